@@ -1,0 +1,131 @@
+//! Finds the header line, its delimiter, and what each column means.
+
+use super::records::Records;
+
+/// How far down the header may stand, below titles and notes.
+const MAX_HEADER_LINE: u64 = 200;
+const DELIMITERS: [u8; 3] = [b',', b';', b'\t'];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Column {
+    Machine,
+    Namespace,
+    Nic,
+    Address,
+    Prefix,
+    Netmask,
+    /// Numbered, as in "gateway 6" or "DNS 2"; 0 without a number.
+    Gateway(u8),
+    Dns(u8),
+    Pool,
+}
+
+impl Column {
+    /// "Name", "host", "subnet" and "network" are left out: each often means something else.
+    pub fn named(title: &str) -> Option<Self> {
+        // A remark in brackets, as in "Address (CIDR)", only counts if it tells columns apart.
+        let (name, remark) = title.split_once('(').unwrap_or((title, ""));
+        let squeeze = |text: &str| {
+            text.to_lowercase()
+                .replace(|c: char| !c.is_alphanumeric(), "")
+        };
+        let is_neutral =
+            ["optional", "required", "cidr", "bits"].contains(&squeeze(remark).as_str());
+        Some(
+            match squeeze(if is_neutral { name } else { title }).as_str() {
+                "machine" | "machinename" | "hostname" | "vm" | "vmname" | "node" | "nodename" => {
+                    Self::Machine
+                }
+                "namespace" => Self::Namespace,
+                "nic" | "nicindex" | "nicname" | "interface" => Self::Nic,
+                "address" | "ip" | "ipaddress" | "ipaddr" | "ipv4" | "ipv4address" | "ipv6"
+                | "ipv6address" | "staticip" => Self::Address,
+                "prefix" | "prefixlength" | "prefixlen" => Self::Prefix,
+                "netmask" | "mask" | "subnetmask" | "networkmask" => Self::Netmask,
+                "gateway" | "gateways" | "defaultgateway" | "gw" | "gatewayip"
+                | "gatewayaddress" => Self::Gateway(0),
+                "gateway4" | "ipv4gateway" => Self::Gateway(4),
+                "gateway6" | "ipv6gateway" => Self::Gateway(6),
+                "dns" | "dnsserver" | "dnsservers" | "nameserver" | "nameservers" => Self::Dns(0),
+                "dns1" | "dnsserver1" | "nameserver1" | "primarydns" => Self::Dns(1),
+                "dns2" | "dnsserver2" | "nameserver2" | "secondarydns" => Self::Dns(2),
+                "dns3" | "dnsserver3" | "nameserver3" => Self::Dns(3),
+                "pool" | "poolname" | "ippool" | "addresspool" => Self::Pool,
+                _ => return None,
+            },
+        )
+    }
+}
+
+pub struct Header {
+    pub line: u64,
+    pub delimiter: u8,
+    titles: Vec<String>,
+    /// `None` for a column that is not ours.
+    pub columns: Vec<Option<Column>>,
+}
+
+impl Header {
+    pub fn position(&self, column: Column) -> Option<usize> {
+        self.columns.iter().position(|found| *found == Some(column))
+    }
+
+    /// The titles of the first two columns that mean the same.
+    pub fn duplicate(&self) -> Option<(String, String)> {
+        self.columns
+            .iter()
+            .zip(&self.titles)
+            .enumerate()
+            .find_map(|(index, (column, title))| {
+                let first = self.position((*column)?).filter(|first| *first < index)?;
+                Some((self.titles.get(first)?.clone(), title.clone()))
+            })
+    }
+}
+
+/// The first line that names a machine and an address column, and the records below it.
+pub fn find(text: &str) -> Option<(Header, Records<'_>)> {
+    let declared = declared_delimiter(text);
+    let mut remaining = text;
+    // Each line is tried afresh, so that a stray quote in a title cannot hide the header.
+    for line in 1..=MAX_HEADER_LINE {
+        for delimiter in declared.into_iter().chain(DELIMITERS) {
+            let mut records = Records::new(remaining, delimiter, line);
+            let record = records.next()?;
+            let columns = record
+                .cells
+                .iter()
+                .map(|title| Column::named(title))
+                .collect();
+            let header = Header {
+                line: record.line,
+                delimiter,
+                titles: record.cells,
+                columns,
+            };
+            let swallows_rows = record.unclosed_quote;
+            if !swallows_rows
+                && header
+                    .position(Column::Machine)
+                    .and(header.position(Column::Address))
+                    .is_some()
+            {
+                return Some((header, records));
+            }
+        }
+        remaining = remaining.split_once('\n')?.1;
+    }
+    None
+}
+
+/// Excel's `sep=;` first line.
+fn declared_delimiter(text: &str) -> Option<u8> {
+    match text.trim_start_matches('"').as_bytes() {
+        [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', delimiter, ..]
+            if delimiter.is_ascii_punctuation() =>
+        {
+            Some(*delimiter)
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,117 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+fn sheet(text: &str) -> Sheet {
+    parse("plan.csv".into(), text).unwrap()
+}
+
+fn ip(text: &str) -> IpAddr {
+    text.parse().unwrap()
+}
+
+#[test]
+fn a_european_export_is_read_with_its_true_lines() {
+    for newline in ["\n", "\r\n", "\r"] {
+        let text = "sep=;\n\"Plan, draft\n\nNotes;IP Address;HOSTNAME;Subnet mask;Gateway;DNS;NIC\n;;;;;;\n\n\
+            \"two\nlines\"; 10.0.0.5\u{a0};web-1;255.255.255.0;10.0.0.1; \"10.0.0.2; 10.0.0.3\";1\n;DHCP;web-2";
+        let sheet = sheet(&text.replace('\n', newline));
+        assert_eq!(sheet.bad_rows, []);
+        let first = Row {
+            line: 7,
+            machine: "web-1".into(),
+            namespace: None,
+            nic: Some("1".into()),
+            address: AddressCell::Fixed {
+                address: ip("10.0.0.5"),
+                prefix: Some(24),
+            },
+            gateways: vec![ip("10.0.0.1")],
+            dns: vec![ip("10.0.0.2"), ip("10.0.0.3")],
+            pool: None,
+        };
+        assert_eq!(sheet.rows[0], first);
+        assert_eq!(
+            (sheet.rows[1].line, sheet.rows[1].address),
+            (9, AddressCell::Dhcp)
+        );
+    }
+}
+
+#[test]
+fn every_form_of_address_is_understood() {
+    let sheet = sheet(
+        "machine\taddress\tprefix\tpool\na\tnone\nb\t\t\tp\nc\t10.0.0.5\t\tp\nd\tfd00::5/64\t/64\n",
+    );
+    let found: Vec<_> = sheet.rows.iter().map(|row| row.address).collect();
+    let fixed = |address, prefix| AddressCell::Fixed {
+        address: ip(address),
+        prefix,
+    };
+    assert_eq!(
+        found,
+        [
+            AddressCell::NoIp,
+            AddressCell::NextFree,
+            fixed("10.0.0.5", None),
+            fixed("fd00::5", Some(64))
+        ]
+    );
+}
+
+#[test]
+fn doubtful_rows_are_named() {
+    for (row, problem) in [
+        ("a,10.0.0.010,24", "leading zeros"),
+        ("a,1.92168E+11,24", "is a number"),
+        ("a,10.0.0.5/24,25", "both /24 and /25"),
+        ("a,10.0.0.5", "no prefix"),
+        ("a,10.0.0.5,255.0.255.0", "not a netmask"),
+        ("a,10.0.0.5,33", "out of range"),
+        ("a,,24", "address cell is empty"),
+        (",10.0.0.5,24", "machine cell is empty"),
+        ("a,dhcp,,p", "contradicts the pool"),
+        ("a,10.0.0.5,24,,x,y", "beyond the header"),
+        ("a,10.0.0.5,24,,\"rack\nb,10.0.0.6,24,,", "not closed"),
+        ("a,10.0.0.5,24,,\"rack\nb,10.0.0.6,24,,19\"", "not closed"),
+    ] {
+        let sheet = sheet(&format!("machine,address,prefix,pool,notes\n{row}\n"));
+        assert_eq!(sheet.rows, [], "{row}");
+        assert_eq!(sheet.bad_rows[0].line, 2, "{row}");
+        assert!(
+            sheet.bad_rows[0].problem.contains(problem),
+            "{row}: {sheet:?}"
+        );
+    }
+}
+
+#[test]
+fn unusable_sheets_are_refused() {
+    let error = |text| parse("plan.csv".into(), text).unwrap_err();
+    assert!(matches!(error(""), SheetError::NoHeader { .. }));
+    assert!(matches!(
+        error("a,10.0.0.5/24"),
+        SheetError::NoHeader { .. }
+    ));
+    assert!(matches!(
+        error("machine,address\n,\n"),
+        SheetError::NoRows { .. }
+    ));
+    assert!(matches!(
+        error("machine,IP,address\na,b,c"),
+        SheetError::DuplicateColumn { .. }
+    ));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn no_input_panics(bytes: Vec<u8>, rows in "([,;\"\n\r /é=']|10\\.0\\.0\\.5|dhcp|24|a){0,60}") {
+        if let Ok(text) = text::decode(bytes, Legacy::Windows1252) {
+            let _ = parse(String::new(), &text.content);
+        }
+        let _ = parse(String::new(), &format!("machine,address,prefix,dns\n{rows}"));
+    }
+}
