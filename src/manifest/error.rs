@@ -1,0 +1,89 @@
+//! What can go wrong with manifests, and where.
+
+use std::fmt;
+
+use super::limits::{MAX_ALIAS_BYTES, MAX_DEPTH};
+use crate::text::TextError;
+
+/// A place in the input. Documents and lines count from 1.
+#[derive(Clone, Debug)]
+pub struct Location {
+    pub input: String,
+    pub document: usize,
+    pub line: usize,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}, document {}, line {}",
+            self.input, self.document, self.line
+        )
+    }
+}
+
+/// Why manifests could not be read, edited or printed.
+#[derive(Debug, thiserror::Error)]
+pub enum ManifestError {
+    /// The input gave no text.
+    #[error("{input} {cause}")]
+    Unreadable { input: String, cause: TextError },
+    /// A file, directory or stream holds nothing to work on.
+    #[error(
+        "{input} holds no Kubernetes object; give YAML or JSON documents that have apiVersion and kind"
+    )]
+    NoObjects { input: String },
+    /// A document is malformed or beyond a limit.
+    #[error("{location}: {problem}")]
+    Invalid {
+        location: Location,
+        problem: Problem,
+    },
+    /// No edit was found that reads back as the wanted object.
+    #[error(
+        "{location}: cannot edit this object without changing other values; write it in plain block style, without anchors or tags, or make the change by hand"
+    )]
+    Uneditable { location: String },
+}
+
+/// What is wrong with a document.
+#[derive(Debug, thiserror::Error)]
+pub enum Problem {
+    #[error("invalid YAML: {0}; check the indentation and quotes on this line and those above")]
+    Yaml(String),
+    #[error(
+        "invalid JSON: {0}; check the commas, quotes and brackets, and that the file is complete"
+    )]
+    Json(String),
+    #[error("a mapping or list is used as a key; if this is a template, render it first")]
+    ComplexKey,
+    #[error("`<<` can only merge mappings; give it a mapping or a list of them")]
+    BadMerge,
+    #[error("an alias refers to a value that contains it; write the value out")]
+    RecursiveAlias,
+    #[error(
+        "values are nested more than {MAX_DEPTH} levels deep; flatten them or leave this document out"
+    )]
+    TooDeep,
+    #[error("anchors and aliases expand to more than {} MiB; use fewer, or split the file", MAX_ALIAS_BYTES >> 20)]
+    TooManyAliases,
+    #[error("the object has no {0}; add it, or check its spelling and indentation")]
+    Missing(&'static str),
+}
+
+/// A problem at a byte offset of the text being parsed.
+#[derive(Debug)]
+pub(super) struct Fault {
+    pub offset: usize,
+    pub problem: Problem,
+}
+
+impl Problem {
+    pub(super) fn at(self, offset: usize) -> Fault {
+        Fault {
+            offset,
+            problem: self,
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! One file's text, and the fragments of it that can be edited alone.
+
+use std::ops::Range;
+
+use serde_json::Value;
+
+use super::edit;
+use super::layout::{self, slice};
+use crate::text::Text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Syntax {
+    Yaml,
+    Json,
+}
+
+#[derive(Debug)]
+pub struct Input {
+    pub name: String,
+    pub text: Text,
+    pub syntax: Syntax,
+    /// Where each document of a JSON stream stands. YAML has its own separators.
+    pub json_documents: Vec<Range<usize>>,
+    /// In the order of the text.
+    pub fragments: Vec<Fragment>,
+}
+
+/// A document, or one item of a List. An edit parses no more than this.
+#[derive(Debug)]
+pub struct Fragment {
+    pub range: Range<usize>,
+    /// Stands in for what precedes the fragment on its first line.
+    padding: String,
+    edited: Option<String>,
+}
+
+impl Fragment {
+    pub fn new(range: Range<usize>, padding: String) -> Self {
+        Self {
+            range,
+            padding,
+            edited: None,
+        }
+    }
+}
+
+impl Input {
+    /// The input's own line ending.
+    pub fn newline(&self) -> &'static str {
+        const SEARCHED_BYTES: usize = 1 << 16;
+        let content = &self.text.content;
+        layout::newline(slice(
+            content,
+            0..content.floor_char_boundary(SEARCHED_BYTES),
+        ))
+        .unwrap_or("\n")
+    }
+
+    /// Sets the object at `path` of a fragment. On `None`, nothing has changed.
+    pub fn edit(&mut self, fragment: usize, path: &[usize], wanted: &Value) -> Option<()> {
+        let usual_newline = self.newline();
+        let fragment = self.fragments.get_mut(fragment)?;
+        let current = fragment
+            .edited
+            .as_deref()
+            .unwrap_or(slice(&self.text.content, fragment.range.clone()));
+        let newline = layout::newline(current).unwrap_or(usual_newline);
+        let padded = format!("{}{current}", fragment.padding);
+        let edited = edit::rewrite(&padded, self.syntax, newline, path, wanted)?;
+        fragment.edited = Some(edited.strip_prefix(&fragment.padding)?.to_owned());
+        Some(())
+    }
+
+    /// Appends a part of the text, with its edits.
+    pub fn write(&self, range: Range<usize>, out: &mut String) {
+        let first = self
+            .fragments
+            .partition_point(|fragment| fragment.range.start < range.start);
+        let within = self
+            .fragments
+            .iter()
+            .skip(first)
+            .take_while(|fragment| fragment.range.end <= range.end);
+        let mut copied = range.start;
+        for fragment in within {
+            if let Some(edited) = &fragment.edited {
+                out.extend([
+                    slice(&self.text.content, copied..fragment.range.start),
+                    edited,
+                ]);
+                copied = fragment.range.end;
+            }
+        }
+        out.push_str(slice(&self.text.content, copied..range.end));
+    }
+}

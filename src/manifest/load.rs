@@ -1,0 +1,107 @@
+//! Finds the files behind a `-f` argument and reads each in its syntax.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::error::{Fault, Location, ManifestError, Problem};
+use super::index::{Index, Json, Origin};
+use super::input::{Input, Syntax};
+use super::layout::{BLANKS, rest};
+use super::{json_stream, yaml_stream};
+use crate::text::{self, Text, TextError};
+
+const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+
+pub struct Loaded {
+    pub input: Input,
+    pub objects: Vec<(Json, Origin)>,
+    pub has_list: bool,
+}
+
+/// The path itself, or a directory's manifests in name order.
+pub fn files(path: &Path) -> Result<Vec<PathBuf>, ManifestError> {
+    if text::is_stdin(path) || !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let listing: io::Result<Vec<_>> =
+        fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut files = listing.map_err(|cause| ManifestError::Unreadable {
+        input: text::input_name(path),
+        cause: TextError::Unreadable(cause),
+    })?;
+    files.retain(|file| {
+        file.extension()
+            .is_some_and(|found| EXTENSIONS.iter().any(|known| found == *known))
+            && !file.is_dir()
+    });
+    files.sort();
+    Ok(files)
+}
+
+pub fn load(name: String, text: Text) -> Result<Loaded, ManifestError> {
+    let content = &text.content;
+    let mut index = Index::new(content);
+    let (syntax, json_documents) = if content.trim_start_matches(BLANKS).starts_with(['{', '[']) {
+        match json_stream::read(&mut index) {
+            Ok(documents) => (Syntax::Json, documents),
+            Err(fault) => {
+                index = retry_as_yaml(&name, index, fault)?;
+                (Syntax::Yaml, Vec::new())
+            }
+        }
+    } else {
+        yaml_stream::read(&mut index).map_err(|fault| invalid(&name, &mut index, fault))?;
+        (Syntax::Yaml, Vec::new())
+    };
+    let Index {
+        fragments,
+        objects,
+        has_list,
+        ..
+    } = index;
+    Ok(Loaded {
+        input: Input {
+            name,
+            text,
+            syntax,
+            json_documents,
+            fragments,
+        },
+        objects,
+        has_list,
+    })
+}
+
+/// Flow YAML, and JSON documents between `---` lines, also start with a bracket.
+fn retry_as_yaml<'a>(
+    name: &str,
+    mut as_json: Index<'a>,
+    json_fault: Fault,
+) -> Result<Index<'a>, ManifestError> {
+    let text = as_json.text;
+    let is_truncated = json_fault.offset >= text.len();
+    if is_truncated || !matches!(json_fault.problem, Problem::Json(_)) {
+        return Err(invalid(name, &mut as_json, json_fault));
+    }
+    let mut as_yaml = Index::new(text);
+    let starts_as_json = rest(text.trim_start(), 1).trim_start().starts_with('"');
+    match yaml_stream::read(&mut as_yaml) {
+        Ok(()) => Ok(as_yaml),
+        Err(_) if starts_as_json && as_yaml.document == 1 => {
+            Err(invalid(name, &mut as_json, json_fault))
+        }
+        Err(fault) => Err(invalid(name, &mut as_yaml, fault)),
+    }
+}
+
+fn invalid(name: &str, index: &mut Index, fault: Fault) -> ManifestError {
+    let location = Location {
+        input: name.to_owned(),
+        document: index.document,
+        line: index.lines.line_at(fault.offset),
+    };
+    ManifestError::Invalid {
+        location,
+        problem: fault.problem,
+    }
+}

@@ -1,0 +1,173 @@
+//! Reads the `-f` inputs, and edits them while keeping their comments and order.
+//!
+//! Each input's text is kept whole. An edit rewrites one fragment of it (a document, or an item
+//! of a List) and is accepted only if the new text reads back as the wanted object.
+
+mod edit;
+mod emit;
+mod envelope;
+mod error;
+mod index;
+mod input;
+mod json_stream;
+mod layout;
+mod limits;
+mod load;
+mod parse;
+mod render;
+mod scalar;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod variables;
+mod yaml_stream;
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+pub use self::emit::to_yaml;
+use self::error::Location;
+pub use self::error::ManifestError;
+use self::index::{Json, Origin};
+use self::input::Input;
+use self::limits::MAX_INPUT_BYTES;
+use self::load::Loaded;
+use crate::text::{self, Legacy};
+
+/// The inputs, the objects in them, and the edits made so far.
+#[derive(Debug, Default)]
+pub struct Manifests {
+    inputs: Vec<Input>,
+    items: Vec<Item>,
+}
+
+/// Names one object for as long as its [`Manifests`] lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ItemId(usize);
+
+/// How to print manifests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// The input with its edits.
+    AsRead,
+    /// One object: a v1 List unless there is exactly one.
+    Json,
+    /// Like `AsRead`, but JSON inputs become YAML.
+    Yaml,
+}
+
+#[derive(Debug)]
+struct Item {
+    json: Json,
+    /// The input's index and the place in it; `None` for an appended object.
+    source: Option<(usize, Origin)>,
+}
+
+impl Manifests {
+    /// Each path is a file, a directory (its .yaml, .yml and .json files in name order) or `-`.
+    pub fn read(paths: &[PathBuf]) -> Result<Self, ManifestError> {
+        let mut manifests = Self::default();
+        for path in paths {
+            let mut has_objects = false;
+            for file in load::files(path)? {
+                let input = text::input_name(&file);
+                let loaded = match text::read(&file, MAX_INPUT_BYTES, Legacy::Refuse) {
+                    Ok(text) => load::load(input, text)?,
+                    Err(cause) => return Err(ManifestError::Unreadable { input, cause }),
+                };
+                has_objects |= loaded.has_list || !loaded.objects.is_empty();
+                manifests.add(loaded);
+            }
+            if !has_objects {
+                return Err(ManifestError::NoObjects {
+                    input: text::input_name(path),
+                });
+            }
+        }
+        Ok(manifests)
+    }
+
+    fn add(&mut self, loaded: Loaded) {
+        let input = self.inputs.len();
+        self.items
+            .extend(loaded.objects.into_iter().map(|(json, origin)| Item {
+                json,
+                source: Some((input, origin)),
+            }));
+        self.inputs.push(loaded.input);
+    }
+
+    /// Every Kubernetes object as JSON text, as edited, with Lists flattened and appended objects last.
+    pub fn objects(&self) -> impl Iterator<Item = (ItemId, &str)> {
+        (0..self.items.len())
+            .map(ItemId)
+            .map(|id| (id, self.json(id)))
+    }
+
+    /// Such as "site.yaml, document 3, line 41". Lines are those of the unedited input.
+    pub fn location(&self, id: ItemId) -> String {
+        self.locate(id).map_or_else(
+            || "an added object".to_owned(),
+            |location| location.to_string(),
+        )
+    }
+
+    /// Makes the object equal to `wanted` by the smallest text edits. On error nothing has changed.
+    pub fn replace(&mut self, id: ItemId, wanted: &Value) -> Result<(), ManifestError> {
+        self.try_replace(id, wanted)
+            .ok_or_else(|| ManifestError::Uneditable {
+                location: self.location(id),
+            })
+    }
+
+    fn try_replace(&mut self, id: ItemId, wanted: &Value) -> Option<()> {
+        let item = self.items.get_mut(id.0)?;
+        if let Some((input, origin)) = &item.source {
+            let mut written = wanted.as_object()?.clone();
+            written.retain(|key, value| {
+                !origin
+                    .inherited
+                    .iter()
+                    .any(|(name, inherited)| name == key && value == inherited)
+            });
+            self.inputs
+                .get_mut(*input)?
+                .edit(origin.fragment, &origin.path, &written.into())?;
+        }
+        item.json = Json::Owned(wanted.to_string());
+        Some(())
+    }
+
+    /// Adds a new object after the input.
+    pub fn append(&mut self, object: Value) {
+        self.items.push(Item {
+            json: Json::Owned(object.to_string()),
+            source: None,
+        });
+    }
+
+    fn json(&self, id: ItemId) -> &str {
+        match self.items.get(id.0).map(|item| &item.json) {
+            Some(Json::Owned(json)) => json,
+            Some(Json::InInput(range)) => self.origin(id).map_or("", |(input, _)| {
+                layout::slice(&input.text.content, range.clone())
+            }),
+            None => "",
+        }
+    }
+
+    fn origin(&self, id: ItemId) -> Option<(&Input, &Origin)> {
+        let (input, origin) = self.items.get(id.0)?.source.as_ref()?;
+        Some((self.inputs.get(*input)?, origin))
+    }
+
+    fn locate(&self, id: ItemId) -> Option<Location> {
+        let (input, origin) = self.origin(id)?;
+        Some(Location {
+            input: input.name.clone(),
+            document: origin.document,
+            line: origin.line,
+        })
+    }
+}
