@@ -52,7 +52,16 @@ pub fn open<'a>(json: &'a str, item_type: Option<&TypeFields>) -> Result<Envelop
     if api_version.starts_with("kustomize.config.k8s.io/") {
         return Ok(Envelope::Other);
     }
-    let list = kind.strip_suffix("List").and_then(|item_kind| {
+    // kubectl goes by `items` alone, so a nameless wrapper is a List however its kind is spelt.
+    let is_nameless = || {
+        fields
+            .get("metadata")
+            .is_none_or(|metadata| !metadata.get().contains("\"name\""))
+    };
+    let item_kind = kind
+        .strip_suffix("List")
+        .or_else(|| (fields.contains_key("items") && is_nameless()).then_some(""));
+    let list = item_kind.and_then(|item_kind| {
         let items: Option<Vec<&RawValue>> =
             serde_json::from_str(fields.get("items")?.get()).ok()?;
         let item_type = match item_kind {

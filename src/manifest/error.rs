@@ -56,6 +56,8 @@ pub enum Problem {
         "invalid JSON: {0}; check the commas, quotes and brackets, and that the file is complete"
     )]
     Json(String),
+    #[error("invalid YAML near a non-breaking space; replace it with an ordinary space")]
+    NonBreakingSpace,
     #[error("a mapping or list is used as a key; if this is a template, render it first")]
     ComplexKey,
     #[error("`<<` can only merge mappings; give it a mapping or a list of them")]

@@ -6,7 +6,7 @@ use std::{fs, io};
 use super::error::{Fault, Location, ManifestError, Problem};
 use super::index::{Index, Json, Origin};
 use super::input::{Input, Syntax};
-use super::layout::{BLANKS, rest};
+use super::layout::{BLANKS, line_end, line_start, rest, slice, without_last_line};
 use super::{json_stream, yaml_stream};
 use crate::text::{self, Text, TextError};
 
@@ -94,7 +94,14 @@ fn retry_as_yaml<'a>(
     }
 }
 
-fn invalid(name: &str, index: &mut Index, fault: Fault) -> ManifestError {
+fn invalid(name: &str, index: &mut Index, mut fault: Fault) -> ManifestError {
+    // It comes with text copied from a web page, cannot be seen, and often trips the next line.
+    let text = index.text;
+    let line_above = line_start(text, without_last_line(slice(text, 0..fault.offset)).len());
+    let nearby = slice(text, line_above..line_end(text, fault.offset));
+    if let (Problem::Yaml(_), Some(found)) = (&fault.problem, nearby.find('\u{a0}')) {
+        fault = Problem::NonBreakingSpace.at(line_above + found);
+    }
     let location = Location {
         input: name.to_owned(),
         document: index.document,

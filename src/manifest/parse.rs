@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use serde_saphyr::granit_parser::{
-    Event, Marker, Options, Parser, ScalarStyle, Span, StrInput, StructureStyle, Tag,
+    ErrorKind, Event, Marker, Options, Parser, ScalarStyle, Span, StrInput, StructureStyle, Tag,
 };
 
 use super::error::{Fault, Problem};
@@ -143,7 +143,7 @@ impl<'a> Builder<'a> {
     fn next(&mut self) -> Result<Spanned<'a>, Fault> {
         match self.parser.next() {
             Some(Ok(event)) => Ok(event),
-            Some(Err(error)) if error.info().contains("recursion limit") => {
+            Some(Err(error)) if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) => {
                 Err(Problem::TooDeep.at(offset(error.marker())))
             }
             Some(Err(error)) => Err(Problem::Yaml(error.info()).at(offset(error.marker()))),
@@ -265,9 +265,7 @@ impl<'a> Builder<'a> {
         let owns_blank_lines = value.ends_with("\n\n") || last_line.trim_matches(BLANKS).is_empty();
         let owned = if value.is_empty() {
             ""
-        } else if owns_blank_lines && span_end < self.text.len()
-            || owns_blank_lines && raw.ends_with('\n')
-        {
+        } else if owns_blank_lines && (span_end < self.text.len() || raw.ends_with('\n')) {
             without_last_line(raw)
         } else {
             raw.trim_end_matches(BLANKS)

@@ -12,6 +12,7 @@ pub fn resolve(text: &str) -> Option<Value> {
         "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => {
             Some(Value::Bool(false))
         }
+        _ if text.starts_with("._") => None,
         _ if text.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | '.')) => {
             let digits = text.replace('_', "");
             integer(&digits)

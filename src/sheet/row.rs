@@ -73,6 +73,12 @@ fn holds_rows(header: &Header, cell: &str) -> bool {
     })
 }
 
+fn is_name(cell: &str) -> bool {
+    cell.chars()
+        .all(|c| c.is_ascii_alphanumeric() || "-._/:".contains(c))
+        && cell.ends_with(|c: char| c.is_ascii_alphanumeric())
+}
+
 fn mentions_address(cell: &str) -> bool {
     cell.split('/')
         .next()
@@ -112,15 +118,11 @@ impl<'a> Fields<'a> {
 
     fn name(&self, column: Column, what: &str) -> Result<Option<String>, String> {
         match self.get(column) {
-            Some(name)
-                if !name
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || "-._/:".contains(c)) =>
-            {
-                Err(format!(
-                    "the {what} {name:?} is not a Kubernetes name; write it as kubectl shows it"
-                ))
-            }
+            Some(name) if !is_name(name) => Err(format!(
+                "the {what} {name:?} is not a Kubernetes name; write it as kubectl shows it"
+            )),
+            // Host names are often typed in capitals, which no object's name can hold.
+            name if column != Column::Pool => Ok(name.map(str::to_ascii_lowercase)),
             name => Ok(name.map(str::to_owned)),
         }
     }

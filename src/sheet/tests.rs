@@ -15,7 +15,7 @@ fn ip(text: &str) -> IpAddr {
 fn a_european_export_is_read_with_its_true_lines() {
     for newline in ["\n", "\r\n", "\r"] {
         let text = "sep=;\n\"Plan, draft\n\nNotes;IP Address;HOSTNAME;Subnet mask;Gateway;DNS;NIC\n;;;;;;\n\n\
-            \"two\nlines\"; 10.0.0.5\u{a0};web-1;255.255.255.0;10.0.0.1; \"10.0.0.2; 10.0.0.3\";1\n;DHCP;web-2";
+            \"two\nlines\"; 10.0.0.5\u{a0};WEB-1;255.255.255.0;10.0.0.1; \"10.0.0.2; 10.0.0.3\";1\n;DHCP;web-2";
         let sheet = sheet(&text.replace('\n', newline));
         assert_eq!(sheet.bad_rows, []);
         let first = Row {

@@ -113,7 +113,8 @@ impl<'a> Editor<'a> {
     fn comments_around(&self, entry: &Entry) -> Vec<&'a str> {
         let node = &entry.value;
         let to_line_end = |from| from..line_end(self.text, from);
-        let mut gaps = Vec::from_iter([entry.slot..node.start]);
+        let before_value = entry.slot..node.start;
+        let mut gaps = vec![before_value];
         match &node.content {
             Content::Scalar { style, .. } if is_block_scalar(*style) => {
                 gaps.push(to_line_end(node.start))

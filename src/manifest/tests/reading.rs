@@ -56,7 +56,7 @@ fn items_of_a_typed_list_inherit_its_type() {
     for text in [
         "apiVersion: x/v1\nitems:\n- a: 1\nkind: MachineList\n",
         r#"{"apiVersion": "x/v1", "items": [{"a": 1}], "kind": "MachineList"}"#,
-        "apiVersion: v1\nkind: List\nitems:\n- {apiVersion: x/v1, kind: MachineList, items: [{a: 1}]}\n",
+        "apiVersion: v1\nkind: list\nitems:\n- {apiVersion: x/v1, kind: MachineList, items: [{a: 1}]}\n",
     ] {
         let mut manifests = read(text);
         let mut object = values(&manifests).remove(0);
@@ -89,6 +89,10 @@ fn errors_name_the_place_and_the_cause() {
         ),
         ("kind: A\nmetadata: {}\n".to_owned(), "has no apiVersion"),
         ("a: {{ .Values.a }}\n".to_owned(), "render it first"),
+        (
+            "a:\u{a0}1\nb: 2\n".to_owned(),
+            "line 1: invalid YAML near a non-breaking space",
+        ),
         ("a: &a [*a]\n".to_owned(), "contains it"),
         (format!("k0: &a0 x\n{bomb}"), "aliases expand"),
         (format!("a: {}", "[".repeat(100_000)), "nested more than"),
