@@ -1,0 +1,109 @@
+//! What a program printed, and how it ended.
+
+use std::fmt;
+
+use serde_json::Value;
+
+/// A finished run. Its assertions chain, and print everything when they fail.
+#[must_use = "assert something about the outcome"]
+pub struct Outcome {
+    pub command: String,
+    pub stdout: String,
+    pub stderr: String,
+    /// The exit status, or minus the number of the signal that killed it.
+    pub status: i32,
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn success(&self) -> &Self {
+        self.code(0)
+    }
+
+    #[track_caller]
+    pub fn code(&self, expected: i32) -> &Self {
+        assert!(
+            self.status == expected,
+            "expected exit status {expected}\n{self}"
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn stdout_has(&self, text: &str) -> &Self {
+        assert!(
+            self.stdout.contains(text),
+            "expected {text:?} on stdout\n{self}"
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn stdout_lacks(&self, text: &str) -> &Self {
+        assert!(
+            !self.stdout.contains(text),
+            "did not expect {text:?} on stdout\n{self}"
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn stdout_is(&self, text: &str) -> &Self {
+        assert!(
+            self.stdout == text,
+            "expected stdout to be:\n{text}\n{self}"
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn stderr_has(&self, text: &str) -> &Self {
+        assert!(
+            self.stderr.contains(text),
+            "expected {text:?} on stderr\n{self}"
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn stderr_lacks(&self, text: &str) -> &Self {
+        assert!(
+            !self.stderr.contains(text),
+            "did not expect {text:?} on stderr\n{self}"
+        );
+        self
+    }
+
+    /// Standard output as one JSON value.
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        match serde_json::from_str(&self.stdout) {
+            Ok(value) => value,
+            Err(error) => panic!("stdout is not JSON: {error}\n{self}"),
+        }
+    }
+
+    /// Standard output as a stream of YAML documents.
+    #[track_caller]
+    pub fn yaml(&self) -> Vec<Value> {
+        match serde_saphyr::from_multiple(&self.stdout) {
+            Ok(documents) => documents,
+            Err(error) => panic!("stdout is not YAML: {error}\n{self}"),
+        }
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            command,
+            stdout,
+            stderr,
+            status,
+        } = self;
+        write!(
+            f,
+            "$ {command}\n--- stdout\n{stdout}--- stderr\n{stderr}--- exit status {status}"
+        )
+    }
+}
