@@ -50,7 +50,7 @@ pub fn tools() -> &'static Tools {
 pub fn tool(name: &str) -> PathBuf {
     Sources::from_env().program(name).unwrap_or_else(|why| {
         panic!(
-            "The tests need {name}: put it on PATH, or install micromamba, mamba or conda.\n{why}"
+            "The tests need {name}: install it with your package manager and put it on PATH.\nconda-forge: {why}"
         )
     })
 }
@@ -158,7 +158,6 @@ impl Sources {
             run(Command::new(installer)
                 .args([
                     "create",
-                    "-q",
                     "-y",
                     "--override-channels",
                     "-c",
