@@ -43,11 +43,7 @@ pub fn is_stdin(path: &Path) -> bool {
 
 /// What messages call the input.
 pub fn input_name(path: &Path) -> String {
-    if is_stdin(path) {
-        "standard input".to_owned()
-    } else {
-        path.display().to_string()
-    }
+    if is_stdin(path) { "standard input".to_owned() } else { path.display().to_string() }
 }
 
 /// Reads and decodes a file, or standard input for `-`, of at most `limit` bytes.
@@ -68,19 +64,13 @@ fn read_bytes(source: impl Read, known_size: u64, limit: u64) -> Result<Vec<u8>,
     }
     let mut source = source.take(limit + 1);
     let mut bytes = Vec::with_capacity(usize::try_from(known_size).unwrap_or(0));
-    source
-        .by_ref()
-        .take(SNIFFED_BYTES)
-        .read_to_end(&mut bytes)
-        .map_err(TextError::Unreadable)?;
+    source.by_ref().take(SNIFFED_BYTES).read_to_end(&mut bytes).map_err(TextError::Unreadable)?;
     if bytes.windows(4).any(|window| window == [0; 4]) {
         return Err(TextError::Binary);
     }
     // A terminal would wait for a second end of input.
     if bytes.len() as u64 == SNIFFED_BYTES {
-        source
-            .read_to_end(&mut bytes)
-            .map_err(TextError::Unreadable)?;
+        source.read_to_end(&mut bytes).map_err(TextError::Unreadable)?;
     }
     if bytes.len() as u64 > limit {
         return Err(TextError::TooLarge { limit });
@@ -96,18 +86,12 @@ pub fn decode(mut bytes: Vec<u8>, legacy: Legacy) -> Result<Text, TextError> {
         _ => (UTF_8, 0),
     });
     bytes.drain(..bom_length);
-    let content = if encoding == UTF_8 {
-        decode_8_bit(bytes, legacy)?
-    } else {
-        decode_utf16(&bytes, encoding)?
-    };
+    let content =
+        if encoding == UTF_8 { decode_8_bit(bytes, legacy)? } else { decode_utf16(&bytes, encoding)? };
     if content.contains('\0') {
         return Err(TextError::Binary);
     }
-    Ok(Text {
-        content,
-        had_utf8_bom: encoding == UTF_8 && bom_length > 0,
-    })
+    Ok(Text { content, had_utf8_bom: encoding == UTF_8 && bom_length > 0 })
 }
 
 fn decode_8_bit(bytes: Vec<u8>, legacy: Legacy) -> Result<String, TextError> {
@@ -117,10 +101,7 @@ fn decode_8_bit(bytes: Vec<u8>, legacy: Legacy) -> Result<String, TextError> {
             return Err(TextError::Binary);
         }
         if legacy == Legacy::Windows1252 {
-            return Ok(WINDOWS_1252
-                .decode_without_bom_handling(bytes)
-                .0
-                .into_owned());
+            return Ok(WINDOWS_1252.decode_without_bom_handling(bytes).0.into_owned());
         }
         let valid = bytes.iter().take(error.utf8_error().valid_up_to());
         Err(TextError::Malformed {
@@ -133,14 +114,8 @@ fn decode_8_bit(bytes: Vec<u8>, legacy: Legacy) -> Result<String, TextError> {
 fn decode_utf16(bytes: &[u8], encoding: &'static Encoding) -> Result<String, TextError> {
     let (content, malformed) = encoding.decode_without_bom_handling(bytes);
     if malformed {
-        let valid = content
-            .split(char::REPLACEMENT_CHARACTER)
-            .next()
-            .unwrap_or_default();
-        return Err(TextError::Malformed {
-            encoding: "UTF-16",
-            line: 1 + valid.matches('\n').count(),
-        });
+        let valid = content.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+        return Err(TextError::Malformed { encoding: "UTF-16", line: 1 + valid.matches('\n').count() });
     }
     Ok(content.into_owned())
 }
@@ -164,25 +139,13 @@ mod tests {
     #[test]
     fn windows_1252_is_read_only_on_request() {
         let bytes = b"a\nb\xe9".to_vec();
-        assert_eq!(
-            decode(bytes.clone(), Legacy::Windows1252).unwrap().content,
-            "a\nbé"
-        );
-        assert!(matches!(
-            decode(bytes, Legacy::Refuse),
-            Err(TextError::Malformed { line: 2, .. })
-        ));
+        assert_eq!(decode(bytes.clone(), Legacy::Windows1252).unwrap().content, "a\nbé");
+        assert!(matches!(decode(bytes, Legacy::Refuse), Err(TextError::Malformed { line: 2, .. })));
     }
 
     #[test]
     fn endless_input_is_refused() {
-        assert!(matches!(
-            read_bytes(io::repeat(0), 0, 1 << 40),
-            Err(TextError::Binary)
-        ));
-        assert!(matches!(
-            read_bytes(io::repeat(b'a'), 0, 1 << 20),
-            Err(TextError::TooLarge { .. })
-        ));
+        assert!(matches!(read_bytes(io::repeat(0), 0, 1 << 40), Err(TextError::Binary)));
+        assert!(matches!(read_bytes(io::repeat(b'a'), 0, 1 << 20), Err(TextError::TooLarge { .. })));
     }
 }

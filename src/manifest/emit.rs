@@ -10,10 +10,7 @@ use super::scalar;
 /// another type.
 pub fn to_yaml(value: &Value) -> String {
     let style = Style::KUBECTL;
-    style
-        .collection(value, 0)
-        .unwrap_or_else(|| inline(value, Context::Block))
-        + style.newline
+    style.collection(value, 0).unwrap_or_else(|| inline(value, Context::Block)) + style.newline
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,12 +32,7 @@ pub struct Style {
 }
 
 impl Style {
-    pub const KUBECTL: Self = Self {
-        newline: "\n",
-        mapping_indent: 2,
-        sequence_indent: 0,
-        literals: true,
-    };
+    pub const KUBECTL: Self = Self { newline: "\n", mapping_indent: 2, sequence_indent: 0, literals: true };
 
     pub fn new_line(&self, column: usize) -> String {
         format!("{}{}", self.newline, " ".repeat(column))
@@ -49,22 +41,13 @@ impl Style {
     /// A key with its value, or without a key a list item, standing at `column`.
     pub fn entry(&self, key: Option<&str>, value: &Value, column: usize) -> String {
         match key {
-            Some(key) => format!(
-                "{}:{}",
-                string(key, Context::Block),
-                self.after_key(value, column)
-            ),
+            Some(key) => format!("{}:{}", string(key, Context::Block), self.after_key(value, column)),
             None => format!("-{}", self.after_dash(value, column)),
         }
     }
 
     pub fn after_key(&self, value: &Value, column: usize) -> String {
-        let inner = column
-            + if value.is_array() {
-                self.sequence_indent
-            } else {
-                self.mapping_indent
-            };
+        let inner = column + if value.is_array() { self.sequence_indent } else { self.mapping_indent };
         match self.collection(value, inner) {
             Some(block) => self.new_line(inner) + &block,
             None => format!(" {}", self.leaf(value, inner)),
@@ -73,24 +56,16 @@ impl Style {
 
     pub fn after_dash(&self, value: &Value, column: usize) -> String {
         let inner = column + "- ".len();
-        format!(
-            " {}",
-            self.collection(value, inner)
-                .unwrap_or_else(|| self.leaf(value, inner))
-        )
+        format!(" {}", self.collection(value, inner).unwrap_or_else(|| self.leaf(value, inner)))
     }
 
     /// `None` for scalars and empty collections, which have no block form.
     fn collection(&self, value: &Value, column: usize) -> Option<String> {
         let entries: Vec<_> = match value {
-            Value::Object(fields) => fields
-                .iter()
-                .map(|(key, value)| self.entry(Some(key), value, column))
-                .collect(),
-            Value::Array(items) => items
-                .iter()
-                .map(|item| self.entry(None, item, column))
-                .collect(),
+            Value::Object(fields) => {
+                fields.iter().map(|(key, value)| self.entry(Some(key), value, column)).collect()
+            }
+            Value::Array(items) => items.iter().map(|item| self.entry(None, item, column)).collect(),
             _ => return None,
         };
         (!entries.is_empty()).then(|| entries.join(&self.new_line(column)))
@@ -99,16 +74,9 @@ impl Style {
     fn leaf(&self, value: &Value, column: usize) -> String {
         match value.as_str() {
             Some(text)
-                if self.literals
-                    && text.contains('\n')
-                    && fits_literal(text)
-                    && !text.ends_with("\n\n") =>
+                if self.literals && text.contains('\n') && fits_literal(text) && !text.ends_with("\n\n") =>
             {
-                format!(
-                    "|{}{}",
-                    chomping(text),
-                    self.literal_lines(text, column).concat()
-                )
+                format!("|{}{}", chomping(text), self.literal_lines(text, column).concat())
             }
             _ => inline(value, Context::Block),
         }
@@ -116,19 +84,14 @@ impl Style {
 
     /// The lines of a `|` block, each after its line break.
     pub fn literal_lines(&self, text: &str, column: usize) -> Vec<String> {
-        text.lines()
-            .map(|line| self.new_line(if line.is_empty() { 0 } else { column }) + line)
-            .collect()
+        text.lines().map(|line| self.new_line(if line.is_empty() { 0 } else { column }) + line).collect()
     }
 }
 
 /// Whether a `|` block can hold the text without an indentation indicator.
 pub fn fits_literal(text: &str) -> bool {
-    text.trim_start_matches('\n')
-        .starts_with(|c| c != ' ' && c != '\t')
-        && text
-            .chars()
-            .all(|c| matches!(c, '\n' | '\t') || is_printable(c))
+    text.trim_start_matches('\n').starts_with(|c| c != ' ' && c != '\t')
+        && text.chars().all(|c| matches!(c, '\n' | '\t') || is_printable(c))
 }
 
 /// The indicator that gives a `|` block the text's final line breaks.
@@ -145,24 +108,14 @@ pub fn inline(value: &Value, context: Context) -> String {
     match value {
         Value::String(text) => string(text, context),
         Value::Array(items) => {
-            let items: Vec<_> = items
-                .iter()
-                .map(|item| inline(item, Context::Flow))
-                .collect();
+            let items: Vec<_> = items.iter().map(|item| inline(item, Context::Flow)).collect();
             format!("[{}]", items.join(", "))
         }
         Value::Object(fields) => {
             let field = |(key, value): (&String, _)| {
-                format!(
-                    "{}: {}",
-                    string(key, Context::Flow),
-                    inline(value, Context::Flow)
-                )
+                format!("{}: {}", string(key, Context::Flow), inline(value, Context::Flow))
             };
-            format!(
-                "{{{}}}",
-                fields.iter().map(field).collect::<Vec<_>>().join(", ")
-            )
+            format!("{{{}}}", fields.iter().map(field).collect::<Vec<_>>().join(", "))
         }
         _ => value.to_string(),
     }
@@ -181,9 +134,7 @@ pub fn string(text: &str, context: Context) -> String {
 fn fits_plain(text: &str, context: Context) -> bool {
     text.chars().all(is_printable)
         && !text.starts_with(|c| " ?:,[]{}#&*!|>'\"%@`".contains(c))
-        && !["- ", "---", "..."]
-            .iter()
-            .any(|start| text.starts_with(start))
+        && !["- ", "---", "..."].iter().any(|start| text.starts_with(start))
         && text != "-"
         && !text.ends_with([' ', ':'])
         && !text.contains(": ")
@@ -218,11 +169,7 @@ pub fn double_quoted(text: &str) -> String {
 
 /// YAML 1.1 breaks lines at U+2028 and U+2029 too.
 fn is_printable(c: char) -> bool {
-    !c.is_control()
-        && !matches!(
-            c,
-            '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
-        )
+    !c.is_control() && !matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
 /// JSON with `step` for each level, and `line_break` (which may indent too) between lines.

@@ -11,13 +11,8 @@ use super::error::Problem;
 pub type TypeFields = Vec<(&'static str, String)>;
 
 pub enum Envelope<'a> {
-    Object {
-        inherited: TypeFields,
-    },
-    List {
-        items: Vec<&'a str>,
-        item_type: TypeFields,
-    },
+    Object { inherited: TypeFields },
+    List { items: Vec<&'a str>, item_type: TypeFields },
     Other,
 }
 
@@ -26,13 +21,9 @@ pub fn open<'a>(json: &'a str, item_type: Option<&TypeFields>) -> Result<Envelop
     let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).unwrap_or_default();
     let mut inherited = TypeFields::new();
     let mut type_field = |name: &'static str| {
-        let own = fields
-            .get(name)
-            .and_then(|raw| serde_json::from_str::<String>(raw.get()).ok());
+        let own = fields.get(name).and_then(|raw| serde_json::from_str::<String>(raw.get()).ok());
         own.filter(|value| !value.is_empty()).or_else(|| {
-            let field = item_type?
-                .iter()
-                .find(|(key, _)| *key == name && !fields.contains_key(name))?;
+            let field = item_type?.iter().find(|(key, _)| *key == name && !fields.contains_key(name))?;
             inherited.push(field.clone());
             Some(field.1.clone())
         })
@@ -53,25 +44,16 @@ pub fn open<'a>(json: &'a str, item_type: Option<&TypeFields>) -> Result<Envelop
         return Ok(Envelope::Other);
     }
     // kubectl goes by `items` alone, so a nameless wrapper is a List however its kind is spelt.
-    let is_nameless = || {
-        fields
-            .get("metadata")
-            .is_none_or(|metadata| !metadata.get().contains("\"name\""))
-    };
-    let item_kind = kind
-        .strip_suffix("List")
-        .or_else(|| (fields.contains_key("items") && is_nameless()).then_some(""));
+    let is_nameless = || fields.get("metadata").is_none_or(|metadata| !metadata.get().contains("\"name\""));
+    let item_kind =
+        kind.strip_suffix("List").or_else(|| (fields.contains_key("items") && is_nameless()).then_some(""));
     let list = item_kind.and_then(|item_kind| {
-        let items: Option<Vec<&RawValue>> =
-            serde_json::from_str(fields.get("items")?.get()).ok()?;
+        let items: Option<Vec<&RawValue>> = serde_json::from_str(fields.get("items")?.get()).ok()?;
         let item_type = match item_kind {
             "" => Vec::new(),
             _ => vec![("apiVersion", api_version), ("kind", item_kind.to_owned())],
         };
-        Some(Envelope::List {
-            items: items.into_iter().flatten().map(RawValue::get).collect(),
-            item_type,
-        })
+        Some(Envelope::List { items: items.into_iter().flatten().map(RawValue::get).collect(), item_type })
     });
     Ok(list.unwrap_or(Envelope::Object { inherited }))
 }
@@ -83,11 +65,7 @@ pub fn with_inherited(json: &str, inherited: &TypeFields) -> String {
         .iter()
         .map(|(key, value)| format!("\"{key}\":{}", serde_json::Value::from(value.as_str())))
         .collect();
-    format!(
-        "{{{}{}{own}",
-        fields.join(","),
-        if own.starts_with('}') { "" } else { "," }
-    )
+    format!("{{{}{}{own}", fields.join(","), if own.starts_with('}') { "" } else { "," })
 }
 
 /// Where `part`, which was borrowed from `whole`, stands in it.

@@ -15,11 +15,7 @@ pub struct Location {
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}, document {}, line {}",
-            self.input, self.document, self.line
-        )
+        write!(f, "{}, document {}, line {}", self.input, self.document, self.line)
     }
 }
 
@@ -30,16 +26,11 @@ pub enum ManifestError {
     #[error("{input} {cause}")]
     Unreadable { input: String, cause: TextError },
     /// A file, directory or stream holds nothing to work on.
-    #[error(
-        "{input} holds no Kubernetes object; give YAML or JSON documents that have apiVersion and kind"
-    )]
+    #[error("{input} holds no Kubernetes object; give YAML or JSON documents that have apiVersion and kind")]
     NoObjects { input: String },
     /// A document is malformed or beyond a limit.
     #[error("{location}: {problem}")]
-    Invalid {
-        location: Location,
-        problem: Problem,
-    },
+    Invalid { location: Location, problem: Problem },
     /// No edit was found that reads back as the wanted object.
     #[error(
         "{location}: cannot edit this object without changing other values; write it in plain block style, without anchors or tags, or make the change by hand"
@@ -52,9 +43,7 @@ pub enum ManifestError {
 pub enum Problem {
     #[error("invalid YAML: {0}; check the indentation and quotes on this line and those above")]
     Yaml(String),
-    #[error(
-        "invalid JSON: {0}; check the commas, quotes and brackets, and that the file is complete"
-    )]
+    #[error("invalid JSON: {0}; check the commas, quotes and brackets, and that the file is complete")]
     Json(String),
     #[error("invalid YAML near a non-breaking space; replace it with an ordinary space")]
     NonBreakingSpace,
@@ -64,9 +53,7 @@ pub enum Problem {
     BadMerge,
     #[error("an alias refers to a value that contains it; write the value out")]
     RecursiveAlias,
-    #[error(
-        "values are nested more than {MAX_DEPTH} levels deep; flatten them or leave this document out"
-    )]
+    #[error("values are nested more than {MAX_DEPTH} levels deep; flatten them or leave this document out")]
     TooDeep,
     #[error("anchors and aliases expand to more than {} MiB; use fewer, or split the file", MAX_ALIAS_BYTES >> 20)]
     TooManyAliases,
@@ -83,9 +70,6 @@ pub(super) struct Fault {
 
 impl Problem {
     pub(super) fn at(self, offset: usize) -> Fault {
-        Fault {
-            offset,
-            problem: self,
-        }
+        Fault { offset, problem: self }
     }
 }

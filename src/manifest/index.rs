@@ -57,10 +57,7 @@ impl<'a> Index<'a> {
     /// Starts a fragment for a value in brackets, indented as it is if it opens its line.
     pub fn begin_flow_fragment(&mut self, range: Range<usize>) {
         let before = slice(self.text, 0..range.start);
-        let padding = slice(
-            before,
-            before.trim_end_matches([' ', '\t']).len()..range.start,
-        );
+        let padding = slice(before, before.trim_end_matches([' ', '\t']).len()..range.start);
         self.begin_fragment(range, padding.to_owned());
     }
 
@@ -87,9 +84,7 @@ impl<'a> Index<'a> {
             }
             Envelope::Object { inherited } => {
                 let json = match json {
-                    _ if !inherited.is_empty() => {
-                        Json::Owned(envelope::with_inherited(&json, &inherited))
-                    }
+                    _ if !inherited.is_empty() => Json::Owned(envelope::with_inherited(&json, &inherited)),
                     Cow::Borrowed(part) => Json::InInput(envelope::range_in(self.text, part)),
                     Cow::Owned(json) => Json::Owned(json),
                 };

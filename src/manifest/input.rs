@@ -36,11 +36,7 @@ pub struct Fragment {
 
 impl Fragment {
     pub fn new(range: Range<usize>, padding: String) -> Self {
-        Self {
-            range,
-            padding,
-            edited: None,
-        }
+        Self { range, padding, edited: None }
     }
 }
 
@@ -49,21 +45,14 @@ impl Input {
     pub fn newline(&self) -> &'static str {
         const SEARCHED_BYTES: usize = 1 << 16;
         let content = &self.text.content;
-        layout::newline(slice(
-            content,
-            0..content.floor_char_boundary(SEARCHED_BYTES),
-        ))
-        .unwrap_or("\n")
+        layout::newline(slice(content, 0..content.floor_char_boundary(SEARCHED_BYTES))).unwrap_or("\n")
     }
 
     /// Sets the object at `path` of a fragment. On `None`, nothing has changed.
     pub fn edit(&mut self, fragment: usize, path: &[usize], wanted: &Value) -> Option<()> {
         let usual_newline = self.newline();
         let fragment = self.fragments.get_mut(fragment)?;
-        let current = fragment
-            .edited
-            .as_deref()
-            .unwrap_or(slice(&self.text.content, fragment.range.clone()));
+        let current = fragment.edited.as_deref().unwrap_or(slice(&self.text.content, fragment.range.clone()));
         let newline = layout::newline(current).unwrap_or(usual_newline);
         let padded = format!("{}{current}", fragment.padding);
         let edited = edit::rewrite(&padded, self.syntax, newline, path, wanted)?;
@@ -73,21 +62,12 @@ impl Input {
 
     /// Appends a part of the text, with its edits.
     pub fn write(&self, range: Range<usize>, out: &mut String) {
-        let first = self
-            .fragments
-            .partition_point(|fragment| fragment.range.start < range.start);
-        let within = self
-            .fragments
-            .iter()
-            .skip(first)
-            .take_while(|fragment| fragment.range.end <= range.end);
+        let first = self.fragments.partition_point(|fragment| fragment.range.start < range.start);
+        let within = self.fragments.iter().skip(first).take_while(|fragment| fragment.range.end <= range.end);
         let mut copied = range.start;
         for fragment in within {
             if let Some(edited) = &fragment.edited {
-                out.extend([
-                    slice(&self.text.content, copied..fragment.range.start),
-                    edited,
-                ]);
+                out.extend([slice(&self.text.content, copied..fragment.range.start), edited]);
                 copied = fragment.range.end;
             }
         }

@@ -38,22 +38,10 @@ pub fn read(index: &mut Index) -> Result<Vec<Range<usize>>, Fault> {
 }
 
 fn syntax_fault(text: &str, error: &serde_json::Error) -> Fault {
-    let line_start: usize = text
-        .split_inclusive('\n')
-        .take(error.line().saturating_sub(1))
-        .map(str::len)
-        .sum();
-    let offset = if error.is_eof() {
-        text.len()
-    } else {
-        line_start + error.column().saturating_sub(1)
-    };
-    Problem::Json(
-        error
-            .to_string()
-            .replace(&format!("line {} ", error.line()), ""),
-    )
-    .at(offset)
+    let line_start: usize =
+        text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+    let offset = if error.is_eof() { text.len() } else { line_start + error.column().saturating_sub(1) };
+    Problem::Json(error.to_string().replace(&format!("line {} ", error.line()), "")).at(offset)
 }
 
 /// Raw values are not depth-checked, but whoever decodes them later would fail.

@@ -14,16 +14,12 @@ pub fn rest(text: &str, offset: usize) -> &str {
 }
 
 pub fn line_start(text: &str, offset: usize) -> usize {
-    slice(text, 0..offset)
-        .rfind(BREAKS)
-        .map_or(0, |found| found + 1)
+    slice(text, 0..offset).rfind(BREAKS).map_or(0, |found| found + 1)
 }
 
 /// The offset of the next line break, or of the end.
 pub fn line_end(text: &str, offset: usize) -> usize {
-    rest(text, offset)
-        .find(BREAKS)
-        .map_or(text.len(), |found| offset + found)
+    rest(text, offset).find(BREAKS).map_or(text.len(), |found| offset + found)
 }
 
 pub fn column(text: &str, offset: usize) -> usize {
@@ -55,9 +51,7 @@ pub fn after_indicator(text: &str, offset: usize, indicator: u8) -> Option<usize
 
 pub fn token_end(text: &str, offset: usize) -> usize {
     let ends_token = |c| BLANKS.contains(&c) || matches!(c, ',' | ']' | '}');
-    rest(text, offset)
-        .find(ends_token)
-        .map_or(text.len(), |found| offset + found)
+    rest(text, offset).find(ends_token).map_or(text.len(), |found| offset + found)
 }
 
 /// The line ending that the text uses first.
@@ -100,12 +94,7 @@ pub struct LineCounter<'a> {
 
 impl<'a> LineCounter<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self {
-            text: text.as_bytes(),
-            terminator: terminator(text),
-            offset: 0,
-            line: 1,
-        }
+        Self { text: text.as_bytes(), terminator: terminator(text), offset: 0, line: 1 }
     }
 
     pub fn line_at(&mut self, offset: usize) -> usize {
@@ -114,10 +103,7 @@ impl<'a> LineCounter<'a> {
         }
         let offset = offset.min(self.text.len());
         let passed = self.text.get(self.offset..offset).unwrap_or_default();
-        self.line += passed
-            .iter()
-            .filter(|byte| **byte == self.terminator)
-            .count();
+        self.line += passed.iter().filter(|byte| **byte == self.terminator).count();
         self.offset = offset;
         self.line
     }

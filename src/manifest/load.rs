@@ -30,9 +30,7 @@ pub fn files(path: &Path) -> Result<Vec<PathBuf>, ManifestError> {
         cause: TextError::Unreadable(cause),
     })?;
     files.retain(|file| {
-        file.extension()
-            .is_some_and(|found| EXTENSIONS.iter().any(|known| found == *known))
-            && !file.is_dir()
+        file.extension().is_some_and(|found| EXTENSIONS.iter().any(|known| found == *known)) && !file.is_dir()
     });
     files.sort();
     Ok(files)
@@ -53,23 +51,8 @@ pub fn load(name: String, text: Text) -> Result<Loaded, ManifestError> {
         yaml_stream::read(&mut index).map_err(|fault| invalid(&name, &mut index, fault))?;
         (Syntax::Yaml, Vec::new())
     };
-    let Index {
-        fragments,
-        objects,
-        has_list,
-        ..
-    } = index;
-    Ok(Loaded {
-        input: Input {
-            name,
-            text,
-            syntax,
-            json_documents,
-            fragments,
-        },
-        objects,
-        has_list,
-    })
+    let Index { fragments, objects, has_list, .. } = index;
+    Ok(Loaded { input: Input { name, text, syntax, json_documents, fragments }, objects, has_list })
 }
 
 /// Flow YAML, and JSON documents between `---` lines, also start with a bracket.
@@ -87,9 +70,7 @@ fn retry_as_yaml<'a>(
     let starts_as_json = rest(text.trim_start(), 1).trim_start().starts_with('"');
     match yaml_stream::read(&mut as_yaml) {
         Ok(()) => Ok(as_yaml),
-        Err(_) if starts_as_json && as_yaml.document == 1 => {
-            Err(invalid(name, &mut as_json, json_fault))
-        }
+        Err(_) if starts_as_json && as_yaml.document == 1 => Err(invalid(name, &mut as_json, json_fault)),
         Err(fault) => Err(invalid(name, &mut as_yaml, fault)),
     }
 }
@@ -107,8 +88,5 @@ fn invalid(name: &str, index: &mut Index, mut fault: Fault) -> ManifestError {
         document: index.document,
         line: index.lines.line_at(fault.offset),
     };
-    ManifestError::Invalid {
-        location,
-        problem: fault.problem,
-    }
+    ManifestError::Invalid { location, problem: fault.problem }
 }

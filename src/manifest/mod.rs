@@ -80,9 +80,7 @@ impl Manifests {
                 manifests.add(loaded);
             }
             if !has_objects {
-                return Err(ManifestError::NoObjects {
-                    input: text::input_name(path),
-                });
+                return Err(ManifestError::NoObjects { input: text::input_name(path) });
             }
         }
         Ok(manifests)
@@ -90,35 +88,25 @@ impl Manifests {
 
     fn add(&mut self, loaded: Loaded) {
         let input = self.inputs.len();
-        self.items
-            .extend(loaded.objects.into_iter().map(|(json, origin)| Item {
-                json,
-                source: Some((input, origin)),
-            }));
+        self.items.extend(
+            loaded.objects.into_iter().map(|(json, origin)| Item { json, source: Some((input, origin)) }),
+        );
         self.inputs.push(loaded.input);
     }
 
     /// Every Kubernetes object as JSON text, as edited, with Lists flattened and appended objects last.
     pub fn objects(&self) -> impl Iterator<Item = (ItemId, &str)> {
-        (0..self.items.len())
-            .map(ItemId)
-            .map(|id| (id, self.json(id)))
+        (0..self.items.len()).map(ItemId).map(|id| (id, self.json(id)))
     }
 
     /// Such as "site.yaml, document 3, line 41". Lines are those of the unedited input.
     pub fn location(&self, id: ItemId) -> String {
-        self.locate(id).map_or_else(
-            || "an added object".to_owned(),
-            |location| location.to_string(),
-        )
+        self.locate(id).map_or_else(|| "an added object".to_owned(), |location| location.to_string())
     }
 
     /// Makes the object equal to `wanted` by the smallest text edits. On error nothing has changed.
     pub fn replace(&mut self, id: ItemId, wanted: &Value) -> Result<(), ManifestError> {
-        self.try_replace(id, wanted)
-            .ok_or_else(|| ManifestError::Uneditable {
-                location: self.location(id),
-            })
+        self.try_replace(id, wanted).ok_or_else(|| ManifestError::Uneditable { location: self.location(id) })
     }
 
     fn try_replace(&mut self, id: ItemId, wanted: &Value) -> Option<()> {
@@ -126,14 +114,9 @@ impl Manifests {
         if let Some((input, origin)) = &item.source {
             let mut written = wanted.as_object()?.clone();
             written.retain(|key, value| {
-                !origin
-                    .inherited
-                    .iter()
-                    .any(|(name, inherited)| name == key && value == inherited)
+                !origin.inherited.iter().any(|(name, inherited)| name == key && value == inherited)
             });
-            self.inputs
-                .get_mut(*input)?
-                .edit(origin.fragment, &origin.path, &written.into())?;
+            self.inputs.get_mut(*input)?.edit(origin.fragment, &origin.path, &written.into())?;
         }
         item.json = Json::Owned(wanted.to_string());
         Some(())
@@ -141,18 +124,15 @@ impl Manifests {
 
     /// Adds a new object after the input.
     pub fn append(&mut self, object: Value) {
-        self.items.push(Item {
-            json: Json::Owned(object.to_string()),
-            source: None,
-        });
+        self.items.push(Item { json: Json::Owned(object.to_string()), source: None });
     }
 
     fn json(&self, id: ItemId) -> &str {
         match self.items.get(id.0).map(|item| &item.json) {
             Some(Json::Owned(json)) => json,
-            Some(Json::InInput(range)) => self.origin(id).map_or("", |(input, _)| {
-                layout::slice(&input.text.content, range.clone())
-            }),
+            Some(Json::InInput(range)) => {
+                self.origin(id).map_or("", |(input, _)| layout::slice(&input.text.content, range.clone()))
+            }
             None => "",
         }
     }
@@ -164,10 +144,6 @@ impl Manifests {
 
     fn locate(&self, id: ItemId) -> Option<Location> {
         let (input, origin) = self.origin(id)?;
-        Some(Location {
-            input: input.name.clone(),
-            document: origin.document,
-            line: origin.line,
-        })
+        Some(Location { input: input.name.clone(), document: origin.document, line: origin.line })
     }
 }

@@ -49,9 +49,7 @@ pub fn with_tree<T>(
     let Some(masked) = variables::mask(source) else {
         return Err(fault);
     };
-    Builder::new(source, Some(&masked), items, alias_bytes)
-        .document()
-        .map(consume)
+    Builder::new(source, Some(&masked), items, alias_bytes).document().map(consume)
 }
 
 struct Anchored<'a> {
@@ -115,10 +113,8 @@ impl<'a> Builder<'a> {
                 (event, _) if !event.is_node() => {}
                 event if root.is_none() => root = Some(self.node(event, from, Items::AsTrees)?),
                 (_, span) => {
-                    return Err(
-                        Problem::Yaml("a second document starts without `---`".into())
-                            .at(offset(&span.start)),
-                    );
+                    return Err(Problem::Yaml("a second document starts without `---`".into())
+                        .at(offset(&span.start)));
                 }
             }
         }
@@ -127,17 +123,9 @@ impl<'a> Builder<'a> {
             end: 0,
             anchor: None,
             tagged: false,
-            content: Content::Scalar {
-                text: "".into(),
-                style: ScalarStyle::Plain,
-                resolvable: true,
-            },
+            content: Content::Scalar { text: "".into(), style: ScalarStyle::Plain, resolvable: true },
         });
-        Ok(Parsed {
-            root,
-            entangled: self.entangled,
-            alias_bytes: self.alias_bytes,
-        })
+        Ok(Parsed { root, entangled: self.entangled, alias_bytes: self.alias_bytes })
     }
 
     fn next(&mut self) -> Result<Spanned<'a>, Fault> {
@@ -152,12 +140,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Builds the node that `event` opens. Its text is the first after the offset `from`.
-    fn node(
-        &mut self,
-        (event, span): Spanned<'a>,
-        from: usize,
-        items: Items,
-    ) -> Result<Node<'a>, Fault> {
+    fn node(&mut self, (event, span): Spanned<'a>, from: usize, items: Items) -> Result<Node<'a>, Fault> {
         let (anchor, tagged) = (event.anchor_id(), event.tag().is_some());
         let mut from = from;
         for _ in 0..usize::from(anchor.is_some()) + usize::from(tagged) {
@@ -171,10 +154,7 @@ impl<'a> Builder<'a> {
         let (content, end) = match event {
             Event::Scalar(text, ScalarStyle::Plain, _, tag) if self.is_omitted(&text, &span) => {
                 start = from;
-                (
-                    self.scalar("".into(), ScalarStyle::Plain, tag.as_deref(), from..from),
-                    from,
-                )
+                (self.scalar("".into(), ScalarStyle::Plain, tag.as_deref(), from..from), from)
             }
             Event::Scalar(text, style, _, tag) => {
                 let end = self.scalar_end(&text, style, start, offset(&span.end));
@@ -183,9 +163,8 @@ impl<'a> Builder<'a> {
             Event::Alias(id) => (self.alias(id, start)?, offset(&span.end)),
             Event::SequenceStart(style, ..) => {
                 let flow = style == StructureStyle::Flow;
-                let (entries, end) = self.entries(start, flow, |builder, event, start| {
-                    builder.item(event, start, flow, items)
-                })?;
+                let (entries, end) = self
+                    .entries(start, flow, |builder, event, start| builder.item(event, start, flow, items))?;
                 (Content::Sequence { flow, entries }, end)
             }
             Event::MappingStart(style, ..) => {
@@ -196,26 +175,12 @@ impl<'a> Builder<'a> {
             _ => return Err(Problem::Yaml("a value is missing".into()).at(start)),
         };
 
-        let node = Node {
-            start,
-            end: end.max(start),
-            anchor,
-            tagged,
-            content,
-        };
+        let node = Node { start, end: end.max(start), anchor, tagged, content };
         if let Some(id) = anchor {
             let bytes = self.expanded_bytes - bytes_before;
             self.charge(bytes, start)?;
             let height = self.deepest - self.depth;
-            self.anchors.insert(
-                id,
-                Anchored {
-                    node: Rc::new(node.clone()),
-                    bytes,
-                    height,
-                    item: self.item,
-                },
-            );
+            self.anchors.insert(id, Anchored { node: Rc::new(node.clone()), bytes, height, item: self.item });
         }
         self.deepest = self.deepest.max(deepest_before);
         Ok(node)
@@ -223,8 +188,7 @@ impl<'a> Builder<'a> {
 
     /// The parser reports a value that was left out as a `~` that is not in the text.
     fn is_omitted(&self, text: &str, span: &Span) -> bool {
-        text.is_empty()
-            || (text == "~" && slice(self.text, offset(&span.start)..offset(&span.end)) != "~")
+        text.is_empty() || (text == "~" && slice(self.text, offset(&span.start)..offset(&span.end)) != "~")
     }
 
     fn scalar(
@@ -244,11 +208,7 @@ impl<'a> Builder<'a> {
         } else {
             variables::restore(&text, span, self.source, self.variables).into()
         };
-        Content::Scalar {
-            text,
-            style,
-            resolvable,
-        }
+        Content::Scalar { text, style, resolvable }
     }
 
     /// A block scalar's span runs on to the next token; this is the end of its own last line.
@@ -257,11 +217,7 @@ impl<'a> Builder<'a> {
             return span_end;
         }
         let raw = slice(self.text, start..span_end);
-        let last_line = value
-            .trim_end_matches('\n')
-            .rsplit('\n')
-            .next()
-            .unwrap_or_default();
+        let last_line = value.trim_end_matches('\n').rsplit('\n').next().unwrap_or_default();
         let owns_blank_lines = value.ends_with("\n\n") || last_line.trim_matches(BLANKS).is_empty();
         let owned = if value.is_empty() {
             ""
@@ -274,10 +230,7 @@ impl<'a> Builder<'a> {
     }
 
     fn alias(&mut self, id: usize, start: usize) -> Result<Content<'a>, Fault> {
-        let anchored = self
-            .anchors
-            .get(&id)
-            .ok_or(Problem::RecursiveAlias.at(start))?;
+        let anchored = self.anchors.get(&id).ok_or(Problem::RecursiveAlias.at(start))?;
         let (node, bytes, height) = (Rc::clone(&anchored.node), anchored.bytes, anchored.height);
         self.entangled |= anchored.item != self.item;
         self.expanded_bytes += bytes;
@@ -328,14 +281,7 @@ impl<'a> Builder<'a> {
             entries.push(entry);
         }
         self.depth -= 1;
-        Ok((
-            entries,
-            if bracketed {
-                skip_trivia(self.text, end) + 1
-            } else {
-                end
-            },
-        ))
+        Ok((entries, if bracketed { skip_trivia(self.text, end) + 1 } else { end }))
     }
 
     fn item(
@@ -350,56 +296,31 @@ impl<'a> Builder<'a> {
             self.item = Some(start);
             let tree = self.node(event, slot, Items::AsTrees)?;
             self.item = None;
-            Node {
-                content: Content::Condensed(tree.to_json()),
-                ..tree
-            }
+            Node { content: Content::Condensed(tree.to_json()), ..tree }
         } else {
             self.node(event, slot, Items::AsTrees)?
         };
-        Ok(Entry {
-            start,
-            slot,
-            key: Key::Item,
-            value,
-        })
+        Ok(Entry { start, slot, key: Key::Item, value })
     }
 
     fn field(&mut self, event: Spanned<'a>, start: usize) -> Result<Entry<'a>, Fault> {
-        let explicit = rest(self.text, start)
-            .strip_prefix('?')
-            .is_some_and(|after| after.starts_with(BLANKS));
+        let explicit =
+            rest(self.text, start).strip_prefix('?').is_some_and(|after| after.starts_with(BLANKS));
         let key = self.node(event, start + usize::from(explicit), Items::AsTrees)?;
         let slot = after_indicator(self.text, key.end, b':').unwrap_or(key.end);
         let key = match (&key.target().content, key.target().typed_scalar()) {
             (_, Some(typed)) => Key::Name(typed.to_string().into()),
-            (
-                Content::Scalar {
-                    text,
-                    resolvable: true,
-                    ..
-                },
-                _,
-            ) if text == "<<" => Key::Merge,
+            (Content::Scalar { text, resolvable: true, .. }, _) if text == "<<" => Key::Merge,
             (Content::Scalar { text, .. }, _) => Key::Name(text.clone()),
             _ => return Err(Problem::ComplexKey.at(start)),
         };
-        let items = if self.depth == 1 && key.name() == Some("items") {
-            self.items
-        } else {
-            Items::AsTrees
-        };
+        let items = if self.depth == 1 && key.name() == Some("items") { self.items } else { Items::AsTrees };
         let event = self.next()?;
         let value = self.node(event, slot, items)?;
         if key == Key::Merge && !is_mergeable(&value) {
             return Err(Problem::BadMerge.at(start));
         }
-        Ok(Entry {
-            start,
-            slot,
-            key,
-            value,
-        })
+        Ok(Entry { start, slot, key, value })
     }
 }
 

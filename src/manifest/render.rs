@@ -25,35 +25,22 @@ impl Manifests {
             return Ok(pretty_json(&self.value(ItemId(0))?, JSON_STEP, "\n") + "\n");
         }
         const ITEM_LINE: &str = "\n        ";
-        let mut out = String::from(
-            "{\n    \"apiVersion\": \"v1\",\n    \"kind\": \"List\",\n    \"items\": [",
-        );
+        let mut out =
+            String::from("{\n    \"apiVersion\": \"v1\",\n    \"kind\": \"List\",\n    \"items\": [");
         for (id, _) in self.objects() {
             out.extend([if id.0 > 0 { "," } else { "" }, ITEM_LINE]);
             out += &pretty_json(&self.value(id)?, JSON_STEP, ITEM_LINE);
         }
-        Ok(out
-            + if self.items.is_empty() {
-                "]\n}\n"
-            } else {
-                "\n    ]\n}\n"
-            })
+        Ok(out + if self.items.is_empty() { "]\n}\n" } else { "\n    ]\n}\n" })
     }
 
     fn render_stream(&self, format: Format) -> Result<String, ManifestError> {
         let is_json = format == Format::AsRead
             && !self.inputs.is_empty()
             && self.inputs.iter().all(|input| input.syntax == Syntax::Json);
-        let added: Vec<_> = self
-            .objects()
-            .map(|(id, _)| id)
-            .filter(|id| self.origin(*id).is_none())
-            .collect();
-        let mut stream = Stream {
-            out: String::new(),
-            newline: "\n",
-            is_json,
-        };
+        let added: Vec<_> =
+            self.objects().map(|(id, _)| id).filter(|id| self.origin(*id).is_none()).collect();
+        let mut stream = Stream { out: String::new(), newline: "\n", is_json };
         for input in &self.inputs {
             stream.newline = input.newline();
             if input.syntax == Syntax::Yaml || is_json {
@@ -86,11 +73,7 @@ impl Manifests {
 
     fn value(&self, id: ItemId) -> Result<Value, ManifestError> {
         serde_json::from_str(self.json(id)).map_err(|error| ManifestError::Invalid {
-            location: self.locate(id).unwrap_or(Location {
-                input: self.location(id),
-                document: 1,
-                line: 1,
-            }),
+            location: self.locate(id).unwrap_or(Location { input: self.location(id), document: 1, line: 1 }),
             problem: Problem::Json(error.to_string()),
         })
     }
@@ -119,11 +102,7 @@ impl Stream {
 
     fn push_value(&mut self, value: &Value) {
         self.separate("");
-        let text = if self.is_json {
-            pretty_json(value, JSON_STEP, "\n") + "\n"
-        } else {
-            to_yaml(value)
-        };
+        let text = if self.is_json { pretty_json(value, JSON_STEP, "\n") + "\n" } else { to_yaml(value) };
         self.out += &text.replace('\n', self.newline);
     }
 
@@ -139,15 +118,8 @@ impl Stream {
             }
             let value = serde_json::from_str(&json).map_err(|error| {
                 let line = LineCounter::new(&input.text.content).line_at(range.start);
-                let location = Location {
-                    input: input.name.clone(),
-                    document: index + 1,
-                    line,
-                };
-                ManifestError::Invalid {
-                    location,
-                    problem: Problem::Json(error.to_string()),
-                }
+                let location = Location { input: input.name.clone(), document: index + 1, line };
+                ManifestError::Invalid { location, problem: Problem::Json(error.to_string()) }
             })?;
             self.push_value(&value);
         }

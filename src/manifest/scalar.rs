@@ -15,9 +15,7 @@ pub fn resolve(text: &str) -> Option<Value> {
         _ if text.starts_with("._") => None,
         _ if text.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | '.')) => {
             let digits = text.replace('_', "");
-            integer(&digits)
-                .or_else(|| float(&digits))
-                .map(Value::Number)
+            integer(&digits).or_else(|| float(&digits)).map(Value::Number)
         }
         _ => None,
     }
@@ -36,11 +34,7 @@ fn integer(text: &str) -> Option<Number> {
         return None;
     }
     let magnitude = i128::from(u64::from_str_radix(digits, radix).ok()?);
-    Number::from_i128(if text.starts_with('-') {
-        -magnitude
-    } else {
-        magnitude
-    })
+    Number::from_i128(if text.starts_with('-') { -magnitude } else { magnitude })
 }
 
 fn float(text: &str) -> Option<Number> {
@@ -57,21 +51,11 @@ pub fn looks_typed(text: &str) -> bool {
     let unsigned = text.trim_start_matches(['+', '-']);
     let is_date = matches!(
         text.as_bytes(),
-        [
-            b'0'..=b'9',
-            b'0'..=b'9',
-            b'0'..=b'9',
-            b'0'..=b'9',
-            b'-',
-            b'0'..=b'9',
-            ..
-        ]
+        [b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'-', b'0'..=b'9', ..]
     );
     let is_base_60 = text.contains(':')
         && unsigned.starts_with(|c: char| c.is_ascii_digit())
-        && unsigned
-            .chars()
-            .all(|c| c.is_ascii_digit() || matches!(c, ':' | '_' | '.'));
+        && unsigned.chars().all(|c| c.is_ascii_digit() || matches!(c, ':' | '_' | '.'));
     resolve(text).is_some()
         || is_date
         || is_base_60
@@ -83,16 +67,10 @@ pub fn looks_typed(text: &str) -> bool {
 /// Equality that ignores key order, and the difference between 1 and 1.0.
 pub fn same(a: &Value, b: &Value) -> bool {
     match (a, b) {
-        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => {
-            a.as_f64() == b.as_f64()
-        }
-        (Value::Array(a), Value::Array(b)) => {
-            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b))
-        }
+        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => a.as_f64() == b.as_f64(),
+        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)),
         (Value::Object(a), Value::Object(b)) => {
-            a.len() == b.len()
-                && a.iter()
-                    .all(|(key, a)| b.get(key).is_some_and(|b| same(a, b)))
+            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same(a, b)))
         }
         _ => a == b,
     }

@@ -102,17 +102,11 @@ impl<'a> Node<'a> {
 
     pub fn to_value(&self) -> Value {
         match &self.content {
-            Content::Scalar { text, .. } => {
-                self.typed_scalar().unwrap_or_else(|| text.as_ref().into())
+            Content::Scalar { text, .. } => self.typed_scalar().unwrap_or_else(|| text.as_ref().into()),
+            Content::Sequence { entries, .. } => entries.iter().map(|entry| entry.value.to_value()).collect(),
+            Content::Mapping { .. } => {
+                self.fields().into_iter().map(|(key, node)| (key, node.to_value())).collect()
             }
-            Content::Sequence { entries, .. } => {
-                entries.iter().map(|entry| entry.value.to_value()).collect()
-            }
-            Content::Mapping { .. } => self
-                .fields()
-                .into_iter()
-                .map(|(key, node)| (key, node.to_value()))
-                .collect(),
             Content::Alias(target) => target.to_value(),
             Content::Condensed(json) => serde_json::from_str(json).unwrap_or_default(),
         }
@@ -121,11 +115,7 @@ impl<'a> Node<'a> {
     /// The scalar's value, unless that is a string.
     pub fn typed_scalar(&self) -> Option<Value> {
         match &self.content {
-            Content::Scalar {
-                text,
-                resolvable: true,
-                ..
-            } => scalar::resolve(text),
+            Content::Scalar { text, resolvable: true, .. } => scalar::resolve(text),
             _ => None,
         }
     }
@@ -145,9 +135,7 @@ impl<'a> Node<'a> {
                 return serde_json::to_writer(out, text);
             }
             Content::Sequence { entries, .. } => (b"[]", entries),
-            Content::Mapping { entries, .. } if has_only_distinct_names(entries) => {
-                (b"{}", entries)
-            }
+            Content::Mapping { entries, .. } if has_only_distinct_names(entries) => (b"{}", entries),
             _ => return serde_json::to_writer(out, &self.to_value()),
         };
         out.push(brackets[0]);

@@ -49,17 +49,9 @@ fn mask_of_length(length: usize) -> String {
 }
 
 /// Puts the variables back into a scalar that was parsed from `span` of the masked text.
-pub fn restore(
-    scalar: &str,
-    span: Range<usize>,
-    source: &str,
-    variables: &[Range<usize>],
-) -> String {
+pub fn restore(scalar: &str, span: Range<usize>, source: &str, variables: &[Range<usize>]) -> String {
     let first = variables.partition_point(|variable| variable.start < span.start);
-    let within = variables
-        .iter()
-        .skip(first)
-        .take_while(|variable| variable.end <= span.end);
+    let within = variables.iter().skip(first).take_while(|variable| variable.end <= span.end);
     let mut restored = String::new();
     let mut remaining = scalar;
     for variable in within {

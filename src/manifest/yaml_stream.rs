@@ -36,17 +36,11 @@ fn documents(text: &str) -> Vec<Range<usize>> {
         let end = offset + raw_line.len();
         // Concatenated files bring their byte order marks along.
         let line = raw_line.trim_start_matches(BOM);
-        let after = |marker| {
-            line.strip_prefix(marker)
-                .filter(|after| after.is_empty() || after.starts_with(BLANKS))
-        };
+        let after =
+            |marker| line.strip_prefix(marker).filter(|after| after.is_empty() || after.starts_with(BLANKS));
         if let Some(after) = after("---") {
             documents.extend(is_open.then_some(start..offset));
-            start = if is_trivia(after) {
-                end
-            } else {
-                end - line.len()
-            };
+            start = if is_trivia(after) { end } else { end - line.len() };
             is_open = true;
         } else if after("...").is_some_and(is_trivia) {
             documents.extend(is_open.then_some(start..offset));
@@ -71,17 +65,13 @@ fn add_document(index: &mut Index, range: Range<usize>, mut parsed: Parsed) -> R
     let start = range.start + parsed.root.start;
     let mut items = Vec::new();
     for (json, span) in condensed_items(&mut parsed.root) {
-        items.push((
-            std::mem::take(json),
-            range.start + span.start..range.start + span.end,
-        ));
+        items.push((std::mem::take(json), range.start + span.start..range.start + span.end));
     }
     let shell = parsed.root.to_json();
     let item_type = match envelope::open(&shell, None) {
-        Ok(Envelope::List {
-            item_type,
-            items: slots,
-        }) if !items.is_empty() && slots.len() == items.len() => item_type,
+        Ok(Envelope::List { item_type, items: slots }) if !items.is_empty() && slots.len() == items.len() => {
+            item_type
+        }
         _ => {
             for ((slot, _), (json, _)) in condensed_items(&mut parsed.root).into_iter().zip(items) {
                 *slot = json;
@@ -109,22 +99,19 @@ fn add_document(index: &mut Index, range: Range<usize>, mut parsed: Parsed) -> R
 
 fn condensed_items<'n>(root: &'n mut Node) -> Vec<(&'n mut String, Range<usize>)> {
     let list = match &mut root.content {
-        Content::Mapping { entries, .. } => entries
-            .iter_mut()
-            .rfind(|entry| entry.key.name() == Some("items")),
+        Content::Mapping { entries, .. } => {
+            entries.iter_mut().rfind(|entry| entry.key.name() == Some("items"))
+        }
         _ => None,
     };
     let entries = list.and_then(|list| match &mut list.value.content {
         Content::Sequence { entries, .. } => Some(entries),
         _ => None,
     });
-    let items = entries
-        .into_iter()
-        .flatten()
-        .filter_map(|entry| match &mut entry.value.content {
-            Content::Condensed(json) => Some((json, entry.value.start..entry.value.end)),
-            _ => None,
-        });
+    let items = entries.into_iter().flatten().filter_map(|entry| match &mut entry.value.content {
+        Content::Condensed(json) => Some((json, entry.value.start..entry.value.end)),
+        _ => None,
+    });
     items.collect()
 }
 
@@ -146,9 +133,6 @@ fn begin_item_fragment(index: &mut Index, span: Range<usize>, document_end: usiz
 /// The column, without searching all of a List that is written on one line.
 fn nearby_column(text: &str, offset: usize) -> usize {
     const SEARCHED_BYTES: usize = 256;
-    let before = slice(
-        text,
-        text.floor_char_boundary(offset.saturating_sub(SEARCHED_BYTES))..offset,
-    );
+    let before = slice(text, text.floor_char_boundary(offset.saturating_sub(SEARCHED_BYTES))..offset);
     column(before, before.len())
 }

@@ -3,12 +3,8 @@
 use std::net::{IpAddr, Ipv4Addr};
 
 pub fn address(what: &str, cell: &str) -> Result<IpAddr, String> {
-    let bare = cell
-        .strip_prefix('[')
-        .and_then(|inner| inner.strip_suffix(']'))
-        .unwrap_or(cell);
-    bare.parse()
-        .map_err(|_| format!("the {what} {cell:?} {}", doubt(bare)))
+    let bare = cell.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).unwrap_or(cell);
+    bare.parse().map_err(|_| format!("the {what} {cell:?} {}", doubt(bare)))
 }
 
 fn doubt(cell: &str) -> &'static str {
@@ -16,11 +12,7 @@ fn doubt(cell: &str) -> &'static str {
     let is_dotted = octets.len() == 4 && octets.iter().all(|octet| octet.parse::<u8>().is_ok());
     let is_number = cell.replace([',', ' ', '\''], "").parse::<f64>().is_ok()
         && cell.contains(|c: char| c.is_ascii_digit());
-    if is_dotted
-        && octets
-            .iter()
-            .any(|octet| octet.len() > 1 && octet.starts_with('0'))
-    {
+    if is_dotted && octets.iter().any(|octet| octet.len() > 1 && octet.starts_with('0')) {
         "has leading zeros, which some tools read as octal; write it without them"
     } else if is_number {
         "is a number, not an IP address; format the column as text and type it again"
@@ -32,10 +24,7 @@ fn doubt(cell: &str) -> &'static str {
 /// Several addresses in one cell.
 pub fn addresses(what: &str, cell: &str) -> Result<Vec<IpAddr>, String> {
     let parts = cell.split(|c: char| c.is_whitespace() || matches!(c, ',' | ';' | '|'));
-    parts
-        .filter(|part| !matches!(*part, "" | "/"))
-        .map(|part| address(what, part))
-        .collect()
+    parts.filter(|part| !matches!(*part, "" | "/")).map(|part| address(what, part)).collect()
 }
 
 /// The prefix length of `address`, from `24`, `/24` or `255.255.255.0`.
@@ -49,15 +38,13 @@ pub fn prefix(cell: &str, address: IpAddr) -> Result<u8, String> {
         }
         Ok(mask) => ipnet::ipv4_mask_to_prefix(mask)
             .map_err(|_| format!("{cell:?} is not a netmask; write one such as 255.255.255.0"))?,
-        Err(_) => whole_number(bare).parse().map_err(|_| {
-            format!("{cell:?} is neither a prefix nor a netmask; write 24 or 255.255.255.0")
-        })?,
+        Err(_) => whole_number(bare)
+            .parse()
+            .map_err(|_| format!("{cell:?} is neither a prefix nor a netmask; write 24 or 255.255.255.0"))?,
     };
     let longest = if address.is_ipv4() { 32 } else { 128 };
     if !(1..=longest).contains(&length) {
-        return Err(format!(
-            "the prefix {cell:?} is out of range; write one from 1 to {longest}"
-        ));
+        return Err(format!("the prefix {cell:?} is out of range; write one from 1 to {longest}"));
     }
     Ok(length)
 }

@@ -25,35 +25,28 @@ impl Column {
     pub fn named(title: &str) -> Option<Self> {
         // A remark in brackets, as in "Address (CIDR)", only counts if it tells columns apart.
         let (name, remark) = title.split_once('(').unwrap_or((title, ""));
-        let squeeze = |text: &str| {
-            text.to_lowercase()
-                .replace(|c: char| !c.is_alphanumeric(), "")
-        };
-        let is_neutral =
-            ["optional", "required", "cidr", "bits"].contains(&squeeze(remark).as_str());
-        Some(
-            match squeeze(if is_neutral { name } else { title }).as_str() {
-                "machine" | "machinename" | "hostname" | "vm" | "vmname" | "node" | "nodename" => {
-                    Self::Machine
-                }
-                "namespace" => Self::Namespace,
-                "nic" | "nicindex" | "nicname" | "interface" => Self::Nic,
-                "address" | "ip" | "ipaddress" | "ipaddr" | "ipv4" | "ipv4address" | "ipv6"
-                | "ipv6address" | "staticip" => Self::Address,
-                "prefix" | "prefixlength" | "prefixlen" => Self::Prefix,
-                "netmask" | "mask" | "subnetmask" | "networkmask" => Self::Netmask,
-                "gateway" | "gateways" | "defaultgateway" | "gw" | "gatewayip"
-                | "gatewayaddress" => Self::Gateway(0),
-                "gateway4" | "ipv4gateway" => Self::Gateway(4),
-                "gateway6" | "ipv6gateway" => Self::Gateway(6),
-                "dns" | "dnsserver" | "dnsservers" | "nameserver" | "nameservers" => Self::Dns(0),
-                "dns1" | "dnsserver1" | "nameserver1" | "primarydns" => Self::Dns(1),
-                "dns2" | "dnsserver2" | "nameserver2" | "secondarydns" => Self::Dns(2),
-                "dns3" | "dnsserver3" | "nameserver3" => Self::Dns(3),
-                "pool" | "poolname" | "ippool" | "addresspool" => Self::Pool,
-                _ => return None,
-            },
-        )
+        let squeeze = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        let is_neutral = ["optional", "required", "cidr", "bits"].contains(&squeeze(remark).as_str());
+        Some(match squeeze(if is_neutral { name } else { title }).as_str() {
+            "machine" | "machinename" | "hostname" | "vm" | "vmname" | "node" | "nodename" => Self::Machine,
+            "namespace" => Self::Namespace,
+            "nic" | "nicindex" | "nicname" | "interface" => Self::Nic,
+            "address" | "ip" | "ipaddress" | "ipaddr" | "ipv4" | "ipv4address" | "ipv6" | "ipv6address"
+            | "staticip" => Self::Address,
+            "prefix" | "prefixlength" | "prefixlen" => Self::Prefix,
+            "netmask" | "mask" | "subnetmask" | "networkmask" => Self::Netmask,
+            "gateway" | "gateways" | "defaultgateway" | "gw" | "gatewayip" | "gatewayaddress" => {
+                Self::Gateway(0)
+            }
+            "gateway4" | "ipv4gateway" => Self::Gateway(4),
+            "gateway6" | "ipv6gateway" => Self::Gateway(6),
+            "dns" | "dnsserver" | "dnsservers" | "nameserver" | "nameservers" => Self::Dns(0),
+            "dns1" | "dnsserver1" | "nameserver1" | "primarydns" => Self::Dns(1),
+            "dns2" | "dnsserver2" | "nameserver2" | "secondarydns" => Self::Dns(2),
+            "dns3" | "dnsserver3" | "nameserver3" => Self::Dns(3),
+            "pool" | "poolname" | "ippool" | "addresspool" => Self::Pool,
+            _ => return None,
+        })
     }
 }
 
@@ -72,14 +65,10 @@ impl Header {
 
     /// The titles of the first two columns that mean the same.
     pub fn duplicate(&self) -> Option<(String, String)> {
-        self.columns
-            .iter()
-            .zip(&self.titles)
-            .enumerate()
-            .find_map(|(index, (column, title))| {
-                let first = self.position((*column)?).filter(|first| *first < index)?;
-                Some((self.titles.get(first)?.clone(), title.clone()))
-            })
+        self.columns.iter().zip(&self.titles).enumerate().find_map(|(index, (column, title))| {
+            let first = self.position((*column)?).filter(|first| *first < index)?;
+            Some((self.titles.get(first)?.clone(), title.clone()))
+        })
     }
 }
 
@@ -92,23 +81,11 @@ pub fn find(text: &str) -> Option<(Header, Records<'_>)> {
         for delimiter in declared.into_iter().chain(DELIMITERS) {
             let mut records = Records::new(remaining, delimiter, line);
             let record = records.next()?;
-            let columns = record
-                .cells
-                .iter()
-                .map(|title| Column::named(title))
-                .collect();
-            let header = Header {
-                line: record.line,
-                delimiter,
-                titles: record.cells,
-                columns,
-            };
+            let columns = record.cells.iter().map(|title| Column::named(title)).collect();
+            let header = Header { line: record.line, delimiter, titles: record.cells, columns };
             let swallows_rows = record.unclosed_quote;
             if !swallows_rows
-                && header
-                    .position(Column::Machine)
-                    .and(header.position(Column::Address))
-                    .is_some()
+                && header.position(Column::Machine).and(header.position(Column::Address)).is_some()
             {
                 return Some((header, records));
             }
@@ -121,9 +98,7 @@ pub fn find(text: &str) -> Option<(Header, Records<'_>)> {
 /// Excel's `sep=;` first line.
 fn declared_delimiter(text: &str) -> Option<u8> {
     match text.trim_start_matches('"').as_bytes() {
-        [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', delimiter, ..]
-            if delimiter.is_ascii_punctuation() =>
-        {
+        [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', delimiter, ..] if delimiter.is_ascii_punctuation() => {
             Some(*delimiter)
         }
         _ => None,

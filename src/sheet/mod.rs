@@ -71,15 +71,8 @@ pub enum SheetError {
     )]
     NoHeader { input: String },
     /// Two columns have one meaning.
-    #[error(
-        "{input}, line {line}: the columns {first:?} and {second:?} mean the same; remove or rename one"
-    )]
-    DuplicateColumn {
-        input: String,
-        line: u64,
-        first: String,
-        second: String,
-    },
+    #[error("{input}, line {line}: the columns {first:?} and {second:?} mean the same; remove or rename one")]
+    DuplicateColumn { input: String, line: u64, first: String, second: String },
     /// Nothing follows the header.
     #[error("{input} has no rows below its header on line {line}; add one for each NIC")]
     NoRows { input: String, line: u64 },
@@ -102,21 +95,13 @@ fn parse(input: String, text: &str) -> Result<Sheet, SheetError> {
     };
     let line = header.line;
     if let Some((first, second)) = header.duplicate() {
-        return Err(SheetError::DuplicateColumn {
-            input,
-            line,
-            first,
-            second,
-        });
+        return Err(SheetError::DuplicateColumn { input, line, first, second });
     }
     let mut sheet = Sheet::default();
     for record in records {
         match row::read(&header, &record) {
             Ok(row) => sheet.rows.extend(row),
-            Err(problem) => sheet.bad_rows.push(BadRow {
-                line: record.line,
-                problem,
-            }),
+            Err(problem) => sheet.bad_rows.push(BadRow { line: record.line, problem }),
         }
     }
     if sheet.rows.is_empty() && sheet.bad_rows.is_empty() {

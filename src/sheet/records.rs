@@ -17,19 +17,12 @@ pub fn normalize(text: &str) -> String {
         '\u{feff}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{1a}' => None,
         _ => Some(c),
     };
-    let text: String = text
-        .replace("\r\r\n", "\n")
-        .replace("\r\n", "\n")
-        .chars()
-        .filter_map(plain)
-        .collect();
+    let text: String = text.replace("\r\r\n", "\n").replace("\r\n", "\n").chars().filter_map(plain).collect();
 
     // A quote only counts directly after the delimiter, but people type `a, "b, c"`.
     let mut joined = String::with_capacity(text.len() + 1);
     for piece in text.split_inclusive('"') {
-        let before_quote = piece
-            .strip_suffix('"')
-            .map(|before| before.trim_end_matches(' '));
+        let before_quote = piece.strip_suffix('"').map(|before| before.trim_end_matches(' '));
         match before_quote.filter(|before| before.ends_with([',', ';', '\t', '\n'])) {
             Some(before) => joined.extend([before, "\""]),
             None => joined.push_str(piece),
@@ -53,11 +46,7 @@ impl<'a> Records<'a> {
             .has_headers(false)
             .flexible(true)
             .from_reader(text.as_bytes());
-        Self {
-            text,
-            reader,
-            first_line,
-        }
+        Self { text, reader, first_line }
     }
 }
 
@@ -72,17 +61,13 @@ impl Iterator for Records<'_> {
             return None;
         }
         let end = self.reader.position();
-        let raw = self
-            .text
-            .get(start.byte() as usize..end.byte() as usize)
-            .unwrap_or_default();
+        let raw = self.text.get(start.byte() as usize..end.byte() as usize).unwrap_or_default();
         let content = raw.trim_start_matches('\n');
         let skipped_lines = (raw.len() - content.len()) as u64;
         Some(Record {
             line: self.first_line + start.line() - 1 + skipped_lines,
             cells: record.iter().map(clean).collect(),
-            unclosed_quote: record.as_slice().matches('\n').count()
-                == content.matches('\n').count(),
+            unclosed_quote: record.as_slice().matches('\n').count() == content.matches('\n').count(),
         })
     }
 }
@@ -90,8 +75,6 @@ impl Iterator for Records<'_> {
 /// Also removes `'…` and `="…"`, which keep a spreadsheet from reformatting a cell.
 fn clean(cell: &str) -> String {
     let cell = cell.trim();
-    let formula = cell
-        .strip_prefix("=\"")
-        .and_then(|inner| inner.strip_suffix('"'));
+    let formula = cell.strip_prefix("=\"").and_then(|inner| inner.strip_suffix('"'));
     formula.unwrap_or(cell).trim_matches('\'').trim().to_owned()
 }

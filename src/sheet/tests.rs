@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -23,40 +22,25 @@ fn a_european_export_is_read_with_its_true_lines() {
             machine: "web-1".into(),
             namespace: None,
             nic: Some("1".into()),
-            address: AddressCell::Fixed {
-                address: ip("10.0.0.5"),
-                prefix: Some(24),
-            },
+            address: AddressCell::Fixed { address: ip("10.0.0.5"), prefix: Some(24) },
             gateways: vec![ip("10.0.0.1")],
             dns: vec![ip("10.0.0.2"), ip("10.0.0.3")],
             pool: None,
         };
         assert_eq!(sheet.rows[0], first);
-        assert_eq!(
-            (sheet.rows[1].line, sheet.rows[1].address),
-            (9, AddressCell::Dhcp)
-        );
+        assert_eq!((sheet.rows[1].line, sheet.rows[1].address), (9, AddressCell::Dhcp));
     }
 }
 
 #[test]
 fn every_form_of_address_is_understood() {
-    let sheet = sheet(
-        "machine\taddress\tprefix\tpool\na\tnone\nb\t\t\tp\nc\t10.0.0.5\t\tp\nd\tfd00::5/64\t/64\n",
-    );
+    let sheet =
+        sheet("machine\taddress\tprefix\tpool\na\tnone\nb\t\t\tp\nc\t10.0.0.5\t\tp\nd\tfd00::5/64\t/64\n");
     let found: Vec<_> = sheet.rows.iter().map(|row| row.address).collect();
-    let fixed = |address, prefix| AddressCell::Fixed {
-        address: ip(address),
-        prefix,
-    };
+    let fixed = |address, prefix| AddressCell::Fixed { address: ip(address), prefix };
     assert_eq!(
         found,
-        [
-            AddressCell::NoIp,
-            AddressCell::NextFree,
-            fixed("10.0.0.5", None),
-            fixed("fd00::5", Some(64))
-        ]
+        [AddressCell::NoIp, AddressCell::NextFree, fixed("10.0.0.5", None), fixed("fd00::5", Some(64))]
     );
 }
 
@@ -79,10 +63,7 @@ fn doubtful_rows_are_named() {
         let sheet = sheet(&format!("machine,address,prefix,pool,notes\n{row}\n"));
         assert_eq!(sheet.rows, [], "{row}");
         assert_eq!(sheet.bad_rows[0].line, 2, "{row}");
-        assert!(
-            sheet.bad_rows[0].problem.contains(problem),
-            "{row}: {sheet:?}"
-        );
+        assert!(sheet.bad_rows[0].problem.contains(problem), "{row}: {sheet:?}");
     }
 }
 
@@ -90,22 +71,13 @@ fn doubtful_rows_are_named() {
 fn unusable_sheets_are_refused() {
     let error = |text| parse("plan.csv".into(), text).unwrap_err();
     assert!(matches!(error(""), SheetError::NoHeader { .. }));
-    assert!(matches!(
-        error("a,10.0.0.5/24"),
-        SheetError::NoHeader { .. }
-    ));
-    assert!(matches!(
-        error("machine,address\n,\n"),
-        SheetError::NoRows { .. }
-    ));
-    assert!(matches!(
-        error("machine,IP,address\na,b,c"),
-        SheetError::DuplicateColumn { .. }
-    ));
+    assert!(matches!(error("a,10.0.0.5/24"), SheetError::NoHeader { .. }));
+    assert!(matches!(error("machine,address\n,\n"), SheetError::NoRows { .. }));
+    assert!(matches!(error("machine,IP,address\na,b,c"), SheetError::DuplicateColumn { .. }));
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(crate::seeded(256))]
 
     #[test]
     fn no_input_panics(bytes: Vec<u8>, rows in "([,;\"\n\r /é=']|10\\.0\\.0\\.5|dhcp|24|a){0,60}") {

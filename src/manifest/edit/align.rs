@@ -18,67 +18,37 @@ pub fn fields<'n>(
     is_stale: impl Fn(&Node) -> bool,
 ) -> Vec<Step<'n>> {
     let survives = |entry: &Entry| {
-        entry
-            .fields()
-            .iter()
-            .all(|(name, _)| wanted.contains_key(*name))
+        entry.fields().iter().all(|(name, _)| wanted.contains_key(*name))
             && !(entry.key == Key::Merge && is_stale(&entry.value))
     };
     let mut providers = HashMap::new();
     for entry in entries.iter().filter(|entry| survives(entry)) {
-        providers.extend(
-            entry
-                .fields()
-                .into_iter()
-                .map(|(name, node)| (name, (entry, node))),
-        );
+        providers.extend(entry.fields().into_iter().map(|(name, node)| (name, (entry, node))));
     }
     let existing = entries.iter().map(|entry| {
-        let is_in_effect = |name: &&str| {
-            providers
-                .get(name)
-                .is_some_and(|(provider, _)| provider.start == entry.start)
-        };
-        match entry
-            .key
-            .name()
-            .filter(is_in_effect)
-            .and_then(|name| wanted.get(name))
-        {
+        let is_in_effect =
+            |name: &&str| providers.get(name).is_some_and(|(provider, _)| provider.start == entry.start);
+        match entry.key.name().filter(is_in_effect).and_then(|name| wanted.get(name)) {
             Some(value) => Step::Keep(entry, value),
             None if survives(entry) => Step::Copy(entry),
             None => Step::Remove(entry),
         }
     });
     let added = wanted.iter().filter(|(name, value)| {
-        providers.get(name.as_str()).is_none_or(|(provider, node)| {
-            provider.key == Key::Merge && !same(&node.to_value(), value)
-        })
+        providers
+            .get(name.as_str())
+            .is_none_or(|(provider, node)| provider.key == Key::Merge && !same(&node.to_value(), value))
     });
-    existing
-        .chain(added.map(|(name, value)| Step::Insert(Some(name), value)))
-        .collect()
+    existing.chain(added.map(|(name, value)| Step::Insert(Some(name), value))).collect()
 }
 
 /// Pairs old items with the wanted ones most like them, so that comments stay with their item.
 pub fn items<'n>(entries: &'n [Entry<'n>], wanted: &'n [Value]) -> Vec<Step<'n>> {
     let old: Vec<_> = entries.iter().map(|entry| entry.value.to_value()).collect();
-    let head = old
-        .iter()
-        .zip(wanted)
-        .take_while(|(a, b)| same(a, b))
-        .count();
+    let head = old.iter().zip(wanted).take_while(|(a, b)| same(a, b)).count();
     let (old_rest, wanted_rest) = (&old[head..], &wanted[head..]);
-    let tail = old_rest
-        .iter()
-        .rev()
-        .zip(wanted_rest.iter().rev())
-        .take_while(|(a, b)| same(a, b))
-        .count();
-    let middle = pairing(
-        &old_rest[..old_rest.len() - tail],
-        &wanted_rest[..wanted_rest.len() - tail],
-    );
+    let tail = old_rest.iter().rev().zip(wanted_rest.iter().rev()).take_while(|(a, b)| same(a, b)).count();
+    let middle = pairing(&old_rest[..old_rest.len() - tail], &wanted_rest[..wanted_rest.len() - tail]);
 
     let unchanged = |count| std::iter::repeat_n(Move::Pair, count);
     let (mut entries, mut wanted) = (entries.iter(), wanted.iter());
@@ -87,11 +57,7 @@ pub fn items<'n>(entries: &'n [Entry<'n>], wanted: &'n [Value]) -> Vec<Step<'n>>
         Move::Remove => Some(Step::Remove(entries.next()?)),
         Move::Insert => Some(Step::Insert(None, wanted.next()?)),
     };
-    unchanged(head)
-        .chain(middle)
-        .chain(unchanged(tail))
-        .filter_map(step)
-        .collect()
+    unchanged(head).chain(middle).chain(unchanged(tail)).filter_map(step).collect()
 }
 
 #[derive(Clone, Copy)]
@@ -109,9 +75,7 @@ fn pairing(old: &[Value], new: &[Value]) -> Vec<Move> {
         let mut best = vec![vec![0; new.len() + 1]; old.len() + 1];
         for (i, a) in old.iter().enumerate().rev() {
             for (j, b) in new.iter().enumerate().rev() {
-                best[i][j] = (best[i + 1][j + 1] + likeness(a, b))
-                    .max(best[i + 1][j])
-                    .max(best[i][j + 1]);
+                best[i][j] = (best[i + 1][j + 1] + likeness(a, b)).max(best[i + 1][j]).max(best[i][j + 1]);
             }
         }
         while let (Some(a), Some(b)) = (old.get(i), new.get(j)) {
@@ -141,9 +105,7 @@ fn likeness(a: &Value, b: &Value) -> usize {
     match (a, b) {
         _ if same(a, b) => EQUAL,
         (Value::Object(a), Value::Object(b)) => {
-            let shared = a
-                .iter()
-                .filter_map(|(key, a)| Some(if same(a, b.get(key)?) { 10 } else { 1 }));
+            let shared = a.iter().filter_map(|(key, a)| Some(if same(a, b.get(key)?) { 10 } else { 1 }));
             1 + shared.sum::<usize>()
         }
         _ => 1,

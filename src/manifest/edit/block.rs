@@ -33,9 +33,9 @@ impl<'a> Editor<'a> {
                 }
             };
             let end = line_end(self.text, entry.value.end);
-            let gap = previous_end.replace(end).map_or(new_line.as_str(), |from| {
-                slice(self.text, from..entry.start)
-            });
+            let gap = previous_end
+                .replace(end)
+                .map_or(new_line.as_str(), |from| slice(self.text, from..entry.start));
             match step {
                 Step::Keep(_, value) => {
                     self.out += gap;
@@ -90,8 +90,7 @@ impl<'a> Editor<'a> {
         };
         let was_inline_scalar =
             matches!(node.content, Content::Scalar { style, .. } if !is_block_scalar(style));
-        let stays_inline =
-            !wanted.is_array() && !wanted.is_object() && !fresh.contains(self.style.newline);
+        let stays_inline = !wanted.is_array() && !wanted.is_object() && !fresh.contains(self.style.newline);
         if was_inline_scalar && stays_inline && !node.tagged && node.start < node.end {
             self.copy(entry.slot..node.start);
             self.out += &inline_like(node, wanted, Context::Block);
@@ -116,28 +115,16 @@ impl<'a> Editor<'a> {
         let before_value = entry.slot..node.start;
         let mut gaps = vec![before_value];
         match &node.content {
-            Content::Scalar { style, .. } if is_block_scalar(*style) => {
-                gaps.push(to_line_end(node.start))
-            }
-            Content::Mapping {
-                flow: false,
-                entries,
-            }
-            | Content::Sequence {
-                flow: false,
-                entries,
-            } => {
+            Content::Scalar { style, .. } if is_block_scalar(*style) => gaps.push(to_line_end(node.start)),
+            Content::Mapping { flow: false, entries } | Content::Sequence { flow: false, entries } => {
                 let neighbours = entries.iter().zip(entries.iter().skip(1));
                 gaps.extend(
-                    neighbours
-                        .map(|(above, below)| line_end(self.text, above.value.end)..below.start),
+                    neighbours.map(|(above, below)| line_end(self.text, above.value.end)..below.start),
                 );
             }
             _ => gaps.push(to_line_end(node.end)),
         }
-        gaps.into_iter()
-            .flat_map(|gap| comments(slice(self.text, gap)))
-            .collect()
+        gaps.into_iter().flat_map(|gap| comments(slice(self.text, gap))).collect()
     }
 }
 

@@ -49,25 +49,16 @@ impl Editor<'_> {
         // Gap `i` precedes entry `i`; the last one precedes the closing bracket.
         let text = self.text;
         let gap = |index: usize| {
-            let previous = index
-                .checked_sub(1)
-                .and_then(|previous| entries.get(previous));
+            let previous = index.checked_sub(1).and_then(|previous| entries.get(previous));
             let from = previous.map_or(node.start + 1, |entry| entry.value.end);
-            slice(
-                text,
-                from..entries.get(index).map_or(close, |entry| entry.start),
-            )
+            slice(text, from..entries.get(index).map_or(close, |entry| entry.start))
         };
         let lines = self.lines_of(node, gap(0));
         let lead = trailing_space(gap(0));
         let separator = match &lines {
             Some(lines) => &lines.line_break,
             None if entries.len() > 1 => trailing_space(gap(1)),
-            None if self.syntax == Syntax::Json
-                && !slice(text, node.start..node.end).contains(": ") =>
-            {
-                ""
-            }
+            None if self.syntax == Syntax::Json && !slice(text, node.start..node.end).contains(": ") => "",
             None => " ",
         };
 
@@ -87,11 +78,7 @@ impl Editor<'_> {
                 self.out += gap(next);
             } else if !matches!(step, Step::Remove(_)) {
                 self.out += if written > 0 { "," } else { "" };
-                self.flush_comments(
-                    &mut pending,
-                    if written > 0 { separator } else { lead },
-                    node,
-                );
+                self.flush_comments(&mut pending, if written > 0 { separator } else { lead }, node);
             }
             match step {
                 Step::Keep(entry, value) => self.flow_entry(entry, value, lines.as_ref()),
@@ -115,43 +102,21 @@ impl Editor<'_> {
                 self.out.push(',');
             }
             let is_bare = written == 0 && pending.is_empty();
-            self.flush_comments(
-                &mut pending,
-                if is_bare {
-                    ""
-                } else {
-                    trailing_space(gap(next))
-                },
-                node,
-            );
+            self.flush_comments(&mut pending, if is_bare { "" } else { trailing_space(gap(next)) }, node);
         }
         self.copy(close..node.end);
     }
 
     fn lines_of(&self, node: &Node, first_gap: &str) -> Option<Lines> {
-        let first = node
-            .entries()
-            .first()
-            .filter(|_| first_gap.contains(BREAKS))?;
+        let first = node.entries().first().filter(|_| first_gap.contains(BREAKS))?;
         let inner = indentation(self.text, first.start);
-        let step = inner
-            .strip_prefix(indentation(self.text, node.start))
-            .unwrap_or("  ");
-        Some(Lines {
-            line_break: format!("{}{inner}", self.style.newline),
-            step: step.to_owned(),
-        })
+        let step = inner.strip_prefix(indentation(self.text, node.start)).unwrap_or("  ");
+        Some(Lines { line_break: format!("{}{inner}", self.style.newline), step: step.to_owned() })
     }
 
     /// Writes the comments and then `space`, which must break the line if there were any.
     fn flush_comments(&mut self, pending: &mut Vec<&str>, space: &str, node: &Node) {
-        let line_break = || {
-            format!(
-                "{}{}   ",
-                self.style.newline,
-                indentation(self.text, node.start)
-            )
-        };
+        let line_break = || format!("{}{}   ", self.style.newline, indentation(self.text, node.start));
         for (index, comment) in pending.iter().enumerate() {
             if index > 0 && !comment.contains(BREAKS) {
                 self.out += &line_break();
@@ -183,13 +148,7 @@ impl Editor<'_> {
         self.flow_value(node, wanted, lines);
     }
 
-    fn new_flow_entry(
-        &mut self,
-        key: Option<&str>,
-        value: &Value,
-        lines: Option<&Lines>,
-        compact: bool,
-    ) {
+    fn new_flow_entry(&mut self, key: Option<&str>, value: &Value, lines: Option<&Lines>, compact: bool) {
         if let Some(key) = key {
             self.out += &match self.syntax {
                 Syntax::Json => format!("{}:{}", Value::from(key), if compact { "" } else { " " }),
@@ -204,10 +163,7 @@ impl Editor<'_> {
 }
 
 fn json(value: &Value, lines: Option<&Lines>) -> String {
-    lines.map_or_else(
-        || value.to_string(),
-        |lines| emit::pretty_json(value, &lines.step, &lines.line_break),
-    )
+    lines.map_or_else(|| value.to_string(), |lines| emit::pretty_json(value, &lines.step, &lines.line_break))
 }
 
 fn trailing_space(gap: &str) -> &str {

@@ -29,13 +29,9 @@ pub fn rewrite(
 ) -> Option<String> {
     let edit = |root: &Node| {
         let mut document = root.to_value();
-        *path.iter().try_fold(&mut document, |list, index| {
-            list.get_mut("items")?.get_mut(index)
-        })? = wanted.clone();
-        let style = Style {
-            newline,
-            ..style_of(text, root)
-        };
+        *path.iter().try_fold(&mut document, |list, index| list.get_mut("items")?.get_mut(index))? =
+            wanted.clone();
+        let style = Style { newline, ..style_of(text, root) };
         // A new `|` block can swallow a comment below it; a quoted string cannot.
         [true, false].into_iter().find_map(|literals| {
             let editor = Editor {
@@ -45,8 +41,7 @@ pub fn rewrite(
                 stale_anchors: HashSet::new(),
                 out: String::new(),
             };
-            Some(editor.document(root, &document))
-                .filter(|edited| reads_as(edited, syntax, &document))
+            Some(editor.document(root, &document)).filter(|edited| reads_as(edited, syntax, &document))
         })
     };
     with_tree(text, Items::AsTrees, 0, |parsed| edit(&parsed.root)).ok()?
@@ -123,19 +118,13 @@ impl Editor<'_> {
 
     fn has_stale_alias(&self, node: &Node) -> bool {
         match &node.content {
-            Content::Alias(target) => target
-                .anchor
-                .is_some_and(|id| self.stale_anchors.contains(&id)),
-            _ => node
-                .entries()
-                .iter()
-                .any(|entry| self.has_stale_alias(&entry.value)),
+            Content::Alias(target) => target.anchor.is_some_and(|id| self.stale_anchors.contains(&id)),
+            _ => node.entries().iter().any(|entry| self.has_stale_alias(&entry.value)),
         }
     }
 
     fn note_change(&mut self, node: &Node, wanted: &Value) {
-        self.stale_anchors
-            .extend(node.anchor.filter(|_| !same(&node.to_value(), wanted)));
+        self.stale_anchors.extend(node.anchor.filter(|_| !same(&node.to_value(), wanted)));
     }
 
     fn note_removal(&mut self, node: &Node) {
@@ -156,10 +145,7 @@ impl Editor<'_> {
                 let changes_later = |source: &Node| is_alias(source) && local(source);
                 self.has_stale_alias(merged)
                     || changes_later(merged)
-                    || merged
-                        .entries()
-                        .iter()
-                        .any(|entry| changes_later(&entry.value))
+                    || merged.entries().iter().any(|entry| changes_later(&entry.value))
             }),
             _ => Vec::new(),
         }
@@ -169,20 +155,12 @@ impl Editor<'_> {
 /// A one-line replacement for `old`, in the same quotes.
 fn inline_like(old: &Node, wanted: &Value, context: Context) -> String {
     match (&old.content, wanted) {
-        (
-            Content::Scalar {
-                style: ScalarStyle::DoubleQuoted,
-                ..
-            },
-            Value::String(text),
-        ) => emit::double_quoted(text),
-        (
-            Content::Scalar {
-                style: ScalarStyle::SingleQuoted,
-                ..
-            },
-            Value::String(text),
-        ) => emit::single_quoted(text),
+        (Content::Scalar { style: ScalarStyle::DoubleQuoted, .. }, Value::String(text)) => {
+            emit::double_quoted(text)
+        }
+        (Content::Scalar { style: ScalarStyle::SingleQuoted, .. }, Value::String(text)) => {
+            emit::single_quoted(text)
+        }
         _ => emit::inline(wanted, context),
     }
 }

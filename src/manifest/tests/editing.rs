@@ -22,10 +22,7 @@ fn assert_edit(before: &str, after: &str) {
 
 #[test]
 fn scalars_keep_their_quotes_and_comments() {
-    assert_edit(
-        "a:   'x' # é\nb: \"x\"\nc: ${C}\nd: 1",
-        "a:   'z' # é\nb: \"z\"\nc: ${C}\nd: \"on\"",
-    );
+    assert_edit("a:   'x' # é\nb: \"x\"\nc: ${C}\nd: 1", "a:   'z' # é\nb: \"z\"\nc: ${C}\nd: \"on\"");
 }
 
 #[test]
@@ -50,10 +47,7 @@ fn comments_stay_with_their_list_items() {
 
 #[test]
 fn empty_values_are_filled_and_emptied() {
-    let (empty, filled) = (
-        "a: {} # one\nb: []\nc: null\n",
-        "a: # one\n  k: 1\nb:\n- 1\nc:\n  k: 1\n",
-    );
+    let (empty, filled) = ("a: {} # one\nb: []\nc: null\n", "a: # one\n  k: 1\nb:\n- 1\nc:\n  k: 1\n");
     assert_edit(empty, filled);
     assert_edit(filled, empty);
     assert_edit("a: # one\nb:\n", "a: 1 # one\nb: 2\n");
@@ -61,14 +55,8 @@ fn empty_values_are_filled_and_emptied() {
 
 #[test]
 fn flow_style_stays_flow() {
-    assert_edit(
-        "a: { b: 1, c: [p, q] }\n",
-        "a: { c: [o, p, 'fd00::1'], d: {e: 1} }\n",
-    );
-    assert_edit(
-        "a: [\n  p, # one\n  q # two\n]\n",
-        "a: [\n  p, # one\n  q, # two\n  r\n]\n",
-    );
+    assert_edit("a: { b: 1, c: [p, q] }\n", "a: { c: [o, p, 'fd00::1'], d: {e: 1} }\n");
+    assert_edit("a: [\n  p, # one\n  q # two\n]\n", "a: [\n  p, # one\n  q, # two\n  r\n]\n");
 }
 
 #[test]
@@ -79,29 +67,18 @@ fn a_literal_block_changes_by_one_line() {
 
 #[test]
 fn a_new_block_does_not_swallow_a_comment() {
-    let list = |value| {
-        format!("apiVersion: v1\nkind: AList\nitems:\n- a: {value}\n      # deep\n- a: 2\n")
-    };
+    let list = |value| format!("apiVersion: v1\nkind: AList\nitems:\n- a: {value}\n      # deep\n- a: 2\n");
     assert_becomes(&list("1"), &list("\"p\\nq\\n\""));
 }
 
 #[test]
 fn an_edit_under_an_anchor_or_alias_changes_nothing_else() {
     assert_edit("a: &x\n  k: 1\nb: *x\n", "a: &x\n  k: 2\nb:\n  k: 1\n");
-    assert_edit(
-        "a: &x\n  k: 1\nb: *x\nc: *x\n",
-        "a: &x\n  k: 1\nb:\n  k: 2\nc: *x\n",
-    );
-    assert_edit(
-        "a: &x {k: 1}\nb:\n  <<: *x\n",
-        "a: &x {k: 1}\nb:\n  <<: *x\n  k: 2\n",
-    );
+    assert_edit("a: &x\n  k: 1\nb: *x\nc: *x\n", "a: &x\n  k: 1\nb:\n  k: 2\nc: *x\n");
+    assert_edit("a: &x {k: 1}\nb:\n  <<: *x\n", "a: &x {k: 1}\nb:\n  <<: *x\n  k: 2\n");
     assert_edit("a: &x {k: 1}\nb:\n  <<: *x\n", "a: &x {k: 2}\nb:\n  k: 1\n");
     let list = |items| format!("apiVersion: v1\nkind: AList\nitems:\n{items}");
-    assert_becomes(
-        &list("- a: &x 1\n- a: *x\n"),
-        &list("- a: 2\n- a: 1\n").replace("a: 2", "a: &x 2"),
-    );
+    assert_becomes(&list("- a: &x 1\n- a: *x\n"), &list("- a: 2\n- a: 1\n").replace("a: 2", "a: &x 2"));
 }
 
 #[test]

@@ -20,10 +20,7 @@ fn read(text: &str) -> Manifests {
 }
 
 fn values(manifests: &Manifests) -> Vec<Value> {
-    manifests
-        .objects()
-        .map(|(_, json)| serde_json::from_str(json).unwrap())
-        .collect()
+    manifests.objects().map(|(_, json)| serde_json::from_str(json).unwrap()).collect()
 }
 
 fn rendered(manifests: &Manifests, format: Format) -> String {

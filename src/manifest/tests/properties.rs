@@ -1,7 +1,6 @@
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use super::*;
@@ -33,36 +32,17 @@ fn write(value: &Value, pointer: &str, column: usize, random: &mut fastrand::Rng
     let comment = format!(" # <{pointer}>\n");
     let children = children(value);
     if let Some(text) = value.as_str().filter(|text| *text == "p\n q\n") {
-        let lines: String = text
-            .lines()
-            .map(|line| format!("{:column$}{line}\n", ""))
-            .collect();
+        let lines: String = text.lines().map(|line| format!("{:column$}{line}\n", "")).collect();
         return format!(" |{comment}{lines}");
     }
     if children.is_empty() || random.u8(..4) == 0 {
         let omit = value.is_null() && random.bool();
-        return format!(
-            " {}{comment}",
-            if omit {
-                String::new()
-            } else {
-                inline(value, Context::Block)
-            }
-        );
+        return format!(" {}{comment}", if omit { String::new() } else { inline(value, Context::Block) });
     }
     let mut text = comment;
     for (key, child) in children {
-        let indicator = if value.is_array() {
-            "-".to_owned()
-        } else {
-            format!("{key}:")
-        };
-        let child = write(
-            child,
-            &format!("{pointer}/{key}"),
-            column + random.usize(1..4),
-            random,
-        );
+        let indicator = if value.is_array() { "-".to_owned() } else { format!("{key}:") };
+        let child = write(child, &format!("{pointer}/{key}"), column + random.usize(1..4), random);
         text += &format!("{:column$}{indicator}{child}", "");
     }
     text
@@ -70,23 +50,17 @@ fn write(value: &Value, pointer: &str, column: usize, random: &mut fastrand::Rng
 
 fn children(value: &Value) -> Vec<(String, &Value)> {
     match value {
-        Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .map(|(index, item)| (index.to_string(), item))
-            .collect(),
-        Value::Object(fields) => fields
-            .iter()
-            .map(|(key, value)| (key.clone(), value))
-            .collect(),
+        Value::Array(items) => {
+            items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect()
+        }
+        Value::Object(fields) => fields.iter().map(|(key, value)| (key.clone(), value)).collect(),
         _ => Vec::new(),
     }
 }
 
 fn pointers(value: &Value, pointer: String) -> Vec<String> {
-    let below = children(value)
-        .into_iter()
-        .flat_map(|(key, child)| pointers(child, format!("{pointer}/{key}")));
+    let below =
+        children(value).into_iter().flat_map(|(key, child)| pointers(child, format!("{pointer}/{key}")));
     below.chain([pointer.clone()]).collect()
 }
 
@@ -98,14 +72,8 @@ fn change(target: &mut Value, action: u8, position: Index, new: Value) -> usize 
             None
         }
         (0, Value::Object(fields)) => fields.insert("new".into(), new),
-        (1, Value::Array(items)) if !items.is_empty() => {
-            Some(items.remove(position.index(items.len())))
-        }
-        (1, Value::Object(fields)) => fields
-            .keys()
-            .next()
-            .cloned()
-            .and_then(|key| fields.shift_remove(&key)),
+        (1, Value::Array(items)) if !items.is_empty() => Some(items.remove(position.index(items.len()))),
+        (1, Value::Object(fields)) => fields.keys().next().cloned().and_then(|key| fields.shift_remove(&key)),
         (_, target) => Some(std::mem::replace(target, new)),
     };
     removed.map_or(0, |removed| pointers(&removed, String::new()).len())
@@ -114,7 +82,7 @@ fn change(target: &mut Value, action: u8, position: Index, new: Value) -> usize 
 const YAML_PIECES: &str = "(\n|\n  |\n- |\r\n| |a: |b: |- |\\? |: |&x |\\*x |<<: |!!str |[\\[\\]{},'\"#é~]|\\|\\+?\n  |>\n |items:|\\$\\{V\\}|\n---\n|1){0,14}";
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(crate::seeded(256))]
 
     #[test]
     fn an_edit_changes_only_what_was_asked(spec in any_value(), new in any_value(), seed: u64, at: Index, position: Index, action in 0..3u8, layout in 0..4u8) {

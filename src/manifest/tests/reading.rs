@@ -10,10 +10,7 @@ fn an_untouched_input_is_reproduced_exactly() {
     let manifests = read(text);
     assert_eq!(rendered(&manifests, Format::AsRead), text);
     assert_eq!(values(&manifests).len(), 2);
-    assert_eq!(
-        manifests.location(ItemId(0)),
-        "site.yaml, document 3, line 6"
-    );
+    assert_eq!(manifests.location(ItemId(0)), "site.yaml, document 3, line 6");
 }
 
 #[test]
@@ -24,21 +21,7 @@ fn scalars_resolve_as_in_kubectl() {
     let object = &values(&read(&text))[0];
     assert_eq!(
         object["v"],
-        json!([
-            true,
-            false,
-            "no",
-            420,
-            31,
-            1000,
-            1000,
-            1.5,
-            null,
-            "10.0.0.1",
-            "2026-01-02",
-            "1:30",
-            "5"
-        ])
+        json!([true, false, "no", 420, 31, 1000, 1000, 1.5, null, "10.0.0.1", "2026-01-02", "1:30", "5"])
     );
     assert_eq!(object.get("true"), Some(&Value::Null));
 }
@@ -60,39 +43,23 @@ fn items_of_a_typed_list_inherit_its_type() {
     ] {
         let mut manifests = read(text);
         let mut object = values(&manifests).remove(0);
-        assert_eq!(
-            object,
-            json!({"apiVersion": "x/v1", "kind": "Machine", "a": 1})
-        );
+        assert_eq!(object, json!({"apiVersion": "x/v1", "kind": "Machine", "a": 1}));
         object["a"] = json!(2);
         manifests.replace(ItemId(0), &object).unwrap();
-        assert_eq!(
-            rendered(&manifests, Format::AsRead),
-            text.replace(": 1", ": 2")
-        );
+        assert_eq!(rendered(&manifests, Format::AsRead), text.replace(": 1", ": 2"));
     }
 }
 
 #[test]
 fn errors_name_the_place_and_the_cause() {
-    let bomb: String = (1..12)
-        .map(|n| format!("k{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9)))
-        .collect();
+    let bomb: String =
+        (1..12).map(|n| format!("k{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))).collect();
     for (text, expected) in [
-        (
-            format!("{HEAD}---\na: 1\n b: 2\n"),
-            "site.yaml, document 2, line 5: invalid YAML",
-        ),
-        (
-            "{\"a\": 1}\n{\"a\":\n".to_owned(),
-            "document 2, line 3: invalid JSON",
-        ),
+        (format!("{HEAD}---\na: 1\n b: 2\n"), "site.yaml, document 2, line 5: invalid YAML"),
+        ("{\"a\": 1}\n{\"a\":\n".to_owned(), "document 2, line 3: invalid JSON"),
         ("kind: A\nmetadata: {}\n".to_owned(), "has no apiVersion"),
         ("a: {{ .Values.a }}\n".to_owned(), "render it first"),
-        (
-            "a:\u{a0}1\nb: 2\n".to_owned(),
-            "line 1: invalid YAML near a non-breaking space",
-        ),
+        ("a:\u{a0}1\nb: 2\n".to_owned(), "line 1: invalid YAML near a non-breaking space"),
         ("a: &a [*a]\n".to_owned(), "contains it"),
         (format!("k0: &a0 x\n{bomb}"), "aliases expand"),
         (format!("a: {}", "[".repeat(100_000)), "nested more than"),
@@ -110,16 +77,11 @@ fn a_directory_is_read_in_name_order_and_needs_an_object() {
     let write = |name, text| fs::write(directory.path().join(name), text).unwrap();
     write("values.yaml", "replicas: 3\n");
     write("notes.txt", HEAD);
-    assert!(matches!(
-        Manifests::read(&paths),
-        Err(ManifestError::NoObjects { .. })
-    ));
+    assert!(matches!(Manifests::read(&paths), Err(ManifestError::NoObjects { .. })));
     write("b.yml", HEAD);
     write("a.json", r#"{"apiVersion": "v1", "kind": "First"}"#);
-    let kinds: Vec<_> = values(&Manifests::read(&paths).unwrap())
-        .iter()
-        .map(|object| object["kind"].clone())
-        .collect();
+    let kinds: Vec<_> =
+        values(&Manifests::read(&paths).unwrap()).iter().map(|object| object["kind"].clone()).collect();
     assert_eq!(kinds, ["First", "A"]);
 }
 
@@ -130,10 +92,7 @@ fn joined_inputs_read_back_in_every_format() {
         let mut manifests = try_read(&inputs).unwrap();
         manifests.append(json!({"apiVersion": "v1", "kind": "D"}));
         for format in [Format::AsRead, Format::Yaml, Format::Json] {
-            assert_eq!(
-                values(&read(&rendered(&manifests, format))),
-                values(&manifests)
-            );
+            assert_eq!(values(&read(&rendered(&manifests, format))), values(&manifests));
         }
     }
 }

@@ -19,17 +19,11 @@ pub const METAL3_ADDRESS: &str = "IPAddress.ipam.metal3.io";
 /// The supervisor-mode machine. A bare `"VSphereMachine"` means the ordinary one.
 pub const SUPERVISOR_MACHINE: &str = "VSphereMachine.vmware.infrastructure.cluster.x-k8s.io";
 
-const AGGREGATED_DISCOVERY: &str =
-    "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+const AGGREGATED_DISCOVERY: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 const WRITE_OPTIONS: &str = "fieldValidation=Strict&fieldManager=netplan-tests";
 
-pub(super) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    Builder::new_multi_thread()
-        .worker_threads(2)
-        .enable_all()
-        .build()
-        .unwrap()
-});
+pub(super) static RUNTIME: LazyLock<Runtime> =
+    LazyLock::new(|| Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap());
 
 /// A refusal by the server, or with code 0 a failure to reach it.
 #[derive(Debug)]
@@ -40,10 +34,7 @@ pub struct ApiError {
 
 impl ApiError {
     fn transport(error: impl fmt::Display) -> Self {
-        Self {
-            code: 0,
-            message: error.to_string(),
-        }
+        Self { code: 0, message: error.to_string() }
     }
 }
 
@@ -71,19 +62,13 @@ impl Api {
         let client = RUNTIME.block_on(async {
             let kubeconfig = Kubeconfig::read_from(kubeconfig).ok()?;
             let mut config =
-                kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default())
-                    .await
-                    .ok()?;
+                kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.ok()?;
             config.default_retry = false;
             config.disable_compression = true;
             config.proxy_url = None;
             kube::Client::try_from(config).ok()
         })?;
-        Some(Self {
-            client,
-            resources: Arc::default(),
-            namespace: None,
-        })
+        Some(Self { client, resources: Arc::default(), namespace: None })
     }
 
     /// Learns which kinds are served.
@@ -93,17 +78,14 @@ impl Api {
             let request = http::Request::get(path).header("accept", AGGREGATED_DISCOVERY);
             for group in items(&must(self.send(request, Vec::new()))["items"]) {
                 for version in items(&group["versions"]) {
-                    resources.extend(items(&version["resources"]).iter().map(|resource| {
-                        Resource {
-                            kind: text(&resource["responseKind"]["kind"]).into(),
-                            group: name(group).into(),
-                            version: text(&version["version"]).into(),
-                            plural: text(&resource["resource"]).into(),
-                            namespaced: resource["scope"] == "Namespaced",
-                            has_status: items(&resource["subresources"])
-                                .iter()
-                                .any(|sub| sub["subresource"] == "status"),
-                        }
+                    resources.extend(items(&version["resources"]).iter().map(|resource| Resource {
+                        kind: text(&resource["responseKind"]["kind"]).into(),
+                        group: name(group).into(),
+                        version: text(&version["version"]).into(),
+                        plural: text(&resource["resource"]).into(),
+                        namespaced: resource["scope"] == "Namespaced",
+                        has_status:
+                            items(&resource["subresources"]).iter().any(|sub| sub["subresource"] == "status"),
                     }));
                 }
             }
@@ -116,10 +98,7 @@ impl Api {
     }
 
     pub fn in_namespace(&self, namespace: &str) -> Self {
-        Self {
-            namespace: Some(namespace.into()),
-            ..self.clone()
-        }
+        Self { namespace: Some(namespace.into()), ..self.clone() }
     }
 
     pub fn serves(&self, kind: &str) -> bool {
@@ -127,8 +106,7 @@ impl Api {
     }
 
     pub(super) fn serves_version(&self, kind: &str, version: &str) -> bool {
-        self.versions(kind)
-            .any(|resource| resource.version == version)
+        self.versions(kind).any(|resource| resource.version == version)
     }
 
     /// Such as `cluster.x-k8s.io/v1beta2`.
@@ -193,17 +171,10 @@ impl Api {
         let api = object["metadata"]["namespace"]
             .as_str()
             .map_or_else(|| self.clone(), |namespace| self.in_namespace(namespace));
-        let created = api.request(
-            "POST",
-            &format!("{}?{WRITE_OPTIONS}", api.path(&kind, "")),
-            Some(&object),
-        )?;
+        let created =
+            api.request("POST", &format!("{}?{WRITE_OPTIONS}", api.path(&kind, "")), Some(&object))?;
         if object["status"].is_object() && self.resource(&kind).has_status {
-            return api.try_patch_status(
-                &kind,
-                name(&created),
-                json!({"status": object["status"]}),
-            );
+            return api.try_patch_status(&kind, name(&created), json!({"status": object["status"]}));
         }
         api.await_cache(&api.path(&kind, name(&created)), &created);
         Ok(created)
@@ -214,12 +185,7 @@ impl Api {
     }
 
     /// Unlike [`Self::patch_status`], takes the whole patch, so that it can carry a precondition.
-    pub fn try_patch_status(
-        &self,
-        kind: &str,
-        name: &str,
-        patch: Value,
-    ) -> Result<Value, ApiError> {
+    pub fn try_patch_status(&self, kind: &str, name: &str, patch: Value) -> Result<Value, ApiError> {
         self.merge(&self.path(kind, name), "/status", &patch)
     }
 
@@ -227,73 +193,38 @@ impl Api {
     pub fn try_delete(&self, object: &Value) -> Result<(), ApiError> {
         let path = self.path(&qualified_kind(object), name(object));
         let uid = &object["metadata"]["uid"];
-        self.request(
-            "DELETE",
-            &path,
-            Some(&json!({"preconditions": {"uid": uid}})),
-        )?;
+        self.request("DELETE", &path, Some(&json!({"preconditions": {"uid": uid}})))?;
         eventually("the watch cache shows a deletion", || {
-            self.cached(&path, uid)
-                .is_none_or(|cached| is_deleting(&cached))
+            self.cached(&path, uid).is_none_or(|cached| is_deleting(&cached))
         });
         Ok(())
     }
 
     /// Any request, without waiting for the watch cache. A PATCH is a merge patch.
-    pub fn request(
-        &self,
-        method: &str,
-        path: &str,
-        body: Option<&Value>,
-    ) -> Result<Value, ApiError> {
-        let content_type = if method == "PATCH" {
-            "application/merge-patch+json"
-        } else {
-            "application/json"
-        };
-        let request = http::Request::builder()
-            .method(method)
-            .uri(path)
-            .header("content-type", content_type);
-        self.send(
-            request,
-            body.map(|body| body.to_string().into_bytes())
-                .unwrap_or_default(),
-        )
-        .map_err(|error| ApiError {
-            message: format!("{method} {path}: {}", error.message),
-            ..error
-        })
+    pub fn request(&self, method: &str, path: &str, body: Option<&Value>) -> Result<Value, ApiError> {
+        let content_type =
+            if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+        let request = http::Request::builder().method(method).uri(path).header("content-type", content_type);
+        self.send(request, body.map(|body| body.to_string().into_bytes()).unwrap_or_default())
+            .map_err(|error| ApiError { message: format!("{method} {path}: {}", error.message), ..error })
     }
 
     /// The URL path of an object, or with an empty name of its collection.
     #[track_caller]
     pub fn path(&self, kind: &str, name: &str) -> String {
         let resource = self.resource(kind);
-        let root = if resource.group.is_empty() {
-            "api"
-        } else {
-            "apis"
-        };
+        let root = if resource.group.is_empty() { "api" } else { "apis" };
         let scope = match &self.namespace {
             Some(namespace) if resource.namespaced => format!("/namespaces/{namespace}"),
             _ => String::new(),
         };
-        format!(
-            "/{root}/{}{scope}/{}/{name}",
-            self.api_version(kind),
-            resource.plural
-        )
-        .trim_end_matches('/')
-        .into()
+        format!("/{root}/{}{scope}/{}/{name}", self.api_version(kind), resource.plural)
+            .trim_end_matches('/')
+            .into()
     }
 
     fn merge(&self, path: &str, subresource: &str, patch: &Value) -> Result<Value, ApiError> {
-        let patched = self.request(
-            "PATCH",
-            &format!("{path}{subresource}?{WRITE_OPTIONS}"),
-            Some(patch),
-        )?;
+        let patched = self.request("PATCH", &format!("{path}{subresource}?{WRITE_OPTIONS}"), Some(patch))?;
         self.await_cache(path, &patched);
         Ok(patched)
     }
@@ -306,15 +237,9 @@ impl Api {
             });
         }
         // The server holds such a read until its cache has reached that version.
-        let fresh = format!(
-            "{path}?resourceVersion={}",
-            text(&metadata["resourceVersion"])
-        );
+        let fresh = format!("{path}?resourceVersion={}", text(&metadata["resourceVersion"]));
         eventually("the watch cache shows a write", || {
-            matches!(
-                self.request("GET", &fresh, None),
-                Ok(_) | Err(ApiError { code: 404, .. })
-            )
+            matches!(self.request("GET", &fresh, None), Ok(_) | Err(ApiError { code: 404, .. }))
         });
     }
 
@@ -325,9 +250,7 @@ impl Api {
     }
 
     fn send(&self, request: http::request::Builder, body: Vec<u8>) -> Result<Value, ApiError> {
-        let request = request
-            .body(Body::from(body))
-            .map_err(ApiError::transport)?;
+        let request = request.body(Body::from(body)).map_err(ApiError::transport)?;
         let exchange = async {
             let (head, body) = self.client.send(request).await?.into_parts();
             Ok::<_, kube::Error>((head.status, body.collect_bytes().await?))
@@ -336,21 +259,16 @@ impl Api {
             .block_on(async { tokio::time::timeout(PATIENCE, exchange).await })
             .map_err(ApiError::transport)?
             .map_err(ApiError::transport)?;
-        let body: Value = serde_json::from_slice(&bytes)
-            .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
+        let body: Value =
+            serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
         if status.is_success() {
             return Ok(body);
         }
-        Err(ApiError {
-            code: status.as_u16(),
-            message: text(body.get("message").unwrap_or(&body)).into(),
-        })
+        Err(ApiError { code: status.as_u16(), message: text(body.get("message").unwrap_or(&body)).into() })
     }
 
     fn versions(&self, kind: &str) -> impl Iterator<Item = &Resource> {
-        let (kind, group) = kind
-            .split_once('.')
-            .map_or((kind, None), |(kind, group)| (kind, Some(group)));
+        let (kind, group) = kind.split_once('.').map_or((kind, None), |(kind, group)| (kind, Some(group)));
         self.resources.iter().filter(move |resource| {
             resource.kind == kind && group.is_none_or(|group| resource.group == group)
         })

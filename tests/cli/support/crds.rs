@@ -38,10 +38,7 @@ impl Crds {
 
     /// Edits the selected CRDs before they are installed.
     pub fn tweak(mut self, selector: &str, edit: impl Fn(&mut Value)) -> Self {
-        self.0
-            .iter_mut()
-            .filter(|crd| selects(selector, crd))
-            .for_each(edit);
+        self.0.iter_mut().filter(|crd| selects(selector, crd)).for_each(edit);
         self
     }
 
@@ -55,22 +52,15 @@ impl Crds {
 
     fn retain(mut self, selectors: &[&str], selected: bool) -> Self {
         for selector in selectors {
-            assert!(
-                self.0.iter().any(|crd| selects(selector, crd)),
-                "no CRD matches {selector}"
-            );
+            assert!(self.0.iter().any(|crd| selects(selector, crd)), "no CRD matches {selector}");
         }
-        self.0
-            .retain(|crd| selectors.iter().any(|selector| selects(selector, crd)) == selected);
+        self.0.retain(|crd| selectors.iter().any(|selector| selects(selector, crd)) == selected);
         self
     }
 }
 
 fn selects(selector: &str, crd: &Value) -> bool {
-    let (kind, group) = (
-        text(&crd["spec"]["names"]["kind"]),
-        text(&crd["spec"]["group"]),
-    );
+    let (kind, group) = (text(&crd["spec"]["names"]["kind"]), text(&crd["spec"]["group"]));
     [kind, group, &format!("{kind}.{group}")].contains(&selector)
 }
 
@@ -81,25 +71,15 @@ fn load_all() -> Vec<Value> {
             .filter(|folder| !folder.as_os_str().is_empty())
             .flat_map(|folder| load(&folder))
             .collect();
-    let older_generation = laid_over
-        .get("machines.cluster.x-k8s.io")
-        .is_some_and(|crd| {
-            items(&crd["spec"]["versions"])
-                .iter()
-                .all(|version| version["name"] != "v1beta2")
-        });
+    let older_generation = laid_over.get("machines.cluster.x-k8s.io").is_some_and(|crd| {
+        items(&crd["spec"]["versions"]).iter().all(|version| version["name"] != "v1beta2")
+    });
     for (name, crd) in &mut own {
         let version = &mut crd["spec"]["versions"][0];
         if let Some(other) = laid_over.get_mut(name) {
             let versions = other["spec"]["versions"].as_array_mut().unwrap();
-            let stored = versions
-                .iter_mut()
-                .find(|version| version["storage"] == true)
-                .unwrap();
-            copy_rules(
-                &version["schema"]["openAPIV3Schema"],
-                &mut stored["schema"]["openAPIV3Schema"],
-            );
+            let stored = versions.iter_mut().find(|version| version["storage"] == true).unwrap();
+            copy_rules(&version["schema"]["openAPIV3Schema"], &mut stored["schema"]["openAPIV3Schema"]);
         } else if older_generation && version["name"] == "v1beta2" {
             // A kind that only fills a gap must not raise its group's preferred version.
             version["name"] = "v1beta1".into();
@@ -113,10 +93,7 @@ fn load(folder: &Path) -> BTreeMap<String, Value> {
     let files: Vec<PathBuf> = fs::read_dir(folder)
         .unwrap_or_else(|error| panic!("{}: {error}", folder.display()))
         .map(|entry| entry.unwrap().path())
-        .filter(|file| {
-            file.extension()
-                .is_some_and(|end| end == "yaml" || end == "yml" || end == "json")
-        })
+        .filter(|file| file.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json"))
         .collect();
     let documents = concurrently(&files, |file| {
         serde_saphyr::from_multiple::<Value>(&fs::read_to_string(file).unwrap())
@@ -125,17 +102,10 @@ fn load(folder: &Path) -> BTreeMap<String, Value> {
     documents
         .into_iter()
         .flatten()
-        .flat_map(|document| {
-            document["items"]
-                .as_array()
-                .cloned()
-                .unwrap_or_else(|| vec![document])
-        })
+        .flat_map(|document| document["items"].as_array().cloned().unwrap_or_else(|| vec![document]))
         .map(|mut crd| {
             // Prose is most of an upstream CRD's bulk, and only slows the server's start.
-            remove_keys(&mut crd, &|key, value| {
-                key == "description" && value.is_string()
-            });
+            remove_keys(&mut crd, &|key, value| key == "description" && value.is_string());
             (name(&crd).to_owned(), crd)
         })
         .collect()
@@ -156,12 +126,9 @@ fn remove_keys(value: &mut Value, unwanted: &impl Fn(&str, &Value) -> bool) {
     match value {
         Value::Object(map) => {
             map.retain(|key, value| !unwanted(key, value));
-            map.values_mut()
-                .for_each(|value| remove_keys(value, unwanted));
+            map.values_mut().for_each(|value| remove_keys(value, unwanted));
         }
-        Value::Array(list) => list
-            .iter_mut()
-            .for_each(|value| remove_keys(value, unwanted)),
+        Value::Array(list) => list.iter_mut().for_each(|value| remove_keys(value, unwanted)),
         _ => {}
     }
 }

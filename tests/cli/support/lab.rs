@@ -29,9 +29,7 @@ impl Lab {
 
     /// A lab for one test, stopped when its last user is dropped. It takes seconds to start.
     pub fn private(crds: Crds) -> Self {
-        let mut lab = (0..3)
-            .find_map(|_| Self::start())
-            .expect("free ports on loopback");
+        let mut lab = (0..3).find_map(|_| Self::start()).expect("free ports on loopback");
         lab.install(&crds.0);
         lab
     }
@@ -63,42 +61,30 @@ impl Lab {
                 return Some(None);
             }
             let api = Api::connect(&kubeconfig)?;
-            api.request("GET", "/readyz", None)
-                .is_ok()
-                .then_some(Some(api))
+            api.request("GET", "/readyz", None).is_ok().then_some(Some(api))
         });
-        let api = started
-            .unwrap_or_else(|| panic!("the API server did not start\n{}", servers.logs()))?;
-        Some(Self {
-            servers: Arc::new(servers),
-            api,
-        })
+        let api = started.unwrap_or_else(|| panic!("the API server did not start\n{}", servers.logs()))?;
+        Some(Self { servers: Arc::new(servers), api })
     }
 
     fn install(&mut self, crds: &[Value]) {
         const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
         concurrently(crds, |crd| must(self.request("POST", CRDS, Some(crd))));
         concurrently(crds, |crd| {
-            eventually("a CRD is established", || {
-                self.backdate(&format!("{CRDS}/{}", name(crd)))
-            });
+            eventually("a CRD is established", || self.backdate(&format!("{CRDS}/{}", name(crd))));
         });
         eventually("discovery lists every CRD", || {
             self.api.discover();
             crds.iter().all(|crd| {
-                let mut served = items(&crd["spec"]["versions"])
-                    .iter()
-                    .filter(|version| version["served"] == true);
-                served
-                    .all(|version| self.serves_version(&defined_kind(crd), text(&version["name"])))
+                let mut served =
+                    items(&crd["spec"]["versions"]).iter().filter(|version| version["served"] == true);
+                served.all(|version| self.serves_version(&defined_kind(crd), text(&version["name"])))
             })
         });
         // A watch cache starts at first use, and answers 429 until it is ready.
         concurrently(crds, |crd| {
             let list = format!("{}?resourceVersion=0", self.path(&defined_kind(crd), ""));
-            eventually("a watch cache is ready", || {
-                self.request("GET", &list, None).is_ok()
-            });
+            eventually("a watch cache is ready", || self.request("GET", &list, None).is_ok());
         });
     }
 
@@ -107,16 +93,14 @@ impl Lab {
     fn backdate(&self, path: &str) -> bool {
         let crd = must(self.request("GET", path, None));
         let mut conditions = items(&crd["status"]["conditions"]).to_vec();
-        let Some(established) = conditions
-            .iter_mut()
-            .find(|it| it["type"] == "Established" && it["status"] == "True")
+        let Some(established) =
+            conditions.iter_mut().find(|it| it["type"] == "Established" && it["status"] == "True")
         else {
             return false;
         };
         established["lastTransitionTime"] = "2020-01-01T00:00:00Z".into();
         let patch = json!({"status": {"conditions": conditions}});
-        self.request("PATCH", &format!("{path}/status"), Some(&patch))
-            .is_ok()
+        self.request("PATCH", &format!("{path}/status"), Some(&patch)).is_ok()
     }
 }
 
@@ -129,11 +113,7 @@ impl Deref for Lab {
 }
 
 fn defined_kind(crd: &Value) -> String {
-    format!(
-        "{}.{}",
-        text(&crd["spec"]["names"]["kind"]),
-        text(&crd["spec"]["group"])
-    )
+    format!("{}.{}", text(&crd["spec"]["names"]["kind"]), text(&crd["spec"]["group"]))
 }
 
 fn kubeconfig(servers: &Servers, namespace: &str) -> Value {
@@ -148,9 +128,7 @@ fn kubeconfig(servers: &Servers, namespace: &str) -> Value {
 }
 
 fn save(servers: &Servers, kubeconfig: &Value) -> PathBuf {
-    let file = servers
-        .dir
-        .join(format!("kubeconfig-{:016x}", fastrand::u64(..)));
+    let file = servers.dir.join(format!("kubeconfig-{:016x}", fastrand::u64(..)));
     fs::write(&file, kubeconfig.to_string()).unwrap();
     file
 }

@@ -4,8 +4,7 @@ use serde_json::{Value, json};
 
 pub const CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 pub const PAUSED_ANNOTATION: &str = "cluster.x-k8s.io/paused";
-pub const CAPV_CLAIM_FINALIZER: &str =
-    "vspherevm.infrastructure.cluster.x-k8s.io/ip-claim-protection";
+pub const CAPV_CLAIM_FINALIZER: &str = "vspherevm.infrastructure.cluster.x-k8s.io/ip-claim-protection";
 pub const RELEASE_ADDRESS: &str = "ipam.cluster.x-k8s.io/ReleaseAddress";
 pub const PROTECT_ADDRESS: &str = "ipam.cluster.x-k8s.io/ProtectAddress";
 pub const PROTECT_POOL: &str = "ipam.cluster.x-k8s.io/ProtectPool";
@@ -27,9 +26,7 @@ pub fn name(object: &Value) -> &str {
 
 /// The object's API group; "" for the core group.
 pub fn group(object: &Value) -> &str {
-    text(&object["apiVersion"])
-        .split_once('/')
-        .map_or("", |(group, _)| group)
+    text(&object["apiVersion"]).split_once('/').map_or("", |(group, _)| group)
 }
 
 /// `Kind.group`, which names the object's kind without ambiguity.
@@ -38,10 +35,7 @@ pub fn qualified_kind(object: &Value) -> String {
 }
 
 pub fn finalizers(object: &Value) -> Vec<&str> {
-    items(&object["metadata"]["finalizers"])
-        .iter()
-        .map(text)
-        .collect()
+    items(&object["metadata"]["finalizers"]).iter().map(text).collect()
 }
 
 pub fn is_deleting(object: &Value) -> bool {
@@ -49,8 +43,7 @@ pub fn is_deleting(object: &Value) -> bool {
 }
 
 pub fn is_paused(object: &Value) -> bool {
-    object["spec"]["paused"] == true
-        || object["metadata"]["annotations"][PAUSED_ANNOTATION].is_string()
+    object["spec"]["paused"] == true || object["metadata"]["annotations"][PAUSED_ANNOTATION].is_string()
 }
 
 pub fn is_owned_by(object: &Value, owner: &Value) -> bool {
@@ -64,10 +57,7 @@ pub fn owner_ref(owner: &Value) -> Value {
 }
 
 pub fn controller_ref(owner: &Value) -> Value {
-    merged(
-        owner_ref(owner),
-        json!({"controller": true, "blockOwnerDeletion": true}),
-    )
+    merged(owner_ref(owner), json!({"controller": true, "blockOwnerDeletion": true}))
 }
 
 /// `base` with a JSON merge patch applied.

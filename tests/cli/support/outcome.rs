@@ -22,55 +22,37 @@ impl Outcome {
 
     #[track_caller]
     pub fn code(&self, expected: i32) -> &Self {
-        assert!(
-            self.status == expected,
-            "expected exit status {expected}\n{self}"
-        );
+        assert!(self.status == expected, "expected exit status {expected}\n{self}");
         self
     }
 
     #[track_caller]
     pub fn stdout_has(&self, text: &str) -> &Self {
-        assert!(
-            self.stdout.contains(text),
-            "expected {text:?} on stdout\n{self}"
-        );
+        assert!(self.stdout.contains(text), "expected {text:?} on stdout\n{self}");
         self
     }
 
     #[track_caller]
     pub fn stdout_lacks(&self, text: &str) -> &Self {
-        assert!(
-            !self.stdout.contains(text),
-            "did not expect {text:?} on stdout\n{self}"
-        );
+        assert!(!self.stdout.contains(text), "did not expect {text:?} on stdout\n{self}");
         self
     }
 
     #[track_caller]
     pub fn stdout_is(&self, text: &str) -> &Self {
-        assert!(
-            self.stdout == text,
-            "expected stdout to be:\n{text}\n{self}"
-        );
+        assert!(self.stdout == text, "expected stdout to be:\n{text}\n{self}");
         self
     }
 
     #[track_caller]
     pub fn stderr_has(&self, text: &str) -> &Self {
-        assert!(
-            self.stderr.contains(text),
-            "expected {text:?} on stderr\n{self}"
-        );
+        assert!(self.stderr.contains(text), "expected {text:?} on stderr\n{self}");
         self
     }
 
     #[track_caller]
     pub fn stderr_lacks(&self, text: &str) -> &Self {
-        assert!(
-            !self.stderr.contains(text),
-            "did not expect {text:?} on stderr\n{self}"
-        );
+        assert!(!self.stderr.contains(text), "did not expect {text:?} on stderr\n{self}");
         self
     }
 
@@ -95,15 +77,7 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            command,
-            stdout,
-            stderr,
-            status,
-        } = self;
-        write!(
-            f,
-            "$ {command}\n--- stdout\n{stdout}--- stderr\n{stderr}--- exit status {status}"
-        )
+        let Self { command, stdout, stderr, status } = self;
+        write!(f, "$ {command}\n--- stdout\n{stdout}--- stderr\n{stderr}--- exit status {status}")
     }
 }

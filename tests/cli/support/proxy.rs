@@ -18,14 +18,8 @@ use super::site::Site;
 /// How often an idle connection looks whether it is still wanted.
 const TICK: Duration = Duration::from_millis(100);
 /// Headers that belong to one hop. Every request is forwarded with the administrator's token.
-const NOT_FORWARDED: [&str; 6] = [
-    "accept-encoding",
-    "authorization",
-    "connection",
-    "content-length",
-    "host",
-    "transfer-encoding",
-];
+const NOT_FORWARDED: [&str; 6] =
+    ["accept-encoding", "authorization", "connection", "content-length", "host", "transfer-encoding"];
 
 /// A request as the proxy received it.
 #[derive(Clone, Debug)]
@@ -43,9 +37,7 @@ pub struct Request {
 impl Request {
     /// Whether it would change something; a dry run would not.
     pub fn is_write(&self) -> bool {
-        self.method != "GET"
-            && !self.path.contains("dryRun=")
-            && !self.body.contains(r#""dryRun":["All"]"#)
+        self.method != "GET" && !self.path.contains("dryRun=") && !self.body.contains(r#""dryRun":["All"]"#)
     }
 
     /// Whether it has this method, and `part` in its path or query.
@@ -54,10 +46,7 @@ impl Request {
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers
-            .iter()
-            .find(|(key, _)| key == name)
-            .map(|(_, value)| value.as_str())
+        self.headers.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
     pub fn json(&self) -> Value {
@@ -86,18 +75,12 @@ pub enum Fault {
 
 impl Fault {
     pub fn status(code: u16, message: &str) -> Self {
-        Self::Reply {
-            code,
-            message: message.into(),
-            headers: Vec::new(),
-        }
+        Self::Reply { code, message: message.into(), headers: Vec::new() }
     }
 
     /// Adds a header to a [`Fault::status`].
     pub fn header(mut self, name: &str, value: &str) -> Self {
-        let Self::Reply { headers, .. } = &mut self else {
-            panic!("only a reply has headers")
-        };
+        let Self::Reply { headers, .. } = &mut self else { panic!("only a reply has headers") };
         headers.push((name.into(), value.into()));
         self
     }
@@ -135,21 +118,14 @@ impl Site {
         });
         let server = shared.clone();
         thread::spawn(move || {
-            for stream in listener
-                .incoming()
-                .flatten()
-                .take_while(|_| !server.stopped.load(Ordering::SeqCst))
+            for stream in listener.incoming().flatten().take_while(|_| !server.stopped.load(Ordering::SeqCst))
             {
                 let server = server.clone();
                 // An error here is a client that went away, which tests bring about on purpose.
                 thread::spawn(move || server.serve(&stream));
             }
         });
-        Proxy {
-            kubeconfig: self.lab.save_kubeconfig(&kubeconfig),
-            address,
-            shared,
-        }
+        Proxy { kubeconfig: self.lab.save_kubeconfig(&kubeconfig), address, shared }
     }
 }
 
@@ -160,10 +136,7 @@ impl Proxy {
     }
 
     pub fn writes(&self) -> Vec<Request> {
-        self.requests()
-            .into_iter()
-            .filter(Request::is_write)
-            .collect()
+        self.requests().into_iter().filter(Request::is_write).collect()
     }
 }
 
@@ -189,8 +162,7 @@ impl Shared {
             request.index = log.len();
             log.push(request.clone());
         }
-        let fault =
-            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| (self.decide)(&request)));
+        let fault = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| (self.decide)(&request)));
         self.panicked.fetch_or(fault.is_err(), Ordering::SeqCst);
         match fault.unwrap_or(Fault::Cut) {
             Fault::Pass => self.relay(self.forward(&request)?, stream, false),
@@ -203,11 +175,7 @@ impl Shared {
                 }
                 Ok(())
             }
-            Fault::Reply {
-                code,
-                message,
-                mut headers,
-            } => {
+            Fault::Reply { code, message, mut headers } => {
                 let status = json!({
                     "apiVersion": "v1", "kind": "Status", "metadata": {}, "status": "Failure",
                     "code": code, "reason": reason(code), "message": message,
@@ -221,49 +189,29 @@ impl Shared {
     }
 
     fn forward(&self, request: &Request) -> io::Result<http::Response<Body>> {
-        let mut builder = http::Request::builder()
-            .method(request.method.as_str())
-            .uri(&request.path);
-        for (name, value) in request
-            .headers
-            .iter()
-            .filter(|(name, _)| !NOT_FORWARDED.contains(&name.as_str()))
+        let mut builder = http::Request::builder().method(request.method.as_str()).uri(&request.path);
+        for (name, value) in
+            request.headers.iter().filter(|(name, _)| !NOT_FORWARDED.contains(&name.as_str()))
         {
             builder = builder.header(name, value);
         }
-        let request = builder
-            .body(Body::from(request.body.clone().into_bytes()))
-            .map_err(io::Error::other)?;
-        RUNTIME
-            .block_on(self.client.send(request))
-            .map_err(io::Error::other)
+        let request =
+            builder.body(Body::from(request.body.clone().into_bytes())).map_err(io::Error::other)?;
+        RUNTIME.block_on(self.client.send(request)).map_err(io::Error::other)
     }
 
     /// Passes the body on piece by piece, which is what keeps a watch flowing.
-    fn relay(
-        &self,
-        response: http::Response<Body>,
-        mut stream: &TcpStream,
-        cut: bool,
-    ) -> io::Result<()> {
+    fn relay(&self, response: http::Response<Body>, mut stream: &TcpStream, cut: bool) -> io::Result<()> {
         let (head, mut body) = response.into_parts();
         let headers: Vec<_> = (head.headers.iter())
             .filter(|(name, _)| !NOT_FORWARDED.contains(&name.as_str()))
-            .map(|(name, value)| {
-                (
-                    name.to_string(),
-                    String::from_utf8_lossy(value.as_bytes()).into(),
-                )
-            })
+            .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()))
             .collect();
         write_head(stream, head.status.as_u16(), &headers)?;
         loop {
             match RUNTIME.block_on(async { tokio::time::timeout(TICK, body.frame()).await }) {
                 Ok(Some(frame)) => {
-                    let data = frame
-                        .map_err(io::Error::other)?
-                        .into_data()
-                        .unwrap_or_default();
+                    let data = frame.map_err(io::Error::other)?.into_data().unwrap_or_default();
                     if cut {
                         return write_chunk(stream, &data[..data.len() / 2]);
                     }
@@ -290,27 +238,14 @@ impl Shared {
 fn read_request(reader: &mut impl BufRead) -> io::Result<Request> {
     let start = read_line(reader)?;
     let mut words = start.split(' ').map(String::from);
-    let (method, path) = words
-        .next()
-        .zip(words.next())
-        .ok_or(io::ErrorKind::InvalidData)?;
-    let mut request = Request {
-        index: 0,
-        method,
-        path,
-        headers: Vec::new(),
-        body: String::new(),
-    };
+    let (method, path) = words.next().zip(words.next()).ok_or(io::ErrorKind::InvalidData)?;
+    let mut request = Request { index: 0, method, path, headers: Vec::new(), body: String::new() };
     while let Some((name, value)) = read_line(reader)?.split_once(':') {
-        request
-            .headers
-            .push((name.to_lowercase(), value.trim().into()));
+        request.headers.push((name.to_lowercase(), value.trim().into()));
     }
     let mut body = Vec::new();
     if request.header("transfer-encoding").is_some() {
-        while let size @ 1.. =
-            usize::from_str_radix(&read_line(reader)?, 16).map_err(io::Error::other)?
-        {
+        while let size @ 1.. = usize::from_str_radix(&read_line(reader)?, 16).map_err(io::Error::other)? {
             body.extend(read_bytes(reader, size)?);
             read_line(reader)?;
         }
@@ -323,10 +258,7 @@ fn read_request(reader: &mut impl BufRead) -> io::Result<Request> {
 }
 
 fn read_line(reader: &mut impl BufRead) -> io::Result<String> {
-    reader
-        .lines()
-        .next()
-        .unwrap_or_else(|| Err(io::ErrorKind::UnexpectedEof.into()))
+    reader.lines().next().unwrap_or_else(|| Err(io::ErrorKind::UnexpectedEof.into()))
 }
 
 fn read_bytes(reader: &mut impl Read, count: usize) -> io::Result<Vec<u8>> {
@@ -336,15 +268,10 @@ fn read_bytes(reader: &mut impl Read, count: usize) -> io::Result<Vec<u8>> {
 }
 
 fn write_head(mut stream: &TcpStream, code: u16, headers: &[(String, String)]) -> io::Result<()> {
-    let headers: String = headers
-        .iter()
-        .map(|(name, value)| format!("{name}: {value}\r\n"))
-        .collect();
+    let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
     stream.write_all(
-        format!(
-            "HTTP/1.1 {code} \r\n{headers}connection: close\r\ntransfer-encoding: chunked\r\n\r\n"
-        )
-        .as_bytes(),
+        format!("HTTP/1.1 {code} \r\n{headers}connection: close\r\ntransfer-encoding: chunked\r\n\r\n")
+            .as_bytes(),
     )
 }
 

@@ -58,9 +58,7 @@ impl Pty {
         let mut launcher = Command::new("/bin/sh");
         launcher
             .arg("-c")
-            .arg(format!(
-                r#"stty rows 24 cols 80 echo && exec "$@" {stdin} {stdout}"#
-            ))
+            .arg(format!(r#"stty rows 24 cols 80 echo && exec "$@" {stdin} {stdout}"#))
             .arg(run.file(""));
         let mut process = PtyProcess::new(run.through(launcher)).unwrap();
         process.set_kill_timeout(Some(1000));
@@ -72,14 +70,7 @@ impl Pty {
                 sink.lock().unwrap().extend(&buffer[..count]);
             }
         });
-        Self {
-            keyboard: process.get_file_handle().unwrap(),
-            process,
-            output,
-            reader,
-            seen: 0,
-            run,
-        }
+        Self { keyboard: process.get_file_handle().unwrap(), process, output, reader, seen: 0, run }
     }
 
     /// Everything it has written to the terminal, escapes included.
@@ -97,10 +88,7 @@ impl Pty {
     pub fn expect(&mut self, text: &str) -> &mut Self {
         let found = poll(PATIENCE, || {
             let ended = self.reader.is_finished();
-            let position = self
-                .transcript()
-                .get(self.seen..)
-                .and_then(|rest| rest.find(text));
+            let position = self.transcript().get(self.seen..).and_then(|rest| rest.find(text));
             (ended || position.is_some()).then_some(position)
         });
         match found.flatten() {
@@ -155,18 +143,9 @@ impl Pty {
             _ => None,
         });
         let Some(status) = status else {
-            panic!(
-                "still running after {:?}:\n{}",
-                self.run.timeout,
-                self.transcript()
-            );
+            panic!("still running after {:?}:\n{}", self.run.timeout, self.transcript());
         };
-        poll(Duration::from_secs(5), || {
-            self.reader.is_finished().then_some(())
-        });
-        Outcome {
-            stderr: self.transcript(),
-            ..self.run.outcome(status)
-        }
+        poll(Duration::from_secs(5), || self.reader.is_finished().then_some(()));
+        Outcome { stderr: self.transcript(), ..self.run.outcome(status) }
     }
 }

@@ -42,9 +42,7 @@ impl Site {
 
     #[track_caller]
     pub fn kubectl(&self, args: &[&str]) -> Outcome {
-        Run::new(&tools().kubectl, args)
-            .kubeconfig(&self.kubeconfig)
-            .run()
+        Run::new(&tools().kubectl, args).kubeconfig(&self.kubeconfig).run()
     }
 
     /// Prepares a shell line in which `kubectl` and `kubectl netplan` work, such as a printed fix.
@@ -69,24 +67,15 @@ pub struct Run {
 
 impl Run {
     pub fn new(program: impl AsRef<OsStr>, args: &[&str]) -> Self {
-        let scratch = tempfile::Builder::new()
-            .prefix("netplan-run-")
-            .tempdir()
-            .unwrap();
+        let scratch = tempfile::Builder::new().prefix("netplan-run-").tempdir().unwrap();
         let (home, bin) = (scratch.path().join("home"), scratch.path().join("bin"));
         fs::create_dir(&home).unwrap();
         fs::create_dir(&bin).unwrap();
         Self {
-            words: [program.as_ref().into()]
-                .into_iter()
-                .chain(args.iter().map(Into::into))
-                .collect(),
+            words: [program.as_ref().into()].into_iter().chain(args.iter().map(Into::into)).collect(),
             env: vec![
                 ("HOME".into(), home.into()),
-                (
-                    "PATH".into(),
-                    format!("{}:/usr/bin:/bin", bin.display()).into(),
-                ),
+                ("PATH".into(), format!("{}:/usr/bin:/bin", bin.display()).into()),
             ],
             cwd: env!("CARGO_MANIFEST_DIR").into(),
             scratch,
@@ -136,11 +125,8 @@ impl Run {
 
     /// Starts it in the background.
     pub fn spawn(self) -> Running {
-        let stdin = if self.has_stdin {
-            File::open(self.file("stdin")).unwrap().into()
-        } else {
-            Stdio::null()
-        };
+        let stdin =
+            if self.has_stdin { File::open(self.file("stdin")).unwrap().into() } else { Stdio::null() };
         let child = self
             .through(without_terminal())
             .stdin(stdin)
@@ -153,11 +139,7 @@ impl Run {
 
     /// Hands the program and its arguments to a launcher that will `exec` them.
     pub(super) fn through(&self, mut launcher: Command) -> Command {
-        launcher
-            .args(&self.words)
-            .env_clear()
-            .envs(self.env.iter().cloned())
-            .current_dir(&self.cwd);
+        launcher.args(&self.words).env_clear().envs(self.env.iter().cloned()).current_dir(&self.cwd);
         launcher
     }
 
@@ -166,9 +148,8 @@ impl Run {
     }
 
     pub(super) fn outcome(&self, status: i32) -> Outcome {
-        let read = |name| {
-            String::from_utf8_lossy(&fs::read(self.file(name)).unwrap_or_default()).into_owned()
-        };
+        let read =
+            |name| String::from_utf8_lossy(&fs::read(self.file(name)).unwrap_or_default()).into_owned();
         Outcome {
             command: self.words.join(OsStr::new(" ")).to_string_lossy().into(),
             stdout: read("stdout"),
@@ -187,10 +168,7 @@ pub struct Running {
 impl Running {
     /// Sends a signal such as `"INT"` or `"KILL"`.
     pub fn signal(&self, signal: &str) {
-        assert!(
-            kill(signal, &self.child.id().to_string()),
-            "could not send {signal}"
-        );
+        assert!(kill(signal, &self.child.id().to_string()), "could not send {signal}");
     }
 
     pub fn is_running(&mut self) -> bool {
@@ -210,28 +188,16 @@ impl Running {
     /// Waits until it has printed `text` on either stream.
     #[track_caller]
     pub fn expect(&self, text: &str) {
-        let seen = poll(PATIENCE, || {
-            (self.stdout().contains(text) || self.stderr().contains(text)).then_some(())
-        });
-        assert!(
-            seen.is_some(),
-            "never printed {text:?}\n{}{}",
-            self.stdout(),
-            self.stderr()
-        );
+        let seen =
+            poll(PATIENCE, || (self.stdout().contains(text) || self.stderr().contains(text)).then_some(()));
+        assert!(seen.is_some(), "never printed {text:?}\n{}{}", self.stdout(), self.stderr());
     }
 
     #[track_caller]
     pub fn wait(mut self) -> Outcome {
         match poll(self.run.timeout, || self.child.try_wait().unwrap()) {
-            Some(status) => self
-                .run
-                .outcome(status.code().unwrap_or_else(|| -status.signal().unwrap())),
-            None => panic!(
-                "still running after {:?}\n{}",
-                self.run.timeout,
-                self.run.outcome(-9)
-            ),
+            Some(status) => self.run.outcome(status.code().unwrap_or_else(|| -status.signal().unwrap())),
+            None => panic!("still running after {:?}\n{}", self.run.timeout, self.run.outcome(-9)),
         }
     }
 }
@@ -248,23 +214,15 @@ impl Drop for Running {
 }
 
 fn kill(signal: &str, target: &str) -> bool {
-    let kill = Command::new("/bin/sh")
-        .args(["-c", r#"kill -s "$0" -- "$1""#, signal, target])
-        .output();
+    let kill = Command::new("/bin/sh").args(["-c", r#"kill -s "$0" -- "$1""#, signal, target]).output();
     kill.is_ok_and(|output| output.status.success())
 }
 
 /// A launcher that calls setsid, after which /dev/tty cannot be opened. macOS has only perl's.
 fn without_terminal() -> Command {
     on_path("setsid").map(Command::new).unwrap_or_else(|| {
-        let mut perl =
-            Command::new(on_path("perl").expect("the tests need setsid or perl on PATH"));
-        perl.args([
-            "-MPOSIX",
-            "-e",
-            "setsid; exec { $ARGV[0] } @ARGV or die $!",
-            "--",
-        ]);
+        let mut perl = Command::new(on_path("perl").expect("the tests need setsid or perl on PATH"));
+        perl.args(["-MPOSIX", "-e", "setsid; exec { $ARGV[0] } @ARGV or die $!", "--"]);
         perl
     })
 }

@@ -42,17 +42,9 @@ impl Servers {
     /// Starts them, without waiting for them to answer.
     pub fn spawn() -> Self {
         let tools = tools();
-        let dir = tempfile::Builder::new()
-            .prefix("netplan-lab-")
-            .tempdir()
-            .unwrap()
-            .keep();
+        let dir = tempfile::Builder::new().prefix("netplan-lab-").tempdir().unwrap().keep();
         let token = format!("{:032x}", fastrand::u128(..));
-        fs::write(
-            dir.join("tokens.csv"),
-            format!("{token},admin,1,system:masters\n"),
-        )
-        .unwrap();
+        fs::write(dir.join("tokens.csv"), format!("{token},admin,1,system:masters\n")).unwrap();
         let [etcd_port, port] = free_ports();
         let supervisor = Command::new("/bin/sh")
             .args(["-c", SUPERVISOR])
@@ -70,12 +62,7 @@ impl Servers {
             .process_group(0)
             .spawn()
             .expect("/bin/sh starts");
-        Self {
-            dir,
-            url: format!("https://127.0.0.1:{port}"),
-            token,
-            supervisor,
-        }
+        Self { dir, url: format!("https://127.0.0.1:{port}"), token, supervisor }
     }
 
     pub fn certificate(&self) -> PathBuf {
@@ -92,10 +79,7 @@ impl Servers {
         let tail = |name| {
             let log = fs::read_to_string(self.dir.join(name)).unwrap_or_default();
             let lines: Vec<_> = log.lines().collect();
-            format!(
-                "--- {name}\n{}\n",
-                lines[lines.len().saturating_sub(20)..].join("\n")
-            )
+            format!("--- {name}\n{}\n", lines[lines.len().saturating_sub(20)..].join("\n"))
         };
         tail("etcd.log") + &tail("apiserver.log")
     }

@@ -35,9 +35,7 @@ impl Site {
         let number = NEXT.fetch_add(1, Ordering::Relaxed);
         // Padded, so that no site's name contains another's.
         let namespace = format!("site-{number:04}");
-        lab.create(
-            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}),
-        );
+        lab.create(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}));
         Self {
             lab: lab.clone(),
             kubeconfig: lab.save_kubeconfig(&lab.kubeconfig(&namespace)),

@@ -8,12 +8,8 @@ use std::sync::OnceLock;
 
 use sha2::{Digest, Sha512};
 
-const CONDA_PACKAGES: [&str; 4] = [
-    "kubernetes-server=1.34.3",
-    "kubernetes-client=1.34.3",
-    "etcd",
-    "kubectl-krew",
-];
+const CONDA_PACKAGES: [&str; 4] =
+    ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd", "kubectl-krew"];
 const CONDA_PREFIX: &str = "kubernetes-1.34.3";
 const ENVTEST_RELEASE: &str = "envtest-v1.34.1";
 const ENVTEST_URL: &str = "https://github.com/kubernetes-sigs/controller-tools/releases/download";
@@ -40,10 +36,7 @@ pub struct Sources {
 /// etcd, kube-apiserver and kubectl. Fails the test, with instructions, if they cannot be had.
 pub fn tools() -> &'static Tools {
     static TOOLS: OnceLock<Result<Tools, String>> = OnceLock::new();
-    TOOLS
-        .get_or_init(|| Sources::from_env().provide())
-        .as_ref()
-        .unwrap_or_else(|why| panic!("{why}"))
+    TOOLS.get_or_init(|| Sources::from_env().provide()).as_ref().unwrap_or_else(|why| panic!("{why}"))
 }
 
 /// Another program, from PATH or else from the conda-forge package of the same name.
@@ -63,19 +56,14 @@ pub fn on_path(name: &str) -> Option<PathBuf> {
 /// The envtest archive for this platform, relative to [`Sources::envtest_url`].
 pub fn envtest_archive() -> String {
     let os = env::consts::OS.replace("macos", "darwin");
-    let arch = env::consts::ARCH
-        .replace("x86_64", "amd64")
-        .replace("aarch64", "arm64");
+    let arch = env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64");
     format!("{ENVTEST_RELEASE}/{ENVTEST_RELEASE}-{os}-{arch}.tar.gz")
 }
 
 /// A file's SHA-512 in hexadecimal.
 pub fn sha512(file: &Path) -> Result<String, String> {
     let bytes = fs::read(file).map_err(|error| format!("{}: {error}", file.display()))?;
-    Ok(Sha512::digest(bytes)
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect())
+    Ok(Sha512::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect())
 }
 
 impl Tools {
@@ -83,11 +71,7 @@ impl Tools {
     fn find(folders: &[PathBuf]) -> Option<Self> {
         let apiserver = find(folders, "kube-apiserver")?;
         let folders = [&[apiserver.parent()?.to_owned()], folders].concat();
-        Some(Self {
-            etcd: find(&folders, "etcd")?,
-            kubectl: find(&folders, "kubectl")?,
-            apiserver,
-        })
+        Some(Self { etcd: find(&folders, "etcd")?, kubectl: find(&folders, "kubectl")?, apiserver })
     }
 
     fn inside(prefix: PathBuf) -> Result<Self, String> {
@@ -98,32 +82,21 @@ impl Tools {
 
 impl Sources {
     fn from_env() -> Self {
-        let path = |name| {
-            env::var_os(name)
-                .filter(|value| !value.is_empty())
-                .map(PathBuf::from)
-        };
+        let path = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let cache = path("XDG_CACHE_HOME")
             .or_else(|| Some(path("HOME")?.join(".cache")))
             .unwrap_or_else(|| env!("CARGO_TARGET_TMPDIR").into());
         Self {
-            search: path("KUBEBUILDER_ASSETS")
-                .into_iter()
-                .chain(search_path())
-                .collect(),
+            search: path("KUBEBUILDER_ASSETS").into_iter().chain(search_path()).collect(),
             cache: cache.join("kubectl-netplan-tests"),
-            envtest_url: env::var("NETPLAN_TEST_ENVTEST_URL")
-                .unwrap_or_else(|_| ENVTEST_URL.into()),
+            envtest_url: env::var("NETPLAN_TEST_ENVTEST_URL").unwrap_or_else(|_| ENVTEST_URL.into()),
         }
     }
 
     /// Takes the first source that works: installed, cached, conda-forge, the envtest archive.
     pub fn provide(&self) -> Result<Tools, String> {
-        let cached = || {
-            [CONDA_PREFIX, ENVTEST_RELEASE]
-                .iter()
-                .find_map(|name| Tools::inside(self.cached(name)?).ok())
-        };
+        let cached =
+            || [CONDA_PREFIX, ENVTEST_RELEASE].iter().find_map(|name| Tools::inside(self.cached(name)?).ok());
         if let Some(tools) = Tools::find(&self.search).or_else(cached) {
             return Ok(tools);
         }
@@ -144,8 +117,7 @@ impl Sources {
         let within = |prefix: PathBuf| find(&[prefix.join("bin"), prefix.join("sbin")], name);
         match find(&self.search, name).or_else(|| within(self.cached(CONDA_PREFIX)?)) {
             Some(program) => Ok(program),
-            None => within(self.conda(name, &[name])?)
-                .ok_or_else(|| format!("the package holds no {name}")),
+            None => within(self.conda(name, &[name])?).ok_or_else(|| format!("the package holds no {name}")),
         }
     }
 
@@ -156,14 +128,7 @@ impl Sources {
                 .find_map(|installer| find(&self.search, installer))
                 .ok_or("no micromamba, mamba or conda on PATH")?;
             run(Command::new(installer)
-                .args([
-                    "create",
-                    "-y",
-                    "--override-channels",
-                    "-c",
-                    "conda-forge",
-                    "-p",
-                ])
+                .args(["create", "-y", "--override-channels", "-c", "conda-forge", "-p"])
                 .arg(prefix)
                 .args(packages))
         })
@@ -172,15 +137,8 @@ impl Sources {
     fn envtest(&self) -> Result<PathBuf, String> {
         self.install_once(ENVTEST_RELEASE, |prefix| {
             let downloads = tempfile::tempdir_in(&self.cache).map_err(|error| error.to_string())?;
-            let url = format!(
-                "{}/{}",
-                self.envtest_url.trim_end_matches('/'),
-                envtest_archive()
-            );
-            let (archive, checksum) = (
-                downloads.path().join("archive"),
-                downloads.path().join("checksum"),
-            );
+            let url = format!("{}/{}", self.envtest_url.trim_end_matches('/'), envtest_archive());
+            let (archive, checksum) = (downloads.path().join("archive"), downloads.path().join("checksum"));
             download(&format!("{url}.sha512"), &checksum)?;
             download(&url, &archive)?;
             let published = fs::read_to_string(checksum).map_err(|error| error.to_string())?;
@@ -189,11 +147,7 @@ impl Sources {
             }
             let bin = prefix.join("bin");
             fs::create_dir_all(&bin).map_err(|error| error.to_string())?;
-            run(Command::new("tar")
-                .arg("-xzf")
-                .arg(archive)
-                .args(["--strip-components=2", "-C"])
-                .arg(bin))
+            run(Command::new("tar").arg("-xzf").arg(archive).args(["--strip-components=2", "-C"]).arg(bin))
         })
     }
 
@@ -228,27 +182,18 @@ fn search_path() -> Vec<PathBuf> {
 }
 
 fn find(folders: &[PathBuf], name: &str) -> Option<PathBuf> {
-    let file = folders
-        .iter()
-        .map(|folder| folder.join(name))
-        .find(|file| file.is_file())?;
+    let file = folders.iter().map(|folder| folder.join(name)).find(|file| file.is_file())?;
     std::path::absolute(file).ok()
 }
 
 fn download(url: &str, file: &Path) -> Result<(), String> {
-    run(Command::new("curl")
-        .args(["-fsSL", "--connect-timeout", "20", "-o"])
-        .arg(file)
-        .arg(url))
+    run(Command::new("curl").args(["-fsSL", "--connect-timeout", "20", "-o"]).arg(file).arg(url))
 }
 
 fn run(command: &mut Command) -> Result<(), String> {
     match command.stdin(Stdio::null()).output() {
         Ok(output) if output.status.success() => Ok(()),
-        Ok(output) => Err(format!(
-            "{command:?}: {}",
-            String::from_utf8_lossy(&output.stderr).trim()
-        )),
+        Ok(output) => Err(format!("{command:?}: {}", String::from_utf8_lossy(&output.stderr).trim())),
         Err(error) => Err(format!("{command:?}: {error}")),
     }
 }

@@ -21,11 +21,8 @@ pub struct User {
 
 impl Site {
     pub fn user(&self, name: &str) -> User {
-        self.create(
-            json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}}),
-        );
-        let request =
-            json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {}});
+        self.create(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}}));
+        let request = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {}});
         let issued = must(self.request(
             "POST",
             &format!("{}/token", self.path("ServiceAccount", name)),

@@ -23,46 +23,30 @@ fn pass(site: &Site) {
     let is_claimed = |pool: &Value| claims.iter().any(|claim| is_in(claim, pool));
     let mut pools = list_if_served(site, GLOBAL);
     pools.retain(|pool| is_ours(pool) || is_claimed(pool));
-    let mut addresses = if pools.is_empty() {
-        site.list("IPAddress")
-    } else {
-        site.lab.list("IPAddress")
-    };
+    let mut addresses = if pools.is_empty() { site.list("IPAddress") } else { site.lab.list("IPAddress") };
     addresses.retain(|address| {
-        address["spec"]["poolRef"]["kind"] == GLOBAL
-            || address["metadata"]["namespace"] == site.namespace
+        address["spec"]["poolRef"]["kind"] == GLOBAL || address["metadata"]["namespace"] == site.namespace
     });
     pools.extend(list_if_served(site, LOCAL));
 
     for claim in &claims {
-        let blocked = cluster_of(claim).is_some_and(|cluster| {
-            named(&clusters, cluster).map_or(!is_deleting(claim), is_paused)
-        });
-        if [LOCAL, GLOBAL].contains(&text(&claim["spec"]["poolRef"]["kind"]))
-            && !blocked
-            && !is_paused(claim)
+        let blocked = cluster_of(claim)
+            .is_some_and(|cluster| named(&clusters, cluster).map_or(!is_deleting(claim), is_paused));
+        if [LOCAL, GLOBAL].contains(&text(&claim["spec"]["poolRef"]["kind"])) && !blocked && !is_paused(claim)
         {
             let pool = pools.iter().find(|pool| is_in(claim, pool));
             tolerate_races(reconcile_claim(site, claim, pool, &mut addresses));
         }
     }
-    for pool in pools
-        .iter()
-        .filter(|pool| pool["kind"] == LOCAL || is_ours(pool))
-    {
+    for pool in pools.iter().filter(|pool| pool["kind"] == LOCAL || is_ours(pool)) {
         tolerate_races(reconcile_pool(site, pool, &addresses));
     }
 }
 
-fn reconcile_claim(
-    site: &Site,
-    claim: &Value,
-    pool: Option<&Value>,
-    addresses: &mut Vec<Value>,
-) -> Step {
-    let existing = addresses.iter().find(|address| {
-        name(address) == name(claim) && address["metadata"]["namespace"] == site.namespace
-    });
+fn reconcile_claim(site: &Site, claim: &Value, pool: Option<&Value>, addresses: &mut Vec<Value>) -> Step {
+    let existing = addresses
+        .iter()
+        .find(|address| name(address) == name(claim) && address["metadata"]["namespace"] == site.namespace);
     if is_deleting(claim) {
         if pool.is_some_and(is_paused) || !finalizers(claim).contains(&RELEASE_ADDRESS) {
             return Ok(());
@@ -89,19 +73,12 @@ fn reconcile_claim(
         }
         None => {
             let taken = taken(pool, addresses);
-            let Some(free) = allocatable(pool)
-                .into_iter()
-                .flatten()
-                .find(|ip| !taken.contains(ip))
-            else {
+            let Some(free) = allocatable(pool).into_iter().flatten().find(|ip| !taken.contains(ip)) else {
                 return Ok(());
             };
-            addresses.push(
-                site.try_create(
-                    site.in_cluster_record(&claim, pool, &ranges::address(free).to_string())
-                        .object,
-                )?,
-            );
+            addresses.push(site.try_create(
+                site.in_cluster_record(&claim, pool, &ranges::address(free).to_string()).object,
+            )?);
         }
     }
     update_status(site, &claim, site.bound_status(&claim, name(&claim)))
@@ -122,10 +99,8 @@ fn reconcile_pool(site: &Site, pool: &Value, addresses: &[Value]) -> Step {
 /// The counts that the controller keeps on a pool.
 pub fn status(pool: &Value, addresses: &[Value]) -> Value {
     let (set, taken) = (allocatable(pool), taken(pool, addresses));
-    let size = set
-        .iter()
-        .map(|range| (range.end() - range.start()).saturating_add(1))
-        .fold(0, u128::saturating_add);
+    let size =
+        set.iter().map(|range| (range.end() - range.start()).saturating_add(1)).fold(0, u128::saturating_add);
     let (total, used) = (i32::try_from(size).unwrap_or(i32::MAX), taken.len() as i32);
     let outside = taken.iter().filter(|ip| !set.contains(ip)).count();
     json!({"ipAddresses": {"total": total, "used": used, "free": total - used, "outOfRange": outside}})
@@ -147,27 +122,16 @@ fn taken(pool: &Value, addresses: &[Value]) -> Vec<u128> {
 fn allocatable(pool: &Value) -> RangeInclusiveSet<u128> {
     let spec = &pool["spec"];
     let parse = |entry: &Value| ranges::parse_range(text(entry));
-    let mut set: RangeInclusiveSet<u128> =
-        items(&spec["addresses"]).iter().filter_map(parse).collect();
+    let mut set: RangeInclusiveSet<u128> = items(&spec["addresses"]).iter().filter_map(parse).collect();
     let prefix = spec["prefix"].as_u64().unwrap_or_default() as u8;
-    let subnet = set
-        .first()
-        .and_then(|lowest| IpNet::new(ranges::address(*lowest.start()), prefix).ok());
+    let subnet = set.first().and_then(|lowest| IpNet::new(ranges::address(*lowest.start()), prefix).ok());
     if let Some(subnet) = subnet.filter(|_| spec["allocateReservedIPAddresses"] != true) {
         let broadcast = Some(subnet.broadcast()).filter(|ip| ip.is_ipv4());
-        for reserved in broadcast
-            .into_iter()
-            .chain([subnet.network()])
-            .map(ranges::number)
-        {
+        for reserved in broadcast.into_iter().chain([subnet.network()]).map(ranges::number) {
             set.remove(reserved..=reserved);
         }
     }
-    for excluded in items(&spec["excludedAddresses"])
-        .iter()
-        .chain([&spec["gateway"]])
-        .filter_map(parse)
-    {
+    for excluded in items(&spec["excludedAddresses"]).iter().chain([&spec["gateway"]]).filter_map(parse) {
         set.remove(excluded);
     }
     set

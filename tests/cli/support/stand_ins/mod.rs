@@ -38,17 +38,11 @@ impl StandIn {
                 count.fetch_add(1, Ordering::SeqCst);
                 // Resting in proportion leaves processor time for the program under test.
                 thread::park_timeout(
-                    start
-                        .elapsed()
-                        .clamp(Duration::from_millis(50), Duration::from_millis(500)),
+                    start.elapsed().clamp(Duration::from_millis(50), Duration::from_millis(500)),
                 );
             }
         });
-        Self {
-            stopped,
-            passes,
-            thread: Some(thread),
-        }
+        Self { stopped, passes, thread: Some(thread) }
     }
 
     /// Waits until it has acted on everything written so far, so that inaction can be asserted.
@@ -56,9 +50,7 @@ impl StandIn {
     pub fn settle(&self) {
         // The pass under way may have read too early.
         let target = self.passes.load(Ordering::SeqCst) + 2;
-        eventually("a stand-in has made a full pass", || {
-            self.passes.load(Ordering::SeqCst) >= target
-        });
+        eventually("a stand-in has made a full pass", || self.passes.load(Ordering::SeqCst) >= target);
     }
 }
 
@@ -76,23 +68,13 @@ impl Drop for StandIn {
 /// Leaves a lost race to the next pass. Any other error fails the test.
 #[track_caller]
 fn tolerate_races(step: Step) {
-    if !matches!(
-        step,
-        Err(ApiError {
-            code: 404 | 409,
-            ..
-        })
-    ) {
+    if !matches!(step, Err(ApiError { code: 404 | 409, .. })) {
         must(step);
     }
 }
 
 fn list_if_served(api: &Api, kind: &str) -> Vec<Value> {
-    if api.serves(kind) {
-        api.list(kind)
-    } else {
-        Vec::new()
-    }
+    if api.serves(kind) { api.list(kind) } else { Vec::new() }
 }
 
 fn named<'a>(objects: &'a [Value], wanted: &str) -> Option<&'a Value> {
@@ -100,9 +82,7 @@ fn named<'a>(objects: &'a [Value], wanted: &str) -> Option<&'a Value> {
 }
 
 fn cluster_of(object: &Value) -> Option<&str> {
-    object["spec"]["clusterName"]
-        .as_str()
-        .or(object["metadata"]["labels"][CLUSTER_LABEL].as_str())
+    object["spec"]["clusterName"].as_str().or(object["metadata"]["labels"][CLUSTER_LABEL].as_str())
 }
 
 fn guarded(object: &Value, mut patch: Value) -> Value {
@@ -115,11 +95,7 @@ fn update(site: &Site, object: &Value, patch: Value) -> Step<Value> {
     if merged(object.clone(), patch.clone()) == *object {
         return Ok(object.clone());
     }
-    site.try_patch(
-        &qualified_kind(object),
-        name(object),
-        guarded(object, patch),
-    )
+    site.try_patch(&qualified_kind(object), name(object), guarded(object, patch))
 }
 
 fn update_status(site: &Site, object: &Value, status: Value) -> Step {
@@ -147,15 +123,9 @@ fn adopt(
     }
     let mut metadata = json!({"finalizers": all});
     if !owners.is_empty() {
-        let new = owners
-            .iter()
-            .filter(|owner| !is_owned_by(object, owner))
-            .map(|owner| owner_ref(owner));
-        metadata["ownerReferences"] = items(&object["metadata"]["ownerReferences"])
-            .iter()
-            .cloned()
-            .chain(new)
-            .collect();
+        let new = owners.iter().filter(|owner| !is_owned_by(object, owner)).map(|owner| owner_ref(owner));
+        metadata["ownerReferences"] =
+            items(&object["metadata"]["ownerReferences"]).iter().cloned().chain(new).collect();
     }
     if let Some(cluster) = cluster {
         metadata["labels"] = json!({CLUSTER_LABEL: cluster});
@@ -164,9 +134,7 @@ fn adopt(
 }
 
 fn remove_finalizer(site: &Site, object: &Value, finalizer: &str) -> Step {
-    let (ours, others): (Vec<_>, Vec<_>) = finalizers(object)
-        .into_iter()
-        .partition(|it| *it == finalizer);
+    let (ours, others): (Vec<_>, Vec<_>) = finalizers(object).into_iter().partition(|it| *it == finalizer);
     if !ours.is_empty() {
         update(site, object, json!({"metadata": {"finalizers": others}}))?;
     }

@@ -1,0 +1,117 @@
+//! Gives a secured address to a claim that a consumer already waits on.
+
+use serde_json::Value;
+
+use super::Run;
+use super::release::{release, set_state};
+use super::writer::{Writer, gone, uid};
+use crate::failure::{Failure, Result};
+use crate::inventory::{Coverage, Lease};
+use crate::load;
+use crate::object::marks::State;
+use crate::object::{Key, Object, Origin};
+use crate::plan::{Grant, HandOver, Release, Wish};
+use crate::providers::{Ipam, claims};
+use crate::store::Part;
+
+pub async fn hand_over(
+    writer: &Writer<'_>,
+    coverage: &Coverage,
+    HandOver { holder, target }: &HandOver,
+    run: &mut Run,
+) -> Result<()> {
+    let (Some(ipam), Some(lease)) =
+        (target.ipam(), run.leases.get(holder).cloned().or_else(|| target.expected_lease()))
+    else {
+        return Err(Failure::refused(format!("{} has no address to give", target.pool.key())));
+    };
+    let given = give(writer, coverage, ipam, target, &lease, run.leases.contains_key(holder)).await?;
+    run.leases.remove(holder);
+    run.done.push(format!("answered {} with {}", target.claim, given.address()));
+    let is_other = matches!(target.wish, Wish::Exact(wanted) if wanted != given.address());
+    let address = given.address();
+    run.leases.insert(target.claim.clone(), given);
+
+    // Last, so that the address is recorded under one name or the other at every moment.
+    let holders_record =
+        ipam.record(&Grant { claim: holder.clone(), ..target.clone() }.order(coverage), &lease).key;
+    let claim = writer.api.get(holder).await?;
+    let uid = claim.as_ref().and_then(uid).map(str::to_owned);
+    release(
+        writer,
+        &Release {
+            claim: holder.clone(),
+            uid,
+            records: vec![(holders_record, None)],
+            stale_finalizers: Vec::new(),
+            must_finish: false,
+        },
+    )
+    .await?;
+    if is_other {
+        return Err(Failure::refused(format!(
+            "the pool's controller answered first, with {address}, which is now published"
+        ))
+        .hint("replace the machine if it must have the other address"));
+    }
+    Ok(())
+}
+
+/// Returns what the claim has in the end: its controller may have been quicker.
+async fn give(
+    writer: &Writer<'_>,
+    coverage: &Coverage,
+    ipam: &dyn Ipam,
+    target: &Grant,
+    lease: &Lease,
+    is_secured: bool,
+) -> Result<Lease> {
+    let mut order = target.final_order(coverage);
+    let claim_draft = claims::claim_draft(&order);
+    let claim = writer.api.get(&target.claim).await?;
+    if let Some(claim) = &claim {
+        check_claim(target, claim)?;
+        order.owner = owner_for(claim);
+    } else if target.owner.as_ref().is_some_and(|owner| owner.key(&target.claim.namespace) == target.claim) {
+        return Err(gone(&target.claim));
+    }
+    let mut draft = ipam.record(&order, lease);
+    set_state(&mut draft.document, State::Committed);
+    let record =
+        if is_secured { Some(writer.ensure(&draft).await?) } else { writer.api.get(&draft.key).await? };
+    let given = lease_of(&draft.key, &record.ok_or_else(|| gone(&draft.key))?, target)?;
+    let claim = match claim {
+        Some(claim) => claim,
+        None => writer.ensure(&claim_draft).await?,
+    };
+    check_claim(target, &claim)?;
+    writer.modify(&target.claim, Part::Status, &claim, |claim| ipam.answer(claim, &draft.key)).await?;
+    Ok(given)
+}
+
+/// Refuses a claim that is not the one which the plan was made for.
+pub fn check_claim(grant: &Grant, document: &Value) -> Result<()> {
+    let seen = load::single(&grant.claim, Some(document));
+    let is_named = |pool: &Key| pool.name == grant.pool.key().name && pool.kind == grant.pool.key().kind;
+    match seen.claims.iter().next() {
+        Some(claim) if claim.object.is_deleting() || State::of(&claim.object) == Some(State::Withdrawn) => {
+            Err(Failure::refused(format!("{} is being deleted", grant.claim)))
+        }
+        Some(claim) if is_named(&claim.pool) => Ok(()),
+        _ => Err(Failure::refused(format!("{} exists, and does not name {}", grant.claim, grant.pool.key()))),
+    }
+}
+
+pub fn owner_for(document: &Value) -> Option<crate::object::Owner> {
+    Object::parse(&document.to_string(), Origin::Cluster).ok()?.0.as_owner()
+}
+
+fn lease_of(key: &Key, document: &Value, target: &Grant) -> Result<Lease> {
+    let seen = load::single(key, Some(document));
+    let record =
+        seen.records.iter().find(|record| record.pool == *target.pool.key() && !record.object.is_deleting());
+    record.and_then(|record| record.lease()).ok_or_else(|| {
+        Failure::refused(format!("{key} exists, but is another pool's or is being deleted"))
+            .hint("delete it if nothing uses it")
+    })
+}

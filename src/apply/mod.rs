@@ -1,0 +1,213 @@
+//! Carries out a plan: rehearses it, then takes all jobs through their steps together.
+
+mod event;
+mod files;
+mod handover;
+mod rehearse;
+mod release;
+mod secure;
+mod writer;
+
+use std::cell::RefCell;
+use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use serde_json::Value;
+
+use self::secure::Securing;
+use self::writer::Writer;
+use crate::failure::{Failure, Result};
+use crate::interrupt;
+use crate::inventory::Coverage;
+use crate::inventory::Inventory;
+use crate::manifest::Manifests;
+use crate::object::Key;
+use crate::plan::{Job, Leases, Step};
+use crate::store::{Api, CONCURRENCY};
+
+/// After Ctrl-C, how long requests in flight may take to finish.
+const GRACE: Duration = Duration::from_secs(3);
+
+/// How long to wait for controllers.
+#[derive(Clone, Copy)]
+pub struct Patience {
+    /// For a pool's controller to answer any claim at all.
+    pub answer: Duration,
+    /// For a controller to copy a change or finish a deletion.
+    pub step: Duration,
+    /// For what `--wait` follows.
+    pub follow: Duration,
+}
+
+/// The user's side of a run.
+pub trait Observer {
+    fn begin(&self, activity: &str, total: usize);
+    fn advance(&self);
+    fn warn(&self, text: &str);
+    /// Whether claims on these pools may be answered although their controllers are silent.
+    fn may_answer(&self, pools: &[&Key]) -> Result<bool>;
+}
+
+pub struct Runner<'a> {
+    pub api: Option<&'a Api>,
+    pub inventory: &'a Inventory,
+    /// With `-f`, edits and new objects go here, and only address records to the cluster.
+    pub manifests: Option<&'a RefCell<Manifests>>,
+    pub observer: &'a dyn Observer,
+    pub patience: Patience,
+}
+
+/// One job's way through its steps.
+pub struct Run {
+    pub job: Job,
+    pub failure: Option<Failure>,
+    pub leases: Leases,
+    /// What has been written, in words.
+    pub done: Vec<String>,
+    remaining: VecDeque<Step>,
+    /// The objects that this run has patched, as the server returned them.
+    patched: HashMap<Key, Value>,
+}
+
+impl Run {
+    pub fn new(job: Job) -> Self {
+        Self {
+            failure: job.refusal.clone(),
+            leases: Leases::new(),
+            done: Vec::new(),
+            remaining: job.steps.iter().cloned().collect(),
+            patched: HashMap::new(),
+            job,
+        }
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.failure.is_none() && !self.remaining.is_empty()
+    }
+}
+
+impl Runner<'_> {
+    fn writer(&self) -> Option<Writer<'_>> {
+        Some(Writer { api: self.api?, patience: self.patience, observer: self.observer })
+    }
+
+    fn coverage(&self) -> &Coverage {
+        &self.inventory.coverage
+    }
+
+    pub async fn apply(&self, runs: &mut [Run]) {
+        until_interrupted(self.apply_all(runs)).await;
+        for run in runs.iter_mut().filter(|run| run.has_work()) {
+            run.failure = Some(Failure::interrupted());
+        }
+    }
+
+    async fn apply_all(&self, runs: &mut [Run]) {
+        let mut securing = Securing::new(self);
+        while runs.iter().any(Run::has_work) && interrupt::check().is_ok() {
+            let is_plain =
+                |run: &&mut Run| run.has_work() && !matches!(run.remaining.front(), Some(Step::Secure(_)));
+            each(self.observer, "Applying", runs.iter_mut().filter(is_plain).collect(), async |run| {
+                run.failure = self.advance(run).await.err();
+            })
+            .await;
+            // Addresses are secured for all jobs at once, so that one list verifies them all.
+            securing.secure(runs.iter_mut().filter(|run| run.has_work()).collect()).await;
+        }
+    }
+
+    /// Takes a run to its end, or to its next addresses.
+    async fn advance(&self, run: &mut Run) -> Result<()> {
+        while let Some(step) = run.remaining.front().cloned() {
+            interrupt::check()?;
+            let mut follow_ups = Vec::new();
+            match (
+                &step,
+                self.writer().filter(|_| self.manifests.is_none() || matches!(step, Step::Release(_))),
+            ) {
+                (Step::Secure(_), _) => return Ok(()),
+                (Step::WithLeases(build), _) => follow_ups = build(&run.leases)?,
+                (_, Some(writer)) => self.write(&writer, &step, run).await?,
+                (_, None) => self.write_to_files(&step, run)?,
+            }
+            run.remaining.pop_front();
+            follow_ups.into_iter().rev().for_each(|step| run.remaining.push_front(step));
+        }
+        if let Some(api) = self.api.filter(|_| self.manifests.is_none()) {
+            event::leave(api, self.inventory, run).await;
+        }
+        Ok(())
+    }
+
+    async fn write(&self, writer: &Writer<'_>, step: &Step, run: &mut Run) -> Result<()> {
+        match step {
+            Step::Create(draft) => {
+                writer.create(draft).await?;
+                run.done.push(format!("created {}", draft.key));
+            }
+            Step::Edit(edit) => {
+                let base = run.patched.get(&edit.key).unwrap_or(&edit.before);
+                let patched = writer.edit(edit, base, crate::store::Commit::Real).await?;
+                run.patched.insert(edit.key.clone(), patched);
+                run.done.push(format!("patched {}", edit.key));
+            }
+            Step::HandOver(handover) => handover::hand_over(writer, self.coverage(), handover, run).await?,
+            Step::Release(release) => {
+                release::release(writer, release).await?;
+                run.done.push(format!("deleted {}", release.claim));
+            }
+            Step::Require(check) => writer.require(check).await?,
+            Step::Await(check) => writer.wait(check, self.patience.step).await?,
+            Step::Secure(_) | Step::WithLeases(_) => {}
+        }
+        Ok(())
+    }
+
+    /// For `--wait`.
+    pub async fn follow(&self, runs: &mut [Run]) {
+        let Some(writer) = self.writer().filter(|_| self.manifests.is_none()) else { return };
+        let started = std::time::Instant::now();
+        let followed: Vec<_> =
+            runs.iter_mut().filter(|run| run.failure.is_none() && !run.job.follow.is_empty()).collect();
+        let activity = followed
+            .first()
+            .and_then(|run| run.job.follow.first())
+            .map_or(String::new(), |check| format!("Waiting until {}", check.goal));
+        each(self.observer, &activity, followed, async |run| {
+            for check in &run.job.follow {
+                if let Err(failure) =
+                    writer.wait(check, self.patience.follow.saturating_sub(started.elapsed())).await
+                {
+                    run.failure = Some(failure);
+                    break;
+                }
+            }
+        })
+        .await;
+    }
+}
+
+/// Works on a few items at a time, and shows how far it has come.
+async fn each<T>(observer: &dyn Observer, activity: &str, items: Vec<T>, work: impl AsyncFn(T)) {
+    if !items.is_empty() {
+        observer.begin(activity, items.len());
+    }
+    stream::iter(items)
+        .for_each_concurrent(CONCURRENCY, async |item| {
+            work(item).await;
+            observer.advance();
+        })
+        .await;
+}
+
+async fn until_interrupted(work: impl Future<Output = ()>) {
+    let deadline = async {
+        interrupt::requested().await;
+        tokio::time::sleep(GRACE).await;
+    };
+    tokio::select! {
+        () = work => {}
+        () = deadline => {}
+    }
+}

@@ -1,0 +1,101 @@
+//! Has the API server check every step that it can before the first real one.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+
+use super::writer::{Writer, rejection};
+use super::{Run, Runner, each};
+use crate::failure::Result;
+use crate::object::{Key, Kind};
+use crate::plan::{Edit, Grant, Step};
+use crate::providers::{Draft, claims};
+use crate::store::{Commit, Part};
+
+/// The kinds of record that have been tried, by pool and namespace. A batch's records differ
+/// only in name and address, so one of each is enough.
+type Tried = RefCell<HashSet<(Key, String, Kind)>>;
+
+impl Runner<'_> {
+    pub async fn rehearse(&self, runs: &mut [Run]) {
+        let Some(writer) = self.writer() else { return };
+        let tried = Tried::default();
+        each(
+            self.observer,
+            "Checking",
+            runs.iter_mut().filter(|run| run.has_work()).collect(),
+            async |run| {
+                run.failure = self.rehearse_one(&writer, run, &tried).await.err();
+            },
+        )
+        .await;
+    }
+
+    async fn rehearse_one(&self, writer: &Writer<'_>, run: &Run, tried: &Tried) -> Result<()> {
+        let mut edits: HashMap<Key, Edit> = HashMap::new();
+        // Once a name is to be freed, a dry run would trip over its present holder.
+        let mut frees_names = false;
+        for step in run.job.expected_steps()?.0 {
+            match step {
+                Step::Secure(grants) if !frees_names => {
+                    for grant in &grants {
+                        self.rehearse_grant(writer, grant, tried).await?;
+                    }
+                }
+                Step::Release(release) => {
+                    frees_names = true;
+                    writer.api.delete(&release.claim, release.uid.as_deref(), Commit::DryRun).await?;
+                }
+                _ if self.manifests.is_some() => {}
+                Step::Create(draft) => try_create(writer, &draft).await?,
+                Step::Edit(edit) => {
+                    // A later edit of the same object is tried together with the earlier ones.
+                    let so_far = match edits.remove(&edit.key) {
+                        Some(earlier) => earlier.merged_with(edit),
+                        None => edit,
+                    };
+                    writer.edit(&so_far, &so_far.before, Commit::DryRun).await?;
+                    edits.insert(so_far.key.clone(), so_far);
+                }
+                Step::Require(check) if !frees_names => writer.require(&check).await?,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    async fn rehearse_grant(&self, writer: &Writer<'_>, grant: &Grant, tried: &Tried) -> Result<()> {
+        let order = grant.order(self.coverage());
+        let drafts = match grant.ipam().zip(grant.expected_lease()) {
+            Some((ipam, lease)) if grant.is_exposed => {
+                let Some(claim) = writer.api.get(&grant.claim).await? else { return Ok(()) };
+                let amended = |claim: &serde_json::Value| {
+                    let mut claim = claim.clone();
+                    ipam.amend(&mut claim, &grant.pool, &lease);
+                    Ok(claim)
+                };
+                return writer
+                    .try_modify(&grant.claim, Part::Main, &claim, Commit::DryRun, amended)
+                    .await
+                    .map(drop);
+            }
+            Some((ipam, lease)) => ipam.request(&order, &lease),
+            None if grant.is_exposed => Vec::new(),
+            None => vec![claims::claim_draft(&order)],
+        };
+        for draft in drafts {
+            let shape = (grant.pool.key().clone(), draft.key.namespace.clone(), draft.key.kind.clone());
+            if !tried.borrow().contains(&shape) {
+                try_create(writer, &draft).await?;
+                tried.borrow_mut().insert(shape);
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn try_create(writer: &Writer<'_>, draft: &Draft) -> Result<()> {
+    match writer.api.create(&draft.key, &draft.document, Commit::DryRun).await {
+        Err(error) if error.code() != Some(409) => Err(rejection("create", &draft.key, error)),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,101 @@
+//! Deletes a claim and its records, in the order that leaves no address unaccounted for.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::writer::{Poll, Writer, rejection, uid};
+use crate::failure::{Failure, Result};
+use crate::object::marks::{self, State};
+use crate::object::{Key, json};
+use crate::plan::Release;
+use crate::store::{Commit, Part};
+use crate::words;
+
+/// How long a deletion that nothing depends on is watched.
+const GLANCE: Duration = Duration::from_secs(3);
+
+pub async fn release(writer: &Writer<'_>, release: &Release) -> Result<()> {
+    let claim = release.uid.as_deref().map(|uid| (&release.claim, Some(uid)));
+    let objects: Vec<_> =
+        claim.into_iter().chain(release.records.iter().map(|(key, uid)| (key, uid.as_deref()))).collect();
+    // Marked first, so that no run takes a half-deleted record for a good one.
+    for (key, uid) in &objects {
+        change_if_present(writer, key, *uid, |document| {
+            if state_of(document).is_some() {
+                set_state(document, State::Withdrawn);
+            }
+        })
+        .await?;
+    }
+    // The claim goes first: while it lives, its controller would replace a missing record.
+    for (key, uid) in objects {
+        writer.api.delete(key, uid, Commit::Real).await.map_err(|error| rejection("delete", key, error))?;
+        if !release.stale_finalizers.is_empty() {
+            let strip = |document: &mut Value| {
+                release
+                    .stale_finalizers
+                    .iter()
+                    .for_each(|finalizer| json::remove_finalizer(document, finalizer))
+            };
+            change_if_present(writer, key, uid, strip).await?;
+        }
+        let patience =
+            if release.must_finish { writer.patience.step } else { GLANCE.min(writer.patience.step) };
+        if let Some(finalizers) = await_deletion(writer, key, uid, patience).await? {
+            let lingers = format!("{key} is deleted, but held by the finalizer {finalizers}");
+            if release.must_finish {
+                return Err(Failure::refused(lingers).hint("the controller that owns the finalizer must run; if it is gone for good, `check` names the cure"));
+            }
+            writer.observer.warn(&format!("{lingers}; it goes when that controller next runs"));
+            break;
+        }
+    }
+    Ok(())
+}
+
+async fn read(writer: &Writer<'_>, key: &Key, expected: Option<&str>) -> Result<Option<Value>> {
+    Ok(writer.api.get(key).await?.filter(|document| expected.is_none() || uid(document) == expected))
+}
+
+async fn change_if_present(
+    writer: &Writer<'_>,
+    key: &Key,
+    uid: Option<&str>,
+    change: impl Fn(&mut Value),
+) -> Result<()> {
+    let Some(document) = read(writer, key, uid).await? else { return Ok(()) };
+    let change = |current: &Value| {
+        let mut wanted = current.clone();
+        change(&mut wanted);
+        Ok(wanted)
+    };
+    writer.try_modify(key, Part::Main, &document, Commit::Real, change).await.map(drop)
+}
+
+/// The finalizers that still hold the object when patience ends.
+async fn await_deletion(
+    writer: &Writer<'_>,
+    key: &Key,
+    uid: Option<&str>,
+    patience: Duration,
+) -> Result<Option<String>> {
+    let mut poll = Poll::new();
+    while let Some(document) = read(writer, key, uid).await? {
+        if !poll.again_within(patience).await? {
+            return Ok(Some(words::join(
+                json::items(&document, "/metadata/finalizers").iter().filter_map(Value::as_str),
+                " and ",
+            )));
+        }
+    }
+    Ok(None)
+}
+
+pub fn state_of(document: &Value) -> Option<State> {
+    State::read(document.pointer("/metadata/annotations")?.get(marks::STATE)?.as_str()?)
+}
+
+pub fn set_state(document: &mut Value, state: State) {
+    json::set(document, &["metadata", "annotations", marks::STATE], state.as_str());
+}

@@ -1,0 +1,155 @@
+//! Who else has an address, and which to try after a collision.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+
+use super::attempt::{Attempt, Stage};
+use crate::failure::Failure;
+use crate::inventory::{Inventory, Pool, Record};
+use crate::net::AddressSet;
+use crate::object::Key;
+use crate::object::marks::State;
+use crate::plan::{Grant, Wish};
+
+/// Contenders spread over this many of the highest addresses for each one that they need.
+const SPREAD: u128 = 32;
+
+/// One consistent reading of pools and their records.
+pub struct Records<'a> {
+    current: &'a Inventory,
+    planned: &'a Inventory,
+    by_address: HashMap<IpAddr, Vec<&'a Record>>,
+}
+
+impl<'a> Records<'a> {
+    pub fn new(current: &'a Inventory, planned: &'a Inventory) -> Self {
+        let mut by_address: HashMap<_, Vec<_>> = HashMap::new();
+        current.records.iter().for_each(|record| by_address.entry(record.address).or_default().push(record));
+        Self { current, planned, by_address }
+    }
+
+    pub fn get(&self, key: &Key) -> Option<&'a Record> {
+        self.current.records.get(key)
+    }
+
+    /// As it is now, or as it was planned if the cluster does not have it.
+    pub fn pool<'g>(&self, grant: &'g Grant) -> &'g Pool
+    where
+        'a: 'g,
+    {
+        self.current.pools.get(grant.pool.key()).unwrap_or(&grant.pool)
+    }
+
+    fn competes(&self, record: &Record, pool: &Pool) -> bool {
+        record.pool == *pool.key()
+            || self.planned.pool(&record.pool).and_then(Pool::network) == pool.network()
+    }
+
+    /// The records of an address that are for other claims.
+    pub fn rivals(&self, address: IpAddr, grant: &Grant) -> Vec<&'a Record> {
+        let all = self.by_address.get(&address).into_iter().flatten().copied();
+        all.filter(|record| record.claim != grant.claim && self.competes(record, &grant.pool)).collect()
+    }
+
+    fn free(&self, grant: &Grant) -> AddressSet {
+        let pool = self.pool(grant);
+        let mut free =
+            pool.layout.as_ref().map(|layout| layout.preferred.without(&grant.taken)).unwrap_or_default();
+        let recorded = self
+            .current
+            .records
+            .iter()
+            .filter(|record| self.competes(record, pool))
+            .map(|record| record.address);
+        recorded.chain(pool.pinned.values().copied()).for_each(|address| free.remove(address));
+        free
+    }
+}
+
+/// Whether a record may yet give way.
+pub fn is_unsettled(record: &Record) -> bool {
+    record.object.is_deleting()
+        || matches!(State::of(&record.object), Some(State::Tentative | State::Withdrawn))
+}
+
+/// Gives the attempts that have yielded their next address.
+pub fn choose_again(attempts: &mut [Attempt], records: &Records) {
+    let open = attempts.iter().filter(|attempt| matches!(attempt.stage, Stage::Open)).count();
+    let named: AddressSet = attempts
+        .iter()
+        .filter_map(|attempt| {
+            attempt.grant.wish.address().filter(|_| matches!(attempt.grant.wish, Wish::Exact(_)))
+        })
+        .collect();
+    let mut stocks: HashMap<Key, AddressSet> = HashMap::new();
+    for attempt in attempts.iter_mut().filter(|attempt| matches!(attempt.stage, Stage::Open)) {
+        let pool = records.pool(&attempt.grant);
+        let address = match attempt.grant.wish {
+            Wish::Exact(address) => Some(address),
+            _ => draw(
+                stocks
+                    .entry(pool.key().clone())
+                    .or_insert_with(|| records.free(&attempt.grant).without(&named)),
+                open,
+                &mut fastrand::Rng::new(),
+            ),
+        };
+        if let Some(lease) = address.and_then(|address| pool.lease(address)) {
+            attempt.lease = Some(lease);
+            attempt.stage = Stage::Chosen;
+        } else if !records
+            .current
+            .records
+            .iter()
+            .any(|record| record.pool == *pool.key() && is_unsettled(record))
+        {
+            attempt.stage = Stage::Failed(
+                Failure::refused(format!("{} is exhausted: others took its last addresses", pool.key()))
+                    .hint("choose another pool, or grow this one"),
+            );
+        }
+    }
+}
+
+/// Takes one of the highest free addresses at random: controllers take the lowest, and other
+/// runs that have just collided are drawing too.
+fn draw(free: &mut AddressSet, needed: usize, random: &mut fastrand::Rng) -> Option<IpAddr> {
+    let window = free.size().min(SPREAD.saturating_mul(needed.max(1) as u128));
+    let address = free.nth_highest(random.u128(..window.max(1)))?;
+    free.remove(address);
+    Some(address)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::net::AddressRange;
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn draws_high_free_addresses_and_none_twice(
+            subnet in prop::sample::select(vec!["192.0.2.0/28", "10.0.0.0/8", "2001:db8::/64", "2001:db8::/48"]),
+            held in prop::collection::btree_set(0..64u128, 0..40),
+            needed in 1..40usize,
+            seed: u64,
+        ) {
+            let range: AddressRange = subnet.parse().unwrap();
+            let all: AddressSet = [range].into_iter().collect();
+            let held: AddressSet = held.into_iter().filter_map(|rank| all.nth_highest(rank)).collect();
+            let before = all.without(&held);
+            let (mut free, mut random) = (before.clone(), fastrand::Rng::with_seed(seed));
+            let drawn: BTreeSet<_> = (0..needed).filter_map(|_| draw(&mut free, needed, &mut random)).collect();
+
+            prop_assert_eq!(drawn.len() as u128, before.size().min(needed as u128));
+            let floor = before.nth_highest((SPREAD + 1) * needed as u128).unwrap_or(range.first());
+            prop_assert!(drawn.iter().all(|address| before.contains(*address) && *address >= floor));
+            prop_assert!(free.ranges().count() <= held.ranges().count() + needed + 1);
+        }
+    }
+}

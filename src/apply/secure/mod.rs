@@ -1,0 +1,241 @@
+//! Gives out addresses: record, wait, verify, commit. A batch takes each step together.
+//!
+//! It is safe because every contender records before it lists, and yields to any other record
+//! that it sees: of two records of one address, at most one can be committed. Waiting for the
+//! pool's controller to answer proves that its cache has the record, and that whatever it
+//! allocated before is in the list.
+
+mod attempt;
+mod choice;
+
+use std::cell::Cell;
+use std::collections::{BTreeSet, HashSet};
+use std::time::{Duration, Instant};
+
+use self::attempt::{Attempt, Stage};
+use super::writer::{Poll, Writer};
+use super::{Run, Runner, each};
+use crate::failure::{Failure, Result};
+use crate::inventory::Inventory;
+use crate::object::Key;
+use crate::plan::Step;
+use crate::providers::Controller;
+use crate::{interrupt, load};
+
+const MOST_ROUNDS: u32 = 60;
+/// A controller may not have got to a pool this young yet.
+const YOUNG_POOL_SECONDS: i64 = 60;
+const SECOND_LOOK: Duration = Duration::from_secs(2);
+
+pub struct Securing<'a> {
+    runner: &'a Runner<'a>,
+    has_looked_again: bool,
+    /// Pools that a controller has reached since they were read.
+    awakened: HashSet<Key>,
+    /// Pools whose silent controller the user has agreed to bypass.
+    bypassed: HashSet<Key>,
+}
+
+impl<'a> Securing<'a> {
+    pub fn new(runner: &'a Runner<'a>) -> Self {
+        Self { runner, has_looked_again: false, awakened: HashSet::new(), bypassed: HashSet::new() }
+    }
+
+    /// Secures the addresses of those runs whose next step asks for some.
+    pub async fn secure(&mut self, mut runs: Vec<&mut Run>) {
+        runs.retain(|run| matches!(run.remaining.front(), Some(Step::Secure(_))));
+        let mut attempts = Vec::new();
+        for (owner, run) in runs.iter().enumerate() {
+            if let Some(Step::Secure(grants)) = run.remaining.front() {
+                attempts.extend(grants.iter().map(|grant| Attempt::new(owner, grant.clone())));
+            }
+        }
+        match self.runner.writer() {
+            Some(writer) => {
+                if let Err(failure) = self.rounds(&writer, &mut attempts).await {
+                    attempts
+                        .iter_mut()
+                        .filter(|attempt| !attempt.is_over())
+                        .for_each(|attempt| attempt.stage = Stage::Failed(failure.clone()));
+                }
+            }
+            None => attempts.iter_mut().for_each(|attempt| {
+                attempt.proceed(self.runner.grant_in_files(&attempt.grant).map(|_| Stage::Secured))
+            }),
+        }
+        for attempt in attempts {
+            let Some(run) = runs.get_mut(attempt.owner) else { continue };
+            let recorded = attempt
+                .lease
+                .as_ref()
+                .map(|lease| format!("recorded {} as {}", lease.address(), attempt.grant.claim));
+            match attempt.stage {
+                Stage::Failed(failure) => {
+                    let left = || format!("created {}, which is not confirmed yet", attempt.grant.claim);
+                    run.done.extend(attempt.has_written.then(left));
+                    run.failure = Some(failure);
+                }
+                _ => {
+                    run.done.extend(recorded);
+                    run.leases.extend(attempt.lease.map(|lease| (attempt.grant.claim, lease)));
+                }
+            }
+        }
+        runs.iter_mut().filter(|run| run.failure.is_none()).for_each(|run| drop(run.remaining.pop_front()));
+    }
+
+    async fn rounds(&mut self, writer: &Writer<'_>, attempts: &mut [Attempt]) -> Result<()> {
+        let (observer, coverage, inventory) =
+            (self.runner.observer, self.runner.coverage(), self.runner.inventory);
+        self.look_again(writer, attempts).await?;
+        for round in 0..MOST_ROUNDS {
+            for attempt in attempts.iter_mut() {
+                let (pool, controller) = (attempt.grant.pool.key(), &attempt.grant.controller);
+                attempt.answers_itself = self.bypassed.contains(pool)
+                    || *controller != Controller::Expected && !self.awakened.contains(pool);
+            }
+            each(observer, "Recording addresses", at(attempts, Stage::Chosen), async |attempt| {
+                let result = attempt.record(writer, coverage).await;
+                attempt.proceed(result);
+            })
+            .await;
+            self.await_answers(writer, attempts).await?;
+            each(observer, "Recording addresses", at(attempts, Stage::Answered), async |attempt| {
+                let result = attempt.complete_records(writer, coverage).await;
+                attempt.proceed(result);
+            })
+            .await;
+            interrupt::check()?;
+            let current = read_pools(writer, at(attempts, Stage::Complete)).await?;
+            let records = choice::Records::new(&current, inventory);
+            each(observer, "Verifying addresses", at(attempts, Stage::Complete), async |attempt| {
+                let result = attempt.verify_and_commit(writer, &records).await;
+                attempt.proceed(result);
+            })
+            .await;
+            let collided =
+                attempts.iter_mut().filter(|attempt| matches!(attempt.stage, Stage::Collided(_))).collect();
+            each(observer, "Yielding to others", collided, async |attempt: &mut Attempt| {
+                let result = attempt.give_way(writer, round).await;
+                attempt.proceed(result);
+            })
+            .await;
+            if attempts.iter().all(Attempt::is_over) {
+                return Ok(());
+            }
+            tokio::time::sleep(Duration::from_millis(fastrand::u64(
+                20..=100 + 100 * u64::from(round.min(8)),
+            )))
+            .await;
+            interrupt::check()?;
+            let current = read_pools(writer, at(attempts, Stage::Open)).await?;
+            choice::choose_again(attempts, &choice::Records::new(&current, inventory));
+        }
+        Err(Failure::refused("others kept taking the same addresses")
+            .hint("try again when fewer are allocating from the pool"))
+    }
+
+    async fn look_again(&mut self, writer: &Writer<'_>, attempts: &[Attempt]) -> Result<()> {
+        let unseen = attempts
+            .iter()
+            .map(|attempt| &attempt.grant)
+            .filter(|grant| grant.controller == Controller::NeverSeen);
+        let is_young = |age| age < YOUNG_POOL_SECONDS;
+        let young: BTreeSet<_> = unseen
+            .filter(|grant| grant.pool.object.age_seconds(jiff::Timestamp::now()).is_some_and(is_young))
+            .map(|grant| grant.pool.key())
+            .collect();
+        if !young.is_empty() && !std::mem::replace(&mut self.has_looked_again, true) {
+            self.runner.observer.begin("Looking for the new pool's controller", 1);
+            tokio::time::sleep(SECOND_LOOK).await;
+        }
+        for key in young {
+            let seen = load::single(key, writer.api.get(key).await?.as_ref());
+            self.awakened
+                .extend(seen.pools.iter().filter(|pool| pool.was_reconciled).map(|pool| pool.key().clone()));
+        }
+        Ok(())
+    }
+
+    async fn await_answers(&mut self, writer: &Writer<'_>, attempts: &mut [Attempt]) -> Result<()> {
+        // A long queue is no silence: patience starts afresh with every answer.
+        let last_answer = Cell::new(Instant::now());
+        each(
+            self.runner.observer,
+            "Waiting for the pool's controller",
+            at(attempts, Stage::Recorded),
+            async |attempt| {
+                let mut poll = Poll::new();
+                let result = async {
+                    loop {
+                        if let Some(stage) = attempt.read_answer(writer).await? {
+                            last_answer.set(Instant::now());
+                            return Ok(stage);
+                        }
+                        if last_answer.get().elapsed() >= attempt.patience(writer) {
+                            return attempt.on_silence();
+                        }
+                        poll.pause().await?;
+                    }
+                }
+                .await;
+                attempt.proceed(result);
+            },
+        )
+        .await;
+
+        let silent = at(attempts, Stage::Recorded);
+        let pools: BTreeSet<Key> = silent.iter().map(|attempt| attempt.grant.pool.key().clone()).collect();
+        if pools.is_empty() {
+            return Ok(());
+        }
+        let may_answer = self.runner.observer.may_answer(&pools.iter().collect::<Vec<_>>())?;
+        for attempt in silent {
+            attempt.answers_itself = may_answer;
+            attempt.stage = if may_answer {
+                Stage::Answered
+            } else {
+                Stage::Failed(
+                    Failure::refused(format!(
+                        "the controller of {} has not answered, so the address is not confirmed",
+                        attempt.grant.pool.key()
+                    ))
+                    .hint(
+                        "start its manager, or pass --without-controller if you are sure that it is stopped",
+                    ),
+                )
+            };
+        }
+        self.bypassed.extend(pools.into_iter().filter(|_| may_answer));
+        Ok(())
+    }
+}
+
+fn at(attempts: &mut [Attempt], stage: Stage) -> Vec<&mut Attempt> {
+    attempts
+        .iter_mut()
+        .filter(|attempt| std::mem::discriminant(&attempt.stage) == std::mem::discriminant(&stage))
+        .collect()
+}
+
+/// The attempts' pools and their records, read consistently.
+async fn read_pools(writer: &Writer<'_>, attempts: Vec<&mut Attempt>) -> Result<Inventory> {
+    let (mut lists, mut pools) = (BTreeSet::new(), BTreeSet::new());
+    for grant in attempts.iter().map(|attempt| &attempt.grant) {
+        if let Some(ipam) = grant.ipam() {
+            lists.extend(ipam.record_kinds().iter().map(|kind| (kind, grant.pool.scope())));
+            pools.insert(grant.pool.key());
+        }
+    }
+    let mut current = Inventory::default();
+    let unverified = |error| Failure::from(error).about("cannot verify the address");
+    for (kind, namespace) in
+        lists.iter().filter(|(kind, namespace)| namespace.is_none() || !lists.contains(&(*kind, None)))
+    {
+        load::add_current(writer.api, kind, *namespace, &mut current).await.map_err(unverified)?;
+    }
+    for key in pools {
+        load::add_document(key, writer.api.get(key).await.map_err(unverified)?.as_ref(), &mut current);
+    }
+    Ok(current)
+}

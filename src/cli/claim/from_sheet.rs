@@ -1,0 +1,73 @@
+//! `claim --from-csv`: turns rows into requests. Every row is checked before any is written.
+
+use ipnet::IpNet;
+
+use super::Args;
+use crate::failure::{Exit, Failure, Result};
+use crate::inventory::Scope;
+use crate::net::AddressSpec;
+use crate::plan::claim::{self, Dhcp, Intent, OnRefusal, Request, Source, Target};
+use crate::plan::lookup::{self, Name};
+use crate::plan::{Allocator, Job};
+use crate::sheet::{AddressCell, Row, Sheet};
+
+pub(super) fn plan(allocator: &mut Allocator, scope: &Scope, sheet: &Sheet, args: &Args) -> Result<Vec<Job>> {
+    let mut failures: Vec<_> = sheet
+        .bad_rows
+        .iter()
+        .map(|row| Failure::unusable(format!("line {}: {}", row.line, row.problem)))
+        .collect();
+    let mut requests = Vec::new();
+    for row in &sheet.rows {
+        let origin = format!("line {}", row.line);
+        match target(allocator, scope, row, args) {
+            Ok(target) => requests.push(Request { target, origin: Some(origin) }),
+            Err(failure) => failures.push(failure.about(origin)),
+        }
+    }
+    let jobs = claim::plan(allocator, &requests, OnRefusal::GoOn)
+        .map_err(|failure| failures.push(failure))
+        .unwrap_or_default();
+    failures.extend(jobs.iter().filter_map(|job| Some(job.refusal.clone()?.about(&job.name))));
+    let line_of = |failure: &Failure| {
+        failure.message.strip_prefix("line ")?.split([':', ',']).next()?.parse::<u64>().ok()
+    };
+    failures.sort_by_key(line_of);
+    match Failure::unless_empty(failures) {
+        Ok(()) => Ok(jobs),
+        // The sheet was read; it is its contents that are refused.
+        Err(failure) if sheet.bad_rows.is_empty() => Err(Failure { exit: Exit::Refused, ..failure }),
+        Err(failure) => Err(failure.hint("mend the sheet; nothing was written")),
+    }
+}
+
+fn target<'a>(allocator: &Allocator<'a>, scope: &Scope, row: &Row, args: &Args) -> Result<Target<'a>> {
+    let scope =
+        Scope { namespace: row.namespace.clone().or_else(|| scope.namespace.clone()), ..scope.clone() };
+    let view = lookup::machine(&allocator.ledger.fleet, &scope, &Name::bare(&row.machine))?;
+    let pools =
+        Vec::from_iter(row.pool.as_ref().map(|pool| pool.parse()).transpose().map_err(Failure::unusable)?);
+    let source = match row.address {
+        AddressCell::Dhcp => Source::Dhcp(Dhcp::V4),
+        AddressCell::NoIp => Source::NoIp,
+        AddressCell::NextFree => Source::Pools(pools, Vec::new()),
+        AddressCell::Fixed { address, prefix } => {
+            let host = prefix.and_then(|prefix| IpNet::new(address, prefix).ok());
+            let specs = vec![host.map_or(AddressSpec::Bare(address), AddressSpec::Host)];
+            if pools.is_empty() { Source::Static(specs) } else { Source::Pools(pools, specs) }
+        }
+    };
+    // Flags fill in what a row leaves empty. Sheets repeat the gateway on rows that cannot use it.
+    let mut intent = if source == Source::NoIp { Intent::from(source) } else { args.intent(source) };
+    if !row.gateways.is_empty() {
+        intent.gateways = row.gateways.clone();
+    }
+    if matches!(intent.source, Source::NoIp | Source::Dhcp(_)) {
+        intent.gateways.clear();
+    }
+    if !row.dns.is_empty() && intent.source != Source::NoIp {
+        intent.nameservers = row.dns.clone();
+    }
+    let nic = row.nic.as_ref().and_then(|nic| nic.parse().ok()).or_else(|| args.nic.clone());
+    Ok(Target::Machine { view, nic, intent: Some(intent) })
+}

@@ -1,0 +1,265 @@
+//! `claim`: give NICs and unresolved claims an address, DHCP, or none.
+
+mod from_sheet;
+mod wizard;
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use super::flags::{Files, NicOptions, Recording, Selection, Writing};
+use super::session::Session;
+use super::{Context, write};
+use crate::diagnose::Code;
+use crate::failure::{Exit, Failure, Result};
+use crate::inventory::Ledger;
+use crate::net::{AddressSpec, parse_address};
+use crate::plan::Allocator;
+use crate::plan::claim::{self, Dhcp, Hold, Intent, NicName, OnRefusal, Request, Source, Target};
+use crate::plan::lookup::{self, Name};
+use crate::providers::Topic;
+use crate::sheet;
+
+/// Give held NICs and unresolved claims an address, DHCP, or none
+///
+/// With no source on a terminal, it walks through what waits. With no source for a machine or
+/// claim that waits on a pool, it answers the claim from that pool.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Machines, or claims as claim/NAME
+    #[arg(value_name = "MACHINE")]
+    targets: Vec<Name>,
+    /// Every held machine in the selection
+    #[arg(long, conflicts_with = "targets")]
+    all: bool,
+    /// With --all: only what `status` gives this code
+    #[arg(long, value_name = "CODE", requires = "all", hide_possible_values = true)]
+    cause: Option<Code>,
+    /// The NIC, by index, device name or network [default: the one that is held]
+    #[arg(long)]
+    nic: Option<NicName>,
+    /// Draw from a pool, NAME or KIND/NAME (twice for dual stack)
+    #[arg(long)]
+    pool: Vec<Name>,
+    /// A static CIDR, an IP of the --pool, or FIRST-LAST/PREFIX to deal out (repeatable)
+    #[arg(long)]
+    address: Vec<AddressSpec>,
+    /// Use DHCP
+    #[arg(long, value_name = "FAMILY", num_args = 0..=1, require_equals = true, default_missing_value = "4", conflicts_with_all = ["pool", "address"])]
+    dhcp: Option<Dhcp>,
+    /// Attach the NIC without any address
+    #[arg(long, conflicts_with_all = ["pool", "address", "dhcp", "gateway", "nic_options"])]
+    no_ip: bool,
+    /// Take machines and addresses from a spreadsheet's CSV, or - for stdin
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["targets", "all", "pool", "address", "dhcp", "no_ip"])]
+    from_csv: Option<PathBuf>,
+    /// The default gateway (one for each family)
+    #[arg(long, value_name = "IP", value_delimiter = ',', value_parser = parse_address)]
+    gateway: Vec<IpAddr>,
+    #[command(flatten)]
+    options: NicOptions,
+    /// Follow each machine until its VM is powered on
+    #[arg(long, help_heading = "Writing")]
+    wait: bool,
+    #[command(flatten)]
+    recording: Recording,
+    #[command(flatten)]
+    writing: Writing,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    files: Files,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  # Walk through what waits
+  kubectl netplan claim -n prod
+
+  # The next free address of a pool, or exactly this one
+  kubectl netplan claim edge-0 --pool nodes
+  kubectl netplan claim edge-0 --pool nodes --address 192.0.2.40
+
+  # A static address; a second NIC for Multus, with none
+  kubectl netplan claim edge-1 --address 192.0.2.41/24 --gateway 192.0.2.1
+  kubectl netplan claim edge-2 --nic 1 --no-ip
+
+  # Many at once
+  kubectl netplan claim --all -c edge --pool nodes
+  kubectl netplan claim --from-csv addresses.csv";
+
+/// Beyond the ledger: what explains a hold, and what follows from releasing it.
+const TOPICS: [Topic; 4] = [Topic::FailureDomains, Topic::Groups, Topic::Templates, Topic::HealthChecks];
+
+impl Args {
+    fn source(&self) -> Option<Source> {
+        match self.dhcp {
+            Some(dhcp) => Some(Source::Dhcp(dhcp)),
+            None if self.no_ip => Some(Source::NoIp),
+            None if !self.pool.is_empty() => Some(Source::Pools(self.pool.clone(), self.address.clone())),
+            None => (!self.address.is_empty()).then(|| Source::Static(self.address.clone())),
+        }
+    }
+
+    /// A source, with the flags that go with any.
+    fn intent(&self, source: Source) -> Intent {
+        Intent { gateways: self.gateway.clone(), ..self.options.with(source) }
+    }
+
+    fn write_options(&self) -> write::Options {
+        write::Options { wait: self.wait, recording: self.recording }
+    }
+
+    /// Rejects what cannot work before any connection is made.
+    fn check(&self, can_prompt: bool) -> Result<()> {
+        let has_targets = self.all || !self.targets.is_empty() || self.from_csv.is_some();
+        let has_options = self.intent(Source::NoIp) != Source::NoIp.into();
+        let is_single = |spec: &AddressSpec| !matches!(spec, AddressSpec::Range(..));
+        let names_claims = self.targets.iter().any(Name::is_claim);
+        let (problem, hint) = if !has_targets && (self.source().is_some() || !can_prompt) {
+            (
+                "no machine is named",
+                "name machines or claim/NAME, or pass --all; on a terminal, `claim` alone asks",
+            )
+        } else if names_claims
+            && (!self.pool.is_empty()
+                || self.dhcp.is_some()
+                || self.no_ip
+                || has_options
+                || self.nic.is_some())
+        {
+            (
+                "a claim is answered from the pool that it names, and takes only --address",
+                "to change a NIC's source, name its machine",
+            )
+        } else if names_claims && (self.address.len() > 1 || !self.address.iter().all(is_single)) {
+            ("a claim takes one address", "give one IP with --address")
+        } else if self.targets.len() > 1 && self.address.iter().any(is_single) {
+            (
+                "one address cannot go to several",
+                "deal out a range with --address FIRST-LAST/PREFIX, or use --from-csv",
+            )
+        } else if has_options && self.source().is_none() && self.from_csv.is_none() {
+            (
+                "--gateway, --dns, --search and --route need an address source",
+                "add --pool, --address or --dhcp",
+            )
+        } else if !names_claims
+            && self.pool.is_empty()
+            && self.address.iter().any(|spec| spec.prefix().is_none())
+        {
+            (
+                "a static address needs its prefix length",
+                "write it like 192.0.2.10/24, or name its pool with --pool",
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Failure::unusable(problem).hint(hint))
+    }
+}
+
+pub async fn run(context: &Context, args: Args) -> Result<Exit> {
+    let can_prompt = context.ui.can_prompt();
+    args.check(can_prompt)?;
+    let sheet = args.from_csv.as_deref().map(sheet::read).transpose().map_err(Failure::unusable)?;
+    let session = Session::open(context, &args.files, &args.selection).await?;
+    let pools: Vec<_> = sheet
+        .iter()
+        .flat_map(|sheet| &sheet.rows)
+        .filter_map(|row| row.pool.as_ref()?.parse().ok())
+        .chain(args.pool.clone())
+        .collect();
+    let inventory = session.load_for_write(&TOPICS, &pools).await?;
+    session.warn_of_unknown_cluster(&inventory);
+    let ledger = Ledger::new(&inventory);
+    let mut allocator = Allocator::new(&ledger, args.recording.without_controller);
+    let intent = args.source().map(|source| args.intent(source));
+
+    let jobs = if let Some(sheet) = &sheet {
+        from_sheet::plan(&mut allocator, &session.scope, sheet, &args)?
+    } else if args.all {
+        let requests = claim::everything_held(
+            &allocator,
+            &session.scope,
+            args.nic.as_ref(),
+            intent.as_ref(),
+            args.cause,
+        );
+        if requests.is_empty() {
+            check_empty_selection(&session, &allocator, &args)?;
+        }
+        claim::plan(&mut allocator, &requests, OnRefusal::GoOn)?
+    } else {
+        let requests = named_requests(&allocator, &session, &args, intent.as_ref())?;
+        let needs_choice = |request: &Request| match request.target {
+            Target::Machine { view, .. } => {
+                claim::holds(&allocator, view).iter().any(|(_, hold)| *hold != Hold::Waiting)
+            }
+            _ => false,
+        };
+        if intent.is_none()
+            && (requests.is_empty() || can_prompt && !args.writing.yes && requests.iter().any(needs_choice))
+        {
+            return wizard::run(&session, allocator, requests, &args).await;
+        }
+        claim::plan(&mut allocator, &requests, OnRefusal::WriteNothing)?
+    };
+    write::execute(&session, &inventory, jobs, &args.writing, args.write_options()).await
+}
+
+fn named_requests<'a>(
+    allocator: &Allocator<'a>,
+    session: &Session,
+    args: &Args,
+    intent: Option<&Intent>,
+) -> Result<Vec<Request<'a>>> {
+    let fleet = &allocator.ledger.fleet;
+    let (mut requests, mut failures) = (Vec::new(), Vec::new());
+    let names =
+        args.targets.iter().enumerate().filter(|(position, name)| !args.targets[..*position].contains(name));
+    for (_, name) in names {
+        let target = if name.is_claim() {
+            let address = args.address.first().map(|spec| spec.range().first());
+            lookup::claim(fleet.inventory, &session.scope, name).map(|claim| Target::Claim { claim, address })
+        } else {
+            lookup::machine(fleet, &session.scope, name).map(|view| Target::Machine {
+                view,
+                nic: args.nic.clone(),
+                intent: intent.cloned(),
+            })
+        };
+        match target {
+            Ok(target) => requests.push(Request { target, origin: None }),
+            Err(failure) => failures.push(failure),
+        }
+    }
+    Failure::unless_empty(failures).map(|()| requests)
+}
+
+/// An empty selection is good news only if the machines could be read, and none needs a source.
+fn check_empty_selection(session: &Session, allocator: &Allocator, args: &Args) -> Result<()> {
+    let (inventory, scope) = (allocator.inventory(), &session.scope);
+    let is_of_machines = |kind| crate::providers::nics(kind).is_some();
+    let gap = inventory.coverage.gaps.iter().find(|gap| {
+        is_of_machines(&gap.kind) && (gap.read_only_in.is_none() || gap.read_only_in != scope.namespace)
+    });
+    if let Some(gap) = gap {
+        return Err(Failure::refused(format!("cannot tell which machines are held: {}", gap.reason))
+            .hint("the role netplan-viewer allows that"));
+    }
+    let views = allocator.ledger.fleet.views().filter(|view| scope.admits_machine(view));
+    let unaddressed = views
+        .filter(|view| claim::holds(allocator, view).iter().any(|(_, hold)| *hold == Hold::Unaddressed))
+        .count();
+    if unaddressed > 0 && args.source().is_none() && args.cause.is_none() {
+        let problem = format!(
+            "no claim waits, and no source was given for {} without one",
+            crate::words::count(unaddressed, "machine")
+        );
+        return Err(Failure::unusable(problem)
+            .hint("pass --pool POOL, --address FIRST-LAST/PREFIX, --dhcp or --no-ip"));
+    }
+    session.ui.say(&format!("Nothing to do: no such machine is held {}.", scope.place()));
+    Ok(())
+}

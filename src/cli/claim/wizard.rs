@@ -1,0 +1,353 @@
+//! `claim` on a terminal: prompts fill in the same requests that flags do.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::Args;
+use crate::cli::session::Session;
+use crate::cli::{template, write};
+use crate::command::Command;
+use crate::diagnose::holds::pool_argument;
+use crate::failure::{Exit, Result};
+use crate::inventory::{Ledger, MachineView, Nic, Pool, Scope};
+use crate::net::{AddressSpec, check_gateway, check_host, parse_address};
+use crate::plan::claim::{self, Dhcp, Hold, Intent, NicName, OnRefusal, Request, Source, Target};
+use crate::plan::lookup::Name;
+use crate::plan::{Allocator, Consumer};
+use crate::ui::{CYAN, Table, styled};
+use crate::{diagnose, words};
+
+/// Machines whose NIC of one index is held in the same way, and so gets one question.
+struct Batch<'a> {
+    views: Vec<&'a MachineView<'a>>,
+    nic: usize,
+    /// Absent when the NIC's claims are only to be answered.
+    intent: Option<Intent>,
+}
+
+enum Choice {
+    Answer,
+    Pool(Name),
+    Static,
+    Dhcp,
+    NoIp,
+}
+
+pub(super) async fn run<'a>(
+    session: &Session<'_>,
+    mut allocator: Allocator<'a>,
+    named: Vec<Request<'a>>,
+    args: &Args,
+) -> Result<Exit> {
+    let ui = session.ui;
+    let picked = if named.is_empty() { pick(session, &allocator)? } else { named };
+    if picked.is_empty() {
+        session.warn_of_gaps(allocator.inventory());
+        ui.say(&format!("Nothing that `claim` can cure is waiting {}.", session.scope.place()));
+        return Ok(Exit::Done);
+    }
+    let (mut batches, mut requests) = group(&allocator, picked, args.nic.as_ref());
+    let mut commands: Vec<_> = requests.iter().map(answer_command).collect();
+    for batch in &mut batches {
+        batch.intent = ask(session, &allocator, batch)?;
+        let nic = Some(NicName::Index(batch.nic));
+        let targets = batch.views.iter().map(|view| Target::Machine {
+            view,
+            nic: nic.clone(),
+            intent: batch.intent.clone(),
+        });
+        requests.extend(targets.map(|target| Request { target, origin: None }));
+        let command = batch.views.iter().fold(Command::new("claim"), |command, view| {
+            command.target(view.name()).namespace(&view.key().namespace)
+        });
+        commands.push(
+            batch
+                .intent
+                .iter()
+                .fold(command.option("--nic", batch.nic), |command, intent| intent.as_flags(command)),
+        );
+    }
+    let jobs = claim::plan(&mut allocator, &requests, OnRefusal::WriteNothing)?;
+    ui.show("\n");
+    let exit =
+        write::execute(session, allocator.inventory(), jobs, &args.writing, args.write_options()).await?;
+    ui.show("\nThe same without prompts:\n");
+    commands.iter().for_each(|command| ui.show(&format!("  {}\n", styled(CYAN, command))));
+    if exit != Exit::Done || args.writing.is_dry_run() || session.manifests.is_some() {
+        return Ok(exit);
+    }
+    offer_templates(session, allocator.ledger, &batches, args).await
+}
+
+fn pick<'a>(session: &Session, allocator: &Allocator<'a>) -> Result<Vec<Request<'a>>> {
+    let (fleet, scope) = (&allocator.ledger.fleet, &session.scope);
+    let findings = diagnose::holds::findings(allocator.ledger, scope);
+    let (mut table, mut targets) = (Table::new([]), Vec::new());
+    let label = |key: &crate::object::Key, name: String| {
+        if scope.namespace.is_some() { name } else { format!("{}/{name}", key.namespace) }
+    };
+    for view in
+        fleet.views().filter(|view| scope.admits_machine(view) && !claim::holds(allocator, view).is_empty())
+    {
+        let own = findings.iter().filter(|finding| {
+            finding.machine.as_deref() == Some(view.name())
+                && finding.object.namespace == view.key().namespace
+        });
+        if let Some((nic, cause)) = own.filter_map(|finding| Some((finding.nic?, &finding.cause))).next() {
+            table.row([label(view.key(), view.name().to_owned()), format!("NIC {nic}: {cause}")]);
+            targets.push(Target::Machine { view, nic: None, intent: None });
+        }
+    }
+    for finding in findings.iter().filter(|finding| finding.nic.is_none() && !finding.fixes.is_empty()) {
+        if let Some(claim) = fleet
+            .inventory
+            .claims
+            .get(&finding.object)
+            .filter(|_| finding.code != diagnose::Code::ClaimStranded)
+        {
+            table.row([
+                label(&finding.object, format!("claim/{}", finding.object.name)),
+                finding.cause.clone(),
+            ]);
+            targets.push(Target::Claim { claim, address: None });
+        }
+    }
+    if targets.len() > 1 {
+        targets = session.ui.select_many(
+            "Which machines?",
+            table.render(false).lines().map(str::to_owned).zip(targets).collect(),
+        )?;
+    }
+    Ok(targets.into_iter().map(|target| Request { target, origin: None }).collect())
+}
+
+/// The NICs to ask about, and the requests that need no question.
+fn group<'a>(
+    allocator: &Allocator<'a>,
+    picked: Vec<Request<'a>>,
+    only: Option<&NicName>,
+) -> (Vec<Batch<'a>>, Vec<Request<'a>>) {
+    let (mut batches, mut settled) = (BTreeMap::new(), Vec::new());
+    for request in picked {
+        let Target::Machine { view, .. } = request.target else {
+            settled.push(request);
+            continue;
+        };
+        let mut holds = claim::holds(allocator, view);
+        holds.retain(|(index, _)| {
+            only.is_none_or(|only| only.find(&view.nics).is_ok_and(|named| named == *index))
+        });
+        // A NIC that only waits for its neighbour needs no question.
+        if holds.iter().any(|(_, hold)| *hold != Hold::Waiting) {
+            holds.retain(|(_, hold)| *hold != Hold::Waiting);
+        }
+        settled.extend(holds.is_empty().then_some(request));
+        for (index, nic) in holds.iter().filter_map(|(index, _)| Some((*index, view.nics.get(*index)?))) {
+            let key = (&view.key().namespace, index, &nic.network, &nic.pools);
+            batches
+                .entry(key)
+                .or_insert_with(|| Batch { views: Vec::new(), nic: index, intent: None })
+                .views
+                .push(view);
+        }
+    }
+    (batches.into_values().collect(), settled)
+}
+
+fn answer_command(request: &Request) -> Command {
+    match request.target {
+        Target::Claim { claim, .. } => Command::new("claim")
+            .target(format!("claim/{}", claim.object.name()))
+            .namespace(claim.object.namespace()),
+        Target::Machine { view, .. } | Target::Leftovers(view) => {
+            Command::new("claim").target(view.name()).namespace(&view.key().namespace)
+        }
+    }
+}
+
+fn ask(session: &Session, allocator: &Allocator, batch: &Batch) -> Result<Option<Intent>> {
+    let Some((view, nic)) = batch.views.first().and_then(|view| Some((view, view.nics.get(batch.nic)?)))
+    else {
+        return Ok(None);
+    };
+    let namespace = &view.key().namespace;
+    let is_waiting = claim::holds(allocator, view).contains(&(batch.nic, Hold::Waiting));
+    let mut options = Vec::from_iter(is_waiting.then(|| {
+        (
+            format!(
+                "Answer its claim from {}",
+                words::join(nic.pools.iter().map(|pool| &pool.name), " and ")
+            ),
+            Choice::Answer,
+        )
+    }));
+    let suited = allocator.pools.for_network(namespace, &nic.network);
+    let mut pools: Vec<_> = allocator
+        .pools
+        .serving(namespace)
+        .filter(|pool| !is_waiting || !nic.pools.contains(pool.key()))
+        .collect();
+    pools.sort_by_key(|pool| suited.iter().all(|other| other.key() != pool.key()));
+    for pool in pools {
+        let argument = pool_argument(allocator.inventory(), namespace, pool.key());
+        options.push((
+            format!("Pool {argument} ({})", describe(allocator, pool)),
+            Choice::Pool(argument.parse().unwrap_or_else(|_| Name::bare(&argument))),
+        ));
+    }
+    options.push((
+        if batch.views.len() == 1 { "Type an address" } else { "Type a range of addresses" }.into(),
+        Choice::Static,
+    ));
+    options.push(("DHCP".into(), Choice::Dhcp));
+    if view
+        .nics
+        .iter()
+        .enumerate()
+        .any(|(index, other)| index != batch.nic && (!other.no_ip || other.gets_address()))
+    {
+        options.push(("No IP".into(), Choice::NoIp));
+    }
+    let who = words::some_of(batch.views.iter().map(|view| view.name()), 2);
+    Ok(match session.ui.select(&format!("{who}, NIC {} ({}):", batch.nic, nic.network), options)? {
+        Choice::Answer => None,
+        Choice::Pool(name) => Some(Source::Pools(vec![name], Vec::new()).into()),
+        Choice::Static => Some(ask_static(session, allocator, batch, view, nic)?),
+        Choice::Dhcp => Some(Source::Dhcp(Dhcp::V4).into()),
+        Choice::NoIp => Some(Source::NoIp.into()),
+    })
+}
+
+fn describe(allocator: &Allocator, pool: &Pool) -> String {
+    let subnet = pool
+        .layout
+        .as_ref()
+        .and_then(|layout| pool.lease(layout.allocatable.lowest()?))
+        .map(|lease| lease.host.trunc());
+    match allocator.pools.free_count(pool).zip(subnet) {
+        Some((free, subnet)) => format!("{subnet}, {} free", words::amount(free)),
+        None => pool.key().kind.to_string(),
+    }
+}
+
+fn ask_static(
+    session: &Session,
+    allocator: &Allocator,
+    batch: &Batch,
+    view: &MachineView,
+    nic: &Nic,
+) -> Result<Intent> {
+    let consumer = Consumer { nic: Some(batch.nic), ..Consumer::new(view.key(), None, view.cluster_name()) };
+    let is_single = batch.views.len() == 1;
+    let read = |text: &str| {
+        let spec: AddressSpec = text.parse().map_err(|problem: crate::net::Invalid| problem.0)?;
+        let host = spec
+            .prefix()
+            .and_then(|prefix| IpNet::new(spec.range().first(), prefix).ok())
+            .ok_or("add the prefix length, such as /24")?;
+        match spec {
+            AddressSpec::Range(..) => {}
+            _ if !is_single => return Err("several machines need a range".to_owned()),
+            _ => {
+                check_host(host).map_err(|problem| problem.0)?;
+                allocator.check(host.addr(), &consumer, None).map_err(|failure| failure.message)?;
+            }
+        }
+        Ok((spec, host))
+    };
+    let (question, help) = if is_single {
+        ("Address:", "such as 192.0.2.10/24")
+    } else {
+        ("Range:", "such as 192.0.2.10-192.0.2.50/24; held addresses are skipped")
+    };
+    let (spec, host) = session.ui.input(question, help, "", read)?;
+
+    let of_pools = allocator
+        .inventory()
+        .pools_for(&view.key().namespace)
+        .filter_map(|pool| pool.layout.as_ref())
+        .flat_map(|layout| layout.gateways());
+    let subnet = [if is_single { host } else { host.trunc() }];
+    let known = nic
+        .gateways
+        .iter()
+        .map(|gateway| gateway.address)
+        .chain(of_pools)
+        .find(|gateway| check_gateway(*gateway, &subnet).is_ok());
+    let gateways = session.ui.input(
+        "Gateway:",
+        "leave empty for none",
+        &known.map(|gateway| gateway.to_string()).unwrap_or_default(),
+        |text| {
+            let gateways = addresses(text)?;
+            gateways
+                .iter()
+                .try_for_each(|gateway| check_gateway(*gateway, &subnet).map_err(|problem| problem.0))
+                .map(|()| gateways)
+        },
+    )?;
+    let nameservers = session.ui.input(
+        "Name servers:",
+        "separated by commas; leave empty to keep the NIC's",
+        "",
+        addresses,
+    )?;
+    Ok(Intent { gateways, nameservers, ..Source::Static(vec![spec]).into() })
+}
+
+fn addresses(text: &str) -> Result<Vec<IpAddr>, String> {
+    text.split([',', ' '])
+        .filter(|word| !word.is_empty())
+        .map(|word| parse_address(word).map_err(|problem| problem.0))
+        .collect()
+}
+
+/// Offers to make each setting last where the group's next machine would be held again.
+async fn offer_templates(
+    session: &Session<'_>,
+    ledger: &Ledger<'_>,
+    batches: &[Batch<'_>],
+    args: &Args,
+) -> Result<Exit> {
+    let inventory = ledger.inventory();
+    for batch in batches {
+        let Some(intent) = batch.intent.as_ref().filter(|intent| !matches!(intent.source, Source::Static(_)))
+        else {
+            continue;
+        };
+        let held_again = batch.views.iter().filter(|view| {
+            claim::held_in_template(inventory, view).is_some_and(|(_, nics)| nics.contains(&batch.nic))
+        });
+        let groups: BTreeMap<_, _> = held_again
+            .filter_map(|view| claim::group_of(inventory, view))
+            .map(|group| (&group.object.key, group))
+            .collect();
+        for (key, _) in groups.into_iter().filter(|(_, group)| !group.is_class_managed) {
+            session.ui.show("\n");
+            // The machines are cured; Esc here only means "no".
+            let wanted = session
+                .ui
+                .confirm(&format!("Also preview this for future machines of {} {}?", key.kind, key.name));
+            if !wanted
+                .or_else(|failure| if failure.exit == Exit::Refused { Ok(false) } else { Err(failure) })?
+            {
+                continue;
+            }
+            let (name, scope) = (
+                Name { kind: Some(key.kind.qualified()), name: key.name.clone() },
+                Scope { namespace: Some(key.namespace.clone()), ..Scope::default() },
+            );
+            // Rolling a group is asked about even after -y.
+            let writing = crate::cli::flags::Writing { yes: false, ..args.writing.clone() };
+            let exit =
+                template::change(session, &scope, &name, Some(&NicName::Index(batch.nic)), intent, &writing)
+                    .await?;
+            if exit != Exit::Done {
+                return Ok(exit);
+            }
+        }
+    }
+    Ok(Exit::Done)
+}

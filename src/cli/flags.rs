@@ -1,0 +1,194 @@
+//! Flags that several commands share.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{ArgAction, Args, ValueEnum};
+
+use crate::net::{DnsName, Route, parse_address};
+use crate::object::Selector;
+use crate::plan::claim::{Intent, Source};
+use crate::store::Connection;
+use crate::ui::Format;
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Connection", next_display_order = 100)]
+pub struct Global {
+    /// The namespace to work in [default: the context's]
+    #[arg(short, long, global = true, value_name = "NAME")]
+    pub namespace: Option<String>,
+    /// The kubeconfig file to use
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context to use
+    #[arg(long, global = true, alias = "kubeconfig-context", value_name = "NAME")]
+    context: Option<String>,
+    /// The kubeconfig cluster to use (for a Cluster API cluster, see -c)
+    #[arg(long, global = true, value_name = "NAME", id = "kubeconfig_cluster")]
+    cluster: Option<String>,
+    /// The kubeconfig user to use
+    #[arg(long, global = true, value_name = "NAME")]
+    user: Option<String>,
+    /// The user to impersonate
+    #[arg(long = "as", global = true, value_name = "USER")]
+    impersonate: Option<String>,
+    /// A group to impersonate (repeatable)
+    #[arg(long = "as-group", global = true, value_name = "GROUP", requires = "impersonate")]
+    impersonate_groups: Vec<String>,
+    /// How long a response may stay silent [default: 30s]
+    #[arg(long, global = true, value_name = "DURATION", value_parser = duration)]
+    request_timeout: Option<Duration>,
+    /// At level 6 and above, or alone, log every request
+    #[arg(short, long = "v", global = true, value_name = "LEVEL", num_args = 0..=1, default_missing_value = "6")]
+    verbosity: Option<u8>,
+}
+
+impl Global {
+    pub fn connection(&self) -> Connection {
+        Connection {
+            kubeconfig: self.kubeconfig.clone(),
+            context: self.context.clone(),
+            cluster: self.cluster.clone(),
+            user: self.user.clone(),
+            impersonate: self.impersonate.clone(),
+            impersonate_groups: self.impersonate_groups.clone(),
+            request_timeout: self.request_timeout,
+        }
+    }
+
+    pub fn logs_requests(&self) -> bool {
+        self.verbosity.is_some_and(|level| level >= 6)
+    }
+
+    /// The flags that make another command reach the same cluster as the same user.
+    pub fn connection_flags(&self) -> Vec<String> {
+        let kubeconfig = self.kubeconfig.as_ref().map(|path| path.display().to_string());
+        let single = [
+            ("--kubeconfig", &kubeconfig),
+            ("--context", &self.context),
+            ("--cluster", &self.cluster),
+            ("--user", &self.user),
+            ("--as", &self.impersonate),
+        ];
+        let single = single.into_iter().filter_map(|(flag, value)| Some((flag, value.as_ref()?)));
+        let groups = self.impersonate_groups.iter().map(|group| ("--as-group", group));
+        single.chain(groups).flat_map(|(flag, value)| [flag.to_owned(), value.clone()]).collect()
+    }
+}
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Selection")]
+pub struct Selection {
+    /// Look in every namespace
+    #[arg(short = 'A', long)]
+    pub all_namespaces: bool,
+    /// Only this Cluster API cluster
+    #[arg(short, long, value_name = "NAME")]
+    pub cluster_name: Option<String>,
+    /// Only objects with these labels
+    #[arg(short = 'l', long)]
+    pub selector: Option<Selector>,
+}
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Files")]
+pub struct Files {
+    /// Work on the objects in a file, a directory or - (repeatable); edits go to stdout
+    #[arg(short, long = "filename", value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// With -f: contact no cluster
+    #[arg(long, requires = "files")]
+    pub local: bool,
+}
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Output")]
+pub struct Listing {
+    /// The output format
+    #[arg(short, long, value_name = "FORMAT")]
+    pub output: Option<Format>,
+    /// Print the table's rows alone
+    #[arg(long)]
+    pub no_headers: bool,
+}
+
+impl Listing {
+    pub fn is_wide(&self) -> bool {
+        self.output == Some(Format::Wide)
+    }
+}
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Writing")]
+pub struct Writing {
+    /// Preview, and write nothing; `server` also has the API server check each step
+    #[arg(long, value_name = "WHERE", num_args = 0..=1, require_equals = true, default_missing_value = "client")]
+    pub dry_run: Option<DryRun>,
+    /// Do not ask for confirmation
+    #[arg(short, long)]
+    pub yes: bool,
+    /// How long to wait for controllers [default: 15s for an answer, 30s for a step, 10m for --wait]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub timeout: Option<Duration>,
+    /// The format of the result, or with -f of the manifests; `wide` previews every diff
+    #[arg(short, long, value_name = "FORMAT")]
+    pub output: Option<Format>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum DryRun {
+    Client,
+    Server,
+    #[value(hide = true)]
+    None,
+}
+
+impl Writing {
+    pub fn is_dry_run(&self) -> bool {
+        matches!(self.dry_run, Some(DryRun::Client | DryRun::Server))
+    }
+}
+
+/// For commands that record addresses in pools.
+#[derive(Args, Clone, Copy, Default)]
+pub struct Recording {
+    /// Answer claims although their pool's controller is silent; only safe if it is stopped
+    #[arg(long, help_heading = "Writing")]
+    pub without_controller: bool,
+}
+
+/// Settings that go with any address source of a NIC.
+#[derive(Args, Clone, Default)]
+#[group(id = "nic_options")]
+pub struct NicOptions {
+    /// A name server (repeatable, or separated by commas)
+    #[arg(long, value_name = "IP", value_delimiter = ',', value_parser = parse_address, action = ArgAction::Append)]
+    dns: Vec<IpAddr>,
+    /// A DNS search domain (repeatable, or separated by commas)
+    #[arg(long, value_name = "DOMAIN", value_delimiter = ',')]
+    search: Vec<DnsName>,
+    /// A static route (repeatable)
+    #[arg(long, value_name = "CIDR,VIA[,METRIC]")]
+    route: Vec<Route>,
+}
+
+impl NicOptions {
+    pub fn with(&self, source: Source) -> Intent {
+        Intent {
+            nameservers: self.dns.clone(),
+            search_domains: self.search.clone(),
+            routes: self.route.clone(),
+            ..source.into()
+        }
+    }
+}
+
+/// `30s`, `2m`, `1h30m`, or a bare number of seconds.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let parsed = text.parse::<u32>().map(|seconds| Duration::from_secs(seconds.into())).ok();
+    let parsed = parsed.or_else(|| text.parse::<jiff::SignedDuration>().ok()?.try_into().ok());
+    parsed
+        .filter(|duration| duration.as_secs() <= u32::MAX.into())
+        .ok_or_else(|| "write a duration like 30s, 2m or 1h30m".into())
+}

@@ -1,0 +1,79 @@
+//! The command line: one module per command, and what they share.
+
+mod argv;
+mod claim;
+mod flags;
+mod grow_pool;
+mod session;
+mod status;
+mod template;
+mod watch;
+mod write;
+
+use std::rc::Rc;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use self::flags::Global;
+use crate::failure::{Exit, Result};
+use crate::interrupt;
+use crate::ui::Ui;
+
+/// Find out why Cluster API machines wait on the network, and release them safely.
+#[derive(Parser)]
+#[command(name = "kubectl-netplan", version, max_term_width = 100, after_help = EXAMPLES)]
+struct Cli {
+    #[command(flatten)]
+    global: Global,
+    #[command(subcommand)]
+    command: Action,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  # What waits, why, and the commands that cure it
+  kubectl netplan -A
+
+  # Walk through the cures
+  kubectl netplan claim";
+
+#[derive(Subcommand)]
+enum Action {
+    Status(status::Args),
+    Claim(Box<claim::Args>),
+    Template(template::Args),
+    GrowPool(grow_pool::Args),
+    /// Print the version
+    #[command(after_help = "Examples:\n  kubectl netplan version")]
+    Version,
+}
+
+/// What every command gets.
+pub struct Context {
+    pub ui: Rc<Ui>,
+    global: Global,
+    program: &'static str,
+}
+
+pub async fn run(ui: &Rc<Ui>) -> Result<Exit> {
+    interrupt::listen();
+    let words: Vec<_> = std::env::args_os().collect();
+    let program = argv::program(&words);
+    let grammar = argv::named(Cli::command(), program);
+    let words = argv::with_command_first(&grammar, words);
+    let cli = grammar
+        .try_get_matches_from(words)
+        .and_then(|matches| Cli::from_arg_matches(&matches))
+        .unwrap_or_else(|error| error.exit());
+    let context = Context { ui: ui.clone(), global: cli.global, program };
+    match cli.command {
+        Action::Status(args) => status::run(&context, args).await,
+        Action::Claim(args) => claim::run(&context, *args).await,
+        Action::Template(args) => template::run(&context, args).await,
+        Action::GrowPool(args) => grow_pool::run(&context, args).await,
+        Action::Version => {
+            ui.data(concat!("kubectl-netplan ", env!("CARGO_PKG_VERSION"), "\n"));
+            Ok(Exit::Done)
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! What a command works on: a cluster, files, or both.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use super::Context;
+use super::flags::{Files, Selection};
+use crate::command::Invocation;
+use crate::failure::{Failure, Result};
+use crate::inventory::{Inventory, Scope};
+use crate::load::{Access, Loader};
+use crate::manifest::Manifests;
+use crate::plan::lookup::Name;
+use crate::providers::{self, Topic, capi};
+use crate::store::{Api, Notice};
+use crate::ui::Ui;
+use crate::words;
+
+pub struct Session<'a> {
+    pub ui: &'a Ui,
+    /// Absent with `--local`.
+    pub api: Option<Api>,
+    pub manifests: Option<RefCell<Manifests>>,
+    pub scope: Scope,
+    /// The namespace of whatever names none.
+    pub home: String,
+}
+
+impl<'a> Session<'a> {
+    pub async fn open(context: &'a Context, files: &Files, selection: &Selection) -> Result<Self> {
+        let global = &context.global;
+        let paths = files.files.iter().flat_map(|path| ["-f".to_owned(), path.display().to_string()]);
+        let file_flags = paths.chain(files.local.then(|| "--local".to_owned())).collect();
+        Invocation { program: context.program, connection_flags: global.connection_flags(), file_flags }
+            .remember();
+
+        let manifests = (!files.files.is_empty()).then(|| Manifests::read(&files.files)).transpose()?;
+        let (ui, logs_requests) = (context.ui.clone(), global.logs_requests());
+        let notify = move |notice| match notice {
+            Notice::Warning(text) => ui.warn(&text),
+            Notice::Trace(text) if logs_requests => ui.show(&format!("{}\n", crate::ui::plain(text))),
+            Notice::Trace(_) => {}
+        };
+        let api = if files.local { None } else { Some(Api::connect(&global.connection(), notify).await?) };
+        let named = global.namespace.clone().filter(|namespace| !namespace.is_empty());
+        let home = named
+            .clone()
+            .or_else(|| Some(api.as_ref()?.default_namespace.clone()))
+            .unwrap_or_else(|| "default".into());
+        let is_everywhere = selection.all_namespaces || manifests.is_some() && named.is_none();
+        let scope = Scope {
+            namespace: (!is_everywhere).then(|| home.clone()),
+            cluster: selection.cluster_name.clone(),
+            selector: selection.selector.clone(),
+            files_only: manifests.is_some(),
+        };
+        Ok(Self { ui: &context.ui, api, manifests: manifests.map(RefCell::new), scope, home })
+    }
+
+    /// A loader that has the files' objects already.
+    pub fn loader(&self, access: Access) -> Result<Loader<'_>> {
+        let mut loader = Loader::new(self.api.as_ref(), access, &self.home);
+        if let Some(manifests) = &self.manifests {
+            loader.add_files(&manifests.borrow())?;
+        }
+        Ok(loader)
+    }
+
+    pub fn require_cluster_api(&self) -> Result<()> {
+        let Some(api) = &self.api else { return Ok(()) };
+        let has_claims = || {
+            api.catalog
+                .iter()
+                .any(|(kind, _)| providers::reader(kind).is_some_and(|reader| reader.topic == Topic::Claims))
+        };
+        if api.catalog.resource(&capi::CLUSTER).is_some() || has_claims() {
+            return Ok(());
+        }
+        Err(Failure::unusable(format!("the cluster of context {} has no Cluster API", api.context))
+            .hint("choose the management cluster with --context, or set one up with `clusterctl init`"))
+    }
+
+    /// The whole ledger, whatever the scope, and `extra` topics within the scope.
+    pub async fn load_for_write(&self, extra: &[Topic], pools: &[Name]) -> Result<Inventory> {
+        self.require_cluster_api()?;
+        self.ui.begin("Reading the cluster", 1);
+        let mut loader = self.loader(Access::Write)?;
+        loader.add(Topic::LEDGER, None).await?;
+        let served = self.api.iter().flat_map(|api| api.catalog.iter()).map(|(kind, _)| kind);
+        let named_kinds =
+            served.filter(|kind| pools.iter().any(|pool| pool.kind.is_some() && pool.has_kind(kind)));
+        loader.add_pools_of_kinds(named_kinds.cloned().collect(), None).await?;
+        loader.add(extra, self.scope.namespace.as_deref()).await?;
+        loader.add_optional(Topic::Installed).await?;
+        self.ui.end();
+        Ok(loader.inventory)
+    }
+
+    /// Says what could not be read, in a line for each reason.
+    pub fn warn_of_gaps(&self, inventory: &Inventory) {
+        let mut forbidden: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for gap in &inventory.coverage.gaps {
+            if gap.is_forbidden {
+                let resource = self.api.as_ref().and_then(|api| api.catalog.resource(&gap.kind));
+                forbidden
+                    .entry(&gap.read_only_in)
+                    .or_default()
+                    .extend(resource.map(|resource| resource.qualified()));
+            } else {
+                self.ui.warn(&format!("{} was not checked: {}", gap.kind.qualified(), gap.reason));
+            }
+        }
+        for (namespace, resources) in forbidden {
+            let resources = words::some_of(resources, 4);
+            self.ui.warn(&match namespace {
+                Some(namespace) => format!("Other namespaces than {namespace} were not checked: you may not list {resources} there. The role netplan-viewer, bound cluster-wide, allows it."),
+                None => format!("Some objects were not checked: you may not list {resources}. The role netplan-viewer allows it."),
+            });
+        }
+    }
+
+    /// A slip in `-c` would otherwise look like a healthy cluster.
+    pub fn warn_of_unknown_cluster(&self, inventory: &Inventory) {
+        let clusters = || {
+            inventory
+                .clusters
+                .iter()
+                .filter(|cluster| self.scope.has_namespace(cluster.object.namespace()))
+                .map(|cluster| cluster.object.name())
+        };
+        if let Some(name) =
+            self.scope.cluster.as_deref().filter(|name| clusters().all(|known| known != *name))
+        {
+            self.ui
+                .warn(&format!("no Cluster is named {name} here{}", words::did_you_mean(name, clusters())));
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! `status`: what is waiting, why, and the command that cures it.
+
+use serde_json::json;
+
+use super::flags::{Files, Listing, Selection};
+use super::session::Session;
+use super::{Context, watch};
+use crate::diagnose::{self, Finding};
+use crate::failure::{Exit, Result};
+use crate::inventory::{Inventory, Ledger};
+use crate::load::{Access, Loader};
+use crate::providers::Topic;
+use crate::ui::{findings, plain};
+
+/// Show what is waiting, why, and the command that cures it (the default)
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Keep the table current
+    #[arg(short, long, conflicts_with = "files")]
+    watch: bool,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    files: Files,
+    #[command(flatten)]
+    listing: Listing,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  # Everything that waits, in every namespace
+  kubectl netplan status -A
+
+  # Watch one cluster's machines clear
+  kubectl netplan status -n prod -c edge -w
+
+  # From an export, with no cluster at hand
+  kubectl netplan status -f export.yaml --local";
+
+pub async fn run(context: &Context, args: Args) -> Result<Exit> {
+    let session = Session::open(context, &args.files, &args.selection).await?;
+    session.require_cluster_api()?;
+    let mut shown = None;
+    let mut refresh = async || {
+        let loader = load(&session, args.watch).await?;
+        let found = find(&session, &loader.inventory);
+        let report = json!({"complete": loader.inventory.is_complete(), "findings": found});
+        if shown.as_ref() != Some(&report) {
+            if args.watch && matches!(args.listing.output, None | Some(crate::ui::Format::Wide)) {
+                session.ui.next_frame(shown.is_none());
+            } else if shown.is_some() && args.listing.output == Some(crate::ui::Format::Yaml) {
+                session.ui.bytes(b"---\n");
+            }
+            if !session.ui.structured(args.listing.output, &report) {
+                print(&session, &loader.inventory, &found, &args.listing);
+            }
+            session.warn_of_gaps(&loader.inventory);
+            session.warn_of_unknown_cluster(&loader.inventory);
+            shown = Some(report);
+        }
+        Ok(loader.bookmarks)
+    };
+    if args.watch { watch::repeat(&session, refresh).await } else { refresh().await.map(|_| Exit::Done) }
+}
+
+async fn load<'s>(session: &'s Session<'_>, is_watched: bool) -> Result<Loader<'s>> {
+    let (mut loader, namespace) = (session.loader(Access::Read)?, session.scope.namespace.as_deref());
+    // A watch goes on from lists, so it needs one of every kind that can change the picture.
+    if is_watched || session.manifests.is_some() {
+        loader.add(Topic::LEDGER, namespace).await?;
+    }
+    loader.add_what_waits(namespace).await?;
+    Ok(loader)
+}
+
+fn find(session: &Session, inventory: &Inventory) -> Vec<Finding> {
+    let mut found = diagnose::holds::findings(&Ledger::new(inventory), &session.scope);
+    found.extend(diagnose::malformed(inventory, &session.scope));
+    found
+}
+
+fn print(session: &Session, inventory: &Inventory, found: &[Finding], listing: &Listing) {
+    if !found.is_empty() {
+        session.ui.data(&findings::waiting(
+            session.ui,
+            found,
+            &session.scope,
+            listing.is_wide(),
+            !listing.no_headers,
+        ));
+    } else if !listing.no_headers {
+        let caveat = if inventory.is_complete() { "" } else { ", as far as could be read" };
+        session.ui.data(&format!("Nothing is waiting {}{caveat}.\n", plain(session.scope.place())));
+    }
+}

@@ -1,0 +1,162 @@
+//! Something wrong or worth knowing, with what to do about it.
+
+use std::fmt::{self, Display};
+use std::net::IpAddr;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::command::Command;
+use crate::inventory::MachineView;
+use crate::object::Key;
+
+/// The names are a contract. Each has an entry in the docs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Code {
+    NicUnaddressed,
+    PoolMissing,
+    PoolExhausted,
+    PoolInvalid,
+    PoolPaused,
+    ClusterPaused,
+    MachinePaused,
+    ClusterMissing,
+    ProviderMissing,
+    ProviderTooOld,
+    ProviderSilent,
+    StaleError,
+    AddressMissing,
+    AddressUnusable,
+    ClaimStranded,
+    CauseUnknown,
+    EndpointMissing,
+    MalformedObject,
+    GuestSilent,
+
+    DuplicateAddress,
+    UnrecordedAddress,
+    AddressDrift,
+    PoolOverlap,
+    OutOfRange,
+    LeakedAddress,
+    OwnerlessInUse,
+    StuckDeleting,
+    NoHeadroom,
+    MoveUnsafe,
+    CidrOverlap,
+    MultipleDefaultRoutes,
+    EndpointMismatch,
+    EndpointWillBeDeleted,
+    VlanMismatch,
+    VlanOutsideLimit,
+    PortLeftAttached,
+    PortSettingIgnored,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+    Info,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub code: Code,
+    pub severity: Severity,
+    pub object: Key,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nic: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<IpAddr>,
+    pub message: String,
+    /// Alternatives, each of which runs as printed.
+    pub fixes: Vec<Command>,
+    /// Advice where the cure needs a human's choice.
+    pub hints: Vec<String>,
+    /// A few words for a table, the same for every object with this cause.
+    #[serde(skip)]
+    pub cause: String,
+    #[serde(skip)]
+    pub since: Option<Timestamp>,
+}
+
+impl Finding {
+    /// An error, unless [`Finding::severity`] says otherwise.
+    pub fn new(code: Code, object: &Key, message: impl Display) -> Self {
+        Self {
+            code,
+            severity: Severity::Error,
+            object: object.clone(),
+            cluster: None,
+            machine: None,
+            nic: None,
+            pool: None,
+            address: None,
+            message: message.to_string(),
+            fixes: Vec::new(),
+            hints: Vec::new(),
+            cause: String::new(),
+            since: None,
+        }
+    }
+
+    pub fn severity(self, severity: Severity) -> Self {
+        Self { severity, ..self }
+    }
+
+    pub fn cause(self, cause: impl Display) -> Self {
+        Self { cause: cause.to_string(), ..self }
+    }
+
+    pub fn cluster(self, cluster: Option<&str>) -> Self {
+        Self { cluster: cluster.map(str::to_owned), ..self }
+    }
+
+    pub fn machine(self, view: &MachineView, nic: Option<usize>) -> Self {
+        Self {
+            machine: Some(view.name().to_owned()),
+            nic,
+            since: view.face().created,
+            ..self.cluster(view.cluster_name())
+        }
+    }
+
+    pub fn pool(self, pool: &Key) -> Self {
+        Self { pool: Some(pool.name.clone()), ..self }
+    }
+
+    pub fn address(self, address: IpAddr) -> Self {
+        Self { address: Some(address), ..self }
+    }
+
+    pub fn fixes(mut self, fixes: impl IntoIterator<Item = Command>) -> Self {
+        self.fixes.extend(fixes);
+        self
+    }
+
+    pub fn hint(mut self, hint: impl Display) -> Self {
+        self.hints.push(hint.to_string());
+        self
+    }
+}
+
+impl Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,165 @@
+//! What holds one machine.
+
+use super::claim::{self, Waiter};
+use super::{Pools, pause, pool_argument};
+use crate::command::Command;
+use crate::diagnose::{Code, Finding, Severity};
+use crate::inventory::{self, Claim, MachineView, Nic, Record, Slot};
+use crate::net::Family;
+use crate::object::marks;
+
+pub(super) fn findings(pools: &Pools, view: &MachineView) -> Vec<Finding> {
+    if view.has_booted() {
+        return guest_silent(view).into_iter().collect();
+    }
+    let halt = halted(pools, view);
+    let is_halted = halt.is_some();
+    let mut findings: Vec<_> = halt.into_iter().collect();
+    let unaddressed = view.nics.iter().enumerate().filter(|(_, nic)| nic.is_unaddressed());
+    findings.extend(unaddressed.map(|(index, nic)| nic_unaddressed(pools, view, index, nic)));
+    // No claim is created before there is a VM, or while anything above holds it.
+    let expects_claims = view.vm.is_some() && findings.is_empty();
+    let slots = pools.ledger.fleet.slots(view);
+    for slot in &slots {
+        let waiter = Waiter::of_slot(view, slot);
+        let finding = match slot.claim {
+            Some(claim) if claim.pool != slot.pool => Some(
+                claim::pool_problem(pools, &waiter).unwrap_or_else(|| repointed(pools, view, slot, claim)),
+            ),
+            Some(claim) if claim.answer.is_some() => match pools.ledger.fleet.answer_of(claim) {
+                Some(record) => address_unusable(pools, view, slot, record, &slots),
+                None => claim::dangling(pools, &waiter, claim),
+            },
+            Some(_) if !is_halted => Some(claim::unanswered(pools, &waiter)),
+            None if expects_claims => Some(claim::unanswered(pools, &waiter)),
+            _ => claim::pool_problem(pools, &waiter),
+        };
+        findings.extend(finding.map(|finding| finding.machine(view, Some(slot.nic)).pool(&slot.pool)));
+    }
+    findings
+}
+
+pub(super) fn claim_command(view: &MachineView) -> Command {
+    Command::new("claim").target(view.name()).namespace(&view.key().namespace)
+}
+
+fn halted(pools: &Pools, view: &MachineView) -> Option<Finding> {
+    let paused = || view.objects().find(|object| inventory::is_paused(object));
+    let finding = view
+        .cluster_name()
+        .and_then(|name| pause::halted_cluster(pools.ledger.inventory(), view.key(), name));
+    Some(
+        finding
+            .or_else(|| Some(pause::paused_object(Code::MachinePaused, view.key(), paused()?)))?
+            .machine(view, None),
+    )
+}
+
+fn guest_silent(view: &MachineView) -> Option<Finding> {
+    let is_waiting = view.vm.is_some() || view.infra.awaits_guest;
+    let runner = view
+        .infra
+        .operator
+        .map_or(String::new(), |operator| format!("; {operator} runs it, so it is never changed from here"));
+    (is_waiting && view.reported().next().is_none()).then(|| {
+        Finding::new(Code::GuestSilent, view.key(), format!("the VM is powered on, but its guest has reported no address{runner}"))
+            .severity(Severity::Info)
+            .cause("powered on; no address reported")
+            .machine(view, None)
+            .hint("This is normal for a few minutes. If it lasts, open the VM's console and check DHCP, cloud-init and VMware Tools.")
+    })
+}
+
+fn nic_unaddressed(pools: &Pools, view: &MachineView, index: usize, nic: &Nic) -> Finding {
+    let namespace = &view.key().namespace;
+    let claim = || claim_command(view).option("--nic", index);
+    let no_ip = view.nics.iter().any(Nic::gets_address).then(|| claim().flag("--no-ip"));
+    let from_pools = pools.for_network(namespace, &nic.network).into_iter();
+    let from_pools = from_pools
+        .map(|pool| claim().option("--pool", pool_argument(pools.ledger.inventory(), namespace, pool.key())));
+    let dhcp =
+        view.effective(index, Nic { dhcp4: true, ..Nic::default() }).dhcp4.then(|| claim().flag("--dhcp"));
+    Finding::new(
+        Code::NicUnaddressed,
+        view.key(),
+        format!("NIC {index} ({}) has no DHCP, address or pool", nic.network),
+    )
+    .cause("no DHCP, address or pool")
+    .machine(view, Some(index))
+    .fixes(no_ip.into_iter().chain(from_pools).chain(dhcp))
+    .hint("For a static address, use --address CIDR --gateway IP.")
+}
+
+/// The NIC names another pool than its claim does, and a claim cannot be changed.
+fn repointed(pools: &Pools, view: &MachineView, slot: &Slot, claim: &Claim) -> Finding {
+    let pool = pool_argument(pools.ledger.inventory(), &view.key().namespace, &slot.pool);
+    let message = format!(
+        "NIC {} names {}, but its claim {} is bound for good to {}",
+        slot.nic,
+        slot.pool,
+        claim.object.name(),
+        claim.pool
+    );
+    Finding::new(Code::AddressUnusable, view.key(), message)
+        .cause(format!("claim is on old pool {}", claim.pool.name))
+        .fixes([claim_command(view).option("--nic", slot.nic).option("--pool", pool)])
+}
+
+/// The VM's controller rejects such an answer without setting any condition.
+fn address_unusable(
+    pools: &Pools,
+    view: &MachineView,
+    slot: &Slot,
+    record: &Record,
+    slots: &[Slot],
+) -> Option<Finding> {
+    let family = Family::of(record.address);
+    let finding = |problem: String| {
+        let message = format!("NIC {} cannot use {} from {}: {problem}", slot.nic, record.address, slot.pool);
+        Finding::new(Code::AddressUnusable, view.key(), message).address(record.address)
+    };
+    let mend_pool = |problem| {
+        finding(problem)
+            .cause("the pool's answer is unusable")
+            .hint(format!("Mend {}, then replace the machine, or give the NIC another source.", slot.pool))
+    };
+    if record.prefix.is_none() {
+        return Some(mend_pool("its prefix length does not fit".into()));
+    }
+    let earlier = slots.iter().filter(|other| other.nic == slot.nic && other.index < slot.index);
+    let earlier: Vec<_> = earlier.filter_map(|other| pools.ledger.fleet.answer_of(other.claim?)).collect();
+    if earlier.iter().any(|other| other.address == record.address) {
+        return Some(mend_pool("the NIC has that address twice".into()));
+    }
+    let gateway = record.gateway.as_ref()?;
+    if Family::of(gateway.address) != family {
+        return Some(mend_pool(format!("its gateway {} is not {family}", gateway.spelling)));
+    }
+    let mut other_gateways = earlier
+        .iter()
+        .filter_map(|other| other.gateway.as_ref())
+        .filter(|other| Family::of(other.address) == family);
+    if let Some(other) = other_gateways.find(|other| *other != gateway) {
+        return Some(mend_pool(format!(
+            "its gateway {} differs from {} of the NIC's other pool",
+            gateway.spelling, other.spelling
+        )));
+    }
+    let own = view.nics.get(slot.nic)?.gateway(family).filter(|own| *own != gateway)?;
+    let pool = pool_argument(pools.ledger.inventory(), &view.key().namespace, &slot.pool);
+    Some(
+        finding(format!("the pool's gateway {} conflicts with the NIC's {}", gateway.spelling, own.spelling))
+            .cause("gateway conflicts with the pool's")
+            .fixes([claim_command(view).option("--nic", slot.nic).option("--pool", pool)]),
+    )
+}
+
+/// Whether the VM's controller made this claim for a pool reference that `nics` no longer have.
+/// Once the VM has booted, its guest may still use the address.
+pub fn is_stranded(view: &MachineView, nics: &[Nic], claim: &Claim) -> bool {
+    let Some((nic, index)) = view.vm.and_then(|vm| vm.slot_named(claim.object.name())) else { return false };
+    let is_referenced = nics.get(nic).is_some_and(|nic| index < nic.pools.len());
+    let is_adopted = !marks::is_ours(&claim.object)
+        || view.vm.is_some_and(|vm| claim.object.owner_keys().any(|owner| owner == vm.object.key));
+    !is_referenced && is_adopted && (claim.answer.is_none() || !view.has_booted())
+}

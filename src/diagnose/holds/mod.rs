@@ -1,0 +1,76 @@
+//! Why machines and claims wait. Causes come from specs and records: conditions go stale.
+
+mod claim;
+mod machine;
+mod pause;
+mod pools;
+
+use std::collections::BTreeSet;
+
+pub use machine::is_stranded;
+pub use pools::{PoolState, Pools, pool_argument};
+
+use super::{Code, Finding};
+use crate::command::Command;
+use crate::inventory::{Cluster, Inventory, Ledger, Scope};
+use crate::providers;
+
+pub fn findings(ledger: &Ledger, scope: &Scope) -> Vec<Finding> {
+    let (fleet, inventory) = (&ledger.fleet, ledger.inventory());
+    let pools = Pools::new(ledger);
+    let mut findings = Vec::new();
+    let mut explained = BTreeSet::new();
+    for view in fleet.views().filter(|view| !view.infra.is_provisioned) {
+        if !view.has_booted() {
+            explained.extend(fleet.slots(view).iter().filter_map(|slot| Some(&slot.claim?.object.key)));
+        }
+        if scope.admits_machine(view) && !view.is_deleting() {
+            findings.extend(machine::findings(&pools, view));
+        }
+    }
+    for claim in inventory
+        .claims
+        .iter()
+        .filter(|claim| !claim.object.is_deleting() && !explained.contains(&claim.object.key))
+    {
+        let user = fleet.user_of(&claim.object);
+        let is_in_scope = match user {
+            Some((view, _)) => scope.admits_machine(view) && !view.is_deleting(),
+            None => scope.admits(&claim.object, claim.cluster.as_deref()),
+        };
+        if is_in_scope {
+            findings.extend(claim::finding(&pools, claim, user));
+        }
+    }
+    let clusters = inventory
+        .clusters
+        .iter()
+        .filter(|cluster| scope.admits(&cluster.object, Some(cluster.object.name())));
+    findings.extend(clusters.filter_map(|cluster| endpoint_missing(inventory, cluster)));
+    findings
+}
+
+/// The provider waits for the user's endpoint, and the control plane waits for the provider.
+fn endpoint_missing(inventory: &Inventory, cluster: &Cluster) -> Option<Finding> {
+    let infra = cluster.infrastructure.as_ref().filter(|infra| providers::needs_endpoint(&infra.kind))?;
+    let infra = inventory.infra_clusters.get(infra)?;
+    let is_complete =
+        [&cluster.endpoint, &infra.endpoint].into_iter().flatten().any(|endpoint| endpoint.port.is_some());
+    if is_complete || cluster.object.is_deleting() {
+        return None;
+    }
+    let key = &cluster.object.key;
+    let set = Command::new("byo-endpoint").target(&key.name).namespace(&key.namespace);
+    let message = format!(
+        "cluster {} has no complete control-plane endpoint, so its control plane creates no machines",
+        key.name
+    );
+    let finding = Finding::new(Code::EndpointMissing, key, message)
+        .cause("no control-plane endpoint")
+        .cluster(Some(&key.name))
+        .hint(format!(
+            "Bring one, with --pool POOL or --host NAME in place of an address: {}",
+            set.option("--address", "IP")
+        ));
+    Some(Finding { since: cluster.object.created, ..finding })
+}

@@ -1,0 +1,49 @@
+//! Pauses, and clusters that are gone. Ending a pause is always left to the user: it may belong
+//! to a `clusterctl move` under way.
+
+use crate::command::Command;
+use crate::diagnose::{Code, Finding};
+use crate::inventory::{self, Inventory, PAUSED_ANNOTATION};
+use crate::object::{Key, Object};
+use crate::providers::capi;
+
+/// Why nothing of a cluster is reconciled.
+pub fn halted_cluster(inventory: &Inventory, subject: &Key, name: &str) -> Option<Finding> {
+    let key = subject.sibling(capi::CLUSTER, name);
+    let Some(cluster) = inventory.clusters.get(&key) else {
+        let finding = Finding::new(
+            Code::ClusterMissing,
+            subject,
+            format!("its Cluster {name} does not exist, so no controller acts on it"),
+        )
+        .cause(format!("cluster {name} does not exist"))
+        .hint(format!("Create or restore Cluster {name}, or delete what it left behind."));
+        return inventory.is_missing(&key).then_some(finding);
+    };
+    let resume = if inventory::is_paused(&cluster.object) {
+        unpause(&cluster.object)
+    } else {
+        let patch =
+            Command::kubectl("patch").target(key.kind.qualified()).target(name).namespace(&key.namespace);
+        patch.option("--type", "merge").option("-p", r#"{"spec":{"paused":false}}"#)
+    };
+    let finding = Finding::new(
+        Code::ClusterPaused,
+        subject,
+        format!("Cluster {name} is paused, so no controller acts on it"),
+    )
+    .cause(format!("cluster {name} is paused"))
+    .hint(format!("Unless a clusterctl move is under way, resume it: {resume}"));
+    cluster.is_paused.then_some(finding)
+}
+
+pub fn paused_object(code: Code, subject: &Key, object: &Object) -> Finding {
+    Finding::new(code, subject, format!("{} is paused by the annotation {PAUSED_ANNOTATION}", object.key))
+        .cause(format!("{} is paused", object.key.kind))
+        .hint(format!("Once the reason for the pause has passed, end it: {}", unpause(object)))
+}
+
+fn unpause(object: &Object) -> Command {
+    let annotate = Command::kubectl("annotate").target(object.key.kind.qualified()).target(object.name());
+    annotate.namespace(object.namespace()).flag(format!("{PAUSED_ANNOTATION}-"))
+}

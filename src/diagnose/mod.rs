@@ -1,0 +1,34 @@
+//! From an inventory to findings. Does no I/O.
+
+mod finding;
+pub mod holds;
+
+pub use finding::{Code, Finding, Severity};
+
+use crate::command::Command;
+use crate::inventory::{Inventory, Scope};
+
+/// Objects that could not be understood, so that none is silently left out.
+pub fn malformed(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
+    let in_scope = inventory.malformed.iter().filter(|(key, object)| {
+        scope.has_namespace(&key.namespace) && scope.has_cluster(object.cluster.as_deref())
+    });
+    in_scope
+        .map(|(key, object)| {
+            let consequence = if object.is_unread { ", so whatever it holds is unknown" } else { "" };
+            let inspect = Command::kubectl("get")
+                .target(key.kind.qualified())
+                .target(&key.name)
+                .namespace(&key.namespace)
+                .option("-o", "yaml");
+            Finding::new(
+                Code::MalformedObject,
+                key,
+                format!("{key} is malformed{consequence}: {}", object.problem),
+            )
+            .cause(format!("malformed {}", key.kind))
+            .cluster(object.cluster.as_deref())
+            .hint(format!("Find the value and mend it: {inspect}"))
+        })
+        .collect()
+}

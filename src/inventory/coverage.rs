@@ -1,0 +1,62 @@
+//! What was read, and what was not. What could not be read is unknown, never empty.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::object::Kind;
+
+#[derive(Default)]
+pub struct Coverage {
+    /// Whether a cluster was read, rather than files alone.
+    pub is_live: bool,
+    /// The API version of each kind that the cluster serves or the files contain.
+    pub api_versions: BTreeMap<Kind, String>,
+    /// The namespaces in which each kind was listed; an empty name stands for all.
+    listed: BTreeMap<Kind, BTreeSet<String>>,
+    pub gaps: Vec<Gap>,
+}
+
+/// A list that failed.
+#[derive(Clone, Debug)]
+pub struct Gap {
+    pub kind: Kind,
+    /// Set when the list succeeded in this one namespace.
+    pub read_only_in: Option<String>,
+    pub is_forbidden: bool,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Known {
+    /// Every such object is in the inventory.
+    Wholly,
+    /// Only files were read, and they have no object of the kind: probably a partial export.
+    NotInFiles,
+    /// The list was not made, or failed.
+    Unread,
+}
+
+impl Coverage {
+    pub fn mark_listed(&mut self, kind: &Kind, namespace: Option<&str>) {
+        self.listed.entry(kind.clone()).or_default().insert(namespace.unwrap_or_default().to_owned());
+    }
+
+    /// How well a kind is known in a namespace, or in all of them for an empty name.
+    pub fn knows(&self, kind: &Kind, namespace: &str) -> Known {
+        let is_listed =
+            self.listed.get(kind).is_some_and(|names| names.contains("") || names.contains(namespace));
+        match (self.is_live, self.api_versions.contains_key(kind)) {
+            (false, false) => Known::NotInFiles,
+            (true, true) if !is_listed => Known::Unread,
+            _ => Known::Wholly,
+        }
+    }
+
+    /// Whether the cluster is known to have no API for the kind.
+    pub fn lacks_api(&self, kind: &Kind) -> bool {
+        self.is_live && !self.api_versions.contains_key(kind)
+    }
+
+    pub fn gap(&self, kind: &Kind) -> Option<&Gap> {
+        self.gaps.iter().find(|gap| gap.kind == *kind)
+    }
+}

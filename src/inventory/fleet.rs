@@ -1,0 +1,271 @@
+//! Joins the objects that make up each machine: Machine, infrastructure machine, VM and claims.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::{CLUSTER_LABEL, Claim, Cluster, InfraMachine, Inventory, Machine, Nic, NicOverride, Record, Vm};
+use crate::object::{Key, Object, marks};
+
+/// Longer than any real chain from a claim to its machine; ends a cycle of owners.
+const LONGEST_CHAIN: usize = 5;
+
+pub struct Fleet<'a> {
+    pub inventory: &'a Inventory,
+    views: BTreeMap<&'a Key, MachineView<'a>>,
+    vm_users: HashMap<&'a Key, &'a Key>,
+    /// The claims that machines wait on or use, by namespace and name.
+    slots: HashMap<(&'a str, String), (&'a Key, usize)>,
+    /// Every claim that leads to a machine, by that machine.
+    claims: HashMap<&'a Key, Vec<&'a Key>>,
+    records: HashMap<&'a Key, Vec<&'a Record>>,
+}
+
+pub struct MachineView<'a> {
+    pub machine: Option<&'a Machine>,
+    pub infra: &'a InfraMachine,
+    pub vm: Option<&'a Vm>,
+    pub cluster: Option<&'a Cluster>,
+    pub overrides: Vec<NicOverride>,
+    /// The NICs as the VM gets them, with the failure domain's overrides.
+    pub nics: Vec<Nic>,
+}
+
+/// One pool reference of a NIC.
+pub struct Slot<'a> {
+    pub nic: usize,
+    pub index: usize,
+    pub pool: Key,
+    pub claim: Option<&'a Claim>,
+}
+
+impl<'a> Fleet<'a> {
+    pub fn new(inventory: &'a Inventory) -> Self {
+        let machines: HashMap<&Key, &Machine> = inventory
+            .machines
+            .iter()
+            .filter_map(|machine| Some((machine.infrastructure.as_ref()?, machine)))
+            .collect();
+        let vms: HashMap<Key, &Vm> = inventory
+            .vms
+            .iter()
+            .flat_map(|vm| vm.object.owner_keys().map(move |owner| (owner, vm)))
+            .collect();
+        let mut fleet = Self {
+            inventory,
+            views: BTreeMap::new(),
+            vm_users: HashMap::new(),
+            slots: HashMap::new(),
+            claims: HashMap::new(),
+            records: HashMap::new(),
+        };
+        for infra in inventory.infra_machines.iter() {
+            let key = &infra.object.key;
+            let machine = machines.get(key).copied();
+            // A restore drops owner references; a VM is named after its Machine by default.
+            let by_name = || {
+                let name = machine.map_or(infra.object.name(), |machine| machine.object.name());
+                inventory.vms.named(&key.namespace, name).find(|vm| vm.object.owners.is_empty())
+            };
+            let view = MachineView::new(inventory, machine, infra, vms.get(key).copied().or_else(by_name));
+            if let Some(vm) = view.vm {
+                fleet.vm_users.insert(&vm.object.key, key);
+                for (nic, index, _) in view.pool_references() {
+                    fleet.slots.insert((&key.namespace, vm.claim_name(nic, index)), (key, nic));
+                }
+            }
+            fleet.views.insert(key, view);
+        }
+        for record in inventory.records.iter_with_shadowed() {
+            fleet.records.entry(&record.claim).or_default().push(record);
+        }
+        let claims = inventory.claims.iter().map(|claim| (&claim.object.key, &claim.object));
+        let orphans = inventory.records.iter().filter(|record| inventory.claims.get(&record.claim).is_none());
+        for (claim, object) in claims.chain(orphans.map(|record| (&record.claim, &record.object))) {
+            if let Some(key) = fleet.user_of(object).map(|(view, _)| view.key()) {
+                fleet.claims.entry(key).or_default().push(claim);
+            }
+        }
+        fleet
+    }
+
+    pub fn views(&self) -> impl Iterator<Item = &MachineView<'a>> {
+        self.views.values()
+    }
+
+    pub fn view(&self, infra: &Key) -> Option<&MachineView<'a>> {
+        self.views.get(infra)
+    }
+
+    /// The machine that a claim, record or VM belongs to, and the NIC if that is known.
+    pub fn user_of(&self, object: &'a Object) -> Option<(&MachineView<'a>, Option<usize>)> {
+        if let Some((key, nic)) = self.slots.get(&(object.namespace(), object.name().to_owned())) {
+            return Some((self.views.get(key)?, Some(*nic)));
+        }
+        let nic = object.annotation(marks::NIC).and_then(|nic| nic.parse().ok());
+        let by_mark = || {
+            let (kind, name) = object.annotation(marks::CONSUMER)?.split_once('/')?;
+            let mut named = self.inventory.infra_machines.named(object.namespace(), name);
+            self.view(&named.find(|infra| infra.object.key.kind.name() == kind)?.object.key)
+        };
+        let by_owner = || object.owner_keys().find_map(|owner| self.follow(&owner, LONGEST_CHAIN));
+        Some((self.follow(&object.key, 0).or_else(by_owner).or_else(by_mark)?, nic))
+    }
+
+    fn follow(&self, key: &Key, hops_left: usize) -> Option<&MachineView<'a>> {
+        if let Some(view) = self.views.get(self.vm_users.get(key).copied().unwrap_or(key)) {
+            return Some(view);
+        }
+        let hops_left = hops_left.checked_sub(1)?;
+        if let Some(claim) = self.inventory.claims.get(key) {
+            return claim.object.owner_keys().find_map(|owner| self.follow(&owner, hops_left));
+        }
+        let link = self.inventory.links.get(key)?;
+        link.object.owner_keys().chain(link.next.clone()).find_map(|next| self.follow(&next, hops_left))
+    }
+
+    /// Every claim of the machine, even if no NIC refers to it or only its record is left.
+    pub fn claims_of(&self, view: &MachineView) -> &[&'a Key] {
+        self.claims.get(view.key()).map_or(&[], Vec::as_slice)
+    }
+
+    /// The records that name a claim, whether or not the claim exists.
+    pub fn records_of(&self, claim: &Key) -> &[&'a Record] {
+        self.records.get(claim).map_or(&[], Vec::as_slice)
+    }
+
+    /// What carries a claim's marks: the claim, or failing that its record.
+    pub fn front_of(&self, claim: &Key) -> Option<&'a Object> {
+        let record = || self.records_of(claim).first().map(|record| &record.object);
+        self.inventory.claims.get(claim).map(|claim| &claim.object).or_else(record)
+    }
+
+    /// The record that a claim has been answered with, if it still exists.
+    pub fn answer_of(&self, claim: &Claim) -> Option<&'a Record> {
+        self.inventory.records.get(claim.answer.as_ref()?)
+    }
+
+    pub fn slots(&self, view: &MachineView) -> Vec<Slot<'a>> {
+        let slot = |(nic, index, pool): (usize, usize, &Key)| {
+            let claim = view.vm.and_then(|vm| {
+                self.inventory.claims.named(&view.key().namespace, &vm.claim_name(nic, index)).next()
+            });
+            Slot { nic, index, pool: pool.clone(), claim }
+        };
+        view.pool_references().map(slot).collect()
+    }
+}
+
+impl Vm {
+    /// The name under which the VM's controller creates or adopts the claim of a pool reference.
+    pub fn claim_name(&self, nic: usize, index: usize) -> String {
+        format!("{}-{nic}-{index}", self.object.name())
+    }
+
+    /// The NIC and pool index that a claim's name stands for.
+    pub fn slot_named(&self, claim: &str) -> Option<(usize, usize)> {
+        let (nic, index) = claim.strip_prefix(self.object.name())?.strip_prefix('-')?.split_once('-')?;
+        Some((nic.parse().ok()?, index.parse().ok()?))
+    }
+}
+
+impl<'a> MachineView<'a> {
+    fn new(
+        inventory: &'a Inventory,
+        machine: Option<&'a Machine>,
+        infra: &'a InfraMachine,
+        vm: Option<&'a Vm>,
+    ) -> Self {
+        let mut view = Self { machine, infra, vm, cluster: None, overrides: Vec::new(), nics: Vec::new() };
+        view.cluster = view.cluster_name().and_then(|name| inventory.cluster(infra.object.namespace(), name));
+        view.overrides = view.find_overrides(inventory);
+        view.nics = (0..infra.nics.len().max(view.overrides.len()))
+            .map(|index| view.effective(index, infra.nics.get(index).cloned().unwrap_or_default()))
+            .collect();
+        view
+    }
+
+    fn find_overrides(&self, inventory: &Inventory) -> Vec<NicOverride> {
+        let Some(name) = self.failure_domain() else { return Vec::new() };
+        let zone = inventory.zones.named("", name).next();
+        if let Some(domain) = zone.and_then(|zone| inventory.failure_domains.get(&zone.failure_domain)) {
+            let mut overrides = domain.overrides.clone();
+            for pool in overrides.iter_mut().flat_map(|nic| &mut nic.pools) {
+                if inventory.pool(pool).is_none() {
+                    pool.namespace = self.key().namespace.clone();
+                }
+            }
+            return overrides;
+        }
+        // The domain cannot be read, but what only the VM has must have come from it.
+        let inferred = |(index, seen): (usize, &Nic)| match self.infra.nics.get(index) {
+            Some(own) if own.gets_address() => NicOverride::default(),
+            _ => NicOverride {
+                network: Some(seen.network.clone()),
+                dhcp4: seen.dhcp4.then_some(true),
+                dhcp6: seen.dhcp6.then_some(true),
+                pools: seen.pools.clone(),
+                ..NicOverride::default()
+            },
+        };
+        self.vm.iter().flat_map(|vm| vm.nics.iter().enumerate()).map(inferred).collect()
+    }
+
+    /// What the VM would get if the machine had this NIC at this index.
+    pub fn effective(&self, index: usize, nic: Nic) -> Nic {
+        match self.overrides.get(index) {
+            Some(overrides) => nic.overridden(overrides),
+            None => nic,
+        }
+    }
+
+    fn pool_references(&self) -> impl Iterator<Item = (usize, usize, &Key)> {
+        let nics = self.nics.iter().enumerate();
+        nics.flat_map(|(nic, settings)| {
+            settings.pools.iter().enumerate().map(move |(index, pool)| (nic, index, pool))
+        })
+    }
+
+    pub fn key(&self) -> &'a Key {
+        &self.infra.object.key
+    }
+
+    /// The Machine, or the infrastructure machine when there is none.
+    pub fn face(&self) -> &'a Object {
+        self.machine.map_or(&self.infra.object, |machine| &machine.object)
+    }
+
+    pub fn name(&self) -> &'a str {
+        self.face().name()
+    }
+
+    pub fn cluster_name(&self) -> Option<&'a str> {
+        let own = self.machine.map(|machine| machine.cluster.as_str()).filter(|name| !name.is_empty());
+        own.or_else(|| self.infra.object.label(CLUSTER_LABEL))
+    }
+
+    pub fn failure_domain(&self) -> Option<&'a str> {
+        self.machine
+            .and_then(|machine| machine.failure_domain.as_deref())
+            .or(self.infra.failure_domain.as_deref())
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &'a Object> + use<'a> {
+        let machine = self.machine.map(|machine| &machine.object);
+        machine.into_iter().chain([&self.infra.object]).chain(self.vm.map(|vm| &vm.object))
+    }
+
+    pub fn has_booted(&self) -> bool {
+        self.infra.has_booted
+            || self.vm.is_some_and(|vm| vm.has_booted)
+            || self.machine.is_some_and(|machine| machine.has_booted)
+    }
+
+    pub fn is_deleting(&self) -> bool {
+        self.objects().any(Object::is_deleting)
+    }
+
+    /// The addresses that the guest says it has.
+    pub fn reported(&self) -> impl Iterator<Item = std::net::IpAddr> + use<'a> {
+        let machine = self.machine.into_iter().flat_map(|machine| &machine.reported);
+        machine.chain(&self.infra.reported).chain(self.vm.into_iter().flat_map(|vm| &vm.reported)).copied()
+    }
+}

@@ -1,0 +1,205 @@
+//! Gathers the holdings from every place where an address can be written.
+
+use std::collections::{BTreeMap, HashMap};
+use std::net::IpAddr;
+
+use super::{Holding, Network, Source};
+use crate::inventory::{CLUSTER_LABEL, Cluster, Fleet, MachineView, Nic, Pool, Record};
+use crate::net::is_local_only;
+use crate::object::Object;
+use crate::object::marks::{self, Purpose};
+
+pub(super) fn holdings<'a>(fleet: &Fleet<'a>) -> BTreeMap<IpAddr, Vec<Holding<'a>>> {
+    let mut book = Book { fleet, holdings: BTreeMap::new() };
+    fleet.inventory.records.iter_with_shadowed().for_each(|record| book.add_record(record));
+    fleet.inventory.pools.iter_with_shadowed().for_each(|pool| book.add_pool(pool));
+    book.add_endpoints();
+    book.add_machines();
+    book.holdings
+}
+
+struct Book<'f, 'a> {
+    fleet: &'f Fleet<'a>,
+    holdings: BTreeMap<IpAddr, Vec<Holding<'a>>>,
+}
+
+impl<'a> Book<'_, 'a> {
+    fn add(&mut self, address: IpAddr, holding: Holding<'a>) {
+        if is_local_only(address) {
+            return;
+        }
+        let known = self.holdings.entry(address).or_insert_with(|| Vec::with_capacity(1));
+        let repeats = |other: &Holding| match holding.source {
+            Source::Gateway => other.source == Source::Gateway && other.network == holding.network,
+            source => {
+                other.source == source
+                    && other.holder == holding.holder
+                    && other.nic == holding.nic
+                    && other.entry == holding.entry
+            }
+        };
+        // Bounded, because thousands of guests may report one bridge address.
+        if !known.iter().rev().take(64).any(repeats) {
+            known.push(holding);
+        }
+    }
+
+    /// A holding by a machine, or by the witness itself if it has none.
+    fn holding(
+        &self,
+        source: Source,
+        witness: &'a Object,
+        view: Option<&MachineView<'a>>,
+        address: IpAddr,
+    ) -> Holding<'a> {
+        let inventory = self.fleet.inventory;
+        let cluster = view.and_then(MachineView::cluster_name).or(witness.label(CLUSTER_LABEL));
+        let namespace = witness.namespace();
+        Holding {
+            source,
+            witness,
+            holder: view.map_or(&witness.key, MachineView::key),
+            machine: view.map(MachineView::name),
+            cluster,
+            nic: None,
+            entry: None,
+            reason: witness.annotation(marks::REASON),
+            network: Network::of_use(
+                inventory,
+                namespace,
+                cluster.and_then(|name| inventory.cluster(namespace, name)),
+                address,
+            ),
+        }
+    }
+
+    fn add_record(&mut self, record: &'a Record) {
+        let inventory = self.fleet.inventory;
+        let claim = inventory.claims.get(&record.claim);
+        let front = claim.map_or(&record.object, |claim| &claim.object);
+        let user = self.fleet.user_of(front);
+        let pool = inventory.pool(&record.pool);
+        let source = if Purpose::of(front) == Some(Purpose::Reservation) {
+            Source::Reservation
+        } else {
+            Source::Record
+        };
+        let mut holding = self.holding(source, front, user.map(|(view, _)| view), record.address);
+        holding.witness = &record.object;
+        holding.nic = user.and_then(|(_, nic)| nic);
+        holding.entry = Some((pool.map_or(&record.pool, Pool::key), &record.claim.name));
+        if user.is_none() {
+            holding.holder = &record.claim;
+            let marked =
+                front.annotation(marks::CONSUMER).and_then(|consumer| consumer.strip_prefix("Cluster/"));
+            let owner =
+                front.owners.iter().find(|owner| owner.kind == "Cluster").map(|owner| owner.name.as_str());
+            holding.cluster = holding.cluster.or(marked).or(owner);
+            if let Some(cluster) =
+                marked.or(owner).and_then(|name| inventory.cluster(front.namespace(), name))
+            {
+                holding.holder = &cluster.object.key;
+                holding.network =
+                    Network::of_use(inventory, front.namespace(), Some(cluster), record.address);
+            }
+        }
+        if let Some(name) = pool.and_then(Pool::network) {
+            holding.network = Network::Declared(name);
+        }
+        self.add(record.address, holding);
+    }
+
+    fn add_pool(&mut self, pool: &'a Pool) {
+        let network = Network::of_pool(pool);
+        for address in pool.layout.iter().flat_map(|layout| layout.gateways()) {
+            self.add(
+                address,
+                Holding { network, ..self.holding(Source::Gateway, &pool.object, None, address) },
+            );
+        }
+        for (claim, &address) in &pool.pinned {
+            let holding = self.holding(Source::Reservation, &pool.object, None, address);
+            self.add(address, Holding { network, entry: Some((pool.key(), claim)), ..holding });
+        }
+    }
+
+    fn add_endpoints(&mut self) {
+        let inventory = self.fleet.inventory;
+        let mut owners = HashMap::new();
+        for cluster in inventory.clusters.iter_with_shadowed() {
+            owners.extend(cluster.infrastructure.iter().map(|infra| (infra, cluster)));
+            if let Some(address) = cluster.endpoint.as_ref().and_then(|endpoint| endpoint.host.address()) {
+                self.add_endpoint(address, &cluster.object, Some(cluster));
+            }
+        }
+        for infra in inventory.infra_clusters.iter_with_shadowed() {
+            let cluster =
+                owners.get(&infra.object.key).copied().or_else(|| inventory.cluster_of(&infra.object));
+            let endpoint = infra.endpoint.as_ref().and_then(|endpoint| endpoint.host.address());
+            for &address in endpoint.iter().chain(&infra.other_addresses) {
+                self.add_endpoint(address, &infra.object, cluster);
+            }
+        }
+    }
+
+    fn add_endpoint(&mut self, address: IpAddr, witness: &'a Object, cluster: Option<&'a Cluster>) {
+        let mut holding = self.holding(Source::Endpoint, witness, None, address);
+        if let Some(cluster) = cluster {
+            holding.holder = &cluster.object.key;
+            holding.cluster = Some(cluster.object.name());
+            holding.network =
+                Network::of_use(self.fleet.inventory, witness.namespace(), Some(cluster), address);
+        }
+        self.add(address, holding);
+    }
+
+    fn add_machines(&mut self) {
+        let (fleet, inventory) = (self.fleet, self.fleet.inventory);
+        for infra in inventory.infra_machines.iter_with_shadowed() {
+            let view = fleet.view(&infra.object.key);
+            self.add_guest(&infra.object, view, &infra.nics, &infra.reported);
+        }
+        for vm in inventory.vms.iter_with_shadowed() {
+            self.add_guest(
+                &vm.object,
+                fleet.user_of(&vm.object).map(|(view, _)| view),
+                &vm.nics,
+                &vm.reported,
+            );
+        }
+        for machine in inventory.machines.iter_with_shadowed() {
+            let view = machine.infrastructure.as_ref().and_then(|infra| fleet.view(infra));
+            for &address in &machine.reported {
+                let mut holding = self.holding(Source::Reported, &machine.object, view, address);
+                let cluster = inventory.cluster(machine.object.namespace(), &machine.cluster);
+                holding.machine = Some(machine.object.name());
+                holding.cluster = Some(&machine.cluster);
+                holding.network = Network::of_use(inventory, machine.object.namespace(), cluster, address);
+                self.add(address, holding);
+            }
+        }
+    }
+
+    fn add_guest(
+        &mut self,
+        witness: &'a Object,
+        view: Option<&MachineView<'a>>,
+        nics: &[Nic],
+        reported: &[IpAddr],
+    ) {
+        for (index, nic) in nics.iter().enumerate() {
+            let statics = nic.addresses.iter().map(|host| (Source::Static, host.addr()));
+            for (source, address) in
+                statics.chain(nic.gateways.iter().map(|gateway| (Source::Gateway, gateway.address)))
+            {
+                self.add(
+                    address,
+                    Holding { nic: Some(index), ..self.holding(source, witness, view, address) },
+                );
+            }
+        }
+        for &address in reported {
+            self.add(address, self.holding(Source::Reported, witness, view, address));
+        }
+    }
+}

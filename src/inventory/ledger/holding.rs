@@ -1,0 +1,57 @@
+//! One piece of evidence that an address is in use.
+
+use std::fmt;
+
+use super::Network;
+use crate::object::{Key, Object};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    Record,
+    /// Held by hand, or set aside in the pool.
+    Reservation,
+    Static,
+    Endpoint,
+    Gateway,
+    Reported,
+}
+
+#[derive(Clone)]
+pub struct Holding<'a> {
+    pub source: Source,
+    /// The object that says so.
+    pub witness: &'a Object,
+    /// Who uses the address: an infrastructure machine, Machine, Cluster, claim or pool.
+    pub holder: &'a Key,
+    pub machine: Option<&'a str>,
+    pub cluster: Option<&'a str>,
+    pub nic: Option<usize>,
+    /// The pool that records it, and the name of the claim that it is for.
+    pub entry: Option<(&'a Key, &'a str)>,
+    /// Why it was reserved by hand.
+    pub reason: Option<&'a str>,
+    pub network: Network<'a>,
+}
+
+/// Completes "the address is …".
+impl fmt::Display for Holding<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut holder = match self.machine {
+            Some(name) => format!("machine {}/{name}", self.holder.namespace),
+            None => self.holder.to_string(),
+        };
+        holder.extend(self.nic.map(|nic| format!(" (NIC {nic})")));
+        match (self.source, self.entry) {
+            (Source::Reservation, Some((pool, claim))) => match self.reason {
+                Some(reason) => write!(f, "reserved in {pool} ({reason})"),
+                None => write!(f, "reserved in {pool} for {claim}"),
+            },
+            (_, Some((pool, _))) => write!(f, "recorded in {pool} for {holder}"),
+            (Source::Endpoint, _) => write!(f, "the control-plane endpoint of {holder}"),
+            (Source::Gateway, _) => write!(f, "the gateway of {holder}"),
+            (Source::Reported, _) => write!(f, "reported by {holder}"),
+            _ => write!(f, "the static address of {holder}"),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Who holds each address, across pools, static settings, endpoints and what guests report.
+
+mod collect;
+mod holding;
+mod network;
+
+use std::collections::{BTreeMap, HashMap};
+use std::net::IpAddr;
+
+pub use holding::{Holding, Source};
+pub use network::Network;
+
+use super::{Fleet, Inventory, Pool};
+use crate::net::AddressSet;
+use crate::object::Key;
+
+pub struct Ledger<'a> {
+    pub fleet: Fleet<'a>,
+    holdings: BTreeMap<IpAddr, Vec<Holding<'a>>>,
+    recorded: HashMap<&'a Key, AddressSet>,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn new(inventory: &'a Inventory) -> Self {
+        let fleet = Fleet::new(inventory);
+        let holdings = collect::holdings(&fleet);
+        let mut recorded: HashMap<&Key, AddressSet> = HashMap::new();
+        for (address, holding) in
+            holdings.iter().flat_map(|(address, all)| all.iter().map(move |one| (address, one)))
+        {
+            if let Some((pool, _)) = holding.entry {
+                recorded.entry(pool).or_default().insert(*address);
+            }
+        }
+        Self { fleet, holdings, recorded }
+    }
+
+    pub fn inventory(&self) -> &'a Inventory {
+        self.fleet.inventory
+    }
+
+    /// The holdings of an address, on every network.
+    pub fn at(&self, address: IpAddr) -> &[Holding<'a>] {
+        self.holdings.get(&address).map_or(&[], Vec::as_slice)
+    }
+
+    /// The holdings within a set of addresses, in ascending order.
+    pub fn within<'s>(&'s self, set: &'s AddressSet) -> impl Iterator<Item = (IpAddr, &'s Holding<'a>)> {
+        set.ranges()
+            .flat_map(|range| self.holdings.range(range.first()..=range.last()))
+            .flat_map(|(address, all)| all.iter().map(|holding| (*address, holding)))
+    }
+
+    /// What a pool's controller counts as used: its own records and what it has set aside.
+    pub fn recorded(&self, pool: &Pool) -> AddressSet {
+        self.recorded.get(pool.key()).cloned().unwrap_or_default()
+    }
+
+    /// Whether a holding stands in the way of a pool giving out the same address.
+    pub fn blocks(&self, holding: &Holding, pool: &Pool) -> bool {
+        holding.entry.is_some_and(|(key, _)| key == pool.key())
+            || holding.network.meets(Network::of_pool(pool))
+    }
+
+    /// Addresses in a pool's ranges that are held by anything but its own records.
+    pub fn held_otherwise(&self, pool: &Pool) -> AddressSet {
+        let anywhere = || self.holdings.keys().copied().collect();
+        let ranges = pool.layout.as_ref().map_or_else(anywhere, |layout| layout.allocatable.clone());
+        let is_own_record = |holding: &Holding| {
+            holding.entry.is_some_and(|(key, _)| key == pool.key() && holding.witness.key != *key)
+        };
+        let others =
+            self.within(&ranges).filter(|(_, holding)| !is_own_record(holding) && self.blocks(holding, pool));
+        others.map(|(address, _)| address).collect()
+    }
+
+    /// What can safely be given out.
+    pub fn free(&self, pool: &Pool) -> AddressSet {
+        let Some(layout) = &pool.layout else { return AddressSet::default() };
+        layout.usable.without(&self.recorded(pool)).without(&self.held_otherwise(pool))
+    }
+
+    /// What the pool's controller believes to be free, but must not be given out.
+    pub fn traps(&self, pool: &Pool) -> AddressSet {
+        let Some(layout) = &pool.layout else { return AddressSet::default() };
+        layout.allocatable.without(&self.recorded(pool)).without(&self.free(pool))
+    }
+}

@@ -1,0 +1,60 @@
+//! Separate networks, on which the same address may be used twice.
+
+use std::net::IpAddr;
+
+use crate::inventory::{Cluster, Inventory, Pool};
+use crate::net::is_private;
+use crate::object::{Key, marks};
+
+/// Providers whose clusters get a private network of their own.
+const CLOUDS: [&str; 8] = ["AWS", "Azure", "Docker", "GCP", "Hetzner", "Kubevirt", "OCI", "OpenStack"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Network<'a> {
+    /// Everything that is not declared separate.
+    Default,
+    Declared(&'a str),
+    /// A private address of this cloud cluster.
+    Cloud(&'a Key),
+}
+
+impl<'a> Network<'a> {
+    /// The network on which a cluster's machine or endpoint would use an address.
+    pub fn of_use(
+        inventory: &'a Inventory,
+        namespace: &str,
+        cluster: Option<&'a Cluster>,
+        address: IpAddr,
+    ) -> Network<'a> {
+        if let Some(name) = cluster.and_then(|cluster| cluster.object.annotation(marks::NETWORK)) {
+            return Network::Declared(name);
+        }
+        // An undeclared cluster is on the network of the pool that its address lies in.
+        let mut pools =
+            inventory.pools_for(namespace).filter(|pool| pool.can_allocate(address)).map(Network::of_pool);
+        if let Some(first) = pools.next() {
+            return if pools.all(|other| other == first) { first } else { Network::Default };
+        }
+        let is_cloud = |cluster: &&Cluster| {
+            cluster
+                .infrastructure
+                .as_ref()
+                .is_some_and(|infra| CLOUDS.iter().any(|cloud| infra.kind.name().starts_with(cloud)))
+        };
+        match cluster.filter(is_cloud) {
+            Some(cluster) if is_private(address) => Network::Cloud(&cluster.object.key),
+            _ => Network::Default,
+        }
+    }
+
+    pub fn of_pool(pool: &'a Pool) -> Self {
+        pool.network().map_or(Self::Default, Self::Declared)
+    }
+
+    /// Whether one address on both could clash. Before a write, a cloud network counts as
+    /// reachable from the default one: a wasted address is cheaper than a duplicate.
+    pub fn meets(self, other: Network) -> bool {
+        matches!((self, other), (Self::Cloud(_), Network::Default) | (Self::Default, Network::Cloud(_)))
+            || self == other
+    }
+}

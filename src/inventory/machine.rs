@@ -1,0 +1,156 @@
+//! Machines and their NICs.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::item;
+use crate::net::{Family, Route};
+use crate::object::{Key, Object};
+
+/// Cluster API's Machine, on any provider.
+pub struct Machine {
+    pub object: Object,
+    pub cluster: String,
+    pub infrastructure: Option<Key>,
+    pub failure_domain: Option<String>,
+    pub has_booted: bool,
+    pub reported: Vec<IpAddr>,
+}
+item!(Machine in machines);
+
+/// A provider's half of a machine, such as a VSphereMachine.
+pub struct InfraMachine {
+    pub object: Object,
+    /// Empty where the provider keeps NICs elsewhere.
+    pub nics: Vec<Nic>,
+    pub failure_domain: Option<String>,
+    pub has_booted: bool,
+    pub is_provisioned: bool,
+    pub reported: Vec<IpAddr>,
+    /// The template that it was cloned from.
+    pub template: Option<Key>,
+    /// Set where another operator runs the VM, so that it is reported but never changed.
+    pub operator: Option<&'static str>,
+    /// That operator says that the guest has no address yet.
+    pub awaits_guest: bool,
+}
+item!(InfraMachine in infra_machines);
+
+/// The object from which a controller runs the VM: a copy of the machine, overrides applied.
+pub struct Vm {
+    pub object: Object,
+    pub nics: Vec<Nic>,
+    pub has_booted: bool,
+    pub reported: Vec<IpAddr>,
+}
+item!(Vm in vms);
+
+pub struct Template {
+    pub object: Object,
+    pub nics: Vec<Nic>,
+}
+item!(Template in templates);
+
+/// An object between a claim and its machine, such as a Metal3Data.
+pub struct Link {
+    pub object: Object,
+    /// The next object towards the machine, for when owner references are lost.
+    pub next: Option<Key>,
+}
+item!(Link in links);
+
+/// What a Machine's `failureDomain` names.
+pub struct Zone {
+    pub object: Object,
+    pub failure_domain: Key,
+}
+item!(Zone in zones);
+
+pub struct FailureDomain {
+    pub object: Object,
+    /// By NIC index. Surplus entries add NICs.
+    pub overrides: Vec<NicOverride>,
+}
+item!(FailureDomain in failure_domains);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Nic {
+    pub network: String,
+    pub device: Option<String>,
+    pub dhcp4: bool,
+    pub dhcp6: bool,
+    pub no_ip: bool,
+    pub addresses: Vec<IpNet>,
+    /// It lists a static address that is not one, which still keeps it from being held.
+    pub has_unreadable_address: bool,
+    pub pools: Vec<Key>,
+    pub gateways: Vec<Gateway>,
+    pub nameservers: Vec<IpAddr>,
+    pub routes: Vec<Route>,
+}
+
+/// CAPV compares gateways as text, so the spelling is kept beside the value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Gateway {
+    pub address: IpAddr,
+    pub spelling: String,
+}
+
+/// What a failure domain sets on a NIC, whatever the machine says.
+#[derive(Clone, Debug, Default)]
+pub struct NicOverride {
+    pub network: Option<String>,
+    pub dhcp4: Option<bool>,
+    pub dhcp6: Option<bool>,
+    pub pools: Vec<Key>,
+    pub sets_nameservers: bool,
+    pub sets_search_domains: bool,
+}
+
+impl Nic {
+    pub fn gets_address(&self) -> bool {
+        self.dhcp4
+            || self.dhcp6
+            || self.has_unreadable_address
+            || !self.addresses.is_empty()
+            || !self.pools.is_empty()
+    }
+
+    /// Whether it holds its machine until someone gives it an address source.
+    pub fn is_unaddressed(&self) -> bool {
+        !self.no_ip && !self.gets_address()
+    }
+
+    pub fn dhcp(&self, family: Family) -> bool {
+        match family {
+            Family::V4 => self.dhcp4,
+            Family::V6 => self.dhcp6,
+        }
+    }
+
+    pub fn gateway(&self, family: Family) -> Option<&Gateway> {
+        self.gateways.iter().find(|gateway| Family::of(gateway.address) == family)
+    }
+
+    /// The interface's name in the guest.
+    pub fn device_name(&self, index: usize) -> String {
+        self.device.clone().unwrap_or_else(|| format!("eth{index}"))
+    }
+
+    pub fn overridden(mut self, with: &NicOverride) -> Self {
+        self.network = with.network.clone().unwrap_or(self.network);
+        self.dhcp4 = with.dhcp4.unwrap_or(self.dhcp4);
+        self.dhcp6 = with.dhcp6.unwrap_or(self.dhcp6);
+        if !with.pools.is_empty() {
+            self.pools = with.pools.clone();
+        }
+        self
+    }
+}
+
+impl From<IpAddr> for Gateway {
+    fn from(address: IpAddr) -> Self {
+        Self { address, spelling: address.to_string() }
+    }
+}

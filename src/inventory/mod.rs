@@ -1,0 +1,94 @@
+//! The provider-neutral picture of a management cluster. Knows no field paths and does no I/O.
+
+mod cluster;
+mod coverage;
+mod fleet;
+mod ledger;
+mod machine;
+mod pool;
+mod scope;
+mod table;
+
+use std::collections::BTreeMap;
+
+pub use cluster::{Cluster, Endpoint, Group, HealthCheck, Host, InfraCluster, Installed};
+pub use coverage::{Coverage, Gap, Known};
+pub use fleet::{Fleet, MachineView, Slot};
+pub use ledger::{Holding, Ledger, Network, Source};
+pub use machine::{
+    FailureDomain, Gateway, InfraMachine, Link, Machine, Nic, NicOverride, Template, Vm, Zone,
+};
+pub use pool::{Claim, Layout, Lease, Pool, Record, Segment};
+pub use scope::Scope;
+pub(crate) use table::item;
+pub use table::{Entry, Item, Table};
+
+use crate::object::{Key, Object};
+
+pub const CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
+pub const PAUSED_ANNOTATION: &str = "cluster.x-k8s.io/paused";
+
+#[derive(Default)]
+pub struct Inventory {
+    pub clusters: Table<Cluster>,
+    pub infra_clusters: Table<InfraCluster>,
+    pub groups: Table<Group>,
+    pub health_checks: Table<HealthCheck>,
+    pub installed: Table<Installed>,
+    pub machines: Table<Machine>,
+    pub infra_machines: Table<InfraMachine>,
+    pub vms: Table<Vm>,
+    pub templates: Table<Template>,
+    pub links: Table<Link>,
+    pub zones: Table<Zone>,
+    pub failure_domains: Table<FailureDomain>,
+    pub pools: Table<Pool>,
+    pub claims: Table<Claim>,
+    pub records: Table<Record>,
+    /// Objects that could not be understood, wholly or in part.
+    pub malformed: BTreeMap<Key, Malformed>,
+    pub coverage: Coverage,
+}
+
+pub struct Malformed {
+    pub cluster: Option<String>,
+    pub problem: String,
+    /// The object is in no table, so what it holds is unknown.
+    pub is_unread: bool,
+}
+
+impl Inventory {
+    /// The Cluster that an object belongs to by its label.
+    pub fn cluster_of(&self, object: &Object) -> Option<&Cluster> {
+        self.cluster(object.namespace(), object.label(CLUSTER_LABEL)?)
+    }
+
+    pub fn cluster(&self, namespace: &str, name: &str) -> Option<&Cluster> {
+        self.clusters.named(namespace, name).next()
+    }
+
+    /// A reference does not say whether its pool is cluster-scoped, so both are tried.
+    pub fn pool(&self, reference: &Key) -> Option<&Pool> {
+        self.pools
+            .get(reference)
+            .or_else(|| self.pools.get(&Key::new(reference.kind.clone(), "", &reference.name)))
+    }
+
+    /// The pools that claims in a namespace can draw on.
+    pub fn pools_for(&self, namespace: &str) -> impl Iterator<Item = &Pool> {
+        self.pools.in_namespace(namespace).chain(self.pools.in_namespace(""))
+    }
+
+    /// Whether the absence of an object proves that it does not exist.
+    pub fn is_missing(&self, key: &Key) -> bool {
+        !self.malformed.contains_key(key) && self.coverage.knows(&key.kind, &key.namespace) == Known::Wholly
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.coverage.gaps.is_empty() && !self.malformed.values().any(|object| object.is_unread)
+    }
+}
+
+pub fn is_paused(object: &Object) -> bool {
+    object.annotations.contains_key(PAUSED_ANNOTATION)
+}

@@ -1,0 +1,150 @@
+//! Pools, the claims on them, and the records that answer those claims.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::{Gateway, item};
+use crate::net::{AddressRange, AddressSet, Family, check_host};
+use crate::object::{Key, Object, marks};
+
+#[derive(Clone)]
+pub struct Pool {
+    pub object: Object,
+    /// Absent where the addresses live in another system.
+    pub layout: Option<Layout>,
+    /// Why its controller cannot serve from it.
+    pub invalid: Option<String>,
+    pub is_paused: bool,
+    /// The Cluster whose pause, or absence, halts it.
+    pub cluster: Option<String>,
+    /// A controller has left a finalizer or a status on it.
+    pub was_reconciled: bool,
+    /// Addresses set aside for claims, by claim name.
+    pub pinned: BTreeMap<String, IpAddr>,
+    /// What the names of its records begin with, where they are computed.
+    pub record_prefix: String,
+}
+item!(Pool in pools);
+
+#[derive(Clone, Default)]
+pub struct Layout {
+    /// In the order in which the controller draws on them.
+    pub segments: Vec<Segment>,
+    /// What the controller would hand out.
+    pub allocatable: AddressSet,
+    /// The part of that which a host can use.
+    pub usable: AddressSet,
+    /// The part of that from which the next free address is chosen.
+    pub preferred: AddressSet,
+}
+
+#[derive(Clone)]
+pub struct Segment {
+    pub range: AddressRange,
+    pub prefix: u8,
+    pub gateway: Option<Gateway>,
+    pub nameservers: Vec<IpAddr>,
+}
+
+/// An address with the settings that its pool gives it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lease {
+    pub host: IpNet,
+    pub gateway: Option<Gateway>,
+    pub nameservers: Vec<IpAddr>,
+}
+
+pub struct Claim {
+    pub object: Object,
+    pub pool: Key,
+    pub cluster: Option<String>,
+    /// The record that it has been answered with.
+    pub answer: Option<Key>,
+    /// What its controller says is wrong.
+    pub error: Option<String>,
+}
+item!(Claim in claims);
+
+/// An address object.
+pub struct Record {
+    pub object: Object,
+    pub address: IpAddr,
+    /// Absent when it does not fit the address.
+    pub prefix: Option<u8>,
+    pub gateway: Option<Gateway>,
+    pub pool: Key,
+    pub claim: Key,
+    /// It mirrors the claim's real record in another API group.
+    pub is_twin: bool,
+}
+item!(Record in records);
+
+impl Pool {
+    pub fn key(&self) -> &Key {
+        &self.object.key
+    }
+
+    pub fn network(&self) -> Option<&str> {
+        self.object.annotation(marks::NETWORK)
+    }
+
+    pub fn family(&self) -> Option<Family> {
+        Some(self.layout.as_ref()?.segments.first()?.range.family())
+    }
+
+    pub fn can_allocate(&self, address: IpAddr) -> bool {
+        self.layout.as_ref().is_some_and(|layout| layout.allocatable.contains(address))
+    }
+
+    pub fn lease(&self, address: IpAddr) -> Option<Lease> {
+        let segment =
+            self.layout.as_ref()?.segments.iter().find(|segment| segment.range.contains(address))?;
+        Some(Lease {
+            host: IpNet::new(address, segment.prefix).ok()?,
+            gateway: segment.gateway.clone(),
+            nameservers: segment.nameservers.clone(),
+        })
+    }
+
+    /// Where its records can be: one namespace, or all.
+    pub fn scope(&self) -> Option<&str> {
+        Some(self.object.namespace()).filter(|namespace| !namespace.is_empty())
+    }
+}
+
+impl Layout {
+    pub fn new(segments: Vec<Segment>, allocatable: AddressSet) -> Self {
+        let mut usable = allocatable.clone();
+        for segment in &segments {
+            segment.gateway.iter().for_each(|gateway| usable.remove(gateway.address));
+            let ends = [segment.range.first(), segment.range.last()];
+            for subnet in ends.into_iter().filter_map(|end| IpNet::new(end, segment.prefix).ok()) {
+                for reserved in [subnet.network(), subnet.broadcast()] {
+                    if IpNet::new(reserved, segment.prefix).is_ok_and(|host| check_host(host).is_err()) {
+                        usable.remove(reserved);
+                    }
+                }
+            }
+        }
+        Self { segments, allocatable, preferred: usable.clone(), usable }
+    }
+
+    pub fn gateways(&self) -> impl Iterator<Item = IpAddr> {
+        self.segments.iter().filter_map(|segment| Some(segment.gateway.as_ref()?.address))
+    }
+}
+
+impl Lease {
+    pub fn address(&self) -> IpAddr {
+        self.host.addr()
+    }
+}
+
+impl Record {
+    pub fn lease(&self) -> Option<Lease> {
+        let host = IpNet::new(self.address, self.prefix?).ok()?;
+        Some(Lease { host, gateway: self.gateway.clone(), nameservers: Vec::new() })
+    }
+}

@@ -1,0 +1,55 @@
+//! Which objects a command is about. The ledger is never narrowed by it.
+
+use super::MachineView;
+use crate::object::{Object, Selector};
+
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    /// All namespaces when absent.
+    pub namespace: Option<String>,
+    pub cluster: Option<String>,
+    pub selector: Option<Selector>,
+    /// Only objects from `-f` are targets.
+    pub files_only: bool,
+}
+
+impl Scope {
+    /// Cluster-scoped objects are in every namespace.
+    pub fn has_namespace(&self, namespace: &str) -> bool {
+        namespace.is_empty() || self.namespace.as_ref().is_none_or(|own| own == namespace)
+    }
+
+    pub fn has_cluster(&self, cluster: Option<&str>) -> bool {
+        self.cluster.is_none() || self.cluster.as_deref() == cluster
+    }
+
+    /// Whether the object can be named, whatever `-c` and `-l` say.
+    pub fn reaches(&self, object: &Object) -> bool {
+        self.has_namespace(object.namespace()) && (!self.files_only || object.is_from_file())
+    }
+
+    fn selects(&self, object: &Object) -> bool {
+        self.selector.as_ref().is_none_or(|selector| selector.matches(&object.labels))
+    }
+
+    pub fn admits(&self, object: &Object, cluster: Option<&str>) -> bool {
+        self.reaches(object) && self.has_cluster(cluster) && self.selects(object)
+    }
+
+    pub fn admits_machine(&self, view: &MachineView) -> bool {
+        self.reaches(&view.infra.object) && self.has_cluster(view.cluster_name()) && self.selects(view.face())
+    }
+
+    /// Completes "no machine waits …".
+    pub fn place(&self) -> String {
+        let mut place = match (&self.namespace, self.files_only) {
+            (Some(namespace), false) => format!("in namespace {namespace}"),
+            (Some(namespace), true) => format!("in the files for namespace {namespace}"),
+            (None, false) => "in any namespace".into(),
+            (None, true) => "in the files".into(),
+        };
+        place.extend(self.cluster.iter().map(|cluster| format!(" for cluster {cluster}")));
+        place.extend(self.selector.iter().map(|selector| format!(" with labels {selector}")));
+        place
+    }
+}

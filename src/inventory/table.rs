@@ -1,0 +1,127 @@
+//! Decoded objects of one shape, by key.
+
+use std::collections::BTreeMap;
+
+use super::{CLUSTER_LABEL, Inventory, Malformed};
+use crate::object::{Key, Kind, Object};
+
+/// A decoded object, and the table that it goes in.
+pub trait Item: Sized + 'static {
+    fn object(&self) -> &Object;
+    fn table(inventory: &mut Inventory) -> &mut Table<Self>;
+}
+
+/// Implements [`Item`] for a struct with an `object` field: `item!(Pool in pools)`.
+macro_rules! item {
+    ($type:ident in $($field:ident).+) => {
+        impl $crate::inventory::Item for $type {
+            fn object(&self) -> &$crate::object::Object {
+                &self.object
+            }
+
+            fn table(inventory: &mut $crate::inventory::Inventory) -> &mut $crate::inventory::Table<Self> {
+                &mut inventory.$($field).+
+            }
+        }
+    };
+}
+pub(crate) use item;
+
+/// A decoded object on its way into the inventory.
+pub struct Entry(Box<dyn FnOnce(&mut Inventory)>);
+
+impl Entry {
+    pub fn new<T: Item>(item: T) -> Self {
+        Self::with_flaws(item, Vec::new())
+    }
+
+    /// An item of which some values could not be read.
+    pub fn with_flaws<T: Item>(item: T, flaws: Vec<String>) -> Self {
+        Self(Box::new(move |inventory| {
+            if !flaws.is_empty() {
+                let cluster = item.object().label(CLUSTER_LABEL).map(str::to_owned);
+                let malformed = Malformed { cluster, problem: flaws.join("; "), is_unread: false };
+                inventory.malformed.insert(item.object().key.clone(), malformed);
+            }
+            T::table(inventory).insert(item);
+        }))
+    }
+
+    pub fn unreadable(key: Key, cluster: Option<String>, problem: String) -> Self {
+        Self(Box::new(move |inventory| {
+            inventory.malformed.insert(key, Malformed { cluster, problem, is_unread: true });
+        }))
+    }
+
+    pub fn add_to(self, inventory: &mut Inventory) {
+        (self.0)(inventory);
+    }
+}
+
+pub struct Table<T> {
+    rows: BTreeMap<Key, Box<T>>,
+    /// Live objects that a manifest of the same name stands in front of.
+    shadowed: BTreeMap<Key, Box<T>>,
+}
+
+impl<T> Default for Table<T> {
+    fn default() -> Self {
+        Self { rows: BTreeMap::new(), shadowed: BTreeMap::new() }
+    }
+}
+
+impl<T: Item> Table<T> {
+    fn insert(&mut self, item: T) {
+        let key = item.object().key.clone();
+        let is_live = !item.object().is_from_file();
+        if is_live && self.rows.get(&key).is_some_and(|row| row.object().is_from_file()) {
+            self.shadowed.insert(key, Box::new(item));
+        } else if let Some(old) = self.rows.insert(key.clone(), Box::new(item))
+            && !is_live
+            && !old.object().is_from_file()
+        {
+            self.shadowed.insert(key, old);
+        }
+    }
+
+    /// The manifest if there is one, else the live object.
+    pub fn get(&self, key: &Key) -> Option<&T> {
+        self.rows.get(key).map(Box::as_ref)
+    }
+
+    /// The live object if there is one, else the manifest.
+    pub fn get_live(&self, key: &Key) -> Option<&T> {
+        self.shadowed.get(key).or_else(|| self.rows.get(key)).map(Box::as_ref)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.rows.values().map(Box::as_ref)
+    }
+
+    /// Also the live objects behind manifests, which still hold their addresses.
+    pub fn iter_with_shadowed(&self) -> impl Iterator<Item = &T> {
+        self.iter().chain(self.shadowed.values().map(Box::as_ref))
+    }
+
+    pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &T> + use<'_, T> {
+        self.with_prefix(namespace, "")
+    }
+
+    /// The objects of this name, whatever their kind.
+    pub fn named(&self, namespace: &str, name: &str) -> impl Iterator<Item = &T> + use<'_, T> {
+        let length = name.len();
+        self.with_prefix(namespace, name).take_while(move |item| item.object().name().len() == length)
+    }
+
+    pub fn with_prefix(&self, namespace: &str, prefix: &str) -> impl Iterator<Item = &T> + use<'_, T> {
+        let start = Key::new(Kind::known("", ""), namespace, prefix);
+        self.rows
+            .range(start.clone()..)
+            .take_while(move |(key, _)| key.namespace == start.namespace && key.name.starts_with(&start.name))
+            .map(|(_, item)| item.as_ref())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+}

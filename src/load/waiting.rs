@@ -1,0 +1,173 @@
+//! Loads only what can explain a wait. In a fleet most machines run, so the few that do not are
+//! shortlisted first and their other objects are fetched by name.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::{StreamExt, stream};
+
+use super::{Loader, decode_live};
+use crate::failure::Result;
+use crate::inventory::{Claim, InfraMachine, Known};
+use crate::object::Key;
+use crate::providers::{self, Topic};
+use crate::store::CONCURRENCY;
+
+/// One read by name costs the server about as much as this many items of a list.
+const ITEMS_PER_GET: usize = 10;
+const MOST_NAMESPACE_LISTS: usize = 4;
+
+impl Loader<'_> {
+    pub async fn add_what_waits(&mut self, namespace: Option<&str>) -> Result<()> {
+        self.add(&[Topic::Clusters, Topic::InfraMachines, Topic::Claims, Topic::Records], namespace).await?;
+        let mut tried = BTreeSet::new();
+        loop {
+            let wanted: Vec<_> =
+                self.related_keys(&tried).into_iter().filter(|key| !tried.contains(key)).collect();
+            if wanted.is_empty() {
+                break;
+            }
+            self.add_by_name(&wanted, namespace).await?;
+            tried.extend(wanted);
+        }
+        if self.waiting_claims().next().is_some() || self.waiting_machines().next().is_some() {
+            self.add_lists_for_unjoined(namespace).await?;
+            self.add_explanations(namespace).await?;
+        }
+        Ok(())
+    }
+
+    fn waiting_machines(&self) -> impl Iterator<Item = &InfraMachine> {
+        self.inventory
+            .infra_machines
+            .iter()
+            .filter(|machine| !machine.is_provisioned && !machine.object.is_deleting())
+    }
+
+    fn waiting_claims(&self) -> impl Iterator<Item = &Claim> {
+        let is_served = |claim: &Claim| {
+            claim.answer.as_ref().is_some_and(|record| self.inventory.records.get(record).is_some())
+        };
+        self.inventory.claims.iter().filter(move |claim| !is_served(claim))
+    }
+
+    /// The next objects on the way from what waits to its Machine.
+    fn related_keys(&self, reached: &BTreeSet<Key>) -> BTreeSet<Key> {
+        let inventory = &self.inventory;
+        let mut keys: BTreeSet<Key> =
+            self.waiting_claims().flat_map(|claim| claim.object.owner_keys()).collect();
+        let incomplete = inventory
+            .clusters
+            .iter()
+            .filter(|cluster| cluster.endpoint.as_ref().is_none_or(|endpoint| endpoint.port.is_none()));
+        keys.extend(incomplete.filter_map(|cluster| cluster.infrastructure.clone()));
+        keys.extend(inventory.vms.iter().flat_map(|vm| vm.object.owner_keys()));
+        keys.extend(
+            inventory
+                .links
+                .iter()
+                .filter(|link| reached.contains(&link.object.key))
+                .flat_map(|link| link.object.owner_keys().chain(link.next.clone())),
+        );
+        for machine in
+            self.waiting_machines().chain(reached.iter().filter_map(|key| inventory.infra_machines.get(key)))
+        {
+            let nics = providers::nics(&machine.object.key.kind);
+            keys.extend(
+                machine
+                    .object
+                    .owner_keys()
+                    .flat_map(|owner| [nics.map(|nics| nics.vm_of(&owner)), Some(owner)])
+                    .flatten(),
+            );
+        }
+        keys
+    }
+
+    async fn add_by_name(&mut self, keys: &[Key], namespace: Option<&str>) -> Result<()> {
+        let Some(api) = self.api else { return Ok(()) };
+        let mut by_kind: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for key in keys
+            .iter()
+            .filter(|key| self.inventory.coverage.knows(&key.kind, &key.namespace) == Known::Unread)
+        {
+            by_kind.entry(&key.kind).or_default().push(key);
+        }
+        let fleet_size = self.inventory.infra_machines.iter().count();
+        let (mut lists, mut gets) = (Vec::new(), Vec::new());
+        for (reader, keys) in
+            by_kind.into_iter().filter_map(|(kind, keys)| Some((providers::reader(kind)?, keys)))
+        {
+            if keys.len() > 1 && keys.len() * ITEMS_PER_GET > fleet_size {
+                lists.push((reader, namespace.map(str::to_owned)));
+            } else {
+                gets.extend(keys.into_iter().map(|key| (reader.clone(), key)));
+            }
+        }
+        self.add_lists(lists).await?;
+        let mut results = stream::iter(gets)
+            .map(async |(reader, key)| (reader, api.get(key).await))
+            .buffer_unordered(CONCURRENCY);
+        while let Some((reader, result)) = results.next().await {
+            match result {
+                Ok(Some(document)) => {
+                    decode_live(&reader, &document.to_string(), self.access).add_to(&mut self.inventory)
+                }
+                Ok(None) => {}
+                Err(error) => self.note_gap(&reader.kind, None, error)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Names are only a guess where owner references are missing or a naming template is used.
+    async fn add_lists_for_unjoined(&mut self, namespace: Option<&str>) -> Result<()> {
+        let with_machine: BTreeSet<_> =
+            self.inventory.machines.iter().filter_map(|machine| machine.infrastructure.clone()).collect();
+        let with_vm: BTreeSet<_> = self.inventory.vms.iter().flat_map(|vm| vm.object.owner_keys()).collect();
+        let mut lists = Vec::new();
+        for (topic, joined) in [(Topic::Machines, with_machine), (Topic::Vms, with_vm)] {
+            let keys = self.waiting_machines().map(|machine| &machine.object.key);
+            let unjoined = keys.filter(|key| {
+                !joined.contains(key) && (topic != Topic::Vms || providers::nics(&key.kind).is_some())
+            });
+            let mut places: BTreeSet<_> = unjoined.map(|key| Some(key.namespace.clone())).collect();
+            if places.len() > MOST_NAMESPACE_LISTS {
+                places = [namespace.map(str::to_owned)].into();
+            }
+            for reader in self.readers(&[topic]) {
+                lists.extend(places.iter().map(|place| (reader.clone(), place.clone())));
+            }
+        }
+        self.add_lists(lists).await
+    }
+
+    async fn add_explanations(&mut self, namespace: Option<&str>) -> Result<()> {
+        let mut topics = vec![Topic::Pools];
+        let inventory = &self.inventory;
+        if inventory.machines.iter().any(|machine| machine.failure_domain.is_some())
+            || self.waiting_machines().any(|machine| machine.failure_domain.is_some())
+        {
+            topics.push(Topic::FailureDomains);
+        }
+        self.add(&topics, namespace).await?;
+        if self
+            .waiting_claims()
+            .any(|claim| providers::ipam(&claim.pool.kind).is_some_and(|ipam| ipam.names_by_address()))
+        {
+            self.add_optional(Topic::Installed).await?;
+        }
+        // A global pool's records are in every namespace.
+        if self.inventory.pools.in_namespace("").next().is_some() {
+            self.add(&[Topic::Records], None).await?;
+        }
+        Ok(())
+    }
+
+    /// Lists a topic that sharpens a diagnosis, but whose absence leaves the view complete.
+    pub async fn add_optional(&mut self, topic: Topic) -> Result<()> {
+        let gaps = self.inventory.coverage.gaps.clone();
+        self.add(&[topic], None).await?;
+        self.inventory.coverage.gaps = gaps;
+        Ok(())
+    }
+}

@@ -1,0 +1,18 @@
+//! Addresses, prefixes and range sets: parsing and arithmetic. Knows nothing of Kubernetes.
+
+mod address;
+mod name;
+mod range;
+mod route;
+mod set;
+
+pub use address::{Family, check_gateway, check_host, is_local_only, is_private, parse_address};
+pub use name::DnsName;
+pub use range::{AddressRange, AddressSpec};
+pub use route::Route;
+pub use set::AddressSet;
+
+/// Text that is not the value it should be. The message says what was expected.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(pub String);

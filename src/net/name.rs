@@ -1,0 +1,38 @@
+//! DNS names that are safe to place in generated configuration.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::Invalid;
+
+/// A lower-case host or domain name (RFC 1123).
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct DnsName(String);
+
+impl FromStr for DnsName {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let name = text.trim();
+        let name = name.strip_suffix('.').unwrap_or(name).to_ascii_lowercase();
+        let is_label = |label: &str| {
+            (1..=63).contains(&label.len())
+                && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+                && !label.starts_with('-')
+                && !label.ends_with('-')
+        };
+        // A numeric ending is a mistyped address, not a name.
+        let ends_numeric = name.rsplit('.').take(1).all(|label| label.bytes().all(|b| b.is_ascii_digit()));
+        if name.len() <= 253 && name.split('.').all(is_label) && !ends_numeric {
+            Ok(Self(name))
+        } else {
+            Err(Invalid(format!("{text:?} is not a DNS name; use letters, digits, hyphens and dots")))
+        }
+    }
+}
+
+impl fmt::Display for DnsName {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}

@@ -1,0 +1,162 @@
+//! Inclusive address ranges, and the ways in which people write addresses.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::str::FromStr;
+
+use ipnet::IpNet;
+
+use super::address::number;
+use super::{Family, Invalid, parse_address};
+
+/// One or more consecutive addresses of one family.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct AddressRange {
+    pub(super) first: IpAddr,
+    pub(super) last: IpAddr,
+}
+
+impl AddressRange {
+    pub fn new(first: IpAddr, last: IpAddr) -> Result<Self, Invalid> {
+        if Family::of(first) != Family::of(last) {
+            Err(Invalid(format!("range {first}-{last} mixes IPv4 and IPv6")))
+        } else if first > last {
+            Err(Invalid(format!("range {first}-{last} is reversed")))
+        } else {
+            Ok(Self { first, last })
+        }
+    }
+
+    pub fn first(self) -> IpAddr {
+        self.first
+    }
+
+    pub fn last(self) -> IpAddr {
+        self.last
+    }
+
+    pub fn family(self) -> Family {
+        Family::of(self.first)
+    }
+
+    pub fn contains(self, address: IpAddr) -> bool {
+        (self.first..=self.last).contains(&address)
+    }
+
+    /// Saturates for the one range whose size needs 129 bits.
+    pub fn size(self) -> u128 {
+        (number(self.last) - number(self.first)).saturating_add(1)
+    }
+
+    /// The address `offset` places after the first, if the range is that long.
+    pub fn nth(self, offset: u128) -> Option<IpAddr> {
+        let position = number(self.first).checked_add(offset)?;
+        (position <= number(self.last)).then(|| self.family().address(position))
+    }
+
+    /// The first `size` addresses.
+    pub fn head(self, size: u128) -> Option<Self> {
+        Some(Self { first: self.first, last: self.nth(size.checked_sub(1)?).unwrap_or(self.last) })
+    }
+}
+
+impl From<IpAddr> for AddressRange {
+    fn from(address: IpAddr) -> Self {
+        Self { first: address, last: address }
+    }
+}
+
+impl From<IpNet> for AddressRange {
+    fn from(subnet: IpNet) -> Self {
+        Self { first: subnet.network(), last: subnet.broadcast() }
+    }
+}
+
+/// Reads `IP`, `FIRST-LAST` or a whole subnet in CIDR form.
+impl FromStr for AddressRange {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        match text.parse()? {
+            AddressSpec::Bare(address) => Ok(address.into()),
+            AddressSpec::Host(subnet) => Ok(subnet.into()),
+            AddressSpec::Range(range, None) => Ok(range),
+            AddressSpec::Range(range, Some(_)) => {
+                Err(Invalid(format!("a range takes no prefix length here; write {range}")))
+            }
+        }
+    }
+}
+
+impl fmt::Display for AddressRange {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.first == self.last { self.first.fmt(f) } else { write!(f, "{}-{}", self.first, self.last) }
+    }
+}
+
+impl serde::Serialize for AddressRange {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// `IP`, `IP/PREFIX` or `FIRST-LAST[/PREFIX]`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AddressSpec {
+    Bare(IpAddr),
+    Host(IpNet),
+    Range(AddressRange, Option<u8>),
+}
+
+impl AddressSpec {
+    pub fn range(self) -> AddressRange {
+        match self {
+            Self::Bare(address) => address.into(),
+            Self::Host(host) => host.addr().into(),
+            Self::Range(range, _) => range,
+        }
+    }
+
+    pub fn prefix(self) -> Option<u8> {
+        match self {
+            Self::Bare(_) => None,
+            Self::Host(host) => Some(host.prefix_len()),
+            Self::Range(_, prefix) => prefix,
+        }
+    }
+}
+
+impl FromStr for AddressSpec {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let (addresses, prefix) = text.rsplit_once('/').map_or((text, None), |(a, p)| (a, Some(p.trim())));
+        let (first, last) = addresses.split_once('-').map_or((addresses, None), |(a, b)| (a, Some(b)));
+        let first = parse_address(first)?;
+        let subnet = prefix
+            .map(|prefix| {
+                prefix.parse().ok().and_then(|length| IpNet::new(first, length).ok()).ok_or_else(|| {
+                    let bits = Family::of(first).bits();
+                    Invalid(format!("{prefix:?} is not a prefix length; give a number from 0 to {bits}"))
+                })
+            })
+            .transpose()?;
+        let Some(last) = last else {
+            return Ok(subnet.map_or(Self::Bare(first), Self::Host));
+        };
+        let range = AddressRange::new(first, parse_address(last)?)?;
+        match subnet {
+            Some(subnet) if !subnet.contains(&range.last) => {
+                Err(Invalid(format!("range {range} runs past the subnet {}", subnet.trunc())))
+            }
+            _ => Ok(Self::Range(range, subnet.map(|subnet| subnet.prefix_len()))),
+        }
+    }
+}
+
+impl fmt::Display for AddressSpec {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.range().fmt(f)?;
+        self.prefix().map_or(Ok(()), |prefix| write!(f, "/{prefix}"))
+    }
+}

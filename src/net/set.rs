@@ -1,0 +1,174 @@
+//! Sets of addresses, held as ranges so that a /48 costs no more than a /30.
+
+use std::net::IpAddr;
+
+use rangemap::RangeInclusiveSet;
+
+use super::address::number;
+use super::{AddressRange, Family};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct AddressSet {
+    v4: RangeInclusiveSet<u128>,
+    v6: RangeInclusiveSet<u128>,
+}
+
+impl AddressSet {
+    fn numbers(&self, family: Family) -> &RangeInclusiveSet<u128> {
+        match family {
+            Family::V4 => &self.v4,
+            Family::V6 => &self.v6,
+        }
+    }
+
+    fn numbers_mut(&mut self, family: Family) -> &mut RangeInclusiveSet<u128> {
+        match family {
+            Family::V4 => &mut self.v4,
+            Family::V6 => &mut self.v6,
+        }
+    }
+
+    pub fn insert(&mut self, range: impl Into<AddressRange>) {
+        let range = range.into();
+        self.numbers_mut(range.family()).insert(number(range.first)..=number(range.last));
+    }
+
+    pub fn remove(&mut self, range: impl Into<AddressRange>) {
+        let range = range.into();
+        self.numbers_mut(range.family()).remove(number(range.first)..=number(range.last));
+    }
+
+    pub fn without(&self, other: &AddressSet) -> AddressSet {
+        let mut rest = self.clone();
+        other.ranges().for_each(|range| rest.remove(range));
+        rest
+    }
+
+    pub fn intersection(&self, other: &AddressSet) -> AddressSet {
+        Self { v4: self.v4.intersection(&other.v4).collect(), v6: self.v6.intersection(&other.v6).collect() }
+    }
+
+    pub fn contains(&self, address: IpAddr) -> bool {
+        self.numbers(Family::of(address)).contains(&number(address))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.v4.is_empty() && self.v6.is_empty()
+    }
+
+    /// The number of addresses, saturating.
+    pub fn size(&self) -> u128 {
+        self.ranges().map(AddressRange::size).fold(0, u128::saturating_add)
+    }
+
+    /// Ascending, IPv4 first.
+    pub fn ranges(&self) -> impl DoubleEndedIterator<Item = AddressRange> + '_ {
+        Family::BOTH.into_iter().flat_map(|family| {
+            self.numbers(family).iter().map(move |numbers| AddressRange {
+                first: family.address(*numbers.start()),
+                last: family.address(*numbers.end()),
+            })
+        })
+    }
+
+    pub fn lowest(&self) -> Option<IpAddr> {
+        self.ranges().next().map(AddressRange::first)
+    }
+
+    pub fn highest(&self) -> Option<IpAddr> {
+        self.ranges().next_back().map(AddressRange::last)
+    }
+
+    /// The address with `rank` members above it.
+    pub fn nth_highest(&self, mut rank: u128) -> Option<IpAddr> {
+        for range in self.ranges().rev() {
+            if rank < range.size() {
+                return Some(range.family().address(number(range.last) - rank));
+            }
+            rank -= range.size();
+        }
+        None
+    }
+}
+
+impl<R: Into<AddressRange>> FromIterator<R> for AddressSet {
+    fn from_iter<I: IntoIterator<Item = R>>(ranges: I) -> Self {
+        let mut set = Self::default();
+        ranges.into_iter().for_each(|range| set.insert(range));
+        set
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::net::{AddressSpec, DnsName, Route};
+
+    /// Short ranges at both ends of both families, where overflow would show.
+    fn short_range() -> impl Strategy<Value = AddressRange> {
+        let bases =
+            [(Family::V4, 0), (Family::V4, 0xffff_ffc0), (Family::V6, 0), (Family::V6, u128::MAX - 63)];
+        (prop::sample::select(bases.to_vec()), 0..64u128, 0..64u128).prop_map(|((family, base), a, b)| {
+            AddressRange::new(family.address(base + a.min(b)), family.address(base + a.max(b))).unwrap()
+        })
+    }
+
+    fn members(ranges: impl IntoIterator<Item = AddressRange>) -> BTreeSet<IpAddr> {
+        ranges.into_iter().flat_map(|range| (0..).map_while(move |offset| range.nth(offset))).collect()
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(512))]
+
+        #[test]
+        fn behaves_like_a_set_of_single_addresses(
+            left in prop::collection::vec(short_range(), 0..6),
+            right in prop::collection::vec(short_range(), 0..6),
+        ) {
+            let (a, b): (AddressSet, AddressSet) = (left.iter().copied().collect(), right.iter().copied().collect());
+            let (left, right) = (members(left), members(right));
+            prop_assert_eq!(a.size(), left.len() as u128);
+            prop_assert_eq!(members(a.without(&b).ranges()), &left - &right);
+            prop_assert_eq!(members(a.intersection(&b).ranges()), &left & &right);
+            let descending: Vec<_> = (0..).map_while(|rank| a.nth_highest(rank)).collect();
+            prop_assert_eq!(descending, left.iter().rev().copied().collect::<Vec<_>>());
+        }
+
+        #[test]
+        fn a_huge_subnet_costs_one_range_per_hole(
+            prefix in prop::sample::select(vec![48u32, 64]),
+            holes in prop::collection::btree_set(any::<u64>(), 0..50),
+        ) {
+            let subnet: AddressRange = format!("2001:db8::/{prefix}").parse().unwrap();
+            let mut set: AddressSet = [subnet].into_iter().collect();
+            holes.iter().for_each(|hole| set.remove(subnet.nth((*hole).into()).unwrap()));
+            prop_assert_eq!(set.size(), (1 << (128 - prefix)) - holes.len() as u128);
+            prop_assert!(set.ranges().count() <= holes.len() + 1);
+            prop_assert_eq!(set.nth_highest(set.size() - 1), set.lowest());
+        }
+
+        #[test]
+        fn parsers_reject_or_round_trip(text in "[0-9a-f:./, -]{0,40}|[0-9.]{7,9}(-[0-9.]{7,9})?(/[0-9]{1,3})?|\\PC{0,20}") {
+            if let Ok(spec) = text.parse::<AddressSpec>() {
+                prop_assert_eq!(spec.to_string().parse::<AddressSpec>().map(AddressSpec::range), Ok(spec.range()));
+            }
+            if let Ok(route) = text.parse::<Route>() {
+                prop_assert_eq!(route.to_string().parse(), Ok(route));
+            }
+            if let Ok(name) = text.parse::<DnsName>() {
+                prop_assert!(name.to_string().is_ascii());
+            }
+        }
+    }
+
+    #[test]
+    fn the_whole_ipv6_space_does_not_overflow() {
+        let all: AddressSet = ["::/0".parse::<AddressRange>().unwrap()].into_iter().collect();
+        assert_eq!(all.size(), u128::MAX);
+        assert_eq!(all.nth_highest(0), Some(Family::V6.last_address()));
+    }
+}

@@ -1,0 +1,60 @@
+//! Editing raw documents. Unlike indexing a `Value`, none of this panics on an odd shape.
+
+use serde_json::{Map, Value};
+
+/// The text at a JSON Pointer, unless it is absent or empty.
+pub fn text<'a>(document: &'a Value, pointer: &str) -> Option<&'a str> {
+    document.pointer(pointer)?.as_str().filter(|text| !text.is_empty())
+}
+
+pub fn items<'a>(document: &'a Value, pointer: &str) -> &'a [Value] {
+    document.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+/// Sets the value at a path of keys, creating the maps on the way.
+pub fn set(document: &mut Value, path: &[&str], value: impl Into<Value>) {
+    let Some((key, rest)) = path.split_first() else {
+        *document = value.into();
+        return;
+    };
+    if !document.is_object() {
+        *document = Value::Object(Map::new());
+    }
+    if let Some(map) = document.as_object_mut() {
+        set(map.entry(*key).or_insert(Value::Null), rest, value);
+    }
+}
+
+/// Removes the value at a path of keys, keeping the order of its neighbours.
+pub fn remove(document: &mut Value, path: &[&str]) {
+    let Some((last, parents)) = path.split_last() else { return };
+    let parent = parents.iter().try_fold(document, |value, key| value.get_mut(*key));
+    if let Some(map) = parent.and_then(Value::as_object_mut) {
+        map.shift_remove(*last);
+    }
+}
+
+/// Sets a list, or removes it when it is empty: newer schemas refuse `[]`.
+pub fn set_list(document: &mut Value, path: &[&str], items: impl IntoIterator<Item: Into<Value>>) {
+    let items: Vec<Value> = items.into_iter().map(Into::into).collect();
+    if items.is_empty() { remove(document, path) } else { set(document, path, items) }
+}
+
+pub fn remove_finalizer(document: &mut Value, finalizer: &str) {
+    let present = items(document, "/metadata/finalizers");
+    let kept: Vec<_> = present.iter().filter(|name| *name != finalizer).cloned().collect();
+    if kept.len() < present.len() {
+        set_list(document, &["metadata", "finalizers"], kept);
+    }
+}
+
+pub(super) fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(map) => {
+            map.retain(|_, value| !value.is_null());
+            map.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}

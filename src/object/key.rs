@@ -1,0 +1,90 @@
+//! The identity of an object, whatever API version it is read in.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::ser::SerializeMap;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Kind {
+    group: Cow<'static, str>,
+    name: Cow<'static, str>,
+}
+
+impl Kind {
+    pub const fn known(group: &'static str, name: &'static str) -> Self {
+        Self { group: Cow::Borrowed(group), name: Cow::Borrowed(name) }
+    }
+
+    pub fn new(group: impl Into<String>, name: impl Into<String>) -> Self {
+        Self { group: Cow::Owned(group.into()), name: Cow::Owned(name.into()) }
+    }
+
+    pub fn from_api_version(api_version: &str, name: impl Into<String>) -> Self {
+        Self::new(api_version.split_once('/').map_or("", |(group, _)| group), name)
+    }
+
+    pub fn group(&self) -> &str {
+        &self.group
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The form that kubectl cannot mistake: plain `ipaddress` is Kubernetes' own kind.
+    pub fn qualified(&self) -> String {
+        format!("{}.{}", self.name.to_lowercase(), self.group).trim_end_matches('.').to_owned()
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+/// Sorts by namespace, then name. The namespace of a cluster-scoped object is empty.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub namespace: String,
+    pub name: String,
+    pub kind: Kind,
+}
+
+impl Key {
+    pub fn new(kind: Kind, namespace: impl Into<String>, name: impl Into<String>) -> Self {
+        Self { namespace: namespace.into(), name: name.into(), kind }
+    }
+
+    /// Another object in the same namespace.
+    pub fn sibling(&self, kind: Kind, name: impl Into<String>) -> Self {
+        Self::new(kind, &self.namespace, name)
+    }
+
+    /// `namespace/name`, or the name alone.
+    pub fn path(&self) -> String {
+        match self.namespace.as_str() {
+            "" => self.name.clone(),
+            namespace => format!("{namespace}/{}", self.name),
+        }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.path())
+    }
+}
+
+impl serde::Serialize for Key {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("kind", self.kind.name())?;
+        if !self.namespace.is_empty() {
+            map.serialize_entry("namespace", &self.namespace)?;
+        }
+        map.serialize_entry("name", &self.name)?;
+        map.end()
+    }
+}

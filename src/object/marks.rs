@@ -1,0 +1,94 @@
+//! The labels, annotations and names that the plugin stores in clusters.
+//! They are a stored format: every later release must read them. See docs/stored-data.md.
+
+use sha2::{Digest, Sha256};
+
+use super::Object;
+
+pub const MANAGER: &str = "kubectl-netplan";
+pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// How far a record has come; see [`State`].
+pub const STATE: &str = "kubectl-netplan/state";
+/// What a record is for; see [`Purpose`].
+pub const PURPOSE: &str = "kubectl-netplan/purpose";
+/// `Kind/name` of the object that a record serves, which outlasts lost owner references.
+pub const CONSUMER: &str = "kubectl-netplan/consumer";
+/// The index of the NIC that a record serves.
+pub const NIC: &str = "kubectl-netplan/nic";
+/// `group/Kind/name` of the claim whose record a twin mirrors.
+pub const TWIN_OF: &str = "kubectl-netplan/twin-of";
+/// Why an address was reserved by hand.
+pub const REASON: &str = "kubectl-netplan/reason";
+/// Set by users on pools and Clusters to declare separate networks.
+pub const NETWORK: &str = "kubectl-netplan/network";
+
+/// Defines an enum that is stored as one of a few words.
+macro_rules! stored_enum {
+    ($(#[$doc:meta])* $name:ident in $key:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $name { $($(#[$variant_doc])* $variant,)* }
+
+        impl $name {
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $word,)* }
+            }
+
+            pub fn of(object: &Object) -> Option<Self> {
+                Self::read(object.annotation($key)?)
+            }
+
+            pub fn read(word: &str) -> Option<Self> {
+                match word {
+                    $($word => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+stored_enum! {
+    State in STATE {
+        /// Written, but another record may hold the same address.
+        Tentative = "tentative",
+        /// Verified to be the only one; may be published.
+        Committed = "committed",
+        /// Being deleted; must not be committed.
+        Withdrawn = "withdrawn",
+    }
+}
+
+stored_enum! {
+    Purpose in PURPOSE {
+        /// The claim that a NIC's pool reference resolves to.
+        Nic = "nic",
+        /// Backs a static address of a NIC.
+        Static = "static",
+        /// Backs a control-plane endpoint.
+        Endpoint = "endpoint",
+        /// Holds an address for something outside Kubernetes.
+        Reservation = "reservation",
+        /// Holds an address until an existing claim has it.
+        Handover = "handover",
+    }
+}
+
+pub fn is_ours(object: &Object) -> bool {
+    object.label(MANAGED_BY) == Some(MANAGER)
+}
+
+/// Eight hex digits that stand for `text` in a name.
+pub fn digest(text: &str) -> String {
+    Sha256::digest(text).iter().take(4).map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// `base-suffix`, with a digest in place of what a 253-character name has no room for.
+pub fn derived_name(base: &str, suffix: &str) -> String {
+    let name = format!("{base}-{suffix}");
+    if name.len() <= 253 {
+        return name;
+    }
+    let head: String = base.chars().take(243usize.saturating_sub(suffix.len())).collect();
+    format!("{}-{}-{suffix}", head.trim_end_matches(['-', '.']), digest(base))
+}

@@ -1,0 +1,219 @@
+//! What every Kubernetes object has: a key and metadata. Knows no particular kind.
+
+pub mod json;
+mod key;
+pub mod marks;
+mod selector;
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+pub use key::{Key, Kind};
+pub use selector::Selector;
+
+use crate::failure::{Failure, Result};
+use crate::manifest::ItemId;
+
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Cluster,
+    File(ItemId),
+}
+
+#[derive(Clone, Debug)]
+pub struct Object {
+    pub key: Key,
+    pub api_version: String,
+    pub uid: Option<String>,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+    pub owners: Vec<Owner>,
+    pub finalizers: Vec<String>,
+    pub created: Option<Timestamp>,
+    pub deleting_since: Option<Timestamp>,
+    pub origin: Origin,
+    /// The whole JSON text; kept only by commands that write.
+    text: Option<Rc<str>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Owner {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+}
+
+/// The parts of an object that only its provider understands, not yet parsed.
+#[derive(Clone, Copy)]
+pub struct Body<'a> {
+    spec: Option<&'a RawValue>,
+    status: Option<&'a RawValue>,
+    text: &'a str,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Envelope<'a> {
+    #[serde(default)]
+    api_version: String,
+    #[serde(default)]
+    kind: String,
+    metadata: Metadata,
+    #[serde(borrow)]
+    spec: Option<&'a RawValue>,
+    #[serde(borrow)]
+    status: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Metadata {
+    name: String,
+    namespace: Option<String>,
+    uid: Option<String>,
+    labels: Option<BTreeMap<String, Option<String>>>,
+    annotations: Option<BTreeMap<String, Option<String>>>,
+    owner_references: Option<Vec<Owner>>,
+    finalizers: Option<Vec<String>>,
+    creation_timestamp: Option<Timestamp>,
+    deletion_timestamp: Option<Timestamp>,
+}
+
+impl Object {
+    pub fn parse(text: &str, origin: Origin) -> serde_json::Result<(Object, Body<'_>)> {
+        let Envelope { api_version, kind, metadata, spec, status } = serde_json::from_str(text)?;
+        // Manifests write an empty label as `key:`.
+        let strings = |map: Option<BTreeMap<String, Option<String>>>| {
+            let entries = map.into_iter().flatten().filter(|(key, _)| key != LAST_APPLIED);
+            entries.map(|(key, value)| (key, value.unwrap_or_default())).collect()
+        };
+        let object = Object {
+            key: Key::new(
+                Kind::from_api_version(&api_version, kind),
+                metadata.namespace.unwrap_or_default(),
+                metadata.name,
+            ),
+            api_version,
+            uid: metadata.uid,
+            labels: strings(metadata.labels),
+            annotations: strings(metadata.annotations),
+            owners: metadata.owner_references.unwrap_or_default(),
+            finalizers: metadata.finalizers.unwrap_or_default(),
+            created: metadata.creation_timestamp,
+            deleting_since: metadata.deletion_timestamp,
+            origin,
+            text: None,
+        };
+        Ok((object, Body { spec, status, text }))
+    }
+
+    /// Keeps the whole text, so that the object can be edited.
+    pub fn keep(&mut self, body: Body) {
+        self.text = Some(body.text.into());
+    }
+
+    /// The whole object as it was read.
+    pub fn document(&self) -> Result<Value> {
+        let text = self
+            .text
+            .as_deref()
+            .ok_or_else(|| Failure::refused(format!("{} was not read for editing", self.key)))?;
+        serde_json::from_str(text).map_err(|error| Failure::unusable(error).about(&self.key))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.key.name
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.key.namespace
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key).map(String::as_str)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(String::as_str)
+    }
+
+    pub fn has_finalizer(&self, finalizer: &str) -> bool {
+        self.finalizers.iter().any(|present| present == finalizer)
+    }
+
+    pub fn is_deleting(&self) -> bool {
+        self.deleting_since.is_some()
+    }
+
+    pub fn is_from_file(&self) -> bool {
+        self.origin != Origin::Cluster
+    }
+
+    pub fn age_seconds(&self, now: Timestamp) -> Option<i64> {
+        self.created.map(|created| now.as_second() - created.as_second())
+    }
+
+    pub fn owner_keys(&self) -> impl Iterator<Item = Key> + '_ {
+        self.owners.iter().map(|owner| owner.key(self.namespace()))
+    }
+
+    /// A reference to this object, if it exists in the cluster. The UID in a file may be
+    /// another cluster's, and the garbage collector deletes what names an unknown owner.
+    pub fn as_owner(&self) -> Option<Owner> {
+        Some(Owner {
+            api_version: self.api_version.clone(),
+            kind: self.key.kind.name().to_owned(),
+            name: self.key.name.clone(),
+            uid: self.uid.clone().filter(|_| !self.is_from_file())?,
+        })
+    }
+}
+
+impl Owner {
+    pub fn key(&self, namespace: &str) -> Key {
+        Key::new(Kind::from_api_version(&self.api_version, self.kind.clone()), namespace, &self.name)
+    }
+
+    pub fn to_json(&self) -> Value {
+        json!({"apiVersion": self.api_version, "kind": self.kind, "name": self.name, "uid": self.uid})
+    }
+}
+
+impl Body<'_> {
+    pub fn spec<T: DeserializeOwned + Default>(&self) -> serde_json::Result<T> {
+        part(self.spec)
+    }
+
+    pub fn status<T: DeserializeOwned + Default>(&self) -> serde_json::Result<T> {
+        part(self.status)
+    }
+
+    /// For kinds that keep their fields at the top level.
+    pub fn whole<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
+        serde_json::from_str(self.text)
+    }
+
+    pub fn has_status(&self) -> bool {
+        self.status.is_some_and(|status| status.get().contains(':'))
+    }
+}
+
+/// Kubernetes reads `field: null` as an absent field; serde does so only for options.
+fn part<T: DeserializeOwned + Default>(raw: Option<&RawValue>) -> serde_json::Result<T> {
+    let Some(raw) = raw else { return Ok(T::default()) };
+    serde_json::from_str(raw.get()).or_else(|_| {
+        let mut value = serde_json::from_str(raw.get())?;
+        json::drop_nulls(&mut value);
+        serde_json::from_value(value)
+    })
+}

@@ -1,0 +1,390 @@
+//! Chooses and checks the addresses of one plan, so that no two of its jobs get the same.
+
+use std::collections::{BTreeMap, HashMap};
+use std::net::IpAddr;
+use std::rc::Rc;
+
+use super::{Grant, Wish};
+use crate::command::Command;
+use crate::diagnose::holds::{Pools, pool_argument};
+use crate::failure::{Failure, Result};
+use crate::inventory::{CLUSTER_LABEL, Holding, Inventory, Known, Ledger, Network, Pool, Source};
+use crate::net::AddressSet;
+use crate::object::marks::{self, Purpose, State};
+use crate::object::{Key, Object, Owner};
+use crate::providers::{self, Controller, claims};
+use crate::words;
+
+/// A controller started with `--watch-filter` sees only objects that have this label.
+const WATCH_FILTER_LABEL: &str = "cluster.x-k8s.io/watch-filter";
+
+/// Who an address is for.
+#[derive(Clone)]
+pub struct Consumer {
+    /// As the ledger names the holder: an infrastructure machine, a Cluster, or a claim.
+    pub key: Key,
+    pub owner: Option<Owner>,
+    pub cluster: Option<String>,
+    pub nic: Option<usize>,
+    /// The names of its claims whose addresses it may have: they are reused, or released first.
+    pub own_claims: Vec<String>,
+}
+
+pub struct Allocator<'a> {
+    pub ledger: &'a Ledger<'a>,
+    pub pools: Pools<'a>,
+    may_skip_controller: bool,
+    stocks: HashMap<&'a Key, Stock>,
+    /// Named somewhere in the plan, so never chosen as the next free.
+    named: AddressSet,
+    given: HashMap<IpAddr, Vec<(Network<'a>, Key, Option<usize>)>>,
+}
+
+struct Stock {
+    pool: Rc<Pool>,
+    taken: Rc<AddressSet>,
+    free: AddressSet,
+    served: u128,
+    unserved: u128,
+    needs_twin: HashMap<crate::object::Kind, bool>,
+}
+
+impl Consumer {
+    /// `live` is the consumer as it exists in the cluster, if it does.
+    pub fn new(key: &Key, live: Option<&Object>, cluster: Option<&str>) -> Self {
+        Self {
+            key: key.clone(),
+            owner: live.and_then(Object::as_owner),
+            cluster: cluster.map(str::to_owned),
+            nic: None,
+            own_claims: Vec::new(),
+        }
+    }
+
+    fn owns(&self, holding: &Holding) -> bool {
+        match holding.entry {
+            Some((_, claim)) => {
+                holding.witness.namespace() == self.key.namespace
+                    && self.own_claims.iter().any(|own| own == claim)
+            }
+            None => {
+                let is_same_nic = holding.nic.is_none() || self.nic.is_none() || holding.nic == self.nic;
+                holding.source != Source::Gateway && *holding.holder == self.key && is_same_nic
+            }
+        }
+    }
+}
+
+impl<'a> Allocator<'a> {
+    pub fn new(ledger: &'a Ledger<'a>, may_skip_controller: bool) -> Self {
+        Self {
+            ledger,
+            pools: Pools::new(ledger),
+            may_skip_controller,
+            stocks: HashMap::new(),
+            named: AddressSet::default(),
+            given: HashMap::new(),
+        }
+    }
+
+    pub fn inventory(&self) -> &'a Inventory {
+        self.ledger.inventory()
+    }
+
+    /// Keeps an address that a later job names from being chosen for an earlier one.
+    pub fn set_aside(&mut self, address: IpAddr) {
+        self.named.insert(address);
+        self.stocks.values_mut().for_each(|stock| stock.free.remove(address));
+    }
+
+    fn stock(&mut self, pool: &'a Pool) -> &mut Stock {
+        self.stocks.entry(pool.key()).or_insert_with(|| Stock {
+            pool: Rc::new(pool.clone()),
+            taken: Rc::new(self.ledger.held_otherwise(pool)),
+            free: self.ledger.free(pool).without(&self.named),
+            served: 0,
+            unserved: 0,
+            needs_twin: HashMap::new(),
+        })
+    }
+
+    fn network(&self, consumer: &Consumer, address: IpAddr) -> Network<'a> {
+        let (inventory, namespace) = (self.inventory(), &consumer.key.namespace);
+        Network::of_use(
+            inventory,
+            namespace,
+            consumer.cluster.as_ref().and_then(|name| inventory.cluster(namespace, name)),
+            address,
+        )
+    }
+
+    /// Refuses an address that anyone else holds, and says who.
+    pub fn check(&self, address: IpAddr, consumer: &Consumer, pool: Option<&Pool>) -> Result<()> {
+        let network = self.network(consumer, address);
+        let is_in_the_way = |holding: &&Holding| {
+            holding.network.meets(network) || pool.is_some_and(|pool| self.ledger.blocks(holding, pool))
+        };
+        let holdings =
+            self.ledger.at(address).iter().filter(is_in_the_way).filter(|holding| !consumer.owns(holding));
+        if let Some(holding) = holdings.min_by_key(|holding| holding.source) {
+            let failure = Failure::refused(format!("{address} is {holding}"));
+            return Err(failure.hint(format!(
+                "choose another address; to see all that holds this one: {}",
+                Command::new("addresses").target(address).flag("-A")
+            )));
+        }
+        let mut earlier = self.given.get(&address).into_iter().flatten();
+        match earlier
+            .find(|(other, key, nic)| other.meets(network) && (*key != consumer.key || *nic != consumer.nic))
+        {
+            Some((_, key, _)) => Err(Failure::refused(format!("{address} is also given to {key}"))
+                .hint("give each NIC its own address")),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether an address can be dealt out: nobody holds it, and no job names it.
+    pub fn is_open(&self, address: IpAddr, consumer: &Consumer, pool: Option<&Pool>) -> bool {
+        !self.named.contains(address) && self.check(address, consumer, pool).is_ok()
+    }
+
+    /// Checks an address, and counts it as the consumer's for the rest of the plan.
+    pub fn take(&mut self, address: IpAddr, consumer: &Consumer, pool: Option<&Pool>) -> Result<()> {
+        self.check(address, consumer, pool)?;
+        self.note_given(address, consumer);
+        Ok(())
+    }
+
+    fn note_given(&mut self, address: IpAddr, consumer: &Consumer) {
+        let network = self.network(consumer, address);
+        self.given.entry(address).or_default().push((network, consumer.key.clone(), consumer.nic));
+        self.set_aside(address);
+    }
+
+    /// The pools that could hand out an address which is about to be used without them.
+    pub fn pools_containing(&self, address: IpAddr, consumer: &Consumer) -> Result<Vec<&'a Pool>> {
+        let (inventory, network) = (self.inventory(), self.network(consumer, address));
+        let pools = inventory.pools.iter().filter_map(|pool| inventory.pools.get_live(pool.key()));
+        let pools = pools.filter(|pool| pool.can_allocate(address) && Network::of_pool(pool).meets(network));
+        let (own, foreign): (Vec<_>, Vec<_>) =
+            pools.partition(|pool| pool.scope().is_none_or(|namespace| namespace == consumer.key.namespace));
+        match foreign.first() {
+            Some(pool) if own.is_empty() && !matches!(network, Network::Cloud(_)) => {
+                Err(Failure::refused(format!(
+                    "{address} lies in {}, which could hand it out, and cannot record it from namespace {}",
+                    pool.key(),
+                    consumer.key.namespace
+                ))
+                .hint(format!(
+                    "choose an address outside that pool; if it is on another network, annotate it {}=NAME",
+                    marks::NETWORK
+                )))
+            }
+            _ => Ok(own),
+        }
+    }
+
+    /// Whether the pool's records could be read everywhere that they can be.
+    pub fn can_choose_from(&self, pool: &Pool) -> bool {
+        self.pools.free_count(pool).is_some()
+    }
+
+    /// The address that a claim's record or request already has in this pool.
+    pub fn address_of(&self, claim: &Key, pool: &Pool) -> Option<IpAddr> {
+        let recorded = self.ledger.fleet.records_of(claim).iter().find(|record| record.pool == *pool.key());
+        let requested = || {
+            let claim = self.inventory().claims.get(claim).filter(|claim| claim.pool == *pool.key())?;
+            providers::ipam(&pool.key().kind)?.requested(&claim.object)
+        };
+        recorded.map(|record| record.address).or_else(requested)
+    }
+
+    /// Whether an earlier run has finished recording this claim.
+    pub fn is_committed(&self, claim: &Key, consumer: &Consumer) -> bool {
+        let Some(found) = self.inventory().claims.get(claim) else { return false };
+        let Some(record) = self.ledger.fleet.answer_of(found) else { return false };
+        let is_labelled = consumer.cluster.is_none() || found.object.label(CLUSTER_LABEL).is_some();
+        let states = [State::of(&found.object), State::of(&record.object)];
+        is_labelled && states.into_iter().flatten().all(|state| state == State::Committed)
+    }
+
+    /// Plans to record `address`, or else the next free one, under the claim named `name`.
+    pub fn grant(
+        &mut self,
+        pool: &'a Pool,
+        name: &str,
+        address: Option<IpAddr>,
+        consumer: &Consumer,
+        purpose: Purpose,
+    ) -> Result<Grant> {
+        self.grant_claim(pool, consumer.key.sibling(claims::CLAIM, name), address, consumer, purpose)
+    }
+
+    pub(super) fn grant_claim(
+        &mut self,
+        pool: &'a Pool,
+        claim: Key,
+        address: Option<IpAddr>,
+        consumer: &Consumer,
+        purpose: Purpose,
+    ) -> Result<Grant> {
+        let mut consumer = consumer.clone();
+        consumer.own_claims.push(claim.name.clone());
+        self.check_serves(pool, &claim)?;
+        let wish = self.wish(pool, &claim, address, &consumer)?;
+        let inventory = self.inventory();
+        let cluster = consumer.cluster.as_ref().and_then(|name| inventory.cluster(&claim.namespace, name));
+        let filter =
+            pool.object.label(WATCH_FILTER_LABEL).or_else(|| cluster?.object.label(WATCH_FILTER_LABEL));
+        let mut annotations = BTreeMap::from([(marks::PURPOSE.to_owned(), purpose.as_str().to_owned())]);
+        annotations.extend(
+            (consumer.key != claim).then(|| {
+                (marks::CONSUMER.to_owned(), format!("{}/{}", consumer.key.kind, consumer.key.name))
+            }),
+        );
+        annotations.extend(consumer.nic.map(|nic| (marks::NIC.to_owned(), nic.to_string())));
+        let stock = self.stock(pool);
+        let needs_twin = || {
+            providers::ipam(&pool.key().kind)
+                .is_some_and(|ipam| ipam.needs_twin(inventory, pool, &claim.kind))
+        };
+        Ok(Grant {
+            pool: stock.pool.clone(),
+            wish,
+            owner: consumer.owner,
+            cluster: consumer.cluster,
+            labels: filter
+                .map(|value| (WATCH_FILTER_LABEL.to_owned(), value.to_owned()))
+                .into_iter()
+                .collect(),
+            annotations,
+            is_exposed: false,
+            controller: Controller::of(inventory, pool, &claim.kind),
+            needs_twin: *stock.needs_twin.entry(claim.kind.clone()).or_insert_with(needs_twin),
+            taken: stock.taken.clone(),
+            claim,
+        })
+    }
+
+    /// Refuses a pool that cannot answer a claim now.
+    pub fn check_serves(&self, pool: &Pool, claim: &Key) -> Result<()> {
+        let (inventory, key) = (self.inventory(), pool.key());
+        if let Some(problem) = &pool.invalid {
+            return Err(Failure::refused(format!("{key} is invalid: {problem}"))
+                .hint("mend the pool, or choose another"));
+        }
+        if pool.object.is_deleting() {
+            return Err(Failure::refused(format!("{key} is being deleted")).hint("choose another pool"));
+        }
+        if inventory.coverage.lacks_api(&claim.kind) {
+            return Err(Failure::refused(format!("the cluster does not serve {}", claim.kind.qualified()))
+                .hint("install Cluster API v1.2 or later"));
+        }
+        let is_halted = pool.is_paused
+            || pool
+                .cluster
+                .as_ref()
+                .and_then(|name| inventory.cluster(&key.namespace, name))
+                .is_some_and(|cluster| cluster.is_paused);
+        if is_halted && pool.was_reconciled && inventory.coverage.is_live && !self.may_skip_controller {
+            return Err(Failure::refused(format!("{key} is paused, so its controller cannot confirm an address"))
+                .hint("resume it, or pass --without-controller if you are sure that nothing else allocates from it now"));
+        }
+        Ok(())
+    }
+
+    fn wish(
+        &mut self,
+        pool: &'a Pool,
+        claim: &Key,
+        address: Option<IpAddr>,
+        consumer: &Consumer,
+    ) -> Result<Wish> {
+        let key = pool.key();
+        let Some(layout) = &pool.layout else {
+            return match address {
+                Some(_) => Err(Failure::refused(format!(
+                    "{key} keeps its addresses in another system, so none can be named"
+                ))
+                .hint("leave --address out")),
+                None => Ok(Wish::ProvidersChoice),
+            };
+        };
+        if !self.can_choose_from(pool) {
+            return Err(self.unreadable_records(pool));
+        }
+        let pinned = pool.pinned.get(&claim.name).copied();
+        if let Some((pinned, address)) = pinned.zip(address).filter(|(pinned, address)| pinned != address) {
+            return Err(Failure::refused(format!(
+                "{key} sets {pinned} aside for claim {}, so it cannot have {address}",
+                claim.name
+            ))
+            .hint("leave --address out, or change the pool's preAllocations"));
+        }
+        if let Some(address) = address.or(pinned) {
+            self.take(address, consumer, Some(pool))?;
+            if !layout.usable.contains(address) {
+                let ranges = words::some_of(layout.usable.ranges(), 4);
+                let why = if pool.lease(address).is_some() {
+                    "is a reserved or excluded address of"
+                } else {
+                    "is outside"
+                };
+                return Err(Failure::refused(format!("{address} {why} {key}"))
+                    .hint(format!("its addresses are {ranges}")));
+            }
+            return Ok(Wish::Exact(address));
+        }
+        let earlier = self.address_of(claim, pool).filter(|address| {
+            layout.usable.contains(*address) && self.check(*address, consumer, Some(pool)).is_ok()
+        });
+        let stock = self.stock(pool);
+        // Controllers take the lowest.
+        let Some(address) = earlier.or_else(|| stock.free.intersection(&layout.preferred).highest()) else {
+            stock.unserved += 1;
+            return Err(self.exhausted(pool, "has no free address"));
+        };
+        stock.served += 1;
+        self.note_given(address, consumer);
+        Ok(Wish::Next(address))
+    }
+
+    fn exhausted(&self, pool: &Pool, how: &str) -> Failure {
+        let name = pool_argument(self.inventory(), pool.object.namespace(), pool.key());
+        let grow =
+            Command::new("grow-pool").target(name).target("FIRST-LAST").namespace(pool.object.namespace());
+        Failure::refused(format!("{} is exhausted: it {how}", pool.key()))
+            .hint(format!("choose another pool, or add addresses: {grow}"))
+    }
+
+    fn unreadable_records(&self, pool: &Pool) -> Failure {
+        let coverage = &self.inventory().coverage;
+        let kinds = providers::ipam(&pool.key().kind).map_or(&[][..], |ipam| ipam.record_kinds());
+        let unread =
+            kinds.iter().filter(|kind| coverage.knows(kind, pool.object.namespace()) == Known::Unread);
+        let reason = unread
+            .filter_map(|kind| coverage.gap(kind))
+            .map(|gap| gap.reason.as_str())
+            .next()
+            .unwrap_or("they were not listed");
+        Failure::refused(format!("cannot tell which addresses of {} are free, because its records cannot be read: {reason}", pool.key()))
+            .hint("use --pool alone, which leaves the choice to its controller, or ask for the role netplan-viewer there")
+    }
+
+    /// Refuses a batch that a pool could serve only in part.
+    pub fn check_supply(&self) -> Result<()> {
+        let short =
+            self.stocks.values().filter(|stock| stock.unserved > 0 && stock.served + stock.unserved > 1);
+        match short.min_by_key(|stock| stock.pool.key()) {
+            Some(stock) => {
+                let how = format!(
+                    "has {} free, and the batch needs {}; nothing was written",
+                    stock.served,
+                    stock.served + stock.unserved
+                );
+                Err(self.exhausted(&stock.pool, &how))
+            }
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Answering a claim that a consumer already waits on.
+
+use std::net::IpAddr;
+
+use super::{Allocator, Consumer, Grant, HandOver, Job, Release, Step};
+use crate::command::Command;
+use crate::diagnose::holds::PoolState;
+use crate::failure::{Failure, Result};
+use crate::inventory::{Claim, Pool};
+use crate::object::Key;
+use crate::object::marks::{self, Purpose};
+use crate::providers::{self, Controller, claims};
+
+pub(super) struct Answer {
+    /// Secures the address first, where the claim's own record would be published unverified.
+    pub holder: Option<Grant>,
+    pub step: Step,
+}
+
+/// The temporary holder of the address that a claim is to get.
+pub(super) fn holder_of(claim: &Key) -> Key {
+    claim.sibling(claims::CLAIM, marks::derived_name(&claim.name, "handover"))
+}
+
+pub(super) fn answer<'a>(
+    allocator: &mut Allocator<'a>,
+    pool: &'a Pool,
+    claim: &Key,
+    address: Option<IpAddr>,
+    consumer: &Consumer,
+) -> Result<Answer> {
+    let holder = holder_of(claim);
+    let mut consumer = consumer.clone();
+    consumer.own_claims.extend([claim.name.clone(), holder.name.clone()]);
+    let recorded = allocator
+        .ledger
+        .fleet
+        .records_of(claim)
+        .iter()
+        .find(|record| record.pool == *pool.key())
+        .map(|record| record.address);
+    let uses_holder = providers::ipam(&pool.key().kind).is_some_and(|ipam| !ipam.names_by_address());
+    if let Some((recorded, address)) = recorded.zip(address).filter(|(recorded, address)| recorded != address)
+    {
+        return Err(Failure::refused(format!(
+            "claim {} already has a record of {recorded}, so it cannot have {address}",
+            claim.name
+        ))
+        .hint("leave --address out"));
+    }
+    if !uses_holder || recorded.is_some() {
+        let grant = Grant {
+            is_exposed: true,
+            ..allocator.grant_claim(pool, claim.clone(), recorded.or(address), &consumer, Purpose::Nic)?
+        };
+        let step = if uses_holder {
+            Step::HandOver(Box::new(HandOver { holder, target: grant }))
+        } else {
+            Step::Secure(vec![grant])
+        };
+        return Ok(Answer { holder: None, step });
+    }
+    let secured = allocator.grant_claim(pool, holder.clone(), address, &consumer, Purpose::Handover)?;
+    let mut target = Grant { claim: claim.clone(), is_exposed: true, ..secured.clone() };
+    target.annotations.insert(marks::PURPOSE.to_owned(), Purpose::Nic.as_str().to_owned());
+    // The holder never moves with its cluster, and a paused Cluster must not keep it from going.
+    let secured = Grant { cluster: None, ..secured };
+    Ok(Answer { holder: Some(secured), step: Step::HandOver(Box::new(HandOver { holder, target })) })
+}
+
+/// The pool that a waiting claim names, if it can be drawn on.
+pub(super) fn pool_of<'a>(allocator: &Allocator<'a>, reference: &Key) -> Result<&'a Pool> {
+    let inventory = allocator.inventory();
+    inventory.pool(reference).and_then(|pool| inventory.pools.get_live(pool.key())).ok_or_else(|| {
+        let problem = match allocator.pools.state(reference, None) {
+            PoolState::NoApi => "the cluster has no API for that kind".to_owned(),
+            PoolState::Invalid(problem) => format!("it is malformed: {problem}"),
+            PoolState::Unknown => "it cannot be read".to_owned(),
+            _ => "it does not exist".to_owned(),
+        };
+        Failure::refused(format!("the claim names {reference}, but {problem}")).hint(
+            "provide that pool, or give the machine another source with --pool, --address, --dhcp or --no-ip",
+        )
+    })
+}
+
+/// The job for `claim claim/NAME`.
+pub(super) fn job<'a>(
+    allocator: &mut Allocator<'a>,
+    claim: &'a Claim,
+    address: Option<IpAddr>,
+) -> Result<Job> {
+    let (fleet, key) = (&allocator.ledger.fleet, &claim.object.key);
+    let mut job =
+        Job::new(key, format!("claim {}", key.name), format!("answered from pool {}", claim.pool.name));
+    let holder = holder_of(key);
+    let leftover = fleet.front_of(&holder).map(|_| Step::Release(Release::of(fleet, &holder)));
+    if let Some(record) = fleet.answer_of(claim) {
+        if let Some(address) = address.filter(|address| *address != record.address) {
+            return Err(Failure::refused(format!(
+                "it already has {}, which may be in use, so it cannot have {address}",
+                record.address
+            ))
+            .hint("replace its machine to change the address"));
+        }
+        job.summary = format!("has {} from pool {}", record.address, claim.pool.name);
+        job.steps.extend(leftover);
+        return Ok(job);
+    }
+    if claim.object.is_deleting() {
+        return Err(Failure::refused("it is being deleted")
+            .hint(format!("if it stays, see why: {}", Command::new("check").namespace(&key.namespace))));
+    }
+    if claim.object.is_from_file() && allocator.inventory().coverage.is_live {
+        return Err(Failure::unusable("answering it is a change to the cluster, which -f never makes")
+            .hint("leave -f out, or add --local"));
+    }
+    let pool = pool_of(allocator, &claim.pool)?;
+    let user = fleet.user_of(&claim.object);
+    let mut address = address;
+    if let Some((view, _)) = user.filter(|(view, _)| view.has_booted() && claim.answer.is_some()) {
+        let mut in_use = view.reported().filter(|reported| pool.can_allocate(*reported));
+        address = match (address, in_use.next()) {
+            (None, None) => {
+                return Err(Failure::refused(format!(
+                    "machine {} has booted, and reports no address of the pool",
+                    view.name()
+                ))
+                .hint("name the address that it uses with --address"));
+            }
+            (Some(named), Some(used)) if named != used && !in_use.any(|other| other == named) => {
+                return Err(Failure::refused(format!(
+                    "machine {} has booted and uses {used}, not {named}",
+                    view.name()
+                ))
+                .hint("leave --address out"));
+            }
+            (named, used) => named.or(used),
+        };
+    }
+    let consumer = Consumer {
+        key: user.map_or(key, |(view, _)| view.key()).clone(),
+        nic: user.and_then(|(_, nic)| nic),
+        ..Consumer::new(key, Some(&claim.object), claim.cluster.as_deref())
+    };
+    let answer = answer(allocator, pool, key, address, &consumer)?;
+    let reuses_holder = answer
+        .holder
+        .as_ref()
+        .is_none_or(|grant| allocator.address_of(&holder, pool) == grant.wish.address());
+    job.steps.extend(leftover.filter(|_| !reuses_holder));
+    job.steps.extend(answer.holder.map(|grant| Step::Secure(vec![grant])));
+    job.steps.push(answer.step);
+    note_old_controller(&mut job, Controller::of(allocator.inventory(), pool, &key.kind));
+    job.effect("Whatever waits on the claim goes on with that address.");
+    Ok(job)
+}
+
+pub(super) fn note_old_controller(job: &mut Job, controller: Controller) {
+    if let Controller::TooOld(release) = controller {
+        job.warn(format!("Metal3 IPAM {release} ignores Cluster API claims, so the plugin answers, and adds a native twin for it to count. v1.10 serves them: clusterctl init --ipam metal3"));
+    }
+}

@@ -1,0 +1,156 @@
+//! What follows from changing a machine, for the preview and for `--wait`.
+
+use jiff::Timestamp;
+
+use super::machine::Work;
+use crate::command::Command;
+use crate::inventory::{self, Group, Inventory, MachineView, Nic, Template};
+use crate::net::Family;
+use crate::plan::Check;
+use crate::providers::{self, capi};
+use crate::words;
+
+/// A health check is mentioned once it is this close to firing.
+const SOON_SECONDS: i64 = 600;
+
+pub(super) fn add(work: &mut Work, nics: &[Nic]) {
+    let (view, inventory) = (work.view, work.allocator.inventory());
+    let still_held: Vec<_> =
+        nics.iter().enumerate().filter(|(_, nic)| nic.is_unaddressed()).map(|(index, _)| index).collect();
+    let paused = view
+        .cluster
+        .filter(|cluster| cluster.is_paused)
+        .map(|cluster| &cluster.object)
+        .or_else(|| view.objects().find(|object| inventory::is_paused(object)));
+    if paused.is_none() && still_held.is_empty() && !work.is_from_file() {
+        work.job.follow.extend(boot_check(view));
+    }
+    if work.job.steps.is_empty() || view.has_booted() || nics.is_empty() {
+        return;
+    }
+    let is_from_file = work.is_from_file();
+    let job = &mut work.job;
+    match paused {
+        _ if !still_held.is_empty() => {
+            job.effect(format!("The machine stays held by NIC {}.", words::join(still_held, " and ")))
+        }
+        _ if is_from_file => job.effect("Once this is applied, the VM boots with these settings."),
+        None => job.effect("The VM boots with these settings, which cannot be changed afterwards."),
+        Some(_) => {}
+    }
+    if let Some(paused) = paused {
+        job.effect(format!("{} is paused: the change takes effect when it is resumed.", paused.key));
+    }
+    if nics != view.nics {
+        address_warnings(inventory, view, nics).into_iter().for_each(|warning| job.warn(warning));
+    }
+    health_check_warning(inventory, view)
+        .into_iter()
+        .chain(replacement_warning(inventory, view))
+        .for_each(|warning| job.warn(warning));
+}
+
+fn boot_check(view: &MachineView) -> Option<Check> {
+    let key = view
+        .vm
+        .map(|vm| vm.object.key.clone())
+        .or_else(|| Some(providers::nics(&view.key().kind)?.vm_of(&view.face().key)))?;
+    Some(Check::new(&key, "the VM is powered on", |seen| match seen.vms.iter().next() {
+        Some(vm) if vm.has_booted => None,
+        Some(vm) if vm.nics.iter().any(Nic::is_unaddressed) => {
+            Some("its controller has not copied the change".into())
+        }
+        Some(_) => Some("it has the change, and is still off".into()),
+        None => Some("it does not exist yet".into()),
+    }))
+}
+
+fn address_warnings(inventory: &Inventory, view: &MachineView, nics: &[Nic]) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for family in Family::BOTH {
+        let has_gateway = |nic: &Nic| {
+            let layouts = nic.pools.iter().filter_map(|pool| inventory.pool(pool)?.layout.as_ref());
+            layouts.flat_map(|layout| layout.gateways()).any(|gateway| Family::of(gateway) == family)
+                || nic.pools.is_empty() && nic.gateway(family).is_some()
+        };
+        let routed: Vec<_> =
+            nics.iter().enumerate().filter(|(_, nic)| has_gateway(nic)).map(|(index, _)| index).collect();
+        if routed.len() > 1 {
+            warnings.push(format!(
+                "NICs {} each have an {family} gateway, so the guest gets competing default routes.",
+                words::join(routed, " and ")
+            ));
+        }
+    }
+    let is_all_static = nics.iter().all(|nic| {
+        nic.no_ip || !nic.addresses.is_empty() && nic.pools.is_empty() && !nic.dhcp4 && !nic.dhcp6
+    });
+    if is_all_static && nics.iter().all(|nic| nic.gateways.is_empty() && nic.routes.is_empty()) {
+        warnings.push("No NIC has a gateway or a route, so the guest reaches only its own subnet. --gateway gives it one.".into());
+    }
+    let statics = nics.iter().flat_map(|nic| &nic.addresses);
+    if let Some((role, cidr)) = statics.filter_map(|host| view.cluster?.internal_cidr(host.addr())).next() {
+        warnings.push(format!("The address is inside the cluster's {role} CIDR {cidr}."));
+    }
+    warnings
+}
+
+/// The startup timeout runs during a hold.
+fn health_check_warning(inventory: &Inventory, view: &MachineView) -> Option<String> {
+    let age = view.machine?.object.age_seconds(Timestamp::now())?;
+    let checks = inventory.health_checks.in_namespace(&view.key().namespace).filter(|check| {
+        let selects = check.selector.as_ref().is_some_and(|selector| selector.matches(&view.face().labels));
+        selects && check.startup_timeout_seconds > 0 && Some(check.cluster.as_str()) == view.cluster_name()
+    });
+    let check = checks.min_by_key(|check| check.startup_timeout_seconds)?;
+    let when = match check.startup_timeout_seconds - age {
+        ..=0 => "at any moment".to_owned(),
+        left @ ..=SOON_SECONDS => format!("in {}", words::span(left)),
+        _ => return None,
+    };
+    Some(format!(
+        "MachineHealthCheck {} may replace the machine {when} unless it joins first, which discards this change.",
+        check.object.name()
+    ))
+}
+
+/// The group that would replace the machine.
+pub fn group_of<'a>(inventory: &'a Inventory, view: &MachineView) -> Option<&'a Group> {
+    inventory.groups.in_namespace(&view.key().namespace).find(|group| capi::is_member(view.face(), group))
+}
+
+/// The template of the machine's replacement, and those of its NICs that would hold it.
+pub fn held_in_template<'a>(
+    inventory: &'a Inventory,
+    view: &MachineView,
+) -> Option<(&'a Template, Vec<usize>)> {
+    let key = group_of(inventory, view)
+        .and_then(|group| group.template.as_ref())
+        .or(view.infra.template.as_ref())?;
+    let template = inventory.templates.get(key)?;
+    let would_hold = |(index, nic): &(usize, &Nic)| {
+        let nic = view.effective(*index, (*nic).clone());
+        nic.is_unaddressed()
+            || nic.pools.iter().any(|pool| inventory.pool(pool).is_none() && inventory.is_missing(pool))
+    };
+    Some((template, template.nics.iter().enumerate().filter(would_hold).map(|(index, _)| index).collect()))
+}
+
+fn replacement_warning(inventory: &Inventory, view: &MachineView) -> Option<String> {
+    let (template, held) = held_in_template(inventory, view)?;
+    let (index, group) = (held.first()?, group_of(inventory, view));
+    let cure = group.filter(|group| !group.is_class_managed).map_or(String::new(), |group| {
+        let target = format!("{}/{}", group.object.key.kind.name().to_lowercase(), group.object.name());
+        format!(
+            " To prevent that, add --pool, --dhcp or --no-ip to: {}",
+            Command::new("template")
+                .target(target)
+                .namespace(group.object.namespace())
+                .option("--nic", index)
+        )
+    });
+    Some(format!(
+        "A replacement will be held again, by NIC {index} of template {}.{cure}",
+        template.object.name()
+    ))
+}

@@ -1,0 +1,152 @@
+//! What the user wants for a NIC. Flags, sheets and prompts all fill in this.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::str::FromStr;
+
+use crate::command::Command;
+use crate::failure::{Failure, Result};
+use crate::inventory::Nic;
+use crate::net::{AddressSpec, DnsName, Family, Route};
+use crate::plan::lookup::Name;
+use crate::words;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Intent {
+    pub source: Source,
+    pub gateways: Vec<IpAddr>,
+    pub nameservers: Vec<IpAddr>,
+    pub search_domains: Vec<DnsName>,
+    pub routes: Vec<Route>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Source {
+    /// Each address belongs to the pool that has it.
+    Pools(Vec<Name>, Vec<AddressSpec>),
+    Static(Vec<AddressSpec>),
+    Dhcp(Dhcp),
+    NoIp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Dhcp {
+    #[value(name = "4")]
+    V4,
+    #[value(name = "6")]
+    V6,
+    Both,
+}
+
+/// `INDEX`, `DEVICE` or `NETWORK`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum NicName {
+    Index(usize),
+    Name(String),
+}
+
+impl Dhcp {
+    pub fn covers(self, family: Family) -> bool {
+        !matches!((self, family), (Self::V4, Family::V6) | (Self::V6, Family::V4))
+    }
+}
+
+impl From<Source> for Intent {
+    fn from(source: Source) -> Self {
+        Self {
+            source,
+            gateways: Vec::new(),
+            nameservers: Vec::new(),
+            search_domains: Vec::new(),
+            routes: Vec::new(),
+        }
+    }
+}
+
+impl Intent {
+    pub fn addresses(&self) -> &[AddressSpec] {
+        match &self.source {
+            Source::Pools(_, addresses) | Source::Static(addresses) => addresses,
+            _ => &[],
+        }
+    }
+
+    pub fn pools(&self) -> &[Name] {
+        if let Source::Pools(pools, _) = &self.source { pools } else { &[] }
+    }
+
+    /// Adds the flags that mean this intent.
+    pub fn as_flags(&self, command: Command) -> Command {
+        let command = match &self.source {
+            Source::Pools(pools, _) => command.options("--pool", pools),
+            Source::Static(_) => command,
+            Source::Dhcp(Dhcp::V4) => command.flag("--dhcp"),
+            Source::Dhcp(Dhcp::V6) => command.flag("--dhcp=6"),
+            Source::Dhcp(Dhcp::Both) => command.flag("--dhcp=both"),
+            Source::NoIp => command.flag("--no-ip"),
+        };
+        command
+            .options("--address", self.addresses())
+            .options("--gateway", &self.gateways)
+            .options("--dns", &self.nameservers)
+            .options("--search", &self.search_domains)
+            .options("--route", &self.routes)
+    }
+}
+
+impl NicName {
+    pub fn find(&self, nics: &[Nic]) -> Result<usize> {
+        let matching = |matches: &dyn Fn(usize, &Nic) -> bool| -> Vec<usize> {
+            nics.iter()
+                .enumerate()
+                .filter(|(index, nic)| matches(*index, nic))
+                .map(|(index, _)| index)
+                .collect()
+        };
+        let typed = self.to_string();
+        let mut found =
+            matching(&|index, nic| *self == Self::Index(index) || nic.device_name(index) == typed);
+        if found.is_empty() {
+            // A network is also known by the last part of its inventory path, and may be named by a number.
+            found =
+                matching(&|_, nic| nic.network == typed || nic.network.rsplit('/').next() == Some(&typed));
+        }
+        match found[..] {
+            [index] => Ok(index),
+            [] => Err(Failure::refused(format!(
+                "it has no NIC {typed}; its NICs are {}",
+                describe(nics, 0..nics.len())
+            ))
+            .hint("name one with --nic")),
+            _ => Err(ambiguous(&format!("NIC {typed} is ambiguous"), nics, found)),
+        }
+    }
+}
+
+pub fn ambiguous(problem: &str, nics: &[Nic], indexes: impl IntoIterator<Item = usize>) -> Failure {
+    Failure::unusable(format!("{problem}: {}", describe(nics, indexes))).hint("choose one with --nic INDEX")
+}
+
+fn describe(nics: &[Nic], indexes: impl IntoIterator<Item = usize>) -> String {
+    let described = indexes.into_iter().filter_map(|index| {
+        nics.get(index).map(|nic| format!("{index} ({}, {})", nic.device_name(index), nic.network))
+    });
+    words::join(described, ", ")
+}
+
+impl FromStr for NicName {
+    type Err = std::convert::Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(text.parse().map_or_else(|_| Self::Name(text.to_owned()), Self::Index))
+    }
+}
+
+impl fmt::Display for NicName {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Index(index) => index.fmt(f),
+            Self::Name(name) => name.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,371 @@
+//! The job for one machine: what is cleared first, what is recorded, the patch, and what follows.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use serde_json::Value;
+
+use super::select::{self, Hold};
+use super::settings::{self, Reference};
+use super::{Intent, Source, Wanted, consequences, pooled, statics, tidy};
+use crate::command::Command;
+use crate::failure::{Failure, Result};
+use crate::inventory::{self, MachineView, Nic, Pool, Vm};
+use crate::object::Key;
+use crate::plan::{
+    Allocator, Check, Consumer, Edit, Grant, Job, Leases, Step, answer, expected_leases, lookup,
+};
+use crate::providers::{self, NicChange};
+use crate::words;
+
+/// A job under construction.
+pub(super) struct Work<'w, 'a> {
+    pub allocator: &'w mut Allocator<'a>,
+    pub view: &'a MachineView<'a>,
+    pub job: Job,
+    /// The claims that the result relies on. The machine's others are leftovers.
+    pub kept: BTreeSet<Key>,
+    /// Before anything else.
+    pub first: Vec<Step>,
+    /// NICs that must let go of their pools before their new claims can be recorded.
+    pub emptied: Vec<usize>,
+    pub after_emptying: Vec<Step>,
+    pub grants: Vec<Grant>,
+    /// After the patch.
+    pub last: Vec<Step>,
+}
+
+/// The new settings of a NIC, given the addresses that its job secures.
+pub(super) type Outcome = Box<dyn Fn(&Leases) -> Result<Nic>>;
+
+pub(super) fn blank_job(view: &MachineView, origins: &[String]) -> Job {
+    let origin = if origins.is_empty() { String::new() } else { format!("{}: ", origins.join(", ")) };
+    Job::new(view.key(), format!("{origin}machine {}", view.name()), "")
+}
+
+pub(super) fn job<'a>(
+    allocator: &mut Allocator<'a>,
+    view: &'a MachineView<'a>,
+    wanted: &Wanted,
+) -> Result<Job> {
+    let mut work = Work {
+        allocator,
+        view,
+        job: blank_job(view, &[]),
+        kept: BTreeSet::new(),
+        first: Vec::new(),
+        emptied: Vec::new(),
+        after_emptying: Vec::new(),
+        grants: Vec::new(),
+        last: Vec::new(),
+    };
+    let planned = work.plan_changes(wanted);
+    // What is already so needs no refusing, whatever state the machine is in.
+    let is_change = planned.as_ref().map_or(true, |(_, nics)| *nics != view.nics || !work.emptied.is_empty());
+    if is_change && !wanted.changes.is_empty() {
+        check_changeable(work.allocator, view)?;
+    }
+    let (outcomes, nics) = planned?;
+    if !wanted.answers.is_empty() || view.nics.is_empty() {
+        work.answer_claims(&wanted.answers)?;
+    }
+    tidy::release_leftovers(&mut work, wanted, &nics);
+    work.finish(wanted, outcomes, &nics)
+}
+
+fn check_changeable(allocator: &Allocator, view: &MachineView) -> Result<()> {
+    let live = allocator.inventory().infra_machines.get_live(view.key());
+    if view.is_deleting() {
+        Err(Failure::refused("it is being deleted").hint("wait for its replacement"))
+    } else if view.has_booted() || live.is_some_and(|live| live.has_booted) {
+        Err(Failure::refused("it has booted, and its guest would keep its present addresses").hint(format!(
+            "replace the machine; for a whole group, see {}",
+            Command::new("template").flag("--help")
+        )))
+    } else {
+        Ok(())
+    }
+}
+
+impl<'a> Work<'_, 'a> {
+    pub fn consumer(&self, nic: usize) -> Consumer {
+        let live =
+            self.allocator.inventory().infra_machines.get_live(self.view.key()).map(|infra| &infra.object);
+        Consumer {
+            nic: Some(nic),
+            own_claims: tidy::unpublished(self, nic),
+            ..Consumer::new(self.view.key(), live, self.view.cluster_name())
+        }
+    }
+
+    pub fn is_from_file(&self) -> bool {
+        self.view.infra.object.is_from_file()
+    }
+
+    /// Whether no controller will copy a patch to the VM for now.
+    pub fn is_paused(&self) -> bool {
+        self.view.cluster.is_some_and(|cluster| cluster.is_paused)
+            || inventory::is_paused(&self.view.infra.object)
+    }
+
+    /// Waits until the VM's copy of a NIC passes a test.
+    pub fn await_vm(&self, nic: usize, shows: impl Fn(&Nic) -> bool + 'static) -> Option<Step> {
+        let key = &self.view.vm?.object.key;
+        Some(Step::Await(Check::new(key, format!("{key} shows the change"), move |seen| {
+            let is_stale = seen.vms.iter().filter_map(|vm| vm.nics.get(nic)).any(|nic| !shows(nic));
+            is_stale.then(|| {
+                "its controller has not copied the change, so the old claim was left in place".into()
+            })
+        })))
+    }
+
+    pub fn require_unbooted(&self, consequence: &'static str) -> Option<Step> {
+        let key = &self.view.vm?.object.key;
+        let objection = move |vm: &Vm| {
+            vm.has_booted.then(|| format!("the VM has booted in the meantime, so {consequence}"))
+        };
+        Some(Step::Require(Check::new(key, "the VM has not booted", move |seen| {
+            seen.vms.iter().find_map(objection)
+        })))
+    }
+
+    fn references(&self, nic: usize) -> Vec<Reference> {
+        let slots = self.allocator.ledger.fleet.slots(self.view).into_iter().filter(|slot| slot.nic == nic);
+        slots
+            .map(|slot| {
+                let hold = select::slot_hold(self.allocator, &slot);
+                Reference {
+                    family: self.allocator.inventory().pool(&slot.pool).and_then(Pool::family),
+                    is_stuck: hold == Some(Hold::Stuck),
+                    is_answered: hold.is_none(),
+                }
+            })
+            .collect()
+    }
+
+    /// Each changed NIC's outcome, and all NICs as they are expected to end up.
+    fn plan_changes(&mut self, wanted: &Wanted) -> Result<(Vec<Outcome>, Vec<Nic>)> {
+        let (view, mut outcomes) = (self.view, Vec::new());
+        let mut nics = view.nics.clone();
+        for (index, nic) in nics.iter_mut().enumerate() {
+            let Some(intent) = wanted.changes.get(&index) else { continue };
+            let outcome = self.plan_nic(index, nic, intent)?;
+            let expected = expected_leases(&self.grants);
+            *nic = outcome(&expected)?;
+            self.check_nic(index, nic, intent)?;
+            outcomes.push(outcome);
+        }
+        if nics != view.nics && nics.iter().all(|nic| nic.no_ip && !nic.gets_address()) {
+            return Err(Failure::refused(
+                "no NIC would be left with an address, so the machine could never join its cluster",
+            )
+            .hint("give one NIC an address with --pool, --address or --dhcp"));
+        }
+        Ok((outcomes, nics))
+    }
+
+    fn plan_nic(&mut self, index: usize, before: &Nic, intent: &Intent) -> Result<Outcome> {
+        let references = self.references(index);
+        let mut nic = match &intent.source {
+            Source::NoIp => settings::no_ip(before),
+            Source::Dhcp(dhcp) => settings::dhcp(before, &references, *dhcp),
+            Source::Static(specs) => return statics::named(self, index, before, &references, specs, intent),
+            Source::Pools(names, specs) => {
+                let (inventory, namespace) = (self.allocator.inventory(), &self.view.key().namespace);
+                let pools = names
+                    .iter()
+                    .map(|name| lookup::pool(inventory, namespace, name))
+                    .collect::<Result<Vec<_>>>()?;
+                let wishes = pooled::wishes(self, index, &pools, specs)?;
+                if statics::suits(self, index, before, &wishes) {
+                    return statics::from_pools(self, index, before, &references, &wishes, intent);
+                }
+                let nic = settings::pools(before, &references, &pools);
+                self.check_nic(index, &nic, intent)?;
+                pooled::plan(self, index, &nic, &wishes)?;
+                nic
+            }
+        };
+        let pool_gateways = self.pool_gateways(&nic);
+        settings::add_options(&mut nic, before, intent, &pool_gateways)?;
+        Ok(Box::new(move |_| Ok(nic.clone())))
+    }
+
+    pub fn pool_gateways(&self, nic: &Nic) -> Vec<IpAddr> {
+        let layouts =
+            nic.pools.iter().filter_map(|pool| self.allocator.inventory().pool(pool)?.layout.as_ref());
+        layouts.flat_map(|layout| layout.gateways()).collect()
+    }
+
+    fn check_nic(&self, index: usize, nic: &Nic, intent: &Intent) -> Result<()> {
+        let view = self.view;
+        let (effective, overrides) =
+            (view.effective(index, nic.clone()), view.overrides.get(index).cloned().unwrap_or_default());
+        let overridden = [
+            ("pools", effective.pools != nic.pools),
+            ("DHCP setting", (effective.dhcp4, effective.dhcp6) != (nic.dhcp4, nic.dhcp6)),
+            ("name servers", overrides.sets_nameservers && !intent.nameservers.is_empty()),
+            ("search domains", overrides.sets_search_domains && !intent.search_domains.is_empty()),
+        ];
+        if let Some((field, _)) = overridden.into_iter().find(|(_, is_overridden)| *is_overridden) {
+            let domain = view.failure_domain().unwrap_or_default();
+            return Err(Failure::refused(format!("failure domain {domain} overrides the {field} of NIC {index}, so the change would have no effect"))
+                .hint("change the networkConfigurations of the failure domain, or place the machine in another"));
+        }
+        let old_pools = view.nics.get(index).map_or(&[][..], |before| &before.pools);
+        let moved = nic
+            .pools
+            .iter()
+            .enumerate()
+            .find(|(place, pool)| old_pools.contains(pool) && old_pools.get(*place) != Some(pool));
+        if let Some((_, pool)) = moved.filter(|_| view.vm.is_some()) {
+            return Err(Failure::refused(format!(
+                "NIC {index} also draws on {pool}, whose claim would be renumbered and lost"
+            ))
+            .hint("replace the other pool in its place with --pool, or change both families at once"));
+        }
+        match providers::nics(&view.key().kind).and_then(|provider| provider.objection(nic)) {
+            Some(objection) => {
+                Err(Failure::refused(objection).hint("choose an address that is shorter when written out"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// For `claim MACHINE` with no action.
+    fn answer_claims(&mut self, nics: &[usize]) -> Result<()> {
+        let (view, fleet) = (self.view, &self.allocator.ledger.fleet);
+        let holds = select::holds(self.allocator, view);
+        let mut pools = Vec::new();
+        for slot in fleet
+            .slots(view)
+            .iter()
+            .filter(|slot| nics.contains(&slot.nic) && view.vm.is_some() && !holds.is_empty())
+        {
+            if select::slot_hold(self.allocator, slot).is_some() {
+                let pool = answer::pool_of(self.allocator, &slot.pool)?;
+                pooled::plan_slot(self, slot.nic, slot.index, pool, None)?;
+                pools.push(pool.object.name());
+            }
+        }
+        // A provider that keeps its NICs elsewhere still has claims.
+        let others = fleet
+            .claims_of(view)
+            .iter()
+            .filter_map(|key| fleet.inventory.claims.get(key))
+            .filter(|_| view.nics.is_empty());
+        for claim in others
+            .filter(|claim| fleet.answer_of(claim).is_none() && !crate::object::marks::is_ours(&claim.object))
+        {
+            let job = answer::job(self.allocator, claim, None)?;
+            self.kept.insert(answer::holder_of(&claim.object.key));
+            self.last.extend(job.steps);
+            self.job.notes.extend(job.notes);
+            pools.push(&claim.pool.name);
+        }
+        let unaddressed =
+            holds.iter().find(|(index, hold)| *hold == Hold::Unaddressed && nics.contains(index));
+        match unaddressed {
+            Some((index, _)) if pools.is_empty() && !tidy::has_leftovers(self.allocator, view) => {
+                Err(Failure::unusable(format!("NIC {index} has no address source, and none was given"))
+                    .hint("pass --pool POOL, --address CIDR, --dhcp or --no-ip"))
+            }
+            _ => {
+                self.job.summary = if pools.is_empty() {
+                    "waits on no claim".into()
+                } else {
+                    format!("answered from pool {}", pools.join(", "))
+                };
+                Ok(())
+            }
+        }
+    }
+
+    fn finish(mut self, wanted: &Wanted, outcomes: Vec<Outcome>, nics: &[Nic]) -> Result<Job> {
+        let view = self.view;
+        let mut steps = std::mem::take(&mut self.first);
+        let mut patch = Vec::new();
+        if !wanted.changes.is_empty() {
+            let emptied = |index: usize, nic: &Nic| {
+                if self.emptied.contains(&index) {
+                    Nic { pools: Vec::new(), ..nic.clone() }
+                } else {
+                    nic.clone()
+                }
+            };
+            let changes = wanted.changes.iter().filter_map(|(&index, intent)| {
+                let before = view.nics.get(index)?.clone();
+                let networks = view.nics.iter().map(|nic| nic.network.clone()).collect();
+                Some((
+                    NicChange {
+                        index,
+                        networks,
+                        after: emptied(index, &before),
+                        before,
+                        search_domains: Vec::new(),
+                    },
+                    intent.search_domains.clone(),
+                ))
+            });
+            let (changes, search_domains): (Vec<_>, Vec<_>) = changes.unzip();
+            let emptying: Vec<_> =
+                changes.iter().filter(|change| change.before != change.after).cloned().collect();
+            let emptying = Edit::new(&view.infra.object, writer(view.key(), emptying))?;
+            let guard = self.require_unbooted("it was not changed");
+            if let Some(step) = emptying.clone().into_step() {
+                steps.extend(guard.clone().into_iter().chain([step]));
+            }
+            let key = view.key().clone();
+            let publish = move |leases: &Leases| {
+                let parts = changes.iter().zip(&outcomes).zip(&search_domains);
+                let changes = parts.map(|((change, outcome), domains)| {
+                    Ok(NicChange {
+                        before: change.after.clone(),
+                        after: outcome(leases)?,
+                        search_domains: domains.clone(),
+                        ..change.clone()
+                    })
+                });
+                let mut changes = changes.collect::<Result<Vec<_>>>()?;
+                changes.retain(|change| change.before != change.after || !change.search_domains.is_empty());
+                let edit = emptying.then(writer(&key, changes)).into_step();
+                Ok(edit.map(|edit| guard.clone().into_iter().chain([edit]).collect()).unwrap_or_default())
+            };
+            let expected = expected_leases(&self.grants);
+            let expected_steps: Vec<Step> = publish(&expected)?;
+            if !expected_steps.is_empty() {
+                check_changeable(self.allocator, view)?;
+                patch.push(Step::with_leases(publish));
+            }
+            let describe = |(index, intent): (&usize, &Intent)| match (&intent.source, nics.get(*index)) {
+                (Source::Pools(pools, _), _) => format!(
+                    "NIC {index} from pool {}",
+                    words::join(pools.iter().map(|pool| &pool.name), " and ")
+                ),
+                (_, nic) => format!("NIC {index} with {}", nic.map(settings::describe).unwrap_or_default()),
+            };
+            self.job.summary = words::join(wanted.changes.iter().map(describe), ", ");
+        }
+        steps.append(&mut self.after_emptying);
+        let controller = self.grants.first().map(|grant| grant.controller.clone());
+        controller.into_iter().for_each(|controller| answer::note_old_controller(&mut self.job, controller));
+        steps.extend((!self.grants.is_empty()).then(|| Step::Secure(std::mem::take(&mut self.grants))));
+        steps.extend(patch);
+        steps.append(&mut self.last);
+        if self.job.summary.is_empty() || self.job.summary == "waits on no claim" && !steps.is_empty() {
+            self.job.summary = "old claims released".into();
+        }
+        self.job.steps = steps;
+        consequences::add(&mut self, nics);
+        Ok(self.job)
+    }
+}
+
+fn writer(machine: &Key, changes: Vec<NicChange>) -> impl Fn(&mut Value) + use<> {
+    let provider = providers::nics(&machine.kind);
+    move |document| {
+        provider
+            .iter()
+            .for_each(|provider| changes.iter().for_each(|change| provider.write(document, change)))
+    }
+}

@@ -1,0 +1,179 @@
+//! Plans `claim`: gives NICs and unresolved claims an address, DHCP, or none.
+
+mod consequences;
+mod intent;
+mod machine;
+mod pooled;
+mod select;
+pub(super) mod settings;
+mod statics;
+mod tidy;
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+pub use consequences::{group_of, held_in_template};
+pub(super) use intent::ambiguous as ambiguous_nic;
+pub use intent::{Dhcp, Intent, NicName, Source};
+pub use select::{Hold, everything_held, holds};
+
+use super::{Allocator, Job, answer};
+use crate::failure::{Failure, Result};
+use crate::inventory::{Claim, MachineView};
+use crate::net::AddressSpec;
+
+#[derive(Clone)]
+pub struct Request<'a> {
+    pub target: Target<'a>,
+    /// Where it comes from, such as a sheet's line.
+    pub origin: Option<String>,
+}
+
+#[derive(Clone)]
+pub enum Target<'a> {
+    /// Without an intent, the claims that the machine waits on are answered.
+    Machine {
+        view: &'a MachineView<'a>,
+        nic: Option<NicName>,
+        intent: Option<Intent>,
+    },
+    /// Only what an interrupted run left behind is cleaned up.
+    Leftovers(&'a MachineView<'a>),
+    Claim {
+        claim: &'a Claim,
+        address: Option<IpAddr>,
+    },
+}
+
+/// What happens to a batch when one of its members must be refused.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OnRefusal {
+    /// For targets that the user named: a slip in one casts doubt on the rest.
+    WriteNothing,
+    GoOn,
+}
+
+/// What is asked of one machine. All of it goes in one patch, because the last NIC to get an
+/// address releases the VM at once.
+#[derive(Default)]
+struct Wanted {
+    changes: BTreeMap<usize, Intent>,
+    /// The NICs whose claims are to be answered.
+    answers: Vec<usize>,
+    origins: Vec<String>,
+}
+
+pub fn plan<'a>(
+    allocator: &mut Allocator<'a>,
+    requests: &[Request<'a>],
+    on_refusal: OnRefusal,
+) -> Result<Vec<Job>> {
+    requests.iter().flat_map(named_addresses).for_each(|address| allocator.set_aside(address));
+    let mut machines = BTreeMap::new();
+    let mut jobs = Vec::new();
+    for request in requests {
+        match &request.target {
+            Target::Claim { claim, address } => {
+                let key = &claim.object.key;
+                jobs.push(answer::job(allocator, claim, *address).unwrap_or_else(|failure| {
+                    refused(Job::new(key, format!("claim {}", key.name), ""), failure)
+                }));
+            }
+            Target::Machine { view, .. } | Target::Leftovers(view) => {
+                // Ranges are dealt out in name order.
+                let (_, wanted) = machines
+                    .entry((&view.key().namespace, view.name()))
+                    .or_insert_with(|| (*view, Wanted::default()));
+                if let Err(failure) = add_request(allocator, wanted, request) {
+                    jobs.push(refused(machine::blank_job(view, request.origin.as_slice()), failure));
+                }
+            }
+        }
+    }
+    for (view, wanted) in machines.into_values() {
+        if !jobs.iter().any(|job| job.refusal.is_some() && job.subject == *view.key()) {
+            jobs.push(
+                machine::job(allocator, view, &wanted)
+                    .unwrap_or_else(|failure| refused(machine::blank_job(view, &wanted.origins), failure)),
+            );
+        }
+    }
+    allocator.check_supply()?;
+    if on_refusal == OnRefusal::WriteNothing {
+        Failure::unless_empty(
+            jobs.iter().filter_map(|job| Some(job.refusal.clone()?.about(&job.name))).collect(),
+        )?;
+    }
+    Ok(jobs)
+}
+
+fn refused(job: Job, failure: Failure) -> Job {
+    Job { refusal: Some(failure), ..job }
+}
+
+fn named_addresses(request: &Request) -> Vec<IpAddr> {
+    match &request.target {
+        Target::Claim { address, .. } => Vec::from_iter(*address),
+        Target::Machine { intent: Some(intent), .. } => {
+            let singles = intent.addresses().iter().filter(|spec| !matches!(spec, AddressSpec::Range(..)));
+            singles.map(|spec| spec.range().first()).chain(intent.gateways.iter().copied()).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn add_request(allocator: &Allocator, wanted: &mut Wanted, request: &Request) -> Result<()> {
+    let Target::Machine { view, nic, intent } = &request.target else { return Ok(()) };
+    if let Some(operator) = view.infra.operator {
+        return Err(Failure::refused(format!("{operator} runs it, and its network cannot be changed"))
+            .hint("change the network in its machine template, and roll the group"));
+    }
+    let named = nic.as_ref().map(|nic| nic.find(&view.nics));
+    match intent {
+        None => {
+            wanted.answers.extend(named.transpose()?.map_or(0..view.nics.len(), |index| index..index + 1))
+        }
+        Some(_) if view.nics.is_empty() => {
+            return Err(Failure::refused(format!("its {} has no NIC that can be edited", view.key().kind))
+                .hint("with no other flag, `claim MACHINE` answers the claims that it waits on"));
+        }
+        Some(intent) => {
+            let index = named.unwrap_or_else(|| select::default_nic(allocator, view, intent))?;
+            match wanted.changes.get_mut(&index) {
+                Some(earlier) => merge(earlier, intent).ok_or_else(|| {
+                    let earlier =
+                        wanted.origins.last().map_or(String::new(), |origin| format!(", first on {origin}"));
+                    Failure::refused(format!("NIC {index} is given twice{earlier}"))
+                        .hint("keep one row for each NIC and address family")
+                })?,
+                None => drop(wanted.changes.insert(index, intent.clone())),
+            }
+        }
+    }
+    wanted.origins.extend(request.origin.clone());
+    Ok(())
+}
+
+/// A sheet gives a dual-stack NIC one row for each family.
+fn merge(earlier: &mut Intent, later: &Intent) -> Option<()> {
+    if earlier == later {
+        return Some(());
+    }
+    let family = |spec: &AddressSpec| spec.range().family();
+    if earlier.addresses().iter().any(|a| later.addresses().iter().any(|b| family(a) == family(b))) {
+        return None;
+    }
+    match (&mut earlier.source, &later.source) {
+        (Source::Static(addresses), Source::Static(more)) => addresses.extend(more),
+        (Source::Pools(pools, addresses), Source::Pools(more_pools, more)) if pools != more_pools => {
+            pools.extend_from_slice(more_pools);
+            addresses.extend(more);
+        }
+        _ => return None,
+    }
+    earlier.gateways.extend(&later.gateways);
+    let new_servers: Vec<_> =
+        later.nameservers.iter().filter(|server| !earlier.nameservers.contains(server)).collect();
+    earlier.nameservers.extend(new_servers);
+    Some(())
+}

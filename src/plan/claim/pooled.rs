@@ -1,0 +1,264 @@
+//! A NIC that refers to pools. Its claims are made under the names that the VM's controller adopts.
+
+use std::net::IpAddr;
+
+use super::machine::Work;
+use super::{statics, tidy};
+use crate::command::Command;
+use crate::failure::{Failure, Result};
+use crate::inventory::{Nic, Pool};
+use crate::net::AddressSpec;
+use crate::object::Key;
+use crate::object::marks::{self, Purpose, State};
+use crate::plan::{Step, answer};
+use crate::providers::claims;
+
+/// A pool, and the address in it if one was named.
+pub(super) type Wish<'a> = (&'a Pool, Option<IpAddr>);
+
+/// Pairs each named address with its pool.
+pub(super) fn wishes<'a>(
+    work: &Work<'_, 'a>,
+    nic: usize,
+    pools: &[&'a Pool],
+    specs: &[AddressSpec],
+) -> Result<Vec<Wish<'a>>> {
+    let mut wishes: Vec<Wish> = Vec::new();
+    for pool in pools {
+        if wishes.iter().any(|(other, _)| other.key() == pool.key()) {
+            return Err(Failure::unusable(format!("pool {} is named twice", pool.object.name()))
+                .hint("name each pool once"));
+        }
+        wishes.push((pool, None));
+    }
+    for spec in specs {
+        let range = spec.range();
+        let open = wishes.iter_mut().filter(|(_, address)| address.is_none());
+        let (pool, address) = open
+            .min_by_key(|(pool, _)| {
+                (!pool.can_allocate(range.first()), pool.family() != Some(range.family()))
+            })
+            .ok_or_else(|| {
+                Failure::unusable("there are more addresses than pools")
+                    .hint("give one --address for each --pool")
+            })?;
+        let chosen = statics::deal(work, nic, *spec, Some(pool), &[])?;
+        let prefix = pool.lease(chosen).map(|lease| lease.host.prefix_len());
+        if let Some((typed, actual)) = spec.prefix().zip(prefix).filter(|(typed, actual)| typed != actual) {
+            return Err(Failure::refused(format!(
+                "{} gives out /{actual} addresses, not /{typed}",
+                pool.key()
+            ))
+            .hint("leave the prefix length out"));
+        }
+        *address = Some(chosen);
+    }
+    Ok(wishes)
+}
+
+pub(super) fn plan<'a>(work: &mut Work<'_, 'a>, nic: usize, after: &Nic, wishes: &[Wish<'a>]) -> Result<()> {
+    for (index, reference) in after.pools.iter().enumerate() {
+        if let Some((pool, address)) = wishes.iter().find(|(pool, _)| pool.key() == reference) {
+            plan_slot(work, nic, index, pool, *address)?;
+        }
+    }
+    if !after.gateways.is_empty()
+        && work.view.nics.get(nic).is_some_and(|before| before.pools.is_empty())
+        && !after.addresses.is_empty()
+    {
+        work.job.warn(
+            "A NIC with a pool gets only the pool's gateway: the gateway of its static address is dropped.",
+        );
+    }
+    Ok(())
+}
+
+/// Makes the claim behind one pool reference exist and be answered.
+pub(super) fn plan_slot<'a>(
+    work: &mut Work<'_, 'a>,
+    nic: usize,
+    index: usize,
+    pool: &'a Pool,
+    address: Option<IpAddr>,
+) -> Result<()> {
+    let (view, fleet) = (work.view, &work.allocator.ledger.fleet);
+    let Some(vm) = view.vm else { return leave_to_controller(work, pool, view.key(), address) };
+    let key = view.key().sibling(claims::CLAIM, vm.claim_name(nic, index));
+    work.kept.insert(key.clone());
+    let reference = view.nics.get(nic).and_then(|nic| nic.pools.get(index));
+    let is_published = reference.is_some() || vm.nics.get(nic).is_some_and(|nic| index < nic.pools.len());
+    let claim = fleet.inventory.claims.get(&key);
+    let records = fleet.records_of(&key);
+    let objects =
+        || claim.map(|claim| &claim.object).into_iter().chain(records.iter().map(|record| &record.object));
+    let present = work.allocator.address_of(&key, pool);
+    let is_other_address = address.is_some() && !records.is_empty() && present != address;
+    let is_in_the_way = claim.is_some_and(|claim| claim.pool != *pool.key())
+        || records.iter().any(|record| record.pool != *pool.key())
+        || objects().any(|object| object.is_deleting() || State::of(object) == Some(State::Withdrawn));
+    let is_answered = claim.is_some_and(|claim| fleet.answer_of(claim).is_some());
+
+    if reference == Some(pool.key()) && !is_in_the_way {
+        return match present.filter(|_| is_answered) {
+            Some(present) if is_other_address => Err(Failure::refused(format!(
+                "NIC {nic} already has {present} from pool {}, and the VM may boot with it at any moment",
+                pool.object.name()
+            ))
+            .hint("replace the machine to change the address")),
+            Some(_) => Ok(()),
+            None if work.is_from_file() && fleet.inventory.coverage.is_live => Ok(()),
+            None => answer_exposed(work, nic, pool, &key, address),
+        };
+    }
+    if is_published && work.is_from_file() && is_in_the_way {
+        let finish = Command::new("claim").live().target(view.name()).namespace(&key.namespace);
+        work.job.warn(format!(
+            "Claim {} is bound to its old pool. Once the manifest is applied, replace the claim: {finish}",
+            key.name
+        ));
+        return leave_to_controller(work, pool, &key, address);
+    }
+    if is_published && (is_in_the_way || is_other_address) {
+        return repoint(work, nic, index, pool, &key, address);
+    }
+    let is_foreign = claim.is_some_and(|claim| !marks::is_ours(&claim.object));
+    // Unpublished, so whatever is there and does not suit can go.
+    let is_unusable = present.is_some_and(|present| {
+        work.allocator.check(present, &with_claim(work, nic, &key), Some(pool)).is_err()
+    });
+    if is_in_the_way || is_other_address || is_unusable && !is_published || is_foreign && !is_published {
+        work.first.push(tidy::release(work, &key, true));
+    } else if is_foreign {
+        return if is_answered { Ok(()) } else { answer_exposed(work, nic, pool, &key, address) };
+    }
+    record(work, nic, pool, &key, address)
+}
+
+fn with_claim(work: &Work, nic: usize, claim: &Key) -> crate::plan::Consumer {
+    let mut consumer = work.consumer(nic);
+    consumer.own_claims.push(claim.name.clone());
+    consumer
+}
+
+fn record<'a>(
+    work: &mut Work<'_, 'a>,
+    nic: usize,
+    pool: &'a Pool,
+    claim: &Key,
+    address: Option<IpAddr>,
+) -> Result<()> {
+    if pool.layout.is_some() && address.is_none() && !work.allocator.can_choose_from(pool) {
+        return leave_to_controller(work, pool, claim, None);
+    }
+    let consumer = work.consumer(nic);
+    let grant = work.allocator.grant(pool, &claim.name, address, &consumer, Purpose::Nic)?;
+    work.grants.push(grant);
+    Ok(())
+}
+
+fn answer_exposed<'a>(
+    work: &mut Work<'_, 'a>,
+    nic: usize,
+    pool: &'a Pool,
+    claim: &Key,
+    address: Option<IpAddr>,
+) -> Result<()> {
+    if pool.layout.is_some() && address.is_none() && !work.allocator.can_choose_from(pool) {
+        return leave_to_controller(work, pool, claim, None);
+    }
+    let consumer = work.consumer(nic);
+    let answer = answer::answer(work.allocator, pool, claim, address, &consumer)?;
+    let holder = answer::holder_of(claim);
+    if answer
+        .holder
+        .as_ref()
+        .is_none_or(|grant| work.allocator.address_of(&holder, pool) == grant.wish.address())
+    {
+        work.kept.insert(holder);
+    }
+    if let Step::Secure(grants) = &answer.step {
+        grants.iter().for_each(|grant| answer::note_old_controller(&mut work.job, grant.controller.clone()));
+    }
+    work.grants.extend(answer.holder);
+    work.last.push(answer.step);
+    Ok(())
+}
+
+/// Only refers to the pool, where no address can be recorded ahead of the reference.
+fn leave_to_controller(work: &mut Work, pool: &Pool, claim: &Key, address: Option<IpAddr>) -> Result<()> {
+    if let Some(address) = address {
+        return Err(Failure::refused(format!("{address} cannot be reserved in {} from here", pool.key()))
+            .hint("leave --address out, or run the command on the cluster without -f"));
+    }
+    work.allocator.check_serves(pool, &claim.sibling(claims::CLAIM, ""))?;
+    if work.allocator.pools.state(pool.key(), None).is_stuck() {
+        return Err(Failure::refused(format!("{} is exhausted: it has no free address", pool.key()))
+            .hint("choose another pool, or grow this one"));
+    }
+    work.job.effect(format!("The controller of pool {} chooses the address.", pool.object.name()));
+    Ok(())
+}
+
+/// The old claim has the name that the new one needs, and cannot be changed. It is deleted only
+/// once the VM no longer names its pool, or the VM's controller would make it again.
+fn repoint<'a>(
+    work: &mut Work<'_, 'a>,
+    nic: usize,
+    index: usize,
+    pool: &'a Pool,
+    claim: &Key,
+    address: Option<IpAddr>,
+) -> Result<()> {
+    if work.is_paused() {
+        return Err(Failure::refused(format!(
+            "claim {} must be replaced, which is not safe while the machine or its cluster is paused",
+            claim.name
+        ))
+        .hint("resume it first, or give a static --address"));
+    }
+    let has_address = !work.allocator.ledger.fleet.records_of(claim).is_empty();
+    let guard = work.require_unbooted("its old claim was kept").filter(|_| has_address);
+    let release = guard.into_iter().chain([tidy::release(work, claim, true)]);
+    // From the moment the old claim is gone, the pool's controller may answer the new one with
+    // an address of its own choice. Where that matters, the NIC is held without a pool meanwhile.
+    let ledger = work.allocator.ledger;
+    let traps = ledger.traps(pool);
+    let before = work.view.nics.get(nic);
+    let can_empty = before
+        .is_some_and(|nic| nic.pools.len() <= 1 && Nic { pools: Vec::new(), ..nic.clone() }.is_unaddressed())
+        && work.view.overrides.get(nic).is_none_or(|overrides| overrides.pools.is_empty());
+    if can_empty && (address.is_some() || !traps.is_empty()) {
+        work.emptied.push(nic);
+        let steps: Vec<_> =
+            work.await_vm(nic, |nic| nic.pools.is_empty()).into_iter().chain(release).collect();
+        work.after_emptying.extend(steps);
+        return record(work, nic, pool, claim, address);
+    }
+    let next =
+        pool.layout.as_ref().and_then(|layout| layout.allocatable.without(&ledger.recorded(pool)).lowest());
+    if let Some(address) = address {
+        return Err(Failure::refused(format!(
+            "{address} cannot be guaranteed while NIC {nic} keeps its other sources and claim {} is replaced",
+            claim.name
+        ))
+        .hint("leave --address out"));
+    }
+    if let Some(next) = next.filter(|next| traps.contains(*next)) {
+        return Err(Failure::refused(format!(
+            "the controller of {} could answer first, with {next}, which is not free",
+            pool.key()
+        ))
+        .hint(format!(
+            "record what is in use: {}",
+            Command::new("reserve").flag("--unrecorded").namespace(&claim.namespace)
+        )));
+    }
+    let reference = pool.key().clone();
+    let steps: Vec<_> = work
+        .await_vm(nic, move |nic| nic.pools.get(index) == Some(&reference))
+        .into_iter()
+        .chain(release)
+        .collect();
+    work.last.extend(steps);
+    answer_exposed(work, nic, pool, claim, None)
+}

@@ -1,0 +1,144 @@
+//! Which NICs and machines a command means when it does not name them.
+
+use super::intent::{Intent, NicName, Source, ambiguous};
+use super::{Request, Target, tidy};
+use crate::diagnose::{self, Code};
+use crate::failure::Result;
+use crate::inventory::{MachineView, Nic, Scope, Slot};
+use crate::net::Family;
+use crate::plan::Allocator;
+
+/// How a NIC keeps its VM from booting, the most pressing first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Hold {
+    Unaddressed,
+    /// On a pool that cannot serve it.
+    Stuck,
+    /// On a pool that could.
+    Waiting,
+}
+
+pub(super) fn slot_hold(allocator: &Allocator, slot: &Slot) -> Option<Hold> {
+    let claim = slot.claim.filter(|claim| claim.pool == slot.pool);
+    if claim.is_some_and(|claim| allocator.ledger.fleet.answer_of(claim).is_some()) {
+        return None;
+    }
+    let is_stuck = allocator.pools.state(&slot.pool, claim.map(|claim| &claim.object.key)).is_stuck();
+    Some(if is_stuck || claim.is_none() && slot.claim.is_some() { Hold::Stuck } else { Hold::Waiting })
+}
+
+/// The NICs that hold a machine, by index.
+pub fn holds(allocator: &Allocator, view: &MachineView) -> Vec<(usize, Hold)> {
+    if view.has_booted() || view.is_deleting() {
+        return Vec::new();
+    }
+    let slots = allocator.ledger.fleet.slots(view);
+    let hold = |(index, nic): (usize, &Nic)| {
+        let on_pools =
+            slots.iter().filter(|slot| slot.nic == index).filter_map(|slot| slot_hold(allocator, slot)).min();
+        Some((index, nic.is_unaddressed().then_some(Hold::Unaddressed).or(on_pools)?))
+    };
+    view.nics.iter().enumerate().filter_map(hold).collect()
+}
+
+/// The NIC that is held. Once a command has cured it, the same command must find it again
+/// rather than move on to a NIC that is merely waiting its turn.
+pub(super) fn default_nic(allocator: &Allocator, view: &MachineView, intent: &Intent) -> Result<usize> {
+    let holds = holds(allocator, view);
+    let with = |wanted: fn(Hold) -> bool| {
+        holds.iter().filter(|(_, hold)| wanted(*hold)).map(|(index, _)| *index).collect::<Vec<_>>()
+    };
+    let only = |indexes: Vec<usize>| match indexes[..] {
+        [] => None,
+        [index] => Some(Ok(index)),
+        _ => Some(Err(ambiguous("several NICs are held", &view.nics, indexes))),
+    };
+    let already = || {
+        (0..view.nics.len()).rev().find(|index| has_source(allocator, view, *index, &intent.source)).map(Ok)
+    };
+    let all = 0..view.nics.len();
+    only(with(|hold| hold != Hold::Waiting))
+        .or_else(already)
+        .or_else(|| only(with(|hold| hold == Hold::Waiting)))
+        .unwrap_or_else(|| {
+            if all.len() == 1 || view.has_booted() {
+                Ok(0)
+            } else {
+                Err(ambiguous("no NIC is held, and there are several", &view.nics, all))
+            }
+        })
+}
+
+fn has_source(allocator: &Allocator, view: &MachineView, index: usize, source: &Source) -> bool {
+    let Some(nic) = view.nics.get(index) else { return false };
+    match source {
+        Source::NoIp => nic.no_ip && !nic.gets_address(),
+        Source::Dhcp(dhcp) => Family::BOTH.into_iter().all(|family| !dhcp.covers(family) || nic.dhcp(family)),
+        Source::Static(specs) => {
+            specs.iter().all(|spec| nic.addresses.iter().any(|host| spec.range().contains(host.addr())))
+        }
+        Source::Pools(names, _) => names.iter().all(|name| {
+            let holdings = nic.addresses.iter().flat_map(|host| allocator.ledger.at(host.addr()));
+            let recording = holdings
+                .filter(|holding| holding.holder == view.key())
+                .filter_map(|holding| Some(holding.entry?.0));
+            nic.pools.iter().chain(recording).any(|pool| name.matches(pool))
+        }),
+    }
+}
+
+/// The requests that `--all` stands for.
+pub fn everything_held<'a>(
+    allocator: &Allocator<'a>,
+    scope: &Scope,
+    nic: Option<&NicName>,
+    intent: Option<&Intent>,
+    cause: Option<Code>,
+) -> Vec<Request<'a>> {
+    let fleet = &allocator.ledger.fleet;
+    let mut findings = diagnose::holds::findings(allocator.ledger, scope);
+    findings.retain(|finding| cause.is_none_or(|cause| finding.code == cause));
+    let found: std::collections::HashSet<_> = findings
+        .iter()
+        .filter_map(|finding| {
+            Some((finding.object.namespace.as_str(), finding.machine.as_deref()?, finding.nic))
+        })
+        .collect();
+    let mut targets = Vec::new();
+    for view in fleet.views().filter(|view| scope.admits_machine(view)) {
+        let named = nic.map(|nic| nic.find(&view.nics).ok());
+        let mut candidates =
+            (0..view.nics.len()).filter(|index| named.is_none_or(|named| named == Some(*index)));
+        let has_finding = |index| found.contains(&(view.key().namespace.as_str(), view.name(), Some(index)));
+        let holds = holds(allocator, view);
+        let is_wanted = |index: usize| match (cause, holds.iter().find(|(held, _)| *held == index), intent) {
+            (Some(_), _, _) => has_finding(index) && !view.has_booted(),
+            (None, None, _) | (None, Some((_, Hold::Unaddressed)), None) => false,
+            // A NIC whose pool may answer any moment is not taken off it unasked.
+            (None, Some((_, Hold::Waiting)), Some(intent)) => {
+                has_source(allocator, view, index, &intent.source)
+            }
+            (None, Some((_, Hold::Waiting)), None) => has_finding(index),
+            (None, Some(_), _) => true,
+        };
+        if let Some(index) = candidates.find(|index| is_wanted(*index)) {
+            let is_only = !candidates.any(is_wanted);
+            targets.push(Target::Machine {
+                view,
+                nic: is_only.then_some(NicName::Index(index)),
+                intent: intent.cloned(),
+            });
+        } else if tidy::has_leftovers(allocator, view)
+            && cause.is_none_or(|cause| cause == Code::ClaimStranded)
+        {
+            targets.push(Target::Leftovers(view));
+        }
+    }
+    if intent.is_none() && nic.is_none() {
+        let unanswered =
+            findings.iter().filter(|finding| finding.code != Code::ClaimStranded && finding.nic.is_none());
+        let claims = unanswered.filter_map(|finding| fleet.inventory.claims.get(&finding.object));
+        targets.extend(claims.map(|claim| Target::Claim { claim, address: None }));
+    }
+    targets.into_iter().map(|target| Request { target, origin: None }).collect()
+}

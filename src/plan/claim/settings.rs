@@ -1,0 +1,204 @@
+//! The settings that a NIC has after a change. A new source replaces the old ones of its family,
+//! and any pool that is stuck; the other family of a dual-stack NIC is left alone.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::{Dhcp, Intent};
+use crate::failure::{Failure, Result};
+use crate::inventory::{Gateway, Lease, Nic, Pool};
+use crate::net::{Family, check_gateway};
+use crate::words;
+
+/// What is known of one of a NIC's present pool references.
+#[derive(Clone, Copy)]
+pub struct Reference {
+    /// Unknown for a pool that is missing, or another system's.
+    pub family: Option<Family>,
+    pub is_stuck: bool,
+    pub is_answered: bool,
+}
+
+pub fn no_ip(before: &Nic) -> Nic {
+    Nic {
+        network: before.network.clone(),
+        device: before.device.clone(),
+        nameservers: before.nameservers.clone(),
+        no_ip: true,
+        ..Nic::default()
+    }
+}
+
+pub fn dhcp(before: &Nic, references: &[Reference], dhcp: Dhcp) -> Nic {
+    let mut nic = without_sources(before, references, |family| dhcp.covers(family));
+    nic.gateways.retain(|gateway| {
+        !dhcp.covers(Family::of(gateway.address)) || before.dhcp(Family::of(gateway.address))
+    });
+    nic.dhcp4 |= dhcp.covers(Family::V4);
+    nic.dhcp6 |= dhcp.covers(Family::V6);
+    nic
+}
+
+pub fn statics(before: &Nic, references: &[Reference], hosts: &[IpNet]) -> Nic {
+    let mut nic = without_sources(before, references, |family| {
+        hosts.iter().any(|host| Family::of(host.addr()) == family)
+    });
+    nic.addresses.extend(hosts);
+    // The same addresses in another order are no change.
+    if nic.addresses.len() == before.addresses.len()
+        && nic.addresses.iter().all(|host| before.addresses.contains(host))
+    {
+        nic.addresses = before.addresses.clone();
+    }
+    nic
+}
+
+/// Gives a static address the gateway and name servers that its pool would have delivered.
+pub fn add_lease(nic: &mut Nic, lease: &Lease) {
+    if let Some(gateway) = &lease.gateway {
+        set_gateway(nic, gateway.address);
+    }
+    if nic.nameservers.is_empty() {
+        nic.nameservers = lease.nameservers.clone();
+    }
+}
+
+/// Each pool takes the place of the reference that it replaces, so that no other is renumbered.
+pub fn pools(before: &Nic, references: &[Reference], pools: &[&Pool]) -> Nic {
+    let mut nic =
+        without_sources(before, &[], |family| pools.iter().any(|pool| pool.family() == Some(family)));
+    let mut is_placed: Vec<_> =
+        before.pools.iter().map(|old| pools.iter().any(|pool| pool.key() == old)).collect();
+    for pool in pools.iter().filter(|pool| !before.pools.contains(pool.key())) {
+        let rank = |(index, reference): (usize, &Reference)| {
+            let is_near = before
+                .pools
+                .get(index)
+                .is_some_and(|old| !words::near(&old.name, [pool.object.name()]).is_empty());
+            let rank = match (
+                reference.family.zip(pool.family()).map(|(old, new)| old == new),
+                reference.is_stuck,
+            ) {
+                _ if is_placed.get(index) != Some(&false) => return None,
+                (Some(true), true) => 0,
+                (None, true) => 2 - u8::from(is_near),
+                (Some(true), false) => 3,
+                (Some(false), true) => 4,
+                (None, false) if !reference.is_answered => 5,
+                (_, false) => return None,
+            };
+            Some((rank, index))
+        };
+        let place = references.iter().enumerate().filter_map(rank).min().map(|(_, index)| index);
+        match place.and_then(|index| nic.pools.get_mut(index).zip(is_placed.get_mut(index))) {
+            Some((old, is_placed)) => (*old, *is_placed) = (pool.key().clone(), true),
+            None => nic.pools.push(pool.key().clone()),
+        }
+    }
+    // CAPV stalls on a gateway that is not the pool's, letter for letter.
+    for pool in pools {
+        let gateways: Vec<_> = pool
+            .layout
+            .iter()
+            .flat_map(|layout| &layout.segments)
+            .filter_map(|segment| segment.gateway.as_ref())
+            .collect();
+        nic.gateways.retain(|own| {
+            Some(Family::of(own.address)) != pool.family() || gateways.iter().all(|gateway| *gateway == own)
+        });
+    }
+    nic
+}
+
+fn without_sources(before: &Nic, references: &[Reference], covers: impl Fn(Family) -> bool) -> Nic {
+    let mut nic = Nic { no_ip: false, has_unreadable_address: false, ..before.clone() };
+    nic.dhcp4 &= !covers(Family::V4);
+    nic.dhcp6 &= !covers(Family::V6);
+    nic.addresses.retain(|host| !covers(Family::of(host.addr())));
+    let mut references = references.iter();
+    nic.pools.retain(|_| {
+        references
+            .next()
+            .is_none_or(|old| !old.is_stuck && old.family.map_or(old.is_answered, |family| !covers(family)))
+    });
+    nic
+}
+
+fn set_gateway(nic: &mut Nic, address: IpAddr) {
+    if nic.gateways.iter().all(|gateway| gateway.address != address) {
+        nic.gateways.retain(|gateway| Family::of(gateway.address) != Family::of(address));
+        nic.gateways.push(Gateway::from(address));
+    }
+}
+
+/// Adds the gateways, name servers and routes that were asked for, refusing any that could not work.
+/// `pool_gateways` are those that the NIC's pools deliver.
+pub fn add_options(nic: &mut Nic, before: &Nic, intent: &Intent, pool_gateways: &[IpAddr]) -> Result<()> {
+    for (position, &gateway) in intent.gateways.iter().enumerate() {
+        if let Some(other) = intent
+            .gateways
+            .iter()
+            .take(position)
+            .find(|other| Family::of(**other) == Family::of(gateway) && **other != gateway)
+        {
+            return Err(Failure::refused(format!(
+                "a NIC has one {} gateway, not both {other} and {gateway}",
+                Family::of(gateway)
+            ))
+            .hint("give the second as a --route"));
+        }
+        if nic.pools.is_empty() {
+            set_gateway(nic, gateway);
+        } else if !pool_gateways.contains(&gateway) {
+            return Err(Failure::refused(format!(
+                "gateway {gateway} would be overridden: a NIC with a pool gets only the pool's gateway"
+            ))
+            .hint("leave --gateway out, set it on the pool, or use --route"));
+        }
+    }
+    let is_static = |family| nic.addresses.iter().any(|host| Family::of(host.addr()) == family);
+    for gateway in nic.gateways.iter().map(|gateway| gateway.address) {
+        let (family, is_named) = (Family::of(gateway), intent.gateways.contains(&gateway));
+        // A gateway that came with the template must also suit the new address.
+        if is_named && !nic.dhcp(family) && nic.pools.is_empty()
+            || is_static(family) && nic.addresses != before.addresses
+        {
+            check_gateway(gateway, &nic.addresses).map_err(|problem| {
+                Failure::refused(problem).hint("give the subnet's router with --gateway")
+            })?;
+        }
+    }
+    for route in intent.routes.iter().filter(|route| nic.pools.is_empty() && !nic.dhcp(Family::of(route.via)))
+    {
+        check_gateway(route.via, &nic.addresses).map_err(|problem| {
+            Failure::refused(format!("route to {}: {problem}", route.to))
+                .hint("the next hop must be on the NIC's subnet")
+        })?;
+    }
+    if !intent.nameservers.is_empty() {
+        nic.nameservers = intent.nameservers.clone();
+    }
+    for route in &intent.routes {
+        match nic
+            .routes
+            .iter_mut()
+            .find(|old| old.to == route.to && (old.via == route.via || old.metric == route.metric))
+        {
+            Some(old) => *old = *route,
+            None => nic.routes.push(*route),
+        }
+    }
+    Ok(())
+}
+
+/// Such as "192.0.2.10/24 and DHCPv6".
+pub fn describe(nic: &Nic) -> String {
+    let pools = nic.pools.iter().map(|pool| format!("pool {}", pool.name));
+    let dhcp = [(nic.dhcp4, "DHCP"), (nic.dhcp6, "DHCPv6")]
+        .into_iter()
+        .filter(|(is_on, _)| *is_on)
+        .map(|(_, name)| name.to_owned());
+    let sources: Vec<_> = nic.addresses.iter().map(IpNet::to_string).chain(pools).chain(dhcp).collect();
+    if sources.is_empty() { "no IP".into() } else { sources.join(" and ") }
+}

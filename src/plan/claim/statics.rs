@@ -1,0 +1,222 @@
+//! A NIC with static addresses. One that a pool could hand out is recorded there first.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::machine::{Outcome, Work};
+use super::pooled::Wish;
+use super::settings::{self, Reference};
+use super::{Intent, tidy};
+use crate::failure::{Failure, Result};
+use crate::inventory::{Lease, Nic, Pool};
+use crate::net::{AddressSpec, Family, check_host};
+use crate::object::Key;
+use crate::object::marks::{self, Purpose};
+use crate::providers::claims;
+
+/// No real range has more held addresses than this before its first free one.
+const LONGEST_SEARCH: usize = 1 << 20;
+
+pub(super) fn named(
+    work: &mut Work,
+    index: usize,
+    before: &Nic,
+    references: &[Reference],
+    specs: &[AddressSpec],
+    intent: &Intent,
+) -> Result<Outcome> {
+    let mut hosts: Vec<IpNet> = Vec::new();
+    let mut leases = Vec::new();
+    for spec in specs {
+        let gateways: Vec<_> = before
+            .gateways
+            .iter()
+            .map(|gateway| gateway.address)
+            .chain(intent.gateways.iter().copied())
+            .collect();
+        let address = deal(work, index, *spec, None, &gateways)?;
+        let host = spec.prefix().and_then(|prefix| IpNet::new(address, prefix).ok()).ok_or_else(|| {
+            Failure::unusable(format!("{spec} has no prefix length"))
+                .hint(format!("write {spec}/PREFIX, or name its pool with --pool"))
+        })?;
+        if hosts.iter().any(|other| other.addr() == address) {
+            return Err(Failure::unusable(format!("{address} is named twice")).hint("name each address once"));
+        }
+        leases.extend(secure(work, index, before, host)?);
+        hosts.push(host);
+    }
+    let mut nic = settings::statics(before, references, &hosts);
+    for lease in leases.iter().filter(|lease| !before.addresses.contains(&lease.host)) {
+        let family = Family::of(lease.address());
+        let has_route = work.view.nics.iter().enumerate().any(|(other, nic)| {
+            nic.gateway(family).is_some() || other != index && (nic.dhcp(family) || !nic.pools.is_empty())
+        });
+        if !has_route && nic.pools.is_empty() {
+            settings::add_lease(&mut nic, lease);
+        }
+    }
+    let pool_gateways = work.pool_gateways(&nic);
+    settings::add_options(&mut nic, before, intent, &pool_gateways)?;
+    Ok(Box::new(move |_| Ok(nic.clone())))
+}
+
+/// Checks a static address and records it where needed. Returns the pool's settings for it.
+fn secure(work: &mut Work, index: usize, before: &Nic, host: IpNet) -> Result<Option<Lease>> {
+    let address = host.addr();
+    let mut consumer = work.consumer(index);
+    consumer.own_claims.extend(tidy::static_holders(work, index).map(|key| key.name.clone()));
+    if !before.addresses.contains(&host) {
+        check_host(host).map_err(|problem| Failure::refused(problem).hint("choose a host address"))?;
+        work.allocator.take(address, &consumer, None)?;
+    } else if let Err(conflict) = work.allocator.check(address, &consumer, None) {
+        // It is already so, and nothing here can mend the clash.
+        let is_own =
+            work.allocator.ledger.at(address).iter().all(|holding| holding.holder == work.view.key());
+        work.job.notes.extend((!is_own).then(|| crate::plan::Note::Warning(format!("{conflict}."))));
+        let holders: Vec<_> = tidy::static_holders(work, index).cloned().collect();
+        work.kept.extend(holders);
+        return Ok(None);
+    }
+    let pools = work.allocator.pools_containing(address, &consumer);
+    let mut found = None;
+    for pool in if before.addresses.contains(&host) { pools.unwrap_or_default() } else { pools? } {
+        hold(work, index, pool, Some(address))?;
+        match pool.lease(address) {
+            Some(lease) if lease.host == host => found = Some(lease),
+            Some(lease) => work.job.warn(format!(
+                "Pool {} uses /{} for this subnet, not /{}.",
+                pool.object.name(),
+                lease.host.prefix_len(),
+                host.prefix_len()
+            )),
+            None => {}
+        }
+    }
+    Ok(found)
+}
+
+/// Whether addresses from pools must be published as static ones: without a VM, the name that its
+/// controller will give the claims is unknown. An earlier run may have done just that.
+pub(super) fn suits(work: &Work, index: usize, before: &Nic, wishes: &[Wish]) -> bool {
+    wishes.iter().all(|(pool, _)| {
+        let mut holders =
+            tidy::static_holders(work, index).filter_map(|holder| work.allocator.address_of(holder, pool));
+        let was_published = holders.any(|address| before.addresses.iter().any(|host| host.addr() == address));
+        was_published
+            || work.view.vm.is_none()
+                && !before.pools.contains(pool.key())
+                && work.allocator.can_choose_from(pool)
+    }) || work.view.vm.is_none()
+        && wishes.iter().all(|(pool, address)| address.is_some() && pool.layout.is_some())
+}
+
+pub(super) fn from_pools<'a>(
+    work: &mut Work<'_, 'a>,
+    index: usize,
+    before: &Nic,
+    references: &[Reference],
+    wishes: &[Wish<'a>],
+    intent: &Intent,
+) -> Result<Outcome> {
+    let mut holders = Vec::new();
+    for (pool, address) in wishes {
+        let holder = hold(work, index, pool, *address)?;
+        let present = work.allocator.address_of(&holder, pool).and_then(|address| pool.lease(address));
+        holders.push((holder, present));
+    }
+    if !work.grants.is_empty() {
+        work.job
+            .effect("There is no VM yet, so the address is recorded in the pool and set as a static one.");
+    }
+    let (before, references, intent) = (before.clone(), references.to_vec(), intent.clone());
+    Ok(Box::new(move |secured| {
+        let leases: Vec<_> =
+            holders.iter().filter_map(|(holder, present)| secured.get(holder).or(present.as_ref())).collect();
+        let mut nic = settings::statics(
+            &before,
+            &references,
+            &leases.iter().map(|lease| lease.host).collect::<Vec<_>>(),
+        );
+        leases
+            .iter()
+            .filter(|lease| !before.addresses.contains(&lease.host))
+            .for_each(|lease| settings::add_lease(&mut nic, lease));
+        settings::add_options(&mut nic, &before, &intent, &[])?;
+        Ok(nic)
+    }))
+}
+
+/// Records an address of a NIC in a pool, reusing the holder of an earlier run.
+fn hold<'a>(work: &mut Work<'_, 'a>, index: usize, pool: &'a Pool, address: Option<IpAddr>) -> Result<Key> {
+    let (mut consumer, fleet) = (work.consumer(index), &work.allocator.ledger.fleet);
+    consumer.own_claims.extend(tidy::static_holders(work, index).map(|key| key.name.clone()));
+    let reusable = tidy::static_holders(work, index)
+        .filter(|holder| !tidy::is_going(fleet, holder))
+        .find_map(|holder| {
+            let present = work
+                .allocator
+                .address_of(holder, pool)
+                .filter(|present| address.is_none_or(|address| address == *present))?;
+            let is_published = tidy::is_published(work, holder);
+            (is_published || work.allocator.check(present, &consumer, Some(pool)).is_ok())
+                .then(|| (holder.clone(), is_published.then_some(present)))
+        });
+    let (holder, published) = reusable.unwrap_or_else(|| {
+        let names = (1..)
+            .map(|number| if number == 1 { format!("nic{index}") } else { format!("nic{index}-{number}") });
+        let mut keys = names.map(|suffix| {
+            work.view.key().sibling(claims::CLAIM, marks::derived_name(&work.view.key().name, &suffix))
+        });
+        (
+            keys.find(|key| fleet.front_of(key).is_none() && !work.kept.contains(key))
+                .unwrap_or_else(|| work.view.key().clone()),
+            None,
+        )
+    });
+    work.kept.insert(holder.clone());
+    if published.is_none() || !work.allocator.is_committed(&holder, &consumer) {
+        let grant =
+            work.allocator.grant(pool, &holder.name, address.or(published), &consumer, Purpose::Static)?;
+        work.grants.push(grant);
+    }
+    Ok(holder)
+}
+
+/// The address that a NIC gets from what was typed: for a range, the one that it has or had
+/// secured, and otherwise the lowest that nobody holds.
+pub(super) fn deal(
+    work: &Work,
+    index: usize,
+    spec: AddressSpec,
+    pool: Option<&Pool>,
+    gateways: &[IpAddr],
+) -> Result<IpAddr> {
+    let AddressSpec::Range(range, prefix) = spec else { return Ok(spec.range().first()) };
+    let (view, fleet) = (work.view, &work.allocator.ledger.fleet);
+    let statics = view.nics.get(index).into_iter().flat_map(|nic| &nic.addresses).map(IpNet::addr);
+    let own_claims = fleet
+        .claims_of(view)
+        .iter()
+        .filter(|claim| fleet.front_of(claim).and_then(|front| fleet.user_of(front)?.1) == Some(index));
+    let recorded = own_claims.flat_map(|claim| fleet.records_of(claim)).map(|record| record.address);
+    let consumer = work.consumer(index);
+    let is_free = |address: &IpAddr| {
+        let is_host = prefix
+            .is_none_or(|prefix| IpNet::new(*address, prefix).is_ok_and(|host| check_host(host).is_ok()));
+        let is_offered = pool
+            .is_none_or(|pool| pool.layout.as_ref().is_some_and(|layout| layout.usable.contains(*address)));
+        is_host
+            && is_offered
+            && !gateways.contains(address)
+            && work.allocator.is_open(*address, &consumer, pool)
+    };
+    let mut candidates = (0..).map_while(|offset| range.nth(offset)).take(LONGEST_SEARCH);
+    statics
+        .chain(recorded)
+        .find(|address| range.contains(*address))
+        .or_else(|| candidates.find(is_free))
+        .ok_or_else(|| {
+            Failure::refused(format!("the range {range} has no free address left")).hint("widen the range")
+        })
+}

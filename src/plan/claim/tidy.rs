@@ -1,0 +1,141 @@
+//! Claims and records that a machine no longer needs.
+
+use std::net::IpAddr;
+
+use super::Wanted;
+use super::machine::Work;
+use super::select;
+use crate::command::Command;
+use crate::diagnose::holds::is_stranded;
+use crate::inventory::{Fleet, MachineView, Nic};
+use crate::object::Key;
+use crate::object::marks::{self, Purpose, State};
+use crate::plan::{Allocator, Release, Step};
+use crate::providers;
+
+/// The plugin's own claims for a NIC, with what each is for.
+fn own<'a>(work: &Work<'_, 'a>, nic: usize) -> impl Iterator<Item = (&'a Key, Purpose)> + use<'a> {
+    let fleet = &work.allocator.ledger.fleet;
+    fleet.claims_of(work.view).iter().filter_map(move |key| {
+        let front =
+            fleet.front_of(key).filter(|front| front.annotation(marks::NIC) == Some(&nic.to_string()))?;
+        Some((*key, Purpose::of(front)?))
+    })
+}
+
+pub(super) fn static_holders<'a>(work: &Work<'_, 'a>, nic: usize) -> impl Iterator<Item = &'a Key> + use<'a> {
+    own(work, nic).filter(|(_, purpose)| *purpose == Purpose::Static).map(|(key, _)| key)
+}
+
+/// The names of the NIC's own claims that nothing refers to, which a change reuses or releases.
+pub(super) fn unpublished(work: &Work, nic: usize) -> Vec<String> {
+    own(work, nic).filter(|(key, _)| !is_published(work, key)).map(|(key, _)| key.name.clone()).collect()
+}
+
+fn addresses(fleet: &Fleet, claim: &Key) -> Vec<IpAddr> {
+    fleet.records_of(claim).iter().map(|record| record.address).collect()
+}
+
+/// Whether the machine or its VM refers to the claim, or has its address.
+pub(super) fn is_published(work: &Work, claim: &Key) -> bool {
+    let (view, fleet) = (work.view, &work.allocator.ledger.fleet);
+    let live = fleet.inventory.infra_machines.get_live(view.key()).map(|infra| &infra.nics);
+    let mut versions = [&view.nics].into_iter().chain(live).chain(view.vm.map(|vm| &vm.nics));
+    versions.any(|nics| is_used(view, nics, claim, &addresses(fleet, claim)))
+}
+
+fn is_used(view: &MachineView, nics: &[Nic], claim: &Key, addresses: &[IpAddr]) -> bool {
+    match view.vm.and_then(|vm| vm.slot_named(&claim.name)) {
+        Some((nic, index)) => nics.get(nic).is_some_and(|nic| index < nic.pools.len()),
+        None => nics.iter().flat_map(|nic| &nic.addresses).any(|host| addresses.contains(&host.addr())),
+    }
+}
+
+/// Whether a run has begun to withdraw it.
+pub(super) fn is_going(fleet: &Fleet, claim: &Key) -> bool {
+    let records = fleet.records_of(claim).iter().map(|record| &record.object);
+    fleet
+        .front_of(claim)
+        .into_iter()
+        .chain(records)
+        .any(|object| object.is_deleting() || State::of(object) == Some(State::Withdrawn))
+}
+
+/// Removes the finalizer of the machine's provider, which forgets a claim that no NIC names.
+/// The pool's own finalizer is left to the pool's controller.
+pub(super) fn release(work: &Work, claim: &Key, must_finish: bool) -> Step {
+    let stale_finalizers = providers::nics(&work.view.key().kind)
+        .map(|provider| provider.claim_finalizer().to_owned())
+        .into_iter()
+        .collect();
+    Step::Release(Release {
+        stale_finalizers,
+        must_finish,
+        ..Release::of(&work.allocator.ledger.fleet, claim)
+    })
+}
+
+/// Whether the claim is left from an earlier change, whichever NIC that was for.
+fn is_leftover(fleet: &Fleet, view: &MachineView, nics: &[Nic], key: &Key) -> bool {
+    let finalizer = providers::nics(&view.key().kind).map(|provider| provider.claim_finalizer());
+    let is_stranded = fleet.inventory.claims.get(key).is_some_and(|claim| {
+        // One that is on its way out needs no help unless that finalizer holds it.
+        let is_leaving = claim.object.is_deleting()
+            && !finalizer.is_some_and(|finalizer| claim.object.has_finalizer(finalizer));
+        is_stranded(view, nics, claim) && !is_leaving
+    });
+    is_stranded || fleet.front_of(key).and_then(Purpose::of) == Some(Purpose::Handover)
+}
+
+pub(super) fn has_leftovers(allocator: &Allocator, view: &MachineView) -> bool {
+    let fleet = &allocator.ledger.fleet;
+    !view.is_deleting() && fleet.claims_of(view).iter().any(|key| is_leftover(fleet, view, &view.nics, key))
+}
+
+/// Releases what the machine will not need once it has `nics`: at once what was never
+/// published, and the rest when the VM has let go of it.
+pub(super) fn release_leftovers(work: &mut Work, wanted: &Wanted, nics: &[Nic]) {
+    let (view, fleet) = (work.view, &work.allocator.ledger.fleet);
+    let replaced: Vec<_> =
+        wanted.changes.keys().flat_map(|nic| own(work, *nic)).map(|(key, _)| key).collect();
+    let was_held = !select::holds(work.allocator, view).is_empty();
+    let mut is_deferred = false;
+    for &key in fleet.claims_of(view).iter().filter(|key| !work.kept.contains(key)) {
+        let addresses = addresses(fleet, key);
+        let is_handover = fleet.front_of(key).and_then(Purpose::of) == Some(Purpose::Handover);
+        let is_needed = !is_handover
+            && (is_used(view, nics, key, &addresses) || view.has_booted() && !addresses.is_empty());
+        if is_needed || !(replaced.contains(&key) || is_leftover(fleet, view, nics, key)) {
+            continue;
+        }
+        let is_published = !is_handover && is_published(work, key);
+        // An earlier output of `-f` may be waiting to be applied, so nothing is released for it.
+        if work.is_from_file() || is_published && work.is_paused() {
+            is_deferred |= is_published;
+        } else if is_published {
+            let slot = view.vm.and_then(|vm| vm.slot_named(&key.name));
+            let nic = slot
+                .map(|(nic, _)| nic)
+                .or_else(|| fleet.user_of(fleet.front_of(key)?)?.1)
+                .unwrap_or_default();
+            // A VM that nothing held may have booted with the old address just before the patch.
+            let guard = work
+                .require_unbooted("its old address stays recorded")
+                .filter(|_| !was_held && !addresses.is_empty());
+            let let_go = work.await_vm(nic, move |nic| match slot {
+                Some((_, index)) => nic.pools.len() <= index,
+                None => nic.addresses.iter().all(|host| !addresses.contains(&host.addr())),
+            });
+            let release = release(work, key, false);
+            work.last.extend(let_go.into_iter().chain(guard).chain([release]));
+        } else {
+            work.first.push(release(work, key, !work.grants.is_empty()));
+        }
+    }
+    if is_deferred {
+        let finish = Command::new("claim").live().target(view.name()).namespace(&view.key().namespace);
+        work.job.warn(format!(
+            "An old claim stays until the VM has the change. After that, release it: {finish}"
+        ));
+    }
+}

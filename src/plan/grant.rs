@@ -1,0 +1,84 @@
+//! One address to give out.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::rc::Rc;
+
+use crate::inventory::{CLUSTER_LABEL, Coverage, Lease, Pool};
+use crate::net::AddressSet;
+use crate::object::{Key, Owner};
+use crate::providers::{self, Controller, Ipam, Order};
+
+/// Secured addresses, by the claim that records each.
+pub type Leases = BTreeMap<Key, Lease>;
+
+#[derive(Clone)]
+pub struct Grant {
+    pub pool: Rc<Pool>,
+    pub claim: Key,
+    pub wish: Wish,
+    pub owner: Option<Owner>,
+    /// Its label goes on last, so that a paused Cluster does not block the claim.
+    pub cluster: Option<String>,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+    /// A consumer already waits on the claim, so an answer is published at once and the claim
+    /// is never withdrawn.
+    pub is_exposed: bool,
+    pub controller: Controller,
+    pub needs_twin: bool,
+    /// Addresses that something other than the pool's records holds.
+    pub taken: Rc<AddressSet>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wish {
+    /// The user named it: no other will do.
+    Exact(IpAddr),
+    /// The next free address, which is currently this one.
+    Next(IpAddr),
+    /// The pool's addresses live in another system, whose controller chooses.
+    ProvidersChoice,
+}
+
+impl Wish {
+    pub fn address(self) -> Option<IpAddr> {
+        match self {
+            Self::Exact(address) | Self::Next(address) => Some(address),
+            Self::ProvidersChoice => None,
+        }
+    }
+}
+
+impl Grant {
+    pub fn ipam(&self) -> Option<&'static dyn Ipam> {
+        providers::ipam(&self.pool.key().kind)
+    }
+
+    pub fn expected_lease(&self) -> Option<Lease> {
+        self.pool.lease(self.wish.address()?)
+    }
+
+    pub fn order<'a>(&'a self, coverage: &'a Coverage) -> Order<'a> {
+        Order {
+            coverage,
+            pool: &self.pool,
+            claim: &self.claim,
+            owner: self.owner.clone(),
+            labels: self.labels.clone(),
+            annotations: self.annotations.clone(),
+        }
+    }
+
+    /// For objects that need no verifying once they exist, and so get the cluster label at once.
+    pub fn final_order<'a>(&'a self, coverage: &'a Coverage) -> Order<'a> {
+        let mut order = self.order(coverage);
+        order.labels.extend(self.cluster.clone().map(|cluster| (CLUSTER_LABEL.to_owned(), cluster)));
+        order
+    }
+}
+
+/// What the grants secure if every address turns out to be the one that is free now.
+pub fn expected_leases(grants: &[Grant]) -> Leases {
+    grants.iter().filter_map(|grant| Some((grant.claim.clone(), grant.expected_lease()?))).collect()
+}

@@ -1,0 +1,163 @@
+//! Plans `grow-pool`: adds a range, and revives the claims that were stuck for want of it.
+
+use serde_json::Value;
+
+use super::{Check, Edit, Job};
+use crate::command::Command;
+use crate::failure::{Failure, Result};
+use crate::inventory::{Claim, Ledger, Network, Pool, Source};
+use crate::net::{AddressRange, AddressSet};
+use crate::object::json;
+use crate::providers::{self, Controller, Ipam, claims};
+use crate::{load, words};
+
+pub fn plan(ledger: &Ledger, pool: &Pool, range: AddressRange) -> Result<Job> {
+    let key = pool.key();
+    let Some((ipam, layout)) = providers::ipam(&key.kind).zip(pool.layout.as_ref()) else {
+        return Err(
+            Failure::refused(format!("{key} keeps its addresses in another system")).hint("add them there")
+        );
+    };
+    let mut job = Job::new(key, format!("pool {}", key.name), format!("has {range}"));
+    let listed: AddressSet = layout.segments.iter().map(|segment| segment.range).collect();
+    let added = AddressSet::from_iter([range]).without(&listed);
+    let mut document = pool.object.document()?;
+    for part in added.ranges() {
+        ipam.grow(pool, &mut document, part).map_err(|problem| {
+            Failure::refused(problem).about(key).hint("choose a range in its subnet, or create another pool")
+        })?;
+    }
+    let scratch = load::single(key, Some(&document));
+    let grown = scratch.pools.iter().next().unwrap_or(pool);
+    let gained =
+        grown.layout.as_ref().map(|grown| grown.allocatable.without(&layout.allocatable)).unwrap_or_default();
+    if !added.is_empty() {
+        check_gain(ledger, pool, grown, &gained)?;
+        let spec = document.get("spec").cloned().unwrap_or_default();
+        job.steps.extend(
+            Edit::new(&pool.object, move |pool| json::set(pool, &["spec"], spec.clone()))?.into_step(),
+        );
+        job.effect(format!(
+            "The pool gains {}. Nothing outside Kubernetes was checked: be sure that they are unused.",
+            words::count(gained.size(), "address")
+        ));
+    }
+    if !pool.object.is_from_file() {
+        let mut room = ledger.free(pool);
+        gained.without(&ledger.recorded(pool)).ranges().for_each(|range| room.insert(range));
+        revive(&mut job, ledger, ipam, grown, room)?;
+    }
+    Ok(job)
+}
+
+fn check_gain(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -> Result<()> {
+    let another = "choose another range";
+    if let Some(problem) = &grown.invalid {
+        return Err(Failure::refused(format!("{} would be invalid: {problem}", pool.key()))
+            .hint("mend the pool first"));
+    }
+    if gained.is_empty() {
+        return Err(
+            Failure::refused("the pool excludes or reserves every address of that range").hint(another)
+        );
+    }
+    let is_in_the_way = |holding: &crate::inventory::Holding| {
+        holding.entry.is_none_or(|(key, _)| key != pool.key()) && ledger.blocks(holding, pool)
+    };
+    let mut held: Vec<_> = ledger.within(gained).filter(|(_, holding)| is_in_the_way(holding)).collect();
+    held.sort_by_key(|(address, holding)| (*address, holding.source == Source::Reported));
+    held.dedup_by_key(|(address, _)| *address);
+    if !held.is_empty() {
+        let details =
+            held.iter().take(10).map(|(address, holding)| format!("{address} is {holding}")).collect();
+        return Err(Failure {
+            details,
+            ..Failure::refused(format!("the range has {} in use", words::count(held.len(), "address")))
+                .hint(another)
+        });
+    }
+    if let Some(address) = grown.layout.as_ref().and_then(|layout| gained.without(&layout.usable).lowest()) {
+        return Err(Failure::refused(format!(
+            "{address} is a network or broadcast address, which the pool's controller would give out"
+        ))
+        .hint("leave it out of the range"));
+    }
+    let others = ledger
+        .inventory()
+        .pools
+        .iter()
+        .filter(|other| other.key() != pool.key() && Network::of_pool(other) == Network::of_pool(pool));
+    let overlap = others
+        .filter_map(|other| {
+            Some((other, other.layout.as_ref()?.allocatable.intersection(gained).ranges().next()?))
+        })
+        .next();
+    overlap.map_or(Ok(()), |(other, shared)| {
+        Err(Failure::refused(format!("{shared} belongs to {}", other.key())).hint(another))
+    })
+}
+
+fn revive(
+    job: &mut Job,
+    ledger: &Ledger,
+    ipam: &'static dyn Ipam,
+    pool: &Pool,
+    mut room: AddressSet,
+) -> Result<()> {
+    let inventory = ledger.inventory();
+    let is_waiting =
+        |claim: &&Claim| claim.pool == *pool.key() && claim.answer.is_none() && !claim.object.is_deleting();
+    let waiting: Vec<_> = inventory.claims.iter().filter(is_waiting).collect();
+    let served = waiting.len().min(room.size().try_into().unwrap_or(usize::MAX));
+    let has_traps = inventory.pools.get(pool.key()).is_some_and(|before| !ledger.traps(before).is_empty());
+    let mut needs_answering = false;
+    for claim in waiting.iter().take(served) {
+        if claim.error.is_some() && ipam.errors_stick() {
+            // Left to itself, the controller would take the lowest address, be it a gateway or a machine's.
+            if let Some(lease) = room
+                .highest()
+                .and_then(|address| pool.lease(address))
+                .filter(|_| has_traps && ipam.requested(&claim.object).is_none())
+            {
+                room.remove(lease.address());
+                let pool = pool.clone();
+                job.steps.extend(
+                    Edit::new(&claim.object, move |claim: &mut Value| ipam.amend(claim, &pool, &lease))?
+                        .into_step(),
+                );
+            }
+            job.steps.extend(
+                Edit::new(&claim.object, claims::clear_status)?.of_status().relying_on("/status").into_step(),
+            );
+        }
+        if Controller::of(inventory, pool, &claim.object.key.kind) == Controller::Expected {
+            job.follow.push(Check::new(
+                &claim.object.key,
+                format!("claim {} is answered", claim.object.name()),
+                |seen| {
+                    let claim = seen.claims.iter().find(|claim| claim.answer.is_none())?;
+                    Some(claim.error.clone().unwrap_or_else(|| "its controller has not answered".into()))
+                },
+            ));
+        } else {
+            needs_answering = true;
+        }
+    }
+    if job.steps.is_empty() || waiting.is_empty() {
+        return Ok(());
+    }
+    job.effect(format!(
+        "{served} of {} can now be answered, and their machines then boot.",
+        words::count(waiting.len(), "waiting claim")
+    ));
+    if needs_answering {
+        job.warn(format!(
+            "No controller serves those claims. Answer them with: {}",
+            Command::new("claim").flag("--all").namespace(pool.object.namespace())
+        ));
+    } else if has_traps && !ipam.errors_stick() {
+        let reserve = Command::new("reserve").flag("--unrecorded").namespace(pool.object.namespace());
+        job.warn(format!("The pool has unrecorded addresses in use, which its controller may give out again. Record them: {reserve}"));
+    }
+    Ok(())
+}

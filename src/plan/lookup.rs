@@ -1,0 +1,196 @@
+//! Finds the objects that a user names.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::failure::{Failure, Result};
+use crate::inventory::{Claim, Fleet, Inventory, Item, MachineView, Pool, Scope};
+use crate::object::{Key, Kind, Object};
+use crate::providers::{self, Topic};
+use crate::words;
+
+/// `NAME` or `KIND/NAME`, where KIND may be plural, in any letter case, and have its group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Name {
+    pub kind: Option<String>,
+    pub name: String,
+}
+
+impl Name {
+    pub fn bare(name: &str) -> Self {
+        Self { kind: None, name: name.to_owned() }
+    }
+
+    pub fn has_kind(&self, kind: &Kind) -> bool {
+        let Some(typed) = self.kind.as_ref().map(|typed| typed.to_lowercase()) else { return true };
+        let (typed, group) = typed.split_once('.').unwrap_or((&typed, kind.group()));
+        group == kind.group()
+            && typed
+                .strip_prefix(&kind.name().to_lowercase())
+                .is_some_and(|rest| matches!(rest, "" | "s" | "es"))
+    }
+
+    pub fn matches(&self, key: &Key) -> bool {
+        self.name == key.name && self.has_kind(&key.kind)
+    }
+
+    pub fn is_claim(&self) -> bool {
+        let kind = self.kind.as_deref().unwrap_or_default().to_lowercase();
+        kind.split('.').next().is_some_and(|kind| kind.trim_end_matches('s').ends_with("claim"))
+    }
+}
+
+impl FromStr for Name {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (kind, name) = text.split_once('/').map_or((None, text), |(kind, name)| (Some(kind), name));
+        if name.is_empty() || name.contains('/') || kind == Some("") {
+            return Err("write NAME or KIND/NAME".into());
+        }
+        Ok(Self { kind: kind.map(str::to_owned), name: name.to_owned() })
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.kind.iter().try_for_each(|kind| write!(f, "{kind}/"))?;
+        f.write_str(&self.name)
+    }
+}
+
+/// The one object of a name, or a refusal that says what else there is.
+pub fn one<'a, T: Item>(
+    inventory: &Inventory,
+    scope: &Scope,
+    (noun, topic): (&str, Topic),
+    name: &Name,
+    all: impl Iterator<Item = &'a T>,
+) -> Result<&'a T> {
+    let all: Vec<_> = all.collect();
+    let found =
+        all.iter().copied().filter(|item| name.matches(&item.object().key) && scope.reaches(item.object()));
+    match found.collect::<Vec<_>>()[..] {
+        [] => Err(not_found(inventory, scope, (noun, topic), name, all.iter().map(|item| item.object()))),
+        [item] => Ok(item),
+        ref several => Err(ambiguous(name, several.iter().map(|item| &item.object().key))),
+    }
+}
+
+fn ambiguous<'a>(name: &Name, keys: impl Iterator<Item = &'a Key>) -> Failure {
+    Failure::unusable(format!("{name} is ambiguous: {}", words::some_of(keys, 6)))
+        .hint("write KIND/NAME, or give the namespace with -n")
+}
+
+fn not_found<'a>(
+    inventory: &Inventory,
+    scope: &Scope,
+    (noun, topic): (&str, Topic),
+    name: &Name,
+    all: impl Iterator<Item = &'a Object>,
+) -> Failure {
+    let is_of_topic = |kind: &Kind| {
+        name.has_kind(kind) && providers::reader(kind).is_some_and(|reader| reader.topic == topic)
+    };
+    if let Some((key, malformed)) = inventory
+        .malformed
+        .iter()
+        .find(|(key, _)| name.matches(key) && scope.has_namespace(&key.namespace) && is_of_topic(&key.kind))
+    {
+        return Failure::refused(format!("{key} is malformed: {}", malformed.problem)).hint("mend it first");
+    }
+    let (near, far): (Vec<_>, Vec<_>) = all.partition(|object| scope.reaches(object));
+    let place = Scope { cluster: None, selector: None, ..scope.clone() }.place();
+    let guess = words::did_you_mean(&name.name, near.iter().map(|object| object.name()));
+    let mut failure = Failure::refused(format!("there is no {noun} {name} {place}{guess}"));
+    let elsewhere: std::collections::BTreeSet<_> = far
+        .iter()
+        .filter(|object| object.name() == name.name && !scope.has_namespace(object.namespace()))
+        .map(|object| object.namespace())
+        .collect();
+    if !elsewhere.is_empty() {
+        failure = failure.hint(format!("there is one in namespace {}", words::some_of(elsewhere, 3)));
+    }
+    let mut gaps = inventory.coverage.gaps.iter().filter(|gap| is_of_topic(&gap.kind));
+    if let Some(gap) = gaps.find(|gap| gap.read_only_in.is_none() || gap.read_only_in != scope.namespace) {
+        failure.message = format!("cannot find {noun} {name} {place}{guess}: {}", gap.reason);
+        failure.hints.extend(gap.is_forbidden.then(|| "the role netplan-viewer allows that".to_owned()));
+    }
+    if failure.hints.is_empty() && guess.is_empty() && !near.is_empty() {
+        failure = failure.hint(format!(
+            "there are: {}",
+            words::some_of(
+                near.iter().map(|object| object.name()).collect::<std::collections::BTreeSet<_>>(),
+                8
+            )
+        ));
+    }
+    failure
+}
+
+/// By the Machine's name, or failing that the infrastructure machine's.
+pub fn machine<'f, 'a>(fleet: &'f Fleet<'a>, scope: &Scope, name: &Name) -> Result<&'f MachineView<'a>> {
+    let inventory = fleet.inventory;
+    let in_scope =
+        |view: &&MachineView| scope.reaches(&view.infra.object) && scope.has_cluster(view.cluster_name());
+    let mut found: Vec<_> =
+        fleet.views().filter(|view| name.matches(&view.face().key)).filter(in_scope).collect();
+    if found.is_empty() {
+        found.extend(fleet.views().filter(|view| name.matches(view.key())).filter(in_scope));
+    }
+    match found[..] {
+        [view] => return Ok(view),
+        [] => {}
+        _ => return Err(ambiguous(name, found.iter().map(|view| &view.face().key))),
+    }
+    let core = inventory
+        .machines
+        .iter()
+        .find(|machine| name.matches(&machine.object.key) && scope.reaches(&machine.object));
+    match core.and_then(|machine| Some((machine, machine.infrastructure.as_ref()?))) {
+        Some((machine, _)) if !scope.has_cluster(Some(&machine.cluster)) => {
+            Err(Failure::refused(format!("machine {name} belongs to cluster {}", machine.cluster))
+                .hint("leave -c out"))
+        }
+        Some((_, infra)) if providers::reader(&infra.kind).is_none() => Err(Failure::refused(format!(
+            "machine {name} runs on {}, whose NICs this plugin does not manage",
+            infra.kind
+        ))
+        .hint("change its machine template instead")),
+        Some((_, infra)) => Err(not_found(
+            inventory,
+            scope,
+            (infra.kind.name(), Topic::InfraMachines),
+            &Name::bare(&infra.name),
+            std::iter::empty(),
+        )),
+        None => Err(not_found(
+            inventory,
+            scope,
+            ("machine", Topic::InfraMachines),
+            name,
+            fleet.views().map(MachineView::face),
+        )),
+    }
+}
+
+pub fn claim<'a>(inventory: &'a Inventory, scope: &Scope, name: &Name) -> Result<&'a Claim> {
+    let any_kind = name
+        .kind
+        .as_deref()
+        .is_some_and(|kind| kind.eq_ignore_ascii_case("claim") || kind.eq_ignore_ascii_case("claims"));
+    one(
+        inventory,
+        scope,
+        ("claim", Topic::Claims),
+        &if any_kind { Name::bare(&name.name) } else { name.clone() },
+        inventory.claims.iter(),
+    )
+}
+
+/// A pool that claims in the namespace can draw on, as the cluster has it if it has.
+pub fn pool<'a>(inventory: &'a Inventory, namespace: &str, name: &Name) -> Result<&'a Pool> {
+    let scope = Scope { namespace: Some(namespace.to_owned()), ..Scope::default() };
+    let pool = one(inventory, &scope, ("pool", Topic::Pools), name, inventory.pools.iter())?;
+    Ok(inventory.pools.get_live(pool.key()).unwrap_or(pool))
+}

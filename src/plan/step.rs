@@ -1,0 +1,161 @@
+//! The things that a plan can do.
+
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use super::{Grant, Leases};
+use crate::failure::Result;
+use crate::inventory::{Fleet, Inventory};
+use crate::object::{Key, Object, Origin};
+use crate::providers::Draft;
+use crate::store::Part;
+
+type Build = dyn Fn(&Leases) -> Result<Vec<Step>>;
+type Objection = dyn Fn(&Inventory) -> Option<String>;
+
+#[derive(Clone)]
+pub enum Step {
+    /// An object of that name whose spec has what the draft's has is as good.
+    Create(Draft),
+    Edit(Edit),
+    /// Gives out addresses by the protocol: record, wait, verify, commit.
+    Secure(Vec<Grant>),
+    HandOver(Box<HandOver>),
+    Release(Release),
+    /// Re-reads an object, and stops the job if there is an objection.
+    Require(Check),
+    /// Re-reads an object until there is no objection.
+    Await(Check),
+    /// Steps that depend on which addresses the job's earlier steps secured.
+    WithLeases(Rc<Build>),
+}
+
+#[derive(Clone)]
+pub struct Edit {
+    pub key: Key,
+    pub origin: Origin,
+    pub part: Part,
+    /// The object as it was previewed.
+    pub before: Rc<Value>,
+    /// Must be idempotent: after a conflict it is applied to the object as re-read.
+    change: Rc<dyn Fn(&mut Value)>,
+    /// JSON Pointers to what must not have changed since the preview.
+    pub basis: Vec<String>,
+}
+
+/// Moves a secured address from its temporary holder to a claim that a consumer waits on.
+#[derive(Clone)]
+pub struct HandOver {
+    /// Secured earlier in the job, unless the claim has a record and lacks only the reference.
+    pub holder: Key,
+    pub target: Grant,
+}
+
+/// Deletes a claim and then its records.
+#[derive(Clone)]
+pub struct Release {
+    pub claim: Key,
+    /// The UID of the claim, if it exists.
+    pub uid: Option<String>,
+    /// With their UIDs.
+    pub records: Vec<(Key, Option<String>)>,
+    /// Finalizers that nobody else will remove, from the claim and the records.
+    pub stale_finalizers: Vec<String>,
+    /// Whether the job needs them gone, rather than left for their controller to finish.
+    pub must_finish: bool,
+}
+
+#[derive(Clone)]
+pub struct Check {
+    pub key: Key,
+    /// Completes "waiting until …".
+    pub goal: String,
+    /// Gets an inventory of that one object, which is empty if it does not exist.
+    pub objection: Rc<Objection>,
+}
+
+impl Step {
+    pub fn with_leases(build: impl Fn(&Leases) -> Result<Vec<Step>> + 'static) -> Self {
+        Self::WithLeases(Rc::new(build))
+    }
+}
+
+impl Edit {
+    /// An edit that goes on after a conflict as long as the spec is as previewed.
+    pub fn new(object: &Object, change: impl Fn(&mut Value) + 'static) -> Result<Self> {
+        Ok(Self {
+            key: object.key.clone(),
+            origin: object.origin,
+            part: Part::Main,
+            before: Rc::new(object.document()?),
+            change: Rc::new(change),
+            basis: vec!["/spec".into(), "/metadata/deletionTimestamp".into()],
+        })
+    }
+
+    /// A second edit of the same object, previewed from where this one ends.
+    pub fn then(&self, change: impl Fn(&mut Value) + 'static) -> Self {
+        Self { before: Rc::new(self.after()), change: Rc::new(change), ..self.clone() }
+    }
+
+    /// This edit and a later one of the same object, as one.
+    pub fn merged_with(self, later: Edit) -> Self {
+        let earlier = self.change.clone();
+        let both = move |document: &mut Value| {
+            earlier(document);
+            (later.change)(document);
+        };
+        Self { change: Rc::new(both), part: later.part, ..self }
+    }
+
+    pub fn of_status(self) -> Self {
+        Self { part: Part::Status, ..self }
+    }
+
+    /// Also requires the value at a JSON Pointer to be as previewed.
+    pub fn relying_on(mut self, pointer: &str) -> Self {
+        self.basis.push(pointer.to_owned());
+        self
+    }
+
+    pub fn applied_to(&self, document: &Value) -> Value {
+        let mut edited = document.clone();
+        (self.change)(&mut edited);
+        edited
+    }
+
+    pub fn after(&self) -> Value {
+        self.applied_to(&self.before)
+    }
+
+    /// Nothing if it is already so.
+    pub fn into_step(self) -> Option<Step> {
+        (self.after() != *self.before).then_some(Step::Edit(self))
+    }
+}
+
+impl Release {
+    pub fn of(fleet: &Fleet, claim: &Key) -> Self {
+        let live_records = fleet.records_of(claim).iter().filter(|record| !record.object.is_from_file());
+        Self {
+            claim: claim.clone(),
+            uid: fleet.inventory.claims.get_live(claim).and_then(|claim| claim.object.uid.clone()),
+            records: live_records
+                .map(|record| (record.object.key.clone(), record.object.uid.clone()))
+                .collect(),
+            stale_finalizers: Vec::new(),
+            must_finish: true,
+        }
+    }
+}
+
+impl Check {
+    pub fn new(
+        key: &Key,
+        goal: impl Into<String>,
+        objection: impl Fn(&Inventory) -> Option<String> + 'static,
+    ) -> Self {
+        Self { key: key.clone(), goal: goal.into(), objection: Rc::new(objection) }
+    }
+}

@@ -1,0 +1,198 @@
+//! Cluster API's core kinds, its kubeadm control plane's rollout settings, and clusterctl's inventory.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::wire::{ApiEndpoint, MachineStatus, Reference, non_empty};
+use super::{Decoded, Provider, Reader, Topic};
+use crate::inventory::{self, CLUSTER_LABEL, Cluster, Entry, Group, HealthCheck, Installed, Machine};
+use crate::object::{Body, Kind, Object, Selector};
+
+const CORE: &str = "cluster.x-k8s.io";
+pub const CLUSTER: Kind = Kind::known(CORE, "Cluster");
+pub const MACHINE: Kind = Kind::known(CORE, "Machine");
+pub const MACHINE_DEPLOYMENT: Kind = Kind::known(CORE, "MachineDeployment");
+pub const KUBEADM_CONTROL_PLANE: Kind = Kind::known("controlplane.cluster.x-k8s.io", "KubeadmControlPlane");
+
+pub const CONTROL_PLANE_LABEL: &str = "cluster.x-k8s.io/control-plane";
+pub const CLONED_FROM: &str = "cluster.x-k8s.io/cloned-from-name";
+const DEPLOYMENT_LABEL: &str = "cluster.x-k8s.io/deployment-name";
+const TOPOLOGY_LABEL: &str = "topology.cluster.x-k8s.io/owned";
+const DEFAULT_STARTUP_TIMEOUT_SECONDS: i64 = 600;
+/// Where a MachineDeployment, and a v1beta2 or v1beta1 control plane, name their template.
+const TEMPLATE_REFERENCES: [&str; 3] = [
+    "/spec/template/spec/infrastructureRef",
+    "/spec/machineTemplate/spec/infrastructureRef",
+    "/spec/machineTemplate/infrastructureRef",
+];
+
+pub(super) static PROVIDER: Provider = Provider::reading(&READERS);
+static READERS: [Reader; 6] = [
+    Reader::new(CLUSTER, Topic::Clusters, cluster),
+    Reader::new(MACHINE, Topic::Machines, machine),
+    Reader::new(MACHINE_DEPLOYMENT, Topic::Groups, group),
+    Reader::new(KUBEADM_CONTROL_PLANE, Topic::Groups, group),
+    Reader::new(Kind::known(CORE, "MachineHealthCheck"), Topic::HealthChecks, health_check),
+    Reader::new(Kind::known("clusterctl.cluster.x-k8s.io", "Provider"), Topic::Installed, installed),
+];
+
+fn cluster(object: Object, body: Body) -> Decoded {
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Spec {
+        paused: bool,
+        control_plane_endpoint: ApiEndpoint,
+        infrastructure_ref: Reference,
+        control_plane_ref: Reference,
+        cluster_network: Networks,
+        topology: Topology,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Networks {
+        pods: Blocks,
+        services: Blocks,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Blocks {
+        cidr_blocks: Vec<String>,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Topology {
+        class: Option<String>,
+        class_ref: Reference,
+    }
+    let spec: Spec = body.spec()?;
+    let cidrs = |blocks: Blocks| blocks.cidr_blocks.iter().filter_map(|block| block.parse().ok()).collect();
+    Ok(Entry::new(Cluster {
+        is_paused: spec.paused || inventory::is_paused(&object),
+        endpoint: spec.control_plane_endpoint.read(),
+        infrastructure: spec.infrastructure_ref.key(object.namespace()),
+        control_plane: spec.control_plane_ref.key(object.namespace()),
+        class: spec.topology.class.or(non_empty(spec.topology.class_ref.name)),
+        pod_cidrs: cidrs(spec.cluster_network.pods),
+        service_cidrs: cidrs(spec.cluster_network.services),
+        object,
+    }))
+}
+
+fn machine(object: Object, body: Body) -> Decoded {
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Spec {
+        cluster_name: String,
+        infrastructure_ref: Reference,
+        failure_domain: String,
+        #[serde(rename = "providerID")]
+        provider_id: String,
+    }
+    let spec: Spec = body.spec()?;
+    Ok(Entry::new(Machine {
+        cluster: spec.cluster_name,
+        infrastructure: spec.infrastructure_ref.key(object.namespace()),
+        failure_domain: non_empty(spec.failure_domain),
+        has_booted: !spec.provider_id.is_empty(),
+        reported: body.status::<MachineStatus>()?.reported(),
+        object,
+    }))
+}
+
+fn group(object: Object, body: Body) -> Decoded {
+    let document: Value = body.whole()?;
+    let first = |pointers: &[&str]| pointers.iter().find_map(|pointer| document.pointer(pointer));
+    let template = first(&TEMPLATE_REFERENCES).map(Reference::deserialize).transpose()?;
+    let replicas = first(&["/spec/replicas"])
+        .and_then(Value::as_u64)
+        .map_or(1, |replicas| replicas.try_into().unwrap_or(u32::MAX));
+    let strategy = first(&["/spec/rollout/strategy", "/spec/strategy", "/spec/rolloutStrategy"]);
+    let rolls_on_delete =
+        strategy.and_then(|strategy| strategy.get("type")).is_some_and(|kind| kind == "OnDelete");
+    let surge = match strategy
+        .and_then(|strategy| IntOrString::deserialize(strategy.pointer("/rollingUpdate/maxSurge")?).ok())
+    {
+        _ if rolls_on_delete => 0,
+        Some(IntOrString::Int(surge)) => surge.try_into().unwrap_or(0),
+        Some(IntOrString::String(text)) => match text.strip_suffix('%') {
+            Some(percent) => {
+                percent.parse().map_or(1, |percent| replicas.saturating_mul(percent).div_ceil(100))
+            }
+            None => text.parse().unwrap_or(1),
+        },
+        None => 1,
+    };
+    let owner =
+        object.owners.iter().find(|owner| owner.kind == CLUSTER.name()).map(|owner| owner.name.as_str());
+    let cluster =
+        first(&["/spec/clusterName"]).and_then(Value::as_str).or(object.label(CLUSTER_LABEL)).or(owner);
+    Ok(Entry::new(Group {
+        cluster: cluster.map(str::to_owned),
+        template: template.and_then(|template| template.key(object.namespace())),
+        replicas,
+        surge,
+        rolls_on_delete,
+        is_class_managed: object.labels.contains_key(TOPOLOGY_LABEL),
+        object,
+    }))
+}
+
+fn health_check(object: Object, body: Body) -> Decoded {
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Spec {
+        cluster_name: String,
+        selector: LabelSelector,
+        node_startup_timeout: Option<String>,
+        checks: Checks,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Checks {
+        node_startup_timeout_seconds: Option<i64>,
+    }
+    let spec: Spec = body.spec()?;
+    let duration = spec
+        .node_startup_timeout
+        .map(|text| text.parse().map_or(0, |duration: jiff::SignedDuration| duration.as_secs()));
+    Ok(Entry::new(HealthCheck {
+        object,
+        cluster: spec.cluster_name,
+        selector: Selector::from_spec(spec.selector),
+        startup_timeout_seconds: spec
+            .checks
+            .node_startup_timeout_seconds
+            .or(duration)
+            .unwrap_or(DEFAULT_STARTUP_TIMEOUT_SECONDS),
+    }))
+}
+
+fn installed(object: Object, body: Body) -> Decoded {
+    #[derive(Deserialize)]
+    struct Provider {
+        #[serde(default)]
+        version: String,
+    }
+    Ok(Entry::new(Installed { version: body.whole::<Provider>()?.version, object }))
+}
+
+/// Whether a Machine is one of a group's.
+pub fn is_member(machine: &Object, group: &Group) -> bool {
+    let key = &group.object.key;
+    let is_deployed = key.kind == MACHINE_DEPLOYMENT && machine.label(DEPLOYMENT_LABEL) == Some(&key.name);
+    let is_controller = key.kind == KUBEADM_CONTROL_PLANE
+        && machine.labels.contains_key(CONTROL_PLANE_LABEL)
+        && machine.label(CLUSTER_LABEL) == group.cluster.as_deref();
+    machine.namespace() == key.namespace
+        && (is_deployed || is_controller || machine.owner_keys().any(|owner| owner == *key))
+}
+
+/// Makes a group use another template of the same kind.
+pub fn repoint(group: &mut Value, template: &str) {
+    let pointer = TEMPLATE_REFERENCES.into_iter().find(|pointer| group.pointer(pointer).is_some());
+    if let Some(reference) = pointer.and_then(|pointer| group.pointer_mut(pointer)) {
+        crate::object::json::set(reference, &["name"], template);
+    }
+}

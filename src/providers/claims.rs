@@ -1,0 +1,153 @@
+//! Cluster API's IPAddressClaim and IPAddress, which every IPAM provider serves.
+
+use ipnet::IpNet;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::wire::{self, Conditions, Reference, non_empty};
+use super::{Decoded, Draft, Order, Provider, Reader, Topic, capi};
+use crate::inventory::{CLUSTER_LABEL, Claim, Coverage, Entry, Lease, Record};
+use crate::net::parse_address;
+use crate::object::{Body, Key, Kind, Object, json, marks};
+
+pub(super) const GROUP: &str = "ipam.cluster.x-k8s.io";
+pub const CLAIM: Kind = Kind::known(GROUP, "IPAddressClaim");
+pub const ADDRESS: Kind = Kind::known(GROUP, "IPAddress");
+
+pub(super) static PROVIDER: Provider = Provider::reading(&READERS);
+static READERS: [Reader; 2] =
+    [Reader::new(CLAIM, Topic::Claims, claim), Reader::new(ADDRESS, Topic::Records, address)];
+
+fn claim(object: Object, body: Body) -> Decoded {
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Spec {
+        pool_ref: Reference,
+        cluster_name: String,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Status {
+        address_ref: Reference,
+    }
+    let spec: Spec = body.spec()?;
+    let answer =
+        non_empty(body.status::<Status>()?.address_ref.name).map(|name| object.key.sibling(ADDRESS, name));
+    let error = if answer.is_none() { complaint(&body.status()?) } else { None };
+    Ok(Entry::new(Claim {
+        pool: spec.pool_ref.pool_key(object.namespace()),
+        cluster: non_empty(spec.cluster_name).or_else(|| object.label(CLUSTER_LABEL).map(str::to_owned)),
+        answer,
+        error,
+        object,
+    }))
+}
+
+/// Providers report failure as `Ready=False`; Metal3 v1.12 reports it as `ErrorMessage=True`.
+fn complaint(conditions: &Conditions) -> Option<String> {
+    let failed = conditions.all().into_iter().filter(|condition| match condition.r#type.as_str() {
+        "Ready" => condition.status == "False",
+        "ErrorMessage" => condition.status == "True",
+        _ => false,
+    });
+    let wordiest = failed.max_by_key(|condition| condition.message.len())?;
+    non_empty(wordiest.message.clone()).or_else(|| non_empty(wordiest.reason.clone()))
+}
+
+fn address(object: Object, body: Body) -> Decoded {
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Spec {
+        address: String,
+        prefix: i64,
+        gateway: String,
+        pool_ref: Reference,
+        claim_ref: Reference,
+    }
+    let spec: Spec = body.spec()?;
+    let mut pool = spec.pool_ref.pool_key(object.namespace());
+    // The in-cluster controller counts a record by its pool's kind and name, whatever the group.
+    if let Some(reader) = super::reader(&Kind::new(GROUP, pool.kind.name()))
+        .filter(|reader| super::ipam(&reader.kind).is_some())
+    {
+        pool = Key::new(reader.kind, if reader.is_namespaced { object.namespace() } else { "" }, pool.name);
+    }
+    let claim = object.key.sibling(CLAIM, spec.claim_ref.name);
+    record(object, (&spec.address, spec.prefix, &spec.gateway), pool, claim)
+}
+
+/// Builds a record from its address, prefix length and gateway.
+pub(super) fn record(
+    object: Object,
+    (address, prefix, gateway): (&str, i64, &str),
+    pool: Key,
+    claim: Key,
+) -> Decoded {
+    let address = parse_address(address).map_err(serde::de::Error::custom)?;
+    let mut flaws = Vec::new();
+    let gateway = wire::gateway(gateway, &mut flaws);
+    let length = u8::try_from(prefix).ok().filter(|length| IpNet::new(address, *length).is_ok());
+    if length.is_none() {
+        flaws.push(format!("{prefix} is not a prefix length for {address}"));
+    }
+    let twin_of =
+        object.annotation(marks::TWIN_OF).and_then(|mark| match mark.split('/').collect::<Vec<_>>()[..] {
+            [group, kind, name] => Some(object.key.sibling(Kind::new(group, kind), name)),
+            _ => None,
+        });
+    let record = Record {
+        object,
+        address,
+        prefix: length,
+        gateway,
+        pool,
+        is_twin: twin_of.is_some(),
+        claim: twin_of.unwrap_or(claim),
+    };
+    Ok(Entry::with_flaws(record, flaws))
+}
+
+/// For files that have no claim yet, the version that goes with their Cluster API objects.
+fn api_version(coverage: &Coverage) -> String {
+    let known = |kinds: [Kind; 2]| kinds.iter().find_map(|kind| coverage.api_versions.get(kind));
+    let version = known([CLAIM, ADDRESS]).or_else(|| known([capi::CLUSTER, capi::MACHINE]));
+    format!("{GROUP}/{}", version.and_then(|version| version.rsplit('/').next()).unwrap_or("v1beta2"))
+}
+
+pub(super) fn pool_reference(pool: &Key) -> Value {
+    json!({"apiGroup": pool.kind.group(), "kind": pool.kind.name(), "name": pool.name})
+}
+
+/// A claim that leaves the choice of address to the pool's controller.
+pub fn claim_draft(order: &Order) -> Draft {
+    order.draft(
+        order.claim.clone(),
+        &api_version(order.coverage),
+        json!({"poolRef": pool_reference(order.pool.key())}),
+    )
+}
+
+pub(super) fn address_draft(order: &Order, name: &str, claim: &str, lease: &Lease) -> Draft {
+    let mut spec = json!({
+        "address": lease.address(),
+        "prefix": lease.host.prefix_len(),
+        "claimRef": {"name": claim},
+        "poolRef": pool_reference(order.pool.key()),
+    });
+    if let Some(gateway) = &lease.gateway {
+        json::set(&mut spec, &["gateway"], gateway.spelling.as_str());
+    }
+    order.draft(order.claim.sibling(ADDRESS, name), &api_version(order.coverage), spec)
+}
+
+/// Replaces the whole status, because conditions from before the answer would contradict it.
+pub(super) fn answer(claim: &mut Value, record: &Key) {
+    if json::text(claim, "/status/addressRef/name") != Some(&record.name) {
+        json::set(claim, &["status"], json!({"addressRef": {"name": record.name}}));
+    }
+}
+
+/// Makes a controller look at a claim afresh. v1beta2 refuses an empty status, but not an absent one.
+pub fn clear_status(claim: &mut Value) {
+    json::remove(claim, &["status"]);
+}

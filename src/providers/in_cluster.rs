@@ -1,0 +1,148 @@
+//! The in-cluster IPAM provider. Its controller adopts a record that has the claim's name.
+
+use ipnet::IpNet;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Decoded, Draft, Ipam, Order, Provider, Reader, Topic, claims, wire};
+use crate::inventory::{self, Entry, Layout, Lease, Pool, Segment};
+use crate::net::{AddressRange, AddressSet, Family};
+use crate::object::{Body, Key, Kind, Object, json};
+
+const POOL_FINALIZER: &str = "ipam.cluster.x-k8s.io/ProtectPool";
+
+pub(super) static PROVIDER: Provider = Provider { ipam: Some(&InCluster), ..Provider::reading(&READERS) };
+static READERS: [Reader; 2] = [
+    Reader::new(Kind::known(claims::GROUP, "InClusterIPPool"), Topic::Pools, pool),
+    Reader::cluster_scoped(Kind::known(claims::GROUP, "GlobalInClusterIPPool"), Topic::Pools, pool),
+];
+static RECORD_KINDS: [Kind; 1] = [claims::ADDRESS];
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    addresses: Vec<String>,
+    excluded_addresses: Vec<String>,
+    prefix: i64,
+    gateway: String,
+    #[serde(rename = "allocateReservedIPAddresses")]
+    allocate_reserved: bool,
+    // v1alpha1 has these in place of `addresses`.
+    subnet: String,
+    start: String,
+    end: String,
+}
+
+fn pool(object: Object, body: Body) -> Decoded {
+    let mut problems = Vec::new();
+    let layout = layout(body.spec()?, &mut problems);
+    Ok(Entry::new(Pool {
+        layout: Some(layout),
+        invalid: problems.into_iter().next(),
+        is_paused: inventory::is_paused(&object),
+        cluster: None,
+        was_reconciled: object.has_finalizer(POOL_FINALIZER) || body.has_status(),
+        pinned: Default::default(),
+        record_prefix: String::new(),
+        object,
+    }))
+}
+
+fn layout(mut spec: Spec, problems: &mut Vec<String>) -> Layout {
+    if spec.addresses.is_empty() {
+        let legacy = if spec.start.is_empty() { spec.subnet } else { format!("{}-{}", spec.start, spec.end) };
+        spec.addresses.extend(wire::non_empty(legacy));
+    }
+    let mut read = |entries: &[String]| -> AddressSet {
+        entries
+            .iter()
+            .filter_map(|entry| {
+                entry.parse::<AddressRange>().map_err(|problem| problems.push(problem.0)).ok()
+            })
+            .collect()
+    };
+    let (listed, excluded) = (read(&spec.addresses), read(&spec.excluded_addresses));
+    let gateway = wire::gateway(&spec.gateway, problems);
+    let Some((lowest, highest)) = listed.lowest().zip(listed.highest()) else {
+        problems.push("it lists no addresses".into());
+        return Layout::default();
+    };
+    let Some(subnet) = u8::try_from(spec.prefix).ok().and_then(|prefix| IpNet::new(lowest, prefix).ok())
+    else {
+        problems.push(format!("{} is not a prefix length for {lowest}", spec.prefix));
+        return Layout::default();
+    };
+    let family = Family::of(lowest);
+    if Family::of(highest) != family || gateway.iter().any(|gateway| Family::of(gateway.address) != family) {
+        problems.push("it mixes IPv4 and IPv6".into());
+    } else if !subnet.contains(&highest) {
+        problems.push(format!("{highest} is outside its subnet {}", subnet.trunc()));
+    }
+
+    let mut allocatable = listed.without(&excluded);
+    gateway.iter().for_each(|gateway| allocatable.remove(gateway.address));
+    if !spec.allocate_reserved {
+        allocatable.remove(subnet.network());
+        if family == Family::V4 {
+            allocatable.remove(subnet.broadcast());
+        }
+    }
+    let segment = |range| Segment {
+        range,
+        prefix: subnet.prefix_len(),
+        gateway: gateway.clone(),
+        nameservers: Vec::new(),
+    };
+    let mut layout = Layout::new(listed.ranges().map(segment).collect(), allocatable);
+    // The pool says that a host can use them, as on a routed subnet. They are still never chosen.
+    if spec.allocate_reserved {
+        layout.usable = layout.allocatable.clone();
+    }
+    layout
+}
+
+struct InCluster;
+
+impl Ipam for InCluster {
+    fn record_kinds(&self) -> &'static [Kind] {
+        &RECORD_KINDS
+    }
+
+    fn names_by_address(&self) -> bool {
+        false
+    }
+
+    /// The record comes first, so that the controller can only adopt it.
+    fn request(&self, order: &Order, lease: &Lease) -> Vec<Draft> {
+        vec![self.record(order, lease), claims::claim_draft(order)]
+    }
+
+    fn record(&self, order: &Order, lease: &Lease) -> Draft {
+        claims::address_draft(order, &order.claim.name, &order.claim.name, lease)
+    }
+
+    fn answer(&self, claim: &mut Value, record: &Key) {
+        claims::answer(claim, record);
+    }
+
+    fn clusterctl_name(&self) -> &'static str {
+        "in-cluster"
+    }
+
+    fn grow(&self, pool: &Pool, document: &mut Value, range: AddressRange) -> Result<(), String> {
+        let segment = pool.layout.as_ref().and_then(|layout| layout.segments.first());
+        let subnet = segment.and_then(|segment| IpNet::new(segment.range.first(), segment.prefix).ok());
+        if let Some(subnet) =
+            subnet.filter(|subnet| !subnet.contains(&range.first()) || !subnet.contains(&range.last()))
+        {
+            return Err(format!(
+                "{range} is outside its subnet {}, and an in-cluster pool has only one",
+                subnet.trunc()
+            ));
+        }
+        let mut addresses = json::items(document, "/spec/addresses").to_vec();
+        addresses.push(range.to_string().into());
+        json::set(document, &["spec", "addresses"], addresses);
+        Ok(())
+    }
+}

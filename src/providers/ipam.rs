@@ -1,0 +1,132 @@
+//! What the address protocol needs to know about a kind of pool.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use serde_json::{Value, json};
+
+use crate::inventory::{Coverage, Inventory, Lease, Pool};
+use crate::net::AddressRange;
+use crate::object::{Key, Kind, Object, Owner, json, marks};
+
+/// A provider whose records the plugin can write itself.
+pub trait Ipam: Sync {
+    /// Every kind that its controller counts as a record.
+    fn record_kinds(&self) -> &'static [Kind];
+
+    /// Whether a record is named after its address, so that a second one cannot be created.
+    /// Such a controller takes a request for an address; the other sort adopts a ready record.
+    fn names_by_address(&self) -> bool;
+
+    /// The objects that ask the controller for exactly this address, in the order of their creation.
+    fn request(&self, order: &Order, lease: &Lease) -> Vec<Draft>;
+
+    /// Adds the same request to a claim that exists.
+    fn amend(&self, _claim: &mut Value, _pool: &Pool, _lease: &Lease) {}
+
+    /// The address that a claim asks for.
+    fn requested(&self, _claim: &Object) -> Option<IpAddr> {
+        None
+    }
+
+    /// The record that the controller would write.
+    fn record(&self, order: &Order, lease: &Lease) -> Draft;
+
+    /// A second record, for a controller that would not see the first.
+    fn twin(&self, _order: &Order, _lease: &Lease) -> Option<Draft> {
+        None
+    }
+
+    fn needs_twin(&self, _inventory: &Inventory, _pool: &Pool, _claim: &Kind) -> bool {
+        false
+    }
+
+    /// Points a claim's status at its record.
+    fn answer(&self, claim: &mut Value, record: &Key);
+
+    /// Whether its controller never retries a claim that has an error.
+    fn errors_stick(&self) -> bool {
+        false
+    }
+
+    /// Whether a claim's error means that someone else has the requested address.
+    fn is_collision(&self, _error: &str) -> bool {
+        false
+    }
+
+    /// The installed release, if it is too old to serve this kind of claim.
+    fn too_old(&self, _inventory: &Inventory, _claim: &Kind) -> Option<String> {
+        None
+    }
+
+    /// The name that `clusterctl init --ipam` knows it by.
+    fn clusterctl_name(&self) -> &'static str;
+
+    /// Adds a range to a pool's document, or says why the provider would not accept it.
+    fn grow(&self, pool: &Pool, document: &mut Value, range: AddressRange) -> Result<(), String>;
+}
+
+/// Whether a pool's controller can be expected to answer a claim.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Controller {
+    Expected,
+    /// None has ever touched the pool.
+    NeverSeen,
+    /// This release ignores the claim's kind.
+    TooOld(String),
+}
+
+impl Controller {
+    pub fn of(inventory: &Inventory, pool: &Pool, claim: &Kind) -> Self {
+        match super::ipam(&pool.key().kind).map(|ipam| ipam.too_old(inventory, claim)) {
+            Some(Some(release)) => Self::TooOld(release),
+            Some(None) if !pool.was_reconciled => Self::NeverSeen,
+            _ => Self::Expected,
+        }
+    }
+}
+
+/// What the objects that record one address have in common.
+#[derive(Clone)]
+pub struct Order<'a> {
+    pub coverage: &'a Coverage,
+    pub pool: &'a Pool,
+    pub claim: &'a Key,
+    pub owner: Option<Owner>,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+}
+
+/// An object to create.
+#[derive(Clone, Debug)]
+pub struct Draft {
+    pub key: Key,
+    pub document: Value,
+}
+
+impl Order<'_> {
+    pub(super) fn draft(&self, key: Key, api_version: &str, spec: Value) -> Draft {
+        let mut draft = Draft::new(key, api_version, spec);
+        for (field, entries) in [("labels", &self.labels), ("annotations", &self.annotations)] {
+            for (name, value) in entries {
+                json::set(&mut draft.document, &["metadata", field, name], value.as_str());
+            }
+        }
+        json::set_list(
+            &mut draft.document,
+            &["metadata", "ownerReferences"],
+            self.owner.iter().map(Owner::to_json),
+        );
+        draft
+    }
+}
+
+impl Draft {
+    /// A new object, labelled as the plugin's.
+    pub fn new(key: Key, api_version: &str, spec: Value) -> Self {
+        let metadata = json!({"name": key.name, "namespace": key.namespace, "labels": {marks::MANAGED_BY: marks::MANAGER}});
+        let document =
+            json!({"apiVersion": api_version, "kind": key.kind.name(), "metadata": metadata, "spec": spec});
+        Self { key, document }
+    }
+}

@@ -1,0 +1,186 @@
+//! Metal3's claims and records. A record is named after its address, and a claim asks for an
+//! address by annotation. Both Metal3's own kinds and Cluster API's are served.
+
+use std::net::IpAddr;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{ADDRESS, CLAIM, POOL, pool};
+use crate::inventory::{CLUSTER_LABEL, Claim, Entry, Inventory, Lease, Pool};
+use crate::net::{AddressRange, parse_address};
+use crate::object::marks;
+use crate::object::{Body, Key, Kind, Object, json};
+use crate::providers::wire::{Reference, non_empty};
+use crate::providers::{Decoded, Draft, Ipam, Order, claims};
+
+const API_VERSION: &str = "ipam.metal3.io/v1alpha1";
+const REQUEST_ANNOTATION: &str = "ipAddress";
+const FIRST_TO_SERVE_CAPI_CLAIMS: (u32, u32) = (1, 10);
+
+static RECORD_KINDS: [Kind; 2] = [claims::ADDRESS, ADDRESS];
+
+pub fn claim(object: Object, body: Body) -> Decoded {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Spec {
+        pool: Reference,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Status {
+        address: Reference,
+        error_message: String,
+    }
+    let status: Status = body.status()?;
+    Ok(Entry::new(Claim {
+        pool: object.key.sibling(POOL, body.spec::<Spec>()?.pool.name),
+        cluster: object.label(CLUSTER_LABEL).map(str::to_owned),
+        answer: non_empty(status.address.name).map(|name| object.key.sibling(ADDRESS, name)),
+        error: non_empty(status.error_message),
+        object,
+    }))
+}
+
+pub fn address(object: Object, body: Body) -> Decoded {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Spec {
+        address: String,
+        prefix: i64,
+        gateway: String,
+        pool: Reference,
+        claim: Reference,
+    }
+    let spec: Spec = body.spec()?;
+    let (pool, claim) =
+        (object.key.sibling(POOL, spec.pool.name), object.key.sibling(CLAIM, spec.claim.name));
+    claims::record(object, (&spec.address, spec.prefix, &spec.gateway), pool, claim)
+}
+
+fn record_name(pool: &Pool, lease: &Lease) -> String {
+    let address = lease.address().to_string().replace(['.', ':'], "-");
+    format!("{}-{address}", pool.record_prefix).trim_end_matches('-').to_owned()
+}
+
+fn native_draft(order: &Order, claim: &str, lease: &Lease) -> Draft {
+    let namespace = &order.claim.namespace;
+    let mut spec = json!({
+        "address": lease.address(),
+        "prefix": lease.host.prefix_len(),
+        "claim": {"name": claim, "namespace": namespace},
+        "pool": {"name": order.pool.object.name(), "namespace": namespace},
+    });
+    if let Some(gateway) = &lease.gateway {
+        json::set(&mut spec, &["gateway"], gateway.spelling.as_str());
+    }
+    json::set_list(&mut spec, &["dnsServers"], lease.nameservers.iter().map(|server| json!(server)));
+    order.draft(order.claim.sibling(ADDRESS, record_name(order.pool, lease)), API_VERSION, spec)
+}
+
+fn is_within_reach(pool: &Pool, lease: &Lease) -> bool {
+    pool.layout.as_ref().is_some_and(|layout| pool::within_reach(layout).contains(lease.address()))
+}
+
+pub struct Metal3;
+
+impl Ipam for Metal3 {
+    fn record_kinds(&self) -> &'static [Kind] {
+        &RECORD_KINDS
+    }
+
+    fn names_by_address(&self) -> bool {
+        true
+    }
+
+    fn request(&self, order: &Order, lease: &Lease) -> Vec<Draft> {
+        let mut claim = claims::claim_draft(order);
+        self.amend(&mut claim.document, order.pool, lease);
+        // The controller adopts a ready record without counting up to it.
+        let ready = (!is_within_reach(order.pool, lease)).then(|| self.record(order, lease));
+        ready.into_iter().chain([claim]).collect()
+    }
+
+    fn amend(&self, claim: &mut Value, pool: &Pool, lease: &Lease) {
+        let path = ["metadata", "annotations", REQUEST_ANNOTATION];
+        // A request for an address that is set aside fails as "not available".
+        let is_pinned = pool.pinned.values().any(|pinned| *pinned == lease.address());
+        if is_within_reach(pool, lease) && !is_pinned {
+            json::set(claim, &path, json!(lease.address()));
+        } else {
+            json::remove(claim, &path);
+        }
+    }
+
+    fn requested(&self, claim: &Object) -> Option<IpAddr> {
+        parse_address(claim.annotation(REQUEST_ANNOTATION)?).ok()
+    }
+
+    fn record(&self, order: &Order, lease: &Lease) -> Draft {
+        if order.claim.kind == CLAIM {
+            native_draft(order, &order.claim.name, lease)
+        } else {
+            claims::address_draft(order, &record_name(order.pool, lease), &order.claim.name, lease)
+        }
+    }
+
+    /// Names a claim that does not exist, so that the controller counts it and leaves it alone.
+    fn twin(&self, order: &Order, lease: &Lease) -> Option<Draft> {
+        let mut order = order.clone();
+        order.annotations = [(
+            marks::TWIN_OF.to_owned(),
+            format!("{}/{}/{}", order.claim.kind.group(), order.claim.kind, order.claim.name),
+        )]
+        .into();
+        let nobody = marks::derived_name(&order.claim.name, "twin");
+        Some(if order.claim.kind == CLAIM {
+            claims::address_draft(&order, &record_name(order.pool, lease), &nobody, lease)
+        } else {
+            native_draft(&order, &nobody, lease)
+        })
+    }
+
+    /// The name is a lock only within one API group.
+    fn needs_twin(&self, inventory: &Inventory, pool: &Pool, claim: &Kind) -> bool {
+        let mut others = inventory.claims.in_namespace(pool.object.namespace());
+        self.too_old(inventory, claim).is_some()
+            || others.any(|other| other.pool == *pool.key() && other.object.key.kind != *claim)
+    }
+
+    fn answer(&self, claim: &mut Value, record: &Key) {
+        if record.kind != ADDRESS {
+            claims::answer(claim, record);
+        } else if json::text(claim, "/status/address/name") != Some(&record.name) {
+            json::set(
+                claim,
+                &["status"],
+                json!({"address": {"name": record.name, "namespace": record.namespace}}),
+            );
+        }
+    }
+
+    fn errors_stick(&self) -> bool {
+        true
+    }
+
+    fn is_collision(&self, error: &str) -> bool {
+        error.contains("Requested IP not available")
+            || error.contains("Failed to create associated IPAddress")
+    }
+
+    fn too_old(&self, inventory: &Inventory, claim: &Kind) -> Option<String> {
+        let named = |name: &str| inventory.installed.iter().find(|provider| provider.object.name() == name);
+        // Until v1.9 it came bundled with the infrastructure provider.
+        let provider = named("ipam-metal3").or_else(|| named("infrastructure-metal3"))?;
+        (*claim != CLAIM && provider.minor_release()? < FIRST_TO_SERVE_CAPI_CLAIMS)
+            .then(|| provider.version.clone())
+    }
+
+    fn clusterctl_name(&self) -> &'static str {
+        "metal3"
+    }
+
+    fn grow(&self, _: &Pool, document: &mut Value, range: AddressRange) -> Result<(), String> {
+        pool::grow(document, range)
+    }
+}

@@ -1,0 +1,160 @@
+//! Metal3's IPPool: which addresses its ranges stand for, and how to add one.
+
+use std::collections::BTreeMap;
+
+use ipnet::IpNet;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::inventory::{self, Entry, Layout, Pool, Segment};
+use crate::net::{AddressRange, AddressSet, Family, Invalid, parse_address};
+use crate::object::{Body, Object, json};
+use crate::providers::{Decoded, wire};
+
+const FINALIZER: &str = "ippool.ipam.metal3.io";
+/// The controller reaches a requested address by counting up to it from the pool's start, so a
+/// request for the top of a /64 would hang it. Requests stay within this many steps.
+const LONGEST_WALK: u128 = 1 << 16;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    cluster_name: String,
+    name_prefix: String,
+    pools: Vec<Range>,
+    pre_allocations: BTreeMap<String, String>,
+    #[serde(flatten)]
+    settings: Settings,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Range {
+    start: String,
+    end: String,
+    subnet: String,
+    #[serde(flatten)]
+    settings: Settings,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Settings {
+    prefix: u8,
+    gateway: String,
+    dns_servers: Vec<String>,
+}
+
+pub fn decode(object: Object, body: Body) -> Decoded {
+    let spec: Spec = body.spec()?;
+    let mut problems = Vec::new();
+    let segments: Vec<_> =
+        spec.pools.iter().filter_map(|range| segment(range, &spec.settings, &mut problems)).collect();
+    if spec.pools.is_empty() && spec.pre_allocations.is_empty() {
+        problems.push("it lists no addresses".into());
+    }
+    let pinned = spec.pre_allocations.iter().filter_map(|(claim, address)| {
+        Some((claim.clone(), parse_address(address).map_err(|problem| problems.push(problem.0)).ok()?))
+    });
+    let pinned = pinned.collect();
+    let allocatable = segments.iter().map(|segment| segment.range).collect();
+    let mut layout = Layout::new(segments, allocatable);
+    layout.preferred = layout.usable.intersection(&within_reach(&layout));
+    let cluster = wire::non_empty(spec.cluster_name);
+    Ok(Entry::new(Pool {
+        layout: Some(layout),
+        invalid: problems.into_iter().next(),
+        // Without a Cluster, the annotation does not stop the passes that claims trigger.
+        is_paused: cluster.is_some() && inventory::is_paused(&object),
+        cluster,
+        was_reconciled: object.has_finalizer(FINALIZER) || body.has_status(),
+        pinned,
+        record_prefix: spec.name_prefix,
+        object,
+    }))
+}
+
+/// The addresses that the controller gets to in good time.
+pub fn within_reach(layout: &Layout) -> AddressSet {
+    let mut steps_left = LONGEST_WALK;
+    let heads = layout.segments.iter().map_while(|segment| {
+        let head = segment.range.head(steps_left)?;
+        steps_left -= head.size();
+        Some(head)
+    });
+    heads.collect()
+}
+
+fn segment(entry: &Range, defaults: &Settings, problems: &mut Vec<String>) -> Option<Segment> {
+    let range = extent(entry).map_err(|problem| problems.push(problem.0)).ok()?;
+    let own = &entry.settings;
+    let prefix = if own.prefix == 0 { defaults.prefix } else { own.prefix };
+    if prefix > range.family().bits() {
+        problems.push(format!("{prefix} is not a prefix length for {range}"));
+        return None;
+    }
+    let gateway =
+        wire::gateway(if own.gateway.is_empty() { &defaults.gateway } else { &own.gateway }, problems);
+    let nameservers =
+        wire::addresses(if own.dns_servers.is_empty() { &defaults.dns_servers } else { &own.dns_servers });
+    Some(Segment { range, prefix, gateway, nameservers })
+}
+
+fn extent(entry: &Range) -> Result<AddressRange, Invalid> {
+    let subnet = Some(&entry.subnet)
+        .filter(|text| !text.is_empty())
+        .map(|text| text.parse::<IpNet>().map_err(|_| Invalid(format!("subnet {text:?} is not a CIDR"))));
+    let subnet = subnet.transpose()?;
+    if entry.start.is_empty() {
+        // Counting begins one above the written address, and `end` is ignored.
+        let subnet = subnet.ok_or_else(|| Invalid("a range has neither start nor subnet".into()))?;
+        let first = AddressRange::new(subnet.addr(), subnet.broadcast())?.nth(1);
+        return AddressRange::new(
+            first.ok_or_else(|| Invalid(format!("subnet {subnet} leaves no address")))?,
+            subnet.broadcast(),
+        );
+    }
+    let start = parse_address(&entry.start)?;
+    let end =
+        if entry.end.is_empty() { Family::of(start).last_address() } else { parse_address(&entry.end)? };
+    let range = AddressRange::new(start, end)?;
+    match subnet {
+        Some(subnet) if subnet.contains(&start) => AddressRange::new(start, end.min(subnet.broadcast())),
+        Some(subnet) => Err(Invalid(format!("{start} is outside the subnet {subnet}"))),
+        None => Ok(range),
+    }
+}
+
+/// Adds a range, with the settings of the existing one in whose subnet it lies.
+pub fn grow(document: &mut Value, range: AddressRange) -> Result<(), String> {
+    let spec = document
+        .get("spec")
+        .map(Spec::deserialize)
+        .transpose()
+        .map_err(|error| error.to_string())?
+        .unwrap_or_default();
+    let mut entries = json::items(document, "/spec/pools").to_vec();
+    let shares_subnet = |entry: &Range| {
+        let subnet = segment(entry, &spec.settings, &mut Vec::new())
+            .and_then(|segment| IpNet::new(segment.range.first(), segment.prefix).ok());
+        subnet.is_some_and(|subnet| subnet.contains(&range.first()) && subnet.contains(&range.last()))
+    };
+    let mut added = json!({"start": range.first(), "end": range.last()});
+    match spec.pools.iter().zip(&entries).find(|(entry, _)| shares_subnet(entry)) {
+        Some((_, neighbour)) => {
+            for field in ["prefix", "gateway", "dnsServers"] {
+                neighbour
+                    .get(field)
+                    .into_iter()
+                    .for_each(|value| json::set(&mut added, &[field], value.clone()));
+            }
+        }
+        None if entries.is_empty() => {}
+        None => {
+            return Err(format!("{range} is in none of its subnets, so its prefix and gateway are unknown"));
+        }
+    }
+    entries.push(added);
+    json::set(document, &["spec", "pools"], entries);
+    Ok(())
+}

@@ -1,0 +1,120 @@
+//! One module per upstream API: it decodes that API's objects and expresses intents as edits of
+//! them. Every field path and version difference lives here.
+
+pub mod capi;
+pub mod claims;
+mod in_cluster;
+mod ipam;
+mod metal3;
+mod nics;
+mod other_ipam;
+mod vsphere;
+mod wire;
+
+pub use ipam::{Controller, Draft, Ipam, Order};
+pub use nics::{NicChange, NicProvider};
+
+use crate::inventory::Entry;
+use crate::object::{Body, Kind, Object};
+
+static PROVIDERS: &[&Provider] =
+    &[&capi::PROVIDER, &claims::PROVIDER, &in_cluster::PROVIDER, &metal3::PROVIDER, &vsphere::PROVIDER];
+
+pub struct Provider {
+    pub readers: &'static [Reader],
+    /// Set when the plugin can record addresses in its pools.
+    pub ipam: Option<&'static dyn Ipam>,
+    /// Set when the plugin can edit its machines' NICs.
+    pub nics: Option<&'static dyn NicProvider>,
+    /// Its infrastructure cluster kinds that wait for the user to bring an endpoint.
+    pub needs_endpoint: &'static [Kind],
+}
+
+impl Provider {
+    /// A provider that is only read; override the other fields as needed.
+    pub const fn reading(readers: &'static [Reader]) -> Self {
+        Self { readers, ipam: None, nics: None, needs_endpoint: &[] }
+    }
+}
+
+type Decoded = serde_json::Result<Entry>;
+
+/// How to decode one kind.
+#[derive(Clone)]
+pub struct Reader {
+    pub kind: Kind,
+    pub topic: Topic,
+    pub is_namespaced: bool,
+    pub decode: fn(Object, Body) -> Decoded,
+}
+
+impl Reader {
+    pub const fn new(kind: Kind, topic: Topic, decode: fn(Object, Body) -> Decoded) -> Self {
+        Self { kind, topic, is_namespaced: true, decode }
+    }
+
+    pub const fn cluster_scoped(kind: Kind, topic: Topic, decode: fn(Object, Body) -> Decoded) -> Self {
+        Self { kind, topic, is_namespaced: false, decode }
+    }
+}
+
+/// Kinds that play the same part, so that a command can ask for what it needs without naming providers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Topic {
+    Clusters,
+    InfraClusters,
+    Groups,
+    Templates,
+    HealthChecks,
+    Installed,
+    Machines,
+    InfraMachines,
+    Vms,
+    Links,
+    FailureDomains,
+    Pools,
+    Claims,
+    Records,
+}
+
+impl Topic {
+    /// Everything that can hold an address, and what attributes it to its holder.
+    pub const LEDGER: &[Topic] = &[
+        Self::Clusters,
+        Self::InfraClusters,
+        Self::Machines,
+        Self::InfraMachines,
+        Self::Vms,
+        Self::Links,
+        Self::Pools,
+        Self::Claims,
+        Self::Records,
+    ];
+}
+
+pub fn reader(kind: &Kind) -> Option<Reader> {
+    let mut known = PROVIDERS.iter().flat_map(|provider| provider.readers);
+    known.find(|reader| reader.kind == *kind).cloned().or_else(|| other_ipam::reader(kind))
+}
+
+/// Reads any kind as a pool, because a claim or a user says that it is one.
+pub fn pool_reader(kind: &Kind) -> Reader {
+    reader(kind).filter(|reader| reader.topic == Topic::Pools).unwrap_or_else(|| other_ipam::as_pool(kind))
+}
+
+fn provider_of(kind: &Kind) -> Option<&'static Provider> {
+    PROVIDERS.iter().copied().find(|provider| provider.readers.iter().any(|reader| reader.kind == *kind))
+}
+
+/// Absent for a pool whose records live in another system.
+pub fn ipam(pool: &Kind) -> Option<&'static dyn Ipam> {
+    provider_of(pool)?.ipam
+}
+
+pub fn nics(machine_or_template: &Kind) -> Option<&'static dyn NicProvider> {
+    provider_of(machine_or_template)?.nics.filter(|nics| nics.edits(machine_or_template))
+}
+
+pub fn needs_endpoint(infra_cluster: &Kind) -> bool {
+    provider_of(infra_cluster).is_some_and(|provider| provider.needs_endpoint.contains(infra_cluster))
+}

@@ -1,0 +1,190 @@
+//! Reads and writes `spec.network.devices`.
+
+use ipnet::IpNet;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{MACHINE, TEMPLATE, VM};
+use crate::inventory::{Nic, NicOverride};
+use crate::net::{AddressSpec, Family, Route};
+use crate::object::{Key, Kind, json};
+use crate::providers::wire::{self, Reference, non_empty};
+use crate::providers::{NicChange, NicProvider, claims};
+
+/// v1beta2's limit on an address, which also binds what is written as v1beta1.
+const LONGEST_ADDRESS: usize = 39;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Network {
+    devices: Vec<Device>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Device {
+    network_name: String,
+    device_name: String,
+    dhcp4: Option<bool>,
+    dhcp6: Option<bool>,
+    #[serde(rename = "skipIPAllocation")]
+    skip_ip_allocation: bool,
+    ip_addrs: Vec<String>,
+    addresses_from_pools: Vec<Reference>,
+    gateway4: String,
+    gateway6: String,
+    nameservers: Vec<String>,
+    search_domains: Vec<String>,
+    routes: Vec<DeviceRoute>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct DeviceRoute {
+    to: String,
+    via: String,
+    metric: i64,
+}
+
+impl Network {
+    /// The NICs, and what is wrong with them.
+    pub fn read(self, namespace: &str) -> (Vec<Nic>, Vec<String>) {
+        let mut all_flaws = Vec::new();
+        let nics = self.devices.into_iter().enumerate().map(|(index, device)| {
+            let mut flaws = Vec::new();
+            let nic = device.into_nic(namespace, &mut flaws);
+            all_flaws.extend(flaws.into_iter().map(|flaw| format!("NIC {index}: {flaw}")));
+            nic
+        });
+        (nics.collect(), all_flaws)
+    }
+}
+
+impl Device {
+    fn into_nic(self, namespace: &str, flaws: &mut Vec<String>) -> Nic {
+        let mut addresses = Vec::new();
+        for text in &self.ip_addrs {
+            let spec = text.parse();
+            if !matches!(spec, Ok(AddressSpec::Host(_))) {
+                flaws.push(format!("address {text:?} is not in CIDR form"));
+            }
+            match spec {
+                Ok(AddressSpec::Host(host)) => addresses.push(host),
+                // It is still meant for this machine, so nobody else may have it.
+                Ok(AddressSpec::Bare(address)) => addresses.push(IpNet::from(address)),
+                _ => {}
+            }
+        }
+        Nic {
+            network: self.network_name,
+            device: non_empty(self.device_name),
+            dhcp4: self.dhcp4.unwrap_or_default(),
+            dhcp6: self.dhcp6.unwrap_or_default(),
+            no_ip: self.skip_ip_allocation,
+            has_unreadable_address: !flaws.is_empty(),
+            addresses,
+            pools: self.addresses_from_pools.iter().map(|pool| pool.pool_key(namespace)).collect(),
+            gateways: [&self.gateway4, &self.gateway6]
+                .into_iter()
+                .filter_map(|text| wire::gateway(text, flaws))
+                .collect(),
+            nameservers: wire::addresses(&self.nameservers),
+            routes: self
+                .routes
+                .iter()
+                .filter_map(|route| format!("{},{},{}", route.to, route.via, route.metric).parse().ok())
+                .collect(),
+        }
+    }
+
+    pub fn into_override(self) -> NicOverride {
+        NicOverride {
+            network: non_empty(self.network_name),
+            dhcp4: self.dhcp4,
+            dhcp6: self.dhcp6,
+            pools: self.addresses_from_pools.iter().map(|pool| pool.pool_key("")).collect(),
+            sets_nameservers: !self.nameservers.is_empty(),
+            sets_search_domains: !self.search_domains.is_empty(),
+        }
+    }
+}
+
+pub struct Devices;
+
+impl NicProvider for Devices {
+    fn edits(&self, kind: &Kind) -> bool {
+        [MACHINE, TEMPLATE].contains(kind)
+    }
+
+    fn write(&self, document: &mut Value, change: &NicChange) {
+        let is_template = json::text(document, "/kind") == Some(TEMPLATE.name());
+        let path: &[&str] = if is_template {
+            &["spec", "template", "spec", "network", "devices"]
+        } else {
+            &["spec", "network", "devices"]
+        };
+        let mut devices = json::items(document, &format!("/{}", path.join("/"))).to_vec();
+        let padding = change.networks.iter().take(change.index + 1).skip(devices.len());
+        devices.extend(padding.map(|network| json!({"networkName": network})));
+        if let Some(device) = devices.get_mut(change.index) {
+            write_device(device, change);
+        }
+        json::set(document, path, devices);
+    }
+
+    fn objection(&self, nic: &Nic) -> Option<String> {
+        let mut subnets = nic.addresses.iter().copied().chain(nic.routes.iter().map(|route| route.to));
+        let long = subnets.find(|subnet| subnet.to_string().len() > LONGEST_ADDRESS)?;
+        Some(format!("CAPV takes at most {LONGEST_ADDRESS} characters for an address, and {long} is longer"))
+    }
+
+    fn advice_on_unknown_field(&self, rejection: &str) -> Option<&'static str> {
+        rejection.contains("skipIPAllocation").then_some("the installed CAPV has no skipIPAllocation, which --no-ip needs: upgrade to CAPV v1.10.0 or later")
+    }
+
+    fn vm_of(&self, machine: &Key) -> Key {
+        machine.sibling(VM, &machine.name)
+    }
+
+    fn claim_finalizer(&self) -> &'static str {
+        "vspherevm.infrastructure.cluster.x-k8s.io/ip-claim-protection"
+    }
+}
+
+fn write_device(device: &mut Value, NicChange { before, after, search_domains, .. }: &NicChange) {
+    let flags = [
+        ("dhcp4", before.dhcp4, after.dhcp4),
+        ("dhcp6", before.dhcp6, after.dhcp6),
+        ("skipIPAllocation", before.no_ip, after.no_ip),
+    ];
+    for (field, was, is) in flags {
+        match (was, is) {
+            (false, true) => json::set(device, &[field], true),
+            (true, false) => json::remove(device, &[field]),
+            _ => {}
+        }
+    }
+    if before.addresses != after.addresses || before.has_unreadable_address != after.has_unreadable_address {
+        json::set_list(device, &["ipAddrs"], after.addresses.iter().map(IpNet::to_string));
+    }
+    if before.pools != after.pools {
+        json::set_list(device, &["addressesFromPools"], after.pools.iter().map(claims::pool_reference));
+    }
+    for (field, family) in [("gateway4", Family::V4), ("gateway6", Family::V6)] {
+        match after.gateway(family) {
+            Some(gateway) => json::set(device, &[field], gateway.spelling.as_str()),
+            None if after.no_ip || before.gateway(family).is_some() => json::remove(device, &[field]),
+            None => {}
+        }
+    }
+    if before.nameservers != after.nameservers {
+        json::set_list(device, &["nameservers"], after.nameservers.iter().map(ToString::to_string));
+    }
+    if !search_domains.is_empty() {
+        json::set_list(device, &["searchDomains"], search_domains.iter().map(ToString::to_string));
+    }
+    if before.routes != after.routes || after.no_ip {
+        let route = |route: &Route| json!({"to": route.to, "via": route.via, "metric": route.metric});
+        json::set_list(device, &["routes"], after.routes.iter().map(route));
+    }
+}

@@ -1,0 +1,150 @@
+//! Shapes that Cluster API's contracts give to many kinds, in every version.
+
+use std::net::IpAddr;
+
+use serde::Deserialize;
+
+use super::Decoded;
+use crate::inventory::{Endpoint, Entry, Gateway, Host, InfraCluster};
+use crate::net::{is_local_only, parse_address};
+use crate::object::{Body, Key, Kind, Object};
+
+pub const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io";
+
+/// `apiVersion` up to v1beta1, `apiGroup` from v1beta2.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Reference {
+    api_version: String,
+    api_group: String,
+    kind: String,
+    pub name: String,
+}
+
+impl Reference {
+    pub fn key(&self, namespace: &str) -> Option<Key> {
+        let spelled = if self.api_group.is_empty() { &self.api_version } else { &self.api_group };
+        let group = spelled.split('/').next().unwrap_or_default();
+        (!self.name.is_empty()).then(|| Key::new(Kind::new(group, &self.kind), namespace, &self.name))
+    }
+
+    /// As a reference to a pool, which is cluster-scoped for some kinds.
+    pub fn pool_key(&self, namespace: &str) -> Key {
+        let mut key =
+            self.key(namespace).unwrap_or_else(|| Key::new(Kind::new("", &self.kind), namespace, ""));
+        if !super::pool_reader(&key.kind).is_namespaced {
+            key.namespace.clear();
+        }
+        key
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ApiEndpoint {
+    host: String,
+    port: i64,
+}
+
+impl ApiEndpoint {
+    pub fn read(&self) -> Option<Endpoint> {
+        let port = u16::try_from(self.port).ok().filter(|port| *port != 0);
+        (!self.host.is_empty()).then(|| Endpoint { host: Host::read(&self.host), port })
+    }
+}
+
+/// An infrastructure cluster of which only the contract's endpoint matters.
+pub fn infra_cluster(object: Object, body: Body) -> Decoded {
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Spec {
+        control_plane_endpoint: ApiEndpoint,
+    }
+    let endpoint = body.spec::<Spec>()?.control_plane_endpoint.read();
+    Ok(Entry::new(InfraCluster { object, endpoint, other_addresses: Vec::new() }))
+}
+
+/// The status of a Machine or an infrastructure machine.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct MachineStatus {
+    ready: bool,
+    initialization: Initialization,
+    addresses: Vec<MachineAddress>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Initialization {
+    provisioned: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct MachineAddress {
+    address: String,
+}
+
+impl MachineStatus {
+    pub fn is_provisioned(&self) -> bool {
+        self.ready || self.initialization.provisioned
+    }
+
+    pub fn reported(&self) -> Vec<IpAddr> {
+        reported(self.addresses.iter().map(|entry| entry.address.as_str()))
+    }
+}
+
+/// The addresses among what a guest reports, which includes names.
+pub fn reported<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<IpAddr> {
+    let bare = texts.map(|text| text.split(['/', '%']).next().unwrap_or_default());
+    let mut addresses: Vec<_> =
+        bare.filter_map(|text| text.parse::<IpAddr>().ok()).map(|address| address.to_canonical()).collect();
+    addresses.retain(|address| !is_local_only(*address));
+    addresses.dedup();
+    addresses
+}
+
+/// The conditions of a status, wherever its version keeps the old and the new style.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Conditions {
+    conditions: Vec<Condition>,
+    v1beta1: Option<Box<Conditions>>,
+    v1beta2: Option<Box<Conditions>>,
+    deprecated: Option<Box<Conditions>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Condition {
+    pub r#type: String,
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+}
+
+impl Conditions {
+    pub fn all(&self) -> Vec<&Condition> {
+        let nested = [&self.deprecated, &self.v1beta1, &self.v1beta2].into_iter().flatten();
+        self.conditions.iter().chain(nested.flat_map(|nested| nested.all())).collect()
+    }
+}
+
+/// Reads an optional gateway, noting one that is not an address.
+pub fn gateway(text: &str, flaws: &mut Vec<String>) -> Option<Gateway> {
+    if text.is_empty() {
+        return None;
+    }
+    let address =
+        parse_address(text).map_err(|_| flaws.push(format!("gateway {text:?} is not an IP address"))).ok()?;
+    Some(Gateway { address, spelling: text.to_owned() })
+}
+
+pub fn addresses(texts: &[String]) -> Vec<IpAddr> {
+    texts.iter().filter_map(|text| parse_address(text).ok()).collect()
+}
+
+pub fn non_empty(text: String) -> Option<String> {
+    Some(text).filter(|text| !text.is_empty())
+}

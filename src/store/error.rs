@@ -1,0 +1,133 @@
+//! What can go wrong with a request, and the advice that goes with it.
+
+use std::time::Duration;
+
+use crate::failure::Failure;
+use crate::object::Kind;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum ApiError {
+    /// The server answered with an error.
+    #[error("{message}")]
+    Status { code: u16, reason: String, message: String, retry_after: Option<Duration> },
+    /// RBAC does not allow the request.
+    #[error("you may not {} {}{}", .0.verb, .0.resource, .0.place())]
+    Forbidden(Action),
+    /// The connection could not be made.
+    #[error("{0}")]
+    Unreachable(String),
+    /// The connection broke; a write may or may not have happened.
+    #[error("the connection to the API server broke: {0}")]
+    Broken(String),
+    #[error("the API server did not answer within {}s", .0.as_secs_f32())]
+    Stalled(Duration),
+    #[error("the credentials could not be obtained: {0}")]
+    Credentials(String),
+    #[error("the API server's answer cannot be read: {0}")]
+    Garbled(String),
+    #[error("the cluster does not serve {}", .0.qualified())]
+    NotServed(Kind),
+    #[error("{0:?} is not a valid Kubernetes name")]
+    BadName(String),
+}
+
+/// A request in the terms of RBAC.
+#[derive(Clone, Debug)]
+pub struct Action {
+    pub verb: &'static str,
+    pub resource: String,
+    pub namespace: Option<String>,
+}
+
+impl Action {
+    fn place(&self) -> String {
+        self.namespace
+            .as_ref()
+            .map_or(" cluster-wide".into(), |namespace| format!(" in namespace {namespace}"))
+    }
+
+    /// The least of the roles in plugin-manifest/ that allows it.
+    pub fn role(&self) -> &'static str {
+        let is_administrative = self.resource.contains("pools.") || self.resource == "namespaces";
+        match self.verb {
+            "get" | "list" | "watch" if self.resource != "secrets" => "netplan-viewer",
+            _ if is_administrative => "netplan-admin",
+            _ => "netplan-operator",
+        }
+    }
+}
+
+impl ApiError {
+    pub fn code(&self) -> Option<u16> {
+        match self {
+            Self::Status { code, .. } => Some(*code),
+            Self::Forbidden(_) => Some(403),
+            _ => None,
+        }
+    }
+
+    pub fn is_forbidden(&self) -> bool {
+        matches!(self, Self::Forbidden(_))
+    }
+
+    pub fn already_exists(&self) -> bool {
+        matches!(self, Self::Status { reason, .. } if reason == "AlreadyExists")
+    }
+
+    pub(super) fn is_uid_mismatch(&self) -> bool {
+        matches!(self, Self::Status { code: 409, message, .. } if message.contains("UID"))
+    }
+
+    pub fn is_webhook_down(&self) -> bool {
+        matches!(self, Self::Status { message, .. }
+            if message.contains("failed calling webhook") || message.contains("conversion webhook"))
+    }
+
+    pub(super) fn is_transient(&self) -> bool {
+        matches!(self, Self::Unreachable(_) | Self::Broken(_) | Self::Stalled(_))
+            || matches!(self.code(), Some(429 | 500 | 502 | 503 | 504))
+    }
+
+    pub(super) fn on_connecting(self, context: &str, server: &str) -> Failure {
+        let (message, hint) = match &self {
+            Self::Status { code: 401, .. } => (
+                format!("{server} rejected the credentials of context {context}"),
+                "the token or certificate may have expired: log in again, or choose another --context",
+            ),
+            _ => (
+                format!("cannot reach {server} (context {context}): {self}"),
+                "check that the management cluster is up, and that this is the right --context",
+            ),
+        };
+        Failure::unusable(message).hint(hint)
+    }
+}
+
+impl From<ApiError> for Failure {
+    fn from(error: ApiError) -> Self {
+        let failure = Failure::refused(&error);
+        match &error {
+            ApiError::Forbidden(action) => {
+                failure.hint(format!("ask an administrator to bind the role {} to you{}", action.role(), action.place()))
+            }
+            ApiError::Status { code: 401, .. } => failure.hint("the credentials have expired: log in again"),
+            _ if error.is_webhook_down() => {
+                failure.hint("the provider's webhook is down, and nothing that it guards can be written: start its manager")
+            }
+            _ if error.is_transient() => failure.hint("try again once the API server is healthy"),
+            _ => failure,
+        }
+    }
+}
+
+/// An error with its causes, each said once.
+pub(super) fn chain(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}

@@ -1,0 +1,267 @@
+//! Sends requests, with deadlines and retries. Every request that the plugin makes is safe to
+//! repeat: creates have fixed names, and patches and deletes have preconditions.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, WARNING};
+use http::{Method, Request, Response};
+use http_body_util::BodyExt;
+use kube::client::Body;
+use serde_json::Value;
+
+use super::error::{Action, chain};
+use super::items::Splitter;
+use super::{ApiError, Result};
+use crate::failure::Failure;
+use crate::object::json;
+
+/// How long a response may stay silent when `--request-timeout` is not given.
+const DEFAULT_PATIENCE: Duration = Duration::from_secs(30);
+const ATTEMPTS: u32 = 5;
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+/// After this many requests in a row have got no answer, the rest of a batch fails at once.
+const DEAD_AFTER: u32 = 3;
+const DEAD_FOR: Duration = Duration::from_secs(5);
+
+pub enum Notice {
+    /// A warning from the API server or a webhook.
+    Warning(String),
+    /// One request and its outcome.
+    Trace(String),
+}
+
+#[derive(Clone)]
+pub(super) struct Call {
+    method: Method,
+    path: String,
+    query: Vec<(&'static str, String)>,
+    accept: &'static str,
+    body: Option<(&'static str, Bytes)>,
+    pub action: Option<Action>,
+}
+
+impl Call {
+    pub fn new(method: Method, path: String) -> Self {
+        Self { method, path, query: Vec::new(), accept: "application/json", body: None, action: None }
+    }
+
+    pub fn query(mut self, key: &'static str, value: &str) -> Self {
+        self.query.push((key, value.to_owned()));
+        self
+    }
+
+    pub fn accept(self, accept: &'static str) -> Self {
+        Self { accept, ..self }
+    }
+
+    pub fn body(self, content_type: &'static str, body: &Value) -> Self {
+        Self { body: Some((content_type, body.to_string().into())), ..self }
+    }
+
+    pub fn subresource(mut self, name: &str) -> Self {
+        self.path += &format!("/{name}");
+        if let Some(action) = &mut self.action {
+            action.resource += &format!("/{name}");
+        }
+        self
+    }
+
+    fn uri(&self) -> String {
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.query).finish();
+        if query.is_empty() { self.path.clone() } else { format!("{}?{query}", self.path) }
+    }
+
+    fn request(&self) -> Result<Request<Body>> {
+        let agent = concat!("kubectl-netplan/", env!("CARGO_PKG_VERSION"));
+        let request = Request::builder()
+            .method(&self.method)
+            .uri(self.uri())
+            .header(ACCEPT, self.accept)
+            .header(USER_AGENT, agent);
+        match &self.body {
+            Some((content_type, body)) => {
+                request.header(CONTENT_TYPE, *content_type).body(body.clone().into())
+            }
+            None => request.body(Body::empty()),
+        }
+        .map_err(|_| ApiError::BadName(self.path.clone()))
+    }
+}
+
+pub(super) struct Transport {
+    client: kube::Client,
+    pub server: String,
+    patience: Duration,
+    notify: Box<dyn Fn(Notice)>,
+    has_connected: Cell<bool>,
+    /// How many requests in a row got no answer, and when the last of them gave up.
+    unanswered: Cell<Option<(u32, Instant)>>,
+}
+
+impl Transport {
+    pub fn new(
+        mut config: kube::Config,
+        timeout: Option<Duration>,
+        notify: impl Fn(Notice) + 'static,
+    ) -> Result<Self, Failure> {
+        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+        // The client's own retries go on for many minutes.
+        config.default_retry = false;
+        let client = kube::Client::try_from(config).map_err(|error| {
+            Failure::unusable(format!("cannot set up the connection to {server}: {}", chain(&error)))
+                .hint("see whether `kubectl get namespaces` works with this kubeconfig")
+        })?;
+        Ok(Self {
+            client,
+            server,
+            patience: timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_PATIENCE),
+            notify: Box::new(notify),
+            has_connected: Cell::new(false),
+            unanswered: Cell::new(None),
+        })
+    }
+
+    pub async fn json(&self, call: &Call) -> Result<Value> {
+        self.retrying(async || {
+            let body = self.whole(self.send(call).await?).await?;
+            serde_json::from_slice(&body).map_err(|error| match error.is_eof() {
+                true => ApiError::Broken(error.to_string()),
+                false => ApiError::Garbled(error.to_string()),
+            })
+        })
+        .await
+    }
+
+    /// The decoded items of a list, and the rest of the response.
+    pub async fn items<T>(&self, call: &Call, decode: &impl Fn(&str) -> T) -> Result<(Vec<T>, Value)> {
+        self.retrying(async || {
+            let mut body = self.send(call).await?;
+            let (mut splitter, mut items) = (Splitter::default(), Vec::new());
+            while let Some(chunk) = self.chunk(&mut body).await? {
+                splitter.feed(&chunk, |item| items.push(decode(item)))?;
+            }
+            Ok((items, splitter.finish()?))
+        })
+        .await
+    }
+
+    /// Waits, without a deadline, until a streaming response says something or ends.
+    pub async fn first_bytes(&self, call: &Call) -> Result<()> {
+        let frame = self.send(call).await?.frame().await;
+        frame.transpose().map(drop).map_err(|error| ApiError::Broken(chain(&error)))
+    }
+
+    async fn retrying<T>(&self, attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
+        if self
+            .unanswered
+            .get()
+            .is_some_and(|(count, since)| count >= DEAD_AFTER && since.elapsed() < DEAD_FOR)
+        {
+            return Err(ApiError::Unreachable(
+                "not attempted, because the API server has stopped answering".into(),
+            ));
+        }
+        let (mut spent, mut backoff) = (0, Duration::from_millis(100));
+        loop {
+            let error = match attempt().await {
+                Err(error) if error.is_transient() => error,
+                answered => {
+                    self.unanswered.set(None);
+                    return answered;
+                }
+            };
+            let (cost, pause) = match &error {
+                ApiError::Unreachable(_) if !self.has_connected.get() => return Err(error),
+                // These take long each time, and rarely pass by themselves.
+                ApiError::Stalled(_) => (3, backoff),
+                _ if error.is_webhook_down() => (3, backoff),
+                ApiError::Status { retry_after: Some(pause), .. } => (1, *pause),
+                _ => (1, backoff),
+            };
+            spent += cost;
+            if spent >= ATTEMPTS {
+                if error.code().is_none() {
+                    let count = self.unanswered.get().map_or(0, |(count, _)| count);
+                    self.unanswered.set(Some((count + 1, Instant::now())));
+                }
+                return Err(error);
+            }
+            tokio::time::sleep(pause.min(LONGEST_PAUSE).mul_f32(1.0 + fastrand::f32() / 4.0)).await;
+            backoff *= 2;
+        }
+    }
+
+    async fn send(&self, call: &Call) -> Result<Body> {
+        let started = Instant::now();
+        let response =
+            self.patiently(self.client.send(call.request()?)).await?.map_err(|error| match error {
+                kube::Error::Auth(error) => ApiError::Credentials(chain(&error)),
+                error => {
+                    let causes = chain(&error);
+                    match causes.split_once("(Connect): ") {
+                        Some((_, cause)) => ApiError::Unreachable(cause.to_owned()),
+                        None => ApiError::Broken(causes.rsplit(": ").next().unwrap_or_default().to_owned()),
+                    }
+                }
+            })?;
+        self.has_connected.set(true);
+        let (status, elapsed) = (response.status(), started.elapsed().as_millis());
+        (self.notify)(Notice::Trace(format!("{} {} {status} in {elapsed} ms", call.method, call.uri())));
+        for warning in response.headers().get_all(WARNING) {
+            // RFC 7234: `299 - "text"`, quoted much as in JSON.
+            let header = String::from_utf8_lossy(warning.as_bytes());
+            let quoted = header.splitn(3, ' ').last().unwrap_or_default();
+            (self.notify)(Notice::Warning(
+                serde_json::from_str(quoted).unwrap_or_else(|_| quoted.to_owned()),
+            ));
+        }
+        if status.is_success() { Ok(response.into_body()) } else { Err(self.rejection(call, response).await) }
+    }
+
+    async fn rejection(&self, call: &Call, response: Response<Body>) -> ApiError {
+        let status = response.status();
+        let retry_after =
+            response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let body = self.whole(response.into_body()).await.unwrap_or_default();
+        let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let message = json::text(&body, "/message")
+            .map_or_else(|| format!("the API server answered {status}"), str::to_owned);
+        match &call.action {
+            // Admission also denies with 403, and then its own words matter.
+            Some(action)
+                if status == 403 && message.contains(&format!("cannot {} resource", action.verb)) =>
+            {
+                ApiError::Forbidden(action.clone())
+            }
+            _ => ApiError::Status {
+                code: status.as_u16(),
+                reason: json::text(&body, "/reason").unwrap_or_default().to_owned(),
+                message,
+                retry_after: retry_after.map(Duration::from_secs),
+            },
+        }
+    }
+
+    async fn whole(&self, mut body: Body) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        while let Some(chunk) = self.chunk(&mut body).await? {
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(bytes)
+    }
+
+    async fn chunk(&self, body: &mut Body) -> Result<Option<Bytes>> {
+        let frame = self
+            .patiently(body.frame())
+            .await?
+            .transpose()
+            .map_err(|error| ApiError::Broken(chain(&error)))?;
+        Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
+    }
+
+    async fn patiently<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        tokio::time::timeout(self.patience, work).await.map_err(|_| ApiError::Stalled(self.patience))
+    }
+}

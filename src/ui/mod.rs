@@ -1,0 +1,151 @@
+//! The one owner of the terminal. Data goes to stdout, and everything else to stderr.
+
+pub mod findings;
+pub mod preview;
+mod progress;
+pub mod prompt;
+pub mod results;
+mod table;
+mod text;
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
+use std::io::{IsTerminal, Write};
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+
+pub use table::Table;
+pub use text::{plain, styled};
+
+use crate::failure::{Failure, Result};
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const RED: Style = AnsiColor::Red.on_default();
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+pub const CYAN: Style = AnsiColor::Cyan.on_default();
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Wide,
+    Json,
+    Yaml,
+}
+
+#[derive(Default)]
+pub struct Ui {
+    progress: progress::Progress,
+    warned: RefCell<HashSet<String>>,
+    stdout_closed: Cell<bool>,
+    stdout_error: RefCell<Option<std::io::Error>>,
+}
+
+impl Ui {
+    /// Prints text that has been through [`plain`] or [`styled`]. Colour is dropped off a terminal.
+    pub fn data(&self, text: &str) {
+        self.write_stdout(|| anstream::stdout().lock().write_all(text.as_bytes()));
+    }
+
+    /// Prints generated files exactly as they are.
+    pub fn bytes(&self, bytes: &[u8]) {
+        self.write_stdout(|| std::io::stdout().lock().write_all(bytes));
+    }
+
+    fn write_stdout(&self, write: impl FnOnce() -> std::io::Result<()>) {
+        self.progress.clear();
+        if let Err(error) = write().and_then(|()| std::io::stdout().flush()) {
+            self.stdout_closed.set(true);
+            if error.kind() != std::io::ErrorKind::BrokenPipe {
+                self.stdout_error.replace(Some(error));
+            }
+        }
+    }
+
+    /// Whether nobody reads the output any more.
+    pub fn is_closed(&self) -> bool {
+        self.stdout_closed.get()
+    }
+
+    /// Fails if output was lost other than to a closed pipe.
+    pub fn finish(&self) -> Result<()> {
+        self.progress.clear();
+        self.stdout_error
+            .take()
+            .map_or(Ok(()), |error| Err(Failure::unusable(format!("cannot write the output: {error}"))))
+    }
+
+    /// Prints `value` if the format is JSON or YAML, and says whether it did.
+    pub fn structured(&self, format: Option<Format>, value: &impl Serialize) -> bool {
+        let text = match format {
+            Some(Format::Json) => serde_json::to_string_pretty(value).map(|json| json + "\n"),
+            Some(Format::Yaml) => serde_json::to_value(value).map(|value| crate::manifest::to_yaml(&value)),
+            Some(Format::Wide) | None => return false,
+        };
+        match text {
+            Ok(text) => self.bytes(text.as_bytes()),
+            Err(error) => drop(self.stdout_error.replace(Some(error.into()))),
+        }
+        true
+    }
+
+    /// Prints on stderr text that has been through [`plain`] or [`styled`].
+    pub fn show(&self, text: &str) {
+        self.progress.suspend(|| drop(anstream::stderr().lock().write_all(text.as_bytes())));
+    }
+
+    pub fn say(&self, text: &str) {
+        self.show(&self.paragraph("", Style::new(), text));
+    }
+
+    /// Says each thing once.
+    pub fn warn(&self, text: &str) {
+        if self.warned.borrow_mut().insert(text.to_owned()) {
+            self.show(&self.paragraph("Warning: ", YELLOW, text));
+        }
+    }
+
+    pub fn fail(&self, failure: &Failure) {
+        self.progress.clear();
+        let mut text = self.paragraph("error: ", RED.bold(), &failure.message);
+        text.extend(failure.details.iter().map(|detail| self.paragraph("  - ", Style::new(), detail)));
+        text.extend(failure.hints.iter().map(|hint| self.paragraph("hint: ", CYAN, hint)));
+        self.show(&text);
+    }
+
+    /// A labelled paragraph for stderr.
+    pub fn paragraph(&self, label: &str, style: Style, text: &str) -> String {
+        text::paragraph(label, style, text, width(&console::Term::stderr()))
+    }
+
+    /// The width of stdout, if it is a terminal.
+    pub fn width(&self) -> Option<usize> {
+        width(&console::Term::stdout())
+    }
+
+    /// Starts a new frame of a watched listing.
+    pub fn next_frame(&self, is_first: bool) {
+        if std::io::stdout().is_terminal() {
+            self.bytes(b"\x1b[H\x1b[2J");
+        } else if !is_first {
+            self.bytes(b"\n");
+        }
+    }
+
+    pub fn begin(&self, activity: &str, total: usize) {
+        self.progress.begin(activity, total);
+    }
+
+    pub fn advance(&self) {
+        self.progress.advance();
+    }
+
+    pub fn end(&self) {
+        self.progress.clear();
+    }
+}
+
+fn width(terminal: &console::Term) -> Option<usize> {
+    terminal.is_term().then(|| usize::from(terminal.size().1))
+}

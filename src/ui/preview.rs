@@ -1,0 +1,159 @@
+//! Shows what a plan would change, before anything is written.
+
+use serde_json::Value;
+use similar::{ChangeTag, TextDiff};
+
+use super::{BOLD, CYAN, DIM, GREEN, RED, Ui, YELLOW, plain, styled};
+use crate::failure::Result;
+use crate::inventory::Lease;
+use crate::manifest::to_yaml;
+use crate::object::json;
+use crate::plan::{Edit, Grant, Job, Note, Step, Wish};
+use crate::words;
+
+/// A larger batch shows this many jobs in full, and one line for each of the others.
+const FULL_JOBS: usize = 5;
+const CONTEXT_LINES: usize = 2;
+
+/// `place` completes "Changes …".
+pub fn show(ui: &Ui, jobs: &[&Job], place: &str, in_full: bool) -> Result<()> {
+    let mut text = format!("{}\n", styled(BOLD, format!("Changes {place}:")));
+    for (position, job) in jobs.iter().enumerate() {
+        let (steps, leases) = job.expected_steps()?;
+        if in_full || position < FULL_JOBS {
+            text += &format!("\n{}: {}\n", styled(BOLD, &job.name), plain(&job.summary));
+            text.extend(steps.iter().map(|step| describe(ui, step)));
+        } else {
+            let addresses = leases
+                .values()
+                .map(Lease::address)
+                .filter(|address| !job.summary.contains(&address.to_string()));
+            let addresses: String = addresses.map(|address| format!(", currently {address}")).collect();
+            text += &format!(
+                "{}{}: {}{addresses}\n",
+                if position == FULL_JOBS { "\n" } else { "" },
+                plain(&job.name),
+                plain(&job.summary)
+            );
+        }
+    }
+    if !in_full && jobs.len() > FULL_JOBS {
+        text += &format!("{}\n", styled(DIM, "(-o wide shows every diff.)"));
+    }
+    ui.show(&(text + &notes(ui, jobs) + "\n"));
+    Ok(())
+}
+
+/// Each note once, with the jobs that it is about unless it is about all.
+fn notes(ui: &Ui, jobs: &[&Job]) -> String {
+    let mut notes: Vec<(&Note, Vec<&str>)> = Vec::new();
+    for (note, job) in jobs.iter().flat_map(|job| job.notes.iter().map(move |note| (note, job))) {
+        match notes.iter_mut().find(|(known, _)| *known == note) {
+            Some((_, names)) if names.last() == Some(&job.name.as_str()) => {}
+            Some((_, names)) => names.push(&job.name),
+            None => notes.push((note, vec![&job.name])),
+        }
+    }
+    notes.sort_by_key(|(note, _)| matches!(note, Note::Warning(_)));
+    let lines = notes.into_iter().map(|(note, names)| {
+        let about =
+            if names.len() == jobs.len() { String::new() } else { format!("{}: ", words::some_of(names, 2)) };
+        match note {
+            Note::Effect(text) => ui.paragraph("", DIM, &(about + text)),
+            Note::Warning(text) => ui.paragraph("Warning: ", YELLOW, &(about + text)),
+        }
+    });
+    let lines: String = lines.collect();
+    if lines.is_empty() { lines } else { format!("\n{lines}") }
+}
+
+fn describe(ui: &Ui, step: &Step) -> String {
+    let line = |text: String| ui.paragraph("  ", CYAN, &text);
+    match step {
+        Step::Create(draft) => {
+            let spec = draft.document.get("spec").map(to_yaml).unwrap_or_default();
+            line(format!("create {}", draft.key))
+                + &spec.lines().map(|text| diff_line(ChangeTag::Insert, text)).collect::<String>()
+        }
+        Step::Edit(edit) => line(format!("patch {}", edit.key)) + &diff(edit),
+        Step::Secure(grants) => grants.iter().map(|grant| line(reservation(grant))).collect(),
+        Step::HandOver(handover) => {
+            line(format!("answer {} with {}", handover.target.claim, address(&handover.target)))
+        }
+        Step::Release(release) => {
+            let records = release.records.iter().map(|(key, _)| key);
+            let keys = release.uid.iter().map(|_| &release.claim).chain(records);
+            keys.map(|key| line(format!("delete {key}"))).collect()
+        }
+        Step::Await(check) => line(format!("wait until {}", check.goal)),
+        Step::Require(_) | Step::WithLeases(_) => String::new(),
+    }
+}
+
+fn address(grant: &Grant) -> String {
+    let host = grant.expected_lease().map_or(String::new(), |lease| lease.host.to_string());
+    match grant.wish {
+        Wish::Exact(_) => host,
+        Wish::Next(_) => format!("the next free, currently {host}"),
+        Wish::ProvidersChoice => "whichever its provider gives".into(),
+    }
+}
+
+fn reservation(grant: &Grant) -> String {
+    format!("reserve in {}, for claim {}: {}", grant.pool.key(), grant.claim.name, address(grant))
+}
+
+/// A diff of the changed part of an object, under the keys that lead to it.
+fn diff(edit: &Edit) -> String {
+    let (mut before, mut after) = (Value::clone(&edit.before), edit.after());
+    for document in [&mut before, &mut after] {
+        json::remove(document, &["metadata", "managedFields"]);
+    }
+    drop_equal_keys(&mut before, &mut after);
+    let yaml = |value: &Value| {
+        if value.as_object().is_some_and(|map| map.is_empty()) { String::new() } else { to_yaml(value) }
+    };
+    let (before, after) = (yaml(&before), yaml(&after));
+    let diff = TextDiff::from_lines(&before, &after);
+    // A short excerpt is shown whole, so that the path to the change stays visible.
+    let context = if after.lines().count() <= 16 { 16 } else { CONTEXT_LINES };
+    let hunks = diff.grouped_ops(context).into_iter().map(|hunk| {
+        hunk.iter()
+            .flat_map(|operation| diff.iter_changes(operation))
+            .map(|change| diff_line(change.tag(), change.value()))
+            .collect::<String>()
+    });
+    hunks.collect::<Vec<_>>().join(&diff_line(ChangeTag::Equal, "..."))
+}
+
+/// Lists are kept whole, because an item is known by its neighbours and its other keys.
+fn drop_equal_keys(before: &mut Value, after: &mut Value) {
+    let (Value::Object(before), Value::Object(after)) = (before, after) else { return };
+    let equal: Vec<_> = before
+        .iter()
+        .filter(|(key, value)| after.get(*key) == Some(value))
+        .map(|(key, _)| key.clone())
+        .collect();
+    for key in &equal {
+        before.shift_remove(key);
+        after.shift_remove(key);
+    }
+    for (key, old) in before {
+        let Some(new) = after.get_mut(key) else { continue };
+        let mut trimmed = (old.clone(), new.clone());
+        drop_equal_keys(&mut trimmed.0, &mut trimmed.1);
+        // `{}` would read as if the map were emptied.
+        if [&trimmed.0, &trimmed.1].iter().all(|side| side.as_object().is_none_or(|map| !map.is_empty())) {
+            (*old, *new) = trimmed;
+        }
+    }
+}
+
+fn diff_line(tag: ChangeTag, text: &str) -> String {
+    let (sign, style) = match tag {
+        ChangeTag::Equal => (' ', DIM),
+        ChangeTag::Delete => ('-', RED),
+        ChangeTag::Insert => ('+', GREEN),
+    };
+    format!("  {}\n", styled(style, format!("{sign} {}", text.trim_end_matches('\n'))))
+}

@@ -1,0 +1,39 @@
+//! A bar for batches and a spinner for single waits, shown only on a terminal.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+#[derive(Default)]
+pub struct Progress(RefCell<Option<ProgressBar>>);
+
+impl Progress {
+    pub fn begin(&self, activity: &str, total: usize) {
+        self.clear();
+        let template = if total > 1 { "{msg} [{bar:24}] {pos}/{len}" } else { "{spinner} {wide_msg}" };
+        let style =
+            ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
+        let bar = ProgressBar::new(total as u64).with_style(style.progress_chars("=> ").tick_chars("|/-\\ "));
+        if !bar.is_hidden() {
+            bar.set_message(super::plain(activity));
+            bar.enable_steady_tick(Duration::from_millis(120));
+            self.0.replace(Some(bar));
+        }
+    }
+
+    pub fn advance(&self) {
+        self.0.borrow().iter().for_each(|bar| bar.inc(1));
+    }
+
+    pub fn clear(&self) {
+        self.0.take().iter().for_each(ProgressBar::finish_and_clear);
+    }
+
+    pub fn suspend(&self, print: impl FnOnce()) {
+        match &*self.0.borrow() {
+            Some(bar) => bar.suspend(print),
+            None => print(),
+        }
+    }
+}

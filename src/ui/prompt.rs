@@ -1,0 +1,98 @@
+//! Questions on the controlling terminal. Esc declines, and Ctrl-C interrupts.
+
+use std::io::IsTerminal;
+
+use inquire::validator::Validation;
+use inquire::{Confirm, InquireError, MultiSelect, Select, Text};
+
+use super::{Ui, plain};
+use crate::failure::{Failure, Result};
+
+const PAGE: usize = 12;
+
+impl Ui {
+    /// Prompts read the controlling terminal, so stdin may be a pipe, and draw on stderr.
+    pub fn can_prompt(&self) -> bool {
+        std::io::stderr().is_terminal() && std::fs::File::open("/dev/tty").is_ok()
+    }
+
+    pub fn confirm(&self, question: &str) -> Result<bool> {
+        self.end();
+        Ok(Confirm::new(&plain(question)).with_default(false).prompt()?)
+    }
+
+    /// Returns the value whose label was chosen.
+    pub fn select<T>(&self, question: &str, options: Vec<(String, T)>) -> Result<T> {
+        self.end();
+        let (labels, values) = split(options);
+        let chosen = Select::new(&plain(question), labels).with_page_size(PAGE).raw_prompt()?;
+        values.into_iter().nth(chosen.index).ok_or_else(declined)
+    }
+
+    /// Returns at least one value.
+    pub fn select_many<T>(&self, question: &str, options: Vec<(String, T)>) -> Result<Vec<T>> {
+        self.end();
+        let (labels, values) = split(options);
+        let at_least_one = |chosen: &[inquire::list_option::ListOption<&String>]| {
+            Ok(if chosen.is_empty() {
+                Validation::Invalid("Mark at least one with Space.".into())
+            } else {
+                Validation::Valid
+            })
+        };
+        let question = plain(question);
+        let prompt = MultiSelect::new(&question, labels).with_page_size(PAGE).with_validator(at_least_one);
+        let prompt = prompt.with_help_message("Space marks one, → marks all, type to filter, Enter goes on");
+        let summary = |chosen: &[inquire::list_option::ListOption<&String>]| {
+            crate::words::some_of(chosen.iter().filter_map(|option| option.value.split("  ").next()), 3)
+        };
+        let chosen: Vec<_> =
+            prompt.with_formatter(&summary).raw_prompt()?.into_iter().map(|option| option.index).collect();
+        Ok(values
+            .into_iter()
+            .enumerate()
+            .filter(|(index, _)| chosen.contains(index))
+            .map(|(_, value)| value)
+            .collect())
+    }
+
+    /// Asks until `read` accepts the answer, keeping what was typed and saying what is wrong with it.
+    pub fn input<T>(
+        &self,
+        question: &str,
+        help: &str,
+        initial: &str,
+        read: impl Fn(&str) -> Result<T, String>,
+    ) -> Result<T> {
+        self.end();
+        let validator = |text: &str| {
+            Ok(read(text.trim())
+                .map_or_else(|problem| Validation::Invalid(plain(problem).into()), |_| Validation::Valid))
+        };
+        let answer = Text::new(&plain(question))
+            .with_help_message(&plain(help))
+            .with_initial_value(initial)
+            .with_validator(validator)
+            .prompt()?;
+        read(answer.trim()).map_err(Failure::unusable)
+    }
+}
+
+fn split<T>(options: Vec<(String, T)>) -> (Vec<String>, Vec<T>) {
+    options.into_iter().map(|(label, value)| (plain(label), value)).unzip()
+}
+
+pub fn declined() -> Failure {
+    Failure::refused("declined; nothing was written")
+}
+
+impl From<InquireError> for Failure {
+    fn from(error: InquireError) -> Self {
+        match error {
+            InquireError::OperationCanceled => declined(),
+            InquireError::OperationInterrupted => Failure::interrupted(),
+            error => Failure::unusable(format!("cannot ask on this terminal: {error}"))
+                .hint("give the answer with flags, and -y"),
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! Reports how each job of a writing command ended.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{DIM, GREEN, Ui, plain, styled};
+use crate::apply::Run;
+use crate::failure::{Exit, Failure};
+use crate::object::Key;
+use crate::plan::Step;
+use crate::words;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Changed,
+    Unchanged,
+    /// A dry run.
+    Planned,
+    Failed,
+    Interrupted,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report<'a> {
+    dry_run: bool,
+    changes: Vec<Change<'a>>,
+}
+
+#[derive(Serialize)]
+struct Change<'a> {
+    object: &'a Key,
+    #[serde(skip)]
+    name: &'a str,
+    summary: &'a str,
+    outcome: Outcome,
+    /// The addresses that were recorded in pools; in a dry run, those that are free now.
+    addresses: Vec<std::net::IpAddr>,
+    steps: Vec<Value>,
+    done: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<&'a str>,
+    #[serde(skip)]
+    failure: Option<&'a Failure>,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(runs: &'a [Run], dry_run: bool) -> Self {
+        Self { dry_run, changes: runs.iter().map(|run| Change::new(run, dry_run)).collect() }
+    }
+
+    fn count(&self, outcome: Outcome) -> usize {
+        self.changes.iter().filter(|change| change.outcome == outcome).count()
+    }
+
+    pub fn exit(&self) -> Exit {
+        match (self.count(Outcome::Interrupted), self.count(Outcome::Failed)) {
+            (0, 0) => Exit::Done,
+            (0, _) => Exit::Refused,
+            _ => Exit::Interrupted,
+        }
+    }
+
+    /// One line for each job that succeeded.
+    pub fn lines(&self) -> String {
+        let line = |change: &Change| {
+            let addresses =
+                change.addresses.iter().filter(|address| !change.summary.contains(&address.to_string()));
+            let addresses: String = addresses.map(|address| format!(", {address}")).collect();
+            let verdict = match change.outcome {
+                Outcome::Changed => styled(GREEN, "done"),
+                Outcome::Unchanged => styled(DIM, "unchanged"),
+                Outcome::Planned => styled(DIM, "dry run"),
+                Outcome::Failed | Outcome::Interrupted => return None,
+            };
+            Some(format!("{}: {}{addresses} ({verdict})\n", plain(change.name), plain(change.summary)))
+        };
+        self.changes.iter().filter_map(line).collect()
+    }
+
+    /// Says what went wrong, and what was and was not done.
+    pub fn explain(&self, ui: &Ui) {
+        let mut hints = Vec::new();
+        for change in
+            self.changes.iter().filter(|change| change.outcome == Outcome::Failed || !change.done.is_empty())
+        {
+            let Some(failure) = change.failure else { continue };
+            let mut failure = failure.clone().about(change.name);
+            failure.details.extend(
+                (!change.done.is_empty()).then(|| format!("done so far: {}", change.done.join("; "))),
+            );
+            failure.hints.retain(|hint| !hints.contains(hint));
+            hints.extend(failure.hints.clone());
+            ui.fail(&failure);
+        }
+        let counts = [
+            (Outcome::Changed, "changed"),
+            (Outcome::Planned, "planned"),
+            (Outcome::Unchanged, "unchanged"),
+            (Outcome::Failed, "failed"),
+            (Outcome::Interrupted, "interrupted"),
+        ];
+        let counts = counts.map(|(outcome, word)| (self.count(outcome), word));
+        if self.changes.len() > 1 || self.exit() == Exit::Interrupted {
+            ui.say(&format!(
+                "{}.",
+                words::join(
+                    counts
+                        .iter()
+                        .filter(|(count, _)| *count > 0)
+                        .map(|(count, word)| format!("{count} {word}")),
+                    ", "
+                )
+            ));
+        }
+        let is_unfinished = |change: &Change| {
+            change.outcome == Outcome::Interrupted
+                || change.outcome == Outcome::Failed && !change.done.is_empty()
+        };
+        if self.changes.iter().any(is_unfinished) {
+            ui.say("It is safe to stop here. Running the same command again finishes the job.");
+        }
+    }
+}
+
+impl<'a> Change<'a> {
+    fn new(run: &'a Run, dry_run: bool) -> Self {
+        let (steps, expected) = run.job.expected_steps().unwrap_or_default();
+        let outcome = match &run.failure {
+            Some(failure) if failure.exit == Exit::Interrupted => Outcome::Interrupted,
+            Some(_) => Outcome::Failed,
+            None if steps.is_empty() => Outcome::Unchanged,
+            None if dry_run => Outcome::Planned,
+            None => Outcome::Changed,
+        };
+        Self {
+            object: &run.job.subject,
+            name: &run.job.name,
+            summary: &run.job.summary,
+            outcome,
+            addresses: if dry_run { &expected } else { &run.leases }
+                .values()
+                .map(|lease| lease.address())
+                .collect(),
+            steps: if dry_run { steps } else { run.job.steps_given(&run.leases).unwrap_or(steps) }
+                .iter()
+                .flat_map(step_as_json)
+                .collect(),
+            done: &run.done,
+            error: run.failure.as_ref().map(|failure| failure.message.as_str()),
+            failure: run.failure.as_ref(),
+        }
+    }
+}
+
+fn step_as_json(step: &Step) -> Vec<Value> {
+    match step {
+        Step::Create(draft) => vec![json!({"action": "create", "object": draft.key})],
+        Step::Edit(edit) => vec![
+            json!({"action": "patch", "object": edit.key, "patch": json_patch::diff(&edit.before, &edit.after())}),
+        ],
+        Step::Secure(grants) => grants
+            .iter()
+            .map(|grant| json!({"action": "reserve", "object": grant.claim, "pool": grant.pool.key()}))
+            .collect(),
+        Step::HandOver(handover) => vec![json!({"action": "answer", "object": handover.target.claim})],
+        Step::Release(release) => vec![json!({"action": "delete", "object": release.claim})],
+        Step::Require(_) | Step::Await(_) | Step::WithLeases(_) => Vec::new(),
+    }
+}
