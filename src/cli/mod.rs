@@ -1,11 +1,21 @@
 //! The command line: one module per command, and what they share.
 
+mod addresses;
 mod argv;
+mod backends;
+mod byo_endpoint;
+mod check;
 mod claim;
+mod complete;
 mod flags;
 mod grow_pool;
+mod pools;
+mod release;
+mod reserve;
 mod session;
+mod setup;
 mod status;
+mod switch_port;
 mod template;
 mod watch;
 mod write;
@@ -42,7 +52,16 @@ enum Action {
     Status(status::Args),
     Claim(Box<claim::Args>),
     Template(template::Args),
+    ByoEndpoint(Box<byo_endpoint::Args>),
+    Backends(backends::Args),
+    SwitchPort(Box<switch_port::Args>),
+    Pools(pools::Args),
     GrowPool(grow_pool::Args),
+    Addresses(addresses::Args),
+    Check(check::Args),
+    Reserve(reserve::Args),
+    Release(release::Args),
+    Setup(setup::Args),
     /// Print the version
     #[command(after_help = "Examples:\n  kubectl netplan version")]
     Version,
@@ -60,6 +79,9 @@ pub async fn run(ui: &Rc<Ui>) -> Result<Exit> {
     let words: Vec<_> = std::env::args_os().collect();
     let program = argv::program(&words);
     let grammar = argv::named(Cli::command(), program);
+    if complete::answer(ui, &grammar, &words).await {
+        return Ok(Exit::Done);
+    }
     let words = argv::with_command_first(&grammar, words);
     let cli = grammar
         .try_get_matches_from(words)
@@ -71,6 +93,15 @@ pub async fn run(ui: &Rc<Ui>) -> Result<Exit> {
         Action::Claim(args) => claim::run(&context, *args).await,
         Action::Template(args) => template::run(&context, args).await,
         Action::GrowPool(args) => grow_pool::run(&context, args).await,
+        Action::ByoEndpoint(args) => byo_endpoint::run(&context, *args).await,
+        Action::Backends(args) => backends::run(&context, args).await,
+        Action::SwitchPort(args) => switch_port::run(&context, *args).await,
+        Action::Pools(args) => pools::run(&context, args).await,
+        Action::Addresses(args) => addresses::run(&context, args).await,
+        Action::Check(args) => check::run(&context, args).await,
+        Action::Reserve(args) => reserve::run(&context, args).await,
+        Action::Release(args) => release::run(&context, args).await,
+        Action::Setup(args) => setup::run(&context, args).await,
         Action::Version => {
             ui.data(concat!("kubectl-netplan ", env!("CARGO_PKG_VERSION"), "\n"));
             Ok(Exit::Done)

@@ -1,7 +1,10 @@
 //! From an inventory to findings. Does no I/O.
 
+pub mod audit;
+pub mod endpoints;
 mod finding;
 pub mod holds;
+pub mod ports;
 
 pub use finding::{Code, Finding, Severity};
 

@@ -7,6 +7,7 @@ mod ledger;
 mod machine;
 mod pool;
 mod scope;
+pub mod switching;
 mod table;
 
 use std::collections::BTreeMap;
@@ -45,6 +46,7 @@ pub struct Inventory {
     pub pools: Table<Pool>,
     pub claims: Table<Claim>,
     pub records: Table<Record>,
+    pub switching: switching::Switching,
     /// Objects that could not be understood, wholly or in part.
     pub malformed: BTreeMap<Key, Malformed>,
     pub coverage: Coverage,

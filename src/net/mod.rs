@@ -1,10 +1,13 @@
 //! Addresses, prefixes and range sets: parsing and arithmetic. Knows nothing of Kubernetes.
 
 mod address;
+pub mod endpoint;
+pub mod mac;
 mod name;
 mod range;
 mod route;
 mod set;
+pub mod vlan;
 
 pub use address::{Family, check_gateway, check_host, is_local_only, is_private, parse_address};
 pub use name::DnsName;

@@ -3,9 +3,13 @@
 mod allocator;
 mod answer;
 pub mod claim;
+pub mod endpoint;
 mod grant;
 pub mod grow;
 pub mod lookup;
+pub mod ports;
+pub mod release;
+pub mod reserve;
 mod step;
 pub mod template;
 

@@ -1,13 +1,17 @@
 //! One module per upstream API: it decodes that API's objects and expresses intents as edits of
 //! them. Every field path and version difference lives here.
 
+mod bmo;
 pub mod capi;
 pub mod claims;
+pub mod finalizers;
 mod in_cluster;
 mod ipam;
 mod metal3;
+mod network_operator;
 mod nics;
 mod other_ipam;
+pub mod switching;
 mod vsphere;
 mod wire;
 
@@ -17,8 +21,15 @@ pub use nics::{NicChange, NicProvider};
 use crate::inventory::Entry;
 use crate::object::{Body, Kind, Object};
 
-static PROVIDERS: &[&Provider] =
-    &[&capi::PROVIDER, &claims::PROVIDER, &in_cluster::PROVIDER, &metal3::PROVIDER, &vsphere::PROVIDER];
+static PROVIDERS: &[&Provider] = &[
+    &capi::PROVIDER,
+    &claims::PROVIDER,
+    &in_cluster::PROVIDER,
+    &metal3::PROVIDER,
+    &vsphere::PROVIDER,
+    &network_operator::PROVIDER,
+    &bmo::PROVIDER,
+];
 
 pub struct Provider {
     pub readers: &'static [Reader],
@@ -75,6 +86,10 @@ pub enum Topic {
     Pools,
     Claims,
     Records,
+    /// Bare-metal hosts, and what they say about their NICs.
+    Hosts,
+    /// Switch ports, their settings and their limits.
+    Switching,
 }
 
 impl Topic {

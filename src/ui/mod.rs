@@ -1,12 +1,16 @@
 //! The one owner of the terminal. Data goes to stdout, and everything else to stderr.
 
+pub mod audit;
+pub mod backends;
 pub mod findings;
+pub mod ports;
 pub mod preview;
 mod progress;
 pub mod prompt;
 pub mod results;
 mod table;
 mod text;
+pub mod usage;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;

@@ -1,4 +1,8 @@
 //! Tests of the built binary, against a real API server. One test binary, so they share one server.
 
+mod audit;
+mod endpoints;
 mod harness;
+mod install;
 mod support;
+mod switch_ports;

@@ -1,0 +1,4 @@
+//! Placeholder.
+
+#[derive(Default)]
+pub struct Switching {}

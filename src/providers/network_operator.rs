@@ -1,0 +1,5 @@
+//! Placeholder.
+
+use super::Provider;
+
+pub(super) static PROVIDER: Provider = Provider::reading(&[]);
