@@ -1,5 +1,6 @@
 //! Chooses and checks the addresses of one plan, so that no two of its jobs get the same.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
 use std::rc::Rc;
@@ -9,7 +10,7 @@ use crate::command::Command;
 use crate::diagnose::holds::{Pools, pool_argument};
 use crate::failure::{Failure, Result};
 use crate::inventory::{CLUSTER_LABEL, Holding, Inventory, Known, Ledger, Network, Pool, Source};
-use crate::net::AddressSet;
+use crate::net::{AddressRange, AddressSet};
 use crate::object::marks::{self, Purpose, State};
 use crate::object::{Key, Object, Owner};
 use crate::providers::{self, Controller, claims};
@@ -37,6 +38,8 @@ pub struct Allocator<'a> {
     stocks: HashMap<&'a Key, Stock>,
     /// Named somewhere in the plan, so never chosen as the next free.
     named: AddressSet,
+    /// A range that ran out while it was dealt.
+    spent_range: Cell<Option<AddressRange>>,
     given: HashMap<IpAddr, Vec<(Network<'a>, Key, Option<usize>)>>,
 }
 
@@ -84,6 +87,7 @@ impl<'a> Allocator<'a> {
             stocks: HashMap::new(),
             named: AddressSet::default(),
             given: HashMap::new(),
+            spent_range: Cell::new(None),
         }
     }
 
@@ -371,8 +375,18 @@ impl<'a> Allocator<'a> {
             .hint("use --pool alone, which leaves the choice to its controller, or ask for the role netplan-viewer there")
     }
 
-    /// Refuses a batch that a pool could serve only in part.
+    /// The refusal for a range that has run out, which [`Self::check_supply`] repeats.
+    pub fn range_is_spent(&self, range: AddressRange) -> Failure {
+        self.spent_range.set(Some(range));
+        Failure::refused(format!("the range {range} has no free address left; nothing was written"))
+            .hint("widen the range")
+    }
+
+    /// Refuses a batch that a pool or a range could serve only in part.
     pub fn check_supply(&self) -> Result<()> {
+        if let Some(range) = self.spent_range.get() {
+            return Err(self.range_is_spent(range));
+        }
         let short =
             self.stocks.values().filter(|stock| stock.unserved > 0 && stock.served + stock.unserved > 1);
         match short.min_by_key(|stock| stock.pool.key()) {

@@ -77,9 +77,11 @@ fn describe(ui: &Ui, step: &Step) -> String {
         }
         Step::Edit(edit) => line(format!("patch {}", edit.key)) + &diff(edit),
         Step::Secure(grants) => grants.iter().map(|grant| line(reservation(grant))).collect(),
-        Step::HandOver(handover) => {
-            line(format!("answer {} with {}", handover.target.claim, address(&handover.target)))
-        }
+        Step::HandOver(handover) => line(format!(
+            "answer {} with {}",
+            handover.target.claim,
+            address(&handover.target).trim_end_matches(',')
+        )),
         Step::Release(release) => {
             let records = release.records.iter().map(|(key, _)| key);
             let keys = release.uid.iter().map(|_| &release.claim).chain(records);
@@ -94,13 +96,13 @@ fn address(grant: &Grant) -> String {
     let host = grant.expected_lease().map_or(String::new(), |lease| lease.host.to_string());
     match grant.wish {
         Wish::Exact(_) => host,
-        Wish::Next(_) => format!("the next free, currently {host}"),
-        Wish::ProvidersChoice => "whichever its provider gives".into(),
+        Wish::Next(_) => format!("the next free, currently {host},"),
+        Wish::ProvidersChoice => "an address".into(),
     }
 }
 
 fn reservation(grant: &Grant) -> String {
-    format!("reserve in {}, for claim {}: {}", grant.pool.key(), grant.claim.name, address(grant))
+    format!("reserve {} in {}, as claim {}", address(grant), grant.pool.key(), grant.claim.name)
 }
 
 /// A diff of the changed part of an object, under the keys that lead to it.

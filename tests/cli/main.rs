@@ -4,5 +4,6 @@ mod audit;
 mod endpoints;
 mod harness;
 mod install;
+mod machines;
 mod support;
 mod switch_ports;

@@ -112,7 +112,7 @@ impl Attempt {
         }
         let order = if grant.is_exposed { grant.final_order(coverage) } else { grant.order(coverage) };
         for mut draft in ipam.request(&order, &lease) {
-            let is_claim = draft.key.kind == claims::CLAIM;
+            let is_claim = draft.key == grant.claim;
             if is_claim == self.is_marked_on_claim() && !grant.is_exposed {
                 set_state(&mut draft.document, State::Tentative);
             }
@@ -254,7 +254,20 @@ impl Attempt {
     pub async fn complete_records(&mut self, writer: &Writer<'_>, coverage: &Coverage) -> Result<Stage> {
         interrupt::check()?;
         if !self.is_marked_on_claim() {
-            return Ok(Stage::Complete);
+            return match self
+                .answer
+                .as_ref()
+                .filter(|answer| self.records.iter().all(|(own, _)| own != *answer))
+            {
+                Some(other) => Err(Failure::refused(format!(
+                    "another controller answered claim {} with {other}",
+                    self.grant.claim.name
+                ))
+                .hint(
+                    "Metal3 serves claims by pool name alone: give pools of different kinds different names",
+                )),
+                None => Ok(Stage::Complete),
+            };
         }
         let grant = self.grant.clone();
         let mut order = grant.order(coverage);

@@ -79,8 +79,8 @@ fn check_changeable(allocator: &Allocator, view: &MachineView) -> Result<()> {
         Err(Failure::refused("it is being deleted").hint("wait for its replacement"))
     } else if view.has_booted() || live.is_some_and(|live| live.has_booted) {
         Err(Failure::refused("it has booted, and its guest would keep its present addresses").hint(format!(
-            "replace the machine; for a whole group, see {}",
-            Command::new("template").flag("--help")
+            "replace the machine; for a whole group, see: {}",
+            Command::new("template").live().flag("--help")
         )))
     } else {
         Ok(())

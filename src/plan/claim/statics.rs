@@ -216,7 +216,5 @@ pub(super) fn deal(
         .chain(recorded)
         .find(|address| range.contains(*address))
         .or_else(|| candidates.find(is_free))
-        .ok_or_else(|| {
-            Failure::refused(format!("the range {range} has no free address left")).hint("widen the range")
-        })
+        .ok_or_else(|| work.allocator.range_is_spent(range))
 }

@@ -1,0 +1,76 @@
+//! Finding the cluster as kubectl does, and one clear message when that fails.
+
+use std::os::unix::fs::PermissionsExt;
+
+use super::*;
+
+fn with_kubeconfig(site: &Site, change: impl Fn(&mut Value)) -> Outcome {
+    let mut config = site.lab.kubeconfig(&site.namespace);
+    change(&mut config);
+    line(site, "status").kubeconfig(site.lab.save_kubeconfig(&config)).run()
+}
+
+#[track_caller]
+fn one_message(outcome: &Outcome, text: &str) {
+    outcome.code(2).stdout_is("").stderr_has(text).stderr_has("hint: ");
+    assert!(outcome.stderr.lines().count() <= 3, "{outcome}");
+}
+
+#[test]
+fn each_failure_to_connect_has_its_own_message() {
+    let site = Site::new();
+    one_message(&netplan(&["status"]), "no kubeconfig");
+    one_message(&run(&site, "status --context nope"), "no context \"nope\"");
+    one_message(&run(&site, "status --user nope"), "no user");
+    one_message(&run(&site, "status --cluster edge"), "use -c");
+    one_message(
+        &with_kubeconfig(&site, |config| config["users"][0]["user"] = json!({"token": "expired"})),
+        "rejected the credentials",
+    );
+    // The port of a proxy that has stopped.
+    let closed = site.proxy(|_| Fault::Pass).kubeconfig.clone();
+    one_message(&line(&site, "status").kubeconfig(closed).run(), "cannot reach");
+    one_message(&run(&Site::on(&Lab::private(Crds::none())), "status"), "has no Cluster API");
+}
+
+#[test]
+fn kubeconfigs_are_merged_and_missing_ones_skipped() {
+    let site = edge();
+    let mut config = site.lab.kubeconfig(&site.namespace);
+    let users =
+        json!({"apiVersion": "v1", "kind": "Config", "current-context": "", "users": config["users"].take()});
+    let paths = [users, merged(config, json!({"users": []}))]
+        .map(|part| site.lab.save_kubeconfig(&part).display().to_string());
+    line(&site, "status")
+        .kubeconfig(format!("/absent:{}", paths.join(":")))
+        .run()
+        .success()
+        .stdout_has(&site.namespace);
+}
+
+#[test]
+fn an_exec_plugin_supplies_the_token() {
+    let site = edge();
+    let version = "client.authentication.k8s.io/v1";
+    let token = site.lab.kubeconfig("default")["users"][0]["user"]["token"].clone();
+    let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": token}});
+    let script = site.file("login", format!("#!/bin/sh\necho '{credential}'\n"));
+    std::fs::set_permissions(&script, std::fs::Permissions::from_mode(0o755)).unwrap();
+    let exec = |command: &str| json!({"exec": {"apiVersion": version, "command": "/bin/sh", "args": [command], "interactiveMode": "Never"}});
+    with_kubeconfig(&site, |config| config["users"][0]["user"] = exec(&script)).success();
+    with_kubeconfig(&site, |config| config["users"][0]["user"] = exec("/absent"))
+        .code(2)
+        .stderr_has("hint: ");
+}
+
+#[test]
+fn loopback_is_never_reached_through_a_proxy_from_the_environment() {
+    let site = edge();
+    let proxy = site.proxy(|_| Fault::Cut);
+    let config: Value = serde_saphyr::from_str(&std::fs::read_to_string(&proxy.kubeconfig).unwrap()).unwrap();
+    let url = text(&config["clusters"][0]["cluster"]["server"]);
+    line(&site, "status").env("HTTPS_PROXY", url).run().success();
+    assert!(proxy.requests().is_empty());
+    with_kubeconfig(&site, |config| config["clusters"][0]["cluster"]["proxy-url"] = url.into()).code(2);
+    assert_eq!(proxy.requests()[0].method, "CONNECT");
+}

@@ -1,0 +1,126 @@
+//! Metal3's pools, with both kinds of claim.
+
+use super::*;
+
+#[test]
+fn a_held_host_is_found_through_its_data_and_answered() {
+    let site = edge();
+    let range = json!({"start": site.ip(1, 10), "end": site.ip(1, 20), "prefix": 25, "gateway": site.ip(1, 2), "dnsServers": [site.ip(1, 3)]});
+    let pool = site.metal3_pool("metal", 0, 10, 20).spec(json!({"pools": [range]})).create();
+    site.data_claim(&site.metal3_machine("edge", "host").data, &pool).create();
+    assert_eq!(causes(&site), ["host provider-silent"]);
+
+    run(&site, "claim host -y").success();
+    let spec = &site.get(METAL3_ADDRESS, &metal3_address_name(&pool, &site.ip(1, 20)))["spec"];
+    assert_eq!(
+        json!([spec["prefix"], spec["gateway"], spec["dnsServers"]]),
+        json!([25, site.ip(1, 2), [site.ip(1, 3)]])
+    );
+    assert_eq!(site.claimed_ip("host-data-0-metal"), Some(site.ip(1, 20)));
+}
+
+#[test]
+fn gateways_broadcasts_pins_and_both_groups_are_never_given_out() {
+    let site = edge();
+    let spec = json!({"gateway": site.ip(0, 254), "preAllocations": {"future": site.ip(0, 253), "pinned-0-0": site.ip(0, 249)}});
+    let pool = site.metal3_pool("metal", 0, 249, 255).spec(spec).touched().create();
+    site.bind(&site.ip_claim("native", &pool).create(), &pool, &site.ip(0, 252));
+    site.bind(&site.claim("core", &pool).create(), &pool, &site.ip(0, 251));
+    for machine in ["m", "pinned", "late"] {
+        site.machine("edge", machine, &[held_nic()]).create();
+    }
+    let _ipam = site.metal3_stand_in();
+    for host in 251..=255 {
+        without_writes(&site, &format!("claim m --pool metal --address {} -y", site.ip(0, host))).code(1);
+    }
+    run(&site, "claim m pinned --pool metal -y").success();
+    assert_eq!(
+        [site.claimed_ip("m-0-0"), site.claimed_ip("pinned-0-0")],
+        [Some(site.ip(0, 250)), Some(site.ip(0, 249))]
+    );
+    without_writes(&site, "claim late --pool metal -y").code(1).stderr_has("exhausted");
+
+    // The pool serves both kinds of claim, so the name is locked in both groups.
+    let twin = site.get(METAL3_ADDRESS, &metal3_address_name(&pool, &site.ip(0, 250)));
+    assert!(is_owned_by(&twin, &site.get("IPAddressClaim", "m-0-0")));
+}
+
+#[test]
+fn an_error_is_stale_once_the_pool_has_room() {
+    let site = edge();
+    let pool = site.metal3_pool("metal", 0, 10, 10).touched().create();
+    site.bind(&site.ip_claim("first", &pool).create(), &pool, &site.ip(0, 10));
+    site.ip_claim("native", &pool).metal3_error("Exhausted IP Pools").create();
+    site.claim("core", &pool).metal3_error("Exhausted IP Pools").create();
+    assert_eq!(causes(&site), ["core pool-exhausted", "native pool-exhausted"]);
+
+    site.patch(
+        "IPPool",
+        "metal",
+        json!({"spec": {"pools": [{"start": site.ip(0, 10), "end": site.ip(0, 12)}]}}),
+    );
+    assert_eq!(causes(&site), ["core stale-error", "native stale-error"]);
+    let _ipam = site.metal3_stand_in();
+    run(&site, "claim --all -y").success();
+    assert_eq!(
+        [site.claimed_ip("core"), site.claimed_ip("native")],
+        [Some(site.ip(0, 12)), Some(site.ip(0, 11))]
+    );
+}
+
+#[test]
+fn an_old_controller_gets_a_twin_to_count() {
+    let site = edge_on(&Lab::private(Crds::all()));
+    site.ipam_provider("metal3", "v1.9.6").create();
+    let pool = site.metal3_pool("metal", 0, 10, 11).touched().create();
+    waiting_on(&site, "m", &pool);
+    let ipam = site.old_metal3_stand_in();
+    run(&site, "status -o json").stdout_has("provider-too-old").stdout_has("clusterctl init --ipam metal3");
+
+    run(&site, &format!("claim claim/m-0-0 --address {} -y", site.ip(0, 10))).success();
+    site.ip_claim("native", &pool).create();
+    ipam.settle();
+    assert_eq!(
+        [site.claimed_ip("m-0-0"), site.claimed_ip("native")],
+        [Some(site.ip(0, 10)), Some(site.ip(0, 11))]
+    );
+}
+
+#[test]
+fn a_native_claim_cannot_be_served_while_the_webhook_is_down() {
+    let site = edge();
+    let pool = site.metal3_pool("metal", 0, 10, 20).touched().create();
+    site.ip_claim("native", &pool).create();
+    site.claim("core", &pool).create();
+    let proxy = site.proxy(|request| match request.method != "GET" && request.path.contains("ipam.metal3.io") {
+        true => Fault::status(500, "Internal error occurred: failed calling webhook \"default.ipam.metal3.io\": connection refused"),
+        false => Fault::Pass,
+    });
+    let answer = |claim: &str| {
+        line(&site, &format!("claim claim/{claim} --without-controller -y"))
+            .kubeconfig(&proxy.kubeconfig)
+            .run()
+    };
+    answer("native").code(1).stderr_has("webhook is down");
+    answer("core").success();
+    assert_eq!([site.claimed_ip("native"), site.claimed_ip("core")], [None, Some(site.ip(0, 20))]);
+}
+
+#[test]
+fn the_controller_is_never_asked_to_count_through_a_huge_subnet() {
+    let site = edge();
+    let spec = json!({"pools": [{"subnet": site.cidr6(0, 0)}], "prefix": 64, "gateway": site.ip6(0, 1)});
+    site.metal3_pool("six", 0, 10, 20).spec(spec).create();
+    site.machine("edge", "near", &[held_nic()]).create();
+    site.machine("edge", "far", &[held_nic()]).create();
+    let far = site.ip6(0, 5).replace("::", ":0:8000::");
+    run(&site, "claim near --pool six -y").success();
+    run(&site, &format!("claim far --pool six --address {far} -y")).success();
+
+    let requested = |claim| site.get("IPAddressClaim", claim)["metadata"]["annotations"]["ipAddress"].clone();
+    assert_eq!(
+        json!([requested("near-0-0"), requested("far-0-0")]),
+        json!([site.ip6(0, 1).replace("::1", "::1:0"), null])
+    );
+    assert_eq!(site.claimed_ip("far-0-0"), Some(far));
+}

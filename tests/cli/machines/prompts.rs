@@ -1,0 +1,113 @@
+//! `claim` on a terminal.
+
+use super::*;
+
+#[test]
+fn the_walk_through_ends_with_a_command_that_does_the_same() {
+    let site = edge();
+    site.pool("nodes", 0, 10, 20).create();
+    site.machine("edge", "first", &[held_nic()]).create();
+    site.machine("edge", "second", &[held_nic()]).create();
+    let mut terminal = line(&site, "claim").pty();
+    terminal.expect("Which machines?").key(Key::Down).key(Key::Space).key(Key::Enter);
+    terminal
+        .expect("11 free")
+        .key(Key::Enter)
+        .expect("next free, currently")
+        .expect("Apply these changes?")
+        .line("y");
+    let command = format!("claim second -n {} --nic 0 --pool nodes", site.namespace);
+    terminal.wait().success().stderr_has(&format!("kubectl netplan {command}"));
+    assert_eq!(
+        (site.claimed_ip("second-0-0"), site.devices("first")),
+        (Some(site.ip(0, 20)), json!([held_nic()]))
+    );
+    without_writes(&site, &command).success().stdout_has("unchanged");
+}
+
+#[test]
+fn a_typed_address_is_checked_before_going_on() {
+    let site = edge();
+    site.machine("edge", "owner", &[static_nic(&site.cidr(0, 5))]).create();
+    site.machine("edge", "m", &[held_nic()]).create();
+    let mut terminal = line(&site, "claim m").pty();
+    terminal
+        .expect("Type an address")
+        .line("Type")
+        .expect("Address:")
+        .line(&site.ip(0, 5))
+        .expect("add the prefix length");
+    terminal.line("/24").expect("static address of machine").send("\x7f\x7f\x7f\x7f").line("6/24");
+    terminal
+        .expect("Gateway:")
+        .line(&site.ip(0, 1))
+        .expect("Name servers:")
+        .key(Key::Enter)
+        .expect("Apply these changes?")
+        .line("y");
+    terminal.wait().success();
+    assert_eq!(
+        site.devices("m"),
+        json!([merged(static_nic(&site.cidr(0, 6)), json!({"gateway4": site.ip(0, 1)}))])
+    );
+}
+
+#[test]
+fn leaving_before_the_confirmation_writes_nothing() {
+    let site = edge();
+    site.machine("edge", "m", &[held_nic()]).create();
+    let proxy = site.proxy(|_| Fault::Pass);
+    for (words, prompt) in [("claim", "Type an address"), ("claim m --dhcp", "Apply these changes?")] {
+        for (key, status) in [(Key::Esc, 1), (Key::CtrlC, 130)] {
+            line(&site, words)
+                .kubeconfig(&proxy.kubeconfig)
+                .pty()
+                .expect(prompt)
+                .key(key)
+                .wait()
+                .code(status);
+        }
+    }
+    line(&site, "claim m --dhcp")
+        .kubeconfig(&proxy.kubeconfig)
+        .pty()
+        .expect("Apply these changes?")
+        .key(Key::Enter)
+        .wait()
+        .code(1);
+    assert!(proxy.writes().is_empty());
+}
+
+#[test]
+fn the_template_is_offered_afterwards() {
+    let site = edge();
+    let group = site.machine_deployment("edge", "workers", 1, &[dhcp_nic(), held_nic()]).create();
+    site.machine("edge", "m", &[dhcp_nic(), held_nic()]).in_group(&group).create();
+    let mut terminal = line(&site, "claim").pty();
+    terminal.expect("No IP").line("No IP").expect("Apply these changes?").line("y");
+    terminal
+        .expect("future machines")
+        .line("y")
+        .expect("1 machine will be replaced")
+        .expect("Apply these changes?")
+        .line("y");
+    terminal.wait().success();
+    assert_eq!(names(&site, "VSphereMachineTemplate").len(), 2);
+}
+
+#[test]
+fn a_silent_controller_is_asked_about_while_stdin_is_a_pipe() {
+    let site = edge();
+    site.pool("nodes", 0, 10, 20).touched().create();
+    site.machine("edge", "m", &[held_nic()]).create();
+    let mut terminal =
+        line(&site, "claim --from-csv - --timeout 1s").stdin("machine,address,pool\nm,,nodes\n").pty();
+    terminal
+        .expect("Apply these changes?")
+        .line("y")
+        .expect("Answer in its place?")
+        .line("y")
+        .wait()
+        .success();
+    assert_eq!(site.claimed_ip("m-0-0"), Some(site.ip(0, 20)));
+}

@@ -1,0 +1,108 @@
+//! No address is given out twice, whoever else is allocating.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use super::*;
+
+/// The pool has exactly as many addresses as are wanted, so the last ones are fought over.
+fn eight_processes_share(pool: impl Fn(&Site) -> Value) {
+    let site = edge_on(&Lab::private(Crds::all()));
+    let is_served = !pool(&site)["metadata"]["finalizers"].is_null();
+    site.machines("edge", "m", 200, &[held_nic()]);
+    let _ipam = is_served.then(|| (site.in_cluster_stand_in(), site.metal3_stand_in()));
+    let claim = |process: usize| {
+        let machines: Vec<_> =
+            (process * 25..process * 25 + 25).map(|index| format!("m-{index:03}")).collect();
+        line(&site, &format!("claim {} --pool nodes --timeout 4m -y", machines.join(" ")))
+            .timeout(Duration::from_secs(600))
+            .spawn()
+    };
+    for process in (0..8).map(claim).collect::<Vec<_>>() {
+        process.wait().success();
+    }
+    let claimed: BTreeSet<_> =
+        (0..200).map(|index| site.claimed_ip(&format!("m-{index:03}-0-0")).unwrap()).collect();
+    assert_eq!((claimed.len(), recorded(&site).len(), names(&site, "IPAddressClaim").len()), (200, 200, 200));
+    assert!(causes(&site).is_empty());
+}
+
+#[test]
+fn eight_processes_share_an_in_cluster_pool() {
+    eight_processes_share(|site| site.pool("nodes", 0, 10, 209).create());
+}
+
+#[test]
+fn eight_processes_share_a_metal3_pool() {
+    eight_processes_share(|site| site.metal3_pool("nodes", 0, 10, 209).create());
+}
+
+#[test]
+fn processes_and_a_stand_in_controller_share_a_pool() {
+    for is_metal3 in [false, true] {
+        let site = edge();
+        let pool =
+            if is_metal3 { site.metal3_pool("nodes", 0, 10, 29) } else { site.pool("nodes", 0, 10, 29) }
+                .touched()
+                .create();
+        site.machines("edge", "m", 12, &[held_nic()]);
+        let _ipam = (site.in_cluster_stand_in(), site.metal3_stand_in());
+        let claim = |first: usize| {
+            line(
+                &site,
+                &format!(
+                    "claim m-{first:03} m-{:03} m-{:03} m-{:03} --pool nodes -y",
+                    first + 1,
+                    first + 2,
+                    first + 3
+                ),
+            )
+            .spawn()
+        };
+        let processes = [0, 4, 8].map(claim);
+        (0..8).for_each(|index| drop(site.claim(&format!("other-{index}"), &pool).create()));
+        for process in processes {
+            process.wait().success();
+        }
+        eventually("all are served", || recorded(&site).len() == 20);
+        assert_eq!(recorded(&site).into_iter().collect::<BTreeSet<_>>().len(), 20);
+    }
+}
+
+/// A proxy that lets a rival record `address` just before the plugin's first write.
+fn overtaken(site: &Site, pool: &Value, address: String) -> Proxy {
+    let (rival, pool, is_done) = (site.clone(), pool.clone(), AtomicBool::new(false));
+    site.proxy(move |request| {
+        if request.is_write() && !is_done.swap(true, Ordering::SeqCst) {
+            rival.bind(&rival.claim("rival", &pool).create(), &pool, &address);
+        }
+        Fault::Pass
+    })
+}
+
+#[test]
+fn the_next_free_address_yields_and_a_named_one_fails() {
+    for (is_metal3, is_named) in [(false, false), (false, true), (true, false), (true, true)] {
+        let site = edge();
+        let pool =
+            if is_metal3 { site.metal3_pool("nodes", 0, 19, 20) } else { site.pool("nodes", 0, 19, 20) }
+                .create();
+        site.machine("edge", "m", &[held_nic()]).create();
+        let proxy = overtaken(&site, &pool, site.ip(0, 20));
+        let flags = if is_named { format!("--address {}", site.ip(0, 20)) } else { String::new() };
+        let outcome =
+            line(&site, &format!("claim m --pool nodes {flags} -y")).kubeconfig(&proxy.kubeconfig).run();
+        if is_named {
+            outcome.code(1).stderr_has("rival");
+            assert_eq!(
+                (site.devices("m"), names(&site, "IPAddressClaim")),
+                (json!([held_nic()]), vec!["rival".to_owned()])
+            );
+            assert_eq!(recorded(&site), [site.ip(0, 20)]);
+        } else {
+            outcome.success().stdout_has(&site.ip(0, 19));
+            assert_eq!(recorded(&site), [site.ip(0, 19), site.ip(0, 20)]);
+        }
+    }
+}

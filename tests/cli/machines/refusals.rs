@@ -1,0 +1,126 @@
+//! What `claim` refuses, always before any write.
+
+use super::*;
+
+#[track_caller]
+fn refused(site: &Site, flags: &str, reason: &str) {
+    without_writes(site, &format!("claim {flags} -y")).code(1).stderr_has(reason).stdout_is("");
+}
+
+#[test]
+fn an_address_that_anyone_holds_is_refused_with_its_holder() {
+    let (site, elsewhere) = (edge(), edge());
+    let pool = site.pool("nodes", 0, 10, 20).create();
+    site.bind(&site.claim("taken", &pool).create(), &pool, &site.ip(0, 10));
+    site.cluster("vip").endpoint(&site.ip(0, 11), 6443).create();
+    elsewhere.machine("edge", "far", &[static_nic(&site.cidr(0, 12))]).create();
+    site.machine("edge", "leased", &[dhcp_nic()]).booted(&[&site.ip(0, 13)]).create();
+    site.machine("edge", "six", &[static_nic(&site.cidr6(0, 5).replace("::", ":0:0:0:0:000"))]).create();
+    site.machine("edge", "m", &[held_nic()]).create();
+
+    for (host, holder) in [
+        (10, "taken"),
+        (11, "endpoint of Cluster"),
+        (12, "/far (NIC 0)"),
+        (13, "reported by machine"),
+        (1, "gateway of"),
+    ] {
+        refused(&site, &format!("m -c edge --address {}", site.cidr(0, host)), holder);
+        refused(&site, &format!("m --pool nodes --address {}", site.ip(0, host)), holder);
+    }
+    refused(&site, &format!("m --address {}", site.cidr6(0, 5)), "/six");
+}
+
+#[test]
+fn declared_networks_may_reuse_an_address() {
+    let site = edge();
+    site.machine("edge", "first", &[static_nic(&site.cidr(0, 5))]).create();
+    site.cluster("island")
+        .merge(json!({"metadata": {"annotations": {"kubectl-netplan/network": "island"}}}))
+        .create();
+    site.machine("island", "second", &[held_nic()]).create();
+    run(&site, &format!("claim second --address {} -y", site.cidr(0, 5))).success();
+}
+
+#[test]
+fn addresses_and_gateways_that_cannot_work_are_refused() {
+    let (site, elsewhere) = (edge(), edge());
+    site.pool("nodes", 0, 10, 20).create();
+    exhausted_pool(&site, "tiny", 2);
+    elsewhere.pool("theirs", 0, 10, 20).create();
+    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "routed", &[merged(held_nic(), json!({"gateway4": site.ip(9, 1)}))]).create();
+    let host = site.cidr(1, 5);
+    for (flags, reason) in [
+        (format!("m --address {}", site.cidr(1, 0)), "network address"),
+        (format!("m --address {}", site.cidr(1, 255)), "broadcast address"),
+        (format!("m --address {host} --gateway {}", site.ip(1, 5)), "both the address and the gateway"),
+        (format!("m --address {host} --gateway {}", site.ip(3, 1)), "outside the subnet"),
+        (format!("m --address {host} --gateway fe80::1"), "is IPv6"),
+        (format!("routed --address {host}"), "outside the subnet"),
+        (format!("m --pool nodes --gateway {}", site.ip(0, 2)), "would be overridden"),
+        (format!("m --pool nodes --address {}", site.ip(0, 99)), "is outside"),
+        (format!("m --address {}", elsewhere.cidr(0, 12)), "could hand it out"),
+        ("m --address fd00:aaaa:bbbb:cccc:dddd:eeee:ffff:1234/64".into(), "39 characters"),
+        ("m --pool tiny".into(), "exhausted"),
+        ("m --pool nodez".into(), "did you mean nodes?"),
+        ("m --no-ip".into(), "no NIC would be left"),
+        ("m --nic 3 --dhcp".into(), "its NICs are 0 (eth0, VM Network)"),
+        ("m nobody --dhcp".into(), "there is no machine nobody"),
+    ] {
+        refused(&site, &flags, reason);
+    }
+}
+
+#[test]
+fn a_booted_machine_is_refused_unless_it_is_already_so() {
+    let site = edge();
+    site.machine("edge", "on", &[dhcp_nic()]).powered_on().create();
+    site.supervisor_machine("edge", "supervised");
+    refused(&site, &format!("on --address {}", site.cidr(0, 5)), "has booted");
+    refused(&site, "on --dhcp --search example.com", "has booted");
+    refused(&site, "supervised --dhcp", "supervisor mode");
+    without_writes(&site, "claim on --dhcp -y").success().stdout_has("unchanged");
+}
+
+#[test]
+fn ambiguity_is_an_error_that_lists_the_choices() {
+    let site = edge();
+    site.pool("nodes", 0, 10, 20).create();
+    site.metal3_pool("nodes", 1, 10, 20).create();
+    site.machine("edge", "m", &[held_nic(), json!({"networkName": "storage"})]).create();
+    without_writes(&site, "claim m --dhcp -y").code(2).stderr_has("0 (eth0, VM Network), 1 (eth1, storage)");
+    without_writes(&site, "claim m --nic 0 --pool nodes -y")
+        .code(2)
+        .stderr_has("InClusterIPPool")
+        .stderr_has("KIND/NAME");
+    run(&site, "claim m --nic 0 --pool InClusterIPPool/nodes -y").success();
+    assert_eq!(site.claimed_ip("m-0-0"), Some(site.ip(0, 20)));
+}
+
+#[test]
+fn wrong_usage_needs_no_cluster_to_be_named() {
+    for (words, reason) in [
+        ("claim", "no machine is named"),
+        ("claim m --dhcp --no-ip", "cannot be used with"),
+        ("claim m --address 192.0.2.5", "prefix length"),
+        ("claim m --address 192.0.2.005/24", "leading zeros"),
+        ("claim m --address 192.0.2.9-192.0.2.5/24", "reversed"),
+        ("claim a b --address 192.0.2.5/24", "cannot go to several"),
+        ("claim m --dhcp --search $(reboot)", "not a DNS name"),
+        ("claim m --gateway 192.0.2.1", "need an address source"),
+        ("claim claim/c --dhcp", "name its machine"),
+        ("status --local", "--filename"),
+    ] {
+        netplan(&words.split(' ').collect::<Vec<_>>()).code(2).stderr_has(reason);
+    }
+}
+
+#[test]
+fn an_old_capv_is_told_which_release_has_no_ip() {
+    let kinds = ["Cluster", "Machine", "VSphereCluster", "VSphereMachine", "VSphereVM"];
+    let site = edge_on(&Lab::private(Crds::only(&kinds).without_field("skipIPAllocation")));
+    site.machine("edge", "m", &[dhcp_nic(), held_nic()]).create();
+    refused(&site, "m --no-ip", "v1.10");
+    run(&site, "claim m --dhcp -y").success();
+}
