@@ -32,7 +32,7 @@ pub enum ApiError {
 }
 
 /// A request in the terms of RBAC.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Action {
     pub verb: &'static str,
     pub resource: String,
@@ -50,7 +50,7 @@ impl Action {
     pub fn role(&self) -> &'static str {
         let is_administrative = self.resource.contains("pools.") || self.resource == "namespaces";
         match self.verb {
-            "get" | "list" | "watch" if self.resource != "secrets" => "netplan-viewer",
+            "get" | "list" | "watch" => "netplan-viewer",
             _ if is_administrative => "netplan-admin",
             _ => "netplan-operator",
         }

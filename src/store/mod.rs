@@ -123,6 +123,10 @@ impl Api {
                     items.clear();
                     self.transport.items(&whole, &decode).await?
                 }
+                // A watch cache that is still filling turns away everything but paged lists.
+                Err(error) if error.code() == Some(429) && call == whole => {
+                    self.transport.items(&paged, &decode).await?
+                }
                 page => page?,
             };
             items.extend(page);

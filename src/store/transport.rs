@@ -19,7 +19,8 @@ use crate::object::json;
 
 /// How long a response may stay silent when `--request-timeout` is not given.
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(30);
-const ATTEMPTS: u32 = 5;
+/// Spent by failed attempts: ten when asked to slow down, five on other errors, two on slow ones.
+const RETRY_BUDGET: u32 = 10;
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// After this many requests in a row have got no answer, the rest of a batch fails at once.
 const DEAD_AFTER: u32 = 3;
@@ -32,7 +33,7 @@ pub enum Notice {
     Trace(String),
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Call {
     method: Method,
     path: String,
@@ -175,13 +176,13 @@ impl Transport {
             let (cost, pause) = match &error {
                 ApiError::Unreachable(_) if !self.has_connected.get() => return Err(error),
                 // These take long each time, and rarely pass by themselves.
-                ApiError::Stalled(_) => (3, backoff),
-                _ if error.is_webhook_down() => (3, backoff),
+                ApiError::Stalled(_) => (5, backoff),
+                _ if error.is_webhook_down() => (5, backoff),
                 ApiError::Status { retry_after: Some(pause), .. } => (1, *pause),
-                _ => (1, backoff),
+                _ => (2, backoff),
             };
             spent += cost;
-            if spent >= ATTEMPTS {
+            if spent >= RETRY_BUDGET {
                 if error.code().is_none() {
                     let count = self.unanswered.get().map_or(0, |(count, _)| count);
                     self.unanswered.set(Some((count + 1, Instant::now())));

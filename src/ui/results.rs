@@ -119,7 +119,7 @@ impl<'a> Report<'a> {
                 || change.outcome == Outcome::Failed && !change.done.is_empty()
         };
         if self.changes.iter().any(is_unfinished) {
-            ui.say("It is safe to stop here. Running the same command again finishes the job.");
+            ui.say("It is safe to stop here. To finish the job, run the same command again.");
         }
     }
 }

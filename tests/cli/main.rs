@@ -2,6 +2,7 @@
 
 mod audit;
 mod endpoints;
+mod faults;
 mod harness;
 mod install;
 mod machines;

@@ -38,6 +38,12 @@ impl Lab {
         &self.servers.url
     }
 
+    /// For the benchmark, which fills the store directly.
+    #[allow(dead_code)]
+    pub fn etcd_port(&self) -> u16 {
+        self.servers.etcd_port
+    }
+
     /// A folder that is removed with the lab.
     pub fn dir(&self) -> PathBuf {
         self.servers.dir.clone()

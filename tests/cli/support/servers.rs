@@ -35,6 +35,7 @@ pub struct Servers {
     pub dir: PathBuf,
     pub url: String,
     pub token: String,
+    pub etcd_port: u16,
     supervisor: Child,
 }
 
@@ -62,7 +63,7 @@ impl Servers {
             .process_group(0)
             .spawn()
             .expect("/bin/sh starts");
-        Self { dir, url: format!("https://127.0.0.1:{port}"), token, supervisor }
+        Self { dir, url: format!("https://127.0.0.1:{port}"), token, etcd_port, supervisor }
     }
 
     pub fn certificate(&self) -> PathBuf {

@@ -1,0 +1,165 @@
+//! Measures the plugin against kubectl on a fleet in a real API server: `cargo bench`.
+//! It prints a table and asserts only that the commands do their jobs. Linux only.
+
+mod fleet;
+#[allow(dead_code, unused_imports)]
+#[path = "../cli/support/mod.rs"]
+mod support;
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use self::fleet::Fleet;
+use self::support::*;
+
+const PLUGIN: &str = env!("CARGO_BIN_EXE_kubectl-netplan");
+const KINDS: &str = "clusters.cluster.x-k8s.io,machines.cluster.x-k8s.io,vsphereclusters.infrastructure.cluster.x-k8s.io,\
+    vspheremachines.infrastructure.cluster.x-k8s.io,vspherevms,inclusterippools,ipaddressclaims,ipaddresses.ipam.cluster.x-k8s.io";
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct Cost {
+    seconds: f64,
+    mebibytes: f64,
+}
+
+struct Bench {
+    kubeconfig: PathBuf,
+    output: PathBuf,
+    home: PathBuf,
+}
+
+impl Bench {
+    fn new(kubeconfig: PathBuf, dir: &Path) -> Self {
+        Self { kubeconfig, output: dir.join("output"), home: dir.into() }
+    }
+
+    fn once(&self, program: impl AsRef<Path>, words: &str) -> Cost {
+        let started = Instant::now();
+        let mut command = Command::new(program.as_ref());
+        command
+            .args(words.split(' '))
+            .env("KUBECONFIG", &self.kubeconfig)
+            .env("HOME", &self.home)
+            .stdin(Stdio::null());
+        let errors = self.output.with_extension("err");
+        let mut child = command
+            .stdout(File::create(&self.output).unwrap())
+            .stderr(File::create(&errors).unwrap())
+            .spawn()
+            .unwrap();
+        let mut mebibytes = 0.0;
+        let status = loop {
+            mebibytes = peak_memory(child.id()).unwrap_or(mebibytes);
+            match child.try_wait().unwrap() {
+                Some(status) => break status,
+                None => std::thread::sleep(Duration::from_millis(2).max(started.elapsed() / 500)),
+            }
+        };
+        assert!(status.success(), "{words}: {}", fs::read_to_string(errors).unwrap());
+        Cost { seconds: started.elapsed().as_secs_f64(), mebibytes }
+    }
+
+    fn median(&self, runs: usize, program: impl AsRef<Path>, words: &str) -> Cost {
+        let mut costs: Vec<_> = (0..runs).map(|_| self.once(&program, words)).collect();
+        costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        costs[runs / 2]
+    }
+
+    fn findings(&self, code: &str) -> usize {
+        let report: Value = serde_json::from_slice(&fs::read(&self.output).unwrap()).unwrap();
+        assert_eq!(report["complete"], true);
+        items(&report["findings"]).iter().filter(|finding| finding["code"] == code).count()
+    }
+}
+
+fn peak_memory(process: u32) -> Option<f64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let kibibytes: f64 = status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()?;
+    Some(kibibytes / 1024.0)
+}
+
+fn report(job: &str, plugin: Cost, yardstick: &str, other: Cost) {
+    println!(
+        "| {job} | {:.2} s, {:.0} MiB | {yardstick}: {:.2} s, {:.0} MiB | {:.1} |",
+        plugin.seconds,
+        plugin.mebibytes,
+        other.seconds,
+        other.mebibytes,
+        other.seconds / plugin.seconds
+    );
+}
+
+fn lab_with(machines: usize, held: usize) -> (Lab, Bench) {
+    let lab = Lab::private(Crds::all());
+    Fleet::new(machines, held).store(&lab);
+    let bench = Bench::new(lab.save_kubeconfig(&lab.kubeconfig("default")), &lab.dir());
+    (lab, bench)
+}
+
+fn reading() {
+    let (lab, bench) = lab_with(5000, 50);
+    let kubectl = &tools::tools().kubectl;
+    let everything = bench.once(kubectl, &format!("get -A -o json {KINDS}"));
+    report("`status -A`", bench.median(5, PLUGIN, "status -A -o json"), "`kubectl get`", everything);
+    assert_eq!(bench.findings("nic-unaddressed"), 50);
+    report("`check -A`", bench.median(5, PLUGIN, "check -A -o json"), "`kubectl get`", everything);
+    assert_eq!(bench.findings("duplicate-address"), 0);
+
+    let machines = bench.median(15, kubectl, "get machines.cluster.x-k8s.io -n site-3");
+    let status = bench.median(15, PLUGIN, "status -n site-3 -o json");
+    let (held, site) = (bench.findings("nic-unaddressed"), Site::on(&lab));
+    let proxy = site.proxy(|_| Fault::Pass);
+    site.command(&["status", "-n", "site-3"]).kubeconfig(&proxy.kubeconfig).run().success();
+    report(
+        &format!("`status -n`: {} requests, {held} held", proxy.requests().len()),
+        status,
+        "`kubectl get machines -n`",
+        machines,
+    );
+}
+
+fn claiming(machines: usize) {
+    let (lab, bench) = lab_with(machines, 500);
+    let claim = bench.once(PLUGIN, "claim --all -A --pool nodes -y");
+    bench.once(PLUGIN, "status -A -o json");
+    assert_eq!(bench.findings("nic-unaddressed") + bench.findings("provider-silent"), 0);
+
+    let patch = r#"[{"op":"add","path":"/spec/network/devices/0/mtu","value":1400}]"#;
+    let patches = Fleet::new(machines, 500).held().into_iter().map(|(namespace, name)| {
+        bench.once(&tools::tools().kubectl, &format!("patch vspheremachines.infrastructure.cluster.x-k8s.io {name} -n {namespace} --type json -p {patch}"))
+    });
+    let total = patches.reduce(|sum, one| Cost { seconds: sum.seconds + one.seconds, ..one }).unwrap();
+    report(&format!("`claim --all --pool`, 500 of {machines}"), claim, "500 `kubectl patch`", total);
+    drop(lab);
+}
+
+fn from_files() {
+    let dir = tempfile::tempdir().unwrap();
+    let bench = Bench::new(PathBuf::new(), dir.path());
+    let [small, large] = [5000, 50_000].map(|machines| {
+        let file = dir.path().join("fleet.json");
+        Fleet::new(machines, 0).export(&file);
+        let cost = bench.median(3, PLUGIN, &format!("check -f {} --local -o json", file.display()));
+        assert_eq!(bench.findings("leaked-address"), 0);
+        cost
+    });
+    report("`check -f --local`, 5,000 machines", small, "50,000 machines", large);
+}
+
+fn main() {
+    let parts: [(&str, fn()); 4] = [
+        ("reading", reading),
+        ("claiming", || claiming(500)),
+        ("claiming-in-fleet", || claiming(5000)),
+        ("files", from_files),
+    ];
+    let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    println!("| Job | Plugin | Yardstick | Ratio |\n|---|---|---|---|");
+    for (_, part) in
+        parts.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|word| word == name))
+    {
+        part();
+    }
+}
