@@ -1,11 +1,122 @@
-//! Placeholder.
+//! `setup`: link the names under which clusterctl and kubectl's completion find the plugin.
+
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
 
 use super::Context;
 use crate::failure::{Exit, Failure, Result};
+use crate::ui::plain;
 
+const PROGRAM: &str = "kubectl-netplan";
+const LINKS: [(&str, &str); 2] =
+    [("clusterctl-netplan", "clusterctl netplan"), ("kubectl_complete-netplan", "tab completion")];
+
+/// Link the names that clusterctl and tab completion look for
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Where to put the links [default: beside kubectl-netplan]
+    #[arg(long, value_name = "DIR")]
+    dir: Option<PathBuf>,
+    /// Remove the links, as before uninstalling
+    #[arg(long)]
+    remove: bool,
+}
 
-pub async fn run(_: &Context, _: Args) -> Result<Exit> {
-    Err(Failure::unusable("not written yet"))
+const EXAMPLES: &str = "\
+Examples:
+  # Once, after installing; the links outlast upgrades
+  kubectl netplan setup
+
+  # When the plugin lies in a directory that you may not write to
+  kubectl netplan setup --dir ~/.local/bin";
+
+/// What has a link's name now.
+#[derive(Clone, Copy, PartialEq)]
+enum Occupant {
+    Nothing,
+    ThisPlugin,
+    /// A link to a copy of the plugin that is gone.
+    Leftover,
+    Stranger,
+}
+
+pub async fn run(context: &Context, args: Args) -> Result<Exit> {
+    let program = installed_path().map_err(|error| {
+        Failure::unusable(format!("cannot find this program's own file: {error}")).hint("install it again")
+    })?;
+    let home = program.parent().unwrap_or(&program);
+    let dir = args.dir.as_deref().unwrap_or(home);
+    if !dir.is_dir() {
+        return Err(Failure::unusable(format!("{} is not a directory", dir.display()))
+            .hint("create it, or name another with --dir"));
+    }
+    let links = LINKS.map(|(name, purpose)| (name, purpose, occupant(&dir.join(name), &program)));
+    let stranger = links.iter().find(|(.., occupant)| *occupant == Occupant::Stranger);
+    if let Some((name, ..)) = stranger.filter(|_| !args.remove) {
+        let path = dir.join(name);
+        return Err(Failure::refused(format!("{} exists, and is not a link to this plugin", path.display()))
+            .hint("remove it, or name another directory with --dir"));
+    }
+    // A relative link survives a move of the directory.
+    let target = program.file_name().map(Path::new).filter(|_| is_same(dir, home)).unwrap_or(&program);
+    let mut report = format!("In {}:\n", plain(dir.display()));
+    for (name, purpose, occupant) in links {
+        let link = dir.join(name);
+        let outcome = if args.remove { remove(&link, occupant) } else { create(&link, target, occupant) };
+        let outcome = outcome.map_err(|error| {
+            Failure::refused(format!("cannot change {}: {error}", link.display()))
+                .hint("name a directory on your PATH that you may write to, with --dir")
+        })?;
+        report += &format!("  {name:<24}   {outcome} (for {purpose})\n");
+    }
+    context.ui.data(&report);
+    if !args.remove && !search_path().iter().any(|entry| is_same(entry, dir)) {
+        context
+            .ui
+            .warn(&format!("{} is not on your PATH; add it, or the links are not found.", dir.display()));
+    }
+    Ok(Exit::Done)
+}
+
+fn create(link: &Path, target: &Path, occupant: Occupant) -> io::Result<&'static str> {
+    match occupant {
+        Occupant::ThisPlugin => Ok("already linked"),
+        Occupant::Leftover => fs::remove_file(link).and_then(|()| symlink(target, link)).map(|()| "linked"),
+        Occupant::Nothing | Occupant::Stranger => symlink(target, link).map(|()| "linked"),
+    }
+}
+
+fn remove(link: &Path, occupant: Occupant) -> io::Result<&'static str> {
+    match occupant {
+        Occupant::ThisPlugin | Occupant::Leftover => fs::remove_file(link).map(|()| "removed"),
+        Occupant::Nothing => Ok("already absent"),
+        Occupant::Stranger => Ok("kept: not this plugin's link"),
+    }
+}
+
+fn occupant(link: &Path, program: &Path) -> Occupant {
+    match fs::read_link(link) {
+        Ok(_) if is_same(link, program) => Occupant::ThisPlugin,
+        Ok(target) if !link.exists() && target.ends_with(PROGRAM) => Occupant::Leftover,
+        Err(_) if !link.exists() => Occupant::Nothing,
+        _ => Occupant::Stranger,
+    }
+}
+
+/// The name on PATH rather than the file behind it, which krew replaces at every upgrade.
+fn installed_path() -> io::Result<PathBuf> {
+    let file = env::current_exe()?.canonicalize()?;
+    let as_run = env::args_os().next().map(|word| Path::new(&word).with_file_name(PROGRAM));
+    let mut names = search_path().into_iter().map(|dir| dir.join(PROGRAM)).chain(as_run);
+    std::path::absolute(names.find(|name| is_same(name, &file)).unwrap_or(file))
+}
+
+fn search_path() -> Vec<PathBuf> {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect()
+}
+
+fn is_same(one: &Path, other: &Path) -> bool {
+    matches!((one.canonicalize(), other.canonicalize()), (Ok(one), Ok(other)) if one == other)
 }

@@ -1,0 +1,177 @@
+# Roles for the people who run `kubectl netplan`. Each includes the one before it, through YAML
+# anchors. None can read a Secret: RBAC cannot limit that to its metadata.
+apiVersion: v1
+kind: List
+items:
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRole
+    metadata:
+      name: netplan-viewer
+      annotations:
+        kubernetes.io/description: Reads machines, addresses and switch ports. Bind it cluster-wide.
+    rules:
+      - &read-namespaces
+        apiGroups: [""]
+        resources: [namespaces]
+        verbs: [get, list, watch]
+      - &read-cluster-api
+        apiGroups: [cluster.x-k8s.io]
+        resources: [clusters, clusterclasses, machines, machinedeployments, machinehealthchecks]
+        verbs: [get, list, watch]
+      - &read-control-planes
+        apiGroups: [controlplane.cluster.x-k8s.io]
+        resources: [kubeadmcontrolplanes]
+        verbs: [get, list, watch]
+      - &read-installed-providers
+        apiGroups: [clusterctl.cluster.x-k8s.io]
+        resources: [providers]
+        verbs: [get, list, watch]
+      - &read-infrastructure
+        apiGroups: [infrastructure.cluster.x-k8s.io]
+        resources:
+          - azureclusters
+          - azuremachines
+          - azuremachinetemplates
+          - metal3clusters
+          - metal3dataclaims
+          - metal3datas
+          - metal3datatemplates
+          - metal3machines
+          - metal3machinetemplates
+          - openstackclusters
+          - openstackfloatingippools
+          - openstackmachines
+          - openstackmachinetemplates
+          - vsphereclusters
+          - vspheredeploymentzones
+          - vspherefailuredomains
+          - vspheremachines
+          - vspheremachinetemplates
+          - vspherevms
+        verbs: [get, list, watch]
+      - &read-supervisor
+        apiGroups: [vmware.infrastructure.cluster.x-k8s.io]
+        resources: [vsphereclusters, vspheremachines]
+        verbs: [get, list, watch]
+      # Every IPAM provider adds pool kinds of its own to this group.
+      - &read-ipam
+        apiGroups: [ipam.cluster.x-k8s.io]
+        resources: ["*"]
+        verbs: [get, list, watch]
+      - &read-metal3-ipam
+        apiGroups: [ipam.metal3.io]
+        resources: [ippools, ipclaims, ipaddresses]
+        verbs: [get, list, watch]
+      - &read-hosts-and-switches
+        apiGroups: [metal3.io]
+        resources:
+          - baremetalhosts
+          - baremetalswitches
+          - hardwaredata
+          - hostnetworkattachments
+          - switches
+          - switchportconfigurations
+          - switchports
+          - switchresourcelimits
+          - switchresources
+        verbs: [get, list, watch]
+
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRole
+    metadata:
+      name: netplan-operator
+      annotations:
+        kubernetes.io/description: Gives out addresses and sets endpoints and ports. Bind it per namespace.
+    rules:
+      - *read-namespaces
+      - *read-cluster-api
+      - *read-control-planes
+      - *read-installed-providers
+      - *read-infrastructure
+      - *read-supervisor
+      - *read-ipam
+      - *read-metal3-ipam
+      - *read-hosts-and-switches
+      - &record-addresses
+        apiGroups: [ipam.cluster.x-k8s.io]
+        resources: [ipaddressclaims, ipaddresses]
+        verbs: [create, patch, delete]
+      - &answer-claims
+        apiGroups: [ipam.cluster.x-k8s.io]
+        resources: [ipaddressclaims/status]
+        verbs: [patch]
+      - &record-metal3-addresses
+        apiGroups: [ipam.metal3.io]
+        resources: [ipclaims, ipaddresses]
+        verbs: [create, patch, delete]
+      - &answer-metal3-claims
+        apiGroups: [ipam.metal3.io]
+        resources: [ipclaims/status]
+        verbs: [patch]
+      - &edit-cluster-api
+        apiGroups: [cluster.x-k8s.io]
+        resources: [clusters, machinedeployments]
+        verbs: [patch]
+      - &edit-control-planes
+        apiGroups: [controlplane.cluster.x-k8s.io]
+        resources: [kubeadmcontrolplanes]
+        verbs: [patch]
+      - &edit-infrastructure
+        apiGroups: [infrastructure.cluster.x-k8s.io]
+        resources: [azureclusters, metal3clusters, openstackclusters, vsphereclusters, vspheremachines]
+        verbs: [patch]
+      # Templates are immutable, so a changed one is a copy.
+      - &copy-templates
+        apiGroups: [infrastructure.cluster.x-k8s.io]
+        resources: [openstackmachinetemplates, vspheremachinetemplates]
+        verbs: [create]
+      - &attach-ports
+        apiGroups: [metal3.io]
+        resources: [baremetalhosts, switchports]
+        verbs: [patch]
+      - &describe-ports
+        apiGroups: [metal3.io]
+        resources: [hostnetworkattachments, switchportconfigurations]
+        verbs: [create]
+      - &leave-events
+        apiGroups: [""]
+        resources: [events]
+        verbs: [create]
+
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRole
+    metadata:
+      name: netplan-admin
+      annotations:
+        kubernetes.io/description: Also grows pools and sets tenants' VLAN ranges. Bind it cluster-wide.
+    rules:
+      - *read-namespaces
+      - *read-cluster-api
+      - *read-control-planes
+      - *read-installed-providers
+      - *read-infrastructure
+      - *read-supervisor
+      - *read-ipam
+      - *read-metal3-ipam
+      - *read-hosts-and-switches
+      - *record-addresses
+      - *answer-claims
+      - *record-metal3-addresses
+      - *answer-metal3-claims
+      - *edit-cluster-api
+      - *edit-control-planes
+      - *edit-infrastructure
+      - *copy-templates
+      - *attach-ports
+      - *describe-ports
+      - *leave-events
+      - apiGroups: [ipam.cluster.x-k8s.io]
+        resources: [inclusterippools, globalinclusterippools]
+        verbs: [patch]
+      - apiGroups: [ipam.metal3.io]
+        resources: [ippools]
+        verbs: [patch]
+      # A tenant's VLAN range is an annotation on its Namespace.
+      - apiGroups: [""]
+        resources: [namespaces]
+        verbs: [patch]

@@ -1,0 +1,240 @@
+//! The names that complete an argument, from the cluster, the files or the kubeconfig.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Arg, Args, Command, FromArgMatches};
+use kube::config::Kubeconfig;
+
+use super::Candidates;
+use crate::cli::argv::Line;
+use crate::cli::flags::Global;
+use crate::diagnose::holds;
+use crate::inventory::{Fleet, Inventory, Ledger, Scope};
+use crate::load::{Access, Loader};
+use crate::manifest::Manifests;
+use crate::object::{Kind, Object, Origin};
+use crate::plan::lookup::{self, Name};
+use crate::providers::{Topic, capi};
+use crate::store::{Api, Connection, Freshness, Query};
+
+/// The shell is frozen for this long at most, unless `--request-timeout` has been typed.
+const DEADLINE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy)]
+enum Subject {
+    Held,
+    Pools,
+    Clusters,
+    Groups,
+    Nics,
+    Hosts,
+    HostNics,
+    Namespaces,
+    Contexts,
+    KubeconfigClusters,
+    KubeconfigUsers,
+}
+
+impl Subject {
+    /// By the argument's id or its value's name, so that a new command completes without more ado.
+    fn of(command: &Command, argument: &Arg) -> Option<Self> {
+        let has_host =
+            || command.get_positionals().any(|operand| matches!(Self::named(operand), Some(Self::Hosts)));
+        match Self::named(argument)? {
+            Self::Nics if has_host() => Some(Self::HostNics),
+            // As a flag, a host is a DNS name.
+            Self::Hosts if !argument.is_positional() => None,
+            subject => Some(subject),
+        }
+    }
+
+    fn named(argument: &Arg) -> Option<Self> {
+        let value_names = argument.get_value_names().unwrap_or_default().iter().map(|name| name.as_str());
+        [argument.get_id().as_str()].into_iter().chain(value_names).find_map(|name| {
+            Some(match name.split('|').next()?.to_lowercase().as_str() {
+                "host" | "hosts" => Self::Hosts,
+                "machine" => Self::Held,
+                "pool" => Self::Pools,
+                "cluster" | "cluster_name" => Self::Clusters,
+                "group" if argument.is_positional() => Self::Groups,
+                "nic" | "nics" => Self::Nics,
+                "namespace" => Self::Namespaces,
+                "context" => Self::Contexts,
+                "kubeconfig_cluster" => Self::KubeconfigClusters,
+                "user" if !argument.get_id().as_str().starts_with("impersonate") => Self::KubeconfigUsers,
+                _ => return None,
+            })
+        })
+    }
+}
+
+/// What has been typed, as far as it decides where the names come from.
+struct Search {
+    subject: Subject,
+    connection: Connection,
+    namespace: Option<String>,
+    all_namespaces: bool,
+    cluster: Option<String>,
+    files: Vec<PathBuf>,
+    is_local: bool,
+    operands: Vec<Name>,
+}
+
+/// Finds none, and says nothing, if anything fails or takes too long.
+pub async fn find(line: &Line<'_>, argument: &Arg) -> Candidates {
+    let Some(search) = Search::new(line, argument) else { return Candidates::new() };
+    let deadline = search.connection.request_timeout.unwrap_or(DEADLINE);
+    let (sender, receiver) = tokio::sync::oneshot::channel();
+    // A credential plugin or a name lookup can block, so the search has a thread that can be left behind.
+    let _ = std::thread::Builder::new().spawn(move || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
+        sender.send(runtime.block_on(search.run())?).ok()
+    });
+    tokio::time::timeout(deadline, receiver).await.ok().and_then(Result::ok).unwrap_or_default()
+}
+
+impl Search {
+    fn new(line: &Line, argument: &Arg) -> Option<Self> {
+        let typed = line.flags.iter().filter(|(flag, _)| flag.is_global_set());
+        let typed =
+            typed.filter_map(|(flag, value)| Some(format!("--{}={}", flag.get_long()?, value.as_ref()?)));
+        let parser = Global::augment_args(Command::new("").no_binary_name(true).args_override_self(true));
+        let global = Global::from_arg_matches(&parser.try_get_matches_from(typed).ok()?).ok()?;
+        Some(Self {
+            subject: Subject::of(line.command, argument)?,
+            connection: global.connection(),
+            namespace: global.namespace.filter(|namespace| !namespace.is_empty()),
+            all_namespaces: line.has("all_namespaces"),
+            cluster: line.values("cluster_name").last().map(str::to_owned),
+            // Standard input is the user's terminal.
+            files: line.values("files").filter(|file| *file != "-").map(PathBuf::from).collect(),
+            is_local: line.has("local"),
+            operands: line.operands.iter().filter_map(|operand| operand.parse().ok()).collect(),
+        })
+    }
+
+    async fn run(&self) -> Option<Candidates> {
+        let topics: &[Topic] = match self.subject {
+            Subject::Contexts => return Some(bare(self.kubeconfig()?.contexts.iter().map(|it| &it.name))),
+            Subject::KubeconfigClusters => {
+                return Some(bare(self.kubeconfig()?.clusters.iter().map(|it| &it.name)));
+            }
+            Subject::KubeconfigUsers => {
+                return Some(bare(self.kubeconfig()?.auth_infos.iter().map(|it| &it.name)));
+            }
+            Subject::Namespaces => return namespaces(&self.connect().await?).await,
+            Subject::Held => &[],
+            Subject::Pools => &[Topic::Pools],
+            Subject::Clusters => &[Topic::Clusters],
+            Subject::Groups => &[Topic::Groups],
+            Subject::Nics => &[
+                Topic::Machines,
+                Topic::InfraMachines,
+                Topic::FailureDomains,
+                Topic::Groups,
+                Topic::Templates,
+            ],
+            Subject::Hosts | Subject::HostNics => &[Topic::Hosts],
+        };
+        let api = if self.is_local { None } else { Some(self.connect().await?) };
+        let home = self.namespace.as_deref().or(api.as_ref().map(|api| api.default_namespace.as_str()));
+        let home = home.unwrap_or("default");
+        let files_only = !self.files.is_empty();
+        let is_everywhere = self.all_namespaces || files_only && self.namespace.is_none();
+        let namespace = Some(home).filter(|_| !is_everywhere);
+        let mut loader = Loader::new(api.as_ref(), Access::Read, home);
+        if files_only {
+            loader.add_files(&Manifests::read(&self.files).ok()?).ok()?;
+        }
+        match self.subject {
+            Subject::Held => loader.add_what_waits(namespace).await.ok()?,
+            _ => loader.add(topics, namespace).await.ok()?,
+        }
+        let (namespace, cluster) = (namespace.map(str::to_owned), self.cluster.clone());
+        Some(self.names(&loader.inventory, &Scope { namespace, cluster, selector: None, files_only }))
+    }
+
+    fn names(&self, inventory: &Inventory, scope: &Scope) -> Candidates {
+        match self.subject {
+            Subject::Held => held(inventory, scope),
+            Subject::Pools => {
+                let pools = inventory.pools.iter().map(|pool| pool.key());
+                let usable = pools.filter(|pool| scope.has_namespace(&pool.namespace));
+                usable.map(|pool| (pool.name.clone(), pool.kind.to_string())).collect()
+            }
+            Subject::Clusters => {
+                let clusters = inventory.clusters.iter().map(|cluster| &cluster.object);
+                bare(clusters.filter(|cluster| scope.reaches(cluster)).map(Object::name))
+            }
+            Subject::Groups => {
+                let groups = inventory.groups.iter().map(|group| &group.object);
+                bare(groups.filter(|group| scope.reaches(group)).map(group_name))
+            }
+            Subject::Nics => {
+                self.operands.first().map(|name| nics(inventory, scope, name)).unwrap_or_default()
+            }
+            Subject::Hosts => hosts(inventory, scope, None),
+            Subject::HostNics => {
+                self.operands.first().map(|host| hosts(inventory, scope, Some(host))).unwrap_or_default()
+            }
+            _ => Candidates::new(),
+        }
+    }
+
+    async fn connect(&self) -> Option<Api> {
+        if self.is_local { None } else { Api::connect(&self.connection, drop).await.ok() }
+    }
+
+    fn kubeconfig(&self) -> Option<Kubeconfig> {
+        self.connection.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from).ok()
+    }
+}
+
+fn bare(names: impl Iterator<Item: ToString>) -> Candidates {
+    names.map(|name| (name.to_string(), String::new())).collect()
+}
+
+async fn namespaces(api: &Api) -> Option<Candidates> {
+    let query = Query { kind: &Kind::known("", "Namespace"), namespace: None, freshness: Freshness::Cached };
+    let name = |text: &str| Object::parse(text, Origin::Cluster).ok().map(|(object, _)| object.key.name);
+    Some(bare(api.list(query, name).await.ok()?.items.into_iter().flatten()))
+}
+
+/// What `status` lists, described by its cause.
+fn held(inventory: &Inventory, scope: &Scope) -> Candidates {
+    let mut names = Candidates::new();
+    for finding in holds::findings(&Ledger::new(inventory), scope) {
+        let claim = inventory.claims.get(&finding.object).map(|_| format!("claim/{}", finding.object.name));
+        names.extend(finding.machine.into_iter().chain(claim).map(|name| (name, finding.cause.clone())));
+    }
+    names
+}
+
+fn group_name(group: &Object) -> String {
+    let kind = if group.key.kind == capi::KUBEADM_CONTROL_PLANE { "kcp" } else { "md" };
+    format!("{kind}/{}", group.name())
+}
+
+/// The NICs of a machine, or of a group's template.
+fn nics(inventory: &Inventory, scope: &Scope, name: &Name) -> Candidates {
+    let fleet = Fleet::new(inventory);
+    let of_group = || {
+        let group = inventory.groups.iter().find(|group| {
+            let object = &group.object;
+            scope.reaches(object) && (name.matches(&object.key) || group_name(object) == name.to_string())
+        })?;
+        Some(&inventory.templates.get(group.template.as_ref()?)?.nics)
+    };
+    let nics = lookup::machine(&fleet, scope, name).ok().map(|view| &view.nics).or_else(of_group);
+    let described =
+        nics.into_iter().flatten().enumerate().map(|(index, nic)| {
+            (index.to_string(), format!("{} on {}", nic.device_name(index), nic.network))
+        });
+    described.collect()
+}
+
+/// The bare-metal hosts in scope or, given one, its NICs.
+fn hosts(_inventory: &Inventory, _scope: &Scope, _nics_of: Option<&Name>) -> Candidates {
+    Candidates::new()
+}

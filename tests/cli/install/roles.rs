@@ -1,0 +1,202 @@
+//! Runs each command as the users that plugin-manifest/roles.yaml describes.
+
+use std::sync::OnceLock;
+
+use super::hold_a_machine;
+use crate::support::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+enum Role {
+    Viewer,
+    Operator,
+    Admin,
+}
+
+struct Case {
+    /// Adds to what [`hold_a_machine`] creates, and gives the command line.
+    prepare: fn(&Site) -> String,
+    /// The least role that may run it.
+    needs: Role,
+    /// The verb and resource that a lesser role is told it lacks.
+    lacks: &'static str,
+    is_done: fn(&Site, &Outcome) -> bool,
+}
+
+/// One row for each way in which a command reads or writes.
+const CASES: &[Case] = &[
+    Case {
+        prepare: |_| "status".into(),
+        needs: Role::Viewer,
+        lacks: "",
+        is_done: |_, outcome| outcome.stdout.contains("claim m"),
+    },
+    Case {
+        prepare: |_| "claim m --dhcp -y".into(),
+        needs: Role::Operator,
+        lacks: "patch vspheremachines.infrastructure.cluster.x-k8s.io",
+        is_done: |site, _| site.devices("m")[0]["dhcp4"] == true && !site.list("Event").is_empty(),
+    },
+    Case {
+        prepare: |_| "claim m --pool nodes -y".into(),
+        needs: Role::Operator,
+        lacks: "create ipaddresses.ipam.cluster.x-k8s.io",
+        is_done: |site, _| site.claimed_ip("m-0-0") == Some(site.ip(0, 20)),
+    },
+    Case {
+        prepare: |site| {
+            site.ip_claim("c", &site.metal3_pool("metal", 1, 10, 20).create()).create();
+            "claim claim/c -y".into()
+        },
+        needs: Role::Operator,
+        lacks: "ipam.metal3.io",
+        is_done: |site, _| site.claimed_ip("c") == Some(site.ip(1, 20)),
+    },
+    Case {
+        prepare: |site| {
+            site.machine_deployment("edge", "workers", 1, &[held_nic()]).create();
+            "template md/workers --pool nodes -y".into()
+        },
+        needs: Role::Operator,
+        lacks: "create vspheremachinetemplates.infrastructure.cluster.x-k8s.io",
+        is_done: |site, _| site.list("VSphereMachineTemplate").len() == 2,
+    },
+    Case {
+        prepare: |site| {
+            site.control_plane("edge", "control", 1, &[held_nic()]).create();
+            "template kcp/control --dhcp -y".into()
+        },
+        needs: Role::Operator,
+        lacks: "create vspheremachinetemplates.infrastructure.cluster.x-k8s.io",
+        is_done: |site, _| site.list("VSphereMachineTemplate").len() == 2,
+    },
+    Case {
+        prepare: |site| format!("grow-pool nodes {} -y", site.range(0, 30, 40)),
+        needs: Role::Admin,
+        lacks: "patch inclusterippools.ipam.cluster.x-k8s.io",
+        is_done: |site, _| site.get("InClusterIPPool", "nodes").to_string().contains(&site.ip(0, 40)),
+    },
+    Case {
+        prepare: |site| {
+            site.metal3_pool("metal", 1, 10, 20).create();
+            format!("grow-pool metal {} -y", site.range(1, 30, 40))
+        },
+        needs: Role::Admin,
+        lacks: "patch ippools.ipam.metal3.io",
+        is_done: |site, _| site.get("IPPool", "metal").to_string().contains(&site.ip(1, 40)),
+    },
+];
+
+impl Role {
+    fn name(self) -> String {
+        format!("netplan-{self:?}").to_lowercase()
+    }
+}
+
+/// A site with a held machine, in a lab that has the roles and no other test's odd objects.
+fn site() -> Site {
+    static LAB: OnceLock<Lab> = OnceLock::new();
+    let site = Site::on(LAB.get_or_init(|| {
+        let lab = Lab::private(Crds::all());
+        Site::on(&lab).kubectl(&["apply", "-f", "plugin-manifest/roles.yaml"]).success();
+        lab
+    }));
+    hold_a_machine(&site);
+    site
+}
+
+/// Binds the role as the manual says: the operator's in the namespace, the others cluster-wide.
+fn user_with(site: &Site, role: Role) -> User {
+    let user = site.user("person");
+    let kind = if role == Role::Operator { "RoleBinding" } else { "ClusterRoleBinding" };
+    site.create(json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind,
+        "metadata": {"name": site.global_name("person")},
+        "roleRef": {"kind": "ClusterRole", "name": role.name()},
+        "subjects": [{"kind": "User", "name": user.name}],
+    }));
+    eventually("the binding takes effect", || may(site, &user, "list", "cluster.x-k8s.io", "machines"));
+    user
+}
+
+fn may(site: &Site, user: &User, verb: &str, group: &str, resource: &str) -> bool {
+    let attributes = json!({"namespace": site.namespace, "verb": verb, "group": group, "resource": resource});
+    let review = json!({"spec": {"user": user.name, "resourceAttributes": attributes}});
+    site.request("POST", &site.path("SubjectAccessReview", ""), Some(&review)).unwrap()["status"]["allowed"]
+        == true
+}
+
+fn run_as(site: &Site, user: &User, line: &str) -> Outcome {
+    site.command(&line.split(' ').collect::<Vec<_>>()).kubeconfig(&user.kubeconfig).run()
+}
+
+fn run_every_case(role: Role) {
+    for case in CASES {
+        let site = site();
+        let line = (case.prepare)(&site);
+        let outcome = run_as(&site, &user_with(&site, role), &line);
+        if role >= case.needs {
+            outcome.success();
+        } else {
+            outcome.code(1).stderr_has("you may not").stderr_has(case.lacks).stderr_has(&case.needs.name());
+        }
+        assert_eq!((case.is_done)(&site, &outcome), role >= case.needs, "{outcome}");
+        if role != Role::Operator {
+            // A kind that the plugin reads and the role lacks would show here.
+            outcome.stderr_lacks("not checked");
+        }
+    }
+}
+
+#[test]
+fn a_viewer_sees_everything_and_changes_nothing() {
+    run_every_case(Role::Viewer);
+}
+
+#[test]
+fn an_operator_changes_machines_and_records_but_not_pools() {
+    run_every_case(Role::Operator);
+}
+
+#[test]
+fn an_administrator_runs_every_command() {
+    run_every_case(Role::Admin);
+}
+
+#[test]
+fn an_operator_uses_their_own_pool_and_is_told_what_was_not_checked() {
+    let site = site();
+    let user = user_with(&site, Role::Operator);
+    let report = run_as(&site, &user, "status -A -o json").success().json();
+    assert_eq!((&report["complete"], &report["findings"][0]["machine"]), (&json!(false), &json!("m")));
+
+    run_as(&site, &user, "claim m --pool nodes -y")
+        .success()
+        .stderr_has(&format!("Other namespaces than {} were not checked", site.namespace))
+        .stderr_has("globalinclusterippools.ipam.cluster.x-k8s.io")
+        .stderr_has("netplan-viewer");
+    assert_eq!(site.claimed_ip("m-0-0"), Some(site.ip(0, 20)));
+}
+
+#[test]
+fn an_operator_changes_nothing_in_another_namespace() {
+    let (site, other) = (site(), site());
+    let line = format!("claim m --dhcp -y -n {}", other.namespace);
+    run_as(&site, &user_with(&site, Role::Operator), &line)
+        .code(1)
+        .stderr_has("you may not")
+        .stderr_has("netplan-");
+    assert_eq!(other.devices("m"), json!([held_nic()]));
+}
+
+#[test]
+fn no_role_reads_secrets_or_deletes_machines_and_only_an_administrator_sets_limits() {
+    for role in [Role::Viewer, Role::Operator, Role::Admin] {
+        let site = site();
+        let user = user_with(&site, role);
+        for verb in ["get", "list", "watch"] {
+            assert!(!may(&site, &user, verb, "", "secrets"), "{role:?} may {verb} Secrets");
+        }
+        assert!(!may(&site, &user, "delete", "cluster.x-k8s.io", "machines"), "{role:?}");
+        assert_eq!(may(&site, &user, "patch", "", "namespaces"), role == Role::Admin, "{role:?}");
+    }
+}
