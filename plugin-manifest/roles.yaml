@@ -14,6 +14,11 @@ items:
         apiGroups: [""]
         resources: [namespaces]
         verbs: [get, list, watch]
+      # A schema tells whether a provider has a field.
+      - &read-schemas
+        apiGroups: [apiextensions.k8s.io]
+        resources: [customresourcedefinitions]
+        verbs: [get]
       - &read-cluster-api
         apiGroups: [cluster.x-k8s.io]
         resources: [clusters, clusterclasses, machines, machinedeployments, machinehealthchecks]
@@ -48,6 +53,10 @@ items:
           - vspheremachines
           - vspheremachinetemplates
           - vspherevms
+        verbs: [get, list, watch]
+      - &read-azure-resource-groups
+        apiGroups: [resources.azure.com]
+        resources: [resourcegroups]
         verbs: [get, list, watch]
       - &read-supervisor
         apiGroups: [vmware.infrastructure.cluster.x-k8s.io]
@@ -84,10 +93,12 @@ items:
         kubernetes.io/description: Gives out addresses and sets endpoints and ports. Bind it per namespace.
     rules:
       - *read-namespaces
+      - *read-schemas
       - *read-cluster-api
       - *read-control-planes
       - *read-installed-providers
       - *read-infrastructure
+      - *read-azure-resource-groups
       - *read-supervisor
       - *read-ipam
       - *read-metal3-ipam
@@ -146,10 +157,12 @@ items:
         kubernetes.io/description: Also grows pools and sets tenants' VLAN ranges. Bind it cluster-wide.
     rules:
       - *read-namespaces
+      - *read-schemas
       - *read-cluster-api
       - *read-control-planes
       - *read-installed-providers
       - *read-infrastructure
+      - *read-azure-resource-groups
       - *read-supervisor
       - *read-ipam
       - *read-metal3-ipam

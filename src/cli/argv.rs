@@ -7,6 +7,8 @@ use clap::{Arg, Command};
 
 const KUBECTL: &str = "kubectl netplan";
 pub const DEFAULT_COMMAND: &str = "status";
+const USAGE_WIDTH: usize = 80;
+const USAGE_INDENT: usize = 11;
 
 /// Whether the name of the file that was run starts with `prefix`.
 pub fn is_run_as(words: &[OsString], prefix: &str) -> bool {
@@ -21,13 +23,48 @@ pub fn program(words: &[OsString]) -> &'static str {
 
 /// Puts the name into the usage lines and the examples.
 pub fn named(grammar: Command, program: &'static str) -> Command {
-    fn rename(command: Command, program: &'static str) -> Command {
-        let examples =
-            command.get_after_help().map(|examples| examples.to_string().replace(KUBECTL, program));
-        let command = command.mut_subcommands(|command| rename(command, program));
-        examples.into_iter().fold(command, Command::after_help)
+    /// Only a built command can render its usage, and only an unbuilt one can be changed.
+    fn rename(mut command: Command, built: &mut Command, program: &'static str) -> Command {
+        if let Some(examples) = command.get_after_help().map(ToString::to_string) {
+            command = command.after_help(examples.replace(KUBECTL, program));
+        }
+        let usage = built.render_usage().to_string();
+        let fitted = folded(&usage.replace(KUBECTL, program));
+        if fitted != usage {
+            command = command.override_usage(fitted.trim_start_matches("Usage: ").to_owned());
+        }
+        command.mut_subcommands(|command| match built.find_subcommand_mut(command.get_name()) {
+            Some(built) => rename(command, built, program),
+            None => command,
+        })
     }
-    rename(grammar, program).bin_name(program)
+    let grammar = grammar.bin_name(program);
+    let mut built = grammar.clone();
+    built.build();
+    rename(grammar, &mut built, program)
+}
+
+/// clap wraps everything but the usage.
+fn folded(usage: &str) -> String {
+    let mut lines = Vec::new();
+    for mut line in usage.lines().map(str::to_owned) {
+        while let Some(at) = line.get(..=USAGE_WIDTH).and_then(last_break) {
+            let rest = line.split_off(at);
+            lines.push(std::mem::replace(&mut line, format!("{:USAGE_INDENT$}{}", "", rest.trim_start())));
+        }
+        lines.push(line);
+    }
+    lines.join("\n")
+}
+
+/// The last space outside brackets, or failing that the last of all.
+fn last_break(text: &str) -> Option<usize> {
+    let is_outside = |at: &usize| {
+        let count = |brackets: [char; 3]| text[..*at].matches(brackets).count();
+        count(['<', '[', '(']) == count(['>', ']', ')'])
+    };
+    let mut spaces = text.rmatch_indices(' ').map(|(at, _)| at).filter(|at| *at > USAGE_INDENT);
+    spaces.clone().find(is_outside).or_else(|| spaces.next())
 }
 
 /// Moves the command in front of any flags, as kubectl allows either order, and supplies the

@@ -61,7 +61,7 @@ fn section(command: &Help, shared: &[Item], global: &[Item]) -> String {
         "\n## {}\n\n{}\n\n```text\n{}\n```\n\n{}",
         command.path.join(" "),
         prose(command.about()),
-        command.usage().lines().map(str::trim).collect::<Vec<_>>().join("\n"),
+        command.usage().replace("\n       ", "\n"),
         contents(command),
     );
     if !own.is_empty() {

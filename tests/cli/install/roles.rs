@@ -44,12 +44,21 @@ const CASES: &[Case] = &[
     },
     Case {
         prepare: |site| {
-            site.ip_claim("c", &site.metal3_pool("metal", 1, 10, 20).create()).create();
+            site.metal3_pool("metal", 1, 10, 20).create();
+            "claim m --pool metal -y".into()
+        },
+        needs: Role::Operator,
+        lacks: "create ipaddressclaims.ipam.cluster.x-k8s.io",
+        is_done: |site, _| site.claimed_ip("m-0-0") == Some(site.ip(1, 20)),
+    },
+    Case {
+        prepare: |site| {
+            site.claim("c", &site.get("InClusterIPPool", "nodes")).create();
             "claim claim/c -y".into()
         },
         needs: Role::Operator,
-        lacks: "ipam.metal3.io",
-        is_done: |site, _| site.claimed_ip("c") == Some(site.ip(1, 20)),
+        lacks: "create ipaddresses.ipam.cluster.x-k8s.io",
+        is_done: |site, _| site.claimed_ip("c") == Some(site.ip(0, 20)),
     },
     Case {
         prepare: |site| {
@@ -198,5 +207,20 @@ fn no_role_reads_secrets_or_deletes_machines_and_only_an_administrator_sets_limi
         }
         assert!(!may(&site, &user, "delete", "cluster.x-k8s.io", "machines"), "{role:?}");
         assert_eq!(may(&site, &user, "patch", "", "namespaces"), role == Role::Admin, "{role:?}");
+    }
+}
+
+#[test]
+fn a_viewer_may_read_every_served_kind_that_a_provider_declares() {
+    let site = site();
+    let user = user_with(&site, Role::Viewer);
+    let declarations = Run::new("grep", &["-rh", "-A1", "Kind::known", "src/providers"]).run();
+    let definitions = site.list("CustomResourceDefinition");
+    let is_declared = |spec: &&Value| declarations.stdout.contains(&format!("{})", spec["names"]["kind"]));
+    let declared: Vec<_> = definitions.iter().map(|it| &it["spec"]).filter(is_declared).collect();
+    assert!(declared.len() > 10, "{declarations}");
+    for spec in declared {
+        let (group, resource) = (text(&spec["group"]), text(&spec["names"]["plural"]));
+        assert!(may(&site, &user, "list", group, resource), "add {resource}.{group} to the roles");
     }
 }
