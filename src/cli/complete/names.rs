@@ -9,7 +9,7 @@ use kube::config::Kubeconfig;
 use super::Candidates;
 use crate::cli::argv::Line;
 use crate::cli::flags::Global;
-use crate::diagnose::holds;
+use crate::diagnose::{Code, holds};
 use crate::inventory::{Fleet, Inventory, Ledger, Scope};
 use crate::load::{Access, Loader};
 use crate::manifest::Manifests;
@@ -201,10 +201,11 @@ async fn namespaces(api: &Api) -> Option<Candidates> {
     Some(bare(api.list(query, name).await.ok()?.items.into_iter().flatten()))
 }
 
-/// What `status` lists, described by its cause.
+/// What `status` lists and has not booted, described by its cause.
 fn held(inventory: &Inventory, scope: &Scope) -> Candidates {
     let mut names = Candidates::new();
-    for finding in holds::findings(&Ledger::new(inventory), scope) {
+    let findings = holds::findings(&Ledger::new(inventory), scope).into_iter();
+    for finding in findings.filter(|finding| finding.code != Code::GuestSilent) {
         let claim = inventory.claims.get(&finding.object).map(|_| format!("claim/{}", finding.object.name));
         names.extend(finding.machine.into_iter().chain(claim).map(|name| (name, finding.cause.clone())));
     }

@@ -73,6 +73,7 @@ fn live_names_are_offered() {
     site.machine("edge", "held-a", &[dhcp_nic(), held_nic()]).create();
     site.machine("core", "held-b", &[held_nic()]).create();
     site.machine("edge", "running", &[dhcp_nic()]).booted(&[&site.ip(2, 5)]).create();
+    site.machine("edge", "booting", &[dhcp_nic()]).powered_on().create();
     site.ip_claim("stuck", &metal).metal3_error("Exhausted IP Pools").create();
     site.machine_deployment("edge", "workers", 1, &[dhcp_nic(), held_nic(), held_nic()]).create();
     site.control_plane("edge", "control", 1, &[dhcp_nic()]).create();
