@@ -66,6 +66,8 @@ pub struct Run {
     /// What has been written, in words.
     pub done: Vec<String>,
     remaining: VecDeque<Step>,
+    /// The object that a write is on its way to.
+    in_flight: Option<Key>,
     /// The objects that this run has patched, as the server returned them.
     patched: HashMap<Key, Value>,
 }
@@ -77,6 +79,7 @@ impl Run {
             leases: Leases::new(),
             done: Vec::new(),
             remaining: job.steps.iter().cloned().collect(),
+            in_flight: None,
             patched: HashMap::new(),
             job,
         }
@@ -100,6 +103,9 @@ impl Runner<'_> {
         until_interrupted(self.apply_all(runs)).await;
         for run in runs.iter_mut().filter(|run| run.has_work()) {
             run.failure = Some(Failure::interrupted());
+            run.done.extend(
+                run.in_flight.take().map(|key| format!("perhaps changed {key}: there was no reply yet")),
+            );
         }
     }
 
@@ -128,7 +134,12 @@ impl Runner<'_> {
             ) {
                 (Step::Secure(_), _) => return Ok(()),
                 (Step::WithLeases(build), _) => follow_ups = build(&run.leases)?,
-                (_, Some(writer)) => self.write(&writer, &step, run).await?,
+                (_, Some(writer)) => {
+                    run.in_flight = step.written_object().cloned();
+                    let result = self.write(&writer, &step, run).await;
+                    run.in_flight = None;
+                    result?;
+                }
                 (_, None) => self.write_to_files(&step, run)?,
             }
             run.remaining.pop_front();

@@ -176,6 +176,10 @@ impl Poll {
 }
 
 pub fn rejection(verb: &str, key: &Key, error: ApiError) -> Failure {
+    if matches!(error, ApiError::Broken(_) | ApiError::Stalled(_)) {
+        return Failure::from(error)
+            .about(format!("the request to {verb} {key} may or may not have been carried out"));
+    }
     let advice =
         providers::nics(&key.kind).and_then(|provider| provider.advice_on_unknown_field(&error.to_string()));
     advice.map_or_else(|| Failure::from(error).about(format!("cannot {verb} {key}")), Failure::refused)

@@ -76,6 +76,16 @@ pub struct Check {
 }
 
 impl Step {
+    pub fn written_object(&self) -> Option<&Key> {
+        match self {
+            Self::Create(Draft { key, .. })
+            | Self::Edit(Edit { key, .. })
+            | Self::Release(Release { claim: key, .. }) => Some(key),
+            Self::HandOver(handover) => Some(&handover.target.claim),
+            _ => None,
+        }
+    }
+
     pub fn with_leases(build: impl Fn(&Leases) -> Result<Vec<Step>> + 'static) -> Self {
         Self::WithLeases(Rc::new(build))
     }

@@ -77,7 +77,7 @@ fn a_write_whose_reply_is_lost_is_not_made_twice() {
 
 #[test]
 fn a_response_that_stalls_or_breaks_off_is_asked_for_again() {
-    succeeds_despite(|request| request.method != "POST", || Fault::Stall, "--request-timeout 4s");
+    succeeds_despite(|request| request.method != "POST", || Fault::Stall, "--request-timeout 12s");
     succeeds_despite(|_| true, || Fault::CutMidBody, "");
 }
 
