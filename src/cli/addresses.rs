@@ -1,11 +1,77 @@
-//! Placeholder.
+//! `addresses`: who holds which address.
 
-use super::Context;
-use crate::failure::{Exit, Failure, Result};
+use serde::Serialize;
 
+use super::flags::{Files, Listing, Selection};
+use super::session::Session;
+use super::{Context, check};
+use crate::failure::{Exit, Result};
+use crate::inventory::{Ledger, Scope};
+use crate::net::{AddressRange, AddressSet};
+use crate::ui::usage::addresses::{self, Row, Verdict};
+
+/// Show who holds which address
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// One address, looked for in every namespace; or a CIDR or FIRST-LAST to list
+    #[arg(value_name = "IP|CIDR")]
+    range: Option<AddressRange>,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    files: Files,
+    #[command(flatten)]
+    listing: Listing,
+}
 
-pub async fn run(_: &Context, _: Args) -> Result<Exit> {
-    Err(Failure::unusable("not written yet"))
+const EXAMPLES: &str = "\
+Examples:
+  # Who has this address, or which pool has it free?
+  kubectl netplan addresses 192.0.2.11
+
+  # One subnet across all namespaces; one cluster
+  kubectl netplan addresses 192.0.2.0/24 -A
+  kubectl netplan addresses -n prod -c edge";
+
+#[derive(Serialize)]
+struct Report<'a> {
+    complete: bool,
+    #[serde(flatten)]
+    verdict: Option<&'a Verdict<'a>>,
+    items: &'a [Row<'a>],
+}
+
+pub async fn run(context: &Context, args: Args) -> Result<Exit> {
+    let session = Session::open(context, &args.files, &args.selection).await?;
+    let inventory = check::load(&session, &[]).await?;
+    let (ledger, ui) = (Ledger::new(&inventory), session.ui);
+    let single = args.range.filter(|range| range.size() == 1).map(AddressRange::first);
+    // "Nobody has it" must hold for the whole site.
+    let scope = if single.is_some() { Scope::default() } else { session.scope.clone() };
+    let wanted: Option<AddressSet> = args.range.map(|range| [range].into_iter().collect());
+    let held = ledger.iter().filter(|(address, _)| wanted.as_ref().is_none_or(|set| set.contains(*address)));
+    let mut rows: Vec<_> = held.flat_map(|(address, _)| Row::all_at(&ledger, &scope, address)).collect();
+    if single.is_some() {
+        rows.iter_mut().for_each(|row| row.trace(&ledger));
+    }
+    let verdict = single.map(|address| Verdict::new(&ledger, address));
+
+    let complete = inventory.is_complete();
+    session.warn_of_gaps(&inventory);
+    session.warn_of_unknown_cluster(&inventory);
+    if ui.structured(args.listing.output, &Report { complete, verdict: verdict.as_ref(), items: &rows }) {
+        return Ok(Exit::Done);
+    }
+    match verdict.filter(|_| !args.listing.no_headers) {
+        Some(verdict) => ui.data(&addresses::story(ui, &verdict, &rows)),
+        None if rows.is_empty() => {
+            let caveat = if complete { "" } else { ", as far as could be read" };
+            ui.say(&format!("No address is held {}{caveat}.", scope.place()));
+        }
+        None => {
+            ui.data(&addresses::table(&rows, &scope, args.listing.is_wide()).render(!args.listing.no_headers))
+        }
+    }
+    Ok(Exit::Done)
 }

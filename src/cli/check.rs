@@ -1,11 +1,123 @@
-//! Placeholder.
+//! `check`: an audit of addresses, pools, endpoints and switch ports.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::Value;
 
 use super::Context;
-use crate::failure::{Exit, Failure, Result};
+use super::flags::{Files, Listing, Selection, duration};
+use super::session::Session;
+use crate::diagnose::audit::{self, Clock};
+use crate::diagnose::{Code, Finding, Severity};
+use crate::failure::{Exit, Result};
+use crate::inventory::{Inventory, Ledger};
+use crate::load::Access;
+use crate::object::{Object, Origin};
+use crate::providers::{Topic, finalizers};
+use crate::ui;
 
+/// Audit for duplicates, leaks, drift and VLAN mismatches
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Nothing younger than this counts as leaked or stuck
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
+    min_age: Duration,
+    /// Leave out the findings with this code (repeatable, or separated by commas)
+    #[arg(long, value_name = "CODE", value_delimiter = ',', hide_possible_values = true)]
+    ignore: Vec<Code>,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    files: Files,
+    #[command(flatten)]
+    listing: Listing,
+}
 
-pub async fn run(_: &Context, _: Args) -> Result<Exit> {
-    Err(Failure::unusable("not written yet"))
+const EXAMPLES: &str = "\
+Examples:
+  # The whole management cluster
+  kubectl netplan check -A
+
+  # Manifests in a pipeline, alone and then against what the cluster holds
+  kubectl netplan check -f clusters/ --local
+  kubectl netplan check -f clusters/
+
+Exit status: 0 no error was found, 1 one was, 2 not everything could be read.";
+
+#[derive(Serialize)]
+struct Report<'a> {
+    complete: bool,
+    findings: &'a [Finding],
+}
+
+pub async fn run(context: &Context, args: Args) -> Result<Exit> {
+    let session = Session::open(context, &args.files, &args.selection).await?;
+    let topics = [Topic::Groups, Topic::Templates, Topic::FailureDomains, Topic::Hosts, Topic::Switching];
+    let inventory = load(&session, &topics).await?;
+    let clock = clock(&session, &inventory, args.min_age).await?;
+    let mut findings = audit::findings(&Ledger::new(&inventory), &session.scope, &clock);
+    findings.retain(|finding| !args.ignore.contains(&finding.code));
+
+    let complete = inventory.is_complete();
+    session.warn_of_gaps(&inventory);
+    session.warn_of_unknown_cluster(&inventory);
+    if !session.ui.structured(args.listing.output, &Report { complete, findings: &findings }) {
+        session.ui.data(&if args.listing.no_headers {
+            ui::audit::rows(&findings)
+        } else {
+            ui::audit::report(session.ui, &findings, &session.scope, complete, args.listing.is_wide())
+        });
+    }
+    Ok(match findings.iter().any(|finding| finding.severity == Severity::Error) {
+        _ if !complete => Exit::Unusable,
+        true => Exit::Refused,
+        false => Exit::Done,
+    })
+}
+
+/// The ledger of every namespace, since an address clashes across them, and `extra` within the scope.
+pub(super) async fn load(session: &Session<'_>, extra: &[Topic]) -> Result<Inventory> {
+    session.require_cluster_api()?;
+    session.ui.begin("Reading the cluster", 1);
+    let mut loader = session.loader(Access::Read)?;
+    loader.add(Topic::LEDGER, None).await?;
+    // The groups that draw on a global pool are in every namespace.
+    let has_global_pool = loader.inventory.pools.in_namespace("").next().is_some();
+    loader.add(extra, session.scope.namespace.as_deref().filter(|_| !has_global_pool)).await?;
+    loader.add_optional(Topic::Installed).await?;
+    session.ui.end();
+    Ok(loader.inventory)
+}
+
+/// Reads the reuse grace period of the few pools that have a claim or record being deleted.
+pub(super) async fn clock(session: &Session<'_>, inventory: &Inventory, min_age: Duration) -> Result<Clock> {
+    let claims = inventory.claims.iter().map(|claim| (&claim.object, &claim.pool));
+    let records = inventory.records.iter().map(|record| (&record.object, &record.pool));
+    let deleting = claims.chain(records).filter(|(object, _)| object.is_deleting());
+    let pools: BTreeMap<_, _> = deleting.filter_map(|(_, key)| Some((key, inventory.pool(key)?))).collect();
+    let mut reuse_grace = HashMap::new();
+    for (key, pool) in pools {
+        let seconds =
+            document(session, &pool.object).await?.as_ref().and_then(finalizers::reuse_grace_seconds);
+        reuse_grace.extend(seconds.map(|seconds| (key.clone(), seconds)));
+    }
+    Ok(Clock { now: jiff::Timestamp::now(), min_age, reuse_grace })
+}
+
+async fn document(session: &Session<'_>, object: &Object) -> Result<Option<Value>> {
+    match (object.origin, &session.manifests, &session.api) {
+        (Origin::File(id), Some(manifests), _) => {
+            let manifests = manifests.borrow();
+            let text = manifests.objects().find(|(other, _)| *other == id);
+            Ok(text.and_then(|(_, text)| serde_json::from_str(text).ok()))
+        }
+        (_, _, Some(api)) => match api.get(&object.key).await {
+            Err(error) if error.is_forbidden() => Ok(None),
+            result => Ok(result?),
+        },
+        _ => Ok(None),
+    }
 }

@@ -1,11 +1,69 @@
-//! Placeholder.
+//! `pools`: the use and rollout headroom of every pool.
 
-use super::Context;
-use crate::failure::{Exit, Failure, Result};
+use serde_json::json;
 
+use super::flags::{Files, Listing, Selection};
+use super::session::Session;
+use super::{Context, check};
+use crate::diagnose::audit::headroom;
+use crate::diagnose::holds::Pools;
+use crate::failure::{Exit, Result};
+use crate::inventory::{Ledger, Pool};
+use crate::plan::lookup::{self, Name};
+use crate::providers::Topic;
+use crate::ui::usage::pools::{self, Usage};
+
+/// Show how full each pool is, and whether its groups can roll
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// One pool, as NAME or KIND/NAME, with its free ranges and who draws on it
+    #[arg(value_name = "NAME")]
+    pool: Option<Name>,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    files: Files,
+    #[command(flatten)]
+    listing: Listing,
+}
 
-pub async fn run(_: &Context, _: Args) -> Result<Exit> {
-    Err(Failure::unusable("not written yet"))
+const EXAMPLES: &str = "\
+Examples:
+  kubectl netplan pools -A
+
+  # One pool's free ranges, and who draws on it
+  kubectl netplan pools nodes -n prod";
+
+pub async fn run(context: &Context, args: Args) -> Result<Exit> {
+    let session = Session::open(context, &args.files, &args.selection).await?;
+    let inventory = check::load(&session, &[Topic::Groups, Topic::Templates, Topic::FailureDomains]).await?;
+    let (ledger, scope, ui) = (Ledger::new(&inventory), &session.scope, session.ui);
+    let (states, demand, holders) = (Pools::new(&ledger), headroom::demand(&ledger), pools::holders(&ledger));
+    let usage = |pool| Usage::new(&states, pool, demand.get(Pool::key(pool)), holders.get(Pool::key(pool)));
+    let items: Vec<_> = match &args.pool {
+        Some(name) => {
+            vec![usage(lookup::one(&inventory, scope, ("pool", Topic::Pools), name, inventory.pools.iter())?)]
+        }
+        None => {
+            let selected =
+                inventory.pools.iter().filter(|pool| scope.admits(&pool.object, scope.cluster.as_deref()));
+            selected.map(usage).filter(|usage| usage.serves(scope)).collect()
+        }
+    };
+
+    let complete = inventory.is_complete();
+    session.warn_of_gaps(&inventory);
+    session.warn_of_unknown_cluster(&inventory);
+    if ui.structured(args.listing.output, &json!({"complete": complete, "items": items})) {
+        return Ok(Exit::Done);
+    }
+    match &items[..] {
+        [] => ui.say(&format!("No pool was found {}.", scope.place())),
+        [usage] if args.pool.is_some() && !args.listing.no_headers => {
+            ui.data(&pools::detail(ui, usage, args.listing.is_wide()))
+        }
+        _ => ui.data(&pools::table(&items, scope, args.listing.is_wide()).render(!args.listing.no_headers)),
+    }
+    Ok(Exit::Done)
 }

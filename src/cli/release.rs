@@ -1,11 +1,68 @@
-//! Placeholder.
+//! `release`: give addresses back to their pools.
 
-use super::Context;
+use std::time::Duration;
+
+use super::flags::{Files, Selection, Writing, duration};
+use super::session::Session;
+use super::{Context, check, write};
+use crate::diagnose::audit::Judge;
 use crate::failure::{Exit, Failure, Result};
+use crate::inventory::Ledger;
+use crate::plan::release::{Planner, Target};
 
+/// Free a reservation, or addresses that nothing uses
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The addresses to free, or claims as claim/NAME
+    #[arg(value_name = "IP", required_unless_present = "leaked")]
+    targets: Vec<Target>,
+    /// Free everything that `check` reports as leaked; never a reservation
+    #[arg(long, conflicts_with = "targets")]
+    leaked: bool,
+    /// Nothing younger than this counts as leaked
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
+    min_age: Duration,
+    /// Also remove the finalizer of the pool's controller; only for one that is stopped
+    #[arg(long)]
+    without_controller: bool,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    writing: Writing,
+}
 
-pub async fn run(_: &Context, _: Args) -> Result<Exit> {
-    Err(Failure::unusable("not written yet"))
+const EXAMPLES: &str = "\
+Examples:
+  # Give back a reservation
+  kubectl netplan release 192.0.2.50 -n prod
+
+  # See what has leaked anywhere, then free it
+  kubectl netplan release --leaked -A --dry-run
+  kubectl netplan release --leaked -A";
+
+pub async fn run(context: &Context, args: Args) -> Result<Exit> {
+    let session = Session::open(context, &Files::default(), &args.selection).await?;
+    let inventory = session.load_for_write(&[], &[]).await?;
+    let clock = check::clock(&session, &inventory, args.min_age).await?;
+    let ledger = Ledger::new(&inventory);
+    let planner = Planner {
+        ledger: &ledger,
+        judge: Judge::new(&ledger),
+        scope: &session.scope,
+        clock: &clock,
+        without_controller: args.without_controller,
+    };
+    let (jobs, doubt) = if args.leaked { planner.leaked() } else { (planner.named(&args.targets)?, None) };
+    session.warn_of_unknown_cluster(&inventory);
+    if jobs.is_empty() && !inventory.coverage.gaps.is_empty() {
+        session.warn_of_gaps(&inventory);
+        return Err(Failure::refused("not everything could be read, so nothing can be shown to have leaked")
+            .hint("ask someone with the role netplan-viewer in all namespaces to run this command"));
+    }
+    doubt.iter().for_each(|doubt| session.ui.warn(&format!("Some were left alone. {doubt}.")));
+    if jobs.is_empty() {
+        session.ui.say(&format!("Nothing has leaked {}.", session.scope.place()));
+    }
+    write::execute(&session, &inventory, jobs, &args.writing, write::Options::default()).await
 }

@@ -1,1 +1,245 @@
-//! Placeholder.
+//! Plans `release`: deletes the claims and records that nothing uses.
+
+mod guards;
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+use std::str::FromStr;
+
+use super::lookup::Name;
+use super::{Job, Release, Step};
+use crate::command::Command;
+use crate::diagnose::audit::{Clock, Entry, Judge, Standing, holds_of, kubectl};
+use crate::failure::{Failure, Result};
+use crate::inventory::{Known, Ledger, Scope};
+use crate::net::parse_address;
+use crate::object::{Key, marks};
+use crate::providers::{self, Topic, claims};
+use crate::words;
+
+#[derive(Clone)]
+pub enum Target {
+    Address(IpAddr),
+    Claim(Name),
+}
+
+impl FromStr for Target {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.parse::<Name>() {
+            Ok(name) if name.is_claim() => Ok(Self::Claim(name)),
+            _ => parse_address(text).map(Self::Address).map_err(|problem| problem.0),
+        }
+    }
+}
+
+pub struct Planner<'a> {
+    pub ledger: &'a Ledger<'a>,
+    pub judge: Judge<'a>,
+    pub scope: &'a Scope,
+    pub clock: &'a Clock,
+    /// The user says that the pools' controllers are gone, which makes their finalizers stale.
+    pub without_controller: bool,
+}
+
+impl<'a> Planner<'a> {
+    /// The jobs, and why the first entry that could not be judged was left.
+    pub fn leaked(&self) -> (Vec<Job>, Option<String>) {
+        let fleet = &self.ledger.fleet;
+        let (mut jobs, mut doubt) = (Vec::new(), None);
+        for entry in Entry::all(fleet).filter(|entry| entry.is_in(fleet, self.scope)) {
+            match self.judge.standing(&entry) {
+                Standing::Unused(why)
+                    if self.clock.is_old(entry.created()) && !self.clock.is_in_grace(&entry) =>
+                {
+                    let job = self.job(&entry, &why);
+                    jobs.push(
+                        job.unwrap_or_else(|failure| Job { refusal: Some(failure), ..titled(&entry, &why) }),
+                    );
+                }
+                Standing::Unproven(why) => {
+                    doubt.get_or_insert_with(|| format!("{} may be in use: {why}", entry.label()));
+                }
+                _ => {}
+            }
+        }
+        (jobs, doubt)
+    }
+
+    pub fn named(&self, targets: &[Target]) -> Result<Vec<Job>> {
+        let (mut jobs, mut failures) = (Vec::new(), Vec::new());
+        for target in targets {
+            let planned = match target {
+                Target::Address(address) => self.by_address(*address),
+                Target::Claim(name) => self.by_name(name),
+            };
+            planned.map(|planned| jobs.extend(planned)).unwrap_or_else(|failure| failures.push(failure));
+        }
+        Failure::unless_empty(failures)?;
+        let mut seen = BTreeSet::new();
+        jobs.retain(|job| seen.insert(job.subject.clone()));
+        Ok(jobs)
+    }
+
+    fn by_name(&self, name: &Name) -> Result<Vec<Job>> {
+        let fleet = &self.ledger.fleet;
+        let is_any_kind = name.kind.as_deref().is_some_and(|kind| kind.to_lowercase().starts_with("claim"));
+        let is_named =
+            |entry: &Entry| entry.key.name == name.name && (is_any_kind || name.has_kind(&entry.key.kind));
+        let entries: Vec<_> =
+            Entry::all(fleet).filter(|entry| is_named(entry) && entry.is_in(fleet, self.scope)).collect();
+        match &entries[..] {
+            [] => self.nothing_to_do(&name.name, name.to_string(), "does not exist"),
+            [entry] => Ok(vec![self.checked(entry)?]),
+            _ => Err(ambiguous(name, &entries)),
+        }
+    }
+
+    fn by_address(&self, address: IpAddr) -> Result<Vec<Job>> {
+        let (ledger, all) = (self.ledger, Entry::at(self.ledger, address));
+        let (entries, elsewhere): (Vec<_>, Vec<_>) =
+            all.into_iter().partition(|entry| entry.is_in(&ledger.fleet, self.scope));
+        if entries.is_empty() {
+            // The same address on a declared network elsewhere is another address.
+            let holdings = ledger.at(address).iter();
+            let near = holdings
+                .filter(|other| other.network.declared().is_none() || ledger.is_in(other, self.scope));
+            let Some(holding) = near.min_by_key(|holding| holding.source) else {
+                return self.nothing_to_do(&address.to_string(), format!("address {address}"), "is not held");
+            };
+            let hint = match elsewhere.first() {
+                Some(entry) => format!(
+                    "it is not {}; to release it there: {}",
+                    self.scope.place(),
+                    entry.release_command(ledger)
+                ),
+                None if holding.is_pinned() => {
+                    format!("remove it from the pool: {}", kubectl("edit", holding.holder))
+                }
+                None => "no pool records it, so there is nothing to release".into(),
+            };
+            return Err(Failure::refused(format!("{address} is {holding}")).hint(hint));
+        }
+        if let Some(user) = entries.iter().find_map(|entry| self.judge.user_of_address(entry)) {
+            return Err(in_use(address, user));
+        }
+        if entries.windows(2).any(|pair| matches!(pair, [a, b] if a.pool != b.pool)) {
+            return Err(ambiguous(address, &entries));
+        }
+        entries.iter().map(|entry| self.checked(entry)).collect()
+    }
+
+    fn nothing_to_do(&self, name: &str, title: String, summary: &str) -> Result<Vec<Job>> {
+        match self.unread_in(self.scope.namespace.as_deref().unwrap_or_default()) {
+            Some(failure) => Err(failure.about(title)),
+            None => {
+                let subject =
+                    Key::new(claims::ADDRESS, self.scope.namespace.clone().unwrap_or_default(), name);
+                Ok(vec![Job::new(&subject, title, summary)])
+            }
+        }
+    }
+
+    fn unread_in(&self, namespace: &str) -> Option<Failure> {
+        let coverage = &self.ledger.inventory().coverage;
+        let holds_addresses =
+            |kind| providers::reader(kind).is_some_and(|reader| reader.topic != Topic::Pools);
+        let mut gaps = coverage.gaps.iter().filter(|gap| holds_addresses(&gap.kind));
+        let gap = gaps.find(|gap| coverage.knows(&gap.kind, namespace) == Known::Unread)?;
+        let failure = Failure::refused(format!("cannot tell whether it is in use: {}", gap.reason));
+        Some(failure.hint("the role netplan-viewer allows that"))
+    }
+
+    /// The job for an entry that the user named, or the reason to keep it.
+    fn checked(&self, entry: &Entry<'a>) -> Result<Job> {
+        let label = entry.label();
+        if self.clock.is_in_grace(entry) {
+            return Err(Failure::refused(format!("{label} is inside its pool's reuse grace period"))
+                .hint("its controller frees it when that ends"));
+        }
+        match self.judge.standing(entry) {
+            Standing::Used { how, .. } => Err(in_use(label, how)),
+            Standing::Unproven(why) => Err(Failure::refused(format!("{label} may be in use: {why}")).hint(
+                "only what can be shown to be unused is released; `check` says what could not be read",
+            )),
+            Standing::Reserved => {
+                match (self.judge.user_of_address(entry), self.unread_in(&entry.key.namespace)) {
+                    (Some(user), _) => Err(in_use(label, user)),
+                    (_, Some(failure)) => Err(failure.about(label)),
+                    _ => {
+                        let reason = entry.front.annotation(marks::REASON);
+                        let mut job = self.job(
+                            entry,
+                            &reason.map_or("a reservation".into(), |text| format!("reserved for {text}")),
+                        )?;
+                        job.effect("Nothing outside Kubernetes was checked: be sure that the address is unused there.");
+                        Ok(job)
+                    }
+                }
+            }
+            Standing::Unused(_) if !self.clock.is_old(entry.created()) => {
+                let age = words::span(entry.created().map_or(0, |created| self.clock.seconds_since(created)));
+                let force = entry.release_command(self.ledger).option("--min-age", "0s");
+                Err(Failure::refused(format!("{label} is only {age} old, so its user may be on its way"))
+                    .hint(format!("wait for --min-age to pass, or if you are sure, run: {force}")))
+            }
+            Standing::Unused(why) => self.job(entry, &why),
+        }
+    }
+
+    fn job(&self, entry: &Entry<'a>, why: &str) -> Result<Job> {
+        let (inventory, mut job) = (self.ledger.inventory(), titled(entry, why));
+        let mut release = Release::of(&self.ledger.fleet, entry.key);
+        if providers::ipam(&entry.pool.kind).is_none() {
+            // Only the provider can free the address in its own system, and it deletes the record then.
+            release.records.clear();
+            if entry.claim.is_none() {
+                return Err(Failure::refused(format!(
+                    "{} keeps its addresses in another system",
+                    entry.pool
+                ))
+                .hint(format!(
+                    "free it there, then delete the record: {}",
+                    kubectl("delete", &entry.front.key)
+                )));
+            }
+        }
+        for hold in holds_of(inventory, entry) {
+            let (finalizer, key) = (hold.finalizer, &hold.object.key);
+            if hold.is_stale || hold.awaits_controller && self.without_controller {
+                release.stale_finalizers.push(finalizer.to_owned());
+                // A controller that runs removes the record's by itself.
+                if key == entry.key || entry.claim.is_none() {
+                    job.effect(format!("The finalizer {finalizer} is removed: {}.", hold.why));
+                }
+            } else if !hold.awaits_controller {
+                job.warn(format!("Only its own controller can remove the finalizer {finalizer}."));
+            }
+        }
+        if entry.may_be_deliberate() && entry.front.annotation(marks::REASON).is_none() {
+            job.warn("It has no owner. It may be for something outside the cluster, or for manifests that are yet to be applied.");
+        }
+        job.steps.extend(guards::guards(self.ledger, entry).into_iter().map(Step::Require));
+        job.steps.push(Step::Release(release));
+        Ok(job)
+    }
+}
+
+fn titled(entry: &Entry, why: &str) -> Job {
+    let name = entry
+        .address()
+        .map_or_else(|| format!("claim {}", entry.key.name), |address| format!("address {address}"));
+    Job::new(entry.key, name, format!("released from pool {}; {why}", entry.pool.name))
+}
+
+fn in_use(what: impl std::fmt::Display, how: impl std::fmt::Display) -> Failure {
+    Failure::refused(format!("{what} is in use: it is {how}"))
+        .hint("delete its user, or give that another address first")
+}
+
+fn ambiguous(target: impl std::fmt::Display, entries: &[Entry]) -> Failure {
+    let keys = words::some_of(entries.iter().map(|entry| entry.key), 4);
+    let example = Command::new("release").target("KIND/NAME").namespace("NAMESPACE");
+    Failure::unusable(format!("{target} is ambiguous: {keys}")).hint(format!("name one claim: {example}"))
+}

@@ -1,1 +1,248 @@
-//! Placeholder.
+//! Plans `reserve`: records an address that no claim of a machine asks for.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::net::IpAddr;
+use std::rc::Rc;
+
+use super::{Allocator, Consumer, Grant, Job, Release, Step, Wish};
+use crate::diagnose::audit::{self, Entry, Unrecorded};
+use crate::failure::{Failure, Result};
+use crate::inventory::{Cluster, Holding, Ledger, Pool, Scope, Source};
+use crate::object::Key;
+use crate::object::marks::{self, Purpose, State};
+use crate::providers::{self, Controller, claims};
+
+/// A controller started with `--watch-filter` sees only objects that have this label.
+const WATCH_FILTER_LABEL: &str = "cluster.x-k8s.io/watch-filter";
+
+pub struct Reservation<'a> {
+    pub pool: &'a Pool,
+    pub namespace: &'a str,
+    pub address: Option<IpAddr>,
+    pub reason: &'a str,
+    /// Owns the reservation, which then moves and goes with it.
+    pub cluster: Option<&'a Cluster>,
+    /// A guest may report the address.
+    pub is_in_use: bool,
+}
+
+pub struct Planner<'a> {
+    allocator: Allocator<'a>,
+    ledger: &'a Ledger<'a>,
+    /// The claims that this plan creates.
+    named: BTreeSet<Key>,
+    /// Each pool, shared by its grants, and whether its records need twins.
+    pools: HashMap<&'a Key, (Rc<Pool>, bool)>,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(ledger: &'a Ledger<'a>, without_controller: bool) -> Self {
+        Self {
+            allocator: Allocator::new(ledger, without_controller),
+            ledger,
+            named: BTreeSet::new(),
+            pools: HashMap::new(),
+        }
+    }
+
+    pub fn by_hand(&mut self, wanted: &Reservation<'a>) -> Result<Job> {
+        let (pool, ledger) = (wanted.pool, self.ledger);
+        let claim = self.claim_for(wanted);
+        let earlier = Entry::of(&ledger.fleet, &claim);
+        let mut consumer = Consumer::new(&claim, None, wanted.cluster.map(|cluster| cluster.object.name()));
+        consumer.owner = wanted
+            .cluster
+            .and_then(|cluster| ledger.inventory().clusters.get_live(&cluster.object.key)?.object.as_owner());
+        let held = self.allocator.address_of(&claim, pool);
+        let summary = match wanted.address.or(held) {
+            Some(address) => format!("reserves {address} for {}", wanted.reason),
+            None => format!("reserves an address for {}", wanted.reason),
+        };
+        let mut job = Job::new(&claim, format!("pool {}", pool.object.name()), summary);
+        match &earlier {
+            Some(entry) if entry.purpose() != Some(Purpose::Reservation) || entry.pool != pool.key() => {
+                return Err(Failure::refused(format!("{claim} exists, and is for something else"))
+                    .hint("word the reason differently"));
+            }
+            Some(entry) if is_going(entry) => {
+                job.steps.push(Step::Release(Release::of(&ledger.fleet, &claim)))
+            }
+            Some(entry) => {
+                // Two people who each want the address must not both be told that it is theirs.
+                if let Some(other) =
+                    entry.front.annotation(marks::REASON).filter(|other| *other != wanted.reason)
+                {
+                    return Err(Failure::refused(format!("{} is already reserved ({other})", entry.label()))
+                        .hint("choose another address, or release this one first"));
+                }
+                if self.allocator.is_committed(&claim, &Consumer::new(&claim, None, None))
+                    || entry.front.is_from_file()
+                {
+                    return Ok(job);
+                }
+            }
+            None => {}
+        }
+        let mut grant = match wanted.address.filter(|address| self.is_protective(wanted, &claim, *address)) {
+            Some(address) => self.grant_held(pool, claim, address, &consumer, Purpose::Reservation)?,
+            None => {
+                self.allocator.grant_claim(pool, claim, wanted.address, &consumer, Purpose::Reservation)?
+            }
+        };
+        grant.annotations.insert(marks::REASON.into(), wanted.reason.into());
+        job.steps.push(Step::Secure(vec![grant]));
+        job.effect(match wanted.cluster {
+            Some(cluster) => {
+                format!("It is held until `release` frees it, or {} is deleted.", cluster.object.key)
+            }
+            None => "It is held until `release` frees it.".into(),
+        });
+        Ok(job)
+    }
+
+    /// The reservation that an earlier run made, or else a name that the next run will find again.
+    fn claim_for(&self, wanted: &Reservation) -> Key {
+        let existing =
+            wanted.address.into_iter().flat_map(|address| Entry::at(self.ledger, address)).find(|entry| {
+                entry.purpose() == Some(Purpose::Reservation) && entry.pool == wanted.pool.key()
+            });
+        existing.map_or_else(
+            || reservation_key(wanted.pool, wanted.namespace, wanted.address, wanted.reason),
+            |entry| entry.key.clone(),
+        )
+    }
+
+    /// Whether the reservation keeps the pool from handing out a gateway, or what a guest already has.
+    fn is_protective(&self, wanted: &Reservation, claim: &Key, address: IpAddr) -> bool {
+        let is_own =
+            |holding: &Holding| self.ledger.record_of(holding).is_some_and(|record| record.claim == *claim);
+        let holdings = self.ledger.at(address).iter();
+        let mut others = holdings
+            .filter(|holding| self.ledger.blocks(holding, wanted.pool) && !is_own(holding))
+            .peekable();
+        wanted.pool.can_allocate(address)
+            && others.peek().is_some()
+            && others.all(|holding| {
+                holding.source == Source::Gateway || holding.source == Source::Reported && wanted.is_in_use
+            })
+    }
+
+    /// One job for each static address and endpoint that a pool, or just `only`, could hand out.
+    pub fn unrecorded(&mut self, scope: &Scope, only: Option<&Pool>) -> Vec<Job> {
+        let mut all = audit::unrecorded(self.ledger, scope);
+        all.retain(|one| only.is_none_or(|pool| pool.key() == one.pool.key()));
+        all.iter().map(|one| self.record(one)).collect()
+    }
+
+    fn record(&mut self, one: &Unrecorded<'a>) -> Job {
+        let &Unrecorded { address, pool, holding, .. } = one;
+        let name = match holding.source {
+            Source::Endpoint => format!("cluster {}", holding.cluster.unwrap_or(&holding.holder.name)),
+            _ => format!("machine {}", holding.who().1),
+        };
+        let mut job =
+            Job::new(holding.holder, name, format!("{address} is recorded in pool {}", pool.object.name()));
+        let grant = match pool.scope().filter(|namespace| *namespace != holding.namespace()) {
+            None => self.record_for_user(one),
+            // No owner can be named across namespaces.
+            Some(namespace) => {
+                job.warn("A pool of another namespace gets a reservation, which stays until it is released.");
+                let claim = reservation_key(pool, namespace, Some(address), "");
+                let consumer = Consumer::new(&claim, None, None);
+                self.grant_held(pool, claim, address, &consumer, Purpose::Reservation).map(|mut grant| {
+                    grant.annotations.insert(marks::REASON.into(), holding.to_string());
+                    grant
+                })
+            }
+        };
+        match grant {
+            Ok(grant) => job.steps.push(Step::Secure(vec![grant])),
+            Err(failure) => job.refusal = Some(failure),
+        }
+        job
+    }
+
+    /// The records that `claim` and `byo-endpoint` would have made.
+    fn record_for_user(&mut self, one: &Unrecorded<'a>) -> Result<Grant> {
+        let &Unrecorded { address, pool, holding, .. } = one;
+        let (inventory, user) = (self.ledger.inventory(), holding.holder);
+        let live = (inventory.infra_machines.get_live(user).map(|infra| &infra.object))
+            .or_else(|| Some(&inventory.clusters.get_live(user)?.object))
+            .or_else(|| Some(&inventory.infra_clusters.get_live(user)?.object))
+            .or_else(|| Some(&inventory.vms.get_live(user)?.object));
+        let consumer = Consumer { nic: holding.nic, ..Consumer::new(user, live, holding.cluster) };
+        let (purpose, suffix) = match holding.nic {
+            Some(nic) => (Purpose::Static, format!("nic{nic}")),
+            None => (Purpose::Endpoint, "endpoint".into()),
+        };
+        let suffixes =
+            (1..).map(|number| if number == 1 { suffix.clone() } else { format!("{suffix}-{number}") });
+        let mut claims =
+            suffixes.map(|suffix| user.sibling(claims::CLAIM, marks::derived_name(&user.name, &suffix)));
+        let is_available = |claim: &Key| match Entry::of(&self.ledger.fleet, claim) {
+            Some(entry) => !is_going(&entry) && self.allocator.address_of(claim, pool) == Some(address),
+            None => !self.named.contains(claim),
+        };
+        let claim = claims.find(is_available).unwrap_or_else(|| user.clone());
+        self.grant_held(pool, claim, address, &consumer, purpose)
+    }
+
+    /// Like [`Allocator::grant`], for an address that is in use already, which that refuses: a VIP is
+    /// also reported by machines, and a duplicate should at least not get a third holder.
+    fn grant_held(
+        &mut self,
+        pool: &'a Pool,
+        claim: Key,
+        address: IpAddr,
+        consumer: &Consumer,
+        purpose: Purpose,
+    ) -> Result<Grant> {
+        let inventory = self.ledger.inventory();
+        self.allocator.check_serves(pool, &claim)?;
+        if !self.allocator.can_choose_from(pool) {
+            return Err(Failure::refused(format!("the records of {} cannot all be read", pool.key()))
+                .hint("ask for the role netplan-viewer wherever the pool is used"));
+        }
+        let cluster = consumer.cluster.as_ref().and_then(|name| inventory.cluster(&claim.namespace, name));
+        let filter =
+            pool.object.label(WATCH_FILTER_LABEL).or_else(|| cluster?.object.label(WATCH_FILTER_LABEL));
+        let mut annotations = BTreeMap::from([(marks::PURPOSE.to_owned(), purpose.as_str().to_owned())]);
+        if consumer.key != claim {
+            annotations
+                .insert(marks::CONSUMER.into(), format!("{}/{}", consumer.key.kind, consumer.key.name));
+        }
+        annotations.extend(consumer.nic.map(|nic| (marks::NIC.to_owned(), nic.to_string())));
+        let (shared, needs_twin) = self.pools.entry(pool.key()).or_insert_with(|| {
+            let ipam = providers::ipam(&pool.key().kind);
+            (Rc::new(pool.clone()), ipam.is_some_and(|ipam| ipam.needs_twin(inventory, pool, &claims::CLAIM)))
+        });
+        self.named.insert(claim.clone());
+        Ok(Grant {
+            pool: shared.clone(),
+            wish: Wish::Exact(address),
+            owner: consumer.owner.clone(),
+            cluster: consumer.cluster.clone(),
+            labels: filter
+                .map(|value| (WATCH_FILTER_LABEL.to_owned(), value.to_owned()))
+                .into_iter()
+                .collect(),
+            annotations,
+            is_exposed: false,
+            controller: Controller::of(inventory, pool, &claim.kind),
+            needs_twin: *needs_twin,
+            taken: Rc::default(),
+            claim,
+        })
+    }
+}
+
+fn is_going(entry: &Entry) -> bool {
+    entry.deleting().is_some() || entry.has_state(State::Withdrawn)
+}
+
+/// `<pool>-reserved-<digest>`, of the address if one is named and otherwise of the reason.
+fn reservation_key(pool: &Pool, namespace: &str, address: Option<IpAddr>, reason: &str) -> Key {
+    let subject = address.map_or_else(|| reason.to_owned(), |address| address.to_string());
+    let suffix = format!("reserved-{}", marks::digest(&format!("{}/{subject}", pool.key().kind)));
+    Key::new(claims::CLAIM, namespace, marks::derived_name(pool.object.name(), &suffix))
+}

@@ -1,1 +1,79 @@
-//! Placeholder.
+//! The findings of `check`, by code, with each cure said once.
+
+use anstyle::Style;
+
+use super::{BOLD, CYAN, DIM, RED, Table, Ui, YELLOW, styled, text};
+use crate::diagnose::{Finding, Severity};
+use crate::inventory::Scope;
+use crate::words;
+
+/// More findings of one code than this are left to `-o wide`.
+const MOST_PER_CODE: usize = 5;
+
+/// `findings` are sorted by severity and code.
+pub fn report(ui: &Ui, findings: &[Finding], scope: &Scope, is_complete: bool, is_wide: bool) -> String {
+    let sections = findings.chunk_by(|a, b| (a.severity, a.code) == (b.severity, b.code));
+    let sections: String = sections.map(|findings| section(ui, findings, is_wide)).collect();
+    let count = |severity, noun| {
+        let number = findings.iter().filter(|finding| finding.severity == severity).count();
+        (number > 0).then(|| words::count(number, noun))
+    };
+    let counts =
+        [count(Severity::Error, "error"), count(Severity::Warning, "warning"), count(Severity::Info, "note")];
+    let total =
+        if findings.is_empty() { "No problems".into() } else { words::join(counts.iter().flatten(), ", ") };
+    let caveat = if is_complete { "" } else { ", but the audit is incomplete" };
+    sections + &text::paragraph("", Style::new(), &format!("{total} {}{caveat}.", scope.place()), ui.width())
+}
+
+fn section(ui: &Ui, findings: &[Finding], is_wide: bool) -> String {
+    let Some(first) = findings.first() else { return String::new() };
+    let colour = match first.severity {
+        Severity::Error => RED.bold(),
+        Severity::Warning => YELLOW.bold(),
+        Severity::Info => BOLD,
+    };
+    let mut text =
+        format!("{} {}\n", styled(colour, format!("{}:", first.severity)), styled(BOLD, first.code));
+    let (shown, rest) =
+        findings.split_at(if is_wide { findings.len() } else { findings.len().min(MOST_PER_CODE) });
+    for (position, finding) in shown.iter().enumerate() {
+        text += &text::paragraph("  - ", Style::new(), &sentence(finding), ui.width());
+        // A cure that the next finding shares is said after that one.
+        let next = shown.get(position + 1);
+        if next.is_none_or(|next| next.fixes != finding.fixes) {
+            for (alternative, fix) in finding.fixes.iter().enumerate() {
+                let label = if alternative == 0 { "run" } else { " or" };
+                text += &format!("    {} {}\n", styled(DIM, label), styled(CYAN, fix));
+            }
+        }
+        let hints = finding.hints.iter().filter(|hint| next.is_none_or(|next| !next.hints.contains(hint)));
+        text.extend(hints.map(|hint| text::paragraph("    ", DIM, hint, ui.width())));
+    }
+    if !rest.is_empty() {
+        text += &format!("  {}\n", styled(DIM, format!("... and {} more (-o wide lists them)", rest.len())));
+    }
+    text + "\n"
+}
+
+/// The messages of `status` leave their subject to its table.
+fn sentence(finding: &Finding) -> String {
+    let name = finding.machine.as_ref().unwrap_or(&finding.object.name);
+    let path = format!("{}/{name}", finding.object.namespace);
+    match &finding.machine {
+        _ if finding.message.contains(path.trim_start_matches('/')) => finding.message.clone(),
+        Some(_) if !finding.cause.is_empty() => format!("machine {path}: {}", finding.message),
+        None if !finding.cause.is_empty() => format!("{}: {}", finding.object, finding.message),
+        _ => finding.message.clone(),
+    }
+}
+
+/// One line for each finding, for `--no-headers`.
+pub fn rows(findings: &[Finding]) -> String {
+    let mut table = Table::new([]);
+    for Finding { severity, code, object, message, .. } in findings {
+        let name = format!("{}/{}", object.kind.name().to_lowercase(), object.name);
+        table.row([severity.to_string(), code.to_string(), object.namespace.clone(), name, message.clone()]);
+    }
+    table.render(false)
+}

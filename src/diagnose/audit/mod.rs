@@ -1,1 +1,162 @@
-//! Placeholder.
+//! The rules of `check`, and the judgements that `pools`, `reserve` and `release` share with it.
+
+mod deleting;
+mod duplicates;
+mod entry;
+pub mod headroom;
+mod leaks;
+mod moves;
+mod pools;
+mod reports;
+mod routing;
+mod standing;
+mod unrecorded;
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+pub use deleting::holds_of;
+pub use entry::Entry;
+use jiff::Timestamp;
+pub use standing::{Judge, KEEP, Standing, exists};
+pub use unrecorded::{Unrecorded, unrecorded};
+
+use self::reports::Reports;
+use super::holds::Pools;
+use super::{Code, Finding, Severity};
+use crate::command::Command;
+use crate::inventory::{Holding, Inventory, Ledger, Pool, Scope};
+use crate::object::Key;
+
+/// How long to give controllers before calling anything leaked or stuck.
+pub struct Clock {
+    pub now: Timestamp,
+    pub min_age: Duration,
+    /// In seconds, by pool.
+    pub reuse_grace: HashMap<Key, i64>,
+}
+
+impl Clock {
+    pub const DEFAULT_MIN_AGE: Duration = Duration::from_secs(600);
+
+    /// What has no timestamp is a manifest, and has not been applied yet.
+    pub fn is_old(&self, since: Option<Timestamp>) -> bool {
+        let seconds = i64::try_from(self.min_age.as_secs()).unwrap_or(i64::MAX);
+        seconds == 0 || since.is_some_and(|since| self.seconds_since(since) >= seconds)
+    }
+
+    pub fn seconds_since(&self, since: Timestamp) -> i64 {
+        self.now.as_second() - since.as_second()
+    }
+}
+
+/// What every rule gets.
+struct Audit<'a> {
+    ledger: &'a Ledger<'a>,
+    inventory: &'a Inventory,
+    scope: &'a Scope,
+    clock: &'a Clock,
+    pools: Pools<'a>,
+    reports: Reports<'a>,
+    /// The pools that claims in scope draw on.
+    drawn_on: HashSet<&'a Key>,
+}
+
+/// Every finding of `check`, the gravest first.
+pub fn findings<'a>(ledger: &'a Ledger<'a>, scope: &'a Scope, clock: &'a Clock) -> Vec<Finding> {
+    let inventory = ledger.inventory();
+    let claims =
+        inventory.claims.iter().filter(|claim| scope.admits(&claim.object, claim.cluster.as_deref()));
+    let audit = Audit {
+        ledger,
+        inventory,
+        scope,
+        clock,
+        pools: Pools::new(ledger),
+        reports: Reports::new(ledger),
+        drawn_on: claims.map(|claim| &claim.pool).collect(),
+    };
+    let mut found = duplicates::findings(&audit);
+    found.extend(unrecorded::findings(&audit));
+    found.extend(reports::drift(&audit));
+    found.extend(pools::findings(&audit));
+    found.extend(headroom::findings(&audit));
+    found.extend(moves::of_pools(&audit));
+    found.extend(routing::findings(&audit));
+    let judge = Judge::new(ledger);
+    for entry in Entry::all(&ledger.fleet).filter(|entry| entry.is_in(&ledger.fleet, scope)) {
+        let standing = judge.standing(&entry);
+        found.extend(if entry.deleting().is_some() {
+            deleting::finding(&audit, &entry, &standing)
+        } else {
+            leaks::finding(&audit, &entry, &standing).or_else(|| moves::of_entry(&audit, &entry, &standing))
+        });
+    }
+    add_waits(&audit, &mut found);
+    found.extend(super::endpoints::findings(inventory, scope));
+    found.extend(super::ports::findings(inventory, scope));
+    found.extend(super::malformed(inventory, scope));
+    found.sort_by_key(|finding| (finding.severity, finding.code));
+    found
+}
+
+/// Adds what `status` reports, unless the audit has found the same fault. A machine that merely
+/// waits must not fail a pipeline, so none of it is an error.
+fn add_waits(audit: &Audit, found: &mut Vec<Finding>) {
+    let with_code = |code| found.iter().filter(move |finding| finding.code == code);
+    let leaked: HashSet<_> = with_code(Code::LeakedAddress).map(|leak| leak.object.clone()).collect();
+    let invalid: HashSet<_> = with_code(Code::PoolInvalid).map(|pool| pool.pool.clone()).collect();
+    let nic =
+        |finding: &Finding| (finding.object.namespace.clone(), finding.machine.clone(), finding.pool.clone());
+    let drifts = found.iter().enumerate().filter(|(_, finding)| finding.code == Code::AddressDrift);
+    let drifts: HashMap<_, _> = drifts.map(|(position, drift)| (nic(drift), position)).collect();
+    for wait in super::holds::findings(audit.ledger, audit.scope) {
+        match wait.code {
+            Code::GuestSilent => {}
+            _ if leaked.contains(&wait.object) => {}
+            Code::PoolInvalid if invalid.contains(&wait.pool) => {}
+            // No controller has seen a manifest that is yet to be applied.
+            Code::ProviderSilent if wait.since.is_none() => {}
+            Code::AddressMissing if drifts.contains_key(&nic(&wait)) => {
+                let drift = drifts.get(&nic(&wait)).and_then(|position| found.get_mut(*position));
+                if let Some(drift) = drift.filter(|_| !wait.fixes.is_empty()) {
+                    (drift.fixes, drift.hints) = (wait.fixes, wait.hints);
+                }
+            }
+            _ => found.push(Finding { severity: wait.severity.max(Severity::Warning), ..wait }),
+        }
+    }
+}
+
+impl Audit<'_> {
+    fn covers(&self, holding: &Holding) -> bool {
+        match self.inventory.pools.get(&holding.witness.key) {
+            Some(pool) => self.covers_pool(pool),
+            None => self.ledger.is_in(holding, self.scope),
+        }
+    }
+
+    /// A global pool concerns one namespace only if that draws on it.
+    fn covers_pool(&self, pool: &Pool) -> bool {
+        let is_near = pool.scope().is_some() || self.scope.namespace.is_none() || self.scope.files_only;
+        is_near && self.scope.admits(&pool.object, pool.cluster.as_deref())
+            || self.drawn_on.contains(pool.key())
+    }
+}
+
+impl Finding {
+    fn of_holding(code: Code, holding: &Holding, message: String) -> Self {
+        let object = if holding.machine.is_some() { holding.holder } else { &holding.witness.key };
+        Self {
+            machine: holding.machine.map(str::to_owned),
+            nic: holding.nic,
+            pool: holding.entry.map(|(pool, _)| pool.name.clone()),
+            ..Self::new(code, object, message).cluster(holding.cluster)
+        }
+    }
+}
+
+/// A kubectl command that acts on one object.
+pub fn kubectl(verb: &'static str, key: &Key) -> Command {
+    Command::kubectl(verb).target(key.kind.qualified()).target(&key.name).namespace(&key.namespace)
+}

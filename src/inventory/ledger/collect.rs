@@ -73,6 +73,13 @@ impl<'a> Book<'_, 'a> {
         }
     }
 
+    /// A cloud chooses its clusters' addresses, so one that also lies in a pool does so by chance.
+    fn network_of(&self, cluster: &'a Cluster, address: IpAddr) -> Network<'a> {
+        Network::of_cloud(cluster, address).unwrap_or_else(|| {
+            Network::of_use(self.fleet.inventory, cluster.object.namespace(), Some(cluster), address)
+        })
+    }
+
     fn add_record(&mut self, record: &'a Record) {
         let inventory = self.fleet.inventory;
         let claim = inventory.claims.get(&record.claim);
@@ -147,8 +154,7 @@ impl<'a> Book<'_, 'a> {
         if let Some(cluster) = cluster {
             holding.holder = &cluster.object.key;
             holding.cluster = Some(cluster.object.name());
-            holding.network =
-                Network::of_use(self.fleet.inventory, witness.namespace(), Some(cluster), address);
+            holding.network = self.network_of(cluster, address);
         }
         self.add(address, holding);
     }
@@ -174,7 +180,8 @@ impl<'a> Book<'_, 'a> {
                 let cluster = inventory.cluster(machine.object.namespace(), &machine.cluster);
                 holding.machine = Some(machine.object.name());
                 holding.cluster = Some(&machine.cluster);
-                holding.network = Network::of_use(inventory, machine.object.namespace(), cluster, address);
+                holding.network =
+                    cluster.map_or(holding.network, |cluster| self.network_of(cluster, address));
                 self.add(address, holding);
             }
         }

@@ -5,7 +5,7 @@ use std::fmt;
 use super::Network;
 use crate::object::{Key, Object};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Source {
     Record,
@@ -32,6 +32,33 @@ pub struct Holding<'a> {
     /// Why it was reserved by hand.
     pub reason: Option<&'a str>,
     pub network: Network<'a>,
+}
+
+impl<'a> Holding<'a> {
+    pub fn namespace(&self) -> &'a str {
+        self.witness.namespace()
+    }
+
+    /// Whether the pool itself sets the address aside, as with Metal3's `preAllocations`.
+    pub fn is_pinned(&self) -> bool {
+        self.entry.is_some_and(|(pool, _)| *pool == self.witness.key)
+    }
+
+    /// The namespace and name of its machine, or else of its holder. A machine's objects agree on
+    /// it even where some of them were not read.
+    pub fn who(&self) -> (&'a str, &'a str) {
+        (self.namespace(), self.machine.unwrap_or(&self.holder.name))
+    }
+
+    pub fn shares_cluster_with(&self, other: &Holding) -> bool {
+        self.cluster.is_some() && self.cluster == other.cluster && self.namespace() == other.namespace()
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        serde::Serialize::serialize(self, f)
+    }
 }
 
 /// Completes "the address is …".

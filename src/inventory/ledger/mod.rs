@@ -10,7 +10,7 @@ use std::net::IpAddr;
 pub use holding::{Holding, Source};
 pub use network::Network;
 
-use super::{Fleet, Inventory, Pool};
+use super::{Cluster, Fleet, Inventory, Pool, Record, Scope};
 use crate::net::AddressSet;
 use crate::object::Key;
 
@@ -44,11 +44,31 @@ impl<'a> Ledger<'a> {
         self.holdings.get(&address).map_or(&[], Vec::as_slice)
     }
 
+    /// Every held address, in ascending order.
+    pub fn iter(&self) -> impl Iterator<Item = (IpAddr, &[Holding<'a>])> {
+        self.holdings.iter().map(|(address, all)| (*address, all.as_slice()))
+    }
+
     /// The holdings within a set of addresses, in ascending order.
     pub fn within<'s>(&'s self, set: &'s AddressSet) -> impl Iterator<Item = (IpAddr, &'s Holding<'a>)> {
         set.ranges()
             .flat_map(|range| self.holdings.range(range.first()..=range.last()))
             .flat_map(|(address, all)| all.iter().map(|holding| (*address, holding)))
+    }
+
+    /// The address object behind a holding, if it is one.
+    pub fn record_of(&self, holding: &Holding) -> Option<&'a Record> {
+        holding.entry.and_then(|_| self.inventory().records.get(&holding.witness.key))
+    }
+
+    pub fn cluster_of(&self, holding: &Holding) -> Option<&'a Cluster> {
+        self.inventory().cluster(holding.namespace(), holding.cluster?)
+    }
+
+    /// Whether the scope selects a holding's object, or its machine.
+    pub fn is_in(&self, holding: &Holding, scope: &Scope) -> bool {
+        scope.admits(holding.witness, holding.cluster)
+            || self.fleet.view(holding.holder).is_some_and(|view| scope.admits_machine(view))
     }
 
     /// What a pool's controller counts as used: its own records and what it has set aside.

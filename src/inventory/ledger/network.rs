@@ -9,7 +9,7 @@ use crate::object::{Key, marks};
 /// Providers whose clusters get a private network of their own.
 const CLOUDS: [&str; 8] = ["AWS", "Azure", "Docker", "GCP", "Hetzner", "Kubevirt", "OCI", "OpenStack"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Network<'a> {
     /// Everything that is not declared separate.
     Default,
@@ -35,15 +35,22 @@ impl<'a> Network<'a> {
         if let Some(first) = pools.next() {
             return if pools.all(|other| other == first) { first } else { Network::Default };
         }
-        let is_cloud = |cluster: &&Cluster| {
-            cluster
-                .infrastructure
-                .as_ref()
-                .is_some_and(|infra| CLOUDS.iter().any(|cloud| infra.kind.name().starts_with(cloud)))
-        };
-        match cluster.filter(is_cloud) {
-            Some(cluster) if is_private(address) => Network::Cloud(&cluster.object.key),
-            _ => Network::Default,
+        cluster.and_then(|cluster| Self::of_cloud(cluster, address)).unwrap_or(Self::Default)
+    }
+
+    /// The cluster's own network, if it runs in a cloud, declares none, and the address is private.
+    pub fn of_cloud(cluster: &'a Cluster, address: IpAddr) -> Option<Self> {
+        let kind = cluster.infrastructure.as_ref()?.kind.name();
+        let is_own = CLOUDS.iter().any(|cloud| kind.starts_with(cloud))
+            && is_private(address)
+            && cluster.object.annotation(marks::NETWORK).is_none();
+        is_own.then_some(Self::Cloud(&cluster.object.key))
+    }
+
+    pub fn declared(self) -> Option<&'a str> {
+        match self {
+            Self::Declared(name) => Some(name),
+            Self::Default | Self::Cloud(_) => None,
         }
     }
 

@@ -1,0 +1,164 @@
+//! `duplicate-address`: two holders of one address on one network.
+
+use std::collections::HashSet;
+use std::net::IpAddr;
+
+use super::reports::Role;
+use super::{Audit, Entry};
+use crate::command::Command;
+use crate::diagnose::{Code, Finding, Severity};
+use crate::inventory::{Holding, Source};
+use crate::object::marks::{self, Purpose};
+use crate::providers::capi;
+use crate::words;
+
+/// Each holder is compared with this many, so that an address which thousands share costs no more.
+const MOST_COMPARISONS: usize = 16;
+const MOST_NAMED: usize = 3;
+
+/// The part that a holding plays.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Party {
+    /// A machine's record or static address.
+    Machine,
+    Endpoint,
+    /// A record that belongs to a Cluster.
+    ClusterRecord,
+    /// A reservation, or a record whose user is not known. It may stand for any other holder.
+    Placeholder,
+    Gateway,
+    Guest(Role),
+}
+
+type Holder<'a> = (Party, &'a Holding<'a>);
+
+pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
+    let mut found = Vec::new();
+    for (address, holdings) in audit.ledger.iter() {
+        if holdings.windows(2).all(|pair| matches!(pair, [a, b] if is_same_use(a, b))) {
+            continue;
+        }
+        let mut holders: Vec<_> =
+            holdings.iter().filter_map(|holding| Some((party(audit, address, holding)?, holding))).collect();
+        holders.sort_by_key(|(_, holding)| (holding.network, holding.source));
+        let networks = holders.chunk_by(|(_, a), (_, b)| a.network == b.network);
+        found.extend(networks.filter_map(|holders| finding(audit, address, holders)));
+    }
+    found
+}
+
+/// The usual case: a machine's record and its own report.
+fn is_same_use(a: &Holding, b: &Holding) -> bool {
+    a.holder == b.holder && b.source == Source::Reported
+}
+
+fn party<'a>(audit: &Audit<'a>, address: IpAddr, holding: &Holding<'a>) -> Option<Party> {
+    if let Some(record) = audit.ledger.record_of(holding) {
+        let entry = Entry::of(&audit.ledger.fleet, &record.claim)?;
+        if record.is_twin || entry.is_unsettled() || entry.purpose() == Some(Purpose::Handover) {
+            return None;
+        }
+    }
+    Some(match holding.source {
+        Source::Static => Party::Machine,
+        Source::Record if holding.machine.is_some() => Party::Machine,
+        Source::Record if holding.holder.kind == capi::CLUSTER => Party::ClusterRecord,
+        Source::Record | Source::Reservation => Party::Placeholder,
+        Source::Endpoint => Party::Endpoint,
+        Source::Gateway => Party::Gateway,
+        Source::Reported => Party::Guest(audit.reports.role(address, holding)?),
+    })
+}
+
+fn finding<'a>(audit: &Audit<'a>, address: IpAddr, holders: &[Holder<'a>]) -> Option<Finding> {
+    let mut seen = HashSet::new();
+    let is_new =
+        |(_, holding): &&Holder<'a>| seen.insert((holding.source, holding.who(), holding.nic, holding.entry));
+    let holders: Vec<_> = holders.iter().filter(is_new).copied().collect();
+    let gravest = |holder: Holder<'a>| {
+        let others = holders.iter().take(MOST_COMPARISONS).filter(|other| !std::ptr::eq(other.1, holder.1));
+        others.filter_map(|other| clash(audit, address, holder, *other)).min()
+    };
+    let mut involved: Vec<_> =
+        holders.iter().filter_map(|holder| Some((gravest(*holder)?, holder.1))).collect();
+    let severity = involved.iter().map(|(severity, _)| *severity).min()?;
+    let in_scope = involved.iter().map(|(_, holding)| *holding).filter(|holding| audit.covers(holding));
+    let subject = in_scope.min_by_key(|holding| holding.machine.is_none())?;
+    // A guest's report of its own setting adds nothing.
+    let mut named = HashSet::new();
+    involved.retain(|(_, holding)| named.insert(holding.who()) || holding.source != Source::Reported);
+    let shown = words::join(involved.iter().take(MOST_NAMED).map(|(_, holding)| holding), ", and also ");
+    let rest = involved.len().saturating_sub(MOST_NAMED);
+    let rest = if rest > 0 { format!(", and has {rest} more holders") } else { String::new() };
+    let finding = Finding::of_holding(Code::DuplicateAddress, subject, format!("{address} is {shown}{rest}"))
+        .severity(severity)
+        .address(address)
+        .hint(format!(
+            "Give one of them another address. To see their objects: {}",
+            Command::new("addresses").target(address)
+        ));
+    Some(if involved.iter().all(|(_, holding)| holding.namespace() == subject.namespace()) {
+        finding
+    } else {
+        finding.hint(format!(
+            "If their networks are separate, annotate their Clusters and pools {}=NAME.",
+            marks::NETWORK
+        ))
+    })
+}
+
+/// How bad it is that both have the address, if it is bad at all.
+fn clash<'a>(audit: &Audit<'a>, address: IpAddr, one: Holder<'a>, other: Holder<'a>) -> Option<Severity> {
+    // Sorted by source, so that each pair of parties needs one rule.
+    let ((first, a), (second, b)) = if one.1.source <= other.1.source { (one, other) } else { (other, one) };
+    let error = |is_clash: bool| is_clash.then_some(Severity::Error);
+    let is_same_machine = a.who() == b.who() && (a.nic == b.nic || a.nic.is_none() || b.nic.is_none());
+    if let Some(((pool, claim), (other_pool, other_claim))) = a.entry.zip(b.entry) {
+        let is_same_claim = claim == other_claim && a.namespace() == b.namespace() && pool == other_pool;
+        let is_same_user = first == second && first != Party::Placeholder && is_same_machine;
+        return error(!is_same_claim && !is_same_user);
+    }
+    match (first, second) {
+        (Party::Machine, Party::Machine) => error(!is_same_machine),
+        (Party::Machine, Party::Endpoint) => error(!(a.shares_cluster_with(b) && is_control_plane(audit, a))),
+        (Party::Machine, Party::Gateway) => Some(Severity::Error),
+        (Party::Machine, Party::Guest(_)) => error(!is_same_machine && !has_drifted(audit, address, a)),
+        (Party::ClusterRecord, Party::Machine | Party::Endpoint | Party::Guest(_)) => {
+            error(!a.shares_cluster_with(b))
+        }
+        // Set aside for something else; unless that was done to protect this very machine.
+        (Party::Placeholder, Party::Machine) => {
+            let is_for_another =
+                a.source == Source::Reservation && (a.is_pinned() || a.namespace() == b.namespace());
+            is_for_another.then_some(Severity::Warning)
+        }
+        (Party::Endpoint, Party::Endpoint) => {
+            let is_same = a.who() == b.who() || a.shares_cluster_with(b);
+            // One load balancer can serve many clusters, each on its own port.
+            error(!is_same && port(audit, a).zip(port(audit, b)).is_none_or(|(a, b)| a == b))
+        }
+        (Party::Endpoint, Party::Guest(_)) => error(!a.shares_cluster_with(b)),
+        (Party::Guest(Role::Primary), Party::Guest(_)) | (Party::Guest(_), Party::Guest(Role::Primary)) => {
+            error(!is_same_machine)
+        }
+        _ => None,
+    }
+}
+
+fn is_control_plane(audit: &Audit, holding: &Holding) -> bool {
+    let objects = audit.ledger.fleet.view(holding.holder).into_iter().flat_map(|view| view.objects());
+    objects.chain([holding.witness]).any(|object| object.labels.contains_key(capi::CONTROL_PLANE_LABEL))
+}
+
+/// The record's machine runs on another address of the pool, so only one guest has this one.
+fn has_drifted<'a>(audit: &Audit<'a>, address: IpAddr, record: &Holding<'a>) -> bool {
+    let reported = audit.reports.of_guest(record);
+    let pool = record.entry.and_then(|(pool, _)| audit.inventory.pool(pool));
+    !reported.contains(&address)
+        && pool.is_some_and(|pool| reported.iter().any(|other| pool.can_allocate(*other)))
+}
+
+fn port(audit: &Audit, holding: &Holding) -> Option<u16> {
+    let of_cluster = || audit.ledger.cluster_of(holding)?.endpoint.as_ref()?.port;
+    of_cluster().or_else(|| audit.inventory.infra_clusters.get(&holding.witness.key)?.endpoint.as_ref()?.port)
+}

@@ -1,0 +1,123 @@
+//! A claim together with its records, either of which may be missing.
+
+use std::net::IpAddr;
+
+use crate::command::Command;
+use crate::diagnose::{Code, Finding};
+use crate::inventory::{CLUSTER_LABEL, Claim, Fleet, Ledger, Record, Scope};
+use crate::object::marks::{self, Purpose, State};
+use crate::object::{Key, Object};
+use crate::providers::capi;
+
+pub struct Entry<'a> {
+    /// The claim's, whether or not it exists.
+    pub key: &'a Key,
+    pub claim: Option<&'a Claim>,
+    pub records: &'a [&'a Record],
+    pub pool: &'a Key,
+    /// The claim, or failing that its record.
+    pub front: &'a Object,
+}
+
+impl<'a> Entry<'a> {
+    pub fn of(fleet: &'a Fleet<'a>, key: &Key) -> Option<Self> {
+        let (claim, records) = (fleet.inventory.claims.get(key), fleet.records_of(key));
+        let (key, pool, front) = match claim {
+            Some(claim) => (&claim.object.key, &claim.pool, &claim.object),
+            None => records.first().map(|record| (&record.claim, &record.pool, &record.object))?,
+        };
+        Some(Self { key, claim, records, pool, front })
+    }
+
+    pub fn all(fleet: &'a Fleet<'a>) -> impl Iterator<Item = Self> {
+        let inventory = fleet.inventory;
+        let orphans = inventory.records.iter().filter(|record| {
+            inventory.claims.get(&record.claim).is_none()
+                && fleet.records_of(&record.claim).first().is_some_and(|first| std::ptr::eq(*first, *record))
+        });
+        let claims = inventory.claims.iter().map(|claim| &claim.object.key);
+        claims.chain(orphans.map(|record| &record.claim)).filter_map(|key| Self::of(fleet, key))
+    }
+
+    /// The entries that record an address, on every network.
+    pub fn at(ledger: &'a Ledger<'a>, address: IpAddr) -> Vec<Self> {
+        let records = ledger.at(address).iter().filter_map(|holding| ledger.record_of(holding));
+        let mut claims: Vec<_> = records.map(|record| &record.claim).collect();
+        claims.sort();
+        claims.dedup();
+        claims.into_iter().filter_map(|key| Self::of(&ledger.fleet, key)).collect()
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &'a Object> + use<'a> {
+        let records = self.records.iter().map(|record| &record.object);
+        self.claim.map(|claim| &claim.object).into_iter().chain(records)
+    }
+
+    pub fn address(&self) -> Option<IpAddr> {
+        self.records.first().map(|record| record.address)
+    }
+
+    pub fn purpose(&self) -> Option<Purpose> {
+        Purpose::of(self.front)
+    }
+
+    pub fn has_state(&self, state: State) -> bool {
+        self.objects().any(|object| State::of(object) == Some(state))
+    }
+
+    /// The plugin began to record or withdraw it, and has not finished.
+    pub fn is_unsettled(&self) -> bool {
+        self.has_state(State::Tentative) || self.has_state(State::Withdrawn)
+    }
+
+    /// The first of its objects that is being deleted.
+    pub fn deleting(&self) -> Option<&'a Object> {
+        self.objects().find(|object| object.is_deleting())
+    }
+
+    /// When the youngest of its objects was created.
+    pub fn created(&self) -> Option<jiff::Timestamp> {
+        self.objects().filter_map(|object| object.created).max()
+    }
+
+    pub fn cluster(&self) -> Option<&'a str> {
+        let marked = || self.front.annotation(marks::CONSUMER)?.strip_prefix("Cluster/");
+        let owner = || self.front.owners.iter().find(|owner| owner.kind == capi::CLUSTER.name());
+        let named = self.claim.and_then(|claim| claim.cluster.as_deref()).or(self.front.label(CLUSTER_LABEL));
+        named.or_else(marked).or_else(|| Some(owner()?.name.as_str()))
+    }
+
+    /// A record is also owned by its claim and its pool, which say nothing about who uses it.
+    pub fn owners(&self) -> Vec<Key> {
+        let is_pool = |owner: &Key| owner.kind == self.pool.kind && owner.name == self.pool.name;
+        self.front.owner_keys().filter(|owner| owner != self.key && !is_pool(owner)).collect()
+    }
+
+    pub fn is_in(&self, fleet: &'a Fleet<'a>, scope: &Scope) -> bool {
+        scope.admits(self.front, self.cluster())
+            || scope.reaches(self.front)
+                && fleet.user_of(self.front).is_some_and(|(view, _)| scope.admits_machine(view))
+    }
+
+    /// Such as "192.0.2.7 (IPAddressClaim prod/edge-0-0)".
+    pub fn label(&self) -> String {
+        let key = &self.front.key;
+        self.address().map_or_else(|| key.to_string(), |address| format!("{address} ({key})"))
+    }
+
+    /// The command that releases this entry and no other.
+    pub fn release_command(&self, ledger: &Ledger) -> Command {
+        let is_alone = |address: &IpAddr| {
+            let mut holdings = ledger.at(*address).iter();
+            holdings.all(|holding| ledger.record_of(holding).is_some_and(|record| record.claim == *self.key))
+        };
+        let by_name = || format!("{}/{}", self.key.kind.name().to_lowercase(), self.key.name);
+        let target = self.address().filter(is_alone).map_or_else(by_name, |address| address.to_string());
+        Command::new("release").live().target(target).namespace(&self.key.namespace)
+    }
+
+    pub(super) fn finding(&self, code: Code, message: String) -> Finding {
+        let finding = Finding::new(code, &self.front.key, message).cluster(self.cluster()).pool(self.pool);
+        Finding { address: self.address(), ..finding }
+    }
+}

@@ -1,0 +1,93 @@
+//! `leaked-address` and `ownerless-in-use`.
+
+use serde_json::json;
+
+use super::{Audit, Entry, KEEP, Standing, kubectl};
+use crate::command::Command;
+use crate::diagnose::{Code, Finding, Severity};
+use crate::object::Key;
+use crate::providers;
+
+pub(super) fn finding<'a>(audit: &Audit<'a>, entry: &Entry<'a>, standing: &Standing) -> Option<Finding> {
+    match standing {
+        Standing::Unused(why) if audit.clock.is_old(entry.created()) => Some(leaked(audit, entry, why)),
+        // A manifest cannot name an owner.
+        Standing::Used { by, how } if entry.front.created.is_some() && entry.owners().is_empty() => {
+            Some(ownerless(audit, entry, by, how))
+        }
+        _ => None,
+    }
+}
+
+impl Audit<'_> {
+    /// Offers a command that changes the cluster: as a fix, or with files alone as a hint.
+    pub(super) fn offer(&self, finding: Finding, command: Command) -> Finding {
+        if self.inventory.coverage.is_live {
+            finding.fixes([command])
+        } else {
+            finding.hint(format!("On the cluster, run: {command}"))
+        }
+    }
+
+    /// `release`, with the age limit that made the finding.
+    pub(super) fn release(&self, entry: &Entry) -> Command {
+        let min_age = self.clock.min_age;
+        let lowered = (min_age < super::Clock::DEFAULT_MIN_AGE).then(|| format!("{}s", min_age.as_secs()));
+        entry.release_command(self.ledger).options("--min-age", lowered)
+    }
+
+    /// Files of one namespace leave out whoever uses the address from another.
+    fn sees_one_namespace(&self) -> bool {
+        let mut clusters = self.inventory.clusters.iter().map(|cluster| cluster.object.namespace());
+        !self.inventory.coverage.is_live
+            && clusters.next().is_none_or(|first| clusters.all(|other| other == first))
+    }
+}
+
+fn leaked(audit: &Audit, entry: &Entry, why: &str) -> Finding {
+    let finding = if audit.sees_one_namespace() {
+        let message =
+            format!("{} looks unused, which files of one namespace cannot prove: {why}", entry.label());
+        entry.finding(Code::LeakedAddress, message).severity(Severity::Info)
+    } else {
+        let message = format!("nothing uses {}: {why}", entry.label());
+        entry.finding(Code::LeakedAddress, message).severity(Severity::Warning)
+    };
+    if entry.claim.is_none() && providers::ipam(&entry.pool.kind).is_none() {
+        return finding.hint(format!("Free it in the system behind {}, then delete the record.", entry.pool));
+    }
+    let finding = audit.offer(finding, audit.release(entry));
+    if !entry.may_be_deliberate() {
+        return finding;
+    }
+    let keep = kubectl("annotate", &entry.front.key).flag(format!("{KEEP}=true"));
+    finding.hint(format!("If it is meant for something outside the cluster, keep it: {keep}"))
+}
+
+fn ownerless<'a>(audit: &Audit<'a>, entry: &Entry<'a>, by: &Key, how: &str) -> Finding {
+    let inventory = audit.inventory;
+    let lack = if entry.claim.is_some() { "owner" } else { "claim" };
+    let message =
+        format!("{} has no {lack}, but is {how}; it is no leak, yet it will outlive its user", entry.label());
+    let finding = entry.finding(Code::OwnerlessInUse, message).severity(Severity::Warning);
+    let view = audit.ledger.fleet.view(by);
+    let finding = match view {
+        Some(view) => finding.machine(view, audit.ledger.fleet.user_of(entry.front).and_then(|(_, nic)| nic)),
+        None => finding,
+    };
+    let vm = view.and_then(|view| view.vm).filter(|vm| vm.slot_named(&entry.key.name).is_some());
+    let owner = vm
+        .map(|vm| &vm.object)
+        .or(view.map(|view| &view.infra.object))
+        .or_else(|| Some(&inventory.clusters.get(by)?.object))
+        .or_else(|| Some(&inventory.links.get(by)?.object))
+        .filter(|owner| owner.namespace() == entry.key.namespace && entry.claim.is_some());
+    let is_traced = view.is_none() || audit.ledger.fleet.user_of(entry.front).is_some();
+    match owner.filter(|_| is_traced && entry.front.owners.is_empty()).and_then(|owner| owner.as_owner()) {
+        Some(owner) => {
+            let patch = json!({"metadata": {"ownerReferences": [owner.to_json()]}});
+            finding.fixes([kubectl("patch", &entry.front.key).option("--type", "merge").option("-p", patch)])
+        }
+        None => finding.hint("Leave it in place, and release it once its user is gone."),
+    }
+}

@@ -1,0 +1,146 @@
+//! Which of the addresses that guests report are their own, and `address-drift`.
+
+use std::collections::{HashMap, HashSet};
+use std::net::IpAddr;
+
+use super::Audit;
+use crate::command::Command;
+use crate::diagnose::holds::pool_argument;
+use crate::diagnose::{Code, Finding};
+use crate::inventory::{Holding, Known, Ledger, Network, Pool, Source};
+use crate::net::Family;
+use crate::providers;
+
+/// An address that this many guests report beside their own belongs to a bridge or a CNI.
+const MANY_GUESTS: usize = 3;
+
+pub(super) struct Reports<'a> {
+    ledger: &'a Ledger<'a>,
+    by_guest: HashMap<(&'a str, &'a str), Vec<IpAddr>>,
+    common: HashSet<(IpAddr, Option<&'a str>)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// The guest has no other of that family, bridges and pod networks aside.
+    Primary,
+    /// It may be a service's, which moves between the cluster's machines.
+    Secondary,
+}
+
+impl<'a> Reports<'a> {
+    pub fn new(ledger: &'a Ledger<'a>) -> Self {
+        let mut reports = Self { ledger, by_guest: HashMap::new(), common: HashSet::new() };
+        for (address, holdings) in ledger.iter() {
+            let reported = holdings.iter().filter(|holding| holding.source == Source::Reported);
+            let mut guests: Vec<_> = reported.map(|holding| (holding.network, holding.who())).collect();
+            guests.sort();
+            guests.dedup();
+            guests.iter().for_each(|(_, guest)| reports.by_guest.entry(*guest).or_default().push(address));
+            // Docker, libvirt and Podman give their bridges the first address of a subnet.
+            let is_first = matches!(address, IpAddr::V4(address) if address.octets()[3] == 1);
+            let many = if is_first { 2 } else { MANY_GUESTS };
+            for crowd in guests.chunk_by(|a, b| a.0 == b.0).filter(|crowd| crowd.len() >= many) {
+                reports.common.extend(crowd.first().map(|(network, _)| (address, network.declared())));
+            }
+        }
+        reports
+    }
+
+    pub fn of_guest(&self, holding: &Holding<'a>) -> &[IpAddr] {
+        self.by_guest.get(&holding.who()).map_or(&[], Vec::as_slice)
+    }
+
+    /// Absent for a report that says nothing about the site's network.
+    pub fn role(&self, address: IpAddr, report: &Holding<'a>) -> Option<Role> {
+        let cluster = self.ledger.cluster_of(report);
+        let is_borrowed = |address: IpAddr| {
+            cluster.is_some_and(|cluster| cluster.internal_cidr(address).is_some())
+                || self.is_own_endpoint(address, report)
+        };
+        let is_common = |address: IpAddr| self.common.contains(&(address, report.network.declared()));
+        if is_borrowed(address) || report.witness.is_deleting() {
+            return None;
+        }
+        let others = self.of_guest(report).iter().copied();
+        let others: Vec<_> =
+            others.filter(|other| *other != address && Family::of(*other) == Family::of(address)).collect();
+        if is_common(address) && !others.is_empty() {
+            None
+        } else if others.into_iter().all(|other| is_common(other) || is_borrowed(other)) {
+            Some(Role::Primary)
+        } else {
+            Some(Role::Secondary)
+        }
+    }
+
+    /// Settings come before reports in the ledger, which keeps this short for a bridge's address.
+    fn is_own_endpoint(&self, address: IpAddr, report: &Holding) -> bool {
+        let mut settings =
+            self.ledger.at(address).iter().take_while(|other| other.source != Source::Reported);
+        settings.any(|other| other.source == Source::Endpoint && other.shares_cluster_with(report))
+    }
+}
+
+pub(super) fn drift(audit: &Audit) -> Vec<Finding> {
+    let has_records = |pool: &&Pool| {
+        let kinds = providers::ipam(&pool.key().kind).map_or(&[][..], |ipam| ipam.record_kinds());
+        let mut known =
+            kinds.iter().map(|kind| audit.inventory.coverage.knows(kind, pool.object.namespace()));
+        audit.pools.free_count(pool).is_some() && known.any(|known| known == Known::Wholly)
+    };
+    let (mut found, mut seen) = (Vec::new(), HashSet::new());
+    for pool in audit.inventory.pools.iter().filter(has_records) {
+        for (address, report) in
+            pool.layout.iter().flat_map(|layout| audit.ledger.within(&layout.allocatable))
+        {
+            if report.source == Source::Reported
+                && report.network == Network::of_pool(pool)
+                && seen.insert((address, report.who()))
+            {
+                found.extend(drifted(audit, pool, address, report));
+            }
+        }
+    }
+    found
+}
+
+fn drifted<'a>(audit: &Audit<'a>, pool: &Pool, address: IpAddr, report: &Holding<'a>) -> Option<Finding> {
+    let (ledger, fleet) = (audit.ledger, &audit.ledger.fleet);
+    let settings = ledger.at(address).iter().take_while(|other| other.source != Source::Reported);
+    if settings.clone().any(|other| other.who() == report.who()) {
+        return None;
+    }
+    audit.reports.role(address, report)?;
+    let mut others = ledger
+        .at(address)
+        .iter()
+        .filter(|other| other.source != Source::Reported && other.network == report.network);
+    let other = others.clone().next();
+    // A reservation, or a record whose user cannot be traced, may well be for this machine.
+    let is_explained =
+        others.any(|other| other.who() == report.who() || other.entry.is_some() && other.machine.is_none());
+    let claims = fleet.view(report.holder).map_or(&[][..], |view| fleet.claims_of(view));
+    let own =
+        claims.iter().flat_map(|claim| fleet.records_of(claim)).find(|record| record.pool == *pool.key());
+    // Taking another's address is a duplicate, and drift too only if the machine has one of its own.
+    if is_explained || other.is_some() && own.is_none() || !audit.covers(report) {
+        return None;
+    }
+    let state = other.map_or_else(|| format!("{} counts as free", pool.key()), |other| format!("is {other}"));
+    let instead = own.map_or(String::new(), |record| format!("; its own record says {}", record.address));
+    let message = format!("{address} is {report}, but {state}{instead}");
+    let finding = Finding::of_holding(Code::AddressDrift, report, message).address(address).pool(pool.key());
+    let namespace = pool.scope().unwrap_or(report.namespace());
+    let reserve = Command::new("reserve")
+        .namespace(namespace)
+        .option("--pool", pool_argument(audit.inventory, namespace, pool.key()))
+        .option("--address", address)
+        .flag("--in-use")
+        .option("--reason", format!("used by {}", report.who().1));
+    Some(
+        finding
+            .fixes(other.is_none().then_some(reserve))
+            .hint("Replacing the machine brings it back in line with its record."),
+    )
+}
