@@ -16,7 +16,7 @@ use crate::inventory::{Inventory, Ledger};
 use crate::load::Access;
 use crate::object::{Object, Origin};
 use crate::providers::{Topic, finalizers};
-use crate::ui;
+use crate::{ui, words};
 
 /// Audit for duplicates, leaks, drift and VLAN mismatches
 #[derive(clap::Args)]
@@ -62,8 +62,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     findings.retain(|finding| !args.ignore.contains(&finding.code));
 
     let complete = inventory.is_complete();
-    session.warn_of_gaps(&inventory);
-    session.warn_of_unknown_cluster(&inventory);
+    warn_of_blind_spots(&session, &inventory);
     if !session.ui.structured(args.listing.output, &Report { complete, findings: &findings }) {
         session.ui.data(&if args.listing.no_headers {
             ui::audit::rows(&findings)
@@ -90,6 +89,17 @@ pub(super) async fn load(session: &Session<'_>, extra: &[Topic]) -> Result<Inven
     loader.add_optional(Topic::Installed).await?;
     session.ui.end();
     Ok(loader.inventory)
+}
+
+/// Says why the view is partial, if it is, and whether `-c` names no cluster.
+pub(super) fn warn_of_blind_spots(session: &Session, inventory: &Inventory) {
+    session.warn_of_gaps(inventory);
+    session.warn_of_unknown_cluster(inventory);
+    let unread = inventory.malformed.iter().filter(|(_, object)| object.is_unread).map(|(key, _)| key);
+    if unread.clone().next().is_some() {
+        let unread = words::some_of(unread, 3);
+        session.ui.warn(&format!("Malformed objects were not checked for addresses: {unread}"));
+    }
 }
 
 /// Reads the reuse grace period of the few pools that have a claim or record being deleted.

@@ -53,8 +53,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     };
 
     let complete = inventory.is_complete();
-    session.warn_of_gaps(&inventory);
-    session.warn_of_unknown_cluster(&inventory);
+    check::warn_of_blind_spots(&session, &inventory);
     if ui.structured(args.listing.output, &json!({"complete": complete, "items": items})) {
         return Ok(Exit::Done);
     }

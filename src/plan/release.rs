@@ -14,7 +14,7 @@ use crate::failure::{Failure, Result};
 use crate::inventory::{Known, Ledger, Scope};
 use crate::net::parse_address;
 use crate::object::{Key, marks};
-use crate::providers::{self, Topic, claims};
+use crate::providers::{self, Topic, claims, finalizers};
 use crate::words;
 
 #[derive(Clone)]
@@ -213,7 +213,7 @@ impl<'a> Planner<'a> {
                 if key == entry.key || entry.claim.is_none() {
                     job.effect(format!("The finalizer {finalizer} is removed: {}.", hold.why));
                 }
-            } else if !hold.awaits_controller {
+            } else if finalizers::keeper(finalizer).is_none() {
                 job.warn(format!("Only its own controller can remove the finalizer {finalizer}."));
             }
         }

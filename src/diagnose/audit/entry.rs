@@ -8,6 +8,7 @@ use crate::inventory::{CLUSTER_LABEL, Claim, Fleet, Ledger, Record, Scope};
 use crate::object::marks::{self, Purpose, State};
 use crate::object::{Key, Object};
 use crate::providers::capi;
+use crate::providers::finalizers::{self, Keeper};
 
 pub struct Entry<'a> {
     /// The claim's, whether or not it exists.
@@ -91,6 +92,19 @@ impl<'a> Entry<'a> {
     pub fn owners(&self) -> Vec<Key> {
         let is_pool = |owner: &Key| owner.kind == self.pool.kind && owner.name == self.pool.name;
         self.front.owner_keys().filter(|owner| owner != self.key && !is_pool(owner)).collect()
+    }
+
+    /// Nothing says what it was made for, so something outside the cluster may rely on it.
+    pub fn may_be_deliberate(&self) -> bool {
+        let was_consumed = self
+            .front
+            .finalizers
+            .iter()
+            .any(|finalizer| matches!(finalizers::keeper(finalizer), Some(Keeper::Consumer(_))));
+        self.owners().is_empty()
+            && !was_consumed
+            && !self.is_unsettled()
+            && (self.claim.is_some() || self.front.owners.is_empty() || marks::is_ours(self.front))
     }
 
     pub fn is_in(&self, fleet: &'a Fleet<'a>, scope: &Scope) -> bool {

@@ -11,12 +11,15 @@ use crate::providers;
 pub(super) fn finding<'a>(audit: &Audit<'a>, entry: &Entry<'a>, standing: &Standing) -> Option<Finding> {
     match standing {
         Standing::Unused(why) if audit.clock.is_old(entry.created()) => Some(leaked(audit, entry, why)),
-        // A manifest cannot name an owner.
-        Standing::Used { by, how } if entry.front.created.is_some() && entry.owners().is_empty() => {
-            Some(ownerless(audit, entry, by, how))
-        }
+        Standing::Used { by, how } if is_ownerless(audit, entry) => Some(ownerless(audit, entry, by, how)),
         _ => None,
     }
+}
+
+/// A manifest cannot name an owner, and a claim that was not read may have one.
+fn is_ownerless(audit: &Audit, entry: &Entry) -> bool {
+    let is_known = entry.claim.is_some() || audit.inventory.is_missing(entry.key);
+    is_known && entry.front.created.is_some() && entry.owners().is_empty()
 }
 
 impl Audit<'_> {

@@ -74,7 +74,7 @@ impl<'a> Reports<'a> {
         }
     }
 
-    /// Settings come before reports in the ledger, which keeps this short for a bridge's address.
+    /// Endpoints come before reports in the ledger, which keeps this short for a bridge's address.
     fn is_own_endpoint(&self, address: IpAddr, report: &Holding) -> bool {
         let mut settings =
             self.ledger.at(address).iter().take_while(|other| other.source != Source::Reported);

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 
 use super::Entry;
 use crate::diagnose::holds::is_stranded;
-use crate::inventory::{Holding, Host, Inventory, Known, Ledger, MachineView, Nic, Source};
-use crate::object::marks::{self, Purpose, State};
+use crate::inventory::{Holding, Host, Inventory, Known, Ledger, MachineView, Nic};
+use crate::object::marks::{Purpose, State};
 use crate::object::{Key, Kind, Object};
 use crate::providers::finalizers::{self, Keeper};
 use crate::providers::{self, Topic, capi};
@@ -82,8 +82,11 @@ impl<'a> Judge<'a> {
         entry.records.iter().find_map(|record| {
             let all = self.ledger.at(record.address);
             let own = all.iter().find(|holding| holding.witness.key == record.object.key)?;
-            let is_near =
-                |other: &Holding| other.network.meets(own.network) || other.shares_cluster_with(own);
+            let is_near = |other: &Holding| {
+                other.network.meets(own.network)
+                    || other.holder == own.holder
+                    || other.shares_cluster_with(own)
+            };
             all.iter()
                 .filter(|other| other.entry.is_none() && is_near(other))
                 .min_by_key(|other| other.source)
@@ -156,9 +159,13 @@ impl<'a> Judge<'a> {
         if let Some(user) = owners.iter().chain(&namesakes).find(|key| exists(inventory, key) == Some(true)) {
             return Standing::Used { by: user.clone(), how: format!("claimed by {user}") };
         }
-        let is_unknown = |key: &&Key| exists(inventory, key).is_none();
-        let is_unread = |key: &&Key| inventory.coverage.knows(&key.kind, &key.namespace) == Known::Unread;
-        if let Some(user) = owners.iter().find(is_unknown).or(namesakes.iter().find(is_unread)) {
+        // A VM that a restore has left out comes back under its Machine's name.
+        let mut machines =
+            namesakes.iter().flat_map(|key| inventory.machines.named(&key.namespace, &key.name));
+        if let Some(user) = machines.next().map(|machine| &machine.object.key) {
+            return Standing::Used { by: user.clone(), how: format!("named after {user}") };
+        }
+        if let Some(user) = owners.iter().chain(&namesakes).find(|key| exists(inventory, key).is_none()) {
             return Standing::Unproven(format!("it may belong to {user}, which was not read"));
         }
         if inventory.pool(entry.pool).is_some_and(|pool| pool.pinned.contains_key(&entry.key.name)) {
@@ -228,26 +235,4 @@ pub fn exists(inventory: &Inventory, key: &Key) -> Option<bool> {
     };
     let is_present = is_present || inventory.malformed.contains_key(key);
     (is_present || inventory.is_missing(key)).then_some(is_present)
-}
-
-impl Holding<'_> {
-    /// Whether a setting of a machine or cluster gives it the address, without asking any pool.
-    pub(super) fn is_set_by_hand(&self) -> bool {
-        matches!(self.source, Source::Static | Source::Endpoint)
-    }
-}
-
-impl Entry<'_> {
-    /// Nothing says what it was made for, so something outside the cluster may rely on it.
-    pub fn may_be_deliberate(&self) -> bool {
-        let was_consumed = self
-            .front
-            .finalizers
-            .iter()
-            .any(|finalizer| matches!(finalizers::keeper(finalizer), Some(Keeper::Consumer(_))));
-        self.owners().is_empty()
-            && !was_consumed
-            && !self.is_unsettled()
-            && (self.claim.is_some() || self.front.owners.is_empty() || marks::is_ours(self.front))
-    }
 }

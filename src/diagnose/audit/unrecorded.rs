@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use super::{Audit, Entry};
 use crate::command::Command;
 use crate::diagnose::{Code, Finding, Severity};
-use crate::inventory::{Holding, Ledger, Network, Pool, Scope};
+use crate::inventory::{Holding, Ledger, Network, Pool, Scope, Source};
 use crate::object::marks::State;
 
 pub struct Unrecorded<'a> {
@@ -24,7 +24,7 @@ pub fn unrecorded<'a>(ledger: &'a Ledger<'a>, scope: &Scope) -> Vec<Unrecorded<'
         let (Some(layout), network) = (&pool.layout, Network::of_pool(pool)) else { continue };
         let is_pool_in_scope = pool.scope().is_some() && scope.admits(&pool.object, None);
         for (address, holding) in ledger.within(&layout.allocatable) {
-            let is_due = holding.is_set_by_hand()
+            let is_due = matches!(holding.source, Source::Static | Source::Endpoint)
                 && holding.network == network
                 && (is_pool_in_scope || ledger.is_in(holding, scope));
             if !is_due || !seen.insert((address, network)) {

@@ -1,0 +1,91 @@
+//! `release`.
+
+use super::*;
+
+#[test]
+fn only_leaks_are_freed() {
+    let (site, pool) = site_with_pool();
+    pooled(&site, "m", &pool, &site.ip(0, 10), &[&site.ip(0, 10)]);
+    leak(&site, "gone", &pool, &site.ip(0, 11));
+    site.address("orphan", &pool, &site.ip(0, 12)).finalizer(PROTECT_ADDRESS).create();
+    site.bind(&site.claim("held", &pool).annotate(PURPOSE, "reservation").create(), &pool, &site.ip(0, 13));
+    let _ipam = site.in_cluster_stand_in();
+    let names = || site.list("IPAddress").iter().map(|record| name(record).to_owned()).collect::<Vec<_>>();
+
+    site.netplan(&["release", "--leaked", "-y"]).success().stderr_has("Nothing has leaked");
+    site.netplan(&["release", "--leaked", "--min-age", "0"]).code(1).stderr_has("pass -y");
+    site.netplan(&["release", "--leaked", "--min-age", "0", "--dry-run=server"])
+        .success()
+        .stderr_has(CAPV_CLAIM_FINALIZER);
+    assert_eq!(names().len(), 4);
+    site.netplan(&["release", "--leaked", "--min-age", "0", "-y"]).success();
+    assert_eq!(names(), ["held", "m-0-0"]);
+}
+
+#[test]
+fn what_is_used_young_or_elsewhere_is_refused() {
+    let ((site, pool), other) = (site_with_pool(), Site::new());
+    pooled(&site, "m", &pool, &site.ip(0, 10), &[]);
+    leak(&site, "young", &pool, &site.ip(0, 11));
+    site.bind(&site.claim("vip", &pool).annotate(PURPOSE, "reservation").create(), &pool, &site.ip(0, 12));
+    site.cluster("new").endpoint(&site.ip(0, 12), 6443).create();
+    let release = |host| site.netplan(&["release", &site.ip(0, host), "-y"]);
+    release(10).code(1).stderr_has("is in use");
+    release(11).code(1).stderr_has("--min-age 0s");
+    release(12).code(1).stderr_has("control-plane endpoint");
+    release(1).code(1).stderr_has("gateway");
+    release(13).success().stdout_has("unchanged");
+    other.netplan(&["release", &site.ip(0, 11), "--min-age", "0", "-y"]).code(1).stderr_has(&site.namespace);
+    site.netplan(&["release", "claim/m-0-0", "-y"]).code(1).stderr_has("is in use");
+    site.netplan(&["release", "nodes"]).code(2).stderr_has("is not an IP address");
+    assert!(!site.list("IPAddressClaim").iter().any(is_deleting));
+}
+
+#[test]
+fn an_owner_that_returns_during_the_question_keeps_its_address() {
+    let (site, pool) = site_with_pool();
+    leak(&site, "m", &pool, &site.ip(0, 10));
+    let mut terminal = site.command(&["release", "--leaked", "--min-age", "0"]).pty();
+    terminal.expect("Apply these changes?");
+    site.machine("edge", "m", &[pool_nic(&pool)]).create();
+    terminal.line("y").expect("has appeared").wait().code(1);
+    assert!(!is_deleting(&site.get("IPAddressClaim", "m-0-0")));
+}
+
+#[test]
+fn a_controllers_own_finalizer_goes_only_on_request_and_an_unknown_one_never() {
+    let (site, pool) = site_with_pool();
+    leak(&site, "gone", &pool, &site.ip(0, 10));
+    let release = |more: &[&str]| {
+        site.netplan(&[&["release", "--leaked", "--min-age", "0", "-y", "--timeout", "1s"], more].concat())
+    };
+    release(&[]).code(1).stderr_has(RELEASE_ADDRESS);
+    assert!(text(&only(&site, "stuck-deleting")["hints"][0]).contains("--without-controller"));
+    release(&["--without-controller"]).success();
+    assert!(site.list("IPAddress").is_empty());
+
+    site.bind(&site.claim("guarded", &pool).finalizer("example.com/audit").create(), &pool, &site.ip(0, 11));
+    release(&["--without-controller"]).code(1);
+    assert_eq!(finalizers(&site.get("IPAddressClaim", "guarded")), ["example.com/audit"]);
+    assert!(!is_deleting(&site.get("IPAddress", "guarded")));
+}
+
+#[test]
+fn another_systems_record_is_left_to_its_provider() {
+    let site = Site::new();
+    site.cluster("edge").create();
+    leak(&site, "gone", &site.infoblox_pool("blox", 0).create(), &site.ip(0, 10));
+    site.netplan(&[
+        "release",
+        &site.ip(0, 10),
+        "--min-age",
+        "0",
+        "-y",
+        "--timeout",
+        "1s",
+        "--without-controller",
+    ])
+    .code(1);
+    assert_eq!(finalizers(&site.get("IPAddressClaim", "gone-0-0")), [RELEASE_ADDRESS]);
+    assert!(!is_deleting(&site.get("IPAddress", "gone-0-0")));
+}
