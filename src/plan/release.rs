@@ -171,7 +171,8 @@ impl<'a> Planner<'a> {
                         let reason = entry.front.annotation(marks::REASON);
                         let mut job = self.job(
                             entry,
-                            &reason.map_or("a reservation".into(), |text| format!("reserved for {text}")),
+                            &reason
+                                .map_or("it was a reservation".into(), |text| format!("it was for {text}")),
                         )?;
                         job.effect("Nothing outside Kubernetes was checked: be sure that the address is unused there.");
                         Ok(job)
@@ -230,7 +231,7 @@ fn titled(entry: &Entry, why: &str) -> Job {
     let name = entry
         .address()
         .map_or_else(|| format!("claim {}", entry.key.name), |address| format!("address {address}"));
-    Job::new(entry.key, name, format!("released from pool {}; {why}", entry.pool.name))
+    Job::new(entry.key, name, format!("released; {why}"))
 }
 
 fn in_use(what: impl std::fmt::Display, how: impl std::fmt::Display) -> Failure {

@@ -172,7 +172,7 @@ impl<'a> Judge<'a> {
             return Standing::Reserved;
         }
         match (owners.first(), entry.claim) {
-            (Some(owner), _) => Standing::Unused(format!("its owner, {owner}, is gone")),
+            (Some(owner), _) => Standing::Unused(format!("its {} {} is gone", owner.kind, owner.name)),
             (None, None) => Standing::Unused("its claim is gone".into()),
             (None, Some(claim)) => match self.untraceable_consumer(&claim.object) {
                 Some(kind) => Standing::Unproven(format!("it has lost its owner, which is some {kind}")),
