@@ -58,7 +58,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let verdict = single.map(|address| Verdict::new(&ledger, address));
 
     let complete = inventory.is_complete();
-    check::warn_of_blind_spots(&session, &inventory);
+    session.warn_of_blind_spots(&inventory);
     if ui.structured(args.listing.output, &Report { complete, verdict: verdict.as_ref(), items: &rows }) {
         return Ok(Exit::Done);
     }

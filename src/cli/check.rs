@@ -1,10 +1,8 @@
 //! `check`: an audit of addresses, pools, endpoints and switch ports.
 
-use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use serde::Serialize;
-use serde_json::Value;
 
 use super::Context;
 use super::flags::{Files, Listing, Selection, duration};
@@ -14,9 +12,8 @@ use crate::diagnose::{Code, Finding, Severity};
 use crate::failure::{Exit, Result};
 use crate::inventory::{Inventory, Ledger};
 use crate::load::Access;
-use crate::object::{Object, Origin};
-use crate::providers::{Topic, finalizers};
-use crate::{ui, words};
+use crate::providers::Topic;
+use crate::ui;
 
 /// Audit for duplicates, leaks, drift and VLAN mismatches
 #[derive(clap::Args)]
@@ -57,12 +54,12 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.files, &args.selection).await?;
     let topics = [Topic::Groups, Topic::Templates, Topic::FailureDomains, Topic::Hosts, Topic::Switching];
     let inventory = load(&session, &topics).await?;
-    let clock = clock(&session, &inventory, args.min_age).await?;
+    let clock = Clock::new(&inventory, args.min_age);
     let mut findings = audit::findings(&Ledger::new(&inventory), &session.scope, &clock);
     findings.retain(|finding| !args.ignore.contains(&finding.code));
 
     let complete = inventory.is_complete();
-    warn_of_blind_spots(&session, &inventory);
+    session.warn_of_blind_spots(&inventory);
     if !session.ui.structured(args.listing.output, &Report { complete, findings: &findings }) {
         session.ui.data(&if args.listing.no_headers {
             ui::audit::rows(&findings)
@@ -89,45 +86,4 @@ pub(super) async fn load(session: &Session<'_>, extra: &[Topic]) -> Result<Inven
     loader.add_optional(Topic::Installed).await?;
     session.ui.end();
     Ok(loader.inventory)
-}
-
-/// Says why the view is partial, if it is, and whether `-c` names no cluster.
-pub(super) fn warn_of_blind_spots(session: &Session, inventory: &Inventory) {
-    session.warn_of_gaps(inventory);
-    session.warn_of_unknown_cluster(inventory);
-    let unread = inventory.malformed.iter().filter(|(_, object)| object.is_unread).map(|(key, _)| key);
-    if unread.clone().next().is_some() {
-        let unread = words::some_of(unread, 3);
-        session.ui.warn(&format!("Malformed objects were not checked for addresses: {unread}"));
-    }
-}
-
-/// Reads the reuse grace period of the few pools that have a claim or record being deleted.
-pub(super) async fn clock(session: &Session<'_>, inventory: &Inventory, min_age: Duration) -> Result<Clock> {
-    let claims = inventory.claims.iter().map(|claim| (&claim.object, &claim.pool));
-    let records = inventory.records.iter().map(|record| (&record.object, &record.pool));
-    let deleting = claims.chain(records).filter(|(object, _)| object.is_deleting());
-    let pools: BTreeMap<_, _> = deleting.filter_map(|(_, key)| Some((key, inventory.pool(key)?))).collect();
-    let mut reuse_grace = HashMap::new();
-    for (key, pool) in pools {
-        let seconds =
-            document(session, &pool.object).await?.as_ref().and_then(finalizers::reuse_grace_seconds);
-        reuse_grace.extend(seconds.map(|seconds| (key.clone(), seconds)));
-    }
-    Ok(Clock { now: jiff::Timestamp::now(), min_age, reuse_grace })
-}
-
-async fn document(session: &Session<'_>, object: &Object) -> Result<Option<Value>> {
-    match (object.origin, &session.manifests, &session.api) {
-        (Origin::File(id), Some(manifests), _) => {
-            let manifests = manifests.borrow();
-            let text = manifests.objects().find(|(other, _)| *other == id);
-            Ok(text.and_then(|(_, text)| serde_json::from_str(text).ok()))
-        }
-        (_, _, Some(api)) => match api.get(&object.key).await {
-            Err(error) if error.is_forbidden() => Ok(None),
-            result => Ok(result?),
-        },
-        _ => Ok(None),
-    }
 }

@@ -53,7 +53,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     };
 
     let complete = inventory.is_complete();
-    check::warn_of_blind_spots(&session, &inventory);
+    session.warn_of_blind_spots(&inventory);
     if ui.structured(args.listing.output, &json!({"complete": complete, "items": items})) {
         return Ok(Exit::Done);
     }

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::flags::{Files, Selection, Writing, duration};
 use super::session::Session;
-use super::{Context, check, write};
+use super::{Context, write};
+use crate::diagnose::audit::Clock;
 use crate::diagnose::audit::Judge;
 use crate::failure::{Exit, Failure, Result};
 use crate::inventory::Ledger;
@@ -44,7 +45,7 @@ Examples:
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &Files::default(), &args.selection).await?;
     let inventory = session.load_for_write(&[], &[]).await?;
-    let clock = check::clock(&session, &inventory, args.min_age).await?;
+    let clock = Clock::new(&inventory, args.min_age);
     let ledger = Ledger::new(&inventory);
     let planner = Planner {
         ledger: &ledger,

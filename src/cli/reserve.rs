@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use super::flags::{Files, Recording, Selection, Writing};
 use super::session::Session;
-use super::{Context, check, write};
+use super::{Context, write};
 use crate::failure::{Exit, Failure, Result};
 use crate::inventory::{Ledger, Scope};
 use crate::net::parse_address;
@@ -93,7 +93,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         None => planner.unrecorded(&session.scope, pool),
     };
     if jobs.is_empty() {
-        check::warn_of_blind_spots(&session, &inventory);
+        session.warn_of_blind_spots(&inventory);
         let caveat = if inventory.is_complete() { "" } else { ", as far as could be read" };
         session.ui.say(&format!("No address is unrecorded {}{caveat}.", session.scope.place()));
     }

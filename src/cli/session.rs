@@ -96,6 +96,19 @@ impl<'a> Session<'a> {
         Ok(loader.inventory)
     }
 
+    /// Says why the view is partial, if it is, and whether `-c` names no cluster.
+    pub fn warn_of_blind_spots(&self, inventory: &Inventory) {
+        self.warn_of_gaps(inventory);
+        self.warn_of_unknown_cluster(inventory);
+        let unread = inventory.malformed.iter().filter(|(_, object)| object.is_unread).map(|(key, _)| key);
+        if unread.clone().next().is_some() {
+            self.ui.warn(&format!(
+                "Malformed objects were not checked for addresses: {}",
+                words::some_of(unread, 3)
+            ));
+        }
+    }
+
     /// Says what could not be read, in a line for each reason.
     pub fn warn_of_gaps(&self, inventory: &Inventory) {
         let mut forbidden: BTreeMap<_, Vec<_>> = BTreeMap::new();

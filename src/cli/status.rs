@@ -55,8 +55,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
             if !session.ui.structured(args.listing.output, &report) {
                 print(&session, &loader.inventory, &found, &args.listing);
             }
-            session.warn_of_gaps(&loader.inventory);
-            session.warn_of_unknown_cluster(&loader.inventory);
+            session.warn_of_blind_spots(&loader.inventory);
             shown = Some(report);
         }
         Ok(loader.bookmarks)

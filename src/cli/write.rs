@@ -107,11 +107,7 @@ fn show_and_ask(session: &Session, inventory: &Inventory, runs: &[Run], writing:
         _ => "to the files".to_owned(),
     };
     preview::show(ui, &jobs, &place, writing.output == Some(Format::Wide))?;
-    session.warn_of_gaps(inventory);
-    let unread = inventory.malformed.iter().filter(|(_, object)| object.is_unread).map(|(key, _)| key);
-    if unread.clone().next().is_some() {
-        ui.warn(&format!("Malformed objects were not checked for addresses: {}", words::some_of(unread, 3)));
-    }
+    session.warn_of_blind_spots(inventory);
     let left_out = runs.iter().filter(|run| run.failure.is_some()).map(|run| &run.job.name);
     if left_out.clone().next().is_some() {
         ui.warn(&format!("Left out, for reasons given at the end: {}", words::some_of(left_out, 3)));

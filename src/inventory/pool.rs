@@ -23,6 +23,8 @@ pub struct Pool {
     pub was_reconciled: bool,
     /// Addresses set aside for claims, by claim name.
     pub pinned: BTreeMap<String, IpAddr>,
+    /// For how long its controller keeps a deleted claim, so that the address is not reused at once.
+    pub reuse_grace_seconds: Option<i64>,
     /// What the names of its records begin with, where they are computed.
     pub record_prefix: String,
 }

@@ -19,6 +19,8 @@ pub const NIC: &str = "kubectl-netplan/nic";
 pub const TWIN_OF: &str = "kubectl-netplan/twin-of";
 /// Why an address was reserved by hand.
 pub const REASON: &str = "kubectl-netplan/reason";
+/// "true" on a claim that must stay although nothing in the cluster uses it.
+pub const KEEP: &str = "kubectl-netplan/keep";
 /// Set by users on pools and Clusters to declare separate networks.
 pub const NETWORK: &str = "kubectl-netplan/network";
 

@@ -236,6 +236,34 @@ impl<'a> Allocator<'a> {
         consumer.own_claims.push(claim.name.clone());
         self.check_serves(pool, &claim)?;
         let wish = self.wish(pool, &claim, address, &consumer)?;
+        Ok(self.assemble(pool, claim, wish, consumer, purpose))
+    }
+
+    /// For an address that is in use already, which [`Self::grant`] refuses: a VIP is also reported
+    /// by machines, and a duplicate should at least not get a third holder.
+    pub fn grant_held(
+        &mut self,
+        pool: &'a Pool,
+        claim: Key,
+        address: IpAddr,
+        consumer: &Consumer,
+        purpose: Purpose,
+    ) -> Result<Grant> {
+        self.check_serves(pool, &claim)?;
+        if !self.can_choose_from(pool) {
+            return Err(self.unreadable_records(pool));
+        }
+        Ok(self.assemble(pool, claim, Wish::Exact(address), consumer.clone(), purpose))
+    }
+
+    fn assemble(
+        &mut self,
+        pool: &'a Pool,
+        claim: Key,
+        wish: Wish,
+        consumer: Consumer,
+        purpose: Purpose,
+    ) -> Grant {
         let inventory = self.inventory();
         let cluster = consumer.cluster.as_ref().and_then(|name| inventory.cluster(&claim.namespace, name));
         let filter =
@@ -252,7 +280,8 @@ impl<'a> Allocator<'a> {
             providers::ipam(&pool.key().kind)
                 .is_some_and(|ipam| ipam.needs_twin(inventory, pool, &claim.kind))
         };
-        Ok(Grant {
+        Grant {
+            own_claims: consumer.own_claims,
             pool: stock.pool.clone(),
             wish,
             owner: consumer.owner,
@@ -267,7 +296,7 @@ impl<'a> Allocator<'a> {
             needs_twin: *stock.needs_twin.entry(claim.kind.clone()).or_insert_with(needs_twin),
             taken: stock.taken.clone(),
             claim,
-        })
+        }
     }
 
     /// Refuses a pool that cannot answer a claim now.
@@ -372,7 +401,7 @@ impl<'a> Allocator<'a> {
             .next()
             .unwrap_or("they were not listed");
         Failure::refused(format!("cannot tell which addresses of {} are free, because its records cannot be read: {reason}", pool.key()))
-            .hint("use --pool alone, which leaves the choice to its controller, or ask for the role netplan-viewer there")
+            .hint("ask for the role netplan-viewer wherever the pool is used; without it, `claim --pool` alone still works")
     }
 
     /// The refusal for a range that has run out, which [`Self::check_supply`] repeats.

@@ -27,6 +27,8 @@ pub struct Grant {
     pub is_exposed: bool,
     pub controller: Controller,
     pub needs_twin: bool,
+    /// The consumer's other claims, which may record the same address in an overlapping pool.
+    pub own_claims: Vec<String>,
     /// Addresses that something other than the pool's records holds.
     pub taken: Rc<AddressSet>,
 }

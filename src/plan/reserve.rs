@@ -1,19 +1,15 @@
 //! Plans `reserve`: records an address that no claim of a machine asks for.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::net::IpAddr;
-use std::rc::Rc;
 
-use super::{Allocator, Consumer, Grant, Job, Release, Step, Wish};
+use super::{Allocator, Consumer, Grant, Job, Release, Step};
 use crate::diagnose::audit::{self, Entry, Unrecorded};
 use crate::failure::{Failure, Result};
 use crate::inventory::{Cluster, Holding, Ledger, Pool, Scope, Source};
 use crate::object::Key;
 use crate::object::marks::{self, Purpose, State};
-use crate::providers::{self, Controller, claims};
-
-/// A controller started with `--watch-filter` sees only objects that have this label.
-const WATCH_FILTER_LABEL: &str = "cluster.x-k8s.io/watch-filter";
+use crate::providers::claims;
 
 pub struct Reservation<'a> {
     pub pool: &'a Pool,
@@ -31,18 +27,11 @@ pub struct Planner<'a> {
     ledger: &'a Ledger<'a>,
     /// The claims that this plan creates.
     named: BTreeSet<Key>,
-    /// Each pool, shared by its grants, and whether its records need twins.
-    pools: HashMap<&'a Key, (Rc<Pool>, bool)>,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(ledger: &'a Ledger<'a>, without_controller: bool) -> Self {
-        Self {
-            allocator: Allocator::new(ledger, without_controller),
-            ledger,
-            named: BTreeSet::new(),
-            pools: HashMap::new(),
-        }
+        Self { allocator: Allocator::new(ledger, without_controller), ledger, named: BTreeSet::new() }
     }
 
     pub fn by_hand(&mut self, wanted: &Reservation<'a>) -> Result<Job> {
@@ -187,8 +176,6 @@ impl<'a> Planner<'a> {
         self.grant_held(pool, claim, address, &consumer, purpose)
     }
 
-    /// Like [`Allocator::grant`], for an address that is in use already, which that refuses: a VIP is
-    /// also reported by machines, and a duplicate should at least not get a third holder.
     fn grant_held(
         &mut self,
         pool: &'a Pool,
@@ -197,42 +184,8 @@ impl<'a> Planner<'a> {
         consumer: &Consumer,
         purpose: Purpose,
     ) -> Result<Grant> {
-        let inventory = self.ledger.inventory();
-        self.allocator.check_serves(pool, &claim)?;
-        if !self.allocator.can_choose_from(pool) {
-            return Err(Failure::refused(format!("the records of {} cannot all be read", pool.key()))
-                .hint("ask for the role netplan-viewer wherever the pool is used"));
-        }
-        let cluster = consumer.cluster.as_ref().and_then(|name| inventory.cluster(&claim.namespace, name));
-        let filter =
-            pool.object.label(WATCH_FILTER_LABEL).or_else(|| cluster?.object.label(WATCH_FILTER_LABEL));
-        let mut annotations = BTreeMap::from([(marks::PURPOSE.to_owned(), purpose.as_str().to_owned())]);
-        if consumer.key != claim {
-            annotations
-                .insert(marks::CONSUMER.into(), format!("{}/{}", consumer.key.kind, consumer.key.name));
-        }
-        annotations.extend(consumer.nic.map(|nic| (marks::NIC.to_owned(), nic.to_string())));
-        let (shared, needs_twin) = self.pools.entry(pool.key()).or_insert_with(|| {
-            let ipam = providers::ipam(&pool.key().kind);
-            (Rc::new(pool.clone()), ipam.is_some_and(|ipam| ipam.needs_twin(inventory, pool, &claims::CLAIM)))
-        });
         self.named.insert(claim.clone());
-        Ok(Grant {
-            pool: shared.clone(),
-            wish: Wish::Exact(address),
-            owner: consumer.owner.clone(),
-            cluster: consumer.cluster.clone(),
-            labels: filter
-                .map(|value| (WATCH_FILTER_LABEL.to_owned(), value.to_owned()))
-                .into_iter()
-                .collect(),
-            annotations,
-            is_exposed: false,
-            controller: Controller::of(inventory, pool, &claim.kind),
-            needs_twin: *needs_twin,
-            taken: Rc::default(),
-            claim,
-        })
+        self.allocator.grant_held(pool, claim, address, consumer, purpose)
     }
 }
 

@@ -1,6 +1,4 @@
-//! What each provider's finalizers mean, and what else keeps a claim from going.
-
-use serde_json::Value;
+//! What each provider's finalizers mean.
 
 use super::wire::INFRASTRUCTURE;
 use crate::object::{Key, Kind};
@@ -48,9 +46,4 @@ pub fn namesakes(claim: &Key, pool: &Key) -> Vec<Key> {
 /// Whether this kind's claims may be named after something else: Metal3 can use the host's name.
 pub fn may_name_freely(consumer: &Kind) -> bool {
     *consumer == METAL3_DATA
-}
-
-/// For how long a pool's controller keeps a deleted claim, so that its address is not reused at once.
-pub fn reuse_grace_seconds(pool: &Value) -> Option<i64> {
-    pool.pointer("/spec/addressReuseGracePeriodSeconds")?.as_i64()
 }

@@ -27,6 +27,7 @@ struct Spec {
     gateway: String,
     #[serde(rename = "allocateReservedIPAddresses")]
     allocate_reserved: bool,
+    address_reuse_grace_period_seconds: Option<i64>,
     // v1alpha1 has these in place of `addresses`.
     subnet: String,
     start: String,
@@ -35,7 +36,9 @@ struct Spec {
 
 fn pool(object: Object, body: Body) -> Decoded {
     let mut problems = Vec::new();
-    let layout = layout(body.spec()?, &mut problems);
+    let spec: Spec = body.spec()?;
+    let reuse_grace_seconds = spec.address_reuse_grace_period_seconds;
+    let layout = layout(spec, &mut problems);
     Ok(Entry::new(Pool {
         layout: Some(layout),
         invalid: problems.into_iter().next(),
@@ -43,6 +46,7 @@ fn pool(object: Object, body: Body) -> Decoded {
         cluster: None,
         was_reconciled: object.has_finalizer(POOL_FINALIZER) || body.has_status(),
         pinned: Default::default(),
+        reuse_grace_seconds,
         record_prefix: String::new(),
         object,
     }))

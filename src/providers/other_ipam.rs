@@ -27,6 +27,7 @@ fn pool(object: Object, _: Body) -> Decoded {
         cluster: None,
         was_reconciled: true,
         pinned: Default::default(),
+        reuse_grace_seconds: None,
         record_prefix: String::new(),
         object,
     }))

@@ -21,7 +21,7 @@ pub fn show(ui: &Ui, jobs: &[&Job], place: &str, in_full: bool) -> Result<()> {
     for (position, job) in jobs.iter().enumerate() {
         let (steps, leases) = job.expected_steps()?;
         if in_full || position < FULL_JOBS {
-            text += &format!("\n{}: {}\n", styled(BOLD, &job.name), plain(&job.summary));
+            text += &format!("\n{}", ui.paragraph(&format!("{}: ", plain(&job.name)), BOLD, &job.summary));
             text.extend(steps.iter().map(|step| describe(ui, step)));
         } else {
             let addresses = leases

@@ -48,7 +48,15 @@ impl<'a> Records<'a> {
     /// The records of an address that are for other claims.
     pub fn rivals(&self, address: IpAddr, grant: &Grant) -> Vec<&'a Record> {
         let all = self.by_address.get(&address).into_iter().flatten().copied();
-        all.filter(|record| record.claim != grant.claim && self.competes(record, &grant.pool)).collect()
+        let is_ally = |record: &Record| {
+            record.pool != *grant.pool.key()
+                && record.claim.namespace == grant.claim.namespace
+                && grant.own_claims.contains(&record.claim.name)
+        };
+        all.filter(|record| {
+            record.claim != grant.claim && !is_ally(record) && self.competes(record, &grant.pool)
+        })
+        .collect()
     }
 
     fn free(&self, grant: &Grant) -> AddressSet {

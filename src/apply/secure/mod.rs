@@ -47,7 +47,14 @@ impl<'a> Securing<'a> {
         let mut attempts = Vec::new();
         for (owner, run) in runs.iter().enumerate() {
             if let Some(Step::Secure(grants)) = run.remaining.front() {
-                attempts.extend(grants.iter().map(|grant| Attempt::new(owner, grant.clone())));
+                for mut grant in grants.iter().cloned() {
+                    let alike = grants
+                        .iter()
+                        .filter(|other| other.wish == grant.wish && other.annotations == grant.annotations);
+                    let allies: Vec<_> = alike.map(|other| other.claim.name.clone()).collect();
+                    grant.own_claims.extend(allies);
+                    attempts.push(Attempt::new(owner, grant));
+                }
             }
         }
         match self.runner.writer() {

@@ -2,10 +2,11 @@
 
 use serde_json::json;
 
-use super::{Audit, Entry, KEEP, Standing, kubectl};
+use super::{Audit, Entry, Standing, kubectl};
 use crate::command::Command;
 use crate::diagnose::{Code, Finding, Severity};
 use crate::object::Key;
+use crate::object::marks::KEEP;
 use crate::providers;
 
 pub(super) fn finding<'a>(audit: &Audit<'a>, entry: &Entry<'a>, standing: &Standing) -> Option<Finding> {

@@ -18,7 +18,7 @@ use std::time::Duration;
 pub use deleting::holds_of;
 pub use entry::Entry;
 use jiff::Timestamp;
-pub use standing::{Judge, KEEP, Standing, exists};
+pub use standing::{Judge, Standing, exists};
 pub use unrecorded::{Unrecorded, unrecorded};
 
 use self::reports::Reports;
@@ -33,11 +33,17 @@ pub struct Clock {
     pub now: Timestamp,
     pub min_age: Duration,
     /// In seconds, by pool.
-    pub reuse_grace: HashMap<Key, i64>,
+    reuse_grace: HashMap<Key, i64>,
 }
 
 impl Clock {
     pub const DEFAULT_MIN_AGE: Duration = Duration::from_secs(600);
+
+    pub fn new(inventory: &Inventory, min_age: Duration) -> Self {
+        let graces =
+            inventory.pools.iter().filter_map(|pool| Some((pool.key().clone(), pool.reuse_grace_seconds?)));
+        Self { now: Timestamp::now(), min_age, reuse_grace: graces.collect() }
+    }
 
     /// What has no timestamp is a manifest, and has not been applied yet.
     pub fn is_old(&self, since: Option<Timestamp>) -> bool {

@@ -7,12 +7,9 @@ use super::Entry;
 use crate::diagnose::holds::is_stranded;
 use crate::inventory::{Holding, Host, Inventory, Known, Ledger, MachineView, Nic};
 use crate::object::marks::{Purpose, State};
-use crate::object::{Key, Kind, Object};
+use crate::object::{Key, Kind, Object, marks};
 use crate::providers::finalizers::{self, Keeper};
 use crate::providers::{self, Topic, capi};
-
-/// Set to "true" on a claim that must stay although nothing in the cluster uses it.
-pub const KEEP: &str = "kubectl-netplan/keep";
 
 /// What must have been listed everywhere before an address counts as unused.
 const HOLDERS: [Topic; 5] =
@@ -74,7 +71,7 @@ impl<'a> Judge<'a> {
             Some(Purpose::Endpoint) => !has_cluster(),
             _ => false,
         };
-        is_deliberate && !entry.is_unsettled() || entry.front.annotation(KEEP) == Some("true")
+        is_deliberate && !entry.is_unsettled() || entry.front.annotation(marks::KEEP) == Some("true")
     }
 
     /// Whoever has the entry's address, by a setting or by its guest's word.

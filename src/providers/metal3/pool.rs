@@ -69,6 +69,7 @@ pub fn decode(object: Object, body: Body) -> Decoded {
         cluster,
         was_reconciled: object.has_finalizer(FINALIZER) || body.has_status(),
         pinned,
+        reuse_grace_seconds: None,
         record_prefix: spec.name_prefix,
         object,
     }))

@@ -20,7 +20,7 @@ use crate::support::*;
 
 /// A site with the cluster `edge`.
 pub fn edge() -> Site {
-    edge_on(&Lab::shared())
+    edge_on(Lab::shared())
 }
 
 pub fn edge_on(lab: &Lab) -> Site {
