@@ -1,11 +1,251 @@
-//! Placeholder.
+//! `backends`: control-plane addresses, as load-balancer configuration.
 
-use super::Context;
+use std::fs;
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use ipnet::IpNet;
+
+use super::flags::{Files, Selection};
+use super::session::Session;
+use super::{Context, watch};
 use crate::failure::{Exit, Failure, Result};
+use crate::inventory::{Inventory, Known};
+use crate::load::{Access, Loader};
+use crate::net::DnsName;
+use crate::net::endpoint::parse_port;
+use crate::object::{Object, Origin};
+use crate::plan::endpoint::backends::{self, AddressType, Backends, Choice};
+use crate::plan::lookup::{self, Name};
+use crate::providers::{self, Topic, capi};
+use crate::{ui, words};
 
+/// Print a cluster's control-plane addresses as load-balancer configuration
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The Cluster API cluster
+    #[arg(value_name = "CLUSTER")]
+    name: Name,
+    /// The format
+    #[arg(short, long, value_name = "FORMAT", default_value = "haproxy")]
+    output: Format,
+    /// Keep the output current as machines come and go
+    #[arg(short, long, conflicts_with = "files")]
+    watch: bool,
+    /// Replace this file atomically, and never with an empty set
+    #[arg(long, value_name = "FILE")]
+    write: Option<PathBuf>,
+    /// Run this shell command after each change of the file
+    #[arg(long, value_name = "CMD", requires = "write")]
+    exec: Option<String>,
+    /// The API servers' port [default: the control plane's bindPort]
+    #[arg(long, value_parser = parse_port)]
+    port: Option<u16>,
+    /// Which of a machine's addresses to use
+    #[arg(long, value_name = "TYPE", default_value = "internal")]
+    address_type: AddressType,
+    /// Use only addresses in this subnet (repeatable)
+    #[arg(long, value_name = "CIDR")]
+    subnet: Vec<IpNet>,
+    /// Where HAProxy listens [default: every address, on the endpoint's port]
+    #[arg(long, value_name = "IP:PORT")]
+    bind: Option<SocketAddr>,
+    /// Print EndpointSlices for this Service of yours, and no Service
+    #[arg(long, value_name = "NAME")]
+    service: Option<DnsName>,
+    #[command(flatten)]
+    files: Files,
+}
 
-pub async fn run(_: &Context, _: Args) -> Result<Exit> {
-    Err(Failure::unusable("not written yet"))
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Haproxy,
+    Endpointslice,
+    Json,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  # Keep HAProxy current through every rollout
+  kubectl netplan backends edge -w --write /etc/haproxy/conf.d/edge.cfg \\
+    --exec 'systemctl reload haproxy'
+
+  # A Service for MetalLB, in whichever cluster runs that
+  kubectl netplan backends edge -o endpointslice | kubectl apply -f -";
+
+pub async fn run(context: &Context, args: Args) -> Result<Exit> {
+    for (flag, is_given, format, name) in [
+        ("--bind", args.bind.is_some(), Format::Haproxy, "haproxy"),
+        ("--service", args.service.is_some(), Format::Endpointslice, "endpointslice"),
+    ] {
+        if is_given && args.output != format {
+            return Err(Failure::unusable(format!("{flag} is for -o {name}")).hint("leave it out"));
+        }
+    }
+    let session = Session::open(context, &args.files, &Selection::default()).await?;
+    session.require_cluster_api()?;
+    // An earlier watch may have ended between the write and the command.
+    let mut output = Output { session: &session, args: &args, last: None, owes_command: args.watch };
+    let mut refresh = async || {
+        let loader = load(&session).await?;
+        let backends = choose(&session, &loader.inventory, &args)?;
+        output.deliver(&backends, loader.inventory.is_complete())?;
+        Ok(loader.bookmarks)
+    };
+    if args.watch { watch::repeat(&session, refresh).await } else { refresh().await.map(|_| Exit::Done) }
+}
+
+async fn load<'s>(session: &'s Session<'_>) -> Result<Loader<'s>> {
+    let mut loader = session.loader(Access::Read)?;
+    let readers =
+        [capi::CLUSTER, capi::KUBEADM_CONTROL_PLANE].into_iter().filter_map(|kind| providers::reader(&kind));
+    let lists = readers.chain([capi::API_SERVERS]).map(|reader| (reader, session.scope.namespace.clone()));
+    loader.add_lists(lists).await?;
+    if let Some(manifests) = &session.manifests {
+        for (id, text) in manifests.borrow().objects() {
+            let parsed = Object::parse(text, Origin::File(id)).ok();
+            let Some((mut object, body)) = parsed.filter(|(object, _)| object.key.kind == capi::MACHINE)
+            else {
+                continue;
+            };
+            if object.key.namespace.is_empty() {
+                object.key.namespace.clone_from(&session.home);
+            }
+            (capi::API_SERVERS.decode)(object, body)
+                .map_err(Failure::unusable)?
+                .add_to(&mut loader.inventory);
+        }
+    }
+    Ok(loader)
+}
+
+fn choose(session: &Session, inventory: &Inventory, args: &Args) -> Result<Backends> {
+    let cluster = lookup::one(
+        inventory,
+        &session.scope,
+        ("cluster", Topic::Clusters),
+        &args.name,
+        inventory.clusters.iter(),
+    )?;
+    // What could not be read must not empty a load balancer, or point it at a guessed port.
+    let plane = cluster.control_plane.as_ref().map(|key| &key.kind).filter(|_| args.port.is_none());
+    for kind in plane.into_iter().chain([&capi::MACHINE]) {
+        let is_unread = inventory.coverage.knows(kind, cluster.object.namespace()) == Known::Unread;
+        if let Some(gap) = inventory.coverage.gap(kind).filter(|_| is_unread) {
+            return Err(Failure::unusable(format!("cannot read {}: {}", kind.qualified(), gap.reason))
+                .hint("the role netplan-viewer allows that"));
+        }
+    }
+    let choice = Choice { address_type: args.address_type, subnets: &args.subnet, port: args.port };
+    let backends = backends::choose(inventory, cluster, &choice);
+    if !backends.unaddressed.is_empty() {
+        session.ui.warn(&format!(
+            "Left out until they report a suitable address: {}",
+            words::some_of(&backends.unaddressed, 5)
+        ));
+    }
+    Ok(backends)
+}
+
+struct Output<'a> {
+    session: &'a Session<'a>,
+    args: &'a Args,
+    /// The text of the previous refresh.
+    last: Option<String>,
+    /// The file has changed since `--exec` last succeeded.
+    owes_command: bool,
+}
+
+impl Output<'_> {
+    fn deliver(&mut self, backends: &Backends, is_complete: bool) -> Result<()> {
+        let (terminal, args) = (self.session.ui, self.args);
+        let text = match args.output {
+            Format::Haproxy => ui::backends::haproxy(backends, args.bind),
+            Format::Endpointslice => ui::backends::endpoint_slices(
+                backends,
+                args.service.as_ref().map(DnsName::to_string).as_deref(),
+            ),
+            Format::Json => ui::backends::json(backends, is_complete),
+        };
+        let previous = self.last.replace(text.clone());
+        let is_news = previous.as_ref() != Some(&text);
+        let empty = format!("cluster {} has no control-plane machine with an address", backends.cluster);
+        let Some(path) = &args.write else {
+            if backends.members.is_empty() {
+                terminal.warn(&empty);
+            }
+            if is_news {
+                let separator =
+                    if previous.is_some() && args.output == Format::Endpointslice { "---\n" } else { "" };
+                terminal.bytes(format!("{separator}{text}").as_bytes());
+            }
+            return Ok(());
+        };
+        let present = fs::read(path).unwrap_or_default();
+        if present == text.as_bytes() {
+            if previous.is_none() {
+                terminal.say(&format!("{} is current.", path.display()));
+            }
+        } else if backends.members.is_empty() && !present.is_empty() {
+            let kept = format!("{empty}, so {} was left as it is", path.display());
+            if !args.watch {
+                return Err(Failure::refused(kept).hint("delete the file if it should have no servers"));
+            } else if is_news {
+                terminal.say(&kept);
+            }
+        } else {
+            replace(path, &text)
+                .map_err(|error| Failure::unusable(format!("cannot write {}: {error}", path.display())))?;
+            terminal.say(&format!(
+                "Wrote {} with {}.",
+                path.display(),
+                words::count(backends.members.len(), "backend")
+            ));
+            self.owes_command = true;
+        }
+        if let Some(command) = args.exec.as_ref().filter(|_| self.owes_command) {
+            execute(command)?;
+        }
+        self.owes_command = false;
+        Ok(())
+    }
+}
+
+/// A reader sees the old contents or the new. A link is followed, and the file's mode is kept.
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let present = fs::metadata(&path).ok();
+    if present.as_ref().is_some_and(|present| !present.is_file()) {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let temporary = path.with_file_name(format!(".netplan-{:016x}.tmp", fastrand::u64(..)));
+    let mut file = fs::File::create_new(&temporary)?;
+    let mut fill = || {
+        if let Some(present) = &present {
+            use std::os::unix::fs::{MetadataExt, fchown};
+            // Only root may give a file away; anyone else keeps it.
+            drop(fchown(&file, Some(present.uid()), Some(present.gid())));
+            file.set_permissions(present.permissions())?;
+        }
+        file.write_all(text.as_bytes())?;
+        file.sync_all()?;
+        fs::rename(&temporary, &path)
+    };
+    fill().inspect_err(|_| drop(fs::remove_file(&temporary)))
+}
+
+fn execute(command: &str) -> Result<()> {
+    let problem = match std::process::Command::new("/bin/sh")
+        .args(["-c", command])
+        .stdin(std::process::Stdio::null())
+        .status()
+    {
+        Ok(status) if status.success() => return Ok(()),
+        Ok(status) => status.to_string(),
+        Err(error) => error.to_string(),
+    };
+    Err(Failure::refused(format!("the file is written, but --exec failed ({problem})"))
+        .hint(format!("mend it, and run it yourself: {command}")))
 }

@@ -1,17 +1,18 @@
 //! Clusters, and what is defined per cluster.
 
-use std::fmt;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
 
 use super::item;
-use crate::net::parse_address;
+use crate::net::endpoint::Endpoint;
 use crate::object::{Key, Object, Selector};
 
 pub struct Cluster {
     pub object: Object,
     pub is_paused: bool,
+    /// Its control plane has been initialised.
+    pub has_started: bool,
     pub endpoint: Option<Endpoint>,
     pub infrastructure: Option<Key>,
     pub control_plane: Option<Key>,
@@ -28,20 +29,49 @@ pub struct InfraCluster {
     pub endpoint: Option<Endpoint>,
     /// Addresses that its other fields claim for the API server, such as a floating IP.
     pub other_addresses: Vec<IpAddr>,
+    pub exposure: Option<Exposure>,
 }
 item!(InfraCluster in infra_clusters);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Endpoint {
-    pub host: Host,
-    pub port: Option<u16>,
+/// A cloud's container for a cluster's resources, such as an Azure resource group.
+pub struct ResourceGroup {
+    pub object: Object,
+    /// Its name in the cloud.
+    pub name: String,
+    /// The provider deletes it, and all that is in it, with the cluster.
+    pub is_managed: bool,
+}
+item!(ResourceGroup in resource_groups);
+
+/// How teardown could reach an address that the user brought.
+pub enum Exposure {
+    /// The provider takes this floating IP for its own, because `field` does not name it.
+    FloatingIp { address: IpAddr, field: &'static str, can_protect: bool },
+    /// This public IP goes with its resource group, if that is managed.
+    PublicIp { name: String, group: String },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Host {
-    Address(IpAddr),
-    Name(String),
+/// What a control plane says about the API servers.
+pub struct ControlPlane {
+    pub has_started: bool,
+    /// The port on which the API servers listen.
+    pub bind_port: u16,
+    /// The endpoint that kubeadm uses in place of the Cluster's.
+    pub endpoint: Option<Endpoint>,
+    /// The addresses that its nodes announce, each with the program that does so.
+    pub vips: Vec<(&'static str, IpAddr)>,
 }
+
+/// A control-plane Machine, as a load balancer sees it.
+pub struct ApiServer {
+    pub object: Object,
+    pub cluster: String,
+    pub internal: Vec<IpAddr>,
+    pub external: Vec<IpAddr>,
+    /// Its node has joined, and is not known to be unhealthy.
+    pub is_ready: bool,
+}
+item!(ApiServer in api_servers);
 
 /// Machines that are made from one template: a MachineDeployment or a control plane.
 pub struct Group {
@@ -54,6 +84,7 @@ pub struct Group {
     /// A change of template replaces machines only as someone deletes them.
     pub rolls_on_delete: bool,
     pub is_class_managed: bool,
+    pub control_plane: Option<ControlPlane>,
 }
 item!(Group in groups);
 
@@ -86,38 +117,5 @@ impl Installed {
     pub fn minor_release(&self) -> Option<(u32, u32)> {
         let mut parts = self.version.trim_start_matches('v').split('.').map(str::parse);
         Some((parts.next()?.ok()?, parts.next()?.ok()?))
-    }
-}
-
-impl Host {
-    pub fn read(text: &str) -> Self {
-        parse_address(text.trim_matches(['[', ']']))
-            .map_or_else(|_| Self::Name(text.to_owned()), Self::Address)
-    }
-
-    pub fn address(&self) -> Option<IpAddr> {
-        match self {
-            Self::Address(address) => Some(*address),
-            Self::Name(_) => None,
-        }
-    }
-}
-
-impl fmt::Display for Host {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Address(address) => address.fmt(f),
-            Self::Name(name) => name.fmt(f),
-        }
-    }
-}
-
-impl fmt::Display for Endpoint {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match (&self.host, self.port) {
-            (host, None) => host.fmt(f),
-            (Host::Address(IpAddr::V6(address)), Some(port)) => write!(f, "[{address}]:{port}"),
-            (host, Some(port)) => write!(f, "{host}:{port}"),
-        }
     }
 }

@@ -12,7 +12,9 @@ mod table;
 
 use std::collections::BTreeMap;
 
-pub use cluster::{Cluster, Endpoint, Group, HealthCheck, Host, InfraCluster, Installed};
+pub use cluster::{
+    ApiServer, Cluster, ControlPlane, Exposure, Group, HealthCheck, InfraCluster, Installed, ResourceGroup,
+};
 pub use coverage::{Coverage, Gap, Known};
 pub use fleet::{Fleet, MachineView, Slot};
 pub use ledger::{Holding, Ledger, Network, Source};
@@ -24,6 +26,7 @@ pub use scope::Scope;
 pub(crate) use table::item;
 pub use table::{Entry, Item, Table};
 
+pub use crate::net::endpoint::{Endpoint, Host};
 use crate::object::{Key, Object};
 
 pub const CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
@@ -33,6 +36,9 @@ pub const PAUSED_ANNOTATION: &str = "cluster.x-k8s.io/paused";
 pub struct Inventory {
     pub clusters: Table<Cluster>,
     pub infra_clusters: Table<InfraCluster>,
+    pub resource_groups: Table<ResourceGroup>,
+    /// Filled only by a command that lists them with their own reader.
+    pub api_servers: Table<ApiServer>,
     pub groups: Table<Group>,
     pub health_checks: Table<HealthCheck>,
     pub installed: Table<Installed>,
@@ -67,6 +73,13 @@ impl Inventory {
 
     pub fn cluster(&self, namespace: &str, name: &str) -> Option<&Cluster> {
         self.clusters.named(namespace, name).next()
+    }
+
+    /// The resource group of this name that an infrastructure cluster's provider has registered.
+    pub fn resource_group(&self, infra: &Key, name: &str) -> Option<&ResourceGroup> {
+        self.resource_groups.in_namespace(&infra.namespace).find(|group| {
+            group.name.eq_ignore_ascii_case(name) && group.object.owner_keys().any(|owner| owner == *infra)
+        })
     }
 
     /// A reference does not say whether its pool is cluster-scoped, so both are tried.

@@ -6,9 +6,12 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::wire::{ApiEndpoint, MachineStatus, Reference, non_empty};
-use super::{Decoded, Provider, Reader, Topic};
-use crate::inventory::{self, CLUSTER_LABEL, Cluster, Entry, Group, HealthCheck, Installed, Machine};
-use crate::object::{Body, Kind, Object, Selector};
+use super::{Decoded, Provider, Reader, Topic, kubeadm};
+use crate::inventory::{
+    self, ApiServer, CLUSTER_LABEL, Cluster, Entry, Group, HealthCheck, Installed, Machine,
+};
+use crate::net::parse_address;
+use crate::object::{Body, Key, Kind, Object, Selector, json};
 
 const CORE: &str = "cluster.x-k8s.io";
 pub const CLUSTER: Kind = Kind::known(CORE, "Cluster");
@@ -42,7 +45,7 @@ fn cluster(object: Object, body: Body) -> Decoded {
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
     struct Spec {
-        paused: bool,
+        paused: Value,
         control_plane_endpoint: ApiEndpoint,
         infrastructure_ref: Reference,
         control_plane_ref: Reference,
@@ -58,7 +61,8 @@ fn cluster(object: Object, body: Body) -> Decoded {
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
     struct Blocks {
-        cidr_blocks: Vec<String>,
+        /// Text in a template whose variables are not filled in.
+        cidr_blocks: Value,
     }
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
@@ -67,15 +71,51 @@ fn cluster(object: Object, body: Body) -> Decoded {
         class_ref: Reference,
     }
     let spec: Spec = body.spec()?;
-    let cidrs = |blocks: Blocks| blocks.cidr_blocks.iter().filter_map(|block| block.parse().ok()).collect();
+    let cidrs = |blocks: Blocks| {
+        json::items(&blocks.cidr_blocks, "").iter().filter_map(|block| block.as_str()?.parse().ok()).collect()
+    };
     Ok(Entry::new(Cluster {
-        is_paused: spec.paused || inventory::is_paused(&object),
+        is_paused: spec.paused == true || inventory::is_paused(&object),
+        has_started: has_started(&body.status()?),
         endpoint: spec.control_plane_endpoint.read(),
         infrastructure: spec.infrastructure_ref.key(object.namespace()),
         control_plane: spec.control_plane_ref.key(object.namespace()),
         class: spec.topology.class.or(non_empty(spec.topology.class_ref.name)),
         pod_cidrs: cidrs(spec.cluster_network.pods),
         service_cidrs: cidrs(spec.cluster_network.services),
+        object,
+    }))
+}
+
+/// Whether the status of a Cluster or a control plane says that the first API server has come up.
+pub(super) fn has_started(status: &Value) -> bool {
+    let flags = ["/initialized", "/controlPlaneReady", "/initialization/controlPlaneInitialized"];
+    flags.iter().any(|flag| status.pointer(flag).is_some_and(|flag| flag == true))
+        || has_condition(status, "ControlPlaneInitialized", "True")
+}
+
+fn has_condition(status: &Value, name: &str, state: &str) -> bool {
+    json::items(status, "/conditions").iter().any(|condition| {
+        json::text(condition, "/type") == Some(name) && json::text(condition, "/status") == Some(state)
+    })
+}
+
+/// Reads Machines for a load balancer, which needs the type of each address.
+pub const API_SERVERS: Reader = Reader::new(MACHINE, Topic::Machines, api_server);
+
+fn api_server(object: Object, body: Body) -> Decoded {
+    let (spec, status): (Value, Value) = (body.spec()?, body.status()?);
+    let of_type = |name| {
+        let entries = json::items(&status, "/addresses").iter();
+        let entries = entries.filter(|entry| json::text(entry, "/type") == Some(name));
+        entries.filter_map(|entry| parse_address(json::text(entry, "/address")?).ok()).collect()
+    };
+    let is_unhealthy = ["NodeHealthy", "NodeReady"].iter().any(|name| has_condition(&status, name, "False"));
+    Ok(Entry::new(ApiServer {
+        cluster: json::text(&spec, "/clusterName").unwrap_or_default().to_owned(),
+        internal: of_type("InternalIP"),
+        external: of_type("ExternalIP"),
+        is_ready: json::text(&status, "/nodeRef/name").is_some() && !is_unhealthy,
         object,
     }))
 }
@@ -135,6 +175,7 @@ fn group(object: Object, body: Body) -> Decoded {
         surge,
         rolls_on_delete,
         is_class_managed: object.labels.contains_key(TOPOLOGY_LABEL),
+        control_plane: (object.key.kind == KUBEADM_CONTROL_PLANE).then(|| kubeadm::read(&document)),
         object,
     }))
 }
@@ -193,6 +234,32 @@ pub fn is_member(machine: &Object, group: &Group) -> bool {
 pub fn repoint(group: &mut Value, template: &str) {
     let pointer = TEMPLATE_REFERENCES.into_iter().find(|pointer| group.pointer(pointer).is_some());
     if let Some(reference) = pointer.and_then(|pointer| group.pointer_mut(pointer)) {
-        crate::object::json::set(reference, &["name"], template);
+        json::set(reference, &["name"], template);
+    }
+}
+
+/// The template from which a group makes its machines.
+pub fn template_of(group: &Value, namespace: &str) -> Option<Key> {
+    TEMPLATE_REFERENCES.iter().find_map(|pointer| Reference::at(group, pointer))?.key(namespace)
+}
+
+/// The Secret that a control plane writes as soon as it has an endpoint.
+pub fn kubeconfig_secret(cluster: &Key) -> Key {
+    cluster.sibling(Kind::known("", "Secret"), format!("{}-kubeconfig", cluster.name))
+}
+
+/// Whether a control plane or infrastructure kind belongs to a hosted service, such as AKS or EKS.
+pub fn is_hosted(kind: &Kind) -> bool {
+    kind.name().contains("Managed") || kind.name().starts_with("ROSA")
+}
+
+/// The port on which some providers' load balancers listen and forward.
+pub fn api_server_port(cluster: &Value) -> Option<u16> {
+    super::wire::port(cluster.pointer("/spec/clusterNetwork/apiServerPort")?)
+}
+
+pub fn set_api_server_port(cluster: &mut Value, port: u16) {
+    if api_server_port(cluster).unwrap_or(kubeadm::DEFAULT_PORT) != port {
+        json::set(cluster, &["spec", "clusterNetwork", "apiServerPort"], port);
     }
 }

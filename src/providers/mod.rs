@@ -1,23 +1,29 @@
 //! One module per upstream API: it decodes that API's objects and expresses intents as edits of
 //! them. Every field path and version difference lives here.
 
+mod azure;
 mod bmo;
 pub mod capi;
 pub mod claims;
+pub mod endpoint;
 pub mod finalizers;
 mod in_cluster;
 mod ipam;
+pub mod kubeadm;
 mod metal3;
 mod network_operator;
 mod nics;
+mod openstack;
 mod other_ipam;
 pub mod switching;
+pub mod topology;
 mod vsphere;
 mod wire;
 
 pub use ipam::{Controller, Draft, Ipam, Order};
 pub use nics::{NicChange, NicProvider};
 
+use self::endpoint::EndpointProvider;
 use crate::inventory::Entry;
 use crate::object::{Body, Kind, Object};
 
@@ -27,6 +33,8 @@ static PROVIDERS: &[&Provider] = &[
     &in_cluster::PROVIDER,
     &metal3::PROVIDER,
     &vsphere::PROVIDER,
+    &azure::PROVIDER,
+    &openstack::PROVIDER,
     &network_operator::PROVIDER,
     &bmo::PROVIDER,
 ];
@@ -37,14 +45,14 @@ pub struct Provider {
     pub ipam: Option<&'static dyn Ipam>,
     /// Set when the plugin can edit its machines' NICs.
     pub nics: Option<&'static dyn NicProvider>,
-    /// Its infrastructure cluster kinds that wait for the user to bring an endpoint.
-    pub needs_endpoint: &'static [Kind],
+    /// Its infrastructure cluster kinds on which the plugin can set an endpoint.
+    pub endpoints: &'static [(Kind, &'static dyn EndpointProvider)],
 }
 
 impl Provider {
     /// A provider that is only read; override the other fields as needed.
     pub const fn reading(readers: &'static [Reader]) -> Self {
-        Self { readers, ipam: None, nics: None, needs_endpoint: &[] }
+        Self { readers, ipam: None, nics: None, endpoints: &[] }
     }
 }
 
@@ -74,6 +82,8 @@ impl Reader {
 pub enum Topic {
     Clusters,
     InfraClusters,
+    /// What a cloud provider deletes whole with a cluster.
+    ResourceGroups,
     Groups,
     Templates,
     HealthChecks,
@@ -130,6 +140,16 @@ pub fn nics(machine_or_template: &Kind) -> Option<&'static dyn NicProvider> {
     provider_of(machine_or_template)?.nics.filter(|nics| nics.edits(machine_or_template))
 }
 
+/// Every infrastructure cluster kind whose endpoint the plugin knows more of than the contract says.
+pub fn endpoint_providers() -> impl Iterator<Item = &'static (Kind, &'static dyn EndpointProvider)> {
+    PROVIDERS.iter().flat_map(|provider| provider.endpoints)
+}
+
+pub fn endpoints(infra_cluster: &Kind) -> Option<&'static dyn EndpointProvider> {
+    endpoint_providers().find(|(kind, _)| kind == infra_cluster).map(|(_, provider)| *provider)
+}
+
+/// Whether clusters of this kind wait for the user to bring an endpoint.
 pub fn needs_endpoint(infra_cluster: &Kind) -> bool {
-    provider_of(infra_cluster).is_some_and(|provider| provider.needs_endpoint.contains(infra_cluster))
+    endpoints(infra_cluster).is_some_and(|provider| provider.awaits_endpoint())
 }

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::Decoded;
 use crate::inventory::{Endpoint, Entry, Gateway, Host, InfraCluster};
@@ -28,6 +29,11 @@ impl Reference {
         (!self.name.is_empty()).then(|| Key::new(Kind::new(group, &self.kind), namespace, &self.name))
     }
 
+    /// The reference at a JSON Pointer.
+    pub fn at(document: &Value, pointer: &str) -> Option<Self> {
+        Self::deserialize(document.pointer(pointer)?).ok()
+    }
+
     /// As a reference to a pool, which is cluster-scoped for some kinds.
     pub fn pool_key(&self, namespace: &str) -> Key {
         let mut key =
@@ -43,14 +49,19 @@ impl Reference {
 #[serde(default)]
 pub struct ApiEndpoint {
     host: String,
-    port: i64,
+    /// Text in a template whose variables are not filled in.
+    port: Value,
 }
 
 impl ApiEndpoint {
     pub fn read(&self) -> Option<Endpoint> {
-        let port = u16::try_from(self.port).ok().filter(|port| *port != 0);
+        let port = port(&self.port);
         (!self.host.is_empty()).then(|| Endpoint { host: Host::read(&self.host), port })
     }
+}
+
+pub fn port(value: &Value) -> Option<u16> {
+    u16::try_from(value.as_u64()?).ok().filter(|port| *port != 0)
 }
 
 /// An infrastructure cluster of which only the contract's endpoint matters.
@@ -61,7 +72,7 @@ pub fn infra_cluster(object: Object, body: Body) -> Decoded {
         control_plane_endpoint: ApiEndpoint,
     }
     let endpoint = body.spec::<Spec>()?.control_plane_endpoint.read();
-    Ok(Entry::new(InfraCluster { object, endpoint, other_addresses: Vec::new() }))
+    Ok(Entry::new(InfraCluster { object, endpoint, other_addresses: Vec::new(), exposure: None }))
 }
 
 /// The status of a Machine or an infrastructure machine.

@@ -1,1 +1,158 @@
-//! Placeholder.
+//! Reserves a control-plane endpoint, and writes it wherever the cluster keeps a copy.
+
+mod advice;
+pub mod backends;
+mod flags;
+mod publish;
+mod record;
+mod target;
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::rc::Rc;
+
+use self::publish::Publisher;
+pub use self::record::Address;
+use self::record::Recorder;
+pub use self::target::Target;
+use super::lookup::{self, Name};
+use super::{Allocator, Job, Step};
+use crate::failure::{Failure, Result};
+use crate::inventory::{Endpoint, Host, Inventory};
+use crate::object::Key;
+use crate::providers::endpoint::Mode;
+use crate::providers::kubeadm::DEFAULT_PORT;
+use crate::providers::topology::Variable;
+
+/// Takes the place of an address that another system has yet to choose, to try the plan with.
+const STAND_IN: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2, 1));
+
+/// What the flags or the prompts ask for.
+#[derive(Clone, Default)]
+pub struct Request {
+    /// A DNS name.
+    pub name: Option<Host>,
+    pub address: Option<IpAddr>,
+    pub pool: Option<Name>,
+    pub port: Option<u16>,
+    pub mode: Option<Mode>,
+    pub public_ip_name: Option<String>,
+    pub advertise: bool,
+    pub sans: Vec<Host>,
+    pub variables: Vec<Variable>,
+    pub keep: bool,
+}
+
+pub struct Plan {
+    pub job: Job,
+    /// Changes to live records, where the job itself edits files.
+    pub ownership: Option<Job>,
+    pub address: Address,
+    pub port: u16,
+}
+
+impl Request {
+    pub fn names_endpoint(&self) -> bool {
+        self.name.is_some() || self.address.is_some() || self.pool.is_some()
+    }
+
+    fn summary(&self, address: &Address, port: u16) -> String {
+        let endpoint = |host| Endpoint { host, port: Some(port) };
+        match (&self.name, address.settled(), &self.pool) {
+            (Some(name), Some(address), _) => format!("endpoint {} at {address}", endpoint(name.clone())),
+            (Some(name), None, _) => format!("endpoint {}", endpoint(name.clone())),
+            (None, Some(address), _) => format!("endpoint {}", endpoint(Host::Address(address))),
+            (None, None, pool) => {
+                format!("endpoint on port {port} from pool {}", crate::words::join(pool, ""))
+            }
+        }
+    }
+
+    /// The address that was named, or else the cluster's present one if that is the pool's.
+    fn address_given(
+        &self,
+        inventory: &Inventory,
+        cluster: &Key,
+        present: Option<&Endpoint>,
+    ) -> Result<Option<IpAddr>> {
+        let Some(pool) = self.pool.as_ref().filter(|_| self.address.is_none()) else {
+            return Ok(self.address);
+        };
+        let pool = lookup::pool(inventory, &cluster.namespace, pool)?;
+        Ok(present.and_then(|present| present.host.address()).filter(|address| pool.can_allocate(*address)))
+    }
+}
+
+/// Plans `--reserve-only`, for a cluster that need not exist.
+pub fn reserve(allocator: &mut Allocator, cluster: &Key, request: &Request) -> Result<Plan> {
+    let present = allocator.inventory().clusters.get(cluster).and_then(|cluster| cluster.endpoint.as_ref());
+    let given = request.address_given(allocator.inventory(), cluster, present)?;
+    let port = request.port.or(present.and_then(|present| present.port)).unwrap_or(DEFAULT_PORT);
+    let mut job = Job::new(cluster, format!("cluster {}", cluster.name), "");
+    // Files that were generated from an earlier reservation may be on their way to the cluster.
+    let recorded = Recorder::new(allocator, cluster, request).record(&mut job, given, false)?;
+    if !recorded.is_in_pool {
+        job.warn("The address lies in no pool, so nothing records it until a cluster has it.");
+    }
+    job.steps.extend(recorded.ownership);
+    job.summary = format!("reserve {}", request.summary(&recorded.address, port));
+    Ok(Plan { job, ownership: None, address: recorded.address, port })
+}
+
+pub fn plan(allocator: &mut Allocator, target: Target, request: &Request) -> Result<Plan> {
+    let inventory = allocator.inventory();
+    let key = target.cluster.key.clone();
+    target.check(inventory)?;
+    let (fixed, present) = (target.fixed(inventory), target.present(inventory, request));
+    let publisher = Rc::new(Publisher::new(inventory, target, request, fixed.as_ref(), present.as_ref())?);
+    let given = request.address_given(inventory, &key, present.as_ref())?;
+    if let Some(fixed) = &fixed {
+        fixed.admit(&key, publisher.wanted(given).map(|wanted| wanted.endpoint()))?;
+    }
+
+    let mut job = Job::new(&key, format!("cluster {}", key.name), "");
+    let is_filter = publisher.target.cluster.is_from_file();
+    let exists = inventory.clusters.get_live(&key).is_some_and(|cluster| !cluster.object.is_from_file());
+    let replaces_earlier = if is_filter { !exists } else { !publisher.only_protects };
+    let recorded = Recorder::new(allocator, &key, request).record(&mut job, given, replaces_earlier)?;
+    let address = recorded.address;
+    job.summary = request.summary(&address, publisher.port);
+    let is_unknown = matches!(address, Address::Pending { expected: None, .. });
+    let expected = if is_unknown { Some(STAND_IN) } else { address.expected() };
+    if is_unknown {
+        job.effect("The pool's provider chooses the address, so the edits that publish it cannot be shown.");
+    } else {
+        publisher.check(expected)?;
+    }
+    let edits = publisher.steps(expected)?;
+    advice::add(&mut job, inventory, &publisher, expected, &edits)?;
+
+    let guards =
+        if is_filter || publisher.only_protects { Vec::new() } else { publisher.target.guards(inventory) };
+    let mut ownership = Job::new(&key, job.name.clone(), "the owner of its endpoint's record");
+    if is_filter && inventory.coverage.is_live { &mut ownership } else { &mut job }
+        .steps
+        .extend(recorded.ownership);
+    match address.clone() {
+        Address::Settled(_) if edits.is_empty() => {}
+        Address::Settled(_) => job.steps.extend(guards.into_iter().chain(edits)),
+        pending => {
+            let publisher = publisher.clone();
+            job.steps.extend(guards);
+            job.steps.push(Step::with_leases(move |leases| match pending.given(leases) {
+                Some(address) => publisher.check(Some(address)).and_then(|()| publisher.steps(Some(address))),
+                None => Ok(Vec::new()),
+            }));
+        }
+    }
+    job.steps.extend(recorded.releases);
+    Ok(Plan {
+        job,
+        ownership: Some(ownership).filter(|job| !job.steps.is_empty()),
+        address,
+        port: publisher.port,
+    })
+}
+
+fn needs_address(flag: &str) -> Failure {
+    Failure::unusable(format!("{flag} needs an IP address")).hint("add --address or --pool")
+}

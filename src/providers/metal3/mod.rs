@@ -4,6 +4,7 @@ mod ipam;
 mod machine;
 mod pool;
 
+use super::endpoint::{EndpointProvider, OnPremises};
 use super::wire::{self, INFRASTRUCTURE};
 use super::{Provider, Reader, Topic};
 use crate::object::Kind;
@@ -16,8 +17,11 @@ const CLUSTER: Kind = Kind::known(INFRASTRUCTURE, "Metal3Cluster");
 const DATA_CLAIM: Kind = Kind::known(INFRASTRUCTURE, "Metal3DataClaim");
 
 pub(super) static PROVIDER: Provider =
-    Provider { ipam: Some(&ipam::Metal3), needs_endpoint: &CLUSTERS, ..Provider::reading(&READERS) };
-static CLUSTERS: [Kind; 1] = [CLUSTER];
+    Provider { ipam: Some(&ipam::Metal3), endpoints: &ENDPOINTS, ..Provider::reading(&READERS) };
+static ENDPOINTS: [(Kind, &dyn EndpointProvider); 1] = [(
+    CLUSTER,
+    &OnPremises { name: "metal3", variables: ["CLUSTER_APIENDPOINT_HOST", "CLUSTER_APIENDPOINT_PORT"] },
+)];
 static READERS: [Reader; 7] = [
     Reader::new(POOL, Topic::Pools, pool::decode),
     Reader::new(CLAIM, Topic::Claims, ipam::claim),

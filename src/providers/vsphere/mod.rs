@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use self::device::{Device, Network};
 use super::capi::CLONED_FROM;
+use super::endpoint::{EndpointProvider, OnPremises};
 use super::wire::{self, Conditions, INFRASTRUCTURE, MachineStatus, non_empty};
 use super::{Decoded, Provider, Reader, Topic};
 use crate::inventory::{Entry, FailureDomain, InfraMachine, NicOverride, Template, Vm, Zone};
@@ -20,8 +21,11 @@ const FAILURE_DOMAIN: Kind = Kind::known(INFRASTRUCTURE, "VSphereFailureDomain")
 const SUPERVISOR: &str = "vmware.infrastructure.cluster.x-k8s.io";
 
 pub(super) static PROVIDER: Provider =
-    Provider { nics: Some(&device::Devices), needs_endpoint: &CLUSTERS, ..Provider::reading(&READERS) };
-static CLUSTERS: [Kind; 1] = [CLUSTER];
+    Provider { nics: Some(&device::Devices), endpoints: &ENDPOINTS, ..Provider::reading(&READERS) };
+static ENDPOINTS: [(Kind, &dyn EndpointProvider); 1] = [(
+    CLUSTER,
+    &OnPremises { name: "vsphere", variables: ["CONTROL_PLANE_ENDPOINT_IP", "CONTROL_PLANE_ENDPOINT_PORT"] },
+)];
 static READERS: [Reader; 8] = [
     Reader::new(CLUSTER, Topic::InfraClusters, wire::infra_cluster),
     Reader::new(MACHINE, Topic::InfraMachines, machine),

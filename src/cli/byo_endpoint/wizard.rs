@@ -1,0 +1,121 @@
+//! Asks for what the flags leave open, and fills in the same request.
+
+use super::args;
+use crate::command::Command;
+use crate::failure::Result;
+use crate::inventory::{Cluster, Endpoint, Ledger};
+use crate::net::endpoint::parse_port;
+use crate::object::Key;
+use crate::plan::endpoint::{Request, Target};
+use crate::plan::lookup::Name;
+use crate::providers::endpoint::Mode;
+use crate::ui::Ui;
+use crate::words;
+
+enum Source {
+    Pool(Name),
+    Address,
+    Name,
+}
+
+pub fn choose_cluster<'a>(ui: &Ui, mut clusters: Vec<&'a Cluster>) -> Result<&'a Cluster> {
+    clusters.sort_by_key(|cluster| cluster.endpoint.is_some());
+    let labelled = clusters.into_iter().map(|cluster| {
+        let endpoint = cluster.endpoint.as_ref().map_or("no endpoint".into(), Endpoint::to_string);
+        (format!("{} ({endpoint})", cluster.object.name()), cluster)
+    });
+    ui.select("Which cluster?", labelled.collect())
+}
+
+/// There is no target when an address is only reserved.
+pub fn ask(
+    ui: &Ui,
+    ledger: &Ledger,
+    cluster: &Key,
+    target: Option<&Target>,
+    request: &mut Request,
+) -> Result<()> {
+    let direct = target.filter(|target| !target.is_class_managed);
+    let modes = direct.map_or(&[][..], |target| target.provider().modes());
+    if request.mode.is_none() && !modes.is_empty() {
+        let labelled = modes.iter().map(|mode| (format!("{mode}: {}", mode.description()), *mode));
+        request.mode = Some(ui.select("How is the API server reached?", labelled.collect())?);
+    }
+    let is_public = request.mode == Some(Mode::Public);
+    if is_public && request.public_ip_name.is_none() {
+        let help = "The resource's name; it must be in the cluster's resource group";
+        request.public_ip_name = Some(ui.input("Public IP:", help, "", args::public_ip_name)?);
+    }
+    let takes_name = target.is_some() && matches!(request.mode, None | Some(Mode::ExternalLb));
+    match if is_public { Source::Name } else { choose_source(ui, ledger, cluster, takes_name)? } {
+        Source::Pool(pool) => request.pool = Some(pool),
+        Source::Address => take(request, ui.input("Address:", "Such as 192.0.2.10", "", args::address)?),
+        Source::Name => {
+            let read = |text: &str| text.parse::<Endpoint>().map_err(|problem| problem.0);
+            take(request, ui.input("DNS name:", "Such as api.example.com", "", read)?);
+            let read = |text: &str| (!text.is_empty()).then(|| args::address(text)).transpose();
+            let behind = ui.input(
+                "Its address:",
+                "Checked, reserved and put in the certificate; Enter skips",
+                "",
+                read,
+            )?;
+            behind.into_iter().for_each(|endpoint| take(request, endpoint));
+        }
+    }
+    if request.port.is_none() {
+        let read = |text: &str| {
+            (!text.is_empty()).then(|| parse_port(text).map_err(|problem| problem.0)).transpose()
+        };
+        request.port = ui.input("Port:", "Enter keeps the present one, or 6443", "", read)?;
+    }
+    if is_public && request.address.is_some() && !request.advertise {
+        request.advertise = ui.confirm("Advertise that address, for nodes outside the virtual network?")?;
+    }
+    ui.say(&format!("The same without questions: {}", as_command(cluster, request, target.is_none())));
+    Ok(())
+}
+
+fn choose_source(ui: &Ui, ledger: &Ledger, cluster: &Key, takes_name: bool) -> Result<Source> {
+    let pools: Vec<_> = ledger.inventory().pools_for(&cluster.namespace).collect();
+    let usable = pools.iter().filter(|pool| pool.invalid.is_none()).filter_map(|pool| {
+        let (key, free) = (pool.key(), pool.layout.as_ref().map(|_| ledger.free(pool).size()));
+        let is_ambiguous = pools.iter().any(|other| other.key().name == key.name && other.key() != key);
+        let name = Name { kind: is_ambiguous.then(|| key.kind.name().to_owned()), name: key.name.clone() };
+        let room = free.map_or(String::new(), |free| format!(" ({} free)", words::amount(free)));
+        (free != Some(0)).then(|| (format!("Pool {name}{room}"), Source::Pool(name)))
+    });
+    let mut sources: Vec<_> = usable.collect();
+    sources.push(("An address that I type".into(), Source::Address));
+    sources.extend(takes_name.then(|| ("A DNS name".into(), Source::Name)));
+    if sources.len() == 1 {
+        Ok(Source::Address)
+    } else {
+        ui.select("Where does the endpoint come from?", sources)
+    }
+}
+
+fn take(request: &mut Request, endpoint: Endpoint) {
+    request.port = request.port.or(endpoint.port);
+    match endpoint.host.address() {
+        Some(address) => request.address = Some(address),
+        None => request.name = Some(endpoint.host),
+    }
+}
+
+fn as_command(cluster: &Key, request: &Request, reserves_only: bool) -> Command {
+    let command = Command::new("byo-endpoint")
+        .target(&cluster.name)
+        .namespace(&cluster.namespace)
+        .options("--mode", request.mode)
+        .options("--public-ip-name", &request.public_ip_name)
+        .options("--host", &request.name)
+        .options("--pool", &request.pool)
+        .options("--address", request.address)
+        .options("--port", request.port)
+        .options("--san", &request.sans)
+        .options("--variable", request.variables.iter().map(|variable| variable.as_flag()));
+    let switches =
+        [("--advertise", request.advertise), ("--keep", request.keep), ("--reserve-only", reserves_only)];
+    switches.into_iter().filter(|(_, is_on)| *is_on).fold(command, |command, (flag, _)| command.flag(flag))
+}

@@ -1,0 +1,137 @@
+//! What the user must know before a cluster gets its endpoint.
+
+use std::net::IpAddr;
+
+use serde_json::Value;
+
+use super::publish::Publisher;
+use crate::failure::Result;
+use crate::inventory::{Host, Inventory};
+use crate::object::Object;
+use crate::plan::{Job, Step};
+use crate::providers::endpoint::{Front, Mode, Wanted};
+use crate::providers::kubeadm::{self, vip};
+use crate::providers::topology::Role;
+use crate::words;
+
+pub(super) fn add(
+    job: &mut Job,
+    inventory: &Inventory,
+    publisher: &Publisher,
+    address: Option<IpAddr>,
+    edits: &[Step],
+) -> Result<()> {
+    let (target, Some(wanted)) = (&publisher.target, publisher.wanted(address)) else { return Ok(()) };
+    let after = |object: &Object| {
+        let edited = edits.iter().find_map(|step| match step {
+            Step::Edit(edit) if edit.key == object.key => Some(edit.after()),
+            _ => None,
+        });
+        edited.map_or_else(|| object.document(), Ok)
+    };
+    if let Some(infra) = target.infra.as_ref().filter(|_| !target.is_class_managed) {
+        publisher
+            .provider
+            .warnings(inventory, &infra.key, &after(infra)?, &wanted)
+            .into_iter()
+            .for_each(|text| job.warn(text));
+        if !target.infra_takes_endpoint && !publisher.only_protects {
+            job.warn(format!(
+                "{} is not known to have spec.controlPlaneEndpoint, so only the Cluster gets it.",
+                infra.key.kind
+            ));
+        }
+    }
+    if publisher.only_protects {
+        job.effect("The control plane has started, so the endpoint is only recorded and protected.");
+        return Ok(());
+    }
+    if address.is_none() && wanted.public_ip_name.is_none() {
+        job.warn(format!(
+            "The address behind {} is neither checked nor reserved; --address does both.",
+            wanted.host
+        ));
+    }
+    match &target.plane {
+        _ if target.is_class_managed => of_class(job, publisher, &wanted),
+        Some(plane) => {
+            let (plane, front) = (after(plane)?, publisher.provider.front(&wanted));
+            of_holder(job, &plane, front, &wanted);
+            of_advertising(job, &plane, publisher.request.advertise, &wanted);
+        }
+        None => job.warn("No KubeadmControlPlane was found, so what holds the address and what the certificate names were not checked."),
+    }
+    if !target.cluster.is_from_file() && !edits.is_empty() {
+        let is_paused = inventory.clusters.get(&target.cluster.key).is_some_and(|cluster| cluster.is_paused);
+        let when = if is_paused { "Once you resume the Cluster, the" } else { "The" };
+        job.effect(format!(
+            "{when} control plane starts on this endpoint, and from then on it cannot change."
+        ));
+    }
+    Ok(())
+}
+
+fn of_class(job: &mut Job, publisher: &Publisher, wanted: &Wanted) {
+    let variables = &publisher.variables;
+    job.effect(format!("The ClusterClass takes the endpoint from {}.", words::join(variables, " and ")));
+    let has_address_variable = variables.iter().any(|variable| variable.role == Role::Address);
+    if let Some(address) = wanted.address.filter(|_| wanted.host.address().is_none() && !has_address_variable)
+    {
+        job.warn(format!("The ClusterClass owns certSANs, so {address} is not added to them."));
+    }
+    if wanted.port != kubeadm::DEFAULT_PORT {
+        job.warn(format!("Unless a load balancer is in front, the class must also set bindPort to {}; the stock classes do not.", wanted.port));
+    }
+}
+
+fn of_holder(job: &mut Job, plane: &Value, front: Front, wanted: &Wanted) {
+    let announced = vip::announced(plane);
+    let is_endpoint = |host: &Host| {
+        *host == wanted.host || host.address().is_some_and(|address| Some(address) == wanted.address)
+    };
+    let holder = announced.iter().find(|(_, host)| is_endpoint(host)).map(|(program, _)| *program);
+    let bind_port = kubeadm::read(plane).bind_port;
+    match (front, holder, vip::mentioned(plane)) {
+        (Front::Provider, ..) => {}
+        (Front::User, _, _) => {
+            job.effect("Your load balancer must reach the first control-plane machine before that can finish; `backends -w` keeps its configuration current.");
+            if let Some((program, _)) = announced.first() {
+                job.warn(format!("The control plane's {program} was left alone; --mode vip would have it hold the endpoint."));
+            }
+        }
+        (_, Some(vip::KEEPALIVED), _) if bind_port != wanted.port => job.warn(format!(
+            "The API servers listen on port {bind_port}, so something on the nodes must forward port {} to them.",
+            wanted.port
+        )),
+        (_, Some(_), _) => {}
+        (_, None, Some(program)) => job.warn(format!(
+            "The control plane uses {program}, but its address could not be set. Make sure that it holds the endpoint's."
+        )),
+        (Front::Nodes, None, None) => job.warn("Nothing will hold the VIP: add kube-vip or keepalived to the control plane's files."),
+        (Front::NodesOrUser, None, None) => job.warn(
+            "Nothing will hold the VIP: the control plane has no kube-vip or keepalived file. Add one, or put your own load balancer there; `backends` prints its configuration.",
+        ),
+    }
+}
+
+fn of_advertising(job: &mut Job, plane: &Value, is_asked: bool, wanted: &Wanted) {
+    if !is_asked {
+        let other = kubeadm::advertised(plane)
+            .filter(|host| wanted.address.is_some() && host.address() != wanted.address);
+        other.into_iter().for_each(|host| {
+            job.warn(format!("The API servers advertise {host}; --advertise would replace that."))
+        });
+        return;
+    }
+    job.effect("Pods reach Service default/kubernetes through the advertised address, and kubeadm checks it, so every node must reach it.");
+    let bind_port = kubeadm::read(plane).bind_port;
+    if wanted.mode == Some(Mode::Internal) {
+        job.warn("An internal Azure load balancer does not serve its own backends, so with --advertise the control-plane nodes cannot reach the API.");
+    }
+    if bind_port != wanted.port {
+        job.warn(format!("The advertised address is used with the bind port {bind_port}, not the endpoint's {}; it must answer on both.", wanted.port));
+    }
+    if kubeadm::has_replicas(plane) {
+        job.warn("All replicas advertise one address, so Service default/kubernetes is briefly empty whenever an API server stops.");
+    }
+}

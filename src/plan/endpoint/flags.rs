@@ -1,0 +1,97 @@
+//! Refuses flags that do not suit the cluster.
+
+use super::publish::Publisher;
+use crate::failure::{Failure, Result};
+use crate::object::Key;
+use crate::providers::endpoint::Mode;
+use crate::providers::topology::{self, Role, Variable};
+use crate::providers::{capi, kubeadm};
+use crate::words;
+
+impl Publisher {
+    pub fn check_flags(&self) -> Result<()> {
+        let (request, target, modes) = (&self.request, &self.target, self.provider.modes());
+        let extras = [("--advertise", request.advertise), ("--san", !request.sans.is_empty())];
+        if target.is_class_managed {
+            let direct =
+                [("--mode", request.mode.is_some()), ("--public-ip-name", request.public_ip_name.is_some())];
+            return match direct.into_iter().chain(extras).find(|(_, is_given)| *is_given) {
+                Some((flag, _)) => Err(Failure::refused(format!("{flag} sets fields that the cluster's ClusterClass owns, and would revert"))
+                    .hint("give the class a patch and a variable for them; --variable address=NAME then fills it in")),
+                None => self.check_variables(),
+            };
+        }
+        let kind =
+            target.infra_key.as_ref().map_or("a cluster without infrastructure", |key| key.kind.name());
+        if !request.variables.is_empty() {
+            return Err(
+                Failure::unusable("--variable is for clusters that have a ClusterClass").hint("leave it out")
+            );
+        }
+        if let Some(mode) = request.mode.filter(|mode| !modes.contains(mode)) {
+            let hint = if modes.is_empty() {
+                "leave it out".into()
+            } else {
+                format!("its modes are {}", words::join(modes, ", "))
+            };
+            return Err(Failure::unusable(format!("--mode {mode} does not apply to {kind}")).hint(hint));
+        }
+        if request.public_ip_name.is_some() && !modes.contains(&Mode::Public) {
+            return Err(
+                Failure::unusable(format!("--public-ip-name does not apply to {kind}")).hint("leave it out")
+            );
+        }
+        if let Some(key) = target.infra_key.as_ref().filter(|_| target.infra.is_none() && !self.only_protects)
+        {
+            return Err(self.absent(key));
+        }
+        match (extras.into_iter().find(|(_, is_given)| *is_given), &target.plane, &target.plane_key) {
+            (Some(_), None, Some(key)) if key.kind == capi::KUBEADM_CONTROL_PLANE => Err(self.absent(key)),
+            (Some((flag, _)), None, _) => {
+                Err(Failure::refused(format!("{flag} needs a KubeadmControlPlane, and the cluster has none"))
+                    .hint("leave it out, and make the setting in the control plane's own terms"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_variables(&self) -> Result<()> {
+        let class = self.target.class.as_ref();
+        let is_undeclared = |variable: &&Variable| {
+            class.is_some_and(|class| topology::declaration(class, variable.name()).is_none())
+        };
+        if let Some(variable) = self.request.variables.iter().find(is_undeclared) {
+            return Err(Failure::refused(format!(
+                "the ClusterClass declares no variable {}",
+                variable.name()
+            ))
+            .hint("see its spec.variables for the names"));
+        }
+        if !self.only_protects && self.variables.iter().all(|variable| variable.role == Role::Port) {
+            let why = if class.is_some() {
+                "no patch of its ClusterClass shows"
+            } else {
+                "its ClusterClass was not found, and no stock name shows"
+            };
+            return Err(Failure::refused(format!("{why} which variable takes the endpoint"))
+                .hint("name it with --variable NAME, and the port's with --variable port=NAME"));
+        }
+        if !self.only_protects
+            && self.request.port.is_some_and(|port| port != kubeadm::DEFAULT_PORT)
+            && self.variables.iter().all(|variable| variable.role != Role::Port)
+        {
+            return Err(Failure::refused("no variable is known to take the port")
+                .hint("name it with --variable port=NAME"));
+        }
+        Ok(())
+    }
+
+    fn absent(&self, key: &Key) -> Failure {
+        match self.target.cluster.is_from_file() {
+            true => Failure::refused(format!("{key} must change too, but is not in the files"))
+                .hint("add it with another -f"),
+            false => Failure::refused(format!("{key} does not exist"))
+                .hint("create it first, or pass the manifests through `byo-endpoint -f -`"),
+        }
+    }
+}

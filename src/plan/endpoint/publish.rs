@@ -1,0 +1,260 @@
+//! The edits that give a cluster its endpoint: the control plane first, and the Cluster last,
+//! because an endpoint on the Cluster is what starts the control plane.
+
+use std::net::IpAddr;
+
+use serde_json::Value;
+
+use super::target::Fixed;
+use super::{Request, Target, needs_address};
+use crate::failure::{Failure, Result};
+use crate::inventory::{Endpoint, Host, Inventory};
+use crate::object::{Object, json, marks};
+use crate::plan::{Edit, Step};
+use crate::providers::endpoint::{self, EndpointProvider, Front, Mode, Wanted};
+use crate::providers::kubeadm::{self, vip};
+use crate::providers::topology::{self, Variable};
+use crate::providers::{Draft, capi};
+
+pub(super) struct Publisher {
+    pub target: Target,
+    pub request: Request,
+    pub provider: &'static dyn EndpointProvider,
+    pub port: u16,
+    pub variables: Vec<Variable>,
+    /// The cluster runs, so that its endpoint is only kept from being deleted.
+    pub only_protects: bool,
+    mode: Option<Mode>,
+    /// The endpoint's host, unless that is the address.
+    name: Option<Host>,
+    /// The host that the objects have now.
+    previous: Option<Host>,
+    live_infra: Option<Value>,
+    internal_cidrs: Vec<(&'static str, ipnet::IpNet)>,
+}
+
+impl Publisher {
+    pub fn new(
+        inventory: &Inventory,
+        target: Target,
+        request: &Request,
+        fixed: Option<&Fixed>,
+        present: Option<&Endpoint>,
+    ) -> Result<Self> {
+        let (provider, cluster) = (target.provider(), target.cluster.document()?);
+        let infra = target.infra.as_ref().map(Object::document).transpose()?.unwrap_or_default();
+        let only_protects = fixed.is_some_and(|fixed| fixed.started.is_some() && !fixed.is_behind_files);
+        let port = [
+            request.port,
+            present.and_then(|present| present.port),
+            endpoint::port(&infra),
+            capi::api_server_port(&cluster).filter(|_| provider.uses_api_server_port()),
+        ];
+        let is_bare =
+            present.is_some_and(|present| request.address.map(Host::Address).as_ref() == Some(&present.host));
+        let derived =
+            || provider.name_for_address(&infra, target.cluster.name(), request.mode).filter(|_| !is_bare);
+        let live_infra = target.infra_key.as_ref().and_then(|key| inventory.infra_clusters.get_live(key));
+        let live_infra = live_infra.map(|infra| &infra.object).filter(|infra| !infra.is_from_file());
+        let internal_cidrs = inventory.clusters.get(&target.cluster.key).into_iter().flat_map(|cluster| {
+            let pods = cluster.pod_cidrs.iter().map(|cidr| ("pod", *cidr));
+            pods.chain(cluster.service_cidrs.iter().map(|cidr| ("service", *cidr)))
+        });
+        let publisher = Self {
+            provider,
+            port: port.into_iter().flatten().next().unwrap_or(kubeadm::DEFAULT_PORT),
+            variables: if target.is_class_managed { target.variables(request)? } else { Vec::new() },
+            only_protects,
+            mode: request.mode.or_else(|| provider.default_mode(&infra)),
+            name: request.name.clone().or_else(derived),
+            previous: endpoint::read(&infra)
+                .or_else(|| endpoint::read(&cluster))
+                .map(|endpoint| endpoint.host),
+            live_infra: live_infra.map(Object::document).transpose()?,
+            internal_cidrs: internal_cidrs.collect(),
+            request: request.clone(),
+            target,
+        };
+        publisher.check_flags()?;
+        Ok(publisher)
+    }
+
+    /// Absent while there is neither a name nor an address.
+    pub fn wanted(&self, address: Option<IpAddr>) -> Option<Wanted> {
+        let host = self.name.clone().or(address.map(Host::Address))?;
+        Some(Wanted {
+            host,
+            port: self.port,
+            address,
+            mode: self.mode,
+            public_ip_name: self.request.public_ip_name.clone(),
+        })
+    }
+
+    /// Refuses an address that cannot work in this cluster.
+    pub fn check(&self, address: Option<IpAddr>) -> Result<()> {
+        let Some(wanted) = self.wanted(address).filter(|_| !self.only_protects) else { return Ok(()) };
+        if let Some(address) = address
+            && let Some((what, cidr)) = self.internal_cidrs.iter().find(|(_, cidr)| cidr.contains(&address))
+        {
+            return Err(Failure::refused(format!("{address} lies in the cluster's {what} CIDR {cidr}"))
+                .hint("choose another address, or change spec.clusterNetwork"));
+        }
+        match self.target.infra.as_ref().filter(|_| !self.target.is_class_managed) {
+            Some(infra) => self.provider.check(&infra.document()?, &wanted),
+            None => Ok(()),
+        }
+    }
+
+    pub fn steps(&self, address: Option<IpAddr>) -> Result<Vec<Step>> {
+        let wanted = self.wanted(address).ok_or_else(|| needs_address("the endpoint"))?;
+        if self.request.advertise && address.is_none() {
+            return Err(needs_address("--advertise"));
+        }
+        if self.only_protects {
+            return self.protect(&wanted);
+        }
+        if self.target.is_class_managed {
+            return Ok(self.topology_edit(wanted)?.into_step().into_iter().collect());
+        }
+        self.check_allowed(&wanted)?;
+        let (template_step, copy) = self.template_step(&wanted)?;
+        let edits =
+            [self.plane_edit(&wanted, copy)?, self.infra_edit(&wanted)?, Some(self.cluster_edit(wanted)?)];
+        Ok(template_step.into_iter().chain(edits.into_iter().flatten().filter_map(Edit::into_step)).collect())
+    }
+
+    fn check_allowed(&self, wanted: &Wanted) -> Result<()> {
+        let (Some(before), Some(key)) = (&self.live_infra, &self.target.infra_key) else { return Ok(()) };
+        let mut after = before.clone();
+        self.provider.write(&mut after, wanted);
+        let Some(reason) = self.provider.forbids(before, &after) else { return Ok(()) };
+        Err(Failure::refused(format!("{key} cannot take this endpoint: {reason}"))
+            .hint("delete the cluster, and create it anew from manifests passed through `byo-endpoint -f -`"))
+    }
+
+    fn protect(&self, wanted: &Wanted) -> Result<Vec<Step>> {
+        if let Some(plane) = &self.target.plane {
+            let (sans, advertised) =
+                (self.request.sans.clone(), wanted.address.filter(|_| self.request.advertise));
+            if Edit::new(plane, move |plane| add_extras(plane, &sans, advertised))?.into_step().is_some() {
+                return Err(Failure::refused(
+                    "the control plane has started, so --advertise and --san would replace its machines",
+                )
+                .hint(format!(
+                    "leave them out to only record the endpoint; to roll the machines, edit {} yourself",
+                    plane.key
+                )));
+            }
+        }
+        let infra = self.target.infra.as_ref().filter(|_| !self.target.is_class_managed);
+        let Some((infra, address)) = infra.zip(wanted.address) else { return Ok(Vec::new()) };
+        let provider = self.provider;
+        Ok(Edit::new(infra, move |infra| provider.protect(infra, address))?.into_step().into_iter().collect())
+    }
+
+    /// The Cluster's own endpoint is left for Cluster API to copy, so that the control plane
+    /// cannot start before the class has passed the variables on.
+    fn topology_edit(&self, wanted: Wanted) -> Result<Edit> {
+        let (class, variables) = (self.target.class.clone(), self.variables.clone());
+        Edit::new(&self.target.cluster, move |cluster| {
+            topology::write(cluster, class.as_ref(), &variables, &wanted);
+            if endpoint::read(cluster).is_some() {
+                endpoint::write(cluster, &wanted);
+            }
+        })
+    }
+
+    /// A live template is immutable, so it is copied; the second value is the copy's name.
+    fn template_step(&self, wanted: &Wanted) -> Result<(Option<Step>, Option<String>)> {
+        let Some((change, address)) = self.provider.template_edit(wanted).zip(wanted.address) else {
+            return Ok((None, None));
+        };
+        let Some(template) = &self.target.template else {
+            return Err(Failure::refused(
+                "the control plane's machine template must allow the VIP, but was not found",
+            )
+            .hint("it must be among the files, or exist, with a KubeadmControlPlane that names it"));
+        };
+        let replaced = self.previous.as_ref().and_then(Host::address);
+        let edit = Edit::new(template, move |template| change(template, address, replaced))?;
+        if template.is_from_file() || edit.after() == *edit.before {
+            return Ok((edit.into_step(), None));
+        }
+        let spec = edit.after().get("spec").cloned().unwrap_or_default();
+        let name = marks::derived_name(template.name(), &marks::digest(&spec.to_string()));
+        let mut copy =
+            Draft::new(template.key.sibling(template.key.kind.clone(), &name), &template.api_version, spec);
+        let owner = self.target.cluster.as_owner();
+        json::set_list(
+            &mut copy.document,
+            &["metadata", "ownerReferences"],
+            owner.map(|owner| owner.to_json()),
+        );
+        Ok((Some(Step::Create(copy)), Some(name)))
+    }
+
+    fn plane_edit(&self, wanted: &Wanted, template: Option<String>) -> Result<Option<Edit>> {
+        let Some(plane) = &self.target.plane else { return Ok(None) };
+        // kubeadm puts the endpoint's own host in the certificate.
+        let aliases = wanted.address.map(Host::Address).into_iter().chain(self.request.sans.iter().cloned());
+        let sans: Vec<_> = aliases.filter(|host| *host != wanted.host).collect();
+        let advertised = wanted.address.filter(|_| self.request.advertise);
+        let document = plane.document()?;
+        if let Some(list) =
+            kubeadm::unfilled_list(&document).filter(|_| !sans.is_empty() || advertised.is_some())
+        {
+            return Err(Failure::refused(format!("{list} of {} is text, not a list", plane.key))
+                .hint("fill in its variable first"));
+        }
+        if let Some(own) = kubeadm::read(&document)
+            .endpoint
+            .filter(|own| own.host != wanted.host || own.port.is_some_and(|port| port != wanted.port))
+        {
+            return Err(Failure::refused(format!(
+                "{} sets clusterConfiguration.controlPlaneEndpoint to {own}, which kubeadm would use instead",
+                plane.key
+            ))
+            .hint("remove that field from the manifest; on a live control plane it is immutable"));
+        }
+        let (front, wanted, previous) = (self.provider.front(wanted), wanted.clone(), self.previous.clone());
+        let change = move |plane: &mut Value| {
+            let is_on_nodes = matches!(front, Front::Nodes | Front::NodesOrUser);
+            if is_on_nodes {
+                vip::write(plane, &wanted, previous.as_ref());
+            }
+            if front == Front::Provider || is_on_nodes && vip::passes_port_through(plane) {
+                kubeadm::set_bind_port(plane, wanted.port);
+            }
+            add_extras(plane, &sans, advertised);
+            template.iter().for_each(|template| capi::repoint(plane, template));
+        };
+        Edit::new(plane, change).map(Some)
+    }
+
+    fn infra_edit(&self, wanted: &Wanted) -> Result<Option<Edit>> {
+        let Some(infra) = self.target.infra.as_ref().filter(|_| self.target.infra_takes_endpoint) else {
+            return Ok(None);
+        };
+        let (provider, wanted) = (self.provider, wanted.clone());
+        // A new finalizer means that the provider has begun to build on the old settings.
+        Ok(Some(
+            Edit::new(infra, move |infra| provider.write(infra, &wanted))?.relying_on("/metadata/finalizers"),
+        ))
+    }
+
+    fn cluster_edit(&self, wanted: Wanted) -> Result<Edit> {
+        let sets_port = self.provider.uses_api_server_port();
+        Edit::new(&self.target.cluster, move |cluster| {
+            endpoint::write(cluster, &wanted);
+            if sets_port {
+                capi::set_api_server_port(cluster, wanted.port);
+            }
+        })
+    }
+}
+
+fn add_extras(plane: &mut Value, sans: &[Host], advertised: Option<IpAddr>) {
+    kubeadm::add_sans(plane, sans);
+    advertised.into_iter().for_each(|address| kubeadm::advertise(plane, address));
+}

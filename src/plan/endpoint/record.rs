@@ -1,0 +1,321 @@
+//! Checks an endpoint's address against the ledger, and records it in its pool.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use super::Request;
+use crate::command::Command;
+use crate::failure::{Failure, Result};
+use crate::inventory::{CLUSTER_LABEL, Holding, Inventory, Pool, Source};
+use crate::object::marks::{self, Purpose};
+use crate::object::{Key, Object, Owner, json};
+use crate::plan::{Allocator, Consumer, Edit, Grant, Job, Leases, Release, Step, Wish, lookup};
+use crate::providers::{self, Controller, capi, claims};
+
+/// On a claim that is to outlive its Cluster.
+const KEEP: &str = "kubectl-netplan/keep";
+
+#[derive(Clone)]
+pub enum Address {
+    /// Absent where only a name is given.
+    Settled(Option<IpAddr>),
+    /// Known once the claim is secured.
+    Pending { claim: Key, expected: Option<IpAddr> },
+}
+
+impl Address {
+    pub(super) fn settled(&self) -> Option<IpAddr> {
+        self.given(&Leases::new())
+    }
+
+    pub(super) fn expected(&self) -> Option<IpAddr> {
+        let (Self::Settled(address) | Self::Pending { expected: address, .. }) = self;
+        *address
+    }
+
+    pub fn given(&self, leases: &Leases) -> Option<IpAddr> {
+        match self {
+            Self::Settled(address) => *address,
+            Self::Pending { claim, .. } => Some(leases.get(claim)?.address()),
+        }
+    }
+}
+
+pub(super) struct Recorded {
+    pub address: Address,
+    pub is_in_pool: bool,
+    /// Attaches the Cluster to earlier records, or detaches it.
+    pub ownership: Vec<Step>,
+    /// Gives back what an earlier run reserved for another intent.
+    pub releases: Vec<Step>,
+}
+
+pub(super) struct Recorder<'r, 'a> {
+    allocator: &'r mut Allocator<'a>,
+    inventory: &'a Inventory,
+    request: &'r Request,
+    consumer: Consumer,
+    /// The claims of earlier runs.
+    earlier: BTreeSet<Key>,
+    used: Vec<Key>,
+    grants: Vec<Grant>,
+}
+
+impl<'r, 'a> Recorder<'r, 'a> {
+    pub fn new(allocator: &'r mut Allocator<'a>, cluster: &Key, request: &'r Request) -> Self {
+        let inventory = allocator.inventory();
+        let live = inventory.clusters.get_live(cluster).map(|cluster| &cluster.object);
+        let mut consumer =
+            Consumer::new(cluster, live.filter(|live| !live.is_deleting()), Some(&cluster.name));
+        let claims =
+            inventory.claims.in_namespace(&cluster.namespace).map(|claim| (&claim.object, &claim.object.key));
+        let records =
+            inventory.records.in_namespace(&cluster.namespace).map(|record| (&record.object, &record.claim));
+        let mark = consumer_mark(cluster);
+        let is_own = |object: &Object| {
+            Purpose::of(object) == Some(Purpose::Endpoint)
+                && object.annotation(marks::CONSUMER) == Some(&mark)
+        };
+        let earlier: BTreeSet<_> =
+            claims.chain(records).filter(|(object, _)| is_own(object)).map(|(_, key)| key.clone()).collect();
+        consumer.own_claims.extend(earlier.iter().map(|key| key.name.clone()));
+        Self { allocator, inventory, request, consumer, earlier, used: Vec::new(), grants: Vec::new() }
+    }
+
+    /// `replaces_earlier` says that no live cluster has an earlier run's address once the job is done.
+    pub fn record(
+        mut self,
+        job: &mut Job,
+        given: Option<IpAddr>,
+        replaces_earlier: bool,
+    ) -> Result<Recorded> {
+        let namespace = self.consumer.key.namespace.clone();
+        let pool = self
+            .request
+            .pool
+            .as_ref()
+            .map(|name| lookup::pool(self.inventory, &namespace, name))
+            .transpose()?;
+        let address = match (pool, given) {
+            (Some(pool), _) => self.hold(pool, given)?,
+            (None, Some(address)) => {
+                if !self.is_announced(address) {
+                    self.allocator.take(address, &self.consumer, None)?;
+                }
+                let pools = self.allocator.pools_containing(address, &self.consumer)?;
+                // Overlapping pools take each other's records for rivals, so only one can have it.
+                let recording = pools.iter().find(|pool| self.earlier_claim(pool, given).is_some());
+                match recording.or(pools.first()) {
+                    Some(pool) => self.hold(pool, given)?,
+                    None => Address::Settled(given),
+                }
+            }
+            (None, None) => Address::Settled(None),
+        };
+        if self.used.is_empty() && self.request.keep {
+            job.warn("No pool has the address, so there is no record for --keep to keep.");
+        }
+        for grant in &self.grants {
+            job.effect(match (&grant.owner, self.is_kept(&grant.claim)) {
+                (Some(_), _) => "The Cluster owns the record, which moves and is released with it.",
+                (None, true) => "The record has no owner, and outlives the Cluster.",
+                (None, false) => {
+                    "The record has no owner yet; run this again once the Cluster exists, to attach it."
+                }
+            });
+        }
+        let mut ownership = Vec::new();
+        for claim in &self.used {
+            ownership.extend(self.ownership(claim)?);
+        }
+        let releases = if address.expected().is_some() || pool.is_some() {
+            self.releases(job, replaces_earlier)
+        } else {
+            Vec::new()
+        };
+        job.steps.extend((!self.grants.is_empty()).then_some(Step::Secure(self.grants)));
+        Ok(Recorded { address, is_in_pool: !self.used.is_empty(), ownership, releases })
+    }
+
+    fn is_kept(&self, claim: &Key) -> bool {
+        let front = self.allocator.ledger.fleet.front_of(claim);
+        self.request.keep || front.is_some_and(|front| front.annotation(KEEP) == Some("true"))
+    }
+
+    fn earlier_claim(&self, pool: &Pool, address: Option<IpAddr>) -> Option<Key> {
+        let fits = |key: &&Key| {
+            let claim = self.inventory.claims.get(key);
+            let has = self.allocator.address_of(key, pool);
+            let is_in_pool = has.is_some() || claim.is_some_and(|claim| claim.pool == *pool.key());
+            is_in_pool
+                && (address.is_none() || has == address)
+                && claim.is_none_or(|claim| !claim.object.is_deleting())
+        };
+        self.earlier.iter().find(fits).cloned()
+    }
+
+    fn new_claim(&self) -> Key {
+        let cluster = &self.consumer.key;
+        let key = |suffix: &str| cluster.sibling(claims::CLAIM, marks::derived_name(&cluster.name, suffix));
+        let mut keys =
+            std::iter::once(key("endpoint")).chain((2..).map(|number| key(&format!("endpoint-{number}"))));
+        keys.find(|key| self.allocator.ledger.fleet.front_of(key).is_none())
+            .unwrap_or_else(|| key("endpoint"))
+    }
+
+    fn hold(&mut self, pool: &'a Pool, address: Option<IpAddr>) -> Result<Address> {
+        let is_live = self.inventory.coverage.is_live;
+        let earlier = self.earlier_claim(pool, address);
+        let recorded = earlier.as_ref().and_then(|claim| self.allocator.address_of(claim, pool));
+        let claim = earlier.unwrap_or_else(|| self.new_claim());
+        self.used.push(claim.clone());
+        let is_kept = self.is_kept(&claim);
+        // The cluster label is seen to with the owner.
+        let unlabelled = Consumer { cluster: None, ..self.consumer.clone() };
+        if let Some(address) =
+            recorded.filter(|_| !is_live || self.allocator.is_committed(&claim, &unlabelled))
+        {
+            if !self.is_announced(address) {
+                self.allocator.check(address, &self.consumer, Some(pool))?;
+            }
+            return Ok(Address::Settled(Some(address)));
+        }
+        if is_live && claim.path().contains("${") {
+            return Err(Failure::refused(format!("an address cannot be recorded for {}", self.consumer.key))
+                .hint("fill in the cluster's name and namespace first, or use --local"));
+        }
+        if !is_live && pool.layout.is_none() {
+            return Err(Failure::refused(format!(
+                "only the provider of {} can choose an address",
+                pool.key()
+            ))
+            .hint("leave --local out"));
+        }
+        let mut grant = match address
+            .filter(|address| self.is_announced(*address) && pool.can_allocate(*address))
+        {
+            Some(address) => self.adopt(pool, claim.clone(), address)?,
+            None => self.allocator.grant(pool, &claim.name, address, &self.consumer, Purpose::Endpoint)?,
+        };
+        grant.owner = grant.owner.filter(|_| !is_kept);
+        // A pool's controller leaves alone a claim whose label names a missing Cluster.
+        grant.cluster = grant.cluster.filter(|_| grant.owner.is_some());
+        grant.annotations.extend(is_kept.then(|| (KEEP.to_owned(), "true".to_owned())));
+        let wish = grant.wish;
+        self.grants.push(grant);
+        Ok(match wish {
+            Wish::Exact(address) => Address::Settled(Some(address)),
+            _ => Address::Pending { claim, expected: wish.address() },
+        })
+    }
+
+    /// Whether the address is the cluster's endpoint, and nobody else has it but the control-plane
+    /// machines that announce it. The allocator would take those for rivals.
+    fn is_announced(&self, address: IpAddr) -> bool {
+        let (cluster, holdings) = (&self.consumer.key, self.allocator.ledger.at(address));
+        let announces = |holding: &Holding| {
+            let machine = holding
+                .machine
+                .and_then(|name| self.inventory.machines.named(&cluster.namespace, name).next());
+            holding.source == Source::Reported
+                && holding.witness.namespace() == cluster.namespace
+                && machine.is_some_and(|machine| {
+                    machine.cluster == cluster.name
+                        && machine.object.labels.contains_key(capi::CONTROL_PLANE_LABEL)
+                })
+        };
+        let Some(network) = holdings.iter().find(|holding| holding.holder == cluster).map(|own| own.network)
+        else {
+            return false;
+        };
+        let mut others =
+            holdings.iter().filter(|holding| holding.holder != cluster && holding.network.meets(network));
+        holdings.iter().any(announces) && others.all(announces)
+    }
+
+    /// The grant for an address that [`Self::is_announced`].
+    fn adopt(&self, pool: &Pool, claim: Key, address: IpAddr) -> Result<Grant> {
+        self.allocator.check_serves(pool, &claim)?;
+        let ipam = providers::ipam(&pool.key().kind);
+        let filter = pool.object.labels.iter().filter(|(label, _)| label.ends_with("/watch-filter"));
+        Ok(Grant {
+            pool: Rc::new(pool.clone()),
+            wish: Wish::Exact(address),
+            owner: self.consumer.owner.clone(),
+            cluster: self.consumer.cluster.clone(),
+            labels: filter.map(|(label, value)| (label.clone(), value.clone())).collect(),
+            annotations: BTreeMap::from([
+                (marks::PURPOSE.to_owned(), Purpose::Endpoint.as_str().to_owned()),
+                (marks::CONSUMER.to_owned(), consumer_mark(&self.consumer.key)),
+            ]),
+            is_exposed: false,
+            controller: Controller::of(self.inventory, pool, &claim.kind),
+            needs_twin: ipam.is_some_and(|ipam| ipam.needs_twin(self.inventory, pool, &claim.kind)),
+            taken: Rc::default(),
+            claim,
+        })
+    }
+
+    fn ownership(&self, key: &Key) -> Result<Vec<Step>> {
+        let Some(claim) = self.inventory.claims.get_live(key) else { return Ok(Vec::new()) };
+        let is_kept = self.is_kept(key);
+        let owner = self.consumer.owner.clone().filter(|_| !is_kept);
+        if owner.is_none() && !is_kept || claim.object.is_from_file() && self.inventory.coverage.is_live {
+            return Ok(Vec::new());
+        }
+        let claims_owner = owner.clone();
+        let mut edits = vec![Edit::new(&claim.object, move |claim| {
+            set_owner(claim, claims_owner.as_ref());
+            match &claims_owner {
+                Some(owner) => json::set(claim, &["metadata", "labels", CLUSTER_LABEL], owner.name.as_str()),
+                None => {
+                    json::remove(claim, &["metadata", "labels", CLUSTER_LABEL]);
+                    json::set(claim, &["metadata", "annotations", KEEP], "true");
+                }
+            }
+        })?];
+        // A record that its controller has adopted goes wherever the claim goes.
+        let records = self.allocator.ledger.fleet.records_of(key).iter().map(|record| &record.object);
+        let records = records.filter(|record| record.is_from_file() == claim.object.is_from_file());
+        for record in records.filter(|record| is_kept || record.owner_keys().all(|owner| owner != *key)) {
+            let owner = owner.clone();
+            edits.push(Edit::new(record, move |record| set_owner(record, owner.as_ref()))?);
+        }
+        Ok(edits.into_iter().filter_map(Edit::into_step).collect())
+    }
+
+    fn releases(&self, job: &mut Job, is_free_to_go: bool) -> Vec<Step> {
+        let fleet = &self.allocator.ledger.fleet;
+        let mut steps = Vec::new();
+        for claim in self.earlier.iter().filter(|claim| !self.used.contains(claim)) {
+            let Some(front) = fleet.front_of(claim).filter(|front| !front.is_deleting()) else { continue };
+            let address = fleet.records_of(claim).first().map(|record| record.address);
+            if front.annotation(KEEP) != Some("true") && !front.is_from_file() && is_free_to_go {
+                steps.push(Step::Release(Release { must_finish: false, ..Release::of(fleet, claim) }));
+            } else if let Some(address) = address {
+                let release = Command::new("release").live().target(address).namespace(&claim.namespace);
+                job.warn(format!(
+                    "{address} stays reserved for this cluster. Once nothing uses it: {release}"
+                ));
+            }
+        }
+        steps
+    }
+}
+
+fn consumer_mark(cluster: &Key) -> String {
+    format!("{}/{}", cluster.kind, cluster.name)
+}
+
+/// Replaces the Cluster among an object's owners, or removes it.
+fn set_owner(document: &mut Value, owner: Option<&Owner>) {
+    let mut owners = json::items(document, "/metadata/ownerReferences").to_vec();
+    if owner.is_none_or(|owner| owners.iter().all(|other| json::text(other, "/uid") != Some(&owner.uid))) {
+        owners.retain(|other| json::text(other, "/kind") != Some(capi::CLUSTER.name()));
+        owners.extend(owner.map(Owner::to_json));
+        json::set_list(document, &["metadata", "ownerReferences"], owners);
+    }
+}

@@ -1,0 +1,176 @@
+//! The objects of one cluster that hold its endpoint, and whether it can still change.
+
+use serde_json::Value;
+
+use super::Request;
+use crate::command::Command;
+use crate::failure::{Failure, Result};
+use crate::inventory::{Cluster, Endpoint, Inventory, Known};
+use crate::object::{Key, Object};
+use crate::plan::{Check, Step};
+use crate::providers::endpoint::{EndpointProvider, Generic};
+use crate::providers::topology::{self, Variable};
+use crate::providers::{self, capi};
+
+/// With `-f` these are the objects in the files, and otherwise the live ones.
+pub struct Target {
+    pub cluster: Object,
+    pub infra_key: Option<Key>,
+    pub infra: Option<Object>,
+    /// Whether the infrastructure cluster's kind has the contract's endpoint field.
+    pub infra_takes_endpoint: bool,
+    pub plane_key: Option<Key>,
+    /// Only a kubeadm control plane.
+    pub plane: Option<Object>,
+    /// The control plane's machine template, if the mode edits it.
+    pub template: Option<Object>,
+    pub is_class_managed: bool,
+    pub class: Option<Value>,
+    pub has_kubeconfig: bool,
+}
+
+/// The endpoint can no longer change.
+pub struct Fixed {
+    pub endpoint: Option<Endpoint>,
+    /// Why the control plane counts as started. Otherwise it may start at any moment.
+    pub started: Option<String>,
+    /// The evidence is a live cluster, although files are being edited.
+    pub is_behind_files: bool,
+}
+
+impl Target {
+    pub fn provider(&self) -> &'static dyn EndpointProvider {
+        self.infra_key.as_ref().and_then(|key| providers::endpoints(&key.kind)).unwrap_or(&Generic)
+    }
+
+    fn live<'a>(&self, inventory: &'a Inventory) -> Option<&'a Cluster> {
+        inventory.clusters.get_live(&self.cluster.key)
+    }
+
+    pub(super) fn check(&self, inventory: &Inventory) -> Result<()> {
+        let key = &self.cluster.key;
+        if self.live(inventory).is_some_and(|cluster| cluster.object.is_deleting()) {
+            return Err(Failure::refused(format!("{key} is being deleted"))
+                .hint("wait until it is gone, and create it anew"));
+        }
+        match [&self.plane_key, &self.infra_key].into_iter().flatten().find(|key| capi::is_hosted(&key.kind))
+        {
+            Some(hosted) => Err(Failure::refused(format!(
+                "{key} has a hosted control plane ({}), whose service chooses the endpoint",
+                hosted.kind
+            ))
+            .hint("use that service's own settings for private access or DNS names")),
+            None => Ok(()),
+        }
+    }
+
+    /// The topology variables that take the endpoint.
+    pub(super) fn variables(&self, request: &Request) -> Result<Vec<Variable>> {
+        let (cluster, class) = (self.cluster.document()?, self.class.as_ref());
+        let mut variables: Vec<_> =
+            request.variables.iter().flat_map(|named| named.resolved(&cluster, class)).collect();
+        let is_port = |variable: &Variable| variable.role == topology::Role::Port;
+        let (has_port, has_host) = (variables.iter().any(is_port), !variables.iter().all(is_port));
+        let found = topology::find(&cluster, class).into_iter();
+        variables.extend(found.filter(|variable| if is_port(variable) { !has_port } else { !has_host }));
+        Ok(variables)
+    }
+
+    /// The endpoint that the cluster has now; the live one's comes before that in the files.
+    pub(super) fn present(&self, inventory: &Inventory, request: &Request) -> Option<Endpoint> {
+        let live_infra = self.infra_key.as_ref().and_then(|key| inventory.infra_clusters.get_live(key));
+        let documents = || {
+            let cluster = self.cluster.document().ok()?;
+            let in_variables = topology::read(&cluster, &self.variables(request).ok()?);
+            in_variables.or_else(|| providers::endpoint::read(&self.infra.as_ref()?.document().ok()?))
+        };
+        let own = self.live(inventory).and_then(complete_endpoint).cloned();
+        own.or_else(|| live_infra?.endpoint.clone()).or_else(documents)
+    }
+
+    pub(super) fn fixed(&self, inventory: &Inventory) -> Option<Fixed> {
+        let cluster = self.live(inventory)?;
+        let is_live = !cluster.object.is_from_file();
+        let started = self.started(inventory, cluster);
+        let may_start = is_live && !cluster.is_paused && complete_endpoint(cluster).is_some();
+        (started.is_some() || may_start).then(|| Fixed {
+            endpoint: self.present(inventory, &Request::default()),
+            started,
+            is_behind_files: is_live && self.cluster.is_from_file(),
+        })
+    }
+
+    fn started(&self, inventory: &Inventory, cluster: &Cluster) -> Option<String> {
+        let key = &cluster.object.key;
+        let machine = inventory.machines.in_namespace(&key.namespace).find(|machine| {
+            machine.cluster == key.name && machine.object.labels.contains_key(capi::CONTROL_PLANE_LABEL)
+        });
+        let plane =
+            self.plane_key.as_ref().and_then(|key| inventory.groups.get_live(key)?.control_plane.as_ref());
+        let is_blind = inventory.coverage.knows(&capi::MACHINE, &key.namespace) == Known::Unread;
+        if let Some(machine) = machine {
+            Some(format!("control-plane Machine {} exists", machine.object.name()))
+        } else if cluster.has_started || plane.is_some_and(|plane| plane.has_started) {
+            Some("its control plane is initialised".into())
+        } else if self.has_kubeconfig {
+            Some(format!("Secret {} exists", capi::kubeconfig_secret(key).name))
+        } else if is_blind && !cluster.object.is_from_file() && complete_endpoint(cluster).is_some() {
+            Some("it has an endpoint, and its Machines cannot be read, so it may be running".into())
+        } else {
+            None
+        }
+    }
+
+    /// Stops the job if the control plane could have started while the user was reading the preview.
+    pub(super) fn guards(&self, inventory: &Inventory) -> Vec<Step> {
+        let Some(cluster) = self.live(inventory) else { return Vec::new() };
+        let (endpoint, was_paused) = (complete_endpoint(cluster).cloned(), cluster.is_paused);
+        let objection = move |now: &Inventory| {
+            let Some(cluster) = now.clusters.iter().next() else {
+                return Some("the Cluster has been deleted".into());
+            };
+            let has_moved_on = cluster.has_started
+                || complete_endpoint(cluster) != endpoint.as_ref()
+                || was_paused && !cluster.is_paused;
+            has_moved_on.then(|| {
+                "the Cluster was resumed or given an endpoint since the preview; run the command again".into()
+            })
+        };
+        vec![Step::Require(Check::new(&self.cluster.key, "the control plane has not started", objection))]
+    }
+}
+
+fn complete_endpoint(cluster: &Cluster) -> Option<&Endpoint> {
+    cluster.endpoint.as_ref().filter(|endpoint| endpoint.port.is_some())
+}
+
+impl Fixed {
+    /// Refuses any endpoint but the present one. `wanted` is absent if a pool is yet to choose it.
+    pub(super) fn admit(&self, cluster: &Key, wanted: Option<Endpoint>) -> Result<()> {
+        if wanted.is_some() && wanted == self.endpoint {
+            return Ok(());
+        }
+        let present = self.endpoint.as_ref().map_or(String::new(), |endpoint| format!(" from {endpoint}"));
+        let why = self
+            .started
+            .as_deref()
+            .unwrap_or("it is not paused, so its control plane may start at any moment");
+        let mut failure =
+            Failure::refused(format!("it is too late to change the endpoint of {cluster}{present}: {why}"));
+        failure = match self.started {
+            Some(_) => failure
+                .hint("its certificates and kubeconfigs name the present endpoint; to have another, create a new cluster through `byo-endpoint -f -`")
+                .hint("to reach this one by a second name or address, add that to the control plane's certSANs, which replaces its machines"),
+            None => failure.hint("pause the Cluster and run this again, which works if no control-plane Machine has appeared by then"),
+        };
+        if let Some(address) = self.endpoint.as_ref().and_then(|endpoint| endpoint.host.address()) {
+            let record =
+                Command::new("byo-endpoint").live().target(&cluster.name).namespace(&cluster.namespace);
+            failure = failure.hint(format!(
+                "to record and protect the present one: {}",
+                record.option("--address", address)
+            ));
+        }
+        Err(failure)
+    }
+}

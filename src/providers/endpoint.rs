@@ -1,0 +1,216 @@
+//! What `byo-endpoint` needs to know about a kind of infrastructure cluster.
+
+use std::fmt;
+use std::net::IpAddr;
+
+use clap::ValueEnum;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::wire::ApiEndpoint;
+use crate::failure::Result;
+use crate::inventory::{Endpoint, Host, Inventory};
+use crate::object::{Key, Kind, json};
+
+/// How the traffic reaches the API servers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Mode {
+    /// OpenStack: your own load balancer; no Octavia, no floating IP
+    ExternalLb,
+    /// OpenStack: a fixed IP that kube-vip or keepalived holds
+    Vip,
+    /// OpenStack: a floating IP on one node
+    FloatingIp,
+    /// OpenStack: an Octavia load balancer
+    Octavia,
+    /// Azure: a public load balancer on your public IP
+    Public,
+    /// Azure: an internal load balancer on a private address
+    Internal,
+}
+
+/// The endpoint that a cluster is to have.
+#[derive(Clone, Debug)]
+pub struct Wanted {
+    pub host: Host,
+    pub port: u16,
+    /// The host itself, or the address behind its name.
+    pub address: Option<IpAddr>,
+    pub mode: Option<Mode>,
+    pub public_ip_name: Option<String>,
+}
+
+/// What answers on the endpoint's address.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Front {
+    /// The nodes, if they run kube-vip or keepalived, or else a load balancer of the user's.
+    NodesOrUser,
+    /// The nodes, which must run kube-vip or keepalived.
+    Nodes,
+    /// A load balancer of the user's.
+    User,
+    /// The provider, which forwards to the same port.
+    Provider,
+}
+
+/// `infra` is always the document of the infrastructure cluster.
+pub trait EndpointProvider: Sync {
+    /// As `clusterctl init --infrastructure` spells it.
+    fn name(&self) -> &'static str;
+
+    /// Whether it never makes an endpoint itself.
+    fn awaits_endpoint(&self) -> bool {
+        false
+    }
+
+    /// The variables for the host and the port in its stock cluster templates.
+    fn variables(&self) -> Option<[&'static str; 2]> {
+        None
+    }
+
+    /// The default comes first.
+    fn modes(&self) -> &'static [Mode] {
+        &[]
+    }
+
+    fn default_mode(&self, _infra: &Value) -> Option<Mode> {
+        self.modes().first().copied()
+    }
+
+    fn front(&self, _wanted: &Wanted) -> Front {
+        Front::NodesOrUser
+    }
+
+    /// The name by which the provider has nodes reach an address.
+    fn name_for_address(&self, _infra: &Value, _cluster: &str, _mode: Option<Mode>) -> Option<Host> {
+        None
+    }
+
+    /// Whether its load balancer takes its port from the Cluster's `apiServerPort`.
+    fn uses_api_server_port(&self) -> bool {
+        false
+    }
+
+    /// Refuses an endpoint that cannot work.
+    fn check(&self, _infra: &Value, _wanted: &Wanted) -> Result<()> {
+        Ok(())
+    }
+
+    fn write(&self, infra: &mut Value, wanted: &Wanted) {
+        write(infra, wanted);
+    }
+
+    /// Why an object that exists cannot be changed so: its webhook would refuse, or nothing would follow.
+    fn forbids(&self, _before: &Value, _after: &Value) -> Option<String> {
+        None
+    }
+
+    /// Changes what the control plane's machine template needs, if the mode needs anything.
+    fn template_edit(&self, _wanted: &Wanted) -> Option<TemplateEdit> {
+        None
+    }
+
+    /// Does what a running cluster still allows to keep teardown from deleting the address.
+    fn protect(&self, _infra: &mut Value, _address: IpAddr) {}
+
+    /// What the user must know about the infrastructure cluster as it will be.
+    fn warnings(&self, _inventory: &Inventory, _key: &Key, _infra: &Value, _wanted: &Wanted) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// Gets a template, the new address, and the one that it replaces.
+pub type TemplateEdit = fn(&mut Value, IpAddr, Option<IpAddr>);
+
+/// A provider that has only the contract's fields, and leaves the address to the user.
+pub(super) struct OnPremises {
+    pub name: &'static str,
+    pub variables: [&'static str; 2],
+}
+
+impl EndpointProvider for OnPremises {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn awaits_endpoint(&self) -> bool {
+        true
+    }
+
+    fn variables(&self) -> Option<[&'static str; 2]> {
+        Some(self.variables)
+    }
+}
+
+/// Any provider of which nothing but the contract is known.
+pub struct Generic;
+
+impl EndpointProvider for Generic {
+    fn name(&self) -> &'static str {
+        "this provider"
+    }
+
+    fn warnings(&self, _: &Inventory, key: &Key, _: &Value, _: &Wanted) -> Vec<String> {
+        vec![format!(
+            "Only the contract's generic fields are written for {}. It is unverified whether the provider honours them, builds a load balancer of its own, or deletes the address with the cluster.",
+            key.kind.qualified()
+        )]
+    }
+}
+
+impl Mode {
+    /// Its help, without the provider's name.
+    pub fn description(self) -> String {
+        let help = self.to_possible_value().and_then(|value| Some(value.get_help()?.to_string()));
+        help.and_then(|help| Some(help.split_once(": ")?.1.to_owned())).unwrap_or_default()
+    }
+}
+
+impl Wanted {
+    pub fn endpoint(&self) -> Endpoint {
+        Endpoint { host: self.host.clone(), port: Some(self.port) }
+    }
+}
+
+/// The endpoint in the contract's field of a Cluster or an infrastructure cluster.
+pub fn read(document: &Value) -> Option<Endpoint> {
+    ApiEndpoint::deserialize(document.pointer("/spec/controlPlaneEndpoint")?).ok()?.read()
+}
+
+/// Also where the host is left empty, as in a template whose variable is not set.
+pub fn port(document: &Value) -> Option<u16> {
+    super::wire::port(document.pointer("/spec/controlPlaneEndpoint/port")?)
+}
+
+pub fn has_field(document: &Value) -> bool {
+    document.pointer("/spec/controlPlaneEndpoint").is_some()
+}
+
+/// Leaves another spelling of the same host alone: some providers forbid any change of it.
+pub fn write(document: &mut Value, wanted: &Wanted) {
+    if read(document).is_none_or(|present| present.host != wanted.host) {
+        json::set(document, &["spec", "controlPlaneEndpoint", "host"], wanted.host.to_string());
+    }
+    json::set(document, &["spec", "controlPlaneEndpoint", "port"], wanted.port);
+}
+
+/// The definition of the resource with this qualified name.
+pub fn definition(resource: &str) -> Key {
+    Key::new(Kind::known("apiextensions.k8s.io", "CustomResourceDefinition"), "", resource)
+}
+
+/// Whether a definition gives this version of its kind the contract's field.
+pub fn is_declared(definition: &Value, api_version: &str) -> bool {
+    json::items(definition, "/spec/versions").iter().any(|version| {
+        json::text(version, "/name") == api_version.rsplit('/').next()
+            && version
+                .pointer("/schema/openAPIV3Schema/properties/spec/properties/controlPlaneEndpoint")
+                .is_some()
+    })
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.to_possible_value().map_or(Ok(()), |value| f.write_str(value.get_name()))
+    }
+}
