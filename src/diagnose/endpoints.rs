@@ -101,3 +101,90 @@ fn will_be_deleted(inventory: &Inventory, cluster: &Cluster, infra: &InfraCluste
         }),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::load;
+    use crate::object::{Object, Origin};
+
+    const INFRA: &str = "infrastructure.cluster.x-k8s.io";
+
+    fn object(group: &str, kind: &str, patch: Value) -> Value {
+        let mut object = json!({"apiVersion": format!("{group}/v1beta1"), "kind": kind, "metadata": {"name": "c", "namespace": "n"}});
+        json_patch::merge(&mut object, &patch);
+        object
+    }
+
+    fn endpoint(host: &str, port: u16) -> Value {
+        json!({"spec": {"controlPlaneEndpoint": {"host": host, "port": port}}})
+    }
+
+    /// The findings for a Cluster at 192.0.2.1:6443, whose infrastructure is the first of `parts`.
+    fn codes(parts: &[Value]) -> Vec<Code> {
+        let mut cluster = object("cluster.x-k8s.io", "Cluster", endpoint("192.0.2.1", 6443));
+        cluster["spec"]["infrastructureRef"] =
+            json!({"apiGroup": INFRA, "kind": parts[0]["kind"], "name": "c"});
+        cluster["spec"]["controlPlaneRef"] =
+            json!({"apiGroup": "controlplane.cluster.x-k8s.io", "kind": "KubeadmControlPlane", "name": "c"});
+        let mut inventory = Inventory::default();
+        for document in parts.iter().chain([&cluster]) {
+            let key = Object::parse(&document.to_string(), Origin::Cluster).unwrap().0.key;
+            load::add_document(&key, Some(document), &mut inventory);
+        }
+        findings(&inventory, &Scope::default()).iter().map(|finding| finding.code).collect()
+    }
+
+    #[test]
+    fn only_certain_disagreement_is_a_mismatch() {
+        let infra = |host, port| object(INFRA, "VSphereCluster", endpoint(host, port));
+        let plane = |vip: &str| {
+            let files = json!([{"content": format!("name: kube-vip\n- name: address\n  value: {vip}\n")}]);
+            object(
+                "controlplane.cluster.x-k8s.io",
+                "KubeadmControlPlane",
+                json!({"spec": {"kubeadmConfigSpec": {"files": files}}}),
+            )
+        };
+        assert_eq!(codes(&[infra("192.0.2.1", 6443), plane("192.0.2.1")]), []);
+        assert_eq!(codes(&[infra("api.example.com", 443), plane("${VIP}")]), []);
+        assert_eq!(codes(&[infra("192.0.2.2", 6443)]), [Code::EndpointMismatch]);
+        assert_eq!(codes(&[infra("192.0.2.1", 443)]), [Code::EndpointMismatch]);
+        assert_eq!(codes(&[infra("192.0.2.1", 6443), plane("192.0.2.2")]), [Code::EndpointMismatch]);
+    }
+
+    #[test]
+    fn a_floating_ip_is_at_risk_only_if_a_user_brought_it() {
+        let codes_with = |patch: Value| {
+            let mut infra = object(INFRA, "OpenStackCluster", endpoint("192.0.2.1", 6443));
+            json_patch::merge(&mut infra, &patch);
+            codes(&[infra])
+        };
+        let written_by = |manager| {
+            let fields = json!({"f:spec": {"f:controlPlaneEndpoint": {"f:host": {}}}});
+            json!({"status": {"ready": true}, "metadata": {"managedFields": [{"manager": manager, "fieldsV1": fields}]}})
+        };
+        assert_eq!(codes_with(json!({})), [Code::EndpointWillBeDeleted]);
+        assert_eq!(codes_with(written_by("kubectl-create")), [Code::EndpointWillBeDeleted]);
+        assert_eq!(codes_with(written_by("manager")), []);
+        assert_eq!(codes_with(json!({"spec": {"apiServerFloatingIP": "192.0.2.1"}})), []);
+        assert_eq!(codes_with(json!({"spec": {"disableAPIServerFloatingIP": true}})), []);
+    }
+
+    #[test]
+    fn a_public_ip_is_at_risk_only_in_a_managed_group() {
+        let codes_with = |ip, policy| {
+            let balancer = json!({"frontendIPs": [{"publicIP": {"name": ip}}]});
+            let infra =
+                object(INFRA, "AzureCluster", json!({"spec": {"networkSpec": {"apiServerLB": balancer}}}));
+            let owners = json!([{"apiVersion": infra["apiVersion"], "kind": "AzureCluster", "name": "c"}]);
+            let metadata = json!({"annotations": {"serviceoperator.azure.com/reconcile-policy": policy}, "ownerReferences": owners});
+            codes(&[infra, object("resources.azure.com", "ResourceGroup", json!({"metadata": metadata}))])
+        };
+        assert_eq!(codes_with("mine", "manage"), [Code::EndpointWillBeDeleted]);
+        assert_eq!(codes_with("mine", "skip"), []);
+        assert_eq!(codes_with("pip-c-apiserver", "manage"), []);
+    }
+}

@@ -17,7 +17,7 @@ pub use self::target::Target;
 use super::lookup::{self, Name};
 use super::{Allocator, Job, Step};
 use crate::failure::{Failure, Result};
-use crate::inventory::{Endpoint, Host, Inventory};
+use crate::inventory::{Endpoint, Host, Ledger};
 use crate::object::Key;
 use crate::providers::endpoint::Mode;
 use crate::providers::kubeadm::DEFAULT_PORT;
@@ -70,22 +70,24 @@ impl Request {
     /// The address that was named, or else the cluster's present one if that is the pool's.
     fn address_given(
         &self,
-        inventory: &Inventory,
+        ledger: &Ledger,
         cluster: &Key,
         present: Option<&Endpoint>,
     ) -> Result<Option<IpAddr>> {
         let Some(pool) = self.pool.as_ref().filter(|_| self.address.is_none()) else {
             return Ok(self.address);
         };
-        let pool = lookup::pool(inventory, &cluster.namespace, pool)?;
-        Ok(present.and_then(|present| present.host.address()).filter(|address| pool.can_allocate(*address)))
+        let pool = lookup::pool(ledger.inventory(), &cluster.namespace, pool)?;
+        let is_the_pools =
+            |address: &IpAddr| pool.can_allocate(*address) || ledger.recorded(pool).contains(*address);
+        Ok(present.and_then(|present| present.host.address()).filter(is_the_pools))
     }
 }
 
 /// Plans `--reserve-only`, for a cluster that need not exist.
 pub fn reserve(allocator: &mut Allocator, cluster: &Key, request: &Request) -> Result<Plan> {
     let present = allocator.inventory().clusters.get(cluster).and_then(|cluster| cluster.endpoint.as_ref());
-    let given = request.address_given(allocator.inventory(), cluster, present)?;
+    let given = request.address_given(allocator.ledger, cluster, present)?;
     let port = request.port.or(present.and_then(|present| present.port)).unwrap_or(DEFAULT_PORT);
     let mut job = Job::new(cluster, format!("cluster {}", cluster.name), "");
     // Files that were generated from an earlier reservation may be on their way to the cluster.
@@ -104,7 +106,7 @@ pub fn plan(allocator: &mut Allocator, target: Target, request: &Request) -> Res
     target.check(inventory)?;
     let (fixed, present) = (target.fixed(inventory), target.present(inventory, request));
     let publisher = Rc::new(Publisher::new(inventory, target, request, fixed.as_ref(), present.as_ref())?);
-    let given = request.address_given(inventory, &key, present.as_ref())?;
+    let given = request.address_given(allocator.ledger, &key, present.as_ref())?;
     if let Some(fixed) = &fixed {
         fixed.admit(&key, publisher.wanted(given).map(|wanted| wanted.endpoint()))?;
     }
@@ -115,6 +117,12 @@ pub fn plan(allocator: &mut Allocator, target: Target, request: &Request) -> Res
     let replaces_earlier = if is_filter { !exists } else { !publisher.only_protects };
     let recorded = Recorder::new(allocator, &key, request).record(&mut job, given, replaces_earlier)?;
     let address = recorded.address;
+    if publisher.only_protects && matches!(address, Address::Pending { .. }) {
+        return Err(Failure::refused(format!(
+            "{key} is running, so a new address from the pool would not be its endpoint's"
+        ))
+        .hint("give the address behind its name with --address"));
+    }
     job.summary = request.summary(&address, publisher.port);
     let is_unknown = matches!(address, Address::Pending { expected: None, .. });
     let expected = if is_unknown { Some(STAND_IN) } else { address.expected() };

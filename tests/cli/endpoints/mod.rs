@@ -1,1 +1,69 @@
-//! Placeholder.
+//! `byo-endpoint` and `backends`.
+
+mod backends;
+mod clouds;
+mod filter;
+mod live;
+mod records;
+mod templates;
+
+use crate::support::*;
+
+const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/examples/endpoints");
+const PLANE: &str = "KubeadmControlPlane";
+const CONTROL_PLANE_LABEL: &str = "cluster.x-k8s.io/control-plane";
+
+fn example(name: &str) -> String {
+    std::fs::read_to_string(format!("{EXAMPLES}/{name}.yaml")).unwrap()
+}
+
+fn words(line: &str) -> Vec<&str> {
+    line.split_whitespace().collect()
+}
+
+/// Runs `byo-endpoint` as a filter that contacts no cluster.
+fn offline(input: &str, flags: &str) -> Outcome {
+    command(&words(&format!("byo-endpoint -f - --local {flags}"))).stdin(input).run()
+}
+
+fn byo(site: &Site, flags: &str) -> Outcome {
+    site.netplan(&words(&format!("byo-endpoint {flags}")))
+}
+
+#[track_caller]
+fn spec_of(outcome: &Outcome, kind: &str) -> Value {
+    outcome.success().yaml().into_iter().find(|document| document["kind"] == kind).unwrap()["spec"].clone()
+}
+
+fn host_of(site: &Site, kind: &str) -> Value {
+    site.get(kind, "edge")["spec"]["controlPlaneEndpoint"]["host"].clone()
+}
+
+fn kube_vip(address: &str) -> Value {
+    let content = format!("name: kube-vip\nenv:\n- name: address\n  value: {address}\n");
+    json!({"kubeadmConfigSpec": {"files": [{"path": "/etc/kubernetes/manifests/kube-vip.yaml", "content": content}]}})
+}
+
+/// A vSphere cluster `edge` that has kube-vip and no endpoint.
+fn waiting_cluster(site: &Site) -> Value {
+    let cluster = site.cluster("edge").no_endpoint().create();
+    site.control_plane("edge", "edge", 3, &[dhcp_nic()]).spec(kube_vip("unset")).create();
+    cluster
+}
+
+fn control_plane_machine<'a>(site: &'a Site, name: &str, addresses: &[&str]) -> Draft<'a> {
+    let addresses: Vec<_> =
+        addresses.iter().map(|address| json!({"type": "InternalIP", "address": address})).collect();
+    site.core_machine("edge", name, "VSphereMachine")
+        .label(CONTROL_PLANE_LABEL, "")
+        .status(json!({"addresses": addresses}))
+}
+
+/// Adds the object through which CAPZ uses the resource group of the Azure example.
+fn with_resource_group(input: &str, policy: &str) -> String {
+    let owner = json!({"apiVersion": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "AzureCluster", "name": "hub"});
+    let annotations = json!({"serviceoperator.azure.com/reconcile-policy": policy});
+    let metadata = json!({"name": "hub", "annotations": annotations, "ownerReferences": [owner]});
+    let group = json!({"apiVersion": "resources.azure.com/v1api20200601", "kind": "ResourceGroup", "metadata": metadata});
+    format!("{input}---\n{group}\n")
+}

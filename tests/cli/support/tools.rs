@@ -39,12 +39,10 @@ pub fn tools() -> &'static Tools {
     TOOLS.get_or_init(|| Sources::from_env().provide()).as_ref().unwrap_or_else(|why| panic!("{why}"))
 }
 
-/// Another program, from PATH or else from the conda-forge package of the same name.
+/// Another program, from PATH or else from the conda-forge or Debian package of the same name.
 pub fn tool(name: &str) -> PathBuf {
     Sources::from_env().program(name).unwrap_or_else(|why| {
-        panic!(
-            "The tests need {name}: install it with your package manager and put it on PATH.\nconda-forge: {why}"
-        )
+        panic!("The tests need {name}: install it with your package manager and put it on PATH.\n{why}")
     })
 }
 
@@ -115,10 +113,35 @@ impl Sources {
 
     fn program(&self, name: &str) -> Result<PathBuf, String> {
         let within = |prefix: PathBuf| find(&[prefix.join("bin"), prefix.join("sbin")], name);
-        match find(&self.search, name).or_else(|| within(self.cached(CONDA_PREFIX)?)) {
-            Some(program) => Ok(program),
-            None => within(self.conda(name, &[name])?).ok_or_else(|| format!("the package holds no {name}")),
+        let cached = || [CONDA_PREFIX, name].iter().find_map(|prefix| within(self.cached(prefix)?));
+        if let Some(program) = find(&self.search, name).or_else(cached) {
+            return Ok(program);
         }
+        let prefix = self
+            .conda(name, &[name])
+            .or_else(|conda| self.apt(name).map_err(|apt| format!("conda-forge: {conda}\napt: {apt}")))?;
+        within(prefix).ok_or_else(|| format!("the package holds no {name}"))
+    }
+
+    /// Unpacks a package and the libraries that this machine lacks. Needs no root, and installs nothing.
+    fn apt(&self, name: &str) -> Result<PathBuf, String> {
+        const SCRIPT: &str = r#"
+            mkdir -p bin work/lists/partial work/archives/partial
+            apt() { apt-get -qq -o "Dir::State::Lists=$PWD/work/lists" -o "Dir::Cache=$PWD/work" "$@"; }
+            apt update
+            apt download "$1" $(apt -s install --no-install-recommends "$1" | awk '$1 == "Inst" {print $2}')
+            for package in *.deb; do dpkg -x "$package" root; done
+            rm -r work ./*.deb
+            program=$(find root -type f -path "*bin/$1")
+            libraries=$(find root -name '*.so*' -printf '$here/%h\n' | sort -u | paste -sd:)
+            printf '#!/bin/sh\nhere=$(dirname "$0")/..\nLD_LIBRARY_PATH="%s" exec "$here/%s" "$@"\n' \
+                "$libraries" "${program:?}" > "bin/$1"
+            chmod +x "bin/$1"
+        "#;
+        self.install_once(name, |prefix| {
+            fs::create_dir_all(prefix).map_err(|error| error.to_string())?;
+            run(Command::new("sh").args(["-ec", SCRIPT, "sh", name]).current_dir(prefix))
+        })
     }
 
     fn conda(&self, name: &str, packages: &[&str]) -> Result<PathBuf, String> {

@@ -1,0 +1,124 @@
+//! `backends`.
+
+use std::fs;
+
+use super::*;
+
+fn backends(site: &Site, flags: &str) -> Outcome {
+    site.netplan(&words(&format!("backends edge {flags}")))
+}
+
+fn addresses(outcome: &Outcome) -> Vec<String> {
+    items(&outcome.success().json()["items"]).iter().map(|item| text(&item["address"]).to_owned()).collect()
+}
+
+#[test]
+fn lists_one_real_address_of_each_control_plane_machine_that_stays() {
+    let site = Site::new();
+    let pods = json!({"spec": {"clusterNetwork": {"pods": {"cidrBlocks": [site.cidr(7, 0)]}}}});
+    site.cluster("edge").endpoint(&site.ip(0, 9), 443).merge(pods).create();
+    control_plane_machine(&site, "a", &[&site.ip(0, 9), &site.ip(7, 1), &site.ip(8, 1), &site.ip(1, 1)])
+        .create();
+    control_plane_machine(&site, "b", &["fe80::1", &site.ip(8, 1), &site.ip(1, 2), &site.ip(2, 2)]).create();
+    control_plane_machine(&site, "booting", &[]).status(json!({"addresses": null})).create();
+    control_plane_machine(&site, "going", &[&site.ip(1, 3)]).finalizer("example.com/hold").create();
+    site.delete("Machine", "going");
+    site.machine("edge", "worker", &[dhcp_nic()]).booted(&[&site.ip(1, 4)]).create();
+
+    assert_eq!(addresses(&backends(&site, "-o json")), [site.ip(1, 1), site.ip(1, 2)]);
+    assert_eq!(
+        addresses(&backends(&site, &format!("-o json --subnet {}", site.cidr(2, 0)))),
+        [site.ip(2, 2)]
+    );
+    backends(&site, "")
+        .success()
+        .stdout_has("bind :443")
+        .stdout_has(&format!("server a {}:6443", site.ip(1, 1)))
+        .stderr_has("booting");
+}
+
+#[test]
+fn the_api_server_accepts_the_service_and_its_slices() {
+    let site = Site::new();
+    site.cluster("edge").create();
+    control_plane_machine(&site, "a", &[&site.ip(1, 1)]).status(json!({"nodeRef": {"name": "a"}})).create();
+    control_plane_machine(&site, "joining", &[&site.ip6(1, 2)]).create();
+    let file = site.file("slices.yaml", &backends(&site, "-o endpointslice").success().stdout);
+    site.kubectl(&["apply", "--validate=strict", "-f", &file]).success();
+    for (slice, address, ready) in [("ipv4", site.ip(1, 1), true), ("ipv6", site.ip6(1, 2), false)] {
+        let slice =
+            site.kubectl(&["get", "endpointslice", &format!("edge-apiserver-{slice}"), "-o", "json"]).json();
+        assert_eq!(slice["endpoints"], json!([{"addresses": [address], "conditions": {"ready": ready}}]));
+    }
+}
+
+#[test]
+fn a_request_through_haproxy_reaches_the_api_server() {
+    let site = Site::new();
+    site.cluster("edge").create();
+    control_plane_machine(&site, "live", &["127.0.0.1"]).create();
+    let api_port = site.lab.url().rsplit(':').next().unwrap();
+    let [port] = free_ports();
+    let file = site.file("haproxy.cfg", "");
+    backends(&site, &format!("--port {api_port} --bind 127.0.0.1:{port} --write {file}"))
+        .success()
+        .stdout_is("");
+
+    let mut haproxy = Run::new(tool("haproxy"), &["-db", "-f", &file]).spawn();
+    let server = format!("--server=https://127.0.0.1:{port}");
+    let request = || site.kubectl(&[&server, "get", "namespace", &site.namespace]);
+    eventually("HAProxy forwards", || request().status == 0 || !haproxy.is_running());
+    // A server starts out as up, until its first health check.
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    request().success().stdout_has(&site.namespace);
+    assert!(
+        !haproxy.stderr().contains("DOWN") && !haproxy.stderr().contains("WARNING"),
+        "{}",
+        haproxy.stderr()
+    );
+}
+
+#[test]
+fn a_watched_file_follows_a_rollout_and_is_never_emptied() {
+    let site = Site::new();
+    site.cluster("edge").create();
+    let (file, log) = (site.file("edge.cfg", ""), site.file("log", ""));
+    let count = format!("grep -c '^    server ' {file} >> {log}; true");
+    let watch = site.command(&["backends", "edge", "-w", "--write", &file, "--exec", &count]).spawn();
+    let reloads = |expected: &str| eventually(expected, || fs::read_to_string(&log).unwrap() == expected);
+    reloads("0\n");
+    control_plane_machine(&site, "old", &[&site.ip(1, 1)]).create();
+    reloads("0\n1\n");
+    control_plane_machine(&site, "new", &[&site.ip(1, 2)]).create();
+    reloads("0\n1\n2\n");
+    site.delete("Machine", "old");
+    reloads("0\n1\n2\n1\n");
+    site.delete("Machine", "new");
+    watch.expect("left as it is");
+    backends(&site, &format!("--write {file}")).code(1).stderr_has("left as it is");
+    assert!(fs::read_to_string(&file).unwrap().contains("server new"));
+    reloads("0\n1\n2\n1\n");
+}
+
+#[test]
+fn machines_that_cannot_be_read_are_not_an_empty_set() {
+    let site = Site::new();
+    site.cluster("edge").create();
+    let user = site.user("narrow").allow(&["list"], &["clusters"]);
+    site.command(&["backends", "edge"])
+        .kubeconfig(&user.kubeconfig)
+        .run()
+        .code(2)
+        .stderr_has("cannot read machine")
+        .stdout_is("");
+}
+
+#[test]
+fn a_failed_command_fails_the_run_and_names_stay_words() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("stack.cfg");
+    let input = example("site/running").replace("stack-a", "\"a\\n  b\"");
+    let flags = format!("backends stack -f - --local --write {} --exec false", file.display());
+    command(&words(&flags)).stdin(input).run().code(1).stderr_has("--exec failed");
+    assert!(fs::read_to_string(file).unwrap().contains("server a---b 10.6.0.11:6443"));
+}

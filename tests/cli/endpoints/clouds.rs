@@ -1,0 +1,179 @@
+//! Azure and OpenStack.
+
+use super::*;
+
+const PUBLIC: &str = "--public-ip-name edge-api --host api.example.com";
+
+#[test]
+fn azure_takes_a_public_ip_that_edge_nodes_can_reach() {
+    let flags = format!("{PUBLIC} --address 203.0.113.7 --advertise");
+    let outcome = offline(&example("azure"), &flags);
+    let balancer = &spec_of(&outcome, "AzureCluster")["networkSpec"]["apiServerLB"];
+    assert_eq!(balancer["type"], "Public");
+    assert_eq!(
+        balancer["frontendIPs"][0]["publicIP"],
+        json!({"name": "edge-api", "dnsName": "api.example.com"})
+    );
+    assert_eq!(
+        spec_of(&outcome, PLANE)["kubeadmConfigSpec"]["clusterConfiguration"]["apiServer"]["extraArgs"],
+        json!([{"name": "profiling", "value": "false"}, {"name": "advertise-address", "value": "203.0.113.7"}])
+    );
+    outcome.stderr_has("resource group hub").stderr_has("Without Azure credentials");
+    offline(&outcome.stdout, &flags).success().stdout_is(&outcome.stdout);
+
+    let moved = offline(&example("azure"), &format!("{PUBLIC} --port 443"));
+    assert_eq!(spec_of(&moved, "Cluster")["clusterNetwork"]["apiServerPort"], 443);
+    moved.stdout_has("bindPort: 443");
+}
+
+#[test]
+fn azure_warns_of_a_resource_group_by_its_policy() {
+    let with_group = |policy| offline(&with_resource_group(&example("azure"), policy), PUBLIC);
+    with_group("manage").success().stderr_has("CAPZ manages resource group hub");
+    with_group("skip").success().stderr_lacks("resource group hub");
+}
+
+#[test]
+fn azure_takes_an_internal_address_only_from_its_subnet() {
+    let outcome = offline(&example("azure"), "--mode internal --address 10.0.0.50");
+    let spec = spec_of(&outcome, "AzureCluster");
+    assert_eq!(spec["networkSpec"]["apiServerLB"]["frontendIPs"][0]["privateIP"], "10.0.0.50");
+    assert_eq!(spec["controlPlaneEndpoint"]["host"], "apiserver.hub.capz.io");
+    for (flags, problem) in [
+        ("--mode internal --address 10.0.1.50", "outside the control-plane subnet 10.0.0.0/24"),
+        ("--mode internal --address 10.0.0.3", "Azure keeps"),
+        ("--address 203.0.113.7", "--public-ip-name"),
+        ("--address 203.0.113.7 --public-ip-name edge-api", "needs --host"),
+    ] {
+        offline(&example("azure"), flags).code(1).stderr_has(problem).stdout_is("");
+    }
+}
+
+#[test]
+fn a_live_azure_cluster_changes_only_before_capz_has_begun() {
+    for (finalizers, status) in [(json!([]), 0), (json!(["azurecluster.infrastructure.cluster.x-k8s.io"]), 1)]
+    {
+        let site = Site::new();
+        site.cluster("edge")
+            .no_endpoint()
+            .paused()
+            .infrastructure("AzureCluster", json!({"location": "westeurope"}))
+            .create();
+        site.patch("AzureCluster", "edge", json!({"metadata": {"finalizers": finalizers}}));
+        byo(&site, &format!("edge -y --mode internal --address 10.0.200.{}", 9 + status))
+            .code(1)
+            .stderr_has("CAPZ forbids switching");
+        byo(&site, &format!("edge -y {PUBLIC}")).code(status);
+        assert_eq!(host_of(&site, "Cluster") == "api.example.com", status == 0);
+    }
+}
+
+#[test]
+fn every_openstack_mode_in_both_versions() {
+    let newer = example("openstack")
+        .replace("v1beta1", "v1beta2")
+        .replace("  apiServerLoadBalancer:\n    enabled: true", "  apiServer:\n    managedLoadBalancer: {}");
+    let ip = "203.0.113.7";
+    for (mode, old, new) in [
+        (
+            "",
+            json!({"apiServerLoadBalancer": {"enabled": false}, "disableAPIServerFloatingIP": true}),
+            json!({"managedLoadBalancer": {"enabled": false}, "enableFloatingIP": false}),
+        ),
+        (
+            "--mode vip",
+            json!({"apiServerLoadBalancer": {"enabled": false}, "disableAPIServerFloatingIP": true, "apiServerFixedIP": ip}),
+            json!({"managedLoadBalancer": {"enabled": false}, "enableFloatingIP": false, "fixedIP": ip}),
+        ),
+        (
+            "--mode floating-ip",
+            json!({"apiServerLoadBalancer": {"enabled": false}, "apiServerFloatingIP": ip}),
+            json!({"managedLoadBalancer": {"enabled": false}, "floatingIP": ip}),
+        ),
+        (
+            "--mode octavia",
+            json!({"apiServerLoadBalancer": {"enabled": true}, "apiServerFloatingIP": ip}),
+            json!({"managedLoadBalancer": {}, "floatingIP": ip}),
+        ),
+    ] {
+        for (input, expected) in [(&example("openstack"), old), (&newer, json!({"apiServer": new}))] {
+            let outcome = offline(input, &format!("--address {ip} {mode}"));
+            let spec = merged(spec_of(&outcome, "OpenStackCluster"), json!({"identityRef": null}));
+            assert_eq!(
+                spec,
+                merged(expected, json!({"controlPlaneEndpoint": {"host": ip, "port": 6443}})),
+                "{mode}"
+            );
+            let ports = &spec_of(&outcome, "OpenStackMachineTemplate")["template"]["spec"]["ports"];
+            assert_eq!(*ports == json!([{"allowedAddressPairs": [{"ipAddress": ip}]}]), mode == "--mode vip");
+            offline(&outcome.stdout, &format!("--address {ip} {mode}")).success().stdout_is(&outcome.stdout);
+        }
+    }
+    offline(&newer, "--mode octavia --host api.example.com").code(1).stderr_has("--san api.example.com");
+}
+
+/// An OpenStack cluster `edge`, with the spec that suits the served version.
+fn openstack(site: &Site, old: Value, new: Value) {
+    let spec = if site.is_v1beta1("OpenStackCluster") { old } else { json!({"apiServer": new}) };
+    let identity = json!({"identityRef": {"name": "cloud-config", "cloudName": "openstack"}});
+    site.cluster("edge").no_endpoint().infrastructure("OpenStackCluster", merged(spec, identity)).create();
+}
+
+fn with_octavia(site: &Site) {
+    openstack(
+        site,
+        json!({"apiServerLoadBalancer": {"enabled": true}}),
+        json!({"managedLoadBalancer": {"enabled": true}}),
+    );
+}
+
+#[test]
+fn a_live_openstack_cluster_keeps_its_mode() {
+    let site = Site::new();
+    with_octavia(&site);
+    site.pool("vips", 0, 10, 20).create();
+    byo(&site, "edge -y --pool vips").code(1).stderr_has("CAPO forbids").stderr_has("byo-endpoint -f -");
+    assert!(site.list("IPAddressClaim").is_empty() && host_of(&site, "Cluster").is_null());
+}
+
+#[test]
+fn a_live_vip_gets_a_copy_of_the_immutable_template() {
+    let (site, kind) = (Site::new(), "OpenStackMachineTemplate");
+    openstack(&site, json!({"disableAPIServerFloatingIP": true}), json!({"enableFloatingIP": false}));
+    let machine = json!({"flavor": "m1.large", "image": {"filter": {"name": "ubuntu"}}});
+    site.draft(kind, "nodes").spec(json!({"template": {"spec": machine}})).create();
+    let reference = json!({"infrastructureRef": site.reference(kind, "nodes")});
+    let reference = if site.is_v1beta1(PLANE) { reference } else { json!({"spec": reference}) };
+    site.control_plane("edge", "edge", 3, &[dhcp_nic()]).spec(json!({"machineTemplate": reference})).create();
+
+    let flags = format!("edge -y --mode vip --address {}", site.ip(0, 9));
+    byo(&site, &flags).success().stderr_has("Nothing will hold the VIP");
+    byo(&site, &flags).success().stdout_has("unchanged");
+    let [original, copy] = &site.list(kind)[..] else { panic!("expected one copy") };
+    assert_eq!(original["spec"]["template"]["spec"]["ports"], Value::Null);
+    assert_eq!(
+        copy["spec"]["template"]["spec"]["ports"][0]["allowedAddressPairs"][0]["ipAddress"],
+        site.ip(0, 9)
+    );
+    assert!(site.get(PLANE, "edge")["spec"]["machineTemplate"].to_string().contains(name(copy)));
+}
+
+#[test]
+fn a_running_octavia_cluster_has_its_floating_ip_protected() {
+    let site = Site::new();
+    let address = site.ip(0, 9);
+    with_octavia(&site);
+    for kind in ["OpenStackCluster", "Cluster"] {
+        site.patch(kind, "edge", json!({"spec": {"controlPlaneEndpoint": {"host": address, "port": 6443}}}));
+    }
+    control_plane_machine(&site, "first", &[]).create();
+    let (balancer, field) = match site.is_v1beta1("OpenStackCluster") {
+        true => ("apiServerLoadBalancer", "/spec/apiServerFloatingIP"),
+        false => ("apiServerManagedLoadBalancer", "/spec/apiServer/floatingIP"),
+    };
+    byo(&site, &format!("edge -y --address {address}")).success().stderr_has("CAPO deletes floating IP");
+    let status = json!({balancer: {"id": "1", "name": "lb", "internalIP": site.ip(1, 9), "ip": address}});
+    site.patch_status("OpenStackCluster", "edge", status);
+    byo(&site, &format!("edge -y --address {address}")).success().stderr_lacks("CAPO deletes");
+    assert_eq!(site.get("OpenStackCluster", "edge").pointer(field), Some(&json!(address)));
+}
