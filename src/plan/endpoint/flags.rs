@@ -41,6 +41,12 @@ impl Publisher {
                 Failure::unusable(format!("--public-ip-name does not apply to {kind}")).hint("leave it out")
             );
         }
+        if request.public_ip_name.is_some() && request.pool.is_some() && request.address.is_none() {
+            return Err(Failure::unusable(
+                "a public IP has its address from Azure, so a pool cannot choose it",
+            )
+            .hint("give that address with --address"));
+        }
         if let Some(key) = target.infra_key.as_ref().filter(|_| target.infra.is_none() && !self.only_protects)
         {
             return Err(self.absent(key));

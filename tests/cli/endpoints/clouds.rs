@@ -21,6 +21,8 @@ fn azure_takes_a_public_ip_that_edge_nodes_can_reach() {
     outcome.stderr_has("resource group hub").stderr_has("Without Azure credentials");
     offline(&outcome.stdout, &flags).success().stdout_is(&outcome.stdout);
 
+    offline(&example("azure"), &format!("{PUBLIC} --pool vips")).code(2).stderr_has("a pool cannot choose");
+
     let moved = offline(&example("azure"), &format!("{PUBLIC} --port 443"));
     assert_eq!(spec_of(&moved, "Cluster")["clusterNetwork"]["apiServerPort"], 443);
     moved.stdout_has("bindPort: 443");

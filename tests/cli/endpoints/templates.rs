@@ -81,9 +81,11 @@ fn the_api_server_accepts_every_filtered_template() {
                 match try_strictly(&site, &document) {
                     Some(Ok(_)) => accepted += 1,
                     Some(Err(error)) => panic!("{about}: {error:?}"),
-                    // Only an older generation of CRDs may lack the version of an edited document.
+                    // A set of CRDs may lack a machine template, and an older generation a whole version.
                     None => assert!(
-                        originals.contains(&document) || site.is_v1beta1("Cluster"),
+                        originals.contains(&document)
+                            || text(&document["kind"]).ends_with("MachineTemplate")
+                            || site.is_v1beta1("Cluster"),
                         "{about} is not served"
                     ),
                 }
