@@ -1,8 +1,190 @@
-//! Placeholder.
+//! Control-plane endpoints whose copies disagree, or that teardown would delete.
 
-use super::Finding;
-use crate::inventory::{Inventory, Scope};
+use super::{Code, Finding, Severity};
+use crate::command::Command;
+use crate::inventory::{Cluster, Endpoint, Exposure, InfraCluster, Inventory, Scope};
+use crate::providers;
 
-pub fn findings(_: &Inventory, _: &Scope) -> Vec<Finding> {
-    Vec::new()
+pub fn findings(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
+    let mut found = Vec::new();
+    for cluster in inventory.clusters.iter() {
+        let name = Some(cluster.object.name());
+        if !scope.admits(&cluster.object, name) {
+            continue;
+        }
+        let infra = cluster.infrastructure.as_ref().and_then(|key| inventory.infra_clusters.get(key));
+        let doomed = infra.and_then(|infra| will_be_deleted(inventory, cluster, infra));
+        let mismatch = mismatch(inventory, cluster, infra).filter(|_| !cluster.object.is_deleting());
+        found.extend(mismatch.into_iter().chain(doomed).map(|finding| finding.cluster(name)));
+    }
+    found
+}
+
+/// A name may well resolve to the other's address, so only what is certain counts.
+fn disagree(one: &Endpoint, other: &Endpoint) -> bool {
+    if one.host == other.host {
+        one.port.zip(other.port).is_some_and(|(one, other)| one != other)
+    } else {
+        one.host.address().is_some() && other.host.address().is_some()
+    }
+}
+
+fn mismatch(inventory: &Inventory, cluster: &Cluster, infra: Option<&InfraCluster>) -> Option<Finding> {
+    let providers_copy = infra.and_then(|infra| Some((&infra.object.key.kind, infra.endpoint.as_ref()?)));
+    // Cluster API overwrites a host that has no port.
+    let own = cluster.endpoint.as_ref().filter(|endpoint| endpoint.port.is_some());
+    let endpoint = own.or(providers_copy.map(|(_, endpoint)| endpoint))?;
+    let plane =
+        cluster.control_plane.as_ref().and_then(|key| inventory.groups.get(key)?.control_plane.as_ref());
+    // In a cloud, one address is commonly translated to another.
+    let is_direct =
+        cluster.infrastructure.as_ref().is_some_and(|infra| providers::needs_endpoint(&infra.kind));
+
+    let mut others = Vec::new();
+    if let Some((kind, copy)) = providers_copy.filter(|(_, copy)| disagree(endpoint, copy)) {
+        others.push(format!("its {kind} has {copy}"));
+    }
+    if let Some(copy) =
+        plane.and_then(|plane| plane.endpoint.as_ref()).filter(|copy| disagree(endpoint, copy))
+    {
+        others.push(format!("kubeadm's clusterConfiguration has {copy}"));
+    }
+    if let Some((plane, address)) = plane.zip(endpoint.host.address()).filter(|_| is_direct)
+        && plane.vips.iter().all(|(_, vip)| *vip != address)
+    {
+        others.extend(plane.vips.first().map(|(program, vip)| format!("{program} announces {vip}")));
+    }
+    if others.is_empty() {
+        return None;
+    }
+    let hint = if cluster.has_started || plane.is_some_and(|plane| plane.has_started) {
+        "Change the other copies to the address in the cluster's kubeconfig, which its certificates name. A change of the control plane replaces its machines.".to_owned()
+    } else {
+        let set =
+            Command::new("byo-endpoint").target(cluster.object.name()).namespace(cluster.object.namespace());
+        format!("Choose one, and write it everywhere: {}", set.option("--address", "IP"))
+    };
+    let message = format!("its endpoint is {endpoint}, but {}", others.join(", and "));
+    let finding = Finding::new(Code::EndpointMismatch, &cluster.object.key, message)
+        .severity(if is_direct { Severity::Error } else { Severity::Warning })
+        .cause("copies of the endpoint disagree")
+        .hint(hint);
+    Some(Finding { address: endpoint.host.address(), ..finding })
+}
+
+fn will_be_deleted(inventory: &Inventory, cluster: &Cluster, infra: &InfraCluster) -> Option<Finding> {
+    let key = &infra.object.key;
+    let finding = |message: String| {
+        Finding::new(Code::EndpointWillBeDeleted, key, message)
+            .severity(Severity::Warning)
+            .cause("teardown deletes the endpoint's address")
+    };
+    match infra.exposure.as_ref()? {
+        Exposure::FloatingIp { address, field, can_protect } => {
+            let message = format!(
+                "floating IP {address} was brought, but {field} does not name it, so CAPO will delete it"
+            );
+            let finding = finding(message).address(*address);
+            let protect =
+                Command::new("byo-endpoint").target(cluster.object.name()).namespace(&key.namespace);
+            Some(if *can_protect && cluster.class.is_none() {
+                finding.fixes([protect.option("--address", address)])
+            } else {
+                finding.hint(format!("Set {field} in the manifest before the cluster is created. Afterwards, disassociate the floating IP before its machine or load balancer is deleted."))
+            })
+        }
+        Exposure::PublicIp { name, group } => inventory.resource_group(key, group)?.is_managed.then(|| {
+            finding(format!(
+                "public IP {name} is in resource group {group}, which CAPZ deletes whole with the cluster"
+            ))
+            .hint("To keep the IP, move it to another resource group before you delete the cluster.")
+        }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::load;
+    use crate::object::{Object, Origin};
+
+    const INFRA: &str = "infrastructure.cluster.x-k8s.io";
+
+    fn object(group: &str, kind: &str, patch: Value) -> Value {
+        let mut object = json!({"apiVersion": format!("{group}/v1beta1"), "kind": kind, "metadata": {"name": "c", "namespace": "n"}});
+        json_patch::merge(&mut object, &patch);
+        object
+    }
+
+    fn endpoint(host: &str, port: u16) -> Value {
+        json!({"spec": {"controlPlaneEndpoint": {"host": host, "port": port}}})
+    }
+
+    /// The findings for a Cluster at 192.0.2.1:6443, whose infrastructure is the first of `parts`.
+    fn codes(parts: &[Value]) -> Vec<Code> {
+        let mut cluster = object("cluster.x-k8s.io", "Cluster", endpoint("192.0.2.1", 6443));
+        cluster["spec"]["infrastructureRef"] =
+            json!({"apiGroup": INFRA, "kind": parts[0]["kind"], "name": "c"});
+        cluster["spec"]["controlPlaneRef"] =
+            json!({"apiGroup": "controlplane.cluster.x-k8s.io", "kind": "KubeadmControlPlane", "name": "c"});
+        let mut inventory = Inventory::default();
+        for document in parts.iter().chain([&cluster]) {
+            let key = Object::parse(&document.to_string(), Origin::Cluster).unwrap().0.key;
+            load::add_document(&key, Some(document), &mut inventory);
+        }
+        findings(&inventory, &Scope::default()).iter().map(|finding| finding.code).collect()
+    }
+
+    #[test]
+    fn only_certain_disagreement_is_a_mismatch() {
+        let infra = |host, port| object(INFRA, "VSphereCluster", endpoint(host, port));
+        let plane = |vip: &str| {
+            let files = json!([{"content": format!("name: kube-vip\n- name: address\n  value: {vip}\n")}]);
+            object(
+                "controlplane.cluster.x-k8s.io",
+                "KubeadmControlPlane",
+                json!({"spec": {"kubeadmConfigSpec": {"files": files}}}),
+            )
+        };
+        assert_eq!(codes(&[infra("192.0.2.1", 6443), plane("192.0.2.1")]), []);
+        assert_eq!(codes(&[infra("api.example.com", 443), plane("${VIP}")]), []);
+        assert_eq!(codes(&[infra("192.0.2.2", 6443)]), [Code::EndpointMismatch]);
+        assert_eq!(codes(&[infra("192.0.2.1", 443)]), [Code::EndpointMismatch]);
+        assert_eq!(codes(&[infra("192.0.2.1", 6443), plane("192.0.2.2")]), [Code::EndpointMismatch]);
+    }
+
+    #[test]
+    fn a_floating_ip_is_at_risk_only_if_a_user_brought_it() {
+        let codes_with = |patch: Value| {
+            let mut infra = object(INFRA, "OpenStackCluster", endpoint("192.0.2.1", 6443));
+            json_patch::merge(&mut infra, &patch);
+            codes(&[infra])
+        };
+        let written_by = |manager| {
+            let fields = json!({"f:spec": {"f:controlPlaneEndpoint": {"f:host": {}}}});
+            json!({"status": {"ready": true}, "metadata": {"managedFields": [{"manager": manager, "fieldsV1": fields}]}})
+        };
+        assert_eq!(codes_with(json!({})), [Code::EndpointWillBeDeleted]);
+        assert_eq!(codes_with(written_by("kubectl-create")), [Code::EndpointWillBeDeleted]);
+        assert_eq!(codes_with(written_by("manager")), []);
+        assert_eq!(codes_with(json!({"spec": {"apiServerFloatingIP": "192.0.2.1"}})), []);
+        assert_eq!(codes_with(json!({"spec": {"disableAPIServerFloatingIP": true}})), []);
+    }
+
+    #[test]
+    fn a_public_ip_is_at_risk_only_in_a_managed_group() {
+        let codes_with = |ip, policy| {
+            let balancer = json!({"frontendIPs": [{"publicIP": {"name": ip}}]});
+            let infra =
+                object(INFRA, "AzureCluster", json!({"spec": {"networkSpec": {"apiServerLB": balancer}}}));
+            let owners = json!([{"apiVersion": infra["apiVersion"], "kind": "AzureCluster", "name": "c"}]);
+            let metadata = json!({"annotations": {"serviceoperator.azure.com/reconcile-policy": policy}, "ownerReferences": owners});
+            codes(&[infra, object("resources.azure.com", "ResourceGroup", json!({"metadata": metadata}))])
+        };
+        assert_eq!(codes_with("mine", "manage"), [Code::EndpointWillBeDeleted]);
+        assert_eq!(codes_with("mine", "skip"), []);
+        assert_eq!(codes_with("pip-c-apiserver", "manage"), []);
+    }
 }
