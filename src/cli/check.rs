@@ -84,6 +84,7 @@ pub(super) async fn load(session: &Session<'_>, extra: &[Topic]) -> Result<Inven
     let has_global_pool = loader.inventory.pools.in_namespace("").next().is_some();
     loader.add(extra, session.scope.namespace.as_deref().filter(|_| !has_global_pool)).await?;
     loader.add_optional(Topic::Installed).await?;
+    loader.add_optional(Topic::ResourceGroups).await?;
     session.ui.end();
     Ok(loader.inventory)
 }

@@ -111,7 +111,7 @@ fn diff(edit: &Edit) -> String {
     for document in [&mut before, &mut after] {
         json::remove(document, &["metadata", "managedFields"]);
     }
-    drop_equal_keys(&mut before, &mut after);
+    drop_equal_keys(&mut before, &mut after, false);
     let yaml = |value: &Value| {
         if value.as_object().is_some_and(|map| map.is_empty()) { String::new() } else { to_yaml(value) }
     };
@@ -129,24 +129,23 @@ fn diff(edit: &Edit) -> String {
 }
 
 /// Lists are kept whole, because an item is known by its neighbours and its other keys.
-fn drop_equal_keys(before: &mut Value, after: &mut Value) {
+fn drop_equal_keys(before: &mut Value, after: &mut Value, is_nested: bool) {
     let (Value::Object(before), Value::Object(after)) = (before, after) else { return };
-    let equal: Vec<_> = before
+    let mut equal: Vec<_> = before
         .iter()
         .filter(|(key, value)| after.get(*key) == Some(value))
-        .map(|(key, _)| key.clone())
+        .map(|(key, value)| (value.to_string().len(), key.clone()))
         .collect();
-    for key in &equal {
+    // `{}` would read as if the map were emptied, so its shortest entry stays.
+    equal.sort();
+    let kept = usize::from(is_nested && equal.len() == before.len().min(after.len()));
+    for (_, key) in equal.iter().skip(kept) {
         before.shift_remove(key);
         after.shift_remove(key);
     }
     for (key, old) in before {
-        let Some(new) = after.get_mut(key) else { continue };
-        let mut trimmed = (old.clone(), new.clone());
-        drop_equal_keys(&mut trimmed.0, &mut trimmed.1);
-        // `{}` would read as if the map were emptied.
-        if [&trimmed.0, &trimmed.1].iter().all(|side| side.as_object().is_none_or(|map| !map.is_empty())) {
-            (*old, *new) = trimmed;
+        if let Some(new) = after.get_mut(key).filter(|new| *new != old) {
+            drop_equal_keys(old, new, true);
         }
     }
 }

@@ -1,8 +1,7 @@
 //! Checks an endpoint's address against the ledger, and records it in its pool.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::net::IpAddr;
-use std::rc::Rc;
 
 use serde_json::Value;
 
@@ -10,13 +9,10 @@ use super::Request;
 use crate::command::Command;
 use crate::failure::{Failure, Result};
 use crate::inventory::{CLUSTER_LABEL, Holding, Inventory, Pool, Source};
-use crate::object::marks::{self, Purpose};
+use crate::object::marks::{self, KEEP, Purpose};
 use crate::object::{Key, Object, Owner, json};
 use crate::plan::{Allocator, Consumer, Edit, Grant, Job, Leases, Release, Step, Wish, lookup};
-use crate::providers::{self, Controller, capi, claims};
-
-/// On a claim that is to outlive its Cluster.
-const KEEP: &str = "kubectl-netplan/keep";
+use crate::providers::{capi, claims};
 
 #[derive(Clone)]
 pub enum Address {
@@ -106,7 +102,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
                     self.allocator.take(address, &self.consumer, None)?;
                 }
                 let pools = self.allocator.pools_containing(address, &self.consumer)?;
-                // Overlapping pools take each other's records for rivals, so only one can have it.
+                // One pool records it; `check` reports pools that overlap.
                 let recording = pools.iter().find(|pool| self.earlier_claim(pool, given).is_some());
                 match recording.or(pools.first()) {
                     Some(pool) => self.hold(pool, given)?,
@@ -197,7 +193,9 @@ impl<'r, 'a> Recorder<'r, 'a> {
         let mut grant = match address
             .filter(|address| self.is_announced(*address) && pool.can_allocate(*address))
         {
-            Some(address) => self.adopt(pool, claim.clone(), address)?,
+            Some(address) => {
+                self.allocator.grant_held(pool, claim.clone(), address, &self.consumer, Purpose::Endpoint)?
+            }
             None => self.allocator.grant(pool, &claim.name, address, &self.consumer, Purpose::Endpoint)?,
         };
         grant.owner = grant.owner.filter(|_| !is_kept);
@@ -234,29 +232,6 @@ impl<'r, 'a> Recorder<'r, 'a> {
         let mut others =
             holdings.iter().filter(|holding| holding.holder != cluster && holding.network.meets(network));
         holdings.iter().any(announces) && others.all(announces)
-    }
-
-    /// The grant for an address that [`Self::is_announced`].
-    fn adopt(&self, pool: &Pool, claim: Key, address: IpAddr) -> Result<Grant> {
-        self.allocator.check_serves(pool, &claim)?;
-        let ipam = providers::ipam(&pool.key().kind);
-        let filter = pool.object.labels.iter().filter(|(label, _)| label.ends_with("/watch-filter"));
-        Ok(Grant {
-            pool: Rc::new(pool.clone()),
-            wish: Wish::Exact(address),
-            owner: self.consumer.owner.clone(),
-            cluster: self.consumer.cluster.clone(),
-            labels: filter.map(|(label, value)| (label.clone(), value.clone())).collect(),
-            annotations: BTreeMap::from([
-                (marks::PURPOSE.to_owned(), Purpose::Endpoint.as_str().to_owned()),
-                (marks::CONSUMER.to_owned(), consumer_mark(&self.consumer.key)),
-            ]),
-            is_exposed: false,
-            controller: Controller::of(self.inventory, pool, &claim.kind),
-            needs_twin: ipam.is_some_and(|ipam| ipam.needs_twin(self.inventory, pool, &claim.kind)),
-            taken: Rc::default(),
-            claim,
-        })
     }
 
     fn ownership(&self, key: &Key) -> Result<Vec<Step>> {

@@ -1,5 +1,6 @@
 //! `byo-endpoint` and `backends`.
 
+mod audit;
 mod backends;
 mod clouds;
 mod filter;

@@ -3,9 +3,6 @@
 //! No controller, webhook or garbage collector runs in a [`Lab`]. Where a test needs a controller
 //! to answer, it starts a [`StandIn`].
 
-// Temporary, until the tests of the commands use all of it.
-#![allow(dead_code, unused_imports)]
-
 mod api;
 mod crds;
 mod fixtures;
