@@ -28,7 +28,7 @@ pub struct InfraMachine {
     pub has_booted: bool,
     pub is_provisioned: bool,
     pub reported: Vec<IpAddr>,
-    /// The template that it was cloned from.
+    /// The template that its NICs come from: the one it was cloned from, or a Metal3DataTemplate.
     pub template: Option<Key>,
     /// Set where another operator runs the VM, so that it is reported but never changed.
     pub operator: Option<&'static str>,

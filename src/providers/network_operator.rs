@@ -1,5 +1,164 @@
-//! Placeholder.
+//! The Metal3 network-operator prototype: switches, ports, configurations and tenants' limits.
 
-use super::Provider;
+use std::collections::BTreeMap;
 
-pub(super) static PROVIDER: Provider = Provider::reading(&[]);
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::switching::{GROUP, Pointer, ignored_fields, vlans};
+use super::wire::non_empty;
+use super::{Decoded, Provider, Reader, Topic};
+use crate::inventory::Entry;
+use crate::inventory::switching::{
+    Api, Attachment, PortRules, Quota, QuotaSource, Setting, Switch, SwitchPort,
+};
+use crate::net::vlan::{Vlan, VlanSet};
+use crate::object::{Body, Key, Kind, Object, json};
+
+const SWITCH: Kind = Kind::known(GROUP, "Switch");
+pub const PORT: Kind = Kind::known(GROUP, "SwitchPort");
+pub const CONFIGURATION: Kind = Kind::known(GROUP, "SwitchPortConfiguration");
+pub const QUOTA: Kind = Kind::known(GROUP, "SwitchResourceLimit");
+const QUOTA_SOURCE: Kind = Kind::known(GROUP, "SwitchResource");
+/// What a reference without a namespace means, wherever the referrer is.
+const DEFAULT_NAMESPACE: &str = "default";
+
+pub(super) static PROVIDER: Provider = Provider::reading(&READERS);
+static READERS: [Reader; 5] = [
+    Reader::new(SWITCH, Topic::Switching, switch),
+    Reader::new(PORT, Topic::Switching, port),
+    Reader::new(CONFIGURATION, Topic::Switching, configuration),
+    Reader::new(QUOTA, Topic::Switching, quota),
+    Reader::new(QUOTA_SOURCE, Topic::Switching, quota_source),
+];
+
+fn switch(object: Object, body: Body) -> Decoded {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Ports {
+        ports: BTreeMap<String, Port>,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Port {
+        physical_port_name: String,
+        disabled: bool,
+        trunk_disable: bool,
+        vlan_range: String,
+    }
+    // The controller checks against the status, which follows the spec. A setting must suit both.
+    let mut ports = BTreeMap::new();
+    for (name, port) in body.spec::<Ports>()?.ports.into_iter().chain(body.status::<Ports>()?.ports) {
+        let rules = ports.entry(name).or_insert(PortRules {
+            physical_name: port.physical_port_name,
+            is_disabled: false,
+            forbids_tags: false,
+            range: Ok(VlanSet::all()),
+        });
+        rules.is_disabled |= port.disabled;
+        rules.forbids_tags |= port.trunk_disable;
+        if let (Ok(range), Some(text)) = (&rules.range, non_empty(port.vlan_range)) {
+            rules.range = VlanSet::read(&text).map(|own| own.intersection(range)).map_err(|error| error.0);
+        }
+    }
+    Ok(Entry::new(Switch { object, ports }))
+}
+
+/// A configuration's spec, or its copy in a port's status.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Configuration {
+    #[serde(rename = "untaggedVLAN")]
+    untagged: Option<Vlan>,
+    #[serde(rename = "taggedVLANRange")]
+    tagged: String,
+    #[serde(flatten)]
+    others: Map<String, Value>,
+}
+
+impl Configuration {
+    fn setting(&self) -> serde_json::Result<Setting> {
+        Ok(Setting::new(self.untagged, vlans(&self.tagged)?, None))
+    }
+}
+
+fn configuration(object: Object, body: Body) -> Decoded {
+    let spec: Configuration = body.spec()?;
+    let ignored = ignored_fields(&spec.others);
+    Ok(Entry::new(Attachment { object, api: Api::NetworkOperator, setting: spec.setting()?, ignored }))
+}
+
+pub fn configuration_spec(setting: &Setting) -> Value {
+    let mut spec = json!({});
+    setting.native.into_iter().for_each(|Vlan(id)| json::set(&mut spec, &["untaggedVLAN"], id));
+    if !setting.tagged.is_empty() {
+        json::set(&mut spec, &["taggedVLANRange"], setting.tagged.to_string());
+    }
+    spec
+}
+
+fn port(object: Object, body: Body) -> Decoded {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Spec {
+        configuration: Pointer,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Status {
+        state: String,
+        error: String,
+        physical_port_name: String,
+        configuration: Option<Configuration>,
+    }
+    let (spec, status): (Spec, Status) = (body.spec()?, body.status()?);
+    let switch = object.owner_keys().find(|owner| owner.kind == SWITCH);
+    Ok(Entry::new(SwitchPort {
+        switch,
+        physical_name: non_empty(status.physical_port_name),
+        attachment: spec.configuration.key(CONFIGURATION, DEFAULT_NAMESPACE),
+        applied: status.configuration.filter(|_| status.state == "Active").and_then(|it| it.setting().ok()),
+        is_idle: matches!(status.state.as_str(), "" | "Idle"),
+        state: status.state,
+        error: non_empty(status.error),
+        object,
+    }))
+}
+
+/// Points a SwitchPort at a configuration, or at none.
+pub fn refer(port: &mut Value, configuration: Option<&Key>) {
+    let path = ["spec", "configuration"];
+    match configuration {
+        Some(key) => json::set(port, &path, json!({"name": key.name, "namespace": key.namespace})),
+        None => json::remove(port, &path),
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Limit {
+    namespace: String,
+    vlan_range: String,
+    switch_resource_ref: Pointer,
+}
+
+fn quota(object: Object, body: Body) -> Decoded {
+    let status: Limit = body.status()?;
+    Ok(Entry::new(Quota {
+        is_heeded: object.name() == "user-limit",
+        range: non_empty(status.vlan_range),
+        source: status.switch_resource_ref.key(QUOTA_SOURCE, DEFAULT_NAMESPACE),
+        object,
+    }))
+}
+
+fn quota_source(object: Object, body: Body) -> Decoded {
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Status {
+        tenant_limits: BTreeMap<String, Limit>,
+    }
+    let limits = body.status::<Status>()?.tenant_limits.into_values();
+    let ranges = limits.filter_map(|limit| Some((limit.namespace, non_empty(limit.vlan_range)?))).collect();
+    Ok(Entry::new(QuotaSource { object, ranges }))
+}

@@ -1,1 +1,252 @@
-//! Placeholder.
+//! Switch ports as a table and as a map, and tenants' limits.
+
+use std::collections::BTreeMap;
+
+use anstyle::Style;
+use console::measure_text_width;
+use serde::Serialize;
+
+use super::{BOLD, CYAN, DIM, GREEN, RED, Table, Ui, YELLOW, plain, styled};
+use crate::inventory::switching::{Api, Fabric, Known, PortView, Setting, State, Switching};
+use crate::net::mac::Mac;
+use crate::net::vlan::VlanSet;
+use crate::object::Key;
+use crate::words;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Row<'a> {
+    pub namespace: &'a str,
+    host: Option<&'a str>,
+    machine: Option<&'a str>,
+    nic: Option<&'a str>,
+    mac: Option<Mac>,
+    boot: bool,
+    switch: Option<&'a str>,
+    port: Option<&'a str>,
+    wiring: Option<Known>,
+    switch_port: Option<&'a Key>,
+    api: Option<Api>,
+    attachment: Option<&'a Key>,
+    #[serde(flatten)]
+    setting: Option<&'a Setting>,
+    state: State,
+    message: Option<String>,
+}
+
+impl<'a> Row<'a> {
+    pub fn new(fabric: &Fabric<'a>, view: &'a PortView<'a>) -> Self {
+        let (host, wiring) = (view.host.map(|host| &host.object.key), view.wiring.as_ref());
+        let switch_port = view.switch_port().map(|port| &port.object.key);
+        let (state, message) = fabric.state(view);
+        Self {
+            namespace: host.or(switch_port).map_or("", |key| &key.namespace),
+            host: host.map(|key| key.name.as_str()),
+            machine: host.and_then(|key| fabric.host(key)?.machine_name()),
+            nic: view.nic.name.as_deref(),
+            mac: view.nic.mac,
+            boot: view.is_boot,
+            switch: wiring.map(|wiring| wiring.switch.as_str()),
+            port: wiring.map(|wiring| wiring.port.as_str()),
+            wiring: wiring.map(|wiring| wiring.known),
+            switch_port,
+            api: view.api(),
+            attachment: view.api().and_then(|api| view.reference(api)),
+            setting: fabric.setting(view),
+            state,
+            message,
+        }
+    }
+
+    pub fn concerns(&self, key: &Key) -> bool {
+        [self.switch_port, self.attachment].contains(&Some(key))
+            || (self.namespace, self.host) == (&key.namespace, Some(&key.name))
+    }
+
+    fn owner(&self) -> String {
+        self.host
+            .map(str::to_owned)
+            .or(self.switch_port.map(|key| format!("port/{}", key.name)))
+            .unwrap_or_default()
+    }
+
+    fn style(&self) -> Style {
+        match self.state {
+            State::Applied => GREEN,
+            State::Failed => RED,
+            State::Staged | State::Inert | State::Unverified => YELLOW,
+            State::Unattached => DIM,
+        }
+    }
+}
+
+pub struct Layout {
+    pub has_namespaces: bool,
+    pub is_wide: bool,
+    pub has_headers: bool,
+    pub width: Option<usize>,
+}
+
+fn cell(value: Option<impl std::fmt::Display>) -> String {
+    value.map(plain).unwrap_or_default()
+}
+
+/// On a terminal that is too narrow, leaves out columns until the table fits.
+pub fn table(rows: &[Row], layout: &Layout) -> String {
+    type Column = (&'static str, fn(&Row) -> String);
+    let mut columns: Vec<Column> = vec![
+        ("NAMESPACE", |row| plain(row.namespace)),
+        ("HOST", |row| plain(row.owner())),
+        ("NIC", |row| row.nic.map_or_else(|| cell(row.mac), plain)),
+        ("MAC", |row| cell(row.mac)),
+        ("SWITCH", |row| cell(row.switch)),
+        ("PORT", |row| cell(row.port)),
+        ("WIRING", |row| match row.wiring {
+            Some(Known::Lldp) => "LLDP".into(),
+            Some(Known::Typed) => "typed".into(),
+            Some(Known::Switch) | None => String::new(),
+        }),
+        ("MODE", |row| cell(row.setting.map(|setting| setting.mode))),
+        ("NATIVE", |row| cell(row.setting.and_then(|setting| setting.native))),
+        ("TAGGED", |row| cell(row.setting.map(|setting| &setting.tagged))),
+        ("STATE", |row| {
+            if row.state == State::Unattached { String::new() } else { styled(row.style(), row.state) }
+        }),
+    ];
+    if layout.is_wide {
+        columns.extend::<[Column; 5]>([
+            ("MTU", |row| cell(row.setting.and_then(|setting| setting.mtu))),
+            ("BOOT", |row| cell(row.boot.then_some("yes"))),
+            ("MACHINE", |row| cell(row.machine)),
+            ("SWITCHPORT", |row| cell(row.switch_port.map(Key::path))),
+            ("ATTACHMENT", |row| cell(row.attachment.map(Key::path))),
+        ]);
+    }
+    columns.retain(|(header, _)| *header != "NAMESPACE" || layout.has_namespaces);
+    let mut dispensable = ["MAC", "MODE", "WIRING"].into_iter().filter(|_| !layout.is_wide);
+    loop {
+        let mut table = Table::new(columns.iter().map(|(header, _)| *header));
+        rows.iter().for_each(|row| table.styled_row(columns.iter().map(|(_, cell)| cell(row))));
+        let text = table.render(layout.has_headers);
+        let overflows =
+            layout.width.is_some_and(|width| text.lines().any(|it| measure_text_width(it) > width));
+        match dispensable.next() {
+            Some(dropped) if overflows => columns.retain(|(header, _)| *header != dropped),
+            _ => return text,
+        }
+    }
+}
+
+/// Why ports are not applied: each reason once, with the ports that it is about.
+pub fn reasons(ui: &Ui, rows: &[Row]) -> String {
+    let mut groups: BTreeMap<_, Vec<&Row>> = BTreeMap::new();
+    for (row, message) in rows.iter().filter_map(|row| Some((row, row.message.as_ref()?))) {
+        groups.entry((row.state.to_string(), message)).or_default().push(row);
+    }
+    let lines = groups.into_iter().map(|((state, message), rows)| {
+        let names = rows.iter().map(|row| format!("{} {}", row.owner(), cell(row.nic)).trim_end().to_owned());
+        let style = rows.first().map_or(DIM, |row| row.style());
+        ui.paragraph(&format!("{state}: "), style, &format!("{}: {message}", words::some_of(names, 3)))
+    });
+    lines.collect()
+}
+
+/// Each switch with its ports, grouped by what they carry.
+pub fn map(rows: &[Row], width: Option<usize>) -> String {
+    let mut switches: BTreeMap<_, Vec<&Row>> = BTreeMap::new();
+    for (row, switch) in rows.iter().filter_map(|row| Some((row, row.switch?))) {
+        switches.entry(natural(switch)).or_default().push(row);
+    }
+    let mut blocks = Vec::new();
+    for mut rows in switches.into_values() {
+        rows.sort_by_cached_key(|row| natural(row.port.unwrap_or_default()));
+        let name = rows.first().and_then(|row| row.switch).unwrap_or_default();
+        let mut text = format!("{} ({})\n", styled(BOLD, name), words::count(rows.len(), "port"));
+        let mut groups: BTreeMap<_, Vec<String>> = BTreeMap::new();
+        for row in rows {
+            let label = match (row.setting, row.attachment) {
+                (Some(setting), _) => setting.to_string(),
+                (None, Some(_)) => "unknown".into(),
+                (None, None) => "unattached".into(),
+            };
+            let mut item = cell(row.port);
+            item.extend(row.host.map(|host| format!(" {}", styled(DIM, host))));
+            if !matches!(row.state, State::Applied | State::Unattached) {
+                item += &format!(" {}", styled(row.style(), format!("({})", row.state)));
+            }
+            let order = (row.setting.is_none(), row.setting.and_then(|setting| setting.native));
+            groups.entry((order, label)).or_default().push(item);
+        }
+        for ((_, label), items) in groups {
+            text += &format!("  {}\n{}", styled(CYAN, label), grid(&items, width.unwrap_or(80)));
+        }
+        blocks.push(text);
+    }
+    let unwired = rows.iter().filter(|row| row.switch.is_none()).count();
+    blocks.extend((unwired > 0).then(|| format!("Wiring unknown: {}\n", words::count(unwired, "NIC"))));
+    blocks.join("\n")
+}
+
+fn grid(items: &[String], width: usize) -> String {
+    let widest = items.iter().map(|item| measure_text_width(item)).max().unwrap_or_default() + 3;
+    let mut table = Table::new([]);
+    items.chunks((width.saturating_sub(1) / widest).max(1)).for_each(|row| table.styled_row(row.to_vec()));
+    table.render(false).lines().map(|line| format!("    {line}\n")).collect()
+}
+
+/// Sorts `Ethernet1/9` before `Ethernet1/10`.
+fn natural(name: &str) -> Vec<(usize, Vec<u8>)> {
+    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    runs.map(|run| (run.iter().filter(|byte| byte.is_ascii_digit()).count(), run.to_vec())).collect()
+}
+
+#[derive(Serialize)]
+pub struct LimitRow<'a> {
+    namespace: &'a str,
+    /// Null where there is no limit.
+    vlans: Option<VlanSet>,
+    /// What the namespace's attachments name.
+    used: VlanSet,
+    sources: Vec<Key>,
+    pub problems: Vec<String>,
+}
+
+impl<'a> LimitRow<'a> {
+    pub fn new(switching: &Switching, namespace: &'a str) -> Self {
+        let (allowances, attachments) =
+            (switching.allowances(namespace), switching.attachments.in_namespace(namespace));
+        let problems: Vec<_> = (allowances.iter())
+            .filter_map(|it| {
+                Some(format!("the limit in {} cannot be read: {}", it.source, it.range.as_ref().err()?))
+            })
+            .collect();
+        Self {
+            namespace,
+            vlans: if problems.is_empty() {
+                switching.permitted(namespace)
+            } else {
+                Some(VlanSet::default())
+            },
+            used: attachments.fold(VlanSet::default(), |all, it| all.union(&it.setting.vlans())),
+            sources: allowances.into_iter().map(|allowance| allowance.source).collect(),
+            problems,
+        }
+    }
+}
+
+pub fn limits(rows: &[LimitRow], has_headers: bool) -> String {
+    let mut table = Table::new(["NAMESPACE", "VLANS", "USED", "SET BY"]);
+    for row in rows {
+        let vlans = match &row.vlans {
+            None => "any".into(),
+            Some(vlans) if vlans.is_empty() => "none".into(),
+            Some(vlans) => vlans.to_string(),
+        };
+        let sources = row
+            .sources
+            .iter()
+            .map(|key| if key.namespace.is_empty() { "annotation" } else { key.kind.name() });
+        table.row([row.namespace.to_owned(), vlans, row.used.to_string(), words::join(sources, ",")]);
+    }
+    table.render(has_headers)
+}

@@ -1,11 +1,45 @@
-//! Placeholder.
+//! `switch-port`: hosts' switch ports, their VLANs, and tenants' ranges.
+
+mod change;
+mod clear;
+mod limit;
+mod list;
+mod load;
+mod set;
+mod wizard;
 
 use super::Context;
-use crate::failure::{Exit, Failure, Result};
+use crate::failure::{Exit, Result};
 
+/// Show and change the VLANs on bare-metal hosts' switch ports
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
 
-pub async fn run(_: &Context, _: Args) -> Result<Exit> {
-    Err(Failure::unusable("not written yet"))
+#[derive(clap::Subcommand)]
+enum Action {
+    List(list::Args),
+    Set(Box<set::Args>),
+    Clear(clear::Args),
+    Limit(limit::Args),
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  # Every NIC, its port and its VLANs
+  kubectl netplan switch-port list -n metal
+
+  # Choose a host, its NICs and their VLANs step by step
+  kubectl netplan switch-port set -n metal";
+
+pub async fn run(context: &Context, args: Args) -> Result<Exit> {
+    match args.action {
+        Action::List(args) => list::run(context, args).await,
+        Action::Set(args) => set::run(context, *args).await,
+        Action::Clear(args) => clear::run(context, args).await,
+        Action::Limit(args) => limit::run(context, args).await,
+    }
 }

@@ -6,9 +6,16 @@ use super::DATA_CLAIM;
 use crate::inventory::{Entry, InfraMachine, Link};
 use crate::object::{Body, Object};
 use crate::providers::Decoded;
+use crate::providers::switching::{DATA_TEMPLATE, Pointer};
 use crate::providers::wire::{MachineStatus, Reference, non_empty};
 
 pub fn machine(object: Object, body: Body) -> Decoded {
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Spec {
+        data_template: Pointer,
+    }
+    let template = body.spec::<Spec>()?.data_template.key(DATA_TEMPLATE, object.namespace());
     let status: MachineStatus = body.status()?;
     Ok(Entry::new(InfraMachine {
         object,
@@ -17,7 +24,7 @@ pub fn machine(object: Object, body: Body) -> Decoded {
         has_booted: status.is_provisioned(),
         is_provisioned: status.is_provisioned(),
         reported: status.reported(),
-        template: None,
+        template,
         operator: None,
         awaits_guest: false,
     }))

@@ -1,1 +1,9 @@
-//! Placeholder.
+//! `switch-port`, and the admission policy. No controller runs: tests write its status themselves.
+
+mod bmo;
+mod guards;
+mod limits;
+mod network_operator;
+mod policy;
+mod rack;
+mod wizard;

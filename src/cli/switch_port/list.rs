@@ -1,0 +1,107 @@
+//! `switch-port list`: every NIC with its port, its VLANs and how far they have come.
+
+use serde_json::json;
+
+use super::load;
+use crate::cli::Context;
+use crate::cli::flags::{Files, Listing, Selection};
+use crate::cli::session::Session;
+use crate::diagnose::{self, Severity};
+use crate::failure::{Exit, Result};
+use crate::inventory::switching::{Api, Fabric, PortView};
+use crate::load::Access;
+use crate::plan::lookup::Name;
+use crate::plan::ports::Planner;
+use crate::providers::{self, Topic};
+use crate::ui::plain;
+use crate::ui::ports::{self, Row};
+
+const MOST_WARNINGS: usize = 8;
+
+/// List hosts' NICs with their switch ports and VLANs
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Only this host, the host of this machine, or port/NAME
+    #[arg(value_name = "HOST")]
+    target: Option<Name>,
+    /// Draw each switch's ports as a map by VLAN
+    #[arg(long)]
+    by_switch: bool,
+    /// Only the ports that this API sets or could set
+    #[arg(long, value_name = "API")]
+    api: Option<Api>,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    files: Files,
+    #[command(flatten)]
+    listing: Listing,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  kubectl netplan switch-port list -n metal
+
+  # One host, with its MTUs and attachments
+  kubectl netplan switch-port list r1-07 -o wide
+
+  # Who is in which VLAN, switch by switch
+  kubectl netplan switch-port list -A --by-switch";
+
+pub async fn run(context: &Context, args: Args) -> Result<Exit> {
+    let session = Session::open(context, &args.files, &args.selection).await?;
+    let (ui, scope, listing) = (session.ui, &session.scope, &args.listing);
+    let inventory = load::fabric(&session, Access::Read, args.api).await?;
+    let fabric = Fabric::new(&inventory);
+    let planner = Planner::new(&fabric, scope);
+    let target = args.target.as_ref().map(|name| planner.find(name)).transpose()?;
+    let mut shown: Vec<&PortView> = match target {
+        Some(target) if target.port.is_some() => target.port.into_iter().collect(),
+        Some(target) => target.host.iter().flat_map(|host| &host.ports).collect(),
+        None => {
+            let is_in_scope = |view: &&PortView| {
+                view.host.and_then(|host| fabric.host(&host.object.key)).is_some_and(|host| host.is_in(scope))
+                    || view.switch_port().is_some_and(|port| scope.admits(&port.object, None))
+            };
+            fabric.ports().filter(is_in_scope).collect()
+        }
+    };
+    shown.retain(|port| args.api.is_none_or(|api| planner.fitting_apis(port).contains(&api)));
+    let rows: Vec<_> = shown.iter().map(|port| Row::new(&fabric, port)).collect();
+
+    if ui.structured(listing.output, &json!({"complete": inventory.is_complete(), "items": rows})) {
+    } else if rows.is_empty() {
+        let caveat = if inventory.is_complete() { "" } else { ", as far as could be read" };
+        ui.say(&format!("No NIC or switch port is known {}{caveat}.", plain(scope.place())));
+    } else if args.by_switch {
+        ui.data(&ports::map(&rows, ui.width()));
+    } else {
+        let layout = ports::Layout {
+            has_namespaces: rows.windows(2).any(|pair| matches!(pair, [a, b] if a.namespace != b.namespace))
+                || args.selection.all_namespaces,
+            is_wide: listing.is_wide(),
+            has_headers: !listing.no_headers,
+            width: ui.width(),
+        };
+        ui.data(&ports::table(&rows, &layout));
+        ui.show(&ports::reasons(ui, &rows));
+    }
+
+    let is_relevant =
+        |kind| providers::reader(kind).is_some_and(|it| matches!(it.topic, Topic::Hosts | Topic::Switching));
+    let malformed = diagnose::malformed(&inventory, scope);
+    let mut found = diagnose::ports::findings(&inventory, scope);
+    found.extend(malformed.iter().filter(|finding| is_relevant(&finding.object.kind)).cloned());
+    let concerns = |key: &crate::object::Key| rows.iter().any(|row| row.concerns(key));
+    found.retain(|finding| {
+        finding.severity != Severity::Info && (target.is_none() || concerns(&finding.object))
+    });
+    found.iter().take(MOST_WARNINGS).for_each(|it| ui.warn(&format!("{} [{}]", it.message, it.code)));
+    if found.len() > MOST_WARNINGS {
+        let check = crate::command::Command::new("check").scope(scope);
+        ui.warn(&format!("{} more; see them all, with fixes: {check}", found.len() - MOST_WARNINGS));
+    }
+    session.warn_of_gaps(&inventory);
+    Ok(Exit::Done)
+}

@@ -1,0 +1,86 @@
+//! Reads what `switch-port` needs, which does not include Cluster API.
+
+use std::collections::BTreeSet;
+
+use crate::cli::session::Session;
+use crate::failure::{Failure, Result};
+use crate::inventory::switching::{Api, Reconciler};
+use crate::inventory::{Entry, Inventory};
+use crate::load::Access;
+use crate::object::{Key, Object, Origin};
+use crate::plan::ports::serves;
+use crate::providers::{self, Topic, switching};
+
+/// Every namespace is read, because switches are shared: their ports may be claimed from anywhere.
+pub async fn fabric(session: &Session<'_>, access: Access, api: Option<Api>) -> Result<Inventory> {
+    session.ui.begin("Reading the cluster", 1);
+    let mut loader = session.loader(access)?;
+    loader.inventory.switching.reconciler = reconciler(session).await;
+    require(&loader.inventory, api)?;
+    // A tenant may be allowed its own Namespace but no list of them, which is no gap.
+    let readers = loader.readers(&[Topic::Hosts, Topic::Switching]).into_iter();
+    let (namespaces, readers): (Vec<_>, Vec<_>) = readers.partition(|it| it.kind == switching::NAMESPACE);
+    loader.add_lists(readers.into_iter().map(|reader| (reader, None))).await?;
+
+    let hosts = loader.inventory.switching.hosts.iter();
+    let consumers: BTreeSet<_> =
+        hosts.filter_map(|host| Some(host.consumer.as_ref()?.kind.clone())).collect();
+    let mut readers = loader.readers(&[Topic::InfraMachines]);
+    readers.retain(|reader| consumers.contains(&reader.kind));
+    if !readers.is_empty() {
+        readers.extend(loader.readers(&[Topic::Machines]));
+    }
+    loader.add_lists(readers.into_iter().map(|reader| (reader, None))).await?;
+
+    let gaps = loader.inventory.coverage.gaps.clone();
+    loader.add_lists(namespaces.into_iter().map(|reader| (reader, None))).await?;
+    let mut inventory = loader.inventory;
+    if inventory.coverage.gap(&switching::NAMESPACE).is_some() {
+        inventory.coverage.gaps = gaps;
+        add_tenant(session, &mut inventory, &session.home).await?;
+    }
+    session.ui.end();
+    Ok(inventory)
+}
+
+/// Reads one Namespace by name, unless it is known or that too is forbidden.
+pub async fn add_tenant(session: &Session<'_>, inventory: &mut Inventory, name: &str) -> Result<()> {
+    let key = Key::new(switching::NAMESPACE, "", name);
+    let Some(api) = session.api.as_ref().filter(|_| inventory.switching.tenants.get(&key).is_none()) else {
+        return Ok(());
+    };
+    let text = match api.get(&key).await {
+        Ok(Some(document)) => document.to_string(),
+        Err(error) if !error.is_forbidden() => return Err(error.into()),
+        _ => return Ok(()),
+    };
+    let decode = |reader: providers::Reader| -> Option<Entry> {
+        let (mut object, body) = Object::parse(&text, Origin::Cluster).ok()?;
+        object.keep(body);
+        (reader.decode)(object, body).ok()
+    };
+    providers::reader(&key.kind).and_then(decode).into_iter().for_each(|entry| entry.add_to(inventory));
+    Ok(())
+}
+
+async fn reconciler(session: &Session<'_>) -> Reconciler {
+    let Some(api) = &session.api else { return Reconciler::Unknown };
+    if api.catalog.resource(&switching::HOST).is_none() {
+        return Reconciler::Absent;
+    }
+    let (kind, name) = switching::HOST_DEFINITION;
+    let definition = api.get(&Key::new(kind, "", name)).await.ok().flatten();
+    definition.as_ref().map_or(Reconciler::Unknown, switching::reconciler)
+}
+
+fn require(inventory: &Inventory, api: Option<Api>) -> Result<()> {
+    let mut wanted =
+        [Api::Bmo, Api::NetworkOperator].into_iter().filter(|it| api.is_none_or(|api| api == *it));
+    if wanted.any(|api| serves(inventory, api)) {
+        return Ok(());
+    }
+    let message = api.map_or("no switch-port API".into(), |api| format!("no switch-port API of {api}"));
+    Err(Failure::unusable(format!("this cluster has {message}"))
+        .hint("baremetal-operator has HostNetworkAttachment from v0.14, and applies it from v0.15 with the IronicNetworking feature gate")
+        .hint("the Metal3 network-operator prototype has SwitchPort, in its last revision (January 2022)"))
+}

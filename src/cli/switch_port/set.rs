@@ -1,0 +1,156 @@
+//! `switch-port set`: put VLANs on ports.
+
+use clap::builder::NonEmptyStringValueParser;
+
+use super::change::{self, Common};
+use super::{load, wizard};
+use crate::cli::Context;
+use crate::cli::session::Session;
+use crate::failure::{Exit, Failure, Result};
+use crate::inventory::switching::{Fabric, Typed};
+use crate::load::Access;
+use crate::net::vlan::{Vlan, VlanSet};
+use crate::plan::lookup::Name;
+use crate::plan::ports::{Planner, Request, Target, Wanted};
+
+/// Put a host's NICs, or a SwitchPort, into VLANs
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The host, the machine on it, or port/NAME
+    #[arg(value_name = "HOST", conflicts_with = "selector")]
+    target: Option<Name>,
+    /// Make it an access port in this VLAN
+    #[arg(long, value_name = "N", conflicts_with_all = ["native", "tagged", "from_template"])]
+    vlan: Option<Vlan>,
+    /// The untagged VLAN of a trunk [default: the present one]
+    #[arg(long, value_name = "N", requires = "trunk")]
+    native: Option<Vlan>,
+    /// All tagged VLANs of a trunk, like 100-110,200
+    #[arg(long, value_name = "LIST", group = "trunk")]
+    tagged: Option<VlanSet>,
+    /// Take the tagged VLANs and the MTU from the host's Metal3DataTemplate, or the named one
+    #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, group = "trunk")]
+    from_template: Option<Option<String>>,
+    /// The port's MTU, under baremetal-operator [default: the present one]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(68..=9216))]
+    mtu: Option<u32>,
+    /// Use this attachment or configuration as it is
+    #[arg(long, value_name = "[NAMESPACE/]NAME", conflicts_with_all = ["vlan", "trunk", "native", "mtu", "tenant"])]
+    attachment: Option<String>,
+    /// The switch that the NIC is cabled to; it is remembered
+    #[arg(long, value_name = "NAME|MAC", requires_all = ["port", "target", "nic"], value_parser = word)]
+    switch: Option<String>,
+    /// The port, as the switch's own configuration names it
+    #[arg(long, value_name = "NAME", requires = "switch", value_parser = word)]
+    port: Option<String>,
+    /// The namespace that holds a SwitchPort's configuration and limits it [default: the host's]
+    #[arg(long, value_name = "NAMESPACE", value_parser = NonEmptyStringValueParser::new())]
+    tenant: Option<String>,
+    #[command(flatten)]
+    common: Common,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  # Choose step by step
+  kubectl netplan switch-port set
+
+  # An access port, and a trunk on both members of a bond
+  kubectl netplan switch-port set r1-07 --nic eno2 --vlan 120
+  kubectl netplan switch-port set r1-07 --nic eno2,eno3 \\
+      --native 100 --tagged 101-110,200
+
+  # Where there is no LLDP
+  kubectl netplan switch-port set r1-08 --nic eno2 --vlan 120 \\
+      --switch tor-1 --port Ethernet1/8
+
+  # A whole rack, with what its machines will use
+  kubectl netplan switch-port set -l rack=r1 --native 100 \\
+      --from-template=workers
+
+  # A SwitchPort of the network-operator
+  kubectl netplan switch-port set port/tor-1-7 --vlan 120 --wait";
+
+/// The text ends up in a switch's configuration, where a line break would start a new command.
+pub fn word(text: &str) -> Result<String, String> {
+    let is_fit = !text.trim().is_empty() && !text.contains(char::is_control);
+    is_fit
+        .then(|| text.trim().to_owned())
+        .ok_or_else(|| "write the name on one line, like Ethernet1/8".into())
+}
+
+impl Args {
+    fn wanted(&self) -> Wanted {
+        Wanted {
+            native: self.vlan.or(self.native),
+            tagged: self.tagged.clone().unwrap_or_default(),
+            mtu: self.mtu,
+            template: self.from_template.clone(),
+            attachment: self.attachment.clone(),
+            tenant: self.tenant.clone(),
+        }
+    }
+
+    fn has_vlans(&self) -> bool {
+        self.vlan.is_some()
+            || self.tagged.is_some()
+            || self.from_template.is_some()
+            || self.attachment.is_some()
+    }
+
+    fn request(&self) -> Result<Request> {
+        let mut request = self.common.request();
+        match (self.switch.clone().zip(self.port.clone()), &mut request.nics[..]) {
+            (None, _) => {}
+            (Some((switch, port)), [(_, wiring)]) => *wiring = Some(Typed { switch, port }),
+            _ => {
+                return Err(Failure::unusable("--switch and --port give the wiring of one NIC")
+                    .hint("run the command once for each NIC"));
+            }
+        }
+        Ok(request)
+    }
+}
+
+pub async fn run(context: &Context, args: Args) -> Result<Exit> {
+    let (common, mut request, mut wanted) = (&args.common, args.request()?, args.wanted());
+    let is_batch = args.target.is_none() && common.selects_many();
+    let may_ask = !is_batch && !common.writing.yes && context.ui.can_prompt();
+    if !may_ask && (!args.has_vlans() || args.target.is_none() && !is_batch) {
+        return Err(Failure::unusable("say which ports to set, and to which VLANs")
+            .hint("give a host, port/NAME or -l, and --vlan, --tagged or --from-template")
+            .hint("on a terminal, and without -y and -l, you are asked instead"));
+    }
+    let session = Session::open(context, &common.files, &common.selection).await?;
+    let mut inventory = load::fabric(&session, Access::Write, common.api).await?;
+    if let Some(tenant) = &args.tenant {
+        load::add_tenant(&session, &mut inventory, tenant).await?;
+    }
+    let fabric = Fabric::new(&inventory);
+    let mut planner = Planner::new(&fabric, &session.scope);
+    let mut plans = Vec::new();
+    if is_batch {
+        for target in fabric.hosts.iter().filter(|host| host.is_in(&session.scope)).map(Target::host) {
+            plans.push(change::or_refused(target, planner.set(target, &request, &wanted)));
+        }
+        if plans.is_empty() {
+            session.warn_of_gaps(&inventory);
+            return Err(Failure::refused(format!("there is no host {}", session.scope.place())));
+        }
+    } else {
+        let target = match &args.target {
+            Some(name) => planner.find(name)?,
+            None => wizard::target(session.ui, &planner)?,
+        };
+        let lacks_nics = target.port.is_none() && request.nics.is_empty() && wanted.template.is_none();
+        if may_ask && (lacks_nics || !args.has_vlans()) {
+            let ports = wizard::ports(session.ui, &planner, target, &mut request)?;
+            if !args.has_vlans() {
+                wizard::vlans(session.ui, &planner, target, &ports, &request, &mut wanted)?;
+            }
+        }
+        plans.push(planner.set(target, &request, &wanted).map_err(|it| it.about(target.job("").name))?);
+    }
+    change::execute(&session, &inventory, plans, common).await
+}

@@ -1,0 +1,147 @@
+//! The questions of `switch-port set`, which fill in what flags would.
+
+use super::set::word;
+use crate::failure::{Failure, Result};
+use crate::inventory::switching::{Api, NicId, PortView, Setting, Typed};
+use crate::net::vlan::{Vlan, VlanSet};
+use crate::plan::ports::{Planner, Request, Target, Wanted};
+use crate::ui::{Table, Ui, prompt};
+
+pub fn target<'f, 'a>(ui: &Ui, planner: &Planner<'f, 'a>) -> Result<Target<'f, 'a>> {
+    let (fabric, scope) = (planner.fabric, planner.scope);
+    let name =
+        |key: &crate::object::Key| if scope.namespace.is_some() { key.name.clone() } else { key.path() };
+    let hosts = fabric.hosts.iter().filter(|view| view.is_in(scope)).map(|view| {
+        let machine = view.machine_name().unwrap_or_default().to_owned();
+        ([name(&view.host.object.key), view.host.state.clone(), machine], Target::host(view))
+    });
+    let ports = fabric.loose.iter().filter_map(|view| {
+        let port = view.switch_port().filter(|port| scope.admits(&port.object, None))?;
+        let cells = [format!("port/{}", name(&port.object.key)), place(view), present(planner, view)];
+        Some((cells, planner.port_target(port)?))
+    });
+    match aligned(hosts.chain(ports)) {
+        options if options.is_empty() => {
+            Err(Failure::refused(format!("there is no host or port {}", scope.place()))
+                .hint("choose the namespace with -n, or pass -A"))
+        }
+        options => ui.select("Which host?", options),
+    }
+}
+
+/// Asks for the NICs, and for whatever else stands between them and a change.
+pub fn ports<'a>(
+    ui: &Ui,
+    planner: &Planner<'_, 'a>,
+    target: Target<'_, 'a>,
+    request: &mut Request,
+) -> Result<Vec<PortView<'a>>> {
+    let Some(host) = target.host.filter(|_| target.port.is_none()) else {
+        return Ok(target.port.into_iter().cloned().collect());
+    };
+    if request.nics.is_empty() && !host.is_inspected {
+        let help = "The host has no hardware data; give a name or a MAC";
+        request.nics.push((ui.input("Which NIC?", help, "", str::parse::<NicId>)?, None));
+    } else if request.nics.is_empty() {
+        let options = host.ports.iter().map(|port| {
+            let name = format!("{}{}", port.nic, if port.is_boot { " (boot)" } else { "" });
+            ([name, place(port), present(planner, port)], (port.nic.clone(), None))
+        });
+        request.nics = ui.select_many("Which NICs?", aligned(options))?;
+    }
+    for port in planner.named_ports(target, request)?.iter().filter(|port| port.wiring.is_none()) {
+        let nic = &port.nic;
+        let switch = ui.input(
+            &format!("Which switch is {nic} on?"),
+            "LLDP does not say; give a name or a MAC",
+            "",
+            word,
+        )?;
+        let port = ui.input("On which port?", "As the switch's own configuration names it", "", word)?;
+        let entries = request.nics.iter_mut().filter(|(id, _)| id.is(nic));
+        entries.for_each(|(_, wiring)| *wiring = Some(Typed { switch: switch.clone(), port: port.clone() }));
+    }
+    let ports = planner.named_ports(target, request)?;
+    if request.api.is_none() && ports.iter().any(|port| planner.fitting_apis(port).len() > 1) {
+        let options = [("baremetal-operator", Api::Bmo), ("network-operator", Api::NetworkOperator)];
+        request.api =
+            Some(ui.select("Through which API?", options.map(|(it, api)| (it.into(), api)).into())?);
+    }
+    let uses_bmo = ports.iter().any(|port| api(planner, target, port, request) == Api::Bmo);
+    if uses_bmo && host.host.is_in_use() && !request.stage {
+        request.stage = ui.confirm("The host is provisioned. Stage the change for its next use?")?;
+        request.stage.then_some(()).ok_or_else(prompt::declined)?;
+    }
+    Ok(ports)
+}
+
+pub fn vlans(
+    ui: &Ui,
+    planner: &Planner,
+    target: Target,
+    ports: &[PortView],
+    request: &Request,
+    wanted: &mut Wanted,
+) -> Result<()> {
+    let switching = planner.fabric.switching();
+    let (mut permitted, mut may_tag) = (VlanSet::all(), true);
+    for port in ports {
+        let api = api(planner, target, port, request);
+        let tenant = wanted.tenant.clone().unwrap_or_else(|| planner.tenant_of(port, api));
+        let rules = port.switch_port().and_then(|port| switching.rules(port)).map(|(_, rules)| rules);
+        let ranges =
+            switching.permitted(&tenant).into_iter().chain(rules.and_then(|it| it.range.clone().ok()));
+        permitted = ranges.fold(permitted, |all, range| all.intersection(&range));
+        may_tag &= !port.is_boot && rules.is_none_or(|rules| !rules.forbids_tags);
+    }
+    if permitted.is_empty() {
+        return Err(Failure::refused("the limits of the tenant and the ports leave no VLAN")
+            .hint("`switch-port limit` shows the tenants' ranges"));
+    }
+    let within = |vlans: &VlanSet| match vlans.without(&permitted) {
+        outside if outside.is_empty() => Ok(()),
+        outside => Err(format!("Outside the permitted range: {outside}")),
+    };
+    let Setting { native, tagged, .. } =
+        ports.iter().find_map(|port| planner.fabric.setting(port)).cloned().unwrap_or_default();
+    let initial = native.map(|vlan| vlan.to_string()).unwrap_or_default();
+    wanted.native =
+        Some(ui.input("Untagged (native) VLAN:", &format!("Permitted: {permitted}"), &initial, |text| {
+            let vlan: Vlan = text.parse().map_err(|error: crate::net::Invalid| error.0)?;
+            within(&VlanSet::from_iter([vlan])).map(|()| vlan)
+        })?);
+    if may_tag {
+        let needs = target.host.and_then(|host| planner.fabric.needs(host)).unwrap_or_default();
+        let needed = ports.iter().filter_map(|port| needs.of(&port.nic));
+        let initial = needed.fold(tagged, |all, need| all.union(&need.tagged)).to_string();
+        let help = format!("Permitted: {permitted}. Leave it empty for an access port");
+        wanted.tagged = ui.input("Tagged VLANs:", &help, &initial, |text| {
+            let vlans = VlanSet::read(text).map_err(|error| error.0)?;
+            within(&vlans).map(|()| vlans)
+        })?;
+    }
+    Ok(())
+}
+
+fn api(planner: &Planner, target: Target, port: &PortView, request: &Request) -> Api {
+    planner.api_for(target, port, request).unwrap_or(Api::Bmo)
+}
+
+fn place(port: &PortView) -> String {
+    port.wiring.as_ref().map_or("wiring unknown".into(), ToString::to_string)
+}
+
+fn present(planner: &Planner, port: &PortView) -> String {
+    planner.fabric.setting(port).map_or("unattached".into(), ToString::to_string)
+}
+
+fn aligned<T>(options: impl Iterator<Item = ([String; 3], T)>) -> Vec<(String, T)> {
+    let mut table = Table::new([]);
+    let values: Vec<_> = options
+        .map(|(cells, value)| {
+            table.row(cells);
+            value
+        })
+        .collect();
+    table.render(false).lines().map(str::to_owned).zip(values).collect()
+}

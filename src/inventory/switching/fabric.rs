@@ -1,0 +1,190 @@
+//! Hosts joined to their NICs, ports and settings.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    Api, Attachment, Host, Interface, Needs, NicId, PhysicalNic, Setting, SwitchPort, Switching, Wiring,
+};
+use crate::inventory::{CLUSTER_LABEL, Inventory, Scope};
+use crate::object::{Key, Object};
+
+pub struct Fabric<'a> {
+    pub inventory: &'a Inventory,
+    pub hosts: Vec<HostView<'a>>,
+    /// SwitchPorts that no host is known to be cabled to.
+    pub loose: Vec<PortView<'a>>,
+}
+
+pub struct HostView<'a> {
+    pub host: &'a Host,
+    pub infra: Option<&'a Object>,
+    pub machine: Option<&'a Object>,
+    /// The data template of the machine that has the host.
+    pub template: Option<&'a Key>,
+    /// Whether its NICs are known, rather than only those that it asks for.
+    pub is_inspected: bool,
+    pub ports: Vec<PortView<'a>>,
+}
+
+/// A NIC with its switch port. Either end may be unknown.
+#[derive(Clone, Default)]
+pub struct PortView<'a> {
+    pub host: Option<&'a Host>,
+    pub nic: NicId,
+    pub is_boot: bool,
+    pub interface: Option<&'a Interface>,
+    pub wiring: Option<Wiring<'a>>,
+}
+
+impl<'a> Fabric<'a> {
+    pub fn new(inventory: &'a Inventory) -> Self {
+        let switching = &inventory.switching;
+        let machines: BTreeMap<_, _> = (inventory.machines.iter())
+            .filter(|_| !switching.hosts.is_empty())
+            .filter_map(|machine| Some((machine.infrastructure.as_ref()?, &machine.object)))
+            .collect();
+        let view = |host: &'a Host| {
+            let infra = host.consumer.as_ref().and_then(|key| inventory.infra_machines.get(key));
+            let hardware = switching.hardware.named(host.object.namespace(), host.object.name()).next();
+            let nics = hardware.map(|it| &it.nics).filter(|nics| !nics.is_empty()).unwrap_or(&host.nics);
+            HostView {
+                host,
+                infra: infra.map(|infra| &infra.object),
+                machine: host.consumer.as_ref().and_then(|key| machines.get(key).copied()),
+                template: infra.and_then(|infra| infra.template.as_ref()),
+                is_inspected: !nics.is_empty(),
+                ports: ports_of(switching, host, nics),
+            }
+        };
+        let hosts: Vec<_> = switching.hosts.iter().map(view).collect();
+        let ports = hosts.iter().flat_map(|host| &host.ports);
+        let cabled: BTreeSet<_> = ports.filter_map(|port| Some(&port.switch_port()?.object.key)).collect();
+        let loose = (switching.ports.iter())
+            .filter(|port| !cabled.contains(&port.object.key))
+            .map(|port| PortView { wiring: Some(switching.own_wiring(port)), ..PortView::default() })
+            .collect();
+        Self { inventory, hosts, loose }
+    }
+
+    pub fn switching(&self) -> &'a Switching {
+        &self.inventory.switching
+    }
+
+    pub fn ports(&self) -> impl Iterator<Item = &PortView<'a>> {
+        self.hosts.iter().flat_map(|host| &host.ports).chain(&self.loose)
+    }
+
+    pub fn host(&self, key: &Key) -> Option<&HostView<'a>> {
+        self.hosts.get(self.hosts.binary_search_by_key(&key, |view| &view.host.object.key).ok()?)
+    }
+
+    pub fn attachment(&self, port: &PortView, api: Api) -> Option<&'a Attachment> {
+        self.switching().attachments.get(port.reference(api)?)
+    }
+
+    /// What the port is asked to carry, which it may not yet.
+    pub fn setting(&self, port: &PortView) -> Option<&'a Setting> {
+        Some(&self.attachment(port, port.api()?)?.setting)
+    }
+
+    pub fn needs(&self, host: &HostView) -> Option<Needs> {
+        Some(Needs::new(self.switching().data_templates.get(host.template?)?, host))
+    }
+}
+
+impl<'a> HostView<'a> {
+    pub fn port(&self, nic: &NicId) -> Option<&PortView<'a>> {
+        self.ports.iter().find(|port| port.nic.is(nic))
+    }
+
+    pub fn machine_name(&self) -> Option<&'a str> {
+        let owner = || self.infra?.owners.iter().find(|owner| owner.kind == "Machine");
+        let known = self.machine.map(Object::name).or_else(|| Some(&owner()?.name));
+        known.or_else(|| Some(&self.host.consumer.as_ref()?.name))
+    }
+
+    pub fn cluster(&self) -> Option<&'a str> {
+        let mut objects = [self.machine, self.infra, Some(&self.host.object)].into_iter().flatten();
+        objects.find_map(|object| object.label(CLUSTER_LABEL))
+    }
+
+    pub fn is_in(&self, scope: &Scope) -> bool {
+        scope.admits(&self.host.object, self.cluster())
+    }
+
+    /// The ports that the next tenant would inherit. The boot NIC's is needed to provision at all.
+    pub fn left_attached(&self) -> Vec<&PortView<'a>> {
+        // Without hardware data, a NIC that is known only by name could be the boot NIC.
+        let is_left = |port: &&PortView| port.api().is_some() && !port.is_boot && port.nic.mac.is_some();
+        self.ports.iter().filter(|_| self.host.is_handed_back()).filter(is_left).collect()
+    }
+}
+
+impl<'a> PortView<'a> {
+    /// A NIC that inspection has not reported.
+    pub fn uninspected(switching: &'a Switching, host: &'a Host, nic: NicId) -> Self {
+        let interface = host.interfaces.iter().find(|interface| interface.nic.is(&nic));
+        let typed = interface.and_then(|interface| interface.wiring.as_ref());
+        let typed = typed.or_else(|| nic.keys().find_map(|key| host.remembered.get(&key)));
+        Self {
+            host: Some(host),
+            is_boot: nic.mac.is_some() && nic.mac == host.boot_mac,
+            interface,
+            wiring: typed.map(|typed| switching.typed_wiring(host.object.namespace(), typed)),
+            nic,
+        }
+    }
+
+    pub fn switch_port(&self) -> Option<&'a SwitchPort> {
+        self.wiring.as_ref()?.switch_port
+    }
+
+    pub fn reference(&self, api: Api) -> Option<&'a Key> {
+        match api {
+            Api::Bmo => self.interface?.attachment.as_ref(),
+            Api::NetworkOperator => self.switch_port()?.attachment.as_ref(),
+        }
+    }
+
+    /// The APIs through which it is attached: one, unless somebody has made a mistake.
+    pub fn apis(&self) -> impl Iterator<Item = Api> {
+        [Api::Bmo, Api::NetworkOperator].into_iter().filter(|api| self.reference(*api).is_some())
+    }
+
+    pub fn api(&self) -> Option<Api> {
+        self.apis().next()
+    }
+
+    /// The NIC's name, or the SwitchPort's where there is no NIC.
+    pub fn name(&self) -> String {
+        match (self.host, self.switch_port()) {
+            (None, Some(port)) => port.object.name().to_owned(),
+            _ => self.nic.to_string(),
+        }
+    }
+}
+
+fn ports_of<'a>(switching: &'a Switching, host: &'a Host, nics: &[PhysicalNic]) -> Vec<PortView<'a>> {
+    let mut ports: Vec<PortView> = Vec::new();
+    for nic in nics {
+        // A NIC is listed once for each address family.
+        if !ports.iter().any(|port| port.nic.is(&nic.id)) {
+            ports.push(PortView::uninspected(switching, host, nic.id.clone()));
+        }
+        let Some(port) = ports.iter_mut().find(|port| port.nic.is(&nic.id)) else { continue };
+        port.is_boot |= nic.is_pxe && host.boot_mac.is_none();
+        if port.wiring.is_none() {
+            port.wiring =
+                nic.neighbour.as_ref().and_then(|it| switching.lldp_wiring(host.object.namespace(), it));
+        }
+    }
+    let asked = host.interfaces.iter().map(|interface| interface.nic.clone());
+    let remembered = host.remembered.keys().filter_map(|key| key.parse().ok());
+    let boot = host.boot_mac.filter(|_| nics.is_empty()).map(|mac| NicId { name: None, mac: Some(mac) });
+    for nic in asked.chain(remembered).chain(boot).filter(|nic| *nic != NicId::default()) {
+        if !ports.iter().any(|port| port.nic.is(&nic)) {
+            ports.push(PortView::uninspected(switching, host, nic));
+        }
+    }
+    ports
+}

@@ -1,0 +1,164 @@
+//! What a host's own network configuration expects of its switch ports.
+
+use std::collections::BTreeSet;
+
+use super::{HostView, NicId, Setting};
+use crate::inventory::item;
+use crate::net::vlan::{Vlan, VlanSet};
+use crate::object::Object;
+
+/// A Metal3DataTemplate.
+pub struct DataTemplate {
+    pub object: Object,
+    pub links: Vec<DataLink>,
+    /// The links that have a network directly on them.
+    pub addressed: BTreeSet<String>,
+}
+item!(DataTemplate in switching.data_templates);
+
+pub struct DataLink {
+    pub id: String,
+    pub mtu: Option<u32>,
+    pub kind: LinkKind,
+}
+
+pub enum LinkKind {
+    Ethernet(MacSource),
+    Bond { members: Vec<String>, needs_aggregation: bool },
+    Vlan { id: Vlan, parent: String },
+}
+
+pub enum MacSource {
+    Nic(NicId),
+    /// `object` is the lower-case kind of the host, the Machine or the infrastructure machine.
+    Annotation {
+        object: String,
+        key: String,
+    },
+}
+
+/// A template, resolved against one host's NICs.
+#[derive(Default)]
+pub struct Needs {
+    pub template: String,
+    pub nics: Vec<Need>,
+    pub bonds: Vec<Bond>,
+    /// Links whose NIC is not known.
+    pub unresolved: Vec<String>,
+}
+
+pub struct Need {
+    pub nic: NicId,
+    pub tagged: VlanSet,
+    /// A network runs on the port's native VLAN.
+    pub is_untagged: bool,
+    pub mtu: Option<u32>,
+}
+
+pub struct Bond {
+    pub name: String,
+    pub members: Vec<NicId>,
+    pub needs_aggregation: bool,
+}
+
+impl Needs {
+    pub fn new(template: &DataTemplate, host: &HostView) -> Self {
+        let mut needs = Self { template: template.object.key.to_string(), ..Self::default() };
+        let mut ethernets = Vec::new();
+        for link in &template.links {
+            if let LinkKind::Ethernet(source) = &link.kind {
+                match resolve(source, host) {
+                    Some(nic) => ethernets.push((link.id.as_str(), nic)),
+                    None => needs.unresolved.push(link.id.clone()),
+                }
+            }
+        }
+        for link in &template.links {
+            let (below, crosses_vlan) = template.below(link);
+            let nics = ethernets.iter().filter(|(id, _)| below.contains(id)).map(|(_, nic)| nic);
+            for nic in nics.clone() {
+                if needs.of(nic).is_none() {
+                    let tagged = VlanSet::default();
+                    needs.nics.push(Need { nic: nic.clone(), tagged, is_untagged: false, mtu: None });
+                }
+                let Some(need) = needs.nics.iter_mut().find(|need| need.nic.is(nic)) else { continue };
+                need.mtu = need.mtu.max(link.mtu);
+                match link.kind {
+                    // The switch sees only the outer tag, and tag 0 carries a priority but no VLAN.
+                    _ if crosses_vlan => {}
+                    LinkKind::Vlan { id, .. } if id.0 != 0 => {
+                        need.tagged = need.tagged.union(&VlanSet::from_iter([id]));
+                    }
+                    _ => need.is_untagged |= template.addressed.contains(&link.id),
+                }
+            }
+            if let LinkKind::Bond { needs_aggregation, .. } = link.kind
+                && !crosses_vlan
+            {
+                let members = nics.cloned().collect();
+                needs.bonds.push(Bond { name: link.id.clone(), members, needs_aggregation });
+            }
+        }
+        needs
+    }
+
+    pub fn of(&self, nic: &NicId) -> Option<&Need> {
+        self.nics.iter().find(|need| need.nic.is(nic))
+    }
+}
+
+impl DataTemplate {
+    /// A link with all that it rests on, and whether a VLAN is among the latter.
+    fn below<'a>(&'a self, top: &'a DataLink) -> (BTreeSet<&'a str>, bool) {
+        let (mut seen, mut pending, mut crosses_vlan) = (BTreeSet::new(), vec![top], false);
+        while let Some(link) = pending.pop() {
+            if !seen.insert(link.id.as_str()) {
+                continue;
+            }
+            let parents = match &link.kind {
+                LinkKind::Ethernet(_) => &[],
+                LinkKind::Bond { members, .. } => members.as_slice(),
+                LinkKind::Vlan { parent, .. } => {
+                    crosses_vlan |= link.id != top.id;
+                    std::slice::from_ref(parent)
+                }
+            };
+            pending.extend(self.links.iter().filter(|other| parents.contains(&other.id)));
+        }
+        (seen, crosses_vlan)
+    }
+}
+
+fn resolve(source: &MacSource, host: &HostView) -> Option<NicId> {
+    let id = match source {
+        MacSource::Nic(id) => id.clone(),
+        MacSource::Annotation { object, key } => {
+            let mut objects = [Some(&host.host.object), host.infra, host.machine].into_iter().flatten();
+            NicId::new(
+                "",
+                objects.find(|it| it.key.kind.name().eq_ignore_ascii_case(object))?.annotation(key)?,
+            )
+        }
+    };
+    host.port(&id).map(|port| port.nic.clone())
+}
+
+impl Need {
+    /// Why a port with this setting, or a detached one, cannot carry the host's traffic.
+    pub fn unmet_by(&self, setting: Option<&Setting>) -> Option<String> {
+        let (nic, native) = (&self.nic, setting.and_then(|setting| setting.native));
+        let carried = setting.map(|it| it.tagged.without(&native.into_iter().collect())).unwrap_or_default();
+        let missing = self.tagged.without(&carried);
+        if !missing.is_empty() {
+            Some(format!("needs {} tagged on {nic}", missing.phrase()))
+        } else {
+            (self.is_untagged && native.is_none()).then(|| format!("needs a native VLAN on {nic}"))
+        }
+    }
+
+    /// A port without an MTU has the switch's own, which is unknown.
+    pub fn mtu_beyond(&self, setting: &Setting) -> Option<String> {
+        let (needed, given) = self.mtu.zip(setting.mtu).filter(|(needed, given)| needed > given)?;
+        Some(format!("sets MTU {needed} on {}, above the port's {given}", self.nic))
+    }
+}

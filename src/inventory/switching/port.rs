@@ -1,0 +1,134 @@
+//! Switches, their ports, and what a port can be set to.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::inventory::item;
+use crate::net::mac::Mac;
+use crate::net::vlan::{Vlan, VlanSet};
+use crate::object::{Key, Object};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Api {
+    Bmo,
+    NetworkOperator,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Access,
+    Trunk,
+    Hybrid,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Setting {
+    pub mode: Mode,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub native: Option<Vlan>,
+    #[serde(skip_serializing_if = "VlanSet::is_empty")]
+    pub tagged: VlanSet,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mtu: Option<u32>,
+}
+
+impl Setting {
+    pub fn new(native: Option<Vlan>, tagged: VlanSet, mtu: Option<u32>) -> Self {
+        Self { mode: if tagged.is_empty() { Mode::Access } else { Mode::Trunk }, native, tagged, mtu }
+    }
+
+    pub fn vlans(&self) -> VlanSet {
+        self.tagged.union(&self.native.into_iter().collect())
+    }
+}
+
+/// A setting that ports refer to: a HostNetworkAttachment or a SwitchPortConfiguration.
+pub struct Attachment {
+    pub object: Object,
+    pub api: Api,
+    pub setting: Setting,
+    /// The fields that it sets although they never reach a switch.
+    pub ignored: Vec<String>,
+}
+item!(Attachment in switching.attachments);
+
+/// A switch as baremetal-operator knows it: by its MAC, and without ports.
+pub struct Chassis {
+    pub object: Object,
+    pub mac: Option<Mac>,
+}
+item!(Chassis in switching.chassis);
+
+/// A switch of the network-operator.
+pub struct Switch {
+    pub object: Object,
+    /// By the name of the SwitchPort.
+    pub ports: BTreeMap<String, PortRules>,
+}
+item!(Switch in switching.switches);
+
+pub struct PortRules {
+    pub physical_name: String,
+    pub is_disabled: bool,
+    pub forbids_tags: bool,
+    /// Or why the range cannot be read.
+    pub range: Result<VlanSet, String>,
+}
+
+impl PortRules {
+    /// Completes "the port …".
+    pub fn objection(&self, setting: &Setting) -> Option<String> {
+        match &self.range {
+            _ if self.is_disabled => Some("is disabled".into()),
+            _ if self.forbids_tags && !setting.tagged.is_empty() => Some("forbids tagged VLANs".into()),
+            Err(problem) => Some(format!("has a range that cannot be read: {problem}")),
+            Ok(range) => {
+                let outside = setting.vlans().without(range);
+                (!outside.is_empty()).then(|| format!("permits {}, not {outside}", range.phrase()))
+            }
+        }
+    }
+}
+
+pub struct SwitchPort {
+    pub object: Object,
+    pub switch: Option<Key>,
+    pub physical_name: Option<String>,
+    pub attachment: Option<Key>,
+    /// In its controller's words.
+    pub state: String,
+    /// What its controller has finished putting on the switch.
+    pub applied: Option<Setting>,
+    /// Its controller has no setting on it, and is not working on one.
+    pub is_idle: bool,
+    pub error: Option<String>,
+}
+item!(SwitchPort in switching.ports);
+
+impl fmt::Display for Api {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.native {
+            _ if self.tagged.is_empty() => f.write_str(&self.vlans().phrase())?,
+            Some(native) => write!(f, "native {native}, tagged {}", self.tagged)?,
+            None => write!(f, "tagged {}", self.tagged)?,
+        }
+        self.mtu.iter().try_for_each(|mtu| write!(f, ", MTU {mtu}"))
+    }
+}

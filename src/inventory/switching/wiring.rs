@@ -1,0 +1,140 @@
+//! Which switch port a NIC is cabled to.
+
+use serde::Serialize;
+
+use super::{Neighbour, PortRules, Switch, SwitchPort, Switching, Typed};
+use crate::inventory::{Item, Table};
+use crate::net::mac::Mac;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Known {
+    Lldp,
+    Typed,
+    /// A SwitchPort that no host is known to be cabled to.
+    Switch,
+}
+
+#[derive(Clone)]
+pub struct Wiring<'a> {
+    pub switch: String,
+    pub port: String,
+    pub known: Known,
+    /// How baremetal-operator identifies the switch.
+    pub chassis: Option<Mac>,
+    /// How the network-operator identifies the port.
+    pub switch_port: Option<&'a SwitchPort>,
+}
+
+impl Wiring<'_> {
+    pub fn is(&self, other: &Self) -> bool {
+        if let Some((own, theirs)) = self.switch_port.zip(other.switch_port) {
+            return own.object.key == theirs.object.key;
+        }
+        let is_same_switch = match self.chassis.zip(other.chassis) {
+            Some((own, theirs)) if own == theirs => true,
+            // Switches may share a name, but a typed MAC need not be the one that LLDP gives.
+            Some(_) if self.known == other.known => false,
+            _ => self.switch.eq_ignore_ascii_case(&other.switch),
+        };
+        is_same_switch && self.port.eq_ignore_ascii_case(&other.port)
+    }
+}
+
+impl std::fmt::Display for Wiring<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} {}", self.switch, self.port)
+    }
+}
+
+impl Switching {
+    pub fn typed_wiring(&self, namespace: &str, typed: &Typed) -> Wiring<'_> {
+        let chassis =
+            typed.switch.parse().ok().or_else(|| find(&self.chassis, namespace, &typed.switch)?.mac);
+        let name = self.chassis_name(chassis).unwrap_or(&typed.switch);
+        let switch = self.switch(namespace, &typed.switch).or_else(|| self.switch(namespace, name));
+        let port = switch.and_then(|switch| {
+            self.physical_port(switch, &typed.port).or_else(|| self.port_of(switch, &typed.port))
+        });
+        match port {
+            Some(port) => Wiring { known: Known::Typed, chassis, ..self.own_wiring(port) },
+            None => Wiring {
+                switch: name.to_owned(),
+                port: typed.port.clone(),
+                known: Known::Typed,
+                chassis,
+                switch_port: None,
+            },
+        }
+    }
+
+    pub(super) fn lldp_wiring(&self, namespace: &str, neighbour: &Neighbour) -> Option<Wiring<'_>> {
+        let chassis = neighbour.chassis.parse().ok();
+        let names =
+            [self.chassis_name(chassis).unwrap_or_default(), &neighbour.system_name, &neighbour.chassis];
+        let switch = self.switch(namespace, &neighbour.system_name.to_lowercase());
+        Some(Wiring {
+            switch: names.into_iter().find(|name| !name.is_empty())?.to_owned(),
+            port: neighbour.port.clone(),
+            known: Known::Lldp,
+            chassis,
+            switch_port: switch.and_then(|switch| self.physical_port(switch, &neighbour.port)),
+        })
+    }
+
+    pub(super) fn own_wiring<'a>(&self, port: &'a SwitchPort) -> Wiring<'a> {
+        let rules = self.rules(port);
+        let switch = rules.map(|(switch, _)| &switch.object.key).or(port.switch.as_ref());
+        let physical = rules.map(|(_, rules)| &rules.physical_name).or(port.physical_name.as_ref());
+        Wiring {
+            switch: switch.map(|key| key.name.clone()).unwrap_or_default(),
+            port: physical.unwrap_or(&port.object.key.name).clone(),
+            known: Known::Switch,
+            chassis: None,
+            switch_port: Some(port),
+        }
+    }
+
+    pub fn switch(&self, namespace: &str, name: &str) -> Option<&Switch> {
+        find(&self.switches, namespace, name)
+    }
+
+    /// Two switches may list the same port name, and then only its owner's entry counts.
+    pub fn rules(&self, port: &SwitchPort) -> Option<(&Switch, &PortRules)> {
+        let name = port.object.name();
+        let switch = match &port.switch {
+            Some(owner) => self.switches.get(owner)?,
+            None => {
+                self.switches.in_namespace(port.object.namespace()).find(|it| it.ports.contains_key(name))?
+            }
+        };
+        Some((switch, switch.ports.get(name)?))
+    }
+
+    fn chassis_name(&self, mac: Option<Mac>) -> Option<&str> {
+        let mac = mac?;
+        self.chassis.iter().find(|chassis| chassis.mac == Some(mac)).map(|chassis| chassis.object.name())
+    }
+
+    fn physical_port(&self, switch: &Switch, physical: &str) -> Option<&SwitchPort> {
+        let mut ports = switch.ports.iter();
+        self.port_of(switch, ports.find(|(_, rules)| rules.physical_name.eq_ignore_ascii_case(physical))?.0)
+    }
+
+    fn port_of(&self, switch: &Switch, name: &str) -> Option<&SwitchPort> {
+        let is_own =
+            |port: &&SwitchPort| self.rules(port).is_some_and(|(it, _)| it.object.key == switch.object.key);
+        self.ports.named(switch.object.namespace(), name).find(is_own)
+    }
+}
+
+/// By `NAMESPACE/NAME`; or by name, in the given namespace or else in the only one that has it.
+fn find<'a, T: Item>(table: &'a Table<T>, namespace: &str, name: &str) -> Option<&'a T> {
+    if let Some((namespace, name)) = name.split_once('/') {
+        return table.named(namespace, name).next();
+    }
+    table.named(namespace, name).next().or_else(|| {
+        let mut found = table.iter().filter(|item| item.object().name() == name);
+        found.next().filter(|_| found.next().is_none())
+    })
+}

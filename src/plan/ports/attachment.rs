@@ -1,0 +1,74 @@
+//! Chooses the attachment that a port is to refer to. An existing one is shared, so it is never edited.
+
+use super::Planner;
+use crate::failure::{Failure, Result};
+use crate::inventory::switching::{Api, Attachment, Setting};
+use crate::object::{Key, marks};
+use crate::plan::{Check, Step};
+use crate::providers::switching;
+use crate::words;
+
+/// Whether it gives the setting and nothing else, and is going to stay.
+pub(super) fn gives(attachment: &Attachment, setting: &Setting) -> bool {
+    attachment.setting == *setting && attachment.ignored.is_empty() && !attachment.object.is_deleting()
+}
+
+impl<'a> Planner<'_, 'a> {
+    /// An equal attachment, or a name for a new one. The name follows from the setting, so that
+    /// jobs and reruns agree on it.
+    pub(super) fn attachment_for(&self, api: Api, namespace: &str, setting: &Setting) -> Key {
+        let (inventory, attachments) = (self.fabric.inventory, &self.fabric.switching().attachments);
+        let mut known = attachments.in_namespace(namespace).filter(|it| self.is_usable(it));
+        if let Some(equal) = known.find(|it| it.api == api && gives(it, setting)) {
+            return equal.object.key.clone();
+        }
+        let mut base = match setting.native {
+            Some(native) if setting.tagged.is_empty() => format!("vlan-{native}"),
+            _ => format!("trunk-{}", marks::digest(&setting.to_string())),
+        };
+        base.extend(setting.mtu.map(|mtu| format!("-mtu-{mtu}")));
+        let mut key = Key::new(switching::attachment_kind(api), namespace, &base);
+        for number in 2.. {
+            if attachments.get(&key).is_none_or(|it| gives(it, setting))
+                && !inventory.malformed.contains_key(&key)
+            {
+                break;
+            }
+            key.name = format!("{base}-{number}");
+        }
+        key
+    }
+
+    /// Edited files must not come to depend on an object that only the cluster has.
+    fn is_usable(&self, attachment: &Attachment) -> bool {
+        !self.scope.files_only || attachment.object.is_from_file()
+    }
+
+    pub(super) fn named_attachment(&self, api: Api, namespace: &str, name: &str) -> Result<&'a Attachment> {
+        let (namespace, name) = name.split_once('/').unwrap_or((namespace, name));
+        let key = Key::new(switching::attachment_kind(api), namespace, name);
+        let attachments = &self.fabric.switching().attachments;
+        attachments.get(&key).filter(|it| !it.object.is_deleting()).ok_or_else(|| {
+            let names =
+                attachments.in_namespace(namespace).filter(|it| it.api == api).map(|it| it.object.name());
+            Failure::refused(format!("cannot find {key}{}", words::did_you_mean(name, names)))
+                .hint("give the VLANs with --vlan, or with --native and --tagged")
+        })
+    }
+
+    /// Creates the attachment if it is new, and makes sure that it still is what was previewed.
+    pub(super) fn provide(&mut self, api: Api, key: &Key, setting: &Setting) -> Vec<Step> {
+        let exists = self.fabric.switching().attachments.get(key).is_some_and(|it| self.is_usable(it));
+        let mut steps = Vec::new();
+        if !exists && (!self.scope.files_only || self.drafted.insert(key.clone())) {
+            let version = self.fabric.inventory.coverage.api_versions.get(&key.kind).map(String::as_str);
+            steps.push(Step::Create(switching::attachment_draft(api, key.clone(), version, setting)));
+        }
+        let (name, setting) = (key.to_string(), setting.clone());
+        steps.push(Step::Require(Check::new(key, "the attachment is as previewed", move |seen| {
+            let holds = seen.switching.attachments.iter().next().map_or(!exists, |it| gives(it, &setting));
+            (!holds).then(|| format!("{name} has changed since the preview; run the command again"))
+        })));
+        steps
+    }
+}

@@ -1,0 +1,68 @@
+//! Plans `switch-port limit`.
+
+use crate::failure::{Failure, Result};
+use crate::inventory::switching::{Tenant, VLANS_ANNOTATION};
+use crate::inventory::{Inventory, Known};
+use crate::net::vlan::VlanSet;
+use crate::plan::{Edit, Job};
+use crate::providers::switching;
+use crate::words;
+
+const SHARE: &str = "choose another range, or pass --shared if the tenants are meant to meet";
+
+/// Without a range, lifts the limit.
+pub fn plan(inventory: &Inventory, tenant: &Tenant, range: Option<VlanSet>, is_shared: bool) -> Result<Job> {
+    let (object, name) = (&tenant.object, tenant.object.name());
+    let summary =
+        range.as_ref().map_or("has no limit of its own".into(), |it| format!("may use {}", it.phrase()));
+    let mut job = Job::new(&object.key, format!("namespace {name}"), summary);
+    let present = object.annotation(VLANS_ANNOTATION).map(VlanSet::read);
+    if present == range.clone().map(Ok) {
+        return Ok(job);
+    }
+    if let Some(range) = &range {
+        if !is_shared {
+            check_overlap(inventory, name, range)?;
+        }
+        let attachments = inventory.switching.attachments.in_namespace(name);
+        let outside: Vec<_> =
+            attachments.filter(|it| !it.setting.vlans().without(range).is_empty()).collect();
+        if !outside.is_empty() {
+            let names = words::some_of(outside.iter().map(|it| &it.object.key), 3);
+            job.warn(format!("Outside the new range, and in force until their ports are changed: {names}"));
+        }
+        for other in inventory.switching.allowances(name).iter().filter(|it| it.source != object.key) {
+            if let Some(own) = other.range.as_ref().ok().filter(|own| !range.without(own).is_empty()) {
+                job.warn(format!("{} applies too, and permits only {}.", other.source, own.phrase()));
+            }
+        }
+    }
+    job.effect("No port changes. The limit binds other clients only where vlan-policy.yaml is installed.");
+    let pointer = format!("/metadata/annotations/{}", VLANS_ANNOTATION.replace('/', "~1"));
+    let edit = Edit::new(object, move |namespace| switching::set_limit(namespace, range.as_ref()))?;
+    job.steps.extend(edit.relying_on(&pointer).into_step());
+    Ok(job)
+}
+
+fn check_overlap(inventory: &Inventory, name: &str, range: &VlanSet) -> Result<()> {
+    let switching = &inventory.switching;
+    if [switching::NAMESPACE, switching::QUOTA]
+        .iter()
+        .any(|it| inventory.coverage.knows(it, "") == Known::Unread)
+    {
+        return Err(Failure::refused(
+            "other tenants' ranges could not be read, so an overlap cannot be ruled out",
+        )
+        .hint("you need to list namespaces and switchresourcelimits everywhere; --shared skips the check"));
+    }
+    let overlaps =
+        switching.limited_tenants().into_iter().filter(|other| *other != name).filter_map(|other| {
+            // Every VLAN is the default of a SwitchResourceLimit, and sets nothing aside.
+            let shared = switching.permitted(other).filter(|it| *it != VlanSet::all())?.intersection(range);
+            (!shared.is_empty()).then(|| format!("namespace {other} ({shared})"))
+        });
+    match words::some_of(overlaps, 4).as_str() {
+        "" => Ok(()),
+        others => Err(Failure::refused(format!("the range overlaps that of {others}")).hint(SHARE)),
+    }
+}

@@ -1,0 +1,121 @@
+//! Plans `switch-port set`.
+
+use super::attachment::gives;
+use super::target::nic_list;
+use super::{Move, Plan, Planner, Request, Target, Wanted};
+use crate::failure::{Failure, Result};
+use crate::inventory::switching::{Api, Known, Needs, PortView, Setting, Typed};
+use crate::providers::switching::DATA_TEMPLATE;
+use crate::words;
+
+impl<'f, 'a> Planner<'f, 'a> {
+    pub fn set(&mut self, target: Target<'f, 'a>, request: &Request, wanted: &Wanted) -> Result<Plan> {
+        let template =
+            wanted.template.as_ref().map(|name| self.template(target, name.as_deref())).transpose()?;
+        let mut ports = self.named_ports(target, request)?;
+        if let Some(host) = target.host.filter(|_| ports.is_empty()) {
+            let tagged = template.iter().flat_map(|needs| &needs.nics).filter(|need| !need.tagged.is_empty());
+            ports.extend(tagged.filter_map(|need| host.port(&need.nic).cloned()));
+            if ports.is_empty() {
+                let cause = template.map(|needs| format!("{} tags no VLAN on its NICs, so ", needs.template));
+                let message = format!("{}name the NICs with --nic", cause.unwrap_or_default());
+                return Err(Failure::unusable(message).hint(nic_list(host)));
+            }
+        }
+        let mut moves = Vec::new();
+        for port in ports {
+            let api = self.api_for(target, &port, request)?;
+            let typed = self.new_wiring(target, &port, request);
+            let mut step = Move { before: self.fabric.attachment(&port, api), after: None, typed, api, port };
+            self.choose(&mut step, wanted, template.as_ref())?;
+            moves.push(step);
+        }
+        // The template that is about to be used counts where no machine has brought one yet.
+        let needs = target.host.and_then(|host| self.fabric.needs(host)).or(template);
+        self.plan(target, request, &moves, needs.as_ref())
+    }
+
+    fn template(&self, target: Target, name: Option<&str>) -> Result<Needs> {
+        let no_host =
+            || Failure::refused("no host is known to be cabled to it").hint("give the VLANs with --tagged");
+        let host = target.host.ok_or_else(no_host)?;
+        let named = name.map(|name| host.host.object.key.sibling(DATA_TEMPLATE, name));
+        let advice = "name one with --from-template=NAME";
+        let key = named.as_ref().or(host.template).ok_or_else(|| {
+            Failure::refused("no machine with a Metal3DataTemplate is known to have it").hint(advice)
+        })?;
+        let template = self.fabric.switching().data_templates.get(key);
+        Ok(Needs::new(
+            template.ok_or_else(|| Failure::refused(format!("cannot find {key}")).hint(advice))?,
+            host,
+        ))
+    }
+
+    fn new_wiring(&self, target: Target, port: &PortView, request: &Request) -> Option<Typed> {
+        let typed = request.nics.iter().find(|(nic, _)| nic.is(&port.nic))?.1.clone()?;
+        let present = target.host?.port(&port.nic).and_then(|port| port.wiring.as_ref());
+        let is_known = present.zip(port.wiring.as_ref()).is_some_and(|(old, new)| {
+            old.known == Known::Typed && old.is(new) && old.port == new.port && old.chassis == new.chassis
+        });
+        (!is_known).then_some(typed)
+    }
+
+    /// The namespace in which a port's attachment lives, and whose limits therefore apply.
+    pub fn tenant_of(&self, port: &PortView, api: Api) -> String {
+        let host = port.host.map(|host| &host.object.key);
+        let key = host.or(port.reference(api)).or(port.switch_port().map(|port| &port.object.key));
+        key.map(|key| key.namespace.clone()).unwrap_or_default()
+    }
+
+    fn choose(&self, step: &mut Move<'a>, wanted: &Wanted, template: Option<&Needs>) -> Result<()> {
+        if step.api == Api::Bmo && wanted.tenant.is_some() {
+            return Err(Failure::unusable("under baremetal-operator the tenant is the host's namespace")
+                .hint("leave --tenant out"));
+        }
+        let tenant = wanted.tenant.clone().unwrap_or_else(|| self.tenant_of(&step.port, step.api));
+        if let Some(name) = &wanted.attachment {
+            let attachment = self.named_attachment(step.api, &tenant, name)?;
+            step.after = Some((attachment.object.key.clone(), attachment.setting.clone()));
+            if !attachment.ignored.is_empty() && step.changes_reference() {
+                let fields = words::join(&attachment.ignored, " and ");
+                return Err(Failure::refused(format!(
+                    "{} sets {fields}, which no switch gets",
+                    attachment.object.key
+                ))
+                .hint("give the VLANs with --vlan, or with --native and --tagged"));
+            }
+            return Ok(());
+        }
+        let setting = setting(step, wanted, template)?;
+        let is_own = |namespace: &str| wanted.tenant.is_none() || namespace == tenant;
+        let kept = step.before.filter(|it| gives(it, &setting) && is_own(it.object.namespace()));
+        let key =
+            kept.map_or_else(|| self.attachment_for(step.api, &tenant, &setting), |it| it.object.key.clone());
+        step.after = Some((key, setting));
+        Ok(())
+    }
+}
+
+fn setting(step: &Move, wanted: &Wanted, template: Option<&Needs>) -> Result<Setting> {
+    let (name, present) = (step.port.name(), step.before.map(|attachment| &attachment.setting));
+    let need = template.map(|needs| {
+        needs.of(&step.port.nic).ok_or_else(|| {
+            Failure::refused(format!("{} does not use {name}", needs.template)).hint("leave that NIC out")
+        })
+    });
+    let need = need.transpose()?;
+    let tagged = need.map_or(&wanted.tagged, |need| &need.tagged).clone();
+    let native = wanted.native.or(present.and_then(|setting| setting.native));
+    if native.is_none() && (step.api == Api::Bmo || tagged.is_empty()) {
+        return Err(Failure::unusable(format!("{name} has no native VLAN yet")).hint("give it with --native"));
+    }
+    let mtu = match step.api {
+        Api::Bmo => wanted.mtu.or(need.and_then(|need| need.mtu)).or(present.and_then(|setting| setting.mtu)),
+        Api::NetworkOperator if wanted.mtu.is_none() => None,
+        Api::NetworkOperator => {
+            return Err(Failure::refused("the network-operator cannot set an MTU")
+                .hint("leave --mtu out, and set it on the switch"));
+        }
+    };
+    Ok(Setting::new(native, tagged, mtu))
+}

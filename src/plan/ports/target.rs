@@ -1,0 +1,159 @@
+//! Finds the host or port that a user names, its NICs, and the API that manages them.
+
+use super::{Planner, Request};
+use crate::command::Command;
+use crate::failure::{Failure, Result};
+use crate::inventory::Inventory;
+use crate::inventory::switching::{Api, HostView, NicId, PortView, Reconciler, SwitchPort};
+use crate::object::Key;
+use crate::plan::Job;
+use crate::plan::lookup::{self, Name};
+use crate::providers::{Topic, switching};
+use crate::words;
+
+#[derive(Clone, Copy)]
+pub struct Target<'f, 'a> {
+    pub host: Option<&'f HostView<'a>>,
+    /// Set when a SwitchPort was named.
+    pub port: Option<&'f PortView<'a>>,
+    key: &'a Key,
+}
+
+impl<'f, 'a> Target<'f, 'a> {
+    pub fn host(host: &'f HostView<'a>) -> Self {
+        Self { host: Some(host), port: None, key: &host.host.object.key }
+    }
+
+    pub fn job(&self, summary: impl Into<String>) -> Job {
+        let noun = if self.port.is_some() { "port" } else { "host" };
+        Job::new(self.key, format!("{noun} {}", self.key.name), summary)
+    }
+
+    pub fn command(&self, verb: &'static str) -> Command {
+        let prefix = if self.port.is_some() { "port/" } else { "" };
+        Command::new(verb).target(format!("{prefix}{}", self.key.name)).namespace(&self.key.namespace)
+    }
+}
+
+/// Files alone do not say what their cluster serves, so hosts in them are taken to have the field.
+pub fn serves(inventory: &Inventory, api: Api) -> bool {
+    !inventory.coverage.lacks_api(&switching::attachment_kind(api))
+        && (api != Api::Bmo || inventory.switching.reconciler != Reconciler::Absent)
+}
+
+impl<'f, 'a> Planner<'f, 'a> {
+    /// A host, the machine on it, or `port/NAME`.
+    pub fn find(&self, name: &Name) -> Result<Target<'f, 'a>> {
+        let (inventory, scope, bare) = (self.fabric.inventory, self.scope, Name::bare(&name.name));
+        let is = |aliases: &[&str]| {
+            name.kind.as_ref().is_some_and(|kind| aliases.contains(&&*kind.to_lowercase()))
+        };
+        if is(&["port", "ports"]) || name.kind.is_some() && name.has_kind(&switching::PORT) {
+            let ports = inventory.switching.ports.iter();
+            let port = lookup::one(inventory, scope, ("port", Topic::Switching), &bare, ports)?;
+            return self
+                .port_target(port)
+                .ok_or_else(|| Failure::refused(format!("cannot find port {name}")));
+        }
+        let name = if is(&["host", "hosts", "bmh"]) { &bare } else { name };
+        let host =
+            lookup::one(inventory, scope, ("host", Topic::Hosts), name, inventory.switching.hosts.iter());
+        let runs_it = |view: &&HostView| {
+            scope.reaches(&view.host.object)
+                && ((name.kind.is_none() || is(&["machine", "machines"]))
+                    && view.machine_name() == Some(&name.name)
+                    || view.host.consumer.as_ref().is_some_and(|consumer| name.matches(consumer)))
+        };
+        let key = match (host, &self.fabric.hosts.iter().filter(runs_it).collect::<Vec<_>>()[..]) {
+            (Ok(host), _) => &host.object.key,
+            (Err(_), [view]) => &view.host.object.key,
+            (Err(failure), []) => return Err(failure),
+            (Err(_), _) => {
+                return Err(
+                    Failure::unusable(format!("several hosts run a machine {name}")).hint("name the host")
+                );
+            }
+        };
+        let view = self.fabric.host(key).filter(|view| scope.has_cluster(view.cluster()));
+        view.map(Target::host).ok_or_else(|| {
+            Failure::refused(format!("host {} is not in that cluster", key.name)).hint("leave -c out")
+        })
+    }
+
+    pub fn port_target(&self, port: &'a SwitchPort) -> Option<Target<'f, 'a>> {
+        let key = &port.object.key;
+        let view =
+            self.fabric.ports().find(|view| view.switch_port().is_some_and(|it| it.object.key == *key))?;
+        let host = view.host.and_then(|host| self.fabric.host(&host.object.key));
+        Some(Target { host, port: Some(view), key })
+    }
+
+    /// The ports that the request names, each with the wiring that it will have.
+    pub fn named_ports(&self, target: Target<'f, 'a>, request: &Request) -> Result<Vec<PortView<'a>>> {
+        let host = match (target.port, target.host) {
+            (None, Some(host)) => host,
+            (port, _) if request.nics.is_empty() => return Ok(port.into_iter().cloned().collect()),
+            _ => {
+                return Err(Failure::unusable("a port has no NICs").hint("leave --nic out, or name the host"));
+            }
+        };
+        let mut ports: Vec<PortView> = Vec::new();
+        for (nic, typed) in &request.nics {
+            let mut port = self.nic(host, nic)?;
+            if let Some(typed) = typed {
+                port.wiring = Some(self.fabric.switching().typed_wiring(host.host.object.namespace(), typed));
+            }
+            if !ports.iter().any(|known| known.nic.is(&port.nic)) {
+                ports.push(port);
+            }
+        }
+        Ok(ports)
+    }
+
+    fn nic(&self, host: &HostView<'a>, nic: &NicId) -> Result<PortView<'a>> {
+        match host.port(nic) {
+            Some(port) => Ok(port.clone()),
+            None if !host.is_inspected => {
+                Ok(PortView::uninspected(self.fabric.switching(), host.host, nic.clone()))
+            }
+            None => {
+                let names = host.ports.iter().filter_map(|port| port.nic.name.as_deref());
+                let guess = words::did_you_mean(&nic.to_string(), names);
+                Err(Failure::refused(format!("it has no NIC {nic}{guess}")).hint(nic_list(host)))
+            }
+        }
+    }
+
+    /// The APIs through which the port could be set. One that is in use rules out the other.
+    pub fn fitting_apis(&self, port: &PortView) -> Vec<Api> {
+        let in_use: Vec<_> = port.apis().collect();
+        if !in_use.is_empty() {
+            return in_use;
+        }
+        let is_operators = port.switch_port().is_some();
+        let is_bmos = port.host.is_some()
+            && serves(self.fabric.inventory, Api::Bmo)
+            && (!is_operators || port.wiring.as_ref().is_some_and(|wiring| wiring.chassis.is_some()));
+        match (is_bmos, is_operators) {
+            (true, true) => vec![Api::Bmo, Api::NetworkOperator],
+            (true, false) => vec![Api::Bmo],
+            (false, _) => vec![Api::NetworkOperator],
+        }
+    }
+
+    pub fn api_for(&self, target: Target, port: &PortView, request: &Request) -> Result<Api> {
+        match (request.api, &self.fitting_apis(port)[..]) {
+            (Some(Api::Bmo), _) if target.port.is_some() => {
+                Err(Failure::unusable("a SwitchPort belongs to the network-operator").hint("leave --api out"))
+            }
+            _ if target.port.is_some() => Ok(Api::NetworkOperator),
+            (Some(api), _) | (None, &[api]) => Ok(api),
+            _ => Err(Failure::unusable(format!("both APIs could set the port of {}", port.name()))
+                .hint("choose with --api bmo or --api network-operator")),
+        }
+    }
+}
+
+pub(super) fn nic_list(host: &HostView) -> String {
+    format!("its NICs are: {}", words::some_of(host.ports.iter().map(|port| &port.nic), 12))
+}

@@ -1,5 +1,0 @@
-//! Placeholder.
-
-use super::Provider;
-
-pub(super) static PROVIDER: Provider = Provider::reading(&[]);

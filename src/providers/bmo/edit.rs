@@ -1,0 +1,102 @@
+//! Changes to a BareMetalHost. Each leaves other NICs' entries, and unknown fields, as they are.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use crate::inventory::switching::{NicId, Typed};
+use crate::net::mac::Mac;
+use crate::object::{Key, json};
+use crate::providers::switching::annotate;
+
+/// Typed wiring that has no place in the spec: JSON, from a NIC's MAC to its switch and port.
+pub(super) const WIRING: &str = "kubectl-netplan/wiring";
+/// When the host's last provisioning began, as of `switch-port set`. The next one outdates it.
+pub(super) const PREPARED: &str = "kubectl-netplan/prepared-after";
+pub(super) const NEVER: &str = "never-provisioned";
+
+/// What a plan relies on besides the spec, as JSON Pointers.
+pub const BASIS: [&str; 3] = [
+    "/status/provisioning/state",
+    "/metadata/annotations/kubectl-netplan~1wiring",
+    "/metadata/annotations/kubectl-netplan~1prepared-after",
+];
+
+#[derive(Clone)]
+pub enum Change {
+    /// Without `wiring`, the entry keeps what it has.
+    Attach {
+        nic: NicId,
+        attachment: Key,
+        wiring: Option<(Mac, String)>,
+    },
+    Detach(NicId),
+    Remember(NicId, Option<Typed>),
+    /// Holds the host's last use.
+    Prepare(Option<String>),
+    Unprepare,
+}
+
+impl Change {
+    pub fn apply(&self, host: &mut Value) {
+        match self {
+            Self::Attach { nic, attachment, wiring } => attach(host, nic, attachment, wiring.as_ref()),
+            Self::Detach(nic) => {
+                let kept: Vec<_> =
+                    entries(host).iter().filter(|entry| !selects(entry, nic)).cloned().collect();
+                json::set_list(host, &["spec", "networkInterfaces"], kept);
+            }
+            Self::Remember(nic, wiring) => remember(host, nic, wiring.as_ref()),
+            Self::Prepare(last_use) => annotate(host, PREPARED, last_use.clone().or(Some(NEVER.into()))),
+            Self::Unprepare => annotate(host, PREPARED, None),
+        }
+    }
+}
+
+fn entries(host: &Value) -> &[Value] {
+    json::items(host, "/spec/networkInterfaces")
+}
+
+fn selects(entry: &Value, nic: &NicId) -> bool {
+    let field = |pointer| json::text(entry, pointer).unwrap_or_default();
+    NicId::new(field("/name"), field("/macAddress")).is(nic)
+}
+
+fn attach(host: &mut Value, nic: &NicId, attachment: &Key, wiring: Option<&(Mac, String)>) {
+    let mut entries = entries(host).to_vec();
+    if !entries.iter().any(|entry| selects(entry, nic)) {
+        // The schema takes fewer names than Linux does.
+        entries.push(match nic.name.as_ref().filter(|name| name.parse::<NicId>().is_ok()) {
+            Some(name) => json!({"name": name}),
+            None => json!({"macAddress": nic.mac}),
+        });
+    }
+    let mut reference = json!({"name": attachment.name});
+    if json::text(host, "/metadata/namespace").is_some_and(|own| own != attachment.namespace) {
+        json::set(&mut reference, &["namespace"], attachment.namespace.as_str());
+    }
+    for entry in entries.iter_mut().filter(|entry| selects(entry, nic)) {
+        let field = |name| json::text(entry, &format!("/hostNetworkAttachment/{name}"));
+        if (field("name"), field("namespace")) != (Some(&attachment.name), Some(&attachment.namespace)) {
+            json::set(entry, &["hostNetworkAttachment"], reference.clone());
+        }
+        let Some((switch, port)) = wiring else { continue };
+        let present = json::text(entry, "/switchPort/switchID").and_then(|id| id.parse().ok());
+        if present != Some(*switch) || json::text(entry, "/switchPort/portID") != Some(port) {
+            json::set(entry, &["switchPort"], json!({"switchID": switch, "portID": port}));
+        }
+    }
+    json::set_list(host, &["spec", "networkInterfaces"], entries);
+}
+
+fn remember(host: &mut Value, nic: &NicId, wiring: Option<&Typed>) {
+    let text = host.pointer("/metadata/annotations").and_then(|all| all.get(WIRING)?.as_str());
+    let before: BTreeMap<String, Typed> =
+        text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    let mut after = before.clone();
+    after.retain(|key, _| nic.keys().all(|own| own != *key));
+    after.extend(nic.keys().next().zip(wiring.cloned()));
+    if after != before {
+        annotate(host, WIRING, (!after.is_empty()).then(|| json!(after).to_string()));
+    }
+}

@@ -1,0 +1,187 @@
+//! Reads BareMetalHost and HardwareData.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::edit::{NEVER, PREPARED, WIRING};
+use super::{ATTACHMENT, PortConfig};
+use crate::inventory::Entry;
+use crate::inventory::switching::{Hardware, Host, Interface, Neighbour, NicId, Phase, PhysicalNic, Typed};
+use crate::object::{Body, Key, Kind, Object};
+use crate::providers::Decoded;
+use crate::providers::switching::Pointer;
+use crate::providers::wire::{Condition, INFRASTRUCTURE, non_empty};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    #[serde(rename = "bootMACAddress")]
+    boot_mac: String,
+    consumer_ref: Option<Consumer>,
+    image: Image,
+    custom_deploy: Option<IgnoredAny>,
+    externally_provisioned: bool,
+    network_interfaces: Vec<NetworkInterface>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Consumer {
+    kind: String,
+    #[serde(flatten)]
+    pointer: Pointer,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Image {
+    url: String,
+}
+
+/// An entry of the spec, or of the status.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct NetworkInterface {
+    name: String,
+    mac_address: String,
+    host_network_attachment: Pointer,
+    switch_port: Option<Link>,
+    switch_port_config: PortConfig,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Link {
+    #[serde(rename = "switchID")]
+    switch: String,
+    #[serde(rename = "portID")]
+    port: String,
+    #[serde(rename = "switchSystemName")]
+    system_name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    provisioning: Provisioning,
+    hardware: Details,
+    operation_history: History,
+    applied_network_attachment_configs: Vec<NetworkInterface>,
+    conditions: Vec<Condition>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Provisioning {
+    state: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct History {
+    provision: Operation,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Operation {
+    start: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Details {
+    nics: Vec<Nic>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Nic {
+    name: String,
+    mac: String,
+    pxe: bool,
+    lldp: Link,
+}
+
+impl Details {
+    fn read(self) -> Vec<PhysicalNic> {
+        let read = |Nic { name, mac, pxe, lldp }| PhysicalNic {
+            id: NicId::new(&name, &mac),
+            is_pxe: pxe,
+            neighbour: non_empty(lldp.port).map(|port| Neighbour {
+                chassis: lldp.switch,
+                system_name: lldp.system_name,
+                port,
+            }),
+        };
+        self.nics.into_iter().map(read).filter(|nic| nic.id != NicId::default()).collect()
+    }
+}
+
+pub fn hardware(object: Object, body: Body) -> Decoded {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Spec {
+        hardware: Details,
+    }
+    Ok(Entry::new(Hardware { object, nics: body.spec::<Spec>()?.hardware.read() }))
+}
+
+pub fn host(object: Object, body: Body) -> Decoded {
+    let (spec, status): (Spec, Status) = (body.spec()?, body.status()?);
+    let namespace = object.namespace();
+    let phase = match status.provisioning.state.as_str() {
+        "provisioning" | "provisioned" | "externally provisioned" => Phase::Provisioned,
+        _ if spec.externally_provisioned => Phase::Provisioned,
+        "available" | "ready" => Phase::Available,
+        _ => Phase::Preparing,
+    };
+    // A reference that names nothing still keeps the host from being chosen.
+    let consumer = spec.consumer_ref.map(|Consumer { kind, pointer }| {
+        let kind = Kind::new(INFRASTRUCTURE, kind);
+        pointer.key(kind.clone(), namespace).unwrap_or_else(|| Key::new(kind, namespace, ""))
+    });
+    let interfaces = spec.network_interfaces.into_iter().map(|entry| Interface {
+        nic: NicId::new(&entry.name, &entry.mac_address),
+        attachment: entry.host_network_attachment.key(ATTACHMENT, namespace),
+        wiring: entry.switch_port.map(|link| Typed { switch: link.switch, port: link.port }),
+    });
+    let applied = status.applied_network_attachment_configs.iter().map(|entry| {
+        // The name is the spec's selector, which may be a MAC.
+        let nic = entry.name.parse().ok().filter(|_| entry.mac_address.is_empty());
+        Ok((
+            nic.unwrap_or_else(|| NicId::new(&entry.name, &entry.mac_address)),
+            entry.switch_port_config.setting()?,
+        ))
+    });
+    let condition = status.conditions.into_iter().find(|it| it.r#type == "NetworkInterfacesValid");
+    let verdict = condition.and_then(|condition| match condition.status.as_str() {
+        "True" => Some(Ok(())),
+        "False" if condition.reason != "HardwareInspectionIncomplete" => {
+            Some(Err(non_empty(condition.message).unwrap_or(condition.reason)))
+        }
+        _ => None,
+    });
+    let mut flaws = Vec::new();
+    let remembered = object.annotation(WIRING).and_then(|text| {
+        let flaw = |_| flaws.push(format!("the annotation {WIRING} is not a JSON map of NICs to ports"));
+        serde_json::from_str(text).map_err(flaw).ok()
+    });
+    let last_use = status.operation_history.provision.start;
+    let host = Host {
+        state: status.provisioning.state,
+        phase,
+        consumer,
+        has_image: !spec.image.url.is_empty() || spec.custom_deploy.is_some(),
+        is_prepared: object.annotation(PREPARED) == Some(last_use.as_deref().unwrap_or(NEVER)),
+        last_use,
+        boot_mac: spec.boot_mac.parse().ok(),
+        nics: status.hardware.read(),
+        interfaces: interfaces.collect(),
+        remembered: remembered.unwrap_or_default(),
+        applied: applied.collect::<serde_json::Result<_>>()?,
+        verdict,
+        object,
+    };
+    Ok(Entry::with_flaws(host, flaws))
+}

@@ -1,0 +1,90 @@
+//! What is refused before anything is written.
+
+use super::rack::*;
+use crate::support::*;
+
+#[test]
+fn bad_values_are_usage_errors() {
+    for (flags, problem) in [
+        ("--vlan 0", "1 to 4094"),
+        ("--vlan 4095", "1 to 4094"),
+        ("--native 1 --tagged 4000-4095", "leaves out 4095"),
+        ("--native 1 --tagged 20-10", "reversed"),
+        ("--vlan 5 --tagged 6", "cannot be used with"),
+        ("--vlan 5 --mtu 10000", "68..=9216"),
+        ("--vlan 5 --switch a", "--port"),
+        ("--vlan 5 --switch a --port b\nshutdown", "one line"),
+        ("--vlan 5 --nic eno3 --switch a --port b", "one NIC"),
+        ("-y", "which VLANs"),
+    ] {
+        let words: Vec<_> = "switch-port set h1 --nic eno2".split(' ').chain(flags.split(' ')).collect();
+        netplan(&words).code(2).stderr_has(problem);
+    }
+}
+
+#[test]
+fn what_ironic_or_a_limit_would_reject_writes_nothing() {
+    let rack = Rack::new();
+    rack.limit("1000-1199");
+    let before = rack.host(1, "available").create();
+    let neighbour = rack.neighbour();
+    neighbour.host(2, "available").create();
+    let taken = format!("--nic eno4 --vlan 1000 --switch {} --port eth2/2", rack.mac(0, 0));
+    for (flags, problem) in [
+        ("--nic eno1 --native 1000 --tagged 1001", "boot NIC"),
+        ("--nic eno2 --native 1000 --tagged 1001-1101", "at most 100"),
+        ("--nic eno2 --vlan 999", "may use VLANs 1000-1199, not 999"),
+        ("--nic eno2 --native 1000 --tagged 1190-1201", "not 1200-1201"),
+        ("--nic eno22 --vlan 1000", "did you mean eno2"),
+        (&taken, &format!("claimed by eno2 of host {}/h2", neighbour.namespace)),
+    ] {
+        rack.run(&format!("set h1 {flags} -y")).code(1).stderr_has(problem);
+    }
+    rack.limit("lots");
+    rack.run("set h1 --nic eno2 --vlan 1000 -y").code(1).stderr_has("cannot be read");
+    assert_eq!((rack.get(HOST, "h1"), rack.list(ATTACHMENT)), (before, vec![]));
+    rack.limit("1000-1199");
+    rack.run("set h1 --nic eno2 --native 1000 --tagged 1001-1100 -y").success();
+}
+
+#[test]
+fn a_provisioned_host_needs_stage_unless_it_is_already_so() {
+    let rack = Rack::new();
+    rack.host(1, "provisioned").create();
+    rack.run("set h1 --nic eno2 --vlan 100 -y").code(1).stderr_has("--stage");
+    rack.run("set h1 --nic eno2 --vlan 100 -y --stage").success().stdout_has("--stage");
+    rack.run("set h1 --nic eno2 --vlan 100").success().stdout_has("(unchanged)");
+    rack.run("clear h1 -y").code(1).stderr_has("--stage");
+}
+
+#[test]
+fn the_network_data_gives_the_vlans_and_guards_them() {
+    let rack = Rack::new();
+    rack.host(1, "available").create();
+    rack.claim_host("h1");
+    rack.run("set worker --from-template -y").code(2).stderr_has("--native");
+    rack.run("set worker --from-template --native 100 -y")
+        .success()
+        .stdout_has("eno2, eno3 on native 100, tagged 110-111, MTU 9000");
+    rack.run("list machine/worker").success().stderr_lacks("vlan-mismatch");
+    for (line, problem) in [
+        ("set h1 --nic eno2,eno3 --tagged 110", "needs VLAN 111 tagged on eno2"),
+        ("set h1 --nic eno2,eno3 --native 110 --tagged 110-111", "needs VLAN 110 tagged"),
+        ("set h1 --nic eno2 --tagged 110-112", "bond bond0 would differ"),
+        ("clear h1", "needs VLANs 110-111 tagged"),
+    ] {
+        rack.run(&format!("{line} -y")).code(1).stderr_has(problem);
+    }
+    rack.run("set h1 --nic eno2 --tagged 110 --ignore-network-data -y").success();
+    rack.run("list").success().stderr_has("needs VLAN 111 tagged on eno2").stderr_has("differ in bond0");
+    rack.undo(&rack.run("set h1 --from-template -y -o json"));
+    assert_eq!(rack.row("h1", "eno2")["tagged"], "110");
+
+    rack.patch_status(HOST, "h1", json!({"provisioning": {"state": "provisioned"}}));
+    rack.run("set h1 --from-template --native 101 --stage -y").code(1).stderr_has("runs untagged on eno2");
+
+    rack.host(2, "available").create();
+    rack.run("set h2 --from-template --native 100 -y").code(1).stderr_has("--from-template=NAME");
+    rack.run("set h2 --from-template=workers --native 100 -y").success();
+    assert_eq!(rack.row("h2", "eno3")["tagged"], "110-111");
+}
