@@ -38,12 +38,12 @@ pub struct Args {
     /// Use this attachment or configuration as it is
     #[arg(long, value_name = "[NAMESPACE/]NAME", conflicts_with_all = ["vlan", "trunk", "native", "mtu", "tenant"])]
     attachment: Option<String>,
-    /// The switch that the NIC is cabled to; it is remembered
+    /// The switch that the NICs are cabled to, or one for each; it is remembered
     #[arg(long, value_name = "NAME|MAC", requires_all = ["port", "target", "nic"], value_parser = word)]
-    switch: Option<String>,
-    /// The port, as the switch's own configuration names it
+    switch: Vec<String>,
+    /// The port, as the switch's own configuration names it (one for each NIC)
     #[arg(long, value_name = "NAME", requires = "switch", value_parser = word)]
-    port: Option<String>,
+    port: Vec<String>,
     /// The namespace that holds a SwitchPort's configuration and limits it [default: the host's]
     #[arg(long, value_name = "NAMESPACE", value_parser = NonEmptyStringValueParser::new())]
     tenant: Option<String>,
@@ -101,13 +101,15 @@ impl Args {
 
     fn request(&self) -> Result<Request> {
         let mut request = self.common.request();
-        match (self.switch.clone().zip(self.port.clone()), &mut request.nics[..]) {
-            (None, _) => {}
-            (Some((switch, port)), [(_, wiring)]) => *wiring = Some(Typed { switch, port }),
-            _ => {
-                return Err(Failure::unusable("--switch and --port give the wiring of one NIC")
-                    .hint("run the command once for each NIC"));
-            }
+        let count = request.nics.len();
+        if !self.port.is_empty() && (self.port.len() != count || ![1, count].contains(&self.switch.len())) {
+            return Err(Failure::unusable("the wiring does not pair up with the NICs")
+                .hint("give one --port for each --nic, in order, and one --switch for all or for each"));
+        }
+        for ((_, wiring), (switch, port)) in
+            request.nics.iter_mut().zip(self.switch.iter().cycle().zip(&self.port))
+        {
+            *wiring = Some(Typed { switch: switch.clone(), port: port.clone() });
         }
         Ok(request)
     }

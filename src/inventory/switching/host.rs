@@ -39,6 +39,8 @@ pub enum Phase {
     Preparing,
     Available,
     Provisioned,
+    /// Its consumer, if it still has one, is leaving.
+    Deprovisioning,
 }
 
 impl Host {

@@ -188,7 +188,7 @@ impl Planner<'_, '_> {
             let before = step.before.map(|attachment| &attachment.setting);
             if let Some(problem) = disruption(need, host.host.is_in_use(), before, step.setting()) {
                 let advice =
-                    step.after.as_ref().map_or("delete the machine first", |_| "--from-template keeps them");
+                    step.after.as_ref().map_or("delete the machine first", |_| "keep the VLANs that it uses");
                 return Err(Failure::refused(format!("the host's network data ({template}) {problem}"))
                     .hint(format!("{advice}; {OVERRIDE}")));
             }

@@ -3,7 +3,7 @@
 use super::{Move, Plan, Planner, Request, Target};
 use crate::failure::{Failure, Result};
 use crate::inventory::Inventory;
-use crate::inventory::switching::{Api, Host, Known, Needs, PortView, Reconciler};
+use crate::inventory::switching::{Api, Host, Known, Needs, Phase, PortView, Reconciler};
 use crate::object::Key;
 use crate::plan::{Check, Edit, Job, Step};
 use crate::providers::switching::host::{BASIS, Change};
@@ -77,7 +77,8 @@ impl<'f, 'a> Planner<'f, 'a> {
         // A setting for the machine that has the host, or for the boot NIC, says nothing of the next use.
         let is_for_next_use = |step: &Move| {
             let is_staged = step.api == Api::Bmo && host.is_in_use() && step.is_change();
-            let is_waiting = !host.is_in_use() && host.consumer.is_none();
+            let is_waiting =
+                host.phase == Phase::Deprovisioning || !host.is_in_use() && host.consumer.is_none();
             step.after.is_some() && !step.port.is_boot && (is_staged || is_waiting)
         };
         let is_detached = |port: &PortView| {
@@ -113,7 +114,7 @@ impl<'f, 'a> Planner<'f, 'a> {
                 return job.effect("Staged: nothing changes on the switch until the host is next available.");
             }
             (Api::Bmo, reconciler) => {
-                job.effect("baremetal-operator records this in Ironic, which sets the switch at provisioning.");
+                job.effect("Ironic sets the switch when the host is provisioned.");
                 if port.host.is_some_and(|host| host.consumer.is_some()) && step.is_change() {
                     job.warn("A machine has claimed the host. If provisioning starts first, the change waits for the next use.");
                 }

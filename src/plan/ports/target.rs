@@ -104,6 +104,13 @@ impl<'f, 'a> Planner<'f, 'a> {
                 port.wiring = Some(self.fabric.switching().typed_wiring(host.host.object.namespace(), typed));
             }
             if !ports.iter().any(|known| known.nic.is(&port.nic)) {
+                let mut earlier = ports.iter().filter_map(|known| known.wiring.as_ref());
+                if let Some(wiring) =
+                    port.wiring.as_ref().filter(|own| typed.is_some() && earlier.any(|it| it.is(own)))
+                {
+                    return Err(Failure::refused(format!("two NICs cannot both be on {wiring}"))
+                        .hint("check the --port values"));
+                }
                 ports.push(port);
             }
         }

@@ -134,6 +134,7 @@ pub fn host(object: Object, body: Body) -> Decoded {
         "provisioning" | "provisioned" | "externally provisioned" => Phase::Provisioned,
         _ if spec.externally_provisioned => Phase::Provisioned,
         "available" | "ready" => Phase::Available,
+        "deprovisioning" => Phase::Deprovisioning,
         _ => Phase::Preparing,
     };
     // A reference that names nothing still keeps the host from being chosen.

@@ -57,9 +57,13 @@ fn port_left_attached_fires_only_once_a_prepared_host_has_been_used() {
 #[test]
 fn port_setting_ignored_fires_for_shutdown_and_acls_that_are_set() {
     let rack = Rack::new();
-    rack.draft(CONFIGURATION, "plain").spec(json!({"untaggedVLAN": 5, "disable": false, "acls": []})).create();
+    rack.draft(CONFIGURATION, "plain")
+        .spec(json!({"untaggedVLAN": 5, "disable": false, "acls": []}))
+        .create();
     assert!(found(&rack, "port-setting-ignored").is_empty());
     rack.draft(CONFIGURATION, "shut").spec(json!({"untaggedVLAN": 5, "disable": true})).create();
-    rack.draft(CONFIGURATION, "filtered").spec(json!({"untaggedVLAN": 5, "acls": [{"action": "deny"}]})).create();
+    rack.draft(CONFIGURATION, "filtered")
+        .spec(json!({"untaggedVLAN": 5, "acls": [{"action": "deny"}]}))
+        .create();
     assert_eq!(found(&rack, "port-setting-ignored").len(), 2);
 }

@@ -83,6 +83,20 @@ fn typed_wiring_outlasts_a_clear() {
 }
 
 #[test]
+fn each_nic_may_be_on_a_switch_of_its_own() {
+    let rack = Rack::new();
+    rack.host(1, "available").create();
+    let (first, second) = (rack.mac(0, 1), rack.mac(0, 2));
+    let set = format!("set h1 --nic eno3,eno4 --vlan 100 -y --port e1 --port e1 --switch {first}");
+    rack.run(&set).code(1).stderr_has("two NICs cannot both be on");
+    rack.run(&format!("{set} --switch {second}")).success();
+    assert_eq!(
+        [&rack.row("h1", "eno3")["switch"], &rack.row("h1", "eno4")["switch"]],
+        [&json!(first), &json!(second)]
+    );
+}
+
+#[test]
 fn a_selection_goes_on_past_a_refused_host() {
     let rack = Rack::new();
     for (number, state) in [(1, "available"), (2, "provisioned"), (3, "available")] {

@@ -14,7 +14,7 @@ fn bad_values_are_usage_errors() {
         ("--vlan 5 --mtu 10000", "68..=9216"),
         ("--vlan 5 --switch a", "--port"),
         ("--vlan 5 --switch a --port b\nshutdown", "one line"),
-        ("--vlan 5 --nic eno3 --switch a --port b", "one NIC"),
+        ("--vlan 5 --nic eno3 --switch a --port b", "one --port for each --nic"),
         ("-y", "which VLANs"),
     ] {
         let words: Vec<_> = "switch-port set h1 --nic eno2".split(' ').chain(flags.split(' ')).collect();
