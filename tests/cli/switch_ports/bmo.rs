@@ -174,7 +174,7 @@ fn the_state_is_what_the_controller_reports() {
 
 #[test]
 fn a_release_without_the_controller_is_called_inert_and_needs_no_cluster_api() {
-    let crds = Crds::only(&[HOST, ATTACHMENT, "HardwareData"]).tweak(HOST, with_field("networkInterfaces"));
+    let crds = with_field(Crds::only(&[HOST, ATTACHMENT, "HardwareData"]), "networkInterfaces");
     let rack = Rack::on(&Lab::private(crds.without_field(APPLIED)));
     rack.host(1, "available").create();
     rack.run("set h1 --nic eno2 --vlan 100 -y --wait").success().stderr_has("No switch will change");

@@ -32,14 +32,16 @@ pub fn hosts_have(lab: &Lab, field: &str) -> bool {
     declares(&lab.request("GET", path, None).unwrap(), field)
 }
 
-/// Puts the project's own host schema in the place of a release's that lacks the field.
-pub fn with_field(field: &str) -> impl Fn(&mut Value) {
+/// Puts the project's own schemas in the place of a release's that lack a host's field, or LLDP.
+pub fn with_field(crds: Crds, field: &str) -> Crds {
     let own: Value = serde_saphyr::from_str(include_str!("../../crds/switching.yaml")).unwrap();
-    move |crd| {
-        if !declares(crd, field) {
-            *crd = own["items"][0].clone();
-        }
-    }
+    [(HOST, field), ("HardwareData", "lldp")].into_iter().fold(crds, |crds, (kind, field)| {
+        crds.tweak(kind, |crd| {
+            if !declares(crd, field) {
+                *crd = items(&own["items"]).iter().find(|it| name(it) == name(crd)).unwrap().clone();
+            }
+        })
+    })
 }
 
 fn declares(crd: &Value, field: &str) -> bool {
@@ -62,7 +64,7 @@ impl Rack {
         if hosts_have(Lab::shared(), field) {
             return Lab::shared().clone();
         }
-        Lab::private(Crds::all().tweak(HOST, with_field(field)))
+        Lab::private(with_field(Crds::all(), field))
     }
 
     pub fn on(lab: &Lab) -> Self {
