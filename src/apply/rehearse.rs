@@ -56,7 +56,6 @@ impl Runner<'_> {
                     writer.edit(&so_far, &so_far.before, Commit::DryRun).await?;
                     edits.insert(so_far.key.clone(), so_far);
                 }
-                Step::Require(check) if !frees_names => writer.require(&check).await?,
                 _ => {}
             }
         }

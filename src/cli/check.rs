@@ -13,6 +13,7 @@ use crate::failure::{Exit, Result};
 use crate::inventory::{Inventory, Ledger};
 use crate::load::Access;
 use crate::providers::Topic;
+use crate::providers::switching::NAMESPACE;
 use crate::ui;
 
 /// Audit for duplicates, leaks, drift and VLAN mismatches
@@ -82,7 +83,14 @@ pub(super) async fn load(session: &Session<'_>, extra: &[Topic]) -> Result<Inven
     loader.add(Topic::LEDGER, None).await?;
     // The groups that draw on a global pool are in every namespace.
     let has_global_pool = loader.inventory.pools.in_namespace("").next().is_some();
-    loader.add(extra, session.scope.namespace.as_deref().filter(|_| !has_global_pool)).await?;
+    let namespace = session.scope.namespace.clone().filter(|_| !has_global_pool);
+    let (tenants, others): (Vec<_>, Vec<_>) =
+        loader.readers(extra).into_iter().partition(|reader| reader.kind == NAMESPACE);
+    loader.add_lists(others.into_iter().map(|reader| (reader, namespace.clone()))).await?;
+    // Namespaces carry VLAN limits, and need no permission where there is no VLAN to limit.
+    if loader.inventory.switching.attachments.iter().next().is_some() {
+        loader.add_lists(tenants.into_iter().map(|reader| (reader, None))).await?;
+    }
     loader.add_optional(Topic::Installed).await?;
     loader.add_optional(Topic::ResourceGroups).await?;
     session.ui.end();

@@ -102,10 +102,7 @@ impl<'a> Session<'a> {
         self.warn_of_unknown_cluster(inventory);
         let unread = inventory.malformed.iter().filter(|(_, object)| object.is_unread).map(|(key, _)| key);
         if unread.clone().next().is_some() {
-            self.ui.warn(&format!(
-                "Malformed objects were not checked for addresses: {}",
-                words::some_of(unread, 3)
-            ));
+            self.ui.warn(&format!("Malformed objects were not checked: {}", words::some_of(unread, 3)));
         }
     }
 

@@ -1,5 +1,5 @@
 //! The labels, annotations and names that the plugin stores in clusters.
-//! They are a stored format: every later release must read them. See docs/stored-data.md.
+//! They are a stored format: every later release must read them. See docs/scripting.md.
 
 use sha2::{Digest, Sha256};
 

@@ -20,7 +20,7 @@ pub use selector::Selector;
 use crate::failure::{Failure, Result};
 use crate::manifest::ItemId;
 
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {

@@ -7,7 +7,7 @@ use super::{BOLD, CYAN, DIM, GREEN, RED, Ui, YELLOW, plain, styled};
 use crate::failure::Result;
 use crate::inventory::Lease;
 use crate::manifest::to_yaml;
-use crate::object::json;
+use crate::object::{LAST_APPLIED, json};
 use crate::plan::{Edit, Grant, Job, Note, Step, Wish};
 use crate::words;
 
@@ -110,6 +110,7 @@ fn diff(edit: &Edit) -> String {
     let (mut before, mut after) = (Value::clone(&edit.before), edit.after());
     for document in [&mut before, &mut after] {
         json::remove(document, &["metadata", "managedFields"]);
+        json::remove(document, &["metadata", "annotations", LAST_APPLIED]);
     }
     drop_equal_keys(&mut before, &mut after, false);
     let yaml = |value: &Value| {

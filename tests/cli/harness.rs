@@ -69,7 +69,7 @@ fn every_fixture_suits_the_served_version() {
     let metal = site.metal3_pool("metal", 2, 10, 20).touched().create();
     site.claim("failed", &metal).metal3_error("Exhausted IP Pools").create();
     let host = site.metal3_machine("edge", "host");
-    site.bind(&site.data_claim(&host.data, &metal).create(), &metal, &site.ip(2, 12));
+    site.bind(&site.data_claim(&host, &metal).create(), &metal, &site.ip(2, 12));
     assert_eq!(site.claimed_ip("host-data-0-metal"), Some(site.ip(2, 12)));
 }
 

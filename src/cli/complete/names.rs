@@ -10,6 +10,7 @@ use super::Candidates;
 use crate::cli::argv::Line;
 use crate::cli::flags::Global;
 use crate::diagnose::{Code, holds};
+use crate::inventory::switching::Fabric;
 use crate::inventory::{Fleet, Inventory, Ledger, Scope};
 use crate::load::{Access, Loader};
 use crate::manifest::Manifests;
@@ -236,6 +237,15 @@ fn nics(inventory: &Inventory, scope: &Scope, name: &Name) -> Candidates {
 }
 
 /// The bare-metal hosts in scope or, given one, its NICs.
-fn hosts(_inventory: &Inventory, _scope: &Scope, _nics_of: Option<&Name>) -> Candidates {
-    Candidates::new()
+fn hosts(inventory: &Inventory, scope: &Scope, nics_of: Option<&Name>) -> Candidates {
+    let fabric = Fabric::new(inventory);
+    let hosts = fabric.hosts.iter().filter(|view| scope.reaches(&view.host.object));
+    match nics_of {
+        None => bare(hosts.map(|view| view.host.object.name())),
+        Some(name) => {
+            let ports =
+                hosts.filter(|view| view.host.object.name() == name.name).flat_map(|view| &view.ports);
+            bare(ports.map(|port| port.nic.to_string()))
+        }
+    }
 }

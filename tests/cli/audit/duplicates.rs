@@ -49,17 +49,9 @@ fn a_preallocation_clashes_only_with_another_claim() {
         .metal3_pool("metal", 0, 10, 20)
         .spec(json!({"clusterName": "edge", "preAllocations": pins}))
         .create();
-    site.bind(
-        &site.data_claim(&site.metal3_machine("edge", "a").data, &pool).create(),
-        &pool,
-        &site.ip(0, 10),
-    );
+    site.bind(&site.data_claim(&site.metal3_machine("edge", "a"), &pool).create(), &pool, &site.ip(0, 10));
     assert_healthy(&site);
-    site.bind(
-        &site.data_claim(&site.metal3_machine("edge", "b").data, &pool).create(),
-        &pool,
-        &site.ip(0, 11),
-    );
+    site.bind(&site.data_claim(&site.metal3_machine("edge", "b"), &pool).create(), &pool, &site.ip(0, 11));
     assert_eq!(only(&site, "duplicate-address")["machine"], "b");
 }
 

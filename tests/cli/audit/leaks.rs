@@ -72,7 +72,7 @@ fn claims_restored_without_owners_are_no_leaks_and_get_them_back() {
     let metal = site.metal3_pool("metal", 1, 10, 20).spec(json!({"clusterName": "edge"})).create();
     pooled(&site, "m", &pool, &site.ip(0, 10), &[&site.ip(0, 10)]);
     site.bind(
-        &site.data_claim(&site.metal3_machine("edge", "host").data, &metal).create(),
+        &site.data_claim(&site.metal3_machine("edge", "host"), &metal).create(),
         &metal,
         &site.ip(1, 10),
     );

@@ -68,7 +68,7 @@ fn pooled(site: &Site, name: &str, pool: &Value, ip: &str, reported: &[&str]) ->
 }
 
 /// The claim `<name>-0-0` and its record, of a machine that is gone.
-fn leak(site: &Site, name: &str, pool: &Value, ip: &str) {
+pub fn leak(site: &Site, name: &str, pool: &Value, ip: &str) {
     pooled(site, name, pool, ip, &[ip]);
     for kind in ["VSphereVM", "VSphereMachine", "Machine"] {
         site.delete(kind, name);

@@ -46,7 +46,7 @@ fn kube_vip(address: &str) -> Value {
 }
 
 /// A vSphere cluster `edge` that has kube-vip and no endpoint.
-fn waiting_cluster(site: &Site) -> Value {
+pub fn waiting_cluster(site: &Site) -> Value {
     let cluster = site.cluster("edge").no_endpoint().create();
     site.control_plane("edge", "edge", 3, &[dhcp_nic()]).spec(kube_vip("unset")).create();
     cluster

@@ -10,14 +10,15 @@ use std::sync::{LazyLock, Mutex};
 use self::scenarios::{SCENARIOS, Scenario};
 use crate::machines::{edge_on, line, recorded, run, without_writes};
 use crate::support::*;
+use crate::switch_ports::rack::with_field;
 
-static LAB: LazyLock<Lab> = LazyLock::new(|| Lab::private(Crds::all()));
+static LAB: LazyLock<Lab> = LazyLock::new(|| Lab::private(with_field(Crds::all(), "networkInterfaces")));
 
 /// Runs `test` with each command, on a site of its own.
 fn for_every_command(test: impl Fn(&Site, &Scenario, &str) + Sync) {
     for scenarios in SCENARIOS.chunks(4) {
         concurrently(scenarios, |scenario| {
-            let site = edge_on(&LAB);
+            let site = Site::on(&LAB);
             let words = (scenario.prepare)(&site) + " -y";
             assert!(!(scenario.is_done)(&site), "{words} has nothing to do");
             test(&site, scenario, &words);

@@ -2,6 +2,7 @@
 
 use crate::machines::{names, recorded};
 use crate::support::*;
+use crate::switch_ports::rack::{ATTACHMENT, HOST, Rack, access, attached};
 
 pub struct Scenario {
     /// Creates what the command needs, and gives its words.
@@ -14,6 +15,7 @@ pub struct Scenario {
 pub static SCENARIOS: &[Scenario] = &[
     Scenario {
         prepare: |site| {
+            site.cluster("edge").create();
             site.pool("nodes", 0, 10, 20).create();
             site.machine("edge", "m", &[held_nic()]).create();
             "claim m --pool nodes".into()
@@ -51,5 +53,63 @@ pub static SCENARIOS: &[Scenario] = &[
         },
         is_done: |site| items(&site.get("InClusterIPPool", "nodes")["spec"]["addresses"]).len() == 2,
         patches: Some(("InClusterIPPool", "nodes")),
+    },
+    Scenario {
+        prepare: |site| {
+            site.pool("vips", 0, 10, 20).create();
+            crate::endpoints::waiting_cluster(site);
+            "byo-endpoint edge --pool vips".into()
+        },
+        is_done: |site| {
+            let host = site.get("Cluster", "edge")["spec"]["controlPlaneEndpoint"]["host"].take();
+            host == site.ip(0, 20) && recorded(site) == [site.ip(0, 20)]
+        },
+        patches: Some(("VSphereCluster", "edge")),
+    },
+    Scenario {
+        prepare: |site| {
+            site.pool("nodes", 0, 10, 20).create();
+            "reserve --pool nodes --reason printer".into()
+        },
+        is_done: |site| {
+            recorded(site) == [site.ip(0, 20)] && site.claimed_ip(&names(site, "IPAddress")[0]).is_some()
+        },
+        patches: None,
+    },
+    Scenario {
+        prepare: |site| {
+            site.cluster("edge").create();
+            crate::audit::leak(site, "gone", &site.pool("nodes", 0, 10, 20).create(), &site.ip(0, 10));
+            "release --leaked --min-age 0s".into()
+        },
+        is_done: |site| recorded(site).is_empty() && names(site, "IPAddressClaim").is_empty(),
+        patches: None,
+    },
+    Scenario {
+        prepare: |site| {
+            Rack::at(site).host(1, "available").create();
+            "switch-port set h1 --nic eno2 --vlan 100".into()
+        },
+        is_done: |site| {
+            site.get(HOST, "h1")["spec"]["networkInterfaces"].is_array() && site.list(ATTACHMENT).len() == 1
+        },
+        patches: Some((HOST, "h1")),
+    },
+    Scenario {
+        prepare: |site| {
+            site.draft(ATTACHMENT, "blue").spec(access(100)).create();
+            Rack::at(site)
+                .host(1, "available")
+                .spec(json!({"networkInterfaces": [attached("eno2", "blue")]}))
+                .create();
+            "switch-port clear h1".into()
+        },
+        is_done: |site| items(&site.get(HOST, "h1")["spec"]["networkInterfaces"]).is_empty(),
+        patches: Some((HOST, "h1")),
+    },
+    Scenario {
+        prepare: |site| format!("switch-port limit {} 100-199 --shared", site.namespace),
+        is_done: |site| site.lab.get("Namespace", &site.namespace).to_string().contains("100-199"),
+        patches: None,
     },
 ];

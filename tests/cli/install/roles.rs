@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use super::hold_a_machine;
 use crate::support::*;
+use crate::switch_ports::rack::{HOST, Rack, with_field};
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 enum Role {
@@ -93,7 +94,98 @@ const CASES: &[Case] = &[
         lacks: "patch ippools.ipam.metal3.io",
         is_done: |site, _| site.get("IPPool", "metal").to_string().contains(&site.ip(1, 40)),
     },
+    Case {
+        prepare: |site| {
+            site.ip_claim("c", &site.metal3_pool("metal", 1, 10, 20).create()).create();
+            "claim claim/c -y".into()
+        },
+        needs: Role::Operator,
+        lacks: "patch ipclaims.ipam.metal3.io",
+        is_done: |site, _| site.claimed_ip("c").is_some(),
+    },
+    Case {
+        prepare: |_| "pools".into(),
+        needs: Role::Viewer,
+        lacks: "",
+        is_done: |_, outcome| outcome.stdout.contains("nodes"),
+    },
+    Case {
+        prepare: |_| "addresses".into(),
+        needs: Role::Viewer,
+        lacks: "",
+        is_done: |site, outcome| outcome.stdout.contains(&site.ip(0, 1)),
+    },
+    Case {
+        prepare: |_| "reserve --pool nodes --reason printer -y".into(),
+        needs: Role::Operator,
+        lacks: "create ipaddresses.ipam.cluster.x-k8s.io",
+        is_done: |site, _| site.list("IPAddress").len() == 1,
+    },
+    Case {
+        prepare: |site| {
+            site.netplan(&["reserve", "--pool", "nodes", "--reason", "printer", "-y"]).success();
+            format!("release {} -y", site.ip(0, 20))
+        },
+        needs: Role::Operator,
+        lacks: "delete ipaddressclaims.ipam.cluster.x-k8s.io",
+        is_done: |site, _| site.list("IPAddress").is_empty(),
+    },
+    Case {
+        prepare: |site| {
+            site.cluster("new").no_endpoint().create();
+            format!("byo-endpoint new --address {} -y", site.ip(3, 9))
+        },
+        needs: Role::Operator,
+        lacks: "patch vsphereclusters.infrastructure.cluster.x-k8s.io",
+        is_done: |site, _| site.get("Cluster", "new").to_string().contains(&site.ip(3, 9)),
+    },
+    Case {
+        prepare: |site| {
+            let addresses = json!({"addresses": [{"type": "InternalIP", "address": site.ip(3, 5)}]});
+            site.core_machine("edge", "control", "OpenStackMachine")
+                .label("cluster.x-k8s.io/control-plane", "")
+                .status(addresses)
+                .create();
+            "backends edge -o haproxy".into()
+        },
+        needs: Role::Viewer,
+        lacks: "",
+        is_done: |site, outcome| outcome.stdout.contains(&site.ip(3, 5)),
+    },
+    Case {
+        prepare: |site| {
+            Rack::at(site).host(1, "available").create();
+            "switch-port list".into()
+        },
+        needs: Role::Viewer,
+        lacks: "",
+        is_done: |_, outcome| outcome.stdout.contains("eno2"),
+    },
+    Case {
+        prepare: |site| {
+            Rack::at(site).host(1, "available").create();
+            "switch-port set h1 --nic eno2 --vlan 100 -y".into()
+        },
+        needs: Role::Operator,
+        lacks: "create hostnetworkattachments.metal3.io",
+        is_done: |site, _| site.get(HOST, "h1")["spec"]["networkInterfaces"].is_array(),
+    },
+    Case {
+        prepare: |site| format!("switch-port limit {} 100-199 --shared -y", site.namespace),
+        needs: Role::Admin,
+        lacks: "namespaces",
+        is_done: |site, _| site.lab.get("Namespace", &site.namespace).to_string().contains("100-199"),
+    },
 ];
+
+#[test]
+fn an_audit_is_complete_only_for_those_who_see_every_namespace() {
+    for (role, status) in [(Role::Viewer, 0), (Role::Operator, 2)] {
+        let site = site();
+        let report = run_as(&site, &user_with(&site, role), "check -o json").code(status).json();
+        assert_eq!(report["complete"], role == Role::Viewer);
+    }
+}
 
 impl Role {
     fn name(self) -> String {
@@ -105,7 +197,7 @@ impl Role {
 fn site() -> Site {
     static LAB: OnceLock<Lab> = OnceLock::new();
     let site = Site::on(LAB.get_or_init(|| {
-        let lab = Lab::private(Crds::all());
+        let lab = Lab::private(with_field(Crds::all(), "networkInterfaces"));
         Site::on(&lab).kubectl(&["apply", "-f", "plugin-manifest/roles.yaml"]).success();
         lab
     }));

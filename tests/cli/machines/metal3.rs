@@ -7,7 +7,7 @@ fn a_held_host_is_found_through_its_data_and_answered() {
     let site = edge();
     let range = json!({"start": site.ip(1, 10), "end": site.ip(1, 20), "prefix": 25, "gateway": site.ip(1, 2), "dnsServers": [site.ip(1, 3)]});
     let pool = site.metal3_pool("metal", 0, 10, 20).spec(json!({"pools": [range]})).create();
-    site.data_claim(&site.metal3_machine("edge", "host").data, &pool).create();
+    site.data_claim(&site.metal3_machine("edge", "host"), &pool).create();
     assert_eq!(causes(&site), ["host provider-silent"]);
 
     run(&site, "claim host -y").success();

@@ -32,10 +32,6 @@ impl Crds {
         Self::all().retain(selectors, true)
     }
 
-    pub fn without(selectors: &[&str]) -> Self {
-        Self::all().retain(selectors, false)
-    }
-
     /// Edits the selected CRDs before they are installed.
     pub fn tweak(mut self, selector: &str, edit: impl Fn(&mut Value)) -> Self {
         self.0.iter_mut().filter(|crd| selects(selector, crd)).for_each(edit);

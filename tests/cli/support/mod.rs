@@ -1,7 +1,7 @@
 //! The test harness. Start with `use crate::support::*` and [`Site::new`].
 //!
 //! No controller, webhook or garbage collector runs in a [`Lab`]. Where a test needs a controller
-//! to answer, it starts a [`StandIn`].
+//! to answer, it starts a stand-in.
 
 mod api;
 mod crds;
@@ -26,12 +26,11 @@ pub use lab::Lab;
 pub use object::*;
 pub use outcome::Outcome;
 pub use proxy::{Fault, Proxy, Request};
-pub use pty::{Key, Pty};
-pub use run::{Run, Running, command, netplan};
+pub use pty::Key;
+pub use run::{Run, command, netplan};
 pub use serde_json::{Value, json};
 pub use servers::free_ports;
 pub use site::Site;
-pub use stand_ins::StandIn;
 pub use tools::tool;
 pub use user::User;
 pub use wait::{concurrently, eventually, eventually_some};

@@ -16,16 +16,10 @@ use super::wait::{PATIENCE, poll};
 #[derive(Clone, Copy)]
 pub enum Key {
     Enter,
-    Up,
     Down,
-    Right,
-    Left,
     Space,
-    Tab,
-    Backspace,
     Esc,
     CtrlC,
-    CtrlD,
 }
 
 /// A program on a terminal, killed when dropped. Expect a prompt before answering it.
@@ -116,16 +110,10 @@ impl Pty {
     pub fn key(&mut self, key: Key) -> &mut Self {
         self.send(match key {
             Key::Enter => "\r",
-            Key::Up => "\x1b[A",
             Key::Down => "\x1b[B",
-            Key::Right => "\x1b[C",
-            Key::Left => "\x1b[D",
             Key::Space => " ",
-            Key::Tab => "\t",
-            Key::Backspace => "\x7f",
             Key::Esc => "\x1b",
             Key::CtrlC => "\x03",
-            Key::CtrlD => "\x04",
         });
         if matches!(key, Key::Esc) {
             // A key that follows at once would be read as Alt with that key.

@@ -1,9 +1,10 @@
 //! `switch-port`, and the admission policy. No controller runs: tests write its status themselves.
 
+mod audit;
 mod bmo;
 mod guards;
 mod limits;
 mod network_operator;
 mod policy;
-mod rack;
+pub mod rack;
 mod wizard;

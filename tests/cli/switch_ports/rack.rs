@@ -68,8 +68,12 @@ impl Rack {
     }
 
     pub fn on(lab: &Lab) -> Self {
+        Self::at(&Site::on(lab))
+    }
+
+    pub fn at(site: &Site) -> Self {
         static NEXT: AtomicU16 = AtomicU16::new(1);
-        Self { site: Site::on(lab), number: NEXT.fetch_add(1, Ordering::Relaxed) }
+        Self { site: site.clone(), number: NEXT.fetch_add(1, Ordering::Relaxed) }
     }
 
     /// Another tenant on the same switch.
