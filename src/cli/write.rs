@@ -6,7 +6,7 @@ use super::flags::{DryRun, Recording, Writing};
 use super::session::Session;
 use crate::apply::{Observer, Patience, Run, Runner};
 use crate::failure::{Exit, Failure, Result};
-use crate::inventory::Inventory;
+use crate::inventory::{Inventory, Ledger};
 use crate::object::Key;
 use crate::plan::{Job, Note, Step};
 use crate::ui::results::Report;
@@ -79,8 +79,8 @@ pub async fn carry_out(
             runs.iter().filter_map(|run| Some(run.failure.clone()?.about(&run.job.name))).collect(),
         )?;
     }
-    if runs.iter().any(Run::has_work) {
-        show_and_ask(session, inventory, &runs, writing)?;
+    if runs.iter().any(Run::has_work) && show_and_ask(session, inventory, &runs, writing)? {
+        check_still_free(session, inventory, &mut runs).await?;
     }
     if !writing.is_dry_run() {
         interrupt::defer(true);
@@ -94,7 +94,23 @@ pub async fn carry_out(
     Ok(runs)
 }
 
-fn show_and_ask(session: &Session, inventory: &Inventory, runs: &[Run], writing: &Writing) -> Result<()> {
+/// A question may stay open for minutes, in which somebody else can start to use an address.
+async fn check_still_free(session: &Session<'_>, planned: &Inventory, runs: &mut [Run]) -> Result<()> {
+    let takes_addresses = |run: &Run| {
+        !run.job.new_addresses.is_empty() || run.job.steps.iter().any(|step| matches!(step, Step::Secure(_)))
+    };
+    if runs.iter().any(takes_addresses) {
+        let current = session.load_for_write(&[], &[]).await?;
+        let (planned, current) = (Ledger::new(planned), Ledger::new(&current));
+        for run in runs.iter_mut().filter(|run| run.has_work()) {
+            run.failure = run.job.check_still_free(&planned, &current).err();
+        }
+    }
+    Ok(())
+}
+
+/// Returns whether the user was asked.
+fn show_and_ask(session: &Session, inventory: &Inventory, runs: &[Run], writing: &Writing) -> Result<bool> {
     let ui = session.ui;
     let jobs: Vec<_> = runs.iter().filter(|run| run.has_work()).map(|run| &run.job).collect();
     let records = jobs
@@ -117,8 +133,8 @@ fn show_and_ask(session: &Session, inventory: &Inventory, runs: &[Run], writing:
     }
     let writes_live = session.api.is_some() && (session.manifests.is_none() || records);
     match (writes_live && !writing.yes && !writing.is_dry_run(), ui.can_prompt()) {
-        (false, _) => Ok(()),
-        (true, true) => ui.confirm("Apply these changes?")?.then_some(()).ok_or_else(prompt::declined),
+        (false, _) => Ok(false),
+        (true, true) => ui.confirm("Apply these changes?")?.then_some(true).ok_or_else(prompt::declined),
         (true, false) => Err(Failure::refused("there is no terminal to ask on, so nothing was written")
             .hint("pass -y (--yes) to apply these changes")),
     }

@@ -112,8 +112,7 @@ pub(super) fn job<'a>(
             .hint(format!("if it stays, see why: {}", Command::new("check").namespace(&key.namespace))));
     }
     if claim.object.is_from_file() && allocator.inventory().coverage.is_live {
-        return Err(Failure::unusable("answering it is a change to the cluster, which -f never makes")
-            .hint("leave -f out, or add --local"));
+        return Err(not_from_files());
     }
     let pool = pool_of(allocator, &claim.pool)?;
     let user = fleet.user_of(&claim.object);
@@ -154,6 +153,11 @@ pub(super) fn job<'a>(
     note_old_controller(&mut job, Controller::of(allocator.inventory(), pool, &key.kind));
     job.effect("Whatever waits on the claim goes on with that address.");
     Ok(job)
+}
+
+pub(super) fn not_from_files() -> Failure {
+    Failure::unusable("answering a claim is a change to the cluster, which -f never makes")
+        .hint("leave -f out, or add --local")
 }
 
 pub(super) fn note_old_controller(job: &mut Job, controller: Controller) {

@@ -13,11 +13,14 @@ pub mod reserve;
 mod step;
 pub mod template;
 
+use std::net::IpAddr;
+
 pub use allocator::{Allocator, Consumer};
 pub use grant::{Grant, Leases, Wish, expected_leases};
 pub use step::{Check, Edit, HandOver, Release, Step};
 
 use crate::failure::{Failure, Result};
+use crate::inventory::Ledger;
 use crate::object::Key;
 
 /// Everything to do for one machine, claim, cluster or host. Jobs succeed or fail on their own.
@@ -31,6 +34,8 @@ pub struct Job {
     /// Ordered so that stopping anywhere is safe and a rerun finishes. Empty when it is already so.
     pub steps: Vec<Step>,
     pub notes: Vec<Note>,
+    /// What it starts to use besides the addresses that it secures, and so has no lock on.
+    pub new_addresses: Vec<IpAddr>,
     /// What `--wait` waits for.
     pub follow: Vec<Check>,
     /// Set for a member of a selection that cannot be changed, which does not stop the others.
@@ -52,6 +57,7 @@ impl Job {
             summary: summary.into(),
             steps: Vec::new(),
             notes: Vec::new(),
+            new_addresses: Vec::new(),
             follow: Vec::new(),
             refusal: None,
         }
@@ -63,6 +69,25 @@ impl Job {
 
     pub fn warn(&mut self, text: impl Into<String>) {
         self.notes.push(Note::Warning(text.into()));
+    }
+
+    /// Refuses the job if one of its addresses has got a holder since it was planned. Other records
+    /// of an address that it secures are left to the protocol, which can choose again.
+    pub fn check_still_free(&self, planned: &Ledger, current: &Ledger) -> Result<()> {
+        let secured: Vec<_> = self.expected_steps()?.1.values().map(|lease| lease.address()).collect();
+        for &address in self.new_addresses.iter().chain(&secured) {
+            let mut holdings = current
+                .at(address)
+                .iter()
+                .filter(|holding| holding.entry.is_none() || !secured.contains(&address));
+            if let Some(holding) = holdings
+                .find(|holding| planned.at(address).iter().all(|known| known.holder != holding.holder))
+            {
+                return Err(Failure::refused(format!("since the preview, {address} has become {holding}"))
+                    .hint("run the command again"));
+            }
+        }
+        Ok(())
     }
 
     /// The steps as they will be if every address turns out to be the one that is free now.

@@ -122,12 +122,13 @@ fn check_changeable(
     change: &NicChange,
 ) -> Result<()> {
     let (inventory, key) = (allocator.inventory(), &group.object.key);
-    if group.is_class_managed {
-        let class = group
-            .cluster
-            .as_ref()
-            .and_then(|name| inventory.cluster(&key.namespace, name)?.class.as_deref())
-            .unwrap_or("of its Cluster");
+    let cluster = group.cluster.as_ref().and_then(|name| inventory.cluster(&key.namespace, name));
+    // A topology always owns the control plane, but may have other groups beside its own.
+    if group.is_class_managed
+        || cluster
+            .is_some_and(|cluster| cluster.class.is_some() && cluster.control_plane.as_ref() == Some(key))
+    {
+        let class = cluster.and_then(|cluster| cluster.class.as_deref()).unwrap_or("of its Cluster");
         let source = template.object.annotation(capi::CLONED_FROM).unwrap_or(template.object.name());
         return Err(Failure::refused(format!("{key} is managed by ClusterClass {class}, which would undo the change"))
             .hint(format!("copy {} {source} with the change, and point ClusterClass {class} at the copy; that rolls every cluster of the class", template.object.key.kind)));

@@ -134,11 +134,6 @@ impl Args {
             )
         } else if names_claims && (self.address.len() > 1 || !self.address.iter().all(is_single)) {
             ("a claim takes one address", "give one IP with --address")
-        } else if self.targets.len() > 1 && self.address.iter().any(is_single) {
-            (
-                "one address cannot go to several",
-                "deal out a range with --address FIRST-LAST/PREFIX, or use --from-csv",
-            )
         } else if has_options && self.source().is_none() && self.from_csv.is_none() {
             (
                 "--gateway, --dns, --search and --route need an address source",
@@ -153,9 +148,17 @@ impl Args {
                 "write it like 192.0.2.10/24, or name its pool with --pool",
             )
         } else {
-            return Ok(());
+            return self.check_addresses_go_round(self.targets.len());
         };
         Err(Failure::unusable(problem).hint(hint))
+    }
+
+    fn check_addresses_go_round(&self, targets: usize) -> Result<()> {
+        if targets > 1 && self.address.iter().any(|spec| !matches!(spec, AddressSpec::Range(..))) {
+            return Err(Failure::unusable("one address cannot go to several")
+                .hint("deal out a range with --address FIRST-LAST/PREFIX, or use --from-csv"));
+        }
+        Ok(())
     }
 }
 
@@ -186,6 +189,8 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
             intent.as_ref(),
             args.cause,
         );
+        let machines = requests.iter().filter(|request| matches!(request.target, Target::Machine { .. }));
+        args.check_addresses_go_round(machines.count())?;
         if requests.is_empty() {
             check_empty_selection(&session, &allocator, &args)?;
         }

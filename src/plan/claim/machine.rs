@@ -1,22 +1,17 @@
-//! The job for one machine: what is cleared first, what is recorded, the patch, and what follows.
+//! Decides what one machine's NICs become, and refuses what could not work.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use serde_json::Value;
-
 use super::select::{self, Hold};
 use super::settings::{self, Reference};
-use super::{Intent, Source, Wanted, consequences, pooled, statics, tidy};
+use super::{Intent, Source, Wanted, pooled, statics, tidy};
 use crate::command::Command;
 use crate::failure::{Failure, Result};
 use crate::inventory::{self, MachineView, Nic, Pool, Vm};
 use crate::object::Key;
-use crate::plan::{
-    Allocator, Check, Consumer, Edit, Grant, Job, Leases, Step, answer, expected_leases, lookup,
-};
-use crate::providers::{self, NicChange};
-use crate::words;
+use crate::plan::{Allocator, Check, Consumer, Grant, Job, Leases, Step, answer, expected_leases, lookup};
+use crate::providers;
 
 /// A job under construction.
 pub(super) struct Work<'w, 'a> {
@@ -73,7 +68,7 @@ pub(super) fn job<'a>(
     work.finish(wanted, outcomes, &nics)
 }
 
-fn check_changeable(allocator: &Allocator, view: &MachineView) -> Result<()> {
+pub(super) fn check_changeable(allocator: &Allocator, view: &MachineView) -> Result<()> {
     let live = allocator.inventory().infra_machines.get_live(view.key());
     if view.is_deleting() {
         Err(Failure::refused("it is being deleted").hint("wait for its replacement"))
@@ -153,6 +148,8 @@ impl<'a> Work<'_, 'a> {
             let expected = expected_leases(&self.grants);
             *nic = outcome(&expected)?;
             self.check_nic(index, nic, intent)?;
+            let is_new = |host: &&ipnet::IpNet| view.nics.iter().all(|old| !old.addresses.contains(host));
+            self.job.new_addresses.extend(nic.addresses.iter().filter(is_new).map(|host| host.addr()));
             outcomes.push(outcome);
         }
         if nics != view.nics && nics.iter().all(|nic| nic.no_ip && !nic.gets_address()) {
@@ -244,6 +241,12 @@ impl<'a> Work<'_, 'a> {
         {
             if select::slot_hold(self.allocator, slot).is_some() {
                 let pool = answer::pool_of(self.allocator, &slot.pool)?;
+                if self.is_from_file() && fleet.inventory.coverage.is_live {
+                    return Err(answer::not_from_files());
+                }
+                if self.allocator.is_blind_to(pool) {
+                    return Err(self.allocator.unreadable_records(pool));
+                }
                 pooled::plan_slot(self, slot.nic, slot.index, pool, None)?;
                 pools.push(pool.object.name());
             }
@@ -279,93 +282,5 @@ impl<'a> Work<'_, 'a> {
                 Ok(())
             }
         }
-    }
-
-    fn finish(mut self, wanted: &Wanted, outcomes: Vec<Outcome>, nics: &[Nic]) -> Result<Job> {
-        let view = self.view;
-        let mut steps = std::mem::take(&mut self.first);
-        let mut patch = Vec::new();
-        if !wanted.changes.is_empty() {
-            let emptied = |index: usize, nic: &Nic| {
-                if self.emptied.contains(&index) {
-                    Nic { pools: Vec::new(), ..nic.clone() }
-                } else {
-                    nic.clone()
-                }
-            };
-            let changes = wanted.changes.iter().filter_map(|(&index, intent)| {
-                let before = view.nics.get(index)?.clone();
-                let networks = view.nics.iter().map(|nic| nic.network.clone()).collect();
-                Some((
-                    NicChange {
-                        index,
-                        networks,
-                        after: emptied(index, &before),
-                        before,
-                        search_domains: Vec::new(),
-                    },
-                    intent.search_domains.clone(),
-                ))
-            });
-            let (changes, search_domains): (Vec<_>, Vec<_>) = changes.unzip();
-            let emptying: Vec<_> =
-                changes.iter().filter(|change| change.before != change.after).cloned().collect();
-            let emptying = Edit::new(&view.infra.object, writer(view.key(), emptying))?;
-            let guard = self.require_unbooted("it was not changed");
-            if let Some(step) = emptying.clone().into_step() {
-                steps.extend(guard.clone().into_iter().chain([step]));
-            }
-            let key = view.key().clone();
-            let publish = move |leases: &Leases| {
-                let parts = changes.iter().zip(&outcomes).zip(&search_domains);
-                let changes = parts.map(|((change, outcome), domains)| {
-                    Ok(NicChange {
-                        before: change.after.clone(),
-                        after: outcome(leases)?,
-                        search_domains: domains.clone(),
-                        ..change.clone()
-                    })
-                });
-                let mut changes = changes.collect::<Result<Vec<_>>>()?;
-                changes.retain(|change| change.before != change.after || !change.search_domains.is_empty());
-                let edit = emptying.then(writer(&key, changes)).into_step();
-                Ok(edit.map(|edit| guard.clone().into_iter().chain([edit]).collect()).unwrap_or_default())
-            };
-            let expected = expected_leases(&self.grants);
-            let expected_steps: Vec<Step> = publish(&expected)?;
-            if !expected_steps.is_empty() {
-                check_changeable(self.allocator, view)?;
-                patch.push(Step::with_leases(publish));
-            }
-            let describe = |(index, intent): (&usize, &Intent)| match (&intent.source, nics.get(*index)) {
-                (Source::Pools(pools, _), _) => format!(
-                    "NIC {index} from pool {}",
-                    words::join(pools.iter().map(|pool| &pool.name), " and ")
-                ),
-                (_, nic) => format!("NIC {index} with {}", nic.map(settings::describe).unwrap_or_default()),
-            };
-            self.job.summary = words::join(wanted.changes.iter().map(describe), ", ");
-        }
-        steps.append(&mut self.after_emptying);
-        let controller = self.grants.first().map(|grant| grant.controller.clone());
-        controller.into_iter().for_each(|controller| answer::note_old_controller(&mut self.job, controller));
-        steps.extend((!self.grants.is_empty()).then(|| Step::Secure(std::mem::take(&mut self.grants))));
-        steps.extend(patch);
-        steps.append(&mut self.last);
-        if self.job.summary.is_empty() || self.job.summary == "waits on no claim" && !steps.is_empty() {
-            self.job.summary = "old claims released".into();
-        }
-        self.job.steps = steps;
-        consequences::add(&mut self, nics);
-        Ok(self.job)
-    }
-}
-
-fn writer(machine: &Key, changes: Vec<NicChange>) -> impl Fn(&mut Value) + use<> {
-    let provider = providers::nics(&machine.kind);
-    move |document| {
-        provider
-            .iter()
-            .for_each(|provider| changes.iter().for_each(|change| provider.write(document, change)))
     }
 }

@@ -3,6 +3,7 @@
 mod consequences;
 mod intent;
 mod machine;
+mod order;
 mod pooled;
 mod select;
 pub(super) mod settings;

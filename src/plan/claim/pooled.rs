@@ -147,7 +147,7 @@ fn record<'a>(
     claim: &Key,
     address: Option<IpAddr>,
 ) -> Result<()> {
-    if pool.layout.is_some() && address.is_none() && !work.allocator.can_choose_from(pool) {
+    if address.is_none() && work.allocator.is_blind_to(pool) {
         return leave_to_controller(work, pool, claim, None);
     }
     let consumer = work.consumer(nic);
@@ -163,7 +163,7 @@ fn answer_exposed<'a>(
     claim: &Key,
     address: Option<IpAddr>,
 ) -> Result<()> {
-    if pool.layout.is_some() && address.is_none() && !work.allocator.can_choose_from(pool) {
+    if address.is_none() && work.allocator.is_blind_to(pool) {
         return leave_to_controller(work, pool, claim, None);
     }
     let consumer = work.consumer(nic);

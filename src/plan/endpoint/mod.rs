@@ -124,6 +124,7 @@ pub fn plan(allocator: &mut Allocator, target: Target, request: &Request) -> Res
         .hint("give the address behind its name with --address"));
     }
     job.summary = request.summary(&address, publisher.port);
+    job.new_addresses.extend(address.settled());
     let is_unknown = matches!(address, Address::Pending { expected: None, .. });
     let expected = if is_unknown { Some(STAND_IN) } else { address.expected() };
     if is_unknown {

@@ -111,3 +111,14 @@ fn a_silent_controller_is_asked_about_while_stdin_is_a_pipe() {
         .success();
     assert_eq!(site.claimed_ip("m-0-0"), Some(site.ip(0, 20)));
 }
+
+#[test]
+fn an_address_that_is_taken_while_the_question_is_open_is_not_given() {
+    let site = edge();
+    site.machine("edge", "m", &[held_nic()]).create();
+    let mut terminal = line(&site, &format!("claim m --address {}", site.cidr(0, 5))).pty();
+    terminal.expect("Apply these changes?");
+    site.machine("edge", "quicker", &[static_nic(&site.cidr(0, 5))]).create();
+    terminal.line("y").wait().code(1).stderr_has("since the preview").stderr_has("quicker");
+    assert_eq!(site.devices("m"), json!([held_nic()]));
+}

@@ -29,7 +29,7 @@ impl Crds {
     }
 
     pub fn only(selectors: &[&str]) -> Self {
-        Self::all().retain(selectors, true)
+        Self::all().retain(selectors)
     }
 
     /// Edits the selected CRDs before they are installed.
@@ -46,11 +46,11 @@ impl Crds {
         self
     }
 
-    fn retain(mut self, selectors: &[&str], selected: bool) -> Self {
+    fn retain(mut self, selectors: &[&str]) -> Self {
         for selector in selectors {
             assert!(self.0.iter().any(|crd| selects(selector, crd)), "no CRD matches {selector}");
         }
-        self.0.retain(|crd| selectors.iter().any(|selector| selects(selector, crd)) == selected);
+        self.0.retain(|crd| selectors.iter().any(|selector| selects(selector, crd)));
         self
     }
 }

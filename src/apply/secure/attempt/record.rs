@@ -1,100 +1,23 @@
-//! One address on its way through the protocol.
+//! Writes an attempt's claim and records, and reads the controller's answer.
 
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::choice::{Records, is_unsettled};
+use super::{Attempt, Collision, Stage};
 use crate::apply::handover::{check_claim, owner_for};
-use crate::apply::release::{release, set_state, state_of};
+use crate::apply::release::set_state;
 use crate::apply::writer::{Writer, gone, rejection, uid};
 use crate::failure::{Failure, Result};
-use crate::inventory::{CLUSTER_LABEL, Coverage, Lease};
+use crate::inventory::{Coverage, Lease};
+use crate::object::Key;
 use crate::object::marks::{self, State};
-use crate::object::{Key, json};
-use crate::plan::{Grant, Release, Wish};
+use crate::plan::Wish;
 use crate::providers::{Controller, Draft, Ipam, claims};
 use crate::store::{Commit, Part};
 use crate::{interrupt, load};
 
-/// How often a named address is tried again when its rival was also only trying.
-const ROUNDS_FOR_NAMED: u32 = 5;
-
-pub enum Stage {
-    /// Needs an address to try.
-    Open,
-    Chosen,
-    Recorded,
-    /// The controller has answered, or is not waited for.
-    Answered,
-    /// Every record exists.
-    Complete,
-    Collided(Collision),
-    Secured,
-    Failed(Failure),
-}
-
-pub struct Collision {
-    reason: String,
-    /// The rival may give way too.
-    may_pass: bool,
-}
-
-pub struct Attempt {
-    /// The position of its run in the batch.
-    pub owner: usize,
-    pub grant: Grant,
-    pub lease: Option<Lease>,
-    pub stage: Stage,
-    pub answers_itself: bool,
-    /// Something of it is in the cluster.
-    pub has_written: bool,
-    claim: Option<Value>,
-    /// Its record first, then any twin.
-    records: Vec<(Key, Value)>,
-    /// The record that the claim's status names.
-    answer: Option<Key>,
-    complaint: Option<String>,
-}
-
 impl Attempt {
-    pub fn new(owner: usize, grant: Grant) -> Self {
-        let lease = grant.expected_lease();
-        Self {
-            owner,
-            grant,
-            lease,
-            stage: Stage::Chosen,
-            answers_itself: false,
-            has_written: false,
-            claim: None,
-            records: Vec::new(),
-            answer: None,
-            complaint: None,
-        }
-    }
-
-    pub fn is_over(&self) -> bool {
-        matches!(self.stage, Stage::Secured | Stage::Failed(_))
-    }
-
-    pub fn proceed(&mut self, next: Result<Stage>) {
-        self.stage = next.unwrap_or_else(Stage::Failed);
-    }
-
-    /// The first object to be created and the last to be deleted carries the state.
-    fn is_marked_on_claim(&self) -> bool {
-        self.grant.ipam().is_none_or(|ipam| ipam.names_by_address())
-    }
-
-    fn marked(&self) -> Option<(&Key, &Value)> {
-        if self.is_marked_on_claim() {
-            Some((&self.grant.claim, self.claim.as_ref()?))
-        } else {
-            self.records.first().map(|(key, record)| (key, record))
-        }
-    }
-
     pub async fn record(&mut self, writer: &Writer<'_>, coverage: &Coverage) -> Result<Stage> {
         interrupt::check()?;
         let grant = self.grant.clone();
@@ -293,140 +216,6 @@ impl Attempt {
             }
             Err(error) if !error.already_exists() => Err(rejection("create", &twin.key, error)),
             _ => Ok(self.add_record(writer, &twin).await?.unwrap_or(Stage::Complete)),
-        }
-    }
-
-    pub async fn verify_and_commit(&mut self, writer: &Writer<'_>, records: &Records<'_>) -> Result<Stage> {
-        interrupt::check()?;
-        let (Some((record, _)), Some(lease)) = (self.records.first(), &self.lease) else {
-            return Err(gone(&self.grant.claim));
-        };
-        let (record, address) = (record.clone(), lease.address());
-        let Some(ipam) = self.grant.ipam() else {
-            return match self.grant.taken.contains(address) {
-                true => Err(Failure::refused(format!(
-                    "{} answered with {address}, which something else holds",
-                    self.grant.pool.key()
-                ))
-                .hint("record that address in the other system, and delete the claim")),
-                false => Ok(Stage::Secured),
-            };
-        };
-        let listed = records
-            .get(&record)
-            .filter(|listed| listed.address == address && !listed.object.is_deleting())
-            .ok_or_else(|| gone(&record))?;
-        let is_committed = self.marked().and_then(|(_, marked)| state_of(marked)) == Some(State::Committed)
-            || State::of(&listed.object) == Some(State::Committed);
-        if let Some(collision) = self.collision(address, records).filter(|_| !is_committed) {
-            return Ok(Stage::Collided(collision));
-        }
-        self.commit(writer, ipam, &record).await?;
-        Ok(Stage::Secured)
-    }
-
-    fn collision(&self, address: std::net::IpAddr, records: &Records) -> Option<Collision> {
-        let (rivals, pool) = (records.rivals(address, &self.grant), records.pool(&self.grant));
-        let pinned = pool
-            .pinned
-            .iter()
-            .find(|(claim, pinned)| **pinned == address && **claim != self.grant.claim.name);
-        let reason = match (rivals.first(), pinned) {
-            (Some(rival), _) => format!("{address} is recorded for claim {}", rival.claim.path()),
-            (_, Some((claim, _))) => format!("{address} is set aside for claim {claim}"),
-            _ if !pool.can_allocate(address) => format!("{address} is not in {}", pool.key()),
-            // The controller chose by itself, and knows nothing of static addresses and endpoints.
-            _ if matches!(self.grant.wish, Wish::Next(planned) if planned != address)
-                && self.grant.taken.contains(address) =>
-            {
-                format!("{address} is in use without a record")
-            }
-            _ => return None,
-        };
-        Some(Collision { reason, may_pass: !rivals.is_empty() && rivals.into_iter().all(is_unsettled) })
-    }
-
-    async fn commit(&mut self, writer: &Writer<'_>, ipam: &dyn Ipam, record: &Key) -> Result<()> {
-        let key = self.grant.claim.clone();
-        if let Some(marked) = self.settle(writer, State::Committed).await? {
-            if self.is_marked_on_claim() {
-                self.claim = Some(marked);
-            }
-        } else {
-            return Err(Failure::refused(format!("another run has withdrawn claim {}", key.name)));
-        }
-        let mut claim = self.claim.clone().ok_or_else(|| gone(&key))?;
-        if let Some(cluster) = self.grant.cluster.as_deref().filter(|_| !self.grant.is_exposed) {
-            claim = writer
-                .modify(&key, Part::Main, &claim, |claim| {
-                    json::set(claim, &["metadata", "labels", CLUSTER_LABEL], cluster)
-                })
-                .await?;
-        }
-        if self.answer.is_none() {
-            writer.modify(&key, Part::Status, &claim, |claim| ipam.answer(claim, record)).await?;
-        }
-        Ok(())
-    }
-
-    /// Moves the state on from tentative by compare-and-swap. Returns nothing if another run
-    /// has moved it the other way.
-    async fn settle(&self, writer: &Writer<'_>, state: State) -> Result<Option<Value>> {
-        let Some((key, known)) = self.marked() else { return Ok(Some(Value::Null)) };
-        let swap = |document: &mut Value| {
-            if state_of(document) == Some(State::Tentative) {
-                set_state(document, state);
-            }
-        };
-        let settled = writer.modify(key, Part::Main, known, swap).await?;
-        Ok(state_of(&settled).is_none_or(|found| found == state).then_some(settled))
-    }
-
-    /// Withdraws what it has written, unless that is published.
-    pub async fn give_way(&mut self, writer: &Writer<'_>, round: u32) -> Result<Stage> {
-        let Stage::Collided(collision) = std::mem::replace(&mut self.stage, Stage::Open) else {
-            return Ok(Stage::Open);
-        };
-        let is_published = self.grant.is_exposed && (self.answer.is_some() || !self.is_marked_on_claim());
-        if is_published {
-            return Err(Failure::refused(format!(
-                "claim {} has its address and may be in use, but {}",
-                self.grant.claim.name, collision.reason
-            ))
-            .hint("run `check` now, and replace one of the two holders"));
-        }
-        let tries_again =
-            !matches!(self.grant.wish, Wish::Exact(_)) || collision.may_pass && round < ROUNDS_FOR_NAMED;
-        // An unanswered claim that asks by annotation holds nothing, and can simply ask again.
-        let keeps_claim =
-            self.grant.is_exposed || tries_again && self.is_marked_on_claim() && self.answer.is_none();
-        if !keeps_claim && self.settle(writer, State::Withdrawn).await?.is_none() {
-            return Err(Failure::refused(format!(
-                "another run has committed claim {}",
-                self.grant.claim.name
-            )));
-        }
-        let records =
-            self.records.drain(..).map(|(key, record)| (key, uid(&record).map(str::to_owned))).collect();
-        let uid = self.claim.take().filter(|_| !keeps_claim).as_ref().and_then(uid).map(str::to_owned);
-        release(
-            writer,
-            &Release {
-                claim: self.grant.claim.clone(),
-                uid,
-                records,
-                stale_finalizers: Vec::new(),
-                must_finish: true,
-            },
-        )
-        .await?;
-        (self.answer, self.complaint) = (None, None);
-        self.has_written &= keeps_claim;
-        if tries_again {
-            Ok(Stage::Open)
-        } else {
-            Err(Failure::refused(format!("another allocator was quicker: {}", collision.reason))
-                .hint("choose another address"))
         }
     }
 }

@@ -1,0 +1,186 @@
+//! Chooses and checks the addresses of one plan, so that no two of its jobs get the same.
+
+mod granting;
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::rc::Rc;
+
+use crate::command::Command;
+use crate::diagnose::holds::Pools;
+use crate::failure::{Failure, Result};
+use crate::inventory::{Holding, Inventory, Ledger, Network, Pool, Source};
+use crate::net::{AddressRange, AddressSet};
+use crate::object::marks;
+use crate::object::{Key, Object, Owner};
+
+/// Who an address is for.
+#[derive(Clone)]
+pub struct Consumer {
+    /// As the ledger names the holder: an infrastructure machine, a Cluster, or a claim.
+    pub key: Key,
+    pub owner: Option<Owner>,
+    pub cluster: Option<String>,
+    pub nic: Option<usize>,
+    /// The names of its claims whose addresses it may have: they are reused, or released first.
+    pub own_claims: Vec<String>,
+}
+
+pub struct Allocator<'a> {
+    pub ledger: &'a Ledger<'a>,
+    pub pools: Pools<'a>,
+    may_skip_controller: bool,
+    stocks: HashMap<&'a Key, Stock>,
+    /// Named somewhere in the plan, so never chosen as the next free.
+    named: AddressSet,
+    /// A range that ran out while it was dealt.
+    spent_range: Cell<Option<AddressRange>>,
+    given: HashMap<IpAddr, Vec<(Network<'a>, Key, Option<usize>)>>,
+}
+
+struct Stock {
+    pool: Rc<Pool>,
+    taken: Rc<AddressSet>,
+    free: AddressSet,
+    served: u128,
+    unserved: u128,
+    needs_twin: HashMap<crate::object::Kind, bool>,
+}
+
+impl Consumer {
+    /// `live` is the consumer as it exists in the cluster, if it does.
+    pub fn new(key: &Key, live: Option<&Object>, cluster: Option<&str>) -> Self {
+        Self {
+            key: key.clone(),
+            owner: live.and_then(Object::as_owner),
+            cluster: cluster.map(str::to_owned),
+            nic: None,
+            own_claims: Vec::new(),
+        }
+    }
+
+    fn owns(&self, holding: &Holding) -> bool {
+        match holding.entry {
+            Some((_, claim)) => {
+                holding.witness.namespace() == self.key.namespace
+                    && self.own_claims.iter().any(|own| own == claim)
+            }
+            None => {
+                let is_same_nic = holding.nic.is_none() || self.nic.is_none() || holding.nic == self.nic;
+                holding.source != Source::Gateway && *holding.holder == self.key && is_same_nic
+            }
+        }
+    }
+}
+
+impl<'a> Allocator<'a> {
+    pub fn new(ledger: &'a Ledger<'a>, may_skip_controller: bool) -> Self {
+        Self {
+            ledger,
+            pools: Pools::new(ledger),
+            may_skip_controller,
+            stocks: HashMap::new(),
+            named: AddressSet::default(),
+            given: HashMap::new(),
+            spent_range: Cell::new(None),
+        }
+    }
+
+    pub fn inventory(&self) -> &'a Inventory {
+        self.ledger.inventory()
+    }
+
+    /// Keeps an address that a later job names from being chosen for an earlier one.
+    pub fn set_aside(&mut self, address: IpAddr) {
+        self.named.insert(address);
+        self.stocks.values_mut().for_each(|stock| stock.free.remove(address));
+    }
+
+    fn stock(&mut self, pool: &'a Pool) -> &mut Stock {
+        self.stocks.entry(pool.key()).or_insert_with(|| Stock {
+            pool: Rc::new(pool.clone()),
+            taken: Rc::new(self.ledger.held_otherwise(pool)),
+            free: self.ledger.free(pool).without(&self.named),
+            served: 0,
+            unserved: 0,
+            needs_twin: HashMap::new(),
+        })
+    }
+
+    fn network(&self, consumer: &Consumer, address: IpAddr) -> Network<'a> {
+        let (inventory, namespace) = (self.inventory(), &consumer.key.namespace);
+        Network::of_use(
+            inventory,
+            namespace,
+            consumer.cluster.as_ref().and_then(|name| inventory.cluster(namespace, name)),
+            address,
+        )
+    }
+
+    /// Refuses an address that anyone else holds, and says who.
+    pub fn check(&self, address: IpAddr, consumer: &Consumer, pool: Option<&Pool>) -> Result<()> {
+        let network = self.network(consumer, address);
+        let is_in_the_way = |holding: &&Holding| {
+            holding.network.meets(network) || pool.is_some_and(|pool| self.ledger.blocks(holding, pool))
+        };
+        let holdings =
+            self.ledger.at(address).iter().filter(is_in_the_way).filter(|holding| !consumer.owns(holding));
+        if let Some(holding) = holdings.min_by_key(|holding| holding.source) {
+            let failure = Failure::refused(format!("{address} is {holding}"));
+            return Err(failure.hint(format!(
+                "choose another address; to see all that holds this one: {}",
+                Command::new("addresses").target(address).flag("-A")
+            )));
+        }
+        let mut earlier = self.given.get(&address).into_iter().flatten();
+        match earlier
+            .find(|(other, key, nic)| other.meets(network) && (*key != consumer.key || *nic != consumer.nic))
+        {
+            Some((_, key, _)) => Err(Failure::refused(format!("{address} is also given to {key}"))
+                .hint("give each NIC its own address")),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether an address can be dealt out: nobody holds it, and no job names it.
+    pub fn is_open(&self, address: IpAddr, consumer: &Consumer, pool: Option<&Pool>) -> bool {
+        !self.named.contains(address) && self.check(address, consumer, pool).is_ok()
+    }
+
+    /// Checks an address, and counts it as the consumer's for the rest of the plan.
+    pub fn take(&mut self, address: IpAddr, consumer: &Consumer, pool: Option<&Pool>) -> Result<()> {
+        self.check(address, consumer, pool)?;
+        self.note_given(address, consumer);
+        Ok(())
+    }
+
+    fn note_given(&mut self, address: IpAddr, consumer: &Consumer) {
+        let network = self.network(consumer, address);
+        self.given.entry(address).or_default().push((network, consumer.key.clone(), consumer.nic));
+        self.set_aside(address);
+    }
+
+    /// The pools that could hand out an address which is about to be used without them.
+    pub fn pools_containing(&self, address: IpAddr, consumer: &Consumer) -> Result<Vec<&'a Pool>> {
+        let (inventory, network) = (self.inventory(), self.network(consumer, address));
+        let pools = inventory.pools.iter().filter_map(|pool| inventory.pools.get_live(pool.key()));
+        let pools = pools.filter(|pool| pool.can_allocate(address) && Network::of_pool(pool).meets(network));
+        let (own, foreign): (Vec<_>, Vec<_>) =
+            pools.partition(|pool| pool.scope().is_none_or(|namespace| namespace == consumer.key.namespace));
+        match foreign.first() {
+            Some(pool) if own.is_empty() && !matches!(network, Network::Cloud(_)) => {
+                Err(Failure::refused(format!(
+                    "{address} lies in {}, which could hand it out, and cannot record it from namespace {}",
+                    pool.key(),
+                    consumer.key.namespace
+                ))
+                .hint(format!(
+                    "choose an address outside that pool; if it is on another network, annotate it {}=NAME",
+                    marks::NETWORK
+                )))
+            }
+            _ => Ok(own),
+        }
+    }
+}
