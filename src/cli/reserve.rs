@@ -45,7 +45,7 @@ pub struct Args {
 
 const EXAMPLES: &str = "\
 Examples:
-  kubectl netplan reserve --pool nodes --address 192.0.2.50 --reason 'NFS server'
+  kubectl netplan reserve --pool nodes --address 192.0.2.50 --reason NFS
 
   # Any free address, which moves with cluster edge and is freed with it
   kubectl netplan reserve --pool nodes --reason ingress -n prod -c edge

@@ -133,6 +133,7 @@ const CASES: &[Case] = &[
     Case {
         prepare: |site| {
             site.cluster("new").no_endpoint().create();
+            site.control_plane("new", "new", 1, &[dhcp_nic()]).create();
             format!("byo-endpoint new --address {} -y", site.ip(3, 9))
         },
         needs: Role::Operator,
@@ -142,7 +143,7 @@ const CASES: &[Case] = &[
     Case {
         prepare: |site| {
             let addresses = json!({"addresses": [{"type": "InternalIP", "address": site.ip(3, 5)}]});
-            site.core_machine("edge", "control", "OpenStackMachine")
+            site.core_machine("edge", "control", "Metal3Machine")
                 .label("cluster.x-k8s.io/control-plane", "")
                 .status(addresses)
                 .create();
