@@ -43,7 +43,11 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     session.require_cluster_api()?;
     let mut shown = None;
     let mut refresh = async || {
+        if shown.is_none() {
+            session.ui.begin("Reading the cluster", 1);
+        }
         let loader = load(&session, args.watch).await?;
+        session.ui.end();
         let found = find(&session, &loader.inventory);
         let report = json!({"complete": loader.inventory.is_complete(), "findings": found});
         if shown.as_ref() != Some(&report) {

@@ -32,7 +32,7 @@ pub enum ApiError {
 }
 
 /// A request in the terms of RBAC.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Action {
     pub verb: &'static str,
     pub resource: String,
@@ -81,6 +81,10 @@ impl ApiError {
     pub fn is_webhook_down(&self) -> bool {
         matches!(self, Self::Status { message, .. }
             if message.contains("failed calling webhook") || message.contains("conversion webhook"))
+    }
+
+    pub(super) fn is_cache_cold(&self) -> bool {
+        matches!(self, Self::Status { code: 429, message, .. } if message.contains("initializing"))
     }
 
     pub(super) fn is_transient(&self) -> bool {

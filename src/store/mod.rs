@@ -124,9 +124,7 @@ impl Api {
                     self.transport.items(&whole, &decode).await?
                 }
                 // A watch cache that is still filling turns away everything but paged lists.
-                Err(error) if error.code() == Some(429) && call == whole => {
-                    self.transport.items(&paged, &decode).await?
-                }
+                Err(error) if error.is_cache_cold() => self.transport.items(&paged, &decode).await?,
                 page => page?,
             };
             items.extend(page);

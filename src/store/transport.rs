@@ -33,7 +33,7 @@ pub enum Notice {
     Trace(String),
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub(super) struct Call {
     method: Method,
     path: String,
@@ -67,6 +67,10 @@ impl Call {
             action.resource += &format!("/{name}");
         }
         self
+    }
+
+    fn is_from_cache(&self) -> bool {
+        self.query.iter().any(|(key, value)| (*key, value.as_str()) == ("resourceVersion", "0"))
     }
 
     fn uri(&self) -> String {
@@ -125,7 +129,7 @@ impl Transport {
     }
 
     pub async fn json(&self, call: &Call) -> Result<Value> {
-        self.retrying(async || {
+        self.retrying(call, async || {
             let body = self.whole(self.send(call).await?).await?;
             serde_json::from_slice(&body).map_err(|error| match error.is_eof() {
                 true => ApiError::Broken(error.to_string()),
@@ -137,7 +141,7 @@ impl Transport {
 
     /// The decoded items of a list, and the rest of the response.
     pub async fn items<T>(&self, call: &Call, decode: &impl Fn(&str) -> T) -> Result<(Vec<T>, Value)> {
-        self.retrying(async || {
+        self.retrying(call, async || {
             let mut body = self.send(call).await?;
             let (mut splitter, mut items) = (Splitter::default(), Vec::new());
             while let Some(chunk) = self.chunk(&mut body).await? {
@@ -154,7 +158,7 @@ impl Transport {
         frame.transpose().map(drop).map_err(|error| ApiError::Broken(chain(&error)))
     }
 
-    async fn retrying<T>(&self, attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
+    async fn retrying<T>(&self, call: &Call, attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
         if self
             .unanswered
             .get()
@@ -167,7 +171,9 @@ impl Transport {
         let (mut spent, mut backoff) = (0, Duration::from_millis(100));
         loop {
             let error = match attempt().await {
-                Err(error) if error.is_transient() => error,
+                Err(error) if error.is_transient() && !(error.is_cache_cold() && call.is_from_cache()) => {
+                    error
+                }
                 answered => {
                     self.unanswered.set(None);
                     return answered;

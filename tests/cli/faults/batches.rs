@@ -101,3 +101,15 @@ fn a_list_that_keeps_failing_blocks_writes_and_marks_listings_incomplete() {
     );
     assert!(proxy.writes().is_empty());
 }
+
+#[test]
+fn a_watch_cache_that_is_still_filling_is_not_waited_for() {
+    let site = edge_on(&LAB);
+    site.machine("edge", "m", &[held_nic()]).create();
+    let proxy = site.proxy(|request| match request.path.contains("resourceVersion=0") {
+        true => Fault::status(429, "storage is (re)initializing").header("retry-after", "600"),
+        false => Fault::Pass,
+    });
+    let report = line(&site, "status -o json").kubeconfig(&proxy.kubeconfig).run().success().json();
+    assert_eq!(json!([report["complete"], report["findings"][0]["machine"]]), json!([true, "m"]));
+}
