@@ -1,9 +1,10 @@
 //! Questions on the controlling terminal. Esc declines, and Ctrl-C interrupts.
 
+use std::cell::RefCell;
 use std::io::IsTerminal;
 
 use inquire::validator::Validation;
-use inquire::{Confirm, InquireError, MultiSelect, Select, Text};
+use inquire::{Autocomplete, Confirm, CustomUserError, InquireError, MultiSelect, Select, Text};
 
 use super::{Ui, plain};
 use crate::failure::{Failure, Result};
@@ -56,7 +57,7 @@ impl Ui {
             .collect())
     }
 
-    /// Asks until `read` accepts the answer, keeping what was typed and saying what is wrong with it.
+    /// Asks until `read` accepts the answer, saying after each key what is wrong with it.
     pub fn input<T>(
         &self,
         question: &str,
@@ -65,16 +66,44 @@ impl Ui {
         read: impl Fn(&str) -> Result<T, String>,
     ) -> Result<T> {
         self.end();
-        let validator = |text: &str| {
-            Ok(read(text.trim())
-                .map_or_else(|problem| Validation::Invalid(plain(problem).into()), |_| Validation::Valid))
+        let typed = RefCell::new(String::new());
+        let problem = || read(&typed.borrow()).err().map(plain);
+        let validator = |_: &str| {
+            Ok(match problem() {
+                None => Validation::Valid,
+                Some(_) => Validation::Invalid("Enter takes an answer that is marked ✓; Esc leaves.".into()),
+            })
         };
-        let answer = Text::new(&plain(question))
+        Text::new(&plain(question))
             .with_help_message(&plain(help))
             .with_initial_value(initial)
+            .with_autocomplete(Verdict { typed: &typed, problem: &problem })
             .with_validator(validator)
+            .with_formatter(&|_| plain(&*typed.borrow()))
             .prompt()?;
-        read(answer.trim()).map_err(Failure::unusable)
+        read(&typed.take()).map_err(Failure::unusable)
+    }
+}
+
+/// The line under an answer. It poses as a suggestion, which alone is redrawn after each key.
+#[derive(Clone)]
+struct Verdict<'a> {
+    /// The answer is taken from here, since a highlighted suggestion would replace it.
+    typed: &'a RefCell<String>,
+    problem: &'a dyn Fn() -> Option<String>,
+}
+
+impl Autocomplete for Verdict<'_> {
+    fn get_suggestions(&mut self, input: &str) -> Result<Vec<String>, CustomUserError> {
+        self.typed.replace(input.trim().to_owned());
+        if input.trim().is_empty() {
+            return Ok(Vec::new());
+        }
+        Ok(vec![(self.problem)().map_or("✓".to_owned(), |problem| format!("✗ {problem}"))])
+    }
+
+    fn get_completion(&mut self, _: &str, _: Option<String>) -> Result<Option<String>, CustomUserError> {
+        Ok(None)
     }
 }
 

@@ -26,7 +26,7 @@ fn the_walk_through_ends_with_a_command_that_does_the_same() {
 }
 
 #[test]
-fn a_typed_address_is_checked_before_going_on() {
+fn an_address_is_checked_as_it_is_typed() {
     let site = edge();
     site.machine("edge", "owner", &[static_nic(&site.cidr(0, 5))]).create();
     site.machine("edge", "m", &[held_nic()]).create();
@@ -35,9 +35,11 @@ fn a_typed_address_is_checked_before_going_on() {
         .expect("Type an address")
         .line("Type")
         .expect("Address:")
-        .line(&site.ip(0, 5))
+        .send(&site.ip(0, 5))
         .expect("add the prefix length");
-    terminal.line("/24").expect("static address of machine").send("\x7f\x7f\x7f\x7f").line("6/24");
+    terminal.send("/24").expect("static address of machine").key(Key::Enter).expect("Esc leaves");
+    // Down highlights the verdict, which must not become the answer.
+    terminal.send("\x7f\x7f\x7f\x7f6/24").expect(" ✓").key(Key::Down).key(Key::Enter);
     terminal
         .expect("Gateway:")
         .line(&site.ip(0, 1))
