@@ -30,7 +30,12 @@ impl<'a> Book<'_, 'a> {
         }
         let known = self.holdings.entry(address).or_insert_with(|| Vec::with_capacity(1));
         let repeats = |other: &Holding| match holding.source {
-            Source::Gateway => other.source == Source::Gateway && other.network == holding.network,
+            // One for each namespace, so that a listing of any of them shows it.
+            Source::Gateway => {
+                other.source == Source::Gateway
+                    && other.network == holding.network
+                    && other.namespace() == holding.namespace()
+            }
             source => {
                 other.source == source
                     && other.holder == holding.holder

@@ -33,6 +33,22 @@ fn every_source_is_listed_with_its_holder() {
 }
 
 #[test]
+fn a_gateway_that_two_namespaces_share_is_listed_in_both() {
+    let (site, other) = (Site::new(), Site::new());
+    for (tenant, host) in [(&site, 5), (&other, 6)] {
+        tenant.cluster("edge").create();
+        let nic = merged(static_nic(&site.cidr(0, host)), json!({"gateway4": site.ip(0, 1)}));
+        tenant.machine("edge", "m", &[nic]).create();
+    }
+    for tenant in [&site, &other] {
+        let report = tenant.netplan(&["addresses", &site.range(0, 1, 2), "-o", "json"]).success().json();
+        let rows = items(&report["items"]).iter().map(|row| [&row["source"], &row["holder"]["namespace"]]);
+        assert_eq!(json!(Vec::from_iter(rows)), json!([["gateway", tenant.namespace]]));
+        assert_healthy(tenant);
+    }
+}
+
+#[test]
 fn one_address_is_free_held_or_in_no_pool() {
     on_example(&["addresses", "192.0.2.13"])
         .success()
