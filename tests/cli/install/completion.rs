@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::help::every_command;
 use super::{after_setup, hold_a_machine};
 use crate::support::*;
+use crate::switch_ports::rack::Rack;
 
 /// Keeps a busy test machine from running into the usual deadline.
 const PATIENT: &str = "--request-timeout=60s";
@@ -98,6 +99,24 @@ fn live_names_are_offered() {
     after_setup(&site, &format!("kubectl __complete netplan {PATIENT} claim held-b"))
         .run()
         .stdout_has("held-b\tno DHCP");
+}
+
+#[test]
+fn hosts_and_their_nics_are_offered() {
+    let rack = Rack::new();
+    rack.host(1, "available").create();
+    rack.host(2, "provisioned").create();
+    assert_offers(
+        &rack,
+        &[
+            ("switch-port list ''", "h1 h2 :4"),
+            ("switch-port set h", "h1 h2 :4"),
+            ("switch-port set h1 --nic ''", "eno1 eno2 eno3 eno4 :4"),
+            ("switch-port clear h2 --nic eno3", "eno3 :4"),
+            ("switch-port set absent --nic ''", ":4"),
+            ("byo-endpoint --host ''", ":4"),
+        ],
+    );
 }
 
 #[test]
