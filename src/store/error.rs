@@ -98,6 +98,10 @@ impl ApiError {
                 format!("{server} rejected the credentials of context {context}"),
                 "the token or certificate may have expired: log in again, or choose another --context",
             ),
+            Self::Credentials(cause) => (
+                format!("the credentials of context {context} could not be obtained: {cause}"),
+                "log in again, or check the user entry of that context in the kubeconfig",
+            ),
             _ => (
                 format!("cannot reach {server} (context {context}): {self}"),
                 "check that the management cluster is up, and that this is the right --context",
@@ -114,7 +118,9 @@ impl From<ApiError> for Failure {
             ApiError::Forbidden(action) => {
                 failure.hint(format!("ask an administrator to bind the role {} to you{}", action.role(), action.place()))
             }
-            ApiError::Status { code: 401, .. } => failure.hint("the credentials have expired: log in again"),
+            ApiError::Status { code: 401, .. } | ApiError::Credentials(_) => {
+                failure.hint("the credentials have expired: log in again")
+            }
             _ if error.is_webhook_down() => {
                 failure.hint("the provider's webhook is down, and nothing that it guards can be written: start its manager")
             }

@@ -205,6 +205,10 @@ impl Transport {
         let response =
             self.patiently(self.client.send(call.request()?)).await?.map_err(|error| match error {
                 kube::Error::Auth(error) => ApiError::Credentials(chain(&error)),
+                // A token that cannot be renewed fails in a middleware.
+                kube::Error::Service(error) if error.is::<kube::client::AuthError>() => {
+                    ApiError::Credentials(chain(&*error))
+                }
                 error => {
                     let causes = chain(&error);
                     match causes.split_once("(Connect): ") {

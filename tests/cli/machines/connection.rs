@@ -64,6 +64,21 @@ fn an_exec_plugin_supplies_the_token() {
 }
 
 #[test]
+fn an_oidc_provider_supplies_its_id_token() {
+    let site = edge();
+    // A service account's token is a JWT too, and the lab trusts its issuer.
+    let user = site.user("oidc").allow_everywhere(&["list"], &["*"]);
+    let issued: Value = serde_saphyr::from_str(&std::fs::read_to_string(user.kubeconfig).unwrap()).unwrap();
+    let with_token = |token: &Value| {
+        let provider = json!({"auth-provider": {"name": "oidc", "config": {"id-token": token}}});
+        with_kubeconfig(&site, |config| config["users"][0]["user"] = provider.clone())
+    };
+    with_token(&issued["users"][0]["user"]["token"]).success().stdout_has(&site.namespace);
+    // Its payload is {"exp":1}, and there is no refresh token.
+    one_message(&with_token(&json!("e30.eyJleHAiOjF9.e30")), "credentials");
+}
+
+#[test]
 fn loopback_is_never_reached_through_a_proxy_from_the_environment() {
     let site = edge();
     let proxy = site.proxy(|_| Fault::Cut);
