@@ -84,7 +84,7 @@ impl Args {
     fn wanted(&self) -> Wanted {
         Wanted {
             native: self.vlan.or(self.native),
-            tagged: self.tagged.clone().unwrap_or_default(),
+            tagged: self.tagged.clone().or(self.vlan.map(|_| VlanSet::default())),
             mtu: self.mtu,
             template: self.from_template.clone(),
             attachment: self.attachment.clone(),
@@ -119,7 +119,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let (common, mut request, mut wanted) = (&args.common, args.request()?, args.wanted());
     let is_batch = args.target.is_none() && common.selects_many();
     let may_ask = !is_batch && !common.writing.yes && context.ui.can_prompt();
-    if !may_ask && (!args.has_vlans() || args.target.is_none() && !is_batch) {
+    if !may_ask && (!args.has_vlans() && args.mtu.is_none() || args.target.is_none() && !is_batch) {
         return Err(Failure::unusable("say which ports to set, and to which VLANs")
             .hint("give a host, port/NAME or -l, and --vlan, --tagged or --from-template")
             .hint("on a terminal, and without -y and -l, you are asked instead"));

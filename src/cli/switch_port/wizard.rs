@@ -110,12 +110,13 @@ pub fn vlans(
             let vlan: Vlan = text.parse().map_err(|error: crate::net::Invalid| error.0)?;
             within(&VlanSet::from_iter([vlan])).map(|()| vlan)
         })?);
+    let answer = wanted.tagged.insert(VlanSet::default());
     if may_tag {
         let needs = target.host.and_then(|host| planner.fabric.needs(host)).unwrap_or_default();
         let needed = ports.iter().filter_map(|port| needs.of(&port.nic));
         let initial = needed.fold(tagged, |all, need| all.union(&need.tagged)).to_string();
         let help = format!("Permitted: {permitted}. Leave it empty for an access port");
-        wanted.tagged = ui.input("Tagged VLANs:", &help, &initial, |text| {
+        *answer = ui.input("Tagged VLANs:", &help, &initial, |text| {
             let vlans = VlanSet::read(text).map_err(|error| error.0)?;
             within(&vlans).map(|()| vlans)
         })?;

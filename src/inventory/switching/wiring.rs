@@ -37,8 +37,22 @@ impl Wiring<'_> {
             Some(_) if self.known == other.known => false,
             _ => self.switch.eq_ignore_ascii_case(&other.switch),
         };
-        is_same_switch && self.port.eq_ignore_ascii_case(&other.port)
+        let is_typed = self.known == Known::Typed || other.known == Known::Typed;
+        is_same_switch
+            && (self.port.eq_ignore_ascii_case(&other.port)
+                || is_typed && abbreviate_alike(&self.port, &other.port))
     }
+}
+
+/// Switches take `Eth1/8` for `Ethernet1/8`, and `Gi0/1` for `GigabitEthernet 0/1`.
+fn abbreviate_alike(one: &str, other: &str) -> bool {
+    let split = |name: &str| {
+        let (word, number) = name.split_at_checked(name.find(|letter: char| letter.is_ascii_digit())?)?;
+        Some((word.trim().to_ascii_lowercase(), number.to_owned())).filter(|(word, _)| !word.is_empty())
+    };
+    split(one).zip(split(other)).is_some_and(|((word, number), (other_word, other_number))| {
+        number == other_number && (word.starts_with(&other_word) || other_word.starts_with(&word))
+    })
 }
 
 impl std::fmt::Display for Wiring<'_> {

@@ -157,6 +157,11 @@ impl Planner<'_, '_> {
         if inventory.coverage.is_live && inventory.switching.tenants.named("", tenant).next().is_none() {
             job.warn(format!("Namespace {tenant} could not be read, so its VLAN limit was not checked."));
         }
+        let home = step.port.host.map(|host| host.object.namespace()).filter(|home| *home != tenant);
+        if let Some(problem) = home.and_then(|home| inventory.switching.beyond_limit(home, &setting.vlans()))
+        {
+            job.warn(format!("The limit of namespace {tenant} applies, since the attachment is there. The host's {problem}."));
+        }
         if let Some(old) = step.port.reference(step.api).filter(|old| old.namespace != tenant) {
             job.warn(format!("{} passes from namespace {} to {tenant}.", step.port.name(), old.namespace));
         }

@@ -37,11 +37,11 @@ pub struct Request {
     pub ignore_network_data: bool,
 }
 
-/// What `set` is to put on the ports. A native VLAN or MTU that is not given stays as it is.
+/// What `set` is to put on the ports. What is not given stays as it is.
 #[derive(Clone, Default)]
 pub struct Wanted {
     pub native: Option<Vlan>,
-    pub tagged: VlanSet,
+    pub tagged: Option<VlanSet>,
     pub mtu: Option<u32>,
     /// Takes the tagged VLANs and the MTU from the named data template, or from the host's own.
     pub template: Option<Option<String>>,

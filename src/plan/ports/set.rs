@@ -104,7 +104,8 @@ fn setting(step: &Move, wanted: &Wanted, template: Option<&Needs>) -> Result<Set
         })
     });
     let need = need.transpose()?;
-    let tagged = need.map_or(&wanted.tagged, |need| &need.tagged).clone();
+    let tagged = need.map(|need| &need.tagged).or(wanted.tagged.as_ref());
+    let tagged = tagged.or(present.map(|setting| &setting.tagged)).cloned().unwrap_or_default();
     let native = wanted.native.or(present.and_then(|setting| setting.native));
     if native.is_none() && (step.api == Api::Bmo || tagged.is_empty()) {
         return Err(Failure::unusable(format!("{name} has no native VLAN yet")).hint("give it with --native"));

@@ -36,6 +36,7 @@ fn what_ironic_or_a_limit_would_reject_writes_nothing() {
         ("--nic eno2 --vlan 999", "may use VLANs 1000-1199, not 999"),
         ("--nic eno2 --native 1000 --tagged 1190-1201", "not 1200-1201"),
         ("--nic eno22 --vlan 1000", "did you mean eno2"),
+        (&taken.replace("eth2", "Ethernet2"), "claimed by eno2"),
         (&taken, &format!("claimed by eno2 of host {}/h2", neighbour.namespace)),
     ] {
         rack.run(&format!("set h1 {flags} -y")).code(1).stderr_has(problem);
@@ -87,4 +88,26 @@ fn the_network_data_gives_the_vlans_and_guards_them() {
     rack.run("set h2 --from-template --native 100 -y").code(1).stderr_has("--from-template=NAME");
     rack.run("set h2 --from-template=workers --native 100 -y").success();
     assert_eq!(rack.row("h2", "eno3")["tagged"], "110-111");
+}
+
+#[test]
+fn another_tenants_attachment_warns_of_the_hosts_own_limit() {
+    let rack = Rack::new();
+    rack.limit("1300-1399");
+    rack.host(1, "available").create();
+    let neighbour = rack.neighbour();
+    neighbour.draft(ATTACHMENT, "theirs").spec(access(250)).create();
+    rack.run(&format!("set h1 --nic eno2 --attachment {}/theirs --dry-run", neighbour.namespace))
+        .success()
+        .stderr_has("may use VLANs 1300-1399, not 250");
+}
+
+#[test]
+fn an_mtu_alone_keeps_the_vlans_and_an_access_vlan_drops_the_tags() {
+    let rack = Rack::new();
+    rack.host(1, "available").create();
+    rack.run("set h1 --nic eno2 --mtu 9000 -y").code(2).stderr_has("no native VLAN yet");
+    rack.run("set h1 --nic eno2 --native 100 --tagged 110 -y").success();
+    rack.run("set h1 --nic eno2 --mtu 9000 -y").success().stdout_has("native 100, tagged 110, MTU 9000");
+    rack.run("set h1 --nic eno2 --vlan 100 -y").success().stdout_has("eno2 on VLAN 100");
 }
