@@ -30,6 +30,8 @@ pub struct Command {
     pub targets: Vec<String>,
     pub namespace: Option<String>,
     flags: Vec<String>,
+    /// How many targets it can serve, where its pool sets a limit.
+    pub room: Option<u128>,
 }
 
 impl Command {
@@ -79,9 +81,13 @@ impl Command {
         values.into_iter().fold(self, |command, value| command.option(flag, value))
     }
 
+    pub fn room(self, room: Option<u128>) -> Self {
+        Self { room, ..self }
+    }
+
     /// Without what it acts on, so that the same cure for two machines compares equal.
     pub fn shape(&self) -> Self {
-        Self { targets: Vec::new(), namespace: None, ..self.clone() }
+        Self { targets: Vec::new(), namespace: None, room: None, ..self.clone() }
     }
 
     pub fn verb(&self) -> &'static str {

@@ -102,9 +102,11 @@ fn cure(ui: &Ui, group: &Group, findings: &[Finding], scope: &Scope) -> String {
     let is_alike = group.all.iter().all(|finding| finding.message == first.message);
     let headline = format!("{who}: {}", if is_alike { &first.message } else { &first.cause });
     let mut text = format!("\n{BOLD}{}{BOLD:#}", text::paragraph("", Style::new(), &headline, ui.width()));
-    for alternative in 0..first.fixes.len() {
+    let (roomy, cramped): (Vec<_>, Vec<_>) =
+        (0..first.fixes.len()).partition(|alternative| has_room(group, *alternative));
+    for (rank, alternative) in roomy.into_iter().enumerate() {
         for (position, command) in commands(group, alternative, findings, scope).iter().enumerate() {
-            let label = match (alternative, position) {
+            let label = match (rank, position) {
                 (0, 0) => "run",
                 (_, 0) => " or",
                 _ => "and",
@@ -112,8 +114,23 @@ fn cure(ui: &Ui, group: &Group, findings: &[Finding], scope: &Scope) -> String {
             text += &format!("  {} {}\n", styled(DIM, label), styled(CYAN, command));
         }
     }
-    text.extend(first.hints.iter().map(|hint| text::paragraph("  ", DIM, hint, ui.width())));
+    let partial = cramped.into_iter().filter_map(|alternative| {
+        let fix = first.fixes.get(alternative)?;
+        Some(format!("One pool has room for only {} of them; for the first: {fix}", fix.room?))
+    });
+    text.extend(
+        partial.chain(first.hints.iter().cloned()).map(|hint| text::paragraph("  ", DIM, &hint, ui.width())),
+    );
     text
+}
+
+/// Whether the pool that an alternative draws on can serve the whole group.
+fn has_room(group: &Group, alternative: usize) -> bool {
+    let mut needed = BTreeMap::new();
+    group.all.iter().filter_map(|finding| finding.fixes.get(alternative)).all(|fix| {
+        let count = needed.entry(&fix.namespace).and_modify(|count| *count += 1).or_insert(1);
+        fix.room.is_none_or(|room| *count <= room)
+    })
 }
 
 /// The fewest commands that apply one alternative to a whole group, and to nothing else.

@@ -47,11 +47,12 @@ impl<'a> Waiter<'a> {
         let argument =
             |pool: &Pool| pool_argument(all.ledger.inventory(), &self.subject.namespace, pool.key());
         finding
-            .fixes(
-                pools
-                    .into_iter()
-                    .map(|pool| claim_command(view).option("--nic", nic).option("--pool", argument(pool))),
-            )
+            .fixes(pools.into_iter().map(|pool| {
+                claim_command(view)
+                    .option("--nic", nic)
+                    .option("--pool", argument(pool))
+                    .room(all.free_count(pool))
+            }))
             .hint("The NIC can also take another source: --pool POOL, --address CIDR, --dhcp or --no-ip.")
     }
 

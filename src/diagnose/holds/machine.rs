@@ -75,8 +75,11 @@ fn nic_unaddressed(pools: &Pools, view: &MachineView, index: usize, nic: &Nic) -
     let claim = || claim_command(view).option("--nic", index);
     let no_ip = view.nics.iter().any(Nic::gets_address).then(|| claim().flag("--no-ip"));
     let from_pools = pools.for_network(namespace, &nic.network).into_iter();
-    let from_pools = from_pools
-        .map(|pool| claim().option("--pool", pool_argument(pools.ledger.inventory(), namespace, pool.key())));
+    let from_pools = from_pools.map(|pool| {
+        claim()
+            .option("--pool", pool_argument(pools.ledger.inventory(), namespace, pool.key()))
+            .room(pools.free_count(pool))
+    });
     let dhcp =
         view.effective(index, Nic { dhcp4: true, ..Nic::default() }).dhcp4.then(|| claim().flag("--dhcp"));
     Finding::new(
@@ -100,9 +103,13 @@ fn repointed(pools: &Pools, view: &MachineView, slot: &Slot, claim: &Claim) -> F
         claim.object.name(),
         claim.pool
     );
-    Finding::new(Code::AddressUnusable, view.key(), message)
-        .cause(format!("claim is on old pool {}", claim.pool.name))
-        .fixes([claim_command(view).option("--nic", slot.nic).option("--pool", pool)])
+    let finding = Finding::new(Code::AddressUnusable, view.key(), message)
+        .cause(format!("claim is on old pool {}", claim.pool.name));
+    let replace = claim_command(view).option("--nic", slot.nic).option("--pool", pool);
+    match view.infra.object.is_from_file() {
+        true => finding.hint(format!("Once the manifest is applied, replace the claim: {}", replace.live())),
+        false => finding.fixes([replace]),
+    }
 }
 
 /// The VM's controller rejects such an answer without setting any condition.
