@@ -31,6 +31,15 @@ pub fn plan(ledger: &Ledger, pool: &Pool, range: AddressRange) -> Result<Job> {
     let grown = scratch.pools.iter().next().unwrap_or(pool);
     let gained =
         grown.layout.as_ref().map(|grown| grown.allocatable.without(&layout.allocatable)).unwrap_or_default();
+    let named = AddressSet::from_iter([range]);
+    let withheld = named.without(&layout.allocatable).without(&gained);
+    if withheld.size() == named.size() && pool.invalid.is_none() && grown.invalid.is_none() {
+        return Err(Failure::refused("the pool excludes or reserves every address of that range")
+            .hint("choose another range, or take it out of the pool's exclusions"));
+    }
+    if !withheld.is_empty() {
+        job.warn(format!("The pool excludes or reserves {}.", words::some_of(withheld.ranges(), 4)));
+    }
     if !added.is_empty() {
         check_gain(ledger, pool, grown, &gained)?;
         let spec = document.get("spec").cloned().unwrap_or_default();

@@ -38,12 +38,13 @@ fn a_metal3_pool_grows_and_its_failed_claims_are_revived() {
 #[test]
 fn a_range_that_anyone_holds_is_refused() {
     let site = edge();
-    site.pool("nodes", 0, 10, 20).create();
+    site.pool("nodes", 0, 10, 20).spec(json!({"excludedAddresses": [site.ip(0, 15)]})).create();
     site.metal3_pool("metal", 0, 50, 60).create();
     site.infoblox_pool("blox", 2).create();
     site.machine("edge", "by-hand", &[static_nic(&site.cidr(0, 30))]).create();
     for (pool, range, reason) in [
         ("nodes", site.range(0, 21, 40), "by-hand"),
+        ("nodes", site.ip(0, 15), "excludes"),
         ("nodes", site.range(0, 45, 55), "belongs to IPPool"),
         ("nodes", site.range(1, 10, 20), "outside its subnet"),
         ("metal", site.range(0, 1, 5), "gateway"),
