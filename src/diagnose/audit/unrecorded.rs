@@ -25,7 +25,7 @@ pub fn unrecorded<'a>(ledger: &'a Ledger<'a>, scope: &Scope) -> Vec<Unrecorded<'
         let is_pool_in_scope = pool.scope().is_some() && scope.admits(&pool.object, None);
         for (address, holding) in ledger.within(&layout.allocatable) {
             let is_due = matches!(holding.source, Source::Static | Source::Endpoint)
-                && holding.network == network
+                && (holding.network == network || ledger.serves(pool, holding.network))
                 && (is_pool_in_scope || ledger.is_in(holding, scope));
             if !is_due || !seen.insert((address, network)) {
                 continue;

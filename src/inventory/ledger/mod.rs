@@ -4,7 +4,7 @@ mod collect;
 mod holding;
 mod network;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
 
 pub use holding::{Holding, Source};
@@ -18,6 +18,8 @@ pub struct Ledger<'a> {
     pub fleet: Fleet<'a>,
     holdings: BTreeMap<IpAddr, Vec<Holding<'a>>>,
     recorded: HashMap<&'a Key, AddressSet>,
+    /// By pool: the networks of the clusters that have drawn on it, which it may not declare itself.
+    served: HashMap<&'a Key, BTreeSet<&'a str>>,
 }
 
 impl<'a> Ledger<'a> {
@@ -25,14 +27,16 @@ impl<'a> Ledger<'a> {
         let fleet = Fleet::new(inventory);
         let holdings = collect::holdings(&fleet);
         let mut recorded: HashMap<&Key, AddressSet> = HashMap::new();
+        let mut served: HashMap<&Key, BTreeSet<&str>> = HashMap::new();
         for (address, holding) in
             holdings.iter().flat_map(|(address, all)| all.iter().map(move |one| (address, one)))
         {
             if let Some((pool, _)) = holding.entry {
                 recorded.entry(pool).or_default().insert(*address);
+                served.entry(pool).or_default().extend(holding.network.declared());
             }
         }
-        Self { fleet, holdings, recorded }
+        Self { fleet, holdings, recorded, served }
     }
 
     pub fn inventory(&self) -> &'a Inventory {
@@ -76,21 +80,31 @@ impl<'a> Ledger<'a> {
         self.recorded.get(pool.key()).cloned().unwrap_or_default()
     }
 
+    /// Whether a pool gives addresses to a declared network, although it may declare none itself.
+    pub fn serves(&self, pool: &Pool, network: Network) -> bool {
+        network.declared().zip(self.served.get(pool.key())).is_some_and(|(name, names)| names.contains(name))
+    }
+
     /// Whether a holding stands in the way of a pool giving out the same address.
     pub fn blocks(&self, holding: &Holding, pool: &Pool) -> bool {
         holding.entry.is_some_and(|(key, _)| key == pool.key())
             || holding.network.meets(Network::of_pool(pool))
+            || self.serves(pool, holding.network)
     }
 
     /// Addresses in a pool's ranges that are held by anything but its own records.
     pub fn held_otherwise(&self, pool: &Pool) -> AddressSet {
+        self.held_in(pool, |holding| self.blocks(holding, pool))
+    }
+
+    /// The same, counting only the holdings that pass a test.
+    pub fn held_in(&self, pool: &Pool, counts: impl Fn(&Holding) -> bool) -> AddressSet {
         let anywhere = || self.holdings.keys().copied().collect();
         let ranges = pool.layout.as_ref().map_or_else(anywhere, |layout| layout.allocatable.clone());
         let is_own_record = |holding: &Holding| {
             holding.entry.is_some_and(|(key, _)| key == pool.key() && holding.witness.key != *key)
         };
-        let others =
-            self.within(&ranges).filter(|(_, holding)| !is_own_record(holding) && self.blocks(holding, pool));
+        let others = self.within(&ranges).filter(|(_, holding)| !is_own_record(holding) && counts(holding));
         others.map(|(address, _)| address).collect()
     }
 

@@ -9,7 +9,7 @@ use crate::object::{Key, marks};
 /// Providers whose clusters get a private network of their own.
 const CLOUDS: [&str; 8] = ["AWS", "Azure", "Docker", "GCP", "Hetzner", "Kubevirt", "OCI", "OpenStack"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Network<'a> {
     /// Everything that is not declared separate.
     Default,

@@ -111,7 +111,7 @@ impl<'a> Allocator<'a> {
             }),
         );
         annotations.extend(consumer.nic.map(|nic| (marks::NIC.to_owned(), nic.to_string())));
-        let stock = self.stock(pool);
+        let stock = self.stock(pool, &consumer);
         let needs_twin = || {
             providers::ipam(&pool.key().kind)
                 .is_some_and(|ipam| ipam.needs_twin(inventory, pool, &claim.kind))
@@ -207,7 +207,7 @@ impl<'a> Allocator<'a> {
         let earlier = self.address_of(claim, pool).filter(|address| {
             layout.usable.contains(*address) && self.check(*address, consumer, Some(pool)).is_ok()
         });
-        let stock = self.stock(pool);
+        let stock = self.stock(pool, consumer);
         // Controllers take the lowest.
         let Some(address) = earlier.or_else(|| stock.free.intersection(&layout.preferred).highest()) else {
             stock.unserved += 1;

@@ -3,14 +3,14 @@
 mod granting;
 
 use std::cell::Cell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::net::IpAddr;
 use std::rc::Rc;
 
 use crate::command::Command;
 use crate::diagnose::holds::Pools;
 use crate::failure::{Failure, Result};
-use crate::inventory::{Holding, Inventory, Ledger, Network, Pool, Source};
+use crate::inventory::{Cluster, Holding, Inventory, Ledger, Network, Pool, Source};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::marks;
 use crate::object::{Key, Object, Owner};
@@ -37,12 +37,16 @@ pub struct Allocator<'a> {
     /// A range that ran out while it was dealt.
     spent_range: Cell<Option<AddressRange>>,
     given: HashMap<IpAddr, Vec<(Network<'a>, Key, Option<usize>)>>,
+    /// The gateways that the plan sets.
+    gateways: HashMap<(IpAddr, Network<'a>), Key>,
 }
 
 struct Stock {
     pool: Rc<Pool>,
     taken: Rc<AddressSet>,
     free: AddressSet,
+    /// The declared networks whose addresses `taken` and `free` allow for.
+    networks: BTreeSet<String>,
     served: u128,
     unserved: u128,
     needs_twin: HashMap<crate::object::Kind, bool>,
@@ -83,6 +87,7 @@ impl<'a> Allocator<'a> {
             stocks: HashMap::new(),
             named: AddressSet::default(),
             given: HashMap::new(),
+            gateways: HashMap::new(),
             spent_range: Cell::new(None),
         }
     }
@@ -97,25 +102,32 @@ impl<'a> Allocator<'a> {
         self.stocks.values_mut().for_each(|stock| stock.free.remove(address));
     }
 
-    fn stock(&mut self, pool: &'a Pool) -> &mut Stock {
-        self.stocks.entry(pool.key()).or_insert_with(|| Stock {
+    fn stock(&mut self, pool: &'a Pool, consumer: &Consumer) -> &mut Stock {
+        let declared = self.cluster(consumer).and_then(|cluster| cluster.object.annotation(marks::NETWORK));
+        let stock = self.stocks.entry(pool.key()).or_insert_with(|| Stock {
             pool: Rc::new(pool.clone()),
             taken: Rc::new(self.ledger.held_otherwise(pool)),
             free: self.ledger.free(pool).without(&self.named),
+            networks: BTreeSet::new(),
             served: 0,
             unserved: 0,
             needs_twin: HashMap::new(),
-        })
+        });
+        // The address will be used on the consumer's network, whatever the pool declares.
+        if let Some(name) = declared.filter(|name| stock.networks.insert((*name).to_owned())) {
+            let held = self.ledger.held_in(pool, |holding| holding.network == Network::Declared(name));
+            stock.free = stock.free.without(&held);
+            stock.taken = Rc::new(stock.taken.ranges().chain(held.ranges()).collect());
+        }
+        stock
+    }
+
+    fn cluster(&self, consumer: &Consumer) -> Option<&'a Cluster> {
+        self.inventory().cluster(&consumer.key.namespace, consumer.cluster.as_ref()?)
     }
 
     fn network(&self, consumer: &Consumer, address: IpAddr) -> Network<'a> {
-        let (inventory, namespace) = (self.inventory(), &consumer.key.namespace);
-        Network::of_use(
-            inventory,
-            namespace,
-            consumer.cluster.as_ref().and_then(|name| inventory.cluster(namespace, name)),
-            address,
-        )
+        Network::of_use(self.inventory(), &consumer.key.namespace, self.cluster(consumer), address)
     }
 
     /// Refuses an address that anyone else holds, and says who.
@@ -132,6 +144,10 @@ impl<'a> Allocator<'a> {
                 "choose another address; to see all that holds this one: {}",
                 Command::new("addresses").target(address).flag("-A")
             )));
+        }
+        if let Some(key) = self.gateways.get(&(address, network)) {
+            return Err(Failure::refused(format!("{address} is also given to {key} as its gateway"))
+                .hint("correct the address or the gateway"));
         }
         let mut earlier = self.given.get(&address).into_iter().flatten();
         match earlier
@@ -155,6 +171,24 @@ impl<'a> Allocator<'a> {
         Ok(())
     }
 
+    /// Refuses a gateway that is a machine's address, and keeps the rest of the plan from taking it.
+    pub fn route_via(&mut self, gateway: IpAddr, consumer: &Consumer) -> Result<()> {
+        let network = self.network(consumer, gateway);
+        let held = self.ledger.at(gateway).iter().find(|holding| {
+            let is_machines =
+                matches!(holding.source, Source::Static | Source::Record) && holding.machine.is_some();
+            is_machines && holding.network == network && !consumer.owns(holding)
+        });
+        let given = self.given.get(&gateway).into_iter().flatten().find(|(other, ..)| *other == network);
+        let clash = held.map(Holding::to_string).or(given.map(|(_, key, _)| format!("also given to {key}")));
+        if let Some(clash) = clash {
+            return Err(Failure::refused(format!("gateway {gateway} is {clash}"))
+                .hint("correct the gateway; to route through a machine on purpose, use --route"));
+        }
+        self.gateways.insert((gateway, network), consumer.key.clone());
+        Ok(())
+    }
+
     fn note_given(&mut self, address: IpAddr, consumer: &Consumer) {
         let network = self.network(consumer, address);
         self.given.entry(address).or_default().push((network, consumer.key.clone(), consumer.nic));
@@ -165,7 +199,10 @@ impl<'a> Allocator<'a> {
     pub fn pools_containing(&self, address: IpAddr, consumer: &Consumer) -> Result<Vec<&'a Pool>> {
         let (inventory, network) = (self.inventory(), self.network(consumer, address));
         let pools = inventory.pools.iter().filter_map(|pool| inventory.pools.get_live(pool.key()));
-        let pools = pools.filter(|pool| pool.can_allocate(address) && Network::of_pool(pool).meets(network));
+        let pools = pools.filter(|pool| {
+            pool.can_allocate(address)
+                && (Network::of_pool(pool).meets(network) || self.ledger.serves(pool, network))
+        });
         let (own, foreign): (Vec<_>, Vec<_>) =
             pools.partition(|pool| pool.scope().is_none_or(|namespace| namespace == consumer.key.namespace));
         match foreign.first() {

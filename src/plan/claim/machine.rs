@@ -9,6 +9,7 @@ use super::{Intent, Source, Wanted, pooled, statics, tidy};
 use crate::command::Command;
 use crate::failure::{Failure, Result};
 use crate::inventory::{self, MachineView, Nic, Pool, Vm};
+use crate::net::is_local_only;
 use crate::object::Key;
 use crate::plan::{Allocator, Check, Consumer, Grant, Job, Leases, Step, answer, expected_leases, lookup};
 use crate::providers;
@@ -146,8 +147,14 @@ impl<'a> Work<'_, 'a> {
             let Some(intent) = wanted.changes.get(&index) else { continue };
             let outcome = self.plan_nic(index, nic, intent)?;
             let expected = expected_leases(&self.grants);
-            *nic = outcome(&expected)?;
+            let before = std::mem::replace(nic, outcome(&expected)?);
             self.check_nic(index, nic, intent)?;
+            let is_set = |gateway: &&IpAddr| before.gateways.iter().any(|old| old.address == **gateway);
+            for gateway in
+                intent.gateways.iter().filter(|gateway| !is_set(gateway) && !is_local_only(**gateway))
+            {
+                self.allocator.route_via(*gateway, &self.consumer(index))?;
+            }
             let is_new = |host: &&ipnet::IpNet| view.nics.iter().all(|old| !old.addresses.contains(host));
             self.job.new_addresses.extend(nic.addresses.iter().filter(is_new).map(|host| host.addr()));
             outcomes.push(outcome);

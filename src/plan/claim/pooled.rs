@@ -1,5 +1,6 @@
 //! A NIC that refers to pools. Its claims are made under the names that the VM's controller adopts.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::machine::Work;
@@ -28,6 +29,20 @@ pub(super) fn wishes<'a>(
         if wishes.iter().any(|(other, _)| other.key() == pool.key()) {
             return Err(Failure::unusable(format!("pool {} is named twice", pool.object.name()))
                 .hint("name each pool once"));
+        }
+        let gateways =
+            |pool: &Pool| pool.layout.iter().flat_map(|layout| layout.gateways()).collect::<BTreeSet<_>>();
+        let competes = |other: &Pool| {
+            let (own, theirs) = (gateways(pool), gateways(other));
+            pool.family() == other.family() && !own.is_empty() && !theirs.is_empty() && own != theirs
+        };
+        if let Some((other, _)) = wishes.iter().find(|(other, _)| competes(other)) {
+            return Err(Failure::refused(format!(
+                "pools {} and {} have different gateways, and a NIC has one for each address family",
+                other.object.name(),
+                pool.object.name()
+            ))
+            .hint("give each pool to its own NIC, with --nic"));
         }
         wishes.push((pool, None));
     }

@@ -43,6 +43,38 @@ fn declared_networks_may_reuse_an_address() {
 }
 
 #[test]
+fn a_pool_that_declares_no_network_respects_that_of_its_cluster() {
+    let site = Site::new();
+    site.cluster("island")
+        .merge(json!({"metadata": {"annotations": {"kubectl-netplan/network": "island"}}}))
+        .create();
+    site.pool("nodes", 0, 10, 20).create();
+    site.machine("island", "by-hand", &[static_nic(&site.cidr(0, 20))]).create();
+    site.machines("island", "m", 2, &[held_nic()]);
+    run(&site, "claim m-000 --pool nodes -y").success();
+    assert_eq!(recorded(&site), [site.ip(0, 19)]);
+
+    // The pool is now known to serve that network.
+    run(&site, "check").code(1).stdout_has("unrecorded-address");
+    run(&site, "reserve --unrecorded -y").success();
+    run(&site, &format!("claim m-001 --address {} -y", site.cidr(0, 12))).success();
+    assert_eq!(recorded(&site), [12, 19, 20].map(|host| site.ip(0, host)));
+}
+
+#[test]
+fn a_gateway_is_never_a_machines_address() {
+    let site = edge();
+    site.machine("edge", "by-hand", &[static_nic(&site.cidr(0, 5))]).create();
+    site.machines("edge", "m", 2, &[held_nic()]);
+    refused(&site, &format!("m-000 --address {} --gateway {}", site.cidr(0, 6), site.ip(0, 5)), "/by-hand");
+    for (routed, other) in [("m-000", "m-001"), ("m-001", "m-000")] {
+        let rows = format!("{routed},{},{}\n{other},{},", site.cidr(0, 6), site.ip(0, 7), site.cidr(0, 7));
+        let sheet = site.file("sheet.csv", format!("machine,address,gateway\n{rows}\n"));
+        refused(&site, &format!("--from-csv {sheet}"), "also given to");
+    }
+}
+
+#[test]
 fn addresses_and_gateways_that_cannot_work_are_refused() {
     let (site, elsewhere) = (edge(), edge());
     site.pool("nodes", 0, 10, 20).create();
@@ -63,6 +95,7 @@ fn addresses_and_gateways_that_cannot_work_are_refused() {
         (format!("m --address {}", elsewhere.cidr(0, 12)), "could hand it out"),
         ("m --address fd00:aaaa:bbbb:cccc:dddd:eeee:ffff:1234/64".into(), "39 characters"),
         ("m --pool tiny".into(), "exhausted"),
+        ("m --pool nodes --pool tiny".into(), "different gateways"),
         ("m --pool nodez".into(), "did you mean nodes?"),
         ("m --no-ip".into(), "no NIC would be left"),
         ("m --nic 3 --dhcp".into(), "its NICs are 0 (eth0, VM Network)"),
