@@ -14,6 +14,8 @@ pub struct Cluster {
     /// Its control plane has been initialised.
     pub has_started: bool,
     pub endpoint: Option<Endpoint>,
+    /// Where the endpoint is a name, the address that was given with it.
+    pub address_behind_name: Option<IpAddr>,
     pub infrastructure: Option<Key>,
     pub control_plane: Option<Key>,
     /// The ClusterClass that manages it.

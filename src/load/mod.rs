@@ -11,7 +11,7 @@ use crate::failure::{Failure, Result};
 use crate::inventory::{CLUSTER_LABEL, Entry, Gap, Inventory, Known};
 use crate::manifest::Manifests;
 use crate::object::{Key, Kind, Object, Origin, json};
-use crate::providers::{self, Reader, Topic};
+use crate::providers::{self, Reader, Topic, capi};
 use crate::store::{Api, ApiError, CONCURRENCY, Freshness, Listing, Query};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -97,6 +97,18 @@ impl<'a> Loader<'a> {
             self.add_pools_of_kinds(self.referenced_pool_kinds(), namespace).await?;
         }
         Ok(())
+    }
+
+    /// Lists all that can hold an address, in every namespace. A control plane's files can hold a VIP.
+    pub async fn add_ledger(&mut self) -> Result<()> {
+        let mut readers = self.readers(Topic::LEDGER);
+        readers.extend(
+            self.readers(&[Topic::Groups])
+                .into_iter()
+                .filter(|reader| reader.kind == capi::KUBEADM_CONTROL_PLANE),
+        );
+        self.add_lists(readers.into_iter().map(|reader| (reader, None))).await?;
+        self.add_pools_of_kinds(self.referenced_pool_kinds(), None).await
     }
 
     /// Lists kinds that only a reference reveals to be pools.

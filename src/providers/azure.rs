@@ -106,7 +106,7 @@ impl EndpointProvider for Azure {
         &[Mode::Public, Mode::Internal]
     }
 
-    fn default_mode(&self, infra: &Value) -> Option<Mode> {
+    fn default_mode(&self, infra: &Value, _: Option<IpAddr>) -> Option<Mode> {
         Some(if is_internal(infra) { Mode::Internal } else { Mode::Public })
     }
 

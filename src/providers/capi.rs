@@ -11,7 +11,7 @@ use crate::inventory::{
     self, ApiServer, CLUSTER_LABEL, Cluster, Entry, Group, HealthCheck, Installed, Machine,
 };
 use crate::net::parse_address;
-use crate::object::{Body, Key, Kind, Object, Selector, json};
+use crate::object::{Body, Key, Kind, Object, Selector, json, marks};
 
 const CORE: &str = "cluster.x-k8s.io";
 pub const CLUSTER: Kind = Kind::known(CORE, "Cluster");
@@ -78,6 +78,9 @@ fn cluster(object: Object, body: Body) -> Decoded {
         is_paused: spec.paused == true || inventory::is_paused(&object),
         has_started: has_started(&body.status()?),
         endpoint: spec.control_plane_endpoint.read(),
+        address_behind_name: object
+            .annotation(marks::ENDPOINT_ADDRESS)
+            .and_then(|text| parse_address(text).ok()),
         infrastructure: spec.infrastructure_ref.key(object.namespace()),
         control_plane: spec.control_plane_ref.key(object.namespace()),
         class: spec.topology.class.or(non_empty(spec.topology.class_ref.name)),

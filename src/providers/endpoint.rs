@@ -73,7 +73,8 @@ pub trait EndpointProvider: Sync {
         &[]
     }
 
-    fn default_mode(&self, _infra: &Value) -> Option<Mode> {
+    /// `address` is to be the endpoint's host.
+    fn default_mode(&self, _infra: &Value, _address: Option<IpAddr>) -> Option<Mode> {
         self.modes().first().copied()
     }
 

@@ -156,6 +156,17 @@ impl EndpointProvider for OpenStack {
         &[Mode::ExternalLb, Mode::Vip, Mode::FloatingIp, Mode::Octavia]
     }
 
+    /// An address that CAPO already serves keeps its mode, and with it the field that protects it.
+    fn default_mode(&self, infra: &Value, address: Option<IpAddr>) -> Option<Mode> {
+        let settings = Settings::of(infra);
+        let served = if settings.floats { settings.floating_ip } else { settings.fixed_ip };
+        Some(match address.is_some() && address == served {
+            true if settings.has_balancer => Mode::Octavia,
+            true if settings.floats => Mode::FloatingIp,
+            _ => Mode::ExternalLb,
+        })
+    }
+
     fn front(&self, wanted: &Wanted) -> Front {
         match wanted.mode {
             Some(Mode::Vip) => Front::Nodes,

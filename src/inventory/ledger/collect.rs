@@ -139,8 +139,10 @@ impl<'a> Book<'_, 'a> {
         let inventory = self.fleet.inventory;
         let mut owners = HashMap::new();
         for cluster in inventory.clusters.iter_with_shadowed() {
-            owners.extend(cluster.infrastructure.iter().map(|infra| (infra, cluster)));
-            if let Some(address) = cluster.endpoint.as_ref().and_then(|endpoint| endpoint.host.address()) {
+            let parts = cluster.infrastructure.iter().chain(&cluster.control_plane);
+            owners.extend(parts.map(|part| (part, cluster)));
+            let endpoint = cluster.endpoint.as_ref().and_then(|endpoint| endpoint.host.address());
+            if let Some(address) = endpoint.or(cluster.address_behind_name) {
                 self.add_endpoint(address, &cluster.object, Some(cluster));
             }
         }
@@ -150,6 +152,13 @@ impl<'a> Book<'_, 'a> {
             let endpoint = infra.endpoint.as_ref().and_then(|endpoint| endpoint.host.address());
             for &address in endpoint.iter().chain(&infra.other_addresses) {
                 self.add_endpoint(address, &infra.object, cluster);
+            }
+        }
+        for group in inventory.groups.iter_with_shadowed() {
+            let cluster =
+                owners.get(&group.object.key).copied().or_else(|| inventory.cluster_of(&group.object));
+            for (_, address) in group.control_plane.iter().flat_map(|plane| &plane.vips) {
+                self.add_endpoint(*address, &group.object, cluster);
             }
         }
     }

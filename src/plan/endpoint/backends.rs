@@ -49,7 +49,12 @@ pub fn choose(inventory: &Inventory, cluster: &Cluster, choice: &Choice) -> Back
         cluster.control_plane.as_ref().and_then(|key| inventory.groups.get(key)?.control_plane.as_ref());
     let port = choice.port.or(plane.map(|plane| plane.bind_port)).unwrap_or(kubeadm::DEFAULT_PORT);
     let mut vips: Vec<_> = plane.iter().flat_map(|plane| &plane.vips).map(|(_, vip)| *vip).collect();
-    vips.extend(cluster.endpoint.as_ref().and_then(|endpoint| endpoint.host.address()));
+    let front = cluster
+        .endpoint
+        .as_ref()
+        .and_then(|endpoint| endpoint.host.address())
+        .or(cluster.address_behind_name);
+    vips.extend(front);
     let machines: Vec<_> = inventory
         .api_servers
         .in_namespace(&key.namespace)
@@ -61,7 +66,14 @@ pub fn choose(inventory: &Inventory, cluster: &Cluster, choice: &Choice) -> Back
     let oddity = |address: &IpAddr| {
         let reporters =
             machines.iter().filter(|machine| all_addresses(machine).any(|other| other == *address));
-        (address.is_loopback(), cluster.internal_cidr(*address).is_some(), reporters.count() > 1)
+        // A Service forwards only within one family.
+        let is_other_family = front.is_some_and(|front| front.is_ipv4() != address.is_ipv4());
+        (
+            address.is_loopback(),
+            cluster.internal_cidr(*address).is_some(),
+            reporters.count() > 1,
+            is_other_family,
+        )
     };
     let is_usable = |address: &IpAddr| {
         (address.is_loopback() || !is_local_only(*address) && !vips.contains(address))

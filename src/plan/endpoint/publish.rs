@@ -54,6 +54,8 @@ impl Publisher {
             present.is_some_and(|present| request.address.map(Host::Address).as_ref() == Some(&present.host));
         let derived =
             || provider.name_for_address(&infra, target.cluster.name(), request.mode).filter(|_| !is_bare);
+        let from_pool = || present.filter(|_| request.pool.is_some())?.host.address();
+        let bare_address = request.address.or_else(from_pool).filter(|_| request.name.is_none());
         let live_infra = target.infra_key.as_ref().and_then(|key| inventory.infra_clusters.get_live(key));
         let live_infra = live_infra.map(|infra| &infra.object).filter(|infra| !infra.is_from_file());
         let internal_cidrs = inventory.clusters.get(&target.cluster.key).into_iter().flat_map(|cluster| {
@@ -65,7 +67,7 @@ impl Publisher {
             port: port.into_iter().flatten().next().unwrap_or(kubeadm::DEFAULT_PORT),
             variables: if target.is_class_managed { target.variables(request)? } else { Vec::new() },
             only_protects,
-            mode: request.mode.or_else(|| provider.default_mode(&infra)),
+            mode: request.mode.or_else(|| provider.default_mode(&infra, bare_address)),
             name: request.name.clone().or_else(derived),
             previous: endpoint::read(&infra)
                 .or_else(|| endpoint::read(&cluster))
@@ -129,8 +131,9 @@ impl Publisher {
         let mut after = before.clone();
         self.provider.write(&mut after, wanted);
         let Some(reason) = self.provider.forbids(before, &after) else { return Ok(()) };
-        Err(Failure::refused(format!("{key} cannot take this endpoint: {reason}"))
-            .hint("delete the cluster, and create it anew from manifests passed through `byo-endpoint -f -`"))
+        Err(Failure::refused(format!("{key} cannot take this endpoint: {reason}")).hint(
+            "give the settings that it has; for others, create a new cluster through `byo-endpoint -f -`",
+        ))
     }
 
     fn protect(&self, wanted: &Wanted) -> Result<Vec<Step>> {
@@ -147,17 +150,33 @@ impl Publisher {
                 )));
             }
         }
+        let Some(address) = wanted.address else { return Ok(Vec::new()) };
+        let (provider, note) = (self.provider, self.address_note(wanted));
         let infra = self.target.infra.as_ref().filter(|_| !self.target.is_class_managed);
-        let Some((infra, address)) = infra.zip(wanted.address) else { return Ok(Vec::new()) };
-        let provider = self.provider;
-        Ok(Edit::new(infra, move |infra| provider.protect(infra, address))?.into_step().into_iter().collect())
+        let protection = infra.map(|infra| Edit::new(infra, move |infra| provider.protect(infra, address)));
+        let edits = protection.transpose()?.into_iter().chain([Edit::new(&self.target.cluster, note)?]);
+        Ok(edits.filter_map(Edit::into_step).collect())
+    }
+
+    /// Keeps the address behind a name on the Cluster, since no other field need have it.
+    fn address_note(&self, wanted: &Wanted) -> impl Fn(&mut Value) + use<> {
+        let (address, is_name) = (wanted.address, wanted.host.address().is_none());
+        let is_another_name = self.previous.as_ref().is_some_and(|host| *host != wanted.host);
+        let path = ["metadata", "annotations", marks::ENDPOINT_ADDRESS];
+        move |cluster| match address {
+            Some(address) if is_name => json::set(cluster, &path, address.to_string()),
+            None if !is_another_name => {}
+            _ => json::remove(cluster, &path),
+        }
     }
 
     /// The Cluster's own endpoint is left for Cluster API to copy, so that the control plane
     /// cannot start before the class has passed the variables on.
     fn topology_edit(&self, wanted: Wanted) -> Result<Edit> {
         let (class, variables) = (self.target.class.clone(), self.variables.clone());
+        let note = self.address_note(&wanted);
         Edit::new(&self.target.cluster, move |cluster| {
+            note(cluster);
             topology::write(cluster, class.as_ref(), &variables, &wanted);
             if endpoint::read(cluster).is_some() {
                 endpoint::write(cluster, &wanted);
@@ -244,8 +263,9 @@ impl Publisher {
     }
 
     fn cluster_edit(&self, wanted: Wanted) -> Result<Edit> {
-        let sets_port = self.provider.uses_api_server_port();
+        let (sets_port, note) = (self.provider.uses_api_server_port(), self.address_note(&wanted));
         Edit::new(&self.target.cluster, move |cluster| {
+            note(cluster);
             endpoint::write(cluster, &wanted);
             if sets_port {
                 capi::set_api_server_port(cluster, wanted.port);

@@ -19,7 +19,12 @@ fn lists_one_real_address_of_each_control_plane_machine_that_stays() {
     site.cluster("edge").endpoint(&site.ip(0, 9), 443).merge(pods).create();
     control_plane_machine(&site, "a", &[&site.ip(0, 9), &site.ip(7, 1), &site.ip(8, 1), &site.ip(1, 1)])
         .create();
-    control_plane_machine(&site, "b", &["fe80::1", &site.ip(8, 1), &site.ip(1, 2), &site.ip(2, 2)]).create();
+    control_plane_machine(
+        &site,
+        "b",
+        &["fe80::1", &site.ip6(1, 2), &site.ip(8, 1), &site.ip(1, 2), &site.ip(2, 2)],
+    )
+    .create();
     control_plane_machine(&site, "booting", &[]).status(json!({"addresses": null})).create();
     control_plane_machine(&site, "going", &[&site.ip(1, 3)]).finalizer("example.com/hold").create();
     site.delete("Machine", "going");

@@ -179,3 +179,13 @@ fn a_running_octavia_cluster_has_its_floating_ip_protected() {
     byo(&site, &format!("edge -y --address {address}")).success().stderr_lacks("CAPO deletes");
     assert_eq!(site.get("OpenStackCluster", "edge").pointer(field), Some(&json!(address)));
 }
+
+#[test]
+fn a_second_pass_without_a_mode_keeps_a_brought_floating_ip() {
+    for mode in ["octavia", "floating-ip"] {
+        let first = offline(&example("openstack"), &format!("--mode {mode} --address 203.0.113.9"));
+        offline(&first.success().stdout, "--address 203.0.113.9").success().stdout_is(&first.stdout);
+        let other = spec_of(&offline(&first.stdout, "--address 192.0.2.80"), "OpenStackCluster");
+        assert_eq!(other["disableAPIServerFloatingIP"], true);
+    }
+}

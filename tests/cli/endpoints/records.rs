@@ -117,3 +117,24 @@ fn another_systems_pool_chooses_the_address() {
     assert_eq!(host_of(&site, "Cluster"), site.ip(0, 33));
     byo(&site, "edge --pool blox").success().stdout_has("unchanged");
 }
+
+#[test]
+fn the_address_behind_a_name_is_held_although_no_pool_has_it() {
+    let site = Site::new();
+    site.cluster("edge").no_endpoint().paused().create();
+    site.cluster("by-hand").endpoint("by-hand.example.com", 6443).create();
+    site.control_plane("by-hand", "by-hand", 1, &[dhcp_nic()]).spec(kube_vip(&site.ip(0, 8))).create();
+    site.machine("edge", "m", &[held_nic()]).create();
+    let claim = |host| site.netplan(&["claim", "m", "--address", &site.cidr(0, host), "--dry-run"]);
+
+    let flags = format!("edge --host api.example.com --address {}", site.ip(0, 9));
+    byo(&site, &format!("{flags} -y")).success();
+    for again in [&flags, "edge --host api.example.com"] {
+        byo(&site, again).success().stdout_has("unchanged");
+    }
+    claim(9).code(1).stderr_has(&format!("endpoint of Cluster {}/edge", site.namespace));
+    claim(8).code(1).stderr_has(&format!("endpoint of Cluster {}/by-hand", site.namespace));
+
+    byo(&site, "edge --host other.example.com -y").success();
+    claim(9).success();
+}
