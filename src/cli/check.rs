@@ -40,8 +40,8 @@ Examples:
   kubectl netplan check -A
 
   # Manifests in a pipeline, alone and then against what the cluster holds
-  kubectl netplan check -f clusters/ --local
-  kubectl netplan check -f clusters/
+  kubectl netplan check -R -f clusters/ --local
+  kubectl netplan check -R -f clusters/
 
 Exit status: 0 no error was found, 1 one was, 2 not everything could be read.";
 
@@ -61,6 +61,13 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 
     let complete = inventory.is_complete();
     session.warn_of_blind_spots(&inventory);
+    // A slip in -n would otherwise look like a healthy namespace.
+    let is_empty = |namespace: &&str| complete && findings.is_empty() && inventory.is_empty_in(namespace);
+    if let Some(namespace) = session.scope.namespace.as_deref().filter(is_empty) {
+        session
+            .ui
+            .warn(&format!("Namespace {namespace} has no cluster, pool or host; -A checks all namespaces."));
+    }
     if !session.ui.structured(args.listing.output, &Report { complete, findings: &findings }) {
         session.ui.data(&if args.listing.no_headers {
             ui::audit::rows(&findings)
@@ -80,7 +87,7 @@ pub(super) async fn load(session: &Session<'_>, extra: &[Topic]) -> Result<Inven
     session.require_cluster_api()?;
     session.ui.begin("Reading the cluster", 1);
     let mut loader = session.loader(Access::Read)?;
-    loader.add(Topic::LEDGER, None).await?;
+    loader.add_ledger().await?;
     // The groups that draw on a global pool are in every namespace.
     let has_global_pool = loader.inventory.pools.in_namespace("").next().is_some();
     let namespace = session.scope.namespace.clone().filter(|_| !has_global_pool);

@@ -97,6 +97,9 @@ pub struct Files {
     /// Work on the objects in a file, a directory or - (repeatable); edits go to stdout
     #[arg(short, long = "filename", value_name = "FILE")]
     pub files: Vec<PathBuf>,
+    /// With -f: also read subdirectories
+    #[arg(short = 'R', long, requires = "files")]
+    pub recursive: bool,
     /// With -f: contact no cluster
     #[arg(long, requires = "files")]
     pub local: bool,

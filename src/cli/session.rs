@@ -9,7 +9,7 @@ use crate::command::Invocation;
 use crate::failure::{Failure, Result};
 use crate::inventory::{Inventory, Scope};
 use crate::load::{Access, Loader};
-use crate::manifest::Manifests;
+use crate::manifest::{self, Manifests};
 use crate::plan::lookup::Name;
 use crate::providers::{self, Topic, capi};
 use crate::store::{Api, Notice};
@@ -30,11 +30,18 @@ impl<'a> Session<'a> {
     pub async fn open(context: &'a Context, files: &Files, selection: &Selection) -> Result<Self> {
         let global = &context.global;
         let paths = files.files.iter().flat_map(|path| ["-f".to_owned(), path.display().to_string()]);
-        let file_flags = paths.chain(files.local.then(|| "--local".to_owned())).collect();
+        let switches = [files.recursive.then_some("-R"), files.local.then_some("--local")];
+        let file_flags = paths.chain(switches.into_iter().flatten().map(str::to_owned)).collect();
         Invocation { program: context.program, connection_flags: global.connection_flags(), file_flags }
             .remember();
 
-        let manifests = (!files.files.is_empty()).then(|| Manifests::read(&files.files)).transpose()?;
+        for path in files.files.iter().filter(|path| !files.recursive && manifest::has_deeper_files(path)) {
+            context
+                .ui
+                .warn(&format!("The subdirectories of {} were not read; -R reads them.", path.display()));
+        }
+        let manifests =
+            (!files.files.is_empty()).then(|| Manifests::read(&files.files, files.recursive)).transpose()?;
         let (ui, logs_requests) = (context.ui.clone(), global.logs_requests());
         let notify = move |notice| match notice {
             Notice::Warning(text) => ui.warn(&text),
@@ -85,7 +92,7 @@ impl<'a> Session<'a> {
         self.require_cluster_api()?;
         self.ui.begin("Reading the cluster", 1);
         let mut loader = self.loader(Access::Write)?;
-        loader.add(Topic::LEDGER, None).await?;
+        loader.add_ledger().await?;
         let served = self.api.iter().flat_map(|api| api.catalog.iter()).map(|(kind, _)| kind);
         let named_kinds =
             served.filter(|kind| pools.iter().any(|pool| pool.kind.is_some() && pool.has_kind(kind)));

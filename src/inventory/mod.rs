@@ -99,6 +99,13 @@ impl Inventory {
         !self.malformed.contains_key(key) && self.coverage.knows(&key.kind, &key.namespace) == Known::Wholly
     }
 
+    /// Whether a namespace has no cluster, pool or host.
+    pub fn is_empty_in(&self, namespace: &str) -> bool {
+        self.clusters.in_namespace(namespace).next().is_none()
+            && self.pools.in_namespace(namespace).next().is_none()
+            && self.switching.hosts.in_namespace(namespace).next().is_none()
+    }
+
     pub fn is_complete(&self) -> bool {
         self.coverage.gaps.is_empty() && !self.malformed.values().any(|object| object.is_unread)
     }

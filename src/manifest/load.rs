@@ -1,7 +1,8 @@
 //! Finds the files behind a `-f` argument and reads each in its syntax.
 
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+
+use walkdir::{DirEntry, WalkDir};
 
 use super::error::{Fault, Location, ManifestError, Problem};
 use super::index::{Index, Json, Origin};
@@ -18,22 +19,34 @@ pub struct Loaded {
     pub has_list: bool,
 }
 
-/// The path itself, or a directory's manifests in name order.
-pub fn files(path: &Path) -> Result<Vec<PathBuf>, ManifestError> {
+/// The path itself, or a directory's manifests in name order. Hidden directories are never entered.
+pub fn files(path: &Path, is_recursive: bool) -> Result<Vec<PathBuf>, ManifestError> {
     if text::is_stdin(path) || !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    let listing: io::Result<Vec<_>> =
-        fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut files = listing.map_err(|cause| ManifestError::Unreadable {
-        input: text::input_name(path),
-        cause: TextError::Unreadable(cause),
-    })?;
-    files.retain(|file| {
+    let unreadable = |cause: walkdir::Error| ManifestError::Unreadable {
+        input: text::input_name(cause.path().unwrap_or(path)),
+        cause: TextError::Unreadable(cause.into()),
+    };
+    manifests_in(path, if is_recursive { usize::MAX } else { 1 })
+        .map(|entry| Ok(entry.map_err(unreadable)?.into_path()))
+        .collect()
+}
+
+/// Whether a directory has manifests that only a recursive read finds.
+pub fn has_deeper_files(path: &Path) -> bool {
+    !text::is_stdin(path) && manifests_in(path, usize::MAX).flatten().any(|entry| entry.depth() > 1)
+}
+
+fn manifests_in(directory: &Path, depth: usize) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> {
+    let is_hidden = |entry: &DirEntry| entry.depth() > 0 && entry.file_type().is_dir() && entry.is_hidden();
+    let is_manifest = |file: &Path| {
         file.extension().is_some_and(|found| EXTENSIONS.iter().any(|known| found == *known)) && !file.is_dir()
-    });
-    files.sort();
-    Ok(files)
+    };
+    let entries = WalkDir::new(directory).max_depth(depth).sort_by_file_name().into_iter();
+    entries
+        .filter_entry(move |entry| !is_hidden(entry))
+        .filter(move |entry| entry.as_ref().map_or(true, |entry| is_manifest(entry.path())))
 }
 
 pub fn load(name: String, text: Text) -> Result<Loaded, ManifestError> {

@@ -33,6 +33,7 @@ use self::index::{Json, Origin};
 use self::input::Input;
 use self::limits::MAX_INPUT_BYTES;
 use self::load::Loaded;
+pub use self::load::has_deeper_files;
 use crate::text::{self, Legacy};
 
 /// The inputs, the objects in them, and the edits made so far.
@@ -66,11 +67,11 @@ struct Item {
 
 impl Manifests {
     /// Each path is a file, a directory (its .yaml, .yml and .json files in name order) or `-`.
-    pub fn read(paths: &[PathBuf]) -> Result<Self, ManifestError> {
+    pub fn read(paths: &[PathBuf], is_recursive: bool) -> Result<Self, ManifestError> {
         let mut manifests = Self::default();
         for path in paths {
             let mut has_objects = false;
-            for file in load::files(path)? {
+            for file in load::files(path, is_recursive)? {
                 let input = text::input_name(&file);
                 let loaded = match text::read(&file, MAX_INPUT_BYTES, Legacy::Refuse) {
                     Ok(text) => load::load(input, text)?,

@@ -78,6 +78,7 @@ struct Search {
     all_namespaces: bool,
     cluster: Option<String>,
     files: Vec<PathBuf>,
+    is_recursive: bool,
     is_local: bool,
     operands: Vec<Name>,
 }
@@ -110,6 +111,7 @@ impl Search {
             cluster: line.values("cluster_name").last().map(str::to_owned),
             // Standard input is the user's terminal.
             files: line.values("files").filter(|file| *file != "-").map(PathBuf::from).collect(),
+            is_recursive: line.has("recursive"),
             is_local: line.has("local"),
             operands: line.operands.iter().filter_map(|operand| operand.parse().ok()).collect(),
         })
@@ -146,7 +148,7 @@ impl Search {
         let namespace = Some(home).filter(|_| !is_everywhere);
         let mut loader = Loader::new(api.as_ref(), Access::Read, home);
         if files_only {
-            loader.add_files(&Manifests::read(&self.files).ok()?).ok()?;
+            loader.add_files(&Manifests::read(&self.files, self.is_recursive).ok()?).ok()?;
         }
         match self.subject {
             Subject::Held => loader.add_what_waits(namespace).await.ok()?,

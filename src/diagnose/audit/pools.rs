@@ -110,7 +110,10 @@ fn out_of_range(audit: &Audit, record: &Record) -> Option<Finding> {
     let pool =
         audit.inventory.pool(&record.pool).filter(|pool| pool.layout.is_some() && pool.invalid.is_none())?;
     let (address, cluster) = (record.address, record.object.label(CLUSTER_LABEL));
-    if pool.can_allocate(address) || record.is_twin || !audit.scope.admits(&record.object, cluster) {
+    // A manifest that shrinks a pool puts live records outside it.
+    let is_covered = audit.scope.admits(&record.object, cluster)
+        || pool.object.is_from_file() && audit.covers_pool(pool) && !record.object.is_from_file();
+    if pool.can_allocate(address) || record.is_twin || !is_covered {
         return None;
     }
     let message = format!("{address} ({}) is not among the addresses of {}", record.object.key, pool.key());

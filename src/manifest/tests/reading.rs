@@ -77,11 +77,13 @@ fn a_directory_is_read_in_name_order_and_needs_an_object() {
     let write = |name, text| fs::write(directory.path().join(name), text).unwrap();
     write("values.yaml", "replicas: 3\n");
     write("notes.txt", HEAD);
-    assert!(matches!(Manifests::read(&paths), Err(ManifestError::NoObjects { .. })));
+    assert!(matches!(Manifests::read(&paths, false), Err(ManifestError::NoObjects { .. })));
     write("b.yml", HEAD);
     write("a.json", r#"{"apiVersion": "v1", "kind": "First"}"#);
-    let kinds: Vec<_> =
-        values(&Manifests::read(&paths).unwrap()).iter().map(|object| object["kind"].clone()).collect();
+    let kinds: Vec<_> = values(&Manifests::read(&paths, false).unwrap())
+        .iter()
+        .map(|object| object["kind"].clone())
+        .collect();
     assert_eq!(kinds, ["First", "A"]);
 }
 

@@ -2,6 +2,7 @@
 
 mod duplicates;
 mod faults;
+mod files;
 mod leaks;
 mod listings;
 mod release;
