@@ -8,7 +8,8 @@ use super::{Context, write};
 use crate::diagnose::audit::Clock;
 use crate::diagnose::audit::Judge;
 use crate::failure::{Exit, Failure, Result};
-use crate::inventory::Ledger;
+use crate::inventory::{Inventory, Ledger};
+use crate::plan::Job;
 use crate::plan::release::{Planner, Target};
 
 /// Free a reservation, or addresses that nothing uses
@@ -45,16 +46,7 @@ Examples:
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &Files::default(), &args.selection).await?;
     let inventory = session.load_for_write(&[], &[]).await?;
-    let clock = Clock::new(&inventory, args.min_age);
-    let ledger = Ledger::new(&inventory);
-    let planner = Planner {
-        ledger: &ledger,
-        judge: Judge::new(&ledger),
-        scope: &session.scope,
-        clock: &clock,
-        without_controller: args.without_controller,
-    };
-    let (jobs, doubt) = if args.leaked { planner.leaked() } else { (planner.named(&args.targets)?, None) };
+    let (jobs, doubt) = plan(&session, &inventory, &args)?;
     session.warn_of_unknown_cluster(&inventory);
     if jobs.is_empty() && !inventory.coverage.gaps.is_empty() {
         session.warn_of_gaps(&inventory);
@@ -65,5 +57,21 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     if jobs.is_empty() {
         session.ui.say(&format!("Nothing has leaked {}.", session.scope.place()));
     }
-    write::execute(&session, &inventory, jobs, &args.writing, write::Options::default()).await
+    let replan = async || Ok(plan(&session, &session.load_for_write(&[], &[]).await?, &args)?.0);
+    let options = write::Options { replan: Some(&|| Box::pin(replan())), ..Default::default() };
+    write::execute(&session, &inventory, jobs, &args.writing, options).await
+}
+
+/// The jobs, and why something that may have leaked was left.
+fn plan(session: &Session, inventory: &Inventory, args: &Args) -> Result<(Vec<Job>, Option<String>)> {
+    let clock = Clock::new(inventory, args.min_age);
+    let ledger = Ledger::new(inventory);
+    let planner = Planner {
+        ledger: &ledger,
+        judge: Judge::new(&ledger),
+        scope: &session.scope,
+        clock: &clock,
+        without_controller: args.without_controller,
+    };
+    Ok(if args.leaked { planner.leaked() } else { (planner.named(&args.targets)?, None) })
 }

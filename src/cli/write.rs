@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use futures::future::LocalBoxFuture;
+
 use super::flags::{DryRun, Recording, Writing};
 use super::session::Session;
 use crate::apply::{Observer, Patience, Run, Runner};
@@ -20,10 +22,15 @@ const STEP_PATIENCE: Duration = Duration::from_secs(30);
 const FOLLOW_PATIENCE: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy, Default)]
-pub struct Options {
+pub struct Options<'a> {
     pub wait: bool,
     pub recording: Recording,
+    /// For jobs whose refusals rest on other objects than those that they change.
+    pub replan: Option<Replan<'a>>,
 }
+
+/// Reads the cluster again, and plans the same request.
+pub type Replan<'a> = &'a dyn Fn() -> LocalBoxFuture<'a, Result<Vec<Job>>>;
 
 /// Carries out the jobs, and prints the result.
 pub async fn execute(
@@ -31,7 +38,7 @@ pub async fn execute(
     inventory: &Inventory,
     jobs: Vec<Job>,
     writing: &Writing,
-    options: Options,
+    options: Options<'_>,
 ) -> Result<Exit> {
     let runs = carry_out(session, inventory, jobs, writing, options).await?;
     report(session, &runs, writing)
@@ -43,7 +50,7 @@ pub async fn carry_out(
     inventory: &Inventory,
     jobs: Vec<Job>,
     writing: &Writing,
-    options: Options,
+    options: Options<'_>,
 ) -> Result<Vec<Run>> {
     let ui = session.ui;
     let without_controller = options.recording.without_controller;
@@ -81,6 +88,10 @@ pub async fn carry_out(
     }
     if runs.iter().any(Run::has_work) && show_and_ask(session, inventory, &runs, writing)? {
         check_still_free(session, inventory, &mut runs).await?;
+        if let Some(replan) = options.replan {
+            check_still_planned(replan, &mut runs).await?;
+            ui.end();
+        }
     }
     if !writing.is_dry_run() {
         interrupt::defer(true);
@@ -105,6 +116,18 @@ async fn check_still_free(session: &Session<'_>, planned: &Inventory, runs: &mut
         for run in runs.iter_mut().filter(|run| run.has_work()) {
             run.failure = run.job.check_still_free(&planned, &current).err();
         }
+    }
+    Ok(())
+}
+
+async fn check_still_planned(replan: Replan<'_>, runs: &mut [Run]) -> Result<()> {
+    let since = |failure: Failure| failure.about("since the preview");
+    let jobs = replan().await.map_err(since)?;
+    for run in runs.iter_mut().filter(|run| run.has_work()) {
+        run.failure = match jobs.iter().find(|job| job.subject == run.job.subject) {
+            Some(job) => job.refusal.clone().map(since),
+            None => Some(since(Failure::refused("it has changed, and is no longer selected"))),
+        };
     }
     Ok(())
 }

@@ -5,6 +5,8 @@ mod gather;
 mod variables;
 mod wizard;
 
+use futures::FutureExt;
+
 pub use self::args::Args;
 use super::flags::Selection;
 use super::session::Session;
@@ -15,10 +17,12 @@ use crate::failure::{Exit, Failure, Result};
 use crate::inventory::{Cluster, Inventory, Ledger};
 use crate::object::Key;
 use crate::plan::endpoint::{self, Plan, Request};
-use crate::plan::{Allocator, lookup};
+use crate::plan::{Allocator, Job, lookup};
 use crate::providers::{Topic, capi};
 use crate::ui::results::Report;
 use crate::words;
+
+const TOPICS: [Topic; 2] = [Topic::Groups, Topic::ResourceGroups];
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let mut request = args.request()?;
@@ -27,8 +31,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
             .hint("give --address IP, --host NAME or --pool POOL"));
     }
     let session = Session::open(context, &args.files, &Selection::default()).await?;
-    let inventory =
-        session.load_for_write(&[Topic::Groups, Topic::ResourceGroups], request.pool.as_slice()).await?;
+    let inventory = session.load_for_write(&TOPICS, request.pool.as_slice()).await?;
     let ledger = Ledger::new(&inventory);
     let mut allocator = Allocator::new(&ledger, args.recording.without_controller);
     let options = write::Options { recording: args.recording, ..Default::default() };
@@ -59,7 +62,9 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         gather::target(&session, cluster, request.mode).await?
     };
     let Plan { job, ownership, .. } = endpoint::plan(&mut allocator, target, &request)?;
-    let mut runs = write::carry_out(&session, &inventory, vec![job], &args.writing, options).await?;
+    let replan = || plan_again(&session, &cluster.object.key, &request, &args).boxed_local();
+    let checked = write::Options { replan: Some(&replan), ..options };
+    let mut runs = write::carry_out(&session, &inventory, vec![job], &args.writing, checked).await?;
     let mut session = session;
     if let Some(job) = ownership.filter(|_| runs.iter().all(|run: &Run| run.failure.is_none())) {
         // Records are live even when the cluster is in files.
@@ -68,6 +73,15 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         session.manifests = manifests;
     }
     write::report(&session, &runs, &args.writing)
+}
+
+async fn plan_again(session: &Session<'_>, key: &Key, request: &Request, args: &Args) -> Result<Vec<Job>> {
+    let inventory = session.load_for_write(&TOPICS, request.pool.as_slice()).await?;
+    let Some(cluster) = inventory.clusters.get(key) else { return Ok(Vec::new()) };
+    let target = gather::target(session, cluster, request.mode).await?;
+    let ledger = Ledger::new(&inventory);
+    let mut allocator = Allocator::new(&ledger, args.recording.without_controller);
+    Ok(vec![endpoint::plan(&mut allocator, target, request)?.job])
 }
 
 fn find_cluster<'a>(

@@ -106,8 +106,8 @@ impl Args {
         Intent { gateways: self.gateway.clone(), ..self.options.with(source) }
     }
 
-    fn write_options(&self) -> write::Options {
-        write::Options { wait: self.wait, recording: self.recording }
+    fn write_options(&self) -> write::Options<'static> {
+        write::Options { wait: self.wait, recording: self.recording, replan: None }
     }
 
     /// Rejects what cannot work before any connection is made.

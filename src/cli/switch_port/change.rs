@@ -71,6 +71,7 @@ pub async fn execute(
     inventory: &Inventory,
     mut plans: Vec<Plan>,
     common: &Common,
+    replan: impl AsyncFn() -> Result<Vec<Plan>>,
 ) -> Result<Exit> {
     let writing = &common.writing;
     let is_live = session.manifests.is_none();
@@ -83,7 +84,9 @@ pub async fn execute(
         plans.iter_mut().for_each(|plan| plan.job.steps.retain(is_write));
     }
     let (jobs, rest): (Vec<_>, Vec<_>) = plans.into_iter().map(|it| (it.job, (it.undo, it.verdicts))).unzip();
-    let options = write::Options { wait: common.wait, ..Default::default() };
+    let replan = async || Ok(replan().await?.into_iter().map(|plan| plan.job).collect());
+    let options =
+        write::Options { wait: common.wait, replan: Some(&|| Box::pin(replan())), ..Default::default() };
     let mut runs = write::carry_out(session, inventory, jobs, writing, options).await?;
     if !is_live {
         return write::report(session, &runs, writing);

@@ -5,10 +5,11 @@ use super::load;
 use crate::cli::Context;
 use crate::cli::session::Session;
 use crate::failure::{Exit, Failure, Result};
+use crate::inventory::Inventory;
 use crate::inventory::switching::Fabric;
 use crate::load::Access;
 use crate::plan::lookup::Name;
-use crate::plan::ports::{Planner, Target};
+use crate::plan::ports::{Plan, Planner, Target};
 
 /// Detach a host's NICs, or a SwitchPort, from their VLANs
 #[derive(clap::Args)]
@@ -33,13 +34,28 @@ Examples:
   kubectl netplan switch-port clear --unclaimed -A";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let (common, request) = (&args.common, args.common.request());
+    let common = &args.common;
     if args.target.is_none() && !args.unclaimed && !common.selects_many() {
         return Err(Failure::unusable("say what to detach").hint("give a host, port/NAME, -l or --unclaimed"));
     }
     let session = Session::open(context, &common.files, &common.selection).await?;
     let inventory = load::fabric(&session, Access::Write, common.api).await?;
-    let fabric = Fabric::new(&inventory);
+    let plans = plan(&session, &inventory, &args)?;
+    session.warn_of_gaps(&inventory);
+    match (plans.is_empty(), session.scope.place()) {
+        (false, _) => {}
+        (true, place) if args.unclaimed => {
+            session.ui.say(&format!("No handed-back host {place} is attached."))
+        }
+        (true, place) => return Err(Failure::refused(format!("there is no host {place}"))),
+    }
+    let replan = async || plan(&session, &load::fabric(&session, Access::Write, common.api).await?, &args);
+    change::execute(&session, &inventory, plans, common, replan).await
+}
+
+fn plan(session: &Session, inventory: &Inventory, args: &Args) -> Result<Vec<Plan>> {
+    let request = args.common.request();
+    let fabric = Fabric::new(inventory);
     let mut planner = Planner::new(&fabric, &session.scope);
     let mut plans = Vec::new();
     if let Some(name) = &args.target {
@@ -54,13 +70,5 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         };
         plans.extend(plan.map(|plan| change::or_refused(target, plan)));
     }
-    session.warn_of_gaps(&inventory);
-    match (plans.is_empty(), session.scope.place()) {
-        (false, _) => {}
-        (true, place) if args.unclaimed => {
-            session.ui.say(&format!("No handed-back host {place} is attached."))
-        }
-        (true, place) => return Err(Failure::refused(format!("there is no host {place}"))),
-    }
-    change::execute(&session, &inventory, plans, common).await
+    Ok(plans)
 }

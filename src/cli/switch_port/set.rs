@@ -7,11 +7,12 @@ use super::{load, wizard};
 use crate::cli::Context;
 use crate::cli::session::Session;
 use crate::failure::{Exit, Failure, Result};
+use crate::inventory::Inventory;
 use crate::inventory::switching::{Fabric, Typed};
 use crate::load::Access;
 use crate::net::vlan::{Vlan, VlanSet};
 use crate::plan::lookup::Name;
-use crate::plan::ports::{Planner, Request, Target, Wanted};
+use crate::plan::ports::{Plan, Planner, Request, Target, Wanted};
 
 /// Put a host's NICs, or a SwitchPort, into VLANs
 #[derive(clap::Args)]
@@ -125,26 +126,15 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
             .hint("on a terminal, and without -y and -l, you are asked instead"));
     }
     let session = Session::open(context, &common.files, &common.selection).await?;
-    let mut inventory = load::fabric(&session, Access::Write, common.api).await?;
-    if let Some(tenant) = &args.tenant {
-        load::add_tenant(&session, &mut inventory, tenant).await?;
-    }
+    let inventory = read(&session, &args).await?;
     let fabric = Fabric::new(&inventory);
-    let mut planner = Planner::new(&fabric, &session.scope);
-    let mut plans = Vec::new();
-    if is_batch {
-        for target in fabric.hosts.iter().filter(|host| host.is_in(&session.scope)).map(Target::host) {
-            plans.push(change::or_refused(target, planner.set(target, &request, &wanted)));
-        }
-        if plans.is_empty() {
-            session.warn_of_gaps(&inventory);
-            return Err(Failure::refused(format!("there is no host {}", session.scope.place())));
-        }
-    } else {
-        let target = match &args.target {
-            Some(name) => planner.find(name)?,
-            None => wizard::target(session.ui, &planner)?,
-        };
+    let planner = Planner::new(&fabric, &session.scope);
+    let target = match &args.target {
+        Some(name) => Some(planner.find(name)?),
+        None if is_batch => None,
+        None => Some(wizard::target(session.ui, &planner)?),
+    };
+    if let Some(target) = target {
         let lacks_nics = target.port.is_none() && request.nics.is_empty() && wanted.template.is_none();
         if may_ask && (lacks_nics || !args.has_vlans()) {
             let ports = wizard::ports(session.ui, &planner, target, &mut request)?;
@@ -152,7 +142,41 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
                 wizard::vlans(session.ui, &planner, target, &ports, &request, &mut wanted)?;
             }
         }
-        plans.push(planner.set(target, &request, &wanted).map_err(|it| it.about(target.job("").name))?);
     }
-    change::execute(&session, &inventory, plans, common).await
+    let plans = plan(planner, target, &request, &wanted)?;
+    if plans.is_empty() {
+        session.warn_of_gaps(&inventory);
+        return Err(Failure::refused(format!("there is no host {}", session.scope.place())));
+    }
+    let replan = async || {
+        let inventory = read(&session, &args).await?;
+        let fabric = Fabric::new(&inventory);
+        let planner = Planner::new(&fabric, &session.scope);
+        let target = target.map(|target| planner.find_again(target)).transpose()?;
+        plan(planner, target, &request, &wanted)
+    };
+    change::execute(&session, &inventory, plans, common, replan).await
+}
+
+async fn read(session: &Session<'_>, args: &Args) -> Result<Inventory> {
+    let mut inventory = load::fabric(session, Access::Write, args.common.api).await?;
+    if let Some(tenant) = &args.tenant {
+        load::add_tenant(session, &mut inventory, tenant).await?;
+    }
+    Ok(inventory)
+}
+
+/// For one target, or else for every host in scope.
+fn plan<'f, 'a>(
+    mut planner: Planner<'f, 'a>,
+    target: Option<Target<'f, 'a>>,
+    request: &Request,
+    wanted: &Wanted,
+) -> Result<Vec<Plan>> {
+    if let Some(target) = target {
+        return Ok(vec![planner.set(target, request, wanted).map_err(|it| it.about(target.job("").name))?]);
+    }
+    let (fabric, scope) = (planner.fabric, planner.scope);
+    let targets = fabric.hosts.iter().filter(|host| host.is_in(scope)).map(Target::host);
+    Ok(targets.map(|target| change::or_refused(target, planner.set(target, request, wanted))).collect())
 }

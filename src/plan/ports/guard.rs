@@ -20,6 +20,12 @@ impl Planner<'_, '_> {
         if let Some((attachment, setting)) = &step.after {
             self.check_wiring(job, step)?;
             check_setting(step, setting)?;
+            if let Some(native) = setting
+                .native
+                .filter(|vlan| !setting.tagged.intersection(&[*vlan].into_iter().collect()).is_empty())
+            {
+                job.warn(format!("VLAN {native} is both native and tagged; switches send it untagged."));
+            }
             self.check_port_rules(step, setting)?;
             self.check_tenant(job, step, attachment, setting)?;
         }

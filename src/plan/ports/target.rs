@@ -80,6 +80,13 @@ impl<'f, 'a> Planner<'f, 'a> {
         })
     }
 
+    /// The target of an earlier reading of the cluster.
+    pub fn find_again(&self, earlier: Target) -> Result<Target<'f, 'a>> {
+        let port = || self.port_target(self.fabric.switching().ports.get(earlier.key)?);
+        let found = self.fabric.host(earlier.key).map(Target::host).or_else(port);
+        found.ok_or_else(|| Failure::refused(format!("{} has been deleted", earlier.key)))
+    }
+
     pub fn port_target(&self, port: &'a SwitchPort) -> Option<Target<'f, 'a>> {
         let key = &port.object.key;
         let view =

@@ -48,7 +48,23 @@ fn an_owner_that_returns_during_the_question_keeps_its_address() {
     let mut terminal = site.command(&["release", "--leaked", "--min-age", "0"]).pty();
     terminal.expect("Apply these changes?");
     site.machine("edge", "m", &[pool_nic(&pool)]).create();
-    terminal.line("y").expect("has appeared").wait().code(1);
+    terminal.line("y").expect("since the preview").wait().code(1);
+    assert!(!is_deleting(&site.get("IPAddressClaim", "m-0-0")));
+}
+
+#[test]
+fn an_owner_that_returns_after_the_listing_keeps_its_address() {
+    let (site, pool) = site_with_pool();
+    leak(&site, "m", &pool, &site.ip(0, 10));
+    let (other, once) = (site.clone(), std::sync::Once::new());
+    let proxy = site.proxy(move |request| {
+        if request.path.contains("/namespaces/") && request.path.ends_with("/m") {
+            once.call_once(|| drop(other.machine("edge", "m", &[pool_nic(&pool)]).create()));
+        }
+        Fault::Pass
+    });
+    let release = site.command(&["release", "--leaked", "--min-age", "0", "-y"]);
+    release.kubeconfig(&proxy.kubeconfig).run().code(1).stderr_has("has appeared");
     assert!(!is_deleting(&site.get("IPAddressClaim", "m-0-0")));
 }
 
@@ -88,4 +104,15 @@ fn another_systems_record_is_left_to_its_provider() {
     .code(1);
     assert_eq!(finalizers(&site.get("IPAddressClaim", "gone-0-0")), [RELEASE_ADDRESS]);
     assert!(!is_deleting(&site.get("IPAddress", "gone-0-0")));
+}
+
+#[test]
+fn an_address_that_gets_a_user_while_the_question_is_open_stays() {
+    let (site, pool) = site_with_pool();
+    site.bind(&site.claim("held", &pool).annotate(PURPOSE, "reservation").create(), &pool, &site.ip(0, 13));
+    let mut terminal = site.command(&["release", &site.ip(0, 13)]).pty();
+    terminal.expect("Apply these changes?");
+    site.machine("edge", "quicker", &[static_nic(&site.cidr(0, 13))]).create();
+    terminal.line("y").wait().code(1).stderr_has("since the preview").stderr_has("quicker");
+    assert_eq!(site.claimed_ip("held"), Some(site.ip(0, 13)));
 }

@@ -79,13 +79,18 @@ fn files_cannot_move_the_endpoint_of_a_running_cluster() {
 }
 
 #[test]
-fn a_cluster_resumed_during_the_preview_is_left_alone() {
+fn a_cluster_resumed_after_the_listing_is_left_alone() {
     let site = Site::new();
     site.cluster("edge").endpoint(&site.ip(0, 9), 6443).paused().create();
-    let mut terminal = site.command(&["byo-endpoint", "edge", "--address", &site.ip(0, 8)]).pty();
-    terminal.expect("Apply these changes?");
-    site.patch("Cluster", "edge", json!({"spec": {"paused": false}}));
-    terminal.line("y").expect("resumed").wait().code(1);
+    let other = site.clone();
+    let proxy = site.proxy(move |request| {
+        if request.path.ends_with("/clusters/edge") {
+            other.patch("Cluster", "edge", json!({"spec": {"paused": false}}));
+        }
+        Fault::Pass
+    });
+    let byo = site.command(&["byo-endpoint", "edge", "--address", &site.ip(0, 8), "-y"]);
+    byo.kubeconfig(&proxy.kubeconfig).run().code(1).stderr_has("resumed");
     assert_eq!(host_of(&site, "VSphereCluster"), site.ip(0, 9));
 }
 
@@ -135,5 +140,16 @@ fn a_live_topology_gets_only_its_variables() {
         site.get("Cluster", "edge")["spec"]["topology"]["variables"][0]["value"]["host"],
         site.ip(0, 9)
     );
+    assert!(host_of(&site, "Cluster").is_null());
+}
+
+#[test]
+fn a_control_plane_that_starts_while_the_question_is_open_keeps_its_endpoint() {
+    let site = Site::new();
+    waiting_cluster(&site);
+    let mut terminal = site.command(&["byo-endpoint", "edge", "--address", &site.ip(0, 9)]).pty();
+    terminal.expect("Apply these changes?");
+    control_plane_machine(&site, "first", &[]).create();
+    terminal.line("y").wait().code(1).stderr_has("since the preview: it is too late");
     assert!(host_of(&site, "Cluster").is_null());
 }

@@ -19,3 +19,14 @@ fn the_questions_lead_to_a_trunk_within_the_limit() {
     assert_eq!((&row["native"], &row["tagged"]), (&json!(500), &json!("510-512")));
     assert_eq!(rack.interfaces("h1"), Value::Null);
 }
+
+#[test]
+fn a_limit_that_narrows_while_the_question_is_open_holds() {
+    let rack = Rack::new();
+    rack.host(1, "available").create();
+    let mut terminal = rack.prepare("set h1 --nic eno2 --vlan 1450").pty();
+    terminal.expect("Apply these changes?");
+    rack.limit("1400-1409");
+    terminal.line("y").wait().code(1).stderr_has("since the preview").stderr_has("not 1450");
+    assert_eq!((rack.interfaces("h1"), rack.list(ATTACHMENT)), (Value::Null, vec![]));
+}
