@@ -11,7 +11,7 @@ use super::{Job, Release, Step};
 use crate::command::Command;
 use crate::diagnose::audit::{Clock, Entry, Judge, Standing, holds_of, kubectl};
 use crate::failure::{Failure, Result};
-use crate::inventory::{Known, Ledger, Scope};
+use crate::inventory::{Holding, Known, Ledger, Scope, Source};
 use crate::net::parse_address;
 use crate::object::{Key, marks};
 use crate::providers::{self, Topic, claims, finalizers};
@@ -121,8 +121,10 @@ impl<'a> Planner<'a> {
             };
             return Err(Failure::refused(format!("{address} is {holding}")).hint(hint));
         }
-        if let Some(user) = entries.iter().find_map(|entry| self.judge.user_of_address(entry)) {
-            return Err(in_use(address, user));
+        if let Some(failure) =
+            entries.iter().find_map(|entry| Some(held(address, self.judge.user_of_address(entry)?, entry)))
+        {
+            return Err(failure);
         }
         if entries.windows(2).any(|pair| matches!(pair, [a, b] if a.pool != b.pool)) {
             return Err(ambiguous(address, &entries));
@@ -165,7 +167,7 @@ impl<'a> Planner<'a> {
             )),
             Standing::Reserved => {
                 match (self.judge.user_of_address(entry), self.unread_in(&entry.key.namespace)) {
-                    (Some(user), _) => Err(in_use(label, user)),
+                    (Some(user), _) => Err(held(label, user, entry)),
                     (_, Some(failure)) => Err(failure.about(label)),
                     _ => {
                         let reason = entry.front.annotation(marks::REASON);
@@ -237,6 +239,17 @@ fn titled(entry: &Entry, why: &str) -> Job {
 fn in_use(what: impl std::fmt::Display, how: impl std::fmt::Display) -> Failure {
     Failure::refused(format!("{what} is in use: it is {how}"))
         .hint("delete its user, or give that another address first")
+}
+
+fn held(what: impl std::fmt::Display, user: &Holding, entry: &Entry) -> Failure {
+    let failure = in_use(what, user);
+    if user.source != Source::Gateway {
+        return failure;
+    }
+    let delete = kubectl("delete", entry.key);
+    Failure::refused(failure).hint(format!(
+        "the record keeps the pool from giving it out; take it out of the pool's ranges, then run: {delete}"
+    ))
 }
 
 fn ambiguous(target: impl std::fmt::Display, entries: &[Entry]) -> Failure {

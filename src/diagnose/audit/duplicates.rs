@@ -42,7 +42,16 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
             holdings.iter().filter_map(|holding| Some((party(audit, address, holding)?, holding))).collect();
         holders.sort_by_key(|(_, holding)| (holding.network, holding.source));
         let networks = holders.chunk_by(|(_, a), (_, b)| a.network == b.network);
+        let known = found.len();
         found.extend(networks.filter_map(|holders| finding(audit, address, holders)));
+        // Whatever is declared, the nodes of one cluster must tell each other apart.
+        if found.len() == known
+            && holders.windows(2).any(|pair| matches!(pair, [a, b] if a.1.network != b.1.network))
+        {
+            holders.sort_by_key(|(_, holding)| (holding.namespace(), holding.cluster, holding.source));
+            let clusters = holders.chunk_by(|(_, a), (_, b)| a.shares_cluster_with(b));
+            found.extend(clusters.filter_map(|holders| finding(audit, address, holders)));
+        }
     }
     found
 }

@@ -29,9 +29,15 @@ impl<'a> Network<'a> {
         if let Some(name) = cluster.and_then(|cluster| cluster.object.annotation(marks::NETWORK)) {
             return Network::Declared(name);
         }
-        // An undeclared cluster is on the network of the pool that its address lies in.
-        let mut pools =
-            inventory.pools_for(namespace).filter(|pool| pool.can_allocate(address)).map(Network::of_pool);
+        // An undeclared cluster is on the network of the pool that has its address, if only as a gateway.
+        let has_gateway = |pool: &Pool| {
+            pool.network().is_some()
+                && pool.layout.iter().flat_map(|layout| layout.gateways()).any(|gateway| gateway == address)
+        };
+        let mut pools = inventory
+            .pools_for(namespace)
+            .filter(|pool| pool.can_allocate(address) || has_gateway(pool))
+            .map(Network::of_pool);
         if let Some(first) = pools.next() {
             return if pools.all(|other| other == first) { first } else { Network::Default };
         }

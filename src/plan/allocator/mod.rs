@@ -134,7 +134,12 @@ impl<'a> Allocator<'a> {
     pub fn check(&self, address: IpAddr, consumer: &Consumer, pool: Option<&Pool>) -> Result<()> {
         let network = self.network(consumer, address);
         let is_in_the_way = |holding: &&Holding| {
-            holding.network.meets(network) || pool.is_some_and(|pool| self.ledger.blocks(holding, pool))
+            let is_same_cluster = holding.cluster.is_some()
+                && holding.cluster == consumer.cluster.as_deref()
+                && holding.namespace() == consumer.key.namespace;
+            is_same_cluster
+                || holding.network.meets(network)
+                || pool.is_some_and(|pool| self.ledger.blocks(holding, pool))
         };
         let holdings =
             self.ledger.at(address).iter().filter(is_in_the_way).filter(|holding| !consumer.owns(holding));

@@ -127,3 +127,20 @@ fn a_twin_and_a_handover_holder_are_no_duplicates() {
     assert!(site.find("IPAddress", "holder").is_none());
     assert_eq!(site.claimed_ip("m-0-0"), Some(ip));
 }
+
+#[test]
+fn one_cluster_never_has_an_address_twice_whatever_is_declared() {
+    let site = Site::new();
+    site.cluster("edge").merge(json!({"metadata": {"annotations": {NETWORK: "one"}}})).create();
+    let pool = site.pool("nodes", 0, 10, 20).annotate(NETWORK, "two").touched().create();
+    pooled(&site, "m", &pool, &site.ip(0, 10), &[]);
+    site.machine("edge", "held", &[held_nic()]).create();
+    site.netplan(&["claim", "held", "--address", &site.cidr(0, 10), "-y"]).code(1).stderr_has("recorded in");
+
+    site.cluster("plain").create();
+    site.machine("plain", "other", &[held_nic()]).create();
+    site.netplan(&["claim", "other", "--address", &site.cidr(0, 1), "-y"]).code(1).stderr_has("the gateway");
+
+    site.machine("edge", "by-hand", &[static_nic(&site.cidr(0, 10))]).create();
+    assert_eq!(check(&site)[0]["code"], "duplicate-address");
+}
