@@ -49,7 +49,8 @@ fn mismatch(inventory: &Inventory, cluster: &Cluster, infra: Option<&InfraCluste
     {
         others.push(format!("kubeadm's clusterConfiguration has {copy}"));
     }
-    if let Some((plane, address)) = plane.zip(endpoint.host.address()).filter(|_| is_direct)
+    if let Some((plane, address)) =
+        plane.zip(endpoint.host.address().or(cluster.intended_address)).filter(|_| is_direct)
         && plane.vips.iter().all(|(_, vip)| *vip != address)
     {
         others.extend(plane.vips.first().map(|(program, vip)| format!("{program} announces {vip}")));

@@ -14,8 +14,8 @@ pub struct Cluster {
     /// Its control plane has been initialised.
     pub has_started: bool,
     pub endpoint: Option<Endpoint>,
-    /// Where the endpoint is a name, the address that was given with it.
-    pub address_behind_name: Option<IpAddr>,
+    /// The address behind an endpoint that is a name, or that a ClusterClass has yet to pass on.
+    pub intended_address: Option<IpAddr>,
     pub infrastructure: Option<Key>,
     pub control_plane: Option<Key>,
     /// The ClusterClass that manages it.
@@ -80,6 +80,8 @@ pub struct Group {
     pub object: Object,
     pub cluster: Option<String>,
     pub template: Option<Key>,
+    /// Where all of its machines are placed.
+    pub failure_domain: Option<String>,
     pub replicas: u32,
     /// How many machines above `replicas` a rollout creates.
     pub surge: u32,

@@ -185,14 +185,7 @@ impl<'a> MachineView<'a> {
 
     fn find_overrides(&self, inventory: &Inventory) -> Vec<NicOverride> {
         let Some(name) = self.failure_domain() else { return Vec::new() };
-        let zone = inventory.zones.named("", name).next();
-        if let Some(domain) = zone.and_then(|zone| inventory.failure_domains.get(&zone.failure_domain)) {
-            let mut overrides = domain.overrides.clone();
-            for pool in overrides.iter_mut().flat_map(|nic| &mut nic.pools) {
-                if inventory.pool(pool).is_none() {
-                    pool.namespace = self.key().namespace.clone();
-                }
-            }
+        if let Some(overrides) = inventory.overrides_in(name, &self.key().namespace) {
             return overrides;
         }
         // The domain cannot be read, but what only the VM has must have come from it.

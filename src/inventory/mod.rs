@@ -89,6 +89,18 @@ impl Inventory {
             .or_else(|| self.pools.get(&Key::new(reference.kind.clone(), "", &reference.name)))
     }
 
+    /// What a failure domain imposes on the NICs of a namespace's machines, if it could be read.
+    pub fn overrides_in(&self, failure_domain: &str, namespace: &str) -> Option<Vec<NicOverride>> {
+        let zone = self.zones.named("", failure_domain).next()?;
+        let mut overrides = self.failure_domains.get(&zone.failure_domain)?.overrides.clone();
+        for pool in overrides.iter_mut().flat_map(|nic| &mut nic.pools) {
+            if self.pool(pool).is_none() {
+                namespace.clone_into(&mut pool.namespace);
+            }
+        }
+        Some(overrides)
+    }
+
     /// The pools that claims in a namespace can draw on.
     pub fn pools_for(&self, namespace: &str) -> impl Iterator<Item = &Pool> {
         self.pools.in_namespace(namespace).chain(self.pools.in_namespace(""))

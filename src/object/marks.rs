@@ -21,7 +21,7 @@ pub const TWIN_OF: &str = "kubectl-netplan/twin-of";
 pub const REASON: &str = "kubectl-netplan/reason";
 /// "true" on a claim that must stay although nothing in the cluster uses it.
 pub const KEEP: &str = "kubectl-netplan/keep";
-/// On a Cluster whose endpoint is a name: the address behind it.
+/// On a Cluster: the address of an endpoint that is a name, or is in a class's own variables.
 pub const ENDPOINT_ADDRESS: &str = "kubectl-netplan/endpoint-address";
 /// Set by users on pools and Clusters to declare separate networks.
 pub const NETWORK: &str = "kubectl-netplan/network";

@@ -9,7 +9,7 @@ use super::{Allocator, Edit, Job, Step, lookup};
 use crate::command::Command;
 use crate::diagnose::holds::PoolState;
 use crate::failure::{Failure, Result};
-use crate::inventory::{Group, Nic, Pool, Scope, Template};
+use crate::inventory::{Group, Nic, NicOverride, Pool, Scope, Template};
 use crate::object::{Key, json, marks};
 use crate::providers::{self, Draft, NicChange, Topic, capi, claims};
 use crate::words;
@@ -144,12 +144,20 @@ fn check_changeable(
         .hint("use --pool or --dhcp"));
     }
     let members = allocator.ledger.fleet.views().filter(|view| capi::is_member(view.face(), group));
-    let is_overridden = |view: &&crate::inventory::MachineView| {
-        let effective = view.effective(change.index, change.after.clone());
-        (effective.dhcp4, effective.dhcp6, &effective.pools)
-            != (change.after.dhcp4, change.after.dhcp6, &change.after.pools)
+    let is_overridden = |overrides: &[NicOverride]| {
+        let (wanted, overrides) = (&change.after, overrides.get(change.index));
+        overrides.map(|overrides| wanted.clone().overridden(overrides)).is_some_and(|effective| {
+            (effective.dhcp4, effective.dhcp6, &effective.pools)
+                != (wanted.dhcp4, wanted.dhcp6, &wanted.pools)
+        })
     };
-    match members.filter(is_overridden).find_map(|view| view.failure_domain()) {
+    let own = group
+        .failure_domain
+        .as_deref()
+        .filter(|name| inventory.overrides_in(name, &key.namespace).is_some_and(|all| is_overridden(&all)));
+    match own.or_else(|| {
+        members.filter(|view| is_overridden(&view.overrides)).find_map(|view| view.failure_domain())
+    }) {
         Some(domain) => Err(Failure::refused(format!(
             "failure domain {domain} overrides NIC {}, so the group would roll to no effect",
             change.index

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::wire::{ApiEndpoint, MachineStatus, Reference, non_empty};
-use super::{Decoded, Provider, Reader, Topic, kubeadm};
+use super::{Decoded, Provider, Reader, Topic, kubeadm, topology};
 use crate::inventory::{
     self, ApiServer, CLUSTER_LABEL, Cluster, Entry, Group, HealthCheck, Installed, Machine,
 };
@@ -74,16 +74,17 @@ fn cluster(object: Object, body: Body) -> Decoded {
     let cidrs = |blocks: Blocks| {
         json::items(&blocks.cidr_blocks, "").iter().filter_map(|block| block.as_str()?.parse().ok()).collect()
     };
+    let class = spec.topology.class.or(non_empty(spec.topology.class_ref.name));
+    let in_variables = if class.is_some() { topology::stock_address(&body.whole()?) } else { None };
+    let noted = || parse_address(object.annotation(marks::ENDPOINT_ADDRESS)?).ok();
     Ok(Entry::new(Cluster {
         is_paused: spec.paused == true || inventory::is_paused(&object),
         has_started: has_started(&body.status()?),
         endpoint: spec.control_plane_endpoint.read(),
-        address_behind_name: object
-            .annotation(marks::ENDPOINT_ADDRESS)
-            .and_then(|text| parse_address(text).ok()),
+        intended_address: in_variables.or_else(noted),
         infrastructure: spec.infrastructure_ref.key(object.namespace()),
         control_plane: spec.control_plane_ref.key(object.namespace()),
-        class: spec.topology.class.or(non_empty(spec.topology.class_ref.name)),
+        class,
         pod_cidrs: cidrs(spec.cluster_network.pods),
         service_cidrs: cidrs(spec.cluster_network.services),
         object,
@@ -174,6 +175,7 @@ fn group(object: Object, body: Body) -> Decoded {
     Ok(Entry::new(Group {
         cluster: cluster.map(str::to_owned),
         template: template.and_then(|template| template.key(object.namespace())),
+        failure_domain: json::text(&document, "/spec/template/spec/failureDomain").map(str::to_owned),
         replicas,
         surge,
         rolls_on_delete,

@@ -1,6 +1,7 @@
 //! Clusters that a ClusterClass manages, whose endpoint goes in the topology's variables.
 
 use std::fmt;
+use std::net::IpAddr;
 use std::str::FromStr;
 
 use serde_json::{Value, json};
@@ -158,6 +159,11 @@ pub fn read(cluster: &Value, variables: &[Variable]) -> Option<Endpoint> {
     let host =
         first(Role::Host).or_else(|| first(Role::Address))?.as_str().filter(|host| !host.is_empty())?;
     Some(Endpoint { host: Host::read(host), port: first(Role::Port).and_then(wire::port) })
+}
+
+/// The address in the variables that have stock names, which can be told without the class.
+pub fn stock_address(cluster: &Value) -> Option<IpAddr> {
+    read(cluster, &find(cluster, None))?.host.address().filter(|address| !address.is_unspecified())
 }
 
 pub fn write(cluster: &mut Value, class: Option<&Value>, variables: &[Variable], wanted: &Wanted) {

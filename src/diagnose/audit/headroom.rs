@@ -8,7 +8,7 @@ use super::Audit;
 use crate::command::Command;
 use crate::diagnose::holds::{Pools, pool_argument};
 use crate::diagnose::{Code, Finding, Severity};
-use crate::inventory::{Group, Known, Ledger, Machine, Pool};
+use crate::inventory::{Group, Known, Ledger, Machine, Nic, Pool};
 use crate::object::Key;
 use crate::object::marks::Purpose;
 use crate::providers::capi;
@@ -125,7 +125,18 @@ fn pools_of<'a>(ledger: &'a Ledger<'a>, group: &Group, members: &[&Machine]) -> 
         }
     }
     if lists.is_empty() {
-        lists.extend(template.map(|template| template.nics.iter().flat_map(|nic| &nic.pools).collect()));
+        let domain = group.failure_domain.as_ref();
+        let overrides = domain
+            .and_then(|name| inventory.overrides_in(name, group.object.namespace()))
+            .unwrap_or_default();
+        let of_nic =
+            |(index, nic): (usize, &'a Nic)| match overrides.get(index).filter(|it| !it.pools.is_empty()) {
+                Some(overrides) => {
+                    overrides.pools.iter().filter_map(|key| Some(inventory.pool(key)?.key())).collect()
+                }
+                None => Vec::from_iter(&nic.pools),
+            };
+        lists.extend(template.map(|template| template.nics.iter().enumerate().flat_map(of_nic).collect()));
     }
     let mut most = BTreeMap::new();
     for list in &lists {

@@ -93,8 +93,8 @@ impl<'a> Pools<'a> {
             .collect()
     }
 
-    /// Serving pools that suit a NIC: those that others on its network use, or else any that
-    /// is not known to belong to another network.
+    /// Serving pools that suit a NIC: those that others on its network use, or else those named
+    /// like the network, or else any that is not known to belong to another network.
     pub fn for_network(&self, namespace: &str, network: &str) -> Vec<&'a Pool> {
         let usage = self.usage.get_or_init(|| {
             let mut usage: HashMap<_, BTreeSet<_>> = HashMap::new();
@@ -116,6 +116,12 @@ impl<'a> Pools<'a> {
         let mut pools: Vec<_> = self.serving(namespace).filter(|pool| is_used_on(pool, true)).collect();
         if pools.is_empty() {
             pools.extend(self.serving(namespace).filter(|pool| !is_used_on(pool, false)));
+            let is_namesake = |pool: &&Pool| {
+                pool.object.name().eq_ignore_ascii_case(network.rsplit('/').next().unwrap_or(network))
+            };
+            if pools.iter().any(is_namesake) {
+                pools.retain(is_namesake);
+            }
         }
         pools.truncate(MOST_SUGGESTIONS);
         pools

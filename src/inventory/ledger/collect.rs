@@ -142,7 +142,7 @@ impl<'a> Book<'_, 'a> {
             let parts = cluster.infrastructure.iter().chain(&cluster.control_plane);
             owners.extend(parts.map(|part| (part, cluster)));
             let endpoint = cluster.endpoint.as_ref().and_then(|endpoint| endpoint.host.address());
-            if let Some(address) = endpoint.or(cluster.address_behind_name) {
+            if let Some(address) = endpoint.or(cluster.intended_address) {
                 self.add_endpoint(address, &cluster.object, Some(cluster));
             }
         }

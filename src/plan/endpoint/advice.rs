@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::publish::Publisher;
 use crate::failure::Result;
-use crate::inventory::{Host, Inventory};
+use crate::inventory::{Cluster, Host, Inventory};
 use crate::object::Object;
 use crate::plan::{Job, Step};
 use crate::providers::endpoint::{Front, Mode, Wanted};
@@ -45,6 +45,14 @@ pub(super) fn add(
     if publisher.only_protects {
         job.effect("The control plane has started, so the endpoint is only recorded and protected.");
         return Ok(());
+    }
+    let is_namesake = |other: &&Cluster| {
+        wanted.host.address().is_none()
+            && other.object.key != target.cluster.key
+            && other.endpoint == Some(wanted.endpoint())
+    };
+    if let Some(other) = inventory.clusters.iter().find(is_namesake) {
+        job.warn(format!("{} has the endpoint {} too. Unless the name resolves differently there, choose another name or port.", other.object.key, wanted.endpoint()));
     }
     if address.is_none() && wanted.public_ip_name.is_none() {
         job.warn(format!(

@@ -49,11 +49,8 @@ pub fn choose(inventory: &Inventory, cluster: &Cluster, choice: &Choice) -> Back
         cluster.control_plane.as_ref().and_then(|key| inventory.groups.get(key)?.control_plane.as_ref());
     let port = choice.port.or(plane.map(|plane| plane.bind_port)).unwrap_or(kubeadm::DEFAULT_PORT);
     let mut vips: Vec<_> = plane.iter().flat_map(|plane| &plane.vips).map(|(_, vip)| *vip).collect();
-    let front = cluster
-        .endpoint
-        .as_ref()
-        .and_then(|endpoint| endpoint.host.address())
-        .or(cluster.address_behind_name);
+    let front =
+        cluster.endpoint.as_ref().and_then(|endpoint| endpoint.host.address()).or(cluster.intended_address);
     vips.extend(front);
     let machines: Vec<_> = inventory
         .api_servers

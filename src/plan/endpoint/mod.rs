@@ -67,20 +67,23 @@ impl Request {
         }
     }
 
-    /// The address that was named, or else the cluster's present one if that is the pool's.
+    /// The address that was named, or else the cluster's present one, if that is the pool's or is
+    /// behind the same name.
     fn address_given(
         &self,
         ledger: &Ledger,
         cluster: &Key,
         present: Option<&Endpoint>,
     ) -> Result<Option<IpAddr>> {
+        let keeps_name = present.is_some_and(|present| Some(&present.host) == self.name.as_ref());
+        let behind = || ledger.inventory().clusters.get(cluster).filter(|_| keeps_name)?.intended_address;
         let Some(pool) = self.pool.as_ref().filter(|_| self.address.is_none()) else {
-            return Ok(self.address);
+            return Ok(self.address.or_else(behind));
         };
         let pool = lookup::pool(ledger.inventory(), &cluster.namespace, pool)?;
         let is_the_pools =
             |address: &IpAddr| pool.can_allocate(*address) || ledger.recorded(pool).contains(*address);
-        Ok(present.and_then(|present| present.host.address()).filter(is_the_pools))
+        Ok(present.and_then(|present| present.host.address()).or_else(behind).filter(is_the_pools))
     }
 }
 

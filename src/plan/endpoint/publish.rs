@@ -138,6 +138,17 @@ impl Publisher {
 
     fn protect(&self, wanted: &Wanted) -> Result<Vec<Step>> {
         if let Some(plane) = &self.target.plane {
+            let vips = kubeadm::read(&plane.document()?).vips;
+            let behind =
+                wanted.address.filter(|_| wanted.host.address().is_none() && self.provider.awaits_endpoint());
+            if let Some((address, (program, vip))) = behind.zip(vips.first())
+                && vips.iter().all(|(_, vip)| *vip != address)
+            {
+                return Err(Failure::refused(format!(
+                    "the control plane has started, and {program} announces {vip}, not {address}"
+                ))
+                .hint(format!("give --address {vip}")));
+            }
             let (sans, advertised) =
                 (self.request.sans.clone(), wanted.address.filter(|_| self.request.advertise));
             if Edit::new(plane, move |plane| add_extras(plane, &sans, advertised))?.into_step().is_some() {
@@ -158,13 +169,16 @@ impl Publisher {
         Ok(edits.filter_map(Edit::into_step).collect())
     }
 
-    /// Keeps the address behind a name on the Cluster, since no other field need have it.
+    /// Keeps the address on the Cluster where no field that the ledger reads would have it.
     fn address_note(&self, wanted: &Wanted) -> impl Fn(&mut Value) + use<> {
         let (address, is_name) = (wanted.address, wanted.host.address().is_none());
         let is_another_name = self.previous.as_ref().is_some_and(|host| *host != wanted.host);
         let path = ["metadata", "annotations", marks::ENDPOINT_ADDRESS];
+        let is_pending = self.target.is_class_managed && !self.only_protects;
         move |cluster| match address {
-            Some(address) if is_name => json::set(cluster, &path, address.to_string()),
+            Some(address) if is_name || is_pending && topology::stock_address(cluster) != Some(address) => {
+                json::set(cluster, &path, address.to_string())
+            }
             None if !is_another_name => {}
             _ => json::remove(cluster, &path),
         }
@@ -176,8 +190,8 @@ impl Publisher {
         let (class, variables) = (self.target.class.clone(), self.variables.clone());
         let note = self.address_note(&wanted);
         Edit::new(&self.target.cluster, move |cluster| {
-            note(cluster);
             topology::write(cluster, class.as_ref(), &variables, &wanted);
+            note(cluster);
             if endpoint::read(cluster).is_some() {
                 endpoint::write(cluster, &wanted);
             }

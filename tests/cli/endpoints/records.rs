@@ -138,3 +138,30 @@ fn the_address_behind_a_name_is_held_although_no_pool_has_it() {
     byo(&site, "edge --host other.example.com -y").success();
     claim(9).success();
 }
+
+#[test]
+fn an_address_in_topology_variables_is_held_before_the_class_passes_it_on() {
+    let holder = |outcome: &Outcome| {
+        let listed =
+            command(&words("addresses 192.0.2.10 -f - --local")).stdin(&outcome.success().stdout).run();
+        listed.success().stdout_has("endpoint");
+    };
+    holder(&offline(&example("topology"), "--address 192.0.2.10"));
+    let own = example("topology").replace("controlPlaneIpAddr", "vip");
+    holder(&offline(&own, "--address 192.0.2.10 --variable vip"));
+}
+
+#[test]
+fn the_address_behind_a_name_stays_unless_another_is_given_in_time() {
+    let site = Site::new();
+    waiting_cluster(&site);
+    let name = format!("{}.example.com", site.namespace);
+    let with = |host| byo(&site, &format!("edge -y --host {name} --address {}", site.ip(0, host)));
+    with(9).success();
+    byo(&site, &format!("edge --host {name}")).success().stdout_has("unchanged");
+
+    site.cluster("twin").no_endpoint().create();
+    byo(&site, &format!("twin --host {name} --dry-run")).success().stderr_has("/edge has the endpoint");
+    control_plane_machine(&site, "first", &[]).create();
+    with(8).code(1).stderr_has(&format!("kube-vip announces {}", site.ip(0, 9)));
+}

@@ -129,3 +129,13 @@ fn the_kubectl_command_in_a_hint_ends_the_pause() {
         eventually("the finding goes", || !causes(&site).contains(&format!("m {code}")));
     }
 }
+
+#[test]
+fn a_pool_named_like_the_network_is_the_one_suggested() {
+    let site = edge();
+    for (subnet, name) in [(0, "alpha"), (1, "beta"), (2, "storage")] {
+        site.pool(name, subnet, 10, 20).create();
+    }
+    site.machine("edge", "m", &[json!({"networkName": "/dc/network/Storage"})]).create();
+    run(&site, "status").success().stdout_has("--pool storage").stdout_lacks("--pool alpha");
+}

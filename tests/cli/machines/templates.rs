@@ -70,3 +70,16 @@ fn the_last_nic_keeps_an_address() {
         .code(1)
         .stderr_has("no NIC would be left");
 }
+
+#[test]
+fn a_groups_failure_domain_counts_before_it_has_machines() {
+    let site = edge();
+    let (zoned, plain) = (site.pool("zoned", 0, 10, 10).create(), site.pool("plain", 1, 10, 10).create());
+    let nics = json!([{"networkName": "zone", "addressesFromPools": [pool_ref(&zoned)]}]);
+    let zone = site.failure_domain("a", json!({"networkConfigurations": nics}));
+    site.machine_deployment("edge", "workers", 3, &[pool_nic(&plain)])
+        .spec(json!({"template": {"spec": {"failureDomain": zone}}}))
+        .create();
+    without_writes(&site, "template md/workers --nic 0 --dhcp -y").code(1).stderr_has("overrides NIC 0");
+    run(&site, "check").success().stdout_has("/zoned").stdout_lacks("/plain");
+}
