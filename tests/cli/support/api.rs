@@ -204,8 +204,14 @@ impl Api {
     pub fn request(&self, method: &str, path: &str, body: Option<&Value>) -> Result<Value, ApiError> {
         let content_type =
             if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
-        let request = http::Request::builder().method(method).uri(path).header("content-type", content_type);
-        self.send(request, body.map(|body| body.to_string().into_bytes()).unwrap_or_default())
+        let attempt = || {
+            let request =
+                http::Request::builder().method(method).uri(path).header("content-type", content_type);
+            self.send(request, body.map(|body| body.to_string().into_bytes()).unwrap_or_default())
+        };
+        // A pooled connection can close just as it is reused.
+        attempt()
+            .or_else(|error| if error.code == 0 { attempt() } else { Err(error) })
             .map_err(|error| ApiError { message: format!("{method} {path}: {}", error.message), ..error })
     }
 
