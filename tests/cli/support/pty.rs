@@ -3,11 +3,13 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::process::Command;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use rexpect::process::{PtyProcess, WaitStatus};
+use signal_hook::consts::SIGINT;
+use signal_hook::flag::register_conditional_default;
 
 use super::outcome::Outcome;
 use super::run::Run;
@@ -45,8 +47,17 @@ impl Run {
     }
 }
 
+/// Tests started in the background ignore SIGINT, and their children would too. A handler is not inherited.
+fn let_children_be_interrupted() {
+    static HANDLER: Once = Once::new();
+    HANDLER.call_once(|| {
+        register_conditional_default(SIGINT, Arc::new(true.into())).unwrap();
+    });
+}
+
 impl Pty {
     fn start(run: Run, stdout: &str) -> Self {
+        let_children_be_interrupted();
         let run = run.env("TERM", "xterm-256color");
         let stdin = if run.has_stdin { r#"<"$0/stdin""# } else { "" };
         let mut launcher = Command::new("/bin/sh");
