@@ -16,6 +16,7 @@ mod providers;
 mod sheet;
 mod store;
 mod text;
+mod timeouts;
 mod ui;
 mod words;
 

@@ -10,7 +10,6 @@ mod writer;
 
 use std::cell::RefCell;
 use std::collections::{HashMap, VecDeque};
-use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use serde_json::Value;
@@ -25,20 +24,7 @@ use crate::manifest::Manifests;
 use crate::object::Key;
 use crate::plan::{Job, Leases, Step};
 use crate::store::{Api, CONCURRENCY};
-
-/// After Ctrl-C, how long requests in flight may take to finish.
-const GRACE: Duration = Duration::from_secs(3);
-
-/// How long to wait for controllers.
-#[derive(Clone, Copy)]
-pub struct Patience {
-    /// For a pool's controller to answer any claim at all.
-    pub answer: Duration,
-    /// For a controller to copy a change or finish a deletion.
-    pub step: Duration,
-    /// For what `--wait` follows.
-    pub follow: Duration,
-}
+use crate::timeouts::{self, Timeouts};
 
 /// The user's side of a run.
 pub trait Observer {
@@ -55,7 +41,7 @@ pub struct Runner<'a> {
     /// With `-f`, edits and new objects go here, and only address records to the cluster.
     pub manifests: Option<&'a RefCell<Manifests>>,
     pub observer: &'a dyn Observer,
-    pub patience: Patience,
+    pub timeouts: Timeouts,
 }
 
 /// One job's way through its steps.
@@ -92,7 +78,7 @@ impl Run {
 
 impl Runner<'_> {
     fn writer(&self) -> Option<Writer<'_>> {
-        Some(Writer { api: self.api?, patience: self.patience, observer: self.observer })
+        Some(Writer { api: self.api?, timeouts: self.timeouts, observer: self.observer })
     }
 
     fn coverage(&self) -> &Coverage {
@@ -169,7 +155,7 @@ impl Runner<'_> {
                 run.done.push(format!("deleted {}", release.claim));
             }
             Step::Require(check) => writer.require(check).await?,
-            Step::Await(check) => writer.wait(check, self.patience.step).await?,
+            Step::Await(check) => writer.wait(check, self.timeouts.step).await?,
             Step::Secure(_) | Step::WithLeases(_) => {}
         }
         Ok(())
@@ -188,7 +174,7 @@ impl Runner<'_> {
         each(self.observer, &activity, followed, async |run| {
             for check in &run.job.follow {
                 if let Err(failure) =
-                    writer.wait(check, self.patience.follow.saturating_sub(started.elapsed())).await
+                    writer.wait(check, self.timeouts.follow.saturating_sub(started.elapsed())).await
                 {
                     run.failure = Some(failure);
                     break;
@@ -215,7 +201,7 @@ async fn each<T>(observer: &dyn Observer, activity: &str, items: Vec<T>, work: i
 async fn until_interrupted(work: impl Future<Output = ()>) {
     let deadline = async {
         interrupt::requested().await;
-        tokio::time::sleep(GRACE).await;
+        tokio::time::sleep(timeouts::INTERRUPT_GRACE).await;
     };
     tokio::select! {
         () = work => {}

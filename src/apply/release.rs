@@ -12,9 +12,6 @@ use crate::plan::Release;
 use crate::store::{Commit, Part};
 use crate::words;
 
-/// How long a deletion that nothing depends on is watched.
-const GLANCE: Duration = Duration::from_secs(3);
-
 pub async fn release(writer: &Writer<'_>, release: &Release) -> Result<()> {
     let claim = release.uid.as_deref().map(|uid| (&release.claim, Some(uid)));
     let objects: Vec<_> =
@@ -40,8 +37,7 @@ pub async fn release(writer: &Writer<'_>, release: &Release) -> Result<()> {
             };
             change_if_present(writer, key, uid, strip).await?;
         }
-        let patience =
-            if release.must_finish { writer.patience.step } else { GLANCE.min(writer.patience.step) };
+        let patience = if release.must_finish { writer.timeouts.step } else { writer.timeouts.glance };
         if let Some(finalizers) = await_deletion(writer, key, uid, patience).await? {
             let lingers = format!("{key} is deleted, but held by the finalizer {finalizers}");
             if release.must_finish {

@@ -4,19 +4,20 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::{Observer, Patience};
+use super::Observer;
 use crate::failure::{Failure, Result};
 use crate::object::{Key, json};
 use crate::plan::{Check, Edit};
 use crate::providers::{self, Draft};
 use crate::store::{Api, ApiError, Commit, Part};
+use crate::timeouts::Timeouts;
 use crate::{interrupt, load, words};
 
 const CONFLICT_ATTEMPTS: u32 = 12;
 
 pub struct Writer<'a> {
     pub api: &'a Api,
-    pub patience: Patience,
+    pub timeouts: Timeouts,
     pub observer: &'a dyn Observer,
 }
 

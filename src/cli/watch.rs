@@ -7,6 +7,7 @@ use futures::future::select_all;
 use super::session::Session;
 use crate::failure::{Exit, Result};
 use crate::load::Bookmark;
+use crate::timeouts;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(300);
 /// After an error, and where watching is not permitted.
@@ -28,7 +29,8 @@ pub async fn repeat(
             .iter()
             .map(|mark| Box::pin(api.changed(&mark.kind, mark.namespace.as_deref(), &mark.version)));
         let has_changed = !bookmarks.is_empty() && select_all(watches).await.0.is_ok();
-        tokio::time::sleep(if has_changed { pause } else { pause.max(POLL_INTERVAL) }).await;
+        tokio::time::sleep(if has_changed { pause } else { pause.max(timeouts::scaled(POLL_INTERVAL)) })
+            .await;
         started = Instant::now();
         bookmarks = refresh().await.unwrap_or_else(|failure| {
             session.ui.say(&format!("Not current, and trying again: {failure}"));

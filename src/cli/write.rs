@@ -1,25 +1,18 @@
 //! The way of every writing command: check, show, ask, apply, report.
 
-use std::time::Duration;
-
 use futures::future::LocalBoxFuture;
 
 use super::flags::{DryRun, Recording, Writing};
 use super::session::Session;
-use crate::apply::{Observer, Patience, Run, Runner};
+use crate::apply::{Observer, Run, Runner};
 use crate::failure::{Exit, Failure, Result};
 use crate::inventory::{Inventory, Ledger};
 use crate::object::Key;
 use crate::plan::{Job, Note, Step};
+use crate::timeouts::Timeouts;
 use crate::ui::results::Report;
 use crate::ui::{Format, Ui, preview, prompt};
 use crate::{interrupt, manifest, words};
-
-const ANSWER_PATIENCE: Duration = Duration::from_secs(15);
-/// With `--without-controller`, a controller that runs after all still gets its say.
-const BRIEF_PATIENCE: Duration = Duration::from_secs(2);
-const STEP_PATIENCE: Duration = Duration::from_secs(30);
-const FOLLOW_PATIENCE: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy, Default)]
 pub struct Options<'a> {
@@ -55,17 +48,12 @@ pub async fn carry_out(
     let ui = session.ui;
     let without_controller = options.recording.without_controller;
     let observer = Terminal { ui, without_controller, may_ask: !writing.yes && ui.can_prompt() };
-    let patience = Patience {
-        answer: if without_controller { BRIEF_PATIENCE } else { writing.timeout.unwrap_or(ANSWER_PATIENCE) },
-        step: writing.timeout.unwrap_or(STEP_PATIENCE),
-        follow: writing.timeout.unwrap_or(FOLLOW_PATIENCE),
-    };
     let runner = Runner {
         api: session.api.as_ref(),
         inventory,
         manifests: session.manifests.as_ref(),
         observer: &observer,
-        patience,
+        timeouts: Timeouts::new(writing.timeout, without_controller),
     };
     let mut runs: Vec<_> = jobs.into_iter().map(Run::new).collect();
     if writing.dry_run != Some(DryRun::Client) {

@@ -16,15 +16,13 @@ use super::items::Splitter;
 use super::{ApiError, Result};
 use crate::failure::Failure;
 use crate::object::json;
+use crate::timeouts;
 
-/// How long a response may stay silent when `--request-timeout` is not given.
-const DEFAULT_PATIENCE: Duration = Duration::from_secs(30);
 /// Spent by failed attempts: ten when asked to slow down, five on other errors, two on slow ones.
 const RETRY_BUDGET: u32 = 10;
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// After this many requests in a row have got no answer, the rest of a batch fails at once.
 const DEAD_AFTER: u32 = 3;
-const DEAD_FOR: Duration = Duration::from_secs(5);
 
 pub enum Notice {
     /// A warning from the API server or a webhook.
@@ -121,7 +119,7 @@ impl Transport {
         Ok(Self {
             client,
             server,
-            patience: timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_PATIENCE),
+            patience: timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(timeouts::RESPONSE),
             notify: Box::new(notify),
             has_connected: Cell::new(false),
             unanswered: Cell::new(None),
@@ -162,7 +160,7 @@ impl Transport {
         if self
             .unanswered
             .get()
-            .is_some_and(|(count, since)| count >= DEAD_AFTER && since.elapsed() < DEAD_FOR)
+            .is_some_and(|(count, since)| count >= DEAD_AFTER && since.elapsed() < timeouts::DEAD_SERVER)
         {
             return Err(ApiError::Unreachable(
                 "not attempted, because the API server has stopped answering".into(),
@@ -195,7 +193,8 @@ impl Transport {
                 }
                 return Err(error);
             }
-            tokio::time::sleep(pause.min(LONGEST_PAUSE).mul_f32(1.0 + fastrand::f32() / 4.0)).await;
+            let jittered = pause.min(LONGEST_PAUSE).mul_f32(1.0 + fastrand::f32() / 4.0);
+            tokio::time::sleep(timeouts::scaled(jittered)).await;
             backoff *= 2;
         }
     }

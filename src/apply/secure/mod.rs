@@ -25,7 +25,6 @@ use crate::{interrupt, load};
 const MOST_ROUNDS: u32 = 60;
 /// A controller may not have got to a pool this young yet.
 const YOUNG_POOL_SECONDS: i64 = 60;
-const SECOND_LOOK: Duration = Duration::from_secs(2);
 
 pub struct Securing<'a> {
     runner: &'a Runner<'a>,
@@ -154,7 +153,7 @@ impl<'a> Securing<'a> {
             .collect();
         if !young.is_empty() && !std::mem::replace(&mut self.has_looked_again, true) {
             self.runner.observer.begin("Looking for the new pool's controller", 1);
-            tokio::time::sleep(SECOND_LOOK).await;
+            tokio::time::sleep(writer.timeouts.second_look).await;
         }
         for key in young {
             let seen = load::single(key, writer.api.get(key).await?.as_ref());

@@ -2,6 +2,7 @@
 //!
 //! The plugin reads from the server's watch cache, so a write returns only once that shows it.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
@@ -198,6 +199,29 @@ impl Api {
             self.cached(&path, uid).is_none_or(|cached| is_deleting(&cached))
         });
         Ok(())
+    }
+
+    /// Deletes the namespace's custom objects, and the cluster-scoped ones named after it. No
+    /// controller runs, so deleting the Namespace would leave them, and so would a finalizer.
+    pub(super) fn delete_custom_objects(&self) {
+        let prefix = format!("{}-", self.namespace.as_deref().unwrap_or_default());
+        let is_custom = |kind: &&Resource| kind.group.contains('.') && !kind.group.ends_with(".k8s.io");
+        let kinds = self.resources.iter().filter(is_custom);
+        let kinds: BTreeSet<_> = kinds.map(|it| format!("{}.{}", it.kind, it.group)).collect();
+        for kind in &kinds {
+            let cached =
+                must(self.request("GET", &format!("{}?resourceVersion=0", self.path(kind, "")), None));
+            let is_own =
+                |object: &&Value| self.resource(kind).namespaced || name(object).starts_with(&prefix);
+            for object in items(&cached["items"]).iter().filter(is_own) {
+                let path = self.path(kind, name(object));
+                if !finalizers(object).is_empty() {
+                    drop(self.request("PATCH", &path, Some(&json!({"metadata": {"finalizers": null}}))));
+                }
+                // It is gone already if only its finalizers held it.
+                drop(self.request("DELETE", &path, None));
+            }
+        }
     }
 
     /// Any request, without waiting for the watch cache. A PATCH is a merge patch.

@@ -34,6 +34,11 @@ impl Lab {
         lab
     }
 
+    /// Whether the lab stops when this handle is dropped.
+    pub(super) fn is_last_user(&self) -> bool {
+        Arc::strong_count(&self.servers) == 1
+    }
+
     pub fn url(&self) -> &str {
         &self.servers.url
     }

@@ -25,7 +25,7 @@ pub fn netplan(args: &[&str]) -> Outcome {
 
 /// Prepares a run of the plugin with no kubeconfig.
 pub fn command(args: &[&str]) -> Run {
-    Run::new(NETPLAN, args)
+    Run::new(NETPLAN, args).hurried()
 }
 
 impl Site {
@@ -51,6 +51,7 @@ impl Site {
             .kubeconfig(&self.kubeconfig)
             .with_program(&tools().kubectl)
             .with_program(NETPLAN)
+            .hurried()
     }
 }
 
@@ -87,6 +88,11 @@ impl Run {
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.env.push((name.into(), value.as_ref().into()));
         self
+    }
+
+    /// Shortens the pauses that the plugin sits out.
+    fn hurried(self) -> Self {
+        self.env("NETPLAN_TEST_SPEEDUP", "20")
     }
 
     /// Uses another kubeconfig, such as a user's or a proxy's.

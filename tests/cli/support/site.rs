@@ -23,6 +23,21 @@ pub struct Site {
     api: Api,
     number: u16,
     endpoints: Arc<AtomicU8>,
+    _sweeper: Arc<Sweeper>,
+}
+
+/// Empties a site once nothing uses it, since every write of the plugin lists all namespaces.
+struct Sweeper {
+    lab: Lab,
+    namespace: String,
+}
+
+impl Drop for Sweeper {
+    fn drop(&mut self) {
+        if !std::thread::panicking() && !self.lab.is_last_user() {
+            self.lab.in_namespace(&self.namespace).delete_custom_objects();
+        }
+    }
 }
 
 impl Site {
@@ -40,6 +55,7 @@ impl Site {
             lab: lab.clone(),
             kubeconfig: lab.save_kubeconfig(&lab.kubeconfig(&namespace)),
             api: lab.in_namespace(&namespace),
+            _sweeper: Arc::new(Sweeper { lab: lab.clone(), namespace: namespace.clone() }),
             namespace,
             number,
             endpoints: Arc::default(),

@@ -133,7 +133,7 @@ impl Attempt {
     }
 
     pub fn patience(&self, writer: &Writer) -> Duration {
-        if self.grant.ipam().is_some() { writer.patience.answer } else { writer.patience.step }
+        if self.grant.ipam().is_some() { writer.timeouts.answer } else { writer.timeouts.step }
     }
 
     /// The next stage, once the controller has spoken.
