@@ -103,6 +103,15 @@ items:
       - *read-ipam
       - *read-metal3-ipam
       - *read-hosts-and-switches
+      # These may repeat an endpoint that is being replaced.
+      - &search-cluster-parts
+        apiGroups: [controlplane.cluster.x-k8s.io, infrastructure.cluster.x-k8s.io]
+        resources: ["*"]
+        verbs: [get, list]
+      - &search-cluster-settings
+        apiGroups: ["", addons.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io]
+        resources: [configmaps, helmchartproxies, kubeadmconfigtemplates]
+        verbs: [get, list]
       - &record-addresses
         apiGroups: [ipam.cluster.x-k8s.io]
         resources: [ipaddressclaims, ipaddresses]
@@ -167,6 +176,8 @@ items:
       - *read-ipam
       - *read-metal3-ipam
       - *read-hosts-and-switches
+      - *search-cluster-parts
+      - *search-cluster-settings
       - *record-addresses
       - *answer-claims
       - *record-metal3-addresses

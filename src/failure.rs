@@ -19,6 +19,8 @@ pub struct Failure {
     /// The separate causes, when there are several.
     pub details: Vec<String>,
     pub hints: Vec<String>,
+    /// Something else has changed the objects, so the same command may no longer be what is wanted.
+    pub is_overtaken: bool,
 }
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
@@ -26,6 +28,11 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 impl Failure {
     pub fn refused(message: impl Display) -> Self {
         Self::new(Exit::Refused, message)
+    }
+
+    pub fn overtaken(message: impl Display) -> Self {
+        Self { is_overtaken: true, ..Self::refused(message) }
+            .hint("run the command again to see the change against the present state")
     }
 
     pub fn unusable(message: impl Display) -> Self {
@@ -37,7 +44,13 @@ impl Failure {
     }
 
     fn new(exit: Exit, message: impl Display) -> Self {
-        Self { exit, message: message.to_string(), details: Vec::new(), hints: Vec::new() }
+        Self {
+            exit,
+            message: message.to_string(),
+            details: Vec::new(),
+            hints: Vec::new(),
+            is_overtaken: false,
+        }
     }
 
     pub fn hint(mut self, hint: impl Display) -> Self {

@@ -30,10 +30,29 @@ pub enum TextError {
     Unreadable(io::Error),
     #[error("is larger than the limit of {} MiB; split it into smaller files", limit >> 20)]
     TooLarge { limit: u64 },
+    #[error("does not fit in memory; split it into smaller files")]
+    BeyondMemory,
     #[error("is not a text file; save or export it as UTF-8 text")]
     Binary,
     #[error("is not valid {encoding} at line {line}; save it as UTF-8")]
     Malformed { encoding: &'static str, line: usize },
+}
+
+/// Whether a terminal would obey or hide the character: control and direction characters.
+pub fn is_active(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The same JSON with those characters escaped. serde_json escapes only the ones below the space.
+pub fn inert_json(json: String) -> String {
+    let is_left = |c: char| c > ' ' && is_active(c);
+    if !json.contains(is_left) {
+        return json;
+    }
+    json.chars()
+        .map(|c| if is_left(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() })
+        .collect()
 }
 
 /// Whether the path is `-`.
@@ -63,13 +82,15 @@ fn read_bytes(source: impl Read, known_size: u64, limit: u64) -> Result<Vec<u8>,
         return Err(TextError::TooLarge { limit });
     }
     let mut source = source.take(limit + 1);
-    let mut bytes = Vec::with_capacity(usize::try_from(known_size).unwrap_or(0));
+    let mut bytes = Vec::new();
     source.by_ref().take(SNIFFED_BYTES).read_to_end(&mut bytes).map_err(TextError::Unreadable)?;
     if bytes.windows(4).any(|window| window == [0; 4]) {
         return Err(TextError::Binary);
     }
     // A terminal would wait for a second end of input.
     if bytes.len() as u64 == SNIFFED_BYTES {
+        let rest = usize::try_from(known_size).unwrap_or(usize::MAX).saturating_sub(bytes.len());
+        bytes.try_reserve_exact(rest).map_err(|_| TextError::BeyondMemory)?;
         source.read_to_end(&mut bytes).map_err(TextError::Unreadable)?;
     }
     if bytes.len() as u64 > limit {

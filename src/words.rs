@@ -38,6 +38,7 @@ pub fn near<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> V
     let tolerance = (typed.len() / 3).clamp(1, 3);
     let mut scored: Vec<_> = candidates
         .into_iter()
+        .filter(|candidate| candidate.len().abs_diff(typed.len()) <= tolerance)
         .map(|candidate| (strsim::damerau_levenshtein(&typed, candidate), candidate))
         .filter(|(distance, _)| *distance <= tolerance)
         .collect();

@@ -25,6 +25,9 @@ pub async fn hand_over(
     else {
         return Err(Failure::refused(format!("{} has no address to give", target.pool.key())));
     };
+    if run.leases.contains_key(holder) {
+        writer.check_still_recorded(holder, &lease).await?;
+    }
     let given = give(writer, coverage, ipam, target, &lease, run.leases.contains_key(holder)).await?;
     run.leases.remove(holder);
     run.done.push(format!("answered {} with {}", target.claim, given.address()));
@@ -45,6 +48,7 @@ pub async fn hand_over(
             records: vec![(holders_record, None)],
             stale_finalizers: Vec::new(),
             must_finish: false,
+            publishers: Vec::new(),
         },
     )
     .await?;

@@ -16,14 +16,14 @@ use serde_json::Value;
 
 use self::secure::Securing;
 use self::writer::Writer;
-use crate::failure::{Failure, Result};
+use crate::failure::{Exit, Failure, Result};
 use crate::interrupt;
 use crate::inventory::Coverage;
 use crate::inventory::Inventory;
 use crate::manifest::Manifests;
 use crate::object::Key;
 use crate::plan::{Job, Leases, Step};
-use crate::store::{Api, CONCURRENCY};
+use crate::store::{Api, CONCURRENCY, Commit};
 use crate::timeouts::{self, Timeouts};
 
 /// The user's side of a run.
@@ -48,6 +48,8 @@ pub struct Runner<'a> {
 pub struct Run {
     pub job: Job,
     pub failure: Option<Failure>,
+    /// Its changes are made, but what `--wait` waited for has not happened.
+    pub is_unfulfilled: bool,
     pub leases: Leases,
     /// What has been written, in words.
     pub done: Vec<String>,
@@ -61,8 +63,9 @@ pub struct Run {
 impl Run {
     pub fn new(job: Job) -> Self {
         Self {
-            failure: job.refusal.clone(),
-            leases: Leases::new(),
+            failure: job.refusal.clone().or_else(|| job.check_lossless().err()),
+            leases: job.held.clone(),
+            is_unfulfilled: false,
             done: Vec::new(),
             remaining: job.steps.iter().cloned().collect(),
             in_flight: None,
@@ -114,10 +117,7 @@ impl Runner<'_> {
         while let Some(step) = run.remaining.front().cloned() {
             interrupt::check()?;
             let mut follow_ups = Vec::new();
-            match (
-                &step,
-                self.writer().filter(|_| self.manifests.is_none() || matches!(step, Step::Release(_))),
-            ) {
+            match (&step, self.writer().filter(|_| self.manifests.is_none() || step.is_live())) {
                 (Step::Secure(_), _) => return Ok(()),
                 (Step::WithLeases(build), _) => follow_ups = build(&run.leases)?,
                 (_, Some(writer)) => {
@@ -143,12 +143,13 @@ impl Runner<'_> {
                 writer.create(draft).await?;
                 run.done.push(format!("created {}", draft.key));
             }
-            Step::Edit(edit) => {
+            Step::Edit(edit) | Step::Announce(edit) => {
                 let base = run.patched.get(&edit.key).unwrap_or(&edit.before);
-                let patched = writer.edit(edit, base, crate::store::Commit::Real).await?;
+                let patched = writer.edit(edit, base, &run.leases).await?;
                 run.patched.insert(edit.key.clone(), patched);
-                run.done.push(format!("patched {}", edit.key));
+                run.done.extend(matches!(step, Step::Edit(_)).then(|| format!("patched {}", edit.key)));
             }
+            Step::Touch(key) => drop(writer.touch(key, Commit::Real, |_| None).await?),
             Step::HandOver(handover) => handover::hand_over(writer, self.coverage(), handover, run).await?,
             Step::Release(release) => {
                 release::release(writer, release).await?;
@@ -165,6 +166,14 @@ impl Runner<'_> {
     pub async fn follow(&self, runs: &mut [Run]) {
         let Some(writer) = self.writer().filter(|_| self.manifests.is_none()) else { return };
         let started = std::time::Instant::now();
+        for run in runs.iter_mut().filter(|run| run.failure.is_none()) {
+            run.failure = run
+                .job
+                .obstacle
+                .as_ref()
+                .map(|obstacle| Failure::refused(format!("waiting is of no use: {obstacle}")));
+            run.is_unfulfilled = run.failure.is_some();
+        }
         let followed: Vec<_> =
             runs.iter_mut().filter(|run| run.failure.is_none() && !run.job.follow.is_empty()).collect();
         let activity = followed
@@ -176,6 +185,7 @@ impl Runner<'_> {
                 if let Err(failure) =
                     writer.wait(check, self.timeouts.follow.saturating_sub(started.elapsed())).await
                 {
+                    run.is_unfulfilled = failure.exit != Exit::Interrupted;
                     run.failure = Some(failure);
                     break;
                 }

@@ -44,8 +44,11 @@ impl Runner<'_> {
                 Step::Release(release) => {
                     frees_names = true;
                     writer.api.delete(&release.claim, release.uid.as_deref(), Commit::DryRun).await?;
+                    for publisher in &release.publishers {
+                        writer.touch(&publisher.key, Commit::DryRun, |_| None).await?;
+                    }
                 }
-                _ if self.manifests.is_some() => {}
+                _ if self.manifests.is_some() && !step.is_live() => {}
                 Step::Create(draft) => try_create(writer, &draft).await?,
                 Step::Edit(edit) => {
                     // A later edit of the same object is tried together with the earlier ones.
@@ -53,7 +56,7 @@ impl Runner<'_> {
                         Some(earlier) => earlier.merged_with(edit),
                         None => edit,
                     };
-                    writer.edit(&so_far, &so_far.before, Commit::DryRun).await?;
+                    writer.rehearse(&so_far).await?;
                     edits.insert(so_far.key.clone(), so_far);
                 }
                 _ => {}
@@ -67,7 +70,7 @@ impl Runner<'_> {
         let drafts = match grant.ipam().zip(grant.expected_lease()) {
             Some((ipam, lease)) if grant.is_exposed => {
                 let Some(claim) = writer.api.get(&grant.claim).await? else { return Ok(()) };
-                let amended = |claim: &serde_json::Value| {
+                let amended = async |claim: &serde_json::Value| {
                     let mut claim = claim.clone();
                     ipam.amend(&mut claim, &grant.pool, &lease);
                     Ok(claim)

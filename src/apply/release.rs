@@ -1,5 +1,6 @@
 //! Deletes a claim and its records, in the order that leaves no address unaccounted for.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -16,15 +17,7 @@ pub async fn release(writer: &Writer<'_>, release: &Release) -> Result<()> {
     let claim = release.uid.as_deref().map(|uid| (&release.claim, Some(uid)));
     let objects: Vec<_> =
         claim.into_iter().chain(release.records.iter().map(|(key, uid)| (key, uid.as_deref()))).collect();
-    // Marked first, so that no run takes a half-deleted record for a good one.
-    for (key, uid) in &objects {
-        change_if_present(writer, key, *uid, |document| {
-            if state_of(document).is_some() {
-                set_state(document, State::Withdrawn);
-            }
-        })
-        .await?;
-    }
+    withdraw(writer, release, &objects).await?;
     // The claim goes first: while it lives, its controller would replace a missing record.
     for (key, uid) in objects {
         writer.api.delete(key, uid, Commit::Real).await.map_err(|error| rejection("delete", key, error))?;
@@ -50,6 +43,38 @@ pub async fn release(writer: &Writer<'_>, release: &Release) -> Result<()> {
     Ok(())
 }
 
+/// Publishing and releasing must not both win. A publisher reads its record before every attempt
+/// at a guarded patch. So once the record is marked and the target has a new version, each attempt
+/// has either landed, which shows here, or will conflict and then see the mark.
+async fn withdraw(writer: &Writer<'_>, release: &Release, objects: &[(&Key, Option<&str>)]) -> Result<()> {
+    let mut marked = Vec::new();
+    for &(key, uid) in objects {
+        let earlier = Cell::new(None);
+        change_if_present(writer, key, uid, |document| {
+            let state = state_of(document);
+            if state != Some(State::Withdrawn) && (state.is_some() || !release.publishers.is_empty()) {
+                earlier.set(Some(state));
+                set_state(document, State::Withdrawn);
+            }
+        })
+        .await?;
+        marked.extend(earlier.get().map(|state| (key, uid, state)));
+    }
+    for publisher in &release.publishers {
+        let Some(objection) = writer.touch(&publisher.key, Commit::Real, &*publisher.objection).await? else {
+            continue;
+        };
+        for (key, uid, state) in marked {
+            let restore = |document: &mut Value| {
+                json::annotate(document, marks::STATE, state.map(|it| it.as_str().into()))
+            };
+            change_if_present(writer, key, uid, restore).await?;
+        }
+        return Err(Failure { is_overtaken: true, ..Failure::refused(objection) });
+    }
+    Ok(())
+}
+
 async fn read(writer: &Writer<'_>, key: &Key, expected: Option<&str>) -> Result<Option<Value>> {
     Ok(writer.api.get(key).await?.filter(|document| expected.is_none() || uid(document) == expected))
 }
@@ -61,7 +86,7 @@ async fn change_if_present(
     change: impl Fn(&mut Value),
 ) -> Result<()> {
     let Some(document) = read(writer, key, uid).await? else { return Ok(()) };
-    let change = |current: &Value| {
+    let change = async |current: &Value| {
         let mut wanted = current.clone();
         change(&mut wanted);
         Ok(wanted)
@@ -89,7 +114,7 @@ async fn await_deletion(
 }
 
 pub fn state_of(document: &Value) -> Option<State> {
-    State::read(document.pointer("/metadata/annotations")?.get(marks::STATE)?.as_str()?)
+    State::read(json::annotation(document, marks::STATE)?)
 }
 
 pub fn set_state(document: &mut Value, state: State) {

@@ -6,8 +6,10 @@ use serde_json::Value;
 
 use super::Observer;
 use crate::failure::{Failure, Result};
+use crate::inventory::{Inventory, Lease};
+use crate::object::marks::{self, State};
 use crate::object::{Key, json};
-use crate::plan::{Check, Edit};
+use crate::plan::{Check, Edit, Leases};
 use crate::providers::{self, Draft};
 use crate::store::{Api, ApiError, Commit, Part};
 use crate::timeouts::Timeouts;
@@ -60,11 +62,11 @@ impl Writer<'_> {
         part: Part,
         known: &Value,
         commit: Commit,
-        change: impl Fn(&Value) -> Result<Value>,
+        change: impl AsyncFn(&Value) -> Result<Value>,
     ) -> Result<Option<Value>> {
         let mut current = known.clone();
         for attempt in 0..CONFLICT_ATTEMPTS {
-            let wanted = change(&current)?;
+            let wanted = change(&current).await?;
             if wanted == current {
                 return Ok(Some(current));
             }
@@ -96,7 +98,7 @@ impl Writer<'_> {
         known: &Value,
         change: impl Fn(&mut Value),
     ) -> Result<Value> {
-        let change = |current: &Value| {
+        let change = async |current: &Value| {
             let mut wanted = current.clone();
             change(&mut wanted);
             Ok(wanted)
@@ -104,23 +106,79 @@ impl Writer<'_> {
         self.try_modify(key, part, known, Commit::Real, change).await?.ok_or_else(|| gone(key))
     }
 
-    /// Applies a previewed edit, unless what the preview relied on differs from `base`.
-    pub async fn edit(&self, edit: &Edit, base: &Value, commit: Commit) -> Result<Value> {
-        let change = |current: &Value| {
-            let wanted = edit.applied_to(current);
-            match edit.basis.iter().find(|pointer| current.pointer(pointer) != base.pointer(pointer)) {
-                Some(pointer) if wanted != *current => {
-                    let field = pointer.trim_start_matches('/').replace('/', ".");
-                    Err(Failure::refused(format!(
-                        "{} has changed since the preview ({field}), so it was left alone",
-                        edit.key
-                    ))
-                    .hint("run the command again to see the change against its present state"))
+    /// Applies a previewed edit, unless what the preview relied on differs from `base`, or one of
+    /// the job's addresses is no longer its own. That is asked anew after every conflict.
+    pub async fn edit(&self, edit: &Edit, base: &Value, leases: &Leases) -> Result<Value> {
+        let change = async |current: &Value| {
+            let wanted = edited(edit, base, current)?;
+            if wanted != *current {
+                for (claim, lease) in leases {
+                    self.check_still_recorded(claim, lease).await?;
                 }
-                _ => Ok(wanted),
+                if let Some(condition) = &edit.condition {
+                    self.objection(condition).await?.map_or(Ok(()), |it| Err(Failure::overtaken(it)))?;
+                }
             }
+            Ok(wanted)
         };
-        self.try_modify(&edit.key, edit.part, base, commit, change).await?.ok_or_else(|| gone(&edit.key))
+        self.try_modify(&edit.key, edit.part, base, Commit::Real, change)
+            .await?
+            .ok_or_else(|| gone(&edit.key))
+    }
+
+    pub async fn rehearse(&self, edit: &Edit) -> Result<()> {
+        let change = async |current: &Value| edited(edit, &edit.before, current);
+        let patched = self.try_modify(&edit.key, edit.part, &edit.before, Commit::DryRun, change).await?;
+        patched.map(drop).ok_or_else(|| gone(&edit.key))
+    }
+
+    pub async fn check_still_recorded(&self, claim: &Key, lease: &Lease) -> Result<()> {
+        let mut seen = load::single(claim, self.api.get(claim).await?.as_ref());
+        if let Some(record) = seen.claims.get(claim).and_then(|claim| claim.answer.clone()) {
+            load::add_document(&record, self.api.get(&record).await?.as_ref(), &mut seen);
+        }
+        let mut objects =
+            seen.claims.iter().map(|it| &it.object).chain(seen.records.iter().map(|it| &it.object));
+        let is_settled =
+            objects.all(|it| !it.is_deleting() && State::of(it).is_none_or(|it| it == State::Committed));
+        if is_settled && seen.records.iter().any(|record| record.address == lease.address()) {
+            return Ok(());
+        }
+        Err(Failure::refused(format!(
+            "{} was released in the meantime, so it was not given out",
+            lease.address()
+        )))
+    }
+
+    /// Gives the object a new version, so that a patch which another run has in flight conflicts.
+    /// Returns the objection, if there is one to the version that would be replaced.
+    pub async fn touch(
+        &self,
+        key: &Key,
+        commit: Commit,
+        objection: impl Fn(&Inventory) -> Option<String>,
+    ) -> Result<Option<String>> {
+        let Some(known) = self.api.get(key).await? else { return Ok(None) };
+        let objection = |document: &Value| objection(&load::single(key, Some(document)));
+        let mark = async |current: &Value| {
+            let mut marked = current.clone();
+            if objection(current).is_none() {
+                json::annotate(&mut marked, marks::TOUCHED, Some(format!("{:x}", fastrand::u64(..))));
+            }
+            Ok(marked)
+        };
+        let Some(marked) = self.try_modify(key, Part::Main, &known, commit, mark).await? else {
+            return Ok(None);
+        };
+        if commit == Commit::Real {
+            let unmark = async |current: &Value| {
+                let mut unmarked = current.clone();
+                json::annotate(&mut unmarked, marks::TOUCHED, None);
+                Ok(unmarked)
+            };
+            self.try_modify(key, Part::Main, &marked, commit, unmark).await?;
+        }
+        Ok(objection(&marked))
     }
 
     async fn objection(&self, check: &Check) -> Result<Option<String>> {
@@ -129,7 +187,9 @@ impl Writer<'_> {
     }
 
     pub async fn require(&self, check: &Check) -> Result<()> {
-        self.objection(check).await?.map_or(Ok(()), |objection| Err(Failure::refused(objection)))
+        self.objection(check)
+            .await?
+            .map_or(Ok(()), |objection| Err(Failure { is_overtaken: true, ..Failure::refused(objection) }))
     }
 
     pub async fn wait(&self, check: &Check, patience: Duration) -> Result<()> {
@@ -145,6 +205,20 @@ impl Writer<'_> {
             }
         }
         Ok(())
+    }
+}
+
+fn edited(edit: &Edit, base: &Value, current: &Value) -> Result<Value> {
+    let wanted = edit.applied_to(current);
+    match edit.basis.iter().find(|pointer| current.pointer(pointer) != base.pointer(pointer)) {
+        Some(pointer) if wanted != *current => {
+            let field = pointer.trim_start_matches('/').replace('/', ".").replace("~1", "/");
+            Err(Failure::overtaken(format!(
+                "{} has changed since the preview ({field}), so it was left alone",
+                edit.key
+            )))
+        }
+        _ => Ok(wanted),
     }
 }
 

@@ -103,6 +103,7 @@ async fn load<'s>(session: &'s Session<'_>) -> Result<Loader<'s>> {
         [capi::CLUSTER, capi::KUBEADM_CONTROL_PLANE].into_iter().filter_map(|kind| providers::reader(&kind));
     let lists = readers.chain([capi::API_SERVERS]).map(|reader| (reader, session.scope.namespace.clone()));
     loader.add_lists(lists).await?;
+    loader.look_for_namespace(session.scope.namespace.as_deref()).await?;
     if let Some(manifests) = &session.manifests {
         for (id, text) in manifests.borrow().objects() {
             let parsed = Object::parse(text, Origin::File(id)).ok();
@@ -183,7 +184,12 @@ impl Output<'_> {
             }
             return Ok(());
         };
-        let present = fs::read(path).unwrap_or_default();
+        let present = match fs::read(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            read => {
+                read.map_err(|error| Failure::unusable(format!("cannot read {}: {error}", path.display())))?
+            }
+        };
         if present == text.as_bytes() {
             if previous.is_none() {
                 terminal.say(&format!("{} is current.", path.display()));

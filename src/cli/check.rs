@@ -2,13 +2,11 @@
 
 use std::time::Duration;
 
-use serde::Serialize;
-
 use super::Context;
 use super::flags::{Files, Listing, Selection, duration};
 use super::session::Session;
 use crate::diagnose::audit::{self, Clock};
-use crate::diagnose::{Code, Finding, Severity};
+use crate::diagnose::{Code, Severity};
 use crate::failure::{Exit, Result};
 use crate::inventory::{Inventory, Ledger};
 use crate::load::Access;
@@ -45,12 +43,6 @@ Examples:
 
 Exit status: 0 no error was found, 1 one was, 2 not everything could be read.";
 
-#[derive(Serialize)]
-struct Report<'a> {
-    complete: bool,
-    findings: &'a [Finding],
-}
-
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.files, &args.selection).await?;
     let topics = [Topic::Groups, Topic::Templates, Topic::FailureDomains, Topic::Hosts, Topic::Switching];
@@ -59,7 +51,8 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let mut findings = audit::findings(&Ledger::new(&inventory), &session.scope, &clock);
     findings.retain(|finding| !args.ignore.contains(&finding.code));
 
-    let complete = inventory.is_complete();
+    let verdict = ui::Verdict::new(&inventory, &session.scope, &findings);
+    let complete = verdict.complete;
     session.warn_of_blind_spots(&inventory);
     // A slip in -n would otherwise look like a healthy namespace.
     let is_empty = |namespace: &&str| complete && findings.is_empty() && inventory.is_empty_in(namespace);
@@ -68,11 +61,11 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
             .ui
             .warn(&format!("Namespace {namespace} has no cluster, pool or host; -A checks all namespaces."));
     }
-    if !session.ui.structured(args.listing.output, &Report { complete, findings: &findings }) {
+    if !session.ui.structured(args.listing.output, &verdict) {
         session.ui.data(&if args.listing.no_headers {
             ui::audit::rows(&findings)
         } else {
-            ui::audit::report(session.ui, &findings, &session.scope, complete, args.listing.is_wide())
+            ui::audit::report(session.ui, &verdict, &session.scope, args.listing.is_wide())
         });
     }
     Ok(match findings.iter().any(|finding| finding.severity == Severity::Error) {
@@ -100,6 +93,7 @@ pub(super) async fn load(session: &Session<'_>, extra: &[Topic]) -> Result<Inven
     }
     loader.add_optional(Topic::Installed).await?;
     loader.add_optional(Topic::ResourceGroups).await?;
+    loader.look_for_namespace(session.scope.namespace.as_deref()).await?;
     session.ui.end();
     Ok(loader.inventory)
 }

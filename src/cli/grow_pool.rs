@@ -35,14 +35,21 @@ Examples:
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.files, &Selection::default()).await?;
-    let inventory = session.load_for_write(&[], std::slice::from_ref(&args.pool)).await?;
-    let pool =
-        lookup::one(&inventory, &session.scope, ("pool", Topic::Pools), &args.pool, inventory.pools.iter())?;
-    let job = crate::plan::grow::plan(&Ledger::new(&inventory), pool, args.range)?;
-    write::execute(
+    let plan = async || {
+        let inventory = session.load_for_write(&[], std::slice::from_ref(&args.pool)).await?;
+        let pool = lookup::one(
+            &inventory,
+            &session.scope,
+            ("pool", Topic::Pools),
+            &args.pool,
+            inventory.pools.iter(),
+        )?;
+        let job = crate::plan::grow::plan(&Ledger::new(&inventory), pool, args.range)?;
+        Ok((inventory, vec![job]))
+    };
+    write::plan_and_execute(
         &session,
-        &inventory,
-        vec![job],
+        plan,
         &args.writing,
         write::Options { wait: args.wait, ..Default::default() },
     )

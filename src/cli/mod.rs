@@ -7,6 +7,7 @@ mod byo_endpoint;
 mod check;
 mod claim;
 mod complete;
+mod diagnosis;
 mod flags;
 mod grow_pool;
 mod pools;

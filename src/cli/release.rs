@@ -46,6 +46,7 @@ Examples:
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &Files::default(), &args.selection).await?;
     let inventory = session.load_for_write(&[], &[]).await?;
+    session.require_namespace(&inventory)?;
     let (jobs, doubt) = plan(&session, &inventory, &args)?;
     session.warn_of_unknown_cluster(&inventory);
     if jobs.is_empty() && !inventory.coverage.gaps.is_empty() {
@@ -55,11 +56,11 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     }
     doubt.iter().for_each(|doubt| session.ui.warn(&format!("Some were left alone. {doubt}.")));
     if jobs.is_empty() {
-        session.ui.say(&format!("Nothing has leaked {}.", session.scope.place()));
+        let verdict = if doubt.is_some() { "can be shown to have" } else { "has" };
+        session.ui.say(&format!("Nothing {verdict} leaked {}.", session.scope.place()));
     }
-    let replan = async || Ok(plan(&session, &session.load_for_write(&[], &[]).await?, &args)?.0);
-    let options = write::Options { replan: Some(&|| Box::pin(replan())), ..Default::default() };
-    write::execute(&session, &inventory, jobs, &args.writing, options).await
+    let plan_again = async || Ok(plan(&session, &session.load_for_write(&[], &[]).await?, &args)?.0);
+    write::execute(&session, &inventory, jobs, plan_again, &args.writing, write::Options::default()).await
 }
 
 /// The jobs, and why something that may have leaked was left.

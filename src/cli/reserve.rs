@@ -6,8 +6,9 @@ use super::flags::{Files, Recording, Selection, Writing};
 use super::session::Session;
 use super::{Context, write};
 use crate::failure::{Exit, Failure, Result};
-use crate::inventory::{Ledger, Scope};
+use crate::inventory::{Inventory, Ledger, Scope};
 use crate::net::parse_address;
+use crate::plan::Job;
 use crate::plan::lookup::{self, Name};
 use crate::plan::reserve::{Planner, Reservation};
 use crate::providers::Topic;
@@ -67,20 +68,34 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     }
     let session = Session::open(context, &args.files, &args.selection).await?;
     let inventory = session.load_for_write(&[], args.pool.as_slice()).await?;
-    let ledger = Ledger::new(&inventory);
+    let jobs = plan(&session, &inventory, &args)?;
+    if jobs.is_empty() {
+        session.require_namespace(&inventory)?;
+        session.warn_of_blind_spots(&inventory);
+        let caveat = if inventory.is_complete() { "" } else { ", as far as could be read" };
+        session.ui.say(&format!("No address is unrecorded {}{caveat}.", session.scope.place()));
+    }
+    let plan_again =
+        async || plan(&session, &session.load_for_write(&[], args.pool.as_slice()).await?, &args);
+    let options = write::Options { recording: args.recording, ..Default::default() };
+    write::execute(&session, &inventory, jobs, plan_again, &args.writing, options).await
+}
+
+fn plan(session: &Session, inventory: &Inventory, args: &Args) -> Result<Vec<Job>> {
+    let ledger = Ledger::new(inventory);
     let mut planner = Planner::new(&ledger, args.recording.without_controller);
     // The pool and the Cluster may be in the cluster rather than in the files.
     let reach = Scope { files_only: false, ..session.scope.clone() };
-    let find = |name| lookup::one(&inventory, &reach, ("pool", Topic::Pools), name, inventory.pools.iter());
+    let find = |name| lookup::one(inventory, &reach, ("pool", Topic::Pools), name, inventory.pools.iter());
     let pool =
         args.pool.as_ref().map(find).transpose()?.and_then(|pool| inventory.pools.get_live(pool.key()));
-    let jobs = match pool.zip(args.reason.as_deref()) {
+    Ok(match pool.zip(args.reason.as_deref()) {
         Some((pool, reason)) => {
             let namespace = pool.scope().unwrap_or(&session.home);
             let here = Scope { namespace: Some(namespace.to_owned()), ..Scope::default() };
             let cluster = session.scope.cluster.as_deref().map(|name| {
                 lookup::one(
-                    &inventory,
+                    inventory,
                     &here,
                     ("cluster", Topic::Clusters),
                     &Name::bare(name),
@@ -91,12 +106,5 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
             vec![planner.by_hand(&Reservation { pool, namespace, address, reason, cluster, is_in_use })?]
         }
         None => planner.unrecorded(&session.scope, pool),
-    };
-    if jobs.is_empty() {
-        session.warn_of_blind_spots(&inventory);
-        let caveat = if inventory.is_complete() { "" } else { ", as far as could be read" };
-        session.ui.say(&format!("No address is unrecorded {}{caveat}.", session.scope.place()));
-    }
-    let options = write::Options { recording: args.recording, ..Default::default() };
-    write::execute(&session, &inventory, jobs, &args.writing, options).await
+    })
 }

@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
+
 use super::Context;
 use super::flags::{Files, Selection};
 use crate::command::Invocation;
@@ -24,6 +26,8 @@ pub struct Session<'a> {
     pub scope: Scope,
     /// The namespace of whatever names none.
     pub home: String,
+    /// Ages are counted from here, so that a plan made after a question words its notes as before.
+    opened: Timestamp,
 }
 
 impl<'a> Session<'a> {
@@ -61,7 +65,14 @@ impl<'a> Session<'a> {
             selector: selection.selector.clone(),
             files_only: manifests.is_some(),
         };
-        Ok(Self { ui: &context.ui, api, manifests: manifests.map(RefCell::new), scope, home })
+        Ok(Self {
+            ui: &context.ui,
+            api,
+            manifests: manifests.map(RefCell::new),
+            scope,
+            home,
+            opened: Timestamp::now(),
+        })
     }
 
     /// A loader that has the files' objects already.
@@ -80,7 +91,7 @@ impl<'a> Session<'a> {
                 .iter()
                 .any(|(kind, _)| providers::reader(kind).is_some_and(|reader| reader.topic == Topic::Claims))
         };
-        if api.catalog.resource(&capi::CLUSTER).is_some() || has_claims() {
+        if api.catalog.may_serve(&capi::CLUSTER) || has_claims() {
             return Ok(());
         }
         Err(Failure::unusable(format!("the cluster of context {} has no Cluster API", api.context))
@@ -99,8 +110,17 @@ impl<'a> Session<'a> {
         loader.add_pools_of_kinds(named_kinds.cloned().collect(), None).await?;
         loader.add(extra, self.scope.namespace.as_deref()).await?;
         loader.add_optional(Topic::Installed).await?;
+        loader.look_for_namespace(self.scope.namespace.as_deref()).await?;
+        loader.inventory.now = self.opened;
         self.ui.end();
         Ok(loader.inventory)
+    }
+
+    /// Refuses to find nothing to do in a namespace that is not there.
+    pub fn require_namespace(&self, inventory: &Inventory) -> Result<()> {
+        inventory.coverage.missing_namespace.as_ref().map_or(Ok(()), |name| {
+            Err(Failure::refused(format!("namespace {name} does not exist")).hint("name another with -n"))
+        })
     }
 
     /// Says why the view is partial, if it is, and whether `-c` names no cluster.
@@ -115,6 +135,10 @@ impl<'a> Session<'a> {
 
     /// Says what could not be read, in a line for each reason.
     pub fn warn_of_gaps(&self, inventory: &Inventory) {
+        if let Some(name) = &inventory.coverage.missing_namespace {
+            self.ui.warn(&format!("namespace {name} does not exist; name another with -n."));
+        }
+        let mut failed: BTreeMap<_, Vec<_>> = BTreeMap::new();
         let mut forbidden: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for gap in &inventory.coverage.gaps {
             if gap.is_forbidden {
@@ -124,8 +148,12 @@ impl<'a> Session<'a> {
                     .or_default()
                     .extend(resource.map(|resource| resource.qualified()));
             } else {
-                self.ui.warn(&format!("{} was not checked: {}", gap.kind.qualified(), gap.reason));
+                failed.entry(&gap.reason).or_default().push(gap.kind.qualified());
             }
+        }
+        for (reason, kinds) in failed {
+            let verb = if kinds.len() == 1 { "was" } else { "were" };
+            self.ui.warn(&format!("{} {verb} not checked: {reason}", words::some_of(kinds, 3)));
         }
         for (namespace, resources) in forbidden {
             let resources = words::some_of(resources, 4);

@@ -10,7 +10,7 @@ use crate::failure::{Exit, Result};
 use crate::inventory::{Inventory, Ledger};
 use crate::load::{Access, Loader};
 use crate::providers::Topic;
-use crate::ui::{findings, plain};
+use crate::ui::{Verdict, findings, plain};
 
 /// Show what is waiting, why, and the command that cures it (the default)
 #[derive(clap::Args)]
@@ -49,7 +49,8 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         let loader = load(&session, args.watch).await?;
         session.ui.end();
         let found = find(&session, &loader.inventory);
-        let report = json!({"complete": loader.inventory.is_complete(), "findings": found});
+        let verdict = Verdict::new(&loader.inventory, &session.scope, &found);
+        let report = json!(verdict);
         if shown.as_ref() != Some(&report) {
             if args.watch && matches!(args.listing.output, None | Some(crate::ui::Format::Wide)) {
                 session.ui.next_frame(shown.is_none());
@@ -57,7 +58,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
                 session.ui.bytes(b"---\n");
             }
             if !session.ui.structured(args.listing.output, &report) {
-                print(&session, &loader.inventory, &found, &args.listing);
+                print(&session, &verdict, &args.listing);
             }
             session.warn_of_blind_spots(&loader.inventory);
             shown = Some(report);
@@ -74,6 +75,7 @@ async fn load<'s>(session: &'s Session<'_>, is_watched: bool) -> Result<Loader<'
         loader.add(Topic::LEDGER, namespace).await?;
     }
     loader.add_what_waits(namespace).await?;
+    loader.look_for_namespace(namespace).await?;
     Ok(loader)
 }
 
@@ -83,7 +85,8 @@ fn find(session: &Session, inventory: &Inventory) -> Vec<Finding> {
     found
 }
 
-fn print(session: &Session, inventory: &Inventory, found: &[Finding], listing: &Listing) {
+fn print(session: &Session, verdict: &Verdict, listing: &Listing) {
+    let found = verdict.findings;
     if !found.is_empty() {
         session.ui.data(&findings::waiting(
             session.ui,
@@ -93,7 +96,7 @@ fn print(session: &Session, inventory: &Inventory, found: &[Finding], listing: &
             !listing.no_headers,
         ));
     } else if !listing.no_headers {
-        let caveat = if inventory.is_complete() { "" } else { ", as far as could be read" };
-        session.ui.data(&format!("Nothing is waiting {}{caveat}.\n", plain(session.scope.place())));
+        let claim = format!("Nothing is waiting {}", session.scope.place());
+        session.ui.data(&format!("{}\n", plain(verdict.sentence(&claim, ", as far as could be read"))));
     }
 }

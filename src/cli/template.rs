@@ -69,11 +69,12 @@ pub(super) async fn change(
     intent: &Intent,
     writing: &Writing,
 ) -> Result<Exit> {
-    let inventory = session
-        .load_for_write(&[Topic::Groups, Topic::Templates, Topic::FailureDomains], intent.pools())
-        .await?;
-    let group = lookup::one(&inventory, scope, ("group", Topic::Groups), group, inventory.groups.iter())?;
-    let ledger = Ledger::new(&inventory);
-    let job = template::plan(&Allocator::new(&ledger, false), group, nic, intent)?;
-    write::execute(session, &inventory, vec![job], writing, write::Options::default()).await
+    let plan = async || {
+        let topics = [Topic::Groups, Topic::Templates, Topic::FailureDomains];
+        let inventory = session.load_for_write(&topics, intent.pools()).await?;
+        let group = lookup::one(&inventory, scope, ("group", Topic::Groups), group, inventory.groups.iter())?;
+        let job = template::plan(&Allocator::new(&Ledger::new(&inventory), false), group, nic, intent)?;
+        Ok((inventory, vec![job]))
+    };
+    write::plan_and_execute(session, plan, writing, write::Options::default()).await
 }

@@ -1,12 +1,12 @@
 //! The way of every writing command: check, show, ask, apply, report.
 
-use futures::future::LocalBoxFuture;
+use std::collections::HashMap;
 
 use super::flags::{DryRun, Recording, Writing};
 use super::session::Session;
 use crate::apply::{Observer, Run, Runner};
 use crate::failure::{Exit, Failure, Result};
-use crate::inventory::{Inventory, Ledger};
+use crate::inventory::Inventory;
 use crate::object::Key;
 use crate::plan::{Job, Note, Step};
 use crate::timeouts::Timeouts;
@@ -15,25 +15,32 @@ use crate::ui::{Format, Ui, preview, prompt};
 use crate::{interrupt, manifest, words};
 
 #[derive(Clone, Copy, Default)]
-pub struct Options<'a> {
+pub struct Options {
     pub wait: bool,
     pub recording: Recording,
-    /// For jobs whose refusals rest on other objects than those that they change.
-    pub replan: Option<Replan<'a>>,
 }
 
-/// Reads the cluster again, and plans the same request.
-pub type Replan<'a> = &'a dyn Fn() -> LocalBoxFuture<'a, Result<Vec<Job>>>;
+/// For a command that asks nothing of its own, and so reads and plans the same way both times.
+pub async fn plan_and_execute(
+    session: &Session<'_>,
+    plan: impl AsyncFn() -> Result<(Inventory, Vec<Job>)>,
+    writing: &Writing,
+    options: Options,
+) -> Result<Exit> {
+    let (inventory, jobs) = plan().await?;
+    execute(session, &inventory, jobs, async || Ok(plan().await?.1), writing, options).await
+}
 
-/// Carries out the jobs, and prints the result.
+/// Carries out the jobs, and prints the result. `plan_again` reads the cluster and plans afresh.
 pub async fn execute(
     session: &Session<'_>,
     inventory: &Inventory,
     jobs: Vec<Job>,
+    plan_again: impl AsyncFn() -> Result<Vec<Job>>,
     writing: &Writing,
-    options: Options<'_>,
+    options: Options,
 ) -> Result<Exit> {
-    let runs = carry_out(session, inventory, jobs, writing, options).await?;
+    let runs = carry_out(session, inventory, jobs, plan_again, writing, options).await?;
     report(session, &runs, writing)
 }
 
@@ -42,9 +49,14 @@ pub async fn carry_out(
     session: &Session<'_>,
     inventory: &Inventory,
     jobs: Vec<Job>,
+    plan_again: impl AsyncFn() -> Result<Vec<Job>>,
     writing: &Writing,
-    options: Options<'_>,
+    options: Options,
 ) -> Result<Vec<Run>> {
+    if options.wait && session.manifests.is_some() {
+        return Err(Failure::unusable("--wait has nothing to follow with -f, which only prints the change")
+            .hint("leave it out; once the manifests are applied, `status -w` follows them"));
+    }
     let ui = session.ui;
     let without_controller = options.recording.without_controller;
     let observer = Terminal { ui, without_controller, may_ask: !writing.yes && ui.can_prompt() };
@@ -67,25 +79,23 @@ pub async fn carry_out(
             ui.warn(text)
         }
     });
-    // A filter's output is all or nothing.
-    let is_doomed = session.manifests.is_some() && runs.iter().any(|run| run.failure.is_some());
-    if is_doomed {
-        Failure::unless_empty(
-            runs.iter().filter_map(|run| Some(run.failure.clone()?.about(&run.job.name))).collect(),
-        )?;
-    }
-    if runs.iter().any(Run::has_work) && show_and_ask(session, inventory, &runs, writing)? {
-        check_still_free(session, inventory, &mut runs).await?;
-        if let Some(replan) = options.replan {
-            check_still_planned(replan, &mut runs).await?;
+    check_whole(session, &runs)?;
+    if runs.iter().any(Run::has_work) {
+        show_and_ask(session, inventory, &runs, writing)?;
+        // A question may stay open for minutes, in which anything can change.
+        if ui.has_asked() && session.api.is_some() && !writing.is_dry_run() {
+            let since = |failure: Failure| failure.about("since the preview");
+            renew(&mut runs, plan_again().await.map_err(since)?, since);
             ui.end();
+            check_whole(session, &runs)?;
         }
     }
     if !writing.is_dry_run() {
         interrupt::defer(true);
         runner.apply(&mut runs).await;
-        if options.wait && interrupt::check().is_ok() {
+        if options.wait {
             runner.follow(&mut runs).await;
+            super::diagnosis::add(session, &mut runs).await;
         }
         interrupt::defer(false);
         ui.end();
@@ -93,41 +103,37 @@ pub async fn carry_out(
     Ok(runs)
 }
 
-/// A question may stay open for minutes, in which somebody else can start to use an address.
-async fn check_still_free(session: &Session<'_>, planned: &Inventory, runs: &mut [Run]) -> Result<()> {
-    let takes_addresses = |run: &Run| {
-        !run.job.new_addresses.is_empty() || run.job.steps.iter().any(|step| matches!(step, Step::Secure(_)))
-    };
-    if runs.iter().any(takes_addresses) {
-        let current = session.load_for_write(&[], &[]).await?;
-        let (planned, current) = (Ledger::new(planned), Ledger::new(&current));
-        for run in runs.iter_mut().filter(|run| run.has_work()) {
-            run.failure = run.job.check_still_free(&planned, &current).err();
+/// A filter's output is all or nothing.
+fn check_whole(session: &Session, runs: &[Run]) -> Result<()> {
+    let failures = runs.iter().filter_map(|run| Some(run.failure.clone()?.about(&run.job.name)));
+    Failure::unless_empty(failures.filter(|_| session.manifests.is_some()).collect())
+}
+
+/// Puts in the place of each job that was shown its successor, if that does the same.
+fn renew(runs: &mut [Run], jobs: Vec<Job>, since: impl Fn(Failure) -> Failure) {
+    let mut by_subject: HashMap<Key, Vec<Job>> = HashMap::new();
+    jobs.into_iter().for_each(|job| by_subject.entry(job.subject.clone()).or_default().push(job));
+    for run in runs.iter_mut().filter(|run| run.has_work()) {
+        let successor = by_subject
+            .get_mut(&run.job.subject)
+            .filter(|jobs| !jobs.is_empty())
+            .map(|jobs| jobs.remove(jobs.iter().position(|job| job.summary == run.job.summary).unwrap_or(0)));
+        let successor =
+            successor.ok_or_else(|| Failure::overtaken("it has changed, and is no longer selected"));
+        match successor.and_then(|job| job.check_is_as(&run.job).map(|()| job)) {
+            Ok(job) => *run = Run::new(job),
+            Err(failure) => run.failure = Some(since(failure)),
         }
     }
-    Ok(())
 }
 
-async fn check_still_planned(replan: Replan<'_>, runs: &mut [Run]) -> Result<()> {
-    let since = |failure: Failure| failure.about("since the preview");
-    let jobs = replan().await.map_err(since)?;
-    for run in runs.iter_mut().filter(|run| run.has_work()) {
-        run.failure = match jobs.iter().find(|job| job.subject == run.job.subject) {
-            Some(job) => job.refusal.clone().map(since),
-            None => Some(since(Failure::refused("it has changed, and is no longer selected"))),
-        };
-    }
-    Ok(())
-}
-
-/// Returns whether the user was asked.
-fn show_and_ask(session: &Session, inventory: &Inventory, runs: &[Run], writing: &Writing) -> Result<bool> {
+fn show_and_ask(session: &Session, inventory: &Inventory, runs: &[Run], writing: &Writing) -> Result<()> {
     let ui = session.ui;
     let jobs: Vec<_> = runs.iter().filter(|run| run.has_work()).map(|run| &run.job).collect();
     let records = jobs
         .iter()
         .flat_map(|job| &job.steps)
-        .any(|step| matches!(step, Step::Secure(_) | Step::Release(_) | Step::HandOver(_)));
+        .any(|step| step.is_live() || matches!(step, Step::HandOver(_)));
     let place = match (&session.api, &session.manifests) {
         (Some(api), None) => format!("in context {}", api.context),
         (Some(api), Some(_)) if records => format!("to the files, with records in context {}", api.context),
@@ -144,8 +150,8 @@ fn show_and_ask(session: &Session, inventory: &Inventory, runs: &[Run], writing:
     }
     let writes_live = session.api.is_some() && (session.manifests.is_none() || records);
     match (writes_live && !writing.yes && !writing.is_dry_run(), ui.can_prompt()) {
-        (false, _) => Ok(false),
-        (true, true) => ui.confirm("Apply these changes?")?.then_some(true).ok_or_else(prompt::declined),
+        (false, _) => Ok(()),
+        (true, true) => ui.confirm("Apply these changes?")?.then_some(()).ok_or_else(prompt::declined),
         (true, false) => Err(Failure::refused("there is no terminal to ask on, so nothing was written")
             .hint("pass -y (--yes) to apply these changes")),
     }
@@ -154,16 +160,19 @@ fn show_and_ask(session: &Session, inventory: &Inventory, runs: &[Run], writing:
 pub fn report(session: &Session, runs: &[Run], writing: &Writing) -> Result<Exit> {
     let (ui, report) = (session.ui, Report::new(runs, writing.is_dry_run()));
     match &session.manifests {
+        Some(_) if report.exit() != Exit::Done => {
+            report.explain_withheld(ui);
+            return Ok(report.exit());
+        }
         Some(manifests) => {
+            let format = match writing.output {
+                Some(Format::Json) => manifest::Format::Json,
+                Some(Format::Yaml) => manifest::Format::Yaml,
+                Some(Format::Wide) | None => manifest::Format::AsRead,
+            };
+            let output = if writing.is_dry_run() { Vec::new() } else { manifests.borrow().render(format)? };
             ui.show(&report.lines());
-            if report.exit() == Exit::Done && !writing.is_dry_run() {
-                let format = match writing.output {
-                    Some(Format::Json) => manifest::Format::Json,
-                    Some(Format::Yaml) => manifest::Format::Yaml,
-                    Some(Format::Wide) | None => manifest::Format::AsRead,
-                };
-                ui.bytes(&manifests.borrow().render(format)?);
-            }
+            ui.bytes(&output);
         }
         None if ui.structured(writing.output, &report) => {}
         None => ui.data(&report.lines()),

@@ -32,6 +32,7 @@ pub enum Code {
     CauseUnknown,
     EndpointMissing,
     MalformedObject,
+    NotProvisioned,
     GuestSilent,
 
     DuplicateAddress,
@@ -40,6 +41,7 @@ pub enum Code {
     PoolOverlap,
     OutOfRange,
     LeakedAddress,
+    AddressMoved,
     OwnerlessInUse,
     StuckDeleting,
     NoHeadroom,

@@ -12,7 +12,11 @@ pub struct Coverage {
     pub api_versions: BTreeMap<Kind, String>,
     /// The namespaces in which each kind was listed; an empty name stands for all.
     listed: BTreeMap<Kind, BTreeSet<String>>,
+    /// API groups whose discovery failed, so that any kind may be in them.
+    pub undiscovered: BTreeSet<String>,
     pub gaps: Vec<Gap>,
+    /// The namespace in scope, if the cluster has none of that name.
+    pub missing_namespace: Option<String>,
 }
 
 /// A list that failed.
@@ -44,7 +48,7 @@ impl Coverage {
     pub fn knows(&self, kind: &Kind, namespace: &str) -> Known {
         let is_listed =
             self.listed.get(kind).is_some_and(|names| names.contains("") || names.contains(namespace));
-        match (self.is_live, self.api_versions.contains_key(kind)) {
+        match (self.is_live, self.may_have_api(kind)) {
             (false, false) => Known::NotInFiles,
             (true, true) if !is_listed => Known::Unread,
             _ => Known::Wholly,
@@ -53,7 +57,11 @@ impl Coverage {
 
     /// Whether the cluster is known to have no API for the kind.
     pub fn lacks_api(&self, kind: &Kind) -> bool {
-        self.is_live && !self.api_versions.contains_key(kind)
+        self.is_live && !self.may_have_api(kind)
+    }
+
+    fn may_have_api(&self, kind: &Kind) -> bool {
+        self.api_versions.contains_key(kind) || self.undiscovered.contains(kind.group())
     }
 
     pub fn gap(&self, kind: &Kind) -> Option<&Gap> {

@@ -1,6 +1,6 @@
 //! Joins the objects that make up each machine: Machine, infrastructure machine, VM and claims.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{CLUSTER_LABEL, Claim, Cluster, InfraMachine, Inventory, Machine, Nic, NicOverride, Record, Vm};
 use crate::object::{Key, Object, marks};
@@ -11,6 +11,8 @@ const LONGEST_CHAIN: usize = 5;
 pub struct Fleet<'a> {
     pub inventory: &'a Inventory,
     views: BTreeMap<&'a Key, MachineView<'a>>,
+    /// By the name of the Machine, and of the infrastructure machine.
+    names: HashMap<&'a str, Vec<&'a Key>>,
     vm_users: HashMap<&'a Key, &'a Key>,
     /// The claims that machines wait on or use, by namespace and name.
     slots: HashMap<(&'a str, String), (&'a Key, usize)>,
@@ -52,6 +54,7 @@ impl<'a> Fleet<'a> {
         let mut fleet = Self {
             inventory,
             views: BTreeMap::new(),
+            names: HashMap::new(),
             vm_users: HashMap::new(),
             slots: HashMap::new(),
             claims: HashMap::new(),
@@ -72,6 +75,9 @@ impl<'a> Fleet<'a> {
                     fleet.slots.insert((&key.namespace, vm.claim_name(nic, index)), (key, nic));
                 }
             }
+            for name in BTreeSet::from([view.name(), &key.name]) {
+                fleet.names.entry(name).or_default().push(key);
+            }
             fleet.views.insert(key, view);
         }
         for record in inventory.records.iter_with_shadowed() {
@@ -89,6 +95,10 @@ impl<'a> Fleet<'a> {
 
     pub fn views(&self) -> impl Iterator<Item = &MachineView<'a>> {
         self.views.values()
+    }
+
+    pub fn named(&self, name: &str) -> impl Iterator<Item = &MachineView<'a>> + use<'_, 'a> {
+        self.names.get(name).into_iter().flatten().filter_map(|key| self.views.get(key))
     }
 
     pub fn view(&self, infra: &Key) -> Option<&MachineView<'a>> {

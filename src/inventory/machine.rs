@@ -16,8 +16,25 @@ pub struct Machine {
     pub failure_domain: Option<String>,
     pub has_booted: bool,
     pub reported: Vec<IpAddr>,
+    pub complaint: Option<Complaint>,
 }
 item!(Machine in machines);
+
+/// What a controller says of an object that it has not finished with.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Complaint {
+    pub reason: String,
+    pub message: String,
+}
+
+/// The machine of a provider of which only the contract's status is understood.
+pub struct OtherMachine {
+    pub object: Object,
+    pub is_provisioned: bool,
+    pub reported: Vec<IpAddr>,
+    pub complaint: Option<Complaint>,
+}
+item!(OtherMachine in other_machines);
 
 /// A provider's half of a machine, such as a VSphereMachine.
 pub struct InfraMachine {
@@ -34,6 +51,7 @@ pub struct InfraMachine {
     pub operator: Option<&'static str>,
     /// That operator says that the guest has no address yet.
     pub awaits_guest: bool,
+    pub complaint: Option<Complaint>,
 }
 item!(InfraMachine in infra_machines);
 
@@ -43,6 +61,7 @@ pub struct Vm {
     pub nics: Vec<Nic>,
     pub has_booted: bool,
     pub reported: Vec<IpAddr>,
+    pub complaint: Option<Complaint>,
 }
 item!(Vm in vms);
 
@@ -82,12 +101,19 @@ pub struct Nic {
     pub dhcp6: bool,
     pub no_ip: bool,
     pub addresses: Vec<IpNet>,
-    /// It lists a static address that is not one, which still keeps it from being held.
-    pub has_unreadable_address: bool,
+    /// Entries that cannot be read, such as a `${VARIABLE}`. An edit leaves them as they are.
+    pub unreadable: Vec<(NicField, String)>,
     pub pools: Vec<Key>,
     pub gateways: Vec<Gateway>,
     pub nameservers: Vec<IpAddr>,
     pub routes: Vec<Route>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NicField {
+    Address,
+    Gateway(Family),
+    Nameserver,
 }
 
 /// CAPV compares gateways as text, so the spelling is kept beside the value.
@@ -112,7 +138,8 @@ impl Nic {
     pub fn gets_address(&self) -> bool {
         self.dhcp4
             || self.dhcp6
-            || self.has_unreadable_address
+            // Whatever it says, it keeps the machine from being held.
+|| self.has_unreadable(NicField::Address)
             || !self.addresses.is_empty()
             || !self.pools.is_empty()
     }
@@ -120,6 +147,10 @@ impl Nic {
     /// Whether it holds its machine until someone gives it an address source.
     pub fn is_unaddressed(&self) -> bool {
         !self.no_ip && !self.gets_address()
+    }
+
+    pub fn has_unreadable(&self, wanted: NicField) -> bool {
+        self.unreadable.iter().any(|(field, _)| *field == wanted)
     }
 
     pub fn dhcp(&self, family: Family) -> bool {

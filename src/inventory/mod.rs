@@ -19,7 +19,8 @@ pub use coverage::{Coverage, Gap, Known};
 pub use fleet::{Fleet, MachineView, Slot};
 pub use ledger::{Holding, Ledger, Network, Source};
 pub use machine::{
-    FailureDomain, Gateway, InfraMachine, Link, Machine, Nic, NicOverride, Template, Vm, Zone,
+    Complaint, FailureDomain, Gateway, InfraMachine, Link, Machine, Nic, NicField, NicOverride, OtherMachine,
+    Template, Vm, Zone,
 };
 pub use pool::{Claim, Layout, Lease, Pool, Record, Segment};
 pub use scope::Scope;
@@ -44,6 +45,7 @@ pub struct Inventory {
     pub installed: Table<Installed>,
     pub machines: Table<Machine>,
     pub infra_machines: Table<InfraMachine>,
+    pub other_machines: Table<OtherMachine>,
     pub vms: Table<Vm>,
     pub templates: Table<Template>,
     pub links: Table<Link>,
@@ -55,7 +57,11 @@ pub struct Inventory {
     pub switching: switching::Switching,
     /// Objects that could not be understood, wholly or in part.
     pub malformed: BTreeMap<Key, Malformed>,
+    /// The providers' objects in files that no reader is for.
+    pub undecoded: Vec<Key>,
     pub coverage: Coverage,
+    /// The moment from which ages are counted.
+    pub now: jiff::Timestamp,
 }
 
 pub struct Malformed {

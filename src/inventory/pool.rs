@@ -9,6 +9,9 @@ use super::{Gateway, item};
 use crate::net::{AddressRange, AddressSet, Family, check_host};
 use crate::object::{Key, Object, marks};
 
+/// The top of an IPv6 subnet is longer, written out, than providers' address fields allow.
+const SHORT_ADDRESSES: u128 = 1 << 32;
+
 #[derive(Clone)]
 pub struct Pool {
     pub object: Object,
@@ -130,7 +133,10 @@ impl Layout {
                 }
             }
         }
-        Self { segments, allocatable, preferred: usable.clone(), usable }
+        let heads = segments.iter().filter_map(|segment| segment.range.head(SHORT_ADDRESSES));
+        let short = usable.intersection(&heads.collect());
+        let preferred = if short.is_empty() { usable.clone() } else { short };
+        Self { segments, allocatable, usable, preferred }
     }
 
     pub fn gateways(&self) -> impl Iterator<Item = IpAddr> {

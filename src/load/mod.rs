@@ -11,8 +11,9 @@ use crate::failure::{Failure, Result};
 use crate::inventory::{CLUSTER_LABEL, Entry, Gap, Inventory, Known};
 use crate::manifest::Manifests;
 use crate::object::{Key, Kind, Object, Origin, json};
+use crate::providers::switching::NAMESPACE;
 use crate::providers::{self, Reader, Topic, capi};
-use crate::store::{Api, ApiError, CONCURRENCY, Freshness, Listing, Query};
+use crate::store::{Api, ApiError, CONCURRENCY, Freshness, Listing, Query, unless_forbidden};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -33,21 +34,26 @@ pub struct Loader<'a> {
     access: Access,
     /// Where to look when a cluster-wide list is forbidden.
     home: &'a str,
+    /// Manifests may be for a namespace that is yet to be created.
+    has_files: bool,
     pub inventory: Inventory,
     pub bookmarks: Vec<Bookmark>,
 }
 
 impl<'a> Loader<'a> {
     pub fn new(api: Option<&'a Api>, access: Access, home: &'a str) -> Self {
-        let mut inventory = Inventory::default();
+        let mut inventory = Inventory { now: jiff::Timestamp::now(), ..Inventory::default() };
         inventory.coverage.is_live = api.is_some();
+        inventory.coverage.undiscovered =
+            api.iter().flat_map(|api| api.catalog.failed_groups()).cloned().collect();
         let served = api.iter().flat_map(|api| api.catalog.iter());
         inventory.coverage.api_versions =
             served.map(|(kind, resource)| (kind.clone(), resource.api_version.clone())).collect();
-        Self { api, access, home, inventory, bookmarks: Vec::new() }
+        Self { api, access, home, has_files: false, inventory, bookmarks: Vec::new() }
     }
 
     pub fn add_files(&mut self, manifests: &Manifests) -> Result<()> {
+        self.has_files = true;
         for (id, text) in manifests.objects() {
             let (mut object, body) = match Object::parse(text, Origin::File(id)) {
                 Ok(parsed) => parsed,
@@ -61,12 +67,18 @@ impl<'a> Loader<'a> {
                     return Err(Failure::unusable(problem).hint("mend the object, or leave it out"));
                 }
             };
-            let Some(reader) = providers::reader(&object.key.kind) else { continue };
-            if !reader.is_namespaced {
+            let reader = providers::reader(&object.key.kind);
+            if reader.as_ref().is_some_and(|reader| !reader.is_namespaced) {
                 object.key.namespace.clear();
             } else if object.key.namespace.is_empty() {
                 object.key.namespace = self.home.to_owned();
             }
+            let Some(reader) = reader else {
+                self.inventory
+                    .undecoded
+                    .extend(capi::is_cluster_part(&object.key.kind).then_some(object.key));
+                continue;
+            };
             if self.api.is_none() {
                 self.inventory
                     .coverage
@@ -80,13 +92,31 @@ impl<'a> Loader<'a> {
         Ok(())
     }
 
-    /// The served kinds of these topics.
+    /// The kinds of these topics that are served, or may be.
     pub fn readers(&self, topics: &[Topic]) -> Vec<Reader> {
-        let served = self.api.iter().flat_map(|api| api.catalog.iter());
-        served
-            .filter_map(|(kind, _)| providers::reader(kind))
-            .filter(|reader| topics.contains(&reader.topic))
-            .collect()
+        let Some(api) = self.api else { return Vec::new() };
+        let served = api.catalog.iter().filter_map(|(kind, _)| providers::reader(kind));
+        let undiscovered = providers::named_readers().filter(|reader| {
+            api.catalog.resource(&reader.kind).is_none() && api.catalog.may_serve(&reader.kind)
+        });
+        served.chain(undiscovered.cloned()).filter(|reader| topics.contains(&reader.topic)).collect()
+    }
+
+    /// Notes that the namespace does not exist, if nothing was found in it and that is why.
+    pub async fn look_for_namespace(&mut self, namespace: Option<&str>) -> Result<()> {
+        let Some((api, name)) = self.api.zip(namespace).filter(|(_, name)| self.inventory.is_empty_in(name))
+        else {
+            return Ok(());
+        };
+        let exists = unless_forbidden(api.exists(&Key::new(NAMESPACE, "", name)).await);
+        match exists {
+            Ok(Some(false)) if !self.has_files => {
+                self.inventory.coverage.missing_namespace = Some(name.to_owned())
+            }
+            Ok(_) => {}
+            Err(error) => self.note_gap(&NAMESPACE, None, error)?,
+        }
+        Ok(())
     }
 
     /// Lists these topics in one namespace, or in all.
@@ -101,7 +131,7 @@ impl<'a> Loader<'a> {
 
     /// Lists all that can hold an address, in every namespace. A control plane's files can hold a VIP.
     pub async fn add_ledger(&mut self) -> Result<()> {
-        let mut readers = self.readers(Topic::LEDGER);
+        let mut readers = self.readers(&[Topic::LEDGER, &[Topic::OtherMachines]].concat());
         readers.extend(
             self.readers(&[Topic::Groups])
                 .into_iter()
@@ -186,7 +216,15 @@ impl<'a> Loader<'a> {
 
     /// A gap is tolerated where waiting would not close it, or where nothing is written.
     fn note_gap(&mut self, kind: &Kind, read_only_in: Option<String>, error: ApiError) -> Result<()> {
-        let is_lasting = error.is_forbidden() || error.is_webhook_down() || error.code() == Some(404);
+        // No role can name every provider's machines, and their Machines say nearly as much.
+        if error.is_forbidden() && providers::reader(kind).is_some_and(|it| it.topic == Topic::OtherMachines)
+        {
+            return Ok(());
+        }
+        let is_lasting = error.is_forbidden()
+            || error.is_webhook_down()
+            || error.code() == Some(404)
+            || matches!(error, ApiError::Undiscovered { .. });
         if !is_lasting && (self.access == Access::Write || error.code().is_none_or(|code| code == 401)) {
             let cause = Failure::from(error);
             return Err(Failure {
@@ -227,7 +265,7 @@ pub async fn add_current(
     namespace: Option<&str>,
     inventory: &mut Inventory,
 ) -> Result<(), ApiError> {
-    let Some(reader) = providers::reader(kind).filter(|_| api.catalog.resource(kind).is_some()) else {
+    let Some(reader) = providers::reader(kind).filter(|_| api.catalog.may_serve(kind)) else {
         return Ok(());
     };
     let query = Query { kind, namespace, freshness: Freshness::Consistent };
@@ -245,7 +283,7 @@ pub fn single(key: &Key, document: Option<&Value>) -> Inventory {
 
 pub fn add_document(key: &Key, document: Option<&Value>, inventory: &mut Inventory) {
     if let Some((reader, document)) = providers::reader(&key.kind).zip(document) {
-        decode_live(&reader, &document.to_string(), Access::Read).add_to(inventory);
+        decode_live(&reader, &document.to_string(), Access::Write).add_to(inventory);
     }
 }
 

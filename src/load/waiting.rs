@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 
 use super::{Loader, decode_live};
 use crate::failure::Result;
-use crate::inventory::{Claim, InfraMachine, Known};
+use crate::inventory::{Claim, Gap, InfraMachine, Known};
 use crate::object::Key;
 use crate::providers::{self, Topic};
 use crate::store::CONCURRENCY;
@@ -18,7 +18,9 @@ const MOST_NAMESPACE_LISTS: usize = 4;
 
 impl Loader<'_> {
     pub async fn add_what_waits(&mut self, namespace: Option<&str>) -> Result<()> {
-        self.add(&[Topic::Clusters, Topic::InfraMachines, Topic::Claims, Topic::Records], namespace).await?;
+        // Only its Machine shows a machine of a provider that has no module.
+        let topics = [Topic::Clusters, Topic::Machines, Topic::InfraMachines, Topic::Claims, Topic::Records];
+        self.add(&topics, namespace).await?;
         let mut tried = BTreeSet::new();
         loop {
             let wanted: Vec<_> =
@@ -60,6 +62,8 @@ impl Loader<'_> {
             .iter()
             .filter(|cluster| cluster.endpoint.as_ref().is_none_or(|endpoint| endpoint.port.is_none()));
         keys.extend(incomplete.filter_map(|cluster| cluster.infrastructure.clone()));
+        let unbooted = inventory.machines.iter().filter(|machine| !machine.has_booted);
+        keys.extend(unbooted.filter_map(|machine| machine.infrastructure.clone()));
         keys.extend(inventory.vms.iter().flat_map(|vm| vm.object.owner_keys()));
         keys.extend(
             inventory
@@ -121,22 +125,16 @@ impl Loader<'_> {
 
     /// Names are only a guess where owner references are missing or a naming template is used.
     async fn add_lists_for_unjoined(&mut self, namespace: Option<&str>) -> Result<()> {
-        let with_machine: BTreeSet<_> =
-            self.inventory.machines.iter().filter_map(|machine| machine.infrastructure.clone()).collect();
         let with_vm: BTreeSet<_> = self.inventory.vms.iter().flat_map(|vm| vm.object.owner_keys()).collect();
+        let keys = self.waiting_machines().map(|machine| &machine.object.key);
+        let unjoined = keys.filter(|key| !with_vm.contains(key) && providers::nics(&key.kind).is_some());
+        let mut places: BTreeSet<_> = unjoined.map(|key| Some(key.namespace.clone())).collect();
+        if places.len() > MOST_NAMESPACE_LISTS {
+            places = [namespace.map(str::to_owned)].into();
+        }
         let mut lists = Vec::new();
-        for (topic, joined) in [(Topic::Machines, with_machine), (Topic::Vms, with_vm)] {
-            let keys = self.waiting_machines().map(|machine| &machine.object.key);
-            let unjoined = keys.filter(|key| {
-                !joined.contains(key) && (topic != Topic::Vms || providers::nics(&key.kind).is_some())
-            });
-            let mut places: BTreeSet<_> = unjoined.map(|key| Some(key.namespace.clone())).collect();
-            if places.len() > MOST_NAMESPACE_LISTS {
-                places = [namespace.map(str::to_owned)].into();
-            }
-            for reader in self.readers(&[topic]) {
-                lists.extend(places.iter().map(|place| (reader.clone(), place.clone())));
-            }
+        for reader in self.readers(&[Topic::Vms]) {
+            lists.extend(places.iter().map(|place| (reader.clone(), place.clone())));
         }
         self.add_lists(lists).await
     }
@@ -163,11 +161,12 @@ impl Loader<'_> {
         Ok(())
     }
 
-    /// Lists a topic that sharpens a diagnosis, but whose absence leaves the view complete.
+    /// Lists a topic that sharpens a diagnosis, and that a user need not be allowed to read.
     pub async fn add_optional(&mut self, topic: Topic) -> Result<()> {
-        let gaps = self.inventory.coverage.gaps.clone();
         self.add(&[topic], None).await?;
-        self.inventory.coverage.gaps = gaps;
+        let is_optional =
+            |gap: &Gap| providers::reader(&gap.kind).is_some_and(|reader| reader.topic == topic);
+        self.inventory.coverage.gaps.retain(|gap| !gap.is_forbidden || !is_optional(gap));
         Ok(())
     }
 }

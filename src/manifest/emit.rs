@@ -5,6 +5,7 @@ use serde_json::Value;
 use serde_json::ser::{PrettyFormatter, Serializer};
 
 use super::scalar;
+use crate::text;
 
 /// Plain block YAML in kubectl's style, quoting whatever kubectl's YAML 1.1 reader would take for
 /// another type.
@@ -167,9 +168,8 @@ pub fn double_quoted(text: &str) -> String {
     quoted + "\""
 }
 
-/// YAML 1.1 breaks lines at U+2028 and U+2029 too.
 fn is_printable(c: char) -> bool {
-    !c.is_control() && !matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+    !text::is_active(c) && !matches!(c, '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
 /// JSON with `step` for each level, and `line_break` (which may indent too) between lines.
@@ -178,5 +178,5 @@ pub fn pretty_json(value: &Value, step: &str, line_break: &str) -> String {
     let formatter = PrettyFormatter::with_indent(step.as_bytes());
     // A value always serializes, and writing to memory cannot fail.
     let _ = value.serialize(&mut Serializer::with_formatter(&mut json, formatter));
-    String::from_utf8_lossy(&json).replace('\n', line_break)
+    text::inert_json(String::from_utf8_lossy(&json).replace('\n', line_break))
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::edit;
+use super::error::ManifestError;
 use super::layout::{self, slice};
 use crate::text::Text;
 
@@ -32,11 +33,13 @@ pub struct Fragment {
     /// Stands in for what precedes the fragment on its first line.
     padding: String,
     edited: Option<String>,
+    /// Edits of objects that share the fragment. They are made together, since each pass parses it whole.
+    deferred: edit::Changes,
 }
 
 impl Fragment {
     pub fn new(range: Range<usize>, padding: String) -> Self {
-        Self { range, padding, edited: None }
+        Self { range, padding, edited: None, deferred: edit::Changes::new() }
     }
 }
 
@@ -50,27 +53,40 @@ impl Input {
 
     /// Sets the object at `path` of a fragment. On `None`, nothing has changed.
     pub fn edit(&mut self, fragment: usize, path: &[usize], wanted: &Value) -> Option<()> {
-        let usual_newline = self.newline();
-        let fragment = self.fragments.get_mut(fragment)?;
-        let current = fragment.edited.as_deref().unwrap_or(slice(&self.text.content, fragment.range.clone()));
-        let newline = layout::newline(current).unwrap_or(usual_newline);
-        let padded = format!("{}{current}", fragment.padding);
-        let edited = edit::rewrite(&padded, self.syntax, newline, path, wanted)?;
-        fragment.edited = Some(edited.strip_prefix(&fragment.padding)?.to_owned());
+        if path.is_empty() {
+            let edited =
+                self.rewritten(self.fragments.get(fragment)?, &[(Vec::new(), wanted.clone())].into())?;
+            self.fragments.get_mut(fragment)?.edited = Some(edited);
+        } else {
+            self.fragments.get_mut(fragment)?.deferred.insert(path.to_vec(), wanted.clone());
+        }
         Some(())
     }
 
+    fn rewritten(&self, fragment: &Fragment, changes: &edit::Changes) -> Option<String> {
+        let current = fragment.edited.as_deref().unwrap_or(slice(&self.text.content, fragment.range.clone()));
+        let newline = layout::newline(current).unwrap_or_else(|| self.newline());
+        let padded = format!("{}{current}", fragment.padding);
+        let edited = edit::rewrite(&padded, self.syntax, newline, changes)?;
+        Some(edited.strip_prefix(&fragment.padding)?.to_owned())
+    }
+
     /// Appends a part of the text, with its edits.
-    pub fn write(&self, range: Range<usize>, out: &mut String) {
+    pub fn write(&self, range: Range<usize>, out: &mut String) -> Result<(), ManifestError> {
         let first = self.fragments.partition_point(|fragment| fragment.range.start < range.start);
         let within = self.fragments.iter().skip(first).take_while(|fragment| fragment.range.end <= range.end);
         let mut copied = range.start;
         for fragment in within {
-            if let Some(edited) = &fragment.edited {
+            let uneditable = || ManifestError::Uneditable { location: self.name.clone() };
+            let together = (!fragment.deferred.is_empty())
+                .then(|| self.rewritten(fragment, &fragment.deferred).ok_or_else(uneditable))
+                .transpose()?;
+            if let Some(edited) = together.as_ref().or(fragment.edited.as_ref()) {
                 out.extend([slice(&self.text.content, copied..fragment.range.start), edited]);
                 copied = fragment.range.end;
             }
         }
         out.push_str(slice(&self.text.content, copied..range.end));
+        Ok(())
     }
 }

@@ -45,7 +45,7 @@ impl Manifests {
             stream.newline = input.newline();
             if input.syntax == Syntax::Yaml || is_json {
                 stream.separate(&input.text.content);
-                input.write(0..input.text.content.len(), &mut stream.out);
+                input.write(0..input.text.content.len(), &mut stream.out)?;
             } else {
                 stream.push_json_documents(input, format)?;
             }
@@ -110,7 +110,7 @@ impl Stream {
     fn push_json_documents(&mut self, input: &Input, format: Format) -> Result<(), ManifestError> {
         for (index, range) in input.json_documents.iter().enumerate() {
             let mut json = String::new();
-            input.write(range.clone(), &mut json);
+            input.write(range.clone(), &mut json)?;
             if format == Format::AsRead {
                 self.separate(&json);
                 self.out.extend([&json, self.newline]);

@@ -27,6 +27,14 @@ impl Host {
         )
     }
 
+    /// Whether it is each machine's name for itself.
+    pub fn is_local(&self) -> bool {
+        match self {
+            Self::Address(address) => address.is_loopback(),
+            Self::Name(name) => name == "localhost",
+        }
+    }
+
     pub fn address(&self) -> Option<IpAddr> {
         match self {
             Self::Address(address) => Some(*address),

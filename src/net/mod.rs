@@ -7,6 +7,7 @@ mod name;
 mod range;
 mod route;
 mod set;
+mod token;
 pub mod vlan;
 
 pub use address::{Family, check_gateway, check_host, is_local_only, is_private, parse_address};

@@ -40,6 +40,41 @@ pub fn set_list(document: &mut Value, path: &[&str], items: impl IntoIterator<It
     if items.is_empty() { remove(document, path) } else { set(document, path, items) }
 }
 
+pub fn annotation<'a>(document: &'a Value, key: &str) -> Option<&'a str> {
+    document.pointer("/metadata/annotations")?.get(key)?.as_str()
+}
+
+pub fn annotation_pointer(key: &str) -> String {
+    format!("/metadata/annotations/{}", key.replace('/', "~1"))
+}
+
+/// Sets or removes an annotation, leaving no empty map behind.
+pub fn annotate(document: &mut Value, key: &str, value: Option<String>) {
+    let present = document.pointer("/metadata/annotations").and_then(Value::as_object);
+    match value {
+        Some(value) => set(document, &["metadata", "annotations", key], value),
+        None if present.is_some_and(|all| all.len() == 1 && all.contains_key(key)) => {
+            remove(document, &["metadata", "annotations"]);
+        }
+        None => remove(document, &["metadata", "annotations", key]),
+    }
+}
+
+/// The path of a text that an edit turns into a list or a map, such as an unfilled `${VARIABLE}`.
+pub fn overwritten_text(before: &Value, after: &Value) -> Option<String> {
+    match (before, after) {
+        (Value::String(text), Value::Array(_) | Value::Object(_)) if !text.is_empty() => Some(String::new()),
+        (Value::Object(before), Value::Object(after)) => before
+            .iter()
+            .find_map(|(key, old)| Some(format!(".{key}{}", overwritten_text(old, after.get(key)?)?))),
+        (Value::Array(before), Value::Array(after)) if before.len() <= after.len() => {
+            let mut pairs = before.iter().zip(after).enumerate().filter(|(_, (old, _))| !after.contains(old));
+            pairs.find_map(|(index, (old, new))| Some(format!("[{index}]{}", overwritten_text(old, new)?)))
+        }
+        _ => None,
+    }
+}
+
 pub fn remove_finalizer(document: &mut Value, finalizer: &str) {
     let present = items(document, "/metadata/finalizers");
     let kept: Vec<_> = present.iter().filter(|name| *name != finalizer).cloned().collect();

@@ -23,6 +23,10 @@ pub const REASON: &str = "kubectl-netplan/reason";
 pub const KEEP: &str = "kubectl-netplan/keep";
 /// On a Cluster: the address of an endpoint that is a name, or is in a class's own variables.
 pub const ENDPOINT_ADDRESS: &str = "kubectl-netplan/endpoint-address";
+/// On a Cluster while `byo-endpoint` writes its copies: the endpoint that they are to have.
+pub const ENDPOINT_PENDING: &str = "kubectl-netplan/endpoint-pending";
+/// Set and removed at once, so that a patch which another run has in flight conflicts.
+pub const TOUCHED: &str = "kubectl-netplan/touched";
 /// Set by users on pools and Clusters to declare separate networks.
 pub const NETWORK: &str = "kubectl-netplan/network";
 

@@ -1,5 +1,6 @@
 //! What every Kubernetes object has: a key and metadata. Knows no particular kind.
 
+pub mod fields;
 pub mod json;
 mod key;
 pub mod marks;

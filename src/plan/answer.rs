@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::{Allocator, Consumer, Grant, HandOver, Job, Release, Step};
+use super::{Allocator, Consumer, Grant, HandOver, Job, Step};
 use crate::command::Command;
 use crate::diagnose::holds::PoolState;
 use crate::failure::{Failure, Result};
@@ -93,8 +93,9 @@ pub(super) fn job<'a>(
     let (fleet, key) = (&allocator.ledger.fleet, &claim.object.key);
     let mut job =
         Job::new(key, format!("claim {}", key.name), format!("answered from pool {}", claim.pool.name));
+    job.follow.extend(fleet.user_of(&claim.object).map(|(view, _)| super::claim::boot_check(view)));
     let holder = holder_of(key);
-    let leftover = fleet.front_of(&holder).map(|_| Step::Release(Release::of(fleet, &holder)));
+    let leftover = allocator.give_up(&holder, key).map(|release| release.map(Step::Release));
     if let Some(record) = fleet.answer_of(claim) {
         if let Some(address) = address.filter(|address| *address != record.address) {
             return Err(Failure::refused(format!(
@@ -104,7 +105,11 @@ pub(super) fn job<'a>(
             .hint("replace its machine to change the address"));
         }
         job.summary = format!("has {} from pool {}", record.address, claim.pool.name);
-        job.steps.extend(leftover);
+        job.held.extend(allocator.secured(key));
+        match leftover {
+            Ok(step) => job.steps.extend(step),
+            Err(kept) => job.warn(format!("{kept}.")),
+        }
         return Ok(job);
     }
     if claim.object.is_deleting() {
@@ -147,7 +152,9 @@ pub(super) fn job<'a>(
         .holder
         .as_ref()
         .is_none_or(|grant| allocator.address_of(&holder, pool) == grant.wish.address());
-    job.steps.extend(leftover.filter(|_| !reuses_holder));
+    if !reuses_holder {
+        job.steps.extend(leftover?);
+    }
     job.steps.extend(answer.holder.map(|grant| Step::Secure(vec![grant])));
     job.steps.push(answer.step);
     note_old_controller(&mut job, Controller::of(allocator.inventory(), pool, &key.kind));

@@ -25,6 +25,8 @@ pub struct Grant {
     /// A consumer already waits on the claim, so an answer is published at once and the claim
     /// is never withdrawn.
     pub is_exposed: bool,
+    /// An earlier run recorded the address, and something has it, so the record is never withdrawn.
+    pub is_relied_on: bool,
     pub controller: Controller,
     pub needs_twin: bool,
     /// The consumer's other claims, which may record the same address in an overlapping pool.

@@ -7,7 +7,7 @@ use crate::command::Command;
 use crate::failure::{Failure, Result};
 use crate::inventory::{Claim, Ledger, Network, Pool, Source};
 use crate::net::{AddressRange, AddressSet};
-use crate::object::json;
+use crate::object::{Key, json};
 use crate::providers::{self, Controller, Ipam, claims};
 use crate::{load, words};
 
@@ -139,23 +139,19 @@ fn revive(
                 Edit::new(&claim.object, claims::clear_status)?.of_status().relying_on("/status").into_step(),
             );
         }
-        if Controller::of(inventory, pool, &claim.object.key.kind) == Controller::Expected {
-            job.follow.push(Check::new(
-                &claim.object.key,
-                format!("claim {} is answered", claim.object.name()),
-                |seen| {
-                    let claim = seen.claims.iter().find(|claim| claim.answer.is_none())?;
-                    Some(claim.error.clone().unwrap_or_else(|| "its controller has not answered".into()))
-                },
-            ));
-        } else {
-            needs_answering = true;
-        }
+        needs_answering |= Controller::of(inventory, pool, &claim.object.key.kind) != Controller::Expected;
     }
+    job.follow.extend(waiting.iter().map(|claim| answered(&claim.object.key)));
+    job.obstacle = if needs_answering {
+        Some("no controller serves the waiting claims".into())
+    } else {
+        (served < waiting.len())
+            .then(|| format!("the pool has room for {served} of {} waiting claims", waiting.len()))
+    };
     if job.steps.is_empty() || waiting.is_empty() {
         return Ok(());
     }
-    job.effect(format!(
+    job.estimate(format!(
         "{served} of {} can now be answered, and their machines then boot.",
         words::count(waiting.len(), "waiting claim")
     ));
@@ -169,4 +165,12 @@ fn revive(
         job.warn(format!("The pool has unrecorded addresses in use, which its controller may give out again. Record them: {reserve}"));
     }
     Ok(())
+}
+
+fn answered(claim: &Key) -> Check {
+    Check::new(claim, format!("claim {} is answered", claim.name), |seen| match seen.claims.iter().next() {
+        Some(claim) if claim.answer.is_some() => None,
+        Some(claim) => Some(claim.error.clone().unwrap_or_else(|| "its controller has not answered".into())),
+        None => Some("it has been deleted".into()),
+    })
 }

@@ -99,6 +99,12 @@ fn not_found<'a>(
     {
         return Failure::refused(format!("{key} is malformed: {}", malformed.problem)).hint("mend it first");
     }
+    if let Some(namespace) =
+        inventory.coverage.missing_namespace.as_ref().filter(|it| Some(*it) == scope.namespace.as_ref())
+    {
+        return Failure::refused(format!("there is no {noun} {name}: namespace {namespace} does not exist"))
+            .hint("name another with -n");
+    }
     let (near, far): (Vec<_>, Vec<_>) = all.partition(|object| scope.reaches(object));
     let place = Scope { cluster: None, selector: None, ..scope.clone() }.place();
     let guess = words::did_you_mean(&name.name, near.iter().map(|object| object.name()));
@@ -134,9 +140,9 @@ pub fn machine<'f, 'a>(fleet: &'f Fleet<'a>, scope: &Scope, name: &Name) -> Resu
     let in_scope =
         |view: &&MachineView| scope.reaches(&view.infra.object) && scope.has_cluster(view.cluster_name());
     let mut found: Vec<_> =
-        fleet.views().filter(|view| name.matches(&view.face().key)).filter(in_scope).collect();
+        fleet.named(&name.name).filter(|view| name.matches(&view.face().key)).filter(in_scope).collect();
     if found.is_empty() {
-        found.extend(fleet.views().filter(|view| name.matches(view.key())).filter(in_scope));
+        found.extend(fleet.named(&name.name).filter(|view| name.matches(view.key())).filter(in_scope));
     }
     match found[..] {
         [view] => return Ok(view),
@@ -152,7 +158,7 @@ pub fn machine<'f, 'a>(fleet: &'f Fleet<'a>, scope: &Scope, name: &Name) -> Resu
             Err(Failure::refused(format!("machine {name} belongs to cluster {}", machine.cluster))
                 .hint("leave -c out"))
         }
-        Some((_, infra)) if providers::reader(&infra.kind).is_none() => Err(Failure::refused(format!(
+        Some((_, infra)) if !providers::understands(&infra.kind) => Err(Failure::refused(format!(
             "machine {name} runs on {}, whose NICs this plugin does not manage",
             infra.kind
         ))

@@ -7,21 +7,23 @@ pub mod endpoint;
 mod grant;
 pub mod grow;
 pub mod lookup;
+mod ownership;
 pub mod ports;
+mod proof;
 pub mod release;
 pub mod reserve;
+mod shown;
 mod step;
 pub mod template;
 
-use std::net::IpAddr;
-
 pub use allocator::{Allocator, Consumer};
 pub use grant::{Grant, Leases, Wish, expected_leases};
+pub use proof::Ground;
 pub use step::{Check, Edit, HandOver, Release, Step};
 
 use crate::failure::{Failure, Result};
-use crate::inventory::Ledger;
-use crate::object::Key;
+
+use crate::object::{Key, json};
 
 /// Everything to do for one machine, claim, cluster or host. Jobs succeed or fail on their own.
 pub struct Job {
@@ -34,18 +36,22 @@ pub struct Job {
     /// Ordered so that stopping anywhere is safe and a rerun finishes. Empty when it is already so.
     pub steps: Vec<Step>,
     pub notes: Vec<Note>,
-    /// What it starts to use besides the addresses that it secures, and so has no lock on.
-    pub new_addresses: Vec<IpAddr>,
+    /// The addresses that earlier runs have secured for it.
+    pub held: Leases,
     /// What `--wait` waits for.
     pub follow: Vec<Check>,
+    /// Why that cannot happen, however long it waits.
+    pub obstacle: Option<String>,
     /// Set for a member of a selection that cannot be changed, which does not stop the others.
     pub refusal: Option<Failure>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Note {
     /// What follows from the change: a VM boots, a group rolls, a link drops.
     Effect(String),
+    /// A figure that may drift while the question is open.
+    Estimate(String),
     Warning(String),
 }
 
@@ -57,8 +63,9 @@ impl Job {
             summary: summary.into(),
             steps: Vec::new(),
             notes: Vec::new(),
-            new_addresses: Vec::new(),
+            held: Leases::new(),
             follow: Vec::new(),
+            obstacle: None,
             refusal: None,
         }
     }
@@ -71,20 +78,19 @@ impl Job {
         self.notes.push(Note::Warning(text.into()));
     }
 
-    /// Refuses the job if one of its addresses has got a holder since it was planned. Other records
-    /// of an address that it secures are left to the protocol, which can choose again.
-    pub fn check_still_free(&self, planned: &Ledger, current: &Ledger) -> Result<()> {
-        let secured: Vec<_> = self.expected_steps()?.1.values().map(|lease| lease.address()).collect();
-        for &address in self.new_addresses.iter().chain(&secured) {
-            let mut holdings = current
-                .at(address)
-                .iter()
-                .filter(|holding| holding.entry.is_none() || !secured.contains(&address));
-            if let Some(holding) = holdings
-                .find(|holding| planned.at(address).iter().all(|known| known.holder != holding.holder))
+    pub fn estimate(&mut self, text: impl Into<String>) {
+        self.notes.push(Note::Estimate(text.into()));
+    }
+
+    /// Refuses an edit that would write over text which it has taken for an empty list or map.
+    pub fn check_lossless(&self) -> Result<()> {
+        for step in self.expected_steps()?.0 {
+            if let Step::Edit(edit) = step
+                && let Some(path) = json::overwritten_text(&edit.before, &edit.after())
             {
-                return Err(Failure::refused(format!("since the preview, {address} has become {holding}"))
-                    .hint("run the command again"));
+                let field = path.trim_start_matches('.');
+                return Err(Failure::refused(format!("{field} of {} is text, not a list or map", edit.key))
+                    .hint("fill in its variable first"));
             }
         }
         Ok(())
@@ -92,7 +98,7 @@ impl Job {
 
     /// The steps as they will be if every address turns out to be the one that is free now.
     pub fn expected_steps(&self) -> Result<(Vec<Step>, Leases)> {
-        self.expand(Leases::new())
+        self.expand(self.held.clone())
     }
 
     /// The steps as they were with the addresses that a run secured.

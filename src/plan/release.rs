@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use std::str::FromStr;
 
 use super::lookup::Name;
-use super::{Job, Release, Step};
+use super::{Ground, Job, Release, Step};
 use crate::command::Command;
 use crate::diagnose::audit::{Clock, Entry, Judge, Standing, holds_of, kubectl};
 use crate::failure::{Failure, Result};
@@ -49,7 +49,10 @@ impl<'a> Planner<'a> {
         let fleet = &self.ledger.fleet;
         let (mut jobs, mut doubt) = (Vec::new(), None);
         for entry in Entry::all(fleet).filter(|entry| entry.is_in(fleet, self.scope)) {
-            match self.judge.standing(&entry) {
+            if self.judge.is_reserved(&entry) {
+                continue;
+            }
+            match self.judge.standing(&entry, None) {
                 Standing::Unused(why)
                     if self.clock.is_old(entry.created()) && !self.clock.is_in_grace(&entry) =>
                 {
@@ -58,7 +61,7 @@ impl<'a> Planner<'a> {
                         job.unwrap_or_else(|failure| Job { refusal: Some(failure), ..titled(&entry, &why) }),
                     );
                 }
-                Standing::Unproven(why) => {
+                Standing::Unproven(why) | Standing::Moved(why) => {
                     doubt.get_or_insert_with(|| format!("{} may be in use: {why}", entry.label()));
                 }
                 _ => {}
@@ -121,8 +124,9 @@ impl<'a> Planner<'a> {
             };
             return Err(Failure::refused(format!("{address} is {holding}")).hint(hint));
         }
-        if let Some(failure) =
-            entries.iter().find_map(|entry| Some(held(address, self.judge.user_of_address(entry)?, entry)))
+        if let Some(failure) = entries
+            .iter()
+            .find_map(|entry| Some(held(address, self.judge.user_of_address(entry, None)?, entry)))
         {
             return Err(failure);
         }
@@ -160,26 +164,15 @@ impl<'a> Planner<'a> {
             return Err(Failure::refused(format!("{label} is inside its pool's reuse grace period"))
                 .hint("its controller frees it when that ends"));
         }
-        match self.judge.standing(entry) {
-            Standing::Used { how, .. } => Err(in_use(label, how)),
-            Standing::Unproven(why) => Err(Failure::refused(format!("{label} may be in use: {why}")).hint(
-                "only what can be shown to be unused is released; `check` says what could not be read",
-            )),
+        match self.judge.standing(entry, None) {
             Standing::Reserved => {
-                match (self.judge.user_of_address(entry), self.unread_in(&entry.key.namespace)) {
-                    (Some(user), _) => Err(held(label, user, entry)),
-                    (_, Some(failure)) => Err(failure.about(label)),
-                    _ => {
-                        let reason = entry.front.annotation(marks::REASON);
-                        let mut job = self.job(
-                            entry,
-                            &reason
-                                .map_or("it was a reservation".into(), |text| format!("it was for {text}")),
-                        )?;
-                        job.effect("Nothing outside Kubernetes was checked: be sure that the address is unused there.");
-                        Ok(job)
-                    }
-                }
+                let reason = entry.front.annotation(marks::REASON);
+                let why = reason.map_or("it was a reservation".into(), |text| format!("it was for {text}"));
+                let mut job = self.job(entry, &why)?;
+                job.effect(
+                    "Nothing outside Kubernetes was checked: be sure that the address is unused there.",
+                );
+                Ok(job)
             }
             Standing::Unused(_) if !self.clock.is_old(entry.created()) => {
                 let age = words::span(entry.created().map_or(0, |created| self.clock.seconds_since(created)));
@@ -188,34 +181,42 @@ impl<'a> Planner<'a> {
                     .hint(format!("wait for --min-age to pass, or if you are sure, run: {force}")))
             }
             Standing::Unused(why) => self.job(entry, &why),
+            kept => Err(self.refusal(entry, &kept)),
+        }
+    }
+
+    fn refusal(&self, entry: &Entry<'a>, kept: &Standing) -> Failure {
+        let label = entry.label();
+        match (kept, self.judge.user_of_address(entry, None)) {
+            (Standing::Used { .. }, Some(user)) if user.source == Source::Gateway => held(label, user, entry),
+            (Standing::Used { how, .. }, _) => in_use(label, how),
+            (Standing::Moved(why), _) => {
+                Failure::refused(format!("{label} may be in use: {why}")).hint(entry.way_out_of_move())
+            }
+            _ => Failure::refused(format!("{label} may be in use: {kept}")).hint(
+                "only what can be shown to be unused is released, which takes the role netplan-viewer in all namespaces",
+            ),
         }
     }
 
     fn job(&self, entry: &Entry<'a>, why: &str) -> Result<Job> {
         let (inventory, mut job) = (self.ledger.inventory(), titled(entry, why));
-        let mut release = Release::of(&self.ledger.fleet, entry.key);
-        if providers::ipam(&entry.pool.kind).is_none() {
-            // Only the provider can free the address in its own system, and it deletes the record then.
-            release.records.clear();
-            if entry.claim.is_none() {
-                return Err(Failure::refused(format!(
-                    "{} keeps its addresses in another system",
-                    entry.pool
-                ))
+        let ground = Ground::Request { without_controller: self.without_controller };
+        let release =
+            Release::proven(&self.judge, entry, ground).map_err(|kept| self.refusal(entry, &kept))?;
+        if entry.claim.is_none() && providers::ipam(&entry.pool.kind).is_none() {
+            return Err(Failure::refused(format!("{} keeps its addresses in another system", entry.pool))
                 .hint(format!(
                     "free it there, then delete the record: {}",
                     kubectl("delete", &entry.front.key)
                 )));
-            }
         }
         for hold in holds_of(inventory, entry) {
-            let (finalizer, key) = (hold.finalizer, &hold.object.key);
-            if hold.is_stale || hold.awaits_controller && self.without_controller {
-                release.stale_finalizers.push(finalizer.to_owned());
-                // A controller that runs removes the record's by itself.
-                if key == entry.key || entry.claim.is_none() {
-                    job.effect(format!("The finalizer {finalizer} is removed: {}.", hold.why));
-                }
+            let finalizer = hold.finalizer;
+            // A controller that runs removes the record's by itself.
+            let is_first = hold.object.key == *entry.key || entry.claim.is_none();
+            if is_first && release.stale_finalizers.iter().any(|stale| stale == finalizer) {
+                job.effect(format!("The finalizer {finalizer} is removed: {}.", hold.why));
             } else if finalizers::keeper(finalizer).is_none() {
                 job.warn(format!("Only its own controller can remove the finalizer {finalizer}."));
             }

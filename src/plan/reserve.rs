@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use super::{Allocator, Consumer, Grant, Job, Release, Step};
+use super::{Allocator, Consumer, Grant, Job, Step, ownership};
 use crate::diagnose::audit::{self, Entry, Unrecorded};
 use crate::failure::{Failure, Result};
 use crate::inventory::{Cluster, Holding, Ledger, Pool, Scope, Source};
 use crate::object::Key;
-use crate::object::marks::{self, Purpose, State};
+use crate::object::marks::{self, Purpose};
 use crate::providers::claims;
 
 pub struct Reservation<'a> {
@@ -20,6 +20,30 @@ pub struct Reservation<'a> {
     pub cluster: Option<&'a Cluster>,
     /// A guest may report the address.
     pub is_in_use: bool,
+}
+
+impl Reservation<'_> {
+    /// One that no Cluster has yet can be given to any in its namespace.
+    fn is_met_by(&self, entry: &Entry) -> bool {
+        let is_for_reason = entry.front.annotation(marks::REASON).is_none_or(|reason| reason == self.reason);
+        let is_for_cluster = match (self.cluster, entry.cluster()) {
+            (None, present) => present.is_none(),
+            (Some(cluster), present) => {
+                entry.key.namespace == self.namespace
+                    && present.is_none_or(|name| name == cluster.object.name())
+            }
+        };
+        is_for_reason && is_for_cluster
+    }
+
+    fn lifetime(&self) -> String {
+        match self.cluster {
+            Some(cluster) => {
+                format!("It is held until `release` frees it, or {} is deleted.", cluster.object.key)
+            }
+            None => "It is held until `release` frees it.".into(),
+        }
+    }
 }
 
 pub struct Planner<'a> {
@@ -37,7 +61,7 @@ impl<'a> Planner<'a> {
     pub fn by_hand(&mut self, wanted: &Reservation<'a>) -> Result<Job> {
         let (pool, ledger) = (wanted.pool, self.ledger);
         let claim = self.claim_for(wanted);
-        let earlier = Entry::of(&ledger.fleet, &claim);
+        let earlier = self.allocator.entry(&claim);
         let mut consumer = Consumer::new(&claim, None, wanted.cluster.map(|cluster| cluster.object.name()));
         consumer.owner = wanted
             .cluster
@@ -53,21 +77,24 @@ impl<'a> Planner<'a> {
                 return Err(Failure::refused(format!("{claim} exists, and is for something else"))
                     .hint("word the reason differently"));
             }
-            Some(entry) if is_going(entry) => {
-                job.steps.push(Step::Release(Release::of(&ledger.fleet, &claim)))
+            Some(entry) if self.allocator.judge.is_going(entry) => {
+                job.steps.extend(self.allocator.give_up(&claim, &claim)?.map(Step::Release));
             }
             Some(entry) => {
                 // Two people who each want the address must not both be told that it is theirs.
-                if let Some(other) =
-                    entry.front.annotation(marks::REASON).filter(|other| *other != wanted.reason)
-                {
-                    return Err(Failure::refused(format!("{} is already reserved ({other})", entry.label()))
-                        .hint("choose another address, or release this one first"));
+                if !wanted.is_met_by(entry) {
+                    let reason = entry.front.annotation(marks::REASON).unwrap_or(wanted.reason);
+                    let of_cluster = |name| format!(", for cluster {}/{name}", entry.key.namespace);
+                    let cluster = entry.cluster().map(of_cluster).unwrap_or_default();
+                    return Err(Failure::refused(format!(
+                        "{} is already reserved ({reason}){cluster}",
+                        entry.label()
+                    ))
+                    .hint("choose another address, or release this one first"));
                 }
-                if self.allocator.is_committed(&claim, &Consumer::new(&claim, None, None))
-                    || entry.front.is_from_file()
-                {
-                    return Ok(job);
+                job.held.extend(self.allocator.secured(&claim));
+                if !job.held.is_empty() || entry.front.is_from_file() {
+                    return self.attach(job, entry, &consumer, wanted);
                 }
             }
             None => {}
@@ -79,26 +106,37 @@ impl<'a> Planner<'a> {
             }
         };
         grant.annotations.insert(marks::REASON.into(), wanted.reason.into());
+        let cluster = wanted.cluster.map(|cluster| ownership::consumer_mark(&cluster.object.key));
+        grant.annotations.extend(cluster.map(|mark| (marks::CONSUMER.into(), mark)));
         job.steps.push(Step::Secure(vec![grant]));
-        job.effect(match wanted.cluster {
-            Some(cluster) => {
-                format!("It is held until `release` frees it, or {} is deleted.", cluster.object.key)
-            }
-            None => "It is held until `release` frees it.".into(),
-        });
+        job.effect(wanted.lifetime());
+        Ok(job)
+    }
+
+    /// Gives a reservation to the Cluster that `-c` names, if that does not own it yet.
+    fn attach(&self, mut job: Job, entry: &Entry, consumer: &Consumer, wanted: &Reservation) -> Result<Job> {
+        if let Some(owner) = &consumer.owner {
+            job.steps.extend(ownership::edits(self.ledger, entry.key, Some(owner))?);
+            job.effect(wanted.lifetime());
+        }
         Ok(job)
     }
 
     /// The reservation that an earlier run made, or else a name that the next run will find again.
     fn claim_for(&self, wanted: &Reservation) -> Key {
-        let existing =
-            wanted.address.into_iter().flat_map(|address| Entry::at(self.ledger, address)).find(|entry| {
+        let key = |subject: &str| reservation_key(wanted.pool, wanted.namespace, subject);
+        if let Some(address) = wanted.address {
+            let is_reservation = |entry: &Entry| {
                 entry.purpose() == Some(Purpose::Reservation) && entry.pool == wanted.pool.key()
-            });
-        existing.map_or_else(
-            || reservation_key(wanted.pool, wanted.namespace, wanted.address, wanted.reason),
-            |entry| entry.key.clone(),
-        )
+            };
+            let existing = Entry::at(self.ledger, address).into_iter().find(is_reservation);
+            return existing.map_or_else(|| key(&address.to_string()), |entry| entry.key.clone());
+        }
+        // The first to give a reason gets its plain name, and each further cluster one of its own.
+        let cluster = wanted.cluster.map_or("", |cluster| cluster.object.name());
+        let (plain, own) = (key(wanted.reason), key(&format!("{}\n{cluster}", wanted.reason)));
+        let is_anothers = self.allocator.entry(&plain).is_some_and(|entry| !wanted.is_met_by(&entry));
+        if is_anothers || self.allocator.entry(&own).is_some() { own } else { plain }
     }
 
     /// Whether the reservation keeps the pool from handing out a gateway, or what a guest already has.
@@ -136,7 +174,7 @@ impl<'a> Planner<'a> {
             // No owner can be named across namespaces.
             Some(namespace) => {
                 job.warn("A pool of another namespace gets a reservation, which stays until it is released.");
-                let claim = reservation_key(pool, namespace, Some(address), "");
+                let claim = reservation_key(pool, namespace, &address.to_string());
                 let consumer = Consumer::new(&claim, None, None);
                 self.grant_held(pool, claim, address, &consumer, Purpose::Reservation).map(|mut grant| {
                     grant.annotations.insert(marks::REASON.into(), holding.to_string());
@@ -169,7 +207,9 @@ impl<'a> Planner<'a> {
         let mut claims =
             suffixes.map(|suffix| user.sibling(claims::CLAIM, marks::derived_name(&user.name, &suffix)));
         let is_available = |claim: &Key| match Entry::of(&self.ledger.fleet, claim) {
-            Some(entry) => !is_going(&entry) && self.allocator.address_of(claim, pool) == Some(address),
+            Some(_) => {
+                !self.allocator.is_going(claim) && self.allocator.address_of(claim, pool) == Some(address)
+            }
             None => !self.named.contains(claim),
         };
         let claim = claims.find(is_available).unwrap_or_else(|| user.clone());
@@ -189,13 +229,8 @@ impl<'a> Planner<'a> {
     }
 }
 
-fn is_going(entry: &Entry) -> bool {
-    entry.deleting().is_some() || entry.has_state(State::Withdrawn)
-}
-
 /// `<pool>-reserved-<digest>`, of the address if one is named and otherwise of the reason.
-fn reservation_key(pool: &Pool, namespace: &str, address: Option<IpAddr>, reason: &str) -> Key {
-    let subject = address.map_or_else(|| reason.to_owned(), |address| address.to_string());
+fn reservation_key(pool: &Pool, namespace: &str, subject: &str) -> Key {
     let suffix = format!("reserved-{}", marks::digest(&format!("{}/{subject}", pool.key().kind)));
     Key::new(claims::CLAIM, namespace, marks::derived_name(pool.object.name(), &suffix))
 }

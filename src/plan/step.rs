@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Grant, Leases};
 use crate::failure::Result;
-use crate::inventory::{Fleet, Inventory};
+use crate::inventory::Inventory;
 use crate::object::{Key, Object, Origin};
 use crate::providers::Draft;
 use crate::store::Part;
@@ -19,6 +19,10 @@ pub enum Step {
     /// An object of that name whose spec has what the draft's has is as good.
     Create(Draft),
     Edit(Edit),
+    /// Notes on an object what the job is about to do, so that two runs cannot interleave.
+    Announce(Edit),
+    /// Makes any patch of the object that another run has in flight conflict, and so look again.
+    Touch(Key),
     /// Gives out addresses by the protocol: record, wait, verify, commit.
     Secure(Vec<Grant>),
     HandOver(Box<HandOver>),
@@ -39,9 +43,13 @@ pub struct Edit {
     /// The object as it was previewed.
     pub before: Rc<Value>,
     /// Must be idempotent: after a conflict it is applied to the object as re-read.
-    change: Rc<dyn Fn(&mut Value)>,
+    pub(super) change: Rc<dyn Fn(&mut Value)>,
     /// JSON Pointers to what must not have changed since the preview.
     pub basis: Vec<String>,
+    /// Asked before every attempt at the patch.
+    pub condition: Option<Check>,
+    /// It goes to the cluster even with `-f`.
+    pub is_live: bool,
 }
 
 /// Moves a secured address from its temporary holder to a claim that a consumer waits on.
@@ -52,7 +60,7 @@ pub struct HandOver {
     pub target: Grant,
 }
 
-/// Deletes a claim and then its records.
+/// Deletes a claim and then its records. A plan gets one only from [`Release::proven`].
 #[derive(Clone)]
 pub struct Release {
     pub claim: Key,
@@ -64,6 +72,8 @@ pub struct Release {
     pub stale_finalizers: Vec<String>,
     /// Whether the job needs them gone, rather than left for their controller to finish.
     pub must_finish: bool,
+    /// The objects on which another run could be publishing the address.
+    pub publishers: Vec<Check>,
 }
 
 #[derive(Clone)]
@@ -80,10 +90,16 @@ impl Step {
         match self {
             Self::Create(Draft { key, .. })
             | Self::Edit(Edit { key, .. })
+            | Self::Announce(Edit { key, .. })
             | Self::Release(Release { claim: key, .. }) => Some(key),
             Self::HandOver(handover) => Some(&handover.target.claim),
             _ => None,
         }
+    }
+
+    /// Whether it changes the cluster even with `-f`.
+    pub fn is_live(&self) -> bool {
+        matches!(self, Self::Secure(_) | Self::Release(_) | Self::Edit(Edit { is_live: true, .. }))
     }
 
     pub fn with_leases(build: impl Fn(&Leases) -> Result<Vec<Step>> + 'static) -> Self {
@@ -101,6 +117,8 @@ impl Edit {
             before: Rc::new(object.document()?),
             change: Rc::new(change),
             basis: vec!["/spec".into(), "/metadata/deletionTimestamp".into()],
+            condition: None,
+            is_live: false,
         })
     }
 
@@ -142,21 +160,6 @@ impl Edit {
     /// Nothing if it is already so.
     pub fn into_step(self) -> Option<Step> {
         (self.after() != *self.before).then_some(Step::Edit(self))
-    }
-}
-
-impl Release {
-    pub fn of(fleet: &Fleet, claim: &Key) -> Self {
-        let live_records = fleet.records_of(claim).iter().filter(|record| !record.object.is_from_file());
-        Self {
-            claim: claim.clone(),
-            uid: fleet.inventory.claims.get_live(claim).and_then(|claim| claim.object.uid.clone()),
-            records: live_records
-                .map(|record| (record.object.key.clone(), record.object.uid.clone()))
-                .collect(),
-            stale_finalizers: Vec::new(),
-            must_finish: true,
-        }
     }
 }
 

@@ -4,7 +4,7 @@
 use serde_json::Value;
 
 use super::claim::settings::{self, Reference};
-use super::claim::{Intent, NicName, Source};
+use super::claim::{Intent, NicName, Source, losses};
 use super::{Allocator, Edit, Job, Step, lookup};
 use crate::command::Command;
 use crate::diagnose::holds::PoolState;
@@ -50,6 +50,13 @@ pub fn plan(allocator: &Allocator, group: &Group, nic: Option<&NicName>, intent:
         return Ok(job);
     }
     check_changeable(allocator, group, template, &change)?;
+    let mut nics = template.nics.clone();
+    nics.get_mut(index).into_iter().for_each(|nic| nic.clone_from(&change.after));
+    let domain = group.failure_domain.as_deref();
+    let overrides = domain.and_then(|name| inventory.overrides_in(name, &key.namespace)).unwrap_or_default();
+    losses::warnings(inventory, &template.nics, &nics, &overrides)
+        .into_iter()
+        .for_each(|text| job.warn(text));
     let copy = copy_of(template, edited);
     let name = copy.key.name.clone();
     if inventory.templates.get(&copy.key).is_none_or(|existing| !existing.object.is_from_file()) {
@@ -231,7 +238,7 @@ fn add_rollout<'a>(
         let needed =
             u128::from(group.replicas).saturating_sub(returned) + u128::from(group.surge).min(returned);
         if free >= needed {
-            job.effect(format!(
+            job.estimate(format!(
                 "Pool {name} has room: the rollout needs {needed} of its {free} free addresses."
             ));
         } else {

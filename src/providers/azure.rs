@@ -189,6 +189,23 @@ impl EndpointProvider for Azure {
         }
     }
 
+    fn losses(&self, before: &Value, after: &Value) -> Vec<String> {
+        let kind = |infra| if is_internal(infra) { "an internal" } else { "a public" };
+        let switched = (json::text(before, TYPE).is_some() && is_internal(before) != is_internal(after))
+            .then(|| {
+                format!(
+                    "The cluster gets {} load balancer in place of {} one, and CAPZ forbids switching back.",
+                    kind(after),
+                    kind(before)
+                )
+            });
+        let dropped = brought_ip(before).filter(|old| Some(*old) != json::text(after, PUBLIC_IP_NAME));
+        switched
+            .into_iter()
+            .chain(dropped.map(|name| format!("The cluster no longer uses public IP {name}.")))
+            .collect()
+    }
+
     fn warnings(&self, inventory: &Inventory, key: &Key, infra: &Value, _: &Wanted) -> Vec<String> {
         let Some(ip) = json::text(infra, PUBLIC_IP_NAME) else {
             let unchecked =

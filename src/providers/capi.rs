@@ -134,13 +134,15 @@ fn machine(object: Object, body: Body) -> Decoded {
         #[serde(rename = "providerID")]
         provider_id: String,
     }
-    let spec: Spec = body.spec()?;
+    let (spec, status): (Spec, MachineStatus) = (body.spec()?, body.status()?);
+    let has_booted = !spec.provider_id.is_empty() || status.is_provisioned();
     Ok(Entry::new(Machine {
         cluster: spec.cluster_name,
         infrastructure: spec.infrastructure_ref.key(object.namespace()),
         failure_domain: non_empty(spec.failure_domain),
-        has_booted: !spec.provider_id.is_empty(),
-        reported: body.status::<MachineStatus>()?.reported(),
+        has_booted,
+        reported: status.reported(),
+        complaint: super::wire::complaint(body, has_booted),
         object,
     }))
 }
@@ -253,9 +255,17 @@ pub fn kubeconfig_secret(cluster: &Key) -> Key {
     cluster.sibling(Kind::known("", "Secret"), format!("{}-kubeconfig", cluster.name))
 }
 
-/// Whether a control plane or infrastructure kind belongs to a hosted service, such as AKS or EKS.
+/// Whether a control plane or infrastructure kind supplies the endpoint itself: a cloud's service
+/// such as AKS or EKS, or API servers that run as pods.
 pub fn is_hosted(kind: &Kind) -> bool {
-    kind.name().contains("Managed") || kind.name().starts_with("ROSA")
+    const IN_PODS: [&str; 3] = ["KamajiControlPlane", "K0smotronControlPlane", "HostedControlPlane"];
+    IN_PODS.contains(&kind.name()) || kind.name().contains("Managed") || kind.name().starts_with("ROSA")
+}
+
+/// Whether the kind is a provider's cluster, control plane or pool of machines.
+pub fn is_cluster_part(kind: &Kind) -> bool {
+    kind.group().ends_with(CORE)
+        && ["Cluster", "ControlPlane", "MachinePool"].iter().any(|role| kind.name().ends_with(role))
 }
 
 /// The port on which some providers' load balancers listen and forward.
@@ -266,5 +276,15 @@ pub fn api_server_port(cluster: &Value) -> Option<u16> {
 pub fn set_api_server_port(cluster: &mut Value, port: u16) {
     if api_server_port(cluster).unwrap_or(kubeadm::DEFAULT_PORT) != port {
         json::set(cluster, &["spec", "clusterNetwork", "apiServerPort"], port);
+    }
+}
+
+/// Whether objects of a kind configure a cluster's machines or add-ons, and so may repeat its endpoint.
+pub fn configures_clusters(kind: &Kind) -> bool {
+    match kind.group() {
+        "" => kind.name() == "ConfigMap",
+        "addons.cluster.x-k8s.io" => kind.name() == "HelmChartProxy",
+        "bootstrap.cluster.x-k8s.io" => kind.name().ends_with("Template"),
+        group => group == super::wire::INFRASTRUCTURE && kind.name().ends_with("MachineTemplate"),
     }
 }

@@ -114,6 +114,11 @@ pub trait EndpointProvider: Sync {
     /// Does what a running cluster still allows to keep teardown from deleting the address.
     fn protect(&self, _infra: &mut Value, _address: IpAddr) {}
 
+    /// What the cluster had, and no longer has after the edit.
+    fn losses(&self, _before: &Value, _after: &Value) -> Vec<String> {
+        Vec::new()
+    }
+
     /// What the user must know about the infrastructure cluster as it will be.
     fn warnings(&self, _inventory: &Inventory, _key: &Key, _infra: &Value, _wanted: &Wanted) -> Vec<String> {
         Vec::new()
@@ -168,6 +173,10 @@ impl Mode {
 }
 
 impl Wanted {
+    pub fn is_reached_by(&self, host: &Host) -> bool {
+        *host == self.host || host.address().is_some_and(|address| Some(address) == self.address)
+    }
+
     pub fn endpoint(&self) -> Endpoint {
         Endpoint { host: self.host.clone(), port: Some(self.port) }
     }

@@ -15,6 +15,7 @@ mod network_operator;
 mod nics;
 mod openstack;
 mod other_ipam;
+mod other_machines;
 pub mod switching;
 pub mod topology;
 mod vsphere;
@@ -90,6 +91,8 @@ pub enum Topic {
     Installed,
     Machines,
     InfraMachines,
+    /// Machines of providers that have no module. Their Machines stand in where they cannot be read.
+    OtherMachines,
     Vms,
     Links,
     FailureDomains,
@@ -117,9 +120,19 @@ impl Topic {
     ];
 }
 
+/// The readers of the kinds that providers name, as opposed to those recognised by a pattern.
+pub fn named_readers() -> impl Iterator<Item = &'static Reader> {
+    PROVIDERS.iter().flat_map(|provider| provider.readers)
+}
+
 pub fn reader(kind: &Kind) -> Option<Reader> {
-    let mut known = PROVIDERS.iter().flat_map(|provider| provider.readers);
-    known.find(|reader| reader.kind == *kind).cloned().or_else(|| other_ipam::reader(kind))
+    let named = named_readers().find(|reader| reader.kind == *kind).cloned();
+    named.or_else(|| other_ipam::reader(kind)).or_else(|| other_machines::reader(kind))
+}
+
+/// Whether more is known of a kind than the contract says, or than its name does.
+pub fn understands(kind: &Kind) -> bool {
+    provider_of(kind).is_some()
 }
 
 /// Reads any kind as a pool, because a claim or a user says that it is one.
@@ -152,4 +165,9 @@ pub fn endpoints(infra_cluster: &Kind) -> Option<&'static dyn EndpointProvider> 
 /// Whether clusters of this kind wait for the user to bring an endpoint.
 pub fn needs_endpoint(infra_cluster: &Kind) -> bool {
     endpoints(infra_cluster).is_some_and(|provider| provider.awaits_endpoint())
+}
+
+/// Whether a kind is a pool, a claim or a record.
+pub fn is_of_ipam(kind: &Kind) -> bool {
+    kind.group().starts_with("ipam.")
 }

@@ -235,6 +235,20 @@ impl EndpointProvider for OpenStack {
         }
     }
 
+    fn losses(&self, before: &Value, after: &Value) -> Vec<String> {
+        let (old, new) = (Settings::of(before), Settings::of(after));
+        let mut losses = Vec::new();
+        if old.has_balancer && !new.has_balancer {
+            losses.push(format!("This switches the Octavia load balancer off, so nothing in {} applies, and CAPO forbids switching it on later. --mode octavia keeps it.", fields(before).balancer));
+        } else if old.floats && !new.floats {
+            losses.push("This switches the API server's floating IP off, and CAPO forbids switching it on later. --mode floating-ip keeps it.".into());
+        }
+        if let Some(address) = old.floating_ip.filter(|_| old.floating_ip != new.floating_ip) {
+            losses.push(format!("The cluster no longer uses floating IP {address}."));
+        }
+        losses
+    }
+
     fn warnings(&self, _: &Inventory, _: &Key, infra: &Value, wanted: &Wanted) -> Vec<String> {
         let settings = Settings::of(infra);
         let mut warnings = Vec::new();

@@ -24,19 +24,13 @@ fn namespace(object: Object, _: Body) -> Decoded {
 }
 
 pub fn set_limit(namespace: &mut Value, range: Option<&VlanSet>) {
-    annotate(namespace, VLANS_ANNOTATION, range.map(VlanSet::to_string));
+    json::annotate(namespace, VLANS_ANNOTATION, range.map(VlanSet::to_string));
 }
 
-/// Sets or removes an annotation, leaving no empty map behind.
-pub(super) fn annotate(document: &mut Value, key: &str, value: Option<String>) {
-    let present = document.pointer("/metadata/annotations").and_then(Value::as_object);
-    match value {
-        Some(value) => json::set(document, &["metadata", "annotations", key], value),
-        None if present.is_some_and(|all| all.len() == 1 && all.contains_key(key)) => {
-            json::remove(document, &["metadata", "annotations"]);
-        }
-        None => json::remove(document, &["metadata", "annotations", key]),
-    }
+/// Whether the server's refusal is that of baremetal-operator's webhook, for its feature gate.
+pub fn is_feature_gate_denial(message: &str) -> bool {
+    let Some((webhook, reason)) = message.split_once("denied the request") else { return false };
+    webhook.contains(GROUP) && (reason.contains("IronicNetworking") || reason.contains("gate"))
 }
 
 pub fn attachment_kind(api: Api) -> Kind {

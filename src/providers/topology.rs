@@ -1,5 +1,6 @@
 //! Clusters that a ClusterClass manages, whose endpoint goes in the topology's variables.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
@@ -10,7 +11,7 @@ use super::endpoint::Wanted;
 use super::kubeadm::vip;
 use super::{capi, wire};
 use crate::inventory::{Endpoint, Host};
-use crate::object::{Key, Kind, json};
+use crate::object::{Key, Kind, Object, fields, json};
 
 const VARIABLES: &str = "/spec/topology/variables";
 const STOCK: [(Role, &str); 4] = [
@@ -68,18 +69,42 @@ impl Variable {
         self.path.split('.').skip(1).try_fold(value, |value, key| value.get(key))
     }
 
-    /// A variable that is an object stands for its `host` and `port`.
+    /// A variable that is an object stands for its `host` and `port`, as far as it has them.
     pub fn resolved(&self, cluster: &Value, class: Option<&Value>) -> Vec<Self> {
         let is_object =
             self.value(cluster).is_some_and(Value::is_object) || self.declared_type(class) == Some("object");
-        if is_object { halves(&self.path).into() } else { vec![self.clone()] }
+        if !is_object {
+            return vec![self.clone()];
+        }
+        let is_filled =
+            self.value(cluster).and_then(Value::as_object).is_some_and(|fields| !fields.is_empty());
+        halves(&self.path).into_iter().filter(|half| !is_filled || half.exists(cluster, class)).collect()
+    }
+
+    /// Whether the Cluster has a value for it, or the class declares it, down to the field.
+    pub fn exists(&self, cluster: &Value, class: Option<&Value>) -> bool {
+        let is_declared = class.is_some_and(|class| declaration(class, &self.path).is_some());
+        self.value(cluster).is_some() || is_declared || self.declared_type(class).is_some()
+    }
+
+    /// An object whose fields are not listed may have any.
+    pub fn is_allowed_by(&self, class: &Value) -> bool {
+        let parent =
+            self.path.rsplit_once('.').and_then(|(path, _)| Self::new(self.role, path).schema(class));
+        let is_listed =
+            parent.is_none_or(|it| it.get("properties").is_none()) || self.schema(class).is_some();
+        declaration(class, self.name()).is_some() && is_listed
     }
 
     fn declared_type<'a>(&self, class: Option<&'a Value>) -> Option<&'a str> {
-        let schema = declaration(class?, self.name())?.pointer("/schema/openAPIV3Schema")?;
-        let field =
-            self.path.split('.').skip(1).try_fold(schema, |schema, key| schema.get("properties")?.get(key));
-        json::text(field?, "/type")
+        json::text(self.schema(class?)?, "/type")
+    }
+
+    fn schema<'a>(&self, class: &'a Value) -> Option<&'a Value> {
+        let declared = declaration(class, self.name())?;
+        let schema =
+            declared.pointer("/definitions/0").unwrap_or(declared).pointer("/schema/openAPIV3Schema")?;
+        self.path.split('.').skip(1).try_fold(schema, |schema, key| schema.get("properties")?.get(key))
     }
 }
 
@@ -92,7 +117,7 @@ fn named<'a>(items: &'a [Value], name: &str) -> Option<&'a Value> {
 }
 
 /// External patches declare their variables in the class's status.
-pub fn declaration<'a>(class: &'a Value, name: &str) -> Option<&'a Value> {
+fn declaration<'a>(class: &'a Value, name: &str) -> Option<&'a Value> {
     ["/spec/variables", "/status/variables"].iter().find_map(|list| named(json::items(class, list), name))
 }
 
@@ -105,18 +130,55 @@ pub fn class_key(cluster: &Value, namespace: &str) -> Option<Key> {
 
 /// The variables that the class's patches put in an endpoint, or else those with stock names.
 pub fn find(cluster: &Value, class: Option<&Value>) -> Vec<Variable> {
-    let patches = class.into_iter().flat_map(|class| json::items(class, "/spec/patches"));
-    let definitions = patches.flat_map(|patch| json::items(patch, "/definitions"));
-    let operations = definitions.flat_map(|definition| json::items(definition, "/jsonPatches"));
+    let operations = class.into_iter().flat_map(operations);
     let mut found: Vec<_> =
         operations.flat_map(patched).filter(|variable| variable.name() != "builtin").collect();
     if found.iter().all(|variable| variable.role == Role::Port) {
-        found.extend(STOCK.map(|(role, path)| Variable::new(role, path)).into_iter().filter(|variable| {
-            named(json::items(cluster, VARIABLES), variable.name()).is_some()
-                || class.is_some_and(|class| declaration(class, variable.name()).is_some())
-        }));
+        let stock = STOCK.map(|(role, path)| Variable::new(role, path));
+        found.extend(stock.into_iter().filter(|variable| variable.exists(cluster, class)));
     }
     found
+}
+
+fn operations(class: &Value) -> impl Iterator<Item = &Value> {
+    let definitions =
+        json::items(class, "/spec/patches").iter().flat_map(|patch| json::items(patch, "/definitions"));
+    definitions.flat_map(|definition| json::items(definition, "/jsonPatches"))
+}
+
+/// The templates from which a class builds its clusters.
+pub fn templates(class: &Value, namespace: &str) -> Vec<Key> {
+    let fields = fields::texts(class);
+    let references = fields.iter().filter_map(|field| field.pointer.strip_suffix("/kind"));
+    let references =
+        references.filter(|pointer| pointer.ends_with("/ref") || pointer.ends_with("/templateRef"));
+    let keys: BTreeSet<_> =
+        references.filter_map(|pointer| wire::Reference::at(class, pointer)?.key(namespace)).collect();
+    keys.into_iter().collect()
+}
+
+/// Whether a field of a class or of its templates gives way to one of these variables.
+pub fn overrides(class: &Value, variables: &[Variable], pointer: &str) -> bool {
+    let is_written = |name: &str| variables.iter().any(|variable| variable.name() == name);
+    let mut declared = json::items(class, "/spec/variables").iter().enumerate();
+    let is_default = declared.any(|(index, variable)| {
+        pointer.starts_with(&format!("/spec/variables/{index}/"))
+            && json::text(variable, "/name").is_some_and(is_written)
+    });
+    is_default
+        || operations(class).any(|operation| {
+            json::text(operation, "/path").is_some_and(|path| pointer.starts_with(path))
+                && patched(operation).iter().any(|variable| is_written(variable.name()))
+        })
+}
+
+/// Whether Cluster API makes the object from a class, and so remakes it from the variables.
+pub fn is_derived(object: &Object) -> bool {
+    object.key.kind != capi::CLUSTER && object.labels.contains_key("topology.cluster.x-k8s.io/owned")
+}
+
+pub fn is_in_variables(pointer: &str) -> bool {
+    pointer.starts_with("/spec/topology/") && pointer.contains("/variables/")
 }
 
 fn patched(operation: &Value) -> Vec<Variable> {

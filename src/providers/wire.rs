@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Decoded;
-use crate::inventory::{Endpoint, Entry, Gateway, Host, InfraCluster};
+use crate::inventory::{Complaint, Endpoint, Entry, Gateway, Host, InfraCluster};
 use crate::net::{is_local_only, parse_address};
 use crate::object::{Body, Key, Kind, Object};
 
@@ -80,14 +80,16 @@ pub fn infra_cluster(object: Object, body: Body) -> Decoded {
 #[serde(default, rename_all = "camelCase")]
 pub struct MachineStatus {
     ready: bool,
+    infrastructure_ready: bool,
     initialization: Initialization,
     addresses: Vec<MachineAddress>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Initialization {
     provisioned: bool,
+    infrastructure_provisioned: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -98,7 +100,8 @@ struct MachineAddress {
 
 impl MachineStatus {
     pub fn is_provisioned(&self) -> bool {
-        self.ready || self.initialization.provisioned
+        let Initialization { provisioned, infrastructure_provisioned } = self.initialization;
+        self.ready || self.infrastructure_ready || provisioned || infrastructure_provisioned
     }
 
     pub fn reported(&self) -> Vec<IpAddr> {
@@ -118,8 +121,10 @@ pub fn reported<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<IpAddr> {
 
 /// The conditions of a status, wherever its version keeps the old and the new style.
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Conditions {
+    failure_reason: String,
+    failure_message: String,
     conditions: Vec<Condition>,
     v1beta1: Option<Box<Conditions>>,
     v1beta2: Option<Box<Conditions>>,
@@ -131,6 +136,7 @@ pub struct Conditions {
 pub struct Condition {
     pub r#type: String,
     pub status: String,
+    severity: String,
     pub reason: String,
     pub message: String,
 }
@@ -140,6 +146,34 @@ impl Conditions {
         let nested = [&self.deprecated, &self.v1beta1, &self.v1beta2].into_iter().flatten();
         self.conditions.iter().chain(nested.flat_map(|nested| nested.all())).collect()
     }
+}
+
+/// Conditions that are false on a healthy object.
+const NORMALLY_FALSE: [&str; 5] = ["Paused", "Deleting", "Updating", "Remediating", "UpToDate"];
+/// Conditions of a Machine that say what its providers say. Its others wait for a Node.
+const MIRRORED: [&str; 3] = ["InfrastructureReady", "BootstrapConfigReady", "BootstrapReady"];
+
+/// The most telling thing that a status says is wrong. Most of a fleet is provisioned, and spared the parse.
+pub fn complaint(body: Body, is_provisioned: bool) -> Option<Complaint> {
+    let status: Conditions = if is_provisioned { None } else { body.status().ok() }?;
+    let mut nested =
+        [Some(&status), status.deprecated.as_ref().and_then(|it| it.v1beta1.as_deref())].into_iter();
+    if let Some(failed) = nested.find_map(|status| status.filter(|it| !it.failure_message.is_empty())) {
+        return Some(Complaint {
+            reason: failed.failure_reason.clone(),
+            message: failed.failure_message.clone(),
+        });
+    }
+    let unmet = status.all().into_iter().filter(|it| {
+        let says_something = !it.reason.is_empty() || !it.message.is_empty();
+        it.status != "True" && says_something && !NORMALLY_FALSE.contains(&it.r#type.as_str())
+    });
+    let best = unmet.max_by_key(|it| {
+        let is_grave = matches!(it.severity.as_str(), "Error" | "Warning");
+        let is_mirrored = MIRRORED.contains(&it.r#type.as_str());
+        (is_mirrored, !it.message.is_empty(), is_grave, it.status == "False", it.r#type != "Ready")
+    })?;
+    Some(Complaint { reason: best.reason.clone(), message: best.message.clone() })
 }
 
 /// Reads an optional gateway, noting one that is not an address.

@@ -1,9 +1,11 @@
 //! Finds the header line, its delimiter, and what each column means.
 
-use super::records::Records;
+use super::records::{Record, Records};
 
 /// How far down the header may stand, below titles and notes.
 const MAX_HEADER_LINE: u64 = 200;
+/// How much text one try at a header reads, since a stray quote makes a record of all that follows.
+const MAX_HEADER_BYTES: usize = 1 << 16;
 const DELIMITERS: [u8; 3] = [b',', b';', b'\t'];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,12 +55,32 @@ impl Column {
 pub struct Header {
     pub line: u64,
     pub delimiter: u8,
-    titles: Vec<String>,
+    pub titles: Vec<String>,
     /// `None` for a column that is not ours.
     pub columns: Vec<Option<Column>>,
 }
 
 impl Header {
+    /// The record as a header, if it names a machine and an address column.
+    pub fn of(record: &Record, delimiter: u8) -> Option<Self> {
+        let columns = record.cells.iter().map(|title| Column::named(title)).collect();
+        let header = Self { line: record.line, delimiter, titles: record.cells.clone(), columns };
+        let is_header = header.position(Column::Machine).and(header.position(Column::Address)).is_some();
+        (is_header && !record.unclosed_quote).then_some(header)
+    }
+
+    /// A lone `#` is the title of a column of numbers.
+    pub fn is_commented(&self) -> bool {
+        self.titles.first().is_some_and(|title| title.starts_with('#') && title != "#")
+    }
+
+    /// Whether each column means what it does in the other.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        let meaning = |header: &Self, index| header.columns.get(index).copied().flatten();
+        (0..self.columns.len().max(other.columns.len()))
+            .all(|index| meaning(self, index) == meaning(other, index))
+    }
+
     pub fn position(&self, column: Column) -> Option<usize> {
         self.columns.iter().position(|found| *found == Some(column))
     }
@@ -72,27 +94,36 @@ impl Header {
     }
 }
 
-/// The first line that names a machine and an address column, and the records below it.
+/// The header, and the records below it. One that is commented out serves only if no other follows it.
 pub fn find(text: &str) -> Option<(Header, Records<'_>)> {
     let declared = declared_delimiter(text);
-    let mut remaining = text;
+    let (mut remaining, mut found) = (text, None);
     // Each line is tried afresh, so that a stray quote in a title cannot hide the header.
     for line in 1..=MAX_HEADER_LINE {
-        for delimiter in declared.into_iter().chain(DELIMITERS) {
-            let mut records = Records::new(remaining, delimiter, line);
-            let record = records.next()?;
-            let columns = record.cells.iter().map(|title| Column::named(title)).collect();
-            let header = Header { line: record.line, delimiter, titles: record.cells, columns };
-            let swallows_rows = record.unclosed_quote;
-            if !swallows_rows
-                && header.position(Column::Machine).and(header.position(Column::Address)).is_some()
-            {
-                return Some((header, records));
+        let head = &remaining[..remaining.floor_char_boundary(MAX_HEADER_BYTES)];
+        let (this, rest) = remaining.split_once('\n').unwrap_or((remaining, ""));
+        let as_header = |delimiter| Header::of(&Records::new(head, delimiter, line).next()?, delimiter);
+        match declared.into_iter().chain(DELIMITERS).find_map(as_header) {
+            Some(header) => {
+                let is_final = !header.is_commented();
+                found = Some((header, remaining, line));
+                if is_final {
+                    break;
+                }
             }
+            None if found.is_some() && is_row(this) => break,
+            None => {}
         }
-        remaining = remaining.split_once('\n')?.1;
+        remaining = rest;
     }
-    None
+    let (header, from, line) = found?;
+    let mut records = Records::new(from, header.delimiter, line);
+    records.next();
+    Some((header, records))
+}
+
+fn is_row(line: &str) -> bool {
+    line.contains(char::is_alphanumeric) && !line.trim_start_matches([' ', '"']).starts_with('#')
 }
 
 /// Excel's `sep=;` first line.

@@ -7,13 +7,22 @@ mod row;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::path::Path;
 
+use self::header::Header;
+use self::records::Record;
 use crate::text::{self, Legacy, TextError};
+use crate::words;
 
 /// The size of a sheet. 50,000 rows take about 5 MiB.
 const MAX_SHEET_BYTES: u64 = 256 << 20;
+
+/// The length of a line. A row that fills every column of a spreadsheet is far shorter.
+const MAX_LINE_BYTES: usize = 1 << 20;
+/// Reading stops after this many.
+const MAX_BAD_ROWS: usize = 1000;
 
 /// What one line of the sheet asks for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,6 +63,41 @@ pub struct BadRow {
 pub struct Sheet {
     pub rows: Vec<Row>,
     pub bad_rows: Vec<BadRow>,
+    /// The columns that have cells but no meaning here, by position.
+    pub ignored: BTreeMap<usize, IgnoredColumn>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct IgnoredColumn {
+    pub title: String,
+    pub has_addresses: bool,
+}
+
+impl Sheet {
+    fn note_ignored(&mut self, header: &Header, record: &Record) {
+        for (position, (title, cell)) in header.titles.iter().zip(&record.cells).enumerate() {
+            if !cell.is_empty() && header.columns.get(position) == Some(&None) {
+                let new = || IgnoredColumn { title: title.clone(), has_addresses: false };
+                self.ignored.entry(position).or_insert_with(new).has_addresses |=
+                    cell.split([' ', ',', ';']).any(row::mentions_address);
+            }
+        }
+    }
+
+    /// Names the ignored columns, those with addresses first.
+    pub fn warning(&self) -> Option<String> {
+        let mut columns: Vec<_> = self.ignored.iter().collect();
+        columns.sort_by_key(|(_, column)| !column.has_addresses);
+        let names = columns.iter().map(|(position, IgnoredColumn { title, has_addresses })| {
+            let name =
+                if title.is_empty() { format!("column {}", *position + 1) } else { format!("{title:?}") };
+            if *has_addresses { format!("{name} (holds addresses)") } else { name }
+        });
+        (!columns.is_empty()).then(|| format!(
+            "Ignored in the sheet: {}. It reads machine, namespace, nic, address, prefix, netmask, gateway, dns and pool.",
+            words::some_of(names, 20)
+        ))
+    }
 }
 
 /// Why a sheet as a whole cannot be used.
@@ -73,6 +117,14 @@ pub enum SheetError {
     /// Two columns have one meaning.
     #[error("{input}, line {line}: the columns {first:?} and {second:?} mean the same; remove or rename one")]
     DuplicateColumn { input: String, line: u64, first: String, second: String },
+    /// Another header follows, with other columns.
+    #[error(
+        "{input}, line {line}: this header differs from that on line {first}; give all rows the same columns, or split the sheet"
+    )]
+    ChangedHeader { input: String, line: u64, first: u64 },
+    /// A line is longer than any row.
+    #[error("{input}, line {line}: it is longer than {} MiB, so it is no row; check that this is the right file", MAX_LINE_BYTES >> 20)]
+    LongLine { input: String, line: usize },
     /// Nothing follows the header.
     #[error("{input} has no rows below its header on line {line}; add one for each NIC")]
     NoRows { input: String, line: u64 },
@@ -90,6 +142,9 @@ pub fn read(path: &Path) -> Result<Sheet, SheetError> {
 
 fn parse(input: String, text: &str) -> Result<Sheet, SheetError> {
     let text = records::normalize(text);
+    if let Some(index) = text.lines().position(|line| line.len() > MAX_LINE_BYTES) {
+        return Err(SheetError::LongLine { input, line: index + 1 });
+    }
     let Some((header, records)) = header::find(&text) else {
         return Err(SheetError::NoHeader { input });
     };
@@ -99,8 +154,24 @@ fn parse(input: String, text: &str) -> Result<Sheet, SheetError> {
     }
     let mut sheet = Sheet::default();
     for record in records {
+        if let Some(other) = Header::of(&record, header.delimiter) {
+            let is_comment = other.is_commented() && !header.is_commented();
+            if is_comment || other.agrees_with(&header) {
+                continue;
+            }
+            return Err(SheetError::ChangedHeader { input, line: other.line, first: line });
+        }
         match row::read(&header, &record) {
-            Ok(row) => sheet.rows.extend(row),
+            Ok(None) => {}
+            Ok(Some(row)) => {
+                sheet.note_ignored(&header, &record);
+                sheet.rows.push(row);
+            }
+            Err(_) if sheet.bad_rows.len() == MAX_BAD_ROWS => {
+                let problem = "there are too many bad rows, so the rest was not read".into();
+                sheet.bad_rows.push(BadRow { line: record.line, problem });
+                break;
+            }
             Err(problem) => sheet.bad_rows.push(BadRow { line: record.line, problem }),
         }
     }

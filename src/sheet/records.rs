@@ -2,11 +2,20 @@
 
 use csv::{Reader, ReaderBuilder, StringRecord};
 
+/// A spreadsheet has no more columns than this, so the rest of a longer record is not kept.
+const MAX_CELLS: usize = 1 << 14;
+
 pub struct Record {
     pub line: u64,
     pub cells: Vec<String>,
     /// Whether a quote opens a cell and is still open at the end of the text.
     pub unclosed_quote: bool,
+}
+
+impl Record {
+    pub fn is_commented(&self) -> bool {
+        self.cells.first().is_some_and(|cell| cell.starts_with('#'))
+    }
 }
 
 /// Gives the text plain line ends and spaces, and drops invisible characters.
@@ -66,7 +75,7 @@ impl Iterator for Records<'_> {
         let skipped_lines = (raw.len() - content.len()) as u64;
         Some(Record {
             line: self.first_line + start.line() - 1 + skipped_lines,
-            cells: record.iter().map(clean).collect(),
+            cells: record.iter().take(MAX_CELLS + 1).map(clean).collect(),
             unclosed_quote: record.as_slice().matches('\n').count() == content.matches('\n').count(),
         })
     }

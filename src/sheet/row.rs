@@ -6,7 +6,7 @@ use super::header::{Column, Header};
 use super::records::Record;
 use super::{AddressCell, Row, cells};
 
-/// `None` for a record that asks for nothing: empty, a comment, or the header again.
+/// `None` for a record that asks for nothing: empty, or a comment.
 pub fn read(header: &Header, record: &Record) -> Result<Option<Row>, String> {
     if record.unclosed_quote || record.cells.iter().any(|cell| holds_rows(header, cell)) {
         return Err(
@@ -15,13 +15,8 @@ pub fn read(header: &Header, record: &Record) -> Result<Option<Row>, String> {
         );
     }
     let fields = Fields { header, record };
-    let is_comment = record.cells.first().is_some_and(|cell| cell.starts_with('#'))
-        && header.columns.first().is_some_and(Option::is_some);
-    let repeats_header = [Column::Machine, Column::Address]
-        .into_iter()
-        .all(|column| fields.get(column).and_then(Column::named) == Some(column));
     let is_empty = fields.all().next().is_none() && !record.cells.iter().any(|cell| mentions_address(cell));
-    if is_comment || repeats_header || is_empty {
+    if is_empty || is_comment(header, record)? {
         return Ok(None);
     }
     if let Some(surplus) = record.cells.iter().skip(header.columns.len()).find(|cell| !cell.is_empty()) {
@@ -45,6 +40,18 @@ pub fn read(header: &Header, record: &Record) -> Result<Option<Row>, String> {
     }))
 }
 
+fn is_comment(header: &Header, record: &Record) -> Result<bool, String> {
+    let Some(first) = record.cells.first().filter(|_| record.is_commented()) else { return Ok(false) };
+    if ["#N/A", "#REF!", "#VALUE!", "#NAME?"].contains(&first.as_str()) {
+        return Err(format!("the cell {first:?} is a formula's error; mend it in the spreadsheet"));
+    }
+    let is_ours = header.columns.first().is_some_and(Option::is_some);
+    if is_ours || first == "#" || first.starts_with("# ") {
+        return Ok(true);
+    }
+    Err(format!("{first:?} may be a value or comment the row out; remove the #, or put a space after it"))
+}
+
 /// A second stray quote closes the first, which leaves rows inside a well-formed cell.
 fn holds_rows(header: &Header, cell: &str) -> bool {
     let position = header.position(Column::Address).unwrap_or(0);
@@ -62,7 +69,7 @@ fn is_name(cell: &str) -> bool {
         && cell.ends_with(|c: char| c.is_ascii_alphanumeric())
 }
 
-fn mentions_address(cell: &str) -> bool {
+pub fn mentions_address(cell: &str) -> bool {
     cell.split('/').next().is_some_and(|address| address.parse::<IpAddr>().is_ok())
 }
 

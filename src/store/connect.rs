@@ -62,7 +62,7 @@ impl Connection {
         })
     }
 
-    async fn config_of(&self, kubeconfig: Kubeconfig, context: &str) -> Result<Config> {
+    async fn config_of(&self, mut kubeconfig: Kubeconfig, context: &str) -> Result<Config> {
         require("context", Some(context), kubeconfig.contexts.iter().map(|entry| entry.name.as_str()))?;
         require("user", self.user.as_deref(), kubeconfig.auth_infos.iter().map(|entry| entry.name.as_str()))?;
         require(
@@ -73,6 +73,14 @@ impl Connection {
         .map_err(|failure| {
             failure.hint("--cluster names a kubeconfig entry; for a Cluster API cluster use -c")
         })?;
+        // kubectl takes a bare HOST:PORT too.
+        for server in
+            kubeconfig.clusters.iter_mut().filter_map(|entry| entry.cluster.as_mut()?.server.as_mut())
+        {
+            if !server.contains("://") {
+                server.insert_str(0, "https://");
+            }
+        }
         let explicit_proxies: Vec<_> = kubeconfig
             .clusters
             .iter()

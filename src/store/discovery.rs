@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use http::Method;
 use serde_json::Value;
 
@@ -13,8 +13,12 @@ use crate::object::{Kind, json};
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
                           application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 /// The core group never changes, so it costs no request.
-const CORE: [(&str, &str, bool); 3] =
-    [("Namespace", "namespaces", false), ("Event", "events", true), ("Secret", "secrets", true)];
+const CORE: [(&str, &str, bool); 4] = [
+    ("Namespace", "namespaces", false),
+    ("Event", "events", true),
+    ("Secret", "secrets", true),
+    ("ConfigMap", "configmaps", true),
+];
 
 #[derive(Clone, Debug)]
 pub struct Resource {
@@ -24,7 +28,11 @@ pub struct Resource {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Catalog(BTreeMap<Kind, Resource>);
+pub struct Catalog {
+    resources: BTreeMap<Kind, Resource>,
+    /// Why the kinds of each of these groups are not all known.
+    failures: BTreeMap<String, String>,
+}
 
 impl Catalog {
     pub(super) async fn discover(transport: &Transport) -> Result<Self> {
@@ -46,7 +54,7 @@ impl Catalog {
         if let (Some(kind), Some(plural)) = (kind, plural.filter(|plural| !plural.contains('/'))) {
             let resource =
                 Resource { api_version: api_version.to_owned(), plural: plural.to_owned(), namespaced };
-            self.0.entry(Kind::from_api_version(api_version, kind)).or_insert(resource);
+            self.resources.entry(Kind::from_api_version(api_version, kind)).or_insert(resource);
         }
     }
 
@@ -55,6 +63,10 @@ impl Catalog {
             let name = json::text(group, "/metadata/name").unwrap_or_default();
             for version in json::items(group, "/versions") {
                 let api_version = format!("{name}/{}", json::text(version, "/version").unwrap_or_default());
+                if json::text(version, "/freshness") == Some("Stale") {
+                    self.failures
+                        .insert(name.to_owned(), "the API server says that its list is stale".into());
+                }
                 for resource in json::items(version, "/resources") {
                     let namespaced = json::text(resource, "/scope") == Some("Namespaced");
                     self.add(
@@ -75,15 +87,19 @@ impl Catalog {
             .flat_map(|group| json::items(group, "/versions"))
             .filter_map(|version| json::text(version, "/groupVersion"))
             .filter(|api_version| !api_version.contains(".k8s.io/"));
-        let lists: Vec<Value> = stream::iter(versions)
-            .map(|api_version| async move {
-                transport.json(&Call::new(Method::GET, format!("/apis/{api_version}"))).await
-            })
-            .buffered(CONCURRENCY)
-            .try_collect()
-            .await?;
-        for list in &lists {
-            let api_version = json::text(list, "/groupVersion").unwrap_or_default();
+        let read = async |api_version| {
+            (api_version, transport.json(&Call::new(Method::GET, format!("/apis/{api_version}"))).await)
+        };
+        let mut lists = stream::iter(versions).map(read).buffered(CONCURRENCY);
+        while let Some((api_version, list)) = lists.next().await {
+            let list = &match list {
+                Err(error) if error.code().is_some_and(|code| code != 401) => {
+                    let group = Kind::from_api_version(api_version, "").group().to_owned();
+                    self.failures.insert(group, error.to_string());
+                    continue;
+                }
+                list => list?,
+            };
             for resource in json::items(list, "/resources") {
                 let namespaced = resource.get("namespaced") == Some(&Value::Bool(true));
                 self.add(
@@ -98,11 +114,26 @@ impl Catalog {
     }
 
     pub fn resource(&self, kind: &Kind) -> Option<&Resource> {
-        self.0.get(kind)
+        self.resources.get(kind)
+    }
+
+    pub(super) fn require(&self, kind: &Kind) -> Result<&Resource> {
+        self.resource(kind).ok_or_else(|| match self.failures.get_key_value(kind.group()) {
+            Some((group, cause)) => ApiError::Undiscovered { group: group.clone(), cause: cause.clone() },
+            None => ApiError::NotServed(kind.clone()),
+        })
+    }
+
+    pub fn may_serve(&self, kind: &Kind) -> bool {
+        !matches!(self.require(kind), Err(ApiError::NotServed(_)))
+    }
+
+    pub fn failed_groups(&self) -> impl Iterator<Item = &String> {
+        self.failures.keys()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&Kind, &Resource)> {
-        self.0.iter()
+        self.resources.iter()
     }
 }
 

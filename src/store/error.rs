@@ -27,6 +27,8 @@ pub enum ApiError {
     Garbled(String),
     #[error("the cluster does not serve {}", .0.qualified())]
     NotServed(Kind),
+    #[error("the kinds of API group {group} could not be discovered: {cause}")]
+    Undiscovered { group: String, cause: String },
     #[error("{0:?} is not a valid Kubernetes name")]
     BadName(String),
 }
@@ -127,6 +129,14 @@ impl From<ApiError> for Failure {
             _ if error.is_transient() => failure.hint("try again once the API server is healthy"),
             _ => failure,
         }
+    }
+}
+
+/// For a read that a user need not be allowed. Every other error remains one.
+pub fn unless_forbidden<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    match result {
+        Err(error) if error.is_forbidden() => Ok(None),
+        result => result.map(Some),
     }
 }
 

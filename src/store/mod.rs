@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 pub use connect::Connection;
 pub use discovery::Catalog;
-pub use error::ApiError;
+pub use error::{ApiError, unless_forbidden};
 pub use transport::Notice;
 use transport::{Call, Transport};
 
@@ -75,7 +75,8 @@ impl Api {
         notify: impl Fn(Notice) + 'static,
     ) -> crate::failure::Result<Self> {
         let (config, context) = connection.resolve().await?;
-        let default_namespace = config.default_namespace.clone();
+        let default_namespace =
+            Some(config.default_namespace.clone()).filter(|it| !it.is_empty()).unwrap_or("default".into());
         let transport = Transport::new(config, connection.request_timeout, notify)?;
         let catalog = Catalog::discover(&transport)
             .await
@@ -91,7 +92,7 @@ impl Api {
         namespace: Option<&str>,
         name: Option<&str>,
     ) -> Result<Call> {
-        let resource = self.catalog.resource(kind).ok_or_else(|| ApiError::NotServed(kind.clone()))?;
+        let resource = self.catalog.require(kind)?;
         let namespace = namespace.filter(|namespace| resource.namespaced && !namespace.is_empty());
         let mut call = Call::new(method, resource.path(namespace, name)?);
         call.action = Some(error::Action {

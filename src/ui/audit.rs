@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 
-use super::{BOLD, CYAN, DIM, RED, Table, Ui, YELLOW, styled, text};
+use super::{BOLD, CYAN, DIM, RED, Table, Ui, Verdict, YELLOW, styled, text};
 use crate::diagnose::{Finding, Severity};
 use crate::inventory::Scope;
 use crate::words;
@@ -10,8 +10,9 @@ use crate::words;
 /// More findings of one code than this are left to `-o wide`.
 const MOST_PER_CODE: usize = 5;
 
-/// `findings` are sorted by severity and code.
-pub fn report(ui: &Ui, findings: &[Finding], scope: &Scope, is_complete: bool, is_wide: bool) -> String {
+/// The findings are sorted by severity and code.
+pub fn report(ui: &Ui, verdict: &Verdict, scope: &Scope, is_wide: bool) -> String {
+    let findings = verdict.findings;
     let sections = findings.chunk_by(|a, b| (a.severity, a.code) == (b.severity, b.code));
     let sections: String = sections.map(|findings| section(ui, findings, is_wide)).collect();
     let count = |severity, noun| {
@@ -22,8 +23,8 @@ pub fn report(ui: &Ui, findings: &[Finding], scope: &Scope, is_complete: bool, i
         [count(Severity::Error, "error"), count(Severity::Warning, "warning"), count(Severity::Info, "note")];
     let total =
         if findings.is_empty() { "No problems".into() } else { words::join(counts.iter().flatten(), ", ") };
-    let caveat = if is_complete { "" } else { ", but the audit is incomplete" };
-    sections + &text::paragraph("", Style::new(), &format!("{total} {}{caveat}.", scope.place()), ui.width())
+    let summary = verdict.sentence(&format!("{total} {}", scope.place()), ", but the audit is incomplete");
+    sections + &text::paragraph("", Style::new(), &summary, ui.width())
 }
 
 fn section(ui: &Ui, findings: &[Finding], is_wide: bool) -> String {

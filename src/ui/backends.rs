@@ -131,5 +131,5 @@ pub fn json(backends: &Backends, is_complete: bool) -> String {
         "endpoint": endpoint,
         "items": backends.members,
     });
-    format!("{listing:#}\n")
+    crate::text::inert_json(format!("{listing:#}\n"))
 }

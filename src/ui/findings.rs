@@ -28,7 +28,9 @@ fn groups(findings: &[Finding]) -> Vec<Group<'_>> {
     let mut groups = BTreeMap::new();
     for finding in findings {
         let shapes: Vec<_> = finding.fixes.iter().map(Command::shape).collect();
-        let key = (finding.severity, finding.code, &finding.cause, finding.nic, shapes);
+        // A provider's own words are all that there is to say of these.
+        let words = (finding.code == Code::NotProvisioned).then_some(&finding.message);
+        let key = (finding.severity, finding.code, &finding.cause, finding.nic, shapes, words);
         groups.entry(key).or_insert_with(|| Group { first: finding, all: Vec::new() }).all.push(finding);
     }
     groups.into_values().collect()

@@ -11,6 +11,7 @@ pub mod results;
 mod table;
 mod text;
 pub mod usage;
+mod verdict;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
@@ -21,6 +22,7 @@ use serde::Serialize;
 
 pub use table::Table;
 pub use text::{plain, styled};
+pub use verdict::Verdict;
 
 use crate::failure::{Failure, Result};
 
@@ -42,6 +44,7 @@ pub enum Format {
 pub struct Ui {
     progress: progress::Progress,
     warned: RefCell<HashSet<String>>,
+    has_asked: Cell<bool>,
     stdout_closed: Cell<bool>,
     stdout_error: RefCell<Option<std::io::Error>>,
 }
@@ -83,7 +86,9 @@ impl Ui {
     /// Prints `value` if the format is JSON or YAML, and says whether it did.
     pub fn structured(&self, format: Option<Format>, value: &impl Serialize) -> bool {
         let text = match format {
-            Some(Format::Json) => serde_json::to_string_pretty(value).map(|json| json + "\n"),
+            Some(Format::Json) => {
+                serde_json::to_string_pretty(value).map(|json| crate::text::inert_json(json) + "\n")
+            }
             Some(Format::Yaml) => serde_json::to_value(value).map(|value| crate::manifest::to_yaml(&value)),
             Some(Format::Wide) | None => return false,
         };

@@ -1,13 +1,15 @@
 //! Shows what a plan would change, before anything is written.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
 use super::{BOLD, CYAN, DIM, GREEN, RED, Ui, YELLOW, plain, styled};
 use crate::failure::Result;
-use crate::inventory::Lease;
+use crate::inventory::{Host, Lease};
 use crate::manifest::to_yaml;
-use crate::object::{LAST_APPLIED, json};
+use crate::object::{Key, LAST_APPLIED, json};
 use crate::plan::{Edit, Grant, Job, Note, Step, Wish};
 use crate::words;
 
@@ -27,7 +29,7 @@ pub fn show(ui: &Ui, jobs: &[&Job], place: &str, in_full: bool) -> Result<()> {
             let addresses = leases
                 .values()
                 .map(Lease::address)
-                .filter(|address| !job.summary.contains(&address.to_string()));
+                .filter(|address| !Host::Address(*address).is_in(&job.summary));
             let addresses: String = addresses.map(|address| format!(", currently {address}")).collect();
             text += &format!(
                 "{}{}: {}{addresses}\n",
@@ -46,9 +48,10 @@ pub fn show(ui: &Ui, jobs: &[&Job], place: &str, in_full: bool) -> Result<()> {
 
 /// Each note once, with the jobs that it is about unless it is about all.
 fn notes(ui: &Ui, jobs: &[&Job]) -> String {
-    let mut notes: Vec<(&Note, Vec<&str>)> = Vec::new();
+    let (mut notes, mut positions) = (Vec::<(&Note, Vec<&str>)>::new(), HashMap::new());
     for (note, job) in jobs.iter().flat_map(|job| job.notes.iter().map(move |note| (note, job))) {
-        match notes.iter_mut().find(|(known, _)| *known == note) {
+        let position = *positions.entry(note).or_insert(notes.len());
+        match notes.get_mut(position) {
             Some((_, names)) if names.last() == Some(&job.name.as_str()) => {}
             Some((_, names)) => names.push(&job.name),
             None => notes.push((note, vec![&job.name])),
@@ -59,7 +62,7 @@ fn notes(ui: &Ui, jobs: &[&Job]) -> String {
         let about =
             if names.len() == jobs.len() { String::new() } else { format!("{}: ", words::some_of(names, 2)) };
         match note {
-            Note::Effect(text) => ui.paragraph("", DIM, &(about + text)),
+            Note::Effect(text) | Note::Estimate(text) => ui.paragraph("", DIM, &(about + text)),
             Note::Warning(text) => ui.paragraph("Warning: ", YELLOW, &(about + text)),
         }
     });
@@ -85,11 +88,18 @@ fn describe(ui: &Ui, step: &Step) -> String {
         Step::Release(release) => {
             let records = release.records.iter().map(|(key, _)| key);
             let keys = release.uid.iter().map(|_| &release.claim).chain(records);
-            keys.map(|key| line(format!("delete {key}"))).collect()
+            let touches = release.publishers.iter().map(|publisher| line(touch(&publisher.key)));
+            touches.chain(keys.map(|key| line(format!("delete {key}")))).collect()
         }
+        Step::Announce(edit) => line(format!("annotate {} meanwhile, to hold off other runs", edit.key)),
+        Step::Touch(key) => line(touch(key)),
         Step::Await(check) => line(format!("wait until {}", check.goal)),
         Step::Require(_) | Step::WithLeases(_) => String::new(),
     }
+}
+
+fn touch(key: &Key) -> String {
+    format!("touch {key}, to hold off other runs")
 }
 
 fn address(grant: &Grant) -> String {

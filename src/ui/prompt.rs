@@ -17,14 +17,24 @@ impl Ui {
         std::io::stderr().is_terminal() && std::fs::File::open("/dev/tty").is_ok()
     }
 
-    pub fn confirm(&self, question: &str) -> Result<bool> {
+    /// Whether the user has been asked anything, and so may have taken any time.
+    pub fn has_asked(&self) -> bool {
+        self.has_asked.get()
+    }
+
+    fn begin_question(&self) {
+        self.has_asked.set(true);
         self.end();
+    }
+
+    pub fn confirm(&self, question: &str) -> Result<bool> {
+        self.begin_question();
         Ok(Confirm::new(&plain(question)).with_default(false).prompt()?)
     }
 
     /// Returns the value whose label was chosen.
     pub fn select<T>(&self, question: &str, options: Vec<(String, T)>) -> Result<T> {
-        self.end();
+        self.begin_question();
         let (labels, values) = split(options);
         let chosen = Select::new(&plain(question), labels).with_page_size(PAGE).raw_prompt()?;
         values.into_iter().nth(chosen.index).ok_or_else(declined)
@@ -32,7 +42,7 @@ impl Ui {
 
     /// Returns at least one value.
     pub fn select_many<T>(&self, question: &str, options: Vec<(String, T)>) -> Result<Vec<T>> {
-        self.end();
+        self.begin_question();
         let (labels, values) = split(options);
         let at_least_one = |chosen: &[inquire::list_option::ListOption<&String>]| {
             Ok(if chosen.is_empty() {
@@ -65,7 +75,7 @@ impl Ui {
         initial: &str,
         read: impl Fn(&str) -> Result<T, String>,
     ) -> Result<T> {
-        self.end();
+        self.begin_question();
         let typed = RefCell::new(String::new());
         let problem = || read(&typed.borrow()).err().map(plain);
         let validator = |_: &str| {

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::{DIM, GREEN, Ui, plain, styled};
 use crate::apply::Run;
 use crate::failure::{Exit, Failure};
+use crate::inventory::Host;
 use crate::object::Key;
 use crate::plan::Step;
 use crate::words;
@@ -35,7 +36,7 @@ struct Change<'a> {
     name: &'a str,
     summary: &'a str,
     outcome: Outcome,
-    /// The addresses that were recorded in pools; in a dry run, those that are free now.
+    /// The addresses that pools record for it; in a dry run, those that are free now.
     addresses: Vec<std::net::IpAddr>,
     steps: Vec<Value>,
     done: &'a [String],
@@ -43,6 +44,8 @@ struct Change<'a> {
     error: Option<&'a str>,
     #[serde(skip)]
     failure: Option<&'a Failure>,
+    #[serde(skip)]
+    is_unfulfilled: bool,
 }
 
 impl<'a> Report<'a> {
@@ -66,7 +69,7 @@ impl<'a> Report<'a> {
     pub fn lines(&self) -> String {
         let line = |change: &Change| {
             let addresses =
-                change.addresses.iter().filter(|address| !change.summary.contains(&address.to_string()));
+                change.addresses.iter().filter(|address| !Host::Address(**address).is_in(change.summary));
             let addresses: String = addresses.map(|address| format!(", {address}")).collect();
             let verdict = match change.outcome {
                 Outcome::Changed => styled(GREEN, "done"),
@@ -79,8 +82,7 @@ impl<'a> Report<'a> {
         self.changes.iter().filter_map(line).collect()
     }
 
-    /// Says what went wrong, and what was and was not done.
-    pub fn explain(&self, ui: &Ui) {
+    fn explain_failures(&self, ui: &Ui) {
         let mut hints = Vec::new();
         for change in
             self.changes.iter().filter(|change| change.outcome == Outcome::Failed || !change.done.is_empty())
@@ -94,6 +96,18 @@ impl<'a> Report<'a> {
             hints.extend(failure.hints.clone());
             ui.fail(&failure);
         }
+    }
+
+    /// For a filter that stopped: its edits exist only in the output, so none of them counts.
+    pub fn explain_withheld(&self, ui: &Ui) {
+        self.explain_failures(ui);
+        let how = if self.exit() == Exit::Interrupted { "It was interrupted, so no" } else { "No" };
+        ui.say(&format!("{how} manifest was printed. To finish the job, run the same command again."));
+    }
+
+    /// Says what went wrong, and what was and was not done.
+    pub fn explain(&self, ui: &Ui) {
+        self.explain_failures(ui);
         let counts = [
             (Outcome::Changed, "changed"),
             (Outcome::Planned, "planned"),
@@ -116,7 +130,9 @@ impl<'a> Report<'a> {
         }
         let is_unfinished = |change: &Change| {
             change.outcome == Outcome::Interrupted
-                || change.outcome == Outcome::Failed && !change.done.is_empty()
+                || change.failure.is_some_and(|failure| !failure.is_overtaken)
+                    && !change.done.is_empty()
+                    && !change.is_unfulfilled
         };
         if self.changes.iter().any(is_unfinished) {
             ui.say("It is safe to stop here. To finish the job, run the same command again.");
@@ -150,6 +166,7 @@ impl<'a> Change<'a> {
             done: &run.done,
             error: run.failure.as_ref().map(|failure| failure.message.as_str()),
             failure: run.failure.as_ref(),
+            is_unfulfilled: run.is_unfulfilled,
         }
     }
 }
@@ -166,6 +183,8 @@ fn step_as_json(step: &Step) -> Vec<Value> {
             .collect(),
         Step::HandOver(handover) => vec![json!({"action": "answer", "object": handover.target.claim})],
         Step::Release(release) => vec![json!({"action": "delete", "object": release.claim})],
-        Step::Require(_) | Step::Await(_) | Step::WithLeases(_) => Vec::new(),
+        Step::Announce(_) | Step::Touch(_) | Step::Require(_) | Step::Await(_) | Step::WithLeases(_) => {
+            Vec::new()
+        }
     }
 }

@@ -4,12 +4,10 @@ use std::fmt::Display;
 
 use anstyle::Style;
 
+use crate::text::is_active;
+
 /// Escapes what a terminal would obey or hide: control and direction characters.
 pub fn plain(text: impl Display) -> String {
-    let is_active = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
     let text = text.to_string();
     if !text.contains(is_active) {
         return text;

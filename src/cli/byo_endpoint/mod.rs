@@ -5,13 +5,11 @@ mod gather;
 mod variables;
 mod wizard;
 
-use futures::FutureExt;
-
 pub use self::args::Args;
 use super::flags::Selection;
 use super::session::Session;
 use super::{Context, write};
-use crate::apply::Run;
+
 use crate::command::Command;
 use crate::failure::{Exit, Failure, Result};
 use crate::inventory::{Cluster, Inventory, Ledger};
@@ -42,7 +40,14 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
             wizard::ask(session.ui, &ledger, &key, None, &mut request)?;
         }
         let Plan { job, address, port, .. } = endpoint::reserve(&mut allocator, &key, &request)?;
-        let runs = write::carry_out(&session, &inventory, vec![job], &args.writing, options).await?;
+        let plan_again = async || {
+            let inventory = session.load_for_write(&TOPICS, request.pool.as_slice()).await?;
+            let ledger = Ledger::new(&inventory);
+            let mut allocator = Allocator::new(&ledger, args.recording.without_controller);
+            Ok(vec![endpoint::reserve(&mut allocator, &key, &request)?.job])
+        };
+        let runs =
+            write::carry_out(&session, &inventory, vec![job], plan_again, &args.writing, options).await?;
         let report = Report::new(&runs, args.writing.is_dry_run());
         session.ui.show(&report.lines());
         report.explain(session.ui);
@@ -61,18 +66,9 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         wizard::ask(session.ui, &ledger, &cluster.object.key, Some(&target), &mut request)?;
         gather::target(&session, cluster, request.mode).await?
     };
-    let Plan { job, ownership, .. } = endpoint::plan(&mut allocator, target, &request)?;
-    let replan = || plan_again(&session, &cluster.object.key, &request, &args).boxed_local();
-    let checked = write::Options { replan: Some(&replan), ..options };
-    let mut runs = write::carry_out(&session, &inventory, vec![job], &args.writing, checked).await?;
-    let mut session = session;
-    if let Some(job) = ownership.filter(|_| runs.iter().all(|run: &Run| run.failure.is_none())) {
-        // Records are live even when the cluster is in files.
-        let manifests = session.manifests.take();
-        runs.extend(write::carry_out(&session, &inventory, vec![job], &args.writing, options).await?);
-        session.manifests = manifests;
-    }
-    write::report(&session, &runs, &args.writing)
+    let job = endpoint::plan(&mut allocator, target, &request)?.job;
+    let plan_again = async || plan_again(&session, &cluster.object.key, &request, &args).await;
+    write::execute(&session, &inventory, vec![job], plan_again, &args.writing, options).await
 }
 
 async fn plan_again(session: &Session<'_>, key: &Key, request: &Request, args: &Args) -> Result<Vec<Job>> {

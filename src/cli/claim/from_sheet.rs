@@ -11,7 +11,15 @@ use crate::plan::lookup::{self, Name};
 use crate::plan::{Allocator, Job};
 use crate::sheet::{AddressCell, Row, Sheet};
 
-pub(super) fn plan(allocator: &mut Allocator, scope: &Scope, sheet: &Sheet, args: &Args) -> Result<Vec<Job>> {
+/// Explaining an unknown name compares it with every machine, so only this many are explained.
+const MOST_EXPLAINED: usize = 20;
+
+pub(super) fn plan<'a>(
+    allocator: &mut Allocator<'a>,
+    scope: &Scope,
+    sheet: &Sheet,
+    args: &Args,
+) -> Result<(Vec<Job>, Vec<Request<'a>>)> {
     let mut failures: Vec<_> = sheet
         .bad_rows
         .iter()
@@ -20,7 +28,7 @@ pub(super) fn plan(allocator: &mut Allocator, scope: &Scope, sheet: &Sheet, args
     let mut requests = Vec::new();
     for row in &sheet.rows {
         let origin = format!("line {}", row.line);
-        match target(allocator, scope, row, args) {
+        match target(allocator, scope, row, args, failures.len() < sheet.bad_rows.len() + MOST_EXPLAINED) {
             Ok(target) => requests.push(Request { target, origin: Some(origin) }),
             Err(failure) => failures.push(failure.about(origin)),
         }
@@ -34,17 +42,27 @@ pub(super) fn plan(allocator: &mut Allocator, scope: &Scope, sheet: &Sheet, args
     };
     failures.sort_by_key(line_of);
     match Failure::unless_empty(failures) {
-        Ok(()) => Ok(jobs),
+        Ok(()) => Ok((jobs, requests)),
         // The sheet was read; it is its contents that are refused.
         Err(failure) if sheet.bad_rows.is_empty() => Err(Failure { exit: Exit::Refused, ..failure }),
         Err(failure) => Err(failure.hint("mend the sheet; nothing was written")),
     }
 }
 
-fn target<'a>(allocator: &Allocator<'a>, scope: &Scope, row: &Row, args: &Args) -> Result<Target<'a>> {
+fn target<'a>(
+    allocator: &Allocator<'a>,
+    scope: &Scope,
+    row: &Row,
+    args: &Args,
+    explains: bool,
+) -> Result<Target<'a>> {
     let scope =
         Scope { namespace: row.namespace.clone().or_else(|| scope.namespace.clone()), ..scope.clone() };
-    let view = lookup::machine(&allocator.ledger.fleet, &scope, &Name::bare(&row.machine))?;
+    let (fleet, name) = (&allocator.ledger.fleet, Name::bare(&row.machine));
+    if !explains && fleet.named(&name.name).next().is_none() {
+        return Err(Failure::refused(format!("there is no machine {name} whose NICs can be edited")));
+    }
+    let view = lookup::machine(fleet, &scope, &name)?;
     let pools =
         Vec::from_iter(row.pool.as_ref().map(|pool| pool.parse()).transpose().map_err(Failure::unusable)?);
     let source = match row.address {

@@ -11,11 +11,11 @@ use super::session::Session;
 use super::{Context, write};
 use crate::diagnose::Code;
 use crate::failure::{Exit, Failure, Result};
-use crate::inventory::Ledger;
+use crate::inventory::{Inventory, Ledger};
 use crate::net::{AddressSpec, parse_address};
-use crate::plan::Allocator;
 use crate::plan::claim::{self, Dhcp, Hold, Intent, NicName, OnRefusal, Request, Source, Target};
 use crate::plan::lookup::{self, Name};
+use crate::plan::{Allocator, Job};
 use crate::providers::Topic;
 use crate::sheet;
 
@@ -106,10 +106,6 @@ impl Args {
         Intent { gateways: self.gateway.clone(), ..self.options.with(source) }
     }
 
-    fn write_options(&self) -> write::Options<'static> {
-        write::Options { wait: self.wait, recording: self.recording, replan: None }
-    }
-
     /// Rejects what cannot work before any connection is made.
     fn check(&self, can_prompt: bool) -> Result<()> {
         let has_targets = self.all || !self.targets.is_empty() || self.from_csv.is_some();
@@ -166,6 +162,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let can_prompt = context.ui.can_prompt();
     args.check(can_prompt)?;
     let sheet = args.from_csv.as_deref().map(sheet::read).transpose().map_err(Failure::unusable)?;
+    sheet.iter().filter_map(sheet::Sheet::warning).for_each(|warning| context.ui.warn(&warning));
     let session = Session::open(context, &args.files, &args.selection).await?;
     let pools: Vec<_> = sheet
         .iter()
@@ -179,7 +176,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let mut allocator = Allocator::new(&ledger, args.recording.without_controller);
     let intent = args.source().map(|source| args.intent(source));
 
-    let jobs = if let Some(sheet) = &sheet {
+    let (jobs, requests) = if let Some(sheet) = &sheet {
         from_sheet::plan(&mut allocator, &session.scope, sheet, &args)?
     } else if args.all {
         let requests = claim::everything_held(
@@ -194,7 +191,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         if requests.is_empty() {
             check_empty_selection(&session, &allocator, &args)?;
         }
-        claim::plan(&mut allocator, &requests, OnRefusal::GoOn)?
+        (claim::plan(&mut allocator, &requests, OnRefusal::GoOn)?, requests)
     } else {
         let requests = named_requests(&allocator, &session, &args, intent.as_ref())?;
         let needs_choice = |request: &Request| match request.target {
@@ -208,9 +205,36 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         {
             return wizard::run(&session, allocator, requests, &args).await;
         }
-        claim::plan(&mut allocator, &requests, OnRefusal::WriteNothing)?
+        (claim::plan(&mut allocator, &requests, OnRefusal::WriteNothing)?, requests)
     };
-    write::execute(&session, &inventory, jobs, &args.writing, args.write_options()).await
+    execute(&session, &inventory, jobs, &requests, &args).await
+}
+
+async fn execute(
+    session: &Session<'_>,
+    inventory: &Inventory,
+    jobs: Vec<Job>,
+    requests: &[Request<'_>],
+    args: &Args,
+) -> Result<Exit> {
+    let plan_again = async || {
+        let intents = requests.iter().filter_map(|request| match &request.target {
+            Target::Machine { intent, .. } => intent.as_ref(),
+            _ => None,
+        });
+        let mut pools: Vec<_> = intents.flat_map(Intent::pools).cloned().collect();
+        pools.dedup();
+        let inventory = session.load_for_write(&TOPICS, &pools).await?;
+        let ledger = Ledger::new(&inventory);
+        let requests: Vec<_> = requests.iter().filter_map(|request| request.renewed(&ledger.fleet)).collect();
+        claim::plan(
+            &mut Allocator::new(&ledger, args.recording.without_controller),
+            &requests,
+            OnRefusal::GoOn,
+        )
+    };
+    let options = write::Options { wait: args.wait, recording: args.recording };
+    write::execute(session, inventory, jobs, plan_again, &args.writing, options).await
 }
 
 fn named_requests<'a>(
@@ -245,6 +269,7 @@ fn named_requests<'a>(
 /// An empty selection is good news only if the machines could be read, and none needs a source.
 fn check_empty_selection(session: &Session, allocator: &Allocator, args: &Args) -> Result<()> {
     let (inventory, scope) = (allocator.inventory(), &session.scope);
+    session.require_namespace(inventory)?;
     let is_of_machines = |kind| crate::providers::nics(kind).is_some();
     let gap = inventory.coverage.gaps.iter().find(|gap| {
         is_of_machines(&gap.kind) && (gap.read_only_in.is_none() || gap.read_only_in != scope.namespace)

@@ -7,7 +7,7 @@ use ipnet::IpNet;
 
 use super::Args;
 use crate::cli::session::Session;
-use crate::cli::{template, write};
+use crate::cli::template;
 use crate::command::Command;
 use crate::diagnose::holds::pool_argument;
 use crate::failure::{Exit, Result};
@@ -44,6 +44,7 @@ pub(super) async fn run<'a>(
     let ui = session.ui;
     let picked = if named.is_empty() { pick(session, &allocator)? } else { named };
     if picked.is_empty() {
+        session.require_namespace(allocator.inventory())?;
         session.warn_of_gaps(allocator.inventory());
         ui.say(&format!("Nothing that `claim` can cure is waiting {}.", session.scope.place()));
         return Ok(Exit::Done);
@@ -71,8 +72,7 @@ pub(super) async fn run<'a>(
     }
     let jobs = claim::plan(&mut allocator, &requests, OnRefusal::WriteNothing)?;
     ui.show("\n");
-    let exit =
-        write::execute(session, allocator.inventory(), jobs, &args.writing, args.write_options()).await?;
+    let exit = super::execute(session, allocator.inventory(), jobs, &requests, args).await?;
     ui.show("\nThe same without prompts:\n");
     commands.iter().for_each(|command| ui.show(&format!("  {}\n", styled(CYAN, command))));
     if exit != Exit::Done || args.writing.is_dry_run() || session.manifests.is_some() {

@@ -85,9 +85,8 @@ pub async fn execute(
     }
     let (jobs, rest): (Vec<_>, Vec<_>) = plans.into_iter().map(|it| (it.job, (it.undo, it.verdicts))).unzip();
     let replan = async || Ok(replan().await?.into_iter().map(|plan| plan.job).collect());
-    let options =
-        write::Options { wait: common.wait, replan: Some(&|| Box::pin(replan())), ..Default::default() };
-    let mut runs = write::carry_out(session, inventory, jobs, writing, options).await?;
+    let options = write::Options { wait: common.wait, ..Default::default() };
+    let mut runs = write::carry_out(session, inventory, jobs, replan, writing, options).await?;
     if !is_live {
         return write::report(session, &runs, writing);
     }
@@ -110,11 +109,15 @@ async fn probe_feature_gate(session: &Session<'_>, inventory: &Inventory, plans:
     let (key, version) = (reused.object.key.clone(), Some(reused.object.api_version.as_str()));
     let draft = switching::attachment_draft(Api::Bmo, key, version, &reused.setting);
     match api.create(&draft.key, &draft.document, Commit::DryRun).await {
-        Err(error) if error.to_string().contains("admission webhook") => {
+        Ok(_) => Ok(()),
+        // Someone who may only reuse attachments cannot be told.
+        Err(error) if error.already_exists() || error.is_forbidden() => Ok(()),
+        Err(error) if switching::is_feature_gate_denial(&error.to_string()) => {
             Err(Failure::refused(format!("baremetal-operator would not act on {}: {error}", draft.key))
                 .hint("see whether its IronicNetworking feature gate is on"))
         }
-        _ => Ok(()),
+        Err(error) => Err(Failure::from(error)
+            .about(format!("cannot tell whether baremetal-operator would act on {}", draft.key))),
     }
 }
 

@@ -41,6 +41,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &common.files, &common.selection).await?;
     let inventory = load::fabric(&session, Access::Write, common.api).await?;
     let plans = plan(&session, &inventory, &args)?;
+    session.require_namespace(&inventory)?;
     session.warn_of_gaps(&inventory);
     match (plans.is_empty(), session.scope.place()) {
         (false, _) => {}

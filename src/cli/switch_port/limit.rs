@@ -7,11 +7,13 @@ use crate::cli::flags::{Files, Selection, Writing};
 use crate::cli::session::Session;
 use crate::cli::{Context, write};
 use crate::failure::{Exit, Failure, Result};
+use crate::inventory::switching::Tenant;
 use crate::inventory::{Inventory, Scope};
 use crate::load::Access;
 use crate::net::vlan::VlanSet;
 use crate::plan::lookup::{self, Name};
 use crate::providers::{Topic, switching};
+use crate::store::unless_forbidden;
 use crate::ui::ports::{self, LimitRow};
 
 /// Show or set the VLANs that a namespace may use
@@ -51,31 +53,54 @@ Examples:
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.files, &Selection::default()).await?;
     let is_write = args.range.is_some() || args.remove;
-    let mut loader = session.loader(if is_write { Access::Write } else { Access::Read })?;
-    loader.add(&[Topic::Switching], None).await?;
+    let inventory = read(&session, &args, is_write).await?;
     let Some(name) = &args.tenant else {
-        return show(&session, &loader.inventory, &loader.inventory.switching.limited_tenants(), &args);
+        return show(&session, &inventory, &inventory.switching.limited_tenants(), &args);
     };
-    // Where only a tenant's own objects may be read, that need not be the context's namespace.
-    let mut inventory = loader.inventory;
-    load::add_tenant(&session, &mut inventory, &name.name).await?;
-    if let Some(api) = session.api.as_ref().filter(|_| inventory.coverage.gap(&switching::QUOTA).is_some()) {
-        crate::load::add_current(api, &switching::QUOTA, Some(&name.name), &mut inventory).await.ok();
-    }
     if !is_write && !inventory.switching.allowances(&name.name).is_empty() {
         return show(&session, &inventory, &[&name.name], &args);
     }
-    let scope =
-        Scope { namespace: None, files_only: is_write && session.scope.files_only, ..Scope::default() };
-    let tenants = inventory.switching.tenants.iter();
-    let tenant = lookup::one(&inventory, &scope, ("namespace", Topic::Switching), name, tenants).map_err(
-        |failure| Failure { message: failure.message.replace(" in any namespace", ""), ..failure },
-    )?;
     if !is_write {
+        find(&session, &inventory, name, false)?;
         return show(&session, &inventory, &[&name.name], &args);
     }
-    let job = crate::plan::ports::limit::plan(&inventory, tenant, args.range, args.shared)?;
-    write::execute(&session, &inventory, vec![job], &args.writing, write::Options::default()).await
+    let plan = |inventory: &Inventory| {
+        let tenant = find(&session, inventory, name, true)?;
+        Ok(vec![crate::plan::ports::limit::plan(inventory, tenant, args.range.clone(), args.shared)?])
+    };
+    let plan_again = async || plan(&read(&session, &args, true).await?);
+    write::execute(
+        &session,
+        &inventory,
+        plan(&inventory)?,
+        plan_again,
+        &args.writing,
+        write::Options::default(),
+    )
+    .await
+}
+
+async fn read(session: &Session<'_>, args: &Args, is_write: bool) -> Result<Inventory> {
+    let mut loader = session.loader(if is_write { Access::Write } else { Access::Read })?;
+    loader.add(&[Topic::Switching], None).await?;
+    let mut inventory = loader.inventory;
+    let Some(name) = &args.tenant else { return Ok(inventory) };
+    // Where only a tenant's own objects may be read, that need not be the context's namespace.
+    load::add_tenant(session, &mut inventory, &name.name).await?;
+    let is_forbidden = inventory.coverage.gap(&switching::QUOTA).is_some_and(|gap| gap.is_forbidden);
+    if let Some(api) = session.api.as_ref().filter(|_| is_forbidden) {
+        unless_forbidden(
+            crate::load::add_current(api, &switching::QUOTA, Some(&name.name), &mut inventory).await,
+        )?;
+    }
+    Ok(inventory)
+}
+
+fn find<'a>(session: &Session, inventory: &'a Inventory, name: &Name, is_write: bool) -> Result<&'a Tenant> {
+    let scope =
+        Scope { namespace: None, files_only: is_write && session.scope.files_only, ..Scope::default() };
+    lookup::one(inventory, &scope, ("namespace", Topic::Switching), name, inventory.switching.tenants.iter())
+        .map_err(|failure| Failure { message: failure.message.replace(" in any namespace", ""), ..failure })
 }
 
 fn show(session: &Session, inventory: &Inventory, tenants: &[&str], args: &Args) -> Result<Exit> {

@@ -4,18 +4,19 @@ use std::collections::BTreeSet;
 
 use crate::cli::session::Session;
 use crate::failure::{Failure, Result};
+use crate::inventory::Inventory;
 use crate::inventory::switching::{Api, Reconciler};
-use crate::inventory::{Entry, Inventory};
 use crate::load::Access;
-use crate::object::{Key, Object, Origin};
+use crate::object::Key;
 use crate::plan::ports::serves;
-use crate::providers::{self, Topic, switching};
+use crate::providers::{Topic, switching};
+use crate::store::unless_forbidden;
 
 /// Every namespace is read, because switches are shared: their ports may be claimed from anywhere.
 pub async fn fabric(session: &Session<'_>, access: Access, api: Option<Api>) -> Result<Inventory> {
     session.ui.begin("Reading the cluster", 1);
     let mut loader = session.loader(access)?;
-    loader.inventory.switching.reconciler = reconciler(session).await;
+    loader.inventory.switching.reconciler = reconciler(session).await?;
     require(&loader.inventory, api)?;
     // A tenant may be allowed its own Namespace but no list of them, which is no gap.
     let readers = loader.readers(&[Topic::Hosts, Topic::Switching]).into_iter();
@@ -32,11 +33,11 @@ pub async fn fabric(session: &Session<'_>, access: Access, api: Option<Api>) -> 
     }
     loader.add_lists(readers.into_iter().map(|reader| (reader, None))).await?;
 
-    let gaps = loader.inventory.coverage.gaps.clone();
     loader.add_lists(namespaces.into_iter().map(|reader| (reader, None))).await?;
+    loader.look_for_namespace(session.scope.namespace.as_deref()).await?;
     let mut inventory = loader.inventory;
-    if inventory.coverage.gap(&switching::NAMESPACE).is_some() {
-        inventory.coverage.gaps = gaps;
+    if inventory.coverage.gap(&switching::NAMESPACE).is_some_and(|gap| gap.is_forbidden) {
+        inventory.coverage.gaps.retain(|gap| gap.kind != switching::NAMESPACE);
         add_tenant(session, &mut inventory, &session.home).await?;
     }
     session.ui.end();
@@ -49,34 +50,28 @@ pub async fn add_tenant(session: &Session<'_>, inventory: &mut Inventory, name: 
     let Some(api) = session.api.as_ref().filter(|_| inventory.switching.tenants.get(&key).is_none()) else {
         return Ok(());
     };
-    let text = match api.get(&key).await {
-        Ok(Some(document)) => document.to_string(),
-        Err(error) if !error.is_forbidden() => return Err(error.into()),
-        _ => return Ok(()),
-    };
-    let decode = |reader: providers::Reader| -> Option<Entry> {
-        let (mut object, body) = Object::parse(&text, Origin::Cluster).ok()?;
-        object.keep(body);
-        (reader.decode)(object, body).ok()
-    };
-    providers::reader(&key.kind).and_then(decode).into_iter().for_each(|entry| entry.add_to(inventory));
+    let document = unless_forbidden(api.get(&key).await)?.flatten();
+    crate::load::add_document(&key, document.as_ref(), inventory);
     Ok(())
 }
 
-async fn reconciler(session: &Session<'_>) -> Reconciler {
-    let Some(api) = &session.api else { return Reconciler::Unknown };
-    if api.catalog.resource(&switching::HOST).is_none() {
-        return Reconciler::Absent;
+async fn reconciler(session: &Session<'_>) -> Result<Reconciler> {
+    let Some(api) = &session.api else { return Ok(Reconciler::Unknown) };
+    if !api.catalog.may_serve(&switching::HOST) {
+        return Ok(Reconciler::Absent);
     }
     let (kind, name) = switching::HOST_DEFINITION;
-    let definition = api.get(&Key::new(kind, "", name)).await.ok().flatten();
-    definition.as_ref().map_or(Reconciler::Unknown, switching::reconciler)
+    let definition = unless_forbidden(api.get(&Key::new(kind, "", name)).await)
+        .map_err(|error| Failure::unusable(format!("cannot read the schema of hosts: {error}")))?;
+    Ok(definition.flatten().as_ref().map_or(Reconciler::Unknown, switching::reconciler))
 }
 
 fn require(inventory: &Inventory, api: Option<Api>) -> Result<()> {
     let mut wanted =
         [Api::Bmo, Api::NetworkOperator].into_iter().filter(|it| api.is_none_or(|api| api == *it));
-    if wanted.any(|api| serves(inventory, api)) {
+    if wanted.any(|api| serves(inventory, api))
+        || inventory.coverage.undiscovered.contains(switching::HOST.group())
+    {
         return Ok(());
     }
     let message = api.map_or("no switch-port API".into(), |api| format!("no switch-port API of {api}"));

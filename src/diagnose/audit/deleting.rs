@@ -95,7 +95,7 @@ pub(super) fn finding(audit: &Audit, entry: &Entry, standing: &Standing) -> Opti
         _ if holds.is_empty() => return None,
         Standing::Used { how, .. } => finding(format!("the finalizer {names} stays while it is {how}"))
             .hint("Leave the finalizer, and replace the machine: the pool may give its address to another."),
-        Standing::Unproven(doubt) => {
+        Standing::Unproven(doubt) | Standing::Moved(doubt) => {
             finding(format!("the finalizer {names} stays; it may be in use, as {doubt}"))
         }
         _ if holds.iter().any(|hold| !hold.is_stale && !hold.awaits_controller) => {

@@ -62,6 +62,10 @@ impl<'a> Entry<'a> {
         Purpose::of(self.front)
     }
 
+    pub fn is_kept(&self) -> bool {
+        self.front.annotation(marks::KEEP) == Some("true")
+    }
+
     pub fn has_state(&self, state: State) -> bool {
         self.objects().any(|object| State::of(object) == Some(state))
     }

@@ -1,6 +1,7 @@
 //! The rules of `check`, and the judgements that `pools`, `reserve` and `release` share with it.
 
 mod deleting;
+mod doubts;
 mod duplicates;
 mod entry;
 pub mod headroom;
@@ -42,7 +43,7 @@ impl Clock {
     pub fn new(inventory: &Inventory, min_age: Duration) -> Self {
         let graces =
             inventory.pools.iter().filter_map(|pool| Some((pool.key().clone(), pool.reuse_grace_seconds?)));
-        Self { now: Timestamp::now(), min_age, reuse_grace: graces.collect() }
+        Self { now: inventory.now, min_age, reuse_grace: graces.collect() }
     }
 
     /// What has no timestamp is a manifest, and has not been applied yet.
@@ -91,9 +92,11 @@ pub fn findings<'a>(ledger: &'a Ledger<'a>, scope: &'a Scope, clock: &'a Clock) 
     found.extend(routing::findings(&audit));
     let judge = Judge::new(ledger);
     for entry in Entry::all(&ledger.fleet).filter(|entry| entry.is_in(&ledger.fleet, scope)) {
-        let standing = judge.standing(&entry);
+        let standing = judge.standing(&entry, None);
         found.extend(if entry.deleting().is_some() {
             deleting::finding(&audit, &entry, &standing)
+        } else if judge.is_reserved(&entry) || matches!(standing, Standing::Reserved) {
+            moves::of_reservation(&entry)
         } else {
             leaks::finding(&audit, &entry, &standing).or_else(|| moves::of_entry(&audit, &entry, &standing))
         });

@@ -1,68 +1,81 @@
-//! Whether anything uses a claim or record. `release` deletes on this judgement, so "unused" needs
+//! Whether anything uses a claim or record. Every deletion rests on this judgement, so "unused" needs
 //! proof, and whatever could not be read leaves the question open.
 
-use std::collections::HashMap;
+use std::fmt;
 
 use super::Entry;
+use super::doubts::Doubts;
 use crate::diagnose::holds::is_stranded;
-use crate::inventory::{Holding, Host, Inventory, Known, Ledger, MachineView, Nic};
+use crate::inventory::{Holding, Host, Inventory, Known, Ledger, MachineView, Nic, Source};
 use crate::object::marks::{Purpose, State};
 use crate::object::{Key, Kind, Object, marks};
 use crate::providers::finalizers::{self, Keeper};
 use crate::providers::{self, Topic, capi};
 
-/// What must have been listed everywhere before an address counts as unused.
-const HOLDERS: [Topic; 5] =
-    [Topic::Clusters, Topic::InfraClusters, Topic::InfraMachines, Topic::Claims, Topic::Records];
-
+#[derive(Debug)]
 pub enum Standing {
     /// By this object; `how` completes "it is …".
-    Used {
-        by: Key,
-        how: String,
-    },
+    Used { by: Key, how: String },
+    /// No user was found, but for this reason there may be one.
+    Unproven(String),
+    /// Its user has probably gone to another management cluster.
+    Moved(String),
+    /// Nothing here uses it, and it is marked to stay.
     Reserved,
     /// For this reason.
     Unused(String),
-    /// No user was found, but for this reason there may be one.
-    Unproven(String),
+}
+
+/// Completes "it stays, because …".
+impl fmt::Display for Standing {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Used { how, .. } => write!(f, "it is {how}"),
+            Self::Unproven(why) | Self::Moved(why) | Self::Unused(why) => f.write_str(why),
+            Self::Reserved => write!(f, "it is annotated {}", marks::KEEP),
+        }
+    }
 }
 
 pub struct Judge<'a> {
-    ledger: &'a Ledger<'a>,
+    pub ledger: &'a Ledger<'a>,
     inventory: &'a Inventory,
-    /// Why nothing at all can be proven unused.
-    blind_spot: Option<String>,
-    /// An object of each namespace whose addresses are unknown.
-    unreadable: HashMap<&'a str, &'a Key>,
+    doubts: Doubts<'a>,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(ledger: &'a Ledger<'a>) -> Self {
-        let inventory = ledger.inventory();
-        let unread = inventory.malformed.iter().filter(|(key, _)| is_of(&key.kind, Topic::LEDGER));
-        let unreadable = unread.map(|(key, _)| (key.namespace.as_str(), key)).collect();
-        Self { ledger, inventory, blind_spot: blind_spot(inventory), unreadable }
+        Self { ledger, inventory: ledger.inventory(), doubts: Doubts::new(ledger.inventory()) }
     }
 
-    pub fn standing(&self, entry: &Entry<'a>) -> Standing {
-        if self.is_reserved(entry) {
-            return Standing::Reserved;
-        }
+    /// Looks for users, then for what could hide one, and only then at marks. `leaver` is the
+    /// machine, Cluster or claim that gives the address up, so its own settings do not count.
+    pub fn standing(&self, entry: &Entry<'a>, leaver: Option<&Key>) -> Standing {
         let by_reference = match self.ledger.fleet.user_of(entry.front) {
-            Some((view, _)) => self.with_machine(entry, view),
-            None => self.without_machine(entry),
+            Some((view, _)) => self.with_machine(entry, view, leaver),
+            None => self.without_machine(entry, leaver),
         };
         if let Standing::Used { .. } = by_reference {
             return by_reference;
         }
-        if let Some(user) = self.user_of_address(entry).filter(|user| !self.has_other_record(entry, user)) {
+        let is_spare = self.is_spare(entry, leaver);
+        if let Some(user) = self.user_of_address(entry, leaver).filter(|_| !is_spare) {
             return Standing::Used { by: user.holder.clone(), how: user.to_string() };
         }
-        self.doubt(entry).map_or(by_reference, Standing::Unproven)
+        // Nobody out of sight can rely on a record that was never confirmed, or that has a double.
+        let frees_nothing = entry.records.is_empty() || entry.is_unsettled() || is_spare;
+        if let Some(doubt) = self.doubts.about(entry, leaver).filter(|_| leaver.is_none() || !frees_nothing) {
+            return doubt;
+        }
+        let is_marked = if leaver.is_some() { entry.is_kept() } else { self.is_reserved(entry) };
+        match by_reference {
+            Standing::Unused(_) if is_marked => Standing::Reserved,
+            standing => standing,
+        }
     }
 
-    fn is_reserved(&self, entry: &Entry) -> bool {
+    /// Whether it is meant to stay although nothing in the cluster uses it.
+    pub fn is_reserved(&self, entry: &Entry) -> bool {
         let has_cluster = || {
             entry.cluster().is_some_and(|name| self.inventory.cluster(&entry.key.namespace, name).is_some())
         };
@@ -71,48 +84,60 @@ impl<'a> Judge<'a> {
             Some(Purpose::Endpoint) => !has_cluster(),
             _ => false,
         };
-        is_deliberate && !entry.is_unsettled() || entry.front.annotation(marks::KEEP) == Some("true")
+        is_deliberate && !entry.is_unsettled() || entry.is_kept()
+    }
+
+    /// Whether something relies on it, so that not even the run that made it may withdraw it.
+    pub fn is_relied_on(&self, entry: &Entry<'a>) -> bool {
+        matches!(self.standing(entry, None), Standing::Used { .. })
+            && entry.purpose() != Some(Purpose::Handover)
+    }
+
+    /// Whether a run has begun to delete it. One that turned out to be in use got no further.
+    pub fn is_going(&self, entry: &Entry<'a>) -> bool {
+        entry.deleting().is_some() || entry.has_state(State::Withdrawn) && !self.is_relied_on(entry)
     }
 
     /// Whoever has the entry's address, by a setting or by its guest's word.
-    pub fn user_of_address(&self, entry: &Entry) -> Option<&'a Holding<'a>> {
+    pub fn user_of_address(&self, entry: &Entry, leaver: Option<&Key>) -> Option<&'a Holding<'a>> {
+        let is_leaving = |other: &Holding| {
+            Some(other.holder) == leaver && matches!(other.source, Source::Static | Source::Endpoint)
+        };
         entry.records.iter().find_map(|record| {
             let all = self.ledger.at(record.address);
             let own = all.iter().find(|holding| holding.witness.key == record.object.key)?;
+            let pool = self.inventory.pool(&record.pool);
             let is_near = |other: &Holding| {
                 other.network.meets(own.network)
                     || other.holder == own.holder
                     || other.shares_cluster_with(own)
+                    || pool.is_some_and(|pool| self.ledger.serves(pool, other.network))
             };
             all.iter()
-                .filter(|other| other.entry.is_none() && is_near(other))
+                .filter(|other| other.entry.is_none() && !is_leaving(other) && is_near(other))
                 .min_by_key(|other| other.source)
         })
     }
 
-    /// Whether the user has a settled record of its own in the same pool, which makes this one spare.
-    fn has_other_record(&self, entry: &Entry, user: &Holding) -> bool {
+    /// Whether a better record in the same pool keeps the address from being handed out.
+    fn is_spare(&self, entry: &Entry, leaver: Option<&Key>) -> bool {
         let Some(address) = entry.address() else { return false };
-        let fleet = &self.ledger.fleet;
         // Two equal records must not each count as the other's spare.
-        let is_lesser = entry.purpose() == Some(Purpose::Handover)
-            || entry.is_unsettled()
-            || entry.purpose().is_none() && fleet.user_of(entry.front).is_none();
-        let theirs = self.ledger.at(address).iter().filter(|holding| holding.holder == user.holder);
-        let mut theirs =
-            theirs.filter_map(|holding| Entry::of(fleet, &self.ledger.record_of(holding)?.claim));
-        is_lesser
-            && theirs.any(|other| {
+        let is_lesser = |entry: &Entry| {
+            entry.purpose() == Some(Purpose::Handover)
+                || entry.is_unsettled()
+                || entry.purpose().is_none() && self.ledger.fleet.user_of(entry.front).is_none()
+        };
+        (leaver.is_some() || is_lesser(entry))
+            && Entry::at(self.ledger, address).iter().any(|other| {
                 other.key != entry.key
                     && other.pool == entry.pool
-                    && other.purpose() != Some(Purpose::Handover)
-                    && (other.purpose().is_some() || fleet.user_of(other.front).is_some())
-                    && !other.is_unsettled()
+                    && !is_lesser(other)
                     && other.deleting().is_none()
             })
     }
 
-    fn with_machine(&self, entry: &Entry, view: &MachineView) -> Standing {
+    fn with_machine(&self, entry: &Entry, view: &MachineView, leaver: Option<&Key>) -> Standing {
         let machine = format!("machine {}", view.face().key.path());
         let slot = view.vm.and_then(|vm| vm.slot_named(&entry.key.name));
         let refers = |nics: &[Nic]| {
@@ -122,7 +147,10 @@ impl<'a> Judge<'a> {
         let is_left = matches!(entry.purpose(), Some(Purpose::Static | Purpose::Handover))
             || entry.purpose() == Some(Purpose::Nic) && slot.is_some()
             || entry.claim.is_some_and(|claim| is_stranded(view, &view.nics, claim));
-        if is_referenced || !is_left {
+        if let Some(waiting) = self.awaited_handover(entry).filter(|_| leaver.is_none()) {
+            return waiting;
+        }
+        if (is_referenced || !is_left) && leaver != Some(view.key()) {
             return Standing::Used { by: view.key().clone(), how: format!("claimed by {machine}") };
         }
         let may_have_it = entry.purpose() != Some(Purpose::Handover)
@@ -134,25 +162,35 @@ impl<'a> Judge<'a> {
         Standing::Unused(format!("no NIC of {machine} has it"))
     }
 
-    fn without_machine(&self, entry: &Entry) -> Standing {
+    /// A run may be about to copy a holder's address to the claim that waits for it.
+    fn awaited_handover(&self, entry: &Entry) -> Option<Standing> {
+        let name = entry.key.name.strip_suffix("-handover")?;
+        let mut claims = self.inventory.claims.named(&entry.key.namespace, name);
+        let claim = claims.find(|claim| self.ledger.fleet.records_of(&claim.object.key).is_empty())?;
+        let by = claim.object.key.clone();
+        (entry.purpose() == Some(Purpose::Handover) && !claim.object.is_deleting())
+            .then(|| Standing::Used { how: format!("on its way to {by}"), by })
+    }
+
+    fn without_machine(&self, entry: &Entry, leaver: Option<&Key>) -> Standing {
         let inventory = self.inventory;
-        let cluster = entry.cluster().and_then(|name| inventory.cluster(&entry.key.namespace, name));
-        if let Some(cluster) = cluster.filter(|_| entry.purpose() == Some(Purpose::Endpoint)) {
-            let key = &cluster.object.key;
-            return match cluster.endpoint.as_ref().map(|endpoint| &endpoint.host) {
-                Some(Host::Name(name)) if !entry.is_unsettled() => {
-                    Standing::Used { by: key.clone(), how: format!("behind {name}, the endpoint of {key}") }
-                }
-                _ => Standing::Unused(format!("it is not the endpoint of {key}")),
-            };
-        }
-        if entry.claim.is_none() && !inventory.is_missing(entry.key) {
+        if entry.claim.is_none() && !inventory.is_missing(entry.key) && leaver.is_none() {
             return Standing::Unproven(format!("{} was not read", entry.key));
         }
-        if matches!(entry.purpose(), Some(Purpose::Handover | Purpose::Reservation)) {
-            return Standing::Unused("an interrupted command left it".into());
+        if let Some(waiting) = self.awaited_handover(entry).filter(|_| leaver.is_none()) {
+            return waiting;
         }
-        let (owners, namesakes) = (entry.owners(), finalizers::namesakes(entry.key, entry.pool));
+        let (mut owners, mut namesakes) = (entry.owners(), finalizers::namesakes(entry.key, entry.pool));
+        // The plugin's own records are owned for their lifetime's sake, which is no use of the address.
+        let is_own =
+            matches!(entry.purpose(), Some(Purpose::Handover | Purpose::Reservation | Purpose::Endpoint));
+        if is_own {
+            namesakes.clear();
+            owners.retain(|owner| owner.kind != capi::CLUSTER && !is_of(&owner.kind, &[Topic::Claims]));
+        }
+        if entry.purpose() == Some(Purpose::Endpoint) {
+            owners.retain(|owner| !is_of(&owner.kind, &[Topic::InfraClusters]));
+        }
         if let Some(user) = owners.iter().chain(&namesakes).find(|key| exists(inventory, key) == Some(true)) {
             return Standing::Used { by: user.clone(), how: format!("claimed by {user}") };
         }
@@ -164,6 +202,12 @@ impl<'a> Judge<'a> {
         }
         if let Some(user) = owners.iter().chain(&namesakes).find(|key| exists(inventory, key).is_none()) {
             return Standing::Unproven(format!("it may belong to {user}, which was not read"));
+        }
+        if entry.purpose() == Some(Purpose::Endpoint) {
+            return self.as_endpoint(entry, leaver);
+        }
+        if is_own {
+            return Standing::Unused("an interrupted command left it".into());
         }
         if inventory.pool(entry.pool).is_some_and(|pool| pool.pinned.contains_key(&entry.key.name)) {
             return Standing::Reserved;
@@ -178,6 +222,30 @@ impl<'a> Judge<'a> {
         }
     }
 
+    fn as_endpoint(&self, entry: &Entry, leaver: Option<&Key>) -> Standing {
+        let Some(cluster) =
+            entry.cluster().and_then(|name| self.inventory.cluster(&entry.key.namespace, name))
+        else {
+            return Standing::Unused("its Cluster does not exist".into());
+        };
+        let key = &cluster.object.key;
+        let unread = cluster.infrastructure.as_ref().filter(|infra| exists(self.inventory, infra).is_none());
+        match (cluster.endpoint.as_ref().map(|endpoint| &endpoint.host), unread) {
+            _ if leaver == Some(key) || entry.is_unsettled() => {}
+            (Some(Host::Name(name)), _) => {
+                return Standing::Used {
+                    by: key.clone(),
+                    how: format!("behind {name}, the endpoint of {key}"),
+                };
+            }
+            (None, Some(infra)) => {
+                return Standing::Unproven(format!("{infra} may have it, and was not read"));
+            }
+            _ => {}
+        }
+        Standing::Unused(format!("it is not the endpoint of {key}"))
+    }
+
     /// The kind whose finalizer is on an ownerless claim, if one of that kind may still use it.
     fn untraceable_consumer(&self, claim: &Object) -> Option<Kind> {
         claim.finalizers.iter().find_map(|finalizer| {
@@ -188,33 +256,10 @@ impl<'a> Judge<'a> {
             may_exist.then_some(kind)
         })
     }
-
-    fn doubt(&self, entry: &Entry) -> Option<String> {
-        let namespace = entry.key.namespace.as_str();
-        let malformed = || Some(format!("{} is malformed", self.unreadable.get(namespace)?));
-        let paused = || {
-            let cluster = self.inventory.cluster(namespace, entry.cluster()?)?;
-            cluster.is_paused.then(|| format!("{} is paused, as it is during a move", cluster.object.key))
-        };
-        self.blind_spot.clone().or_else(malformed).or_else(paused)
-    }
 }
 
-fn is_of(kind: &Kind, topics: &[Topic]) -> bool {
+pub(super) fn is_of(kind: &Kind, topics: &[Topic]) -> bool {
     providers::reader(kind).is_some_and(|reader| topics.contains(&reader.topic))
-}
-
-fn blind_spot(inventory: &Inventory) -> Option<String> {
-    let coverage = &inventory.coverage;
-    if !coverage.is_live {
-        let is_partial =
-            inventory.infra_machines.is_empty() || coverage.knows(&capi::CLUSTER, "") == Known::NotInFiles;
-        return is_partial.then(|| "the files are a partial export".into());
-    }
-    let failed = coverage.gaps.iter().map(|gap| &gap.kind).filter(|kind| is_of(kind, Topic::LEDGER));
-    let served = coverage.api_versions.keys().filter(|kind| is_of(kind, &HOLDERS));
-    let kind = failed.chain(served.filter(|kind| coverage.knows(kind, "") == Known::Unread)).next()?;
-    Some(format!("{} could not be listed in every namespace", kind.qualified()))
 }
 
 /// Whether an object exists, if that is known.
@@ -224,6 +269,7 @@ pub fn exists(inventory: &Inventory, key: &Key) -> Option<bool> {
         Topic::InfraClusters => inventory.infra_clusters.get(key).is_some(),
         Topic::Machines => inventory.machines.get(key).is_some(),
         Topic::InfraMachines => inventory.infra_machines.get(key).is_some(),
+        Topic::OtherMachines => inventory.other_machines.get(key).is_some(),
         Topic::Vms => inventory.vms.get(key).is_some(),
         Topic::Links => inventory.links.get(key).is_some(),
         Topic::Claims => inventory.claims.get(key).is_some(),

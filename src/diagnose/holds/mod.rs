@@ -4,6 +4,7 @@ mod claim;
 mod machine;
 mod pause;
 mod pools;
+mod unprovisioned;
 
 use std::collections::BTreeSet;
 
@@ -13,9 +14,21 @@ pub use pools::{PoolState, Pools, pool_argument};
 use super::{Code, Finding};
 use crate::command::Command;
 use crate::inventory::{Cluster, Inventory, Ledger, Scope};
-use crate::providers;
+use crate::providers::{self, capi};
+
+/// How long a machine may take before it is listed although no cause is known.
+const USUAL_PROVISIONING_SECONDS: i64 = 300;
 
 pub fn findings(ledger: &Ledger, scope: &Scope) -> Vec<Finding> {
+    findings_after(ledger, scope, USUAL_PROVISIONING_SECONDS)
+}
+
+/// For machines that someone has already waited for.
+pub fn findings_at_any_age(ledger: &Ledger, scope: &Scope) -> Vec<Finding> {
+    findings_after(ledger, scope, i64::MIN)
+}
+
+fn findings_after(ledger: &Ledger, scope: &Scope, seconds: i64) -> Vec<Finding> {
     let (fleet, inventory) = (&ledger.fleet, ledger.inventory());
     let pools = Pools::new(ledger);
     let mut findings = Vec::new();
@@ -47,6 +60,7 @@ pub fn findings(ledger: &Ledger, scope: &Scope) -> Vec<Finding> {
         .iter()
         .filter(|cluster| scope.admits(&cluster.object, Some(cluster.object.name())));
     findings.extend(clusters.filter_map(|cluster| endpoint_missing(inventory, cluster)));
+    findings.extend(unprovisioned::findings(fleet, scope, seconds, &findings));
     findings
 }
 
@@ -56,7 +70,8 @@ fn endpoint_missing(inventory: &Inventory, cluster: &Cluster) -> Option<Finding>
     let infra = inventory.infra_clusters.get(infra)?;
     let is_complete =
         [&cluster.endpoint, &infra.endpoint].into_iter().flatten().any(|endpoint| endpoint.port.is_some());
-    if is_complete || cluster.object.is_deleting() {
+    let is_hosted = cluster.control_plane.as_ref().is_some_and(|plane| capi::is_hosted(&plane.kind));
+    if is_complete || is_hosted || cluster.object.is_deleting() {
         return None;
     }
     let key = &cluster.object.key;

@@ -1,6 +1,6 @@
 //! Gathers the holdings from every place where an address can be written.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::net::IpAddr;
 
 use super::{Holding, Network, Source};
@@ -187,9 +187,12 @@ impl<'a> Book<'_, 'a> {
                 &vm.reported,
             );
         }
+        let mut joined = HashSet::new();
         for machine in inventory.machines.iter_with_shadowed() {
             let view = machine.infrastructure.as_ref().and_then(|infra| fleet.view(infra));
-            for &address in &machine.reported {
+            let other = machine.infrastructure.as_ref().and_then(|infra| inventory.other_machines.get(infra));
+            joined.extend(other.map(|other| &other.object.key));
+            for &address in machine.reported.iter().chain(other.iter().flat_map(|other| &other.reported)) {
                 let mut holding = self.holding(Source::Reported, &machine.object, view, address);
                 let cluster = inventory.cluster(machine.object.namespace(), &machine.cluster);
                 holding.machine = Some(machine.object.name());
@@ -198,6 +201,9 @@ impl<'a> Book<'_, 'a> {
                     cluster.map_or(holding.network, |cluster| self.network_of(cluster, address));
                 self.add(address, holding);
             }
+        }
+        for other in inventory.other_machines.iter().filter(|other| !joined.contains(&other.object.key)) {
+            self.add_guest(&other.object, None, &[], &other.reported);
         }
     }
 

@@ -9,7 +9,7 @@ use crate::manifest::scalar::same;
 use crate::manifest::tree::{Entry, Key, Node};
 
 /// Beyond this many comparisons, the changed items of a list are paired by position.
-const MAX_COMPARISONS: usize = 1_000_000;
+const MAX_COMPARISONS: usize = 10_000;
 
 /// Existing keys keep their order; new ones go last, where they also override merged ones.
 pub fn fields<'n>(

@@ -163,7 +163,10 @@ impl Editor<'_> {
 }
 
 fn json(value: &Value, lines: Option<&Lines>) -> String {
-    lines.map_or_else(|| value.to_string(), |lines| emit::pretty_json(value, &lines.step, &lines.line_break))
+    lines.map_or_else(
+        || crate::text::inert_json(value.to_string()),
+        |lines| emit::pretty_json(value, &lines.step, &lines.line_break),
+    )
 }
 
 fn trailing_space(gap: &str) -> &str {

@@ -5,7 +5,7 @@ mod block;
 mod flow;
 mod literal;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use serde_json::Value;
@@ -18,19 +18,18 @@ use super::parse::{Items, with_tree};
 use super::scalar::same;
 use super::tree::{Content, Entry, Key, Node};
 
-/// The text with `wanted` at `path`, which leads through nested `items`.
+/// Objects by their paths, which lead through nested `items`.
+pub type Changes = BTreeMap<Vec<usize>, Value>;
+
+/// The text with those objects in their places.
 /// `None` unless the result reads back as exactly that.
-pub fn rewrite(
-    text: &str,
-    syntax: Syntax,
-    newline: &'static str,
-    path: &[usize],
-    wanted: &Value,
-) -> Option<String> {
+pub fn rewrite(text: &str, syntax: Syntax, newline: &'static str, changes: &Changes) -> Option<String> {
     let edit = |root: &Node| {
         let mut document = root.to_value();
-        *path.iter().try_fold(&mut document, |list, index| list.get_mut("items")?.get_mut(index))? =
-            wanted.clone();
+        for (path, wanted) in changes {
+            *path.iter().try_fold(&mut document, |list, index| list.get_mut("items")?.get_mut(index))? =
+                wanted.clone();
+        }
         let style = Style { newline, ..style_of(text, root) };
         // A new `|` block can swallow a comment below it; a quoted string cannot.
         [true, false].into_iter().find_map(|literals| {

@@ -7,10 +7,10 @@ use super::{Allocator, Consumer};
 use crate::command::Command;
 use crate::diagnose::holds::pool_argument;
 use crate::failure::{Failure, Result};
-use crate::inventory::{CLUSTER_LABEL, Known, Pool};
+use crate::inventory::{Known, Pool};
 use crate::net::AddressRange;
 use crate::object::Key;
-use crate::object::marks::{self, Purpose, State};
+use crate::object::marks::{self, Purpose};
 use crate::plan::{Grant, Wish};
 use crate::providers::{self, Controller, claims};
 use crate::words;
@@ -27,25 +27,6 @@ impl<'a> Allocator<'a> {
     /// Whether the plugin could choose from the pool, but for its records being unreadable.
     pub fn is_blind_to(&self, pool: &Pool) -> bool {
         pool.layout.is_some() && !self.can_choose_from(pool)
-    }
-
-    /// The address that a claim's record or request already has in this pool.
-    pub fn address_of(&self, claim: &Key, pool: &Pool) -> Option<IpAddr> {
-        let recorded = self.ledger.fleet.records_of(claim).iter().find(|record| record.pool == *pool.key());
-        let requested = || {
-            let claim = self.inventory().claims.get(claim).filter(|claim| claim.pool == *pool.key())?;
-            providers::ipam(&pool.key().kind)?.requested(&claim.object)
-        };
-        recorded.map(|record| record.address).or_else(requested)
-    }
-
-    /// Whether an earlier run has finished recording this claim.
-    pub fn is_committed(&self, claim: &Key, consumer: &Consumer) -> bool {
-        let Some(found) = self.inventory().claims.get(claim) else { return false };
-        let Some(record) = self.ledger.fleet.answer_of(found) else { return false };
-        let is_labelled = consumer.cluster.is_none() || found.object.label(CLUSTER_LABEL).is_some();
-        let states = [State::of(&found.object), State::of(&record.object)];
-        is_labelled && states.into_iter().flatten().all(|state| state == State::Committed)
     }
 
     /// Plans to record `address`, or else the next free one, under the claim named `name`.
@@ -111,6 +92,9 @@ impl<'a> Allocator<'a> {
             }),
         );
         annotations.extend(consumer.nic.map(|nic| (marks::NIC.to_owned(), nic.to_string())));
+        let is_relied_on = self.entry(&claim).is_some_and(|entry| {
+            entry.pool == pool.key() && entry.deleting().is_none() && self.judge.is_relied_on(&entry)
+        });
         let stock = self.stock(pool, &consumer);
         let needs_twin = || {
             providers::ipam(&pool.key().kind)
@@ -128,6 +112,7 @@ impl<'a> Allocator<'a> {
                 .collect(),
             annotations,
             is_exposed: false,
+            is_relied_on,
             controller: Controller::of(inventory, pool, &claim.kind),
             needs_twin: *stock.needs_twin.entry(claim.kind.clone()).or_insert_with(needs_twin),
             taken: stock.taken.clone(),

@@ -1,5 +1,6 @@
 //! Chooses and checks the addresses of one plan, so that no two of its jobs get the same.
 
+mod earlier;
 mod granting;
 
 use std::cell::Cell;
@@ -8,6 +9,7 @@ use std::net::IpAddr;
 use std::rc::Rc;
 
 use crate::command::Command;
+use crate::diagnose::audit::Judge;
 use crate::diagnose::holds::Pools;
 use crate::failure::{Failure, Result};
 use crate::inventory::{Cluster, Holding, Inventory, Ledger, Network, Pool, Source};
@@ -30,6 +32,7 @@ pub struct Consumer {
 pub struct Allocator<'a> {
     pub ledger: &'a Ledger<'a>,
     pub pools: Pools<'a>,
+    pub judge: Judge<'a>,
     may_skip_controller: bool,
     stocks: HashMap<&'a Key, Stock>,
     /// Named somewhere in the plan, so never chosen as the next free.
@@ -83,6 +86,7 @@ impl<'a> Allocator<'a> {
         Self {
             ledger,
             pools: Pools::new(ledger),
+            judge: Judge::new(ledger),
             may_skip_controller,
             stocks: HashMap::new(),
             named: AddressSet::default(),

@@ -1,7 +1,5 @@
 //! What follows from changing a machine, for the preview and for `--wait`.
 
-use jiff::Timestamp;
-
 use super::machine::Work;
 use crate::command::Command;
 use crate::inventory::{self, Group, Inventory, MachineView, Nic, Template};
@@ -22,9 +20,12 @@ pub(super) fn add(work: &mut Work, nics: &[Nic]) {
         .filter(|cluster| cluster.is_paused)
         .map(|cluster| &cluster.object)
         .or_else(|| view.objects().find(|object| inventory::is_paused(object)));
-    if paused.is_none() && still_held.is_empty() && !work.is_from_file() {
-        work.job.follow.extend(boot_check(view));
-    }
+    work.job.follow.push(boot_check(view));
+    work.job.obstacle = match (paused, still_held.first()) {
+        _ if view.has_booted() => None,
+        (Some(paused), _) => Some(format!("{} is paused", paused.key)),
+        (None, nic) => nic.map(|nic| format!("NIC {nic} still holds it")),
+    };
     if work.job.steps.is_empty() || view.has_booted() || nics.is_empty() {
         return;
     }
@@ -42,7 +43,11 @@ pub(super) fn add(work: &mut Work, nics: &[Nic]) {
         job.effect(format!("{} is paused: the change takes effect when it is resumed.", paused.key));
     }
     if nics != view.nics {
-        address_warnings(inventory, view, nics).into_iter().for_each(|warning| job.warn(warning));
+        let losses = super::losses::warnings(inventory, &view.nics, nics, &view.overrides);
+        address_warnings(inventory, view, nics)
+            .into_iter()
+            .chain(losses)
+            .for_each(|warning| job.warn(warning));
     }
     health_check_warning(inventory, view)
         .into_iter()
@@ -50,19 +55,27 @@ pub(super) fn add(work: &mut Work, nics: &[Nic]) {
         .for_each(|warning| job.warn(warning));
 }
 
-fn boot_check(view: &MachineView) -> Option<Check> {
-    let key = view
-        .vm
-        .map(|vm| vm.object.key.clone())
-        .or_else(|| Some(providers::nics(&view.key().kind)?.vm_of(&view.face().key)))?;
-    Some(Check::new(&key, "the VM is powered on", |seen| match seen.vms.iter().next() {
+/// What `claim --wait` waits for.
+pub(in crate::plan) fn boot_check(view: &MachineView) -> Check {
+    let expected = || Some(providers::nics(&view.key().kind)?.vm_of(&view.face().key));
+    let Some(key) =
+        view.vm.map(|vm| vm.object.key.clone()).or_else(expected).filter(|_| !view.infra.has_booted)
+    else {
+        return Check::new(view.key(), "the machine is provisioned", |seen| {
+            match seen.infra_machines.iter().next() {
+                Some(machine) => (!machine.has_booted).then(|| "its provider has not finished".into()),
+                None => Some("it has been deleted".into()),
+            }
+        });
+    };
+    Check::new(&key, "the VM is powered on", |seen| match seen.vms.iter().next() {
         Some(vm) if vm.has_booted => None,
         Some(vm) if vm.nics.iter().any(Nic::is_unaddressed) => {
             Some("its controller has not copied the change".into())
         }
         Some(_) => Some("it has the change, and is still off".into()),
         None => Some("it does not exist yet".into()),
-    }))
+    })
 }
 
 fn address_warnings(inventory: &Inventory, view: &MachineView, nics: &[Nic]) -> Vec<String> {
@@ -97,7 +110,7 @@ fn address_warnings(inventory: &Inventory, view: &MachineView, nics: &[Nic]) -> 
 
 /// The startup timeout runs during a hold.
 fn health_check_warning(inventory: &Inventory, view: &MachineView) -> Option<String> {
-    let age = view.machine?.object.age_seconds(Timestamp::now())?;
+    let age = view.machine?.object.age_seconds(inventory.now)?;
     let checks = inventory.health_checks.in_namespace(&view.key().namespace).filter(|check| {
         let selects = check.selector.as_ref().is_some_and(|selector| selector.matches(&view.face().labels));
         selects && check.startup_timeout_seconds > 0 && Some(check.cluster.as_str()) == view.cluster_name()

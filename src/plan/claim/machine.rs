@@ -155,8 +155,6 @@ impl<'a> Work<'_, 'a> {
             {
                 self.allocator.route_via(*gateway, &self.consumer(index))?;
             }
-            let is_new = |host: &&ipnet::IpNet| view.nics.iter().all(|old| !old.addresses.contains(host));
-            self.job.new_addresses.extend(nic.addresses.iter().filter(is_new).map(|host| host.addr()));
             outcomes.push(outcome);
         }
         if nics != view.nics && nics.iter().all(|nic| nic.no_ip && !nic.gets_address()) {

@@ -2,6 +2,7 @@
 
 mod consequences;
 mod intent;
+pub(super) mod losses;
 mod machine;
 mod order;
 mod pooled;
@@ -10,9 +11,10 @@ pub(super) mod settings;
 mod statics;
 mod tidy;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::net::IpAddr;
 
+pub(super) use consequences::boot_check;
 pub use consequences::{group_of, held_in_template};
 pub(super) use intent::ambiguous as ambiguous_nic;
 pub use intent::{Dhcp, Intent, NicName, Source};
@@ -20,7 +22,7 @@ pub use select::{Hold, everything_held, holds};
 
 use super::{Allocator, Job, answer};
 use crate::failure::{Failure, Result};
-use crate::inventory::{Claim, MachineView};
+use crate::inventory::{Claim, Fleet, MachineView};
 use crate::net::AddressSpec;
 
 #[derive(Clone)]
@@ -44,6 +46,22 @@ pub enum Target<'a> {
         claim: &'a Claim,
         address: Option<IpAddr>,
     },
+}
+
+impl Request<'_> {
+    /// The same request of the fleet as it is now, if that still has its target.
+    pub fn renewed<'a>(&self, fleet: &'a Fleet<'a>) -> Option<Request<'a>> {
+        let target = match &self.target {
+            Target::Machine { view, nic, intent } => {
+                Target::Machine { view: fleet.view(view.key())?, nic: nic.clone(), intent: intent.clone() }
+            }
+            Target::Leftovers(view) => Target::Leftovers(fleet.view(view.key())?),
+            Target::Claim { claim, address } => {
+                Target::Claim { claim: fleet.inventory.claims.get(&claim.object.key)?, address: *address }
+            }
+        };
+        Some(Request { target, origin: self.origin.clone() })
+    }
 }
 
 /// What happens to a batch when one of its members must be refused.
@@ -91,8 +109,10 @@ pub fn plan<'a>(
             }
         }
     }
+    let refused_keys: HashSet<_> =
+        jobs.iter().filter(|job| job.refusal.is_some()).map(|job| job.subject.clone()).collect();
     for (view, wanted) in machines.into_values() {
-        if !jobs.iter().any(|job| job.refusal.is_some() && job.subject == *view.key()) {
+        if !refused_keys.contains(view.key()) {
             jobs.push(
                 machine::job(allocator, view, &wanted)
                     .unwrap_or_else(|failure| refused(machine::blank_job(view, &wanted.origins), failure)),

@@ -10,7 +10,7 @@ use crate::failure::{Failure, Result};
 use crate::inventory::{Nic, Pool};
 use crate::net::AddressSpec;
 use crate::object::Key;
-use crate::object::marks::{self, Purpose, State};
+use crate::object::marks::{self, Purpose};
 use crate::plan::{Step, answer};
 use crate::providers::claims;
 
@@ -104,13 +104,11 @@ pub(super) fn plan_slot<'a>(
     let is_published = reference.is_some() || vm.nics.get(nic).is_some_and(|nic| index < nic.pools.len());
     let claim = fleet.inventory.claims.get(&key);
     let records = fleet.records_of(&key);
-    let objects =
-        || claim.map(|claim| &claim.object).into_iter().chain(records.iter().map(|record| &record.object));
     let present = work.allocator.address_of(&key, pool);
     let is_other_address = address.is_some() && !records.is_empty() && present != address;
     let is_in_the_way = claim.is_some_and(|claim| claim.pool != *pool.key())
         || records.iter().any(|record| record.pool != *pool.key())
-        || objects().any(|object| object.is_deleting() || State::of(object) == Some(State::Withdrawn));
+        || work.allocator.is_going(&key);
     let is_answered = claim.is_some_and(|claim| fleet.answer_of(claim).is_some());
 
     if reference == Some(pool.key()) && !is_in_the_way {
@@ -120,7 +118,10 @@ pub(super) fn plan_slot<'a>(
                 pool.object.name()
             ))
             .hint("replace the machine to change the address")),
-            Some(_) => Ok(()),
+            Some(_) => {
+                work.job.held.extend(work.allocator.secured(&key));
+                Ok(())
+            }
             None if work.is_from_file() && fleet.inventory.coverage.is_live => Ok(()),
             None => answer_exposed(work, nic, pool, &key, address),
         };
@@ -142,11 +143,27 @@ pub(super) fn plan_slot<'a>(
         work.allocator.check(present, &with_claim(work, nic, &key), Some(pool)).is_err()
     });
     if is_in_the_way || is_other_address || is_unusable && !is_published || is_foreign && !is_published {
-        work.first.push(tidy::release(work, &key, true));
+        work.first.extend(replaced(work, &key)?);
     } else if is_foreign {
         return if is_answered { Ok(()) } else { answer_exposed(work, nic, pool, &key, address) };
     }
     record(work, nic, pool, &key, address)
+}
+
+/// Frees the name of a NIC's claim for a new one.
+fn replaced(work: &Work, claim: &Key) -> Result<Option<Step>> {
+    tidy::release(work, claim, true).map_err(|kept| {
+        kept.about("its claim cannot be replaced")
+            .hint("a static --address or --dhcp leaves that claim alone")
+    })
+}
+
+/// Whether an earlier run's record has the name of the NIC's claim, and must stay for another user.
+pub(super) fn is_blocked(work: &Work, nic: usize, before: &Nic) -> bool {
+    let Some(vm) = work.view.vm.filter(|_| before.pools.is_empty()) else { return false };
+    let claim = work.view.key().sibling(claims::CLAIM, vm.claim_name(nic, 0));
+    let entry = work.allocator.entry(&claim).filter(|_| tidy::release(work, &claim, true).is_err());
+    entry.is_some_and(|entry| work.allocator.judge.user_of_address(&entry, Some(work.view.key())).is_some())
 }
 
 fn with_claim(work: &Work, nic: usize, claim: &Key) -> crate::plan::Consumer {
@@ -233,7 +250,7 @@ fn repoint<'a>(
     }
     let has_address = !work.allocator.ledger.fleet.records_of(claim).is_empty();
     let guard = work.require_unbooted("its old claim was kept").filter(|_| has_address);
-    let release = guard.into_iter().chain([tidy::release(work, claim, true)]);
+    let release = guard.into_iter().chain(replaced(work, claim)?);
     // From the moment the old claim is gone, the pool's controller may answer the new one with
     // an address of its own choice. Where that matters, the NIC is held without a pool meanwhile.
     let ledger = work.allocator.ledger;

@@ -7,7 +7,7 @@ use ipnet::IpNet;
 
 use super::{Dhcp, Intent};
 use crate::failure::{Failure, Result};
-use crate::inventory::{Gateway, Lease, Nic, Pool};
+use crate::inventory::{Gateway, Lease, Nic, NicField, Pool};
 use crate::net::{Family, check_gateway};
 use crate::words;
 
@@ -25,6 +25,12 @@ pub fn no_ip(before: &Nic) -> Nic {
         network: before.network.clone(),
         device: before.device.clone(),
         nameservers: before.nameservers.clone(),
+        unreadable: before
+            .unreadable
+            .iter()
+            .filter(|(field, _)| *field == NicField::Nameserver)
+            .cloned()
+            .collect(),
         no_ip: true,
         ..Nic::default()
     }
@@ -56,10 +62,11 @@ pub fn statics(before: &Nic, references: &[Reference], hosts: &[IpNet]) -> Nic {
 
 /// Gives a static address the gateway and name servers that its pool would have delivered.
 pub fn add_lease(nic: &mut Nic, lease: &Lease) {
-    if let Some(gateway) = &lease.gateway {
+    let has_own = nic.has_unreadable(NicField::Gateway(Family::of(lease.address())));
+    if let Some(gateway) = lease.gateway.as_ref().filter(|_| !has_own) {
         set_gateway(nic, gateway.address);
     }
-    if nic.nameservers.is_empty() {
+    if nic.nameservers.is_empty() && !nic.has_unreadable(NicField::Nameserver) {
         nic.nameservers = lease.nameservers.clone();
     }
 }
@@ -112,7 +119,7 @@ pub fn pools(before: &Nic, references: &[Reference], pools: &[&Pool]) -> Nic {
 }
 
 fn without_sources(before: &Nic, references: &[Reference], covers: impl Fn(Family) -> bool) -> Nic {
-    let mut nic = Nic { no_ip: false, has_unreadable_address: false, ..before.clone() };
+    let mut nic = Nic { no_ip: false, ..before.clone() };
     nic.dhcp4 &= !covers(Family::V4);
     nic.dhcp6 &= !covers(Family::V6);
     nic.addresses.retain(|host| !covers(Family::of(host.addr())));
@@ -126,6 +133,7 @@ fn without_sources(before: &Nic, references: &[Reference], covers: impl Fn(Famil
 }
 
 fn set_gateway(nic: &mut Nic, address: IpAddr) {
+    nic.unreadable.retain(|(field, _)| *field != NicField::Gateway(Family::of(address)));
     if nic.gateways.iter().all(|gateway| gateway.address != address) {
         nic.gateways.retain(|gateway| Family::of(gateway.address) != Family::of(address));
         nic.gateways.push(Gateway::from(address));

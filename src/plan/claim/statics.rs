@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use super::machine::{Outcome, Work};
-use super::pooled::Wish;
+use super::pooled::{self, Wish};
 use super::settings::{self, Reference};
 use super::{Intent, tidy};
 use crate::failure::{Failure, Result};
@@ -13,7 +13,7 @@ use crate::inventory::{Lease, Nic, Pool};
 use crate::net::{AddressSpec, Family, check_host};
 use crate::object::Key;
 use crate::object::marks::{self, Purpose};
-use crate::providers::claims;
+use crate::providers::{self, claims};
 
 /// No real range has more held addresses than this before its first free one.
 const LONGEST_SEARCH: usize = 1 << 20;
@@ -99,16 +99,25 @@ fn secure(work: &mut Work, index: usize, before: &Nic, host: IpNet) -> Result<Op
 /// Whether addresses from pools must be published as static ones: without a VM, the name that its
 /// controller will give the claims is unknown. An earlier run may have done just that.
 pub(super) fn suits(work: &Work, index: usize, before: &Nic, wishes: &[Wish]) -> bool {
+    let is_blocked = pooled::is_blocked(work, index, before);
     wishes.iter().all(|(pool, _)| {
         let mut holders =
             tidy::static_holders(work, index).filter_map(|holder| work.allocator.address_of(holder, pool));
         let was_published = holders.any(|address| before.addresses.iter().any(|host| host.addr() == address));
         was_published
-            || work.view.vm.is_none()
+            || (work.view.vm.is_none() || is_blocked)
                 && !before.pools.contains(pool.key())
                 && work.allocator.can_choose_from(pool)
+                && fits_nic(work, pool)
     }) || work.view.vm.is_none()
         && wishes.iter().all(|(pool, address)| address.is_some() && pool.layout.is_some())
+}
+
+/// Whether the provider takes the pool's next address as a static one. A record holds longer ones.
+fn fits_nic(work: &Work, pool: &Pool) -> bool {
+    let lease = pool.layout.as_ref().and_then(|layout| pool.lease(layout.preferred.highest()?));
+    let nic = Nic { addresses: lease.iter().map(|lease| lease.host).collect(), ..Nic::default() };
+    providers::nics(&work.view.key().kind).is_none_or(|provider| provider.objection(&nic).is_none())
 }
 
 pub(super) fn from_pools<'a>(
@@ -126,8 +135,9 @@ pub(super) fn from_pools<'a>(
         holders.push((holder, present));
     }
     if !work.grants.is_empty() {
-        work.job
-            .effect("There is no VM yet, so the address is recorded in the pool and set as a static one.");
+        let why =
+            if work.view.vm.is_none() { "There is no VM yet" } else { "The name of its claim is taken" };
+        work.job.effect(format!("{why}, so the address is recorded in the pool and set as a static one."));
     }
     let (before, references, intent) = (before.clone(), references.to_vec(), intent.clone());
     Ok(Box::new(move |secured| {
@@ -152,7 +162,7 @@ fn hold<'a>(work: &mut Work<'_, 'a>, index: usize, pool: &'a Pool, address: Opti
     let (mut consumer, fleet) = (work.consumer(index), &work.allocator.ledger.fleet);
     consumer.own_claims.extend(tidy::static_holders(work, index).map(|key| key.name.clone()));
     let reusable = tidy::static_holders(work, index)
-        .filter(|holder| !tidy::is_going(fleet, holder))
+        .filter(|holder| !work.allocator.is_going(holder))
         .find_map(|holder| {
             let present = work
                 .allocator
@@ -179,6 +189,8 @@ fn hold<'a>(work: &mut Work<'_, 'a>, index: usize, pool: &'a Pool, address: Opti
         let grant =
             work.allocator.grant(pool, &holder.name, address.or(published), &consumer, Purpose::Static)?;
         work.grants.push(grant);
+    } else {
+        work.job.held.extend(work.allocator.secured(&holder));
     }
     Ok(holder)
 }

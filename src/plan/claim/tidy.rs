@@ -7,9 +7,10 @@ use super::machine::Work;
 use super::select;
 use crate::command::Command;
 use crate::diagnose::holds::is_stranded;
+use crate::failure::Result;
 use crate::inventory::{Fleet, MachineView, Nic};
 use crate::object::Key;
-use crate::object::marks::{self, Purpose, State};
+use crate::object::marks::{self, Purpose};
 use crate::plan::{Allocator, Release, Step};
 use crate::providers;
 
@@ -51,28 +52,15 @@ fn is_used(view: &MachineView, nics: &[Nic], claim: &Key, addresses: &[IpAddr]) 
     }
 }
 
-/// Whether a run has begun to withdraw it.
-pub(super) fn is_going(fleet: &Fleet, claim: &Key) -> bool {
-    let records = fleet.records_of(claim).iter().map(|record| &record.object);
-    fleet
-        .front_of(claim)
-        .into_iter()
-        .chain(records)
-        .any(|object| object.is_deleting() || State::of(object) == Some(State::Withdrawn))
-}
-
-/// Removes the finalizer of the machine's provider, which forgets a claim that no NIC names.
-/// The pool's own finalizer is left to the pool's controller.
-pub(super) fn release(work: &Work, claim: &Key, must_finish: bool) -> Step {
-    let stale_finalizers = providers::nics(&work.view.key().kind)
-        .map(|provider| provider.claim_finalizer().to_owned())
-        .into_iter()
-        .collect();
-    Step::Release(Release {
-        stale_finalizers,
-        must_finish,
-        ..Release::of(&work.allocator.ledger.fleet, claim)
-    })
+/// Also removes the finalizer of the machine's provider, which may adopt the claim at any moment,
+/// and forgets one that no NIC names.
+pub(super) fn release(work: &Work, claim: &Key, must_finish: bool) -> Result<Option<Step>> {
+    let Some(mut release) = work.allocator.give_up(claim, work.view.key())? else { return Ok(None) };
+    let finalizer =
+        providers::nics(&work.view.key().kind).map(|provider| provider.claim_finalizer().to_owned());
+    release.stale_finalizers.retain(|other| Some(other) != finalizer.as_ref());
+    release.stale_finalizers.extend(finalizer);
+    Ok(Some(Step::Release(Release { must_finish, ..release })))
 }
 
 /// Whether the claim is left from an earlier change, whichever NIC that was for.
@@ -112,7 +100,16 @@ pub(super) fn release_leftovers(work: &mut Work, wanted: &Wanted, nics: &[Nic]) 
         // An earlier output of `-f` may be waiting to be applied, so nothing is released for it.
         if work.is_from_file() || is_published && work.is_paused() {
             is_deferred |= is_published;
-        } else if is_published {
+            continue;
+        }
+        let release = match release(work, key, !is_published && !work.grants.is_empty()) {
+            Ok(release) => release,
+            Err(kept) => {
+                work.job.warn(format!("{kept}."));
+                continue;
+            }
+        };
+        if is_published {
             let slot = view.vm.and_then(|vm| vm.slot_named(&key.name));
             let nic = slot
                 .map(|(nic, _)| nic)
@@ -126,10 +123,9 @@ pub(super) fn release_leftovers(work: &mut Work, wanted: &Wanted, nics: &[Nic]) 
                 Some((_, index)) => nic.pools.len() <= index,
                 None => nic.addresses.iter().all(|host| !addresses.contains(&host.addr())),
             });
-            let release = release(work, key, false);
-            work.last.extend(let_go.into_iter().chain(guard).chain([release]));
+            work.last.extend(let_go.into_iter().chain(guard).chain(release));
         } else {
-            work.first.push(release(work, key, !work.grants.is_empty()));
+            work.first.extend(release);
         }
     }
     if is_deferred {

@@ -4,10 +4,11 @@ use std::net::IpAddr;
 
 use serde_json::Value;
 
+use super::leftovers::edited;
 use super::publish::Publisher;
 use crate::failure::Result;
-use crate::inventory::{Cluster, Host, Inventory};
-use crate::object::Object;
+use crate::inventory::{Cluster, Inventory};
+
 use crate::plan::{Job, Step};
 use crate::providers::endpoint::{Front, Mode, Wanted};
 use crate::providers::kubeadm::{self, vip};
@@ -22,18 +23,13 @@ pub(super) fn add(
     edits: &[Step],
 ) -> Result<()> {
     let (target, Some(wanted)) = (&publisher.target, publisher.wanted(address)) else { return Ok(()) };
-    let after = |object: &Object| {
-        let edited = edits.iter().find_map(|step| match step {
-            Step::Edit(edit) if edit.key == object.key => Some(edit.after()),
-            _ => None,
-        });
-        edited.map_or_else(|| object.document(), Ok)
-    };
+    let after = |object| edited(object, edits);
     if let Some(infra) = target.infra.as_ref().filter(|_| !target.is_class_managed) {
-        publisher
-            .provider
-            .warnings(inventory, &infra.key, &after(infra)?, &wanted)
+        let (provider, after) = (publisher.provider, after(infra)?);
+        let losses = provider.losses(&infra.document()?, &after);
+        losses
             .into_iter()
+            .chain(provider.warnings(inventory, &infra.key, &after, &wanted))
             .for_each(|text| job.warn(text));
         if !target.infra_takes_endpoint && !publisher.only_protects {
             job.warn(format!(
@@ -61,7 +57,7 @@ pub(super) fn add(
         ));
     }
     match &target.plane {
-        _ if target.is_class_managed => of_class(job, publisher, &wanted),
+        _ if target.is_class_managed => of_class(job, publisher, &wanted)?,
         Some(plane) => {
             let (plane, front) = (after(plane)?, publisher.provider.front(&wanted));
             of_holder(job, &plane, front, &wanted);
@@ -79,9 +75,14 @@ pub(super) fn add(
     Ok(())
 }
 
-fn of_class(job: &mut Job, publisher: &Publisher, wanted: &Wanted) {
+fn of_class(job: &mut Job, publisher: &Publisher, wanted: &Wanted) -> Result<()> {
     let variables = &publisher.variables;
     job.effect(format!("The ClusterClass takes the endpoint from {}.", words::join(variables, " and ")));
+    let cluster = publisher.target.cluster.document()?;
+    let class = publisher.target.class.as_ref();
+    for variable in variables.iter().filter(|variable| !variable.exists(&cluster, class)) {
+        job.warn(format!("The Cluster has no variable {variable} yet, and it could not be checked that the class reads one."));
+    }
     let has_address_variable = variables.iter().any(|variable| variable.role == Role::Address);
     if let Some(address) = wanted.address.filter(|_| wanted.host.address().is_none() && !has_address_variable)
     {
@@ -90,14 +91,12 @@ fn of_class(job: &mut Job, publisher: &Publisher, wanted: &Wanted) {
     if wanted.port != kubeadm::DEFAULT_PORT {
         job.warn(format!("Unless a load balancer is in front, the class must also set bindPort to {}; the stock classes do not.", wanted.port));
     }
+    Ok(())
 }
 
 fn of_holder(job: &mut Job, plane: &Value, front: Front, wanted: &Wanted) {
     let announced = vip::announced(plane);
-    let is_endpoint = |host: &Host| {
-        *host == wanted.host || host.address().is_some_and(|address| Some(address) == wanted.address)
-    };
-    let holder = announced.iter().find(|(_, host)| is_endpoint(host)).map(|(program, _)| *program);
+    let holder = announced.iter().find(|(_, host)| wanted.is_reached_by(host)).map(|(program, _)| *program);
     let bind_port = kubeadm::read(plane).bind_port;
     match (front, holder, vip::mentioned(plane)) {
         (Front::Provider, ..) => {}

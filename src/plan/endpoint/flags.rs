@@ -4,7 +4,7 @@ use super::publish::Publisher;
 use crate::failure::{Failure, Result};
 use crate::object::Key;
 use crate::providers::endpoint::Mode;
-use crate::providers::topology::{self, Role, Variable};
+use crate::providers::topology::{Role, Variable};
 use crate::providers::{capi, kubeadm};
 use crate::words;
 
@@ -63,15 +63,11 @@ impl Publisher {
 
     fn check_variables(&self) -> Result<()> {
         let class = self.target.class.as_ref();
-        let is_undeclared = |variable: &&Variable| {
-            class.is_some_and(|class| topology::declaration(class, variable.name()).is_none())
-        };
-        if let Some(variable) = self.request.variables.iter().find(is_undeclared) {
-            return Err(Failure::refused(format!(
-                "the ClusterClass declares no variable {}",
-                variable.name()
-            ))
-            .hint("see its spec.variables for the names"));
+        let is_undeclared = |variable: &&Variable| class.is_some_and(|class| !variable.is_allowed_by(class));
+        if let Some(variable) = self.variables.iter().find(is_undeclared) {
+            return Err(Failure::refused(format!("the ClusterClass declares no variable {variable}")).hint(
+                "see its spec.variables for the names, and give one with --variable NAME or NAME.FIELD",
+            ));
         }
         if !self.only_protects && self.variables.iter().all(|variable| variable.role == Role::Port) {
             let why = if class.is_some() {

@@ -3,6 +3,7 @@
 mod advice;
 pub mod backends;
 mod flags;
+mod leftovers;
 mod publish;
 mod record;
 mod target;
@@ -44,8 +45,6 @@ pub struct Request {
 
 pub struct Plan {
     pub job: Job,
-    /// Changes to live records, where the job itself edits files.
-    pub ownership: Option<Job>,
     pub address: Address,
     pub port: u16,
 }
@@ -100,7 +99,7 @@ pub fn reserve(allocator: &mut Allocator, cluster: &Key, request: &Request) -> R
     }
     job.steps.extend(recorded.ownership);
     job.summary = format!("reserve {}", request.summary(&recorded.address, port));
-    Ok(Plan { job, ownership: None, address: recorded.address, port })
+    Ok(Plan { job, address: recorded.address, port })
 }
 
 pub fn plan(allocator: &mut Allocator, target: Target, request: &Request) -> Result<Plan> {
@@ -127,7 +126,7 @@ pub fn plan(allocator: &mut Allocator, target: Target, request: &Request) -> Res
         .hint("give the address behind its name with --address"));
     }
     job.summary = request.summary(&address, publisher.port);
-    job.new_addresses.extend(address.settled());
+
     let is_unknown = matches!(address, Address::Pending { expected: None, .. });
     let expected = if is_unknown { Some(STAND_IN) } else { address.expected() };
     if is_unknown {
@@ -136,14 +135,14 @@ pub fn plan(allocator: &mut Allocator, target: Target, request: &Request) -> Res
         publisher.check(expected)?;
     }
     let edits = publisher.steps(expected)?;
+    if let Some(wanted) = publisher.wanted(expected).filter(|_| !publisher.only_protects) {
+        leftovers::search(&mut job, &publisher, &wanted, &edits)?;
+    }
     advice::add(&mut job, inventory, &publisher, expected, &edits)?;
 
     let guards =
         if is_filter || publisher.only_protects { Vec::new() } else { publisher.target.guards(inventory) };
-    let mut ownership = Job::new(&key, job.name.clone(), "the owner of its endpoint's record");
-    if is_filter && inventory.coverage.is_live { &mut ownership } else { &mut job }
-        .steps
-        .extend(recorded.ownership);
+    job.steps.extend(recorded.ownership);
     match address.clone() {
         Address::Settled(_) if edits.is_empty() => {}
         Address::Settled(_) => job.steps.extend(guards.into_iter().chain(edits)),
@@ -157,12 +156,7 @@ pub fn plan(allocator: &mut Allocator, target: Target, request: &Request) -> Res
         }
     }
     job.steps.extend(recorded.releases);
-    Ok(Plan {
-        job,
-        ownership: Some(ownership).filter(|job| !job.steps.is_empty()),
-        address,
-        port: publisher.port,
-    })
+    Ok(Plan { job, address, port: publisher.port })
 }
 
 fn needs_address(flag: &str) -> Failure {

@@ -10,7 +10,7 @@ use super::{Request, Target, needs_address};
 use crate::failure::{Failure, Result};
 use crate::inventory::{Endpoint, Host, Inventory};
 use crate::object::{Object, json, marks};
-use crate::plan::{Edit, Step};
+use crate::plan::{Check, Edit, Step};
 use crate::providers::endpoint::{self, EndpointProvider, Front, Mode, Wanted};
 use crate::providers::kubeadm::{self, vip};
 use crate::providers::topology::{self, Variable};
@@ -121,9 +121,42 @@ impl Publisher {
         }
         self.check_allowed(&wanted)?;
         let (template_step, copy) = self.template_step(&wanted)?;
-        let edits =
-            [self.plane_edit(&wanted, copy)?, self.infra_edit(&wanted)?, Some(self.cluster_edit(wanted)?)];
-        Ok(template_step.into_iter().chain(edits.into_iter().flatten().filter_map(Edit::into_step)).collect())
+        let copies =
+            [self.plane_edit(&wanted, copy)?, self.infra_edit(&wanted)?].into_iter().flatten().collect();
+        let edits = self.in_turn(copies, self.cluster_edit(wanted.clone())?, &wanted)?;
+        Ok(template_step.into_iter().chain(edits).collect())
+    }
+
+    /// The copies are separate objects, so two runs could each win one. A run therefore notes its
+    /// endpoint on the Cluster first, and makes each patch only while its note is the last.
+    fn in_turn(&self, copies: Vec<Edit>, cluster: Edit, wanted: &Wanted) -> Result<Vec<Step>> {
+        let (changed, current): (Vec<_>, Vec<_>) =
+            copies.into_iter().partition(|it| it.after() != *it.before);
+        let pointer = json::annotation_pointer(marks::ENDPOINT_PENDING);
+        let cluster = cluster.relying_on(&pointer);
+        let object = &self.target.cluster;
+        if object.is_from_file() || cluster.after() == *cluster.before {
+            return Ok(changed.into_iter().chain([cluster]).filter_map(Edit::into_step).collect());
+        }
+        let own = wanted.endpoint().to_string();
+        let is_takeover = object.annotation(marks::ENDPOINT_PENDING).is_some_and(|other| other != own);
+        let note = Some(own.clone());
+        let announce =
+            Edit::new(object, move |it| json::annotate(it, marks::ENDPOINT_PENDING, note.clone()))?;
+        let is_own_turn = Check::new(&object.key, "no other run is setting the endpoint", move |seen| {
+            let note = seen.clusters.iter().find_map(|it| it.object.annotation(marks::ENDPOINT_PENDING));
+            (note != Some(&own)).then(|| "another run is setting the endpoint, or has set it".into())
+        });
+        let mut steps = Vec::new();
+        if !changed.is_empty() || is_takeover {
+            steps.push(Step::Announce(announce.relying_on(&pointer)));
+        }
+        steps.extend(current.into_iter().filter(|_| is_takeover).map(|copy| Step::Touch(copy.key)));
+        steps.extend(
+            changed.into_iter().map(|it| Step::Edit(Edit { condition: Some(is_own_turn.clone()), ..it })),
+        );
+        steps.push(Step::Edit(cluster));
+        Ok(steps)
     }
 
     fn check_allowed(&self, wanted: &Wanted) -> Result<()> {
@@ -234,12 +267,6 @@ impl Publisher {
         let sans: Vec<_> = aliases.filter(|host| *host != wanted.host).collect();
         let advertised = wanted.address.filter(|_| self.request.advertise);
         let document = plane.document()?;
-        if let Some(list) =
-            kubeadm::unfilled_list(&document).filter(|_| !sans.is_empty() || advertised.is_some())
-        {
-            return Err(Failure::refused(format!("{list} of {} is text, not a list", plane.key))
-                .hint("fill in its variable first"));
-        }
         if let Some(own) = kubeadm::read(&document)
             .endpoint
             .filter(|own| own.host != wanted.host || own.port.is_some_and(|port| port != wanted.port))
@@ -251,6 +278,9 @@ impl Publisher {
             .hint("remove that field from the manifest; on a live control plane it is immutable"));
         }
         let (front, wanted, previous) = (self.provider.front(wanted), wanted.clone(), self.previous.clone());
+        let replaced = previous
+            .clone()
+            .filter(|old| !wanted.is_reached_by(old) && !sans.contains(old) && !old.is_local());
         let change = move |plane: &mut Value| {
             let is_on_nodes = matches!(front, Front::Nodes | Front::NodesOrUser);
             if is_on_nodes {
@@ -259,6 +289,7 @@ impl Publisher {
             if front == Front::Provider || is_on_nodes && vip::passes_port_through(plane) {
                 kubeadm::set_bind_port(plane, wanted.port);
             }
+            replaced.iter().for_each(|old| kubeadm::replace_host(plane, old, &wanted.host));
             add_extras(plane, &sans, advertised);
             template.iter().for_each(|template| capi::repoint(plane, template));
         };
@@ -280,6 +311,7 @@ impl Publisher {
         let (sets_port, note) = (self.provider.uses_api_server_port(), self.address_note(&wanted));
         Edit::new(&self.target.cluster, move |cluster| {
             note(cluster);
+            json::annotate(cluster, marks::ENDPOINT_PENDING, None);
             endpoint::write(cluster, &wanted);
             if sets_port {
                 capi::set_api_server_port(cluster, wanted.port);

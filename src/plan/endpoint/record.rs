@@ -3,15 +3,14 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use serde_json::Value;
-
 use super::Request;
 use crate::command::Command;
+use crate::diagnose::audit::Entry;
 use crate::failure::{Failure, Result};
-use crate::inventory::{CLUSTER_LABEL, Holding, Inventory, Pool, Source};
-use crate::object::marks::{self, KEEP, Purpose};
-use crate::object::{Key, Object, Owner, json};
-use crate::plan::{Allocator, Consumer, Edit, Grant, Job, Leases, Release, Step, Wish, lookup};
+use crate::inventory::{Holding, Inventory, Pool, Source};
+use crate::object::marks::{self, KEEP, Purpose, State};
+use crate::object::{Key, Object};
+use crate::plan::{Allocator, Consumer, Grant, Job, Leases, Release, Step, Wish, lookup, ownership};
 use crate::providers::{capi, claims};
 
 #[derive(Clone)]
@@ -56,6 +55,8 @@ pub(super) struct Recorder<'r, 'a> {
     consumer: Consumer,
     /// The claims of earlier runs.
     earlier: BTreeSet<Key>,
+    /// Those of them that are deleted before anything is recorded.
+    cleared: BTreeSet<Key>,
     used: Vec<Key>,
     grants: Vec<Grant>,
 }
@@ -70,7 +71,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
             inventory.claims.in_namespace(&cluster.namespace).map(|claim| (&claim.object, &claim.object.key));
         let records =
             inventory.records.in_namespace(&cluster.namespace).map(|record| (&record.object, &record.claim));
-        let mark = consumer_mark(cluster);
+        let mark = ownership::consumer_mark(cluster);
         let is_own = |object: &Object| {
             Purpose::of(object) == Some(Purpose::Endpoint)
                 && object.annotation(marks::CONSUMER) == Some(&mark)
@@ -78,7 +79,16 @@ impl<'r, 'a> Recorder<'r, 'a> {
         let earlier: BTreeSet<_> =
             claims.chain(records).filter(|(object, _)| is_own(object)).map(|(_, key)| key.clone()).collect();
         consumer.own_claims.extend(earlier.iter().map(|key| key.name.clone()));
-        Self { allocator, inventory, request, consumer, earlier, used: Vec::new(), grants: Vec::new() }
+        Self {
+            allocator,
+            inventory,
+            request,
+            consumer,
+            earlier,
+            cleared: BTreeSet::new(),
+            used: Vec::new(),
+            grants: Vec::new(),
+        }
     }
 
     /// `replaces_earlier` says that no live cluster has an earlier run's address once the job is done.
@@ -88,6 +98,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
         given: Option<IpAddr>,
         replaces_earlier: bool,
     ) -> Result<Recorded> {
+        self.clear_unfinished(job);
         let namespace = self.consumer.key.namespace.clone();
         let pool = self
             .request
@@ -126,6 +137,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
         let mut ownership = Vec::new();
         for claim in &self.used {
             ownership.extend(self.ownership(claim)?);
+            job.held.extend(self.allocator.secured(claim));
         }
         let releases = if address.expected().is_some() || pool.is_some() {
             self.releases(job, replaces_earlier)
@@ -148,7 +160,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
             let is_in_pool = has.is_some() || claim.is_some_and(|claim| claim.pool == *pool.key());
             is_in_pool
                 && (address.is_none() || has == address)
-                && claim.is_none_or(|claim| !claim.object.is_deleting())
+                && self.allocator.entry(key).is_some_and(|entry| !self.is_unfinishable(&entry))
         };
         self.earlier.iter().find(fits).cloned()
     }
@@ -158,7 +170,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
         let key = |suffix: &str| cluster.sibling(claims::CLAIM, marks::derived_name(&cluster.name, suffix));
         let mut keys =
             std::iter::once(key("endpoint")).chain((2..).map(|number| key(&format!("endpoint-{number}"))));
-        keys.find(|key| self.allocator.ledger.fleet.front_of(key).is_none())
+        keys.find(|key| self.allocator.entry(key).is_none() || self.cleared.contains(key))
             .unwrap_or_else(|| key("endpoint"))
     }
 
@@ -235,62 +247,60 @@ impl<'r, 'a> Recorder<'r, 'a> {
     }
 
     fn ownership(&self, key: &Key) -> Result<Vec<Step>> {
-        let Some(claim) = self.inventory.claims.get_live(key) else { return Ok(Vec::new()) };
         let is_kept = self.is_kept(key);
-        let owner = self.consumer.owner.clone().filter(|_| !is_kept);
-        if owner.is_none() && !is_kept || claim.object.is_from_file() && self.inventory.coverage.is_live {
+        let owner = self.consumer.owner.as_ref().filter(|_| !is_kept);
+        if owner.is_none() && !is_kept || self.cleared.contains(key) {
             return Ok(Vec::new());
         }
-        let claims_owner = owner.clone();
-        let mut edits = vec![Edit::new(&claim.object, move |claim| {
-            set_owner(claim, claims_owner.as_ref());
-            match &claims_owner {
-                Some(owner) => json::set(claim, &["metadata", "labels", CLUSTER_LABEL], owner.name.as_str()),
-                None => {
-                    json::remove(claim, &["metadata", "labels", CLUSTER_LABEL]);
-                    json::set(claim, &["metadata", "annotations", KEEP], "true");
-                }
+        ownership::edits(self.allocator.ledger, key, owner)
+    }
+
+    /// Deletes first what an interrupted run has left and no rerun can finish: a record that was
+    /// being withdrawn, or an unconfirmed one whose address has since gone to another.
+    fn clear_unfinished(&mut self, job: &mut Job) {
+        for claim in self.earlier.clone() {
+            let Some(entry) = self.allocator.entry(&claim) else { continue };
+            if !self.is_unfinishable(&entry) || entry.front.is_from_file() || entry.front.is_deleting() {
+                continue;
             }
-        })?];
-        // A record that its controller has adopted goes wherever the claim goes.
-        let records = self.allocator.ledger.fleet.records_of(key).iter().map(|record| &record.object);
-        let records = records.filter(|record| record.is_from_file() == claim.object.is_from_file());
-        for record in records.filter(|record| is_kept || record.owner_keys().all(|owner| owner != *key)) {
-            let owner = owner.clone();
-            edits.push(Edit::new(record, move |record| set_owner(record, owner.as_ref()))?);
+            if let Ok(Some(release)) = self.allocator.give_up(&claim, &self.consumer.key) {
+                job.steps.push(Step::Release(release));
+                self.cleared.insert(claim);
+            }
         }
-        Ok(edits.into_iter().filter_map(Edit::into_step).collect())
+    }
+
+    fn is_unfinishable(&self, entry: &Entry<'a>) -> bool {
+        let pool = self.inventory.pool(entry.pool);
+        let address = pool.and_then(|pool| self.allocator.address_of(entry.key, pool));
+        let is_lost = |address| {
+            !self.is_announced(address) && self.allocator.check(address, &self.consumer, pool).is_err()
+        };
+        self.allocator.judge.is_going(entry)
+            || entry.has_state(State::Tentative) && address.is_some_and(is_lost)
     }
 
     fn releases(&self, job: &mut Job, is_free_to_go: bool) -> Vec<Step> {
-        let fleet = &self.allocator.ledger.fleet;
         let mut steps = Vec::new();
-        for claim in self.earlier.iter().filter(|claim| !self.used.contains(claim)) {
-            let Some(front) = fleet.front_of(claim).filter(|front| !front.is_deleting()) else { continue };
-            let address = fleet.records_of(claim).first().map(|record| record.address);
-            if front.annotation(KEEP) != Some("true") && !front.is_from_file() && is_free_to_go {
-                steps.push(Step::Release(Release { must_finish: false, ..Release::of(fleet, claim) }));
-            } else if let Some(address) = address {
-                let release = Command::new("release").live().target(address).namespace(&claim.namespace);
+        let is_left = |claim: &&Key| !self.used.contains(claim) && !self.cleared.contains(claim);
+        for entry in self.earlier.iter().filter(is_left).filter_map(|claim| self.allocator.entry(claim)) {
+            if entry.front.is_deleting() {
+                continue;
+            }
+            if !entry.is_kept() && !entry.front.is_from_file() && is_free_to_go {
+                match self.allocator.give_up(entry.key, &self.consumer.key) {
+                    Ok(release) => {
+                        steps.extend(release.map(|it| Step::Release(Release { must_finish: false, ..it })))
+                    }
+                    Err(kept) => job.warn(format!("{kept}.")),
+                }
+            } else if let Some(address) = entry.address() {
+                let release = Command::new("release").live().target(address).namespace(&entry.key.namespace);
                 job.warn(format!(
                     "{address} stays reserved for this cluster. Once nothing uses it: {release}"
                 ));
             }
         }
         steps
-    }
-}
-
-fn consumer_mark(cluster: &Key) -> String {
-    format!("{}/{}", cluster.kind, cluster.name)
-}
-
-/// Replaces the Cluster among an object's owners, or removes it.
-fn set_owner(document: &mut Value, owner: Option<&Owner>) {
-    let mut owners = json::items(document, "/metadata/ownerReferences").to_vec();
-    if owner.is_none_or(|owner| owners.iter().all(|other| json::text(other, "/uid") != Some(&owner.uid))) {
-        owners.retain(|other| json::text(other, "/kind") != Some(capi::CLUSTER.name()));
-        owners.extend(owner.map(Owner::to_json));
-        json::set_list(document, &["metadata", "ownerReferences"], owners);
     }
 }

@@ -5,10 +5,11 @@ use serde_json::Value;
 use super::Request;
 use crate::command::Command;
 use crate::failure::{Failure, Result};
-use crate::inventory::{Cluster, Endpoint, Inventory, Known};
-use crate::object::{Key, Object};
+use crate::inventory::{Cluster, Endpoint, Host, Inventory, Known};
+use crate::object::{Key, Object, marks};
 use crate::plan::{Check, Step};
-use crate::providers::endpoint::{EndpointProvider, Generic};
+use crate::providers::endpoint::{self, EndpointProvider, Generic};
+use crate::providers::kubeadm::vip;
 use crate::providers::topology::{self, Variable};
 use crate::providers::{self, capi};
 
@@ -27,6 +28,10 @@ pub struct Target {
     pub is_class_managed: bool,
     pub class: Option<Value>,
     pub has_kubeconfig: bool,
+    /// Whatever else may repeat the endpoint.
+    pub others: Vec<Object>,
+    /// What else may, but could not be read.
+    pub unread: Vec<String>,
 }
 
 /// The endpoint can no longer change.
@@ -41,6 +46,36 @@ pub struct Fixed {
 impl Target {
     pub fn provider(&self) -> &'static dyn EndpointProvider {
         self.infra_key.as_ref().and_then(|key| providers::endpoints(&key.kind)).unwrap_or(&Generic)
+    }
+
+    pub(super) fn objects(&self) -> impl Iterator<Item = &Object> {
+        let own = || [&self.plane, &self.infra, &self.template].into_iter().flatten().chain([&self.cluster]);
+        own().chain(self.others.iter().filter(move |other| own().all(|it| it.key != other.key)))
+    }
+
+    /// The class and its templates.
+    pub fn class_parts(&self) -> Result<Vec<Key>> {
+        let Some(key) = topology::class_key(&self.cluster.document()?, self.cluster.namespace()) else {
+            return Ok(Vec::new());
+        };
+        let templates = self.class.iter().flat_map(|class| topology::templates(class, &key.namespace));
+        Ok(templates.chain([key.clone()]).collect())
+    }
+
+    /// Whether there is an endpoint, or a placeholder for one, that other objects could repeat.
+    pub fn may_have_copies(&self) -> Result<bool> {
+        let plane = self.plane.as_ref().map(Object::document).transpose()?.unwrap_or_default();
+        Ok(self.is_class_managed || !self.hosts(&[])?.is_empty() || !vip::announced(&plane).is_empty())
+    }
+
+    /// Every host and address that stands for the endpoint now, placeholders included.
+    pub(super) fn hosts(&self, variables: &[Variable]) -> Result<Vec<Host>> {
+        let cluster = self.cluster.document()?;
+        let infra = self.infra.as_ref().map(Object::document).transpose()?.unwrap_or_default();
+        let endpoints =
+            [endpoint::read(&infra), endpoint::read(&cluster), topology::read(&cluster, variables)];
+        let behind = self.cluster.annotation(marks::ENDPOINT_ADDRESS).map(Host::read);
+        Ok(endpoints.into_iter().flatten().map(|endpoint| endpoint.host).chain(behind).collect())
     }
 
     fn live<'a>(&self, inventory: &'a Inventory) -> Option<&'a Cluster> {
@@ -82,7 +117,7 @@ impl Target {
         let documents = || {
             let cluster = self.cluster.document().ok()?;
             let in_variables = topology::read(&cluster, &self.variables(request).ok()?);
-            in_variables.or_else(|| providers::endpoint::read(&self.infra.as_ref()?.document().ok()?))
+            in_variables.or_else(|| endpoint::read(&self.infra.as_ref()?.document().ok()?))
         };
         let own = self.live(inventory).and_then(complete_endpoint).cloned();
         own.or_else(|| live_infra?.endpoint.clone()).or_else(documents)

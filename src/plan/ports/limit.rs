@@ -4,6 +4,7 @@ use crate::failure::{Failure, Result};
 use crate::inventory::switching::{Tenant, VLANS_ANNOTATION};
 use crate::inventory::{Inventory, Known};
 use crate::net::vlan::VlanSet;
+use crate::object::json;
 use crate::plan::{Edit, Job};
 use crate::providers::switching;
 use crate::words;
@@ -38,9 +39,8 @@ pub fn plan(inventory: &Inventory, tenant: &Tenant, range: Option<VlanSet>, is_s
         }
     }
     job.effect("No port changes. The limit binds other clients only where vlan-policy.yaml is installed.");
-    let pointer = format!("/metadata/annotations/{}", VLANS_ANNOTATION.replace('/', "~1"));
     let edit = Edit::new(object, move |namespace| switching::set_limit(namespace, range.as_ref()))?;
-    job.steps.extend(edit.relying_on(&pointer).into_step());
+    job.steps.extend(edit.relying_on(&json::annotation_pointer(VLANS_ANNOTATION)).into_step());
     Ok(job)
 }
 

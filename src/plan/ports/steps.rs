@@ -6,7 +6,7 @@ use crate::inventory::Inventory;
 use crate::inventory::switching::{Api, Host, Known, Needs, Phase, PortView, Reconciler};
 use crate::object::Key;
 use crate::plan::{Check, Edit, Job, Step};
-use crate::providers::switching::host::{BASIS, Change};
+use crate::providers::switching::host::{BASIS, Change, unreadable_wiring};
 use crate::providers::switching::refer;
 use crate::words;
 
@@ -93,6 +93,13 @@ impl<'f, 'a> Planner<'f, 'a> {
         {
             changes.push(Change::Unprepare);
         }
+        let remembers = changes.iter().any(|change| matches!(change, Change::Remember(_, Some(_))));
+        if let Some(annotation) = unreadable_wiring(&host.object).filter(|_| remembers) {
+            return Err(Failure::refused(format!(
+                "its annotation {annotation} cannot be read, and would be lost"
+            ))
+            .hint("mend or remove the annotation"));
+        }
         let edit = Edit::new(&host.object, move |host| changes.iter().for_each(|change| change.apply(host)))?;
         job.steps.extend(BASIS.into_iter().fold(edit, Edit::relying_on).into_step());
         Ok(())
@@ -108,9 +115,13 @@ impl<'f, 'a> Planner<'f, 'a> {
         let is_in_use = port.host.is_some_and(Host::is_in_use);
         match (step.api, self.fabric.switching().reconciler) {
             (Api::Bmo, Reconciler::Inert) => {
+job.obstacle = Some("this baremetal-operator applies no setting".into());
                 return job.warn(format!("No switch will change: {}.", Reconciler::INERT));
             }
             (Api::Bmo, _) if is_in_use => {
+                if port.host.is_some_and(|host| host.applied_to(&port.nic) != step.setting()) {
+                    job.obstacle = Some("the change is staged for the host's next use".into());
+                }
                 return job.effect("Staged: nothing changes on the switch until the host is next available.");
             }
             (Api::Bmo, reconciler) => {

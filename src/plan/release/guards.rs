@@ -7,6 +7,7 @@ use crate::diagnose::audit::{Entry, exists};
 use crate::inventory::{Endpoint, Inventory, Ledger, Nic};
 use crate::object::{Key, Object, marks};
 use crate::plan::Check;
+use crate::plan::proof::consumers;
 use crate::providers::{capi, finalizers};
 
 /// For the entry itself, and for whoever could have begun to use it.
@@ -17,11 +18,7 @@ pub(super) fn guards<'a>(ledger: &'a Ledger<'a>, entry: &Entry<'a>) -> Vec<Check
     if let Some((view, _)) = ledger.fleet.user_of(entry.front) {
         keys.extend(view.objects().map(|object| object.key.clone()));
     }
-    if let Some((kind, name)) = entry.front.annotation(marks::CONSUMER).and_then(|mark| mark.split_once('/'))
-    {
-        let kinds = inventory.coverage.api_versions.keys().filter(|served| served.name() == kind);
-        keys.extend(kinds.map(|kind| entry.key.sibling(kind.clone(), name)));
-    }
+    keys.extend(consumers(inventory, entry));
     if let Some(key) = entry.cluster().map(|name| entry.key.sibling(capi::CLUSTER, name)) {
         keys.extend(inventory.clusters.get(&key).and_then(|cluster| cluster.infrastructure.clone()));
         keys.insert(key);
@@ -79,6 +76,9 @@ impl Bearing {
         (it.claims.get(key).map(|claim| plain(&claim.object)))
             .or_else(|| it.records.get(key).map(|record| plain(&record.object)))
             .or_else(|| it.links.get(key).map(|link| plain(&link.object)))
+            .or_else(|| {
+                it.other_machines.get(key).map(|m| guest(&m.object, &[], &m.reported, m.is_provisioned))
+            })
             .or_else(|| it.machines.get(key).map(|m| guest(&m.object, &[], &m.reported, m.has_booted)))
             .or_else(|| {
                 it.infra_machines.get(key).map(|m| guest(&m.object, &m.nics, &m.reported, m.has_booted))

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use crate::inventory::switching::{NicId, Typed};
 use crate::net::mac::Mac;
-use crate::object::{Key, json};
-use crate::providers::switching::annotate;
+use crate::object::json::{self, annotate};
+use crate::object::{Key, Object};
 
 /// Typed wiring that has no place in the spec: JSON, from a NIC's MAC to its switch and port.
 pub(super) const WIRING: &str = "kubectl-netplan/wiring";
@@ -89,8 +89,13 @@ fn attach(host: &mut Value, nic: &NicId, attachment: &Key, wiring: Option<&(Mac,
     json::set_list(host, &["spec", "networkInterfaces"], entries);
 }
 
+/// The wiring annotation's name, if it has text that a change of it would lose.
+pub fn unreadable_wiring(host: &Object) -> Option<&'static str> {
+    serde_json::from_str::<BTreeMap<String, Typed>>(host.annotation(WIRING)?).is_err().then_some(WIRING)
+}
+
 fn remember(host: &mut Value, nic: &NicId, wiring: Option<&Typed>) {
-    let text = host.pointer("/metadata/annotations").and_then(|all| all.get(WIRING)?.as_str());
+    let text = json::annotation(host, WIRING);
     let before: BTreeMap<String, Typed> =
         text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
     let mut after = before.clone();

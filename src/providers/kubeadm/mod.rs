@@ -54,6 +54,28 @@ pub fn add_sans(plane: &mut Value, hosts: &[Host]) {
     }
 }
 
+/// Replaces the copies that can mean nothing but the endpoint: its certificate name, and its variable.
+pub fn replace_host(plane: &mut Value, old: &Host, new: &Host) {
+    let sans = plane.pointer_mut(&format!("{API_SERVER}/certSANs")).and_then(Value::as_array_mut);
+    for san in sans.into_iter().flatten().filter(|san| san.as_str().map(Host::read).as_ref() == Some(old)) {
+        *san = new.to_string().into();
+    }
+    if old.variable().is_some() {
+        vip::for_each_text(plane, |text| *text = old.replaced_in(text, new));
+    }
+}
+
+/// The paths of the files of a control plane or its template whose contents cannot be seen.
+pub fn opaque_files(plane: &Value) -> impl Iterator<Item = &str> {
+    let lists = ["/spec/kubeadmConfigSpec/files", "/spec/template/spec/kubeadmConfigSpec/files"];
+    let is_opaque = |file: &&Value| {
+        file.get("contentFrom").is_some()
+            || json::text(file, "/encoding").is_some_and(|it| it.contains("gzip"))
+    };
+    let files = lists.into_iter().flat_map(|list| json::items(plane, list));
+    files.filter(is_opaque).filter_map(|file| json::text(file, "/path"))
+}
+
 /// The text that the API servers advertise as their address.
 pub fn advertised(plane: &Value) -> Option<Host> {
     let value = match plane.pointer(&format!("{API_SERVER}/extraArgs"))? {
@@ -88,13 +110,6 @@ pub fn advertise(plane: &mut Value, address: IpAddr) {
         None => arguments.push(json!({"name": ADVERTISE, "value": address})),
     }
     set(plane, &pointer, arguments);
-}
-
-/// A list that is still a template's variable, and would be lost if it were edited.
-pub fn unfilled_list(plane: &Value) -> Option<&'static str> {
-    ["certSANs", "extraArgs"]
-        .into_iter()
-        .find(|list| json::text(plane, &format!("{API_SERVER}/{list}")).is_some())
 }
 
 pub fn has_replicas(plane: &Value) -> bool {

@@ -66,17 +66,17 @@ pub fn write(plane: &mut Value, wanted: &Wanted, previous: Option<&Host>) {
     // Health checks and scripts repeat the address.
     let replaced =
         before.into_iter().filter(|old| !after.contains(old)).filter_map(|(_, host)| host.address());
-    let stale: Vec<_> = replaced.filter(|old| !is_local_only(*old)).map(|old| old.to_string()).collect();
-    let Some(address) = wanted.address else { return };
+    let stale: Vec<_> = replaced.filter(|old| !is_local_only(*old)).map(Host::Address).collect();
+    let Some(address) = wanted.address.map(Host::Address) else { return };
     for_each_text(plane, |text| {
         *text = text.replace(METAL3_PORT, &wanted.port.to_string());
-        for old in stale.iter().map(String::as_str).chain([METAL3_HOST]) {
-            *text = replace_address(text, old, address);
+        for old in stale.iter().chain([&Host::read(METAL3_HOST)]) {
+            *text = old.replaced_in(text, &address);
         }
     });
 }
 
-fn for_each_text(plane: &mut Value, edit: impl Fn(&mut String)) {
+pub(super) fn for_each_text(plane: &mut Value, edit: impl Fn(&mut String)) {
     for pointer in COMMANDS.into_iter().chain([FILES]) {
         for item in plane.pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten() {
             let text = if item.is_object() { item.get_mut("content") } else { Some(item) };
@@ -188,22 +188,6 @@ fn keepalived_places(text: &str) -> Vec<Range<usize>> {
         is_inside &= !rest.get(length..).is_some_and(|tail| tail.contains('}'));
     }
     places
-}
-
-/// Replaces `old` where it is a whole address, and not the start or end of a longer one.
-fn replace_address(text: &str, old: &str, new: IpAddr) -> String {
-    let continues = |c: char| c.is_ascii_alphanumeric() || c == if old.contains(':') { ':' } else { '.' };
-    let mut pieces = text.split(old);
-    let mut result = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        result += &match new {
-            _ if result.ends_with(continues) || piece.starts_with(continues) => old.to_owned(),
-            IpAddr::V6(_) if result.ends_with("://") => format!("[{new}]"),
-            _ => new.to_string(),
-        };
-        result += piece;
-    }
-    result
 }
 
 #[cfg(test)]

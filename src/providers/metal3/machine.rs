@@ -7,7 +7,7 @@ use crate::inventory::{Entry, InfraMachine, Link};
 use crate::object::{Body, Object};
 use crate::providers::Decoded;
 use crate::providers::switching::{DATA_TEMPLATE, Pointer};
-use crate::providers::wire::{MachineStatus, Reference, non_empty};
+use crate::providers::wire::{self, MachineStatus, Reference, non_empty};
 
 pub fn machine(object: Object, body: Body) -> Decoded {
     #[derive(Default, Deserialize)]
@@ -27,6 +27,7 @@ pub fn machine(object: Object, body: Body) -> Decoded {
         template,
         operator: None,
         awaits_guest: false,
+        complaint: wire::complaint(body, status.is_provisioned()),
     }))
 }
 

@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{MACHINE, TEMPLATE, VM};
-use crate::inventory::{Nic, NicOverride};
-use crate::net::{AddressSpec, Family, Route};
+use crate::inventory::{Nic, NicField, NicOverride};
+use crate::net::{AddressSpec, Family, Route, parse_address};
 use crate::object::{Key, Kind, json};
 use crate::providers::wire::{self, Reference, non_empty};
 use crate::providers::{NicChange, NicProvider, claims};
@@ -62,38 +62,32 @@ impl Network {
 
 impl Device {
     fn into_nic(self, namespace: &str, flaws: &mut Vec<String>) -> Nic {
-        let mut addresses = Vec::new();
-        for text in &self.ip_addrs {
-            let spec = text.parse();
-            if !matches!(spec, Ok(AddressSpec::Host(_))) {
-                flaws.push(format!("address {text:?} is not in CIDR form"));
-            }
-            match spec {
-                Ok(AddressSpec::Host(host)) => addresses.push(host),
-                // It is still meant for this machine, so nobody else may have it.
-                Ok(AddressSpec::Bare(address)) => addresses.push(IpNet::from(address)),
-                _ => {}
+        let mut unreadable = Vec::new();
+        for text in self.ip_addrs.iter().filter(|text| !matches!(text.parse(), Ok(AddressSpec::Host(_)))) {
+            flaws.push(format!("address {text:?} is not in CIDR form"));
+            unreadable.extend(host(text).is_none().then(|| (NicField::Address, text.clone())));
+        }
+        let mut gateways = Vec::new();
+        for (family, text) in Family::BOTH.into_iter().zip([self.gateway4, self.gateway6]) {
+            match wire::gateway(&text, flaws) {
+                Some(gateway) => gateways.push(gateway),
+                None => unreadable.extend(non_empty(text).map(|text| (NicField::Gateway(family), text))),
             }
         }
+        let odd_servers = self.nameservers.iter().filter(|text| parse_address(text).is_err());
+        unreadable.extend(odd_servers.map(|text| (NicField::Nameserver, text.clone())));
         Nic {
             network: self.network_name,
             device: non_empty(self.device_name),
             dhcp4: self.dhcp4.unwrap_or_default(),
             dhcp6: self.dhcp6.unwrap_or_default(),
             no_ip: self.skip_ip_allocation,
-            has_unreadable_address: !flaws.is_empty(),
-            addresses,
+            addresses: self.ip_addrs.iter().filter_map(|text| host(text)).collect(),
             pools: self.addresses_from_pools.iter().map(|pool| pool.pool_key(namespace)).collect(),
-            gateways: [&self.gateway4, &self.gateway6]
-                .into_iter()
-                .filter_map(|text| wire::gateway(text, flaws))
-                .collect(),
+            gateways,
             nameservers: wire::addresses(&self.nameservers),
-            routes: self
-                .routes
-                .iter()
-                .filter_map(|route| format!("{},{},{}", route.to, route.via, route.metric).parse().ok())
-                .collect(),
+            routes: self.routes.iter().filter_map(DeviceRoute::read).collect(),
+            unreadable,
         }
     }
 
@@ -106,6 +100,20 @@ impl Device {
             sets_nameservers: !self.nameservers.is_empty(),
             sets_search_domains: !self.search_domains.is_empty(),
         }
+    }
+}
+
+impl DeviceRoute {
+    fn read(&self) -> Option<Route> {
+        format!("{},{},{}", self.to, self.via, self.metric).parse().ok()
+    }
+}
+
+/// An address with a bad prefix, or none, is still meant for its machine, so nobody else may have it.
+fn host(text: &str) -> Option<IpNet> {
+    match text.parse() {
+        Ok(AddressSpec::Host(host)) => Some(host),
+        _ => parse_address(text.split('/').next()?).ok().map(IpNet::from),
     }
 }
 
@@ -164,9 +172,10 @@ fn write_device(device: &mut Value, NicChange { before, after, search_domains, .
             _ => {}
         }
     }
-    if before.addresses != after.addresses || before.has_unreadable_address != after.has_unreadable_address {
-        json::set_list(device, &["ipAddrs"], after.addresses.iter().map(IpNet::to_string));
+    if after.no_ip && !after.gets_address() {
+        ["ipAddrs", "routes"].into_iter().for_each(|list| json::remove(device, &[list]));
     }
+    edit_list(device, "ipAddrs", &after.addresses, |entry| host(entry.as_str()?), |host| json!(host));
     if before.pools != after.pools {
         json::set_list(device, &["addressesFromPools"], after.pools.iter().map(claims::pool_reference));
     }
@@ -177,14 +186,37 @@ fn write_device(device: &mut Value, NicChange { before, after, search_domains, .
             None => {}
         }
     }
-    if before.nameservers != after.nameservers {
-        json::set_list(device, &["nameservers"], after.nameservers.iter().map(ToString::to_string));
-    }
+    let server = |entry: &Value| parse_address(entry.as_str()?).ok();
+    edit_list(device, "nameservers", &after.nameservers, server, |server| json!(server));
     if !search_domains.is_empty() {
-        json::set_list(device, &["searchDomains"], search_domains.iter().map(ToString::to_string));
+        let domain = |entry: &Value| entry.as_str()?.parse().ok();
+        edit_list(device, "searchDomains", search_domains, domain, |domain| domain.to_string().into());
     }
-    if before.routes != after.routes || after.no_ip {
-        let route = |route: &Route| json!({"to": route.to, "via": route.via, "metric": route.metric});
-        json::set_list(device, &["routes"], after.routes.iter().map(route));
+    edit_list(
+        device,
+        "routes",
+        &after.routes,
+        |entry| DeviceRoute::deserialize(entry).ok()?.read(),
+        |route| json!({"to": route.to, "via": route.via, "metric": route.metric}),
+    );
+}
+
+/// Makes the entries that can be read equal `wanted`, in its order. The others keep their places,
+/// and one that stays keeps its spelling.
+fn edit_list<T: PartialEq>(
+    device: &mut Value,
+    field: &str,
+    wanted: &[T],
+    read: impl Fn(&Value) -> Option<T>,
+    write: impl Fn(&T) -> Value,
+) {
+    let present = json::items(device, &format!("/{field}")).to_vec();
+    let spelled = |item: &T| present.iter().find(|entry| read(entry).as_ref() == Some(item)).cloned();
+    let mut wanted = wanted.iter().map(|item| spelled(item).unwrap_or_else(|| write(item)));
+    let in_place = |entry: &Value| if read(entry).is_some() { wanted.next() } else { Some(entry.clone()) };
+    let mut entries: Vec<_> = present.iter().filter_map(in_place).collect();
+    entries.extend(wanted);
+    if entries != present {
+        json::set_list(device, &[field], entries);
     }
 }

@@ -61,6 +61,7 @@ fn machine(object: Object, body: Body) -> Decoded {
         template: object.annotation(CLONED_FROM).map(|name| object.key.sibling(TEMPLATE, name)),
         operator: None,
         awaits_guest: false,
+        complaint: wire::complaint(body, status.is_provisioned()),
         object,
     };
     Ok(Entry::with_flaws(machine, flaws))
@@ -85,6 +86,7 @@ fn supervisor_machine(object: Object, body: Body) -> Decoded {
         template: None,
         operator: Some("VM Operator (supervisor mode)"),
         awaits_guest,
+        complaint: wire::complaint(body, status.is_provisioned()),
     }))
 }
 
@@ -107,6 +109,7 @@ fn vm(object: Object, body: Body) -> Decoded {
         nics: spec.network.read(object.namespace()).0,
         has_booted: status.ready || !spec.bios_uuid.is_empty() || is_powering_on()?,
         reported: wire::reported(status.addresses.iter().map(String::as_str)),
+        complaint: wire::complaint(body, status.ready),
         object,
     }))
 }

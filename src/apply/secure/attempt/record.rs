@@ -6,12 +6,12 @@ use serde_json::Value;
 
 use super::{Attempt, Collision, Stage};
 use crate::apply::handover::{check_claim, owner_for};
-use crate::apply::release::set_state;
+use crate::apply::release::{set_state, state_of};
 use crate::apply::writer::{Writer, gone, rejection, uid};
 use crate::failure::{Failure, Result};
 use crate::inventory::{Coverage, Lease};
-use crate::object::Key;
 use crate::object::marks::{self, State};
+use crate::object::{Key, json};
 use crate::plan::Wish;
 use crate::providers::{Controller, Draft, Ipam, claims};
 use crate::store::{Commit, Part};
@@ -22,7 +22,7 @@ impl Attempt {
         interrupt::check()?;
         let grant = self.grant.clone();
         let Some((ipam, lease)) = grant.ipam().zip(self.lease.clone()) else {
-            self.keep_claim(writer.ensure(&claims::claim_draft(&grant.final_order(coverage))).await?)?;
+            self.keep_claim(self.ensure(writer, &claims::claim_draft(&grant.final_order(coverage))).await?)?;
             return Ok(Stage::Recorded);
         };
         let existing = if grant.is_exposed { writer.api.get(&grant.claim).await? } else { None };
@@ -42,7 +42,7 @@ impl Attempt {
             if is_claim {
                 let claim = match existing.clone() {
                     Some(claim) => claim,
-                    None => writer.ensure(&draft).await?,
+                    None => self.ensure(writer, &draft).await?,
                 };
                 self.keep_claim(claim)?;
             } else if let Some(collision) = self.add_record(writer, &draft).await? {
@@ -53,6 +53,38 @@ impl Attempt {
             self.aim(writer, ipam, &lease).await?;
         }
         Ok(if self.answers_itself { Stage::Answered } else { Stage::Recorded })
+    }
+
+    /// Creates an object, or returns the one that has its name, unless that is for another holder.
+    async fn ensure(&self, writer: &Writer<'_>, draft: &Draft) -> Result<Value> {
+        let document = writer.ensure(draft).await?;
+        // A record that is named after its address is another's by its claim, and only a collision.
+        let is_named_after_claim = draft.key.name == self.grant.claim.name && !self.grant.is_exposed;
+        for mark in [marks::REASON, marks::CONSUMER].into_iter().filter(|_| is_named_after_claim) {
+            let own = self.grant.annotations.get(mark).map(String::as_str);
+            if let Some(other) = json::annotation(&document, mark).filter(|other| Some(*other) != own) {
+                return Err(Failure::overtaken(format!(
+                    "another run was quicker: {} is for {other}",
+                    draft.key
+                )));
+            }
+        }
+        self.reinstate(writer, &draft.key, document).await
+    }
+
+    /// Takes up again what a release has marked, and could not delete because it is in use.
+    async fn reinstate(&self, writer: &Writer<'_>, key: &Key, document: Value) -> Result<Value> {
+        let reinstate = |document: &mut Value| {
+            if self.grant.is_relied_on && state_of(document) == Some(State::Withdrawn) {
+                let is_marked_here = (*key == self.grant.claim) == self.is_marked_on_claim();
+                json::annotate(
+                    document,
+                    marks::STATE,
+                    is_marked_here.then(|| State::Tentative.as_str().into()),
+                );
+            }
+        };
+        writer.modify(key, Part::Main, &document, reinstate).await
     }
 
     fn keep_claim(&mut self, claim: Value) -> Result<()> {
@@ -69,7 +101,7 @@ impl Attempt {
     }
 
     async fn add_record(&mut self, writer: &Writer<'_>, draft: &Draft) -> Result<Option<Stage>> {
-        let document = writer.ensure(draft).await?;
+        let document = self.ensure(writer, draft).await?;
         self.keep_record(&draft.key, document)
     }
 
@@ -198,6 +230,7 @@ impl Attempt {
         let collision = match (self.answer.clone(), grant.ipam().zip(self.lease.clone())) {
             (Some(key), _) => {
                 let document = writer.api.get(&key).await?.ok_or_else(|| gone(&key))?;
+                let document = self.reinstate(writer, &key, document).await?;
                 self.keep_record(&key, document)?
             }
             (None, Some((ipam, lease))) => self.add_record(writer, &ipam.record(&order, &lease)).await?,

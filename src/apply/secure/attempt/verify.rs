@@ -110,7 +110,8 @@ impl Attempt {
         let Stage::Collided(collision) = std::mem::replace(&mut self.stage, Stage::Open) else {
             return Ok(Stage::Open);
         };
-        let is_published = self.grant.is_exposed && (self.answer.is_some() || !self.is_marked_on_claim());
+        let is_published = self.grant.is_relied_on && !self.grant.is_exposed
+            || self.grant.is_exposed && (self.answer.is_some() || !self.is_marked_on_claim());
         if is_published {
             return Err(Failure::refused(format!(
                 "claim {} has its address and may be in use, but {}",
@@ -140,6 +141,8 @@ impl Attempt {
                 records,
                 stale_finalizers: Vec::new(),
                 must_finish: true,
+                // It was never committed, so no run can be publishing it.
+                publishers: Vec::new(),
             },
         )
         .await?;

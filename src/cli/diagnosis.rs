@@ -1,0 +1,52 @@
+//! Says why what `--wait` waited for has not happened, as `status` would.
+
+use std::collections::BTreeSet;
+
+use super::session::Session;
+use crate::apply::Run;
+use crate::diagnose::{self, Finding};
+use crate::failure::Result;
+use crate::inventory::{Inventory, Ledger, Scope};
+use crate::load::Access;
+
+const MOST_CAUSES: usize = 3;
+
+pub async fn add(session: &Session<'_>, runs: &mut [Run]) {
+    let unfulfilled = runs.iter().filter(|run| run.is_unfulfilled);
+    let namespaces: BTreeSet<_> = unfulfilled.map(|run| run.job.subject.namespace.clone()).collect();
+    for namespace in namespaces {
+        let scope =
+            Scope { namespace: Some(namespace.clone()).filter(|it| !it.is_empty()), ..Scope::default() };
+        let inventory = match read(session, &scope).await {
+            Ok(inventory) => inventory,
+            Err(failure) => return session.ui.warn(&format!("The cause could not be looked for: {failure}")),
+        };
+        let ledger = Ledger::new(&inventory);
+        let findings = diagnose::holds::findings_at_any_age(&ledger, &scope);
+        for run in runs.iter_mut().filter(|run| run.is_unfulfilled && run.job.subject.namespace == namespace)
+        {
+            let subject = &run.job.subject;
+            let of_claim = || Some(ledger.fleet.user_of(&inventory.claims.get(subject)?.object)?.0);
+            let machine = ledger.fleet.view(subject).or_else(of_claim).map(|view| view.name());
+            let concerns = |finding: &&Finding| {
+                finding.object == *subject
+                    || machine.is_some() && finding.machine.as_deref() == machine
+                    || inventory.pools.get(subject).is_some() && finding.pool.as_ref() == Some(&subject.name)
+            };
+            let causes: Vec<_> = findings.iter().filter(concerns).take(MOST_CAUSES).collect();
+            let Some(failure) = run.failure.as_mut().filter(|_| !causes.is_empty()) else { continue };
+            failure.details.extend(causes.iter().map(|cause| format!("{} [{}]", cause.message, cause.code)));
+            let advice = |cause: &&Finding| {
+                let fix = cause.fixes.first().map(|fix| format!("to cure it: {fix}"));
+                fix.into_iter().chain(cause.hints.clone())
+            };
+            failure.hints = causes.iter().flat_map(advice).collect();
+        }
+    }
+}
+
+async fn read(session: &Session<'_>, scope: &Scope) -> Result<Inventory> {
+    let mut loader = session.loader(Access::Read)?;
+    loader.add_what_waits(scope.namespace.as_deref()).await?;
+    Ok(loader.inventory)
+}

@@ -1,0 +1,105 @@
+//! Machines of any provider that stay unprovisioned, for no cause that the plugin knows.
+
+use std::collections::HashSet;
+
+use super::pause;
+use crate::diagnose::audit::kubectl;
+use crate::diagnose::{Code, Finding, Severity};
+use crate::inventory::{CLUSTER_LABEL, Complaint, Fleet, Inventory, Machine, MachineView, Scope};
+use crate::object::{Key, Object};
+
+/// A machine, with what each of its objects says, the nearest to the hardware first.
+struct Laggard<'a> {
+    face: &'a Object,
+    infra: Option<&'a Key>,
+    cluster: Option<&'a str>,
+    complaints: Vec<(&'a Key, &'a Complaint)>,
+}
+
+/// Those that are `seconds` old, and that none of the `known` findings explains.
+pub(super) fn findings(fleet: &Fleet, scope: &Scope, seconds: i64, known: &[Finding]) -> Vec<Finding> {
+    let inventory = fleet.inventory;
+    let causes = known.iter().filter(|finding| finding.code != Code::ClaimStranded);
+    let explained: HashSet<_> =
+        causes.filter_map(|it| Some((it.object.namespace.as_str(), it.machine.as_deref()?))).collect();
+    let read = fleet.views().filter(|view| scope.admits_machine(view)).filter_map(of_view);
+    let others = inventory.machines.iter().filter(|machine| {
+        scope.admits(&machine.object, Some(&machine.cluster))
+            && machine.infrastructure.as_ref().is_none_or(|infra| fleet.view(infra).is_none())
+    });
+    read.chain(others.filter_map(|machine| of_machine(inventory, machine)))
+        .filter(|it| it.face.age_seconds(inventory.now).is_some_and(|age| age >= seconds))
+        .filter(|it| !explained.contains(&(it.face.namespace(), it.face.name())))
+        .map(|it| it.finding(inventory))
+        .collect()
+}
+
+fn said<'a>(object: &'a Object, complaint: &'a Option<Complaint>) -> Option<(&'a Key, &'a Complaint)> {
+    Some((&object.key, complaint.as_ref()?))
+}
+
+fn of_view<'a>(view: &MachineView<'a>) -> Option<Laggard<'a>> {
+    if view.infra.is_provisioned || view.is_deleting() || view.machine.is_some_and(|it| it.has_booted) {
+        return None;
+    }
+    let complaints = [
+        view.vm.and_then(|vm| said(&vm.object, &vm.complaint)),
+        said(&view.infra.object, &view.infra.complaint),
+        view.machine.and_then(|machine| said(&machine.object, &machine.complaint)),
+    ];
+    let complaints = complaints.into_iter().flatten().collect();
+    Some(Laggard { face: view.face(), infra: Some(view.key()), cluster: view.cluster_name(), complaints })
+}
+
+fn of_machine<'a>(inventory: &'a Inventory, machine: &'a Machine) -> Option<Laggard<'a>> {
+    let infra = machine.infrastructure.as_ref();
+    let other = infra.and_then(|infra| inventory.other_machines.get(infra));
+    if machine.has_booted || machine.object.is_deleting() || other.is_some_and(|it| it.is_provisioned) {
+        return None;
+    }
+    let complaints =
+        [other.and_then(|it| said(&it.object, &it.complaint)), said(&machine.object, &machine.complaint)];
+    let cluster = Some(machine.cluster.as_str()).filter(|name| !name.is_empty());
+    Some(Laggard {
+        face: &machine.object,
+        infra,
+        cluster: cluster.or(machine.object.label(CLUSTER_LABEL)),
+        complaints: complaints.into_iter().flatten().collect(),
+    })
+}
+
+impl Laggard<'_> {
+    fn finding(&self, inventory: &Inventory) -> Finding {
+        let subject = self.infra.unwrap_or(&self.face.key);
+        let halt = self.cluster.and_then(|name| pause::halted_cluster(inventory, subject, name));
+        Finding {
+            machine: Some(self.face.name().to_owned()),
+            since: self.face.created,
+            ..halt.unwrap_or_else(|| self.in_its_providers_words(subject)).cluster(self.cluster)
+        }
+    }
+
+    fn in_its_providers_words(&self, subject: &Key) -> Finding {
+        let wordy = self.complaints.iter().find(|(_, complaint)| !complaint.message.is_empty());
+        let (speaker, reason, account) = match wordy.or(self.complaints.first()) {
+            Some((speaker, Complaint { reason, message })) => {
+                let message = message.split_whitespace().collect::<Vec<_>>().join(" ");
+                let words: Vec<_> =
+                    [reason.as_str(), &message].into_iter().filter(|it| !it.is_empty()).collect();
+                (*speaker, reason.as_str(), format!("its {} says: {}", speaker.kind, words.join(": ")))
+            }
+            None => (subject, "", format!("its {} does not say why", subject.kind)),
+        };
+        Finding::new(Code::NotProvisioned, subject, format!("it is not provisioned; {account}"))
+            .severity(Severity::Warning)
+            .cause(if reason.is_empty() {
+                "not provisioned".into()
+            } else {
+                format!("not provisioned: {reason}")
+            })
+            .hint(format!(
+                "The plugin knows no cause. See what its controller reports: {}",
+                kubectl("describe", speaker)
+            ))
+    }
+}

@@ -1,0 +1,57 @@
+//! What earlier runs have left: records to build on, and records to give up.
+
+use std::net::IpAddr;
+
+use super::{Allocator, Consumer};
+use crate::diagnose::audit::Entry;
+use crate::failure::{Failure, Result};
+use crate::inventory::{CLUSTER_LABEL, Lease, Pool};
+use crate::object::Key;
+use crate::object::marks::State;
+use crate::plan::{Ground, Release};
+use crate::providers;
+
+impl<'a> Allocator<'a> {
+    pub fn entry(&self, claim: &Key) -> Option<Entry<'a>> {
+        Entry::of(&self.ledger.fleet, claim)
+    }
+
+    /// The address that a claim's record or request already has in this pool.
+    pub fn address_of(&self, claim: &Key, pool: &Pool) -> Option<IpAddr> {
+        let recorded = self.ledger.fleet.records_of(claim).iter().find(|record| record.pool == *pool.key());
+        let requested = || {
+            let claim = self.inventory().claims.get(claim).filter(|claim| claim.pool == *pool.key())?;
+            providers::ipam(&pool.key().kind)?.requested(&claim.object)
+        };
+        recorded.map(|record| record.address).or_else(requested)
+    }
+
+    /// The claim with its address, if an earlier run has finished recording it.
+    pub fn secured(&self, claim: &Key) -> Option<(Key, Lease)> {
+        let found = self.inventory().claims.get(claim)?;
+        let record = self.ledger.fleet.answer_of(found)?;
+        let is_settled = [&found.object, &record.object].iter().all(|object| {
+            !object.is_deleting() && State::of(object).is_none_or(|state| state == State::Committed)
+        });
+        Some((claim.clone(), record.lease()?)).filter(|_| is_settled)
+    }
+
+    /// Whether it is secured, and has the cluster label that its consumer needs.
+    pub fn is_committed(&self, claim: &Key, consumer: &Consumer) -> bool {
+        let label = self.inventory().claims.get(claim).and_then(|claim| claim.object.label(CLUSTER_LABEL));
+        self.secured(claim).is_some() && (consumer.cluster.is_none() || label.is_some())
+    }
+
+    pub fn is_going(&self, claim: &Key) -> bool {
+        self.entry(claim).is_some_and(|entry| self.judge.is_going(&entry))
+    }
+
+    /// The deletion of a claim that `leaver` no longer needs. Nothing if there is no such claim.
+    pub fn give_up(&self, claim: &Key, leaver: &Key) -> Result<Option<Release>> {
+        let Some(entry) = self.entry(claim) else { return Ok(None) };
+        let release = Release::proven(&self.judge, &entry, Ground::GivenUpBy(leaver));
+        release
+            .map(Some)
+            .map_err(|kept| Failure::refused(format!("{} stays recorded, as {kept}", entry.label())))
+    }
+}

@@ -1,0 +1,43 @@
+//! What a change of NICs takes from a guest without being asked to, or leaves in without understanding it.
+
+use crate::inventory::{Inventory, Nic, NicField, NicOverride};
+use crate::words;
+
+/// `before` and `after` are all the NICs of a machine or template.
+pub fn warnings(
+    inventory: &Inventory,
+    before: &[Nic],
+    after: &[Nic],
+    overrides: &[NicOverride],
+) -> Vec<String> {
+    let has_dhcp = |nics: &[Nic]| nics.iter().any(|nic| nic.dhcp4 || nic.dhcp6);
+    let has_servers = |nic: &Nic| !nic.nameservers.is_empty() || nic.has_unreadable(NicField::Nameserver);
+    let has_route = |nic: &Nic| {
+        let may_route = |pool| {
+            let layout = inventory.pool(pool).and_then(|pool| pool.layout.as_ref());
+            layout.is_none_or(|layout| layout.gateways().next().is_some())
+        };
+        !nic.gateways.is_empty() || !nic.routes.is_empty() || nic.pools.iter().any(may_route)
+    };
+    let mut warnings = Vec::new();
+    if has_dhcp(before) && !has_dhcp(after) {
+        if !after.iter().any(has_servers) && !overrides.iter().any(|nic| nic.sets_nameservers) {
+            warnings.push(
+                "The name servers came from DHCP, and now the guest gets none. --dns gives it some.".into(),
+            );
+        }
+        if !after.iter().any(has_route) && after.iter().any(|nic| !nic.pools.is_empty()) {
+            warnings.push(
+                "The default route came from DHCP, and the pool has no gateway. --route gives the guest one."
+                    .into(),
+            );
+        }
+    }
+    for (index, (_, nic)) in before.iter().zip(after).enumerate().filter(|(_, (old, new))| old != new) {
+        if !nic.unreadable.is_empty() {
+            let entries = words::join(nic.unreadable.iter().map(|(_, text)| format!("{text:?}")), " and ");
+            warnings.push(format!("NIC {index} keeps {entries}, which could not be read."));
+        }
+    }
+    warnings
+}

@@ -1,0 +1,111 @@
+//! The only way from a plan to the deletion of a record, or the removal of a finalizer.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use super::{Check, Release};
+use crate::diagnose::audit::{Entry, Judge, Standing, holds_of};
+use crate::inventory::{Inventory, Ledger, Source};
+use crate::object::Key;
+use crate::object::marks::{self, Purpose};
+use crate::providers::finalizers::{self, Keeper};
+use crate::providers::{self, capi};
+
+/// On whose word an address is freed.
+#[derive(Clone, Copy)]
+pub enum Ground<'k> {
+    /// The user's, through `release`. The flag says that the pools' controllers are gone.
+    Request { without_controller: bool },
+    /// That of the machine, Cluster or claim which gives it up in the same job.
+    GivenUpBy(&'k Key),
+}
+
+impl Release {
+    /// The deletion of an entry that nothing uses, or else the reason why it must stay.
+    pub fn proven<'a>(judge: &Judge<'a>, entry: &Entry<'a>, ground: Ground) -> Result<Self, Standing> {
+        let leaver = if let Ground::GivenUpBy(key) = ground { Some(key) } else { None };
+        match judge.standing(entry, leaver) {
+            Standing::Unused(_) => {}
+            Standing::Reserved if leaver.is_none() => {}
+            kept => return Err(kept),
+        }
+        let inventory = judge.ledger.inventory();
+        let stale = holds_of(inventory, entry).into_iter().filter(|hold| match ground {
+            Ground::Request { without_controller } => {
+                hold.is_stale || hold.awaits_controller && without_controller
+            }
+            // Nobody has asked for a pool's controller to be passed over.
+            Ground::GivenUpBy(_) => {
+                let is_consumers = matches!(finalizers::keeper(hold.finalizer), Some(Keeper::Consumer(_)));
+                hold.is_stale && (is_consumers || hold.object.key != *entry.key)
+            }
+        });
+        // Only its provider can free an address in another system, and it deletes the record then.
+        let is_writable = providers::ipam(&entry.pool.kind).is_some();
+        let records = entry.records.iter().map(|record| &record.object);
+        let records = records.filter(|record| is_writable && !record.is_from_file());
+        Ok(Self {
+            claim: entry.key.clone(),
+            uid: inventory.claims.get_live(entry.key).and_then(|claim| claim.object.uid.clone()),
+            records: records.map(|record| (record.key.clone(), record.uid.clone())).collect(),
+            stale_finalizers: stale.map(|hold| hold.finalizer.to_owned()).collect(),
+            must_finish: true,
+            publishers: publishers(judge.ledger, entry),
+        })
+    }
+}
+
+/// The objects that `claim` or `byo-endpoint` would patch to publish one of their own records.
+fn publishers<'a>(ledger: &'a Ledger<'a>, entry: &Entry<'a>) -> Vec<Check> {
+    let (fleet, inventory) = (&ledger.fleet, ledger.inventory());
+    let view = fleet.user_of(entry.front).map(|(view, _)| view);
+    let mut keys = BTreeSet::new();
+    match entry.purpose() {
+        Some(Purpose::Nic | Purpose::Static) => {
+            keys.extend(view.map(|view| view.key().clone()).into_iter().chain(consumers(inventory, entry)));
+            keys.retain(|key| providers::nics(&key.kind).is_some());
+        }
+        Some(Purpose::Endpoint) => {
+            keys.extend(entry.cluster().map(|name| entry.key.sibling(capi::CLUSTER, name)));
+            let cluster = keys.first().and_then(|key| inventory.clusters.get_live(key));
+            let parts = cluster.iter().flat_map(|it| it.infrastructure.iter().chain(&it.control_plane));
+            keys.extend(parts.filter(|part| providers::reader(&part.kind).is_some()).cloned());
+        }
+        _ => {}
+    }
+    // A NIC that names the pool already is having its claim replaced.
+    let slot = view.and_then(|view| {
+        let (nic, index) = view.vm?.slot_named(&entry.key.name)?;
+        let reference = view.nics.get(nic).and_then(|nic| nic.pools.get(index));
+        (reference != Some(entry.pool)).then_some((nic, index))
+    });
+    let addresses: Vec<_> = entry.records.iter().map(|record| record.address).collect();
+    let check = |key: &Key| {
+        let (subject, addresses, pool) = (key.clone(), addresses.clone(), entry.pool.clone());
+        Check::new(key, "no other run is giving it the address", move |seen| {
+            let mut nics = seen
+                .infra_machines
+                .iter()
+                .zip(slot)
+                .filter_map(|(machine, (nic, index))| machine.nics.get(nic)?.pools.get(index));
+            (nics.any(|reference| *reference == pool) || has_any(seen, &addresses))
+                .then(|| format!("{subject} has just been given the address, so it stays recorded"))
+        })
+    };
+    keys.iter().map(check).collect()
+}
+
+fn has_any(seen: &Inventory, addresses: &[IpAddr]) -> bool {
+    let ledger = Ledger::new(seen);
+    addresses.iter().flat_map(|address| ledger.at(*address)).any(|holding| holding.source != Source::Gateway)
+}
+
+/// The objects that an entry's consumer mark can mean, which names no API group.
+pub(super) fn consumers(inventory: &Inventory, entry: &Entry) -> Vec<Key> {
+    let Some((kind, name)) = entry.front.annotation(marks::CONSUMER).and_then(|mark| mark.split_once('/'))
+    else {
+        return Vec::new();
+    };
+    let kinds = inventory.coverage.api_versions.keys().filter(|served| served.name() == kind);
+    kinds.map(|kind| entry.key.sibling(kind.clone(), name)).collect()
+}

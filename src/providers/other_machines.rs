@@ -1,0 +1,28 @@
+//! Machines of any other infrastructure provider, of which only the contract's status is read.
+
+use serde_json::Value;
+
+use super::{Decoded, Reader, Topic, wire};
+use crate::inventory::{Entry, OtherMachine};
+use crate::object::{Body, Kind, Object, json};
+
+pub(super) fn reader(kind: &Kind) -> Option<Reader> {
+    let is_machine = kind.group() == wire::INFRASTRUCTURE && kind.name().ends_with("Machine");
+    is_machine.then(|| Reader::new(kind.clone(), Topic::OtherMachines, machine))
+}
+
+/// Providers bend the contract's shapes, and what does not fit is left unknown.
+fn machine(object: Object, body: Body) -> Decoded {
+    let status: Value = body.status()?;
+    let flags = ["/ready", "/initialization/provisioned"];
+    let is_provisioned = flags.iter().any(|flag| status.pointer(flag).is_some_and(|flag| flag == true));
+    let addresses = json::items(&status, "/addresses").iter();
+    Ok(Entry::new(OtherMachine {
+        object,
+        is_provisioned,
+        reported: wire::reported(
+            addresses.filter_map(|entry| entry.as_str().or(json::text(entry, "/address"))),
+        ),
+        complaint: wire::complaint(body, is_provisioned),
+    }))
+}
