@@ -5,6 +5,8 @@ mod cli;
 mod command;
 mod diagnose;
 mod failure;
+#[cfg(test)]
+mod fixture;
 mod interrupt;
 mod inventory;
 mod load;

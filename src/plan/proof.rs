@@ -109,3 +109,6 @@ pub(super) fn consumers(inventory: &Inventory, entry: &Entry) -> Vec<Key> {
     let kinds = inventory.coverage.api_versions.keys().filter(|served| served.name() == kind);
     kinds.map(|kind| entry.key.sibling(kind.clone(), name)).collect()
 }
+
+#[cfg(test)]
+mod tests;

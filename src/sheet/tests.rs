@@ -76,6 +76,41 @@ fn unusable_sheets_are_refused() {
     assert!(matches!(error("machine,IP,address\na,b,c"), SheetError::DuplicateColumn { .. }));
 }
 
+#[test]
+fn ignored_columns_are_named_and_those_with_addresses_come_first() {
+    let warning =
+        sheet("machine,Adapter,address,Default GW,Empty\na,0,10.0.0.5/24,10.0.0.1,\n").warning().unwrap();
+    assert!(
+        warning.starts_with(r#"Ignored in the sheet: "Default GW" (holds addresses), "Adapter". "#),
+        "{warning}"
+    );
+    assert_eq!(sheet("machine,address\na,dhcp\n").warning(), None);
+}
+
+#[test]
+fn a_header_may_repeat_but_not_change() {
+    let (first, other) = ("machine,address,gateway,dns", "machine,address,dns,gateway");
+    let row = "a,10.0.0.5/24,10.0.0.1,10.0.0.53";
+    let changed = parse(String::new(), &format!("{first}\n{row}\n{other}\n{row}\n"));
+    assert!(matches!(changed, Err(SheetError::ChangedHeader { line: 3, first: 1, .. })));
+    assert_eq!(sheet(&format!("{first}\n{row}\n{first}\n{row}\n")).rows.len(), 2);
+    for text in [format!("# {other}\n{first}\n{row}\n"), format!("{first}\n# {other}\n{row}\n")] {
+        assert_eq!(sheet(&text).rows[0].gateways, [ip("10.0.0.1")]);
+    }
+}
+
+#[test]
+fn a_row_that_is_commented_out_is_not_applied() {
+    let sheet = sheet("rack,machine,address\n7,a,dhcp\n# 7,b,dhcp\n#7,c,dhcp\n");
+    assert_eq!((sheet.rows.len(), sheet.bad_rows.len(), sheet.bad_rows[0].line), (1, 1, 4));
+}
+
+#[test]
+fn a_line_of_megabytes_is_refused_unparsed() {
+    let text = format!("machine,address\n{}", ",".repeat(2 << 20));
+    assert!(matches!(parse(String::new(), &text), Err(SheetError::LongLine { line: 2, .. })));
+}
+
 proptest! {
     #![proptest_config(crate::seeded(256))]
 

@@ -9,6 +9,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 
 use super::error::chain;
 use crate::failure::{Failure, Result};
+use crate::object::json;
 use crate::words;
 
 #[derive(Clone, Debug, Default)]
@@ -95,6 +96,15 @@ impl Connection {
             Failure::unusable(format!("cannot use kubeconfig context {context}: {}", chain(&error)))
                 .hint("see whether `kubectl get namespaces` works with it")
         })?;
+        // The client panics on a token that no header can carry.
+        let credentials = serde_json::to_value(&config.auth_info).unwrap_or_default();
+        if json::text(&credentials, "/token").is_some_and(|token| http::HeaderValue::from_str(token).is_err())
+        {
+            return Err(Failure::unusable(format!(
+                "the token of context {context} has a line break or a control character"
+            ))
+            .hint("put it on one line in the kubeconfig"));
+        }
         // Like kubectl, never reach loopback through a proxy from the environment.
         if is_loopback(&config.cluster_url) {
             config.proxy_url.take_if(|proxy| !explicit_proxies.contains(proxy));

@@ -6,5 +6,6 @@ mod faults;
 mod harness;
 mod install;
 mod machines;
+mod random;
 mod support;
 mod switch_ports;

@@ -103,3 +103,35 @@ impl Laggard<'_> {
             ))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+    use crate::fixture::*;
+
+    fn messages(objects: &[Value], seconds: i64) -> Vec<String> {
+        let inventory = inventory(&[objects, &[object(CAPI, "Cluster", "t/c", "spec: {}")]].concat());
+        let found = findings(&Fleet::new(&inventory), &Scope::default(), seconds, &[]);
+        found.into_iter().map(|finding| finding.message).collect()
+    }
+
+    #[test]
+    fn any_providers_own_words_are_passed_on() {
+        let stuck =
+            "status: {conditions: [{type: Ready, status: 'False', reason: CloneFailed, message: no space}]}";
+        for kind in ["VSphereMachine", "Metal3Machine", "ProxmoxMachine"] {
+            let expected = format!("it is not provisioned; its {kind} says: CloneFailed: no space");
+            assert_eq!(messages(&machine(kind, "t/m", stuck), 300), [expected]);
+            assert_eq!(messages(&machine(kind, "t/m", stuck), 7200), [""; 0]);
+            assert_eq!(messages(&machine(kind, "t/m", "status: {ready: true}"), 300), [""; 0]);
+        }
+    }
+
+    #[test]
+    fn a_machine_is_listed_although_its_providers_object_was_not_read() {
+        let [_, core] = machine("ProxmoxMachine", "t/m", "spec: {}");
+        assert_eq!(messages(&[core], 300), ["it is not provisioned; its ProxmoxMachine does not say why"]);
+    }
+}

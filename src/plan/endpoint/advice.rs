@@ -80,7 +80,7 @@ fn of_class(job: &mut Job, publisher: &Publisher, wanted: &Wanted) -> Result<()>
     job.effect(format!("The ClusterClass takes the endpoint from {}.", words::join(variables, " and ")));
     let cluster = publisher.target.cluster.document()?;
     let class = publisher.target.class.as_ref();
-    for variable in variables.iter().filter(|variable| !variable.exists(&cluster, class)) {
+    for variable in variables.iter().filter(|variable| class.is_none() && !variable.exists(&cluster, class)) {
         job.warn(format!("The Cluster has no variable {variable} yet, and it could not be checked that the class reads one."));
     }
     let has_address_variable = variables.iter().any(|variable| variable.role == Role::Address);

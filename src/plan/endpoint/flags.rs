@@ -63,8 +63,12 @@ impl Publisher {
 
     fn check_variables(&self) -> Result<()> {
         let class = self.target.class.as_ref();
-        let is_undeclared = |variable: &&Variable| class.is_some_and(|class| !variable.is_allowed_by(class));
-        if let Some(variable) = self.variables.iter().find(is_undeclared) {
+        let is_named =
+            |variable: &Variable| self.request.variables.iter().any(|it| it.name() == variable.name());
+        let is_undeclared = |variable: &&Variable| {
+            is_named(variable) && class.is_some_and(|class| !variable.is_allowed_by(class))
+        };
+        if let Some(variable) = self.variables.iter().chain(&self.request.variables).find(is_undeclared) {
             return Err(Failure::refused(format!("the ClusterClass declares no variable {variable}")).hint(
                 "see its spec.variables for the names, and give one with --variable NAME or NAME.FIELD",
             ));

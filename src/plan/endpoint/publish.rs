@@ -289,7 +289,7 @@ impl Publisher {
             if front == Front::Provider || is_on_nodes && vip::passes_port_through(plane) {
                 kubeadm::set_bind_port(plane, wanted.port);
             }
-            replaced.iter().for_each(|old| kubeadm::replace_host(plane, old, &wanted.host));
+            replaced.iter().for_each(|old| kubeadm::replace_host(plane, old, &wanted));
             add_extras(plane, &sans, advertised);
             template.iter().for_each(|template| capi::repoint(plane, template));
         };

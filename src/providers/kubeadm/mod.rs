@@ -6,6 +6,7 @@ use std::net::IpAddr;
 
 use serde_json::{Value, json};
 
+use super::endpoint::Wanted;
 use super::{capi, wire};
 use crate::inventory::{ControlPlane, Host};
 use crate::object::json;
@@ -54,15 +55,33 @@ pub fn add_sans(plane: &mut Value, hosts: &[Host]) {
     }
 }
 
-/// Replaces the copies that can mean nothing but the endpoint: its certificate name, and its variable.
-pub fn replace_host(plane: &mut Value, old: &Host, new: &Host) {
+/// Replaces the copies that can mean nothing but the endpoint: its name in the certificate and, in
+/// files and commands, its variable or its address. On another port, the address is something else's.
+pub fn replace_host(plane: &mut Value, old: &Host, wanted: &Wanted) {
     let sans = plane.pointer_mut(&format!("{API_SERVER}/certSANs")).and_then(Value::as_array_mut);
-    for san in sans.into_iter().flatten().filter(|san| san.as_str().map(Host::read).as_ref() == Some(old)) {
-        *san = new.to_string().into();
+    for san in sans.into_iter().flatten().filter(|san| san.as_str().is_some_and(|it| Host::read(it) == *old))
+    {
+        *san = wanted.host.to_string().into();
     }
-    if old.variable().is_some() {
-        vip::for_each_text(plane, |text| *text = old.replaced_in(text, new));
-    }
+    let is_announced = vip::announced(plane).iter().any(|(_, host)| host == old);
+    let new = match (old.address(), wanted.address) {
+        (Some(old), Some(new)) if !old.is_unspecified() && !is_announced => Host::Address(new),
+        _ if old.variable().is_some() => wanted.host.clone(),
+        _ => return,
+    };
+    let has_other_port = |rest: &str| {
+        let digits = rest
+            .trim_start_matches(']')
+            .strip_prefix(':')
+            .and_then(|it| it.split(|c: char| !c.is_ascii_digit()).next());
+        let port = digits.and_then(|it| it.parse::<u16>().ok());
+        port.is_some_and(|port| port != wanted.port)
+    };
+    vip::for_each_text(plane, |text| {
+        if !old.places_in(text).iter().any(|place| has_other_port(&text[place.end..])) {
+            *text = old.replaced_in(text, &new);
+        }
+    });
 }
 
 /// The paths of the files of a control plane or its template whose contents cannot be seen.

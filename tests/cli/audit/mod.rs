@@ -3,6 +3,7 @@
 mod duplicates;
 mod faults;
 mod files;
+mod holders;
 mod leaks;
 mod listings;
 mod release;
@@ -29,7 +30,12 @@ fn site_with_pool() -> (Site, Value) {
 
 /// The findings in the site's namespace, however young their objects are.
 fn check(site: &Site) -> Vec<Value> {
-    items(&site.netplan(&["check", "--min-age", "0", "-o", "json"]).json()["findings"]).to_vec()
+    let outcome = site.netplan(&["check", "--min-age", "0", "-o", "json"]);
+    let report = outcome.json();
+    let findings = items(&report["findings"]);
+    assert_eq!(report["complete"], true, "{outcome}");
+    outcome.code(findings.iter().any(|finding| finding["severity"] == "error").into());
+    findings.to_vec()
 }
 
 #[track_caller]

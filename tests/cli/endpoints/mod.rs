@@ -4,8 +4,10 @@ mod audit;
 mod backends;
 mod clouds;
 mod filter;
+mod leftovers;
 mod live;
 mod records;
+mod rivals;
 mod templates;
 
 use crate::support::*;

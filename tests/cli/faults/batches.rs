@@ -6,7 +6,7 @@ use super::*;
 
 #[test]
 fn ctrl_c_during_a_batch_says_what_was_done() {
-    let site = edge_on(&LAB);
+    let site = edge_on(Lab::tidy());
     site.pool("nodes", 0, 10, 100).create();
     site.machines("edge", "m", 40, &[held_nic()]);
     let is_publishing = |request: &Request| request.is_write() && request.is("PATCH", "/vspheremachines/");
@@ -60,7 +60,7 @@ fn an_expired_continuation_does_not_shorten_the_list() {
 
 #[test]
 fn a_machine_that_changes_or_boots_after_the_preview_is_left_alone() {
-    let site = edge_on(&LAB);
+    let site = edge_on(Lab::tidy());
     let edited = site.machine("edge", "edited", &[held_nic()]).create();
     let proxy = meddling(&site, &edited.vsphere_machine, |site, _| {
         site.patch(
@@ -79,13 +79,13 @@ fn a_machine_that_changes_or_boots_after_the_preview_is_left_alone() {
     let mut terminal = line(&site, &format!("claim quick --address {}", site.cidr(0, 5))).pty();
     terminal.expect("Apply these changes?");
     site.patch("VSphereVM", "quick", json!({"spec": {"biosUUID": "4217a0c2-5f0e-4b0c-9d61-0e2f6a1b7c33"}}));
-    terminal.line("y").wait().code(1).stderr_has("booted in the meantime");
+    terminal.line("y").wait().code(1).stderr_has("since the preview").stderr_has("has booted");
     assert_eq!(site.devices("quick"), json!([dhcp_nic()]));
 }
 
 #[test]
 fn a_list_that_keeps_failing_blocks_writes_and_marks_listings_incomplete() {
-    let site = edge_on(&LAB);
+    let site = edge_on(Lab::tidy());
     site.machine("edge", "m", &[held_nic()]).create();
     let proxy = site.proxy(|request| {
         if request.path.contains("/ipaddresses?") {
@@ -104,7 +104,7 @@ fn a_list_that_keeps_failing_blocks_writes_and_marks_listings_incomplete() {
 
 #[test]
 fn a_watch_cache_that_is_still_filling_is_not_waited_for() {
-    let site = edge_on(&LAB);
+    let site = edge_on(Lab::tidy());
     site.machine("edge", "m", &[held_nic()]).create();
     let proxy = site.proxy(|request| match request.path.contains("resourceVersion=0") {
         true => Fault::status(429, "storage is (re)initializing").header("retry-after", "600"),

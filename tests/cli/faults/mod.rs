@@ -1,29 +1,30 @@
 //! Every writing command, behind a proxy that makes the real API server fail.
 
 mod batches;
+mod blindness;
+mod prompts;
 mod scenarios;
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{LazyLock, Mutex};
+use std::sync::{Arc, Mutex};
 
 use self::scenarios::{SCENARIOS, Scenario};
 use crate::machines::{edge_on, line, recorded, run, without_writes};
 use crate::support::*;
-use crate::switch_ports::rack::with_field;
-
-static LAB: LazyLock<Lab> = LazyLock::new(|| Lab::private(with_field(Crds::all(), "networkInterfaces")));
 
 /// Runs `test` with each command, on a site of its own.
 fn for_every_command(test: impl Fn(&Site, &Scenario, &str) + Sync) {
-    for scenarios in SCENARIOS.chunks(4) {
-        concurrently(scenarios, |scenario| {
-            let site = Site::on(&LAB);
-            let words = (scenario.prepare)(&site) + " -y";
-            assert!(!(scenario.is_done)(&site), "{words} has nothing to do");
-            test(&site, scenario, &words);
-        });
-    }
+    std::thread::scope(|scope| {
+        for scenario in SCENARIOS {
+            scope.spawn(|| {
+                let site = Site::on(Lab::tidy());
+                let words = (scenario.prepare)(&site) + " -y";
+                assert!(!(scenario.is_done)(&site), "{words} has nothing to do");
+                test(&site, scenario, &words);
+            });
+        }
+    });
 }
 
 #[track_caller]
@@ -37,7 +38,8 @@ fn assert_finished(site: &Site, scenario: &Scenario, words: &str) {
 /// Fails the first try of every write that `applies` selects, and of the first list.
 fn succeeds_despite(applies: fn(&Request) -> bool, fault: fn() -> Fault, flags: &str) {
     for_every_command(|site, scenario, words| {
-        let seen = Mutex::new(HashSet::new());
+        let hits = Arc::new(Mutex::new(HashSet::new()));
+        let seen = hits.clone();
         let proxy = site.proxy(move |request| {
             let identity = match request.is_write() {
                 true => format!("{} {}", request.method, request.path),
@@ -47,6 +49,10 @@ fn succeeds_despite(applies: fn(&Request) -> bool, fault: fn() -> Fault, flags: 
             if is_hit { fault() } else { Fault::Pass }
         });
         line(site, &format!("{words} {flags}")).kubeconfig(&proxy.kubeconfig).run().success();
+        let is_due = proxy.writes().iter().any(applies);
+        let was_hit = hits.lock().unwrap().iter().any(|hit| hit != "true");
+        assert!(!proxy.writes().is_empty() && was_hit == is_due, "no write of {words} met the fault");
+        assert!(!hits.lock().unwrap().is_empty(), "{words} never met the fault");
         assert_finished(site, scenario, words);
     });
 }
@@ -78,7 +84,7 @@ fn a_write_whose_reply_is_lost_is_not_made_twice() {
 
 #[test]
 fn a_response_that_stalls_or_breaks_off_is_asked_for_again() {
-    succeeds_despite(|request| request.method != "POST", || Fault::Stall, "--request-timeout 12s");
+    succeeds_despite(|request| request.method != "POST", || Fault::Stall, "--request-timeout 5s");
     succeeds_despite(|_| true, || Fault::CutMidBody, "");
 }
 
@@ -99,7 +105,11 @@ fn a_lasting_fault_ends_in_a_message_and_a_rerun_finishes() {
 }
 
 /// A proxy that does something to the cluster just before the first write that changes `object`.
-fn meddling(site: &Site, object: &Value, meddle: impl Fn(&Site, &Value) + Send + Sync + 'static) -> Proxy {
+pub fn meddling(
+    site: &Site,
+    object: &Value,
+    meddle: impl Fn(&Site, &Value) + Send + Sync + 'static,
+) -> Proxy {
     let (other, object, has_meddled) = (site.clone(), object.clone(), AtomicBool::new(false));
     let path = site.path(&qualified_kind(&object), name(&object));
     site.proxy(move |request| {

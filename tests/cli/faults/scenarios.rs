@@ -1,6 +1,6 @@
 //! One job for each writing command.
 
-use crate::machines::{names, recorded};
+use crate::machines::{names, recorded, run};
 use crate::support::*;
 use crate::switch_ports::rack::{ATTACHMENT, HOST, Rack, access, attached};
 
@@ -10,6 +10,8 @@ pub struct Scenario {
     pub is_done: fn(&Site) -> bool,
     /// The kind and name of an object that it patches, if it does.
     pub patches: Option<(&'static str, &'static str)>,
+    /// Changes the cluster so that the command's preview no longer holds.
+    pub overtake: fn(&Site),
 }
 
 pub static SCENARIOS: &[Scenario] = &[
@@ -24,6 +26,13 @@ pub static SCENARIOS: &[Scenario] = &[
             site.devices("m")[0]["addressesFromPools"].is_array() && recorded(site) == [site.ip(0, 20)]
         },
         patches: Some(("VSphereMachine", "m")),
+        overtake: |site| {
+            site.patch(
+                "VSphereMachine",
+                "m",
+                json!({"spec": {"network": {"devices": [held_nic(), dhcp_nic()]}}}),
+            );
+        },
     },
     Scenario {
         prepare: |site| {
@@ -32,6 +41,9 @@ pub static SCENARIOS: &[Scenario] = &[
         },
         is_done: |site| site.claimed_ip("c").is_some() && site.list(METAL3_ADDRESS).len() == 1,
         patches: Some(("IPClaim", "c")),
+        overtake: |site| {
+            site.patch("IPPool", "metal", json!({"spec": {"gateway": site.ip(0, 2)}}));
+        },
     },
     Scenario {
         prepare: |site| {
@@ -45,6 +57,9 @@ pub static SCENARIOS: &[Scenario] = &[
                 && group["spec"]["template"]["spec"]["infrastructureRef"]["name"] == templates[1]
         },
         patches: Some(("MachineDeployment", "workers")),
+        overtake: |site| {
+            site.patch("MachineDeployment", "workers", json!({"spec": {"replicas": 30}}));
+        },
     },
     Scenario {
         prepare: |site| {
@@ -53,6 +68,9 @@ pub static SCENARIOS: &[Scenario] = &[
         },
         is_done: |site| items(&site.get("InClusterIPPool", "nodes")["spec"]["addresses"]).len() == 2,
         patches: Some(("InClusterIPPool", "nodes")),
+        overtake: |site| {
+            site.pool("rival", 0, 35, 50).create();
+        },
     },
     Scenario {
         prepare: |site| {
@@ -65,6 +83,22 @@ pub static SCENARIOS: &[Scenario] = &[
             host == site.ip(0, 20) && recorded(site) == [site.ip(0, 20)]
         },
         patches: Some(("VSphereCluster", "edge")),
+        overtake: |site| {
+            site.core_machine("edge", "first", "VSphereMachine")
+                .label("cluster.x-k8s.io/control-plane", "")
+                .create();
+        },
+    },
+    Scenario {
+        prepare: |site| {
+            site.pool("vips", 0, 10, 20).create();
+            format!("byo-endpoint edge --address {} --reserve-only", site.ip(0, 12))
+        },
+        is_done: |site| recorded(site) == [site.ip(0, 12)] && site.claimed_ip("edge-endpoint").is_some(),
+        patches: None,
+        overtake: |site| {
+            site.machine("other", "m", &[static_nic(&site.cidr(0, 12))]).create();
+        },
     },
     Scenario {
         prepare: |site| {
@@ -75,6 +109,9 @@ pub static SCENARIOS: &[Scenario] = &[
             recorded(site) == [site.ip(0, 20)] && site.claimed_ip(&names(site, "IPAddress")[0]).is_some()
         },
         patches: None,
+        overtake: |site| {
+            site.patch("InClusterIPPool", "nodes", json!({"spec": {"prefix": 25}}));
+        },
     },
     Scenario {
         prepare: |site| {
@@ -84,6 +121,9 @@ pub static SCENARIOS: &[Scenario] = &[
         },
         is_done: |site| recorded(site).is_empty() && names(site, "IPAddressClaim").is_empty(),
         patches: None,
+        overtake: |site| {
+            site.machine("edge", "heir", &[static_nic(&site.cidr(0, 10))]).create();
+        },
     },
     Scenario {
         prepare: |site| {
@@ -94,6 +134,9 @@ pub static SCENARIOS: &[Scenario] = &[
             site.get(HOST, "h1")["spec"]["networkInterfaces"].is_array() && site.list(ATTACHMENT).len() == 1
         },
         patches: Some((HOST, "h1")),
+        overtake: |site| {
+            site.draft(ATTACHMENT, "vlan-100").spec(access(200)).create();
+        },
     },
     Scenario {
         prepare: |site| {
@@ -106,10 +149,20 @@ pub static SCENARIOS: &[Scenario] = &[
         },
         is_done: |site| items(&site.get(HOST, "h1")["spec"]["networkInterfaces"]).is_empty(),
         patches: Some((HOST, "h1")),
+        overtake: |site| {
+            site.patch(
+                HOST,
+                "h1",
+                json!({"spec": {"networkInterfaces": [attached("eno2", "blue"), attached("eno3", "blue")]}}),
+            );
+        },
     },
     Scenario {
         prepare: |site| format!("switch-port limit {} 100-199 --shared", site.namespace),
         is_done: |site| site.lab.get("Namespace", &site.namespace).to_string().contains("100-199"),
         patches: None,
+        overtake: |site| {
+            run(site, &format!("switch-port limit {} 300-399 --shared -y", site.namespace)).success();
+        },
     },
 ];

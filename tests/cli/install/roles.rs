@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use super::hold_a_machine;
 use crate::support::*;
-use crate::switch_ports::rack::{HOST, Rack, with_field};
+use crate::switch_ports::rack::{HOST, Rack};
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 enum Role {
@@ -198,7 +198,7 @@ impl Role {
 fn site() -> Site {
     static LAB: OnceLock<Lab> = OnceLock::new();
     let site = Site::on(LAB.get_or_init(|| {
-        let lab = Lab::private(with_field(Crds::all(), "networkInterfaces"));
+        let lab = Lab::tidy().clone();
         Site::on(&lab).kubectl(&["apply", "-f", "plugin-manifest/roles.yaml"]).success();
         lab
     }));
@@ -209,15 +209,19 @@ fn site() -> Site {
 /// Binds the role as the manual says: the operator's in the namespace, the others cluster-wide.
 fn user_with(site: &Site, role: Role) -> User {
     let user = site.user("person");
+    bind(site, &user, role);
+    eventually("the binding takes effect", || may(site, &user, "list", "cluster.x-k8s.io", "machines"));
+    user
+}
+
+fn bind(site: &Site, user: &User, role: Role) {
     let kind = if role == Role::Operator { "RoleBinding" } else { "ClusterRoleBinding" };
     site.create(json!({
         "apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind,
-        "metadata": {"name": site.global_name("person")},
+        "metadata": {"name": site.global_name(&role.name())},
         "roleRef": {"kind": "ClusterRole", "name": role.name()},
         "subjects": [{"kind": "User", "name": user.name}],
     }));
-    eventually("the binding takes effect", || may(site, &user, "list", "cluster.x-k8s.io", "machines"));
-    user
 }
 
 fn may(site: &Site, user: &User, verb: &str, group: &str, resource: &str) -> bool {
@@ -235,7 +239,15 @@ fn run_every_case(role: Role) {
     for case in CASES {
         let site = site();
         let line = (case.prepare)(&site);
-        let outcome = run_as(&site, &user_with(&site, role), &line);
+        let user = user_with(&site, role);
+        if role == Role::Operator && line.starts_with("release") {
+            run_as(&site, &user, &line).code(1).stderr_has("in every namespace").stderr_has("netplan-viewer");
+            bind(&site, &user, Role::Viewer);
+            eventually("the second binding takes effect", || {
+                run_as(&site, &user, "check -o json").json()["complete"] == true
+            });
+        }
+        let outcome = run_as(&site, &user, &line);
         if role >= case.needs {
             outcome.success();
         } else {

@@ -1,45 +1,19 @@
-//! A run that is stopped at any request is finished by the same command.
-
-use std::sync::mpsc;
-use std::time::Duration;
+//! A run that is stopped at any point is finished by the same command.
 
 use super::*;
 
-/// For each request in turn, lets it reach the server, kills the process before the reply, and
-/// runs the command again. Reads before the first write all leave the same state, so the count
-/// starts there.
+/// Kills the process after each of its writes in turn, and runs the command again.
 fn survives_every_stop(
     words: impl Fn(&Site) -> String + Sync,
     build: impl Fn(&Site) -> bool + Sync,
     expected: &str,
 ) {
-    let lab = Lab::private(Crds::all());
     let stop_at = |stop: &usize| {
-        let (site, stop) = (edge_on(&lab), *stop);
+        let (site, stop) = (edge_on(Lab::tidy()), *stop);
         let has_controllers = build(&site);
         let _capv = site.capv_stand_in();
-        let _ipam = has_controllers.then(|| (site.in_cluster_stand_in(), site.metal3_stand_in()));
-        let (reached, arrival) = mpsc::channel();
-        let first_write = std::sync::OnceLock::new();
-        let proxy = site.proxy(move |request| {
-            let start = if request.is_write() {
-                Some(first_write.get_or_init(|| request.index))
-            } else {
-                first_write.get()
-            };
-            match start.map(|start| request.index.saturating_sub(*start).cmp(&stop)) {
-                None | Some(std::cmp::Ordering::Less) => Fault::Pass,
-                Some(std::cmp::Ordering::Equal) => Fault::LoseReply,
-                Some(std::cmp::Ordering::Greater) => reached.send(()).map_or(Fault::Cut, |()| Fault::Cut),
-            }
-        });
-        let mut process = line(&site, &words(&site)).kubeconfig(&proxy.kubeconfig).spawn();
-        let was_stopped =
-            eventually_some("it stops or ends", || match arrival.recv_timeout(Duration::from_millis(20)) {
-                Ok(()) => Some(true),
-                Err(_) => (!process.is_running()).then_some(false),
-            });
-        drop(process);
+        let _ipam = has_controllers.then(|| site.pool_stand_in());
+        let was_stopped = site.kill_after_writes(line(&site, &words(&site)), stop + 1).is_none();
 
         run(&site, &words(&site)).success();
         eventually(&format!("the VM is on after stop {stop}"), || site.is_powered_on("m"));
@@ -55,9 +29,9 @@ fn survives_every_stop(
         );
         was_stopped
     };
-    let batches = (0..).map(|batch| concurrently(&Vec::from_iter(batch * 4..batch * 4 + 4), stop_at));
+    let batches = (0..).map(|batch| concurrently(&Vec::from_iter(batch * 3..batch * 3 + 3), stop_at));
     let stops = batches.flatten().take_while(|was_stopped| *was_stopped).count();
-    assert!(stops >= 6, "only {stops} requests were counted");
+    assert!(stops >= 4, "only {stops} writes were counted");
 }
 
 #[test]

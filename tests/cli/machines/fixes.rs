@@ -1,17 +1,12 @@
 //! Every printed fix runs as printed, and cures its finding.
 
-use std::sync::LazyLock;
-
 use super::*;
-
-/// Of its own, so that no other test's global pool is suggested.
-static LAB: LazyLock<Lab> = LazyLock::new(|| Lab::private(Crds::all()));
 
 /// Builds the fault afresh for each alternative.
 #[track_caller]
 fn every_fix_cures(code: &str, has_controllers: bool, build: impl Fn(&Site)) {
     for alternative in 0.. {
-        let site = edge_on(&LAB);
+        let site = edge_on(Lab::tidy());
         build(&site);
         let found = findings(&site);
         let fixes = items(

@@ -9,6 +9,7 @@ mod files;
 mod fixes;
 mod growing;
 mod metal3;
+mod oddities;
 mod prompts;
 mod races;
 mod refusals;

@@ -7,35 +7,45 @@ use std::time::Duration;
 use super::*;
 
 /// The pool has exactly as many addresses as are wanted, so the last ones are fought over.
-fn eight_processes_share(pool: impl Fn(&Site) -> Value) {
-    let site = edge_on(&Lab::private(Crds::all()));
-    let is_served = !pool(&site)["metadata"]["finalizers"].is_null();
-    site.machines("edge", "m", 200, &[held_nic()]);
-    let _ipam = is_served.then(|| (site.in_cluster_stand_in(), site.metal3_stand_in()));
-    let claim = |process: usize| {
-        let machines: Vec<_> =
-            (process * 25..process * 25 + 25).map(|index| format!("m-{index:03}")).collect();
-        line(&site, &format!("claim {} --pool nodes --timeout 4m -y", machines.join(" ")))
-            .timeout(Duration::from_secs(600))
-            .spawn()
-    };
-    for process in (0..8).map(claim).collect::<Vec<_>>() {
-        process.wait().success();
+fn eight_processes_share(pool: fn(&Site, u8) -> Draft<'_>) {
+    let lab = Lab::private(Crds::all());
+    for (is_served, each) in [(true, 6), (false, 12)] {
+        let (site, count) = (edge_on(&lab), 8 * each);
+        let pool = pool(&site, 9 + count as u8);
+        if is_served { pool.touched() } else { pool }.create();
+        site.machines("edge", "m", count, &[held_nic()]);
+        let _ipam = is_served.then(|| site.pool_stand_in());
+        let claim = |process: usize| {
+            let machines: Vec<_> =
+                (0..each).map(|index| format!("m-{:03}", process * each + index)).collect();
+            line(&site, &format!("claim {} --pool nodes --timeout 4m -y", machines.join(" ")))
+                .timeout(Duration::from_secs(600))
+                .spawn()
+        };
+        for process in (0..8).map(claim).collect::<Vec<_>>() {
+            process.wait().success();
+        }
+        let claimed: BTreeSet<_> =
+            (0..count).map(|index| site.claimed_ip(&format!("m-{index:03}-0-0")).unwrap()).collect();
+        assert_eq!([claimed.len(), recorded(&site).len(), names(&site, "IPAddressClaim").len()], [count; 3]);
+        assert!(causes(&site).is_empty());
+        let answers = site.list("IPAddressClaim").into_iter().filter(|claim| !finalizers(claim).is_empty());
+        assert!(!is_served || answers.count() == count, "the stand-in did not take part");
+        // The lab stops with its last site, which is cheaper than emptying it.
+        if !is_served {
+            return drop(lab);
+        }
     }
-    let claimed: BTreeSet<_> =
-        (0..200).map(|index| site.claimed_ip(&format!("m-{index:03}-0-0")).unwrap()).collect();
-    assert_eq!((claimed.len(), recorded(&site).len(), names(&site, "IPAddressClaim").len()), (200, 200, 200));
-    assert!(causes(&site).is_empty());
 }
 
 #[test]
 fn eight_processes_share_an_in_cluster_pool() {
-    eight_processes_share(|site| site.pool("nodes", 0, 10, 209).create());
+    eight_processes_share(|site, last| site.pool("nodes", 0, 10, last));
 }
 
 #[test]
 fn eight_processes_share_a_metal3_pool() {
-    eight_processes_share(|site| site.metal3_pool("nodes", 0, 10, 209).create());
+    eight_processes_share(|site, last| site.metal3_pool("nodes", 0, 10, last));
 }
 
 #[test]
@@ -47,7 +57,7 @@ fn processes_and_a_stand_in_controller_share_a_pool() {
                 .touched()
                 .create();
         site.machines("edge", "m", 12, &[held_nic()]);
-        let _ipam = (site.in_cluster_stand_in(), site.metal3_stand_in());
+        let _ipam = site.pool_stand_in();
         let claim = |first: usize| {
             line(
                 &site,

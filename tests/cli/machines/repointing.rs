@@ -43,7 +43,9 @@ fn another_pool_replaces_the_claim() {
     let _stand_ins = (site.capv_stand_in(), site.in_cluster_stand_in());
     run(&site, "claim m --pool nodes --wait -y").success();
     assert_eq!(site.get("IPAddressClaim", "m-0-0")["spec"]["poolRef"]["name"], "nodes");
-    assert_eq!([names(&site, "IPAddress"), names(&site, "IPAddressClaim")], [["m-0-0"]; 2]);
+    eventually("the stand-in has finished deleting the holder", || {
+        [names(&site, "IPAddress"), names(&site, "IPAddressClaim")] == [["m-0-0"]; 2]
+    });
 }
 
 #[test]

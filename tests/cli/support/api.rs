@@ -76,8 +76,7 @@ impl Api {
     pub(super) fn discover(&mut self) {
         let mut resources = Vec::new();
         for path in ["/api", "/apis"] {
-            let request = http::Request::get(path).header("accept", AGGREGATED_DISCOVERY);
-            for group in items(&must(self.send(request, Vec::new()))["items"]) {
+            for group in items(&self.aggregated_discovery(path)["items"]) {
                 for version in items(&group["versions"]) {
                     resources.extend(items(&version["resources"]).iter().map(|resource| Resource {
                         kind: text(&resource["responseKind"]["kind"]).into(),
@@ -96,6 +95,10 @@ impl Api {
             !resource.group.ends_with("cluster.x-k8s.io") || resource.group.starts_with("vmware.")
         });
         self.resources = Arc::new(resources);
+    }
+
+    pub fn aggregated_discovery(&self, path: &str) -> Value {
+        must(self.send(http::Request::get(path).header("accept", AGGREGATED_DISCOVERY), Vec::new()))
     }
 
     pub fn in_namespace(&self, namespace: &str) -> Self {

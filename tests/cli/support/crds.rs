@@ -128,3 +128,21 @@ fn remove_keys(value: &mut Value, unwanted: &impl Fn(&str, &Value) -> bool) {
         _ => {}
     }
 }
+
+impl Crds {
+    /// Puts the project's own schemas in the place of a release's that lack a host's field, or LLDP.
+    pub fn with_host_field(self, field: &str) -> Self {
+        let own: Value = serde_saphyr::from_str(include_str!("../../crds/switching.yaml")).unwrap();
+        [("BareMetalHost", field), ("HardwareData", "lldp")].into_iter().fold(self, |crds, (kind, field)| {
+            crds.tweak(kind, |crd| {
+                if !declares(crd, field) {
+                    *crd = items(&own["items"]).iter().find(|it| name(it) == name(crd)).unwrap().clone();
+                }
+            })
+        })
+    }
+}
+
+pub fn declares(crd: &Value, field: &str) -> bool {
+    crd["spec"].to_string().contains(&format!("\"{field}\":{{"))
+}

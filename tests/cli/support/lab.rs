@@ -27,6 +27,13 @@ impl Lab {
         SHARED.get_or_init(|| Self::private(Crds::all()))
     }
 
+    /// A second shared lab, for tests that nothing cluster-wide may disturb: it has no global pool, and
+    /// nothing malformed. Its hosts can have network settings.
+    pub fn tidy() -> &'static Self {
+        static TIDY: OnceLock<Lab> = OnceLock::new();
+        TIDY.get_or_init(|| Self::private(Crds::all().with_host_field("networkInterfaces")))
+    }
+
     /// A lab for one test, stopped when its last user is dropped. It takes seconds to start.
     pub fn private(crds: Crds) -> Self {
         let mut lab = (0..3).find_map(|_| Self::start()).expect("free ports on loopback");

@@ -6,6 +6,7 @@
 mod api;
 mod crds;
 mod fixtures;
+mod kill;
 mod lab;
 mod object;
 mod outcome;
@@ -20,7 +21,7 @@ mod user;
 mod wait;
 
 pub use api::{Api, ApiError, METAL3_ADDRESS, SUPERVISOR_MACHINE};
-pub use crds::Crds;
+pub use crds::{Crds, declares};
 pub use fixtures::*;
 pub use lab::Lab;
 pub use object::*;

@@ -28,7 +28,7 @@ impl Outcome {
 
     #[track_caller]
     pub fn stdout_has(&self, text: &str) -> &Self {
-        assert!(self.stdout.contains(text), "expected {text:?} on stdout\n{self}");
+        assert!(has_whole(&self.stdout, text), "expected {text:?} on stdout\n{self}");
         self
     }
 
@@ -46,7 +46,7 @@ impl Outcome {
 
     #[track_caller]
     pub fn stderr_has(&self, text: &str) -> &Self {
-        assert!(self.stderr.contains(text), "expected {text:?} on stderr\n{self}");
+        assert!(has_whole(&self.stderr, text), "expected {text:?} on stderr\n{self}");
         self
     }
 
@@ -73,6 +73,16 @@ impl Outcome {
             Err(error) => panic!("stdout is not YAML: {error}\n{self}"),
         }
     }
+}
+
+/// A number at either end of `text` must not be part of a longer one: 192.0.2.1 is not in 192.0.2.10.
+fn has_whole(output: &str, text: &str) -> bool {
+    let is_digit = |c: char| c.is_ascii_digit();
+    output.match_indices(text).any(|(start, _)| {
+        let runs_back = text.starts_with(is_digit) && output[..start].ends_with(is_digit);
+        let runs_on = text.ends_with(is_digit) && output[start + text.len()..].starts_with(is_digit);
+        !runs_back && !runs_on
+    })
 }
 
 impl fmt::Display for Outcome {

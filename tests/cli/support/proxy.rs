@@ -63,6 +63,8 @@ pub enum Fault {
         message: String,
         headers: Vec<(String, String)>,
     },
+    /// Answer with this document, without forwarding.
+    Answer(Value),
     /// Close the connection without forwarding.
     Cut,
     /// Let the server act, then close the connection without answering.
@@ -154,7 +156,7 @@ impl Drop for Proxy {
 
 impl Shared {
     /// Serves one request per connection, so that a cut touches no other request.
-    fn serve(&self, mut stream: &TcpStream) -> io::Result<()> {
+    fn serve(&self, stream: &TcpStream) -> io::Result<()> {
         stream.set_nodelay(true)?;
         let mut request = read_request(&mut BufReader::new(stream))?;
         {
@@ -169,21 +171,19 @@ impl Shared {
             Fault::CutMidBody => self.relay(self.forward(&request)?, stream, true),
             Fault::LoseReply => self.forward(&request).map(drop),
             Fault::Cut => Ok(()),
+            Fault::Answer(document) => write_json(stream, 200, Vec::new(), &document),
             Fault::Stall => {
                 while self.is_wanted(stream)? {
                     thread::sleep(TICK);
                 }
                 Ok(())
             }
-            Fault::Reply { code, message, mut headers } => {
+            Fault::Reply { code, message, headers } => {
                 let status = json!({
                     "apiVersion": "v1", "kind": "Status", "metadata": {}, "status": "Failure",
                     "code": code, "reason": reason(code), "message": message,
                 });
-                headers.push(("content-type".into(), "application/json".into()));
-                write_head(stream, code, &headers)?;
-                write_chunk(stream, status.to_string().as_bytes())?;
-                stream.write_all(b"0\r\n\r\n")
+                write_json(stream, code, headers, &status)
             }
         }
     }
@@ -273,6 +273,18 @@ fn write_head(mut stream: &TcpStream, code: u16, headers: &[(String, String)]) -
         format!("HTTP/1.1 {code} \r\n{headers}connection: close\r\ntransfer-encoding: chunked\r\n\r\n")
             .as_bytes(),
     )
+}
+
+fn write_json(
+    mut stream: &TcpStream,
+    code: u16,
+    mut headers: Vec<(String, String)>,
+    body: &Value,
+) -> io::Result<()> {
+    headers.push(("content-type".into(), "application/json".into()));
+    write_head(stream, code, &headers)?;
+    write_chunk(stream, body.to_string().as_bytes())?;
+    stream.write_all(b"0\r\n\r\n")
 }
 
 fn write_chunk(mut stream: &TcpStream, data: &[u8]) -> io::Result<()> {

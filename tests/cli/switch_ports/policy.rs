@@ -13,7 +13,7 @@ const KINDS: &[&str] =
 fn guarded() -> (Rack, User) {
     static LAB: OnceLock<Lab> = OnceLock::new();
     let rack = Rack::on(LAB.get_or_init(|| {
-        let lab = Lab::private(with_field(Crds::only(&["metal3.io"]), "networkInterfaces"));
+        let lab = Lab::private(Crds::only(&["metal3.io"]).with_host_field("networkInterfaces"));
         let rack = Rack::on(&lab);
         rack.kubectl(&["apply", "-f", POLICY]).success();
         rack.limit("1");

@@ -32,22 +32,6 @@ pub fn hosts_have(lab: &Lab, field: &str) -> bool {
     declares(&lab.request("GET", path, None).unwrap(), field)
 }
 
-/// Puts the project's own schemas in the place of a release's that lack a host's field, or LLDP.
-pub fn with_field(crds: Crds, field: &str) -> Crds {
-    let own: Value = serde_saphyr::from_str(include_str!("../../crds/switching.yaml")).unwrap();
-    [(HOST, field), ("HardwareData", "lldp")].into_iter().fold(crds, |crds, (kind, field)| {
-        crds.tweak(kind, |crd| {
-            if !declares(crd, field) {
-                *crd = items(&own["items"]).iter().find(|it| name(it) == name(crd)).unwrap().clone();
-            }
-        })
-    })
-}
-
-fn declares(crd: &Value, field: &str) -> bool {
-    crd["spec"].to_string().contains(&format!("\"{field}\":{{"))
-}
-
 impl Rack {
     pub fn new() -> Self {
         static LAB: OnceLock<Lab> = OnceLock::new();
@@ -61,10 +45,9 @@ impl Rack {
     }
 
     fn lab_with(field: &str) -> Lab {
-        if hosts_have(Lab::shared(), field) {
-            return Lab::shared().clone();
-        }
-        Lab::private(with_field(Crds::all(), field))
+        let suitable =
+            [Lab::shared, Lab::tidy].into_iter().map(|lab| lab()).find(|lab| hosts_have(lab, field));
+        suitable.cloned().unwrap_or_else(|| Lab::private(Crds::all().with_host_field(field)))
     }
 
     pub fn on(lab: &Lab) -> Self {

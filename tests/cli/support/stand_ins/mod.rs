@@ -145,3 +145,14 @@ fn delete_address(site: &Site, address: &Value, finalizer: &str) -> Step {
     remove_finalizer(site, address, finalizer)?;
     site.try_delete(address)
 }
+
+impl Site {
+    /// The stand-in for the site's Metal3 pools if it has any, or else for its in-cluster pools.
+    pub fn pool_stand_in(&self) -> StandIn {
+        if list_if_served(self, "IPPool").is_empty() {
+            self.in_cluster_stand_in()
+        } else {
+            self.metal3_stand_in()
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! No copy of the old endpoint is left without a word, and nothing is lost without one.
+
+use super::*;
+
+const NEW: &str = "--address 192.0.2.9";
+const PLACEHOLDER: &str = "${CONTROL_PLANE_ENDPOINT_IP}";
+
+fn document(api_version: &str, kind: &str, name: &str, rest: Value) -> String {
+    format!(
+        "---\n{}\n",
+        merged(json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}}), rest)
+    )
+}
+
+/// A vSphere cluster at `old`, with a control plane of this kind and spec.
+fn cluster(old: &str, plane_kind: &str, plane: Value) -> String {
+    let (infra, control) = ("infrastructure.cluster.x-k8s.io", "controlplane.cluster.x-k8s.io");
+    let references = json!({"spec": {
+        "infrastructureRef": {"apiGroup": infra, "kind": "VSphereCluster", "name": "edge"},
+        "controlPlaneRef": {"apiGroup": control, "kind": plane_kind, "name": "edge"},
+    }});
+    let endpoint = json!({"spec": {"controlPlaneEndpoint": {"host": old, "port": 6443}}});
+    document("cluster.x-k8s.io/v1beta2", "Cluster", "edge", references)
+        + &document(&format!("{infra}/v1beta2"), "VSphereCluster", "edge", endpoint)
+        + &document(&format!("{control}/v1beta2"), plane_kind, "edge", json!({"spec": plane}))
+}
+
+fn running(command: &str) -> Value {
+    json!({"kubeadmConfigSpec": {"preKubeadmCommands": [command]}})
+}
+
+fn with_class(value: Value, class: Option<Value>) -> String {
+    let variables = json!([{"name": "controlPlaneEndpoint", "value": value}]);
+    let topology = json!({"spec": {"topology": {"classRef": {"name": "stock"}, "variables": variables}}});
+    let class = class
+        .map(|spec| document("cluster.x-k8s.io/v1beta2", "ClusterClass", "stock", json!({"spec": spec})));
+    document("cluster.x-k8s.io/v1beta2", "Cluster", "edge", topology) + &class.unwrap_or_default()
+}
+
+#[test]
+fn a_copy_in_any_control_plane_is_a_refusal() {
+    let encoded =
+        json!({"kubeadmConfigSpec": {"files": [{"encoding": "base64", "content": "aXA9MTkyLjAuMi41Cg=="}]}});
+    for (old, kind, spec, field) in [
+        ("192.0.2.5", PLANE, running("docker login 192.0.2.5:5000"), "preKubeadmCommands[0]"),
+        ("0.0.0.0", PLANE, running("kube-vip manifest --address 0.0.0.0"), "preKubeadmCommands[0]"),
+        ("api.example.com", PLANE, running("curl https://API.example.com:6443"), "preKubeadmCommands[0]"),
+        ("192.0.2.5", PLANE, encoded, "files[0].content"),
+        (
+            "192.0.2.5",
+            "RKE2ControlPlane",
+            json!({"registrationAddress": "192.0.2.5"}),
+            "spec.registrationAddress",
+        ),
+    ] {
+        let refusal = format!("error: {kind} default/edge still has {old} in ");
+        offline(&cluster(old, kind, spec), NEW).code(1).stdout_is("").stderr_has(&refusal).stderr_has(field);
+    }
+}
+
+#[test]
+fn what_only_resembles_the_old_endpoint_is_left_in_peace() {
+    for (old, command) in [
+        ("192.0.2.5", "ping 192.0.2.50 192.0.2.5.1"),
+        ("0.0.0.0", "ip route add 0.0.0.0/0 dev eth0; etcd --listen-metrics-urls http://0.0.0.0:2381"),
+        ("api.example.com", "ping old-api.example.com"),
+    ] {
+        let outcome = offline(&cluster(old, PLANE, running(command)), NEW);
+        outcome.success().stdout_has(command).stderr_lacks("still has");
+    }
+}
+
+#[test]
+fn an_address_a_placeholder_and_a_certificate_name_are_rewritten() {
+    let command = |address| format!("kube-vip manifest --address {address} && curl https://{address}:6443");
+    offline(&cluster("192.0.2.5", PLANE, running(&command("192.0.2.5"))), NEW)
+        .success()
+        .stdout_has(&command("192.0.2.9"));
+
+    let sans =
+        json!({"kubeadmConfigSpec": {"clusterConfiguration": {"apiServer": {"certSANs": [PLACEHOLDER]}}}});
+    let plane = merged(running(&format!("curl https://{PLACEHOLDER}:6443")), sans);
+    let outcome = offline(&cluster(PLACEHOLDER, PLANE, plane), "--address 2001:db8::9");
+    outcome.success().stdout_lacks(PLACEHOLDER).stdout_has("https://[2001:db8::9]:6443");
+}
+
+#[test]
+fn a_copy_elsewhere_in_the_files_is_a_warning() {
+    let settings = document("v1", "ConfigMap", "cni", json!({"data": {"host": "192.0.2.5"}}));
+    let secret = document("v1", "Secret", "addons", json!({"data": {"env": "aXA9MTkyLjAuMi41Cg=="}}));
+    offline(&(cluster("192.0.2.5", PLANE, kube_vip("192.0.2.5")) + &settings + &secret), NEW)
+        .success()
+        .stderr_has("Warning: ConfigMap default/cni still has 192.0.2.5 in data.host")
+        .stderr_has("Warning: Secret default/addons still has 192.0.2.5 in data.env");
+}
+
+#[test]
+fn live_objects_are_searched_too() {
+    let (site, old) = (Site::new(), "0.0.0.0");
+    site.cluster("edge").endpoint(old, 6443).paused().create();
+    site.control_plane("edge", "edge", 1, &[dhcp_nic()]).spec(running("announce 0.0.0.0")).create();
+    site.draft("ConfigMap", "cni").merge(json!({"data": {"host": old}})).create();
+    let words = format!("edge --address {} -y", site.ip(0, 9));
+    byo(&site, &words).code(1).stderr_has("preKubeadmCommands[0]");
+    assert_eq!(host_of(&site, "VSphereCluster"), old);
+
+    site.patch(PLANE, "edge", json!({"spec": running("true")}));
+    byo(&site, &words).success().stderr_has(&format!("ConfigMap {}/cni still has", site.namespace));
+}
+
+#[test]
+fn no_class_variable_is_invented() {
+    let input = with_class(json!({"IP": "192.0.2.5", "port": 6443}), None);
+    for flags in ["", "--variable controlPlaneEndpoint"] {
+        offline(&input, &format!("{NEW} {flags}")).code(1).stderr_has("--variable");
+    }
+    let named = offline(&input, &format!("{NEW} --variable controlPlaneEndpoint.IP"));
+    let value = &spec_of(&named, "Cluster")["topology"]["variables"][0]["value"];
+    assert_eq!(*value, json!({"IP": "192.0.2.9", "port": 6443}));
+}
+
+#[test]
+fn a_copy_in_the_class_or_its_templates_is_a_refusal() {
+    let schema = json!({"openAPIV3Schema": {"type": "object", "description": "such as 192.0.2.5"}});
+    let reference = json!({"apiVersion": "controlplane.cluster.x-k8s.io/v1beta2", "kind": "KubeadmControlPlaneTemplate", "name": "t"});
+    let class = json!({"variables": [{"name": "controlPlaneEndpoint", "schema": schema}], "controlPlane": {"templateRef": reference}});
+    let input = with_class(json!({"host": "192.0.2.5", "port": 6443}), Some(class));
+    offline(&input, NEW)
+        .success()
+        .stderr_has("not searched for 192.0.2.5: KubeadmControlPlaneTemplate default/t");
+
+    let spec = json!({"spec": {"template": {"spec": running("announce 192.0.2.5")}}});
+    let template = document(text(&reference["apiVersion"]), text(&reference["kind"]), "t", spec);
+    offline(&(input + &template), NEW).code(1).stderr_has("KubeadmControlPlaneTemplate default/t still has");
+}
+
+#[test]
+fn losing_octavia_has_a_warning_of_its_own() {
+    offline(&example("openstack"), NEW)
+        .success()
+        .stderr_has("Warning: This switches the Octavia load balancer off");
+    offline(&example("openstack"), &format!("{NEW} --mode octavia")).success().stderr_lacks("switches");
+}
+
+#[test]
+fn a_hosted_control_plane_is_refused_and_needs_no_endpoint() {
+    for kind in ["KamajiControlPlane", "K0smotronControlPlane"] {
+        let input = cluster("", kind, json!({}));
+        offline(&input, NEW).code(1).stderr_has("hosted control plane");
+        command(&words("check -f - --local -o json"))
+            .stdin(input)
+            .run()
+            .success()
+            .stdout_lacks("endpoint-missing");
+    }
+}
