@@ -48,6 +48,7 @@ pub async fn hand_over(
             records: vec![(holders_record, None)],
             stale_finalizers: Vec::new(),
             must_finish: false,
+            unfinished: Vec::new(),
             publishers: Vec::new(),
         },
     )

@@ -48,31 +48,48 @@ pub async fn release(writer: &Writer<'_>, release: &Release) -> Result<()> {
 /// has either landed, which shows here, or will conflict and then see the mark.
 async fn withdraw(writer: &Writer<'_>, release: &Release, objects: &[(&Key, Option<&str>)]) -> Result<()> {
     let mut marked = Vec::new();
+    let Some(objection) = mark_and_look(writer, release, objects, &mut marked).await? else { return Ok(()) };
+    for (key, uid, state) in marked {
+        let restore =
+            |document: &mut Value| json::annotate(document, marks::STATE, state.map(|it| it.as_str().into()));
+        change_if_present(writer, key, uid, restore).await?;
+    }
+    Err(Failure { is_overtaken: true, ..Failure::refused(objection) })
+}
+
+/// Gives the reason to stop, if there is one. `marked` gets each object with its earlier state.
+async fn mark_and_look<'a>(
+    writer: &Writer<'_>,
+    release: &Release,
+    objects: &[(&'a Key, Option<&'a str>)],
+    marked: &mut Vec<(&'a Key, Option<&'a str>, Option<State>)>,
+) -> Result<Option<String>> {
     for &(key, uid) in objects {
+        let has_finished = |state| release.unfinished.contains(key) && state == Some(State::Committed);
+        let is_due = |state: Option<State>| {
+            state != Some(State::Withdrawn)
+                && !has_finished(state)
+                && (state.is_some() || !release.publishers.is_empty())
+        };
         let earlier = Cell::new(None);
         change_if_present(writer, key, uid, |document| {
-            let state = state_of(document);
-            if state != Some(State::Withdrawn) && (state.is_some() || !release.publishers.is_empty()) {
-                earlier.set(Some(state));
+            earlier.set(Some(state_of(document)));
+            if is_due(state_of(document)) {
                 set_state(document, State::Withdrawn);
             }
         })
         .await?;
-        marked.extend(earlier.get().map(|state| (key, uid, state)));
+        if earlier.get().is_some_and(has_finished) {
+            return Ok(Some(format!("another run has just committed {key}, so it stays")));
+        }
+        marked.extend(earlier.get().filter(|state| is_due(*state)).map(|state| (key, uid, state)));
     }
     for publisher in &release.publishers {
-        let Some(objection) = writer.touch(&publisher.key, Commit::Real, &*publisher.objection).await? else {
-            continue;
-        };
-        for (key, uid, state) in marked {
-            let restore = |document: &mut Value| {
-                json::annotate(document, marks::STATE, state.map(|it| it.as_str().into()))
-            };
-            change_if_present(writer, key, uid, restore).await?;
+        if let Some(objection) = writer.touch(&publisher.key, Commit::Real, &*publisher.objection).await? {
+            return Ok(Some(objection));
         }
-        return Err(Failure { is_overtaken: true, ..Failure::refused(objection) });
     }
-    Ok(())
+    Ok(None)
 }
 
 async fn read(writer: &Writer<'_>, key: &Key, expected: Option<&str>) -> Result<Option<Value>> {

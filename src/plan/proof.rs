@@ -7,7 +7,7 @@ use super::{Check, Release};
 use crate::diagnose::audit::{Entry, Judge, Standing, holds_of};
 use crate::inventory::{Inventory, Ledger, Source};
 use crate::object::Key;
-use crate::object::marks::{self, Purpose};
+use crate::object::marks::{self, Purpose, State};
 use crate::providers::finalizers::{self, Keeper};
 use crate::providers::{self, capi};
 
@@ -44,12 +44,15 @@ impl Release {
         let is_writable = providers::ipam(&entry.pool.kind).is_some();
         let records = entry.records.iter().map(|record| &record.object);
         let records = records.filter(|record| is_writable && !record.is_from_file());
+        let unfinished =
+            entry.objects().filter(|it| State::of(it).is_some_and(|state| state != State::Committed));
         Ok(Self {
             claim: entry.key.clone(),
             uid: inventory.claims.get_live(entry.key).and_then(|claim| claim.object.uid.clone()),
             records: records.map(|record| (record.key.clone(), record.uid.clone())).collect(),
             stale_finalizers: stale.map(|hold| hold.finalizer.to_owned()).collect(),
             must_finish: true,
+            unfinished: unfinished.map(|object| object.key.clone()).collect(),
             publishers: publishers(judge.ledger, entry),
         })
     }

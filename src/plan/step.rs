@@ -72,6 +72,8 @@ pub struct Release {
     pub stale_finalizers: Vec<String>,
     /// Whether the job needs them gone, rather than left for their controller to finish.
     pub must_finish: bool,
+    /// Those that were judged as unfinished, which no longer holds once another run commits them.
+    pub unfinished: Vec<Key>,
     /// The objects on which another run could be publishing the address.
     pub publishers: Vec<Check>,
 }

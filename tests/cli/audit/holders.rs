@@ -73,6 +73,23 @@ fn a_publication_during_a_release_makes_that_fail() {
 }
 
 #[test]
+fn a_reservation_that_is_committed_during_a_release_stays() {
+    let site = edge_on(Lab::tidy());
+    site.pool("nodes", 0, 10, 20).create();
+    let reserve = "reserve --pool nodes --reason printer -y";
+    assert!(site.kill_after_writes(line(&site, reserve), 2).is_none());
+    let proxy = meddling(&site, &site.list("IPAddress")[0], move |site, _| {
+        run(site, reserve).success();
+    });
+    line(&site, "release --leaked --min-age 0s -y")
+        .kubeconfig(&proxy.kubeconfig)
+        .run()
+        .code(1)
+        .stderr_has("just committed");
+    run(&site, reserve).success().stdout_has("unchanged");
+}
+
+#[test]
 fn a_change_of_address_keeps_the_record_that_another_user_needs() {
     let site = edge_on(Lab::tidy());
     site.pool("nodes", 0, 10, 20).create();

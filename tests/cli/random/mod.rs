@@ -101,14 +101,17 @@ fn round(world: &mut World, users: &mut Users, random: &mut Rng, tally: &mut Tal
     });
     let mut history = String::new();
     for (command, outcome) in commands.iter().zip(&outcomes) {
-        history +=
-            &outcome.as_ref().map_or(format!("$ {} (killed)\n", command.words), |it| format!("{it}\n"));
+        history += &outcome.as_ref().map_or(format!("$ {} (killed)\n", command.words), |it| {
+            format!("$ {}\n{}", command.words, it.stderr)
+        });
         assert!(outcome.as_ref().is_none_or(|it| matches!(it.status, 0..=2)), "{history}");
         tally.commands += 1;
         tally.kills += usize::from(outcome.is_none());
         if let Some(outcome) = outcome {
             users.note_reservation(command, outcome);
-            tally.releases += outcome.stdout.matches("released;").count();
+            let report: Value = serde_json::from_str(&outcome.stdout).unwrap_or_default();
+            let done = items(&report["changes"]).iter().filter(|change| change["outcome"] == "changed");
+            tally.releases += done.filter(|_| command.words.starts_with("release")).count();
         }
     }
     users.forget_reservations(commands.iter().filter_map(|command| command.released.as_deref()));

@@ -7,8 +7,8 @@ use crate::machines::{edge_on, names};
 use crate::support::*;
 
 const FIRST_HOST: u8 = 10;
-const MOST_MACHINES: usize = 24;
-const NEW_MACHINES: usize = 12;
+const MOST_MACHINES: usize = 30;
+const NEW_MACHINES: usize = 20;
 
 pub struct World {
     pub site: Site,
@@ -23,7 +23,7 @@ pub struct World {
 impl World {
     pub fn new() -> Self {
         let site = edge_on(Lab::tidy());
-        let pool = site.pool("nodes", 0, FIRST_HOST, FIRST_HOST + 47).touched().create();
+        let pool = site.pool("nodes", 0, FIRST_HOST, FIRST_HOST + 71).touched().create();
         Self { site, pool, rerun: Vec::new(), names: 0, held: Vec::new() }
     }
 
@@ -82,7 +82,7 @@ impl World {
         machines.retain(|name| !self.held.contains(name) || random.u8(..40) == 0);
         random.shuffle(&mut machines);
         for name in machines.iter().take(surplus + 1) {
-            self.delete(&["Machine", "VSphereMachine", "VSphereVM"], name, random.u8(..4) > 0);
+            self.delete(&["Machine", "VSphereMachine", "VSphereVM"], name, random.u8(..8) > 0);
         }
         let clusters = names(&self.site, "Cluster").into_iter().filter(|name| name != "edge");
         if let Some(name) = random.choice(clusters.collect::<Vec<_>>()).filter(|_| random.u8(..4) == 0) {

@@ -130,6 +130,7 @@ impl Attempt {
                 self.grant.claim.name
             )));
         }
+        let unfinished = self.records.iter().map(|(key, _)| key.clone()).collect();
         let records =
             self.records.drain(..).map(|(key, record)| (key, uid(&record).map(str::to_owned))).collect();
         let uid = self.claim.take().filter(|_| !keeps_claim).as_ref().and_then(uid).map(str::to_owned);
@@ -141,6 +142,7 @@ impl Attempt {
                 records,
                 stale_finalizers: Vec::new(),
                 must_finish: true,
+                unfinished,
                 // It was never committed, so no run can be publishing it.
                 publishers: Vec::new(),
             },
