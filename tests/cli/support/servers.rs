@@ -51,8 +51,8 @@ impl Servers {
             .args(["-c", SUPERVISOR])
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap_or_default())
-            // Collecting garbage less often saves the servers a good part of their processor time.
-            .env("GOGC", "400")
+            // Collecting less often saves much processor time. The benchmark keeps Go's default.
+            .env("GOGC", if cfg!(debug_assertions) { "400" } else { "100" })
             .env("DIR", &dir)
             .env("ETCD", &tools.etcd)
             .env("APISERVER", &tools.apiserver)
