@@ -59,12 +59,18 @@ async fn add_surroundings(session: &Session<'_>, target: &mut Target) -> Result<
     let mut around = files(session)?;
     if let Some(api) = session.api.as_ref().filter(|_| session.manifests.is_none()) {
         let namespace = Some(target.cluster.namespace());
+        target
+            .unread
+            .extend(api.catalog.failed_groups().filter(|it| it.ends_with(capi::CLUSTER.group())).cloned());
         for (kind, _) in api.catalog.iter().filter(|(kind, _)| capi::configures_clusters(kind)) {
             let query = Query { kind, namespace, freshness: Freshness::Consistent };
-            let Some(listing) = unless_forbidden(api.list(query, |text| parse(text, Origin::Cluster)).await)?
-            else {
-                target.unread.push(format!("{kind}s"));
-                continue;
+            let listing = match api.list(query, |text| parse(text, Origin::Cluster)).await {
+                Ok(listing) => listing,
+                // A copy in one of these would only be a warning.
+                Err(error) => {
+                    target.unread.push(format!("{kind}s ({error})"));
+                    continue;
+                }
             };
             for object in listing.items {
                 // The items of Kubernetes' own lists do not name their kind.
