@@ -1,13 +1,11 @@
 //! `kubectl netplan`: explains and releases Cluster API machines held by their network settings.
 
+mod advice;
 mod apply;
 mod cli;
-mod command;
 mod diagnose;
-mod failure;
 #[cfg(test)]
 mod fixture;
-mod interrupt;
 mod inventory;
 mod load;
 mod manifest;
@@ -18,14 +16,12 @@ mod providers;
 mod sheet;
 mod store;
 mod text;
-mod timeouts;
 mod ui;
-mod words;
 
 use std::process::ExitCode;
 use std::rc::Rc;
 
-use crate::failure::Failure;
+use crate::advice::Failure;
 
 fn main() -> ExitCode {
     let ui = Rc::new(ui::Ui::default());
@@ -34,7 +30,7 @@ fn main() -> ExitCode {
     let result = runtime.map_err(Failure::unusable).and_then(|runtime| runtime.block_on(cli::run(&ui)));
     let exit = result.and_then(|exit| ui.finish().map(|()| exit)).unwrap_or_else(|failure| {
         ui.fail(&failure);
-        failure.exit
+        failure.exit()
     });
     ExitCode::from(exit as u8)
 }

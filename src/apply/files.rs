@@ -1,7 +1,7 @@
 //! Steps whose target is a manifest.
 
 use super::{Run, Runner};
-use crate::failure::{Failure, Result};
+use crate::advice::{Failure, Result, refusal};
 use crate::inventory::Lease;
 use crate::object::{Object, Origin};
 use crate::plan::{Grant, Step};
@@ -76,8 +76,10 @@ impl Runner<'_> {
 
     fn replace(&self, origin: Origin, key: &crate::object::Key, document: &serde_json::Value) -> Result<()> {
         match (origin, self.manifests) {
-            (Origin::File(id), Some(manifests)) => Ok(manifests.borrow_mut().replace(id, document)?),
-            _ => Err(Failure::refused(format!("{key} must change too, but is not in the files"))
+            (Origin::File(id), Some(manifests)) => {
+                manifests.borrow_mut().replace(id, document).map_err(Failure::unusable)
+            }
+            _ => Err(refusal!("{key} must change too, but is not in the files")
                 .hint("add it with another -f, or leave -f out to change the cluster")),
         }
     }

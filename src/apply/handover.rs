@@ -5,14 +5,13 @@ use serde_json::Value;
 use super::Run;
 use super::release::{release, set_state};
 use super::writer::{Writer, gone, uid};
-use crate::failure::{Failure, Result};
+use crate::advice::{Result, refusal};
 use crate::inventory::{Coverage, Lease};
 use crate::load;
 use crate::object::marks::State;
-use crate::object::{Key, Object, Origin};
+use crate::object::{Key, Object, Origin, Part};
 use crate::plan::{Grant, HandOver, Release, Wish};
 use crate::providers::{Ipam, claims};
-use crate::store::Part;
 
 pub async fn hand_over(
     writer: &Writer<'_>,
@@ -23,7 +22,7 @@ pub async fn hand_over(
     let (Some(ipam), Some(lease)) =
         (target.ipam(), run.leases.get(holder).cloned().or_else(|| target.expected_lease()))
     else {
-        return Err(Failure::refused(format!("{} has no address to give", target.pool.key())));
+        return Err(refusal!("{} has no address to give", target.pool.key()));
     };
     if run.leases.contains_key(holder) {
         writer.check_still_recorded(holder, &lease).await?;
@@ -54,10 +53,8 @@ pub async fn hand_over(
     )
     .await?;
     if is_other {
-        return Err(Failure::refused(format!(
-            "the pool's controller answered first, with {address}, which is now published"
-        ))
-        .hint("replace the machine if it must have the other address"));
+        return Err(refusal!("the pool's controller answered first, with {address}, which is now published")
+            .hint("replace the machine if it must have the other address"));
     }
     Ok(())
 }
@@ -100,10 +97,10 @@ pub fn check_claim(grant: &Grant, document: &Value) -> Result<()> {
     let is_named = |pool: &Key| pool.name == grant.pool.key().name && pool.kind == grant.pool.key().kind;
     match seen.claims.iter().next() {
         Some(claim) if claim.object.is_deleting() || State::of(&claim.object) == Some(State::Withdrawn) => {
-            Err(Failure::refused(format!("{} is being deleted", grant.claim)))
+            Err(refusal!("{} is being deleted", grant.claim))
         }
         Some(claim) if is_named(&claim.pool) => Ok(()),
-        _ => Err(Failure::refused(format!("{} exists, and does not name {}", grant.claim, grant.pool.key()))),
+        _ => Err(refusal!("{} exists, and does not name {}", grant.claim, grant.pool.key())),
     }
 }
 
@@ -116,7 +113,7 @@ fn lease_of(key: &Key, document: &Value, target: &Grant) -> Result<Lease> {
     let record =
         seen.records.iter().find(|record| record.pool == *target.pool.key() && !record.object.is_deleting());
     record.and_then(|record| record.lease()).ok_or_else(|| {
-        Failure::refused(format!("{key} exists, but is another pool's or is being deleted"))
+        refusal!("{key} exists, but is another pool's or is being deleted")
             .hint("delete it if nothing uses it")
     })
 }

@@ -3,6 +3,7 @@
 mod event;
 mod files;
 mod handover;
+mod interrupt;
 mod rehearse;
 mod release;
 mod secure;
@@ -16,15 +17,15 @@ use serde_json::Value;
 
 use self::secure::Securing;
 use self::writer::Writer;
-use crate::failure::{Exit, Failure, Result};
-use crate::interrupt;
-use crate::inventory::Coverage;
-use crate::inventory::Inventory;
+use crate::advice::{Failure, FailureKind, Result, refusal};
+use crate::inventory::{Coverage, Inventory};
 use crate::manifest::Manifests;
 use crate::object::Key;
 use crate::plan::{Job, Leases, Step};
+use crate::store::timeouts::{self, Timeouts};
 use crate::store::{Api, CONCURRENCY, Commit};
-use crate::timeouts::{self, Timeouts};
+
+pub use self::interrupt::Interrupt;
 
 /// The user's side of a run.
 pub trait Observer {
@@ -41,6 +42,7 @@ pub struct Runner<'a> {
     /// With `-f`, edits and new objects go here, and only address records to the cluster.
     pub manifests: Option<&'a RefCell<Manifests>>,
     pub observer: &'a dyn Observer,
+    pub interrupt: &'a Interrupt,
     pub timeouts: Timeouts,
 }
 
@@ -81,7 +83,12 @@ impl Run {
 
 impl Runner<'_> {
     fn writer(&self) -> Option<Writer<'_>> {
-        Some(Writer { api: self.api?, timeouts: self.timeouts, observer: self.observer })
+        Some(Writer {
+            api: self.api?,
+            timeouts: self.timeouts,
+            observer: self.observer,
+            interrupt: self.interrupt,
+        })
     }
 
     fn coverage(&self) -> &Coverage {
@@ -89,7 +96,14 @@ impl Runner<'_> {
     }
 
     pub async fn apply(&self, runs: &mut [Run]) {
-        until_interrupted(self.apply_all(runs)).await;
+        let deadline = async {
+            self.interrupt.requested().await;
+            tokio::time::sleep(timeouts::INTERRUPT_GRACE).await;
+        };
+        tokio::select! {
+            () = self.apply_all(runs) => {}
+            () = deadline => {}
+        }
         for run in runs.iter_mut().filter(|run| run.has_work()) {
             run.failure = Some(Failure::interrupted());
             run.done.extend(
@@ -100,7 +114,7 @@ impl Runner<'_> {
 
     async fn apply_all(&self, runs: &mut [Run]) {
         let mut securing = Securing::new(self);
-        while runs.iter().any(Run::has_work) && interrupt::check().is_ok() {
+        while runs.iter().any(Run::has_work) && self.interrupt.check().is_ok() {
             let is_plain =
                 |run: &&mut Run| run.has_work() && !matches!(run.remaining.front(), Some(Step::Secure(_)));
             each(self.observer, "Applying", runs.iter_mut().filter(is_plain).collect(), async |run| {
@@ -115,7 +129,7 @@ impl Runner<'_> {
     /// Takes a run to its end, or to its next addresses.
     async fn advance(&self, run: &mut Run) -> Result<()> {
         while let Some(step) = run.remaining.front().cloned() {
-            interrupt::check()?;
+            self.interrupt.check()?;
             let mut follow_ups = Vec::new();
             match (&step, self.writer().filter(|_| self.manifests.is_none() || step.is_live())) {
                 (Step::Secure(_), _) => return Ok(()),
@@ -167,11 +181,8 @@ impl Runner<'_> {
         let Some(writer) = self.writer().filter(|_| self.manifests.is_none()) else { return };
         let started = std::time::Instant::now();
         for run in runs.iter_mut().filter(|run| run.failure.is_none()) {
-            run.failure = run
-                .job
-                .obstacle
-                .as_ref()
-                .map(|obstacle| Failure::refused(format!("waiting is of no use: {obstacle}")));
+            run.failure =
+                run.job.obstacle.as_ref().map(|obstacle| refusal!("waiting is of no use: {obstacle}"));
             run.is_unfulfilled = run.failure.is_some();
         }
         let followed: Vec<_> =
@@ -185,7 +196,7 @@ impl Runner<'_> {
                 if let Err(failure) =
                     writer.wait(check, self.timeouts.follow.saturating_sub(started.elapsed())).await
                 {
-                    run.is_unfulfilled = failure.exit != Exit::Interrupted;
+                    run.is_unfulfilled = failure.kind != FailureKind::Interrupted;
                     run.failure = Some(failure);
                     break;
                 }
@@ -206,15 +217,4 @@ async fn each<T>(observer: &dyn Observer, activity: &str, items: Vec<T>, work: i
             observer.advance();
         })
         .await;
-}
-
-async fn until_interrupted(work: impl Future<Output = ()>) {
-    let deadline = async {
-        interrupt::requested().await;
-        tokio::time::sleep(timeouts::INTERRUPT_GRACE).await;
-    };
-    tokio::select! {
-        () = work => {}
-        () = deadline => {}
-    }
 }

@@ -5,11 +5,11 @@ use std::collections::{HashMap, HashSet};
 
 use super::writer::{Writer, rejection};
 use super::{Run, Runner, each};
-use crate::failure::Result;
-use crate::object::{Key, Kind};
-use crate::plan::{Edit, Grant, Step};
-use crate::providers::{Draft, claims};
-use crate::store::{Commit, Part};
+use crate::advice::Result;
+use crate::object::{Draft, Edit, Key, Kind, Part};
+use crate::plan::{Grant, Step};
+use crate::providers::claims;
+use crate::store::Commit;
 
 /// The kinds of record that have been tried, by pool and namespace. A batch's records differ
 /// only in name and address, so one of each is enough.

@@ -6,12 +6,11 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::writer::{Poll, Writer, rejection, uid};
-use crate::failure::{Failure, Result};
+use crate::advice::{Failure, FailureKind, Result, words};
 use crate::object::marks::{self, State};
-use crate::object::{Key, json};
+use crate::object::{Key, Part, json};
 use crate::plan::Release;
-use crate::store::{Commit, Part};
-use crate::words;
+use crate::store::Commit;
 
 pub async fn release(writer: &Writer<'_>, release: &Release) -> Result<()> {
     let claim = release.uid.as_deref().map(|uid| (&release.claim, Some(uid)));
@@ -54,7 +53,7 @@ async fn withdraw(writer: &Writer<'_>, release: &Release, objects: &[(&Key, Opti
             |document: &mut Value| json::annotate(document, marks::STATE, state.map(|it| it.as_str().into()));
         change_if_present(writer, key, uid, restore).await?;
     }
-    Err(Failure { is_overtaken: true, ..Failure::refused(objection) })
+    Err(Failure::refused(objection).of_kind(FailureKind::Overtaken))
 }
 
 /// Gives the reason to stop, if there is one. `marked` gets each object with its earlier state.
@@ -118,7 +117,7 @@ async fn await_deletion(
     uid: Option<&str>,
     patience: Duration,
 ) -> Result<Option<String>> {
-    let mut poll = Poll::new();
+    let mut poll = Poll::new(writer);
     while let Some(document) = read(writer, key, uid).await? {
         if !poll.again_within(patience).await? {
             return Ok(Some(words::join(

@@ -4,16 +4,15 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::Observer;
-use crate::failure::{Failure, Result};
+use super::{Interrupt, Observer};
+use crate::advice::{Failure, FailureKind, Result, refusal, words};
 use crate::inventory::{Inventory, Lease};
 use crate::object::marks::{self, State};
-use crate::object::{Key, json};
-use crate::plan::{Check, Edit, Leases};
-use crate::providers::{self, Draft};
-use crate::store::{Api, ApiError, Commit, Part};
-use crate::timeouts::Timeouts;
-use crate::{interrupt, load, words};
+use crate::object::{Draft, Edit, Key, Part, Precondition, json};
+use crate::plan::{Check, Leases};
+use crate::store::timeouts::Timeouts;
+use crate::store::{Api, ApiError, Commit};
+use crate::{load, providers};
 
 const CONFLICT_ATTEMPTS: u32 = 12;
 
@@ -21,6 +20,7 @@ pub struct Writer<'a> {
     pub api: &'a Api,
     pub timeouts: Timeouts,
     pub observer: &'a dyn Observer,
+    pub interrupt: &'a Interrupt,
 }
 
 impl Writer<'_> {
@@ -36,7 +36,7 @@ impl Writer<'_> {
                 created => return created.map_err(|error| rejection("create", &draft.key, error)),
             }
         }
-        Err(Failure::refused(format!("cannot create {}: it keeps conflicting", draft.key)))
+        Err(refusal!("cannot create {}: it keeps conflicting", draft.key))
     }
 
     pub async fn create(&self, draft: &Draft) -> Result<()> {
@@ -49,7 +49,7 @@ impl Writer<'_> {
         if is_usable {
             Ok(())
         } else {
-            Err(Failure::refused(format!("{} exists with other contents, or is being deleted", draft.key))
+            Err(refusal!("{} exists with other contents, or is being deleted", draft.key)
                 .hint("delete it if nothing uses it"))
         }
     }
@@ -88,7 +88,7 @@ impl Writer<'_> {
             }
             return Err(rejection("patch", key, error));
         }
-        Err(Failure::refused(format!("cannot patch {key}: every attempt conflicted with another writer")))
+        Err(refusal!("cannot patch {key}: every attempt conflicted with another writer"))
     }
 
     pub async fn modify(
@@ -115,8 +115,11 @@ impl Writer<'_> {
                 for (claim, lease) in leases {
                     self.check_still_recorded(claim, lease).await?;
                 }
-                if let Some(condition) = &edit.condition {
-                    self.objection(condition).await?.map_or(Ok(()), |it| Err(Failure::overtaken(it)))?;
+                if let Some(Precondition { key, annotation, value, otherwise }) = &edit.condition {
+                    let other = self.api.get(key).await?.unwrap_or_default();
+                    if json::annotation(&other, annotation) != Some(value) {
+                        return Err(Failure::overtaken(otherwise));
+                    }
                 }
             }
             Ok(wanted)
@@ -144,10 +147,7 @@ impl Writer<'_> {
         if is_settled && seen.records.iter().any(|record| record.address == lease.address()) {
             return Ok(());
         }
-        Err(Failure::refused(format!(
-            "{} was released in the meantime, so it was not given out",
-            lease.address()
-        )))
+        Err(refusal!("{} was released in the meantime, so it was not given out", lease.address()))
     }
 
     /// Gives the object a new version, so that a patch which another run has in flight conflicts.
@@ -189,19 +189,16 @@ impl Writer<'_> {
     pub async fn require(&self, check: &Check) -> Result<()> {
         self.objection(check)
             .await?
-            .map_or(Ok(()), |objection| Err(Failure { is_overtaken: true, ..Failure::refused(objection) }))
+            .map_or(Ok(()), |objection| Err(Failure::refused(objection).of_kind(FailureKind::Overtaken)))
     }
 
     pub async fn wait(&self, check: &Check, patience: Duration) -> Result<()> {
-        let mut poll = Poll::new();
+        let mut poll = Poll::new(self);
         while let Some(objection) = self.objection(check).await? {
             if !poll.again_within(patience).await? {
                 let waited = words::span(poll.started.elapsed().as_secs().try_into().unwrap_or_default());
-                return Err(Failure::refused(format!(
-                    "timed out after {waited} waiting until {}: {objection}",
-                    check.goal
-                ))
-                .hint("see whether its controller is running; --timeout waits longer"));
+                return Err(refusal!("timed out after {waited} waiting until {}: {objection}", check.goal)
+                    .hint("see whether its controller is running; --timeout waits longer"));
             }
         }
         Ok(())
@@ -223,21 +220,22 @@ fn edited(edit: &Edit, base: &Value, current: &Value) -> Result<Value> {
 }
 
 /// Paces repeated reads: quick at first, and then polite.
-pub struct Poll {
+pub struct Poll<'a> {
+    interrupt: &'a Interrupt,
     started: Instant,
     pause: Duration,
 }
 
-impl Poll {
-    pub fn new() -> Self {
-        Self { started: Instant::now(), pause: Duration::from_millis(25) }
+impl<'a> Poll<'a> {
+    pub fn new(writer: &Writer<'a>) -> Self {
+        Self { interrupt: writer.interrupt, started: Instant::now(), pause: Duration::from_millis(25) }
     }
 
     pub async fn pause(&mut self) -> Result<()> {
-        interrupt::check()?;
+        self.interrupt.check()?;
         tokio::time::sleep(self.pause).await;
         self.pause = (self.pause * 3 / 2).min(Duration::from_secs(1));
-        interrupt::check()
+        self.interrupt.check()
     }
 
     /// Pauses, unless `patience` has run out.
@@ -261,7 +259,7 @@ pub fn rejection(verb: &str, key: &Key, error: ApiError) -> Failure {
 }
 
 pub fn gone(key: &Key) -> Failure {
-    Failure::refused(format!("{key} was deleted or re-created in the meantime"))
+    refusal!("{key} was deleted or re-created in the meantime")
 }
 
 pub fn uid(document: &Value) -> Option<&str> {

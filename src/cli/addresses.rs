@@ -5,9 +5,10 @@ use serde::Serialize;
 use super::flags::{Files, Listing, Selection};
 use super::session::Session;
 use super::{Context, check};
-use crate::failure::{Exit, Result};
-use crate::inventory::{Ledger, Scope};
+use crate::advice::{Exit, Result};
+use crate::inventory::Ledger;
 use crate::net::{AddressRange, AddressSet};
+use crate::object::Scope;
 use crate::ui::usage::addresses::{self, Row, Verdict};
 
 /// Show who holds which address
@@ -66,7 +67,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         Some(verdict) => ui.data(&addresses::story(ui, &verdict, &rows)),
         None if rows.is_empty() => {
             let caveat = if complete { "" } else { ", as far as could be read" };
-            ui.say(&format!("No address is held {}{caveat}.", scope.place()));
+            ui.say(format!("No address is held {}{caveat}.", scope.place()));
         }
         None => {
             ui.data(&addresses::table(&rows, &scope, args.listing.is_wide()).render(!args.listing.no_headers))

@@ -10,16 +10,16 @@ use ipnet::IpNet;
 use super::flags::{Files, Selection};
 use super::session::Session;
 use super::{Context, watch};
-use crate::failure::{Exit, Failure, Result};
+use crate::advice::{Exit, Failure, Result, refusal, unusable, words};
 use crate::inventory::{Inventory, Known};
 use crate::load::{Access, Loader};
 use crate::net::DnsName;
 use crate::net::endpoint::parse_port;
-use crate::object::{Object, Origin};
+use crate::object::{Name, Object, Origin};
 use crate::plan::endpoint::backends::{self, AddressType, Backends, Choice};
-use crate::plan::lookup::{self, Name};
+use crate::plan::lookup;
 use crate::providers::{self, Topic, capi};
-use crate::{ui, words};
+use crate::ui;
 
 /// Print a cluster's control-plane addresses as load-balancer configuration
 #[derive(clap::Args)]
@@ -81,7 +81,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         ("--service", args.service.is_some(), Format::Endpointslice, "endpointslice"),
     ] {
         if is_given && args.output != format {
-            return Err(Failure::unusable(format!("{flag} is for -o {name}")).hint("leave it out"));
+            return Err(unusable!("{flag} is for -o {name}").hint("leave it out"));
         }
     }
     let session = Session::open(context, &args.files, &Selection::default()).await?;
@@ -135,7 +135,7 @@ fn choose(session: &Session, inventory: &Inventory, args: &Args) -> Result<Backe
     for kind in plane.into_iter().chain([&capi::MACHINE]) {
         let is_unread = inventory.coverage.knows(kind, cluster.object.namespace()) == Known::Unread;
         if let Some(gap) = inventory.coverage.gap(kind).filter(|_| is_unread) {
-            return Err(Failure::unusable(format!("cannot read {}: {}", kind.qualified(), gap.reason))
+            return Err(unusable!("cannot read {}: {}", kind.qualified(), gap.reason)
                 .hint("the role netplan-viewer allows that"));
         }
     }
@@ -186,9 +186,7 @@ impl Output<'_> {
         };
         let present = match fs::read(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-            read => {
-                read.map_err(|error| Failure::unusable(format!("cannot read {}: {error}", path.display())))?
-            }
+            read => read.map_err(|error| unusable!("cannot read {}: {error}", path.display()))?,
         };
         if present == text.as_bytes() {
             if previous.is_none() {
@@ -202,8 +200,7 @@ impl Output<'_> {
                 terminal.say(&kept);
             }
         } else {
-            replace(path, &text)
-                .map_err(|error| Failure::unusable(format!("cannot write {}: {error}", path.display())))?;
+            replace(path, &text).map_err(|error| unusable!("cannot write {}: {error}", path.display()))?;
             terminal.say(&format!(
                 "Wrote {} with {}.",
                 path.display(),
@@ -252,6 +249,6 @@ fn execute(command: &str) -> Result<()> {
         Ok(status) => status.to_string(),
         Err(error) => error.to_string(),
     };
-    Err(Failure::refused(format!("the file is written, but --exec failed ({problem})"))
+    Err(refusal!("the file is written, but --exec failed ({problem})")
         .hint(format!("mend it, and run it yourself: {command}")))
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 use super::Context;
 use super::flags::{Files, Listing, Selection, duration};
 use super::session::Session;
+use crate::advice::{Exit, Result};
 use crate::diagnose::audit::{self, Clock};
 use crate::diagnose::{Code, Severity};
-use crate::failure::{Exit, Result};
 use crate::inventory::{Inventory, Ledger};
 use crate::load::Access;
 use crate::providers::Topic;
@@ -59,9 +59,9 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     if let Some(namespace) = session.scope.namespace.as_deref().filter(is_empty) {
         session
             .ui
-            .warn(&format!("Namespace {namespace} has no cluster, pool or host; -A checks all namespaces."));
+            .warn(format!("Namespace {namespace} has no cluster, pool or host; -A checks all namespaces."));
     }
-    if !session.ui.structured(args.listing.output, &verdict) {
+    if !session.ui.structured(args.listing.output, &verdict.to_json(session.ui)) {
         session.ui.data(&if args.listing.no_headers {
             ui::audit::rows(&findings)
         } else {

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::session::Session;
+use crate::advice::{Hint, Result};
 use crate::apply::Run;
 use crate::diagnose::{self, Finding};
-use crate::failure::Result;
-use crate::inventory::{Inventory, Ledger, Scope};
+use crate::inventory::{Inventory, Ledger};
 use crate::load::Access;
+use crate::object::Scope;
 
 const MOST_CAUSES: usize = 3;
 
@@ -15,11 +16,10 @@ pub async fn add(session: &Session<'_>, runs: &mut [Run]) {
     let unfulfilled = runs.iter().filter(|run| run.is_unfulfilled);
     let namespaces: BTreeSet<_> = unfulfilled.map(|run| run.job.subject.namespace.clone()).collect();
     for namespace in namespaces {
-        let scope =
-            Scope { namespace: Some(namespace.clone()).filter(|it| !it.is_empty()), ..Scope::default() };
+        let scope = Scope::of(&namespace);
         let inventory = match read(session, &scope).await {
             Ok(inventory) => inventory,
-            Err(failure) => return session.ui.warn(&format!("The cause could not be looked for: {failure}")),
+            Err(failure) => return session.ui.warn(format!("The cause could not be looked for: {failure}")),
         };
         let ledger = Ledger::new(&inventory);
         let findings = diagnose::holds::findings_at_any_age(&ledger, &scope);
@@ -35,9 +35,11 @@ pub async fn add(session: &Session<'_>, runs: &mut [Run]) {
             };
             let causes: Vec<_> = findings.iter().filter(concerns).take(MOST_CAUSES).collect();
             let Some(failure) = run.failure.as_mut().filter(|_| !causes.is_empty()) else { continue };
-            failure.details.extend(causes.iter().map(|cause| format!("{} [{}]", cause.message, cause.code)));
+            failure
+                .details
+                .extend(causes.iter().map(|cause| format!("{} [{}]", cause.message, cause.code).into()));
             let advice = |cause: &&Finding| {
-                let fix = cause.fixes.first().map(|fix| format!("to cure it: {fix}"));
+                let fix = cause.fixes.first().map(|fix| Hint::run("to cure it", fix.clone()));
                 fix.into_iter().chain(cause.hints.clone())
             };
             failure.hints = causes.iter().flat_map(advice).collect();

@@ -3,10 +3,11 @@
 use super::flags::{Files, Selection, Writing};
 use super::session::Session;
 use super::{Context, write};
-use crate::failure::{Exit, Result};
+use crate::advice::{Exit, Result};
 use crate::inventory::Ledger;
 use crate::net::AddressRange;
-use crate::plan::lookup::{self, Name};
+use crate::object::Name;
+use crate::plan::lookup;
 use crate::providers::Topic;
 
 /// Add addresses to a pool, and revive the claims that were stuck on it

@@ -22,12 +22,13 @@ mod watch;
 mod write;
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::flags::Global;
-use crate::failure::{Exit, Result};
-use crate::interrupt;
+use crate::advice::{Exit, Result};
+use crate::apply::Interrupt;
 use crate::ui::Ui;
 
 /// Find out why Cluster API machines wait on the network, and release them safely.
@@ -73,10 +74,11 @@ pub struct Context {
     pub ui: Rc<Ui>,
     global: Global,
     program: &'static str,
+    interrupt: Arc<Interrupt>,
 }
 
 pub async fn run(ui: &Rc<Ui>) -> Result<Exit> {
-    interrupt::listen();
+    let interrupt = Interrupt::listen();
     let words: Vec<_> = std::env::args_os().collect();
     let program = argv::program(&words);
     let grammar = argv::named(Cli::command(), program);
@@ -88,7 +90,7 @@ pub async fn run(ui: &Rc<Ui>) -> Result<Exit> {
         .try_get_matches_from(words)
         .and_then(|matches| Cli::from_arg_matches(&matches))
         .unwrap_or_else(|error| error.exit());
-    let context = Context { ui: ui.clone(), global: cli.global, program };
+    let context = Context { ui: ui.clone(), global: cli.global, program, interrupt };
     match cli.command {
         Action::Status(args) => status::run(&context, args).await,
         Action::Claim(args) => claim::run(&context, *args).await,

@@ -5,11 +5,12 @@ use serde_json::json;
 use super::flags::{Files, Listing, Selection};
 use super::session::Session;
 use super::{Context, check};
+use crate::advice::{Exit, Result};
 use crate::diagnose::audit::headroom;
 use crate::diagnose::holds::Pools;
-use crate::failure::{Exit, Result};
 use crate::inventory::{Ledger, Pool};
-use crate::plan::lookup::{self, Name};
+use crate::object::Name;
+use crate::plan::lookup;
 use crate::providers::Topic;
 use crate::ui::usage::pools::{self, Usage};
 
@@ -58,7 +59,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     match &items[..] {
-        [] => ui.say(&format!("No pool was found {}.", scope.place())),
+        [] => ui.say(format!("No pool was found {}.", scope.place())),
         [usage] if args.pool.is_some() && !args.listing.no_headers => {
             ui.data(&pools::detail(ui, usage, args.listing.is_wide()))
         }

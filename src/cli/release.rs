@@ -5,9 +5,8 @@ use std::time::Duration;
 use super::flags::{Files, Selection, Writing, duration};
 use super::session::Session;
 use super::{Context, write};
-use crate::diagnose::audit::Clock;
-use crate::diagnose::audit::Judge;
-use crate::failure::{Exit, Failure, Result};
+use crate::advice::{Exit, Failure, Result};
+use crate::diagnose::audit::{Clock, Judge};
 use crate::inventory::{Inventory, Ledger};
 use crate::plan::Job;
 use crate::plan::release::{Planner, Target};
@@ -54,10 +53,10 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         return Err(Failure::refused("not everything could be read, so nothing can be shown to have leaked")
             .hint("ask someone with the role netplan-viewer in all namespaces to run this command"));
     }
-    doubt.iter().for_each(|doubt| session.ui.warn(&format!("Some were left alone. {doubt}.")));
+    doubt.iter().for_each(|doubt| session.ui.warn(format!("Some were left alone. {doubt}.")));
     if jobs.is_empty() {
         let verdict = if doubt.is_some() { "can be shown to have" } else { "has" };
-        session.ui.say(&format!("Nothing {verdict} leaked {}.", session.scope.place()));
+        session.ui.say(format!("Nothing {verdict} leaked {}.", session.scope.place()));
     }
     let plan_again = async || Ok(plan(&session, &session.load_for_write(&[], &[]).await?, &args)?.0);
     write::execute(&session, &inventory, jobs, plan_again, &args.writing, write::Options::default()).await

@@ -5,12 +5,12 @@ use std::net::IpAddr;
 use super::flags::{Files, Recording, Selection, Writing};
 use super::session::Session;
 use super::{Context, write};
-use crate::failure::{Exit, Failure, Result};
-use crate::inventory::{Inventory, Ledger, Scope};
+use crate::advice::{Exit, Failure, Result};
+use crate::inventory::{Inventory, Ledger};
 use crate::net::parse_address;
-use crate::plan::Job;
-use crate::plan::lookup::{self, Name};
+use crate::object::{Name, Scope};
 use crate::plan::reserve::{Planner, Reservation};
+use crate::plan::{Job, lookup};
 use crate::providers::Topic;
 
 const LONGEST_REASON: usize = 256;
@@ -73,7 +73,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         session.require_namespace(&inventory)?;
         session.warn_of_blind_spots(&inventory);
         let caveat = if inventory.is_complete() { "" } else { ", as far as could be read" };
-        session.ui.say(&format!("No address is unrecorded {}{caveat}.", session.scope.place()));
+        session.ui.say(format!("No address is unrecorded {}{caveat}.", session.scope.place()));
     }
     let plan_again =
         async || plan(&session, &session.load_for_write(&[], args.pool.as_slice()).await?, &args);
@@ -92,7 +92,7 @@ fn plan(session: &Session, inventory: &Inventory, args: &Args) -> Result<Vec<Job
     Ok(match pool.zip(args.reason.as_deref()) {
         Some((pool, reason)) => {
             let namespace = pool.scope().unwrap_or(&session.home);
-            let here = Scope { namespace: Some(namespace.to_owned()), ..Scope::default() };
+            let here = Scope::of(namespace);
             let cluster = session.scope.cluster.as_deref().map(|name| {
                 lookup::one(
                     inventory,

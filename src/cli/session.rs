@@ -7,19 +7,19 @@ use jiff::Timestamp;
 
 use super::Context;
 use super::flags::{Files, Selection};
-use crate::command::Invocation;
-use crate::failure::{Failure, Result};
-use crate::inventory::{Inventory, Scope};
+use crate::advice::{Failure, Invocation, Result, refusal, unusable, words};
+use crate::apply::Interrupt;
+use crate::inventory::Inventory;
 use crate::load::{Access, Loader};
 use crate::manifest::{self, Manifests};
-use crate::plan::lookup::Name;
+use crate::object::{Name, Scope};
 use crate::providers::{self, Topic, capi};
 use crate::store::{Api, Notice};
 use crate::ui::Ui;
-use crate::words;
 
 pub struct Session<'a> {
     pub ui: &'a Ui,
+    pub interrupt: &'a Interrupt,
     /// Absent with `--local`.
     pub api: Option<Api>,
     pub manifests: Option<RefCell<Manifests>>,
@@ -36,16 +36,18 @@ impl<'a> Session<'a> {
         let paths = files.files.iter().flat_map(|path| ["-f".to_owned(), path.display().to_string()]);
         let switches = [files.recursive.then_some("-R"), files.local.then_some("--local")];
         let file_flags = paths.chain(switches.into_iter().flatten().map(str::to_owned)).collect();
-        Invocation { program: context.program, connection_flags: global.connection_flags(), file_flags }
-            .remember();
+        let connection_flags = global.connection_flags();
+        context.ui.invocation.replace(Invocation { program: context.program, connection_flags, file_flags });
 
         for path in files.files.iter().filter(|path| !files.recursive && manifest::has_deeper_files(path)) {
             context
                 .ui
-                .warn(&format!("The subdirectories of {} were not read; -R reads them.", path.display()));
+                .warn(format!("The subdirectories of {} were not read; -R reads them.", path.display()));
         }
-        let manifests =
-            (!files.files.is_empty()).then(|| Manifests::read(&files.files, files.recursive)).transpose()?;
+        let manifests = (!files.files.is_empty())
+            .then(|| Manifests::read(&files.files, files.recursive))
+            .transpose()
+            .map_err(Failure::unusable)?;
         let (ui, logs_requests) = (context.ui.clone(), global.logs_requests());
         let notify = move |notice| match notice {
             Notice::Warning(text) => ui.warn(&text),
@@ -67,6 +69,7 @@ impl<'a> Session<'a> {
         };
         Ok(Self {
             ui: &context.ui,
+            interrupt: &context.interrupt,
             api,
             manifests: manifests.map(RefCell::new),
             scope,
@@ -94,7 +97,7 @@ impl<'a> Session<'a> {
         if api.catalog.may_serve(&capi::CLUSTER) || has_claims() {
             return Ok(());
         }
-        Err(Failure::unusable(format!("the cluster of context {} has no Cluster API", api.context))
+        Err(unusable!("the cluster of context {} has no Cluster API", api.context)
             .hint("choose the management cluster with --context, or set one up with `clusterctl init`"))
     }
 
@@ -119,7 +122,7 @@ impl<'a> Session<'a> {
     /// Refuses to find nothing to do in a namespace that is not there.
     pub fn require_namespace(&self, inventory: &Inventory) -> Result<()> {
         inventory.coverage.missing_namespace.as_ref().map_or(Ok(()), |name| {
-            Err(Failure::refused(format!("namespace {name} does not exist")).hint("name another with -n"))
+            Err(refusal!("namespace {name} does not exist").hint("name another with -n"))
         })
     }
 
@@ -129,14 +132,14 @@ impl<'a> Session<'a> {
         self.warn_of_unknown_cluster(inventory);
         let unread = inventory.malformed.iter().filter(|(_, object)| object.is_unread).map(|(key, _)| key);
         if unread.clone().next().is_some() {
-            self.ui.warn(&format!("Malformed objects were not checked: {}", words::some_of(unread, 3)));
+            self.ui.warn(format!("Malformed objects were not checked: {}", words::some_of(unread, 3)));
         }
     }
 
     /// Says what could not be read, in a line for each reason.
     pub fn warn_of_gaps(&self, inventory: &Inventory) {
         if let Some(name) = &inventory.coverage.missing_namespace {
-            self.ui.warn(&format!("namespace {name} does not exist; name another with -n."));
+            self.ui.warn(format!("namespace {name} does not exist; name another with -n."));
         }
         let mut failed: BTreeMap<_, Vec<_>> = BTreeMap::new();
         let mut forbidden: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -153,11 +156,11 @@ impl<'a> Session<'a> {
         }
         for (reason, kinds) in failed {
             let verb = if kinds.len() == 1 { "was" } else { "were" };
-            self.ui.warn(&format!("{} {verb} not checked: {reason}", words::some_of(kinds, 3)));
+            self.ui.warn(format!("{} {verb} not checked: {reason}", words::some_of(kinds, 3)));
         }
         for (namespace, resources) in forbidden {
             let resources = words::some_of(resources, 4);
-            self.ui.warn(&match namespace {
+            self.ui.warn(match namespace {
                 Some(namespace) => format!("Other namespaces than {namespace} were not checked: you may not list {resources} there. The role netplan-viewer, bound cluster-wide, allows it."),
                 None => format!("Some objects were not checked: you may not list {resources}. The role netplan-viewer allows it."),
             });
@@ -176,8 +179,7 @@ impl<'a> Session<'a> {
         if let Some(name) =
             self.scope.cluster.as_deref().filter(|name| clusters().all(|known| known != *name))
         {
-            self.ui
-                .warn(&format!("no Cluster is named {name} here{}", words::did_you_mean(name, clusters())));
+            self.ui.warn(format!("no Cluster is named {name} here{}", words::did_you_mean(name, clusters())));
         }
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use super::Context;
-use crate::failure::{Exit, Failure, Result};
+use crate::advice::{Exit, Result, refusal, unusable};
 use crate::ui::plain;
 
 const PROGRAM: &str = "kubectl-netplan";
@@ -44,19 +44,20 @@ enum Occupant {
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let program = installed_path().map_err(|error| {
-        Failure::unusable(format!("cannot find this program's own file: {error}")).hint("install it again")
+        unusable!("cannot find this program's own file: {error}").hint("install it again")
     })?;
     let home = program.parent().unwrap_or(&program);
     let dir = args.dir.as_deref().unwrap_or(home);
     if !dir.is_dir() {
-        return Err(Failure::unusable(format!("{} is not a directory", dir.display()))
-            .hint("create it, or name another with --dir"));
+        return Err(
+            unusable!("{} is not a directory", dir.display()).hint("create it, or name another with --dir")
+        );
     }
     let links = LINKS.map(|(name, purpose)| (name, purpose, occupant(&dir.join(name), &program)));
     let stranger = links.iter().find(|(.., occupant)| *occupant == Occupant::Stranger);
     if let Some((name, ..)) = stranger.filter(|_| !args.remove) {
         let path = dir.join(name);
-        return Err(Failure::refused(format!("{} exists, and is not a link to this plugin", path.display()))
+        return Err(refusal!("{} exists, and is not a link to this plugin", path.display())
             .hint("remove it, or name another directory with --dir"));
     }
     // A relative link survives a move of the directory.
@@ -66,7 +67,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         let link = dir.join(name);
         let outcome = if args.remove { remove(&link, occupant) } else { create(&link, target, occupant) };
         let outcome = outcome.map_err(|error| {
-            Failure::refused(format!("cannot change {}: {error}", link.display()))
+            refusal!("cannot change {}: {error}", link.display())
                 .hint("name a directory on your PATH that you may write to, with --dir")
         })?;
         report += &format!("  {name:<24}   {outcome} (for {purpose})\n");
@@ -75,7 +76,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     if !args.remove && !search_path().iter().any(|entry| is_same(entry, dir)) {
         context
             .ui
-            .warn(&format!("{} is not on your PATH; add it, or the links are not found.", dir.display()));
+            .warn(format!("{} is not on your PATH; add it, or the links are not found.", dir.display()));
     }
     Ok(Exit::Done)
 }

@@ -1,12 +1,10 @@
 //! `status`: what is waiting, why, and the command that cures it.
 
-use serde_json::json;
-
 use super::flags::{Files, Listing, Selection};
 use super::session::Session;
 use super::{Context, watch};
+use crate::advice::{Exit, Result};
 use crate::diagnose::{self, Finding};
-use crate::failure::{Exit, Result};
 use crate::inventory::{Inventory, Ledger};
 use crate::load::{Access, Loader};
 use crate::providers::Topic;
@@ -50,7 +48,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         session.ui.end();
         let found = find(&session, &loader.inventory);
         let verdict = Verdict::new(&loader.inventory, &session.scope, &found);
-        let report = json!(verdict);
+        let report = verdict.to_json(session.ui);
         if shown.as_ref() != Some(&report) {
             if args.watch && matches!(args.listing.output, None | Some(crate::ui::Format::Wide)) {
                 session.ui.next_frame(shown.is_none());

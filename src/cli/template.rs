@@ -3,11 +3,11 @@
 use super::flags::{Files, NicOptions, Selection, Writing};
 use super::session::Session;
 use super::{Context, write};
-use crate::failure::{Exit, Result};
+use crate::advice::{Exit, Result};
 use crate::inventory::Ledger;
+use crate::object::Name;
 use crate::plan::claim::{Dhcp, Intent, NicName, Source};
-use crate::plan::lookup::{self, Name};
-use crate::plan::{Allocator, template};
+use crate::plan::{Allocator, lookup, template};
 use crate::providers::{Topic, capi};
 
 /// Make a NIC setting last for a group's future machines; this rolls the group
@@ -63,7 +63,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 
 pub(super) async fn change(
     session: &Session<'_>,
-    scope: &crate::inventory::Scope,
+    scope: &crate::object::Scope,
     group: &Name,
     nic: Option<&NicName>,
     intent: &Intent,

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use futures::future::select_all;
 
 use super::session::Session;
-use crate::failure::{Exit, Result};
+use crate::advice::{Exit, Result};
 use crate::load::Bookmark;
-use crate::timeouts;
+use crate::store::timeouts;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(300);
 /// After an error, and where watching is not permitted.
@@ -33,7 +33,7 @@ pub async fn repeat(
             .await;
         started = Instant::now();
         bookmarks = refresh().await.unwrap_or_else(|failure| {
-            session.ui.say(&format!("Not current, and trying again: {failure}"));
+            session.ui.say(format!("Not current, and trying again: {failure}"));
             Vec::new()
         });
     }

@@ -4,15 +4,15 @@ use std::collections::HashMap;
 
 use super::flags::{DryRun, Recording, Writing};
 use super::session::Session;
+use crate::advice::{Exit, Failure, Note, Result, words};
 use crate::apply::{Observer, Run, Runner};
-use crate::failure::{Exit, Failure, Result};
 use crate::inventory::Inventory;
+use crate::manifest;
 use crate::object::Key;
-use crate::plan::{Job, Note, Step};
-use crate::timeouts::Timeouts;
+use crate::plan::{Job, Step};
+use crate::store::timeouts::Timeouts;
 use crate::ui::results::Report;
 use crate::ui::{Format, Ui, preview, prompt};
-use crate::{interrupt, manifest, words};
 
 #[derive(Clone, Copy, Default)]
 pub struct Options {
@@ -65,6 +65,7 @@ pub async fn carry_out(
         inventory,
         manifests: session.manifests.as_ref(),
         observer: &observer,
+        interrupt: session.interrupt,
         timeouts: Timeouts::new(writing.timeout, without_controller),
     };
     let mut runs: Vec<_> = jobs.into_iter().map(Run::new).collect();
@@ -76,7 +77,7 @@ pub async fn carry_out(
         runs.iter().filter(|run| run.failure.is_none() && !run.has_work()).flat_map(|run| &run.job.notes);
     idle.for_each(|note| {
         if let Note::Warning(text) = note {
-            ui.warn(text)
+            ui.warn(text.clone())
         }
     });
     check_whole(session, &runs)?;
@@ -91,13 +92,13 @@ pub async fn carry_out(
         }
     }
     if !writing.is_dry_run() {
-        interrupt::defer(true);
+        session.interrupt.defer(true);
         runner.apply(&mut runs).await;
         if options.wait {
             runner.follow(&mut runs).await;
             super::diagnosis::add(session, &mut runs).await;
         }
-        interrupt::defer(false);
+        session.interrupt.defer(false);
         ui.end();
     }
     Ok(runs)
@@ -143,7 +144,7 @@ fn show_and_ask(session: &Session, inventory: &Inventory, runs: &[Run], writing:
     session.warn_of_blind_spots(inventory);
     let left_out = runs.iter().filter(|run| run.failure.is_some()).map(|run| &run.job.name);
     if left_out.clone().next().is_some() {
-        ui.warn(&format!("Left out, for reasons given at the end: {}", words::some_of(left_out, 3)));
+        ui.warn(format!("Left out, for reasons given at the end: {}", words::some_of(left_out, 3)));
     }
     if session.api.is_none() && records {
         ui.warn("Nothing is reserved yet: the new records count only once they are applied, and nothing checks them then.");
@@ -170,7 +171,11 @@ pub fn report(session: &Session, runs: &[Run], writing: &Writing) -> Result<Exit
                 Some(Format::Yaml) => manifest::Format::Yaml,
                 Some(Format::Wide) | None => manifest::Format::AsRead,
             };
-            let output = if writing.is_dry_run() { Vec::new() } else { manifests.borrow().render(format)? };
+            let output = if writing.is_dry_run() {
+                Vec::new()
+            } else {
+                manifests.borrow().render(format).map_err(Failure::unusable)?
+            };
             ui.show(&report.lines());
             ui.bytes(&output);
         }
@@ -202,7 +207,7 @@ impl Observer for Terminal<'_> {
 
     fn may_answer(&self, pools: &[&Key]) -> Result<bool> {
         if self.without_controller || self.may_ask {
-            self.ui.warn(&format!(
+            self.ui.warn(format!(
                 "The controller of {} has not answered. Answering in its place is safe only if it is stopped; if it is merely slow, it could give out the same address.",
                 words::some_of(pools, 3)
             ));

@@ -1,8 +1,9 @@
 //! Control-plane endpoints whose copies disagree, or that teardown would delete.
 
 use super::{Code, Finding, Severity};
-use crate::command::Command;
-use crate::inventory::{Cluster, Endpoint, Exposure, InfraCluster, Inventory, Scope};
+use crate::advice::{Command, Hint};
+use crate::inventory::{Cluster, Endpoint, Exposure, InfraCluster, Inventory};
+use crate::object::Scope;
 use crate::providers;
 
 pub fn findings(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
@@ -59,11 +60,12 @@ fn mismatch(inventory: &Inventory, cluster: &Cluster, infra: Option<&InfraCluste
         return None;
     }
     let hint = if cluster.has_started || plane.is_some_and(|plane| plane.has_started) {
-        "Change the other copies to the address in the cluster's kubeconfig, which its certificates name. A change of the control plane replaces its machines.".to_owned()
+        "Change the other copies to the address in the cluster's kubeconfig, which its certificates name. A change of the control plane replaces its machines.".into()
     } else {
-        let set =
-            Command::new("byo-endpoint").target(cluster.object.name()).namespace(cluster.object.namespace());
-        format!("Choose one, and write it everywhere: {}", set.option("--address", "IP"))
+        Hint::run(
+            "Choose one, and write it everywhere",
+            Command::on("byo-endpoint", &cluster.object.key).option("--address", "IP"),
+        )
     };
     let message = format!("its endpoint is {endpoint}, but {}", others.join(", and "));
     let finding = Finding::new(Code::EndpointMismatch, &cluster.object.key, message)

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::command::Command;
+use crate::advice::{Command, Hint};
 use crate::inventory::MachineView;
 use crate::object::Key;
 
@@ -81,9 +81,11 @@ pub struct Finding {
     pub address: Option<IpAddr>,
     pub message: String,
     /// Alternatives, each of which runs as printed.
+    #[serde(skip)]
     pub fixes: Vec<Command>,
     /// Advice where the cure needs a human's choice.
-    pub hints: Vec<String>,
+    #[serde(skip)]
+    pub hints: Vec<Hint>,
     /// A few words for a table, the same for every object with this cause.
     #[serde(skip)]
     pub cause: String,
@@ -145,9 +147,18 @@ impl Finding {
         self
     }
 
-    pub fn hint(mut self, hint: impl Display) -> Self {
-        self.hints.push(hint.to_string());
+    pub fn hint(mut self, hint: impl Into<Hint>) -> Self {
+        self.hints.push(hint.into());
         self
+    }
+
+    pub fn suggest(self, text: impl Into<String>, command: Command) -> Self {
+        self.hint(Hint::run(text, command))
+    }
+
+    /// Those that `status` lists leave their subject to its table.
+    pub fn names_its_subject(&self) -> bool {
+        self.cause.is_empty() || self.code == Code::MalformedObject
     }
 }
 

@@ -10,8 +10,9 @@ use std::collections::BTreeSet;
 
 pub use finding::{Code, Finding, Severity};
 
-use crate::command::Command;
-use crate::inventory::{CLUSTER_LABEL, Inventory, Scope};
+use crate::advice::Command;
+use crate::inventory::{CLUSTER_LABEL, Inventory};
+use crate::object::Scope;
 use crate::providers;
 
 /// Objects that could not be understood, so that none is silently left out.
@@ -22,11 +23,7 @@ pub fn malformed(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
     in_scope
         .map(|(key, object)| {
             let consequence = if object.is_unread { ", so whatever it holds is unknown" } else { "" };
-            let inspect = Command::kubectl("get")
-                .target(key.kind.qualified())
-                .target(&key.name)
-                .namespace(&key.namespace)
-                .option("-o", "yaml");
+            let inspect = Command::kubectl("get", key).option("-o", "yaml");
             Finding::new(
                 Code::MalformedObject,
                 key,
@@ -34,7 +31,7 @@ pub fn malformed(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
             )
             .cause(format!("malformed {}", key.kind))
             .cluster(object.cluster.as_deref())
-            .hint(format!("Find the value and mend it: {inspect}"))
+            .suggest("Find the value and mend it", inspect)
         })
         .collect()
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::{Code, Finding, Severity};
-use crate::command::Command;
+use crate::advice::{Command, words};
+use crate::inventory::Inventory;
 use crate::inventory::switching::{Api, Attachment, Fabric, HostView, NicId, PortView, Setting};
-use crate::inventory::{Inventory, Scope};
-use crate::words;
+use crate::object::Scope;
 
 pub fn findings(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
     let fabric = Fabric::new(inventory);
@@ -52,7 +52,6 @@ fn mismatches(fabric: &Fabric, view: &HostView) -> Vec<Finding> {
     };
     let finding = |problem: String| {
         Finding::new(Code::VlanMismatch, key, format!("host {}: {template} {problem}", key.path()))
-            .cause("port does not suit the network data")
     };
     let mut found = Vec::new();
     for need in &needs.nics {
@@ -65,7 +64,7 @@ fn mismatches(fabric: &Fabric, view: &HostView) -> Vec<Finding> {
         let Some(finding) = unmet.or_else(too_large) else { continue };
         let bond = needs.bonds.iter().find(|bond| bond.members.contains(&need.nic));
         let nics = bond.map_or(std::slice::from_ref(&need.nic), |bond| &bond.members);
-        let fix = Command::new("switch-port set").target(&key.name).namespace(&key.namespace);
+        let fix = Command::on("switch-port set", key);
         let fix = fix.options("--nic", nics).flag("--from-template");
         let repaired = Setting::new(setting.native, need.tagged.clone(), None);
         let is_permitted = fabric.switching().beyond_limit(&key.namespace, &repaired.vlans()).is_none()
@@ -75,7 +74,7 @@ fn mismatches(fabric: &Fabric, view: &HostView) -> Vec<Finding> {
         found.push(match (is_permitted, port.api() == Some(Api::Bmo) && host.is_in_use()) {
             (true, false) => finding.fixes([fix]),
             (true, true) => finding
-                .hint(format!("The port changes only when the host is provisioned anew. Stage it, then replace the machine: {}", fix.flag("--stage"))),
+                .suggest("The port changes only when the host is provisioned anew. Stage it, then replace the machine", fix.flag("--stage")),
             (false, _) => finding.hint("The port cannot take the template's VLANs as they are: change the template, the native VLAN or the limit."),
         });
     }
@@ -107,13 +106,12 @@ fn left_attached(fabric: &Fabric, view: &HostView) -> Option<Finding> {
         key.path(),
         words::join(described, ", ")
     );
-    let clear = Command::new("switch-port clear").target(&key.name).namespace(&key.namespace);
+    let clear = Command::on("switch-port clear", key);
     // A host that was never provisioned has had no tenant, so its ports were set on purpose.
     let severity = if view.host.last_use.is_some() { Severity::Warning } else { Severity::Info };
     let finding = Finding::new(Code::PortLeftAttached, key, message).severity(severity);
     Some(
         finding
-            .cause("unclaimed host is still attached")
             .fixes([clear.options("--nic", ports.iter().map(|port| &port.nic))])
             .hint("To keep the setting for the next use, confirm it with `switch-port set`."),
     )
@@ -127,7 +125,7 @@ fn outside_port_rules(fabric: &Fabric, view: &PortView) -> Option<Finding> {
     let (key, setting) =
         (&view.switch_port()?.object.key, &fabric.attachment(view, Api::NetworkOperator)?.setting);
     let message = format!("{key} is set to {setting}, but {}", port_objection(fabric, view, setting)?);
-    let finding = Finding::new(Code::VlanOutsideLimit, key, message).cause("outside the port's limits");
+    let finding = Finding::new(Code::VlanOutsideLimit, key, message);
     Some(
         finding
             .hint("Choose a permitted setting with `switch-port set`. Editing the Switch resets the port."),
@@ -137,8 +135,7 @@ fn outside_port_rules(fabric: &Fabric, view: &PortView) -> Option<Finding> {
 fn outside_limit(inventory: &Inventory, attachment: &Attachment, is_used: bool) -> Option<Finding> {
     let key = &attachment.object.key;
     let problem = inventory.switching.beyond_limit(&key.namespace, &attachment.setting.vlans())?;
-    let finding = Finding::new(Code::VlanOutsideLimit, key, format!("{key}: {problem}"))
-        .cause("outside the tenant's range");
+    let finding = Finding::new(Code::VlanOutsideLimit, key, format!("{key}: {problem}"));
     Some(match is_used {
         true => finding
             .hint("Move its ports with `switch-port set`, or widen the range with `switch-port limit`."),
@@ -152,7 +149,7 @@ fn ignored_setting(attachment: &Attachment) -> Option<Finding> {
     let (key, fields) = (&attachment.object.key, Some(&attachment.ignored).filter(|it| !it.is_empty())?);
     let message = format!("{key} sets {}, which no switch ever gets", words::join(fields, " and "));
     let finding = Finding::new(Code::PortSettingIgnored, key, message).severity(Severity::Warning);
-    Some(finding.cause("setting never reaches the switch").hint(
+    Some(finding.hint(
         "Set that on the switch itself, and move the ports to plain VLANs with `switch-port set`. Editing the object resets every port that uses it.",
     ))
 }

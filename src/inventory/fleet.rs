@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{CLUSTER_LABEL, Claim, Cluster, InfraMachine, Inventory, Machine, Nic, NicOverride, Record, Vm};
-use crate::object::{Key, Object, marks};
+use crate::object::{Key, Object, Scope, marks};
 
 /// Longer than any real chain from a claim to its machine; ends a cycle of owners.
 const LONGEST_CHAIN: usize = 5;
@@ -254,6 +254,12 @@ impl<'a> MachineView<'a> {
     pub fn objects(&self) -> impl Iterator<Item = &'a Object> + use<'a> {
         let machine = self.machine.map(|machine| &machine.object);
         machine.into_iter().chain([&self.infra.object]).chain(self.vm.map(|vm| &vm.object))
+    }
+
+    pub fn is_in(&self, scope: &Scope) -> bool {
+        scope.reaches(&self.infra.object)
+            && scope.has_cluster(self.cluster_name())
+            && scope.selects(self.face())
     }
 
     pub fn has_booted(&self) -> bool {

@@ -6,7 +6,7 @@ mod fleet;
 mod ledger;
 mod machine;
 mod pool;
-mod scope;
+
 pub mod switching;
 mod table;
 
@@ -23,7 +23,7 @@ pub use machine::{
     Template, Vm, Zone,
 };
 pub use pool::{Claim, Layout, Lease, Pool, Record, Segment};
-pub use scope::Scope;
+
 pub(crate) use table::item;
 pub use table::{Entry, Item, Table};
 

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
-use crate::failure::{Failure, Result};
+use crate::advice::{Failure, FailureKind, Result};
 use crate::inventory::{CLUSTER_LABEL, Entry, Gap, Inventory, Known};
 use crate::manifest::Manifests;
 use crate::object::{Key, Kind, Object, Origin, json};
@@ -226,11 +226,8 @@ impl<'a> Loader<'a> {
             || error.code() == Some(404)
             || matches!(error, ApiError::Undiscovered { .. });
         if !is_lasting && (self.access == Access::Write || error.code().is_none_or(|code| code == 401)) {
-            let cause = Failure::from(error);
-            return Err(Failure {
-                hints: cause.hints,
-                ..Failure::unusable(format!("cannot read {}: {}", kind.qualified(), cause.message))
-            });
+            let failure = Failure::from(error).about(format!("cannot read {}", kind.qualified()));
+            return Err(failure.of_kind(FailureKind::Unusable));
         }
         if self.inventory.coverage.gap(kind).is_none() {
             let gap = Gap {

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::{StreamExt, stream};
 
 use super::{Loader, decode_live};
-use crate::failure::Result;
+use crate::advice::Result;
 use crate::inventory::{Claim, Gap, InfraMachine, Known};
 use crate::object::Key;
 use crate::providers::{self, Topic};

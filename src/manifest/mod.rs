@@ -34,6 +34,7 @@ use self::input::Input;
 use self::limits::MAX_INPUT_BYTES;
 use self::load::Loaded;
 pub use self::load::has_deeper_files;
+use crate::object::ItemId;
 use crate::text::{self, Legacy};
 
 /// The inputs, the objects in them, and the edits made so far.
@@ -42,10 +43,6 @@ pub struct Manifests {
     inputs: Vec<Input>,
     items: Vec<Item>,
 }
-
-/// Names one object for as long as its [`Manifests`] lives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ItemId(usize);
 
 /// How to print manifests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

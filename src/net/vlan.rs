@@ -6,7 +6,6 @@ use std::str::FromStr;
 use rangemap::RangeInclusiveSet;
 
 use super::Invalid;
-use crate::words;
 
 const FIRST: u16 = 1;
 const LAST: u16 = 4094;
@@ -127,7 +126,7 @@ impl FromIterator<Vlan> for VlanSet {
 
 impl fmt::Display for VlanSet {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&words::join(self.parts(), ","))
+        f.write_str(&Vec::from_iter(self.parts()).join(","))
     }
 }
 
@@ -172,7 +171,7 @@ mod tests {
 
         #[test]
         fn a_list_means_the_ids_that_it_names(ranges in prop::collection::vec((1..=4000u16, 0..=94u16), 1..8)) {
-            let text = words::join(ranges.iter().map(|(first, more)| format!("{first}-{}", first + more)), ",");
+            let text = Vec::from_iter(ranges.iter().map(|(first, more)| format!("{first}-{}", first + more))).join(",");
             let ids: BTreeSet<_> = ranges.iter().flat_map(|(first, more)| *first..=first + more).collect();
             let set: VlanSet = text.parse().unwrap();
             prop_assert_eq!(set.len(), ids.len());

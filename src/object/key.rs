@@ -62,6 +62,11 @@ impl Key {
         Self::new(kind, &self.namespace, name)
     }
 
+    /// `kind/name`, as commands take it.
+    pub fn kind_and_name(&self) -> String {
+        format!("{}/{}", self.kind.name().to_lowercase(), self.name)
+    }
+
     /// `namespace/name`, or the name alone.
     pub fn path(&self) -> String {
         match self.namespace.as_str() {

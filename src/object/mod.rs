@@ -1,9 +1,12 @@
 //! What every Kubernetes object has: a key and metadata. Knows no particular kind.
 
+mod edit;
 pub mod fields;
 pub mod json;
 mod key;
 pub mod marks;
+mod name;
+mod scope;
 mod selector;
 
 use std::collections::BTreeMap;
@@ -15,11 +18,11 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+pub use edit::{Draft, Edit, Part, Precondition};
 pub use key::{Key, Kind};
+pub use name::Name;
+pub use scope::Scope;
 pub use selector::Selector;
-
-use crate::failure::{Failure, Result};
-use crate::manifest::ItemId;
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -28,6 +31,14 @@ pub enum Origin {
     Cluster,
     File(ItemId),
 }
+
+/// Names one object among the files of `-f`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ItemId(pub usize);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0} cannot be edited: {1}")]
+pub struct NotEditable(Key, String);
 
 #[derive(Clone, Debug)]
 pub struct Object {
@@ -124,12 +135,10 @@ impl Object {
     }
 
     /// The whole object as it was read.
-    pub fn document(&self) -> Result<Value> {
-        let text = self
-            .text
-            .as_deref()
-            .ok_or_else(|| Failure::refused(format!("{} was not read for editing", self.key)))?;
-        serde_json::from_str(text).map_err(|error| Failure::unusable(error).about(&self.key))
+    pub fn document(&self) -> Result<Value, NotEditable> {
+        let failure = |cause: String| NotEditable(self.key.clone(), cause);
+        let text = self.text.as_deref().ok_or_else(|| failure("it was not read whole".into()))?;
+        serde_json::from_str(text).map_err(|error| failure(error.to_string()))
     }
 
     pub fn name(&self) -> &str {

@@ -3,9 +3,8 @@
 use std::net::IpAddr;
 
 use super::{Allocator, Consumer, Grant, HandOver, Job, Step};
-use crate::command::Command;
+use crate::advice::{Command, Failure, Result, refusal};
 use crate::diagnose::holds::PoolState;
-use crate::failure::{Failure, Result};
 use crate::inventory::{Claim, Pool};
 use crate::object::Key;
 use crate::object::marks::{self, Purpose};
@@ -42,10 +41,10 @@ pub(super) fn answer<'a>(
     let uses_holder = providers::ipam(&pool.key().kind).is_some_and(|ipam| !ipam.names_by_address());
     if let Some((recorded, address)) = recorded.zip(address).filter(|(recorded, address)| recorded != address)
     {
-        return Err(Failure::refused(format!(
+        return Err(refusal!(
             "claim {} already has a record of {recorded}, so it cannot have {address}",
             claim.name
-        ))
+        )
         .hint("leave --address out"));
     }
     if !uses_holder || recorded.is_some() {
@@ -78,7 +77,7 @@ pub(super) fn pool_of<'a>(allocator: &Allocator<'a>, reference: &Key) -> Result<
             PoolState::Unknown => "it cannot be read".to_owned(),
             _ => "it does not exist".to_owned(),
         };
-        Failure::refused(format!("the claim names {reference}, but {problem}")).hint(
+        refusal!("the claim names {reference}, but {problem}").hint(
             "provide that pool, or give the machine another source with --pool, --address, --dhcp or --no-ip",
         )
     })
@@ -98,10 +97,10 @@ pub(super) fn job<'a>(
     let leftover = allocator.give_up(&holder, key).map(|release| release.map(Step::Release));
     if let Some(record) = fleet.answer_of(claim) {
         if let Some(address) = address.filter(|address| *address != record.address) {
-            return Err(Failure::refused(format!(
+            return Err(refusal!(
                 "it already has {}, which may be in use, so it cannot have {address}",
                 record.address
-            ))
+            )
             .hint("replace its machine to change the address"));
         }
         job.summary = format!("has {} from pool {}", record.address, claim.pool.name);
@@ -114,7 +113,7 @@ pub(super) fn job<'a>(
     }
     if claim.object.is_deleting() {
         return Err(Failure::refused("it is being deleted")
-            .hint(format!("if it stays, see why: {}", Command::new("check").namespace(&key.namespace))));
+            .suggest("if it stays, see why", Command::new("check").namespace(&key.namespace)));
     }
     if claim.object.is_from_file() && allocator.inventory().coverage.is_live {
         return Err(not_from_files());
@@ -126,18 +125,15 @@ pub(super) fn job<'a>(
         let mut in_use = view.reported().filter(|reported| pool.can_allocate(*reported));
         address = match (address, in_use.next()) {
             (None, None) => {
-                return Err(Failure::refused(format!(
+                return Err(refusal!(
                     "machine {} has booted, and reports no address of the pool",
                     view.name()
-                ))
+                )
                 .hint("name the address that it uses with --address"));
             }
             (Some(named), Some(used)) if named != used && !in_use.any(|other| other == named) => {
-                return Err(Failure::refused(format!(
-                    "machine {} has booted and uses {used}, not {named}",
-                    view.name()
-                ))
-                .hint("leave --address out"));
+                return Err(refusal!("machine {} has booted and uses {used}, not {named}", view.name())
+                    .hint("leave --address out"));
             }
             (named, used) => named.or(used),
         };

@@ -1,22 +1,17 @@
 //! Plans `grow-pool`: adds a range, and revives the claims that were stuck for want of it.
 
-use serde_json::Value;
-
-use super::{Check, Edit, Job};
-use crate::command::Command;
-use crate::failure::{Failure, Result};
+use super::{Check, Job, Step};
+use crate::advice::{Command, Failure, Hint, Result, refusal, words};
 use crate::inventory::{Claim, Ledger, Network, Pool, Source};
+use crate::load;
 use crate::net::{AddressRange, AddressSet};
-use crate::object::{Key, json};
+use crate::object::{Edit, Key, json};
 use crate::providers::{self, Controller, Ipam, claims};
-use crate::{load, words};
 
 pub fn plan(ledger: &Ledger, pool: &Pool, range: AddressRange) -> Result<Job> {
     let key = pool.key();
     let Some((ipam, layout)) = providers::ipam(&key.kind).zip(pool.layout.as_ref()) else {
-        return Err(
-            Failure::refused(format!("{key} keeps its addresses in another system")).hint("add them there")
-        );
+        return Err(refusal!("{key} keeps its addresses in another system").hint("add them there"));
     };
     let mut job = Job::new(key, format!("pool {}", key.name), format!("has {range}"));
     let listed: AddressSet = layout.segments.iter().map(|segment| segment.range).collect();
@@ -43,9 +38,9 @@ pub fn plan(ledger: &Ledger, pool: &Pool, range: AddressRange) -> Result<Job> {
     if !added.is_empty() {
         check_gain(ledger, pool, grown, &gained)?;
         let spec = document.get("spec").cloned().unwrap_or_default();
-        job.steps.extend(
-            Edit::new(&pool.object, move |pool| json::set(pool, &["spec"], spec.clone()))?.into_step(),
-        );
+        job.steps.extend(Step::edit(Edit::new(&pool.object, move |pool| {
+            json::set(pool, &["spec"], spec.clone())
+        })?));
         job.effect(format!(
             "The pool gains {}. Nothing outside Kubernetes was checked: be sure that they are unused.",
             words::count(gained.size(), "address")
@@ -62,8 +57,7 @@ pub fn plan(ledger: &Ledger, pool: &Pool, range: AddressRange) -> Result<Job> {
 fn check_gain(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -> Result<()> {
     let another = "choose another range";
     if let Some(problem) = &grown.invalid {
-        return Err(Failure::refused(format!("{} would be invalid: {problem}", pool.key()))
-            .hint("mend the pool first"));
+        return Err(refusal!("{} would be invalid: {problem}", pool.key()).hint("mend the pool first"));
     }
     if gained.is_empty() {
         return Err(
@@ -77,18 +71,14 @@ fn check_gain(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -
     held.sort_by_key(|(address, holding)| (*address, holding.source == Source::Reported));
     held.dedup_by_key(|(address, _)| *address);
     if !held.is_empty() {
-        let details =
-            held.iter().take(10).map(|(address, holding)| format!("{address} is {holding}")).collect();
-        return Err(Failure {
-            details,
-            ..Failure::refused(format!("the range has {} in use", words::count(held.len(), "address")))
-                .hint(another)
-        });
+        let details = held.iter().take(10).map(|(address, holding)| format!("{address} is {holding}"));
+        let failure = refusal!("the range has {} in use", words::count(held.len(), "address"));
+        return Err(failure.details(details).hint(another));
     }
     if let Some(address) = grown.layout.as_ref().and_then(|layout| gained.without(&layout.usable).lowest()) {
-        return Err(Failure::refused(format!(
+        return Err(refusal!(
             "{address} is a network or broadcast address, which the pool's controller would give out"
-        ))
+        )
         .hint("leave it out of the range"));
     }
     let others = ledger
@@ -101,9 +91,8 @@ fn check_gain(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -
             Some((other, other.layout.as_ref()?.allocatable.intersection(gained).ranges().next()?))
         })
         .next();
-    overlap.map_or(Ok(()), |(other, shared)| {
-        Err(Failure::refused(format!("{shared} belongs to {}", other.key())).hint(another))
-    })
+    overlap
+        .map_or(Ok(()), |(other, shared)| Err(refusal!("{shared} belongs to {}", other.key()).hint(another)))
 }
 
 fn revive(
@@ -130,14 +119,12 @@ fn revive(
             {
                 room.remove(lease.address());
                 let pool = pool.clone();
-                job.steps.extend(
-                    Edit::new(&claim.object, move |claim: &mut Value| ipam.amend(claim, &pool, &lease))?
-                        .into_step(),
-                );
+                job.steps.extend(Step::edit(Edit::new(&claim.object, move |claim| {
+                    ipam.amend(claim, &pool, &lease)
+                })?));
             }
-            job.steps.extend(
-                Edit::new(&claim.object, claims::clear_status)?.of_status().relying_on("/status").into_step(),
-            );
+            let retry = Edit::new(&claim.object, claims::clear_status)?;
+            job.steps.extend(Step::edit(retry.of_status().relying_on("/status")));
         }
         needs_answering |= Controller::of(inventory, pool, &claim.object.key.kind) != Controller::Expected;
     }
@@ -156,13 +143,16 @@ fn revive(
         words::count(waiting.len(), "waiting claim")
     ));
     if needs_answering {
-        job.warn(format!(
-            "No controller serves those claims. Answer them with: {}",
-            Command::new("claim").flag("--all").namespace(pool.object.namespace())
+        job.warn(Hint::run(
+            "No controller serves those claims. Answer them with",
+            Command::new("claim").flag("--all").namespace(pool.object.namespace()),
         ));
     } else if has_traps && !ipam.errors_stick() {
         let reserve = Command::new("reserve").flag("--unrecorded").namespace(pool.object.namespace());
-        job.warn(format!("The pool has unrecorded addresses in use, which its controller may give out again. Record them: {reserve}"));
+        job.warn(Hint::run(
+            "The pool has unrecorded addresses in use, which its controller may give out again. Record them",
+            reserve,
+        ));
     }
     Ok(())
 }

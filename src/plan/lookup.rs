@@ -1,63 +1,9 @@
 //! Finds the objects that a user names.
 
-use std::fmt;
-use std::str::FromStr;
-
-use crate::failure::{Failure, Result};
-use crate::inventory::{Claim, Fleet, Inventory, Item, MachineView, Pool, Scope};
-use crate::object::{Key, Kind, Object};
+use crate::advice::{Failure, Result, refusal, unusable, words};
+use crate::inventory::{Claim, Fleet, Inventory, Item, MachineView, Pool};
+use crate::object::{Key, Kind, Name, Object, Scope};
 use crate::providers::{self, Topic};
-use crate::words;
-
-/// `NAME` or `KIND/NAME`, where KIND may be plural, in any letter case, and have its group.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Name {
-    pub kind: Option<String>,
-    pub name: String,
-}
-
-impl Name {
-    pub fn bare(name: &str) -> Self {
-        Self { kind: None, name: name.to_owned() }
-    }
-
-    pub fn has_kind(&self, kind: &Kind) -> bool {
-        let Some(typed) = self.kind.as_ref().map(|typed| typed.to_lowercase()) else { return true };
-        let (typed, group) = typed.split_once('.').unwrap_or((&typed, kind.group()));
-        group == kind.group()
-            && typed
-                .strip_prefix(&kind.name().to_lowercase())
-                .is_some_and(|rest| matches!(rest, "" | "s" | "es"))
-    }
-
-    pub fn matches(&self, key: &Key) -> bool {
-        self.name == key.name && self.has_kind(&key.kind)
-    }
-
-    pub fn is_claim(&self) -> bool {
-        let kind = self.kind.as_deref().unwrap_or_default().to_lowercase();
-        kind.split('.').next().is_some_and(|kind| kind.trim_end_matches('s').ends_with("claim"))
-    }
-}
-
-impl FromStr for Name {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (kind, name) = text.split_once('/').map_or((None, text), |(kind, name)| (Some(kind), name));
-        if name.is_empty() || name.contains('/') || kind == Some("") {
-            return Err("write NAME or KIND/NAME".into());
-        }
-        Ok(Self { kind: kind.map(str::to_owned), name: name.to_owned() })
-    }
-}
-
-impl fmt::Display for Name {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.kind.iter().try_for_each(|kind| write!(f, "{kind}/"))?;
-        f.write_str(&self.name)
-    }
-}
 
 /// The one object of a name, or a refusal that says what else there is.
 pub fn one<'a, T: Item>(
@@ -78,7 +24,7 @@ pub fn one<'a, T: Item>(
 }
 
 fn ambiguous<'a>(name: &Name, keys: impl Iterator<Item = &'a Key>) -> Failure {
-    Failure::unusable(format!("{name} is ambiguous: {}", words::some_of(keys, 6)))
+    unusable!("{name} is ambiguous: {}", words::some_of(keys, 6))
         .hint("write KIND/NAME, or give the namespace with -n")
 }
 
@@ -97,18 +43,22 @@ fn not_found<'a>(
         .iter()
         .find(|(key, _)| name.matches(key) && scope.has_namespace(&key.namespace) && is_of_topic(&key.kind))
     {
-        return Failure::refused(format!("{key} is malformed: {}", malformed.problem)).hint("mend it first");
+        return refusal!("{key} is malformed: {}", malformed.problem).hint("mend it first");
     }
     if let Some(namespace) =
         inventory.coverage.missing_namespace.as_ref().filter(|it| Some(*it) == scope.namespace.as_ref())
     {
-        return Failure::refused(format!("there is no {noun} {name}: namespace {namespace} does not exist"))
+        return refusal!("there is no {noun} {name}: namespace {namespace} does not exist")
             .hint("name another with -n");
     }
     let (near, far): (Vec<_>, Vec<_>) = all.partition(|object| scope.reaches(object));
-    let place = Scope { cluster: None, selector: None, ..scope.clone() }.place();
+    let is_cluster_scoped = !near.is_empty() && near.iter().all(|object| object.namespace().is_empty());
+    let place = match (Scope { cluster: None, selector: None, ..scope.clone() }) {
+        Scope { namespace: None, files_only: false, .. } if is_cluster_scoped => String::new(),
+        scope => format!(" {}", scope.place()),
+    };
     let guess = words::did_you_mean(&name.name, near.iter().map(|object| object.name()));
-    let mut failure = Failure::refused(format!("there is no {noun} {name} {place}{guess}"));
+    let mut failure = refusal!("there is no {noun} {name}{place}{guess}");
     let elsewhere: std::collections::BTreeSet<_> = far
         .iter()
         .filter(|object| object.name() == name.name && !scope.has_namespace(object.namespace()))
@@ -119,8 +69,10 @@ fn not_found<'a>(
     }
     let mut gaps = inventory.coverage.gaps.iter().filter(|gap| is_of_topic(&gap.kind));
     if let Some(gap) = gaps.find(|gap| gap.read_only_in.is_none() || gap.read_only_in != scope.namespace) {
-        failure.message = format!("cannot find {noun} {name} {place}{guess}: {}", gap.reason);
-        failure.hints.extend(gap.is_forbidden.then(|| "the role netplan-viewer allows that".to_owned()));
+        let hints = failure.hints;
+        failure = refusal!("cannot find {noun} {name}{place}{guess}: {}", gap.reason);
+        failure.hints = hints;
+        failure.hints.extend(gap.is_forbidden.then(|| "the role netplan-viewer allows that".into()));
     }
     if failure.hints.is_empty() && guess.is_empty() && !near.is_empty() {
         failure = failure.hint(format!(
@@ -155,14 +107,12 @@ pub fn machine<'f, 'a>(fleet: &'f Fleet<'a>, scope: &Scope, name: &Name) -> Resu
         .find(|machine| name.matches(&machine.object.key) && scope.reaches(&machine.object));
     match core.and_then(|machine| Some((machine, machine.infrastructure.as_ref()?))) {
         Some((machine, _)) if !scope.has_cluster(Some(&machine.cluster)) => {
-            Err(Failure::refused(format!("machine {name} belongs to cluster {}", machine.cluster))
-                .hint("leave -c out"))
+            Err(refusal!("machine {name} belongs to cluster {}", machine.cluster).hint("leave -c out"))
         }
-        Some((_, infra)) if !providers::understands(&infra.kind) => Err(Failure::refused(format!(
-            "machine {name} runs on {}, whose NICs this plugin does not manage",
-            infra.kind
-        ))
-        .hint("change its machine template instead")),
+        Some((_, infra)) if !providers::understands(&infra.kind) => {
+            Err(refusal!("machine {name} runs on {}, whose NICs this plugin does not manage", infra.kind)
+                .hint("change its machine template instead"))
+        }
         Some((_, infra)) => Err(not_found(
             inventory,
             scope,
@@ -196,7 +146,7 @@ pub fn claim<'a>(inventory: &'a Inventory, scope: &Scope, name: &Name) -> Result
 
 /// A pool that claims in the namespace can draw on, as the cluster has it if it has.
 pub fn pool<'a>(inventory: &'a Inventory, namespace: &str, name: &Name) -> Result<&'a Pool> {
-    let scope = Scope { namespace: Some(namespace.to_owned()), ..Scope::default() };
+    let scope = Scope::of(namespace);
     let pool = one(inventory, &scope, ("pool", Topic::Pools), name, inventory.pools.iter())?;
     Ok(inventory.pools.get_live(pool.key()).unwrap_or(pool))
 }

@@ -19,10 +19,9 @@ pub mod template;
 pub use allocator::{Allocator, Consumer};
 pub use grant::{Grant, Leases, Wish, expected_leases};
 pub use proof::Ground;
-pub use step::{Check, Edit, HandOver, Release, Step};
+pub use step::{Check, HandOver, Release, Step};
 
-use crate::failure::{Failure, Result};
-
+use crate::advice::{Failure, Hint, Note, Result, refusal};
 use crate::object::{Key, json};
 
 /// Everything to do for one machine, claim, cluster or host. Jobs succeed or fail on their own.
@@ -46,15 +45,6 @@ pub struct Job {
     pub refusal: Option<Failure>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Note {
-    /// What follows from the change: a VM boots, a group rolls, a link drops.
-    Effect(String),
-    /// A figure that may drift while the question is open.
-    Estimate(String),
-    Warning(String),
-}
-
 impl Job {
     pub fn new(subject: &Key, name: impl Into<String>, summary: impl Into<String>) -> Self {
         Self {
@@ -70,15 +60,15 @@ impl Job {
         }
     }
 
-    pub fn effect(&mut self, text: impl Into<String>) {
+    pub fn effect(&mut self, text: impl Into<Hint>) {
         self.notes.push(Note::Effect(text.into()));
     }
 
-    pub fn warn(&mut self, text: impl Into<String>) {
+    pub fn warn(&mut self, text: impl Into<Hint>) {
         self.notes.push(Note::Warning(text.into()));
     }
 
-    pub fn estimate(&mut self, text: impl Into<String>) {
+    pub fn estimate(&mut self, text: impl Into<Hint>) {
         self.notes.push(Note::Estimate(text.into()));
     }
 
@@ -89,7 +79,7 @@ impl Job {
                 && let Some(path) = json::overwritten_text(&edit.before, &edit.after())
             {
                 let field = path.trim_start_matches('.');
-                return Err(Failure::refused(format!("{field} of {} is text, not a list or map", edit.key))
+                return Err(refusal!("{field} of {} is text, not a list or map", edit.key)
                     .hint("fill in its variable first"));
             }
         }

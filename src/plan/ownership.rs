@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::{Edit, Step};
-use crate::failure::Result;
+use super::Step;
+use crate::advice::Result;
 use crate::inventory::{CLUSTER_LABEL, Ledger};
 use crate::object::marks::KEEP;
-use crate::object::{Key, Owner, json};
+use crate::object::{Edit, Key, Owner, json};
 use crate::providers::capi;
 
 pub(super) fn consumer_mark(cluster: &Key) -> String {
@@ -41,7 +41,7 @@ pub(super) fn edits(ledger: &Ledger, key: &Key, owner: Option<&Owner>) -> Result
         let owner = owner.cloned();
         edits.push(Edit::new(record, move |record| set_owner(record, owner.as_ref()))?);
     }
-    Ok(edits.into_iter().filter_map(|edit| Edit { is_live, ..edit }.into_step()).collect())
+    Ok(edits.into_iter().filter_map(|edit| Step::edit(edit.live(is_live))).collect())
 }
 
 /// Replaces the Cluster among an object's owners, or removes it.

@@ -6,16 +6,13 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::str::FromStr;
 
-use super::lookup::Name;
 use super::{Ground, Job, Release, Step};
-use crate::command::Command;
-use crate::diagnose::audit::{Clock, Entry, Judge, Standing, holds_of, kubectl};
-use crate::failure::{Failure, Result};
-use crate::inventory::{Holding, Known, Ledger, Scope, Source};
+use crate::advice::{Command, Failure, Hint, Result, refusal, unusable, words};
+use crate::diagnose::audit::{Clock, Entry, Judge, Standing, holds_of};
+use crate::inventory::{Holding, Known, Ledger, Source};
 use crate::net::parse_address;
-use crate::object::{Key, marks};
+use crate::object::{Key, Name, Scope, marks};
 use crate::providers::{self, Topic, claims, finalizers};
-use crate::words;
 
 #[derive(Clone)]
 pub enum Target {
@@ -112,17 +109,16 @@ impl<'a> Planner<'a> {
                 return self.nothing_to_do(&address.to_string(), format!("address {address}"), "is not held");
             };
             let hint = match elsewhere.first() {
-                Some(entry) => format!(
-                    "it is not {}; to release it there: {}",
-                    self.scope.place(),
-                    entry.release_command(ledger)
+                Some(entry) => Hint::run(
+                    format!("it is not {}; to release it there", self.scope.place()),
+                    entry.release_command(ledger),
                 ),
                 None if holding.is_pinned() => {
-                    format!("remove it from the pool: {}", kubectl("edit", holding.holder))
+                    Hint::run("remove it from the pool", Command::kubectl("edit", holding.holder))
                 }
                 None => "no pool records it, so there is nothing to release".into(),
             };
-            return Err(Failure::refused(format!("{address} is {holding}")).hint(hint));
+            return Err(refusal!("{address} is {holding}").hint(hint));
         }
         if let Some(failure) = entries
             .iter()
@@ -153,7 +149,7 @@ impl<'a> Planner<'a> {
             |kind| providers::reader(kind).is_some_and(|reader| reader.topic != Topic::Pools);
         let mut gaps = coverage.gaps.iter().filter(|gap| holds_addresses(&gap.kind));
         let gap = gaps.find(|gap| coverage.knows(&gap.kind, namespace) == Known::Unread)?;
-        let failure = Failure::refused(format!("cannot tell whether it is in use: {}", gap.reason));
+        let failure = refusal!("cannot tell whether it is in use: {}", gap.reason);
         Some(failure.hint("the role netplan-viewer allows that"))
     }
 
@@ -161,7 +157,7 @@ impl<'a> Planner<'a> {
     fn checked(&self, entry: &Entry<'a>) -> Result<Job> {
         let label = entry.label();
         if self.clock.is_in_grace(entry) {
-            return Err(Failure::refused(format!("{label} is inside its pool's reuse grace period"))
+            return Err(refusal!("{label} is inside its pool's reuse grace period")
                 .hint("its controller frees it when that ends"));
         }
         match self.judge.standing(entry, None) {
@@ -177,8 +173,8 @@ impl<'a> Planner<'a> {
             Standing::Unused(_) if !self.clock.is_old(entry.created()) => {
                 let age = words::span(entry.created().map_or(0, |created| self.clock.seconds_since(created)));
                 let force = entry.release_command(self.ledger).option("--min-age", "0s");
-                Err(Failure::refused(format!("{label} is only {age} old, so its user may be on its way"))
-                    .hint(format!("wait for --min-age to pass, or if you are sure, run: {force}")))
+                Err(refusal!("{label} is only {age} old, so its user may be on its way")
+                    .suggest("wait for --min-age to pass, or if you are sure, run", force))
             }
             Standing::Unused(why) => self.job(entry, &why),
             kept => Err(self.refusal(entry, &kept)),
@@ -191,9 +187,9 @@ impl<'a> Planner<'a> {
             (Standing::Used { .. }, Some(user)) if user.source == Source::Gateway => held(label, user, entry),
             (Standing::Used { how, .. }, _) => in_use(label, how),
             (Standing::Moved(why), _) => {
-                Failure::refused(format!("{label} may be in use: {why}")).hint(entry.way_out_of_move())
+                refusal!("{label} may be in use: {why}").hint(entry.way_out_of_move())
             }
-            _ => Failure::refused(format!("{label} may be in use: {kept}")).hint(
+            _ => refusal!("{label} may be in use: {kept}").hint(
                 "only what can be shown to be unused is released, which takes the role netplan-viewer in all namespaces",
             ),
         }
@@ -205,11 +201,10 @@ impl<'a> Planner<'a> {
         let release =
             Release::proven(&self.judge, entry, ground).map_err(|kept| self.refusal(entry, &kept))?;
         if entry.claim.is_none() && providers::ipam(&entry.pool.kind).is_none() {
-            return Err(Failure::refused(format!("{} keeps its addresses in another system", entry.pool))
-                .hint(format!(
-                    "free it there, then delete the record: {}",
-                    kubectl("delete", &entry.front.key)
-                )));
+            return Err(refusal!("{} keeps its addresses in another system", entry.pool).suggest(
+                "free it there, then delete the record",
+                Command::kubectl("delete", &entry.front.key),
+            ));
         }
         for hold in holds_of(inventory, entry) {
             let finalizer = hold.finalizer;
@@ -238,8 +233,7 @@ fn titled(entry: &Entry, why: &str) -> Job {
 }
 
 fn in_use(what: impl std::fmt::Display, how: impl std::fmt::Display) -> Failure {
-    Failure::refused(format!("{what} is in use: it is {how}"))
-        .hint("delete its user, or give that another address first")
+    refusal!("{what} is in use: it is {how}").hint("delete its user, or give that another address first")
 }
 
 fn held(what: impl std::fmt::Display, user: &Holding, entry: &Entry) -> Failure {
@@ -247,14 +241,15 @@ fn held(what: impl std::fmt::Display, user: &Holding, entry: &Entry) -> Failure 
     if user.source != Source::Gateway {
         return failure;
     }
-    let delete = kubectl("delete", entry.key);
-    Failure::refused(failure).hint(format!(
-        "the record keeps the pool from giving it out; take it out of the pool's ranges, then run: {delete}"
-    ))
+    let delete = Command::kubectl("delete", entry.key);
+    Failure::refused(failure).suggest(
+        "the record keeps the pool from giving it out; take it out of the pool's ranges, then run",
+        delete,
+    )
 }
 
 fn ambiguous(target: impl std::fmt::Display, entries: &[Entry]) -> Failure {
     let keys = words::some_of(entries.iter().map(|entry| entry.key), 4);
     let example = Command::new("release").target("KIND/NAME").namespace("NAMESPACE");
-    Failure::unusable(format!("{target} is ambiguous: {keys}")).hint(format!("name one claim: {example}"))
+    unusable!("{target} is ambiguous: {keys}").suggest("name one claim", example)
 }

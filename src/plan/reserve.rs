@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::{Allocator, Consumer, Grant, Job, Step, ownership};
+use crate::advice::{Result, refusal};
 use crate::diagnose::audit::{self, Entry, Unrecorded};
-use crate::failure::{Failure, Result};
-use crate::inventory::{Cluster, Holding, Ledger, Pool, Scope, Source};
-use crate::object::Key;
+use crate::inventory::{Cluster, Holding, Ledger, Pool, Source};
 use crate::object::marks::{self, Purpose};
+use crate::object::{Key, Scope};
 use crate::providers::claims;
 
 pub struct Reservation<'a> {
@@ -74,8 +74,9 @@ impl<'a> Planner<'a> {
         let mut job = Job::new(&claim, format!("pool {}", pool.object.name()), summary);
         match &earlier {
             Some(entry) if entry.purpose() != Some(Purpose::Reservation) || entry.pool != pool.key() => {
-                return Err(Failure::refused(format!("{claim} exists, and is for something else"))
-                    .hint("word the reason differently"));
+                return Err(
+                    refusal!("{claim} exists, and is for something else").hint("word the reason differently")
+                );
             }
             Some(entry) if self.allocator.judge.is_going(entry) => {
                 job.steps.extend(self.allocator.give_up(&claim, &claim)?.map(Step::Release));
@@ -86,11 +87,8 @@ impl<'a> Planner<'a> {
                     let reason = entry.front.annotation(marks::REASON).unwrap_or(wanted.reason);
                     let of_cluster = |name| format!(", for cluster {}/{name}", entry.key.namespace);
                     let cluster = entry.cluster().map(of_cluster).unwrap_or_default();
-                    return Err(Failure::refused(format!(
-                        "{} is already reserved ({reason}){cluster}",
-                        entry.label()
-                    ))
-                    .hint("choose another address, or release this one first"));
+                    return Err(refusal!("{} is already reserved ({reason}){cluster}", entry.label())
+                        .hint("choose another address, or release this one first"));
                 }
                 job.held.extend(self.allocator.secured(&claim));
                 if !job.held.is_empty() || entry.front.is_from_file() {

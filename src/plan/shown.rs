@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Grant, Job, Leases, Note, Step, Wish};
-use crate::failure::{Failure, Result};
+use super::{Grant, Job, Leases, Step, Wish};
+use crate::advice::{Failure, Note, Result};
 
 impl Job {
     /// Refuses unless it makes the writes that `shown` made, with nothing new following from them.
@@ -24,10 +24,10 @@ impl Job {
         }
         match self.notes.iter().find(|note| !matches!(note, Note::Estimate(_)) && !shown.notes.contains(note))
         {
-            Some(Note::Effect(text) | Note::Warning(text)) => Err(Failure {
-                details: vec![text.clone()],
-                ..Failure::overtaken("something else would follow from the change, so nothing was written")
-            }),
+            Some(Note::Effect(text) | Note::Warning(text)) => {
+                Err(Failure::overtaken("something else would follow from the change, so nothing was written")
+                    .details([text.clone()]))
+            }
             _ => Ok(()),
         }
     }

@@ -2,14 +2,10 @@
 
 use std::rc::Rc;
 
-use serde_json::Value;
-
 use super::{Grant, Leases};
-use crate::failure::Result;
+use crate::advice::Result;
 use crate::inventory::Inventory;
-use crate::object::{Key, Object, Origin};
-use crate::providers::Draft;
-use crate::store::Part;
+use crate::object::{Draft, Edit, Key};
 
 type Build = dyn Fn(&Leases) -> Result<Vec<Step>>;
 type Objection = dyn Fn(&Inventory) -> Option<String>;
@@ -33,23 +29,6 @@ pub enum Step {
     Await(Check),
     /// Steps that depend on which addresses the job's earlier steps secured.
     WithLeases(Rc<Build>),
-}
-
-#[derive(Clone)]
-pub struct Edit {
-    pub key: Key,
-    pub origin: Origin,
-    pub part: Part,
-    /// The object as it was previewed.
-    pub before: Rc<Value>,
-    /// Must be idempotent: after a conflict it is applied to the object as re-read.
-    pub(super) change: Rc<dyn Fn(&mut Value)>,
-    /// JSON Pointers to what must not have changed since the preview.
-    pub basis: Vec<String>,
-    /// Asked before every attempt at the patch.
-    pub condition: Option<Check>,
-    /// It goes to the cluster even with `-f`.
-    pub is_live: bool,
 }
 
 /// Moves a secured address from its temporary holder to a claim that a consumer waits on.
@@ -88,6 +67,11 @@ pub struct Check {
 }
 
 impl Step {
+    /// Nothing if it is already so.
+    pub fn edit(edit: Edit) -> Option<Self> {
+        edit.is_change().then_some(Self::Edit(edit))
+    }
+
     pub fn written_object(&self) -> Option<&Key> {
         match self {
             Self::Create(Draft { key, .. })
@@ -106,62 +90,6 @@ impl Step {
 
     pub fn with_leases(build: impl Fn(&Leases) -> Result<Vec<Step>> + 'static) -> Self {
         Self::WithLeases(Rc::new(build))
-    }
-}
-
-impl Edit {
-    /// An edit that goes on after a conflict as long as the spec is as previewed.
-    pub fn new(object: &Object, change: impl Fn(&mut Value) + 'static) -> Result<Self> {
-        Ok(Self {
-            key: object.key.clone(),
-            origin: object.origin,
-            part: Part::Main,
-            before: Rc::new(object.document()?),
-            change: Rc::new(change),
-            basis: vec!["/spec".into(), "/metadata/deletionTimestamp".into()],
-            condition: None,
-            is_live: false,
-        })
-    }
-
-    /// A second edit of the same object, previewed from where this one ends.
-    pub fn then(&self, change: impl Fn(&mut Value) + 'static) -> Self {
-        Self { before: Rc::new(self.after()), change: Rc::new(change), ..self.clone() }
-    }
-
-    /// This edit and a later one of the same object, as one.
-    pub fn merged_with(self, later: Edit) -> Self {
-        let earlier = self.change.clone();
-        let both = move |document: &mut Value| {
-            earlier(document);
-            (later.change)(document);
-        };
-        Self { change: Rc::new(both), part: later.part, ..self }
-    }
-
-    pub fn of_status(self) -> Self {
-        Self { part: Part::Status, ..self }
-    }
-
-    /// Also requires the value at a JSON Pointer to be as previewed.
-    pub fn relying_on(mut self, pointer: &str) -> Self {
-        self.basis.push(pointer.to_owned());
-        self
-    }
-
-    pub fn applied_to(&self, document: &Value) -> Value {
-        let mut edited = document.clone();
-        (self.change)(&mut edited);
-        edited
-    }
-
-    pub fn after(&self) -> Value {
-        self.applied_to(&self.before)
-    }
-
-    /// Nothing if it is already so.
-    pub fn into_step(self) -> Option<Step> {
-        (self.after() != *self.before).then_some(Step::Edit(self))
     }
 }
 

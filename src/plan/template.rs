@@ -5,14 +5,12 @@ use serde_json::Value;
 
 use super::claim::settings::{self, Reference};
 use super::claim::{Intent, NicName, Source, losses};
-use super::{Allocator, Edit, Job, Step, lookup};
-use crate::command::Command;
+use super::{Allocator, Job, Step, lookup};
+use crate::advice::{Command, Failure, Hint, Result, refusal, words};
 use crate::diagnose::holds::PoolState;
-use crate::failure::{Failure, Result};
-use crate::inventory::{Group, Nic, NicOverride, Pool, Scope, Template};
-use crate::object::{Key, json, marks};
-use crate::providers::{self, Draft, NicChange, Topic, capi, claims};
-use crate::words;
+use crate::inventory::{Group, Nic, NicOverride, Pool, Template};
+use crate::object::{Draft, Edit, Key, Name, Scope, json, marks};
+use crate::providers::{self, NicChange, Topic, capi, claims};
 
 pub fn plan(allocator: &Allocator, group: &Group, nic: Option<&NicName>, intent: &Intent) -> Result<Job> {
     let inventory = allocator.inventory();
@@ -62,31 +60,29 @@ pub fn plan(allocator: &Allocator, group: &Group, nic: Option<&NicName>, intent:
     if inventory.templates.get(&copy.key).is_none_or(|existing| !existing.object.is_from_file()) {
         job.steps.push(Step::Create(copy));
     }
-    job.steps.extend(Edit::new(&group.object, move |group| capi::repoint(group, &name))?.into_step());
+    job.steps.extend(Step::edit(Edit::new(&group.object, move |group| capi::repoint(group, &name))?));
     add_rollout(&mut job, allocator, group, &pools, &change.before)?;
     Ok(job)
 }
 
 fn template_of<'a>(allocator: &Allocator<'a>, group: &Group) -> Result<&'a Template> {
     let inventory = allocator.inventory();
-    let key = group
-        .template
-        .as_ref()
-        .ok_or_else(|| Failure::refused(format!("{} names no machine template", group.object.key)))?;
+    let key =
+        group.template.as_ref().ok_or_else(|| refusal!("{} names no machine template", group.object.key))?;
     if providers::nics(&key.kind).is_none() {
-        return Err(Failure::refused(format!(
+        return Err(refusal!(
             "{} uses a {}, whose NICs this plugin does not manage",
             group.object.key,
             key.kind.qualified()
-        ))
+        )
         .hint("copy and edit that template by hand"));
     }
-    let scope = Scope { namespace: Some(key.namespace.clone()), ..Scope::default() };
+    let scope = Scope::of(&key.namespace);
     lookup::one(
         inventory,
         &scope,
         (key.kind.name(), Topic::Templates),
-        &lookup::Name::bare(&key.name),
+        &Name::bare(&key.name),
         inventory.templates.iter(),
     )
 }
@@ -137,11 +133,11 @@ fn check_changeable(
     {
         let class = cluster.and_then(|cluster| cluster.class.as_deref()).unwrap_or("of its Cluster");
         let source = template.object.annotation(capi::CLONED_FROM).unwrap_or(template.object.name());
-        return Err(Failure::refused(format!("{key} is managed by ClusterClass {class}, which would undo the change"))
+        return Err(refusal!("{key} is managed by ClusterClass {class}, which would undo the change")
             .hint(format!("copy {} {source} with the change, and point ClusterClass {class} at the copy; that rolls every cluster of the class", template.object.key.kind)));
     }
     if group.object.is_deleting() {
-        return Err(Failure::refused(format!("{key} is being deleted")));
+        return Err(refusal!("{key} is being deleted"));
     }
     let mut others = template.nics.iter().enumerate().filter(|(index, _)| *index != change.index);
     if change.after.no_ip && others.all(|(_, nic)| nic.no_ip && !nic.gets_address()) {
@@ -165,10 +161,10 @@ fn check_changeable(
     match own.or_else(|| {
         members.filter(|view| is_overridden(&view.overrides)).find_map(|view| view.failure_domain())
     }) {
-        Some(domain) => Err(Failure::refused(format!(
+        Some(domain) => Err(refusal!(
             "failure domain {domain} overrides NIC {}, so the group would roll to no effect",
             change.index
-        ))
+        )
         .hint("change the networkConfigurations of the failure domain instead")),
         None => Ok(()),
     }
@@ -246,11 +242,11 @@ fn add_rollout<'a>(
                 .target(name)
                 .target("FIRST-LAST")
                 .namespace(&group.object.key.namespace);
-            job.warn(format!("Pool {name} has no room: the rollout needs {needed} and {free} are free, so it will stall. Add addresses: {grow}"));
+            job.warn(Hint::run(format!("Pool {name} has no room: the rollout needs {needed} and {free} are free, so it will stall. Add addresses"), grow));
         }
         if !allocator.ledger.traps(pool).is_empty() {
             let reserve = Command::new("reserve").flag("--unrecorded").namespace(&group.object.key.namespace);
-            job.warn(format!("Pool {name} could give the new machines addresses that are in use without a record. First run: {reserve}"));
+            job.warn(Hint::run(format!("Pool {name} could give the new machines addresses that are in use without a record. First run"), reserve));
         }
     }
     Ok(())

@@ -8,11 +8,10 @@ use serde_json::{Value, json};
 use super::endpoint::{self, EndpointProvider, Front, Mode, Wanted};
 use super::wire::INFRASTRUCTURE;
 use super::{Decoded, Provider, Reader, Topic};
-use crate::failure::{Failure, Result};
+use crate::advice::{Failure, Result, refusal, words};
 use crate::inventory::{Entry, Exposure, Host, InfraCluster, Inventory, ResourceGroup};
 use crate::net::parse_address;
 use crate::object::{Body, Key, Kind, Object, json};
-use crate::words;
 
 const CLUSTER: Kind = Kind::known(INFRASTRUCTURE, "AzureCluster");
 const FINALIZER: &str = "azurecluster.infrastructure.cluster.x-k8s.io";
@@ -81,7 +80,7 @@ fn check_private(infra: &Value, address: IpAddr) -> Result<()> {
     }
     let Some(cidr) = cidrs.iter().find(|cidr| cidr.contains(&address)) else {
         let cidrs = words::join(cidrs, ", ");
-        return Err(Failure::refused(format!("{address} is outside the control-plane subnet {cidrs}"))
+        return Err(refusal!("{address} is outside the control-plane subnet {cidrs}")
             .hint("choose an address inside it, or set that subnet's cidrBlocks"));
     };
     if [cidr.network(), cidr.broadcast()]
@@ -89,7 +88,7 @@ fn check_private(infra: &Value, address: IpAddr) -> Result<()> {
         .chain(cidr.hosts().take(RESERVED - 1))
         .any(|kept| kept == address)
     {
-        return Err(Failure::refused(format!("Azure keeps {address} for itself in subnet {cidr}"))
+        return Err(refusal!("Azure keeps {address} for itself in subnet {cidr}")
             .hint("choose any but the first four addresses and the last"));
     }
     Ok(())

@@ -5,10 +5,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::wire::{self, Conditions, Reference, non_empty};
-use super::{Decoded, Draft, Order, Provider, Reader, Topic, capi};
+use super::{Decoded, Order, Provider, Reader, Topic, capi};
 use crate::inventory::{CLUSTER_LABEL, Claim, Coverage, Entry, Lease, Record};
 use crate::net::parse_address;
-use crate::object::{Body, Key, Kind, Object, json, marks};
+use crate::object::{Body, Draft, Key, Kind, Object, json, marks};
 
 pub(super) const GROUP: &str = "ipam.cluster.x-k8s.io";
 pub const CLAIM: Kind = Kind::known(GROUP, "IPAddressClaim");

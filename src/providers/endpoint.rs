@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::wire::ApiEndpoint;
-use crate::failure::Result;
+use crate::advice::Result;
 use crate::inventory::{Endpoint, Host, Inventory};
 use crate::object::{Key, Kind, json};
 

@@ -4,10 +4,10 @@ use ipnet::IpNet;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Decoded, Draft, Ipam, Order, Provider, Reader, Topic, claims, wire};
+use super::{Decoded, Ipam, Order, Provider, Reader, Topic, claims, wire};
 use crate::inventory::{self, Entry, Layout, Lease, Pool, Segment};
 use crate::net::{AddressRange, AddressSet, Family};
-use crate::object::{Body, Key, Kind, Object, json};
+use crate::object::{Body, Draft, Key, Kind, Object, json};
 
 const POOL_FINALIZER: &str = "ipam.cluster.x-k8s.io/ProtectPool";
 

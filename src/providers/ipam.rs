@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use crate::advice::Command;
 use crate::inventory::{Coverage, Inventory, Lease, Pool};
 use crate::net::AddressRange;
-use crate::object::{Key, Kind, Object, Owner, json, marks};
+use crate::object::{Draft, Key, Kind, Object, Owner, json};
 
 /// A provider whose records the plugin can write itself.
 pub trait Ipam: Sync {
@@ -62,6 +63,10 @@ pub trait Ipam: Sync {
     /// The name that `clusterctl init --ipam` knows it by.
     fn clusterctl_name(&self) -> &'static str;
 
+    fn install_command(&self) -> Command {
+        Command::clusterctl("init").option("--ipam", self.clusterctl_name())
+    }
+
     /// Adds a range to a pool's document, or says why the provider would not accept it.
     fn grow(&self, pool: &Pool, document: &mut Value, range: AddressRange) -> Result<(), String>;
 }
@@ -97,13 +102,6 @@ pub struct Order<'a> {
     pub annotations: BTreeMap<String, String>,
 }
 
-/// An object to create.
-#[derive(Clone, Debug)]
-pub struct Draft {
-    pub key: Key,
-    pub document: Value,
-}
-
 impl Order<'_> {
     pub(super) fn draft(&self, key: Key, api_version: &str, spec: Value) -> Draft {
         let mut draft = Draft::new(key, api_version, spec);
@@ -118,15 +116,5 @@ impl Order<'_> {
             self.owner.iter().map(Owner::to_json),
         );
         draft
-    }
-}
-
-impl Draft {
-    /// A new object, labelled as the plugin's.
-    pub fn new(key: Key, api_version: &str, spec: Value) -> Self {
-        let metadata = json!({"name": key.name, "namespace": key.namespace, "labels": {marks::MANAGED_BY: marks::MANAGER}});
-        let document =
-            json!({"apiVersion": api_version, "kind": key.kind.name(), "metadata": metadata, "spec": spec});
-        Self { key, document }
     }
 }

@@ -21,7 +21,7 @@ pub mod topology;
 mod vsphere;
 mod wire;
 
-pub use ipam::{Controller, Draft, Ipam, Order};
+pub use ipam::{Controller, Ipam, Order};
 pub use nics::{NicChange, NicProvider};
 
 use self::endpoint::EndpointProvider;

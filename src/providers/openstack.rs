@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::endpoint::{self, EndpointProvider, Front, Mode, TemplateEdit, Wanted};
 use super::wire::INFRASTRUCTURE;
 use super::{Decoded, Provider, Reader, Topic};
-use crate::failure::{Failure, Result};
+use crate::advice::{Failure, Result, refusal};
 use crate::inventory::{Entry, Exposure, InfraCluster, Inventory};
 use crate::net::parse_address;
 use crate::object::{Body, Key, Kind, Object, json};
@@ -178,10 +178,8 @@ impl EndpointProvider for OpenStack {
     fn check(&self, _: &Value, wanted: &Wanted) -> Result<()> {
         match wanted.mode {
             Some(mode @ (Mode::FloatingIp | Mode::Octavia)) if wanted.host.address().is_none() => {
-                Err(Failure::refused(format!(
-                    "with --mode {mode}, CAPO needs the address itself as the endpoint"
-                ))
-                .hint(format!("give --address without --host, and the name as --san {}", wanted.host)))
+                Err(refusal!("with --mode {mode}, CAPO needs the address itself as the endpoint")
+                    .hint(format!("give --address without --host, and the name as --san {}", wanted.host)))
             }
             Some(Mode::Vip) if wanted.address.is_none() => {
                 Err(Failure::refused("--mode vip needs the address behind the name")

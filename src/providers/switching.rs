@@ -3,15 +3,16 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-pub use super::bmo::edit as host;
-pub use super::bmo::{HOST, HOST_DEFINITION, reconciler};
-pub use super::network_operator::{PORT, QUOTA, refer};
 use super::wire::INFRASTRUCTURE;
-use super::{Decoded, Draft, Reader, Topic, bmo, network_operator};
+use super::{Decoded, Reader, Topic, bmo, network_operator};
 use crate::inventory::Entry;
 use crate::inventory::switching::{Api, Setting, Tenant, VLANS_ANNOTATION};
 use crate::net::vlan::VlanSet;
-use crate::object::{Body, Key, Kind, Object, json};
+use crate::object::{Body, Draft, Key, Kind, Object, json};
+
+pub use super::bmo::edit as host;
+pub use super::bmo::{HOST, HOST_DEFINITION, reconciler};
+pub use super::network_operator::{PORT, QUOTA, refer};
 
 pub(super) const GROUP: &str = "metal3.io";
 const FIRST_VERSION: &str = "metal3.io/v1alpha1";

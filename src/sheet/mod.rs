@@ -14,7 +14,6 @@ use std::path::Path;
 use self::header::Header;
 use self::records::Record;
 use crate::text::{self, Legacy, TextError};
-use crate::words;
 
 /// The size of a sheet. 50,000 rows take about 5 MiB.
 const MAX_SHEET_BYTES: u64 = 256 << 20;
@@ -85,7 +84,7 @@ impl Sheet {
     }
 
     /// Names the ignored columns, those with addresses first.
-    pub fn warning(&self) -> Option<String> {
+    pub fn ignored_names(&self) -> Vec<String> {
         let mut columns: Vec<_> = self.ignored.iter().collect();
         columns.sort_by_key(|(_, column)| !column.has_addresses);
         let names = columns.iter().map(|(position, IgnoredColumn { title, has_addresses })| {
@@ -93,10 +92,7 @@ impl Sheet {
                 if title.is_empty() { format!("column {}", *position + 1) } else { format!("{title:?}") };
             if *has_addresses { format!("{name} (holds addresses)") } else { name }
         });
-        (!columns.is_empty()).then(|| format!(
-            "Ignored in the sheet: {}. It reads machine, namespace, nic, address, prefix, netmask, gateway, dns and pool.",
-            words::some_of(names, 20)
-        ))
+        names.collect()
     }
 }
 

@@ -8,9 +8,8 @@ use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
 use super::error::chain;
-use crate::failure::{Failure, Result};
+use crate::advice::{Failure, Result, unusable, words};
 use crate::object::json;
-use crate::words;
 
 #[derive(Clone, Debug, Default)]
 pub struct Connection {
@@ -54,7 +53,7 @@ impl Connection {
             let unreadable = |error: kube::config::KubeconfigError| {
                 // A parser's later lines quote the file, which holds credentials.
                 let cause = chain(&error).lines().next().unwrap_or_default().to_owned();
-                Failure::unusable(format!("cannot read kubeconfig {}: {cause}", path.display()))
+                unusable!("cannot read kubeconfig {}: {cause}", path.display())
                     .hint("mend the file, or name another with --kubeconfig")
             };
             let mut next = Kubeconfig::read_from(&path).map_err(unreadable)?;
@@ -93,17 +92,15 @@ impl Connection {
             user: self.user.clone(),
         };
         let mut config = Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(|error| {
-            Failure::unusable(format!("cannot use kubeconfig context {context}: {}", chain(&error)))
+            unusable!("cannot use kubeconfig context {context}: {}", chain(&error))
                 .hint("see whether `kubectl get namespaces` works with it")
         })?;
         // The client panics on a token that no header can carry.
         let credentials = serde_json::to_value(&config.auth_info).unwrap_or_default();
         if json::text(&credentials, "/token").is_some_and(|token| http::HeaderValue::from_str(token).is_err())
         {
-            return Err(Failure::unusable(format!(
-                "the token of context {context} has a line break or a control character"
-            ))
-            .hint("put it on one line in the kubeconfig"));
+            return Err(unusable!("the token of context {context} has a line break or a control character")
+                .hint("put it on one line in the kubeconfig"));
         }
         // Like kubectl, never reach loopback through a proxy from the environment.
         if is_loopback(&config.cluster_url) {
@@ -115,11 +112,10 @@ impl Connection {
 
 fn require<'a>(what: &str, wanted: Option<&str>, names: impl Iterator<Item = &'a str> + Clone) -> Result<()> {
     match wanted {
-        Some(wanted) if !names.clone().any(|name| name == wanted) => Err(Failure::unusable(format!(
-            "the kubeconfig has no {what} {wanted:?}{}",
-            words::did_you_mean(wanted, names)
-        ))
-        .hint(format!("`kubectl config get-{what}s` lists them"))),
+        Some(wanted) if !names.clone().any(|name| name == wanted) => {
+            Err(unusable!("the kubeconfig has no {what} {wanted:?}{}", words::did_you_mean(wanted, names))
+                .hint(format!("`kubectl config get-{what}s` lists them")))
+        }
         _ => Ok(()),
     }
 }

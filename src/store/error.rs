@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::failure::Failure;
+use crate::advice::Failure;
 use crate::object::Kind;
 
 #[derive(Clone, Debug, thiserror::Error)]

@@ -4,20 +4,21 @@ mod connect;
 mod discovery;
 mod error;
 mod items;
+pub mod timeouts;
 mod transport;
 
 use std::time::Duration;
 
 use http::Method;
 use serde_json::{Value, json};
+use transport::{Call, Transport};
+
+use crate::object::{Key, Kind, Part, json, marks};
 
 pub use connect::Connection;
 pub use discovery::Catalog;
 pub use error::{ApiError, unless_forbidden};
 pub use transport::Notice;
-use transport::{Call, Transport};
-
-use crate::object::{Key, Kind, json, marks};
 
 /// How many requests a command keeps in flight.
 pub const CONCURRENCY: usize = 12;
@@ -48,13 +49,6 @@ pub enum Commit {
     DryRun,
 }
 
-/// The part of an object that a write goes to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Part {
-    Main,
-    Status,
-}
-
 #[derive(Clone, Copy)]
 pub struct Query<'a> {
     pub kind: &'a Kind,
@@ -73,7 +67,7 @@ impl Api {
     pub async fn connect(
         connection: &Connection,
         notify: impl Fn(Notice) + 'static,
-    ) -> crate::failure::Result<Self> {
+    ) -> crate::advice::Result<Self> {
         let (config, context) = connection.resolve().await?;
         let default_namespace =
             Some(config.default_namespace.clone()).filter(|it| !it.is_empty()).unwrap_or("default".into());

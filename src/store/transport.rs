@@ -14,9 +14,9 @@ use serde_json::Value;
 use super::error::{Action, chain};
 use super::items::Splitter;
 use super::{ApiError, Result};
-use crate::failure::Failure;
+use crate::advice::{Failure, unusable};
 use crate::object::json;
-use crate::timeouts;
+use crate::store::timeouts;
 
 /// Spent by failed attempts: ten when asked to slow down, five on other errors, two on slow ones.
 const RETRY_BUDGET: u32 = 10;
@@ -113,7 +113,7 @@ impl Transport {
         // The client's own retries go on for many minutes.
         config.default_retry = false;
         let client = kube::Client::try_from(config).map_err(|error| {
-            Failure::unusable(format!("cannot set up the connection to {server}: {}", chain(&error)))
+            unusable!("cannot set up the connection to {server}: {}", chain(&error))
                 .hint("see whether `kubectl get namespaces` works with this kubeconfig")
         })?;
         Ok(Self {

@@ -2,10 +2,10 @@
 
 use anstyle::Style;
 
-use super::{BOLD, CYAN, DIM, RED, Table, Ui, Verdict, YELLOW, styled, text};
+use super::{BOLD, CYAN, DIM, RED, Table, Ui, Verdict, YELLOW, styled};
+use crate::advice::words;
 use crate::diagnose::{Finding, Severity};
-use crate::inventory::Scope;
-use crate::words;
+use crate::object::Scope;
 
 /// More findings of one code than this are left to `-o wide`.
 const MOST_PER_CODE: usize = 5;
@@ -24,7 +24,7 @@ pub fn report(ui: &Ui, verdict: &Verdict, scope: &Scope, is_wide: bool) -> Strin
     let total =
         if findings.is_empty() { "No problems".into() } else { words::join(counts.iter().flatten(), ", ") };
     let summary = verdict.sentence(&format!("{total} {}", scope.place()), ", but the audit is incomplete");
-    sections + &text::paragraph("", Style::new(), &summary, ui.width())
+    sections + &ui.data_paragraph("", Style::new(), summary)
 }
 
 fn section(ui: &Ui, findings: &[Finding], is_wide: bool) -> String {
@@ -39,17 +39,17 @@ fn section(ui: &Ui, findings: &[Finding], is_wide: bool) -> String {
     let (shown, rest) =
         findings.split_at(if is_wide { findings.len() } else { findings.len().min(MOST_PER_CODE) });
     for (position, finding) in shown.iter().enumerate() {
-        text += &text::paragraph("  - ", Style::new(), &sentence(finding), ui.width());
+        text += &ui.data_paragraph("  - ", Style::new(), sentence(finding));
         // A cure that the next finding shares is said after that one.
         let next = shown.get(position + 1);
         if next.is_none_or(|next| next.fixes != finding.fixes) {
             for (alternative, fix) in finding.fixes.iter().enumerate() {
                 let label = if alternative == 0 { "run" } else { " or" };
-                text += &format!("    {} {}\n", styled(DIM, label), styled(CYAN, fix));
+                text += &format!("    {} {}\n", styled(DIM, label), styled(CYAN, ui.command_line(fix)));
             }
         }
         let hints = finding.hints.iter().filter(|hint| next.is_none_or(|next| !next.hints.contains(hint)));
-        text.extend(hints.map(|hint| text::paragraph("    ", DIM, hint, ui.width())));
+        text.extend(hints.map(|hint| ui.data_paragraph("    ", DIM, hint.clone())));
     }
     if !rest.is_empty() {
         text += &format!("  {}\n", styled(DIM, format!("... and {} more (-o wide lists them)", rest.len())));
@@ -57,15 +57,11 @@ fn section(ui: &Ui, findings: &[Finding], is_wide: bool) -> String {
     text + "\n"
 }
 
-/// The messages of `status` leave their subject to its table.
 fn sentence(finding: &Finding) -> String {
-    let name = finding.machine.as_ref().unwrap_or(&finding.object.name);
-    let path = format!("{}/{name}", finding.object.namespace);
     match &finding.machine {
-        _ if finding.message.contains(path.trim_start_matches('/')) => finding.message.clone(),
-        Some(_) if !finding.cause.is_empty() => format!("machine {path}: {}", finding.message),
-        None if !finding.cause.is_empty() => format!("{}: {}", finding.object, finding.message),
-        _ => finding.message.clone(),
+        _ if finding.names_its_subject() => finding.message.clone(),
+        Some(name) => format!("machine {}/{name}: {}", finding.object.namespace, finding.message),
+        None => format!("{}: {}", finding.object, finding.message),
     }
 }
 
@@ -73,7 +69,7 @@ fn sentence(finding: &Finding) -> String {
 pub fn rows(findings: &[Finding]) -> String {
     let mut table = Table::new([]);
     for Finding { severity, code, object, message, .. } in findings {
-        let name = format!("{}/{}", object.kind.name().to_lowercase(), object.name);
+        let name = object.kind_and_name();
         table.row([severity.to_string(), code.to_string(), object.namespace.clone(), name, message.clone()]);
     }
     table.render(false)

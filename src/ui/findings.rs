@@ -5,11 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use anstyle::Style;
 use jiff::Timestamp;
 
-use super::{BOLD, CYAN, DIM, Table, Ui, styled, text};
-use crate::command::Command;
+use super::{BOLD, CYAN, DIM, Table, Ui, styled};
+use crate::advice::{Command, Hint, words};
 use crate::diagnose::{Code, Finding};
-use crate::inventory::Scope;
-use crate::words;
+use crate::object::Scope;
 
 /// A longer table shows only the first rows of each cause.
 const SCREEN_ROWS: usize = 16;
@@ -103,7 +102,7 @@ fn cure(ui: &Ui, group: &Group, findings: &[Finding], scope: &Scope) -> String {
     let who = words::some_of(group.all.iter().map(|finding| subject(finding)), 2);
     let is_alike = group.all.iter().all(|finding| finding.message == first.message);
     let headline = format!("{who}: {}", if is_alike { &first.message } else { &first.cause });
-    let mut text = format!("\n{BOLD}{}{BOLD:#}", text::paragraph("", Style::new(), &headline, ui.width()));
+    let mut text = format!("\n{BOLD}{}{BOLD:#}", ui.data_paragraph("", Style::new(), headline));
     let (roomy, cramped): (Vec<_>, Vec<_>) =
         (0..first.fixes.len()).partition(|alternative| has_room(group, *alternative));
     for (rank, alternative) in roomy.into_iter().enumerate() {
@@ -113,16 +112,17 @@ fn cure(ui: &Ui, group: &Group, findings: &[Finding], scope: &Scope) -> String {
                 (_, 0) => " or",
                 _ => "and",
             };
-            text += &format!("  {} {}\n", styled(DIM, label), styled(CYAN, command));
+            text += &format!("  {} {}\n", styled(DIM, label), styled(CYAN, ui.command_line(command)));
         }
     }
     let partial = cramped.into_iter().filter_map(|alternative| {
         let fix = first.fixes.get(alternative)?;
-        Some(format!("One pool has room for only {} of them; for the first: {fix}", fix.room?))
+        Some(Hint::run(
+            format!("One pool has room for only {} of them; for the first", fix.room?),
+            fix.clone(),
+        ))
     });
-    text.extend(
-        partial.chain(first.hints.iter().cloned()).map(|hint| text::paragraph("  ", DIM, &hint, ui.width())),
-    );
+    text.extend(partial.chain(first.hints.iter().cloned()).map(|hint| ui.data_paragraph("  ", DIM, hint)));
     text
 }
 

@@ -20,11 +20,11 @@ use std::io::{IsTerminal, Write};
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
+use crate::advice::{Command, Failure, Hint, Invocation, Result, unusable};
+
 pub use table::Table;
 pub use text::{plain, styled};
 pub use verdict::Verdict;
-
-use crate::failure::{Failure, Result};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -42,8 +42,9 @@ pub enum Format {
 
 #[derive(Default)]
 pub struct Ui {
+    pub invocation: RefCell<Invocation>,
     progress: progress::Progress,
-    warned: RefCell<HashSet<String>>,
+    warned: RefCell<HashSet<Hint>>,
     has_asked: Cell<bool>,
     stdout_closed: Cell<bool>,
     stdout_error: RefCell<Option<std::io::Error>>,
@@ -78,9 +79,7 @@ impl Ui {
     /// Fails if output was lost other than to a closed pipe.
     pub fn finish(&self) -> Result<()> {
         self.progress.clear();
-        self.stdout_error
-            .take()
-            .map_or(Ok(()), |error| Err(Failure::unusable(format!("cannot write the output: {error}"))))
+        self.stdout_error.take().map_or(Ok(()), |error| Err(unusable!("cannot write the output: {error}")))
     }
 
     /// Prints `value` if the format is JSON or YAML, and says whether it did.
@@ -104,28 +103,47 @@ impl Ui {
         self.progress.suspend(|| drop(anstream::stderr().lock().write_all(text.as_bytes())));
     }
 
-    pub fn say(&self, text: &str) {
+    pub fn say(&self, text: impl Into<Hint>) {
         self.show(&self.paragraph("", Style::new(), text));
     }
 
     /// Says each thing once.
-    pub fn warn(&self, text: &str) {
-        if self.warned.borrow_mut().insert(text.to_owned()) {
+    pub fn warn(&self, text: impl Into<Hint>) {
+        let text = text.into();
+        if self.warned.borrow_mut().insert(text.clone()) {
             self.show(&self.paragraph("Warning: ", YELLOW, text));
         }
     }
 
     pub fn fail(&self, failure: &Failure) {
         self.progress.clear();
-        let mut text = self.paragraph("error: ", RED.bold(), &failure.message);
-        text.extend(failure.details.iter().map(|detail| self.paragraph("  - ", Style::new(), detail)));
-        text.extend(failure.hints.iter().map(|hint| self.paragraph("hint: ", CYAN, hint)));
+        let mut text = self.paragraph("error: ", RED.bold(), failure.to_string());
+        text.extend(
+            failure.details.iter().map(|detail| self.paragraph("  - ", Style::new(), detail.clone())),
+        );
+        text.extend(failure.hints.iter().map(|hint| self.paragraph("hint: ", CYAN, hint.clone())));
         self.show(&text);
     }
 
+    /// With the flags that make it reach what this run reaches.
+    pub fn command_line(&self, command: &Command) -> String {
+        self.invocation.borrow().command_line(command)
+    }
+
     /// A labelled paragraph for stderr.
-    pub fn paragraph(&self, label: &str, style: Style, text: &str) -> String {
-        text::paragraph(label, style, text, width(&console::Term::stderr()))
+    pub fn paragraph(&self, label: &str, style: Style, text: impl Into<Hint>) -> String {
+        text::paragraph(
+            label,
+            style,
+            &text.into(),
+            &self.invocation.borrow(),
+            width(&console::Term::stderr()),
+        )
+    }
+
+    /// The same for stdout.
+    fn data_paragraph(&self, label: &str, style: Style, text: impl Into<Hint>) -> String {
+        text::paragraph(label, style, &text.into(), &self.invocation.borrow(), self.width())
     }
 
     /// The width of stdout, if it is a terminal.

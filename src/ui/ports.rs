@@ -7,11 +7,11 @@ use console::measure_text_width;
 use serde::Serialize;
 
 use super::{BOLD, CYAN, DIM, GREEN, RED, Table, Ui, YELLOW, plain, styled};
+use crate::advice::words;
 use crate::inventory::switching::{Api, Fabric, Known, PortView, Setting, State, Switching};
 use crate::net::mac::Mac;
 use crate::net::vlan::VlanSet;
 use crate::object::Key;
-use crate::words;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -6,12 +6,11 @@ use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
 use super::{BOLD, CYAN, DIM, GREEN, RED, Ui, YELLOW, plain, styled};
-use crate::failure::Result;
+use crate::advice::{Hint, Note, Result, words};
 use crate::inventory::{Host, Lease};
 use crate::manifest::to_yaml;
-use crate::object::{Key, LAST_APPLIED, json};
-use crate::plan::{Edit, Grant, Job, Note, Step, Wish};
-use crate::words;
+use crate::object::{Edit, Key, LAST_APPLIED, json};
+use crate::plan::{Grant, Job, Step, Wish};
 
 /// A larger batch shows this many jobs in full, and one line for each of the others.
 const FULL_JOBS: usize = 5;
@@ -61,10 +60,11 @@ fn notes(ui: &Ui, jobs: &[&Job]) -> String {
     let lines = notes.into_iter().map(|(note, names)| {
         let about =
             if names.len() == jobs.len() { String::new() } else { format!("{}: ", words::some_of(names, 2)) };
-        match note {
-            Note::Effect(text) | Note::Estimate(text) => ui.paragraph("", DIM, &(about + text)),
-            Note::Warning(text) => ui.paragraph("Warning: ", YELLOW, &(about + text)),
-        }
+        let (label, style, hint) = match note {
+            Note::Effect(hint) | Note::Estimate(hint) => ("", DIM, hint),
+            Note::Warning(hint) => ("Warning: ", YELLOW, hint),
+        };
+        ui.paragraph(label, style, Hint { text: about + &hint.text, command: hint.command.clone() })
     });
     let lines: String = lines.collect();
     if lines.is_empty() { lines } else { format!("\n{lines}") }

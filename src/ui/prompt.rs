@@ -7,7 +7,7 @@ use inquire::validator::Validation;
 use inquire::{Autocomplete, Confirm, CustomUserError, InquireError, MultiSelect, Select, Text};
 
 use super::{Ui, plain};
-use crate::failure::{Failure, Result};
+use crate::advice::{Failure, Result, unusable};
 
 const PAGE: usize = 12;
 
@@ -55,7 +55,10 @@ impl Ui {
         let prompt = MultiSelect::new(&question, labels).with_page_size(PAGE).with_validator(at_least_one);
         let prompt = prompt.with_help_message("Space marks one, → marks all, type to filter, Enter goes on");
         let summary = |chosen: &[inquire::list_option::ListOption<&String>]| {
-            crate::words::some_of(chosen.iter().filter_map(|option| option.value.split("  ").next()), 3)
+            crate::advice::words::some_of(
+                chosen.iter().filter_map(|option| option.value.split("  ").next()),
+                3,
+            )
         };
         let chosen: Vec<_> =
             prompt.with_formatter(&summary).raw_prompt()?.into_iter().map(|option| option.index).collect();
@@ -130,8 +133,9 @@ impl From<InquireError> for Failure {
         match error {
             InquireError::OperationCanceled => declined(),
             InquireError::OperationInterrupted => Failure::interrupted(),
-            error => Failure::unusable(format!("cannot ask on this terminal: {error}"))
-                .hint("give the answer with flags, and -y"),
+            error => {
+                unusable!("cannot ask on this terminal: {error}").hint("give the answer with flags, and -y")
+            }
         }
     }
 }

@@ -4,12 +4,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{DIM, GREEN, Ui, plain, styled};
+use crate::advice::{Exit, Failure, FailureKind, words};
 use crate::apply::Run;
-use crate::failure::{Exit, Failure};
 use crate::inventory::Host;
 use crate::object::Key;
 use crate::plan::Step;
-use crate::words;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -41,7 +40,7 @@ struct Change<'a> {
     steps: Vec<Value>,
     done: &'a [String],
     #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<&'a str>,
+    error: Option<String>,
     #[serde(skip)]
     failure: Option<&'a Failure>,
     #[serde(skip)]
@@ -88,10 +87,8 @@ impl<'a> Report<'a> {
             self.changes.iter().filter(|change| change.outcome == Outcome::Failed || !change.done.is_empty())
         {
             let Some(failure) = change.failure else { continue };
-            let mut failure = failure.clone().about(change.name);
-            failure.details.extend(
-                (!change.done.is_empty()).then(|| format!("done so far: {}", change.done.join("; "))),
-            );
+            let done = (!change.done.is_empty()).then(|| format!("done so far: {}", change.done.join("; ")));
+            let mut failure = failure.clone().about(change.name).details(done);
             failure.hints.retain(|hint| !hints.contains(hint));
             hints.extend(failure.hints.clone());
             ui.fail(&failure);
@@ -102,7 +99,7 @@ impl<'a> Report<'a> {
     pub fn explain_withheld(&self, ui: &Ui) {
         self.explain_failures(ui);
         let how = if self.exit() == Exit::Interrupted { "It was interrupted, so no" } else { "No" };
-        ui.say(&format!("{how} manifest was printed. To finish the job, run the same command again."));
+        ui.say(format!("{how} manifest was printed. To finish the job, run the same command again."));
     }
 
     /// Says what went wrong, and what was and was not done.
@@ -117,7 +114,7 @@ impl<'a> Report<'a> {
         ];
         let counts = counts.map(|(outcome, word)| (self.count(outcome), word));
         if self.changes.len() > 1 || self.exit() == Exit::Interrupted {
-            ui.say(&format!(
+            ui.say(format!(
                 "{}.",
                 words::join(
                     counts
@@ -130,7 +127,7 @@ impl<'a> Report<'a> {
         }
         let is_unfinished = |change: &Change| {
             change.outcome == Outcome::Interrupted
-                || change.failure.is_some_and(|failure| !failure.is_overtaken)
+                || change.failure.is_some_and(|failure| failure.kind != FailureKind::Overtaken)
                     && !change.done.is_empty()
                     && !change.is_unfulfilled
         };
@@ -144,7 +141,7 @@ impl<'a> Change<'a> {
     fn new(run: &'a Run, dry_run: bool) -> Self {
         let (steps, expected) = run.job.expected_steps().unwrap_or_default();
         let outcome = match &run.failure {
-            Some(failure) if failure.exit == Exit::Interrupted => Outcome::Interrupted,
+            Some(failure) if failure.kind == FailureKind::Interrupted => Outcome::Interrupted,
             Some(_) => Outcome::Failed,
             None if steps.is_empty() => Outcome::Unchanged,
             None if dry_run => Outcome::Planned,
@@ -164,7 +161,7 @@ impl<'a> Change<'a> {
                 .flat_map(step_as_json)
                 .collect(),
             done: &run.done,
-            error: run.failure.as_ref().map(|failure| failure.message.as_str()),
+            error: run.failure.as_ref().map(Failure::to_string),
             failure: run.failure.as_ref(),
             is_unfulfilled: run.is_unfulfilled,
         }

@@ -3,7 +3,10 @@
 use std::fmt::Display;
 
 use anstyle::Style;
+use textwrap::core::display_width;
+use textwrap::{Options, WordSplitter};
 
+use crate::advice::{Hint, Invocation};
 use crate::text::is_active;
 
 /// Escapes what a terminal would obey or hide: control and direction characters.
@@ -19,28 +22,28 @@ pub fn styled(style: Style, text: impl Display) -> String {
     format!("{style}{}{style:#}", plain(text))
 }
 
-/// Wraps text under a label. A command at its end is never broken, so that it can be copied.
-pub(super) fn paragraph(label: &str, style: Style, text: &str, width: Option<usize>) -> String {
-    let text = plain(text);
-    let mut lines = vec![text.clone()];
-    let indent = label.len().min(4);
-    if let Some(width) = width.filter(|width| label.len() + text.chars().count() > *width) {
-        let command_at = [": kubectl ", ": clusterctl "].iter().filter_map(|start| text.find(start)).min();
-        let (prose, command) = command_at.and_then(|at| text.split_at_checked(at + 1)).unwrap_or((&text, ""));
-        lines = vec![String::new()];
-        for word in prose.split(' ') {
-            let room = width.saturating_sub(if lines.len() == 1 { label.len() } else { indent });
-            match lines.last_mut() {
-                Some(line) if line.is_empty() => line.push_str(word),
-                Some(line) if line.chars().count() + 1 + word.chars().count() <= room => {
-                    *line += &format!(" {word}")
-                }
-                _ => lines.push(word.to_owned()),
-            }
+/// Wraps text under a label. Its command is never broken, so that it can be copied.
+pub(super) fn paragraph(
+    label: &str,
+    style: Style,
+    hint: &Hint,
+    run: &Invocation,
+    width: Option<usize>,
+) -> String {
+    let (label, whole) = (format!("{style}{label}{style:#}"), plain(run.sentence(hint)));
+    let Some(width) = width.filter(|width| display_width(&label) + display_width(&whole) > *width) else {
+        return format!("{label}{whole}\n");
+    };
+    let indent = " ".repeat(display_width(&label).min(4));
+    let options = Options::new(width).initial_indent(&label).subsequent_indent(&indent);
+    let options = options.break_words(false).word_splitter(WordSplitter::NoHyphenation);
+    let fill = |text: String| textwrap::fill(&text, &options);
+    match &hint.command {
+        Some(command) => {
+            format!("{}\n{indent}{}\n", fill(plain(&hint.text) + ":"), plain(run.command_line(command)))
         }
-        lines.extend((!command.is_empty()).then(|| command.trim().to_owned()));
+        None => fill(whole) + "\n",
     }
-    format!("{style}{label}{style:#}{}\n", lines.join(&format!("\n{:indent$}", "")))
 }
 
 #[cfg(test)]
@@ -54,12 +57,12 @@ mod tests {
 
     #[test]
     fn prose_wraps_and_commands_stay_whole() {
-        let text = paragraph(
-            "hint: ",
-            Style::new(),
-            "one two three four, run: kubectl netplan claim a --dhcp",
-            Some(20),
+        let hint = Hint::run(
+            "one two three four, run",
+            crate::advice::Command::new("claim").target("a").flag("--dhcp"),
         );
+        let run = Invocation { program: "kubectl netplan", ..Invocation::default() };
+        let text = paragraph("hint: ", Style::new(), &hint, &run, Some(20));
         assert_eq!(text, "hint: one two three\n    four, run:\n    kubectl netplan claim a --dhcp\n");
     }
 }

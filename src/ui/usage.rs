@@ -5,7 +5,7 @@ pub mod pools;
 
 use std::collections::BTreeSet;
 
-use crate::inventory::Scope;
+use crate::object::Scope;
 
 /// Whether a table needs a column for the namespace, as kubectl's has with `-A`.
 fn spans_namespaces<'a>(scope: &Scope, namespaces: impl Iterator<Item = &'a str>) -> bool {

@@ -2,20 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
+use serde_json::{Value, json};
 
+use super::Ui;
+use crate::advice::words;
 use crate::diagnose::{self, Finding};
-use crate::inventory::{Inventory, Scope};
-use crate::words;
+use crate::inventory::Inventory;
+use crate::object::{Scope, json};
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
 pub struct Verdict<'a> {
     pub complete: bool,
     pub findings: &'a [Finding],
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     not_understood: BTreeSet<String>,
-    #[serde(skip)]
     missing_namespace: Option<&'a str>,
 }
 
@@ -28,6 +26,27 @@ impl<'a> Verdict<'a> {
             not_understood: diagnose::not_understood(inventory, scope),
             missing_namespace,
         }
+    }
+
+    pub fn to_json(&self, ui: &Ui) -> Value {
+        let run = ui.invocation.borrow();
+        let findings = self.findings.iter().map(|finding| {
+            let mut object = json!(finding);
+            json::set(
+                &mut object,
+                &["fixes"],
+                Vec::from_iter(finding.fixes.iter().map(|it| run.command_line(it))),
+            );
+            json::set(
+                &mut object,
+                &["hints"],
+                Vec::from_iter(finding.hints.iter().map(|it| run.sentence(it))),
+            );
+            object
+        });
+        let mut object = json!({"complete": self.complete, "findings": Vec::from_iter(findings)});
+        json::set_list(&mut object, &["notUnderstood"], self.not_understood.iter().cloned());
+        object
     }
 
     /// `claim` says what was found; `if_incomplete` goes on with it where something could not be read.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 
 use super::attempt::{Attempt, Stage};
-use crate::failure::Failure;
+use crate::advice::refusal;
 use crate::inventory::{Inventory, Pool, Record};
 use crate::net::AddressSet;
 use crate::object::Key;
@@ -112,7 +112,7 @@ pub fn choose_again(attempts: &mut [Attempt], records: &Records) {
             .any(|record| record.pool == *pool.key() && is_unsettled(record))
         {
             attempt.stage = Stage::Failed(
-                Failure::refused(format!("{} is exhausted: others took its last addresses", pool.key()))
+                refusal!("{} is exhausted: others took its last addresses", pool.key())
                     .hint("choose another pool, or grow this one"),
             );
         }

@@ -15,12 +15,12 @@ use std::time::{Duration, Instant};
 use self::attempt::{Attempt, Stage};
 use super::writer::{Poll, Writer};
 use super::{Run, Runner, each};
-use crate::failure::{Failure, Result};
+use crate::advice::{Failure, Result, refusal};
 use crate::inventory::Inventory;
+use crate::load;
 use crate::object::Key;
 use crate::plan::Step;
 use crate::providers::Controller;
-use crate::{interrupt, load};
 
 const MOST_ROUNDS: u32 = 60;
 /// A controller may not have got to a pool this young yet.
@@ -111,7 +111,7 @@ impl<'a> Securing<'a> {
                 attempt.proceed(result);
             })
             .await;
-            interrupt::check()?;
+            writer.interrupt.check()?;
             let current = read_pools(writer, at(attempts, Stage::Complete)).await?;
             let records = choice::Records::new(&current, inventory);
             each(observer, "Verifying addresses", at(attempts, Stage::Complete), async |attempt| {
@@ -133,7 +133,7 @@ impl<'a> Securing<'a> {
                 20..=100 + 100 * u64::from(round.min(8)),
             )))
             .await;
-            interrupt::check()?;
+            writer.interrupt.check()?;
             let current = read_pools(writer, at(attempts, Stage::Open)).await?;
             choice::choose_again(attempts, &choice::Records::new(&current, inventory));
         }
@@ -171,7 +171,7 @@ impl<'a> Securing<'a> {
             "Waiting for the pool's controller",
             at(attempts, Stage::Recorded),
             async |attempt| {
-                let mut poll = Poll::new();
+                let mut poll = Poll::new(writer);
                 let result = async {
                     loop {
                         if let Some(stage) = attempt.read_answer(writer).await? {
@@ -202,10 +202,10 @@ impl<'a> Securing<'a> {
                 Stage::Answered
             } else {
                 Stage::Failed(
-                    Failure::refused(format!(
+                    refusal!(
                         "the controller of {} has not answered, so the address is not confirmed",
                         attempt.grant.pool.key()
-                    ))
+                    )
                     .hint(
                         "start its manager, or pass --without-controller if you are sure that it is stopped",
                     ),

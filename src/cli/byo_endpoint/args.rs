@@ -4,13 +4,13 @@ use std::net::IpAddr;
 
 use clap::builder::PossibleValuesParser;
 
+use crate::advice::{Failure, Result, unusable};
 use crate::cli::flags::{Files, Recording, Writing};
-use crate::failure::{Failure, Result};
 use crate::inventory::{Endpoint, Host};
 use crate::net::endpoint::parse_port;
 use crate::net::{DnsName, is_local_only};
+use crate::object::Name;
 use crate::plan::endpoint::Request;
-use crate::plan::lookup::Name;
 use crate::providers;
 use crate::providers::endpoint::Mode;
 use crate::providers::topology::Variable;
@@ -125,8 +125,7 @@ fn only<T: PartialEq + std::fmt::Display>(
 ) -> Result<Option<T>> {
     let Some(first) = values.next() else { return Ok(None) };
     match values.find(|other| *other != first) {
-        Some(other) => Err(Failure::unusable(format!("the {what} is given as both {first} and {other}"))
-            .hint("give it once")),
+        Some(other) => Err(unusable!("the {what} is given as both {first} and {other}").hint("give it once")),
         None => Ok(Some(first)),
     }
 }

@@ -2,11 +2,10 @@
 
 use serde_json::Value;
 
+use crate::advice::{Failure, Result, unusable};
 use crate::cli::session::Session;
-use crate::failure::{Failure, Result};
 use crate::inventory::Cluster;
-use crate::manifest::ItemId;
-use crate::object::{Key, Object, Origin, json};
+use crate::object::{ItemId, Key, Object, Origin, json};
 use crate::plan::endpoint::Target;
 use crate::providers::endpoint::{self, Mode};
 use crate::providers::{self, capi, topology};
@@ -124,9 +123,8 @@ fn read(document: Value) -> Result<Object> {
 }
 
 fn parse(text: &str, origin: Origin) -> Result<Object> {
-    let (mut object, body) = Object::parse(text, origin).map_err(|error| {
-        Failure::unusable(format!("an object's metadata is malformed: {error}")).hint("mend it first")
-    })?;
+    let (mut object, body) = Object::parse(text, origin)
+        .map_err(|error| unusable!("an object's metadata is malformed: {error}").hint("mend it first"))?;
     object.keep(body);
     Ok(object)
 }

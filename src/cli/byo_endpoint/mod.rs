@@ -9,16 +9,13 @@ pub use self::args::Args;
 use super::flags::Selection;
 use super::session::Session;
 use super::{Context, write};
-
-use crate::command::Command;
-use crate::failure::{Exit, Failure, Result};
+use crate::advice::{Command, Exit, Failure, Result, unusable, words};
 use crate::inventory::{Cluster, Inventory, Ledger};
 use crate::object::Key;
 use crate::plan::endpoint::{self, Plan, Request};
 use crate::plan::{Allocator, Job, lookup};
 use crate::providers::{Topic, capi};
 use crate::ui::results::Report;
-use crate::words;
 
 const TOPICS: [Topic; 2] = [Topic::Groups, Topic::ResourceGroups];
 
@@ -94,9 +91,7 @@ fn find_cluster<'a>(
             Command::new("byo-endpoint").target(name).namespace(&session.home).flag("--reserve-only");
         return found.map_err(|failure| match is_filter {
             true => failure,
-            false => {
-                failure.hint(format!("before it exists, pass its manifests through -f, or run: {reserve}"))
-            }
+            false => failure.suggest("before it exists, pass its manifests through -f, or run", reserve),
         });
     }
     let clusters: Vec<_> =
@@ -109,10 +104,9 @@ fn find_cluster<'a>(
                 .find(|(key, _)| key.kind == capi::CLUSTER && scope.has_namespace(&key.namespace));
             Err(match malformed {
                 Some((key, malformed)) => {
-                    Failure::unusable(format!("{key} is malformed: {}", malformed.problem))
-                        .hint("mend it first")
+                    unusable!("{key} is malformed: {}", malformed.problem).hint("mend it first")
                 }
-                None => Failure::unusable(format!("there is no Cluster {}", scope.place()))
+                None => unusable!("there is no Cluster {}", scope.place())
                     .hint("give the cluster's manifests with -f, or its namespace with -n"),
             })
         }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use serde_json::{Map, Value};
 
 use super::Args;
-use crate::command::quoted;
+use crate::advice::quoted;
 use crate::inventory::{Cluster, Host};
 use crate::providers;
 use crate::ui::Ui;
@@ -30,7 +30,7 @@ pub fn print(
         .filter_map(|provider| provider.variables())
         .collect();
     if let Some(provider) = chosen.filter(|_| names.is_empty()) {
-        ui.warn(&format!("The stock {provider} templates have no variable for the endpoint. Use these in your own, or pass the manifests through `byo-endpoint -f -`."));
+        ui.warn(format!("The stock {provider} templates have no variable for the endpoint. Use these in your own, or pass the manifests through `byo-endpoint -f -`."));
         names.push(GENERIC);
     }
     let host = name.unwrap_or(Host::Address(address)).to_string();

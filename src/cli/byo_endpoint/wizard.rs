@@ -1,16 +1,13 @@
 //! Asks for what the flags leave open, and fills in the same request.
 
 use super::args;
-use crate::command::Command;
-use crate::failure::Result;
+use crate::advice::{Command, Hint, Result, words};
 use crate::inventory::{Cluster, Endpoint, Ledger};
 use crate::net::endpoint::parse_port;
-use crate::object::Key;
+use crate::object::{Key, Name};
 use crate::plan::endpoint::{Request, Target};
-use crate::plan::lookup::Name;
 use crate::providers::endpoint::Mode;
 use crate::ui::Ui;
-use crate::words;
 
 enum Source {
     Pool(Name),
@@ -72,7 +69,7 @@ pub fn ask(
     if is_public && request.address.is_some() && !request.advertise {
         request.advertise = ui.confirm("Advertise that address, for nodes outside the virtual network?")?;
     }
-    ui.say(&format!("The same without questions: {}", as_command(cluster, request, target.is_none())));
+    ui.say(Hint::run("The same without questions", as_command(cluster, request, target.is_none())));
     Ok(())
 }
 
@@ -104,9 +101,7 @@ fn take(request: &mut Request, endpoint: Endpoint) {
 }
 
 fn as_command(cluster: &Key, request: &Request, reserves_only: bool) -> Command {
-    let command = Command::new("byo-endpoint")
-        .target(&cluster.name)
-        .namespace(&cluster.namespace)
+    let command = Command::on("byo-endpoint", cluster)
         .options("--mode", request.mode)
         .options("--public-ip-name", &request.public_ip_name)
         .options("--host", &request.name)

@@ -3,12 +3,11 @@
 use ipnet::IpNet;
 
 use super::Args;
-use crate::failure::{Exit, Failure, Result};
-use crate::inventory::Scope;
+use crate::advice::{Failure, FailureKind, Result, refusal};
 use crate::net::AddressSpec;
+use crate::object::{Name, Scope};
 use crate::plan::claim::{self, Dhcp, Intent, OnRefusal, Request, Source, Target};
-use crate::plan::lookup::{self, Name};
-use crate::plan::{Allocator, Job};
+use crate::plan::{Allocator, Job, lookup};
 use crate::sheet::{AddressCell, Row, Sheet};
 
 /// Explaining an unknown name compares it with every machine, so only this many are explained.
@@ -23,28 +22,28 @@ pub(super) fn plan<'a>(
     let mut failures: Vec<_> = sheet
         .bad_rows
         .iter()
-        .map(|row| Failure::unusable(format!("line {}: {}", row.line, row.problem)))
+        .map(|row| {
+            Failure::unusable(&row.problem).about(format!("line {}", row.line)).at_line(Some(row.line))
+        })
         .collect();
     let mut requests = Vec::new();
     for row in &sheet.rows {
-        let origin = format!("line {}", row.line);
         match target(allocator, scope, row, args, failures.len() < sheet.bad_rows.len() + MOST_EXPLAINED) {
-            Ok(target) => requests.push(Request { target, origin: Some(origin) }),
-            Err(failure) => failures.push(failure.about(origin)),
+            Ok(target) => requests.push(Request { target, line: Some(row.line) }),
+            Err(failure) => {
+                failures.push(failure.about(format!("line {}", row.line)).at_line(Some(row.line)))
+            }
         }
     }
     let jobs = claim::plan(allocator, &requests, OnRefusal::GoOn)
         .map_err(|failure| failures.push(failure))
         .unwrap_or_default();
     failures.extend(jobs.iter().filter_map(|job| Some(job.refusal.clone()?.about(&job.name))));
-    let line_of = |failure: &Failure| {
-        failure.message.strip_prefix("line ")?.split([':', ',']).next()?.parse::<u64>().ok()
-    };
-    failures.sort_by_key(line_of);
+    failures.sort_by_key(|failure| failure.line);
     match Failure::unless_empty(failures) {
         Ok(()) => Ok((jobs, requests)),
         // The sheet was read; it is its contents that are refused.
-        Err(failure) if sheet.bad_rows.is_empty() => Err(Failure { exit: Exit::Refused, ..failure }),
+        Err(failure) if sheet.bad_rows.is_empty() => Err(failure.of_kind(FailureKind::Refused)),
         Err(failure) => Err(failure.hint("mend the sheet; nothing was written")),
     }
 }
@@ -60,7 +59,7 @@ fn target<'a>(
         Scope { namespace: row.namespace.clone().or_else(|| scope.namespace.clone()), ..scope.clone() };
     let (fleet, name) = (&allocator.ledger.fleet, Name::bare(&row.machine));
     if !explains && fleet.named(&name.name).next().is_none() {
-        return Err(Failure::refused(format!("there is no machine {name} whose NICs can be edited")));
+        return Err(refusal!("there is no machine {name} whose NICs can be edited"));
     }
     let view = lookup::machine(fleet, &scope, &name)?;
     let pools =

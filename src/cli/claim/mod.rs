@@ -9,13 +9,13 @@ use std::path::PathBuf;
 use super::flags::{Files, NicOptions, Recording, Selection, Writing};
 use super::session::Session;
 use super::{Context, write};
+use crate::advice::{Exit, Failure, Result, refusal, words};
 use crate::diagnose::Code;
-use crate::failure::{Exit, Failure, Result};
 use crate::inventory::{Inventory, Ledger};
 use crate::net::{AddressSpec, parse_address};
+use crate::object::Name;
 use crate::plan::claim::{self, Dhcp, Hold, Intent, NicName, OnRefusal, Request, Source, Target};
-use crate::plan::lookup::{self, Name};
-use crate::plan::{Allocator, Job};
+use crate::plan::{Allocator, Job, lookup};
 use crate::providers::Topic;
 use crate::sheet;
 
@@ -162,7 +162,11 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let can_prompt = context.ui.can_prompt();
     args.check(can_prompt)?;
     let sheet = args.from_csv.as_deref().map(sheet::read).transpose().map_err(Failure::unusable)?;
-    sheet.iter().filter_map(sheet::Sheet::warning).for_each(|warning| context.ui.warn(&warning));
+    if let Some(sheet) = sheet.as_ref().filter(|sheet| !sheet.ignored.is_empty()) {
+        let known = "machine, namespace, nic, address, prefix, netmask, gateway, dns and pool";
+        let ignored = words::some_of(sheet.ignored_names(), 20);
+        context.ui.warn(format!("Ignored in the sheet: {ignored}. It reads {known}."));
+    }
     let session = Session::open(context, &args.files, &args.selection).await?;
     let pools: Vec<_> = sheet
         .iter()
@@ -259,7 +263,7 @@ fn named_requests<'a>(
             })
         };
         match target {
-            Ok(target) => requests.push(Request { target, origin: None }),
+            Ok(target) => requests.push(Request { target, line: None }),
             Err(failure) => failures.push(failure),
         }
     }
@@ -275,21 +279,21 @@ fn check_empty_selection(session: &Session, allocator: &Allocator, args: &Args) 
         is_of_machines(&gap.kind) && (gap.read_only_in.is_none() || gap.read_only_in != scope.namespace)
     });
     if let Some(gap) = gap {
-        return Err(Failure::refused(format!("cannot tell which machines are held: {}", gap.reason))
+        return Err(refusal!("cannot tell which machines are held: {}", gap.reason)
             .hint("the role netplan-viewer allows that"));
     }
-    let views = allocator.ledger.fleet.views().filter(|view| scope.admits_machine(view));
+    let views = allocator.ledger.fleet.views().filter(|view| view.is_in(scope));
     let unaddressed = views
         .filter(|view| claim::holds(allocator, view).iter().any(|(_, hold)| *hold == Hold::Unaddressed))
         .count();
     if unaddressed > 0 && args.source().is_none() && args.cause.is_none() {
         let problem = format!(
             "no claim waits, and no source was given for {} without one",
-            crate::words::count(unaddressed, "machine")
+            words::count(unaddressed, "machine")
         );
         return Err(Failure::unusable(problem)
             .hint("pass --pool POOL, --address FIRST-LAST/PREFIX, --dhcp or --no-ip"));
     }
-    session.ui.say(&format!("Nothing to do: no such machine is held {}.", scope.place()));
+    session.ui.say(format!("Nothing to do: no such machine is held {}.", scope.place()));
     Ok(())
 }

@@ -6,18 +6,17 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use super::Args;
+use crate::advice::{Command, Exit, FailureKind, Result, words};
 use crate::cli::session::Session;
 use crate::cli::template;
-use crate::command::Command;
+use crate::diagnose;
 use crate::diagnose::holds::pool_argument;
-use crate::failure::{Exit, Result};
-use crate::inventory::{Ledger, MachineView, Nic, Pool, Scope};
+use crate::inventory::{Ledger, MachineView, Nic, Pool};
 use crate::net::{AddressSpec, check_gateway, check_host, parse_address};
+use crate::object::{Name, Scope};
 use crate::plan::claim::{self, Dhcp, Hold, Intent, NicName, OnRefusal, Request, Source, Target};
-use crate::plan::lookup::Name;
 use crate::plan::{Allocator, Consumer};
 use crate::ui::{CYAN, Table, styled};
-use crate::{diagnose, words};
 
 /// Machines whose NIC of one index is held in the same way, and so gets one question.
 struct Batch<'a> {
@@ -46,7 +45,7 @@ pub(super) async fn run<'a>(
     if picked.is_empty() {
         session.require_namespace(allocator.inventory())?;
         session.warn_of_gaps(allocator.inventory());
-        ui.say(&format!("Nothing that `claim` can cure is waiting {}.", session.scope.place()));
+        ui.say(format!("Nothing that `claim` can cure is waiting {}.", session.scope.place()));
         return Ok(Exit::Done);
     }
     let (mut batches, mut requests) = group(&allocator, picked, args.nic.as_ref());
@@ -59,7 +58,7 @@ pub(super) async fn run<'a>(
             nic: nic.clone(),
             intent: batch.intent.clone(),
         });
-        requests.extend(targets.map(|target| Request { target, origin: None }));
+        requests.extend(targets.map(|target| Request { target, line: None }));
         let command = batch.views.iter().fold(Command::new("claim"), |command, view| {
             command.target(view.name()).namespace(&view.key().namespace)
         });
@@ -74,7 +73,7 @@ pub(super) async fn run<'a>(
     ui.show("\n");
     let exit = super::execute(session, allocator.inventory(), jobs, &requests, args).await?;
     ui.show("\nThe same without prompts:\n");
-    commands.iter().for_each(|command| ui.show(&format!("  {}\n", styled(CYAN, command))));
+    commands.iter().for_each(|command| ui.show(&format!("  {}\n", styled(CYAN, ui.command_line(command)))));
     if exit != Exit::Done || args.writing.is_dry_run() || session.manifests.is_some() {
         return Ok(exit);
     }
@@ -88,9 +87,7 @@ fn pick<'a>(session: &Session, allocator: &Allocator<'a>) -> Result<Vec<Request<
     let label = |key: &crate::object::Key, name: String| {
         if scope.namespace.is_some() { name } else { format!("{}/{name}", key.namespace) }
     };
-    for view in
-        fleet.views().filter(|view| scope.admits_machine(view) && !claim::holds(allocator, view).is_empty())
-    {
+    for view in fleet.views().filter(|view| view.is_in(scope) && !claim::holds(allocator, view).is_empty()) {
         let own = findings.iter().filter(|finding| {
             finding.machine.as_deref() == Some(view.name())
                 && finding.object.namespace == view.key().namespace
@@ -120,7 +117,7 @@ fn pick<'a>(session: &Session, allocator: &Allocator<'a>) -> Result<Vec<Request<
             table.render(false).lines().map(str::to_owned).zip(targets).collect(),
         )?;
     }
-    Ok(targets.into_iter().map(|target| Request { target, origin: None }).collect())
+    Ok(targets.into_iter().map(|target| Request { target, line: None }).collect())
 }
 
 /// The NICs to ask about, and the requests that need no question.
@@ -252,7 +249,7 @@ fn ask_static(
             _ if !is_single => return Err("several machines need a range".to_owned()),
             _ => {
                 check_host(host).map_err(|problem| problem.0)?;
-                allocator.check(host.addr(), &consumer, None).map_err(|failure| failure.message)?;
+                allocator.check(host.addr(), &consumer, None).map_err(|failure| failure.to_string())?;
             }
         }
         Ok((spec, host))
@@ -330,14 +327,14 @@ async fn offer_templates(
             let wanted = session
                 .ui
                 .confirm(&format!("Also preview this for future machines of {} {}?", key.kind, key.name));
-            if !wanted
-                .or_else(|failure| if failure.exit == Exit::Refused { Ok(false) } else { Err(failure) })?
-            {
+            if !wanted.or_else(
+                |failure| if failure.kind == FailureKind::Refused { Ok(false) } else { Err(failure) },
+            )? {
                 continue;
             }
             let (name, scope) = (
                 Name { kind: Some(key.kind.qualified()), name: key.name.clone() },
-                Scope { namespace: Some(key.namespace.clone()), ..Scope::default() },
+                Scope::of(&key.namespace),
             );
             // Rolling a group is asked about even after -y.
             let writing = crate::cli::flags::Writing { yes: false, ..args.writing.clone() };

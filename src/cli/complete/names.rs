@@ -11,11 +11,11 @@ use crate::cli::argv::Line;
 use crate::cli::flags::Global;
 use crate::diagnose::{Code, holds};
 use crate::inventory::switching::Fabric;
-use crate::inventory::{Fleet, Inventory, Ledger, Scope};
+use crate::inventory::{Fleet, Inventory, Ledger};
 use crate::load::{Access, Loader};
 use crate::manifest::Manifests;
-use crate::object::{Kind, Object, Origin};
-use crate::plan::lookup::{self, Name};
+use crate::object::{Kind, Name, Object, Origin, Scope};
+use crate::plan::lookup;
 use crate::providers::{Topic, capi};
 use crate::store::{Api, Connection, Freshness, Query};
 

@@ -1,12 +1,12 @@
 //! What `set` and `clear` share: their flags, and carrying out their plans.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use crate::advice::{Exit, Failure, Result, refusal};
 use crate::apply::Run;
 use crate::cli::flags::{DryRun, Files, Selection, Writing};
 use crate::cli::session::Session;
 use crate::cli::write;
-use crate::failure::{Exit, Failure, Result};
 use crate::inventory::Inventory;
 use crate::inventory::switching::{Api, NicId};
 use crate::object::json;
@@ -113,7 +113,7 @@ async fn probe_feature_gate(session: &Session<'_>, inventory: &Inventory, plans:
         // Someone who may only reuse attachments cannot be told.
         Err(error) if error.already_exists() || error.is_forbidden() => Ok(()),
         Err(error) if switching::is_feature_gate_denial(&error.to_string()) => {
-            Err(Failure::refused(format!("baremetal-operator would not act on {}: {error}", draft.key))
+            Err(refusal!("baremetal-operator would not act on {}: {error}", draft.key)
                 .hint("see whether its IronicNetworking feature gate is on"))
         }
         Err(error) => Err(Failure::from(error)
@@ -136,18 +136,21 @@ async fn judge(session: &Session<'_>, verdicts: &[Check]) -> Result<()> {
 fn report(
     session: &Session,
     runs: &[Run],
-    undos: &[Vec<crate::command::Command>],
+    undos: &[Vec<crate::advice::Command>],
     writing: &Writing,
 ) -> Result<Exit> {
     let (ui, report) = (session.ui, Report::new(runs, writing.is_dry_run()));
     if matches!(writing.output, Some(Format::Json | Format::Yaml)) {
         let mut value = serde_json::to_value(&report).map_err(Failure::unusable)?;
         let changes = value.get_mut("changes").and_then(Value::as_array_mut).into_iter().flatten();
-        changes.zip(undos).for_each(|(change, undo)| json::set(change, &["undo"], json!(undo)));
+        changes.zip(undos).for_each(|(change, undo)| {
+            json::set(change, &["undo"], Vec::from_iter(undo.iter().map(|it| ui.command_line(it))))
+        });
         ui.structured(writing.output, &value);
     } else {
         ui.data(&report.lines());
-        let commands: String = undos.iter().flatten().map(|undo| format!("  {}\n", plain(undo))).collect();
+        let commands: String =
+            undos.iter().flatten().map(|undo| format!("  {}\n", plain(ui.command_line(undo)))).collect();
         if !commands.is_empty() && !writing.is_dry_run() {
             ui.data(&format!("To restore the previous setting:\n{commands}"));
         }

@@ -2,13 +2,13 @@
 
 use super::change::{self, Common};
 use super::load;
+use crate::advice::{Exit, Failure, Result, refusal};
 use crate::cli::Context;
 use crate::cli::session::Session;
-use crate::failure::{Exit, Failure, Result};
 use crate::inventory::Inventory;
 use crate::inventory::switching::Fabric;
 use crate::load::Access;
-use crate::plan::lookup::Name;
+use crate::object::Name;
 use crate::plan::ports::{Plan, Planner, Target};
 
 /// Detach a host's NICs, or a SwitchPort, from their VLANs
@@ -46,9 +46,9 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     match (plans.is_empty(), session.scope.place()) {
         (false, _) => {}
         (true, place) if args.unclaimed => {
-            session.ui.say(&format!("No handed-back host {place} is attached."))
+            session.ui.say(format!("No handed-back host {place} is attached."))
         }
-        (true, place) => return Err(Failure::refused(format!("there is no host {place}"))),
+        (true, place) => return Err(refusal!("there is no host {place}")),
     }
     let replan = async || plan(&session, &load::fabric(&session, Access::Write, common.api).await?, &args);
     change::execute(&session, &inventory, plans, common, replan).await

@@ -3,15 +3,16 @@
 use serde_json::json;
 
 use super::load;
+use crate::advice::{Exit, Result};
 use crate::cli::flags::{Files, Selection, Writing};
 use crate::cli::session::Session;
 use crate::cli::{Context, write};
-use crate::failure::{Exit, Failure, Result};
+use crate::inventory::Inventory;
 use crate::inventory::switching::Tenant;
-use crate::inventory::{Inventory, Scope};
 use crate::load::Access;
 use crate::net::vlan::VlanSet;
-use crate::plan::lookup::{self, Name};
+use crate::object::{Name, Scope};
+use crate::plan::lookup;
 use crate::providers::{Topic, switching};
 use crate::store::unless_forbidden;
 use crate::ui::ports::{self, LimitRow};
@@ -100,7 +101,6 @@ fn find<'a>(session: &Session, inventory: &'a Inventory, name: &Name, is_write: 
     let scope =
         Scope { namespace: None, files_only: is_write && session.scope.files_only, ..Scope::default() };
     lookup::one(inventory, &scope, ("namespace", Topic::Switching), name, inventory.switching.tenants.iter())
-        .map_err(|failure| Failure { message: failure.message.replace(" in any namespace", ""), ..failure })
 }
 
 fn show(session: &Session, inventory: &Inventory, tenants: &[&str], args: &Args) -> Result<Exit> {

@@ -3,14 +3,14 @@
 use serde_json::json;
 
 use super::load;
+use crate::advice::{Exit, Hint, Result};
 use crate::cli::Context;
 use crate::cli::flags::{Files, Listing, Selection};
 use crate::cli::session::Session;
 use crate::diagnose::{self, Severity};
-use crate::failure::{Exit, Result};
 use crate::inventory::switching::{Api, Fabric, PortView};
 use crate::load::Access;
-use crate::plan::lookup::Name;
+use crate::object::Name;
 use crate::plan::ports::Planner;
 use crate::providers::{self, Topic};
 use crate::ui::plain;
@@ -73,7 +73,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     if ui.structured(listing.output, &json!({"complete": inventory.is_complete(), "items": rows})) {
     } else if rows.is_empty() {
         let caveat = if inventory.is_complete() { "" } else { ", as far as could be read" };
-        ui.say(&format!("No NIC or switch port is known {}{caveat}.", plain(scope.place())));
+        ui.say(format!("No NIC or switch port is known {}{caveat}.", plain(scope.place())));
     } else if args.by_switch {
         ui.data(&ports::map(&rows, ui.width()));
     } else {
@@ -97,10 +97,10 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     found.retain(|finding| {
         finding.severity != Severity::Info && (target.is_none() || concerns(&finding.object))
     });
-    found.iter().take(MOST_WARNINGS).for_each(|it| ui.warn(&format!("{} [{}]", it.message, it.code)));
+    found.iter().take(MOST_WARNINGS).for_each(|it| ui.warn(format!("{} [{}]", it.message, it.code)));
     if found.len() > MOST_WARNINGS {
-        let check = crate::command::Command::new("check").scope(scope);
-        ui.warn(&format!("{} more; see them all, with fixes: {check}", found.len() - MOST_WARNINGS));
+        let check = crate::advice::Command::new("check").scope(scope);
+        ui.warn(Hint::run(format!("{} more; see them all, with fixes", found.len() - MOST_WARNINGS), check));
     }
     session.warn_of_gaps(&inventory);
     Ok(Exit::Done)

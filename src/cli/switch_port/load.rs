@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use crate::advice::{Result, unusable};
 use crate::cli::session::Session;
-use crate::failure::{Failure, Result};
 use crate::inventory::Inventory;
 use crate::inventory::switching::{Api, Reconciler};
 use crate::load::Access;
@@ -62,7 +62,7 @@ async fn reconciler(session: &Session<'_>) -> Result<Reconciler> {
     }
     let (kind, name) = switching::HOST_DEFINITION;
     let definition = unless_forbidden(api.get(&Key::new(kind, "", name)).await)
-        .map_err(|error| Failure::unusable(format!("cannot read the schema of hosts: {error}")))?;
+        .map_err(|error| unusable!("cannot read the schema of hosts: {error}"))?;
     Ok(definition.flatten().as_ref().map_or(Reconciler::Unknown, switching::reconciler))
 }
 
@@ -75,7 +75,7 @@ fn require(inventory: &Inventory, api: Option<Api>) -> Result<()> {
         return Ok(());
     }
     let message = api.map_or("no switch-port API".into(), |api| format!("no switch-port API of {api}"));
-    Err(Failure::unusable(format!("this cluster has {message}"))
+    Err(unusable!("this cluster has {message}")
         .hint("baremetal-operator has HostNetworkAttachment from v0.14, and applies it from v0.15 with the IronicNetworking feature gate")
         .hint("the Metal3 network-operator prototype has SwitchPort, in its last revision (January 2022)"))
 }

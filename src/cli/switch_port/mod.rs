@@ -9,7 +9,7 @@ mod set;
 mod wizard;
 
 use super::Context;
-use crate::failure::{Exit, Result};
+use crate::advice::{Exit, Result};
 
 /// Show and change the VLANs on bare-metal hosts' switch ports
 #[derive(clap::Args)]

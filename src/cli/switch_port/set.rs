@@ -4,14 +4,14 @@ use clap::builder::NonEmptyStringValueParser;
 
 use super::change::{self, Common};
 use super::{load, wizard};
+use crate::advice::{Exit, Failure, Result, refusal};
 use crate::cli::Context;
 use crate::cli::session::Session;
-use crate::failure::{Exit, Failure, Result};
 use crate::inventory::Inventory;
 use crate::inventory::switching::{Fabric, Typed};
 use crate::load::Access;
 use crate::net::vlan::{Vlan, VlanSet};
-use crate::plan::lookup::Name;
+use crate::object::Name;
 use crate::plan::ports::{Plan, Planner, Request, Target, Wanted};
 
 /// Put a host's NICs, or a SwitchPort, into VLANs
@@ -146,7 +146,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let plans = plan(planner, target, &request, &wanted)?;
     if plans.is_empty() {
         session.warn_of_gaps(&inventory);
-        return Err(Failure::refused(format!("there is no host {}", session.scope.place())));
+        return Err(refusal!("there is no host {}", session.scope.place()));
     }
     let replan = async || {
         let inventory = read(&session, &args).await?;

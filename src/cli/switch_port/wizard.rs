@@ -1,7 +1,7 @@
 //! The questions of `switch-port set`, which fill in what flags would.
 
 use super::set::word;
-use crate::failure::{Failure, Result};
+use crate::advice::{Failure, Result, refusal};
 use crate::inventory::switching::{Api, NicId, PortView, Setting, Typed};
 use crate::net::vlan::{Vlan, VlanSet};
 use crate::plan::ports::{Planner, Request, Target, Wanted};
@@ -21,10 +21,8 @@ pub fn target<'f, 'a>(ui: &Ui, planner: &Planner<'f, 'a>) -> Result<Target<'f, '
         Some((cells, planner.port_target(port)?))
     });
     match aligned(hosts.chain(ports)) {
-        options if options.is_empty() => {
-            Err(Failure::refused(format!("there is no host or port {}", scope.place()))
-                .hint("choose the namespace with -n, or pass -A"))
-        }
+        options if options.is_empty() => Err(refusal!("there is no host or port {}", scope.place())
+            .hint("choose the namespace with -n, or pass -A")),
         options => ui.select("Which host?", options),
     }
 }

@@ -1,12 +1,12 @@
 //! `stuck-deleting`: which finalizers hold a claim or record, and whether anyone will remove them.
 
 use super::{Audit, Clock, Entry, Standing};
+use crate::advice::words;
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{Inventory, Pool};
 use crate::object::Object;
 use crate::providers::finalizers::{self, Keeper};
 use crate::providers::{self, Controller};
-use crate::words;
 
 /// One finalizer of a claim or record that nothing uses.
 pub struct Hold<'a> {
@@ -102,9 +102,9 @@ pub(super) fn finding(audit: &Audit, entry: &Entry, standing: &Standing) -> Opti
             finding(reasons).hint("End the pause, or see to the controller that owns the finalizer.")
         }
         _ if holds.iter().any(|hold| hold.is_stale) => audit.offer(finding(reasons), audit.release(entry)),
-        _ => finding(reasons).hint(format!(
-            "Start the provider's manager. If it is gone for good, run: {}",
-            audit.release(entry).flag("--without-controller")
-        )),
+        _ => finding(reasons).suggest(
+            "Start the provider's manager. If it is gone for good, run",
+            audit.release(entry).flag("--without-controller"),
+        ),
     })
 }

@@ -5,12 +5,11 @@ use std::net::IpAddr;
 
 use super::reports::Role;
 use super::{Audit, Entry};
-use crate::command::Command;
+use crate::advice::{Command, words};
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{Holding, Source};
 use crate::object::marks::{self, Purpose};
 use crate::providers::capi;
-use crate::words;
 
 /// Each holder is compared with this many, so that an address which thousands share costs no more.
 const MOST_COMPARISONS: usize = 16;
@@ -102,10 +101,10 @@ fn finding<'a>(audit: &Audit<'a>, address: IpAddr, holders: &[Holder<'a>]) -> Op
     let finding = Finding::of_holding(Code::DuplicateAddress, subject, format!("{address} is {shown}{rest}"))
         .severity(severity)
         .address(address)
-        .hint(format!(
-            "Give one of them another address. To see their objects: {}",
-            Command::new("addresses").target(address)
-        ));
+        .suggest(
+            "Give one of them another address. To see their objects",
+            Command::new("addresses").target(address),
+        );
     Some(if involved.iter().all(|(_, holding)| holding.namespace() == subject.namespace()) {
         finding
     } else {

@@ -2,11 +2,11 @@
 
 use std::net::IpAddr;
 
-use crate::command::Command;
+use crate::advice::Command;
 use crate::diagnose::{Code, Finding};
-use crate::inventory::{CLUSTER_LABEL, Claim, Fleet, Ledger, Record, Scope};
+use crate::inventory::{CLUSTER_LABEL, Claim, Fleet, Ledger, Record};
 use crate::object::marks::{self, Purpose, State};
-use crate::object::{Key, Object};
+use crate::object::{Key, Object, Scope};
 use crate::providers::capi;
 use crate::providers::finalizers::{self, Keeper};
 
@@ -114,7 +114,7 @@ impl<'a> Entry<'a> {
     pub fn is_in(&self, fleet: &'a Fleet<'a>, scope: &Scope) -> bool {
         scope.admits(self.front, self.cluster())
             || scope.reaches(self.front)
-                && fleet.user_of(self.front).is_some_and(|(view, _)| scope.admits_machine(view))
+                && fleet.user_of(self.front).is_some_and(|(view, _)| view.is_in(scope))
     }
 
     /// Such as "192.0.2.7 (IPAddressClaim prod/edge-0-0)".
@@ -129,7 +129,7 @@ impl<'a> Entry<'a> {
             let mut holdings = ledger.at(*address).iter();
             holdings.all(|holding| ledger.record_of(holding).is_some_and(|record| record.claim == *self.key))
         };
-        let by_name = || format!("{}/{}", self.key.kind.name().to_lowercase(), self.key.name);
+        let by_name = || self.key.kind_and_name();
         let target = self.address().filter(is_alone).map_or_else(by_name, |address| address.to_string());
         Command::new("release").live().target(target).namespace(&self.key.namespace)
     }

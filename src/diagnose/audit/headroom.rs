@@ -5,14 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Serialize;
 
 use super::Audit;
-use crate::command::Command;
+use crate::advice::{Command, words};
 use crate::diagnose::holds::{Pools, pool_argument};
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{Group, Known, Ledger, Machine, Nic, Pool};
 use crate::object::Key;
 use crate::object::marks::Purpose;
 use crate::providers::capi;
-use crate::words;
 
 /// What one group asks of one pool.
 pub struct Draw<'a> {
@@ -177,8 +176,7 @@ fn short(pools: &Pools, pool: &Pool, demand: &Demand, draw: &Draw) -> Option<Fin
         );
         let name = pool_argument(pools.ledger.inventory(), &group.namespace, pool.key());
         let grow = Command::new("grow-pool").target(name).target("FIRST-LAST").namespace(&group.namespace);
-        Finding::new(Code::NoHeadroom, group, message)
-            .hint(format!("Lower its maxSurge, or add addresses: {grow}"))
+        Finding::new(Code::NoHeadroom, group, message).suggest("Lower its maxSurge, or add addresses", grow)
     })
 }
 

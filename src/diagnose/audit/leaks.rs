@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::{Audit, Entry, Standing, kubectl};
-use crate::command::Command;
+use super::{Audit, Entry, Standing};
+use crate::advice::Command;
 use crate::diagnose::{Code, Finding, Severity};
 use crate::object::Key;
 use crate::object::marks::KEEP;
@@ -29,7 +29,7 @@ impl Audit<'_> {
         if self.inventory.coverage.is_live {
             finding.fixes([command])
         } else {
-            finding.hint(format!("On the cluster, run: {command}"))
+            finding.suggest("On the cluster, run", command)
         }
     }
 
@@ -64,8 +64,8 @@ fn leaked(audit: &Audit, entry: &Entry, why: &str) -> Finding {
     if !entry.may_be_deliberate() {
         return finding;
     }
-    let keep = kubectl("annotate", &entry.front.key).flag(format!("{KEEP}=true"));
-    finding.hint(format!("If it is meant for something outside the cluster, keep it: {keep}"))
+    let keep = Command::kubectl("annotate", &entry.front.key).flag(format!("{KEEP}=true"));
+    finding.suggest("If it is meant for something outside the cluster, keep it", keep)
 }
 
 fn ownerless<'a>(audit: &Audit<'a>, entry: &Entry<'a>, by: &Key, how: &str) -> Finding {
@@ -90,7 +90,9 @@ fn ownerless<'a>(audit: &Audit<'a>, entry: &Entry<'a>, by: &Key, how: &str) -> F
     match owner.filter(|_| is_traced && entry.front.owners.is_empty()).and_then(|owner| owner.as_owner()) {
         Some(owner) => {
             let patch = json!({"metadata": {"ownerReferences": [owner.to_json()]}});
-            finding.fixes([kubectl("patch", &entry.front.key).option("--type", "merge").option("-p", patch)])
+            finding.fixes([Command::kubectl("patch", &entry.front.key)
+                .option("--type", "merge")
+                .option("-p", patch)])
         }
         None => finding.hint("Leave it in place, and release it once its user is gone."),
     }

@@ -16,18 +16,18 @@ mod unrecorded;
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-pub use deleting::holds_of;
-pub use entry::Entry;
 use jiff::Timestamp;
-pub use standing::{Judge, Standing, exists};
-pub use unrecorded::{Unrecorded, unrecorded};
 
 use self::reports::Reports;
 use super::holds::Pools;
 use super::{Code, Finding, Severity};
-use crate::command::Command;
-use crate::inventory::{Holding, Inventory, Ledger, Pool, Scope};
-use crate::object::Key;
+use crate::inventory::{Holding, Inventory, Ledger, Pool};
+use crate::object::{Key, Scope};
+
+pub use deleting::holds_of;
+pub use entry::Entry;
+pub use standing::{Judge, Standing, exists};
+pub use unrecorded::{Unrecorded, unrecorded};
 
 /// How long to give controllers before calling anything leaked or stuck.
 pub struct Clock {
@@ -163,9 +163,4 @@ impl Finding {
             ..Self::new(code, object, message).cluster(holding.cluster)
         }
     }
-}
-
-/// A kubectl command that acts on one object.
-pub fn kubectl(verb: &'static str, key: &Key) -> Command {
-    Command::kubectl(verb).target(key.kind.qualified()).target(&key.name).namespace(&key.namespace)
 }

@@ -5,12 +5,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Audit, Entry, Standing, kubectl};
+use super::{Audit, Entry, Standing};
+use crate::advice::{Command, Hint, words};
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{CLUSTER_LABEL, Inventory, Pool};
 use crate::object::{Key, Object};
-use crate::providers::capi;
-use crate::{providers, words};
+use crate::providers::{self, capi};
 
 const MOVE_LABEL: &str = "clusterctl.cluster.x-k8s.io/move";
 const DELETED_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
@@ -50,14 +50,14 @@ pub(super) fn left_by_move(inventory: &Inventory, entry: &Entry) -> Option<Strin
 }
 
 impl Entry<'_> {
-    pub fn way_out_of_move(&self) -> String {
+    pub fn way_out_of_move(&self) -> Hint {
         let marks = |object: &Object| match object.annotations.contains_key(DELETED_FOR_MOVE) {
-            true => kubectl("annotate", &object.key).flag(format!("{DELETED_FOR_MOVE}-")),
-            false => kubectl("label", &object.key).flag(format!("{CLUSTER_LABEL}-")),
+            true => Command::kubectl("annotate", &object.key).flag(format!("{DELETED_FOR_MOVE}-")),
+            false => Command::kubectl("label", &object.key).flag(format!("{CLUSTER_LABEL}-")),
         };
-        format!(
-            "Once nothing has the address, wherever that cluster is managed, let `release` free it: {}",
-            marks(self.front)
+        Hint::run(
+            "Once nothing has the address, wherever that cluster is managed, let `release` free it",
+            marks(self.front),
         )
     }
 }
@@ -80,7 +80,7 @@ fn left_behind(audit: &Audit, pool: &Pool) -> Option<Finding> {
         return None;
     }
     let message = format!("{} names no Cluster, so a move would leave it and its records behind", pool.key());
-    let label = kubectl("label", pool.key()).flag(format!("{HIERARCHY_LABEL}="));
+    let label = Command::kubectl("label", pool.key()).flag(format!("{HIERARCHY_LABEL}="));
     let finding = audit.offer(Finding::new(Code::MoveUnsafe, pool.key(), message), label);
     Some(
         finding.hint(
@@ -131,7 +131,7 @@ pub(super) fn of_entry<'a>(audit: &Audit<'a>, entry: &Entry<'a>, standing: &Stan
                 entry.label()
             );
             let finding = entry.finding(Code::MoveUnsafe, message).severity(Severity::Warning);
-            let label = kubectl("label", entry.key).flag(format!("{CLUSTER_LABEL}={cluster}"));
+            let label = Command::kubectl("label", entry.key).flag(format!("{CLUSTER_LABEL}={cluster}"));
             Some(audit.offer(finding.cluster(Some(cluster)), label))
         }
         _ => None,

@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::{Audit, kubectl};
-use crate::command::Command;
+use super::Audit;
+use crate::advice::{Command, words};
 use crate::diagnose::holds::pool_argument;
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{CLUSTER_LABEL, Network, Pool, Record};
 use crate::net::AddressRange;
 use crate::object::marks;
-use crate::words;
 
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     let mut found = overlaps(audit);
@@ -68,7 +67,7 @@ fn overlap(pool: &Pool, other: &Pool) -> Option<Finding> {
 
 fn invalid(pool: &Pool) -> Option<Finding> {
     let message = format!("{} is invalid: {}", pool.key(), pool.invalid.as_ref()?);
-    Some(finding(Code::PoolInvalid, pool, message).hint(format!("Mend it: {}", kubectl("edit", pool.key()))))
+    Some(finding(Code::PoolInvalid, pool, message).suggest("Mend it", Command::kubectl("edit", pool.key())))
 }
 
 /// Metal3 hands out a gateway that lies in a range.
@@ -102,7 +101,7 @@ fn stray_pins(pool: &Pool) -> impl Iterator<Item = Finding> {
         finding(Code::OutOfRange, pool, message)
             .severity(Severity::Warning)
             .address(*address)
-            .hint(format!("Change the entry, or add a range that has it: {}", kubectl("edit", pool.key())))
+            .suggest("Change the entry, or add a range that has it", Command::kubectl("edit", pool.key()))
     })
 }
 
@@ -123,7 +122,7 @@ fn out_of_range(audit: &Audit, record: &Record) -> Option<Finding> {
             .cluster(cluster)
             .pool(pool.key())
             .address(address)
-            .hint(format!("Replace its machine, or make the pool cover it: {}", kubectl("edit", pool.key()))),
+            .suggest("Replace its machine, or make the pool cover it", Command::kubectl("edit", pool.key())),
     )
 }
 

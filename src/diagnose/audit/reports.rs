@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 
 use super::Audit;
-use crate::command::Command;
+use crate::advice::Command;
 use crate::diagnose::holds::pool_argument;
 use crate::diagnose::{Code, Finding};
 use crate::inventory::{Holding, Known, Ledger, Network, Pool, Source};

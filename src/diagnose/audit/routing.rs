@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use super::Audit;
+use crate::advice::words;
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{Cluster, Holding, MachineView, Network, Slot, Source};
 use crate::net::Family;
-use crate::words;
 
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     let mut found = cidr_overlaps(audit);
     let machines = audit.ledger.fleet.views().filter(|view| view.nics.len() > 1 && !view.is_deleting());
-    for view in machines.filter(|view| audit.scope.admits_machine(view)) {
+    for view in machines.filter(|view| view.is_in(audit.scope)) {
         found.extend(Family::BOTH.into_iter().filter_map(|family| default_routes(audit, view, family)));
     }
     found

@@ -7,8 +7,8 @@ use super::Entry;
 use super::doubts::Doubts;
 use crate::diagnose::holds::is_stranded;
 use crate::inventory::{Holding, Host, Inventory, Known, Ledger, MachineView, Nic, Source};
-use crate::object::marks::{Purpose, State};
-use crate::object::{Key, Kind, Object, marks};
+use crate::object::marks::{self, Purpose, State};
+use crate::object::{Key, Kind, Object};
 use crate::providers::finalizers::{self, Keeper};
 use crate::providers::{self, Topic, capi};
 

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::{Audit, Entry};
-use crate::command::Command;
+use crate::advice::Command;
 use crate::diagnose::{Code, Finding, Severity};
-use crate::inventory::{Holding, Ledger, Network, Pool, Scope, Source};
+use crate::inventory::{Holding, Ledger, Network, Pool, Source};
+use crate::object::Scope;
 use crate::object::marks::State;
 
 pub struct Unrecorded<'a> {

@@ -2,12 +2,11 @@
 
 use super::machine::{claim_command, is_stranded};
 use super::{PoolState, Pools, pause, pool_argument};
-use crate::command::Command;
+use crate::advice::{Command, Hint, words};
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{self, Claim, MachineView, Pool, Slot};
 use crate::object::{Key, marks};
 use crate::providers::{self, Controller, claims};
-use crate::words;
 
 /// Whoever waits on a pool: a claim, a NIC's pool reference, or both.
 pub(super) struct Waiter<'a> {
@@ -97,7 +96,7 @@ pub(super) fn finding(
 fn claim_argument(pools: &Pools, claim: &Key) -> String {
     match pools.ledger.inventory().claims.named(&claim.namespace, &claim.name).count() {
         0 | 1 => format!("claim/{}", claim.name),
-        _ => format!("{}/{}", claim.kind.name().to_lowercase(), claim.name),
+        _ => claim.kind_and_name(),
     }
 }
 
@@ -146,10 +145,10 @@ pub(super) fn dangling(pools: &Pools, waiter: &Waiter, claim: &Claim) -> Option<
     Some(match pools.state(waiter.pool, Some(&claim.object.key)) {
         PoolState::Serving(pool) if pool.layout.is_some() => {
             match user.map(|view| view.reported().find(|address| pool.can_allocate(*address))) {
-                Some(None) => finding.hint(format!(
-                    "Name the address that the machine uses: {}",
-                    waiter.answer.clone().option("--address", "IP")
-                )),
+                Some(None) => finding.suggest(
+                    "Name the address that the machine uses",
+                    waiter.answer.clone().option("--address", "IP"),
+                ),
                 _ => finding.fixes([waiter.answer.clone()]),
             }
         }
@@ -163,15 +162,18 @@ pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
     let (finding, substitutes) = match pools.state(reference, waiter.claim.map(|claim| &claim.object.key)) {
         PoolState::Serving(_) | PoolState::Unknown => return None,
         PoolState::NoApi => {
-            let install = providers::ipam(&reference.kind)
-                .map_or(".".into(), |ipam| format!(": clusterctl init --ipam {}", ipam.clusterctl_name()));
+            let advice = "Correct the reference's apiGroup and kind, or install the provider";
+            let hint = match providers::ipam(&reference.kind) {
+                Some(ipam) => Hint::run(advice, ipam.install_command()),
+                None => format!("{advice}.").into(),
+            };
             let finding = waiter
                 .finding(
                     Code::ProviderMissing,
                     format!("but the cluster has no API for {}", reference.kind.qualified()),
                 )
                 .cause(format!("no API for {}", reference.kind))
-                .hint(format!("Correct the reference's apiGroup and kind, or install the provider{install}"));
+                .hint(hint);
             (finding, pools.named_like(namespace, reference))
         }
         PoolState::Missing => {
@@ -191,15 +193,12 @@ pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
             (finding, pools.named_like(namespace, reference))
         }
         PoolState::Invalid(problem) => {
-            let edit = Command::kubectl("edit")
-                .target(reference.kind.qualified())
-                .target(&reference.name)
-                .namespace(&reference.namespace);
+            let edit = Command::kubectl("edit", reference);
             let finding = waiter.finding(Code::PoolInvalid, format!("which is invalid: {problem}"));
             (
                 finding
                     .cause(format!("pool {} is invalid", reference.name))
-                    .hint(format!("Mend the pool ({problem}): {edit}")),
+                    .suggest(format!("Mend the pool ({problem})"), edit),
                 Vec::new(),
             )
         }
@@ -210,7 +209,7 @@ pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
             let finding = waiter
                 .finding(Code::PoolExhausted, "which has no free address")
                 .cause(format!("pool {} is exhausted", reference.name))
-                .hint(format!("Add addresses: {}", grow.namespace(namespace)));
+                .suggest("Add addresses", grow.namespace(namespace));
             (finding, waiter.substitutes(pools))
         }
     };
@@ -263,20 +262,18 @@ fn unserved(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Finding {
             ));
     };
     let kind = waiter.claim.map_or(claims::CLAIM, |claim| claim.object.key.kind.clone());
-    let install = format!("clusterctl init --ipam {}", ipam.clusterctl_name());
+    let install = ipam.install_command();
     let silent =
         |problem| waiter.finding(Code::ProviderSilent, problem).cause(format!("no answer from pool {name}"));
     match Controller::of(pools.ledger.inventory(), pool, &kind) {
         Controller::TooOld(release) => waiter
             .finding(
                 Code::ProviderTooOld,
-                format!(
-                    "but Metal3 IPAM {release} ignores Cluster API claims; v1.10 serves them ({install})"
-                ),
+                format!("but Metal3 IPAM {release} ignores Cluster API claims; v1.10 serves them"),
             )
             .cause(format!("Metal3 IPAM {release} is too old"))
             .fixes([waiter.answer.clone()])
-            .hint(format!("For future claims, move to v1.10 or later: {install}")),
+            .suggest("For future claims, move to v1.10 or later", install),
         _ if error.is_some() && ipam.errors_stick() => waiter
             .finding(
                 Code::StaleError,
@@ -286,7 +283,7 @@ fn unserved(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Finding {
             .fixes([waiter.answer.clone()]),
         Controller::NeverSeen => silent("which no controller has ever touched")
             .fixes([waiter.answer.clone()])
-            .hint(format!("For future claims, install the provider: {install}")),
+            .suggest("For future claims, install the provider", install),
         Controller::Expected if waiter.claim.is_none() => {
             silent("but the machine's controller has not created the claim")
                 .cause("its claim has not been created")
@@ -297,10 +294,10 @@ fn unserved(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Finding {
             let finding = silent("which has room, but its controller has not answered")
                 .fixes([waiter.answer.clone().flag("--without-controller")]);
             match waiter.claim.filter(|claim| inventory::is_paused(&claim.object)) {
-                Some(claim) => finding.hint(format!(
-                    "The claim itself is paused. {}",
-                    pause::paused_object(Code::MachinePaused, waiter.subject, &claim.object).hints.concat()
-                )),
+                Some(claim) => finding.suggest(
+                    "The claim itself is paused. Once the reason for the pause has passed, end it",
+                    pause::unpause(&claim.object),
+                ),
                 None => finding.hint(
                     "Look at the provider's manager first: it may be down, or watch only other namespaces.",
                 ),

@@ -2,7 +2,7 @@
 
 use super::claim::{self, Waiter};
 use super::{Pools, pause, pool_argument};
-use crate::command::Command;
+use crate::advice::Command;
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{self, Claim, MachineView, Nic, Record, Slot};
 use crate::net::Family;
@@ -107,7 +107,7 @@ fn repointed(pools: &Pools, view: &MachineView, slot: &Slot, claim: &Claim) -> F
         .cause(format!("claim is on old pool {}", claim.pool.name));
     let replace = claim_command(view).option("--nic", slot.nic).option("--pool", pool);
     match view.infra.object.is_from_file() {
-        true => finding.hint(format!("Once the manifest is applied, replace the claim: {}", replace.live())),
+        true => finding.suggest("Once the manifest is applied, replace the claim", replace.live()),
         false => finding.fixes([replace]),
     }
 }

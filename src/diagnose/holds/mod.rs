@@ -12,8 +12,9 @@ pub use machine::is_stranded;
 pub use pools::{PoolState, Pools, pool_argument};
 
 use super::{Code, Finding};
-use crate::command::Command;
-use crate::inventory::{Cluster, Inventory, Ledger, Scope};
+use crate::advice::Command;
+use crate::inventory::{Cluster, Inventory, Ledger};
+use crate::object::Scope;
 use crate::providers::{self, capi};
 
 /// How long a machine may take before it is listed although no cause is known.
@@ -37,7 +38,7 @@ fn findings_after(ledger: &Ledger, scope: &Scope, seconds: i64) -> Vec<Finding> 
         if !view.has_booted() {
             explained.extend(fleet.slots(view).iter().filter_map(|slot| Some(&slot.claim?.object.key)));
         }
-        if scope.admits_machine(view) && !view.is_deleting() {
+        if view.is_in(scope) && !view.is_deleting() {
             findings.extend(machine::findings(&pools, view));
         }
     }
@@ -48,7 +49,7 @@ fn findings_after(ledger: &Ledger, scope: &Scope, seconds: i64) -> Vec<Finding> 
     {
         let user = fleet.user_of(&claim.object);
         let is_in_scope = match user {
-            Some((view, _)) => scope.admits_machine(view) && !view.is_deleting(),
+            Some((view, _)) => view.is_in(scope) && !view.is_deleting(),
             None => scope.admits(&claim.object, claim.cluster.as_deref()),
         };
         if is_in_scope {
@@ -75,7 +76,7 @@ fn endpoint_missing(inventory: &Inventory, cluster: &Cluster) -> Option<Finding>
         return None;
     }
     let key = &cluster.object.key;
-    let set = Command::new("byo-endpoint").target(&key.name).namespace(&key.namespace);
+    let set = Command::on("byo-endpoint", key);
     let message = format!(
         "cluster {} has no complete control-plane endpoint, so its control plane creates no machines",
         key.name
@@ -83,9 +84,9 @@ fn endpoint_missing(inventory: &Inventory, cluster: &Cluster) -> Option<Finding>
     let finding = Finding::new(Code::EndpointMissing, key, message)
         .cause("no control-plane endpoint")
         .cluster(Some(&key.name))
-        .hint(format!(
-            "Bring one, with --pool POOL or --host NAME in place of an address: {}",
-            set.option("--address", "IP")
-        ));
+        .suggest(
+            "Bring one, with --pool POOL or --host NAME in place of an address",
+            set.option("--address", "IP"),
+        );
     Some(Finding { since: cluster.object.created, ..finding })
 }

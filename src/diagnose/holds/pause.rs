@@ -1,7 +1,7 @@
 //! Pauses, and clusters that are gone. Ending a pause is always left to the user: it may belong
 //! to a `clusterctl move` under way.
 
-use crate::command::Command;
+use crate::advice::Command;
 use crate::diagnose::{Code, Finding};
 use crate::inventory::{self, Inventory, PAUSED_ANNOTATION};
 use crate::object::{Key, Object};
@@ -23,9 +23,7 @@ pub fn halted_cluster(inventory: &Inventory, subject: &Key, name: &str) -> Optio
     let resume = if inventory::is_paused(&cluster.object) {
         unpause(&cluster.object)
     } else {
-        let patch =
-            Command::kubectl("patch").target(key.kind.qualified()).target(name).namespace(&key.namespace);
-        patch.option("--type", "merge").option("-p", r#"{"spec":{"paused":false}}"#)
+        Command::kubectl("patch", &key).option("--type", "merge").option("-p", r#"{"spec":{"paused":false}}"#)
     };
     let finding = Finding::new(
         Code::ClusterPaused,
@@ -33,17 +31,16 @@ pub fn halted_cluster(inventory: &Inventory, subject: &Key, name: &str) -> Optio
         format!("Cluster {name} is paused, so no controller acts on it"),
     )
     .cause(format!("cluster {name} is paused"))
-    .hint(format!("Unless a clusterctl move is under way, resume it: {resume}"));
+    .suggest("Unless a clusterctl move is under way, resume it", resume);
     cluster.is_paused.then_some(finding)
 }
 
 pub fn paused_object(code: Code, subject: &Key, object: &Object) -> Finding {
     Finding::new(code, subject, format!("{} is paused by the annotation {PAUSED_ANNOTATION}", object.key))
         .cause(format!("{} is paused", object.key.kind))
-        .hint(format!("Once the reason for the pause has passed, end it: {}", unpause(object)))
+        .suggest("Once the reason for the pause has passed, end it", unpause(object))
 }
 
-fn unpause(object: &Object) -> Command {
-    let annotate = Command::kubectl("annotate").target(object.key.kind.qualified()).target(object.name());
-    annotate.namespace(object.namespace()).flag(format!("{PAUSED_ANNOTATION}-"))
+pub fn unpause(object: &Object) -> Command {
+    Command::kubectl("annotate", &object.key).flag(format!("{PAUSED_ANNOTATION}-"))
 }

@@ -3,9 +3,10 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 
+use crate::advice::words;
 use crate::inventory::{Inventory, Known, Ledger, Pool};
 use crate::object::Key;
-use crate::{providers, words};
+use crate::providers;
 
 const MOST_SUGGESTIONS: usize = 2;
 

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use super::pause;
-use crate::diagnose::audit::kubectl;
+use crate::advice::Command;
 use crate::diagnose::{Code, Finding, Severity};
-use crate::inventory::{CLUSTER_LABEL, Complaint, Fleet, Inventory, Machine, MachineView, Scope};
-use crate::object::{Key, Object};
+use crate::inventory::{CLUSTER_LABEL, Complaint, Fleet, Inventory, Machine, MachineView};
+use crate::object::{Key, Object, Scope};
 
 /// A machine, with what each of its objects says, the nearest to the hardware first.
 struct Laggard<'a> {
@@ -22,7 +22,7 @@ pub(super) fn findings(fleet: &Fleet, scope: &Scope, seconds: i64, known: &[Find
     let causes = known.iter().filter(|finding| finding.code != Code::ClaimStranded);
     let explained: HashSet<_> =
         causes.filter_map(|it| Some((it.object.namespace.as_str(), it.machine.as_deref()?))).collect();
-    let read = fleet.views().filter(|view| scope.admits_machine(view)).filter_map(of_view);
+    let read = fleet.views().filter(|view| view.is_in(scope)).filter_map(of_view);
     let others = inventory.machines.iter().filter(|machine| {
         scope.admits(&machine.object, Some(&machine.cluster))
             && machine.infrastructure.as_ref().is_none_or(|infra| fleet.view(infra).is_none())
@@ -97,10 +97,10 @@ impl Laggard<'_> {
             } else {
                 format!("not provisioned: {reason}")
             })
-            .hint(format!(
-                "The plugin knows no cause. See what its controller reports: {}",
-                kubectl("describe", speaker)
-            ))
+            .suggest(
+                "The plugin knows no cause. See what its controller reports",
+                Command::kubectl("describe", speaker),
+            )
     }
 }
 

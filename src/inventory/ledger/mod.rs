@@ -7,12 +7,12 @@ mod network;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
 
+use super::{Cluster, Fleet, Inventory, Pool, Record};
+use crate::net::AddressSet;
+use crate::object::{Key, Scope};
+
 pub use holding::{Holding, Source};
 pub use network::Network;
-
-use super::{Cluster, Fleet, Inventory, Pool, Record, Scope};
-use crate::net::AddressSet;
-use crate::object::Key;
 
 pub struct Ledger<'a> {
     pub fleet: Fleet<'a>,
@@ -72,7 +72,7 @@ impl<'a> Ledger<'a> {
     /// Whether the scope selects a holding's object, or its machine.
     pub fn is_in(&self, holding: &Holding, scope: &Scope) -> bool {
         scope.admits(holding.witness, holding.cluster)
-            || self.fleet.view(holding.holder).is_some_and(|view| scope.admits_machine(view))
+            || self.fleet.view(holding.holder).is_some_and(|view| view.is_in(scope))
     }
 
     /// What a pool's controller counts as used: its own records and what it has set aside.

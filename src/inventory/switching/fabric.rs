@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     Api, Attachment, Host, Interface, Needs, NicId, PhysicalNic, Setting, SwitchPort, Switching, Wiring,
 };
-use crate::inventory::{CLUSTER_LABEL, Inventory, Scope};
-use crate::object::{Key, Object};
+use crate::inventory::{CLUSTER_LABEL, Inventory};
+use crate::object::{Key, Object, Scope};
 
 pub struct Fabric<'a> {
     pub inventory: &'a Inventory,

@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 
 use super::{Allocator, Consumer};
+use crate::advice::{Result, refusal};
 use crate::diagnose::audit::Entry;
-use crate::failure::{Failure, Result};
 use crate::inventory::{CLUSTER_LABEL, Lease, Pool};
 use crate::object::Key;
 use crate::object::marks::State;
@@ -50,8 +50,6 @@ impl<'a> Allocator<'a> {
     pub fn give_up(&self, claim: &Key, leaver: &Key) -> Result<Option<Release>> {
         let Some(entry) = self.entry(claim) else { return Ok(None) };
         let release = Release::proven(&self.judge, &entry, Ground::GivenUpBy(leaver));
-        release
-            .map(Some)
-            .map_err(|kept| Failure::refused(format!("{} stays recorded, as {kept}", entry.label())))
+        release.map(Some).map_err(|kept| refusal!("{} stays recorded, as {kept}", entry.label()))
     }
 }

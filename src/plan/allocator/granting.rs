@@ -4,16 +4,14 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use super::{Allocator, Consumer};
-use crate::command::Command;
+use crate::advice::{Command, Failure, Result, refusal, words};
 use crate::diagnose::holds::pool_argument;
-use crate::failure::{Failure, Result};
 use crate::inventory::{Known, Pool};
 use crate::net::AddressRange;
 use crate::object::Key;
 use crate::object::marks::{self, Purpose};
 use crate::plan::{Grant, Wish};
 use crate::providers::{self, Controller, claims};
-use crate::words;
 
 /// A controller started with `--watch-filter` sees only objects that have this label.
 const WATCH_FILTER_LABEL: &str = "cluster.x-k8s.io/watch-filter";
@@ -124,14 +122,13 @@ impl<'a> Allocator<'a> {
     pub fn check_serves(&self, pool: &Pool, claim: &Key) -> Result<()> {
         let (inventory, key) = (self.inventory(), pool.key());
         if let Some(problem) = &pool.invalid {
-            return Err(Failure::refused(format!("{key} is invalid: {problem}"))
-                .hint("mend the pool, or choose another"));
+            return Err(refusal!("{key} is invalid: {problem}").hint("mend the pool, or choose another"));
         }
         if pool.object.is_deleting() {
-            return Err(Failure::refused(format!("{key} is being deleted")).hint("choose another pool"));
+            return Err(refusal!("{key} is being deleted").hint("choose another pool"));
         }
         if inventory.coverage.lacks_api(&claim.kind) {
-            return Err(Failure::refused(format!("the cluster does not serve {}", claim.kind.qualified()))
+            return Err(refusal!("the cluster does not serve {}", claim.kind.qualified())
                 .hint("install Cluster API v1.2 or later"));
         }
         let is_halted = pool.is_paused
@@ -141,7 +138,7 @@ impl<'a> Allocator<'a> {
                 .and_then(|name| inventory.cluster(&key.namespace, name))
                 .is_some_and(|cluster| cluster.is_paused);
         if is_halted && pool.was_reconciled && inventory.coverage.is_live && !self.may_skip_controller {
-            return Err(Failure::refused(format!("{key} is paused, so its controller cannot confirm an address"))
+            return Err(refusal!("{key} is paused, so its controller cannot confirm an address")
                 .hint("resume it, or pass --without-controller if you are sure that nothing else allocates from it now"));
         }
         Ok(())
@@ -157,10 +154,8 @@ impl<'a> Allocator<'a> {
         let key = pool.key();
         let Some(layout) = &pool.layout else {
             return match address {
-                Some(_) => Err(Failure::refused(format!(
-                    "{key} keeps its addresses in another system, so none can be named"
-                ))
-                .hint("leave --address out")),
+                Some(_) => Err(refusal!("{key} keeps its addresses in another system, so none can be named")
+                    .hint("leave --address out")),
                 None => Ok(Wish::ProvidersChoice),
             };
         };
@@ -169,10 +164,10 @@ impl<'a> Allocator<'a> {
         }
         let pinned = pool.pinned.get(&claim.name).copied();
         if let Some((pinned, address)) = pinned.zip(address).filter(|(pinned, address)| pinned != address) {
-            return Err(Failure::refused(format!(
+            return Err(refusal!(
                 "{key} sets {pinned} aside for claim {}, so it cannot have {address}",
                 claim.name
-            ))
+            )
             .hint("leave --address out, or change the pool's preAllocations"));
         }
         if let Some(address) = address.or(pinned) {
@@ -184,8 +179,7 @@ impl<'a> Allocator<'a> {
                 } else {
                     "is outside"
                 };
-                return Err(Failure::refused(format!("{address} {why} {key}"))
-                    .hint(format!("its addresses are {ranges}")));
+                return Err(refusal!("{address} {why} {key}").hint(format!("its addresses are {ranges}")));
             }
             return Ok(Wish::Exact(address));
         }
@@ -207,8 +201,8 @@ impl<'a> Allocator<'a> {
         let name = pool_argument(self.inventory(), pool.object.namespace(), pool.key());
         let grow =
             Command::new("grow-pool").target(name).target("FIRST-LAST").namespace(pool.object.namespace());
-        Failure::refused(format!("{} is exhausted: it {how}", pool.key()))
-            .hint(format!("choose another pool, or add addresses: {grow}"))
+        refusal!("{} is exhausted: it {how}", pool.key())
+            .suggest("choose another pool, or add addresses", grow)
     }
 
     pub fn unreadable_records(&self, pool: &Pool) -> Failure {
@@ -221,15 +215,14 @@ impl<'a> Allocator<'a> {
             .map(|gap| gap.reason.as_str())
             .next()
             .unwrap_or("they were not listed");
-        Failure::refused(format!("cannot tell which addresses of {} are free, because its records cannot be read: {reason}", pool.key()))
+        refusal!("cannot tell which addresses of {} are free, because its records cannot be read: {reason}", pool.key())
             .hint("ask for the role netplan-viewer wherever the pool is used; without it, `claim --pool` alone still works")
     }
 
     /// The refusal for a range that has run out, which [`Self::check_supply`] repeats.
     pub fn range_is_spent(&self, range: AddressRange) -> Failure {
         self.spent_range.set(Some(range));
-        Failure::refused(format!("the range {range} has no free address left; nothing was written"))
-            .hint("widen the range")
+        refusal!("the range {range} has no free address left; nothing was written").hint("widen the range")
     }
 
     /// Refuses a batch that a pool or a range could serve only in part.

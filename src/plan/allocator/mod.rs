@@ -8,14 +8,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::net::IpAddr;
 use std::rc::Rc;
 
-use crate::command::Command;
+use crate::advice::{Command, Result, refusal};
 use crate::diagnose::audit::Judge;
 use crate::diagnose::holds::Pools;
-use crate::failure::{Failure, Result};
 use crate::inventory::{Cluster, Holding, Inventory, Ledger, Network, Pool, Source};
 use crate::net::{AddressRange, AddressSet};
-use crate::object::marks;
-use crate::object::{Key, Object, Owner};
+use crate::object::{Key, Object, Owner, marks};
 
 /// Who an address is for.
 #[derive(Clone)]
@@ -148,22 +146,23 @@ impl<'a> Allocator<'a> {
         let holdings =
             self.ledger.at(address).iter().filter(is_in_the_way).filter(|holding| !consumer.owns(holding));
         if let Some(holding) = holdings.min_by_key(|holding| holding.source) {
-            let failure = Failure::refused(format!("{address} is {holding}"));
-            return Err(failure.hint(format!(
-                "choose another address; to see all that holds this one: {}",
-                Command::new("addresses").target(address).flag("-A")
-            )));
+            let failure = refusal!("{address} is {holding}");
+            return Err(failure.suggest(
+                "choose another address; to see all that holds this one",
+                Command::new("addresses").target(address).flag("-A"),
+            ));
         }
         if let Some(key) = self.gateways.get(&(address, network)) {
-            return Err(Failure::refused(format!("{address} is also given to {key} as its gateway"))
+            return Err(refusal!("{address} is also given to {key} as its gateway")
                 .hint("correct the address or the gateway"));
         }
         let mut earlier = self.given.get(&address).into_iter().flatten();
         match earlier
             .find(|(other, key, nic)| other.meets(network) && (*key != consumer.key || *nic != consumer.nic))
         {
-            Some((_, key, _)) => Err(Failure::refused(format!("{address} is also given to {key}"))
-                .hint("give each NIC its own address")),
+            Some((_, key, _)) => {
+                Err(refusal!("{address} is also given to {key}").hint("give each NIC its own address"))
+            }
             None => Ok(()),
         }
     }
@@ -191,7 +190,7 @@ impl<'a> Allocator<'a> {
         let given = self.given.get(&gateway).into_iter().flatten().find(|(other, ..)| *other == network);
         let clash = held.map(Holding::to_string).or(given.map(|(_, key, _)| format!("also given to {key}")));
         if let Some(clash) = clash {
-            return Err(Failure::refused(format!("gateway {gateway} is {clash}"))
+            return Err(refusal!("gateway {gateway} is {clash}")
                 .hint("correct the gateway; to route through a machine on purpose, use --route"));
         }
         self.gateways.insert((gateway, network), consumer.key.clone());
@@ -215,17 +214,15 @@ impl<'a> Allocator<'a> {
         let (own, foreign): (Vec<_>, Vec<_>) =
             pools.partition(|pool| pool.scope().is_none_or(|namespace| namespace == consumer.key.namespace));
         match foreign.first() {
-            Some(pool) if own.is_empty() && !matches!(network, Network::Cloud(_)) => {
-                Err(Failure::refused(format!(
-                    "{address} lies in {}, which could hand it out, and cannot record it from namespace {}",
-                    pool.key(),
-                    consumer.key.namespace
-                ))
-                .hint(format!(
-                    "choose an address outside that pool; if it is on another network, annotate it {}=NAME",
-                    marks::NETWORK
-                )))
-            }
+            Some(pool) if own.is_empty() && !matches!(network, Network::Cloud(_)) => Err(refusal!(
+                "{address} lies in {}, which could hand it out, and cannot record it from namespace {}",
+                pool.key(),
+                consumer.key.namespace
+            )
+            .hint(format!(
+                "choose an address outside that pool; if it is on another network, annotate it {}=NAME",
+                marks::NETWORK
+            ))),
             _ => Ok(own),
         }
     }

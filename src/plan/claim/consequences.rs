@@ -1,12 +1,11 @@
 //! What follows from changing a machine, for the preview and for `--wait`.
 
 use super::machine::Work;
-use crate::command::Command;
+use crate::advice::{Command, Hint, words};
 use crate::inventory::{self, Group, Inventory, MachineView, Nic, Template};
 use crate::net::Family;
 use crate::plan::Check;
 use crate::providers::{self, capi};
-use crate::words;
 
 /// A health check is mentioned once it is this close to firing.
 const SOON_SECONDS: i64 = 600;
@@ -50,6 +49,7 @@ pub(super) fn add(work: &mut Work, nics: &[Nic]) {
             .for_each(|warning| job.warn(warning));
     }
     health_check_warning(inventory, view)
+        .map(Hint::from)
         .into_iter()
         .chain(replacement_warning(inventory, view))
         .for_each(|warning| job.warn(warning));
@@ -149,21 +149,17 @@ pub fn held_in_template<'a>(
     Some((template, template.nics.iter().enumerate().filter(would_hold).map(|(index, _)| index).collect()))
 }
 
-fn replacement_warning(inventory: &Inventory, view: &MachineView) -> Option<String> {
+fn replacement_warning(inventory: &Inventory, view: &MachineView) -> Option<Hint> {
     let (template, held) = held_in_template(inventory, view)?;
-    let (index, group) = (held.first()?, group_of(inventory, view));
-    let cure = group.filter(|group| !group.is_class_managed).map_or(String::new(), |group| {
-        let target = format!("{}/{}", group.object.key.kind.name().to_lowercase(), group.object.name());
-        format!(
-            " To prevent that, add --pool, --dhcp or --no-ip to: {}",
-            Command::new("template")
-                .target(target)
-                .namespace(group.object.namespace())
-                .option("--nic", index)
-        )
-    });
-    Some(format!(
-        "A replacement will be held again, by NIC {index} of template {}.{cure}",
-        template.object.name()
+    let (index, name) = (held.first()?, template.object.name());
+    let warning = format!("A replacement will be held again, by NIC {index} of template {name}.");
+    let Some(group) = group_of(inventory, view).filter(|group| !group.is_class_managed) else {
+        return Some(warning.into());
+    };
+    let key = &group.object.key;
+    let cure = Command::new("template").target(key.kind_and_name()).namespace(&key.namespace);
+    Some(Hint::run(
+        warning + " To prevent that, add --pool, --dhcp or --no-ip to",
+        cure.option("--nic", index),
     ))
 }

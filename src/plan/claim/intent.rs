@@ -4,12 +4,10 @@ use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 
-use crate::command::Command;
-use crate::failure::{Failure, Result};
+use crate::advice::{Command, Failure, Result, refusal, unusable, words};
 use crate::inventory::Nic;
 use crate::net::{AddressSpec, DnsName, Family, Route};
-use crate::plan::lookup::Name;
-use crate::words;
+use crate::object::Name;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Intent {
@@ -113,18 +111,15 @@ impl NicName {
         }
         match found[..] {
             [index] => Ok(index),
-            [] => Err(Failure::refused(format!(
-                "it has no NIC {typed}; its NICs are {}",
-                describe(nics, 0..nics.len())
-            ))
-            .hint("name one with --nic")),
+            [] => Err(refusal!("it has no NIC {typed}; its NICs are {}", describe(nics, 0..nics.len()))
+                .hint("name one with --nic")),
             _ => Err(ambiguous(&format!("NIC {typed} is ambiguous"), nics, found)),
         }
     }
 }
 
 pub fn ambiguous(problem: &str, nics: &[Nic], indexes: impl IntoIterator<Item = usize>) -> Failure {
-    Failure::unusable(format!("{problem}: {}", describe(nics, indexes))).hint("choose one with --nic INDEX")
+    unusable!("{problem}: {}", describe(nics, indexes)).hint("choose one with --nic INDEX")
 }
 
 fn describe(nics: &[Nic], indexes: impl IntoIterator<Item = usize>) -> String {

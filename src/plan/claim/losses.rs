@@ -1,7 +1,7 @@
 //! What a change of NICs takes from a guest without being asked to, or leaves in without understanding it.
 
+use crate::advice::words;
 use crate::inventory::{Inventory, Nic, NicField, NicOverride};
-use crate::words;
 
 /// `before` and `after` are all the NICs of a machine or template.
 pub fn warnings(

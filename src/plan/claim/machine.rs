@@ -6,8 +6,7 @@ use std::net::IpAddr;
 use super::select::{self, Hold};
 use super::settings::{self, Reference};
 use super::{Intent, Source, Wanted, pooled, statics, tidy};
-use crate::command::Command;
-use crate::failure::{Failure, Result};
+use crate::advice::{Command, Failure, Result, refusal, unusable, words};
 use crate::inventory::{self, MachineView, Nic, Pool, Vm};
 use crate::net::is_local_only;
 use crate::object::Key;
@@ -34,8 +33,9 @@ pub(super) struct Work<'w, 'a> {
 /// The new settings of a NIC, given the addresses that its job secures.
 pub(super) type Outcome = Box<dyn Fn(&Leases) -> Result<Nic>>;
 
-pub(super) fn blank_job(view: &MachineView, origins: &[String]) -> Job {
-    let origin = if origins.is_empty() { String::new() } else { format!("{}: ", origins.join(", ")) };
+pub(super) fn blank_job(view: &MachineView, lines: &[u64]) -> Job {
+    let lines = words::join(lines.iter().map(|line| format!("line {line}")), ", ");
+    let origin = if lines.is_empty() { lines } else { lines + ": " };
     Job::new(view.key(), format!("{origin}machine {}", view.name()), "")
 }
 
@@ -74,10 +74,10 @@ pub(super) fn check_changeable(allocator: &Allocator, view: &MachineView) -> Res
     if view.is_deleting() {
         Err(Failure::refused("it is being deleted").hint("wait for its replacement"))
     } else if view.has_booted() || live.is_some_and(|live| live.has_booted) {
-        Err(Failure::refused("it has booted, and its guest would keep its present addresses").hint(format!(
-            "replace the machine; for a whole group, see: {}",
-            Command::new("template").live().flag("--help")
-        )))
+        Err(Failure::refused("it has booted, and its guest would keep its present addresses").suggest(
+            "replace the machine; for a whole group, see",
+            Command::new("template").live().flag("--help"),
+        ))
     } else {
         Ok(())
     }
@@ -211,7 +211,7 @@ impl<'a> Work<'_, 'a> {
         ];
         if let Some((field, _)) = overridden.into_iter().find(|(_, is_overridden)| *is_overridden) {
             let domain = view.failure_domain().unwrap_or_default();
-            return Err(Failure::refused(format!("failure domain {domain} overrides the {field} of NIC {index}, so the change would have no effect"))
+            return Err(refusal!("failure domain {domain} overrides the {field} of NIC {index}, so the change would have no effect")
                 .hint("change the networkConfigurations of the failure domain, or place the machine in another"));
         }
         let old_pools = view.nics.get(index).map_or(&[][..], |before| &before.pools);
@@ -221,9 +221,9 @@ impl<'a> Work<'_, 'a> {
             .enumerate()
             .find(|(place, pool)| old_pools.contains(pool) && old_pools.get(*place) != Some(pool));
         if let Some((_, pool)) = moved.filter(|_| view.vm.is_some()) {
-            return Err(Failure::refused(format!(
+            return Err(refusal!(
                 "NIC {index} also draws on {pool}, whose claim would be renumbered and lost"
-            ))
+            )
             .hint("replace the other pool in its place with --pool, or change both families at once"));
         }
         match providers::nics(&view.key().kind).and_then(|provider| provider.objection(nic)) {
@@ -275,15 +275,13 @@ impl<'a> Work<'_, 'a> {
             holds.iter().find(|(index, hold)| *hold == Hold::Unaddressed && nics.contains(index));
         match unaddressed {
             Some((index, _)) if pools.is_empty() && !tidy::has_leftovers(self.allocator, view) => {
-                Err(Failure::unusable(format!("NIC {index} has no address source, and none was given"))
+                Err(unusable!("NIC {index} has no address source, and none was given")
                     .hint("pass --pool POOL, --address CIDR, --dhcp or --no-ip"))
             }
             _ => {
-                self.job.summary = if pools.is_empty() {
-                    "waits on no claim".into()
-                } else {
-                    format!("answered from pool {}", pools.join(", "))
-                };
+                if !pools.is_empty() {
+                    self.job.summary = format!("answered from pool {}", pools.join(", "));
+                }
                 Ok(())
             }
         }

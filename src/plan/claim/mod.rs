@@ -14,22 +14,22 @@ mod tidy;
 use std::collections::{BTreeMap, HashSet};
 use std::net::IpAddr;
 
+use super::{Allocator, Job, answer};
+use crate::advice::{Failure, Result, refusal};
+use crate::inventory::{Claim, Fleet, MachineView};
+use crate::net::AddressSpec;
+
 pub(super) use consequences::boot_check;
 pub use consequences::{group_of, held_in_template};
 pub(super) use intent::ambiguous as ambiguous_nic;
 pub use intent::{Dhcp, Intent, NicName, Source};
 pub use select::{Hold, everything_held, holds};
 
-use super::{Allocator, Job, answer};
-use crate::failure::{Failure, Result};
-use crate::inventory::{Claim, Fleet, MachineView};
-use crate::net::AddressSpec;
-
 #[derive(Clone)]
 pub struct Request<'a> {
     pub target: Target<'a>,
-    /// Where it comes from, such as a sheet's line.
-    pub origin: Option<String>,
+    /// The line of the sheet that it comes from.
+    pub line: Option<u64>,
 }
 
 #[derive(Clone)]
@@ -60,7 +60,7 @@ impl Request<'_> {
                 Target::Claim { claim: fleet.inventory.claims.get(&claim.object.key)?, address: *address }
             }
         };
-        Some(Request { target, origin: self.origin.clone() })
+        Some(Request { target, line: self.line })
     }
 }
 
@@ -79,7 +79,7 @@ struct Wanted {
     changes: BTreeMap<usize, Intent>,
     /// The NICs whose claims are to be answered.
     answers: Vec<usize>,
-    origins: Vec<String>,
+    lines: Vec<u64>,
 }
 
 pub fn plan<'a>(
@@ -104,7 +104,10 @@ pub fn plan<'a>(
                     .entry((&view.key().namespace, view.name()))
                     .or_insert_with(|| (*view, Wanted::default()));
                 if let Err(failure) = add_request(allocator, wanted, request) {
-                    jobs.push(refused(machine::blank_job(view, request.origin.as_slice()), failure));
+                    jobs.push(refused(
+                        machine::blank_job(view, request.line.as_slice()),
+                        failure.at_line(request.line),
+                    ));
                 }
             }
         }
@@ -113,10 +116,12 @@ pub fn plan<'a>(
         jobs.iter().filter(|job| job.refusal.is_some()).map(|job| job.subject.clone()).collect();
     for (view, wanted) in machines.into_values() {
         if !refused_keys.contains(view.key()) {
-            jobs.push(
-                machine::job(allocator, view, &wanted)
-                    .unwrap_or_else(|failure| refused(machine::blank_job(view, &wanted.origins), failure)),
-            );
+            jobs.push(machine::job(allocator, view, &wanted).unwrap_or_else(|failure| {
+                refused(
+                    machine::blank_job(view, &wanted.lines),
+                    failure.at_line(wanted.lines.first().copied()),
+                )
+            }));
         }
     }
     allocator.check_supply()?;
@@ -146,7 +151,7 @@ fn named_addresses(request: &Request) -> Vec<IpAddr> {
 fn add_request(allocator: &Allocator, wanted: &mut Wanted, request: &Request) -> Result<()> {
     let Target::Machine { view, nic, intent } = &request.target else { return Ok(()) };
     if let Some(operator) = view.infra.operator {
-        return Err(Failure::refused(format!("{operator} runs it, and its network cannot be changed"))
+        return Err(refusal!("{operator} runs it, and its network cannot be changed")
             .hint("change the network in its machine template, and roll the group"));
     }
     let named = nic.as_ref().map(|nic| nic.find(&view.nics));
@@ -155,7 +160,7 @@ fn add_request(allocator: &Allocator, wanted: &mut Wanted, request: &Request) ->
             wanted.answers.extend(named.transpose()?.map_or(0..view.nics.len(), |index| index..index + 1))
         }
         Some(_) if view.nics.is_empty() => {
-            return Err(Failure::refused(format!("its {} has no NIC that can be edited", view.key().kind))
+            return Err(refusal!("its {} has no NIC that can be edited", view.key().kind)
                 .hint("with no other flag, `claim MACHINE` answers the claims that it waits on"));
         }
         Some(intent) => {
@@ -163,15 +168,15 @@ fn add_request(allocator: &Allocator, wanted: &mut Wanted, request: &Request) ->
             match wanted.changes.get_mut(&index) {
                 Some(earlier) => merge(earlier, intent).ok_or_else(|| {
                     let earlier =
-                        wanted.origins.last().map_or(String::new(), |origin| format!(", first on {origin}"));
-                    Failure::refused(format!("NIC {index} is given twice{earlier}"))
+                        wanted.lines.last().map_or(String::new(), |line| format!(", first on line {line}"));
+                    refusal!("NIC {index} is given twice{earlier}")
                         .hint("keep one row for each NIC and address family")
                 })?,
                 None => drop(wanted.changes.insert(index, intent.clone())),
             }
         }
     }
-    wanted.origins.extend(request.origin.clone());
+    wanted.lines.extend(request.line);
     Ok(())
 }
 

@@ -4,12 +4,11 @@ use serde_json::Value;
 
 use super::machine::{Outcome, Work, check_changeable};
 use super::{Intent, Source, Wanted, consequences, settings};
-use crate::failure::Result;
+use crate::advice::{Result, words};
 use crate::inventory::Nic;
-use crate::object::Key;
-use crate::plan::{Edit, Job, Leases, Step, answer, expected_leases};
+use crate::object::{Edit, Key};
+use crate::plan::{Job, Leases, Step, answer, expected_leases};
 use crate::providers::{self, NicChange};
-use crate::words;
 
 impl Work<'_, '_> {
     pub fn finish(mut self, wanted: &Wanted, outcomes: Vec<Outcome>, nics: &[Nic]) -> Result<Job> {
@@ -43,7 +42,7 @@ impl Work<'_, '_> {
                 changes.iter().filter(|change| change.before != change.after).cloned().collect();
             let emptying = Edit::new(&view.infra.object, writer(view.key(), emptying))?;
             let guard = self.require_unbooted("it was not changed");
-            if let Some(step) = emptying.clone().into_step() {
+            if let Some(step) = Step::edit(emptying.clone()) {
                 steps.extend(guard.clone().into_iter().chain([step]));
             }
             let key = view.key().clone();
@@ -59,7 +58,7 @@ impl Work<'_, '_> {
                 });
                 let mut changes = changes.collect::<Result<Vec<_>>>()?;
                 changes.retain(|change| change.before != change.after || !change.search_domains.is_empty());
-                let edit = emptying.then(writer(&key, changes)).into_step();
+                let edit = Step::edit(emptying.then(writer(&key, changes)));
                 Ok(edit.map(|edit| guard.clone().into_iter().chain([edit]).collect()).unwrap_or_default())
             };
             let expected = expected_leases(&self.grants);
@@ -83,8 +82,11 @@ impl Work<'_, '_> {
         steps.extend((!self.grants.is_empty()).then(|| Step::Secure(std::mem::take(&mut self.grants))));
         steps.extend(patch);
         steps.append(&mut self.last);
-        if self.job.summary.is_empty() || self.job.summary == "waits on no claim" && !steps.is_empty() {
-            self.job.summary = "old claims released".into();
+        if self.job.summary.is_empty() {
+            let was_asked = !wanted.answers.is_empty() || view.nics.is_empty();
+            self.job.summary =
+                if was_asked && steps.is_empty() { "waits on no claim" } else { "old claims released" }
+                    .into();
         }
         self.job.steps = steps;
         consequences::add(&mut self, nics);

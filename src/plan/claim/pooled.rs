@@ -5,8 +5,7 @@ use std::net::IpAddr;
 
 use super::machine::Work;
 use super::{statics, tidy};
-use crate::command::Command;
-use crate::failure::{Failure, Result};
+use crate::advice::{Command, Failure, Hint, Result, refusal, unusable};
 use crate::inventory::{Nic, Pool};
 use crate::net::AddressSpec;
 use crate::object::Key;
@@ -27,8 +26,7 @@ pub(super) fn wishes<'a>(
     let mut wishes: Vec<Wish> = Vec::new();
     for pool in pools {
         if wishes.iter().any(|(other, _)| other.key() == pool.key()) {
-            return Err(Failure::unusable(format!("pool {} is named twice", pool.object.name()))
-                .hint("name each pool once"));
+            return Err(unusable!("pool {} is named twice", pool.object.name()).hint("name each pool once"));
         }
         let gateways =
             |pool: &Pool| pool.layout.iter().flat_map(|layout| layout.gateways()).collect::<BTreeSet<_>>();
@@ -37,11 +35,11 @@ pub(super) fn wishes<'a>(
             pool.family() == other.family() && !own.is_empty() && !theirs.is_empty() && own != theirs
         };
         if let Some((other, _)) = wishes.iter().find(|(other, _)| competes(other)) {
-            return Err(Failure::refused(format!(
+            return Err(refusal!(
                 "pools {} and {} have different gateways, and a NIC has one for each address family",
                 other.object.name(),
                 pool.object.name()
-            ))
+            )
             .hint("give each pool to its own NIC, with --nic"));
         }
         wishes.push((pool, None));
@@ -60,11 +58,8 @@ pub(super) fn wishes<'a>(
         let chosen = statics::deal(work, nic, *spec, Some(pool), &[])?;
         let prefix = pool.lease(chosen).map(|lease| lease.host.prefix_len());
         if let Some((typed, actual)) = spec.prefix().zip(prefix).filter(|(typed, actual)| typed != actual) {
-            return Err(Failure::refused(format!(
-                "{} gives out /{actual} addresses, not /{typed}",
-                pool.key()
-            ))
-            .hint("leave the prefix length out"));
+            return Err(refusal!("{} gives out /{actual} addresses, not /{typed}", pool.key())
+                .hint("leave the prefix length out"));
         }
         *address = Some(chosen);
     }
@@ -113,10 +108,10 @@ pub(super) fn plan_slot<'a>(
 
     if reference == Some(pool.key()) && !is_in_the_way {
         return match present.filter(|_| is_answered) {
-            Some(present) if is_other_address => Err(Failure::refused(format!(
+            Some(present) if is_other_address => Err(refusal!(
                 "NIC {nic} already has {present} from pool {}, and the VM may boot with it at any moment",
                 pool.object.name()
-            ))
+            )
             .hint("replace the machine to change the address")),
             Some(_) => {
                 work.job.held.extend(work.allocator.secured(&key));
@@ -128,9 +123,12 @@ pub(super) fn plan_slot<'a>(
     }
     if is_published && work.is_from_file() && is_in_the_way {
         let finish = Command::new("claim").live().target(view.name()).namespace(&key.namespace);
-        work.job.warn(format!(
-            "Claim {} is bound to its old pool. Once the manifest is applied, replace the claim: {finish}",
-            key.name
+        work.job.warn(Hint::run(
+            format!(
+                "Claim {} is bound to its old pool. Once the manifest is applied, replace the claim",
+                key.name
+            ),
+            finish,
         ));
         return leave_to_controller(work, pool, &key, address);
     }
@@ -219,12 +217,12 @@ fn answer_exposed<'a>(
 /// Only refers to the pool, where no address can be recorded ahead of the reference.
 fn leave_to_controller(work: &mut Work, pool: &Pool, claim: &Key, address: Option<IpAddr>) -> Result<()> {
     if let Some(address) = address {
-        return Err(Failure::refused(format!("{address} cannot be reserved in {} from here", pool.key()))
+        return Err(refusal!("{address} cannot be reserved in {} from here", pool.key())
             .hint("leave --address out, or run the command on the cluster without -f"));
     }
     work.allocator.check_serves(pool, &claim.sibling(claims::CLAIM, ""))?;
     if work.allocator.pools.state(pool.key(), None).is_stuck() {
-        return Err(Failure::refused(format!("{} is exhausted: it has no free address", pool.key()))
+        return Err(refusal!("{} is exhausted: it has no free address", pool.key())
             .hint("choose another pool, or grow this one"));
     }
     work.job.effect(format!("The controller of pool {} chooses the address.", pool.object.name()));
@@ -242,10 +240,10 @@ fn repoint<'a>(
     address: Option<IpAddr>,
 ) -> Result<()> {
     if work.is_paused() {
-        return Err(Failure::refused(format!(
+        return Err(refusal!(
             "claim {} must be replaced, which is not safe while the machine or its cluster is paused",
             claim.name
-        ))
+        )
         .hint("resume it first, or give a static --address"));
     }
     let has_address = !work.allocator.ledger.fleet.records_of(claim).is_empty();
@@ -269,21 +267,21 @@ fn repoint<'a>(
     let next =
         pool.layout.as_ref().and_then(|layout| layout.allocatable.without(&ledger.recorded(pool)).lowest());
     if let Some(address) = address {
-        return Err(Failure::refused(format!(
+        return Err(refusal!(
             "{address} cannot be guaranteed while NIC {nic} keeps its other sources and claim {} is replaced",
             claim.name
-        ))
+        )
         .hint("leave --address out"));
     }
     if let Some(next) = next.filter(|next| traps.contains(*next)) {
-        return Err(Failure::refused(format!(
+        return Err(refusal!(
             "the controller of {} could answer first, with {next}, which is not free",
             pool.key()
-        ))
-        .hint(format!(
-            "record what is in use: {}",
-            Command::new("reserve").flag("--unrecorded").namespace(&claim.namespace)
-        )));
+        )
+        .suggest(
+            "record what is in use",
+            Command::new("reserve").flag("--unrecorded").namespace(&claim.namespace),
+        ));
     }
     let reference = pool.key().clone();
     let steps: Vec<_> = work

@@ -2,10 +2,11 @@
 
 use super::intent::{Intent, NicName, Source, ambiguous};
 use super::{Request, Target, tidy};
+use crate::advice::Result;
 use crate::diagnose::{self, Code};
-use crate::failure::Result;
-use crate::inventory::{MachineView, Nic, Scope, Slot};
+use crate::inventory::{MachineView, Nic, Slot};
 use crate::net::Family;
+use crate::object::Scope;
 use crate::plan::Allocator;
 
 /// How a NIC keeps its VM from booting, the most pressing first.
@@ -105,7 +106,7 @@ pub fn everything_held<'a>(
         })
         .collect();
     let mut targets = Vec::new();
-    for view in fleet.views().filter(|view| scope.admits_machine(view)) {
+    for view in fleet.views().filter(|view| view.is_in(scope)) {
         let named = nic.map(|nic| nic.find(&view.nics).ok());
         let mut candidates =
             (0..view.nics.len()).filter(|index| named.is_none_or(|named| named == Some(*index)));
@@ -140,5 +141,5 @@ pub fn everything_held<'a>(
         let claims = unanswered.filter_map(|finding| fleet.inventory.claims.get(&finding.object));
         targets.extend(claims.map(|claim| Target::Claim { claim, address: None }));
     }
-    targets.into_iter().map(|target| Request { target, origin: None }).collect()
+    targets.into_iter().map(|target| Request { target, line: None }).collect()
 }

@@ -6,10 +6,9 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use super::{Dhcp, Intent};
-use crate::failure::{Failure, Result};
+use crate::advice::{Failure, Result, refusal, words};
 use crate::inventory::{Gateway, Lease, Nic, NicField, Pool};
 use crate::net::{Family, check_gateway};
-use crate::words;
 
 /// What is known of one of a NIC's present pool references.
 #[derive(Clone, Copy)]
@@ -150,18 +149,18 @@ pub fn add_options(nic: &mut Nic, before: &Nic, intent: &Intent, pool_gateways: 
             .take(position)
             .find(|other| Family::of(**other) == Family::of(gateway) && **other != gateway)
         {
-            return Err(Failure::refused(format!(
+            return Err(refusal!(
                 "a NIC has one {} gateway, not both {other} and {gateway}",
                 Family::of(gateway)
-            ))
+            )
             .hint("give the second as a --route"));
         }
         if nic.pools.is_empty() {
             set_gateway(nic, gateway);
         } else if !pool_gateways.contains(&gateway) {
-            return Err(Failure::refused(format!(
+            return Err(refusal!(
                 "gateway {gateway} would be overridden: a NIC with a pool gets only the pool's gateway"
-            ))
+            )
             .hint("leave --gateway out, set it on the pool, or use --route"));
         }
     }
@@ -180,8 +179,7 @@ pub fn add_options(nic: &mut Nic, before: &Nic, intent: &Intent, pool_gateways: 
     for route in intent.routes.iter().filter(|route| nic.pools.is_empty() && !nic.dhcp(Family::of(route.via)))
     {
         check_gateway(route.via, &nic.addresses).map_err(|problem| {
-            Failure::refused(format!("route to {}: {problem}", route.to))
-                .hint("the next hop must be on the NIC's subnet")
+            refusal!("route to {}: {problem}", route.to).hint("the next hop must be on the NIC's subnet")
         })?;
     }
     if !intent.nameservers.is_empty() {

@@ -8,7 +8,7 @@ use super::machine::{Outcome, Work};
 use super::pooled::{self, Wish};
 use super::settings::{self, Reference};
 use super::{Intent, tidy};
-use crate::failure::{Failure, Result};
+use crate::advice::{Failure, Result, unusable};
 use crate::inventory::{Lease, Nic, Pool};
 use crate::net::{AddressSpec, Family, check_host};
 use crate::object::Key;
@@ -37,11 +37,11 @@ pub(super) fn named(
             .collect();
         let address = deal(work, index, *spec, None, &gateways)?;
         let host = spec.prefix().and_then(|prefix| IpNet::new(address, prefix).ok()).ok_or_else(|| {
-            Failure::unusable(format!("{spec} has no prefix length"))
+            unusable!("{spec} has no prefix length")
                 .hint(format!("write {spec}/PREFIX, or name its pool with --pool"))
         })?;
         if hosts.iter().any(|other| other.addr() == address) {
-            return Err(Failure::unusable(format!("{address} is named twice")).hint("name each address once"));
+            return Err(unusable!("{address} is named twice").hint("name each address once"));
         }
         leases.extend(secure(work, index, before, host)?);
         hosts.push(host);
@@ -73,7 +73,7 @@ fn secure(work: &mut Work, index: usize, before: &Nic, host: IpNet) -> Result<Op
         // It is already so, and nothing here can mend the clash.
         let is_own =
             work.allocator.ledger.at(address).iter().all(|holding| holding.holder == work.view.key());
-        work.job.notes.extend((!is_own).then(|| crate::plan::Note::Warning(format!("{conflict}."))));
+        work.job.notes.extend((!is_own).then(|| crate::advice::Note::Warning(format!("{conflict}.").into())));
         let holders: Vec<_> = tidy::static_holders(work, index).cloned().collect();
         work.kept.extend(holders);
         return Ok(None);

@@ -2,12 +2,10 @@
 
 use std::net::IpAddr;
 
-use super::Wanted;
 use super::machine::Work;
-use super::select;
-use crate::command::Command;
+use super::{Wanted, select};
+use crate::advice::{Command, Hint, Result};
 use crate::diagnose::holds::is_stranded;
-use crate::failure::Result;
 use crate::inventory::{Fleet, MachineView, Nic};
 use crate::object::Key;
 use crate::object::marks::{self, Purpose};
@@ -130,8 +128,9 @@ pub(super) fn release_leftovers(work: &mut Work, wanted: &Wanted, nics: &[Nic]) 
     }
     if is_deferred {
         let finish = Command::new("claim").live().target(view.name()).namespace(&view.key().namespace);
-        work.job.warn(format!(
-            "An old claim stays until the VM has the change. After that, release it: {finish}"
+        work.job.warn(Hint::run(
+            "An old claim stays until the VM has the change. After that, release it",
+            finish,
         ));
     }
 }

@@ -6,14 +6,12 @@ use serde_json::Value;
 
 use super::leftovers::edited;
 use super::publish::Publisher;
-use crate::failure::Result;
+use crate::advice::{Result, words};
 use crate::inventory::{Cluster, Inventory};
-
 use crate::plan::{Job, Step};
 use crate::providers::endpoint::{Front, Mode, Wanted};
 use crate::providers::kubeadm::{self, vip};
 use crate::providers::topology::Role;
-use crate::words;
 
 pub(super) fn add(
     job: &mut Job,

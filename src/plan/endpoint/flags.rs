@@ -1,12 +1,11 @@
 //! Refuses flags that do not suit the cluster.
 
 use super::publish::Publisher;
-use crate::failure::{Failure, Result};
+use crate::advice::{Failure, Result, refusal, unusable, words};
 use crate::object::Key;
 use crate::providers::endpoint::Mode;
 use crate::providers::topology::{Role, Variable};
 use crate::providers::{capi, kubeadm};
-use crate::words;
 
 impl Publisher {
     pub fn check_flags(&self) -> Result<()> {
@@ -16,7 +15,7 @@ impl Publisher {
             let direct =
                 [("--mode", request.mode.is_some()), ("--public-ip-name", request.public_ip_name.is_some())];
             return match direct.into_iter().chain(extras).find(|(_, is_given)| *is_given) {
-                Some((flag, _)) => Err(Failure::refused(format!("{flag} sets fields that the cluster's ClusterClass owns, and would revert"))
+                Some((flag, _)) => Err(refusal!("{flag} sets fields that the cluster's ClusterClass owns, and would revert")
                     .hint("give the class a patch and a variable for them; --variable address=NAME then fills it in")),
                 None => self.check_variables(),
             };
@@ -34,12 +33,10 @@ impl Publisher {
             } else {
                 format!("its modes are {}", words::join(modes, ", "))
             };
-            return Err(Failure::unusable(format!("--mode {mode} does not apply to {kind}")).hint(hint));
+            return Err(unusable!("--mode {mode} does not apply to {kind}").hint(hint));
         }
         if request.public_ip_name.is_some() && !modes.contains(&Mode::Public) {
-            return Err(
-                Failure::unusable(format!("--public-ip-name does not apply to {kind}")).hint("leave it out")
-            );
+            return Err(unusable!("--public-ip-name does not apply to {kind}").hint("leave it out"));
         }
         if request.public_ip_name.is_some() && request.pool.is_some() && request.address.is_none() {
             return Err(Failure::unusable(
@@ -54,7 +51,7 @@ impl Publisher {
         match (extras.into_iter().find(|(_, is_given)| *is_given), &target.plane, &target.plane_key) {
             (Some(_), None, Some(key)) if key.kind == capi::KUBEADM_CONTROL_PLANE => Err(self.absent(key)),
             (Some((flag, _)), None, _) => {
-                Err(Failure::refused(format!("{flag} needs a KubeadmControlPlane, and the cluster has none"))
+                Err(refusal!("{flag} needs a KubeadmControlPlane, and the cluster has none")
                     .hint("leave it out, and make the setting in the control plane's own terms"))
             }
             _ => Ok(()),
@@ -69,7 +66,7 @@ impl Publisher {
             is_named(variable) && class.is_some_and(|class| !variable.is_allowed_by(class))
         };
         if let Some(variable) = self.variables.iter().chain(&self.request.variables).find(is_undeclared) {
-            return Err(Failure::refused(format!("the ClusterClass declares no variable {variable}")).hint(
+            return Err(refusal!("the ClusterClass declares no variable {variable}").hint(
                 "see its spec.variables for the names, and give one with --variable NAME or NAME.FIELD",
             ));
         }
@@ -79,7 +76,7 @@ impl Publisher {
             } else {
                 "its ClusterClass was not found, and no stock name shows"
             };
-            return Err(Failure::refused(format!("{why} which variable takes the endpoint"))
+            return Err(refusal!("{why} which variable takes the endpoint")
                 .hint("name it with --variable NAME, and the port's with --variable port=NAME"));
         }
         if !self.only_protects
@@ -94,9 +91,8 @@ impl Publisher {
 
     fn absent(&self, key: &Key) -> Failure {
         match self.target.cluster.is_from_file() {
-            true => Failure::refused(format!("{key} must change too, but is not in the files"))
-                .hint("add it with another -f"),
-            false => Failure::refused(format!("{key} does not exist"))
+            true => refusal!("{key} must change too, but is not in the files").hint("add it with another -f"),
+            false => refusal!("{key} does not exist")
                 .hint("create it first, or pass the manifests through `byo-endpoint -f -`"),
         }
     }

@@ -3,14 +3,13 @@
 use serde_json::Value;
 
 use super::publish::Publisher;
-use crate::failure::{Failure, Result};
+use crate::advice::{Failure, Result, words};
 use crate::inventory::Host;
 use crate::object::fields::{self, Field};
 use crate::object::{Key, LAST_APPLIED, Object};
 use crate::plan::{Job, Step};
 use crate::providers::endpoint::Wanted;
 use crate::providers::{kubeadm, topology};
-use crate::words;
 
 /// Next to one of these words, `0.0.0.0` means "any address" and is no placeholder.
 const WILDCARD_USES: [&str; 8] =
@@ -71,7 +70,7 @@ pub(super) fn edited(object: &Object, edits: &[Step]) -> Result<Value> {
         Step::Edit(edit) if edit.key == object.key => Some(edit.after()),
         _ => None,
     });
-    last.map_or_else(|| object.document(), Ok)
+    Ok(last.map_or_else(|| object.document(), Ok)?)
 }
 
 fn replaced_hosts(publisher: &Publisher, wanted: &Wanted, edits: &[Step]) -> Result<Vec<Host>> {

@@ -12,17 +12,17 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::rc::Rc;
 
 use self::publish::Publisher;
-pub use self::record::Address;
 use self::record::Recorder;
-pub use self::target::Target;
-use super::lookup::{self, Name};
-use super::{Allocator, Job, Step};
-use crate::failure::{Failure, Result};
+use super::{Allocator, Job, Step, lookup};
+use crate::advice::{Failure, Result, refusal, unusable};
 use crate::inventory::{Endpoint, Host, Ledger};
-use crate::object::Key;
+use crate::object::{Key, Name};
 use crate::providers::endpoint::Mode;
 use crate::providers::kubeadm::DEFAULT_PORT;
 use crate::providers::topology::Variable;
+
+pub use self::record::Address;
+pub use self::target::Target;
 
 /// Takes the place of an address that another system has yet to choose, to try the plan with.
 const STAND_IN: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2, 1));
@@ -61,7 +61,7 @@ impl Request {
             (Some(name), None, _) => format!("endpoint {}", endpoint(name.clone())),
             (None, Some(address), _) => format!("endpoint {}", endpoint(Host::Address(address))),
             (None, None, pool) => {
-                format!("endpoint on port {port} from pool {}", crate::words::join(pool, ""))
+                format!("endpoint on port {port} from pool {}", crate::advice::words::join(pool, ""))
             }
         }
     }
@@ -120,10 +120,8 @@ pub fn plan(allocator: &mut Allocator, target: Target, request: &Request) -> Res
     let recorded = Recorder::new(allocator, &key, request).record(&mut job, given, replaces_earlier)?;
     let address = recorded.address;
     if publisher.only_protects && matches!(address, Address::Pending { .. }) {
-        return Err(Failure::refused(format!(
-            "{key} is running, so a new address from the pool would not be its endpoint's"
-        ))
-        .hint("give the address behind its name with --address"));
+        return Err(refusal!("{key} is running, so a new address from the pool would not be its endpoint's")
+            .hint("give the address behind its name with --address"));
     }
     job.summary = request.summary(&address, publisher.port);
 
@@ -160,5 +158,5 @@ pub fn plan(allocator: &mut Allocator, target: Target, request: &Request) -> Res
 }
 
 fn needs_address(flag: &str) -> Failure {
-    Failure::unusable(format!("{flag} needs an IP address")).hint("add --address or --pool")
+    unusable!("{flag} needs an IP address").hint("add --address or --pool")
 }

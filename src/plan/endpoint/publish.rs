@@ -7,14 +7,14 @@ use serde_json::Value;
 
 use super::target::Fixed;
 use super::{Request, Target, needs_address};
-use crate::failure::{Failure, Result};
+use crate::advice::{Failure, Result, refusal};
 use crate::inventory::{Endpoint, Host, Inventory};
-use crate::object::{Object, json, marks};
-use crate::plan::{Check, Edit, Step};
+use crate::object::{Draft, Edit, Object, Precondition, json, marks};
+use crate::plan::Step;
+use crate::providers::capi;
 use crate::providers::endpoint::{self, EndpointProvider, Front, Mode, Wanted};
 use crate::providers::kubeadm::{self, vip};
 use crate::providers::topology::{self, Variable};
-use crate::providers::{Draft, capi};
 
 pub(super) struct Publisher {
     pub target: Target,
@@ -99,7 +99,7 @@ impl Publisher {
         if let Some(address) = address
             && let Some((what, cidr)) = self.internal_cidrs.iter().find(|(_, cidr)| cidr.contains(&address))
         {
-            return Err(Failure::refused(format!("{address} lies in the cluster's {what} CIDR {cidr}"))
+            return Err(refusal!("{address} lies in the cluster's {what} CIDR {cidr}")
                 .hint("choose another address, or change spec.clusterNetwork"));
         }
         match self.target.infra.as_ref().filter(|_| !self.target.is_class_managed) {
@@ -117,7 +117,7 @@ impl Publisher {
             return self.protect(&wanted);
         }
         if self.target.is_class_managed {
-            return Ok(self.topology_edit(wanted)?.into_step().into_iter().collect());
+            return Ok(Vec::from_iter(Step::edit(self.topology_edit(wanted)?)));
         }
         self.check_allowed(&wanted)?;
         let (template_step, copy) = self.template_step(&wanted)?;
@@ -130,31 +130,31 @@ impl Publisher {
     /// The copies are separate objects, so two runs could each win one. A run therefore notes its
     /// endpoint on the Cluster first, and makes each patch only while its note is the last.
     fn in_turn(&self, copies: Vec<Edit>, cluster: Edit, wanted: &Wanted) -> Result<Vec<Step>> {
-        let (changed, current): (Vec<_>, Vec<_>) =
-            copies.into_iter().partition(|it| it.after() != *it.before);
+        let (changed, current): (Vec<_>, Vec<_>) = copies.into_iter().partition(Edit::is_change);
         let pointer = json::annotation_pointer(marks::ENDPOINT_PENDING);
         let cluster = cluster.relying_on(&pointer);
         let object = &self.target.cluster;
-        if object.is_from_file() || cluster.after() == *cluster.before {
-            return Ok(changed.into_iter().chain([cluster]).filter_map(Edit::into_step).collect());
+        if object.is_from_file() || !cluster.is_change() {
+            return Ok(changed.into_iter().chain([cluster]).filter_map(Step::edit).collect());
         }
         let own = wanted.endpoint().to_string();
         let is_takeover = object.annotation(marks::ENDPOINT_PENDING).is_some_and(|other| other != own);
         let note = Some(own.clone());
         let announce =
             Edit::new(object, move |it| json::annotate(it, marks::ENDPOINT_PENDING, note.clone()))?;
-        let is_own_turn = Check::new(&object.key, "no other run is setting the endpoint", move |seen| {
-            let note = seen.clusters.iter().find_map(|it| it.object.annotation(marks::ENDPOINT_PENDING));
-            (note != Some(&own)).then(|| "another run is setting the endpoint, or has set it".into())
-        });
+        let otherwise = "another run is setting the endpoint, or has set it";
+        let is_own_turn = Precondition {
+            key: object.key.clone(),
+            annotation: marks::ENDPOINT_PENDING,
+            value: own,
+            otherwise,
+        };
         let mut steps = Vec::new();
         if !changed.is_empty() || is_takeover {
             steps.push(Step::Announce(announce.relying_on(&pointer)));
         }
         steps.extend(current.into_iter().filter(|_| is_takeover).map(|copy| Step::Touch(copy.key)));
-        steps.extend(
-            changed.into_iter().map(|it| Step::Edit(Edit { condition: Some(is_own_turn.clone()), ..it })),
-        );
+        steps.extend(changed.into_iter().map(|it| Step::Edit(it.only_if(is_own_turn.clone()))));
         steps.push(Step::Edit(cluster));
         Ok(steps)
     }
@@ -164,7 +164,7 @@ impl Publisher {
         let mut after = before.clone();
         self.provider.write(&mut after, wanted);
         let Some(reason) = self.provider.forbids(before, &after) else { return Ok(()) };
-        Err(Failure::refused(format!("{key} cannot take this endpoint: {reason}")).hint(
+        Err(refusal!("{key} cannot take this endpoint: {reason}").hint(
             "give the settings that it has; for others, create a new cluster through `byo-endpoint -f -`",
         ))
     }
@@ -177,14 +177,14 @@ impl Publisher {
             if let Some((address, (program, vip))) = behind.zip(vips.first())
                 && vips.iter().all(|(_, vip)| *vip != address)
             {
-                return Err(Failure::refused(format!(
+                return Err(refusal!(
                     "the control plane has started, and {program} announces {vip}, not {address}"
-                ))
+                )
                 .hint(format!("give --address {vip}")));
             }
             let (sans, advertised) =
                 (self.request.sans.clone(), wanted.address.filter(|_| self.request.advertise));
-            if Edit::new(plane, move |plane| add_extras(plane, &sans, advertised))?.into_step().is_some() {
+            if Edit::new(plane, move |plane| add_extras(plane, &sans, advertised))?.is_change() {
                 return Err(Failure::refused(
                     "the control plane has started, so --advertise and --san would replace its machines",
                 )
@@ -199,7 +199,7 @@ impl Publisher {
         let infra = self.target.infra.as_ref().filter(|_| !self.target.is_class_managed);
         let protection = infra.map(|infra| Edit::new(infra, move |infra| provider.protect(infra, address)));
         let edits = protection.transpose()?.into_iter().chain([Edit::new(&self.target.cluster, note)?]);
-        Ok(edits.filter_map(Edit::into_step).collect())
+        Ok(edits.filter_map(Step::edit).collect())
     }
 
     /// Keeps the address on the Cluster where no field that the ledger reads would have it.
@@ -222,13 +222,13 @@ impl Publisher {
     fn topology_edit(&self, wanted: Wanted) -> Result<Edit> {
         let (class, variables) = (self.target.class.clone(), self.variables.clone());
         let note = self.address_note(&wanted);
-        Edit::new(&self.target.cluster, move |cluster| {
+        Ok(Edit::new(&self.target.cluster, move |cluster| {
             topology::write(cluster, class.as_ref(), &variables, &wanted);
             note(cluster);
             if endpoint::read(cluster).is_some() {
                 endpoint::write(cluster, &wanted);
             }
-        })
+        })?)
     }
 
     /// A live template is immutable, so it is copied; the second value is the copy's name.
@@ -244,8 +244,8 @@ impl Publisher {
         };
         let replaced = self.previous.as_ref().and_then(Host::address);
         let edit = Edit::new(template, move |template| change(template, address, replaced))?;
-        if template.is_from_file() || edit.after() == *edit.before {
-            return Ok((edit.into_step(), None));
+        if template.is_from_file() || !edit.is_change() {
+            return Ok((Step::edit(edit), None));
         }
         let spec = edit.after().get("spec").cloned().unwrap_or_default();
         let name = marks::derived_name(template.name(), &marks::digest(&spec.to_string()));
@@ -271,10 +271,10 @@ impl Publisher {
             .endpoint
             .filter(|own| own.host != wanted.host || own.port.is_some_and(|port| port != wanted.port))
         {
-            return Err(Failure::refused(format!(
+            return Err(refusal!(
                 "{} sets clusterConfiguration.controlPlaneEndpoint to {own}, which kubeadm would use instead",
                 plane.key
-            ))
+            )
             .hint("remove that field from the manifest; on a live control plane it is immutable"));
         }
         let (front, wanted, previous) = (self.provider.front(wanted), wanted.clone(), self.previous.clone());
@@ -293,7 +293,7 @@ impl Publisher {
             add_extras(plane, &sans, advertised);
             template.iter().for_each(|template| capi::repoint(plane, template));
         };
-        Edit::new(plane, change).map(Some)
+        Ok(Some(Edit::new(plane, change)?))
     }
 
     fn infra_edit(&self, wanted: &Wanted) -> Result<Option<Edit>> {
@@ -309,14 +309,14 @@ impl Publisher {
 
     fn cluster_edit(&self, wanted: Wanted) -> Result<Edit> {
         let (sets_port, note) = (self.provider.uses_api_server_port(), self.address_note(&wanted));
-        Edit::new(&self.target.cluster, move |cluster| {
+        Ok(Edit::new(&self.target.cluster, move |cluster| {
             note(cluster);
             json::annotate(cluster, marks::ENDPOINT_PENDING, None);
             endpoint::write(cluster, &wanted);
             if sets_port {
                 capi::set_api_server_port(cluster, wanted.port);
             }
-        })
+        })?)
     }
 }
 

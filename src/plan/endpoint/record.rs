@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::Request;
-use crate::command::Command;
+use crate::advice::{Command, Hint, Result, refusal};
 use crate::diagnose::audit::Entry;
-use crate::failure::{Failure, Result};
 use crate::inventory::{Holding, Inventory, Pool, Source};
 use crate::object::marks::{self, KEEP, Purpose, State};
 use crate::object::{Key, Object};
@@ -192,15 +191,12 @@ impl<'r, 'a> Recorder<'r, 'a> {
             return Ok(Address::Settled(Some(address)));
         }
         if is_live && claim.path().contains("${") {
-            return Err(Failure::refused(format!("an address cannot be recorded for {}", self.consumer.key))
+            return Err(refusal!("an address cannot be recorded for {}", self.consumer.key)
                 .hint("fill in the cluster's name and namespace first, or use --local"));
         }
         if !is_live && pool.layout.is_none() {
-            return Err(Failure::refused(format!(
-                "only the provider of {} can choose an address",
-                pool.key()
-            ))
-            .hint("leave --local out"));
+            return Err(refusal!("only the provider of {} can choose an address", pool.key())
+                .hint("leave --local out"));
         }
         let mut grant = match address
             .filter(|address| self.is_announced(*address) && pool.can_allocate(*address))
@@ -296,8 +292,9 @@ impl<'r, 'a> Recorder<'r, 'a> {
                 }
             } else if let Some(address) = entry.address() {
                 let release = Command::new("release").live().target(address).namespace(&entry.key.namespace);
-                job.warn(format!(
-                    "{address} stays reserved for this cluster. Once nothing uses it: {release}"
+                job.warn(Hint::run(
+                    format!("{address} stays reserved for this cluster. Once nothing uses it"),
+                    release,
                 ));
             }
         }

@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use super::Request;
-use crate::command::Command;
-use crate::failure::{Failure, Result};
+use crate::advice::{Command, Result, refusal};
 use crate::inventory::{Cluster, Endpoint, Host, Inventory, Known};
 use crate::object::{Key, Object, marks};
 use crate::plan::{Check, Step};
@@ -85,15 +84,14 @@ impl Target {
     pub(super) fn check(&self, inventory: &Inventory) -> Result<()> {
         let key = &self.cluster.key;
         if self.live(inventory).is_some_and(|cluster| cluster.object.is_deleting()) {
-            return Err(Failure::refused(format!("{key} is being deleted"))
-                .hint("wait until it is gone, and create it anew"));
+            return Err(refusal!("{key} is being deleted").hint("wait until it is gone, and create it anew"));
         }
         match [&self.plane_key, &self.infra_key].into_iter().flatten().find(|key| capi::is_hosted(&key.kind))
         {
-            Some(hosted) => Err(Failure::refused(format!(
+            Some(hosted) => Err(refusal!(
                 "{key} has a hosted control plane ({}), whose service chooses the endpoint",
                 hosted.kind
-            ))
+            )
             .hint("use that service's own settings for private access or DNS names")),
             None => Ok(()),
         }
@@ -190,8 +188,7 @@ impl Fixed {
             .started
             .as_deref()
             .unwrap_or("it is not paused, so its control plane may start at any moment");
-        let mut failure =
-            Failure::refused(format!("it is too late to change the endpoint of {cluster}{present}: {why}"));
+        let mut failure = refusal!("it is too late to change the endpoint of {cluster}{present}: {why}");
         failure = match self.started {
             Some(_) => failure
                 .hint("its certificates and kubeconfigs name the present endpoint; to have another, create a new cluster through `byo-endpoint -f -`")
@@ -201,10 +198,8 @@ impl Fixed {
         if let Some(address) = self.endpoint.as_ref().and_then(|endpoint| endpoint.host.address()) {
             let record =
                 Command::new("byo-endpoint").live().target(&cluster.name).namespace(&cluster.namespace);
-            failure = failure.hint(format!(
-                "to record and protect the present one: {}",
-                record.option("--address", address)
-            ));
+            failure =
+                failure.suggest("to record and protect the present one", record.option("--address", address));
         }
         Err(failure)
     }

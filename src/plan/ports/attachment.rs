@@ -1,12 +1,11 @@
 //! Chooses the attachment that a port is to refer to. An existing one is shared, so it is never edited.
 
 use super::Planner;
-use crate::failure::{Failure, Result};
+use crate::advice::{Result, refusal, words};
 use crate::inventory::switching::{Api, Attachment, Setting};
 use crate::object::{Key, marks};
 use crate::plan::{Check, Step};
 use crate::providers::switching;
-use crate::words;
 
 /// Whether it gives the setting and nothing else, and is going to stay.
 pub(super) fn gives(attachment: &Attachment, setting: &Setting) -> bool {
@@ -51,7 +50,7 @@ impl<'a> Planner<'_, 'a> {
         attachments.get(&key).filter(|it| !it.object.is_deleting()).ok_or_else(|| {
             let names =
                 attachments.in_namespace(namespace).filter(|it| it.api == api).map(|it| it.object.name());
-            Failure::refused(format!("cannot find {key}{}", words::did_you_mean(name, names)))
+            refusal!("cannot find {key}{}", words::did_you_mean(name, names))
                 .hint("give the VLANs with --vlan, or with --native and --tagged")
         })
     }

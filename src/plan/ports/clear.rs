@@ -1,7 +1,7 @@
 //! Plans `switch-port clear`.
 
 use super::{Move, Plan, Planner, Request, Target};
-use crate::failure::Result;
+use crate::advice::Result;
 use crate::inventory::switching::{Api, HostView, PortView};
 use crate::plan::{Check, Step};
 

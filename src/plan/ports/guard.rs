@@ -1,14 +1,12 @@
 //! What is refused before writing, because the controllers wipe a port first and validate later.
 
 use super::{Move, Planner, Request, Target};
-use crate::command::Command;
-use crate::failure::{Failure, Result};
+use crate::advice::{Command, Failure, Hint, Result, refusal, words};
 use crate::inventory;
 use crate::inventory::switching::{Api, Known, Need, Needs, NicId, PortView, Setting};
 use crate::object::Key;
 use crate::plan::Job;
 use crate::providers::switching;
-use crate::words;
 
 const MOST_TAGGED_IN_IRONIC: usize = 100;
 const GIVE_WIRING: &str = "say where the NIC is cabled with --switch and --port";
@@ -42,9 +40,9 @@ impl Planner<'_, '_> {
         match step.api {
             Api::Bmo if !request.stage => {
                 let state = if host.state == "available" { "about to be provisioned" } else { "provisioned" };
-                Err(Failure::refused(format!(
+                Err(refusal!(
                     "it is {state}, and baremetal-operator changes ports only while a host is available"
-                ))
+                )
                 .hint("--stage stores the change for the host's next use"))
             }
             _ => Ok(()),
@@ -54,10 +52,8 @@ impl Planner<'_, '_> {
     fn check_wiring(&self, job: &mut Job, step: &Move) -> Result<()> {
         let (port, name, switching) = (&step.port, step.port.name(), self.fabric.switching());
         if let Some(other) = port.apis().find(|api| *api != step.api) {
-            return Err(Failure::refused(format!(
-                "{name} is attached through {other}, and two controllers would fight"
-            ))
-            .hint(format!("detach it first with `switch-port clear --api {other}`")));
+            return Err(refusal!("{name} is attached through {other}, and two controllers would fight")
+                .hint(format!("detach it first with `switch-port clear --api {other}`")));
         }
         let host = port.host.and_then(|host| self.fabric.host(&host.object.key));
         let Some(wiring) = &port.wiring else {
@@ -65,9 +61,7 @@ impl Planner<'_, '_> {
                 job.warn("The host has no hardware data yet, so its NICs and their wiring were not checked.");
                 return Ok(());
             }
-            return Err(
-                Failure::refused(format!("LLDP does not say which port {name} is on")).hint(GIVE_WIRING)
-            );
+            return Err(refusal!("LLDP does not say which port {name} is on").hint(GIVE_WIRING));
         };
         // The old SwitchPort would keep its VLANs, with nothing to say whose they are.
         let old =
@@ -76,16 +70,16 @@ impl Planner<'_, '_> {
             old.filter(|old| wiring.switch_port.is_none_or(|new| new.object.key != old.object.key))
         {
             let clear = Command::new("switch-port clear").target(format!("port/{}", old.object.name()));
-            job.warn(format!(
-                "The port that {name} was known to be on stays attached. To detach it: {}",
-                clear.namespace(old.object.namespace())
+            job.warn(Hint::run(
+                format!("The port that {name} was known to be on stays attached. To detach it"),
+                clear.namespace(old.object.namespace()),
             ));
         }
         match step.api {
             Api::Bmo if wiring.chassis.is_none() => {
                 let known = switching.chassis.iter().map(|chassis| chassis.object.name());
                 let guess = words::did_you_mean(&wiring.switch, known);
-                Err(Failure::refused(format!("the MAC of switch {} is not known{guess}", wiring.switch))
+                Err(refusal!("the MAC of switch {} is not known{guess}", wiring.switch)
                     .hint("give --switch a BareMetalSwitch's name or the switch's MAC, and --port the port"))
             }
             Api::NetworkOperator if wiring.switch_port.is_none() => {
@@ -94,7 +88,7 @@ impl Planner<'_, '_> {
                     let names = switch.ports.values().map(|rules| &rules.physical_name);
                     format!("that switch lists: {}", words::some_of(names, 8))
                 });
-                Err(Failure::refused(format!("no SwitchPort is known for {wiring}"))
+                Err(refusal!("no SwitchPort is known for {wiring}")
                     .hint(ports.unwrap_or_else(|| format!("{GIVE_WIRING}; --switch takes [NAMESPACE/]NAME"))))
             }
             Api::NetworkOperator if wiring.known == Known::Lldp => {
@@ -117,7 +111,7 @@ impl Planner<'_, '_> {
             if theirs.is(wiring) && !is_own() {
                 let source = if theirs.known == Known::Lldp { "by LLDP" } else { "as typed" };
                 let claim = format!("{} of host {} ({source})", other.nic, rival.object.key.path());
-                return Err(Failure::refused(format!("{wiring} is claimed by {claim}"))
+                return Err(refusal!("{wiring} is claimed by {claim}")
                     .hint("check the cabling; correct whichever is wrong with --switch and --port, or inspect it again"));
             }
         }
@@ -132,14 +126,14 @@ impl Planner<'_, '_> {
             Some((_, rules)) => rules.objection(setting),
             None if step.api == Api::Bmo => None,
             None => {
-                return Err(Failure::refused(format!(
-                    "the limits of port {name} are unknown: no readable Switch lists it"
-                ))
-                .hint("you need to list switches.metal3.io in its namespace, or to add the Switch with -f"));
+                return Err(refusal!("the limits of port {name} are unknown: no readable Switch lists it")
+                    .hint(
+                        "you need to list switches.metal3.io in its namespace, or to add the Switch with -f",
+                    ));
             }
         };
         objection.map_or(Ok(()), |objection| {
-            Err(Failure::refused(format!("port {name} {objection}"))
+            Err(refusal!("port {name} {objection}")
                 .hint("the port's entry in its Switch decides that; editing the entry resets the port"))
         })
     }
@@ -148,16 +142,14 @@ impl Planner<'_, '_> {
         let (inventory, tenant) = (self.fabric.inventory, attachment.namespace.as_str());
         if let Some(problem) = inventory.switching.beyond_limit(tenant, &setting.vlans()) {
             let show = Command::new("switch-port limit").target(tenant);
-            return Err(
-                Failure::refused(problem).hint(format!("choose VLANs within the limit, shown by: {show}"))
-            );
+            return Err(Failure::refused(problem).suggest("choose VLANs within the limit, shown by", show));
         }
         let is_unread = inventory.coverage.knows(&switching::QUOTA, tenant) == inventory::Known::Unread
             || inventory.malformed.keys().any(|key| key.kind == switching::QUOTA && key.namespace == tenant);
         if is_unread && step.api == Api::NetworkOperator {
-            return Err(Failure::refused(format!(
+            return Err(refusal!(
                 "the limit of namespace {tenant} could not be read, and a VLAN outside it would leave the port wiped"
-            ))
+            )
             .hint("you need to list switchresourcelimits.metal3.io there"));
         }
         if inventory.coverage.is_live && inventory.switching.tenants.named("", tenant).next().is_none() {
@@ -200,7 +192,7 @@ impl Planner<'_, '_> {
             if let Some(problem) = disruption(need, host.host.is_in_use(), before, step.setting()) {
                 let advice =
                     step.after.as_ref().map_or("delete the machine first", |_| "keep the VLANs that it uses");
-                return Err(Failure::refused(format!("the host's network data ({template}) {problem}"))
+                return Err(refusal!("the host's network data ({template}) {problem}")
                     .hint(format!("{advice}; {OVERRIDE}")));
             }
             if let Some(problem) = step.setting().and_then(|setting| need.mtu_beyond(setting)) {
@@ -216,7 +208,7 @@ impl Planner<'_, '_> {
         {
             if bond.members.windows(2).any(|pair| matches!(pair, [a, b] if outcome(a) != outcome(b))) {
                 let flags = words::join(bond.members.iter().map(|nic| format!("--nic {nic}")), " ");
-                return Err(Failure::refused(format!("the members of bond {} would differ", bond.name))
+                return Err(refusal!("the members of bond {} would differ", bond.name)
                     .hint(format!("change them together, on host {}: {flags}", host.host.object.name())));
             }
             if bond.needs_aggregation {
@@ -251,23 +243,17 @@ fn check_setting(step: &Move, setting: &Setting) -> Result<()> {
         );
     }
     if count > 0 && port.is_boot {
-        return Err(Failure::refused(format!(
-            "{} is the boot NIC, whose port cannot have tagged VLANs",
-            port.nic
-        ))
-        .hint("give it one VLAN with --vlan, and tag on another NIC"));
+        return Err(refusal!("{} is the boot NIC, whose port cannot have tagged VLANs", port.nic)
+            .hint("give it one VLAN with --vlan, and tag on another NIC"));
     }
     if count > 0 && port.nic.mac.is_none() && port.host.is_some_and(|host| host.boot_mac.is_some()) {
-        return Err(Failure::refused(format!(
-            "{} is in no hardware data, so it could be the boot NIC",
-            port.nic
-        ))
-        .hint("give --nic its MAC"));
+        return Err(refusal!("{} is in no hardware data, so it could be the boot NIC", port.nic)
+            .hint("give --nic its MAC"));
     }
     if step.api == Api::Bmo && count > MOST_TAGGED_IN_IRONIC {
-        return Err(Failure::refused(format!(
+        return Err(refusal!(
             "Ironic takes at most {MOST_TAGGED_IN_IRONIC} tagged VLANs on a port, not {count}"
-        ))
+        )
         .hint("tag only those that the host uses"));
     }
     Ok(())

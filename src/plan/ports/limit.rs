@@ -1,13 +1,12 @@
 //! Plans `switch-port limit`.
 
-use crate::failure::{Failure, Result};
+use crate::advice::{Failure, Result, refusal, words};
 use crate::inventory::switching::{Tenant, VLANS_ANNOTATION};
 use crate::inventory::{Inventory, Known};
 use crate::net::vlan::VlanSet;
-use crate::object::json;
-use crate::plan::{Edit, Job};
+use crate::object::{Edit, json};
+use crate::plan::{Job, Step};
 use crate::providers::switching;
-use crate::words;
 
 const SHARE: &str = "choose another range, or pass --shared if the tenants are meant to meet";
 
@@ -40,7 +39,7 @@ pub fn plan(inventory: &Inventory, tenant: &Tenant, range: Option<VlanSet>, is_s
     }
     job.effect("No port changes. The limit binds other clients only where vlan-policy.yaml is installed.");
     let edit = Edit::new(object, move |namespace| switching::set_limit(namespace, range.as_ref()))?;
-    job.steps.extend(edit.relying_on(&json::annotation_pointer(VLANS_ANNOTATION)).into_step());
+    job.steps.extend(Step::edit(edit.relying_on(&json::annotation_pointer(VLANS_ANNOTATION))));
     Ok(job)
 }
 
@@ -63,6 +62,6 @@ fn check_overlap(inventory: &Inventory, name: &str, range: &VlanSet) -> Result<(
         });
     match words::some_of(overlaps, 4).as_str() {
         "" => Ok(()),
-        others => Err(Failure::refused(format!("the range overlaps that of {others}")).hint(SHARE)),
+        others => Err(refusal!("the range overlaps that of {others}").hint(SHARE)),
     }
 }

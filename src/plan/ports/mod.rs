@@ -11,14 +11,13 @@ mod undo;
 
 use std::collections::BTreeSet;
 
-pub use target::{Target, serves};
-
 use super::{Check, Job};
-use crate::command::Command;
-use crate::inventory::Scope;
+use crate::advice::Command;
 use crate::inventory::switching::{Api, Attachment, Fabric, NicId, PortView, Setting, Typed};
 use crate::net::vlan::{Vlan, VlanSet};
-use crate::object::Key;
+use crate::object::{Key, Scope};
+
+pub use target::{Target, serves};
 
 pub struct Planner<'f, 'a> {
     pub fabric: &'f Fabric<'a>,

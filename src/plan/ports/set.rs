@@ -3,10 +3,9 @@
 use super::attachment::gives;
 use super::target::nic_list;
 use super::{Move, Plan, Planner, Request, Target, Wanted};
-use crate::failure::{Failure, Result};
+use crate::advice::{Failure, Result, refusal, unusable, words};
 use crate::inventory::switching::{Api, Known, Needs, PortView, Setting, Typed};
 use crate::providers::switching::DATA_TEMPLATE;
-use crate::words;
 
 impl<'f, 'a> Planner<'f, 'a> {
     pub fn set(&mut self, target: Target<'f, 'a>, request: &Request, wanted: &Wanted) -> Result<Plan> {
@@ -45,10 +44,7 @@ impl<'f, 'a> Planner<'f, 'a> {
             Failure::refused("no machine with a Metal3DataTemplate is known to have it").hint(advice)
         })?;
         let template = self.fabric.switching().data_templates.get(key);
-        Ok(Needs::new(
-            template.ok_or_else(|| Failure::refused(format!("cannot find {key}")).hint(advice))?,
-            host,
-        ))
+        Ok(Needs::new(template.ok_or_else(|| refusal!("cannot find {key}").hint(advice))?, host))
     }
 
     fn new_wiring(&self, target: Target, port: &PortView, request: &Request) -> Option<Typed> {
@@ -78,11 +74,8 @@ impl<'f, 'a> Planner<'f, 'a> {
             step.after = Some((attachment.object.key.clone(), attachment.setting.clone()));
             if !attachment.ignored.is_empty() && step.changes_reference() {
                 let fields = words::join(&attachment.ignored, " and ");
-                return Err(Failure::refused(format!(
-                    "{} sets {fields}, which no switch gets",
-                    attachment.object.key
-                ))
-                .hint("give the VLANs with --vlan, or with --native and --tagged"));
+                return Err(refusal!("{} sets {fields}, which no switch gets", attachment.object.key)
+                    .hint("give the VLANs with --vlan, or with --native and --tagged"));
             }
             return Ok(());
         }
@@ -99,16 +92,16 @@ impl<'f, 'a> Planner<'f, 'a> {
 fn setting(step: &Move, wanted: &Wanted, template: Option<&Needs>) -> Result<Setting> {
     let (name, present) = (step.port.name(), step.before.map(|attachment| &attachment.setting));
     let need = template.map(|needs| {
-        needs.of(&step.port.nic).ok_or_else(|| {
-            Failure::refused(format!("{} does not use {name}", needs.template)).hint("leave that NIC out")
-        })
+        needs
+            .of(&step.port.nic)
+            .ok_or_else(|| refusal!("{} does not use {name}", needs.template).hint("leave that NIC out"))
     });
     let need = need.transpose()?;
     let tagged = need.map(|need| &need.tagged).or(wanted.tagged.as_ref());
     let tagged = tagged.or(present.map(|setting| &setting.tagged)).cloned().unwrap_or_default();
     let native = wanted.native.or(present.and_then(|setting| setting.native));
     if native.is_none() && (step.api == Api::Bmo || tagged.is_empty()) {
-        return Err(Failure::unusable(format!("{name} has no native VLAN yet")).hint("give it with --native"));
+        return Err(unusable!("{name} has no native VLAN yet").hint("give it with --native"));
     }
     let mtu = match step.api {
         Api::Bmo => wanted.mtu.or(need.and_then(|need| need.mtu)).or(present.and_then(|setting| setting.mtu)),

@@ -1,14 +1,13 @@
 //! Turns the moves of one host or port into a job: steps, consequences, and what to wait for.
 
 use super::{Move, Plan, Planner, Request, Target};
-use crate::failure::{Failure, Result};
+use crate::advice::{Failure, Result, refusal, words};
 use crate::inventory::Inventory;
 use crate::inventory::switching::{Api, Host, Known, Needs, Phase, PortView, Reconciler};
-use crate::object::Key;
-use crate::plan::{Check, Edit, Job, Step};
+use crate::object::{Edit, Key};
+use crate::plan::{Check, Job, Step};
 use crate::providers::switching::host::{BASIS, Change, unreadable_wiring};
 use crate::providers::switching::refer;
-use crate::words;
 
 impl<'f, 'a> Planner<'f, 'a> {
     pub(super) fn plan(
@@ -95,13 +94,11 @@ impl<'f, 'a> Planner<'f, 'a> {
         }
         let remembers = changes.iter().any(|change| matches!(change, Change::Remember(_, Some(_))));
         if let Some(annotation) = unreadable_wiring(&host.object).filter(|_| remembers) {
-            return Err(Failure::refused(format!(
-                "its annotation {annotation} cannot be read, and would be lost"
-            ))
-            .hint("mend or remove the annotation"));
+            return Err(refusal!("its annotation {annotation} cannot be read, and would be lost")
+                .hint("mend or remove the annotation"));
         }
         let edit = Edit::new(&host.object, move |host| changes.iter().for_each(|change| change.apply(host)))?;
-        job.steps.extend(BASIS.into_iter().fold(edit, Edit::relying_on).into_step());
+        job.steps.extend(Step::edit(BASIS.into_iter().fold(edit, Edit::relying_on)));
         Ok(())
     }
 
@@ -164,7 +161,7 @@ fn edit_ports(job: &mut Job, moves: &[Move], needs: Option<&Needs>) -> Result<()
             job.steps.extend(previous.and_then(|other| check(other, false)).map(Step::Await));
             let reference = step.after.as_ref().map(|(key, _)| key.clone());
             job.steps
-                .extend(Edit::new(&port.object, move |port| refer(port, reference.as_ref()))?.into_step());
+                .extend(Step::edit(Edit::new(&port.object, move |port| refer(port, reference.as_ref()))?));
         }
         earlier.push(step);
     }

@@ -1,15 +1,12 @@
 //! Finds the host or port that a user names, its NICs, and the API that manages them.
 
 use super::{Planner, Request};
-use crate::command::Command;
-use crate::failure::{Failure, Result};
+use crate::advice::{Command, Failure, Result, refusal, unusable, words};
 use crate::inventory::Inventory;
 use crate::inventory::switching::{Api, HostView, NicId, PortView, Reconciler, SwitchPort};
-use crate::object::Key;
-use crate::plan::Job;
-use crate::plan::lookup::{self, Name};
+use crate::object::{Key, Name};
+use crate::plan::{Job, lookup};
 use crate::providers::{Topic, switching};
-use crate::words;
 
 #[derive(Clone, Copy)]
 pub struct Target<'f, 'a> {
@@ -51,9 +48,7 @@ impl<'f, 'a> Planner<'f, 'a> {
         if is(&["port", "ports"]) || name.kind.is_some() && name.has_kind(&switching::PORT) {
             let ports = inventory.switching.ports.iter();
             let port = lookup::one(inventory, scope, ("port", Topic::Switching), &bare, ports)?;
-            return self
-                .port_target(port)
-                .ok_or_else(|| Failure::refused(format!("cannot find port {name}")));
+            return self.port_target(port).ok_or_else(|| refusal!("cannot find port {name}"));
         }
         let name = if is(&["host", "hosts", "bmh"]) { &bare } else { name };
         let host =
@@ -69,22 +64,19 @@ impl<'f, 'a> Planner<'f, 'a> {
             (Err(_), [view]) => &view.host.object.key,
             (Err(failure), []) => return Err(failure),
             (Err(_), _) => {
-                return Err(
-                    Failure::unusable(format!("several hosts run a machine {name}")).hint("name the host")
-                );
+                return Err(unusable!("several hosts run a machine {name}").hint("name the host"));
             }
         };
         let view = self.fabric.host(key).filter(|view| scope.has_cluster(view.cluster()));
-        view.map(Target::host).ok_or_else(|| {
-            Failure::refused(format!("host {} is not in that cluster", key.name)).hint("leave -c out")
-        })
+        view.map(Target::host)
+            .ok_or_else(|| refusal!("host {} is not in that cluster", key.name).hint("leave -c out"))
     }
 
     /// The target of an earlier reading of the cluster.
     pub fn find_again(&self, earlier: Target) -> Result<Target<'f, 'a>> {
         let port = || self.port_target(self.fabric.switching().ports.get(earlier.key)?);
         let found = self.fabric.host(earlier.key).map(Target::host).or_else(port);
-        found.ok_or_else(|| Failure::refused(format!("{} has been deleted", earlier.key)))
+        found.ok_or_else(|| refusal!("{} has been deleted", earlier.key))
     }
 
     pub fn port_target(&self, port: &'a SwitchPort) -> Option<Target<'f, 'a>> {
@@ -115,8 +107,9 @@ impl<'f, 'a> Planner<'f, 'a> {
                 if let Some(wiring) =
                     port.wiring.as_ref().filter(|own| typed.is_some() && earlier.any(|it| it.is(own)))
                 {
-                    return Err(Failure::refused(format!("two NICs cannot both be on {wiring}"))
-                        .hint("check the --port values"));
+                    return Err(
+                        refusal!("two NICs cannot both be on {wiring}").hint("check the --port values")
+                    );
                 }
                 ports.push(port);
             }
@@ -133,7 +126,7 @@ impl<'f, 'a> Planner<'f, 'a> {
             None => {
                 let names = host.ports.iter().filter_map(|port| port.nic.name.as_deref());
                 let guess = words::did_you_mean(&nic.to_string(), names);
-                Err(Failure::refused(format!("it has no NIC {nic}{guess}")).hint(nic_list(host)))
+                Err(refusal!("it has no NIC {nic}{guess}").hint(nic_list(host)))
             }
         }
     }
@@ -162,7 +155,7 @@ impl<'f, 'a> Planner<'f, 'a> {
             }
             _ if target.port.is_some() => Ok(Api::NetworkOperator),
             (Some(api), _) | (None, &[api]) => Ok(api),
-            _ => Err(Failure::unusable(format!("both APIs could set the port of {}", port.name()))
+            _ => Err(unusable!("both APIs could set the port of {}", port.name())
                 .hint("choose with --api bmo or --api network-operator")),
         }
     }

@@ -2,7 +2,7 @@
 
 use super::guard::disruption;
 use super::{Move, Planner, Request, Target};
-use crate::command::Command;
+use crate::advice::Command;
 use crate::inventory::switching::{Api, Known, Needs, NicId, Setting};
 
 impl Planner<'_, '_> {

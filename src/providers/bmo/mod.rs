@@ -9,11 +9,11 @@ use serde_json::{Map, Value, json};
 
 use super::switching::{DATA_TEMPLATE, GROUP, NAMESPACE_READER, ignored_fields, vlans};
 use super::{Decoded, Provider, Reader, Topic};
+use crate::advice::words;
 use crate::inventory::Entry;
 use crate::inventory::switching::{Api, Attachment, Chassis, Mode, Reconciler, Setting};
 use crate::net::vlan::Vlan;
 use crate::object::{Body, Kind, Object, json};
-use crate::words;
 
 pub const HOST: Kind = Kind::known(GROUP, "BareMetalHost");
 pub const ATTACHMENT: Kind = Kind::known(GROUP, "HostNetworkAttachment");

@@ -9,10 +9,9 @@ use serde_json::{Value, json};
 use super::{ADDRESS, CLAIM, POOL, pool};
 use crate::inventory::{CLUSTER_LABEL, Claim, Entry, Inventory, Lease, Pool};
 use crate::net::{AddressRange, parse_address};
-use crate::object::marks;
-use crate::object::{Body, Key, Kind, Object, json};
+use crate::object::{Body, Draft, Key, Kind, Object, json, marks};
 use crate::providers::wire::{Reference, non_empty};
-use crate::providers::{Decoded, Draft, Ipam, Order, claims};
+use crate::providers::{Decoded, Ipam, Order, claims};
 
 const API_VERSION: &str = "ipam.metal3.io/v1alpha1";
 const REQUEST_ANNOTATION: &str = "ipAddress";

@@ -6,12 +6,12 @@ use anstyle::Style;
 use serde::Serialize;
 
 use super::{cell, spans_namespaces};
+use crate::advice::words;
 use crate::diagnose::holds::Pools;
-use crate::inventory::{Holding, Ledger, Scope, Source};
+use crate::inventory::{Holding, Ledger, Source};
 use crate::net::is_local_only;
-use crate::object::Key;
-use crate::ui::{Table, Ui, plain, text};
-use crate::words;
+use crate::object::{Key, Scope};
+use crate::ui::{Table, Ui, plain};
 
 /// All the evidence that one holder has one address.
 #[derive(Serialize)]
@@ -174,7 +174,7 @@ impl<'a> Verdict<'a> {
 }
 
 pub fn story(ui: &Ui, verdict: &Verdict, rows: &[Row]) -> String {
-    let say = |sentence: String| text::paragraph("", Style::new(), &sentence, ui.width());
+    let say = |sentence: String| ui.data_paragraph("", Style::new(), sentence);
     let (address, mut parts) = (verdict.address, Vec::new());
     for row in rows {
         let mut sentences: Vec<_> = row.holdings.iter().map(ToString::to_string).collect();

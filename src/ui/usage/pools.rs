@@ -6,13 +6,13 @@ use anstyle::Style;
 use serde::{Serialize, Serializer};
 
 use super::{cell, spans_namespaces};
+use crate::advice::words;
 use crate::diagnose::audit::headroom::{Demand, Headroom};
 use crate::diagnose::holds::Pools;
-use crate::inventory::{Ledger, Pool, Scope};
+use crate::inventory::{Ledger, Pool};
 use crate::net::{AddressRange, AddressSet};
-use crate::object::Key;
-use crate::ui::{GREEN, RED, Table, Ui, YELLOW, plain, styled, text};
-use crate::words;
+use crate::object::{Key, Scope};
+use crate::ui::{GREEN, RED, Table, Ui, YELLOW, plain, styled};
 
 const BAR_WIDTH: usize = 10;
 const MOST_RANGES: usize = 12;
@@ -240,7 +240,7 @@ pub fn detail(ui: &Ui, pool: &Usage, is_wide: bool) -> String {
         ),
     ];
     let fact = |(label, value): (&str, Option<String>)| {
-        Some(text::paragraph(&format!("{label:12}"), Style::new(), &value?, ui.width()))
+        Some(ui.data_paragraph(&format!("{label:12}"), Style::new(), value?))
     };
     let here = Scope { namespace: Some(pool.key.namespace.clone()), ..Scope::default() };
     let mut parts = vec![

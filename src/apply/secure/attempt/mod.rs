@@ -5,7 +5,7 @@ mod verify;
 
 use serde_json::Value;
 
-use crate::failure::{Failure, Result};
+use crate::advice::{Failure, Result};
 use crate::inventory::Lease;
 use crate::object::Key;
 use crate::plan::Grant;

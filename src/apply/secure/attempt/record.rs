@@ -5,21 +5,21 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{Attempt, Collision, Stage};
+use crate::advice::{Failure, Result, refusal};
 use crate::apply::handover::{check_claim, owner_for};
 use crate::apply::release::{set_state, state_of};
 use crate::apply::writer::{Writer, gone, rejection, uid};
-use crate::failure::{Failure, Result};
 use crate::inventory::{Coverage, Lease};
+use crate::load;
 use crate::object::marks::{self, State};
-use crate::object::{Key, json};
+use crate::object::{Draft, Key, Part, json};
 use crate::plan::Wish;
-use crate::providers::{Controller, Draft, Ipam, claims};
-use crate::store::{Commit, Part};
-use crate::{interrupt, load};
+use crate::providers::{Controller, Ipam, claims};
+use crate::store::Commit;
 
 impl Attempt {
     pub async fn record(&mut self, writer: &Writer<'_>, coverage: &Coverage) -> Result<Stage> {
-        interrupt::check()?;
+        writer.interrupt.check()?;
         let grant = self.grant.clone();
         let Some((ipam, lease)) = grant.ipam().zip(self.lease.clone()) else {
             self.keep_claim(self.ensure(writer, &claims::claim_draft(&grant.final_order(coverage))).await?)?;
@@ -108,11 +108,7 @@ impl Attempt {
     /// Takes a record as the attempt's own if it is: an earlier run or the controller may have made it.
     fn keep_record(&mut self, key: &Key, document: Value) -> Result<Option<Stage>> {
         let seen = load::single(key, Some(&document));
-        let record = seen
-            .records
-            .iter()
-            .next()
-            .ok_or_else(|| Failure::refused(format!("{key} exists, and is malformed")))?;
+        let record = seen.records.iter().next().ok_or_else(|| refusal!("{key} exists, and is malformed"))?;
         let is_own = record.claim == self.grant.claim && record.pool.name == self.grant.pool.key().name;
         let is_going = record.object.is_deleting() || State::of(&record.object) == Some(State::Withdrawn);
         if !is_own && self.is_marked_on_claim() {
@@ -120,16 +116,15 @@ impl Attempt {
             return Ok(Some(Stage::Collided(Collision { reason, may_pass: false })));
         }
         if !is_own || is_going {
-            return Err(Failure::refused(format!(
-                "{key} exists, but is for something else or is being deleted"
-            )));
+            return Err(refusal!("{key} exists, but is for something else or is being deleted"));
         }
         if self.lease.as_ref().is_none_or(|lease| lease.address() != record.address) {
             if let Wish::Exact(wanted) = self.grant.wish {
-                return Err(Failure::refused(format!(
+                return Err(refusal!(
                     "claim {} has been given {}, not {wanted}",
-                    self.grant.claim.name, record.address
-                )));
+                    self.grant.claim.name,
+                    record.address
+                ));
             }
             self.lease = self.grant.pool.lease(record.address).or_else(|| record.lease());
         }
@@ -170,7 +165,7 @@ impl Attempt {
 
     /// The next stage, once the controller has spoken.
     pub async fn read_answer(&mut self, writer: &Writer<'_>) -> Result<Option<Stage>> {
-        interrupt::check()?;
+        writer.interrupt.check()?;
         self.keep_claim(writer.api.get(&self.grant.claim).await?.ok_or_else(|| gone(&self.grant.claim))?)?;
         Ok(
             match (
@@ -197,27 +192,27 @@ impl Attempt {
         }
         let said =
             self.complaint.as_ref().map_or(String::new(), |complaint| format!("; it says: {complaint}"));
-        Err(Failure::refused(format!(
+        Err(refusal!(
             "the provider of {} has not answered claim {}{said}",
             self.grant.pool.key(),
             self.grant.claim.name
-        ))
+        )
         .hint("its addresses live in another system, so only its manager can answer; --timeout waits longer"))
     }
 
     /// Reads the record that the controller made or writes it instead, and adds the twin.
     pub async fn complete_records(&mut self, writer: &Writer<'_>, coverage: &Coverage) -> Result<Stage> {
-        interrupt::check()?;
+        writer.interrupt.check()?;
         if !self.is_marked_on_claim() {
             return match self
                 .answer
                 .as_ref()
                 .filter(|answer| self.records.iter().all(|(own, _)| own != *answer))
             {
-                Some(other) => Err(Failure::refused(format!(
+                Some(other) => Err(refusal!(
                     "another controller answered claim {} with {other}",
                     self.grant.claim.name
-                ))
+                )
                 .hint(
                     "Metal3 serves claims by pool name alone: give pools of different kinds different names",
                 )),

@@ -3,34 +3,32 @@
 use serde_json::Value;
 
 use super::{Attempt, Collision, Stage};
+use crate::advice::{Result, refusal};
 use crate::apply::release::{release, set_state, state_of};
 use crate::apply::secure::choice::{Records, is_unsettled};
 use crate::apply::writer::{Writer, gone, uid};
-use crate::failure::{Failure, Result};
-use crate::interrupt;
 use crate::inventory::CLUSTER_LABEL;
 use crate::object::marks::State;
-use crate::object::{Key, json};
+use crate::object::{Key, Part, json};
 use crate::plan::{Release, Wish};
 use crate::providers::Ipam;
-use crate::store::Part;
 
 /// How often a named address is tried again when its rival was also only trying.
 const ROUNDS_FOR_NAMED: u32 = 5;
 
 impl Attempt {
     pub async fn verify_and_commit(&mut self, writer: &Writer<'_>, records: &Records<'_>) -> Result<Stage> {
-        interrupt::check()?;
+        writer.interrupt.check()?;
         let (Some((record, _)), Some(lease)) = (self.records.first(), &self.lease) else {
             return Err(gone(&self.grant.claim));
         };
         let (record, address) = (record.clone(), lease.address());
         let Some(ipam) = self.grant.ipam() else {
             return match self.grant.taken.contains(address) {
-                true => Err(Failure::refused(format!(
+                true => Err(refusal!(
                     "{} answered with {address}, which something else holds",
                     self.grant.pool.key()
-                ))
+                )
                 .hint("record that address in the other system, and delete the claim")),
                 false => Ok(Stage::Secured),
             };
@@ -76,7 +74,7 @@ impl Attempt {
                 self.claim = Some(marked);
             }
         } else {
-            return Err(Failure::refused(format!("another run has withdrawn claim {}", key.name)));
+            return Err(refusal!("another run has withdrawn claim {}", key.name));
         }
         let mut claim = self.claim.clone().ok_or_else(|| gone(&key))?;
         if let Some(cluster) = self.grant.cluster.as_deref().filter(|_| !self.grant.is_exposed) {
@@ -113,10 +111,11 @@ impl Attempt {
         let is_published = self.grant.is_relied_on && !self.grant.is_exposed
             || self.grant.is_exposed && (self.answer.is_some() || !self.is_marked_on_claim());
         if is_published {
-            return Err(Failure::refused(format!(
+            return Err(refusal!(
                 "claim {} has its address and may be in use, but {}",
-                self.grant.claim.name, collision.reason
-            ))
+                self.grant.claim.name,
+                collision.reason
+            )
             .hint("run `check` now, and replace one of the two holders"));
         }
         let tries_again =
@@ -125,10 +124,7 @@ impl Attempt {
         let keeps_claim =
             self.grant.is_exposed || tries_again && self.is_marked_on_claim() && self.answer.is_none();
         if !keeps_claim && self.settle(writer, State::Withdrawn).await?.is_none() {
-            return Err(Failure::refused(format!(
-                "another run has committed claim {}",
-                self.grant.claim.name
-            )));
+            return Err(refusal!("another run has committed claim {}", self.grant.claim.name));
         }
         let unfinished = self.records.iter().map(|(key, _)| key.clone()).collect();
         let records =
@@ -153,7 +149,7 @@ impl Attempt {
         if tries_again {
             Ok(Stage::Open)
         } else {
-            Err(Failure::refused(format!("another allocator was quicker: {}", collision.reason))
+            Err(refusal!("another allocator was quicker: {}", collision.reason)
                 .hint("choose another address"))
         }
     }

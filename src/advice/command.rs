@@ -1,14 +1,12 @@
 //! Command lines that the plugin prints for the user to run.
 
-use std::fmt::{self, Display};
-use std::sync::OnceLock;
+use std::fmt::Display;
 
-use crate::inventory::Scope;
-
-static INVOCATION: OnceLock<Invocation> = OnceLock::new();
+use super::Hint;
+use crate::object::{Key, Scope};
 
 /// How the plugin was run, which every printed command repeats.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Invocation {
     /// `kubectl netplan` or `clusterctl netplan`.
     pub program: &'static str,
@@ -16,15 +14,17 @@ pub struct Invocation {
     pub file_flags: Vec<String>,
 }
 
-impl Invocation {
-    pub fn remember(self) {
-        INVOCATION.get_or_init(|| self);
-    }
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Program {
+    #[default]
+    Plugin,
+    Kubectl,
+    Clusterctl,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Command {
-    is_kubectl: bool,
+    program: Program,
     ignores_files: bool,
     verb: &'static str,
     pub targets: Vec<String>,
@@ -40,8 +40,18 @@ impl Command {
         Self { verb, ..Self::default() }
     }
 
-    pub fn kubectl(verb: &'static str) -> Self {
-        Self { is_kubectl: true, ..Self::new(verb).live() }
+    /// One that takes an object's name.
+    pub fn on(verb: &'static str, key: &Key) -> Self {
+        Self::new(verb).target(&key.name).namespace(&key.namespace)
+    }
+
+    pub fn kubectl(verb: &'static str, key: &Key) -> Self {
+        let command = Self { program: Program::Kubectl, ..Self::new(verb).live() };
+        command.target(key.kind.qualified()).target(&key.name).namespace(&key.namespace)
+    }
+
+    pub fn clusterctl(verb: &'static str) -> Self {
+        Self { program: Program::Clusterctl, ..Self::new(verb).live() }
     }
 
     /// Acts on the cluster even when this run reads files.
@@ -95,26 +105,23 @@ impl Command {
     }
 }
 
-impl Display for Command {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let invocation =
-            INVOCATION.get_or_init(|| Invocation { program: "kubectl netplan", ..Invocation::default() });
-        write!(f, "{} {}", if self.is_kubectl { "kubectl" } else { invocation.program }, self.verb)?;
-        let namespace = self.namespace.iter().flat_map(|namespace| ["-n", namespace]);
-        let files = invocation.file_flags.iter().filter(|_| !self.ignores_files);
-        let flags = self.flags.iter().chain(files).chain(&invocation.connection_flags).map(String::as_str);
-        self.targets
-            .iter()
-            .map(String::as_str)
-            .chain(namespace)
-            .chain(flags)
-            .try_for_each(|word| write!(f, " {}", quoted(word)))
+impl Invocation {
+    pub fn command_line(&self, command: &Command) -> String {
+        let (program, connection) = match command.program {
+            Program::Plugin => (self.program, self.connection_flags.as_slice()),
+            Program::Kubectl => ("kubectl", self.connection_flags.as_slice()),
+            // It spells the connection flags differently.
+            Program::Clusterctl => ("clusterctl", &[][..]),
+        };
+        let namespace = command.namespace.iter().flat_map(|namespace| ["-n", namespace]);
+        let files = self.file_flags.iter().filter(|_| !command.ignores_files);
+        let flags = command.flags.iter().chain(files).chain(connection).map(String::as_str);
+        let words = command.targets.iter().map(String::as_str).chain(namespace).chain(flags);
+        words.fold(format!("{program} {}", command.verb), |line, word| line + " " + &quoted(word))
     }
-}
 
-impl serde::Serialize for Command {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+    pub fn sentence(&self, Hint { text, command }: &Hint) -> String {
+        command.as_ref().map_or(text.clone(), |command| format!("{text}: {}", self.command_line(command)))
     }
 }
 

@@ -1,7 +1,6 @@
 //! Which objects a command is about. The ledger is never narrowed by it.
 
-use super::MachineView;
-use crate::object::{Object, Selector};
+use super::{Object, Selector};
 
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
@@ -14,6 +13,11 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// A whole namespace, or all of them for an empty name.
+    pub fn of(namespace: &str) -> Self {
+        Self { namespace: Some(namespace.to_owned()).filter(|name| !name.is_empty()), ..Self::default() }
+    }
+
     /// Cluster-scoped objects are in every namespace.
     pub fn has_namespace(&self, namespace: &str) -> bool {
         namespace.is_empty() || self.namespace.as_ref().is_none_or(|own| own == namespace)
@@ -28,16 +32,12 @@ impl Scope {
         self.has_namespace(object.namespace()) && (!self.files_only || object.is_from_file())
     }
 
-    fn selects(&self, object: &Object) -> bool {
+    pub fn selects(&self, object: &Object) -> bool {
         self.selector.as_ref().is_none_or(|selector| selector.matches(&object.labels))
     }
 
     pub fn admits(&self, object: &Object, cluster: Option<&str>) -> bool {
         self.reaches(object) && self.has_cluster(cluster) && self.selects(object)
-    }
-
-    pub fn admits_machine(&self, view: &MachineView) -> bool {
-        self.reaches(&view.infra.object) && self.has_cluster(view.cluster_name()) && self.selects(view.face())
     }
 
     /// Completes "no machine waits …".

@@ -1,0 +1,38 @@
+//! What the plugin tells its user, as data. Only `ui` turns it into text.
+
+mod command;
+mod failure;
+pub mod words;
+
+pub use command::{Command, Invocation, quoted};
+pub use failure::{Exit, Failure, FailureKind, Result};
+pub(crate) use failure::{refusal, unusable};
+
+/// A sentence, which may lead up to a command.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Hint {
+    pub text: String,
+    pub command: Option<Box<Command>>,
+}
+
+/// What a preview says beside its diffs.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Note {
+    /// What follows from the change: a VM boots, a group rolls, a link drops.
+    Effect(Hint),
+    /// A figure that may drift while the question is open.
+    Estimate(Hint),
+    Warning(Hint),
+}
+
+impl Hint {
+    pub fn run(text: impl Into<String>, command: Command) -> Self {
+        Self { text: text.into(), command: Some(Box::new(command)) }
+    }
+}
+
+impl<T: Into<String>> From<T> for Hint {
+    fn from(text: T) -> Self {
+        Self { text: text.into(), command: None }
+    }
+}

@@ -1,0 +1,53 @@
+//! Ctrl-C. Until a command starts writing, it ends the process at once; after that, the command
+//! stops between two steps and says what was done.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Notify;
+
+use crate::advice::{Exit, Failure, Result};
+
+#[derive(Default)]
+pub struct Interrupt {
+    is_deferred: AtomicBool,
+    is_requested: AtomicBool,
+    request: Notify,
+}
+
+impl Interrupt {
+    pub fn listen() -> Arc<Self> {
+        let shared = Arc::new(Self::default());
+        for mut signals in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().flat_map(signal) {
+            let this = shared.clone();
+            tokio::spawn(async move {
+                while signals.recv().await.is_some() {
+                    if !this.is_deferred.load(Ordering::SeqCst)
+                        || this.is_requested.swap(true, Ordering::SeqCst)
+                    {
+                        std::process::exit(Exit::Interrupted as i32);
+                    }
+                    this.request.notify_waiters();
+                }
+            });
+        }
+        shared
+    }
+
+    /// From now on, only a second Ctrl-C ends the process.
+    pub fn defer(&self, is_deferred: bool) {
+        self.is_deferred.store(is_deferred, Ordering::SeqCst);
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.is_requested.load(Ordering::SeqCst) { Err(Failure::interrupted()) } else { Ok(()) }
+    }
+
+    pub async fn requested(&self) {
+        let notified = self.request.notified();
+        if self.check().is_ok() {
+            notified.await;
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! An object as a user names it.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::{Key, Kind};
+
+/// `NAME` or `KIND/NAME`, where KIND may be plural, in any letter case, and have its group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Name {
+    pub kind: Option<String>,
+    pub name: String,
+}
+
+impl Name {
+    pub fn bare(name: &str) -> Self {
+        Self { kind: None, name: name.to_owned() }
+    }
+
+    pub fn has_kind(&self, kind: &Kind) -> bool {
+        let Some(typed) = self.kind.as_ref().map(|typed| typed.to_lowercase()) else { return true };
+        let (typed, group) = typed.split_once('.').unwrap_or((&typed, kind.group()));
+        group == kind.group()
+            && typed
+                .strip_prefix(&kind.name().to_lowercase())
+                .is_some_and(|rest| matches!(rest, "" | "s" | "es"))
+    }
+
+    pub fn matches(&self, key: &Key) -> bool {
+        self.name == key.name && self.has_kind(&key.kind)
+    }
+
+    pub fn is_claim(&self) -> bool {
+        let kind = self.kind.as_deref().unwrap_or_default().to_lowercase();
+        kind.split('.').next().is_some_and(|kind| kind.trim_end_matches('s').ends_with("claim"))
+    }
+}
+
+impl FromStr for Name {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (kind, name) = text.split_once('/').map_or((None, text), |(kind, name)| (Some(kind), name));
+        if name.is_empty() || name.contains('/') || kind == Some("") {
+            return Err("write NAME or KIND/NAME".into());
+        }
+        Ok(Self { kind: kind.map(str::to_owned), name: name.to_owned() })
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.kind.iter().try_for_each(|kind| write!(f, "{kind}/"))?;
+        f.write_str(&self.name)
+    }
+}
