@@ -9,6 +9,7 @@ mod fixture;
 mod inventory;
 mod load;
 mod manifest;
+mod model;
 mod net;
 mod object;
 mod plan;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::UTF_8;
 
 /// How much of an input is read before deciding that the rest is worth reading.
 const SNIFFED_BYTES: u64 = 4096;
@@ -14,13 +14,8 @@ const SNIFFED_BYTES: u64 = 4096;
 pub struct Text {
     pub content: String,
     pub had_utf8_bom: bool,
-}
-
-/// What to make of bytes that are neither UTF-8 nor UTF-16.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Legacy {
-    Refuse,
-    Windows1252,
+    /// Some bytes were no characters, and U+FFFD stands for them.
+    is_lossy: bool,
 }
 
 /// Why an input gave no text. The caller names the input.
@@ -32,10 +27,10 @@ pub enum TextError {
     TooLarge { limit: u64 },
     #[error("does not fit in memory; split it into smaller files")]
     BeyondMemory,
-    #[error("is not a text file; save or export it as UTF-8 text")]
+    #[error("is not a text file, or is UTF-16 without a byte order mark; save or export it as UTF-8 text")]
     Binary,
-    #[error("is not valid {encoding} at line {line}; save it as UTF-8")]
-    Malformed { encoding: &'static str, line: usize },
+    #[error("is not valid UTF-8 at line {line}; save it as UTF-8")]
+    Malformed { line: usize },
 }
 
 /// Whether a terminal would obey or hide the character: control and direction characters.
@@ -66,7 +61,7 @@ pub fn input_name(path: &Path) -> String {
 }
 
 /// Reads and decodes a file, or standard input for `-`, of at most `limit` bytes.
-pub fn read(path: &Path, limit: u64, legacy: Legacy) -> Result<Text, TextError> {
+pub fn read(path: &Path, limit: u64) -> Result<Text, TextError> {
     let bytes = if is_stdin(path) {
         read_bytes(io::stdin().lock(), 0, limit)?
     } else {
@@ -74,7 +69,7 @@ pub fn read(path: &Path, limit: u64, legacy: Legacy) -> Result<Text, TextError> 
         let size = file.metadata().map_or(0, |metadata| metadata.len());
         read_bytes(file, size, limit)?
     };
-    decode(bytes, legacy)
+    decode(&bytes)
 }
 
 fn read_bytes(source: impl Read, known_size: u64, limit: u64) -> Result<Vec<u8>, TextError> {
@@ -99,46 +94,27 @@ fn read_bytes(source: impl Read, known_size: u64, limit: u64) -> Result<Vec<u8>,
     Ok(bytes)
 }
 
-/// Decodes UTF-8 or UTF-16, with or without a byte order mark.
-pub fn decode(mut bytes: Vec<u8>, legacy: Legacy) -> Result<Text, TextError> {
-    let (encoding, bom_length) = Encoding::for_bom(&bytes).unwrap_or(match bytes[..] {
-        [1..=255, 0, _, 0, ..] => (UTF_16LE, 0),
-        [0, 1..=255, 0, _, ..] => (UTF_16BE, 0),
-        _ => (UTF_8, 0),
-    });
-    bytes.drain(..bom_length);
-    let content =
-        if encoding == UTF_8 { decode_8_bit(bytes, legacy)? } else { decode_utf16(&bytes, encoding)? };
+/// UTF-8, unless a byte order mark says UTF-16.
+pub fn decode(bytes: &[u8]) -> Result<Text, TextError> {
+    let (content, _, is_lossy) = UTF_8.decode(bytes);
     if content.contains('\0') {
         return Err(TextError::Binary);
     }
-    Ok(Text { content, had_utf8_bom: encoding == UTF_8 && bom_length > 0 })
-}
-
-fn decode_8_bit(bytes: Vec<u8>, legacy: Legacy) -> Result<String, TextError> {
-    String::from_utf8(bytes).or_else(|error| {
-        let bytes = error.as_bytes();
-        if bytes.iter().any(|byte| *byte < b'\t') {
-            return Err(TextError::Binary);
-        }
-        if legacy == Legacy::Windows1252 {
-            return Ok(WINDOWS_1252.decode_without_bom_handling(bytes).0.into_owned());
-        }
-        let valid = bytes.iter().take(error.utf8_error().valid_up_to());
-        Err(TextError::Malformed {
-            encoding: "UTF-8",
-            line: 1 + valid.filter(|byte| **byte == b'\n').count(),
-        })
+    Ok(Text {
+        content: content.into_owned(),
+        had_utf8_bom: bytes.starts_with("\u{feff}".as_bytes()),
+        is_lossy,
     })
 }
 
-fn decode_utf16(bytes: &[u8], encoding: &'static Encoding) -> Result<String, TextError> {
-    let (content, malformed) = encoding.decode_without_bom_handling(bytes);
-    if malformed {
-        let valid = content.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
-        return Err(TextError::Malformed { encoding: "UTF-16", line: 1 + valid.matches('\n').count() });
+impl Text {
+    /// For text that may be written back.
+    pub fn lossless(self) -> Result<Self, TextError> {
+        match self.content.split_once(char::REPLACEMENT_CHARACTER).filter(|_| self.is_lossy) {
+            Some((valid, _)) => Err(TextError::Malformed { line: 1 + valid.matches('\n').count() }),
+            None => Ok(self),
+        }
     }
-    Ok(content.into_owned())
 }
 
 #[cfg(test)]
@@ -146,22 +122,25 @@ mod tests {
     use super::*;
 
     #[test]
-    fn utf16_is_read_in_both_byte_orders_with_or_without_a_mark() {
-        for text in ["\u{feff}a: é\r\n", "a: é\r\n"] {
-            for order in [u16::to_le_bytes, u16::to_be_bytes] {
-                let bytes = text.encode_utf16().flat_map(order).collect();
-                let decoded = decode(bytes, Legacy::Refuse).unwrap();
-                assert_eq!(decoded.content, "a: é\r\n");
-                assert!(!decoded.had_utf8_bom);
-            }
+    fn utf16_is_read_by_its_mark_and_named_without_one() {
+        for order in [u16::to_le_bytes, u16::to_be_bytes] {
+            let bytes = |text: &str| text.encode_utf16().flat_map(order).collect::<Vec<_>>();
+            let decoded = decode(&bytes("\u{feff}a: é\r\n")).unwrap();
+            assert_eq!((decoded.content.as_str(), decoded.had_utf8_bom), ("a: é\r\n", false));
+            assert!(
+                decode(&bytes("a: é\r\n"))
+                    .unwrap_err()
+                    .to_string()
+                    .contains("UTF-16 without a byte order mark")
+            );
         }
     }
 
     #[test]
-    fn windows_1252_is_read_only_on_request() {
-        let bytes = b"a\nb\xe9".to_vec();
-        assert_eq!(decode(bytes.clone(), Legacy::Windows1252).unwrap().content, "a\nbé");
-        assert!(matches!(decode(bytes, Legacy::Refuse), Err(TextError::Malformed { line: 2, .. })));
+    fn a_code_page_is_read_but_never_written_back() {
+        let text = decode(b"a\nb\xe9").unwrap();
+        assert_eq!(text.content, "a\nb\u{fffd}");
+        assert!(matches!(text.lossless(), Err(TextError::Malformed { line: 2 })));
     }
 
     #[test]

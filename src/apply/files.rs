@@ -3,6 +3,7 @@
 use super::{Run, Runner};
 use crate::advice::{Failure, Result, refusal};
 use crate::inventory::Lease;
+use crate::object::marks::{self, Purpose};
 use crate::object::{Object, Origin};
 use crate::plan::{Grant, Step};
 use crate::providers::claims;
@@ -29,10 +30,7 @@ impl Runner<'_> {
     /// With `--local`, a grant's objects are printed rather than created.
     pub(super) fn grant_in_files(&self, grant: &Grant) -> Result<Option<Lease>> {
         let (order, lease) = (grant.final_order(self.coverage()), grant.expected_lease());
-        let is_holder = grant
-            .annotations
-            .get(crate::object::marks::PURPOSE)
-            .is_some_and(|purpose| purpose == crate::object::marks::Purpose::Handover.as_str());
+        let is_holder = grant.annotations.get(marks::PURPOSE) == Some(&Purpose::Handover.to_string());
         let drafts = match grant.ipam().zip(lease.as_ref()) {
             _ if is_holder => Vec::new(),
             Some((_, lease)) if grant.is_exposed => {

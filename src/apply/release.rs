@@ -50,7 +50,7 @@ async fn withdraw(writer: &Writer<'_>, release: &Release, objects: &[(&Key, Opti
     let Some(objection) = mark_and_look(writer, release, objects, &mut marked).await? else { return Ok(()) };
     for (key, uid, state) in marked {
         let restore =
-            |document: &mut Value| json::annotate(document, marks::STATE, state.map(|it| it.as_str().into()));
+            |document: &mut Value| json::annotate(document, marks::STATE, state.map(|it| it.to_string()));
         change_if_present(writer, key, uid, restore).await?;
     }
     Err(Failure::refused(objection).of_kind(FailureKind::Overtaken))
@@ -130,9 +130,9 @@ async fn await_deletion(
 }
 
 pub fn state_of(document: &Value) -> Option<State> {
-    State::read(json::annotation(document, marks::STATE)?)
+    json::annotation(document, marks::STATE)?.parse().ok()
 }
 
 pub fn set_state(document: &mut Value, state: State) {
-    json::set(document, &["metadata", "annotations", marks::STATE], state.as_str());
+    json::annotate(document, marks::STATE, Some(state.to_string()));
 }

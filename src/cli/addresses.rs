@@ -7,9 +7,10 @@ use super::session::Session;
 use super::{Context, check};
 use crate::advice::{Exit, Result};
 use crate::inventory::Ledger;
+use crate::model::address_use::{Availability, HeldAddress};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::Scope;
-use crate::ui::usage::addresses::{self, Row, Verdict};
+use crate::ui::usage::addresses;
 
 /// Show who holds which address
 #[derive(clap::Args)]
@@ -39,8 +40,8 @@ Examples:
 struct Report<'a> {
     complete: bool,
     #[serde(flatten)]
-    verdict: Option<&'a Verdict<'a>>,
-    items: &'a [Row<'a>],
+    verdict: Option<&'a Availability<'a>>,
+    items: &'a [HeldAddress<'a>],
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
@@ -52,11 +53,12 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let scope = if single.is_some() { Scope::default() } else { session.scope.clone() };
     let wanted: Option<AddressSet> = args.range.map(|range| [range].into_iter().collect());
     let held = ledger.iter().filter(|(address, _)| wanted.as_ref().is_none_or(|set| set.contains(*address)));
-    let mut rows: Vec<_> = held.flat_map(|(address, _)| Row::all_at(&ledger, &scope, address)).collect();
+    let mut rows: Vec<_> =
+        held.flat_map(|(address, _)| HeldAddress::all_at(&ledger, &scope, address)).collect();
     if single.is_some() {
         rows.iter_mut().for_each(|row| row.trace(&ledger));
     }
-    let verdict = single.map(|address| Verdict::new(&ledger, address));
+    let verdict = single.map(|address| Availability::new(&ledger, address));
 
     let complete = inventory.is_complete();
     session.warn_of_blind_spots(&inventory);

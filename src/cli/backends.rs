@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{self, Write};
 use std::net::SocketAddr;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use ipnet::IpNet;
@@ -13,11 +14,11 @@ use super::{Context, watch};
 use crate::advice::{Exit, Failure, Result, refusal, unusable, words};
 use crate::inventory::{Inventory, Known};
 use crate::load::{Access, Loader};
+use crate::model::backends::{self, AddressType, Backends, Choice};
+use crate::model::lookup;
 use crate::net::DnsName;
 use crate::net::endpoint::parse_port;
 use crate::object::{Name, Object, Origin};
-use crate::plan::endpoint::backends::{self, AddressType, Backends, Choice};
-use crate::plan::lookup;
 use crate::providers::{self, Topic, capi};
 use crate::ui;
 
@@ -223,20 +224,17 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
     if present.as_ref().is_some_and(|present| !present.is_file()) {
         return Err(io::Error::other("it is not a regular file"));
     }
-    let temporary = path.with_file_name(format!(".netplan-{:016x}.tmp", fastrand::u64(..)));
-    let mut file = fs::File::create_new(&temporary)?;
-    let mut fill = || {
-        if let Some(present) = &present {
-            use std::os::unix::fs::{MetadataExt, fchown};
-            // Only root may give a file away; anyone else keeps it.
-            drop(fchown(&file, Some(present.uid()), Some(present.gid())));
-            file.set_permissions(present.permissions())?;
-        }
-        file.write_all(text.as_bytes())?;
-        file.sync_all()?;
-        fs::rename(&temporary, &path)
-    };
-    fill().inspect_err(|_| drop(fs::remove_file(&temporary)))
+    let mut builder = tempfile::Builder::new();
+    let builder = builder.prefix(".netplan-").suffix(".tmp").permissions(fs::Permissions::from_mode(0o666));
+    let mut file = builder.tempfile_in(path.parent().unwrap_or(&path))?;
+    if let Some(present) = present {
+        // Only root may give a file away; anyone else keeps it.
+        drop(fchown(&file, Some(present.uid()), Some(present.gid())));
+        file.as_file().set_permissions(present.permissions())?;
+    }
+    file.write_all(text.as_bytes())?;
+    file.as_file().sync_all()?;
+    Ok(file.persist(path).map(drop)?)
 }
 
 fn execute(command: &str) -> Result<()> {

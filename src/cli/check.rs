@@ -6,10 +6,10 @@ use super::Context;
 use super::flags::{Files, Listing, Selection, duration};
 use super::session::Session;
 use crate::advice::{Exit, Result};
-use crate::diagnose::audit::{self, Clock};
-use crate::diagnose::{Code, Severity};
+use crate::diagnose::{Code, Severity, Verdict, audit};
 use crate::inventory::{Inventory, Ledger};
 use crate::load::Access;
+use crate::model::Clock;
 use crate::providers::Topic;
 use crate::providers::switching::NAMESPACE;
 use crate::ui;
@@ -51,7 +51,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let mut findings = audit::findings(&Ledger::new(&inventory), &session.scope, &clock);
     findings.retain(|finding| !args.ignore.contains(&finding.code));
 
-    let verdict = ui::Verdict::new(&inventory, &session.scope, &findings);
+    let verdict = Verdict::new(&inventory, &session.scope, &findings);
     let complete = verdict.complete;
     session.warn_of_blind_spots(&inventory);
     // A slip in -n would otherwise look like a healthy namespace.
@@ -61,7 +61,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
             .ui
             .warn(format!("Namespace {namespace} has no cluster, pool or host; -A checks all namespaces."));
     }
-    if !session.ui.structured(args.listing.output, &verdict.to_json(session.ui)) {
+    if !session.ui.structured(args.listing.output, &verdict.to_json(&session.ui.invocation.borrow())) {
         session.ui.data(&if args.listing.no_headers {
             ui::audit::rows(&findings)
         } else {

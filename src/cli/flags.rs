@@ -4,11 +4,16 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::PossibleValue;
 use clap::{ArgAction, Args, ValueEnum};
+use strum::{EnumMessage, VariantArray};
 
+use crate::diagnose::Code;
+use crate::model::backends::AddressType;
 use crate::net::{DnsName, Route, parse_address};
 use crate::object::Selector;
-use crate::plan::claim::{Intent, Source};
+use crate::plan::claim::{Dhcp, Intent, Source};
+use crate::providers::endpoint::Mode;
 use crate::store::Connection;
 use crate::ui::Format;
 
@@ -195,3 +200,19 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         .filter(|duration| duration.as_secs() <= u32::MAX.into())
         .ok_or_else(|| "write a duration like 30s, 2m or 1h30m".into())
 }
+
+/// Lets flags take the variants of enums from modules that know nothing of clap.
+macro_rules! flag_values {
+    ($($name:ty),*) => {$(
+        impl ValueEnum for $name {
+            fn value_variants<'a>() -> &'a [Self] {
+                Self::VARIANTS
+            }
+
+            fn to_possible_value(&self) -> Option<PossibleValue> {
+                Some(PossibleValue::new(self.to_string()).help(self.get_documentation()))
+            }
+        }
+    )*};
+}
+flag_values!(AddressType, Code, Dhcp, Mode);

@@ -5,9 +5,9 @@ use super::session::Session;
 use super::{Context, write};
 use crate::advice::{Exit, Result};
 use crate::inventory::Ledger;
+use crate::model::lookup;
 use crate::net::AddressRange;
 use crate::object::Name;
-use crate::plan::lookup;
 use crate::providers::Topic;
 
 /// Add addresses to a pool, and revive the claims that were stuck on it

@@ -6,13 +6,12 @@ use super::flags::{Files, Listing, Selection};
 use super::session::Session;
 use super::{Context, check};
 use crate::advice::{Exit, Result};
-use crate::diagnose::audit::headroom;
-use crate::diagnose::holds::Pools;
 use crate::inventory::{Ledger, Pool};
+use crate::model::pool_usage::{Usage, holders};
+use crate::model::{Pools, demand, lookup};
 use crate::object::Name;
-use crate::plan::lookup;
 use crate::providers::Topic;
-use crate::ui::usage::pools::{self, Usage};
+use crate::ui::usage::pools;
 
 /// Show how full each pool is, and whether its groups can roll
 #[derive(clap::Args)]
@@ -40,7 +39,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.files, &args.selection).await?;
     let inventory = check::load(&session, &[Topic::Groups, Topic::Templates, Topic::FailureDomains]).await?;
     let (ledger, scope, ui) = (Ledger::new(&inventory), &session.scope, session.ui);
-    let (states, demand, holders) = (Pools::new(&ledger), headroom::demand(&ledger), pools::holders(&ledger));
+    let (states, demand, holders) = (Pools::new(&ledger), demand(&ledger), holders(&ledger));
     let usage = |pool| Usage::new(&states, pool, demand.get(Pool::key(pool)), holders.get(Pool::key(pool)));
     let items: Vec<_> = match &args.pool {
         Some(name) => {

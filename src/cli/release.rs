@@ -6,8 +6,8 @@ use super::flags::{Files, Selection, Writing, duration};
 use super::session::Session;
 use super::{Context, write};
 use crate::advice::{Exit, Failure, Result};
-use crate::diagnose::audit::{Clock, Judge};
 use crate::inventory::{Inventory, Ledger};
+use crate::model::{Clock, Judge};
 use crate::plan::Job;
 use crate::plan::release::{Planner, Target};
 

@@ -7,10 +7,11 @@ use super::session::Session;
 use super::{Context, write};
 use crate::advice::{Exit, Failure, Result};
 use crate::inventory::{Inventory, Ledger};
+use crate::model::lookup;
 use crate::net::parse_address;
 use crate::object::{Name, Scope};
+use crate::plan::Job;
 use crate::plan::reserve::{Planner, Reservation};
-use crate::plan::{Job, lookup};
 use crate::providers::Topic;
 
 const LONGEST_REASON: usize = 256;

@@ -4,11 +4,11 @@ use super::flags::{Files, Listing, Selection};
 use super::session::Session;
 use super::{Context, watch};
 use crate::advice::{Exit, Result};
-use crate::diagnose::{self, Finding};
+use crate::diagnose::{self, Finding, Verdict};
 use crate::inventory::{Inventory, Ledger};
 use crate::load::{Access, Loader};
 use crate::providers::Topic;
-use crate::ui::{Verdict, findings, plain};
+use crate::ui::{findings, plain};
 
 /// Show what is waiting, why, and the command that cures it (the default)
 #[derive(clap::Args)]
@@ -48,7 +48,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         session.ui.end();
         let found = find(&session, &loader.inventory);
         let verdict = Verdict::new(&loader.inventory, &session.scope, &found);
-        let report = verdict.to_json(session.ui);
+        let report = verdict.to_json(&session.ui.invocation.borrow());
         if shown.as_ref() != Some(&report) {
             if args.watch && matches!(args.listing.output, None | Some(crate::ui::Format::Wide)) {
                 session.ui.next_frame(shown.is_none());
@@ -90,6 +90,7 @@ fn print(session: &Session, verdict: &Verdict, listing: &Listing) {
             session.ui,
             found,
             &session.scope,
+            verdict.now,
             listing.is_wide(),
             !listing.no_headers,
         ));

@@ -5,9 +5,10 @@ use super::session::Session;
 use super::{Context, write};
 use crate::advice::{Exit, Result};
 use crate::inventory::Ledger;
+use crate::model::lookup;
 use crate::object::Name;
 use crate::plan::claim::{Dhcp, Intent, NicName, Source};
-use crate::plan::{Allocator, lookup, template};
+use crate::plan::{Allocator, template};
 use crate::providers::{Topic, capi};
 
 /// Make a NIC setting last for a group's future machines; this rolls the group

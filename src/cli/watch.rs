@@ -25,9 +25,9 @@ pub async fn repeat(
     while !session.ui.is_closed() {
         // A large fleet takes long to read, and so is read less often.
         let pause = SHORTEST_PAUSE.max(started.elapsed() * 2);
-        let watches = bookmarks
-            .iter()
-            .map(|mark| Box::pin(api.changed(&mark.kind, mark.namespace.as_deref(), &mark.version)));
+        let watches = bookmarks.iter().map(|mark| {
+            Box::pin(api.changed(&mark.kind, mark.namespace.as_deref().unwrap_or_default(), &mark.version))
+        });
         let has_changed = !bookmarks.is_empty() && select_all(watches).await.0.is_ok();
         tokio::time::sleep(if has_changed { pause } else { pause.max(timeouts::scaled(POLL_INTERVAL)) })
             .await;

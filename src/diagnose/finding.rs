@@ -1,6 +1,6 @@
 //! Something wrong or worth knowing, with what to do about it.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::net::IpAddr;
 
 use jiff::Timestamp;
@@ -11,8 +11,21 @@ use crate::inventory::MachineView;
 use crate::object::Key;
 
 /// The names are a contract. Each has an entry in the docs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    strum::Display,
+    strum::VariantArray,
+    strum::EnumMessage,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Code {
     NicUnaddressed,
     PoolMissing,
@@ -56,8 +69,9 @@ pub enum Code {
     PortSettingIgnored,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Severity {
     Error,
     Warning,
@@ -159,17 +173,5 @@ impl Finding {
     /// Those that `status` lists leave their subject to its table.
     pub fn names_its_subject(&self) -> bool {
         self.cause.is_empty() || self.code == Code::MalformedObject
-    }
-}
-
-impl Display for Code {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(f)
     }
 }

@@ -13,7 +13,7 @@ use crate::manifest::Manifests;
 use crate::object::{Key, Kind, Object, Origin, json};
 use crate::providers::switching::NAMESPACE;
 use crate::providers::{self, Reader, Topic, capi};
-use crate::store::{Api, ApiError, CONCURRENCY, Freshness, Listing, Query, unless_forbidden};
+use crate::store::{Api, ApiError, CONCURRENCY, Freshness, Listing, unless_forbidden};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -251,8 +251,7 @@ async fn list(
     // Machines and VMs are the bulk of a fleet, and a write re-reads the few that it depends on.
     let is_cached = access == Access::Read || matches!(reader.topic, Topic::Machines | Topic::Vms);
     let freshness = if is_cached { Freshness::Cached } else { Freshness::Consistent };
-    api.list(Query { kind: &reader.kind, namespace, freshness }, |text| decode_live(reader, text, access))
-        .await
+    api.list(&reader.kind, namespace, freshness, |text| decode_live(reader, text, access)).await
 }
 
 /// A consistent list of one kind, for verifying a write.
@@ -265,8 +264,10 @@ pub async fn add_current(
     let Some(reader) = providers::reader(kind).filter(|_| api.catalog.may_serve(kind)) else {
         return Ok(());
     };
-    let query = Query { kind, namespace, freshness: Freshness::Consistent };
-    let listing = api.list(query, |text| decode_live(&reader, text, Access::Read)).await?;
+
+    let listing = api
+        .list(kind, namespace, Freshness::Consistent, |text| decode_live(&reader, text, Access::Read))
+        .await?;
     listing.items.into_iter().for_each(|entry| entry.add_to(inventory));
     Ok(())
 }

@@ -35,7 +35,7 @@ use self::limits::MAX_INPUT_BYTES;
 use self::load::Loaded;
 pub use self::load::has_deeper_files;
 use crate::object::ItemId;
-use crate::text::{self, Legacy};
+use crate::text::{self, Text};
 
 /// The inputs, the objects in them, and the edits made so far.
 #[derive(Debug, Default)]
@@ -70,7 +70,7 @@ impl Manifests {
             let mut has_objects = false;
             for file in load::files(path, is_recursive)? {
                 let input = text::input_name(&file);
-                let loaded = match text::read(&file, MAX_INPUT_BYTES, Legacy::Refuse) {
+                let loaded = match text::read(&file, MAX_INPUT_BYTES).and_then(Text::lossless) {
                     Ok(text) => load::load(input, text)?,
                     Err(cause) => return Err(ManifestError::Unreadable { input, cause }),
                 };

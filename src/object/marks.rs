@@ -7,9 +7,9 @@ use super::Object;
 
 pub const MANAGER: &str = "kubectl-netplan";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
-/// How far a record has come; see [`State`].
+
 pub const STATE: &str = "kubectl-netplan/state";
-/// What a record is for; see [`Purpose`].
+
 pub const PURPOSE: &str = "kubectl-netplan/purpose";
 /// `Kind/name` of the object that a record serves, which outlasts lost owner references.
 pub const CONSUMER: &str = "kubectl-netplan/consumer";
@@ -30,55 +30,43 @@ pub const TOUCHED: &str = "kubectl-netplan/touched";
 /// Set by users on pools and Clusters to declare separate networks.
 pub const NETWORK: &str = "kubectl-netplan/network";
 
-/// Defines an enum that is stored as one of a few words.
-macro_rules! stored_enum {
-    ($(#[$doc:meta])* $name:ident in $key:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum $name { $($(#[$variant_doc])* $variant,)* }
-
-        impl $name {
-            pub fn as_str(self) -> &'static str {
-                match self { $(Self::$variant => $word,)* }
-            }
-
-            pub fn of(object: &Object) -> Option<Self> {
-                Self::read(object.annotation($key)?)
-            }
-
-            pub fn read(word: &str) -> Option<Self> {
-                match word {
-                    $($word => Some(Self::$variant),)*
-                    _ => None,
-                }
-            }
-        }
-    };
+/// How far a record has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum State {
+    /// Written, but another record may hold the same address.
+    Tentative,
+    /// Verified to be the only one; may be published.
+    Committed,
+    /// Being deleted; must not be committed.
+    Withdrawn,
 }
 
-stored_enum! {
-    State in STATE {
-        /// Written, but another record may hold the same address.
-        Tentative = "tentative",
-        /// Verified to be the only one; may be published.
-        Committed = "committed",
-        /// Being deleted; must not be committed.
-        Withdrawn = "withdrawn",
+/// What a record is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum Purpose {
+    /// The claim that a NIC's pool reference resolves to.
+    Nic,
+    /// Backs a static address of a NIC.
+    Static,
+    /// Backs a control-plane endpoint.
+    Endpoint,
+    /// Holds an address for something outside Kubernetes.
+    Reservation,
+    /// Holds an address until an existing claim has it.
+    Handover,
+}
+
+impl State {
+    pub fn of(object: &Object) -> Option<Self> {
+        object.annotation(STATE)?.parse().ok()
     }
 }
 
-stored_enum! {
-    Purpose in PURPOSE {
-        /// The claim that a NIC's pool reference resolves to.
-        Nic = "nic",
-        /// Backs a static address of a NIC.
-        Static = "static",
-        /// Backs a control-plane endpoint.
-        Endpoint = "endpoint",
-        /// Holds an address for something outside Kubernetes.
-        Reservation = "reservation",
-        /// Holds an address until an existing claim has it.
-        Handover = "handover",
+impl Purpose {
+    pub fn of(object: &Object) -> Option<Self> {
+        object.annotation(PURPOSE)?.parse().ok()
     }
 }
 

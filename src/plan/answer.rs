@@ -4,8 +4,8 @@ use std::net::IpAddr;
 
 use super::{Allocator, Consumer, Grant, HandOver, Job, Step};
 use crate::advice::{Command, Failure, Result, refusal};
-use crate::diagnose::holds::PoolState;
 use crate::inventory::{Claim, Pool};
+use crate::model::PoolState;
 use crate::object::Key;
 use crate::object::marks::{self, Purpose};
 use crate::providers::{self, Controller, claims};
@@ -61,7 +61,7 @@ pub(super) fn answer<'a>(
     }
     let secured = allocator.grant_claim(pool, holder.clone(), address, &consumer, Purpose::Handover)?;
     let mut target = Grant { claim: claim.clone(), is_exposed: true, ..secured.clone() };
-    target.annotations.insert(marks::PURPOSE.to_owned(), Purpose::Nic.as_str().to_owned());
+    target.annotations.insert(marks::PURPOSE.to_owned(), Purpose::Nic.to_string());
     // The holder never moves with its cluster, and a paused Cluster must not keep it from going.
     let secured = Grant { cluster: None, ..secured };
     Ok(Answer { holder: Some(secured), step: Step::HandOver(Box::new(HandOver { holder, target })) })

@@ -4,6 +4,7 @@ use super::{Check, Job, Step};
 use crate::advice::{Command, Failure, Hint, Result, refusal, words};
 use crate::inventory::{Claim, Ledger, Network, Pool, Source};
 use crate::load;
+use crate::model::record_command;
 use crate::net::{AddressRange, AddressSet};
 use crate::object::{Edit, Key, json};
 use crate::providers::{self, Controller, Ipam, claims};
@@ -148,7 +149,7 @@ fn revive(
             Command::new("claim").flag("--all").namespace(pool.object.namespace()),
         ));
     } else if has_traps && !ipam.errors_stick() {
-        let reserve = Command::new("reserve").flag("--unrecorded").namespace(pool.object.namespace());
+        let reserve = record_command(pool.object.namespace());
         job.warn(Hint::run(
             "The pool has unrecorded addresses in use, which its controller may give out again. Record them",
             reserve,

@@ -6,7 +6,7 @@ pub mod claim;
 pub mod endpoint;
 mod grant;
 pub mod grow;
-pub mod lookup;
+
 mod ownership;
 pub mod ports;
 mod proof;

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::{Check, Release};
-use crate::diagnose::audit::{Entry, Judge, Standing, holds_of};
 use crate::inventory::{Inventory, Ledger, Source};
+use crate::model::{ClaimRecords, Judge, Standing, holds_of};
 use crate::object::Key;
 use crate::object::marks::{self, Purpose, State};
 use crate::providers::finalizers::{self, Keeper};
@@ -22,7 +22,7 @@ pub enum Ground<'k> {
 
 impl Release {
     /// The deletion of an entry that nothing uses, or else the reason why it must stay.
-    pub fn proven<'a>(judge: &Judge<'a>, entry: &Entry<'a>, ground: Ground) -> Result<Self, Standing> {
+    pub fn proven<'a>(judge: &Judge<'a>, entry: &ClaimRecords<'a>, ground: Ground) -> Result<Self, Standing> {
         let leaver = if let Ground::GivenUpBy(key) = ground { Some(key) } else { None };
         match judge.standing(entry, leaver) {
             Standing::Unused(_) => {}
@@ -59,7 +59,7 @@ impl Release {
 }
 
 /// The objects that `claim` or `byo-endpoint` would patch to publish one of their own records.
-fn publishers<'a>(ledger: &'a Ledger<'a>, entry: &Entry<'a>) -> Vec<Check> {
+fn publishers<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Vec<Check> {
     let (fleet, inventory) = (&ledger.fleet, ledger.inventory());
     let view = fleet.user_of(entry.front).map(|(view, _)| view);
     let mut keys = BTreeSet::new();
@@ -104,7 +104,7 @@ fn has_any(seen: &Inventory, addresses: &[IpAddr]) -> bool {
 }
 
 /// The objects that an entry's consumer mark can mean, which names no API group.
-pub(super) fn consumers(inventory: &Inventory, entry: &Entry) -> Vec<Key> {
+pub(super) fn consumers(inventory: &Inventory, entry: &ClaimRecords) -> Vec<Key> {
     let Some((kind, name)) = entry.front.annotation(marks::CONSUMER).and_then(|mark| mark.split_once('/'))
     else {
         return Vec::new();

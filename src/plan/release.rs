@@ -8,8 +8,8 @@ use std::str::FromStr;
 
 use super::{Ground, Job, Release, Step};
 use crate::advice::{Command, Failure, Hint, Result, refusal, unusable, words};
-use crate::diagnose::audit::{Clock, Entry, Judge, Standing, holds_of};
 use crate::inventory::{Holding, Known, Ledger, Source};
+use crate::model::{ClaimRecords, Clock, Judge, Standing, holds_of};
 use crate::net::parse_address;
 use crate::object::{Key, Name, Scope, marks};
 use crate::providers::{self, Topic, claims, finalizers};
@@ -45,7 +45,7 @@ impl<'a> Planner<'a> {
     pub fn leaked(&self) -> (Vec<Job>, Option<String>) {
         let fleet = &self.ledger.fleet;
         let (mut jobs, mut doubt) = (Vec::new(), None);
-        for entry in Entry::all(fleet).filter(|entry| entry.is_in(fleet, self.scope)) {
+        for entry in ClaimRecords::all(fleet).filter(|entry| entry.is_in(fleet, self.scope)) {
             if self.judge.is_reserved(&entry) {
                 continue;
             }
@@ -85,10 +85,12 @@ impl<'a> Planner<'a> {
     fn by_name(&self, name: &Name) -> Result<Vec<Job>> {
         let fleet = &self.ledger.fleet;
         let is_any_kind = name.kind.as_deref().is_some_and(|kind| kind.to_lowercase().starts_with("claim"));
-        let is_named =
-            |entry: &Entry| entry.key.name == name.name && (is_any_kind || name.has_kind(&entry.key.kind));
-        let entries: Vec<_> =
-            Entry::all(fleet).filter(|entry| is_named(entry) && entry.is_in(fleet, self.scope)).collect();
+        let is_named = |entry: &ClaimRecords| {
+            entry.key.name == name.name && (is_any_kind || name.has_kind(&entry.key.kind))
+        };
+        let entries: Vec<_> = ClaimRecords::all(fleet)
+            .filter(|entry| is_named(entry) && entry.is_in(fleet, self.scope))
+            .collect();
         match &entries[..] {
             [] => self.nothing_to_do(&name.name, name.to_string(), "does not exist"),
             [entry] => Ok(vec![self.checked(entry)?]),
@@ -97,7 +99,7 @@ impl<'a> Planner<'a> {
     }
 
     fn by_address(&self, address: IpAddr) -> Result<Vec<Job>> {
-        let (ledger, all) = (self.ledger, Entry::at(self.ledger, address));
+        let (ledger, all) = (self.ledger, ClaimRecords::at(self.ledger, address));
         let (entries, elsewhere): (Vec<_>, Vec<_>) =
             all.into_iter().partition(|entry| entry.is_in(&ledger.fleet, self.scope));
         if entries.is_empty() {
@@ -154,7 +156,7 @@ impl<'a> Planner<'a> {
     }
 
     /// The job for an entry that the user named, or the reason to keep it.
-    fn checked(&self, entry: &Entry<'a>) -> Result<Job> {
+    fn checked(&self, entry: &ClaimRecords<'a>) -> Result<Job> {
         let label = entry.label();
         if self.clock.is_in_grace(entry) {
             return Err(refusal!("{label} is inside its pool's reuse grace period")
@@ -181,7 +183,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn refusal(&self, entry: &Entry<'a>, kept: &Standing) -> Failure {
+    fn refusal(&self, entry: &ClaimRecords<'a>, kept: &Standing) -> Failure {
         let label = entry.label();
         match (kept, self.judge.user_of_address(entry, None)) {
             (Standing::Used { .. }, Some(user)) if user.source == Source::Gateway => held(label, user, entry),
@@ -195,7 +197,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn job(&self, entry: &Entry<'a>, why: &str) -> Result<Job> {
+    fn job(&self, entry: &ClaimRecords<'a>, why: &str) -> Result<Job> {
         let (inventory, mut job) = (self.ledger.inventory(), titled(entry, why));
         let ground = Ground::Request { without_controller: self.without_controller };
         let release =
@@ -225,7 +227,7 @@ impl<'a> Planner<'a> {
     }
 }
 
-fn titled(entry: &Entry, why: &str) -> Job {
+fn titled(entry: &ClaimRecords, why: &str) -> Job {
     let name = entry
         .address()
         .map_or_else(|| format!("claim {}", entry.key.name), |address| format!("address {address}"));
@@ -236,7 +238,7 @@ fn in_use(what: impl std::fmt::Display, how: impl std::fmt::Display) -> Failure 
     refusal!("{what} is in use: it is {how}").hint("delete its user, or give that another address first")
 }
 
-fn held(what: impl std::fmt::Display, user: &Holding, entry: &Entry) -> Failure {
+fn held(what: impl std::fmt::Display, user: &Holding, entry: &ClaimRecords) -> Failure {
     let failure = in_use(what, user);
     if user.source != Source::Gateway {
         return failure;
@@ -248,7 +250,7 @@ fn held(what: impl std::fmt::Display, user: &Holding, entry: &Entry) -> Failure 
     )
 }
 
-fn ambiguous(target: impl std::fmt::Display, entries: &[Entry]) -> Failure {
+fn ambiguous(target: impl std::fmt::Display, entries: &[ClaimRecords]) -> Failure {
     let keys = words::some_of(entries.iter().map(|entry| entry.key), 4);
     let example = Command::new("release").target("KIND/NAME").namespace("NAMESPACE");
     unusable!("{target} is ambiguous: {keys}").suggest("name one claim", example)

@@ -5,8 +5,8 @@ use std::net::IpAddr;
 
 use super::{Allocator, Consumer, Grant, Job, Step, ownership};
 use crate::advice::{Result, refusal};
-use crate::diagnose::audit::{self, Entry, Unrecorded};
 use crate::inventory::{Cluster, Holding, Ledger, Pool, Source};
+use crate::model::{ClaimRecords, Unrecorded, find_unrecorded};
 use crate::object::marks::{self, Purpose};
 use crate::object::{Key, Scope};
 use crate::providers::claims;
@@ -24,7 +24,7 @@ pub struct Reservation<'a> {
 
 impl Reservation<'_> {
     /// One that no Cluster has yet can be given to any in its namespace.
-    fn is_met_by(&self, entry: &Entry) -> bool {
+    fn is_met_by(&self, entry: &ClaimRecords) -> bool {
         let is_for_reason = entry.front.annotation(marks::REASON).is_none_or(|reason| reason == self.reason);
         let is_for_cluster = match (self.cluster, entry.cluster()) {
             (None, present) => present.is_none(),
@@ -112,7 +112,13 @@ impl<'a> Planner<'a> {
     }
 
     /// Gives a reservation to the Cluster that `-c` names, if that does not own it yet.
-    fn attach(&self, mut job: Job, entry: &Entry, consumer: &Consumer, wanted: &Reservation) -> Result<Job> {
+    fn attach(
+        &self,
+        mut job: Job,
+        entry: &ClaimRecords,
+        consumer: &Consumer,
+        wanted: &Reservation,
+    ) -> Result<Job> {
         if let Some(owner) = &consumer.owner {
             job.steps.extend(ownership::edits(self.ledger, entry.key, Some(owner))?);
             job.effect(wanted.lifetime());
@@ -124,10 +130,10 @@ impl<'a> Planner<'a> {
     fn claim_for(&self, wanted: &Reservation) -> Key {
         let key = |subject: &str| reservation_key(wanted.pool, wanted.namespace, subject);
         if let Some(address) = wanted.address {
-            let is_reservation = |entry: &Entry| {
+            let is_reservation = |entry: &ClaimRecords| {
                 entry.purpose() == Some(Purpose::Reservation) && entry.pool == wanted.pool.key()
             };
-            let existing = Entry::at(self.ledger, address).into_iter().find(is_reservation);
+            let existing = ClaimRecords::at(self.ledger, address).into_iter().find(is_reservation);
             return existing.map_or_else(|| key(&address.to_string()), |entry| entry.key.clone());
         }
         // The first to give a reason gets its plain name, and each further cluster one of its own.
@@ -154,7 +160,7 @@ impl<'a> Planner<'a> {
 
     /// One job for each static address and endpoint that a pool, or just `only`, could hand out.
     pub fn unrecorded(&mut self, scope: &Scope, only: Option<&Pool>) -> Vec<Job> {
-        let mut all = audit::unrecorded(self.ledger, scope);
+        let mut all = find_unrecorded(self.ledger, scope);
         all.retain(|one| only.is_none_or(|pool| pool.key() == one.pool.key()));
         all.iter().map(|one| self.record(one)).collect()
     }
@@ -204,7 +210,7 @@ impl<'a> Planner<'a> {
             (1..).map(|number| if number == 1 { suffix.clone() } else { format!("{suffix}-{number}") });
         let mut claims =
             suffixes.map(|suffix| user.sibling(claims::CLAIM, marks::derived_name(&user.name, &suffix)));
-        let is_available = |claim: &Key| match Entry::of(&self.ledger.fleet, claim) {
+        let is_available = |claim: &Key| match ClaimRecords::of(&self.ledger.fleet, claim) {
             Some(_) => {
                 !self.allocator.is_going(claim) && self.allocator.address_of(claim, pool) == Some(address)
             }

@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use super::claim::settings::{self, Reference};
 use super::claim::{Intent, NicName, Source, losses};
-use super::{Allocator, Job, Step, lookup};
-use crate::advice::{Command, Failure, Hint, Result, refusal, words};
-use crate::diagnose::holds::PoolState;
+use super::{Allocator, Job, Step};
+use crate::advice::{Failure, Hint, Result, refusal, words};
 use crate::inventory::{Group, Nic, NicOverride, Pool, Template};
+use crate::model::{PoolState, grow_command, lookup, record_command};
 use crate::object::{Draft, Edit, Key, Name, Scope, json, marks};
 use crate::providers::{self, NicChange, Topic, capi, claims};
 
@@ -238,14 +238,11 @@ fn add_rollout<'a>(
                 "Pool {name} has room: the rollout needs {needed} of its {free} free addresses."
             ));
         } else {
-            let grow = Command::new("grow-pool")
-                .target(name)
-                .target("FIRST-LAST")
-                .namespace(&group.object.key.namespace);
+            let grow = grow_command(fleet.inventory, group.object.namespace(), pool.key());
             job.warn(Hint::run(format!("Pool {name} has no room: the rollout needs {needed} and {free} are free, so it will stall. Add addresses"), grow));
         }
         if !allocator.ledger.traps(pool).is_empty() {
-            let reserve = Command::new("reserve").flag("--unrecorded").namespace(&group.object.key.namespace);
+            let reserve = record_command(&group.object.key.namespace);
             job.warn(Hint::run(format!("Pool {name} could give the new machines addresses that are in use without a record. First run"), reserve));
         }
     }

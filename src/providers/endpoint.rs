@@ -1,9 +1,7 @@
 //! What `byo-endpoint` needs to know about a kind of infrastructure cluster.
 
-use std::fmt;
 use std::net::IpAddr;
 
-use clap::ValueEnum;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -13,19 +11,20 @@ use crate::inventory::{Endpoint, Host, Inventory};
 use crate::object::{Key, Kind, json};
 
 /// How the traffic reaches the API servers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray, strum::EnumMessage)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Mode {
-    /// OpenStack: your own load balancer; no Octavia, no floating IP
+    /// Your own load balancer; no Octavia, no floating IP (OpenStack)
     ExternalLb,
-    /// OpenStack: a fixed IP that kube-vip or keepalived holds
+    /// A fixed IP that kube-vip or keepalived holds (OpenStack)
     Vip,
-    /// OpenStack: a floating IP on one node
+    /// A floating IP on one node (OpenStack)
     FloatingIp,
-    /// OpenStack: an Octavia load balancer
+    /// An Octavia load balancer (OpenStack)
     Octavia,
-    /// Azure: a public load balancer on your public IP
+    /// A public load balancer on your public IP (Azure)
     Public,
-    /// Azure: an internal load balancer on a private address
+    /// An internal load balancer on a private address (Azure)
     Internal,
 }
 
@@ -164,14 +163,6 @@ impl EndpointProvider for Generic {
     }
 }
 
-impl Mode {
-    /// Its help, without the provider's name.
-    pub fn description(self) -> String {
-        let help = self.to_possible_value().and_then(|value| Some(value.get_help()?.to_string()));
-        help.and_then(|help| Some(help.split_once(": ")?.1.to_owned())).unwrap_or_default()
-    }
-}
-
 impl Wanted {
     pub fn is_reached_by(&self, host: &Host) -> bool {
         *host == self.host || host.address().is_some_and(|address| Some(address) == self.address)
@@ -217,10 +208,4 @@ pub fn is_declared(definition: &Value, api_version: &str) -> bool {
                 .pointer("/schema/openAPIV3Schema/properties/spec/properties/controlPlaneEndpoint")
                 .is_some()
     })
-}
-
-impl fmt::Display for Mode {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.to_possible_value().map_or(Ok(()), |value| f.write_str(value.get_name()))
-    }
 }

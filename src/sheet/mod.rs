@@ -4,6 +4,18 @@ mod cells;
 mod header;
 mod records;
 mod row;
+
+/// A Windows code page spoils only the cells that are not ASCII, which are mostly notes.
+fn legible(header: &Header, record: &Record) -> Result<(), String> {
+    let mut read = record.cells.iter().zip(&header.columns).filter(|(_, column)| column.is_some());
+    match read.find(|(cell, _)| cell.contains(char::REPLACEMENT_CHARACTER) && !record.is_commented()) {
+        Some((cell, _)) => {
+            Err(format!("{cell:?} has a character that is not UTF-8; save the sheet as CSV UTF-8"))
+        }
+        None => Ok(()),
+    }
+}
+
 #[cfg(test)]
 mod tests;
 
@@ -13,7 +25,7 @@ use std::path::Path;
 
 use self::header::Header;
 use self::records::Record;
-use crate::text::{self, Legacy, TextError};
+use crate::text::{self, TextError};
 
 /// The size of a sheet. 50,000 rows take about 5 MiB.
 const MAX_SHEET_BYTES: u64 = 256 << 20;
@@ -103,7 +115,9 @@ pub enum SheetError {
     #[error("{input} {cause}")]
     Unreadable { input: String, cause: TextError },
     /// The input is a workbook or other binary file.
-    #[error("{input} is not a text file; in the spreadsheet, use Save As and choose CSV")]
+    #[error(
+        "{input} is not a text file, or is UTF-16 without a byte order mark; in the spreadsheet, use Save As and choose CSV UTF-8"
+    )]
     NotCsv { input: String },
     /// No line names both required columns.
     #[error(
@@ -129,7 +143,7 @@ pub enum SheetError {
 /// Reads a sheet from a file, or from standard input for `-`.
 pub fn read(path: &Path) -> Result<Sheet, SheetError> {
     let input = text::input_name(path);
-    match text::read(path, MAX_SHEET_BYTES, Legacy::Windows1252) {
+    match text::read(path, MAX_SHEET_BYTES) {
         Ok(text) => parse(input, &text.content),
         Err(TextError::Binary) => Err(SheetError::NotCsv { input }),
         Err(cause) => Err(SheetError::Unreadable { input, cause }),
@@ -157,7 +171,7 @@ fn parse(input: String, text: &str) -> Result<Sheet, SheetError> {
             }
             return Err(SheetError::ChangedHeader { input, line: other.line, first: line });
         }
-        match row::read(&header, &record) {
+        match legible(&header, &record).and_then(|()| row::read(&header, &record)) {
             Ok(None) => {}
             Ok(Some(row)) => {
                 sheet.note_ignored(&header, &record);

@@ -117,9 +117,17 @@ proptest! {
 
     #[test]
     fn no_input_panics(bytes: Vec<u8>, rows in "([,;\"\n\r /é=']|10\\.0\\.0\\.5|dhcp|24|a){0,60}") {
-        if let Ok(text) = text::decode(bytes, Legacy::Windows1252) {
+        if let Ok(text) = text::decode(&bytes) {
             let _ = parse(String::new(), &text.content);
         }
         let _ = parse(String::new(), &format!("machine,address,prefix,dns\n{rows}"));
     }
+}
+
+#[test]
+fn a_windows_code_page_matters_only_in_the_cells_that_are_read() {
+    let bytes = b"machine,IP\xa0address,Ger\xe4t\n# \xe9\na,10.0.0.5/24,B\xfcro\nb\xe9,10.0.0.6/24,\n";
+    let sheet = sheet(&text::decode(bytes).unwrap().content);
+    assert_eq!(Vec::from_iter(sheet.rows.iter().map(|row| row.machine.as_str())), ["a"]);
+    assert!(matches!(&sheet.bad_rows[..], [BadRow { line: 4, problem }] if problem.contains("not UTF-8")));
 }

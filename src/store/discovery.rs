@@ -3,15 +3,13 @@
 use std::collections::BTreeMap;
 
 use futures::{StreamExt, stream};
-use http::Method;
-use serde_json::Value;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
+use kube::core::discovery::v2::{APIGroupDiscovery, APIGroupDiscoveryList};
 
 use super::transport::{Call, Transport};
 use super::{ApiError, CONCURRENCY, Result};
-use crate::object::{Kind, json};
+use crate::object::Kind;
 
-const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
-                          application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 /// The core group never changes, so it costs no request.
 const CORE: [(&str, &str, bool); 4] = [
     ("Namespace", "namespaces", false),
@@ -19,6 +17,17 @@ const CORE: [(&str, &str, bool); 4] = [
     ("Secret", "secrets", true),
     ("ConfigMap", "configmaps", true),
 ];
+
+#[derive(serde::Deserialize)]
+#[serde(tag = "kind")]
+enum Groups {
+    #[serde(rename = "APIGroupDiscoveryList")]
+    Aggregated(APIGroupDiscoveryList),
+    #[serde(rename = "APIGroupList")]
+    Plain { groups: Vec<APIGroup> },
+    #[serde(other)]
+    Other,
+}
 
 #[derive(Clone, Debug)]
 pub struct Resource {
@@ -38,61 +47,47 @@ impl Catalog {
     pub(super) async fn discover(transport: &Transport) -> Result<Self> {
         let mut catalog = Self::default();
         for (kind, plural, namespaced) in CORE {
-            catalog.add("v1", Some(kind), Some(plural), namespaced);
+            catalog.add("v1", kind.into(), plural.into(), namespaced);
         }
-        let groups = transport.json(&Call::new(Method::GET, "/apis".into()).accept(AGGREGATED)).await?;
-        match json::text(&groups, "/kind") {
-            Some("APIGroupDiscoveryList") => catalog.add_aggregated(&groups),
-            Some("APIGroupList") => catalog.add_one_by_one(&groups, transport).await?,
-            _ => return Err(ApiError::Garbled("this is not a Kubernetes API server".into())),
+        match transport.json(&Call::discovery("/apis")?).await? {
+            Groups::Aggregated(list) => list.items.into_iter().for_each(|group| catalog.add_group(group)),
+            Groups::Plain { groups } => catalog.add_one_by_one(&groups, transport).await?,
+            Groups::Other => return Err(ApiError::Garbled("this is not a Kubernetes API server".into())),
         }
         Ok(catalog)
     }
 
     /// Versions come in order of preference, so the first that has a kind wins.
-    fn add(&mut self, api_version: &str, kind: Option<&str>, plural: Option<&str>, namespaced: bool) {
-        if let (Some(kind), Some(plural)) = (kind, plural.filter(|plural| !plural.contains('/'))) {
-            let resource =
-                Resource { api_version: api_version.to_owned(), plural: plural.to_owned(), namespaced };
-            self.resources.entry(Kind::from_api_version(api_version, kind)).or_insert(resource);
-        }
+    fn add(&mut self, api_version: &str, kind: String, plural: String, namespaced: bool) {
+        let resource = Resource { api_version: api_version.to_owned(), plural, namespaced };
+        self.resources.entry(Kind::from_api_version(api_version, kind)).or_insert(resource);
     }
 
-    fn add_aggregated(&mut self, groups: &Value) {
-        for group in json::items(groups, "/items") {
-            let name = json::text(group, "/metadata/name").unwrap_or_default();
-            for version in json::items(group, "/versions") {
-                let api_version = format!("{name}/{}", json::text(version, "/version").unwrap_or_default());
-                if json::text(version, "/freshness") == Some("Stale") {
-                    self.failures
-                        .insert(name.to_owned(), "the API server says that its list is stale".into());
-                }
-                for resource in json::items(version, "/resources") {
-                    let namespaced = json::text(resource, "/scope") == Some("Namespaced");
-                    self.add(
-                        &api_version,
-                        json::text(resource, "/responseKind/kind"),
-                        json::text(resource, "/resource"),
-                        namespaced,
-                    );
+    fn add_group(&mut self, group: APIGroupDiscovery) {
+        let name = group.metadata.unwrap_or_default().name.unwrap_or_default();
+        for version in group.versions {
+            let api_version = format!("{name}/{}", version.version.unwrap_or_default());
+            if version.freshness.as_deref() == Some("Stale") {
+                self.failures.insert(name.clone(), "the API server says that its list is stale".into());
+            }
+            for entry in version.resources {
+                if let Some((kind, plural)) = entry.response_kind.and_then(|it| it.kind).zip(entry.resource) {
+                    self.add(&api_version, kind, plural, entry.scope.as_deref() == Some("Namespaced"));
                 }
             }
         }
     }
 
     /// For servers before Kubernetes 1.27, and proxies that drop the Accept header.
-    async fn add_one_by_one(&mut self, groups: &Value, transport: &Transport) -> Result<()> {
-        let versions = json::items(groups, "/groups")
-            .iter()
-            .flat_map(|group| json::items(group, "/versions"))
-            .filter_map(|version| json::text(version, "/groupVersion"))
-            .filter(|api_version| !api_version.contains(".k8s.io/"));
-        let read = async |api_version| {
-            (api_version, transport.json(&Call::new(Method::GET, format!("/apis/{api_version}"))).await)
-        };
-        let mut lists = stream::iter(versions).map(read).buffered(CONCURRENCY);
+    async fn add_one_by_one(&mut self, groups: &[APIGroup], transport: &Transport) -> Result<()> {
+        let versions = groups.iter().flat_map(|group| &group.versions).map(|it| it.group_version.as_str());
+        let read =
+            async |api_version| transport.json(&Call::discovery(&format!("/apis/{api_version}"))?).await;
+        let mut lists = stream::iter(versions.filter(|api_version| !api_version.contains(".k8s.io/")))
+            .map(async |api_version| (api_version, read(api_version).await))
+            .buffered(CONCURRENCY);
         while let Some((api_version, list)) = lists.next().await {
-            let list = &match list {
+            let list: APIResourceList = match list {
                 Err(error) if error.code().is_some_and(|code| code != 401) => {
                     let group = Kind::from_api_version(api_version, "").group().to_owned();
                     self.failures.insert(group, error.to_string());
@@ -100,14 +95,8 @@ impl Catalog {
                 }
                 list => list?,
             };
-            for resource in json::items(list, "/resources") {
-                let namespaced = resource.get("namespaced") == Some(&Value::Bool(true));
-                self.add(
-                    api_version,
-                    json::text(resource, "/kind"),
-                    json::text(resource, "/name"),
-                    namespaced,
-                );
+            for entry in list.resources.into_iter().filter(|entry| !entry.name.contains('/')) {
+                self.add(api_version, entry.kind, entry.name, entry.namespaced);
             }
         }
         Ok(())
@@ -145,23 +134,4 @@ impl Resource {
             None => self.plural.clone(),
         }
     }
-
-    pub(super) fn path(&self, namespace: Option<&str>, name: Option<&str>) -> Result<String> {
-        let root = if self.api_version.contains('/') { "apis" } else { "api" };
-        let mut path = format!("/{root}/{}", self.api_version);
-        if let Some(namespace) = namespace {
-            path += &format!("/namespaces/{}", segment(namespace)?);
-        }
-        path += &format!("/{}", self.plural);
-        if let Some(name) = name {
-            path += &format!("/{}", segment(name)?);
-        }
-        Ok(path)
-    }
-}
-
-/// Names come from users and from other objects, and must not steer the request elsewhere.
-fn segment(name: &str) -> Result<&str> {
-    let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
-    if plain && !matches!(name, "" | "." | "..") { Ok(name) } else { Err(ApiError::BadName(name.to_owned())) }
 }

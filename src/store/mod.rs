@@ -9,10 +9,16 @@ mod transport;
 
 use std::time::Duration;
 
-use http::Method;
+use http::HeaderValue;
+use http::header::CONTENT_TYPE;
+use kube::core::params::{
+    DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, WatchParams,
+};
+use kube::core::{ApiResource, DynamicObject, GroupVersionKind, Request, Resource};
 use serde_json::{Value, json};
 use transport::{Call, Transport};
 
+use self::error::Action;
 use crate::object::{Key, Kind, Part, json, marks};
 
 pub use connect::Connection;
@@ -22,8 +28,7 @@ pub use transport::Notice;
 
 /// How many requests a command keeps in flight.
 pub const CONCURRENCY: usize = 12;
-const PAGE_SIZE: &str = "1000";
-const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+const PAGE_SIZE: u32 = 1000;
 
 type Result<T, E = ApiError> = std::result::Result<T, E>;
 
@@ -49,14 +54,6 @@ pub enum Commit {
     DryRun,
 }
 
-#[derive(Clone, Copy)]
-pub struct Query<'a> {
-    pub kind: &'a Kind,
-    /// All namespaces when absent.
-    pub namespace: Option<&'a str>,
-    pub freshness: Freshness,
-}
-
 pub struct Listing<T> {
     pub items: Vec<T>,
     /// Where a watch for later changes starts.
@@ -78,53 +75,66 @@ impl Api {
         Ok(Self { transport, catalog, context, default_namespace })
     }
 
+    /// For a list, the key has no name, and no namespace stands for all.
     fn call(
         &self,
-        method: Method,
         verb: &'static str,
-        kind: &Kind,
-        namespace: Option<&str>,
-        name: Option<&str>,
+        key: &Key,
+        build: impl FnOnce(Request) -> Result<http::Request<Vec<u8>>, kube::core::request::Error>,
     ) -> Result<Call> {
-        let resource = self.catalog.require(kind)?;
-        let namespace = namespace.filter(|namespace| resource.namespaced && !namespace.is_empty());
-        let mut call = Call::new(method, resource.path(namespace, name)?);
-        call.action = Some(error::Action {
-            verb,
-            resource: resource.qualified(),
-            namespace: namespace.map(str::to_owned),
-        });
-        Ok(call)
-    }
-
-    fn call_on(&self, method: Method, verb: &'static str, key: &Key) -> Result<Call> {
-        self.call(method, verb, &key.kind, Some(&key.namespace), Some(&key.name))
+        let resource = self.catalog.require(&key.kind)?;
+        let namespace = Some(key.namespace.as_str()).filter(|it| resource.namespaced && !it.is_empty());
+        // Names come from users and from other objects, and must not steer the request elsewhere.
+        let is_odd = |name: &&str| {
+            matches!(*name, "." | "..")
+                || !name.bytes().all(|it| it.is_ascii_alphanumeric() || b"-.".contains(&it))
+        };
+        if let Some(name) = namespace.into_iter().chain([key.name.as_str()]).find(is_odd) {
+            return Err(ApiError::BadName(name.to_owned()));
+        }
+        let version = resource.api_version.rsplit('/').next().unwrap_or_default();
+        let kind = GroupVersionKind::gvk(key.kind.group(), version, key.kind.name());
+        let path =
+            DynamicObject::url_path(&ApiResource::from_gvk_with_plural(&kind, &resource.plural), namespace);
+        let request = build(Request::new(path)).map_err(|_| ApiError::BadName(key.name.clone()))?;
+        let action = Action { verb, resource: resource.qualified(), namespace: namespace.map(str::to_owned) };
+        Ok(Call { request, action: Some(action), is_from_cache: false })
     }
 
     /// Lists objects, handing each one's JSON text to `decode` as its bytes arrive.
-    pub async fn list<T>(&self, query: Query<'_>, decode: impl Fn(&str) -> T) -> Result<Listing<T>> {
-        let first = self.call(Method::GET, "list", query.kind, query.namespace, None)?;
-        let whole = match query.freshness {
-            Freshness::Cached => first.clone().query("resourceVersion", "0"),
-            Freshness::Consistent => first.clone(),
+    pub async fn list<T>(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        freshness: Freshness,
+        decode: impl Fn(&str) -> T,
+    ) -> Result<Listing<T>> {
+        let (all, is_cached) =
+            (Key::new(kind.clone(), namespace.unwrap_or_default(), ""), freshness == Freshness::Cached);
+        let page = async |params: &ListParams| {
+            let call = self.call("list", &all, |request| request.list(params))?;
+            self.transport
+                .items(&Call { is_from_cache: params.resource_version.is_some(), ..call }, &decode)
+                .await
         };
-        let paged = first.query("limit", PAGE_SIZE);
-        let mut call = if query.freshness == Freshness::Cached { whole.clone() } else { paged.clone() };
+        let paged = ListParams::default().limit(PAGE_SIZE);
+        let whole = if is_cached { ListParams::default().at("0") } else { ListParams::default() };
+        let mut params = if is_cached { whole.clone() } else { paged.clone() };
         let mut items = Vec::new();
         loop {
-            let (page, envelope) = match self.transport.items(&call, &decode).await {
+            let (part, envelope) = match page(&params).await {
                 // The snapshot behind the pages is gone. A single response cannot expire.
                 Err(error) if error.code() == Some(410) => {
                     items.clear();
-                    self.transport.items(&whole, &decode).await?
+                    page(&whole).await?
                 }
                 // A watch cache that is still filling turns away everything but paged lists.
-                Err(error) if error.is_cache_cold() => self.transport.items(&paged, &decode).await?,
-                page => page?,
+                Err(error) if error.is_cache_cold() => page(&paged).await?,
+                part => part?,
             };
-            items.extend(page);
+            items.extend(part);
             match json::text(&envelope, "/metadata/continue") {
-                Some(token) => call = paged.clone().query("continue", token),
+                Some(token) => params = paged.clone().continue_token(token),
                 None => {
                     let version =
                         json::text(&envelope, "/metadata/resourceVersion").unwrap_or("0").to_owned();
@@ -136,20 +146,25 @@ impl Api {
 
     /// A consistent read of one object.
     pub async fn get(&self, key: &Key) -> Result<Option<Value>> {
-        absent_if_not_found(
-            async { self.transport.json(&self.call_on(Method::GET, "get", key)?).await }.await,
-        )
+        let call = self.call("get", key, |request| request.get(&key.name, &GetParams::default()));
+        absent_if_not_found(async { self.transport.json(&call?).await }.await)
     }
 
     /// Whether an object exists, without its contents leaving the server.
     pub async fn exists(&self, key: &Key) -> Result<bool> {
-        let call = self.call_on(Method::GET, "get", key)?.accept(METADATA_ONLY);
+        let call = self.call("get", key, |request| request.get_metadata(&key.name, &GetParams::default()))?;
         Ok(absent_if_not_found(self.transport.json(&call).await)?.is_some())
     }
 
     pub async fn create(&self, key: &Key, document: &Value, commit: Commit) -> Result<Value> {
-        let call = self.call(Method::POST, "create", &key.kind, Some(&key.namespace), None)?;
-        self.transport.json(&strict(call, commit).body("application/json", document)).await
+        let params =
+            PostParams { dry_run: commit == Commit::DryRun, field_manager: Some(marks::MANAGER.into()) };
+        let mut call =
+            self.call("create", key, |request| request.create(&params, document.to_string().into()))?;
+        // `PostParams` has no field for it.
+        let strict = format!("{}&fieldValidation=Strict", call.request.uri()).parse();
+        *call.request.uri_mut() = strict.map_err(|_| ApiError::BadName(key.name.clone()))?;
+        self.transport.json(&call).await
     }
 
     /// Turns `before` into `after` by a JSON Patch that applies only to that very version.
@@ -164,22 +179,31 @@ impl Api {
         let guards = ["/metadata/uid", "/metadata/resourceVersion"]
             .map(|path| json!({"op": "test", "path": path, "value": before.pointer(path)}));
         let changes = json_patch::diff(before, after).0.into_iter().map(|operation| json!(operation));
-        let patch: Value = guards.into_iter().chain(changes).collect();
-        let mut call = self.call_on(Method::PATCH, "patch", key)?;
-        if part == Part::Status {
-            call = call.subresource("status");
-        }
-        self.transport.json(&strict(call, commit).body("application/json-patch+json", &patch)).await
+        let patch = Patch::Merge(Value::from_iter(guards.into_iter().chain(changes)));
+        let params = PatchParams::apply(marks::MANAGER).validation_strict();
+        let params = PatchParams { dry_run: commit == Commit::DryRun, ..params };
+        let mut call = self.call("patch", key, |request| match part {
+            Part::Main => request.patch(&key.name, &params, &patch),
+            Part::Status => request.patch_subresource("status", &key.name, &params, &patch),
+        })?;
+        // kube's own JSON Patch is of another version of that crate.
+        call.request
+            .headers_mut()
+            .insert(CONTENT_TYPE, HeaderValue::from_static("application/json-patch+json"));
+        call.action
+            .iter_mut()
+            .filter(|_| part == Part::Status)
+            .for_each(|action| action.resource += "/status");
+        self.transport.json(&call).await
     }
 
     /// Deletes the object with this UID. That it is gone already is no error.
     pub async fn delete(&self, key: &Key, uid: Option<&str>, commit: Commit) -> Result<()> {
-        let mut options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": uid}});
-        if commit == Commit::DryRun {
-            json::set(&mut options, &["dryRun"], ["All"]);
-        }
-        let call = self.call_on(Method::DELETE, "delete", key)?.body("application/json", &options);
-        match self.transport.json(&call).await {
+        let preconditions = Some(Preconditions { uid: uid.map(str::to_owned), resource_version: None });
+        let params =
+            DeleteParams { dry_run: commit == Commit::DryRun, preconditions, ..DeleteParams::default() };
+        let call = self.call("delete", key, |request| request.delete(&key.name, &params))?;
+        match self.transport.json::<Value>(&call).await {
             Err(error) if error.code() == Some(404) || error.is_uid_mismatch() => Ok(()),
             result => result.map(drop),
         }
@@ -187,19 +211,12 @@ impl Api {
 
     /// Returns once something has changed since `version`, or the watch has ended or expired.
     /// Either way the caller lists again, so no event can be missed.
-    pub async fn changed(&self, kind: &Kind, namespace: Option<&str>, version: &str) -> Result<()> {
+    pub async fn changed(&self, kind: &Kind, namespace: &str, version: &str) -> Result<()> {
         const LIFETIME: Duration = Duration::from_secs(60);
-        let call = self.call(Method::GET, "watch", kind, namespace, None)?;
-        let call = call.query("watch", "true").query("resourceVersion", version);
+        let (all, params) =
+            (Key::new(kind.clone(), namespace, ""), WatchParams::default().disable_bookmarks());
+        let call = self.call("watch", &all, |request| request.watch(&params, version))?;
         tokio::time::timeout(LIFETIME, self.transport.first_bytes(&call)).await.unwrap_or(Ok(()))
-    }
-}
-
-fn strict(call: Call, commit: Commit) -> Call {
-    let call = call.query("fieldManager", marks::MANAGER).query("fieldValidation", "Strict");
-    match commit {
-        Commit::Real => call,
-        Commit::DryRun => call.query("dryRun", "All"),
     }
 }
 

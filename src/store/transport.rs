@@ -5,10 +5,12 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, WARNING};
-use http::{Method, Request, Response};
+use http::header::{ACCEPT, RETRY_AFTER, USER_AGENT, WARNING};
+use http::{HeaderValue, Request, Response};
 use http_body_util::BodyExt;
 use kube::client::Body;
+use kube::core::discovery::v2::ACCEPT_AGGREGATED_DISCOVERY_V2;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::error::{Action, chain};
@@ -31,65 +33,18 @@ pub enum Notice {
     Trace(String),
 }
 
-#[derive(Clone)]
 pub(super) struct Call {
-    method: Method,
-    path: String,
-    query: Vec<(&'static str, String)>,
-    accept: &'static str,
-    body: Option<(&'static str, Bytes)>,
+    pub request: Request<Vec<u8>>,
     pub action: Option<Action>,
+    /// A cold watch cache is answered with another request, rather than with a retry.
+    pub is_from_cache: bool,
 }
 
 impl Call {
-    pub fn new(method: Method, path: String) -> Self {
-        Self { method, path, query: Vec::new(), accept: "application/json", body: None, action: None }
-    }
-
-    pub fn query(mut self, key: &'static str, value: &str) -> Self {
-        self.query.push((key, value.to_owned()));
-        self
-    }
-
-    pub fn accept(self, accept: &'static str) -> Self {
-        Self { accept, ..self }
-    }
-
-    pub fn body(self, content_type: &'static str, body: &Value) -> Self {
-        Self { body: Some((content_type, body.to_string().into())), ..self }
-    }
-
-    pub fn subresource(mut self, name: &str) -> Self {
-        self.path += &format!("/{name}");
-        if let Some(action) = &mut self.action {
-            action.resource += &format!("/{name}");
-        }
-        self
-    }
-
-    fn is_from_cache(&self) -> bool {
-        self.query.iter().any(|(key, value)| (*key, value.as_str()) == ("resourceVersion", "0"))
-    }
-
-    fn uri(&self) -> String {
-        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.query).finish();
-        if query.is_empty() { self.path.clone() } else { format!("{}?{query}", self.path) }
-    }
-
-    fn request(&self) -> Result<Request<Body>> {
-        let agent = concat!("kubectl-netplan/", env!("CARGO_PKG_VERSION"));
-        let request = Request::builder()
-            .method(&self.method)
-            .uri(self.uri())
-            .header(ACCEPT, self.accept)
-            .header(USER_AGENT, agent);
-        match &self.body {
-            Some((content_type, body)) => {
-                request.header(CONTENT_TYPE, *content_type).body(body.clone().into())
-            }
-            None => request.body(Body::empty()),
-        }
-        .map_err(|_| ApiError::BadName(self.path.clone()))
+    pub fn discovery(path: &str) -> Result<Self> {
+        let request = Request::get(path).header(ACCEPT, ACCEPT_AGGREGATED_DISCOVERY_V2).body(Vec::new());
+        let request = request.map_err(|_| ApiError::BadName(path.to_owned()))?;
+        Ok(Self { request, action: None, is_from_cache: false })
     }
 }
 
@@ -112,6 +67,10 @@ impl Transport {
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         // The client's own retries go on for many minutes.
         config.default_retry = false;
+        config.headers.push((
+            USER_AGENT,
+            HeaderValue::from_static(concat!("kubectl-netplan/", env!("CARGO_PKG_VERSION"))),
+        ));
         let client = kube::Client::try_from(config).map_err(|error| {
             unusable!("cannot set up the connection to {server}: {}", chain(&error))
                 .hint("see whether `kubectl get namespaces` works with this kubeconfig")
@@ -126,7 +85,7 @@ impl Transport {
         })
     }
 
-    pub async fn json(&self, call: &Call) -> Result<Value> {
+    pub async fn json<T: DeserializeOwned>(&self, call: &Call) -> Result<T> {
         self.retrying(call, async || {
             let body = self.whole(self.send(call).await?).await?;
             serde_json::from_slice(&body).map_err(|error| match error.is_eof() {
@@ -169,9 +128,7 @@ impl Transport {
         let (mut spent, mut backoff) = (0, Duration::from_millis(100));
         loop {
             let error = match attempt().await {
-                Err(error) if error.is_transient() && !(error.is_cache_cold() && call.is_from_cache()) => {
-                    error
-                }
+                Err(error) if error.is_transient() && !(error.is_cache_cold() && call.is_from_cache) => error,
                 answered => {
                     self.unanswered.set(None);
                     return answered;
@@ -200,25 +157,33 @@ impl Transport {
     }
 
     async fn send(&self, call: &Call) -> Result<Body> {
-        let started = Instant::now();
+        let (started, request) = (Instant::now(), &call.request);
         let response =
-            self.patiently(self.client.send(call.request()?)).await?.map_err(|error| match error {
-                kube::Error::Auth(error) => ApiError::Credentials(chain(&error)),
-                // A token that cannot be renewed fails in a middleware.
-                kube::Error::Service(error) if error.is::<kube::client::AuthError>() => {
-                    ApiError::Credentials(chain(&*error))
-                }
-                error => {
-                    let causes = chain(&error);
-                    match causes.split_once("(Connect): ") {
-                        Some((_, cause)) => ApiError::Unreachable(cause.to_owned()),
-                        None => ApiError::Broken(causes.rsplit(": ").next().unwrap_or_default().to_owned()),
+            self.patiently(self.client.send(request.clone().map(Body::from))).await?.map_err(|error| {
+                match error {
+                    kube::Error::Auth(error) => ApiError::Credentials(chain(&error)),
+                    // A token that cannot be renewed fails in a middleware.
+                    kube::Error::Service(error) if error.is::<kube::client::AuthError>() => {
+                        ApiError::Credentials(chain(&*error))
+                    }
+                    error => {
+                        let causes = chain(&error);
+                        match causes.split_once("(Connect): ") {
+                            Some((_, cause)) => ApiError::Unreachable(cause.to_owned()),
+                            None => {
+                                ApiError::Broken(causes.rsplit(": ").next().unwrap_or_default().to_owned())
+                            }
+                        }
                     }
                 }
             })?;
         self.has_connected.set(true);
         let (status, elapsed) = (response.status(), started.elapsed().as_millis());
-        (self.notify)(Notice::Trace(format!("{} {} {status} in {elapsed} ms", call.method, call.uri())));
+        (self.notify)(Notice::Trace(format!(
+            "{} {} {status} in {elapsed} ms",
+            request.method(),
+            request.uri()
+        )));
         for warning in response.headers().get_all(WARNING) {
             // RFC 7234: `299 - "text"`, quoted much as in JSON.
             let header = String::from_utf8_lossy(warning.as_bytes());

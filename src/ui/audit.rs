@@ -2,9 +2,9 @@
 
 use anstyle::Style;
 
-use super::{BOLD, CYAN, DIM, RED, Table, Ui, Verdict, YELLOW, styled};
+use super::{BOLD, CYAN, DIM, RED, Table, Ui, YELLOW, styled};
 use crate::advice::words;
-use crate::diagnose::{Finding, Severity};
+use crate::diagnose::{Finding, Severity, Verdict};
 use crate::object::Scope;
 
 /// More findings of one code than this are left to `-o wide`.

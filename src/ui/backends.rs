@@ -5,9 +5,9 @@ use std::net::SocketAddr;
 use serde_json::{Value, json};
 
 use crate::manifest::to_yaml;
+use crate::model::backends::Backends;
 use crate::net::Family;
 use crate::object::{json, marks};
-use crate::plan::endpoint::backends::Backends;
 
 const PORT_NAME: &str = "https";
 

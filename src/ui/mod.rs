@@ -11,7 +11,6 @@ pub mod results;
 mod table;
 mod text;
 pub mod usage;
-mod verdict;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
@@ -24,7 +23,6 @@ use crate::advice::{Command, Failure, Hint, Invocation, Result, unusable};
 
 pub use table::Table;
 pub use text::{plain, styled};
-pub use verdict::Verdict;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();

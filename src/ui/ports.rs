@@ -4,65 +4,14 @@ use std::collections::BTreeMap;
 
 use anstyle::Style;
 use console::measure_text_width;
-use serde::Serialize;
 
 use super::{BOLD, CYAN, DIM, GREEN, RED, Table, Ui, YELLOW, plain, styled};
 use crate::advice::words;
-use crate::inventory::switching::{Api, Fabric, Known, PortView, Setting, State, Switching};
-use crate::net::mac::Mac;
-use crate::net::vlan::VlanSet;
+use crate::inventory::switching::{Known, State};
+use crate::model::port_list::{LimitRow, PortRow};
 use crate::object::Key;
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Row<'a> {
-    pub namespace: &'a str,
-    host: Option<&'a str>,
-    machine: Option<&'a str>,
-    nic: Option<&'a str>,
-    mac: Option<Mac>,
-    boot: bool,
-    switch: Option<&'a str>,
-    port: Option<&'a str>,
-    wiring: Option<Known>,
-    switch_port: Option<&'a Key>,
-    api: Option<Api>,
-    attachment: Option<&'a Key>,
-    #[serde(flatten)]
-    setting: Option<&'a Setting>,
-    state: State,
-    message: Option<String>,
-}
-
-impl<'a> Row<'a> {
-    pub fn new(fabric: &Fabric<'a>, view: &'a PortView<'a>) -> Self {
-        let (host, wiring) = (view.host.map(|host| &host.object.key), view.wiring.as_ref());
-        let switch_port = view.switch_port().map(|port| &port.object.key);
-        let (state, message) = fabric.state(view);
-        Self {
-            namespace: host.or(switch_port).map_or("", |key| &key.namespace),
-            host: host.map(|key| key.name.as_str()),
-            machine: host.and_then(|key| fabric.host(key)?.machine_name()),
-            nic: view.nic.name.as_deref(),
-            mac: view.nic.mac,
-            boot: view.is_boot,
-            switch: wiring.map(|wiring| wiring.switch.as_str()),
-            port: wiring.map(|wiring| wiring.port.as_str()),
-            wiring: wiring.map(|wiring| wiring.known),
-            switch_port,
-            api: view.api(),
-            attachment: view.api().and_then(|api| view.reference(api)),
-            setting: fabric.setting(view),
-            state,
-            message,
-        }
-    }
-
-    pub fn concerns(&self, key: &Key) -> bool {
-        [self.switch_port, self.attachment].contains(&Some(key))
-            || (self.namespace, self.host) == (&key.namespace, Some(&key.name))
-    }
-
+impl PortRow<'_> {
     fn owner(&self) -> String {
         self.host
             .map(str::to_owned)
@@ -92,8 +41,8 @@ fn cell(value: Option<impl std::fmt::Display>) -> String {
 }
 
 /// On a terminal that is too narrow, leaves out columns until the table fits.
-pub fn table(rows: &[Row], layout: &Layout) -> String {
-    type Column = (&'static str, fn(&Row) -> String);
+pub fn table(rows: &[PortRow], layout: &Layout) -> String {
+    type Column = (&'static str, fn(&PortRow) -> String);
     let mut columns: Vec<Column> = vec![
         ("NAMESPACE", |row| plain(row.namespace)),
         ("HOST", |row| plain(row.owner())),
@@ -138,8 +87,8 @@ pub fn table(rows: &[Row], layout: &Layout) -> String {
 }
 
 /// Why ports are not applied: each reason once, with the ports that it is about.
-pub fn reasons(ui: &Ui, rows: &[Row]) -> String {
-    let mut groups: BTreeMap<_, Vec<&Row>> = BTreeMap::new();
+pub fn reasons(ui: &Ui, rows: &[PortRow]) -> String {
+    let mut groups: BTreeMap<_, Vec<&PortRow>> = BTreeMap::new();
     for (row, message) in rows.iter().filter_map(|row| Some((row, row.message.as_ref()?))) {
         groups.entry((row.state.to_string(), message)).or_default().push(row);
     }
@@ -152,8 +101,8 @@ pub fn reasons(ui: &Ui, rows: &[Row]) -> String {
 }
 
 /// Each switch with its ports, grouped by what they carry.
-pub fn map(rows: &[Row], width: Option<usize>) -> String {
-    let mut switches: BTreeMap<_, Vec<&Row>> = BTreeMap::new();
+pub fn map(rows: &[PortRow], width: Option<usize>) -> String {
+    let mut switches: BTreeMap<_, Vec<&PortRow>> = BTreeMap::new();
     for (row, switch) in rows.iter().filter_map(|row| Some((row, row.switch?))) {
         switches.entry(natural(switch)).or_default().push(row);
     }
@@ -198,40 +147,6 @@ fn grid(items: &[String], width: usize) -> String {
 fn natural(name: &str) -> Vec<(usize, Vec<u8>)> {
     let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
     runs.map(|run| (run.iter().filter(|byte| byte.is_ascii_digit()).count(), run.to_vec())).collect()
-}
-
-#[derive(Serialize)]
-pub struct LimitRow<'a> {
-    namespace: &'a str,
-    /// Null where there is no limit.
-    vlans: Option<VlanSet>,
-    /// What the namespace's attachments name.
-    used: VlanSet,
-    sources: Vec<Key>,
-    pub problems: Vec<String>,
-}
-
-impl<'a> LimitRow<'a> {
-    pub fn new(switching: &Switching, namespace: &'a str) -> Self {
-        let (allowances, attachments) =
-            (switching.allowances(namespace), switching.attachments.in_namespace(namespace));
-        let problems: Vec<_> = (allowances.iter())
-            .filter_map(|it| {
-                Some(format!("the limit in {} cannot be read: {}", it.source, it.range.as_ref().err()?))
-            })
-            .collect();
-        Self {
-            namespace,
-            vlans: if problems.is_empty() {
-                switching.permitted(namespace)
-            } else {
-                Some(VlanSet::default())
-            },
-            used: attachments.fold(VlanSet::default(), |all, it| all.union(&it.setting.vlans())),
-            sources: allowances.into_iter().map(|allowance| allowance.source).collect(),
-            problems,
-        }
-    }
 }
 
 pub fn limits(rows: &[LimitRow], has_headers: bool) -> String {

@@ -9,7 +9,7 @@ use crate::object::{ItemId, Key, Object, Origin, json};
 use crate::plan::endpoint::Target;
 use crate::providers::endpoint::{self, Mode};
 use crate::providers::{self, capi, topology};
-use crate::store::{Api, ApiError, Freshness, Query, unless_forbidden};
+use crate::store::{Api, ApiError, Freshness, unless_forbidden};
 
 pub async fn target(session: &Session<'_>, cluster: &Cluster, mode: Option<Mode>) -> Result<Target> {
     let key = &cluster.object.key;
@@ -62,8 +62,10 @@ async fn add_surroundings(session: &Session<'_>, target: &mut Target) -> Result<
             .unread
             .extend(api.catalog.failed_groups().filter(|it| it.ends_with(capi::CLUSTER.group())).cloned());
         for (kind, _) in api.catalog.iter().filter(|(kind, _)| capi::configures_clusters(kind)) {
-            let query = Query { kind, namespace, freshness: Freshness::Consistent };
-            let listing = match api.list(query, |text| parse(text, Origin::Cluster)).await {
+            let listing = match api
+                .list(kind, namespace, Freshness::Consistent, |text| parse(text, Origin::Cluster))
+                .await
+            {
                 Ok(listing) => listing,
                 // A copy in one of these would only be a warning.
                 Err(error) => {

@@ -11,9 +11,10 @@ use super::session::Session;
 use super::{Context, write};
 use crate::advice::{Command, Exit, Failure, Result, unusable, words};
 use crate::inventory::{Cluster, Inventory, Ledger};
+use crate::model::lookup;
 use crate::object::Key;
 use crate::plan::endpoint::{self, Plan, Request};
-use crate::plan::{Allocator, Job, lookup};
+use crate::plan::{Allocator, Job};
 use crate::providers::{Topic, capi};
 use crate::ui::results::Report;
 

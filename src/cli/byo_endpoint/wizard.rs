@@ -1,5 +1,7 @@
 //! Asks for what the flags leave open, and fills in the same request.
 
+use strum::EnumMessage;
+
 use super::args;
 use crate::advice::{Command, Hint, Result, words};
 use crate::inventory::{Cluster, Endpoint, Ledger};
@@ -35,7 +37,9 @@ pub fn ask(
     let direct = target.filter(|target| !target.is_class_managed);
     let modes = direct.map_or(&[][..], |target| target.provider().modes());
     if request.mode.is_none() && !modes.is_empty() {
-        let labelled = modes.iter().map(|mode| (format!("{mode}: {}", mode.description()), *mode));
+        let labelled = modes
+            .iter()
+            .map(|mode| (format!("{mode}: {}", mode.get_documentation().unwrap_or_default()), *mode));
         request.mode = Some(ui.select("How is the API server reached?", labelled.collect())?);
     }
     let is_public = request.mode == Some(Mode::Public);

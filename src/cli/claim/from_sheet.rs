@@ -4,10 +4,11 @@ use ipnet::IpNet;
 
 use super::Args;
 use crate::advice::{Failure, FailureKind, Result, refusal};
+use crate::model::lookup;
 use crate::net::AddressSpec;
 use crate::object::{Name, Scope};
 use crate::plan::claim::{self, Dhcp, Intent, OnRefusal, Request, Source, Target};
-use crate::plan::{Allocator, Job, lookup};
+use crate::plan::{Allocator, Job};
 use crate::sheet::{AddressCell, Row, Sheet};
 
 /// Explaining an unknown name compares it with every machine, so only this many are explained.

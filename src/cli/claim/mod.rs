@@ -1,5 +1,6 @@
 //! `claim`: give NICs and unresolved claims an address, DHCP, or none.
 
+mod all;
 mod from_sheet;
 mod wizard;
 
@@ -12,10 +13,11 @@ use super::{Context, write};
 use crate::advice::{Exit, Failure, Result, refusal, words};
 use crate::diagnose::Code;
 use crate::inventory::{Inventory, Ledger};
+use crate::model::lookup;
 use crate::net::{AddressSpec, parse_address};
 use crate::object::Name;
 use crate::plan::claim::{self, Dhcp, Hold, Intent, NicName, OnRefusal, Request, Source, Target};
-use crate::plan::{Allocator, Job, lookup};
+use crate::plan::{Allocator, Job};
 use crate::providers::Topic;
 use crate::sheet;
 
@@ -183,13 +185,8 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let (jobs, requests) = if let Some(sheet) = &sheet {
         from_sheet::plan(&mut allocator, &session.scope, sheet, &args)?
     } else if args.all {
-        let requests = claim::everything_held(
-            &allocator,
-            &session.scope,
-            args.nic.as_ref(),
-            intent.as_ref(),
-            args.cause,
-        );
+        let requests =
+            all::everything_held(&allocator, &session.scope, args.nic.as_ref(), intent.as_ref(), args.cause);
         let machines = requests.iter().filter(|request| matches!(request.target, Target::Machine { .. }));
         args.check_addresses_go_round(machines.count())?;
         if requests.is_empty() {

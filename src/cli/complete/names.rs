@@ -14,10 +14,10 @@ use crate::inventory::switching::Fabric;
 use crate::inventory::{Fleet, Inventory, Ledger};
 use crate::load::{Access, Loader};
 use crate::manifest::Manifests;
+use crate::model::lookup;
 use crate::object::{Kind, Name, Object, Origin, Scope};
-use crate::plan::lookup;
 use crate::providers::{Topic, capi};
-use crate::store::{Api, Connection, Freshness, Query};
+use crate::store::{Api, Connection, Freshness};
 
 /// The shell is frozen for this long at most, unless `--request-timeout` has been typed.
 const DEADLINE: Duration = Duration::from_secs(2);
@@ -199,9 +199,15 @@ fn bare(names: impl Iterator<Item: ToString>) -> Candidates {
 }
 
 async fn namespaces(api: &Api) -> Option<Candidates> {
-    let query = Query { kind: &Kind::known("", "Namespace"), namespace: None, freshness: Freshness::Cached };
     let name = |text: &str| Object::parse(text, Origin::Cluster).ok().map(|(object, _)| object.key.name);
-    Some(bare(api.list(query, name).await.ok()?.items.into_iter().flatten()))
+    Some(bare(
+        api.list(&Kind::known("", "Namespace"), None, Freshness::Cached, name)
+            .await
+            .ok()?
+            .items
+            .into_iter()
+            .flatten(),
+    ))
 }
 
 /// What `status` lists and has not booted, described by its cause.

@@ -10,12 +10,13 @@ use crate::cli::{Context, write};
 use crate::inventory::Inventory;
 use crate::inventory::switching::Tenant;
 use crate::load::Access;
+use crate::model::lookup;
+use crate::model::port_list::LimitRow;
 use crate::net::vlan::VlanSet;
 use crate::object::{Name, Scope};
-use crate::plan::lookup;
 use crate::providers::{Topic, switching};
 use crate::store::unless_forbidden;
-use crate::ui::ports::{self, LimitRow};
+use crate::ui::ports;
 
 /// Show or set the VLANs that a namespace may use
 #[derive(clap::Args)]

@@ -10,11 +10,11 @@ use crate::cli::session::Session;
 use crate::diagnose::{self, Severity};
 use crate::inventory::switching::{Api, Fabric, PortView};
 use crate::load::Access;
+use crate::model::port_list::PortRow;
 use crate::object::Name;
 use crate::plan::ports::Planner;
 use crate::providers::{self, Topic};
-use crate::ui::plain;
-use crate::ui::ports::{self, Row};
+use crate::ui::{plain, ports};
 
 const MOST_WARNINGS: usize = 8;
 
@@ -68,7 +68,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         }
     };
     shown.retain(|port| args.api.is_none_or(|api| planner.fitting_apis(port).contains(&api)));
-    let rows: Vec<_> = shown.iter().map(|port| Row::new(&fabric, port)).collect();
+    let rows: Vec<_> = shown.iter().map(|port| PortRow::new(&fabric, port)).collect();
 
     if ui.structured(listing.output, &json!({"complete": inventory.is_complete(), "items": rows})) {
     } else if rows.is_empty() {

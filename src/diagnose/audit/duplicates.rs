@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 use std::net::IpAddr;
 
+use super::Audit;
 use super::reports::Role;
-use super::{Audit, Entry};
 use crate::advice::{Command, words};
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{Holding, Source};
+use crate::model::ClaimRecords;
 use crate::object::marks::{self, Purpose};
 use crate::providers::capi;
 
@@ -62,7 +63,7 @@ fn is_same_use(a: &Holding, b: &Holding) -> bool {
 
 fn party<'a>(audit: &Audit<'a>, address: IpAddr, holding: &Holding<'a>) -> Option<Party> {
     if let Some(record) = audit.ledger.record_of(holding) {
-        let entry = Entry::of(&audit.ledger.fleet, &record.claim)?;
+        let entry = ClaimRecords::of(&audit.ledger.fleet, &record.claim)?;
         if record.is_twin || entry.is_unsettled() || entry.purpose() == Some(Purpose::Handover) {
             return None;
         }

@@ -1,151 +1,11 @@
-//! Whether pools have room for the rollouts of the groups that draw on them.
-
-use std::collections::{BTreeMap, HashMap};
-
-use serde::Serialize;
+//! `no-headroom`: a group whose next rollout will stall on its pool.
 
 use super::Audit;
-use crate::advice::{Command, words};
-use crate::diagnose::holds::{Pools, pool_argument};
+use crate::advice::words;
 use crate::diagnose::{Code, Finding, Severity};
-use crate::inventory::{Group, Known, Ledger, Machine, Nic, Pool};
+use crate::inventory::{Group, Pool};
+use crate::model::{Demand, Draw, Pools, demand, grow_command};
 use crate::object::Key;
-use crate::object::marks::Purpose;
-use crate::providers::capi;
-
-/// What one group asks of one pool.
-pub struct Draw<'a> {
-    pub group: &'a Group,
-    pub per_machine: u128,
-    /// How many more addresses it has at the peak of a rollout than now.
-    pub needs: u128,
-}
-
-/// What is asked of one pool.
-#[derive(Default)]
-pub struct Demand<'a> {
-    /// Claims that have no address yet.
-    pub waiting: u128,
-    pub draws: Vec<Draw<'a>>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Headroom {
-    /// Every group can roll at once.
-    Ok,
-    OneAtATime,
-    /// Some group cannot roll.
-    Short,
-}
-
-impl Demand<'_> {
-    pub fn needs(&self) -> u128 {
-        self.draws.iter().map(|draw| draw.needs).sum()
-    }
-
-    /// What is left once the waiting claims have been served.
-    pub fn spare(&self, free: u128) -> u128 {
-        free.saturating_sub(self.waiting)
-    }
-
-    /// Absent when no group draws on the pool.
-    pub fn headroom(&self, free: u128) -> Option<Headroom> {
-        Some(match self.draws.iter().map(|draw| draw.needs).max()? {
-            _ if self.needs() <= self.spare(free) => Headroom::Ok,
-            most if most <= self.spare(free) => Headroom::OneAtATime,
-            _ => Headroom::Short,
-        })
-    }
-}
-
-/// By pool.
-pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
-    let inventory = ledger.inventory();
-    let mut all: BTreeMap<&Key, Demand> = BTreeMap::new();
-    for claim in inventory.claims.iter().filter(|claim| claim.answer.is_none() && !claim.object.is_deleting())
-    {
-        let is_pinned =
-            inventory.pool(&claim.pool).is_some_and(|pool| pool.pinned.contains_key(claim.object.name()));
-        if !is_pinned && ledger.fleet.records_of(&claim.object.key).is_empty() {
-            all.entry(&claim.pool).or_default().waiting += 1;
-        }
-    }
-    let mut machines: HashMap<_, Vec<_>> = HashMap::new();
-    for machine in inventory.machines.iter() {
-        machines.entry((machine.object.namespace(), machine.cluster.as_str())).or_default().push(machine);
-    }
-    for group in inventory.groups.iter().filter(|group| !group.object.is_deleting()) {
-        let of_cluster =
-            machines.get(&(group.object.namespace(), group.cluster.as_deref().unwrap_or_default()));
-        let members =
-            of_cluster.into_iter().flatten().filter(|machine| capi::is_member(&machine.object, group));
-        let members: Vec<_> = members.copied().collect();
-        let existing = match inventory.coverage.knows(&capi::MACHINE, group.object.namespace()) {
-            Known::Wholly => members.len() as u128,
-            // Manifests of a site that has no machines yet.
-            Known::NotInFiles if inventory.records.is_empty() => 0,
-            Known::NotInFiles | Known::Unread => group.replicas.into(),
-        };
-        let peak = u128::from(group.replicas) + u128::from(group.surge.min(group.replicas));
-        for (pool, per_machine) in pools_of(ledger, group, &members) {
-            let needs = peak.saturating_sub(existing) * per_machine;
-            all.entry(pool).or_default().draws.push(Draw { group, per_machine, needs });
-        }
-    }
-    all
-}
-
-/// How many addresses a new member takes from each pool. Where the template does not tell, because
-/// a failure domain overrides it or its provider keeps pools elsewhere, the members' claims do.
-fn pools_of<'a>(ledger: &'a Ledger<'a>, group: &Group, members: &[&Machine]) -> BTreeMap<&'a Key, u128> {
-    let (fleet, inventory) = (&ledger.fleet, ledger.inventory());
-    let template = group.template.as_ref().and_then(|key| inventory.templates.get(key));
-    let mut lists: Vec<Vec<&Key>> = Vec::new();
-    for view in members.iter().filter_map(|machine| fleet.view(machine.infrastructure.as_ref()?)) {
-        match template {
-            Some(template) if !view.overrides.is_empty() => {
-                let of_nic = |index: usize| {
-                    let overridden =
-                        view.overrides.get(index).map(|nic| &nic.pools).filter(|pools| !pools.is_empty());
-                    overridden.or_else(|| Some(&template.nics.get(index)?.pools))
-                };
-                lists.push(
-                    (0..template.nics.len().max(view.overrides.len())).filter_map(of_nic).flatten().collect(),
-                );
-            }
-            Some(_) => {}
-            None => {
-                let claims = fleet.claims_of(view).iter().filter_map(|key| inventory.claims.get(key));
-                let claims =
-                    claims.filter(|claim| matches!(Purpose::of(&claim.object), None | Some(Purpose::Nic)));
-                lists.push(claims.map(|claim| &claim.pool).collect());
-            }
-        }
-    }
-    if lists.is_empty() {
-        let domain = group.failure_domain.as_ref();
-        let overrides = domain
-            .and_then(|name| inventory.overrides_in(name, group.object.namespace()))
-            .unwrap_or_default();
-        let of_nic =
-            |(index, nic): (usize, &'a Nic)| match overrides.get(index).filter(|it| !it.pools.is_empty()) {
-                Some(overrides) => {
-                    overrides.pools.iter().filter_map(|key| Some(inventory.pool(key)?.key())).collect()
-                }
-                None => Vec::from_iter(&nic.pools),
-            };
-        lists.extend(template.map(|template| template.nics.iter().enumerate().flat_map(of_nic).collect()));
-    }
-    let mut most = BTreeMap::new();
-    for list in &lists {
-        for pool in list {
-            let count = list.iter().filter(|other| *other == pool).count() as u128;
-            most.entry(*pool).and_modify(|known: &mut u128| *known = count.max(*known)).or_insert(count);
-        }
-    }
-    most
-}
 
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     let mut found = Vec::new();
@@ -174,8 +34,7 @@ fn short(pools: &Pools, pool: &Pool, demand: &Demand, draw: &Draw) -> Option<Fin
             words::count(draw.needs, "more address"),
             pool.key()
         );
-        let name = pool_argument(pools.ledger.inventory(), &group.namespace, pool.key());
-        let grow = Command::new("grow-pool").target(name).target("FIRST-LAST").namespace(&group.namespace);
+        let grow = grow_command(pools.ledger.inventory(), &group.namespace, pool.key());
         Finding::new(Code::NoHeadroom, group, message).suggest("Lower its maxSurge, or add addresses", grow)
     })
 }

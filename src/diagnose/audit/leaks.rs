@@ -2,14 +2,19 @@
 
 use serde_json::json;
 
-use super::{Audit, Entry, Standing};
+use super::Audit;
 use crate::advice::Command;
 use crate::diagnose::{Code, Finding, Severity};
+use crate::model::{ClaimRecords, Clock, Standing};
 use crate::object::Key;
 use crate::object::marks::KEEP;
 use crate::providers;
 
-pub(super) fn finding<'a>(audit: &Audit<'a>, entry: &Entry<'a>, standing: &Standing) -> Option<Finding> {
+pub(super) fn finding<'a>(
+    audit: &Audit<'a>,
+    entry: &ClaimRecords<'a>,
+    standing: &Standing,
+) -> Option<Finding> {
     match standing {
         Standing::Unused(why) if audit.clock.is_old(entry.created()) => Some(leaked(audit, entry, why)),
         Standing::Used { by, how } if is_ownerless(audit, entry) => Some(ownerless(audit, entry, by, how)),
@@ -18,7 +23,7 @@ pub(super) fn finding<'a>(audit: &Audit<'a>, entry: &Entry<'a>, standing: &Stand
 }
 
 /// A manifest cannot name an owner, and a claim that was not read may have one.
-fn is_ownerless(audit: &Audit, entry: &Entry) -> bool {
+fn is_ownerless(audit: &Audit, entry: &ClaimRecords) -> bool {
     let is_known = entry.claim.is_some() || audit.inventory.is_missing(entry.key);
     is_known && entry.front.created.is_some() && entry.owners().is_empty()
 }
@@ -34,9 +39,9 @@ impl Audit<'_> {
     }
 
     /// `release`, with the age limit that made the finding.
-    pub(super) fn release(&self, entry: &Entry) -> Command {
+    pub(super) fn release(&self, entry: &ClaimRecords) -> Command {
         let min_age = self.clock.min_age;
-        let lowered = (min_age < super::Clock::DEFAULT_MIN_AGE).then(|| format!("{}s", min_age.as_secs()));
+        let lowered = (min_age < Clock::DEFAULT_MIN_AGE).then(|| format!("{}s", min_age.as_secs()));
         entry.release_command(self.ledger).options("--min-age", lowered)
     }
 
@@ -48,14 +53,14 @@ impl Audit<'_> {
     }
 }
 
-fn leaked(audit: &Audit, entry: &Entry, why: &str) -> Finding {
+fn leaked(audit: &Audit, entry: &ClaimRecords, why: &str) -> Finding {
     let finding = if audit.sees_one_namespace() {
         let message =
             format!("{} looks unused, which files of one namespace cannot prove: {why}", entry.label());
-        entry.finding(Code::LeakedAddress, message).severity(Severity::Info)
+        Finding::of_entry(Code::LeakedAddress, entry, message).severity(Severity::Info)
     } else {
         let message = format!("nothing uses {}: {why}", entry.label());
-        entry.finding(Code::LeakedAddress, message).severity(Severity::Warning)
+        Finding::of_entry(Code::LeakedAddress, entry, message).severity(Severity::Warning)
     };
     if entry.claim.is_none() && providers::ipam(&entry.pool.kind).is_none() {
         return finding.hint(format!("Free it in the system behind {}, then delete the record.", entry.pool));
@@ -68,12 +73,12 @@ fn leaked(audit: &Audit, entry: &Entry, why: &str) -> Finding {
     finding.suggest("If it is meant for something outside the cluster, keep it", keep)
 }
 
-fn ownerless<'a>(audit: &Audit<'a>, entry: &Entry<'a>, by: &Key, how: &str) -> Finding {
+fn ownerless<'a>(audit: &Audit<'a>, entry: &ClaimRecords<'a>, by: &Key, how: &str) -> Finding {
     let inventory = audit.inventory;
     let lack = if entry.claim.is_some() { "owner" } else { "claim" };
     let message =
         format!("{} has no {lack}, but is {how}; it is no leak, yet it will outlive its user", entry.label());
-    let finding = entry.finding(Code::OwnerlessInUse, message).severity(Severity::Warning);
+    let finding = Finding::of_entry(Code::OwnerlessInUse, entry, message).severity(Severity::Warning);
     let view = audit.ledger.fleet.view(by);
     let finding = match view {
         Some(view) => finding.machine(view, audit.ledger.fleet.user_of(entry.front).and_then(|(_, nic)| nic)),

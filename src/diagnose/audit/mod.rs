@@ -1,61 +1,22 @@
-//! The rules of `check`, and the judgements that `pools`, `reserve` and `release` share with it.
+//! The rules of `check`.
 
 mod deleting;
-mod doubts;
 mod duplicates;
-mod entry;
-pub mod headroom;
+mod headroom;
 mod leaks;
 mod moves;
 mod pools;
 mod reports;
 mod routing;
-mod standing;
 mod unrecorded;
 
 use std::collections::{HashMap, HashSet};
-use std::time::Duration;
-
-use jiff::Timestamp;
 
 use self::reports::Reports;
-use super::holds::Pools;
 use super::{Code, Finding, Severity};
 use crate::inventory::{Holding, Inventory, Ledger, Pool};
+use crate::model::{ClaimRecords, Clock, Judge, Pools, Standing};
 use crate::object::{Key, Scope};
-
-pub use deleting::holds_of;
-pub use entry::Entry;
-pub use standing::{Judge, Standing, exists};
-pub use unrecorded::{Unrecorded, unrecorded};
-
-/// How long to give controllers before calling anything leaked or stuck.
-pub struct Clock {
-    pub now: Timestamp,
-    pub min_age: Duration,
-    /// In seconds, by pool.
-    reuse_grace: HashMap<Key, i64>,
-}
-
-impl Clock {
-    pub const DEFAULT_MIN_AGE: Duration = Duration::from_secs(600);
-
-    pub fn new(inventory: &Inventory, min_age: Duration) -> Self {
-        let graces =
-            inventory.pools.iter().filter_map(|pool| Some((pool.key().clone(), pool.reuse_grace_seconds?)));
-        Self { now: inventory.now, min_age, reuse_grace: graces.collect() }
-    }
-
-    /// What has no timestamp is a manifest, and has not been applied yet.
-    pub fn is_old(&self, since: Option<Timestamp>) -> bool {
-        let seconds = i64::try_from(self.min_age.as_secs()).unwrap_or(i64::MAX);
-        seconds == 0 || since.is_some_and(|since| self.seconds_since(since) >= seconds)
-    }
-
-    pub fn seconds_since(&self, since: Timestamp) -> i64 {
-        self.now.as_second() - since.as_second()
-    }
-}
 
 /// What every rule gets.
 struct Audit<'a> {
@@ -91,7 +52,7 @@ pub fn findings<'a>(ledger: &'a Ledger<'a>, scope: &'a Scope, clock: &'a Clock) 
     found.extend(moves::of_pools(&audit));
     found.extend(routing::findings(&audit));
     let judge = Judge::new(ledger);
-    for entry in Entry::all(&ledger.fleet).filter(|entry| entry.is_in(&ledger.fleet, scope)) {
+    for entry in ClaimRecords::all(&ledger.fleet).filter(|entry| entry.is_in(&ledger.fleet, scope)) {
         let standing = judge.standing(&entry, None);
         found.extend(if entry.deleting().is_some() {
             deleting::finding(&audit, &entry, &standing)
@@ -154,6 +115,11 @@ impl Audit<'_> {
 }
 
 impl Finding {
+    fn of_entry(code: Code, entry: &ClaimRecords, message: String) -> Self {
+        let finding = Self::new(code, &entry.front.key, message).cluster(entry.cluster()).pool(entry.pool);
+        Self { address: entry.address(), ..finding }
+    }
+
     fn of_holding(code: Code, holding: &Holding, message: String) -> Self {
         let object = if holding.machine.is_some() { holding.holder } else { &holding.witness.key };
         Self {

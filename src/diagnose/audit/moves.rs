@@ -1,66 +1,16 @@
 //! `move-unsafe`: what `clusterctl move` would leave behind, split or reallocate.
 //!
-//! It takes what a Cluster owns, transitively, and what carries a move label. The cluster-name
-//! label selects nothing, but it is what keeps a moved claim paused until its record has arrived.
+//! The cluster-name label selects nothing, but keeps a moved claim paused until its record has arrived.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Audit, Entry, Standing};
-use crate::advice::{Command, Hint, words};
+use super::Audit;
+use crate::advice::{Command, words};
 use crate::diagnose::{Code, Finding, Severity};
-use crate::inventory::{CLUSTER_LABEL, Inventory, Pool};
-use crate::object::{Key, Object};
-use crate::providers::{self, capi};
-
-const MOVE_LABEL: &str = "clusterctl.cluster.x-k8s.io/move";
-const DELETED_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
-const HIERARCHY_LABEL: &str = "clusterctl.cluster.x-k8s.io/move-hierarchy";
-
-fn is_labelled(object: &Object) -> bool {
-    [MOVE_LABEL, HIERARCHY_LABEL].iter().any(|label| object.labels.contains_key(*label))
-}
-
-/// Metal3's pools move only with a Cluster, and pause with it; the in-cluster ones move by themselves.
-fn follows_cluster(pool: &Key) -> Option<bool> {
-    Some(providers::ipam(&pool.kind)?.names_by_address())
-}
-
-/// A global pool is copied, and a Metal3 pool that nothing takes along is not moved at all.
-fn stays_on_source(pool: &Pool) -> bool {
-    let is_taken_along =
-        pool.cluster.is_some() || is_labelled(&pool.object) || !pool.object.owners.is_empty();
-    pool.scope().is_none() || follows_cluster(pool.key()) == Some(true) && !is_taken_along
-}
-
-/// Why an entry looks like one whose user a move has taken to another management cluster. There it
-/// still has the address, and here only this record keeps the pool from giving it out.
-pub(super) fn left_by_move(inventory: &Inventory, entry: &Entry) -> Option<String> {
-    if entry.objects().any(|object| object.annotations.contains_key(DELETED_FOR_MOVE)) {
-        return Some("it was probably moved: clusterctl has marked it so".into());
-    }
-    let cluster = entry.key.sibling(capi::CLUSTER, entry.cluster()?);
-    let is_left = entry.claim.is_none()
-        && entry.deleting().is_none()
-        && !entry.is_unsettled()
-        && inventory.pool(entry.pool).is_some_and(stays_on_source)
-        && inventory.clusters.get(&cluster).is_none();
-    is_left.then(|| {
-        format!("{cluster} was probably moved: it is gone with the claim, and a move leaves the record")
-    })
-}
-
-impl Entry<'_> {
-    pub fn way_out_of_move(&self) -> Hint {
-        let marks = |object: &Object| match object.annotations.contains_key(DELETED_FOR_MOVE) {
-            true => Command::kubectl("annotate", &object.key).flag(format!("{DELETED_FOR_MOVE}-")),
-            false => Command::kubectl("label", &object.key).flag(format!("{CLUSTER_LABEL}-")),
-        };
-        Hint::run(
-            "Once nothing has the address, wherever that cluster is managed, let `release` free it",
-            marks(self.front),
-        )
-    }
-}
+use crate::inventory::{CLUSTER_LABEL, Pool};
+use crate::model::moves::{HIERARCHY_LABEL, follows_cluster, is_labelled, stays_on_source};
+use crate::model::{ClaimRecords, Standing};
+use crate::object::Key;
 
 pub(super) fn of_pools(audit: &Audit) -> Vec<Finding> {
     let mut users: BTreeMap<&Key, BTreeSet<&str>> = BTreeMap::new();
@@ -101,19 +51,24 @@ fn split(pool: &Pool, namespaces: BTreeSet<&str>) -> Option<Finding> {
     })
 }
 
-pub(super) fn of_reservation(entry: &Entry) -> Option<Finding> {
+pub(super) fn of_reservation(entry: &ClaimRecords) -> Option<Finding> {
     let claim = entry.claim.filter(|claim| claim.object.created.is_some())?;
     (entry.owners().is_empty() && !is_labelled(&claim.object)).then(|| {
         let message =
             format!("no Cluster owns the reservation of {}, so a move leaves it behind", entry.label());
-        let finding = entry.finding(Code::MoveUnsafe, message).severity(Severity::Info);
+        let finding = Finding::of_entry(Code::MoveUnsafe, entry, message).severity(Severity::Info);
         finding.hint("After a move, reserve the address again on the target.")
     })
 }
 
-pub(super) fn of_entry<'a>(audit: &Audit<'a>, entry: &Entry<'a>, standing: &Standing) -> Option<Finding> {
+pub(super) fn of_entry<'a>(
+    audit: &Audit<'a>,
+    entry: &ClaimRecords<'a>,
+    standing: &Standing,
+) -> Option<Finding> {
     if let Standing::Moved(why) = standing {
-        let finding = entry.finding(Code::AddressMoved, format!("{} is kept, as {why}", entry.label()));
+        let finding =
+            Finding::of_entry(Code::AddressMoved, entry, format!("{} is kept, as {why}", entry.label()));
         return Some(finding.severity(Severity::Info).hint(entry.way_out_of_move()));
     }
     let claim = entry.claim.filter(|claim| claim.object.created.is_some())?;
@@ -130,7 +85,7 @@ pub(super) fn of_entry<'a>(audit: &Audit<'a>, entry: &Entry<'a>, standing: &Stan
                 "the claim of {} names no cluster, so the target of a move would give it another address",
                 entry.label()
             );
-            let finding = entry.finding(Code::MoveUnsafe, message).severity(Severity::Warning);
+            let finding = Finding::of_entry(Code::MoveUnsafe, entry, message).severity(Severity::Warning);
             let label = Command::kubectl("label", entry.key).flag(format!("{CLUSTER_LABEL}={cluster}"));
             Some(audit.offer(finding.cluster(Some(cluster)), label))
         }

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::Audit;
 use crate::advice::{Command, words};
-use crate::diagnose::holds::pool_argument;
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{CLUSTER_LABEL, Network, Pool, Record};
+use crate::model::pool_argument;
 use crate::net::AddressRange;
 use crate::object::marks;
 

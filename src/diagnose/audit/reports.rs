@@ -5,9 +5,9 @@ use std::net::IpAddr;
 
 use super::Audit;
 use crate::advice::Command;
-use crate::diagnose::holds::pool_argument;
 use crate::diagnose::{Code, Finding};
 use crate::inventory::{Holding, Known, Ledger, Network, Pool, Source};
+use crate::model::pool_argument;
 use crate::net::Family;
 use crate::providers;
 

@@ -1,10 +1,11 @@
 //! Why a claim has no usable answer.
 
-use super::machine::{claim_command, is_stranded};
-use super::{PoolState, Pools, pause, pool_argument};
+use super::machine::claim_command;
+use super::pause;
 use crate::advice::{Command, Hint, words};
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{self, Claim, MachineView, Pool, Slot};
+use crate::model::{PoolState, Pools, grow_command, is_stranded, pool_argument};
 use crate::object::{Key, marks};
 use crate::providers::{self, Controller, claims};
 
@@ -203,13 +204,11 @@ pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
             )
         }
         PoolState::Exhausted(pool) => {
-            let grow = Command::new("grow-pool")
-                .target(pool_argument(pools.ledger.inventory(), namespace, pool.key()))
-                .target("FIRST-LAST");
+            let grow = grow_command(pools.ledger.inventory(), namespace, pool.key());
             let finding = waiter
                 .finding(Code::PoolExhausted, "which has no free address")
                 .cause(format!("pool {} is exhausted", reference.name))
-                .suggest("Add addresses", grow.namespace(namespace));
+                .suggest("Add addresses", grow);
             (finding, waiter.substitutes(pools))
         }
     };

@@ -1,12 +1,12 @@
 //! What holds one machine.
 
 use super::claim::{self, Waiter};
-use super::{Pools, pause, pool_argument};
+use super::pause;
 use crate::advice::Command;
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{self, Claim, MachineView, Nic, Record, Slot};
+use crate::model::{Pools, pool_argument};
 use crate::net::Family;
-use crate::object::marks;
 
 pub(super) fn findings(pools: &Pools, view: &MachineView) -> Vec<Finding> {
     if view.has_booted() {
@@ -159,14 +159,4 @@ fn address_unusable(
             .cause("gateway conflicts with the pool's")
             .fixes([claim_command(view).option("--nic", slot.nic).option("--pool", pool)]),
     )
-}
-
-/// Whether the VM's controller made this claim for a pool reference that `nics` no longer have.
-/// Once the VM has booted, its guest may still use the address.
-pub fn is_stranded(view: &MachineView, nics: &[Nic], claim: &Claim) -> bool {
-    let Some((nic, index)) = view.vm.and_then(|vm| vm.slot_named(claim.object.name())) else { return false };
-    let is_referenced = nics.get(nic).is_some_and(|nic| index < nic.pools.len());
-    let is_adopted = !marks::is_ours(&claim.object)
-        || view.vm.is_some_and(|vm| claim.object.owner_keys().any(|owner| owner == vm.object.key));
-    !is_referenced && is_adopted && (claim.answer.is_none() || !view.has_booted())
 }

@@ -3,17 +3,15 @@
 mod claim;
 mod machine;
 mod pause;
-mod pools;
+
 mod unprovisioned;
 
 use std::collections::BTreeSet;
 
-pub use machine::is_stranded;
-pub use pools::{PoolState, Pools, pool_argument};
-
 use super::{Code, Finding};
 use crate::advice::Command;
 use crate::inventory::{Cluster, Inventory, Ledger};
+use crate::model::Pools;
 use crate::object::Scope;
 use crate::providers::{self, capi};
 

@@ -5,8 +5,9 @@ use std::fmt;
 use super::Network;
 use crate::object::{Key, Object};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Source {
     Record,
     /// Held by hand, or set aside in the pool.
@@ -52,12 +53,6 @@ impl<'a> Holding<'a> {
 
     pub fn shares_cluster_with(&self, other: &Holding) -> bool {
         self.cluster.is_some() && self.cluster == other.cluster && self.namespace() == other.namespace()
-    }
-}
-
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        serde::Serialize::serialize(self, f)
     }
 }
 

@@ -15,8 +15,9 @@ pub enum Reconciler {
     Present,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum State {
     Unattached,
     Applied,
@@ -24,12 +25,6 @@ pub enum State {
     Failed,
     Inert,
     Unverified,
-}
-
-impl std::fmt::Display for State {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        serde::Serialize::serialize(self, f)
-    }
 }
 
 impl Reconciler {

@@ -9,7 +9,7 @@ const HEAD: &str = "apiVersion: v1\nkind: A\n";
 fn try_read(texts: &[&str]) -> Result<Manifests, ManifestError> {
     let mut manifests = Manifests::default();
     for text in texts {
-        let text = text::decode(text.as_bytes().to_vec(), Legacy::Refuse).unwrap();
+        let text = text::decode(text.as_bytes()).unwrap();
         manifests.add(load::load("site.yaml".into(), text)?);
     }
     Ok(manifests)

@@ -129,7 +129,7 @@ proptest! {
     #[test]
     fn arbitrary_bytes_never_panic(bytes: Vec<u8>, pieces in YAML_PIECES, unicode: String) {
         for bytes in [bytes, pieces.into_bytes(), unicode.into_bytes()] {
-            if let Ok(text) = text::decode(bytes, Legacy::Refuse) {
+            if let Ok(text) = text::decode(&bytes) {
                 let _ = load::load(String::new(), text);
             }
         }

@@ -4,16 +4,16 @@ use std::net::IpAddr;
 
 use super::{Allocator, Consumer};
 use crate::advice::{Result, refusal};
-use crate::diagnose::audit::Entry;
 use crate::inventory::{CLUSTER_LABEL, Lease, Pool};
+use crate::model::ClaimRecords;
 use crate::object::Key;
 use crate::object::marks::State;
 use crate::plan::{Ground, Release};
 use crate::providers;
 
 impl<'a> Allocator<'a> {
-    pub fn entry(&self, claim: &Key) -> Option<Entry<'a>> {
-        Entry::of(&self.ledger.fleet, claim)
+    pub fn entry(&self, claim: &Key) -> Option<ClaimRecords<'a>> {
+        ClaimRecords::of(&self.ledger.fleet, claim)
     }
 
     /// The address that a claim's record or request already has in this pool.

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use super::{Allocator, Consumer};
-use crate::advice::{Command, Failure, Result, refusal, words};
-use crate::diagnose::holds::pool_argument;
+use crate::advice::{Failure, Result, refusal, words};
 use crate::inventory::{Known, Pool};
+use crate::model::grow_command;
 use crate::net::AddressRange;
 use crate::object::Key;
 use crate::object::marks::{self, Purpose};
@@ -83,7 +83,7 @@ impl<'a> Allocator<'a> {
         let cluster = consumer.cluster.as_ref().and_then(|name| inventory.cluster(&claim.namespace, name));
         let filter =
             pool.object.label(WATCH_FILTER_LABEL).or_else(|| cluster?.object.label(WATCH_FILTER_LABEL));
-        let mut annotations = BTreeMap::from([(marks::PURPOSE.to_owned(), purpose.as_str().to_owned())]);
+        let mut annotations = BTreeMap::from([(marks::PURPOSE.to_owned(), purpose.to_string())]);
         annotations.extend(
             (consumer.key != claim).then(|| {
                 (marks::CONSUMER.to_owned(), format!("{}/{}", consumer.key.kind, consumer.key.name))
@@ -198,9 +198,7 @@ impl<'a> Allocator<'a> {
     }
 
     fn exhausted(&self, pool: &Pool, how: &str) -> Failure {
-        let name = pool_argument(self.inventory(), pool.object.namespace(), pool.key());
-        let grow =
-            Command::new("grow-pool").target(name).target("FIRST-LAST").namespace(pool.object.namespace());
+        let grow = grow_command(self.inventory(), pool.object.namespace(), pool.key());
         refusal!("{} is exhausted: it {how}", pool.key())
             .suggest("choose another pool, or add addresses", grow)
     }

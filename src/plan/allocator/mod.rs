@@ -9,9 +9,8 @@ use std::net::IpAddr;
 use std::rc::Rc;
 
 use crate::advice::{Command, Result, refusal};
-use crate::diagnose::audit::Judge;
-use crate::diagnose::holds::Pools;
 use crate::inventory::{Cluster, Holding, Inventory, Ledger, Network, Pool, Source};
+use crate::model::{Judge, Pools};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::{Key, Object, Owner, marks};
 

@@ -27,11 +27,12 @@ pub enum Source {
     NoIp,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray, strum::EnumMessage)]
+#[strum(serialize_all = "lowercase")]
 pub enum Dhcp {
-    #[value(name = "4")]
+    #[strum(serialize = "4")]
     V4,
-    #[value(name = "6")]
+    #[strum(serialize = "6")]
     V6,
     Both,
 }

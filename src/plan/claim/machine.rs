@@ -8,9 +8,10 @@ use super::settings::{self, Reference};
 use super::{Intent, Source, Wanted, pooled, statics, tidy};
 use crate::advice::{Command, Failure, Result, refusal, unusable, words};
 use crate::inventory::{self, MachineView, Nic, Pool, Vm};
+use crate::model::lookup;
 use crate::net::is_local_only;
 use crate::object::Key;
-use crate::plan::{Allocator, Check, Consumer, Grant, Job, Leases, Step, answer, expected_leases, lookup};
+use crate::plan::{Allocator, Check, Consumer, Grant, Job, Leases, Step, answer, expected_leases};
 use crate::providers;
 
 /// A job under construction.

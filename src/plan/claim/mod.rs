@@ -23,7 +23,8 @@ pub(super) use consequences::boot_check;
 pub use consequences::{group_of, held_in_template};
 pub(super) use intent::ambiguous as ambiguous_nic;
 pub use intent::{Dhcp, Intent, NicName, Source};
-pub use select::{Hold, everything_held, holds};
+pub use select::{Hold, has_source, holds};
+pub use tidy::has_leftovers;
 
 #[derive(Clone)]
 pub struct Request<'a> {

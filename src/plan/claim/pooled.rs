@@ -7,6 +7,7 @@ use super::machine::Work;
 use super::{statics, tidy};
 use crate::advice::{Command, Failure, Hint, Result, refusal, unusable};
 use crate::inventory::{Nic, Pool};
+use crate::model::record_command;
 use crate::net::AddressSpec;
 use crate::object::Key;
 use crate::object::marks::{self, Purpose};
@@ -278,10 +279,7 @@ fn repoint<'a>(
             "the controller of {} could answer first, with {next}, which is not free",
             pool.key()
         )
-        .suggest(
-            "record what is in use",
-            Command::new("reserve").flag("--unrecorded").namespace(&claim.namespace),
-        ));
+        .suggest("record what is in use", record_command(&claim.namespace)));
     }
     let reference = pool.key().clone();
     let steps: Vec<_> = work

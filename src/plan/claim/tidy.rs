@@ -5,8 +5,8 @@ use std::net::IpAddr;
 use super::machine::Work;
 use super::{Wanted, select};
 use crate::advice::{Command, Hint, Result};
-use crate::diagnose::holds::is_stranded;
 use crate::inventory::{Fleet, MachineView, Nic};
+use crate::model::is_stranded;
 use crate::object::Key;
 use crate::object::marks::{self, Purpose};
 use crate::plan::{Allocator, Release, Step};
@@ -73,7 +73,7 @@ fn is_leftover(fleet: &Fleet, view: &MachineView, nics: &[Nic], key: &Key) -> bo
     is_stranded || fleet.front_of(key).and_then(Purpose::of) == Some(Purpose::Handover)
 }
 
-pub(super) fn has_leftovers(allocator: &Allocator, view: &MachineView) -> bool {
+pub fn has_leftovers(allocator: &Allocator, view: &MachineView) -> bool {
     let fleet = &allocator.ledger.fleet;
     !view.is_deleting() && fleet.claims_of(view).iter().any(|key| is_leftover(fleet, view, &view.nics, key))
 }

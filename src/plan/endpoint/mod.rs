@@ -1,7 +1,7 @@
 //! Reserves a control-plane endpoint, and writes it wherever the cluster keeps a copy.
 
 mod advice;
-pub mod backends;
+
 mod flags;
 mod leftovers;
 mod publish;
@@ -13,9 +13,10 @@ use std::rc::Rc;
 
 use self::publish::Publisher;
 use self::record::Recorder;
-use super::{Allocator, Job, Step, lookup};
+use super::{Allocator, Job, Step};
 use crate::advice::{Failure, Result, refusal, unusable};
 use crate::inventory::{Endpoint, Host, Ledger};
+use crate::model::lookup;
 use crate::object::{Key, Name};
 use crate::providers::endpoint::Mode;
 use crate::providers::kubeadm::DEFAULT_PORT;

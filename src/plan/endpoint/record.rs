@@ -5,11 +5,11 @@ use std::net::IpAddr;
 
 use super::Request;
 use crate::advice::{Command, Hint, Result, refusal};
-use crate::diagnose::audit::Entry;
 use crate::inventory::{Holding, Inventory, Pool, Source};
+use crate::model::{ClaimRecords, lookup};
 use crate::object::marks::{self, KEEP, Purpose, State};
 use crate::object::{Key, Object};
-use crate::plan::{Allocator, Consumer, Grant, Job, Leases, Release, Step, Wish, lookup, ownership};
+use crate::plan::{Allocator, Consumer, Grant, Job, Leases, Release, Step, Wish, ownership};
 use crate::providers::{capi, claims};
 
 #[derive(Clone)]
@@ -266,7 +266,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
         }
     }
 
-    fn is_unfinishable(&self, entry: &Entry<'a>) -> bool {
+    fn is_unfinishable(&self, entry: &ClaimRecords<'a>) -> bool {
         let pool = self.inventory.pool(entry.pool);
         let address = pool.and_then(|pool| self.allocator.address_of(entry.key, pool));
         let is_lost = |address| {

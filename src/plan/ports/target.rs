@@ -4,8 +4,9 @@ use super::{Planner, Request};
 use crate::advice::{Command, Failure, Result, refusal, unusable, words};
 use crate::inventory::Inventory;
 use crate::inventory::switching::{Api, HostView, NicId, PortView, Reconciler, SwitchPort};
+use crate::model::lookup;
 use crate::object::{Key, Name};
-use crate::plan::{Job, lookup};
+use crate::plan::Job;
 use crate::providers::{Topic, switching};
 
 #[derive(Clone, Copy)]

@@ -3,6 +3,7 @@ use serde_json::Value;
 use super::*;
 use crate::fixture::*;
 use crate::inventory::Gap;
+use crate::model::{ClaimRecords, Judge, Standing};
 
 const LOCAL: &str = "InClusterIPPool";
 const GLOBAL: &str = "GlobalInClusterIPPool";
@@ -62,7 +63,7 @@ impl Case {
 
 fn verdict(inventory: &Inventory, ground: Ground) -> &'static str {
     let ledger = Ledger::new(inventory);
-    let entry = Entry::all(&ledger.fleet).next().unwrap();
+    let entry = ClaimRecords::all(&ledger.fleet).next().unwrap();
     match Release::proven(&Judge::new(&ledger), &entry, ground) {
         Ok(_) => "freed",
         Err(Standing::Used { .. }) => "used",

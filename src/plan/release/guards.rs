@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use crate::diagnose::audit::{Entry, exists};
 use crate::inventory::{Endpoint, Inventory, Ledger, Nic};
+use crate::model::{ClaimRecords, exists};
 use crate::object::{Key, Object, marks};
 use crate::plan::Check;
 use crate::plan::proof::consumers;
 use crate::providers::{capi, finalizers};
 
 /// For the entry itself, and for whoever could have begun to use it.
-pub(super) fn guards<'a>(ledger: &'a Ledger<'a>, entry: &Entry<'a>) -> Vec<Check> {
+pub(super) fn guards<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Vec<Check> {
     let inventory = ledger.inventory();
     let mut keys = BTreeSet::from([entry.key.clone(), entry.front.key.clone()]);
     keys.extend(entry.owners().into_iter().chain(finalizers::namesakes(entry.key, entry.pool)));

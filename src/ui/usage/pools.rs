@@ -1,150 +1,21 @@
-//! How full pools are, and who draws on them.
+//! Pools as a table, and one in detail.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use anstyle::Style;
-use serde::{Serialize, Serializer};
 
 use super::{cell, spans_namespaces};
 use crate::advice::words;
-use crate::diagnose::audit::headroom::{Demand, Headroom};
-use crate::diagnose::holds::Pools;
-use crate::inventory::{Ledger, Pool};
-use crate::net::{AddressRange, AddressSet};
-use crate::object::{Key, Scope};
+use crate::model::Headroom;
+use crate::model::pool_usage::{Count, Usage};
+use crate::net::AddressRange;
+use crate::object::Scope;
 use crate::ui::{GREEN, RED, Table, Ui, YELLOW, plain, styled};
 
 const BAR_WIDTH: usize = 10;
 const MOST_RANGES: usize = 12;
 
-/// A pool's recorded addresses, by namespace and cluster.
-pub type Holders<'a> = BTreeMap<(&'a str, Option<&'a str>), AddressSet>;
-
-/// A number of addresses. JSON has no integer for those of a /64, so they become a float.
-#[derive(Clone, Copy)]
-struct Count(u128);
-
-impl Serialize for Count {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match u64::try_from(self.0) {
-            Ok(count) if count <= 1 << 53 => serializer.serialize_u64(count),
-            _ => serializer.serialize_f64(self.0 as f64),
-        }
-    }
-}
-
-/// A count is null where the addresses live in another system, or the records could not be read.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Usage<'a> {
-    #[serde(flatten)]
-    key: &'a Key,
-    total: Option<Count>,
-    used: Option<Count>,
-    free: Option<Count>,
-    /// The part of `used` that is in use without a record.
-    unrecorded: Option<Count>,
-    waiting: Count,
-    headroom: Option<Headroom>,
-    /// What all its groups need to roll at once.
-    rollout_needs: Count,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    network: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    invalid: Option<&'a str>,
-    ranges: Vec<AddressRange>,
-    free_ranges: Option<Vec<AddressRange>>,
-    groups: Vec<GroupRow<'a>>,
-    clusters: Vec<ClusterRow<'a>>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct GroupRow<'a> {
-    #[serde(flatten)]
-    key: &'a Key,
-    cluster: Option<&'a str>,
-    replicas: u32,
-    max_surge: u32,
-    per_machine: Count,
-    needs: Count,
-    can_roll: Option<bool>,
-}
-
-#[derive(Serialize)]
-struct ClusterRow<'a> {
-    namespace: &'a str,
-    /// Null for reservations, and whatever else belongs to no cluster.
-    name: Option<&'a str>,
-    used: Count,
-}
-
-pub fn holders<'a>(ledger: &'a Ledger<'a>) -> HashMap<&'a Key, Holders<'a>> {
-    let mut all: HashMap<_, Holders> = HashMap::new();
-    for (address, holdings) in ledger.iter() {
-        for (holding, (pool, _)) in holdings.iter().filter_map(|holding| Some((holding, holding.entry?))) {
-            all.entry(pool)
-                .or_default()
-                .entry((holding.namespace(), holding.cluster))
-                .or_default()
-                .insert(address);
-        }
-    }
-    all
-}
-
-impl<'a> Usage<'a> {
-    pub fn new(
-        states: &Pools,
-        pool: &'a Pool,
-        demand: Option<&Demand<'a>>,
-        holders: Option<&Holders<'a>>,
-    ) -> Self {
-        let (ledger, nobody) = (states.ledger, Demand::default());
-        let (demand, free) = (demand.unwrap_or(&nobody), states.free_count(pool));
-        let usable = pool.layout.as_ref().map(|layout| &layout.usable);
-        let free_set = free.map(|_| ledger.free(pool));
-        let taken = usable.zip(free_set.as_ref()).map(|(usable, free)| usable.without(free));
-        let recorded = ledger.recorded(pool);
-        let groups = demand.draws.iter().map(|draw| GroupRow {
-            key: &draw.group.object.key,
-            cluster: draw.group.cluster.as_deref(),
-            replicas: draw.group.replicas,
-            max_surge: draw.group.surge,
-            per_machine: Count(draw.per_machine),
-            needs: Count(draw.needs),
-            can_roll: free.map(|free| draw.needs <= demand.spare(free)),
-        });
-        let clusters = holders.into_iter().flatten();
-        Self {
-            key: pool.key(),
-            total: usable.map(|usable| Count(usable.size())),
-            used: if usable.is_some() { taken.as_ref() } else { Some(&recorded) }
-                .map(|set| Count(set.size())),
-            free: free.map(Count),
-            unrecorded: taken.map(|taken| Count(taken.without(&recorded).size())),
-            waiting: Count(demand.waiting),
-            headroom: free.and_then(|free| demand.headroom(free)),
-            rollout_needs: Count(demand.needs()),
-            network: pool.network(),
-            invalid: pool.invalid.as_deref(),
-            ranges: usable.into_iter().flat_map(AddressSet::ranges).collect(),
-            free_ranges: free_set.map(|free| free.ranges().collect()),
-            groups: groups.collect(),
-            clusters: clusters
-                .map(|(&(namespace, name), set)| ClusterRow { namespace, name, used: Count(set.size()) })
-                .collect(),
-        }
-    }
-
-    /// With `-c`, whether that cluster draws on the pool.
-    pub fn serves(&self, scope: &Scope) -> bool {
-        let groups = self.groups.iter().map(|group| (group.key.namespace.as_str(), group.cluster));
-        let mut users = groups.chain(self.clusters.iter().map(|cluster| (cluster.namespace, cluster.name)));
-        scope.cluster.is_none()
-            || users.any(|(namespace, name)| scope.has_namespace(namespace) && scope.has_cluster(name))
-    }
-
+impl Usage<'_> {
     fn bar(&self) -> String {
         let Some((used, total)) = self.used.zip(self.total).filter(|(_, total)| total.0 > 0) else {
             return String::new();

@@ -77,11 +77,7 @@ impl Attempt {
         let reinstate = |document: &mut Value| {
             if self.grant.is_relied_on && state_of(document) == Some(State::Withdrawn) {
                 let is_marked_here = (*key == self.grant.claim) == self.is_marked_on_claim();
-                json::annotate(
-                    document,
-                    marks::STATE,
-                    is_marked_here.then(|| State::Tentative.as_str().into()),
-                );
+                json::annotate(document, marks::STATE, is_marked_here.then(|| State::Tentative.to_string()));
             }
         };
         writer.modify(key, Part::Main, &document, reinstate).await

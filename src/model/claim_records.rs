@@ -3,14 +3,13 @@
 use std::net::IpAddr;
 
 use crate::advice::Command;
-use crate::diagnose::{Code, Finding};
 use crate::inventory::{CLUSTER_LABEL, Claim, Fleet, Ledger, Record};
 use crate::object::marks::{self, Purpose, State};
 use crate::object::{Key, Object, Scope};
 use crate::providers::capi;
 use crate::providers::finalizers::{self, Keeper};
 
-pub struct Entry<'a> {
+pub struct ClaimRecords<'a> {
     /// The claim's, whether or not it exists.
     pub key: &'a Key,
     pub claim: Option<&'a Claim>,
@@ -20,7 +19,7 @@ pub struct Entry<'a> {
     pub front: &'a Object,
 }
 
-impl<'a> Entry<'a> {
+impl<'a> ClaimRecords<'a> {
     pub fn of(fleet: &'a Fleet<'a>, key: &Key) -> Option<Self> {
         let (claim, records) = (fleet.inventory.claims.get(key), fleet.records_of(key));
         let (key, pool, front) = match claim {
@@ -132,10 +131,5 @@ impl<'a> Entry<'a> {
         let by_name = || self.key.kind_and_name();
         let target = self.address().filter(is_alone).map_or_else(by_name, |address| address.to_string());
         Command::new("release").live().target(target).namespace(&self.key.namespace)
-    }
-
-    pub(super) fn finding(&self, code: Code, message: String) -> Finding {
-        let finding = Finding::new(code, &self.front.key, message).cluster(self.cluster()).pool(self.pool);
-        Finding { address: self.address(), ..finding }
     }
 }

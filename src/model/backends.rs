@@ -9,7 +9,8 @@ use crate::inventory::{ApiServer, Cluster, Endpoint, Inventory};
 use crate::net::is_local_only;
 use crate::providers::{capi, kubeadm};
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, strum::Display, strum::VariantArray, strum::EnumMessage)]
+#[strum(serialize_all = "lowercase")]
 pub enum AddressType {
     /// A machine's InternalIP, or its ExternalIP if it has none
     #[default]

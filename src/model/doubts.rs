@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::standing::is_of;
-use super::{Entry, Standing, moves};
+use super::record_use::is_of;
+use super::{ClaimRecords, Standing, moves};
 use crate::inventory::{CLUSTER_LABEL, Inventory, Known};
 use crate::object::{Key, Kind, marks};
 use crate::providers::{Topic, capi};
@@ -77,7 +77,7 @@ impl<'a> Doubts<'a> {
         }
     }
 
-    pub fn about(&self, entry: &Entry, leaver: Option<&Key>) -> Option<Standing> {
+    pub fn about(&self, entry: &ClaimRecords, leaver: Option<&Key>) -> Option<Standing> {
         if let Some(why) = moves::left_by_move(self.inventory, entry) {
             return Some(Standing::Moved(why));
         }
@@ -91,7 +91,7 @@ impl<'a> Doubts<'a> {
     }
 
     /// An object within the pool's scope that could have the address without saying so.
-    fn unknown(&self, entry: &Entry, leaver: Option<&Key>) -> Option<String> {
+    fn unknown(&self, entry: &ClaimRecords, leaver: Option<&Key>) -> Option<String> {
         let pool = self.inventory.pool(entry.pool);
         let scope = pool.map_or(entry.pool.namespace.as_str(), |pool| pool.object.namespace());
         let declared = pool.and_then(|pool| pool.network());
@@ -106,7 +106,7 @@ impl<'a> Doubts<'a> {
     }
 
     /// Providers name a claim after its machine, and a guest need not report every NIC.
-    fn namesake(&self, entry: &Entry) -> Option<String> {
+    fn namesake(&self, entry: &ClaimRecords) -> Option<String> {
         let Key { namespace, name, .. } = entry.key;
         let mut heads = name.rmatch_indices('-').map(|(end, _)| &name[..end]);
         let machine = heads.find(|head| self.untraced.contains(&(namespace.as_str(), *head)))?;
@@ -115,7 +115,7 @@ impl<'a> Doubts<'a> {
             .then(|| format!("it is named after machine {namespace}/{machine}, whose NICs cannot be read"))
     }
 
-    fn pause(&self, entry: &Entry) -> Option<String> {
+    fn pause(&self, entry: &ClaimRecords) -> Option<String> {
         let cluster = self.inventory.cluster(&entry.key.namespace, entry.cluster()?)?;
         let key = &cluster.object.key;
         cluster.is_paused.then(|| format!("{key} is paused, as it is during a move"))

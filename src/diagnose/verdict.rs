@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::Ui;
-use crate::advice::words;
-use crate::diagnose::{self, Finding};
-use crate::inventory::Inventory;
+use crate::advice::{Invocation, words};
+use crate::diagnose::Finding;
+use crate::inventory::{CLUSTER_LABEL, Inventory};
 use crate::object::{Scope, json};
+use crate::providers;
 
 pub struct Verdict<'a> {
     pub complete: bool,
+    pub now: jiff::Timestamp,
     pub findings: &'a [Finding],
     not_understood: BTreeSet<String>,
     missing_namespace: Option<&'a str>,
@@ -23,13 +24,13 @@ impl<'a> Verdict<'a> {
         Self {
             complete: inventory.is_complete() && missing_namespace.is_none(),
             findings,
-            not_understood: diagnose::not_understood(inventory, scope),
+            now: inventory.now,
+            not_understood: not_understood(inventory, scope),
             missing_namespace,
         }
     }
 
-    pub fn to_json(&self, ui: &Ui) -> Value {
-        let run = ui.invocation.borrow();
+    pub fn to_json(&self, run: &Invocation) -> Value {
         let findings = self.findings.iter().map(|finding| {
             let mut object = json!(finding);
             json::set(
@@ -61,4 +62,26 @@ impl<'a> Verdict<'a> {
         };
         format!("{claim}{caveat}.{unchecked}")
     }
+}
+
+/// The kinds in scope of which little or nothing is checked, so that no all-clear speaks for them.
+fn not_understood(inventory: &Inventory, scope: &Scope) -> BTreeSet<String> {
+    let clusters = inventory.clusters.iter().filter(|it| scope.admits(&it.object, Some(it.object.name())));
+    let of_clusters =
+        clusters.flat_map(|cluster| cluster.infrastructure.iter().chain(&cluster.control_plane));
+    let machines = inventory.machines.iter().filter(|it| scope.admits(&it.object, Some(&it.cluster)));
+    let others = inventory.other_machines.iter().map(|machine| &machine.object);
+    let others = others.chain(inventory.pools.iter().map(|pool| &pool.object));
+    let others = others.filter(|object| scope.admits(object, object.label(CLUSTER_LABEL)));
+    let claims = inventory.claims.iter().filter(|it| scope.admits(&it.object, it.cluster.as_deref()));
+    let undecoded = inventory.undecoded.iter().filter(|key| scope.has_namespace(&key.namespace));
+    of_clusters
+        .chain(machines.filter_map(|machine| machine.infrastructure.as_ref()))
+        .chain(others.map(|object| &object.key))
+        .chain(claims.map(|claim| &claim.pool))
+        .chain(undecoded)
+        .map(|key| &key.kind)
+        .filter(|kind| !providers::understands(kind))
+        .map(ToString::to_string)
+        .collect()
 }

@@ -3,7 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 
-use crate::advice::words;
+use crate::advice::{Command, words};
 use crate::inventory::{Inventory, Known, Ledger, Pool};
 use crate::object::Key;
 use crate::providers;
@@ -135,4 +135,10 @@ pub fn pool_argument(inventory: &Inventory, namespace: &str, pool: &Key) -> Stri
         0 | 1 => pool.name.clone(),
         _ => format!("{}/{}", pool.kind, pool.name),
     }
+}
+
+/// With a placeholder for the addresses, which a person must choose.
+pub fn grow_command(inventory: &Inventory, namespace: &str, pool: &Key) -> Command {
+    let name = pool_argument(inventory, namespace, pool);
+    Command::new("grow-pool").target(name).target("FIRST-LAST").namespace(namespace)
 }

@@ -3,10 +3,9 @@
 
 use std::fmt;
 
-use super::Entry;
+use super::ClaimRecords;
 use super::doubts::Doubts;
-use crate::diagnose::holds::is_stranded;
-use crate::inventory::{Holding, Host, Inventory, Known, Ledger, MachineView, Nic, Source};
+use crate::inventory::{Claim, Holding, Host, Inventory, Known, Ledger, MachineView, Nic, Source};
 use crate::object::marks::{self, Purpose, State};
 use crate::object::{Key, Kind, Object};
 use crate::providers::finalizers::{self, Keeper};
@@ -50,7 +49,7 @@ impl<'a> Judge<'a> {
 
     /// Looks for users, then for what could hide one, and only then at marks. `leaver` is the
     /// machine, Cluster or claim that gives the address up, so its own settings do not count.
-    pub fn standing(&self, entry: &Entry<'a>, leaver: Option<&Key>) -> Standing {
+    pub fn standing(&self, entry: &ClaimRecords<'a>, leaver: Option<&Key>) -> Standing {
         let by_reference = match self.ledger.fleet.user_of(entry.front) {
             Some((view, _)) => self.with_machine(entry, view, leaver),
             None => self.without_machine(entry, leaver),
@@ -75,7 +74,7 @@ impl<'a> Judge<'a> {
     }
 
     /// Whether it is meant to stay although nothing in the cluster uses it.
-    pub fn is_reserved(&self, entry: &Entry) -> bool {
+    pub fn is_reserved(&self, entry: &ClaimRecords) -> bool {
         let has_cluster = || {
             entry.cluster().is_some_and(|name| self.inventory.cluster(&entry.key.namespace, name).is_some())
         };
@@ -88,18 +87,18 @@ impl<'a> Judge<'a> {
     }
 
     /// Whether something relies on it, so that not even the run that made it may withdraw it.
-    pub fn is_relied_on(&self, entry: &Entry<'a>) -> bool {
+    pub fn is_relied_on(&self, entry: &ClaimRecords<'a>) -> bool {
         matches!(self.standing(entry, None), Standing::Used { .. })
             && entry.purpose() != Some(Purpose::Handover)
     }
 
     /// Whether a run has begun to delete it. One that turned out to be in use got no further.
-    pub fn is_going(&self, entry: &Entry<'a>) -> bool {
+    pub fn is_going(&self, entry: &ClaimRecords<'a>) -> bool {
         entry.deleting().is_some() || entry.has_state(State::Withdrawn) && !self.is_relied_on(entry)
     }
 
     /// Whoever has the entry's address, by a setting or by its guest's word.
-    pub fn user_of_address(&self, entry: &Entry, leaver: Option<&Key>) -> Option<&'a Holding<'a>> {
+    pub fn user_of_address(&self, entry: &ClaimRecords, leaver: Option<&Key>) -> Option<&'a Holding<'a>> {
         let is_leaving = |other: &Holding| {
             Some(other.holder) == leaver && matches!(other.source, Source::Static | Source::Endpoint)
         };
@@ -120,16 +119,16 @@ impl<'a> Judge<'a> {
     }
 
     /// Whether a better record in the same pool keeps the address from being handed out.
-    fn is_spare(&self, entry: &Entry, leaver: Option<&Key>) -> bool {
+    fn is_spare(&self, entry: &ClaimRecords, leaver: Option<&Key>) -> bool {
         let Some(address) = entry.address() else { return false };
         // Two equal records must not each count as the other's spare.
-        let is_lesser = |entry: &Entry| {
+        let is_lesser = |entry: &ClaimRecords| {
             entry.purpose() == Some(Purpose::Handover)
                 || entry.is_unsettled()
                 || entry.purpose().is_none() && self.ledger.fleet.user_of(entry.front).is_none()
         };
         (leaver.is_some() || is_lesser(entry))
-            && Entry::at(self.ledger, address).iter().any(|other| {
+            && ClaimRecords::at(self.ledger, address).iter().any(|other| {
                 other.key != entry.key
                     && other.pool == entry.pool
                     && !is_lesser(other)
@@ -137,7 +136,7 @@ impl<'a> Judge<'a> {
             })
     }
 
-    fn with_machine(&self, entry: &Entry, view: &MachineView, leaver: Option<&Key>) -> Standing {
+    fn with_machine(&self, entry: &ClaimRecords, view: &MachineView, leaver: Option<&Key>) -> Standing {
         let machine = format!("machine {}", view.face().key.path());
         let slot = view.vm.and_then(|vm| vm.slot_named(&entry.key.name));
         let refers = |nics: &[Nic]| {
@@ -163,7 +162,7 @@ impl<'a> Judge<'a> {
     }
 
     /// A run may be about to copy a holder's address to the claim that waits for it.
-    fn awaited_handover(&self, entry: &Entry) -> Option<Standing> {
+    fn awaited_handover(&self, entry: &ClaimRecords) -> Option<Standing> {
         let name = entry.key.name.strip_suffix("-handover")?;
         let mut claims = self.inventory.claims.named(&entry.key.namespace, name);
         let claim = claims.find(|claim| self.ledger.fleet.records_of(&claim.object.key).is_empty())?;
@@ -172,7 +171,7 @@ impl<'a> Judge<'a> {
             .then(|| Standing::Used { how: format!("on its way to {by}"), by })
     }
 
-    fn without_machine(&self, entry: &Entry, leaver: Option<&Key>) -> Standing {
+    fn without_machine(&self, entry: &ClaimRecords, leaver: Option<&Key>) -> Standing {
         let inventory = self.inventory;
         if entry.claim.is_none() && !inventory.is_missing(entry.key) && leaver.is_none() {
             return Standing::Unproven(format!("{} was not read", entry.key));
@@ -222,7 +221,7 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn as_endpoint(&self, entry: &Entry, leaver: Option<&Key>) -> Standing {
+    fn as_endpoint(&self, entry: &ClaimRecords, leaver: Option<&Key>) -> Standing {
         let Some(cluster) =
             entry.cluster().and_then(|name| self.inventory.cluster(&entry.key.namespace, name))
         else {
@@ -278,4 +277,14 @@ pub fn exists(inventory: &Inventory, key: &Key) -> Option<bool> {
     };
     let is_present = is_present || inventory.malformed.contains_key(key);
     (is_present || inventory.is_missing(key)).then_some(is_present)
+}
+
+/// Whether the VM's controller made this claim for a pool reference that `nics` no longer have.
+/// Once the VM has booted, its guest may still use the address.
+pub fn is_stranded(view: &MachineView, nics: &[Nic], claim: &Claim) -> bool {
+    let Some((nic, index)) = view.vm.and_then(|vm| vm.slot_named(claim.object.name())) else { return false };
+    let is_referenced = nics.get(nic).is_some_and(|nic| index < nic.pools.len());
+    let is_adopted = !marks::is_ours(&claim.object)
+        || view.vm.is_some_and(|vm| claim.object.owner_keys().any(|owner| owner == vm.object.key));
+    !is_referenced && is_adopted && (claim.answer.is_none() || !view.has_booted())
 }

@@ -1,0 +1,62 @@
+//! `claim --all`: the machines and claims that `status` lists.
+
+use std::collections::HashSet;
+
+use crate::diagnose::{self, Code};
+use crate::object::Scope;
+use crate::plan::Allocator;
+use crate::plan::claim::{Hold, Intent, NicName, Request, Target, has_leftovers, has_source, holds};
+
+/// The requests that `--all` stands for.
+pub fn everything_held<'a>(
+    allocator: &Allocator<'a>,
+    scope: &Scope,
+    nic: Option<&NicName>,
+    intent: Option<&Intent>,
+    cause: Option<Code>,
+) -> Vec<Request<'a>> {
+    let fleet = &allocator.ledger.fleet;
+    let mut findings = diagnose::holds::findings(allocator.ledger, scope);
+    findings.retain(|finding| cause.is_none_or(|cause| finding.code == cause));
+    let found: HashSet<_> = findings
+        .iter()
+        .filter_map(|finding| {
+            Some((finding.object.namespace.as_str(), finding.machine.as_deref()?, finding.nic))
+        })
+        .collect();
+    let mut targets = Vec::new();
+    for view in fleet.views().filter(|view| view.is_in(scope)) {
+        let named = nic.map(|nic| nic.find(&view.nics).ok());
+        let mut candidates =
+            (0..view.nics.len()).filter(|index| named.is_none_or(|named| named == Some(*index)));
+        let has_finding = |index| found.contains(&(view.key().namespace.as_str(), view.name(), Some(index)));
+        let holds = holds(allocator, view);
+        let is_wanted = |index: usize| match (cause, holds.iter().find(|(held, _)| *held == index), intent) {
+            (Some(_), _, _) => has_finding(index) && !view.has_booted(),
+            (None, None, _) | (None, Some((_, Hold::Unaddressed)), None) => false,
+            // A NIC whose pool may answer any moment is not taken off it unasked.
+            (None, Some((_, Hold::Waiting)), Some(intent)) => {
+                has_source(allocator, view, index, &intent.source)
+            }
+            (None, Some((_, Hold::Waiting)), None) => has_finding(index),
+            (None, Some(_), _) => true,
+        };
+        if let Some(index) = candidates.find(|index| is_wanted(*index)) {
+            let is_only = !candidates.any(is_wanted);
+            targets.push(Target::Machine {
+                view,
+                nic: is_only.then_some(NicName::Index(index)),
+                intent: intent.cloned(),
+            });
+        } else if has_leftovers(allocator, view) && cause.is_none_or(|cause| cause == Code::ClaimStranded) {
+            targets.push(Target::Leftovers(view));
+        }
+    }
+    if intent.is_none() && nic.is_none() {
+        let unanswered =
+            findings.iter().filter(|finding| finding.code != Code::ClaimStranded && finding.nic.is_none());
+        let claims = unanswered.filter_map(|finding| fleet.inventory.claims.get(&finding.object));
+        targets.extend(claims.map(|claim| Target::Claim { claim, address: None }));
+    }
+    targets.into_iter().map(|target| Request { target, line: None }).collect()
+}

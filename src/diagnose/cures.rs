@@ -1,0 +1,91 @@
+//! Findings by cause, each with the fewest commands that cure it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Code, Finding};
+use crate::advice::Command;
+use crate::object::Scope;
+
+/// For more machines than this, a cure selects them instead of naming them.
+const MOST_NAMES: usize = 3;
+
+/// Findings with the same cause and the same cures.
+pub struct SharedCause<'a> {
+    pub first: &'a Finding,
+    pub all: Vec<&'a Finding>,
+}
+
+pub fn by_cause(findings: &[Finding]) -> Vec<SharedCause<'_>> {
+    let mut groups = BTreeMap::new();
+    for finding in findings {
+        let shapes: Vec<_> = finding.fixes.iter().map(Command::shape).collect();
+        // A provider's own words are all that there is to say of these.
+        let words = (finding.code == Code::NotProvisioned).then_some(&finding.message);
+        let key = (finding.severity, finding.code, &finding.cause, finding.nic, shapes, words);
+        groups
+            .entry(key)
+            .or_insert_with(|| SharedCause { first: finding, all: Vec::new() })
+            .all
+            .push(finding);
+    }
+    groups.into_values().collect()
+}
+
+/// Whether the pool that an alternative draws on can serve the whole group.
+pub fn has_room(group: &SharedCause, alternative: usize) -> bool {
+    let mut needed = BTreeMap::new();
+    group.all.iter().filter_map(|finding| finding.fixes.get(alternative)).all(|fix| {
+        let count = needed.entry(&fix.namespace).and_modify(|count| *count += 1).or_insert(1);
+        fix.room.is_none_or(|room| *count <= room)
+    })
+}
+
+/// The fewest commands that apply one alternative to a whole group, and to nothing else.
+pub fn commands(
+    group: &SharedCause,
+    alternative: usize,
+    findings: &[Finding],
+    scope: &Scope,
+) -> Vec<Command> {
+    let fixes: Vec<_> = group.all.iter().filter_map(|finding| finding.fixes.get(alternative)).collect();
+    let Some(shape) = fixes.first().map(|fix| fix.shape()).filter(|shape| shape.verb() == "claim") else {
+        return fixes.into_iter().cloned().collect::<BTreeSet<_>>().into_iter().collect();
+    };
+    let first = group.first;
+    let narrowings = [
+        scope.clone(),
+        Scope { namespace: Some(first.object.namespace.clone()), ..scope.clone() },
+        Scope {
+            namespace: Some(first.object.namespace.clone()),
+            cluster: first.cluster.clone(),
+            ..scope.clone()
+        },
+    ];
+    let selects_group = |narrowed: &&Scope| {
+        let is_inside = |finding: &Finding| {
+            narrowed.has_namespace(&finding.object.namespace)
+                && narrowed.has_cluster(finding.cluster.as_deref())
+        };
+        // Without --nic, the selection takes every NIC.
+        let is_like = |finding: &Finding| {
+            finding.code == first.code && (finding.nic == first.nic || first.nic.is_none())
+        };
+        group.all.iter().all(|finding| is_inside(finding))
+            && findings.iter().filter(|finding| is_like(finding) && is_inside(finding)).count()
+                == group.all.len()
+    };
+    let is_selectable = group.all.len() > MOST_NAMES && first.code != Code::AddressMissing;
+    if let Some(narrowed) = narrowings.iter().find(selects_group).filter(|_| is_selectable) {
+        return vec![shape.target("--all").scope(narrowed).option("--cause", first.code)];
+    }
+    let mut by_namespace = BTreeMap::new();
+    for fix in fixes {
+        let command = by_namespace
+            .entry(&fix.namespace)
+            .or_insert_with(|| shape.clone().namespace(fix.namespace.as_deref().unwrap_or_default()));
+        let new_targets: Vec<_> =
+            fix.targets.iter().filter(|target| !command.targets.contains(target)).cloned().collect();
+        command.targets.extend(new_targets);
+    }
+    by_namespace.into_values().collect()
+}

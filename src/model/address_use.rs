@@ -1,0 +1,133 @@
+//! Who holds an address, or where it is free.
+
+use std::net::IpAddr;
+
+use serde::Serialize;
+
+use super::Pools;
+use crate::inventory::{Holding, Ledger, Source};
+use crate::net::is_local_only;
+use crate::object::{Key, Scope};
+
+/// All the evidence that one holder has one address.
+#[derive(Serialize)]
+pub struct HeldAddress<'a> {
+    pub address: IpAddr,
+    /// The firmest of `sources`.
+    pub source: Source,
+    pub sources: Vec<Source>,
+    pub holder: &'a Key,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nic: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claim: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network: Option<&'a str>,
+    /// The objects from the pool to the Cluster.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub chain: Vec<&'a Key>,
+    #[serde(skip)]
+    pub holdings: Vec<&'a Holding<'a>>,
+}
+
+impl<'a> HeldAddress<'a> {
+    pub fn all_at(ledger: &'a Ledger<'a>, scope: &Scope, address: IpAddr) -> Vec<Self> {
+        let mut holdings: Vec<_> =
+            ledger.at(address).iter().filter(|holding| ledger.is_in(holding, scope)).collect();
+        // A pool is the holder of all that it sets aside, each for another claim.
+        let holder = |holding: &Holding<'a>| (holding.holder, holding.entry.filter(|_| holding.is_pinned()));
+        holdings.sort_by_key(|holding| (holder(holding), holding.source));
+        let mut rows: Vec<_> = holdings
+            .chunk_by(|a, b| holder(a) == holder(b))
+            .filter_map(|group| Self::new(address, group))
+            .collect();
+        rows.sort_by_key(|row| row.source);
+        rows
+    }
+
+    fn new(address: IpAddr, holdings: &[&'a Holding<'a>]) -> Option<Self> {
+        let first = holdings.first()?;
+        let mut sources: Vec<_> = holdings.iter().map(|holding| holding.source).collect();
+        sources.dedup();
+        Some(Self {
+            address,
+            source: first.source,
+            sources,
+            holder: first.holder,
+            machine: holdings.iter().find_map(|holding| holding.machine),
+            cluster: holdings.iter().find_map(|holding| holding.cluster),
+            nic: holdings.iter().find_map(|holding| holding.nic),
+            pool: first.entry.map(|(pool, _)| pool.name.as_str()),
+            claim: first.entry.map(|(_, claim)| claim),
+            reason: first.reason,
+            network: first.network.declared(),
+            chain: Vec::new(),
+            holdings: holdings.to_vec(),
+        })
+    }
+
+    pub fn trace(&mut self, ledger: &'a Ledger<'a>) {
+        let (inventory, mut chain) = (ledger.inventory(), Vec::new());
+        for holding in self.holdings.iter().filter(|holding| holding.entry.is_some()) {
+            chain.extend(holding.entry.map(|(pool, _)| pool).into_iter().chain([&holding.witness.key]));
+            let mut next = ledger
+                .record_of(holding)
+                .and_then(|record| Some(&inventory.claims.get(&record.claim)?.object));
+            while let Some(object) = next.filter(|object| !chain.contains(&&object.key)) {
+                chain.push(&object.key);
+                next = object.owner_keys().find_map(|owner| Some(&inventory.links.get(&owner)?.object));
+            }
+        }
+        let of_machine = ledger.fleet.view(self.holder).into_iter().flat_map(|view| view.objects());
+        chain.extend(of_machine.map(|object| &object.key).collect::<Vec<_>>().into_iter().rev());
+        chain.extend(self.holdings.iter().map(|holding| &holding.witness.key));
+        chain.extend(self.holdings.iter().find_map(|holding| Some(&ledger.cluster_of(holding)?.object.key)));
+        for key in chain {
+            if !self.chain.contains(&key) {
+                self.chain.push(key);
+            }
+        }
+    }
+}
+
+/// Whether one address is free, and where.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Availability<'a> {
+    pub address: IpAddr,
+    /// Null when nothing that could be read holds it, but not everything could be read.
+    pub free: Option<bool>,
+    /// The pools that have it among their addresses.
+    pub pools: Vec<&'a Key>,
+    /// Those in which it is free.
+    pub free_in: Vec<&'a Key>,
+    /// Those that could hand it out although it is held.
+    pub unrecorded_in: Vec<&'a Key>,
+}
+
+impl<'a> Availability<'a> {
+    pub fn new(ledger: &'a Ledger<'a>, address: IpAddr) -> Self {
+        let (inventory, states) = (ledger.inventory(), Pools::new(ledger));
+        let is_held = !ledger.at(address).is_empty();
+        let free = (is_held || inventory.is_complete()).then_some(!is_held && !is_local_only(address));
+        let mut verdict =
+            Self { address, free, pools: Vec::new(), free_in: Vec::new(), unrecorded_in: Vec::new() };
+        for pool in inventory.pools.iter().filter(|pool| pool.can_allocate(address)) {
+            verdict.pools.push(pool.key());
+            if inventory.is_complete() && ledger.free(pool).contains(address) {
+                verdict.free_in.push(pool.key());
+            } else if is_held && states.free_count(pool).is_some() && ledger.traps(pool).contains(address) {
+                verdict.unrecorded_in.push(pool.key());
+            }
+        }
+        verdict
+    }
+}

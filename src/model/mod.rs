@@ -1,0 +1,24 @@
+//! Judgements of an inventory, which findings, plans and listings share. Does no I/O.
+
+pub mod address_use;
+pub mod backends;
+mod claim_records;
+mod clock;
+mod demand;
+mod doubts;
+mod finalizers;
+pub mod lookup;
+pub mod moves;
+pub mod pool_usage;
+mod pools;
+pub mod port_list;
+mod record_use;
+mod unrecorded;
+
+pub use claim_records::ClaimRecords;
+pub use clock::Clock;
+pub use demand::{Demand, Draw, Headroom, demand};
+pub use finalizers::holds_of;
+pub use pools::{PoolState, Pools, grow_command, pool_argument};
+pub use record_use::{Judge, Standing, exists, is_stranded};
+pub use unrecorded::{Unrecorded, find_unrecorded, record_command};

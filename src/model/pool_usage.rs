@@ -1,0 +1,139 @@
+//! How full a pool is, and whether the groups that draw on it can roll.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::{Serialize, Serializer};
+
+use super::{Demand, Headroom, Pools};
+use crate::inventory::{Ledger, Pool};
+use crate::net::{AddressRange, AddressSet};
+use crate::object::{Key, Scope};
+
+/// A pool's recorded addresses, by namespace and cluster.
+pub type Holders<'a> = BTreeMap<(&'a str, Option<&'a str>), AddressSet>;
+
+/// A number of addresses. JSON has no integer for those of a /64, so they become a float.
+#[derive(Clone, Copy)]
+pub struct Count(pub u128);
+
+impl Serialize for Count {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match u64::try_from(self.0) {
+            Ok(count) if count <= 1 << 53 => serializer.serialize_u64(count),
+            _ => serializer.serialize_f64(self.0 as f64),
+        }
+    }
+}
+
+/// A count is null where the addresses live in another system, or the records could not be read.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage<'a> {
+    #[serde(flatten)]
+    pub key: &'a Key,
+    pub total: Option<Count>,
+    pub used: Option<Count>,
+    pub free: Option<Count>,
+    /// The part of `used` that is in use without a record.
+    pub unrecorded: Option<Count>,
+    pub waiting: Count,
+    pub headroom: Option<Headroom>,
+    /// What all its groups need to roll at once.
+    pub rollout_needs: Count,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub invalid: Option<&'a str>,
+    pub ranges: Vec<AddressRange>,
+    pub free_ranges: Option<Vec<AddressRange>>,
+    pub groups: Vec<GroupRow<'a>>,
+    pub clusters: Vec<ClusterRow<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GroupRow<'a> {
+    #[serde(flatten)]
+    pub key: &'a Key,
+    pub cluster: Option<&'a str>,
+    pub replicas: u32,
+    pub max_surge: u32,
+    pub per_machine: Count,
+    pub needs: Count,
+    pub can_roll: Option<bool>,
+}
+
+#[derive(Serialize)]
+pub struct ClusterRow<'a> {
+    pub namespace: &'a str,
+    /// Null for reservations, and whatever else belongs to no cluster.
+    pub name: Option<&'a str>,
+    pub used: Count,
+}
+
+pub fn holders<'a>(ledger: &'a Ledger<'a>) -> HashMap<&'a Key, Holders<'a>> {
+    let mut all: HashMap<_, Holders> = HashMap::new();
+    for (address, holdings) in ledger.iter() {
+        for (holding, (pool, _)) in holdings.iter().filter_map(|holding| Some((holding, holding.entry?))) {
+            all.entry(pool)
+                .or_default()
+                .entry((holding.namespace(), holding.cluster))
+                .or_default()
+                .insert(address);
+        }
+    }
+    all
+}
+
+impl<'a> Usage<'a> {
+    pub fn new(
+        states: &Pools,
+        pool: &'a Pool,
+        demand: Option<&Demand<'a>>,
+        holders: Option<&Holders<'a>>,
+    ) -> Self {
+        let (ledger, nobody) = (states.ledger, Demand::default());
+        let (demand, free) = (demand.unwrap_or(&nobody), states.free_count(pool));
+        let usable = pool.layout.as_ref().map(|layout| &layout.usable);
+        let free_set = free.map(|_| ledger.free(pool));
+        let taken = usable.zip(free_set.as_ref()).map(|(usable, free)| usable.without(free));
+        let recorded = ledger.recorded(pool);
+        let groups = demand.draws.iter().map(|draw| GroupRow {
+            key: &draw.group.object.key,
+            cluster: draw.group.cluster.as_deref(),
+            replicas: draw.group.replicas,
+            max_surge: draw.group.surge,
+            per_machine: Count(draw.per_machine),
+            needs: Count(draw.needs),
+            can_roll: free.map(|free| draw.needs <= demand.spare(free)),
+        });
+        let clusters = holders.into_iter().flatten();
+        Self {
+            key: pool.key(),
+            total: usable.map(|usable| Count(usable.size())),
+            used: if usable.is_some() { taken.as_ref() } else { Some(&recorded) }
+                .map(|set| Count(set.size())),
+            free: free.map(Count),
+            unrecorded: taken.map(|taken| Count(taken.without(&recorded).size())),
+            waiting: Count(demand.waiting),
+            headroom: free.and_then(|free| demand.headroom(free)),
+            rollout_needs: Count(demand.needs()),
+            network: pool.network(),
+            invalid: pool.invalid.as_deref(),
+            ranges: usable.into_iter().flat_map(AddressSet::ranges).collect(),
+            free_ranges: free_set.map(|free| free.ranges().collect()),
+            groups: groups.collect(),
+            clusters: clusters
+                .map(|(&(namespace, name), set)| ClusterRow { namespace, name, used: Count(set.size()) })
+                .collect(),
+        }
+    }
+
+    /// With `-c`, whether that cluster draws on the pool.
+    pub fn serves(&self, scope: &Scope) -> bool {
+        let groups = self.groups.iter().map(|group| (group.key.namespace.as_str(), group.cluster));
+        let mut users = groups.chain(self.clusters.iter().map(|cluster| (cluster.namespace, cluster.name)));
+        scope.cluster.is_none()
+            || users.any(|(namespace, name)| scope.has_namespace(namespace) && scope.has_cluster(name))
+    }
+}

@@ -1,0 +1,93 @@
+//! Each NIC with its port and its state, and each tenant with its limit.
+
+use serde::Serialize;
+
+use crate::inventory::switching::{Api, Fabric, Known, PortView, Setting, State, Switching};
+use crate::net::mac::Mac;
+use crate::net::vlan::VlanSet;
+use crate::object::Key;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PortRow<'a> {
+    pub namespace: &'a str,
+    pub host: Option<&'a str>,
+    pub machine: Option<&'a str>,
+    pub nic: Option<&'a str>,
+    pub mac: Option<Mac>,
+    pub boot: bool,
+    pub switch: Option<&'a str>,
+    pub port: Option<&'a str>,
+    pub wiring: Option<Known>,
+    pub switch_port: Option<&'a Key>,
+    pub api: Option<Api>,
+    pub attachment: Option<&'a Key>,
+    #[serde(flatten)]
+    pub setting: Option<&'a Setting>,
+    pub state: State,
+    pub message: Option<String>,
+}
+
+impl<'a> PortRow<'a> {
+    pub fn new(fabric: &Fabric<'a>, view: &'a PortView<'a>) -> Self {
+        let (host, wiring) = (view.host.map(|host| &host.object.key), view.wiring.as_ref());
+        let switch_port = view.switch_port().map(|port| &port.object.key);
+        let (state, message) = fabric.state(view);
+        Self {
+            namespace: host.or(switch_port).map_or("", |key| &key.namespace),
+            host: host.map(|key| key.name.as_str()),
+            machine: host.and_then(|key| fabric.host(key)?.machine_name()),
+            nic: view.nic.name.as_deref(),
+            mac: view.nic.mac,
+            boot: view.is_boot,
+            switch: wiring.map(|wiring| wiring.switch.as_str()),
+            port: wiring.map(|wiring| wiring.port.as_str()),
+            wiring: wiring.map(|wiring| wiring.known),
+            switch_port,
+            api: view.api(),
+            attachment: view.api().and_then(|api| view.reference(api)),
+            setting: fabric.setting(view),
+            state,
+            message,
+        }
+    }
+
+    pub fn concerns(&self, key: &Key) -> bool {
+        [self.switch_port, self.attachment].contains(&Some(key))
+            || (self.namespace, self.host) == (&key.namespace, Some(&key.name))
+    }
+}
+
+#[derive(Serialize)]
+pub struct LimitRow<'a> {
+    pub namespace: &'a str,
+    /// Null where there is no limit.
+    pub vlans: Option<VlanSet>,
+    /// What the namespace's attachments name.
+    pub used: VlanSet,
+    pub sources: Vec<Key>,
+    pub problems: Vec<String>,
+}
+
+impl<'a> LimitRow<'a> {
+    pub fn new(switching: &Switching, namespace: &'a str) -> Self {
+        let (allowances, attachments) =
+            (switching.allowances(namespace), switching.attachments.in_namespace(namespace));
+        let problems: Vec<_> = (allowances.iter())
+            .filter_map(|it| {
+                Some(format!("the limit in {} cannot be read: {}", it.source, it.range.as_ref().err()?))
+            })
+            .collect();
+        Self {
+            namespace,
+            vlans: if problems.is_empty() {
+                switching.permitted(namespace)
+            } else {
+                Some(VlanSet::default())
+            },
+            used: attachments.fold(VlanSet::default(), |all, it| all.union(&it.setting.vlans())),
+            sources: allowances.into_iter().map(|allowance| allowance.source).collect(),
+            problems,
+        }
+    }
+}

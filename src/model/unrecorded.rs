@@ -1,0 +1,56 @@
+//! Static addresses and endpoints that a pool could still hand out.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use super::ClaimRecords;
+use crate::advice::Command;
+use crate::inventory::{Holding, Ledger, Network, Pool, Source};
+use crate::object::Scope;
+use crate::object::marks::State;
+
+pub struct Unrecorded<'a> {
+    pub address: IpAddr,
+    pub pool: &'a Pool,
+    pub holding: &'a Holding<'a>,
+    /// An interrupted run has recorded it, but not confirmed the record.
+    pub is_begun: bool,
+}
+
+/// Those whose user or pool is in scope. Where the pool's records could not be read, they may be recorded.
+pub fn find_unrecorded<'a>(ledger: &'a Ledger<'a>, scope: &Scope) -> Vec<Unrecorded<'a>> {
+    let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
+    for pool in ledger.inventory().pools.iter() {
+        let (Some(layout), network) = (&pool.layout, Network::of_pool(pool)) else { continue };
+        let is_pool_in_scope = pool.scope().is_some() && scope.admits(&pool.object, None);
+        for (address, holding) in ledger.within(&layout.allocatable) {
+            let is_due = matches!(holding.source, Source::Static | Source::Endpoint)
+                && (holding.network == network || ledger.serves(pool, holding.network))
+                && (is_pool_in_scope || ledger.is_in(holding, scope));
+            if !is_due || !seen.insert((address, network)) {
+                continue;
+            }
+            // A record in an overlapping pool counts: the overlap is then the fault.
+            let mut records = ledger.at(address).iter().filter(|other| {
+                other.entry.is_some_and(|(key, _)| key == pool.key() || other.network == network)
+            });
+            let is_begun = records.clone().next().is_some();
+            if records.all(|record| is_unconfirmed(ledger, record)) {
+                found.push(Unrecorded { address, pool, holding, is_begun });
+            }
+        }
+    }
+    found
+}
+
+fn is_unconfirmed<'a>(ledger: &'a Ledger<'a>, holding: &Holding) -> bool {
+    let entry = ledger.record_of(holding).and_then(|record| ClaimRecords::of(&ledger.fleet, &record.claim));
+    entry.is_some_and(|entry| {
+        let is_unanswered = entry.claim.is_some_and(|claim| claim.answer.is_none());
+        entry.has_state(State::Tentative) || entry.has_state(State::Committed) && is_unanswered
+    })
+}
+
+pub fn record_command(namespace: &str) -> Command {
+    Command::new("reserve").flag("--unrecorded").namespace(namespace)
+}
