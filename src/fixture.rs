@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::inventory::{CLUSTER_LABEL, Inventory};
 use crate::object::{Key, Kind, json};
-use crate::{load, providers};
+use crate::providers::{self, decode};
 
 pub const CAPI: &str = "cluster.x-k8s.io/v1beta2";
 pub const INFRA: &str = "infrastructure.cluster.x-k8s.io/v1beta2";
@@ -16,10 +16,10 @@ pub fn inventory(objects: &[Value]) -> Inventory {
     inventory.coverage.is_live = true;
     let keys = objects.iter().map(key);
     for kind in providers::named_readers().map(|reader| reader.kind.clone()).chain(keys.map(|key| key.kind)) {
-        inventory.coverage.mark_listed(&kind, None);
+        inventory.coverage.mark_listed(&kind, None, String::new());
         inventory.coverage.api_versions.insert(kind.clone(), format!("{}/v1beta2", kind.group()));
     }
-    objects.iter().for_each(|object| load::add_document(&key(object), Some(object), &mut inventory));
+    objects.iter().for_each(|object| decode::add_document(&key(object), Some(object), &mut inventory));
     inventory
 }
 

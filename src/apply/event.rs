@@ -12,17 +12,7 @@ use crate::store::{Api, Commit};
 /// Best effort: the change stands whether or not the user may create Events.
 pub async fn leave(api: &Api, inventory: &Inventory, run: &Run) {
     let subject = &run.job.subject;
-    let known = || {
-        let claim = inventory.claims.get(subject).map(|claim| &claim.object);
-        let machine = inventory.infra_machines.get(subject).map(|machine| &machine.object);
-        let cluster = inventory.clusters.get(subject).map(|cluster| &cluster.object);
-        claim
-            .or(machine)
-            .or(cluster)
-            .or(inventory.pools.get(subject).map(|pool| &pool.object))?
-            .uid
-            .as_deref()
-    };
+    let known = || inventory.live_object(subject)?.uid.as_deref();
     let Some(uid) = run.patched.get(subject).and_then(uid).or_else(known) else { return };
     let now = jiff::Timestamp::now();
     // Events about cluster-scoped objects live in the default namespace.

@@ -7,11 +7,10 @@ use super::release::{release, set_state};
 use super::writer::{Writer, gone, uid};
 use crate::advice::{Result, refusal};
 use crate::inventory::{Coverage, Lease};
-use crate::load;
 use crate::object::marks::State;
 use crate::object::{Key, Object, Origin, Part};
 use crate::plan::{Grant, HandOver, Release, Wish};
-use crate::providers::{Ipam, claims};
+use crate::providers::{Ipam, claims, decode};
 
 pub async fn hand_over(
     writer: &Writer<'_>,
@@ -93,7 +92,7 @@ async fn give(
 
 /// Refuses a claim that is not the one which the plan was made for.
 pub fn check_claim(grant: &Grant, document: &Value) -> Result<()> {
-    let seen = load::single(&grant.claim, Some(document));
+    let seen = decode::single(&grant.claim, Some(document));
     let is_named = |pool: &Key| pool.name == grant.pool.key().name && pool.kind == grant.pool.key().kind;
     match seen.claims.iter().next() {
         Some(claim) if claim.object.is_deleting() || State::of(&claim.object) == Some(State::Withdrawn) => {
@@ -109,7 +108,7 @@ pub fn owner_for(document: &Value) -> Option<crate::object::Owner> {
 }
 
 fn lease_of(key: &Key, document: &Value, target: &Grant) -> Result<Lease> {
-    let seen = load::single(key, Some(document));
+    let seen = decode::single(key, Some(document));
     let record =
         seen.records.iter().find(|record| record.pool == *target.pool.key() && !record.object.is_deleting());
     record.and_then(|record| record.lease()).ok_or_else(|| {

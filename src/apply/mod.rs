@@ -13,11 +13,12 @@ use std::cell::RefCell;
 use std::collections::{HashMap, VecDeque};
 
 use futures::{StreamExt, stream};
+use serde::Serialize;
 use serde_json::Value;
 
 use self::secure::Securing;
 use self::writer::Writer;
-use crate::advice::{Failure, FailureKind, Result, refusal};
+use crate::advice::{Exit, Failure, FailureKind, Result, refusal};
 use crate::inventory::{Coverage, Inventory};
 use crate::manifest::Manifests;
 use crate::object::Key;
@@ -62,7 +63,38 @@ pub struct Run {
     patched: HashMap<Key, Value>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Changed,
+    Unchanged,
+    /// A dry run.
+    Planned,
+    Failed,
+    Interrupted,
+}
+
+/// The exit status of a command whose jobs have ended so.
+pub fn exit(runs: &[Run]) -> Exit {
+    let has = |outcome| runs.iter().any(|run| run.outcome(false) == outcome);
+    match (has(Outcome::Interrupted), has(Outcome::Failed)) {
+        (true, _) => Exit::Interrupted,
+        (_, true) => Exit::Refused,
+        _ => Exit::Done,
+    }
+}
+
 impl Run {
+    pub fn outcome(&self, is_dry_run: bool) -> Outcome {
+        match &self.failure {
+            Some(failure) if failure.kind == FailureKind::Interrupted => Outcome::Interrupted,
+            Some(_) => Outcome::Failed,
+            None if self.job.steps.is_empty() => Outcome::Unchanged,
+            None if is_dry_run => Outcome::Planned,
+            None => Outcome::Changed,
+        }
+    }
+
     pub fn new(job: Job) -> Self {
         Self {
             failure: job.refusal.clone().or_else(|| job.check_lossless().err()),

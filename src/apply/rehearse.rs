@@ -31,6 +31,15 @@ impl Runner<'_> {
     }
 
     async fn rehearse_one(&self, writer: &Writer<'_>, run: &Run, tried: &Tried) -> Result<()> {
+        for draft in run.job.probes.iter().filter(|_| self.manifests.is_none()) {
+            match writer.api.create(&draft.key, &draft.document, Commit::DryRun).await {
+                // Someone who may only reuse such objects cannot be told.
+                Err(error) if !error.already_exists() && !error.is_forbidden() => {
+                    return Err(rejection("tell whether a controller would act on", &draft.key, error));
+                }
+                _ => {}
+            }
+        }
         let mut edits: HashMap<Key, Edit> = HashMap::new();
         // Once a name is to be freed, a dry run would trip over its present holder.
         let mut frees_names = false;

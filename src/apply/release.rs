@@ -84,7 +84,9 @@ async fn mark_and_look<'a>(
         marked.extend(earlier.get().filter(|state| is_due(*state)).map(|state| (key, uid, state)));
     }
     for publisher in &release.publishers {
-        if let Some(objection) = writer.touch(&publisher.key, Commit::Real, &*publisher.objection).await? {
+        if let Some(objection) =
+            writer.touch(&publisher.key, Commit::Real, |seen| publisher.objection(seen)).await?
+        {
             return Ok(Some(objection));
         }
     }

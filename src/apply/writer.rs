@@ -6,13 +6,13 @@ use serde_json::Value;
 
 use super::{Interrupt, Observer};
 use crate::advice::{Failure, FailureKind, Result, refusal, words};
-use crate::inventory::{Inventory, Lease};
+use crate::inventory::{Check, Inventory, Lease, Progress};
 use crate::object::marks::{self, State};
 use crate::object::{Draft, Edit, Key, Part, Precondition, json};
-use crate::plan::{Check, Leases};
+use crate::plan::Leases;
+use crate::providers::{self, decode};
 use crate::store::timeouts::Timeouts;
 use crate::store::{Api, ApiError, Commit};
-use crate::{load, providers};
 
 const CONFLICT_ATTEMPTS: u32 = 12;
 
@@ -136,9 +136,9 @@ impl Writer<'_> {
     }
 
     pub async fn check_still_recorded(&self, claim: &Key, lease: &Lease) -> Result<()> {
-        let mut seen = load::single(claim, self.api.get(claim).await?.as_ref());
+        let mut seen = self.look_at(claim).await?;
         if let Some(record) = seen.claims.get(claim).and_then(|claim| claim.answer.clone()) {
-            load::add_document(&record, self.api.get(&record).await?.as_ref(), &mut seen);
+            decode::add_document(&record, self.api.get(&record).await?.as_ref(), &mut seen);
         }
         let mut objects =
             seen.claims.iter().map(|it| &it.object).chain(seen.records.iter().map(|it| &it.object));
@@ -159,7 +159,7 @@ impl Writer<'_> {
         objection: impl Fn(&Inventory) -> Option<String>,
     ) -> Result<Option<String>> {
         let Some(known) = self.api.get(key).await? else { return Ok(None) };
-        let objection = |document: &Value| objection(&load::single(key, Some(document)));
+        let objection = |document: &Value| objection(&decode::single(key, Some(document)));
         let mark = async |current: &Value| {
             let mut marked = current.clone();
             if objection(current).is_none() {
@@ -181,27 +181,29 @@ impl Writer<'_> {
         Ok(objection(&marked))
     }
 
-    async fn objection(&self, check: &Check) -> Result<Option<String>> {
-        let document = self.api.get(&check.key).await?;
-        Ok((check.objection)(&load::single(&check.key, document.as_ref())))
+    pub async fn look_at(&self, key: &Key) -> Result<Inventory> {
+        Ok(decode::single(key, self.api.get(key).await?.as_ref()))
     }
 
     pub async fn require(&self, check: &Check) -> Result<()> {
-        self.objection(check)
-            .await?
-            .map_or(Ok(()), |objection| Err(Failure::refused(objection).of_kind(FailureKind::Overtaken)))
+        let objection = check.objection(&self.look_at(&check.key).await?);
+        objection.map_or(Ok(()), |objection| Err(Failure::refused(objection).of_kind(FailureKind::Overtaken)))
     }
 
     pub async fn wait(&self, check: &Check, patience: Duration) -> Result<()> {
         let mut poll = Poll::new(self);
-        while let Some(objection) = self.objection(check).await? {
+        loop {
+            let objection = match (check.progress)(&self.look_at(&check.key).await?) {
+                Progress::Done => return Ok(()),
+                Progress::Pending(objection) => objection,
+                Progress::Failed(cause) => return Err(Failure::refused(cause)),
+            };
             if !poll.again_within(patience).await? {
                 let waited = words::span(poll.started.elapsed().as_secs().try_into().unwrap_or_default());
                 return Err(refusal!("timed out after {waited} waiting until {}: {objection}", check.goal)
                     .hint("see whether its controller is running; --timeout waits longer"));
             }
         }
-        Ok(())
     }
 }
 
@@ -253,9 +255,8 @@ pub fn rejection(verb: &str, key: &Key, error: ApiError) -> Failure {
         return Failure::from(error)
             .about(format!("the request to {verb} {key} may or may not have been carried out"));
     }
-    let advice =
-        providers::nics(&key.kind).and_then(|provider| provider.advice_on_unknown_field(&error.to_string()));
-    advice.map_or_else(|| Failure::from(error).about(format!("cannot {verb} {key}")), Failure::refused)
+    let explained = providers::explain_rejection(key, &error.to_string());
+    explained.unwrap_or_else(|| Failure::from(error).about(format!("cannot {verb} {key}")))
 }
 
 pub fn gone(key: &Key) -> Failure {

@@ -2,11 +2,12 @@
 
 use serde::Serialize;
 
+use super::Context;
 use super::flags::{Files, Listing, Selection};
 use super::session::Session;
-use super::{Context, check};
 use crate::advice::{Exit, Result};
 use crate::inventory::Ledger;
+use crate::load::{Access, Need};
 use crate::model::address_use::{Availability, HeldAddress};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::Scope;
@@ -46,7 +47,7 @@ struct Report<'a> {
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.files, &args.selection).await?;
-    let inventory = check::load(&session, &[]).await?;
+    let inventory = session.load(Access::Read, &[Need::Ledger]).await?;
     let (ledger, ui) = (Ledger::new(&inventory), session.ui);
     let single = args.range.filter(|range| range.size() == 1).map(AddressRange::first);
     // "Nobody has it" must hold for the whole site.

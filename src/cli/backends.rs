@@ -12,14 +12,14 @@ use super::flags::{Files, Selection};
 use super::session::Session;
 use super::{Context, watch};
 use crate::advice::{Exit, Failure, Result, refusal, unusable, words};
-use crate::inventory::{Inventory, Known};
-use crate::load::{Access, Loader};
+use crate::inventory::{Cluster, Inventory};
+use crate::load::{Access, Need};
 use crate::model::backends::{self, AddressType, Backends, Choice};
 use crate::model::lookup;
 use crate::net::DnsName;
 use crate::net::endpoint::parse_port;
-use crate::object::{Name, Object, Origin};
-use crate::providers::{self, Topic, capi};
+use crate::object::Name;
+use crate::providers::{Topic, capi};
 use crate::ui;
 
 /// Print a cluster's control-plane addresses as load-balancer configuration
@@ -41,7 +41,7 @@ pub struct Args {
     /// Run this shell command after each change of the file
     #[arg(long, value_name = "CMD", requires = "write")]
     exec: Option<String>,
-    /// The API servers' port [default: the control plane's bindPort]
+    /// The API servers' port [default: the control plane's own]
     #[arg(long, value_parser = parse_port)]
     port: Option<u16>,
     /// Which of a machine's addresses to use
@@ -86,55 +86,24 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         }
     }
     let session = Session::open(context, &args.files, &Selection::default()).await?;
-    session.require_cluster_api()?;
     // An earlier watch may have ended between the write and the command.
     let mut output = Output { session: &session, args: &args, last: None, owes_command: args.watch };
     let mut refresh = async || {
-        let loader = load(&session).await?;
-        let backends = choose(&session, &loader.inventory, &args)?;
-        output.deliver(&backends, loader.inventory.is_complete())?;
-        Ok(loader.bookmarks)
+        let needs = [Need::InScope(&[Topic::Clusters, Topic::ControlPlanes, Topic::Machines])];
+        let inventory = session.load_in(&session.scope, Access::Read, &needs).await?;
+        let backends = choose(&session, &inventory, &args)?;
+        output.deliver(&backends, inventory.is_complete())?;
+        Ok(inventory.coverage)
     };
     if args.watch { watch::repeat(&session, refresh).await } else { refresh().await.map(|_| Exit::Done) }
 }
 
-async fn load<'s>(session: &'s Session<'_>) -> Result<Loader<'s>> {
-    let mut loader = session.loader(Access::Read)?;
-    let readers =
-        [capi::CLUSTER, capi::KUBEADM_CONTROL_PLANE].into_iter().filter_map(|kind| providers::reader(&kind));
-    let lists = readers.chain([capi::API_SERVERS]).map(|reader| (reader, session.scope.namespace.clone()));
-    loader.add_lists(lists).await?;
-    loader.look_for_namespace(session.scope.namespace.as_deref()).await?;
-    if let Some(manifests) = &session.manifests {
-        for (id, text) in manifests.borrow().objects() {
-            let parsed = Object::parse(text, Origin::File(id)).ok();
-            let Some((mut object, body)) = parsed.filter(|(object, _)| object.key.kind == capi::MACHINE)
-            else {
-                continue;
-            };
-            if object.key.namespace.is_empty() {
-                object.key.namespace.clone_from(&session.home);
-            }
-            (capi::API_SERVERS.decode)(object, body)
-                .map_err(Failure::unusable)?
-                .add_to(&mut loader.inventory);
-        }
-    }
-    Ok(loader)
-}
-
 fn choose(session: &Session, inventory: &Inventory, args: &Args) -> Result<Backends> {
-    let cluster = lookup::one(
-        inventory,
-        &session.scope,
-        ("cluster", Topic::Clusters),
-        &args.name,
-        inventory.clusters.iter(),
-    )?;
+    let cluster = lookup::one::<Cluster>(inventory, &session.scope, &args.name)?;
     // What could not be read must not empty a load balancer, or point it at a guessed port.
     let plane = cluster.control_plane.as_ref().map(|key| &key.kind).filter(|_| args.port.is_none());
     for kind in plane.into_iter().chain([&capi::MACHINE]) {
-        let is_unread = inventory.coverage.knows(kind, cluster.object.namespace()) == Known::Unread;
+        let is_unread = inventory.coverage.is_unread(kind, cluster.object.namespace());
         if let Some(gap) = inventory.coverage.gap(kind).filter(|_| is_unread) {
             return Err(unusable!("cannot read {}: {}", kind.qualified(), gap.reason)
                 .hint("the role netplan-viewer allows that"));

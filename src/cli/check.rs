@@ -7,11 +7,10 @@ use super::flags::{Files, Listing, Selection, duration};
 use super::session::Session;
 use crate::advice::{Exit, Result};
 use crate::diagnose::{Code, Severity, Verdict, audit};
-use crate::inventory::{Inventory, Ledger};
-use crate::load::Access;
+use crate::inventory::Ledger;
+use crate::load::{Access, Need};
 use crate::model::Clock;
 use crate::providers::Topic;
-use crate::providers::switching::NAMESPACE;
 use crate::ui;
 
 /// Audit for duplicates, leaks, drift and VLAN mismatches
@@ -45,8 +44,15 @@ Exit status: 0 no error was found, 1 one was, 2 not everything could be read.";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.files, &args.selection).await?;
-    let topics = [Topic::Groups, Topic::Templates, Topic::FailureDomains, Topic::Hosts, Topic::Switching];
-    let inventory = load(&session, &topics).await?;
+    let needs = [
+        Need::Ledger,
+        Need::AroundPools(Topic::ROLLOUTS),
+        Need::AroundPools(&[Topic::Hosts, Topic::Switching, Topic::Quotas]),
+        Need::LimitsOfAttachments,
+        Need::Optional(Topic::Installed),
+        Need::Optional(Topic::ResourceGroups),
+    ];
+    let inventory = session.load(Access::Read, &needs).await?;
     let clock = Clock::new(&inventory, args.min_age);
     let mut findings = audit::findings(&Ledger::new(&inventory), &session.scope, &clock);
     findings.retain(|finding| !args.ignore.contains(&finding.code));
@@ -73,27 +79,4 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         true => Exit::Refused,
         false => Exit::Done,
     })
-}
-
-/// The ledger of every namespace, since an address clashes across them, and `extra` within the scope.
-pub(super) async fn load(session: &Session<'_>, extra: &[Topic]) -> Result<Inventory> {
-    session.require_cluster_api()?;
-    session.ui.begin("Reading the cluster", 1);
-    let mut loader = session.loader(Access::Read)?;
-    loader.add_ledger().await?;
-    // The groups that draw on a global pool are in every namespace.
-    let has_global_pool = loader.inventory.pools.in_namespace("").next().is_some();
-    let namespace = session.scope.namespace.clone().filter(|_| !has_global_pool);
-    let (tenants, others): (Vec<_>, Vec<_>) =
-        loader.readers(extra).into_iter().partition(|reader| reader.kind == NAMESPACE);
-    loader.add_lists(others.into_iter().map(|reader| (reader, namespace.clone()))).await?;
-    // Namespaces carry VLAN limits, and need no permission where there is no VLAN to limit.
-    if loader.inventory.switching.attachments.iter().next().is_some() {
-        loader.add_lists(tenants.into_iter().map(|reader| (reader, None))).await?;
-    }
-    loader.add_optional(Topic::Installed).await?;
-    loader.add_optional(Topic::ResourceGroups).await?;
-    loader.look_for_namespace(session.scope.namespace.as_deref()).await?;
-    session.ui.end();
-    Ok(loader.inventory)
 }

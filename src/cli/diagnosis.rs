@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::session::Session;
-use crate::advice::{Hint, Result};
+use crate::advice::Hint;
 use crate::apply::Run;
 use crate::diagnose::{self, Finding};
-use crate::inventory::{Inventory, Ledger};
-use crate::load::Access;
+use crate::inventory::Ledger;
+use crate::load::{Access, Need};
 use crate::object::Scope;
 
 const MOST_CAUSES: usize = 3;
@@ -17,7 +17,7 @@ pub async fn add(session: &Session<'_>, runs: &mut [Run]) {
     let namespaces: BTreeSet<_> = unfulfilled.map(|run| run.job.subject.namespace.clone()).collect();
     for namespace in namespaces {
         let scope = Scope::of(&namespace);
-        let inventory = match read(session, &scope).await {
+        let inventory = match session.load_in(&scope, Access::Read, &[Need::Waiting]).await {
             Ok(inventory) => inventory,
             Err(failure) => return session.ui.warn(format!("The cause could not be looked for: {failure}")),
         };
@@ -45,10 +45,4 @@ pub async fn add(session: &Session<'_>, runs: &mut [Run]) {
             failure.hints = causes.iter().flat_map(advice).collect();
         }
     }
-}
-
-async fn read(session: &Session<'_>, scope: &Scope) -> Result<Inventory> {
-    let mut loader = session.loader(Access::Read)?;
-    loader.add_what_waits(scope.namespace.as_deref()).await?;
-    Ok(loader.inventory)
 }

@@ -1,14 +1,16 @@
 //! `grow-pool`: add addresses to a pool.
 
+use super::Context;
 use super::flags::{Files, Selection, Writing};
 use super::session::Session;
-use super::{Context, write};
+use super::write::{self, WriteCommand};
 use crate::advice::{Exit, Result};
-use crate::inventory::Ledger;
+use crate::inventory::{Inventory, Ledger, Pool};
+use crate::load::Need;
 use crate::model::lookup;
 use crate::net::AddressRange;
 use crate::object::Name;
-use crate::providers::Topic;
+use crate::plan::{Job, grow};
 
 /// Add addresses to a pool, and revive the claims that were stuck on it
 #[derive(clap::Args)]
@@ -35,24 +37,24 @@ Examples:
   kubectl netplan grow-pool nodes 192.0.2.128/26 -f pools.yaml > pools.new.yaml";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let session = Session::open(context, &args.files, &Selection::default()).await?;
-    let plan = async || {
-        let inventory = session.load_for_write(&[], std::slice::from_ref(&args.pool)).await?;
-        let pool = lookup::one(
-            &inventory,
-            &session.scope,
-            ("pool", Topic::Pools),
-            &args.pool,
-            inventory.pools.iter(),
-        )?;
-        let job = crate::plan::grow::plan(&Ledger::new(&inventory), pool, args.range)?;
-        Ok((inventory, vec![job]))
-    };
-    write::plan_and_execute(
-        &session,
-        plan,
-        &args.writing,
-        write::Options { wait: args.wait, ..Default::default() },
-    )
-    .await
+    write::run(&Session::open(context, &args.files, &Selection::default()).await?, &args).await
+}
+
+impl WriteCommand for Args {
+    fn writing(&self) -> &Writing {
+        &self.writing
+    }
+
+    fn needs(&self) -> Vec<Need<'_>> {
+        Need::for_addresses(std::slice::from_ref(&self.pool), &[])
+    }
+
+    fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
+        let pool = lookup::one::<Pool>(inventory, &session.scope, &self.pool)?;
+        Ok(vec![grow::plan(&Ledger::new(inventory), pool, self.range)?])
+    }
+
+    fn waits(&self) -> bool {
+        self.wait
+    }
 }

@@ -2,11 +2,12 @@
 
 use serde_json::json;
 
+use super::Context;
 use super::flags::{Files, Listing, Selection};
 use super::session::Session;
-use super::{Context, check};
 use crate::advice::{Exit, Result};
 use crate::inventory::{Ledger, Pool};
+use crate::load::{Access, Need};
 use crate::model::pool_usage::{Usage, holders};
 use crate::model::{Pools, demand, lookup};
 use crate::object::Name;
@@ -37,13 +38,13 @@ Examples:
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.files, &args.selection).await?;
-    let inventory = check::load(&session, &[Topic::Groups, Topic::Templates, Topic::FailureDomains]).await?;
+    let inventory = session.load(Access::Read, &[Need::Ledger, Need::AroundPools(Topic::ROLLOUTS)]).await?;
     let (ledger, scope, ui) = (Ledger::new(&inventory), &session.scope, session.ui);
     let (states, demand, holders) = (Pools::new(&ledger), demand(&ledger), holders(&ledger));
     let usage = |pool| Usage::new(&states, pool, demand.get(Pool::key(pool)), holders.get(Pool::key(pool)));
     let items: Vec<_> = match &args.pool {
         Some(name) => {
-            vec![usage(lookup::one(&inventory, scope, ("pool", Topic::Pools), name, inventory.pools.iter())?)]
+            vec![usage(lookup::one::<Pool>(&inventory, scope, name)?)]
         }
         None => {
             let selected =

@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
+use super::Context;
 use super::flags::{Files, Selection, Writing, duration};
 use super::session::Session;
-use super::{Context, write};
+use super::write::{self, WriteCommand};
 use crate::advice::{Exit, Failure, Result};
 use crate::inventory::{Inventory, Ledger};
+use crate::load::Need;
 use crate::model::{Clock, Judge};
+use crate::object::Scope;
 use crate::plan::Job;
 use crate::plan::release::{Planner, Target};
 
@@ -43,35 +46,54 @@ Examples:
   kubectl netplan release --leaked -A";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let session = Session::open(context, &Files::default(), &args.selection).await?;
-    let inventory = session.load_for_write(&[], &[]).await?;
-    session.require_namespace(&inventory)?;
-    let (jobs, doubt) = plan(&session, &inventory, &args)?;
-    session.warn_of_unknown_cluster(&inventory);
-    if jobs.is_empty() && !inventory.coverage.gaps.is_empty() {
-        session.warn_of_gaps(&inventory);
-        return Err(Failure::refused("not everything could be read, so nothing can be shown to have leaked")
-            .hint("ask someone with the role netplan-viewer in all namespaces to run this command"));
-    }
-    doubt.iter().for_each(|doubt| session.ui.warn(format!("Some were left alone. {doubt}.")));
-    if jobs.is_empty() {
-        let verdict = if doubt.is_some() { "can be shown to have" } else { "has" };
-        session.ui.say(format!("Nothing {verdict} leaked {}.", session.scope.place()));
-    }
-    let plan_again = async || Ok(plan(&session, &session.load_for_write(&[], &[]).await?, &args)?.0);
-    write::execute(&session, &inventory, jobs, plan_again, &args.writing, write::Options::default()).await
+    write::run(&Session::open(context, &Files::default(), &args.selection).await?, &args).await
 }
 
-/// The jobs, and why something that may have leaked was left.
-fn plan(session: &Session, inventory: &Inventory, args: &Args) -> Result<(Vec<Job>, Option<String>)> {
-    let clock = Clock::new(inventory, args.min_age);
-    let ledger = Ledger::new(inventory);
-    let planner = Planner {
-        ledger: &ledger,
-        judge: Judge::new(&ledger),
-        scope: &session.scope,
-        clock: &clock,
-        without_controller: args.without_controller,
-    };
-    Ok(if args.leaked { planner.leaked() } else { (planner.named(&args.targets)?, None) })
+impl Args {
+    fn planner<'a>(&self, ledger: &'a Ledger<'a>, scope: &'a Scope) -> Planner<'a> {
+        let clock = Clock::new(ledger.inventory(), self.min_age);
+        Planner {
+            ledger,
+            judge: Judge::new(ledger),
+            scope,
+            clock,
+            without_controller: self.without_controller,
+        }
+    }
+}
+
+impl WriteCommand for Args {
+    fn writing(&self) -> &Writing {
+        &self.writing
+    }
+
+    fn needs(&self) -> Vec<Need<'_>> {
+        Need::for_addresses(&[], &[])
+    }
+
+    fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
+        session.require_namespace(inventory)?;
+        let ledger = Ledger::new(inventory);
+        let planner = self.planner(&ledger, &session.scope);
+        if self.leaked { Ok(planner.leaked().0) } else { planner.named(&self.targets) }
+    }
+
+    fn review(&self, session: &Session, inventory: &Inventory, jobs: &[Job]) -> Result<()> {
+        session.warn_of_unknown_cluster(inventory);
+        if jobs.is_empty() && !inventory.coverage.gaps.is_empty() {
+            session.warn_of_gaps(inventory);
+            return Err(Failure::refused(
+                "not everything could be read, so nothing can be shown to have leaked",
+            )
+            .hint("ask someone with the role netplan-viewer in all namespaces to run this command"));
+        }
+        let doubt =
+            self.leaked.then(|| self.planner(&Ledger::new(inventory), &session.scope).leaked().1).flatten();
+        doubt.iter().for_each(|doubt| session.ui.warn(format!("Some were left alone. {doubt}.")));
+        if jobs.is_empty() {
+            let verdict = if doubt.is_some() { "can be shown to have" } else { "has" };
+            session.ui.say(format!("Nothing {verdict} leaked {}.", session.scope.place()));
+        }
+        Ok(())
+    }
 }

@@ -2,17 +2,18 @@
 
 use std::net::IpAddr;
 
+use super::Context;
 use super::flags::{Files, Recording, Selection, Writing};
 use super::session::Session;
-use super::{Context, write};
+use super::write::{self, WriteCommand};
 use crate::advice::{Exit, Failure, Result};
-use crate::inventory::{Inventory, Ledger};
+use crate::inventory::{Inventory, Ledger, Pool};
+use crate::load::Need;
 use crate::model::lookup;
 use crate::net::parse_address;
 use crate::object::{Name, Scope};
 use crate::plan::Job;
 use crate::plan::reserve::{Planner, Reservation};
-use crate::providers::Topic;
 
 const LONGEST_REASON: usize = 256;
 
@@ -67,45 +68,46 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         return Err(Failure::unusable("-A and -l go only with --unrecorded")
             .hint("give the pool's namespace with -n"));
     }
-    let session = Session::open(context, &args.files, &args.selection).await?;
-    let inventory = session.load_for_write(&[], args.pool.as_slice()).await?;
-    let jobs = plan(&session, &inventory, &args)?;
-    if jobs.is_empty() {
-        session.require_namespace(&inventory)?;
-        session.warn_of_blind_spots(&inventory);
-        let caveat = if inventory.is_complete() { "" } else { ", as far as could be read" };
-        session.ui.say(format!("No address is unrecorded {}{caveat}.", session.scope.place()));
-    }
-    let plan_again =
-        async || plan(&session, &session.load_for_write(&[], args.pool.as_slice()).await?, &args);
-    let options = write::Options { recording: args.recording, ..Default::default() };
-    write::execute(&session, &inventory, jobs, plan_again, &args.writing, options).await
+    write::run(&Session::open(context, &args.files, &args.selection).await?, &args).await
 }
 
-fn plan(session: &Session, inventory: &Inventory, args: &Args) -> Result<Vec<Job>> {
-    let ledger = Ledger::new(inventory);
-    let mut planner = Planner::new(&ledger, args.recording.without_controller);
-    // The pool and the Cluster may be in the cluster rather than in the files.
-    let reach = Scope { files_only: false, ..session.scope.clone() };
-    let find = |name| lookup::one(inventory, &reach, ("pool", Topic::Pools), name, inventory.pools.iter());
-    let pool =
-        args.pool.as_ref().map(find).transpose()?.and_then(|pool| inventory.pools.get_live(pool.key()));
-    Ok(match pool.zip(args.reason.as_deref()) {
-        Some((pool, reason)) => {
-            let namespace = pool.scope().unwrap_or(&session.home);
-            let here = Scope::of(namespace);
-            let cluster = session.scope.cluster.as_deref().map(|name| {
-                lookup::one(
-                    inventory,
-                    &here,
-                    ("cluster", Topic::Clusters),
-                    &Name::bare(name),
-                    inventory.clusters.iter(),
-                )
-            });
-            let (cluster, address, is_in_use) = (cluster.transpose()?, args.address, args.in_use);
-            vec![planner.by_hand(&Reservation { pool, namespace, address, reason, cluster, is_in_use })?]
+impl WriteCommand for Args {
+    fn writing(&self) -> &Writing {
+        &self.writing
+    }
+
+    fn needs(&self) -> Vec<Need<'_>> {
+        Need::for_addresses(self.pool.as_slice(), &[])
+    }
+
+    fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
+        let ledger = Ledger::new(inventory);
+        let mut planner = Planner::new(&ledger, self.recording.without_controller);
+        // The pool and the Cluster may be in the cluster rather than in the files.
+        let reach = Scope { files_only: false, ..session.scope.clone() };
+        let pool = self.pool.as_ref().map(|name| lookup::one::<Pool>(inventory, &reach, name)).transpose()?;
+        let pool = pool.and_then(|pool| inventory.pools.get_live(pool.key()));
+        let Some((pool, reason)) = pool.zip(self.reason.as_deref()) else {
+            return Ok(planner.unrecorded(&session.scope, pool));
+        };
+        let namespace = pool.scope().unwrap_or(&session.home);
+        let find = |name| lookup::one(inventory, &Scope::of(namespace), &Name::bare(name));
+        let cluster = session.scope.cluster.as_deref().map(find).transpose()?;
+        let (address, is_in_use) = (self.address, self.in_use);
+        Ok(vec![planner.by_hand(&Reservation { pool, namespace, address, reason, cluster, is_in_use })?])
+    }
+
+    fn review(&self, session: &Session, inventory: &Inventory, jobs: &[Job]) -> Result<()> {
+        if jobs.is_empty() {
+            session.require_namespace(inventory)?;
+            session.warn_of_blind_spots(inventory);
+            let caveat = if inventory.is_complete() { "" } else { ", as far as could be read" };
+            session.ui.say(format!("No address is unrecorded {}{caveat}.", session.scope.place()));
         }
-        None => planner.unrecorded(&session.scope, pool),
-    })
+        Ok(())
+    }
+
+    fn bypasses_controller(&self) -> bool {
+        self.recording.without_controller
+    }
 }

@@ -10,10 +10,10 @@ use super::flags::{Files, Selection};
 use crate::advice::{Failure, Invocation, Result, refusal, unusable, words};
 use crate::apply::Interrupt;
 use crate::inventory::Inventory;
-use crate::load::{Access, Loader};
+use crate::load::{Access, Loader, Need};
 use crate::manifest::{self, Manifests};
-use crate::object::{Name, Scope};
-use crate::providers::{self, Topic, capi};
+use crate::object::Scope;
+use crate::providers::{Topic, capi, is_of};
 use crate::store::{Api, Notice};
 use crate::ui::Ui;
 
@@ -31,7 +31,19 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
+    /// Refuses a cluster that has neither Cluster API nor claims.
     pub async fn open(context: &'a Context, files: &Files, selection: &Selection) -> Result<Self> {
+        let session = Self::open_any(context, files, selection).await?;
+        let Some(Api { catalog, context, .. }) = &session.api else { return Ok(session) };
+        if catalog.may_serve(&capi::CLUSTER) || catalog.iter().any(|(kind, _)| is_of(kind, &[Topic::Claims]))
+        {
+            return Ok(session);
+        }
+        Err(unusable!("the cluster of context {context} has no Cluster API")
+            .hint("choose the management cluster with --context, or set one up with `clusterctl init`"))
+    }
+
+    pub async fn open_any(context: &'a Context, files: &Files, selection: &Selection) -> Result<Self> {
         let global = &context.global;
         let paths = files.files.iter().flat_map(|path| ["-f".to_owned(), path.display().to_string()]);
         let switches = [files.recursive.then_some("-R"), files.local.then_some("--local")];
@@ -78,45 +90,19 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// A loader that has the files' objects already.
-    pub fn loader(&self, access: Access) -> Result<Loader<'_>> {
-        let mut loader = Loader::new(self.api.as_ref(), access, &self.home);
-        if let Some(manifests) = &self.manifests {
-            loader.add_files(&manifests.borrow())?;
-        }
-        Ok(loader)
-    }
-
-    pub fn require_cluster_api(&self) -> Result<()> {
-        let Some(api) = &self.api else { return Ok(()) };
-        let has_claims = || {
-            api.catalog
-                .iter()
-                .any(|(kind, _)| providers::reader(kind).is_some_and(|reader| reader.topic == Topic::Claims))
-        };
-        if api.catalog.may_serve(&capi::CLUSTER) || has_claims() {
-            return Ok(());
-        }
-        Err(unusable!("the cluster of context {} has no Cluster API", api.context)
-            .hint("choose the management cluster with --context, or set one up with `clusterctl init`"))
-    }
-
-    /// The whole ledger, whatever the scope, and `extra` topics within the scope.
-    pub async fn load_for_write(&self, extra: &[Topic], pools: &[Name]) -> Result<Inventory> {
-        self.require_cluster_api()?;
+    pub async fn load(&self, access: Access, needs: &[Need<'_>]) -> Result<Inventory> {
         self.ui.begin("Reading the cluster", 1);
-        let mut loader = self.loader(Access::Write)?;
-        loader.add_ledger().await?;
-        let served = self.api.iter().flat_map(|api| api.catalog.iter()).map(|(kind, _)| kind);
-        let named_kinds =
-            served.filter(|kind| pools.iter().any(|pool| pool.kind.is_some() && pool.has_kind(kind)));
-        loader.add_pools_of_kinds(named_kinds.cloned().collect(), None).await?;
-        loader.add(extra, self.scope.namespace.as_deref()).await?;
-        loader.add_optional(Topic::Installed).await?;
-        loader.look_for_namespace(self.scope.namespace.as_deref()).await?;
-        loader.inventory.now = self.opened;
+        let inventory = self.load_in(&self.scope, access, needs).await;
         self.ui.end();
-        Ok(loader.inventory)
+        inventory
+    }
+
+    /// Shows no progress.
+    pub async fn load_in(&self, scope: &Scope, access: Access, needs: &[Need<'_>]) -> Result<Inventory> {
+        let (api, manifests) = (self.api.as_ref(), self.manifests.as_ref());
+        let now = if access == Access::Write { self.opened } else { Timestamp::now() };
+        let inventory = Inventory { now, ..Inventory::default() };
+        Loader { api, manifests, scope, home: &self.home, access, inventory }.load(needs).await
     }
 
     /// Refuses to find nothing to do in a namespace that is not there.

@@ -4,9 +4,9 @@ use super::flags::{Files, Listing, Selection};
 use super::session::Session;
 use super::{Context, watch};
 use crate::advice::{Exit, Result};
-use crate::diagnose::{self, Finding, Verdict};
-use crate::inventory::{Inventory, Ledger};
-use crate::load::{Access, Loader};
+use crate::diagnose::{self, Verdict};
+use crate::inventory::Ledger;
+use crate::load::{Access, Need};
 use crate::providers::Topic;
 use crate::ui::{findings, plain};
 
@@ -38,16 +38,19 @@ Examples:
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.files, &args.selection).await?;
-    session.require_cluster_api()?;
+    // A watch goes on from lists, so it needs one of every kind that can change the picture.
+    let listed = if args.watch || session.manifests.is_some() { Topic::LEDGER } else { &[] };
+    let needs = [Need::InScope(listed), Need::Waiting];
     let mut shown = None;
     let mut refresh = async || {
         if shown.is_none() {
             session.ui.begin("Reading the cluster", 1);
         }
-        let loader = load(&session, args.watch).await?;
+        let inventory = session.load_in(&session.scope, Access::Read, &needs).await?;
         session.ui.end();
-        let found = find(&session, &loader.inventory);
-        let verdict = Verdict::new(&loader.inventory, &session.scope, &found);
+        let mut found = diagnose::holds::findings(&Ledger::new(&inventory), &session.scope);
+        found.extend(diagnose::malformed(&inventory, &session.scope));
+        let verdict = Verdict::new(&inventory, &session.scope, &found);
         let report = verdict.to_json(&session.ui.invocation.borrow());
         if shown.as_ref() != Some(&report) {
             if args.watch && matches!(args.listing.output, None | Some(crate::ui::Format::Wide)) {
@@ -58,29 +61,12 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
             if !session.ui.structured(args.listing.output, &report) {
                 print(&session, &verdict, &args.listing);
             }
-            session.warn_of_blind_spots(&loader.inventory);
+            session.warn_of_blind_spots(&inventory);
             shown = Some(report);
         }
-        Ok(loader.bookmarks)
+        Ok(inventory.coverage)
     };
     if args.watch { watch::repeat(&session, refresh).await } else { refresh().await.map(|_| Exit::Done) }
-}
-
-async fn load<'s>(session: &'s Session<'_>, is_watched: bool) -> Result<Loader<'s>> {
-    let (mut loader, namespace) = (session.loader(Access::Read)?, session.scope.namespace.as_deref());
-    // A watch goes on from lists, so it needs one of every kind that can change the picture.
-    if is_watched || session.manifests.is_some() {
-        loader.add(Topic::LEDGER, namespace).await?;
-    }
-    loader.add_what_waits(namespace).await?;
-    loader.look_for_namespace(namespace).await?;
-    Ok(loader)
-}
-
-fn find(session: &Session, inventory: &Inventory) -> Vec<Finding> {
-    let mut found = diagnose::holds::findings(&Ledger::new(inventory), &session.scope);
-    found.extend(diagnose::malformed(inventory, &session.scope));
-    found
 }
 
 fn print(session: &Session, verdict: &Verdict, listing: &Listing) {

@@ -1,22 +1,23 @@
 //! `template`: make a NIC setting last for a group's future machines.
 
+use super::Context;
 use super::flags::{Files, NicOptions, Selection, Writing};
 use super::session::Session;
-use super::{Context, write};
-use crate::advice::{Exit, Result};
-use crate::inventory::Ledger;
+use super::write::{self, WriteCommand};
+use crate::advice::{Exit, Result, words};
+use crate::inventory::{Group, Inventory, Ledger};
+use crate::load::Need;
 use crate::model::lookup;
-use crate::object::Name;
+use crate::object::{Name, Scope};
 use crate::plan::claim::{Dhcp, Intent, NicName, Source};
-use crate::plan::{Allocator, template};
-use crate::providers::{Topic, capi};
+use crate::plan::{Allocator, Job, template};
+use crate::providers::{self, Topic};
 
 /// Make a NIC setting last for a group's future machines; this rolls the group
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, group = clap::ArgGroup::new("source").required(true))]
 pub struct Args {
-    /// A MachineDeployment (md) or KubeadmControlPlane (kcp)
-    #[arg(value_name = "KIND/NAME")]
+    #[arg(value_name = "KIND/NAME", help = group_help())]
     group: Name,
     /// The NIC, by index, device name or network
     #[arg(long)]
@@ -45,6 +46,14 @@ Examples:
   # In a manifest, for GitOps
   kubectl netplan template kcp/edge --nic 1 --no-ip -f edge.yaml --local";
 
+fn group_help() -> String {
+    let readers =
+        providers::named_readers().filter(|it| matches!(it.topic, Topic::Deployments | Topic::ControlPlanes));
+    let kinds =
+        readers.map(|it| it.short_name.map_or(it.kind.to_string(), |short| format!("{} ({short})", it.kind)));
+    format!("A {}", words::join(kinds, " or "))
+}
+
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.files, &Selection::default()).await?;
     let source = match args.dhcp {
@@ -52,30 +61,35 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         None if args.no_ip => Source::NoIp,
         None => Source::Pools(args.pool, Vec::new()),
     };
-    let kind = args.group.kind.map(|kind| match kind.to_lowercase().as_str() {
-        "md" => capi::MACHINE_DEPLOYMENT.qualified(),
-        "kcp" => capi::KUBEADM_CONTROL_PLANE.qualified(),
-        _ => kind,
-    });
-    let group = Name { kind, name: args.group.name };
-    change(&session, &session.scope, &group, args.nic.as_ref(), &args.options.with(source), &args.writing)
-        .await
+
+    let (scope, intent) = (session.scope.clone(), args.options.with(source));
+    write::run(
+        &session,
+        &SetTemplate { scope, group: args.group, nic: args.nic, intent, writing: args.writing },
+    )
+    .await
 }
 
-pub(super) async fn change(
-    session: &Session<'_>,
-    scope: &crate::object::Scope,
-    group: &Name,
-    nic: Option<&NicName>,
-    intent: &Intent,
-    writing: &Writing,
-) -> Result<Exit> {
-    let plan = async || {
-        let topics = [Topic::Groups, Topic::Templates, Topic::FailureDomains];
-        let inventory = session.load_for_write(&topics, intent.pools()).await?;
-        let group = lookup::one(&inventory, scope, ("group", Topic::Groups), group, inventory.groups.iter())?;
-        let job = template::plan(&Allocator::new(&Ledger::new(&inventory), false), group, nic, intent)?;
-        Ok((inventory, vec![job]))
-    };
-    write::plan_and_execute(session, plan, writing, write::Options::default()).await
+pub(super) struct SetTemplate {
+    pub scope: Scope,
+    pub group: Name,
+    pub nic: Option<NicName>,
+    pub intent: Intent,
+    pub writing: Writing,
+}
+
+impl WriteCommand for SetTemplate {
+    fn writing(&self) -> &Writing {
+        &self.writing
+    }
+
+    fn needs(&self) -> Vec<Need<'_>> {
+        Need::for_addresses(self.intent.pools(), Topic::ROLLOUTS)
+    }
+
+    fn plan(&self, _: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
+        let (group, ledger) =
+            (lookup::one::<Group>(inventory, &self.scope, &self.group)?, Ledger::new(inventory));
+        Ok(vec![template::plan(&Allocator::new(&ledger, false), group, self.nic.as_ref(), &self.intent)?])
+    }
 }

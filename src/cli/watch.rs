@@ -6,35 +6,36 @@ use futures::future::select_all;
 
 use super::session::Session;
 use crate::advice::{Exit, Result};
-use crate::load::Bookmark;
+use crate::inventory::Coverage;
 use crate::store::timeouts;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(300);
 /// After an error, and where watching is not permitted.
 const POLL_INTERVAL: Duration = Duration::from_secs(3);
 
-/// Runs `refresh`, which returns the lists that it made, until nobody reads the output. Only the
+/// Runs `refresh`, which returns what it has read, until nobody reads the output. Only the
 /// first run's error ends the command.
 pub async fn repeat(
     session: &Session<'_>,
-    mut refresh: impl AsyncFnMut() -> Result<Vec<Bookmark>>,
+    mut refresh: impl AsyncFnMut() -> Result<Coverage>,
 ) -> Result<Exit> {
     let mut started = Instant::now();
-    let mut bookmarks = refresh().await?;
+    let mut coverage = refresh().await?;
     let Some(api) = &session.api else { return Ok(Exit::Done) };
     while !session.ui.is_closed() {
         // A large fleet takes long to read, and so is read less often.
         let pause = SHORTEST_PAUSE.max(started.elapsed() * 2);
-        let watches = bookmarks.iter().map(|mark| {
-            Box::pin(api.changed(&mark.kind, mark.namespace.as_deref().unwrap_or_default(), &mark.version))
-        });
-        let has_changed = !bookmarks.is_empty() && select_all(watches).await.0.is_ok();
+        let lists =
+            coverage.listed.iter().flat_map(|(kind, lists)| lists.iter().map(move |list| (kind, list)));
+        let watches =
+            lists.map(|(kind, (namespace, version))| Box::pin(api.changed(kind, namespace, version)));
+        let has_changed = !coverage.listed.is_empty() && select_all(watches).await.0.is_ok();
         tokio::time::sleep(if has_changed { pause } else { pause.max(timeouts::scaled(POLL_INTERVAL)) })
             .await;
         started = Instant::now();
-        bookmarks = refresh().await.unwrap_or_else(|failure| {
+        coverage = refresh().await.unwrap_or_else(|failure| {
             session.ui.say(format!("Not current, and trying again: {failure}"));
-            Vec::new()
+            Coverage::default()
         });
     }
     Ok(Exit::Done)

@@ -1,12 +1,13 @@
-//! The way of every writing command: check, show, ask, apply, report.
+//! The way of every write: load, plan, dry run, preview, ask, load and plan again, apply, wait, report.
 
 use std::collections::HashMap;
 
-use super::flags::{DryRun, Recording, Writing};
+use super::flags::{DryRun, Writing};
 use super::session::Session;
 use crate::advice::{Exit, Failure, Note, Result, words};
-use crate::apply::{Observer, Run, Runner};
+use crate::apply::{self, Observer, Run, Runner};
 use crate::inventory::Inventory;
+use crate::load::{Access, Need};
 use crate::manifest;
 use crate::object::Key;
 use crate::plan::{Job, Step};
@@ -14,51 +15,56 @@ use crate::store::timeouts::Timeouts;
 use crate::ui::results::Report;
 use crate::ui::{Format, Ui, preview, prompt};
 
-#[derive(Clone, Copy, Default)]
-pub struct Options {
-    pub wait: bool,
-    pub recording: Recording,
+pub trait WriteCommand {
+    fn writing(&self) -> &Writing;
+
+    fn needs(&self) -> Vec<Need<'_>>;
+
+    /// Is asked again after any question, of the cluster as it is then.
+    fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>>;
+
+    /// Sees the first plan before anything else does, to refuse it whole or say why it is empty.
+    fn review(&self, _: &Session, _: &Inventory, _: &[Job]) -> Result<()> {
+        Ok(())
+    }
+
+    /// `--wait`.
+    fn waits(&self) -> bool {
+        false
+    }
+
+    /// `--without-controller`, for a command that records addresses.
+    fn bypasses_controller(&self) -> bool {
+        false
+    }
+
+    fn report(&self, session: &Session, _: &Inventory, runs: &[Run]) -> Result<()> {
+        report(session, runs, self.writing())
+    }
 }
 
-/// For a command that asks nothing of its own, and so reads and plans the same way both times.
-pub async fn plan_and_execute(
-    session: &Session<'_>,
-    plan: impl AsyncFn() -> Result<(Inventory, Vec<Job>)>,
-    writing: &Writing,
-    options: Options,
-) -> Result<Exit> {
-    let (inventory, jobs) = plan().await?;
-    execute(session, &inventory, jobs, async || Ok(plan().await?.1), writing, options).await
+pub async fn run(session: &Session<'_>, command: &impl WriteCommand) -> Result<Exit> {
+    run_on(session, &load(session, command).await?, command).await
 }
 
-/// Carries out the jobs, and prints the result. `plan_again` reads the cluster and plans afresh.
-pub async fn execute(
+pub async fn load(session: &Session<'_>, command: &impl WriteCommand) -> Result<Inventory> {
+    session.load(Access::Write, &command.needs()).await
+}
+
+/// For a command that has loaded already, to ask questions of its own.
+pub async fn run_on(
     session: &Session<'_>,
     inventory: &Inventory,
-    jobs: Vec<Job>,
-    plan_again: impl AsyncFn() -> Result<Vec<Job>>,
-    writing: &Writing,
-    options: Options,
+    command: &impl WriteCommand,
 ) -> Result<Exit> {
-    let runs = carry_out(session, inventory, jobs, plan_again, writing, options).await?;
-    report(session, &runs, writing)
-}
-
-/// Everything but the result, for a command that prints its own.
-pub async fn carry_out(
-    session: &Session<'_>,
-    inventory: &Inventory,
-    jobs: Vec<Job>,
-    plan_again: impl AsyncFn() -> Result<Vec<Job>>,
-    writing: &Writing,
-    options: Options,
-) -> Result<Vec<Run>> {
-    if options.wait && session.manifests.is_some() {
+    let (writing, jobs) = (command.writing(), command.plan(session, inventory)?);
+    command.review(session, inventory, &jobs)?;
+    if command.waits() && session.manifests.is_some() {
         return Err(Failure::unusable("--wait has nothing to follow with -f, which only prints the change")
             .hint("leave it out; once the manifests are applied, `status -w` follows them"));
     }
     let ui = session.ui;
-    let without_controller = options.recording.without_controller;
+    let without_controller = command.bypasses_controller();
     let observer = Terminal { ui, without_controller, may_ask: !writing.yes && ui.can_prompt() };
     let runner = Runner {
         api: session.api.as_ref(),
@@ -86,7 +92,8 @@ pub async fn carry_out(
         // A question may stay open for minutes, in which anything can change.
         if ui.has_asked() && session.api.is_some() && !writing.is_dry_run() {
             let since = |failure: Failure| failure.about("since the preview");
-            renew(&mut runs, plan_again().await.map_err(since)?, since);
+            let jobs = load(session, command).await.and_then(|inventory| command.plan(session, &inventory));
+            renew(&mut runs, jobs.map_err(since)?, since);
             ui.end();
             check_whole(session, &runs)?;
         }
@@ -94,14 +101,15 @@ pub async fn carry_out(
     if !writing.is_dry_run() {
         session.interrupt.defer(true);
         runner.apply(&mut runs).await;
-        if options.wait {
+        if command.waits() {
             runner.follow(&mut runs).await;
             super::diagnosis::add(session, &mut runs).await;
         }
         session.interrupt.defer(false);
         ui.end();
     }
-    Ok(runs)
+    command.report(session, inventory, &runs)?;
+    Ok(apply::exit(&runs))
 }
 
 /// A filter's output is all or nothing.
@@ -158,12 +166,12 @@ fn show_and_ask(session: &Session, inventory: &Inventory, runs: &[Run], writing:
     }
 }
 
-pub fn report(session: &Session, runs: &[Run], writing: &Writing) -> Result<Exit> {
-    let (ui, report) = (session.ui, Report::new(runs, writing.is_dry_run()));
+fn report(session: &Session, runs: &[Run], writing: &Writing) -> Result<()> {
+    let (ui, report) = (session.ui, Report::new(session.ui, runs, writing.is_dry_run()));
     match &session.manifests {
-        Some(_) if report.exit() != Exit::Done => {
+        Some(_) if apply::exit(runs) != Exit::Done => {
             report.explain_withheld(ui);
-            return Ok(report.exit());
+            return Ok(());
         }
         Some(manifests) => {
             let format = match writing.output {
@@ -180,10 +188,10 @@ pub fn report(session: &Session, runs: &[Run], writing: &Writing) -> Result<Exit
             ui.bytes(&output);
         }
         None if ui.structured(writing.output, &report) => {}
-        None => ui.data(&report.lines()),
+        None => ui.data(&(report.lines() + &report.undo_lines())),
     }
     report.explain(ui);
-    Ok(report.exit())
+    Ok(())
 }
 
 struct Terminal<'a> {

@@ -2,9 +2,9 @@
 
 use super::{Code, Finding, Severity};
 use crate::advice::{Command, Hint};
-use crate::inventory::{Cluster, Endpoint, Exposure, InfraCluster, Inventory};
+use crate::inventory::{Cluster, ControlPlane, Endpoint, InfraCluster, Inventory};
 use crate::object::Scope;
-use crate::providers;
+use crate::providers::{self, decode};
 
 pub fn findings(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
     let mut found = Vec::new();
@@ -45,16 +45,16 @@ fn mismatch(inventory: &Inventory, cluster: &Cluster, infra: Option<&InfraCluste
     if let Some((kind, copy)) = providers_copy.filter(|(_, copy)| disagree(endpoint, copy)) {
         others.push(format!("its {kind} has {copy}"));
     }
-    if let Some(copy) =
-        plane.and_then(|plane| plane.endpoint.as_ref()).filter(|copy| disagree(endpoint, copy))
+    if let Some((place, copy)) =
+        plane.and_then(|plane| plane.endpoint.as_ref()).filter(|(_, copy)| disagree(endpoint, copy))
     {
-        others.push(format!("kubeadm's clusterConfiguration has {copy}"));
+        others.push(format!("{place} has {copy}"));
     }
-    if let Some((plane, address)) =
-        plane.zip(endpoint.host.address().or(cluster.intended_address)).filter(|_| is_direct)
-        && plane.vips.iter().all(|(_, vip)| *vip != address)
+    let vips = plane.map(ControlPlane::vip_addresses).unwrap_or_default();
+    if let Some(address) = endpoint.host.address().or(cluster.intended_address).filter(|_| is_direct)
+        && vips.iter().all(|(_, vip)| *vip != address)
     {
-        others.extend(plane.vips.first().map(|(program, vip)| format!("{program} announces {vip}")));
+        others.extend(vips.first().map(|(program, vip)| format!("{program} announces {vip}")));
     }
     if others.is_empty() {
         return None;
@@ -76,33 +76,20 @@ fn mismatch(inventory: &Inventory, cluster: &Cluster, infra: Option<&InfraCluste
 }
 
 fn will_be_deleted(inventory: &Inventory, cluster: &Cluster, infra: &InfraCluster) -> Option<Finding> {
-    let key = &infra.object.key;
-    let finding = |message: String| {
-        Finding::new(Code::EndpointWillBeDeleted, key, message)
-            .severity(Severity::Warning)
-            .cause("teardown deletes the endpoint's address")
-    };
-    match infra.exposure.as_ref()? {
-        Exposure::FloatingIp { address, field, can_protect } => {
-            let message = format!(
-                "floating IP {address} was brought, but {field} does not name it, so CAPO will delete it"
-            );
-            let finding = finding(message).address(*address);
-            let protect =
-                Command::new("byo-endpoint").target(cluster.object.name()).namespace(&key.namespace);
-            Some(if *can_protect && cluster.class.is_none() {
-                finding.fixes([protect.option("--address", address)])
-            } else {
-                finding.hint(format!("Set {field} in the manifest before the cluster is created. Afterwards, disassociate the floating IP before its machine or load balancer is deleted."))
-            })
-        }
-        Exposure::PublicIp { name, group } => inventory.resource_group(key, group)?.is_managed.then(|| {
-            finding(format!(
-                "public IP {name} is in resource group {group}, which CAPZ deletes whole with the cluster"
-            ))
-            .hint("To keep the IP, move it to another resource group before you delete the cluster.")
-        }),
+    let (key, exposure) = (&infra.object.key, infra.exposure.as_ref()?);
+    if let Some(group) = &exposure.resource_group {
+        inventory.resource_group(key, group).filter(|group| group.is_managed)?;
     }
+    let mut finding = Finding::new(Code::EndpointWillBeDeleted, key, &exposure.problem)
+        .severity(Severity::Warning)
+        .cause("teardown deletes the endpoint's address");
+    finding.address = exposure.address;
+    Some(if exposure.can_protect && cluster.class.is_none() {
+        finding
+            .fixes([Command::on("byo-endpoint", &cluster.object.key).options("--address", exposure.address)])
+    } else {
+        finding.hint(&exposure.advice)
+    })
 }
 
 #[cfg(test)]
@@ -110,7 +97,6 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::load;
     use crate::object::{Object, Origin};
 
     const INFRA: &str = "infrastructure.cluster.x-k8s.io";
@@ -135,7 +121,7 @@ mod tests {
         let mut inventory = Inventory::default();
         for document in parts.iter().chain([&cluster]) {
             let key = Object::parse(&document.to_string(), Origin::Cluster).unwrap().0.key;
-            load::add_document(&key, Some(document), &mut inventory);
+            decode::add_document(&key, Some(document), &mut inventory);
         }
         findings(&inventory, &Scope::default()).iter().map(|finding| finding.code).collect()
     }

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use super::{Code, Finding, Severity};
 use crate::advice::{Command, words};
 use crate::inventory::Inventory;
-use crate::inventory::switching::{Api, Attachment, Fabric, HostView, NicId, PortView, Setting};
+use crate::inventory::switching::{Attachment, Fabric, HostView, NicId, PortView, Setting};
 use crate::object::Scope;
+use crate::providers;
 
 pub fn findings(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
     let fabric = Fabric::new(inventory);
@@ -71,7 +72,10 @@ fn mismatches(fabric: &Fabric, view: &HostView) -> Vec<Finding> {
             && port_objection(fabric, port, &repaired).is_none()
             && (!port.is_boot || need.tagged.is_empty())
             && need.unmet_by(Some(&repaired)).is_none();
-        found.push(match (is_permitted, port.api() == Some(Api::Bmo) && host.is_in_use()) {
+        let is_staged = providers::switch_apis()
+            .map(|it| it.terms())
+            .any(|it| Some(it.name) == port.api() && !it.is_immediate);
+        found.push(match (is_permitted, is_staged && host.is_in_use()) {
             (true, false) => finding.fixes([fix]),
             (true, true) => finding
                 .suggest("The port changes only when the host is provisioned anew. Stage it, then replace the machine", fix.flag("--stage")),
@@ -122,13 +126,13 @@ fn port_objection(fabric: &Fabric, view: &PortView, setting: &Setting) -> Option
 }
 
 fn outside_port_rules(fabric: &Fabric, view: &PortView) -> Option<Finding> {
-    let (key, setting) =
-        (&view.switch_port()?.object.key, &fabric.attachment(view, Api::NetworkOperator)?.setting);
+    let port = view.switch_port()?;
+    let (key, setting) = (&port.object.key, &fabric.attachment(view, port.api)?.setting);
     let message = format!("{key} is set to {setting}, but {}", port_objection(fabric, view, setting)?);
     let finding = Finding::new(Code::VlanOutsideLimit, key, message);
     Some(
         finding
-            .hint("Choose a permitted setting with `switch-port set`. Editing the Switch resets the port."),
+            .hint("Choose a permitted setting with `switch-port set`. Editing the switch resets the port."),
     )
 }
 

@@ -4,8 +4,8 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::item;
-use crate::net::endpoint::Endpoint;
+use super::{ClusterClass, item};
+use crate::net::endpoint::{Endpoint, Host};
 use crate::object::{Key, Object, Selector};
 
 pub struct Cluster {
@@ -19,7 +19,9 @@ pub struct Cluster {
     pub infrastructure: Option<Key>,
     pub control_plane: Option<Key>,
     /// The ClusterClass that manages it.
-    pub class: Option<String>,
+    pub class: Option<Key>,
+    /// Its provider gives it a private network of its own.
+    pub is_in_cloud: bool,
     pub pod_cidrs: Vec<IpNet>,
     pub service_cidrs: Vec<IpNet>,
 }
@@ -46,11 +48,14 @@ pub struct ResourceGroup {
 item!(ResourceGroup in resource_groups);
 
 /// How teardown could reach an address that the user brought.
-pub enum Exposure {
-    /// The provider takes this floating IP for its own, because `field` does not name it.
-    FloatingIp { address: IpAddr, field: &'static str, can_protect: bool },
-    /// This public IP goes with its resource group, if that is managed.
-    PublicIp { name: String, group: String },
+pub struct Exposure {
+    pub problem: String,
+    pub advice: String,
+    pub address: Option<IpAddr>,
+    /// `byo-endpoint` can still prevent it.
+    pub can_protect: bool,
+    /// It happens only if the provider manages this resource group.
+    pub resource_group: Option<String>,
 }
 
 /// What a control plane says about the API servers.
@@ -58,22 +63,61 @@ pub struct ControlPlane {
     pub has_started: bool,
     /// The port on which the API servers listen.
     pub bind_port: u16,
-    /// The endpoint that kubeadm uses in place of the Cluster's.
-    pub endpoint: Option<Endpoint>,
-    /// The addresses that its nodes announce, each with the program that does so.
-    pub vips: Vec<(&'static str, IpAddr)>,
+    /// An endpoint that it uses in place of the Cluster's, and where that stands.
+    pub endpoint: Option<(&'static str, Endpoint)>,
+    pub vips: Vec<Vip>,
+    /// The program for a VIP that any file or command names, even where its settings cannot be read.
+    pub vip_program: Option<&'static str>,
+    /// The extra names in the API servers' certificate.
+    pub sans: Vec<Host>,
+    pub advertised: Option<Host>,
+    pub has_replicas: bool,
+    /// Whatever holds the VIP passes the endpoint's port on to the bind port.
+    pub forwards_port: bool,
 }
 
-/// A control-plane Machine, as a load balancer sees it.
-pub struct ApiServer {
-    pub object: Object,
-    pub cluster: String,
-    pub internal: Vec<IpAddr>,
-    pub external: Vec<IpAddr>,
-    /// Its node has joined, and is not known to be unhealthy.
-    pub is_ready: bool,
+/// What the control-plane nodes announce.
+#[derive(PartialEq)]
+pub struct Vip {
+    pub program: &'static str,
+    pub host: Host,
 }
-item!(ApiServer in api_servers);
+
+impl ControlPlane {
+    /// Each with the program that announces it.
+    pub fn vip_addresses(&self) -> Vec<(&'static str, IpAddr)> {
+        self.vips.iter().filter_map(|vip| Some((vip.program, vip.host.address()?))).collect()
+    }
+}
+
+/// The top-level fields that the versions of a custom kind have, such as `spec.paused`.
+pub struct Definition {
+    pub object: Object,
+    pub fields: Vec<(String, String)>,
+}
+item!(Definition in definitions);
+
+/// The whole objects that hold a cluster's endpoint: with `-f` those in the files, else the live ones.
+#[derive(Clone)]
+pub struct ClusterParts {
+    pub cluster: Object,
+    pub infra_key: Option<Key>,
+    pub infra: Option<Object>,
+    /// Whether the infrastructure cluster's kind has the contract's endpoint field.
+    pub infra_takes_endpoint: bool,
+    pub plane_key: Option<Key>,
+    /// Only one that has a provider.
+    pub plane: Option<Object>,
+    /// The control plane's machine template, if the mode edits it.
+    pub template: Option<Object>,
+    pub class_key: Option<Key>,
+    pub class: Option<ClusterClass>,
+    pub has_kubeconfig: bool,
+    /// Whatever else may repeat the endpoint.
+    pub others: Vec<Object>,
+    /// What else may, but could not be read.
+    pub unread: Vec<String>,
+}
 
 /// Machines that are made from one template: a MachineDeployment or a control plane.
 pub struct Group {
@@ -121,5 +165,16 @@ impl Installed {
     pub fn minor_release(&self) -> Option<(u32, u32)> {
         let mut parts = self.version.trim_start_matches('v').split('.').map(str::parse);
         Some((parts.next()?.ok()?, parts.next()?.ok()?))
+    }
+}
+
+impl ClusterParts {
+    pub fn is_class_managed(&self) -> bool {
+        self.class_key.is_some()
+    }
+
+    /// The class and its templates.
+    pub fn class_parts(&self) -> Vec<Key> {
+        self.class.iter().flat_map(|class| &class.templates).chain(&self.class_key).cloned().collect()
     }
 }

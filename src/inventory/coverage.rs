@@ -10,8 +10,9 @@ pub struct Coverage {
     pub is_live: bool,
     /// The API version of each kind that the cluster serves or the files contain.
     pub api_versions: BTreeMap<Kind, String>,
-    /// The namespaces in which each kind was listed; an empty name stands for all.
-    listed: BTreeMap<Kind, BTreeSet<String>>,
+    /// The namespaces in which each kind was listed, with the version from which a watch can go on.
+    /// An empty name stands for all.
+    pub listed: BTreeMap<Kind, BTreeMap<String, String>>,
     /// API groups whose discovery failed, so that any kind may be in them.
     pub undiscovered: BTreeSet<String>,
     pub gaps: Vec<Gap>,
@@ -40,19 +41,28 @@ pub enum Known {
 }
 
 impl Coverage {
-    pub fn mark_listed(&mut self, kind: &Kind, namespace: Option<&str>) {
-        self.listed.entry(kind.clone()).or_default().insert(namespace.unwrap_or_default().to_owned());
+    pub fn mark_listed(&mut self, kind: &Kind, namespace: Option<&str>, version: String) {
+        self.listed
+            .entry(kind.clone())
+            .or_default()
+            .insert(namespace.unwrap_or_default().to_owned(), version);
     }
 
     /// How well a kind is known in a namespace, or in all of them for an empty name.
     pub fn knows(&self, kind: &Kind, namespace: &str) -> Known {
-        let is_listed =
-            self.listed.get(kind).is_some_and(|names| names.contains("") || names.contains(namespace));
+        let is_listed = self
+            .listed
+            .get(kind)
+            .is_some_and(|names| names.contains_key("") || names.contains_key(namespace));
         match (self.is_live, self.may_have_api(kind)) {
             (false, false) => Known::NotInFiles,
             (true, true) if !is_listed => Known::Unread,
             _ => Known::Wholly,
         }
+    }
+
+    pub fn is_unread(&self, kind: &Kind, namespace: &str) -> bool {
+        self.knows(kind, namespace) == Known::Unread
     }
 
     /// Whether the cluster is known to have no API for the kind.

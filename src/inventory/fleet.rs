@@ -69,11 +69,11 @@ impl<'a> Fleet<'a> {
                 inventory.vms.named(&key.namespace, name).find(|vm| vm.object.owners.is_empty())
             };
             let view = MachineView::new(inventory, machine, infra, vms.get(key).copied().or_else(by_name));
-            if let Some(vm) = view.vm {
-                fleet.vm_users.insert(&vm.object.key, key);
-                for (nic, index, _) in view.pool_references() {
-                    fleet.slots.insert((&key.namespace, vm.claim_name(nic, index)), (key, nic));
-                }
+            fleet.vm_users.extend(view.vm.map(|vm| (&vm.object.key, key)));
+            for (nic, index, _) in view.pool_references() {
+                fleet.slots.extend(
+                    view.claim_name(nic, index).map(|name| ((key.namespace.as_str(), name), (key, nic))),
+                );
             }
             for name in BTreeSet::from([view.name(), &key.name]) {
                 fleet.names.entry(name).or_default().push(key);
@@ -155,25 +155,12 @@ impl<'a> Fleet<'a> {
 
     pub fn slots(&self, view: &MachineView) -> Vec<Slot<'a>> {
         let slot = |(nic, index, pool): (usize, usize, &Key)| {
-            let claim = view.vm.and_then(|vm| {
-                self.inventory.claims.named(&view.key().namespace, &vm.claim_name(nic, index)).next()
-            });
+            let name = view.claim_name(nic, index);
+            let claim =
+                name.and_then(|name| self.inventory.claims.named(&view.key().namespace, &name).next());
             Slot { nic, index, pool: pool.clone(), claim }
         };
         view.pool_references().map(slot).collect()
-    }
-}
-
-impl Vm {
-    /// The name under which the VM's controller creates or adopts the claim of a pool reference.
-    pub fn claim_name(&self, nic: usize, index: usize) -> String {
-        format!("{}-{nic}-{index}", self.object.name())
-    }
-
-    /// The NIC and pool index that a claim's name stands for.
-    pub fn slot_named(&self, claim: &str) -> Option<(usize, usize)> {
-        let (nic, index) = claim.strip_prefix(self.object.name())?.strip_prefix('-')?.split_once('-')?;
-        Some((nic.parse().ok()?, index.parse().ok()?))
     }
 }
 
@@ -229,6 +216,25 @@ impl<'a> MachineView<'a> {
 
     pub fn key(&self) -> &'a Key {
         &self.infra.object.key
+    }
+
+    /// The name under which the provider creates or adopts the claim of a pool reference.
+    pub fn claim_name(&self, nic: usize, index: usize) -> Option<String> {
+        (self.infra.claim_names.as_ref()?.name)(self, nic, index)
+    }
+
+    pub fn names_claims(&self) -> bool {
+        self.claim_name(0, 0).is_some()
+    }
+
+    /// The NIC and pool index that a claim's name stands for.
+    pub fn slot_named(&self, claim: &str) -> Option<(usize, usize)> {
+        (self.infra.claim_names.as_ref()?.slot)(self, claim)
+    }
+
+    /// The object whose controller adopts a claim of this name.
+    pub fn claim_owner(&self, claim: &str) -> &'a Object {
+        self.vm.filter(|_| self.slot_named(claim).is_some()).map_or(&self.infra.object, |vm| &vm.object)
     }
 
     /// The Machine, or the infrastructure machine when there is none.

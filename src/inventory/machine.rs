@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::item;
+use super::{MachineView, item};
 use crate::net::{Family, Route};
 use crate::object::{Key, Object};
 
@@ -14,8 +14,14 @@ pub struct Machine {
     pub cluster: String,
     pub infrastructure: Option<Key>,
     pub failure_domain: Option<String>,
+    pub is_control_plane: bool,
     pub has_booted: bool,
+    /// Its node has joined, and is not known to be unhealthy.
+    pub is_ready: bool,
     pub reported: Vec<IpAddr>,
+    /// Its InternalIPs, loopback included.
+    pub internal: Vec<IpAddr>,
+    pub external: Vec<IpAddr>,
     pub complaint: Option<Complaint>,
 }
 item!(Machine in machines);
@@ -39,13 +45,16 @@ item!(OtherMachine in other_machines);
 /// A provider's half of a machine, such as a VSphereMachine.
 pub struct InfraMachine {
     pub object: Object,
+    /// The name of the Machine that owns it.
+    pub owner: Option<String>,
     /// Empty where the provider keeps NICs elsewhere.
     pub nics: Vec<Nic>,
+    pub claim_names: Option<ClaimNames>,
     pub failure_domain: Option<String>,
     pub has_booted: bool,
     pub is_provisioned: bool,
     pub reported: Vec<IpAddr>,
-    /// The template that its NICs come from: the one it was cloned from, or a Metal3DataTemplate.
+    /// The template that its NICs come from: the one it was cloned from, or a data template.
     pub template: Option<Key>,
     /// Set where another operator runs the VM, so that it is reported but never changed.
     pub operator: Option<&'static str>,
@@ -54,6 +63,12 @@ pub struct InfraMachine {
     pub complaint: Option<Complaint>,
 }
 item!(InfraMachine in infra_machines);
+
+/// How a provider names the claim of a NIC and a pool index. Either gives nothing until that can be told.
+pub struct ClaimNames {
+    pub name: fn(&MachineView, nic: usize, index: usize) -> Option<String>,
+    pub slot: fn(&MachineView, claim: &str) -> Option<(usize, usize)>,
+}
 
 /// The object from which a controller runs the VM: a copy of the machine, overrides applied.
 pub struct Vm {

@@ -1,5 +1,7 @@
 //! The provider-neutral picture of a management cluster. Knows no field paths and does no I/O.
 
+mod check;
+mod class;
 mod cluster;
 mod coverage;
 mod fleet;
@@ -12,15 +14,18 @@ mod table;
 
 use std::collections::BTreeMap;
 
+pub use check::{Check, Progress};
+pub use class::{ClusterClass, Declaration, FieldSource, Role, Variable};
 pub use cluster::{
-    ApiServer, Cluster, ControlPlane, Exposure, Group, HealthCheck, InfraCluster, Installed, ResourceGroup,
+    Cluster, ClusterParts, ControlPlane, Definition, Exposure, Group, HealthCheck, InfraCluster, Installed,
+    ResourceGroup, Vip,
 };
 pub use coverage::{Coverage, Gap, Known};
 pub use fleet::{Fleet, MachineView, Slot};
 pub use ledger::{Holding, Ledger, Network, Source};
 pub use machine::{
-    Complaint, FailureDomain, Gateway, InfraMachine, Link, Machine, Nic, NicField, NicOverride, OtherMachine,
-    Template, Vm, Zone,
+    ClaimNames, Complaint, FailureDomain, Gateway, InfraMachine, Link, Machine, Nic, NicField, NicOverride,
+    OtherMachine, Template, Vm, Zone,
 };
 pub use pool::{Claim, Layout, Lease, Pool, Record, Segment};
 
@@ -38,8 +43,10 @@ pub struct Inventory {
     pub clusters: Table<Cluster>,
     pub infra_clusters: Table<InfraCluster>,
     pub resource_groups: Table<ResourceGroup>,
-    /// Filled only by a command that lists them with their own reader.
-    pub api_servers: Table<ApiServer>,
+    pub classes: Table<ClusterClass>,
+    /// Of the one Cluster whose endpoint is to be set.
+    pub cluster_parts: Option<ClusterParts>,
+    pub definitions: Table<Definition>,
     pub groups: Table<Group>,
     pub health_checks: Table<HealthCheck>,
     pub installed: Table<Installed>,
@@ -110,6 +117,25 @@ impl Inventory {
     /// The pools that claims in a namespace can draw on.
     pub fn pools_for(&self, namespace: &str) -> impl Iterator<Item = &Pool> {
         self.pools.in_namespace(namespace).chain(self.pools.in_namespace(""))
+    }
+
+    /// An object that can hold or own an address, as the cluster has it if it has.
+    pub fn live_object(&self, key: &Key) -> Option<&Object> {
+        fn find<'a, T: Item>(table: &'a Table<T>, key: &Key) -> Option<&'a Object> {
+            table.get_live(key).map(T::object)
+        }
+        let found = [
+            find(&self.clusters, key),
+            find(&self.infra_clusters, key),
+            find(&self.machines, key),
+            find(&self.infra_machines, key),
+            find(&self.other_machines, key),
+            find(&self.vms, key),
+            find(&self.links, key),
+            find(&self.claims, key),
+            self.pool(key).map(Pool::object),
+        ];
+        found.into_iter().flatten().next()
     }
 
     /// Whether the absence of an object proves that it does not exist.

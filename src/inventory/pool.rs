@@ -65,6 +65,8 @@ pub struct Claim {
     pub object: Object,
     pub pool: Key,
     pub cluster: Option<String>,
+    /// The Cluster that it is marked as being for, or that owns it.
+    pub consumer_cluster: Option<String>,
     /// The record that it has been answered with.
     pub answer: Option<Key>,
     /// What its controller says is wrong.
@@ -81,12 +83,33 @@ pub struct Record {
     pub gateway: Option<Gateway>,
     pub pool: Key,
     pub claim: Key,
+    pub consumer_cluster: Option<String>,
     /// It mirrors the claim's real record in another API group.
     pub is_twin: bool,
 }
 item!(Record in records);
 
 impl Pool {
+    /// One of which nothing is known but that it exists.
+    pub fn new(object: Object) -> Self {
+        Self {
+            layout: None,
+            invalid: None,
+            is_paused: super::is_paused(&object),
+            cluster: None,
+            was_reconciled: true,
+            pinned: BTreeMap::new(),
+            reuse_grace_seconds: None,
+            record_prefix: String::new(),
+            object,
+        }
+    }
+
+    pub fn gateways(&self) -> impl Iterator<Item = IpAddr> {
+        let segments = self.layout.iter().flat_map(|layout| &layout.segments);
+        segments.filter_map(|segment| Some(segment.gateway.as_ref()?.address))
+    }
+
     pub fn key(&self) -> &Key {
         &self.object.key
     }
@@ -137,10 +160,6 @@ impl Layout {
         let short = usable.intersection(&heads.collect());
         let preferred = if short.is_empty() { usable.clone() } else { short };
         Self { segments, allocatable, usable, preferred }
-    }
-
-    pub fn gateways(&self) -> impl Iterator<Item = IpAddr> {
-        self.segments.iter().filter_map(|segment| Some(segment.gateway.as_ref()?.address))
     }
 }
 

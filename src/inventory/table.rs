@@ -9,6 +9,7 @@ use crate::object::{Key, Kind, Object};
 pub trait Item: Sized + 'static {
     fn object(&self) -> &Object;
     fn table(inventory: &mut Inventory) -> &mut Table<Self>;
+    fn all(inventory: &Inventory) -> &Table<Self>;
 }
 
 /// Implements [`Item`] for a struct with an `object` field: `item!(Pool in pools)`.
@@ -21,6 +22,10 @@ macro_rules! item {
 
             fn table(inventory: &mut $crate::inventory::Inventory) -> &mut $crate::inventory::Table<Self> {
                 &mut inventory.$($field).+
+            }
+
+            fn all(inventory: &$crate::inventory::Inventory) -> &$crate::inventory::Table<Self> {
+                &inventory.$($field).+
             }
         }
     };

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, stream};
 
-use super::{Loader, decode_live};
+use super::{Access, Loader};
 use crate::advice::Result;
-use crate::inventory::{Claim, Gap, InfraMachine, Known};
+use crate::inventory::{Claim, InfraMachine};
 use crate::object::Key;
+use crate::providers::decode::decode_live;
 use crate::providers::{self, Topic};
 use crate::store::CONCURRENCY;
 
@@ -17,7 +18,7 @@ const ITEMS_PER_GET: usize = 10;
 const MOST_NAMESPACE_LISTS: usize = 4;
 
 impl Loader<'_> {
-    pub async fn add_what_waits(&mut self, namespace: Option<&str>) -> Result<()> {
+    pub(super) async fn add_what_waits(&mut self, namespace: Option<&str>) -> Result<()> {
         // Only its Machine shows a machine of a provider that has no module.
         let topics = [Topic::Clusters, Topic::Machines, Topic::InfraMachines, Topic::Claims, Topic::Records];
         self.add(&topics, namespace).await?;
@@ -75,12 +76,12 @@ impl Loader<'_> {
         for machine in
             self.waiting_machines().chain(reached.iter().filter_map(|key| inventory.infra_machines.get(key)))
         {
-            let nics = providers::nics(&machine.object.key.kind);
+            let nics = providers::machines(&machine.object.key.kind);
             keys.extend(
                 machine
                     .object
                     .owner_keys()
-                    .flat_map(|owner| [nics.map(|nics| nics.vm_of(&owner)), Some(owner)])
+                    .flat_map(|owner| [nics.and_then(|nics| nics.vm_of(&owner)), Some(owner)])
                     .flatten(),
             );
         }
@@ -90,10 +91,7 @@ impl Loader<'_> {
     async fn add_by_name(&mut self, keys: &[Key], namespace: Option<&str>) -> Result<()> {
         let Some(api) = self.api else { return Ok(()) };
         let mut by_kind: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for key in keys
-            .iter()
-            .filter(|key| self.inventory.coverage.knows(&key.kind, &key.namespace) == Known::Unread)
-        {
+        for key in keys.iter().filter(|key| self.inventory.coverage.is_unread(&key.kind, &key.namespace)) {
             by_kind.entry(&key.kind).or_default().push(key);
         }
         let fleet_size = self.inventory.infra_machines.iter().count();
@@ -114,7 +112,8 @@ impl Loader<'_> {
         while let Some((reader, result)) = results.next().await {
             match result {
                 Ok(Some(document)) => {
-                    decode_live(&reader, &document.to_string(), self.access).add_to(&mut self.inventory)
+                    decode_live(&reader, &document.to_string(), self.access == Access::Write)
+                        .add_to(&mut self.inventory)
                 }
                 Ok(None) => {}
                 Err(error) => self.note_gap(&reader.kind, None, error)?,
@@ -127,7 +126,7 @@ impl Loader<'_> {
     async fn add_lists_for_unjoined(&mut self, namespace: Option<&str>) -> Result<()> {
         let with_vm: BTreeSet<_> = self.inventory.vms.iter().flat_map(|vm| vm.object.owner_keys()).collect();
         let keys = self.waiting_machines().map(|machine| &machine.object.key);
-        let unjoined = keys.filter(|key| !with_vm.contains(key) && providers::nics(&key.kind).is_some());
+        let unjoined = keys.filter(|key| !with_vm.contains(key) && providers::machines(&key.kind).is_some());
         let mut places: BTreeSet<_> = unjoined.map(|key| Some(key.namespace.clone())).collect();
         if places.len() > MOST_NAMESPACE_LISTS {
             places = [namespace.map(str::to_owned)].into();
@@ -158,15 +157,6 @@ impl Loader<'_> {
         if self.inventory.pools.in_namespace("").next().is_some() {
             self.add(&[Topic::Records], None).await?;
         }
-        Ok(())
-    }
-
-    /// Lists a topic that sharpens a diagnosis, and that a user need not be allowed to read.
-    pub async fn add_optional(&mut self, topic: Topic) -> Result<()> {
-        self.add(&[topic], None).await?;
-        let is_optional =
-            |gap: &Gap| providers::reader(&gap.kind).is_some_and(|reader| reader.topic == topic);
-        self.inventory.coverage.gaps.retain(|gap| !gap.is_forbidden || !is_optional(gap));
         Ok(())
     }
 }

@@ -5,9 +5,9 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde::Serialize;
 
-use crate::inventory::{ApiServer, Cluster, Endpoint, Inventory};
+use crate::inventory::{Cluster, Endpoint, Inventory, Machine};
 use crate::net::is_local_only;
-use crate::providers::{capi, kubeadm};
+use crate::providers::endpoint::DEFAULT_PORT;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, strum::Display, strum::VariantArray, strum::EnumMessage)]
 #[strum(serialize_all = "lowercase")]
@@ -48,17 +48,15 @@ pub fn choose(inventory: &Inventory, cluster: &Cluster, choice: &Choice) -> Back
     let key = &cluster.object.key;
     let plane =
         cluster.control_plane.as_ref().and_then(|key| inventory.groups.get(key)?.control_plane.as_ref());
-    let port = choice.port.or(plane.map(|plane| plane.bind_port)).unwrap_or(kubeadm::DEFAULT_PORT);
-    let mut vips: Vec<_> = plane.iter().flat_map(|plane| &plane.vips).map(|(_, vip)| *vip).collect();
+    let port = choice.port.or(plane.map(|plane| plane.bind_port)).unwrap_or(DEFAULT_PORT);
+    let mut vips: Vec<_> = plane.iter().flat_map(|plane| plane.vip_addresses()).map(|(_, vip)| vip).collect();
     let front =
         cluster.endpoint.as_ref().and_then(|endpoint| endpoint.host.address()).or(cluster.intended_address);
     vips.extend(front);
     let machines: Vec<_> = inventory
-        .api_servers
+        .machines
         .in_namespace(&key.namespace)
-        .filter(|machine| {
-            machine.cluster == key.name && machine.object.labels.contains_key(capi::CONTROL_PLANE_LABEL)
-        })
+        .filter(|machine| machine.cluster == key.name && machine.is_control_plane)
         .collect();
     // Guests also report bridges, CNI interfaces and whichever VIP they hold.
     let oddity = |address: &IpAddr| {
@@ -96,6 +94,6 @@ pub fn choose(inventory: &Inventory, cluster: &Cluster, choice: &Choice) -> Back
     Backends { namespace, cluster: key.name.clone(), endpoint, port, members, unaddressed }
 }
 
-fn all_addresses(machine: &ApiServer) -> impl Iterator<Item = IpAddr> {
+fn all_addresses(machine: &Machine) -> impl Iterator<Item = IpAddr> {
     machine.internal.iter().chain(&machine.external).copied()
 }

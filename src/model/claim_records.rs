@@ -6,8 +6,7 @@ use crate::advice::Command;
 use crate::inventory::{CLUSTER_LABEL, Claim, Fleet, Ledger, Record};
 use crate::object::marks::{self, Purpose, State};
 use crate::object::{Key, Object, Scope};
-use crate::providers::capi;
-use crate::providers::finalizers::{self, Keeper};
+use crate::providers::{self, Keeper};
 
 pub struct ClaimRecords<'a> {
     /// The claim's, whether or not it exists.
@@ -85,10 +84,11 @@ impl<'a> ClaimRecords<'a> {
     }
 
     pub fn cluster(&self) -> Option<&'a str> {
-        let marked = || self.front.annotation(marks::CONSUMER)?.strip_prefix("Cluster/");
-        let owner = || self.front.owners.iter().find(|owner| owner.kind == capi::CLUSTER.name());
-        let named = self.claim.and_then(|claim| claim.cluster.as_deref()).or(self.front.label(CLUSTER_LABEL));
-        named.or_else(marked).or_else(|| Some(owner()?.name.as_str()))
+        let (named, consumer) = match self.claim {
+            Some(claim) => (claim.cluster.as_deref(), &claim.consumer_cluster),
+            None => (self.front.label(CLUSTER_LABEL), &self.records.first()?.consumer_cluster),
+        };
+        named.or(consumer.as_deref())
     }
 
     /// A record is also owned by its claim and its pool, which say nothing about who uses it.
@@ -103,7 +103,7 @@ impl<'a> ClaimRecords<'a> {
             .front
             .finalizers
             .iter()
-            .any(|finalizer| matches!(finalizers::keeper(finalizer), Some(Keeper::Consumer(_))));
+            .any(|finalizer| matches!(providers::keeper(finalizer), Some(Keeper::Consumer(_))));
         self.owners().is_empty()
             && !was_consumed
             && !self.is_unsettled()

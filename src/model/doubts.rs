@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::record_use::is_of;
 use super::{ClaimRecords, Standing, moves};
 use crate::inventory::{CLUSTER_LABEL, Inventory, Known};
 use crate::object::{Key, Kind, marks};
-use crate::providers::{Topic, capi};
+use crate::providers::{Topic, capi, is_of};
 
 /// What must have been listed everywhere before an address counts as unused.
 const HOLDERS: [Topic; 5] =
@@ -37,7 +36,7 @@ impl<'a> Doubts<'a> {
             unknowns: BTreeMap::new(),
             untraced: HashSet::new(),
         };
-        for (key, object) in inventory.malformed.iter().filter(|(key, _)| holds_addresses(&key.kind)) {
+        for (key, object) in inventory.malformed.iter().filter(|(key, _)| is_of(&key.kind, Topic::LEDGER)) {
             doubts.note(key, object.cluster.as_deref(), format!("{key} is malformed"));
         }
         doubts.note_machines();
@@ -126,11 +125,6 @@ fn silent(machine: &Key, kind: &Kind) -> String {
     format!("machine {} reports no address, and the NICs of its {kind} cannot be read", machine.path())
 }
 
-/// A control plane's files can hold a VIP.
-fn holds_addresses(kind: &Kind) -> bool {
-    is_of(kind, Topic::LEDGER) || is_of(kind, &[Topic::OtherMachines]) || *kind == capi::KUBEADM_CONTROL_PLANE
-}
-
 fn blind_spot(inventory: &Inventory) -> Option<String> {
     let coverage = &inventory.coverage;
     if !coverage.is_live {
@@ -138,8 +132,8 @@ fn blind_spot(inventory: &Inventory) -> Option<String> {
             inventory.infra_machines.is_empty() || coverage.knows(&capi::CLUSTER, "") == Known::NotInFiles;
         return is_partial.then(|| "the files are a partial export".into());
     }
-    let failed = coverage.gaps.iter().map(|gap| &gap.kind).filter(|kind| holds_addresses(kind));
+    let failed = coverage.gaps.iter().map(|gap| &gap.kind).filter(|kind| is_of(kind, Topic::LEDGER));
     let served = coverage.api_versions.keys().filter(|kind| is_of(kind, &HOLDERS));
-    let kind = failed.chain(served.filter(|kind| coverage.knows(kind, "") == Known::Unread)).next()?;
+    let kind = failed.chain(served.filter(|kind| coverage.is_unread(kind, ""))).next()?;
     Some(format!("{} could not be listed in every namespace", kind.qualified()))
 }

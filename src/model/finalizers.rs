@@ -3,8 +3,7 @@
 use super::ClaimRecords;
 use crate::inventory::{Inventory, Pool};
 use crate::object::Object;
-use crate::providers::finalizers::{self, Keeper};
-use crate::providers::{self, Controller};
+use crate::providers::{self, Controller, Keeper};
 
 /// One finalizer of a claim or record that nothing uses.
 pub struct Hold<'a> {
@@ -27,11 +26,11 @@ fn hold<'a>(inventory: &Inventory, entry: &ClaimRecords, object: &'a Object, fin
     let lasting = |why| Hold { object, finalizer, why, is_stale: false, awaits_controller: false };
     let stale = |why| Hold { is_stale: true, ..lasting(why) };
     let (key, pool) = (entry.pool, inventory.pool(entry.pool));
-    match (finalizers::keeper(finalizer), providers::ipam(&key.kind)) {
+    match (providers::keeper(finalizer), providers::ipam(&key.kind)) {
         (None, _) => lasting("its controller, which this plugin does not know, has not removed it".into()),
         (Some(Keeper::Consumer(kind)), _) => stale(format!("no {kind} refers to the claim any more")),
         (_, None) => lasting(format!("the provider of {key} has not freed the address in its own system")),
-        (Some(Keeper::Ipam(name)), Some(ipam)) if name != ipam.clusterctl_name() => {
+        (Some(Keeper::Ipam(name)), Some(ipam)) if *name != ipam.clusterctl_name() => {
             stale(format!("the {name} provider put it on a claim of {key}, which it does not serve"))
         }
         // A record is deleted after its claim, by when its controller has done all that it will.

@@ -1,23 +1,37 @@
 //! Finds the objects that a user names.
 
 use crate::advice::{Failure, Result, refusal, unusable, words};
-use crate::inventory::{Claim, Fleet, Inventory, Item, MachineView, Pool};
+use crate::inventory::switching::{Host, SwitchPort, Tenant};
+use crate::inventory::{Claim, Cluster, Fleet, Group, Inventory, Item, MachineView, Pool, Template};
 use crate::object::{Key, Kind, Name, Object, Scope};
-use crate::providers::{self, Topic};
+use crate::providers::{self, Topic, is_of};
+
+/// What a user can name.
+pub trait Named: Item {
+    const NOUN: (&str, &[Topic]);
+}
+
+macro_rules! named {
+    ($($type:ty: $noun:literal in $($topic:ident)|+),*) => {
+        $(impl Named for $type { const NOUN: (&str, &[Topic]) = ($noun, &[$(Topic::$topic),+]); })*
+    };
+}
+named!(
+    Claim: "claim" in Claims, Cluster: "cluster" in Clusters, Group: "group" in Deployments | ControlPlanes,
+    Host: "host" in Hosts, Pool: "pool" in Pools, SwitchPort: "port" in Switching,
+    Template: "template" in Templates, Tenant: "namespace" in Namespaces
+);
 
 /// The one object of a name, or a refusal that says what else there is.
-pub fn one<'a, T: Item>(
-    inventory: &Inventory,
-    scope: &Scope,
-    (noun, topic): (&str, Topic),
-    name: &Name,
-    all: impl Iterator<Item = &'a T>,
-) -> Result<&'a T> {
-    let all: Vec<_> = all.collect();
+pub fn one<'a, T: Named>(inventory: &'a Inventory, scope: &Scope, name: &Name) -> Result<&'a T> {
+    let short = name.kind.as_ref().map(|kind| kind.to_lowercase());
+    let meant = providers::named_readers().find(|it| short.is_some() && it.short_name == short.as_deref());
+    let name = &Name { kind: meant.map(|it| it.kind.qualified()).or(name.kind.clone()), ..name.clone() };
+    let all: Vec<_> = T::all(inventory).iter().collect();
     let found =
         all.iter().copied().filter(|item| name.matches(&item.object().key) && scope.reaches(item.object()));
     match found.collect::<Vec<_>>()[..] {
-        [] => Err(not_found(inventory, scope, (noun, topic), name, all.iter().map(|item| item.object()))),
+        [] => Err(not_found(inventory, scope, T::NOUN, name, all.iter().map(|item| item.object()))),
         [item] => Ok(item),
         ref several => Err(ambiguous(name, several.iter().map(|item| &item.object().key))),
     }
@@ -31,13 +45,11 @@ fn ambiguous<'a>(name: &Name, keys: impl Iterator<Item = &'a Key>) -> Failure {
 fn not_found<'a>(
     inventory: &Inventory,
     scope: &Scope,
-    (noun, topic): (&str, Topic),
+    (noun, topics): (&str, &[Topic]),
     name: &Name,
     all: impl Iterator<Item = &'a Object>,
 ) -> Failure {
-    let is_of_topic = |kind: &Kind| {
-        name.has_kind(kind) && providers::reader(kind).is_some_and(|reader| reader.topic == topic)
-    };
+    let is_of_topic = |kind: &Kind| name.has_kind(kind) && is_of(kind, topics);
     if let Some((key, malformed)) = inventory
         .malformed
         .iter()
@@ -116,14 +128,14 @@ pub fn machine<'f, 'a>(fleet: &'f Fleet<'a>, scope: &Scope, name: &Name) -> Resu
         Some((_, infra)) => Err(not_found(
             inventory,
             scope,
-            (infra.kind.name(), Topic::InfraMachines),
+            (infra.kind.name(), &[Topic::InfraMachines]),
             &Name::bare(&infra.name),
             std::iter::empty(),
         )),
         None => Err(not_found(
             inventory,
             scope,
-            ("machine", Topic::InfraMachines),
+            ("machine", &[Topic::InfraMachines]),
             name,
             fleet.views().map(MachineView::face),
         )),
@@ -135,18 +147,12 @@ pub fn claim<'a>(inventory: &'a Inventory, scope: &Scope, name: &Name) -> Result
         .kind
         .as_deref()
         .is_some_and(|kind| kind.eq_ignore_ascii_case("claim") || kind.eq_ignore_ascii_case("claims"));
-    one(
-        inventory,
-        scope,
-        ("claim", Topic::Claims),
-        &if any_kind { Name::bare(&name.name) } else { name.clone() },
-        inventory.claims.iter(),
-    )
+    one::<Claim>(inventory, scope, &if any_kind { Name::bare(&name.name) } else { name.clone() })
 }
 
 /// A pool that claims in the namespace can draw on, as the cluster has it if it has.
 pub fn pool<'a>(inventory: &'a Inventory, namespace: &str, name: &Name) -> Result<&'a Pool> {
     let scope = Scope::of(namespace);
-    let pool = one(inventory, &scope, ("pool", Topic::Pools), name, inventory.pools.iter())?;
+    let pool = one::<Pool>(inventory, &scope, name)?;
     Ok(inventory.pools.get_live(pool.key()).unwrap_or(pool))
 }

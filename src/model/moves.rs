@@ -16,7 +16,7 @@ pub fn is_labelled(object: &Object) -> bool {
 
 /// Metal3's pools move only with a Cluster, and pause with it; the in-cluster ones move by themselves.
 pub fn follows_cluster(pool: &Key) -> Option<bool> {
-    Some(providers::ipam(&pool.kind)?.names_by_address())
+    Some(providers::ipam(&pool.kind)?.cluster_field().is_some())
 }
 
 /// A global pool is copied, and a Metal3 pool that nothing takes along is not moved at all.

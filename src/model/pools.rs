@@ -59,7 +59,7 @@ impl<'a> Pools<'a> {
             return match inventory.malformed.get(reference) {
                 Some(malformed) => PoolState::Invalid(&malformed.problem),
                 None if inventory.coverage.lacks_api(&reference.kind) => PoolState::NoApi,
-                None if inventory.coverage.knows(&reference.kind, &reference.namespace) == Known::Unread => {
+                None if inventory.coverage.is_unread(&reference.kind, &reference.namespace) => {
                     PoolState::Unknown
                 }
                 None => PoolState::Missing,

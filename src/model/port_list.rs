@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
-use crate::inventory::switching::{Api, Fabric, Known, PortView, Setting, State, Switching};
+use crate::inventory::switching::{ApiName, Fabric, Known, PortView, Setting, State, Switching};
 use crate::net::mac::Mac;
 use crate::net::vlan::VlanSet;
 use crate::object::Key;
+use crate::providers;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -20,7 +21,7 @@ pub struct PortRow<'a> {
     pub port: Option<&'a str>,
     pub wiring: Option<Known>,
     pub switch_port: Option<&'a Key>,
-    pub api: Option<Api>,
+    pub api: Option<ApiName>,
     pub attachment: Option<&'a Key>,
     #[serde(flatten)]
     pub setting: Option<&'a Setting>,
@@ -32,7 +33,7 @@ impl<'a> PortRow<'a> {
     pub fn new(fabric: &Fabric<'a>, view: &'a PortView<'a>) -> Self {
         let (host, wiring) = (view.host.map(|host| &host.object.key), view.wiring.as_ref());
         let switch_port = view.switch_port().map(|port| &port.object.key);
-        let (state, message) = fabric.state(view);
+        let (state, message) = state(fabric, view);
         Self {
             namespace: host.or(switch_port).map_or("", |key| &key.namespace),
             host: host.map(|key| key.name.as_str()),
@@ -89,5 +90,20 @@ impl<'a> LimitRow<'a> {
             sources: allowances.into_iter().map(|allowance| allowance.source).collect(),
             problems,
         }
+    }
+}
+
+/// With the reason, where the state alone does not say it all.
+fn state(fabric: &Fabric, port: &PortView) -> (State, Option<String>) {
+    let name = port.api().or(port.switch_port().map(|it| it.api)).or(port.host.map(|it| it.api));
+    let api = providers::switch_apis().find(|api| Some(api.terms().name) == name);
+    let reported = api.map_or((State::Unattached, None), |api| api.progress(fabric, port));
+    match name.and_then(|api| port.reference(api)).filter(|_| fabric.setting(port).is_none()) {
+        Some(_) if matches!(reported.0, State::Failed | State::Inert) => reported,
+        Some(key) if fabric.inventory.coverage.is_live && fabric.inventory.is_missing(key) => {
+            (State::Failed, Some(format!("{key} does not exist")))
+        }
+        Some(key) => (State::Unverified, Some(format!("{key} could not be read"))),
+        None => reported,
     }
 }

@@ -8,8 +8,7 @@ use super::doubts::Doubts;
 use crate::inventory::{Claim, Holding, Host, Inventory, Known, Ledger, MachineView, Nic, Source};
 use crate::object::marks::{self, Purpose, State};
 use crate::object::{Key, Kind, Object};
-use crate::providers::finalizers::{self, Keeper};
-use crate::providers::{self, Topic, capi};
+use crate::providers::{self, Keeper, Topic, capi, is_of};
 
 #[derive(Debug)]
 pub enum Standing {
@@ -138,7 +137,7 @@ impl<'a> Judge<'a> {
 
     fn with_machine(&self, entry: &ClaimRecords, view: &MachineView, leaver: Option<&Key>) -> Standing {
         let machine = format!("machine {}", view.face().key.path());
-        let slot = view.vm.and_then(|vm| vm.slot_named(&entry.key.name));
+        let slot = view.slot_named(&entry.key.name);
         let refers = |nics: &[Nic]| {
             slot.is_some_and(|(nic, index)| nics.get(nic).is_some_and(|nic| index < nic.pools.len()))
         };
@@ -179,7 +178,7 @@ impl<'a> Judge<'a> {
         if let Some(waiting) = self.awaited_handover(entry).filter(|_| leaver.is_none()) {
             return waiting;
         }
-        let (mut owners, mut namesakes) = (entry.owners(), finalizers::namesakes(entry.key, entry.pool));
+        let (mut owners, mut namesakes) = (entry.owners(), providers::namesakes(entry.key, entry.pool));
         // The plugin's own records are owned for their lifetime's sake, which is no use of the address.
         let is_own =
             matches!(entry.purpose(), Some(Purpose::Handover | Purpose::Reservation | Purpose::Endpoint));
@@ -248,43 +247,31 @@ impl<'a> Judge<'a> {
     /// The kind whose finalizer is on an ownerless claim, if one of that kind may still use it.
     fn untraceable_consumer(&self, claim: &Object) -> Option<Kind> {
         claim.finalizers.iter().find_map(|finalizer| {
-            let Keeper::Consumer(kind) = finalizers::keeper(finalizer)? else { return None };
+            let Keeper::Consumer(kind) = providers::keeper(finalizer)? else { return None };
+            // A link need not name its claim after itself: Metal3 can use the host's name.
             let mut links = self.inventory.links.in_namespace(claim.namespace());
-            let may_exist = self.inventory.coverage.knows(&kind, claim.namespace()) != Known::Wholly
-                || finalizers::may_name_freely(&kind) && links.any(|link| link.object.key.kind == kind);
-            may_exist.then_some(kind)
+            let may_exist = self.inventory.coverage.knows(kind, claim.namespace()) != Known::Wholly
+                || links.any(|link| link.object.key.kind == *kind);
+            may_exist.then(|| kind.clone())
         })
     }
 }
 
-pub(super) fn is_of(kind: &Kind, topics: &[Topic]) -> bool {
-    providers::reader(kind).is_some_and(|reader| topics.contains(&reader.topic))
-}
-
 /// Whether an object exists, if that is known.
 pub fn exists(inventory: &Inventory, key: &Key) -> Option<bool> {
-    let is_present = match providers::reader(&key.kind)?.topic {
-        Topic::Clusters => inventory.clusters.get(key).is_some(),
-        Topic::InfraClusters => inventory.infra_clusters.get(key).is_some(),
-        Topic::Machines => inventory.machines.get(key).is_some(),
-        Topic::InfraMachines => inventory.infra_machines.get(key).is_some(),
-        Topic::OtherMachines => inventory.other_machines.get(key).is_some(),
-        Topic::Vms => inventory.vms.get(key).is_some(),
-        Topic::Links => inventory.links.get(key).is_some(),
-        Topic::Claims => inventory.claims.get(key).is_some(),
-        Topic::Pools => inventory.pool(key).is_some(),
-        _ => return None,
-    };
-    let is_present = is_present || inventory.malformed.contains_key(key);
+    if !is_of(&key.kind, Topic::LEDGER) || is_of(&key.kind, &[Topic::ControlPlanes, Topic::Records]) {
+        return None;
+    }
+    let is_present = inventory.live_object(key).is_some() || inventory.malformed.contains_key(key);
     (is_present || inventory.is_missing(key)).then_some(is_present)
 }
 
 /// Whether the VM's controller made this claim for a pool reference that `nics` no longer have.
 /// Once the VM has booted, its guest may still use the address.
 pub fn is_stranded(view: &MachineView, nics: &[Nic], claim: &Claim) -> bool {
-    let Some((nic, index)) = view.vm.and_then(|vm| vm.slot_named(claim.object.name())) else { return false };
+    let Some((nic, index)) = view.slot_named(claim.object.name()) else { return false };
     let is_referenced = nics.get(nic).is_some_and(|nic| index < nic.pools.len());
     let is_adopted = !marks::is_ours(&claim.object)
-        || view.vm.is_some_and(|vm| claim.object.owner_keys().any(|owner| owner == vm.object.key));
+        || claim.object.owner_keys().any(|owner| owner == view.claim_owner(claim.object.name()).key);
     !is_referenced && is_adopted && (claim.answer.is_none() || !view.has_booted())
 }

@@ -3,12 +3,12 @@
 use std::net::IpAddr;
 
 use super::{Allocator, Consumer, Grant, HandOver, Job, Step};
-use crate::advice::{Command, Failure, Result, refusal};
+use crate::advice::{Command, Failure, Hint, Result, refusal};
 use crate::inventory::{Claim, Pool};
 use crate::model::PoolState;
 use crate::object::Key;
 use crate::object::marks::{self, Purpose};
-use crate::providers::{self, Controller, claims};
+use crate::providers::{self, Controller, Outdated, claims};
 
 pub(super) struct Answer {
     /// Secures the address first, where the claim's own record would be published unverified.
@@ -164,7 +164,7 @@ pub(super) fn not_from_files() -> Failure {
 }
 
 pub(super) fn note_old_controller(job: &mut Job, controller: Controller) {
-    if let Controller::TooOld(release) = controller {
-        job.warn(format!("Metal3 IPAM {release} ignores Cluster API claims, so the plugin answers, and adds a native twin for it to count. v1.10 serves them: clusterctl init --ipam metal3"));
+    if let Controller::TooOld(Outdated { installed, needed, upgrade }) = controller {
+        job.warn(Hint::run(format!("{installed} ignores Cluster API claims, so the plugin answers, and adds a native twin for it to count. {needed} serves them"), upgrade));
     }
 }

@@ -1,13 +1,12 @@
 //! Plans `grow-pool`: adds a range, and revives the claims that were stuck for want of it.
 
-use super::{Check, Job, Step};
+use super::{Job, Step};
 use crate::advice::{Command, Failure, Hint, Result, refusal, words};
-use crate::inventory::{Claim, Ledger, Network, Pool, Source};
-use crate::load;
+use crate::inventory::{Check, Claim, Ledger, Network, Pool, Source};
 use crate::model::record_command;
 use crate::net::{AddressRange, AddressSet};
-use crate::object::{Edit, Key, json};
-use crate::providers::{self, Controller, Ipam, claims};
+use crate::object::{Edit, Key};
+use crate::providers::{self, Controller, Ipam, claims, decode};
 
 pub fn plan(ledger: &Ledger, pool: &Pool, range: AddressRange) -> Result<Job> {
     let key = pool.key();
@@ -17,14 +16,9 @@ pub fn plan(ledger: &Ledger, pool: &Pool, range: AddressRange) -> Result<Job> {
     let mut job = Job::new(key, format!("pool {}", key.name), format!("has {range}"));
     let listed: AddressSet = layout.segments.iter().map(|segment| segment.range).collect();
     let added = AddressSet::from_iter([range]).without(&listed);
-    let mut document = pool.object.document()?;
-    for part in added.ranges() {
-        ipam.grow(pool, &mut document, part).map_err(|problem| {
-            Failure::refused(problem).about(key).hint("choose a range in its subnet, or create another pool")
-        })?;
-    }
-    let scratch = load::single(key, Some(&document));
-    let grown = scratch.pools.iter().next().unwrap_or(pool);
+    let edit = ipam.grow(ledger.inventory(), pool, &added)?;
+    let scratch = decode::single(&edit.key, Some(&edit.after()));
+    let grown = scratch.pools.get(key).or(scratch.pools.iter().next()).unwrap_or(pool);
     let gained =
         grown.layout.as_ref().map(|grown| grown.allocatable.without(&layout.allocatable)).unwrap_or_default();
     let named = AddressSet::from_iter([range]);
@@ -38,10 +32,7 @@ pub fn plan(ledger: &Ledger, pool: &Pool, range: AddressRange) -> Result<Job> {
     }
     if !added.is_empty() {
         check_gain(ledger, pool, grown, &gained)?;
-        let spec = document.get("spec").cloned().unwrap_or_default();
-        job.steps.extend(Step::edit(Edit::new(&pool.object, move |pool| {
-            json::set(pool, &["spec"], spec.clone())
-        })?));
+        job.steps.extend(Step::edit(edit));
         job.effect(format!(
             "The pool gains {}. Nothing outside Kubernetes was checked: be sure that they are unused.",
             words::count(gained.size(), "address")

@@ -19,10 +19,11 @@ pub mod template;
 pub use allocator::{Allocator, Consumer};
 pub use grant::{Grant, Leases, Wish, expected_leases};
 pub use proof::Ground;
-pub use step::{Check, HandOver, Release, Step};
+pub use step::{HandOver, Release, Step};
 
-use crate::advice::{Failure, Hint, Note, Result, refusal};
-use crate::object::{Key, json};
+use crate::advice::{Command, Failure, Hint, Note, Result, refusal};
+use crate::inventory::Check;
+use crate::object::{Draft, Key, json};
 
 /// Everything to do for one machine, claim, cluster or host. Jobs succeed or fail on their own.
 pub struct Job {
@@ -41,6 +42,10 @@ pub struct Job {
     pub follow: Vec<Check>,
     /// Why that cannot happen, however long it waits.
     pub obstacle: Option<String>,
+    /// Objects whose creation is only tried, to see whether their controller would act.
+    pub probes: Vec<Draft>,
+    /// Together they restore what it replaces, for a command that offers that.
+    pub undo: Option<Vec<Command>>,
     /// Set for a member of a selection that cannot be changed, which does not stop the others.
     pub refusal: Option<Failure>,
 }
@@ -56,8 +61,14 @@ impl Job {
             held: Leases::new(),
             follow: Vec::new(),
             obstacle: None,
+            probes: Vec::new(),
+            undo: None,
             refusal: None,
         }
+    }
+
+    pub fn refused(self, failure: Failure) -> Self {
+        Self { refusal: Some(failure), ..self }
     }
 
     pub fn effect(&mut self, text: impl Into<Hint>) {
@@ -112,4 +123,9 @@ impl Job {
         }
         Ok((steps, leases))
     }
+}
+
+/// Each with the name of its job.
+pub fn refusals(jobs: &[Job]) -> Vec<Failure> {
+    jobs.iter().filter_map(|job| Some(job.refusal.clone()?.about(&job.name))).collect()
 }

@@ -3,13 +3,12 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use super::{Check, Release};
-use crate::inventory::{Inventory, Ledger, Source};
+use super::Release;
+use crate::inventory::{Check, Inventory, Ledger, Source};
 use crate::model::{ClaimRecords, Judge, Standing, holds_of};
 use crate::object::Key;
 use crate::object::marks::{self, Purpose, State};
-use crate::providers::finalizers::{self, Keeper};
-use crate::providers::{self, capi};
+use crate::providers::{self, Keeper, capi};
 
 /// On whose word an address is freed.
 #[derive(Clone, Copy)]
@@ -36,7 +35,7 @@ impl Release {
             }
             // Nobody has asked for a pool's controller to be passed over.
             Ground::GivenUpBy(_) => {
-                let is_consumers = matches!(finalizers::keeper(hold.finalizer), Some(Keeper::Consumer(_)));
+                let is_consumers = matches!(providers::keeper(hold.finalizer), Some(Keeper::Consumer(_)));
                 hold.is_stale && (is_consumers || hold.object.key != *entry.key)
             }
         });
@@ -66,7 +65,7 @@ fn publishers<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Vec<Check
     match entry.purpose() {
         Some(Purpose::Nic | Purpose::Static) => {
             keys.extend(view.map(|view| view.key().clone()).into_iter().chain(consumers(inventory, entry)));
-            keys.retain(|key| providers::nics(&key.kind).is_some());
+            keys.retain(|key| providers::machines(&key.kind).is_some());
         }
         Some(Purpose::Endpoint) => {
             keys.extend(entry.cluster().map(|name| entry.key.sibling(capi::CLUSTER, name)));
@@ -78,7 +77,7 @@ fn publishers<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Vec<Check
     }
     // A NIC that names the pool already is having its claim replaced.
     let slot = view.and_then(|view| {
-        let (nic, index) = view.vm?.slot_named(&entry.key.name)?;
+        let (nic, index) = view.slot_named(&entry.key.name)?;
         let reference = view.nics.get(nic).and_then(|nic| nic.pools.get(index));
         (reference != Some(entry.pool)).then_some((nic, index))
     });

@@ -8,11 +8,11 @@ use std::str::FromStr;
 
 use super::{Ground, Job, Release, Step};
 use crate::advice::{Command, Failure, Hint, Result, refusal, unusable, words};
-use crate::inventory::{Holding, Known, Ledger, Source};
+use crate::inventory::{Holding, Ledger, Source};
 use crate::model::{ClaimRecords, Clock, Judge, Standing, holds_of};
 use crate::net::parse_address;
 use crate::object::{Key, Name, Scope, marks};
-use crate::providers::{self, Topic, claims, finalizers};
+use crate::providers::{self, Topic, claims};
 
 #[derive(Clone)]
 pub enum Target {
@@ -35,7 +35,7 @@ pub struct Planner<'a> {
     pub ledger: &'a Ledger<'a>,
     pub judge: Judge<'a>,
     pub scope: &'a Scope,
-    pub clock: &'a Clock,
+    pub clock: Clock,
     /// The user says that the pools' controllers are gone, which makes their finalizers stale.
     pub without_controller: bool,
 }
@@ -53,9 +53,9 @@ impl<'a> Planner<'a> {
                 Standing::Unused(why)
                     if self.clock.is_old(entry.created()) && !self.clock.is_in_grace(&entry) =>
                 {
-                    let job = self.job(&entry, &why);
                     jobs.push(
-                        job.unwrap_or_else(|failure| Job { refusal: Some(failure), ..titled(&entry, &why) }),
+                        self.job(&entry, &why)
+                            .unwrap_or_else(|failure| titled(&entry, &why).refused(failure)),
                     );
                 }
                 Standing::Unproven(why) | Standing::Moved(why) => {
@@ -150,7 +150,7 @@ impl<'a> Planner<'a> {
         let holds_addresses =
             |kind| providers::reader(kind).is_some_and(|reader| reader.topic != Topic::Pools);
         let mut gaps = coverage.gaps.iter().filter(|gap| holds_addresses(&gap.kind));
-        let gap = gaps.find(|gap| coverage.knows(&gap.kind, namespace) == Known::Unread)?;
+        let gap = gaps.find(|gap| coverage.is_unread(&gap.kind, namespace))?;
         let failure = refusal!("cannot tell whether it is in use: {}", gap.reason);
         Some(failure.hint("the role netplan-viewer allows that"))
     }
@@ -214,7 +214,7 @@ impl<'a> Planner<'a> {
             let is_first = hold.object.key == *entry.key || entry.claim.is_none();
             if is_first && release.stale_finalizers.iter().any(|stale| stale == finalizer) {
                 job.effect(format!("The finalizer {finalizer} is removed: {}.", hold.why));
-            } else if finalizers::keeper(finalizer).is_none() {
+            } else if providers::keeper(finalizer).is_none() {
                 job.warn(format!("Only its own controller can remove the finalizer {finalizer}."));
             }
         }

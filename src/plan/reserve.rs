@@ -65,7 +65,7 @@ impl<'a> Planner<'a> {
         let mut consumer = Consumer::new(&claim, None, wanted.cluster.map(|cluster| cluster.object.name()));
         consumer.owner = wanted
             .cluster
-            .and_then(|cluster| ledger.inventory().clusters.get_live(&cluster.object.key)?.object.as_owner());
+            .and_then(|cluster| ledger.inventory().live_object(&cluster.object.key)?.as_owner());
         let held = self.allocator.address_of(&claim, pool);
         let summary = match wanted.address.or(held) {
             Some(address) => format!("reserves {address} for {}", wanted.reason),
@@ -197,10 +197,7 @@ impl<'a> Planner<'a> {
     fn record_for_user(&mut self, one: &Unrecorded<'a>) -> Result<Grant> {
         let &Unrecorded { address, pool, holding, .. } = one;
         let (inventory, user) = (self.ledger.inventory(), holding.holder);
-        let live = (inventory.infra_machines.get_live(user).map(|infra| &infra.object))
-            .or_else(|| Some(&inventory.clusters.get_live(user)?.object))
-            .or_else(|| Some(&inventory.infra_clusters.get_live(user)?.object))
-            .or_else(|| Some(&inventory.vms.get_live(user)?.object));
+        let live = inventory.live_object(user);
         let consumer = Consumer { nic: holding.nic, ..Consumer::new(user, live, holding.cluster) };
         let (purpose, suffix) = match holding.nic {
             Some(nic) => (Purpose::Static, format!("nic{nic}")),

@@ -4,11 +4,10 @@ use std::rc::Rc;
 
 use super::{Grant, Leases};
 use crate::advice::Result;
-use crate::inventory::Inventory;
+use crate::inventory::Check;
 use crate::object::{Draft, Edit, Key};
 
 type Build = dyn Fn(&Leases) -> Result<Vec<Step>>;
-type Objection = dyn Fn(&Inventory) -> Option<String>;
 
 #[derive(Clone)]
 pub enum Step {
@@ -57,15 +56,6 @@ pub struct Release {
     pub publishers: Vec<Check>,
 }
 
-#[derive(Clone)]
-pub struct Check {
-    pub key: Key,
-    /// Completes "waiting until …".
-    pub goal: String,
-    /// Gets an inventory of that one object, which is empty if it does not exist.
-    pub objection: Rc<Objection>,
-}
-
 impl Step {
     /// Nothing if it is already so.
     pub fn edit(edit: Edit) -> Option<Self> {
@@ -90,15 +80,5 @@ impl Step {
 
     pub fn with_leases(build: impl Fn(&Leases) -> Result<Vec<Step>> + 'static) -> Self {
         Self::WithLeases(Rc::new(build))
-    }
-}
-
-impl Check {
-    pub fn new(
-        key: &Key,
-        goal: impl Into<String>,
-        objection: impl Fn(&Inventory) -> Option<String> + 'static,
-    ) -> Self {
-        Self { key: key.clone(), goal: goal.into(), objection: Rc::new(objection) }
     }
 }

@@ -9,14 +9,14 @@ use super::{Allocator, Job, Step};
 use crate::advice::{Failure, Hint, Result, refusal, words};
 use crate::inventory::{Group, Nic, NicOverride, Pool, Template};
 use crate::model::{PoolState, grow_command, lookup, record_command};
-use crate::object::{Draft, Edit, Key, Name, Scope, json, marks};
-use crate::providers::{self, NicChange, Topic, capi, claims};
+use crate::object::{Draft, Key, Kind, Name, Object, Scope, json, marks};
+use crate::providers::{self, NicChange, capi, claims};
 
 pub fn plan(allocator: &Allocator, group: &Group, nic: Option<&NicName>, intent: &Intent) -> Result<Job> {
     let inventory = allocator.inventory();
     let key = &group.object.key;
     let template = template_of(allocator, group)?;
-    let provider = providers::nics(&template.object.key.kind)
+    let provider = providers::machines(&template.object.key.kind)
         .ok_or_else(|| Failure::refused("its template has no NIC that can be edited"))?;
     let index = nic
         .map_or_else(|| only_candidate(&template.nics), |nic| nic.find(&template.nics))
@@ -28,7 +28,7 @@ pub fn plan(allocator: &Allocator, group: &Group, nic: Option<&NicName>, intent:
         }
         _ => Vec::new(),
     };
-    let after = new_settings(allocator, &before, intent, &pools)?;
+    let after = new_settings(allocator, &template.object.key.kind, &before, intent, &pools)?;
     let mut job = Job::new(
         key,
         format!("{} {}", key.kind, key.name),
@@ -43,7 +43,7 @@ pub fn plan(allocator: &Allocator, group: &Group, nic: Option<&NicName>, intent:
     };
     let original = template.object.document()?;
     let mut edited = original.clone();
-    provider.write(&mut edited, &change);
+    provider.set_nic(&mut edited, &change);
     if edited == original {
         return Ok(job);
     }
@@ -55,12 +55,13 @@ pub fn plan(allocator: &Allocator, group: &Group, nic: Option<&NicName>, intent:
     losses::warnings(inventory, &template.nics, &nics, &overrides)
         .into_iter()
         .for_each(|text| job.warn(text));
-    let copy = copy_of(template, edited);
+    let cluster = group.cluster.as_ref().and_then(|name| inventory.cluster(&key.namespace, name));
+    let copy = copy_of(&template.object, edited, cluster.map(|cluster| &cluster.object));
     let name = copy.key.name.clone();
     if inventory.templates.get(&copy.key).is_none_or(|existing| !existing.object.is_from_file()) {
         job.steps.push(Step::Create(copy));
     }
-    job.steps.extend(Step::edit(Edit::new(&group.object, move |group| capi::repoint(group, &name))?));
+    job.steps.extend(Step::edit(capi::set_template(&group.object, name)?));
     add_rollout(&mut job, allocator, group, &pools, &change.before)?;
     Ok(job)
 }
@@ -69,7 +70,7 @@ fn template_of<'a>(allocator: &Allocator<'a>, group: &Group) -> Result<&'a Templ
     let inventory = allocator.inventory();
     let key =
         group.template.as_ref().ok_or_else(|| refusal!("{} names no machine template", group.object.key))?;
-    if providers::nics(&key.kind).is_none() {
+    if providers::machines(&key.kind).is_none() {
         return Err(refusal!(
             "{} uses a {}, whose NICs this plugin does not manage",
             group.object.key,
@@ -78,13 +79,7 @@ fn template_of<'a>(allocator: &Allocator<'a>, group: &Group) -> Result<&'a Templ
         .hint("copy and edit that template by hand"));
     }
     let scope = Scope::of(&key.namespace);
-    lookup::one(
-        inventory,
-        &scope,
-        (key.kind.name(), Topic::Templates),
-        &Name::bare(&key.name),
-        inventory.templates.iter(),
-    )
+    lookup::one::<Template>(inventory, &scope, &Name::bare(&key.name))
 }
 
 fn only_candidate(nics: &[Nic]) -> Result<usize> {
@@ -96,7 +91,13 @@ fn only_candidate(nics: &[Nic]) -> Result<usize> {
     }
 }
 
-fn new_settings(allocator: &Allocator, before: &Nic, intent: &Intent, pools: &[&Pool]) -> Result<Nic> {
+fn new_settings(
+    allocator: &Allocator,
+    kind: &Kind,
+    before: &Nic,
+    intent: &Intent,
+    pools: &[&Pool],
+) -> Result<Nic> {
     let inventory = allocator.inventory();
     let reference = |pool: &Key| {
         let is_stuck = matches!(
@@ -107,7 +108,7 @@ fn new_settings(allocator: &Allocator, before: &Nic, intent: &Intent, pools: &[&
     };
     let references: Vec<_> = before.pools.iter().map(reference).collect();
     let mut after = match &intent.source {
-        Source::Pools(..) => settings::pools(before, &references, pools),
+        Source::Pools(..) => settings::pools(kind, before, &references, pools),
         Source::Dhcp(dhcp) => settings::dhcp(before, &references, *dhcp),
         Source::NoIp => settings::no_ip(before),
         Source::Static(_) => {
@@ -131,7 +132,10 @@ fn check_changeable(
         || cluster
             .is_some_and(|cluster| cluster.class.is_some() && cluster.control_plane.as_ref() == Some(key))
     {
-        let class = cluster.and_then(|cluster| cluster.class.as_deref()).unwrap_or("of its Cluster");
+        let class = cluster
+            .and_then(|cluster| cluster.class.as_ref())
+            .map(|class| class.name.as_str())
+            .unwrap_or("of its Cluster");
         let source = template.object.annotation(capi::CLONED_FROM).unwrap_or(template.object.name());
         return Err(refusal!("{key} is managed by ClusterClass {class}, which would undo the change")
             .hint(format!("copy {} {source} with the change, and point ClusterClass {class} at the copy; that rolls every cluster of the class", template.object.key.kind)));
@@ -165,14 +169,13 @@ fn check_changeable(
             "failure domain {domain} overrides NIC {}, so the group would roll to no effect",
             change.index
         )
-        .hint("change the networkConfigurations of the failure domain instead")),
+        .hint("change the network settings of the failure domain instead")),
         None => Ok(()),
     }
 }
 
 /// Named after its contents, so that a rerun finds the same copy.
-fn copy_of(template: &Template, edited: Value) -> Draft {
-    let object = &template.object;
+pub(super) fn copy_of(object: &Object, edited: Value, cluster: Option<&Object>) -> Draft {
     let spec = edited.get("spec").cloned().unwrap_or_default();
     let base = object
         .name()
@@ -185,11 +188,15 @@ fn copy_of(template: &Template, edited: Value) -> Draft {
     for (label, value) in object.labels.iter().filter(|(label, _)| label.contains("cluster.x-k8s.io")) {
         json::set(&mut draft.document, &["metadata", "labels", label], value.as_str());
     }
-    let owners = object.owners.iter().filter(|_| !object.is_from_file());
+    let owners = object.owners.iter().filter(|_| !object.is_from_file()).cloned();
+    let cluster = cluster
+        .filter(|_| !object.is_from_file())
+        .and_then(Object::as_owner)
+        .filter(|it| owners.clone().all(|other| other.uid != it.uid));
     json::set_list(
         &mut draft.document,
         &["metadata", "ownerReferences"],
-        owners.map(|owner| owner.to_json()),
+        owners.chain(cluster).map(|it| it.to_json()),
     );
     draft
 }

@@ -5,8 +5,8 @@ use std::net::{IpAddr, Ipv4Addr};
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
+use super::contract::INFRASTRUCTURE;
 use super::endpoint::{self, EndpointProvider, Front, Mode, Wanted};
-use super::wire::INFRASTRUCTURE;
 use super::{Decoded, Provider, Reader, Topic};
 use crate::advice::{Failure, Result, refusal, words};
 use crate::inventory::{Entry, Exposure, Host, InfraCluster, Inventory, ResourceGroup};
@@ -24,8 +24,8 @@ const DEFAULT_SUBNET: IpNet = IpNet::new_assert(IpAddr::V4(Ipv4Addr::new(10, 0, 
 /// Azure keeps this many addresses at the start of each subnet, and the last one.
 const RESERVED: usize = 4;
 
-pub(super) static PROVIDER: Provider = Provider { endpoints: &ENDPOINTS, ..Provider::reading(&READERS) };
-static ENDPOINTS: [(Kind, &dyn EndpointProvider); 1] = [(CLUSTER, &Azure)];
+pub(super) static PROVIDER: Provider =
+    Provider { endpoints: &[(CLUSTER, &Azure)], ..Provider::reading(&READERS) };
 static READERS: [Reader; 2] = [
     Reader::new(CLUSTER, Topic::InfraClusters, cluster),
     Reader::new(Kind::known("resources.azure.com", "ResourceGroup"), Topic::ResourceGroups, resource_group),
@@ -33,8 +33,18 @@ static READERS: [Reader; 2] = [
 
 fn cluster(object: Object, body: Body) -> Decoded {
     let infra: Value = body.whole()?;
-    let exposure = brought_ip(&infra)
-        .map(|name| Exposure::PublicIp { name: name.to_owned(), group: group_name(&infra).to_owned() });
+    let exposure = brought_ip(&infra).map(|name| {
+        let group = group_name(&infra);
+        Exposure {
+            problem: format!(
+                "public IP {name} is in resource group {group}, which CAPZ deletes whole with the cluster"
+            ),
+            advice: "To keep the IP, move it to another resource group before you delete the cluster.".into(),
+            address: None,
+            can_protect: false,
+            resource_group: Some(group.to_owned()),
+        }
+    });
     let other_addresses = private_ip(&infra).into_iter().collect();
     Ok(Entry::new(InfraCluster { object, endpoint: endpoint::read(&infra), other_addresses, exposure }))
 }
@@ -205,11 +215,16 @@ impl EndpointProvider for Azure {
             .collect()
     }
 
-    fn warnings(&self, inventory: &Inventory, key: &Key, infra: &Value, _: &Wanted) -> Vec<String> {
+    fn warnings(&self, inventory: &Inventory, key: &Key, infra: &Value, wanted: &Wanted) -> Vec<String> {
         let Some(ip) = json::text(infra, PUBLIC_IP_NAME) else {
             let unchecked =
                 "Without Azure credentials it cannot be checked whether the private address is free.";
-            return private_ip(infra).map(|_| unchecked.to_owned()).into_iter().collect();
+            let hairpin = "An internal Azure load balancer does not serve its own backends, so with --advertise the control-plane nodes cannot reach the API.";
+            let warnings = [
+                private_ip(infra).map(|_| unchecked),
+                (wanted.advertises && is_internal(infra)).then_some(hairpin),
+            ];
+            return warnings.into_iter().flatten().map(str::to_owned).collect();
         };
         let group = group_name(infra);
         let fate = match inventory.resource_group(key, group).map(|group| group.is_managed) {

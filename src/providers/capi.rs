@@ -1,42 +1,37 @@
-//! Cluster API's core kinds, its kubeadm control plane's rollout settings, and clusterctl's inventory.
+//! Cluster API's core kinds, the rollout settings of any group, and clusterctl's inventory.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::wire::{ApiEndpoint, MachineStatus, Reference, non_empty};
-use super::{Decoded, Provider, Reader, Topic, kubeadm, topology};
-use crate::inventory::{
-    self, ApiServer, CLUSTER_LABEL, Cluster, Entry, Group, HealthCheck, Installed, Machine,
-};
+use super::contract::{ApiEndpoint, MachineStatus, Pointer, Reference, non_empty};
+use super::endpoint::DEFAULT_PORT;
+use super::{Decoded, Provider, Reader, Topic, cluster_class, topology};
+use crate::advice::Result;
+use crate::inventory::{self, CLUSTER_LABEL, Cluster, Entry, Group, HealthCheck, Installed, Machine};
 use crate::net::parse_address;
-use crate::object::{Body, Key, Kind, Object, Selector, json, marks};
+use crate::object::{Body, Edit, Key, Kind, Object, Selector, json, marks};
 
 const CORE: &str = "cluster.x-k8s.io";
 pub const CLUSTER: Kind = Kind::known(CORE, "Cluster");
 pub const MACHINE: Kind = Kind::known(CORE, "Machine");
-pub const MACHINE_DEPLOYMENT: Kind = Kind::known(CORE, "MachineDeployment");
-pub const KUBEADM_CONTROL_PLANE: Kind = Kind::known("controlplane.cluster.x-k8s.io", "KubeadmControlPlane");
+const MACHINE_DEPLOYMENT: Kind = Kind::known(CORE, "MachineDeployment");
 
 pub const CONTROL_PLANE_LABEL: &str = "cluster.x-k8s.io/control-plane";
 pub const CLONED_FROM: &str = "cluster.x-k8s.io/cloned-from-name";
 const DEPLOYMENT_LABEL: &str = "cluster.x-k8s.io/deployment-name";
 const TOPOLOGY_LABEL: &str = "topology.cluster.x-k8s.io/owned";
+/// Providers whose clusters get a private network of their own.
+const CLOUDS: [&str; 8] = ["AWS", "Azure", "Docker", "GCP", "Hetzner", "Kubevirt", "OCI", "OpenStack"];
 const DEFAULT_STARTUP_TIMEOUT_SECONDS: i64 = 600;
-/// Where a MachineDeployment, and a v1beta2 or v1beta1 control plane, name their template.
-const TEMPLATE_REFERENCES: [&str; 3] = [
-    "/spec/template/spec/infrastructureRef",
-    "/spec/machineTemplate/spec/infrastructureRef",
-    "/spec/machineTemplate/infrastructureRef",
-];
 
 pub(super) static PROVIDER: Provider = Provider::reading(&READERS);
 static READERS: [Reader; 6] = [
     Reader::new(CLUSTER, Topic::Clusters, cluster),
     Reader::new(MACHINE, Topic::Machines, machine),
-    Reader::new(MACHINE_DEPLOYMENT, Topic::Groups, group),
-    Reader::new(KUBEADM_CONTROL_PLANE, Topic::Groups, group),
+    Reader::new(MACHINE_DEPLOYMENT, Topic::Deployments, group).short_name("md"),
+    Reader::new(cluster_class::CLASS, Topic::Classes, cluster_class::decode),
     Reader::new(Kind::known(CORE, "MachineHealthCheck"), Topic::HealthChecks, health_check),
     Reader::new(Kind::known("clusterctl.cluster.x-k8s.io", "Provider"), Topic::Installed, installed),
 ];
@@ -67,14 +62,19 @@ fn cluster(object: Object, body: Body) -> Decoded {
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
     struct Topology {
-        class: Option<String>,
-        class_ref: Reference,
+        class: String,
+        class_namespace: String,
+        class_ref: Pointer,
     }
     let spec: Spec = body.spec()?;
     let cidrs = |blocks: Blocks| {
         json::items(&blocks.cidr_blocks, "").iter().filter_map(|block| block.as_str()?.parse().ok()).collect()
     };
-    let class = spec.topology.class.or(non_empty(spec.topology.class_ref.name));
+    let Topology { class: name, class_namespace: namespace, class_ref } = spec.topology;
+    let class = [class_ref, Pointer { name, namespace }]
+        .iter()
+        .find_map(|it| it.key(cluster_class::CLASS, object.namespace()));
+    let infrastructure = spec.infrastructure_ref.key(object.namespace());
     let in_variables = if class.is_some() { topology::stock_address(&body.whole()?) } else { None };
     let noted = || parse_address(object.annotation(marks::ENDPOINT_ADDRESS)?).ok();
     Ok(Entry::new(Cluster {
@@ -82,7 +82,10 @@ fn cluster(object: Object, body: Body) -> Decoded {
         has_started: has_started(&body.status()?),
         endpoint: spec.control_plane_endpoint.read(),
         intended_address: in_variables.or_else(noted),
-        infrastructure: spec.infrastructure_ref.key(object.namespace()),
+        is_in_cloud: infrastructure
+            .iter()
+            .any(|it| CLOUDS.iter().any(|cloud| it.kind.name().starts_with(cloud))),
+        infrastructure,
         control_plane: spec.control_plane_ref.key(object.namespace()),
         class,
         pod_cidrs: cidrs(spec.cluster_network.pods),
@@ -104,26 +107,6 @@ fn has_condition(status: &Value, name: &str, state: &str) -> bool {
     })
 }
 
-/// Reads Machines for a load balancer, which needs the type of each address.
-pub const API_SERVERS: Reader = Reader::new(MACHINE, Topic::Machines, api_server);
-
-fn api_server(object: Object, body: Body) -> Decoded {
-    let (spec, status): (Value, Value) = (body.spec()?, body.status()?);
-    let of_type = |name| {
-        let entries = json::items(&status, "/addresses").iter();
-        let entries = entries.filter(|entry| json::text(entry, "/type") == Some(name));
-        entries.filter_map(|entry| parse_address(json::text(entry, "/address")?).ok()).collect()
-    };
-    let is_unhealthy = ["NodeHealthy", "NodeReady"].iter().any(|name| has_condition(&status, name, "False"));
-    Ok(Entry::new(ApiServer {
-        cluster: json::text(&spec, "/clusterName").unwrap_or_default().to_owned(),
-        internal: of_type("InternalIP"),
-        external: of_type("ExternalIP"),
-        is_ready: json::text(&status, "/nodeRef/name").is_some() && !is_unhealthy,
-        object,
-    }))
-}
-
 fn machine(object: Object, body: Body) -> Decoded {
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
@@ -136,21 +119,29 @@ fn machine(object: Object, body: Body) -> Decoded {
     }
     let (spec, status): (Spec, MachineStatus) = (body.spec()?, body.status()?);
     let has_booted = !spec.provider_id.is_empty() || status.is_provisioned();
+    let is_control_plane = object.labels.contains_key(CONTROL_PLANE_LABEL);
+    // Only `backends` asks, so the bulk of a fleet is spared the parse.
+    let node: Value = if is_control_plane { body.status()? } else { Value::Null };
+    let is_unhealthy = ["NodeHealthy", "NodeReady"].iter().any(|name| has_condition(&node, name, "False"));
     Ok(Entry::new(Machine {
         cluster: spec.cluster_name,
         infrastructure: spec.infrastructure_ref.key(object.namespace()),
         failure_domain: non_empty(spec.failure_domain),
+        is_control_plane,
         has_booted,
+        is_ready: json::text(&node, "/nodeRef/name").is_some() && !is_unhealthy,
         reported: status.reported(),
-        complaint: super::wire::complaint(body, has_booted),
+        internal: status.addresses_of_type("InternalIP"),
+        external: status.addresses_of_type("ExternalIP"),
+        complaint: super::contract::complaint(body, has_booted),
         object,
     }))
 }
 
-fn group(object: Object, body: Body) -> Decoded {
+pub(super) fn group(object: Object, body: Body) -> Decoded {
     let document: Value = body.whole()?;
     let first = |pointers: &[&str]| pointers.iter().find_map(|pointer| document.pointer(pointer));
-    let template = first(&TEMPLATE_REFERENCES).map(Reference::deserialize).transpose()?;
+    let template = first(template_references(&object.key.kind)).map(Reference::deserialize).transpose()?;
     let replicas = first(&["/spec/replicas"])
         .and_then(Value::as_u64)
         .map_or(1, |replicas| replicas.try_into().unwrap_or(u32::MAX));
@@ -170,19 +161,16 @@ fn group(object: Object, body: Body) -> Decoded {
         },
         None => 1,
     };
-    let owner =
-        object.owners.iter().find(|owner| owner.kind == CLUSTER.name()).map(|owner| owner.name.as_str());
-    let cluster =
-        first(&["/spec/clusterName"]).and_then(Value::as_str).or(object.label(CLUSTER_LABEL)).or(owner);
+    let cluster = json::text(&document, "/spec/clusterName").or(object.label(CLUSTER_LABEL));
     Ok(Entry::new(Group {
-        cluster: cluster.map(str::to_owned),
+        cluster: cluster.map(str::to_owned).or_else(|| owner_name(&object, &CLUSTER)),
         template: template.and_then(|template| template.key(object.namespace())),
         failure_domain: json::text(&document, "/spec/template/spec/failureDomain").map(str::to_owned),
         replicas,
         surge,
         rolls_on_delete,
         is_class_managed: object.labels.contains_key(TOPOLOGY_LABEL),
-        control_plane: (object.key.kind == KUBEADM_CONTROL_PLANE).then(|| kubeadm::read(&document)),
+        control_plane: super::read_control_plane(&object.key, &document),
         object,
     }))
 }
@@ -230,24 +218,37 @@ fn installed(object: Object, body: Body) -> Decoded {
 pub fn is_member(machine: &Object, group: &Group) -> bool {
     let key = &group.object.key;
     let is_deployed = key.kind == MACHINE_DEPLOYMENT && machine.label(DEPLOYMENT_LABEL) == Some(&key.name);
-    let is_controller = key.kind == KUBEADM_CONTROL_PLANE
+    let is_controller = group.control_plane.is_some()
         && machine.labels.contains_key(CONTROL_PLANE_LABEL)
         && machine.label(CLUSTER_LABEL) == group.cluster.as_deref();
     machine.namespace() == key.namespace
         && (is_deployed || is_controller || machine.owner_keys().any(|owner| owner == *key))
 }
 
-/// Makes a group use another template of the same kind.
-pub fn repoint(group: &mut Value, template: &str) {
-    let pointer = TEMPLATE_REFERENCES.into_iter().find(|pointer| group.pointer(pointer).is_some());
-    if let Some(reference) = pointer.and_then(|pointer| group.pointer_mut(pointer)) {
-        json::set(reference, &["name"], template);
-    }
+fn template_references(group: &Kind) -> &'static [&'static str] {
+    super::control_plane(group)
+        .map_or(&["/spec/template/spec/infrastructureRef"], |it| it.template_references())
 }
 
-/// The template from which a group makes its machines.
-pub fn template_of(group: &Value, namespace: &str) -> Option<Key> {
-    TEMPLATE_REFERENCES.iter().find_map(|pointer| Reference::at(group, pointer))?.key(namespace)
+/// Makes a group use another template of the same kind.
+pub fn set_template(group: &Object, template: String) -> Result<Edit> {
+    let references = template_references(&group.key.kind);
+    Ok(Edit::new(group, move |group| {
+        let pointer = references.iter().find(|pointer| group.pointer(pointer).is_some());
+        if let Some(reference) = pointer.and_then(|pointer| group.pointer_mut(pointer)) {
+            json::set(reference, &["name"], template.as_str());
+        }
+    })?)
+}
+
+pub(super) fn owner_name(object: &Object, kind: &Kind) -> Option<String> {
+    object.owners.iter().find(|owner| owner.kind == kind.name()).map(|owner| owner.name.clone())
+}
+
+/// The Cluster that a claim or record is marked as being for, or that owns it.
+pub(super) fn consumer_cluster(object: &Object) -> Option<String> {
+    let marked = object.annotation(marks::CONSUMER).and_then(|mark| mark.strip_prefix("Cluster/"));
+    marked.map(str::to_owned).or_else(|| owner_name(object, &CLUSTER))
 }
 
 /// The Secret that a control plane writes as soon as it has an endpoint.
@@ -270,11 +271,11 @@ pub fn is_cluster_part(kind: &Kind) -> bool {
 
 /// The port on which some providers' load balancers listen and forward.
 pub fn api_server_port(cluster: &Value) -> Option<u16> {
-    super::wire::port(cluster.pointer("/spec/clusterNetwork/apiServerPort")?)
+    super::contract::port(cluster.pointer("/spec/clusterNetwork/apiServerPort")?)
 }
 
 pub fn set_api_server_port(cluster: &mut Value, port: u16) {
-    if api_server_port(cluster).unwrap_or(kubeadm::DEFAULT_PORT) != port {
+    if api_server_port(cluster).unwrap_or(DEFAULT_PORT) != port {
         json::set(cluster, &["spec", "clusterNetwork", "apiServerPort"], port);
     }
 }
@@ -285,6 +286,6 @@ pub fn configures_clusters(kind: &Kind) -> bool {
         "" => kind.name() == "ConfigMap",
         "addons.cluster.x-k8s.io" => kind.name() == "HelmChartProxy",
         "bootstrap.cluster.x-k8s.io" => kind.name().ends_with("Template"),
-        group => group == super::wire::INFRASTRUCTURE && kind.name().ends_with("MachineTemplate"),
+        group => group == super::contract::INFRASTRUCTURE && kind.name().ends_with("MachineTemplate"),
     }
 }

@@ -4,7 +4,7 @@ use ipnet::IpNet;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::wire::{self, Conditions, Reference, non_empty};
+use super::contract::{self, Conditions, Reference, non_empty};
 use super::{Decoded, Order, Provider, Reader, Topic, capi};
 use crate::inventory::{CLUSTER_LABEL, Claim, Coverage, Entry, Lease, Record};
 use crate::net::parse_address;
@@ -37,6 +37,7 @@ fn claim(object: Object, body: Body) -> Decoded {
     Ok(Entry::new(Claim {
         pool: spec.pool_ref.pool_key(object.namespace()),
         cluster: non_empty(spec.cluster_name).or_else(|| object.label(CLUSTER_LABEL).map(str::to_owned)),
+        consumer_cluster: capi::consumer_cluster(&object),
         answer,
         error,
         object,
@@ -85,7 +86,7 @@ pub(super) fn record(
 ) -> Decoded {
     let address = parse_address(address).map_err(serde::de::Error::custom)?;
     let mut flaws = Vec::new();
-    let gateway = wire::gateway(gateway, &mut flaws);
+    let gateway = contract::gateway(gateway, &mut flaws);
     let length = u8::try_from(prefix).ok().filter(|length| IpNet::new(address, *length).is_ok());
     if length.is_none() {
         flaws.push(format!("{prefix} is not a prefix length for {address}"));
@@ -96,6 +97,7 @@ pub(super) fn record(
             _ => None,
         });
     let record = Record {
+        consumer_cluster: capi::consumer_cluster(&object),
         object,
         address,
         prefix: length,

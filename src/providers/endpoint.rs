@@ -5,10 +5,13 @@ use std::net::IpAddr;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::wire::ApiEndpoint;
+use super::contract::ApiEndpoint;
 use crate::advice::Result;
-use crate::inventory::{Endpoint, Host, Inventory};
-use crate::object::{Key, Kind, json};
+use crate::inventory::{ClusterParts, Definition, Endpoint, Host, Inventory};
+use crate::object::{Key, json, marks};
+
+pub const DEFAULT_PORT: u16 = 6443;
+pub const FIELD: &str = "spec.controlPlaneEndpoint";
 
 /// How the traffic reaches the API servers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray, strum::EnumMessage)]
@@ -37,6 +40,10 @@ pub struct Wanted {
     pub address: Option<IpAddr>,
     pub mode: Option<Mode>,
     pub public_ip_name: Option<String>,
+    /// Further names for the certificate.
+    pub sans: Vec<Host>,
+    /// The API servers are to advertise the address.
+    pub advertises: bool,
 }
 
 /// What answers on the endpoint's address.
@@ -180,7 +187,7 @@ pub fn read(document: &Value) -> Option<Endpoint> {
 
 /// Also where the host is left empty, as in a template whose variable is not set.
 pub fn port(document: &Value) -> Option<u16> {
-    super::wire::port(document.pointer("/spec/controlPlaneEndpoint/port")?)
+    super::contract::port(document.pointer("/spec/controlPlaneEndpoint/port")?)
 }
 
 pub fn has_field(document: &Value) -> bool {
@@ -195,17 +202,20 @@ pub fn write(document: &mut Value, wanted: &Wanted) {
     json::set(document, &["spec", "controlPlaneEndpoint", "port"], wanted.port);
 }
 
-/// The definition of the resource with this qualified name.
-pub fn definition(resource: &str) -> Key {
-    Key::new(Kind::known("apiextensions.k8s.io", "CustomResourceDefinition"), "", resource)
+/// Whether a definition gives this version of its kind the contract's field.
+pub fn is_declared(definition: &Definition, api_version: &str) -> bool {
+    let version = api_version.rsplit('/').next().unwrap_or_default();
+    definition.fields.contains(&(version.into(), FIELD.into()))
 }
 
-/// Whether a definition gives this version of its kind the contract's field.
-pub fn is_declared(definition: &Value, api_version: &str) -> bool {
-    json::items(definition, "/spec/versions").iter().any(|version| {
-        json::text(version, "/name") == api_version.rsplit('/').next()
-            && version
-                .pointer("/schema/openAPIV3Schema/properties/spec/properties/controlPlaneEndpoint")
-                .is_some()
-    })
+/// Whether there is an endpoint, or a placeholder for one, that other objects could repeat.
+pub fn may_have_copies(parts: &ClusterParts) -> Result<bool> {
+    for object in [&parts.infra, &parts.plane].into_iter().flatten().chain([&parts.cluster]) {
+        let document = object.document()?;
+        let has_vip = super::read_control_plane(&object.key, &document).is_some_and(|it| !it.vips.is_empty());
+        if has_vip || read(&document).is_some() || object.annotation(marks::ENDPOINT_ADDRESS).is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(parts.is_class_managed())
 }

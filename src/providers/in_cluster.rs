@@ -4,17 +4,27 @@ use ipnet::IpNet;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Decoded, Ipam, Order, Provider, Reader, Topic, claims, wire};
-use crate::inventory::{self, Entry, Layout, Lease, Pool, Segment};
+use super::ipam::cannot_grow;
+use super::{Decoded, Ipam, Keeper, Order, Provider, Reader, Topic, claims, contract};
+use crate::advice::Result;
+use crate::inventory::{Entry, Inventory, Layout, Lease, Pool, Segment};
 use crate::net::{AddressRange, AddressSet, Family};
-use crate::object::{Body, Draft, Key, Kind, Object, json};
+use crate::object::{Body, Draft, Edit, Key, Kind, Object, json};
 
 const POOL_FINALIZER: &str = "ipam.cluster.x-k8s.io/ProtectPool";
 
-pub(super) static PROVIDER: Provider = Provider { ipam: Some(&InCluster), ..Provider::reading(&READERS) };
+pub(super) static PROVIDER: Provider = Provider {
+    ipam: Some(&InCluster),
+    // Providers that are built on this one's library, such as Infoblox, use the same names.
+    finalizers: &[
+        ("ipam.cluster.x-k8s.io/ReleaseAddress", Keeper::Ipam("in-cluster")),
+        ("ipam.cluster.x-k8s.io/ProtectAddress", Keeper::Ipam("in-cluster")),
+    ],
+    ..Provider::reading(&READERS)
+};
 static READERS: [Reader; 2] = [
     Reader::new(Kind::known(claims::GROUP, "InClusterIPPool"), Topic::Pools, pool),
-    Reader::cluster_scoped(Kind::known(claims::GROUP, "GlobalInClusterIPPool"), Topic::Pools, pool),
+    Reader::new(Kind::known(claims::GROUP, "GlobalInClusterIPPool"), Topic::Pools, pool).cluster_scoped(),
 ];
 static RECORD_KINDS: [Kind; 1] = [claims::ADDRESS];
 
@@ -42,20 +52,17 @@ fn pool(object: Object, body: Body) -> Decoded {
     Ok(Entry::new(Pool {
         layout: Some(layout),
         invalid: problems.into_iter().next(),
-        is_paused: inventory::is_paused(&object),
-        cluster: None,
+
         was_reconciled: object.has_finalizer(POOL_FINALIZER) || body.has_status(),
-        pinned: Default::default(),
         reuse_grace_seconds,
-        record_prefix: String::new(),
-        object,
+        ..Pool::new(object)
     }))
 }
 
 fn layout(mut spec: Spec, problems: &mut Vec<String>) -> Layout {
     if spec.addresses.is_empty() {
         let legacy = if spec.start.is_empty() { spec.subnet } else { format!("{}-{}", spec.start, spec.end) };
-        spec.addresses.extend(wire::non_empty(legacy));
+        spec.addresses.extend(contract::non_empty(legacy));
     }
     let mut read = |entries: &[String]| -> AddressSet {
         entries
@@ -66,7 +73,7 @@ fn layout(mut spec: Spec, problems: &mut Vec<String>) -> Layout {
             .collect()
     };
     let (listed, excluded) = (read(&spec.addresses), read(&spec.excluded_addresses));
-    let gateway = wire::gateway(&spec.gateway, problems);
+    let gateway = contract::gateway(&spec.gateway, problems);
     let Some((lowest, highest)) = listed.lowest().zip(listed.highest()) else {
         problems.push("it lists no addresses".into());
         return Layout::default();
@@ -133,20 +140,21 @@ impl Ipam for InCluster {
         "in-cluster"
     }
 
-    fn grow(&self, pool: &Pool, document: &mut Value, range: AddressRange) -> Result<(), String> {
+    fn grow(&self, _: &Inventory, pool: &Pool, added: &AddressSet) -> Result<Edit> {
         let segment = pool.layout.as_ref().and_then(|layout| layout.segments.first());
         let subnet = segment.and_then(|segment| IpNet::new(segment.range.first(), segment.prefix).ok());
-        if let Some(subnet) =
-            subnet.filter(|subnet| !subnet.contains(&range.first()) || !subnet.contains(&range.last()))
-        {
-            return Err(format!(
-                "{range} is outside its subnet {}, and an in-cluster pool has only one",
-                subnet.trunc()
-            ));
+        let mut addresses = json::items(&pool.object.document()?, "/spec/addresses").to_vec();
+        for range in added.ranges() {
+            if let Some(subnet) =
+                subnet.filter(|it| !it.contains(&range.first()) || !it.contains(&range.last()))
+            {
+                let problem = format!("{range} is outside its subnet {}", subnet.trunc());
+                return Err(cannot_grow(pool, problem + ", and an in-cluster pool has only one"));
+            }
+            addresses.push(range.to_string().into());
         }
-        let mut addresses = json::items(document, "/spec/addresses").to_vec();
-        addresses.push(range.to_string().into());
-        json::set(document, &["spec", "addresses"], addresses);
-        Ok(())
+        Ok(Edit::new(&pool.object, move |pool| {
+            json::set_list(pool, &["spec", "addresses"], addresses.clone())
+        })?)
     }
 }

@@ -5,10 +5,10 @@ use std::net::IpAddr;
 
 use serde_json::Value;
 
-use crate::advice::Command;
+use crate::advice::{Command, Failure, Result};
 use crate::inventory::{Coverage, Inventory, Lease, Pool};
-use crate::net::AddressRange;
-use crate::object::{Draft, Key, Kind, Object, Owner, json};
+use crate::net::AddressSet;
+use crate::object::{Draft, Edit, Key, Kind, Object, Owner, json};
 
 /// A provider whose records the plugin can write itself.
 pub trait Ipam: Sync {
@@ -56,7 +56,12 @@ pub trait Ipam: Sync {
     }
 
     /// The installed release, if it is too old to serve this kind of claim.
-    fn too_old(&self, _inventory: &Inventory, _claim: &Kind) -> Option<String> {
+    fn too_old(&self, _inventory: &Inventory, _claim: &Kind) -> Option<Outdated> {
+        None
+    }
+
+    /// Where a pool names the Cluster with which it pauses and moves, if its pools do.
+    fn cluster_field(&self) -> Option<&'static str> {
         None
     }
 
@@ -67,8 +72,8 @@ pub trait Ipam: Sync {
         Command::clusterctl("init").option("--ipam", self.clusterctl_name())
     }
 
-    /// Adds a range to a pool's document, or says why the provider would not accept it.
-    fn grow(&self, pool: &Pool, document: &mut Value, range: AddressRange) -> Result<(), String>;
+    /// Adds ranges, on whichever object defines the pool.
+    fn grow(&self, inventory: &Inventory, pool: &Pool, added: &AddressSet) -> Result<Edit>;
 }
 
 /// Whether a pool's controller can be expected to answer a claim.
@@ -78,7 +83,27 @@ pub enum Controller {
     /// None has ever touched the pool.
     NeverSeen,
     /// This release ignores the claim's kind.
-    TooOld(String),
+    TooOld(Outdated),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Outdated {
+    /// The provider's name and release.
+    pub installed: String,
+    pub needed: &'static str,
+    pub upgrade: Command,
+}
+
+/// Who removes a finalizer of a claim or record.
+pub enum Keeper {
+    /// The IPAM provider that clusterctl knows by this name, once it has freed the address.
+    Ipam(&'static str),
+    /// The controller of this kind, once its object no longer needs the claim.
+    Consumer(Kind),
+}
+
+pub(super) fn cannot_grow(pool: &Pool, problem: String) -> Failure {
+    Failure::refused(problem).about(pool.key()).hint("choose a range in its subnet, or create another pool")
 }
 
 impl Controller {

@@ -5,39 +5,52 @@ mod azure;
 mod bmo;
 pub mod capi;
 pub mod claims;
+mod cluster_class;
+mod control_plane;
+pub mod decode;
 pub mod endpoint;
-pub mod finalizers;
 mod in_cluster;
 mod ipam;
-pub mod kubeadm;
+mod kubeadm;
+mod kubernetes;
+mod machine;
 mod metal3;
 mod network_operator;
-mod nics;
+
+mod contract;
 mod openstack;
 mod other_ipam;
 mod other_machines;
 pub mod switching;
 pub mod topology;
+mod vip;
 mod vsphere;
-mod wire;
 
-pub use ipam::{Controller, Ipam, Order};
-pub use nics::{NicChange, NicProvider};
+pub use control_plane::{ControlPlaneProvider, read_control_plane};
+pub use ipam::{Controller, Ipam, Keeper, Order, Outdated};
+pub use kubernetes::{NAMESPACE, definition_key};
+pub use machine::{MachineProvider, NicChange};
+
+use serde_json::Value;
 
 use self::endpoint::EndpointProvider;
+use self::switching::SwitchApi;
+use crate::advice::Failure;
 use crate::inventory::Entry;
-use crate::object::{Body, Kind, Object};
+use crate::object::{Body, Key, Kind, Object};
 
 static PROVIDERS: &[&Provider] = &[
+    &kubernetes::PROVIDER,
     &capi::PROVIDER,
+    &kubeadm::PROVIDER,
     &claims::PROVIDER,
     &in_cluster::PROVIDER,
-    &metal3::PROVIDER,
     &vsphere::PROVIDER,
+    &metal3::PROVIDER,
     &azure::PROVIDER,
     &openstack::PROVIDER,
-    &network_operator::PROVIDER,
     &bmo::PROVIDER,
+    &network_operator::PROVIDER,
 ];
 
 pub struct Provider {
@@ -45,15 +58,33 @@ pub struct Provider {
     /// Set when the plugin can record addresses in its pools.
     pub ipam: Option<&'static dyn Ipam>,
     /// Set when the plugin can edit its machines' NICs.
-    pub nics: Option<&'static dyn NicProvider>,
+    pub machines: Option<&'static dyn MachineProvider>,
+    pub control_plane: Option<&'static dyn ControlPlaneProvider>,
+    pub switch_api: Option<&'static dyn SwitchApi>,
     /// Its infrastructure cluster kinds on which the plugin can set an endpoint.
     pub endpoints: &'static [(Kind, &'static dyn EndpointProvider)],
+    /// The finalizers that it puts on claims and records.
+    pub finalizers: &'static [(&'static str, Keeper)],
+    /// The object whose controller would give a claim of this pool this name, and so take it over.
+    pub namesake: fn(claim: &Key, pool: &Key) -> Option<Key>,
+    /// What the API server's refusal to write one of its objects means.
+    pub explain_rejection: fn(&Key, message: &str) -> Option<Failure>,
 }
 
 impl Provider {
     /// A provider that is only read; override the other fields as needed.
     pub const fn reading(readers: &'static [Reader]) -> Self {
-        Self { readers, ipam: None, nics: None, endpoints: &[] }
+        Self {
+            readers,
+            ipam: None,
+            machines: None,
+            control_plane: None,
+            switch_api: None,
+            endpoints: &[],
+            finalizers: &[],
+            namesake: |_, _| None,
+            explain_rejection: |_, _| None,
+        }
     }
 }
 
@@ -65,16 +96,23 @@ pub struct Reader {
     pub kind: Kind,
     pub topic: Topic,
     pub is_namespaced: bool,
+    pub short_name: Option<&'static str>,
     pub decode: fn(Object, Body) -> Decoded,
 }
 
 impl Reader {
     pub const fn new(kind: Kind, topic: Topic, decode: fn(Object, Body) -> Decoded) -> Self {
-        Self { kind, topic, is_namespaced: true, decode }
+        Self { kind, topic, is_namespaced: true, short_name: None, decode }
     }
 
-    pub const fn cluster_scoped(kind: Kind, topic: Topic, decode: fn(Object, Body) -> Decoded) -> Self {
-        Self { kind, topic, is_namespaced: false, decode }
+    pub const fn cluster_scoped(mut self) -> Self {
+        self.is_namespaced = false;
+        self
+    }
+
+    pub const fn short_name(mut self, name: &'static str) -> Self {
+        self.short_name = Some(name);
+        self
     }
 }
 
@@ -85,7 +123,9 @@ pub enum Topic {
     InfraClusters,
     /// What a cloud provider deletes whole with a cluster.
     ResourceGroups,
-    Groups,
+    Classes,
+    Deployments,
+    ControlPlanes,
     Templates,
     HealthChecks,
     Installed,
@@ -101,17 +141,27 @@ pub enum Topic {
     Records,
     /// Bare-metal hosts, and what they say about their NICs.
     Hosts,
-    /// Switch ports, their settings and their limits.
+    /// Switches, their ports and their settings.
     Switching,
+    /// The limits that a switch API itself puts on a namespace.
+    Quotas,
+    Namespaces,
+    /// Read by name only.
+    Definitions,
 }
 
 impl Topic {
+    /// What decides the NICs of future machines.
+    pub const ROLLOUTS: &[Topic] = &[Self::Deployments, Self::Templates, Self::FailureDomains];
+
     /// Everything that can hold an address, and what attributes it to its holder.
     pub const LEDGER: &[Topic] = &[
         Self::Clusters,
         Self::InfraClusters,
         Self::Machines,
         Self::InfraMachines,
+        Self::OtherMachines,
+        Self::ControlPlanes,
         Self::Vms,
         Self::Links,
         Self::Pools,
@@ -123,6 +173,14 @@ impl Topic {
 /// The readers of the kinds that providers name, as opposed to those recognised by a pattern.
 pub fn named_readers() -> impl Iterator<Item = &'static Reader> {
     PROVIDERS.iter().flat_map(|provider| provider.readers)
+}
+
+pub fn kinds_of(topic: Topic) -> impl Iterator<Item = &'static Kind> {
+    named_readers().filter(move |reader| reader.topic == topic).map(|reader| &reader.kind)
+}
+
+pub fn is_of(kind: &Kind, topics: &[Topic]) -> bool {
+    reader(kind).is_some_and(|reader| topics.contains(&reader.topic))
 }
 
 pub fn reader(kind: &Kind) -> Option<Reader> {
@@ -149,8 +207,33 @@ pub fn ipam(pool: &Kind) -> Option<&'static dyn Ipam> {
     provider_of(pool)?.ipam
 }
 
-pub fn nics(machine_or_template: &Kind) -> Option<&'static dyn NicProvider> {
-    provider_of(machine_or_template)?.nics.filter(|nics| nics.edits(machine_or_template))
+pub fn machines(machine_or_template: &Kind) -> Option<&'static dyn MachineProvider> {
+    provider_of(machine_or_template)?.machines.filter(|machines| machines.edits(machine_or_template))
+}
+
+pub fn control_plane(kind: &Kind) -> Option<&'static dyn ControlPlaneProvider> {
+    provider_of(kind)?.control_plane
+}
+
+pub fn opaque_files(document: &Value) -> Vec<&str> {
+    PROVIDERS.iter().filter_map(|it| it.control_plane).flat_map(|it| it.opaque_files(document)).collect()
+}
+
+pub fn switch_apis() -> impl Iterator<Item = &'static dyn SwitchApi> {
+    PROVIDERS.iter().filter_map(|provider| provider.switch_api)
+}
+
+pub fn keeper(finalizer: &str) -> Option<&'static Keeper> {
+    let mut all = PROVIDERS.iter().flat_map(|provider| provider.finalizers);
+    all.find(|(name, _)| *name == finalizer).map(|(_, keeper)| keeper)
+}
+
+pub fn namesakes(claim: &Key, pool: &Key) -> Vec<Key> {
+    PROVIDERS.iter().filter_map(|provider| (provider.namesake)(claim, pool)).collect()
+}
+
+pub fn explain_rejection(key: &Key, message: &str) -> Option<Failure> {
+    (provider_of(&key.kind)?.explain_rejection)(key, message)
 }
 
 /// Every infrastructure cluster kind whose endpoint the plugin knows more of than the contract says.

@@ -4,8 +4,8 @@ use std::net::IpAddr;
 
 use serde_json::{Value, json};
 
-use super::endpoint::{self, EndpointProvider, Front, Mode, TemplateEdit, Wanted};
-use super::wire::INFRASTRUCTURE;
+use super::contract::INFRASTRUCTURE;
+use super::endpoint::{self, DEFAULT_PORT, EndpointProvider, Front, Mode, TemplateEdit, Wanted};
 use super::{Decoded, Provider, Reader, Topic};
 use crate::advice::{Failure, Result, refusal};
 use crate::inventory::{Entry, Exposure, InfraCluster, Inventory};
@@ -14,8 +14,8 @@ use crate::object::{Body, Key, Kind, Object, json};
 
 const CLUSTER: Kind = Kind::known(INFRASTRUCTURE, "OpenStackCluster");
 
-pub(super) static PROVIDER: Provider = Provider { endpoints: &ENDPOINTS, ..Provider::reading(&READERS) };
-static ENDPOINTS: [(Kind, &dyn EndpointProvider); 1] = [(CLUSTER, &OpenStack)];
+pub(super) static PROVIDER: Provider =
+    Provider { endpoints: &[(CLUSTER, &OpenStack)], ..Provider::reading(&READERS) };
 static READERS: [Reader; 1] = [Reader::new(CLUSTER, Topic::InfraClusters, cluster)];
 
 /// Where one API version keeps the settings, as dotted paths.
@@ -119,8 +119,11 @@ fn cluster(object: Object, body: Body) -> Decoded {
     let (settings, endpoint) = (Settings::of(&infra), endpoint::read(&infra));
     let is_untouched = !body.has_status() && object.finalizers.is_empty();
     let exposure = unprotected(&infra).filter(|_| is_untouched || user_wrote_host(&infra)).map(|address| {
-        let can_protect = settings.balancer_ip == Some(address);
-        Exposure::FloatingIp { address, field: fields(&infra).floating_ip, can_protect }
+        let field = fields(&infra).floating_ip;
+        Exposure {
+            problem: format!("floating IP {address} was brought, but {field} does not name it, so CAPO will delete it"),
+            advice: format!("Set {field} in the manifest before the cluster is created. Afterwards, disassociate the floating IP before its machine or load balancer is deleted."),
+            address: Some(address), can_protect: settings.balancer_ip == Some(address), resource_group: None }
     });
     let other_addresses = settings.floating_ip.into_iter().chain(settings.fixed_ip).collect();
     Ok(Entry::new(InfraCluster { object, endpoint, other_addresses, exposure }))
@@ -265,8 +268,8 @@ impl EndpointProvider for OpenStack {
             warnings.push("A floating IP on one node gives no failover.".into());
         }
         let has_groups = get(infra, "spec.managedSecurityGroups").is_some();
-        let is_unusual = wanted.port != super::kubeadm::DEFAULT_PORT
-            || wanted.address.is_some_and(|address| address.is_ipv6());
+        let is_unusual =
+            wanted.port != DEFAULT_PORT || wanted.address.is_some_and(|address| address.is_ipv6());
         if has_groups && is_unusual && self.front(wanted) != Front::User {
             warnings.push("The managed security groups open only IPv4 port 6443: add a rule to controlPlaneNodesSecurityGroupRules.".into());
         }

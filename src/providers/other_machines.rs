@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use super::{Decoded, Reader, Topic, wire};
+use super::{Decoded, Reader, Topic, contract};
 use crate::inventory::{Entry, OtherMachine};
 use crate::object::{Body, Kind, Object, json};
 
 pub(super) fn reader(kind: &Kind) -> Option<Reader> {
-    let is_machine = kind.group() == wire::INFRASTRUCTURE && kind.name().ends_with("Machine");
+    let is_machine = kind.group() == contract::INFRASTRUCTURE && kind.name().ends_with("Machine");
     is_machine.then(|| Reader::new(kind.clone(), Topic::OtherMachines, machine))
 }
 
@@ -20,9 +20,9 @@ fn machine(object: Object, body: Body) -> Decoded {
     Ok(Entry::new(OtherMachine {
         object,
         is_provisioned,
-        reported: wire::reported(
+        reported: contract::reported(
             addresses.filter_map(|entry| entry.as_str().or(json::text(entry, "/address"))),
         ),
-        complaint: wire::complaint(body, is_provisioned),
+        complaint: contract::complaint(body, is_provisioned),
     }))
 }

@@ -1,67 +1,143 @@
-//! What the two switch-port APIs share, and the way to each one's edits.
+//! What `switch-port` needs to know about an API that sets ports, and what such APIs share.
 
-use serde::Deserialize;
+use std::rc::Rc;
+
 use serde_json::{Map, Value};
 
-use super::wire::INFRASTRUCTURE;
-use super::{Decoded, Reader, Topic, bmo, network_operator};
-use crate::inventory::Entry;
-use crate::inventory::switching::{Api, Setting, Tenant, VLANS_ANNOTATION};
+use super::contract::INFRASTRUCTURE;
+use crate::advice::{Note, Result, refusal};
+use crate::inventory::switching::{
+    ApiName, Attachment, Fabric, PortView, Setting, State, Typed, VLANS_ANNOTATION, Wiring,
+};
+use crate::inventory::{Check, Inventory, Progress};
 use crate::net::vlan::VlanSet;
-use crate::object::{Body, Draft, Key, Kind, Object, json};
+use crate::object::{Draft, Edit, Key, Kind, json};
 
 pub use super::bmo::edit as host;
-pub use super::bmo::{HOST, HOST_DEFINITION, reconciler};
-pub use super::network_operator::{PORT, QUOTA, refer};
 
 pub(super) const GROUP: &str = "metal3.io";
-const FIRST_VERSION: &str = "metal3.io/v1alpha1";
+pub(super) const GIVE_WIRING: &str = "say where the NIC is cabled with --switch and --port";
 pub const DATA_TEMPLATE: Kind = Kind::known(INFRASTRUCTURE, "Metal3DataTemplate");
-pub const NAMESPACE: Kind = Kind::known("", "Namespace");
-pub(super) const NAMESPACE_READER: Reader = Reader::cluster_scoped(NAMESPACE, Topic::Switching, namespace);
 
-fn namespace(object: Object, _: Body) -> Decoded {
-    Ok(Entry::new(Tenant { object }))
+pub trait SwitchApi: Sync {
+    fn terms(&self) -> &'static Terms;
+
+    /// Files alone do not say what their cluster serves, so they are taken to have every API.
+    fn is_served(&self, inventory: &Inventory) -> bool {
+        !inventory.coverage.lacks_api(&self.terms().attachment)
+    }
+
+    /// Whether it could set this port, which no API has attached yet.
+    fn fits(&self, inventory: &Inventory, port: &PortView) -> bool;
+
+    fn attachment_spec(&self, setting: &Setting) -> Value;
+
+    /// Refuses what its controller could not do. It is also asked about a port that stays as it is.
+    fn set(&self, fabric: &Fabric, change: &PortChange) -> Result<Changes>;
+
+    /// With the reason, where the state alone does not say it all.
+    fn progress(&self, fabric: &Fabric, port: &PortView) -> (State, Option<String>);
+}
+
+/// What is true of an API on every port.
+pub struct Terms {
+    pub name: ApiName,
+    pub controller: &'static str,
+    pub attachment: Kind,
+    /// It changes a port at once, rather than when the host is next provisioned.
+    pub is_immediate: bool,
+    pub sets_mtu: bool,
+    pub needs_native_vlan: bool,
+    /// An attachment may be in another namespace than its host.
+    pub has_tenants: bool,
+    /// The resource whose schema tells its releases apart.
+    pub definition: Option<&'static str>,
+    /// For a cluster that does not serve it.
+    pub requirement: &'static str,
+}
+
+/// One port's part of a plan.
+pub struct PortChange<'a> {
+    /// With the wiring that it will have.
+    pub port: PortView<'a>,
+    /// Wiring that was typed just now, and is news.
+    pub typed: Option<Typed>,
+    pub api: &'static dyn SwitchApi,
+    pub before: Option<&'a Attachment>,
+    /// Nothing detaches the port.
+    pub after: Option<(Key, Setting)>,
+}
+
+#[derive(Default)]
+pub struct Changes {
+    pub edits: Vec<Edit>,
+    pub notes: Vec<Note>,
+    /// An object that exists, whose creation is tried all the same to see whether the controller acts.
+    pub probe: Option<Draft>,
+    /// What `--wait` waits for.
+    pub follow: Option<Check>,
+    /// Why that cannot happen.
+    pub obstacle: Option<String>,
+}
+
+impl dyn SwitchApi {
+    pub fn draft(&self, inventory: &Inventory, key: &Key, setting: &Setting) -> Draft {
+        let version = inventory.coverage.api_versions.get(&key.kind).cloned();
+        let version = version.unwrap_or_else(|| format!("{}/v1alpha1", key.kind.group()));
+        Draft::new(key.clone(), &version, self.attachment_spec(setting))
+    }
+}
+
+impl<'a> PortChange<'a> {
+    pub fn setting(&self) -> Option<&Setting> {
+        self.after.as_ref().map(|(_, setting)| setting)
+    }
+
+    pub fn changes_reference(&self) -> bool {
+        self.reference() != self.after.as_ref().map(|(key, _)| key)
+    }
+
+    pub fn is_change(&self) -> bool {
+        self.changes_reference() || self.typed.is_some()
+    }
+
+    /// The attachment that the port refers to now.
+    pub fn reference(&self) -> Option<&'a Key> {
+        self.port.reference(self.api.terms().name)
+    }
+
+    pub(super) fn wiring(&self) -> Result<&Wiring<'a>> {
+        let unknown =
+            || refusal!("LLDP does not say which port {} is on", self.port.name()).hint(GIVE_WIRING);
+        self.port.wiring.as_ref().ok_or_else(unknown)
+    }
+
+    /// `look` gives the controller's error, and why the setting is not there yet. The error from before
+    /// the change may be about to clear.
+    pub(super) fn check(
+        &self,
+        key: &Key,
+        old_error: Option<String>,
+        look: impl Fn(&Inventory, Option<&Setting>) -> Option<(Option<String>, Option<String>)> + 'static,
+    ) -> Check {
+        let (name, wanted, stale) =
+            (self.port.name(), self.setting().cloned(), old_error.filter(|_| self.is_change()));
+        let goal = wanted.as_ref().map_or(format!("{name} is detached"), |it| format!("{name} has {it}"));
+        let progress = move |seen: &Inventory| match look(seen, wanted.as_ref()) {
+            None => Progress::Pending("it has been deleted".into()),
+            Some((Some(error), _)) => {
+                let progress =
+                    if Some(&error) == stale.as_ref() { Progress::Pending } else { Progress::Failed };
+                progress(format!("its controller reports: {error}"))
+            }
+            Some((None, pending)) => pending.map_or(Progress::Done, Progress::Pending),
+        };
+        Check { key: key.clone(), goal, progress: Rc::new(progress) }
+    }
 }
 
 pub fn set_limit(namespace: &mut Value, range: Option<&VlanSet>) {
     json::annotate(namespace, VLANS_ANNOTATION, range.map(VlanSet::to_string));
-}
-
-/// Whether the server's refusal is that of baremetal-operator's webhook, for its feature gate.
-pub fn is_feature_gate_denial(message: &str) -> bool {
-    let Some((webhook, reason)) = message.split_once("denied the request") else { return false };
-    webhook.contains(GROUP) && (reason.contains("IronicNetworking") || reason.contains("gate"))
-}
-
-pub fn attachment_kind(api: Api) -> Kind {
-    match api {
-        Api::Bmo => bmo::ATTACHMENT,
-        Api::NetworkOperator => network_operator::CONFIGURATION,
-    }
-}
-
-pub fn attachment_draft(api: Api, key: Key, api_version: Option<&str>, setting: &Setting) -> Draft {
-    let spec = match api {
-        Api::Bmo => bmo::attachment_spec(setting),
-        Api::NetworkOperator => network_operator::configuration_spec(setting),
-    };
-    Draft::new(key, api_version.unwrap_or(FIRST_VERSION), spec)
-}
-
-/// A reference by name, and perhaps by namespace.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Pointer {
-    name: String,
-    namespace: String,
-}
-
-impl Pointer {
-    pub fn key(&self, kind: Kind, default_namespace: &str) -> Option<Key> {
-        let namespace = if self.namespace.is_empty() { default_namespace } else { &self.namespace };
-        (!self.name.is_empty()).then(|| Key::new(kind, namespace, &self.name))
-    }
 }
 
 /// Those of a spec's other fields that ask for what no back end does. Only `acls` and `disable`

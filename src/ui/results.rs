@@ -4,22 +4,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{DIM, GREEN, Ui, plain, styled};
-use crate::advice::{Exit, Failure, FailureKind, words};
-use crate::apply::Run;
+use crate::advice::{Failure, FailureKind, words};
+use crate::apply::{Outcome, Run};
 use crate::inventory::Host;
 use crate::object::Key;
 use crate::plan::Step;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Outcome {
-    Changed,
-    Unchanged,
-    /// A dry run.
-    Planned,
-    Failed,
-    Interrupted,
-}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -41,6 +30,8 @@ struct Change<'a> {
     done: &'a [String],
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    undo: Option<Vec<String>>,
     #[serde(skip)]
     failure: Option<&'a Failure>,
     #[serde(skip)]
@@ -48,20 +39,12 @@ struct Change<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(runs: &'a [Run], dry_run: bool) -> Self {
-        Self { dry_run, changes: runs.iter().map(|run| Change::new(run, dry_run)).collect() }
+    pub fn new(ui: &Ui, runs: &'a [Run], dry_run: bool) -> Self {
+        Self { dry_run, changes: runs.iter().map(|run| Change::new(ui, run, dry_run)).collect() }
     }
 
     fn count(&self, outcome: Outcome) -> usize {
         self.changes.iter().filter(|change| change.outcome == outcome).count()
-    }
-
-    pub fn exit(&self) -> Exit {
-        match (self.count(Outcome::Interrupted), self.count(Outcome::Failed)) {
-            (0, 0) => Exit::Done,
-            (0, _) => Exit::Refused,
-            _ => Exit::Interrupted,
-        }
     }
 
     /// One line for each job that succeeded.
@@ -81,6 +64,12 @@ impl<'a> Report<'a> {
         self.changes.iter().filter_map(line).collect()
     }
 
+    pub fn undo_lines(&self) -> String {
+        let commands = self.changes.iter().filter(|_| !self.dry_run).flat_map(|it| it.undo.iter().flatten());
+        let lines: String = commands.map(|command| format!("  {}\n", plain(command))).collect();
+        if lines.is_empty() { lines } else { format!("To restore the previous setting:\n{lines}") }
+    }
+
     fn explain_failures(&self, ui: &Ui) {
         let mut hints = Vec::new();
         for change in
@@ -98,7 +87,7 @@ impl<'a> Report<'a> {
     /// For a filter that stopped: its edits exist only in the output, so none of them counts.
     pub fn explain_withheld(&self, ui: &Ui) {
         self.explain_failures(ui);
-        let how = if self.exit() == Exit::Interrupted { "It was interrupted, so no" } else { "No" };
+        let how = if self.count(Outcome::Interrupted) > 0 { "It was interrupted, so no" } else { "No" };
         ui.say(format!("{how} manifest was printed. To finish the job, run the same command again."));
     }
 
@@ -113,7 +102,7 @@ impl<'a> Report<'a> {
             (Outcome::Interrupted, "interrupted"),
         ];
         let counts = counts.map(|(outcome, word)| (self.count(outcome), word));
-        if self.changes.len() > 1 || self.exit() == Exit::Interrupted {
+        if self.changes.len() > 1 || self.count(Outcome::Interrupted) > 0 {
             ui.say(format!(
                 "{}.",
                 words::join(
@@ -138,15 +127,15 @@ impl<'a> Report<'a> {
 }
 
 impl<'a> Change<'a> {
-    fn new(run: &'a Run, dry_run: bool) -> Self {
+    fn new(ui: &Ui, run: &'a Run, dry_run: bool) -> Self {
         let (steps, expected) = run.job.expected_steps().unwrap_or_default();
-        let outcome = match &run.failure {
-            Some(failure) if failure.kind == FailureKind::Interrupted => Outcome::Interrupted,
-            Some(_) => Outcome::Failed,
-            None if steps.is_empty() => Outcome::Unchanged,
-            None if dry_run => Outcome::Planned,
-            None => Outcome::Changed,
-        };
+        let outcome = run.outcome(dry_run);
+        let is_undoable = !run.done.is_empty() || dry_run && run.failure.is_none();
+        let undo = run
+            .job
+            .undo
+            .as_ref()
+            .map(|undo| undo.iter().filter(|_| is_undoable).map(|it| ui.command_line(it)));
         Self {
             object: &run.job.subject,
             name: &run.job.name,
@@ -162,6 +151,7 @@ impl<'a> Change<'a> {
                 .collect(),
             done: &run.done,
             error: run.failure.as_ref().map(Failure::to_string),
+            undo: undo.map(Iterator::collect),
             failure: run.failure.as_ref(),
             is_unfulfilled: run.is_unfulfilled,
         }

@@ -20,7 +20,7 @@ use crate::inventory::Inventory;
 use crate::load;
 use crate::object::Key;
 use crate::plan::Step;
-use crate::providers::Controller;
+use crate::providers::{Controller, decode};
 
 const MOST_ROUNDS: u32 = 60;
 /// A controller may not have got to a pool this young yet.
@@ -156,7 +156,7 @@ impl<'a> Securing<'a> {
             tokio::time::sleep(writer.timeouts.second_look).await;
         }
         for key in young {
-            let seen = load::single(key, writer.api.get(key).await?.as_ref());
+            let seen = writer.look_at(key).await?;
             self.awakened
                 .extend(seen.pools.iter().filter(|pool| pool.was_reconciled).map(|pool| pool.key().clone()));
         }
@@ -241,7 +241,7 @@ async fn read_pools(writer: &Writer<'_>, attempts: Vec<&mut Attempt>) -> Result<
         load::add_current(writer.api, kind, *namespace, &mut current).await.map_err(unverified)?;
     }
     for key in pools {
-        load::add_document(key, writer.api.get(key).await.map_err(unverified)?.as_ref(), &mut current);
+        decode::add_document(key, writer.api.get(key).await.map_err(unverified)?.as_ref(), &mut current);
     }
     Ok(current)
 }

@@ -6,14 +6,13 @@ use clap::builder::PossibleValuesParser;
 
 use crate::advice::{Failure, Result, unusable};
 use crate::cli::flags::{Files, Recording, Writing};
-use crate::inventory::{Endpoint, Host};
+use crate::inventory::{Endpoint, Host, Variable};
 use crate::net::endpoint::parse_port;
 use crate::net::{DnsName, is_local_only};
 use crate::object::Name;
 use crate::plan::endpoint::Request;
 use crate::providers;
 use crate::providers::endpoint::Mode;
-use crate::providers::topology::Variable;
 
 /// Reserve and set a control-plane endpoint that you bring
 #[derive(clap::Args)]
@@ -25,7 +24,7 @@ pub struct Args {
     /// The endpoint's IP address
     #[arg(long, value_name = "IP", value_parser = address)]
     address: Option<Endpoint>,
-    /// The endpoint's DNS name; an address then goes in certSANs
+    /// The endpoint's DNS name; an address then goes in the certificate
     #[arg(long, value_name = "NAME")]
     host: Option<Endpoint>,
     /// Take the address from this pool, as NAME or KIND/NAME

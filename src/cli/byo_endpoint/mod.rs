@@ -1,93 +1,103 @@
 //! `byo-endpoint`: reserve and set a control-plane endpoint that you bring.
 
 mod args;
-mod gather;
-mod variables;
+
+mod reserve;
 mod wizard;
 
 pub use self::args::Args;
-use super::flags::Selection;
+use self::reserve::Reserve;
+use super::Context;
+use super::flags::{Selection, Writing};
 use super::session::Session;
-use super::{Context, write};
+use super::write::{self, WriteCommand};
 use crate::advice::{Command, Exit, Failure, Result, unusable, words};
 use crate::inventory::{Cluster, Inventory, Ledger};
+use crate::load::{Access, Need};
 use crate::model::lookup;
-use crate::object::Key;
-use crate::plan::endpoint::{self, Plan, Request};
+use crate::object::{Key, Name};
+use crate::plan::endpoint::{self, Request};
 use crate::plan::{Allocator, Job};
+use crate::providers::endpoint::Mode;
 use crate::providers::{Topic, capi};
-use crate::ui::results::Report;
-
-const TOPICS: [Topic; 2] = [Topic::Groups, Topic::ResourceGroups];
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let mut request = args.request()?;
+    let request = args.request()?;
     if !request.names_endpoint() && !context.ui.can_prompt() {
         return Err(Failure::unusable("no endpoint is given, and there is no terminal to ask on")
             .hint("give --address IP, --host NAME or --pool POOL"));
     }
     let session = Session::open(context, &args.files, &Selection::default()).await?;
-    let inventory = session.load_for_write(&TOPICS, request.pool.as_slice()).await?;
-    let ledger = Ledger::new(&inventory);
-    let mut allocator = Allocator::new(&ledger, args.recording.without_controller);
-    let options = write::Options { recording: args.recording, ..Default::default() };
-
     if let Some(name) = args.name.as_ref().filter(|_| args.reserve_only) {
-        let key = Key::new(capi::CLUSTER, &session.home, &name.name);
-        if !request.names_endpoint() {
-            wizard::ask(session.ui, &ledger, &key, None, &mut request)?;
+        let cluster = Key::new(capi::CLUSTER, &session.home, &name.name);
+        let mut command = Reserve { args: &args, cluster, request };
+        let inventory = write::load(&session, &command).await?;
+        if !command.request.names_endpoint() {
+            wizard::ask(session.ui, &Ledger::new(&inventory), &command.cluster, None, &mut command.request)?;
         }
-        let Plan { job, address, port, .. } = endpoint::reserve(&mut allocator, &key, &request)?;
-        let plan_again = async || {
-            let inventory = session.load_for_write(&TOPICS, request.pool.as_slice()).await?;
-            let ledger = Ledger::new(&inventory);
-            let mut allocator = Allocator::new(&ledger, args.recording.without_controller);
-            Ok(vec![endpoint::reserve(&mut allocator, &key, &request)?.job])
-        };
-        let runs =
-            write::carry_out(&session, &inventory, vec![job], plan_again, &args.writing, options).await?;
-        let report = Report::new(&runs, args.writing.is_dry_run());
-        session.ui.show(&report.lines());
-        report.explain(session.ui);
-        let address = runs.first().and_then(|run| address.given(&run.leases));
-        if let Some(address) = address.filter(|_| report.exit() == Exit::Done && !args.writing.is_dry_run()) {
-            variables::print(session.ui, &args, inventory.clusters.get(&key), request.name, address, port);
-        }
-        return Ok(report.exit());
+        return write::run_on(&session, &inventory, &command).await;
     }
-
-    let cluster = find_cluster(&session, &inventory, &args, &request)?;
-    let target = gather::target(&session, cluster, request.mode).await?;
-    let target = if request.names_endpoint() {
-        target
-    } else {
-        wizard::ask(session.ui, &ledger, &cluster.object.key, Some(&target), &mut request)?;
-        gather::target(&session, cluster, request.mode).await?
-    };
-    let job = endpoint::plan(&mut allocator, target, &request)?.job;
-    let plan_again = async || plan_again(&session, &cluster.object.key, &request, &args).await;
-    write::execute(&session, &inventory, vec![job], plan_again, &args.writing, options).await
+    let mut command = SetEndpoint { args: &args, name: args.name.clone(), request };
+    if !command.request.names_endpoint() {
+        let inventory = session.load(Access::Read, &[Need::Ledger]).await?;
+        let cluster = find_cluster(&session, &inventory, &command)?;
+        wizard::ask(
+            session.ui,
+            &Ledger::new(&inventory),
+            &cluster.object.key,
+            Some(cluster),
+            &mut command.request,
+        )?;
+        command.name = Some(Name::bare(cluster.object.name()));
+    }
+    write::run(&session, &command).await
 }
 
-async fn plan_again(session: &Session<'_>, key: &Key, request: &Request, args: &Args) -> Result<Vec<Job>> {
-    let inventory = session.load_for_write(&TOPICS, request.pool.as_slice()).await?;
-    let Some(cluster) = inventory.clusters.get(key) else { return Ok(Vec::new()) };
-    let target = gather::target(session, cluster, request.mode).await?;
-    let ledger = Ledger::new(&inventory);
-    let mut allocator = Allocator::new(&ledger, args.recording.without_controller);
-    Ok(vec![endpoint::plan(&mut allocator, target, request)?.job])
+struct SetEndpoint<'a> {
+    args: &'a Args,
+    name: Option<Name>,
+    request: Request,
+}
+
+impl WriteCommand for SetEndpoint<'_> {
+    fn writing(&self) -> &Writing {
+        &self.args.writing
+    }
+
+    fn needs(&self) -> Vec<Need<'_>> {
+        let mut needs =
+            Need::for_addresses(self.request.pool.as_slice(), &[Topic::Deployments, Topic::ResourceGroups]);
+        needs.push(Need::ClusterParts {
+            name: self.name.as_ref(),
+            with_template: self.request.mode == Some(Mode::Vip),
+        });
+        needs
+    }
+
+    fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
+        let key = &find_cluster(session, inventory, self)?.object.key;
+        let parts = inventory.cluster_parts.clone().ok_or_else(|| unusable!("{key} could not be read"))?;
+        let ledger = Ledger::new(inventory);
+        Ok(vec![endpoint::plan(
+            &mut Allocator::new(&ledger, self.bypasses_controller()),
+            parts,
+            &self.request,
+        )?])
+    }
+
+    fn bypasses_controller(&self) -> bool {
+        self.args.recording.without_controller
+    }
 }
 
 fn find_cluster<'a>(
     session: &Session,
     inventory: &'a Inventory,
-    args: &Args,
-    request: &Request,
+    command: &SetEndpoint,
 ) -> Result<&'a Cluster> {
     let (scope, is_filter) = (&session.scope, session.manifests.is_some());
-    if let Some(name) = &args.name {
-        let found =
-            lookup::one(inventory, scope, ("cluster", Topic::Clusters), name, inventory.clusters.iter());
+    if let Some(name) = &command.name {
+        let found = lookup::one::<Cluster>(inventory, scope, name);
         let reserve =
             Command::new("byo-endpoint").target(name).namespace(&session.home).flag("--reserve-only");
         return found.map_err(|failure| match is_filter {
@@ -112,7 +122,7 @@ fn find_cluster<'a>(
             })
         }
         [cluster] if is_filter => Ok(cluster),
-        _ if !request.names_endpoint() => wizard::choose_cluster(session.ui, clusters),
+        _ if !command.request.names_endpoint() => wizard::choose_cluster(session.ui, clusters),
         _ => {
             let names = words::some_of(clusters.iter().map(|cluster| cluster.object.name()), 8);
             Err(Failure::unusable("name the cluster").hint(format!("there are: {names}")))

@@ -7,7 +7,8 @@ use crate::advice::{Command, Hint, Result, words};
 use crate::inventory::{Cluster, Endpoint, Ledger};
 use crate::net::endpoint::parse_port;
 use crate::object::{Key, Name};
-use crate::plan::endpoint::{Request, Target};
+use crate::plan::endpoint::Request;
+use crate::providers;
 use crate::providers::endpoint::Mode;
 use crate::ui::Ui;
 
@@ -31,11 +32,12 @@ pub fn ask(
     ui: &Ui,
     ledger: &Ledger,
     cluster: &Key,
-    target: Option<&Target>,
+    target: Option<&Cluster>,
     request: &mut Request,
 ) -> Result<()> {
-    let direct = target.filter(|target| !target.is_class_managed);
-    let modes = direct.map_or(&[][..], |target| target.provider().modes());
+    let infra =
+        target.filter(|cluster| cluster.class.is_none()).and_then(|cluster| cluster.infrastructure.as_ref());
+    let modes = infra.and_then(|infra| providers::endpoints(&infra.kind)).map_or(&[][..], |it| it.modes());
     if request.mode.is_none() && !modes.is_empty() {
         let labelled = modes
             .iter()

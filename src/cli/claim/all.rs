@@ -14,7 +14,7 @@ pub fn everything_held<'a>(
     nic: Option<&NicName>,
     intent: Option<&Intent>,
     cause: Option<Code>,
-) -> Vec<Request<'a>> {
+) -> Vec<Request> {
     let fleet = &allocator.ledger.fleet;
     let mut findings = diagnose::holds::findings(allocator.ledger, scope);
     findings.retain(|finding| cause.is_none_or(|cause| finding.code == cause));
@@ -44,19 +44,19 @@ pub fn everything_held<'a>(
         if let Some(index) = candidates.find(|index| is_wanted(*index)) {
             let is_only = !candidates.any(is_wanted);
             targets.push(Target::Machine {
-                view,
+                infra: view.key().clone(),
                 nic: is_only.then_some(NicName::Index(index)),
                 intent: intent.cloned(),
             });
         } else if has_leftovers(allocator, view) && cause.is_none_or(|cause| cause == Code::ClaimStranded) {
-            targets.push(Target::Leftovers(view));
+            targets.push(Target::Leftovers(view.key().clone()));
         }
     }
     if intent.is_none() && nic.is_none() {
         let unanswered =
             findings.iter().filter(|finding| finding.code != Code::ClaimStranded && finding.nic.is_none());
         let claims = unanswered.filter_map(|finding| fleet.inventory.claims.get(&finding.object));
-        targets.extend(claims.map(|claim| Target::Claim { claim, address: None }));
+        targets.extend(claims.map(|claim| Target::Claim { claim: claim.object.key.clone(), address: None }));
     }
     targets.into_iter().map(|target| Request { target, line: None }).collect()
 }

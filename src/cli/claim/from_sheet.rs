@@ -7,19 +7,20 @@ use crate::advice::{Failure, FailureKind, Result, refusal};
 use crate::model::lookup;
 use crate::net::AddressSpec;
 use crate::object::{Name, Scope};
-use crate::plan::claim::{self, Dhcp, Intent, OnRefusal, Request, Source, Target};
-use crate::plan::{Allocator, Job};
+use crate::plan::Allocator;
+use crate::plan::claim::{Dhcp, Intent, Request, Source, Target};
 use crate::sheet::{AddressCell, Row, Sheet};
 
 /// Explaining an unknown name compares it with every machine, so only this many are explained.
 const MOST_EXPLAINED: usize = 20;
 
-pub(super) fn plan<'a>(
-    allocator: &mut Allocator<'a>,
+/// The rows' requests, and why the other rows make none.
+pub(super) fn requests(
+    allocator: &Allocator,
     scope: &Scope,
     sheet: &Sheet,
     args: &Args,
-) -> Result<(Vec<Job>, Vec<Request<'a>>)> {
+) -> (Vec<Request>, Vec<Failure>) {
     let mut failures: Vec<_> = sheet
         .bad_rows
         .iter()
@@ -36,17 +37,16 @@ pub(super) fn plan<'a>(
             }
         }
     }
-    let jobs = claim::plan(allocator, &requests, OnRefusal::GoOn)
-        .map_err(|failure| failures.push(failure))
-        .unwrap_or_default();
-    failures.extend(jobs.iter().filter_map(|job| Some(job.refusal.clone()?.about(&job.name))));
+    (requests, failures)
+}
+
+pub(super) fn refuse(sheet: &Sheet, mut failures: Vec<Failure>) -> Result<()> {
     failures.sort_by_key(|failure| failure.line);
-    match Failure::unless_empty(failures) {
-        Ok(()) => Ok((jobs, requests)),
+    Failure::unless_empty(failures).map_err(|failure| match sheet.bad_rows.is_empty() {
         // The sheet was read; it is its contents that are refused.
-        Err(failure) if sheet.bad_rows.is_empty() => Err(failure.of_kind(FailureKind::Refused)),
-        Err(failure) => Err(failure.hint("mend the sheet; nothing was written")),
-    }
+        true => failure.of_kind(FailureKind::Refused),
+        false => failure.hint("mend the sheet; nothing was written"),
+    })
 }
 
 fn target<'a>(
@@ -55,7 +55,7 @@ fn target<'a>(
     row: &Row,
     args: &Args,
     explains: bool,
-) -> Result<Target<'a>> {
+) -> Result<Target> {
     let scope =
         Scope { namespace: row.namespace.clone().or_else(|| scope.namespace.clone()), ..scope.clone() };
     let (fleet, name) = (&allocator.ledger.fleet, Name::bare(&row.machine));
@@ -87,5 +87,5 @@ fn target<'a>(
         intent.nameservers = row.dns.clone();
     }
     let nic = row.nic.as_ref().and_then(|nic| nic.parse().ok()).or_else(|| args.nic.clone());
-    Ok(Target::Machine { view, nic, intent: Some(intent) })
+    Ok(Target::Machine { infra: view.key().clone(), nic, intent: Some(intent) })
 }

@@ -7,19 +7,21 @@ mod wizard;
 use std::net::IpAddr;
 use std::path::PathBuf;
 
+use super::Context;
 use super::flags::{Files, NicOptions, Recording, Selection, Writing};
 use super::session::Session;
-use super::{Context, write};
+use super::write::{self, WriteCommand};
 use crate::advice::{Exit, Failure, Result, refusal, words};
 use crate::diagnose::Code;
 use crate::inventory::{Inventory, Ledger};
+use crate::load::Need;
 use crate::model::lookup;
 use crate::net::{AddressSpec, parse_address};
 use crate::object::Name;
-use crate::plan::claim::{self, Dhcp, Hold, Intent, NicName, OnRefusal, Request, Source, Target};
-use crate::plan::{Allocator, Job};
-use crate::providers::Topic;
-use crate::sheet;
+use crate::plan::claim::{self, Dhcp, Hold, Intent, NicName, Request, Source, Target};
+use crate::plan::{Allocator, Job, refusals};
+use crate::providers::{self, Topic};
+use crate::sheet::{self, Sheet};
 
 /// Give held NICs and unresolved claims an address, DHCP, or none
 ///
@@ -91,7 +93,7 @@ Examples:
   kubectl netplan claim --from-csv addresses.csv";
 
 /// Beyond the ledger: what explains a hold, and what follows from releasing it.
-const TOPICS: [Topic; 4] = [Topic::FailureDomains, Topic::Groups, Topic::Templates, Topic::HealthChecks];
+const TOPICS: [Topic; 4] = [Topic::FailureDomains, Topic::Deployments, Topic::Templates, Topic::HealthChecks];
 
 impl Args {
     fn source(&self) -> Option<Source> {
@@ -176,66 +178,84 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         .filter_map(|row| row.pool.as_ref()?.parse().ok())
         .chain(args.pool.clone())
         .collect();
-    let inventory = session.load_for_write(&TOPICS, &pools).await?;
+    let mut command = Claims { args: &args, pools, requests: Vec::new(), sheet: None };
+    let inventory = write::load(&session, &command).await?;
     session.warn_of_unknown_cluster(&inventory);
     let ledger = Ledger::new(&inventory);
-    let mut allocator = Allocator::new(&ledger, args.recording.without_controller);
+    let allocator = Allocator::new(&ledger, args.recording.without_controller);
     let intent = args.source().map(|source| args.intent(source));
 
-    let (jobs, requests) = if let Some(sheet) = &sheet {
-        from_sheet::plan(&mut allocator, &session.scope, sheet, &args)?
+    if let Some(sheet) = &sheet {
+        let (requests, failures) = from_sheet::requests(&allocator, &session.scope, sheet, &args);
+        (command.requests, command.sheet) = (requests, Some((sheet, failures)));
     } else if args.all {
-        let requests =
-            all::everything_held(&allocator, &session.scope, args.nic.as_ref(), intent.as_ref(), args.cause);
-        let machines = requests.iter().filter(|request| matches!(request.target, Target::Machine { .. }));
+        let (scope, nic) = (&session.scope, args.nic.as_ref());
+        command.requests = all::everything_held(&allocator, scope, nic, intent.as_ref(), args.cause);
+        let machines = command.requests.iter().filter(|it| matches!(it.target, Target::Machine { .. }));
         args.check_addresses_go_round(machines.count())?;
-        if requests.is_empty() {
+        if command.requests.is_empty() {
             check_empty_selection(&session, &allocator, &args)?;
         }
-        (claim::plan(&mut allocator, &requests, OnRefusal::GoOn)?, requests)
     } else {
-        let requests = named_requests(&allocator, &session, &args, intent.as_ref())?;
-        let needs_choice = |request: &Request| match request.target {
-            Target::Machine { view, .. } => {
-                claim::holds(&allocator, view).iter().any(|(_, hold)| *hold != Hold::Waiting)
-            }
-            _ => false,
-        };
-        if intent.is_none()
-            && (requests.is_empty() || can_prompt && !args.writing.yes && requests.iter().any(needs_choice))
-        {
-            return wizard::run(&session, allocator, requests, &args).await;
+        command.requests = named_requests(&allocator, &session, &args, intent.as_ref())?;
+        let mut holds = command
+            .requests
+            .iter()
+            .filter_map(|it| it.machine(&ledger.fleet))
+            .flat_map(|view| claim::holds(&allocator, view));
+        let needs_choice = can_prompt && !args.writing.yes && holds.any(|(_, hold)| hold != Hold::Waiting);
+        if intent.is_none() && (command.requests.is_empty() || needs_choice) {
+            return wizard::run(&session, &allocator, command).await;
         }
-        (claim::plan(&mut allocator, &requests, OnRefusal::WriteNothing)?, requests)
-    };
-    execute(&session, &inventory, jobs, &requests, &args).await
+    }
+    write::run_on(&session, &inventory, &command).await
 }
 
-async fn execute(
-    session: &Session<'_>,
-    inventory: &Inventory,
-    jobs: Vec<Job>,
-    requests: &[Request<'_>],
-    args: &Args,
-) -> Result<Exit> {
-    let plan_again = async || {
-        let intents = requests.iter().filter_map(|request| match &request.target {
-            Target::Machine { intent, .. } => intent.as_ref(),
-            _ => None,
-        });
-        let mut pools: Vec<_> = intents.flat_map(Intent::pools).cloned().collect();
-        pools.dedup();
-        let inventory = session.load_for_write(&TOPICS, &pools).await?;
-        let ledger = Ledger::new(&inventory);
-        let requests: Vec<_> = requests.iter().filter_map(|request| request.renewed(&ledger.fleet)).collect();
-        claim::plan(
-            &mut Allocator::new(&ledger, args.recording.without_controller),
-            &requests,
-            OnRefusal::GoOn,
-        )
-    };
-    let options = write::Options { wait: args.wait, recording: args.recording };
-    write::execute(session, inventory, jobs, plan_again, &args.writing, options).await
+/// The targets are chosen once, so that none joins after the preview.
+struct Claims<'a> {
+    args: &'a Args,
+    pools: Vec<Name>,
+    requests: Vec<Request>,
+    /// With the problems of the rows that make no request.
+    sheet: Option<(&'a Sheet, Vec<Failure>)>,
+}
+
+impl WriteCommand for Claims<'_> {
+    fn writing(&self) -> &Writing {
+        &self.args.writing
+    }
+
+    fn needs(&self) -> Vec<Need<'_>> {
+        Need::for_addresses(&self.pools, &TOPICS)
+    }
+
+    fn plan(&self, _: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
+        let ledger = Ledger::new(inventory);
+        let planned = claim::plan(&mut Allocator::new(&ledger, self.bypasses_controller()), &self.requests);
+        match (planned, &self.sheet) {
+            (Err(failure), Some((sheet, failures))) => {
+                from_sheet::refuse(sheet, [failures.clone(), vec![failure]].concat()).map(|()| Vec::new())
+            }
+            (planned, _) => planned,
+        }
+    }
+
+    /// A slip in one of the targets that the user named casts doubt on the rest.
+    fn review(&self, _: &Session, _: &Inventory, jobs: &[Job]) -> Result<()> {
+        match &self.sheet {
+            Some((sheet, failures)) => from_sheet::refuse(sheet, [failures.clone(), refusals(jobs)].concat()),
+            None if self.args.all => Ok(()),
+            None => Failure::unless_empty(refusals(jobs)),
+        }
+    }
+
+    fn waits(&self) -> bool {
+        self.args.wait
+    }
+
+    fn bypasses_controller(&self) -> bool {
+        self.args.recording.without_controller
+    }
 }
 
 fn named_requests<'a>(
@@ -243,7 +263,7 @@ fn named_requests<'a>(
     session: &Session,
     args: &Args,
     intent: Option<&Intent>,
-) -> Result<Vec<Request<'a>>> {
+) -> Result<Vec<Request>> {
     let fleet = &allocator.ledger.fleet;
     let (mut requests, mut failures) = (Vec::new(), Vec::new());
     let names =
@@ -251,10 +271,11 @@ fn named_requests<'a>(
     for (_, name) in names {
         let target = if name.is_claim() {
             let address = args.address.first().map(|spec| spec.range().first());
-            lookup::claim(fleet.inventory, &session.scope, name).map(|claim| Target::Claim { claim, address })
+            lookup::claim(fleet.inventory, &session.scope, name)
+                .map(|claim| Target::Claim { claim: claim.object.key.clone(), address })
         } else {
             lookup::machine(fleet, &session.scope, name).map(|view| Target::Machine {
-                view,
+                infra: view.key().clone(),
                 nic: args.nic.clone(),
                 intent: intent.cloned(),
             })
@@ -271,7 +292,7 @@ fn named_requests<'a>(
 fn check_empty_selection(session: &Session, allocator: &Allocator, args: &Args) -> Result<()> {
     let (inventory, scope) = (allocator.inventory(), &session.scope);
     session.require_namespace(inventory)?;
-    let is_of_machines = |kind| crate::providers::nics(kind).is_some();
+    let is_of_machines = |kind| providers::machines(kind).is_some();
     let gap = inventory.coverage.gaps.iter().find(|gap| {
         is_of_machines(&gap.kind) && (gap.read_only_in.is_none() || gap.read_only_in != scope.namespace)
     });

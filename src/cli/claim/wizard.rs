@@ -5,16 +5,18 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::Args;
+use super::{Args, Claims};
 use crate::advice::{Command, Exit, FailureKind, Result, words};
+use crate::cli::flags::Writing;
 use crate::cli::session::Session;
-use crate::cli::template;
+use crate::cli::template::SetTemplate;
+use crate::cli::write;
 use crate::diagnose;
 use crate::inventory::{Ledger, MachineView, Nic, Pool};
 use crate::model::pool_argument;
 use crate::net::{AddressSpec, check_gateway, check_host, parse_address};
 use crate::object::{Name, Scope};
-use crate::plan::claim::{self, Dhcp, Hold, Intent, NicName, OnRefusal, Request, Source, Target};
+use crate::plan::claim::{self, Dhcp, Hold, Intent, NicName, Request, Source, Target};
 use crate::plan::{Allocator, Consumer};
 use crate::ui::{CYAN, Table, styled};
 
@@ -34,27 +36,26 @@ enum Choice {
     NoIp,
 }
 
-pub(super) async fn run<'a>(
+pub(super) async fn run(
     session: &Session<'_>,
-    mut allocator: Allocator<'a>,
-    named: Vec<Request<'a>>,
-    args: &Args,
+    allocator: &Allocator<'_>,
+    mut command: Claims<'_>,
 ) -> Result<Exit> {
-    let ui = session.ui;
-    let picked = if named.is_empty() { pick(session, &allocator)? } else { named };
+    let (ui, args, named) = (session.ui, command.args, std::mem::take(&mut command.requests));
+    let picked = if named.is_empty() { pick(session, allocator)? } else { named };
     if picked.is_empty() {
         session.require_namespace(allocator.inventory())?;
         session.warn_of_gaps(allocator.inventory());
         ui.say(format!("Nothing that `claim` can cure is waiting {}.", session.scope.place()));
         return Ok(Exit::Done);
     }
-    let (mut batches, mut requests) = group(&allocator, picked, args.nic.as_ref());
-    let mut commands: Vec<_> = requests.iter().map(answer_command).collect();
+    let (mut batches, mut requests) = group(allocator, picked, args.nic.as_ref());
+    let mut commands: Vec<_> = requests.iter().map(|request| answer_command(allocator, request)).collect();
     for batch in &mut batches {
-        batch.intent = ask(session, &allocator, batch)?;
+        batch.intent = ask(session, allocator, batch)?;
         let nic = Some(NicName::Index(batch.nic));
         let targets = batch.views.iter().map(|view| Target::Machine {
-            view,
+            infra: view.key().clone(),
             nic: nic.clone(),
             intent: batch.intent.clone(),
         });
@@ -69,9 +70,10 @@ pub(super) async fn run<'a>(
                 .fold(command.option("--nic", batch.nic), |command, intent| intent.as_flags(command)),
         );
     }
-    let jobs = claim::plan(&mut allocator, &requests, OnRefusal::WriteNothing)?;
+    command.requests = requests;
+    command.pools.extend(batches.iter().flat_map(|batch| &batch.intent).flat_map(Intent::pools).cloned());
     ui.show("\n");
-    let exit = super::execute(session, allocator.inventory(), jobs, &requests, args).await?;
+    let exit = write::run_on(session, allocator.inventory(), &command).await?;
     ui.show("\nThe same without prompts:\n");
     commands.iter().for_each(|command| ui.show(&format!("  {}\n", styled(CYAN, ui.command_line(command)))));
     if exit != Exit::Done || args.writing.is_dry_run() || session.manifests.is_some() {
@@ -80,7 +82,7 @@ pub(super) async fn run<'a>(
     offer_templates(session, allocator.ledger, &batches, args).await
 }
 
-fn pick<'a>(session: &Session, allocator: &Allocator<'a>) -> Result<Vec<Request<'a>>> {
+fn pick<'a>(session: &Session, allocator: &Allocator<'a>) -> Result<Vec<Request>> {
     let (fleet, scope) = (&allocator.ledger.fleet, &session.scope);
     let findings = diagnose::holds::findings(allocator.ledger, scope);
     let (mut table, mut targets) = (Table::new([]), Vec::new());
@@ -94,7 +96,7 @@ fn pick<'a>(session: &Session, allocator: &Allocator<'a>) -> Result<Vec<Request<
         });
         if let Some((nic, cause)) = own.filter_map(|finding| Some((finding.nic?, &finding.cause))).next() {
             table.row([label(view.key(), view.name().to_owned()), format!("NIC {nic}: {cause}")]);
-            targets.push(Target::Machine { view, nic: None, intent: None });
+            targets.push(Target::Machine { infra: view.key().clone(), nic: None, intent: None });
         }
     }
     for finding in findings.iter().filter(|finding| finding.nic.is_none() && !finding.fixes.is_empty()) {
@@ -108,7 +110,7 @@ fn pick<'a>(session: &Session, allocator: &Allocator<'a>) -> Result<Vec<Request<
                 label(&finding.object, format!("claim/{}", finding.object.name)),
                 finding.cause.clone(),
             ]);
-            targets.push(Target::Claim { claim, address: None });
+            targets.push(Target::Claim { claim: claim.object.key.clone(), address: None });
         }
     }
     if targets.len() > 1 {
@@ -123,12 +125,12 @@ fn pick<'a>(session: &Session, allocator: &Allocator<'a>) -> Result<Vec<Request<
 /// The NICs to ask about, and the requests that need no question.
 fn group<'a>(
     allocator: &Allocator<'a>,
-    picked: Vec<Request<'a>>,
+    picked: Vec<Request>,
     only: Option<&NicName>,
-) -> (Vec<Batch<'a>>, Vec<Request<'a>>) {
+) -> (Vec<Batch<'a>>, Vec<Request>) {
     let (mut batches, mut settled) = (BTreeMap::new(), Vec::new());
     for request in picked {
-        let Target::Machine { view, .. } = request.target else {
+        let Some(view) = request.machine(&allocator.ledger.fleet) else {
             settled.push(request);
             continue;
         };
@@ -153,15 +155,12 @@ fn group<'a>(
     (batches.into_values().collect(), settled)
 }
 
-fn answer_command(request: &Request) -> Command {
-    match request.target {
-        Target::Claim { claim, .. } => Command::new("claim")
-            .target(format!("claim/{}", claim.object.name()))
-            .namespace(claim.object.namespace()),
-        Target::Machine { view, .. } | Target::Leftovers(view) => {
-            Command::new("claim").target(view.name()).namespace(&view.key().namespace)
-        }
-    }
+fn answer_command(allocator: &Allocator, request: &Request) -> Command {
+    let (Target::Claim { claim: key, .. } | Target::Machine { infra: key, .. } | Target::Leftovers(key)) =
+        &request.target;
+    let name =
+        allocator.ledger.fleet.view(key).map_or(format!("claim/{}", key.name), |view| view.name().into());
+    Command::new("claim").target(name).namespace(&key.namespace)
 }
 
 fn ask(session: &Session, allocator: &Allocator, batch: &Batch) -> Result<Option<Intent>> {
@@ -261,11 +260,7 @@ fn ask_static(
     };
     let (spec, host) = session.ui.input(question, help, "", read)?;
 
-    let of_pools = allocator
-        .inventory()
-        .pools_for(&view.key().namespace)
-        .filter_map(|pool| pool.layout.as_ref())
-        .flat_map(|layout| layout.gateways());
+    let of_pools = allocator.inventory().pools_for(&view.key().namespace).flat_map(Pool::gateways);
     let subnet = [if is_single { host } else { host.trunc() }];
     let known = nic
         .gateways
@@ -332,15 +327,15 @@ async fn offer_templates(
             )? {
                 continue;
             }
-            let (name, scope) = (
-                Name { kind: Some(key.kind.qualified()), name: key.name.clone() },
-                Scope::of(&key.namespace),
-            );
-            // Rolling a group is asked about even after -y.
-            let writing = crate::cli::flags::Writing { yes: false, ..args.writing.clone() };
-            let exit =
-                template::change(session, &scope, &name, Some(&NicName::Index(batch.nic)), intent, &writing)
-                    .await?;
+            let command = SetTemplate {
+                scope: Scope::of(&key.namespace),
+                group: Name { kind: Some(key.kind.qualified()), name: key.name.clone() },
+                nic: Some(NicName::Index(batch.nic)),
+                intent: intent.clone(),
+                // Rolling a group is asked about even after -y.
+                writing: Writing { yes: false, ..args.writing.clone() },
+            };
+            let exit = write::run(session, &command).await?;
             if exit != Exit::Done {
                 return Ok(exit);
             }

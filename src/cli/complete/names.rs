@@ -1,5 +1,6 @@
 //! The names that complete an argument, from the cluster, the files or the kubeconfig.
 
+use std::cell::RefCell;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -11,13 +12,13 @@ use crate::cli::argv::Line;
 use crate::cli::flags::Global;
 use crate::diagnose::{Code, holds};
 use crate::inventory::switching::Fabric;
-use crate::inventory::{Fleet, Inventory, Ledger};
-use crate::load::{Access, Loader};
+use crate::inventory::{Fleet, Group, Inventory, Ledger};
+use crate::load::{Access, Loader, Need};
 use crate::manifest::Manifests;
 use crate::model::lookup;
-use crate::object::{Kind, Name, Object, Origin, Scope};
-use crate::providers::{Topic, capi};
-use crate::store::{Api, Connection, Freshness};
+use crate::object::{Name, Object, Scope};
+use crate::providers::{self, Topic};
+use crate::store::{Api, Connection};
 
 /// The shell is frozen for this long at most, unless `--request-timeout` has been typed.
 const DEADLINE: Duration = Duration::from_secs(2);
@@ -118,7 +119,7 @@ impl Search {
     }
 
     async fn run(&self) -> Option<Candidates> {
-        let topics: &[Topic] = match self.subject {
+        let need = match self.subject {
             Subject::Contexts => return Some(bare(self.kubeconfig()?.contexts.iter().map(|it| &it.name))),
             Subject::KubeconfigClusters => {
                 return Some(bare(self.kubeconfig()?.clusters.iter().map(|it| &it.name)));
@@ -126,36 +127,43 @@ impl Search {
             Subject::KubeconfigUsers => {
                 return Some(bare(self.kubeconfig()?.auth_infos.iter().map(|it| &it.name)));
             }
-            Subject::Namespaces => return namespaces(&self.connect().await?).await,
-            Subject::Held => &[],
-            Subject::Pools => &[Topic::Pools],
-            Subject::Clusters => &[Topic::Clusters],
-            Subject::Groups => &[Topic::Groups],
-            Subject::Nics => &[
+            Subject::Namespaces => Need::Everywhere(&[Topic::Namespaces]),
+            Subject::Held => Need::Waiting,
+            Subject::Pools => Need::InScope(&[Topic::Pools]),
+            Subject::Clusters => Need::InScope(&[Topic::Clusters]),
+            Subject::Groups => Need::InScope(&[Topic::Deployments, Topic::ControlPlanes]),
+            Subject::Nics => Need::InScope(&[
                 Topic::Machines,
                 Topic::InfraMachines,
                 Topic::FailureDomains,
-                Topic::Groups,
+                Topic::Deployments,
+                Topic::ControlPlanes,
                 Topic::Templates,
-            ],
-            Subject::Hosts | Subject::HostNics => &[Topic::Hosts],
+            ]),
+            Subject::Hosts | Subject::HostNics => Need::InScope(&[Topic::Hosts]),
         };
-        let api = if self.is_local { None } else { Some(self.connect().await?) };
+        let api = if self.is_local { None } else { Some(Api::connect(&self.connection, drop).await.ok()?) };
         let home = self.namespace.as_deref().or(api.as_ref().map(|api| api.default_namespace.as_str()));
         let home = home.unwrap_or("default");
         let files_only = !self.files.is_empty();
         let is_everywhere = self.all_namespaces || files_only && self.namespace.is_none();
-        let namespace = Some(home).filter(|_| !is_everywhere);
-        let mut loader = Loader::new(api.as_ref(), Access::Read, home);
-        if files_only {
-            loader.add_files(&Manifests::read(&self.files, self.is_recursive).ok()?).ok()?;
-        }
-        match self.subject {
-            Subject::Held => loader.add_what_waits(namespace).await.ok()?,
-            _ => loader.add(topics, namespace).await.ok()?,
-        }
-        let (namespace, cluster) = (namespace.map(str::to_owned), self.cluster.clone());
-        Some(self.names(&loader.inventory, &Scope { namespace, cluster, selector: None, files_only }))
+        let namespace = (!is_everywhere).then(|| home.to_owned());
+        let scope = &Scope { namespace, cluster: self.cluster.clone(), selector: None, files_only };
+        let files = files_only
+            .then(|| Manifests::read(&self.files, self.is_recursive))
+            .transpose()
+            .ok()?
+            .map(RefCell::new);
+        let inventory = Inventory { now: jiff::Timestamp::now(), ..Inventory::default() };
+        let loader = Loader {
+            api: api.as_ref(),
+            manifests: files.as_ref(),
+            scope,
+            home,
+            access: Access::Read,
+            inventory,
+        };
+        Some(self.names(&loader.load(&[need]).await.ok()?, scope))
     }
 
     fn names(&self, inventory: &Inventory, scope: &Scope) -> Candidates {
@@ -181,12 +189,9 @@ impl Search {
             Subject::HostNics => {
                 self.operands.first().map(|host| hosts(inventory, scope, Some(host))).unwrap_or_default()
             }
+            Subject::Namespaces => bare(inventory.switching.tenants.iter().map(|it| it.object.name())),
             _ => Candidates::new(),
         }
-    }
-
-    async fn connect(&self) -> Option<Api> {
-        if self.is_local { None } else { Api::connect(&self.connection, drop).await.ok() }
     }
 
     fn kubeconfig(&self) -> Option<Kubeconfig> {
@@ -196,18 +201,6 @@ impl Search {
 
 fn bare(names: impl Iterator<Item: ToString>) -> Candidates {
     names.map(|name| (name.to_string(), String::new())).collect()
-}
-
-async fn namespaces(api: &Api) -> Option<Candidates> {
-    let name = |text: &str| Object::parse(text, Origin::Cluster).ok().map(|(object, _)| object.key.name);
-    Some(bare(
-        api.list(&Kind::known("", "Namespace"), None, Freshness::Cached, name)
-            .await
-            .ok()?
-            .items
-            .into_iter()
-            .flatten(),
-    ))
 }
 
 /// What `status` lists and has not booted, described by its cause.
@@ -222,18 +215,15 @@ fn held(inventory: &Inventory, scope: &Scope) -> Candidates {
 }
 
 fn group_name(group: &Object) -> String {
-    let kind = if group.key.kind == capi::KUBEADM_CONTROL_PLANE { "kcp" } else { "md" };
-    format!("{kind}/{}", group.name())
+    let short = providers::reader(&group.key.kind).and_then(|reader| reader.short_name);
+    short.map_or(group.key.kind_and_name(), |short| format!("{short}/{}", group.name()))
 }
 
 /// The NICs of a machine, or of a group's template.
 fn nics(inventory: &Inventory, scope: &Scope, name: &Name) -> Candidates {
     let fleet = Fleet::new(inventory);
     let of_group = || {
-        let group = inventory.groups.iter().find(|group| {
-            let object = &group.object;
-            scope.reaches(object) && (name.matches(&object.key) || group_name(object) == name.to_string())
-        })?;
+        let group = lookup::one::<Group>(inventory, scope, name).ok()?;
         Some(&inventory.templates.get(group.template.as_ref()?)?.nics)
     };
     let nics = lookup::machine(&fleet, scope, name).ok().map(|view| &view.nics).or_else(of_group);

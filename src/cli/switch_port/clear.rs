@@ -1,17 +1,19 @@
 //! `switch-port clear`: detach ports.
 
-use super::change::{self, Common};
-use super::load;
+use super::flags::{Common, require_api};
 use crate::advice::{Exit, Failure, Result, refusal};
 use crate::cli::Context;
+use crate::cli::flags::Writing;
 use crate::cli::session::Session;
+use crate::cli::write::{self, WriteCommand};
 use crate::inventory::Inventory;
 use crate::inventory::switching::Fabric;
-use crate::load::Access;
+use crate::load::Need;
 use crate::object::Name;
-use crate::plan::ports::{Plan, Planner, Target};
+use crate::plan::Job;
+use crate::plan::ports::{Planner, Target};
 
-/// Detach a host's NICs, or a SwitchPort, from their VLANs
+/// Detach a host's NICs, or a switch port, from their VLANs
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -38,38 +40,52 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     if args.target.is_none() && !args.unclaimed && !common.selects_many() {
         return Err(Failure::unusable("say what to detach").hint("give a host, port/NAME, -l or --unclaimed"));
     }
-    let session = Session::open(context, &common.files, &common.selection).await?;
-    let inventory = load::fabric(&session, Access::Write, common.api).await?;
-    let plans = plan(&session, &inventory, &args)?;
-    session.require_namespace(&inventory)?;
-    session.warn_of_gaps(&inventory);
-    match (plans.is_empty(), session.scope.place()) {
-        (false, _) => {}
-        (true, place) if args.unclaimed => {
-            session.ui.say(format!("No handed-back host {place} is attached."))
-        }
-        (true, place) => return Err(refusal!("there is no host {place}")),
-    }
-    let replan = async || plan(&session, &load::fabric(&session, Access::Write, common.api).await?, &args);
-    change::execute(&session, &inventory, plans, common, replan).await
+    write::run(&Session::open_any(context, &common.files, &common.selection).await?, &args).await
 }
 
-fn plan(session: &Session, inventory: &Inventory, args: &Args) -> Result<Vec<Plan>> {
-    let request = args.common.request();
-    let fabric = Fabric::new(inventory);
-    let mut planner = Planner::new(&fabric, &session.scope);
-    let mut plans = Vec::new();
-    if let Some(name) = &args.target {
-        let target = planner.find(name)?;
-        plans.push(planner.clear(target, &request).map_err(|it| it.about(target.job("").name))?);
+impl WriteCommand for Args {
+    fn writing(&self) -> &Writing {
+        &self.common.writing
     }
-    for host in fabric.hosts.iter().filter(|host| args.target.is_none() && host.is_in(&session.scope)) {
-        let target = Target::host(host);
-        let plan = match args.unclaimed {
-            true => planner.clear_unclaimed(host, &request).transpose(),
-            false => Some(planner.clear(target, &request)),
-        };
-        plans.extend(plan.map(|plan| change::or_refused(target, plan)));
+
+    fn needs(&self) -> Vec<Need<'_>> {
+        vec![Need::Fabric]
     }
-    Ok(plans)
+
+    fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
+        require_api(inventory, self.common.api)?;
+        let (request, fabric) = (self.common.request(), Fabric::new(inventory));
+        let mut planner = Planner::new(&fabric, &session.scope);
+        if let Some(name) = &self.target {
+            let target = planner.find(name)?;
+            return Ok(vec![planner.clear(target, &request).map_err(|it| it.about(target.job("").name))?]);
+        }
+        let mut jobs = Vec::new();
+        for host in fabric.hosts.iter().filter(|host| host.is_in(&session.scope)) {
+            let target = Target::host(host);
+            let job = match self.unclaimed {
+                true => planner.clear_unclaimed(host, &request).transpose(),
+                false => Some(planner.clear(target, &request)),
+            };
+            jobs.extend(job.map(|job| job.unwrap_or_else(|failure| target.job("refused").refused(failure))));
+        }
+        Ok(jobs)
+    }
+
+    fn review(&self, session: &Session, inventory: &Inventory, jobs: &[Job]) -> Result<()> {
+        session.require_namespace(inventory)?;
+        session.warn_of_gaps(inventory);
+        match (jobs.is_empty(), session.scope.place()) {
+            (false, _) => {}
+            (true, place) if self.unclaimed => {
+                session.ui.say(format!("No handed-back host {place} is attached."))
+            }
+            (true, place) => return Err(refusal!("there is no host {place}")),
+        }
+        Ok(())
+    }
+
+    fn waits(&self) -> bool {
+        self.common.wait
+    }
 }

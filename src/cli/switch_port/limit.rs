@@ -2,20 +2,21 @@
 
 use serde_json::json;
 
-use super::load;
 use crate::advice::{Exit, Result};
+use crate::cli::Context;
 use crate::cli::flags::{Files, Selection, Writing};
 use crate::cli::session::Session;
-use crate::cli::{Context, write};
+use crate::cli::write::{self, WriteCommand};
 use crate::inventory::Inventory;
 use crate::inventory::switching::Tenant;
-use crate::load::Access;
+use crate::load::{Access, Need};
 use crate::model::lookup;
 use crate::model::port_list::LimitRow;
 use crate::net::vlan::VlanSet;
 use crate::object::{Name, Scope};
-use crate::providers::{Topic, switching};
-use crate::store::unless_forbidden;
+use crate::plan::Job;
+use crate::plan::ports::limit;
+use crate::providers::Topic;
 use crate::ui::ports;
 
 /// Show or set the VLANs that a namespace may use
@@ -53,55 +54,37 @@ Examples:
   kubectl netplan switch-port limit team-b 200-300 --shared";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let session = Session::open(context, &args.files, &Selection::default()).await?;
-    let is_write = args.range.is_some() || args.remove;
-    let inventory = read(&session, &args, is_write).await?;
+    let session = Session::open_any(context, &args.files, &Selection::default()).await?;
+    if args.range.is_some() || args.remove {
+        return write::run(&session, &args).await;
+    }
+    let inventory = session.load(Access::Read, &args.needs()).await?;
     let Some(name) = &args.tenant else {
         return show(&session, &inventory, &inventory.switching.limited_tenants(), &args);
     };
-    if !is_write && !inventory.switching.allowances(&name.name).is_empty() {
-        return show(&session, &inventory, &[&name.name], &args);
+    if inventory.switching.allowances(&name.name).is_empty() {
+        lookup::one::<Tenant>(&inventory, &Scope::default(), name)?;
     }
-    if !is_write {
-        find(&session, &inventory, name, false)?;
-        return show(&session, &inventory, &[&name.name], &args);
-    }
-    let plan = |inventory: &Inventory| {
-        let tenant = find(&session, inventory, name, true)?;
-        Ok(vec![crate::plan::ports::limit::plan(inventory, tenant, args.range.clone(), args.shared)?])
-    };
-    let plan_again = async || plan(&read(&session, &args, true).await?);
-    write::execute(
-        &session,
-        &inventory,
-        plan(&inventory)?,
-        plan_again,
-        &args.writing,
-        write::Options::default(),
-    )
-    .await
+    show(&session, &inventory, &[&name.name], &args)
 }
 
-async fn read(session: &Session<'_>, args: &Args, is_write: bool) -> Result<Inventory> {
-    let mut loader = session.loader(if is_write { Access::Write } else { Access::Read })?;
-    loader.add(&[Topic::Switching], None).await?;
-    let mut inventory = loader.inventory;
-    let Some(name) = &args.tenant else { return Ok(inventory) };
-    // Where only a tenant's own objects may be read, that need not be the context's namespace.
-    load::add_tenant(session, &mut inventory, &name.name).await?;
-    let is_forbidden = inventory.coverage.gap(&switching::QUOTA).is_some_and(|gap| gap.is_forbidden);
-    if let Some(api) = session.api.as_ref().filter(|_| is_forbidden) {
-        unless_forbidden(
-            crate::load::add_current(api, &switching::QUOTA, Some(&name.name), &mut inventory).await,
-        )?;
+impl WriteCommand for Args {
+    fn writing(&self) -> &Writing {
+        &self.writing
     }
-    Ok(inventory)
-}
 
-fn find<'a>(session: &Session, inventory: &'a Inventory, name: &Name, is_write: bool) -> Result<&'a Tenant> {
-    let scope =
-        Scope { namespace: None, files_only: is_write && session.scope.files_only, ..Scope::default() };
-    lookup::one(inventory, &scope, ("namespace", Topic::Switching), name, inventory.switching.tenants.iter())
+    fn needs(&self) -> Vec<Need<'_>> {
+        let all = Need::Everywhere(&[Topic::Switching, Topic::Quotas, Topic::Namespaces]);
+        [all].into_iter().chain(self.tenant.as_ref().map(|name| Need::Tenant(&name.name))).collect()
+    }
+
+    fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
+        let scope = Scope { files_only: session.scope.files_only, ..Scope::default() };
+        let plan = |name| {
+            limit::plan(inventory, lookup::one(inventory, &scope, name)?, self.range.clone(), self.shared)
+        };
+        self.tenant.iter().map(plan).collect()
+    }
 }
 
 fn show(session: &Session, inventory: &Inventory, tenants: &[&str], args: &Args) -> Result<Exit> {

@@ -2,18 +2,19 @@
 
 use serde_json::json;
 
-use super::load;
+use super::flags::{api_parser, require_api};
 use crate::advice::{Exit, Hint, Result};
 use crate::cli::Context;
 use crate::cli::flags::{Files, Listing, Selection};
 use crate::cli::session::Session;
 use crate::diagnose::{self, Severity};
-use crate::inventory::switching::{Api, Fabric, PortView};
-use crate::load::Access;
+use crate::inventory::switching::{Fabric, PortView};
+use crate::load::{Access, Need};
 use crate::model::port_list::PortRow;
 use crate::object::Name;
 use crate::plan::ports::Planner;
-use crate::providers::{self, Topic};
+use crate::providers::switching::SwitchApi;
+use crate::providers::{Topic, is_of};
 use crate::ui::{plain, ports};
 
 const MOST_WARNINGS: usize = 8;
@@ -29,8 +30,8 @@ pub struct Args {
     #[arg(long)]
     by_switch: bool,
     /// Only the ports that this API sets or could set
-    #[arg(long, value_name = "API")]
-    api: Option<Api>,
+    #[arg(long, value_name = "API", value_parser = api_parser())]
+    api: Option<&'static dyn SwitchApi>,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
@@ -50,9 +51,10 @@ Examples:
   kubectl netplan switch-port list -A --by-switch";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let session = Session::open(context, &args.files, &args.selection).await?;
+    let session = Session::open_any(context, &args.files, &args.selection).await?;
     let (ui, scope, listing) = (session.ui, &session.scope, &args.listing);
-    let inventory = load::fabric(&session, Access::Read, args.api).await?;
+    let inventory = session.load(Access::Read, &[Need::Fabric]).await?;
+    require_api(&inventory, args.api)?;
     let fabric = Fabric::new(&inventory);
     let planner = Planner::new(&fabric, scope);
     let target = args.target.as_ref().map(|name| planner.find(name)).transpose()?;
@@ -67,7 +69,10 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
             fabric.ports().filter(is_in_scope).collect()
         }
     };
-    shown.retain(|port| args.api.is_none_or(|api| planner.fitting_apis(port).contains(&api)));
+    shown.retain(|port| {
+        args.api
+            .is_none_or(|api| planner.fitting_apis(port).iter().any(|it| it.terms().name == api.terms().name))
+    });
     let rows: Vec<_> = shown.iter().map(|port| PortRow::new(&fabric, port)).collect();
 
     if ui.structured(listing.output, &json!({"complete": inventory.is_complete(), "items": rows})) {
@@ -88,8 +93,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         ui.show(&ports::reasons(ui, &rows));
     }
 
-    let is_relevant =
-        |kind| providers::reader(kind).is_some_and(|it| matches!(it.topic, Topic::Hosts | Topic::Switching));
+    let is_relevant = |kind| is_of(kind, &[Topic::Hosts, Topic::Switching, Topic::Quotas, Topic::Namespaces]);
     let malformed = diagnose::malformed(&inventory, scope);
     let mut found = diagnose::ports::findings(&inventory, scope);
     found.extend(malformed.iter().filter(|finding| is_relevant(&finding.object.kind)).cloned());

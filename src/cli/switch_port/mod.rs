@@ -1,10 +1,10 @@
 //! `switch-port`: hosts' switch ports, their VLANs, and tenants' ranges.
 
-mod change;
 mod clear;
+mod flags;
 mod limit;
 mod list;
-mod load;
+
 mod set;
 mod wizard;
 

@@ -2,19 +2,22 @@
 
 use clap::builder::NonEmptyStringValueParser;
 
-use super::change::{self, Common};
-use super::{load, wizard};
+use super::flags::{Common, require_api};
+use super::wizard;
 use crate::advice::{Exit, Failure, Result, refusal};
 use crate::cli::Context;
+use crate::cli::flags::Writing;
 use crate::cli::session::Session;
+use crate::cli::write::{self, WriteCommand};
 use crate::inventory::Inventory;
 use crate::inventory::switching::{Fabric, Typed};
-use crate::load::Access;
+use crate::load::Need;
 use crate::net::vlan::{Vlan, VlanSet};
-use crate::object::Name;
-use crate::plan::ports::{Plan, Planner, Request, Target, Wanted};
+use crate::object::{Key, Name};
+use crate::plan::Job;
+use crate::plan::ports::{Planner, Request, Target, Wanted};
 
-/// Put a host's NICs, or a SwitchPort, into VLANs
+/// Put a host's NICs, or a switch port, into VLANs
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -30,10 +33,10 @@ pub struct Args {
     /// All tagged VLANs of a trunk, like 100-110,200
     #[arg(long, value_name = "LIST", group = "trunk")]
     tagged: Option<VlanSet>,
-    /// Take the tagged VLANs and the MTU from the host's Metal3DataTemplate, or the named one
+    /// Take the tagged VLANs and the MTU from the host's data template, or the named one
     #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, group = "trunk")]
     from_template: Option<Option<String>>,
-    /// The port's MTU, under baremetal-operator [default: the present one]
+    /// The port's MTU, where the API sets one [default: the present one]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(68..=9216))]
     mtu: Option<u32>,
     /// Use this attachment or configuration as it is
@@ -45,7 +48,7 @@ pub struct Args {
     /// The port, as the switch's own configuration names it (one for each NIC)
     #[arg(long, value_name = "NAME", requires = "switch", value_parser = word)]
     port: Vec<String>,
-    /// The namespace that holds a SwitchPort's configuration and limits it [default: the host's]
+    /// The namespace that holds a port's configuration and limits it [default: the host's]
     #[arg(long, value_name = "NAMESPACE", value_parser = NonEmptyStringValueParser::new())]
     tenant: Option<String>,
     #[command(flatten)]
@@ -70,7 +73,7 @@ Examples:
   kubectl netplan switch-port set -l rack=r1 --native 100 \\
       --from-template=workers
 
-  # A SwitchPort of the network-operator
+  # A port that is an object of its own
   kubectl netplan switch-port set port/tor-1-7 --vlan 120 --wait";
 
 /// The text ends up in a switch's configuration, where a line break would start a new command.
@@ -117,7 +120,8 @@ impl Args {
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let (common, mut request, mut wanted) = (&args.common, args.request()?, args.wanted());
+    let common = &args.common;
+    let mut command = SetPorts { common, target: None, request: args.request()?, wanted: args.wanted() };
     let is_batch = args.target.is_none() && common.selects_many();
     let may_ask = !is_batch && !common.writing.yes && context.ui.can_prompt();
     if !may_ask && (!args.has_vlans() && args.mtu.is_none() || args.target.is_none() && !is_batch) {
@@ -125,8 +129,10 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
             .hint("give a host, port/NAME or -l, and --vlan, --tagged or --from-template")
             .hint("on a terminal, and without -y and -l, you are asked instead"));
     }
-    let session = Session::open(context, &common.files, &common.selection).await?;
-    let inventory = read(&session, &args).await?;
+    let session = Session::open_any(context, &common.files, &common.selection).await?;
+    let inventory = write::load(&session, &command).await?;
+    require_api(&inventory, common.api)?;
+    let SetPorts { request, wanted, .. } = &mut command;
     let fabric = Fabric::new(&inventory);
     let planner = Planner::new(&fabric, &session.scope);
     let target = match &args.target {
@@ -137,46 +143,55 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     if let Some(target) = target {
         let lacks_nics = target.port.is_none() && request.nics.is_empty() && wanted.template.is_none();
         if may_ask && (lacks_nics || !args.has_vlans()) {
-            let ports = wizard::ports(session.ui, &planner, target, &mut request)?;
+            let ports = wizard::ports(session.ui, &planner, target, request)?;
             if !args.has_vlans() {
-                wizard::vlans(session.ui, &planner, target, &ports, &request, &mut wanted)?;
+                wizard::vlans(session.ui, &planner, target, &ports, request, wanted)?;
             }
         }
     }
-    let plans = plan(planner, target, &request, &wanted)?;
-    if plans.is_empty() {
-        session.warn_of_gaps(&inventory);
-        return Err(refusal!("there is no host {}", session.scope.place()));
-    }
-    let replan = async || {
-        let inventory = read(&session, &args).await?;
-        let fabric = Fabric::new(&inventory);
-        let planner = Planner::new(&fabric, &session.scope);
-        let target = target.map(|target| planner.find_again(target)).transpose()?;
-        plan(planner, target, &request, &wanted)
-    };
-    change::execute(&session, &inventory, plans, common, replan).await
+    command.target = target.map(|target| target.key().clone());
+    write::run_on(&session, &inventory, &command).await
 }
 
-async fn read(session: &Session<'_>, args: &Args) -> Result<Inventory> {
-    let mut inventory = load::fabric(session, Access::Write, args.common.api).await?;
-    if let Some(tenant) = &args.tenant {
-        load::add_tenant(session, &mut inventory, tenant).await?;
-    }
-    Ok(inventory)
+struct SetPorts<'a> {
+    common: &'a Common,
+    /// Without one, every host in scope.
+    target: Option<Key>,
+    request: Request,
+    wanted: Wanted,
 }
 
-/// For one target, or else for every host in scope.
-fn plan<'f, 'a>(
-    mut planner: Planner<'f, 'a>,
-    target: Option<Target<'f, 'a>>,
-    request: &Request,
-    wanted: &Wanted,
-) -> Result<Vec<Plan>> {
-    if let Some(target) = target {
-        return Ok(vec![planner.set(target, request, wanted).map_err(|it| it.about(target.job("").name))?]);
+impl WriteCommand for SetPorts<'_> {
+    fn writing(&self) -> &Writing {
+        &self.common.writing
     }
-    let (fabric, scope) = (planner.fabric, planner.scope);
-    let targets = fabric.hosts.iter().filter(|host| host.is_in(scope)).map(Target::host);
-    Ok(targets.map(|target| change::or_refused(target, planner.set(target, request, wanted))).collect())
+
+    fn needs(&self) -> Vec<Need<'_>> {
+        [Need::Fabric].into_iter().chain(self.wanted.tenant.as_deref().map(Need::Tenant)).collect()
+    }
+
+    fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
+        let (fabric, request, wanted) = (Fabric::new(inventory), &self.request, &self.wanted);
+        let mut planner = Planner::new(&fabric, &session.scope);
+        if let Some(key) = &self.target {
+            let target = planner.find_again(key)?;
+            return Ok(vec![
+                planner.set(target, request, wanted).map_err(|it| it.about(target.job("").name))?,
+            ]);
+        }
+        let targets = fabric.hosts.iter().filter(|host| host.is_in(&session.scope)).map(Target::host);
+        let job = |target| {
+            planner.set(target, request, wanted).unwrap_or_else(|it| target.job("refused").refused(it))
+        };
+        let jobs: Vec<_> = targets.map(job).collect();
+        if jobs.is_empty() {
+            session.warn_of_gaps(inventory);
+            return Err(refusal!("there is no host {}", session.scope.place()));
+        }
+        Ok(jobs)
+    }
+
+    fn waits(&self) -> bool {
+        self.common.wait
+    }
 }

@@ -2,7 +2,7 @@
 
 use super::set::word;
 use crate::advice::{Failure, Result, refusal};
-use crate::inventory::switching::{Api, NicId, PortView, Setting, Typed};
+use crate::inventory::switching::{NicId, PortView, Setting, Typed};
 use crate::net::vlan::{Vlan, VlanSet};
 use crate::plan::ports::{Planner, Request, Target, Wanted};
 use crate::ui::{Table, Ui, prompt};
@@ -60,13 +60,14 @@ pub fn ports<'a>(
         entries.for_each(|(_, wiring)| *wiring = Some(Typed { switch: switch.clone(), port: port.clone() }));
     }
     let ports = planner.named_ports(target, request)?;
-    if request.api.is_none() && ports.iter().any(|port| planner.fitting_apis(port).len() > 1) {
-        let options = [("baremetal-operator", Api::Bmo), ("network-operator", Api::NetworkOperator)];
-        request.api =
-            Some(ui.select("Through which API?", options.map(|(it, api)| (it.into(), api)).into())?);
+    let several = ports.iter().map(|port| planner.fitting_apis(port)).find(|apis| apis.len() > 1);
+    if let Some(apis) = several.filter(|_| request.api.is_none()) {
+        let options = apis.into_iter().map(|api| (api.terms().controller.into(), api));
+        request.api = Some(ui.select("Through which API?", options.collect())?);
     }
-    let uses_bmo = ports.iter().any(|port| api(planner, target, port, request) == Api::Bmo);
-    if uses_bmo && host.host.is_in_use() && !request.stage {
+    let mut apis = ports.iter().flat_map(|port| planner.api_for(target, port, request));
+    let must_stage = apis.any(|api| !api.terms().is_immediate);
+    if must_stage && host.host.is_in_use() && !request.stage {
         request.stage = ui.confirm("The host is provisioned. Stage the change for its next use?")?;
         request.stage.then_some(()).ok_or_else(prompt::declined)?;
     }
@@ -84,7 +85,7 @@ pub fn vlans(
     let switching = planner.fabric.switching();
     let (mut permitted, mut may_tag) = (VlanSet::all(), true);
     for port in ports {
-        let api = api(planner, target, port, request);
+        let api = planner.api_for(target, port, request)?;
         let tenant = wanted.tenant.clone().unwrap_or_else(|| planner.tenant_of(port, api));
         let rules = port.switch_port().and_then(|port| switching.rules(port)).map(|(_, rules)| rules);
         let ranges =
@@ -120,10 +121,6 @@ pub fn vlans(
         })?;
     }
     Ok(())
-}
-
-fn api(planner: &Planner, target: Target, port: &PortView, request: &Request) -> Api {
-    planner.api_for(target, port, request).unwrap_or(Api::Bmo)
 }
 
 fn place(port: &PortView) -> String {

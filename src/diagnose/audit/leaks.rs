@@ -5,9 +5,10 @@ use serde_json::json;
 use super::Audit;
 use crate::advice::Command;
 use crate::diagnose::{Code, Finding, Severity};
+use crate::inventory::Item;
 use crate::model::{ClaimRecords, Clock, Standing};
-use crate::object::Key;
 use crate::object::marks::KEEP;
+use crate::object::{Key, Object};
 use crate::providers;
 
 pub(super) fn finding<'a>(
@@ -84,15 +85,16 @@ fn ownerless<'a>(audit: &Audit<'a>, entry: &ClaimRecords<'a>, by: &Key, how: &st
         Some(view) => finding.machine(view, audit.ledger.fleet.user_of(entry.front).and_then(|(_, nic)| nic)),
         None => finding,
     };
-    let vm = view.and_then(|view| view.vm).filter(|vm| vm.slot_named(&entry.key.name).is_some());
-    let owner = vm
-        .map(|vm| &vm.object)
-        .or(view.map(|view| &view.infra.object))
-        .or_else(|| Some(&inventory.clusters.get(by)?.object))
-        .or_else(|| Some(&inventory.links.get(by)?.object))
-        .filter(|owner| owner.namespace() == entry.key.namespace && entry.claim.is_some());
     let is_traced = view.is_none() || audit.ledger.fleet.user_of(entry.front).is_some();
-    match owner.filter(|_| is_traced && entry.front.owners.is_empty()).and_then(|owner| owner.as_owner()) {
+    let can_be_owned = is_traced && entry.claim.is_some() && entry.front.owners.is_empty();
+    let owner = match view {
+        Some(view) => Some(view.claim_owner(&entry.key.name)),
+        None => inventory.clusters.get(by).map(Item::object).or(inventory.links.get(by).map(Item::object)),
+    };
+    match owner
+        .filter(|owner| can_be_owned && owner.namespace() == entry.key.namespace)
+        .and_then(Object::as_owner)
+    {
         Some(owner) => {
             let patch = json!({"metadata": {"ownerReferences": [owner.to_json()]}});
             finding.fixes([Command::kubectl("patch", &entry.front.key)

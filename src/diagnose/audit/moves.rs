@@ -11,6 +11,7 @@ use crate::inventory::{CLUSTER_LABEL, Pool};
 use crate::model::moves::{HIERARCHY_LABEL, follows_cluster, is_labelled, stays_on_source};
 use crate::model::{ClaimRecords, Standing};
 use crate::object::Key;
+use crate::providers;
 
 pub(super) fn of_pools(audit: &Audit) -> Vec<Finding> {
     let mut users: BTreeMap<&Key, BTreeSet<&str>> = BTreeMap::new();
@@ -32,10 +33,11 @@ fn left_behind(audit: &Audit, pool: &Pool) -> Option<Finding> {
     let message = format!("{} names no Cluster, so a move would leave it and its records behind", pool.key());
     let label = Command::kubectl("label", pool.key()).flag(format!("{HIERARCHY_LABEL}="));
     let finding = audit.offer(Finding::new(Code::MoveUnsafe, pool.key(), message), label);
+    let field = providers::ipam(&pool.key().kind)?.cluster_field()?;
     Some(
-        finding.hint(
-            "If it serves one cluster, set spec.clusterName instead, which also pauses it for the move.",
-        ),
+        finding.hint(format!(
+            "If it serves one cluster, set {field} instead, which also pauses it for the move."
+        )),
     )
 }
 

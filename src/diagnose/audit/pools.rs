@@ -72,8 +72,7 @@ fn invalid(pool: &Pool) -> Option<Finding> {
 
 /// Metal3 hands out a gateway that lies in a range.
 fn open_gateways(audit: &Audit, pool: &Pool) -> Vec<Finding> {
-    let gateways = pool.layout.iter().flat_map(|layout| layout.gateways());
-    let mut gateways: BTreeSet<_> = gateways.filter(|gateway| pool.can_allocate(*gateway)).collect();
+    let mut gateways: BTreeSet<_> = pool.gateways().filter(|gateway| pool.can_allocate(*gateway)).collect();
     gateways.retain(|gateway| {
         audit.pools.free_count(pool).is_some() && !audit.ledger.recorded(pool).contains(*gateway)
     });

@@ -65,7 +65,7 @@ fn default_routes(audit: &Audit, view: &MachineView, family: Family) -> Option<F
     let fleet = &audit.ledger.fleet;
     let of_slot = |slot: &Slot| match slot.claim.and_then(|claim| fleet.answer_of(claim)) {
         Some(record) => record.gateway.as_ref().map(|gateway| gateway.address),
-        None => audit.inventory.pool(&slot.pool)?.layout.as_ref()?.gateways().next(),
+        None => audit.inventory.pool(&slot.pool)?.gateways().next(),
     };
     let slots = fleet.slots(view);
     let pooled = slots.iter().filter_map(|slot| Some((slot.nic, of_slot(slot)?)));

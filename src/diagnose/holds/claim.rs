@@ -7,7 +7,7 @@ use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{self, Claim, MachineView, Pool, Slot};
 use crate::model::{PoolState, Pools, grow_command, is_stranded, pool_argument};
 use crate::object::{Key, marks};
-use crate::providers::{self, Controller, claims};
+use crate::providers::{self, Controller, Outdated, claims};
 
 /// Whoever waits on a pool: a claim, a NIC's pool reference, or both.
 pub(super) struct Waiter<'a> {
@@ -221,7 +221,7 @@ pub(super) fn unanswered(pools: &Pools, waiter: &Waiter) -> Finding {
     let ipam = providers::ipam(&waiter.pool.kind);
     // Metal3 follows the pool's Cluster, and never the claim's.
     let cluster = match ipam {
-        Some(ipam) if ipam.names_by_address() => pool.and_then(|pool| pool.cluster.as_deref()),
+        Some(ipam) if ipam.cluster_field().is_some() => pool.and_then(|pool| pool.cluster.as_deref()),
         _ => waiter.claim.and_then(|claim| claim.cluster.as_deref()),
     };
     let halt = || pause::halted_cluster(inventory, waiter.subject, cluster?);
@@ -265,14 +265,14 @@ fn unserved(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Finding {
     let silent =
         |problem| waiter.finding(Code::ProviderSilent, problem).cause(format!("no answer from pool {name}"));
     match Controller::of(pools.ledger.inventory(), pool, &kind) {
-        Controller::TooOld(release) => waiter
+        Controller::TooOld(Outdated { installed, needed, upgrade }) => waiter
             .finding(
                 Code::ProviderTooOld,
-                format!("but Metal3 IPAM {release} ignores Cluster API claims; v1.10 serves them"),
+                format!("but {installed} ignores Cluster API claims; {needed} serves them"),
             )
-            .cause(format!("Metal3 IPAM {release} is too old"))
+            .cause(format!("{installed} is too old"))
             .fixes([waiter.answer.clone()])
-            .suggest("For future claims, move to v1.10 or later", install),
+            .suggest(format!("For future claims, move to {needed} or later"), upgrade),
         _ if error.is_some() && ipam.errors_stick() => waiter
             .finding(
                 Code::StaleError,

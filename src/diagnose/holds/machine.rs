@@ -18,7 +18,7 @@ pub(super) fn findings(pools: &Pools, view: &MachineView) -> Vec<Finding> {
     let unaddressed = view.nics.iter().enumerate().filter(|(_, nic)| nic.is_unaddressed());
     findings.extend(unaddressed.map(|(index, nic)| nic_unaddressed(pools, view, index, nic)));
     // No claim is created before there is a VM, or while anything above holds it.
-    let expects_claims = view.vm.is_some() && findings.is_empty();
+    let expects_claims = view.names_claims() && findings.is_empty();
     let slots = pools.ledger.fleet.slots(view);
     for slot in &slots {
         let waiter = Waiter::of_slot(view, slot);

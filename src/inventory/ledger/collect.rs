@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::net::IpAddr;
 
 use super::{Holding, Network, Source};
-use crate::inventory::{CLUSTER_LABEL, Cluster, Fleet, MachineView, Nic, Pool, Record};
+use crate::inventory::{CLUSTER_LABEL, Cluster, ControlPlane, Fleet, MachineView, Nic, Pool, Record};
 use crate::net::is_local_only;
 use crate::object::Object;
 use crate::object::marks::{self, Purpose};
@@ -102,14 +102,9 @@ impl<'a> Book<'_, 'a> {
         holding.entry = Some((pool.map_or(&record.pool, Pool::key), &record.claim.name));
         if user.is_none() {
             holding.holder = &record.claim;
-            let marked =
-                front.annotation(marks::CONSUMER).and_then(|consumer| consumer.strip_prefix("Cluster/"));
-            let owner =
-                front.owners.iter().find(|owner| owner.kind == "Cluster").map(|owner| owner.name.as_str());
-            holding.cluster = holding.cluster.or(marked).or(owner);
-            if let Some(cluster) =
-                marked.or(owner).and_then(|name| inventory.cluster(front.namespace(), name))
-            {
+            let consumer = claim.map_or(&record.consumer_cluster, |claim| &claim.consumer_cluster).as_deref();
+            holding.cluster = holding.cluster.or(consumer);
+            if let Some(cluster) = consumer.and_then(|name| inventory.cluster(front.namespace(), name)) {
                 holding.holder = &cluster.object.key;
                 holding.network =
                     Network::of_use(inventory, front.namespace(), Some(cluster), record.address);
@@ -123,7 +118,7 @@ impl<'a> Book<'_, 'a> {
 
     fn add_pool(&mut self, pool: &'a Pool) {
         let network = Network::of_pool(pool);
-        for address in pool.layout.iter().flat_map(|layout| layout.gateways()) {
+        for address in pool.gateways() {
             self.add(
                 address,
                 Holding { network, ..self.holding(Source::Gateway, &pool.object, None, address) },
@@ -157,8 +152,8 @@ impl<'a> Book<'_, 'a> {
         for group in inventory.groups.iter_with_shadowed() {
             let cluster =
                 owners.get(&group.object.key).copied().or_else(|| inventory.cluster_of(&group.object));
-            for (_, address) in group.control_plane.iter().flat_map(|plane| &plane.vips) {
-                self.add_endpoint(*address, &group.object, cluster);
+            for (_, address) in group.control_plane.iter().flat_map(ControlPlane::vip_addresses) {
+                self.add_endpoint(address, &group.object, cluster);
             }
         }
     }

@@ -6,9 +6,6 @@ use crate::inventory::{Cluster, Inventory, Pool};
 use crate::net::is_private;
 use crate::object::{Key, marks};
 
-/// Providers whose clusters get a private network of their own.
-const CLOUDS: [&str; 8] = ["AWS", "Azure", "Docker", "GCP", "Hetzner", "Kubevirt", "OCI", "OpenStack"];
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Network<'a> {
     /// Everything that is not declared separate.
@@ -30,10 +27,8 @@ impl<'a> Network<'a> {
             return Network::Declared(name);
         }
         // An undeclared cluster is on the network of the pool that has its address, if only as a gateway.
-        let has_gateway = |pool: &Pool| {
-            pool.network().is_some()
-                && pool.layout.iter().flat_map(|layout| layout.gateways()).any(|gateway| gateway == address)
-        };
+        let has_gateway =
+            |pool: &Pool| pool.network().is_some() && pool.gateways().any(|gateway| gateway == address);
         let mut pools = inventory
             .pools_for(namespace)
             .filter(|pool| pool.can_allocate(address) || has_gateway(pool))
@@ -46,10 +41,8 @@ impl<'a> Network<'a> {
 
     /// The cluster's own network, if it runs in a cloud, declares none, and the address is private.
     pub fn of_cloud(cluster: &'a Cluster, address: IpAddr) -> Option<Self> {
-        let kind = cluster.infrastructure.as_ref()?.kind.name();
-        let is_own = CLOUDS.iter().any(|cloud| kind.starts_with(cloud))
-            && is_private(address)
-            && cluster.object.annotation(marks::NETWORK).is_none();
+        let is_own =
+            cluster.is_in_cloud && is_private(address) && cluster.object.annotation(marks::NETWORK).is_none();
         is_own.then_some(Self::Cloud(&cluster.object.key))
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Api, Attachment, Host, Interface, Needs, NicId, PhysicalNic, Setting, SwitchPort, Switching, Wiring,
+    ApiName, Attachment, Host, Interface, Needs, NicId, PhysicalNic, Setting, SwitchPort, Switching, Wiring,
 };
 use crate::inventory::{CLUSTER_LABEL, Inventory};
 use crate::object::{Key, Object, Scope};
@@ -19,6 +19,7 @@ pub struct HostView<'a> {
     pub host: &'a Host,
     pub infra: Option<&'a Object>,
     pub machine: Option<&'a Object>,
+    infra_owner: Option<&'a str>,
     /// The data template of the machine that has the host.
     pub template: Option<&'a Key>,
     /// Whether its NICs are known, rather than only those that it asks for.
@@ -52,6 +53,7 @@ impl<'a> Fabric<'a> {
                 infra: infra.map(|infra| &infra.object),
                 machine: host.consumer.as_ref().and_then(|key| machines.get(key).copied()),
                 template: infra.and_then(|infra| infra.template.as_ref()),
+                infra_owner: infra.and_then(|infra| infra.owner.as_deref()),
                 is_inspected: !nics.is_empty(),
                 ports: ports_of(switching, host, nics),
             }
@@ -78,7 +80,7 @@ impl<'a> Fabric<'a> {
         self.hosts.get(self.hosts.binary_search_by_key(&key, |view| &view.host.object.key).ok()?)
     }
 
-    pub fn attachment(&self, port: &PortView, api: Api) -> Option<&'a Attachment> {
+    pub fn attachment(&self, port: &PortView, api: ApiName) -> Option<&'a Attachment> {
         self.switching().attachments.get(port.reference(api)?)
     }
 
@@ -98,9 +100,10 @@ impl<'a> HostView<'a> {
     }
 
     pub fn machine_name(&self) -> Option<&'a str> {
-        let owner = || self.infra?.owners.iter().find(|owner| owner.kind == "Machine");
-        let known = self.machine.map(Object::name).or_else(|| Some(&owner()?.name));
-        known.or_else(|| Some(&self.host.consumer.as_ref()?.name))
+        self.machine
+            .map(Object::name)
+            .or(self.infra_owner)
+            .or_else(|| Some(&self.host.consumer.as_ref()?.name))
     }
 
     pub fn cluster(&self) -> Option<&'a str> {
@@ -139,19 +142,24 @@ impl<'a> PortView<'a> {
         self.wiring.as_ref()?.switch_port
     }
 
-    pub fn reference(&self, api: Api) -> Option<&'a Key> {
-        match api {
-            Api::Bmo => self.interface?.attachment.as_ref(),
-            Api::NetworkOperator => self.switch_port()?.attachment.as_ref(),
+    pub fn reference(&self, api: ApiName) -> Option<&'a Key> {
+        match self.switch_port().filter(|port| port.api == api) {
+            Some(port) => port.attachment.as_ref(),
+            None => self.interface.filter(|_| self.is_set_on_host(api))?.attachment.as_ref(),
         }
     }
 
-    /// The APIs through which it is attached: one, unless somebody has made a mistake.
-    pub fn apis(&self) -> impl Iterator<Item = Api> {
-        [Api::Bmo, Api::NetworkOperator].into_iter().filter(|api| self.reference(*api).is_some())
+    pub fn is_set_on_host(&self, api: ApiName) -> bool {
+        self.host.is_some_and(|host| host.api == api)
     }
 
-    pub fn api(&self) -> Option<Api> {
+    /// The APIs through which it is attached: one, unless somebody has made a mistake.
+    pub fn apis(&self) -> impl Iterator<Item = ApiName> {
+        let ends = [self.host.map(|host| host.api), self.switch_port().map(|port| port.api)];
+        ends.into_iter().flatten().filter(|api| self.reference(*api).is_some())
+    }
+
+    pub fn api(&self) -> Option<ApiName> {
         self.apis().next()
     }
 

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
-use super::Setting;
+use super::{ApiName, Setting};
 use crate::inventory::item;
 use crate::net::mac::Mac;
 use crate::object::{Key, Object};
 
 pub struct Host {
     pub object: Object,
+    /// The API that sets ports through its interfaces.
+    pub api: ApiName,
     /// The provisioning state, in its controller's words.
     pub state: String,
     pub phase: Phase,

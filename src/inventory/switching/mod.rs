@@ -5,15 +5,15 @@ mod host;
 mod limits;
 mod network_data;
 mod port;
-mod state;
+
 mod wiring;
 
 pub use fabric::{Fabric, HostView, PortView};
 pub use host::{Hardware, Host, Interface, Neighbour, NicId, Phase, PhysicalNic, Typed};
 pub use limits::{Quota, QuotaSource, Tenant, VLANS_ANNOTATION};
 pub use network_data::{DataLink, DataTemplate, LinkKind, MacSource, Need, Needs};
-pub use port::{Api, Attachment, Chassis, Mode, PortRules, Setting, Switch, SwitchPort};
-pub use state::{Reconciler, State};
+pub use port::{ApiName, Attachment, Chassis, Mode, PortRules, Setting, State, Switch, SwitchPort};
+
 pub use wiring::{Known, Wiring};
 
 use super::Table;
@@ -30,5 +30,4 @@ pub struct Switching {
     pub tenants: Table<Tenant>,
     pub quotas: Table<Quota>,
     pub quota_sources: Table<QuotaSource>,
-    pub reconciler: Reconciler,
 }

@@ -7,7 +7,7 @@ use crate::inventory::item;
 use crate::net::vlan::{Vlan, VlanSet};
 use crate::object::Object;
 
-/// A Metal3DataTemplate.
+/// The links that the hosts of a group are configured with.
 pub struct DataTemplate {
     pub object: Object,
     pub links: Vec<DataLink>,

@@ -10,12 +10,9 @@ use crate::net::mac::Mac;
 use crate::net::vlan::{Vlan, VlanSet};
 use crate::object::{Key, Object};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub enum Api {
-    Bmo,
-    NetworkOperator,
-}
+/// As `--api` spells it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct ApiName(pub &'static str);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -48,24 +45,24 @@ impl Setting {
     }
 }
 
-/// A setting that ports refer to: a HostNetworkAttachment or a SwitchPortConfiguration.
+/// A setting that ports refer to.
 pub struct Attachment {
     pub object: Object,
-    pub api: Api,
+    pub api: ApiName,
     pub setting: Setting,
     /// The fields that it sets although they never reach a switch.
     pub ignored: Vec<String>,
 }
 item!(Attachment in switching.attachments);
 
-/// A switch as baremetal-operator knows it: by its MAC, and without ports.
+/// A switch that is known by its MAC, and without ports.
 pub struct Chassis {
     pub object: Object,
     pub mac: Option<Mac>,
 }
 item!(Chassis in switching.chassis);
 
-/// A switch of the network-operator.
+/// A switch that lists its ports.
 pub struct Switch {
     pub object: Object,
     /// By the name of the SwitchPort.
@@ -98,6 +95,7 @@ impl PortRules {
 
 pub struct SwitchPort {
     pub object: Object,
+    pub api: ApiName,
     pub switch: Option<Key>,
     pub physical_name: Option<String>,
     pub attachment: Option<Key>,
@@ -111,12 +109,6 @@ pub struct SwitchPort {
 }
 item!(SwitchPort in switching.ports);
 
-impl fmt::Display for Api {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
 impl fmt::Display for Setting {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.native {
@@ -126,4 +118,17 @@ impl fmt::Display for Setting {
         }
         self.mtu.iter().try_for_each(|mtu| write!(f, ", MTU {mtu}"))
     }
+}
+
+/// How far a port's setting has come, going only by what its controller has reported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum State {
+    Unattached,
+    Applied,
+    Staged,
+    Failed,
+    Inert,
+    Unverified,
 }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use super::{Allocator, Consumer};
 use crate::advice::{Failure, Result, refusal, words};
-use crate::inventory::{Known, Pool};
+use crate::inventory::Pool;
 use crate::model::grow_command;
 use crate::net::AddressRange;
 use crate::object::Key;
@@ -168,7 +168,7 @@ impl<'a> Allocator<'a> {
                 "{key} sets {pinned} aside for claim {}, so it cannot have {address}",
                 claim.name
             )
-            .hint("leave --address out, or change the pool's preAllocations"));
+            .hint("leave --address out, or change what the pool sets aside"));
         }
         if let Some(address) = address.or(pinned) {
             self.take(address, consumer, Some(pool))?;
@@ -206,8 +206,7 @@ impl<'a> Allocator<'a> {
     pub fn unreadable_records(&self, pool: &Pool) -> Failure {
         let coverage = &self.inventory().coverage;
         let kinds = providers::ipam(&pool.key().kind).map_or(&[][..], |ipam| ipam.record_kinds());
-        let unread =
-            kinds.iter().filter(|kind| coverage.knows(kind, pool.object.namespace()) == Known::Unread);
+        let unread = kinds.iter().filter(|kind| coverage.is_unread(kind, pool.object.namespace()));
         let reason = unread
             .filter_map(|kind| coverage.gap(kind))
             .map(|gap| gap.reason.as_str())

@@ -2,9 +2,8 @@
 
 use super::machine::Work;
 use crate::advice::{Command, Hint, words};
-use crate::inventory::{self, Group, Inventory, MachineView, Nic, Template};
+use crate::inventory::{self, Check, Group, Inventory, MachineView, Nic, Pool, Template};
 use crate::net::Family;
-use crate::plan::Check;
 use crate::providers::{self, capi};
 
 /// A health check is mentioned once it is this close to firing.
@@ -57,7 +56,7 @@ pub(super) fn add(work: &mut Work, nics: &[Nic]) {
 
 /// What `claim --wait` waits for.
 pub(in crate::plan) fn boot_check(view: &MachineView) -> Check {
-    let expected = || Some(providers::nics(&view.key().kind)?.vm_of(&view.face().key));
+    let expected = || providers::machines(&view.key().kind)?.vm_of(&view.face().key);
     let Some(key) =
         view.vm.map(|vm| vm.object.key.clone()).or_else(expected).filter(|_| !view.infra.has_booted)
     else {
@@ -82,8 +81,9 @@ fn address_warnings(inventory: &Inventory, view: &MachineView, nics: &[Nic]) -> 
     let mut warnings = Vec::new();
     for family in Family::BOTH {
         let has_gateway = |nic: &Nic| {
-            let layouts = nic.pools.iter().filter_map(|pool| inventory.pool(pool)?.layout.as_ref());
-            layouts.flat_map(|layout| layout.gateways()).any(|gateway| Family::of(gateway) == family)
+            let mut gateways =
+                nic.pools.iter().filter_map(|pool| inventory.pool(pool)).flat_map(Pool::gateways);
+            gateways.any(|gateway| Family::of(gateway) == family)
                 || nic.pools.is_empty() && nic.gateway(family).is_some()
         };
         let routed: Vec<_> =

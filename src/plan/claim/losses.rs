@@ -14,8 +14,7 @@ pub fn warnings(
     let has_servers = |nic: &Nic| !nic.nameservers.is_empty() || nic.has_unreadable(NicField::Nameserver);
     let has_route = |nic: &Nic| {
         let may_route = |pool| {
-            let layout = inventory.pool(pool).and_then(|pool| pool.layout.as_ref());
-            layout.is_none_or(|layout| layout.gateways().next().is_some())
+            inventory.pool(pool).is_none_or(|it| it.layout.is_none() || it.gateways().next().is_some())
         };
         !nic.gateways.is_empty() || !nic.routes.is_empty() || nic.pools.iter().any(may_route)
     };

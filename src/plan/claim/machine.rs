@@ -7,11 +7,11 @@ use super::select::{self, Hold};
 use super::settings::{self, Reference};
 use super::{Intent, Source, Wanted, pooled, statics, tidy};
 use crate::advice::{Command, Failure, Result, refusal, unusable, words};
-use crate::inventory::{self, MachineView, Nic, Pool, Vm};
+use crate::inventory::{self, Check, MachineView, Nic, Pool, Vm};
 use crate::model::lookup;
 use crate::net::is_local_only;
 use crate::object::Key;
-use crate::plan::{Allocator, Check, Consumer, Grant, Job, Leases, Step, answer, expected_leases};
+use crate::plan::{Allocator, Consumer, Grant, Job, Leases, Step, answer, expected_leases};
 use crate::providers;
 
 /// A job under construction.
@@ -86,8 +86,7 @@ pub(super) fn check_changeable(allocator: &Allocator, view: &MachineView) -> Res
 
 impl<'a> Work<'_, 'a> {
     pub fn consumer(&self, nic: usize) -> Consumer {
-        let live =
-            self.allocator.inventory().infra_machines.get_live(self.view.key()).map(|infra| &infra.object);
+        let live = self.allocator.inventory().live_object(self.view.key());
         Consumer {
             nic: Some(nic),
             own_claims: tidy::unpublished(self, nic),
@@ -183,7 +182,7 @@ impl<'a> Work<'_, 'a> {
                 if statics::suits(self, index, before, &wishes) {
                     return statics::from_pools(self, index, before, &references, &wishes, intent);
                 }
-                let nic = settings::pools(before, &references, &pools);
+                let nic = settings::pools(&self.view.key().kind, before, &references, &pools);
                 self.check_nic(index, &nic, intent)?;
                 pooled::plan(self, index, &nic, &wishes)?;
                 nic
@@ -195,9 +194,11 @@ impl<'a> Work<'_, 'a> {
     }
 
     pub fn pool_gateways(&self, nic: &Nic) -> Vec<IpAddr> {
-        let layouts =
-            nic.pools.iter().filter_map(|pool| self.allocator.inventory().pool(pool)?.layout.as_ref());
-        layouts.flat_map(|layout| layout.gateways()).collect()
+        nic.pools
+            .iter()
+            .filter_map(|pool| self.allocator.inventory().pool(pool))
+            .flat_map(Pool::gateways)
+            .collect()
     }
 
     fn check_nic(&self, index: usize, nic: &Nic, intent: &Intent) -> Result<()> {
@@ -213,7 +214,7 @@ impl<'a> Work<'_, 'a> {
         if let Some((field, _)) = overridden.into_iter().find(|(_, is_overridden)| *is_overridden) {
             let domain = view.failure_domain().unwrap_or_default();
             return Err(refusal!("failure domain {domain} overrides the {field} of NIC {index}, so the change would have no effect")
-                .hint("change the networkConfigurations of the failure domain, or place the machine in another"));
+                .hint("change the network settings of the failure domain, or place the machine in another"));
         }
         let old_pools = view.nics.get(index).map_or(&[][..], |before| &before.pools);
         let moved = nic
@@ -221,18 +222,13 @@ impl<'a> Work<'_, 'a> {
             .iter()
             .enumerate()
             .find(|(place, pool)| old_pools.contains(pool) && old_pools.get(*place) != Some(pool));
-        if let Some((_, pool)) = moved.filter(|_| view.vm.is_some()) {
+        if let Some((_, pool)) = moved.filter(|_| view.names_claims()) {
             return Err(refusal!(
                 "NIC {index} also draws on {pool}, whose claim would be renumbered and lost"
             )
             .hint("replace the other pool in its place with --pool, or change both families at once"));
         }
-        match providers::nics(&view.key().kind).and_then(|provider| provider.objection(nic)) {
-            Some(objection) => {
-                Err(Failure::refused(objection).hint("choose an address that is shorter when written out"))
-            }
-            None => Ok(()),
-        }
+        providers::machines(&view.key().kind).map_or(Ok(()), |provider| provider.check(nic))
     }
 
     /// For `claim MACHINE` with no action.
@@ -243,7 +239,7 @@ impl<'a> Work<'_, 'a> {
         for slot in fleet
             .slots(view)
             .iter()
-            .filter(|slot| nics.contains(&slot.nic) && view.vm.is_some() && !holds.is_empty())
+            .filter(|slot| nics.contains(&slot.nic) && view.names_claims() && !holds.is_empty())
         {
             if select::slot_hold(self.allocator, slot).is_some() {
                 let pool = answer::pool_of(self.allocator, &slot.pool)?;

@@ -15,9 +15,10 @@ use std::collections::{BTreeMap, HashSet};
 use std::net::IpAddr;
 
 use super::{Allocator, Job, answer};
-use crate::advice::{Failure, Result, refusal};
-use crate::inventory::{Claim, Fleet, MachineView};
+use crate::advice::{Result, refusal};
+use crate::inventory::{Fleet, MachineView};
 use crate::net::AddressSpec;
+use crate::object::Key;
 
 pub(super) use consequences::boot_check;
 pub use consequences::{group_of, held_in_template};
@@ -27,50 +28,32 @@ pub use select::{Hold, has_source, holds};
 pub use tidy::has_leftovers;
 
 #[derive(Clone)]
-pub struct Request<'a> {
-    pub target: Target<'a>,
+pub struct Request {
+    pub target: Target,
     /// The line of the sheet that it comes from.
     pub line: Option<u64>,
 }
 
 #[derive(Clone)]
-pub enum Target<'a> {
+pub enum Target {
     /// Without an intent, the claims that the machine waits on are answered.
     Machine {
-        view: &'a MachineView<'a>,
+        infra: Key,
         nic: Option<NicName>,
         intent: Option<Intent>,
     },
     /// Only what an interrupted run left behind is cleaned up.
-    Leftovers(&'a MachineView<'a>),
+    Leftovers(Key),
     Claim {
-        claim: &'a Claim,
+        claim: Key,
         address: Option<IpAddr>,
     },
 }
 
-impl Request<'_> {
-    /// The same request of the fleet as it is now, if that still has its target.
-    pub fn renewed<'a>(&self, fleet: &'a Fleet<'a>) -> Option<Request<'a>> {
-        let target = match &self.target {
-            Target::Machine { view, nic, intent } => {
-                Target::Machine { view: fleet.view(view.key())?, nic: nic.clone(), intent: intent.clone() }
-            }
-            Target::Leftovers(view) => Target::Leftovers(fleet.view(view.key())?),
-            Target::Claim { claim, address } => {
-                Target::Claim { claim: fleet.inventory.claims.get(&claim.object.key)?, address: *address }
-            }
-        };
-        Some(Request { target, line: self.line })
+impl Request {
+    pub fn machine<'f, 'a>(&self, fleet: &'f Fleet<'a>) -> Option<&'f MachineView<'a>> {
+        if let Target::Machine { infra, .. } = &self.target { fleet.view(infra) } else { None }
     }
-}
-
-/// What happens to a batch when one of its members must be refused.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum OnRefusal {
-    /// For targets that the user named: a slip in one casts doubt on the rest.
-    WriteNothing,
-    GoOn,
 }
 
 /// What is asked of one machine. All of it goes in one patch, because the last NIC to get an
@@ -83,32 +66,32 @@ struct Wanted {
     lines: Vec<u64>,
 }
 
-pub fn plan<'a>(
-    allocator: &mut Allocator<'a>,
-    requests: &[Request<'a>],
-    on_refusal: OnRefusal,
-) -> Result<Vec<Job>> {
+/// A target that has been deleted since it was chosen gets no job.
+pub fn plan(allocator: &mut Allocator, requests: &[Request]) -> Result<Vec<Job>> {
+    let fleet = &allocator.ledger.fleet;
     requests.iter().flat_map(named_addresses).for_each(|address| allocator.set_aside(address));
     let mut machines = BTreeMap::new();
     let mut jobs = Vec::new();
     for request in requests {
         match &request.target {
-            Target::Claim { claim, address } => {
-                let key = &claim.object.key;
-                jobs.push(answer::job(allocator, claim, *address).unwrap_or_else(|failure| {
-                    refused(Job::new(key, format!("claim {}", key.name), ""), failure)
-                }));
+            Target::Claim { claim: key, address } => {
+                let Some(claim) = fleet.inventory.claims.get(key) else { continue };
+                let blank = Job::new(key, format!("claim {}", key.name), "");
+                jobs.push(
+                    answer::job(allocator, claim, *address).unwrap_or_else(|failure| blank.refused(failure)),
+                );
             }
-            Target::Machine { view, .. } | Target::Leftovers(view) => {
+            Target::Machine { infra, .. } | Target::Leftovers(infra) => {
+                let Some(view) = fleet.view(infra) else { continue };
                 // Ranges are dealt out in name order.
                 let (_, wanted) = machines
                     .entry((&view.key().namespace, view.name()))
-                    .or_insert_with(|| (*view, Wanted::default()));
-                if let Err(failure) = add_request(allocator, wanted, request) {
-                    jobs.push(refused(
-                        machine::blank_job(view, request.line.as_slice()),
-                        failure.at_line(request.line),
-                    ));
+                    .or_insert_with(|| (view, Wanted::default()));
+                if let Err(failure) = add_request(allocator, view, wanted, request) {
+                    jobs.push(
+                        machine::blank_job(view, request.line.as_slice())
+                            .refused(failure.at_line(request.line)),
+                    );
                 }
             }
         }
@@ -118,24 +101,14 @@ pub fn plan<'a>(
     for (view, wanted) in machines.into_values() {
         if !refused_keys.contains(view.key()) {
             jobs.push(machine::job(allocator, view, &wanted).unwrap_or_else(|failure| {
-                refused(
-                    machine::blank_job(view, &wanted.lines),
-                    failure.at_line(wanted.lines.first().copied()),
-                )
+                machine::blank_job(view, &wanted.lines)
+                    .refused(failure.at_line(wanted.lines.first().copied()))
             }));
         }
     }
     allocator.check_supply()?;
-    if on_refusal == OnRefusal::WriteNothing {
-        Failure::unless_empty(
-            jobs.iter().filter_map(|job| Some(job.refusal.clone()?.about(&job.name))).collect(),
-        )?;
-    }
-    Ok(jobs)
-}
 
-fn refused(job: Job, failure: Failure) -> Job {
-    Job { refusal: Some(failure), ..job }
+    Ok(jobs)
 }
 
 fn named_addresses(request: &Request) -> Vec<IpAddr> {
@@ -149,8 +122,13 @@ fn named_addresses(request: &Request) -> Vec<IpAddr> {
     }
 }
 
-fn add_request(allocator: &Allocator, wanted: &mut Wanted, request: &Request) -> Result<()> {
-    let Target::Machine { view, nic, intent } = &request.target else { return Ok(()) };
+fn add_request(
+    allocator: &Allocator,
+    view: &MachineView,
+    wanted: &mut Wanted,
+    request: &Request,
+) -> Result<()> {
+    let Target::Machine { nic, intent, .. } = &request.target else { return Ok(()) };
     if let Some(operator) = view.infra.operator {
         return Err(refusal!("{operator} runs it, and its network cannot be changed")
             .hint("change the network in its machine template, and roll the group"));

@@ -95,10 +95,10 @@ impl Work<'_, '_> {
 }
 
 fn writer(machine: &Key, changes: Vec<NicChange>) -> impl Fn(&mut Value) + use<> {
-    let provider = providers::nics(&machine.kind);
+    let provider = providers::machines(&machine.kind);
     move |document| {
         provider
             .iter()
-            .for_each(|provider| changes.iter().for_each(|change| provider.write(document, change)))
+            .for_each(|provider| changes.iter().for_each(|change| provider.set_nic(document, change)))
     }
 }

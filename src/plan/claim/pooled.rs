@@ -29,8 +29,7 @@ pub(super) fn wishes<'a>(
         if wishes.iter().any(|(other, _)| other.key() == pool.key()) {
             return Err(unusable!("pool {} is named twice", pool.object.name()).hint("name each pool once"));
         }
-        let gateways =
-            |pool: &Pool| pool.layout.iter().flat_map(|layout| layout.gateways()).collect::<BTreeSet<_>>();
+        let gateways = |pool: &Pool| pool.gateways().collect::<BTreeSet<_>>();
         let competes = |other: &Pool| {
             let (own, theirs) = (gateways(pool), gateways(other));
             pool.family() == other.family() && !own.is_empty() && !theirs.is_empty() && own != theirs
@@ -93,11 +92,14 @@ pub(super) fn plan_slot<'a>(
     address: Option<IpAddr>,
 ) -> Result<()> {
     let (view, fleet) = (work.view, &work.allocator.ledger.fleet);
-    let Some(vm) = view.vm else { return leave_to_controller(work, pool, view.key(), address) };
-    let key = view.key().sibling(claims::CLAIM, vm.claim_name(nic, index));
+    let Some(name) = view.claim_name(nic, index) else {
+        return leave_to_controller(work, pool, view.key(), address);
+    };
+    let key = view.key().sibling(claims::CLAIM, name);
     work.kept.insert(key.clone());
     let reference = view.nics.get(nic).and_then(|nic| nic.pools.get(index));
-    let is_published = reference.is_some() || vm.nics.get(nic).is_some_and(|nic| index < nic.pools.len());
+    let is_published = reference.is_some()
+        || view.vm.and_then(|vm| vm.nics.get(nic)).is_some_and(|nic| index < nic.pools.len());
     let claim = fleet.inventory.claims.get(&key);
     let records = fleet.records_of(&key);
     let present = work.allocator.address_of(&key, pool);
@@ -159,8 +161,8 @@ fn replaced(work: &Work, claim: &Key) -> Result<Option<Step>> {
 
 /// Whether an earlier run's record has the name of the NIC's claim, and must stay for another user.
 pub(super) fn is_blocked(work: &Work, nic: usize, before: &Nic) -> bool {
-    let Some(vm) = work.view.vm.filter(|_| before.pools.is_empty()) else { return false };
-    let claim = work.view.key().sibling(claims::CLAIM, vm.claim_name(nic, 0));
+    let Some(name) = work.view.claim_name(nic, 0).filter(|_| before.pools.is_empty()) else { return false };
+    let claim = work.view.key().sibling(claims::CLAIM, name);
     let entry = work.allocator.entry(&claim).filter(|_| tidy::release(work, &claim, true).is_err());
     entry.is_some_and(|entry| work.allocator.judge.user_of_address(&entry, Some(work.view.key())).is_some())
 }

@@ -9,6 +9,8 @@ use super::{Dhcp, Intent};
 use crate::advice::{Failure, Result, refusal, words};
 use crate::inventory::{Gateway, Lease, Nic, NicField, Pool};
 use crate::net::{Family, check_gateway};
+use crate::object::Kind;
+use crate::providers;
 
 /// What is known of one of a NIC's present pool references.
 #[derive(Clone, Copy)]
@@ -71,7 +73,7 @@ pub fn add_lease(nic: &mut Nic, lease: &Lease) {
 }
 
 /// Each pool takes the place of the reference that it replaces, so that no other is renumbered.
-pub fn pools(before: &Nic, references: &[Reference], pools: &[&Pool]) -> Nic {
+pub fn pools(kind: &Kind, before: &Nic, references: &[Reference], pools: &[&Pool]) -> Nic {
     let mut nic =
         without_sources(before, &[], |family| pools.iter().any(|pool| pool.family() == Some(family)));
     let mut is_placed: Vec<_> =
@@ -102,18 +104,8 @@ pub fn pools(before: &Nic, references: &[Reference], pools: &[&Pool]) -> Nic {
             None => nic.pools.push(pool.key().clone()),
         }
     }
-    // CAPV stalls on a gateway that is not the pool's, letter for letter.
-    for pool in pools {
-        let gateways: Vec<_> = pool
-            .layout
-            .iter()
-            .flat_map(|layout| &layout.segments)
-            .filter_map(|segment| segment.gateway.as_ref())
-            .collect();
-        nic.gateways.retain(|own| {
-            Some(Family::of(own.address)) != pool.family() || gateways.iter().all(|gateway| *gateway == own)
-        });
-    }
+    providers::machines(kind).into_iter().for_each(|provider| provider.suit_pools(&mut nic, pools));
+
     nic
 }
 

@@ -105,11 +105,11 @@ pub(super) fn suits(work: &Work, index: usize, before: &Nic, wishes: &[Wish]) ->
             tidy::static_holders(work, index).filter_map(|holder| work.allocator.address_of(holder, pool));
         let was_published = holders.any(|address| before.addresses.iter().any(|host| host.addr() == address));
         was_published
-            || (work.view.vm.is_none() || is_blocked)
+            || (!work.view.names_claims() || is_blocked)
                 && !before.pools.contains(pool.key())
                 && work.allocator.can_choose_from(pool)
                 && fits_nic(work, pool)
-    }) || work.view.vm.is_none()
+    }) || !work.view.names_claims()
         && wishes.iter().all(|(pool, address)| address.is_some() && pool.layout.is_some())
 }
 
@@ -117,7 +117,7 @@ pub(super) fn suits(work: &Work, index: usize, before: &Nic, wishes: &[Wish]) ->
 fn fits_nic(work: &Work, pool: &Pool) -> bool {
     let lease = pool.layout.as_ref().and_then(|layout| pool.lease(layout.preferred.highest()?));
     let nic = Nic { addresses: lease.iter().map(|lease| lease.host).collect(), ..Nic::default() };
-    providers::nics(&work.view.key().kind).is_none_or(|provider| provider.objection(&nic).is_none())
+    providers::machines(&work.view.key().kind).is_none_or(|provider| provider.check(&nic).is_ok())
 }
 
 pub(super) fn from_pools<'a>(
@@ -136,7 +136,7 @@ pub(super) fn from_pools<'a>(
     }
     if !work.grants.is_empty() {
         let why =
-            if work.view.vm.is_none() { "There is no VM yet" } else { "The name of its claim is taken" };
+            if !work.view.names_claims() { "There is no VM yet" } else { "The name of its claim is taken" };
         work.job.effect(format!("{why}, so the address is recorded in the pool and set as a static one."));
     }
     let (before, references, intent) = (before.clone(), references.to_vec(), intent.clone());

@@ -44,7 +44,7 @@ pub(super) fn is_published(work: &Work, claim: &Key) -> bool {
 }
 
 fn is_used(view: &MachineView, nics: &[Nic], claim: &Key, addresses: &[IpAddr]) -> bool {
-    match view.vm.and_then(|vm| vm.slot_named(&claim.name)) {
+    match view.slot_named(&claim.name) {
         Some((nic, index)) => nics.get(nic).is_some_and(|nic| index < nic.pools.len()),
         None => nics.iter().flat_map(|nic| &nic.addresses).any(|host| addresses.contains(&host.addr())),
     }
@@ -54,8 +54,9 @@ fn is_used(view: &MachineView, nics: &[Nic], claim: &Key, addresses: &[IpAddr]) 
 /// and forgets one that no NIC names.
 pub(super) fn release(work: &Work, claim: &Key, must_finish: bool) -> Result<Option<Step>> {
     let Some(mut release) = work.allocator.give_up(claim, work.view.key())? else { return Ok(None) };
-    let finalizer =
-        providers::nics(&work.view.key().kind).map(|provider| provider.claim_finalizer().to_owned());
+    let finalizer = providers::machines(&work.view.key().kind)
+        .and_then(|provider| provider.claim_finalizer())
+        .map(str::to_owned);
     release.stale_finalizers.retain(|other| Some(other) != finalizer.as_ref());
     release.stale_finalizers.extend(finalizer);
     Ok(Some(Step::Release(Release { must_finish, ..release })))
@@ -63,7 +64,7 @@ pub(super) fn release(work: &Work, claim: &Key, must_finish: bool) -> Result<Opt
 
 /// Whether the claim is left from an earlier change, whichever NIC that was for.
 fn is_leftover(fleet: &Fleet, view: &MachineView, nics: &[Nic], key: &Key) -> bool {
-    let finalizer = providers::nics(&view.key().kind).map(|provider| provider.claim_finalizer());
+    let finalizer = providers::machines(&view.key().kind).and_then(|provider| provider.claim_finalizer());
     let is_stranded = fleet.inventory.claims.get(key).is_some_and(|claim| {
         // One that is on its way out needs no help unless that finalizer holds it.
         let is_leaving = claim.object.is_deleting()
@@ -108,7 +109,7 @@ pub(super) fn release_leftovers(work: &mut Work, wanted: &Wanted, nics: &[Nic]) 
             }
         };
         if is_published {
-            let slot = view.vm.and_then(|vm| vm.slot_named(&key.name));
+            let slot = view.slot_named(&key.name);
             let nic = slot
                 .map(|(nic, _)| nic)
                 .or_else(|| fleet.user_of(fleet.front_of(key)?)?.1)

@@ -2,16 +2,13 @@
 
 use std::net::IpAddr;
 
-use serde_json::Value;
-
+use super::control_plane_kinds;
 use super::leftovers::edited;
 use super::publish::Publisher;
 use crate::advice::{Result, words};
-use crate::inventory::{Cluster, Inventory};
+use crate::inventory::{Cluster, ControlPlane, Inventory, Role, Vip};
 use crate::plan::{Job, Step};
-use crate::providers::endpoint::{Front, Mode, Wanted};
-use crate::providers::kubeadm::{self, vip};
-use crate::providers::topology::Role;
+use crate::providers::endpoint::{DEFAULT_PORT, FIELD, Front, Wanted};
 
 pub(super) fn add(
     job: &mut Job,
@@ -22,7 +19,7 @@ pub(super) fn add(
 ) -> Result<()> {
     let (target, Some(wanted)) = (&publisher.target, publisher.wanted(address)) else { return Ok(()) };
     let after = |object| edited(object, edits);
-    if let Some(infra) = target.infra.as_ref().filter(|_| !target.is_class_managed) {
+    if let Some(infra) = target.infra.as_ref().filter(|_| !target.is_class_managed()) {
         let (provider, after) = (publisher.provider, after(infra)?);
         let losses = provider.losses(&infra.document()?, &after);
         losses
@@ -31,7 +28,7 @@ pub(super) fn add(
             .for_each(|text| job.warn(text));
         if !target.infra_takes_endpoint && !publisher.only_protects {
             job.warn(format!(
-                "{} is not known to have spec.controlPlaneEndpoint, so only the Cluster gets it.",
+                "{} is not known to have {FIELD}, so only the Cluster gets it.",
                 infra.key.kind
             ));
         }
@@ -54,14 +51,16 @@ pub(super) fn add(
             wanted.host
         ));
     }
-    match &target.plane {
-        _ if target.is_class_managed => of_class(job, publisher, &wanted)?,
+    match target.plane_after(edits)? {
+        _ if target.is_class_managed() => of_class(job, publisher, &wanted)?,
         Some(plane) => {
-            let (plane, front) = (after(plane)?, publisher.provider.front(&wanted));
-            of_holder(job, &plane, front, &wanted);
-            of_advertising(job, &plane, publisher.request.advertise, &wanted);
+            of_holder(job, &plane, publisher.provider.front(&wanted), &wanted);
+            of_advertising(job, &plane, &wanted);
         }
-        None => job.warn("No KubeadmControlPlane was found, so what holds the address and what the certificate names were not checked."),
+        None => job.warn(format!(
+            "No {} was found, so what holds the address and what the certificate names were not checked.",
+            control_plane_kinds()
+        )),
     }
     if !target.cluster.is_from_file() && !edits.is_empty() {
         let is_paused = inventory.clusters.get(&target.cluster.key).is_some_and(|cluster| cluster.is_paused);
@@ -84,59 +83,61 @@ fn of_class(job: &mut Job, publisher: &Publisher, wanted: &Wanted) -> Result<()>
     let has_address_variable = variables.iter().any(|variable| variable.role == Role::Address);
     if let Some(address) = wanted.address.filter(|_| wanted.host.address().is_none() && !has_address_variable)
     {
-        job.warn(format!("The ClusterClass owns certSANs, so {address} is not added to them."));
+        job.warn(format!(
+            "The ClusterClass owns the names in the certificate, so {address} is not added to them."
+        ));
     }
-    if wanted.port != kubeadm::DEFAULT_PORT {
-        job.warn(format!("Unless a load balancer is in front, the class must also set bindPort to {}; the stock classes do not.", wanted.port));
+    if wanted.port != DEFAULT_PORT {
+        job.warn(format!("Unless a load balancer is in front, the class must also set the bind port to {}; the stock classes do not.", wanted.port));
     }
     Ok(())
 }
 
-fn of_holder(job: &mut Job, plane: &Value, front: Front, wanted: &Wanted) {
-    let announced = vip::announced(plane);
-    let holder = announced.iter().find(|(_, host)| wanted.is_reached_by(host)).map(|(program, _)| *program);
-    let bind_port = kubeadm::read(plane).bind_port;
-    match (front, holder, vip::mentioned(plane)) {
+fn of_holder(job: &mut Job, plane: &ControlPlane, front: Front, wanted: &Wanted) {
+    let (is_held, bind_port) =
+        (plane.vips.iter().any(|vip| wanted.is_reached_by(&vip.host)), plane.bind_port);
+    match (front, is_held, plane.vip_program) {
         (Front::Provider, ..) => {}
         (Front::User, _, _) => {
             job.effect("Your load balancer must reach the first control-plane machine before that can finish; `backends -w` keeps its configuration current.");
-            if let Some((program, _)) = announced.first() {
+            if let Some(Vip { program, .. }) = plane.vips.first() {
                 job.warn(format!("The control plane's {program} was left alone; --mode vip would have it hold the endpoint."));
             }
         }
-        (_, Some(vip::KEEPALIVED), _) if bind_port != wanted.port => job.warn(format!(
+        (_, true, _) if !plane.forwards_port && bind_port != wanted.port => job.warn(format!(
             "The API servers listen on port {bind_port}, so something on the nodes must forward port {} to them.",
             wanted.port
         )),
-        (_, Some(_), _) => {}
-        (_, None, Some(program)) => job.warn(format!(
+        (_, true, _) => {}
+        (_, false, Some(program)) => job.warn(format!(
             "The control plane uses {program}, but its address could not be set. Make sure that it holds the endpoint's."
         )),
-        (Front::Nodes, None, None) => job.warn("Nothing will hold the VIP: add kube-vip or keepalived to the control plane's files."),
-        (Front::NodesOrUser, None, None) => job.warn(
+        (Front::Nodes, false, None) => job.warn("Nothing will hold the VIP: add kube-vip or keepalived to the control plane's files."),
+        (Front::NodesOrUser, false, None) => job.warn(
             "Nothing will hold the VIP: the control plane has no kube-vip or keepalived file. Add one, or put your own load balancer there; `backends` prints its configuration.",
         ),
     }
 }
 
-fn of_advertising(job: &mut Job, plane: &Value, is_asked: bool, wanted: &Wanted) {
-    if !is_asked {
-        let other = kubeadm::advertised(plane)
+fn of_advertising(job: &mut Job, plane: &ControlPlane, wanted: &Wanted) {
+    if !wanted.advertises {
+        let other = plane
+            .advertised
+            .as_ref()
             .filter(|host| wanted.address.is_some() && host.address() != wanted.address);
         other.into_iter().for_each(|host| {
             job.warn(format!("The API servers advertise {host}; --advertise would replace that."))
         });
         return;
     }
-    job.effect("Pods reach Service default/kubernetes through the advertised address, and kubeadm checks it, so every node must reach it.");
-    let bind_port = kubeadm::read(plane).bind_port;
-    if wanted.mode == Some(Mode::Internal) {
-        job.warn("An internal Azure load balancer does not serve its own backends, so with --advertise the control-plane nodes cannot reach the API.");
-    }
+    job.effect(
+        "Pods reach Service default/kubernetes through the advertised address,  so every node must reach it.",
+    );
+    let bind_port = plane.bind_port;
     if bind_port != wanted.port {
         job.warn(format!("The advertised address is used with the bind port {bind_port}, not the endpoint's {}; it must answer on both.", wanted.port));
     }
-    if kubeadm::has_replicas(plane) {
+    if plane.has_replicas {
         job.warn("All replicas advertise one address, so Service default/kubernetes is briefly empty whenever an API server stops.");
     }
 }

@@ -1,17 +1,18 @@
 //! Refuses flags that do not suit the cluster.
 
+use super::control_plane_kinds;
 use super::publish::Publisher;
 use crate::advice::{Failure, Result, refusal, unusable, words};
+use crate::inventory::{Role, Variable};
 use crate::object::Key;
-use crate::providers::endpoint::Mode;
-use crate::providers::topology::{Role, Variable};
-use crate::providers::{capi, kubeadm};
+use crate::providers;
+use crate::providers::endpoint::{DEFAULT_PORT, Mode};
 
 impl Publisher {
     pub fn check_flags(&self) -> Result<()> {
         let (request, target, modes) = (&self.request, &self.target, self.provider.modes());
         let extras = [("--advertise", request.advertise), ("--san", !request.sans.is_empty())];
-        if target.is_class_managed {
+        if target.is_class_managed() {
             let direct =
                 [("--mode", request.mode.is_some()), ("--public-ip-name", request.public_ip_name.is_some())];
             return match direct.into_iter().chain(extras).find(|(_, is_given)| *is_given) {
@@ -40,7 +41,7 @@ impl Publisher {
         }
         if request.public_ip_name.is_some() && request.pool.is_some() && request.address.is_none() {
             return Err(Failure::unusable(
-                "a public IP has its address from Azure, so a pool cannot choose it",
+                "a public IP has its address from its cloud, so a pool cannot choose it",
             )
             .hint("give that address with --address"));
         }
@@ -49,9 +50,11 @@ impl Publisher {
             return Err(self.absent(key));
         }
         match (extras.into_iter().find(|(_, is_given)| *is_given), &target.plane, &target.plane_key) {
-            (Some(_), None, Some(key)) if key.kind == capi::KUBEADM_CONTROL_PLANE => Err(self.absent(key)),
+            (Some(_), None, Some(key)) if providers::control_plane(&key.kind).is_some() => {
+                Err(self.absent(key))
+            }
             (Some((flag, _)), None, _) => {
-                Err(refusal!("{flag} needs a KubeadmControlPlane, and the cluster has none")
+                Err(refusal!("{flag} needs a {}, and the cluster has none", control_plane_kinds())
                     .hint("leave it out, and make the setting in the control plane's own terms"))
             }
             _ => Ok(()),
@@ -66,9 +69,8 @@ impl Publisher {
             is_named(variable) && class.is_some_and(|class| !variable.is_allowed_by(class))
         };
         if let Some(variable) = self.variables.iter().chain(&self.request.variables).find(is_undeclared) {
-            return Err(refusal!("the ClusterClass declares no variable {variable}").hint(
-                "see its spec.variables for the names, and give one with --variable NAME or NAME.FIELD",
-            ));
+            return Err(refusal!("the ClusterClass declares no variable {variable}")
+                .hint("see its variables for the names, and give one with --variable NAME or NAME.FIELD"));
         }
         if !self.only_protects && self.variables.iter().all(|variable| variable.role == Role::Port) {
             let why = if class.is_some() {
@@ -80,7 +82,7 @@ impl Publisher {
                 .hint("name it with --variable NAME, and the port's with --variable port=NAME"));
         }
         if !self.only_protects
-            && self.request.port.is_some_and(|port| port != kubeadm::DEFAULT_PORT)
+            && self.request.port.is_some_and(|port| port != DEFAULT_PORT)
             && self.variables.iter().all(|variable| variable.role != Role::Port)
         {
             return Err(Failure::refused("no variable is known to take the port")

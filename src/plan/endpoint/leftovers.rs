@@ -4,12 +4,12 @@ use serde_json::Value;
 
 use super::publish::Publisher;
 use crate::advice::{Failure, Result, words};
-use crate::inventory::Host;
+use crate::inventory::{FieldSource, Host};
 use crate::object::fields::{self, Field};
 use crate::object::{Key, LAST_APPLIED, Object};
 use crate::plan::{Job, Step};
 use crate::providers::endpoint::Wanted;
-use crate::providers::{kubeadm, topology};
+use crate::providers::{self, topology};
 
 /// Next to one of these words, `0.0.0.0` means "any address" and is no placeholder.
 const WILDCARD_USES: [&str; 8] =
@@ -22,14 +22,17 @@ pub(super) fn search(job: &mut Job, publisher: &Publisher, wanted: &Wanted, edit
     if replaced.is_empty() {
         return Ok(());
     }
-    let class_parts = target.class_parts()?;
+    let class_parts = target.class_parts();
     let mut refusals = Vec::new();
-    for object in target.objects().filter(|it| !target.is_class_managed || !topology::is_derived(it)) {
+    for object in target.objects().filter(|it| !target.is_class_managed() || !topology::is_derived(it)) {
         let (key, document) = (&object.key, edited(object, edits)?);
         let is_class_part = class_parts.contains(key);
         let is_overridden = |field: &Field| {
             let class = target.class.as_ref().filter(|_| is_class_part);
-            class.is_some_and(|class| topology::overrides(class, &publisher.variables, &field.pointer))
+            let source = class.map(|class| class.source_of(&field.pointer));
+            let is_written =
+                |name: &&str| publisher.variables.iter().any(|variable| variable.name() == *name);
+            matches!(source, Some(FieldSource::Variables(names)) if names.iter().any(is_written))
         };
         for field in fields::texts(&document).iter().filter(|it| is_input(it) && !is_overridden(it)) {
             let Some(old) = replaced.iter().find(|old| mentions(field, old)) else { continue };
@@ -47,7 +50,9 @@ pub(super) fn search(job: &mut Job, publisher: &Publisher, wanted: &Wanted, edit
                 job.warn(format!("{copy}. Change it yourself if it means this endpoint."));
             }
         }
-        for file in kubeadm::opaque_files(&document).filter(|_| is_built_from(key, publisher, &class_parts)) {
+        for file in
+            providers::opaque_files(&document).iter().filter(|_| is_built_from(key, publisher, &class_parts))
+        {
             job.warn(format!(
                 "File {file} of {key} is compressed or in a Secret, so it was not searched for {}.",
                 words::join(&replaced, " or ")
@@ -76,10 +81,8 @@ pub(super) fn edited(object: &Object, edits: &[Step]) -> Result<Value> {
 fn replaced_hosts(publisher: &Publisher, wanted: &Wanted, edits: &[Step]) -> Result<Vec<Host>> {
     let target = &publisher.target;
     let mut hosts = target.hosts(&publisher.variables)?;
-    if let Some(plane) = &target.plane {
-        let kept = kubeadm::vip::announced(&edited(plane, edits)?);
-        let before = kubeadm::vip::announced(&plane.document()?).into_iter();
-        hosts.extend(before.filter(|vip| !kept.contains(vip)).map(|(_, host)| host));
+    if let Some((before, after)) = target.plane_after(&[])?.zip(target.plane_after(edits)?) {
+        hosts.extend(before.vips.into_iter().filter(|vip| !after.vips.contains(vip)).map(|vip| vip.host));
     }
     // Objects have these for other reasons.
     let is_everywhere =
@@ -96,11 +99,9 @@ fn replaced_hosts(publisher: &Publisher, wanted: &Wanted, edits: &[Step]) -> Res
 
 /// Status, bookkeeping and a schema's prose configure nothing.
 fn is_input(field: &Field) -> bool {
-    let is_prose = field.pointer.contains("/openAPIV3Schema/")
-        && ["/description", "/example"].iter().any(|key| field.pointer.contains(key));
     let is_bookkeeping = ["/status/", "/metadata/"].iter().any(|part| field.pointer.starts_with(part))
         && (!field.pointer.starts_with("/metadata/annotations/") || field.path.ends_with(LAST_APPLIED));
-    !is_prose && !is_bookkeeping
+    !topology::is_prose(&field.pointer) && !is_bookkeeping
 }
 
 fn mentions(field: &Field, old: &Host) -> bool {

@@ -14,16 +14,14 @@ use std::rc::Rc;
 use self::publish::Publisher;
 use self::record::Recorder;
 use super::{Allocator, Job, Step};
-use crate::advice::{Failure, Result, refusal, unusable};
-use crate::inventory::{Endpoint, Host, Ledger};
+use crate::advice::{Failure, Result, refusal, unusable, words};
+use crate::inventory::{ClusterParts, Endpoint, Host, Ledger, Variable};
 use crate::model::lookup;
 use crate::object::{Key, Name};
-use crate::providers::endpoint::Mode;
-use crate::providers::kubeadm::DEFAULT_PORT;
-use crate::providers::topology::Variable;
+use crate::providers::endpoint::{DEFAULT_PORT, Mode};
+use crate::providers::{self, Topic};
 
 pub use self::record::Address;
-pub use self::target::Target;
 
 /// Takes the place of an address that another system has yet to choose, to try the plan with.
 const STAND_IN: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2, 1));
@@ -44,7 +42,7 @@ pub struct Request {
     pub keep: bool,
 }
 
-pub struct Plan {
+pub struct Reserved {
     pub job: Job,
     pub address: Address,
     pub port: u16,
@@ -88,7 +86,7 @@ impl Request {
 }
 
 /// Plans `--reserve-only`, for a cluster that need not exist.
-pub fn reserve(allocator: &mut Allocator, cluster: &Key, request: &Request) -> Result<Plan> {
+pub fn reserve(allocator: &mut Allocator, cluster: &Key, request: &Request) -> Result<Reserved> {
     let present = allocator.inventory().clusters.get(cluster).and_then(|cluster| cluster.endpoint.as_ref());
     let given = request.address_given(allocator.ledger, cluster, present)?;
     let port = request.port.or(present.and_then(|present| present.port)).unwrap_or(DEFAULT_PORT);
@@ -100,10 +98,10 @@ pub fn reserve(allocator: &mut Allocator, cluster: &Key, request: &Request) -> R
     }
     job.steps.extend(recorded.ownership);
     job.summary = format!("reserve {}", request.summary(&recorded.address, port));
-    Ok(Plan { job, address: recorded.address, port })
+    Ok(Reserved { job, address: recorded.address, port })
 }
 
-pub fn plan(allocator: &mut Allocator, target: Target, request: &Request) -> Result<Plan> {
+pub fn plan(allocator: &mut Allocator, target: ClusterParts, request: &Request) -> Result<Job> {
     let inventory = allocator.inventory();
     let key = target.cluster.key.clone();
     target.check(inventory)?;
@@ -155,9 +153,13 @@ pub fn plan(allocator: &mut Allocator, target: Target, request: &Request) -> Res
         }
     }
     job.steps.extend(recorded.releases);
-    Ok(Plan { job, address, port: publisher.port })
+    Ok(job)
 }
 
 fn needs_address(flag: &str) -> Failure {
     unusable!("{flag} needs an IP address").hint("add --address or --pool")
+}
+
+fn control_plane_kinds() -> String {
+    words::join(providers::kinds_of(Topic::ControlPlanes), " or ")
 }

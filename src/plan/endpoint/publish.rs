@@ -6,18 +6,17 @@ use std::net::IpAddr;
 use serde_json::Value;
 
 use super::target::Fixed;
-use super::{Request, Target, needs_address};
+use super::{Request, needs_address};
 use crate::advice::{Failure, Result, refusal};
-use crate::inventory::{Endpoint, Host, Inventory};
-use crate::object::{Draft, Edit, Object, Precondition, json, marks};
+use crate::inventory::{ClusterParts, Endpoint, Host, Inventory, Variable};
+use crate::object::{Edit, Object, Precondition, json, marks};
 use crate::plan::Step;
-use crate::providers::capi;
-use crate::providers::endpoint::{self, EndpointProvider, Front, Mode, Wanted};
-use crate::providers::kubeadm::{self, vip};
-use crate::providers::topology::{self, Variable};
+use crate::plan::template::copy_of;
+use crate::providers::endpoint::{self, DEFAULT_PORT, EndpointProvider, Mode, Wanted};
+use crate::providers::{self, capi, topology};
 
 pub(super) struct Publisher {
-    pub target: Target,
+    pub target: ClusterParts,
     pub request: Request,
     pub provider: &'static dyn EndpointProvider,
     pub port: u16,
@@ -36,7 +35,7 @@ pub(super) struct Publisher {
 impl Publisher {
     pub fn new(
         inventory: &Inventory,
-        target: Target,
+        target: ClusterParts,
         request: &Request,
         fixed: Option<&Fixed>,
         present: Option<&Endpoint>,
@@ -64,8 +63,8 @@ impl Publisher {
         });
         let publisher = Self {
             provider,
-            port: port.into_iter().flatten().next().unwrap_or(kubeadm::DEFAULT_PORT),
-            variables: if target.is_class_managed { target.variables(request)? } else { Vec::new() },
+            port: port.into_iter().flatten().next().unwrap_or(DEFAULT_PORT),
+            variables: if target.is_class_managed() { target.variables(request)? } else { Vec::new() },
             only_protects,
             mode: request.mode.or_else(|| provider.default_mode(&infra, bare_address)),
             name: request.name.clone().or_else(derived),
@@ -90,6 +89,8 @@ impl Publisher {
             address,
             mode: self.mode,
             public_ip_name: self.request.public_ip_name.clone(),
+            sans: self.request.sans.clone(),
+            advertises: self.request.advertise,
         })
     }
 
@@ -100,9 +101,9 @@ impl Publisher {
             && let Some((what, cidr)) = self.internal_cidrs.iter().find(|(_, cidr)| cidr.contains(&address))
         {
             return Err(refusal!("{address} lies in the cluster's {what} CIDR {cidr}")
-                .hint("choose another address, or change spec.clusterNetwork"));
+                .hint("choose another address, or change the cluster's network"));
         }
-        match self.target.infra.as_ref().filter(|_| !self.target.is_class_managed) {
+        match self.target.infra.as_ref().filter(|_| !self.target.is_class_managed()) {
             Some(infra) => self.provider.check(&infra.document()?, &wanted),
             None => Ok(()),
         }
@@ -116,7 +117,7 @@ impl Publisher {
         if self.only_protects {
             return self.protect(&wanted);
         }
-        if self.target.is_class_managed {
+        if self.target.is_class_managed() {
             return Ok(Vec::from_iter(Step::edit(self.topology_edit(wanted)?)));
         }
         self.check_allowed(&wanted)?;
@@ -170,8 +171,8 @@ impl Publisher {
     }
 
     fn protect(&self, wanted: &Wanted) -> Result<Vec<Step>> {
-        if let Some(plane) = &self.target.plane {
-            let vips = kubeadm::read(&plane.document()?).vips;
+        if let Some((key, plane)) = self.target.plane_key.as_ref().zip(self.target.plane_after(&[])?) {
+            let vips = plane.vip_addresses();
             let behind =
                 wanted.address.filter(|_| wanted.host.address().is_none() && self.provider.awaits_endpoint());
             if let Some((address, (program, vip))) = behind.zip(vips.first())
@@ -182,21 +183,21 @@ impl Publisher {
                 )
                 .hint(format!("give --address {vip}")));
             }
-            let (sans, advertised) =
-                (self.request.sans.clone(), wanted.address.filter(|_| self.request.advertise));
-            if Edit::new(plane, move |plane| add_extras(plane, &sans, advertised))?.is_change() {
+            let advertised = wanted.address.filter(|_| wanted.advertises).map(Host::Address);
+            if wanted.sans.iter().any(|san| !plane.sans.contains(san))
+                || advertised.is_some() && advertised != plane.advertised
+            {
                 return Err(Failure::refused(
                     "the control plane has started, so --advertise and --san would replace its machines",
                 )
                 .hint(format!(
-                    "leave them out to only record the endpoint; to roll the machines, edit {} yourself",
-                    plane.key
+                    "leave them out to only record the endpoint; to roll the machines, edit {key} yourself"
                 )));
             }
         }
         let Some(address) = wanted.address else { return Ok(Vec::new()) };
         let (provider, note) = (self.provider, self.address_note(wanted));
-        let infra = self.target.infra.as_ref().filter(|_| !self.target.is_class_managed);
+        let infra = self.target.infra.as_ref().filter(|_| !self.target.is_class_managed());
         let protection = infra.map(|infra| Edit::new(infra, move |infra| provider.protect(infra, address)));
         let edits = protection.transpose()?.into_iter().chain([Edit::new(&self.target.cluster, note)?]);
         Ok(edits.filter_map(Step::edit).collect())
@@ -207,7 +208,7 @@ impl Publisher {
         let (address, is_name) = (wanted.address, wanted.host.address().is_none());
         let is_another_name = self.previous.as_ref().is_some_and(|host| *host != wanted.host);
         let path = ["metadata", "annotations", marks::ENDPOINT_ADDRESS];
-        let is_pending = self.target.is_class_managed && !self.only_protects;
+        let is_pending = self.target.is_class_managed() && !self.only_protects;
         move |cluster| match address {
             Some(address) if is_name || is_pending && topology::stock_address(cluster) != Some(address) => {
                 json::set(cluster, &path, address.to_string())
@@ -240,60 +241,31 @@ impl Publisher {
             return Err(Failure::refused(
                 "the control plane's machine template must allow the VIP, but was not found",
             )
-            .hint("it must be among the files, or exist, with a KubeadmControlPlane that names it"));
+            .hint("it must be among the files, or exist, with a control plane that names it"));
         };
         let replaced = self.previous.as_ref().and_then(Host::address);
         let edit = Edit::new(template, move |template| change(template, address, replaced))?;
         if template.is_from_file() || !edit.is_change() {
             return Ok((Step::edit(edit), None));
         }
-        let spec = edit.after().get("spec").cloned().unwrap_or_default();
-        let name = marks::derived_name(template.name(), &marks::digest(&spec.to_string()));
-        let mut copy =
-            Draft::new(template.key.sibling(template.key.kind.clone(), &name), &template.api_version, spec);
-        let owner = self.target.cluster.as_owner();
-        json::set_list(
-            &mut copy.document,
-            &["metadata", "ownerReferences"],
-            owner.map(|owner| owner.to_json()),
-        );
+        let copy = copy_of(template, edit.after(), Some(&self.target.cluster));
+        let name = copy.key.name.clone();
         Ok((Some(Step::Create(copy)), Some(name)))
     }
 
     fn plane_edit(&self, wanted: &Wanted, template: Option<String>) -> Result<Option<Edit>> {
         let Some(plane) = &self.target.plane else { return Ok(None) };
-        // kubeadm puts the endpoint's own host in the certificate.
-        let aliases = wanted.address.map(Host::Address).into_iter().chain(self.request.sans.iter().cloned());
-        let sans: Vec<_> = aliases.filter(|host| *host != wanted.host).collect();
-        let advertised = wanted.address.filter(|_| self.request.advertise);
-        let document = plane.document()?;
-        if let Some(own) = kubeadm::read(&document)
-            .endpoint
-            .filter(|own| own.host != wanted.host || own.port.is_some_and(|port| port != wanted.port))
-        {
-            return Err(refusal!(
-                "{} sets clusterConfiguration.controlPlaneEndpoint to {own}, which kubeadm would use instead",
-                plane.key
-            )
-            .hint("remove that field from the manifest; on a live control plane it is immutable"));
-        }
-        let (front, wanted, previous) = (self.provider.front(wanted), wanted.clone(), self.previous.clone());
-        let replaced = previous
-            .clone()
-            .filter(|old| !wanted.is_reached_by(old) && !sans.contains(old) && !old.is_local());
-        let change = move |plane: &mut Value| {
-            let is_on_nodes = matches!(front, Front::Nodes | Front::NodesOrUser);
-            if is_on_nodes {
-                vip::write(plane, &wanted, previous.as_ref());
-            }
-            if front == Front::Provider || is_on_nodes && vip::passes_port_through(plane) {
-                kubeadm::set_bind_port(plane, wanted.port);
-            }
-            replaced.iter().for_each(|old| kubeadm::replace_host(plane, old, &wanted));
-            add_extras(plane, &sans, advertised);
-            template.iter().for_each(|template| capi::repoint(plane, template));
-        };
-        Ok(Some(Edit::new(plane, change)?))
+        let Some(provider) = providers::control_plane(&plane.key.kind) else { return Ok(None) };
+        let edit = provider.set_endpoint(
+            plane,
+            wanted.clone(),
+            self.provider.front(wanted),
+            self.previous.clone(),
+        )?;
+        Ok(Some(match template {
+            Some(name) => edit.merged_with(capi::set_template(plane, name)?),
+            None => edit,
+        }))
     }
 
     fn infra_edit(&self, wanted: &Wanted) -> Result<Option<Edit>> {
@@ -318,9 +290,4 @@ impl Publisher {
             }
         })?)
     }
-}
-
-fn add_extras(plane: &mut Value, sans: &[Host], advertised: Option<IpAddr>) {
-    kubeadm::add_sans(plane, sans);
-    advertised.into_iter().for_each(|address| kubeadm::advertise(plane, address));
 }

@@ -10,7 +10,7 @@ use crate::model::{ClaimRecords, lookup};
 use crate::object::marks::{self, KEEP, Purpose, State};
 use crate::object::{Key, Object};
 use crate::plan::{Allocator, Consumer, Grant, Job, Leases, Release, Step, Wish, ownership};
-use crate::providers::{capi, claims};
+use crate::providers::claims;
 
 #[derive(Clone)]
 pub enum Address {
@@ -63,7 +63,7 @@ pub(super) struct Recorder<'r, 'a> {
 impl<'r, 'a> Recorder<'r, 'a> {
     pub fn new(allocator: &'r mut Allocator<'a>, cluster: &Key, request: &'r Request) -> Self {
         let inventory = allocator.inventory();
-        let live = inventory.clusters.get_live(cluster).map(|cluster| &cluster.object);
+        let live = inventory.live_object(cluster);
         let mut consumer =
             Consumer::new(cluster, live.filter(|live| !live.is_deleting()), Some(&cluster.name));
         let claims =
@@ -228,10 +228,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
                 .and_then(|name| self.inventory.machines.named(&cluster.namespace, name).next());
             holding.source == Source::Reported
                 && holding.witness.namespace() == cluster.namespace
-                && machine.is_some_and(|machine| {
-                    machine.cluster == cluster.name
-                        && machine.object.labels.contains_key(capi::CONTROL_PLANE_LABEL)
-                })
+                && machine.is_some_and(|machine| machine.cluster == cluster.name && machine.is_control_plane)
         };
         let Some(network) = holdings.iter().find(|holding| holding.holder == cluster).map(|own| own.network)
         else {

@@ -1,37 +1,15 @@
 //! The objects of one cluster that hold its endpoint, and whether it can still change.
 
-use serde_json::Value;
-
 use super::Request;
+use super::leftovers::edited;
 use crate::advice::{Command, Result, refusal};
-use crate::inventory::{Cluster, Endpoint, Host, Inventory, Known};
+use crate::inventory::{
+    Check, Cluster, ClusterParts, ControlPlane, Endpoint, Host, Inventory, Role, Variable,
+};
 use crate::object::{Key, Object, marks};
-use crate::plan::{Check, Step};
+use crate::plan::Step;
 use crate::providers::endpoint::{self, EndpointProvider, Generic};
-use crate::providers::kubeadm::vip;
-use crate::providers::topology::{self, Variable};
-use crate::providers::{self, capi};
-
-/// With `-f` these are the objects in the files, and otherwise the live ones.
-pub struct Target {
-    pub cluster: Object,
-    pub infra_key: Option<Key>,
-    pub infra: Option<Object>,
-    /// Whether the infrastructure cluster's kind has the contract's endpoint field.
-    pub infra_takes_endpoint: bool,
-    pub plane_key: Option<Key>,
-    /// Only a kubeadm control plane.
-    pub plane: Option<Object>,
-    /// The control plane's machine template, if the mode edits it.
-    pub template: Option<Object>,
-    pub is_class_managed: bool,
-    pub class: Option<Value>,
-    pub has_kubeconfig: bool,
-    /// Whatever else may repeat the endpoint.
-    pub others: Vec<Object>,
-    /// What else may, but could not be read.
-    pub unread: Vec<String>,
-}
+use crate::providers::{self, capi, topology};
 
 /// The endpoint can no longer change.
 pub struct Fixed {
@@ -42,7 +20,7 @@ pub struct Fixed {
     pub is_behind_files: bool,
 }
 
-impl Target {
+impl ClusterParts {
     pub fn provider(&self) -> &'static dyn EndpointProvider {
         self.infra_key.as_ref().and_then(|key| providers::endpoints(&key.kind)).unwrap_or(&Generic)
     }
@@ -52,19 +30,10 @@ impl Target {
         own().chain(self.others.iter().filter(move |other| own().all(|it| it.key != other.key)))
     }
 
-    /// The class and its templates.
-    pub fn class_parts(&self) -> Result<Vec<Key>> {
-        let Some(key) = topology::class_key(&self.cluster.document()?, self.cluster.namespace()) else {
-            return Ok(Vec::new());
-        };
-        let templates = self.class.iter().flat_map(|class| topology::templates(class, &key.namespace));
-        Ok(templates.chain([key.clone()]).collect())
-    }
-
-    /// Whether there is an endpoint, or a placeholder for one, that other objects could repeat.
-    pub fn may_have_copies(&self) -> Result<bool> {
-        let plane = self.plane.as_ref().map(Object::document).transpose()?.unwrap_or_default();
-        Ok(self.is_class_managed || !self.hosts(&[])?.is_empty() || !vip::announced(&plane).is_empty())
+    /// The control plane as it is once these steps are taken.
+    pub(super) fn plane_after(&self, edits: &[Step]) -> Result<Option<ControlPlane>> {
+        let Some(plane) = &self.plane else { return Ok(None) };
+        Ok(providers::read_control_plane(&plane.key, &edited(plane, edits)?))
     }
 
     /// Every host and address that stands for the endpoint now, placeholders included.
@@ -102,7 +71,7 @@ impl Target {
         let (cluster, class) = (self.cluster.document()?, self.class.as_ref());
         let mut variables: Vec<_> =
             request.variables.iter().flat_map(|named| named.resolved(&cluster, class)).collect();
-        let is_port = |variable: &Variable| variable.role == topology::Role::Port;
+        let is_port = |variable: &Variable| variable.role == Role::Port;
         let (has_port, has_host) = (variables.iter().any(is_port), !variables.iter().all(is_port));
         let found = topology::find(&cluster, class).into_iter();
         variables.extend(found.filter(|variable| if is_port(variable) { !has_port } else { !has_host }));
@@ -135,12 +104,13 @@ impl Target {
 
     fn started(&self, inventory: &Inventory, cluster: &Cluster) -> Option<String> {
         let key = &cluster.object.key;
-        let machine = inventory.machines.in_namespace(&key.namespace).find(|machine| {
-            machine.cluster == key.name && machine.object.labels.contains_key(capi::CONTROL_PLANE_LABEL)
-        });
+        let machine = inventory
+            .machines
+            .in_namespace(&key.namespace)
+            .find(|machine| machine.cluster == key.name && machine.is_control_plane);
         let plane =
             self.plane_key.as_ref().and_then(|key| inventory.groups.get_live(key)?.control_plane.as_ref());
-        let is_blind = inventory.coverage.knows(&capi::MACHINE, &key.namespace) == Known::Unread;
+        let is_blind = inventory.coverage.is_unread(&capi::MACHINE, &key.namespace);
         if let Some(machine) = machine {
             Some(format!("control-plane Machine {} exists", machine.object.name()))
         } else if cluster.has_started || plane.is_some_and(|plane| plane.has_started) {
@@ -192,7 +162,7 @@ impl Fixed {
         failure = match self.started {
             Some(_) => failure
                 .hint("its certificates and kubeconfigs name the present endpoint; to have another, create a new cluster through `byo-endpoint -f -`")
-                .hint("to reach this one by a second name or address, add that to the control plane's certSANs, which replaces its machines"),
+                .hint("to reach this one by a second name or address, add that to the names in the control plane's certificate, which replaces its machines"),
             None => failure.hint("pause the Cluster and run this again, which works if no control-plane Machine has appeared by then"),
         };
         if let Some(address) = self.endpoint.as_ref().and_then(|endpoint| endpoint.host.address()) {

@@ -2,10 +2,11 @@
 
 use super::Planner;
 use crate::advice::{Result, refusal, words};
-use crate::inventory::switching::{Api, Attachment, Setting};
+use crate::inventory::Check;
+use crate::inventory::switching::{Attachment, Setting};
 use crate::object::{Key, marks};
-use crate::plan::{Check, Step};
-use crate::providers::switching;
+use crate::plan::Step;
+use crate::providers::switching::SwitchApi;
 
 /// Whether it gives the setting and nothing else, and is going to stay.
 pub(super) fn gives(attachment: &Attachment, setting: &Setting) -> bool {
@@ -15,10 +16,15 @@ pub(super) fn gives(attachment: &Attachment, setting: &Setting) -> bool {
 impl<'a> Planner<'_, 'a> {
     /// An equal attachment, or a name for a new one. The name follows from the setting, so that
     /// jobs and reruns agree on it.
-    pub(super) fn attachment_for(&self, api: Api, namespace: &str, setting: &Setting) -> Key {
+    pub(super) fn attachment_for(
+        &self,
+        api: &'static dyn SwitchApi,
+        namespace: &str,
+        setting: &Setting,
+    ) -> Key {
         let (inventory, attachments) = (self.fabric.inventory, &self.fabric.switching().attachments);
         let mut known = attachments.in_namespace(namespace).filter(|it| self.is_usable(it));
-        if let Some(equal) = known.find(|it| it.api == api && gives(it, setting)) {
+        if let Some(equal) = known.find(|it| it.api == api.terms().name && gives(it, setting)) {
             return equal.object.key.clone();
         }
         let mut base = match setting.native {
@@ -26,7 +32,7 @@ impl<'a> Planner<'_, 'a> {
             _ => format!("trunk-{}", marks::digest(&setting.to_string())),
         };
         base.extend(setting.mtu.map(|mtu| format!("-mtu-{mtu}")));
-        let mut key = Key::new(switching::attachment_kind(api), namespace, &base);
+        let mut key = Key::new(api.terms().attachment.clone(), namespace, &base);
         for number in 2.. {
             if attachments.get(&key).is_none_or(|it| gives(it, setting))
                 && !inventory.malformed.contains_key(&key)
@@ -43,25 +49,35 @@ impl<'a> Planner<'_, 'a> {
         !self.scope.files_only || attachment.object.is_from_file()
     }
 
-    pub(super) fn named_attachment(&self, api: Api, namespace: &str, name: &str) -> Result<&'a Attachment> {
+    pub(super) fn named_attachment(
+        &self,
+        api: &'static dyn SwitchApi,
+        namespace: &str,
+        name: &str,
+    ) -> Result<&'a Attachment> {
         let (namespace, name) = name.split_once('/').unwrap_or((namespace, name));
-        let key = Key::new(switching::attachment_kind(api), namespace, name);
+        let key = Key::new(api.terms().attachment.clone(), namespace, name);
         let attachments = &self.fabric.switching().attachments;
         attachments.get(&key).filter(|it| !it.object.is_deleting()).ok_or_else(|| {
-            let names =
-                attachments.in_namespace(namespace).filter(|it| it.api == api).map(|it| it.object.name());
+            let names = attachments
+                .in_namespace(namespace)
+                .filter(|it| it.api == api.terms().name)
+                .map(|it| it.object.name());
             refusal!("cannot find {key}{}", words::did_you_mean(name, names))
                 .hint("give the VLANs with --vlan, or with --native and --tagged")
         })
     }
 
     /// Creates the attachment if it is new, and makes sure that it still is what was previewed.
-    pub(super) fn provide(&mut self, api: Api, key: &Key, setting: &Setting) -> Vec<Step> {
+    pub(super) fn provide(&mut self, api: &'static dyn SwitchApi, key: &Key, setting: &Setting) -> Vec<Step> {
         let exists = self.fabric.switching().attachments.get(key).is_some_and(|it| self.is_usable(it));
         let mut steps = Vec::new();
         if !exists && (!self.scope.files_only || self.drafted.insert(key.clone())) {
-            let version = self.fabric.inventory.coverage.api_versions.get(&key.kind).map(String::as_str);
-            steps.push(Step::Create(switching::attachment_draft(api, key.clone(), version, setting)));
+            steps.push(Step::Create(api.draft(self.fabric.inventory, key, setting)));
+        }
+        // Files have nothing to read again.
+        if self.scope.files_only {
+            return steps;
         }
         let (name, setting) = (key.to_string(), setting.clone());
         steps.push(Step::Require(Check::new(key, "the attachment is as previewed", move |seen| {

@@ -1,22 +1,19 @@
 //! What is refused before writing, because the controllers wipe a port first and validate later.
 
-use super::{Move, Planner, Request, Target};
+use super::{Planner, Request, Target};
 use crate::advice::{Command, Failure, Hint, Result, refusal, words};
-use crate::inventory;
-use crate::inventory::switching::{Api, Known, Need, Needs, NicId, PortView, Setting};
+use crate::inventory::switching::{ApiName, Known, Need, Needs, NicId, Phase, PortView, Setting};
 use crate::object::Key;
 use crate::plan::Job;
-use crate::providers::switching;
+use crate::providers::switching::{PortChange, Terms};
 
-const MOST_TAGGED_IN_IRONIC: usize = 100;
-const GIVE_WIRING: &str = "say where the NIC is cabled with --switch and --port";
 const OVERRIDE: &str = "--ignore-network-data goes on anyway, and may cut the host off";
 
 impl Planner<'_, '_> {
-    pub(super) fn guard(&self, job: &mut Job, request: &Request, step: &Move) -> Result<()> {
+    pub(super) fn guard(&self, job: &mut Job, request: &Request, step: &PortChange) -> Result<()> {
         let port = &step.port;
         if let Some((attachment, setting)) = &step.after {
-            self.check_wiring(job, step)?;
+            self.warn_of_old_port(job, &step.port);
             check_setting(step, setting)?;
             if let Some(native) = setting
                 .native
@@ -24,10 +21,10 @@ impl Planner<'_, '_> {
             {
                 job.warn(format!("VLAN {native} is both native and tagged; switches send it untagged."));
             }
-            self.check_port_rules(step, setting)?;
+            self.check_port_rules(port, setting)?;
             self.check_tenant(job, step, attachment, setting)?;
         }
-        if step.after.is_some() || step.api == Api::NetworkOperator {
+        if step.after.is_some() || step.api.terms().is_immediate {
             self.check_rivals(port)?;
         }
         if port.is_boot {
@@ -37,65 +34,25 @@ impl Planner<'_, '_> {
             ));
         }
         let Some(host) = port.host.filter(|host| host.is_in_use()) else { return Ok(()) };
-        match step.api {
-            Api::Bmo if !request.stage => {
-                let state = if host.state == "available" { "about to be provisioned" } else { "provisioned" };
-                Err(refusal!(
-                    "it is {state}, and baremetal-operator changes ports only while a host is available"
-                )
-                .hint("--stage stores the change for the host's next use"))
-            }
-            _ => Ok(()),
+        let Terms { controller, is_immediate, .. } = step.api.terms();
+        if *is_immediate || request.stage {
+            return Ok(());
         }
+        let state = if host.phase == Phase::Available { "about to be provisioned" } else { "provisioned" };
+        Err(refusal!("it is {state}, and {controller} changes ports only while a host is available")
+            .hint("--stage stores the change for the host's next use"))
     }
 
-    fn check_wiring(&self, job: &mut Job, step: &Move) -> Result<()> {
-        let (port, name, switching) = (&step.port, step.port.name(), self.fabric.switching());
-        if let Some(other) = port.apis().find(|api| *api != step.api) {
-            return Err(refusal!("{name} is attached through {other}, and two controllers would fight")
-                .hint(format!("detach it first with `switch-port clear --api {other}`")));
-        }
-        let host = port.host.and_then(|host| self.fabric.host(&host.object.key));
-        let Some(wiring) = &port.wiring else {
-            if step.api == Api::Bmo && host.is_some_and(|host| !host.is_inspected) {
-                job.warn("The host has no hardware data yet, so its NICs and their wiring were not checked.");
-                return Ok(());
-            }
-            return Err(refusal!("LLDP does not say which port {name} is on").hint(GIVE_WIRING));
-        };
-        // The old SwitchPort would keep its VLANs, with nothing to say whose they are.
-        let old =
-            host.and_then(|host| host.port(&port.nic)?.switch_port()).filter(|old| old.attachment.is_some());
-        if let Some(old) =
-            old.filter(|old| wiring.switch_port.is_none_or(|new| new.object.key != old.object.key))
-        {
-            let clear = Command::new("switch-port clear").target(format!("port/{}", old.object.name()));
-            job.warn(Hint::run(
-                format!("The port that {name} was known to be on stays attached. To detach it"),
-                clear.namespace(old.object.namespace()),
-            ));
-        }
-        match step.api {
-            Api::Bmo if wiring.chassis.is_none() => {
-                let known = switching.chassis.iter().map(|chassis| chassis.object.name());
-                let guess = words::did_you_mean(&wiring.switch, known);
-                Err(refusal!("the MAC of switch {} is not known{guess}", wiring.switch)
-                    .hint("give --switch a BareMetalSwitch's name or the switch's MAC, and --port the port"))
-            }
-            Api::NetworkOperator if wiring.switch_port.is_none() => {
-                let namespace = port.host.map_or("", |host| host.object.namespace());
-                let ports = switching.switch(namespace, &wiring.switch).map(|switch| {
-                    let names = switch.ports.values().map(|rules| &rules.physical_name);
-                    format!("that switch lists: {}", words::some_of(names, 8))
-                });
-                Err(refusal!("no SwitchPort is known for {wiring}")
-                    .hint(ports.unwrap_or_else(|| format!("{GIVE_WIRING}; --switch takes [NAMESPACE/]NAME"))))
-            }
-            Api::NetworkOperator if wiring.known == Known::Lldp => {
-                job.warn(format!("{name} was matched to its SwitchPort by the names that LLDP gave at inspection. Be sure that it is still cabled there."));
-                Ok(())
-            }
-            _ => Ok(()),
+    /// It would keep its VLANs, with nothing to say whose they are.
+    fn warn_of_old_port(&self, job: &mut Job, port: &PortView) {
+        let Some(host) = port.host.and_then(|host| self.fabric.host(&host.object.key)) else { return };
+        let Some(old) = host.port(&port.nic).and_then(PortView::switch_port) else { return };
+        let key = &old.object.key;
+        if old.attachment.is_some() && port.switch_port().is_none_or(|new| new.object.key != *key) {
+            let clear = Command::new("switch-port clear").target(format!("port/{}", key.name));
+            let warning =
+                format!("The port that {} was known to be on stays attached. To detach it", port.name());
+            job.warn(Hint::run(warning, clear.namespace(&key.namespace)));
         }
     }
 
@@ -118,40 +75,30 @@ impl Planner<'_, '_> {
         Ok(())
     }
 
-    fn check_port_rules(&self, step: &Move, setting: &Setting) -> Result<()> {
-        let Some(port) = step.port.switch_port() else { return Ok(()) };
-        let name = port.object.name();
+    fn check_port_rules(&self, view: &PortView, setting: &Setting) -> Result<()> {
+        let Some(port) = view.switch_port() else { return Ok(()) };
         let objection = match self.fabric.switching().rules(port) {
             _ if port.object.is_deleting() => Some("is being deleted".into()),
-            Some((_, rules)) => rules.objection(setting),
-            None if step.api == Api::Bmo => None,
-            None => {
-                return Err(refusal!("the limits of port {name} are unknown: no readable Switch lists it")
-                    .hint(
-                        "you need to list switches.metal3.io in its namespace, or to add the Switch with -f",
-                    ));
-            }
+            rules => rules.and_then(|(_, rules)| rules.objection(setting)),
         };
-        objection.map_or(Ok(()), |objection| {
-            Err(refusal!("port {name} {objection}")
-                .hint("the port's entry in its Switch decides that; editing the entry resets the port"))
-        })
+        let Some(objection) = objection else { return Ok(()) };
+        Err(refusal!("port {} {objection}", port.object.name())
+            .hint("the port's entry in its switch decides that; editing the entry resets the port"))
     }
 
-    fn check_tenant(&self, job: &mut Job, step: &Move, attachment: &Key, setting: &Setting) -> Result<()> {
+    fn check_tenant(
+        &self,
+        job: &mut Job,
+        step: &PortChange,
+        attachment: &Key,
+        setting: &Setting,
+    ) -> Result<()> {
         let (inventory, tenant) = (self.fabric.inventory, attachment.namespace.as_str());
         if let Some(problem) = inventory.switching.beyond_limit(tenant, &setting.vlans()) {
             let show = Command::new("switch-port limit").target(tenant);
             return Err(Failure::refused(problem).suggest("choose VLANs within the limit, shown by", show));
         }
-        let is_unread = inventory.coverage.knows(&switching::QUOTA, tenant) == inventory::Known::Unread
-            || inventory.malformed.keys().any(|key| key.kind == switching::QUOTA && key.namespace == tenant);
-        if is_unread && step.api == Api::NetworkOperator {
-            return Err(refusal!(
-                "the limit of namespace {tenant} could not be read, and a VLAN outside it would leave the port wiped"
-            )
-            .hint("you need to list switchresourcelimits.metal3.io there"));
-        }
+
         if inventory.coverage.is_live && inventory.switching.tenants.named("", tenant).next().is_none() {
             job.warn(format!("Namespace {tenant} could not be read, so its VLAN limit was not checked."));
         }
@@ -160,7 +107,7 @@ impl Planner<'_, '_> {
         {
             job.warn(format!("The limit of namespace {tenant} applies, since the attachment is there. The host's {problem}."));
         }
-        if let Some(old) = step.port.reference(step.api).filter(|old| old.namespace != tenant) {
+        if let Some(old) = step.reference().filter(|old| old.namespace != tenant) {
             job.warn(format!("{} passes from namespace {} to {tenant}.", step.port.name(), old.namespace));
         }
         Ok(())
@@ -171,13 +118,13 @@ impl Planner<'_, '_> {
         &self,
         job: &mut Job,
         target: Target,
-        moves: &[Move],
+        moves: &[PortChange],
         needs: Option<&Needs>,
     ) -> Result<()> {
         let Some(host) = target.host else { return Ok(()) };
         let Some(needs) = needs else {
             if host.host.consumer.is_some() || host.host.is_in_use() {
-                job.warn("The host's own VLANs were not checked: no Metal3DataTemplate was found for it.");
+                job.warn("The host's own VLANs were not checked: no data template was found for it.");
             }
             return Ok(());
         };
@@ -204,7 +151,8 @@ impl Planner<'_, '_> {
             Some(step) => step.setting(),
             None => host.port(nic).and_then(|port| self.fabric.setting(port)),
         };
-        for bond in needs.bonds.iter().filter(|it| it.members.iter().filter_map(step_of).any(Move::is_change))
+        for bond in
+            needs.bonds.iter().filter(|it| it.members.iter().filter_map(step_of).any(PortChange::is_change))
         {
             if bond.members.windows(2).any(|pair| matches!(pair, [a, b] if outcome(a) != outcome(b))) {
                 let flags = words::join(bond.members.iter().map(|nic| format!("--nic {nic}")), " ");
@@ -213,7 +161,7 @@ impl Planner<'_, '_> {
             }
             if bond.needs_aggregation {
                 job.warn(format!(
-                    "Bond {} needs link aggregation on the switch, which neither API sets.",
+                    "Bond {} needs link aggregation on the switch, which the API does not set.",
                     bond.name
                 ));
             }
@@ -235,7 +183,7 @@ pub(super) fn disruption(
     })
 }
 
-fn check_setting(step: &Move, setting: &Setting) -> Result<()> {
+fn check_setting(step: &PortChange, setting: &Setting) -> Result<()> {
     let (port, count) = (&step.port, setting.tagged.len());
     if setting.vlans().is_empty() {
         return Err(
@@ -250,11 +198,13 @@ fn check_setting(step: &Move, setting: &Setting) -> Result<()> {
         return Err(refusal!("{} is in no hardware data, so it could be the boot NIC", port.nic)
             .hint("give --nic its MAC"));
     }
-    if step.api == Api::Bmo && count > MOST_TAGGED_IN_IRONIC {
-        return Err(refusal!(
-            "Ironic takes at most {MOST_TAGGED_IN_IRONIC} tagged VLANs on a port, not {count}"
-        )
-        .hint("tag only those that the host uses"));
-    }
+
     Ok(())
+}
+
+pub(super) fn check_sole_api(step: &PortChange) -> Result<()> {
+    let other = step.port.apis().find(|api| *api != step.api.terms().name);
+    let Some(ApiName(other)) = other.filter(|_| step.after.is_some()) else { return Ok(()) };
+    Err(refusal!("{} is attached through {other}, and two controllers would fight", step.port.name())
+        .hint(format!("detach it first with `switch-port clear --api {other}`")))
 }

@@ -1,12 +1,12 @@
 //! Plans `switch-port limit`.
 
 use crate::advice::{Failure, Result, refusal, words};
+use crate::inventory::Inventory;
 use crate::inventory::switching::{Tenant, VLANS_ANNOTATION};
-use crate::inventory::{Inventory, Known};
 use crate::net::vlan::VlanSet;
 use crate::object::{Edit, json};
 use crate::plan::{Job, Step};
-use crate::providers::switching;
+use crate::providers::{self, Topic, switching};
 
 const SHARE: &str = "choose another range, or pass --shared if the tenants are meant to meet";
 
@@ -45,14 +45,12 @@ pub fn plan(inventory: &Inventory, tenant: &Tenant, range: Option<VlanSet>, is_s
 
 fn check_overlap(inventory: &Inventory, name: &str, range: &VlanSet) -> Result<()> {
     let switching = &inventory.switching;
-    if [switching::NAMESPACE, switching::QUOTA]
-        .iter()
-        .any(|it| inventory.coverage.knows(it, "") == Known::Unread)
-    {
+    let mut kinds = providers::kinds_of(Topic::Quotas).chain(providers::kinds_of(Topic::Namespaces));
+    if let Some(kind) = kinds.find(|kind| inventory.coverage.is_unread(kind, "")) {
         return Err(Failure::refused(
             "other tenants' ranges could not be read, so an overlap cannot be ruled out",
         )
-        .hint("you need to list namespaces and switchresourcelimits everywhere; --shared skips the check"));
+        .hint(format!("you need to list every {}; --shared skips the check", kind.qualified())));
     }
     let overlaps =
         switching.limited_tenants().into_iter().filter(|other| *other != name).filter_map(|other| {

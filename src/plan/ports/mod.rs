@@ -11,13 +11,13 @@ mod undo;
 
 use std::collections::BTreeSet;
 
-use super::{Check, Job};
-use crate::advice::Command;
-use crate::inventory::switching::{Api, Attachment, Fabric, NicId, PortView, Setting, Typed};
+use super::Job;
+use crate::inventory::switching::{Fabric, NicId, Typed};
 use crate::net::vlan::{Vlan, VlanSet};
 use crate::object::{Key, Scope};
+use crate::providers::switching::SwitchApi;
 
-pub use target::{Target, serves};
+pub use target::Target;
 
 pub struct Planner<'f, 'a> {
     pub fabric: &'f Fabric<'a>,
@@ -31,7 +31,7 @@ pub struct Planner<'f, 'a> {
 pub struct Request {
     /// With the wiring that was typed for each.
     pub nics: Vec<(NicId, Option<Typed>)>,
-    pub api: Option<Api>,
+    pub api: Option<&'static dyn SwitchApi>,
     pub stage: bool,
     pub ignore_network_data: bool,
 }
@@ -49,50 +49,8 @@ pub struct Wanted {
     pub tenant: Option<String>,
 }
 
-pub struct Plan {
-    pub job: Job,
-    /// Together they restore the previous settings.
-    pub undo: Vec<Command>,
-    /// What `--wait` looks at once the controller has either finished or given up.
-    pub verdicts: Vec<Check>,
-    /// An existing attachment of baremetal-operator that the job refers to.
-    pub reused: Option<Key>,
-}
-
-/// One port's part of a plan.
-struct Move<'a> {
-    /// With the wiring that it will have.
-    port: PortView<'a>,
-    /// Wiring that was typed just now, and is news.
-    typed: Option<Typed>,
-    api: Api,
-    before: Option<&'a Attachment>,
-    /// Nothing detaches the port.
-    after: Option<(Key, Setting)>,
-}
-
-impl Move<'_> {
-    fn setting(&self) -> Option<&Setting> {
-        self.after.as_ref().map(|(_, setting)| setting)
-    }
-
-    fn changes_reference(&self) -> bool {
-        self.port.reference(self.api) != self.after.as_ref().map(|(key, _)| key)
-    }
-
-    fn is_change(&self) -> bool {
-        self.changes_reference() || self.typed.is_some()
-    }
-}
-
 impl<'f, 'a> Planner<'f, 'a> {
     pub fn new(fabric: &'f Fabric<'a>, scope: &'f Scope) -> Self {
         Self { fabric, scope, drafted: BTreeSet::new() }
-    }
-}
-
-impl Plan {
-    pub fn new(job: Job) -> Self {
-        Self { job, undo: Vec::new(), verdicts: Vec::new(), reused: None }
     }
 }

@@ -2,13 +2,13 @@
 
 use super::attachment::gives;
 use super::target::nic_list;
-use super::{Move, Plan, Planner, Request, Target, Wanted};
+use super::{Job, Planner, Request, Target, Wanted};
 use crate::advice::{Failure, Result, refusal, unusable, words};
-use crate::inventory::switching::{Api, Known, Needs, PortView, Setting, Typed};
-use crate::providers::switching::DATA_TEMPLATE;
+use crate::inventory::switching::{Known, Needs, PortView, Setting, Typed};
+use crate::providers::switching::{DATA_TEMPLATE, PortChange, SwitchApi, Terms};
 
 impl<'f, 'a> Planner<'f, 'a> {
-    pub fn set(&mut self, target: Target<'f, 'a>, request: &Request, wanted: &Wanted) -> Result<Plan> {
+    pub fn set(&mut self, target: Target<'f, 'a>, request: &Request, wanted: &Wanted) -> Result<Job> {
         let template =
             wanted.template.as_ref().map(|name| self.template(target, name.as_deref())).transpose()?;
         let mut ports = self.named_ports(target, request)?;
@@ -25,7 +25,13 @@ impl<'f, 'a> Planner<'f, 'a> {
         for port in ports {
             let api = self.api_for(target, &port, request)?;
             let typed = self.new_wiring(target, &port, request);
-            let mut step = Move { before: self.fabric.attachment(&port, api), after: None, typed, api, port };
+            let mut step = PortChange {
+                before: self.fabric.attachment(&port, api.terms().name),
+                after: None,
+                typed,
+                api,
+                port,
+            };
             self.choose(&mut step, wanted, template.as_ref())?;
             moves.push(step);
         }
@@ -40,9 +46,10 @@ impl<'f, 'a> Planner<'f, 'a> {
         let host = target.host.ok_or_else(no_host)?;
         let named = name.map(|name| host.host.object.key.sibling(DATA_TEMPLATE, name));
         let advice = "name one with --from-template=NAME";
-        let key = named.as_ref().or(host.template).ok_or_else(|| {
-            Failure::refused("no machine with a Metal3DataTemplate is known to have it").hint(advice)
-        })?;
+        let key = named
+            .as_ref()
+            .or(host.template)
+            .ok_or_else(|| refusal!("no machine with a {DATA_TEMPLATE} is known to have it").hint(advice))?;
         let template = self.fabric.switching().data_templates.get(key);
         Ok(Needs::new(template.ok_or_else(|| refusal!("cannot find {key}").hint(advice))?, host))
     }
@@ -57,16 +64,19 @@ impl<'f, 'a> Planner<'f, 'a> {
     }
 
     /// The namespace in which a port's attachment lives, and whose limits therefore apply.
-    pub fn tenant_of(&self, port: &PortView, api: Api) -> String {
+    pub fn tenant_of(&self, port: &PortView, api: &dyn SwitchApi) -> String {
         let host = port.host.map(|host| &host.object.key);
-        let key = host.or(port.reference(api)).or(port.switch_port().map(|port| &port.object.key));
+        let key =
+            host.or(port.reference(api.terms().name)).or(port.switch_port().map(|port| &port.object.key));
         key.map(|key| key.namespace.clone()).unwrap_or_default()
     }
 
-    fn choose(&self, step: &mut Move<'a>, wanted: &Wanted, template: Option<&Needs>) -> Result<()> {
-        if step.api == Api::Bmo && wanted.tenant.is_some() {
-            return Err(Failure::unusable("under baremetal-operator the tenant is the host's namespace")
-                .hint("leave --tenant out"));
+    fn choose(&self, step: &mut PortChange<'a>, wanted: &Wanted, template: Option<&Needs>) -> Result<()> {
+        let Terms { controller, has_tenants, .. } = step.api.terms();
+        if !has_tenants && wanted.tenant.is_some() {
+            return Err(
+                unusable!("under {controller} the tenant is the host's namespace").hint("leave --tenant out")
+            );
         }
         let tenant = wanted.tenant.clone().unwrap_or_else(|| self.tenant_of(&step.port, step.api));
         if let Some(name) = &wanted.attachment {
@@ -89,7 +99,7 @@ impl<'f, 'a> Planner<'f, 'a> {
     }
 }
 
-fn setting(step: &Move, wanted: &Wanted, template: Option<&Needs>) -> Result<Setting> {
+fn setting(step: &PortChange, wanted: &Wanted, template: Option<&Needs>) -> Result<Setting> {
     let (name, present) = (step.port.name(), step.before.map(|attachment| &attachment.setting));
     let need = template.map(|needs| {
         needs
@@ -100,16 +110,15 @@ fn setting(step: &Move, wanted: &Wanted, template: Option<&Needs>) -> Result<Set
     let tagged = need.map(|need| &need.tagged).or(wanted.tagged.as_ref());
     let tagged = tagged.or(present.map(|setting| &setting.tagged)).cloned().unwrap_or_default();
     let native = wanted.native.or(present.and_then(|setting| setting.native));
-    if native.is_none() && (step.api == Api::Bmo || tagged.is_empty()) {
+    let Terms { controller, sets_mtu, needs_native_vlan, .. } = *step.api.terms();
+    if native.is_none() && (needs_native_vlan || tagged.is_empty()) {
         return Err(unusable!("{name} has no native VLAN yet").hint("give it with --native"));
     }
-    let mtu = match step.api {
-        Api::Bmo => wanted.mtu.or(need.and_then(|need| need.mtu)).or(present.and_then(|setting| setting.mtu)),
-        Api::NetworkOperator if wanted.mtu.is_none() => None,
-        Api::NetworkOperator => {
-            return Err(Failure::refused("the network-operator cannot set an MTU")
-                .hint("leave --mtu out, and set it on the switch"));
-        }
-    };
-    Ok(Setting::new(native, tagged, mtu))
+    if wanted.mtu.is_some() && !sets_mtu {
+        return Err(
+            refusal!("the {controller} cannot set an MTU").hint("leave --mtu out, and set it on the switch")
+        );
+    }
+    let mtu = wanted.mtu.or(need.and_then(|need| need.mtu)).or(present.and_then(|setting| setting.mtu));
+    Ok(Setting::new(native, tagged, mtu.filter(|_| sets_mtu)))
 }

@@ -2,17 +2,17 @@
 
 use super::{Planner, Request};
 use crate::advice::{Command, Failure, Result, refusal, unusable, words};
-use crate::inventory::Inventory;
-use crate::inventory::switching::{Api, HostView, NicId, PortView, Reconciler, SwitchPort};
+use crate::inventory::switching::{ApiName, Host, HostView, NicId, PortView, SwitchPort};
 use crate::model::lookup;
 use crate::object::{Key, Name};
 use crate::plan::Job;
-use crate::providers::{Topic, switching};
+use crate::providers;
+use crate::providers::switching::SwitchApi;
 
 #[derive(Clone, Copy)]
 pub struct Target<'f, 'a> {
     pub host: Option<&'f HostView<'a>>,
-    /// Set when a SwitchPort was named.
+    /// Set when a port was named.
     pub port: Option<&'f PortView<'a>>,
     key: &'a Key,
 }
@@ -24,19 +24,22 @@ impl<'f, 'a> Target<'f, 'a> {
 
     pub fn job(&self, summary: impl Into<String>) -> Job {
         let noun = if self.port.is_some() { "port" } else { "host" };
-        Job::new(self.key, format!("{noun} {}", self.key.name), summary)
+        Job { undo: Some(Vec::new()), ..Job::new(self.key, format!("{noun} {}", self.key.name), summary) }
+    }
+
+    /// The API of a port that was named.
+    pub fn api(&self) -> Option<ApiName> {
+        Some(self.port?.switch_port()?.api)
+    }
+
+    pub fn key(&self) -> &'a Key {
+        self.key
     }
 
     pub fn command(&self, verb: &'static str) -> Command {
         let prefix = if self.port.is_some() { "port/" } else { "" };
         Command::new(verb).target(format!("{prefix}{}", self.key.name)).namespace(&self.key.namespace)
     }
-}
-
-/// Files alone do not say what their cluster serves, so hosts in them are taken to have the field.
-pub fn serves(inventory: &Inventory, api: Api) -> bool {
-    !inventory.coverage.lacks_api(&switching::attachment_kind(api))
-        && (api != Api::Bmo || inventory.switching.reconciler != Reconciler::Absent)
 }
 
 impl<'f, 'a> Planner<'f, 'a> {
@@ -46,14 +49,15 @@ impl<'f, 'a> Planner<'f, 'a> {
         let is = |aliases: &[&str]| {
             name.kind.as_ref().is_some_and(|kind| aliases.contains(&&*kind.to_lowercase()))
         };
-        if is(&["port", "ports"]) || name.kind.is_some() && name.has_kind(&switching::PORT) {
-            let ports = inventory.switching.ports.iter();
-            let port = lookup::one(inventory, scope, ("port", Topic::Switching), &bare, ports)?;
+        if is(&["port", "ports"])
+            || name.kind.is_some()
+                && inventory.switching.ports.iter().any(|it| name.has_kind(&it.object.key.kind))
+        {
+            let port = lookup::one::<SwitchPort>(inventory, scope, &bare)?;
             return self.port_target(port).ok_or_else(|| refusal!("cannot find port {name}"));
         }
-        let name = if is(&["host", "hosts", "bmh"]) { &bare } else { name };
-        let host =
-            lookup::one(inventory, scope, ("host", Topic::Hosts), name, inventory.switching.hosts.iter());
+        let name = if is(&["host", "hosts"]) { &bare } else { name };
+        let host = lookup::one::<Host>(inventory, scope, name);
         let runs_it = |view: &&HostView| {
             scope.reaches(&view.host.object)
                 && ((name.kind.is_none() || is(&["machine", "machines"]))
@@ -73,11 +77,14 @@ impl<'f, 'a> Planner<'f, 'a> {
             .ok_or_else(|| refusal!("host {} is not in that cluster", key.name).hint("leave -c out"))
     }
 
-    /// The target of an earlier reading of the cluster.
-    pub fn find_again(&self, earlier: Target) -> Result<Target<'f, 'a>> {
-        let port = || self.port_target(self.fabric.switching().ports.get(earlier.key)?);
-        let found = self.fabric.host(earlier.key).map(Target::host).or_else(port);
-        found.ok_or_else(|| refusal!("{} has been deleted", earlier.key))
+    /// The host or port that was chosen in an earlier reading of the cluster.
+    pub fn find_again(&self, key: &Key) -> Result<Target<'f, 'a>> {
+        let port = || self.port_target(self.fabric.switching().ports.get(key)?);
+        self.fabric
+            .host(key)
+            .map(Target::host)
+            .or_else(port)
+            .ok_or_else(|| refusal!("{key} has been deleted"))
     }
 
     pub fn port_target(&self, port: &'a SwitchPort) -> Option<Target<'f, 'a>> {
@@ -132,32 +139,42 @@ impl<'f, 'a> Planner<'f, 'a> {
         }
     }
 
-    /// The APIs through which the port could be set. One that is in use rules out the other.
-    pub fn fitting_apis(&self, port: &PortView) -> Vec<Api> {
-        let in_use: Vec<_> = port.apis().collect();
-        if !in_use.is_empty() {
-            return in_use;
-        }
-        let is_operators = port.switch_port().is_some();
-        let is_bmos = port.host.is_some()
-            && serves(self.fabric.inventory, Api::Bmo)
-            && (!is_operators || port.wiring.as_ref().is_some_and(|wiring| wiring.chassis.is_some()));
-        match (is_bmos, is_operators) {
-            (true, true) => vec![Api::Bmo, Api::NetworkOperator],
-            (true, false) => vec![Api::Bmo],
-            (false, _) => vec![Api::NetworkOperator],
+    /// The APIs through which the port could be set. One that is in use rules out the others.
+    pub fn fitting_apis(&self, port: &PortView) -> Vec<&'static dyn SwitchApi> {
+        let inventory = self.fabric.inventory;
+        let is_fitting = |api: &&dyn SwitchApi| match port.api() {
+            Some(_) => port.reference(api.terms().name).is_some(),
+            None => api.fits(inventory, port),
+        };
+        match Vec::from_iter(providers::switch_apis().filter(is_fitting)) {
+            // Its refusal then says what is missing.
+            none if none.is_empty() => {
+                providers::switch_apis().filter(|api| api.is_served(inventory)).collect()
+            }
+            fitting => fitting,
         }
     }
 
-    pub fn api_for(&self, target: Target, port: &PortView, request: &Request) -> Result<Api> {
-        match (request.api, &self.fitting_apis(port)[..]) {
-            (Some(Api::Bmo), _) if target.port.is_some() => {
-                Err(Failure::unusable("a SwitchPort belongs to the network-operator").hint("leave --api out"))
+    pub fn api_for(
+        &self,
+        target: Target,
+        port: &PortView,
+        request: &Request,
+    ) -> Result<&'static dyn SwitchApi> {
+        let own = providers::switch_apis().find(|api| Some(api.terms().name) == target.api());
+        match (own, request.api, &self.fitting_apis(port)[..]) {
+            (Some(own), Some(asked), _) if own.terms().name != asked.terms().name => {
+                Err(unusable!("a {} belongs to the {}", target.key.kind, own.terms().controller)
+                    .hint("leave --api out"))
             }
-            _ if target.port.is_some() => Ok(Api::NetworkOperator),
-            (Some(api), _) | (None, &[api]) => Ok(api),
-            _ => Err(unusable!("both APIs could set the port of {}", port.name())
-                .hint("choose with --api bmo or --api network-operator")),
+            (Some(api), ..) | (_, Some(api), _) | (_, _, &[api]) => Ok(api),
+            (.., []) => Err(refusal!("no API is known to set the port of {}", port.name())),
+            (.., apis) => {
+                let flags =
+                    words::join(apis.iter().map(|api| format!("--api {}", api.terms().name.0)), " or ");
+                Err(unusable!("several APIs could set the port of {}", port.name())
+                    .hint(format!("choose with {flags}")))
+            }
         }
     }
 }

@@ -1,9 +1,10 @@
 //! The commands that restore what a plan replaces.
 
 use super::guard::disruption;
-use super::{Move, Planner, Request, Target};
+use super::{Planner, Request, Target};
 use crate::advice::Command;
-use crate::inventory::switching::{Api, Known, Needs, NicId, Setting};
+use crate::inventory::switching::{Known, Needs, NicId, Setting};
+use crate::providers::switching::PortChange;
 
 impl Planner<'_, '_> {
     /// NICs that had the same setting share a command, as the members of a bond must.
@@ -11,7 +12,7 @@ impl Planner<'_, '_> {
         &self,
         target: Target,
         request: &Request,
-        changes: &[&Move],
+        changes: &[&PortChange],
         needs: Option<&Needs>,
     ) -> Vec<Command> {
         let mut groups: Vec<(Command, Vec<&NicId>)> = Vec::new();
@@ -43,8 +44,8 @@ impl Planner<'_, '_> {
         groups.into_iter().map(finish).collect()
     }
 
-    fn restoring(&self, target: Target, request: &Request, step: &Move) -> Command {
-        let mut command = match step.port.reference(step.api) {
+    fn restoring(&self, target: Target, request: &Request, step: &PortChange) -> Command {
+        let mut command = match step.reference() {
             None => target.command("switch-port clear"),
             Some(key) => {
                 let set = target.command("switch-port set");
@@ -70,9 +71,9 @@ impl Planner<'_, '_> {
             }
         };
         let old_wiring = target.host.and_then(|host| host.port(&step.port.nic)?.wiring.as_ref());
-        if let Some(old) =
-            old_wiring.filter(|_| step.typed.is_some() && step.api == Api::Bmo && step.before.is_some())
-            && (old.known == Known::Typed || step.port.wiring.as_ref().is_some_and(|new| !new.is(old)))
+        if let Some(old) = old_wiring.filter(|_| {
+            step.typed.is_some() && step.port.is_set_on_host(step.api.terms().name) && step.before.is_some()
+        }) && (old.known == Known::Typed || step.port.wiring.as_ref().is_some_and(|new| !new.is(old)))
             && let Some(chassis) = old.chassis
         {
             command = command.option("--switch", chassis).option("--port", &old.port);
@@ -81,7 +82,10 @@ impl Planner<'_, '_> {
         let could_be_either = step.after.is_none()
             && target.port.is_none()
             && step.port.wiring.as_ref().is_some_and(|it| it.switch_port.is_some() && it.chassis.is_some());
-        let command = command.options("--api", request.api.or(could_be_either.then_some(step.api)));
+        let command = command.options(
+            "--api",
+            request.api.or(could_be_either.then_some(step.api)).map(|api| api.terms().name.0),
+        );
         if request.stage { command.flag("--stage") } else { command }
     }
 }

@@ -3,18 +3,17 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use crate::inventory::{Endpoint, Inventory, Ledger, Nic};
+use crate::inventory::{Check, Endpoint, InfraMachine, Inventory, Ledger, Nic, Vm};
 use crate::model::{ClaimRecords, exists};
 use crate::object::{Key, Object, marks};
-use crate::plan::Check;
 use crate::plan::proof::consumers;
-use crate::providers::{capi, finalizers};
+use crate::providers::{self, capi};
 
 /// For the entry itself, and for whoever could have begun to use it.
 pub(super) fn guards<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Vec<Check> {
     let inventory = ledger.inventory();
     let mut keys = BTreeSet::from([entry.key.clone(), entry.front.key.clone()]);
-    keys.extend(entry.owners().into_iter().chain(finalizers::namesakes(entry.key, entry.pool)));
+    keys.extend(entry.owners().into_iter().chain(providers::namesakes(entry.key, entry.pool)));
     if let Some((view, _)) = ledger.fleet.user_of(entry.front) {
         keys.extend(view.objects().map(|object| object.key.clone()));
     }
@@ -66,34 +65,29 @@ impl Bearing {
                 .collect(),
             ..Self::default()
         };
-        let guest = |object, nics: &[Nic], reported: &[IpAddr], has_booted| Self {
-            nics: nics.to_vec(),
-            addresses: reported.to_vec(),
-            is_running_or_paused: has_booted,
-            ..plain(object)
+
+        if let Some(record) = inventory.records.get(key) {
+            return Some(plain(&record.object));
+        }
+        let Some(object) = inventory.live_object(key) else {
+            return inventory.malformed.contains_key(key).then(Self::default);
         };
-        let it = inventory;
-        (it.claims.get(key).map(|claim| plain(&claim.object)))
-            .or_else(|| it.records.get(key).map(|record| plain(&record.object)))
-            .or_else(|| it.links.get(key).map(|link| plain(&link.object)))
-            .or_else(|| {
-                it.other_machines.get(key).map(|m| guest(&m.object, &[], &m.reported, m.is_provisioned))
-            })
-            .or_else(|| it.machines.get(key).map(|m| guest(&m.object, &[], &m.reported, m.has_booted)))
-            .or_else(|| {
-                it.infra_machines.get(key).map(|m| guest(&m.object, &m.nics, &m.reported, m.has_booted))
-            })
-            .or_else(|| it.vms.get(key).map(|vm| guest(&vm.object, &vm.nics, &vm.reported, vm.has_booted)))
-            .or_else(|| {
-                let cluster = it.clusters.get(key)?;
-                let endpoint = cluster.endpoint.clone();
-                Some(Self { endpoint, is_running_or_paused: cluster.is_paused, ..plain(&cluster.object) })
-            })
-            .or_else(|| {
-                let infra = it.infra_clusters.get(key)?;
-                let (endpoint, addresses) = (infra.endpoint.clone(), infra.other_addresses.clone());
-                Some(Self { endpoint, addresses, ..plain(&infra.object) })
-            })
-            .or_else(|| it.malformed.contains_key(key).then(Self::default))
+        let mut it = plain(object);
+        if let Some(other) = inventory.other_machines.get(key) {
+            (it.addresses, it.is_running_or_paused) = (other.reported.clone(), other.is_provisioned);
+        } else if let Some(machine) = inventory.machines.get(key) {
+            (it.addresses, it.is_running_or_paused) = (machine.reported.clone(), machine.has_booted);
+        } else if let Some(InfraMachine { nics, reported, has_booted, .. }) =
+            inventory.infra_machines.get(key)
+        {
+            (it.nics, it.addresses, it.is_running_or_paused) = (nics.clone(), reported.clone(), *has_booted);
+        } else if let Some(Vm { nics, reported, has_booted, .. }) = inventory.vms.get(key) {
+            (it.nics, it.addresses, it.is_running_or_paused) = (nics.clone(), reported.clone(), *has_booted);
+        } else if let Some(cluster) = inventory.clusters.get(key) {
+            (it.endpoint, it.is_running_or_paused) = (cluster.endpoint.clone(), cluster.is_paused);
+        } else if let Some(infra) = inventory.infra_clusters.get(key) {
+            (it.endpoint, it.addresses) = (infra.endpoint.clone(), infra.other_addresses.clone());
+        }
+        Some(it)
     }
 }

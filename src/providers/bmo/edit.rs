@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use crate::advice::{Result, refusal};
 use crate::inventory::switching::{NicId, Typed};
 use crate::net::mac::Mac;
 use crate::object::json::{self, annotate};
-use crate::object::{Key, Object};
+use crate::object::{Edit, Key, Object};
 
 /// Typed wiring that has no place in the spec: JSON, from a NIC's MAC to its switch and port.
 pub(super) const WIRING: &str = "kubectl-netplan/wiring";
@@ -16,7 +17,7 @@ pub(super) const PREPARED: &str = "kubectl-netplan/prepared-after";
 pub(super) const NEVER: &str = "never-provisioned";
 
 /// What a plan relies on besides the spec, as JSON Pointers.
-pub const BASIS: [&str; 3] = [
+const BASIS: [&str; 3] = [
     "/status/provisioning/state",
     "/metadata/annotations/kubectl-netplan~1wiring",
     "/metadata/annotations/kubectl-netplan~1prepared-after",
@@ -37,8 +38,19 @@ pub enum Change {
     Unprepare,
 }
 
+pub fn edit(host: &Object, changes: Vec<Change>) -> Result<Edit> {
+    let is_unreadable = |text| serde_json::from_str::<BTreeMap<String, Typed>>(text).is_err();
+    let remembers = changes.iter().any(|change| matches!(change, Change::Remember(_, Some(_))));
+    if remembers && host.annotation(WIRING).is_some_and(is_unreadable) {
+        return Err(refusal!("its annotation {WIRING} cannot be read, and would be lost")
+            .hint("mend or remove the annotation"));
+    }
+    let edit = Edit::new(host, move |host| changes.iter().for_each(|change| change.apply(host)))?;
+    Ok(BASIS.into_iter().fold(edit, Edit::relying_on))
+}
+
 impl Change {
-    pub fn apply(&self, host: &mut Value) {
+    fn apply(&self, host: &mut Value) {
         match self {
             Self::Attach { nic, attachment, wiring } => attach(host, nic, attachment, wiring.as_ref()),
             Self::Detach(nic) => {
@@ -87,11 +99,6 @@ fn attach(host: &mut Value, nic: &NicId, attachment: &Key, wiring: Option<&(Mac,
         }
     }
     json::set_list(host, &["spec", "networkInterfaces"], entries);
-}
-
-/// The wiring annotation's name, if it has text that a change of it would lose.
-pub fn unreadable_wiring(host: &Object) -> Option<&'static str> {
-    serde_json::from_str::<BTreeMap<String, Typed>>(host.annotation(WIRING)?).is_err().then_some(WIRING)
 }
 
 fn remember(host: &mut Value, nic: &NicId, wiring: Option<&Typed>) {

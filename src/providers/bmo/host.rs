@@ -9,8 +9,7 @@ use crate::inventory::Entry;
 use crate::inventory::switching::{Hardware, Host, Interface, Neighbour, NicId, Phase, PhysicalNic, Typed};
 use crate::object::{Body, Key, Kind, Object};
 use crate::providers::Decoded;
-use crate::providers::switching::Pointer;
-use crate::providers::wire::{Condition, INFRASTRUCTURE, non_empty};
+use crate::providers::contract::{Condition, INFRASTRUCTURE, Pointer, non_empty};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -170,6 +169,7 @@ pub fn host(object: Object, body: Body) -> Decoded {
     });
     let last_use = status.operation_history.provision.start;
     let host = Host {
+        api: super::api::NAME,
         state: status.provisioning.state,
         phase,
         consumer,

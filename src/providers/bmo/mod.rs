@@ -1,34 +1,35 @@
 //! baremetal-operator: hosts, their attachments and switches, and the network data meant for them.
 
+mod api;
 mod data_template;
 pub mod edit;
 mod host;
 
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use super::switching::{DATA_TEMPLATE, GROUP, NAMESPACE_READER, ignored_fields, vlans};
+use super::switching::{DATA_TEMPLATE, GROUP, ignored_fields, vlans};
 use super::{Decoded, Provider, Reader, Topic};
 use crate::advice::words;
 use crate::inventory::Entry;
-use crate::inventory::switching::{Api, Attachment, Chassis, Mode, Reconciler, Setting};
+use crate::inventory::switching::{Attachment, Chassis, Mode, Setting};
 use crate::net::vlan::Vlan;
-use crate::object::{Body, Kind, Object, json};
+use crate::object::{Body, Kind, Object};
 
-pub const HOST: Kind = Kind::known(GROUP, "BareMetalHost");
-pub const ATTACHMENT: Kind = Kind::known(GROUP, "HostNetworkAttachment");
-/// The kind and name of the CRD that [`reconciler`] reads.
-pub const HOST_DEFINITION: (Kind, &str) =
-    (Kind::known("apiextensions.k8s.io", "CustomResourceDefinition"), "baremetalhosts.metal3.io");
+const HOST: Kind = Kind::known(GROUP, "BareMetalHost");
+const ATTACHMENT: Kind = Kind::known(GROUP, "HostNetworkAttachment");
 
-pub(super) static PROVIDER: Provider = Provider::reading(&READERS);
-static READERS: [Reader; 6] = [
-    Reader::new(HOST, Topic::Hosts, host::host),
+pub(super) static PROVIDER: Provider = Provider {
+    switch_api: Some(&api::Bmo),
+    explain_rejection: api::explain_rejection,
+    ..Provider::reading(&READERS)
+};
+static READERS: [Reader; 5] = [
+    Reader::new(HOST, Topic::Hosts, host::host).short_name("bmh"),
     Reader::new(Kind::known(GROUP, "HardwareData"), Topic::Hosts, host::hardware),
     Reader::new(DATA_TEMPLATE, Topic::Hosts, data_template::decode),
     Reader::new(ATTACHMENT, Topic::Switching, attachment),
     Reader::new(Kind::known(GROUP, "BareMetalSwitch"), Topic::Switching, chassis),
-    NAMESPACE_READER,
 ];
 
 /// An attachment's spec, or its copy in a host's status.
@@ -58,14 +59,7 @@ impl PortConfig {
 fn attachment(object: Object, body: Body) -> Decoded {
     let spec: PortConfig = body.spec()?;
     let ignored = ignored_fields(&spec.others);
-    Ok(Entry::new(Attachment { object, api: Api::Bmo, setting: spec.setting()?, ignored }))
-}
-
-pub fn attachment_spec(setting: &Setting) -> Value {
-    let mut spec = json!({"mode": setting.mode, "nativeVLAN": setting.native});
-    json::set_list(&mut spec, &["allowedVLANs"], setting.tagged.parts());
-    setting.mtu.into_iter().for_each(|mtu| json::set(&mut spec, &["mtu"], mtu));
-    spec
+    Ok(Entry::new(Attachment { object, api: api::NAME, setting: spec.setting()?, ignored }))
 }
 
 fn chassis(object: Object, body: Body) -> Decoded {
@@ -75,17 +69,4 @@ fn chassis(object: Object, body: Body) -> Decoded {
         mac_address: String,
     }
     Ok(Entry::new(Chassis { object, mac: body.spec::<Spec>()?.mac_address.parse().ok() }))
-}
-
-/// The status field came with the controller, one release after the spec field.
-pub fn reconciler(definition: &Value) -> Reconciler {
-    let has = |part: &str, field: &str| {
-        let pointer = format!("/schema/openAPIV3Schema/properties/{part}/properties/{field}");
-        json::items(definition, "/spec/versions").iter().any(|version| version.pointer(&pointer).is_some())
-    };
-    match (has("spec", "networkInterfaces"), has("status", "appliedNetworkAttachmentConfigs")) {
-        (false, _) => Reconciler::Absent,
-        (true, false) => Reconciler::Inert,
-        (true, true) => Reconciler::Present,
-    }
 }

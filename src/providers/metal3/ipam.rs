@@ -7,11 +7,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{ADDRESS, CLAIM, POOL, pool};
+use crate::advice::Result;
 use crate::inventory::{CLUSTER_LABEL, Claim, Entry, Inventory, Lease, Pool};
-use crate::net::{AddressRange, parse_address};
-use crate::object::{Body, Draft, Key, Kind, Object, json, marks};
-use crate::providers::wire::{Reference, non_empty};
-use crate::providers::{Decoded, Ipam, Order, claims};
+use crate::net::{AddressSet, parse_address};
+use crate::object::{Body, Draft, Edit, Key, Kind, Object, json, marks};
+use crate::providers::contract::{Reference, non_empty};
+use crate::providers::ipam::cannot_grow;
+use crate::providers::{Decoded, Ipam, Order, Outdated, capi, claims};
 
 const API_VERSION: &str = "ipam.metal3.io/v1alpha1";
 const REQUEST_ANNOTATION: &str = "ipAddress";
@@ -35,6 +37,7 @@ pub fn claim(object: Object, body: Body) -> Decoded {
     Ok(Entry::new(Claim {
         pool: object.key.sibling(POOL, body.spec::<Spec>()?.pool.name),
         cluster: object.label(CLUSTER_LABEL).map(str::to_owned),
+        consumer_cluster: capi::consumer_cluster(&object),
         answer: non_empty(status.address.name).map(|name| object.key.sibling(ADDRESS, name)),
         error: non_empty(status.error_message),
         object,
@@ -167,19 +170,32 @@ impl Ipam for Metal3 {
             || error.contains("Failed to create associated IPAddress")
     }
 
-    fn too_old(&self, inventory: &Inventory, claim: &Kind) -> Option<String> {
+    fn too_old(&self, inventory: &Inventory, claim: &Kind) -> Option<Outdated> {
         let named = |name: &str| inventory.installed.iter().find(|provider| provider.object.name() == name);
         // Until v1.9 it came bundled with the infrastructure provider.
         let provider = named("ipam-metal3").or_else(|| named("infrastructure-metal3"))?;
-        (*claim != CLAIM && provider.minor_release()? < FIRST_TO_SERVE_CAPI_CLAIMS)
-            .then(|| provider.version.clone())
+        (*claim != CLAIM && provider.minor_release()? < FIRST_TO_SERVE_CAPI_CLAIMS).then(|| Outdated {
+            installed: format!("Metal3 IPAM {}", provider.version),
+            needed: "v1.10",
+            upgrade: self.install_command(),
+        })
     }
 
     fn clusterctl_name(&self) -> &'static str {
         "metal3"
     }
 
-    fn grow(&self, _: &Pool, document: &mut Value, range: AddressRange) -> Result<(), String> {
-        pool::grow(document, range)
+    fn cluster_field(&self) -> Option<&'static str> {
+        Some("spec.clusterName")
+    }
+
+    fn grow(&self, _: &Inventory, pool: &Pool, added: &AddressSet) -> Result<Edit> {
+        let mut document = pool.object.document()?;
+        added
+            .ranges()
+            .try_for_each(|range| pool::grow(&mut document, range))
+            .map_err(|it| cannot_grow(pool, it))?;
+        let entries = json::items(&document, "/spec/pools").to_vec();
+        Ok(Edit::new(&pool.object, move |pool| json::set_list(pool, &["spec", "pools"], entries.clone()))?)
     }
 }

@@ -6,8 +6,8 @@ use super::DATA_CLAIM;
 use crate::inventory::{Entry, InfraMachine, Link};
 use crate::object::{Body, Object};
 use crate::providers::Decoded;
-use crate::providers::switching::{DATA_TEMPLATE, Pointer};
-use crate::providers::wire::{self, MachineStatus, Reference, non_empty};
+use crate::providers::contract::{self, Pointer, Reference, non_empty};
+use crate::providers::switching::DATA_TEMPLATE;
 
 pub fn machine(object: Object, body: Body) -> Decoded {
     #[derive(Default, Deserialize)]
@@ -16,19 +16,7 @@ pub fn machine(object: Object, body: Body) -> Decoded {
         data_template: Pointer,
     }
     let template = body.spec::<Spec>()?.data_template.key(DATA_TEMPLATE, object.namespace());
-    let status: MachineStatus = body.status()?;
-    Ok(Entry::new(InfraMachine {
-        object,
-        nics: Vec::new(),
-        failure_domain: None,
-        has_booted: status.is_provisioned(),
-        is_provisioned: status.is_provisioned(),
-        reported: status.reported(),
-        template,
-        operator: None,
-        awaits_guest: false,
-        complaint: wire::complaint(body, status.is_provisioned()),
-    }))
+    Ok(Entry::new(InfraMachine { template, ..contract::infra_machine(object, body)? }))
 }
 
 pub fn link(object: Object, body: Body) -> Decoded {

@@ -4,9 +4,9 @@ mod ipam;
 mod machine;
 mod pool;
 
-use super::endpoint::{EndpointProvider, OnPremises};
-use super::wire::{self, INFRASTRUCTURE};
-use super::{Provider, Reader, Topic};
+use super::contract::{self, INFRASTRUCTURE};
+use super::endpoint::OnPremises;
+use super::{Keeper, Provider, Reader, Topic};
 use crate::object::Kind;
 
 const IPAM_GROUP: &str = "ipam.metal3.io";
@@ -16,18 +16,30 @@ const ADDRESS: Kind = Kind::known(IPAM_GROUP, "IPAddress");
 const CLUSTER: Kind = Kind::known(INFRASTRUCTURE, "Metal3Cluster");
 const DATA_CLAIM: Kind = Kind::known(INFRASTRUCTURE, "Metal3DataClaim");
 
-pub(super) static PROVIDER: Provider =
-    Provider { ipam: Some(&ipam::Metal3), endpoints: &ENDPOINTS, ..Provider::reading(&READERS) };
-static ENDPOINTS: [(Kind, &dyn EndpointProvider); 1] = [(
-    CLUSTER,
-    &OnPremises { name: "metal3", variables: ["CLUSTER_APIENDPOINT_HOST", "CLUSTER_APIENDPOINT_PORT"] },
-)];
+const DATA: Kind = Kind::known(INFRASTRUCTURE, "Metal3Data");
+const VARIABLES: [&str; 2] = ["CLUSTER_APIENDPOINT_HOST", "CLUSTER_APIENDPOINT_PORT"];
+
+pub(super) static PROVIDER: Provider = Provider {
+    ipam: Some(&ipam::Metal3),
+    endpoints: &[(CLUSTER, &OnPremises { name: "metal3", variables: VARIABLES })],
+    finalizers: &[
+        ("ipam.metal3.io/ipaddressclaim", Keeper::Ipam("metal3")),
+        ("ipam.metal3.io/ipaddress", Keeper::Ipam("metal3")),
+        ("ipclaim.ipam.metal3.io", Keeper::Ipam("metal3")),
+        ("ipaddress.ipam.metal3.io", Keeper::Ipam("metal3")),
+        ("metal3data.infrastructure.cluster.x-k8s.io", Keeper::Consumer(DATA)),
+    ],
+    namesake: |claim, pool| {
+        Some(claim.sibling(DATA, claim.name.strip_suffix(&pool.name)?.strip_suffix('-')?))
+    },
+    ..Provider::reading(&READERS)
+};
 static READERS: [Reader; 7] = [
     Reader::new(POOL, Topic::Pools, pool::decode),
     Reader::new(CLAIM, Topic::Claims, ipam::claim),
     Reader::new(ADDRESS, Topic::Records, ipam::address),
-    Reader::new(CLUSTER, Topic::InfraClusters, wire::infra_cluster),
+    Reader::new(CLUSTER, Topic::InfraClusters, contract::infra_cluster),
     Reader::new(Kind::known(INFRASTRUCTURE, "Metal3Machine"), Topic::InfraMachines, machine::machine),
-    Reader::new(Kind::known(INFRASTRUCTURE, "Metal3Data"), Topic::Links, machine::link),
+    Reader::new(DATA, Topic::Links, machine::link),
     Reader::new(DATA_CLAIM, Topic::Links, machine::link),
 ];

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::inventory::{self, Entry, Layout, Pool, Segment};
 use crate::net::{AddressRange, AddressSet, Family, Invalid, parse_address};
 use crate::object::{Body, Object, json};
-use crate::providers::{Decoded, wire};
+use crate::providers::{Decoded, contract};
 
 const FINALIZER: &str = "ippool.ipam.metal3.io";
 /// The controller reaches a requested address by counting up to it from the pool's start, so a
@@ -60,7 +60,7 @@ pub fn decode(object: Object, body: Body) -> Decoded {
     let allocatable = segments.iter().map(|segment| segment.range).collect();
     let mut layout = Layout::new(segments, allocatable);
     layout.preferred = layout.usable.intersection(&within_reach(&layout));
-    let cluster = wire::non_empty(spec.cluster_name);
+    let cluster = contract::non_empty(spec.cluster_name);
     Ok(Entry::new(Pool {
         layout: Some(layout),
         invalid: problems.into_iter().next(),
@@ -95,9 +95,12 @@ fn segment(entry: &Range, defaults: &Settings, problems: &mut Vec<String>) -> Op
         return None;
     }
     let gateway =
-        wire::gateway(if own.gateway.is_empty() { &defaults.gateway } else { &own.gateway }, problems);
-    let nameservers =
-        wire::addresses(if own.dns_servers.is_empty() { &defaults.dns_servers } else { &own.dns_servers });
+        contract::gateway(if own.gateway.is_empty() { &defaults.gateway } else { &own.gateway }, problems);
+    let nameservers = contract::addresses(if own.dns_servers.is_empty() {
+        &defaults.dns_servers
+    } else {
+        &own.dns_servers
+    });
     Some(Segment { range, prefix, gateway, nameservers })
 }
 

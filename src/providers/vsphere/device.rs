@@ -5,11 +5,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{MACHINE, TEMPLATE, VM};
-use crate::inventory::{Nic, NicField, NicOverride};
+use crate::advice::{Result, refusal};
+use crate::inventory::{Nic, NicField, NicOverride, Pool};
 use crate::net::{AddressSpec, Family, Route, parse_address};
 use crate::object::{Key, Kind, json};
-use crate::providers::wire::{self, Reference, non_empty};
-use crate::providers::{NicChange, NicProvider, claims};
+use crate::providers::contract::{self, Reference, non_empty};
+use crate::providers::{MachineProvider, NicChange, claims};
 
 /// v1beta2's limit on an address, which also binds what is written as v1beta1.
 const LONGEST_ADDRESS: usize = 39;
@@ -69,7 +70,7 @@ impl Device {
         }
         let mut gateways = Vec::new();
         for (family, text) in Family::BOTH.into_iter().zip([self.gateway4, self.gateway6]) {
-            match wire::gateway(&text, flaws) {
+            match contract::gateway(&text, flaws) {
                 Some(gateway) => gateways.push(gateway),
                 None => unreadable.extend(non_empty(text).map(|text| (NicField::Gateway(family), text))),
             }
@@ -85,7 +86,7 @@ impl Device {
             addresses: self.ip_addrs.iter().filter_map(|text| host(text)).collect(),
             pools: self.addresses_from_pools.iter().map(|pool| pool.pool_key(namespace)).collect(),
             gateways,
-            nameservers: wire::addresses(&self.nameservers),
+            nameservers: contract::addresses(&self.nameservers),
             routes: self.routes.iter().filter_map(DeviceRoute::read).collect(),
             unreadable,
         }
@@ -119,12 +120,12 @@ fn host(text: &str) -> Option<IpNet> {
 
 pub struct Devices;
 
-impl NicProvider for Devices {
+impl MachineProvider for Devices {
     fn edits(&self, kind: &Kind) -> bool {
         [MACHINE, TEMPLATE].contains(kind)
     }
 
-    fn write(&self, document: &mut Value, change: &NicChange) {
+    fn set_nic(&self, document: &mut Value, change: &NicChange) {
         let is_template = json::text(document, "/kind") == Some(TEMPLATE.name());
         let path: &[&str] = if is_template {
             &["spec", "template", "spec", "network", "devices"]
@@ -140,22 +141,32 @@ impl NicProvider for Devices {
         json::set(document, path, devices);
     }
 
-    fn objection(&self, nic: &Nic) -> Option<String> {
+    fn check(&self, nic: &Nic) -> Result<()> {
         let mut subnets = nic.addresses.iter().copied().chain(nic.routes.iter().map(|route| route.to));
-        let long = subnets.find(|subnet| subnet.to_string().len() > LONGEST_ADDRESS)?;
-        Some(format!("CAPV takes at most {LONGEST_ADDRESS} characters for an address, and {long} is longer"))
+        let Some(long) = subnets.find(|subnet| subnet.to_string().len() > LONGEST_ADDRESS) else {
+            return Ok(());
+        };
+        Err(refusal!("CAPV takes at most {LONGEST_ADDRESS} characters for an address, and {long} is longer")
+            .hint("choose an address that is shorter when written out"))
     }
 
-    fn advice_on_unknown_field(&self, rejection: &str) -> Option<&'static str> {
-        rejection.contains("skipIPAllocation").then_some("the installed CAPV has no skipIPAllocation, which --no-ip needs: upgrade to CAPV v1.10.0 or later")
+    /// CAPV stalls on a gateway that is not the pool's, letter for letter.
+    fn suit_pools(&self, nic: &mut Nic, pools: &[&Pool]) {
+        for pool in pools {
+            let segments = pool.layout.iter().flat_map(|layout| &layout.segments);
+            let gateways = segments.filter_map(|segment| segment.gateway.as_ref());
+            nic.gateways.retain(|own| {
+                Some(Family::of(own.address)) != pool.family() || gateways.clone().all(|it| it == own)
+            });
+        }
     }
 
-    fn vm_of(&self, machine: &Key) -> Key {
-        machine.sibling(VM, &machine.name)
+    fn vm_of(&self, machine: &Key) -> Option<Key> {
+        Some(machine.sibling(VM, &machine.name))
     }
 
-    fn claim_finalizer(&self) -> &'static str {
-        "vspherevm.infrastructure.cluster.x-k8s.io/ip-claim-protection"
+    fn claim_finalizer(&self) -> Option<&'static str> {
+        Some(super::CLAIM_FINALIZER)
     }
 }
 

@@ -7,10 +7,11 @@ use serde::Deserialize;
 
 use self::device::{Device, Network};
 use super::capi::CLONED_FROM;
-use super::endpoint::{EndpointProvider, OnPremises};
-use super::wire::{self, Conditions, INFRASTRUCTURE, MachineStatus, non_empty};
-use super::{Decoded, Provider, Reader, Topic};
-use crate::inventory::{Entry, FailureDomain, InfraMachine, NicOverride, Template, Vm, Zone};
+use super::contract::{self, Conditions, INFRASTRUCTURE, non_empty};
+use super::endpoint::OnPremises;
+use super::{Decoded, Keeper, Provider, Reader, Topic};
+use crate::advice::Failure;
+use crate::inventory::{ClaimNames, Entry, FailureDomain, InfraMachine, NicOverride, Template, Vm, Zone};
 use crate::object::{Body, Key, Kind, Object};
 
 const CLUSTER: Kind = Kind::known(INFRASTRUCTURE, "VSphereCluster");
@@ -20,22 +21,48 @@ const TEMPLATE: Kind = Kind::known(INFRASTRUCTURE, "VSphereMachineTemplate");
 const FAILURE_DOMAIN: Kind = Kind::known(INFRASTRUCTURE, "VSphereFailureDomain");
 const SUPERVISOR: &str = "vmware.infrastructure.cluster.x-k8s.io";
 
-pub(super) static PROVIDER: Provider =
-    Provider { nics: Some(&device::Devices), endpoints: &ENDPOINTS, ..Provider::reading(&READERS) };
-static ENDPOINTS: [(Kind, &dyn EndpointProvider); 1] = [(
-    CLUSTER,
-    &OnPremises { name: "vsphere", variables: ["CONTROL_PLANE_ENDPOINT_IP", "CONTROL_PLANE_ENDPOINT_PORT"] },
-)];
+const CLAIM_FINALIZER: &str = "vspherevm.infrastructure.cluster.x-k8s.io/ip-claim-protection";
+const VARIABLES: [&str; 2] = ["CONTROL_PLANE_ENDPOINT_IP", "CONTROL_PLANE_ENDPOINT_PORT"];
+
+/// `<VSphereVM>-<device>-<pool index>`.
+const CLAIM_NAMES: ClaimNames = ClaimNames {
+    name: |machine, nic, index| Some(format!("{}-{nic}-{index}", machine.vm?.object.name())),
+    slot: |machine, claim| {
+        let (nic, index) =
+            claim.strip_prefix(machine.vm?.object.name())?.strip_prefix('-')?.split_once('-')?;
+        Some((nic.parse().ok()?, index.parse().ok()?))
+    },
+};
+
+pub(super) static PROVIDER: Provider = Provider {
+    machines: Some(&device::Devices),
+    endpoints: &[(CLUSTER, &OnPremises { name: "vsphere", variables: VARIABLES })],
+    finalizers: &[(CLAIM_FINALIZER, Keeper::Consumer(VM))],
+    namesake: |claim, _| Some(claim.sibling(VM, without_number(without_number(&claim.name)?)?)),
+    explain_rejection,
+    ..Provider::reading(&READERS)
+};
 static READERS: [Reader; 8] = [
-    Reader::new(CLUSTER, Topic::InfraClusters, wire::infra_cluster),
+    Reader::new(CLUSTER, Topic::InfraClusters, contract::infra_cluster),
     Reader::new(MACHINE, Topic::InfraMachines, machine),
     Reader::new(VM, Topic::Vms, vm),
     Reader::new(TEMPLATE, Topic::Templates, template),
-    Reader::cluster_scoped(Kind::known(INFRASTRUCTURE, "VSphereDeploymentZone"), Topic::FailureDomains, zone),
-    Reader::cluster_scoped(FAILURE_DOMAIN, Topic::FailureDomains, failure_domain),
-    Reader::new(Kind::known(SUPERVISOR, "VSphereCluster"), Topic::InfraClusters, wire::infra_cluster),
+    Reader::new(Kind::known(INFRASTRUCTURE, "VSphereDeploymentZone"), Topic::FailureDomains, zone)
+        .cluster_scoped(),
+    Reader::new(FAILURE_DOMAIN, Topic::FailureDomains, failure_domain).cluster_scoped(),
+    Reader::new(Kind::known(SUPERVISOR, "VSphereCluster"), Topic::InfraClusters, contract::infra_cluster),
     Reader::new(Kind::known(SUPERVISOR, "VSphereMachine"), Topic::InfraMachines, supervisor_machine),
 ];
+
+fn without_number(name: &str) -> Option<&str> {
+    name.rsplit_once('-').filter(|(_, number)| number.parse::<u8>().is_ok()).map(|(rest, _)| rest)
+}
+
+fn explain_rejection(_: &Key, message: &str) -> Option<Failure> {
+    let advice =
+        "the installed CAPV has no skipIPAllocation, which --no-ip needs: upgrade to CAPV v1.10.0 or later";
+    message.contains("skipIPAllocation").then(|| Failure::refused(advice))
+}
 
 /// The part of the spec that machines, VMs and templates share.
 #[derive(Default, Deserialize)]
@@ -50,44 +77,24 @@ struct CloneSpec {
 }
 
 fn machine(object: Object, body: Body) -> Decoded {
-    let (spec, status): (CloneSpec, MachineStatus) = (body.spec()?, body.status()?);
+    let spec: CloneSpec = body.spec()?;
     let (nics, flaws) = spec.network.read(object.namespace());
-    let machine = InfraMachine {
-        nics,
-        failure_domain: non_empty(spec.failure_domain),
-        has_booted: !spec.provider_id.is_empty() || status.is_provisioned(),
-        is_provisioned: status.is_provisioned(),
-        reported: status.reported(),
-        template: object.annotation(CLONED_FROM).map(|name| object.key.sibling(TEMPLATE, name)),
-        operator: None,
-        awaits_guest: false,
-        complaint: wire::complaint(body, status.is_provisioned()),
-        object,
-    };
+    let template = object.annotation(CLONED_FROM).map(|name| object.key.sibling(TEMPLATE, name));
+    let mut machine = InfraMachine { nics, template, ..contract::infra_machine(object, body)? };
+    machine.claim_names = Some(CLAIM_NAMES);
+    machine.failure_domain = non_empty(spec.failure_domain);
+    machine.has_booted |= !spec.provider_id.is_empty();
     Ok(Entry::with_flaws(machine, flaws))
 }
 
 fn supervisor_machine(object: Object, body: Body) -> Decoded {
-    let status: MachineStatus = body.status()?;
+    let mut machine = contract::infra_machine(object, body)?;
     // Nothing but a condition tells what VM Operator is doing.
-    let awaits_guest = !status.is_provisioned()
-        && body
-            .status::<Conditions>()?
-            .all()
-            .iter()
-            .any(|condition| condition.reason.starts_with("WaitingForNetworkAddress"));
-    Ok(Entry::new(InfraMachine {
-        object,
-        nics: Vec::new(),
-        failure_domain: None,
-        has_booted: awaits_guest || status.is_provisioned(),
-        is_provisioned: status.is_provisioned(),
-        reported: status.reported(),
-        template: None,
-        operator: Some("VM Operator (supervisor mode)"),
-        awaits_guest,
-        complaint: wire::complaint(body, status.is_provisioned()),
-    }))
+    let is_waiting =
+        |it: Conditions| it.all().iter().any(|it| it.reason.starts_with("WaitingForNetworkAddress"));
+    machine.awaits_guest = !machine.is_provisioned && is_waiting(body.status()?);
+    machine.has_booted |= machine.awaits_guest;
+    Ok(Entry::new(InfraMachine { operator: Some("VM Operator (supervisor mode)"), ..machine }))
 }
 
 fn vm(object: Object, body: Body) -> Decoded {
@@ -108,8 +115,8 @@ fn vm(object: Object, body: Body) -> Decoded {
     Ok(Entry::new(Vm {
         nics: spec.network.read(object.namespace()).0,
         has_booted: status.ready || !spec.bios_uuid.is_empty() || is_powering_on()?,
-        reported: wire::reported(status.addresses.iter().map(String::as_str)),
-        complaint: wire::complaint(body, status.ready),
+        reported: contract::reported(status.addresses.iter().map(String::as_str)),
+        complaint: contract::complaint(body, status.ready),
         object,
     }))
 }

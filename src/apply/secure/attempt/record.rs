@@ -10,11 +10,10 @@ use crate::apply::handover::{check_claim, owner_for};
 use crate::apply::release::{set_state, state_of};
 use crate::apply::writer::{Writer, gone, rejection, uid};
 use crate::inventory::{Coverage, Lease};
-use crate::load;
 use crate::object::marks::{self, State};
 use crate::object::{Draft, Key, Part, json};
 use crate::plan::Wish;
-use crate::providers::{Controller, Ipam, claims};
+use crate::providers::{Controller, Ipam, claims, decode};
 use crate::store::Commit;
 
 impl Attempt {
@@ -85,7 +84,7 @@ impl Attempt {
 
     fn keep_claim(&mut self, claim: Value) -> Result<()> {
         check_claim(&self.grant, &claim)?;
-        let seen = load::single(&self.grant.claim, Some(&claim));
+        let seen = decode::single(&self.grant.claim, Some(&claim));
         if let Some(found) = seen.claims.iter().next() {
             // Somebody else made it, so somebody waits on it.
             self.grant.is_exposed |= !marks::is_ours(&found.object);
@@ -103,7 +102,7 @@ impl Attempt {
 
     /// Takes a record as the attempt's own if it is: an earlier run or the controller may have made it.
     fn keep_record(&mut self, key: &Key, document: Value) -> Result<Option<Stage>> {
-        let seen = load::single(key, Some(&document));
+        let seen = decode::single(key, Some(&document));
         let record = seen.records.iter().next().ok_or_else(|| refusal!("{key} exists, and is malformed"))?;
         let is_own = record.claim == self.grant.claim && record.pool.name == self.grant.pool.key().name;
         let is_going = record.object.is_deleting() || State::of(&record.object) == Some(State::Withdrawn);
@@ -210,7 +209,7 @@ impl Attempt {
                     self.grant.claim.name
                 )
                 .hint(
-                    "Metal3 serves claims by pool name alone: give pools of different kinds different names",
+                    "a controller may serve claims by pool name alone: give pools of different kinds different names",
                 )),
                 None => Ok(Stage::Complete),
             };

@@ -1,34 +1,35 @@
 //! The Metal3 network-operator prototype: switches, ports, configurations and tenants' limits.
 
+mod api;
+
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use super::switching::{GROUP, Pointer, ignored_fields, vlans};
-use super::wire::non_empty;
+use super::contract::{Pointer, non_empty};
+use super::switching::{GROUP, ignored_fields, vlans};
 use super::{Decoded, Provider, Reader, Topic};
 use crate::inventory::Entry;
-use crate::inventory::switching::{
-    Api, Attachment, PortRules, Quota, QuotaSource, Setting, Switch, SwitchPort,
-};
+use crate::inventory::switching::{Attachment, PortRules, Quota, QuotaSource, Setting, Switch, SwitchPort};
 use crate::net::vlan::{Vlan, VlanSet};
-use crate::object::{Body, Key, Kind, Object, json};
+use crate::object::{Body, Kind, Object};
 
 const SWITCH: Kind = Kind::known(GROUP, "Switch");
-pub const PORT: Kind = Kind::known(GROUP, "SwitchPort");
-pub const CONFIGURATION: Kind = Kind::known(GROUP, "SwitchPortConfiguration");
-pub const QUOTA: Kind = Kind::known(GROUP, "SwitchResourceLimit");
+const PORT: Kind = Kind::known(GROUP, "SwitchPort");
+const CONFIGURATION: Kind = Kind::known(GROUP, "SwitchPortConfiguration");
+const QUOTA: Kind = Kind::known(GROUP, "SwitchResourceLimit");
 const QUOTA_SOURCE: Kind = Kind::known(GROUP, "SwitchResource");
 /// What a reference without a namespace means, wherever the referrer is.
 const DEFAULT_NAMESPACE: &str = "default";
 
-pub(super) static PROVIDER: Provider = Provider::reading(&READERS);
+pub(super) static PROVIDER: Provider =
+    Provider { switch_api: Some(&api::NetworkOperator), ..Provider::reading(&READERS) };
 static READERS: [Reader; 5] = [
     Reader::new(SWITCH, Topic::Switching, switch),
     Reader::new(PORT, Topic::Switching, port),
     Reader::new(CONFIGURATION, Topic::Switching, configuration),
-    Reader::new(QUOTA, Topic::Switching, quota),
+    Reader::new(QUOTA, Topic::Quotas, quota),
     Reader::new(QUOTA_SOURCE, Topic::Switching, quota_source),
 ];
 
@@ -85,16 +86,7 @@ impl Configuration {
 fn configuration(object: Object, body: Body) -> Decoded {
     let spec: Configuration = body.spec()?;
     let ignored = ignored_fields(&spec.others);
-    Ok(Entry::new(Attachment { object, api: Api::NetworkOperator, setting: spec.setting()?, ignored }))
-}
-
-pub fn configuration_spec(setting: &Setting) -> Value {
-    let mut spec = json!({});
-    setting.native.into_iter().for_each(|Vlan(id)| json::set(&mut spec, &["untaggedVLAN"], id));
-    if !setting.tagged.is_empty() {
-        json::set(&mut spec, &["taggedVLANRange"], setting.tagged.to_string());
-    }
-    spec
+    Ok(Entry::new(Attachment { object, api: api::NAME, setting: spec.setting()?, ignored }))
 }
 
 fn port(object: Object, body: Body) -> Decoded {
@@ -114,6 +106,7 @@ fn port(object: Object, body: Body) -> Decoded {
     let (spec, status): (Spec, Status) = (body.spec()?, body.status()?);
     let switch = object.owner_keys().find(|owner| owner.kind == SWITCH);
     Ok(Entry::new(SwitchPort {
+        api: api::NAME,
         switch,
         physical_name: non_empty(status.physical_port_name),
         attachment: spec.configuration.key(CONFIGURATION, DEFAULT_NAMESPACE),
@@ -123,15 +116,6 @@ fn port(object: Object, body: Body) -> Decoded {
         error: non_empty(status.error),
         object,
     }))
-}
-
-/// Points a SwitchPort at a configuration, or at none.
-pub fn refer(port: &mut Value, configuration: Option<&Key>) {
-    let path = ["spec", "configuration"];
-    match configuration {
-        Some(key) => json::set(port, &path, json!({"name": key.name, "namespace": key.namespace})),
-        None => json::remove(port, &path),
-    }
 }
 
 #[derive(Default, Deserialize)]

@@ -1,28 +1,17 @@
 //! The second copy of an endpoint: the kube-vip manifest or keepalived configuration on the nodes.
 //! Both are edited as text, so that all else in them stays as it is.
 
-use std::net::IpAddr;
 use std::ops::Range;
 
-use serde_json::Value;
-
-use crate::inventory::Host;
+use crate::inventory::{Host, Vip};
 use crate::net::{Family, is_local_only};
-use crate::object::json;
 use crate::providers::endpoint::Wanted;
 
-pub const KUBE_VIP: &str = "kube-vip";
-pub const KEEPALIVED: &str = "keepalived";
-const FILES: &str = "/spec/kubeadmConfigSpec/files";
-const COMMANDS: [&str; 2] =
-    ["/spec/kubeadmConfigSpec/preKubeadmCommands", "/spec/kubeadmConfigSpec/postKubeadmCommands"];
+const KUBE_VIP: &str = "kube-vip";
+const KEEPALIVED: &str = "keepalived";
 /// Metal3's examples use these, and clusterctl does not fill them in.
 const METAL3_HOST: &str = "{{ CLUSTER_APIENDPOINT_HOST }}";
 const METAL3_PORT: &str = "{{ CLUSTER_APIENDPOINT_PORT }}";
-
-fn contents(plane: &Value) -> impl Iterator<Item = &str> {
-    json::items(plane, FILES).iter().filter_map(|file| json::text(file, "/content"))
-}
 
 /// The program that a file configures, and where it has its addresses.
 fn places(text: &str) -> (&'static str, Vec<Range<usize>>) {
@@ -33,56 +22,36 @@ fn places(text: &str) -> (&'static str, Vec<Range<usize>>) {
     }
 }
 
-fn hosts(text: &str) -> impl Iterator<Item = (&'static str, Host)> {
-    let (program, places) = places(text);
-    places.into_iter().map(move |place| (program, Host::read(unquoted(text, place))))
+pub fn announced<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<Vip> {
+    let in_text = |text: &'a str| {
+        let (program, places) = places(text);
+        places.into_iter().map(move |place| Vip { program, host: Host::read(unquoted(text, place)) })
+    };
+    texts.into_iter().flat_map(in_text).collect()
 }
 
-/// What the nodes announce, each with the program that does so.
-pub fn announced(plane: &Value) -> Vec<(&'static str, Host)> {
-    contents(plane).flat_map(hosts).collect()
-}
-
-pub(super) fn addresses(plane: &Value) -> Vec<(&'static str, IpAddr)> {
-    announced(plane).into_iter().filter_map(|(program, host)| Some((program, host.address()?))).collect()
-}
-
-/// The program that any file or command names, even where its settings cannot be read.
-pub fn mentioned(plane: &Value) -> Option<&'static str> {
-    let text = plane.pointer("/spec/kubeadmConfigSpec")?.to_string();
+pub fn mentioned(text: &str) -> Option<&'static str> {
     [KUBE_VIP, KEEPALIVED].into_iter().find(|program| text.contains(program))
 }
 
-/// Whether kube-vip only puts the address on a node, so that the API server must listen on the port.
-pub fn passes_port_through(plane: &Value) -> bool {
-    contents(plane).any(|text| kube_vip_place(text).is_some() && !is_on(text, "lb_enable"))
+/// Whether kube-vip forwards the port, or only puts the address on a node. Nothing for other text.
+pub fn kube_vip_forwards(text: &str) -> Option<bool> {
+    kube_vip_place(text).map(|_| is_on(text, "lb_enable"))
 }
 
-/// Makes the nodes announce the wanted endpoint, in place of `previous`.
-pub fn write(plane: &mut Value, wanted: &Wanted, previous: Option<&Host>) {
-    let before = announced(plane);
-    for_each_text(plane, |text| *text = rewritten(text, wanted, previous));
-    let after = announced(plane);
+/// Makes a node's files and commands announce the wanted endpoint, in place of `previous`.
+pub fn write(texts: &mut [&mut String], wanted: &Wanted, previous: Option<&Host>) {
+    let before = announced(texts.iter().map(|text| text.as_str()));
+    texts.iter_mut().for_each(|text| **text = rewritten(text, wanted, previous));
+    let after = announced(texts.iter().map(|text| text.as_str()));
     // Health checks and scripts repeat the address.
-    let replaced =
-        before.into_iter().filter(|old| !after.contains(old)).filter_map(|(_, host)| host.address());
+    let replaced = before.into_iter().filter(|old| !after.contains(old)).filter_map(|vip| vip.host.address());
     let stale: Vec<_> = replaced.filter(|old| !is_local_only(*old)).map(Host::Address).collect();
     let Some(address) = wanted.address.map(Host::Address) else { return };
-    for_each_text(plane, |text| {
-        *text = text.replace(METAL3_PORT, &wanted.port.to_string());
+    for text in texts {
+        **text = text.replace(METAL3_PORT, &wanted.port.to_string());
         for old in stale.iter().chain([&Host::read(METAL3_HOST)]) {
-            *text = old.replaced_in(text, &address);
-        }
-    });
-}
-
-pub(super) fn for_each_text(plane: &mut Value, edit: impl Fn(&mut String)) {
-    for pointer in COMMANDS.into_iter().chain([FILES]) {
-        for item in plane.pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten() {
-            let text = if item.is_object() { item.get_mut("content") } else { Some(item) };
-            if let Some(Value::String(text)) = text {
-                edit(text);
-            }
+            **text = old.replaced_in(text, &address);
         }
     }
 }
@@ -192,13 +161,19 @@ fn keepalived_places(text: &str) -> Vec<Range<usize>> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn wanted(address: &str) -> Wanted {
         let host = Host::read(address);
-        Wanted { address: host.address(), host, port: 6443, mode: None, public_ip_name: None }
+        Wanted {
+            address: host.address(),
+            host,
+            port: 6443,
+            mode: None,
+            public_ip_name: None,
+            sans: Vec::new(),
+            advertises: false,
+        }
     }
 
     #[test]
@@ -216,18 +191,18 @@ mod tests {
 
     #[test]
     fn replaces_only_the_endpoint_among_keepalived_addresses() {
-        let plane = |vip: &str| {
-            json!({"spec": {"kubeadmConfigSpec": {
-                "files": [{"content": format!("virtual_ipaddress {{\n  10.0.0.10\n  {vip}/24 dev eth0\n}}\npriority 1\n")}],
-                "preKubeadmCommands": [format!("curl https://{vip}:6443 10.0.0.11 110.0.0.1")],
-            }}})
+        let texts = |vip: &str| {
+            [
+                format!("virtual_ipaddress {{\n  10.0.0.10\n  {vip}/24 dev eth0\n}}\npriority 1\n"),
+                format!("curl https://{vip}:6443 10.0.0.11 110.0.0.1"),
+            ]
         };
-        let mut edited = plane("10.0.0.1");
-        write(&mut edited, &wanted("192.0.2.9"), Some(&Host::read("10.0.0.1")));
-        assert_eq!(edited, plane("192.0.2.9"));
+        let mut edited = texts("10.0.0.1");
+        write(&mut edited.each_mut(), &wanted("192.0.2.9"), Some(&Host::read("10.0.0.1")));
+        assert_eq!(edited, texts("192.0.2.9"));
 
-        let mut ambiguous = plane("10.0.0.1");
-        write(&mut ambiguous, &wanted("192.0.2.9"), None);
-        assert_eq!(ambiguous, plane("10.0.0.1"));
+        let mut ambiguous = texts("10.0.0.1");
+        write(&mut ambiguous.each_mut(), &wanted("192.0.2.9"), None);
+        assert_eq!(ambiguous, texts("10.0.0.1"));
     }
 }

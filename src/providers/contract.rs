@@ -5,8 +5,8 @@ use std::net::IpAddr;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Decoded;
-use crate::inventory::{Complaint, Endpoint, Entry, Gateway, Host, InfraCluster};
+use super::{Decoded, capi};
+use crate::inventory::{Complaint, Endpoint, Entry, Gateway, Host, InfraCluster, InfraMachine};
 use crate::net::{is_local_only, parse_address};
 use crate::object::{Body, Key, Kind, Object};
 
@@ -75,6 +75,26 @@ pub fn infra_cluster(object: Object, body: Body) -> Decoded {
     Ok(Entry::new(InfraCluster { object, endpoint, other_addresses: Vec::new(), exposure: None }))
 }
 
+/// An infrastructure machine of which only the contract's status is known so far.
+pub fn infra_machine(object: Object, body: Body) -> serde_json::Result<InfraMachine> {
+    let status: MachineStatus = body.status()?;
+    let is_provisioned = status.is_provisioned();
+    Ok(InfraMachine {
+        owner: capi::owner_name(&object, &capi::MACHINE),
+        nics: Vec::new(),
+        claim_names: None,
+        failure_domain: None,
+        has_booted: is_provisioned,
+        is_provisioned,
+        reported: status.reported(),
+        template: None,
+        operator: None,
+        awaits_guest: false,
+        complaint: complaint(body, is_provisioned),
+        object,
+    })
+}
+
 /// The status of a Machine or an infrastructure machine.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -95,6 +115,7 @@ struct Initialization {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct MachineAddress {
+    r#type: String,
     address: String,
 }
 
@@ -102,6 +123,11 @@ impl MachineStatus {
     pub fn is_provisioned(&self) -> bool {
         let Initialization { provisioned, infrastructure_provisioned } = self.initialization;
         self.ready || self.infrastructure_ready || provisioned || infrastructure_provisioned
+    }
+
+    pub fn addresses_of_type(&self, name: &str) -> Vec<IpAddr> {
+        let entries = self.addresses.iter().filter(|entry| entry.r#type == name);
+        entries.filter_map(|entry| parse_address(&entry.address).ok()).collect()
     }
 
     pub fn reported(&self) -> Vec<IpAddr> {
@@ -192,4 +218,19 @@ pub fn addresses(texts: &[String]) -> Vec<IpAddr> {
 
 pub fn non_empty(text: String) -> Option<String> {
     Some(text).filter(|text| !text.is_empty())
+}
+
+/// A reference by name, and perhaps by namespace.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Pointer {
+    pub name: String,
+    pub namespace: String,
+}
+
+impl Pointer {
+    pub fn key(&self, kind: Kind, default_namespace: &str) -> Option<Key> {
+        let namespace = if self.namespace.is_empty() { default_namespace } else { &self.namespace };
+        (!self.name.is_empty()).then(|| Key::new(kind, namespace, &self.name))
+    }
 }

@@ -1,0 +1,95 @@
+//! `--reserve-only`: reserves an endpoint, and prints it as the variables of `clusterctl generate cluster`.
+
+use serde_json::{Map, Value};
+
+use super::Args;
+use crate::advice::{Result, quoted};
+use crate::apply::Run;
+use crate::cli::flags::Writing;
+use crate::cli::session::Session;
+use crate::cli::write::WriteCommand;
+use crate::inventory::{Cluster, Host, Inventory, Ledger};
+use crate::load::Need;
+use crate::object::Key;
+use crate::plan::endpoint::{self, Request, Reserved};
+use crate::plan::{Allocator, Job};
+use crate::providers;
+use crate::ui::Ui;
+use crate::ui::results::Report;
+
+/// For templates of the user's own.
+const GENERIC: [&str; 2] = ["CONTROL_PLANE_ENDPOINT_HOST", "CONTROL_PLANE_ENDPOINT_PORT"];
+
+pub struct Reserve<'a> {
+    pub args: &'a Args,
+    pub cluster: Key,
+    pub request: Request,
+}
+
+impl Reserve<'_> {
+    fn reserved(&self, inventory: &Inventory) -> Result<Reserved> {
+        let ledger = Ledger::new(inventory);
+        endpoint::reserve(
+            &mut Allocator::new(&ledger, self.bypasses_controller()),
+            &self.cluster,
+            &self.request,
+        )
+    }
+}
+
+impl WriteCommand for Reserve<'_> {
+    fn writing(&self) -> &Writing {
+        &self.args.writing
+    }
+
+    fn needs(&self) -> Vec<Need<'_>> {
+        Need::for_addresses(self.request.pool.as_slice(), &[])
+    }
+
+    fn plan(&self, _: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
+        Ok(vec![self.reserved(inventory)?.job])
+    }
+
+    fn bypasses_controller(&self) -> bool {
+        self.args.recording.without_controller
+    }
+
+    fn report(&self, session: &Session, inventory: &Inventory, runs: &[Run]) -> Result<()> {
+        let (ui, is_dry_run) = (session.ui, self.args.writing.is_dry_run());
+        let report = Report::new(ui, runs, is_dry_run);
+        ui.show(&report.lines());
+        report.explain(ui);
+        let Reserved { address, port, .. } = self.reserved(inventory)?;
+        let done = runs.first().filter(|run| run.failure.is_none() && !is_dry_run);
+        if let Some(address) = done.and_then(|run| address.given(&run.leases)) {
+            let host = self.request.name.clone().unwrap_or(Host::Address(address));
+            print(ui, self.args, inventory.clusters.get(&self.cluster), &host.to_string(), port);
+        }
+        Ok(())
+    }
+}
+
+/// Prints every provider's names where the provider is not known.
+fn print(ui: &Ui, args: &Args, cluster: Option<&Cluster>, host: &str, port: u16) {
+    let of_cluster = || Some(providers::endpoints(&cluster?.infrastructure.as_ref()?.kind)?.name());
+    let chosen = args.provider.as_deref().or_else(of_cluster);
+    let all = providers::endpoint_providers().map(|(_, provider)| provider);
+    let mut names: Vec<_> = all
+        .filter(|provider| chosen.is_none_or(|chosen| chosen == provider.name()))
+        .filter_map(|provider| provider.variables())
+        .collect();
+    if let Some(provider) = chosen.filter(|_| names.is_empty()) {
+        ui.warn(format!("The stock {provider} templates have no variable for the endpoint. Use these in your own, or pass the manifests through `byo-endpoint -f -`."));
+        names.push(GENERIC);
+    }
+
+    let variables =
+        names.into_iter().flat_map(|names| names.into_iter().zip([host.to_owned(), port.to_string()]));
+    let map: Map<_, _> =
+        variables.clone().map(|(name, value)| (name.to_owned(), Value::from(value))).collect();
+    if !ui.structured(args.writing.output, &map) {
+        ui.data(
+            &variables.map(|(name, value)| format!("export {name}={}\n", quoted(&value))).collect::<String>(),
+        );
+    }
+}

@@ -1,0 +1,41 @@
+//! A question to ask again of one object, as it is just before or after a write.
+
+use std::rc::Rc;
+
+use super::Inventory;
+use crate::object::Key;
+
+#[derive(Clone)]
+pub struct Check {
+    pub key: Key,
+    /// Completes "waiting until …".
+    pub goal: String,
+    /// Gets an inventory of that one object, which is empty if it does not exist.
+    pub progress: Rc<dyn Fn(&Inventory) -> Progress>,
+}
+
+pub enum Progress {
+    Done,
+    Pending(String),
+    /// Waiting longer is of no use.
+    Failed(String),
+}
+
+impl Check {
+    pub fn new(
+        key: &Key,
+        goal: impl Into<String>,
+        objection: impl Fn(&Inventory) -> Option<String> + 'static,
+    ) -> Self {
+        let progress =
+            Rc::new(move |seen: &Inventory| objection(seen).map_or(Progress::Done, Progress::Pending));
+        Self { key: key.clone(), goal: goal.into(), progress }
+    }
+
+    pub fn objection(&self, seen: &Inventory) -> Option<String> {
+        match (self.progress)(seen) {
+            Progress::Done => None,
+            Progress::Pending(why) | Progress::Failed(why) => Some(why),
+        }
+    }
+}

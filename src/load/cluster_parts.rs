@@ -1,0 +1,167 @@
+//! Fetches the whole objects of one cluster, whatever their kinds.
+
+use std::cell::RefCell;
+
+use serde_json::Value;
+
+use super::Loader;
+use crate::advice::{Failure, Result, unusable};
+use crate::inventory::{Cluster, ClusterParts};
+use crate::object::{ItemId, Key, Name, Object, Origin, json};
+use crate::providers::{self, capi, endpoint};
+use crate::store::{Api, ApiError, Freshness, unless_forbidden};
+
+impl Loader<'_> {
+    pub(super) async fn add_cluster_parts(&mut self, name: Option<&Name>, with_template: bool) -> Result<()> {
+        let is_meant = |it: &&Cluster| {
+            self.scope.reaches(&it.object) && name.is_none_or(|name| name.matches(&it.object.key))
+        };
+        let [cluster] = Vec::from_iter(self.inventory.clusters.iter().filter(is_meant))[..] else {
+            return Ok(());
+        };
+        let plane_key = cluster.control_plane.clone();
+        let group = plane_key.as_ref().and_then(|key| self.inventory.groups.get(key));
+        let secret = capi::kubeconfig_secret(&cluster.object.key);
+        let mut parts = ClusterParts {
+            cluster: cluster.object.clone(),
+            infra_key: cluster.infrastructure.clone(),
+            infra: self.edited(cluster.infrastructure.as_ref()).await?,
+            infra_takes_endpoint: false,
+            plane: self
+                .edited(plane_key.as_ref().filter(|key| providers::control_plane(&key.kind).is_some()))
+                .await?,
+            template: self
+                .edited(group.and_then(|it| it.template.as_ref()).filter(|_| with_template))
+                .await?,
+            plane_key,
+            class_key: cluster.class.clone(),
+            class: None,
+            has_kubeconfig: match self.api {
+                Some(api) => unless_forbidden(api.exists(&secret).await)?.unwrap_or(false),
+                None => false,
+            },
+            others: Vec::new(),
+            unread: Vec::new(),
+        };
+        if let Some(key) = &parts.class_key {
+            if self.inventory.classes.get(key).is_none() {
+                self.add_if_permitted(key).await?;
+            }
+            parts.class = self.inventory.classes.get(key).cloned();
+        }
+        if let Some(infra) = &parts.infra {
+            parts.infra_takes_endpoint = self.takes_endpoint(infra).await?;
+        }
+        if endpoint::may_have_copies(&parts)? {
+            self.add_surroundings(&mut parts).await?;
+        }
+        self.inventory.cluster_parts = Some(parts);
+        Ok(())
+    }
+
+    /// Adds the objects that may repeat the present endpoint.
+    async fn add_surroundings(&self, parts: &mut ClusterParts) -> Result<()> {
+        let plane_key =
+            parts.plane_key.clone().filter(|_| parts.plane.is_none() && !parts.is_class_managed());
+        let mut found = vec![(self.edited(plane_key.as_ref()).await?, plane_key)];
+        for key in parts.class_parts() {
+            let object = match (self.in_files(&key)?, self.api) {
+                (None, Some(api)) => unless_forbidden(get(api, &key).await)?.flatten().transpose()?,
+                (object, _) => object,
+            };
+            found.push((object, Some(key)));
+        }
+        for (object, key) in found {
+            parts.unread.extend(key.filter(|_| object.is_none()).map(|key| key.to_string()));
+            parts.others.extend(object);
+        }
+        let mut around = self.files()?;
+        if let Some(api) = self.api.filter(|_| self.manifests.is_none()) {
+            parts.unread.extend(
+                api.catalog.failed_groups().filter(|it| it.ends_with(capi::CLUSTER.group())).cloned(),
+            );
+            for (kind, _) in api.catalog.iter().filter(|(kind, _)| capi::configures_clusters(kind)) {
+                let (namespace, read) =
+                    (Some(parts.cluster.namespace()), |text: &str| parse(text, Origin::Cluster));
+                // A copy in one of these would only be a warning.
+                let listing = api.list(kind, namespace, Freshness::Consistent, read).await;
+                parts.unread.extend(listing.as_ref().err().map(|error| format!("{kind}s ({error})")));
+                for object in listing.into_iter().flat_map(|listing| listing.items) {
+                    // The items of Kubernetes' own lists do not name their kind.
+                    let mut object = object?;
+                    object.key.kind = kind.clone();
+                    around.push(object);
+                }
+            }
+        }
+        // Records of the old address are for the release to deal with.
+        around.retain(|it| {
+            !providers::is_of_ipam(&it.key.kind) && parts.others.iter().all(|other| other.key != it.key)
+        });
+        parts.others.extend(around);
+        Ok(())
+    }
+
+    /// From the files if there are any, since only they are edited then.
+    async fn edited(&self, key: Option<&Key>) -> Result<Option<Object>> {
+        let Some(key) = key else { return Ok(None) };
+        let Some(api) = self.api.filter(|_| self.manifests.is_none()) else { return self.in_files(key) };
+        get(api, key)
+            .await
+            .map_err(|error| Failure::from(error).about(format!("cannot read {key}")))?
+            .transpose()
+    }
+
+    fn files(&self) -> Result<Vec<Object>> {
+        let Some(manifests) = self.manifests.map(RefCell::borrow) else { return Ok(Vec::new()) };
+        let read = |(id, text): (_, &str)| {
+            let mut object =
+                parse(text, Origin::File(id)).or_else(|_| nameless(text, id, manifests.location(id)))?;
+            if object.key.namespace.is_empty() {
+                object.key.namespace = self.home.to_owned();
+            }
+            Ok(object)
+        };
+        manifests.objects().map(read).collect()
+    }
+
+    fn in_files(&self, key: &Key) -> Result<Option<Object>> {
+        Ok(self.files()?.into_iter().rfind(|object| object.key == *key))
+    }
+
+    async fn takes_endpoint(&mut self, infra: &Object) -> Result<bool> {
+        if providers::reader(&infra.key.kind).is_some() || endpoint::has_field(&infra.document()?) {
+            return Ok(true);
+        }
+        let Some(resource) = self.api.and_then(|api| api.catalog.resource(&infra.key.kind)) else {
+            return Ok(false);
+        };
+        let key = providers::definition_key(&resource.qualified());
+        self.add_if_permitted(&key).await?;
+        Ok(self
+            .inventory
+            .definitions
+            .get_live(&key)
+            .is_some_and(|it| endpoint::is_declared(it, &infra.api_version)))
+    }
+}
+
+async fn get(api: &Api, key: &Key) -> Result<Option<Result<Object>>, ApiError> {
+    // A reference may name any kind at all, and Secrets are never read.
+    let document = if key.kind.group().contains('.') { api.get(key).await? } else { None };
+    Ok(document.map(|document| parse(&document.to_string(), Origin::Cluster)))
+}
+
+fn parse(text: &str, origin: Origin) -> Result<Object> {
+    let (mut object, body) = Object::parse(text, origin)
+        .map_err(|error| unusable!("an object's metadata is malformed: {error}").hint("mend it first"))?;
+    object.keep(body);
+    Ok(object)
+}
+
+/// A document without usable metadata is still searched, under the name of its place in the files.
+fn nameless(text: &str, id: ItemId, location: String) -> Result<Object> {
+    let mut document: Value = serde_json::from_str(text).map_err(Failure::unusable)?;
+    json::set(&mut document, &["metadata"], serde_json::json!({"name": location}));
+    parse(&document.to_string(), Origin::File(id)).map_err(|failure| failure.about(location))
+}

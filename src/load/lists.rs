@@ -1,0 +1,206 @@
+//! Lists kinds and reads objects by name, and decides what a failed read means.
+
+use std::collections::BTreeSet;
+
+use futures::{StreamExt, stream};
+
+use super::{Access, Loader};
+use crate::advice::{Failure, FailureKind, Result};
+use crate::inventory::{Entry, Gap, Inventory};
+use crate::object::{Key, Kind};
+use crate::providers::decode::{add_document, decode_live};
+use crate::providers::{self, NAMESPACE, Reader, Topic, is_of};
+use crate::store::{Api, ApiError, CONCURRENCY, Freshness, Listing, unless_forbidden};
+
+impl Loader<'_> {
+    /// The kinds of these topics that are served, or may be.
+    pub(super) fn readers(&self, topics: &[Topic]) -> Vec<Reader> {
+        let Some(api) = self.api else { return Vec::new() };
+        let served = api.catalog.iter().filter_map(|(kind, _)| providers::reader(kind));
+        let undiscovered = providers::named_readers().filter(|reader| {
+            api.catalog.resource(&reader.kind).is_none() && api.catalog.may_serve(&reader.kind)
+        });
+        served.chain(undiscovered.cloned()).filter(|reader| topics.contains(&reader.topic)).collect()
+    }
+
+    /// Notes that the namespace does not exist, if nothing was found in it and that is why.
+    pub(super) async fn look_for_namespace(&mut self, namespace: Option<&str>) -> Result<()> {
+        let Some((api, name)) = self.api.zip(namespace).filter(|(_, name)| self.inventory.is_empty_in(name))
+        else {
+            return Ok(());
+        };
+        let exists = unless_forbidden(api.exists(&Key::new(NAMESPACE, "", name)).await);
+        match exists {
+            Ok(Some(false)) if self.manifests.is_none() => {
+                self.inventory.coverage.missing_namespace = Some(name.to_owned())
+            }
+            Ok(_) => {}
+            Err(error) => self.note_gap(&NAMESPACE, None, error)?,
+        }
+        Ok(())
+    }
+
+    /// Lists these topics in one namespace, or in all.
+    pub(super) async fn add(&mut self, topics: &[Topic], namespace: Option<&str>) -> Result<()> {
+        self.add_lists(self.readers(topics).into_iter().map(|reader| (reader, namespace.map(str::to_owned))))
+            .await?;
+        if topics.contains(&Topic::Pools) {
+            self.add_pools_of_kinds(self.referenced_pool_kinds(), namespace).await?;
+        }
+        Ok(())
+    }
+
+    /// Lists a topic that a user need not be allowed to read.
+    pub(super) async fn add_optional(&mut self, topic: Topic) -> Result<()> {
+        self.add(&[topic], None).await?;
+        self.inventory.coverage.gaps.retain(|gap| !gap.is_forbidden || !is_of(&gap.kind, &[topic]));
+        Ok(())
+    }
+
+    /// Reads one object, if the user may.
+    pub(super) async fn add_if_permitted(&mut self, key: &Key) -> Result<()> {
+        let Some(api) = self.api else { return Ok(()) };
+        match unless_forbidden(api.get(key).await) {
+            Ok(document) => add_document(key, document.flatten().as_ref(), &mut self.inventory),
+            Err(error) => self.note_gap(&key.kind, None, error)?,
+        }
+        Ok(())
+    }
+
+    /// Lists kinds that only a reference reveals to be pools.
+    pub(super) async fn add_pools_of_kinds(
+        &mut self,
+        kinds: BTreeSet<Kind>,
+        namespace: Option<&str>,
+    ) -> Result<()> {
+        // A reference may name any kind at all, and Secrets are never listed.
+        let custom =
+            kinds.iter().filter(|kind| kind.group().contains('.') && providers::reader(kind).is_none());
+        self.add_lists(custom.map(|kind| (providers::pool_reader(kind), namespace.map(str::to_owned)))).await
+    }
+
+    fn referenced_pool_kinds(&self) -> BTreeSet<Kind> {
+        let of_nics =
+            self.inventory.infra_machines.iter().flat_map(|machine| &machine.nics).flat_map(|nic| &nic.pools);
+        let kinds: BTreeSet<_> = self
+            .inventory
+            .claims
+            .iter()
+            .map(|claim| &claim.pool)
+            .chain(of_nics)
+            .map(|pool| &pool.kind)
+            .collect();
+        kinds.into_iter().cloned().collect()
+    }
+
+    /// Makes, concurrently, those of the lists that have not been made or tried.
+    pub(super) async fn add_lists(
+        &mut self,
+        lists: impl IntoIterator<Item = (Reader, Option<String>)>,
+    ) -> Result<()> {
+        let Some(api) = self.api else { return Ok(()) };
+        let coverage = &self.inventory.coverage;
+        let due: Vec<_> = lists
+            .into_iter()
+            .map(|(reader, namespace)| {
+                let is_namespaced =
+                    api.catalog.resource(&reader.kind).is_some_and(|resource| resource.namespaced);
+                (reader, namespace.filter(|_| is_namespaced), is_namespaced)
+            })
+            .filter(|(reader, namespace, _)| {
+                coverage.is_unread(&reader.kind, namespace.as_deref().unwrap_or_default())
+                    && coverage.gap(&reader.kind).is_none()
+            })
+            .collect();
+        let (access, home) = (self.access, self.home);
+        let mut results = stream::iter(due)
+            .map(async |(reader, namespace, is_namespaced)| {
+                let whole = list(api, &reader, namespace.as_deref(), access).await;
+                let may_narrow =
+                    is_namespaced && namespace.is_none() && whole.as_ref().is_err_and(ApiError::is_forbidden);
+                let narrowed =
+                    if may_narrow { list(api, &reader, Some(home), access).await.ok() } else { None };
+                (reader.kind, namespace, whole, narrowed)
+            })
+            .buffer_unordered(CONCURRENCY);
+        while let Some((kind, namespace, whole, narrowed)) = results.next().await {
+            match whole {
+                Ok(listing) => self.file(kind, namespace, listing),
+                Err(error) => {
+                    self.note_gap(&kind, narrowed.is_some().then(|| home.to_owned()), error)?;
+                    narrowed
+                        .into_iter()
+                        .for_each(|listing| self.file(kind.clone(), Some(home.to_owned()), listing));
+                }
+            }
+        }
+        self.inventory.coverage.gaps.sort_by(|a, b| a.kind.cmp(&b.kind));
+        Ok(())
+    }
+
+    fn file(&mut self, kind: Kind, namespace: Option<String>, listing: Listing<Entry>) {
+        listing.items.into_iter().for_each(|entry| entry.add_to(&mut self.inventory));
+        self.inventory.coverage.mark_listed(&kind, namespace.as_deref(), listing.version);
+    }
+
+    /// A gap is tolerated where waiting would not close it, or where nothing is written.
+    pub(super) fn note_gap(
+        &mut self,
+        kind: &Kind,
+        read_only_in: Option<String>,
+        error: ApiError,
+    ) -> Result<()> {
+        // No role can name every provider's machines, and their Machines say nearly as much.
+        if error.is_forbidden() && is_of(kind, &[Topic::OtherMachines]) {
+            return Ok(());
+        }
+        let is_lasting = error.is_forbidden()
+            || error.is_webhook_down()
+            || error.code() == Some(404)
+            || matches!(error, ApiError::Undiscovered { .. });
+        if !is_lasting && (self.access == Access::Write || error.code().is_none_or(|code| code == 401)) {
+            let failure = Failure::from(error).about(format!("cannot read {}", kind.qualified()));
+            return Err(failure.of_kind(FailureKind::Unusable));
+        }
+        if self.inventory.coverage.gap(kind).is_none() {
+            let gap = Gap {
+                kind: kind.clone(),
+                read_only_in,
+                is_forbidden: error.is_forbidden(),
+                reason: error.to_string(),
+            };
+            self.inventory.coverage.gaps.push(gap);
+        }
+        Ok(())
+    }
+}
+
+async fn list(
+    api: &Api,
+    reader: &Reader,
+    namespace: Option<&str>,
+    access: Access,
+) -> Result<Listing<Entry>, ApiError> {
+    // Machines and VMs are the bulk of a fleet, and a write re-reads the few that it depends on.
+    let is_cached = access == Access::Read || matches!(reader.topic, Topic::Machines | Topic::Vms);
+    let freshness = if is_cached { Freshness::Cached } else { Freshness::Consistent };
+    api.list(&reader.kind, namespace, freshness, |text| decode_live(reader, text, access == Access::Write))
+        .await
+}
+
+/// A consistent list of one kind, for verifying a write.
+pub async fn add_current(
+    api: &Api,
+    kind: &Kind,
+    namespace: Option<&str>,
+    inventory: &mut Inventory,
+) -> Result<(), ApiError> {
+    let Some(reader) = providers::reader(kind).filter(|_| api.catalog.may_serve(kind)) else {
+        return Ok(());
+    };
+
+    let listing =
+        api.list(kind, namespace, Freshness::Consistent, |text| decode_live(&reader, text, false)).await?;
+    listing.items.into_iter().for_each(|entry| entry.add_to(inventory));
+    Ok(())
+}

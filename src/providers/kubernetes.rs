@@ -1,0 +1,35 @@
+//! Kubernetes' own kinds.
+
+use serde_json::Value;
+
+use super::{Decoded, Provider, Reader, Topic};
+use crate::inventory::switching::Tenant;
+use crate::inventory::{Definition, Entry};
+use crate::object::{Body, Key, Kind, Object, json};
+
+pub const NAMESPACE: Kind = Kind::known("", "Namespace");
+const DEFINITION: Kind = Kind::known("apiextensions.k8s.io", "CustomResourceDefinition");
+
+pub(super) static PROVIDER: Provider = Provider::reading(&READERS);
+static READERS: [Reader; 2] = [
+    Reader::new(NAMESPACE, Topic::Namespaces, |object, _| Ok(Entry::new(Tenant { object }))).cluster_scoped(),
+    Reader::new(DEFINITION, Topic::Definitions, definition).cluster_scoped(),
+];
+
+/// Of the resource with this qualified name.
+pub fn definition_key(resource: &str) -> Key {
+    Key::new(DEFINITION, "", resource)
+}
+
+fn definition(object: Object, body: Body) -> Decoded {
+    let mut fields = Vec::new();
+    for version in json::items(&body.spec()?, "/versions") {
+        for part in ["spec", "status"] {
+            let names = version.pointer(&format!("/schema/openAPIV3Schema/properties/{part}/properties"));
+            let names = names.and_then(Value::as_object).into_iter().flat_map(|names| names.keys());
+            let version = json::text(version, "/name").unwrap_or_default();
+            fields.extend(names.map(|name| (version.to_owned(), format!("{part}.{name}"))));
+        }
+    }
+    Ok(Entry::new(Definition { object, fields }))
+}

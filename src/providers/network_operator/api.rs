@@ -1,0 +1,129 @@
+//! Sets a SwitchPort, which its controller wipes at once and validates only afterwards.
+
+use serde_json::{Value, json};
+
+use super::{CONFIGURATION, QUOTA};
+use crate::advice::{Note, Result, refusal, words};
+use crate::inventory::Inventory;
+use crate::inventory::switching::{ApiName, Fabric, Host, Known, PortView, Setting, State};
+use crate::net::vlan::Vlan;
+use crate::object::{Edit, Key, json};
+use crate::providers::switching::host::{self, Change};
+use crate::providers::switching::{Changes, GIVE_WIRING, PortChange, SwitchApi, Terms};
+
+pub const NAME: ApiName = ApiName("network-operator");
+
+static TERMS: Terms = Terms {
+    name: NAME,
+    controller: "network-operator",
+    attachment: CONFIGURATION,
+    is_immediate: true,
+    sets_mtu: false,
+    needs_native_vlan: false,
+    has_tenants: true,
+    definition: None,
+    requirement: "the Metal3 network-operator prototype has SwitchPort, in its last revision (January 2022)",
+};
+
+pub struct NetworkOperator;
+
+impl SwitchApi for NetworkOperator {
+    fn terms(&self) -> &'static Terms {
+        &TERMS
+    }
+
+    fn fits(&self, _: &Inventory, port: &PortView) -> bool {
+        port.switch_port().is_some()
+    }
+
+    fn attachment_spec(&self, setting: &Setting) -> Value {
+        let mut spec = json!({});
+        setting.native.into_iter().for_each(|Vlan(id)| json::set(&mut spec, &["untaggedVLAN"], id));
+        if !setting.tagged.is_empty() {
+            json::set(&mut spec, &["taggedVLANRange"], setting.tagged.to_string());
+        }
+        spec
+    }
+
+    fn set(&self, fabric: &Fabric, change: &PortChange) -> Result<Changes> {
+        let (view, mut changes) = (&change.port, Changes::default());
+        if let Some((attachment, _)) = change.after.as_ref().filter(|_| change.is_change()) {
+            changes.notes.extend(check_attachable(fabric, change, &attachment.namespace)?);
+        }
+        if let Some((host, typed)) = view.host.zip(change.typed.clone()) {
+            changes
+                .edits
+                .push(host::edit(&host.object, vec![Change::Remember(view.nic.clone(), Some(typed))])?);
+        }
+        let Some(port) = view.switch_port() else { return Ok(changes) };
+        if change.changes_reference() {
+            let reference = change.after.as_ref().map(|(key, _)| key.clone());
+            changes.edits.push(Edit::new(&port.object, move |port| refer(port, reference.as_ref()))?);
+            changes.notes.push(match view.host.map(Host::is_in_use) {
+                Some(true) => Note::Warning(format!("The host is provisioned, and the link will drop on {}: the network-operator resets a port to change it.", view.nic).into()),
+                Some(false) => Note::Effect("The network-operator changes the switch at once.".into()),
+                None => Note::Warning("The link will drop while the port is reset, and it is not known what is cabled to it.".into()),
+            });
+        }
+        changes.follow = Some(change.check(&port.object.key, port.error.clone(), |seen, wanted| {
+            let port = seen.switching.ports.iter().next()?;
+            let is_done = if wanted.is_some() { port.applied.as_ref() == wanted } else { port.is_idle };
+            let state = if port.state.is_empty() { "untouched" } else { &port.state };
+            Some((port.error.clone(), (!is_done).then(|| format!("the port is {state}"))))
+        }));
+        Ok(changes)
+    }
+
+    fn progress(&self, fabric: &Fabric, view: &PortView) -> (State, Option<String>) {
+        let (Some(port), wanted) = (view.switch_port(), fabric.setting(view)) else {
+            return (State::Unattached, None);
+        };
+        match &port.error {
+            Some(message) => (State::Failed, Some(message.clone())),
+            None if port.attachment.is_none() && port.is_idle => (State::Unattached, None),
+            None if wanted.is_some() && port.applied.as_ref() == wanted => (State::Applied, None),
+            None => (State::Staged, Some("waits for the network-operator".into())),
+        }
+    }
+}
+
+fn check_attachable(fabric: &Fabric, change: &PortChange, tenant: &str) -> Result<Option<Note>> {
+    let (inventory, wiring) = (fabric.inventory, change.wiring()?);
+    let Some(port) = wiring.switch_port else {
+        let namespace = change.port.host.map_or("", |host| host.object.namespace());
+        let hint = match inventory.switching.switch(namespace, &wiring.switch) {
+            Some(switch) => format!(
+                "that switch lists: {}",
+                words::some_of(switch.ports.values().map(|it| &it.physical_name), 8)
+            ),
+            None => format!("{GIVE_WIRING}; --switch takes [NAMESPACE/]NAME"),
+        };
+        return Err(refusal!("no SwitchPort is known for {wiring}").hint(hint));
+    };
+    if inventory.switching.rules(port).is_none() && !port.object.is_deleting() {
+        return Err(refusal!(
+            "the limits of port {} are unknown: no readable Switch lists it",
+            port.object.name()
+        )
+        .hint("you need to list switches.metal3.io in its namespace, or to add the Switch with -f"));
+    }
+    let is_malformed = inventory.malformed.keys().any(|key| key.kind == QUOTA && key.namespace == tenant);
+    if is_malformed || inventory.coverage.is_unread(&QUOTA, tenant) {
+        return Err(refusal!("the limit of namespace {tenant} could not be read, and a VLAN outside it would leave the port wiped")
+            .hint("you need to list switchresourcelimits.metal3.io there"));
+    }
+    let warning = format!(
+        "{} was matched to its SwitchPort by the names that LLDP gave at inspection. Be sure that it is still cabled there.",
+        change.port.name()
+    );
+    Ok((wiring.known == Known::Lldp).then(|| Note::Warning(warning.into())))
+}
+
+/// Points a SwitchPort at a configuration, or at none.
+fn refer(port: &mut Value, configuration: Option<&Key>) {
+    let path = ["spec", "configuration"];
+    match configuration {
+        Some(key) => json::set(port, &path, json!({"name": key.name, "namespace": key.namespace})),
+        None => json::remove(port, &path),
+    }
+}
