@@ -112,7 +112,7 @@ fn choose(session: &Session, inventory: &Inventory, args: &Args) -> Result<Backe
     let choice = Choice { address_type: args.address_type, subnets: &args.subnet, port: args.port };
     let backends = backends::choose(inventory, cluster, &choice);
     if !backends.unaddressed.is_empty() {
-        session.ui.warn(&format!(
+        session.ui.warn(format!(
             "Left out until they report a suitable address: {}",
             words::some_of(&backends.unaddressed, 5)
         ));
@@ -160,7 +160,7 @@ impl Output<'_> {
         };
         if present == text.as_bytes() {
             if previous.is_none() {
-                terminal.say(&format!("{} is current.", path.display()));
+                terminal.say(format!("{} is current.", path.display()));
             }
         } else if backends.members.is_empty() && !present.is_empty() {
             let kept = format!("{empty}, so {} was left as it is", path.display());
@@ -171,7 +171,7 @@ impl Output<'_> {
             }
         } else {
             replace(path, &text).map_err(|error| unusable!("cannot write {}: {error}", path.display()))?;
-            terminal.say(&format!(
+            terminal.say(format!(
                 "Wrote {} with {}.",
                 path.display(),
                 words::count(backends.members.len(), "backend")

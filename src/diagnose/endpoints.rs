@@ -4,7 +4,7 @@ use super::{Code, Finding, Severity};
 use crate::advice::{Command, Hint};
 use crate::inventory::{Cluster, ControlPlane, Endpoint, InfraCluster, Inventory};
 use crate::object::Scope;
-use crate::providers::{self, decode};
+use crate::providers::{self};
 
 pub fn findings(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
     let mut found = Vec::new();
@@ -98,6 +98,7 @@ mod tests {
 
     use super::*;
     use crate::object::{Object, Origin};
+    use crate::providers::decode;
 
     const INFRA: &str = "infrastructure.cluster.x-k8s.io";
 

@@ -95,7 +95,7 @@ pub fn reasons(ui: &Ui, rows: &[PortRow]) -> String {
     let lines = groups.into_iter().map(|((state, message), rows)| {
         let names = rows.iter().map(|row| format!("{} {}", row.owner(), cell(row.nic)).trim_end().to_owned());
         let style = rows.first().map_or(DIM, |row| row.style());
-        ui.paragraph(&format!("{state}: "), style, &format!("{}: {message}", words::some_of(names, 3)))
+        ui.paragraph(&format!("{state}: "), style, format!("{}: {message}", words::some_of(names, 3)))
     });
     lines.collect()
 }
