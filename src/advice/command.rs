@@ -50,6 +50,10 @@ impl Command {
         command.target(key.kind.qualified()).target(&key.name).namespace(&key.namespace)
     }
 
+    pub fn merge_patch(key: &Key, patch: impl Display) -> Self {
+        Self::kubectl("patch", key).option("--type", "merge").option("-p", patch)
+    }
+
     pub fn clusterctl(verb: &'static str) -> Self {
         Self { program: Program::Clusterctl, ..Self::new(verb).live() }
     }
@@ -81,6 +85,10 @@ impl Command {
     pub fn flag(mut self, flag: impl Display) -> Self {
         self.flags.push(flag.to_string());
         self
+    }
+
+    pub fn flag_if(self, is_given: bool, flag: &str) -> Self {
+        if is_given { self.flag(flag) } else { self }
     }
 
     pub fn option(self, flag: &str, value: impl Display) -> Self {

@@ -41,12 +41,12 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 /// [`Failure::refused`], with a format string.
 macro_rules! refusal {
-    ($($message:tt)*) => { $crate::advice::Failure::refused(format!($($message)*)) };
+    ($($message:tt)*) => { $crate::advice::Failure::refused(format_args!($($message)*)) };
 }
 
 /// [`Failure::unusable`], with a format string.
 macro_rules! unusable {
-    ($($message:tt)*) => { $crate::advice::Failure::unusable(format!($($message)*)) };
+    ($($message:tt)*) => { $crate::advice::Failure::unusable(format_args!($($message)*)) };
 }
 pub(crate) use {refusal, unusable};
 

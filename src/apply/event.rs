@@ -1,7 +1,6 @@
 //! Leaves a trace of a change where `kubectl describe` shows it.
 
-use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
+use serde_json::json;
 
 use super::Run;
 use super::writer::uid;
@@ -16,34 +15,20 @@ pub async fn leave(api: &Api, inventory: &Inventory, run: &Run) {
     let Some(uid) = run.patched.get(subject).and_then(uid).or_else(known) else { return };
     let now = jiff::Timestamp::now();
     // Events about cluster-scoped objects live in the default namespace.
-    let namespace = Some(subject.namespace.clone()).filter(|namespace| !namespace.is_empty());
+    let namespace = if subject.namespace.is_empty() { "default" } else { &subject.namespace };
     let name = marks::derived_name(&subject.name, &format!("{:x}", now.as_nanosecond()));
-    let key = Key::new(Kind::known("", "Event"), namespace.as_deref().unwrap_or("default"), name);
+    let key = Key::new(Kind::known("", "Event"), namespace, name);
     let addresses = run.leases.values().map(|lease| format!(", {}", lease.host));
-    let event = Event {
-        metadata: ObjectMeta {
-            name: Some(key.name.clone()),
-            labels: Some([(marks::MANAGED_BY.into(), marks::MANAGER.into())].into()),
-            ..ObjectMeta::default()
-        },
-        involved_object: ObjectReference {
-            api_version: inventory.coverage.api_versions.get(&subject.kind).cloned(),
-            kind: Some(subject.kind.name().to_owned()),
-            name: Some(subject.name.clone()),
-            namespace,
-            uid: Some(uid.to_owned()),
-            ..ObjectReference::default()
-        },
-        type_: Some("Normal".into()),
-        reason: Some("NetworkChanged".into()),
-        message: Some([run.job.summary.clone()].into_iter().chain(addresses).collect()),
-        source: Some(EventSource { component: Some(marks::MANAGER.into()), host: None }),
-        first_timestamp: Some(Time(now)),
-        last_timestamp: Some(Time(now)),
-        count: Some(1),
-        ..Event::default()
-    };
-    if let Ok(event) = serde_json::to_value(event) {
-        let _ = api.create(&key, &event, Commit::Real).await;
-    }
+    let mut about = json!({"kind": subject.kind.name(), "name": subject.name, "namespace": subject.namespace, "uid": uid});
+    about["apiVersion"] = json!(inventory.coverage.api_versions.get(&subject.kind));
+    let now = now.strftime("%FT%TZ").to_string();
+    let event = json!({
+        "apiVersion": "v1", "kind": "Event", "type": "Normal", "reason": "NetworkChanged",
+        "metadata": {"name": key.name, "labels": {marks::MANAGED_BY: marks::MANAGER}},
+        "involvedObject": about,
+        "message": format!("{}{}", run.job.summary, String::from_iter(addresses)),
+        "source": {"component": marks::MANAGER},
+        "firstTimestamp": now, "lastTimestamp": now, "count": 1,
+    });
+    let _ = api.create(&key, &event, Commit::Real).await;
 }

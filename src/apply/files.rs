@@ -1,10 +1,12 @@
 //! Steps whose target is a manifest.
 
+use serde_json::Value;
+
 use super::{Run, Runner};
 use crate::advice::{Failure, Result, refusal};
 use crate::inventory::Lease;
 use crate::object::marks::{self, Purpose};
-use crate::object::{Object, Origin};
+use crate::object::{Key, Object, Origin};
 use crate::plan::{Grant, Step};
 use crate::providers::claims;
 
@@ -14,9 +16,8 @@ impl Runner<'_> {
             Step::Create(draft) => self.append(&draft.document),
             Step::Edit(edit) => self.replace(edit.origin, &edit.key, &edit.after())?,
             Step::HandOver(handover) => {
-                if let Some(lease) =
-                    run.leases.remove(&handover.holder).or_else(|| handover.target.expected_lease())
-                {
+                let held = run.leases.remove(&handover.holder);
+                if let Some(lease) = held.or_else(|| handover.target.expected_lease()) {
                     self.answer_in_files(&handover.target, &lease)?;
                     run.leases.insert(handover.target.claim.clone(), lease);
                 }
@@ -56,23 +57,19 @@ impl Runner<'_> {
         let mut claim =
             existing.map_or_else(|| Ok(claims::claim_draft(&order).document), Object::document)?;
         ipam.amend(&mut claim, &grant.pool, lease);
-        match existing {
-            Some(object) => {
-                ipam.answer(&mut claim, &record.key);
-                self.replace(object.origin, &object.key, &claim)
-            }
-            None => {
-                self.append(&claim);
-                Ok(())
-            }
-        }
+        let Some(object) = existing else {
+            self.append(&claim);
+            return Ok(());
+        };
+        ipam.answer(&mut claim, &record.key);
+        self.replace(object.origin, &object.key, &claim)
     }
 
-    fn append(&self, document: &serde_json::Value) {
+    fn append(&self, document: &Value) {
         self.manifests.iter().for_each(|manifests| manifests.borrow_mut().append(document.clone()));
     }
 
-    fn replace(&self, origin: Origin, key: &crate::object::Key, document: &serde_json::Value) -> Result<()> {
+    fn replace(&self, origin: Origin, key: &Key, document: &Value) -> Result<()> {
         match (origin, self.manifests) {
             (Origin::File(id), Some(manifests)) => {
                 manifests.borrow_mut().replace(id, document).map_err(Failure::unusable)

@@ -9,7 +9,7 @@ use crate::advice::{Result, refusal};
 use crate::inventory::{Coverage, Lease};
 use crate::object::marks::State;
 use crate::object::{Key, Object, Origin, Part};
-use crate::plan::{Grant, HandOver, Release, Wish};
+use crate::plan::{Grant, HandOver, Release};
 use crate::providers::{Ipam, claims, decode};
 
 pub async fn hand_over(
@@ -18,9 +18,8 @@ pub async fn hand_over(
     HandOver { holder, target }: &HandOver,
     run: &mut Run,
 ) -> Result<()> {
-    let (Some(ipam), Some(lease)) =
-        (target.ipam(), run.leases.get(holder).cloned().or_else(|| target.expected_lease()))
-    else {
+    let lease = run.leases.get(holder).cloned().or_else(|| target.expected_lease());
+    let Some((ipam, lease)) = target.ipam().zip(lease) else {
         return Err(refusal!("{} has no address to give", target.pool.key()));
     };
     if run.leases.contains_key(holder) {
@@ -29,7 +28,7 @@ pub async fn hand_over(
     let given = give(writer, coverage, ipam, target, &lease, run.leases.contains_key(holder)).await?;
     run.leases.remove(holder);
     run.done.push(format!("answered {} with {}", target.claim, given.address()));
-    let is_other = matches!(target.wish, Wish::Exact(wanted) if wanted != given.address());
+    let is_other = target.wish.named().is_some_and(|named| named != given.address());
     let address = given.address();
     run.leases.insert(target.claim.clone(), given);
 
@@ -38,19 +37,8 @@ pub async fn hand_over(
         ipam.record(&Grant { claim: holder.clone(), ..target.clone() }.order(coverage), &lease).key;
     let claim = writer.api.get(holder).await?;
     let uid = claim.as_ref().and_then(uid).map(str::to_owned);
-    release(
-        writer,
-        &Release {
-            claim: holder.clone(),
-            uid,
-            records: vec![(holders_record, None)],
-            stale_finalizers: Vec::new(),
-            must_finish: false,
-            unfinished: Vec::new(),
-            publishers: Vec::new(),
-        },
-    )
-    .await?;
+    let records = vec![(holders_record, None)];
+    release(writer, &Release { claim: holder.clone(), uid, records, ..Release::default() }).await?;
     if is_other {
         return Err(refusal!("the pool's controller answered first, with {address}, which is now published")
             .hint("replace the machine if it must have the other address"));

@@ -63,13 +63,14 @@ pub struct Run {
     patched: HashMap<Key, Value>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::VariantArray)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Outcome {
     Changed,
-    Unchanged,
     /// A dry run.
     Planned,
+    Unchanged,
     Failed,
     Interrupted,
 }
@@ -115,12 +116,8 @@ impl Run {
 
 impl Runner<'_> {
     fn writer(&self) -> Option<Writer<'_>> {
-        Some(Writer {
-            api: self.api?,
-            timeouts: self.timeouts,
-            observer: self.observer,
-            interrupt: self.interrupt,
-        })
+        let Self { timeouts, observer, interrupt, .. } = *self;
+        Some(Writer { api: self.api?, timeouts, observer, interrupt })
     }
 
     fn coverage(&self) -> &Coverage {
@@ -219,15 +216,12 @@ impl Runner<'_> {
         }
         let followed: Vec<_> =
             runs.iter_mut().filter(|run| run.failure.is_none() && !run.job.follow.is_empty()).collect();
-        let activity = followed
-            .first()
-            .and_then(|run| run.job.follow.first())
-            .map_or(String::new(), |check| format!("Waiting until {}", check.goal));
+        let first = followed.first().and_then(|run| run.job.follow.first());
+        let activity = first.map_or(String::new(), |check| format!("Waiting until {}", check.goal));
         each(self.observer, &activity, followed, async |run| {
             for check in &run.job.follow {
-                if let Err(failure) =
-                    writer.wait(check, self.timeouts.follow.saturating_sub(started.elapsed())).await
-                {
+                let left = self.timeouts.follow.saturating_sub(started.elapsed());
+                if let Err(failure) = writer.wait(check, left).await {
                     run.is_unfulfilled = failure.kind != FailureKind::Interrupted;
                     run.failure = Some(failure);
                     break;

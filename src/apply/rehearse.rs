@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
-use super::writer::{Writer, rejection};
+use super::writer::{Writer, infallible, rejection};
 use super::{Run, Runner, each};
 use crate::advice::Result;
 use crate::object::{Draft, Edit, Key, Kind, Part};
@@ -19,15 +19,9 @@ impl Runner<'_> {
     pub async fn rehearse(&self, runs: &mut [Run]) {
         let Some(writer) = self.writer() else { return };
         let tried = Tried::default();
-        each(
-            self.observer,
-            "Checking",
-            runs.iter_mut().filter(|run| run.has_work()).collect(),
-            async |run| {
-                run.failure = self.rehearse_one(&writer, run, &tried).await.err();
-            },
-        )
-        .await;
+        let due = runs.iter_mut().filter(|run| run.has_work()).collect();
+        let check = async |run: &mut Run| run.failure = self.rehearse_one(&writer, run, &tried).await.err();
+        each(self.observer, "Checking", due, check).await;
     }
 
     async fn rehearse_one(&self, writer: &Writer<'_>, run: &Run, tried: &Tried) -> Result<()> {
@@ -79,13 +73,9 @@ impl Runner<'_> {
         let drafts = match grant.ipam().zip(grant.expected_lease()) {
             Some((ipam, lease)) if grant.is_exposed => {
                 let Some(claim) = writer.api.get(&grant.claim).await? else { return Ok(()) };
-                let amended = async |claim: &serde_json::Value| {
-                    let mut claim = claim.clone();
-                    ipam.amend(&mut claim, &grant.pool, &lease);
-                    Ok(claim)
-                };
+                let amend = infallible(|claim| ipam.amend(claim, &grant.pool, &lease));
                 return writer
-                    .try_modify(&grant.claim, Part::Main, &claim, Commit::DryRun, amended)
+                    .try_modify(&grant.claim, Part::Main, &claim, Commit::DryRun, amend)
                     .await
                     .map(drop);
             }

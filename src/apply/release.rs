@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::writer::{Poll, Writer, rejection, uid};
+use super::writer::{Poll, Writer, infallible, rejection, uid};
 use crate::advice::{Failure, FailureKind, Result, words};
 use crate::object::marks::{self, State};
 use crate::object::{Key, Part, json};
@@ -22,10 +22,7 @@ pub async fn release(writer: &Writer<'_>, release: &Release) -> Result<()> {
         writer.api.delete(key, uid, Commit::Real).await.map_err(|error| rejection("delete", key, error))?;
         if !release.stale_finalizers.is_empty() {
             let strip = |document: &mut Value| {
-                release
-                    .stale_finalizers
-                    .iter()
-                    .for_each(|finalizer| json::remove_finalizer(document, finalizer))
+                release.stale_finalizers.iter().for_each(|name| json::remove_finalizer(document, name))
             };
             change_if_present(writer, key, uid, strip).await?;
         }
@@ -84,10 +81,9 @@ async fn mark_and_look<'a>(
         marked.extend(earlier.get().filter(|state| is_due(*state)).map(|state| (key, uid, state)));
     }
     for publisher in &release.publishers {
-        if let Some(objection) =
-            writer.touch(&publisher.key, Commit::Real, |seen| publisher.objection(seen)).await?
-        {
-            return Ok(Some(objection));
+        let objection = writer.touch(&publisher.key, Commit::Real, |seen| publisher.objection(seen)).await?;
+        if objection.is_some() {
+            return Ok(objection);
         }
     }
     Ok(None)
@@ -104,12 +100,7 @@ async fn change_if_present(
     change: impl Fn(&mut Value),
 ) -> Result<()> {
     let Some(document) = read(writer, key, uid).await? else { return Ok(()) };
-    let change = async |current: &Value| {
-        let mut wanted = current.clone();
-        change(&mut wanted);
-        Ok(wanted)
-    };
-    writer.try_modify(key, Part::Main, &document, Commit::Real, change).await.map(drop)
+    writer.try_modify(key, Part::Main, &document, Commit::Real, infallible(change)).await.map(drop)
 }
 
 /// The finalizers that still hold the object when patience ends.
@@ -122,10 +113,8 @@ async fn await_deletion(
     let mut poll = Poll::new(writer);
     while let Some(document) = read(writer, key, uid).await? {
         if !poll.again_within(patience).await? {
-            return Ok(Some(words::join(
-                json::items(&document, "/metadata/finalizers").iter().filter_map(Value::as_str),
-                " and ",
-            )));
+            let finalizers = json::items(&document, "/metadata/finalizers").iter().filter_map(Value::as_str);
+            return Ok(Some(words::join(finalizers, " and ")));
         }
     }
     Ok(None)

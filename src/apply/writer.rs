@@ -41,17 +41,14 @@ impl Writer<'_> {
 
     pub async fn create(&self, draft: &Draft) -> Result<()> {
         let present = self.ensure(draft).await?;
-        let is_usable = present.pointer("/metadata/deletionTimestamp").is_none()
-            && draft
-                .document
-                .get("spec")
-                .is_none_or(|spec| present.get("spec").is_some_and(|present| includes(present, spec)));
-        if is_usable {
-            Ok(())
-        } else {
-            Err(refusal!("{} exists with other contents, or is being deleted", draft.key)
-                .hint("delete it if nothing uses it"))
+        let has_spec = |spec| present.get("spec").is_some_and(|present| includes(present, spec));
+        if present.pointer("/metadata/deletionTimestamp").is_none()
+            && draft.document.get("spec").is_none_or(has_spec)
+        {
+            return Ok(());
         }
+        Err(refusal!("{} exists with other contents, or is being deleted", draft.key)
+            .hint("delete it if nothing uses it"))
     }
 
     /// Patches an object to what `change` makes of it, and on a conflict asks `change` again.
@@ -62,11 +59,12 @@ impl Writer<'_> {
         part: Part,
         known: &Value,
         commit: Commit,
-        change: impl AsyncFn(&Value) -> Result<Value>,
+        change: impl AsyncFn(&mut Value) -> Result<()>,
     ) -> Result<Option<Value>> {
         let mut current = known.clone();
         for attempt in 0..CONFLICT_ATTEMPTS {
-            let wanted = change(&current).await?;
+            let mut wanted = current.clone();
+            change(&mut wanted).await?;
             if wanted == current {
                 return Ok(Some(current));
             }
@@ -81,8 +79,7 @@ impl Writer<'_> {
                 };
                 if error.code() == Some(409) || version(&fresh) != version(&current) {
                     current = fresh;
-                    tokio::time::sleep(Duration::from_millis(fastrand::u64(..=20) * u64::from(attempt)))
-                        .await;
+                    tokio::time::sleep(Duration::from_millis(fastrand::u64(..=20)) * attempt).await;
                     continue;
                 }
             }
@@ -98,39 +95,35 @@ impl Writer<'_> {
         known: &Value,
         change: impl Fn(&mut Value),
     ) -> Result<Value> {
-        let change = async |current: &Value| {
-            let mut wanted = current.clone();
-            change(&mut wanted);
-            Ok(wanted)
-        };
-        self.try_modify(key, part, known, Commit::Real, change).await?.ok_or_else(|| gone(key))
+        self.try_modify(key, part, known, Commit::Real, infallible(change)).await?.ok_or_else(|| gone(key))
     }
 
     /// Applies a previewed edit, unless what the preview relied on differs from `base`, or one of
     /// the job's addresses is no longer its own. That is asked anew after every conflict.
     pub async fn edit(&self, edit: &Edit, base: &Value, leases: &Leases) -> Result<Value> {
-        let change = async |current: &Value| {
-            let wanted = edited(edit, base, current)?;
-            if wanted != *current {
-                for (claim, lease) in leases {
-                    self.check_still_recorded(claim, lease).await?;
-                }
-                if let Some(Precondition { key, annotation, value, otherwise }) = &edit.condition {
-                    let other = self.api.get(key).await?.unwrap_or_default();
-                    if json::annotation(&other, annotation) != Some(value) {
-                        return Err(Failure::overtaken(otherwise));
-                    }
-                }
+        let change = async |current: &mut Value| {
+            if !apply_edit(edit, base, current)? {
+                return Ok(());
             }
-            Ok(wanted)
+            for (claim, lease) in leases {
+                self.check_still_recorded(claim, lease).await?;
+            }
+            let Some(Precondition { key, annotation, value, otherwise }) = &edit.condition else {
+                return Ok(());
+            };
+            let other = self.api.get(key).await?.unwrap_or_default();
+            if json::annotation(&other, annotation) == Some(value) {
+                Ok(())
+            } else {
+                Err(Failure::overtaken(otherwise))
+            }
         };
-        self.try_modify(&edit.key, edit.part, base, Commit::Real, change)
-            .await?
-            .ok_or_else(|| gone(&edit.key))
+        let patched = self.try_modify(&edit.key, edit.part, base, Commit::Real, change).await?;
+        patched.ok_or_else(|| gone(&edit.key))
     }
 
     pub async fn rehearse(&self, edit: &Edit) -> Result<()> {
-        let change = async |current: &Value| edited(edit, &edit.before, current);
+        let change = async |current: &mut Value| apply_edit(edit, &edit.before, current).map(drop);
         let patched = self.try_modify(&edit.key, edit.part, &edit.before, Commit::DryRun, change).await?;
         patched.map(drop).ok_or_else(|| gone(&edit.key))
     }
@@ -160,22 +153,16 @@ impl Writer<'_> {
     ) -> Result<Option<String>> {
         let Some(known) = self.api.get(key).await? else { return Ok(None) };
         let objection = |document: &Value| objection(&decode::single(key, Some(document)));
-        let mark = async |current: &Value| {
-            let mut marked = current.clone();
+        let mark = infallible(|current| {
             if objection(current).is_none() {
-                json::annotate(&mut marked, marks::TOUCHED, Some(format!("{:x}", fastrand::u64(..))));
+                json::annotate(current, marks::TOUCHED, Some(format!("{:x}", fastrand::u64(..))));
             }
-            Ok(marked)
-        };
+        });
         let Some(marked) = self.try_modify(key, Part::Main, &known, commit, mark).await? else {
             return Ok(None);
         };
         if commit == Commit::Real {
-            let unmark = async |current: &Value| {
-                let mut unmarked = current.clone();
-                json::annotate(&mut unmarked, marks::TOUCHED, None);
-                Ok(unmarked)
-            };
+            let unmark = infallible(|current| json::annotate(current, marks::TOUCHED, None));
             self.try_modify(key, Part::Main, &marked, commit, unmark).await?;
         }
         Ok(objection(&marked))
@@ -207,18 +194,20 @@ impl Writer<'_> {
     }
 }
 
-fn edited(edit: &Edit, base: &Value, current: &Value) -> Result<Value> {
-    let wanted = edit.applied_to(current);
-    match edit.basis.iter().find(|pointer| current.pointer(pointer) != base.pointer(pointer)) {
-        Some(pointer) if wanted != *current => {
-            let field = pointer.trim_start_matches('/').replace('/', ".").replace("~1", "/");
-            Err(Failure::overtaken(format!(
-                "{} has changed since the preview ({field}), so it was left alone",
-                edit.key
-            )))
-        }
-        _ => Ok(wanted),
+pub fn infallible(change: impl Fn(&mut Value)) -> impl AsyncFn(&mut Value) -> Result<()> {
+    async move |document| {
+        change(document);
+        Ok(())
     }
+}
+
+/// Whether it changes anything.
+fn apply_edit(edit: &Edit, base: &Value, current: &mut Value) -> Result<bool> {
+    let before = std::mem::replace(current, edit.applied_to(current));
+    let moved = edit.basis.iter().find(|pointer| before.pointer(pointer) != base.pointer(pointer));
+    let Some(pointer) = moved.filter(|_| before != *current) else { return Ok(before != *current) };
+    let (key, field) = (&edit.key, pointer.trim_start_matches('/').replace('/', ".").replace("~1", "/"));
+    Err(Failure::overtaken(format!("{key} has changed since the preview ({field}), so it was left alone")))
 }
 
 /// Paces repeated reads: quick at first, and then polite.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Context;
-use super::flags::{Files, Listing, Selection};
+use super::flags::Listing;
 use super::session::Session;
 use crate::advice::{Exit, Result};
 use crate::inventory::Ledger;
@@ -20,10 +20,7 @@ pub struct Args {
     /// One address, looked for in every namespace; or a CIDR or FIRST-LAST to list
     #[arg(value_name = "IP|CIDR")]
     range: Option<AddressRange>,
-    #[command(flatten)]
-    selection: Selection,
-    #[command(flatten)]
-    files: Files,
+
     #[command(flatten)]
     listing: Listing,
 }
@@ -46,7 +43,7 @@ struct Report<'a> {
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let session = Session::open(context, &args.files, &args.selection).await?;
+    let session = Session::open(context, &args.listing.files, &args.listing.selection).await?;
     let inventory = session.load(Access::Read, &[Need::Ledger]).await?;
     let (ledger, ui) = (Ledger::new(&inventory), session.ui);
     let single = args.range.filter(|range| range.size() == 1).map(AddressRange::first);
@@ -69,8 +66,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     match verdict.filter(|_| !args.listing.no_headers) {
         Some(verdict) => ui.data(&addresses::story(ui, &verdict, &rows)),
         None if rows.is_empty() => {
-            let caveat = if complete { "" } else { ", as far as could be read" };
-            ui.say(format!("No address is held {}{caveat}.", scope.place()));
+            ui.say(format!("No address is held {}{}.", scope.place(), inventory.caveat()));
         }
         None => {
             ui.data(&addresses::table(&rows, &scope, args.listing.is_wide()).render(!args.listing.no_headers))

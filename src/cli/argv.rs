@@ -4,11 +4,13 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use clap::{Arg, Command};
+use textwrap::Options;
+use textwrap::WordSplitter::NoHyphenation;
+
+use crate::advice::words;
 
 const KUBECTL: &str = "kubectl netplan";
 pub const DEFAULT_COMMAND: &str = "status";
-const USAGE_WIDTH: usize = 80;
-const USAGE_INDENT: usize = 11;
 
 /// Whether the name of the file that was run starts with `prefix`.
 pub fn is_run_as(words: &[OsString], prefix: &str) -> bool {
@@ -29,7 +31,10 @@ pub fn named(grammar: Command, program: &'static str) -> Command {
             command = command.after_help(examples.replace(KUBECTL, program));
         }
         let usage = built.render_usage().to_string();
-        let fitted = folded(&usage.replace(KUBECTL, program));
+        // clap wraps everything but the usage.
+        let options = Options::new(80).subsequent_indent("           ").word_splitter(NoHyphenation);
+        let fitted = usage.replace(KUBECTL, program);
+        let fitted = words::join(fitted.lines().map(|line| textwrap::fill(line, &options)), "\n");
         if fitted != usage {
             command = command.override_usage(fitted.trim_start_matches("Usage: ").to_owned());
         }
@@ -42,29 +47,6 @@ pub fn named(grammar: Command, program: &'static str) -> Command {
     let mut built = grammar.clone();
     built.build();
     rename(grammar, &mut built, program)
-}
-
-/// clap wraps everything but the usage.
-fn folded(usage: &str) -> String {
-    let mut lines = Vec::new();
-    for mut line in usage.lines().map(str::to_owned) {
-        while let Some(at) = line.get(..=USAGE_WIDTH).and_then(last_break) {
-            let rest = line.split_off(at);
-            lines.push(std::mem::replace(&mut line, format!("{:USAGE_INDENT$}{}", "", rest.trim_start())));
-        }
-        lines.push(line);
-    }
-    lines.join("\n")
-}
-
-/// The last space outside brackets, or failing that the last of all.
-fn last_break(text: &str) -> Option<usize> {
-    let is_outside = |at: &usize| {
-        let count = |brackets: [char; 3]| text[..*at].matches(brackets).count();
-        count(['<', '[', '(']) == count(['>', ']', ')'])
-    };
-    let mut spaces = text.rmatch_indices(' ').map(|(at, _)| at).filter(|at| *at > USAGE_INDENT);
-    spaces.clone().find(is_outside).or_else(|| spaces.next())
 }
 
 /// Moves the command in front of any flags, as kubectl allows either order, and supplies the
@@ -105,15 +87,8 @@ pub struct Line<'g> {
 
 impl<'g> Line<'g> {
     pub fn read(root: &'g Command, arguments: &[OsString]) -> Self {
-        let mut line = Self {
-            root,
-            command: root,
-            flags: Vec::new(),
-            operands: Vec::new(),
-            unfinished: None,
-            command_words: Vec::new(),
-            bare_levels: Vec::new(),
-        };
+        let (flags, operands, unfinished, command_words, bare_levels) = Default::default();
+        let mut line = Self { root, command: root, flags, operands, unfinished, command_words, bare_levels };
         let mut words =
             arguments.iter().map(|word| word.to_string_lossy().into_owned()).enumerate().peekable();
         while let Some((position, word)) = words.next() {

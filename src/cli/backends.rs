@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use ipnet::IpNet;
 
@@ -112,10 +113,8 @@ fn choose(session: &Session, inventory: &Inventory, args: &Args) -> Result<Backe
     let choice = Choice { address_type: args.address_type, subnets: &args.subnet, port: args.port };
     let backends = backends::choose(inventory, cluster, &choice);
     if !backends.unaddressed.is_empty() {
-        session.ui.warn(format!(
-            "Left out until they report a suitable address: {}",
-            words::some_of(&backends.unaddressed, 5)
-        ));
+        let names = words::some_of(&backends.unaddressed, 5);
+        session.ui.warn(format!("Left out until they report a suitable address: {names}"));
     }
     Ok(backends)
 }
@@ -134,10 +133,7 @@ impl Output<'_> {
         let (terminal, args) = (self.session.ui, self.args);
         let text = match args.output {
             Format::Haproxy => ui::backends::haproxy(backends, args.bind),
-            Format::Endpointslice => ui::backends::endpoint_slices(
-                backends,
-                args.service.as_ref().map(DnsName::to_string).as_deref(),
-            ),
+            Format::Endpointslice => ui::backends::endpoint_slices(backends, args.service.as_ref()),
             Format::Json => ui::backends::json(backends, is_complete),
         };
         let previous = self.last.replace(text.clone());
@@ -171,11 +167,8 @@ impl Output<'_> {
             }
         } else {
             replace(path, &text).map_err(|error| unusable!("cannot write {}: {error}", path.display()))?;
-            terminal.say(format!(
-                "Wrote {} with {}.",
-                path.display(),
-                words::count(backends.members.len(), "backend")
-            ));
+            let count = words::count(backends.members.len(), "backend");
+            terminal.say(format!("Wrote {} with {count}.", path.display()));
             self.owes_command = true;
         }
         if let Some(command) = args.exec.as_ref().filter(|_| self.owes_command) {
@@ -207,11 +200,7 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
 }
 
 fn execute(command: &str) -> Result<()> {
-    let problem = match std::process::Command::new("/bin/sh")
-        .args(["-c", command])
-        .stdin(std::process::Stdio::null())
-        .status()
-    {
+    let problem = match Command::new("/bin/sh").args(["-c", command]).stdin(Stdio::null()).status() {
         Ok(status) if status.success() => return Ok(()),
         Ok(status) => status.to_string(),
         Err(error) => error.to_string(),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Context;
-use super::flags::{Files, Listing, Selection, duration};
+use super::flags::{Listing, duration};
 use super::session::Session;
 use crate::advice::{Exit, Result};
 use crate::diagnose::{Code, Severity, Verdict, audit};
@@ -23,10 +23,7 @@ pub struct Args {
     /// Leave out the findings with this code (repeatable, or separated by commas)
     #[arg(long, value_name = "CODE", value_delimiter = ',', hide_possible_values = true)]
     ignore: Vec<Code>,
-    #[command(flatten)]
-    selection: Selection,
-    #[command(flatten)]
-    files: Files,
+
     #[command(flatten)]
     listing: Listing,
 }
@@ -43,7 +40,7 @@ Examples:
 Exit status: 0 no error was found, 1 one was, 2 not everything could be read.";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let session = Session::open(context, &args.files, &args.selection).await?;
+    let session = Session::open(context, &args.listing.files, &args.listing.selection).await?;
     let needs = [
         Need::Ledger,
         Need::AroundPools(Topic::ROLLOUTS),

@@ -110,14 +110,20 @@ pub struct Files {
     pub local: bool,
 }
 
-#[derive(Args, Clone, Default)]
-#[command(next_help_heading = "Output")]
+/// The flags of every command that only reads.
+#[derive(Args)]
 pub struct Listing {
+    #[command(flatten)]
+    pub selection: Selection,
+
+    #[command(flatten)]
+    pub files: Files,
+
     /// The output format
-    #[arg(short, long, value_name = "FORMAT")]
+    #[arg(short, long, value_name = "FORMAT", help_heading = "Output")]
     pub output: Option<Format>,
     /// Print the table's rows alone
-    #[arg(long)]
+    #[arg(long, help_heading = "Output")]
     pub no_headers: bool,
 }
 

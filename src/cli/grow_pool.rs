@@ -3,7 +3,7 @@
 use super::Context;
 use super::flags::{Files, Selection, Writing};
 use super::session::Session;
-use super::write::{self, WriteCommand};
+use super::write::{self, Flags, WriteCommand};
 use crate::advice::{Exit, Result};
 use crate::inventory::{Inventory, Ledger, Pool};
 use crate::load::Need;
@@ -41,8 +41,8 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 }
 
 impl WriteCommand for Args {
-    fn writing(&self) -> &Writing {
-        &self.writing
+    fn flags(&self) -> Flags<'_> {
+        Flags { writing: &self.writing, waits: self.wait, without_controller: false }
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
@@ -52,9 +52,5 @@ impl WriteCommand for Args {
     fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
         let pool = lookup::one::<Pool>(inventory, &session.scope, &self.pool)?;
         Ok(vec![grow::plan(&Ledger::new(inventory), pool, self.range)?])
-    }
-
-    fn waits(&self) -> bool {
-        self.wait
     }
 }

@@ -86,10 +86,8 @@ pub async fn run(ui: &Rc<Ui>) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     let words = argv::with_command_first(&grammar, words);
-    let cli = grammar
-        .try_get_matches_from(words)
-        .and_then(|matches| Cli::from_arg_matches(&matches))
-        .unwrap_or_else(|error| error.exit());
+    let matches = grammar.get_matches_from(words);
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let context = Context { ui: ui.clone(), global: cli.global, program, interrupt };
     match cli.command {
         Action::Status(args) => status::run(&context, args).await,

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Context;
-use super::flags::{Files, Listing, Selection};
+use super::flags::Listing;
 use super::session::Session;
 use crate::advice::{Exit, Result};
 use crate::inventory::{Ledger, Pool};
@@ -21,10 +21,7 @@ pub struct Args {
     /// One pool, as NAME or KIND/NAME, with its free ranges and who draws on it
     #[arg(value_name = "NAME")]
     pool: Option<Name>,
-    #[command(flatten)]
-    selection: Selection,
-    #[command(flatten)]
-    files: Files,
+
     #[command(flatten)]
     listing: Listing,
 }
@@ -37,7 +34,7 @@ Examples:
   kubectl netplan pools nodes -n prod";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let session = Session::open(context, &args.files, &args.selection).await?;
+    let session = Session::open(context, &args.listing.files, &args.listing.selection).await?;
     let inventory = session.load(Access::Read, &[Need::Ledger, Need::AroundPools(Topic::ROLLOUTS)]).await?;
     let (ledger, scope, ui) = (Ledger::new(&inventory), &session.scope, session.ui);
     let (states, demand, holders) = (Pools::new(&ledger), demand(&ledger), holders(&ledger));

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::Context;
 use super::flags::{Files, Selection, Writing, duration};
 use super::session::Session;
-use super::write::{self, WriteCommand};
-use crate::advice::{Exit, Failure, Result};
+use super::write::{self, Flags, WriteCommand};
+use crate::advice::{Exit, Result, refusal};
 use crate::inventory::{Inventory, Ledger};
 use crate::load::Need;
 use crate::model::{Clock, Judge};
@@ -52,19 +52,14 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 impl Args {
     fn planner<'a>(&self, ledger: &'a Ledger<'a>, scope: &'a Scope) -> Planner<'a> {
         let clock = Clock::new(ledger.inventory(), self.min_age);
-        Planner {
-            ledger,
-            judge: Judge::new(ledger),
-            scope,
-            clock,
-            without_controller: self.without_controller,
-        }
+        let without_controller = self.without_controller;
+        Planner { ledger, judge: Judge::new(ledger), scope, clock, without_controller }
     }
 }
 
 impl WriteCommand for Args {
-    fn writing(&self) -> &Writing {
-        &self.writing
+    fn flags(&self) -> Flags<'_> {
+        Flags { writing: &self.writing, waits: false, without_controller: false }
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
@@ -82,10 +77,8 @@ impl WriteCommand for Args {
         session.warn_of_unknown_cluster(inventory);
         if jobs.is_empty() && !inventory.coverage.gaps.is_empty() {
             session.warn_of_gaps(inventory);
-            return Err(Failure::refused(
-                "not everything could be read, so nothing can be shown to have leaked",
-            )
-            .hint("ask someone with the role netplan-viewer in all namespaces to run this command"));
+            return Err(refusal!("not everything could be read, so nothing can be shown to have leaked")
+                .hint("ask someone with the role netplan-viewer in all namespaces to run this command"));
         }
         let doubt =
             self.leaked.then(|| self.planner(&Ledger::new(inventory), &session.scope).leaked().1).flatten();

@@ -5,8 +5,8 @@ use std::net::IpAddr;
 use super::Context;
 use super::flags::{Files, Recording, Selection, Writing};
 use super::session::Session;
-use super::write::{self, WriteCommand};
-use crate::advice::{Exit, Failure, Result};
+use super::write::{self, Flags, WriteCommand};
+use crate::advice::{Exit, Result, unusable};
 use crate::inventory::{Inventory, Ledger, Pool};
 use crate::load::Need;
 use crate::model::lookup;
@@ -65,15 +65,17 @@ fn reason(text: &str) -> Result<String, String> {
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     if !args.unrecorded && (args.selection.all_namespaces || args.selection.selector.is_some()) {
-        return Err(Failure::unusable("-A and -l go only with --unrecorded")
-            .hint("give the pool's namespace with -n"));
+        return Err(
+            unusable!("-A and -l go only with --unrecorded").hint("give the pool's namespace with -n")
+        );
     }
     write::run(&Session::open(context, &args.files, &args.selection).await?, &args).await
 }
 
 impl WriteCommand for Args {
-    fn writing(&self) -> &Writing {
-        &self.writing
+    fn flags(&self) -> Flags<'_> {
+        let without_controller = self.recording.without_controller;
+        Flags { writing: &self.writing, waits: false, without_controller }
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
@@ -101,13 +103,9 @@ impl WriteCommand for Args {
         if jobs.is_empty() {
             session.require_namespace(inventory)?;
             session.warn_of_blind_spots(inventory);
-            let caveat = if inventory.is_complete() { "" } else { ", as far as could be read" };
+            let caveat = inventory.caveat();
             session.ui.say(format!("No address is unrecorded {}{caveat}.", session.scope.place()));
         }
         Ok(())
-    }
-
-    fn bypasses_controller(&self) -> bool {
-        self.recording.without_controller
     }
 }

@@ -52,14 +52,11 @@ impl<'a> Session<'a> {
         context.ui.invocation.replace(Invocation { program: context.program, connection_flags, file_flags });
 
         for path in files.files.iter().filter(|path| !files.recursive && manifest::has_deeper_files(path)) {
-            context
-                .ui
-                .warn(format!("The subdirectories of {} were not read; -R reads them.", path.display()));
+            let path = path.display();
+            context.ui.warn(format!("The subdirectories of {path} were not read; -R reads them."));
         }
-        let manifests = (!files.files.is_empty())
-            .then(|| Manifests::read(&files.files, files.recursive))
-            .transpose()
-            .map_err(Failure::unusable)?;
+        let manifests = (!files.files.is_empty()).then(|| Manifests::read(&files.files, files.recursive));
+        let manifests = manifests.transpose().map_err(Failure::unusable)?;
         let (ui, logs_requests) = (context.ui.clone(), global.logs_requests());
         let notify = move |notice| match notice {
             Notice::Warning(text) => ui.warn(&text),
@@ -68,10 +65,8 @@ impl<'a> Session<'a> {
         };
         let api = if files.local { None } else { Some(Api::connect(&global.connection(), notify).await?) };
         let named = global.namespace.clone().filter(|namespace| !namespace.is_empty());
-        let home = named
-            .clone()
-            .or_else(|| Some(api.as_ref()?.default_namespace.clone()))
-            .unwrap_or_else(|| "default".into());
+        let default = api.as_ref().map_or("default", |api| &api.default_namespace);
+        let home = named.clone().unwrap_or(default.into());
         let is_everywhere = selection.all_namespaces || manifests.is_some() && named.is_none();
         let scope = Scope {
             namespace: (!is_everywhere).then(|| home.clone()),
@@ -132,10 +127,7 @@ impl<'a> Session<'a> {
         for gap in &inventory.coverage.gaps {
             if gap.is_forbidden {
                 let resource = self.api.as_ref().and_then(|api| api.catalog.resource(&gap.kind));
-                forbidden
-                    .entry(&gap.read_only_in)
-                    .or_default()
-                    .extend(resource.map(|resource| resource.qualified()));
+                forbidden.entry(&gap.read_only_in).or_default().extend(resource.map(|it| it.qualified()));
             } else {
                 failed.entry(&gap.reason).or_default().push(gap.kind.qualified());
             }
@@ -155,17 +147,10 @@ impl<'a> Session<'a> {
 
     /// A slip in `-c` would otherwise look like a healthy cluster.
     pub fn warn_of_unknown_cluster(&self, inventory: &Inventory) {
-        let clusters = || {
-            inventory
-                .clusters
-                .iter()
-                .filter(|cluster| self.scope.has_namespace(cluster.object.namespace()))
-                .map(|cluster| cluster.object.name())
-        };
-        if let Some(name) =
-            self.scope.cluster.as_deref().filter(|name| clusters().all(|known| known != *name))
-        {
-            self.ui.warn(format!("no Cluster is named {name} here{}", words::did_you_mean(name, clusters())));
+        let clusters = inventory.clusters.iter().filter(|it| self.scope.has_namespace(it.object.namespace()));
+        let names: Vec<_> = clusters.map(|cluster| cluster.object.name()).collect();
+        if let Some(name) = self.scope.cluster.as_deref().filter(|name| !names.contains(name)) {
+            self.ui.warn(format!("no Cluster is named {name} here{}", words::did_you_mean(name, names)));
         }
     }
 }

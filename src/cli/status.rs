@@ -1,6 +1,6 @@
 //! `status`: what is waiting, why, and the command that cures it.
 
-use super::flags::{Files, Listing, Selection};
+use super::flags::Listing;
 use super::session::Session;
 use super::{Context, watch};
 use crate::advice::{Exit, Result};
@@ -8,7 +8,7 @@ use crate::diagnose::{self, Verdict};
 use crate::inventory::Ledger;
 use crate::load::{Access, Need};
 use crate::providers::Topic;
-use crate::ui::{findings, plain};
+use crate::ui::{Format, findings, plain};
 
 /// Show what is waiting, why, and the command that cures it (the default)
 #[derive(clap::Args)]
@@ -17,10 +17,7 @@ pub struct Args {
     /// Keep the table current
     #[arg(short, long, conflicts_with = "files")]
     watch: bool,
-    #[command(flatten)]
-    selection: Selection,
-    #[command(flatten)]
-    files: Files,
+
     #[command(flatten)]
     listing: Listing,
 }
@@ -37,7 +34,7 @@ Examples:
   kubectl netplan status -f export.yaml --local";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let session = Session::open(context, &args.files, &args.selection).await?;
+    let session = Session::open(context, &args.listing.files, &args.listing.selection).await?;
     // A watch goes on from lists, so it needs one of every kind that can change the picture.
     let listed = if args.watch || session.manifests.is_some() { Topic::LEDGER } else { &[] };
     let needs = [Need::InScope(listed), Need::Waiting];
@@ -53,9 +50,9 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         let verdict = Verdict::new(&inventory, &session.scope, &found);
         let report = verdict.to_json(&session.ui.invocation.borrow());
         if shown.as_ref() != Some(&report) {
-            if args.watch && matches!(args.listing.output, None | Some(crate::ui::Format::Wide)) {
+            if args.watch && matches!(args.listing.output, None | Some(Format::Wide)) {
                 session.ui.next_frame(shown.is_none());
-            } else if shown.is_some() && args.listing.output == Some(crate::ui::Format::Yaml) {
+            } else if shown.is_some() && args.listing.output == Some(Format::Yaml) {
                 session.ui.bytes(b"---\n");
             }
             if !session.ui.structured(args.listing.output, &report) {
@@ -70,16 +67,9 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 }
 
 fn print(session: &Session, verdict: &Verdict, listing: &Listing) {
-    let found = verdict.findings;
-    if !found.is_empty() {
-        session.ui.data(&findings::waiting(
-            session.ui,
-            found,
-            &session.scope,
-            verdict.now,
-            listing.is_wide(),
-            !listing.no_headers,
-        ));
+    if !verdict.findings.is_empty() {
+        let (is_wide, has_headers) = (listing.is_wide(), !listing.no_headers);
+        session.ui.data(&findings::waiting(session.ui, verdict, &session.scope, is_wide, has_headers));
     } else if !listing.no_headers {
         let claim = format!("Nothing is waiting {}", session.scope.place());
         session.ui.data(&format!("{}\n", plain(verdict.sentence(&claim, ", as far as could be read"))));

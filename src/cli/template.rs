@@ -3,7 +3,7 @@
 use super::Context;
 use super::flags::{Files, NicOptions, Selection, Writing};
 use super::session::Session;
-use super::write::{self, WriteCommand};
+use super::write::{self, Flags, WriteCommand};
 use crate::advice::{Exit, Result, words};
 use crate::inventory::{Group, Inventory, Ledger};
 use crate::load::Need;
@@ -63,11 +63,8 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     };
 
     let (scope, intent) = (session.scope.clone(), args.options.with(source));
-    write::run(
-        &session,
-        &SetTemplate { scope, group: args.group, nic: args.nic, intent, writing: args.writing },
-    )
-    .await
+    let command = SetTemplate { scope, group: args.group, nic: args.nic, intent, writing: args.writing };
+    write::run(&session, &command).await
 }
 
 pub(super) struct SetTemplate {
@@ -79,8 +76,8 @@ pub(super) struct SetTemplate {
 }
 
 impl WriteCommand for SetTemplate {
-    fn writing(&self) -> &Writing {
-        &self.writing
+    fn flags(&self) -> Flags<'_> {
+        Flags { writing: &self.writing, waits: false, without_controller: false }
     }
 
     fn needs(&self) -> Vec<Need<'_>> {

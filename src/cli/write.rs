@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::flags::{DryRun, Writing};
 use super::session::Session;
-use crate::advice::{Exit, Failure, Note, Result, words};
+use crate::advice::{Exit, Failure, Note, Result, refusal, unusable, words};
 use crate::apply::{self, Observer, Run, Runner};
 use crate::inventory::Inventory;
 use crate::load::{Access, Need};
@@ -15,8 +15,15 @@ use crate::store::timeouts::Timeouts;
 use crate::ui::results::Report;
 use crate::ui::{Format, Ui, preview, prompt};
 
+/// The flags that the pipeline acts on.
+pub struct Flags<'a> {
+    pub writing: &'a Writing,
+    pub waits: bool,
+    pub without_controller: bool,
+}
+
 pub trait WriteCommand {
-    fn writing(&self) -> &Writing;
+    fn flags(&self) -> Flags<'_>;
 
     fn needs(&self) -> Vec<Need<'_>>;
 
@@ -28,18 +35,8 @@ pub trait WriteCommand {
         Ok(())
     }
 
-    /// `--wait`.
-    fn waits(&self) -> bool {
-        false
-    }
-
-    /// `--without-controller`, for a command that records addresses.
-    fn bypasses_controller(&self) -> bool {
-        false
-    }
-
     fn report(&self, session: &Session, _: &Inventory, runs: &[Run]) -> Result<()> {
-        report(session, runs, self.writing())
+        report(session, runs, self.flags().writing)
     }
 }
 
@@ -57,14 +54,15 @@ pub async fn run_on(
     inventory: &Inventory,
     command: &impl WriteCommand,
 ) -> Result<Exit> {
-    let (writing, jobs) = (command.writing(), command.plan(session, inventory)?);
+    let Flags { writing, waits, without_controller } = command.flags();
+    let jobs = command.plan(session, inventory)?;
     command.review(session, inventory, &jobs)?;
-    if command.waits() && session.manifests.is_some() {
-        return Err(Failure::unusable("--wait has nothing to follow with -f, which only prints the change")
+    if waits && session.manifests.is_some() {
+        return Err(unusable!("--wait has nothing to follow with -f, which only prints the change")
             .hint("leave it out; once the manifests are applied, `status -w` follows them"));
     }
     let ui = session.ui;
-    let without_controller = command.bypasses_controller();
+
     let observer = Terminal { ui, without_controller, may_ask: !writing.yes && ui.can_prompt() };
     let runner = Runner {
         api: session.api.as_ref(),
@@ -79,13 +77,11 @@ pub async fn run_on(
         runner.rehearse(&mut runs).await;
         ui.end();
     }
-    let idle =
-        runs.iter().filter(|run| run.failure.is_none() && !run.has_work()).flat_map(|run| &run.job.notes);
-    idle.for_each(|note| {
+    for note in runs.iter().filter(|it| it.failure.is_none() && !it.has_work()).flat_map(|it| &it.job.notes) {
         if let Note::Warning(text) = note {
-            ui.warn(text.clone())
+            ui.warn(text.clone());
         }
-    });
+    }
     check_whole(session, &runs)?;
     if runs.iter().any(Run::has_work) {
         show_and_ask(session, inventory, &runs, writing)?;
@@ -101,7 +97,7 @@ pub async fn run_on(
     if !writing.is_dry_run() {
         session.interrupt.defer(true);
         runner.apply(&mut runs).await;
-        if command.waits() {
+        if waits {
             runner.follow(&mut runs).await;
             super::diagnosis::add(session, &mut runs).await;
         }
@@ -123,10 +119,9 @@ fn renew(runs: &mut [Run], jobs: Vec<Job>, since: impl Fn(Failure) -> Failure) {
     let mut by_subject: HashMap<Key, Vec<Job>> = HashMap::new();
     jobs.into_iter().for_each(|job| by_subject.entry(job.subject.clone()).or_default().push(job));
     for run in runs.iter_mut().filter(|run| run.has_work()) {
-        let successor = by_subject
-            .get_mut(&run.job.subject)
-            .filter(|jobs| !jobs.is_empty())
-            .map(|jobs| jobs.remove(jobs.iter().position(|job| job.summary == run.job.summary).unwrap_or(0)));
+        let jobs = by_subject.entry(run.job.subject.clone()).or_default();
+        let position = jobs.iter().position(|job| job.summary == run.job.summary).unwrap_or(0);
+        let successor = (!jobs.is_empty()).then(|| jobs.remove(position));
         let successor =
             successor.ok_or_else(|| Failure::overtaken("it has changed, and is no longer selected"));
         match successor.and_then(|job| job.check_is_as(&run.job).map(|()| job)) {
@@ -139,10 +134,8 @@ fn renew(runs: &mut [Run], jobs: Vec<Job>, since: impl Fn(Failure) -> Failure) {
 fn show_and_ask(session: &Session, inventory: &Inventory, runs: &[Run], writing: &Writing) -> Result<()> {
     let ui = session.ui;
     let jobs: Vec<_> = runs.iter().filter(|run| run.has_work()).map(|run| &run.job).collect();
-    let records = jobs
-        .iter()
-        .flat_map(|job| &job.steps)
-        .any(|step| step.is_live() || matches!(step, Step::HandOver(_)));
+    let records =
+        jobs.iter().flat_map(|job| &job.steps).any(|it| it.is_live() || matches!(it, Step::HandOver(_)));
     let place = match (&session.api, &session.manifests) {
         (Some(api), None) => format!("in context {}", api.context),
         (Some(api), Some(_)) if records => format!("to the files, with records in context {}", api.context),
@@ -161,7 +154,7 @@ fn show_and_ask(session: &Session, inventory: &Inventory, runs: &[Run], writing:
     match (writes_live && !writing.yes && !writing.is_dry_run(), ui.can_prompt()) {
         (false, _) => Ok(()),
         (true, true) => ui.confirm("Apply these changes?")?.then_some(()).ok_or_else(prompt::declined),
-        (true, false) => Err(Failure::refused("there is no terminal to ask on, so nothing was written")
+        (true, false) => Err(refusal!("there is no terminal to ask on, so nothing was written")
             .hint("pass -y (--yes) to apply these changes")),
     }
 }
@@ -179,13 +172,10 @@ fn report(session: &Session, runs: &[Run], writing: &Writing) -> Result<()> {
                 Some(Format::Yaml) => manifest::Format::Yaml,
                 Some(Format::Wide) | None => manifest::Format::AsRead,
             };
-            let output = if writing.is_dry_run() {
-                Vec::new()
-            } else {
-                manifests.borrow().render(format).map_err(Failure::unusable)?
-            };
+            let output = (!writing.is_dry_run()).then(|| manifests.borrow().render(format));
+            let output = output.transpose().map_err(Failure::unusable)?;
             ui.show(&report.lines());
-            ui.bytes(&output);
+            ui.bytes(&output.unwrap_or_default());
         }
         None if ui.structured(writing.output, &report) => {}
         None => ui.data(&(report.lines() + &report.undo_lines())),

@@ -22,11 +22,8 @@ pub fn by_cause(findings: &[Finding]) -> Vec<SharedCause<'_>> {
         // A provider's own words are all that there is to say of these.
         let words = (finding.code == Code::NotProvisioned).then_some(&finding.message);
         let key = (finding.severity, finding.code, &finding.cause, finding.nic, shapes, words);
-        groups
-            .entry(key)
-            .or_insert_with(|| SharedCause { first: finding, all: Vec::new() })
-            .all
-            .push(finding);
+        let group = groups.entry(key).or_insert_with(|| SharedCause { first: finding, all: Vec::new() });
+        group.all.push(finding);
     }
     groups.into_values().collect()
 }
@@ -52,15 +49,9 @@ pub fn commands(
         return fixes.into_iter().cloned().collect::<BTreeSet<_>>().into_iter().collect();
     };
     let first = group.first;
-    let narrowings = [
-        scope.clone(),
-        Scope { namespace: Some(first.object.namespace.clone()), ..scope.clone() },
-        Scope {
-            namespace: Some(first.object.namespace.clone()),
-            cluster: first.cluster.clone(),
-            ..scope.clone()
-        },
-    ];
+    let in_namespace = Scope { namespace: Some(first.object.namespace.clone()), ..scope.clone() };
+    let in_cluster = Scope { cluster: first.cluster.clone(), ..in_namespace.clone() };
+    let narrowings = [scope.clone(), in_namespace, in_cluster];
     let selects_group = |narrowed: &&Scope| {
         let is_inside = |finding: &Finding| {
             narrowed.has_namespace(&finding.object.namespace)

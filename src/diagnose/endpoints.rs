@@ -4,15 +4,12 @@ use super::{Code, Finding, Severity};
 use crate::advice::{Command, Hint};
 use crate::inventory::{Cluster, ControlPlane, Endpoint, InfraCluster, Inventory};
 use crate::object::Scope;
-use crate::providers::{self};
+use crate::providers;
 
 pub fn findings(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
     let mut found = Vec::new();
-    for cluster in inventory.clusters.iter() {
+    for cluster in inventory.clusters_in(scope) {
         let name = Some(cluster.object.name());
-        if !scope.admits(&cluster.object, name) {
-            continue;
-        }
         let infra = cluster.infrastructure.as_ref().and_then(|key| inventory.infra_clusters.get(key));
         let doomed = infra.and_then(|infra| will_be_deleted(inventory, cluster, infra));
         let mismatch = mismatch(inventory, cluster, infra).filter(|_| !cluster.object.is_deleting());
@@ -35,8 +32,7 @@ fn mismatch(inventory: &Inventory, cluster: &Cluster, infra: Option<&InfraCluste
     // Cluster API overwrites a host that has no port.
     let own = cluster.endpoint.as_ref().filter(|endpoint| endpoint.port.is_some());
     let endpoint = own.or(providers_copy.map(|(_, endpoint)| endpoint))?;
-    let plane =
-        cluster.control_plane.as_ref().and_then(|key| inventory.groups.get(key)?.control_plane.as_ref());
+    let plane = inventory.control_plane(cluster);
     // In a cloud, one address is commonly translated to another.
     let is_direct =
         cluster.infrastructure.as_ref().is_some_and(|infra| providers::needs_endpoint(&infra.kind));
@@ -62,10 +58,8 @@ fn mismatch(inventory: &Inventory, cluster: &Cluster, infra: Option<&InfraCluste
     let hint = if cluster.has_started || plane.is_some_and(|plane| plane.has_started) {
         "Change the other copies to the address in the cluster's kubeconfig, which its certificates name. A change of the control plane replaces its machines.".into()
     } else {
-        Hint::run(
-            "Choose one, and write it everywhere",
-            Command::on("byo-endpoint", &cluster.object.key).option("--address", "IP"),
-        )
+        let set = Command::on("byo-endpoint", &cluster.object.key).option("--address", "IP");
+        Hint::run("Choose one, and write it everywhere", set)
     };
     let message = format!("its endpoint is {endpoint}, but {}", others.join(", and "));
     let finding = Finding::new(Code::EndpointMismatch, &cluster.object.key, message)
@@ -81,7 +75,7 @@ fn will_be_deleted(inventory: &Inventory, cluster: &Cluster, infra: &InfraCluste
         inventory.resource_group(key, group).filter(|group| group.is_managed)?;
     }
     let mut finding = Finding::new(Code::EndpointWillBeDeleted, key, &exposure.problem)
-        .severity(Severity::Warning)
+        .warning()
         .cause("teardown deletes the endpoint's address");
     finding.address = exposure.address;
     Some(if exposure.can_protect && cluster.class.is_none() {

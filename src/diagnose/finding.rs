@@ -1,10 +1,11 @@
 //! Something wrong or worth knowing, with what to do about it.
 
-use std::fmt::Display;
+use std::fmt;
 use std::net::IpAddr;
 
 use jiff::Timestamp;
 use serde::Serialize;
+use strum::{Display, EnumMessage, VariantArray};
 
 use crate::advice::{Command, Hint};
 use crate::inventory::MachineView;
@@ -12,17 +13,7 @@ use crate::object::Key;
 
 /// The names are a contract. Each has an entry in the docs.
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    strum::Display,
-    strum::VariantArray,
-    strum::EnumMessage,
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Display, VariantArray, EnumMessage,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -69,7 +60,7 @@ pub enum Code {
     PortSettingIgnored,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Severity {
@@ -109,7 +100,7 @@ pub struct Finding {
 
 impl Finding {
     /// An error, unless [`Finding::severity`] says otherwise.
-    pub fn new(code: Code, object: &Key, message: impl Display) -> Self {
+    pub fn new(code: Code, object: &Key, message: impl fmt::Display) -> Self {
         Self {
             code,
             severity: Severity::Error,
@@ -131,7 +122,11 @@ impl Finding {
         Self { severity, ..self }
     }
 
-    pub fn cause(self, cause: impl Display) -> Self {
+    pub fn warning(self) -> Self {
+        self.severity(Severity::Warning)
+    }
+
+    pub fn cause(self, cause: impl fmt::Display) -> Self {
         Self { cause: cause.to_string(), ..self }
     }
 
@@ -140,12 +135,8 @@ impl Finding {
     }
 
     pub fn machine(self, view: &MachineView, nic: Option<usize>) -> Self {
-        Self {
-            machine: Some(view.name().to_owned()),
-            nic,
-            since: view.face().created,
-            ..self.cluster(view.cluster_name())
-        }
+        let (machine, since) = (Some(view.name().to_owned()), view.face().created);
+        Self { machine, nic, since, ..self.cluster(view.cluster_name()) }
     }
 
     pub fn pool(self, pool: &Key) -> Self {

@@ -12,26 +12,21 @@ pub use finding::{Code, Finding, Severity};
 pub use verdict::Verdict;
 
 use crate::advice::Command;
-use crate::inventory::Inventory;
-use crate::object::Scope;
+use crate::inventory::{Inventory, Malformed};
+use crate::object::{Key, Scope};
 
 /// Objects that could not be understood, so that none is silently left out.
 pub fn malformed(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
     let in_scope = inventory.malformed.iter().filter(|(key, object)| {
         scope.has_namespace(&key.namespace) && scope.has_cluster(object.cluster.as_deref())
     });
-    in_scope
-        .map(|(key, object)| {
-            let consequence = if object.is_unread { ", so whatever it holds is unknown" } else { "" };
-            let inspect = Command::kubectl("get", key).option("-o", "yaml");
-            Finding::new(
-                Code::MalformedObject,
-                key,
-                format!("{key} is malformed{consequence}: {}", object.problem),
-            )
+    let finding = |(key, object): (&Key, &Malformed)| {
+        let consequence = if object.is_unread { ", so whatever it holds is unknown" } else { "" };
+        let message = format!("{key} is malformed{consequence}: {}", object.problem);
+        Finding::new(Code::MalformedObject, key, message)
             .cause(format!("malformed {}", key.kind))
             .cluster(object.cluster.as_deref())
-            .suggest("Find the value and mend it", inspect)
-        })
-        .collect()
+            .suggest("Find the value and mend it", Command::kubectl("get", key).option("-o", "yaml"))
+    };
+    in_scope.map(finding).collect()
 }

@@ -15,9 +15,8 @@ pub fn findings(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
     let mut selected = BTreeSet::new();
     for host in fabric.hosts.iter().filter(|host| host.is_in(scope)) {
         let of_ports = host.ports.iter().filter_map(|port| outside_port_rules(&fabric, port));
-        for finding in
-            mismatches(&fabric, host).into_iter().chain(left_attached(&fabric, host)).chain(of_ports)
-        {
+        let of_host = mismatches(&fabric, host).into_iter().chain(left_attached(&fabric, host));
+        for finding in of_host.chain(of_ports) {
             let machine = host.machine_name().map(str::to_owned);
             found.push(Finding { machine, ..finding.cluster(host.cluster()) });
         }
@@ -60,8 +59,7 @@ fn mismatches(fabric: &Fabric, view: &HostView) -> Vec<Finding> {
         let unmet = need
             .unmet_by(Some(setting))
             .map(|problem| finding(format!("{problem}, whose port has {setting}")));
-        let too_large =
-            || need.mtu_beyond(setting).map(|problem| finding(problem).severity(Severity::Warning));
+        let too_large = || need.mtu_beyond(setting).map(|problem| finding(problem).warning());
         let Some(finding) = unmet.or_else(too_large) else { continue };
         let bond = needs.bonds.iter().find(|bond| bond.members.contains(&need.nic));
         let nics = bond.map_or(std::slice::from_ref(&need.nic), |bond| &bond.members);
@@ -84,16 +82,12 @@ fn mismatches(fabric: &Fabric, view: &HostView) -> Vec<Finding> {
     }
     for bond in &needs.bonds {
         let settings: Vec<_> = bond.members.iter().filter_map(|nic| Some((nic, carried(nic)?))).collect();
-        if settings
-            .windows(2)
-            .any(|pair| matches!(pair, [a, b] if a.1.vlans() != b.1.vlans() || a.1.native != b.1.native))
-        {
+        let differ = |a: &Setting, b: &Setting| a.vlans() != b.vlans() || a.native != b.native;
+        if settings.windows(2).any(|pair| matches!(pair, [a, b] if differ(a.1, b.1))) {
             let members =
                 words::join(settings.iter().map(|(nic, setting)| format!("{nic} has {setting}")), "; ");
-            found.push(
-                finding(format!("bonds ports that differ in {}: {members}", bond.name))
-                    .hint("Give all members one setting, in one `switch-port set` with a --nic for each."),
-            );
+            let hint = "Give all members one setting, in one `switch-port set` with a --nic for each.";
+            found.push(finding(format!("bonds ports that differ in {}: {members}", bond.name)).hint(hint));
         }
     }
     found
@@ -105,20 +99,14 @@ fn left_attached(fabric: &Fabric, view: &HostView) -> Option<Finding> {
         Some(setting) => format!("{} ({setting})", port.nic),
         None => port.nic.to_string(),
     });
-    let message = format!(
-        "host {} is unclaimed, and its next tenant would inherit {}",
-        key.path(),
-        words::join(described, ", ")
-    );
+    let (name, described) = (key.path(), words::join(described, ", "));
+    let message = format!("host {name} is unclaimed, and its next tenant would inherit {described}");
     let clear = Command::on("switch-port clear", key);
     // A host that was never provisioned has had no tenant, so its ports were set on purpose.
     let severity = if view.host.last_use.is_some() { Severity::Warning } else { Severity::Info };
     let finding = Finding::new(Code::PortLeftAttached, key, message).severity(severity);
-    Some(
-        finding
-            .fixes([clear.options("--nic", ports.iter().map(|port| &port.nic))])
-            .hint("To keep the setting for the next use, confirm it with `switch-port set`."),
-    )
+    let finding = finding.fixes([clear.options("--nic", ports.iter().map(|port| &port.nic))]);
+    Some(finding.hint("To keep the setting for the next use, confirm it with `switch-port set`."))
 }
 
 fn port_objection(fabric: &Fabric, view: &PortView, setting: &Setting) -> Option<String> {
@@ -130,10 +118,8 @@ fn outside_port_rules(fabric: &Fabric, view: &PortView) -> Option<Finding> {
     let (key, setting) = (&port.object.key, &fabric.attachment(view, port.api)?.setting);
     let message = format!("{key} is set to {setting}, but {}", port_objection(fabric, view, setting)?);
     let finding = Finding::new(Code::VlanOutsideLimit, key, message);
-    Some(
-        finding
-            .hint("Choose a permitted setting with `switch-port set`. Editing the switch resets the port."),
-    )
+    let hint = "Choose a permitted setting with `switch-port set`. Editing the switch resets the port.";
+    Some(finding.hint(hint))
 }
 
 fn outside_limit(inventory: &Inventory, attachment: &Attachment, is_used: bool) -> Option<Finding> {
@@ -143,16 +129,14 @@ fn outside_limit(inventory: &Inventory, attachment: &Attachment, is_used: bool) 
     Some(match is_used {
         true => finding
             .hint("Move its ports with `switch-port set`, or widen the range with `switch-port limit`."),
-        false => finding
-            .severity(Severity::Warning)
-            .hint("No port that was read refers to it. Delete it before one does."),
+        false => finding.warning().hint("No port that was read refers to it. Delete it before one does."),
     })
 }
 
 fn ignored_setting(attachment: &Attachment) -> Option<Finding> {
     let (key, fields) = (&attachment.object.key, Some(&attachment.ignored).filter(|it| !it.is_empty())?);
     let message = format!("{key} sets {}, which no switch ever gets", words::join(fields, " and "));
-    let finding = Finding::new(Code::PortSettingIgnored, key, message).severity(Severity::Warning);
+    let finding = Finding::new(Code::PortSettingIgnored, key, message).warning();
     Some(finding.hint(
         "Set that on the switch itself, and move the ports to plain VLANs with `switch-port set`. Editing the object resets every port that uses it.",
     ))

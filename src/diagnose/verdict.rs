@@ -33,16 +33,8 @@ impl<'a> Verdict<'a> {
     pub fn to_json(&self, run: &Invocation) -> Value {
         let findings = self.findings.iter().map(|finding| {
             let mut object = json!(finding);
-            json::set(
-                &mut object,
-                &["fixes"],
-                Vec::from_iter(finding.fixes.iter().map(|it| run.command_line(it))),
-            );
-            json::set(
-                &mut object,
-                &["hints"],
-                Vec::from_iter(finding.hints.iter().map(|it| run.sentence(it))),
-            );
+            object["fixes"] = finding.fixes.iter().map(|fix| run.command_line(fix)).collect();
+            object["hints"] = finding.hints.iter().map(|hint| run.sentence(hint)).collect();
             object
         });
         let mut object = json!({"complete": self.complete, "findings": Vec::from_iter(findings)});
@@ -66,9 +58,8 @@ impl<'a> Verdict<'a> {
 
 /// The kinds in scope of which little or nothing is checked, so that no all-clear speaks for them.
 fn not_understood(inventory: &Inventory, scope: &Scope) -> BTreeSet<String> {
-    let clusters = inventory.clusters.iter().filter(|it| scope.admits(&it.object, Some(it.object.name())));
     let of_clusters =
-        clusters.flat_map(|cluster| cluster.infrastructure.iter().chain(&cluster.control_plane));
+        inventory.clusters_in(scope).flat_map(|it| it.infrastructure.iter().chain(&it.control_plane));
     let machines = inventory.machines.iter().filter(|it| scope.admits(&it.object, Some(&it.cluster)));
     let others = inventory.other_machines.iter().map(|machine| &machine.object);
     let others = others.chain(inventory.pools.iter().map(|pool| &pool.object));

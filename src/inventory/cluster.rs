@@ -22,8 +22,8 @@ pub struct Cluster {
     pub class: Option<Key>,
     /// Its provider gives it a private network of its own.
     pub is_in_cloud: bool,
-    pub pod_cidrs: Vec<IpNet>,
-    pub service_cidrs: Vec<IpNet>,
+    /// Each with "pod" or "service".
+    pub internal_cidrs: Vec<(&'static str, IpNet)>,
 }
 item!(Cluster in clusters);
 
@@ -155,9 +155,11 @@ item!(Installed in installed);
 impl Cluster {
     /// The pod or service CIDR that contains the address.
     pub fn internal_cidr(&self, address: IpAddr) -> Option<(&'static str, IpNet)> {
-        let pods = self.pod_cidrs.iter().map(|cidr| ("pod", *cidr));
-        pods.chain(self.service_cidrs.iter().map(|cidr| ("service", *cidr)))
-            .find(|(_, cidr)| cidr.contains(&address))
+        self.internal_cidrs.iter().copied().find(|(_, cidr)| cidr.contains(&address))
+    }
+
+    pub fn address(&self) -> Option<IpAddr> {
+        self.endpoint.as_ref().and_then(Endpoint::address).or(self.intended_address)
     }
 }
 

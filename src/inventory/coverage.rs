@@ -42,18 +42,14 @@ pub enum Known {
 
 impl Coverage {
     pub fn mark_listed(&mut self, kind: &Kind, namespace: Option<&str>, version: String) {
-        self.listed
-            .entry(kind.clone())
-            .or_default()
-            .insert(namespace.unwrap_or_default().to_owned(), version);
+        let namespace = namespace.unwrap_or_default().to_owned();
+        self.listed.entry(kind.clone()).or_default().insert(namespace, version);
     }
 
     /// How well a kind is known in a namespace, or in all of them for an empty name.
     pub fn knows(&self, kind: &Kind, namespace: &str) -> Known {
-        let is_listed = self
-            .listed
-            .get(kind)
-            .is_some_and(|names| names.contains_key("") || names.contains_key(namespace));
+        let lists = self.listed.get(kind);
+        let is_listed = lists.is_some_and(|names| names.contains_key("") || names.contains_key(namespace));
         match (self.is_live, self.may_have_api(kind)) {
             (false, false) => Known::NotInFiles,
             (true, true) if !is_listed => Known::Unread,

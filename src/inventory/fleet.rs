@@ -1,6 +1,7 @@
 //! Joins the objects that make up each machine: Machine, infrastructure machine, VM and claims.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::net::IpAddr;
 
 use super::{CLUSTER_LABEL, Claim, Cluster, InfraMachine, Inventory, Machine, Nic, NicOverride, Record, Vm};
 use crate::object::{Key, Object, Scope, marks};
@@ -41,16 +42,9 @@ pub struct Slot<'a> {
 
 impl<'a> Fleet<'a> {
     pub fn new(inventory: &'a Inventory) -> Self {
-        let machines: HashMap<&Key, &Machine> = inventory
-            .machines
-            .iter()
-            .filter_map(|machine| Some((machine.infrastructure.as_ref()?, machine)))
-            .collect();
-        let vms: HashMap<Key, &Vm> = inventory
-            .vms
-            .iter()
-            .flat_map(|vm| vm.object.owner_keys().map(move |owner| (owner, vm)))
-            .collect();
+        let machines = inventory.machines_by_infra();
+        let vms = inventory.vms.iter().flat_map(|vm| vm.object.owner_keys().map(move |owner| (owner, vm)));
+        let vms: HashMap<Key, &Vm> = vms.collect();
         let mut fleet = Self {
             inventory,
             views: BTreeMap::new(),
@@ -71,9 +65,8 @@ impl<'a> Fleet<'a> {
             let view = MachineView::new(inventory, machine, infra, vms.get(key).copied().or_else(by_name));
             fleet.vm_users.extend(view.vm.map(|vm| (&vm.object.key, key)));
             for (nic, index, _) in view.pool_references() {
-                fleet.slots.extend(
-                    view.claim_name(nic, index).map(|name| ((key.namespace.as_str(), name), (key, nic))),
-                );
+                let name = view.claim_name(nic, index);
+                fleet.slots.extend(name.map(|name| ((key.namespace.as_str(), name), (key, nic))));
             }
             for name in BTreeSet::from([view.name(), &key.name]) {
                 fleet.names.entry(name).or_default().push(key);
@@ -140,6 +133,16 @@ impl<'a> Fleet<'a> {
     /// The records that name a claim, whether or not the claim exists.
     pub fn records_of(&self, claim: &Key) -> &[&'a Record] {
         self.records.get(claim).map_or(&[], Vec::as_slice)
+    }
+
+    /// The address that a pool records for a claim.
+    pub fn address_in(&self, claim: &Key, pool: &Key) -> Option<IpAddr> {
+        self.records_of(claim).iter().find(|record| record.pool == *pool).map(|record| record.address)
+    }
+
+    /// The same for any claim of a machine.
+    pub fn address_of(&self, view: &MachineView, pool: &Key) -> Option<IpAddr> {
+        self.claims_of(view).iter().find_map(|claim| self.address_in(claim, pool))
     }
 
     /// What carries a claim's marks: the claim, or failing that its record.
@@ -209,9 +212,7 @@ impl<'a> MachineView<'a> {
 
     fn pool_references(&self) -> impl Iterator<Item = (usize, usize, &Key)> {
         let nics = self.nics.iter().enumerate();
-        nics.flat_map(|(nic, settings)| {
-            settings.pools.iter().enumerate().map(move |(index, pool)| (nic, index, pool))
-        })
+        nics.flat_map(|(nic, it)| it.pools.iter().enumerate().map(move |(index, pool)| (nic, index, pool)))
     }
 
     pub fn key(&self) -> &'a Key {
@@ -252,9 +253,7 @@ impl<'a> MachineView<'a> {
     }
 
     pub fn failure_domain(&self) -> Option<&'a str> {
-        self.machine
-            .and_then(|machine| machine.failure_domain.as_deref())
-            .or(self.infra.failure_domain.as_deref())
+        self.machine.and_then(|it| it.failure_domain.as_deref()).or(self.infra.failure_domain.as_deref())
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &'a Object> + use<'a> {
@@ -279,7 +278,7 @@ impl<'a> MachineView<'a> {
     }
 
     /// The addresses that the guest says it has.
-    pub fn reported(&self) -> impl Iterator<Item = std::net::IpAddr> + use<'a> {
+    pub fn reported(&self) -> impl Iterator<Item = IpAddr> + use<'a> {
         let machine = self.machine.into_iter().flat_map(|machine| &machine.reported);
         machine.chain(&self.infra.reported).chain(self.vm.into_iter().flat_map(|vm| &vm.reported)).copied()
     }

@@ -164,6 +164,14 @@ impl Nic {
         !self.no_ip && !self.gets_address()
     }
 
+    pub fn has_no_ip(&self) -> bool {
+        self.no_ip && !self.gets_address()
+    }
+
+    pub fn gateway_addresses(&self) -> impl Iterator<Item = IpAddr> {
+        self.gateways.iter().map(|gateway| gateway.address)
+    }
+
     pub fn has_unreadable(&self, wanted: NicField) -> bool {
         self.unreadable.iter().any(|(field, _)| *field == wanted)
     }

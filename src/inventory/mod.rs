@@ -12,7 +12,7 @@ mod pool;
 pub mod switching;
 mod table;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 pub use check::{Check, Progress};
 pub use class::{ClusterClass, Declaration, FieldSource, Role, Variable};
@@ -33,7 +33,7 @@ pub(crate) use table::item;
 pub use table::{Entry, Item, Table};
 
 pub use crate::net::endpoint::{Endpoint, Host};
-use crate::object::{Key, Object};
+use crate::object::{Key, Object, Scope};
 
 pub const CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 pub const PAUSED_ANNOTATION: &str = "cluster.x-k8s.io/paused";
@@ -88,6 +88,24 @@ impl Inventory {
         self.clusters.named(namespace, name).next()
     }
 
+    pub fn clusters_in(&self, scope: &Scope) -> impl Iterator<Item = &Cluster> {
+        self.clusters.iter().filter(|cluster| scope.admits(&cluster.object, Some(cluster.object.name())))
+    }
+
+    pub fn control_plane(&self, cluster: &Cluster) -> Option<&ControlPlane> {
+        self.groups.get(cluster.control_plane.as_ref()?)?.control_plane.as_ref()
+    }
+
+    pub fn control_plane_machines(&self, cluster: &Key) -> impl Iterator<Item = &Machine> {
+        self.machines
+            .in_namespace(&cluster.namespace)
+            .filter(|it| it.cluster == cluster.name && it.is_control_plane)
+    }
+
+    pub fn machines_by_infra(&self) -> HashMap<&Key, &Machine> {
+        self.machines.iter().filter_map(|machine| Some((machine.infrastructure.as_ref()?, machine))).collect()
+    }
+
     /// The resource group of this name that an infrastructure cluster's provider has registered.
     pub fn resource_group(&self, infra: &Key, name: &str) -> Option<&ResourceGroup> {
         self.resource_groups.in_namespace(&infra.namespace).find(|group| {
@@ -97,9 +115,8 @@ impl Inventory {
 
     /// A reference does not say whether its pool is cluster-scoped, so both are tried.
     pub fn pool(&self, reference: &Key) -> Option<&Pool> {
-        self.pools
-            .get(reference)
-            .or_else(|| self.pools.get(&Key::new(reference.kind.clone(), "", &reference.name)))
+        let global = || self.pools.get(&Key::new(reference.kind.clone(), "", &reference.name));
+        self.pools.get(reference).or_else(global)
     }
 
     /// What a failure domain imposes on the NICs of a namespace's machines, if it could be read.
@@ -112,6 +129,11 @@ impl Inventory {
             }
         }
         Some(overrides)
+    }
+
+    pub fn overrides_of(&self, group: &Group) -> Vec<NicOverride> {
+        let domain = group.failure_domain.as_ref();
+        domain.and_then(|name| self.overrides_in(name, group.object.namespace())).unwrap_or_default()
     }
 
     /// The pools that claims in a namespace can draw on.
@@ -152,6 +174,11 @@ impl Inventory {
 
     pub fn is_complete(&self) -> bool {
         self.coverage.gaps.is_empty() && !self.malformed.values().any(|object| object.is_unread)
+    }
+
+    /// Ends a sentence that says that nothing was found.
+    pub fn caveat(&self) -> &'static str {
+        if self.is_complete() { "" } else { ", as far as could be read" }
     }
 }
 

@@ -21,18 +21,16 @@ impl Loader<'_> {
         };
         let plane_key = cluster.control_plane.clone();
         let group = plane_key.as_ref().and_then(|key| self.inventory.groups.get(key));
+        let plane = plane_key.as_ref().filter(|key| providers::control_plane(&key.kind).is_some());
+        let template = group.and_then(|it| it.template.as_ref()).filter(|_| with_template);
         let secret = capi::kubeconfig_secret(&cluster.object.key);
         let mut parts = ClusterParts {
             cluster: cluster.object.clone(),
             infra_key: cluster.infrastructure.clone(),
             infra: self.edited(cluster.infrastructure.as_ref()).await?,
             infra_takes_endpoint: false,
-            plane: self
-                .edited(plane_key.as_ref().filter(|key| providers::control_plane(&key.kind).is_some()))
-                .await?,
-            template: self
-                .edited(group.and_then(|it| it.template.as_ref()).filter(|_| with_template))
-                .await?,
+            plane: self.edited(plane).await?,
+            template: self.edited(template).await?,
             plane_key,
             class_key: cluster.class.clone(),
             class: None,
@@ -77,9 +75,8 @@ impl Loader<'_> {
         }
         let mut around = self.files()?;
         if let Some(api) = self.api.filter(|_| self.manifests.is_none()) {
-            parts.unread.extend(
-                api.catalog.failed_groups().filter(|it| it.ends_with(capi::CLUSTER.group())).cloned(),
-            );
+            let failed = api.catalog.failed_groups().filter(|it| it.ends_with(capi::CLUSTER.group()));
+            parts.unread.extend(failed.cloned());
             for (kind, _) in api.catalog.iter().filter(|(kind, _)| capi::configures_clusters(kind)) {
                 let (namespace, read) =
                     (Some(parts.cluster.namespace()), |text: &str| parse(text, Origin::Cluster));
@@ -106,10 +103,8 @@ impl Loader<'_> {
     async fn edited(&self, key: Option<&Key>) -> Result<Option<Object>> {
         let Some(key) = key else { return Ok(None) };
         let Some(api) = self.api.filter(|_| self.manifests.is_none()) else { return self.in_files(key) };
-        get(api, key)
-            .await
-            .map_err(|error| Failure::from(error).about(format!("cannot read {key}")))?
-            .transpose()
+        let found = get(api, key).await;
+        found.map_err(|error| Failure::from(error).about(format!("cannot read {key}")))?.transpose()
     }
 
     fn files(&self) -> Result<Vec<Object>> {
@@ -138,11 +133,8 @@ impl Loader<'_> {
         };
         let key = providers::definition_key(&resource.qualified());
         self.add_if_permitted(&key).await?;
-        Ok(self
-            .inventory
-            .definitions
-            .get_live(&key)
-            .is_some_and(|it| endpoint::is_declared(it, &infra.api_version)))
+        let definition = self.inventory.definitions.get_live(&key);
+        Ok(definition.is_some_and(|it| endpoint::is_declared(it, &infra.api_version)))
     }
 }
 

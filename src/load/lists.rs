@@ -82,14 +82,8 @@ impl Loader<'_> {
     fn referenced_pool_kinds(&self) -> BTreeSet<Kind> {
         let of_nics =
             self.inventory.infra_machines.iter().flat_map(|machine| &machine.nics).flat_map(|nic| &nic.pools);
-        let kinds: BTreeSet<_> = self
-            .inventory
-            .claims
-            .iter()
-            .map(|claim| &claim.pool)
-            .chain(of_nics)
-            .map(|pool| &pool.kind)
-            .collect();
+        let of_claims = self.inventory.claims.iter().map(|claim| &claim.pool);
+        let kinds: BTreeSet<_> = of_claims.chain(of_nics).map(|pool| &pool.kind).collect();
         kinds.into_iter().cloned().collect()
     }
 
@@ -100,18 +94,15 @@ impl Loader<'_> {
     ) -> Result<()> {
         let Some(api) = self.api else { return Ok(()) };
         let coverage = &self.inventory.coverage;
-        let due: Vec<_> = lists
-            .into_iter()
-            .map(|(reader, namespace)| {
-                let is_namespaced =
-                    api.catalog.resource(&reader.kind).is_some_and(|resource| resource.namespaced);
-                (reader, namespace.filter(|_| is_namespaced), is_namespaced)
-            })
-            .filter(|(reader, namespace, _)| {
-                coverage.is_unread(&reader.kind, namespace.as_deref().unwrap_or_default())
-                    && coverage.gap(&reader.kind).is_none()
-            })
-            .collect();
+        let mut due = Vec::new();
+        for (reader, namespace) in lists {
+            let is_namespaced = api.catalog.resource(&reader.kind).is_some_and(|it| it.namespaced);
+            let namespace = namespace.filter(|_| is_namespaced);
+            let is_unread = coverage.is_unread(&reader.kind, namespace.as_deref().unwrap_or_default());
+            if is_unread && coverage.gap(&reader.kind).is_none() {
+                due.push((reader, namespace, is_namespaced));
+            }
+        }
         let (access, home) = (self.access, self.home);
         let mut results = stream::iter(due)
             .map(async |(reader, namespace, is_namespaced)| {
@@ -163,13 +154,8 @@ impl Loader<'_> {
             return Err(failure.of_kind(FailureKind::Unusable));
         }
         if self.inventory.coverage.gap(kind).is_none() {
-            let gap = Gap {
-                kind: kind.clone(),
-                read_only_in,
-                is_forbidden: error.is_forbidden(),
-                reason: error.to_string(),
-            };
-            self.inventory.coverage.gaps.push(gap);
+            let (kind, is_forbidden, reason) = (kind.clone(), error.is_forbidden(), error.to_string());
+            self.inventory.coverage.gaps.push(Gap { kind, read_only_in, is_forbidden, reason });
         }
         Ok(())
     }

@@ -120,9 +120,8 @@ impl Loader<'_> {
                 Err(_) if providers::reader(&identify(text).0.kind).is_none() => continue,
                 Err(error) => {
                     let failure = unusable!("its metadata cannot be read: {}", without_position(&error));
-                    return Err(failure
-                        .about(manifests.location(id))
-                        .hint("mend the object, or leave it out"));
+                    let failure = failure.hint("mend the object, or leave it out");
+                    return Err(failure.about(manifests.location(id)));
                 }
             };
             let reader = providers::reader(&object.key.kind);
@@ -132,9 +131,8 @@ impl Loader<'_> {
                 object.key.namespace = self.home.to_owned();
             }
             let Some(reader) = reader else {
-                self.inventory
-                    .undecoded
-                    .extend(capi::is_cluster_part(&object.key.kind).then_some(object.key));
+                let is_relevant = capi::is_cluster_part(&object.key.kind);
+                self.inventory.undecoded.extend(is_relevant.then_some(object.key));
                 continue;
             };
             if self.api.is_none() {

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, stream};
 
-use super::{Access, Loader};
+use super::Loader;
 use crate::advice::Result;
-use crate::inventory::{Claim, InfraMachine};
+use crate::inventory::{Claim, Cluster, InfraMachine};
 use crate::object::Key;
-use crate::providers::decode::decode_live;
-use crate::providers::{self, Topic};
+use crate::providers::decode::add_document;
+use crate::providers::{self, Ipam, Topic};
 use crate::store::CONCURRENCY;
 
 /// One read by name costs the server about as much as this many items of a list.
@@ -40,10 +40,7 @@ impl Loader<'_> {
     }
 
     fn waiting_machines(&self) -> impl Iterator<Item = &InfraMachine> {
-        self.inventory
-            .infra_machines
-            .iter()
-            .filter(|machine| !machine.is_provisioned && !machine.object.is_deleting())
+        self.inventory.infra_machines.iter().filter(|it| !it.is_provisioned && !it.object.is_deleting())
     }
 
     fn waiting_claims(&self) -> impl Iterator<Item = &Claim> {
@@ -58,32 +55,19 @@ impl Loader<'_> {
         let inventory = &self.inventory;
         let mut keys: BTreeSet<Key> =
             self.waiting_claims().flat_map(|claim| claim.object.owner_keys()).collect();
-        let incomplete = inventory
-            .clusters
-            .iter()
-            .filter(|cluster| cluster.endpoint.as_ref().is_none_or(|endpoint| endpoint.port.is_none()));
+        let is_incomplete = |it: &&Cluster| it.endpoint.as_ref().is_none_or(|it| it.port.is_none());
+        let incomplete = inventory.clusters.iter().filter(is_incomplete);
         keys.extend(incomplete.filter_map(|cluster| cluster.infrastructure.clone()));
         let unbooted = inventory.machines.iter().filter(|machine| !machine.has_booted);
         keys.extend(unbooted.filter_map(|machine| machine.infrastructure.clone()));
         keys.extend(inventory.vms.iter().flat_map(|vm| vm.object.owner_keys()));
-        keys.extend(
-            inventory
-                .links
-                .iter()
-                .filter(|link| reached.contains(&link.object.key))
-                .flat_map(|link| link.object.owner_keys().chain(link.next.clone())),
-        );
-        for machine in
-            self.waiting_machines().chain(reached.iter().filter_map(|key| inventory.infra_machines.get(key)))
-        {
+        let links = inventory.links.iter().filter(|link| reached.contains(&link.object.key));
+        keys.extend(links.flat_map(|link| link.object.owner_keys().chain(link.next.clone())));
+        let machines = reached.iter().filter_map(|key| inventory.infra_machines.get(key));
+        for machine in self.waiting_machines().chain(machines) {
             let nics = providers::machines(&machine.object.key.kind);
-            keys.extend(
-                machine
-                    .object
-                    .owner_keys()
-                    .flat_map(|owner| [nics.and_then(|nics| nics.vm_of(&owner)), Some(owner)])
-                    .flatten(),
-            );
+            keys.extend(machine.object.owner_keys().filter_map(|owner| nics?.vm_of(&owner)));
+            keys.extend(machine.object.owner_keys());
         }
         keys
     }
@@ -96,27 +80,21 @@ impl Loader<'_> {
         }
         let fleet_size = self.inventory.infra_machines.iter().count();
         let (mut lists, mut gets) = (Vec::new(), Vec::new());
-        for (reader, keys) in
-            by_kind.into_iter().filter_map(|(kind, keys)| Some((providers::reader(kind)?, keys)))
-        {
+        for (kind, keys) in by_kind {
+            let Some(reader) = providers::reader(kind) else { continue };
             if keys.len() > 1 && keys.len() * ITEMS_PER_GET > fleet_size {
                 lists.push((reader, namespace.map(str::to_owned)));
             } else {
-                gets.extend(keys.into_iter().map(|key| (reader.clone(), key)));
+                gets.extend(keys);
             }
         }
         self.add_lists(lists).await?;
-        let mut results = stream::iter(gets)
-            .map(async |(reader, key)| (reader, api.get(key).await))
-            .buffer_unordered(CONCURRENCY);
-        while let Some((reader, result)) = results.next().await {
+        let mut results =
+            stream::iter(gets).map(async |key| (key, api.get(key).await)).buffer_unordered(CONCURRENCY);
+        while let Some((key, result)) = results.next().await {
             match result {
-                Ok(Some(document)) => {
-                    decode_live(&reader, &document.to_string(), self.access == Access::Write)
-                        .add_to(&mut self.inventory)
-                }
-                Ok(None) => {}
-                Err(error) => self.note_gap(&reader.kind, None, error)?,
+                Ok(document) => add_document(key, document.as_ref(), &mut self.inventory),
+                Err(error) => self.note_gap(&key.kind, None, error)?,
             }
         }
         Ok(())
@@ -147,10 +125,7 @@ impl Loader<'_> {
             topics.push(Topic::FailureDomains);
         }
         self.add(&topics, namespace).await?;
-        if self
-            .waiting_claims()
-            .any(|claim| providers::ipam(&claim.pool.kind).is_some_and(|ipam| ipam.names_by_address()))
-        {
+        if self.waiting_claims().filter_map(|it| providers::ipam(&it.pool.kind)).any(Ipam::names_by_address) {
             self.add_optional(Topic::Installed).await?;
         }
         // A global pool's records are in every namespace.

@@ -45,10 +45,8 @@ impl<'a> HeldAddress<'a> {
         // A pool is the holder of all that it sets aside, each for another claim.
         let holder = |holding: &Holding<'a>| (holding.holder, holding.entry.filter(|_| holding.is_pinned()));
         holdings.sort_by_key(|holding| (holder(holding), holding.source));
-        let mut rows: Vec<_> = holdings
-            .chunk_by(|a, b| holder(a) == holder(b))
-            .filter_map(|group| Self::new(address, group))
-            .collect();
+        let groups = holdings.chunk_by(|a, b| holder(a) == holder(b));
+        let mut rows: Vec<_> = groups.filter_map(|group| Self::new(address, group)).collect();
         rows.sort_by_key(|row| row.source);
         rows
     }
@@ -78,9 +76,8 @@ impl<'a> HeldAddress<'a> {
         let (inventory, mut chain) = (ledger.inventory(), Vec::new());
         for holding in self.holdings.iter().filter(|holding| holding.entry.is_some()) {
             chain.extend(holding.entry.map(|(pool, _)| pool).into_iter().chain([&holding.witness.key]));
-            let mut next = ledger
-                .record_of(holding)
-                .and_then(|record| Some(&inventory.claims.get(&record.claim)?.object));
+            let claim = ledger.record_of(holding).and_then(|record| inventory.claims.get(&record.claim));
+            let mut next = claim.map(|claim| &claim.object);
             while let Some(object) = next.filter(|object| !chain.contains(&&object.key)) {
                 chain.push(&object.key);
                 next = object.owner_keys().find_map(|owner| Some(&inventory.links.get(&owner)?.object));

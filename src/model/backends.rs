@@ -46,30 +46,20 @@ pub struct Backends {
 
 pub fn choose(inventory: &Inventory, cluster: &Cluster, choice: &Choice) -> Backends {
     let key = &cluster.object.key;
-    let plane =
-        cluster.control_plane.as_ref().and_then(|key| inventory.groups.get(key)?.control_plane.as_ref());
+    let plane = inventory.control_plane(cluster);
     let port = choice.port.or(plane.map(|plane| plane.bind_port)).unwrap_or(DEFAULT_PORT);
     let mut vips: Vec<_> = plane.iter().flat_map(|plane| plane.vip_addresses()).map(|(_, vip)| vip).collect();
-    let front =
-        cluster.endpoint.as_ref().and_then(|endpoint| endpoint.host.address()).or(cluster.intended_address);
-    vips.extend(front);
-    let machines: Vec<_> = inventory
-        .machines
-        .in_namespace(&key.namespace)
-        .filter(|machine| machine.cluster == key.name && machine.is_control_plane)
-        .collect();
+    let endpoint_address = cluster.address();
+    vips.extend(endpoint_address);
+    let machines: Vec<_> = inventory.control_plane_machines(key).collect();
     // Guests also report bridges, CNI interfaces and whichever VIP they hold.
     let oddity = |address: &IpAddr| {
         let reporters =
             machines.iter().filter(|machine| all_addresses(machine).any(|other| other == *address));
         // A Service forwards only within one family.
-        let is_other_family = front.is_some_and(|front| front.is_ipv4() != address.is_ipv4());
-        (
-            address.is_loopback(),
-            cluster.internal_cidr(*address).is_some(),
-            reporters.count() > 1,
-            is_other_family,
-        )
+        let is_other_family = endpoint_address.is_some_and(|it| it.is_ipv4() != address.is_ipv4());
+        let is_internal = cluster.internal_cidr(*address).is_some();
+        (address.is_loopback(), is_internal, reporters.count() > 1, is_other_family)
     };
     let is_usable = |address: &IpAddr| {
         (address.is_loopback() || !is_local_only(*address) && !vips.contains(address))

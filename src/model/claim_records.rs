@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use crate::advice::Command;
-use crate::inventory::{CLUSTER_LABEL, Claim, Fleet, Ledger, Record};
+use crate::inventory::{CLUSTER_LABEL, Claim, Cluster, Fleet, Inventory, Ledger, Record};
 use crate::object::marks::{self, Purpose, State};
 use crate::object::{Key, Object, Scope};
 use crate::providers::{self, Keeper};
@@ -91,6 +91,10 @@ impl<'a> ClaimRecords<'a> {
         named.or(consumer.as_deref())
     }
 
+    pub fn cluster_in<'i>(&self, inventory: &'i Inventory) -> Option<&'i Cluster> {
+        inventory.cluster(&self.key.namespace, self.cluster()?)
+    }
+
     /// A record is also owned by its claim and its pool, which say nothing about who uses it.
     pub fn owners(&self) -> Vec<Key> {
         let is_pool = |owner: &Key| owner.kind == self.pool.kind && owner.name == self.pool.name;
@@ -99,11 +103,8 @@ impl<'a> ClaimRecords<'a> {
 
     /// Nothing says what it was made for, so something outside the cluster may rely on it.
     pub fn may_be_deliberate(&self) -> bool {
-        let was_consumed = self
-            .front
-            .finalizers
-            .iter()
-            .any(|finalizer| matches!(providers::keeper(finalizer), Some(Keeper::Consumer(_))));
+        let mut keepers = self.front.finalizers.iter().filter_map(|finalizer| providers::keeper(finalizer));
+        let was_consumed = keepers.any(|keeper| matches!(keeper, Keeper::Consumer(_)));
         self.owners().is_empty()
             && !was_consumed
             && !self.is_unsettled()

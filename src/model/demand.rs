@@ -59,8 +59,7 @@ impl Demand<'_> {
 pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
     let inventory = ledger.inventory();
     let mut all: BTreeMap<&Key, Demand> = BTreeMap::new();
-    for claim in inventory.claims.iter().filter(|claim| claim.answer.is_none() && !claim.object.is_deleting())
-    {
+    for claim in inventory.claims.iter().filter(|it| it.answer.is_none() && !it.object.is_deleting()) {
         let is_pinned =
             inventory.pool(&claim.pool).is_some_and(|pool| pool.pinned.contains_key(claim.object.name()));
         if !is_pinned && ledger.fleet.records_of(&claim.object.key).is_empty() {
@@ -106,9 +105,8 @@ fn pools_of<'a>(ledger: &'a Ledger<'a>, group: &Group, members: &[&Machine]) -> 
                         view.overrides.get(index).map(|nic| &nic.pools).filter(|pools| !pools.is_empty());
                     overridden.or_else(|| Some(&template.nics.get(index)?.pools))
                 };
-                lists.push(
-                    (0..template.nics.len().max(view.overrides.len())).filter_map(of_nic).flatten().collect(),
-                );
+                let count = template.nics.len().max(view.overrides.len());
+                lists.push((0..count).filter_map(of_nic).flatten().collect());
             }
             Some(_) => {}
             None => {
@@ -120,10 +118,7 @@ fn pools_of<'a>(ledger: &'a Ledger<'a>, group: &Group, members: &[&Machine]) -> 
         }
     }
     if lists.is_empty() {
-        let domain = group.failure_domain.as_ref();
-        let overrides = domain
-            .and_then(|name| inventory.overrides_in(name, group.object.namespace()))
-            .unwrap_or_default();
+        let overrides = inventory.overrides_of(group);
         let of_nic =
             |(index, nic): (usize, &'a Nic)| match overrides.get(index).filter(|it| !it.pools.is_empty()) {
                 Some(overrides) => {

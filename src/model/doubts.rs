@@ -30,12 +30,8 @@ struct Unknown<'a> {
 
 impl<'a> Doubts<'a> {
     pub fn new(inventory: &'a Inventory) -> Self {
-        let mut doubts = Self {
-            inventory,
-            blind_spot: blind_spot(inventory),
-            unknowns: BTreeMap::new(),
-            untraced: HashSet::new(),
-        };
+        let blind_spot = blind_spot(inventory);
+        let mut doubts = Self { inventory, blind_spot, unknowns: BTreeMap::new(), untraced: HashSet::new() };
         for (key, object) in inventory.malformed.iter().filter(|(key, _)| is_of(&key.kind, Topic::LEDGER)) {
             doubts.note(key, object.cluster.as_deref(), format!("{key} is malformed"));
         }
@@ -82,11 +78,8 @@ impl<'a> Doubts<'a> {
         }
         // A leaver answers for its own cluster, paused or not.
         let of_cluster = || self.namesake(entry).or_else(|| self.pause(entry)).filter(|_| leaver.is_none());
-        self.blind_spot
-            .clone()
-            .or_else(|| self.unknown(entry, leaver))
-            .or_else(of_cluster)
-            .map(Standing::Unproven)
+        let doubt = self.blind_spot.clone().or_else(|| self.unknown(entry, leaver));
+        doubt.or_else(of_cluster).map(Standing::Unproven)
     }
 
     /// An object within the pool's scope that could have the address without saying so.
@@ -115,7 +108,7 @@ impl<'a> Doubts<'a> {
     }
 
     fn pause(&self, entry: &ClaimRecords) -> Option<String> {
-        let cluster = self.inventory.cluster(&entry.key.namespace, entry.cluster()?)?;
+        let cluster = entry.cluster_in(self.inventory)?;
         let key = &cluster.object.key;
         cluster.is_paused.then(|| format!("{key} is paused, as it is during a move"))
     }

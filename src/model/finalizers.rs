@@ -26,6 +26,7 @@ fn hold<'a>(inventory: &Inventory, entry: &ClaimRecords, object: &'a Object, fin
     let lasting = |why| Hold { object, finalizer, why, is_stale: false, awaits_controller: false };
     let stale = |why| Hold { is_stale: true, ..lasting(why) };
     let (key, pool) = (entry.pool, inventory.pool(entry.pool));
+    let is_unserved = |pool| Controller::of(inventory, pool, &entry.key.kind) != Controller::Expected;
     match (providers::keeper(finalizer), providers::ipam(&key.kind)) {
         (None, _) => lasting("its controller, which this plugin does not know, has not removed it".into()),
         (Some(Keeper::Consumer(kind)), _) => stale(format!("no {kind} refers to the claim any more")),
@@ -36,11 +37,7 @@ fn hold<'a>(inventory: &Inventory, entry: &ClaimRecords, object: &'a Object, fin
         // A record is deleted after its claim, by when its controller has done all that it will.
         _ if object.key != *entry.key => stale("its controller frees a record only through its claim".into()),
         _ if pool.is_none() && inventory.is_missing(key) => stale(format!("{key} is gone")),
-        _ if pool
-            .is_some_and(|pool| Controller::of(inventory, pool, &entry.key.kind) != Controller::Expected) =>
-        {
-            stale(format!("no controller serves {key}"))
-        }
+        _ if pool.is_some_and(is_unserved) => stale(format!("no controller serves {key}")),
         _ => match pool.and_then(|pool| pause(inventory, entry, pool)) {
             Some(paused) => lasting(format!("{paused} is paused")),
             None => {

@@ -1,5 +1,7 @@
 //! Finds the objects that a user names.
 
+use std::collections::BTreeSet;
+
 use crate::advice::{Failure, Result, refusal, unusable, words};
 use crate::inventory::switching::{Host, SwitchPort, Tenant};
 use crate::inventory::{Claim, Cluster, Fleet, Group, Inventory, Item, MachineView, Pool, Template};
@@ -31,7 +33,7 @@ pub fn one<'a, T: Named>(inventory: &'a Inventory, scope: &Scope, name: &Name) -
     let found =
         all.iter().copied().filter(|item| name.matches(&item.object().key) && scope.reaches(item.object()));
     match found.collect::<Vec<_>>()[..] {
-        [] => Err(not_found(inventory, scope, T::NOUN, name, all.iter().map(|item| item.object()))),
+        [] => Err(not_found(inventory, scope, T::NOUN, name, all.iter().map(|item| item.object()).collect())),
         [item] => Ok(item),
         ref several => Err(ambiguous(name, several.iter().map(|item| &item.object().key))),
     }
@@ -42,19 +44,17 @@ fn ambiguous<'a>(name: &Name, keys: impl Iterator<Item = &'a Key>) -> Failure {
         .hint("write KIND/NAME, or give the namespace with -n")
 }
 
-fn not_found<'a>(
+fn not_found(
     inventory: &Inventory,
     scope: &Scope,
     (noun, topics): (&str, &[Topic]),
     name: &Name,
-    all: impl Iterator<Item = &'a Object>,
+    all: Vec<&Object>,
 ) -> Failure {
     let is_of_topic = |kind: &Kind| name.has_kind(kind) && is_of(kind, topics);
-    if let Some((key, malformed)) = inventory
-        .malformed
-        .iter()
-        .find(|(key, _)| name.matches(key) && scope.has_namespace(&key.namespace) && is_of_topic(&key.kind))
-    {
+    let is_meant =
+        |key: &Key| name.matches(key) && scope.has_namespace(&key.namespace) && is_of_topic(&key.kind);
+    if let Some((key, malformed)) = inventory.malformed.iter().find(|(key, _)| is_meant(key)) {
         return refusal!("{key} is malformed: {}", malformed.problem).hint("mend it first");
     }
     if let Some(namespace) =
@@ -63,7 +63,7 @@ fn not_found<'a>(
         return refusal!("there is no {noun} {name}: namespace {namespace} does not exist")
             .hint("name another with -n");
     }
-    let (near, far): (Vec<_>, Vec<_>) = all.partition(|object| scope.reaches(object));
+    let (near, far): (Vec<_>, Vec<_>) = all.into_iter().partition(|object| scope.reaches(object));
     let is_cluster_scoped = !near.is_empty() && near.iter().all(|object| object.namespace().is_empty());
     let place = match (Scope { cluster: None, selector: None, ..scope.clone() }) {
         Scope { namespace: None, files_only: false, .. } if is_cluster_scoped => String::new(),
@@ -71,11 +71,8 @@ fn not_found<'a>(
     };
     let guess = words::did_you_mean(&name.name, near.iter().map(|object| object.name()));
     let mut failure = refusal!("there is no {noun} {name}{place}{guess}");
-    let elsewhere: std::collections::BTreeSet<_> = far
-        .iter()
-        .filter(|object| object.name() == name.name && !scope.has_namespace(object.namespace()))
-        .map(|object| object.namespace())
-        .collect();
+    let namesakes = far.iter().filter(|it| it.name() == name.name && !scope.has_namespace(it.namespace()));
+    let elsewhere: BTreeSet<_> = namesakes.map(|object| object.namespace()).collect();
     if !elsewhere.is_empty() {
         failure = failure.hint(format!("there is one in namespace {}", words::some_of(elsewhere, 3)));
     }
@@ -87,13 +84,8 @@ fn not_found<'a>(
         failure.hints.extend(gap.is_forbidden.then(|| "the role netplan-viewer allows that".into()));
     }
     if failure.hints.is_empty() && guess.is_empty() && !near.is_empty() {
-        failure = failure.hint(format!(
-            "there are: {}",
-            words::some_of(
-                near.iter().map(|object| object.name()).collect::<std::collections::BTreeSet<_>>(),
-                8
-            )
-        ));
+        let names: BTreeSet<_> = near.iter().map(|object| object.name()).collect();
+        failure = failure.hint(format!("there are: {}", words::some_of(names, 8)));
     }
     failure
 }
@@ -113,10 +105,10 @@ pub fn machine<'f, 'a>(fleet: &'f Fleet<'a>, scope: &Scope, name: &Name) -> Resu
         [] => {}
         _ => return Err(ambiguous(name, found.iter().map(|view| &view.face().key))),
     }
-    let core = inventory
-        .machines
-        .iter()
-        .find(|machine| name.matches(&machine.object.key) && scope.reaches(&machine.object));
+    let core = inventory.machines.iter().find(|it| name.matches(&it.object.key) && scope.reaches(&it.object));
+    let absent = |noun: &str, name: &Name, all| {
+        not_found(inventory, scope, (noun, &[Topic::InfraMachines]), name, all)
+    };
     match core.and_then(|machine| Some((machine, machine.infrastructure.as_ref()?))) {
         Some((machine, _)) if !scope.has_cluster(Some(&machine.cluster)) => {
             Err(refusal!("machine {name} belongs to cluster {}", machine.cluster).hint("leave -c out"))
@@ -125,34 +117,17 @@ pub fn machine<'f, 'a>(fleet: &'f Fleet<'a>, scope: &Scope, name: &Name) -> Resu
             Err(refusal!("machine {name} runs on {}, whose NICs this plugin does not manage", infra.kind)
                 .hint("change its machine template instead"))
         }
-        Some((_, infra)) => Err(not_found(
-            inventory,
-            scope,
-            (infra.kind.name(), &[Topic::InfraMachines]),
-            &Name::bare(&infra.name),
-            std::iter::empty(),
-        )),
-        None => Err(not_found(
-            inventory,
-            scope,
-            ("machine", &[Topic::InfraMachines]),
-            name,
-            fleet.views().map(MachineView::face),
-        )),
+        Some((_, infra)) => Err(absent(infra.kind.name(), &Name::bare(&infra.name), Vec::new())),
+        None => Err(absent("machine", name, fleet.views().map(MachineView::face).collect())),
     }
-}
-
-pub fn claim<'a>(inventory: &'a Inventory, scope: &Scope, name: &Name) -> Result<&'a Claim> {
-    let any_kind = name
-        .kind
-        .as_deref()
-        .is_some_and(|kind| kind.eq_ignore_ascii_case("claim") || kind.eq_ignore_ascii_case("claims"));
-    one::<Claim>(inventory, scope, &if any_kind { Name::bare(&name.name) } else { name.clone() })
 }
 
 /// A pool that claims in the namespace can draw on, as the cluster has it if it has.
 pub fn pool<'a>(inventory: &'a Inventory, namespace: &str, name: &Name) -> Result<&'a Pool> {
-    let scope = Scope::of(namespace);
-    let pool = one::<Pool>(inventory, &scope, name)?;
+    let pool = one::<Pool>(inventory, &Scope::of(namespace), name)?;
     Ok(inventory.pools.get_live(pool.key()).unwrap_or(pool))
+}
+
+pub fn pools<'a>(inventory: &'a Inventory, namespace: &str, names: &[Name]) -> Result<Vec<&'a Pool>> {
+    names.iter().map(|name| pool(inventory, namespace, name)).collect()
 }

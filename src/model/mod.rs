@@ -19,6 +19,6 @@ pub use claim_records::ClaimRecords;
 pub use clock::Clock;
 pub use demand::{Demand, Draw, Headroom, demand};
 pub use finalizers::holds_of;
-pub use pools::{PoolState, Pools, grow_command, pool_argument};
+pub use pools::{PoolState, Pools, claim_command, grow_command, pool_argument};
 pub use record_use::{Judge, Standing, exists, is_stranded};
 pub use unrecorded::{Unrecorded, find_unrecorded, record_command};

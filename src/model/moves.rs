@@ -49,9 +49,7 @@ impl ClaimRecords<'_> {
             true => Command::kubectl("annotate", &object.key).flag(format!("{DELETED_FOR_MOVE}-")),
             false => Command::kubectl("label", &object.key).flag(format!("{CLUSTER_LABEL}-")),
         };
-        Hint::run(
-            "Once nothing has the address, wherever that cluster is managed, let `release` free it",
-            marks(self.front),
-        )
+        let advice = "Once nothing has the address, wherever that cluster is managed, let `release` free it";
+        Hint::run(advice, marks(self.front))
     }
 }

@@ -75,11 +75,8 @@ pub fn holders<'a>(ledger: &'a Ledger<'a>) -> HashMap<&'a Key, Holders<'a>> {
     let mut all: HashMap<_, Holders> = HashMap::new();
     for (address, holdings) in ledger.iter() {
         for (holding, (pool, _)) in holdings.iter().filter_map(|holding| Some((holding, holding.entry?))) {
-            all.entry(pool)
-                .or_default()
-                .entry((holding.namespace(), holding.cluster))
-                .or_default()
-                .insert(address);
+            let holders = all.entry(pool).or_default();
+            holders.entry((holding.namespace(), holding.cluster)).or_default().insert(address);
         }
     }
     all

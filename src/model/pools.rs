@@ -4,7 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 
 use crate::advice::{Command, words};
-use crate::inventory::{Inventory, Known, Ledger, Pool};
+use crate::inventory::{Inventory, Known, Ledger, MachineView, Pool};
 use crate::object::Key;
 use crate::providers;
 
@@ -56,12 +56,11 @@ impl<'a> Pools<'a> {
     pub fn state(&self, reference: &Key, claim: Option<&Key>) -> PoolState<'a> {
         let inventory = self.ledger.inventory();
         let Some(pool) = inventory.pool(reference) else {
+            let is_unread = inventory.coverage.is_unread(&reference.kind, &reference.namespace);
             return match inventory.malformed.get(reference) {
                 Some(malformed) => PoolState::Invalid(&malformed.problem),
                 None if inventory.coverage.lacks_api(&reference.kind) => PoolState::NoApi,
-                None if inventory.coverage.is_unread(&reference.kind, &reference.namespace) => {
-                    PoolState::Unknown
-                }
+                None if is_unread => PoolState::Unknown,
                 None => PoolState::Missing,
             };
         };
@@ -78,12 +77,10 @@ impl<'a> Pools<'a> {
 
     /// The pools of a namespace that could give an address now.
     pub fn serving(&self, namespace: &str) -> impl Iterator<Item = &'a Pool> {
-        let pools = self
-            .ledger
-            .inventory()
-            .pools_for(namespace)
-            .filter(|pool| !pool.is_paused && !pool.object.is_deleting());
-        pools.filter(|pool| !self.state(pool.key(), None).is_stuck())
+        let pools = self.ledger.inventory().pools_for(namespace);
+        pools
+            .filter(|it| !it.is_paused && !it.object.is_deleting())
+            .filter(|pool| !self.state(pool.key(), None).is_stuck())
     }
 
     /// Serving pools whose name could be what was meant.
@@ -101,10 +98,8 @@ impl<'a> Pools<'a> {
             let mut usage: HashMap<_, BTreeSet<_>> = HashMap::new();
             for machine in self.ledger.inventory().infra_machines.iter() {
                 for nic in &machine.nics {
-                    usage
-                        .entry((machine.object.namespace(), nic.network.as_str()))
-                        .or_default()
-                        .extend(&nic.pools);
+                    let place = (machine.object.namespace(), nic.network.as_str());
+                    usage.entry(place).or_default().extend(&nic.pools);
                 }
             }
             usage
@@ -141,4 +136,8 @@ pub fn pool_argument(inventory: &Inventory, namespace: &str, pool: &Key) -> Stri
 pub fn grow_command(inventory: &Inventory, namespace: &str, pool: &Key) -> Command {
     let name = pool_argument(inventory, namespace, pool);
     Command::new("grow-pool").target(name).target("FIRST-LAST").namespace(namespace)
+}
+
+pub fn claim_command(view: &MachineView) -> Command {
+    Command::new("claim").target(view.name()).namespace(&view.key().namespace)
 }

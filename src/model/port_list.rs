@@ -74,18 +74,13 @@ impl<'a> LimitRow<'a> {
     pub fn new(switching: &Switching, namespace: &'a str) -> Self {
         let (allowances, attachments) =
             (switching.allowances(namespace), switching.attachments.in_namespace(namespace));
-        let problems: Vec<_> = (allowances.iter())
-            .filter_map(|it| {
-                Some(format!("the limit in {} cannot be read: {}", it.source, it.range.as_ref().err()?))
-            })
-            .collect();
+        let permitted = switching.permitted(namespace);
+        let unreadable = allowances.iter().filter_map(|it| Some((&it.source, it.range.as_ref().err()?)));
+        let problems =
+            Vec::from_iter(unreadable.map(|(key, why)| format!("the limit in {key} cannot be read: {why}")));
         Self {
             namespace,
-            vlans: if problems.is_empty() {
-                switching.permitted(namespace)
-            } else {
-                Some(VlanSet::default())
-            },
+            vlans: if problems.is_empty() { permitted } else { Some(VlanSet::default()) },
             used: attachments.fold(VlanSet::default(), |all, it| all.union(&it.setting.vlans())),
             sources: allowances.into_iter().map(|allowance| allowance.source).collect(),
             problems,

@@ -74,12 +74,9 @@ impl<'a> Judge<'a> {
 
     /// Whether it is meant to stay although nothing in the cluster uses it.
     pub fn is_reserved(&self, entry: &ClaimRecords) -> bool {
-        let has_cluster = || {
-            entry.cluster().is_some_and(|name| self.inventory.cluster(&entry.key.namespace, name).is_some())
-        };
         let is_deliberate = match entry.purpose() {
             Some(Purpose::Reservation) => true,
-            Some(Purpose::Endpoint) => !has_cluster(),
+            Some(Purpose::Endpoint) => entry.cluster_in(self.inventory).is_none(),
             _ => false,
         };
         is_deliberate && !entry.is_unsettled() || entry.is_kept()
@@ -221,9 +218,7 @@ impl<'a> Judge<'a> {
     }
 
     fn as_endpoint(&self, entry: &ClaimRecords, leaver: Option<&Key>) -> Standing {
-        let Some(cluster) =
-            entry.cluster().and_then(|name| self.inventory.cluster(&entry.key.namespace, name))
-        else {
+        let Some(cluster) = entry.cluster_in(self.inventory) else {
             return Standing::Unused("its Cluster does not exist".into());
         };
         let key = &cluster.object.key;
@@ -231,10 +226,8 @@ impl<'a> Judge<'a> {
         match (cluster.endpoint.as_ref().map(|endpoint| &endpoint.host), unread) {
             _ if leaver == Some(key) || entry.is_unsettled() => {}
             (Some(Host::Name(name)), _) => {
-                return Standing::Used {
-                    by: key.clone(),
-                    how: format!("behind {name}, the endpoint of {key}"),
-                };
+                let how = format!("behind {name}, the endpoint of {key}");
+                return Standing::Used { by: key.clone(), how };
             }
             (None, Some(infra)) => {
                 return Standing::Unproven(format!("{infra} may have it, and was not read"));

@@ -1,13 +1,13 @@
 //! Single addresses, and the roles that they can play in a subnet.
 
-use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
 
 use super::Invalid;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
+#[strum(prefix = "IP", serialize_all = "lowercase")]
 pub enum Family {
     V4,
     V6,
@@ -36,15 +36,6 @@ impl Family {
 
     pub fn last_address(self) -> IpAddr {
         self.address(u128::MAX)
-    }
-}
-
-impl fmt::Display for Family {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::V4 => "IPv4",
-            Self::V6 => "IPv6",
-        })
     }
 }
 

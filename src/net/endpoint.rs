@@ -18,13 +18,19 @@ pub enum Host {
     Name(String),
 }
 
+impl Endpoint {
+    pub fn address(&self) -> Option<IpAddr> {
+        self.host.address()
+    }
+}
+
 impl Host {
     /// Reads what an object says, which may be anything.
     pub fn read(text: &str) -> Self {
-        parse_address(text.trim_matches(['[', ']'])).map_or_else(
-            |_| Self::Name(text.parse::<DnsName>().map_or_else(|_| text.to_owned(), |name| name.to_string())),
-            Self::Address,
-        )
+        match parse_address(text.trim_matches(['[', ']'])) {
+            Ok(address) => Self::Address(address),
+            Err(_) => Self::Name(text.parse().map_or(text.to_owned(), |name: DnsName| name.to_string())),
+        }
     }
 
     /// Whether it is each machine's name for itself.

@@ -20,3 +20,9 @@ pub use set::AddressSet;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Invalid(pub String);
+
+impl From<Invalid> for String {
+    fn from(problem: Invalid) -> Self {
+        problem.0
+    }
+}

@@ -133,14 +133,13 @@ impl FromStr for AddressSpec {
         let (addresses, prefix) = text.rsplit_once('/').map_or((text, None), |(a, p)| (a, Some(p.trim())));
         let (first, last) = addresses.split_once('-').map_or((addresses, None), |(a, b)| (a, Some(b)));
         let first = parse_address(first)?;
-        let subnet = prefix
-            .map(|prefix| {
-                prefix.parse().ok().and_then(|length| IpNet::new(first, length).ok()).ok_or_else(|| {
-                    let bits = Family::of(first).bits();
-                    Invalid(format!("{prefix:?} is not a prefix length; give a number from 0 to {bits}"))
-                })
-            })
-            .transpose()?;
+        let subnet = |prefix: &str| {
+            let bits = Family::of(first).bits();
+            let subnet = prefix.parse().ok().and_then(|length| IpNet::new(first, length).ok());
+            subnet
+                .ok_or(Invalid(format!("{prefix:?} is not a prefix length; give a number from 0 to {bits}")))
+        };
+        let subnet = prefix.map(subnet).transpose()?;
         let Some(last) = last else {
             return Ok(subnet.map_or(Self::Bare(first), Self::Host));
         };

@@ -22,10 +22,8 @@ impl FromStr for Route {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let fields: Vec<_> = text
-            .split([',', '=', ' '])
-            .filter(|field| !matches!(*field, "" | "to" | "via" | "metric"))
-            .collect();
+        let is_value = |field: &&str| !matches!(*field, "" | "to" | "via" | "metric");
+        let fields: Vec<_> = text.split([',', '=', ' ']).filter(is_value).collect();
         let (to, via, metric) = match fields[..] {
             [to, via] => (to, via, None),
             [to, via, metric] => (to, via, Some(metric)),

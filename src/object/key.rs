@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::ser::SerializeMap;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Kind {
     group: Cow<'static, str>,
     name: Cow<'static, str>,
@@ -45,7 +45,7 @@ impl fmt::Display for Kind {
 }
 
 /// Sorts by namespace, then name. The namespace of a cluster-scoped object is empty.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
     pub namespace: String,
     pub name: String,

@@ -3,7 +3,7 @@
 
 use sha2::{Digest, Sha256};
 
-use super::Object;
+use super::{Key, Object};
 
 pub const MANAGER: &str = "kubectl-netplan";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
@@ -72,6 +72,11 @@ impl Purpose {
 
 pub fn is_ours(object: &Object) -> bool {
     object.label(MANAGED_BY) == Some(MANAGER)
+}
+
+/// The value of [`CONSUMER`].
+pub fn consumer(key: &Key) -> String {
+    format!("{}/{}", key.kind, key.name)
 }
 
 /// Eight hex digits that stand for `text` in a name.

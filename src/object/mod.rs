@@ -109,12 +109,9 @@ impl Object {
             let entries = map.into_iter().flatten().filter(|(key, _)| key != LAST_APPLIED);
             entries.map(|(key, value)| (key, value.unwrap_or_default())).collect()
         };
+        let kind = Kind::from_api_version(&api_version, kind);
         let object = Object {
-            key: Key::new(
-                Kind::from_api_version(&api_version, kind),
-                metadata.namespace.unwrap_or_default(),
-                metadata.name,
-            ),
+            key: Key::new(kind, metadata.namespace.unwrap_or_default(), metadata.name),
             api_version,
             uid: metadata.uid,
             labels: strings(metadata.labels),
@@ -206,6 +203,16 @@ impl Body<'_> {
 
     pub fn status<T: DeserializeOwned + Default>(&self) -> serde_json::Result<T> {
         part(self.status)
+    }
+
+    /// One field, such as `spec.template.spec`.
+    pub fn field<T: DeserializeOwned + Default>(&self, path: &str) -> serde_json::Result<T> {
+        let mut raw = if path.starts_with("status") { self.status } else { self.spec };
+        for key in path.split('.').skip(1) {
+            let fields: BTreeMap<String, _> = serde_json::from_str(raw.map_or("{}", RawValue::get))?;
+            raw = fields.get(key).copied().flatten();
+        }
+        part(raw)
     }
 
     /// For kinds that keep their fields at the top level.

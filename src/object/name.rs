@@ -20,14 +20,18 @@ impl Name {
     pub fn has_kind(&self, kind: &Kind) -> bool {
         let Some(typed) = self.kind.as_ref().map(|typed| typed.to_lowercase()) else { return true };
         let (typed, group) = typed.split_once('.').unwrap_or((&typed, kind.group()));
-        group == kind.group()
-            && typed
-                .strip_prefix(&kind.name().to_lowercase())
-                .is_some_and(|rest| matches!(rest, "" | "s" | "es"))
+        let ending = typed.strip_prefix(&kind.name().to_lowercase());
+        group == kind.group() && matches!(ending, Some("" | "s" | "es"))
     }
 
     pub fn matches(&self, key: &Key) -> bool {
         self.name == key.name && self.has_kind(&key.kind)
+    }
+
+    /// `claim/NAME` stands for a claim of any kind.
+    pub fn without_claim_alias(&self) -> Self {
+        let is_alias = |kind: &String| matches!(kind.to_lowercase().as_str(), "claim" | "claims");
+        Self { kind: self.kind.clone().filter(|kind| !is_alias(kind)), name: self.name.clone() }
     }
 
     pub fn is_claim(&self) -> bool {

@@ -1,29 +1,28 @@
 //! Label selectors, matched here so that they work on files and never narrow the ledger.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::str::FromStr;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Expression, SelectorExt};
 
 #[derive(Clone, Debug, Default)]
-pub struct Selector {
-    requirements: kube::core::Selector,
-}
+pub struct Selector(kube::core::Selector);
 
 impl Selector {
     pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
-        self.requirements.matches(labels)
+        self.0.matches(labels)
     }
 
     pub fn from_spec(spec: LabelSelector) -> Option<Self> {
-        Some(Self { requirements: spec.try_into().ok()? })
+        Some(Self(spec.try_into().ok()?))
     }
 }
 
-impl std::fmt::Display for Selector {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.requirements.fmt(f)
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
     }
 }
 
@@ -36,14 +35,10 @@ impl FromStr for Selector {
             in_set = character == '(' || in_set && character != ')';
             character == ',' && !in_set
         });
-        let requirements = terms.map(|term| {
-            requirement(term.trim()).ok_or_else(|| {
-                format!(
-                    "{term:?} is not a label selector; write key=value, key!=value, key in (a,b), key or !key"
-                )
-            })
-        });
-        Ok(Self { requirements: requirements.collect::<Result<_, _>>()? })
+        let forms = "key=value, key!=value, key in (a,b), key or !key";
+        let invalid = |term: &str| format!("{term:?} is not a label selector; write {forms}");
+        let requirements = terms.map(|term| requirement(term.trim()).ok_or_else(|| invalid(term)));
+        Ok(Self(requirements.collect::<Result<_, _>>()?))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use super::{Allocator, Consumer, Grant, HandOver, Job, Step};
-use crate::advice::{Command, Failure, Hint, Result, refusal};
+use crate::advice::{Command, Failure, Result, refusal, unusable};
 use crate::inventory::{Claim, Pool};
 use crate::model::PoolState;
 use crate::object::Key;
@@ -14,6 +14,8 @@ pub(super) struct Answer {
     /// Secures the address first, where the claim's own record would be published unverified.
     pub holder: Option<Grant>,
     pub step: Step,
+    /// Whatever an earlier run has left under the holder's name can stay.
+    pub reuses_holder: bool,
 }
 
 /// The temporary holder of the address that a claim is to get.
@@ -31,40 +33,33 @@ pub(super) fn answer<'a>(
     let holder = holder_of(claim);
     let mut consumer = consumer.clone();
     consumer.own_claims.extend([claim.name.clone(), holder.name.clone()]);
-    let recorded = allocator
-        .ledger
-        .fleet
-        .records_of(claim)
-        .iter()
-        .find(|record| record.pool == *pool.key())
-        .map(|record| record.address);
+    let recorded = allocator.ledger.fleet.address_in(claim, pool.key());
     let uses_holder = providers::ipam(&pool.key().kind).is_some_and(|ipam| !ipam.names_by_address());
     if let Some((recorded, address)) = recorded.zip(address).filter(|(recorded, address)| recorded != address)
     {
-        return Err(refusal!(
-            "claim {} already has a record of {recorded}, so it cannot have {address}",
-            claim.name
-        )
-        .hint("leave --address out"));
+        let name = &claim.name;
+        return Err(refusal!("claim {name} already has a record of {recorded}, so it cannot have {address}")
+            .hint("leave --address out"));
     }
     if !uses_holder || recorded.is_some() {
-        let grant = Grant {
-            is_exposed: true,
-            ..allocator.grant_claim(pool, claim.clone(), recorded.or(address), &consumer, Purpose::Nic)?
-        };
+        let mut grant =
+            allocator.grant(pool, claim.clone(), recorded.or(address), &consumer, Purpose::Nic)?;
+        grant.is_exposed = true;
         let step = if uses_holder {
             Step::HandOver(Box::new(HandOver { holder, target: grant }))
         } else {
             Step::Secure(vec![grant])
         };
-        return Ok(Answer { holder: None, step });
+        return Ok(Answer { holder: None, step, reuses_holder: true });
     }
-    let secured = allocator.grant_claim(pool, holder.clone(), address, &consumer, Purpose::Handover)?;
+    let secured = allocator.grant(pool, holder.clone(), address, &consumer, Purpose::Handover)?;
     let mut target = Grant { claim: claim.clone(), is_exposed: true, ..secured.clone() };
     target.annotations.insert(marks::PURPOSE.to_owned(), Purpose::Nic.to_string());
     // The holder never moves with its cluster, and a paused Cluster must not keep it from going.
     let secured = Grant { cluster: None, ..secured };
-    Ok(Answer { holder: Some(secured), step: Step::HandOver(Box::new(HandOver { holder, target })) })
+    let reuses_holder = allocator.address_of(&holder, pool) == secured.wish.address();
+    let step = Step::HandOver(Box::new(HandOver { holder, target }));
+    Ok(Answer { holder: Some(secured), step, reuses_holder })
 }
 
 /// The pool that a waiting claim names, if it can be drawn on.
@@ -97,9 +92,9 @@ pub(super) fn job<'a>(
     let leftover = allocator.give_up(&holder, key).map(|release| release.map(Step::Release));
     if let Some(record) = fleet.answer_of(claim) {
         if let Some(address) = address.filter(|address| *address != record.address) {
+            let present = record.address;
             return Err(refusal!(
-                "it already has {}, which may be in use, so it cannot have {address}",
-                record.address
+                "it already has {present}, which may be in use, so it cannot have {address}"
             )
             .hint("replace its machine to change the address"));
         }
@@ -112,7 +107,7 @@ pub(super) fn job<'a>(
         return Ok(job);
     }
     if claim.object.is_deleting() {
-        return Err(Failure::refused("it is being deleted")
+        return Err(refusal!("it is being deleted")
             .suggest("if it stays, see why", Command::new("check").namespace(&key.namespace)));
     }
     if claim.object.is_from_file() && allocator.inventory().coverage.is_live {
@@ -123,16 +118,14 @@ pub(super) fn job<'a>(
     let mut address = address;
     if let Some((view, _)) = user.filter(|(view, _)| view.has_booted() && claim.answer.is_some()) {
         let mut in_use = view.reported().filter(|reported| pool.can_allocate(*reported));
+        let name = view.name();
         address = match (address, in_use.next()) {
             (None, None) => {
-                return Err(refusal!(
-                    "machine {} has booted, and reports no address of the pool",
-                    view.name()
-                )
-                .hint("name the address that it uses with --address"));
+                return Err(refusal!("machine {name} has booted, and reports no address of the pool")
+                    .hint("name the address that it uses with --address"));
             }
             (Some(named), Some(used)) if named != used && !in_use.any(|other| other == named) => {
-                return Err(refusal!("machine {} has booted and uses {used}, not {named}", view.name())
+                return Err(refusal!("machine {name} has booted and uses {used}, not {named}")
                     .hint("leave --address out"));
             }
             (named, used) => named.or(used),
@@ -144,11 +137,8 @@ pub(super) fn job<'a>(
         ..Consumer::new(key, Some(&claim.object), claim.cluster.as_deref())
     };
     let answer = answer(allocator, pool, key, address, &consumer)?;
-    let reuses_holder = answer
-        .holder
-        .as_ref()
-        .is_none_or(|grant| allocator.address_of(&holder, pool) == grant.wish.address());
-    if !reuses_holder {
+
+    if !answer.reuses_holder {
         job.steps.extend(leftover?);
     }
     job.steps.extend(answer.holder.map(|grant| Step::Secure(vec![grant])));
@@ -159,12 +149,12 @@ pub(super) fn job<'a>(
 }
 
 pub(super) fn not_from_files() -> Failure {
-    Failure::unusable("answering a claim is a change to the cluster, which -f never makes")
+    unusable!("answering a claim is a change to the cluster, which -f never makes")
         .hint("leave -f out, or add --local")
 }
 
 pub(super) fn note_old_controller(job: &mut Job, controller: Controller) {
     if let Controller::TooOld(Outdated { installed, needed, upgrade }) = controller {
-        job.warn(Hint::run(format!("{installed} ignores Cluster API claims, so the plugin answers, and adds a native twin for it to count. {needed} serves them"), upgrade));
+        job.suggest(format!("{installed} ignores Cluster API claims, so the plugin answers, and adds a native twin for it to count. {needed} serves them"), upgrade);
     }
 }

@@ -46,6 +46,10 @@ pub enum Wish {
 }
 
 impl Wish {
+    pub fn named(self) -> Option<IpAddr> {
+        if let Self::Exact(address) = self { Some(address) } else { None }
+    }
+
     pub fn address(self) -> Option<IpAddr> {
         match self {
             Self::Exact(address) | Self::Next(address) => Some(address),

@@ -1,7 +1,7 @@
 //! Plans `grow-pool`: adds a range, and revives the claims that were stuck for want of it.
 
 use super::{Job, Step};
-use crate::advice::{Command, Failure, Hint, Result, refusal, words};
+use crate::advice::{Command, Result, refusal, words};
 use crate::inventory::{Check, Claim, Ledger, Network, Pool, Source};
 use crate::model::record_command;
 use crate::net::{AddressRange, AddressSet};
@@ -24,7 +24,7 @@ pub fn plan(ledger: &Ledger, pool: &Pool, range: AddressRange) -> Result<Job> {
     let named = AddressSet::from_iter([range]);
     let withheld = named.without(&layout.allocatable).without(&gained);
     if withheld.size() == named.size() && pool.invalid.is_none() && grown.invalid.is_none() {
-        return Err(Failure::refused("the pool excludes or reserves every address of that range")
+        return Err(refusal!("the pool excludes or reserves every address of that range")
             .hint("choose another range, or take it out of the pool's exclusions"));
     }
     if !withheld.is_empty() {
@@ -52,9 +52,7 @@ fn check_gain(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -
         return Err(refusal!("{} would be invalid: {problem}", pool.key()).hint("mend the pool first"));
     }
     if gained.is_empty() {
-        return Err(
-            Failure::refused("the pool excludes or reserves every address of that range").hint(another)
-        );
+        return Err(refusal!("the pool excludes or reserves every address of that range").hint(another));
     }
     let is_in_the_way = |holding: &crate::inventory::Holding| {
         holding.entry.is_none_or(|(key, _)| key != pool.key()) && ledger.blocks(holding, pool)
@@ -73,18 +71,15 @@ fn check_gain(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -
         )
         .hint("leave it out of the range"));
     }
-    let others = ledger
-        .inventory()
-        .pools
-        .iter()
-        .filter(|other| other.key() != pool.key() && Network::of_pool(other) == Network::of_pool(pool));
-    let overlap = others
-        .filter_map(|other| {
-            Some((other, other.layout.as_ref()?.allocatable.intersection(gained).ranges().next()?))
-        })
-        .next();
-    overlap
-        .map_or(Ok(()), |(other, shared)| Err(refusal!("{shared} belongs to {}", other.key()).hint(another)))
+    let is_rival = |it: &&Pool| it.key() != pool.key() && Network::of_pool(it) == Network::of_pool(pool);
+    for other in ledger.inventory().pools.iter().filter(is_rival) {
+        if let Some(shared) =
+            other.layout.as_ref().and_then(|it| it.allocatable.intersection(gained).ranges().next())
+        {
+            return Err(refusal!("{shared} belongs to {}", other.key()).hint(another));
+        }
+    }
+    Ok(())
 }
 
 fn revive(
@@ -104,16 +99,12 @@ fn revive(
     for claim in waiting.iter().take(served) {
         if claim.error.is_some() && ipam.errors_stick() {
             // Left to itself, the controller would take the lowest address, be it a gateway or a machine's.
-            if let Some(lease) = room
-                .highest()
-                .and_then(|address| pool.lease(address))
-                .filter(|_| has_traps && ipam.requested(&claim.object).is_none())
-            {
+            let needs_aim = has_traps && ipam.requested(&claim.object).is_none();
+            if let Some(lease) = room.highest().filter(|_| needs_aim).and_then(|it| pool.lease(it)) {
                 room.remove(lease.address());
                 let pool = pool.clone();
-                job.steps.extend(Step::edit(Edit::new(&claim.object, move |claim| {
-                    ipam.amend(claim, &pool, &lease)
-                })?));
+                let aim = Edit::new(&claim.object, move |claim| ipam.amend(claim, &pool, &lease))?;
+                job.steps.extend(Step::edit(aim));
             }
             let retry = Edit::new(&claim.object, claims::clear_status)?;
             job.steps.extend(Step::edit(retry.of_status().relying_on("/status")));
@@ -130,21 +121,15 @@ fn revive(
     if job.steps.is_empty() || waiting.is_empty() {
         return Ok(());
     }
-    job.estimate(format!(
-        "{served} of {} can now be answered, and their machines then boot.",
-        words::count(waiting.len(), "waiting claim")
-    ));
+    let waiting = words::count(waiting.len(), "waiting claim");
+    job.estimate(format!("{served} of {waiting} can now be answered, and their machines then boot."));
     if needs_answering {
-        job.warn(Hint::run(
-            "No controller serves those claims. Answer them with",
-            Command::new("claim").flag("--all").namespace(pool.object.namespace()),
-        ));
+        let answer = Command::new("claim").flag("--all").namespace(pool.object.namespace());
+        job.suggest("No controller serves those claims. Answer them with", answer);
     } else if has_traps && !ipam.errors_stick() {
-        let reserve = record_command(pool.object.namespace());
-        job.warn(Hint::run(
-            "The pool has unrecorded addresses in use, which its controller may give out again. Record them",
-            reserve,
-        ));
+        let warning =
+            "The pool has unrecorded addresses in use, which its controller may give out again. Record them";
+        job.suggest(warning, record_command(pool.object.namespace()));
     }
     Ok(())
 }

@@ -26,6 +26,7 @@ use crate::inventory::Check;
 use crate::object::{Draft, Key, json};
 
 /// Everything to do for one machine, claim, cluster or host. Jobs succeed or fail on their own.
+#[derive(Default)]
 pub struct Job {
     /// Gets the Event.
     pub subject: Key,
@@ -52,19 +53,7 @@ pub struct Job {
 
 impl Job {
     pub fn new(subject: &Key, name: impl Into<String>, summary: impl Into<String>) -> Self {
-        Self {
-            subject: subject.clone(),
-            name: name.into(),
-            summary: summary.into(),
-            steps: Vec::new(),
-            notes: Vec::new(),
-            held: Leases::new(),
-            follow: Vec::new(),
-            obstacle: None,
-            probes: Vec::new(),
-            undo: None,
-            refusal: None,
-        }
+        Self { subject: subject.clone(), name: name.into(), summary: summary.into(), ..Self::default() }
     }
 
     pub fn refused(self, failure: Failure) -> Self {
@@ -77,6 +66,14 @@ impl Job {
 
     pub fn warn(&mut self, text: impl Into<Hint>) {
         self.notes.push(Note::Warning(text.into()));
+    }
+
+    pub fn warn_of_all(&mut self, texts: impl IntoIterator<Item: Into<Hint>>) {
+        texts.into_iter().for_each(|text| self.warn(text));
+    }
+
+    pub fn suggest(&mut self, text: impl Into<String>, command: Command) {
+        self.warn(Hint::run(text, command));
     }
 
     pub fn estimate(&mut self, text: impl Into<Hint>) {

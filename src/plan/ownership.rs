@@ -9,10 +9,6 @@ use crate::object::marks::KEEP;
 use crate::object::{Edit, Key, Owner, json};
 use crate::providers::capi;
 
-pub(super) fn consumer_mark(cluster: &Key) -> String {
-    format!("{}/{}", cluster.kind, cluster.name)
-}
-
 /// Without an owner, the claim is marked to outlive its Cluster.
 pub(super) fn edits(ledger: &Ledger, key: &Key, owner: Option<&Owner>) -> Result<Vec<Step>> {
     let inventory = ledger.inventory();

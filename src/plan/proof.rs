@@ -85,11 +85,9 @@ fn publishers<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Vec<Check
     let check = |key: &Key| {
         let (subject, addresses, pool) = (key.clone(), addresses.clone(), entry.pool.clone());
         Check::new(key, "no other run is giving it the address", move |seen| {
-            let mut nics = seen
-                .infra_machines
-                .iter()
-                .zip(slot)
-                .filter_map(|(machine, (nic, index))| machine.nics.get(nic)?.pools.get(index));
+            let machines = seen.infra_machines.iter().zip(slot);
+            let mut nics =
+                machines.filter_map(|(machine, (nic, index))| machine.nics.get(nic)?.pools.get(index));
             (nics.any(|reference| *reference == pool) || has_any(seen, &addresses))
                 .then(|| format!("{subject} has just been given the address, so it stays recorded"))
         })

@@ -3,6 +3,7 @@
 mod guards;
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::net::IpAddr;
 use std::str::FromStr;
 
@@ -53,10 +54,8 @@ impl<'a> Planner<'a> {
                 Standing::Unused(why)
                     if self.clock.is_old(entry.created()) && !self.clock.is_in_grace(&entry) =>
                 {
-                    jobs.push(
-                        self.job(&entry, &why)
-                            .unwrap_or_else(|failure| titled(&entry, &why).refused(failure)),
-                    );
+                    let job = self.job(&entry, &why);
+                    jobs.push(job.unwrap_or_else(|failure| titled(&entry, &why).refused(failure)));
                 }
                 Standing::Unproven(why) | Standing::Moved(why) => {
                     doubt.get_or_insert_with(|| format!("{} may be in use: {why}", entry.label()));
@@ -84,13 +83,8 @@ impl<'a> Planner<'a> {
 
     fn by_name(&self, name: &Name) -> Result<Vec<Job>> {
         let fleet = &self.ledger.fleet;
-        let is_any_kind = name.kind.as_deref().is_some_and(|kind| kind.to_lowercase().starts_with("claim"));
-        let is_named = |entry: &ClaimRecords| {
-            entry.key.name == name.name && (is_any_kind || name.has_kind(&entry.key.kind))
-        };
-        let entries: Vec<_> = ClaimRecords::all(fleet)
-            .filter(|entry| is_named(entry) && entry.is_in(fleet, self.scope))
-            .collect();
+        let (meant, all) = (name.without_claim_alias(), ClaimRecords::all(fleet));
+        let entries: Vec<_> = all.filter(|it| meant.matches(it.key) && it.is_in(fleet, self.scope)).collect();
         match &entries[..] {
             [] => self.nothing_to_do(&name.name, name.to_string(), "does not exist"),
             [entry] => Ok(vec![self.checked(entry)?]),
@@ -122,11 +116,10 @@ impl<'a> Planner<'a> {
             };
             return Err(refusal!("{address} is {holding}").hint(hint));
         }
-        if let Some(failure) = entries
-            .iter()
-            .find_map(|entry| Some(held(address, self.judge.user_of_address(entry, None)?, entry)))
-        {
-            return Err(failure);
+        for entry in &entries {
+            if let Some(user) = self.judge.user_of_address(entry, None) {
+                return Err(held(address, user, entry));
+            }
         }
         if entries.windows(2).any(|pair| matches!(pair, [a, b] if a.pool != b.pool)) {
             return Err(ambiguous(address, &entries));
@@ -135,24 +128,15 @@ impl<'a> Planner<'a> {
     }
 
     fn nothing_to_do(&self, name: &str, title: String, summary: &str) -> Result<Vec<Job>> {
-        match self.unread_in(self.scope.namespace.as_deref().unwrap_or_default()) {
-            Some(failure) => Err(failure.about(title)),
-            None => {
-                let subject =
-                    Key::new(claims::ADDRESS, self.scope.namespace.clone().unwrap_or_default(), name);
-                Ok(vec![Job::new(&subject, title, summary)])
-            }
-        }
-    }
-
-    fn unread_in(&self, namespace: &str) -> Option<Failure> {
-        let coverage = &self.ledger.inventory().coverage;
-        let holds_addresses =
-            |kind| providers::reader(kind).is_some_and(|reader| reader.topic != Topic::Pools);
+        let (coverage, namespace) =
+            (&self.ledger.inventory().coverage, self.scope.namespace.as_deref().unwrap_or(""));
+        let holds_addresses = |kind| providers::reader(kind).is_some_and(|it| it.topic != Topic::Pools);
         let mut gaps = coverage.gaps.iter().filter(|gap| holds_addresses(&gap.kind));
-        let gap = gaps.find(|gap| coverage.is_unread(&gap.kind, namespace))?;
-        let failure = refusal!("cannot tell whether it is in use: {}", gap.reason);
-        Some(failure.hint("the role netplan-viewer allows that"))
+        if let Some(gap) = gaps.find(|gap| coverage.is_unread(&gap.kind, namespace)) {
+            let failure = refusal!("cannot tell whether it is in use: {}", gap.reason);
+            return Err(failure.about(title).hint("the role netplan-viewer allows that"));
+        }
+        Ok(vec![Job::new(&Key::new(claims::ADDRESS, namespace, name), title, summary)])
     }
 
     /// The job for an entry that the user named, or the reason to keep it.
@@ -228,29 +212,25 @@ impl<'a> Planner<'a> {
 }
 
 fn titled(entry: &ClaimRecords, why: &str) -> Job {
-    let name = entry
-        .address()
-        .map_or_else(|| format!("claim {}", entry.key.name), |address| format!("address {address}"));
+    let name = entry.address().map_or(format!("claim {}", entry.key.name), |it| format!("address {it}"));
     Job::new(entry.key, name, format!("released; {why}"))
 }
 
-fn in_use(what: impl std::fmt::Display, how: impl std::fmt::Display) -> Failure {
+fn in_use(what: impl Display, how: impl Display) -> Failure {
     refusal!("{what} is in use: it is {how}").hint("delete its user, or give that another address first")
 }
 
-fn held(what: impl std::fmt::Display, user: &Holding, entry: &ClaimRecords) -> Failure {
+fn held(what: impl Display, user: &Holding, entry: &ClaimRecords) -> Failure {
     let failure = in_use(what, user);
     if user.source != Source::Gateway {
         return failure;
     }
-    let delete = Command::kubectl("delete", entry.key);
-    Failure::refused(failure).suggest(
-        "the record keeps the pool from giving it out; take it out of the pool's ranges, then run",
-        delete,
-    )
+
+    let advice = "the record keeps the pool from giving it out; take it out of the pool's ranges, then run";
+    Failure::refused(failure).suggest(advice, Command::kubectl("delete", entry.key))
 }
 
-fn ambiguous(target: impl std::fmt::Display, entries: &[ClaimRecords]) -> Failure {
+fn ambiguous(target: impl Display, entries: &[ClaimRecords]) -> Failure {
     let keys = words::some_of(entries.iter().map(|entry| entry.key), 4);
     let example = Command::new("release").target("KIND/NAME").namespace("NAMESPACE");
     unusable!("{target} is ambiguous: {keys}").suggest("name one claim", example)

@@ -62,10 +62,8 @@ impl<'a> Planner<'a> {
         let (pool, ledger) = (wanted.pool, self.ledger);
         let claim = self.claim_for(wanted);
         let earlier = self.allocator.entry(&claim);
-        let mut consumer = Consumer::new(&claim, None, wanted.cluster.map(|cluster| cluster.object.name()));
-        consumer.owner = wanted
-            .cluster
-            .and_then(|cluster| ledger.inventory().live_object(&cluster.object.key)?.as_owner());
+        let owner = wanted.cluster.and_then(|cluster| ledger.inventory().live_object(&cluster.object.key));
+        let consumer = Consumer::new(&claim, owner, wanted.cluster.map(|cluster| cluster.object.name()));
         let held = self.allocator.address_of(&claim, pool);
         let summary = match wanted.address.or(held) {
             Some(address) => format!("reserves {address} for {}", wanted.reason),
@@ -92,37 +90,25 @@ impl<'a> Planner<'a> {
                 }
                 job.held.extend(self.allocator.secured(&claim));
                 if !job.held.is_empty() || entry.front.is_from_file() {
-                    return self.attach(job, entry, &consumer, wanted);
+                    // The Cluster that `-c` names takes it, if that does not own it yet.
+                    if let Some(owner) = &consumer.owner {
+                        job.steps.extend(ownership::edits(ledger, entry.key, Some(owner))?);
+                        job.effect(wanted.lifetime());
+                    }
+                    return Ok(job);
                 }
             }
             None => {}
         }
         let mut grant = match wanted.address.filter(|address| self.is_protective(wanted, &claim, *address)) {
             Some(address) => self.grant_held(pool, claim, address, &consumer, Purpose::Reservation)?,
-            None => {
-                self.allocator.grant_claim(pool, claim, wanted.address, &consumer, Purpose::Reservation)?
-            }
+            None => self.allocator.grant(pool, claim, wanted.address, &consumer, Purpose::Reservation)?,
         };
         grant.annotations.insert(marks::REASON.into(), wanted.reason.into());
-        let cluster = wanted.cluster.map(|cluster| ownership::consumer_mark(&cluster.object.key));
+        let cluster = wanted.cluster.map(|cluster| marks::consumer(&cluster.object.key));
         grant.annotations.extend(cluster.map(|mark| (marks::CONSUMER.into(), mark)));
         job.steps.push(Step::Secure(vec![grant]));
         job.effect(wanted.lifetime());
-        Ok(job)
-    }
-
-    /// Gives a reservation to the Cluster that `-c` names, if that does not own it yet.
-    fn attach(
-        &self,
-        mut job: Job,
-        entry: &ClaimRecords,
-        consumer: &Consumer,
-        wanted: &Reservation,
-    ) -> Result<Job> {
-        if let Some(owner) = &consumer.owner {
-            job.steps.extend(ownership::edits(self.ledger, entry.key, Some(owner))?);
-            job.effect(wanted.lifetime());
-        }
         Ok(job)
     }
 
@@ -203,17 +189,14 @@ impl<'a> Planner<'a> {
             Some(nic) => (Purpose::Static, format!("nic{nic}")),
             None => (Purpose::Endpoint, "endpoint".into()),
         };
-        let suffixes =
-            (1..).map(|number| if number == 1 { suffix.clone() } else { format!("{suffix}-{number}") });
-        let mut claims =
-            suffixes.map(|suffix| user.sibling(claims::CLAIM, marks::derived_name(&user.name, &suffix)));
+
         let is_available = |claim: &Key| match ClaimRecords::of(&self.ledger.fleet, claim) {
             Some(_) => {
                 !self.allocator.is_going(claim) && self.allocator.address_of(claim, pool) == Some(address)
             }
             None => !self.named.contains(claim),
         };
-        let claim = claims.find(is_available).unwrap_or_else(|| user.clone());
+        let claim = claims::numbered(user, &suffix, is_available);
         self.grant_held(pool, claim, address, &consumer, purpose)
     }
 

@@ -52,7 +52,7 @@ fn writes(steps: &[Step], leases: &Leases) -> Vec<(String, Value)> {
         let lease = leases.get(&grant.claim).map(|lease| {
             json!([lease.host, lease.gateway.as_ref().map(|gateway| gateway.address), lease.nameservers])
         });
-        let named = grant.wish.address().filter(|_| matches!(grant.wish, Wish::Exact(_)));
+        let named = grant.wish.named();
         let owner = grant.owner.as_ref().map(|owner| &owner.uid);
         let terms = json!([grant.pool.key(), named, lease, owner, grant.cluster, grant.annotations]);
         (format!("the address for claim {}", grant.claim.name), terms)

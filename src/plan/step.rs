@@ -39,7 +39,7 @@ pub struct HandOver {
 }
 
 /// Deletes a claim and then its records. A plan gets one only from [`Release::proven`].
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Release {
     pub claim: Key,
     /// The UID of the claim, if it exists.

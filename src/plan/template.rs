@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::claim::settings::{self, Reference};
 use super::claim::{Intent, NicName, Source, losses};
 use super::{Allocator, Job, Step};
-use crate::advice::{Failure, Hint, Result, refusal, words};
+use crate::advice::{Result, refusal, unusable, words};
 use crate::inventory::{Group, Nic, NicOverride, Pool, Template};
 use crate::model::{PoolState, grow_command, lookup, record_command};
 use crate::object::{Draft, Key, Kind, Name, Object, Scope, json, marks};
@@ -17,30 +17,17 @@ pub fn plan(allocator: &Allocator, group: &Group, nic: Option<&NicName>, intent:
     let key = &group.object.key;
     let template = template_of(allocator, group)?;
     let provider = providers::machines(&template.object.key.kind)
-        .ok_or_else(|| Failure::refused("its template has no NIC that can be edited"))?;
+        .ok_or_else(|| refusal!("its template has no NIC that can be edited"))?;
     let index = nic
         .map_or_else(|| only_candidate(&template.nics), |nic| nic.find(&template.nics))
         .map_err(|failure| failure.about(&template.object.key))?;
     let before = template.nics.get(index).cloned().unwrap_or_default();
-    let pools = match &intent.source {
-        Source::Pools(names, _) => {
-            names.iter().map(|name| lookup::pool(inventory, &key.namespace, name)).collect::<Result<_>>()?
-        }
-        _ => Vec::new(),
-    };
+    let pools = lookup::pools(inventory, &key.namespace, intent.pools())?;
     let after = new_settings(allocator, &template.object.key.kind, &before, intent, &pools)?;
-    let mut job = Job::new(
-        key,
-        format!("{} {}", key.kind, key.name),
-        format!("NIC {index} with {}", settings::describe(&after)),
-    );
-    let change = NicChange {
-        index,
-        networks: Vec::new(),
-        before,
-        after,
-        search_domains: intent.search_domains.clone(),
-    };
+    let summary = format!("NIC {index} with {}", settings::describe(&after));
+    let mut job = Job::new(key, format!("{} {}", key.kind, key.name), summary);
+    let search_domains = intent.search_domains.clone();
+    let change = NicChange { index, networks: Vec::new(), before, after, search_domains };
     let original = template.object.document()?;
     let mut edited = original.clone();
     provider.set_nic(&mut edited, &change);
@@ -50,11 +37,7 @@ pub fn plan(allocator: &Allocator, group: &Group, nic: Option<&NicName>, intent:
     check_changeable(allocator, group, template, &change)?;
     let mut nics = template.nics.clone();
     nics.get_mut(index).into_iter().for_each(|nic| nic.clone_from(&change.after));
-    let domain = group.failure_domain.as_deref();
-    let overrides = domain.and_then(|name| inventory.overrides_in(name, &key.namespace)).unwrap_or_default();
-    losses::warnings(inventory, &template.nics, &nics, &overrides)
-        .into_iter()
-        .for_each(|text| job.warn(text));
+    job.warn_of_all(losses::warnings(inventory, &template.nics, &nics, &inventory.overrides_of(group)));
     let cluster = group.cluster.as_ref().and_then(|name| inventory.cluster(&key.namespace, name));
     let copy = copy_of(&template.object, edited, cluster.map(|cluster| &cluster.object));
     let name = copy.key.name.clone();
@@ -71,24 +54,16 @@ fn template_of<'a>(allocator: &Allocator<'a>, group: &Group) -> Result<&'a Templ
     let key =
         group.template.as_ref().ok_or_else(|| refusal!("{} names no machine template", group.object.key))?;
     if providers::machines(&key.kind).is_none() {
-        return Err(refusal!(
-            "{} uses a {}, whose NICs this plugin does not manage",
-            group.object.key,
-            key.kind.qualified()
-        )
-        .hint("copy and edit that template by hand"));
+        let (group, kind) = (&group.object.key, key.kind.qualified());
+        return Err(refusal!("{group} uses a {kind}, whose NICs this plugin does not manage")
+            .hint("copy and edit that template by hand"));
     }
-    let scope = Scope::of(&key.namespace);
-    lookup::one::<Template>(inventory, &scope, &Name::bare(&key.name))
+    lookup::one(inventory, &Scope::of(&key.namespace), &Name::bare(&key.name))
 }
 
 fn only_candidate(nics: &[Nic]) -> Result<usize> {
-    match nics {
-        [_] => Ok(0),
-        _ => {
-            Err(super::claim::ambiguous_nic("--nic is needed to choose among its NICs", nics, 0..nics.len()))
-        }
-    }
+    let problem = "--nic is needed to choose among its NICs";
+    if nics.len() == 1 { Ok(0) } else { Err(super::claim::ambiguous_nic(problem, nics, 0..nics.len())) }
 }
 
 fn new_settings(
@@ -100,10 +75,8 @@ fn new_settings(
 ) -> Result<Nic> {
     let inventory = allocator.inventory();
     let reference = |pool: &Key| {
-        let is_stuck = matches!(
-            allocator.pools.state(pool, None),
-            PoolState::Missing | PoolState::NoApi | PoolState::Invalid(_)
-        );
+        let state = allocator.pools.state(pool, None);
+        let is_stuck = matches!(state, PoolState::Missing | PoolState::NoApi | PoolState::Invalid(_));
         Reference { family: inventory.pool(pool).and_then(Pool::family), is_stuck, is_answered: false }
     };
     let references: Vec<_> = before.pools.iter().map(reference).collect();
@@ -112,7 +85,7 @@ fn new_settings(
         Source::Dhcp(dhcp) => settings::dhcp(before, &references, *dhcp),
         Source::NoIp => settings::no_ip(before),
         Source::Static(_) => {
-            return Err(Failure::unusable("a template cannot have a static address").hint("use --pool"));
+            return Err(unusable!("a template cannot have a static address").hint("use --pool"));
         }
     };
     settings::add_options(&mut after, before, intent, &[])?;
@@ -128,14 +101,11 @@ fn check_changeable(
     let (inventory, key) = (allocator.inventory(), &group.object.key);
     let cluster = group.cluster.as_ref().and_then(|name| inventory.cluster(&key.namespace, name));
     // A topology always owns the control plane, but may have other groups beside its own.
+    let class = cluster.and_then(|cluster| cluster.class.as_ref());
     if group.is_class_managed
-        || cluster
-            .is_some_and(|cluster| cluster.class.is_some() && cluster.control_plane.as_ref() == Some(key))
+        || class.is_some() && cluster.is_some_and(|it| it.control_plane.as_ref() == Some(key))
     {
-        let class = cluster
-            .and_then(|cluster| cluster.class.as_ref())
-            .map(|class| class.name.as_str())
-            .unwrap_or("of its Cluster");
+        let class = class.map_or("of its Cluster", |class| &class.name);
         let source = template.object.annotation(capi::CLONED_FROM).unwrap_or(template.object.name());
         return Err(refusal!("{key} is managed by ClusterClass {class}, which would undo the change")
             .hint(format!("copy {} {source} with the change, and point ClusterClass {class} at the copy; that rolls every cluster of the class", template.object.key.kind)));
@@ -144,11 +114,9 @@ fn check_changeable(
         return Err(refusal!("{key} is being deleted"));
     }
     let mut others = template.nics.iter().enumerate().filter(|(index, _)| *index != change.index);
-    if change.after.no_ip && others.all(|(_, nic)| nic.no_ip && !nic.gets_address()) {
-        return Err(Failure::refused(
-            "no NIC would be left with an address, so its machines could never join",
-        )
-        .hint("use --pool or --dhcp"));
+    if change.after.no_ip && others.all(|(_, nic)| nic.has_no_ip()) {
+        return Err(refusal!("no NIC would be left with an address, so its machines could never join")
+            .hint("use --pool or --dhcp"));
     }
     let members = allocator.ledger.fleet.views().filter(|view| capi::is_member(view.face(), group));
     let is_overridden = |overrides: &[NicOverride]| {
@@ -158,46 +126,32 @@ fn check_changeable(
                 != (wanted.dhcp4, wanted.dhcp6, &wanted.pools)
         })
     };
-    let own = group
-        .failure_domain
-        .as_deref()
-        .filter(|name| inventory.overrides_in(name, &key.namespace).is_some_and(|all| is_overridden(&all)));
-    match own.or_else(|| {
-        members.filter(|view| is_overridden(&view.overrides)).find_map(|view| view.failure_domain())
-    }) {
-        Some(domain) => Err(refusal!(
-            "failure domain {domain} overrides NIC {}, so the group would roll to no effect",
-            change.index
-        )
-        .hint("change the network settings of the failure domain instead")),
-        None => Ok(()),
-    }
+    let own = group.failure_domain.as_deref().filter(|_| is_overridden(&inventory.overrides_of(group)));
+    let mut others =
+        members.filter(|view| is_overridden(&view.overrides)).filter_map(|view| view.failure_domain());
+    let (Some(domain), index) = (own.or_else(|| others.next()), change.index) else { return Ok(()) };
+    Err(refusal!("failure domain {domain} overrides NIC {index}, so the group would roll to no effect")
+        .hint("change the network settings of the failure domain instead"))
 }
 
 /// Named after its contents, so that a rerun finds the same copy.
 pub(super) fn copy_of(object: &Object, edited: Value, cluster: Option<&Object>) -> Draft {
     let spec = edited.get("spec").cloned().unwrap_or_default();
-    let base = object
-        .name()
-        .rsplit_once('-')
-        .filter(|_| marks::is_ours(object))
-        .map_or(object.name(), |(base, _)| base);
+    let without_digest = object.name().rsplit_once('-').filter(|_| marks::is_ours(object));
+    let base = without_digest.map_or(object.name(), |(base, _)| base);
     let name = marks::derived_name(base, &marks::digest(&spec.to_string()));
     let mut draft = Draft::new(object.key.sibling(object.key.kind.clone(), name), &object.api_version, spec);
     // Other labels may tell a GitOps tool to prune what it does not know.
     for (label, value) in object.labels.iter().filter(|(label, _)| label.contains("cluster.x-k8s.io")) {
         json::set(&mut draft.document, &["metadata", "labels", label], value.as_str());
     }
-    let owners = object.owners.iter().filter(|_| !object.is_from_file()).cloned();
-    let cluster = cluster
-        .filter(|_| !object.is_from_file())
-        .and_then(Object::as_owner)
-        .filter(|it| owners.clone().all(|other| other.uid != it.uid));
-    json::set_list(
-        &mut draft.document,
-        &["metadata", "ownerReferences"],
-        owners.chain(cluster).map(|it| it.to_json()),
-    );
+    if !object.is_from_file() {
+        let cluster = cluster
+            .and_then(Object::as_owner)
+            .filter(|it| object.owners.iter().all(|other| other.uid != it.uid));
+        let owners = object.owners.iter().chain(&cluster).map(|owner| owner.to_json());
+        json::set_list(&mut draft.document, &["metadata", "ownerReferences"], owners);
+    }
     draft
 }
 
@@ -209,14 +163,8 @@ fn add_rollout<'a>(
     before: &Nic,
 ) -> Result<()> {
     let machines = words::count(group.replicas, "machine");
-    match group.rolls_on_delete {
-        true => job.effect(format!(
-            "{machines} will be replaced, each when you delete it. Addresses set by hand do not carry over."
-        )),
-        false => job.effect(format!(
-            "{machines} will be replaced in a rolling update. Addresses set by hand do not carry over."
-        )),
-    }
+    let how = if group.rolls_on_delete { ", each when you delete it" } else { " in a rolling update" };
+    job.effect(format!("{machines} will be replaced{how}. Addresses set by hand do not carry over."));
     let fleet = &allocator.ledger.fleet;
     for pool in pools {
         allocator.check_serves(pool, &group.object.key.sibling(claims::CLAIM, ""))?;
@@ -227,15 +175,7 @@ fn add_rollout<'a>(
         };
         // A member that already draws on the pool gives its address back as it goes.
         let members = fleet.views().filter(|view| capi::is_member(view.face(), group));
-        let returned = members
-            .filter(|view| {
-                fleet
-                    .claims_of(view)
-                    .iter()
-                    .flat_map(|claim| fleet.records_of(claim))
-                    .any(|record| record.pool == *pool.key())
-            })
-            .count();
+        let returned = members.filter(|view| fleet.address_of(view, pool.key()).is_some()).count();
         let returned =
             if before.pools.contains(pool.key()) { group.replicas.into() } else { returned as u128 };
         let needed =
@@ -246,11 +186,11 @@ fn add_rollout<'a>(
             ));
         } else {
             let grow = grow_command(fleet.inventory, group.object.namespace(), pool.key());
-            job.warn(Hint::run(format!("Pool {name} has no room: the rollout needs {needed} and {free} are free, so it will stall. Add addresses"), grow));
+            job.suggest(format!("Pool {name} has no room: the rollout needs {needed} and {free} are free, so it will stall. Add addresses"), grow);
         }
         if !allocator.ledger.traps(pool).is_empty() {
             let reserve = record_command(&group.object.key.namespace);
-            job.warn(Hint::run(format!("Pool {name} could give the new machines addresses that are in use without a record. First run"), reserve));
+            job.suggest(format!("Pool {name} could give the new machines addresses that are in use without a record. First run"), reserve);
         }
     }
     Ok(())

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::contract::INFRASTRUCTURE;
 use super::endpoint::{self, EndpointProvider, Front, Mode, Wanted};
 use super::{Decoded, Provider, Reader, Topic};
-use crate::advice::{Failure, Result, refusal, words};
+use crate::advice::{Result, refusal, words};
 use crate::inventory::{Entry, Exposure, Host, InfraCluster, Inventory, ResourceGroup};
 use crate::net::parse_address;
 use crate::object::{Body, Key, Kind, Object, json};
@@ -93,11 +93,8 @@ fn check_private(infra: &Value, address: IpAddr) -> Result<()> {
         return Err(refusal!("{address} is outside the control-plane subnet {cidrs}")
             .hint("choose an address inside it, or set that subnet's cidrBlocks"));
     };
-    if [cidr.network(), cidr.broadcast()]
-        .into_iter()
-        .chain(cidr.hosts().take(RESERVED - 1))
-        .any(|kept| kept == address)
-    {
+    let mut kept = cidr.hosts().take(RESERVED - 1).chain([cidr.network(), cidr.broadcast()]);
+    if kept.any(|kept| kept == address) {
         return Err(refusal!("Azure keeps {address} for itself in subnet {cidr}")
             .hint("choose any but the first four addresses and the last"));
     }
@@ -138,20 +135,20 @@ impl EndpointProvider for Azure {
 
     fn check(&self, infra: &Value, wanted: &Wanted) -> Result<()> {
         if infra.pointer("/spec/controlPlaneEnabled").is_some_and(|enabled| enabled == false) {
-            return Err(Failure::refused("controlPlaneEnabled is false, so CAPZ builds no load balancer")
+            return Err(refusal!("controlPlaneEnabled is false, so CAPZ builds no load balancer")
                 .hint("set the endpoint through the provider that hosts the control plane"));
         }
         match (wanted.mode, wanted.address, &wanted.public_ip_name) {
             (Some(Mode::Internal), _, Some(_)) => {
-                Err(Failure::refused("an internal load balancer has no public IP").hint("leave --public-ip-name out, or use --mode public"))
+                Err(refusal!("an internal load balancer has no public IP").hint("leave --public-ip-name out, or use --mode public"))
             }
             (Some(Mode::Internal), Some(address), None) => check_private(infra, address),
-            (Some(Mode::Internal), None, None) => Err(Failure::refused("--mode internal needs an address")
+            (Some(Mode::Internal), None, None) => Err(refusal!("--mode internal needs an address")
                 .hint("add --address, with one inside the control-plane subnet")),
-            (_, _, None) => Err(Failure::refused("CAPZ finds a public IP by its resource name, not by its address")
+            (_, _, None) => Err(refusal!("CAPZ finds a public IP by its resource name, not by its address")
                 .hint("give --public-ip-name NAME with --host FQDN, or use --mode internal")),
             _ if wanted.host.address().is_some() => {
-                Err(Failure::refused("--public-ip-name needs --host: without the IP's DNS name, CAPZ makes up one that never resolves")
+                Err(refusal!("--public-ip-name needs --host: without the IP's DNS name, CAPZ makes up one that never resolves")
                     .hint("add --host with a name that resolves to the public IP"))
             }
             _ => Ok(()),
@@ -200,19 +197,15 @@ impl EndpointProvider for Azure {
 
     fn losses(&self, before: &Value, after: &Value) -> Vec<String> {
         let kind = |infra| if is_internal(infra) { "an internal" } else { "a public" };
-        let switched = (json::text(before, TYPE).is_some() && is_internal(before) != is_internal(after))
-            .then(|| {
-                format!(
-                    "The cluster gets {} load balancer in place of {} one, and CAPZ forbids switching back.",
-                    kind(after),
-                    kind(before)
-                )
-            });
+        let (old, new, mut losses) = (kind(before), kind(after), Vec::new());
+        if json::text(before, TYPE).is_some() && old != new {
+            losses.push(format!(
+                "The cluster gets {new} load balancer in place of {old} one, and CAPZ forbids switching back."
+            ));
+        }
         let dropped = brought_ip(before).filter(|old| Some(*old) != json::text(after, PUBLIC_IP_NAME));
-        switched
-            .into_iter()
-            .chain(dropped.map(|name| format!("The cluster no longer uses public IP {name}.")))
-            .collect()
+        losses.extend(dropped.map(|name| format!("The cluster no longer uses public IP {name}.")));
+        losses
     }
 
     fn warnings(&self, inventory: &Inventory, key: &Key, infra: &Value, wanted: &Wanted) -> Vec<String> {

@@ -44,20 +44,8 @@ fn cluster(object: Object, body: Body) -> Decoded {
         control_plane_endpoint: ApiEndpoint,
         infrastructure_ref: Reference,
         control_plane_ref: Reference,
-        cluster_network: Networks,
+
         topology: Topology,
-    }
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Networks {
-        pods: Blocks,
-        services: Blocks,
-    }
-    #[derive(Default, Deserialize)]
-    #[serde(default, rename_all = "camelCase")]
-    struct Blocks {
-        /// Text in a template whose variables are not filled in.
-        cidr_blocks: Value,
     }
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
@@ -67,29 +55,31 @@ fn cluster(object: Object, body: Body) -> Decoded {
         class_ref: Pointer,
     }
     let spec: Spec = body.spec()?;
-    let cidrs = |blocks: Blocks| {
-        json::items(&blocks.cidr_blocks, "").iter().filter_map(|block| block.as_str()?.parse().ok()).collect()
-    };
+    let mut internal_cidrs = Vec::new();
+    for role in ["pod", "service"] {
+        // Text in a template whose variables are not filled in.
+        let blocks: Value = body.field(&format!("spec.clusterNetwork.{role}s.cidrBlocks"))?;
+        let blocks = json::items(&blocks, "").iter().filter_map(|block| block.as_str()?.parse().ok());
+        internal_cidrs.extend(blocks.map(|cidr| (role, cidr)));
+    }
     let Topology { class: name, class_namespace: namespace, class_ref } = spec.topology;
     let class = [class_ref, Pointer { name, namespace }]
         .iter()
         .find_map(|it| it.key(cluster_class::CLASS, object.namespace()));
     let infrastructure = spec.infrastructure_ref.key(object.namespace());
     let in_variables = if class.is_some() { topology::stock_address(&body.whole()?) } else { None };
+    let is_cloud = |infra: &Key| CLOUDS.iter().any(|cloud| infra.kind.name().starts_with(cloud));
     let noted = || parse_address(object.annotation(marks::ENDPOINT_ADDRESS)?).ok();
     Ok(Entry::new(Cluster {
         is_paused: spec.paused == true || inventory::is_paused(&object),
         has_started: has_started(&body.status()?),
         endpoint: spec.control_plane_endpoint.read(),
         intended_address: in_variables.or_else(noted),
-        is_in_cloud: infrastructure
-            .iter()
-            .any(|it| CLOUDS.iter().any(|cloud| it.kind.name().starts_with(cloud))),
+        is_in_cloud: infrastructure.iter().any(is_cloud),
         infrastructure,
         control_plane: spec.control_plane_ref.key(object.namespace()),
         class,
-        pod_cidrs: cidrs(spec.cluster_network.pods),
-        service_cidrs: cidrs(spec.cluster_network.services),
+        internal_cidrs,
         object,
     }))
 }
@@ -148,9 +138,8 @@ pub(super) fn group(object: Object, body: Body) -> Decoded {
     let strategy = first(&["/spec/rollout/strategy", "/spec/strategy", "/spec/rolloutStrategy"]);
     let rolls_on_delete =
         strategy.and_then(|strategy| strategy.get("type")).is_some_and(|kind| kind == "OnDelete");
-    let surge = match strategy
-        .and_then(|strategy| IntOrString::deserialize(strategy.pointer("/rollingUpdate/maxSurge")?).ok())
-    {
+    let surge = strategy.and_then(|strategy| strategy.pointer("/rollingUpdate/maxSurge"));
+    let surge = match surge.and_then(|surge| IntOrString::deserialize(surge).ok()) {
         _ if rolls_on_delete => 0,
         Some(IntOrString::Int(surge)) => surge.try_into().unwrap_or(0),
         Some(IntOrString::String(text)) => match text.strip_suffix('%') {
@@ -182,36 +171,22 @@ fn health_check(object: Object, body: Body) -> Decoded {
         cluster_name: String,
         selector: LabelSelector,
         node_startup_timeout: Option<String>,
-        checks: Checks,
-    }
-    #[derive(Default, Deserialize)]
-    #[serde(default, rename_all = "camelCase")]
-    struct Checks {
-        node_startup_timeout_seconds: Option<i64>,
     }
     let spec: Spec = body.spec()?;
-    let duration = spec
-        .node_startup_timeout
-        .map(|text| text.parse().map_or(0, |duration: jiff::SignedDuration| duration.as_secs()));
+    let seconds: Option<i64> = body.field("spec.checks.nodeStartupTimeoutSeconds")?;
+    let parse = |text: String| text.parse().map_or(0, |it: jiff::SignedDuration| it.as_secs());
+    let duration = spec.node_startup_timeout.map(parse);
     Ok(Entry::new(HealthCheck {
         object,
         cluster: spec.cluster_name,
         selector: Selector::from_spec(spec.selector),
-        startup_timeout_seconds: spec
-            .checks
-            .node_startup_timeout_seconds
-            .or(duration)
-            .unwrap_or(DEFAULT_STARTUP_TIMEOUT_SECONDS),
+        startup_timeout_seconds: seconds.or(duration).unwrap_or(DEFAULT_STARTUP_TIMEOUT_SECONDS),
     }))
 }
 
 fn installed(object: Object, body: Body) -> Decoded {
-    #[derive(Deserialize)]
-    struct Provider {
-        #[serde(default)]
-        version: String,
-    }
-    Ok(Entry::new(Installed { version: body.whole::<Provider>()?.version, object }))
+    let version = json::text(&body.whole()?, "/version").unwrap_or_default().to_owned();
+    Ok(Entry::new(Installed { version, object }))
 }
 
 /// Whether a Machine is one of a group's.

@@ -25,14 +25,8 @@ fn claim(object: Object, body: Body) -> Decoded {
         pool_ref: Reference,
         cluster_name: String,
     }
-    #[derive(Default, Deserialize)]
-    #[serde(default, rename_all = "camelCase")]
-    struct Status {
-        address_ref: Reference,
-    }
     let spec: Spec = body.spec()?;
-    let answer =
-        non_empty(body.status::<Status>()?.address_ref.name).map(|name| object.key.sibling(ADDRESS, name));
+    let answer = non_empty(body.field("status.addressRef.name")?).map(|it| object.key.sibling(ADDRESS, it));
     let error = if answer.is_none() { complaint(&body.status()?) } else { None };
     Ok(Entry::new(Claim {
         pool: spec.pool_ref.pool_key(object.namespace()),
@@ -91,11 +85,10 @@ pub(super) fn record(
     if length.is_none() {
         flaws.push(format!("{prefix} is not a prefix length for {address}"));
     }
-    let twin_of =
-        object.annotation(marks::TWIN_OF).and_then(|mark| match mark.split('/').collect::<Vec<_>>()[..] {
-            [group, kind, name] => Some(object.key.sibling(Kind::new(group, kind), name)),
-            _ => None,
-        });
+    let twin_of = match Vec::from_iter(object.annotation(marks::TWIN_OF).unwrap_or("").split('/'))[..] {
+        [group, kind, name] => Some(object.key.sibling(Kind::new(group, kind), name)),
+        _ => None,
+    };
     let record = Record {
         consumer_cluster: capi::consumer_cluster(&object),
         object,
@@ -116,17 +109,21 @@ fn api_version(coverage: &Coverage) -> String {
     format!("{GROUP}/{}", version.and_then(|version| version.rsplit('/').next()).unwrap_or("v1beta2"))
 }
 
+/// The first of the claims `user-suffix`, `user-suffix-2` and so on that passes the test.
+pub fn numbered(user: &Key, suffix: &str, is_free: impl Fn(&Key) -> bool) -> Key {
+    let key = |suffix: &str| user.sibling(CLAIM, marks::derived_name(&user.name, suffix));
+    let mut keys = [key(suffix)].into_iter().chain((2..).map(|number| key(&format!("{suffix}-{number}"))));
+    keys.find(is_free).unwrap_or_default()
+}
+
 pub(super) fn pool_reference(pool: &Key) -> Value {
     json!({"apiGroup": pool.kind.group(), "kind": pool.kind.name(), "name": pool.name})
 }
 
 /// A claim that leaves the choice of address to the pool's controller.
 pub fn claim_draft(order: &Order) -> Draft {
-    order.draft(
-        order.claim.clone(),
-        &api_version(order.coverage),
-        json!({"poolRef": pool_reference(order.pool.key())}),
-    )
+    let spec = json!({"poolRef": pool_reference(order.pool.key())});
+    order.draft(order.claim.clone(), &api_version(order.coverage), spec)
 }
 
 pub(super) fn address_draft(order: &Order, name: &str, claim: &str, lease: &Lease) -> Draft {

@@ -54,11 +54,8 @@ fn patched(operation: &Value) -> Vec<Variable> {
     let variable = json::text(operation, "/valueFrom/variable");
     let template = json::text(operation, "/valueFrom/template").unwrap_or_default();
     if let Some((role, _)) = PATCHED.iter().find(|(_, end)| path.ends_with(end)) {
-        return variable
-            .or_else(|| sole_reference(template))
-            .map(|path| Variable::new(*role, path))
-            .into_iter()
-            .collect();
+        let path = variable.or_else(|| sole_reference(template));
+        return Vec::from_iter(path.map(|path| Variable::new(*role, path)));
     }
     if !path.ends_with("/controlPlaneEndpoint") || path.contains("/clusterConfiguration/") {
         return Vec::new();

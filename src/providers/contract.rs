@@ -66,12 +66,7 @@ pub fn port(value: &Value) -> Option<u16> {
 
 /// An infrastructure cluster of which only the contract's endpoint matters.
 pub fn infra_cluster(object: Object, body: Body) -> Decoded {
-    #[derive(Default, Deserialize)]
-    #[serde(default, rename_all = "camelCase")]
-    struct Spec {
-        control_plane_endpoint: ApiEndpoint,
-    }
-    let endpoint = body.spec::<Spec>()?.control_plane_endpoint.read();
+    let endpoint = body.field::<ApiEndpoint>("spec.controlPlaneEndpoint")?.read();
     Ok(Entry::new(InfraCluster { object, endpoint, other_addresses: Vec::new(), exposure: None }))
 }
 
@@ -185,10 +180,8 @@ pub fn complaint(body: Body, is_provisioned: bool) -> Option<Complaint> {
     let mut nested =
         [Some(&status), status.deprecated.as_ref().and_then(|it| it.v1beta1.as_deref())].into_iter();
     if let Some(failed) = nested.find_map(|status| status.filter(|it| !it.failure_message.is_empty())) {
-        return Some(Complaint {
-            reason: failed.failure_reason.clone(),
-            message: failed.failure_message.clone(),
-        });
+        let (reason, message) = (failed.failure_reason.clone(), failed.failure_message.clone());
+        return Some(Complaint { reason, message });
     }
     let unmet = status.all().into_iter().filter(|it| {
         let says_something = !it.reason.is_empty() || !it.message.is_empty();

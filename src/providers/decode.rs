@@ -52,17 +52,9 @@ pub fn decode(
 pub fn identify(text: &str) -> (Key, Option<String>) {
     let document: Value = serde_json::from_str(text).unwrap_or_default();
     let field = |pointer| json::text(&document, pointer).unwrap_or_default();
-    let key = Key::new(
-        Kind::from_api_version(field("/apiVersion"), field("/kind")),
-        field("/metadata/namespace"),
-        field("/metadata/name"),
-    );
-    (
-        key,
-        document
-            .pointer("/metadata/labels")
-            .and_then(|labels| Some(labels.get(CLUSTER_LABEL)?.as_str()?.to_owned())),
-    )
+    let kind = Kind::from_api_version(field("/apiVersion"), field("/kind"));
+    let cluster = document.pointer("/metadata/labels").and_then(|labels| labels.get(CLUSTER_LABEL)?.as_str());
+    (Key::new(kind, field("/metadata/namespace"), field("/metadata/name")), cluster.map(str::to_owned))
 }
 
 /// The position is within JSON that the user has never seen.

@@ -65,12 +65,8 @@ fn layout(mut spec: Spec, problems: &mut Vec<String>) -> Layout {
         spec.addresses.extend(contract::non_empty(legacy));
     }
     let mut read = |entries: &[String]| -> AddressSet {
-        entries
-            .iter()
-            .filter_map(|entry| {
-                entry.parse::<AddressRange>().map_err(|problem| problems.push(problem.0)).ok()
-            })
-            .collect()
+        let ranges = entries.iter().map(|entry| entry.parse::<AddressRange>());
+        ranges.filter_map(|range| range.map_err(|problem| problems.push(problem.0)).ok()).collect()
     };
     let (listed, excluded) = (read(&spec.addresses), read(&spec.excluded_addresses));
     let gateway = contract::gateway(&spec.gateway, problems);
@@ -98,12 +94,8 @@ fn layout(mut spec: Spec, problems: &mut Vec<String>) -> Layout {
             allocatable.remove(subnet.broadcast());
         }
     }
-    let segment = |range| Segment {
-        range,
-        prefix: subnet.prefix_len(),
-        gateway: gateway.clone(),
-        nameservers: Vec::new(),
-    };
+    let prefix = subnet.prefix_len();
+    let segment = |range| Segment { range, prefix, gateway: gateway.clone(), nameservers: Vec::new() };
     let mut layout = Layout::new(listed.ranges().map(segment).collect(), allocatable);
     // The pool says that a host can use them, as on a routed subnet. They are still never chosen.
     if spec.allocate_reserved {
@@ -153,8 +145,6 @@ impl Ipam for InCluster {
             }
             addresses.push(range.to_string().into());
         }
-        Ok(Edit::new(&pool.object, move |pool| {
-            json::set_list(pool, &["spec", "addresses"], addresses.clone())
-        })?)
+        Ok(Edit::new(&pool.object, move |it| json::set_list(it, &["spec", "addresses"], addresses.clone()))?)
     }
 }

@@ -135,11 +135,8 @@ impl Order<'_> {
                 json::set(&mut draft.document, &["metadata", field, name], value.as_str());
             }
         }
-        json::set_list(
-            &mut draft.document,
-            &["metadata", "ownerReferences"],
-            self.owner.iter().map(Owner::to_json),
-        );
+        let owners = self.owner.iter().map(Owner::to_json);
+        json::set_list(&mut draft.document, &["metadata", "ownerReferences"], owners);
         draft
     }
 }

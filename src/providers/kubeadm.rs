@@ -131,11 +131,8 @@ fn replace_host(plane: &mut Value, old: &Host, wanted: &Wanted) {
         _ => return,
     };
     let has_other_port = |rest: &str| {
-        let digits = rest
-            .trim_start_matches(']')
-            .strip_prefix(':')
-            .and_then(|it| it.split(|c: char| !c.is_ascii_digit()).next());
-        let port = digits.and_then(|it| it.parse::<u16>().ok());
+        let Some(rest) = rest.trim_start_matches(']').strip_prefix(':') else { return false };
+        let port = rest.split(|c: char| !c.is_ascii_digit()).next().and_then(|it| it.parse::<u16>().ok());
         port.is_some_and(|port| port != wanted.port)
     };
     for text in texts(plane) {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::contract::INFRASTRUCTURE;
 use super::endpoint::{self, DEFAULT_PORT, EndpointProvider, Front, Mode, TemplateEdit, Wanted};
 use super::{Decoded, Provider, Reader, Topic};
-use crate::advice::{Failure, Result, refusal};
+use crate::advice::{Result, refusal};
 use crate::inventory::{Entry, Exposure, InfraCluster, Inventory};
 use crate::net::parse_address;
 use crate::object::{Body, Key, Kind, Object, json};
@@ -185,8 +185,7 @@ impl EndpointProvider for OpenStack {
                     .hint(format!("give --address without --host, and the name as --san {}", wanted.host)))
             }
             Some(Mode::Vip) if wanted.address.is_none() => {
-                Err(Failure::refused("--mode vip needs the address behind the name")
-                    .hint("add --address or --pool"))
+                Err(refusal!("--mode vip needs the address behind the name").hint("add --address or --pool"))
             }
             _ => Ok(()),
         }
@@ -208,9 +207,9 @@ impl EndpointProvider for OpenStack {
         let (old, new) = (Settings::of(before), Settings::of(after));
         let endpoint = endpoint::read(before).filter(|old| Some(old) != endpoint::read(after).as_ref());
         if (old.has_balancer, old.floats) != (new.has_balancer, new.floats) {
+            let modes = old.modes();
             Some(format!(
-                "CAPO forbids switching the load balancer or the floating IP, and they are set for {}",
-                old.modes()
+                "CAPO forbids switching the load balancer or the floating IP, and they are set for {modes}"
             ))
         } else if let Some(endpoint) = endpoint {
             Some(format!("CAPO forbids changing an endpoint once it is set, and it is {endpoint}"))

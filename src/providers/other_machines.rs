@@ -17,12 +17,7 @@ fn machine(object: Object, body: Body) -> Decoded {
     let flags = ["/ready", "/initialization/provisioned"];
     let is_provisioned = flags.iter().any(|flag| status.pointer(flag).is_some_and(|flag| flag == true));
     let addresses = json::items(&status, "/addresses").iter();
-    Ok(Entry::new(OtherMachine {
-        object,
-        is_provisioned,
-        reported: contract::reported(
-            addresses.filter_map(|entry| entry.as_str().or(json::text(entry, "/address"))),
-        ),
-        complaint: contract::complaint(body, is_provisioned),
-    }))
+    let reported = contract::reported(addresses.filter_map(|it| it.as_str().or(json::text(it, "/address"))));
+    let complaint = contract::complaint(body, is_provisioned);
+    Ok(Entry::new(OtherMachine { object, is_provisioned, reported, complaint }))
 }

@@ -148,11 +148,8 @@ pub(super) fn ignored_fields(others: &Map<String, Value>) -> Vec<String> {
         !value.is_null() && *value != false && value.as_array().is_none_or(|items| !items.is_empty())
     };
     let is_ignored = |field: &str| STEMS.iter().any(|stem| field.to_lowercase().starts_with(stem));
-    others
-        .iter()
-        .filter(|(field, value)| is_ignored(field) && is_set(value))
-        .map(|(it, _)| it.clone())
-        .collect()
+    let ignored = others.iter().filter(|(field, value)| is_ignored(field) && is_set(value));
+    ignored.map(|(field, _)| field.clone()).collect()
 }
 
 pub(super) fn vlans(text: &str) -> serde_json::Result<VlanSet> {

@@ -111,31 +111,24 @@ impl Sheet {
 /// Why a sheet as a whole cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub enum SheetError {
-    /// The input gave no text.
     #[error("{input} {cause}")]
     Unreadable { input: String, cause: TextError },
-    /// The input is a workbook or other binary file.
     #[error(
         "{input} is not a text file, or is UTF-16 without a byte order mark; in the spreadsheet, use Save As and choose CSV UTF-8"
     )]
     NotCsv { input: String },
-    /// No line names both required columns.
     #[error(
         "{input} has no header; put a line above the rows that names the columns machine and address, separated by commas, semicolons or tabs"
     )]
     NoHeader { input: String },
-    /// Two columns have one meaning.
     #[error("{input}, line {line}: the columns {first:?} and {second:?} mean the same; remove or rename one")]
     DuplicateColumn { input: String, line: u64, first: String, second: String },
-    /// Another header follows, with other columns.
     #[error(
         "{input}, line {line}: this header differs from that on line {first}; give all rows the same columns, or split the sheet"
     )]
     ChangedHeader { input: String, line: u64, first: u64 },
-    /// A line is longer than any row.
     #[error("{input}, line {line}: it is longer than {} MiB, so it is no row; check that this is the right file", MAX_LINE_BYTES >> 20)]
     LongLine { input: String, line: usize },
-    /// Nothing follows the header.
     #[error("{input} has no rows below its header on line {line}; add one for each NIC")]
     NoRows { input: String, line: u64 },
 }

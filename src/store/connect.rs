@@ -65,27 +65,19 @@ impl Connection {
     async fn config_of(&self, mut kubeconfig: Kubeconfig, context: &str) -> Result<Config> {
         require("context", Some(context), kubeconfig.contexts.iter().map(|entry| entry.name.as_str()))?;
         require("user", self.user.as_deref(), kubeconfig.auth_infos.iter().map(|entry| entry.name.as_str()))?;
-        require(
-            "cluster",
-            self.cluster.as_deref(),
-            kubeconfig.clusters.iter().map(|entry| entry.name.as_str()),
-        )
-        .map_err(|failure| {
+        let clusters = kubeconfig.clusters.iter().map(|entry| entry.name.as_str());
+        require("cluster", self.cluster.as_deref(), clusters).map_err(|failure| {
             failure.hint("--cluster names a kubeconfig entry; for a Cluster API cluster use -c")
         })?;
-        // kubectl takes a bare HOST:PORT too.
-        for server in
-            kubeconfig.clusters.iter_mut().filter_map(|entry| entry.cluster.as_mut()?.server.as_mut())
-        {
-            if !server.contains("://") {
+        let mut explicit_proxies: Vec<http::Uri> = Vec::new();
+        for cluster in kubeconfig.clusters.iter_mut().filter_map(|entry| entry.cluster.as_mut()) {
+            explicit_proxies.extend(cluster.proxy_url.iter().flat_map(|proxy| proxy.parse()));
+            // kubectl takes a bare HOST:PORT too.
+            if let Some(server) = cluster.server.as_mut().filter(|server| !server.contains("://")) {
                 server.insert_str(0, "https://");
             }
         }
-        let explicit_proxies: Vec<_> = kubeconfig
-            .clusters
-            .iter()
-            .filter_map(|entry| entry.cluster.as_ref()?.proxy_url.as_ref()?.parse::<http::Uri>().ok())
-            .collect();
+
         let options = KubeConfigOptions {
             context: Some(context.to_owned()),
             cluster: self.cluster.clone(),
@@ -122,10 +114,10 @@ fn require<'a>(what: &str, wanted: Option<&str>, names: impl Iterator<Item = &'a
 
 fn no_context(kubeconfig: &Kubeconfig) -> Failure {
     if kubeconfig.contexts.is_empty() {
-        Failure::unusable("no kubeconfig was found")
+        unusable!("no kubeconfig was found")
             .hint("set KUBECONFIG or pass --kubeconfig; to work on files alone, use -f FILE --local")
     } else {
-        Failure::unusable("the kubeconfig has no current context")
+        unusable!("the kubeconfig has no current context")
             .hint("pass --context, or run `kubectl config use-context NAME`")
     }
 }

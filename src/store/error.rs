@@ -43,9 +43,7 @@ pub struct Action {
 
 impl Action {
     fn place(&self) -> String {
-        self.namespace
-            .as_ref()
-            .map_or(" cluster-wide".into(), |namespace| format!(" in namespace {namespace}"))
+        self.namespace.as_ref().map_or(" cluster-wide".into(), |name| format!(" in namespace {name}"))
     }
 
     /// The least of the roles in plugin-manifest/ that allows it.

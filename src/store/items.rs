@@ -42,10 +42,7 @@ impl Splitter {
                     self.depth = self.depth.saturating_sub(1);
                     if self.in_items && self.depth == 2 {
                         self.item.extend_from_slice(&chunk[item_start..=position]);
-                        emit(
-                            str::from_utf8(&self.item)
-                                .map_err(|error| ApiError::Garbled(error.to_string()))?,
-                        );
+                        emit(str::from_utf8(&self.item).map_err(|it| ApiError::Garbled(it.to_string()))?);
                         self.item.clear();
                     } else if self.in_items && self.depth == 1 {
                         self.in_items = false;

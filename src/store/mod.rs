@@ -113,9 +113,8 @@ impl Api {
             (Key::new(kind.clone(), namespace.unwrap_or_default(), ""), freshness == Freshness::Cached);
         let page = async |params: &ListParams| {
             let call = self.call("list", &all, |request| request.list(params))?;
-            self.transport
-                .items(&Call { is_from_cache: params.resource_version.is_some(), ..call }, &decode)
-                .await
+            let is_from_cache = params.resource_version.is_some();
+            self.transport.items(&Call { is_from_cache, ..call }, &decode).await
         };
         let paged = ListParams::default().limit(PAGE_SIZE);
         let whole = if is_cached { ListParams::default().at("0") } else { ListParams::default() };
@@ -136,9 +135,8 @@ impl Api {
             match json::text(&envelope, "/metadata/continue") {
                 Some(token) => params = paged.clone().continue_token(token),
                 None => {
-                    let version =
-                        json::text(&envelope, "/metadata/resourceVersion").unwrap_or("0").to_owned();
-                    return Ok(Listing { items, version });
+                    let version = json::text(&envelope, "/metadata/resourceVersion").unwrap_or("0");
+                    return Ok(Listing { items, version: version.into() });
                 }
             }
         }
@@ -187,13 +185,11 @@ impl Api {
             Part::Status => request.patch_subresource("status", &key.name, &params, &patch),
         })?;
         // kube's own JSON Patch is of another version of that crate.
-        call.request
-            .headers_mut()
-            .insert(CONTENT_TYPE, HeaderValue::from_static("application/json-patch+json"));
-        call.action
-            .iter_mut()
-            .filter(|_| part == Part::Status)
-            .for_each(|action| action.resource += "/status");
+        let content_type = HeaderValue::from_static("application/json-patch+json");
+        call.request.headers_mut().insert(CONTENT_TYPE, content_type);
+        if let (Some(action), Part::Status) = (&mut call.action, part) {
+            action.resource += "/status";
+        }
         self.transport.json(&call).await
     }
 

@@ -8,13 +8,14 @@ use bytes::Bytes;
 use http::header::{ACCEPT, RETRY_AFTER, USER_AGENT, WARNING};
 use http::{HeaderValue, Request, Response};
 use http_body_util::BodyExt;
-use kube::client::Body;
+use kube::client::{AuthError, Body};
 use kube::core::discovery::v2::ACCEPT_AGGREGATED_DISCOVERY_V2;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::error::{Action, chain};
 use super::items::Splitter;
+use super::timeouts::DEAD_SERVER;
 use super::{ApiError, Result};
 use crate::advice::{Failure, unusable};
 use crate::object::json;
@@ -67,10 +68,8 @@ impl Transport {
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         // The client's own retries go on for many minutes.
         config.default_retry = false;
-        config.headers.push((
-            USER_AGENT,
-            HeaderValue::from_static(concat!("kubectl-netplan/", env!("CARGO_PKG_VERSION"))),
-        ));
+        let agent = HeaderValue::from_static(concat!("kubectl-netplan/", env!("CARGO_PKG_VERSION")));
+        config.headers.push((USER_AGENT, agent));
         let client = kube::Client::try_from(config).map_err(|error| {
             unusable!("cannot set up the connection to {server}: {}", chain(&error))
                 .hint("see whether `kubectl get namespaces` works with this kubeconfig")
@@ -116,14 +115,10 @@ impl Transport {
     }
 
     async fn retrying<T>(&self, call: &Call, attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
-        if self
-            .unanswered
-            .get()
-            .is_some_and(|(count, since)| count >= DEAD_AFTER && since.elapsed() < timeouts::DEAD_SERVER)
-        {
-            return Err(ApiError::Unreachable(
-                "not attempted, because the API server has stopped answering".into(),
-            ));
+        let is_dead = |(count, since): (_, Instant)| count >= DEAD_AFTER && since.elapsed() < DEAD_SERVER;
+        if self.unanswered.get().is_some_and(is_dead) {
+            let reason = "not attempted, because the API server has stopped answering";
+            return Err(ApiError::Unreachable(reason.into()));
         }
         let (mut spent, mut backoff) = (0, Duration::from_millis(100));
         loop {
@@ -158,39 +153,17 @@ impl Transport {
 
     async fn send(&self, call: &Call) -> Result<Body> {
         let (started, request) = (Instant::now(), &call.request);
-        let response =
-            self.patiently(self.client.send(request.clone().map(Body::from))).await?.map_err(|error| {
-                match error {
-                    kube::Error::Auth(error) => ApiError::Credentials(chain(&error)),
-                    // A token that cannot be renewed fails in a middleware.
-                    kube::Error::Service(error) if error.is::<kube::client::AuthError>() => {
-                        ApiError::Credentials(chain(&*error))
-                    }
-                    error => {
-                        let causes = chain(&error);
-                        match causes.split_once("(Connect): ") {
-                            Some((_, cause)) => ApiError::Unreachable(cause.to_owned()),
-                            None => {
-                                ApiError::Broken(causes.rsplit(": ").next().unwrap_or_default().to_owned())
-                            }
-                        }
-                    }
-                }
-            })?;
+        let sent = self.client.send(request.clone().map(Body::from));
+        let response = self.patiently(sent).await?.map_err(unsent)?;
         self.has_connected.set(true);
         let (status, elapsed) = (response.status(), started.elapsed().as_millis());
-        (self.notify)(Notice::Trace(format!(
-            "{} {} {status} in {elapsed} ms",
-            request.method(),
-            request.uri()
-        )));
+        let (method, uri) = (request.method(), request.uri());
+        (self.notify)(Notice::Trace(format!("{method} {uri} {status} in {elapsed} ms")));
         for warning in response.headers().get_all(WARNING) {
             // RFC 7234: `299 - "text"`, quoted much as in JSON.
             let header = String::from_utf8_lossy(warning.as_bytes());
             let quoted = header.splitn(3, ' ').last().unwrap_or_default();
-            (self.notify)(Notice::Warning(
-                serde_json::from_str(quoted).unwrap_or_else(|_| quoted.to_owned()),
-            ));
+            (self.notify)(Notice::Warning(serde_json::from_str(quoted).unwrap_or(quoted.into())));
         }
         if status.is_success() { Ok(response.into_body()) } else { Err(self.rejection(call, response).await) }
     }
@@ -203,13 +176,10 @@ impl Transport {
         let body: Value = serde_json::from_slice(&body).unwrap_or_default();
         let message = json::text(&body, "/message")
             .map_or_else(|| format!("the API server answered {status}"), str::to_owned);
+        // Admission also denies with 403, and then its own words matter.
+        let is_rbac = |action: &Action| message.contains(&format!("cannot {} resource", action.verb));
         match &call.action {
-            // Admission also denies with 403, and then its own words matter.
-            Some(action)
-                if status == 403 && message.contains(&format!("cannot {} resource", action.verb)) =>
-            {
-                ApiError::Forbidden(action.clone())
-            }
+            Some(action) if status == 403 && is_rbac(action) => ApiError::Forbidden(action.clone()),
             _ => ApiError::Status {
                 code: status.as_u16(),
                 reason: json::text(&body, "/reason").unwrap_or_default().to_owned(),
@@ -228,15 +198,23 @@ impl Transport {
     }
 
     async fn chunk(&self, body: &mut Body) -> Result<Option<Bytes>> {
-        let frame = self
-            .patiently(body.frame())
-            .await?
-            .transpose()
-            .map_err(|error| ApiError::Broken(chain(&error)))?;
+        let frame = self.patiently(body.frame()).await?.transpose();
+        let frame = frame.map_err(|error| ApiError::Broken(chain(&error)))?;
         Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
     }
 
     async fn patiently<T>(&self, work: impl Future<Output = T>) -> Result<T> {
         tokio::time::timeout(self.patience, work).await.map_err(|_| ApiError::Stalled(self.patience))
+    }
+}
+
+fn unsent(error: kube::Error) -> ApiError {
+    let causes = chain(&error);
+    match (error, causes.split_once("(Connect): ")) {
+        (kube::Error::Auth(error), _) => ApiError::Credentials(chain(&error)),
+        // A token that cannot be renewed fails in a middleware.
+        (kube::Error::Service(error), _) if error.is::<AuthError>() => ApiError::Credentials(chain(&*error)),
+        (_, Some((_, cause))) => ApiError::Unreachable(cause.to_owned()),
+        (_, None) => ApiError::Broken(causes.rsplit(": ").next().unwrap_or_default().to_owned()),
     }
 }

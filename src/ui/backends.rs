@@ -4,9 +4,10 @@ use std::net::SocketAddr;
 
 use serde_json::{Value, json};
 
+use crate::inventory::Endpoint;
 use crate::manifest::to_yaml;
 use crate::model::backends::Backends;
-use crate::net::Family;
+use crate::net::{DnsName, Family};
 use crate::object::{json, marks};
 
 const PORT_NAME: &str = "https";
@@ -23,7 +24,7 @@ fn front_port(backends: &Backends) -> u16 {
 /// Has no `global` or `defaults` section, so that it runs alone or beside other files.
 pub fn haproxy(backends: &Backends, bind: Option<SocketAddr>) -> String {
     let name = word(&format!("{}_{}", backends.namespace, backends.cluster), "._");
-    let address = backends.endpoint.as_ref().and_then(|endpoint| endpoint.host.address());
+    let address = backends.endpoint.as_ref().and_then(Endpoint::address);
     let bind = match bind {
         Some(bind) => bind.to_string(),
         None if address.is_some_and(|address| address.is_ipv6()) => {
@@ -32,11 +33,8 @@ pub fn haproxy(backends: &Backends, bind: Option<SocketAddr>) -> String {
         None => format!(":{}", front_port(backends)),
     };
     let servers = backends.members.iter().map(|member| {
-        format!(
-            "    server {} {}\n",
-            word(&member.machine, "."),
-            SocketAddr::new(member.address, member.port)
-        )
+        let (name, address) = (word(&member.machine, "."), SocketAddr::new(member.address, member.port));
+        format!("    server {name} {address}\n")
     });
     format!(
         "\
@@ -63,9 +61,9 @@ backend {name}_apiservers
 }
 
 /// A Service without a selector, and a slice for each address family in use.
-pub fn endpoint_slices(backends: &Backends, service: Option<&str>) -> String {
-    let name = service.map_or_else(|| service_name(&backends.cluster), str::to_owned);
-    let address = backends.endpoint.as_ref().and_then(|endpoint| endpoint.host.address());
+pub fn endpoint_slices(backends: &Backends, service: Option<&DnsName>) -> String {
+    let name = service.map_or_else(|| service_name(&backends.cluster), DnsName::to_string);
+    let address = backends.endpoint.as_ref().and_then(Endpoint::address);
     let has = |family| backends.members.iter().any(|member| Family::of(member.address) == family);
     let mut families: Vec<_> = Family::BOTH.into_iter().filter(|family| has(*family)).collect();
     if families.is_empty() {
@@ -120,10 +118,7 @@ fn slice(backends: &Backends, service: &str, family: Family) -> Value {
 }
 
 pub fn json(backends: &Backends, is_complete: bool) -> String {
-    let endpoint = backends
-        .endpoint
-        .as_ref()
-        .map(|endpoint| json!({"host": endpoint.host.to_string(), "port": endpoint.port}));
+    let endpoint = backends.endpoint.as_ref().map(|it| json!({"host": it.host.to_string(), "port": it.port}));
     let listing = json!({
         "complete": is_complete,
         "namespace": backends.namespace,

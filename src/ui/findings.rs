@@ -1,14 +1,12 @@
 //! Findings as a table, with the cure for each cause said once underneath.
 
-use std::collections::BTreeSet;
-
 use anstyle::Style;
-use jiff::Timestamp;
 
+use super::table::cell;
 use super::{BOLD, CYAN, DIM, Table, Ui, styled};
 use crate::advice::{Hint, words};
-use crate::diagnose::Finding;
 use crate::diagnose::cures::{SharedCause, by_cause, commands, has_room};
+use crate::diagnose::{Finding, Verdict};
 use crate::object::Scope;
 
 /// A longer table shows only the first rows of each cause.
@@ -24,60 +22,38 @@ fn subject(finding: &Finding) -> String {
     })
 }
 
-pub fn waiting(
-    ui: &Ui,
-    findings: &[Finding],
-    scope: &Scope,
-    now: Timestamp,
-    is_wide: bool,
-    has_headers: bool,
-) -> String {
-    let groups = by_cause(findings);
+pub fn waiting(ui: &Ui, verdict: &Verdict, scope: &Scope, is_wide: bool, has_headers: bool) -> String {
+    let (findings, groups) = (verdict.findings, by_cause(verdict.findings));
     let is_abridged = !is_wide && has_headers && findings.len() > SCREEN_ROWS;
     let shown = groups.iter().take(if is_abridged { MOST_CAUSES } else { usize::MAX });
-    let namespaces: BTreeSet<_> = findings.iter().map(|finding| &finding.object.namespace).collect();
-    let has_namespaces = scope.namespace.is_none() && (!scope.files_only || namespaces.len() > 1);
-    let headers = has_namespaces
-        .then_some("NAMESPACE")
-        .into_iter()
-        .chain(["MACHINE", "CLUSTER", "NIC", "CAUSE", "AGE"]);
-    let mut table = Table::new(headers.chain(["CODE", "MESSAGE"].into_iter().filter(|_| is_wide)));
+    let (wide, namespaces) =
+        (is_wide.then_some("CODE MESSAGE"), findings.iter().map(|it| &*it.object.namespace));
+    let mut table = Table::of_objects("MACHINE CLUSTER NIC CAUSE AGE", wide, scope, namespaces);
 
     for group in shown.clone() {
         let limit =
             if is_abridged && group.all.len() > ROWS_PER_CAUSE + 1 { ROWS_PER_CAUSE } else { usize::MAX };
         for finding in group.all.iter().take(limit) {
-            let cells = [
+            table.row([
+                finding.object.namespace.clone(),
                 subject(finding),
                 finding.cluster.clone().unwrap_or_default(),
-                finding.nic.map(|nic| nic.to_string()).unwrap_or_default(),
+                cell(finding.nic),
                 finding.cause.clone(),
-                finding
-                    .since
-                    .map(|since| words::span(now.as_second() - since.as_second()))
-                    .unwrap_or_default(),
-            ];
-            let namespace = has_namespaces.then(|| finding.object.namespace.clone());
-            table.row(
-                namespace.into_iter().chain(cells).chain(
-                    [finding.code.to_string(), finding.message.clone()].into_iter().filter(|_| is_wide),
-                ),
-            );
+                cell(finding.since.map(|since| words::span(verdict.now.as_second() - since.as_second()))),
+                finding.code.to_string(),
+                finding.message.clone(),
+            ]);
         }
         if let Some(rest) = group.all.len().checked_sub(limit) {
-            table.styled_row([styled(
-                DIM,
-                format!("... and {rest} more with this cause (-o wide lists them)"),
-            )]);
+            table.remark(styled(DIM, format!("... and {rest} more with this cause (-o wide lists them)")));
         }
     }
     let mut text = table.render(has_headers);
     let unshown: usize = groups.iter().skip(shown.len()).map(|group| group.all.len()).sum();
     if unshown > 0 {
-        text += &format!(
-            "{}\n",
-            styled(DIM, format!("... and {unshown} more with other causes (-o wide lists them)"))
-        );
+        text += &styled(DIM, format!("... and {unshown} more with other causes (-o wide lists them)"));
+        text.push('\n');
     }
     if has_headers {
         text.extend(shown.map(|group| cure(ui, group, findings, scope)));
@@ -105,10 +81,8 @@ fn cure(ui: &Ui, group: &SharedCause, findings: &[Finding], scope: &Scope) -> St
     }
     let partial = cramped.into_iter().filter_map(|alternative| {
         let fix = first.fixes.get(alternative)?;
-        Some(Hint::run(
-            format!("One pool has room for only {} of them; for the first", fix.room?),
-            fix.clone(),
-        ))
+        let room = fix.room?;
+        Some(Hint::run(format!("One pool has room for only {room} of them; for the first"), fix.clone()))
     });
     text.extend(partial.chain(first.hints.iter().cloned()).map(|hint| ui.data_paragraph("  ", DIM, hint)));
     text

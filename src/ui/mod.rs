@@ -8,7 +8,7 @@ pub mod preview;
 mod progress;
 pub mod prompt;
 pub mod results;
-mod table;
+pub mod table;
 mod text;
 pub mod usage;
 
@@ -41,7 +41,7 @@ pub enum Format {
 #[derive(Default)]
 pub struct Ui {
     pub invocation: RefCell<Invocation>,
-    progress: progress::Progress,
+    bar: RefCell<Option<indicatif::ProgressBar>>,
     warned: RefCell<HashSet<Hint>>,
     has_asked: Cell<bool>,
     stdout_closed: Cell<bool>,
@@ -60,7 +60,7 @@ impl Ui {
     }
 
     fn write_stdout(&self, write: impl FnOnce() -> std::io::Result<()>) {
-        self.progress.clear();
+        self.end();
         if let Err(error) = write().and_then(|()| std::io::stdout().flush()) {
             self.stdout_closed.set(true);
             if error.kind() != std::io::ErrorKind::BrokenPipe {
@@ -76,7 +76,7 @@ impl Ui {
 
     /// Fails if output was lost other than to a closed pipe.
     pub fn finish(&self) -> Result<()> {
-        self.progress.clear();
+        self.end();
         self.stdout_error.take().map_or(Ok(()), |error| Err(unusable!("cannot write the output: {error}")))
     }
 
@@ -98,7 +98,7 @@ impl Ui {
 
     /// Prints on stderr text that has been through [`plain`] or [`styled`].
     pub fn show(&self, text: &str) {
-        self.progress.suspend(|| drop(anstream::stderr().lock().write_all(text.as_bytes())));
+        self.suspend(|| drop(anstream::stderr().lock().write_all(text.as_bytes())));
     }
 
     pub fn say(&self, text: impl Into<Hint>) {
@@ -114,11 +114,9 @@ impl Ui {
     }
 
     pub fn fail(&self, failure: &Failure) {
-        self.progress.clear();
+        self.end();
         let mut text = self.paragraph("error: ", RED.bold(), failure.to_string());
-        text.extend(
-            failure.details.iter().map(|detail| self.paragraph("  - ", Style::new(), detail.clone())),
-        );
+        text.extend(failure.details.iter().map(|it| self.paragraph("  - ", Style::new(), it.clone())));
         text.extend(failure.hints.iter().map(|hint| self.paragraph("hint: ", CYAN, hint.clone())));
         self.show(&text);
     }
@@ -130,13 +128,8 @@ impl Ui {
 
     /// A labelled paragraph for stderr.
     pub fn paragraph(&self, label: &str, style: Style, text: impl Into<Hint>) -> String {
-        text::paragraph(
-            label,
-            style,
-            &text.into(),
-            &self.invocation.borrow(),
-            width(&console::Term::stderr()),
-        )
+        let width = width(&console::Term::stderr());
+        text::paragraph(label, style, &text.into(), &self.invocation.borrow(), width)
     }
 
     /// The same for stdout.
@@ -156,18 +149,6 @@ impl Ui {
         } else if !is_first {
             self.bytes(b"\n");
         }
-    }
-
-    pub fn begin(&self, activity: &str, total: usize) {
-        self.progress.begin(activity, total);
-    }
-
-    pub fn advance(&self) {
-        self.progress.advance();
-    }
-
-    pub fn end(&self) {
-        self.progress.clear();
     }
 }
 

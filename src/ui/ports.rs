@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anstyle::Style;
 use console::measure_text_width;
 
+use super::table::cell;
 use super::{BOLD, CYAN, DIM, GREEN, RED, Table, Ui, YELLOW, plain, styled};
 use crate::advice::words;
 use crate::inventory::switching::{Known, State};
@@ -13,10 +14,8 @@ use crate::object::Key;
 
 impl PortRow<'_> {
     fn owner(&self) -> String {
-        self.host
-            .map(str::to_owned)
-            .or(self.switch_port.map(|key| format!("port/{}", key.name)))
-            .unwrap_or_default()
+        let port = self.switch_port.map(|key| format!("port/{}", key.name));
+        self.host.map(str::to_owned).or(port).unwrap_or_default()
     }
 
     fn style(&self) -> Style {
@@ -34,10 +33,6 @@ pub struct Layout {
     pub is_wide: bool,
     pub has_headers: bool,
     pub width: Option<usize>,
-}
-
-fn cell(value: Option<impl std::fmt::Display>) -> String {
-    value.map(plain).unwrap_or_default()
 }
 
 /// On a terminal that is too narrow, leaves out columns until the table fits.
@@ -157,10 +152,9 @@ pub fn limits(rows: &[LimitRow], has_headers: bool) -> String {
             Some(vlans) if vlans.is_empty() => "none".into(),
             Some(vlans) => vlans.to_string(),
         };
-        let sources = row
-            .sources
-            .iter()
-            .map(|key| if key.namespace.is_empty() { "annotation" } else { key.kind.name() });
+        let source =
+            |key: &Key| if key.namespace.is_empty() { "annotation".into() } else { key.kind.to_string() };
+        let sources = row.sources.iter().map(source);
         table.row([row.namespace.to_owned(), vlans, row.used.to_string(), words::join(sources, ",")]);
     }
     table.render(has_headers)

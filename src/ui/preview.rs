@@ -25,17 +25,11 @@ pub fn show(ui: &Ui, jobs: &[&Job], place: &str, in_full: bool) -> Result<()> {
             text += &format!("\n{}", ui.paragraph(&format!("{}: ", plain(&job.name)), BOLD, &job.summary));
             text.extend(steps.iter().map(|step| describe(ui, step)));
         } else {
-            let addresses = leases
-                .values()
-                .map(Lease::address)
-                .filter(|address| !Host::Address(*address).is_in(&job.summary));
+            let addresses =
+                leases.values().map(Lease::address).filter(|it| !Host::Address(*it).is_in(&job.summary));
             let addresses: String = addresses.map(|address| format!(", currently {address}")).collect();
-            text += &format!(
-                "{}{}: {}{addresses}\n",
-                if position == FULL_JOBS { "\n" } else { "" },
-                plain(&job.name),
-                plain(&job.summary)
-            );
+            let gap = if position == FULL_JOBS { "\n" } else { "" };
+            text += &format!("{gap}{}: {}{addresses}\n", plain(&job.name), plain(&job.summary));
         }
     }
     if !in_full && jobs.len() > FULL_JOBS {
@@ -80,11 +74,9 @@ fn describe(ui: &Ui, step: &Step) -> String {
         }
         Step::Edit(edit) => line(format!("patch {}", edit.key)) + &diff(edit),
         Step::Secure(grants) => grants.iter().map(|grant| line(reservation(grant))).collect(),
-        Step::HandOver(handover) => line(format!(
-            "answer {} with {}",
-            handover.target.claim,
-            address(&handover.target).trim_end_matches(',')
-        )),
+        Step::HandOver(it) => {
+            line(format!("answer {} with {}", it.target.claim, address(&it.target).trim_end_matches(',')))
+        }
         Step::Release(release) => {
             let records = release.records.iter().map(|(key, _)| key);
             let keys = release.uid.iter().map(|_| &release.claim).chain(records);
@@ -131,10 +123,8 @@ fn diff(edit: &Edit) -> String {
     // A short excerpt is shown whole, so that the path to the change stays visible.
     let context = if after.lines().count() <= 16 { 16 } else { CONTEXT_LINES };
     let hunks = diff.grouped_ops(context).into_iter().map(|hunk| {
-        hunk.iter()
-            .flat_map(|operation| diff.iter_changes(operation))
-            .map(|change| diff_line(change.tag(), change.value()))
-            .collect::<String>()
+        let changes = hunk.iter().flat_map(|operation| diff.iter_changes(operation));
+        changes.map(|change| diff_line(change.tag(), change.value())).collect::<String>()
     });
     hunks.collect::<Vec<_>>().join(&diff_line(ChangeTag::Equal, "..."))
 }
@@ -142,11 +132,8 @@ fn diff(edit: &Edit) -> String {
 /// Lists are kept whole, because an item is known by its neighbours and its other keys.
 fn drop_equal_keys(before: &mut Value, after: &mut Value, is_nested: bool) {
     let (Value::Object(before), Value::Object(after)) = (before, after) else { return };
-    let mut equal: Vec<_> = before
-        .iter()
-        .filter(|(key, value)| after.get(*key) == Some(value))
-        .map(|(key, value)| (value.to_string().len(), key.clone()))
-        .collect();
+    let equal = before.iter().filter(|(key, value)| after.get(*key) == Some(value));
+    let mut equal: Vec<_> = equal.map(|(key, value)| (value.to_string().len(), key.clone())).collect();
     // `{}` would read as if the map were emptied, so its shortest entry stays.
     equal.sort();
     let kept = usize::from(is_nested && equal.len() == before.len().min(after.len()));

@@ -1,16 +1,12 @@
 //! A bar for batches and a spinner for single waits, shown only on a terminal.
 
-use std::cell::RefCell;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-#[derive(Default)]
-pub struct Progress(RefCell<Option<ProgressBar>>);
-
-impl Progress {
+impl super::Ui {
     pub fn begin(&self, activity: &str, total: usize) {
-        self.clear();
+        self.end();
         let template = if total > 1 { "{msg} [{bar:24}] {pos}/{len}" } else { "{spinner} {wide_msg}" };
         let style =
             ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
@@ -18,20 +14,20 @@ impl Progress {
         if !bar.is_hidden() {
             bar.set_message(super::plain(activity));
             bar.enable_steady_tick(Duration::from_millis(120));
-            self.0.replace(Some(bar));
+            self.bar.replace(Some(bar));
         }
     }
 
     pub fn advance(&self) {
-        self.0.borrow().iter().for_each(|bar| bar.inc(1));
+        self.bar.borrow().iter().for_each(|bar| bar.inc(1));
     }
 
-    pub fn clear(&self) {
-        self.0.take().iter().for_each(ProgressBar::finish_and_clear);
+    pub fn end(&self) {
+        self.bar.take().iter().for_each(ProgressBar::finish_and_clear);
     }
 
-    pub fn suspend(&self, print: impl FnOnce()) {
-        match &*self.0.borrow() {
+    pub(super) fn suspend(&self, print: impl FnOnce()) {
+        match &*self.bar.borrow() {
             Some(bar) => bar.suspend(print),
             None => print(),
         }

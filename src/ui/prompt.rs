@@ -3,11 +3,12 @@
 use std::cell::RefCell;
 use std::io::IsTerminal;
 
+use inquire::list_option::ListOption;
 use inquire::validator::Validation;
 use inquire::{Autocomplete, Confirm, CustomUserError, InquireError, MultiSelect, Select, Text};
 
 use super::{Ui, plain};
-use crate::advice::{Failure, Result, unusable};
+use crate::advice::{Failure, Result, refusal, unusable, words};
 
 const PAGE: usize = 12;
 
@@ -44,30 +45,19 @@ impl Ui {
     pub fn select_many<T>(&self, question: &str, options: Vec<(String, T)>) -> Result<Vec<T>> {
         self.begin_question();
         let (labels, values) = split(options);
-        let at_least_one = |chosen: &[inquire::list_option::ListOption<&String>]| {
-            Ok(if chosen.is_empty() {
-                Validation::Invalid("Mark at least one with Space.".into())
-            } else {
-                Validation::Valid
-            })
+        let at_least_one = |chosen: &[ListOption<&String>]| {
+            let none = Validation::Invalid("Mark at least one with Space.".into());
+            Ok(if chosen.is_empty() { none } else { Validation::Valid })
         };
         let question = plain(question);
         let prompt = MultiSelect::new(&question, labels).with_page_size(PAGE).with_validator(at_least_one);
         let prompt = prompt.with_help_message("Space marks one, → marks all, type to filter, Enter goes on");
-        let summary = |chosen: &[inquire::list_option::ListOption<&String>]| {
-            crate::advice::words::some_of(
-                chosen.iter().filter_map(|option| option.value.split("  ").next()),
-                3,
-            )
+        let summary = |chosen: &[ListOption<&String>]| {
+            words::some_of(chosen.iter().filter_map(|option| option.value.split("  ").next()), 3)
         };
         let chosen: Vec<_> =
             prompt.with_formatter(&summary).raw_prompt()?.into_iter().map(|option| option.index).collect();
-        Ok(values
-            .into_iter()
-            .enumerate()
-            .filter(|(index, _)| chosen.contains(index))
-            .map(|(_, value)| value)
-            .collect())
+        Ok((0..).zip(values).filter_map(|(index, value)| chosen.contains(&index).then_some(value)).collect())
     }
 
     /// Asks until `read` accepts the answer, saying after each key what is wrong with it.
@@ -125,7 +115,7 @@ fn split<T>(options: Vec<(String, T)>) -> (Vec<String>, Vec<T>) {
 }
 
 pub fn declined() -> Failure {
-    Failure::refused("declined; nothing was written")
+    refusal!("declined; nothing was written")
 }
 
 impl From<InquireError> for Failure {

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use strum::VariantArray;
 
 use super::{DIM, GREEN, Ui, plain, styled};
 use crate::advice::{Failure, FailureKind, words};
@@ -72,9 +73,7 @@ impl<'a> Report<'a> {
 
     fn explain_failures(&self, ui: &Ui) {
         let mut hints = Vec::new();
-        for change in
-            self.changes.iter().filter(|change| change.outcome == Outcome::Failed || !change.done.is_empty())
-        {
+        for change in self.changes.iter().filter(|it| it.outcome == Outcome::Failed || !it.done.is_empty()) {
             let Some(failure) = change.failure else { continue };
             let done = (!change.done.is_empty()).then(|| format!("done so far: {}", change.done.join("; ")));
             let mut failure = failure.clone().about(change.name).details(done);
@@ -94,25 +93,10 @@ impl<'a> Report<'a> {
     /// Says what went wrong, and what was and was not done.
     pub fn explain(&self, ui: &Ui) {
         self.explain_failures(ui);
-        let counts = [
-            (Outcome::Changed, "changed"),
-            (Outcome::Planned, "planned"),
-            (Outcome::Unchanged, "unchanged"),
-            (Outcome::Failed, "failed"),
-            (Outcome::Interrupted, "interrupted"),
-        ];
-        let counts = counts.map(|(outcome, word)| (self.count(outcome), word));
+        let counts = Outcome::VARIANTS.iter().map(|outcome| (self.count(*outcome), outcome));
         if self.changes.len() > 1 || self.count(Outcome::Interrupted) > 0 {
-            ui.say(format!(
-                "{}.",
-                words::join(
-                    counts
-                        .iter()
-                        .filter(|(count, _)| *count > 0)
-                        .map(|(count, word)| format!("{count} {word}")),
-                    ", "
-                )
-            ));
+            let counts = counts.filter(|(count, _)| *count > 0);
+            ui.say(words::join(counts.map(|(count, word)| format!("{count} {word}")), ", ") + ".");
         }
         let is_unfinished = |change: &Change| {
             change.outcome == Outcome::Interrupted
@@ -131,24 +115,17 @@ impl<'a> Change<'a> {
         let (steps, expected) = run.job.expected_steps().unwrap_or_default();
         let outcome = run.outcome(dry_run);
         let is_undoable = !run.done.is_empty() || dry_run && run.failure.is_none();
-        let undo = run
-            .job
-            .undo
-            .as_ref()
-            .map(|undo| undo.iter().filter(|_| is_undoable).map(|it| ui.command_line(it)));
+        let undo =
+            run.job.undo.as_ref().map(|all| all.iter().filter(|_| is_undoable).map(|it| ui.command_line(it)));
+        let leases = if dry_run { &expected } else { &run.leases };
+        let steps = if dry_run { steps } else { run.job.steps_given(leases).unwrap_or(steps) };
         Self {
             object: &run.job.subject,
             name: &run.job.name,
             summary: &run.job.summary,
             outcome,
-            addresses: if dry_run { &expected } else { &run.leases }
-                .values()
-                .map(|lease| lease.address())
-                .collect(),
-            steps: if dry_run { steps } else { run.job.steps_given(&run.leases).unwrap_or(steps) }
-                .iter()
-                .flat_map(step_as_json)
-                .collect(),
+            addresses: leases.values().map(|lease| lease.address()).collect(),
+            steps: steps.iter().flat_map(step_as_json).collect(),
             done: &run.done,
             error: run.failure.as_ref().map(Failure::to_string),
             undo: undo.map(Iterator::collect),

@@ -9,7 +9,7 @@ use crate::inventory::{Inventory, Pool, Record};
 use crate::net::AddressSet;
 use crate::object::Key;
 use crate::object::marks::State;
-use crate::plan::{Grant, Wish};
+use crate::plan::Grant;
 
 /// Contenders spread over this many of the highest addresses for each one that they need.
 const SPREAD: u128 = 32;
@@ -33,10 +33,7 @@ impl<'a> Records<'a> {
     }
 
     /// As it is now, or as it was planned if the cluster does not have it.
-    pub fn pool<'g>(&self, grant: &'g Grant) -> &'g Pool
-    where
-        'a: 'g,
-    {
+    pub fn pool<'g>(&'g self, grant: &'g Grant) -> &'g Pool {
         self.current.pools.get(grant.pool.key()).unwrap_or(&grant.pool)
     }
 
@@ -63,12 +60,7 @@ impl<'a> Records<'a> {
         let pool = self.pool(grant);
         let mut free =
             pool.layout.as_ref().map(|layout| layout.preferred.without(&grant.taken)).unwrap_or_default();
-        let recorded = self
-            .current
-            .records
-            .iter()
-            .filter(|record| self.competes(record, pool))
-            .map(|record| record.address);
+        let recorded = self.current.records.iter().filter(|it| self.competes(it, pool)).map(|it| it.address);
         recorded.chain(pool.pinned.values().copied()).for_each(|address| free.remove(address));
         free
     }
@@ -83,38 +75,21 @@ pub fn is_unsettled(record: &Record) -> bool {
 /// Gives the attempts that have yielded their next address.
 pub fn choose_again(attempts: &mut [Attempt], records: &Records) {
     let open = attempts.iter().filter(|attempt| matches!(attempt.stage, Stage::Open)).count();
-    let named: AddressSet = attempts
-        .iter()
-        .filter_map(|attempt| {
-            attempt.grant.wish.address().filter(|_| matches!(attempt.grant.wish, Wish::Exact(_)))
-        })
-        .collect();
+    let named: AddressSet = attempts.iter().filter_map(|attempt| attempt.grant.wish.named()).collect();
     let mut stocks: HashMap<Key, AddressSet> = HashMap::new();
     for attempt in attempts.iter_mut().filter(|attempt| matches!(attempt.stage, Stage::Open)) {
         let pool = records.pool(&attempt.grant);
-        let address = match attempt.grant.wish {
-            Wish::Exact(address) => Some(address),
-            _ => draw(
-                stocks
-                    .entry(pool.key().clone())
-                    .or_insert_with(|| records.free(&attempt.grant).without(&named)),
-                open,
-                &mut fastrand::Rng::new(),
-            ),
-        };
+        let free = || records.free(&attempt.grant).without(&named);
+        let next =
+            || draw(stocks.entry(pool.key().clone()).or_insert_with(free), open, &mut fastrand::Rng::new());
+        let address = attempt.grant.wish.named().or_else(next);
+        let may_give_way = |record: &Record| record.pool == *pool.key() && is_unsettled(record);
         if let Some(lease) = address.and_then(|address| pool.lease(address)) {
             attempt.lease = Some(lease);
             attempt.stage = Stage::Chosen;
-        } else if !records
-            .current
-            .records
-            .iter()
-            .any(|record| record.pool == *pool.key() && is_unsettled(record))
-        {
-            attempt.stage = Stage::Failed(
-                refusal!("{} is exhausted: others took its last addresses", pool.key())
-                    .hint("choose another pool, or grow this one"),
-            );
+        } else if !records.current.records.iter().any(may_give_way) {
+            let failure = refusal!("{} is exhausted: others took its last addresses", pool.key());
+            attempt.stage = Stage::Failed(failure.hint("choose another pool, or grow this one"));
         }
     }
 }

@@ -10,13 +10,14 @@ mod choice;
 
 use std::cell::Cell;
 use std::collections::{BTreeSet, HashSet};
+use std::mem::discriminant;
 use std::time::{Duration, Instant};
 
 use self::attempt::{Attempt, Stage};
 use super::writer::{Poll, Writer};
 use super::{Run, Runner, each};
 use crate::advice::{Failure, Result, refusal};
-use crate::inventory::Inventory;
+use crate::inventory::{Inventory, Pool};
 use crate::load;
 use crate::object::Key;
 use crate::plan::Step;
@@ -59,22 +60,19 @@ impl<'a> Securing<'a> {
         match self.runner.writer() {
             Some(writer) => {
                 if let Err(failure) = self.rounds(&writer, &mut attempts).await {
-                    attempts
-                        .iter_mut()
-                        .filter(|attempt| !attempt.is_over())
-                        .for_each(|attempt| attempt.stage = Stage::Failed(failure.clone()));
+                    let unfinished = attempts.iter_mut().filter(|attempt| !attempt.is_over());
+                    unfinished.for_each(|attempt| attempt.stage = Stage::Failed(failure.clone()));
                 }
             }
-            None => attempts.iter_mut().for_each(|attempt| {
-                attempt.proceed(self.runner.grant_in_files(&attempt.grant).map(|_| Stage::Secured))
+            None => attempts.iter_mut().for_each(|it| {
+                it.stage =
+                    self.runner.grant_in_files(&it.grant).map_or_else(Stage::Failed, |_| Stage::Secured)
             }),
         }
         for attempt in attempts {
             let Some(run) = runs.get_mut(attempt.owner) else { continue };
-            let recorded = attempt
-                .lease
-                .as_ref()
-                .map(|lease| format!("recorded {} as {}", lease.address(), attempt.grant.claim));
+            let (claim, lease) = (&attempt.grant.claim, attempt.lease.as_ref());
+            let recorded = lease.map(|lease| format!("recorded {} as {claim}", lease.address()));
             match attempt.stage {
                 Stage::Failed(failure) => {
                     let left = || format!("created {}, which is not confirmed yet", attempt.grant.claim);
@@ -91,8 +89,7 @@ impl<'a> Securing<'a> {
     }
 
     async fn rounds(&mut self, writer: &Writer<'_>, attempts: &mut [Attempt]) -> Result<()> {
-        let (observer, coverage, inventory) =
-            (self.runner.observer, self.runner.coverage(), self.runner.inventory);
+        let (coverage, inventory) = (self.runner.coverage(), self.runner.inventory);
         self.look_again(writer, attempts).await?;
         for round in 0..MOST_ROUNDS {
             for attempt in attempts.iter_mut() {
@@ -100,57 +97,39 @@ impl<'a> Securing<'a> {
                 attempt.answers_itself = self.bypassed.contains(pool)
                     || *controller != Controller::Expected && !self.awakened.contains(pool);
             }
-            each(observer, "Recording addresses", at(attempts, Stage::Chosen), async |attempt| {
-                let result = attempt.record(writer, coverage).await;
-                attempt.proceed(result);
-            })
-            .await;
+            let chosen = at(attempts, Stage::Chosen);
+            advance(writer, "Recording addresses", chosen, async |it| it.record(writer, coverage).await)
+                .await;
             self.await_answers(writer, attempts).await?;
-            each(observer, "Recording addresses", at(attempts, Stage::Answered), async |attempt| {
-                let result = attempt.complete_records(writer, coverage).await;
-                attempt.proceed(result);
-            })
-            .await;
+            let complete = async |it: &mut Attempt| it.complete_records(writer, coverage).await;
+            advance(writer, "Recording addresses", at(attempts, Stage::Answered), complete).await;
             writer.interrupt.check()?;
             let current = read_pools(writer, at(attempts, Stage::Complete)).await?;
             let records = choice::Records::new(&current, inventory);
-            each(observer, "Verifying addresses", at(attempts, Stage::Complete), async |attempt| {
-                let result = attempt.verify_and_commit(writer, &records).await;
-                attempt.proceed(result);
-            })
-            .await;
-            let collided =
-                attempts.iter_mut().filter(|attempt| matches!(attempt.stage, Stage::Collided(_))).collect();
-            each(observer, "Yielding to others", collided, async |attempt: &mut Attempt| {
-                let result = attempt.give_way(writer, round).await;
-                attempt.proceed(result);
-            })
-            .await;
+            let verify = async |it: &mut Attempt| it.verify_and_commit(writer, &records).await;
+            advance(writer, "Verifying addresses", at(attempts, Stage::Complete), verify).await;
+            let collided = attempts.iter_mut().filter(|it| matches!(it.stage, Stage::Collided(_))).collect();
+            advance(writer, "Yielding to others", collided, async |it| it.give_way(writer, round).await)
+                .await;
             if attempts.iter().all(Attempt::is_over) {
                 return Ok(());
             }
-            tokio::time::sleep(Duration::from_millis(fastrand::u64(
-                20..=100 + 100 * u64::from(round.min(8)),
-            )))
-            .await;
+            let pause = fastrand::u64(20..=100 + 100 * u64::from(round.min(8)));
+            tokio::time::sleep(Duration::from_millis(pause)).await;
             writer.interrupt.check()?;
             let current = read_pools(writer, at(attempts, Stage::Open)).await?;
             choice::choose_again(attempts, &choice::Records::new(&current, inventory));
         }
-        Err(Failure::refused("others kept taking the same addresses")
+        Err(refusal!("others kept taking the same addresses")
             .hint("try again when fewer are allocating from the pool"))
     }
 
     async fn look_again(&mut self, writer: &Writer<'_>, attempts: &[Attempt]) -> Result<()> {
-        let unseen = attempts
-            .iter()
-            .map(|attempt| &attempt.grant)
-            .filter(|grant| grant.controller == Controller::NeverSeen);
-        let is_young = |age| age < YOUNG_POOL_SECONDS;
-        let young: BTreeSet<_> = unseen
-            .filter(|grant| grant.pool.object.age_seconds(jiff::Timestamp::now()).is_some_and(is_young))
-            .map(|grant| grant.pool.key())
-            .collect();
+        let unseen = attempts.iter().map(|it| &it.grant).filter(|it| it.controller == Controller::NeverSeen);
+        let now = jiff::Timestamp::now();
+        let is_young =
+            |pool: &&Pool| pool.object.age_seconds(now).is_some_and(|age| age < YOUNG_POOL_SECONDS);
+        let young: BTreeSet<_> = unseen.map(|grant| &*grant.pool).filter(is_young).map(Pool::key).collect();
         if !young.is_empty() && !std::mem::replace(&mut self.has_looked_again, true) {
             self.runner.observer.begin("Looking for the new pool's controller", 1);
             tokio::time::sleep(writer.timeouts.second_look).await;
@@ -166,29 +145,20 @@ impl<'a> Securing<'a> {
     async fn await_answers(&mut self, writer: &Writer<'_>, attempts: &mut [Attempt]) -> Result<()> {
         // A long queue is no silence: patience starts afresh with every answer.
         let last_answer = Cell::new(Instant::now());
-        each(
-            self.runner.observer,
-            "Waiting for the pool's controller",
-            at(attempts, Stage::Recorded),
-            async |attempt| {
-                let mut poll = Poll::new(writer);
-                let result = async {
-                    loop {
-                        if let Some(stage) = attempt.read_answer(writer).await? {
-                            last_answer.set(Instant::now());
-                            return Ok(stage);
-                        }
-                        if last_answer.get().elapsed() >= attempt.patience(writer) {
-                            return attempt.on_silence();
-                        }
-                        poll.pause().await?;
-                    }
+        let wait = async |attempt: &mut Attempt| {
+            let mut poll = Poll::new(writer);
+            loop {
+                if let Some(stage) = attempt.read_answer(writer).await? {
+                    last_answer.set(Instant::now());
+                    return Ok(stage);
                 }
-                .await;
-                attempt.proceed(result);
-            },
-        )
-        .await;
+                if last_answer.get().elapsed() >= attempt.patience(writer) {
+                    return attempt.on_silence();
+                }
+                poll.pause().await?;
+            }
+        };
+        advance(writer, "Waiting for the pool's controller", at(attempts, Stage::Recorded), wait).await;
 
         let silent = at(attempts, Stage::Recorded);
         let pools: BTreeSet<Key> = silent.iter().map(|attempt| attempt.grant.pool.key().clone()).collect();
@@ -198,30 +168,30 @@ impl<'a> Securing<'a> {
         let may_answer = self.runner.observer.may_answer(&pools.iter().collect::<Vec<_>>())?;
         for attempt in silent {
             attempt.answers_itself = may_answer;
-            attempt.stage = if may_answer {
-                Stage::Answered
-            } else {
-                Stage::Failed(
-                    refusal!(
-                        "the controller of {} has not answered, so the address is not confirmed",
-                        attempt.grant.pool.key()
-                    )
-                    .hint(
-                        "start its manager, or pass --without-controller if you are sure that it is stopped",
-                    ),
-                )
-            };
+            let pool = attempt.grant.pool.key();
+            let failure = refusal!(
+                "the controller of {pool} has not answered, so the address is not confirmed"
+            )
+            .hint("start its manager, or pass --without-controller if you are sure that it is stopped");
+            attempt.stage = if may_answer { Stage::Answered } else { Stage::Failed(failure) };
         }
         self.bypassed.extend(pools.into_iter().filter(|_| may_answer));
         Ok(())
     }
 }
 
+async fn advance(
+    writer: &Writer<'_>,
+    activity: &str,
+    attempts: Vec<&mut Attempt>,
+    step: impl AsyncFn(&mut Attempt) -> Result<Stage>,
+) {
+    let work = async |it: &mut Attempt| it.stage = step(it).await.unwrap_or_else(Stage::Failed);
+    each(writer.observer, activity, attempts, work).await;
+}
+
 fn at(attempts: &mut [Attempt], stage: Stage) -> Vec<&mut Attempt> {
-    attempts
-        .iter_mut()
-        .filter(|attempt| std::mem::discriminant(&attempt.stage) == std::mem::discriminant(&stage))
-        .collect()
+    attempts.iter_mut().filter(|attempt| discriminant(&attempt.stage) == discriminant(&stage)).collect()
 }
 
 /// The attempts' pools and their records, read consistently.

@@ -99,7 +99,7 @@ impl Args {
         let name =
             self.host.as_ref().map(|endpoint| endpoint.host.clone()).filter(|host| host.address().is_none());
         if self.reserve_only && name.is_some() && address.is_none() && self.pool.is_none() {
-            return Err(Failure::unusable("a name alone leaves --reserve-only nothing to reserve")
+            return Err(unusable!("a name alone leaves --reserve-only nothing to reserve")
                 .hint("add --address or --pool"));
         }
         Ok(Request {
@@ -139,7 +139,7 @@ fn check_reachable(address: IpAddr) -> Result<(), String> {
 }
 
 pub(super) fn address(text: &str) -> Result<Endpoint, String> {
-    let endpoint = text.parse::<Endpoint>().map_err(|problem| problem.0)?;
+    let endpoint = text.parse::<Endpoint>()?;
     let address =
         endpoint.host.address().ok_or_else(|| format!("{} is a name; give it as --host", endpoint.host))?;
     check_reachable(address).map(|()| endpoint)

@@ -8,10 +8,10 @@ mod wizard;
 pub use self::args::Args;
 use self::reserve::Reserve;
 use super::Context;
-use super::flags::{Selection, Writing};
+use super::flags::Selection;
 use super::session::Session;
-use super::write::{self, WriteCommand};
-use crate::advice::{Command, Exit, Failure, Result, unusable, words};
+use super::write::{self, Flags, WriteCommand};
+use crate::advice::{Command, Exit, Result, unusable, words};
 use crate::inventory::{Cluster, Inventory, Ledger};
 use crate::load::{Access, Need};
 use crate::model::lookup;
@@ -24,7 +24,7 @@ use crate::providers::{Topic, capi};
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let request = args.request()?;
     if !request.names_endpoint() && !context.ui.can_prompt() {
-        return Err(Failure::unusable("no endpoint is given, and there is no terminal to ask on")
+        return Err(unusable!("no endpoint is given, and there is no terminal to ask on")
             .hint("give --address IP, --host NAME or --pool POOL"));
     }
     let session = Session::open(context, &args.files, &Selection::default()).await?;
@@ -41,13 +41,8 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     if !command.request.names_endpoint() {
         let inventory = session.load(Access::Read, &[Need::Ledger]).await?;
         let cluster = find_cluster(&session, &inventory, &command)?;
-        wizard::ask(
-            session.ui,
-            &Ledger::new(&inventory),
-            &cluster.object.key,
-            Some(cluster),
-            &mut command.request,
-        )?;
+        let ledger = Ledger::new(&inventory);
+        wizard::ask(session.ui, &ledger, &cluster.object.key, Some(cluster), &mut command.request)?;
         command.name = Some(Name::bare(cluster.object.name()));
     }
     write::run(&session, &command).await
@@ -60,17 +55,16 @@ struct SetEndpoint<'a> {
 }
 
 impl WriteCommand for SetEndpoint<'_> {
-    fn writing(&self) -> &Writing {
-        &self.args.writing
+    fn flags(&self) -> Flags<'_> {
+        let without_controller = self.args.recording.without_controller;
+        Flags { writing: &self.args.writing, waits: false, without_controller }
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
         let mut needs =
             Need::for_addresses(self.request.pool.as_slice(), &[Topic::Deployments, Topic::ResourceGroups]);
-        needs.push(Need::ClusterParts {
-            name: self.name.as_ref(),
-            with_template: self.request.mode == Some(Mode::Vip),
-        });
+        let with_template = self.request.mode == Some(Mode::Vip);
+        needs.push(Need::ClusterParts { name: self.name.as_ref(), with_template });
         needs
     }
 
@@ -78,15 +72,8 @@ impl WriteCommand for SetEndpoint<'_> {
         let key = &find_cluster(session, inventory, self)?.object.key;
         let parts = inventory.cluster_parts.clone().ok_or_else(|| unusable!("{key} could not be read"))?;
         let ledger = Ledger::new(inventory);
-        Ok(vec![endpoint::plan(
-            &mut Allocator::new(&ledger, self.bypasses_controller()),
-            parts,
-            &self.request,
-        )?])
-    }
-
-    fn bypasses_controller(&self) -> bool {
-        self.args.recording.without_controller
+        let mut allocator = Allocator::new(&ledger, self.flags().without_controller);
+        Ok(vec![endpoint::plan(&mut allocator, parts, &self.request)?])
     }
 }
 
@@ -109,11 +96,8 @@ fn find_cluster<'a>(
         inventory.clusters.iter().filter(|cluster| scope.reaches(&cluster.object)).collect();
     match clusters[..] {
         [] => {
-            let malformed = inventory
-                .malformed
-                .iter()
-                .find(|(key, _)| key.kind == capi::CLUSTER && scope.has_namespace(&key.namespace));
-            Err(match malformed {
+            let is_meant = |key: &Key| key.kind == capi::CLUSTER && scope.has_namespace(&key.namespace);
+            Err(match inventory.malformed.iter().find(|(key, _)| is_meant(key)) {
                 Some((key, malformed)) => {
                     unusable!("{key} is malformed: {}", malformed.problem).hint("mend it first")
                 }
@@ -125,7 +109,7 @@ fn find_cluster<'a>(
         _ if !command.request.names_endpoint() => wizard::choose_cluster(session.ui, clusters),
         _ => {
             let names = words::some_of(clusters.iter().map(|cluster| cluster.object.name()), 8);
-            Err(Failure::unusable("name the cluster").hint(format!("there are: {names}")))
+            Err(unusable!("name the cluster").hint(format!("there are: {names}")))
         }
     }
 }

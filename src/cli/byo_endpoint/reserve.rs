@@ -5,9 +5,8 @@ use serde_json::{Map, Value};
 use super::Args;
 use crate::advice::{Result, quoted};
 use crate::apply::Run;
-use crate::cli::flags::Writing;
 use crate::cli::session::Session;
-use crate::cli::write::WriteCommand;
+use crate::cli::write::{Flags, WriteCommand};
 use crate::inventory::{Cluster, Host, Inventory, Ledger};
 use crate::load::Need;
 use crate::object::Key;
@@ -29,17 +28,15 @@ pub struct Reserve<'a> {
 impl Reserve<'_> {
     fn reserved(&self, inventory: &Inventory) -> Result<Reserved> {
         let ledger = Ledger::new(inventory);
-        endpoint::reserve(
-            &mut Allocator::new(&ledger, self.bypasses_controller()),
-            &self.cluster,
-            &self.request,
-        )
+        let mut allocator = Allocator::new(&ledger, self.flags().without_controller);
+        endpoint::reserve(&mut allocator, &self.cluster, &self.request)
     }
 }
 
 impl WriteCommand for Reserve<'_> {
-    fn writing(&self) -> &Writing {
-        &self.args.writing
+    fn flags(&self) -> Flags<'_> {
+        let without_controller = self.args.recording.without_controller;
+        Flags { writing: &self.args.writing, waits: false, without_controller }
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
@@ -48,10 +45,6 @@ impl WriteCommand for Reserve<'_> {
 
     fn plan(&self, _: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
         Ok(vec![self.reserved(inventory)?.job])
-    }
-
-    fn bypasses_controller(&self) -> bool {
-        self.args.recording.without_controller
     }
 
     fn report(&self, session: &Session, inventory: &Inventory, runs: &[Run]) -> Result<()> {
@@ -74,10 +67,8 @@ fn print(ui: &Ui, args: &Args, cluster: Option<&Cluster>, host: &str, port: u16)
     let of_cluster = || Some(providers::endpoints(&cluster?.infrastructure.as_ref()?.kind)?.name());
     let chosen = args.provider.as_deref().or_else(of_cluster);
     let all = providers::endpoint_providers().map(|(_, provider)| provider);
-    let mut names: Vec<_> = all
-        .filter(|provider| chosen.is_none_or(|chosen| chosen == provider.name()))
-        .filter_map(|provider| provider.variables())
-        .collect();
+    let meant = all.filter(|provider| chosen.is_none_or(|chosen| chosen == provider.name()));
+    let mut names: Vec<_> = meant.filter_map(|provider| provider.variables()).collect();
     if let Some(provider) = chosen.filter(|_| names.is_empty()) {
         ui.warn(format!("The stock {provider} templates have no variable for the endpoint. Use these in your own, or pass the manifests through `byo-endpoint -f -`."));
         names.push(GENERIC);
@@ -88,8 +79,6 @@ fn print(ui: &Ui, args: &Args, cluster: Option<&Cluster>, host: &str, port: u16)
     let map: Map<_, _> =
         variables.clone().map(|(name, value)| (name.to_owned(), Value::from(value))).collect();
     if !ui.structured(args.writing.output, &map) {
-        ui.data(
-            &variables.map(|(name, value)| format!("export {name}={}\n", quoted(&value))).collect::<String>(),
-        );
+        variables.for_each(|(name, value)| ui.data(&format!("export {name}={}\n", quoted(&value))));
     }
 }

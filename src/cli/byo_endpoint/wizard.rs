@@ -57,12 +57,8 @@ pub fn ask(
             let read = |text: &str| text.parse::<Endpoint>().map_err(|problem| problem.0);
             take(request, ui.input("DNS name:", "Such as api.example.com", "", read)?);
             let read = |text: &str| (!text.is_empty()).then(|| args::address(text)).transpose();
-            let behind = ui.input(
-                "Its address:",
-                "Checked, reserved and put in the certificate; Enter skips",
-                "",
-                read,
-            )?;
+            let help = "Checked, reserved and put in the certificate; Enter skips";
+            let behind = ui.input("Its address:", help, "", read)?;
             behind.into_iter().for_each(|endpoint| take(request, endpoint));
         }
     }
@@ -92,10 +88,9 @@ fn choose_source(ui: &Ui, ledger: &Ledger, cluster: &Key, takes_name: bool) -> R
     sources.push(("An address that I type".into(), Source::Address));
     sources.extend(takes_name.then(|| ("A DNS name".into(), Source::Name)));
     if sources.len() == 1 {
-        Ok(Source::Address)
-    } else {
-        ui.select("Where does the endpoint come from?", sources)
+        return Ok(Source::Address);
     }
+    ui.select("Where does the endpoint come from?", sources)
 }
 
 fn take(request: &mut Request, endpoint: Endpoint) {
@@ -107,7 +102,7 @@ fn take(request: &mut Request, endpoint: Endpoint) {
 }
 
 fn as_command(cluster: &Key, request: &Request, reserves_only: bool) -> Command {
-    let command = Command::on("byo-endpoint", cluster)
+    Command::on("byo-endpoint", cluster)
         .options("--mode", request.mode)
         .options("--public-ip-name", &request.public_ip_name)
         .options("--host", &request.name)
@@ -115,8 +110,8 @@ fn as_command(cluster: &Key, request: &Request, reserves_only: bool) -> Command 
         .options("--address", request.address)
         .options("--port", request.port)
         .options("--san", &request.sans)
-        .options("--variable", request.variables.iter().map(|variable| variable.as_flag()));
-    let switches =
-        [("--advertise", request.advertise), ("--keep", request.keep), ("--reserve-only", reserves_only)];
-    switches.into_iter().filter(|(_, is_on)| *is_on).fold(command, |command, (flag, _)| command.flag(flag))
+        .options("--variable", request.variables.iter().map(|variable| variable.as_flag()))
+        .flag_if(request.advertise, "--advertise")
+        .flag_if(request.keep, "--keep")
+        .flag_if(reserves_only, "--reserve-only")
 }

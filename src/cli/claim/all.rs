@@ -18,12 +18,8 @@ pub fn everything_held<'a>(
     let fleet = &allocator.ledger.fleet;
     let mut findings = diagnose::holds::findings(allocator.ledger, scope);
     findings.retain(|finding| cause.is_none_or(|cause| finding.code == cause));
-    let found: HashSet<_> = findings
-        .iter()
-        .filter_map(|finding| {
-            Some((finding.object.namespace.as_str(), finding.machine.as_deref()?, finding.nic))
-        })
-        .collect();
+    let nics = findings.iter().filter_map(|it| Some((&*it.object.namespace, it.machine.as_deref()?, it.nic)));
+    let found: HashSet<_> = nics.collect();
     let mut targets = Vec::new();
     for view in fleet.views().filter(|view| view.is_in(scope)) {
         let named = nic.map(|nic| nic.find(&view.nics).ok());

@@ -21,20 +21,14 @@ pub(super) fn requests(
     sheet: &Sheet,
     args: &Args,
 ) -> (Vec<Request>, Vec<Failure>) {
-    let mut failures: Vec<_> = sheet
-        .bad_rows
-        .iter()
-        .map(|row| {
-            Failure::unusable(&row.problem).about(format!("line {}", row.line)).at_line(Some(row.line))
-        })
-        .collect();
+    let at = |line, failure: Failure| failure.about(format!("line {line}")).at_line(Some(line));
+    let mut failures =
+        Vec::from_iter(sheet.bad_rows.iter().map(|it| at(it.line, Failure::unusable(&it.problem))));
     let mut requests = Vec::new();
     for row in &sheet.rows {
         match target(allocator, scope, row, args, failures.len() < sheet.bad_rows.len() + MOST_EXPLAINED) {
             Ok(target) => requests.push(Request { target, line: Some(row.line) }),
-            Err(failure) => {
-                failures.push(failure.about(format!("line {}", row.line)).at_line(Some(row.line)))
-            }
+            Err(failure) => failures.push(at(row.line, failure)),
         }
     }
     (requests, failures)

@@ -10,10 +10,10 @@ use std::path::PathBuf;
 use super::Context;
 use super::flags::{Files, NicOptions, Recording, Selection, Writing};
 use super::session::Session;
-use super::write::{self, WriteCommand};
-use crate::advice::{Exit, Failure, Result, refusal, words};
+use super::write::{self, Flags, WriteCommand};
+use crate::advice::{Exit, Failure, Result, refusal, unusable, words};
 use crate::diagnose::Code;
-use crate::inventory::{Inventory, Ledger};
+use crate::inventory::{Claim, Inventory, Ledger};
 use crate::load::Need;
 use crate::model::lookup;
 use crate::net::{AddressSpec, parse_address};
@@ -116,46 +116,34 @@ impl Args {
         let has_options = self.intent(Source::NoIp) != Source::NoIp.into();
         let is_single = |spec: &AddressSpec| !matches!(spec, AddressSpec::Range(..));
         let names_claims = self.targets.iter().any(Name::is_claim);
-        let (problem, hint) = if !has_targets && (self.source().is_some() || !can_prompt) {
-            (
-                "no machine is named",
-                "name machines or claim/NAME, or pass --all; on a terminal, `claim` alone asks",
+        let changes_nic = !self.pool.is_empty() || self.dhcp.is_some() || self.no_ip || self.nic.is_some();
+        if !has_targets && (self.source().is_some() || !can_prompt) {
+            return Err(unusable!("no machine is named")
+                .hint("name machines or claim/NAME, or pass --all; on a terminal, `claim` alone asks"));
+        }
+        if names_claims && (changes_nic || has_options) {
+            return Err(unusable!(
+                "a claim is answered from the pool that it names, and takes only --address"
             )
-        } else if names_claims
-            && (!self.pool.is_empty()
-                || self.dhcp.is_some()
-                || self.no_ip
-                || has_options
-                || self.nic.is_some())
-        {
-            (
-                "a claim is answered from the pool that it names, and takes only --address",
-                "to change a NIC's source, name its machine",
-            )
-        } else if names_claims && (self.address.len() > 1 || !self.address.iter().all(is_single)) {
-            ("a claim takes one address", "give one IP with --address")
-        } else if has_options && self.source().is_none() && self.from_csv.is_none() {
-            (
-                "--gateway, --dns, --search and --route need an address source",
-                "add --pool, --address or --dhcp",
-            )
-        } else if !names_claims
-            && self.pool.is_empty()
-            && self.address.iter().any(|spec| spec.prefix().is_none())
-        {
-            (
-                "a static address needs its prefix length",
-                "write it like 192.0.2.10/24, or name its pool with --pool",
-            )
-        } else {
-            return self.check_addresses_go_round(self.targets.len());
-        };
-        Err(Failure::unusable(problem).hint(hint))
+            .hint("to change a NIC's source, name its machine"));
+        }
+        if names_claims && (self.address.len() > 1 || !self.address.iter().all(is_single)) {
+            return Err(unusable!("a claim takes one address").hint("give one IP with --address"));
+        }
+        if has_options && self.source().is_none() && self.from_csv.is_none() {
+            return Err(unusable!("--gateway, --dns, --search and --route need an address source")
+                .hint("add --pool, --address or --dhcp"));
+        }
+        if !names_claims && self.pool.is_empty() && self.address.iter().any(|it| it.prefix().is_none()) {
+            return Err(unusable!("a static address needs its prefix length")
+                .hint("write it like 192.0.2.10/24, or name its pool with --pool"));
+        }
+        self.check_addresses_go_round(self.targets.len())
     }
 
     fn check_addresses_go_round(&self, targets: usize) -> Result<()> {
         if targets > 1 && self.address.iter().any(|spec| !matches!(spec, AddressSpec::Range(..))) {
-            return Err(Failure::unusable("one address cannot go to several")
+            return Err(unusable!("one address cannot go to several")
                 .hint("deal out a range with --address FIRST-LAST/PREFIX, or use --from-csv"));
         }
         Ok(())
@@ -172,12 +160,8 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         context.ui.warn(format!("Ignored in the sheet: {ignored}. It reads {known}."));
     }
     let session = Session::open(context, &args.files, &args.selection).await?;
-    let pools: Vec<_> = sheet
-        .iter()
-        .flat_map(|sheet| &sheet.rows)
-        .filter_map(|row| row.pool.as_ref()?.parse().ok())
-        .chain(args.pool.clone())
-        .collect();
+    let rows = sheet.iter().flat_map(|sheet| &sheet.rows);
+    let pools = rows.filter_map(|row| row.pool.as_ref()?.parse().ok()).chain(args.pool.clone()).collect();
     let mut command = Claims { args: &args, pools, requests: Vec::new(), sheet: None };
     let inventory = write::load(&session, &command).await?;
     session.warn_of_unknown_cluster(&inventory);
@@ -198,11 +182,8 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         }
     } else {
         command.requests = named_requests(&allocator, &session, &args, intent.as_ref())?;
-        let mut holds = command
-            .requests
-            .iter()
-            .filter_map(|it| it.machine(&ledger.fleet))
-            .flat_map(|view| claim::holds(&allocator, view));
+        let machines = command.requests.iter().filter_map(|it| it.machine(&ledger.fleet));
+        let mut holds = machines.flat_map(|view| claim::holds(&allocator, view));
         let needs_choice = can_prompt && !args.writing.yes && holds.any(|(_, hold)| hold != Hold::Waiting);
         if intent.is_none() && (command.requests.is_empty() || needs_choice) {
             return wizard::run(&session, &allocator, command).await;
@@ -221,8 +202,9 @@ struct Claims<'a> {
 }
 
 impl WriteCommand for Claims<'_> {
-    fn writing(&self) -> &Writing {
-        &self.args.writing
+    fn flags(&self) -> Flags<'_> {
+        let without_controller = self.args.recording.without_controller;
+        Flags { writing: &self.args.writing, waits: self.args.wait, without_controller }
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
@@ -231,7 +213,8 @@ impl WriteCommand for Claims<'_> {
 
     fn plan(&self, _: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
         let ledger = Ledger::new(inventory);
-        let planned = claim::plan(&mut Allocator::new(&ledger, self.bypasses_controller()), &self.requests);
+        let planned =
+            claim::plan(&mut Allocator::new(&ledger, self.flags().without_controller), &self.requests);
         match (planned, &self.sheet) {
             (Err(failure), Some((sheet, failures))) => {
                 from_sheet::refuse(sheet, [failures.clone(), vec![failure]].concat()).map(|()| Vec::new())
@@ -248,14 +231,6 @@ impl WriteCommand for Claims<'_> {
             None => Failure::unless_empty(refusals(jobs)),
         }
     }
-
-    fn waits(&self) -> bool {
-        self.args.wait
-    }
-
-    fn bypasses_controller(&self) -> bool {
-        self.args.recording.without_controller
-    }
 }
 
 fn named_requests<'a>(
@@ -271,7 +246,7 @@ fn named_requests<'a>(
     for (_, name) in names {
         let target = if name.is_claim() {
             let address = args.address.first().map(|spec| spec.range().first());
-            lookup::claim(fleet.inventory, &session.scope, name)
+            lookup::one::<Claim>(fleet.inventory, &session.scope, &name.without_claim_alias())
                 .map(|claim| Target::Claim { claim: claim.object.key.clone(), address })
         } else {
             lookup::machine(fleet, &session.scope, name).map(|view| Target::Machine {
@@ -305,11 +280,8 @@ fn check_empty_selection(session: &Session, allocator: &Allocator, args: &Args) 
         .filter(|view| claim::holds(allocator, view).iter().any(|(_, hold)| *hold == Hold::Unaddressed))
         .count();
     if unaddressed > 0 && args.source().is_none() && args.cause.is_none() {
-        let problem = format!(
-            "no claim waits, and no source was given for {} without one",
-            words::count(unaddressed, "machine")
-        );
-        return Err(Failure::unusable(problem)
+        let machines = words::count(unaddressed, "machine");
+        return Err(unusable!("no claim waits, and no source was given for {machines} without one")
             .hint("pass --pool POOL, --address FIRST-LAST/PREFIX, --dhcp or --no-ip"));
     }
     session.ui.say(format!("Nothing to do: no such machine is held {}.", scope.place()));

@@ -1,6 +1,6 @@
 //! `claim` on a terminal: prompts fill in the same requests that flags do.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use ipnet::IpNet;
@@ -12,12 +12,14 @@ use crate::cli::session::Session;
 use crate::cli::template::SetTemplate;
 use crate::cli::write;
 use crate::diagnose;
+use crate::diagnose::{Code, Finding};
 use crate::inventory::{Ledger, MachineView, Nic, Pool};
 use crate::model::pool_argument;
 use crate::net::{AddressSpec, check_gateway, check_host, parse_address};
-use crate::object::{Name, Scope};
+use crate::object::{Key, Name, Scope};
 use crate::plan::claim::{self, Dhcp, Hold, Intent, NicName, Request, Source, Target};
 use crate::plan::{Allocator, Consumer};
+use crate::ui::table::cell;
 use crate::ui::{CYAN, Table, styled};
 
 /// Machines whose NIC of one index is held in the same way, and so gets one question.
@@ -63,12 +65,8 @@ pub(super) async fn run(
         let command = batch.views.iter().fold(Command::new("claim"), |command, view| {
             command.target(view.name()).namespace(&view.key().namespace)
         });
-        commands.push(
-            batch
-                .intent
-                .iter()
-                .fold(command.option("--nic", batch.nic), |command, intent| intent.as_flags(command)),
-        );
+        let command = command.option("--nic", batch.nic);
+        commands.push(batch.intent.iter().fold(command, |command, intent| intent.as_flags(command)));
     }
     command.requests = requests;
     command.pools.extend(batches.iter().flat_map(|batch| &batch.intent).flat_map(Intent::pools).cloned());
@@ -86,7 +84,7 @@ fn pick<'a>(session: &Session, allocator: &Allocator<'a>) -> Result<Vec<Request>
     let (fleet, scope) = (&allocator.ledger.fleet, &session.scope);
     let findings = diagnose::holds::findings(allocator.ledger, scope);
     let (mut table, mut targets) = (Table::new([]), Vec::new());
-    let label = |key: &crate::object::Key, name: String| {
+    let label = |key: &Key, name: String| {
         if scope.namespace.is_some() { name } else { format!("{}/{name}", key.namespace) }
     };
     for view in fleet.views().filter(|view| view.is_in(scope) && !claim::holds(allocator, view).is_empty()) {
@@ -99,25 +97,18 @@ fn pick<'a>(session: &Session, allocator: &Allocator<'a>) -> Result<Vec<Request>
             targets.push(Target::Machine { infra: view.key().clone(), nic: None, intent: None });
         }
     }
-    for finding in findings.iter().filter(|finding| finding.nic.is_none() && !finding.fixes.is_empty()) {
-        if let Some(claim) = fleet
-            .inventory
-            .claims
-            .get(&finding.object)
-            .filter(|_| finding.code != diagnose::Code::ClaimStranded)
-        {
-            table.row([
-                label(&finding.object, format!("claim/{}", finding.object.name)),
-                finding.cause.clone(),
-            ]);
+    let is_curable =
+        |it: &&Finding| it.nic.is_none() && !it.fixes.is_empty() && it.code != Code::ClaimStranded;
+    for finding in findings.iter().filter(is_curable) {
+        if let Some(claim) = fleet.inventory.claims.get(&finding.object) {
+            let name = format!("claim/{}", finding.object.name);
+            table.row([label(&finding.object, name), finding.cause.clone()]);
             targets.push(Target::Claim { claim: claim.object.key.clone(), address: None });
         }
     }
     if targets.len() > 1 {
-        targets = session.ui.select_many(
-            "Which machines?",
-            table.render(false).lines().map(str::to_owned).zip(targets).collect(),
-        )?;
+        let options = table.render(false).lines().map(str::to_owned).zip(targets).collect();
+        targets = session.ui.select_many("Which machines?", options)?;
     }
     Ok(targets.into_iter().map(|target| Request { target, line: None }).collect())
 }
@@ -145,11 +136,8 @@ fn group<'a>(
         settled.extend(holds.is_empty().then_some(request));
         for (index, nic) in holds.iter().filter_map(|(index, _)| Some((*index, view.nics.get(*index)?))) {
             let key = (&view.key().namespace, index, &nic.network, &nic.pools);
-            batches
-                .entry(key)
-                .or_insert_with(|| Batch { views: Vec::new(), nic: index, intent: None })
-                .views
-                .push(view);
+            let new = || Batch { views: Vec::new(), nic: index, intent: None };
+            batches.entry(key).or_insert_with(new).views.push(view);
         }
     }
     (batches.into_values().collect(), settled)
@@ -170,40 +158,22 @@ fn ask(session: &Session, allocator: &Allocator, batch: &Batch) -> Result<Option
     };
     let namespace = &view.key().namespace;
     let is_waiting = claim::holds(allocator, view).contains(&(batch.nic, Hold::Waiting));
-    let mut options = Vec::from_iter(is_waiting.then(|| {
-        (
-            format!(
-                "Answer its claim from {}",
-                words::join(nic.pools.iter().map(|pool| &pool.name), " and ")
-            ),
-            Choice::Answer,
-        )
-    }));
+    let own = words::join(nic.pools.iter().map(|pool| &pool.name), " and ");
+    let mut options =
+        Vec::from_iter(is_waiting.then(|| (format!("Answer its claim from {own}"), Choice::Answer)));
     let suited = allocator.pools.for_network(namespace, &nic.network);
-    let mut pools: Vec<_> = allocator
-        .pools
-        .serving(namespace)
-        .filter(|pool| !is_waiting || !nic.pools.contains(pool.key()))
-        .collect();
+    let mut pools: Vec<_> = allocator.pools.serving(namespace).collect();
+    pools.retain(|pool| !is_waiting || !nic.pools.contains(pool.key()));
     pools.sort_by_key(|pool| suited.iter().all(|other| other.key() != pool.key()));
     for pool in pools {
         let argument = pool_argument(allocator.inventory(), namespace, pool.key());
-        options.push((
-            format!("Pool {argument} ({})", describe(allocator, pool)),
-            Choice::Pool(argument.parse().unwrap_or_else(|_| Name::bare(&argument))),
-        ));
+        let name = argument.parse().unwrap_or_else(|_| Name::bare(&argument));
+        options.push((format!("Pool {argument} ({})", describe(allocator, pool)), Choice::Pool(name)));
     }
-    options.push((
-        if batch.views.len() == 1 { "Type an address" } else { "Type a range of addresses" }.into(),
-        Choice::Static,
-    ));
+    let typed = if batch.views.len() == 1 { "Type an address" } else { "Type a range of addresses" };
+    options.push((typed.into(), Choice::Static));
     options.push(("DHCP".into(), Choice::Dhcp));
-    if view
-        .nics
-        .iter()
-        .enumerate()
-        .any(|(index, other)| index != batch.nic && (!other.no_ip || other.gets_address()))
-    {
+    if view.nics.iter().enumerate().any(|(index, other)| index != batch.nic && !other.has_no_ip()) {
         options.push(("No IP".into(), Choice::NoIp));
     }
     let who = words::some_of(batch.views.iter().map(|view| view.name()), 2);
@@ -217,11 +187,8 @@ fn ask(session: &Session, allocator: &Allocator, batch: &Batch) -> Result<Option
 }
 
 fn describe(allocator: &Allocator, pool: &Pool) -> String {
-    let subnet = pool
-        .layout
-        .as_ref()
-        .and_then(|layout| pool.lease(layout.allocatable.lowest()?))
-        .map(|lease| lease.host.trunc());
+    let first = pool.layout.as_ref().and_then(|layout| pool.lease(layout.allocatable.lowest()?));
+    let subnet = first.map(|lease| lease.host.trunc());
     match allocator.pools.free_count(pool).zip(subnet) {
         Some((free, subnet)) => format!("{subnet}, {} free", words::amount(free)),
         None => pool.key().kind.to_string(),
@@ -238,16 +205,14 @@ fn ask_static(
     let consumer = Consumer { nic: Some(batch.nic), ..Consumer::new(view.key(), None, view.cluster_name()) };
     let is_single = batch.views.len() == 1;
     let read = |text: &str| {
-        let spec: AddressSpec = text.parse().map_err(|problem: crate::net::Invalid| problem.0)?;
-        let host = spec
-            .prefix()
-            .and_then(|prefix| IpNet::new(spec.range().first(), prefix).ok())
-            .ok_or("add the prefix length, such as /24")?;
+        let spec: AddressSpec = text.parse()?;
+        let host = spec.prefix().and_then(|prefix| IpNet::new(spec.range().first(), prefix).ok());
+        let host = host.ok_or("add the prefix length, such as /24")?;
         match spec {
             AddressSpec::Range(..) => {}
             _ if !is_single => return Err("several machines need a range".to_owned()),
             _ => {
-                check_host(host).map_err(|problem| problem.0)?;
+                check_host(host)?;
                 allocator.check(host.addr(), &consumer, None).map_err(|failure| failure.to_string())?;
             }
         }
@@ -262,38 +227,19 @@ fn ask_static(
 
     let of_pools = allocator.inventory().pools_for(&view.key().namespace).flat_map(Pool::gateways);
     let subnet = [if is_single { host } else { host.trunc() }];
-    let known = nic
-        .gateways
-        .iter()
-        .map(|gateway| gateway.address)
-        .chain(of_pools)
-        .find(|gateway| check_gateway(*gateway, &subnet).is_ok());
-    let gateways = session.ui.input(
-        "Gateway:",
-        "leave empty for none",
-        &known.map(|gateway| gateway.to_string()).unwrap_or_default(),
-        |text| {
-            let gateways = addresses(text)?;
-            gateways
-                .iter()
-                .try_for_each(|gateway| check_gateway(*gateway, &subnet).map_err(|problem| problem.0))
-                .map(|()| gateways)
-        },
-    )?;
-    let nameservers = session.ui.input(
-        "Name servers:",
-        "separated by commas; leave empty to keep the NIC's",
-        "",
-        addresses,
-    )?;
+    let known = nic.gateway_addresses().chain(of_pools).find(|it| check_gateway(*it, &subnet).is_ok());
+    let gateways = session.ui.input("Gateway:", "leave empty for none", &cell(known), |text| {
+        let gateways = addresses(text)?;
+        gateways.iter().try_for_each(|gateway| check_gateway(*gateway, &subnet))?;
+        Ok(gateways)
+    })?;
+    let help = "separated by commas; leave empty to keep the NIC's";
+    let nameservers = session.ui.input("Name servers:", help, "", addresses)?;
     Ok(Intent { gateways, nameservers, ..Source::Static(vec![spec]).into() })
 }
 
 fn addresses(text: &str) -> Result<Vec<IpAddr>, String> {
-    text.split([',', ' '])
-        .filter(|word| !word.is_empty())
-        .map(|word| parse_address(word).map_err(|problem| problem.0))
-        .collect()
+    text.split([',', ' ']).filter(|word| !word.is_empty()).map(|word| Ok(parse_address(word)?)).collect()
 }
 
 /// Offers to make each setting last where the group's next machine would be held again.
@@ -312,20 +258,16 @@ async fn offer_templates(
         let held_again = batch.views.iter().filter(|view| {
             claim::held_in_template(inventory, view).is_some_and(|(_, nics)| nics.contains(&batch.nic))
         });
-        let groups: BTreeMap<_, _> = held_again
-            .filter_map(|view| claim::group_of(inventory, view))
-            .map(|group| (&group.object.key, group))
-            .collect();
-        for (key, _) in groups.into_iter().filter(|(_, group)| !group.is_class_managed) {
+        let groups = held_again.filter_map(|view| claim::group_of(inventory, view));
+        let keys: BTreeSet<_> = groups.filter(|it| !it.is_class_managed).map(|it| &it.object.key).collect();
+        for key in keys {
             session.ui.show("\n");
             // The machines are cured; Esc here only means "no".
-            let wanted = session
-                .ui
-                .confirm(&format!("Also preview this for future machines of {} {}?", key.kind, key.name));
-            if !wanted.or_else(
-                |failure| if failure.kind == FailureKind::Refused { Ok(false) } else { Err(failure) },
-            )? {
-                continue;
+            let question = format!("Also preview this for future machines of {} {}?", key.kind, key.name);
+            match session.ui.confirm(&question) {
+                Ok(true) => {}
+                Err(failure) if failure.kind != FailureKind::Refused => return Err(failure),
+                _ => continue,
             }
             let command = SetTemplate {
                 scope: Scope::of(&key.namespace),

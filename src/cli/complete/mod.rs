@@ -58,12 +58,11 @@ async fn reply(grammar: &Command, arguments: &[OsString]) -> String {
 fn flags(command: &Command, line: &Line) -> Candidates {
     let is_spent = |flag: &Arg| line.has(flag.get_id().as_str()) && !is_repeatable(flag);
     let offered = command.get_arguments().filter(|flag| !flag.is_hide_set() && !is_spent(flag));
+    let names = |flag: &Arg| {
+        [flag.get_long().map(|it| format!("--{it}")), flag.get_short().map(|it| format!("-{it}"))]
+    };
     offered
-        .flat_map(|flag| {
-            let long = flag.get_long().map(|long| format!("--{long}"));
-            let short = flag.get_short().map(|short| format!("-{short}"));
-            long.into_iter().chain(short).map(|name| described(&name, flag.get_help()))
-        })
+        .flat_map(|flag| names(flag).into_iter().flatten().map(|it| described(&it, flag.get_help())))
         .collect()
 }
 

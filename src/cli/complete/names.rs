@@ -12,7 +12,7 @@ use crate::cli::argv::Line;
 use crate::cli::flags::Global;
 use crate::diagnose::{Code, holds};
 use crate::inventory::switching::Fabric;
-use crate::inventory::{Fleet, Group, Inventory, Ledger};
+use crate::inventory::{Fleet, Group, Inventory, Ledger, Nic};
 use crate::load::{Access, Loader, Need};
 use crate::manifest::Manifests;
 use crate::model::lookup;
@@ -119,13 +119,15 @@ impl Search {
     }
 
     async fn run(&self) -> Option<Candidates> {
+        let kubeconfig =
+            || self.connection.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from).ok();
         let need = match self.subject {
-            Subject::Contexts => return Some(bare(self.kubeconfig()?.contexts.iter().map(|it| &it.name))),
+            Subject::Contexts => return Some(bare(kubeconfig()?.contexts.iter().map(|it| &it.name))),
             Subject::KubeconfigClusters => {
-                return Some(bare(self.kubeconfig()?.clusters.iter().map(|it| &it.name)));
+                return Some(bare(kubeconfig()?.clusters.iter().map(|it| &it.name)));
             }
             Subject::KubeconfigUsers => {
-                return Some(bare(self.kubeconfig()?.auth_infos.iter().map(|it| &it.name)));
+                return Some(bare(kubeconfig()?.auth_infos.iter().map(|it| &it.name)));
             }
             Subject::Namespaces => Need::Everywhere(&[Topic::Namespaces]),
             Subject::Held => Need::Waiting,
@@ -149,20 +151,11 @@ impl Search {
         let is_everywhere = self.all_namespaces || files_only && self.namespace.is_none();
         let namespace = (!is_everywhere).then(|| home.to_owned());
         let scope = &Scope { namespace, cluster: self.cluster.clone(), selector: None, files_only };
-        let files = files_only
-            .then(|| Manifests::read(&self.files, self.is_recursive))
-            .transpose()
-            .ok()?
-            .map(RefCell::new);
+        let files = files_only.then(|| Manifests::read(&self.files, self.is_recursive)).transpose();
+        let files = files.ok()?.map(RefCell::new);
         let inventory = Inventory { now: jiff::Timestamp::now(), ..Inventory::default() };
-        let loader = Loader {
-            api: api.as_ref(),
-            manifests: files.as_ref(),
-            scope,
-            home,
-            access: Access::Read,
-            inventory,
-        };
+        let (api, manifests) = (api.as_ref(), files.as_ref());
+        let loader = Loader { api, manifests, scope, home, access: Access::Read, inventory };
         Some(self.names(&loader.load(&[need]).await.ok()?, scope))
     }
 
@@ -192,10 +185,6 @@ impl Search {
             Subject::Namespaces => bare(inventory.switching.tenants.iter().map(|it| it.object.name())),
             _ => Candidates::new(),
         }
-    }
-
-    fn kubeconfig(&self) -> Option<Kubeconfig> {
-        self.connection.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from).ok()
     }
 }
 
@@ -227,11 +216,10 @@ fn nics(inventory: &Inventory, scope: &Scope, name: &Name) -> Candidates {
         Some(&inventory.templates.get(group.template.as_ref()?)?.nics)
     };
     let nics = lookup::machine(&fleet, scope, name).ok().map(|view| &view.nics).or_else(of_group);
-    let described =
-        nics.into_iter().flatten().enumerate().map(|(index, nic)| {
-            (index.to_string(), format!("{} on {}", nic.device_name(index), nic.network))
-        });
-    described.collect()
+    let describe = |(index, nic): (usize, &Nic)| {
+        (index.to_string(), format!("{} on {}", nic.device_name(index), nic.network))
+    };
+    nics.into_iter().flatten().enumerate().map(describe).collect()
 }
 
 /// The bare-metal hosts in scope or, given one, its NICs.

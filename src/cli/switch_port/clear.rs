@@ -1,11 +1,10 @@
 //! `switch-port clear`: detach ports.
 
 use super::flags::{Common, require_api};
-use crate::advice::{Exit, Failure, Result, refusal};
+use crate::advice::{Exit, Result, refusal, unusable};
 use crate::cli::Context;
-use crate::cli::flags::Writing;
 use crate::cli::session::Session;
-use crate::cli::write::{self, WriteCommand};
+use crate::cli::write::{self, Flags, WriteCommand};
 use crate::inventory::Inventory;
 use crate::inventory::switching::Fabric;
 use crate::load::Need;
@@ -38,14 +37,14 @@ Examples:
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let common = &args.common;
     if args.target.is_none() && !args.unclaimed && !common.selects_many() {
-        return Err(Failure::unusable("say what to detach").hint("give a host, port/NAME, -l or --unclaimed"));
+        return Err(unusable!("say what to detach").hint("give a host, port/NAME, -l or --unclaimed"));
     }
     write::run(&Session::open_any(context, &common.files, &common.selection).await?, &args).await
 }
 
 impl WriteCommand for Args {
-    fn writing(&self) -> &Writing {
-        &self.common.writing
+    fn flags(&self) -> Flags<'_> {
+        Flags { writing: &self.common.writing, waits: self.common.wait, without_controller: false }
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
@@ -83,9 +82,5 @@ impl WriteCommand for Args {
             (true, place) => return Err(refusal!("there is no host {place}")),
         }
         Ok(())
-    }
-
-    fn waits(&self) -> bool {
-        self.common.wait
     }
 }

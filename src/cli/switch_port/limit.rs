@@ -6,7 +6,7 @@ use crate::advice::{Exit, Result};
 use crate::cli::Context;
 use crate::cli::flags::{Files, Selection, Writing};
 use crate::cli::session::Session;
-use crate::cli::write::{self, WriteCommand};
+use crate::cli::write::{self, Flags, WriteCommand};
 use crate::inventory::Inventory;
 use crate::inventory::switching::Tenant;
 use crate::load::{Access, Need};
@@ -69,8 +69,8 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 }
 
 impl WriteCommand for Args {
-    fn writing(&self) -> &Writing {
-        &self.writing
+    fn flags(&self) -> Flags<'_> {
+        Flags { writing: &self.writing, waits: false, without_controller: false }
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
@@ -89,10 +89,8 @@ impl WriteCommand for Args {
 
 fn show(session: &Session, inventory: &Inventory, tenants: &[&str], args: &Args) -> Result<Exit> {
     let rows: Vec<_> = tenants.iter().map(|name| LimitRow::new(&inventory.switching, name)).collect();
-    if session
-        .ui
-        .structured(args.writing.output, &json!({"complete": inventory.is_complete(), "items": rows}))
-    {
+    let listing = json!({"complete": inventory.is_complete(), "items": rows});
+    if session.ui.structured(args.writing.output, &listing) {
     } else if rows.is_empty() {
         session.ui.say("No namespace is known to have a VLAN limit.");
     } else {

@@ -3,15 +3,15 @@
 use serde_json::json;
 
 use super::flags::{api_parser, require_api};
-use crate::advice::{Exit, Hint, Result};
+use crate::advice::{Command, Exit, Hint, Result};
 use crate::cli::Context;
-use crate::cli::flags::{Files, Listing, Selection};
+use crate::cli::flags::Listing;
 use crate::cli::session::Session;
 use crate::diagnose::{self, Severity};
 use crate::inventory::switching::{Fabric, PortView};
 use crate::load::{Access, Need};
 use crate::model::port_list::PortRow;
-use crate::object::Name;
+use crate::object::{Key, Name};
 use crate::plan::ports::Planner;
 use crate::providers::switching::SwitchApi;
 use crate::providers::{Topic, is_of};
@@ -32,10 +32,7 @@ pub struct Args {
     /// Only the ports that this API sets or could set
     #[arg(long, value_name = "API", value_parser = api_parser())]
     api: Option<&'static dyn SwitchApi>,
-    #[command(flatten)]
-    selection: Selection,
-    #[command(flatten)]
-    files: Files,
+
     #[command(flatten)]
     listing: Listing,
 }
@@ -51,7 +48,7 @@ Examples:
   kubectl netplan switch-port list -A --by-switch";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let session = Session::open_any(context, &args.files, &args.selection).await?;
+    let session = Session::open_any(context, &args.listing.files, &args.listing.selection).await?;
     let (ui, scope, listing) = (session.ui, &session.scope, &args.listing);
     let inventory = session.load(Access::Read, &[Need::Fabric]).await?;
     require_api(&inventory, args.api)?;
@@ -77,14 +74,14 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 
     if ui.structured(listing.output, &json!({"complete": inventory.is_complete(), "items": rows})) {
     } else if rows.is_empty() {
-        let caveat = if inventory.is_complete() { "" } else { ", as far as could be read" };
+        let caveat = inventory.caveat();
         ui.say(format!("No NIC or switch port is known {}{caveat}.", plain(scope.place())));
     } else if args.by_switch {
         ui.data(&ports::map(&rows, ui.width()));
     } else {
         let layout = ports::Layout {
             has_namespaces: rows.windows(2).any(|pair| matches!(pair, [a, b] if a.namespace != b.namespace))
-                || args.selection.all_namespaces,
+                || args.listing.selection.all_namespaces,
             is_wide: listing.is_wide(),
             has_headers: !listing.no_headers,
             width: ui.width(),
@@ -97,13 +94,13 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let malformed = diagnose::malformed(&inventory, scope);
     let mut found = diagnose::ports::findings(&inventory, scope);
     found.extend(malformed.iter().filter(|finding| is_relevant(&finding.object.kind)).cloned());
-    let concerns = |key: &crate::object::Key| rows.iter().any(|row| row.concerns(key));
+    let concerns = |key: &Key| rows.iter().any(|row| row.concerns(key));
     found.retain(|finding| {
         finding.severity != Severity::Info && (target.is_none() || concerns(&finding.object))
     });
     found.iter().take(MOST_WARNINGS).for_each(|it| ui.warn(format!("{} [{}]", it.message, it.code)));
     if found.len() > MOST_WARNINGS {
-        let check = crate::advice::Command::new("check").scope(scope);
+        let check = Command::new("check").scope(scope);
         ui.warn(Hint::run(format!("{} more; see them all, with fixes", found.len() - MOST_WARNINGS), check));
     }
     session.warn_of_gaps(&inventory);

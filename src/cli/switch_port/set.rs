@@ -4,11 +4,10 @@ use clap::builder::NonEmptyStringValueParser;
 
 use super::flags::{Common, require_api};
 use super::wizard;
-use crate::advice::{Exit, Failure, Result, refusal};
+use crate::advice::{Exit, Result, refusal, unusable};
 use crate::cli::Context;
-use crate::cli::flags::Writing;
 use crate::cli::session::Session;
-use crate::cli::write::{self, WriteCommand};
+use crate::cli::write::{self, Flags, WriteCommand};
 use crate::inventory::Inventory;
 use crate::inventory::switching::{Fabric, Typed};
 use crate::load::Need;
@@ -107,7 +106,7 @@ impl Args {
         let mut request = self.common.request();
         let count = request.nics.len();
         if !self.port.is_empty() && (self.port.len() != count || ![1, count].contains(&self.switch.len())) {
-            return Err(Failure::unusable("the wiring does not pair up with the NICs")
+            return Err(unusable!("the wiring does not pair up with the NICs")
                 .hint("give one --port for each --nic, in order, and one --switch for all or for each"));
         }
         for ((_, wiring), (switch, port)) in
@@ -125,7 +124,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let is_batch = args.target.is_none() && common.selects_many();
     let may_ask = !is_batch && !common.writing.yes && context.ui.can_prompt();
     if !may_ask && (!args.has_vlans() && args.mtu.is_none() || args.target.is_none() && !is_batch) {
-        return Err(Failure::unusable("say which ports to set, and to which VLANs")
+        return Err(unusable!("say which ports to set, and to which VLANs")
             .hint("give a host, port/NAME or -l, and --vlan, --tagged or --from-template")
             .hint("on a terminal, and without -y and -l, you are asked instead"));
     }
@@ -162,8 +161,8 @@ struct SetPorts<'a> {
 }
 
 impl WriteCommand for SetPorts<'_> {
-    fn writing(&self) -> &Writing {
-        &self.common.writing
+    fn flags(&self) -> Flags<'_> {
+        Flags { writing: &self.common.writing, waits: self.common.wait, without_controller: false }
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
@@ -189,9 +188,5 @@ impl WriteCommand for SetPorts<'_> {
             return Err(refusal!("there is no host {}", session.scope.place()));
         }
         Ok(jobs)
-    }
-
-    fn waits(&self) -> bool {
-        self.common.wait
     }
 }

@@ -1,16 +1,16 @@
 //! The questions of `switch-port set`, which fill in what flags would.
 
 use super::set::word;
-use crate::advice::{Failure, Result, refusal};
+use crate::advice::{Result, refusal};
 use crate::inventory::switching::{NicId, PortView, Setting, Typed};
 use crate::net::vlan::{Vlan, VlanSet};
+use crate::object::Key;
 use crate::plan::ports::{Planner, Request, Target, Wanted};
 use crate::ui::{Table, Ui, prompt};
 
 pub fn target<'f, 'a>(ui: &Ui, planner: &Planner<'f, 'a>) -> Result<Target<'f, 'a>> {
     let (fabric, scope) = (planner.fabric, planner.scope);
-    let name =
-        |key: &crate::object::Key| if scope.namespace.is_some() { key.name.clone() } else { key.path() };
+    let name = |key: &Key| if scope.namespace.is_some() { key.name.clone() } else { key.path() };
     let hosts = fabric.hosts.iter().filter(|view| view.is_in(scope)).map(|view| {
         let machine = view.machine_name().unwrap_or_default().to_owned();
         ([name(&view.host.object.key), view.host.state.clone(), machine], Target::host(view))
@@ -49,12 +49,8 @@ pub fn ports<'a>(
     }
     for port in planner.named_ports(target, request)?.iter().filter(|port| port.wiring.is_none()) {
         let nic = &port.nic;
-        let switch = ui.input(
-            &format!("Which switch is {nic} on?"),
-            "LLDP does not say; give a name or a MAC",
-            "",
-            word,
-        )?;
+        let help = "LLDP does not say; give a name or a MAC";
+        let switch = ui.input(&format!("Which switch is {nic} on?"), help, "", word)?;
         let port = ui.input("On which port?", "As the switch's own configuration names it", "", word)?;
         let entries = request.nics.iter_mut().filter(|(id, _)| id.is(nic));
         entries.for_each(|(_, wiring)| *wiring = Some(Typed { switch: switch.clone(), port: port.clone() }));
@@ -94,7 +90,7 @@ pub fn vlans(
         may_tag &= !port.is_boot && rules.is_none_or(|rules| !rules.forbids_tags);
     }
     if permitted.is_empty() {
-        return Err(Failure::refused("the limits of the tenant and the ports leave no VLAN")
+        return Err(refusal!("the limits of the tenant and the ports leave no VLAN")
             .hint("`switch-port limit` shows the tenants' ranges"));
     }
     let within = |vlans: &VlanSet| match vlans.without(&permitted) {
@@ -106,7 +102,7 @@ pub fn vlans(
     let initial = native.map(|vlan| vlan.to_string()).unwrap_or_default();
     wanted.native =
         Some(ui.input("Untagged (native) VLAN:", &format!("Permitted: {permitted}"), &initial, |text| {
-            let vlan: Vlan = text.parse().map_err(|error: crate::net::Invalid| error.0)?;
+            let vlan: Vlan = text.parse()?;
             within(&VlanSet::from_iter([vlan])).map(|()| vlan)
         })?);
     let answer = wanted.tagged.insert(VlanSet::default());
@@ -116,7 +112,7 @@ pub fn vlans(
         let initial = needed.fold(tagged, |all, need| all.union(&need.tagged)).to_string();
         let help = format!("Permitted: {permitted}. Leave it empty for an access port");
         *answer = ui.input("Tagged VLANs:", &help, &initial, |text| {
-            let vlans = VlanSet::read(text).map_err(|error| error.0)?;
+            let vlans = VlanSet::read(text)?;
             within(&vlans).map(|()| vlans)
         })?;
     }
@@ -132,12 +128,7 @@ fn present(planner: &Planner, port: &PortView) -> String {
 }
 
 fn aligned<T>(options: impl Iterator<Item = ([String; 3], T)>) -> Vec<(String, T)> {
-    let mut table = Table::new([]);
-    let values: Vec<_> = options
-        .map(|(cells, value)| {
-            table.row(cells);
-            value
-        })
-        .collect();
+    let (mut table, (rows, values)) = (Table::new([]), options.unzip::<_, _, Vec<_>, Vec<_>>());
+    rows.iter().for_each(|cells| table.row(cells));
     table.render(false).lines().map(str::to_owned).zip(values).collect()
 }

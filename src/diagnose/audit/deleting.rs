@@ -2,7 +2,7 @@
 
 use super::Audit;
 use crate::advice::words;
-use crate::diagnose::{Code, Finding, Severity};
+use crate::diagnose::{Code, Finding};
 use crate::model::{ClaimRecords, Standing, holds_of};
 
 pub(super) fn finding(audit: &Audit, entry: &ClaimRecords, standing: &Standing) -> Option<Finding> {
@@ -16,7 +16,7 @@ pub(super) fn finding(audit: &Audit, entry: &ClaimRecords, standing: &Standing) 
     let finding = |why: String| {
         let message = format!("{} was deleted {age} ago, but {why}", object.key);
         Finding { object: object.key.clone(), ..Finding::of_entry(Code::StuckDeleting, entry, message) }
-            .severity(Severity::Warning)
+            .warning()
     };
     let names = words::join(holds.iter().map(|hold| hold.finalizer), " and ");
     let reasons =

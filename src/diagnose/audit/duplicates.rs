@@ -9,7 +9,7 @@ use crate::advice::{Command, words};
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{Holding, Source};
 use crate::model::ClaimRecords;
-use crate::object::marks::{self, Purpose};
+use crate::object::marks::{NETWORK, Purpose};
 use crate::providers::capi;
 
 /// Each holder is compared with this many, so that an address which thousands share costs no more.
@@ -99,19 +99,17 @@ fn finding<'a>(audit: &Audit<'a>, address: IpAddr, holders: &[Holder<'a>]) -> Op
     let shown = words::join(involved.iter().take(MOST_NAMED).map(|(_, holding)| holding), ", and also ");
     let rest = involved.len().saturating_sub(MOST_NAMED);
     let rest = if rest > 0 { format!(", and has {rest} more holders") } else { String::new() };
-    let finding = Finding::of_holding(Code::DuplicateAddress, subject, format!("{address} is {shown}{rest}"))
+    let finding = Finding::of_holding(Code::DuplicateAddress, subject, format!("{address} is {shown}{rest}"));
+    let show = Command::new("addresses").target(address);
+    let finding = finding
         .severity(severity)
         .address(address)
-        .suggest(
-            "Give one of them another address. To see their objects",
-            Command::new("addresses").target(address),
-        );
+        .suggest("Give one of them another address. To see their objects", show);
     Some(if involved.iter().all(|(_, holding)| holding.namespace() == subject.namespace()) {
         finding
     } else {
         finding.hint(format!(
-            "If their networks are separate, annotate their Clusters and pools {}=NAME.",
-            marks::NETWORK
+            "If their networks are separate, annotate their Clusters and pools {NETWORK}=NAME."
         ))
     })
 }

@@ -2,7 +2,7 @@
 
 use super::Audit;
 use crate::advice::words;
-use crate::diagnose::{Code, Finding, Severity};
+use crate::diagnose::{Code, Finding};
 use crate::inventory::{Group, Pool};
 use crate::model::{Demand, Draw, Pools, demand, grow_command};
 use crate::object::Key;
@@ -17,9 +17,7 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
                 None => missing(audit, key, draw.group),
             };
             let cluster = draw.group.cluster.as_deref();
-            found.extend(
-                finding.map(|finding| finding.severity(Severity::Warning).cluster(cluster).pool(key)),
-            );
+            found.extend(finding.map(|finding| finding.warning().cluster(cluster).pool(key)));
         }
     }
     found
@@ -29,10 +27,9 @@ fn short(pools: &Pools, pool: &Pool, demand: &Demand, draw: &Draw) -> Option<Fin
     let spare = demand.spare(pools.free_count(pool).filter(|_| pool.invalid.is_none())?);
     let group = &draw.group.object.key;
     (draw.needs > spare).then(|| {
+        let (needs, key) = (words::count(draw.needs, "more address"), pool.key());
         let message = format!(
-            "the next rollout of {group} will stall: it needs {} of {}, which has {spare} to spare",
-            words::count(draw.needs, "more address"),
-            pool.key()
+            "the next rollout of {group} will stall: it needs {needs} of {key}, which has {spare} to spare"
         );
         let grow = grow_command(pools.ledger.inventory(), &group.namespace, pool.key());
         Finding::new(Code::NoHeadroom, group, message).suggest("Lower its maxSurge, or add addresses", grow)

@@ -61,7 +61,7 @@ fn leaked(audit: &Audit, entry: &ClaimRecords, why: &str) -> Finding {
         Finding::of_entry(Code::LeakedAddress, entry, message).severity(Severity::Info)
     } else {
         let message = format!("nothing uses {}: {why}", entry.label());
-        Finding::of_entry(Code::LeakedAddress, entry, message).severity(Severity::Warning)
+        Finding::of_entry(Code::LeakedAddress, entry, message).warning()
     };
     if entry.claim.is_none() && providers::ipam(&entry.pool.kind).is_none() {
         return finding.hint(format!("Free it in the system behind {}, then delete the record.", entry.pool));
@@ -79,7 +79,7 @@ fn ownerless<'a>(audit: &Audit<'a>, entry: &ClaimRecords<'a>, by: &Key, how: &st
     let lack = if entry.claim.is_some() { "owner" } else { "claim" };
     let message =
         format!("{} has no {lack}, but is {how}; it is no leak, yet it will outlive its user", entry.label());
-    let finding = Finding::of_entry(Code::OwnerlessInUse, entry, message).severity(Severity::Warning);
+    let finding = Finding::of_entry(Code::OwnerlessInUse, entry, message).warning();
     let view = audit.ledger.fleet.view(by);
     let finding = match view {
         Some(view) => finding.machine(view, audit.ledger.fleet.user_of(entry.front).and_then(|(_, nic)| nic)),
@@ -91,15 +91,11 @@ fn ownerless<'a>(audit: &Audit<'a>, entry: &ClaimRecords<'a>, by: &Key, how: &st
         Some(view) => Some(view.claim_owner(&entry.key.name)),
         None => inventory.clusters.get(by).map(Item::object).or(inventory.links.get(by).map(Item::object)),
     };
-    match owner
-        .filter(|owner| can_be_owned && owner.namespace() == entry.key.namespace)
-        .and_then(Object::as_owner)
-    {
+    let owner = owner.filter(|owner| can_be_owned && owner.namespace() == entry.key.namespace);
+    match owner.and_then(Object::as_owner) {
         Some(owner) => {
             let patch = json!({"metadata": {"ownerReferences": [owner.to_json()]}});
-            finding.fixes([Command::kubectl("patch", &entry.front.key)
-                .option("--type", "merge")
-                .option("-p", patch)])
+            finding.fixes([Command::merge_patch(&entry.front.key, patch)])
         }
         None => finding.hint("Leave it in place, and release it once its user is gone."),
     }

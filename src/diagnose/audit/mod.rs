@@ -11,11 +11,13 @@ mod routing;
 mod unrecorded;
 
 use std::collections::{HashMap, HashSet};
+use std::net::IpAddr;
 
 use self::reports::Reports;
 use super::{Code, Finding, Severity};
+use crate::advice::Command;
 use crate::inventory::{Holding, Inventory, Ledger, Pool};
-use crate::model::{ClaimRecords, Clock, Judge, Pools, Standing};
+use crate::model::{ClaimRecords, Clock, Judge, Pools, Standing, pool_argument};
 use crate::object::{Key, Scope};
 
 /// What every rule gets.
@@ -99,6 +101,11 @@ fn add_waits(audit: &Audit, found: &mut Vec<Finding>) {
 }
 
 impl Audit<'_> {
+    fn reserve(&self, pool: &Pool, namespace: &str, address: IpAddr) -> Command {
+        let pool = pool_argument(self.inventory, namespace, pool.key());
+        Command::new("reserve").namespace(namespace).option("--pool", pool).option("--address", address)
+    }
+
     fn covers(&self, holding: &Holding) -> bool {
         match self.inventory.pools.get(&holding.witness.key) {
             Some(pool) => self.covers_pool(pool),

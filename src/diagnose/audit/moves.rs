@@ -21,7 +21,7 @@ pub(super) fn of_pools(audit: &Audit) -> Vec<Finding> {
     let finding = |(key, namespaces): (&Key, BTreeSet<&str>)| {
         let pool = audit.inventory.pool(key).filter(|pool| audit.covers_pool(pool))?;
         let finding = if follows_cluster(key)? { left_behind(audit, pool) } else { split(pool, namespaces) };
-        Some(finding?.severity(Severity::Warning).pool(key))
+        Some(finding?.warning().pool(key))
     };
     users.into_iter().filter_map(finding).collect()
 }
@@ -34,20 +34,14 @@ fn left_behind(audit: &Audit, pool: &Pool) -> Option<Finding> {
     let label = Command::kubectl("label", pool.key()).flag(format!("{HIERARCHY_LABEL}="));
     let finding = audit.offer(Finding::new(Code::MoveUnsafe, pool.key(), message), label);
     let field = providers::ipam(&pool.key().kind)?.cluster_field()?;
-    Some(
-        finding.hint(format!(
-            "If it serves one cluster, set {field} instead, which also pauses it for the move."
-        )),
-    )
+    let hint = format!("If it serves one cluster, set {field} instead, which also pauses it for the move.");
+    Some(finding.hint(hint))
 }
 
 fn split(pool: &Pool, namespaces: BTreeSet<&str>) -> Option<Finding> {
     (namespaces.len() > 1).then(|| {
-        let message = format!(
-            "{} serves the namespaces {}; moving one leaves two copies, each blind to the other's records",
-            pool.key(),
-            words::some_of(namespaces, 3)
-        );
+        let (key, names) = (pool.key(), words::some_of(namespaces, 3));
+let message = format!("{key} serves the namespaces {names}; moving one leaves two copies, each blind to the other's records");
         Finding::new(Code::MoveUnsafe, pool.key(), message)
             .hint("Move those namespaces together, or give each a pool of its own first.")
     })
@@ -74,23 +68,17 @@ pub(super) fn of_entry<'a>(
         return Some(finding.severity(Severity::Info).hint(entry.way_out_of_move()));
     }
     let claim = entry.claim.filter(|claim| claim.object.created.is_some())?;
-    match standing {
-        Standing::Used { by, .. }
-            if claim.cluster.is_none()
-                && !entry.records.is_empty()
-                && follows_cluster(entry.pool) == Some(false)
-                && audit.clock.is_old(entry.created()) =>
-        {
-            let of_machine = audit.ledger.fleet.view(by).and_then(|view| view.cluster_name());
-            let cluster = of_machine.or(entry.cluster())?;
-            let message = format!(
-                "the claim of {} names no cluster, so the target of a move would give it another address",
-                entry.label()
-            );
-            let finding = Finding::of_entry(Code::MoveUnsafe, entry, message).severity(Severity::Warning);
-            let label = Command::kubectl("label", entry.key).flag(format!("{CLUSTER_LABEL}={cluster}"));
-            Some(audit.offer(finding.cluster(Some(cluster)), label))
-        }
-        _ => None,
+    let Standing::Used { by, .. } = standing else { return None };
+    let would_be_reallocated = claim.cluster.is_none() && follows_cluster(entry.pool) == Some(false);
+    if !would_be_reallocated || entry.records.is_empty() || !audit.clock.is_old(entry.created()) {
+        return None;
     }
+    let cluster = audit.ledger.fleet.view(by).and_then(|view| view.cluster_name()).or(entry.cluster())?;
+    let message = format!(
+        "the claim of {} names no cluster, so the target of a move would give it another address",
+        entry.label()
+    );
+    let finding = Finding::of_entry(Code::MoveUnsafe, entry, message).warning();
+    let label = Command::kubectl("label", entry.key).flag(format!("{CLUSTER_LABEL}={cluster}"));
+    Some(audit.offer(finding.cluster(Some(cluster)), label))
 }

@@ -4,11 +4,10 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::Audit;
 use crate::advice::{Command, words};
-use crate::diagnose::{Code, Finding, Severity};
+use crate::diagnose::{Code, Finding};
 use crate::inventory::{CLUSTER_LABEL, Network, Pool, Record};
-use crate::model::pool_argument;
 use crate::net::AddressRange;
-use crate::object::marks;
+use crate::object::marks::NETWORK;
 
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     let mut found = overlaps(audit);
@@ -53,16 +52,12 @@ fn overlaps(audit: &Audit) -> Vec<Finding> {
 
 fn overlap(pool: &Pool, other: &Pool) -> Option<Finding> {
     let shared = pool.layout.as_ref()?.allocatable.intersection(&other.layout.as_ref()?.allocatable);
-    let message = format!(
-        "{} and {} can both hand out {}",
-        pool.key(),
-        other.key(),
-        words::some_of(shared.ranges(), 3)
+    let ranges = words::some_of(shared.ranges(), 3);
+    let message = format!("{} and {} can both hand out {ranges}", pool.key(), other.key());
+    let hint = format!(
+        "Take the range out of one. If their networks are separate, annotate the pools {NETWORK}=NAME."
     );
-    Some(finding(Code::PoolOverlap, pool, message).hint(format!(
-        "Take the range out of one. If their networks are separate, annotate the pools {}=NAME.",
-        marks::NETWORK
-    )))
+    Some(finding(Code::PoolOverlap, pool, message).hint(hint))
 }
 
 fn invalid(pool: &Pool) -> Option<Finding> {
@@ -76,13 +71,9 @@ fn open_gateways(audit: &Audit, pool: &Pool) -> Vec<Finding> {
     gateways.retain(|gateway| {
         audit.pools.free_count(pool).is_some() && !audit.ledger.recorded(pool).contains(*gateway)
     });
-    let namespace = pool.object.namespace();
+
     let open = |gateway| {
-        let reserve = Command::new("reserve")
-            .namespace(namespace)
-            .option("--pool", pool_argument(audit.inventory, namespace, pool.key()))
-            .option("--address", gateway)
-            .option("--reason", "gateway");
+        let reserve = audit.reserve(pool, pool.object.namespace(), gateway).option("--reason", "gateway");
         finding(Code::PoolInvalid, pool, format!("{} could hand out its own gateway, {gateway}", pool.key()))
             .address(gateway)
             .fixes(pool.invalid.is_none().then_some(reserve))
@@ -98,7 +89,7 @@ fn stray_pins(pool: &Pool) -> impl Iterator<Item = Finding> {
         let message =
             format!("{} sets {address} aside for claim {claim}, outside its own ranges", pool.key());
         finding(Code::OutOfRange, pool, message)
-            .severity(Severity::Warning)
+            .warning()
             .address(*address)
             .suggest("Change the entry, or add a range that has it", Command::kubectl("edit", pool.key()))
     })
@@ -115,12 +106,10 @@ fn out_of_range(audit: &Audit, record: &Record) -> Option<Finding> {
         return None;
     }
     let message = format!("{address} ({}) is not among the addresses of {}", record.object.key, pool.key());
-    let finding = Finding::new(Code::OutOfRange, &record.object.key, message).severity(Severity::Warning);
+    let finding = Finding::new(Code::OutOfRange, &record.object.key, message).warning();
+    let finding = finding.cluster(cluster).pool(pool.key()).address(address);
     Some(
         finding
-            .cluster(cluster)
-            .pool(pool.key())
-            .address(address)
             .suggest("Replace its machine, or make the pool cover it", Command::kubectl("edit", pool.key())),
     )
 }
@@ -131,12 +120,9 @@ fn stuck(audit: &Audit, pool: &Pool) -> Option<Finding> {
         0 => "its controller has not removed it".to_owned(),
         left => format!("it still records {}", words::count(left, "address")),
     };
-    let message = format!(
-        "{} was deleted {} ago, but the finalizer {} stays because {why}",
-        pool.key(),
-        words::span(audit.clock.seconds_since(since)),
-        words::join(&pool.object.finalizers, " and ")
-    );
+    let (key, age) = (pool.key(), words::span(audit.clock.seconds_since(since)));
+    let names = words::join(&pool.object.finalizers, " and ");
+    let message = format!("{key} was deleted {age} ago, but the finalizer {names} stays because {why}");
     let hint = "Move its machines to another pool, release the rest, and see that its controller runs.";
-    Some(finding(Code::StuckDeleting, pool, message).severity(Severity::Warning).hint(hint))
+    Some(finding(Code::StuckDeleting, pool, message).warning().hint(hint))
 }

@@ -4,10 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 
 use super::Audit;
-use crate::advice::Command;
 use crate::diagnose::{Code, Finding};
 use crate::inventory::{Holding, Known, Ledger, Network, Pool, Source};
-use crate::model::pool_argument;
 use crate::net::Family;
 use crate::providers;
 
@@ -91,13 +89,9 @@ pub(super) fn drift(audit: &Audit) -> Vec<Finding> {
     };
     let (mut found, mut seen) = (Vec::new(), HashSet::new());
     for pool in audit.inventory.pools.iter().filter(has_records) {
-        for (address, report) in
-            pool.layout.iter().flat_map(|layout| audit.ledger.within(&layout.allocatable))
-        {
-            if report.source == Source::Reported
-                && report.network == Network::of_pool(pool)
-                && seen.insert((address, report.who()))
-            {
+        for (address, report) in pool.layout.iter().flat_map(|it| audit.ledger.within(&it.allocatable)) {
+            let is_report = report.source == Source::Reported && report.network == Network::of_pool(pool);
+            if is_report && seen.insert((address, report.who())) {
                 found.extend(drifted(audit, pool, address, report));
             }
         }
@@ -112,35 +106,24 @@ fn drifted<'a>(audit: &Audit<'a>, pool: &Pool, address: IpAddr, report: &Holding
         return None;
     }
     audit.reports.role(address, report)?;
-    let mut others = ledger
-        .at(address)
-        .iter()
-        .filter(|other| other.source != Source::Reported && other.network == report.network);
+    let is_setting = |it: &&Holding| it.source != Source::Reported && it.network == report.network;
+    let mut others = ledger.at(address).iter().filter(is_setting);
     let other = others.clone().next();
     // A reservation, or a record whose user cannot be traced, may well be for this machine.
     let is_explained =
         others.any(|other| other.who() == report.who() || other.entry.is_some() && other.machine.is_none());
-    let claims = fleet.view(report.holder).map_or(&[][..], |view| fleet.claims_of(view));
-    let own =
-        claims.iter().flat_map(|claim| fleet.records_of(claim)).find(|record| record.pool == *pool.key());
+    let own = fleet.view(report.holder).and_then(|view| fleet.address_of(view, pool.key()));
     // Taking another's address is a duplicate, and drift too only if the machine has one of its own.
     if is_explained || other.is_some() && own.is_none() || !audit.covers(report) {
         return None;
     }
     let state = other.map_or_else(|| format!("{} counts as free", pool.key()), |other| format!("is {other}"));
-    let instead = own.map_or(String::new(), |record| format!("; its own record says {}", record.address));
+    let instead = own.map_or(String::new(), |own| format!("; its own record says {own}"));
     let message = format!("{address} is {report}, but {state}{instead}");
     let finding = Finding::of_holding(Code::AddressDrift, report, message).address(address).pool(pool.key());
     let namespace = pool.scope().unwrap_or(report.namespace());
-    let reserve = Command::new("reserve")
-        .namespace(namespace)
-        .option("--pool", pool_argument(audit.inventory, namespace, pool.key()))
-        .option("--address", address)
-        .flag("--in-use")
-        .option("--reason", format!("used by {}", report.who().1));
-    Some(
-        finding
-            .fixes(other.is_none().then_some(reserve))
-            .hint("Replacing the machine brings it back in line with its record."),
-    )
+    let reason = format!("used by {}", report.who().1);
+    let reserve = audit.reserve(pool, namespace, address).flag("--in-use").option("--reason", reason);
+    let finding = finding.fixes(other.is_none().then_some(reserve));
+    Some(finding.hint("Replacing the machine brings it back in line with its record."))
 }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use super::Audit;
 use crate::advice::words;
-use crate::diagnose::{Code, Finding, Severity};
+use crate::diagnose::{Code, Finding};
 use crate::inventory::{Cluster, Holding, MachineView, Network, Slot, Source};
 use crate::net::Family;
 
@@ -39,7 +39,7 @@ fn cidr_overlaps(audit: &Audit) -> Vec<Finding> {
         let message =
             format!("{address} is {first}, and lies in the {role} CIDR {cidr} of {cluster}{others}");
         Finding { object: cluster.clone(), ..Finding::of_holding(Code::CidrOverlap, first, message) }
-            .severity(Severity::Warning)
+            .warning()
             .address(address)
             .hint("Move the addresses out of that CIDR, or rebuild the cluster with another.")
     });
@@ -75,12 +75,9 @@ fn default_routes(audit: &Audit, view: &MachineView, family: Family) -> Option<F
         pooled.chain(own).filter(|(_, gateway)| Family::of(*gateway) == family).collect();
     let second = *gateways.keys().nth(1)?;
     let routes = gateways.iter().map(|(nic, gateway)| format!("{gateway} on NIC {nic}"));
-    let message = format!(
-        "machine {} has competing {family} default routes: {}",
-        view.face().key.path(),
-        words::join(routes, ", ")
-    );
-    let finding = Finding::new(Code::MultipleDefaultRoutes, view.key(), message).severity(Severity::Warning);
+    let (name, routes) = (view.face().key.path(), words::join(routes, ", "));
+    let message = format!("machine {name} has competing {family} default routes: {routes}");
+    let finding = Finding::new(Code::MultipleDefaultRoutes, view.key(), message).warning();
     Some(finding.machine(view, Some(second)).hint(
         "Keep the gateway on one NIC. Give the others a pool or address without one, and --route for their networks.",
     ))

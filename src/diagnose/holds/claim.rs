@@ -1,11 +1,12 @@
 //! Why a claim has no usable answer.
 
-use super::machine::claim_command;
+use super::machine::draw_command;
+use crate::model::{PoolState, Pools, claim_command, grow_command, is_stranded};
+
 use super::pause;
 use crate::advice::{Command, Hint, words};
-use crate::diagnose::{Code, Finding, Severity};
+use crate::diagnose::{Code, Finding};
 use crate::inventory::{self, Claim, MachineView, Pool, Slot};
-use crate::model::{PoolState, Pools, grow_command, is_stranded, pool_argument};
 use crate::object::{Key, marks};
 use crate::providers::{self, Controller, Outdated, claims};
 
@@ -32,28 +33,22 @@ impl<'a> Waiter<'a> {
         }
     }
 
-    fn finding(&self, code: Code, problem: impl std::fmt::Display) -> Finding {
+    fn finding(&self, code: Code, problem: impl std::fmt::Display, cause: String) -> Finding {
         let who = self.claim.map_or("the NIC".into(), |claim| format!("claim {}", claim.object.name()));
-        let said = self
-            .claim
-            .and_then(|claim| claim.error.as_ref())
-            .map_or(String::new(), |error| format!(" (its controller says: {error})"));
+        let error = self.claim.and_then(|claim| claim.error.as_ref());
+        let said = error.map_or(String::new(), |error| format!(" (its controller says: {error})"));
         Finding::new(code, self.subject, format!("{who} waits on {}, {problem}{said}", self.pool))
+            .cause(cause)
     }
 
     /// Offers to move the NIC to one of `pools`.
     fn elsewhere(&self, finding: Finding, all: &Pools, pools: Vec<&Pool>) -> Finding {
         let Some((view, nic)) = self.nic else { return finding };
-        let argument =
-            |pool: &Pool| pool_argument(all.ledger.inventory(), &self.subject.namespace, pool.key());
-        finding
-            .fixes(pools.into_iter().map(|pool| {
-                claim_command(view)
-                    .option("--nic", nic)
-                    .option("--pool", argument(pool))
-                    .room(all.free_count(pool))
-            }))
-            .hint("The NIC can also take another source: --pool POOL, --address CIDR, --dhcp or --no-ip.")
+
+        let fixes =
+            pools.into_iter().map(|pool| draw_command(all, view, nic, pool.key()).room(all.free_count(pool)));
+        let hint = "The NIC can also take another source: --pool POOL, --address CIDR, --dhcp or --no-ip.";
+        finding.fixes(fixes).hint(hint)
     }
 
     /// Pools of the same family that suit the NIC's network.
@@ -83,10 +78,8 @@ pub(super) fn finding(
         Some(_) if marks::is_ours(&claim.object) => return None,
         _ => unanswered(pools, &waiter),
     };
-    let finding = Finding {
-        since: claim.object.created,
-        ..finding.cluster(claim.cluster.as_deref()).pool(&claim.pool)
-    };
+    let mut finding = finding.cluster(claim.cluster.as_deref()).pool(&claim.pool);
+    finding.since = claim.object.created;
     Some(match user {
         Some((view, nic)) => finding.machine(view, nic),
         None => finding,
@@ -107,7 +100,7 @@ fn stranded(view: &MachineView, claim: &Claim) -> Finding {
         claim.object.name()
     );
     Finding::new(Code::ClaimStranded, &claim.object.key, message)
-        .severity(Severity::Warning)
+        .warning()
         .cause("an old claim was left behind")
         .fixes([claim_command(view)])
 }
@@ -116,50 +109,37 @@ pub(super) fn dangling(pools: &Pools, waiter: &Waiter, claim: &Claim) -> Option<
     let inventory = pools.ledger.inventory();
     let record = claim.answer.as_ref().filter(|record| inventory.records.get(record).is_none())?;
     if let Some(malformed) = inventory.malformed.get(record) {
-        let finding = Finding::new(
-            Code::AddressUnusable,
-            waiter.subject,
-            format!("its address object {} is malformed: {}", record.name, malformed.problem),
-        );
-        return Some(
-            waiter.elsewhere(
-                finding
-                    .cause("the pool's answer is unusable")
-                    .hint(format!("Delete {record}, then answer the claim again.")),
-                pools,
-                Vec::new(),
-            ),
-        );
+        let message = format!("its address object {} is malformed: {}", record.name, malformed.problem);
+        let finding = Finding::new(Code::AddressUnusable, waiter.subject, message)
+            .cause("the pool's answer is unusable");
+        let finding = finding.hint(format!("Delete {record}, then answer the claim again."));
+        return Some(waiter.elsewhere(finding, pools, Vec::new()));
     }
     if !inventory.is_missing(record) {
         return None;
     }
-    let message = format!(
-        "claim {} was answered with the address object {}, which no longer exists",
-        claim.object.name(),
-        record.name
-    );
+    let (name, gone) = (claim.object.name(), &record.name);
+    let message = format!("claim {name} was answered with the address object {gone}, which no longer exists");
     let finding =
         Finding::new(Code::AddressMissing, waiter.subject, message).cause("its address object is gone");
     let user =
         pools.ledger.fleet.user_of(&claim.object).map(|(view, _)| view).filter(|view| view.has_booted());
-    Some(match pools.state(waiter.pool, Some(&claim.object.key)) {
-        PoolState::Serving(pool) if pool.layout.is_some() => {
-            match user.map(|view| view.reported().find(|address| pool.can_allocate(*address))) {
-                Some(None) => finding.suggest(
-                    "Name the address that the machine uses",
-                    waiter.answer.clone().option("--address", "IP"),
-                ),
-                _ => finding.fixes([waiter.answer.clone()]),
-            }
-        }
-        _ => finding.hint(format!("Restore it, or make {} serve again.", waiter.pool)),
-    })
+    let pool = match pools.state(waiter.pool, Some(&claim.object.key)) {
+        PoolState::Serving(pool) if pool.layout.is_some() => pool,
+        _ => return Some(finding.hint(format!("Restore it, or make {} serve again.", waiter.pool))),
+    };
+    let answer = waiter.answer.clone();
+    if user.is_some_and(|view| !view.reported().any(|address| pool.can_allocate(address))) {
+        return Some(
+            finding.suggest("Name the address that the machine uses", answer.option("--address", "IP")),
+        );
+    }
+    Some(finding.fixes([answer]))
 }
 
 /// What is wrong with the pool itself.
 pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
-    let (reference, namespace) = (waiter.pool, &waiter.subject.namespace);
+    let (reference, name, namespace) = (waiter.pool, &waiter.pool.name, &waiter.subject.namespace);
     let (finding, substitutes) = match pools.state(reference, waiter.claim.map(|claim| &claim.object.key)) {
         PoolState::Serving(_) | PoolState::Unknown => return None,
         PoolState::NoApi => {
@@ -168,48 +148,32 @@ pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
                 Some(ipam) => Hint::run(advice, ipam.install_command()),
                 None => format!("{advice}.").into(),
             };
+            let problem = format!("but the cluster has no API for {}", reference.kind.qualified());
             let finding = waiter
-                .finding(
-                    Code::ProviderMissing,
-                    format!("but the cluster has no API for {}", reference.kind.qualified()),
-                )
-                .cause(format!("no API for {}", reference.kind))
+                .finding(Code::ProviderMissing, problem, format!("no API for {}", reference.kind))
                 .hint(hint);
             (finding, pools.named_like(namespace, reference))
         }
         PoolState::Missing => {
             let inventory = pools.ledger.inventory();
             let absent = if inventory.coverage.is_live { "does not exist" } else { "is not in the files" };
-            let others = inventory
-                .pools_for(namespace)
-                .map(|pool| pool.object.name())
-                .filter(|name| *name != reference.name);
-            let finding = waiter
-                .finding(
-                    Code::PoolMissing,
-                    format!("which {absent}{}", words::did_you_mean(&reference.name, others)),
-                )
-                .cause(format!("pool {} {absent}", reference.name))
-                .hint(format!("Creating {reference} also serves the claim."));
+            let others = inventory.pools_for(namespace).map(|pool| pool.object.name());
+            let guess = words::did_you_mean(name, others.filter(|other| other != name));
+            let (problem, cause) = (format!("which {absent}{guess}"), format!("pool {name} {absent}"));
+            let hint = format!("Creating {reference} also serves the claim.");
+            let finding = waiter.finding(Code::PoolMissing, problem, cause).hint(hint);
             (finding, pools.named_like(namespace, reference))
         }
         PoolState::Invalid(problem) => {
-            let edit = Command::kubectl("edit", reference);
-            let finding = waiter.finding(Code::PoolInvalid, format!("which is invalid: {problem}"));
-            (
-                finding
-                    .cause(format!("pool {} is invalid", reference.name))
-                    .suggest(format!("Mend the pool ({problem})"), edit),
-                Vec::new(),
-            )
+            let (edit, cause) = (Command::kubectl("edit", reference), format!("pool {name} is invalid"));
+            let finding = waiter.finding(Code::PoolInvalid, format!("which is invalid: {problem}"), cause);
+            (finding.suggest(format!("Mend the pool ({problem})"), edit), Vec::new())
         }
         PoolState::Exhausted(pool) => {
             let grow = grow_command(pools.ledger.inventory(), namespace, pool.key());
-            let finding = waiter
-                .finding(Code::PoolExhausted, "which has no free address")
-                .cause(format!("pool {} is exhausted", reference.name))
-                .suggest("Add addresses", grow);
-            (finding, waiter.substitutes(pools))
+            let cause = format!("pool {name} is exhausted");
+            let finding = waiter.finding(Code::PoolExhausted, "which has no free address", cause);
+            (finding.suggest("Add addresses", grow), waiter.substitutes(pools))
         }
     };
     Some(waiter.elsewhere(finding, pools, substitutes))
@@ -227,80 +191,70 @@ pub(super) fn unanswered(pools: &Pools, waiter: &Waiter) -> Finding {
     let halt = || pause::halted_cluster(inventory, waiter.subject, cluster?);
     let pool_pause = || {
         let pool = pool.filter(|pool| pool.is_paused)?;
-        Some(
-            pause::paused_object(Code::PoolPaused, waiter.subject, &pool.object)
-                .cause(format!("pool {} is paused", pool.object.name())),
-        )
+        let finding = pause::paused_object(Code::PoolPaused, waiter.subject, &pool.object);
+        Some(finding.cause(format!("pool {} is paused", pool.object.name())))
     };
     if let Some(finding) = pool_problem(pools, waiter).or_else(halt).or_else(pool_pause) {
         return finding;
     }
-    match pools.state(waiter.pool, Some(waiter.subject)) {
-        PoolState::Serving(pool) => unserved(pools, waiter, pool),
-        _ => waiter
-            .finding(Code::CauseUnknown, "which could not be read in full")
-            .severity(Severity::Warning)
-            .cause(format!("pool {} cannot be read", waiter.pool.name))
-            .hint("Ask someone with the role netplan-viewer in all namespaces to run this command."),
+    if let PoolState::Serving(pool) = pools.state(waiter.pool, Some(waiter.subject)) {
+        return unserved(pools, waiter, pool);
     }
+    let cause = format!("pool {} cannot be read", waiter.pool.name);
+    let finding = waiter.finding(Code::CauseUnknown, "which could not be read in full", cause).warning();
+    finding.hint("Ask someone with the role netplan-viewer in all namespaces to run this command.")
 }
 
 /// The pool has room and nothing is paused.
 fn unserved(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Finding {
-    let name = pool.object.name();
+    let (Key { name, kind, .. }, answer) = (pool.key(), waiter.answer.clone());
     let error = waiter.claim.and_then(|claim| claim.error.as_deref());
-    let Some(ipam) = providers::ipam(&pool.key().kind) else {
-        let finding = waiter.finding(Code::ProviderSilent, "whose provider has not answered");
-        return finding
-            .cause(
-                error.map_or(format!("no answer from pool {name}"), |error| format!("pool {name}: {error}")),
-            )
-            .hint(format!(
-                "Its addresses live in another system: read the log of the {} provider's manager.",
-                pool.key().kind
-            ));
+    let silent =
+        |problem| waiter.finding(Code::ProviderSilent, problem, format!("no answer from pool {name}"));
+    let Some(ipam) = providers::ipam(kind) else {
+        let hint =
+            format!("Its addresses live in another system: read the log of the {kind} provider's manager.");
+        let finding = silent("whose provider has not answered").hint(hint);
+        return match error {
+            Some(error) => finding.cause(format!("pool {name}: {error}")),
+            None => finding,
+        };
     };
     let kind = waiter.claim.map_or(claims::CLAIM, |claim| claim.object.key.kind.clone());
-    let install = ipam.install_command();
-    let silent =
-        |problem| waiter.finding(Code::ProviderSilent, problem).cause(format!("no answer from pool {name}"));
     match Controller::of(pools.ledger.inventory(), pool, &kind) {
-        Controller::TooOld(Outdated { installed, needed, upgrade }) => waiter
-            .finding(
-                Code::ProviderTooOld,
-                format!("but {installed} ignores Cluster API claims; {needed} serves them"),
-            )
-            .cause(format!("{installed} is too old"))
-            .fixes([waiter.answer.clone()])
-            .suggest(format!("For future claims, move to {needed} or later"), upgrade),
-        _ if error.is_some() && ipam.errors_stick() => waiter
-            .finding(
-                Code::StaleError,
-                "which has room, but its controller never retries a claim that has failed",
-            )
-            .cause(format!("old error; pool {name} has room"))
-            .fixes([waiter.answer.clone()]),
+        Controller::TooOld(Outdated { installed, needed, upgrade }) => {
+            let problem = format!("but {installed} ignores Cluster API claims; {needed} serves them");
+            let finding = waiter.finding(Code::ProviderTooOld, problem, format!("{installed} is too old"));
+            finding.fixes([answer]).suggest(format!("For future claims, move to {needed} or later"), upgrade)
+        }
+        _ if error.is_some() && ipam.errors_stick() => {
+            let problem = "which has room, but its controller never retries a claim that has failed";
+            waiter
+                .finding(Code::StaleError, problem, format!("old error; pool {name} has room"))
+                .fixes([answer])
+        }
         Controller::NeverSeen => silent("which no controller has ever touched")
-            .fixes([waiter.answer.clone()])
-            .suggest("For future claims, install the provider", install),
+            .fixes([answer])
+            .suggest("For future claims, install the provider", ipam.install_command()),
         Controller::Expected if waiter.claim.is_none() => {
             silent("but the machine's controller has not created the claim")
                 .cause("its claim has not been created")
-                .fixes([waiter.answer.clone()])
+                .fixes([answer])
                 .hint("If this lasts, read the log of the infrastructure provider's manager.")
         }
         Controller::Expected => {
-            let finding = silent("which has room, but its controller has not answered")
-                .fixes([waiter.answer.clone().flag("--without-controller")]);
-            match waiter.claim.filter(|claim| inventory::is_paused(&claim.object)) {
-                Some(claim) => finding.suggest(
+            let hint = match waiter.claim.filter(|claim| inventory::is_paused(&claim.object)) {
+                Some(claim) => Hint::run(
                     "The claim itself is paused. Once the reason for the pause has passed, end it",
                     pause::unpause(&claim.object),
                 ),
-                None => finding.hint(
-                    "Look at the provider's manager first: it may be down, or watch only other namespaces.",
-                ),
-            }
+                None => {
+                    "Look at the provider's manager first: it may be down, or watch only other namespaces."
+                        .into()
+                }
+            };
+            let finding = silent("which has room, but its controller has not answered");
+            finding.fixes([answer.flag("--without-controller")]).hint(hint)
         }
     }
 }

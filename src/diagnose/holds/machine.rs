@@ -5,8 +5,9 @@ use super::pause;
 use crate::advice::Command;
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{self, Claim, MachineView, Nic, Record, Slot};
-use crate::model::{Pools, pool_argument};
+use crate::model::{Pools, claim_command, pool_argument};
 use crate::net::Family;
+use crate::object::Key;
 
 pub(super) fn findings(pools: &Pools, view: &MachineView) -> Vec<Finding> {
     if view.has_booted() {
@@ -39,28 +40,25 @@ pub(super) fn findings(pools: &Pools, view: &MachineView) -> Vec<Finding> {
     findings
 }
 
-pub(super) fn claim_command(view: &MachineView) -> Command {
-    Command::new("claim").target(view.name()).namespace(&view.key().namespace)
+/// Gives the NIC to a pool.
+pub(super) fn draw_command(pools: &Pools, view: &MachineView, nic: usize, pool: &Key) -> Command {
+    let pool = pool_argument(pools.ledger.inventory(), &view.key().namespace, pool);
+    claim_command(view).option("--nic", nic).option("--pool", pool)
 }
 
 fn halted(pools: &Pools, view: &MachineView) -> Option<Finding> {
-    let paused = || view.objects().find(|object| inventory::is_paused(object));
-    let finding = view
-        .cluster_name()
-        .and_then(|name| pause::halted_cluster(pools.ledger.inventory(), view.key(), name));
-    Some(
-        finding
-            .or_else(|| Some(pause::paused_object(Code::MachinePaused, view.key(), paused()?)))?
-            .machine(view, None),
-    )
+    let halt = |name| pause::halted_cluster(pools.ledger.inventory(), view.key(), name);
+    if let Some(finding) = view.cluster_name().and_then(halt) {
+        return Some(finding.machine(view, None));
+    }
+    let paused = view.objects().find(|object| inventory::is_paused(object))?;
+    Some(pause::paused_object(Code::MachinePaused, view.key(), paused).machine(view, None))
 }
 
 fn guest_silent(view: &MachineView) -> Option<Finding> {
     let is_waiting = view.vm.is_some() || view.infra.awaits_guest;
-    let runner = view
-        .infra
-        .operator
-        .map_or(String::new(), |operator| format!("; {operator} runs it, so it is never changed from here"));
+    let runs_it = |operator| format!("; {operator} runs it, so it is never changed from here");
+    let runner = view.infra.operator.map(runs_it).unwrap_or_default();
     (is_waiting && view.reported().next().is_none()).then(|| {
         Finding::new(Code::GuestSilent, view.key(), format!("the VM is powered on, but its guest has reported no address{runner}"))
             .severity(Severity::Info)
@@ -75,37 +73,25 @@ fn nic_unaddressed(pools: &Pools, view: &MachineView, index: usize, nic: &Nic) -
     let claim = || claim_command(view).option("--nic", index);
     let no_ip = view.nics.iter().any(Nic::gets_address).then(|| claim().flag("--no-ip"));
     let from_pools = pools.for_network(namespace, &nic.network).into_iter();
-    let from_pools = from_pools.map(|pool| {
-        claim()
-            .option("--pool", pool_argument(pools.ledger.inventory(), namespace, pool.key()))
-            .room(pools.free_count(pool))
-    });
+    let from_pools =
+        from_pools.map(|it| draw_command(pools, view, index, it.key()).room(pools.free_count(it)));
     let dhcp =
         view.effective(index, Nic { dhcp4: true, ..Nic::default() }).dhcp4.then(|| claim().flag("--dhcp"));
-    Finding::new(
-        Code::NicUnaddressed,
-        view.key(),
-        format!("NIC {index} ({}) has no DHCP, address or pool", nic.network),
-    )
-    .cause("no DHCP, address or pool")
-    .machine(view, Some(index))
-    .fixes(no_ip.into_iter().chain(from_pools).chain(dhcp))
-    .hint("For a static address, use --address CIDR --gateway IP.")
+    let message = format!("NIC {index} ({}) has no DHCP, address or pool", nic.network);
+    Finding::new(Code::NicUnaddressed, view.key(), message)
+        .cause("no DHCP, address or pool")
+        .machine(view, Some(index))
+        .fixes(no_ip.into_iter().chain(from_pools).chain(dhcp))
+        .hint("For a static address, use --address CIDR --gateway IP.")
 }
 
 /// The NIC names another pool than its claim does, and a claim cannot be changed.
 fn repointed(pools: &Pools, view: &MachineView, slot: &Slot, claim: &Claim) -> Finding {
-    let pool = pool_argument(pools.ledger.inventory(), &view.key().namespace, &slot.pool);
-    let message = format!(
-        "NIC {} names {}, but its claim {} is bound for good to {}",
-        slot.nic,
-        slot.pool,
-        claim.object.name(),
-        claim.pool
-    );
+    let (Slot { nic, pool, .. }, name) = (slot, claim.object.name());
+    let message = format!("NIC {nic} names {pool}, but its claim {name} is bound for good to {}", claim.pool);
     let finding = Finding::new(Code::AddressUnusable, view.key(), message)
         .cause(format!("claim is on old pool {}", claim.pool.name));
-    let replace = claim_command(view).option("--nic", slot.nic).option("--pool", pool);
+    let replace = draw_command(pools, view, *nic, pool);
     match view.infra.object.is_from_file() {
         true => finding.suggest("Once the manifest is applied, replace the claim", replace.live()),
         false => finding.fixes([replace]),
@@ -142,21 +128,18 @@ fn address_unusable(
     if Family::of(gateway.address) != family {
         return Some(mend_pool(format!("its gateway {} is not {family}", gateway.spelling)));
     }
-    let mut other_gateways = earlier
-        .iter()
-        .filter_map(|other| other.gateway.as_ref())
-        .filter(|other| Family::of(other.address) == family);
-    if let Some(other) = other_gateways.find(|other| *other != gateway) {
-        return Some(mend_pool(format!(
+    let mut other_gateways = earlier.iter().filter_map(|other| other.gateway.as_ref());
+    if let Some(other) = other_gateways.find(|it| Family::of(it.address) == family && *it != gateway) {
+        let problem = format!(
             "its gateway {} differs from {} of the NIC's other pool",
             gateway.spelling, other.spelling
-        )));
+        );
+        return Some(mend_pool(problem));
     }
     let own = view.nics.get(slot.nic)?.gateway(family).filter(|own| *own != gateway)?;
-    let pool = pool_argument(pools.ledger.inventory(), &view.key().namespace, &slot.pool);
-    Some(
-        finding(format!("the pool's gateway {} conflicts with the NIC's {}", gateway.spelling, own.spelling))
-            .cause("gateway conflicts with the pool's")
-            .fixes([claim_command(view).option("--nic", slot.nic).option("--pool", pool)]),
-    )
+
+    let problem =
+        format!("the pool's gateway {} conflicts with the NIC's {}", gateway.spelling, own.spelling);
+    let fix = draw_command(pools, view, slot.nic, &slot.pool);
+    Some(finding(problem).cause("gateway conflicts with the pool's").fixes([fix]))
 }

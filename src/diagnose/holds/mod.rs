@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 
 use super::{Code, Finding};
 use crate::advice::Command;
-use crate::inventory::{Cluster, Inventory, Ledger};
+use crate::inventory::{Claim, Cluster, Inventory, Ledger};
 use crate::model::Pools;
 use crate::object::Scope;
 use crate::providers::{self, capi};
@@ -40,11 +40,8 @@ fn findings_after(ledger: &Ledger, scope: &Scope, seconds: i64) -> Vec<Finding> 
             findings.extend(machine::findings(&pools, view));
         }
     }
-    for claim in inventory
-        .claims
-        .iter()
-        .filter(|claim| !claim.object.is_deleting() && !explained.contains(&claim.object.key))
-    {
+    let is_unexplained = |it: &&Claim| !it.object.is_deleting() && !explained.contains(&it.object.key);
+    for claim in inventory.claims.iter().filter(is_unexplained) {
         let user = fleet.user_of(&claim.object);
         let is_in_scope = match user {
             Some((view, _)) => view.is_in(scope) && !view.is_deleting(),
@@ -54,11 +51,8 @@ fn findings_after(ledger: &Ledger, scope: &Scope, seconds: i64) -> Vec<Finding> 
             findings.extend(claim::finding(&pools, claim, user));
         }
     }
-    let clusters = inventory
-        .clusters
-        .iter()
-        .filter(|cluster| scope.admits(&cluster.object, Some(cluster.object.name())));
-    findings.extend(clusters.filter_map(|cluster| endpoint_missing(inventory, cluster)));
+
+    findings.extend(inventory.clusters_in(scope).filter_map(|cluster| endpoint_missing(inventory, cluster)));
     findings.extend(unprovisioned::findings(fleet, scope, seconds, &findings));
     findings
 }
@@ -79,12 +73,8 @@ fn endpoint_missing(inventory: &Inventory, cluster: &Cluster) -> Option<Finding>
         "cluster {} has no complete control-plane endpoint, so its control plane creates no machines",
         key.name
     );
-    let finding = Finding::new(Code::EndpointMissing, key, message)
-        .cause("no control-plane endpoint")
-        .cluster(Some(&key.name))
-        .suggest(
-            "Bring one, with --pool POOL or --host NAME in place of an address",
-            set.option("--address", "IP"),
-        );
+    let finding = Finding::new(Code::EndpointMissing, key, message).cause("no control-plane endpoint");
+    let advice = "Bring one, with --pool POOL or --host NAME in place of an address";
+    let finding = finding.cluster(Some(&key.name)).suggest(advice, set.option("--address", "IP"));
     Some(Finding { since: cluster.object.created, ..finding })
 }

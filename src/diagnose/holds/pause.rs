@@ -11,27 +11,21 @@ use crate::providers::capi;
 pub fn halted_cluster(inventory: &Inventory, subject: &Key, name: &str) -> Option<Finding> {
     let key = subject.sibling(capi::CLUSTER, name);
     let Some(cluster) = inventory.clusters.get(&key) else {
-        let finding = Finding::new(
-            Code::ClusterMissing,
-            subject,
-            format!("its Cluster {name} does not exist, so no controller acts on it"),
-        )
-        .cause(format!("cluster {name} does not exist"))
-        .hint(format!("Create or restore Cluster {name}, or delete what it left behind."));
+        let message = format!("its Cluster {name} does not exist, so no controller acts on it");
+        let finding = Finding::new(Code::ClusterMissing, subject, message)
+            .cause(format!("cluster {name} does not exist"))
+            .hint(format!("Create or restore Cluster {name}, or delete what it left behind."));
         return inventory.is_missing(&key).then_some(finding);
     };
     let resume = if inventory::is_paused(&cluster.object) {
         unpause(&cluster.object)
     } else {
-        Command::kubectl("patch", &key).option("--type", "merge").option("-p", r#"{"spec":{"paused":false}}"#)
+        Command::merge_patch(&key, r#"{"spec":{"paused":false}}"#)
     };
-    let finding = Finding::new(
-        Code::ClusterPaused,
-        subject,
-        format!("Cluster {name} is paused, so no controller acts on it"),
-    )
-    .cause(format!("cluster {name} is paused"))
-    .suggest("Unless a clusterctl move is under way, resume it", resume);
+    let message = format!("Cluster {name} is paused, so no controller acts on it");
+    let finding = Finding::new(Code::ClusterPaused, subject, message)
+        .cause(format!("cluster {name} is paused"))
+        .suggest("Unless a clusterctl move is under way, resume it", resume);
     cluster.is_paused.then_some(finding)
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::pause;
 use crate::advice::Command;
-use crate::diagnose::{Code, Finding, Severity};
+use crate::diagnose::{Code, Finding};
 use crate::inventory::{CLUSTER_LABEL, Complaint, Fleet, Inventory, Machine, MachineView};
 use crate::object::{Key, Object, Scope};
 
@@ -90,17 +90,12 @@ impl Laggard<'_> {
             }
             None => (subject, "", format!("its {} does not say why", subject.kind)),
         };
+        let (colon, describe) =
+            (if reason.is_empty() { "" } else { ": " }, Command::kubectl("describe", speaker));
         Finding::new(Code::NotProvisioned, subject, format!("it is not provisioned; {account}"))
-            .severity(Severity::Warning)
-            .cause(if reason.is_empty() {
-                "not provisioned".into()
-            } else {
-                format!("not provisioned: {reason}")
-            })
-            .suggest(
-                "The plugin knows no cause. See what its controller reports",
-                Command::kubectl("describe", speaker),
-            )
+            .warning()
+            .cause(format!("not provisioned{colon}{reason}"))
+            .suggest("The plugin knows no cause. See what its controller reports", describe)
     }
 }
 

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::net::IpAddr;
 
 use super::{Holding, Network, Source};
-use crate::inventory::{CLUSTER_LABEL, Cluster, ControlPlane, Fleet, MachineView, Nic, Pool, Record};
+use crate::inventory::{
+    CLUSTER_LABEL, Cluster, ControlPlane, Endpoint, Fleet, MachineView, Nic, Pool, Record,
+};
 use crate::net::is_local_only;
 use crate::object::Object;
 use crate::object::marks::{self, Purpose};
@@ -37,10 +39,8 @@ impl<'a> Book<'_, 'a> {
                     && other.namespace() == holding.namespace()
             }
             source => {
-                other.source == source
-                    && other.holder == holding.holder
-                    && other.nic == holding.nic
-                    && other.entry == holding.entry
+                (other.source, other.holder, other.nic, other.entry)
+                    == (source, holding.holder, holding.nic, holding.entry)
             }
         };
         // Bounded, because thousands of guests may report one bridge address.
@@ -60,6 +60,7 @@ impl<'a> Book<'_, 'a> {
         let inventory = self.fleet.inventory;
         let cluster = view.and_then(MachineView::cluster_name).or(witness.label(CLUSTER_LABEL));
         let namespace = witness.namespace();
+        let found = cluster.and_then(|name| inventory.cluster(namespace, name));
         Holding {
             source,
             witness,
@@ -69,12 +70,7 @@ impl<'a> Book<'_, 'a> {
             nic: None,
             entry: None,
             reason: witness.annotation(marks::REASON),
-            network: Network::of_use(
-                inventory,
-                namespace,
-                cluster.and_then(|name| inventory.cluster(namespace, name)),
-                address,
-            ),
+            network: Network::of_use(inventory, namespace, found, address),
         }
     }
 
@@ -91,11 +87,8 @@ impl<'a> Book<'_, 'a> {
         let front = claim.map_or(&record.object, |claim| &claim.object);
         let user = self.fleet.user_of(front);
         let pool = inventory.pool(&record.pool);
-        let source = if Purpose::of(front) == Some(Purpose::Reservation) {
-            Source::Reservation
-        } else {
-            Source::Record
-        };
+        let is_reserved = Purpose::of(front) == Some(Purpose::Reservation);
+        let source = if is_reserved { Source::Reservation } else { Source::Record };
         let mut holding = self.holding(source, front, user.map(|(view, _)| view), record.address);
         holding.witness = &record.object;
         holding.nic = user.and_then(|(_, nic)| nic);
@@ -119,10 +112,8 @@ impl<'a> Book<'_, 'a> {
     fn add_pool(&mut self, pool: &'a Pool) {
         let network = Network::of_pool(pool);
         for address in pool.gateways() {
-            self.add(
-                address,
-                Holding { network, ..self.holding(Source::Gateway, &pool.object, None, address) },
-            );
+            let holding = self.holding(Source::Gateway, &pool.object, None, address);
+            self.add(address, Holding { network, ..holding });
         }
         for (claim, &address) in &pool.pinned {
             let holding = self.holding(Source::Reservation, &pool.object, None, address);
@@ -136,24 +127,20 @@ impl<'a> Book<'_, 'a> {
         for cluster in inventory.clusters.iter_with_shadowed() {
             let parts = cluster.infrastructure.iter().chain(&cluster.control_plane);
             owners.extend(parts.map(|part| (part, cluster)));
-            let endpoint = cluster.endpoint.as_ref().and_then(|endpoint| endpoint.host.address());
-            if let Some(address) = endpoint.or(cluster.intended_address) {
+            if let Some(address) = cluster.address() {
                 self.add_endpoint(address, &cluster.object, Some(cluster));
             }
         }
+        let owner = |part: &Object| owners.get(&part.key).copied().or_else(|| inventory.cluster_of(part));
         for infra in inventory.infra_clusters.iter_with_shadowed() {
-            let cluster =
-                owners.get(&infra.object.key).copied().or_else(|| inventory.cluster_of(&infra.object));
-            let endpoint = infra.endpoint.as_ref().and_then(|endpoint| endpoint.host.address());
+            let endpoint = infra.endpoint.as_ref().and_then(Endpoint::address);
             for &address in endpoint.iter().chain(&infra.other_addresses) {
-                self.add_endpoint(address, &infra.object, cluster);
+                self.add_endpoint(address, &infra.object, owner(&infra.object));
             }
         }
         for group in inventory.groups.iter_with_shadowed() {
-            let cluster =
-                owners.get(&group.object.key).copied().or_else(|| inventory.cluster_of(&group.object));
             for (_, address) in group.control_plane.iter().flat_map(ControlPlane::vip_addresses) {
-                self.add_endpoint(address, &group.object, cluster);
+                self.add_endpoint(address, &group.object, owner(&group.object));
             }
         }
     }
@@ -175,12 +162,8 @@ impl<'a> Book<'_, 'a> {
             self.add_guest(&infra.object, view, &infra.nics, &infra.reported);
         }
         for vm in inventory.vms.iter_with_shadowed() {
-            self.add_guest(
-                &vm.object,
-                fleet.user_of(&vm.object).map(|(view, _)| view),
-                &vm.nics,
-                &vm.reported,
-            );
+            let view = fleet.user_of(&vm.object).map(|(view, _)| view);
+            self.add_guest(&vm.object, view, &vm.nics, &vm.reported);
         }
         let mut joined = HashSet::new();
         for machine in inventory.machines.iter_with_shadowed() {
@@ -211,13 +194,9 @@ impl<'a> Book<'_, 'a> {
     ) {
         for (index, nic) in nics.iter().enumerate() {
             let statics = nic.addresses.iter().map(|host| (Source::Static, host.addr()));
-            for (source, address) in
-                statics.chain(nic.gateways.iter().map(|gateway| (Source::Gateway, gateway.address)))
-            {
-                self.add(
-                    address,
-                    Holding { nic: Some(index), ..self.holding(source, witness, view, address) },
-                );
+            for (source, address) in statics.chain(nic.gateway_addresses().map(|it| (Source::Gateway, it))) {
+                let holding = self.holding(source, witness, view, address);
+                self.add(address, Holding { nic: Some(index), ..holding });
             }
         }
         for &address in reported {

@@ -28,10 +28,8 @@ impl<'a> Ledger<'a> {
         let holdings = collect::holdings(&fleet);
         let mut recorded: HashMap<&Key, AddressSet> = HashMap::new();
         let mut served: HashMap<&Key, BTreeSet<&str>> = HashMap::new();
-        for (address, holding) in
-            holdings.iter().flat_map(|(address, all)| all.iter().map(move |one| (address, one)))
-        {
-            if let Some((pool, _)) = holding.entry {
+        for (address, all) in &holdings {
+            for (holding, (pool, _)) in all.iter().filter_map(|holding| Some((holding, holding.entry?))) {
                 recorded.entry(pool).or_default().insert(*address);
                 served.entry(pool).or_default().extend(holding.network.declared());
             }

@@ -29,10 +29,8 @@ impl<'a> Network<'a> {
         // An undeclared cluster is on the network of the pool that has its address, if only as a gateway.
         let has_gateway =
             |pool: &Pool| pool.network().is_some() && pool.gateways().any(|gateway| gateway == address);
-        let mut pools = inventory
-            .pools_for(namespace)
-            .filter(|pool| pool.can_allocate(address) || has_gateway(pool))
-            .map(Network::of_pool);
+        let pools = inventory.pools_for(namespace).filter(|it| it.can_allocate(address) || has_gateway(it));
+        let mut pools = pools.map(Network::of_pool);
         if let Some(first) = pools.next() {
             return if pools.all(|other| other == first) { first } else { Network::Default };
         }

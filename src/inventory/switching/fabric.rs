@@ -1,6 +1,6 @@
 //! Hosts joined to their NICs, ports and settings.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 
 use super::{
     ApiName, Attachment, Host, Interface, Needs, NicId, PhysicalNic, Setting, SwitchPort, Switching, Wiring,
@@ -40,10 +40,8 @@ pub struct PortView<'a> {
 impl<'a> Fabric<'a> {
     pub fn new(inventory: &'a Inventory) -> Self {
         let switching = &inventory.switching;
-        let machines: BTreeMap<_, _> = (inventory.machines.iter())
-            .filter(|_| !switching.hosts.is_empty())
-            .filter_map(|machine| Some((machine.infrastructure.as_ref()?, &machine.object)))
-            .collect();
+        let machines =
+            if switching.hosts.is_empty() { HashMap::new() } else { inventory.machines_by_infra() };
         let view = |host: &'a Host| {
             let infra = host.consumer.as_ref().and_then(|key| inventory.infra_machines.get(key));
             let hardware = switching.hardware.named(host.object.namespace(), host.object.name()).next();
@@ -51,7 +49,7 @@ impl<'a> Fabric<'a> {
             HostView {
                 host,
                 infra: infra.map(|infra| &infra.object),
-                machine: host.consumer.as_ref().and_then(|key| machines.get(key).copied()),
+                machine: host.consumer.as_ref().and_then(|key| Some(&machines.get(key)?.object)),
                 template: infra.and_then(|infra| infra.template.as_ref()),
                 infra_owner: infra.and_then(|infra| infra.owner.as_deref()),
                 is_inspected: !nics.is_empty(),
@@ -100,10 +98,8 @@ impl<'a> HostView<'a> {
     }
 
     pub fn machine_name(&self) -> Option<&'a str> {
-        self.machine
-            .map(Object::name)
-            .or(self.infra_owner)
-            .or_else(|| Some(&self.host.consumer.as_ref()?.name))
+        let consumer = self.host.consumer.as_ref().map(|key| key.name.as_str());
+        self.machine.map(Object::name).or(self.infra_owner).or(consumer)
     }
 
     pub fn cluster(&self) -> Option<&'a str> {

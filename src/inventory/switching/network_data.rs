@@ -134,10 +134,8 @@ fn resolve(source: &MacSource, host: &HostView) -> Option<NicId> {
         MacSource::Nic(id) => id.clone(),
         MacSource::Annotation { object, key } => {
             let mut objects = [Some(&host.host.object), host.infra, host.machine].into_iter().flatten();
-            NicId::new(
-                "",
-                objects.find(|it| it.key.kind.name().eq_ignore_ascii_case(object))?.annotation(key)?,
-            )
+            let object = objects.find(|it| it.key.kind.name().eq_ignore_ascii_case(object))?;
+            NicId::new("", object.annotation(key)?)
         }
     };
     host.port(&id).map(|port| port.nic.clone())

@@ -1,5 +1,7 @@
 //! Which switch port a NIC is cabled to.
 
+use std::fmt;
+
 use serde::Serialize;
 
 use super::{Neighbour, PortRules, Switch, SwitchPort, Switching, Typed};
@@ -27,6 +29,10 @@ pub struct Wiring<'a> {
 }
 
 impl Wiring<'_> {
+    pub fn evidence(&self) -> &'static str {
+        if self.known == Known::Lldp { "by LLDP" } else { "as typed" }
+    }
+
     pub fn is(&self, other: &Self) -> bool {
         if let Some((own, theirs)) = self.switch_port.zip(other.switch_port) {
             return own.object.key == theirs.object.key;
@@ -55,8 +61,8 @@ fn abbreviate_alike(one: &str, other: &str) -> bool {
     })
 }
 
-impl std::fmt::Display for Wiring<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+impl fmt::Display for Wiring<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} {}", self.switch, self.port)
     }
 }
@@ -70,15 +76,10 @@ impl Switching {
         let port = switch.and_then(|switch| {
             self.physical_port(switch, &typed.port).or_else(|| self.port_of(switch, &typed.port))
         });
+        let (switch, known) = (name.to_owned(), Known::Typed);
         match port {
-            Some(port) => Wiring { known: Known::Typed, chassis, ..self.own_wiring(port) },
-            None => Wiring {
-                switch: name.to_owned(),
-                port: typed.port.clone(),
-                known: Known::Typed,
-                chassis,
-                switch_port: None,
-            },
+            Some(port) => Wiring { known, chassis, ..self.own_wiring(port) },
+            None => Wiring { switch, port: typed.port.clone(), known, chassis, switch_port: None },
         }
     }
 

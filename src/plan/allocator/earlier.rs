@@ -18,12 +18,11 @@ impl<'a> Allocator<'a> {
 
     /// The address that a claim's record or request already has in this pool.
     pub fn address_of(&self, claim: &Key, pool: &Pool) -> Option<IpAddr> {
-        let recorded = self.ledger.fleet.records_of(claim).iter().find(|record| record.pool == *pool.key());
         let requested = || {
             let claim = self.inventory().claims.get(claim).filter(|claim| claim.pool == *pool.key())?;
             providers::ipam(&pool.key().kind)?.requested(&claim.object)
         };
-        recorded.map(|record| record.address).or_else(requested)
+        self.ledger.fleet.address_in(claim, pool.key()).or_else(requested)
     }
 
     /// The claim with its address, if an earlier run has finished recording it.

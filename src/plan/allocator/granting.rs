@@ -11,7 +11,7 @@ use crate::net::AddressRange;
 use crate::object::Key;
 use crate::object::marks::{self, Purpose};
 use crate::plan::{Grant, Wish};
-use crate::providers::{self, Controller, claims};
+use crate::providers::{self, Controller};
 
 /// A controller started with `--watch-filter` sees only objects that have this label.
 const WATCH_FILTER_LABEL: &str = "cluster.x-k8s.io/watch-filter";
@@ -27,19 +27,8 @@ impl<'a> Allocator<'a> {
         pool.layout.is_some() && !self.can_choose_from(pool)
     }
 
-    /// Plans to record `address`, or else the next free one, under the claim named `name`.
+    /// Plans to record `address`, or else the next free one.
     pub fn grant(
-        &mut self,
-        pool: &'a Pool,
-        name: &str,
-        address: Option<IpAddr>,
-        consumer: &Consumer,
-        purpose: Purpose,
-    ) -> Result<Grant> {
-        self.grant_claim(pool, consumer.key.sibling(claims::CLAIM, name), address, consumer, purpose)
-    }
-
-    pub fn grant_claim(
         &mut self,
         pool: &'a Pool,
         claim: Key,
@@ -84,30 +73,23 @@ impl<'a> Allocator<'a> {
         let filter =
             pool.object.label(WATCH_FILTER_LABEL).or_else(|| cluster?.object.label(WATCH_FILTER_LABEL));
         let mut annotations = BTreeMap::from([(marks::PURPOSE.to_owned(), purpose.to_string())]);
-        annotations.extend(
-            (consumer.key != claim).then(|| {
-                (marks::CONSUMER.to_owned(), format!("{}/{}", consumer.key.kind, consumer.key.name))
-            }),
-        );
+        if consumer.key != claim {
+            annotations.insert(marks::CONSUMER.to_owned(), marks::consumer(&consumer.key));
+        }
         annotations.extend(consumer.nic.map(|nic| (marks::NIC.to_owned(), nic.to_string())));
         let is_relied_on = self.entry(&claim).is_some_and(|entry| {
             entry.pool == pool.key() && entry.deleting().is_none() && self.judge.is_relied_on(&entry)
         });
         let stock = self.stock(pool, &consumer);
-        let needs_twin = || {
-            providers::ipam(&pool.key().kind)
-                .is_some_and(|ipam| ipam.needs_twin(inventory, pool, &claim.kind))
-        };
+        let ipam = providers::ipam(&pool.key().kind);
+        let needs_twin = || ipam.is_some_and(|ipam| ipam.needs_twin(inventory, pool, &claim.kind));
         Grant {
             own_claims: consumer.own_claims,
             pool: stock.pool.clone(),
             wish,
             owner: consumer.owner,
             cluster: consumer.cluster,
-            labels: filter
-                .map(|value| (WATCH_FILTER_LABEL.to_owned(), value.to_owned()))
-                .into_iter()
-                .collect(),
+            labels: filter.iter().map(|value| (WATCH_FILTER_LABEL.to_owned(), value.to_string())).collect(),
             annotations,
             is_exposed: false,
             is_relied_on,
@@ -131,12 +113,8 @@ impl<'a> Allocator<'a> {
             return Err(refusal!("the cluster does not serve {}", claim.kind.qualified())
                 .hint("install Cluster API v1.2 or later"));
         }
-        let is_halted = pool.is_paused
-            || pool
-                .cluster
-                .as_ref()
-                .and_then(|name| inventory.cluster(&key.namespace, name))
-                .is_some_and(|cluster| cluster.is_paused);
+        let cluster = pool.cluster.as_ref().and_then(|name| inventory.cluster(&key.namespace, name));
+        let is_halted = pool.is_paused || cluster.is_some_and(|cluster| cluster.is_paused);
         if is_halted && pool.was_reconciled && inventory.coverage.is_live && !self.may_skip_controller {
             return Err(refusal!("{key} is paused, so its controller cannot confirm an address")
                 .hint("resume it, or pass --without-controller if you are sure that nothing else allocates from it now"));
@@ -164,21 +142,16 @@ impl<'a> Allocator<'a> {
         }
         let pinned = pool.pinned.get(&claim.name).copied();
         if let Some((pinned, address)) = pinned.zip(address).filter(|(pinned, address)| pinned != address) {
-            return Err(refusal!(
-                "{key} sets {pinned} aside for claim {}, so it cannot have {address}",
-                claim.name
-            )
-            .hint("leave --address out, or change what the pool sets aside"));
+            let name = &claim.name;
+            return Err(refusal!("{key} sets {pinned} aside for claim {name}, so it cannot have {address}")
+                .hint("leave --address out, or change what the pool sets aside"));
         }
         if let Some(address) = address.or(pinned) {
             self.take(address, consumer, Some(pool))?;
             if !layout.usable.contains(address) {
                 let ranges = words::some_of(layout.usable.ranges(), 4);
-                let why = if pool.lease(address).is_some() {
-                    "is a reserved or excluded address of"
-                } else {
-                    "is outside"
-                };
+                let is_listed = pool.lease(address).is_some();
+                let why = if is_listed { "is a reserved or excluded address of" } else { "is outside" };
                 return Err(refusal!("{address} {why} {key}").hint(format!("its addresses are {ranges}")));
             }
             return Ok(Wish::Exact(address));
@@ -207,11 +180,8 @@ impl<'a> Allocator<'a> {
         let coverage = &self.inventory().coverage;
         let kinds = providers::ipam(&pool.key().kind).map_or(&[][..], |ipam| ipam.record_kinds());
         let unread = kinds.iter().filter(|kind| coverage.is_unread(kind, pool.object.namespace()));
-        let reason = unread
-            .filter_map(|kind| coverage.gap(kind))
-            .map(|gap| gap.reason.as_str())
-            .next()
-            .unwrap_or("they were not listed");
+        let gap = unread.filter_map(|kind| coverage.gap(kind)).next();
+        let reason = gap.map_or("they were not listed", |gap| &gap.reason);
         refusal!("cannot tell which addresses of {} are free, because its records cannot be read: {reason}", pool.key())
             .hint("ask for the role netplan-viewer wherever the pool is used; without it, `claim --pool` alone still works")
     }
@@ -229,16 +199,9 @@ impl<'a> Allocator<'a> {
         }
         let short =
             self.stocks.values().filter(|stock| stock.unserved > 0 && stock.served + stock.unserved > 1);
-        match short.min_by_key(|stock| stock.pool.key()) {
-            Some(stock) => {
-                let how = format!(
-                    "has {} free, and the batch needs {}; nothing was written",
-                    stock.served,
-                    stock.served + stock.unserved
-                );
-                Err(self.exhausted(&stock.pool, &how))
-            }
-            None => Ok(()),
-        }
+        let Some(stock) = short.min_by_key(|stock| stock.pool.key()) else { return Ok(()) };
+        let (free, needed) = (stock.served, stock.served + stock.unserved);
+        let how = format!("has {free} free, and the batch needs {needed}; nothing was written");
+        Err(self.exhausted(&stock.pool, &how))
     }
 }

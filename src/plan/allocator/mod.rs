@@ -146,24 +146,18 @@ impl<'a> Allocator<'a> {
             self.ledger.at(address).iter().filter(is_in_the_way).filter(|holding| !consumer.owns(holding));
         if let Some(holding) = holdings.min_by_key(|holding| holding.source) {
             let failure = refusal!("{address} is {holding}");
-            return Err(failure.suggest(
-                "choose another address; to see all that holds this one",
-                Command::new("addresses").target(address).flag("-A"),
-            ));
+            let show = Command::new("addresses").target(address).flag("-A");
+            return Err(failure.suggest("choose another address; to see all that holds this one", show));
         }
         if let Some(key) = self.gateways.get(&(address, network)) {
             return Err(refusal!("{address} is also given to {key} as its gateway")
                 .hint("correct the address or the gateway"));
         }
         let mut earlier = self.given.get(&address).into_iter().flatten();
-        match earlier
-            .find(|(other, key, nic)| other.meets(network) && (*key != consumer.key || *nic != consumer.nic))
-        {
-            Some((_, key, _)) => {
-                Err(refusal!("{address} is also given to {key}").hint("give each NIC its own address"))
-            }
-            None => Ok(()),
-        }
+        let rival =
+            earlier.find(|(it, key, nic)| it.meets(network) && (key, *nic) != (&consumer.key, consumer.nic));
+        let Some((_, key, _)) = rival else { return Ok(()) };
+        Err(refusal!("{address} is also given to {key}").hint("give each NIC its own address"))
     }
 
     /// Whether an address can be dealt out: nobody holds it, and no job names it.
@@ -212,17 +206,12 @@ impl<'a> Allocator<'a> {
         });
         let (own, foreign): (Vec<_>, Vec<_>) =
             pools.partition(|pool| pool.scope().is_none_or(|namespace| namespace == consumer.key.namespace));
-        match foreign.first() {
-            Some(pool) if own.is_empty() && !matches!(network, Network::Cloud(_)) => Err(refusal!(
-                "{address} lies in {}, which could hand it out, and cannot record it from namespace {}",
-                pool.key(),
-                consumer.key.namespace
-            )
-            .hint(format!(
-                "choose an address outside that pool; if it is on another network, annotate it {}=NAME",
-                marks::NETWORK
-            ))),
-            _ => Ok(own),
-        }
+        let is_exposed = own.is_empty() && !matches!(network, Network::Cloud(_));
+        let Some(pool) = foreign.first().filter(|_| is_exposed).map(|pool| pool.key()) else {
+            return Ok(own);
+        };
+        let namespace = &consumer.key.namespace;
+        Err(refusal!("{address} lies in {pool}, which could hand it out, and cannot record it from namespace {namespace}")
+.hint(format!("choose an address outside that pool; if it is on another network, annotate it {}=NAME", marks::NETWORK)))
     }
 }

@@ -13,11 +13,8 @@ pub(super) fn add(work: &mut Work, nics: &[Nic]) {
     let (view, inventory) = (work.view, work.allocator.inventory());
     let still_held: Vec<_> =
         nics.iter().enumerate().filter(|(_, nic)| nic.is_unaddressed()).map(|(index, _)| index).collect();
-    let paused = view
-        .cluster
-        .filter(|cluster| cluster.is_paused)
-        .map(|cluster| &cluster.object)
-        .or_else(|| view.objects().find(|object| inventory::is_paused(object)));
+    let paused_cluster = view.cluster.filter(|cluster| cluster.is_paused).map(|cluster| &cluster.object);
+    let paused = paused_cluster.or_else(|| view.objects().find(|object| inventory::is_paused(object)));
     work.job.follow.push(boot_check(view));
     work.job.obstacle = match (paused, still_held.first()) {
         _ if view.has_booted() => None,
@@ -42,24 +39,17 @@ pub(super) fn add(work: &mut Work, nics: &[Nic]) {
     }
     if nics != view.nics {
         let losses = super::losses::warnings(inventory, &view.nics, nics, &view.overrides);
-        address_warnings(inventory, view, nics)
-            .into_iter()
-            .chain(losses)
-            .for_each(|warning| job.warn(warning));
+        job.warn_of_all(address_warnings(inventory, view, nics).into_iter().chain(losses));
     }
-    health_check_warning(inventory, view)
-        .map(Hint::from)
-        .into_iter()
-        .chain(replacement_warning(inventory, view))
-        .for_each(|warning| job.warn(warning));
+    job.warn_of_all(health_check_warning(inventory, view));
+    job.warn_of_all(replacement_warning(inventory, view));
 }
 
 /// What `claim --wait` waits for.
 pub(in crate::plan) fn boot_check(view: &MachineView) -> Check {
     let expected = || providers::machines(&view.key().kind)?.vm_of(&view.face().key);
-    let Some(key) =
-        view.vm.map(|vm| vm.object.key.clone()).or_else(expected).filter(|_| !view.infra.has_booted)
-    else {
+    let vm = view.vm.map(|vm| vm.object.key.clone()).or_else(expected);
+    let Some(key) = vm.filter(|_| !view.infra.has_booted) else {
         return Check::new(view.key(), "the machine is provisioned", |seen| {
             match seen.infra_machines.iter().next() {
                 Some(machine) => (!machine.has_booted).then(|| "its provider has not finished".into()),
@@ -137,10 +127,8 @@ pub fn held_in_template<'a>(
     inventory: &'a Inventory,
     view: &MachineView,
 ) -> Option<(&'a Template, Vec<usize>)> {
-    let key = group_of(inventory, view)
-        .and_then(|group| group.template.as_ref())
-        .or(view.infra.template.as_ref())?;
-    let template = inventory.templates.get(key)?;
+    let of_group = group_of(inventory, view).and_then(|group| group.template.as_ref());
+    let template = inventory.templates.get(of_group.or(view.infra.template.as_ref())?)?;
     let would_hold = |(index, nic): &(usize, &Nic)| {
         let nic = view.effective(*index, (*nic).clone());
         nic.is_unaddressed()
@@ -158,8 +146,6 @@ fn replacement_warning(inventory: &Inventory, view: &MachineView) -> Option<Hint
     };
     let key = &group.object.key;
     let cure = Command::new("template").target(key.kind_and_name()).namespace(&key.namespace);
-    Some(Hint::run(
-        warning + " To prevent that, add --pool, --dhcp or --no-ip to",
-        cure.option("--nic", index),
-    ))
+    let advice = warning + " To prevent that, add --pool, --dhcp or --no-ip to";
+    Some(Hint::run(advice, cure.option("--nic", index)))
 }

@@ -9,7 +9,7 @@ use crate::inventory::Nic;
 use crate::net::{AddressSpec, DnsName, Family, Route};
 use crate::object::Name;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Intent {
     pub source: Source,
     pub gateways: Vec<IpAddr>,
@@ -18,12 +18,13 @@ pub struct Intent {
     pub routes: Vec<Route>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Source {
     /// Each address belongs to the pool that has it.
     Pools(Vec<Name>, Vec<AddressSpec>),
     Static(Vec<AddressSpec>),
     Dhcp(Dhcp),
+    #[default]
     NoIp,
 }
 
@@ -52,13 +53,7 @@ impl Dhcp {
 
 impl From<Source> for Intent {
     fn from(source: Source) -> Self {
-        Self {
-            source,
-            gateways: Vec::new(),
-            nameservers: Vec::new(),
-            search_domains: Vec::new(),
-            routes: Vec::new(),
-        }
+        Self { source, ..Self::default() }
     }
 }
 
@@ -96,10 +91,9 @@ impl Intent {
 impl NicName {
     pub fn find(&self, nics: &[Nic]) -> Result<usize> {
         let matching = |matches: &dyn Fn(usize, &Nic) -> bool| -> Vec<usize> {
-            nics.iter()
-                .enumerate()
-                .filter(|(index, nic)| matches(*index, nic))
-                .map(|(index, _)| index)
+            (0..nics.len())
+                .zip(nics)
+                .filter_map(|(index, nic)| matches(index, nic).then_some(index))
                 .collect()
         };
         let typed = self.to_string();

@@ -21,15 +21,14 @@ pub fn warnings(
     let mut warnings = Vec::new();
     if has_dhcp(before) && !has_dhcp(after) {
         if !after.iter().any(has_servers) && !overrides.iter().any(|nic| nic.sets_nameservers) {
-            warnings.push(
-                "The name servers came from DHCP, and now the guest gets none. --dns gives it some.".into(),
-            );
+            let warning =
+                "The name servers came from DHCP, and now the guest gets none. --dns gives it some.";
+            warnings.push(warning.into());
         }
         if !after.iter().any(has_route) && after.iter().any(|nic| !nic.pools.is_empty()) {
-            warnings.push(
-                "The default route came from DHCP, and the pool has no gateway. --route gives the guest one."
-                    .into(),
-            );
+            let warning =
+                "The default route came from DHCP, and the pool has no gateway. --route gives the guest one.";
+            warnings.push(warning.into());
         }
     }
     for (index, (_, nic)) in before.iter().zip(after).enumerate().filter(|(_, (old, new))| old != new) {

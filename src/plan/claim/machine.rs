@@ -6,11 +6,11 @@ use std::net::IpAddr;
 use super::select::{self, Hold};
 use super::settings::{self, Reference};
 use super::{Intent, Source, Wanted, pooled, statics, tidy};
-use crate::advice::{Command, Failure, Result, refusal, unusable, words};
-use crate::inventory::{self, Check, MachineView, Nic, Pool, Vm};
+use crate::advice::{Command, Result, refusal, unusable, words};
+use crate::inventory::{self, Check, Claim, MachineView, Nic, Pool, Slot, Vm};
 use crate::model::lookup;
 use crate::net::is_local_only;
-use crate::object::Key;
+use crate::object::{Key, marks};
 use crate::plan::{Allocator, Consumer, Grant, Job, Leases, Step, answer, expected_leases};
 use crate::providers;
 
@@ -73,9 +73,9 @@ pub(super) fn job<'a>(
 pub(super) fn check_changeable(allocator: &Allocator, view: &MachineView) -> Result<()> {
     let live = allocator.inventory().infra_machines.get_live(view.key());
     if view.is_deleting() {
-        Err(Failure::refused("it is being deleted").hint("wait for its replacement"))
+        Err(refusal!("it is being deleted").hint("wait for its replacement"))
     } else if view.has_booted() || live.is_some_and(|live| live.has_booted) {
-        Err(Failure::refused("it has booted, and its guest would keep its present addresses").suggest(
+        Err(refusal!("it has booted, and its guest would keep its present addresses").suggest(
             "replace the machine; for a whole group, see",
             Command::new("template").live().flag("--help"),
         ))
@@ -127,16 +127,12 @@ impl<'a> Work<'_, 'a> {
 
     fn references(&self, nic: usize) -> Vec<Reference> {
         let slots = self.allocator.ledger.fleet.slots(self.view).into_iter().filter(|slot| slot.nic == nic);
-        slots
-            .map(|slot| {
-                let hold = select::slot_hold(self.allocator, &slot);
-                Reference {
-                    family: self.allocator.inventory().pool(&slot.pool).and_then(Pool::family),
-                    is_stuck: hold == Some(Hold::Stuck),
-                    is_answered: hold.is_none(),
-                }
-            })
-            .collect()
+        let reference = |slot: Slot| {
+            let hold = select::slot_hold(self.allocator, &slot);
+            let family = self.allocator.inventory().pool(&slot.pool).and_then(Pool::family);
+            Reference { family, is_stuck: hold == Some(Hold::Stuck), is_answered: hold.is_none() }
+        };
+        slots.map(reference).collect()
     }
 
     /// Each changed NIC's outcome, and all NICs as they are expected to end up.
@@ -149,17 +145,16 @@ impl<'a> Work<'_, 'a> {
             let expected = expected_leases(&self.grants);
             let before = std::mem::replace(nic, outcome(&expected)?);
             self.check_nic(index, nic, intent)?;
-            let is_set = |gateway: &&IpAddr| before.gateways.iter().any(|old| old.address == **gateway);
-            for gateway in
-                intent.gateways.iter().filter(|gateway| !is_set(gateway) && !is_local_only(**gateway))
-            {
+            let is_new =
+                |it: &&IpAddr| before.gateway_addresses().all(|old| old != **it) && !is_local_only(**it);
+            for gateway in intent.gateways.iter().filter(is_new) {
                 self.allocator.route_via(*gateway, &self.consumer(index))?;
             }
             outcomes.push(outcome);
         }
-        if nics != view.nics && nics.iter().all(|nic| nic.no_ip && !nic.gets_address()) {
-            return Err(Failure::refused(
-                "no NIC would be left with an address, so the machine could never join its cluster",
+        if nics != view.nics && nics.iter().all(|nic| nic.has_no_ip()) {
+            return Err(refusal!(
+                "no NIC would be left with an address, so the machine could never join its cluster"
             )
             .hint("give one NIC an address with --pool, --address or --dhcp"));
         }
@@ -174,10 +169,7 @@ impl<'a> Work<'_, 'a> {
             Source::Static(specs) => return statics::named(self, index, before, &references, specs, intent),
             Source::Pools(names, specs) => {
                 let (inventory, namespace) = (self.allocator.inventory(), &self.view.key().namespace);
-                let pools = names
-                    .iter()
-                    .map(|name| lookup::pool(inventory, namespace, name))
-                    .collect::<Result<Vec<_>>>()?;
+                let pools = lookup::pools(inventory, namespace, names)?;
                 let wishes = pooled::wishes(self, index, &pools, specs)?;
                 if statics::suits(self, index, before, &wishes) {
                     return statics::from_pools(self, index, before, &references, &wishes, intent);
@@ -194,11 +186,8 @@ impl<'a> Work<'_, 'a> {
     }
 
     pub fn pool_gateways(&self, nic: &Nic) -> Vec<IpAddr> {
-        nic.pools
-            .iter()
-            .filter_map(|pool| self.allocator.inventory().pool(pool))
-            .flat_map(Pool::gateways)
-            .collect()
+        let pools = nic.pools.iter().filter_map(|pool| self.allocator.inventory().pool(pool));
+        pools.flat_map(Pool::gateways).collect()
     }
 
     fn check_nic(&self, index: usize, nic: &Nic, intent: &Intent) -> Result<()> {
@@ -217,11 +206,9 @@ impl<'a> Work<'_, 'a> {
                 .hint("change the network settings of the failure domain, or place the machine in another"));
         }
         let old_pools = view.nics.get(index).map_or(&[][..], |before| &before.pools);
-        let moved = nic
-            .pools
-            .iter()
-            .enumerate()
-            .find(|(place, pool)| old_pools.contains(pool) && old_pools.get(*place) != Some(pool));
+        let is_moved =
+            |(place, it): &(usize, &Key)| old_pools.contains(it) && old_pools.get(*place) != Some(it);
+        let moved = nic.pools.iter().enumerate().find(is_moved);
         if let Some((_, pool)) = moved.filter(|_| view.names_claims()) {
             return Err(refusal!(
                 "NIC {index} also draws on {pool}, whose claim would be renumbered and lost"
@@ -236,11 +223,8 @@ impl<'a> Work<'_, 'a> {
         let (view, fleet) = (self.view, &self.allocator.ledger.fleet);
         let holds = select::holds(self.allocator, view);
         let mut pools = Vec::new();
-        for slot in fleet
-            .slots(view)
-            .iter()
-            .filter(|slot| nics.contains(&slot.nic) && view.names_claims() && !holds.is_empty())
-        {
+        let has_claims = view.names_claims() && !holds.is_empty();
+        for slot in fleet.slots(view).iter().filter(|slot| has_claims && nics.contains(&slot.nic)) {
             if select::slot_hold(self.allocator, slot).is_some() {
                 let pool = answer::pool_of(self.allocator, &slot.pool)?;
                 if self.is_from_file() && fleet.inventory.coverage.is_live {
@@ -254,14 +238,9 @@ impl<'a> Work<'_, 'a> {
             }
         }
         // A provider that keeps its NICs elsewhere still has claims.
-        let others = fleet
-            .claims_of(view)
-            .iter()
-            .filter_map(|key| fleet.inventory.claims.get(key))
-            .filter(|_| view.nics.is_empty());
-        for claim in others
-            .filter(|claim| fleet.answer_of(claim).is_none() && !crate::object::marks::is_ours(&claim.object))
-        {
+        let others = fleet.claims_of(view).iter().filter_map(|key| fleet.inventory.claims.get(key));
+        let waits = |claim: &&Claim| fleet.answer_of(claim).is_none() && !marks::is_ours(&claim.object);
+        for claim in others.filter(|_| view.nics.is_empty()).filter(waits) {
             let job = answer::job(self.allocator, claim, None)?;
             self.kept.insert(answer::holder_of(&claim.object.key));
             self.last.extend(job.steps);
@@ -270,17 +249,12 @@ impl<'a> Work<'_, 'a> {
         }
         let unaddressed =
             holds.iter().find(|(index, hold)| *hold == Hold::Unaddressed && nics.contains(index));
-        match unaddressed {
-            Some((index, _)) if pools.is_empty() && !tidy::has_leftovers(self.allocator, view) => {
-                Err(unusable!("NIC {index} has no address source, and none was given")
-                    .hint("pass --pool POOL, --address CIDR, --dhcp or --no-ip"))
-            }
-            _ => {
-                if !pools.is_empty() {
-                    self.job.summary = format!("answered from pool {}", pools.join(", "));
-                }
-                Ok(())
-            }
+        if !pools.is_empty() {
+            self.job.summary = format!("answered from pool {}", pools.join(", "));
+        } else if let Some((index, _)) = unaddressed.filter(|_| !tidy::has_leftovers(self.allocator, view)) {
+            return Err(unusable!("NIC {index} has no address source, and none was given")
+                .hint("pass --pool POOL, --address CIDR, --dhcp or --no-ip"));
         }
+        Ok(())
     }
 }

@@ -77,21 +77,16 @@ pub fn plan(allocator: &mut Allocator, requests: &[Request]) -> Result<Vec<Job>>
             Target::Claim { claim: key, address } => {
                 let Some(claim) = fleet.inventory.claims.get(key) else { continue };
                 let blank = Job::new(key, format!("claim {}", key.name), "");
-                jobs.push(
-                    answer::job(allocator, claim, *address).unwrap_or_else(|failure| blank.refused(failure)),
-                );
+                jobs.push(answer::job(allocator, claim, *address).unwrap_or_else(|it| blank.refused(it)));
             }
             Target::Machine { infra, .. } | Target::Leftovers(infra) => {
                 let Some(view) = fleet.view(infra) else { continue };
                 // Ranges are dealt out in name order.
-                let (_, wanted) = machines
-                    .entry((&view.key().namespace, view.name()))
-                    .or_insert_with(|| (view, Wanted::default()));
+                let name = (&view.key().namespace, view.name());
+                let (_, wanted) = machines.entry(name).or_insert_with(|| (view, Wanted::default()));
                 if let Err(failure) = add_request(allocator, view, wanted, request) {
-                    jobs.push(
-                        machine::blank_job(view, request.line.as_slice())
-                            .refused(failure.at_line(request.line)),
-                    );
+                    let blank = machine::blank_job(view, request.line.as_slice());
+                    jobs.push(blank.refused(failure.at_line(request.line)));
                 }
             }
         }

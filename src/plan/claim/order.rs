@@ -16,28 +16,15 @@ impl Work<'_, '_> {
         let mut steps = std::mem::take(&mut self.first);
         let mut patch = Vec::new();
         if !wanted.changes.is_empty() {
-            let emptied = |index: usize, nic: &Nic| {
-                if self.emptied.contains(&index) {
-                    Nic { pools: Vec::new(), ..nic.clone() }
-                } else {
-                    nic.clone()
-                }
-            };
-            let changes = wanted.changes.iter().filter_map(|(&index, intent)| {
-                let before = view.nics.get(index)?.clone();
-                let networks = view.nics.iter().map(|nic| nic.network.clone()).collect();
-                Some((
-                    NicChange {
-                        index,
-                        networks,
-                        after: emptied(index, &before),
-                        before,
-                        search_domains: Vec::new(),
-                    },
-                    intent.search_domains.clone(),
-                ))
-            });
-            let (changes, search_domains): (Vec<_>, Vec<_>) = changes.unzip();
+            let networks: Vec<_> = view.nics.iter().map(|nic| nic.network.clone()).collect();
+            let (mut changes, mut search_domains) = (Vec::new(), Vec::new());
+            for (&index, intent) in &wanted.changes {
+                let Some(before) = view.nics.get(index).cloned() else { continue };
+                let (mut after, networks) = (before.clone(), networks.clone());
+                after.pools.retain(|_| !self.emptied.contains(&index));
+                changes.push(NicChange { index, networks, before, after, search_domains: Vec::new() });
+                search_domains.push(intent.search_domains.clone());
+            }
             let emptying: Vec<_> =
                 changes.iter().filter(|change| change.before != change.after).cloned().collect();
             let emptying = Edit::new(&view.infra.object, writer(view.key(), emptying))?;
@@ -49,20 +36,15 @@ impl Work<'_, '_> {
             let publish = move |leases: &Leases| {
                 let parts = changes.iter().zip(&outcomes).zip(&search_domains);
                 let changes = parts.map(|((change, outcome), domains)| {
-                    Ok(NicChange {
-                        before: change.after.clone(),
-                        after: outcome(leases)?,
-                        search_domains: domains.clone(),
-                        ..change.clone()
-                    })
+                    let (before, after) = (change.after.clone(), outcome(leases)?);
+                    Ok(NicChange { before, after, search_domains: domains.clone(), ..change.clone() })
                 });
                 let mut changes = changes.collect::<Result<Vec<_>>>()?;
                 changes.retain(|change| change.before != change.after || !change.search_domains.is_empty());
                 let edit = Step::edit(emptying.then(writer(&key, changes)));
                 Ok(edit.map(|edit| guard.clone().into_iter().chain([edit]).collect()).unwrap_or_default())
             };
-            let expected = expected_leases(&self.grants);
-            let expected_steps: Vec<Step> = publish(&expected)?;
+            let expected_steps: Vec<Step> = publish(&expected_leases(&self.grants))?;
             if !expected_steps.is_empty() {
                 check_changeable(self.allocator, view)?;
                 patch.push(Step::with_leases(publish));
@@ -84,9 +66,8 @@ impl Work<'_, '_> {
         steps.append(&mut self.last);
         if self.job.summary.is_empty() {
             let was_asked = !wanted.answers.is_empty() || view.nics.is_empty();
-            self.job.summary =
-                if was_asked && steps.is_empty() { "waits on no claim" } else { "old claims released" }
-                    .into();
+            let is_idle = was_asked && steps.is_empty();
+            self.job.summary = if is_idle { "waits on no claim" } else { "old claims released" }.into();
         }
         self.job.steps = steps;
         consequences::add(&mut self, nics);
@@ -97,8 +78,6 @@ impl Work<'_, '_> {
 fn writer(machine: &Key, changes: Vec<NicChange>) -> impl Fn(&mut Value) + use<> {
     let provider = providers::machines(&machine.kind);
     move |document| {
-        provider
-            .iter()
-            .for_each(|provider| changes.iter().for_each(|change| provider.set_nic(document, change)))
+        changes.iter().for_each(|change| provider.iter().for_each(|it| it.set_nic(document, change)))
     }
 }

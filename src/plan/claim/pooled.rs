@@ -5,9 +5,9 @@ use std::net::IpAddr;
 
 use super::machine::Work;
 use super::{statics, tidy};
-use crate::advice::{Command, Failure, Hint, Result, refusal, unusable};
+use crate::advice::{Result, refusal, unusable};
 use crate::inventory::{Nic, Pool};
-use crate::model::record_command;
+use crate::model::{claim_command, record_command};
 use crate::net::AddressSpec;
 use crate::object::Key;
 use crate::object::marks::{self, Purpose};
@@ -35,26 +35,20 @@ pub(super) fn wishes<'a>(
             pool.family() == other.family() && !own.is_empty() && !theirs.is_empty() && own != theirs
         };
         if let Some((other, _)) = wishes.iter().find(|(other, _)| competes(other)) {
-            return Err(refusal!(
-                "pools {} and {} have different gateways, and a NIC has one for each address family",
-                other.object.name(),
-                pool.object.name()
-            )
-            .hint("give each pool to its own NIC, with --nic"));
+            let (first, second) = (other.object.name(), pool.object.name());
+            return Err(refusal!("pools {first} and {second} have different gateways, and a NIC has one for each address family").hint("give each pool to its own NIC, with --nic"));
         }
         wishes.push((pool, None));
     }
     for spec in specs {
         let range = spec.range();
         let open = wishes.iter_mut().filter(|(_, address)| address.is_none());
-        let (pool, address) = open
-            .min_by_key(|(pool, _)| {
-                (!pool.can_allocate(range.first()), pool.family() != Some(range.family()))
-            })
-            .ok_or_else(|| {
-                Failure::unusable("there are more addresses than pools")
-                    .hint("give one --address for each --pool")
-            })?;
+        let misfit = |pool: &Pool| (!pool.can_allocate(range.first()), pool.family() != Some(range.family()));
+        let Some((pool, address)) = open.min_by_key(|(pool, _)| misfit(pool)) else {
+            return Err(
+                unusable!("there are more addresses than pools").hint("give one --address for each --pool")
+            );
+        };
         let chosen = statics::deal(work, nic, *spec, Some(pool), &[])?;
         let prefix = pool.lease(chosen).map(|lease| lease.host.prefix_len());
         if let Some((typed, actual)) = spec.prefix().zip(prefix).filter(|(typed, actual)| typed != actual) {
@@ -72,10 +66,8 @@ pub(super) fn plan<'a>(work: &mut Work<'_, 'a>, nic: usize, after: &Nic, wishes:
             plan_slot(work, nic, index, pool, *address)?;
         }
     }
-    if !after.gateways.is_empty()
-        && work.view.nics.get(nic).is_some_and(|before| before.pools.is_empty())
-        && !after.addresses.is_empty()
-    {
+    let gains_pool = work.view.nics.get(nic).is_some_and(|before| before.pools.is_empty());
+    if gains_pool && !after.gateways.is_empty() && !after.addresses.is_empty() {
         work.job.warn(
             "A NIC with a pool gets only the pool's gateway: the gateway of its static address is dropped.",
         );
@@ -125,14 +117,10 @@ pub(super) fn plan_slot<'a>(
         };
     }
     if is_published && work.is_from_file() && is_in_the_way {
-        let finish = Command::new("claim").live().target(view.name()).namespace(&key.namespace);
-        work.job.warn(Hint::run(
-            format!(
-                "Claim {} is bound to its old pool. Once the manifest is applied, replace the claim",
-                key.name
-            ),
-            finish,
-        ));
+        let name = &key.name;
+        let warning =
+            format!("Claim {name} is bound to its old pool. Once the manifest is applied, replace the claim");
+        work.job.suggest(warning, claim_command(view).live());
         return leave_to_controller(work, pool, &key, address);
     }
     if is_published && (is_in_the_way || is_other_address) {
@@ -140,9 +128,9 @@ pub(super) fn plan_slot<'a>(
     }
     let is_foreign = claim.is_some_and(|claim| !marks::is_ours(&claim.object));
     // Unpublished, so whatever is there and does not suit can go.
-    let is_unusable = present.is_some_and(|present| {
-        work.allocator.check(present, &with_claim(work, nic, &key), Some(pool)).is_err()
-    });
+    let mut consumer = work.consumer(nic);
+    consumer.own_claims.push(key.name.clone());
+    let is_unusable = present.is_some_and(|it| work.allocator.check(it, &consumer, Some(pool)).is_err());
     if is_in_the_way || is_other_address || is_unusable && !is_published || is_foreign && !is_published {
         work.first.extend(replaced(work, &key)?);
     } else if is_foreign {
@@ -167,12 +155,6 @@ pub(super) fn is_blocked(work: &Work, nic: usize, before: &Nic) -> bool {
     entry.is_some_and(|entry| work.allocator.judge.user_of_address(&entry, Some(work.view.key())).is_some())
 }
 
-fn with_claim(work: &Work, nic: usize, claim: &Key) -> crate::plan::Consumer {
-    let mut consumer = work.consumer(nic);
-    consumer.own_claims.push(claim.name.clone());
-    consumer
-}
-
 fn record<'a>(
     work: &mut Work<'_, 'a>,
     nic: usize,
@@ -183,9 +165,13 @@ fn record<'a>(
     if address.is_none() && work.allocator.is_blind_to(pool) {
         return leave_to_controller(work, pool, claim, None);
     }
-    let consumer = work.consumer(nic);
-    let grant = work.allocator.grant(pool, &claim.name, address, &consumer, Purpose::Nic)?;
-    work.grants.push(grant);
+    work.grants.push(work.allocator.grant(
+        pool,
+        claim.clone(),
+        address,
+        &work.consumer(nic),
+        Purpose::Nic,
+    )?);
     Ok(())
 }
 
@@ -201,13 +187,9 @@ fn answer_exposed<'a>(
     }
     let consumer = work.consumer(nic);
     let answer = answer::answer(work.allocator, pool, claim, address, &consumer)?;
-    let holder = answer::holder_of(claim);
-    if answer
-        .holder
-        .as_ref()
-        .is_none_or(|grant| work.allocator.address_of(&holder, pool) == grant.wish.address())
-    {
-        work.kept.insert(holder);
+
+    if answer.reuses_holder {
+        work.kept.insert(answer::holder_of(claim));
     }
     if let Step::Secure(grants) = &answer.step {
         grants.iter().for_each(|grant| answer::note_old_controller(&mut work.job, grant.controller.clone()));
@@ -242,10 +224,10 @@ fn repoint<'a>(
     claim: &Key,
     address: Option<IpAddr>,
 ) -> Result<()> {
+    let name = &claim.name;
     if work.is_paused() {
         return Err(refusal!(
-            "claim {} must be replaced, which is not safe while the machine or its cluster is paused",
-            claim.name
+            "claim {name} must be replaced, which is not safe while the machine or its cluster is paused"
         )
         .hint("resume it first, or give a static --address"));
     }
@@ -262,33 +244,24 @@ fn repoint<'a>(
         && work.view.overrides.get(nic).is_none_or(|overrides| overrides.pools.is_empty());
     if can_empty && (address.is_some() || !traps.is_empty()) {
         work.emptied.push(nic);
-        let steps: Vec<_> =
-            work.await_vm(nic, |nic| nic.pools.is_empty()).into_iter().chain(release).collect();
-        work.after_emptying.extend(steps);
+        let is_shown = work.await_vm(nic, |nic| nic.pools.is_empty());
+        work.after_emptying.extend(is_shown.into_iter().chain(release));
         return record(work, nic, pool, claim, address);
     }
+    let reference = pool.key().clone();
     let next =
         pool.layout.as_ref().and_then(|layout| layout.allocatable.without(&ledger.recorded(pool)).lowest());
     if let Some(address) = address {
-        return Err(refusal!(
-            "{address} cannot be guaranteed while NIC {nic} keeps its other sources and claim {} is replaced",
-            claim.name
-        )
-        .hint("leave --address out"));
+        return Err(refusal!("{address} cannot be guaranteed while NIC {nic} keeps its other sources and claim {name} is replaced").hint("leave --address out"));
     }
     if let Some(next) = next.filter(|next| traps.contains(*next)) {
         return Err(refusal!(
-            "the controller of {} could answer first, with {next}, which is not free",
-            pool.key()
+            "the controller of {reference} could answer first, with {next}, which is not free"
         )
         .suggest("record what is in use", record_command(&claim.namespace)));
     }
-    let reference = pool.key().clone();
-    let steps: Vec<_> = work
-        .await_vm(nic, move |nic| nic.pools.get(index) == Some(&reference))
-        .into_iter()
-        .chain(release)
-        .collect();
-    work.last.extend(steps);
+
+    let is_shown = work.await_vm(nic, move |nic| nic.pools.get(index) == Some(&reference));
+    work.last.extend(is_shown.into_iter().chain(release));
     answer_exposed(work, nic, pool, claim, None)
 }

@@ -55,22 +55,20 @@ pub(super) fn default_nic(allocator: &Allocator, view: &MachineView, intent: &In
         (0..view.nics.len()).rev().find(|index| has_source(allocator, view, *index, &intent.source)).map(Ok)
     };
     let all = 0..view.nics.len();
-    only(with(|hold| hold != Hold::Waiting))
-        .or_else(already)
-        .or_else(|| only(with(|hold| hold == Hold::Waiting)))
-        .unwrap_or_else(|| {
-            if all.len() == 1 || view.has_booted() {
-                Ok(0)
-            } else {
-                Err(ambiguous("no NIC is held, and there are several", &view.nics, all))
-            }
-        })
+    let is_pressing = |hold| hold != Hold::Waiting;
+    if let Some(found) = only(with(is_pressing)).or_else(already).or_else(|| only(with(|_| true))) {
+        return found;
+    }
+    if all.len() == 1 || view.has_booted() {
+        return Ok(0);
+    }
+    Err(ambiguous("no NIC is held, and there are several", &view.nics, all))
 }
 
 pub fn has_source(allocator: &Allocator, view: &MachineView, index: usize, source: &Source) -> bool {
     let Some(nic) = view.nics.get(index) else { return false };
     match source {
-        Source::NoIp => nic.no_ip && !nic.gets_address(),
+        Source::NoIp => nic.has_no_ip(),
         Source::Dhcp(dhcp) => Family::BOTH.into_iter().all(|family| !dhcp.covers(family) || nic.dhcp(family)),
         Source::Static(specs) => {
             specs.iter().all(|spec| nic.addresses.iter().any(|host| spec.range().contains(host.addr())))

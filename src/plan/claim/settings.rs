@@ -8,7 +8,7 @@ use ipnet::IpNet;
 use super::{Dhcp, Intent};
 use crate::advice::{Failure, Result, refusal, words};
 use crate::inventory::{Gateway, Lease, Nic, NicField, Pool};
-use crate::net::{Family, check_gateway};
+use crate::net::{Family, Route, check_gateway};
 use crate::object::Kind;
 use crate::providers;
 
@@ -22,19 +22,9 @@ pub struct Reference {
 }
 
 pub fn no_ip(before: &Nic) -> Nic {
-    Nic {
-        network: before.network.clone(),
-        device: before.device.clone(),
-        nameservers: before.nameservers.clone(),
-        unreadable: before
-            .unreadable
-            .iter()
-            .filter(|(field, _)| *field == NicField::Nameserver)
-            .cloned()
-            .collect(),
-        no_ip: true,
-        ..Nic::default()
-    }
+    let Nic { network, device, nameservers, mut unreadable, .. } = before.clone();
+    unreadable.retain(|(field, _)| *field == NicField::Nameserver);
+    Nic { network, device, nameservers, unreadable, no_ip: true, ..Nic::default() }
 }
 
 pub fn dhcp(before: &Nic, references: &[Reference], dhcp: Dhcp) -> Nic {
@@ -80,14 +70,9 @@ pub fn pools(kind: &Kind, before: &Nic, references: &[Reference], pools: &[&Pool
         before.pools.iter().map(|old| pools.iter().any(|pool| pool.key() == old)).collect();
     for pool in pools.iter().filter(|pool| !before.pools.contains(pool.key())) {
         let rank = |(index, reference): (usize, &Reference)| {
-            let is_near = before
-                .pools
-                .get(index)
-                .is_some_and(|old| !words::near(&old.name, [pool.object.name()]).is_empty());
-            let rank = match (
-                reference.family.zip(pool.family()).map(|(old, new)| old == new),
-                reference.is_stuck,
-            ) {
+            let is_near = !words::near(&before.pools.get(index)?.name, [pool.object.name()]).is_empty();
+            let is_same_family = reference.family.zip(pool.family()).map(|(old, new)| old == new);
+            let rank = match (is_same_family, reference.is_stuck) {
                 _ if is_placed.get(index) != Some(&false) => return None,
                 (Some(true), true) => 0,
                 (None, true) => 2 - u8::from(is_near),
@@ -135,17 +120,10 @@ fn set_gateway(nic: &mut Nic, address: IpAddr) {
 /// `pool_gateways` are those that the NIC's pools deliver.
 pub fn add_options(nic: &mut Nic, before: &Nic, intent: &Intent, pool_gateways: &[IpAddr]) -> Result<()> {
     for (position, &gateway) in intent.gateways.iter().enumerate() {
-        if let Some(other) = intent
-            .gateways
-            .iter()
-            .take(position)
-            .find(|other| Family::of(**other) == Family::of(gateway) && **other != gateway)
-        {
-            return Err(refusal!(
-                "a NIC has one {} gateway, not both {other} and {gateway}",
-                Family::of(gateway)
-            )
-            .hint("give the second as a --route"));
+        let (family, mut earlier) = (Family::of(gateway), intent.gateways.iter().take(position));
+        if let Some(other) = earlier.find(|other| Family::of(**other) == family && **other != gateway) {
+            return Err(refusal!("a NIC has one {family} gateway, not both {other} and {gateway}")
+                .hint("give the second as a --route"));
         }
         if nic.pools.is_empty() {
             set_gateway(nic, gateway);
@@ -157,7 +135,7 @@ pub fn add_options(nic: &mut Nic, before: &Nic, intent: &Intent, pool_gateways: 
         }
     }
     let is_static = |family| nic.addresses.iter().any(|host| Family::of(host.addr()) == family);
-    for gateway in nic.gateways.iter().map(|gateway| gateway.address) {
+    for gateway in nic.gateway_addresses() {
         let (family, is_named) = (Family::of(gateway), intent.gateways.contains(&gateway));
         // A gateway that came with the template must also suit the new address.
         if is_named && !nic.dhcp(family) && nic.pools.is_empty()
@@ -168,8 +146,7 @@ pub fn add_options(nic: &mut Nic, before: &Nic, intent: &Intent, pool_gateways: 
             })?;
         }
     }
-    for route in intent.routes.iter().filter(|route| nic.pools.is_empty() && !nic.dhcp(Family::of(route.via)))
-    {
+    for route in intent.routes.iter().filter(|it| nic.pools.is_empty() && !nic.dhcp(Family::of(it.via))) {
         check_gateway(route.via, &nic.addresses).map_err(|problem| {
             refusal!("route to {}: {problem}", route.to).hint("the next hop must be on the NIC's subnet")
         })?;
@@ -178,11 +155,9 @@ pub fn add_options(nic: &mut Nic, before: &Nic, intent: &Intent, pool_gateways: 
         nic.nameservers = intent.nameservers.clone();
     }
     for route in &intent.routes {
-        match nic
-            .routes
-            .iter_mut()
-            .find(|old| old.to == route.to && (old.via == route.via || old.metric == route.metric))
-        {
+        let is_replaced =
+            |old: &Route| old.to == route.to && (old.via == route.via || old.metric == route.metric);
+        match nic.routes.iter_mut().find(|old| is_replaced(old)) {
             Some(old) => *old = *route,
             None => nic.routes.push(*route),
         }
@@ -193,10 +168,8 @@ pub fn add_options(nic: &mut Nic, before: &Nic, intent: &Intent, pool_gateways: 
 /// Such as "192.0.2.10/24 and DHCPv6".
 pub fn describe(nic: &Nic) -> String {
     let pools = nic.pools.iter().map(|pool| format!("pool {}", pool.name));
-    let dhcp = [(nic.dhcp4, "DHCP"), (nic.dhcp6, "DHCPv6")]
-        .into_iter()
-        .filter(|(is_on, _)| *is_on)
-        .map(|(_, name)| name.to_owned());
+    let dhcp =
+        [nic.dhcp4.then_some("DHCP".into()), nic.dhcp6.then_some("DHCPv6".into())].into_iter().flatten();
     let sources: Vec<_> = nic.addresses.iter().map(IpNet::to_string).chain(pools).chain(dhcp).collect();
     if sources.is_empty() { "no IP".into() } else { sources.join(" and ") }
 }

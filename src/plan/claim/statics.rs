@@ -12,7 +12,7 @@ use crate::advice::{Failure, Result, unusable};
 use crate::inventory::{Lease, Nic, Pool};
 use crate::net::{AddressSpec, Family, check_host};
 use crate::object::Key;
-use crate::object::marks::{self, Purpose};
+use crate::object::marks::Purpose;
 use crate::providers::{self, claims};
 
 /// No real range has more held addresses than this before its first free one.
@@ -29,12 +29,7 @@ pub(super) fn named(
     let mut hosts: Vec<IpNet> = Vec::new();
     let mut leases = Vec::new();
     for spec in specs {
-        let gateways: Vec<_> = before
-            .gateways
-            .iter()
-            .map(|gateway| gateway.address)
-            .chain(intent.gateways.iter().copied())
-            .collect();
+        let gateways: Vec<_> = before.gateway_addresses().chain(intent.gateways.iter().copied()).collect();
         let address = deal(work, index, *spec, None, &gateways)?;
         let host = spec.prefix().and_then(|prefix| IpNet::new(address, prefix).ok()).ok_or_else(|| {
             unusable!("{spec} has no prefix length")
@@ -73,7 +68,7 @@ fn secure(work: &mut Work, index: usize, before: &Nic, host: IpNet) -> Result<Op
         // It is already so, and nothing here can mend the clash.
         let is_own =
             work.allocator.ledger.at(address).iter().all(|holding| holding.holder == work.view.key());
-        work.job.notes.extend((!is_own).then(|| crate::advice::Note::Warning(format!("{conflict}.").into())));
+        work.job.warn_of_all((!is_own).then(|| format!("{conflict}.")));
         let holders: Vec<_> = tidy::static_holders(work, index).cloned().collect();
         work.kept.extend(holders);
         return Ok(None);
@@ -143,15 +138,11 @@ pub(super) fn from_pools<'a>(
     Ok(Box::new(move |secured| {
         let leases: Vec<_> =
             holders.iter().filter_map(|(holder, present)| secured.get(holder).or(present.as_ref())).collect();
-        let mut nic = settings::statics(
-            &before,
-            &references,
-            &leases.iter().map(|lease| lease.host).collect::<Vec<_>>(),
-        );
-        leases
-            .iter()
-            .filter(|lease| !before.addresses.contains(&lease.host))
-            .for_each(|lease| settings::add_lease(&mut nic, lease));
+        let hosts: Vec<_> = leases.iter().map(|lease| lease.host).collect();
+        let mut nic = settings::statics(&before, &references, &hosts);
+        for lease in leases.iter().filter(|lease| !before.addresses.contains(&lease.host)) {
+            settings::add_lease(&mut nic, lease);
+        }
         settings::add_options(&mut nic, &before, &intent, &[])?;
         Ok(nic)
     }))
@@ -161,33 +152,22 @@ pub(super) fn from_pools<'a>(
 fn hold<'a>(work: &mut Work<'_, 'a>, index: usize, pool: &'a Pool, address: Option<IpAddr>) -> Result<Key> {
     let (mut consumer, fleet) = (work.consumer(index), &work.allocator.ledger.fleet);
     consumer.own_claims.extend(tidy::static_holders(work, index).map(|key| key.name.clone()));
-    let reusable = tidy::static_holders(work, index)
-        .filter(|holder| !work.allocator.is_going(holder))
-        .find_map(|holder| {
-            let present = work
-                .allocator
-                .address_of(holder, pool)
-                .filter(|present| address.is_none_or(|address| address == *present))?;
-            let is_published = tidy::is_published(work, holder);
-            (is_published || work.allocator.check(present, &consumer, Some(pool)).is_ok())
-                .then(|| (holder.clone(), is_published.then_some(present)))
-        });
+    let reuse = |holder: &Key| {
+        let present = work.allocator.address_of(holder, pool)?;
+        let is_published = tidy::is_published(work, holder);
+        let is_usable = is_published || work.allocator.check(present, &consumer, Some(pool)).is_ok();
+        let fits = address.is_none_or(|address| address == present) && !work.allocator.is_going(holder);
+        (is_usable && fits).then(|| (holder.clone(), is_published.then_some(present)))
+    };
+    let reusable = tidy::static_holders(work, index).find_map(reuse);
     let (holder, published) = reusable.unwrap_or_else(|| {
-        let names = (1..)
-            .map(|number| if number == 1 { format!("nic{index}") } else { format!("nic{index}-{number}") });
-        let mut keys = names.map(|suffix| {
-            work.view.key().sibling(claims::CLAIM, marks::derived_name(&work.view.key().name, &suffix))
-        });
-        (
-            keys.find(|key| fleet.front_of(key).is_none() && !work.kept.contains(key))
-                .unwrap_or_else(|| work.view.key().clone()),
-            None,
-        )
+        let is_free = |key: &Key| fleet.front_of(key).is_none() && !work.kept.contains(key);
+        (claims::numbered(work.view.key(), &format!("nic{index}"), is_free), None)
     });
     work.kept.insert(holder.clone());
     if published.is_none() || !work.allocator.is_committed(&holder, &consumer) {
         let grant =
-            work.allocator.grant(pool, &holder.name, address.or(published), &consumer, Purpose::Static)?;
+            work.allocator.grant(pool, holder.clone(), address.or(published), &consumer, Purpose::Static)?;
         work.grants.push(grant);
     } else {
         work.job.held.extend(work.allocator.secured(&holder));
@@ -205,12 +185,10 @@ pub(super) fn deal(
     gateways: &[IpAddr],
 ) -> Result<IpAddr> {
     let AddressSpec::Range(range, prefix) = spec else { return Ok(spec.range().first()) };
-    let (view, fleet) = (work.view, &work.allocator.ledger.fleet);
+    let (view, allocator, fleet) = (work.view, &work.allocator, &work.allocator.ledger.fleet);
     let statics = view.nics.get(index).into_iter().flat_map(|nic| &nic.addresses).map(IpNet::addr);
-    let own_claims = fleet
-        .claims_of(view)
-        .iter()
-        .filter(|claim| fleet.front_of(claim).and_then(|front| fleet.user_of(front)?.1) == Some(index));
+    let is_for_nic = |claim: &&&Key| fleet.front_of(claim).and_then(|it| fleet.user_of(it)?.1) == Some(index);
+    let own_claims = fleet.claims_of(view).iter().filter(is_for_nic);
     let recorded = own_claims.flat_map(|claim| fleet.records_of(claim)).map(|record| record.address);
     let consumer = work.consumer(index);
     let is_free = |address: &IpAddr| {
@@ -218,15 +196,9 @@ pub(super) fn deal(
             .is_none_or(|prefix| IpNet::new(*address, prefix).is_ok_and(|host| check_host(host).is_ok()));
         let is_offered = pool
             .is_none_or(|pool| pool.layout.as_ref().is_some_and(|layout| layout.usable.contains(*address)));
-        is_host
-            && is_offered
-            && !gateways.contains(address)
-            && work.allocator.is_open(*address, &consumer, pool)
+        is_host && is_offered && !gateways.contains(address) && allocator.is_open(*address, &consumer, pool)
     };
     let mut candidates = (0..).map_while(|offset| range.nth(offset)).take(LONGEST_SEARCH);
-    statics
-        .chain(recorded)
-        .find(|address| range.contains(*address))
-        .or_else(|| candidates.find(is_free))
-        .ok_or_else(|| work.allocator.range_is_spent(range))
+    let own = statics.chain(recorded).find(|address| range.contains(*address));
+    own.or_else(|| candidates.find(is_free)).ok_or_else(|| allocator.range_is_spent(range))
 }

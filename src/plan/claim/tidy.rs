@@ -4,9 +4,9 @@ use std::net::IpAddr;
 
 use super::machine::Work;
 use super::{Wanted, select};
-use crate::advice::{Command, Hint, Result};
+use crate::advice::Result;
 use crate::inventory::{Fleet, MachineView, Nic};
-use crate::model::is_stranded;
+use crate::model::{claim_command, is_stranded};
 use crate::object::Key;
 use crate::object::marks::{self, Purpose};
 use crate::plan::{Allocator, Release, Step};
@@ -35,6 +35,10 @@ fn addresses(fleet: &Fleet, claim: &Key) -> Vec<IpAddr> {
     fleet.records_of(claim).iter().map(|record| record.address).collect()
 }
 
+fn claim_finalizer(view: &MachineView) -> Option<&'static str> {
+    providers::machines(&view.key().kind)?.claim_finalizer()
+}
+
 /// Whether the machine or its VM refers to the claim, or has its address.
 pub(super) fn is_published(work: &Work, claim: &Key) -> bool {
     let (view, fleet) = (work.view, &work.allocator.ledger.fleet);
@@ -54,9 +58,7 @@ fn is_used(view: &MachineView, nics: &[Nic], claim: &Key, addresses: &[IpAddr]) 
 /// and forgets one that no NIC names.
 pub(super) fn release(work: &Work, claim: &Key, must_finish: bool) -> Result<Option<Step>> {
     let Some(mut release) = work.allocator.give_up(claim, work.view.key())? else { return Ok(None) };
-    let finalizer = providers::machines(&work.view.key().kind)
-        .and_then(|provider| provider.claim_finalizer())
-        .map(str::to_owned);
+    let finalizer = claim_finalizer(work.view).map(str::to_owned);
     release.stale_finalizers.retain(|other| Some(other) != finalizer.as_ref());
     release.stale_finalizers.extend(finalizer);
     Ok(Some(Step::Release(Release { must_finish, ..release })))
@@ -64,7 +66,7 @@ pub(super) fn release(work: &Work, claim: &Key, must_finish: bool) -> Result<Opt
 
 /// Whether the claim is left from an earlier change, whichever NIC that was for.
 fn is_leftover(fleet: &Fleet, view: &MachineView, nics: &[Nic], key: &Key) -> bool {
-    let finalizer = providers::machines(&view.key().kind).and_then(|provider| provider.claim_finalizer());
+    let finalizer = claim_finalizer(view);
     let is_stranded = fleet.inventory.claims.get(key).is_some_and(|claim| {
         // One that is on its way out needs no help unless that finalizer holds it.
         let is_leaving = claim.object.is_deleting()
@@ -110,14 +112,11 @@ pub(super) fn release_leftovers(work: &mut Work, wanted: &Wanted, nics: &[Nic]) 
         };
         if is_published {
             let slot = view.slot_named(&key.name);
-            let nic = slot
-                .map(|(nic, _)| nic)
-                .or_else(|| fleet.user_of(fleet.front_of(key)?)?.1)
-                .unwrap_or_default();
+            let of_claim = || fleet.user_of(fleet.front_of(key)?)?.1;
+            let nic = slot.map(|(nic, _)| nic).or_else(of_claim).unwrap_or_default();
             // A VM that nothing held may have booted with the old address just before the patch.
-            let guard = work
-                .require_unbooted("its old address stays recorded")
-                .filter(|_| !was_held && !addresses.is_empty());
+            let may_have_booted = !was_held && !addresses.is_empty();
+            let guard = work.require_unbooted("its old address stays recorded").filter(|_| may_have_booted);
             let let_go = work.await_vm(nic, move |nic| match slot {
                 Some((_, index)) => nic.pools.len() <= index,
                 None => nic.addresses.iter().all(|host| !addresses.contains(&host.addr())),
@@ -128,10 +127,7 @@ pub(super) fn release_leftovers(work: &mut Work, wanted: &Wanted, nics: &[Nic]) 
         }
     }
     if is_deferred {
-        let finish = Command::new("claim").live().target(view.name()).namespace(&view.key().namespace);
-        work.job.warn(Hint::run(
-            "An old claim stays until the VM has the change. After that, release it",
-            finish,
-        ));
+        let finish = claim_command(view).live();
+        work.job.suggest("An old claim stays until the VM has the change. After that, release it", finish);
     }
 }

@@ -6,7 +6,7 @@ use super::control_plane_kinds;
 use super::leftovers::edited;
 use super::publish::Publisher;
 use crate::advice::{Result, words};
-use crate::inventory::{Cluster, ControlPlane, Inventory, Role, Vip};
+use crate::inventory::{Cluster, ControlPlane, Host, Inventory, Role, Vip};
 use crate::plan::{Job, Step};
 use crate::providers::endpoint::{DEFAULT_PORT, FIELD, Front, Wanted};
 
@@ -21,16 +21,11 @@ pub(super) fn add(
     let after = |object| edited(object, edits);
     if let Some(infra) = target.infra.as_ref().filter(|_| !target.is_class_managed()) {
         let (provider, after) = (publisher.provider, after(infra)?);
-        let losses = provider.losses(&infra.document()?, &after);
-        losses
-            .into_iter()
-            .chain(provider.warnings(inventory, &infra.key, &after, &wanted))
-            .for_each(|text| job.warn(text));
+        job.warn_of_all(provider.losses(&infra.document()?, &after));
+        job.warn_of_all(provider.warnings(inventory, &infra.key, &after, &wanted));
         if !target.infra_takes_endpoint && !publisher.only_protects {
-            job.warn(format!(
-                "{} is not known to have {FIELD}, so only the Cluster gets it.",
-                infra.key.kind
-            ));
+            let kind = &infra.key.kind;
+            job.warn(format!("{kind} is not known to have {FIELD}, so only the Cluster gets it."));
         }
     }
     if publisher.only_protects {
@@ -46,10 +41,8 @@ pub(super) fn add(
         job.warn(format!("{} has the endpoint {} too. Unless the name resolves differently there, choose another name or port.", other.object.key, wanted.endpoint()));
     }
     if address.is_none() && wanted.public_ip_name.is_none() {
-        job.warn(format!(
-            "The address behind {} is neither checked nor reserved; --address does both.",
-            wanted.host
-        ));
+        let host = &wanted.host;
+        job.warn(format!("The address behind {host} is neither checked nor reserved; --address does both."));
     }
     match target.plane_after(edits)? {
         _ if target.is_class_managed() => of_class(job, publisher, &wanted)?,
@@ -121,17 +114,14 @@ fn of_holder(job: &mut Job, plane: &ControlPlane, front: Front, wanted: &Wanted)
 
 fn of_advertising(job: &mut Job, plane: &ControlPlane, wanted: &Wanted) {
     if !wanted.advertises {
-        let other = plane
-            .advertised
-            .as_ref()
-            .filter(|host| wanted.address.is_some() && host.address() != wanted.address);
-        other.into_iter().for_each(|host| {
-            job.warn(format!("The API servers advertise {host}; --advertise would replace that."))
-        });
+        let is_other = |host: &&Host| wanted.address.is_some() && host.address() != wanted.address;
+        if let Some(host) = plane.advertised.as_ref().filter(is_other) {
+            job.warn(format!("The API servers advertise {host}; --advertise would replace that."));
+        }
         return;
     }
     job.effect(
-        "Pods reach Service default/kubernetes through the advertised address,  so every node must reach it.",
+        "Pods reach Service default/kubernetes through the advertised address, so every node must reach it.",
     );
     let bind_port = plane.bind_port;
     if bind_port != wanted.port {

@@ -24,26 +24,19 @@ impl Publisher {
         let kind =
             target.infra_key.as_ref().map_or("a cluster without infrastructure", |key| key.kind.name());
         if !request.variables.is_empty() {
-            return Err(
-                Failure::unusable("--variable is for clusters that have a ClusterClass").hint("leave it out")
-            );
+            return Err(unusable!("--variable is for clusters that have a ClusterClass").hint("leave it out"));
         }
         if let Some(mode) = request.mode.filter(|mode| !modes.contains(mode)) {
-            let hint = if modes.is_empty() {
-                "leave it out".into()
-            } else {
-                format!("its modes are {}", words::join(modes, ", "))
-            };
+            let listed = format!("its modes are {}", words::join(modes, ", "));
+            let hint = if modes.is_empty() { "leave it out" } else { &listed };
             return Err(unusable!("--mode {mode} does not apply to {kind}").hint(hint));
         }
         if request.public_ip_name.is_some() && !modes.contains(&Mode::Public) {
             return Err(unusable!("--public-ip-name does not apply to {kind}").hint("leave it out"));
         }
         if request.public_ip_name.is_some() && request.pool.is_some() && request.address.is_none() {
-            return Err(Failure::unusable(
-                "a public IP has its address from its cloud, so a pool cannot choose it",
-            )
-            .hint("give that address with --address"));
+            return Err(unusable!("a public IP has its address from its cloud, so a pool cannot choose it")
+                .hint("give that address with --address"));
         }
         if let Some(key) = target.infra_key.as_ref().filter(|_| target.infra.is_none() && !self.only_protects)
         {
@@ -81,12 +74,11 @@ impl Publisher {
             return Err(refusal!("{why} which variable takes the endpoint")
                 .hint("name it with --variable NAME, and the port's with --variable port=NAME"));
         }
-        if !self.only_protects
-            && self.request.port.is_some_and(|port| port != DEFAULT_PORT)
-            && self.variables.iter().all(|variable| variable.role != Role::Port)
-        {
-            return Err(Failure::refused("no variable is known to take the port")
-                .hint("name it with --variable port=NAME"));
+        let has_port = self.variables.iter().any(|variable| variable.role == Role::Port);
+        if !self.only_protects && !has_port && self.request.port.is_some_and(|port| port != DEFAULT_PORT) {
+            return Err(
+                refusal!("no variable is known to take the port").hint("name it with --variable port=NAME")
+            );
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use super::publish::Publisher;
 use crate::advice::{Failure, Result, words};
 use crate::inventory::{FieldSource, Host};
 use crate::object::fields::{self, Field};
-use crate::object::{Key, LAST_APPLIED, Object};
+use crate::object::{LAST_APPLIED, Object};
 use crate::plan::{Job, Step};
 use crate::providers::endpoint::Wanted;
 use crate::providers::{self, topology};
@@ -22,7 +22,7 @@ pub(super) fn search(job: &mut Job, publisher: &Publisher, wanted: &Wanted, edit
     if replaced.is_empty() {
         return Ok(());
     }
-    let class_parts = target.class_parts();
+    let (class_parts, sought) = (target.class_parts(), words::join(&replaced, " or "));
     let mut refusals = Vec::new();
     for object in target.objects().filter(|it| !target.is_class_managed() || !topology::is_derived(it)) {
         let (key, document) = (&object.key, edited(object, edits)?);
@@ -50,24 +50,18 @@ pub(super) fn search(job: &mut Job, publisher: &Publisher, wanted: &Wanted, edit
                 job.warn(format!("{copy}. Change it yourself if it means this endpoint."));
             }
         }
-        for file in
-            providers::opaque_files(&document).iter().filter(|_| is_built_from(key, publisher, &class_parts))
-        {
+        let is_built_from = is_class_part || target.plane_key.as_ref() == Some(key);
+        for file in providers::opaque_files(&document).iter().filter(|_| is_built_from) {
             job.warn(format!(
-                "File {file} of {key} is compressed or in a Secret, so it was not searched for {}.",
-                words::join(&replaced, " or ")
+                "File {file} of {key} is compressed or in a Secret, so it was not searched for {sought}."
             ));
         }
     }
     if !target.unread.is_empty() {
-        let (old, unread) = (words::join(&replaced, " or "), words::some_of(&target.unread, 6));
-        job.warn(format!("Not read, and so not searched for {old}: {unread}."));
+        let unread = words::some_of(&target.unread, 6);
+        job.warn(format!("Not read, and so not searched for {sought}: {unread}."));
     }
     Failure::unless_empty(refusals)
-}
-
-fn is_built_from(key: &Key, publisher: &Publisher, class_parts: &[Key]) -> bool {
-    publisher.target.plane_key.as_ref() == Some(key) || class_parts.contains(key)
 }
 
 pub(super) fn edited(object: &Object, edits: &[Step]) -> Result<Value> {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::target::Fixed;
 use super::{Request, needs_address};
-use crate::advice::{Failure, Result, refusal};
+use crate::advice::{Result, refusal};
 use crate::inventory::{ClusterParts, Endpoint, Host, Inventory, Variable};
 use crate::object::{Edit, Object, Precondition, json, marks};
 use crate::plan::Step;
@@ -57,10 +57,7 @@ impl Publisher {
         let bare_address = request.address.or_else(from_pool).filter(|_| request.name.is_none());
         let live_infra = target.infra_key.as_ref().and_then(|key| inventory.infra_clusters.get_live(key));
         let live_infra = live_infra.map(|infra| &infra.object).filter(|infra| !infra.is_from_file());
-        let internal_cidrs = inventory.clusters.get(&target.cluster.key).into_iter().flat_map(|cluster| {
-            let pods = cluster.pod_cidrs.iter().map(|cidr| ("pod", *cidr));
-            pods.chain(cluster.service_cidrs.iter().map(|cidr| ("service", *cidr)))
-        });
+        let known = inventory.clusters.get(&target.cluster.key);
         let publisher = Self {
             provider,
             port: port.into_iter().flatten().next().unwrap_or(DEFAULT_PORT),
@@ -68,11 +65,9 @@ impl Publisher {
             only_protects,
             mode: request.mode.or_else(|| provider.default_mode(&infra, bare_address)),
             name: request.name.clone().or_else(derived),
-            previous: endpoint::read(&infra)
-                .or_else(|| endpoint::read(&cluster))
-                .map(|endpoint| endpoint.host),
+            previous: endpoint::read(&infra).or(endpoint::read(&cluster)).map(|endpoint| endpoint.host),
             live_infra: live_infra.map(Object::document).transpose()?,
-            internal_cidrs: internal_cidrs.collect(),
+            internal_cidrs: known.map(|cluster| cluster.internal_cidrs.clone()).unwrap_or_default(),
             request: request.clone(),
             target,
         };
@@ -144,12 +139,8 @@ impl Publisher {
         let announce =
             Edit::new(object, move |it| json::annotate(it, marks::ENDPOINT_PENDING, note.clone()))?;
         let otherwise = "another run is setting the endpoint, or has set it";
-        let is_own_turn = Precondition {
-            key: object.key.clone(),
-            annotation: marks::ENDPOINT_PENDING,
-            value: own,
-            otherwise,
-        };
+        let (key, annotation) = (object.key.clone(), marks::ENDPOINT_PENDING);
+        let is_own_turn = Precondition { key, annotation, value: own, otherwise };
         let mut steps = Vec::new();
         if !changed.is_empty() || is_takeover {
             steps.push(Step::Announce(announce.relying_on(&pointer)));
@@ -187,8 +178,8 @@ impl Publisher {
             if wanted.sans.iter().any(|san| !plane.sans.contains(san))
                 || advertised.is_some() && advertised != plane.advertised
             {
-                return Err(Failure::refused(
-                    "the control plane has started, so --advertise and --san would replace its machines",
+                return Err(refusal!(
+                    "the control plane has started, so --advertise and --san would replace its machines"
                 )
                 .hint(format!(
                     "leave them out to only record the endpoint; to roll the machines, edit {key} yourself"
@@ -238,8 +229,8 @@ impl Publisher {
             return Ok((None, None));
         };
         let Some(template) = &self.target.template else {
-            return Err(Failure::refused(
-                "the control plane's machine template must allow the VIP, but was not found",
+            return Err(refusal!(
+                "the control plane's machine template must allow the VIP, but was not found"
             )
             .hint("it must be among the files, or exist, with a control plane that names it"));
         };
@@ -256,12 +247,8 @@ impl Publisher {
     fn plane_edit(&self, wanted: &Wanted, template: Option<String>) -> Result<Option<Edit>> {
         let Some(plane) = &self.target.plane else { return Ok(None) };
         let Some(provider) = providers::control_plane(&plane.key.kind) else { return Ok(None) };
-        let edit = provider.set_endpoint(
-            plane,
-            wanted.clone(),
-            self.provider.front(wanted),
-            self.previous.clone(),
-        )?;
+        let (front, previous) = (self.provider.front(wanted), self.previous.clone());
+        let edit = provider.set_endpoint(plane, wanted.clone(), front, previous)?;
         Ok(Some(match template {
             Some(name) => edit.merged_with(capi::set_template(plane, name)?),
             None => edit,
@@ -274,9 +261,8 @@ impl Publisher {
         };
         let (provider, wanted) = (self.provider, wanted.clone());
         // A new finalizer means that the provider has begun to build on the old settings.
-        Ok(Some(
-            Edit::new(infra, move |infra| provider.write(infra, &wanted))?.relying_on("/metadata/finalizers"),
-        ))
+        let edit = Edit::new(infra, move |infra| provider.write(infra, &wanted))?;
+        Ok(Some(edit.relying_on("/metadata/finalizers")))
     }
 
     fn cluster_edit(&self, wanted: Wanted) -> Result<Edit> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::Request;
-use crate::advice::{Command, Hint, Result, refusal};
+use crate::advice::{Command, Result, refusal};
 use crate::inventory::{Holding, Inventory, Pool, Source};
 use crate::model::{ClaimRecords, lookup};
 use crate::object::marks::{self, KEEP, Purpose, State};
@@ -70,7 +70,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
             inventory.claims.in_namespace(&cluster.namespace).map(|claim| (&claim.object, &claim.object.key));
         let records =
             inventory.records.in_namespace(&cluster.namespace).map(|record| (&record.object, &record.claim));
-        let mark = ownership::consumer_mark(cluster);
+        let mark = marks::consumer(cluster);
         let is_own = |object: &Object| {
             Purpose::of(object) == Some(Purpose::Endpoint)
                 && object.annotation(marks::CONSUMER) == Some(&mark)
@@ -99,12 +99,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
     ) -> Result<Recorded> {
         self.clear_unfinished(job);
         let namespace = self.consumer.key.namespace.clone();
-        let pool = self
-            .request
-            .pool
-            .as_ref()
-            .map(|name| lookup::pool(self.inventory, &namespace, name))
-            .transpose()?;
+        let pool = lookup::pools(self.inventory, &namespace, self.request.pool.as_slice())?.pop();
         let address = match (pool, given) {
             (Some(pool), _) => self.hold(pool, given)?,
             (None, Some(address)) => {
@@ -138,11 +133,8 @@ impl<'r, 'a> Recorder<'r, 'a> {
             ownership.extend(self.ownership(claim)?);
             job.held.extend(self.allocator.secured(claim));
         }
-        let releases = if address.expected().is_some() || pool.is_some() {
-            self.releases(job, replaces_earlier)
-        } else {
-            Vec::new()
-        };
+        let has_address = address.expected().is_some() || pool.is_some();
+        let releases = if has_address { self.releases(job, replaces_earlier) } else { Vec::new() };
         job.steps.extend((!self.grants.is_empty()).then_some(Step::Secure(self.grants)));
         Ok(Recorded { address, is_in_pool: !self.used.is_empty(), ownership, releases })
     }
@@ -165,12 +157,8 @@ impl<'r, 'a> Recorder<'r, 'a> {
     }
 
     fn new_claim(&self) -> Key {
-        let cluster = &self.consumer.key;
-        let key = |suffix: &str| cluster.sibling(claims::CLAIM, marks::derived_name(&cluster.name, suffix));
-        let mut keys =
-            std::iter::once(key("endpoint")).chain((2..).map(|number| key(&format!("endpoint-{number}"))));
-        keys.find(|key| self.allocator.entry(key).is_none() || self.cleared.contains(key))
-            .unwrap_or_else(|| key("endpoint"))
+        let is_free = |key: &Key| self.allocator.entry(key).is_none() || self.cleared.contains(key);
+        claims::numbered(&self.consumer.key, "endpoint", is_free)
     }
 
     fn hold(&mut self, pool: &'a Pool, address: Option<IpAddr>) -> Result<Address> {
@@ -198,13 +186,11 @@ impl<'r, 'a> Recorder<'r, 'a> {
             return Err(refusal!("only the provider of {} can choose an address", pool.key())
                 .hint("leave --local out"));
         }
-        let mut grant = match address
-            .filter(|address| self.is_announced(*address) && pool.can_allocate(*address))
-        {
+        let mut grant = match address.filter(|it| self.is_announced(*it) && pool.can_allocate(*it)) {
             Some(address) => {
                 self.allocator.grant_held(pool, claim.clone(), address, &self.consumer, Purpose::Endpoint)?
             }
-            None => self.allocator.grant(pool, &claim.name, address, &self.consumer, Purpose::Endpoint)?,
+            None => self.allocator.grant(pool, claim.clone(), address, &self.consumer, Purpose::Endpoint)?,
         };
         grant.owner = grant.owner.filter(|_| !is_kept);
         // A pool's controller leaves alone a claim whose label names a missing Cluster.
@@ -223,12 +209,11 @@ impl<'r, 'a> Recorder<'r, 'a> {
     fn is_announced(&self, address: IpAddr) -> bool {
         let (cluster, holdings) = (&self.consumer.key, self.allocator.ledger.at(address));
         let announces = |holding: &Holding| {
-            let machine = holding
-                .machine
-                .and_then(|name| self.inventory.machines.named(&cluster.namespace, name).next());
+            let mut machines = self.inventory.control_plane_machines(cluster);
             holding.source == Source::Reported
-                && holding.witness.namespace() == cluster.namespace
-                && machine.is_some_and(|machine| machine.cluster == cluster.name && machine.is_control_plane)
+                && machines.any(|it| {
+                    holding.machine.is_some() && holding.who() == (it.object.namespace(), it.object.name())
+                })
         };
         let Some(network) = holdings.iter().find(|holding| holding.holder == cluster).map(|own| own.network)
         else {
@@ -289,10 +274,8 @@ impl<'r, 'a> Recorder<'r, 'a> {
                 }
             } else if let Some(address) = entry.address() {
                 let release = Command::new("release").live().target(address).namespace(&entry.key.namespace);
-                job.warn(Hint::run(
-                    format!("{address} stays reserved for this cluster. Once nothing uses it"),
-                    release,
-                ));
+                let warning = format!("{address} stays reserved for this cluster. Once nothing uses it");
+                job.suggest(warning, release);
             }
         }
         steps

@@ -55,15 +55,10 @@ impl ClusterParts {
         if self.live(inventory).is_some_and(|cluster| cluster.object.is_deleting()) {
             return Err(refusal!("{key} is being deleted").hint("wait until it is gone, and create it anew"));
         }
-        match [&self.plane_key, &self.infra_key].into_iter().flatten().find(|key| capi::is_hosted(&key.kind))
-        {
-            Some(hosted) => Err(refusal!(
-                "{key} has a hosted control plane ({}), whose service chooses the endpoint",
-                hosted.kind
-            )
-            .hint("use that service's own settings for private access or DNS names")),
-            None => Ok(()),
-        }
+        let mut kinds = [&self.plane_key, &self.infra_key].into_iter().flatten().map(|key| &key.kind);
+        let Some(kind) = kinds.find(|kind| capi::is_hosted(kind)) else { return Ok(()) };
+        Err(refusal!("{key} has a hosted control plane ({kind}), whose service chooses the endpoint")
+            .hint("use that service's own settings for private access or DNS names"))
     }
 
     /// The topology variables that take the endpoint.
@@ -104,10 +99,7 @@ impl ClusterParts {
 
     fn started(&self, inventory: &Inventory, cluster: &Cluster) -> Option<String> {
         let key = &cluster.object.key;
-        let machine = inventory
-            .machines
-            .in_namespace(&key.namespace)
-            .find(|machine| machine.cluster == key.name && machine.is_control_plane);
+        let machine = inventory.control_plane_machines(key).next();
         let plane =
             self.plane_key.as_ref().and_then(|key| inventory.groups.get_live(key)?.control_plane.as_ref());
         let is_blind = inventory.coverage.is_unread(&capi::MACHINE, &key.namespace);
@@ -154,10 +146,8 @@ impl Fixed {
             return Ok(());
         }
         let present = self.endpoint.as_ref().map_or(String::new(), |endpoint| format!(" from {endpoint}"));
-        let why = self
-            .started
-            .as_deref()
-            .unwrap_or("it is not paused, so its control plane may start at any moment");
+        let unpaused = "it is not paused, so its control plane may start at any moment";
+        let why = self.started.as_deref().unwrap_or(unpaused);
         let mut failure = refusal!("it is too late to change the endpoint of {cluster}{present}: {why}");
         failure = match self.started {
             Some(_) => failure
@@ -165,11 +155,9 @@ impl Fixed {
                 .hint("to reach this one by a second name or address, add that to the names in the control plane's certificate, which replaces its machines"),
             None => failure.hint("pause the Cluster and run this again, which works if no control-plane Machine has appeared by then"),
         };
-        if let Some(address) = self.endpoint.as_ref().and_then(|endpoint| endpoint.host.address()) {
-            let record =
-                Command::new("byo-endpoint").live().target(&cluster.name).namespace(&cluster.namespace);
-            failure =
-                failure.suggest("to record and protect the present one", record.option("--address", address));
+        if let Some(address) = self.endpoint.as_ref().and_then(Endpoint::address) {
+            let record = Command::on("byo-endpoint", cluster).live().option("--address", address);
+            failure = failure.suggest("to record and protect the present one", record);
         }
         Err(failure)
     }

@@ -59,10 +59,8 @@ impl<'a> Planner<'_, 'a> {
         let key = Key::new(api.terms().attachment.clone(), namespace, name);
         let attachments = &self.fabric.switching().attachments;
         attachments.get(&key).filter(|it| !it.object.is_deleting()).ok_or_else(|| {
-            let names = attachments
-                .in_namespace(namespace)
-                .filter(|it| it.api == api.terms().name)
-                .map(|it| it.object.name());
+            let of_api = attachments.in_namespace(namespace).filter(|it| it.api == api.terms().name);
+            let names = of_api.map(|it| it.object.name());
             refusal!("cannot find {key}{}", words::did_you_mean(name, names))
                 .hint("give the VLANs with --vlan, or with --native and --tagged")
         })

@@ -15,12 +15,12 @@ impl<'f, 'a> Planner<'f, 'a> {
         if ports.is_empty() {
             ports.extend(target.host.iter().flat_map(|host| host.ports.clone()));
         }
-        self.detach(target, request, ports.iter())
+        self.detach(target, request, ports.iter().collect())
     }
 
     /// Nothing for a host that leaves nothing to its next tenant.
     pub fn clear_unclaimed(&mut self, host: &'f HostView<'a>, request: &Request) -> Result<Option<Job>> {
-        let mut job = self.detach(Target::host(host), request, host.left_attached().into_iter())?;
+        let mut job = self.detach(Target::host(host), request, host.left_attached())?;
         // A SwitchPort's own version does not tell that a machine has taken the host since.
         let check = Check::new(&host.host.object.key, "the host is unclaimed", |seen| {
             let is_free = seen.switching.hosts.iter().any(|host| host.is_handed_back());
@@ -36,15 +36,12 @@ impl<'f, 'a> Planner<'f, 'a> {
         Ok(Some(job))
     }
 
-    fn detach<'p>(
+    fn detach(
         &mut self,
         target: Target<'f, 'a>,
         request: &Request,
-        ports: impl Iterator<Item = &'p PortView<'a>>,
-    ) -> Result<Job>
-    where
-        'a: 'p,
-    {
+        ports: Vec<&PortView<'a>>,
+    ) -> Result<Job> {
         let only = target.api().or(request.api.map(|api| api.terms().name));
         let mut moves = Vec::new();
         for port in ports {

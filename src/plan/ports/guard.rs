@@ -1,8 +1,9 @@
 //! What is refused before writing, because the controllers wipe a port first and validate later.
 
 use super::{Planner, Request, Target};
-use crate::advice::{Command, Failure, Hint, Result, refusal, words};
+use crate::advice::{Command, Failure, Result, refusal, words};
 use crate::inventory::switching::{ApiName, Known, Need, Needs, NicId, Phase, PortView, Setting};
+use crate::net::vlan::{Vlan, VlanSet};
 use crate::object::Key;
 use crate::plan::Job;
 use crate::providers::switching::{PortChange, Terms};
@@ -15,10 +16,9 @@ impl Planner<'_, '_> {
         if let Some((attachment, setting)) = &step.after {
             self.warn_of_old_port(job, &step.port);
             check_setting(step, setting)?;
-            if let Some(native) = setting
-                .native
-                .filter(|vlan| !setting.tagged.intersection(&[*vlan].into_iter().collect()).is_empty())
-            {
+            let is_tagged =
+                |vlan: &Vlan| !setting.tagged.intersection(&VlanSet::from_iter([*vlan])).is_empty();
+            if let Some(native) = setting.native.filter(is_tagged) {
                 job.warn(format!("VLAN {native} is both native and tagged; switches send it untagged."));
             }
             self.check_port_rules(port, setting)?;
@@ -52,7 +52,7 @@ impl Planner<'_, '_> {
             let clear = Command::new("switch-port clear").target(format!("port/{}", key.name));
             let warning =
                 format!("The port that {} was known to be on stays attached. To detach it", port.name());
-            job.warn(Hint::run(warning, clear.namespace(&key.namespace)));
+            job.suggest(warning, clear.namespace(&key.namespace));
         }
     }
 
@@ -66,7 +66,7 @@ impl Planner<'_, '_> {
                     && (other.nic.is(&port.nic) || wiring.known == Known::Lldp && theirs.known == Known::Lldp)
             };
             if theirs.is(wiring) && !is_own() {
-                let source = if theirs.known == Known::Lldp { "by LLDP" } else { "as typed" };
+                let source = theirs.evidence();
                 let claim = format!("{} of host {} ({source})", other.nic, rival.object.key.path());
                 return Err(refusal!("{wiring} is claimed by {claim}")
                     .hint("check the cabling; correct whichever is wrong with --switch and --port, or inspect it again"));
@@ -151,18 +151,17 @@ impl Planner<'_, '_> {
             Some(step) => step.setting(),
             None => host.port(nic).and_then(|port| self.fabric.setting(port)),
         };
-        for bond in
-            needs.bonds.iter().filter(|it| it.members.iter().filter_map(step_of).any(PortChange::is_change))
-        {
+        let changes = |members: &[NicId]| members.iter().filter_map(step_of).any(PortChange::is_change);
+        for bond in needs.bonds.iter().filter(|bond| changes(&bond.members)) {
             if bond.members.windows(2).any(|pair| matches!(pair, [a, b] if outcome(a) != outcome(b))) {
                 let flags = words::join(bond.members.iter().map(|nic| format!("--nic {nic}")), " ");
                 return Err(refusal!("the members of bond {} would differ", bond.name)
                     .hint(format!("change them together, on host {}: {flags}", host.host.object.name())));
             }
             if bond.needs_aggregation {
+                let name = &bond.name;
                 job.warn(format!(
-                    "Bond {} needs link aggregation on the switch, which the API does not set.",
-                    bond.name
+                    "Bond {name} needs link aggregation on the switch, which the API does not set."
                 ));
             }
         }
@@ -186,9 +185,7 @@ pub(super) fn disruption(
 fn check_setting(step: &PortChange, setting: &Setting) -> Result<()> {
     let (port, count) = (&step.port, setting.tagged.len());
     if setting.vlans().is_empty() {
-        return Err(
-            Failure::refused("that attachment has no VLAN").hint("to detach, use `switch-port clear`")
-        );
+        return Err(refusal!("that attachment has no VLAN").hint("to detach, use `switch-port clear`"));
     }
     if count > 0 && port.is_boot {
         return Err(refusal!("{} is the boot NIC, whose port cannot have tagged VLANs", port.nic)

@@ -1,6 +1,6 @@
 //! Plans `switch-port limit`.
 
-use crate::advice::{Failure, Result, refusal, words};
+use crate::advice::{Result, refusal, words};
 use crate::inventory::Inventory;
 use crate::inventory::switching::{Tenant, VLANS_ANNOTATION};
 use crate::net::vlan::VlanSet;
@@ -47,10 +47,8 @@ fn check_overlap(inventory: &Inventory, name: &str, range: &VlanSet) -> Result<(
     let switching = &inventory.switching;
     let mut kinds = providers::kinds_of(Topic::Quotas).chain(providers::kinds_of(Topic::Namespaces));
     if let Some(kind) = kinds.find(|kind| inventory.coverage.is_unread(kind, "")) {
-        return Err(Failure::refused(
-            "other tenants' ranges could not be read, so an overlap cannot be ruled out",
-        )
-        .hint(format!("you need to list every {}; --shared skips the check", kind.qualified())));
+        return Err(refusal!("other tenants' ranges could not be read, so an overlap cannot be ruled out")
+            .hint(format!("you need to list every {}; --shared skips the check", kind.qualified())));
     }
     let overlaps =
         switching.limited_tenants().into_iter().filter(|other| *other != name).filter_map(|other| {

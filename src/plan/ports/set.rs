@@ -25,13 +25,8 @@ impl<'f, 'a> Planner<'f, 'a> {
         for port in ports {
             let api = self.api_for(target, &port, request)?;
             let typed = self.new_wiring(target, &port, request);
-            let mut step = PortChange {
-                before: self.fabric.attachment(&port, api.terms().name),
-                after: None,
-                typed,
-                api,
-                port,
-            };
+            let before = self.fabric.attachment(&port, api.terms().name);
+            let mut step = PortChange { before, after: None, typed, api, port };
             self.choose(&mut step, wanted, template.as_ref())?;
             moves.push(step);
         }
@@ -41,15 +36,13 @@ impl<'f, 'a> Planner<'f, 'a> {
     }
 
     fn template(&self, target: Target, name: Option<&str>) -> Result<Needs> {
-        let no_host =
-            || Failure::refused("no host is known to be cabled to it").hint("give the VLANs with --tagged");
+        let no_host = || refusal!("no host is known to be cabled to it").hint("give the VLANs with --tagged");
         let host = target.host.ok_or_else(no_host)?;
         let named = name.map(|name| host.host.object.key.sibling(DATA_TEMPLATE, name));
         let advice = "name one with --from-template=NAME";
-        let key = named
-            .as_ref()
-            .or(host.template)
-            .ok_or_else(|| refusal!("no machine with a {DATA_TEMPLATE} is known to have it").hint(advice))?;
+        let Some(key) = named.as_ref().or(host.template) else {
+            return Err(refusal!("no machine with a {DATA_TEMPLATE} is known to have it").hint(advice));
+        };
         let template = self.fabric.switching().data_templates.get(key);
         Ok(Needs::new(template.ok_or_else(|| refusal!("cannot find {key}").hint(advice))?, host))
     }
@@ -101,12 +94,9 @@ impl<'f, 'a> Planner<'f, 'a> {
 
 fn setting(step: &PortChange, wanted: &Wanted, template: Option<&Needs>) -> Result<Setting> {
     let (name, present) = (step.port.name(), step.before.map(|attachment| &attachment.setting));
-    let need = template.map(|needs| {
-        needs
-            .of(&step.port.nic)
-            .ok_or_else(|| refusal!("{} does not use {name}", needs.template).hint("leave that NIC out"))
-    });
-    let need = need.transpose()?;
+    let unused =
+        |needs: &Needs| refusal!("{} does not use {name}", needs.template).hint("leave that NIC out");
+    let need = template.map(|needs| needs.of(&step.port.nic).ok_or_else(|| unused(needs))).transpose()?;
     let tagged = need.map(|need| &need.tagged).or(wanted.tagged.as_ref());
     let tagged = tagged.or(present.map(|setting| &setting.tagged)).cloned().unwrap_or_default();
     let native = wanted.native.or(present.and_then(|setting| setting.native));

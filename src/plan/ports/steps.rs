@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::guard::check_sole_api;
 use super::{Planner, Request, Target};
-use crate::advice::{Failure, Result, words};
-use crate::inventory::switching::{Host, Known, Needs, Phase, PortView};
+use crate::advice::{Result, refusal, words};
+use crate::inventory::switching::{Host, Needs, Phase, PortView};
 use crate::object::Edit;
 use crate::plan::{Job, Step};
 use crate::providers::switching::PortChange;
@@ -22,7 +22,7 @@ impl<'f, 'a> Planner<'f, 'a> {
         let (mut job, host) = (target.job(summary(target, moves)), target.host.map(|view| view.host));
         let changed: Vec<_> = moves.iter().filter(|step| step.is_change()).collect();
         if host.is_some_and(|host| host.object.is_deleting()) && changed.iter().any(|it| it.after.is_some()) {
-            return Err(Failure::refused("it is being deleted"));
+            return Err(refusal!("it is being deleted"));
         }
         changed.iter().copied().try_for_each(check_sole_api)?;
         let parts = moves.iter().map(|step| step.api.set(self.fabric, step)).collect::<Result<Vec<_>>>()?;
@@ -54,8 +54,7 @@ impl<'f, 'a> Planner<'f, 'a> {
             if let Some(wiring) =
                 step.port.wiring.as_ref().filter(|_| step.port.host.is_some() && step.is_change())
             {
-                let source = if wiring.known == Known::Lldp { "by LLDP" } else { "as typed" };
-                job.effect(format!("{} is on {wiring} ({source}).", step.port.nic));
+                job.effect(format!("{} is on {wiring} ({}).", step.port.nic, wiring.evidence()));
             }
             job.notes.extend(part.notes);
             job.probes.extend(part.probe);

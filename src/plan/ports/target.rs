@@ -1,7 +1,7 @@
 //! Finds the host or port that a user names, its NICs, and the API that manages them.
 
 use super::{Planner, Request};
-use crate::advice::{Command, Failure, Result, refusal, unusable, words};
+use crate::advice::{Command, Result, refusal, unusable, words};
 use crate::inventory::switching::{ApiName, Host, HostView, NicId, PortView, SwitchPort};
 use crate::model::lookup;
 use crate::object::{Key, Name};
@@ -49,10 +49,8 @@ impl<'f, 'a> Planner<'f, 'a> {
         let is = |aliases: &[&str]| {
             name.kind.as_ref().is_some_and(|kind| aliases.contains(&&*kind.to_lowercase()))
         };
-        if is(&["port", "ports"])
-            || name.kind.is_some()
-                && inventory.switching.ports.iter().any(|it| name.has_kind(&it.object.key.kind))
-        {
+        let has_port_kind = inventory.switching.ports.iter().any(|it| name.has_kind(&it.object.key.kind));
+        if is(&["port", "ports"]) || name.kind.is_some() && has_port_kind {
             let port = lookup::one::<SwitchPort>(inventory, scope, &bare)?;
             return self.port_target(port).ok_or_else(|| refusal!("cannot find port {name}"));
         }
@@ -80,11 +78,8 @@ impl<'f, 'a> Planner<'f, 'a> {
     /// The host or port that was chosen in an earlier reading of the cluster.
     pub fn find_again(&self, key: &Key) -> Result<Target<'f, 'a>> {
         let port = || self.port_target(self.fabric.switching().ports.get(key)?);
-        self.fabric
-            .host(key)
-            .map(Target::host)
-            .or_else(port)
-            .ok_or_else(|| refusal!("{key} has been deleted"))
+        let found = self.fabric.host(key).map(Target::host).or_else(port);
+        found.ok_or_else(|| refusal!("{key} has been deleted"))
     }
 
     pub fn port_target(&self, port: &'a SwitchPort) -> Option<Target<'f, 'a>> {
@@ -101,7 +96,7 @@ impl<'f, 'a> Planner<'f, 'a> {
             (None, Some(host)) => host,
             (port, _) if request.nics.is_empty() => return Ok(port.into_iter().cloned().collect()),
             _ => {
-                return Err(Failure::unusable("a port has no NICs").hint("leave --nic out, or name the host"));
+                return Err(unusable!("a port has no NICs").hint("leave --nic out, or name the host"));
             }
         };
         let mut ports: Vec<PortView> = Vec::new();

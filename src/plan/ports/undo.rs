@@ -39,7 +39,7 @@ impl Planner<'_, '_> {
         });
         let finish = |(command, nics): (Command, Vec<&NicId>)| {
             let command = command.options("--nic", nics.into_iter().filter(|_| target.port.is_none()));
-            if breaks_host { command.flag("--ignore-network-data") } else { command }
+            command.flag_if(breaks_host, "--ignore-network-data")
         };
         groups.into_iter().map(finish).collect()
     }
@@ -71,9 +71,10 @@ impl Planner<'_, '_> {
             }
         };
         let old_wiring = target.host.and_then(|host| host.port(&step.port.nic)?.wiring.as_ref());
-        if let Some(old) = old_wiring.filter(|_| {
-            step.typed.is_some() && step.port.is_set_on_host(step.api.terms().name) && step.before.is_some()
-        }) && (old.known == Known::Typed || step.port.wiring.as_ref().is_some_and(|new| !new.is(old)))
+        let was_rewired = step.typed.is_some() && step.before.is_some();
+        if let Some(old) =
+            old_wiring.filter(|_| was_rewired && step.port.is_set_on_host(step.api.terms().name))
+            && (old.known == Known::Typed || step.port.wiring.as_ref().is_some_and(|new| !new.is(old)))
             && let Some(chassis) = old.chassis
         {
             command = command.option("--switch", chassis).option("--port", &old.port);
@@ -82,10 +83,7 @@ impl Planner<'_, '_> {
         let could_be_either = step.after.is_none()
             && target.port.is_none()
             && step.port.wiring.as_ref().is_some_and(|it| it.switch_port.is_some() && it.chassis.is_some());
-        let command = command.options(
-            "--api",
-            request.api.or(could_be_either.then_some(step.api)).map(|api| api.terms().name.0),
-        );
-        if request.stage { command.flag("--stage") } else { command }
+        let api = request.api.or(could_be_either.then_some(step.api));
+        command.options("--api", api.map(|api| api.terms().name.0)).flag_if(request.stage, "--stage")
     }
 }

@@ -54,15 +54,11 @@ struct Bearing {
 
 impl Bearing {
     fn of(inventory: &Inventory, key: &Key) -> Option<Self> {
+        let is_mark = |(name, _): &(String, String)| name.starts_with(marks::MANAGER);
         let plain = |object: &Object| Self {
             uid: object.uid.clone(),
             owners: object.owner_keys().collect(),
-            marks: object
-                .annotations
-                .clone()
-                .into_iter()
-                .filter(|(name, _)| name.starts_with(marks::MANAGER))
-                .collect(),
+            marks: object.annotations.clone().into_iter().filter(is_mark).collect(),
             ..Self::default()
         };
 

@@ -86,7 +86,7 @@ impl SwitchApi for Bmo {
     }
 
     fn set(&self, fabric: &Fabric, change: &PortChange) -> Result<Changes> {
-        let host = change.port.host.ok_or_else(|| Failure::refused("no host is known to be cabled to it"))?;
+        let host = change.port.host.ok_or_else(|| refusal!("no host is known to be cabled to it"))?;
         let (mut changes, nic) = (Changes::default(), change.port.nic.clone());
         if let Some((attachment, setting)) = change.after.as_ref().filter(|_| change.is_change()) {
             changes.notes.extend(check_attachable(fabric, host, change, setting)?);
@@ -102,9 +102,8 @@ impl SwitchApi for Bmo {
             // An entry cannot stay without an attachment, and the wiring is to outlast it.
             let wiring = change.port.interface.and_then(|interface| interface.wiring.clone());
             let remember = wiring.map(|wiring| Change::Remember(nic.clone(), Some(wiring)));
-            changes
-                .edits
-                .push(edit(&host.object, remember.into_iter().chain([Change::Detach(nic)]).collect())?);
+            let detach = remember.into_iter().chain([Change::Detach(nic)]).collect();
+            changes.edits.push(edit(&host.object, detach)?);
         }
         explain(&mut changes, fabric.inventory, host, change);
         Ok(changes)
@@ -180,9 +179,7 @@ fn explain(changes: &mut Changes, inventory: &Inventory, host: &Host, change: &P
     let error = |host: &Host| host.verdict.clone().and_then(Result::err);
     changes.follow = Some(change.check(&host.object.key, error(host), move |seen, wanted| {
         let host = seen.switching.hosts.iter().next()?;
-        Some((
-            error(host),
-            (host.applied_to(&nic) != wanted).then(|| "baremetal-operator has not recorded it".into()),
-        ))
+        let is_pending = host.applied_to(&nic) != wanted;
+        Some((error(host), is_pending.then(|| "baremetal-operator has not recorded it".into())))
     }));
 }

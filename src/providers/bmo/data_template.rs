@@ -11,12 +11,6 @@ use crate::object::{Body, Object};
 use crate::providers::Decoded;
 
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Spec {
-    network_data: NetworkData,
-}
-
-#[derive(Default, Deserialize)]
 #[serde(default)]
 struct NetworkData {
     links: Links,
@@ -67,7 +61,7 @@ struct Annotation {
 }
 
 pub fn decode(object: Object, body: Body) -> Decoded {
-    let NetworkData { links, networks } = body.spec::<Spec>()?.network_data;
+    let NetworkData { links, networks } = body.field("spec.networkData")?;
     let ethernets = links.ethernets.into_iter().map(|Link { id, mtu, mac_address: mac, .. }| {
         let source = match mac.from_annotation {
             Annotation { object, annotation: key } if !key.is_empty() => {

@@ -17,7 +17,7 @@ struct Spec {
     #[serde(rename = "bootMACAddress")]
     boot_mac: String,
     consumer_ref: Option<Consumer>,
-    image: Image,
+
     custom_deploy: Option<IgnoredAny>,
     externally_provisioned: bool,
     network_interfaces: Vec<NetworkInterface>,
@@ -29,12 +29,6 @@ struct Consumer {
     kind: String,
     #[serde(flatten)]
     pointer: Pointer,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Image {
-    url: String,
 }
 
 /// An entry of the spec, or of the status.
@@ -62,29 +56,10 @@ struct Link {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Status {
-    provisioning: Provisioning,
     hardware: Details,
-    operation_history: History,
+
     applied_network_attachment_configs: Vec<NetworkInterface>,
     conditions: Vec<Condition>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Provisioning {
-    state: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct History {
-    provision: Operation,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Operation {
-    start: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -118,18 +93,13 @@ impl Details {
 }
 
 pub fn hardware(object: Object, body: Body) -> Decoded {
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Spec {
-        hardware: Details,
-    }
-    Ok(Entry::new(Hardware { object, nics: body.spec::<Spec>()?.hardware.read() }))
+    Ok(Entry::new(Hardware { object, nics: body.field::<Details>("spec.hardware")?.read() }))
 }
 
 pub fn host(object: Object, body: Body) -> Decoded {
     let (spec, status): (Spec, Status) = (body.spec()?, body.status()?);
-    let namespace = object.namespace();
-    let phase = match status.provisioning.state.as_str() {
+    let (namespace, state) = (object.namespace(), body.field::<String>("status.provisioning.state")?);
+    let phase = match state.as_str() {
         "provisioning" | "provisioned" | "externally provisioned" => Phase::Provisioned,
         _ if spec.externally_provisioned => Phase::Provisioned,
         "available" | "ready" => Phase::Available,
@@ -149,10 +119,8 @@ pub fn host(object: Object, body: Body) -> Decoded {
     let applied = status.applied_network_attachment_configs.iter().map(|entry| {
         // The name is the spec's selector, which may be a MAC.
         let nic = entry.name.parse().ok().filter(|_| entry.mac_address.is_empty());
-        Ok((
-            nic.unwrap_or_else(|| NicId::new(&entry.name, &entry.mac_address)),
-            entry.switch_port_config.setting()?,
-        ))
+        let nic = nic.unwrap_or_else(|| NicId::new(&entry.name, &entry.mac_address));
+        Ok((nic, entry.switch_port_config.setting()?))
     });
     let condition = status.conditions.into_iter().find(|it| it.r#type == "NetworkInterfacesValid");
     let verdict = condition.and_then(|condition| match condition.status.as_str() {
@@ -167,13 +135,13 @@ pub fn host(object: Object, body: Body) -> Decoded {
         let flaw = |_| flaws.push(format!("the annotation {WIRING} is not a JSON map of NICs to ports"));
         serde_json::from_str(text).map_err(flaw).ok()
     });
-    let last_use = status.operation_history.provision.start;
+    let last_use: Option<String> = body.field("status.operationHistory.provision.start")?;
     let host = Host {
         api: super::api::NAME,
-        state: status.provisioning.state,
+        state,
         phase,
         consumer,
-        has_image: !spec.image.url.is_empty() || spec.custom_deploy.is_some(),
+        has_image: !body.field::<String>("spec.image.url")?.is_empty() || spec.custom_deploy.is_some(),
         is_prepared: object.annotation(PREPARED) == Some(last_use.as_deref().unwrap_or(NEVER)),
         last_use,
         boot_mac: spec.boot_mac.parse().ok(),

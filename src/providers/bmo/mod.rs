@@ -63,10 +63,5 @@ fn attachment(object: Object, body: Body) -> Decoded {
 }
 
 fn chassis(object: Object, body: Body) -> Decoded {
-    #[derive(Default, Deserialize)]
-    #[serde(default, rename_all = "camelCase")]
-    struct Spec {
-        mac_address: String,
-    }
-    Ok(Entry::new(Chassis { object, mac: body.spec::<Spec>()?.mac_address.parse().ok() }))
+    Ok(Entry::new(Chassis { object, mac: body.field::<String>("spec.macAddress")?.parse().ok() }))
 }

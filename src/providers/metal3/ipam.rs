@@ -22,24 +22,12 @@ const FIRST_TO_SERVE_CAPI_CLAIMS: (u32, u32) = (1, 10);
 static RECORD_KINDS: [Kind; 2] = [claims::ADDRESS, ADDRESS];
 
 pub fn claim(object: Object, body: Body) -> Decoded {
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Spec {
-        pool: Reference,
-    }
-    #[derive(Default, Deserialize)]
-    #[serde(default, rename_all = "camelCase")]
-    struct Status {
-        address: Reference,
-        error_message: String,
-    }
-    let status: Status = body.status()?;
     Ok(Entry::new(Claim {
-        pool: object.key.sibling(POOL, body.spec::<Spec>()?.pool.name),
+        pool: object.key.sibling(POOL, body.field::<String>("spec.pool.name")?),
         cluster: object.label(CLUSTER_LABEL).map(str::to_owned),
         consumer_cluster: capi::consumer_cluster(&object),
-        answer: non_empty(status.address.name).map(|name| object.key.sibling(ADDRESS, name)),
-        error: non_empty(status.error_message),
+        answer: non_empty(body.field("status.address.name")?).map(|name| object.key.sibling(ADDRESS, name)),
+        error: non_empty(body.field("status.errorMessage")?),
         object,
     }))
 }
@@ -129,11 +117,8 @@ impl Ipam for Metal3 {
     /// Names a claim that does not exist, so that the controller counts it and leaves it alone.
     fn twin(&self, order: &Order, lease: &Lease) -> Option<Draft> {
         let mut order = order.clone();
-        order.annotations = [(
-            marks::TWIN_OF.to_owned(),
-            format!("{}/{}/{}", order.claim.kind.group(), order.claim.kind, order.claim.name),
-        )]
-        .into();
+        let Key { kind, name, .. } = order.claim;
+        order.annotations = [(marks::TWIN_OF.to_owned(), format!("{}/{kind}/{name}", kind.group()))].into();
         let nobody = marks::derived_name(&order.claim.name, "twin");
         Some(if order.claim.kind == CLAIM {
             claims::address_draft(&order, &record_name(order.pool, lease), &nobody, lease)
@@ -153,11 +138,8 @@ impl Ipam for Metal3 {
         if record.kind != ADDRESS {
             claims::answer(claim, record);
         } else if json::text(claim, "/status/address/name") != Some(&record.name) {
-            json::set(
-                claim,
-                &["status"],
-                json!({"address": {"name": record.name, "namespace": record.namespace}}),
-            );
+            let status = json!({"address": {"name": record.name, "namespace": record.namespace}});
+            json::set(claim, &["status"], status);
         }
     }
 
@@ -191,10 +173,9 @@ impl Ipam for Metal3 {
 
     fn grow(&self, _: &Inventory, pool: &Pool, added: &AddressSet) -> Result<Edit> {
         let mut document = pool.object.document()?;
-        added
-            .ranges()
-            .try_for_each(|range| pool::grow(&mut document, range))
-            .map_err(|it| cannot_grow(pool, it))?;
+        for range in added.ranges() {
+            pool::grow(&mut document, range).map_err(|problem| cannot_grow(pool, problem))?;
+        }
         let entries = json::items(&document, "/spec/pools").to_vec();
         Ok(Edit::new(&pool.object, move |pool| json::set_list(pool, &["spec", "pools"], entries.clone()))?)
     }

@@ -1,30 +1,18 @@
 //! Metal3Machine, and the Metal3Data and Metal3DataClaim that stand between it and its claims.
 
-use serde::Deserialize;
-
 use super::DATA_CLAIM;
 use crate::inventory::{Entry, InfraMachine, Link};
 use crate::object::{Body, Object};
 use crate::providers::Decoded;
-use crate::providers::contract::{self, Pointer, Reference, non_empty};
+use crate::providers::contract::{self, Pointer, non_empty};
 use crate::providers::switching::DATA_TEMPLATE;
 
 pub fn machine(object: Object, body: Body) -> Decoded {
-    #[derive(Default, Deserialize)]
-    #[serde(default, rename_all = "camelCase")]
-    struct Spec {
-        data_template: Pointer,
-    }
-    let template = body.spec::<Spec>()?.data_template.key(DATA_TEMPLATE, object.namespace());
+    let template = body.field::<Pointer>("spec.dataTemplate")?.key(DATA_TEMPLATE, object.namespace());
     Ok(Entry::new(InfraMachine { template, ..contract::infra_machine(object, body)? }))
 }
 
 pub fn link(object: Object, body: Body) -> Decoded {
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Spec {
-        claim: Reference,
-    }
-    let next = non_empty(body.spec::<Spec>()?.claim.name).map(|name| object.key.sibling(DATA_CLAIM, name));
+    let next = non_empty(body.field("spec.claim.name")?).map(|name| object.key.sibling(DATA_CLAIM, name));
     Ok(Entry::new(Link { object, next }))
 }

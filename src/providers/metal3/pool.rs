@@ -96,27 +96,20 @@ fn segment(entry: &Range, defaults: &Settings, problems: &mut Vec<String>) -> Op
     }
     let gateway =
         contract::gateway(if own.gateway.is_empty() { &defaults.gateway } else { &own.gateway }, problems);
-    let nameservers = contract::addresses(if own.dns_servers.is_empty() {
-        &defaults.dns_servers
-    } else {
-        &own.dns_servers
-    });
-    Some(Segment { range, prefix, gateway, nameservers })
+    let servers = if own.dns_servers.is_empty() { &defaults.dns_servers } else { &own.dns_servers };
+    Some(Segment { range, prefix, gateway, nameservers: contract::addresses(servers) })
 }
 
 fn extent(entry: &Range) -> Result<AddressRange, Invalid> {
-    let subnet = Some(&entry.subnet)
-        .filter(|text| !text.is_empty())
-        .map(|text| text.parse::<IpNet>().map_err(|_| Invalid(format!("subnet {text:?} is not a CIDR"))));
-    let subnet = subnet.transpose()?;
+    let invalid = |_| Invalid(format!("subnet {:?} is not a CIDR", entry.subnet));
+    let subnet: Option<IpNet> =
+        if entry.subnet.is_empty() { None } else { Some(entry.subnet.parse().map_err(invalid)?) };
     if entry.start.is_empty() {
         // Counting begins one above the written address, and `end` is ignored.
         let subnet = subnet.ok_or_else(|| Invalid("a range has neither start nor subnet".into()))?;
         let first = AddressRange::new(subnet.addr(), subnet.broadcast())?.nth(1);
-        return AddressRange::new(
-            first.ok_or_else(|| Invalid(format!("subnet {subnet} leaves no address")))?,
-            subnet.broadcast(),
-        );
+        let first = first.ok_or_else(|| Invalid(format!("subnet {subnet} leaves no address")))?;
+        return AddressRange::new(first, subnet.broadcast());
     }
     let start = parse_address(&entry.start)?;
     let end =
@@ -131,12 +124,7 @@ fn extent(entry: &Range) -> Result<AddressRange, Invalid> {
 
 /// Adds a range, with the settings of the existing one in whose subnet it lies.
 pub fn grow(document: &mut Value, range: AddressRange) -> Result<(), String> {
-    let spec = document
-        .get("spec")
-        .map(Spec::deserialize)
-        .transpose()
-        .map_err(|error| error.to_string())?
-        .unwrap_or_default();
+    let spec = Spec::deserialize(document.get("spec").unwrap_or(&json!({}))).map_err(|it| it.to_string())?;
     let mut entries = json::items(document, "/spec/pools").to_vec();
     let shares_subnet = |entry: &Range| {
         let subnet = segment(entry, &spec.settings, &mut Vec::new())
@@ -147,10 +135,9 @@ pub fn grow(document: &mut Value, range: AddressRange) -> Result<(), String> {
     match spec.pools.iter().zip(&entries).find(|(entry, _)| shares_subnet(entry)) {
         Some((_, neighbour)) => {
             for field in ["prefix", "gateway", "dnsServers"] {
-                neighbour
-                    .get(field)
-                    .into_iter()
-                    .for_each(|value| json::set(&mut added, &[field], value.clone()));
+                if let Some(value) = neighbour.get(field) {
+                    json::set(&mut added, &[field], value.clone());
+                }
             }
         }
         None if entries.is_empty() => {}

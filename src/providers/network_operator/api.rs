@@ -51,9 +51,8 @@ impl SwitchApi for NetworkOperator {
             changes.notes.extend(check_attachable(fabric, change, &attachment.namespace)?);
         }
         if let Some((host, typed)) = view.host.zip(change.typed.clone()) {
-            changes
-                .edits
-                .push(host::edit(&host.object, vec![Change::Remember(view.nic.clone(), Some(typed))])?);
+            let remember = Change::Remember(view.nic.clone(), Some(typed));
+            changes.edits.push(host::edit(&host.object, vec![remember])?);
         }
         let Some(port) = view.switch_port() else { return Ok(changes) };
         if change.changes_reference() {
@@ -101,11 +100,9 @@ fn check_attachable(fabric: &Fabric, change: &PortChange, tenant: &str) -> Resul
         return Err(refusal!("no SwitchPort is known for {wiring}").hint(hint));
     };
     if inventory.switching.rules(port).is_none() && !port.object.is_deleting() {
-        return Err(refusal!(
-            "the limits of port {} are unknown: no readable Switch lists it",
-            port.object.name()
-        )
-        .hint("you need to list switches.metal3.io in its namespace, or to add the Switch with -f"));
+        let name = port.object.name();
+        return Err(refusal!("the limits of port {name} are unknown: no readable Switch lists it")
+            .hint("you need to list switches.metal3.io in its namespace, or to add the Switch with -f"));
     }
     let is_malformed = inventory.malformed.keys().any(|key| key.kind == QUOTA && key.namespace == tenant);
     if is_malformed || inventory.coverage.is_unread(&QUOTA, tenant) {

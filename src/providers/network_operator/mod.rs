@@ -35,11 +35,6 @@ static READERS: [Reader; 5] = [
 
 fn switch(object: Object, body: Body) -> Decoded {
     #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Ports {
-        ports: BTreeMap<String, Port>,
-    }
-    #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
     struct Port {
         physical_port_name: String,
@@ -49,7 +44,8 @@ fn switch(object: Object, body: Body) -> Decoded {
     }
     // The controller checks against the status, which follows the spec. A setting must suit both.
     let mut ports = BTreeMap::new();
-    for (name, port) in body.spec::<Ports>()?.ports.into_iter().chain(body.status::<Ports>()?.ports) {
+    let listed = |path| body.field::<BTreeMap<String, Port>>(path);
+    for (name, port) in listed("spec.ports")?.into_iter().chain(listed("status.ports")?) {
         let rules = ports.entry(name).or_insert(PortRules {
             physical_name: port.physical_port_name,
             is_disabled: false,
@@ -91,11 +87,6 @@ fn configuration(object: Object, body: Body) -> Decoded {
 
 fn port(object: Object, body: Body) -> Decoded {
     #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Spec {
-        configuration: Pointer,
-    }
-    #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
     struct Status {
         state: String,
@@ -103,13 +94,13 @@ fn port(object: Object, body: Body) -> Decoded {
         physical_port_name: String,
         configuration: Option<Configuration>,
     }
-    let (spec, status): (Spec, Status) = (body.spec()?, body.status()?);
+    let status: Status = body.status()?;
     let switch = object.owner_keys().find(|owner| owner.kind == SWITCH);
     Ok(Entry::new(SwitchPort {
         api: api::NAME,
         switch,
         physical_name: non_empty(status.physical_port_name),
-        attachment: spec.configuration.key(CONFIGURATION, DEFAULT_NAMESPACE),
+        attachment: body.field::<Pointer>("spec.configuration")?.key(CONFIGURATION, DEFAULT_NAMESPACE),
         applied: status.configuration.filter(|_| status.state == "Active").and_then(|it| it.setting().ok()),
         is_idle: matches!(status.state.as_str(), "" | "Idle"),
         state: status.state,
@@ -137,12 +128,7 @@ fn quota(object: Object, body: Body) -> Decoded {
 }
 
 fn quota_source(object: Object, body: Body) -> Decoded {
-    #[derive(Default, Deserialize)]
-    #[serde(default, rename_all = "camelCase")]
-    struct Status {
-        tenant_limits: BTreeMap<String, Limit>,
-    }
-    let limits = body.status::<Status>()?.tenant_limits.into_values();
+    let limits = body.field::<BTreeMap<String, Limit>>("status.tenantLimits")?.into_values();
     let ranges = limits.filter_map(|limit| Some((limit.namespace, non_empty(limit.vlan_range)?))).collect();
     Ok(Entry::new(QuotaSource { object, ranges }))
 }

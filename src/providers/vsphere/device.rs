@@ -183,7 +183,7 @@ fn write_device(device: &mut Value, NicChange { before, after, search_domains, .
             _ => {}
         }
     }
-    if after.no_ip && !after.gets_address() {
+    if after.has_no_ip() {
         ["ipAddrs", "routes"].into_iter().for_each(|list| json::remove(device, &[list]));
     }
     edit_list(device, "ipAddrs", &after.addresses, |entry| host(entry.as_str()?), |host| json!(host));
@@ -203,13 +203,9 @@ fn write_device(device: &mut Value, NicChange { before, after, search_domains, .
         let domain = |entry: &Value| entry.as_str()?.parse().ok();
         edit_list(device, "searchDomains", search_domains, domain, |domain| domain.to_string().into());
     }
-    edit_list(
-        device,
-        "routes",
-        &after.routes,
-        |entry| DeviceRoute::deserialize(entry).ok()?.read(),
-        |route| json!({"to": route.to, "via": route.via, "metric": route.metric}),
-    );
+    let read = |entry: &Value| DeviceRoute::deserialize(entry).ok()?.read();
+    let write = |route: &Route| json!({"to": route.to, "via": route.via, "metric": route.metric});
+    edit_list(device, "routes", &after.routes, read, write);
 }
 
 /// Makes the entries that can be read equal `wanted`, in its order. The others keep their places,

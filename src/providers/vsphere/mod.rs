@@ -107,10 +107,7 @@ fn vm(object: Object, body: Body) -> Decoded {
     let (spec, status): (CloneSpec, Status) = (body.spec()?, body.status()?);
     let is_powering_on = || -> serde_json::Result<bool> {
         let conditions: Conditions = body.status()?;
-        Ok(conditions
-            .all()
-            .iter()
-            .any(|condition| matches!(condition.reason.as_str(), "PoweringOn" | "WaitingForIPAllocation")))
+        Ok(conditions.all().iter().any(|it| matches!(&*it.reason, "PoweringOn" | "WaitingForIPAllocation")))
     };
     Ok(Entry::new(Vm {
         nics: spec.network.read(object.namespace()).0,
@@ -122,17 +119,7 @@ fn vm(object: Object, body: Body) -> Decoded {
 }
 
 fn template(object: Object, body: Body) -> Decoded {
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Spec {
-        template: Resource,
-    }
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Resource {
-        spec: CloneSpec,
-    }
-    let (nics, flaws) = body.spec::<Spec>()?.template.spec.network.read(object.namespace());
+    let (nics, flaws) = body.field::<CloneSpec>("spec.template.spec")?.network.read(object.namespace());
     Ok(Entry::with_flaws(Template { object, nics }, flaws))
 }
 
@@ -142,26 +129,11 @@ fn zone(object: Object, body: Body) -> Decoded {
 }
 
 fn failure_domain(object: Object, body: Body) -> Decoded {
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Spec {
-        topology: Topology,
+    let devices: Vec<Device> = body.field("spec.topology.networkConfigurations")?;
+    let names: Vec<String> = body.field("spec.topology.networks")?;
+    let mut overrides: Vec<_> = devices.into_iter().map(Device::into_override).collect();
+    if overrides.is_empty() {
+        overrides.extend(names.into_iter().map(|it| NicOverride { network: Some(it), ..Default::default() }));
     }
-    #[derive(Default, Deserialize)]
-    #[serde(default, rename_all = "camelCase")]
-    struct Topology {
-        networks: Vec<String>,
-        network_configurations: Vec<Device>,
-    }
-    let topology = body.spec::<Spec>()?.topology;
-    let overrides = if topology.network_configurations.is_empty() {
-        topology
-            .networks
-            .into_iter()
-            .map(|name| NicOverride { network: Some(name), ..NicOverride::default() })
-            .collect()
-    } else {
-        topology.network_configurations.into_iter().map(Device::into_override).collect()
-    };
     Ok(Entry::new(FailureDomain { object, overrides }))
 }

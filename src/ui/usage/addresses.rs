@@ -2,12 +2,12 @@
 
 use anstyle::Style;
 
-use super::{cell, spans_namespaces};
 use crate::advice::words;
 use crate::inventory::Source;
 use crate::model::address_use::{Availability, HeldAddress};
 use crate::net::is_local_only;
 use crate::object::{Key, Scope};
+use crate::ui::table::cell;
 use crate::ui::{Table, Ui, plain};
 
 impl HeldAddress<'_> {
@@ -23,17 +23,14 @@ impl HeldAddress<'_> {
 }
 
 pub fn table(rows: &[HeldAddress], scope: &Scope, is_wide: bool) -> Table {
-    let has_namespaces = spans_namespaces(scope, rows.iter().map(|row| row.holder.namespace.as_str()));
-    let headers = ["NAMESPACE", "ADDRESS", "HOLDER", "CLUSTER", "NIC", "POOL", "SOURCE", "CLAIM", "NETWORK"];
-    let (skipped, columns) = (usize::from(!has_namespaces), if is_wide { 9 } else { 7 });
-    let mut table = Table::new(headers.into_iter().take(columns).skip(skipped));
+    let (wide, namespaces) =
+        (is_wide.then_some("CLAIM NETWORK"), rows.iter().map(|it| &*it.holder.namespace));
+    let mut table = Table::of_objects("ADDRESS HOLDER CLUSTER NIC POOL SOURCE", wide, scope, namespaces);
     for row in rows {
         // That a guest reports what it was given goes without saying.
-        let sources = row
-            .sources
-            .iter()
-            .filter(|source| is_wide || **source == row.source || **source != Source::Reported);
-        let cells = [
+        let is_telling = |it: &&Source| is_wide || **it == row.source || **it != Source::Reported;
+        let sources = row.sources.iter().filter(is_telling);
+        table.row([
             row.holder.namespace.clone(),
             row.address.to_string(),
             row.holder_name(),
@@ -43,8 +40,7 @@ pub fn table(rows: &[HeldAddress], scope: &Scope, is_wide: bool) -> Table {
             words::join(sources, ","),
             cell(row.claim),
             cell(row.network),
-        ];
-        table.row(cells.into_iter().take(columns).skip(skipped));
+        ]);
     }
     table
 }
@@ -61,10 +57,8 @@ pub fn story(ui: &Ui, verdict: &Availability, rows: &[HeldAddress]) -> String {
     }
     let list = |pools: &[&Key]| words::join(pools, " and ");
     if !verdict.unrecorded_in.is_empty() {
-        parts.push(say(format!(
-            "It is not recorded in {}, which could hand it out.",
-            list(&verdict.unrecorded_in)
-        )));
+        let pools = list(&verdict.unrecorded_in);
+        parts.push(say(format!("It is not recorded in {pools}, which could hand it out.")));
     }
     if !verdict.free_in.is_empty() {
         parts.push(say(format!("{address} is free in {}.", list(&verdict.free_in))));

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use anstyle::Style;
 
-use super::{cell, spans_namespaces};
 use crate::advice::words;
 use crate::model::Headroom;
 use crate::model::pool_usage::{Count, Usage};
 use crate::net::AddressRange;
 use crate::object::Scope;
+use crate::ui::table::cell;
 use crate::ui::{GREEN, RED, Table, Ui, YELLOW, plain, styled};
 
 const BAR_WIDTH: usize = 10;
@@ -27,12 +27,10 @@ impl Usage<'_> {
             _ if used.0 == total.0 => BAR_WIDTH,
             filled => filled.clamp(1, BAR_WIDTH - 1),
         };
-        let colour = if used.0 == total.0 {
-            RED
-        } else if share >= 0.8 {
-            YELLOW
-        } else {
-            GREEN
+        let colour = match share {
+            _ if used.0 == total.0 => RED,
+            0.8.. => YELLOW,
+            _ => GREEN,
         };
         format!("[{}{}]", styled(colour, "#".repeat(filled)), ".".repeat(BAR_WIDTH - filled))
     }
@@ -53,29 +51,16 @@ fn amount(count: Option<Count>) -> String {
 }
 
 pub fn table(pools: &[Usage], scope: &Scope, is_wide: bool) -> Table {
-    let has_namespaces = spans_namespaces(scope, pools.iter().map(|pool| pool.key.namespace.as_str()));
-    let headers = [
-        "NAMESPACE",
-        "NAME",
-        "TOTAL",
-        "USED",
-        "FREE",
-        "WAITING",
-        "USAGE",
-        "HEADROOM",
-        "KIND",
-        "NETWORK",
-        "RANGES",
-    ];
-    let (skipped, columns) = (usize::from(!has_namespaces), if is_wide { 11 } else { 8 });
-    let mut table = Table::new(headers.into_iter().take(columns).skip(skipped));
+    let (wide, namespaces) =
+        (is_wide.then_some("KIND NETWORK RANGES"), pools.iter().map(|it| &*it.key.namespace));
+    let mut table = Table::of_objects("NAME TOTAL USED FREE WAITING USAGE HEADROOM", wide, scope, namespaces);
     let mut uses: HashMap<_, usize> = HashMap::new();
     pools.iter().for_each(|pool| *uses.entry(pool.key.path()).or_default() += 1);
     for pool in pools {
         let key = pool.key;
         let is_ambiguous = uses.get(&key.path()) > Some(&1)
-            || !has_namespaces && uses.contains_key(&key.name) && !key.namespace.is_empty();
-        let cells = [
+            || !table.has_namespaces() && uses.contains_key(&key.name) && !key.namespace.is_empty();
+        table.styled_row([
             plain(&key.namespace),
             plain(if is_ambiguous { format!("{}/{}", key.kind, key.name) } else { key.name.clone() }),
             amount(pool.total),
@@ -85,10 +70,9 @@ pub fn table(pools: &[Usage], scope: &Scope, is_wide: bool) -> Table {
             pool.bar(),
             pool.verdict(),
             plain(&key.kind),
-            plain(cell(pool.network)),
+            cell(pool.network),
             words::join(&pool.ranges, ","),
-        ];
-        table.styled_row(cells.into_iter().take(columns).skip(skipped));
+        ]);
     }
     table
 }
@@ -107,7 +91,7 @@ pub fn detail(ui: &Ui, pool: &Usage, is_wide: bool) -> String {
         ("Free:", pool.free_ranges.as_deref().map(ranges)),
         (
             "Unrecorded:",
-            unrecorded.map(|count| format!("{} in use, which it could hand out (see `check`)", count.0)),
+            unrecorded.map(|it| format!("{} in use, which it could hand out (see `check`)", it.0)),
         ),
     ];
     let fact = |(label, value): (&str, Option<String>)| {

@@ -5,7 +5,7 @@ mod verify;
 
 use serde_json::Value;
 
-use crate::advice::{Failure, Result};
+use crate::advice::Failure;
 use crate::inventory::Lease;
 use crate::object::Key;
 use crate::plan::Grant;
@@ -66,10 +66,6 @@ impl Attempt {
 
     pub fn is_over(&self) -> bool {
         matches!(self.stage, Stage::Secured | Stage::Failed(_))
-    }
-
-    pub fn proceed(&mut self, next: Result<Stage>) {
-        self.stage = next.unwrap_or_else(Stage::Failed);
     }
 
     /// The first object to be created and the last to be deleted carries the state.

@@ -62,10 +62,8 @@ impl Attempt {
         for mark in [marks::REASON, marks::CONSUMER].into_iter().filter(|_| is_named_after_claim) {
             let own = self.grant.annotations.get(mark).map(String::as_str);
             if let Some(other) = json::annotation(&document, mark).filter(|other| Some(*other) != own) {
-                return Err(Failure::overtaken(format!(
-                    "another run was quicker: {} is for {other}",
-                    draft.key
-                )));
+                let key = &draft.key;
+                return Err(Failure::overtaken(format!("another run was quicker: {key} is for {other}")));
             }
         }
         self.reinstate(writer, &draft.key, document).await
@@ -115,11 +113,8 @@ impl Attempt {
         }
         if self.lease.as_ref().is_none_or(|lease| lease.address() != record.address) {
             if let Wish::Exact(wanted) = self.grant.wish {
-                return Err(refusal!(
-                    "claim {} has been given {}, not {wanted}",
-                    self.grant.claim.name,
-                    record.address
-                ));
+                let (name, given) = (&self.grant.claim.name, record.address);
+                return Err(refusal!("claim {name} has been given {given}, not {wanted}"));
             }
             self.lease = self.grant.pool.lease(record.address).or_else(|| record.lease());
         }
@@ -162,23 +157,16 @@ impl Attempt {
     pub async fn read_answer(&mut self, writer: &Writer<'_>) -> Result<Option<Stage>> {
         writer.interrupt.check()?;
         self.keep_claim(writer.api.get(&self.grant.claim).await?.ok_or_else(|| gone(&self.grant.claim))?)?;
-        Ok(
-            match (
-                &self.answer,
-                self.complaint.as_ref().zip(self.grant.ipam().filter(|ipam| ipam.errors_stick())),
-            ) {
-                (Some(_), _) => Some(Stage::Answered),
-                (None, Some((error, ipam))) => {
-                    let reason = format!("the controller of {} says: {error}", self.grant.pool.key());
-                    Some(if ipam.is_collision(error) {
-                        Stage::Collided(Collision { reason, may_pass: false })
-                    } else {
-                        Stage::Failed(Failure::refused(reason))
-                    })
-                }
-                (None, None) => None,
-            },
-        )
+        if self.answer.is_some() {
+            return Ok(Some(Stage::Answered));
+        }
+        let ipam = self.grant.ipam().filter(|ipam| ipam.errors_stick());
+        let Some((error, ipam)) = self.complaint.as_ref().zip(ipam) else { return Ok(None) };
+        let reason = format!("the controller of {} says: {error}", self.grant.pool.key());
+        if !ipam.is_collision(error) {
+            return Ok(Some(Stage::Failed(Failure::refused(reason))));
+        }
+        Ok(Some(Stage::Collided(Collision { reason, may_pass: false })))
     }
 
     pub fn on_silence(&self) -> Result<Stage> {
@@ -187,32 +175,21 @@ impl Attempt {
         }
         let said =
             self.complaint.as_ref().map_or(String::new(), |complaint| format!("; it says: {complaint}"));
-        Err(refusal!(
-            "the provider of {} has not answered claim {}{said}",
-            self.grant.pool.key(),
-            self.grant.claim.name
-        )
-        .hint("its addresses live in another system, so only its manager can answer; --timeout waits longer"))
+        let (pool, name) = (self.grant.pool.key(), &self.grant.claim.name);
+        Err(refusal!("the provider of {pool} has not answered claim {name}{said}").hint(
+            "its addresses live in another system, so only its manager can answer; --timeout waits longer",
+        ))
     }
 
     /// Reads the record that the controller made or writes it instead, and adds the twin.
     pub async fn complete_records(&mut self, writer: &Writer<'_>, coverage: &Coverage) -> Result<Stage> {
         writer.interrupt.check()?;
         if !self.is_marked_on_claim() {
-            return match self
-                .answer
-                .as_ref()
-                .filter(|answer| self.records.iter().all(|(own, _)| own != *answer))
-            {
-                Some(other) => Err(refusal!(
-                    "another controller answered claim {} with {other}",
-                    self.grant.claim.name
-                )
-                .hint(
-                    "a controller may serve claims by pool name alone: give pools of different kinds different names",
-                )),
-                None => Ok(Stage::Complete),
-            };
+            let is_foreign = |answer: &&Key| self.records.iter().all(|(own, _)| own != *answer);
+            let Some(other) = self.answer.as_ref().filter(is_foreign) else { return Ok(Stage::Complete) };
+            let hint = "a controller may serve claims by pool name alone: give pools of different kinds different names";
+            return Err(refusal!("another controller answered claim {} with {other}", self.grant.claim.name)
+                .hint(hint));
         }
         let grant = self.grant.clone();
         let mut order = grant.order(coverage);
@@ -226,11 +203,8 @@ impl Attempt {
             (None, Some((ipam, lease))) => self.add_record(writer, &ipam.record(&order, &lease)).await?,
             (None, None) => None,
         };
-        let twin = grant
-            .ipam()
-            .zip(self.lease.as_ref())
-            .filter(|_| grant.needs_twin)
-            .and_then(|(ipam, lease)| ipam.twin(&order, lease));
+        let provider = grant.ipam().filter(|_| grant.needs_twin);
+        let twin = provider.zip(self.lease.as_ref()).and_then(|(ipam, lease)| ipam.twin(&order, lease));
         let (None, Some(twin)) = (&collision, twin) else { return Ok(collision.unwrap_or(Stage::Complete)) };
         match writer.api.create(&twin.key, &twin.document, Commit::DryRun).await {
             // A controller that is down allocates nothing, and on its return counts both groups, unless it is too old.

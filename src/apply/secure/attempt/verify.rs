@@ -24,19 +24,17 @@ impl Attempt {
         };
         let (record, address) = (record.clone(), lease.address());
         let Some(ipam) = self.grant.ipam() else {
-            return match self.grant.taken.contains(address) {
-                true => Err(refusal!(
-                    "{} answered with {address}, which something else holds",
-                    self.grant.pool.key()
-                )
-                .hint("record that address in the other system, and delete the claim")),
-                false => Ok(Stage::Secured),
-            };
+            if !self.grant.taken.contains(address) {
+                return Ok(Stage::Secured);
+            }
+            return Err(refusal!(
+                "{} answered with {address}, which something else holds",
+                self.grant.pool.key()
+            )
+            .hint("record that address in the other system, and delete the claim"));
         };
-        let listed = records
-            .get(&record)
-            .filter(|listed| listed.address == address && !listed.object.is_deleting())
-            .ok_or_else(|| gone(&record))?;
+        let listed = records.get(&record).filter(|it| it.address == address && !it.object.is_deleting());
+        let listed = listed.ok_or_else(|| gone(&record))?;
         let is_committed = self.marked().and_then(|(_, marked)| state_of(marked)) == Some(State::Committed)
             || State::of(&listed.object) == Some(State::Committed);
         if let Some(collision) = self.collision(address, records).filter(|_| !is_committed) {
@@ -48,10 +46,7 @@ impl Attempt {
 
     fn collision(&self, address: std::net::IpAddr, records: &Records) -> Option<Collision> {
         let (rivals, pool) = (records.rivals(address, &self.grant), records.pool(&self.grant));
-        let pinned = pool
-            .pinned
-            .iter()
-            .find(|(claim, pinned)| **pinned == address && **claim != self.grant.claim.name);
+        let pinned = pool.pinned.iter().find(|(name, it)| **it == address && **name != self.grant.claim.name);
         let reason = match (rivals.first(), pinned) {
             (Some(rival), _) => format!("{address} is recorded for claim {}", rival.claim.path()),
             (_, Some((claim, _))) => format!("{address} is set aside for claim {claim}"),
@@ -69,20 +64,16 @@ impl Attempt {
 
     async fn commit(&mut self, writer: &Writer<'_>, ipam: &dyn Ipam, record: &Key) -> Result<()> {
         let key = self.grant.claim.clone();
-        if let Some(marked) = self.settle(writer, State::Committed).await? {
-            if self.is_marked_on_claim() {
-                self.claim = Some(marked);
-            }
-        } else {
+        let Some(marked) = self.settle(writer, State::Committed).await? else {
             return Err(refusal!("another run has withdrawn claim {}", key.name));
+        };
+        if self.is_marked_on_claim() {
+            self.claim = Some(marked);
         }
         let mut claim = self.claim.clone().ok_or_else(|| gone(&key))?;
         if let Some(cluster) = self.grant.cluster.as_deref().filter(|_| !self.grant.is_exposed) {
-            claim = writer
-                .modify(&key, Part::Main, &claim, |claim| {
-                    json::set(claim, &["metadata", "labels", CLUSTER_LABEL], cluster)
-                })
-                .await?;
+            let label = |claim: &mut Value| json::set(claim, &["metadata", "labels", CLUSTER_LABEL], cluster);
+            claim = writer.modify(&key, Part::Main, &claim, label).await?;
         }
         if self.answer.is_none() {
             writer.modify(&key, Part::Status, &claim, |claim| ipam.answer(claim, record)).await?;
@@ -111,12 +102,9 @@ impl Attempt {
         let is_published = self.grant.is_relied_on && !self.grant.is_exposed
             || self.grant.is_exposed && (self.answer.is_some() || !self.is_marked_on_claim());
         if is_published {
-            return Err(refusal!(
-                "claim {} has its address and may be in use, but {}",
-                self.grant.claim.name,
-                collision.reason
-            )
-            .hint("run `check` now, and replace one of the two holders"));
+            let (name, reason) = (&self.grant.claim.name, collision.reason);
+            return Err(refusal!("claim {name} has its address and may be in use, but {reason}")
+                .hint("run `check` now, and replace one of the two holders"));
         }
         let tries_again =
             !matches!(self.grant.wish, Wish::Exact(_)) || collision.may_pass && round < ROUNDS_FOR_NAMED;
@@ -130,27 +118,15 @@ impl Attempt {
         let records =
             self.records.drain(..).map(|(key, record)| (key, uid(&record).map(str::to_owned))).collect();
         let uid = self.claim.take().filter(|_| !keeps_claim).as_ref().and_then(uid).map(str::to_owned);
-        release(
-            writer,
-            &Release {
-                claim: self.grant.claim.clone(),
-                uid,
-                records,
-                stale_finalizers: Vec::new(),
-                must_finish: true,
-                unfinished,
-                // It was never committed, so no run can be publishing it.
-                publishers: Vec::new(),
-            },
-        )
-        .await?;
+        // It was never committed, so no run can be publishing it.
+        let (claim, must_finish) = (self.grant.claim.clone(), true);
+        release(writer, &Release { claim, uid, records, must_finish, unfinished, ..Release::default() })
+            .await?;
         (self.answer, self.complaint) = (None, None);
         self.has_written &= keeps_claim;
         if tries_again {
-            Ok(Stage::Open)
-        } else {
-            Err(refusal!("another allocator was quicker: {}", collision.reason)
-                .hint("choose another address"))
+            return Ok(Stage::Open);
         }
+        Err(refusal!("another allocator was quicker: {}", collision.reason).hint("choose another address"))
     }
 }
