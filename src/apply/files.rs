@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::{Run, Runner};
 use crate::advice::{Failure, Result, refusal};
-use crate::inventory::Lease;
+use crate::inventory::Assignment;
 use crate::object::marks::{self, Purpose};
 use crate::object::{Key, Object, Origin};
-use crate::plan::{Grant, Step};
+use crate::plan::{Allocation, Step};
 use crate::providers::claims;
 
 impl Runner<'_> {
@@ -16,10 +16,10 @@ impl Runner<'_> {
             Step::Create(draft) => self.append(&draft.document),
             Step::Edit(edit) => self.replace(edit.origin, &edit.key, &edit.after())?,
             Step::HandOver(handover) => {
-                let held = run.leases.remove(&handover.holder);
-                if let Some(lease) = held.or_else(|| handover.target.expected_lease()) {
-                    self.answer_in_files(&handover.target, &lease)?;
-                    run.leases.insert(handover.target.claim.clone(), lease);
+                let held = run.assignments.remove(&handover.holder);
+                if let Some(assignment) = held.or_else(|| handover.target.expected_assignment()) {
+                    self.answer_in_files(&handover.target, &assignment)?;
+                    run.assignments.insert(handover.target.claim.clone(), assignment);
                 }
             }
             // There is no controller to wait for, and a manifest cannot express a deletion.
@@ -28,35 +28,36 @@ impl Runner<'_> {
         Ok(())
     }
 
-    /// With `--local`, a grant's objects are printed rather than created.
-    pub(super) fn grant_in_files(&self, grant: &Grant) -> Result<Option<Lease>> {
-        let (order, lease) = (grant.final_order(self.coverage()), grant.expected_lease());
-        let is_holder = grant.annotations.get(marks::PURPOSE) == Some(&Purpose::Handover.to_string());
-        let drafts = match grant.ipam().zip(lease.as_ref()) {
+    /// With `--local`, an allocation's objects are printed rather than created.
+    pub(super) fn allocate_in_files(&self, allocation: &Allocation) -> Result<Option<Assignment>> {
+        let (order, assignment) = (allocation.final_order(self.coverage()), allocation.expected_assignment());
+        let is_holder = allocation.annotations.get(marks::PURPOSE) == Some(&Purpose::Handover.to_string());
+        let drafts = match allocation.ipam().zip(assignment.as_ref()) {
             _ if is_holder => Vec::new(),
-            Some((_, lease)) if grant.is_exposed => {
-                return self.answer_in_files(grant, lease).map(|()| Some(lease.clone()));
+            Some((_, assignment)) if allocation.is_exposed => {
+                return self.answer_in_files(allocation, assignment).map(|()| Some(assignment.clone()));
             }
-            Some((ipam, lease)) => ipam.request(&order, lease),
+            Some((ipam, assignment)) => ipam.request(&order, assignment),
             None => vec![claims::claim_draft(&order)],
         };
         let is_new =
             |key| self.inventory.claims.get(key).is_none() && self.inventory.records.get(key).is_none();
         drafts.iter().filter(|draft| is_new(&draft.key)).for_each(|draft| self.append(&draft.document));
-        Ok(lease)
+        Ok(assignment)
     }
 
-    fn answer_in_files(&self, grant: &Grant, lease: &Lease) -> Result<()> {
-        let Some(ipam) = grant.ipam() else { return Ok(()) };
-        let order = grant.final_order(self.coverage());
-        let record = ipam.record(&order, lease);
+    fn answer_in_files(&self, allocation: &Allocation, assignment: &Assignment) -> Result<()> {
+        let Some(ipam) = allocation.ipam() else { return Ok(()) };
+        let order = allocation.final_order(self.coverage());
+        let record = ipam.record(&order, assignment);
         if self.inventory.records.get(&record.key).is_none() {
             self.append(&record.document);
         }
-        let existing: Option<&Object> = self.inventory.claims.get(&grant.claim).map(|claim| &claim.object);
+        let existing: Option<&Object> =
+            self.inventory.claims.get(&allocation.claim).map(|claim| &claim.object);
         let mut claim =
             existing.map_or_else(|| Ok(claims::claim_draft(&order).document), Object::document)?;
-        ipam.amend(&mut claim, &grant.pool, lease);
+        ipam.amend(&mut claim, &allocation.pool, assignment);
         let Some(object) = existing else {
             self.append(&claim);
             return Ok(());

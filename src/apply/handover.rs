@@ -1,4 +1,4 @@
-//! Gives a secured address to a claim that a consumer already waits on.
+//! Gives a allocated address to a claim that a consumer already waits on.
 
 use serde_json::Value;
 
@@ -6,10 +6,10 @@ use super::Run;
 use super::release::{release, set_state};
 use super::writer::{Writer, gone, uid};
 use crate::advice::{Result, refusal};
-use crate::inventory::{Coverage, Lease};
+use crate::inventory::{Assignment, Coverage};
 use crate::object::marks::State;
 use crate::object::{Key, Object, Origin, Part};
-use crate::plan::{Grant, HandOver, Release};
+use crate::plan::{Allocation, HandOver, Release};
 use crate::providers::{Ipam, claims, decode};
 
 pub async fn hand_over(
@@ -18,23 +18,24 @@ pub async fn hand_over(
     HandOver { holder, target }: &HandOver,
     run: &mut Run,
 ) -> Result<()> {
-    let lease = run.leases.get(holder).cloned().or_else(|| target.expected_lease());
-    let Some((ipam, lease)) = target.ipam().zip(lease) else {
+    let assignment = run.assignments.get(holder).cloned().or_else(|| target.expected_assignment());
+    let Some((ipam, assignment)) = target.ipam().zip(assignment) else {
         return Err(refusal!("{} has no address to give", target.pool.key()));
     };
-    if run.leases.contains_key(holder) {
-        writer.check_still_recorded(holder, &lease).await?;
+    if run.assignments.contains_key(holder) {
+        writer.check_still_recorded(holder, &assignment).await?;
     }
-    let given = give(writer, coverage, ipam, target, &lease, run.leases.contains_key(holder)).await?;
-    run.leases.remove(holder);
+    let given =
+        give(writer, coverage, ipam, target, &assignment, run.assignments.contains_key(holder)).await?;
+    run.assignments.remove(holder);
     run.done.push(format!("answered {} with {}", target.claim, given.address()));
-    let is_other = target.wish.named().is_some_and(|named| named != given.address());
+    let is_other = target.choice.named().is_some_and(|named| named != given.address());
     let address = given.address();
-    run.leases.insert(target.claim.clone(), given);
+    run.assignments.insert(target.claim.clone(), given);
 
     // Last, so that the address is recorded under one name or the other at every moment.
     let holders_record =
-        ipam.record(&Grant { claim: holder.clone(), ..target.clone() }.order(coverage), &lease).key;
+        ipam.record(&Allocation { claim: holder.clone(), ..target.clone() }.order(coverage), &assignment).key;
     let claim = writer.api.get(holder).await?;
     let uid = claim.as_ref().and_then(uid).map(str::to_owned);
     let records = vec![(holders_record, None)];
@@ -51,10 +52,10 @@ async fn give(
     writer: &Writer<'_>,
     coverage: &Coverage,
     ipam: &dyn Ipam,
-    target: &Grant,
-    lease: &Lease,
-    is_secured: bool,
-) -> Result<Lease> {
+    target: &Allocation,
+    assignment: &Assignment,
+    is_allocated: bool,
+) -> Result<Assignment> {
     let mut order = target.final_order(coverage);
     let claim_draft = claims::claim_draft(&order);
     let claim = writer.api.get(&target.claim).await?;
@@ -64,11 +65,11 @@ async fn give(
     } else if target.owner.as_ref().is_some_and(|owner| owner.key(&target.claim.namespace) == target.claim) {
         return Err(gone(&target.claim));
     }
-    let mut draft = ipam.record(&order, lease);
+    let mut draft = ipam.record(&order, assignment);
     set_state(&mut draft.document, State::Committed);
     let record =
-        if is_secured { Some(writer.ensure(&draft).await?) } else { writer.api.get(&draft.key).await? };
-    let given = lease_of(&draft.key, &record.ok_or_else(|| gone(&draft.key))?, target)?;
+        if is_allocated { Some(writer.ensure(&draft).await?) } else { writer.api.get(&draft.key).await? };
+    let given = assignment_of(&draft.key, &record.ok_or_else(|| gone(&draft.key))?, target)?;
     let claim = match claim {
         Some(claim) => claim,
         None => writer.ensure(&claim_draft).await?,
@@ -79,15 +80,16 @@ async fn give(
 }
 
 /// Refuses a claim that is not the one which the plan was made for.
-pub fn check_claim(grant: &Grant, document: &Value) -> Result<()> {
-    let seen = decode::single(&grant.claim, Some(document));
-    let is_named = |pool: &Key| pool.name == grant.pool.key().name && pool.kind == grant.pool.key().kind;
+pub fn check_claim(allocation: &Allocation, document: &Value) -> Result<()> {
+    let seen = decode::single(&allocation.claim, Some(document));
+    let is_named =
+        |pool: &Key| pool.name == allocation.pool.key().name && pool.kind == allocation.pool.key().kind;
     match seen.claims.iter().next() {
         Some(claim) if claim.object.is_deleting() || State::of(&claim.object) == Some(State::Withdrawn) => {
-            Err(refusal!("{} is being deleted", grant.claim))
+            Err(refusal!("{} is being deleted", allocation.claim))
         }
         Some(claim) if is_named(&claim.pool) => Ok(()),
-        _ => Err(refusal!("{} exists, and does not name {}", grant.claim, grant.pool.key())),
+        _ => Err(refusal!("{} exists, and does not name {}", allocation.claim, allocation.pool.key())),
     }
 }
 
@@ -95,11 +97,11 @@ pub fn owner_for(document: &Value) -> Option<crate::object::Owner> {
     Object::parse(&document.to_string(), Origin::Cluster).ok()?.0.as_owner()
 }
 
-fn lease_of(key: &Key, document: &Value, target: &Grant) -> Result<Lease> {
+fn assignment_of(key: &Key, document: &Value, target: &Allocation) -> Result<Assignment> {
     let seen = decode::single(key, Some(document));
     let record =
         seen.records.iter().find(|record| record.pool == *target.pool.key() && !record.object.is_deleting());
-    record.and_then(|record| record.lease()).ok_or_else(|| {
+    record.and_then(|record| record.assignment()).ok_or_else(|| {
         refusal!("{key} exists, but is another pool's or is being deleted")
             .hint("delete it if nothing uses it")
     })

@@ -1,12 +1,12 @@
-//! Carries out a plan: rehearses it, then takes all jobs through their steps together.
+//! Carries out a plan: tries it as a dry run, then takes all jobs through their steps together.
 
+mod allocate;
+mod dry_run;
 mod event;
 mod files;
 mod handover;
 mod interrupt;
-mod rehearse;
 mod release;
-mod secure;
 mod writer;
 
 use std::cell::RefCell;
@@ -16,13 +16,13 @@ use futures::{StreamExt, stream};
 use serde::Serialize;
 use serde_json::Value;
 
-use self::secure::Securing;
+use self::allocate::Allocating;
 use self::writer::Writer;
 use crate::advice::{Exit, Failure, FailureKind, Result, refusal};
 use crate::inventory::{Coverage, Inventory};
 use crate::manifest::Manifests;
 use crate::object::Key;
-use crate::plan::{Job, Leases, Step};
+use crate::plan::{Assignments, Job, Step};
 use crate::store::timeouts::{self, Timeouts};
 use crate::store::{Api, CONCURRENCY, Commit};
 
@@ -53,7 +53,7 @@ pub struct Run {
     pub failure: Option<Failure>,
     /// Its changes are made, but what `--wait` waited for has not happened.
     pub is_unfulfilled: bool,
-    pub leases: Leases,
+    pub assignments: Assignments,
     /// What has been written, in words.
     pub done: Vec<String>,
     remaining: VecDeque<Step>,
@@ -99,7 +99,7 @@ impl Run {
     pub fn new(job: Job) -> Self {
         Self {
             failure: job.refusal.clone().or_else(|| job.check_lossless().err()),
-            leases: job.held.clone(),
+            assignments: job.held.clone(),
             is_unfulfilled: false,
             done: Vec::new(),
             remaining: job.steps.iter().cloned().collect(),
@@ -142,16 +142,16 @@ impl Runner<'_> {
     }
 
     async fn apply_all(&self, runs: &mut [Run]) {
-        let mut securing = Securing::new(self);
+        let mut allocating = Allocating::new(self);
         while runs.iter().any(Run::has_work) && self.interrupt.check().is_ok() {
             let is_plain =
-                |run: &&mut Run| run.has_work() && !matches!(run.remaining.front(), Some(Step::Secure(_)));
+                |run: &&mut Run| run.has_work() && !matches!(run.remaining.front(), Some(Step::Allocate(_)));
             each(self.observer, "Applying", runs.iter_mut().filter(is_plain).collect(), async |run| {
                 run.failure = self.advance(run).await.err();
             })
             .await;
-            // Addresses are secured for all jobs at once, so that one list verifies them all.
-            securing.secure(runs.iter_mut().filter(|run| run.has_work()).collect()).await;
+            // Addresses are allocated for all jobs at once, so that one list verifies them all.
+            allocating.allocate(runs.iter_mut().filter(|run| run.has_work()).collect()).await;
         }
     }
 
@@ -161,8 +161,8 @@ impl Runner<'_> {
             self.interrupt.check()?;
             let mut follow_ups = Vec::new();
             match (&step, self.writer().filter(|_| self.manifests.is_none() || step.is_live())) {
-                (Step::Secure(_), _) => return Ok(()),
-                (Step::WithLeases(build), _) => follow_ups = build(&run.leases)?,
+                (Step::Allocate(_), _) => return Ok(()),
+                (Step::WithAssignments(build), _) => follow_ups = build(&run.assignments)?,
                 (_, Some(writer)) => {
                     run.in_flight = step.written_object().cloned();
                     let result = self.write(&writer, &step, run).await;
@@ -188,7 +188,7 @@ impl Runner<'_> {
             }
             Step::Edit(edit) | Step::Announce(edit) => {
                 let base = run.patched.get(&edit.key).unwrap_or(&edit.before);
-                let patched = writer.edit(edit, base, &run.leases).await?;
+                let patched = writer.edit(edit, base, &run.assignments).await?;
                 run.patched.insert(edit.key.clone(), patched);
                 run.done.extend(matches!(step, Step::Edit(_)).then(|| format!("patched {}", edit.key)));
             }
@@ -200,7 +200,7 @@ impl Runner<'_> {
             }
             Step::Require(check) => writer.require(check).await?,
             Step::Await(check) => writer.wait(check, self.timeouts.step).await?,
-            Step::Secure(_) | Step::WithLeases(_) => {}
+            Step::Allocate(_) | Step::WithAssignments(_) => {}
         }
         Ok(())
     }

@@ -26,8 +26,8 @@ pub async fn release(writer: &Writer<'_>, release: &Release) -> Result<()> {
             };
             change_if_present(writer, key, uid, strip).await?;
         }
-        let patience = if release.must_finish { writer.timeouts.step } else { writer.timeouts.glance };
-        if let Some(finalizers) = await_deletion(writer, key, uid, patience).await? {
+        let timeout = if release.must_finish { writer.timeouts.step } else { writer.timeouts.glance };
+        if let Some(finalizers) = await_deletion(writer, key, uid, timeout).await? {
             let lingers = format!("{key} is deleted, but held by the finalizer {finalizers}");
             if release.must_finish {
                 return Err(Failure::refused(lingers).hint("the controller that owns the finalizer must run; if it is gone for good, `check` names the cure"));
@@ -103,16 +103,16 @@ async fn change_if_present(
     writer.try_modify(key, Part::Main, &document, Commit::Real, infallible(change)).await.map(drop)
 }
 
-/// The finalizers that still hold the object when patience ends.
+/// The finalizers that still hold the object after the timeout.
 async fn await_deletion(
     writer: &Writer<'_>,
     key: &Key,
     uid: Option<&str>,
-    patience: Duration,
+    timeout: Duration,
 ) -> Result<Option<String>> {
     let mut poll = Poll::new(writer);
     while let Some(document) = read(writer, key, uid).await? {
-        if !poll.again_within(patience).await? {
+        if !poll.again_within(timeout).await? {
             let finalizers = json::items(&document, "/metadata/finalizers").iter().filter_map(Value::as_str);
             return Ok(Some(words::join(finalizers, " and ")));
         }

@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::{Interrupt, Observer};
 use crate::advice::{Failure, FailureKind, Result, refusal, words};
-use crate::inventory::{Check, Inventory, Lease, Progress};
+use crate::inventory::{Assignment, Check, Inventory, Progress};
 use crate::object::marks::{self, State};
 use crate::object::{Draft, Edit, Key, Part, Precondition, json};
-use crate::plan::Leases;
+use crate::plan::Assignments;
 use crate::providers::{self, decode};
 use crate::store::timeouts::Timeouts;
 use crate::store::{Api, ApiError, Commit};
@@ -100,13 +100,13 @@ impl Writer<'_> {
 
     /// Applies a previewed edit, unless what the preview relied on differs from `base`, or one of
     /// the job's addresses is no longer its own. That is asked anew after every conflict.
-    pub async fn edit(&self, edit: &Edit, base: &Value, leases: &Leases) -> Result<Value> {
+    pub async fn edit(&self, edit: &Edit, base: &Value, assignments: &Assignments) -> Result<Value> {
         let change = async |current: &mut Value| {
             if !apply_edit(edit, base, current)? {
                 return Ok(());
             }
-            for (claim, lease) in leases {
-                self.check_still_recorded(claim, lease).await?;
+            for (claim, assignment) in assignments {
+                self.check_still_recorded(claim, assignment).await?;
             }
             let Some(Precondition { key, annotation, value, otherwise }) = &edit.condition else {
                 return Ok(());
@@ -122,13 +122,13 @@ impl Writer<'_> {
         patched.ok_or_else(|| gone(&edit.key))
     }
 
-    pub async fn rehearse(&self, edit: &Edit) -> Result<()> {
+    pub async fn dry_run(&self, edit: &Edit) -> Result<()> {
         let change = async |current: &mut Value| apply_edit(edit, &edit.before, current).map(drop);
         let patched = self.try_modify(&edit.key, edit.part, &edit.before, Commit::DryRun, change).await?;
         patched.map(drop).ok_or_else(|| gone(&edit.key))
     }
 
-    pub async fn check_still_recorded(&self, claim: &Key, lease: &Lease) -> Result<()> {
+    pub async fn check_still_recorded(&self, claim: &Key, assignment: &Assignment) -> Result<()> {
         let mut seen = self.look_at(claim).await?;
         if let Some(record) = seen.claims.get(claim).and_then(|claim| claim.answer.clone()) {
             decode::add_document(&record, self.api.get(&record).await?.as_ref(), &mut seen);
@@ -137,10 +137,10 @@ impl Writer<'_> {
             seen.claims.iter().map(|it| &it.object).chain(seen.records.iter().map(|it| &it.object));
         let is_settled =
             objects.all(|it| !it.is_deleting() && State::of(it).is_none_or(|it| it == State::Committed));
-        if is_settled && seen.records.iter().any(|record| record.address == lease.address()) {
+        if is_settled && seen.records.iter().any(|record| record.address == assignment.address()) {
             return Ok(());
         }
-        Err(refusal!("{} was released in the meantime, so it was not given out", lease.address()))
+        Err(refusal!("{} was released in the meantime, so it was not given out", assignment.address()))
     }
 
     /// Gives the object a new version, so that a patch which another run has in flight conflicts.
@@ -177,7 +177,7 @@ impl Writer<'_> {
         objection.map_or(Ok(()), |objection| Err(Failure::refused(objection).of_kind(FailureKind::Overtaken)))
     }
 
-    pub async fn wait(&self, check: &Check, patience: Duration) -> Result<()> {
+    pub async fn wait(&self, check: &Check, timeout: Duration) -> Result<()> {
         let mut poll = Poll::new(self);
         loop {
             let objection = match (check.progress)(&self.look_at(&check.key).await?) {
@@ -185,7 +185,7 @@ impl Writer<'_> {
                 Progress::Pending(objection) => objection,
                 Progress::Failed(cause) => return Err(Failure::refused(cause)),
             };
-            if !poll.again_within(patience).await? {
+            if !poll.again_within(timeout).await? {
                 let waited = words::span(poll.started.elapsed().as_secs().try_into().unwrap_or_default());
                 return Err(refusal!("timed out after {waited} waiting until {}: {objection}", check.goal)
                     .hint("see whether its controller is running; --timeout waits longer"));
@@ -229,9 +229,9 @@ impl<'a> Poll<'a> {
         self.interrupt.check()
     }
 
-    /// Pauses, unless `patience` has run out.
-    pub async fn again_within(&mut self, patience: Duration) -> Result<bool> {
-        let is_early = self.started.elapsed() < patience;
+    /// Pauses, unless `timeout` has run out.
+    pub async fn again_within(&mut self, timeout: Duration) -> Result<bool> {
+        let is_early = self.started.elapsed() < timeout;
         if is_early {
             self.pause().await?;
         }

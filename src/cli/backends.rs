@@ -15,12 +15,12 @@ use super::{Context, watch};
 use crate::advice::{Exit, Failure, Result, refusal, unusable, words};
 use crate::inventory::{Cluster, Inventory};
 use crate::load::{Access, Need};
-use crate::model::backends::{self, AddressType, Backends, Choice};
+use crate::model::backends::{self, AddressType, BackendFilter, Backends};
 use crate::model::lookup;
 use crate::net::DnsName;
 use crate::net::endpoint::parse_port;
 use crate::object::Name;
-use crate::providers::{Topic, capi};
+use crate::providers::{KindGroup, capi};
 use crate::ui;
 
 /// Print a cluster's control-plane addresses as load-balancer configuration
@@ -32,7 +32,7 @@ pub struct Args {
     name: Name,
     /// The format
     #[arg(short, long, value_name = "FORMAT", default_value = "haproxy")]
-    output: Format,
+    output: ConfigFormat,
     /// Keep the output current as machines come and go
     #[arg(short, long, conflicts_with = "files")]
     watch: bool,
@@ -62,7 +62,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
+enum ConfigFormat {
     Haproxy,
     Endpointslice,
     Json,
@@ -79,8 +79,8 @@ Examples:
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     for (flag, is_given, format, name) in [
-        ("--bind", args.bind.is_some(), Format::Haproxy, "haproxy"),
-        ("--service", args.service.is_some(), Format::Endpointslice, "endpointslice"),
+        ("--bind", args.bind.is_some(), ConfigFormat::Haproxy, "haproxy"),
+        ("--service", args.service.is_some(), ConfigFormat::Endpointslice, "endpointslice"),
     ] {
         if is_given && args.output != format {
             return Err(unusable!("{flag} is for -o {name}").hint("leave it out"));
@@ -90,7 +90,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     // An earlier watch may have ended between the write and the command.
     let mut output = Output { session: &session, args: &args, last: None, owes_command: args.watch };
     let mut refresh = async || {
-        let needs = [Need::InScope(&[Topic::Clusters, Topic::ControlPlanes, Topic::Machines])];
+        let needs = [Need::InScope(&[KindGroup::Clusters, KindGroup::ControlPlanes, KindGroup::Machines])];
         let inventory = session.load_in(&session.scope, Access::Read, &needs).await?;
         let backends = choose(&session, &inventory, &args)?;
         output.deliver(&backends, inventory.is_complete())?;
@@ -110,8 +110,8 @@ fn choose(session: &Session, inventory: &Inventory, args: &Args) -> Result<Backe
                 .hint("the role netplan-viewer allows that"));
         }
     }
-    let choice = Choice { address_type: args.address_type, subnets: &args.subnet, port: args.port };
-    let backends = backends::choose(inventory, cluster, &choice);
+    let filter = BackendFilter { address_type: args.address_type, subnets: &args.subnet, port: args.port };
+    let backends = backends::choose(inventory, cluster, &filter);
     if !backends.unaddressed.is_empty() {
         let names = words::some_of(&backends.unaddressed, 5);
         session.ui.warn(format!("Left out until they report a suitable address: {names}"));
@@ -132,9 +132,9 @@ impl Output<'_> {
     fn deliver(&mut self, backends: &Backends, is_complete: bool) -> Result<()> {
         let (terminal, args) = (self.session.ui, self.args);
         let text = match args.output {
-            Format::Haproxy => ui::backends::haproxy(backends, args.bind),
-            Format::Endpointslice => ui::backends::endpoint_slices(backends, args.service.as_ref()),
-            Format::Json => ui::backends::json(backends, is_complete),
+            ConfigFormat::Haproxy => ui::backends::haproxy(backends, args.bind),
+            ConfigFormat::Endpointslice => ui::backends::endpoint_slices(backends, args.service.as_ref()),
+            ConfigFormat::Json => ui::backends::json(backends, is_complete),
         };
         let previous = self.last.replace(text.clone());
         let is_news = previous.as_ref() != Some(&text);
@@ -144,8 +144,11 @@ impl Output<'_> {
                 terminal.warn(&empty);
             }
             if is_news {
-                let separator =
-                    if previous.is_some() && args.output == Format::Endpointslice { "---\n" } else { "" };
+                let separator = if previous.is_some() && args.output == ConfigFormat::Endpointslice {
+                    "---\n"
+                } else {
+                    ""
+                };
                 terminal.bytes(format!("{separator}{text}").as_bytes());
             }
             return Ok(());

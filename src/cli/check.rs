@@ -10,7 +10,7 @@ use crate::diagnose::{Code, Severity, Verdict, audit};
 use crate::inventory::Ledger;
 use crate::load::{Access, Need};
 use crate::model::Clock;
-use crate::providers::Topic;
+use crate::providers::KindGroup;
 use crate::ui;
 
 /// Audit for duplicates, leaks, drift and VLAN mismatches
@@ -43,11 +43,11 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.listing.files, &args.listing.selection).await?;
     let needs = [
         Need::Ledger,
-        Need::AroundPools(Topic::ROLLOUTS),
-        Need::AroundPools(&[Topic::Hosts, Topic::Switching, Topic::Quotas]),
+        Need::AroundPools(KindGroup::ROLLOUTS),
+        Need::AroundPools(&[KindGroup::Hosts, KindGroup::Switching, KindGroup::Quotas]),
         Need::LimitsOfAttachments,
-        Need::Optional(Topic::Installed),
-        Need::Optional(Topic::ResourceGroups),
+        Need::Optional(KindGroup::Installed),
+        Need::Optional(KindGroup::ResourceGroups),
     ];
     let inventory = session.load(Access::Read, &needs).await?;
     let clock = Clock::new(&inventory, args.min_age);

@@ -22,7 +22,7 @@ pub async fn add(session: &Session<'_>, runs: &mut [Run]) {
             Err(failure) => return session.ui.warn(format!("The cause could not be looked for: {failure}")),
         };
         let ledger = Ledger::new(&inventory);
-        let findings = diagnose::holds::findings_at_any_age(&ledger, &scope);
+        let findings = diagnose::waiting::findings_at_any_age(&ledger, &scope);
         for run in runs.iter_mut().filter(|run| run.is_unfulfilled && run.job.subject.namespace == namespace)
         {
             let subject = &run.job.subject;

@@ -12,8 +12,8 @@ use crate::diagnose::Code;
 use crate::model::backends::AddressType;
 use crate::net::{DnsName, Route, parse_address};
 use crate::object::Selector;
-use crate::plan::claim::{Dhcp, Intent, Source};
-use crate::providers::endpoint::Mode;
+use crate::plan::claim::{AddressSource, Dhcp, Intent};
+use crate::providers::endpoint::EndpointMode;
 use crate::store::Connection;
 use crate::ui::Format;
 
@@ -188,7 +188,7 @@ pub struct NicOptions {
 }
 
 impl NicOptions {
-    pub fn with(&self, source: Source) -> Intent {
+    pub fn with(&self, source: AddressSource) -> Intent {
         Intent {
             nameservers: self.dns.clone(),
             search_domains: self.search.clone(),
@@ -221,4 +221,4 @@ macro_rules! flag_values {
         }
     )*};
 }
-flag_values!(AddressType, Code, Dhcp, Mode);
+flag_values!(AddressType, Code, Dhcp, EndpointMode);

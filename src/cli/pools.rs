@@ -11,7 +11,7 @@ use crate::load::{Access, Need};
 use crate::model::pool_usage::{Usage, holders};
 use crate::model::{Pools, demand, lookup};
 use crate::object::Name;
-use crate::providers::Topic;
+use crate::providers::KindGroup;
 use crate::ui::usage::pools;
 
 /// Show how full each pool is, and whether its groups can roll
@@ -35,7 +35,8 @@ Examples:
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.listing.files, &args.listing.selection).await?;
-    let inventory = session.load(Access::Read, &[Need::Ledger, Need::AroundPools(Topic::ROLLOUTS)]).await?;
+    let inventory =
+        session.load(Access::Read, &[Need::Ledger, Need::AroundPools(KindGroup::ROLLOUTS)]).await?;
     let (ledger, scope, ui) = (Ledger::new(&inventory), &session.scope, session.ui);
     let (states, demand, holders) = (Pools::new(&ledger), demand(&ledger), holders(&ledger));
     let usage = |pool| Usage::new(&states, pool, demand.get(Pool::key(pool)), holders.get(Pool::key(pool)));

@@ -9,10 +9,10 @@ use super::write::{self, Flags, WriteCommand};
 use crate::advice::{Exit, Result, refusal};
 use crate::inventory::{Inventory, Ledger};
 use crate::load::Need;
-use crate::model::{Clock, Judge};
+use crate::model::{Clock, UseChecker};
 use crate::object::Scope;
 use crate::plan::Job;
-use crate::plan::release::{Planner, Target};
+use crate::plan::release::{ReleasePlanner, ReleaseTarget};
 
 /// Free a reservation, or addresses that nothing uses
 #[derive(clap::Args)]
@@ -20,7 +20,7 @@ use crate::plan::release::{Planner, Target};
 pub struct Args {
     /// The addresses to free, or claims as claim/NAME
     #[arg(value_name = "IP", required_unless_present = "leaked")]
-    targets: Vec<Target>,
+    targets: Vec<ReleaseTarget>,
     /// Free everything that `check` reports as leaked; never a reservation
     #[arg(long, conflicts_with = "targets")]
     leaked: bool,
@@ -50,10 +50,10 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 }
 
 impl Args {
-    fn planner<'a>(&self, ledger: &'a Ledger<'a>, scope: &'a Scope) -> Planner<'a> {
+    fn planner<'a>(&self, ledger: &'a Ledger<'a>, scope: &'a Scope) -> ReleasePlanner<'a> {
         let clock = Clock::new(ledger.inventory(), self.min_age);
         let without_controller = self.without_controller;
-        Planner { ledger, judge: Judge::new(ledger), scope, clock, without_controller }
+        ReleasePlanner { ledger, checker: UseChecker::new(ledger), scope, clock, without_controller }
     }
 }
 

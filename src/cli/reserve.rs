@@ -13,7 +13,7 @@ use crate::model::lookup;
 use crate::net::parse_address;
 use crate::object::{Name, Scope};
 use crate::plan::Job;
-use crate::plan::reserve::{Planner, Reservation};
+use crate::plan::reserve::{Reservation, ReservePlanner};
 
 const LONGEST_REASON: usize = 256;
 
@@ -84,7 +84,7 @@ impl WriteCommand for Args {
 
     fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
         let ledger = Ledger::new(inventory);
-        let mut planner = Planner::new(&ledger, self.recording.without_controller);
+        let mut planner = ReservePlanner::new(&ledger, self.recording.without_controller);
         // The pool and the Cluster may be in the cluster rather than in the files.
         let reach = Scope { files_only: false, ..session.scope.clone() };
         let pool = self.pool.as_ref().map(|name| lookup::one::<Pool>(inventory, &reach, name)).transpose()?;

@@ -13,7 +13,7 @@ use crate::inventory::Inventory;
 use crate::load::{Access, Loader, Need};
 use crate::manifest::{self, Manifests};
 use crate::object::Scope;
-use crate::providers::{Topic, capi, is_of};
+use crate::providers::{KindGroup, capi, is_of};
 use crate::store::{Api, Notice};
 use crate::ui::Ui;
 
@@ -35,7 +35,8 @@ impl<'a> Session<'a> {
     pub async fn open(context: &'a Context, files: &Files, selection: &Selection) -> Result<Self> {
         let session = Self::open_any(context, files, selection).await?;
         let Some(Api { catalog, context, .. }) = &session.api else { return Ok(session) };
-        if catalog.may_serve(&capi::CLUSTER) || catalog.iter().any(|(kind, _)| is_of(kind, &[Topic::Claims]))
+        if catalog.may_serve(&capi::CLUSTER)
+            || catalog.iter().any(|(kind, _)| is_of(kind, &[KindGroup::Claims]))
         {
             return Ok(session);
         }

@@ -7,7 +7,7 @@ use crate::advice::{Exit, Result};
 use crate::diagnose::{self, Verdict};
 use crate::inventory::Ledger;
 use crate::load::{Access, Need};
-use crate::providers::Topic;
+use crate::providers::KindGroup;
 use crate::ui::{Format, findings, plain};
 
 /// Show what is waiting, why, and the command that cures it (the default)
@@ -36,7 +36,7 @@ Examples:
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.listing.files, &args.listing.selection).await?;
     // A watch goes on from lists, so it needs one of every kind that can change the picture.
-    let listed = if args.watch || session.manifests.is_some() { Topic::LEDGER } else { &[] };
+    let listed = if args.watch || session.manifests.is_some() { KindGroup::LEDGER } else { &[] };
     let needs = [Need::InScope(listed), Need::Waiting];
     let mut shown = None;
     let mut refresh = async || {
@@ -45,7 +45,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         }
         let inventory = session.load_in(&session.scope, Access::Read, &needs).await?;
         session.ui.end();
-        let mut found = diagnose::holds::findings(&Ledger::new(&inventory), &session.scope);
+        let mut found = diagnose::waiting::findings(&Ledger::new(&inventory), &session.scope);
         found.extend(diagnose::malformed(&inventory, &session.scope));
         let verdict = Verdict::new(&inventory, &session.scope, &found);
         let report = verdict.to_json(&session.ui.invocation.borrow());

@@ -9,9 +9,9 @@ use crate::inventory::{Group, Inventory, Ledger};
 use crate::load::Need;
 use crate::model::lookup;
 use crate::object::{Name, Scope};
-use crate::plan::claim::{Dhcp, Intent, NicName, Source};
+use crate::plan::claim::{AddressSource, Dhcp, Intent, NicName};
 use crate::plan::{Allocator, Job, template};
-use crate::providers::{self, Topic};
+use crate::providers::{self, KindGroup};
 
 /// Make a NIC setting last for a group's future machines; this rolls the group
 #[derive(clap::Args)]
@@ -47,8 +47,8 @@ Examples:
   kubectl netplan template kcp/edge --nic 1 --no-ip -f edge.yaml --local";
 
 fn group_help() -> String {
-    let readers =
-        providers::named_readers().filter(|it| matches!(it.topic, Topic::Deployments | Topic::ControlPlanes));
+    let readers = providers::named_readers()
+        .filter(|it| matches!(it.kind_group, KindGroup::Deployments | KindGroup::ControlPlanes));
     let kinds =
         readers.map(|it| it.short_name.map_or(it.kind.to_string(), |short| format!("{} ({short})", it.kind)));
     format!("A {}", words::join(kinds, " or "))
@@ -57,9 +57,9 @@ fn group_help() -> String {
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.files, &Selection::default()).await?;
     let source = match args.dhcp {
-        Some(dhcp) => Source::Dhcp(dhcp),
-        None if args.no_ip => Source::NoIp,
-        None => Source::Pools(args.pool, Vec::new()),
+        Some(dhcp) => AddressSource::Dhcp(dhcp),
+        None if args.no_ip => AddressSource::NoIp,
+        None => AddressSource::Pools(args.pool, Vec::new()),
     };
 
     let (scope, intent) = (session.scope.clone(), args.options.with(source));
@@ -81,7 +81,7 @@ impl WriteCommand for SetTemplate {
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        Need::for_addresses(self.intent.pools(), Topic::ROLLOUTS)
+        Need::for_addresses(self.intent.pools(), KindGroup::ROLLOUTS)
     }
 
     fn plan(&self, _: &Session, inventory: &Inventory) -> Result<Vec<Job>> {

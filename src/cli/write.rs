@@ -74,7 +74,7 @@ pub async fn run_on(
     };
     let mut runs: Vec<_> = jobs.into_iter().map(Run::new).collect();
     if writing.dry_run != Some(DryRun::Client) {
-        runner.rehearse(&mut runs).await;
+        runner.dry_run(&mut runs).await;
         ui.end();
     }
     for note in runs.iter().filter(|it| it.failure.is_none() && !it.has_work()).flat_map(|it| &it.job.notes) {

@@ -135,7 +135,7 @@ impl Finding {
     }
 
     pub fn machine(self, view: &MachineView, nic: Option<usize>) -> Self {
-        let (machine, since) = (Some(view.name().to_owned()), view.face().created);
+        let (machine, since) = (Some(view.name().to_owned()), view.machine_or_infra().created);
         Self { machine, nic, since, ..self.cluster(view.cluster_name()) }
     }
 

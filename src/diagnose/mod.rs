@@ -4,9 +4,9 @@ pub mod audit;
 pub mod cures;
 mod endpoints;
 mod finding;
-pub mod holds;
 pub mod ports;
 mod verdict;
+pub mod waiting;
 
 pub use finding::{Code, Finding, Severity};
 pub use verdict::Verdict;

@@ -31,7 +31,7 @@ pub struct Gap {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Known {
+pub enum Completeness {
     /// Every such object is in the inventory.
     Wholly,
     /// Only files were read, and they have no object of the kind: probably a partial export.
@@ -47,18 +47,18 @@ impl Coverage {
     }
 
     /// How well a kind is known in a namespace, or in all of them for an empty name.
-    pub fn knows(&self, kind: &Kind, namespace: &str) -> Known {
+    pub fn knows(&self, kind: &Kind, namespace: &str) -> Completeness {
         let lists = self.listed.get(kind);
         let is_listed = lists.is_some_and(|names| names.contains_key("") || names.contains_key(namespace));
         match (self.is_live, self.may_have_api(kind)) {
-            (false, false) => Known::NotInFiles,
-            (true, true) if !is_listed => Known::Unread,
-            _ => Known::Wholly,
+            (false, false) => Completeness::NotInFiles,
+            (true, true) if !is_listed => Completeness::Unread,
+            _ => Completeness::Wholly,
         }
     }
 
     pub fn is_unread(&self, kind: &Kind, namespace: &str) -> bool {
-        self.knows(kind, namespace) == Known::Unread
+        self.knows(kind, namespace) == Completeness::Unread
     }
 
     /// Whether the cluster is known to have no API for the kind.

@@ -146,7 +146,7 @@ impl<'a> Fleet<'a> {
     }
 
     /// What carries a claim's marks: the claim, or failing that its record.
-    pub fn front_of(&self, claim: &Key) -> Option<&'a Object> {
+    pub fn claim_or_record(&self, claim: &Key) -> Option<&'a Object> {
         let record = || self.records_of(claim).first().map(|record| &record.object);
         self.inventory.claims.get(claim).map(|claim| &claim.object).or_else(record)
     }
@@ -239,12 +239,12 @@ impl<'a> MachineView<'a> {
     }
 
     /// The Machine, or the infrastructure machine when there is none.
-    pub fn face(&self) -> &'a Object {
+    pub fn machine_or_infra(&self) -> &'a Object {
         self.machine.map_or(&self.infra.object, |machine| &machine.object)
     }
 
     pub fn name(&self) -> &'a str {
-        self.face().name()
+        self.machine_or_infra().name()
     }
 
     pub fn cluster_name(&self) -> Option<&'a str> {
@@ -264,7 +264,7 @@ impl<'a> MachineView<'a> {
     pub fn is_in(&self, scope: &Scope) -> bool {
         scope.reaches(&self.infra.object)
             && scope.has_cluster(self.cluster_name())
-            && scope.selects(self.face())
+            && scope.selects(self.machine_or_infra())
     }
 
     pub fn has_booted(&self) -> bool {

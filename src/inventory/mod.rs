@@ -20,14 +20,14 @@ pub use cluster::{
     Cluster, ClusterParts, ControlPlane, Definition, Exposure, Group, HealthCheck, InfraCluster, Installed,
     ResourceGroup, Vip,
 };
-pub use coverage::{Coverage, Gap, Known};
+pub use coverage::{Completeness, Coverage, Gap};
 pub use fleet::{Fleet, MachineView, Slot};
 pub use ledger::{Holding, Ledger, Network, Source};
 pub use machine::{
     ClaimNames, Complaint, FailureDomain, Gateway, InfraMachine, Link, Machine, Nic, NicField, NicOverride,
     OtherMachine, Template, Vm, Zone,
 };
-pub use pool::{Claim, Layout, Lease, Pool, Record, Segment};
+pub use pool::{Assignment, Claim, Layout, Pool, Record, Segment};
 
 pub(crate) use table::item;
 pub use table::{Entry, Item, Table};
@@ -162,7 +162,8 @@ impl Inventory {
 
     /// Whether the absence of an object proves that it does not exist.
     pub fn is_missing(&self, key: &Key) -> bool {
-        !self.malformed.contains_key(key) && self.coverage.knows(&key.kind, &key.namespace) == Known::Wholly
+        !self.malformed.contains_key(key)
+            && self.coverage.knows(&key.kind, &key.namespace) == Completeness::Wholly
     }
 
     /// Whether a namespace has no cluster, pool or host.

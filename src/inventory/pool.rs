@@ -55,7 +55,7 @@ pub struct Segment {
 
 /// An address with the settings that its pool gives it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Lease {
+pub struct Assignment {
     pub host: IpNet,
     pub gateway: Option<Gateway>,
     pub nameservers: Vec<IpAddr>,
@@ -126,10 +126,10 @@ impl Pool {
         self.layout.as_ref().is_some_and(|layout| layout.allocatable.contains(address))
     }
 
-    pub fn lease(&self, address: IpAddr) -> Option<Lease> {
+    pub fn assignment(&self, address: IpAddr) -> Option<Assignment> {
         let segment =
             self.layout.as_ref()?.segments.iter().find(|segment| segment.range.contains(address))?;
-        Some(Lease {
+        Some(Assignment {
             host: IpNet::new(address, segment.prefix).ok()?,
             gateway: segment.gateway.clone(),
             nameservers: segment.nameservers.clone(),
@@ -163,15 +163,15 @@ impl Layout {
     }
 }
 
-impl Lease {
+impl Assignment {
     pub fn address(&self) -> IpAddr {
         self.host.addr()
     }
 }
 
 impl Record {
-    pub fn lease(&self) -> Option<Lease> {
+    pub fn assignment(&self) -> Option<Assignment> {
         let host = IpNet::new(self.address, self.prefix?).ok()?;
-        Some(Lease { host, gateway: self.gateway.clone(), nameservers: Vec::new() })
+        Some(Assignment { host, gateway: self.gateway.clone(), nameservers: Vec::new() })
     }
 }

@@ -9,18 +9,21 @@ use crate::advice::{Failure, FailureKind, Result};
 use crate::inventory::{Entry, Gap, Inventory};
 use crate::object::{Key, Kind};
 use crate::providers::decode::{add_document, decode_live};
-use crate::providers::{self, NAMESPACE, Reader, Topic, is_of};
-use crate::store::{Api, ApiError, CONCURRENCY, Freshness, Listing, unless_forbidden};
+use crate::providers::{self, KindGroup, NAMESPACE, Reader, is_of};
+use crate::store::{Api, ApiError, CONCURRENCY, Freshness, List, unless_forbidden};
 
 impl Loader<'_> {
-    /// The kinds of these topics that are served, or may be.
-    pub(super) fn readers(&self, topics: &[Topic]) -> Vec<Reader> {
+    /// The kinds that are served, or may be.
+    pub(super) fn readers(&self, kind_groups: &[KindGroup]) -> Vec<Reader> {
         let Some(api) = self.api else { return Vec::new() };
         let served = api.catalog.iter().filter_map(|(kind, _)| providers::reader(kind));
         let undiscovered = providers::named_readers().filter(|reader| {
             api.catalog.resource(&reader.kind).is_none() && api.catalog.may_serve(&reader.kind)
         });
-        served.chain(undiscovered.cloned()).filter(|reader| topics.contains(&reader.topic)).collect()
+        served
+            .chain(undiscovered.cloned())
+            .filter(|reader| kind_groups.contains(&reader.kind_group))
+            .collect()
     }
 
     /// Notes that the namespace does not exist, if nothing was found in it and that is why.
@@ -40,20 +43,22 @@ impl Loader<'_> {
         Ok(())
     }
 
-    /// Lists these topics in one namespace, or in all.
-    pub(super) async fn add(&mut self, topics: &[Topic], namespace: Option<&str>) -> Result<()> {
-        self.add_lists(self.readers(topics).into_iter().map(|reader| (reader, namespace.map(str::to_owned))))
-            .await?;
-        if topics.contains(&Topic::Pools) {
+    /// Lists these kinds in one namespace, or in all.
+    pub(super) async fn add(&mut self, kind_groups: &[KindGroup], namespace: Option<&str>) -> Result<()> {
+        self.add_lists(
+            self.readers(kind_groups).into_iter().map(|reader| (reader, namespace.map(str::to_owned))),
+        )
+        .await?;
+        if kind_groups.contains(&KindGroup::Pools) {
             self.add_pools_of_kinds(self.referenced_pool_kinds(), namespace).await?;
         }
         Ok(())
     }
 
-    /// Lists a topic that a user need not be allowed to read.
-    pub(super) async fn add_optional(&mut self, topic: Topic) -> Result<()> {
-        self.add(&[topic], None).await?;
-        self.inventory.coverage.gaps.retain(|gap| !gap.is_forbidden || !is_of(&gap.kind, &[topic]));
+    /// Lists kinds that a user need not be allowed to read.
+    pub(super) async fn add_optional(&mut self, kind_group: KindGroup) -> Result<()> {
+        self.add(&[kind_group], None).await?;
+        self.inventory.coverage.gaps.retain(|gap| !gap.is_forbidden || !is_of(&gap.kind, &[kind_group]));
         Ok(())
     }
 
@@ -129,7 +134,7 @@ impl Loader<'_> {
         Ok(())
     }
 
-    fn file(&mut self, kind: Kind, namespace: Option<String>, listing: Listing<Entry>) {
+    fn file(&mut self, kind: Kind, namespace: Option<String>, listing: List<Entry>) {
         listing.items.into_iter().for_each(|entry| entry.add_to(&mut self.inventory));
         self.inventory.coverage.mark_listed(&kind, namespace.as_deref(), listing.version);
     }
@@ -142,7 +147,7 @@ impl Loader<'_> {
         error: ApiError,
     ) -> Result<()> {
         // No role can name every provider's machines, and their Machines say nearly as much.
-        if error.is_forbidden() && is_of(kind, &[Topic::OtherMachines]) {
+        if error.is_forbidden() && is_of(kind, &[KindGroup::OtherMachines]) {
             return Ok(());
         }
         let is_lasting = error.is_forbidden()
@@ -166,9 +171,10 @@ async fn list(
     reader: &Reader,
     namespace: Option<&str>,
     access: Access,
-) -> Result<Listing<Entry>, ApiError> {
+) -> Result<List<Entry>, ApiError> {
     // Machines and VMs are the bulk of a fleet, and a write re-reads the few that it depends on.
-    let is_cached = access == Access::Read || matches!(reader.topic, Topic::Machines | Topic::Vms);
+    let is_cached =
+        access == Access::Read || matches!(reader.kind_group, KindGroup::Machines | KindGroup::Vms);
     let freshness = if is_cached { Freshness::Cached } else { Freshness::Consistent };
     api.list(&reader.kind, namespace, freshness, |text| decode_live(reader, text, access == Access::Write))
         .await

@@ -13,7 +13,7 @@ use crate::inventory::Inventory;
 use crate::manifest::Manifests;
 use crate::object::{Key, Name, Object, Origin, Scope};
 use crate::providers::decode::{decode, identify, without_position};
-use crate::providers::{self, NAMESPACE, Topic, capi};
+use crate::providers::{self, KindGroup, NAMESPACE, capi};
 use crate::store::{Api, unless_forbidden};
 
 /// Reads that are forbidden or fail leave a gap in the inventory's coverage, unless a need says otherwise.
@@ -23,12 +23,12 @@ pub enum Need<'a> {
     Ledger,
     /// Only what can explain a wait in the scope.
     Waiting,
-    InScope(&'a [Topic]),
+    InScope(&'a [KindGroup]),
     /// In the scope, or everywhere if a global pool is drawn on from everywhere.
-    AroundPools(&'a [Topic]),
-    Everywhere(&'a [Topic]),
+    AroundPools(&'a [KindGroup]),
+    Everywhere(&'a [KindGroup]),
     /// Everywhere. It sharpens an answer, and a user need not be allowed to read it.
-    Optional(Topic),
+    Optional(KindGroup),
     /// The pools whose kind only the user's name for them reveals.
     Pools(&'a [Name]),
     /// Hosts, ports and limits of every namespace, because switches are shared.
@@ -46,8 +46,8 @@ pub enum Need<'a> {
 
 impl<'a> Need<'a> {
     /// What any command that gives out or frees an address needs.
-    pub fn for_addresses(pools: &'a [Name], in_scope: &'a [Topic]) -> Vec<Self> {
-        vec![Need::Ledger, Need::Pools(pools), Need::InScope(in_scope), Need::Optional(Topic::Installed)]
+    pub fn for_addresses(pools: &'a [Name], in_scope: &'a [KindGroup]) -> Vec<Self> {
+        vec![Need::Ledger, Need::Pools(pools), Need::InScope(in_scope), Need::Optional(KindGroup::Installed)]
     }
 }
 
@@ -90,15 +90,15 @@ impl Loader<'_> {
     async fn meet(&mut self, need: Need<'_>) -> Result<()> {
         let (namespace, inventory) = (self.scope.namespace.as_deref(), &self.inventory);
         match need {
-            Need::Ledger => self.add(Topic::LEDGER, None).await,
+            Need::Ledger => self.add(KindGroup::LEDGER, None).await,
             Need::Waiting => self.add_what_waits(namespace).await,
-            Need::InScope(topics) => self.add(topics, namespace).await,
-            Need::AroundPools(topics) => {
+            Need::InScope(kind_groups) => self.add(kind_groups, namespace).await,
+            Need::AroundPools(kind_groups) => {
                 let has_global_pool = inventory.pools.in_namespace("").next().is_some();
-                self.add(topics, namespace.filter(|_| !has_global_pool)).await
+                self.add(kind_groups, namespace.filter(|_| !has_global_pool)).await
             }
-            Need::Everywhere(topics) => self.add(topics, None).await,
-            Need::Optional(topic) => self.add_optional(topic).await,
+            Need::Everywhere(kind_groups) => self.add(kind_groups, None).await,
+            Need::Optional(kind_group) => self.add_optional(kind_group).await,
             Need::Pools(names) => {
                 let served = inventory.coverage.api_versions.keys();
                 let named =
@@ -107,7 +107,7 @@ impl Loader<'_> {
             }
             Need::Fabric => self.add_fabric().await,
             Need::LimitsOfAttachments if inventory.switching.attachments.is_empty() => Ok(()),
-            Need::LimitsOfAttachments => self.add(&[Topic::Namespaces], None).await,
+            Need::LimitsOfAttachments => self.add(&[KindGroup::Namespaces], None).await,
             Need::Tenant(name) => self.add_tenant(name).await,
             Need::ClusterParts { name, with_template } => self.add_cluster_parts(name, with_template).await,
         }
@@ -149,17 +149,17 @@ impl Loader<'_> {
         for resource in providers::switch_apis().filter_map(|api| api.terms().definition) {
             self.add_if_permitted(&providers::definition_key(resource)).await?;
         }
-        self.add(&[Topic::Hosts, Topic::Switching, Topic::Quotas], None).await?;
+        self.add(&[KindGroup::Hosts, KindGroup::Switching, KindGroup::Quotas], None).await?;
         let hosts = self.inventory.switching.hosts.iter();
         let consumers: BTreeSet<_> = hosts.filter_map(|host| Some(&host.consumer.as_ref()?.kind)).collect();
-        let mut readers = self.readers(&[Topic::InfraMachines]);
+        let mut readers = self.readers(&[KindGroup::InfraMachines]);
         readers.retain(|reader| consumers.contains(&reader.kind));
         if !readers.is_empty() {
-            readers.extend(self.readers(&[Topic::Machines]));
+            readers.extend(self.readers(&[KindGroup::Machines]));
         }
         self.add_lists(readers.into_iter().map(|reader| (reader, None))).await?;
         // A tenant may be allowed its own Namespace but no list of them.
-        self.add_optional(Topic::Namespaces).await?;
+        self.add_optional(KindGroup::Namespaces).await?;
         self.add_tenant(self.home).await
     }
 
@@ -170,7 +170,7 @@ impl Loader<'_> {
         {
             self.add_if_permitted(&key).await?;
         }
-        for reader in self.readers(&[Topic::Quotas]) {
+        for reader in self.readers(&[KindGroup::Quotas]) {
             if let Some(api) = self.api.filter(|_| self.inventory.coverage.is_unread(&reader.kind, name)) {
                 unless_forbidden(add_current(api, &reader.kind, Some(name), &mut self.inventory).await)?;
             }

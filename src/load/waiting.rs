@@ -10,7 +10,7 @@ use crate::advice::Result;
 use crate::inventory::{Claim, Cluster, InfraMachine};
 use crate::object::Key;
 use crate::providers::decode::add_document;
-use crate::providers::{self, Ipam, Topic};
+use crate::providers::{self, Ipam, KindGroup};
 use crate::store::CONCURRENCY;
 
 /// One read by name costs the server about as much as this many items of a list.
@@ -20,8 +20,14 @@ const MOST_NAMESPACE_LISTS: usize = 4;
 impl Loader<'_> {
     pub(super) async fn add_what_waits(&mut self, namespace: Option<&str>) -> Result<()> {
         // Only its Machine shows a machine of a provider that has no module.
-        let topics = [Topic::Clusters, Topic::Machines, Topic::InfraMachines, Topic::Claims, Topic::Records];
-        self.add(&topics, namespace).await?;
+        let kind_groups = [
+            KindGroup::Clusters,
+            KindGroup::Machines,
+            KindGroup::InfraMachines,
+            KindGroup::Claims,
+            KindGroup::Records,
+        ];
+        self.add(&kind_groups, namespace).await?;
         let mut tried = BTreeSet::new();
         loop {
             let wanted: Vec<_> =
@@ -110,27 +116,27 @@ impl Loader<'_> {
             places = [namespace.map(str::to_owned)].into();
         }
         let mut lists = Vec::new();
-        for reader in self.readers(&[Topic::Vms]) {
+        for reader in self.readers(&[KindGroup::Vms]) {
             lists.extend(places.iter().map(|place| (reader.clone(), place.clone())));
         }
         self.add_lists(lists).await
     }
 
     async fn add_explanations(&mut self, namespace: Option<&str>) -> Result<()> {
-        let mut topics = vec![Topic::Pools];
+        let mut kind_groups = vec![KindGroup::Pools];
         let inventory = &self.inventory;
         if inventory.machines.iter().any(|machine| machine.failure_domain.is_some())
             || self.waiting_machines().any(|machine| machine.failure_domain.is_some())
         {
-            topics.push(Topic::FailureDomains);
+            kind_groups.push(KindGroup::FailureDomains);
         }
-        self.add(&topics, namespace).await?;
+        self.add(&kind_groups, namespace).await?;
         if self.waiting_claims().filter_map(|it| providers::ipam(&it.pool.kind)).any(Ipam::names_by_address) {
-            self.add_optional(Topic::Installed).await?;
+            self.add_optional(KindGroup::Installed).await?;
         }
         // A global pool's records are in every namespace.
         if self.inventory.pools.in_namespace("").next().is_some() {
-            self.add(&[Topic::Records], None).await?;
+            self.add(&[KindGroup::Records], None).await?;
         }
         Ok(())
     }

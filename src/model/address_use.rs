@@ -75,7 +75,7 @@ impl<'a> HeldAddress<'a> {
     pub fn trace(&mut self, ledger: &'a Ledger<'a>) {
         let (inventory, mut chain) = (ledger.inventory(), Vec::new());
         for holding in self.holdings.iter().filter(|holding| holding.entry.is_some()) {
-            chain.extend(holding.entry.map(|(pool, _)| pool).into_iter().chain([&holding.witness.key]));
+            chain.extend(holding.entry.map(|(pool, _)| pool).into_iter().chain([&holding.source_object.key]));
             let claim = ledger.record_of(holding).and_then(|record| inventory.claims.get(&record.claim));
             let mut next = claim.map(|claim| &claim.object);
             while let Some(object) = next.filter(|object| !chain.contains(&&object.key)) {
@@ -85,7 +85,7 @@ impl<'a> HeldAddress<'a> {
         }
         let of_machine = ledger.fleet.view(self.holder).into_iter().flat_map(|view| view.objects());
         chain.extend(of_machine.map(|object| &object.key).collect::<Vec<_>>().into_iter().rev());
-        chain.extend(self.holdings.iter().map(|holding| &holding.witness.key));
+        chain.extend(self.holdings.iter().map(|holding| &holding.source_object.key));
         chain.extend(self.holdings.iter().find_map(|holding| Some(&ledger.cluster_of(holding)?.object.key)));
         for key in chain {
             if !self.chain.contains(&key) {
@@ -121,7 +121,10 @@ impl<'a> Availability<'a> {
             verdict.pools.push(pool.key());
             if inventory.is_complete() && ledger.free(pool).contains(address) {
                 verdict.free_in.push(pool.key());
-            } else if is_held && states.free_count(pool).is_some() && ledger.traps(pool).contains(address) {
+            } else if is_held
+                && states.free_count(pool).is_some()
+                && ledger.used_but_unrecorded(pool).contains(address)
+            {
                 verdict.unrecorded_in.push(pool.key());
             }
         }

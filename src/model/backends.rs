@@ -19,7 +19,7 @@ pub enum AddressType {
     External,
 }
 
-pub struct Choice<'a> {
+pub struct BackendFilter<'a> {
     pub address_type: AddressType,
     pub subnets: &'a [IpNet],
     pub port: Option<u16>,
@@ -44,10 +44,10 @@ pub struct Backends {
     pub unaddressed: Vec<String>,
 }
 
-pub fn choose(inventory: &Inventory, cluster: &Cluster, choice: &Choice) -> Backends {
+pub fn choose(inventory: &Inventory, cluster: &Cluster, filter: &BackendFilter) -> Backends {
     let key = &cluster.object.key;
     let plane = inventory.control_plane(cluster);
-    let port = choice.port.or(plane.map(|plane| plane.bind_port)).unwrap_or(DEFAULT_PORT);
+    let port = filter.port.or(plane.map(|plane| plane.bind_port)).unwrap_or(DEFAULT_PORT);
     let mut vips: Vec<_> = plane.iter().flat_map(|plane| plane.vip_addresses()).map(|(_, vip)| vip).collect();
     let endpoint_address = cluster.address();
     vips.extend(endpoint_address);
@@ -63,12 +63,12 @@ pub fn choose(inventory: &Inventory, cluster: &Cluster, choice: &Choice) -> Back
     };
     let is_usable = |address: &IpAddr| {
         (address.is_loopback() || !is_local_only(*address) && !vips.contains(address))
-            && (choice.subnets.is_empty() || choice.subnets.iter().any(|subnet| subnet.contains(address)))
+            && (filter.subnets.is_empty() || filter.subnets.iter().any(|subnet| subnet.contains(address)))
     };
     let (mut members, mut unaddressed) = (Vec::new(), Vec::new());
     for machine in machines.iter().filter(|machine| !machine.object.is_deleting()) {
         let candidates = all_addresses(machine).filter(|address| {
-            choice.address_type == AddressType::Internal || machine.external.contains(address)
+            filter.address_type == AddressType::Internal || machine.external.contains(address)
         });
         let name = machine.object.name().to_owned();
         match candidates.filter(is_usable).min_by_key(oddity) {

@@ -15,17 +15,17 @@ pub struct ClaimRecords<'a> {
     pub records: &'a [&'a Record],
     pub pool: &'a Key,
     /// The claim, or failing that its record.
-    pub front: &'a Object,
+    pub claim_or_record: &'a Object,
 }
 
 impl<'a> ClaimRecords<'a> {
     pub fn of(fleet: &'a Fleet<'a>, key: &Key) -> Option<Self> {
         let (claim, records) = (fleet.inventory.claims.get(key), fleet.records_of(key));
-        let (key, pool, front) = match claim {
+        let (key, pool, claim_or_record) = match claim {
             Some(claim) => (&claim.object.key, &claim.pool, &claim.object),
             None => records.first().map(|record| (&record.claim, &record.pool, &record.object))?,
         };
-        Some(Self { key, claim, records, pool, front })
+        Some(Self { key, claim, records, pool, claim_or_record })
     }
 
     pub fn all(fleet: &'a Fleet<'a>) -> impl Iterator<Item = Self> {
@@ -57,11 +57,11 @@ impl<'a> ClaimRecords<'a> {
     }
 
     pub fn purpose(&self) -> Option<Purpose> {
-        Purpose::of(self.front)
+        Purpose::of(self.claim_or_record)
     }
 
     pub fn is_kept(&self) -> bool {
-        self.front.annotation(marks::KEEP) == Some("true")
+        self.claim_or_record.annotation(marks::KEEP) == Some("true")
     }
 
     pub fn has_state(&self, state: State) -> bool {
@@ -86,7 +86,7 @@ impl<'a> ClaimRecords<'a> {
     pub fn cluster(&self) -> Option<&'a str> {
         let (named, consumer) = match self.claim {
             Some(claim) => (claim.cluster.as_deref(), &claim.consumer_cluster),
-            None => (self.front.label(CLUSTER_LABEL), &self.records.first()?.consumer_cluster),
+            None => (self.claim_or_record.label(CLUSTER_LABEL), &self.records.first()?.consumer_cluster),
         };
         named.or(consumer.as_deref())
     }
@@ -98,28 +98,31 @@ impl<'a> ClaimRecords<'a> {
     /// A record is also owned by its claim and its pool, which say nothing about who uses it.
     pub fn owners(&self) -> Vec<Key> {
         let is_pool = |owner: &Key| owner.kind == self.pool.kind && owner.name == self.pool.name;
-        self.front.owner_keys().filter(|owner| owner != self.key && !is_pool(owner)).collect()
+        self.claim_or_record.owner_keys().filter(|owner| owner != self.key && !is_pool(owner)).collect()
     }
 
     /// Nothing says what it was made for, so something outside the cluster may rely on it.
     pub fn may_be_deliberate(&self) -> bool {
-        let mut keepers = self.front.finalizers.iter().filter_map(|finalizer| providers::keeper(finalizer));
+        let mut keepers =
+            self.claim_or_record.finalizers.iter().filter_map(|finalizer| providers::keeper(finalizer));
         let was_consumed = keepers.any(|keeper| matches!(keeper, Keeper::Consumer(_)));
         self.owners().is_empty()
             && !was_consumed
             && !self.is_unsettled()
-            && (self.claim.is_some() || self.front.owners.is_empty() || marks::is_ours(self.front))
+            && (self.claim.is_some()
+                || self.claim_or_record.owners.is_empty()
+                || marks::is_ours(self.claim_or_record))
     }
 
     pub fn is_in(&self, fleet: &'a Fleet<'a>, scope: &Scope) -> bool {
-        scope.admits(self.front, self.cluster())
-            || scope.reaches(self.front)
-                && fleet.user_of(self.front).is_some_and(|(view, _)| view.is_in(scope))
+        scope.admits(self.claim_or_record, self.cluster())
+            || scope.reaches(self.claim_or_record)
+                && fleet.user_of(self.claim_or_record).is_some_and(|(view, _)| view.is_in(scope))
     }
 
     /// Such as "192.0.2.7 (IPAddressClaim prod/edge-0-0)".
     pub fn label(&self) -> String {
-        let key = &self.front.key;
+        let key = &self.claim_or_record.key;
         self.address().map_or_else(|| key.to_string(), |address| format!("{address} ({key})"))
     }
 

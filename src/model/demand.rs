@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use crate::inventory::{Group, Known, Ledger, Machine, Nic};
+use crate::inventory::{Completeness, Group, Ledger, Machine, Nic};
 use crate::object::Key;
 use crate::object::marks::Purpose;
 use crate::providers::capi;
@@ -77,10 +77,10 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
             of_cluster.into_iter().flatten().filter(|machine| capi::is_member(&machine.object, group));
         let members: Vec<_> = members.copied().collect();
         let existing = match inventory.coverage.knows(&capi::MACHINE, group.object.namespace()) {
-            Known::Wholly => members.len() as u128,
+            Completeness::Wholly => members.len() as u128,
             // Manifests of a site that has no machines yet.
-            Known::NotInFiles if inventory.records.is_empty() => 0,
-            Known::NotInFiles | Known::Unread => group.replicas.into(),
+            Completeness::NotInFiles if inventory.records.is_empty() => 0,
+            Completeness::NotInFiles | Completeness::Unread => group.replicas.into(),
         };
         let peak = u128::from(group.replicas) + u128::from(group.surge.min(group.replicas));
         for (pool, per_machine) in pools_of(ledger, group, &members) {

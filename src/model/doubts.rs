@@ -2,14 +2,19 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::{ClaimRecords, Standing, moves};
-use crate::inventory::{CLUSTER_LABEL, Inventory, Known};
+use super::{ClaimRecords, RecordUse, moves};
+use crate::inventory::{CLUSTER_LABEL, Completeness, Inventory};
 use crate::object::{Key, Kind, marks};
-use crate::providers::{Topic, capi, is_of};
+use crate::providers::{KindGroup, capi, is_of};
 
 /// What must have been listed everywhere before an address counts as unused.
-const HOLDERS: [Topic; 5] =
-    [Topic::Clusters, Topic::InfraClusters, Topic::InfraMachines, Topic::Claims, Topic::Records];
+const HOLDERS: [KindGroup; 5] = [
+    KindGroup::Clusters,
+    KindGroup::InfraClusters,
+    KindGroup::InfraMachines,
+    KindGroup::Claims,
+    KindGroup::Records,
+];
 
 pub(super) struct Doubts<'a> {
     inventory: &'a Inventory,
@@ -32,7 +37,8 @@ impl<'a> Doubts<'a> {
     pub fn new(inventory: &'a Inventory) -> Self {
         let blind_spot = blind_spot(inventory);
         let mut doubts = Self { inventory, blind_spot, unknowns: BTreeMap::new(), untraced: HashSet::new() };
-        for (key, object) in inventory.malformed.iter().filter(|(key, _)| is_of(&key.kind, Topic::LEDGER)) {
+        for (key, object) in inventory.malformed.iter().filter(|(key, _)| is_of(&key.kind, KindGroup::LEDGER))
+        {
             doubts.note(key, object.cluster.as_deref(), format!("{key} is malformed"));
         }
         doubts.note_machines();
@@ -51,7 +57,7 @@ impl<'a> Doubts<'a> {
         let mut joined = HashSet::new();
         for machine in inventory.machines.iter_with_shadowed() {
             let Some(infra) = machine.infrastructure.as_ref() else { continue };
-            let is_readable = is_of(&infra.kind, &[Topic::InfraMachines]);
+            let is_readable = is_of(&infra.kind, &[KindGroup::InfraMachines]);
             if is_readable && (!machine.has_booted || inventory.infra_machines.get(infra).is_some()) {
                 continue;
             }
@@ -72,14 +78,14 @@ impl<'a> Doubts<'a> {
         }
     }
 
-    pub fn about(&self, entry: &ClaimRecords, leaver: Option<&Key>) -> Option<Standing> {
+    pub fn about(&self, entry: &ClaimRecords, leaver: Option<&Key>) -> Option<RecordUse> {
         if let Some(why) = moves::left_by_move(self.inventory, entry) {
-            return Some(Standing::Moved(why));
+            return Some(RecordUse::Moved(why));
         }
         // A leaver answers for its own cluster, paused or not.
         let of_cluster = || self.namesake(entry).or_else(|| self.pause(entry)).filter(|_| leaver.is_none());
         let doubt = self.blind_spot.clone().or_else(|| self.unknown(entry, leaver));
-        doubt.or_else(of_cluster).map(Standing::Unproven)
+        doubt.or_else(of_cluster).map(RecordUse::Unproven)
     }
 
     /// An object within the pool's scope that could have the address without saying so.
@@ -121,11 +127,11 @@ fn silent(machine: &Key, kind: &Kind) -> String {
 fn blind_spot(inventory: &Inventory) -> Option<String> {
     let coverage = &inventory.coverage;
     if !coverage.is_live {
-        let is_partial =
-            inventory.infra_machines.is_empty() || coverage.knows(&capi::CLUSTER, "") == Known::NotInFiles;
+        let is_partial = inventory.infra_machines.is_empty()
+            || coverage.knows(&capi::CLUSTER, "") == Completeness::NotInFiles;
         return is_partial.then(|| "the files are a partial export".into());
     }
-    let failed = coverage.gaps.iter().map(|gap| &gap.kind).filter(|kind| is_of(kind, Topic::LEDGER));
+    let failed = coverage.gaps.iter().map(|gap| &gap.kind).filter(|kind| is_of(kind, KindGroup::LEDGER));
     let served = coverage.api_versions.keys().filter(|kind| is_of(kind, &HOLDERS));
     let kind = failed.chain(served.filter(|kind| coverage.is_unread(kind, ""))).next()?;
     Some(format!("{} could not be listed in every namespace", kind.qualified()))

@@ -6,7 +6,7 @@ use crate::object::Object;
 use crate::providers::{self, Controller, Keeper};
 
 /// One finalizer of a claim or record that nothing uses.
-pub struct Hold<'a> {
+pub struct Finalizer<'a> {
     pub object: &'a Object,
     pub finalizer: &'a str,
     /// Completes "the finalizer stays because …".
@@ -17,14 +17,19 @@ pub struct Hold<'a> {
     pub awaits_controller: bool,
 }
 
-pub fn holds_of<'a>(inventory: &Inventory, entry: &ClaimRecords<'a>) -> Vec<Hold<'a>> {
+pub fn finalizers_of<'a>(inventory: &Inventory, entry: &ClaimRecords<'a>) -> Vec<Finalizer<'a>> {
     let all = entry.objects().flat_map(|object| object.finalizers.iter().map(move |name| (object, name)));
     all.map(|(object, finalizer)| hold(inventory, entry, object, finalizer)).collect()
 }
 
-fn hold<'a>(inventory: &Inventory, entry: &ClaimRecords, object: &'a Object, finalizer: &'a str) -> Hold<'a> {
-    let lasting = |why| Hold { object, finalizer, why, is_stale: false, awaits_controller: false };
-    let stale = |why| Hold { is_stale: true, ..lasting(why) };
+fn hold<'a>(
+    inventory: &Inventory,
+    entry: &ClaimRecords,
+    object: &'a Object,
+    finalizer: &'a str,
+) -> Finalizer<'a> {
+    let lasting = |why| Finalizer { object, finalizer, why, is_stale: false, awaits_controller: false };
+    let stale = |why| Finalizer { is_stale: true, ..lasting(why) };
     let (key, pool) = (entry.pool, inventory.pool(entry.pool));
     let is_unserved = |pool| Controller::of(inventory, pool, &entry.key.kind) != Controller::Expected;
     match (providers::keeper(finalizer), providers::ipam(&key.kind)) {
@@ -40,9 +45,10 @@ fn hold<'a>(inventory: &Inventory, entry: &ClaimRecords, object: &'a Object, fin
         _ if pool.is_some_and(is_unserved) => stale(format!("no controller serves {key}")),
         _ => match pool.and_then(|pool| pause(inventory, entry, pool)) {
             Some(paused) => lasting(format!("{paused} is paused")),
-            None => {
-                Hold { awaits_controller: true, ..lasting(format!("the controller of {key} has not acted")) }
-            }
+            None => Finalizer {
+                awaits_controller: true,
+                ..lasting(format!("the controller of {key} has not acted"))
+            },
         },
     }
 }

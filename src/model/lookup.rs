@@ -3,24 +3,24 @@
 use std::collections::BTreeSet;
 
 use crate::advice::{Failure, Result, refusal, unusable, words};
-use crate::inventory::switching::{Host, SwitchPort, Tenant};
+use crate::inventory::switching::{BareMetalHost, SwitchPort, Tenant};
 use crate::inventory::{Claim, Cluster, Fleet, Group, Inventory, Item, MachineView, Pool, Template};
 use crate::object::{Key, Kind, Name, Object, Scope};
-use crate::providers::{self, Topic, is_of};
+use crate::providers::{self, KindGroup, is_of};
 
 /// What a user can name.
 pub trait Named: Item {
-    const NOUN: (&str, &[Topic]);
+    const NOUN: (&str, &[KindGroup]);
 }
 
 macro_rules! named {
-    ($($type:ty: $noun:literal in $($topic:ident)|+),*) => {
-        $(impl Named for $type { const NOUN: (&str, &[Topic]) = ($noun, &[$(Topic::$topic),+]); })*
+    ($($type:ty: $noun:literal in $($kind_group:ident)|+),*) => {
+        $(impl Named for $type { const NOUN: (&str, &[KindGroup]) = ($noun, &[$(KindGroup::$kind_group),+]); })*
     };
 }
 named!(
     Claim: "claim" in Claims, Cluster: "cluster" in Clusters, Group: "group" in Deployments | ControlPlanes,
-    Host: "host" in Hosts, Pool: "pool" in Pools, SwitchPort: "port" in Switching,
+    BareMetalHost: "host" in Hosts, Pool: "pool" in Pools, SwitchPort: "port" in Switching,
     Template: "template" in Templates, Tenant: "namespace" in Namespaces
 );
 
@@ -47,13 +47,13 @@ fn ambiguous<'a>(name: &Name, keys: impl Iterator<Item = &'a Key>) -> Failure {
 fn not_found(
     inventory: &Inventory,
     scope: &Scope,
-    (noun, topics): (&str, &[Topic]),
+    (noun, kind_groups): (&str, &[KindGroup]),
     name: &Name,
     all: Vec<&Object>,
 ) -> Failure {
-    let is_of_topic = |kind: &Kind| name.has_kind(kind) && is_of(kind, topics);
+    let is_of_group = |kind: &Kind| name.has_kind(kind) && is_of(kind, kind_groups);
     let is_meant =
-        |key: &Key| name.matches(key) && scope.has_namespace(&key.namespace) && is_of_topic(&key.kind);
+        |key: &Key| name.matches(key) && scope.has_namespace(&key.namespace) && is_of_group(&key.kind);
     if let Some((key, malformed)) = inventory.malformed.iter().find(|(key, _)| is_meant(key)) {
         return refusal!("{key} is malformed: {}", malformed.problem).hint("mend it first");
     }
@@ -76,7 +76,7 @@ fn not_found(
     if !elsewhere.is_empty() {
         failure = failure.hint(format!("there is one in namespace {}", words::some_of(elsewhere, 3)));
     }
-    let mut gaps = inventory.coverage.gaps.iter().filter(|gap| is_of_topic(&gap.kind));
+    let mut gaps = inventory.coverage.gaps.iter().filter(|gap| is_of_group(&gap.kind));
     if let Some(gap) = gaps.find(|gap| gap.read_only_in.is_none() || gap.read_only_in != scope.namespace) {
         let hints = failure.hints;
         failure = refusal!("cannot find {noun} {name}{place}{guess}: {}", gap.reason);
@@ -95,19 +95,22 @@ pub fn machine<'f, 'a>(fleet: &'f Fleet<'a>, scope: &Scope, name: &Name) -> Resu
     let inventory = fleet.inventory;
     let in_scope =
         |view: &&MachineView| scope.reaches(&view.infra.object) && scope.has_cluster(view.cluster_name());
-    let mut found: Vec<_> =
-        fleet.named(&name.name).filter(|view| name.matches(&view.face().key)).filter(in_scope).collect();
+    let mut found: Vec<_> = fleet
+        .named(&name.name)
+        .filter(|view| name.matches(&view.machine_or_infra().key))
+        .filter(in_scope)
+        .collect();
     if found.is_empty() {
         found.extend(fleet.named(&name.name).filter(|view| name.matches(view.key())).filter(in_scope));
     }
     match found[..] {
         [view] => return Ok(view),
         [] => {}
-        _ => return Err(ambiguous(name, found.iter().map(|view| &view.face().key))),
+        _ => return Err(ambiguous(name, found.iter().map(|view| &view.machine_or_infra().key))),
     }
     let core = inventory.machines.iter().find(|it| name.matches(&it.object.key) && scope.reaches(&it.object));
     let absent = |noun: &str, name: &Name, all| {
-        not_found(inventory, scope, (noun, &[Topic::InfraMachines]), name, all)
+        not_found(inventory, scope, (noun, &[KindGroup::InfraMachines]), name, all)
     };
     match core.and_then(|machine| Some((machine, machine.infrastructure.as_ref()?))) {
         Some((machine, _)) if !scope.has_cluster(Some(&machine.cluster)) => {
@@ -118,7 +121,7 @@ pub fn machine<'f, 'a>(fleet: &'f Fleet<'a>, scope: &Scope, name: &Name) -> Resu
                 .hint("change its machine template instead"))
         }
         Some((_, infra)) => Err(absent(infra.kind.name(), &Name::bare(&infra.name), Vec::new())),
-        None => Err(absent("machine", name, fleet.views().map(MachineView::face).collect())),
+        None => Err(absent("machine", name, fleet.views().map(MachineView::machine_or_infra).collect())),
     }
 }
 

@@ -50,6 +50,6 @@ impl ClaimRecords<'_> {
             false => Command::kubectl("label", &object.key).flag(format!("{CLUSTER_LABEL}-")),
         };
         let advice = "Once nothing has the address, wherever that cluster is managed, let `release` free it";
-        Hint::run(advice, marks(self.front))
+        Hint::run(advice, marks(self.claim_or_record))
     }
 }

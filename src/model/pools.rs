@@ -4,7 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 
 use crate::advice::{Command, words};
-use crate::inventory::{Inventory, Known, Ledger, MachineView, Pool};
+use crate::inventory::{Completeness, Inventory, Ledger, MachineView, Pool};
 use crate::object::Key;
 use crate::providers;
 
@@ -46,7 +46,7 @@ impl<'a> Pools<'a> {
         let coverage = &self.ledger.inventory().coverage;
         let kinds = providers::ipam(&pool.key().kind)?.record_kinds();
         let is_known =
-            kinds.iter().all(|kind| coverage.knows(kind, pool.object.namespace()) != Known::Unread);
+            kinds.iter().all(|kind| coverage.knows(kind, pool.object.namespace()) != Completeness::Unread);
         is_known.then(|| {
             *self.free.borrow_mut().entry(pool.key().clone()).or_insert_with(|| self.ledger.free(pool).size())
         })

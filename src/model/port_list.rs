@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::inventory::switching::{ApiName, Fabric, Known, PortView, Setting, State, Switching};
+use crate::inventory::switching::{ApiName, Fabric, PortState, PortView, Setting, Switching, WiringSource};
 use crate::net::mac::Mac;
 use crate::net::vlan::VlanSet;
 use crate::object::Key;
@@ -19,13 +19,13 @@ pub struct PortRow<'a> {
     pub boot: bool,
     pub switch: Option<&'a str>,
     pub port: Option<&'a str>,
-    pub wiring: Option<Known>,
+    pub wiring: Option<WiringSource>,
     pub switch_port: Option<&'a Key>,
     pub api: Option<ApiName>,
     pub attachment: Option<&'a Key>,
     #[serde(flatten)]
     pub setting: Option<&'a Setting>,
-    pub state: State,
+    pub state: PortState,
     pub message: Option<String>,
 }
 
@@ -43,7 +43,7 @@ impl<'a> PortRow<'a> {
             boot: view.is_boot,
             switch: wiring.map(|wiring| wiring.switch.as_str()),
             port: wiring.map(|wiring| wiring.port.as_str()),
-            wiring: wiring.map(|wiring| wiring.known),
+            wiring: wiring.map(|wiring| wiring.source),
             switch_port,
             api: view.api(),
             attachment: view.api().and_then(|api| view.reference(api)),
@@ -89,16 +89,16 @@ impl<'a> LimitRow<'a> {
 }
 
 /// With the reason, where the state alone does not say it all.
-fn state(fabric: &Fabric, port: &PortView) -> (State, Option<String>) {
+fn state(fabric: &Fabric, port: &PortView) -> (PortState, Option<String>) {
     let name = port.api().or(port.switch_port().map(|it| it.api)).or(port.host.map(|it| it.api));
     let api = providers::switch_apis().find(|api| Some(api.terms().name) == name);
-    let reported = api.map_or((State::Unattached, None), |api| api.progress(fabric, port));
+    let reported = api.map_or((PortState::Unattached, None), |api| api.progress(fabric, port));
     match name.and_then(|api| port.reference(api)).filter(|_| fabric.setting(port).is_none()) {
-        Some(_) if matches!(reported.0, State::Failed | State::Inert) => reported,
+        Some(_) if matches!(reported.0, PortState::Failed | PortState::Inert) => reported,
         Some(key) if fabric.inventory.coverage.is_live && fabric.inventory.is_missing(key) => {
-            (State::Failed, Some(format!("{key} does not exist")))
+            (PortState::Failed, Some(format!("{key} does not exist")))
         }
-        Some(key) => (State::Unverified, Some(format!("{key} could not be read"))),
+        Some(key) => (PortState::Unverified, Some(format!("{key} could not be read"))),
         None => reported,
     }
 }

@@ -5,13 +5,13 @@ use std::fmt;
 
 use super::ClaimRecords;
 use super::doubts::Doubts;
-use crate::inventory::{Claim, Holding, Host, Inventory, Known, Ledger, MachineView, Nic, Source};
+use crate::inventory::{Claim, Completeness, Holding, Host, Inventory, Ledger, MachineView, Nic, Source};
 use crate::object::marks::{self, Purpose, State};
 use crate::object::{Key, Kind, Object};
-use crate::providers::{self, Keeper, Topic, capi, is_of};
+use crate::providers::{self, Keeper, KindGroup, capi, is_of};
 
 #[derive(Debug)]
-pub enum Standing {
+pub enum RecordUse {
     /// By this object; `how` completes "it is …".
     Used { by: Key, how: String },
     /// No user was found, but for this reason there may be one.
@@ -25,7 +25,7 @@ pub enum Standing {
 }
 
 /// Completes "it stays, because …".
-impl fmt::Display for Standing {
+impl fmt::Display for RecordUse {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Used { how, .. } => write!(f, "it is {how}"),
@@ -35,30 +35,30 @@ impl fmt::Display for Standing {
     }
 }
 
-pub struct Judge<'a> {
+pub struct UseChecker<'a> {
     pub ledger: &'a Ledger<'a>,
     inventory: &'a Inventory,
     doubts: Doubts<'a>,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> UseChecker<'a> {
     pub fn new(ledger: &'a Ledger<'a>) -> Self {
         Self { ledger, inventory: ledger.inventory(), doubts: Doubts::new(ledger.inventory()) }
     }
 
     /// Looks for users, then for what could hide one, and only then at marks. `leaver` is the
     /// machine, Cluster or claim that gives the address up, so its own settings do not count.
-    pub fn standing(&self, entry: &ClaimRecords<'a>, leaver: Option<&Key>) -> Standing {
-        let by_reference = match self.ledger.fleet.user_of(entry.front) {
+    pub fn use_of(&self, entry: &ClaimRecords<'a>, leaver: Option<&Key>) -> RecordUse {
+        let by_reference = match self.ledger.fleet.user_of(entry.claim_or_record) {
             Some((view, _)) => self.with_machine(entry, view, leaver),
             None => self.without_machine(entry, leaver),
         };
-        if let Standing::Used { .. } = by_reference {
+        if let RecordUse::Used { .. } = by_reference {
             return by_reference;
         }
         let is_spare = self.is_spare(entry, leaver);
         if let Some(user) = self.user_of_address(entry, leaver).filter(|_| !is_spare) {
-            return Standing::Used { by: user.holder.clone(), how: user.to_string() };
+            return RecordUse::Used { by: user.holder.clone(), how: user.to_string() };
         }
         // Nobody out of sight can rely on a record that was never confirmed, or that has a double.
         let frees_nothing = entry.records.is_empty() || entry.is_unsettled() || is_spare;
@@ -67,8 +67,8 @@ impl<'a> Judge<'a> {
         }
         let is_marked = if leaver.is_some() { entry.is_kept() } else { self.is_reserved(entry) };
         match by_reference {
-            Standing::Unused(_) if is_marked => Standing::Reserved,
-            standing => standing,
+            RecordUse::Unused(_) if is_marked => RecordUse::Reserved,
+            record_use => record_use,
         }
     }
 
@@ -84,7 +84,7 @@ impl<'a> Judge<'a> {
 
     /// Whether something relies on it, so that not even the run that made it may withdraw it.
     pub fn is_relied_on(&self, entry: &ClaimRecords<'a>) -> bool {
-        matches!(self.standing(entry, None), Standing::Used { .. })
+        matches!(self.use_of(entry, None), RecordUse::Used { .. })
             && entry.purpose() != Some(Purpose::Handover)
     }
 
@@ -100,7 +100,7 @@ impl<'a> Judge<'a> {
         };
         entry.records.iter().find_map(|record| {
             let all = self.ledger.at(record.address);
-            let own = all.iter().find(|holding| holding.witness.key == record.object.key)?;
+            let own = all.iter().find(|holding| holding.source_object.key == record.object.key)?;
             let pool = self.inventory.pool(&record.pool);
             let is_near = |other: &Holding| {
                 other.network.meets(own.network)
@@ -121,7 +121,7 @@ impl<'a> Judge<'a> {
         let is_lesser = |entry: &ClaimRecords| {
             entry.purpose() == Some(Purpose::Handover)
                 || entry.is_unsettled()
-                || entry.purpose().is_none() && self.ledger.fleet.user_of(entry.front).is_none()
+                || entry.purpose().is_none() && self.ledger.fleet.user_of(entry.claim_or_record).is_none()
         };
         (leaver.is_some() || is_lesser(entry))
             && ClaimRecords::at(self.ledger, address).iter().any(|other| {
@@ -132,8 +132,8 @@ impl<'a> Judge<'a> {
             })
     }
 
-    fn with_machine(&self, entry: &ClaimRecords, view: &MachineView, leaver: Option<&Key>) -> Standing {
-        let machine = format!("machine {}", view.face().key.path());
+    fn with_machine(&self, entry: &ClaimRecords, view: &MachineView, leaver: Option<&Key>) -> RecordUse {
+        let machine = format!("machine {}", view.machine_or_infra().key.path());
         let slot = view.slot_named(&entry.key.name);
         let refers = |nics: &[Nic]| {
             slot.is_some_and(|(nic, index)| nics.get(nic).is_some_and(|nic| index < nic.pools.len()))
@@ -146,31 +146,31 @@ impl<'a> Judge<'a> {
             return waiting;
         }
         if (is_referenced || !is_left) && leaver != Some(view.key()) {
-            return Standing::Used { by: view.key().clone(), how: format!("claimed by {machine}") };
+            return RecordUse::Used { by: view.key().clone(), how: format!("claimed by {machine}") };
         }
         let may_have_it = entry.purpose() != Some(Purpose::Handover)
             && !entry.has_state(State::Tentative)
             && !entry.records.is_empty();
         if may_have_it && view.has_booted() && view.reported().next().is_none() {
-            return Standing::Unproven(format!("{machine} runs, and has not reported its addresses"));
+            return RecordUse::Unproven(format!("{machine} runs, and has not reported its addresses"));
         }
-        Standing::Unused(format!("no NIC of {machine} has it"))
+        RecordUse::Unused(format!("no NIC of {machine} has it"))
     }
 
     /// A run may be about to copy a holder's address to the claim that waits for it.
-    fn awaited_handover(&self, entry: &ClaimRecords) -> Option<Standing> {
+    fn awaited_handover(&self, entry: &ClaimRecords) -> Option<RecordUse> {
         let name = entry.key.name.strip_suffix("-handover")?;
         let mut claims = self.inventory.claims.named(&entry.key.namespace, name);
         let claim = claims.find(|claim| self.ledger.fleet.records_of(&claim.object.key).is_empty())?;
         let by = claim.object.key.clone();
         (entry.purpose() == Some(Purpose::Handover) && !claim.object.is_deleting())
-            .then(|| Standing::Used { how: format!("on its way to {by}"), by })
+            .then(|| RecordUse::Used { how: format!("on its way to {by}"), by })
     }
 
-    fn without_machine(&self, entry: &ClaimRecords, leaver: Option<&Key>) -> Standing {
+    fn without_machine(&self, entry: &ClaimRecords, leaver: Option<&Key>) -> RecordUse {
         let inventory = self.inventory;
         if entry.claim.is_none() && !inventory.is_missing(entry.key) && leaver.is_none() {
-            return Standing::Unproven(format!("{} was not read", entry.key));
+            return RecordUse::Unproven(format!("{} was not read", entry.key));
         }
         if let Some(waiting) = self.awaited_handover(entry).filter(|_| leaver.is_none()) {
             return waiting;
@@ -181,45 +181,45 @@ impl<'a> Judge<'a> {
             matches!(entry.purpose(), Some(Purpose::Handover | Purpose::Reservation | Purpose::Endpoint));
         if is_own {
             namesakes.clear();
-            owners.retain(|owner| owner.kind != capi::CLUSTER && !is_of(&owner.kind, &[Topic::Claims]));
+            owners.retain(|owner| owner.kind != capi::CLUSTER && !is_of(&owner.kind, &[KindGroup::Claims]));
         }
         if entry.purpose() == Some(Purpose::Endpoint) {
-            owners.retain(|owner| !is_of(&owner.kind, &[Topic::InfraClusters]));
+            owners.retain(|owner| !is_of(&owner.kind, &[KindGroup::InfraClusters]));
         }
         if let Some(user) = owners.iter().chain(&namesakes).find(|key| exists(inventory, key) == Some(true)) {
-            return Standing::Used { by: user.clone(), how: format!("claimed by {user}") };
+            return RecordUse::Used { by: user.clone(), how: format!("claimed by {user}") };
         }
         // A VM that a restore has left out comes back under its Machine's name.
         let mut machines =
             namesakes.iter().flat_map(|key| inventory.machines.named(&key.namespace, &key.name));
         if let Some(user) = machines.next().map(|machine| &machine.object.key) {
-            return Standing::Used { by: user.clone(), how: format!("named after {user}") };
+            return RecordUse::Used { by: user.clone(), how: format!("named after {user}") };
         }
         if let Some(user) = owners.iter().chain(&namesakes).find(|key| exists(inventory, key).is_none()) {
-            return Standing::Unproven(format!("it may belong to {user}, which was not read"));
+            return RecordUse::Unproven(format!("it may belong to {user}, which was not read"));
         }
         if entry.purpose() == Some(Purpose::Endpoint) {
             return self.as_endpoint(entry, leaver);
         }
         if is_own {
-            return Standing::Unused("an interrupted command left it".into());
+            return RecordUse::Unused("an interrupted command left it".into());
         }
         if inventory.pool(entry.pool).is_some_and(|pool| pool.pinned.contains_key(&entry.key.name)) {
-            return Standing::Reserved;
+            return RecordUse::Reserved;
         }
         match (owners.first(), entry.claim) {
-            (Some(owner), _) => Standing::Unused(format!("its {} {} is gone", owner.kind, owner.name)),
-            (None, None) => Standing::Unused("its claim is gone".into()),
+            (Some(owner), _) => RecordUse::Unused(format!("its {} {} is gone", owner.kind, owner.name)),
+            (None, None) => RecordUse::Unused("its claim is gone".into()),
             (None, Some(claim)) => match self.untraceable_consumer(&claim.object) {
-                Some(kind) => Standing::Unproven(format!("it has lost its owner, which is some {kind}")),
-                None => Standing::Unused("it has no owner, and no machine or cluster has it".into()),
+                Some(kind) => RecordUse::Unproven(format!("it has lost its owner, which is some {kind}")),
+                None => RecordUse::Unused("it has no owner, and no machine or cluster has it".into()),
             },
         }
     }
 
-    fn as_endpoint(&self, entry: &ClaimRecords, leaver: Option<&Key>) -> Standing {
+    fn as_endpoint(&self, entry: &ClaimRecords, leaver: Option<&Key>) -> RecordUse {
         let Some(cluster) = entry.cluster_in(self.inventory) else {
-            return Standing::Unused("its Cluster does not exist".into());
+            return RecordUse::Unused("its Cluster does not exist".into());
         };
         let key = &cluster.object.key;
         let unread = cluster.infrastructure.as_ref().filter(|infra| exists(self.inventory, infra).is_none());
@@ -227,14 +227,14 @@ impl<'a> Judge<'a> {
             _ if leaver == Some(key) || entry.is_unsettled() => {}
             (Some(Host::Name(name)), _) => {
                 let how = format!("behind {name}, the endpoint of {key}");
-                return Standing::Used { by: key.clone(), how };
+                return RecordUse::Used { by: key.clone(), how };
             }
             (None, Some(infra)) => {
-                return Standing::Unproven(format!("{infra} may have it, and was not read"));
+                return RecordUse::Unproven(format!("{infra} may have it, and was not read"));
             }
             _ => {}
         }
-        Standing::Unused(format!("it is not the endpoint of {key}"))
+        RecordUse::Unused(format!("it is not the endpoint of {key}"))
     }
 
     /// The kind whose finalizer is on an ownerless claim, if one of that kind may still use it.
@@ -243,7 +243,7 @@ impl<'a> Judge<'a> {
             let Keeper::Consumer(kind) = providers::keeper(finalizer)? else { return None };
             // A link need not name its claim after itself: Metal3 can use the host's name.
             let mut links = self.inventory.links.in_namespace(claim.namespace());
-            let may_exist = self.inventory.coverage.knows(kind, claim.namespace()) != Known::Wholly
+            let may_exist = self.inventory.coverage.knows(kind, claim.namespace()) != Completeness::Wholly
                 || links.any(|link| link.object.key.kind == *kind);
             may_exist.then(|| kind.clone())
         })
@@ -252,7 +252,9 @@ impl<'a> Judge<'a> {
 
 /// Whether an object exists, if that is known.
 pub fn exists(inventory: &Inventory, key: &Key) -> Option<bool> {
-    if !is_of(&key.kind, Topic::LEDGER) || is_of(&key.kind, &[Topic::ControlPlanes, Topic::Records]) {
+    if !is_of(&key.kind, KindGroup::LEDGER)
+        || is_of(&key.kind, &[KindGroup::ControlPlanes, KindGroup::Records])
+    {
         return None;
     }
     let is_present = inventory.live_object(key).is_some() || inventory.malformed.contains_key(key);

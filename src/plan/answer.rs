@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::{Allocator, Consumer, Grant, HandOver, Job, Step};
+use super::{Allocation, Allocator, Consumer, HandOver, Job, Step};
 use crate::advice::{Command, Failure, Result, refusal, unusable};
 use crate::inventory::{Claim, Pool};
 use crate::model::PoolState;
@@ -11,8 +11,8 @@ use crate::object::marks::{self, Purpose};
 use crate::providers::{self, Controller, Outdated, claims};
 
 pub(super) struct Answer {
-    /// Secures the address first, where the claim's own record would be published unverified.
-    pub holder: Option<Grant>,
+    /// Allocates the address first, where the claim's own record would be published unverified.
+    pub holder: Option<Allocation>,
     pub step: Step,
     /// Whatever an earlier run has left under the holder's name can stay.
     pub reuses_holder: bool,
@@ -42,24 +42,24 @@ pub(super) fn answer<'a>(
             .hint("leave --address out"));
     }
     if !uses_holder || recorded.is_some() {
-        let mut grant =
-            allocator.grant(pool, claim.clone(), recorded.or(address), &consumer, Purpose::Nic)?;
-        grant.is_exposed = true;
+        let mut allocation =
+            allocator.allocate(pool, claim.clone(), recorded.or(address), &consumer, Purpose::Nic)?;
+        allocation.is_exposed = true;
         let step = if uses_holder {
-            Step::HandOver(Box::new(HandOver { holder, target: grant }))
+            Step::HandOver(Box::new(HandOver { holder, target: allocation }))
         } else {
-            Step::Secure(vec![grant])
+            Step::Allocate(vec![allocation])
         };
         return Ok(Answer { holder: None, step, reuses_holder: true });
     }
-    let secured = allocator.grant(pool, holder.clone(), address, &consumer, Purpose::Handover)?;
-    let mut target = Grant { claim: claim.clone(), is_exposed: true, ..secured.clone() };
+    let allocated = allocator.allocate(pool, holder.clone(), address, &consumer, Purpose::Handover)?;
+    let mut target = Allocation { claim: claim.clone(), is_exposed: true, ..allocated.clone() };
     target.annotations.insert(marks::PURPOSE.to_owned(), Purpose::Nic.to_string());
     // The holder never moves with its cluster, and a paused Cluster must not keep it from going.
-    let secured = Grant { cluster: None, ..secured };
-    let reuses_holder = allocator.address_of(&holder, pool) == secured.wish.address();
+    let allocated = Allocation { cluster: None, ..allocated };
+    let reuses_holder = allocator.address_of(&holder, pool) == allocated.choice.address();
     let step = Step::HandOver(Box::new(HandOver { holder, target }));
-    Ok(Answer { holder: Some(secured), step, reuses_holder })
+    Ok(Answer { holder: Some(allocated), step, reuses_holder })
 }
 
 /// The pool that a waiting claim names, if it can be drawn on.
@@ -99,7 +99,7 @@ pub(super) fn job<'a>(
             .hint("replace its machine to change the address"));
         }
         job.summary = format!("has {} from pool {}", record.address, claim.pool.name);
-        job.held.extend(allocator.secured(key));
+        job.held.extend(allocator.allocated(key));
         match leftover {
             Ok(step) => job.steps.extend(step),
             Err(kept) => job.warn(format!("{kept}.")),
@@ -141,7 +141,7 @@ pub(super) fn job<'a>(
     if !answer.reuses_holder {
         job.steps.extend(leftover?);
     }
-    job.steps.extend(answer.holder.map(|grant| Step::Secure(vec![grant])));
+    job.steps.extend(answer.holder.map(|allocation| Step::Allocate(vec![allocation])));
     job.steps.push(answer.step);
     note_old_controller(&mut job, Controller::of(allocator.inventory(), pool, &key.kind));
     job.effect("Whatever waits on the claim goes on with that address.");

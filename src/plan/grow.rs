@@ -94,16 +94,18 @@ fn revive(
         |claim: &&Claim| claim.pool == *pool.key() && claim.answer.is_none() && !claim.object.is_deleting();
     let waiting: Vec<_> = inventory.claims.iter().filter(is_waiting).collect();
     let served = waiting.len().min(room.size().try_into().unwrap_or(usize::MAX));
-    let has_traps = inventory.pools.get(pool.key()).is_some_and(|before| !ledger.traps(before).is_empty());
+    let has_unrecorded =
+        inventory.pools.get(pool.key()).is_some_and(|before| !ledger.used_but_unrecorded(before).is_empty());
     let mut needs_answering = false;
     for claim in waiting.iter().take(served) {
         if claim.error.is_some() && ipam.errors_stick() {
             // Left to itself, the controller would take the lowest address, be it a gateway or a machine's.
-            let needs_aim = has_traps && ipam.requested(&claim.object).is_none();
-            if let Some(lease) = room.highest().filter(|_| needs_aim).and_then(|it| pool.lease(it)) {
-                room.remove(lease.address());
+            let needs_aim = has_unrecorded && ipam.requested(&claim.object).is_none();
+            if let Some(assignment) = room.highest().filter(|_| needs_aim).and_then(|it| pool.assignment(it))
+            {
+                room.remove(assignment.address());
                 let pool = pool.clone();
-                let aim = Edit::new(&claim.object, move |claim| ipam.amend(claim, &pool, &lease))?;
+                let aim = Edit::new(&claim.object, move |claim| ipam.amend(claim, &pool, &assignment))?;
                 job.steps.extend(Step::edit(aim));
             }
             let retry = Edit::new(&claim.object, claims::clear_status)?;
@@ -126,7 +128,7 @@ fn revive(
     if needs_answering {
         let answer = Command::new("claim").flag("--all").namespace(pool.object.namespace());
         job.suggest("No controller serves those claims. Answer them with", answer);
-    } else if has_traps && !ipam.errors_stick() {
+    } else if has_unrecorded && !ipam.errors_stick() {
         let warning =
             "The pool has unrecorded addresses in use, which its controller may give out again. Record them";
         job.suggest(warning, record_command(pool.object.namespace()));

@@ -1,10 +1,10 @@
 //! From an intent and an inventory to ordered steps, or a refusal. Does no I/O.
 
+mod allocation;
 mod allocator;
 mod answer;
 pub mod claim;
 pub mod endpoint;
-mod grant;
 pub mod grow;
 
 mod ownership;
@@ -16,8 +16,8 @@ mod shown;
 mod step;
 pub mod template;
 
+pub use allocation::{AddressChoice, Allocation, Assignments, expected_assignments};
 pub use allocator::{Allocator, Consumer};
-pub use grant::{Grant, Leases, Wish, expected_leases};
 pub use proof::Ground;
 pub use step::{HandOver, Release, Step};
 
@@ -37,8 +37,8 @@ pub struct Job {
     /// Ordered so that stopping anywhere is safe and a rerun finishes. Empty when it is already so.
     pub steps: Vec<Step>,
     pub notes: Vec<Note>,
-    /// The addresses that earlier runs have secured for it.
-    pub held: Leases,
+    /// The addresses that earlier runs have allocated for it.
+    pub held: Assignments,
     /// What `--wait` waits for.
     pub follow: Vec<Check>,
     /// Why that cannot happen, however long it waits.
@@ -95,30 +95,32 @@ impl Job {
     }
 
     /// The steps as they will be if every address turns out to be the one that is free now.
-    pub fn expected_steps(&self) -> Result<(Vec<Step>, Leases)> {
+    pub fn expected_steps(&self) -> Result<(Vec<Step>, Assignments)> {
         self.expand(self.held.clone())
     }
 
-    /// The steps as they were with the addresses that a run secured.
-    pub fn steps_given(&self, leases: &Leases) -> Result<Vec<Step>> {
-        Ok(self.expand(leases.clone())?.0)
+    /// The steps as they were with the addresses that a run allocated.
+    pub fn steps_given(&self, assignments: &Assignments) -> Result<Vec<Step>> {
+        Ok(self.expand(assignments.clone())?.0)
     }
 
-    fn expand(&self, mut leases: Leases) -> Result<(Vec<Step>, Leases)> {
+    fn expand(&self, mut assignments: Assignments) -> Result<(Vec<Step>, Assignments)> {
         let mut steps = Vec::new();
         let mut pending: Vec<_> = self.steps.iter().rev().cloned().collect();
         while let Some(step) = pending.pop() {
             match &step {
-                Step::WithLeases(build) => {
-                    pending.extend(build(&leases)?.into_iter().rev());
+                Step::WithAssignments(build) => {
+                    pending.extend(build(&assignments)?.into_iter().rev());
                     continue;
                 }
-                Step::Secure(grants) => leases = expected_leases(grants).into_iter().chain(leases).collect(),
+                Step::Allocate(allocations) => {
+                    assignments = expected_assignments(allocations).into_iter().chain(assignments).collect()
+                }
                 _ => {}
             }
             steps.push(step);
         }
-        Ok((steps, leases))
+        Ok((steps, assignments))
     }
 }
 

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use super::Release;
 use crate::inventory::{Check, Inventory, Ledger, Source};
-use crate::model::{ClaimRecords, Judge, Standing, holds_of};
+use crate::model::{ClaimRecords, RecordUse, UseChecker, finalizers_of};
 use crate::object::Key;
 use crate::object::marks::{self, Purpose, State};
 use crate::providers::{self, Keeper, capi};
@@ -21,15 +21,19 @@ pub enum Ground<'k> {
 
 impl Release {
     /// The deletion of an entry that nothing uses, or else the reason why it must stay.
-    pub fn proven<'a>(judge: &Judge<'a>, entry: &ClaimRecords<'a>, ground: Ground) -> Result<Self, Standing> {
+    pub fn proven<'a>(
+        checker: &UseChecker<'a>,
+        entry: &ClaimRecords<'a>,
+        ground: Ground,
+    ) -> Result<Self, RecordUse> {
         let leaver = if let Ground::GivenUpBy(key) = ground { Some(key) } else { None };
-        match judge.standing(entry, leaver) {
-            Standing::Unused(_) => {}
-            Standing::Reserved if leaver.is_none() => {}
+        match checker.use_of(entry, leaver) {
+            RecordUse::Unused(_) => {}
+            RecordUse::Reserved if leaver.is_none() => {}
             kept => return Err(kept),
         }
-        let inventory = judge.ledger.inventory();
-        let stale = holds_of(inventory, entry).into_iter().filter(|hold| match ground {
+        let inventory = checker.ledger.inventory();
+        let stale = finalizers_of(inventory, entry).into_iter().filter(|hold| match ground {
             Ground::Request { without_controller } => {
                 hold.is_stale || hold.awaits_controller && without_controller
             }
@@ -52,7 +56,7 @@ impl Release {
             stale_finalizers: stale.map(|hold| hold.finalizer.to_owned()).collect(),
             must_finish: true,
             unfinished: unfinished.map(|object| object.key.clone()).collect(),
-            publishers: publishers(judge.ledger, entry),
+            publishers: publishers(checker.ledger, entry),
         })
     }
 }
@@ -60,7 +64,7 @@ impl Release {
 /// The objects that `claim` or `byo-endpoint` would patch to publish one of their own records.
 fn publishers<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Vec<Check> {
     let (fleet, inventory) = (&ledger.fleet, ledger.inventory());
-    let view = fleet.user_of(entry.front).map(|(view, _)| view);
+    let view = fleet.user_of(entry.claim_or_record).map(|(view, _)| view);
     let mut keys = BTreeSet::new();
     match entry.purpose() {
         Some(Purpose::Nic | Purpose::Static) => {
@@ -102,7 +106,8 @@ fn has_any(seen: &Inventory, addresses: &[IpAddr]) -> bool {
 
 /// The objects that an entry's consumer mark can mean, which names no API group.
 pub(super) fn consumers(inventory: &Inventory, entry: &ClaimRecords) -> Vec<Key> {
-    let Some((kind, name)) = entry.front.annotation(marks::CONSUMER).and_then(|mark| mark.split_once('/'))
+    let Some((kind, name)) =
+        entry.claim_or_record.annotation(marks::CONSUMER).and_then(|mark| mark.split_once('/'))
     else {
         return Vec::new();
     };

@@ -10,18 +10,18 @@ use std::str::FromStr;
 use super::{Ground, Job, Release, Step};
 use crate::advice::{Command, Failure, Hint, Result, refusal, unusable, words};
 use crate::inventory::{Holding, Ledger, Source};
-use crate::model::{ClaimRecords, Clock, Judge, Standing, holds_of};
+use crate::model::{ClaimRecords, Clock, RecordUse, UseChecker, finalizers_of};
 use crate::net::parse_address;
 use crate::object::{Key, Name, Scope, marks};
-use crate::providers::{self, Topic, claims};
+use crate::providers::{self, KindGroup, claims};
 
 #[derive(Clone)]
-pub enum Target {
+pub enum ReleaseTarget {
     Address(IpAddr),
     Claim(Name),
 }
 
-impl FromStr for Target {
+impl FromStr for ReleaseTarget {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -32,32 +32,32 @@ impl FromStr for Target {
     }
 }
 
-pub struct Planner<'a> {
+pub struct ReleasePlanner<'a> {
     pub ledger: &'a Ledger<'a>,
-    pub judge: Judge<'a>,
+    pub checker: UseChecker<'a>,
     pub scope: &'a Scope,
     pub clock: Clock,
     /// The user says that the pools' controllers are gone, which makes their finalizers stale.
     pub without_controller: bool,
 }
 
-impl<'a> Planner<'a> {
+impl<'a> ReleasePlanner<'a> {
     /// The jobs, and why the first entry that could not be judged was left.
     pub fn leaked(&self) -> (Vec<Job>, Option<String>) {
         let fleet = &self.ledger.fleet;
         let (mut jobs, mut doubt) = (Vec::new(), None);
         for entry in ClaimRecords::all(fleet).filter(|entry| entry.is_in(fleet, self.scope)) {
-            if self.judge.is_reserved(&entry) {
+            if self.checker.is_reserved(&entry) {
                 continue;
             }
-            match self.judge.standing(&entry, None) {
-                Standing::Unused(why)
+            match self.checker.use_of(&entry, None) {
+                RecordUse::Unused(why)
                     if self.clock.is_old(entry.created()) && !self.clock.is_in_grace(&entry) =>
                 {
                     let job = self.job(&entry, &why);
                     jobs.push(job.unwrap_or_else(|failure| titled(&entry, &why).refused(failure)));
                 }
-                Standing::Unproven(why) | Standing::Moved(why) => {
+                RecordUse::Unproven(why) | RecordUse::Moved(why) => {
                     doubt.get_or_insert_with(|| format!("{} may be in use: {why}", entry.label()));
                 }
                 _ => {}
@@ -66,12 +66,12 @@ impl<'a> Planner<'a> {
         (jobs, doubt)
     }
 
-    pub fn named(&self, targets: &[Target]) -> Result<Vec<Job>> {
+    pub fn named(&self, targets: &[ReleaseTarget]) -> Result<Vec<Job>> {
         let (mut jobs, mut failures) = (Vec::new(), Vec::new());
         for target in targets {
             let planned = match target {
-                Target::Address(address) => self.by_address(*address),
-                Target::Claim(name) => self.by_name(name),
+                ReleaseTarget::Address(address) => self.by_address(*address),
+                ReleaseTarget::Claim(name) => self.by_name(name),
             };
             planned.map(|planned| jobs.extend(planned)).unwrap_or_else(|failure| failures.push(failure));
         }
@@ -117,7 +117,7 @@ impl<'a> Planner<'a> {
             return Err(refusal!("{address} is {holding}").hint(hint));
         }
         for entry in &entries {
-            if let Some(user) = self.judge.user_of_address(entry, None) {
+            if let Some(user) = self.checker.user_of_address(entry, None) {
                 return Err(held(address, user, entry));
             }
         }
@@ -130,7 +130,8 @@ impl<'a> Planner<'a> {
     fn nothing_to_do(&self, name: &str, title: String, summary: &str) -> Result<Vec<Job>> {
         let (coverage, namespace) =
             (&self.ledger.inventory().coverage, self.scope.namespace.as_deref().unwrap_or(""));
-        let holds_addresses = |kind| providers::reader(kind).is_some_and(|it| it.topic != Topic::Pools);
+        let holds_addresses =
+            |kind| providers::reader(kind).is_some_and(|it| it.kind_group != KindGroup::Pools);
         let mut gaps = coverage.gaps.iter().filter(|gap| holds_addresses(&gap.kind));
         if let Some(gap) = gaps.find(|gap| coverage.is_unread(&gap.kind, namespace)) {
             let failure = refusal!("cannot tell whether it is in use: {}", gap.reason);
@@ -146,9 +147,9 @@ impl<'a> Planner<'a> {
             return Err(refusal!("{label} is inside its pool's reuse grace period")
                 .hint("its controller frees it when that ends"));
         }
-        match self.judge.standing(entry, None) {
-            Standing::Reserved => {
-                let reason = entry.front.annotation(marks::REASON);
+        match self.checker.use_of(entry, None) {
+            RecordUse::Reserved => {
+                let reason = entry.claim_or_record.annotation(marks::REASON);
                 let why = reason.map_or("it was a reservation".into(), |text| format!("it was for {text}"));
                 let mut job = self.job(entry, &why)?;
                 job.effect(
@@ -156,23 +157,23 @@ impl<'a> Planner<'a> {
                 );
                 Ok(job)
             }
-            Standing::Unused(_) if !self.clock.is_old(entry.created()) => {
+            RecordUse::Unused(_) if !self.clock.is_old(entry.created()) => {
                 let age = words::span(entry.created().map_or(0, |created| self.clock.seconds_since(created)));
                 let force = entry.release_command(self.ledger).option("--min-age", "0s");
                 Err(refusal!("{label} is only {age} old, so its user may be on its way")
                     .suggest("wait for --min-age to pass, or if you are sure, run", force))
             }
-            Standing::Unused(why) => self.job(entry, &why),
+            RecordUse::Unused(why) => self.job(entry, &why),
             kept => Err(self.refusal(entry, &kept)),
         }
     }
 
-    fn refusal(&self, entry: &ClaimRecords<'a>, kept: &Standing) -> Failure {
+    fn refusal(&self, entry: &ClaimRecords<'a>, kept: &RecordUse) -> Failure {
         let label = entry.label();
-        match (kept, self.judge.user_of_address(entry, None)) {
-            (Standing::Used { .. }, Some(user)) if user.source == Source::Gateway => held(label, user, entry),
-            (Standing::Used { how, .. }, _) => in_use(label, how),
-            (Standing::Moved(why), _) => {
+        match (kept, self.checker.user_of_address(entry, None)) {
+            (RecordUse::Used { .. }, Some(user)) if user.source == Source::Gateway => held(label, user, entry),
+            (RecordUse::Used { how, .. }, _) => in_use(label, how),
+            (RecordUse::Moved(why), _) => {
                 refusal!("{label} may be in use: {why}").hint(entry.way_out_of_move())
             }
             _ => refusal!("{label} may be in use: {kept}").hint(
@@ -185,14 +186,14 @@ impl<'a> Planner<'a> {
         let (inventory, mut job) = (self.ledger.inventory(), titled(entry, why));
         let ground = Ground::Request { without_controller: self.without_controller };
         let release =
-            Release::proven(&self.judge, entry, ground).map_err(|kept| self.refusal(entry, &kept))?;
+            Release::proven(&self.checker, entry, ground).map_err(|kept| self.refusal(entry, &kept))?;
         if entry.claim.is_none() && providers::ipam(&entry.pool.kind).is_none() {
             return Err(refusal!("{} keeps its addresses in another system", entry.pool).suggest(
                 "free it there, then delete the record",
-                Command::kubectl("delete", &entry.front.key),
+                Command::kubectl("delete", &entry.claim_or_record.key),
             ));
         }
-        for hold in holds_of(inventory, entry) {
+        for hold in finalizers_of(inventory, entry) {
             let finalizer = hold.finalizer;
             // A controller that runs removes the record's by itself.
             let is_first = hold.object.key == *entry.key || entry.claim.is_none();
@@ -202,7 +203,7 @@ impl<'a> Planner<'a> {
                 job.warn(format!("Only its own controller can remove the finalizer {finalizer}."));
             }
         }
-        if entry.may_be_deliberate() && entry.front.annotation(marks::REASON).is_none() {
+        if entry.may_be_deliberate() && entry.claim_or_record.annotation(marks::REASON).is_none() {
             job.warn("It has no owner. It may be for something outside the cluster, or for manifests that are yet to be applied.");
         }
         job.steps.extend(guards::guards(self.ledger, entry).into_iter().map(Step::Require));

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use super::{Allocator, Consumer, Grant, Job, Step, ownership};
+use super::{Allocation, Allocator, Consumer, Job, Step, ownership};
 use crate::advice::{Result, refusal};
 use crate::inventory::{Cluster, Holding, Ledger, Pool, Source};
 use crate::model::{ClaimRecords, Unrecorded, find_unrecorded};
@@ -25,7 +25,8 @@ pub struct Reservation<'a> {
 impl Reservation<'_> {
     /// One that no Cluster has yet can be given to any in its namespace.
     fn is_met_by(&self, entry: &ClaimRecords) -> bool {
-        let is_for_reason = entry.front.annotation(marks::REASON).is_none_or(|reason| reason == self.reason);
+        let is_for_reason =
+            entry.claim_or_record.annotation(marks::REASON).is_none_or(|reason| reason == self.reason);
         let is_for_cluster = match (self.cluster, entry.cluster()) {
             (None, present) => present.is_none(),
             (Some(cluster), present) => {
@@ -46,14 +47,14 @@ impl Reservation<'_> {
     }
 }
 
-pub struct Planner<'a> {
+pub struct ReservePlanner<'a> {
     allocator: Allocator<'a>,
     ledger: &'a Ledger<'a>,
     /// The claims that this plan creates.
     named: BTreeSet<Key>,
 }
 
-impl<'a> Planner<'a> {
+impl<'a> ReservePlanner<'a> {
     pub fn new(ledger: &'a Ledger<'a>, without_controller: bool) -> Self {
         Self { allocator: Allocator::new(ledger, without_controller), ledger, named: BTreeSet::new() }
     }
@@ -76,20 +77,20 @@ impl<'a> Planner<'a> {
                     refusal!("{claim} exists, and is for something else").hint("word the reason differently")
                 );
             }
-            Some(entry) if self.allocator.judge.is_going(entry) => {
+            Some(entry) if self.allocator.checker.is_going(entry) => {
                 job.steps.extend(self.allocator.give_up(&claim, &claim)?.map(Step::Release));
             }
             Some(entry) => {
                 // Two people who each want the address must not both be told that it is theirs.
                 if !wanted.is_met_by(entry) {
-                    let reason = entry.front.annotation(marks::REASON).unwrap_or(wanted.reason);
+                    let reason = entry.claim_or_record.annotation(marks::REASON).unwrap_or(wanted.reason);
                     let of_cluster = |name| format!(", for cluster {}/{name}", entry.key.namespace);
                     let cluster = entry.cluster().map(of_cluster).unwrap_or_default();
                     return Err(refusal!("{} is already reserved ({reason}){cluster}", entry.label())
                         .hint("choose another address, or release this one first"));
                 }
-                job.held.extend(self.allocator.secured(&claim));
-                if !job.held.is_empty() || entry.front.is_from_file() {
+                job.held.extend(self.allocator.allocated(&claim));
+                if !job.held.is_empty() || entry.claim_or_record.is_from_file() {
                     // The Cluster that `-c` names takes it, if that does not own it yet.
                     if let Some(owner) = &consumer.owner {
                         job.steps.extend(ownership::edits(ledger, entry.key, Some(owner))?);
@@ -100,14 +101,17 @@ impl<'a> Planner<'a> {
             }
             None => {}
         }
-        let mut grant = match wanted.address.filter(|address| self.is_protective(wanted, &claim, *address)) {
-            Some(address) => self.grant_held(pool, claim, address, &consumer, Purpose::Reservation)?,
-            None => self.allocator.grant(pool, claim, wanted.address, &consumer, Purpose::Reservation)?,
+        let mut allocation = match wanted
+            .address
+            .filter(|address| self.is_protective(wanted, &claim, *address))
+        {
+            Some(address) => self.allocate_held(pool, claim, address, &consumer, Purpose::Reservation)?,
+            None => self.allocator.allocate(pool, claim, wanted.address, &consumer, Purpose::Reservation)?,
         };
-        grant.annotations.insert(marks::REASON.into(), wanted.reason.into());
+        allocation.annotations.insert(marks::REASON.into(), wanted.reason.into());
         let cluster = wanted.cluster.map(|cluster| marks::consumer(&cluster.object.key));
-        grant.annotations.extend(cluster.map(|mark| (marks::CONSUMER.into(), mark)));
-        job.steps.push(Step::Secure(vec![grant]));
+        allocation.annotations.extend(cluster.map(|mark| (marks::CONSUMER.into(), mark)));
+        job.steps.push(Step::Allocate(vec![allocation]));
         job.effect(wanted.lifetime());
         Ok(job)
     }
@@ -159,28 +163,30 @@ impl<'a> Planner<'a> {
         };
         let mut job =
             Job::new(holding.holder, name, format!("{address} is recorded in pool {}", pool.object.name()));
-        let grant = match pool.scope().filter(|namespace| *namespace != holding.namespace()) {
+        let allocation = match pool.scope().filter(|namespace| *namespace != holding.namespace()) {
             None => self.record_for_user(one),
             // No owner can be named across namespaces.
             Some(namespace) => {
                 job.warn("A pool of another namespace gets a reservation, which stays until it is released.");
                 let claim = reservation_key(pool, namespace, &address.to_string());
                 let consumer = Consumer::new(&claim, None, None);
-                self.grant_held(pool, claim, address, &consumer, Purpose::Reservation).map(|mut grant| {
-                    grant.annotations.insert(marks::REASON.into(), holding.to_string());
-                    grant
-                })
+                self.allocate_held(pool, claim, address, &consumer, Purpose::Reservation).map(
+                    |mut allocation| {
+                        allocation.annotations.insert(marks::REASON.into(), holding.to_string());
+                        allocation
+                    },
+                )
             }
         };
-        match grant {
-            Ok(grant) => job.steps.push(Step::Secure(vec![grant])),
+        match allocation {
+            Ok(allocation) => job.steps.push(Step::Allocate(vec![allocation])),
             Err(failure) => job.refusal = Some(failure),
         }
         job
     }
 
     /// The records that `claim` and `byo-endpoint` would have made.
-    fn record_for_user(&mut self, one: &Unrecorded<'a>) -> Result<Grant> {
+    fn record_for_user(&mut self, one: &Unrecorded<'a>) -> Result<Allocation> {
         let &Unrecorded { address, pool, holding, .. } = one;
         let (inventory, user) = (self.ledger.inventory(), holding.holder);
         let live = inventory.live_object(user);
@@ -197,19 +203,19 @@ impl<'a> Planner<'a> {
             None => !self.named.contains(claim),
         };
         let claim = claims::numbered(user, &suffix, is_available);
-        self.grant_held(pool, claim, address, &consumer, purpose)
+        self.allocate_held(pool, claim, address, &consumer, purpose)
     }
 
-    fn grant_held(
+    fn allocate_held(
         &mut self,
         pool: &'a Pool,
         claim: Key,
         address: IpAddr,
         consumer: &Consumer,
         purpose: Purpose,
-    ) -> Result<Grant> {
+    ) -> Result<Allocation> {
         self.named.insert(claim.clone());
-        self.allocator.grant_held(pool, claim, address, consumer, purpose)
+        self.allocator.allocate_held(pool, claim, address, consumer, purpose)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Grant, Job, Leases, Step, Wish};
+use super::{AddressChoice, Allocation, Assignments, Job, Step};
 use crate::advice::{Failure, Note, Result};
 
 impl Job {
@@ -13,10 +13,12 @@ impl Job {
         if self.steps.is_empty() {
             return Ok(());
         }
-        let (shown_steps, shown_leases) = shown.expected_steps()?;
-        let leases = self.leases_at(&shown_leases)?;
-        let (before, now) =
-            (writes(&shown_steps, &shown_leases), writes(&self.steps_given(&leases)?, &leases));
+        let (shown_steps, shown_assignments) = shown.expected_steps()?;
+        let assignments = self.assignments_at(&shown_assignments)?;
+        let (before, now) = (
+            writes(&shown_steps, &shown_assignments),
+            writes(&self.steps_given(&assignments)?, &assignments),
+        );
         let mut others = now.iter().chain(&before).filter(|it| !before.contains(it) || !now.contains(it));
         if before != now {
             let subject = others.next().map_or("the order of the steps", |(subject, _)| subject);
@@ -32,30 +34,45 @@ impl Job {
         }
     }
 
-    /// What this job would secure if the next free addresses were still those of `shown`.
-    fn leases_at(&self, shown: &Leases) -> Result<Leases> {
-        let (steps, mut leases) = self.expected_steps()?;
+    /// What this job would allocate if the next free addresses were still those of `shown`.
+    fn assignments_at(&self, shown: &Assignments) -> Result<Assignments> {
+        let (steps, mut assignments) = self.expected_steps()?;
         for step in &steps {
-            let Step::Secure(grants) = step else { continue };
-            for grant in grants.iter().filter(|grant| matches!(grant.wish, Wish::Next(_))) {
-                let lease = shown.get(&grant.claim).and_then(|lease| grant.pool.lease(lease.address()));
-                leases.extend(lease.map(|lease| (grant.claim.clone(), lease)));
+            let Step::Allocate(allocations) = step else { continue };
+            for allocation in
+                allocations.iter().filter(|allocation| matches!(allocation.choice, AddressChoice::Next(_)))
+            {
+                let assignment = shown
+                    .get(&allocation.claim)
+                    .and_then(|assignment| allocation.pool.assignment(assignment.address()));
+                assignments.extend(assignment.map(|assignment| (allocation.claim.clone(), assignment)));
             }
         }
-        Ok(leases)
+        Ok(assignments)
     }
 }
 
 /// Each write as its subject and all that the preview says of it, or relies on.
-fn writes(steps: &[Step], leases: &Leases) -> Vec<(String, Value)> {
-    let of_grant = |grant: &Grant| {
-        let lease = leases.get(&grant.claim).map(|lease| {
-            json!([lease.host, lease.gateway.as_ref().map(|gateway| gateway.address), lease.nameservers])
+fn writes(steps: &[Step], assignments: &Assignments) -> Vec<(String, Value)> {
+    let of_allocation = |allocation: &Allocation| {
+        let assignment = assignments.get(&allocation.claim).map(|assignment| {
+            json!([
+                assignment.host,
+                assignment.gateway.as_ref().map(|gateway| gateway.address),
+                assignment.nameservers
+            ])
         });
-        let named = grant.wish.named();
-        let owner = grant.owner.as_ref().map(|owner| &owner.uid);
-        let terms = json!([grant.pool.key(), named, lease, owner, grant.cluster, grant.annotations]);
-        (format!("the address for claim {}", grant.claim.name), terms)
+        let named = allocation.choice.named();
+        let owner = allocation.owner.as_ref().map(|owner| &owner.uid);
+        let terms = json!([
+            allocation.pool.key(),
+            named,
+            assignment,
+            owner,
+            allocation.cluster,
+            allocation.annotations
+        ]);
+        (format!("the address for claim {}", allocation.claim.name), terms)
     };
     let of_step = |step: &Step| match step {
         Step::Create(draft) => vec![(draft.key.to_string(), draft.document.clone())],
@@ -64,12 +81,12 @@ fn writes(steps: &[Step], leases: &Leases) -> Vec<(String, Value)> {
             let basis: Vec<_> = basis.map(|pointer| edit.before.pointer(pointer)).collect();
             vec![(edit.key.to_string(), json!([json_patch::diff(&edit.before, &edit.after()), basis]))]
         }
-        Step::Secure(grants) => grants.iter().map(of_grant).collect(),
-        Step::HandOver(handover) => vec![of_grant(&handover.target)],
+        Step::Allocate(allocations) => allocations.iter().map(of_allocation).collect(),
+        Step::HandOver(handover) => vec![of_allocation(&handover.target)],
         Step::Release(release) => {
             vec![(release.claim.to_string(), json!([release.uid, release.records, release.stale_finalizers]))]
         }
-        Step::Touch(_) | Step::Require(_) | Step::Await(_) | Step::WithLeases(_) => Vec::new(),
+        Step::Touch(_) | Step::Require(_) | Step::Await(_) | Step::WithAssignments(_) => Vec::new(),
     };
     steps.iter().flat_map(of_step).collect()
 }

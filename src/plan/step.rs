@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use super::{Grant, Leases};
+use super::{Allocation, Assignments};
 use crate::advice::Result;
 use crate::inventory::Check;
 use crate::object::{Draft, Edit, Key};
 
-type Build = dyn Fn(&Leases) -> Result<Vec<Step>>;
+type Build = dyn Fn(&Assignments) -> Result<Vec<Step>>;
 
 #[derive(Clone)]
 pub enum Step {
@@ -19,23 +19,23 @@ pub enum Step {
     /// Makes any patch of the object that another run has in flight conflict, and so look again.
     Touch(Key),
     /// Gives out addresses by the protocol: record, wait, verify, commit.
-    Secure(Vec<Grant>),
+    Allocate(Vec<Allocation>),
     HandOver(Box<HandOver>),
     Release(Release),
     /// Re-reads an object, and stops the job if there is an objection.
     Require(Check),
     /// Re-reads an object until there is no objection.
     Await(Check),
-    /// Steps that depend on which addresses the job's earlier steps secured.
-    WithLeases(Rc<Build>),
+    /// Steps that depend on which addresses the job's earlier steps allocated.
+    WithAssignments(Rc<Build>),
 }
 
-/// Moves a secured address from its temporary holder to a claim that a consumer waits on.
+/// Moves a allocated address from its temporary holder to a claim that a consumer waits on.
 #[derive(Clone)]
 pub struct HandOver {
-    /// Secured earlier in the job, unless the claim has a record and lacks only the reference.
+    /// Allocated earlier in the job, unless the claim has a record and lacks only the reference.
     pub holder: Key,
-    pub target: Grant,
+    pub target: Allocation,
 }
 
 /// Deletes a claim and then its records. A plan gets one only from [`Release::proven`].
@@ -75,10 +75,10 @@ impl Step {
 
     /// Whether it changes the cluster even with `-f`.
     pub fn is_live(&self) -> bool {
-        matches!(self, Self::Secure(_) | Self::Release(_) | Self::Edit(Edit { is_live: true, .. }))
+        matches!(self, Self::Allocate(_) | Self::Release(_) | Self::Edit(Edit { is_live: true, .. }))
     }
 
-    pub fn with_leases(build: impl Fn(&Leases) -> Result<Vec<Step>> + 'static) -> Self {
-        Self::WithLeases(Rc::new(build))
+    pub fn with_assignments(build: impl Fn(&Assignments) -> Result<Vec<Step>> + 'static) -> Self {
+        Self::WithAssignments(Rc::new(build))
     }
 }

@@ -3,8 +3,8 @@
 
 use serde_json::Value;
 
-use super::claim::settings::{self, Reference};
-use super::claim::{Intent, NicName, Source, losses};
+use super::claim::settings::{self, PoolReference};
+use super::claim::{AddressSource, Intent, NicName, losses};
 use super::{Allocator, Job, Step};
 use crate::advice::{Result, refusal, unusable, words};
 use crate::inventory::{Group, Nic, NicOverride, Pool, Template};
@@ -77,14 +77,14 @@ fn new_settings(
     let reference = |pool: &Key| {
         let state = allocator.pools.state(pool, None);
         let is_stuck = matches!(state, PoolState::Missing | PoolState::NoApi | PoolState::Invalid(_));
-        Reference { family: inventory.pool(pool).and_then(Pool::family), is_stuck, is_answered: false }
+        PoolReference { family: inventory.pool(pool).and_then(Pool::family), is_stuck, is_answered: false }
     };
     let references: Vec<_> = before.pools.iter().map(reference).collect();
     let mut after = match &intent.source {
-        Source::Pools(..) => settings::pools(kind, before, &references, pools),
-        Source::Dhcp(dhcp) => settings::dhcp(before, &references, *dhcp),
-        Source::NoIp => settings::no_ip(before),
-        Source::Static(_) => {
+        AddressSource::Pools(..) => settings::pools(kind, before, &references, pools),
+        AddressSource::Dhcp(dhcp) => settings::dhcp(before, &references, *dhcp),
+        AddressSource::NoIp => settings::no_ip(before),
+        AddressSource::Static(_) => {
             return Err(unusable!("a template cannot have a static address").hint("use --pool"));
         }
     };
@@ -118,7 +118,8 @@ fn check_changeable(
         return Err(refusal!("no NIC would be left with an address, so its machines could never join")
             .hint("use --pool or --dhcp"));
     }
-    let members = allocator.ledger.fleet.views().filter(|view| capi::is_member(view.face(), group));
+    let members =
+        allocator.ledger.fleet.views().filter(|view| capi::is_member(view.machine_or_infra(), group));
     let is_overridden = |overrides: &[NicOverride]| {
         let (wanted, overrides) = (&change.after, overrides.get(change.index));
         overrides.map(|overrides| wanted.clone().overridden(overrides)).is_some_and(|effective| {
@@ -174,7 +175,7 @@ fn add_rollout<'a>(
             continue;
         };
         // A member that already draws on the pool gives its address back as it goes.
-        let members = fleet.views().filter(|view| capi::is_member(view.face(), group));
+        let members = fleet.views().filter(|view| capi::is_member(view.machine_or_infra(), group));
         let returned = members.filter(|view| fleet.address_of(view, pool.key()).is_some()).count();
         let returned =
             if before.pools.contains(pool.key()) { group.replicas.into() } else { returned as u128 };
@@ -188,7 +189,7 @@ fn add_rollout<'a>(
             let grow = grow_command(fleet.inventory, group.object.namespace(), pool.key());
             job.suggest(format!("Pool {name} has no room: the rollout needs {needed} and {free} are free, so it will stall. Add addresses"), grow);
         }
-        if !allocator.ledger.traps(pool).is_empty() {
+        if !allocator.ledger.used_but_unrecorded(pool).is_empty() {
             let reserve = record_command(&group.object.key.namespace);
             job.suggest(format!("Pool {name} could give the new machines addresses that are in use without a record. First run"), reserve);
         }

@@ -6,8 +6,8 @@ use ipnet::IpNet;
 use serde_json::{Value, json};
 
 use super::contract::INFRASTRUCTURE;
-use super::endpoint::{self, EndpointProvider, Front, Mode, Wanted};
-use super::{Decoded, Provider, Reader, Topic};
+use super::endpoint::{self, EndpointMode, EndpointProvider, EndpointSpec, ServedBy};
+use super::{Decoded, KindGroup, Provider, Reader};
 use crate::advice::{Result, refusal, words};
 use crate::inventory::{Entry, Exposure, Host, InfraCluster, Inventory, ResourceGroup};
 use crate::net::parse_address;
@@ -27,8 +27,12 @@ const RESERVED: usize = 4;
 pub(super) static PROVIDER: Provider =
     Provider { endpoints: &[(CLUSTER, &Azure)], ..Provider::reading(&READERS) };
 static READERS: [Reader; 2] = [
-    Reader::new(CLUSTER, Topic::InfraClusters, cluster),
-    Reader::new(Kind::known("resources.azure.com", "ResourceGroup"), Topic::ResourceGroups, resource_group),
+    Reader::new(CLUSTER, KindGroup::InfraClusters, cluster),
+    Reader::new(
+        Kind::known("resources.azure.com", "ResourceGroup"),
+        KindGroup::ResourceGroups,
+        resource_group,
+    ),
 ];
 
 fn cluster(object: Object, body: Body) -> Decoded {
@@ -108,24 +112,24 @@ impl EndpointProvider for Azure {
         "azure"
     }
 
-    fn modes(&self) -> &'static [Mode] {
-        &[Mode::Public, Mode::Internal]
+    fn modes(&self) -> &'static [EndpointMode] {
+        &[EndpointMode::Public, EndpointMode::Internal]
     }
 
-    fn default_mode(&self, infra: &Value, _: Option<IpAddr>) -> Option<Mode> {
-        Some(if is_internal(infra) { Mode::Internal } else { Mode::Public })
+    fn default_mode(&self, infra: &Value, _: Option<IpAddr>) -> Option<EndpointMode> {
+        Some(if is_internal(infra) { EndpointMode::Internal } else { EndpointMode::Public })
     }
 
-    fn front(&self, _: &Wanted) -> Front {
-        Front::Provider
+    fn served_by(&self, _: &EndpointSpec) -> ServedBy {
+        ServedBy::Provider
     }
 
     /// An internal load balancer does not serve its own backends, so the stock template points
     /// this name at the node itself.
-    fn name_for_address(&self, infra: &Value, cluster: &str, mode: Option<Mode>) -> Option<Host> {
+    fn name_for_address(&self, infra: &Value, cluster: &str, mode: Option<EndpointMode>) -> Option<Host> {
         let zone = json::text(infra, "/spec/networkSpec/privateDNSZoneName");
         let zone = zone.map_or_else(|| format!("{cluster}.capz.io"), str::to_owned);
-        mode.map_or(is_internal(infra), |mode| mode == Mode::Internal)
+        mode.map_or(is_internal(infra), |mode| mode == EndpointMode::Internal)
             .then(|| Host::read(&format!("apiserver.{zone}")))
     }
 
@@ -133,17 +137,17 @@ impl EndpointProvider for Azure {
         true
     }
 
-    fn check(&self, infra: &Value, wanted: &Wanted) -> Result<()> {
+    fn check(&self, infra: &Value, wanted: &EndpointSpec) -> Result<()> {
         if infra.pointer("/spec/controlPlaneEnabled").is_some_and(|enabled| enabled == false) {
             return Err(refusal!("controlPlaneEnabled is false, so CAPZ builds no load balancer")
                 .hint("set the endpoint through the provider that hosts the control plane"));
         }
         match (wanted.mode, wanted.address, &wanted.public_ip_name) {
-            (Some(Mode::Internal), _, Some(_)) => {
+            (Some(EndpointMode::Internal), _, Some(_)) => {
                 Err(refusal!("an internal load balancer has no public IP").hint("leave --public-ip-name out, or use --mode public"))
             }
-            (Some(Mode::Internal), Some(address), None) => check_private(infra, address),
-            (Some(Mode::Internal), None, None) => Err(refusal!("--mode internal needs an address")
+            (Some(EndpointMode::Internal), Some(address), None) => check_private(infra, address),
+            (Some(EndpointMode::Internal), None, None) => Err(refusal!("--mode internal needs an address")
                 .hint("add --address, with one inside the control-plane subnet")),
             (_, _, None) => Err(refusal!("CAPZ finds a public IP by its resource name, not by its address")
                 .hint("give --public-ip-name NAME with --host FQDN, or use --mode internal")),
@@ -155,8 +159,8 @@ impl EndpointProvider for Azure {
         }
     }
 
-    fn write(&self, infra: &mut Value, wanted: &Wanted) {
-        let kind = if wanted.mode == Some(Mode::Internal) { "Internal" } else { "Public" };
+    fn write(&self, infra: &mut Value, wanted: &EndpointSpec) {
+        let kind = if wanted.mode == Some(EndpointMode::Internal) { "Internal" } else { "Public" };
         let mut frontends = json::items(infra, FRONTENDS).to_vec();
         if frontends.is_empty() {
             frontends.push(json!({"name": format!("{}-{}-lb-frontEnd", name(infra), kind.to_lowercase())}));
@@ -208,7 +212,13 @@ impl EndpointProvider for Azure {
         losses
     }
 
-    fn warnings(&self, inventory: &Inventory, key: &Key, infra: &Value, wanted: &Wanted) -> Vec<String> {
+    fn warnings(
+        &self,
+        inventory: &Inventory,
+        key: &Key,
+        infra: &Value,
+        wanted: &EndpointSpec,
+    ) -> Vec<String> {
         let Some(ip) = json::text(infra, PUBLIC_IP_NAME) else {
             let unchecked =
                 "Without Azure credentials it cannot be checked whether the private address is free.";

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::contract::{ApiEndpoint, MachineStatus, Pointer, Reference, non_empty};
 use super::endpoint::DEFAULT_PORT;
-use super::{Decoded, Provider, Reader, Topic, cluster_class, topology};
+use super::{Decoded, KindGroup, Provider, Reader, cluster_class, topology};
 use crate::advice::Result;
 use crate::inventory::{self, CLUSTER_LABEL, Cluster, Entry, Group, HealthCheck, Installed, Machine};
 use crate::net::parse_address;
@@ -28,12 +28,12 @@ const DEFAULT_STARTUP_TIMEOUT_SECONDS: i64 = 600;
 
 pub(super) static PROVIDER: Provider = Provider::reading(&READERS);
 static READERS: [Reader; 6] = [
-    Reader::new(CLUSTER, Topic::Clusters, cluster),
-    Reader::new(MACHINE, Topic::Machines, machine),
-    Reader::new(MACHINE_DEPLOYMENT, Topic::Deployments, group).short_name("md"),
-    Reader::new(cluster_class::CLASS, Topic::Classes, cluster_class::decode),
-    Reader::new(Kind::known(CORE, "MachineHealthCheck"), Topic::HealthChecks, health_check),
-    Reader::new(Kind::known("clusterctl.cluster.x-k8s.io", "Provider"), Topic::Installed, installed),
+    Reader::new(CLUSTER, KindGroup::Clusters, cluster),
+    Reader::new(MACHINE, KindGroup::Machines, machine),
+    Reader::new(MACHINE_DEPLOYMENT, KindGroup::Deployments, group).short_name("md"),
+    Reader::new(cluster_class::CLASS, KindGroup::Classes, cluster_class::decode),
+    Reader::new(Kind::known(CORE, "MachineHealthCheck"), KindGroup::HealthChecks, health_check),
+    Reader::new(Kind::known("clusterctl.cluster.x-k8s.io", "Provider"), KindGroup::Installed, installed),
 ];
 
 fn cluster(object: Object, body: Body) -> Decoded {

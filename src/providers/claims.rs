@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::contract::{self, Conditions, Reference, non_empty};
-use super::{Decoded, Order, Provider, Reader, Topic, capi};
-use crate::inventory::{CLUSTER_LABEL, Claim, Coverage, Entry, Lease, Record};
+use super::{Decoded, KindGroup, Order, Provider, Reader, capi};
+use crate::inventory::{Assignment, CLUSTER_LABEL, Claim, Coverage, Entry, Record};
 use crate::net::parse_address;
 use crate::object::{Body, Draft, Key, Kind, Object, json, marks};
 
@@ -16,7 +16,7 @@ pub const ADDRESS: Kind = Kind::known(GROUP, "IPAddress");
 
 pub(super) static PROVIDER: Provider = Provider::reading(&READERS);
 static READERS: [Reader; 2] =
-    [Reader::new(CLAIM, Topic::Claims, claim), Reader::new(ADDRESS, Topic::Records, address)];
+    [Reader::new(CLAIM, KindGroup::Claims, claim), Reader::new(ADDRESS, KindGroup::Records, address)];
 
 fn claim(object: Object, body: Body) -> Decoded {
     #[derive(Default, Deserialize)]
@@ -126,14 +126,14 @@ pub fn claim_draft(order: &Order) -> Draft {
     order.draft(order.claim.clone(), &api_version(order.coverage), spec)
 }
 
-pub(super) fn address_draft(order: &Order, name: &str, claim: &str, lease: &Lease) -> Draft {
+pub(super) fn address_draft(order: &Order, name: &str, claim: &str, assignment: &Assignment) -> Draft {
     let mut spec = json!({
-        "address": lease.address(),
-        "prefix": lease.host.prefix_len(),
+        "address": assignment.address(),
+        "prefix": assignment.host.prefix_len(),
         "claimRef": {"name": claim},
         "poolRef": pool_reference(order.pool.key()),
     });
-    if let Some(gateway) = &lease.gateway {
+    if let Some(gateway) = &assignment.gateway {
         json::set(&mut spec, &["gateway"], gateway.spelling.as_str());
     }
     order.draft(order.claim.sibling(ADDRESS, name), &api_version(order.coverage), spec)

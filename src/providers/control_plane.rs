@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::endpoint::{Front, Wanted};
+use super::endpoint::{EndpointSpec, ServedBy};
 use crate::advice::Result;
 use crate::inventory::{ControlPlane, Host};
 use crate::object::{Edit, Key, Object};
@@ -16,7 +16,13 @@ pub trait ControlPlaneProvider: Sync {
     }
 
     /// Writes every copy of the endpoint, in place of `previous`.
-    fn set_endpoint(&self, plane: &Object, to: Wanted, front: Front, previous: Option<Host>) -> Result<Edit>;
+    fn set_endpoint(
+        &self,
+        plane: &Object,
+        to: EndpointSpec,
+        served_by: ServedBy,
+        previous: Option<Host>,
+    ) -> Result<Edit>;
 
     /// The paths of the files of a control plane, or of its template in a class, that cannot be searched.
     fn opaque_files<'a>(&self, document: &'a Value) -> Vec<&'a str>;

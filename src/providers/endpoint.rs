@@ -16,7 +16,7 @@ pub const FIELD: &str = "spec.controlPlaneEndpoint";
 /// How the traffic reaches the API servers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray, strum::EnumMessage)]
 #[strum(serialize_all = "kebab-case")]
-pub enum Mode {
+pub enum EndpointMode {
     /// Your own load balancer; no Octavia, no floating IP (OpenStack)
     ExternalLb,
     /// A fixed IP that kube-vip or keepalived holds (OpenStack)
@@ -33,12 +33,12 @@ pub enum Mode {
 
 /// The endpoint that a cluster is to have.
 #[derive(Clone, Debug)]
-pub struct Wanted {
+pub struct EndpointSpec {
     pub host: Host,
     pub port: u16,
     /// The host itself, or the address behind its name.
     pub address: Option<IpAddr>,
-    pub mode: Option<Mode>,
+    pub mode: Option<EndpointMode>,
     pub public_ip_name: Option<String>,
     /// Further names for the certificate.
     pub sans: Vec<Host>,
@@ -48,7 +48,7 @@ pub struct Wanted {
 
 /// What answers on the endpoint's address.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Front {
+pub enum ServedBy {
     /// The nodes, if they run kube-vip or keepalived, or else a load balancer of the user's.
     NodesOrUser,
     /// The nodes, which must run kube-vip or keepalived.
@@ -75,21 +75,21 @@ pub trait EndpointProvider: Sync {
     }
 
     /// The default comes first.
-    fn modes(&self) -> &'static [Mode] {
+    fn modes(&self) -> &'static [EndpointMode] {
         &[]
     }
 
     /// `address` is to be the endpoint's host.
-    fn default_mode(&self, _infra: &Value, _address: Option<IpAddr>) -> Option<Mode> {
+    fn default_mode(&self, _infra: &Value, _address: Option<IpAddr>) -> Option<EndpointMode> {
         self.modes().first().copied()
     }
 
-    fn front(&self, _wanted: &Wanted) -> Front {
-        Front::NodesOrUser
+    fn served_by(&self, _wanted: &EndpointSpec) -> ServedBy {
+        ServedBy::NodesOrUser
     }
 
     /// The name by which the provider has nodes reach an address.
-    fn name_for_address(&self, _infra: &Value, _cluster: &str, _mode: Option<Mode>) -> Option<Host> {
+    fn name_for_address(&self, _infra: &Value, _cluster: &str, _mode: Option<EndpointMode>) -> Option<Host> {
         None
     }
 
@@ -99,11 +99,11 @@ pub trait EndpointProvider: Sync {
     }
 
     /// Refuses an endpoint that cannot work.
-    fn check(&self, _infra: &Value, _wanted: &Wanted) -> Result<()> {
+    fn check(&self, _infra: &Value, _wanted: &EndpointSpec) -> Result<()> {
         Ok(())
     }
 
-    fn write(&self, infra: &mut Value, wanted: &Wanted) {
+    fn write(&self, infra: &mut Value, wanted: &EndpointSpec) {
         write(infra, wanted);
     }
 
@@ -113,7 +113,7 @@ pub trait EndpointProvider: Sync {
     }
 
     /// Changes what the control plane's machine template needs, if the mode needs anything.
-    fn template_edit(&self, _wanted: &Wanted) -> Option<TemplateEdit> {
+    fn template_edit(&self, _wanted: &EndpointSpec) -> Option<TemplateEdit> {
         None
     }
 
@@ -126,7 +126,13 @@ pub trait EndpointProvider: Sync {
     }
 
     /// What the user must know about the infrastructure cluster as it will be.
-    fn warnings(&self, _inventory: &Inventory, _key: &Key, _infra: &Value, _wanted: &Wanted) -> Vec<String> {
+    fn warnings(
+        &self,
+        _inventory: &Inventory,
+        _key: &Key,
+        _infra: &Value,
+        _wanted: &EndpointSpec,
+    ) -> Vec<String> {
         Vec::new()
     }
 }
@@ -162,7 +168,7 @@ impl EndpointProvider for Generic {
         "this provider"
     }
 
-    fn warnings(&self, _: &Inventory, key: &Key, _: &Value, _: &Wanted) -> Vec<String> {
+    fn warnings(&self, _: &Inventory, key: &Key, _: &Value, _: &EndpointSpec) -> Vec<String> {
         vec![format!(
             "Only the contract's generic fields are written for {}. It is unverified whether the provider honours them, builds a load balancer of its own, or deletes the address with the cluster.",
             key.kind.qualified()
@@ -170,7 +176,7 @@ impl EndpointProvider for Generic {
     }
 }
 
-impl Wanted {
+impl EndpointSpec {
     pub fn is_reached_by(&self, host: &Host) -> bool {
         *host == self.host || host.address().is_some_and(|address| Some(address) == self.address)
     }
@@ -195,7 +201,7 @@ pub fn has_field(document: &Value) -> bool {
 }
 
 /// Leaves another spelling of the same host alone: some providers forbid any change of it.
-pub fn write(document: &mut Value, wanted: &Wanted) {
+pub fn write(document: &mut Value, wanted: &EndpointSpec) {
     if read(document).is_none_or(|present| present.host != wanted.host) {
         json::set(document, &["spec", "controlPlaneEndpoint", "host"], wanted.host.to_string());
     }

@@ -5,9 +5,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::ipam::cannot_grow;
-use super::{Decoded, Ipam, Keeper, Order, Provider, Reader, Topic, claims, contract};
+use super::{Decoded, Ipam, Keeper, KindGroup, Order, Provider, Reader, claims, contract};
 use crate::advice::Result;
-use crate::inventory::{Entry, Inventory, Layout, Lease, Pool, Segment};
+use crate::inventory::{Assignment, Entry, Inventory, Layout, Pool, Segment};
 use crate::net::{AddressRange, AddressSet, Family};
 use crate::object::{Body, Draft, Edit, Key, Kind, Object, json};
 
@@ -23,8 +23,8 @@ pub(super) static PROVIDER: Provider = Provider {
     ..Provider::reading(&READERS)
 };
 static READERS: [Reader; 2] = [
-    Reader::new(Kind::known(claims::GROUP, "InClusterIPPool"), Topic::Pools, pool),
-    Reader::new(Kind::known(claims::GROUP, "GlobalInClusterIPPool"), Topic::Pools, pool).cluster_scoped(),
+    Reader::new(Kind::known(claims::GROUP, "InClusterIPPool"), KindGroup::Pools, pool),
+    Reader::new(Kind::known(claims::GROUP, "GlobalInClusterIPPool"), KindGroup::Pools, pool).cluster_scoped(),
 ];
 static RECORD_KINDS: [Kind; 1] = [claims::ADDRESS];
 
@@ -116,12 +116,12 @@ impl Ipam for InCluster {
     }
 
     /// The record comes first, so that the controller can only adopt it.
-    fn request(&self, order: &Order, lease: &Lease) -> Vec<Draft> {
-        vec![self.record(order, lease), claims::claim_draft(order)]
+    fn request(&self, order: &Order, assignment: &Assignment) -> Vec<Draft> {
+        vec![self.record(order, assignment), claims::claim_draft(order)]
     }
 
-    fn record(&self, order: &Order, lease: &Lease) -> Draft {
-        claims::address_draft(order, &order.claim.name, &order.claim.name, lease)
+    fn record(&self, order: &Order, assignment: &Assignment) -> Draft {
+        claims::address_draft(order, &order.claim.name, &order.claim.name, assignment)
     }
 
     fn answer(&self, claim: &mut Value, record: &Key) {

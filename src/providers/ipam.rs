@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use serde_json::Value;
 
 use crate::advice::{Command, Failure, Result};
-use crate::inventory::{Coverage, Inventory, Lease, Pool};
+use crate::inventory::{Assignment, Coverage, Inventory, Pool};
 use crate::net::AddressSet;
 use crate::object::{Draft, Edit, Key, Kind, Object, Owner, json};
 
@@ -20,10 +20,10 @@ pub trait Ipam: Sync {
     fn names_by_address(&self) -> bool;
 
     /// The objects that ask the controller for exactly this address, in the order of their creation.
-    fn request(&self, order: &Order, lease: &Lease) -> Vec<Draft>;
+    fn request(&self, order: &Order, assignment: &Assignment) -> Vec<Draft>;
 
     /// Adds the same request to a claim that exists.
-    fn amend(&self, _claim: &mut Value, _pool: &Pool, _lease: &Lease) {}
+    fn amend(&self, _claim: &mut Value, _pool: &Pool, _assignment: &Assignment) {}
 
     /// The address that a claim asks for.
     fn requested(&self, _claim: &Object) -> Option<IpAddr> {
@@ -31,10 +31,10 @@ pub trait Ipam: Sync {
     }
 
     /// The record that the controller would write.
-    fn record(&self, order: &Order, lease: &Lease) -> Draft;
+    fn record(&self, order: &Order, assignment: &Assignment) -> Draft;
 
     /// A second record, for a controller that would not see the first.
-    fn twin(&self, _order: &Order, _lease: &Lease) -> Option<Draft> {
+    fn twin(&self, _order: &Order, _assignment: &Assignment) -> Option<Draft> {
         None
     }
 

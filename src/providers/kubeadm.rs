@@ -4,8 +4,8 @@ use std::net::IpAddr;
 
 use serde_json::{Value, json};
 
-use super::endpoint::{DEFAULT_PORT, Front, Wanted};
-use super::{ControlPlaneProvider, Provider, Reader, Topic, capi, contract, vip};
+use super::endpoint::{DEFAULT_PORT, EndpointSpec, ServedBy};
+use super::{ControlPlaneProvider, KindGroup, Provider, Reader, capi, contract, vip};
 use crate::advice::{Result, refusal};
 use crate::inventory::{ControlPlane, Endpoint, Host};
 use crate::object::{Edit, Kind, Object, json};
@@ -21,7 +21,7 @@ const BIND_PORTS: [&str; 2] = [
 
 pub(super) static PROVIDER: Provider =
     Provider { control_plane: Some(&Kubeadm), ..Provider::reading(&READERS) };
-static READERS: [Reader; 1] = [Reader::new(KIND, Topic::ControlPlanes, capi::group).short_name("kcp")];
+static READERS: [Reader; 1] = [Reader::new(KIND, KindGroup::ControlPlanes, capi::group).short_name("kcp")];
 
 struct Kubeadm;
 
@@ -43,7 +43,13 @@ impl ControlPlaneProvider for Kubeadm {
         }
     }
 
-    fn set_endpoint(&self, plane: &Object, to: Wanted, front: Front, previous: Option<Host>) -> Result<Edit> {
+    fn set_endpoint(
+        &self,
+        plane: &Object,
+        to: EndpointSpec,
+        served_by: ServedBy,
+        previous: Option<Host>,
+    ) -> Result<Edit> {
         let differs = |own: &Endpoint| own.host != to.host || own.port.is_some_and(|port| port != to.port);
         if let Some((_, own)) = self.read(&plane.document()?).endpoint.filter(|(_, own)| differs(own)) {
             let problem = format!("{} sets clusterConfiguration.controlPlaneEndpoint to {own}", plane.key);
@@ -56,12 +62,12 @@ impl ControlPlaneProvider for Kubeadm {
         let replaced =
             previous.clone().filter(|old| !to.is_reached_by(old) && !sans.contains(old) && !old.is_local());
         Ok(Edit::new(plane, move |plane| {
-            let is_on_nodes = matches!(front, Front::Nodes | Front::NodesOrUser);
+            let is_on_nodes = matches!(served_by, ServedBy::Nodes | ServedBy::NodesOrUser);
             if is_on_nodes {
                 vip::write(&mut texts(plane), &to, previous.as_ref());
             }
             let passes_through = contents(plane).any(|text| vip::kube_vip_forwards(text) == Some(false));
-            if front == Front::Provider || is_on_nodes && passes_through {
+            if served_by == ServedBy::Provider || is_on_nodes && passes_through {
                 set_bind_port(plane, to.port);
             }
             replaced.iter().for_each(|old| replace_host(plane, old, &to));
@@ -118,7 +124,7 @@ fn add_sans(plane: &mut Value, hosts: &[Host]) {
 
 /// Replaces the copies that can mean nothing but the endpoint: its name in the certificate and, in
 /// files and commands, its variable or its address. On another port, the address is something else's.
-fn replace_host(plane: &mut Value, old: &Host, wanted: &Wanted) {
+fn replace_host(plane: &mut Value, old: &Host, wanted: &EndpointSpec) {
     let sans = plane.pointer_mut(&format!("{API_SERVER}/certSANs")).and_then(Value::as_array_mut);
     for san in sans.into_iter().flatten().filter(|san| san.as_str().is_some_and(|it| Host::read(it) == *old))
     {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Decoded, Provider, Reader, Topic};
+use super::{Decoded, KindGroup, Provider, Reader};
 use crate::inventory::switching::Tenant;
 use crate::inventory::{Definition, Entry};
 use crate::object::{Body, Key, Kind, Object, json};
@@ -12,8 +12,9 @@ const DEFINITION: Kind = Kind::known("apiextensions.k8s.io", "CustomResourceDefi
 
 pub(super) static PROVIDER: Provider = Provider::reading(&READERS);
 static READERS: [Reader; 2] = [
-    Reader::new(NAMESPACE, Topic::Namespaces, |object, _| Ok(Entry::new(Tenant { object }))).cluster_scoped(),
-    Reader::new(DEFINITION, Topic::Definitions, definition).cluster_scoped(),
+    Reader::new(NAMESPACE, KindGroup::Namespaces, |object, _| Ok(Entry::new(Tenant { object })))
+        .cluster_scoped(),
+    Reader::new(DEFINITION, KindGroup::Definitions, definition).cluster_scoped(),
 ];
 
 /// Of the resource with this qualified name.

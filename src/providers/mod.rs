@@ -94,15 +94,15 @@ type Decoded = serde_json::Result<Entry>;
 #[derive(Clone)]
 pub struct Reader {
     pub kind: Kind,
-    pub topic: Topic,
+    pub kind_group: KindGroup,
     pub is_namespaced: bool,
     pub short_name: Option<&'static str>,
     pub decode: fn(Object, Body) -> Decoded,
 }
 
 impl Reader {
-    pub const fn new(kind: Kind, topic: Topic, decode: fn(Object, Body) -> Decoded) -> Self {
-        Self { kind, topic, is_namespaced: true, short_name: None, decode }
+    pub const fn new(kind: Kind, kind_group: KindGroup, decode: fn(Object, Body) -> Decoded) -> Self {
+        Self { kind, kind_group, is_namespaced: true, short_name: None, decode }
     }
 
     pub const fn cluster_scoped(mut self) -> Self {
@@ -118,7 +118,7 @@ impl Reader {
 
 /// Kinds that play the same part, so that a command can ask for what it needs without naming providers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Topic {
+pub enum KindGroup {
     Clusters,
     InfraClusters,
     /// What a cloud provider deletes whole with a cluster.
@@ -150,12 +150,12 @@ pub enum Topic {
     Definitions,
 }
 
-impl Topic {
+impl KindGroup {
     /// What decides the NICs of future machines.
-    pub const ROLLOUTS: &[Topic] = &[Self::Deployments, Self::Templates, Self::FailureDomains];
+    pub const ROLLOUTS: &[KindGroup] = &[Self::Deployments, Self::Templates, Self::FailureDomains];
 
     /// Everything that can hold an address, and what attributes it to its holder.
-    pub const LEDGER: &[Topic] = &[
+    pub const LEDGER: &[KindGroup] = &[
         Self::Clusters,
         Self::InfraClusters,
         Self::Machines,
@@ -175,12 +175,12 @@ pub fn named_readers() -> impl Iterator<Item = &'static Reader> {
     PROVIDERS.iter().flat_map(|provider| provider.readers)
 }
 
-pub fn kinds_of(topic: Topic) -> impl Iterator<Item = &'static Kind> {
-    named_readers().filter(move |reader| reader.topic == topic).map(|reader| &reader.kind)
+pub fn kinds_of(kind_group: KindGroup) -> impl Iterator<Item = &'static Kind> {
+    named_readers().filter(move |reader| reader.kind_group == kind_group).map(|reader| &reader.kind)
 }
 
-pub fn is_of(kind: &Kind, topics: &[Topic]) -> bool {
-    reader(kind).is_some_and(|reader| topics.contains(&reader.topic))
+pub fn is_of(kind: &Kind, kind_groups: &[KindGroup]) -> bool {
+    reader(kind).is_some_and(|reader| kind_groups.contains(&reader.kind_group))
 }
 
 pub fn reader(kind: &Kind) -> Option<Reader> {
@@ -195,7 +195,9 @@ pub fn understands(kind: &Kind) -> bool {
 
 /// Reads any kind as a pool, because a claim or a user says that it is one.
 pub fn pool_reader(kind: &Kind) -> Reader {
-    reader(kind).filter(|reader| reader.topic == Topic::Pools).unwrap_or_else(|| other_ipam::as_pool(kind))
+    reader(kind)
+        .filter(|reader| reader.kind_group == KindGroup::Pools)
+        .unwrap_or_else(|| other_ipam::as_pool(kind))
 }
 
 fn provider_of(kind: &Kind) -> Option<&'static Provider> {

@@ -5,8 +5,10 @@ use std::net::IpAddr;
 use serde_json::{Value, json};
 
 use super::contract::INFRASTRUCTURE;
-use super::endpoint::{self, DEFAULT_PORT, EndpointProvider, Front, Mode, TemplateEdit, Wanted};
-use super::{Decoded, Provider, Reader, Topic};
+use super::endpoint::{
+    self, DEFAULT_PORT, EndpointMode, EndpointProvider, EndpointSpec, ServedBy, TemplateEdit,
+};
+use super::{Decoded, KindGroup, Provider, Reader};
 use crate::advice::{Result, refusal};
 use crate::inventory::{Entry, Exposure, InfraCluster, Inventory};
 use crate::net::parse_address;
@@ -16,7 +18,7 @@ const CLUSTER: Kind = Kind::known(INFRASTRUCTURE, "OpenStackCluster");
 
 pub(super) static PROVIDER: Provider =
     Provider { endpoints: &[(CLUSTER, &OpenStack)], ..Provider::reading(&READERS) };
-static READERS: [Reader; 1] = [Reader::new(CLUSTER, Topic::InfraClusters, cluster)];
+static READERS: [Reader; 1] = [Reader::new(CLUSTER, KindGroup::InfraClusters, cluster)];
 
 /// Where one API version keeps the settings, as dotted paths.
 struct Fields {
@@ -155,48 +157,50 @@ impl EndpointProvider for OpenStack {
         "openstack"
     }
 
-    fn modes(&self) -> &'static [Mode] {
-        &[Mode::ExternalLb, Mode::Vip, Mode::FloatingIp, Mode::Octavia]
+    fn modes(&self) -> &'static [EndpointMode] {
+        &[EndpointMode::ExternalLb, EndpointMode::Vip, EndpointMode::FloatingIp, EndpointMode::Octavia]
     }
 
     /// An address that CAPO already serves keeps its mode, and with it the field that protects it.
-    fn default_mode(&self, infra: &Value, address: Option<IpAddr>) -> Option<Mode> {
+    fn default_mode(&self, infra: &Value, address: Option<IpAddr>) -> Option<EndpointMode> {
         let settings = Settings::of(infra);
         let served = if settings.floats { settings.floating_ip } else { settings.fixed_ip };
         Some(match address.is_some() && address == served {
-            true if settings.has_balancer => Mode::Octavia,
-            true if settings.floats => Mode::FloatingIp,
-            _ => Mode::ExternalLb,
+            true if settings.has_balancer => EndpointMode::Octavia,
+            true if settings.floats => EndpointMode::FloatingIp,
+            _ => EndpointMode::ExternalLb,
         })
     }
 
-    fn front(&self, wanted: &Wanted) -> Front {
+    fn served_by(&self, wanted: &EndpointSpec) -> ServedBy {
         match wanted.mode {
-            Some(Mode::Vip) => Front::Nodes,
-            Some(Mode::FloatingIp | Mode::Octavia) => Front::Provider,
-            _ => Front::User,
+            Some(EndpointMode::Vip) => ServedBy::Nodes,
+            Some(EndpointMode::FloatingIp | EndpointMode::Octavia) => ServedBy::Provider,
+            _ => ServedBy::User,
         }
     }
 
-    fn check(&self, _: &Value, wanted: &Wanted) -> Result<()> {
+    fn check(&self, _: &Value, wanted: &EndpointSpec) -> Result<()> {
         match wanted.mode {
-            Some(mode @ (Mode::FloatingIp | Mode::Octavia)) if wanted.host.address().is_none() => {
+            Some(mode @ (EndpointMode::FloatingIp | EndpointMode::Octavia))
+                if wanted.host.address().is_none() =>
+            {
                 Err(refusal!("with --mode {mode}, CAPO needs the address itself as the endpoint")
                     .hint(format!("give --address without --host, and the name as --san {}", wanted.host)))
             }
-            Some(Mode::Vip) if wanted.address.is_none() => {
+            Some(EndpointMode::Vip) if wanted.address.is_none() => {
                 Err(refusal!("--mode vip needs the address behind the name").hint("add --address or --pool"))
             }
             _ => Ok(()),
         }
     }
 
-    fn write(&self, infra: &mut Value, wanted: &Wanted) {
+    fn write(&self, infra: &mut Value, wanted: &EndpointSpec) {
         let before = Settings::of(infra);
-        let has_balancer = wanted.mode == Some(Mode::Octavia);
+        let has_balancer = wanted.mode == Some(EndpointMode::Octavia);
         // An Octavia load balancer that is private stays so.
-        let floats = wanted.mode == Some(Mode::FloatingIp) || has_balancer && before.floats;
-        let is_fixed = wanted.mode == Some(Mode::Vip) || has_balancer && !floats;
+        let floats = wanted.mode == Some(EndpointMode::FloatingIp) || has_balancer && before.floats;
+        let is_fixed = wanted.mode == Some(EndpointMode::Vip) || has_balancer && !floats;
         let floating_ip = if floats { wanted.address } else { before.floating_ip.filter(|_| !before.floats) };
         let fixed_ip = if is_fixed { wanted.address } else { before.fixed_ip };
         Settings { has_balancer, floats, floating_ip, fixed_ip, ..before }.write(infra);
@@ -224,8 +228,8 @@ impl EndpointProvider for OpenStack {
         }
     }
 
-    fn template_edit(&self, wanted: &Wanted) -> Option<TemplateEdit> {
-        (wanted.mode == Some(Mode::Vip)).then_some(allow_address)
+    fn template_edit(&self, wanted: &EndpointSpec) -> Option<TemplateEdit> {
+        (wanted.mode == Some(EndpointMode::Vip)).then_some(allow_address)
     }
 
     fn protect(&self, infra: &mut Value, address: IpAddr) {
@@ -249,7 +253,7 @@ impl EndpointProvider for OpenStack {
         losses
     }
 
-    fn warnings(&self, _: &Inventory, _: &Key, infra: &Value, wanted: &Wanted) -> Vec<String> {
+    fn warnings(&self, _: &Inventory, _: &Key, infra: &Value, wanted: &EndpointSpec) -> Vec<String> {
         let settings = Settings::of(infra);
         let mut warnings = Vec::new();
         if let Some(address) = unprotected(infra) {
@@ -260,7 +264,7 @@ impl EndpointProvider for OpenStack {
                 fields(infra).floating_ip
             ));
         }
-        if wanted.mode == Some(Mode::Vip) && settings.fixed_ip.is_some() {
+        if wanted.mode == Some(EndpointMode::Vip) && settings.fixed_ip.is_some() {
             warnings.push("CAPO does not reserve the VIP in Neutron: create an unbound port with that address. keepalived also needs a security-group rule for VRRP (protocol 112).".into());
         }
         if settings.floats && !settings.has_balancer {
@@ -269,7 +273,7 @@ impl EndpointProvider for OpenStack {
         let has_groups = get(infra, "spec.managedSecurityGroups").is_some();
         let is_unusual =
             wanted.port != DEFAULT_PORT || wanted.address.is_some_and(|address| address.is_ipv6());
-        if has_groups && is_unusual && self.front(wanted) != Front::User {
+        if has_groups && is_unusual && self.served_by(wanted) != ServedBy::User {
             warnings.push("The managed security groups open only IPv4 port 6443: add a rule to controlPlaneNodesSecurityGroupRules.".into());
         }
         warnings

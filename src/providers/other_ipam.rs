@@ -1,7 +1,7 @@
 //! Pools of any other IPAM provider. Their addresses live in another system, so the plugin
 //! only creates claims on them and waits.
 
-use super::{Reader, Topic, claims, contract};
+use super::{KindGroup, Reader, claims, contract};
 use crate::inventory::{Entry, Pool};
 use crate::object::Kind;
 
@@ -13,6 +13,6 @@ pub(super) fn reader(kind: &Kind) -> Option<Reader> {
 }
 
 pub(super) fn as_pool(kind: &Kind) -> Reader {
-    let reader = Reader::new(kind.clone(), Topic::Pools, |object, _| Ok(Entry::new(Pool::new(object))));
+    let reader = Reader::new(kind.clone(), KindGroup::Pools, |object, _| Ok(Entry::new(Pool::new(object))));
     Reader { is_namespaced: !kind.name().starts_with("Global"), ..reader }
 }

@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use super::{Decoded, Reader, Topic, contract};
+use super::{Decoded, KindGroup, Reader, contract};
 use crate::inventory::{Entry, OtherMachine};
 use crate::object::{Body, Kind, Object, json};
 
 pub(super) fn reader(kind: &Kind) -> Option<Reader> {
     let is_machine = kind.group() == contract::INFRASTRUCTURE && kind.name().ends_with("Machine");
-    is_machine.then(|| Reader::new(kind.clone(), Topic::OtherMachines, machine))
+    is_machine.then(|| Reader::new(kind.clone(), KindGroup::OtherMachines, machine))
 }
 
 /// Providers bend the contract's shapes, and what does not fit is left unknown.

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::contract::INFRASTRUCTURE;
 use crate::advice::{Note, Result, refusal};
 use crate::inventory::switching::{
-    ApiName, Attachment, Fabric, PortView, Setting, State, Typed, VLANS_ANNOTATION, Wiring,
+    ApiName, Attachment, Fabric, PortState, PortView, Setting, Typed, VLANS_ANNOTATION, Wiring,
 };
 use crate::inventory::{Check, Inventory, Progress};
 use crate::net::vlan::VlanSet;
@@ -36,7 +36,7 @@ pub trait SwitchApi: Sync {
     fn set(&self, fabric: &Fabric, change: &PortChange) -> Result<Changes>;
 
     /// With the reason, where the state alone does not say it all.
-    fn progress(&self, fabric: &Fabric, port: &PortView) -> (State, Option<String>);
+    fn progress(&self, fabric: &Fabric, port: &PortView) -> (PortState, Option<String>);
 }
 
 /// What is true of an API on every port.

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use serde_json::{Value, json};
 
-use super::endpoint::Wanted;
+use super::endpoint::EndpointSpec;
 use super::{capi, contract, vip};
 use crate::inventory::{ClusterClass, Endpoint, Host, Role, Variable};
 use crate::object::{Object, json};
@@ -108,7 +108,12 @@ pub fn stock_address(cluster: &Value) -> Option<IpAddr> {
     read(cluster, &find(cluster, None))?.host.address().filter(|address| !address.is_unspecified())
 }
 
-pub fn write(cluster: &mut Value, class: Option<&ClusterClass>, variables: &[Variable], wanted: &Wanted) {
+pub fn write(
+    cluster: &mut Value,
+    class: Option<&ClusterClass>,
+    variables: &[Variable],
+    wanted: &EndpointSpec,
+) {
     let previous = read(cluster, variables).map(|endpoint| endpoint.host);
     let mut all = json::items(cluster, VARIABLES).to_vec();
     for variable in variables {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::inventory::{Host, Vip};
 use crate::net::{Family, is_local_only};
-use crate::providers::endpoint::Wanted;
+use crate::providers::endpoint::EndpointSpec;
 
 const KUBE_VIP: &str = "kube-vip";
 const KEEPALIVED: &str = "keepalived";
@@ -40,7 +40,7 @@ pub fn kube_vip_forwards(text: &str) -> Option<bool> {
 }
 
 /// Makes a node's files and commands announce the wanted endpoint, in place of `previous`.
-pub fn write(texts: &mut [&mut String], wanted: &Wanted, previous: Option<&Host>) {
+pub fn write(texts: &mut [&mut String], wanted: &EndpointSpec, previous: Option<&Host>) {
     let before = announced(texts.iter().map(|text| text.as_str()));
     texts.iter_mut().for_each(|text| **text = rewritten(text, wanted, previous));
     let after = announced(texts.iter().map(|text| text.as_str()));
@@ -57,7 +57,7 @@ pub fn write(texts: &mut [&mut String], wanted: &Wanted, previous: Option<&Host>
 }
 
 /// The text with the wanted endpoint, if it is one of the two configurations.
-pub fn rewritten(text: &str, wanted: &Wanted, previous: Option<&Host>) -> String {
+pub fn rewritten(text: &str, wanted: &EndpointSpec, previous: Option<&Host>) -> String {
     let mut text = text.to_owned();
     let (program, places) = places(&text);
     let host_at = |place: &Range<usize>| Host::read(unquoted(&text, place.clone()));
@@ -163,9 +163,9 @@ fn keepalived_places(text: &str) -> Vec<Range<usize>> {
 mod tests {
     use super::*;
 
-    fn wanted(address: &str) -> Wanted {
+    fn wanted(address: &str) -> EndpointSpec {
         let host = Host::read(address);
-        Wanted {
+        EndpointSpec {
             address: host.address(),
             host,
             port: 6443,

@@ -78,13 +78,9 @@ fn unusable_sheets_are_refused() {
 
 #[test]
 fn ignored_columns_are_named_and_those_with_addresses_come_first() {
-    let warning = sheet("machine,Adapter,address,Default GW,Empty\na,0,10.0.0.5/24,10.0.0.1,\n")
-        .ignored_names()
-        .join(", ");
-    assert!(
-        warning.starts_with(r#"Ignored in the sheet: "Default GW" (holds addresses), "Adapter". "#),
-        "{warning}"
-    );
+    let names =
+        sheet("machine,Adapter,address,Default GW,Empty\na,0,10.0.0.5/24,10.0.0.1,\n").ignored_names();
+    assert_eq!(names, [r#""Default GW" (holds addresses)"#, r#""Adapter""#]);
     assert_eq!(sheet("machine,address\na,dhcp\n").ignored_names(), [""; 0]);
 }
 

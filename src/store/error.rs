@@ -12,7 +12,7 @@ pub enum ApiError {
     Status { code: u16, reason: String, message: String, retry_after: Option<Duration> },
     /// RBAC does not allow the request.
     #[error("you may not {} {}{}", .0.verb, .0.resource, .0.place())]
-    Forbidden(Action),
+    Forbidden(RbacRequest),
     /// The connection could not be made.
     #[error("{0}")]
     Unreachable(String),
@@ -35,13 +35,13 @@ pub enum ApiError {
 
 /// A request in the terms of RBAC.
 #[derive(Clone, Debug)]
-pub struct Action {
+pub struct RbacRequest {
     pub verb: &'static str,
     pub resource: String,
     pub namespace: Option<String>,
 }
 
-impl Action {
+impl RbacRequest {
     fn place(&self) -> String {
         self.namespace.as_ref().map_or(" cluster-wide".into(), |name| format!(" in namespace {name}"))
     }

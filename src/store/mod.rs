@@ -18,7 +18,7 @@ use kube::core::{ApiResource, DynamicObject, GroupVersionKind, Request, Resource
 use serde_json::{Value, json};
 use transport::{Call, Transport};
 
-use self::error::Action;
+use self::error::RbacRequest;
 use crate::object::{Key, Kind, Part, json, marks};
 
 pub use connect::Connection;
@@ -54,7 +54,7 @@ pub enum Commit {
     DryRun,
 }
 
-pub struct Listing<T> {
+pub struct List<T> {
     pub items: Vec<T>,
     /// Where a watch for later changes starts.
     pub version: String,
@@ -97,7 +97,8 @@ impl Api {
         let path =
             DynamicObject::url_path(&ApiResource::from_gvk_with_plural(&kind, &resource.plural), namespace);
         let request = build(Request::new(path)).map_err(|_| ApiError::BadName(key.name.clone()))?;
-        let action = Action { verb, resource: resource.qualified(), namespace: namespace.map(str::to_owned) };
+        let action =
+            RbacRequest { verb, resource: resource.qualified(), namespace: namespace.map(str::to_owned) };
         Ok(Call { request, action: Some(action), is_from_cache: false })
     }
 
@@ -108,7 +109,7 @@ impl Api {
         namespace: Option<&str>,
         freshness: Freshness,
         decode: impl Fn(&str) -> T,
-    ) -> Result<Listing<T>> {
+    ) -> Result<List<T>> {
         let (all, is_cached) =
             (Key::new(kind.clone(), namespace.unwrap_or_default(), ""), freshness == Freshness::Cached);
         let page = async |params: &ListParams| {
@@ -136,7 +137,7 @@ impl Api {
                 Some(token) => params = paged.clone().continue_token(token),
                 None => {
                     let version = json::text(&envelope, "/metadata/resourceVersion").unwrap_or("0");
-                    return Ok(Listing { items, version: version.into() });
+                    return Ok(List { items, version: version.into() });
                 }
             }
         }

@@ -13,7 +13,7 @@ use kube::core::discovery::v2::ACCEPT_AGGREGATED_DISCOVERY_V2;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::error::{Action, chain};
+use super::error::{RbacRequest, chain};
 use super::items::Splitter;
 use super::timeouts::DEAD_SERVER;
 use super::{ApiError, Result};
@@ -36,7 +36,7 @@ pub enum Notice {
 
 pub(super) struct Call {
     pub request: Request<Vec<u8>>,
-    pub action: Option<Action>,
+    pub action: Option<RbacRequest>,
     /// A cold watch cache is answered with another request, rather than with a retry.
     pub is_from_cache: bool,
 }
@@ -52,7 +52,7 @@ impl Call {
 pub(super) struct Transport {
     client: kube::Client,
     pub server: String,
-    patience: Duration,
+    timeout: Duration,
     notify: Box<dyn Fn(Notice)>,
     has_connected: Cell<bool>,
     /// How many requests in a row got no answer, and when the last of them gave up.
@@ -77,7 +77,7 @@ impl Transport {
         Ok(Self {
             client,
             server,
-            patience: timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(timeouts::RESPONSE),
+            timeout: timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(timeouts::RESPONSE),
             notify: Box::new(notify),
             has_connected: Cell::new(false),
             unanswered: Cell::new(None),
@@ -154,7 +154,7 @@ impl Transport {
     async fn send(&self, call: &Call) -> Result<Body> {
         let (started, request) = (Instant::now(), &call.request);
         let sent = self.client.send(request.clone().map(Body::from));
-        let response = self.patiently(sent).await?.map_err(unsent)?;
+        let response = self.with_timeout(sent).await?.map_err(unsent)?;
         self.has_connected.set(true);
         let (status, elapsed) = (response.status(), started.elapsed().as_millis());
         let (method, uri) = (request.method(), request.uri());
@@ -177,7 +177,7 @@ impl Transport {
         let message = json::text(&body, "/message")
             .map_or_else(|| format!("the API server answered {status}"), str::to_owned);
         // Admission also denies with 403, and then its own words matter.
-        let is_rbac = |action: &Action| message.contains(&format!("cannot {} resource", action.verb));
+        let is_rbac = |action: &RbacRequest| message.contains(&format!("cannot {} resource", action.verb));
         match &call.action {
             Some(action) if status == 403 && is_rbac(action) => ApiError::Forbidden(action.clone()),
             _ => ApiError::Status {
@@ -198,13 +198,13 @@ impl Transport {
     }
 
     async fn chunk(&self, body: &mut Body) -> Result<Option<Bytes>> {
-        let frame = self.patiently(body.frame()).await?.transpose();
+        let frame = self.with_timeout(body.frame()).await?.transpose();
         let frame = frame.map_err(|error| ApiError::Broken(chain(&error)))?;
         Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
     }
 
-    async fn patiently<T>(&self, work: impl Future<Output = T>) -> Result<T> {
-        tokio::time::timeout(self.patience, work).await.map_err(|_| ApiError::Stalled(self.patience))
+    async fn with_timeout<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        tokio::time::timeout(self.timeout, work).await.map_err(|_| ApiError::Stalled(self.timeout))
     }
 }
 

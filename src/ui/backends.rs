@@ -17,7 +17,7 @@ fn word(text: &str, punctuation: &str) -> String {
     text.chars().map(|c| if c.is_ascii_alphanumeric() || punctuation.contains(c) { c } else { '-' }).collect()
 }
 
-fn front_port(backends: &Backends) -> u16 {
+fn endpoint_port(backends: &Backends) -> u16 {
     backends.endpoint.as_ref().and_then(|endpoint| endpoint.port).unwrap_or(backends.port)
 }
 
@@ -28,9 +28,9 @@ pub fn haproxy(backends: &Backends, bind: Option<SocketAddr>) -> String {
     let bind = match bind {
         Some(bind) => bind.to_string(),
         None if address.is_some_and(|address| address.is_ipv6()) => {
-            format!("[::]:{} v4v6", front_port(backends))
+            format!("[::]:{} v4v6", endpoint_port(backends))
         }
-        None => format!(":{}", front_port(backends)),
+        None => format!(":{}", endpoint_port(backends)),
     };
     let servers = backends.members.iter().map(|member| {
         let (name, address) = (word(&member.machine, "."), SocketAddr::new(member.address, member.port));
@@ -75,7 +75,7 @@ pub fn endpoint_slices(backends: &Backends, service: Option<&DnsName>) -> String
         "metadata": {"name": name, "labels": {marks::MANAGED_BY: marks::MANAGER}},
         "spec": {
             "type": "LoadBalancer",
-            "ports": [{"name": PORT_NAME, "port": front_port(backends), "targetPort": backends.port}],
+            "ports": [{"name": PORT_NAME, "port": endpoint_port(backends), "targetPort": backends.port}],
         },
     });
     if let Some(address) = address {

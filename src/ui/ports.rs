@@ -8,7 +8,7 @@ use console::measure_text_width;
 use super::table::cell;
 use super::{BOLD, CYAN, DIM, GREEN, RED, Table, Ui, YELLOW, plain, styled};
 use crate::advice::words;
-use crate::inventory::switching::{Known, State};
+use crate::inventory::switching::{PortState, WiringSource};
 use crate::model::port_list::{LimitRow, PortRow};
 use crate::object::Key;
 
@@ -20,15 +20,15 @@ impl PortRow<'_> {
 
     fn style(&self) -> Style {
         match self.state {
-            State::Applied => GREEN,
-            State::Failed => RED,
-            State::Staged | State::Inert | State::Unverified => YELLOW,
-            State::Unattached => DIM,
+            PortState::Applied => GREEN,
+            PortState::Failed => RED,
+            PortState::Staged | PortState::Inert | PortState::Unverified => YELLOW,
+            PortState::Unattached => DIM,
         }
     }
 }
 
-pub struct Layout {
+pub struct TableOptions {
     pub has_namespaces: bool,
     pub is_wide: bool,
     pub has_headers: bool,
@@ -36,7 +36,7 @@ pub struct Layout {
 }
 
 /// On a terminal that is too narrow, leaves out columns until the table fits.
-pub fn table(rows: &[PortRow], layout: &Layout) -> String {
+pub fn table(rows: &[PortRow], layout: &TableOptions) -> String {
     type Column = (&'static str, fn(&PortRow) -> String);
     let mut columns: Vec<Column> = vec![
         ("NAMESPACE", |row| plain(row.namespace)),
@@ -46,15 +46,15 @@ pub fn table(rows: &[PortRow], layout: &Layout) -> String {
         ("SWITCH", |row| cell(row.switch)),
         ("PORT", |row| cell(row.port)),
         ("WIRING", |row| match row.wiring {
-            Some(Known::Lldp) => "LLDP".into(),
-            Some(Known::Typed) => "typed".into(),
-            Some(Known::Switch) | None => String::new(),
+            Some(WiringSource::Lldp) => "LLDP".into(),
+            Some(WiringSource::Typed) => "typed".into(),
+            Some(WiringSource::Switch) | None => String::new(),
         }),
         ("MODE", |row| cell(row.setting.map(|setting| setting.mode))),
         ("NATIVE", |row| cell(row.setting.and_then(|setting| setting.native))),
         ("TAGGED", |row| cell(row.setting.map(|setting| &setting.tagged))),
         ("STATE", |row| {
-            if row.state == State::Unattached { String::new() } else { styled(row.style(), row.state) }
+            if row.state == PortState::Unattached { String::new() } else { styled(row.style(), row.state) }
         }),
     ];
     if layout.is_wide {
@@ -115,7 +115,7 @@ pub fn map(rows: &[PortRow], width: Option<usize>) -> String {
             };
             let mut item = cell(row.port);
             item.extend(row.host.map(|host| format!(" {}", styled(DIM, host))));
-            if !matches!(row.state, State::Applied | State::Unattached) {
+            if !matches!(row.state, PortState::Applied | PortState::Unattached) {
                 item += &format!(" {}", styled(row.style(), format!("({})", row.state)));
             }
             let order = (row.setting.is_none(), row.setting.and_then(|setting| setting.native));

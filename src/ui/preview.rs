@@ -7,10 +7,10 @@ use similar::{ChangeTag, TextDiff};
 
 use super::{BOLD, CYAN, DIM, GREEN, RED, Ui, YELLOW, plain, styled};
 use crate::advice::{Hint, Note, Result, words};
-use crate::inventory::{Host, Lease};
+use crate::inventory::{Assignment, Host};
 use crate::manifest::to_yaml;
 use crate::object::{Edit, Key, LAST_APPLIED, json};
-use crate::plan::{Grant, Job, Step, Wish};
+use crate::plan::{AddressChoice, Allocation, Job, Step};
 
 /// A larger batch shows this many jobs in full, and one line for each of the others.
 const FULL_JOBS: usize = 5;
@@ -20,13 +20,15 @@ const CONTEXT_LINES: usize = 2;
 pub fn show(ui: &Ui, jobs: &[&Job], place: &str, in_full: bool) -> Result<()> {
     let mut text = format!("{}\n", styled(BOLD, format!("Changes {place}:")));
     for (position, job) in jobs.iter().enumerate() {
-        let (steps, leases) = job.expected_steps()?;
+        let (steps, assignments) = job.expected_steps()?;
         if in_full || position < FULL_JOBS {
             text += &format!("\n{}", ui.paragraph(&format!("{}: ", plain(&job.name)), BOLD, &job.summary));
             text.extend(steps.iter().map(|step| describe(ui, step)));
         } else {
-            let addresses =
-                leases.values().map(Lease::address).filter(|it| !Host::Address(*it).is_in(&job.summary));
+            let addresses = assignments
+                .values()
+                .map(Assignment::address)
+                .filter(|it| !Host::Address(*it).is_in(&job.summary));
             let addresses: String = addresses.map(|address| format!(", currently {address}")).collect();
             let gap = if position == FULL_JOBS { "\n" } else { "" };
             text += &format!("{gap}{}: {}{addresses}\n", plain(&job.name), plain(&job.summary));
@@ -73,7 +75,9 @@ fn describe(ui: &Ui, step: &Step) -> String {
                 + &spec.lines().map(|text| diff_line(ChangeTag::Insert, text)).collect::<String>()
         }
         Step::Edit(edit) => line(format!("patch {}", edit.key)) + &diff(edit),
-        Step::Secure(grants) => grants.iter().map(|grant| line(reservation(grant))).collect(),
+        Step::Allocate(allocations) => {
+            allocations.iter().map(|allocation| line(reservation(allocation))).collect()
+        }
         Step::HandOver(it) => {
             line(format!("answer {} with {}", it.target.claim, address(&it.target).trim_end_matches(',')))
         }
@@ -86,7 +90,7 @@ fn describe(ui: &Ui, step: &Step) -> String {
         Step::Announce(edit) => line(format!("annotate {} meanwhile, to hold off other runs", edit.key)),
         Step::Touch(key) => line(touch(key)),
         Step::Await(check) => line(format!("wait until {}", check.goal)),
-        Step::Require(_) | Step::WithLeases(_) => String::new(),
+        Step::Require(_) | Step::WithAssignments(_) => String::new(),
     }
 }
 
@@ -94,17 +98,23 @@ fn touch(key: &Key) -> String {
     format!("touch {key}, to hold off other runs")
 }
 
-fn address(grant: &Grant) -> String {
-    let host = grant.expected_lease().map_or(String::new(), |lease| lease.host.to_string());
-    match grant.wish {
-        Wish::Exact(_) => host,
-        Wish::Next(_) => format!("the next free, currently {host},"),
-        Wish::ProvidersChoice => "an address".into(),
+fn address(allocation: &Allocation) -> String {
+    let host =
+        allocation.expected_assignment().map_or(String::new(), |assignment| assignment.host.to_string());
+    match allocation.choice {
+        AddressChoice::Exact(_) => host,
+        AddressChoice::Next(_) => format!("the next free, currently {host},"),
+        AddressChoice::ProvidersChoice => "an address".into(),
     }
 }
 
-fn reservation(grant: &Grant) -> String {
-    format!("reserve {} in {}, as claim {}", address(grant), grant.pool.key(), grant.claim.name)
+fn reservation(allocation: &Allocation) -> String {
+    format!(
+        "reserve {} in {}, as claim {}",
+        address(allocation),
+        allocation.pool.key(),
+        allocation.claim.name
+    )
 }
 
 /// A diff of the changed part of an object, under the keys that lead to it.

@@ -80,7 +80,7 @@ impl Ui {
         Text::new(&plain(question))
             .with_help_message(&plain(help))
             .with_initial_value(initial)
-            .with_autocomplete(Verdict { typed: &typed, problem: &problem })
+            .with_autocomplete(Feedback { typed: &typed, problem: &problem })
             .with_validator(validator)
             .with_formatter(&|_| plain(&*typed.borrow()))
             .prompt()?;
@@ -90,13 +90,13 @@ impl Ui {
 
 /// The line under an answer. It poses as a suggestion, which alone is redrawn after each key.
 #[derive(Clone)]
-struct Verdict<'a> {
+struct Feedback<'a> {
     /// The answer is taken from here, since a highlighted suggestion would replace it.
     typed: &'a RefCell<String>,
     problem: &'a dyn Fn() -> Option<String>,
 }
 
-impl Autocomplete for Verdict<'_> {
+impl Autocomplete for Feedback<'_> {
     fn get_suggestions(&mut self, input: &str) -> Result<Vec<String>, CustomUserError> {
         self.typed.replace(input.trim().to_owned());
         if input.trim().is_empty() {

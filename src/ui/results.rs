@@ -15,11 +15,11 @@ use crate::plan::Step;
 #[serde(rename_all = "camelCase")]
 pub struct Report<'a> {
     dry_run: bool,
-    changes: Vec<Change<'a>>,
+    changes: Vec<JobResult<'a>>,
 }
 
 #[derive(Serialize)]
-struct Change<'a> {
+struct JobResult<'a> {
     object: &'a Key,
     #[serde(skip)]
     name: &'a str,
@@ -41,7 +41,7 @@ struct Change<'a> {
 
 impl<'a> Report<'a> {
     pub fn new(ui: &Ui, runs: &'a [Run], dry_run: bool) -> Self {
-        Self { dry_run, changes: runs.iter().map(|run| Change::new(ui, run, dry_run)).collect() }
+        Self { dry_run, changes: runs.iter().map(|run| JobResult::new(ui, run, dry_run)).collect() }
     }
 
     fn count(&self, outcome: Outcome) -> usize {
@@ -50,7 +50,7 @@ impl<'a> Report<'a> {
 
     /// One line for each job that succeeded.
     pub fn lines(&self) -> String {
-        let line = |change: &Change| {
+        let line = |change: &JobResult| {
             let addresses =
                 change.addresses.iter().filter(|address| !Host::Address(**address).is_in(change.summary));
             let addresses: String = addresses.map(|address| format!(", {address}")).collect();
@@ -98,7 +98,7 @@ impl<'a> Report<'a> {
             let counts = counts.filter(|(count, _)| *count > 0);
             ui.say(words::join(counts.map(|(count, word)| format!("{count} {word}")), ", ") + ".");
         }
-        let is_unfinished = |change: &Change| {
+        let is_unfinished = |change: &JobResult| {
             change.outcome == Outcome::Interrupted
                 || change.failure.is_some_and(|failure| failure.kind != FailureKind::Overtaken)
                     && !change.done.is_empty()
@@ -110,21 +110,21 @@ impl<'a> Report<'a> {
     }
 }
 
-impl<'a> Change<'a> {
+impl<'a> JobResult<'a> {
     fn new(ui: &Ui, run: &'a Run, dry_run: bool) -> Self {
         let (steps, expected) = run.job.expected_steps().unwrap_or_default();
         let outcome = run.outcome(dry_run);
         let is_undoable = !run.done.is_empty() || dry_run && run.failure.is_none();
         let undo =
             run.job.undo.as_ref().map(|all| all.iter().filter(|_| is_undoable).map(|it| ui.command_line(it)));
-        let leases = if dry_run { &expected } else { &run.leases };
-        let steps = if dry_run { steps } else { run.job.steps_given(leases).unwrap_or(steps) };
+        let assignments = if dry_run { &expected } else { &run.assignments };
+        let steps = if dry_run { steps } else { run.job.steps_given(assignments).unwrap_or(steps) };
         Self {
             object: &run.job.subject,
             name: &run.job.name,
             summary: &run.job.summary,
             outcome,
-            addresses: leases.values().map(|lease| lease.address()).collect(),
+            addresses: assignments.values().map(|assignment| assignment.address()).collect(),
             steps: steps.iter().flat_map(step_as_json).collect(),
             done: &run.done,
             error: run.failure.as_ref().map(Failure::to_string),
@@ -141,13 +141,13 @@ fn step_as_json(step: &Step) -> Vec<Value> {
         Step::Edit(edit) => vec![
             json!({"action": "patch", "object": edit.key, "patch": json_patch::diff(&edit.before, &edit.after())}),
         ],
-        Step::Secure(grants) => grants
+        Step::Allocate(allocations) => allocations
             .iter()
-            .map(|grant| json!({"action": "reserve", "object": grant.claim, "pool": grant.pool.key()}))
+            .map(|allocation| json!({"action": "reserve", "object": allocation.claim, "pool": allocation.pool.key()}))
             .collect(),
         Step::HandOver(handover) => vec![json!({"action": "answer", "object": handover.target.claim})],
         Step::Release(release) => vec![json!({"action": "delete", "object": release.claim})],
-        Step::Announce(_) | Step::Touch(_) | Step::Require(_) | Step::Await(_) | Step::WithLeases(_) => {
+        Step::Announce(_) | Step::Touch(_) | Step::Require(_) | Step::Await(_) | Step::WithAssignments(_) => {
             Vec::new()
         }
     }

@@ -10,9 +10,9 @@ use crate::inventory::{Endpoint, Host, Variable};
 use crate::net::endpoint::parse_port;
 use crate::net::{DnsName, is_local_only};
 use crate::object::Name;
-use crate::plan::endpoint::Request;
+use crate::plan::endpoint::EndpointRequest;
 use crate::providers;
-use crate::providers::endpoint::Mode;
+use crate::providers::endpoint::EndpointMode;
 
 /// Reserve and set a control-plane endpoint that you bring
 #[derive(clap::Args)]
@@ -50,7 +50,7 @@ pub struct Args {
     pub(super) provider: Option<String>,
     /// How traffic reaches the API servers [default: external-lb, public]
     #[arg(long, help_heading = "Providers", conflicts_with = "reserve_only")]
-    mode: Option<Mode>,
+    mode: Option<EndpointMode>,
     /// Azure: the name of your public IP in the cluster's resource group
     #[arg(long, value_name = "NAME", help_heading = "Providers", value_parser = public_ip_name, conflicts_with = "reserve_only")]
     public_ip_name: Option<String>,
@@ -91,7 +91,7 @@ Examples:
   eval \"$(kubectl netplan byo-endpoint edge --pool vips --reserve-only)\"";
 
 impl Args {
-    pub(super) fn request(&self) -> Result<Request> {
+    pub(super) fn request(&self) -> Result<EndpointRequest> {
         let typed = || self.host.iter().chain(&self.address);
         let port = only("port", typed().filter_map(|endpoint| endpoint.port).chain(self.port))?;
         let address = only("address", typed().filter_map(|endpoint| endpoint.host.address()))?;
@@ -102,7 +102,7 @@ impl Args {
             return Err(unusable!("a name alone leaves --reserve-only nothing to reserve")
                 .hint("add --address or --pool"));
         }
-        Ok(Request {
+        Ok(EndpointRequest {
             name,
             address,
             pool: self.pool.clone(),

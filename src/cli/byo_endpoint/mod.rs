@@ -16,10 +16,10 @@ use crate::inventory::{Cluster, Inventory, Ledger};
 use crate::load::{Access, Need};
 use crate::model::lookup;
 use crate::object::{Key, Name};
-use crate::plan::endpoint::{self, Request};
+use crate::plan::endpoint::{self, EndpointRequest};
 use crate::plan::{Allocator, Job};
-use crate::providers::endpoint::Mode;
-use crate::providers::{Topic, capi};
+use crate::providers::endpoint::EndpointMode;
+use crate::providers::{KindGroup, capi};
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let request = args.request()?;
@@ -51,7 +51,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 struct SetEndpoint<'a> {
     args: &'a Args,
     name: Option<Name>,
-    request: Request,
+    request: EndpointRequest,
 }
 
 impl WriteCommand for SetEndpoint<'_> {
@@ -61,9 +61,11 @@ impl WriteCommand for SetEndpoint<'_> {
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        let mut needs =
-            Need::for_addresses(self.request.pool.as_slice(), &[Topic::Deployments, Topic::ResourceGroups]);
-        let with_template = self.request.mode == Some(Mode::Vip);
+        let mut needs = Need::for_addresses(
+            self.request.pool.as_slice(),
+            &[KindGroup::Deployments, KindGroup::ResourceGroups],
+        );
+        let with_template = self.request.mode == Some(EndpointMode::Vip);
         needs.push(Need::ClusterParts { name: self.name.as_ref(), with_template });
         needs
     }

@@ -10,7 +10,7 @@ use crate::cli::write::{Flags, WriteCommand};
 use crate::inventory::{Cluster, Host, Inventory, Ledger};
 use crate::load::Need;
 use crate::object::Key;
-use crate::plan::endpoint::{self, Request, Reserved};
+use crate::plan::endpoint::{self, EndpointRequest, Reserved};
 use crate::plan::{Allocator, Job};
 use crate::providers;
 use crate::ui::Ui;
@@ -22,7 +22,7 @@ const GENERIC: [&str; 2] = ["CONTROL_PLANE_ENDPOINT_HOST", "CONTROL_PLANE_ENDPOI
 pub struct Reserve<'a> {
     pub args: &'a Args,
     pub cluster: Key,
-    pub request: Request,
+    pub request: EndpointRequest,
 }
 
 impl Reserve<'_> {
@@ -54,7 +54,7 @@ impl WriteCommand for Reserve<'_> {
         report.explain(ui);
         let Reserved { address, port, .. } = self.reserved(inventory)?;
         let done = runs.first().filter(|run| run.failure.is_none() && !is_dry_run);
-        if let Some(address) = done.and_then(|run| address.given(&run.leases)) {
+        if let Some(address) = done.and_then(|run| address.given(&run.assignments)) {
             let host = self.request.name.clone().unwrap_or(Host::Address(address));
             print(ui, self.args, inventory.clusters.get(&self.cluster), &host.to_string(), port);
         }

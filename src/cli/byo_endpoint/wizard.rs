@@ -7,12 +7,12 @@ use crate::advice::{Command, Hint, Result, words};
 use crate::inventory::{Cluster, Endpoint, Ledger};
 use crate::net::endpoint::parse_port;
 use crate::object::{Key, Name};
-use crate::plan::endpoint::Request;
+use crate::plan::endpoint::EndpointRequest;
 use crate::providers;
-use crate::providers::endpoint::Mode;
+use crate::providers::endpoint::EndpointMode;
 use crate::ui::Ui;
 
-enum Source {
+enum EndpointSource {
     Pool(Name),
     Address,
     Name,
@@ -33,7 +33,7 @@ pub fn ask(
     ledger: &Ledger,
     cluster: &Key,
     target: Option<&Cluster>,
-    request: &mut Request,
+    request: &mut EndpointRequest,
 ) -> Result<()> {
     let infra =
         target.filter(|cluster| cluster.class.is_none()).and_then(|cluster| cluster.infrastructure.as_ref());
@@ -44,16 +44,18 @@ pub fn ask(
             .map(|mode| (format!("{mode}: {}", mode.get_documentation().unwrap_or_default()), *mode));
         request.mode = Some(ui.select("How is the API server reached?", labelled.collect())?);
     }
-    let is_public = request.mode == Some(Mode::Public);
+    let is_public = request.mode == Some(EndpointMode::Public);
     if is_public && request.public_ip_name.is_none() {
         let help = "The resource's name; it must be in the cluster's resource group";
         request.public_ip_name = Some(ui.input("Public IP:", help, "", args::public_ip_name)?);
     }
-    let takes_name = target.is_some() && matches!(request.mode, None | Some(Mode::ExternalLb));
-    match if is_public { Source::Name } else { choose_source(ui, ledger, cluster, takes_name)? } {
-        Source::Pool(pool) => request.pool = Some(pool),
-        Source::Address => take(request, ui.input("Address:", "Such as 192.0.2.10", "", args::address)?),
-        Source::Name => {
+    let takes_name = target.is_some() && matches!(request.mode, None | Some(EndpointMode::ExternalLb));
+    match if is_public { EndpointSource::Name } else { choose_source(ui, ledger, cluster, takes_name)? } {
+        EndpointSource::Pool(pool) => request.pool = Some(pool),
+        EndpointSource::Address => {
+            take(request, ui.input("Address:", "Such as 192.0.2.10", "", args::address)?)
+        }
+        EndpointSource::Name => {
             let read = |text: &str| text.parse::<Endpoint>().map_err(|problem| problem.0);
             take(request, ui.input("DNS name:", "Such as api.example.com", "", read)?);
             let read = |text: &str| (!text.is_empty()).then(|| args::address(text)).transpose();
@@ -75,25 +77,25 @@ pub fn ask(
     Ok(())
 }
 
-fn choose_source(ui: &Ui, ledger: &Ledger, cluster: &Key, takes_name: bool) -> Result<Source> {
+fn choose_source(ui: &Ui, ledger: &Ledger, cluster: &Key, takes_name: bool) -> Result<EndpointSource> {
     let pools: Vec<_> = ledger.inventory().pools_for(&cluster.namespace).collect();
     let usable = pools.iter().filter(|pool| pool.invalid.is_none()).filter_map(|pool| {
         let (key, free) = (pool.key(), pool.layout.as_ref().map(|_| ledger.free(pool).size()));
         let is_ambiguous = pools.iter().any(|other| other.key().name == key.name && other.key() != key);
         let name = Name { kind: is_ambiguous.then(|| key.kind.name().to_owned()), name: key.name.clone() };
         let room = free.map_or(String::new(), |free| format!(" ({} free)", words::amount(free)));
-        (free != Some(0)).then(|| (format!("Pool {name}{room}"), Source::Pool(name)))
+        (free != Some(0)).then(|| (format!("Pool {name}{room}"), EndpointSource::Pool(name)))
     });
     let mut sources: Vec<_> = usable.collect();
-    sources.push(("An address that I type".into(), Source::Address));
-    sources.extend(takes_name.then(|| ("A DNS name".into(), Source::Name)));
+    sources.push(("An address that I type".into(), EndpointSource::Address));
+    sources.extend(takes_name.then(|| ("A DNS name".into(), EndpointSource::Name)));
     if sources.len() == 1 {
-        return Ok(Source::Address);
+        return Ok(EndpointSource::Address);
     }
     ui.select("Where does the endpoint come from?", sources)
 }
 
-fn take(request: &mut Request, endpoint: Endpoint) {
+fn take(request: &mut EndpointRequest, endpoint: Endpoint) {
     request.port = request.port.or(endpoint.port);
     match endpoint.host.address() {
         Some(address) => request.address = Some(address),
@@ -101,7 +103,7 @@ fn take(request: &mut Request, endpoint: Endpoint) {
     }
 }
 
-fn as_command(cluster: &Key, request: &Request, reserves_only: bool) -> Command {
+fn as_command(cluster: &Key, request: &EndpointRequest, reserves_only: bool) -> Command {
     Command::on("byo-endpoint", cluster)
         .options("--mode", request.mode)
         .options("--public-ip-name", &request.public_ip_name)

@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use crate::diagnose::{self, Code};
 use crate::object::Scope;
 use crate::plan::Allocator;
-use crate::plan::claim::{Hold, Intent, NicName, Request, Target, has_leftovers, has_source, holds};
+use crate::plan::claim::{
+    ClaimRequest, ClaimTarget, Hold, Intent, NicName, has_leftovers, has_source, holds,
+};
 
 /// The requests that `--all` stands for.
 pub fn everything_held<'a>(
@@ -14,9 +16,9 @@ pub fn everything_held<'a>(
     nic: Option<&NicName>,
     intent: Option<&Intent>,
     cause: Option<Code>,
-) -> Vec<Request> {
+) -> Vec<ClaimRequest> {
     let fleet = &allocator.ledger.fleet;
-    let mut findings = diagnose::holds::findings(allocator.ledger, scope);
+    let mut findings = diagnose::waiting::findings(allocator.ledger, scope);
     findings.retain(|finding| cause.is_none_or(|cause| finding.code == cause));
     let nics = findings.iter().filter_map(|it| Some((&*it.object.namespace, it.machine.as_deref()?, it.nic)));
     let found: HashSet<_> = nics.collect();
@@ -39,20 +41,22 @@ pub fn everything_held<'a>(
         };
         if let Some(index) = candidates.find(|index| is_wanted(*index)) {
             let is_only = !candidates.any(is_wanted);
-            targets.push(Target::Machine {
+            targets.push(ClaimTarget::Machine {
                 infra: view.key().clone(),
                 nic: is_only.then_some(NicName::Index(index)),
                 intent: intent.cloned(),
             });
         } else if has_leftovers(allocator, view) && cause.is_none_or(|cause| cause == Code::ClaimStranded) {
-            targets.push(Target::Leftovers(view.key().clone()));
+            targets.push(ClaimTarget::Leftovers(view.key().clone()));
         }
     }
     if intent.is_none() && nic.is_none() {
         let unanswered =
             findings.iter().filter(|finding| finding.code != Code::ClaimStranded && finding.nic.is_none());
         let claims = unanswered.filter_map(|finding| fleet.inventory.claims.get(&finding.object));
-        targets.extend(claims.map(|claim| Target::Claim { claim: claim.object.key.clone(), address: None }));
+        targets.extend(
+            claims.map(|claim| ClaimTarget::Claim { claim: claim.object.key.clone(), address: None }),
+        );
     }
-    targets.into_iter().map(|target| Request { target, line: None }).collect()
+    targets.into_iter().map(|target| ClaimRequest { target, line: None }).collect()
 }

@@ -8,7 +8,7 @@ use crate::model::lookup;
 use crate::net::AddressSpec;
 use crate::object::{Name, Scope};
 use crate::plan::Allocator;
-use crate::plan::claim::{Dhcp, Intent, Request, Source, Target};
+use crate::plan::claim::{AddressSource, ClaimRequest, ClaimTarget, Dhcp, Intent};
 use crate::sheet::{AddressCell, Row, Sheet};
 
 /// Explaining an unknown name compares it with every machine, so only this many are explained.
@@ -20,14 +20,14 @@ pub(super) fn requests(
     scope: &Scope,
     sheet: &Sheet,
     args: &Args,
-) -> (Vec<Request>, Vec<Failure>) {
+) -> (Vec<ClaimRequest>, Vec<Failure>) {
     let at = |line, failure: Failure| failure.about(format!("line {line}")).at_line(Some(line));
     let mut failures =
         Vec::from_iter(sheet.bad_rows.iter().map(|it| at(it.line, Failure::unusable(&it.problem))));
     let mut requests = Vec::new();
     for row in &sheet.rows {
         match target(allocator, scope, row, args, failures.len() < sheet.bad_rows.len() + MOST_EXPLAINED) {
-            Ok(target) => requests.push(Request { target, line: Some(row.line) }),
+            Ok(target) => requests.push(ClaimRequest { target, line: Some(row.line) }),
             Err(failure) => failures.push(at(row.line, failure)),
         }
     }
@@ -49,7 +49,7 @@ fn target<'a>(
     row: &Row,
     args: &Args,
     explains: bool,
-) -> Result<Target> {
+) -> Result<ClaimTarget> {
     let scope =
         Scope { namespace: row.namespace.clone().or_else(|| scope.namespace.clone()), ..scope.clone() };
     let (fleet, name) = (&allocator.ledger.fleet, Name::bare(&row.machine));
@@ -60,26 +60,26 @@ fn target<'a>(
     let pools =
         Vec::from_iter(row.pool.as_ref().map(|pool| pool.parse()).transpose().map_err(Failure::unusable)?);
     let source = match row.address {
-        AddressCell::Dhcp => Source::Dhcp(Dhcp::V4),
-        AddressCell::NoIp => Source::NoIp,
-        AddressCell::NextFree => Source::Pools(pools, Vec::new()),
+        AddressCell::Dhcp => AddressSource::Dhcp(Dhcp::V4),
+        AddressCell::NoIp => AddressSource::NoIp,
+        AddressCell::NextFree => AddressSource::Pools(pools, Vec::new()),
         AddressCell::Fixed { address, prefix } => {
             let host = prefix.and_then(|prefix| IpNet::new(address, prefix).ok());
             let specs = vec![host.map_or(AddressSpec::Bare(address), AddressSpec::Host)];
-            if pools.is_empty() { Source::Static(specs) } else { Source::Pools(pools, specs) }
+            if pools.is_empty() { AddressSource::Static(specs) } else { AddressSource::Pools(pools, specs) }
         }
     };
     // Flags fill in what a row leaves empty. Sheets repeat the gateway on rows that cannot use it.
-    let mut intent = if source == Source::NoIp { Intent::from(source) } else { args.intent(source) };
+    let mut intent = if source == AddressSource::NoIp { Intent::from(source) } else { args.intent(source) };
     if !row.gateways.is_empty() {
         intent.gateways = row.gateways.clone();
     }
-    if matches!(intent.source, Source::NoIp | Source::Dhcp(_)) {
+    if matches!(intent.source, AddressSource::NoIp | AddressSource::Dhcp(_)) {
         intent.gateways.clear();
     }
-    if !row.dns.is_empty() && intent.source != Source::NoIp {
+    if !row.dns.is_empty() && intent.source != AddressSource::NoIp {
         intent.nameservers = row.dns.clone();
     }
     let nic = row.nic.as_ref().and_then(|nic| nic.parse().ok()).or_else(|| args.nic.clone());
-    Ok(Target::Machine { infra: view.key().clone(), nic, intent: Some(intent) })
+    Ok(ClaimTarget::Machine { infra: view.key().clone(), nic, intent: Some(intent) })
 }

@@ -18,9 +18,9 @@ use crate::load::Need;
 use crate::model::lookup;
 use crate::net::{AddressSpec, parse_address};
 use crate::object::Name;
-use crate::plan::claim::{self, Dhcp, Hold, Intent, NicName, Request, Source, Target};
+use crate::plan::claim::{self, AddressSource, ClaimRequest, ClaimTarget, Dhcp, Hold, Intent, NicName};
 use crate::plan::{Allocator, Job, refusals};
-use crate::providers::{self, Topic};
+use crate::providers::{self, KindGroup};
 use crate::sheet::{self, Sheet};
 
 /// Give held NICs and unresolved claims an address, DHCP, or none
@@ -93,27 +93,30 @@ Examples:
   kubectl netplan claim --from-csv addresses.csv";
 
 /// Beyond the ledger: what explains a hold, and what follows from releasing it.
-const TOPICS: [Topic; 4] = [Topic::FailureDomains, Topic::Deployments, Topic::Templates, Topic::HealthChecks];
+const KIND_GROUPS: [KindGroup; 4] =
+    [KindGroup::FailureDomains, KindGroup::Deployments, KindGroup::Templates, KindGroup::HealthChecks];
 
 impl Args {
-    fn source(&self) -> Option<Source> {
+    fn source(&self) -> Option<AddressSource> {
         match self.dhcp {
-            Some(dhcp) => Some(Source::Dhcp(dhcp)),
-            None if self.no_ip => Some(Source::NoIp),
-            None if !self.pool.is_empty() => Some(Source::Pools(self.pool.clone(), self.address.clone())),
-            None => (!self.address.is_empty()).then(|| Source::Static(self.address.clone())),
+            Some(dhcp) => Some(AddressSource::Dhcp(dhcp)),
+            None if self.no_ip => Some(AddressSource::NoIp),
+            None if !self.pool.is_empty() => {
+                Some(AddressSource::Pools(self.pool.clone(), self.address.clone()))
+            }
+            None => (!self.address.is_empty()).then(|| AddressSource::Static(self.address.clone())),
         }
     }
 
     /// A source, with the flags that go with any.
-    fn intent(&self, source: Source) -> Intent {
+    fn intent(&self, source: AddressSource) -> Intent {
         Intent { gateways: self.gateway.clone(), ..self.options.with(source) }
     }
 
     /// Rejects what cannot work before any connection is made.
     fn check(&self, can_prompt: bool) -> Result<()> {
         let has_targets = self.all || !self.targets.is_empty() || self.from_csv.is_some();
-        let has_options = self.intent(Source::NoIp) != Source::NoIp.into();
+        let has_options = self.intent(AddressSource::NoIp) != AddressSource::NoIp.into();
         let is_single = |spec: &AddressSpec| !matches!(spec, AddressSpec::Range(..));
         let names_claims = self.targets.iter().any(Name::is_claim);
         let changes_nic = !self.pool.is_empty() || self.dhcp.is_some() || self.no_ip || self.nic.is_some();
@@ -175,7 +178,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     } else if args.all {
         let (scope, nic) = (&session.scope, args.nic.as_ref());
         command.requests = all::everything_held(&allocator, scope, nic, intent.as_ref(), args.cause);
-        let machines = command.requests.iter().filter(|it| matches!(it.target, Target::Machine { .. }));
+        let machines = command.requests.iter().filter(|it| matches!(it.target, ClaimTarget::Machine { .. }));
         args.check_addresses_go_round(machines.count())?;
         if command.requests.is_empty() {
             check_empty_selection(&session, &allocator, &args)?;
@@ -196,7 +199,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 struct Claims<'a> {
     args: &'a Args,
     pools: Vec<Name>,
-    requests: Vec<Request>,
+    requests: Vec<ClaimRequest>,
     /// With the problems of the rows that make no request.
     sheet: Option<(&'a Sheet, Vec<Failure>)>,
 }
@@ -208,7 +211,7 @@ impl WriteCommand for Claims<'_> {
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        Need::for_addresses(&self.pools, &TOPICS)
+        Need::for_addresses(&self.pools, &KIND_GROUPS)
     }
 
     fn plan(&self, _: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
@@ -238,7 +241,7 @@ fn named_requests<'a>(
     session: &Session,
     args: &Args,
     intent: Option<&Intent>,
-) -> Result<Vec<Request>> {
+) -> Result<Vec<ClaimRequest>> {
     let fleet = &allocator.ledger.fleet;
     let (mut requests, mut failures) = (Vec::new(), Vec::new());
     let names =
@@ -247,16 +250,16 @@ fn named_requests<'a>(
         let target = if name.is_claim() {
             let address = args.address.first().map(|spec| spec.range().first());
             lookup::one::<Claim>(fleet.inventory, &session.scope, &name.without_claim_alias())
-                .map(|claim| Target::Claim { claim: claim.object.key.clone(), address })
+                .map(|claim| ClaimTarget::Claim { claim: claim.object.key.clone(), address })
         } else {
-            lookup::machine(fleet, &session.scope, name).map(|view| Target::Machine {
+            lookup::machine(fleet, &session.scope, name).map(|view| ClaimTarget::Machine {
                 infra: view.key().clone(),
                 nic: args.nic.clone(),
                 intent: intent.cloned(),
             })
         };
         match target {
-            Ok(target) => requests.push(Request { target, line: None }),
+            Ok(target) => requests.push(ClaimRequest { target, line: None }),
             Err(failure) => failures.push(failure),
         }
     }

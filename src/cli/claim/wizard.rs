@@ -17,7 +17,7 @@ use crate::inventory::{Ledger, MachineView, Nic, Pool};
 use crate::model::pool_argument;
 use crate::net::{AddressSpec, check_gateway, check_host, parse_address};
 use crate::object::{Key, Name, Scope};
-use crate::plan::claim::{self, Dhcp, Hold, Intent, NicName, Request, Source, Target};
+use crate::plan::claim::{self, AddressSource, ClaimRequest, ClaimTarget, Dhcp, Hold, Intent, NicName};
 use crate::plan::{Allocator, Consumer};
 use crate::ui::table::cell;
 use crate::ui::{CYAN, Table, styled};
@@ -56,12 +56,12 @@ pub(super) async fn run(
     for batch in &mut batches {
         batch.intent = ask(session, allocator, batch)?;
         let nic = Some(NicName::Index(batch.nic));
-        let targets = batch.views.iter().map(|view| Target::Machine {
+        let targets = batch.views.iter().map(|view| ClaimTarget::Machine {
             infra: view.key().clone(),
             nic: nic.clone(),
             intent: batch.intent.clone(),
         });
-        requests.extend(targets.map(|target| Request { target, line: None }));
+        requests.extend(targets.map(|target| ClaimRequest { target, line: None }));
         let command = batch.views.iter().fold(Command::new("claim"), |command, view| {
             command.target(view.name()).namespace(&view.key().namespace)
         });
@@ -80,9 +80,9 @@ pub(super) async fn run(
     offer_templates(session, allocator.ledger, &batches, args).await
 }
 
-fn pick<'a>(session: &Session, allocator: &Allocator<'a>) -> Result<Vec<Request>> {
+fn pick<'a>(session: &Session, allocator: &Allocator<'a>) -> Result<Vec<ClaimRequest>> {
     let (fleet, scope) = (&allocator.ledger.fleet, &session.scope);
-    let findings = diagnose::holds::findings(allocator.ledger, scope);
+    let findings = diagnose::waiting::findings(allocator.ledger, scope);
     let (mut table, mut targets) = (Table::new([]), Vec::new());
     let label = |key: &Key, name: String| {
         if scope.namespace.is_some() { name } else { format!("{}/{name}", key.namespace) }
@@ -94,7 +94,7 @@ fn pick<'a>(session: &Session, allocator: &Allocator<'a>) -> Result<Vec<Request>
         });
         if let Some((nic, cause)) = own.filter_map(|finding| Some((finding.nic?, &finding.cause))).next() {
             table.row([label(view.key(), view.name().to_owned()), format!("NIC {nic}: {cause}")]);
-            targets.push(Target::Machine { infra: view.key().clone(), nic: None, intent: None });
+            targets.push(ClaimTarget::Machine { infra: view.key().clone(), nic: None, intent: None });
         }
     }
     let is_curable =
@@ -103,22 +103,22 @@ fn pick<'a>(session: &Session, allocator: &Allocator<'a>) -> Result<Vec<Request>
         if let Some(claim) = fleet.inventory.claims.get(&finding.object) {
             let name = format!("claim/{}", finding.object.name);
             table.row([label(&finding.object, name), finding.cause.clone()]);
-            targets.push(Target::Claim { claim: claim.object.key.clone(), address: None });
+            targets.push(ClaimTarget::Claim { claim: claim.object.key.clone(), address: None });
         }
     }
     if targets.len() > 1 {
         let options = table.render(false).lines().map(str::to_owned).zip(targets).collect();
         targets = session.ui.select_many("Which machines?", options)?;
     }
-    Ok(targets.into_iter().map(|target| Request { target, line: None }).collect())
+    Ok(targets.into_iter().map(|target| ClaimRequest { target, line: None }).collect())
 }
 
 /// The NICs to ask about, and the requests that need no question.
 fn group<'a>(
     allocator: &Allocator<'a>,
-    picked: Vec<Request>,
+    picked: Vec<ClaimRequest>,
     only: Option<&NicName>,
-) -> (Vec<Batch<'a>>, Vec<Request>) {
+) -> (Vec<Batch<'a>>, Vec<ClaimRequest>) {
     let (mut batches, mut settled) = (BTreeMap::new(), Vec::new());
     for request in picked {
         let Some(view) = request.machine(&allocator.ledger.fleet) else {
@@ -143,9 +143,10 @@ fn group<'a>(
     (batches.into_values().collect(), settled)
 }
 
-fn answer_command(allocator: &Allocator, request: &Request) -> Command {
-    let (Target::Claim { claim: key, .. } | Target::Machine { infra: key, .. } | Target::Leftovers(key)) =
-        &request.target;
+fn answer_command(allocator: &Allocator, request: &ClaimRequest) -> Command {
+    let (ClaimTarget::Claim { claim: key, .. }
+    | ClaimTarget::Machine { infra: key, .. }
+    | ClaimTarget::Leftovers(key)) = &request.target;
     let name =
         allocator.ledger.fleet.view(key).map_or(format!("claim/{}", key.name), |view| view.name().into());
     Command::new("claim").target(name).namespace(&key.namespace)
@@ -179,16 +180,16 @@ fn ask(session: &Session, allocator: &Allocator, batch: &Batch) -> Result<Option
     let who = words::some_of(batch.views.iter().map(|view| view.name()), 2);
     Ok(match session.ui.select(&format!("{who}, NIC {} ({}):", batch.nic, nic.network), options)? {
         Choice::Answer => None,
-        Choice::Pool(name) => Some(Source::Pools(vec![name], Vec::new()).into()),
+        Choice::Pool(name) => Some(AddressSource::Pools(vec![name], Vec::new()).into()),
         Choice::Static => Some(ask_static(session, allocator, batch, view, nic)?),
-        Choice::Dhcp => Some(Source::Dhcp(Dhcp::V4).into()),
-        Choice::NoIp => Some(Source::NoIp.into()),
+        Choice::Dhcp => Some(AddressSource::Dhcp(Dhcp::V4).into()),
+        Choice::NoIp => Some(AddressSource::NoIp.into()),
     })
 }
 
 fn describe(allocator: &Allocator, pool: &Pool) -> String {
-    let first = pool.layout.as_ref().and_then(|layout| pool.lease(layout.allocatable.lowest()?));
-    let subnet = first.map(|lease| lease.host.trunc());
+    let first = pool.layout.as_ref().and_then(|layout| pool.assignment(layout.allocatable.lowest()?));
+    let subnet = first.map(|assignment| assignment.host.trunc());
     match allocator.pools.free_count(pool).zip(subnet) {
         Some((free, subnet)) => format!("{subnet}, {} free", words::amount(free)),
         None => pool.key().kind.to_string(),
@@ -235,7 +236,7 @@ fn ask_static(
     })?;
     let help = "separated by commas; leave empty to keep the NIC's";
     let nameservers = session.ui.input("Name servers:", help, "", addresses)?;
-    Ok(Intent { gateways, nameservers, ..Source::Static(vec![spec]).into() })
+    Ok(Intent { gateways, nameservers, ..AddressSource::Static(vec![spec]).into() })
 }
 
 fn addresses(text: &str) -> Result<Vec<IpAddr>, String> {
@@ -251,7 +252,8 @@ async fn offer_templates(
 ) -> Result<Exit> {
     let inventory = ledger.inventory();
     for batch in batches {
-        let Some(intent) = batch.intent.as_ref().filter(|intent| !matches!(intent.source, Source::Static(_)))
+        let Some(intent) =
+            batch.intent.as_ref().filter(|intent| !matches!(intent.source, AddressSource::Static(_)))
         else {
             continue;
         };

@@ -10,14 +10,14 @@ use kube::config::Kubeconfig;
 use super::Candidates;
 use crate::cli::argv::Line;
 use crate::cli::flags::Global;
-use crate::diagnose::{Code, holds};
+use crate::diagnose::{Code, waiting};
 use crate::inventory::switching::Fabric;
 use crate::inventory::{Fleet, Group, Inventory, Ledger, Nic};
 use crate::load::{Access, Loader, Need};
 use crate::manifest::Manifests;
 use crate::model::lookup;
 use crate::object::{Name, Object, Scope};
-use crate::providers::{self, Topic};
+use crate::providers::{self, KindGroup};
 use crate::store::{Api, Connection};
 
 /// The shell is frozen for this long at most, unless `--request-timeout` has been typed.
@@ -129,20 +129,20 @@ impl Search {
             Subject::KubeconfigUsers => {
                 return Some(bare(kubeconfig()?.auth_infos.iter().map(|it| &it.name)));
             }
-            Subject::Namespaces => Need::Everywhere(&[Topic::Namespaces]),
+            Subject::Namespaces => Need::Everywhere(&[KindGroup::Namespaces]),
             Subject::Held => Need::Waiting,
-            Subject::Pools => Need::InScope(&[Topic::Pools]),
-            Subject::Clusters => Need::InScope(&[Topic::Clusters]),
-            Subject::Groups => Need::InScope(&[Topic::Deployments, Topic::ControlPlanes]),
+            Subject::Pools => Need::InScope(&[KindGroup::Pools]),
+            Subject::Clusters => Need::InScope(&[KindGroup::Clusters]),
+            Subject::Groups => Need::InScope(&[KindGroup::Deployments, KindGroup::ControlPlanes]),
             Subject::Nics => Need::InScope(&[
-                Topic::Machines,
-                Topic::InfraMachines,
-                Topic::FailureDomains,
-                Topic::Deployments,
-                Topic::ControlPlanes,
-                Topic::Templates,
+                KindGroup::Machines,
+                KindGroup::InfraMachines,
+                KindGroup::FailureDomains,
+                KindGroup::Deployments,
+                KindGroup::ControlPlanes,
+                KindGroup::Templates,
             ]),
-            Subject::Hosts | Subject::HostNics => Need::InScope(&[Topic::Hosts]),
+            Subject::Hosts | Subject::HostNics => Need::InScope(&[KindGroup::Hosts]),
         };
         let api = if self.is_local { None } else { Some(Api::connect(&self.connection, drop).await.ok()?) };
         let home = self.namespace.as_deref().or(api.as_ref().map(|api| api.default_namespace.as_str()));
@@ -195,7 +195,7 @@ fn bare(names: impl Iterator<Item: ToString>) -> Candidates {
 /// What `status` lists and has not booted, described by its cause.
 fn held(inventory: &Inventory, scope: &Scope) -> Candidates {
     let mut names = Candidates::new();
-    let findings = holds::findings(&Ledger::new(inventory), scope).into_iter();
+    let findings = waiting::findings(&Ledger::new(inventory), scope).into_iter();
     for finding in findings.filter(|finding| finding.code != Code::GuestSilent) {
         let claim = inventory.claims.get(&finding.object).map(|_| format!("claim/{}", finding.object.name));
         names.extend(finding.machine.into_iter().chain(claim).map(|name| (name, finding.cause.clone())));

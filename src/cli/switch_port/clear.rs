@@ -10,7 +10,7 @@ use crate::inventory::switching::Fabric;
 use crate::load::Need;
 use crate::object::Name;
 use crate::plan::Job;
-use crate::plan::ports::{Planner, Target};
+use crate::plan::ports::{PortPlanner, PortTarget};
 
 /// Detach a host's NICs, or a switch port, from their VLANs
 #[derive(clap::Args)]
@@ -54,14 +54,14 @@ impl WriteCommand for Args {
     fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
         require_api(inventory, self.common.api)?;
         let (request, fabric) = (self.common.request(), Fabric::new(inventory));
-        let mut planner = Planner::new(&fabric, &session.scope);
+        let mut planner = PortPlanner::new(&fabric, &session.scope);
         if let Some(name) = &self.target {
             let target = planner.find(name)?;
             return Ok(vec![planner.clear(target, &request).map_err(|it| it.about(target.job("").name))?]);
         }
         let mut jobs = Vec::new();
         for host in fabric.hosts.iter().filter(|host| host.is_in(&session.scope)) {
-            let target = Target::host(host);
+            let target = PortTarget::host(host);
             let job = match self.unclaimed {
                 true => planner.clear_unclaimed(host, &request).transpose(),
                 false => Some(planner.clear(target, &request)),

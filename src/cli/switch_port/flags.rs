@@ -6,7 +6,7 @@ use crate::advice::{Result, unusable};
 use crate::cli::flags::{Files, Selection, Writing};
 use crate::inventory::Inventory;
 use crate::inventory::switching::NicId;
-use crate::plan::ports::Request;
+use crate::plan::ports::PortRequest;
 use crate::providers;
 use crate::providers::switching::SwitchApi;
 
@@ -36,8 +36,8 @@ pub struct Common {
 }
 
 impl Common {
-    pub fn request(&self) -> Request {
-        Request {
+    pub fn request(&self) -> PortRequest {
+        PortRequest {
             nics: self.nic.iter().map(|nic| (nic.clone(), None)).collect(),
             api: self.api,
             stage: self.stage,

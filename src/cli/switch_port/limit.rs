@@ -16,7 +16,7 @@ use crate::net::vlan::VlanSet;
 use crate::object::{Name, Scope};
 use crate::plan::Job;
 use crate::plan::ports::limit;
-use crate::providers::Topic;
+use crate::providers::KindGroup;
 use crate::ui::ports;
 
 /// Show or set the VLANs that a namespace may use
@@ -74,7 +74,7 @@ impl WriteCommand for Args {
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        let all = Need::Everywhere(&[Topic::Switching, Topic::Quotas, Topic::Namespaces]);
+        let all = Need::Everywhere(&[KindGroup::Switching, KindGroup::Quotas, KindGroup::Namespaces]);
         [all].into_iter().chain(self.tenant.as_ref().map(|name| Need::Tenant(&name.name))).collect()
     }
 

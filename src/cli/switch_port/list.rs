@@ -12,9 +12,9 @@ use crate::inventory::switching::{Fabric, PortView};
 use crate::load::{Access, Need};
 use crate::model::port_list::PortRow;
 use crate::object::{Key, Name};
-use crate::plan::ports::Planner;
+use crate::plan::ports::PortPlanner;
 use crate::providers::switching::SwitchApi;
-use crate::providers::{Topic, is_of};
+use crate::providers::{KindGroup, is_of};
 use crate::ui::{plain, ports};
 
 const MOST_WARNINGS: usize = 8;
@@ -53,7 +53,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let inventory = session.load(Access::Read, &[Need::Fabric]).await?;
     require_api(&inventory, args.api)?;
     let fabric = Fabric::new(&inventory);
-    let planner = Planner::new(&fabric, scope);
+    let planner = PortPlanner::new(&fabric, scope);
     let target = args.target.as_ref().map(|name| planner.find(name)).transpose()?;
     let mut shown: Vec<&PortView> = match target {
         Some(target) if target.port.is_some() => target.port.into_iter().collect(),
@@ -79,7 +79,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     } else if args.by_switch {
         ui.data(&ports::map(&rows, ui.width()));
     } else {
-        let layout = ports::Layout {
+        let layout = ports::TableOptions {
             has_namespaces: rows.windows(2).any(|pair| matches!(pair, [a, b] if a.namespace != b.namespace))
                 || args.listing.selection.all_namespaces,
             is_wide: listing.is_wide(),
@@ -90,7 +90,9 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         ui.show(&ports::reasons(ui, &rows));
     }
 
-    let is_relevant = |kind| is_of(kind, &[Topic::Hosts, Topic::Switching, Topic::Quotas, Topic::Namespaces]);
+    let is_relevant = |kind| {
+        is_of(kind, &[KindGroup::Hosts, KindGroup::Switching, KindGroup::Quotas, KindGroup::Namespaces])
+    };
     let malformed = diagnose::malformed(&inventory, scope);
     let mut found = diagnose::ports::findings(&inventory, scope);
     found.extend(malformed.iter().filter(|finding| is_relevant(&finding.object.kind)).cloned());

@@ -14,7 +14,7 @@ use crate::load::Need;
 use crate::net::vlan::{Vlan, VlanSet};
 use crate::object::{Key, Name};
 use crate::plan::Job;
-use crate::plan::ports::{Planner, Request, Target, Wanted};
+use crate::plan::ports::{PortPlanner, PortRequest, PortSpec, PortTarget};
 
 /// Put a host's NICs, or a switch port, into VLANs
 #[derive(clap::Args)]
@@ -84,8 +84,8 @@ pub fn word(text: &str) -> Result<String, String> {
 }
 
 impl Args {
-    fn wanted(&self) -> Wanted {
-        Wanted {
+    fn wanted(&self) -> PortSpec {
+        PortSpec {
             native: self.vlan.or(self.native),
             tagged: self.tagged.clone().or(self.vlan.map(|_| VlanSet::default())),
             mtu: self.mtu,
@@ -102,7 +102,7 @@ impl Args {
             || self.attachment.is_some()
     }
 
-    fn request(&self) -> Result<Request> {
+    fn request(&self) -> Result<PortRequest> {
         let mut request = self.common.request();
         let count = request.nics.len();
         if !self.port.is_empty() && (self.port.len() != count || ![1, count].contains(&self.switch.len())) {
@@ -133,7 +133,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     require_api(&inventory, common.api)?;
     let SetPorts { request, wanted, .. } = &mut command;
     let fabric = Fabric::new(&inventory);
-    let planner = Planner::new(&fabric, &session.scope);
+    let planner = PortPlanner::new(&fabric, &session.scope);
     let target = match &args.target {
         Some(name) => Some(planner.find(name)?),
         None if is_batch => None,
@@ -156,8 +156,8 @@ struct SetPorts<'a> {
     common: &'a Common,
     /// Without one, every host in scope.
     target: Option<Key>,
-    request: Request,
-    wanted: Wanted,
+    request: PortRequest,
+    wanted: PortSpec,
 }
 
 impl WriteCommand for SetPorts<'_> {
@@ -171,14 +171,14 @@ impl WriteCommand for SetPorts<'_> {
 
     fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
         let (fabric, request, wanted) = (Fabric::new(inventory), &self.request, &self.wanted);
-        let mut planner = Planner::new(&fabric, &session.scope);
+        let mut planner = PortPlanner::new(&fabric, &session.scope);
         if let Some(key) = &self.target {
             let target = planner.find_again(key)?;
             return Ok(vec![
                 planner.set(target, request, wanted).map_err(|it| it.about(target.job("").name))?,
             ]);
         }
-        let targets = fabric.hosts.iter().filter(|host| host.is_in(&session.scope)).map(Target::host);
+        let targets = fabric.hosts.iter().filter(|host| host.is_in(&session.scope)).map(PortTarget::host);
         let job = |target| {
             planner.set(target, request, wanted).unwrap_or_else(|it| target.job("refused").refused(it))
         };

@@ -5,15 +5,15 @@ use crate::advice::{Result, refusal};
 use crate::inventory::switching::{NicId, PortView, Setting, Typed};
 use crate::net::vlan::{Vlan, VlanSet};
 use crate::object::Key;
-use crate::plan::ports::{Planner, Request, Target, Wanted};
+use crate::plan::ports::{PortPlanner, PortRequest, PortSpec, PortTarget};
 use crate::ui::{Table, Ui, prompt};
 
-pub fn target<'f, 'a>(ui: &Ui, planner: &Planner<'f, 'a>) -> Result<Target<'f, 'a>> {
+pub fn target<'f, 'a>(ui: &Ui, planner: &PortPlanner<'f, 'a>) -> Result<PortTarget<'f, 'a>> {
     let (fabric, scope) = (planner.fabric, planner.scope);
     let name = |key: &Key| if scope.namespace.is_some() { key.name.clone() } else { key.path() };
     let hosts = fabric.hosts.iter().filter(|view| view.is_in(scope)).map(|view| {
         let machine = view.machine_name().unwrap_or_default().to_owned();
-        ([name(&view.host.object.key), view.host.state.clone(), machine], Target::host(view))
+        ([name(&view.host.object.key), view.host.state.clone(), machine], PortTarget::host(view))
     });
     let ports = fabric.loose.iter().filter_map(|view| {
         let port = view.switch_port().filter(|port| scope.admits(&port.object, None))?;
@@ -30,9 +30,9 @@ pub fn target<'f, 'a>(ui: &Ui, planner: &Planner<'f, 'a>) -> Result<Target<'f, '
 /// Asks for the NICs, and for whatever else stands between them and a change.
 pub fn ports<'a>(
     ui: &Ui,
-    planner: &Planner<'_, 'a>,
-    target: Target<'_, 'a>,
-    request: &mut Request,
+    planner: &PortPlanner<'_, 'a>,
+    target: PortTarget<'_, 'a>,
+    request: &mut PortRequest,
 ) -> Result<Vec<PortView<'a>>> {
     let Some(host) = target.host.filter(|_| target.port.is_none()) else {
         return Ok(target.port.into_iter().cloned().collect());
@@ -72,11 +72,11 @@ pub fn ports<'a>(
 
 pub fn vlans(
     ui: &Ui,
-    planner: &Planner,
-    target: Target,
+    planner: &PortPlanner,
+    target: PortTarget,
     ports: &[PortView],
-    request: &Request,
-    wanted: &mut Wanted,
+    request: &PortRequest,
+    wanted: &mut PortSpec,
 ) -> Result<()> {
     let switching = planner.fabric.switching();
     let (mut permitted, mut may_tag) = (VlanSet::all(), true);
@@ -123,7 +123,7 @@ fn place(port: &PortView) -> String {
     port.wiring.as_ref().map_or("wiring unknown".into(), ToString::to_string)
 }
 
-fn present(planner: &Planner, port: &PortView) -> String {
+fn present(planner: &PortPlanner, port: &PortView) -> String {
     planner.fabric.setting(port).map_or("unattached".into(), ToString::to_string)
 }
 

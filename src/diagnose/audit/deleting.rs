@@ -3,14 +3,14 @@
 use super::Audit;
 use crate::advice::words;
 use crate::diagnose::{Code, Finding};
-use crate::model::{ClaimRecords, Standing, holds_of};
+use crate::model::{ClaimRecords, RecordUse, finalizers_of};
 
-pub(super) fn finding(audit: &Audit, entry: &ClaimRecords, standing: &Standing) -> Option<Finding> {
+pub(super) fn finding(audit: &Audit, entry: &ClaimRecords, record_use: &RecordUse) -> Option<Finding> {
     let (object, clock) = (entry.deleting()?, audit.clock);
     if clock.is_in_grace(entry) || !clock.is_old(clock.deletion_due(entry)) {
         return None;
     }
-    let mut holds = holds_of(audit.inventory, entry);
+    let mut holds = finalizers_of(audit.inventory, entry);
     holds.retain(|hold| hold.object.key == object.key);
     let age = words::span(clock.seconds_since(object.deleting_since?));
     let finding = |why: String| {
@@ -22,11 +22,11 @@ pub(super) fn finding(audit: &Audit, entry: &ClaimRecords, standing: &Standing) 
     let reasons =
         holds.iter().map(|hold| format!("the finalizer {} stays because {}", hold.finalizer, hold.why));
     let reasons = words::join(reasons, "; ");
-    Some(match standing {
+    Some(match record_use {
         _ if holds.is_empty() => return None,
-        Standing::Used { how, .. } => finding(format!("the finalizer {names} stays while it is {how}"))
+        RecordUse::Used { how, .. } => finding(format!("the finalizer {names} stays while it is {how}"))
             .hint("Leave the finalizer, and replace the machine: the pool may give its address to another."),
-        Standing::Unproven(doubt) | Standing::Moved(doubt) => {
+        RecordUse::Unproven(doubt) | RecordUse::Moved(doubt) => {
             finding(format!("the finalizer {names} stays; it may be in use, as {doubt}"))
         }
         _ if holds.iter().any(|hold| !hold.is_stale && !hold.awaits_controller) => {

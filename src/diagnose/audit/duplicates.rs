@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::net::IpAddr;
 
 use super::Audit;
-use super::reports::Role;
+use super::reports::ReportRole;
 use crate::advice::{Command, words};
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{Holding, Source};
@@ -27,7 +27,7 @@ enum Party {
     /// A reservation, or a record whose user is not known. It may stand for any other holder.
     Placeholder,
     Gateway,
-    Guest(Role),
+    Guest(ReportRole),
 }
 
 type Holder<'a> = (Party, &'a Holding<'a>);
@@ -145,16 +145,15 @@ fn clash<'a>(audit: &Audit<'a>, address: IpAddr, one: Holder<'a>, other: Holder<
             error(!is_same && port(audit, a).zip(port(audit, b)).is_none_or(|(a, b)| a == b))
         }
         (Party::Endpoint, Party::Guest(_)) => error(!a.shares_cluster_with(b)),
-        (Party::Guest(Role::Primary), Party::Guest(_)) | (Party::Guest(_), Party::Guest(Role::Primary)) => {
-            error(!is_same_machine)
-        }
+        (Party::Guest(ReportRole::Primary), Party::Guest(_))
+        | (Party::Guest(_), Party::Guest(ReportRole::Primary)) => error(!is_same_machine),
         _ => None,
     }
 }
 
 fn is_control_plane(audit: &Audit, holding: &Holding) -> bool {
     let objects = audit.ledger.fleet.view(holding.holder).into_iter().flat_map(|view| view.objects());
-    objects.chain([holding.witness]).any(|object| object.labels.contains_key(capi::CONTROL_PLANE_LABEL))
+    objects.chain([holding.source_object]).any(|object| object.labels.contains_key(capi::CONTROL_PLANE_LABEL))
 }
 
 /// The record's machine runs on another address of the pool, so only one guest has this one.
@@ -167,5 +166,6 @@ fn has_drifted<'a>(audit: &Audit<'a>, address: IpAddr, record: &Holding<'a>) -> 
 
 fn port(audit: &Audit, holding: &Holding) -> Option<u16> {
     let of_cluster = || audit.ledger.cluster_of(holding)?.endpoint.as_ref()?.port;
-    of_cluster().or_else(|| audit.inventory.infra_clusters.get(&holding.witness.key)?.endpoint.as_ref()?.port)
+    of_cluster()
+        .or_else(|| audit.inventory.infra_clusters.get(&holding.source_object.key)?.endpoint.as_ref()?.port)
 }

@@ -6,7 +6,7 @@ use super::Audit;
 use crate::advice::Command;
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::Item;
-use crate::model::{ClaimRecords, Clock, Standing};
+use crate::model::{ClaimRecords, Clock, RecordUse};
 use crate::object::marks::KEEP;
 use crate::object::{Key, Object};
 use crate::providers;
@@ -14,11 +14,11 @@ use crate::providers;
 pub(super) fn finding<'a>(
     audit: &Audit<'a>,
     entry: &ClaimRecords<'a>,
-    standing: &Standing,
+    record_use: &RecordUse,
 ) -> Option<Finding> {
-    match standing {
-        Standing::Unused(why) if audit.clock.is_old(entry.created()) => Some(leaked(audit, entry, why)),
-        Standing::Used { by, how } if is_ownerless(audit, entry) => Some(ownerless(audit, entry, by, how)),
+    match record_use {
+        RecordUse::Unused(why) if audit.clock.is_old(entry.created()) => Some(leaked(audit, entry, why)),
+        RecordUse::Used { by, how } if is_ownerless(audit, entry) => Some(ownerless(audit, entry, by, how)),
         _ => None,
     }
 }
@@ -26,7 +26,7 @@ pub(super) fn finding<'a>(
 /// A manifest cannot name an owner, and a claim that was not read may have one.
 fn is_ownerless(audit: &Audit, entry: &ClaimRecords) -> bool {
     let is_known = entry.claim.is_some() || audit.inventory.is_missing(entry.key);
-    is_known && entry.front.created.is_some() && entry.owners().is_empty()
+    is_known && entry.claim_or_record.created.is_some() && entry.owners().is_empty()
 }
 
 impl Audit<'_> {
@@ -70,7 +70,7 @@ fn leaked(audit: &Audit, entry: &ClaimRecords, why: &str) -> Finding {
     if !entry.may_be_deliberate() {
         return finding;
     }
-    let keep = Command::kubectl("annotate", &entry.front.key).flag(format!("{KEEP}=true"));
+    let keep = Command::kubectl("annotate", &entry.claim_or_record.key).flag(format!("{KEEP}=true"));
     finding.suggest("If it is meant for something outside the cluster, keep it", keep)
 }
 
@@ -82,11 +82,13 @@ fn ownerless<'a>(audit: &Audit<'a>, entry: &ClaimRecords<'a>, by: &Key, how: &st
     let finding = Finding::of_entry(Code::OwnerlessInUse, entry, message).warning();
     let view = audit.ledger.fleet.view(by);
     let finding = match view {
-        Some(view) => finding.machine(view, audit.ledger.fleet.user_of(entry.front).and_then(|(_, nic)| nic)),
+        Some(view) => {
+            finding.machine(view, audit.ledger.fleet.user_of(entry.claim_or_record).and_then(|(_, nic)| nic))
+        }
         None => finding,
     };
-    let is_traced = view.is_none() || audit.ledger.fleet.user_of(entry.front).is_some();
-    let can_be_owned = is_traced && entry.claim.is_some() && entry.front.owners.is_empty();
+    let is_traced = view.is_none() || audit.ledger.fleet.user_of(entry.claim_or_record).is_some();
+    let can_be_owned = is_traced && entry.claim.is_some() && entry.claim_or_record.owners.is_empty();
     let owner = match view {
         Some(view) => Some(view.claim_owner(&entry.key.name)),
         None => inventory.clusters.get(by).map(Item::object).or(inventory.links.get(by).map(Item::object)),
@@ -95,7 +97,7 @@ fn ownerless<'a>(audit: &Audit<'a>, entry: &ClaimRecords<'a>, by: &Key, how: &st
     match owner.and_then(Object::as_owner) {
         Some(owner) => {
             let patch = json!({"metadata": {"ownerReferences": [owner.to_json()]}});
-            finding.fixes([Command::merge_patch(&entry.front.key, patch)])
+            finding.fixes([Command::merge_patch(&entry.claim_or_record.key, patch)])
         }
         None => finding.hint("Leave it in place, and release it once its user is gone."),
     }

@@ -17,7 +17,7 @@ use self::reports::Reports;
 use super::{Code, Finding, Severity};
 use crate::advice::Command;
 use crate::inventory::{Holding, Inventory, Ledger, Pool};
-use crate::model::{ClaimRecords, Clock, Judge, Pools, Standing, pool_argument};
+use crate::model::{ClaimRecords, Clock, Pools, RecordUse, UseChecker, pool_argument};
 use crate::object::{Key, Scope};
 
 /// What every rule gets.
@@ -53,15 +53,16 @@ pub fn findings<'a>(ledger: &'a Ledger<'a>, scope: &'a Scope, clock: &'a Clock) 
     found.extend(headroom::findings(&audit));
     found.extend(moves::of_pools(&audit));
     found.extend(routing::findings(&audit));
-    let judge = Judge::new(ledger);
+    let checker = UseChecker::new(ledger);
     for entry in ClaimRecords::all(&ledger.fleet).filter(|entry| entry.is_in(&ledger.fleet, scope)) {
-        let standing = judge.standing(&entry, None);
+        let record_use = checker.use_of(&entry, None);
         found.extend(if entry.deleting().is_some() {
-            deleting::finding(&audit, &entry, &standing)
-        } else if judge.is_reserved(&entry) || matches!(standing, Standing::Reserved) {
+            deleting::finding(&audit, &entry, &record_use)
+        } else if checker.is_reserved(&entry) || matches!(record_use, RecordUse::Reserved) {
             moves::of_reservation(&entry)
         } else {
-            leaks::finding(&audit, &entry, &standing).or_else(|| moves::of_entry(&audit, &entry, &standing))
+            leaks::finding(&audit, &entry, &record_use)
+                .or_else(|| moves::of_entry(&audit, &entry, &record_use))
         });
     }
     add_waits(&audit, &mut found);
@@ -82,7 +83,7 @@ fn add_waits(audit: &Audit, found: &mut Vec<Finding>) {
         |finding: &Finding| (finding.object.namespace.clone(), finding.machine.clone(), finding.pool.clone());
     let drifts = found.iter().enumerate().filter(|(_, finding)| finding.code == Code::AddressDrift);
     let drifts: HashMap<_, _> = drifts.map(|(position, drift)| (nic(drift), position)).collect();
-    for wait in super::holds::findings(audit.ledger, audit.scope) {
+    for wait in super::waiting::findings(audit.ledger, audit.scope) {
         match wait.code {
             Code::GuestSilent => {}
             _ if leaked.contains(&wait.object) => {}
@@ -107,7 +108,7 @@ impl Audit<'_> {
     }
 
     fn covers(&self, holding: &Holding) -> bool {
-        match self.inventory.pools.get(&holding.witness.key) {
+        match self.inventory.pools.get(&holding.source_object.key) {
             Some(pool) => self.covers_pool(pool),
             None => self.ledger.is_in(holding, self.scope),
         }
@@ -123,12 +124,13 @@ impl Audit<'_> {
 
 impl Finding {
     fn of_entry(code: Code, entry: &ClaimRecords, message: String) -> Self {
-        let finding = Self::new(code, &entry.front.key, message).cluster(entry.cluster()).pool(entry.pool);
+        let finding =
+            Self::new(code, &entry.claim_or_record.key, message).cluster(entry.cluster()).pool(entry.pool);
         Self { address: entry.address(), ..finding }
     }
 
     fn of_holding(code: Code, holding: &Holding, message: String) -> Self {
-        let object = if holding.machine.is_some() { holding.holder } else { &holding.witness.key };
+        let object = if holding.machine.is_some() { holding.holder } else { &holding.source_object.key };
         Self {
             machine: holding.machine.map(str::to_owned),
             nic: holding.nic,

@@ -9,7 +9,7 @@ use crate::advice::{Command, words};
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{CLUSTER_LABEL, Pool};
 use crate::model::moves::{HIERARCHY_LABEL, follows_cluster, is_labelled, stays_on_source};
-use crate::model::{ClaimRecords, Standing};
+use crate::model::{ClaimRecords, RecordUse};
 use crate::object::Key;
 use crate::providers;
 
@@ -60,15 +60,15 @@ pub(super) fn of_reservation(entry: &ClaimRecords) -> Option<Finding> {
 pub(super) fn of_entry<'a>(
     audit: &Audit<'a>,
     entry: &ClaimRecords<'a>,
-    standing: &Standing,
+    record_use: &RecordUse,
 ) -> Option<Finding> {
-    if let Standing::Moved(why) = standing {
+    if let RecordUse::Moved(why) = record_use {
         let finding =
             Finding::of_entry(Code::AddressMoved, entry, format!("{} is kept, as {why}", entry.label()));
         return Some(finding.severity(Severity::Info).hint(entry.way_out_of_move()));
     }
     let claim = entry.claim.filter(|claim| claim.object.created.is_some())?;
-    let Standing::Used { by, .. } = standing else { return None };
+    let RecordUse::Used { by, .. } = record_use else { return None };
     let would_be_reallocated = claim.cluster.is_none() && follows_cluster(entry.pool) == Some(false);
     if !would_be_reallocated || entry.records.is_empty() || !audit.clock.is_old(entry.created()) {
         return None;

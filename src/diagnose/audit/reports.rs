@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use super::Audit;
 use crate::diagnose::{Code, Finding};
-use crate::inventory::{Holding, Known, Ledger, Network, Pool, Source};
+use crate::inventory::{Completeness, Holding, Ledger, Network, Pool, Source};
 use crate::net::Family;
 use crate::providers;
 
@@ -19,7 +19,7 @@ pub(super) struct Reports<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum ReportRole {
     /// The guest has no other of that family, bridges and pod networks aside.
     Primary,
     /// It may be a service's, which moves between the cluster's machines.
@@ -50,14 +50,14 @@ impl<'a> Reports<'a> {
     }
 
     /// Absent for a report that says nothing about the site's network.
-    pub fn role(&self, address: IpAddr, report: &Holding<'a>) -> Option<Role> {
+    pub fn role(&self, address: IpAddr, report: &Holding<'a>) -> Option<ReportRole> {
         let cluster = self.ledger.cluster_of(report);
         let is_borrowed = |address: IpAddr| {
             cluster.is_some_and(|cluster| cluster.internal_cidr(address).is_some())
                 || self.is_own_endpoint(address, report)
         };
         let is_common = |address: IpAddr| self.common.contains(&(address, report.network.declared()));
-        if is_borrowed(address) || report.witness.is_deleting() {
+        if is_borrowed(address) || report.source_object.is_deleting() {
             return None;
         }
         let others = self.of_guest(report).iter().copied();
@@ -66,9 +66,9 @@ impl<'a> Reports<'a> {
         if is_common(address) && !others.is_empty() {
             None
         } else if others.into_iter().all(|other| is_common(other) || is_borrowed(other)) {
-            Some(Role::Primary)
+            Some(ReportRole::Primary)
         } else {
-            Some(Role::Secondary)
+            Some(ReportRole::Secondary)
         }
     }
 
@@ -85,7 +85,7 @@ pub(super) fn drift(audit: &Audit) -> Vec<Finding> {
         let kinds = providers::ipam(&pool.key().kind).map_or(&[][..], |ipam| ipam.record_kinds());
         let mut known =
             kinds.iter().map(|kind| audit.inventory.coverage.knows(kind, pool.object.namespace()));
-        audit.pools.free_count(pool).is_some() && known.any(|known| known == Known::Wholly)
+        audit.pools.free_count(pool).is_some() && known.any(|known| known == Completeness::Wholly)
     };
     let (mut found, mut seen) = (Vec::new(), HashSet::new());
     for pool in audit.inventory.pools.iter().filter(has_records) {

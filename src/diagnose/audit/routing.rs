@@ -75,7 +75,7 @@ fn default_routes(audit: &Audit, view: &MachineView, family: Family) -> Option<F
         pooled.chain(own).filter(|(_, gateway)| Family::of(*gateway) == family).collect();
     let second = *gateways.keys().nth(1)?;
     let routes = gateways.iter().map(|(nic, gateway)| format!("{gateway} on NIC {nic}"));
-    let (name, routes) = (view.face().key.path(), words::join(routes, ", "));
+    let (name, routes) = (view.machine_or_infra().key.path(), words::join(routes, ", "));
     let message = format!("machine {name} has competing {family} default routes: {routes}");
     let finding = Finding::new(Code::MultipleDefaultRoutes, view.key(), message).warning();
     Some(finding.machine(view, Some(second)).hint(

@@ -49,27 +49,27 @@ impl<'a> Book<'_, 'a> {
         }
     }
 
-    /// A holding by a machine, or by the witness itself if it has none.
+    /// A holding by a machine, or by the object itself if it has none.
     fn holding(
         &self,
         source: Source,
-        witness: &'a Object,
+        source_object: &'a Object,
         view: Option<&MachineView<'a>>,
         address: IpAddr,
     ) -> Holding<'a> {
         let inventory = self.fleet.inventory;
-        let cluster = view.and_then(MachineView::cluster_name).or(witness.label(CLUSTER_LABEL));
-        let namespace = witness.namespace();
+        let cluster = view.and_then(MachineView::cluster_name).or(source_object.label(CLUSTER_LABEL));
+        let namespace = source_object.namespace();
         let found = cluster.and_then(|name| inventory.cluster(namespace, name));
         Holding {
             source,
-            witness,
-            holder: view.map_or(&witness.key, MachineView::key),
+            source_object,
+            holder: view.map_or(&source_object.key, MachineView::key),
             machine: view.map(MachineView::name),
             cluster,
             nic: None,
             entry: None,
-            reason: witness.annotation(marks::REASON),
+            reason: source_object.annotation(marks::REASON),
             network: Network::of_use(inventory, namespace, found, address),
         }
     }
@@ -84,23 +84,25 @@ impl<'a> Book<'_, 'a> {
     fn add_record(&mut self, record: &'a Record) {
         let inventory = self.fleet.inventory;
         let claim = inventory.claims.get(&record.claim);
-        let front = claim.map_or(&record.object, |claim| &claim.object);
-        let user = self.fleet.user_of(front);
+        let claim_or_record = claim.map_or(&record.object, |claim| &claim.object);
+        let user = self.fleet.user_of(claim_or_record);
         let pool = inventory.pool(&record.pool);
-        let is_reserved = Purpose::of(front) == Some(Purpose::Reservation);
+        let is_reserved = Purpose::of(claim_or_record) == Some(Purpose::Reservation);
         let source = if is_reserved { Source::Reservation } else { Source::Record };
-        let mut holding = self.holding(source, front, user.map(|(view, _)| view), record.address);
-        holding.witness = &record.object;
+        let mut holding = self.holding(source, claim_or_record, user.map(|(view, _)| view), record.address);
+        holding.source_object = &record.object;
         holding.nic = user.and_then(|(_, nic)| nic);
         holding.entry = Some((pool.map_or(&record.pool, Pool::key), &record.claim.name));
         if user.is_none() {
             holding.holder = &record.claim;
             let consumer = claim.map_or(&record.consumer_cluster, |claim| &claim.consumer_cluster).as_deref();
             holding.cluster = holding.cluster.or(consumer);
-            if let Some(cluster) = consumer.and_then(|name| inventory.cluster(front.namespace(), name)) {
+            if let Some(cluster) =
+                consumer.and_then(|name| inventory.cluster(claim_or_record.namespace(), name))
+            {
                 holding.holder = &cluster.object.key;
                 holding.network =
-                    Network::of_use(inventory, front.namespace(), Some(cluster), record.address);
+                    Network::of_use(inventory, claim_or_record.namespace(), Some(cluster), record.address);
             }
         }
         if let Some(name) = pool.and_then(Pool::network) {
@@ -145,8 +147,8 @@ impl<'a> Book<'_, 'a> {
         }
     }
 
-    fn add_endpoint(&mut self, address: IpAddr, witness: &'a Object, cluster: Option<&'a Cluster>) {
-        let mut holding = self.holding(Source::Endpoint, witness, None, address);
+    fn add_endpoint(&mut self, address: IpAddr, source_object: &'a Object, cluster: Option<&'a Cluster>) {
+        let mut holding = self.holding(Source::Endpoint, source_object, None, address);
         if let Some(cluster) = cluster {
             holding.holder = &cluster.object.key;
             holding.cluster = Some(cluster.object.name());
@@ -187,7 +189,7 @@ impl<'a> Book<'_, 'a> {
 
     fn add_guest(
         &mut self,
-        witness: &'a Object,
+        source_object: &'a Object,
         view: Option<&MachineView<'a>>,
         nics: &[Nic],
         reported: &[IpAddr],
@@ -195,12 +197,12 @@ impl<'a> Book<'_, 'a> {
         for (index, nic) in nics.iter().enumerate() {
             let statics = nic.addresses.iter().map(|host| (Source::Static, host.addr()));
             for (source, address) in statics.chain(nic.gateway_addresses().map(|it| (Source::Gateway, it))) {
-                let holding = self.holding(source, witness, view, address);
+                let holding = self.holding(source, source_object, view, address);
                 self.add(address, Holding { nic: Some(index), ..holding });
             }
         }
         for &address in reported {
-            self.add(address, self.holding(Source::Reported, witness, view, address));
+            self.add(address, self.holding(Source::Reported, source_object, view, address));
         }
     }
 }

@@ -22,7 +22,7 @@ pub enum Source {
 pub struct Holding<'a> {
     pub source: Source,
     /// The object that says so.
-    pub witness: &'a Object,
+    pub source_object: &'a Object,
     /// Who uses the address: an infrastructure machine, Machine, Cluster, claim or pool.
     pub holder: &'a Key,
     pub machine: Option<&'a str>,
@@ -37,12 +37,12 @@ pub struct Holding<'a> {
 
 impl<'a> Holding<'a> {
     pub fn namespace(&self) -> &'a str {
-        self.witness.namespace()
+        self.source_object.namespace()
     }
 
     /// Whether the pool itself sets the address aside, as with Metal3's `preAllocations`.
     pub fn is_pinned(&self) -> bool {
-        self.entry.is_some_and(|(pool, _)| *pool == self.witness.key)
+        self.entry.is_some_and(|(pool, _)| *pool == self.source_object.key)
     }
 
     /// The namespace and name of its machine, or else of its holder. A machine's objects agree on

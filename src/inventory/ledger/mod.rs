@@ -60,7 +60,7 @@ impl<'a> Ledger<'a> {
 
     /// The address object behind a holding, if it is one.
     pub fn record_of(&self, holding: &Holding) -> Option<&'a Record> {
-        holding.entry.and_then(|_| self.inventory().records.get(&holding.witness.key))
+        holding.entry.and_then(|_| self.inventory().records.get(&holding.source_object.key))
     }
 
     pub fn cluster_of(&self, holding: &Holding) -> Option<&'a Cluster> {
@@ -69,7 +69,7 @@ impl<'a> Ledger<'a> {
 
     /// Whether the scope selects a holding's object, or its machine.
     pub fn is_in(&self, holding: &Holding, scope: &Scope) -> bool {
-        scope.admits(holding.witness, holding.cluster)
+        scope.admits(holding.source_object, holding.cluster)
             || self.fleet.view(holding.holder).is_some_and(|view| view.is_in(scope))
     }
 
@@ -100,7 +100,7 @@ impl<'a> Ledger<'a> {
         let anywhere = || self.holdings.keys().copied().collect();
         let ranges = pool.layout.as_ref().map_or_else(anywhere, |layout| layout.allocatable.clone());
         let is_own_record = |holding: &Holding| {
-            holding.entry.is_some_and(|(key, _)| key == pool.key() && holding.witness.key != *key)
+            holding.entry.is_some_and(|(key, _)| key == pool.key() && holding.source_object.key != *key)
         };
         let others = self.within(&ranges).filter(|(_, holding)| !is_own_record(holding) && counts(holding));
         others.map(|(address, _)| address).collect()
@@ -113,7 +113,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// What the pool's controller believes to be free, but must not be given out.
-    pub fn traps(&self, pool: &Pool) -> AddressSet {
+    pub fn used_but_unrecorded(&self, pool: &Pool) -> AddressSet {
         let Some(layout) = &pool.layout else { return AddressSet::default() };
         layout.allocatable.without(&self.recorded(pool)).without(&self.free(pool))
     }

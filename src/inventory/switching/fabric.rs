@@ -3,7 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{
-    ApiName, Attachment, Host, Interface, Needs, NicId, PhysicalNic, Setting, SwitchPort, Switching, Wiring,
+    ApiName, Attachment, BareMetalHost, HostNeeds, Interface, NicId, PhysicalNic, Setting, SwitchPort,
+    Switching, Wiring,
 };
 use crate::inventory::{CLUSTER_LABEL, Inventory};
 use crate::object::{Key, Object, Scope};
@@ -16,7 +17,7 @@ pub struct Fabric<'a> {
 }
 
 pub struct HostView<'a> {
-    pub host: &'a Host,
+    pub host: &'a BareMetalHost,
     pub infra: Option<&'a Object>,
     pub machine: Option<&'a Object>,
     infra_owner: Option<&'a str>,
@@ -30,7 +31,7 @@ pub struct HostView<'a> {
 /// A NIC with its switch port. Either end may be unknown.
 #[derive(Clone, Default)]
 pub struct PortView<'a> {
-    pub host: Option<&'a Host>,
+    pub host: Option<&'a BareMetalHost>,
     pub nic: NicId,
     pub is_boot: bool,
     pub interface: Option<&'a Interface>,
@@ -42,7 +43,7 @@ impl<'a> Fabric<'a> {
         let switching = &inventory.switching;
         let machines =
             if switching.hosts.is_empty() { HashMap::new() } else { inventory.machines_by_infra() };
-        let view = |host: &'a Host| {
+        let view = |host: &'a BareMetalHost| {
             let infra = host.consumer.as_ref().and_then(|key| inventory.infra_machines.get(key));
             let hardware = switching.hardware.named(host.object.namespace(), host.object.name()).next();
             let nics = hardware.map(|it| &it.nics).filter(|nics| !nics.is_empty()).unwrap_or(&host.nics);
@@ -87,8 +88,8 @@ impl<'a> Fabric<'a> {
         Some(&self.attachment(port, port.api()?)?.setting)
     }
 
-    pub fn needs(&self, host: &HostView) -> Option<Needs> {
-        Some(Needs::new(self.switching().data_templates.get(host.template?)?, host))
+    pub fn needs(&self, host: &HostView) -> Option<HostNeeds> {
+        Some(HostNeeds::new(self.switching().data_templates.get(host.template?)?, host))
     }
 }
 
@@ -121,7 +122,7 @@ impl<'a> HostView<'a> {
 
 impl<'a> PortView<'a> {
     /// A NIC that inspection has not reported.
-    pub fn uninspected(switching: &'a Switching, host: &'a Host, nic: NicId) -> Self {
+    pub fn uninspected(switching: &'a Switching, host: &'a BareMetalHost, nic: NicId) -> Self {
         let interface = host.interfaces.iter().find(|interface| interface.nic.is(&nic));
         let typed = interface.and_then(|interface| interface.wiring.as_ref());
         let typed = typed.or_else(|| nic.keys().find_map(|key| host.remembered.get(&key)));
@@ -168,7 +169,11 @@ impl<'a> PortView<'a> {
     }
 }
 
-fn ports_of<'a>(switching: &'a Switching, host: &'a Host, nics: &[PhysicalNic]) -> Vec<PortView<'a>> {
+fn ports_of<'a>(
+    switching: &'a Switching,
+    host: &'a BareMetalHost,
+    nics: &[PhysicalNic],
+) -> Vec<PortView<'a>> {
     let mut ports: Vec<PortView> = Vec::new();
     for nic in nics {
         // A NIC is listed once for each address family.

@@ -9,7 +9,7 @@ use crate::inventory::item;
 use crate::net::mac::Mac;
 use crate::object::{Key, Object};
 
-pub struct Host {
+pub struct BareMetalHost {
     pub object: Object,
     /// The API that sets ports through its interfaces.
     pub api: ApiName,
@@ -33,7 +33,7 @@ pub struct Host {
     /// The controller's verdict on the interfaces, if it has given one.
     pub verdict: Option<Result<(), String>>,
 }
-item!(Host in switching.hosts);
+item!(BareMetalHost in switching.hosts);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
@@ -45,7 +45,7 @@ pub enum Phase {
     Deprovisioning,
 }
 
-impl Host {
+impl BareMetalHost {
     /// Whether it runs a workload, or starts to at any moment.
     pub fn is_in_use(&self) -> bool {
         self.phase == Phase::Provisioned || self.phase == Phase::Available && self.has_image

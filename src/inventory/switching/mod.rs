@@ -9,18 +9,18 @@ mod port;
 mod wiring;
 
 pub use fabric::{Fabric, HostView, PortView};
-pub use host::{Hardware, Host, Interface, Neighbour, NicId, Phase, PhysicalNic, Typed};
+pub use host::{BareMetalHost, Hardware, Interface, Neighbour, NicId, Phase, PhysicalNic, Typed};
 pub use limits::{Quota, QuotaSource, Tenant, VLANS_ANNOTATION};
-pub use network_data::{DataLink, DataTemplate, LinkKind, MacSource, Need, Needs};
-pub use port::{ApiName, Attachment, Chassis, Mode, PortRules, Setting, State, Switch, SwitchPort};
+pub use network_data::{DataLink, DataTemplate, HostNeeds, LinkKind, MacSource, NicNeeds};
+pub use port::{ApiName, Attachment, Chassis, PortMode, PortRules, PortState, Setting, Switch, SwitchPort};
 
-pub use wiring::{Known, Wiring};
+pub use wiring::{Wiring, WiringSource};
 
 use super::Table;
 
 #[derive(Default)]
 pub struct Switching {
-    pub hosts: Table<Host>,
+    pub hosts: Table<BareMetalHost>,
     pub hardware: Table<Hardware>,
     pub data_templates: Table<DataTemplate>,
     pub attachments: Table<Attachment>,

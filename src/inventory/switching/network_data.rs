@@ -39,15 +39,15 @@ pub enum MacSource {
 
 /// A template, resolved against one host's NICs.
 #[derive(Default)]
-pub struct Needs {
+pub struct HostNeeds {
     pub template: String,
-    pub nics: Vec<Need>,
+    pub nics: Vec<NicNeeds>,
     pub bonds: Vec<Bond>,
     /// Links whose NIC is not known.
     pub unresolved: Vec<String>,
 }
 
-pub struct Need {
+pub struct NicNeeds {
     pub nic: NicId,
     pub tagged: VlanSet,
     /// A network runs on the port's native VLAN.
@@ -61,7 +61,7 @@ pub struct Bond {
     pub needs_aggregation: bool,
 }
 
-impl Needs {
+impl HostNeeds {
     pub fn new(template: &DataTemplate, host: &HostView) -> Self {
         let mut needs = Self { template: template.object.key.to_string(), ..Self::default() };
         let mut ethernets = Vec::new();
@@ -79,7 +79,7 @@ impl Needs {
             for nic in nics.clone() {
                 if needs.of(nic).is_none() {
                     let tagged = VlanSet::default();
-                    needs.nics.push(Need { nic: nic.clone(), tagged, is_untagged: false, mtu: None });
+                    needs.nics.push(NicNeeds { nic: nic.clone(), tagged, is_untagged: false, mtu: None });
                 }
                 let Some(need) = needs.nics.iter_mut().find(|need| need.nic.is(nic)) else { continue };
                 need.mtu = need.mtu.max(link.mtu);
@@ -102,7 +102,7 @@ impl Needs {
         needs
     }
 
-    pub fn of(&self, nic: &NicId) -> Option<&Need> {
+    pub fn of(&self, nic: &NicId) -> Option<&NicNeeds> {
         self.nics.iter().find(|need| need.nic.is(nic))
     }
 }
@@ -141,7 +141,7 @@ fn resolve(source: &MacSource, host: &HostView) -> Option<NicId> {
     host.port(&id).map(|port| port.nic.clone())
 }
 
-impl Need {
+impl NicNeeds {
     /// Why a port with this setting, or a detached one, cannot carry the host's traffic.
     pub fn unmet_by(&self, setting: Option<&Setting>) -> Option<String> {
         let (nic, native) = (&self.nic, setting.and_then(|setting| setting.native));

@@ -17,7 +17,7 @@ pub struct ApiName(pub &'static str);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Mode {
+pub enum PortMode {
     #[default]
     Access,
     Trunk,
@@ -26,7 +26,7 @@ pub enum Mode {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Setting {
-    pub mode: Mode,
+    pub mode: PortMode,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub native: Option<Vlan>,
     #[serde(skip_serializing_if = "VlanSet::is_empty")]
@@ -37,7 +37,7 @@ pub struct Setting {
 
 impl Setting {
     pub fn new(native: Option<Vlan>, tagged: VlanSet, mtu: Option<u32>) -> Self {
-        Self { mode: if tagged.is_empty() { Mode::Access } else { Mode::Trunk }, native, tagged, mtu }
+        Self { mode: if tagged.is_empty() { PortMode::Access } else { PortMode::Trunk }, native, tagged, mtu }
     }
 
     pub fn vlans(&self) -> VlanSet {
@@ -124,7 +124,7 @@ impl fmt::Display for Setting {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum State {
+pub enum PortState {
     Unattached,
     Applied,
     Staged,

@@ -10,7 +10,7 @@ use crate::net::mac::Mac;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Known {
+pub enum WiringSource {
     Lldp,
     Typed,
     /// A SwitchPort that no host is known to be cabled to.
@@ -21,7 +21,7 @@ pub enum Known {
 pub struct Wiring<'a> {
     pub switch: String,
     pub port: String,
-    pub known: Known,
+    pub source: WiringSource,
     /// How baremetal-operator identifies the switch.
     pub chassis: Option<Mac>,
     /// How the network-operator identifies the port.
@@ -30,7 +30,7 @@ pub struct Wiring<'a> {
 
 impl Wiring<'_> {
     pub fn evidence(&self) -> &'static str {
-        if self.known == Known::Lldp { "by LLDP" } else { "as typed" }
+        if self.source == WiringSource::Lldp { "by LLDP" } else { "as typed" }
     }
 
     pub fn is(&self, other: &Self) -> bool {
@@ -40,10 +40,10 @@ impl Wiring<'_> {
         let is_same_switch = match self.chassis.zip(other.chassis) {
             Some((own, theirs)) if own == theirs => true,
             // Switches may share a name, but a typed MAC need not be the one that LLDP gives.
-            Some(_) if self.known == other.known => false,
+            Some(_) if self.source == other.source => false,
             _ => self.switch.eq_ignore_ascii_case(&other.switch),
         };
-        let is_typed = self.known == Known::Typed || other.known == Known::Typed;
+        let is_typed = self.source == WiringSource::Typed || other.source == WiringSource::Typed;
         is_same_switch
             && (self.port.eq_ignore_ascii_case(&other.port)
                 || is_typed && abbreviate_alike(&self.port, &other.port))
@@ -76,10 +76,10 @@ impl Switching {
         let port = switch.and_then(|switch| {
             self.physical_port(switch, &typed.port).or_else(|| self.port_of(switch, &typed.port))
         });
-        let (switch, known) = (name.to_owned(), Known::Typed);
+        let (switch, source) = (name.to_owned(), WiringSource::Typed);
         match port {
-            Some(port) => Wiring { known, chassis, ..self.own_wiring(port) },
-            None => Wiring { switch, port: typed.port.clone(), known, chassis, switch_port: None },
+            Some(port) => Wiring { source, chassis, ..self.own_wiring(port) },
+            None => Wiring { switch, port: typed.port.clone(), source, chassis, switch_port: None },
         }
     }
 
@@ -91,7 +91,7 @@ impl Switching {
         Some(Wiring {
             switch: names.into_iter().find(|name| !name.is_empty())?.to_owned(),
             port: neighbour.port.clone(),
-            known: Known::Lldp,
+            source: WiringSource::Lldp,
             chassis,
             switch_port: switch.and_then(|switch| self.physical_port(switch, &neighbour.port)),
         })
@@ -104,7 +104,7 @@ impl Switching {
         Wiring {
             switch: switch.map(|key| key.name.clone()).unwrap_or_default(),
             port: physical.unwrap_or(&port.object.key.name).clone(),
-            known: Known::Switch,
+            source: WiringSource::Switch,
             chassis: None,
             switch_port: Some(port),
         }

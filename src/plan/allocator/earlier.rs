@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use super::{Allocator, Consumer};
 use crate::advice::{Result, refusal};
-use crate::inventory::{CLUSTER_LABEL, Lease, Pool};
+use crate::inventory::{Assignment, CLUSTER_LABEL, Pool};
 use crate::model::ClaimRecords;
 use crate::object::Key;
 use crate::object::marks::State;
@@ -26,29 +26,29 @@ impl<'a> Allocator<'a> {
     }
 
     /// The claim with its address, if an earlier run has finished recording it.
-    pub fn secured(&self, claim: &Key) -> Option<(Key, Lease)> {
+    pub fn allocated(&self, claim: &Key) -> Option<(Key, Assignment)> {
         let found = self.inventory().claims.get(claim)?;
         let record = self.ledger.fleet.answer_of(found)?;
         let is_settled = [&found.object, &record.object].iter().all(|object| {
             !object.is_deleting() && State::of(object).is_none_or(|state| state == State::Committed)
         });
-        Some((claim.clone(), record.lease()?)).filter(|_| is_settled)
+        Some((claim.clone(), record.assignment()?)).filter(|_| is_settled)
     }
 
-    /// Whether it is secured, and has the cluster label that its consumer needs.
+    /// Whether it is allocated, and has the cluster label that its consumer needs.
     pub fn is_committed(&self, claim: &Key, consumer: &Consumer) -> bool {
         let label = self.inventory().claims.get(claim).and_then(|claim| claim.object.label(CLUSTER_LABEL));
-        self.secured(claim).is_some() && (consumer.cluster.is_none() || label.is_some())
+        self.allocated(claim).is_some() && (consumer.cluster.is_none() || label.is_some())
     }
 
     pub fn is_going(&self, claim: &Key) -> bool {
-        self.entry(claim).is_some_and(|entry| self.judge.is_going(&entry))
+        self.entry(claim).is_some_and(|entry| self.checker.is_going(&entry))
     }
 
     /// The deletion of a claim that `leaver` no longer needs. Nothing if there is no such claim.
     pub fn give_up(&self, claim: &Key, leaver: &Key) -> Result<Option<Release>> {
         let Some(entry) = self.entry(claim) else { return Ok(None) };
-        let release = Release::proven(&self.judge, &entry, Ground::GivenUpBy(leaver));
+        let release = Release::proven(&self.checker, &entry, Ground::GivenUpBy(leaver));
         release.map(Some).map_err(|kept| refusal!("{} stays recorded, as {kept}", entry.label()))
     }
 }

@@ -1,7 +1,7 @@
 //! Chooses and checks the addresses of one plan, so that no two of its jobs get the same.
 
+mod drawing;
 mod earlier;
-mod granting;
 
 use std::cell::Cell;
 use std::collections::{BTreeSet, HashMap};
@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use crate::advice::{Command, Result, refusal};
 use crate::inventory::{Cluster, Holding, Inventory, Ledger, Network, Pool, Source};
-use crate::model::{Judge, Pools};
+use crate::model::{Pools, UseChecker};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::{Key, Object, Owner, marks};
 
@@ -29,7 +29,7 @@ pub struct Consumer {
 pub struct Allocator<'a> {
     pub ledger: &'a Ledger<'a>,
     pub pools: Pools<'a>,
-    pub judge: Judge<'a>,
+    pub checker: UseChecker<'a>,
     may_skip_controller: bool,
     stocks: HashMap<&'a Key, Stock>,
     /// Named somewhere in the plan, so never chosen as the next free.
@@ -67,7 +67,7 @@ impl Consumer {
     fn owns(&self, holding: &Holding) -> bool {
         match holding.entry {
             Some((_, claim)) => {
-                holding.witness.namespace() == self.key.namespace
+                holding.source_object.namespace() == self.key.namespace
                     && self.own_claims.iter().any(|own| own == claim)
             }
             None => {
@@ -83,7 +83,7 @@ impl<'a> Allocator<'a> {
         Self {
             ledger,
             pools: Pools::new(ledger),
-            judge: Judge::new(ledger),
+            checker: UseChecker::new(ledger),
             may_skip_controller,
             stocks: HashMap::new(),
             named: AddressSet::default(),

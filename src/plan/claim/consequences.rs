@@ -47,7 +47,7 @@ pub(super) fn add(work: &mut Work, nics: &[Nic]) {
 
 /// What `claim --wait` waits for.
 pub(in crate::plan) fn boot_check(view: &MachineView) -> Check {
-    let expected = || providers::machines(&view.key().kind)?.vm_of(&view.face().key);
+    let expected = || providers::machines(&view.key().kind)?.vm_of(&view.machine_or_infra().key);
     let vm = view.vm.map(|vm| vm.object.key.clone()).or_else(expected);
     let Some(key) = vm.filter(|_| !view.infra.has_booted) else {
         return Check::new(view.key(), "the machine is provisioned", |seen| {
@@ -102,7 +102,8 @@ fn address_warnings(inventory: &Inventory, view: &MachineView, nics: &[Nic]) -> 
 fn health_check_warning(inventory: &Inventory, view: &MachineView) -> Option<String> {
     let age = view.machine?.object.age_seconds(inventory.now)?;
     let checks = inventory.health_checks.in_namespace(&view.key().namespace).filter(|check| {
-        let selects = check.selector.as_ref().is_some_and(|selector| selector.matches(&view.face().labels));
+        let selects =
+            check.selector.as_ref().is_some_and(|selector| selector.matches(&view.machine_or_infra().labels));
         selects && check.startup_timeout_seconds > 0 && Some(check.cluster.as_str()) == view.cluster_name()
     });
     let check = checks.min_by_key(|check| check.startup_timeout_seconds)?;
@@ -119,7 +120,10 @@ fn health_check_warning(inventory: &Inventory, view: &MachineView) -> Option<Str
 
 /// The group that would replace the machine.
 pub fn group_of<'a>(inventory: &'a Inventory, view: &MachineView) -> Option<&'a Group> {
-    inventory.groups.in_namespace(&view.key().namespace).find(|group| capi::is_member(view.face(), group))
+    inventory
+        .groups
+        .in_namespace(&view.key().namespace)
+        .find(|group| capi::is_member(view.machine_or_infra(), group))
 }
 
 /// The template of the machine's replacement, and those of its NICs that would hold it.

@@ -11,7 +11,7 @@ use crate::object::Name;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Intent {
-    pub source: Source,
+    pub source: AddressSource,
     pub gateways: Vec<IpAddr>,
     pub nameservers: Vec<IpAddr>,
     pub search_domains: Vec<DnsName>,
@@ -19,7 +19,7 @@ pub struct Intent {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Source {
+pub enum AddressSource {
     /// Each address belongs to the pool that has it.
     Pools(Vec<Name>, Vec<AddressSpec>),
     Static(Vec<AddressSpec>),
@@ -51,8 +51,8 @@ impl Dhcp {
     }
 }
 
-impl From<Source> for Intent {
-    fn from(source: Source) -> Self {
+impl From<AddressSource> for Intent {
+    fn from(source: AddressSource) -> Self {
         Self { source, ..Self::default() }
     }
 }
@@ -60,24 +60,24 @@ impl From<Source> for Intent {
 impl Intent {
     pub fn addresses(&self) -> &[AddressSpec] {
         match &self.source {
-            Source::Pools(_, addresses) | Source::Static(addresses) => addresses,
+            AddressSource::Pools(_, addresses) | AddressSource::Static(addresses) => addresses,
             _ => &[],
         }
     }
 
     pub fn pools(&self) -> &[Name] {
-        if let Source::Pools(pools, _) = &self.source { pools } else { &[] }
+        if let AddressSource::Pools(pools, _) = &self.source { pools } else { &[] }
     }
 
     /// Adds the flags that mean this intent.
     pub fn as_flags(&self, command: Command) -> Command {
         let command = match &self.source {
-            Source::Pools(pools, _) => command.options("--pool", pools),
-            Source::Static(_) => command,
-            Source::Dhcp(Dhcp::V4) => command.flag("--dhcp"),
-            Source::Dhcp(Dhcp::V6) => command.flag("--dhcp=6"),
-            Source::Dhcp(Dhcp::Both) => command.flag("--dhcp=both"),
-            Source::NoIp => command.flag("--no-ip"),
+            AddressSource::Pools(pools, _) => command.options("--pool", pools),
+            AddressSource::Static(_) => command,
+            AddressSource::Dhcp(Dhcp::V4) => command.flag("--dhcp"),
+            AddressSource::Dhcp(Dhcp::V6) => command.flag("--dhcp=6"),
+            AddressSource::Dhcp(Dhcp::Both) => command.flag("--dhcp=both"),
+            AddressSource::NoIp => command.flag("--no-ip"),
         };
         command
             .options("--address", self.addresses())

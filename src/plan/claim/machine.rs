@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::select::{self, Hold};
-use super::settings::{self, Reference};
-use super::{Intent, Source, Wanted, pooled, statics, tidy};
+use super::settings::{self, PoolReference};
+use super::{AddressSource, Intent, MachineRequest, pooled, statics, tidy};
 use crate::advice::{Command, Result, refusal, unusable, words};
 use crate::inventory::{self, Check, Claim, MachineView, Nic, Pool, Slot, Vm};
 use crate::model::lookup;
 use crate::net::is_local_only;
 use crate::object::{Key, marks};
-use crate::plan::{Allocator, Consumer, Grant, Job, Leases, Step, answer, expected_leases};
+use crate::plan::{Allocation, Allocator, Assignments, Consumer, Job, Step, answer, expected_assignments};
 use crate::providers;
 
 /// A job under construction.
@@ -26,13 +26,13 @@ pub(super) struct Work<'w, 'a> {
     /// NICs that must let go of their pools before their new claims can be recorded.
     pub emptied: Vec<usize>,
     pub after_emptying: Vec<Step>,
-    pub grants: Vec<Grant>,
+    pub allocations: Vec<Allocation>,
     /// After the patch.
     pub last: Vec<Step>,
 }
 
-/// The new settings of a NIC, given the addresses that its job secures.
-pub(super) type Outcome = Box<dyn Fn(&Leases) -> Result<Nic>>;
+/// The new settings of a NIC, given the addresses that its job allocates.
+pub(super) type NicBuilder = Box<dyn Fn(&Assignments) -> Result<Nic>>;
 
 pub(super) fn blank_job(view: &MachineView, lines: &[u64]) -> Job {
     let lines = words::join(lines.iter().map(|line| format!("line {line}")), ", ");
@@ -43,7 +43,7 @@ pub(super) fn blank_job(view: &MachineView, lines: &[u64]) -> Job {
 pub(super) fn job<'a>(
     allocator: &mut Allocator<'a>,
     view: &'a MachineView<'a>,
-    wanted: &Wanted,
+    wanted: &MachineRequest,
 ) -> Result<Job> {
     let mut work = Work {
         allocator,
@@ -53,7 +53,7 @@ pub(super) fn job<'a>(
         first: Vec::new(),
         emptied: Vec::new(),
         after_emptying: Vec::new(),
-        grants: Vec::new(),
+        allocations: Vec::new(),
         last: Vec::new(),
     };
     let planned = work.plan_changes(wanted);
@@ -125,24 +125,24 @@ impl<'a> Work<'_, 'a> {
         })))
     }
 
-    fn references(&self, nic: usize) -> Vec<Reference> {
+    fn references(&self, nic: usize) -> Vec<PoolReference> {
         let slots = self.allocator.ledger.fleet.slots(self.view).into_iter().filter(|slot| slot.nic == nic);
         let reference = |slot: Slot| {
             let hold = select::slot_hold(self.allocator, &slot);
             let family = self.allocator.inventory().pool(&slot.pool).and_then(Pool::family);
-            Reference { family, is_stuck: hold == Some(Hold::Stuck), is_answered: hold.is_none() }
+            PoolReference { family, is_stuck: hold == Some(Hold::Stuck), is_answered: hold.is_none() }
         };
         slots.map(reference).collect()
     }
 
     /// Each changed NIC's outcome, and all NICs as they are expected to end up.
-    fn plan_changes(&mut self, wanted: &Wanted) -> Result<(Vec<Outcome>, Vec<Nic>)> {
+    fn plan_changes(&mut self, wanted: &MachineRequest) -> Result<(Vec<NicBuilder>, Vec<Nic>)> {
         let (view, mut outcomes) = (self.view, Vec::new());
         let mut nics = view.nics.clone();
         for (index, nic) in nics.iter_mut().enumerate() {
             let Some(intent) = wanted.changes.get(&index) else { continue };
             let outcome = self.plan_nic(index, nic, intent)?;
-            let expected = expected_leases(&self.grants);
+            let expected = expected_assignments(&self.allocations);
             let before = std::mem::replace(nic, outcome(&expected)?);
             self.check_nic(index, nic, intent)?;
             let is_new =
@@ -161,22 +161,24 @@ impl<'a> Work<'_, 'a> {
         Ok((outcomes, nics))
     }
 
-    fn plan_nic(&mut self, index: usize, before: &Nic, intent: &Intent) -> Result<Outcome> {
+    fn plan_nic(&mut self, index: usize, before: &Nic, intent: &Intent) -> Result<NicBuilder> {
         let references = self.references(index);
         let mut nic = match &intent.source {
-            Source::NoIp => settings::no_ip(before),
-            Source::Dhcp(dhcp) => settings::dhcp(before, &references, *dhcp),
-            Source::Static(specs) => return statics::named(self, index, before, &references, specs, intent),
-            Source::Pools(names, specs) => {
+            AddressSource::NoIp => settings::no_ip(before),
+            AddressSource::Dhcp(dhcp) => settings::dhcp(before, &references, *dhcp),
+            AddressSource::Static(specs) => {
+                return statics::named(self, index, before, &references, specs, intent);
+            }
+            AddressSource::Pools(names, specs) => {
                 let (inventory, namespace) = (self.allocator.inventory(), &self.view.key().namespace);
                 let pools = lookup::pools(inventory, namespace, names)?;
-                let wishes = pooled::wishes(self, index, &pools, specs)?;
-                if statics::suits(self, index, before, &wishes) {
-                    return statics::from_pools(self, index, before, &references, &wishes, intent);
+                let draws = pooled::draws(self, index, &pools, specs)?;
+                if statics::suits(self, index, before, &draws) {
+                    return statics::from_pools(self, index, before, &references, &draws, intent);
                 }
                 let nic = settings::pools(&self.view.key().kind, before, &references, &pools);
                 self.check_nic(index, &nic, intent)?;
-                pooled::plan(self, index, &nic, &wishes)?;
+                pooled::plan(self, index, &nic, &draws)?;
                 nic
             }
         };

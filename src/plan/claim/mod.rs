@@ -23,19 +23,19 @@ use crate::object::Key;
 pub(super) use consequences::boot_check;
 pub use consequences::{group_of, held_in_template};
 pub(super) use intent::ambiguous as ambiguous_nic;
-pub use intent::{Dhcp, Intent, NicName, Source};
+pub use intent::{AddressSource, Dhcp, Intent, NicName};
 pub use select::{Hold, has_source, holds};
 pub use tidy::has_leftovers;
 
 #[derive(Clone)]
-pub struct Request {
-    pub target: Target,
+pub struct ClaimRequest {
+    pub target: ClaimTarget,
     /// The line of the sheet that it comes from.
     pub line: Option<u64>,
 }
 
 #[derive(Clone)]
-pub enum Target {
+pub enum ClaimTarget {
     /// Without an intent, the claims that the machine waits on are answered.
     Machine {
         infra: Key,
@@ -50,16 +50,16 @@ pub enum Target {
     },
 }
 
-impl Request {
+impl ClaimRequest {
     pub fn machine<'f, 'a>(&self, fleet: &'f Fleet<'a>) -> Option<&'f MachineView<'a>> {
-        if let Target::Machine { infra, .. } = &self.target { fleet.view(infra) } else { None }
+        if let ClaimTarget::Machine { infra, .. } = &self.target { fleet.view(infra) } else { None }
     }
 }
 
 /// What is asked of one machine. All of it goes in one patch, because the last NIC to get an
 /// address releases the VM at once.
 #[derive(Default)]
-struct Wanted {
+struct MachineRequest {
     changes: BTreeMap<usize, Intent>,
     /// The NICs whose claims are to be answered.
     answers: Vec<usize>,
@@ -67,23 +67,23 @@ struct Wanted {
 }
 
 /// A target that has been deleted since it was chosen gets no job.
-pub fn plan(allocator: &mut Allocator, requests: &[Request]) -> Result<Vec<Job>> {
+pub fn plan(allocator: &mut Allocator, requests: &[ClaimRequest]) -> Result<Vec<Job>> {
     let fleet = &allocator.ledger.fleet;
     requests.iter().flat_map(named_addresses).for_each(|address| allocator.set_aside(address));
     let mut machines = BTreeMap::new();
     let mut jobs = Vec::new();
     for request in requests {
         match &request.target {
-            Target::Claim { claim: key, address } => {
+            ClaimTarget::Claim { claim: key, address } => {
                 let Some(claim) = fleet.inventory.claims.get(key) else { continue };
                 let blank = Job::new(key, format!("claim {}", key.name), "");
                 jobs.push(answer::job(allocator, claim, *address).unwrap_or_else(|it| blank.refused(it)));
             }
-            Target::Machine { infra, .. } | Target::Leftovers(infra) => {
+            ClaimTarget::Machine { infra, .. } | ClaimTarget::Leftovers(infra) => {
                 let Some(view) = fleet.view(infra) else { continue };
                 // Ranges are dealt out in name order.
                 let name = (&view.key().namespace, view.name());
-                let (_, wanted) = machines.entry(name).or_insert_with(|| (view, Wanted::default()));
+                let (_, wanted) = machines.entry(name).or_insert_with(|| (view, MachineRequest::default()));
                 if let Err(failure) = add_request(allocator, view, wanted, request) {
                     let blank = machine::blank_job(view, request.line.as_slice());
                     jobs.push(blank.refused(failure.at_line(request.line)));
@@ -106,10 +106,10 @@ pub fn plan(allocator: &mut Allocator, requests: &[Request]) -> Result<Vec<Job>>
     Ok(jobs)
 }
 
-fn named_addresses(request: &Request) -> Vec<IpAddr> {
+fn named_addresses(request: &ClaimRequest) -> Vec<IpAddr> {
     match &request.target {
-        Target::Claim { address, .. } => Vec::from_iter(*address),
-        Target::Machine { intent: Some(intent), .. } => {
+        ClaimTarget::Claim { address, .. } => Vec::from_iter(*address),
+        ClaimTarget::Machine { intent: Some(intent), .. } => {
             let singles = intent.addresses().iter().filter(|spec| !matches!(spec, AddressSpec::Range(..)));
             singles.map(|spec| spec.range().first()).chain(intent.gateways.iter().copied()).collect()
         }
@@ -120,10 +120,10 @@ fn named_addresses(request: &Request) -> Vec<IpAddr> {
 fn add_request(
     allocator: &Allocator,
     view: &MachineView,
-    wanted: &mut Wanted,
-    request: &Request,
+    wanted: &mut MachineRequest,
+    request: &ClaimRequest,
 ) -> Result<()> {
-    let Target::Machine { nic, intent, .. } = &request.target else { return Ok(()) };
+    let ClaimTarget::Machine { nic, intent, .. } = &request.target else { return Ok(()) };
     if let Some(operator) = view.infra.operator {
         return Err(refusal!("{operator} runs it, and its network cannot be changed")
             .hint("change the network in its machine template, and roll the group"));
@@ -164,8 +164,10 @@ fn merge(earlier: &mut Intent, later: &Intent) -> Option<()> {
         return None;
     }
     match (&mut earlier.source, &later.source) {
-        (Source::Static(addresses), Source::Static(more)) => addresses.extend(more),
-        (Source::Pools(pools, addresses), Source::Pools(more_pools, more)) if pools != more_pools => {
+        (AddressSource::Static(addresses), AddressSource::Static(more)) => addresses.extend(more),
+        (AddressSource::Pools(pools, addresses), AddressSource::Pools(more_pools, more))
+            if pools != more_pools =>
+        {
             pools.extend_from_slice(more_pools);
             addresses.extend(more);
         }

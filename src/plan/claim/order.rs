@@ -2,16 +2,16 @@
 
 use serde_json::Value;
 
-use super::machine::{Outcome, Work, check_changeable};
-use super::{Intent, Source, Wanted, consequences, settings};
+use super::machine::{NicBuilder, Work, check_changeable};
+use super::{AddressSource, Intent, MachineRequest, consequences, settings};
 use crate::advice::{Result, words};
 use crate::inventory::Nic;
 use crate::object::{Edit, Key};
-use crate::plan::{Job, Leases, Step, answer, expected_leases};
+use crate::plan::{Assignments, Job, Step, answer, expected_assignments};
 use crate::providers::{self, NicChange};
 
 impl Work<'_, '_> {
-    pub fn finish(mut self, wanted: &Wanted, outcomes: Vec<Outcome>, nics: &[Nic]) -> Result<Job> {
+    pub fn finish(mut self, wanted: &MachineRequest, outcomes: Vec<NicBuilder>, nics: &[Nic]) -> Result<Job> {
         let view = self.view;
         let mut steps = std::mem::take(&mut self.first);
         let mut patch = Vec::new();
@@ -33,10 +33,10 @@ impl Work<'_, '_> {
                 steps.extend(guard.clone().into_iter().chain([step]));
             }
             let key = view.key().clone();
-            let publish = move |leases: &Leases| {
+            let publish = move |assignments: &Assignments| {
                 let parts = changes.iter().zip(&outcomes).zip(&search_domains);
                 let changes = parts.map(|((change, outcome), domains)| {
-                    let (before, after) = (change.after.clone(), outcome(leases)?);
+                    let (before, after) = (change.after.clone(), outcome(assignments)?);
                     Ok(NicChange { before, after, search_domains: domains.clone(), ..change.clone() })
                 });
                 let mut changes = changes.collect::<Result<Vec<_>>>()?;
@@ -44,13 +44,13 @@ impl Work<'_, '_> {
                 let edit = Step::edit(emptying.then(writer(&key, changes)));
                 Ok(edit.map(|edit| guard.clone().into_iter().chain([edit]).collect()).unwrap_or_default())
             };
-            let expected_steps: Vec<Step> = publish(&expected_leases(&self.grants))?;
+            let expected_steps: Vec<Step> = publish(&expected_assignments(&self.allocations))?;
             if !expected_steps.is_empty() {
                 check_changeable(self.allocator, view)?;
-                patch.push(Step::with_leases(publish));
+                patch.push(Step::with_assignments(publish));
             }
             let describe = |(index, intent): (&usize, &Intent)| match (&intent.source, nics.get(*index)) {
-                (Source::Pools(pools, _), _) => format!(
+                (AddressSource::Pools(pools, _), _) => format!(
                     "NIC {index} from pool {}",
                     words::join(pools.iter().map(|pool| &pool.name), " and ")
                 ),
@@ -59,9 +59,11 @@ impl Work<'_, '_> {
             self.job.summary = words::join(wanted.changes.iter().map(describe), ", ");
         }
         steps.append(&mut self.after_emptying);
-        let controller = self.grants.first().map(|grant| grant.controller.clone());
+        let controller = self.allocations.first().map(|allocation| allocation.controller.clone());
         controller.into_iter().for_each(|controller| answer::note_old_controller(&mut self.job, controller));
-        steps.extend((!self.grants.is_empty()).then(|| Step::Secure(std::mem::take(&mut self.grants))));
+        steps.extend(
+            (!self.allocations.is_empty()).then(|| Step::Allocate(std::mem::take(&mut self.allocations))),
+        );
         steps.extend(patch);
         steps.append(&mut self.last);
         if self.job.summary.is_empty() {

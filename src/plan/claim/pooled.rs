@@ -15,18 +15,18 @@ use crate::plan::{Step, answer};
 use crate::providers::claims;
 
 /// A pool, and the address in it if one was named.
-pub(super) type Wish<'a> = (&'a Pool, Option<IpAddr>);
+pub(super) type PoolAddress<'a> = (&'a Pool, Option<IpAddr>);
 
 /// Pairs each named address with its pool.
-pub(super) fn wishes<'a>(
+pub(super) fn draws<'a>(
     work: &Work<'_, 'a>,
     nic: usize,
     pools: &[&'a Pool],
     specs: &[AddressSpec],
-) -> Result<Vec<Wish<'a>>> {
-    let mut wishes: Vec<Wish> = Vec::new();
+) -> Result<Vec<PoolAddress<'a>>> {
+    let mut draws: Vec<PoolAddress> = Vec::new();
     for pool in pools {
-        if wishes.iter().any(|(other, _)| other.key() == pool.key()) {
+        if draws.iter().any(|(other, _)| other.key() == pool.key()) {
             return Err(unusable!("pool {} is named twice", pool.object.name()).hint("name each pool once"));
         }
         let gateways = |pool: &Pool| pool.gateways().collect::<BTreeSet<_>>();
@@ -34,15 +34,15 @@ pub(super) fn wishes<'a>(
             let (own, theirs) = (gateways(pool), gateways(other));
             pool.family() == other.family() && !own.is_empty() && !theirs.is_empty() && own != theirs
         };
-        if let Some((other, _)) = wishes.iter().find(|(other, _)| competes(other)) {
+        if let Some((other, _)) = draws.iter().find(|(other, _)| competes(other)) {
             let (first, second) = (other.object.name(), pool.object.name());
             return Err(refusal!("pools {first} and {second} have different gateways, and a NIC has one for each address family").hint("give each pool to its own NIC, with --nic"));
         }
-        wishes.push((pool, None));
+        draws.push((pool, None));
     }
     for spec in specs {
         let range = spec.range();
-        let open = wishes.iter_mut().filter(|(_, address)| address.is_none());
+        let open = draws.iter_mut().filter(|(_, address)| address.is_none());
         let misfit = |pool: &Pool| (!pool.can_allocate(range.first()), pool.family() != Some(range.family()));
         let Some((pool, address)) = open.min_by_key(|(pool, _)| misfit(pool)) else {
             return Err(
@@ -50,19 +50,24 @@ pub(super) fn wishes<'a>(
             );
         };
         let chosen = statics::deal(work, nic, *spec, Some(pool), &[])?;
-        let prefix = pool.lease(chosen).map(|lease| lease.host.prefix_len());
+        let prefix = pool.assignment(chosen).map(|assignment| assignment.host.prefix_len());
         if let Some((typed, actual)) = spec.prefix().zip(prefix).filter(|(typed, actual)| typed != actual) {
             return Err(refusal!("{} gives out /{actual} addresses, not /{typed}", pool.key())
                 .hint("leave the prefix length out"));
         }
         *address = Some(chosen);
     }
-    Ok(wishes)
+    Ok(draws)
 }
 
-pub(super) fn plan<'a>(work: &mut Work<'_, 'a>, nic: usize, after: &Nic, wishes: &[Wish<'a>]) -> Result<()> {
+pub(super) fn plan<'a>(
+    work: &mut Work<'_, 'a>,
+    nic: usize,
+    after: &Nic,
+    draws: &[PoolAddress<'a>],
+) -> Result<()> {
     for (index, reference) in after.pools.iter().enumerate() {
-        if let Some((pool, address)) = wishes.iter().find(|(pool, _)| pool.key() == reference) {
+        if let Some((pool, address)) = draws.iter().find(|(pool, _)| pool.key() == reference) {
             plan_slot(work, nic, index, pool, *address)?;
         }
     }
@@ -109,7 +114,7 @@ pub(super) fn plan_slot<'a>(
             )
             .hint("replace the machine to change the address")),
             Some(_) => {
-                work.job.held.extend(work.allocator.secured(&key));
+                work.job.held.extend(work.allocator.allocated(&key));
                 Ok(())
             }
             None if work.is_from_file() && fleet.inventory.coverage.is_live => Ok(()),
@@ -152,7 +157,7 @@ pub(super) fn is_blocked(work: &Work, nic: usize, before: &Nic) -> bool {
     let Some(name) = work.view.claim_name(nic, 0).filter(|_| before.pools.is_empty()) else { return false };
     let claim = work.view.key().sibling(claims::CLAIM, name);
     let entry = work.allocator.entry(&claim).filter(|_| tidy::release(work, &claim, true).is_err());
-    entry.is_some_and(|entry| work.allocator.judge.user_of_address(&entry, Some(work.view.key())).is_some())
+    entry.is_some_and(|entry| work.allocator.checker.user_of_address(&entry, Some(work.view.key())).is_some())
 }
 
 fn record<'a>(
@@ -165,7 +170,7 @@ fn record<'a>(
     if address.is_none() && work.allocator.is_blind_to(pool) {
         return leave_to_controller(work, pool, claim, None);
     }
-    work.grants.push(work.allocator.grant(
+    work.allocations.push(work.allocator.allocate(
         pool,
         claim.clone(),
         address,
@@ -191,10 +196,12 @@ fn answer_exposed<'a>(
     if answer.reuses_holder {
         work.kept.insert(answer::holder_of(claim));
     }
-    if let Step::Secure(grants) = &answer.step {
-        grants.iter().for_each(|grant| answer::note_old_controller(&mut work.job, grant.controller.clone()));
+    if let Step::Allocate(allocations) = &answer.step {
+        allocations
+            .iter()
+            .for_each(|allocation| answer::note_old_controller(&mut work.job, allocation.controller.clone()));
     }
-    work.grants.extend(answer.holder);
+    work.allocations.extend(answer.holder);
     work.last.push(answer.step);
     Ok(())
 }
@@ -237,12 +244,12 @@ fn repoint<'a>(
     // From the moment the old claim is gone, the pool's controller may answer the new one with
     // an address of its own choice. Where that matters, the NIC is held without a pool meanwhile.
     let ledger = work.allocator.ledger;
-    let traps = ledger.traps(pool);
+    let unrecorded = ledger.used_but_unrecorded(pool);
     let before = work.view.nics.get(nic);
     let can_empty = before
         .is_some_and(|nic| nic.pools.len() <= 1 && Nic { pools: Vec::new(), ..nic.clone() }.is_unaddressed())
         && work.view.overrides.get(nic).is_none_or(|overrides| overrides.pools.is_empty());
-    if can_empty && (address.is_some() || !traps.is_empty()) {
+    if can_empty && (address.is_some() || !unrecorded.is_empty()) {
         work.emptied.push(nic);
         let is_shown = work.await_vm(nic, |nic| nic.pools.is_empty());
         work.after_emptying.extend(is_shown.into_iter().chain(release));
@@ -254,7 +261,7 @@ fn repoint<'a>(
     if let Some(address) = address {
         return Err(refusal!("{address} cannot be guaranteed while NIC {nic} keeps its other sources and claim {name} is replaced").hint("leave --address out"));
     }
-    if let Some(next) = next.filter(|next| traps.contains(*next)) {
+    if let Some(next) = next.filter(|next| unrecorded.contains(*next)) {
         return Err(refusal!(
             "the controller of {reference} could answer first, with {next}, which is not free"
         )

@@ -1,6 +1,6 @@
 //! Which NICs hold a machine, and which one a command means when it names none.
 
-use super::intent::{Intent, Source, ambiguous};
+use super::intent::{AddressSource, Intent, ambiguous};
 use crate::advice::Result;
 use crate::inventory::{MachineView, Nic, Slot};
 use crate::net::Family;
@@ -65,15 +65,17 @@ pub(super) fn default_nic(allocator: &Allocator, view: &MachineView, intent: &In
     Err(ambiguous("no NIC is held, and there are several", &view.nics, all))
 }
 
-pub fn has_source(allocator: &Allocator, view: &MachineView, index: usize, source: &Source) -> bool {
+pub fn has_source(allocator: &Allocator, view: &MachineView, index: usize, source: &AddressSource) -> bool {
     let Some(nic) = view.nics.get(index) else { return false };
     match source {
-        Source::NoIp => nic.has_no_ip(),
-        Source::Dhcp(dhcp) => Family::BOTH.into_iter().all(|family| !dhcp.covers(family) || nic.dhcp(family)),
-        Source::Static(specs) => {
+        AddressSource::NoIp => nic.has_no_ip(),
+        AddressSource::Dhcp(dhcp) => {
+            Family::BOTH.into_iter().all(|family| !dhcp.covers(family) || nic.dhcp(family))
+        }
+        AddressSource::Static(specs) => {
             specs.iter().all(|spec| nic.addresses.iter().any(|host| spec.range().contains(host.addr())))
         }
-        Source::Pools(names, _) => names.iter().all(|name| {
+        AddressSource::Pools(names, _) => names.iter().all(|name| {
             let holdings = nic.addresses.iter().flat_map(|host| allocator.ledger.at(host.addr()));
             let recording = holdings
                 .filter(|holding| holding.holder == view.key())

@@ -7,14 +7,14 @@ use ipnet::IpNet;
 
 use super::{Dhcp, Intent};
 use crate::advice::{Failure, Result, refusal, words};
-use crate::inventory::{Gateway, Lease, Nic, NicField, Pool};
+use crate::inventory::{Assignment, Gateway, Nic, NicField, Pool};
 use crate::net::{Family, Route, check_gateway};
 use crate::object::Kind;
 use crate::providers;
 
 /// What is known of one of a NIC's present pool references.
 #[derive(Clone, Copy)]
-pub struct Reference {
+pub struct PoolReference {
     /// Unknown for a pool that is missing, or another system's.
     pub family: Option<Family>,
     pub is_stuck: bool,
@@ -27,7 +27,7 @@ pub fn no_ip(before: &Nic) -> Nic {
     Nic { network, device, nameservers, unreadable, no_ip: true, ..Nic::default() }
 }
 
-pub fn dhcp(before: &Nic, references: &[Reference], dhcp: Dhcp) -> Nic {
+pub fn dhcp(before: &Nic, references: &[PoolReference], dhcp: Dhcp) -> Nic {
     let mut nic = without_sources(before, references, |family| dhcp.covers(family));
     nic.gateways.retain(|gateway| {
         !dhcp.covers(Family::of(gateway.address)) || before.dhcp(Family::of(gateway.address))
@@ -37,7 +37,7 @@ pub fn dhcp(before: &Nic, references: &[Reference], dhcp: Dhcp) -> Nic {
     nic
 }
 
-pub fn statics(before: &Nic, references: &[Reference], hosts: &[IpNet]) -> Nic {
+pub fn statics(before: &Nic, references: &[PoolReference], hosts: &[IpNet]) -> Nic {
     let mut nic = without_sources(before, references, |family| {
         hosts.iter().any(|host| Family::of(host.addr()) == family)
     });
@@ -52,24 +52,24 @@ pub fn statics(before: &Nic, references: &[Reference], hosts: &[IpNet]) -> Nic {
 }
 
 /// Gives a static address the gateway and name servers that its pool would have delivered.
-pub fn add_lease(nic: &mut Nic, lease: &Lease) {
-    let has_own = nic.has_unreadable(NicField::Gateway(Family::of(lease.address())));
-    if let Some(gateway) = lease.gateway.as_ref().filter(|_| !has_own) {
+pub fn add_assignment(nic: &mut Nic, assignment: &Assignment) {
+    let has_own = nic.has_unreadable(NicField::Gateway(Family::of(assignment.address())));
+    if let Some(gateway) = assignment.gateway.as_ref().filter(|_| !has_own) {
         set_gateway(nic, gateway.address);
     }
     if nic.nameservers.is_empty() && !nic.has_unreadable(NicField::Nameserver) {
-        nic.nameservers = lease.nameservers.clone();
+        nic.nameservers = assignment.nameservers.clone();
     }
 }
 
 /// Each pool takes the place of the reference that it replaces, so that no other is renumbered.
-pub fn pools(kind: &Kind, before: &Nic, references: &[Reference], pools: &[&Pool]) -> Nic {
+pub fn pools(kind: &Kind, before: &Nic, references: &[PoolReference], pools: &[&Pool]) -> Nic {
     let mut nic =
         without_sources(before, &[], |family| pools.iter().any(|pool| pool.family() == Some(family)));
     let mut is_placed: Vec<_> =
         before.pools.iter().map(|old| pools.iter().any(|pool| pool.key() == old)).collect();
     for pool in pools.iter().filter(|pool| !before.pools.contains(pool.key())) {
-        let rank = |(index, reference): (usize, &Reference)| {
+        let rank = |(index, reference): (usize, &PoolReference)| {
             let is_near = !words::near(&before.pools.get(index)?.name, [pool.object.name()]).is_empty();
             let is_same_family = reference.family.zip(pool.family()).map(|(old, new)| old == new);
             let rank = match (is_same_family, reference.is_stuck) {
@@ -94,7 +94,7 @@ pub fn pools(kind: &Kind, before: &Nic, references: &[Reference], pools: &[&Pool
     nic
 }
 
-fn without_sources(before: &Nic, references: &[Reference], covers: impl Fn(Family) -> bool) -> Nic {
+fn without_sources(before: &Nic, references: &[PoolReference], covers: impl Fn(Family) -> bool) -> Nic {
     let mut nic = Nic { no_ip: false, ..before.clone() };
     nic.dhcp4 &= !covers(Family::V4);
     nic.dhcp6 &= !covers(Family::V6);

@@ -4,12 +4,12 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::machine::{Outcome, Work};
-use super::pooled::{self, Wish};
-use super::settings::{self, Reference};
+use super::machine::{NicBuilder, Work};
+use super::pooled::{self, PoolAddress};
+use super::settings::{self, PoolReference};
 use super::{Intent, tidy};
 use crate::advice::{Failure, Result, unusable};
-use crate::inventory::{Lease, Nic, Pool};
+use crate::inventory::{Assignment, Nic, Pool};
 use crate::net::{AddressSpec, Family, check_host};
 use crate::object::Key;
 use crate::object::marks::Purpose;
@@ -22,12 +22,12 @@ pub(super) fn named(
     work: &mut Work,
     index: usize,
     before: &Nic,
-    references: &[Reference],
+    references: &[PoolReference],
     specs: &[AddressSpec],
     intent: &Intent,
-) -> Result<Outcome> {
+) -> Result<NicBuilder> {
     let mut hosts: Vec<IpNet> = Vec::new();
-    let mut leases = Vec::new();
+    let mut assignments = Vec::new();
     for spec in specs {
         let gateways: Vec<_> = before.gateway_addresses().chain(intent.gateways.iter().copied()).collect();
         let address = deal(work, index, *spec, None, &gateways)?;
@@ -38,17 +38,17 @@ pub(super) fn named(
         if hosts.iter().any(|other| other.addr() == address) {
             return Err(unusable!("{address} is named twice").hint("name each address once"));
         }
-        leases.extend(secure(work, index, before, host)?);
+        assignments.extend(check_and_record(work, index, before, host)?);
         hosts.push(host);
     }
     let mut nic = settings::statics(before, references, &hosts);
-    for lease in leases.iter().filter(|lease| !before.addresses.contains(&lease.host)) {
-        let family = Family::of(lease.address());
+    for assignment in assignments.iter().filter(|assignment| !before.addresses.contains(&assignment.host)) {
+        let family = Family::of(assignment.address());
         let has_route = work.view.nics.iter().enumerate().any(|(other, nic)| {
             nic.gateway(family).is_some() || other != index && (nic.dhcp(family) || !nic.pools.is_empty())
         });
         if !has_route && nic.pools.is_empty() {
-            settings::add_lease(&mut nic, lease);
+            settings::add_assignment(&mut nic, assignment);
         }
     }
     let pool_gateways = work.pool_gateways(&nic);
@@ -57,7 +57,7 @@ pub(super) fn named(
 }
 
 /// Checks a static address and records it where needed. Returns the pool's settings for it.
-fn secure(work: &mut Work, index: usize, before: &Nic, host: IpNet) -> Result<Option<Lease>> {
+fn check_and_record(work: &mut Work, index: usize, before: &Nic, host: IpNet) -> Result<Option<Assignment>> {
     let address = host.addr();
     let mut consumer = work.consumer(index);
     consumer.own_claims.extend(tidy::static_holders(work, index).map(|key| key.name.clone()));
@@ -77,12 +77,12 @@ fn secure(work: &mut Work, index: usize, before: &Nic, host: IpNet) -> Result<Op
     let mut found = None;
     for pool in if before.addresses.contains(&host) { pools.unwrap_or_default() } else { pools? } {
         hold(work, index, pool, Some(address))?;
-        match pool.lease(address) {
-            Some(lease) if lease.host == host => found = Some(lease),
-            Some(lease) => work.job.warn(format!(
+        match pool.assignment(address) {
+            Some(assignment) if assignment.host == host => found = Some(assignment),
+            Some(assignment) => work.job.warn(format!(
                 "Pool {} uses /{} for this subnet, not /{}.",
                 pool.object.name(),
-                lease.host.prefix_len(),
+                assignment.host.prefix_len(),
                 host.prefix_len()
             )),
             None => {}
@@ -93,9 +93,9 @@ fn secure(work: &mut Work, index: usize, before: &Nic, host: IpNet) -> Result<Op
 
 /// Whether addresses from pools must be published as static ones: without a VM, the name that its
 /// controller will give the claims is unknown. An earlier run may have done just that.
-pub(super) fn suits(work: &Work, index: usize, before: &Nic, wishes: &[Wish]) -> bool {
+pub(super) fn suits(work: &Work, index: usize, before: &Nic, draws: &[PoolAddress]) -> bool {
     let is_blocked = pooled::is_blocked(work, index, before);
-    wishes.iter().all(|(pool, _)| {
+    draws.iter().all(|(pool, _)| {
         let mut holders =
             tidy::static_holders(work, index).filter_map(|holder| work.allocator.address_of(holder, pool));
         let was_published = holders.any(|address| before.addresses.iter().any(|host| host.addr() == address));
@@ -105,13 +105,14 @@ pub(super) fn suits(work: &Work, index: usize, before: &Nic, wishes: &[Wish]) ->
                 && work.allocator.can_choose_from(pool)
                 && fits_nic(work, pool)
     }) || !work.view.names_claims()
-        && wishes.iter().all(|(pool, address)| address.is_some() && pool.layout.is_some())
+        && draws.iter().all(|(pool, address)| address.is_some() && pool.layout.is_some())
 }
 
 /// Whether the provider takes the pool's next address as a static one. A record holds longer ones.
 fn fits_nic(work: &Work, pool: &Pool) -> bool {
-    let lease = pool.layout.as_ref().and_then(|layout| pool.lease(layout.preferred.highest()?));
-    let nic = Nic { addresses: lease.iter().map(|lease| lease.host).collect(), ..Nic::default() };
+    let assignment = pool.layout.as_ref().and_then(|layout| pool.assignment(layout.preferred.highest()?));
+    let nic =
+        Nic { addresses: assignment.iter().map(|assignment| assignment.host).collect(), ..Nic::default() };
     providers::machines(&work.view.key().kind).is_none_or(|provider| provider.check(&nic).is_ok())
 }
 
@@ -119,29 +120,32 @@ pub(super) fn from_pools<'a>(
     work: &mut Work<'_, 'a>,
     index: usize,
     before: &Nic,
-    references: &[Reference],
-    wishes: &[Wish<'a>],
+    references: &[PoolReference],
+    draws: &[PoolAddress<'a>],
     intent: &Intent,
-) -> Result<Outcome> {
+) -> Result<NicBuilder> {
     let mut holders = Vec::new();
-    for (pool, address) in wishes {
+    for (pool, address) in draws {
         let holder = hold(work, index, pool, *address)?;
-        let present = work.allocator.address_of(&holder, pool).and_then(|address| pool.lease(address));
+        let present = work.allocator.address_of(&holder, pool).and_then(|address| pool.assignment(address));
         holders.push((holder, present));
     }
-    if !work.grants.is_empty() {
+    if !work.allocations.is_empty() {
         let why =
             if !work.view.names_claims() { "There is no VM yet" } else { "The name of its claim is taken" };
         work.job.effect(format!("{why}, so the address is recorded in the pool and set as a static one."));
     }
     let (before, references, intent) = (before.clone(), references.to_vec(), intent.clone());
-    Ok(Box::new(move |secured| {
-        let leases: Vec<_> =
-            holders.iter().filter_map(|(holder, present)| secured.get(holder).or(present.as_ref())).collect();
-        let hosts: Vec<_> = leases.iter().map(|lease| lease.host).collect();
+    Ok(Box::new(move |allocated| {
+        let assignments: Vec<_> = holders
+            .iter()
+            .filter_map(|(holder, present)| allocated.get(holder).or(present.as_ref()))
+            .collect();
+        let hosts: Vec<_> = assignments.iter().map(|assignment| assignment.host).collect();
         let mut nic = settings::statics(&before, &references, &hosts);
-        for lease in leases.iter().filter(|lease| !before.addresses.contains(&lease.host)) {
-            settings::add_lease(&mut nic, lease);
+        for assignment in assignments.iter().filter(|assignment| !before.addresses.contains(&assignment.host))
+        {
+            settings::add_assignment(&mut nic, assignment);
         }
         settings::add_options(&mut nic, &before, &intent, &[])?;
         Ok(nic)
@@ -161,22 +165,27 @@ fn hold<'a>(work: &mut Work<'_, 'a>, index: usize, pool: &'a Pool, address: Opti
     };
     let reusable = tidy::static_holders(work, index).find_map(reuse);
     let (holder, published) = reusable.unwrap_or_else(|| {
-        let is_free = |key: &Key| fleet.front_of(key).is_none() && !work.kept.contains(key);
+        let is_free = |key: &Key| fleet.claim_or_record(key).is_none() && !work.kept.contains(key);
         (claims::numbered(work.view.key(), &format!("nic{index}"), is_free), None)
     });
     work.kept.insert(holder.clone());
     if published.is_none() || !work.allocator.is_committed(&holder, &consumer) {
-        let grant =
-            work.allocator.grant(pool, holder.clone(), address.or(published), &consumer, Purpose::Static)?;
-        work.grants.push(grant);
+        let allocation = work.allocator.allocate(
+            pool,
+            holder.clone(),
+            address.or(published),
+            &consumer,
+            Purpose::Static,
+        )?;
+        work.allocations.push(allocation);
     } else {
-        work.job.held.extend(work.allocator.secured(&holder));
+        work.job.held.extend(work.allocator.allocated(&holder));
     }
     Ok(holder)
 }
 
 /// The address that a NIC gets from what was typed: for a range, the one that it has or had
-/// secured, and otherwise the lowest that nobody holds.
+/// allocated, and otherwise the lowest that nobody holds.
 pub(super) fn deal(
     work: &Work,
     index: usize,
@@ -187,7 +196,8 @@ pub(super) fn deal(
     let AddressSpec::Range(range, prefix) = spec else { return Ok(spec.range().first()) };
     let (view, allocator, fleet) = (work.view, &work.allocator, &work.allocator.ledger.fleet);
     let statics = view.nics.get(index).into_iter().flat_map(|nic| &nic.addresses).map(IpNet::addr);
-    let is_for_nic = |claim: &&&Key| fleet.front_of(claim).and_then(|it| fleet.user_of(it)?.1) == Some(index);
+    let is_for_nic =
+        |claim: &&&Key| fleet.claim_or_record(claim).and_then(|it| fleet.user_of(it)?.1) == Some(index);
     let own_claims = fleet.claims_of(view).iter().filter(is_for_nic);
     let recorded = own_claims.flat_map(|claim| fleet.records_of(claim)).map(|record| record.address);
     let consumer = work.consumer(index);

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use super::machine::Work;
-use super::{Wanted, select};
+use super::{MachineRequest, select};
 use crate::advice::Result;
 use crate::inventory::{Fleet, MachineView, Nic};
 use crate::model::{claim_command, is_stranded};
@@ -16,9 +16,10 @@ use crate::providers;
 fn own<'a>(work: &Work<'_, 'a>, nic: usize) -> impl Iterator<Item = (&'a Key, Purpose)> + use<'a> {
     let fleet = &work.allocator.ledger.fleet;
     fleet.claims_of(work.view).iter().filter_map(move |key| {
-        let front =
-            fleet.front_of(key).filter(|front| front.annotation(marks::NIC) == Some(&nic.to_string()))?;
-        Some((*key, Purpose::of(front)?))
+        let claim_or_record = fleet
+            .claim_or_record(key)
+            .filter(|claim_or_record| claim_or_record.annotation(marks::NIC) == Some(&nic.to_string()))?;
+        Some((*key, Purpose::of(claim_or_record)?))
     })
 }
 
@@ -73,7 +74,7 @@ fn is_leftover(fleet: &Fleet, view: &MachineView, nics: &[Nic], key: &Key) -> bo
             && !finalizer.is_some_and(|finalizer| claim.object.has_finalizer(finalizer));
         is_stranded(view, nics, claim) && !is_leaving
     });
-    is_stranded || fleet.front_of(key).and_then(Purpose::of) == Some(Purpose::Handover)
+    is_stranded || fleet.claim_or_record(key).and_then(Purpose::of) == Some(Purpose::Handover)
 }
 
 pub fn has_leftovers(allocator: &Allocator, view: &MachineView) -> bool {
@@ -83,7 +84,7 @@ pub fn has_leftovers(allocator: &Allocator, view: &MachineView) -> bool {
 
 /// Releases what the machine will not need once it has `nics`: at once what was never
 /// published, and the rest when the VM has let go of it.
-pub(super) fn release_leftovers(work: &mut Work, wanted: &Wanted, nics: &[Nic]) {
+pub(super) fn release_leftovers(work: &mut Work, wanted: &MachineRequest, nics: &[Nic]) {
     let (view, fleet) = (work.view, &work.allocator.ledger.fleet);
     let replaced: Vec<_> =
         wanted.changes.keys().flat_map(|nic| own(work, *nic)).map(|(key, _)| key).collect();
@@ -91,7 +92,7 @@ pub(super) fn release_leftovers(work: &mut Work, wanted: &Wanted, nics: &[Nic]) 
     let mut is_deferred = false;
     for &key in fleet.claims_of(view).iter().filter(|key| !work.kept.contains(key)) {
         let addresses = addresses(fleet, key);
-        let is_handover = fleet.front_of(key).and_then(Purpose::of) == Some(Purpose::Handover);
+        let is_handover = fleet.claim_or_record(key).and_then(Purpose::of) == Some(Purpose::Handover);
         let is_needed = !is_handover
             && (is_used(view, nics, key, &addresses) || view.has_booted() && !addresses.is_empty());
         if is_needed || !(replaced.contains(&key) || is_leftover(fleet, view, nics, key)) {
@@ -103,7 +104,7 @@ pub(super) fn release_leftovers(work: &mut Work, wanted: &Wanted, nics: &[Nic]) 
             is_deferred |= is_published;
             continue;
         }
-        let release = match release(work, key, !is_published && !work.grants.is_empty()) {
+        let release = match release(work, key, !is_published && !work.allocations.is_empty()) {
             Ok(release) => release,
             Err(kept) => {
                 work.job.warn(format!("{kept}."));
@@ -112,7 +113,7 @@ pub(super) fn release_leftovers(work: &mut Work, wanted: &Wanted, nics: &[Nic]) 
         };
         if is_published {
             let slot = view.slot_named(&key.name);
-            let of_claim = || fleet.user_of(fleet.front_of(key)?)?.1;
+            let of_claim = || fleet.user_of(fleet.claim_or_record(key)?)?.1;
             let nic = slot.map(|(nic, _)| nic).or_else(of_claim).unwrap_or_default();
             // A VM that nothing held may have booted with the old address just before the patch.
             let may_have_booted = !was_held && !addresses.is_empty();

@@ -8,7 +8,7 @@ use super::publish::Publisher;
 use crate::advice::{Result, words};
 use crate::inventory::{Cluster, ControlPlane, Host, Inventory, Role, Vip};
 use crate::plan::{Job, Step};
-use crate::providers::endpoint::{DEFAULT_PORT, FIELD, Front, Wanted};
+use crate::providers::endpoint::{DEFAULT_PORT, EndpointSpec, FIELD, ServedBy};
 
 pub(super) fn add(
     job: &mut Job,
@@ -47,7 +47,7 @@ pub(super) fn add(
     match target.plane_after(edits)? {
         _ if target.is_class_managed() => of_class(job, publisher, &wanted)?,
         Some(plane) => {
-            of_holder(job, &plane, publisher.provider.front(&wanted), &wanted);
+            of_holder(job, &plane, publisher.provider.served_by(&wanted), &wanted);
             of_advertising(job, &plane, &wanted);
         }
         None => job.warn(format!(
@@ -65,7 +65,7 @@ pub(super) fn add(
     Ok(())
 }
 
-fn of_class(job: &mut Job, publisher: &Publisher, wanted: &Wanted) -> Result<()> {
+fn of_class(job: &mut Job, publisher: &Publisher, wanted: &EndpointSpec) -> Result<()> {
     let variables = &publisher.variables;
     job.effect(format!("The ClusterClass takes the endpoint from {}.", words::join(variables, " and ")));
     let cluster = publisher.target.cluster.document()?;
@@ -86,12 +86,12 @@ fn of_class(job: &mut Job, publisher: &Publisher, wanted: &Wanted) -> Result<()>
     Ok(())
 }
 
-fn of_holder(job: &mut Job, plane: &ControlPlane, front: Front, wanted: &Wanted) {
+fn of_holder(job: &mut Job, plane: &ControlPlane, served_by: ServedBy, wanted: &EndpointSpec) {
     let (is_held, bind_port) =
         (plane.vips.iter().any(|vip| wanted.is_reached_by(&vip.host)), plane.bind_port);
-    match (front, is_held, plane.vip_program) {
-        (Front::Provider, ..) => {}
-        (Front::User, _, _) => {
+    match (served_by, is_held, plane.vip_program) {
+        (ServedBy::Provider, ..) => {}
+        (ServedBy::User, _, _) => {
             job.effect("Your load balancer must reach the first control-plane machine before that can finish; `backends -w` keeps its configuration current.");
             if let Some(Vip { program, .. }) = plane.vips.first() {
                 job.warn(format!("The control plane's {program} was left alone; --mode vip would have it hold the endpoint."));
@@ -105,14 +105,14 @@ fn of_holder(job: &mut Job, plane: &ControlPlane, front: Front, wanted: &Wanted)
         (_, false, Some(program)) => job.warn(format!(
             "The control plane uses {program}, but its address could not be set. Make sure that it holds the endpoint's."
         )),
-        (Front::Nodes, false, None) => job.warn("Nothing will hold the VIP: add kube-vip or keepalived to the control plane's files."),
-        (Front::NodesOrUser, false, None) => job.warn(
+        (ServedBy::Nodes, false, None) => job.warn("Nothing will hold the VIP: add kube-vip or keepalived to the control plane's files."),
+        (ServedBy::NodesOrUser, false, None) => job.warn(
             "Nothing will hold the VIP: the control plane has no kube-vip or keepalived file. Add one, or put your own load balancer there; `backends` prints its configuration.",
         ),
     }
 }
 
-fn of_advertising(job: &mut Job, plane: &ControlPlane, wanted: &Wanted) {
+fn of_advertising(job: &mut Job, plane: &ControlPlane, wanted: &EndpointSpec) {
     if !wanted.advertises {
         let is_other = |host: &&Host| wanted.address.is_some() && host.address() != wanted.address;
         if let Some(host) = plane.advertised.as_ref().filter(is_other) {

@@ -6,7 +6,7 @@ use crate::advice::{Failure, Result, refusal, unusable, words};
 use crate::inventory::{Role, Variable};
 use crate::object::Key;
 use crate::providers;
-use crate::providers::endpoint::{DEFAULT_PORT, Mode};
+use crate::providers::endpoint::{DEFAULT_PORT, EndpointMode};
 
 impl Publisher {
     pub fn check_flags(&self) -> Result<()> {
@@ -31,7 +31,7 @@ impl Publisher {
             let hint = if modes.is_empty() { "leave it out" } else { &listed };
             return Err(unusable!("--mode {mode} does not apply to {kind}").hint(hint));
         }
-        if request.public_ip_name.is_some() && !modes.contains(&Mode::Public) {
+        if request.public_ip_name.is_some() && !modes.contains(&EndpointMode::Public) {
             return Err(unusable!("--public-ip-name does not apply to {kind}").hint("leave it out"));
         }
         if request.public_ip_name.is_some() && request.pool.is_some() && request.address.is_none() {

@@ -8,7 +8,7 @@ use crate::inventory::{FieldSource, Host};
 use crate::object::fields::{self, Field};
 use crate::object::{LAST_APPLIED, Object};
 use crate::plan::{Job, Step};
-use crate::providers::endpoint::Wanted;
+use crate::providers::endpoint::EndpointSpec;
 use crate::providers::{self, topology};
 
 /// Next to one of these words, `0.0.0.0` means "any address" and is no placeholder.
@@ -16,7 +16,12 @@ const WILDCARD_USES: [&str; 8] =
     ["bind", "listen", "metrics", "health", "cidr", "route", "prefix", "default via"];
 
 /// Refuses a copy from which the control plane would be built, and warns of any other.
-pub(super) fn search(job: &mut Job, publisher: &Publisher, wanted: &Wanted, edits: &[Step]) -> Result<()> {
+pub(super) fn search(
+    job: &mut Job,
+    publisher: &Publisher,
+    wanted: &EndpointSpec,
+    edits: &[Step],
+) -> Result<()> {
     let target = &publisher.target;
     let replaced = replaced_hosts(publisher, wanted, edits)?;
     if replaced.is_empty() {
@@ -72,7 +77,7 @@ pub(super) fn edited(object: &Object, edits: &[Step]) -> Result<Value> {
     Ok(last.map_or_else(|| object.document(), Ok)?)
 }
 
-fn replaced_hosts(publisher: &Publisher, wanted: &Wanted, edits: &[Step]) -> Result<Vec<Host>> {
+fn replaced_hosts(publisher: &Publisher, wanted: &EndpointSpec, edits: &[Step]) -> Result<Vec<Host>> {
     let target = &publisher.target;
     let mut hosts = target.hosts(&publisher.variables)?;
     if let Some((before, after)) = target.plane_after(&[])?.zip(target.plane_after(edits)?) {

@@ -18,8 +18,8 @@ use crate::advice::{Failure, Result, refusal, unusable, words};
 use crate::inventory::{ClusterParts, Endpoint, Host, Ledger, Variable};
 use crate::model::lookup;
 use crate::object::{Key, Name};
-use crate::providers::endpoint::{DEFAULT_PORT, Mode};
-use crate::providers::{self, Topic};
+use crate::providers::endpoint::{DEFAULT_PORT, EndpointMode};
+use crate::providers::{self, KindGroup};
 
 pub use self::record::Address;
 
@@ -28,13 +28,13 @@ const STAND_IN: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2, 1));
 
 /// What the flags or the prompts ask for.
 #[derive(Clone, Default)]
-pub struct Request {
+pub struct EndpointRequest {
     /// A DNS name.
     pub name: Option<Host>,
     pub address: Option<IpAddr>,
     pub pool: Option<Name>,
     pub port: Option<u16>,
-    pub mode: Option<Mode>,
+    pub mode: Option<EndpointMode>,
     pub public_ip_name: Option<String>,
     pub advertise: bool,
     pub sans: Vec<Host>,
@@ -48,7 +48,7 @@ pub struct Reserved {
     pub port: u16,
 }
 
-impl Request {
+impl EndpointRequest {
     pub fn names_endpoint(&self) -> bool {
         self.name.is_some() || self.address.is_some() || self.pool.is_some()
     }
@@ -86,7 +86,7 @@ impl Request {
 }
 
 /// Plans `--reserve-only`, for a cluster that need not exist.
-pub fn reserve(allocator: &mut Allocator, cluster: &Key, request: &Request) -> Result<Reserved> {
+pub fn reserve(allocator: &mut Allocator, cluster: &Key, request: &EndpointRequest) -> Result<Reserved> {
     let present = allocator.inventory().clusters.get(cluster).and_then(|cluster| cluster.endpoint.as_ref());
     let given = request.address_given(allocator.ledger, cluster, present)?;
     let port = request.port.or(present.and_then(|present| present.port)).unwrap_or(DEFAULT_PORT);
@@ -101,7 +101,7 @@ pub fn reserve(allocator: &mut Allocator, cluster: &Key, request: &Request) -> R
     Ok(Reserved { job, address: recorded.address, port })
 }
 
-pub fn plan(allocator: &mut Allocator, target: ClusterParts, request: &Request) -> Result<Job> {
+pub fn plan(allocator: &mut Allocator, target: ClusterParts, request: &EndpointRequest) -> Result<Job> {
     let inventory = allocator.inventory();
     let key = target.cluster.key.clone();
     target.check(inventory)?;
@@ -146,7 +146,7 @@ pub fn plan(allocator: &mut Allocator, target: ClusterParts, request: &Request) 
         pending => {
             let publisher = publisher.clone();
             job.steps.extend(guards);
-            job.steps.push(Step::with_leases(move |leases| match pending.given(leases) {
+            job.steps.push(Step::with_assignments(move |assignments| match pending.given(assignments) {
                 Some(address) => publisher.check(Some(address)).and_then(|()| publisher.steps(Some(address))),
                 None => Ok(Vec::new()),
             }));
@@ -161,5 +161,5 @@ fn needs_address(flag: &str) -> Failure {
 }
 
 fn control_plane_kinds() -> String {
-    words::join(providers::kinds_of(Topic::ControlPlanes), " or ")
+    words::join(providers::kinds_of(KindGroup::ControlPlanes), " or ")
 }

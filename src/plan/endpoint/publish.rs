@@ -6,24 +6,24 @@ use std::net::IpAddr;
 use serde_json::Value;
 
 use super::target::Fixed;
-use super::{Request, needs_address};
+use super::{EndpointRequest, needs_address};
 use crate::advice::{Result, refusal};
 use crate::inventory::{ClusterParts, Endpoint, Host, Inventory, Variable};
 use crate::object::{Edit, Object, Precondition, json, marks};
 use crate::plan::Step;
 use crate::plan::template::copy_of;
-use crate::providers::endpoint::{self, DEFAULT_PORT, EndpointProvider, Mode, Wanted};
+use crate::providers::endpoint::{self, DEFAULT_PORT, EndpointMode, EndpointProvider, EndpointSpec};
 use crate::providers::{self, capi, topology};
 
 pub(super) struct Publisher {
     pub target: ClusterParts,
-    pub request: Request,
+    pub request: EndpointRequest,
     pub provider: &'static dyn EndpointProvider,
     pub port: u16,
     pub variables: Vec<Variable>,
     /// The cluster runs, so that its endpoint is only kept from being deleted.
     pub only_protects: bool,
-    mode: Option<Mode>,
+    mode: Option<EndpointMode>,
     /// The endpoint's host, unless that is the address.
     name: Option<Host>,
     /// The host that the objects have now.
@@ -36,7 +36,7 @@ impl Publisher {
     pub fn new(
         inventory: &Inventory,
         target: ClusterParts,
-        request: &Request,
+        request: &EndpointRequest,
         fixed: Option<&Fixed>,
         present: Option<&Endpoint>,
     ) -> Result<Self> {
@@ -76,9 +76,9 @@ impl Publisher {
     }
 
     /// Absent while there is neither a name nor an address.
-    pub fn wanted(&self, address: Option<IpAddr>) -> Option<Wanted> {
+    pub fn wanted(&self, address: Option<IpAddr>) -> Option<EndpointSpec> {
         let host = self.name.clone().or(address.map(Host::Address))?;
-        Some(Wanted {
+        Some(EndpointSpec {
             host,
             port: self.port,
             address,
@@ -125,7 +125,7 @@ impl Publisher {
 
     /// The copies are separate objects, so two runs could each win one. A run therefore notes its
     /// endpoint on the Cluster first, and makes each patch only while its note is the last.
-    fn in_turn(&self, copies: Vec<Edit>, cluster: Edit, wanted: &Wanted) -> Result<Vec<Step>> {
+    fn in_turn(&self, copies: Vec<Edit>, cluster: Edit, wanted: &EndpointSpec) -> Result<Vec<Step>> {
         let (changed, current): (Vec<_>, Vec<_>) = copies.into_iter().partition(Edit::is_change);
         let pointer = json::annotation_pointer(marks::ENDPOINT_PENDING);
         let cluster = cluster.relying_on(&pointer);
@@ -151,7 +151,7 @@ impl Publisher {
         Ok(steps)
     }
 
-    fn check_allowed(&self, wanted: &Wanted) -> Result<()> {
+    fn check_allowed(&self, wanted: &EndpointSpec) -> Result<()> {
         let (Some(before), Some(key)) = (&self.live_infra, &self.target.infra_key) else { return Ok(()) };
         let mut after = before.clone();
         self.provider.write(&mut after, wanted);
@@ -161,7 +161,7 @@ impl Publisher {
         ))
     }
 
-    fn protect(&self, wanted: &Wanted) -> Result<Vec<Step>> {
+    fn protect(&self, wanted: &EndpointSpec) -> Result<Vec<Step>> {
         if let Some((key, plane)) = self.target.plane_key.as_ref().zip(self.target.plane_after(&[])?) {
             let vips = plane.vip_addresses();
             let behind =
@@ -195,7 +195,7 @@ impl Publisher {
     }
 
     /// Keeps the address on the Cluster where no field that the ledger reads would have it.
-    fn address_note(&self, wanted: &Wanted) -> impl Fn(&mut Value) + use<> {
+    fn address_note(&self, wanted: &EndpointSpec) -> impl Fn(&mut Value) + use<> {
         let (address, is_name) = (wanted.address, wanted.host.address().is_none());
         let is_another_name = self.previous.as_ref().is_some_and(|host| *host != wanted.host);
         let path = ["metadata", "annotations", marks::ENDPOINT_ADDRESS];
@@ -211,7 +211,7 @@ impl Publisher {
 
     /// The Cluster's own endpoint is left for Cluster API to copy, so that the control plane
     /// cannot start before the class has passed the variables on.
-    fn topology_edit(&self, wanted: Wanted) -> Result<Edit> {
+    fn topology_edit(&self, wanted: EndpointSpec) -> Result<Edit> {
         let (class, variables) = (self.target.class.clone(), self.variables.clone());
         let note = self.address_note(&wanted);
         Ok(Edit::new(&self.target.cluster, move |cluster| {
@@ -224,7 +224,7 @@ impl Publisher {
     }
 
     /// A live template is immutable, so it is copied; the second value is the copy's name.
-    fn template_step(&self, wanted: &Wanted) -> Result<(Option<Step>, Option<String>)> {
+    fn template_step(&self, wanted: &EndpointSpec) -> Result<(Option<Step>, Option<String>)> {
         let Some((change, address)) = self.provider.template_edit(wanted).zip(wanted.address) else {
             return Ok((None, None));
         };
@@ -244,18 +244,18 @@ impl Publisher {
         Ok((Some(Step::Create(copy)), Some(name)))
     }
 
-    fn plane_edit(&self, wanted: &Wanted, template: Option<String>) -> Result<Option<Edit>> {
+    fn plane_edit(&self, wanted: &EndpointSpec, template: Option<String>) -> Result<Option<Edit>> {
         let Some(plane) = &self.target.plane else { return Ok(None) };
         let Some(provider) = providers::control_plane(&plane.key.kind) else { return Ok(None) };
-        let (front, previous) = (self.provider.front(wanted), self.previous.clone());
-        let edit = provider.set_endpoint(plane, wanted.clone(), front, previous)?;
+        let (served_by, previous) = (self.provider.served_by(wanted), self.previous.clone());
+        let edit = provider.set_endpoint(plane, wanted.clone(), served_by, previous)?;
         Ok(Some(match template {
             Some(name) => edit.merged_with(capi::set_template(plane, name)?),
             None => edit,
         }))
     }
 
-    fn infra_edit(&self, wanted: &Wanted) -> Result<Option<Edit>> {
+    fn infra_edit(&self, wanted: &EndpointSpec) -> Result<Option<Edit>> {
         let Some(infra) = self.target.infra.as_ref().filter(|_| self.target.infra_takes_endpoint) else {
             return Ok(None);
         };
@@ -265,7 +265,7 @@ impl Publisher {
         Ok(Some(edit.relying_on("/metadata/finalizers")))
     }
 
-    fn cluster_edit(&self, wanted: Wanted) -> Result<Edit> {
+    fn cluster_edit(&self, wanted: EndpointSpec) -> Result<Edit> {
         let (sets_port, note) = (self.provider.uses_api_server_port(), self.address_note(&wanted));
         Ok(Edit::new(&self.target.cluster, move |cluster| {
             note(cluster);

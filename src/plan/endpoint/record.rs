@@ -3,26 +3,28 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use super::Request;
+use super::EndpointRequest;
 use crate::advice::{Command, Result, refusal};
 use crate::inventory::{Holding, Inventory, Pool, Source};
 use crate::model::{ClaimRecords, lookup};
 use crate::object::marks::{self, KEEP, Purpose, State};
 use crate::object::{Key, Object};
-use crate::plan::{Allocator, Consumer, Grant, Job, Leases, Release, Step, Wish, ownership};
+use crate::plan::{
+    AddressChoice, Allocation, Allocator, Assignments, Consumer, Job, Release, Step, ownership,
+};
 use crate::providers::claims;
 
 #[derive(Clone)]
 pub enum Address {
     /// Absent where only a name is given.
     Settled(Option<IpAddr>),
-    /// Known once the claim is secured.
+    /// Known once the claim is allocated.
     Pending { claim: Key, expected: Option<IpAddr> },
 }
 
 impl Address {
     pub(super) fn settled(&self) -> Option<IpAddr> {
-        self.given(&Leases::new())
+        self.given(&Assignments::new())
     }
 
     pub(super) fn expected(&self) -> Option<IpAddr> {
@@ -30,10 +32,10 @@ impl Address {
         *address
     }
 
-    pub fn given(&self, leases: &Leases) -> Option<IpAddr> {
+    pub fn given(&self, assignments: &Assignments) -> Option<IpAddr> {
         match self {
             Self::Settled(address) => *address,
-            Self::Pending { claim, .. } => Some(leases.get(claim)?.address()),
+            Self::Pending { claim, .. } => Some(assignments.get(claim)?.address()),
         }
     }
 }
@@ -50,18 +52,18 @@ pub(super) struct Recorded {
 pub(super) struct Recorder<'r, 'a> {
     allocator: &'r mut Allocator<'a>,
     inventory: &'a Inventory,
-    request: &'r Request,
+    request: &'r EndpointRequest,
     consumer: Consumer,
     /// The claims of earlier runs.
     earlier: BTreeSet<Key>,
     /// Those of them that are deleted before anything is recorded.
     cleared: BTreeSet<Key>,
     used: Vec<Key>,
-    grants: Vec<Grant>,
+    allocations: Vec<Allocation>,
 }
 
 impl<'r, 'a> Recorder<'r, 'a> {
-    pub fn new(allocator: &'r mut Allocator<'a>, cluster: &Key, request: &'r Request) -> Self {
+    pub fn new(allocator: &'r mut Allocator<'a>, cluster: &Key, request: &'r EndpointRequest) -> Self {
         let inventory = allocator.inventory();
         let live = inventory.live_object(cluster);
         let mut consumer =
@@ -86,7 +88,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
             earlier,
             cleared: BTreeSet::new(),
             used: Vec::new(),
-            grants: Vec::new(),
+            allocations: Vec::new(),
         }
     }
 
@@ -119,8 +121,8 @@ impl<'r, 'a> Recorder<'r, 'a> {
         if self.used.is_empty() && self.request.keep {
             job.warn("No pool has the address, so there is no record for --keep to keep.");
         }
-        for grant in &self.grants {
-            job.effect(match (&grant.owner, self.is_kept(&grant.claim)) {
+        for allocation in &self.allocations {
+            job.effect(match (&allocation.owner, self.is_kept(&allocation.claim)) {
                 (Some(_), _) => "The Cluster owns the record, which moves and is released with it.",
                 (None, true) => "The record has no owner, and outlives the Cluster.",
                 (None, false) => {
@@ -131,17 +133,18 @@ impl<'r, 'a> Recorder<'r, 'a> {
         let mut ownership = Vec::new();
         for claim in &self.used {
             ownership.extend(self.ownership(claim)?);
-            job.held.extend(self.allocator.secured(claim));
+            job.held.extend(self.allocator.allocated(claim));
         }
         let has_address = address.expected().is_some() || pool.is_some();
         let releases = if has_address { self.releases(job, replaces_earlier) } else { Vec::new() };
-        job.steps.extend((!self.grants.is_empty()).then_some(Step::Secure(self.grants)));
+        job.steps.extend((!self.allocations.is_empty()).then_some(Step::Allocate(self.allocations)));
         Ok(Recorded { address, is_in_pool: !self.used.is_empty(), ownership, releases })
     }
 
     fn is_kept(&self, claim: &Key) -> bool {
-        let front = self.allocator.ledger.fleet.front_of(claim);
-        self.request.keep || front.is_some_and(|front| front.annotation(KEEP) == Some("true"))
+        let claim_or_record = self.allocator.ledger.fleet.claim_or_record(claim);
+        self.request.keep
+            || claim_or_record.is_some_and(|claim_or_record| claim_or_record.annotation(KEEP) == Some("true"))
     }
 
     fn earlier_claim(&self, pool: &Pool, address: Option<IpAddr>) -> Option<Key> {
@@ -186,21 +189,27 @@ impl<'r, 'a> Recorder<'r, 'a> {
             return Err(refusal!("only the provider of {} can choose an address", pool.key())
                 .hint("leave --local out"));
         }
-        let mut grant = match address.filter(|it| self.is_announced(*it) && pool.can_allocate(*it)) {
-            Some(address) => {
-                self.allocator.grant_held(pool, claim.clone(), address, &self.consumer, Purpose::Endpoint)?
+        let mut allocation = match address.filter(|it| self.is_announced(*it) && pool.can_allocate(*it)) {
+            Some(address) => self.allocator.allocate_held(
+                pool,
+                claim.clone(),
+                address,
+                &self.consumer,
+                Purpose::Endpoint,
+            )?,
+            None => {
+                self.allocator.allocate(pool, claim.clone(), address, &self.consumer, Purpose::Endpoint)?
             }
-            None => self.allocator.grant(pool, claim.clone(), address, &self.consumer, Purpose::Endpoint)?,
         };
-        grant.owner = grant.owner.filter(|_| !is_kept);
+        allocation.owner = allocation.owner.filter(|_| !is_kept);
         // A pool's controller leaves alone a claim whose label names a missing Cluster.
-        grant.cluster = grant.cluster.filter(|_| grant.owner.is_some());
-        grant.annotations.extend(is_kept.then(|| (KEEP.to_owned(), "true".to_owned())));
-        let wish = grant.wish;
-        self.grants.push(grant);
-        Ok(match wish {
-            Wish::Exact(address) => Address::Settled(Some(address)),
-            _ => Address::Pending { claim, expected: wish.address() },
+        allocation.cluster = allocation.cluster.filter(|_| allocation.owner.is_some());
+        allocation.annotations.extend(is_kept.then(|| (KEEP.to_owned(), "true".to_owned())));
+        let choice = allocation.choice;
+        self.allocations.push(allocation);
+        Ok(match choice {
+            AddressChoice::Exact(address) => Address::Settled(Some(address)),
+            _ => Address::Pending { claim, expected: choice.address() },
         })
     }
 
@@ -238,7 +247,10 @@ impl<'r, 'a> Recorder<'r, 'a> {
     fn clear_unfinished(&mut self, job: &mut Job) {
         for claim in self.earlier.clone() {
             let Some(entry) = self.allocator.entry(&claim) else { continue };
-            if !self.is_unfinishable(&entry) || entry.front.is_from_file() || entry.front.is_deleting() {
+            if !self.is_unfinishable(&entry)
+                || entry.claim_or_record.is_from_file()
+                || entry.claim_or_record.is_deleting()
+            {
                 continue;
             }
             if let Ok(Some(release)) = self.allocator.give_up(&claim, &self.consumer.key) {
@@ -254,7 +266,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
         let is_lost = |address| {
             !self.is_announced(address) && self.allocator.check(address, &self.consumer, pool).is_err()
         };
-        self.allocator.judge.is_going(entry)
+        self.allocator.checker.is_going(entry)
             || entry.has_state(State::Tentative) && address.is_some_and(is_lost)
     }
 
@@ -262,10 +274,10 @@ impl<'r, 'a> Recorder<'r, 'a> {
         let mut steps = Vec::new();
         let is_left = |claim: &&Key| !self.used.contains(claim) && !self.cleared.contains(claim);
         for entry in self.earlier.iter().filter(is_left).filter_map(|claim| self.allocator.entry(claim)) {
-            if entry.front.is_deleting() {
+            if entry.claim_or_record.is_deleting() {
                 continue;
             }
-            if !entry.is_kept() && !entry.front.is_from_file() && is_free_to_go {
+            if !entry.is_kept() && !entry.claim_or_record.is_from_file() && is_free_to_go {
                 match self.allocator.give_up(entry.key, &self.consumer.key) {
                     Ok(release) => {
                         steps.extend(release.map(|it| Step::Release(Release { must_finish: false, ..it })))

@@ -1,6 +1,6 @@
 //! The objects of one cluster that hold its endpoint, and whether it can still change.
 
-use super::Request;
+use super::EndpointRequest;
 use super::leftovers::edited;
 use crate::advice::{Command, Result, refusal};
 use crate::inventory::{
@@ -62,7 +62,7 @@ impl ClusterParts {
     }
 
     /// The topology variables that take the endpoint.
-    pub(super) fn variables(&self, request: &Request) -> Result<Vec<Variable>> {
+    pub(super) fn variables(&self, request: &EndpointRequest) -> Result<Vec<Variable>> {
         let (cluster, class) = (self.cluster.document()?, self.class.as_ref());
         let mut variables: Vec<_> =
             request.variables.iter().flat_map(|named| named.resolved(&cluster, class)).collect();
@@ -74,7 +74,7 @@ impl ClusterParts {
     }
 
     /// The endpoint that the cluster has now; the live one's comes before that in the files.
-    pub(super) fn present(&self, inventory: &Inventory, request: &Request) -> Option<Endpoint> {
+    pub(super) fn present(&self, inventory: &Inventory, request: &EndpointRequest) -> Option<Endpoint> {
         let live_infra = self.infra_key.as_ref().and_then(|key| inventory.infra_clusters.get_live(key));
         let documents = || {
             let cluster = self.cluster.document().ok()?;
@@ -91,7 +91,7 @@ impl ClusterParts {
         let started = self.started(inventory, cluster);
         let may_start = is_live && !cluster.is_paused && complete_endpoint(cluster).is_some();
         (started.is_some() || may_start).then(|| Fixed {
-            endpoint: self.present(inventory, &Request::default()),
+            endpoint: self.present(inventory, &EndpointRequest::default()),
             started,
             is_behind_files: is_live && self.cluster.is_from_file(),
         })

@@ -1,6 +1,6 @@
 //! Chooses the attachment that a port is to refer to. An existing one is shared, so it is never edited.
 
-use super::Planner;
+use super::PortPlanner;
 use crate::advice::{Result, refusal, words};
 use crate::inventory::Check;
 use crate::inventory::switching::{Attachment, Setting};
@@ -13,7 +13,7 @@ pub(super) fn gives(attachment: &Attachment, setting: &Setting) -> bool {
     attachment.setting == *setting && attachment.ignored.is_empty() && !attachment.object.is_deleting()
 }
 
-impl<'a> Planner<'_, 'a> {
+impl<'a> PortPlanner<'_, 'a> {
     /// An equal attachment, or a name for a new one. The name follows from the setting, so that
     /// jobs and reruns agree on it.
     pub(super) fn attachment_for(

@@ -1,6 +1,6 @@
 //! Plans `switch-port clear`.
 
-use super::{Job, Planner, Request, Target};
+use super::{Job, PortPlanner, PortRequest, PortTarget};
 use crate::advice::Result;
 use crate::inventory::Check;
 use crate::inventory::switching::{HostView, PortView};
@@ -8,9 +8,9 @@ use crate::plan::Step;
 use crate::providers;
 use crate::providers::switching::PortChange;
 
-impl<'f, 'a> Planner<'f, 'a> {
+impl<'f, 'a> PortPlanner<'f, 'a> {
     /// Detaches the named NICs, or all of them.
-    pub fn clear(&mut self, target: Target<'f, 'a>, request: &Request) -> Result<Job> {
+    pub fn clear(&mut self, target: PortTarget<'f, 'a>, request: &PortRequest) -> Result<Job> {
         let mut ports = self.named_ports(target, request)?;
         if ports.is_empty() {
             ports.extend(target.host.iter().flat_map(|host| host.ports.clone()));
@@ -19,8 +19,8 @@ impl<'f, 'a> Planner<'f, 'a> {
     }
 
     /// Nothing for a host that leaves nothing to its next tenant.
-    pub fn clear_unclaimed(&mut self, host: &'f HostView<'a>, request: &Request) -> Result<Option<Job>> {
-        let mut job = self.detach(Target::host(host), request, host.left_attached())?;
+    pub fn clear_unclaimed(&mut self, host: &'f HostView<'a>, request: &PortRequest) -> Result<Option<Job>> {
+        let mut job = self.detach(PortTarget::host(host), request, host.left_attached())?;
         // A SwitchPort's own version does not tell that a machine has taken the host since.
         let check = Check::new(&host.host.object.key, "the host is unclaimed", |seen| {
             let is_free = seen.switching.hosts.iter().any(|host| host.is_handed_back());
@@ -38,8 +38,8 @@ impl<'f, 'a> Planner<'f, 'a> {
 
     fn detach(
         &mut self,
-        target: Target<'f, 'a>,
-        request: &Request,
+        target: PortTarget<'f, 'a>,
+        request: &PortRequest,
         ports: Vec<&PortView<'a>>,
     ) -> Result<Job> {
         let only = target.api().or(request.api.map(|api| api.terms().name));

@@ -1,8 +1,10 @@
 //! What is refused before writing, because the controllers wipe a port first and validate later.
 
-use super::{Planner, Request, Target};
+use super::{PortPlanner, PortRequest, PortTarget};
 use crate::advice::{Command, Failure, Result, refusal, words};
-use crate::inventory::switching::{ApiName, Known, Need, Needs, NicId, Phase, PortView, Setting};
+use crate::inventory::switching::{
+    ApiName, HostNeeds, NicId, NicNeeds, Phase, PortView, Setting, WiringSource,
+};
 use crate::net::vlan::{Vlan, VlanSet};
 use crate::object::Key;
 use crate::plan::Job;
@@ -10,8 +12,8 @@ use crate::providers::switching::{PortChange, Terms};
 
 const OVERRIDE: &str = "--ignore-network-data goes on anyway, and may cut the host off";
 
-impl Planner<'_, '_> {
-    pub(super) fn guard(&self, job: &mut Job, request: &Request, step: &PortChange) -> Result<()> {
+impl PortPlanner<'_, '_> {
+    pub(super) fn guard(&self, job: &mut Job, request: &PortRequest, step: &PortChange) -> Result<()> {
         let port = &step.port;
         if let Some((attachment, setting)) = &step.after {
             self.warn_of_old_port(job, &step.port);
@@ -63,7 +65,8 @@ impl Planner<'_, '_> {
             // The partitions of one card all see the same port over LLDP.
             let is_own = || {
                 rival.object.key == host.object.key
-                    && (other.nic.is(&port.nic) || wiring.known == Known::Lldp && theirs.known == Known::Lldp)
+                    && (other.nic.is(&port.nic)
+                        || wiring.source == WiringSource::Lldp && theirs.source == WiringSource::Lldp)
             };
             if theirs.is(wiring) && !is_own() {
                 let source = theirs.evidence();
@@ -117,9 +120,9 @@ impl Planner<'_, '_> {
     pub(super) fn check_network_data(
         &self,
         job: &mut Job,
-        target: Target,
+        target: PortTarget,
         moves: &[PortChange],
-        needs: Option<&Needs>,
+        needs: Option<&HostNeeds>,
     ) -> Result<()> {
         let Some(host) = target.host else { return Ok(()) };
         let Some(needs) = needs else {
@@ -171,7 +174,7 @@ impl Planner<'_, '_> {
 
 /// Completes "the network data …".
 pub(super) fn disruption(
-    need: &Need,
+    need: &NicNeeds,
     is_in_use: bool,
     before: Option<&Setting>,
     after: Option<&Setting>,

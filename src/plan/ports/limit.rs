@@ -6,7 +6,7 @@ use crate::inventory::switching::{Tenant, VLANS_ANNOTATION};
 use crate::net::vlan::VlanSet;
 use crate::object::{Edit, json};
 use crate::plan::{Job, Step};
-use crate::providers::{self, Topic, switching};
+use crate::providers::{self, KindGroup, switching};
 
 const SHARE: &str = "choose another range, or pass --shared if the tenants are meant to meet";
 
@@ -45,7 +45,7 @@ pub fn plan(inventory: &Inventory, tenant: &Tenant, range: Option<VlanSet>, is_s
 
 fn check_overlap(inventory: &Inventory, name: &str, range: &VlanSet) -> Result<()> {
     let switching = &inventory.switching;
-    let mut kinds = providers::kinds_of(Topic::Quotas).chain(providers::kinds_of(Topic::Namespaces));
+    let mut kinds = providers::kinds_of(KindGroup::Quotas).chain(providers::kinds_of(KindGroup::Namespaces));
     if let Some(kind) = kinds.find(|kind| inventory.coverage.is_unread(kind, "")) {
         return Err(refusal!("other tenants' ranges could not be read, so an overlap cannot be ruled out")
             .hint(format!("you need to list every {}; --shared skips the check", kind.qualified())));

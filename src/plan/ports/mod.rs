@@ -17,9 +17,9 @@ use crate::net::vlan::{Vlan, VlanSet};
 use crate::object::{Key, Scope};
 use crate::providers::switching::SwitchApi;
 
-pub use target::Target;
+pub use target::PortTarget;
 
-pub struct Planner<'f, 'a> {
+pub struct PortPlanner<'f, 'a> {
     pub fabric: &'f Fabric<'a>,
     pub scope: &'f Scope,
     /// The attachments that earlier jobs add to the files, each of which is printed once.
@@ -28,7 +28,7 @@ pub struct Planner<'f, 'a> {
 
 /// What `set` and `clear` have in common.
 #[derive(Clone, Default)]
-pub struct Request {
+pub struct PortRequest {
     /// With the wiring that was typed for each.
     pub nics: Vec<(NicId, Option<Typed>)>,
     pub api: Option<&'static dyn SwitchApi>,
@@ -38,7 +38,7 @@ pub struct Request {
 
 /// What `set` is to put on the ports. What is not given stays as it is.
 #[derive(Clone, Default)]
-pub struct Wanted {
+pub struct PortSpec {
     pub native: Option<Vlan>,
     pub tagged: Option<VlanSet>,
     pub mtu: Option<u32>,
@@ -49,7 +49,7 @@ pub struct Wanted {
     pub tenant: Option<String>,
 }
 
-impl<'f, 'a> Planner<'f, 'a> {
+impl<'f, 'a> PortPlanner<'f, 'a> {
     pub fn new(fabric: &'f Fabric<'a>, scope: &'f Scope) -> Self {
         Self { fabric, scope, drafted: BTreeSet::new() }
     }

@@ -2,13 +2,18 @@
 
 use super::attachment::gives;
 use super::target::nic_list;
-use super::{Job, Planner, Request, Target, Wanted};
+use super::{Job, PortPlanner, PortRequest, PortSpec, PortTarget};
 use crate::advice::{Failure, Result, refusal, unusable, words};
-use crate::inventory::switching::{Known, Needs, PortView, Setting, Typed};
+use crate::inventory::switching::{HostNeeds, PortView, Setting, Typed, WiringSource};
 use crate::providers::switching::{DATA_TEMPLATE, PortChange, SwitchApi, Terms};
 
-impl<'f, 'a> Planner<'f, 'a> {
-    pub fn set(&mut self, target: Target<'f, 'a>, request: &Request, wanted: &Wanted) -> Result<Job> {
+impl<'f, 'a> PortPlanner<'f, 'a> {
+    pub fn set(
+        &mut self,
+        target: PortTarget<'f, 'a>,
+        request: &PortRequest,
+        wanted: &PortSpec,
+    ) -> Result<Job> {
         let template =
             wanted.template.as_ref().map(|name| self.template(target, name.as_deref())).transpose()?;
         let mut ports = self.named_ports(target, request)?;
@@ -35,7 +40,7 @@ impl<'f, 'a> Planner<'f, 'a> {
         self.plan(target, request, &moves, needs.as_ref())
     }
 
-    fn template(&self, target: Target, name: Option<&str>) -> Result<Needs> {
+    fn template(&self, target: PortTarget, name: Option<&str>) -> Result<HostNeeds> {
         let no_host = || refusal!("no host is known to be cabled to it").hint("give the VLANs with --tagged");
         let host = target.host.ok_or_else(no_host)?;
         let named = name.map(|name| host.host.object.key.sibling(DATA_TEMPLATE, name));
@@ -44,14 +49,17 @@ impl<'f, 'a> Planner<'f, 'a> {
             return Err(refusal!("no machine with a {DATA_TEMPLATE} is known to have it").hint(advice));
         };
         let template = self.fabric.switching().data_templates.get(key);
-        Ok(Needs::new(template.ok_or_else(|| refusal!("cannot find {key}").hint(advice))?, host))
+        Ok(HostNeeds::new(template.ok_or_else(|| refusal!("cannot find {key}").hint(advice))?, host))
     }
 
-    fn new_wiring(&self, target: Target, port: &PortView, request: &Request) -> Option<Typed> {
+    fn new_wiring(&self, target: PortTarget, port: &PortView, request: &PortRequest) -> Option<Typed> {
         let typed = request.nics.iter().find(|(nic, _)| nic.is(&port.nic))?.1.clone()?;
         let present = target.host?.port(&port.nic).and_then(|port| port.wiring.as_ref());
         let is_known = present.zip(port.wiring.as_ref()).is_some_and(|(old, new)| {
-            old.known == Known::Typed && old.is(new) && old.port == new.port && old.chassis == new.chassis
+            old.source == WiringSource::Typed
+                && old.is(new)
+                && old.port == new.port
+                && old.chassis == new.chassis
         });
         (!is_known).then_some(typed)
     }
@@ -64,7 +72,12 @@ impl<'f, 'a> Planner<'f, 'a> {
         key.map(|key| key.namespace.clone()).unwrap_or_default()
     }
 
-    fn choose(&self, step: &mut PortChange<'a>, wanted: &Wanted, template: Option<&Needs>) -> Result<()> {
+    fn choose(
+        &self,
+        step: &mut PortChange<'a>,
+        wanted: &PortSpec,
+        template: Option<&HostNeeds>,
+    ) -> Result<()> {
         let Terms { controller, has_tenants, .. } = step.api.terms();
         if !has_tenants && wanted.tenant.is_some() {
             return Err(
@@ -92,10 +105,10 @@ impl<'f, 'a> Planner<'f, 'a> {
     }
 }
 
-fn setting(step: &PortChange, wanted: &Wanted, template: Option<&Needs>) -> Result<Setting> {
+fn setting(step: &PortChange, wanted: &PortSpec, template: Option<&HostNeeds>) -> Result<Setting> {
     let (name, present) = (step.port.name(), step.before.map(|attachment| &attachment.setting));
     let unused =
-        |needs: &Needs| refusal!("{} does not use {name}", needs.template).hint("leave that NIC out");
+        |needs: &HostNeeds| refusal!("{} does not use {name}", needs.template).hint("leave that NIC out");
     let need = template.map(|needs| needs.of(&step.port.nic).ok_or_else(|| unused(needs))).transpose()?;
     let tagged = need.map(|need| &need.tagged).or(wanted.tagged.as_ref());
     let tagged = tagged.or(present.map(|setting| &setting.tagged)).cloned().unwrap_or_default();

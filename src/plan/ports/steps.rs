@@ -3,21 +3,21 @@
 use std::collections::BTreeSet;
 
 use super::guard::check_sole_api;
-use super::{Planner, Request, Target};
+use super::{PortPlanner, PortRequest, PortTarget};
 use crate::advice::{Result, refusal, words};
-use crate::inventory::switching::{Host, Needs, Phase, PortView};
+use crate::inventory::switching::{BareMetalHost, HostNeeds, Phase, PortView};
 use crate::object::Edit;
 use crate::plan::{Job, Step};
 use crate::providers::switching::PortChange;
-use crate::providers::switching::host::{self, Change};
+use crate::providers::switching::host::{self, HostChange};
 
-impl<'f, 'a> Planner<'f, 'a> {
+impl<'f, 'a> PortPlanner<'f, 'a> {
     pub(super) fn plan(
         &mut self,
-        target: Target<'f, 'a>,
-        request: &Request,
+        target: PortTarget<'f, 'a>,
+        request: &PortRequest,
         moves: &[PortChange<'a>],
-        needs: Option<&Needs>,
+        needs: Option<&HostNeeds>,
     ) -> Result<Job> {
         let (mut job, host) = (target.job(summary(target, moves)), target.host.map(|view| view.host));
         let changed: Vec<_> = moves.iter().filter(|step| step.is_change()).collect();
@@ -65,7 +65,7 @@ impl<'f, 'a> Planner<'f, 'a> {
     }
 
     /// Whether the host is now set up for its next use, or no longer.
-    fn mark(&self, host: &Host, moves: &[PortChange]) -> Option<Change> {
+    fn mark(&self, host: &BareMetalHost, moves: &[PortChange]) -> Option<HostChange> {
         if self.scope.files_only && !host.object.is_from_file() {
             return None;
         }
@@ -77,26 +77,26 @@ impl<'f, 'a> Planner<'f, 'a> {
             step.after.is_some() && !step.port.is_boot && (is_staged || is_waiting)
         };
         if moves.iter().any(is_for_next_use) {
-            return Some(Change::Prepare(host.last_use.clone()));
+            return Some(HostChange::Prepare(host.last_use.clone()));
         }
         let is_detached = |port: &PortView| {
             port.is_boot || port.api().is_none() || moves.iter().any(|step| step.port.nic.is(&port.nic))
         };
         let detaches = moves.iter().any(|step| step.after.is_none() && step.is_change());
         (detaches && self.fabric.host(&host.object.key)?.ports.iter().all(is_detached))
-            .then_some(Change::Unprepare)
+            .then_some(HostChange::Unprepare)
     }
 }
 
 /// A running host stays reachable if only one member of a bond is down at a time.
-fn must_await(step: &PortChange, earlier: &PortChange, needs: Option<&Needs>) -> bool {
+fn must_await(step: &PortChange, earlier: &PortChange, needs: Option<&HostNeeds>) -> bool {
     let mut bonds = needs.iter().flat_map(|needs| &needs.bonds);
-    let is_running = step.port.host.is_some_and(Host::is_in_use) && step.after.is_some();
+    let is_running = step.port.host.is_some_and(BareMetalHost::is_in_use) && step.after.is_some();
     is_running && bonds.any(|bond| [step, earlier].iter().all(|it| bond.members.contains(&it.port.nic)))
 }
 
 /// Such as "eno2, eno3 on VLAN 100".
-fn summary(target: Target, moves: &[PortChange]) -> String {
+fn summary(target: PortTarget, moves: &[PortChange]) -> String {
     let mut groups: Vec<(String, Vec<String>)> = Vec::new();
     for step in moves {
         let outcome = step.setting().map_or("detached".into(), |setting| format!("on {setting}"));

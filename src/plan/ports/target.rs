@@ -1,8 +1,8 @@
 //! Finds the host or port that a user names, its NICs, and the API that manages them.
 
-use super::{Planner, Request};
+use super::{PortPlanner, PortRequest};
 use crate::advice::{Command, Result, refusal, unusable, words};
-use crate::inventory::switching::{ApiName, Host, HostView, NicId, PortView, SwitchPort};
+use crate::inventory::switching::{ApiName, BareMetalHost, HostView, NicId, PortView, SwitchPort};
 use crate::model::lookup;
 use crate::object::{Key, Name};
 use crate::plan::Job;
@@ -10,14 +10,14 @@ use crate::providers;
 use crate::providers::switching::SwitchApi;
 
 #[derive(Clone, Copy)]
-pub struct Target<'f, 'a> {
+pub struct PortTarget<'f, 'a> {
     pub host: Option<&'f HostView<'a>>,
     /// Set when a port was named.
     pub port: Option<&'f PortView<'a>>,
     key: &'a Key,
 }
 
-impl<'f, 'a> Target<'f, 'a> {
+impl<'f, 'a> PortTarget<'f, 'a> {
     pub fn host(host: &'f HostView<'a>) -> Self {
         Self { host: Some(host), port: None, key: &host.host.object.key }
     }
@@ -42,9 +42,9 @@ impl<'f, 'a> Target<'f, 'a> {
     }
 }
 
-impl<'f, 'a> Planner<'f, 'a> {
+impl<'f, 'a> PortPlanner<'f, 'a> {
     /// A host, the machine on it, or `port/NAME`.
-    pub fn find(&self, name: &Name) -> Result<Target<'f, 'a>> {
+    pub fn find(&self, name: &Name) -> Result<PortTarget<'f, 'a>> {
         let (inventory, scope, bare) = (self.fabric.inventory, self.scope, Name::bare(&name.name));
         let is = |aliases: &[&str]| {
             name.kind.as_ref().is_some_and(|kind| aliases.contains(&&*kind.to_lowercase()))
@@ -55,7 +55,7 @@ impl<'f, 'a> Planner<'f, 'a> {
             return self.port_target(port).ok_or_else(|| refusal!("cannot find port {name}"));
         }
         let name = if is(&["host", "hosts"]) { &bare } else { name };
-        let host = lookup::one::<Host>(inventory, scope, name);
+        let host = lookup::one::<BareMetalHost>(inventory, scope, name);
         let runs_it = |view: &&HostView| {
             scope.reaches(&view.host.object)
                 && ((name.kind.is_none() || is(&["machine", "machines"]))
@@ -71,27 +71,31 @@ impl<'f, 'a> Planner<'f, 'a> {
             }
         };
         let view = self.fabric.host(key).filter(|view| scope.has_cluster(view.cluster()));
-        view.map(Target::host)
+        view.map(PortTarget::host)
             .ok_or_else(|| refusal!("host {} is not in that cluster", key.name).hint("leave -c out"))
     }
 
     /// The host or port that was chosen in an earlier reading of the cluster.
-    pub fn find_again(&self, key: &Key) -> Result<Target<'f, 'a>> {
+    pub fn find_again(&self, key: &Key) -> Result<PortTarget<'f, 'a>> {
         let port = || self.port_target(self.fabric.switching().ports.get(key)?);
-        let found = self.fabric.host(key).map(Target::host).or_else(port);
+        let found = self.fabric.host(key).map(PortTarget::host).or_else(port);
         found.ok_or_else(|| refusal!("{key} has been deleted"))
     }
 
-    pub fn port_target(&self, port: &'a SwitchPort) -> Option<Target<'f, 'a>> {
+    pub fn port_target(&self, port: &'a SwitchPort) -> Option<PortTarget<'f, 'a>> {
         let key = &port.object.key;
         let view =
             self.fabric.ports().find(|view| view.switch_port().is_some_and(|it| it.object.key == *key))?;
         let host = view.host.and_then(|host| self.fabric.host(&host.object.key));
-        Some(Target { host, port: Some(view), key })
+        Some(PortTarget { host, port: Some(view), key })
     }
 
     /// The ports that the request names, each with the wiring that it will have.
-    pub fn named_ports(&self, target: Target<'f, 'a>, request: &Request) -> Result<Vec<PortView<'a>>> {
+    pub fn named_ports(
+        &self,
+        target: PortTarget<'f, 'a>,
+        request: &PortRequest,
+    ) -> Result<Vec<PortView<'a>>> {
         let host = match (target.port, target.host) {
             (None, Some(host)) => host,
             (port, _) if request.nics.is_empty() => return Ok(port.into_iter().cloned().collect()),
@@ -152,9 +156,9 @@ impl<'f, 'a> Planner<'f, 'a> {
 
     pub fn api_for(
         &self,
-        target: Target,
+        target: PortTarget,
         port: &PortView,
-        request: &Request,
+        request: &PortRequest,
     ) -> Result<&'static dyn SwitchApi> {
         let own = providers::switch_apis().find(|api| Some(api.terms().name) == target.api());
         match (own, request.api, &self.fitting_apis(port)[..]) {

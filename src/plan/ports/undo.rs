@@ -1,19 +1,19 @@
 //! The commands that restore what a plan replaces.
 
 use super::guard::disruption;
-use super::{Planner, Request, Target};
+use super::{PortPlanner, PortRequest, PortTarget};
 use crate::advice::Command;
-use crate::inventory::switching::{Known, Needs, NicId, Setting};
+use crate::inventory::switching::{HostNeeds, NicId, Setting, WiringSource};
 use crate::providers::switching::PortChange;
 
-impl Planner<'_, '_> {
+impl PortPlanner<'_, '_> {
     /// NICs that had the same setting share a command, as the members of a bond must.
     pub(super) fn undo(
         &self,
-        target: Target,
-        request: &Request,
+        target: PortTarget,
+        request: &PortRequest,
         changes: &[&PortChange],
-        needs: Option<&Needs>,
+        needs: Option<&HostNeeds>,
     ) -> Vec<Command> {
         let mut groups: Vec<(Command, Vec<&NicId>)> = Vec::new();
         for step in changes {
@@ -44,7 +44,7 @@ impl Planner<'_, '_> {
         groups.into_iter().map(finish).collect()
     }
 
-    fn restoring(&self, target: Target, request: &Request, step: &PortChange) -> Command {
+    fn restoring(&self, target: PortTarget, request: &PortRequest, step: &PortChange) -> Command {
         let mut command = match step.reference() {
             None => target.command("switch-port clear"),
             Some(key) => {
@@ -74,7 +74,8 @@ impl Planner<'_, '_> {
         let was_rewired = step.typed.is_some() && step.before.is_some();
         if let Some(old) =
             old_wiring.filter(|_| was_rewired && step.port.is_set_on_host(step.api.terms().name))
-            && (old.known == Known::Typed || step.port.wiring.as_ref().is_some_and(|new| !new.is(old)))
+            && (old.source == WiringSource::Typed
+                || step.port.wiring.as_ref().is_some_and(|new| !new.is(old)))
             && let Some(chassis) = old.chassis
         {
             command = command.option("--switch", chassis).option("--port", &old.port);

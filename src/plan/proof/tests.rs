@@ -3,7 +3,7 @@ use serde_json::Value;
 use super::*;
 use crate::fixture::*;
 use crate::inventory::Gap;
-use crate::model::{ClaimRecords, Judge, Standing};
+use crate::model::{ClaimRecords, RecordUse, UseChecker};
 
 const LOCAL: &str = "InClusterIPPool";
 const GLOBAL: &str = "GlobalInClusterIPPool";
@@ -64,11 +64,11 @@ impl Case {
 fn verdict(inventory: &Inventory, ground: Ground) -> &'static str {
     let ledger = Ledger::new(inventory);
     let entry = ClaimRecords::all(&ledger.fleet).next().unwrap();
-    match Release::proven(&Judge::new(&ledger), &entry, ground) {
+    match Release::proven(&UseChecker::new(&ledger), &entry, ground) {
         Ok(_) => "freed",
-        Err(Standing::Used { .. }) => "used",
-        Err(Standing::Unproven(_)) => "undecidable",
-        Err(Standing::Moved(_)) => "moved",
+        Err(RecordUse::Used { .. }) => "used",
+        Err(RecordUse::Unproven(_)) => "undecidable",
+        Err(RecordUse::Moved(_)) => "moved",
         Err(_) => "kept",
     }
 }

@@ -12,9 +12,9 @@ use crate::providers::{self, capi};
 /// For the entry itself, and for whoever could have begun to use it.
 pub(super) fn guards<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Vec<Check> {
     let inventory = ledger.inventory();
-    let mut keys = BTreeSet::from([entry.key.clone(), entry.front.key.clone()]);
+    let mut keys = BTreeSet::from([entry.key.clone(), entry.claim_or_record.key.clone()]);
     keys.extend(entry.owners().into_iter().chain(providers::namesakes(entry.key, entry.pool)));
-    if let Some((view, _)) = ledger.fleet.user_of(entry.front) {
+    if let Some((view, _)) = ledger.fleet.user_of(entry.claim_or_record) {
         keys.extend(view.objects().map(|object| object.key.clone()));
     }
     keys.extend(consumers(inventory, entry));
@@ -24,7 +24,7 @@ pub(super) fn guards<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Ve
     }
     keys.retain(|key| {
         !inventory.coverage.lacks_api(&key.kind)
-            && (key == &entry.front.key || exists(inventory, key).is_some())
+            && (key == &entry.claim_or_record.key || exists(inventory, key).is_some())
     });
     keys.iter().map(|key| unchanged(inventory, key)).collect()
 }

@@ -2,15 +2,17 @@
 
 use serde_json::{Value, json};
 
-use super::edit::{Change, edit};
+use super::edit::{HostChange, edit};
 use super::{ATTACHMENT, HOST};
 use crate::advice::{Failure, Note, Result, refusal, words};
 use crate::inventory::Inventory;
-use crate::inventory::switching::{ApiName, Fabric, Host, Known, PortView, Setting, State, Wiring};
+use crate::inventory::switching::{
+    ApiName, BareMetalHost, Fabric, PortState, PortView, Setting, Wiring, WiringSource,
+};
 use crate::object::{Key, json};
-use crate::providers::claims::GROUP;
+use crate::providers::switching::{Changes, GROUP, PortChange, SwitchApi, Terms};
+
 use crate::providers::definition_key;
-use crate::providers::switching::{Changes, PortChange, SwitchApi, Terms};
 
 pub const NAME: ApiName = ApiName("bmo");
 const DEFINITION: &str = "baremetalhosts.metal3.io";
@@ -90,10 +92,10 @@ impl SwitchApi for Bmo {
         let (mut changes, nic) = (Changes::default(), change.port.nic.clone());
         if let Some((attachment, setting)) = change.after.as_ref().filter(|_| change.is_change()) {
             changes.notes.extend(check_attachable(fabric, host, change, setting)?);
-            let typed = change.port.wiring.as_ref().filter(|wiring| wiring.known == Known::Typed);
+            let typed = change.port.wiring.as_ref().filter(|wiring| wiring.source == WiringSource::Typed);
             let wiring = typed.and_then(|wiring| Some((wiring.chassis?, wiring.port.clone())));
-            let attach = Change::Attach { nic: nic.clone(), attachment: attachment.clone(), wiring };
-            changes.edits.push(edit(&host.object, vec![attach, Change::Remember(nic, None)])?);
+            let attach = HostChange::Attach { nic: nic.clone(), attachment: attachment.clone(), wiring };
+            changes.edits.push(edit(&host.object, vec![attach, HostChange::Remember(nic, None)])?);
             // With its feature gate off, it refuses new attachments, but admits references to old ones.
             let is_reused =
                 change.changes_reference() && fabric.switching().attachments.get(attachment).is_some();
@@ -101,33 +103,35 @@ impl SwitchApi for Bmo {
         } else if change.is_change() {
             // An entry cannot stay without an attachment, and the wiring is to outlast it.
             let wiring = change.port.interface.and_then(|interface| interface.wiring.clone());
-            let remember = wiring.map(|wiring| Change::Remember(nic.clone(), Some(wiring)));
-            let detach = remember.into_iter().chain([Change::Detach(nic)]).collect();
+            let remember = wiring.map(|wiring| HostChange::Remember(nic.clone(), Some(wiring)));
+            let detach = remember.into_iter().chain([HostChange::Detach(nic)]).collect();
             changes.edits.push(edit(&host.object, detach)?);
         }
         explain(&mut changes, fabric.inventory, host, change);
         Ok(changes)
     }
 
-    fn progress(&self, fabric: &Fabric, port: &PortView) -> (State, Option<String>) {
-        let Some(host) = port.host else { return (State::Unattached, None) };
+    fn progress(&self, fabric: &Fabric, port: &PortView) -> (PortState, Option<String>) {
+        let Some(host) = port.host else { return (PortState::Unattached, None) };
         let applied = host.applied_to(&port.nic);
         let meanwhile = applied.map(|setting| format!("; until then it has {setting}")).unwrap_or_default();
         let (state, reason) = match (&host.verdict, reconciler(fabric.inventory)) {
-            _ if port.api().is_none() && applied.is_none() => return (State::Unattached, None),
-            (None, Reconciler::Inert | Reconciler::Absent) => (State::Inert, INERT.to_owned()),
-            (Some(Err(message)), _) => (State::Failed, message.clone()),
-            _ if applied.is_some() && applied == fabric.setting(port) => return (State::Applied, None),
-            (None, Reconciler::Unknown) if applied.is_none() => {
-                (State::Unverified, "no controller has reported on it, and not every release has one".into())
-            }
+            _ if port.api().is_none() && applied.is_none() => return (PortState::Unattached, None),
+            (None, Reconciler::Inert | Reconciler::Absent) => (PortState::Inert, INERT.to_owned()),
+            (Some(Err(message)), _) => (PortState::Failed, message.clone()),
+            _ if applied.is_some() && applied == fabric.setting(port) => return (PortState::Applied, None),
+            (None, Reconciler::Unknown) if applied.is_none() => (
+                PortState::Unverified,
+                "no controller has reported on it, and not every release has one".into(),
+            ),
             _ if host.is_in_use() => {
-                (State::Staged, format!("waits until the host is next available{meanwhile}"))
+                (PortState::Staged, format!("waits until the host is next available{meanwhile}"))
             }
-            (None, _) if applied.is_none() => {
-                (State::Staged, "waits for baremetal-operator, whose IronicNetworking gate must be on".into())
-            }
-            _ => (State::Staged, format!("waits for baremetal-operator{meanwhile}")),
+            (None, _) if applied.is_none() => (
+                PortState::Staged,
+                "waits for baremetal-operator, whose IronicNetworking gate must be on".into(),
+            ),
+            _ => (PortState::Staged, format!("waits for baremetal-operator{meanwhile}")),
         };
         (state, Some(reason))
     }
@@ -135,7 +139,7 @@ impl SwitchApi for Bmo {
 
 fn check_attachable(
     fabric: &Fabric,
-    host: &Host,
+    host: &BareMetalHost,
     change: &PortChange,
     setting: &Setting,
 ) -> Result<Option<Note>> {
@@ -155,7 +159,7 @@ fn check_attachable(
 }
 
 /// Says what follows from a change, and what `--wait` is to wait for.
-fn explain(changes: &mut Changes, inventory: &Inventory, host: &Host, change: &PortChange) {
+fn explain(changes: &mut Changes, inventory: &Inventory, host: &BareMetalHost, change: &PortChange) {
     let (notes, reconciler, nic) = (&mut changes.notes, reconciler(inventory), change.port.nic.clone());
     if reconciler == Reconciler::Inert {
         changes.obstacle = Some("this baremetal-operator applies no setting".into());
@@ -176,7 +180,7 @@ fn explain(changes: &mut Changes, inventory: &Inventory, host: &Host, change: &P
             "Whether this baremetal-operator acts on the setting is unverified: v0.14 only stores it.".into(),
         ));
     }
-    let error = |host: &Host| host.verdict.clone().and_then(Result::err);
+    let error = |host: &BareMetalHost| host.verdict.clone().and_then(Result::err);
     changes.follow = Some(change.check(&host.object.key, error(host), move |seen, wanted| {
         let host = seen.switching.hosts.iter().next()?;
         let is_pending = host.applied_to(&nic) != wanted;

@@ -24,7 +24,7 @@ const BASIS: [&str; 3] = [
 ];
 
 #[derive(Clone)]
-pub enum Change {
+pub enum HostChange {
     /// Without `wiring`, the entry keeps what it has.
     Attach {
         nic: NicId,
@@ -38,9 +38,9 @@ pub enum Change {
     Unprepare,
 }
 
-pub fn edit(host: &Object, changes: Vec<Change>) -> Result<Edit> {
+pub fn edit(host: &Object, changes: Vec<HostChange>) -> Result<Edit> {
     let is_unreadable = |text| serde_json::from_str::<BTreeMap<String, Typed>>(text).is_err();
-    let remembers = changes.iter().any(|change| matches!(change, Change::Remember(_, Some(_))));
+    let remembers = changes.iter().any(|change| matches!(change, HostChange::Remember(_, Some(_))));
     if remembers && host.annotation(WIRING).is_some_and(is_unreadable) {
         return Err(refusal!("its annotation {WIRING} cannot be read, and would be lost")
             .hint("mend or remove the annotation"));
@@ -49,7 +49,7 @@ pub fn edit(host: &Object, changes: Vec<Change>) -> Result<Edit> {
     Ok(BASIS.into_iter().fold(edit, Edit::relying_on))
 }
 
-impl Change {
+impl HostChange {
     fn apply(&self, host: &mut Value) {
         match self {
             Self::Attach { nic, attachment, wiring } => attach(host, nic, attachment, wiring.as_ref()),

@@ -6,7 +6,9 @@ use serde::de::IgnoredAny;
 use super::edit::{NEVER, PREPARED, WIRING};
 use super::{ATTACHMENT, PortConfig};
 use crate::inventory::Entry;
-use crate::inventory::switching::{Hardware, Host, Interface, Neighbour, NicId, Phase, PhysicalNic, Typed};
+use crate::inventory::switching::{
+    BareMetalHost, Hardware, Interface, Neighbour, NicId, Phase, PhysicalNic, Typed,
+};
 use crate::object::{Body, Key, Kind, Object};
 use crate::providers::Decoded;
 use crate::providers::contract::{Condition, INFRASTRUCTURE, Pointer, non_empty};
@@ -136,7 +138,7 @@ pub fn host(object: Object, body: Body) -> Decoded {
         serde_json::from_str(text).map_err(flaw).ok()
     });
     let last_use: Option<String> = body.field("status.operationHistory.provision.start")?;
-    let host = Host {
+    let host = BareMetalHost {
         api: super::api::NAME,
         state,
         phase,

@@ -9,10 +9,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::switching::{DATA_TEMPLATE, GROUP, ignored_fields, vlans};
-use super::{Decoded, Provider, Reader, Topic};
+use super::{Decoded, KindGroup, Provider, Reader};
 use crate::advice::words;
 use crate::inventory::Entry;
-use crate::inventory::switching::{Attachment, Chassis, Mode, Setting};
+use crate::inventory::switching::{Attachment, Chassis, PortMode, Setting};
 use crate::net::vlan::Vlan;
 use crate::object::{Body, Kind, Object};
 
@@ -25,18 +25,18 @@ pub(super) static PROVIDER: Provider = Provider {
     ..Provider::reading(&READERS)
 };
 static READERS: [Reader; 5] = [
-    Reader::new(HOST, Topic::Hosts, host::host).short_name("bmh"),
-    Reader::new(Kind::known(GROUP, "HardwareData"), Topic::Hosts, host::hardware),
-    Reader::new(DATA_TEMPLATE, Topic::Hosts, data_template::decode),
-    Reader::new(ATTACHMENT, Topic::Switching, attachment),
-    Reader::new(Kind::known(GROUP, "BareMetalSwitch"), Topic::Switching, chassis),
+    Reader::new(HOST, KindGroup::Hosts, host::host).short_name("bmh"),
+    Reader::new(Kind::known(GROUP, "HardwareData"), KindGroup::Hosts, host::hardware),
+    Reader::new(DATA_TEMPLATE, KindGroup::Hosts, data_template::decode),
+    Reader::new(ATTACHMENT, KindGroup::Switching, attachment),
+    Reader::new(Kind::known(GROUP, "BareMetalSwitch"), KindGroup::Switching, chassis),
 ];
 
 /// An attachment's spec, or its copy in a host's status.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct PortConfig {
-    mode: Mode,
+    mode: PortMode,
     #[serde(rename = "nativeVLAN")]
     native: Option<Vlan>,
     /// Ranges as text in the spec, and single numbers in the status.

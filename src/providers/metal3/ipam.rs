@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{ADDRESS, CLAIM, POOL, pool};
 use crate::advice::Result;
-use crate::inventory::{CLUSTER_LABEL, Claim, Entry, Inventory, Lease, Pool};
+use crate::inventory::{Assignment, CLUSTER_LABEL, Claim, Entry, Inventory, Pool};
 use crate::net::{AddressSet, parse_address};
 use crate::object::{Body, Draft, Edit, Key, Kind, Object, json, marks};
 use crate::providers::contract::{Reference, non_empty};
@@ -48,28 +48,28 @@ pub fn address(object: Object, body: Body) -> Decoded {
     claims::record(object, (&spec.address, spec.prefix, &spec.gateway), pool, claim)
 }
 
-fn record_name(pool: &Pool, lease: &Lease) -> String {
-    let address = lease.address().to_string().replace(['.', ':'], "-");
+fn record_name(pool: &Pool, assignment: &Assignment) -> String {
+    let address = assignment.address().to_string().replace(['.', ':'], "-");
     format!("{}-{address}", pool.record_prefix).trim_end_matches('-').to_owned()
 }
 
-fn native_draft(order: &Order, claim: &str, lease: &Lease) -> Draft {
+fn native_draft(order: &Order, claim: &str, assignment: &Assignment) -> Draft {
     let namespace = &order.claim.namespace;
     let mut spec = json!({
-        "address": lease.address(),
-        "prefix": lease.host.prefix_len(),
+        "address": assignment.address(),
+        "prefix": assignment.host.prefix_len(),
         "claim": {"name": claim, "namespace": namespace},
         "pool": {"name": order.pool.object.name(), "namespace": namespace},
     });
-    if let Some(gateway) = &lease.gateway {
+    if let Some(gateway) = &assignment.gateway {
         json::set(&mut spec, &["gateway"], gateway.spelling.as_str());
     }
-    json::set_list(&mut spec, &["dnsServers"], lease.nameservers.iter().map(|server| json!(server)));
-    order.draft(order.claim.sibling(ADDRESS, record_name(order.pool, lease)), API_VERSION, spec)
+    json::set_list(&mut spec, &["dnsServers"], assignment.nameservers.iter().map(|server| json!(server)));
+    order.draft(order.claim.sibling(ADDRESS, record_name(order.pool, assignment)), API_VERSION, spec)
 }
 
-fn is_within_reach(pool: &Pool, lease: &Lease) -> bool {
-    pool.layout.as_ref().is_some_and(|layout| pool::within_reach(layout).contains(lease.address()))
+fn is_within_reach(pool: &Pool, assignment: &Assignment) -> bool {
+    pool.layout.as_ref().is_some_and(|layout| pool::within_reach(layout).contains(assignment.address()))
 }
 
 pub struct Metal3;
@@ -83,20 +83,20 @@ impl Ipam for Metal3 {
         true
     }
 
-    fn request(&self, order: &Order, lease: &Lease) -> Vec<Draft> {
+    fn request(&self, order: &Order, assignment: &Assignment) -> Vec<Draft> {
         let mut claim = claims::claim_draft(order);
-        self.amend(&mut claim.document, order.pool, lease);
+        self.amend(&mut claim.document, order.pool, assignment);
         // The controller adopts a ready record without counting up to it.
-        let ready = (!is_within_reach(order.pool, lease)).then(|| self.record(order, lease));
+        let ready = (!is_within_reach(order.pool, assignment)).then(|| self.record(order, assignment));
         ready.into_iter().chain([claim]).collect()
     }
 
-    fn amend(&self, claim: &mut Value, pool: &Pool, lease: &Lease) {
+    fn amend(&self, claim: &mut Value, pool: &Pool, assignment: &Assignment) {
         let path = ["metadata", "annotations", REQUEST_ANNOTATION];
         // A request for an address that is set aside fails as "not available".
-        let is_pinned = pool.pinned.values().any(|pinned| *pinned == lease.address());
-        if is_within_reach(pool, lease) && !is_pinned {
-            json::set(claim, &path, json!(lease.address()));
+        let is_pinned = pool.pinned.values().any(|pinned| *pinned == assignment.address());
+        if is_within_reach(pool, assignment) && !is_pinned {
+            json::set(claim, &path, json!(assignment.address()));
         } else {
             json::remove(claim, &path);
         }
@@ -106,24 +106,24 @@ impl Ipam for Metal3 {
         parse_address(claim.annotation(REQUEST_ANNOTATION)?).ok()
     }
 
-    fn record(&self, order: &Order, lease: &Lease) -> Draft {
+    fn record(&self, order: &Order, assignment: &Assignment) -> Draft {
         if order.claim.kind == CLAIM {
-            native_draft(order, &order.claim.name, lease)
+            native_draft(order, &order.claim.name, assignment)
         } else {
-            claims::address_draft(order, &record_name(order.pool, lease), &order.claim.name, lease)
+            claims::address_draft(order, &record_name(order.pool, assignment), &order.claim.name, assignment)
         }
     }
 
     /// Names a claim that does not exist, so that the controller counts it and leaves it alone.
-    fn twin(&self, order: &Order, lease: &Lease) -> Option<Draft> {
+    fn twin(&self, order: &Order, assignment: &Assignment) -> Option<Draft> {
         let mut order = order.clone();
         let Key { kind, name, .. } = order.claim;
         order.annotations = [(marks::TWIN_OF.to_owned(), format!("{}/{kind}/{name}", kind.group()))].into();
         let nobody = marks::derived_name(&order.claim.name, "twin");
         Some(if order.claim.kind == CLAIM {
-            claims::address_draft(&order, &record_name(order.pool, lease), &nobody, lease)
+            claims::address_draft(&order, &record_name(order.pool, assignment), &nobody, assignment)
         } else {
-            native_draft(&order, &nobody, lease)
+            native_draft(&order, &nobody, assignment)
         })
     }
 

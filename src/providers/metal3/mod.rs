@@ -6,7 +6,7 @@ mod pool;
 
 use super::contract::{self, INFRASTRUCTURE};
 use super::endpoint::OnPremises;
-use super::{Keeper, Provider, Reader, Topic};
+use super::{Keeper, KindGroup, Provider, Reader};
 use crate::object::Kind;
 
 const IPAM_GROUP: &str = "ipam.metal3.io";
@@ -35,11 +35,11 @@ pub(super) static PROVIDER: Provider = Provider {
     ..Provider::reading(&READERS)
 };
 static READERS: [Reader; 7] = [
-    Reader::new(POOL, Topic::Pools, pool::decode),
-    Reader::new(CLAIM, Topic::Claims, ipam::claim),
-    Reader::new(ADDRESS, Topic::Records, ipam::address),
-    Reader::new(CLUSTER, Topic::InfraClusters, contract::infra_cluster),
-    Reader::new(Kind::known(INFRASTRUCTURE, "Metal3Machine"), Topic::InfraMachines, machine::machine),
-    Reader::new(DATA, Topic::Links, machine::link),
-    Reader::new(DATA_CLAIM, Topic::Links, machine::link),
+    Reader::new(POOL, KindGroup::Pools, pool::decode),
+    Reader::new(CLAIM, KindGroup::Claims, ipam::claim),
+    Reader::new(ADDRESS, KindGroup::Records, ipam::address),
+    Reader::new(CLUSTER, KindGroup::InfraClusters, contract::infra_cluster),
+    Reader::new(Kind::known(INFRASTRUCTURE, "Metal3Machine"), KindGroup::InfraMachines, machine::machine),
+    Reader::new(DATA, KindGroup::Links, machine::link),
+    Reader::new(DATA_CLAIM, KindGroup::Links, machine::link),
 ];

@@ -5,10 +5,12 @@ use serde_json::{Value, json};
 use super::{CONFIGURATION, QUOTA};
 use crate::advice::{Note, Result, refusal, words};
 use crate::inventory::Inventory;
-use crate::inventory::switching::{ApiName, Fabric, Host, Known, PortView, Setting, State};
+use crate::inventory::switching::{
+    ApiName, BareMetalHost, Fabric, PortState, PortView, Setting, WiringSource,
+};
 use crate::net::vlan::Vlan;
 use crate::object::{Edit, Key, json};
-use crate::providers::switching::host::{self, Change};
+use crate::providers::switching::host::{self, HostChange};
 use crate::providers::switching::{Changes, GIVE_WIRING, PortChange, SwitchApi, Terms};
 
 pub const NAME: ApiName = ApiName("network-operator");
@@ -51,14 +53,14 @@ impl SwitchApi for NetworkOperator {
             changes.notes.extend(check_attachable(fabric, change, &attachment.namespace)?);
         }
         if let Some((host, typed)) = view.host.zip(change.typed.clone()) {
-            let remember = Change::Remember(view.nic.clone(), Some(typed));
+            let remember = HostChange::Remember(view.nic.clone(), Some(typed));
             changes.edits.push(host::edit(&host.object, vec![remember])?);
         }
         let Some(port) = view.switch_port() else { return Ok(changes) };
         if change.changes_reference() {
             let reference = change.after.as_ref().map(|(key, _)| key.clone());
             changes.edits.push(Edit::new(&port.object, move |port| refer(port, reference.as_ref()))?);
-            changes.notes.push(match view.host.map(Host::is_in_use) {
+            changes.notes.push(match view.host.map(BareMetalHost::is_in_use) {
                 Some(true) => Note::Warning(format!("The host is provisioned, and the link will drop on {}: the network-operator resets a port to change it.", view.nic).into()),
                 Some(false) => Note::Effect("The network-operator changes the switch at once.".into()),
                 None => Note::Warning("The link will drop while the port is reset, and it is not known what is cabled to it.".into()),
@@ -73,15 +75,15 @@ impl SwitchApi for NetworkOperator {
         Ok(changes)
     }
 
-    fn progress(&self, fabric: &Fabric, view: &PortView) -> (State, Option<String>) {
+    fn progress(&self, fabric: &Fabric, view: &PortView) -> (PortState, Option<String>) {
         let (Some(port), wanted) = (view.switch_port(), fabric.setting(view)) else {
-            return (State::Unattached, None);
+            return (PortState::Unattached, None);
         };
         match &port.error {
-            Some(message) => (State::Failed, Some(message.clone())),
-            None if port.attachment.is_none() && port.is_idle => (State::Unattached, None),
-            None if wanted.is_some() && port.applied.as_ref() == wanted => (State::Applied, None),
-            None => (State::Staged, Some("waits for the network-operator".into())),
+            Some(message) => (PortState::Failed, Some(message.clone())),
+            None if port.attachment.is_none() && port.is_idle => (PortState::Unattached, None),
+            None if wanted.is_some() && port.applied.as_ref() == wanted => (PortState::Applied, None),
+            None => (PortState::Staged, Some("waits for the network-operator".into())),
         }
     }
 }
@@ -113,7 +115,7 @@ fn check_attachable(fabric: &Fabric, change: &PortChange, tenant: &str) -> Resul
         "{} was matched to its SwitchPort by the names that LLDP gave at inspection. Be sure that it is still cabled there.",
         change.port.name()
     );
-    Ok((wiring.known == Known::Lldp).then(|| Note::Warning(warning.into())))
+    Ok((wiring.source == WiringSource::Lldp).then(|| Note::Warning(warning.into())))
 }
 
 /// Points a SwitchPort at a configuration, or at none.

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::contract::{Pointer, non_empty};
 use super::switching::{GROUP, ignored_fields, vlans};
-use super::{Decoded, Provider, Reader, Topic};
+use super::{Decoded, KindGroup, Provider, Reader};
 use crate::inventory::Entry;
 use crate::inventory::switching::{Attachment, PortRules, Quota, QuotaSource, Setting, Switch, SwitchPort};
 use crate::net::vlan::{Vlan, VlanSet};
@@ -26,11 +26,11 @@ const DEFAULT_NAMESPACE: &str = "default";
 pub(super) static PROVIDER: Provider =
     Provider { switch_api: Some(&api::NetworkOperator), ..Provider::reading(&READERS) };
 static READERS: [Reader; 5] = [
-    Reader::new(SWITCH, Topic::Switching, switch),
-    Reader::new(PORT, Topic::Switching, port),
-    Reader::new(CONFIGURATION, Topic::Switching, configuration),
-    Reader::new(QUOTA, Topic::Quotas, quota),
-    Reader::new(QUOTA_SOURCE, Topic::Switching, quota_source),
+    Reader::new(SWITCH, KindGroup::Switching, switch),
+    Reader::new(PORT, KindGroup::Switching, port),
+    Reader::new(CONFIGURATION, KindGroup::Switching, configuration),
+    Reader::new(QUOTA, KindGroup::Quotas, quota),
+    Reader::new(QUOTA_SOURCE, KindGroup::Switching, quota_source),
 ];
 
 fn switch(object: Object, body: Body) -> Decoded {

@@ -9,7 +9,7 @@ use self::device::{Device, Network};
 use super::capi::CLONED_FROM;
 use super::contract::{self, Conditions, INFRASTRUCTURE, non_empty};
 use super::endpoint::OnPremises;
-use super::{Decoded, Keeper, Provider, Reader, Topic};
+use super::{Decoded, Keeper, KindGroup, Provider, Reader};
 use crate::advice::Failure;
 use crate::inventory::{ClaimNames, Entry, FailureDomain, InfraMachine, NicOverride, Template, Vm, Zone};
 use crate::object::{Body, Key, Kind, Object};
@@ -43,15 +43,15 @@ pub(super) static PROVIDER: Provider = Provider {
     ..Provider::reading(&READERS)
 };
 static READERS: [Reader; 8] = [
-    Reader::new(CLUSTER, Topic::InfraClusters, contract::infra_cluster),
-    Reader::new(MACHINE, Topic::InfraMachines, machine),
-    Reader::new(VM, Topic::Vms, vm),
-    Reader::new(TEMPLATE, Topic::Templates, template),
-    Reader::new(Kind::known(INFRASTRUCTURE, "VSphereDeploymentZone"), Topic::FailureDomains, zone)
+    Reader::new(CLUSTER, KindGroup::InfraClusters, contract::infra_cluster),
+    Reader::new(MACHINE, KindGroup::InfraMachines, machine),
+    Reader::new(VM, KindGroup::Vms, vm),
+    Reader::new(TEMPLATE, KindGroup::Templates, template),
+    Reader::new(Kind::known(INFRASTRUCTURE, "VSphereDeploymentZone"), KindGroup::FailureDomains, zone)
         .cluster_scoped(),
-    Reader::new(FAILURE_DOMAIN, Topic::FailureDomains, failure_domain).cluster_scoped(),
-    Reader::new(Kind::known(SUPERVISOR, "VSphereCluster"), Topic::InfraClusters, contract::infra_cluster),
-    Reader::new(Kind::known(SUPERVISOR, "VSphereMachine"), Topic::InfraMachines, supervisor_machine),
+    Reader::new(FAILURE_DOMAIN, KindGroup::FailureDomains, failure_domain).cluster_scoped(),
+    Reader::new(Kind::known(SUPERVISOR, "VSphereCluster"), KindGroup::InfraClusters, contract::infra_cluster),
+    Reader::new(Kind::known(SUPERVISOR, "VSphereMachine"), KindGroup::InfraMachines, supervisor_machine),
 ];
 
 fn without_number(name: &str) -> Option<&str> {

@@ -239,6 +239,8 @@ fn read_request(reader: &mut impl BufRead) -> io::Result<Request> {
     let start = read_line(reader)?;
     let mut words = start.split(' ').map(String::from);
     let (method, path) = words.next().zip(words.next()).ok_or(io::ErrorKind::InvalidData)?;
+    // kube starts a query with an empty parameter.
+    let path = path.replace("?&", "?");
     let mut request = Request { index: 0, method, path, headers: Vec::new(), body: String::new() };
     while let Some((name, value)) = read_line(reader)?.split_once(':') {
         request.headers.push((name.to_lowercase(), value.trim().into()));

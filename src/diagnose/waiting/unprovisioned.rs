@@ -10,7 +10,7 @@ use crate::object::{Key, Object, Scope};
 
 /// A machine, with what each of its objects says, the nearest to the hardware first.
 struct Laggard<'a> {
-    face: &'a Object,
+    machine_or_infra: &'a Object,
     infra: Option<&'a Key>,
     cluster: Option<&'a str>,
     complaints: Vec<(&'a Key, &'a Complaint)>,
@@ -28,8 +28,8 @@ pub(super) fn findings(fleet: &Fleet, scope: &Scope, seconds: i64, known: &[Find
             && machine.infrastructure.as_ref().is_none_or(|infra| fleet.view(infra).is_none())
     });
     read.chain(others.filter_map(|machine| of_machine(inventory, machine)))
-        .filter(|it| it.face.age_seconds(inventory.now).is_some_and(|age| age >= seconds))
-        .filter(|it| !explained.contains(&(it.face.namespace(), it.face.name())))
+        .filter(|it| it.machine_or_infra.age_seconds(inventory.now).is_some_and(|age| age >= seconds))
+        .filter(|it| !explained.contains(&(it.machine_or_infra.namespace(), it.machine_or_infra.name())))
         .map(|it| it.finding(inventory))
         .collect()
 }
@@ -48,7 +48,12 @@ fn of_view<'a>(view: &MachineView<'a>) -> Option<Laggard<'a>> {
         view.machine.and_then(|machine| said(&machine.object, &machine.complaint)),
     ];
     let complaints = complaints.into_iter().flatten().collect();
-    Some(Laggard { face: view.face(), infra: Some(view.key()), cluster: view.cluster_name(), complaints })
+    Some(Laggard {
+        machine_or_infra: view.machine_or_infra(),
+        infra: Some(view.key()),
+        cluster: view.cluster_name(),
+        complaints,
+    })
 }
 
 fn of_machine<'a>(inventory: &'a Inventory, machine: &'a Machine) -> Option<Laggard<'a>> {
@@ -61,7 +66,7 @@ fn of_machine<'a>(inventory: &'a Inventory, machine: &'a Machine) -> Option<Lagg
         [other.and_then(|it| said(&it.object, &it.complaint)), said(&machine.object, &machine.complaint)];
     let cluster = Some(machine.cluster.as_str()).filter(|name| !name.is_empty());
     Some(Laggard {
-        face: &machine.object,
+        machine_or_infra: &machine.object,
         infra,
         cluster: cluster.or(machine.object.label(CLUSTER_LABEL)),
         complaints: complaints.into_iter().flatten().collect(),
@@ -70,11 +75,11 @@ fn of_machine<'a>(inventory: &'a Inventory, machine: &'a Machine) -> Option<Lagg
 
 impl Laggard<'_> {
     fn finding(&self, inventory: &Inventory) -> Finding {
-        let subject = self.infra.unwrap_or(&self.face.key);
+        let subject = self.infra.unwrap_or(&self.machine_or_infra.key);
         let halt = self.cluster.and_then(|name| pause::halted_cluster(inventory, subject, name));
         Finding {
-            machine: Some(self.face.name().to_owned()),
-            since: self.face.created,
+            machine: Some(self.machine_or_infra.name().to_owned()),
+            since: self.machine_or_infra.created,
             ..halt.unwrap_or_else(|| self.in_its_providers_words(subject)).cluster(self.cluster)
         }
     }

@@ -10,7 +10,7 @@ use crate::model::grow_command;
 use crate::net::AddressRange;
 use crate::object::Key;
 use crate::object::marks::{self, Purpose};
-use crate::plan::{Grant, Wish};
+use crate::plan::{AddressChoice, Allocation};
 use crate::providers::{self, Controller};
 
 /// A controller started with `--watch-filter` sees only objects that have this label.
@@ -28,46 +28,46 @@ impl<'a> Allocator<'a> {
     }
 
     /// Plans to record `address`, or else the next free one.
-    pub fn grant(
+    pub fn allocate(
         &mut self,
         pool: &'a Pool,
         claim: Key,
         address: Option<IpAddr>,
         consumer: &Consumer,
         purpose: Purpose,
-    ) -> Result<Grant> {
+    ) -> Result<Allocation> {
         let mut consumer = consumer.clone();
         consumer.own_claims.push(claim.name.clone());
         self.check_serves(pool, &claim)?;
-        let wish = self.wish(pool, &claim, address, &consumer)?;
-        Ok(self.assemble(pool, claim, wish, consumer, purpose))
+        let choice = self.choice(pool, &claim, address, &consumer)?;
+        Ok(self.assemble(pool, claim, choice, consumer, purpose))
     }
 
-    /// For an address that is in use already, which [`Self::grant`] refuses: a VIP is also reported
+    /// For an address that is in use already, which [`Self::allocate`] refuses: a VIP is also reported
     /// by machines, and a duplicate should at least not get a third holder.
-    pub fn grant_held(
+    pub fn allocate_held(
         &mut self,
         pool: &'a Pool,
         claim: Key,
         address: IpAddr,
         consumer: &Consumer,
         purpose: Purpose,
-    ) -> Result<Grant> {
+    ) -> Result<Allocation> {
         self.check_serves(pool, &claim)?;
         if !self.can_choose_from(pool) {
             return Err(self.unreadable_records(pool));
         }
-        Ok(self.assemble(pool, claim, Wish::Exact(address), consumer.clone(), purpose))
+        Ok(self.assemble(pool, claim, AddressChoice::Exact(address), consumer.clone(), purpose))
     }
 
     fn assemble(
         &mut self,
         pool: &'a Pool,
         claim: Key,
-        wish: Wish,
+        choice: AddressChoice,
         consumer: Consumer,
         purpose: Purpose,
-    ) -> Grant {
+    ) -> Allocation {
         let inventory = self.inventory();
         let cluster = consumer.cluster.as_ref().and_then(|name| inventory.cluster(&claim.namespace, name));
         let filter =
@@ -78,15 +78,15 @@ impl<'a> Allocator<'a> {
         }
         annotations.extend(consumer.nic.map(|nic| (marks::NIC.to_owned(), nic.to_string())));
         let is_relied_on = self.entry(&claim).is_some_and(|entry| {
-            entry.pool == pool.key() && entry.deleting().is_none() && self.judge.is_relied_on(&entry)
+            entry.pool == pool.key() && entry.deleting().is_none() && self.checker.is_relied_on(&entry)
         });
         let stock = self.stock(pool, &consumer);
         let ipam = providers::ipam(&pool.key().kind);
         let needs_twin = || ipam.is_some_and(|ipam| ipam.needs_twin(inventory, pool, &claim.kind));
-        Grant {
+        Allocation {
             own_claims: consumer.own_claims,
             pool: stock.pool.clone(),
-            wish,
+            choice,
             owner: consumer.owner,
             cluster: consumer.cluster,
             labels: filter.iter().map(|value| (WATCH_FILTER_LABEL.to_owned(), value.to_string())).collect(),
@@ -122,19 +122,19 @@ impl<'a> Allocator<'a> {
         Ok(())
     }
 
-    fn wish(
+    fn choice(
         &mut self,
         pool: &'a Pool,
         claim: &Key,
         address: Option<IpAddr>,
         consumer: &Consumer,
-    ) -> Result<Wish> {
+    ) -> Result<AddressChoice> {
         let key = pool.key();
         let Some(layout) = &pool.layout else {
             return match address {
                 Some(_) => Err(refusal!("{key} keeps its addresses in another system, so none can be named")
                     .hint("leave --address out")),
-                None => Ok(Wish::ProvidersChoice),
+                None => Ok(AddressChoice::ProvidersChoice),
             };
         };
         if !self.can_choose_from(pool) {
@@ -150,11 +150,11 @@ impl<'a> Allocator<'a> {
             self.take(address, consumer, Some(pool))?;
             if !layout.usable.contains(address) {
                 let ranges = words::some_of(layout.usable.ranges(), 4);
-                let is_listed = pool.lease(address).is_some();
+                let is_listed = pool.assignment(address).is_some();
                 let why = if is_listed { "is a reserved or excluded address of" } else { "is outside" };
                 return Err(refusal!("{address} {why} {key}").hint(format!("its addresses are {ranges}")));
             }
-            return Ok(Wish::Exact(address));
+            return Ok(AddressChoice::Exact(address));
         }
         let earlier = self.address_of(claim, pool).filter(|address| {
             layout.usable.contains(*address) && self.check(*address, consumer, Some(pool)).is_ok()
@@ -167,7 +167,7 @@ impl<'a> Allocator<'a> {
         };
         stock.served += 1;
         self.note_given(address, consumer);
-        Ok(Wish::Next(address))
+        Ok(AddressChoice::Next(address))
     }
 
     fn exhausted(&self, pool: &Pool, how: &str) -> Failure {

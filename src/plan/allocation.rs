@@ -4,19 +4,19 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::rc::Rc;
 
-use crate::inventory::{CLUSTER_LABEL, Coverage, Lease, Pool};
+use crate::inventory::{Assignment, CLUSTER_LABEL, Coverage, Pool};
 use crate::net::AddressSet;
 use crate::object::{Key, Owner};
 use crate::providers::{self, Controller, Ipam, Order};
 
-/// Secured addresses, by the claim that records each.
-pub type Leases = BTreeMap<Key, Lease>;
+/// Allocated addresses, by the claim that records each.
+pub type Assignments = BTreeMap<Key, Assignment>;
 
 #[derive(Clone)]
-pub struct Grant {
+pub struct Allocation {
     pub pool: Rc<Pool>,
     pub claim: Key,
-    pub wish: Wish,
+    pub choice: AddressChoice,
     pub owner: Option<Owner>,
     /// Its label goes on last, so that a paused Cluster does not block the claim.
     pub cluster: Option<String>,
@@ -36,7 +36,7 @@ pub struct Grant {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wish {
+pub enum AddressChoice {
     /// The user named it: no other will do.
     Exact(IpAddr),
     /// The next free address, which is currently this one.
@@ -45,7 +45,7 @@ pub enum Wish {
     ProvidersChoice,
 }
 
-impl Wish {
+impl AddressChoice {
     pub fn named(self) -> Option<IpAddr> {
         if let Self::Exact(address) = self { Some(address) } else { None }
     }
@@ -58,13 +58,13 @@ impl Wish {
     }
 }
 
-impl Grant {
+impl Allocation {
     pub fn ipam(&self) -> Option<&'static dyn Ipam> {
         providers::ipam(&self.pool.key().kind)
     }
 
-    pub fn expected_lease(&self) -> Option<Lease> {
-        self.pool.lease(self.wish.address()?)
+    pub fn expected_assignment(&self) -> Option<Assignment> {
+        self.pool.assignment(self.choice.address()?)
     }
 
     pub fn order<'a>(&'a self, coverage: &'a Coverage) -> Order<'a> {
@@ -86,7 +86,10 @@ impl Grant {
     }
 }
 
-/// What the grants secure if every address turns out to be the one that is free now.
-pub fn expected_leases(grants: &[Grant]) -> Leases {
-    grants.iter().filter_map(|grant| Some((grant.claim.clone(), grant.expected_lease()?))).collect()
+/// What the allocations allocate if every address turns out to be the one that is free now.
+pub fn expected_assignments(allocations: &[Allocation]) -> Assignments {
+    allocations
+        .iter()
+        .filter_map(|allocation| Some((allocation.claim.clone(), allocation.expected_assignment()?)))
+        .collect()
 }

@@ -9,19 +9,19 @@ use crate::inventory::{Inventory, Pool, Record};
 use crate::net::AddressSet;
 use crate::object::Key;
 use crate::object::marks::State;
-use crate::plan::Grant;
+use crate::plan::Allocation;
 
 /// Contenders spread over this many of the highest addresses for each one that they need.
 const SPREAD: u128 = 32;
 
 /// One consistent reading of pools and their records.
-pub struct Records<'a> {
+pub struct CurrentRecords<'a> {
     current: &'a Inventory,
     planned: &'a Inventory,
     by_address: HashMap<IpAddr, Vec<&'a Record>>,
 }
 
-impl<'a> Records<'a> {
+impl<'a> CurrentRecords<'a> {
     pub fn new(current: &'a Inventory, planned: &'a Inventory) -> Self {
         let mut by_address: HashMap<_, Vec<_>> = HashMap::new();
         current.records.iter().for_each(|record| by_address.entry(record.address).or_default().push(record));
@@ -33,8 +33,8 @@ impl<'a> Records<'a> {
     }
 
     /// As it is now, or as it was planned if the cluster does not have it.
-    pub fn pool<'g>(&'g self, grant: &'g Grant) -> &'g Pool {
-        self.current.pools.get(grant.pool.key()).unwrap_or(&grant.pool)
+    pub fn pool<'g>(&'g self, allocation: &'g Allocation) -> &'g Pool {
+        self.current.pools.get(allocation.pool.key()).unwrap_or(&allocation.pool)
     }
 
     fn competes(&self, record: &Record, pool: &Pool) -> bool {
@@ -43,23 +43,26 @@ impl<'a> Records<'a> {
     }
 
     /// The records of an address that are for other claims.
-    pub fn rivals(&self, address: IpAddr, grant: &Grant) -> Vec<&'a Record> {
+    pub fn rivals(&self, address: IpAddr, allocation: &Allocation) -> Vec<&'a Record> {
         let all = self.by_address.get(&address).into_iter().flatten().copied();
         let is_ally = |record: &Record| {
-            record.pool != *grant.pool.key()
-                && record.claim.namespace == grant.claim.namespace
-                && grant.own_claims.contains(&record.claim.name)
+            record.pool != *allocation.pool.key()
+                && record.claim.namespace == allocation.claim.namespace
+                && allocation.own_claims.contains(&record.claim.name)
         };
         all.filter(|record| {
-            record.claim != grant.claim && !is_ally(record) && self.competes(record, &grant.pool)
+            record.claim != allocation.claim && !is_ally(record) && self.competes(record, &allocation.pool)
         })
         .collect()
     }
 
-    fn free(&self, grant: &Grant) -> AddressSet {
-        let pool = self.pool(grant);
-        let mut free =
-            pool.layout.as_ref().map(|layout| layout.preferred.without(&grant.taken)).unwrap_or_default();
+    fn free(&self, allocation: &Allocation) -> AddressSet {
+        let pool = self.pool(allocation);
+        let mut free = pool
+            .layout
+            .as_ref()
+            .map(|layout| layout.preferred.without(&allocation.taken))
+            .unwrap_or_default();
         let recorded = self.current.records.iter().filter(|it| self.competes(it, pool)).map(|it| it.address);
         recorded.chain(pool.pinned.values().copied()).for_each(|address| free.remove(address));
         free
@@ -73,19 +76,19 @@ pub fn is_unsettled(record: &Record) -> bool {
 }
 
 /// Gives the attempts that have yielded their next address.
-pub fn choose_again(attempts: &mut [Attempt], records: &Records) {
+pub fn choose_again(attempts: &mut [Attempt], records: &CurrentRecords) {
     let open = attempts.iter().filter(|attempt| matches!(attempt.stage, Stage::Open)).count();
-    let named: AddressSet = attempts.iter().filter_map(|attempt| attempt.grant.wish.named()).collect();
+    let named: AddressSet = attempts.iter().filter_map(|attempt| attempt.allocation.choice.named()).collect();
     let mut stocks: HashMap<Key, AddressSet> = HashMap::new();
     for attempt in attempts.iter_mut().filter(|attempt| matches!(attempt.stage, Stage::Open)) {
-        let pool = records.pool(&attempt.grant);
-        let free = || records.free(&attempt.grant).without(&named);
+        let pool = records.pool(&attempt.allocation);
+        let free = || records.free(&attempt.allocation).without(&named);
         let next =
             || draw(stocks.entry(pool.key().clone()).or_insert_with(free), open, &mut fastrand::Rng::new());
-        let address = attempt.grant.wish.named().or_else(next);
+        let address = attempt.allocation.choice.named().or_else(next);
         let may_give_way = |record: &Record| record.pool == *pool.key() && is_unsettled(record);
-        if let Some(lease) = address.and_then(|address| pool.lease(address)) {
-            attempt.lease = Some(lease);
+        if let Some(assignment) = address.and_then(|address| pool.assignment(address)) {
+            attempt.assignment = Some(assignment);
             attempt.stage = Stage::Chosen;
         } else if !records.current.records.iter().any(may_give_way) {
             let failure = refusal!("{} is exhausted: others took its last addresses", pool.key());

@@ -27,7 +27,7 @@ const MOST_ROUNDS: u32 = 60;
 /// A controller may not have got to a pool this young yet.
 const YOUNG_POOL_SECONDS: i64 = 60;
 
-pub struct Securing<'a> {
+pub struct Allocating<'a> {
     runner: &'a Runner<'a>,
     has_looked_again: bool,
     /// Pools that a controller has reached since they were read.
@@ -36,24 +36,24 @@ pub struct Securing<'a> {
     bypassed: HashSet<Key>,
 }
 
-impl<'a> Securing<'a> {
+impl<'a> Allocating<'a> {
     pub fn new(runner: &'a Runner<'a>) -> Self {
         Self { runner, has_looked_again: false, awakened: HashSet::new(), bypassed: HashSet::new() }
     }
 
-    /// Secures the addresses of those runs whose next step asks for some.
-    pub async fn secure(&mut self, mut runs: Vec<&mut Run>) {
-        runs.retain(|run| matches!(run.remaining.front(), Some(Step::Secure(_))));
+    /// Allocates the addresses of those runs whose next step asks for some.
+    pub async fn allocate(&mut self, mut runs: Vec<&mut Run>) {
+        runs.retain(|run| matches!(run.remaining.front(), Some(Step::Allocate(_))));
         let mut attempts = Vec::new();
         for (owner, run) in runs.iter().enumerate() {
-            if let Some(Step::Secure(grants)) = run.remaining.front() {
-                for mut grant in grants.iter().cloned() {
-                    let alike = grants
-                        .iter()
-                        .filter(|other| other.wish == grant.wish && other.annotations == grant.annotations);
+            if let Some(Step::Allocate(allocations)) = run.remaining.front() {
+                for mut allocation in allocations.iter().cloned() {
+                    let alike = allocations.iter().filter(|other| {
+                        other.choice == allocation.choice && other.annotations == allocation.annotations
+                    });
                     let allies: Vec<_> = alike.map(|other| other.claim.name.clone()).collect();
-                    grant.own_claims.extend(allies);
-                    attempts.push(Attempt::new(owner, grant));
+                    allocation.own_claims.extend(allies);
+                    attempts.push(Attempt::new(owner, allocation));
                 }
             }
         }
@@ -65,23 +65,27 @@ impl<'a> Securing<'a> {
                 }
             }
             None => attempts.iter_mut().for_each(|it| {
-                it.stage =
-                    self.runner.grant_in_files(&it.grant).map_or_else(Stage::Failed, |_| Stage::Secured)
+                it.stage = self
+                    .runner
+                    .allocate_in_files(&it.allocation)
+                    .map_or_else(Stage::Failed, |_| Stage::Allocated)
             }),
         }
         for attempt in attempts {
             let Some(run) = runs.get_mut(attempt.owner) else { continue };
-            let (claim, lease) = (&attempt.grant.claim, attempt.lease.as_ref());
-            let recorded = lease.map(|lease| format!("recorded {} as {claim}", lease.address()));
+            let (claim, assignment) = (&attempt.allocation.claim, attempt.assignment.as_ref());
+            let recorded =
+                assignment.map(|assignment| format!("recorded {} as {claim}", assignment.address()));
             match attempt.stage {
                 Stage::Failed(failure) => {
-                    let left = || format!("created {}, which is not confirmed yet", attempt.grant.claim);
+                    let left = || format!("created {}, which is not confirmed yet", attempt.allocation.claim);
                     run.done.extend(attempt.has_written.then(left));
                     run.failure = Some(failure);
                 }
                 _ => {
                     run.done.extend(recorded);
-                    run.leases.extend(attempt.lease.map(|lease| (attempt.grant.claim, lease)));
+                    run.assignments
+                        .extend(attempt.assignment.map(|assignment| (attempt.allocation.claim, assignment)));
                 }
             }
         }
@@ -93,7 +97,7 @@ impl<'a> Securing<'a> {
         self.look_again(writer, attempts).await?;
         for round in 0..MOST_ROUNDS {
             for attempt in attempts.iter_mut() {
-                let (pool, controller) = (attempt.grant.pool.key(), &attempt.grant.controller);
+                let (pool, controller) = (attempt.allocation.pool.key(), &attempt.allocation.controller);
                 attempt.answers_itself = self.bypassed.contains(pool)
                     || *controller != Controller::Expected && !self.awakened.contains(pool);
             }
@@ -105,7 +109,7 @@ impl<'a> Securing<'a> {
             advance(writer, "Recording addresses", at(attempts, Stage::Answered), complete).await;
             writer.interrupt.check()?;
             let current = read_pools(writer, at(attempts, Stage::Complete)).await?;
-            let records = choice::Records::new(&current, inventory);
+            let records = choice::CurrentRecords::new(&current, inventory);
             let verify = async |it: &mut Attempt| it.verify_and_commit(writer, &records).await;
             advance(writer, "Verifying addresses", at(attempts, Stage::Complete), verify).await;
             let collided = attempts.iter_mut().filter(|it| matches!(it.stage, Stage::Collided(_))).collect();
@@ -118,18 +122,20 @@ impl<'a> Securing<'a> {
             tokio::time::sleep(Duration::from_millis(pause)).await;
             writer.interrupt.check()?;
             let current = read_pools(writer, at(attempts, Stage::Open)).await?;
-            choice::choose_again(attempts, &choice::Records::new(&current, inventory));
+            choice::choose_again(attempts, &choice::CurrentRecords::new(&current, inventory));
         }
         Err(refusal!("others kept taking the same addresses")
             .hint("try again when fewer are allocating from the pool"))
     }
 
     async fn look_again(&mut self, writer: &Writer<'_>, attempts: &[Attempt]) -> Result<()> {
-        let unseen = attempts.iter().map(|it| &it.grant).filter(|it| it.controller == Controller::NeverSeen);
+        let unseen =
+            attempts.iter().map(|it| &it.allocation).filter(|it| it.controller == Controller::NeverSeen);
         let now = jiff::Timestamp::now();
         let is_young =
             |pool: &&Pool| pool.object.age_seconds(now).is_some_and(|age| age < YOUNG_POOL_SECONDS);
-        let young: BTreeSet<_> = unseen.map(|grant| &*grant.pool).filter(is_young).map(Pool::key).collect();
+        let young: BTreeSet<_> =
+            unseen.map(|allocation| &*allocation.pool).filter(is_young).map(Pool::key).collect();
         if !young.is_empty() && !std::mem::replace(&mut self.has_looked_again, true) {
             self.runner.observer.begin("Looking for the new pool's controller", 1);
             tokio::time::sleep(writer.timeouts.second_look).await;
@@ -143,7 +149,7 @@ impl<'a> Securing<'a> {
     }
 
     async fn await_answers(&mut self, writer: &Writer<'_>, attempts: &mut [Attempt]) -> Result<()> {
-        // A long queue is no silence: patience starts afresh with every answer.
+        // A long queue is no silence: the timeout starts afresh with every answer.
         let last_answer = Cell::new(Instant::now());
         let wait = async |attempt: &mut Attempt| {
             let mut poll = Poll::new(writer);
@@ -152,7 +158,7 @@ impl<'a> Securing<'a> {
                     last_answer.set(Instant::now());
                     return Ok(stage);
                 }
-                if last_answer.get().elapsed() >= attempt.patience(writer) {
+                if last_answer.get().elapsed() >= attempt.timeout(writer) {
                     return attempt.on_silence();
                 }
                 poll.pause().await?;
@@ -161,14 +167,15 @@ impl<'a> Securing<'a> {
         advance(writer, "Waiting for the pool's controller", at(attempts, Stage::Recorded), wait).await;
 
         let silent = at(attempts, Stage::Recorded);
-        let pools: BTreeSet<Key> = silent.iter().map(|attempt| attempt.grant.pool.key().clone()).collect();
+        let pools: BTreeSet<Key> =
+            silent.iter().map(|attempt| attempt.allocation.pool.key().clone()).collect();
         if pools.is_empty() {
             return Ok(());
         }
         let may_answer = self.runner.observer.may_answer(&pools.iter().collect::<Vec<_>>())?;
         for attempt in silent {
             attempt.answers_itself = may_answer;
-            let pool = attempt.grant.pool.key();
+            let pool = attempt.allocation.pool.key();
             let failure = refusal!(
                 "the controller of {pool} has not answered, so the address is not confirmed"
             )
@@ -197,10 +204,10 @@ fn at(attempts: &mut [Attempt], stage: Stage) -> Vec<&mut Attempt> {
 /// The attempts' pools and their records, read consistently.
 async fn read_pools(writer: &Writer<'_>, attempts: Vec<&mut Attempt>) -> Result<Inventory> {
     let (mut lists, mut pools) = (BTreeSet::new(), BTreeSet::new());
-    for grant in attempts.iter().map(|attempt| &attempt.grant) {
-        if let Some(ipam) = grant.ipam() {
-            lists.extend(ipam.record_kinds().iter().map(|kind| (kind, grant.pool.scope())));
-            pools.insert(grant.pool.key());
+    for allocation in attempts.iter().map(|attempt| &attempt.allocation) {
+        if let Some(ipam) = allocation.ipam() {
+            lists.extend(ipam.record_kinds().iter().map(|kind| (kind, allocation.pool.scope())));
+            pools.insert(allocation.pool.key());
         }
     }
     let mut current = Inventory::default();

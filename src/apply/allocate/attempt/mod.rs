@@ -6,9 +6,9 @@ mod verify;
 use serde_json::Value;
 
 use crate::advice::Failure;
-use crate::inventory::Lease;
+use crate::inventory::Assignment;
 use crate::object::Key;
-use crate::plan::Grant;
+use crate::plan::Allocation;
 
 pub enum Stage {
     /// Needs an address to try.
@@ -20,7 +20,7 @@ pub enum Stage {
     /// Every record exists.
     Complete,
     Collided(Collision),
-    Secured,
+    Allocated,
     Failed(Failure),
 }
 
@@ -33,8 +33,8 @@ pub struct Collision {
 pub struct Attempt {
     /// The position of its run in the batch.
     pub owner: usize,
-    pub grant: Grant,
-    pub lease: Option<Lease>,
+    pub allocation: Allocation,
+    pub assignment: Option<Assignment>,
     pub stage: Stage,
     pub answers_itself: bool,
     /// Something of it is in the cluster.
@@ -48,12 +48,12 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    pub fn new(owner: usize, grant: Grant) -> Self {
-        let lease = grant.expected_lease();
+    pub fn new(owner: usize, allocation: Allocation) -> Self {
+        let assignment = allocation.expected_assignment();
         Self {
             owner,
-            grant,
-            lease,
+            allocation,
+            assignment,
             stage: Stage::Chosen,
             answers_itself: false,
             has_written: false,
@@ -65,17 +65,17 @@ impl Attempt {
     }
 
     pub fn is_over(&self) -> bool {
-        matches!(self.stage, Stage::Secured | Stage::Failed(_))
+        matches!(self.stage, Stage::Allocated | Stage::Failed(_))
     }
 
     /// The first object to be created and the last to be deleted carries the state.
     fn is_marked_on_claim(&self) -> bool {
-        self.grant.ipam().is_none_or(|ipam| ipam.names_by_address())
+        self.allocation.ipam().is_none_or(|ipam| ipam.names_by_address())
     }
 
     fn marked(&self) -> Option<(&Key, &Value)> {
         if self.is_marked_on_claim() {
-            Some((&self.grant.claim, self.claim.as_ref()?))
+            Some((&self.allocation.claim, self.claim.as_ref()?))
         } else {
             self.records.first().map(|(key, record)| (key, record))
         }

@@ -4,32 +4,36 @@ use serde_json::Value;
 
 use super::{Attempt, Collision, Stage};
 use crate::advice::{Result, refusal};
+use crate::apply::allocate::choice::{CurrentRecords, is_unsettled};
 use crate::apply::release::{release, set_state, state_of};
-use crate::apply::secure::choice::{Records, is_unsettled};
 use crate::apply::writer::{Writer, gone, uid};
 use crate::inventory::CLUSTER_LABEL;
 use crate::object::marks::State;
 use crate::object::{Key, Part, json};
-use crate::plan::{Release, Wish};
+use crate::plan::{AddressChoice, Release};
 use crate::providers::Ipam;
 
 /// How often a named address is tried again when its rival was also only trying.
 const ROUNDS_FOR_NAMED: u32 = 5;
 
 impl Attempt {
-    pub async fn verify_and_commit(&mut self, writer: &Writer<'_>, records: &Records<'_>) -> Result<Stage> {
+    pub async fn verify_and_commit(
+        &mut self,
+        writer: &Writer<'_>,
+        records: &CurrentRecords<'_>,
+    ) -> Result<Stage> {
         writer.interrupt.check()?;
-        let (Some((record, _)), Some(lease)) = (self.records.first(), &self.lease) else {
-            return Err(gone(&self.grant.claim));
+        let (Some((record, _)), Some(assignment)) = (self.records.first(), &self.assignment) else {
+            return Err(gone(&self.allocation.claim));
         };
-        let (record, address) = (record.clone(), lease.address());
-        let Some(ipam) = self.grant.ipam() else {
-            if !self.grant.taken.contains(address) {
-                return Ok(Stage::Secured);
+        let (record, address) = (record.clone(), assignment.address());
+        let Some(ipam) = self.allocation.ipam() else {
+            if !self.allocation.taken.contains(address) {
+                return Ok(Stage::Allocated);
             }
             return Err(refusal!(
                 "{} answered with {address}, which something else holds",
-                self.grant.pool.key()
+                self.allocation.pool.key()
             )
             .hint("record that address in the other system, and delete the claim"));
         };
@@ -41,19 +45,20 @@ impl Attempt {
             return Ok(Stage::Collided(collision));
         }
         self.commit(writer, ipam, &record).await?;
-        Ok(Stage::Secured)
+        Ok(Stage::Allocated)
     }
 
-    fn collision(&self, address: std::net::IpAddr, records: &Records) -> Option<Collision> {
-        let (rivals, pool) = (records.rivals(address, &self.grant), records.pool(&self.grant));
-        let pinned = pool.pinned.iter().find(|(name, it)| **it == address && **name != self.grant.claim.name);
+    fn collision(&self, address: std::net::IpAddr, records: &CurrentRecords) -> Option<Collision> {
+        let (rivals, pool) = (records.rivals(address, &self.allocation), records.pool(&self.allocation));
+        let pinned =
+            pool.pinned.iter().find(|(name, it)| **it == address && **name != self.allocation.claim.name);
         let reason = match (rivals.first(), pinned) {
             (Some(rival), _) => format!("{address} is recorded for claim {}", rival.claim.path()),
             (_, Some((claim, _))) => format!("{address} is set aside for claim {claim}"),
             _ if !pool.can_allocate(address) => format!("{address} is not in {}", pool.key()),
             // The controller chose by itself, and knows nothing of static addresses and endpoints.
-            _ if matches!(self.grant.wish, Wish::Next(planned) if planned != address)
-                && self.grant.taken.contains(address) =>
+            _ if matches!(self.allocation.choice, AddressChoice::Next(planned) if planned != address)
+                && self.allocation.taken.contains(address) =>
             {
                 format!("{address} is in use without a record")
             }
@@ -63,7 +68,7 @@ impl Attempt {
     }
 
     async fn commit(&mut self, writer: &Writer<'_>, ipam: &dyn Ipam, record: &Key) -> Result<()> {
-        let key = self.grant.claim.clone();
+        let key = self.allocation.claim.clone();
         let Some(marked) = self.settle(writer, State::Committed).await? else {
             return Err(refusal!("another run has withdrawn claim {}", key.name));
         };
@@ -71,7 +76,7 @@ impl Attempt {
             self.claim = Some(marked);
         }
         let mut claim = self.claim.clone().ok_or_else(|| gone(&key))?;
-        if let Some(cluster) = self.grant.cluster.as_deref().filter(|_| !self.grant.is_exposed) {
+        if let Some(cluster) = self.allocation.cluster.as_deref().filter(|_| !self.allocation.is_exposed) {
             let label = |claim: &mut Value| json::set(claim, &["metadata", "labels", CLUSTER_LABEL], cluster);
             claim = writer.modify(&key, Part::Main, &claim, label).await?;
         }
@@ -99,27 +104,27 @@ impl Attempt {
         let Stage::Collided(collision) = std::mem::replace(&mut self.stage, Stage::Open) else {
             return Ok(Stage::Open);
         };
-        let is_published = self.grant.is_relied_on && !self.grant.is_exposed
-            || self.grant.is_exposed && (self.answer.is_some() || !self.is_marked_on_claim());
+        let is_published = self.allocation.is_relied_on && !self.allocation.is_exposed
+            || self.allocation.is_exposed && (self.answer.is_some() || !self.is_marked_on_claim());
         if is_published {
-            let (name, reason) = (&self.grant.claim.name, collision.reason);
+            let (name, reason) = (&self.allocation.claim.name, collision.reason);
             return Err(refusal!("claim {name} has its address and may be in use, but {reason}")
                 .hint("run `check` now, and replace one of the two holders"));
         }
-        let tries_again =
-            !matches!(self.grant.wish, Wish::Exact(_)) || collision.may_pass && round < ROUNDS_FOR_NAMED;
+        let tries_again = !matches!(self.allocation.choice, AddressChoice::Exact(_))
+            || collision.may_pass && round < ROUNDS_FOR_NAMED;
         // An unanswered claim that asks by annotation holds nothing, and can simply ask again.
         let keeps_claim =
-            self.grant.is_exposed || tries_again && self.is_marked_on_claim() && self.answer.is_none();
+            self.allocation.is_exposed || tries_again && self.is_marked_on_claim() && self.answer.is_none();
         if !keeps_claim && self.settle(writer, State::Withdrawn).await?.is_none() {
-            return Err(refusal!("another run has committed claim {}", self.grant.claim.name));
+            return Err(refusal!("another run has committed claim {}", self.allocation.claim.name));
         }
         let unfinished = self.records.iter().map(|(key, _)| key.clone()).collect();
         let records =
             self.records.drain(..).map(|(key, record)| (key, uid(&record).map(str::to_owned))).collect();
         let uid = self.claim.take().filter(|_| !keeps_claim).as_ref().and_then(uid).map(str::to_owned);
         // It was never committed, so no run can be publishing it.
-        let (claim, must_finish) = (self.grant.claim.clone(), true);
+        let (claim, must_finish) = (self.allocation.claim.clone(), true);
         release(writer, &Release { claim, uid, records, must_finish, unfinished, ..Release::default() })
             .await?;
         (self.answer, self.complaint) = (None, None);

@@ -7,7 +7,7 @@ use super::writer::{Writer, infallible, rejection};
 use super::{Run, Runner, each};
 use crate::advice::Result;
 use crate::object::{Draft, Edit, Key, Kind, Part};
-use crate::plan::{Grant, Step};
+use crate::plan::{Allocation, Step};
 use crate::providers::claims;
 use crate::store::Commit;
 
@@ -16,15 +16,15 @@ use crate::store::Commit;
 type Tried = RefCell<HashSet<(Key, String, Kind)>>;
 
 impl Runner<'_> {
-    pub async fn rehearse(&self, runs: &mut [Run]) {
+    pub async fn dry_run(&self, runs: &mut [Run]) {
         let Some(writer) = self.writer() else { return };
         let tried = Tried::default();
         let due = runs.iter_mut().filter(|run| run.has_work()).collect();
-        let check = async |run: &mut Run| run.failure = self.rehearse_one(&writer, run, &tried).await.err();
+        let check = async |run: &mut Run| run.failure = self.dry_run_job(&writer, run, &tried).await.err();
         each(self.observer, "Checking", due, check).await;
     }
 
-    async fn rehearse_one(&self, writer: &Writer<'_>, run: &Run, tried: &Tried) -> Result<()> {
+    async fn dry_run_job(&self, writer: &Writer<'_>, run: &Run, tried: &Tried) -> Result<()> {
         for draft in run.job.probes.iter().filter(|_| self.manifests.is_none()) {
             match writer.api.create(&draft.key, &draft.document, Commit::DryRun).await {
                 // Someone who may only reuse such objects cannot be told.
@@ -39,9 +39,9 @@ impl Runner<'_> {
         let mut frees_names = false;
         for step in run.job.expected_steps()?.0 {
             match step {
-                Step::Secure(grants) if !frees_names => {
-                    for grant in &grants {
-                        self.rehearse_grant(writer, grant, tried).await?;
+                Step::Allocate(allocations) if !frees_names => {
+                    for allocation in &allocations {
+                        self.dry_run_allocation(writer, allocation, tried).await?;
                     }
                 }
                 Step::Release(release) => {
@@ -59,7 +59,7 @@ impl Runner<'_> {
                         Some(earlier) => earlier.merged_with(edit),
                         None => edit,
                     };
-                    writer.rehearse(&so_far).await?;
+                    writer.dry_run(&so_far).await?;
                     edits.insert(so_far.key.clone(), so_far);
                 }
                 _ => {}
@@ -68,23 +68,28 @@ impl Runner<'_> {
         Ok(())
     }
 
-    async fn rehearse_grant(&self, writer: &Writer<'_>, grant: &Grant, tried: &Tried) -> Result<()> {
-        let order = grant.order(self.coverage());
-        let drafts = match grant.ipam().zip(grant.expected_lease()) {
-            Some((ipam, lease)) if grant.is_exposed => {
-                let Some(claim) = writer.api.get(&grant.claim).await? else { return Ok(()) };
-                let amend = infallible(|claim| ipam.amend(claim, &grant.pool, &lease));
+    async fn dry_run_allocation(
+        &self,
+        writer: &Writer<'_>,
+        allocation: &Allocation,
+        tried: &Tried,
+    ) -> Result<()> {
+        let order = allocation.order(self.coverage());
+        let drafts = match allocation.ipam().zip(allocation.expected_assignment()) {
+            Some((ipam, assignment)) if allocation.is_exposed => {
+                let Some(claim) = writer.api.get(&allocation.claim).await? else { return Ok(()) };
+                let amend = infallible(|claim| ipam.amend(claim, &allocation.pool, &assignment));
                 return writer
-                    .try_modify(&grant.claim, Part::Main, &claim, Commit::DryRun, amend)
+                    .try_modify(&allocation.claim, Part::Main, &claim, Commit::DryRun, amend)
                     .await
                     .map(drop);
             }
-            Some((ipam, lease)) => ipam.request(&order, &lease),
-            None if grant.is_exposed => Vec::new(),
+            Some((ipam, assignment)) => ipam.request(&order, &assignment),
+            None if allocation.is_exposed => Vec::new(),
             None => vec![claims::claim_draft(&order)],
         };
         for draft in drafts {
-            let shape = (grant.pool.key().clone(), draft.key.namespace.clone(), draft.key.kind.clone());
+            let shape = (allocation.pool.key().clone(), draft.key.namespace.clone(), draft.key.kind.clone());
             if !tried.borrow().contains(&shape) {
                 try_create(writer, &draft).await?;
                 tried.borrow_mut().insert(shape);

@@ -9,33 +9,38 @@ use crate::advice::{Failure, Result, refusal};
 use crate::apply::handover::{check_claim, owner_for};
 use crate::apply::release::{set_state, state_of};
 use crate::apply::writer::{Writer, gone, rejection, uid};
-use crate::inventory::{Coverage, Lease};
+use crate::inventory::{Assignment, Coverage};
 use crate::object::marks::{self, State};
 use crate::object::{Draft, Key, Part, json};
-use crate::plan::Wish;
+use crate::plan::AddressChoice;
 use crate::providers::{Controller, Ipam, claims, decode};
 use crate::store::Commit;
 
 impl Attempt {
     pub async fn record(&mut self, writer: &Writer<'_>, coverage: &Coverage) -> Result<Stage> {
         writer.interrupt.check()?;
-        let grant = self.grant.clone();
-        let Some((ipam, lease)) = grant.ipam().zip(self.lease.clone()) else {
-            self.keep_claim(self.ensure(writer, &claims::claim_draft(&grant.final_order(coverage))).await?)?;
+        let allocation = self.allocation.clone();
+        let Some((ipam, assignment)) = allocation.ipam().zip(self.assignment.clone()) else {
+            self.keep_claim(
+                self.ensure(writer, &claims::claim_draft(&allocation.final_order(coverage))).await?,
+            )?;
             return Ok(Stage::Recorded);
         };
-        let existing = if grant.is_exposed { writer.api.get(&grant.claim).await? } else { None };
-        let is_own_owner =
-            grant.owner.as_ref().is_some_and(|owner| owner.key(&grant.claim.namespace) == grant.claim);
+        let existing = if allocation.is_exposed { writer.api.get(&allocation.claim).await? } else { None };
+        let is_own_owner = allocation
+            .owner
+            .as_ref()
+            .is_some_and(|owner| owner.key(&allocation.claim.namespace) == allocation.claim);
         if is_own_owner
-            && existing.as_ref().and_then(uid) != grant.owner.as_ref().map(|owner| owner.uid.as_str())
+            && existing.as_ref().and_then(uid) != allocation.owner.as_ref().map(|owner| owner.uid.as_str())
         {
-            return Err(gone(&grant.claim));
+            return Err(gone(&allocation.claim));
         }
-        let order = if grant.is_exposed { grant.final_order(coverage) } else { grant.order(coverage) };
-        for mut draft in ipam.request(&order, &lease) {
-            let is_claim = draft.key == grant.claim;
-            if is_claim == self.is_marked_on_claim() && !grant.is_exposed {
+        let order =
+            if allocation.is_exposed { allocation.final_order(coverage) } else { allocation.order(coverage) };
+        for mut draft in ipam.request(&order, &assignment) {
+            let is_claim = draft.key == allocation.claim;
+            if is_claim == self.is_marked_on_claim() && !allocation.is_exposed {
                 set_state(&mut draft.document, State::Tentative);
             }
             if is_claim {
@@ -49,7 +54,7 @@ impl Attempt {
             }
         }
         if ipam.names_by_address() {
-            self.aim(writer, ipam, &lease).await?;
+            self.aim(writer, ipam, &assignment).await?;
         }
         Ok(if self.answers_itself { Stage::Answered } else { Stage::Recorded })
     }
@@ -58,9 +63,10 @@ impl Attempt {
     async fn ensure(&self, writer: &Writer<'_>, draft: &Draft) -> Result<Value> {
         let document = writer.ensure(draft).await?;
         // A record that is named after its address is another's by its claim, and only a collision.
-        let is_named_after_claim = draft.key.name == self.grant.claim.name && !self.grant.is_exposed;
+        let is_named_after_claim =
+            draft.key.name == self.allocation.claim.name && !self.allocation.is_exposed;
         for mark in [marks::REASON, marks::CONSUMER].into_iter().filter(|_| is_named_after_claim) {
-            let own = self.grant.annotations.get(mark).map(String::as_str);
+            let own = self.allocation.annotations.get(mark).map(String::as_str);
             if let Some(other) = json::annotation(&document, mark).filter(|other| Some(*other) != own) {
                 let key = &draft.key;
                 return Err(Failure::overtaken(format!("another run was quicker: {key} is for {other}")));
@@ -72,8 +78,8 @@ impl Attempt {
     /// Takes up again what a release has marked, and could not delete because it is in use.
     async fn reinstate(&self, writer: &Writer<'_>, key: &Key, document: Value) -> Result<Value> {
         let reinstate = |document: &mut Value| {
-            if self.grant.is_relied_on && state_of(document) == Some(State::Withdrawn) {
-                let is_marked_here = (*key == self.grant.claim) == self.is_marked_on_claim();
+            if self.allocation.is_relied_on && state_of(document) == Some(State::Withdrawn) {
+                let is_marked_here = (*key == self.allocation.claim) == self.is_marked_on_claim();
                 json::annotate(document, marks::STATE, is_marked_here.then(|| State::Tentative.to_string()));
             }
         };
@@ -81,14 +87,14 @@ impl Attempt {
     }
 
     fn keep_claim(&mut self, claim: Value) -> Result<()> {
-        check_claim(&self.grant, &claim)?;
-        let seen = decode::single(&self.grant.claim, Some(&claim));
+        check_claim(&self.allocation, &claim)?;
+        let seen = decode::single(&self.allocation.claim, Some(&claim));
         if let Some(found) = seen.claims.iter().next() {
             // Somebody else made it, so somebody waits on it.
-            self.grant.is_exposed |= !marks::is_ours(&found.object);
+            self.allocation.is_exposed |= !marks::is_ours(&found.object);
             (self.answer, self.complaint) = (found.answer.clone(), found.error.clone());
         }
-        self.has_written |= !self.grant.is_exposed;
+        self.has_written |= !self.allocation.is_exposed;
         self.claim = Some(claim);
         Ok(())
     }
@@ -102,7 +108,8 @@ impl Attempt {
     fn keep_record(&mut self, key: &Key, document: Value) -> Result<Option<Stage>> {
         let seen = decode::single(key, Some(&document));
         let record = seen.records.iter().next().ok_or_else(|| refusal!("{key} exists, and is malformed"))?;
-        let is_own = record.claim == self.grant.claim && record.pool.name == self.grant.pool.key().name;
+        let is_own =
+            record.claim == self.allocation.claim && record.pool.name == self.allocation.pool.key().name;
         let is_going = record.object.is_deleting() || State::of(&record.object) == Some(State::Withdrawn);
         if !is_own && self.is_marked_on_claim() {
             let reason = format!("{} is recorded for claim {}", record.address, record.claim.name);
@@ -111,31 +118,31 @@ impl Attempt {
         if !is_own || is_going {
             return Err(refusal!("{key} exists, but is for something else or is being deleted"));
         }
-        if self.lease.as_ref().is_none_or(|lease| lease.address() != record.address) {
-            if let Wish::Exact(wanted) = self.grant.wish {
-                let (name, given) = (&self.grant.claim.name, record.address);
+        if self.assignment.as_ref().is_none_or(|assignment| assignment.address() != record.address) {
+            if let AddressChoice::Exact(wanted) = self.allocation.choice {
+                let (name, given) = (&self.allocation.claim.name, record.address);
                 return Err(refusal!("claim {name} has been given {given}, not {wanted}"));
             }
-            self.lease = self.grant.pool.lease(record.address).or_else(|| record.lease());
+            self.assignment = self.allocation.pool.assignment(record.address).or_else(|| record.assignment());
         }
         self.records.retain(|(known, _)| known != key);
         self.records.push((key.clone(), document));
-        self.has_written |= !self.grant.is_exposed;
+        self.has_written |= !self.allocation.is_exposed;
         Ok(None)
     }
 
     /// Makes a claim that existed ask for the address, and be looked at afresh.
-    async fn aim(&mut self, writer: &Writer<'_>, ipam: &dyn Ipam, lease: &Lease) -> Result<()> {
+    async fn aim(&mut self, writer: &Writer<'_>, ipam: &dyn Ipam, assignment: &Assignment) -> Result<()> {
         let is_served = match &self.answer {
             Some(record) => writer.api.get(record).await?.is_some(),
             None => false,
         };
-        let (key, Some(claim)) = (self.grant.claim.clone(), self.claim.as_ref().filter(|_| !is_served))
+        let (key, Some(claim)) = (self.allocation.claim.clone(), self.claim.as_ref().filter(|_| !is_served))
         else {
             return Ok(());
         };
         let mut claim = writer
-            .modify(&key, Part::Main, claim, |claim| ipam.amend(claim, &self.grant.pool, lease))
+            .modify(&key, Part::Main, claim, |claim| ipam.amend(claim, &self.allocation.pool, assignment))
             .await?;
         if self.answer.is_some() || self.complaint.is_some() {
             let stale = claim.get("status").cloned();
@@ -149,20 +156,22 @@ impl Attempt {
         self.keep_claim(claim)
     }
 
-    pub fn patience(&self, writer: &Writer) -> Duration {
-        if self.grant.ipam().is_some() { writer.timeouts.answer } else { writer.timeouts.step }
+    pub fn timeout(&self, writer: &Writer) -> Duration {
+        if self.allocation.ipam().is_some() { writer.timeouts.answer } else { writer.timeouts.step }
     }
 
     /// The next stage, once the controller has spoken.
     pub async fn read_answer(&mut self, writer: &Writer<'_>) -> Result<Option<Stage>> {
         writer.interrupt.check()?;
-        self.keep_claim(writer.api.get(&self.grant.claim).await?.ok_or_else(|| gone(&self.grant.claim))?)?;
+        self.keep_claim(
+            writer.api.get(&self.allocation.claim).await?.ok_or_else(|| gone(&self.allocation.claim))?,
+        )?;
         if self.answer.is_some() {
             return Ok(Some(Stage::Answered));
         }
-        let ipam = self.grant.ipam().filter(|ipam| ipam.errors_stick());
+        let ipam = self.allocation.ipam().filter(|ipam| ipam.errors_stick());
         let Some((error, ipam)) = self.complaint.as_ref().zip(ipam) else { return Ok(None) };
-        let reason = format!("the controller of {} says: {error}", self.grant.pool.key());
+        let reason = format!("the controller of {} says: {error}", self.allocation.pool.key());
         if !ipam.is_collision(error) {
             return Ok(Some(Stage::Failed(Failure::refused(reason))));
         }
@@ -170,12 +179,12 @@ impl Attempt {
     }
 
     pub fn on_silence(&self) -> Result<Stage> {
-        if self.grant.ipam().is_some() {
+        if self.allocation.ipam().is_some() {
             return Ok(Stage::Recorded);
         }
         let said =
             self.complaint.as_ref().map_or(String::new(), |complaint| format!("; it says: {complaint}"));
-        let (pool, name) = (self.grant.pool.key(), &self.grant.claim.name);
+        let (pool, name) = (self.allocation.pool.key(), &self.allocation.claim.name);
         Err(refusal!("the provider of {pool} has not answered claim {name}{said}").hint(
             "its addresses live in another system, so only its manager can answer; --timeout waits longer",
         ))
@@ -188,27 +197,36 @@ impl Attempt {
             let is_foreign = |answer: &&Key| self.records.iter().all(|(own, _)| own != *answer);
             let Some(other) = self.answer.as_ref().filter(is_foreign) else { return Ok(Stage::Complete) };
             let hint = "a controller may serve claims by pool name alone: give pools of different kinds different names";
-            return Err(refusal!("another controller answered claim {} with {other}", self.grant.claim.name)
-                .hint(hint));
+            return Err(refusal!(
+                "another controller answered claim {} with {other}",
+                self.allocation.claim.name
+            )
+            .hint(hint));
         }
-        let grant = self.grant.clone();
-        let mut order = grant.order(coverage);
+        let allocation = self.allocation.clone();
+        let mut order = allocation.order(coverage);
         order.owner = self.claim.as_ref().and_then(owner_for);
-        let collision = match (self.answer.clone(), grant.ipam().zip(self.lease.clone())) {
+        let collision = match (self.answer.clone(), allocation.ipam().zip(self.assignment.clone())) {
             (Some(key), _) => {
                 let document = writer.api.get(&key).await?.ok_or_else(|| gone(&key))?;
                 let document = self.reinstate(writer, &key, document).await?;
                 self.keep_record(&key, document)?
             }
-            (None, Some((ipam, lease))) => self.add_record(writer, &ipam.record(&order, &lease)).await?,
+            (None, Some((ipam, assignment))) => {
+                self.add_record(writer, &ipam.record(&order, &assignment)).await?
+            }
             (None, None) => None,
         };
-        let provider = grant.ipam().filter(|_| grant.needs_twin);
-        let twin = provider.zip(self.lease.as_ref()).and_then(|(ipam, lease)| ipam.twin(&order, lease));
+        let provider = allocation.ipam().filter(|_| allocation.needs_twin);
+        let twin = provider
+            .zip(self.assignment.as_ref())
+            .and_then(|(ipam, assignment)| ipam.twin(&order, assignment));
         let (None, Some(twin)) = (&collision, twin) else { return Ok(collision.unwrap_or(Stage::Complete)) };
         match writer.api.create(&twin.key, &twin.document, Commit::DryRun).await {
             // A controller that is down allocates nothing, and on its return counts both groups, unless it is too old.
-            Err(error) if error.is_webhook_down() && !matches!(grant.controller, Controller::TooOld(_)) => {
+            Err(error)
+                if error.is_webhook_down() && !matches!(allocation.controller, Controller::TooOld(_)) =>
+            {
                 Ok(Stage::Complete)
             }
             Err(error) if !error.already_exists() => Err(rejection("create", &twin.key, error)),
