@@ -18,7 +18,7 @@ pub async fn leave(api: &Api, inventory: &Inventory, run: &Run) {
     let namespace = if subject.namespace.is_empty() { "default" } else { &subject.namespace };
     let name = marks::derived_name(&subject.name, &format!("{:x}", now.as_nanosecond()));
     let key = Key::new(Kind::known("", "Event"), namespace, name);
-    let addresses = run.assignments.values().map(|assignment| format!(", {}", assignment.host));
+    let addresses = run.assignments.values().map(|it| format!(", {}", it.host));
     let mut about = json!({"kind": subject.kind.name(), "name": subject.name, "namespace": subject.namespace, "uid": uid});
     about["apiVersion"] = json!(inventory.coverage.api_versions.get(&subject.kind));
     let now = now.strftime("%FT%TZ").to_string();

@@ -8,7 +8,7 @@ use super::writer::{Writer, gone, uid};
 use crate::advice::{Result, refusal};
 use crate::inventory::{Assignment, Coverage};
 use crate::object::marks::State;
-use crate::object::{Key, Object, Origin, Part};
+use crate::object::{Key, Object, Origin, Owner, Part};
 use crate::plan::{Allocation, HandOver, Release};
 use crate::providers::{Ipam, claims, decode};
 
@@ -93,7 +93,7 @@ pub fn check_claim(allocation: &Allocation, document: &Value) -> Result<()> {
     }
 }
 
-pub fn owner_for(document: &Value) -> Option<crate::object::Owner> {
+pub fn owner_for(document: &Value) -> Option<Owner> {
     Object::parse(&document.to_string(), Origin::Cluster).ok()?.0.as_owner()
 }
 

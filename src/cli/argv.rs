@@ -4,8 +4,10 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use clap::{Arg, Command};
-use textwrap::Options;
-use textwrap::WordSplitter::NoHyphenation;
+
+use textwrap::WordSeparator::Custom;
+use textwrap::core::Word;
+use textwrap::{Options, WordSplitter};
 
 use crate::advice::words;
 
@@ -32,8 +34,10 @@ pub fn named(grammar: Command, program: &'static str) -> Command {
         }
         let usage = built.render_usage().to_string();
         // clap wraps everything but the usage.
-        let options = Options::new(80).subsequent_indent("           ").word_splitter(NoHyphenation);
-        let fitted = usage.replace(KUBECTL, program);
+        let after_brackets = Custom(|line| Box::new(line.split_inclusive("] ").map(Word::from)));
+        let options = Options::new(80).subsequent_indent("           ").word_separator(after_brackets);
+        let (options, fitted) =
+            (options.word_splitter(WordSplitter::NoHyphenation), usage.replace(KUBECTL, program));
         let fitted = words::join(fitted.lines().map(|line| textwrap::fill(line, &options)), "\n");
         if fitted != usage {
             command = command.override_usage(fitted.trim_start_matches("Usage: ").to_owned());

@@ -165,7 +165,7 @@ impl Writing {
 }
 
 /// For commands that record addresses in pools.
-#[derive(Args, Clone, Copy, Default)]
+#[derive(Args)]
 pub struct Recording {
     /// Answer claims although their pool's controller is silent; only safe if it is stopped
     #[arg(long, help_heading = "Writing")]
@@ -173,7 +173,7 @@ pub struct Recording {
 }
 
 /// Settings that go with any address source of a NIC.
-#[derive(Args, Clone, Default)]
+#[derive(Args)]
 #[group(id = "nic_options")]
 pub struct NicOptions {
     /// A name server (repeatable, or separated by commas)

@@ -69,7 +69,7 @@ enum Action {
     Version,
 }
 
-/// What every command gets.
+#[derive(Default)]
 pub struct Context {
     pub ui: Rc<Ui>,
     global: Global,

@@ -41,9 +41,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let (states, demand, holders) = (Pools::new(&ledger), demand(&ledger), holders(&ledger));
     let usage = |pool| Usage::new(&states, pool, demand.get(Pool::key(pool)), holders.get(Pool::key(pool)));
     let items: Vec<_> = match &args.pool {
-        Some(name) => {
-            vec![usage(lookup::one::<Pool>(&inventory, scope, name)?)]
-        }
+        Some(name) => vec![usage(lookup::one(&inventory, scope, name)?)],
         None => {
             let selected =
                 inventory.pools.iter().filter(|pool| scope.admits(&pool.object, scope.cluster.as_deref()));

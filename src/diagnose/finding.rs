@@ -11,7 +11,7 @@ use crate::advice::{Command, Hint};
 use crate::inventory::MachineView;
 use crate::object::Key;
 
-/// The names are a contract. Each has an entry in the docs.
+/// The names are a contract. docs/findings.md lists them.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Display, VariantArray, EnumMessage,
 )]
@@ -164,5 +164,20 @@ impl Finding {
     /// Those that `status` lists leave their subject to its table.
     pub fn names_its_subject(&self) -> bool {
         self.cause.is_empty() || self.code == Code::MalformedObject
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_index_lists_every_code_once() {
+        let rows =
+            include_str!("../../docs/findings.md").lines().filter_map(|line| line.strip_prefix("| [`"));
+        let listed: Vec<_> = rows.filter_map(|row| row.split('`').next()).collect();
+        let mut codes: Vec<_> = Code::VARIANTS.iter().map(Code::to_string).collect();
+        codes.sort();
+        assert_eq!(listed, codes);
     }
 }

@@ -1,8 +1,8 @@
 //! A ClusterClass, and where the fields of its clusters come from.
 
-use std::fmt;
 use std::str::FromStr;
 
+use derive_more::Display;
 use serde_json::Value;
 
 use super::item;
@@ -43,7 +43,8 @@ pub enum Role {
 }
 
 /// A variable, or with dots a field of one, and the part of the endpoint that it takes.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Display)]
+#[display("{path}")]
 pub struct Variable {
     pub role: Role,
     pub path: String,
@@ -104,11 +105,5 @@ impl FromStr for Variable {
         variable.ok_or_else(|| {
             "write NAME, host=NAME, port=NAME or address=NAME; NAME.FIELD reaches into an object".into()
         })
-    }
-}
-
-impl fmt::Display for Variable {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.path)
     }
 }

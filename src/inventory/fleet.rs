@@ -45,15 +45,8 @@ impl<'a> Fleet<'a> {
         let machines = inventory.machines_by_infra();
         let vms = inventory.vms.iter().flat_map(|vm| vm.object.owner_keys().map(move |owner| (owner, vm)));
         let vms: HashMap<Key, &Vm> = vms.collect();
-        let mut fleet = Self {
-            inventory,
-            views: BTreeMap::new(),
-            names: HashMap::new(),
-            vm_users: HashMap::new(),
-            slots: HashMap::new(),
-            claims: HashMap::new(),
-            records: HashMap::new(),
-        };
+        let (views, names, vm_users, slots, claims, records) = Default::default();
+        let mut fleet = Self { inventory, views, names, vm_users, slots, claims, records };
         for infra in inventory.infra_machines.iter() {
             let key = &infra.object.key;
             let machine = machines.get(key).copied();

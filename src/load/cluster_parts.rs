@@ -75,7 +75,7 @@ impl Loader<'_> {
         }
         let mut around = self.files()?;
         if let Some(api) = self.api.filter(|_| self.manifests.is_none()) {
-            let failed = api.catalog.failed_groups().filter(|it| it.ends_with(capi::CLUSTER.group()));
+            let failed = api.catalog.failed_groups().filter(|it| it.ends_with(capi::CORE));
             parts.unread.extend(failed.cloned());
             for (kind, _) in api.catalog.iter().filter(|(kind, _)| capi::configures_clusters(kind)) {
                 let (namespace, read) =

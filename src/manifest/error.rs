@@ -1,34 +1,25 @@
 //! What can go wrong with manifests, and where.
 
-use std::fmt;
+use derive_more::Display;
 
 use super::limits::{MAX_ALIAS_BYTES, MAX_DEPTH};
 use crate::text::TextError;
 
 /// A place in the input. Documents and lines count from 1.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Display)]
+#[display("{input}, document {document}, line {line}")]
 pub struct Location {
     pub input: String,
     pub document: usize,
     pub line: usize,
 }
 
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, document {}, line {}", self.input, self.document, self.line)
-    }
-}
-
-/// Why manifests could not be read, edited or printed.
 #[derive(Debug, thiserror::Error)]
 pub enum ManifestError {
-    /// The input gave no text.
     #[error("{input} {cause}")]
     Unreadable { input: String, cause: TextError },
-    /// A file, directory or stream holds nothing to work on.
     #[error("{input} holds no Kubernetes object; give YAML or JSON documents that have apiVersion and kind")]
     NoObjects { input: String },
-    /// A document is malformed or beyond a limit.
     #[error("{location}: {problem}")]
     Invalid { location: Location, problem: Problem },
     /// No edit was found that reads back as the wanted object.
@@ -38,7 +29,6 @@ pub enum ManifestError {
     Uneditable { location: String },
 }
 
-/// What is wrong with a document.
 #[derive(Debug, thiserror::Error)]
 pub enum Problem {
     #[error("invalid YAML: {0}; check the indentation and quotes on this line and those above")]

@@ -44,7 +44,6 @@ pub struct Manifests {
     items: Vec<Item>,
 }
 
-/// How to print manifests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     /// The input with its edits.

@@ -45,8 +45,7 @@ pub struct Backends {
 }
 
 pub fn choose(inventory: &Inventory, cluster: &Cluster, filter: &BackendFilter) -> Backends {
-    let key = &cluster.object.key;
-    let plane = inventory.control_plane(cluster);
+    let (key, plane) = (&cluster.object.key, inventory.control_plane(cluster));
     let port = filter.port.or(plane.map(|plane| plane.bind_port)).unwrap_or(DEFAULT_PORT);
     let mut vips: Vec<_> = plane.iter().flat_map(|plane| plane.vip_addresses()).map(|(_, vip)| vip).collect();
     let endpoint_address = cluster.address();

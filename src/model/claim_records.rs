@@ -60,6 +60,10 @@ impl<'a> ClaimRecords<'a> {
         Purpose::of(self.claim_or_record)
     }
 
+    pub fn reason(&self) -> Option<&'a str> {
+        self.claim_or_record.annotation(marks::REASON)
+    }
+
     pub fn is_kept(&self) -> bool {
         self.claim_or_record.annotation(marks::KEEP) == Some("true")
     }

@@ -17,7 +17,6 @@ pub struct Draw<'a> {
     pub needs: u128,
 }
 
-/// What is asked of one pool.
 #[derive(Default)]
 pub struct Demand<'a> {
     /// Claims that have no address yet.

@@ -8,7 +8,6 @@ use crate::inventory::{Claim, Cluster, Fleet, Group, Inventory, Item, MachineVie
 use crate::object::{Key, Kind, Name, Object, Scope};
 use crate::providers::{self, KindGroup, is_of};
 
-/// What a user can name.
 pub trait Named: Item {
     const NOUN: (&str, &[KindGroup]);
 }

@@ -4,11 +4,8 @@ use super::ClaimRecords;
 use crate::advice::{Command, Hint};
 use crate::inventory::{CLUSTER_LABEL, Inventory, Pool};
 use crate::object::{Key, Object};
+use crate::providers::capi::{DELETED_FOR_MOVE, HIERARCHY_LABEL, MOVE_LABEL};
 use crate::providers::{self, capi};
-
-const MOVE_LABEL: &str = "clusterctl.cluster.x-k8s.io/move";
-const DELETED_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
-pub const HIERARCHY_LABEL: &str = "clusterctl.cluster.x-k8s.io/move-hierarchy";
 
 pub fn is_labelled(object: &Object) -> bool {
     [MOVE_LABEL, HIERARCHY_LABEL].iter().any(|label| object.labels.contains_key(*label))

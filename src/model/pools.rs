@@ -13,6 +13,7 @@ const MOST_SUGGESTIONS: usize = 2;
 /// Answers questions about pools once, however many machines ask.
 pub struct Pools<'a> {
     pub ledger: &'a Ledger<'a>,
+    pub inventory: &'a Inventory,
     free: RefCell<HashMap<Key, u128>>,
     /// The pools that NICs use, by namespace and network name.
     usage: OnceCell<HashMap<(&'a str, &'a str), BTreeSet<&'a Key>>>,
@@ -38,12 +39,12 @@ impl PoolState<'_> {
 
 impl<'a> Pools<'a> {
     pub fn new(ledger: &'a Ledger<'a>) -> Self {
-        Self { ledger, free: RefCell::default(), usage: OnceCell::new() }
+        Self { ledger, inventory: ledger.inventory(), free: RefCell::default(), usage: OnceCell::new() }
     }
 
     /// Absent where the records are in another system, or cannot all be read.
     pub fn free_count(&self, pool: &Pool) -> Option<u128> {
-        let coverage = &self.ledger.inventory().coverage;
+        let coverage = &self.inventory.coverage;
         let kinds = providers::ipam(&pool.key().kind)?.record_kinds();
         let is_known =
             kinds.iter().all(|kind| coverage.knows(kind, pool.object.namespace()) != Completeness::Unread);
@@ -54,7 +55,7 @@ impl<'a> Pools<'a> {
 
     /// The state of a pool for the claim of this name, which may have an address set aside.
     pub fn state(&self, reference: &Key, claim: Option<&Key>) -> PoolState<'a> {
-        let inventory = self.ledger.inventory();
+        let inventory = self.inventory;
         let Some(pool) = inventory.pool(reference) else {
             let is_unread = inventory.coverage.is_unread(&reference.kind, &reference.namespace);
             return match inventory.malformed.get(reference) {
@@ -77,7 +78,7 @@ impl<'a> Pools<'a> {
 
     /// The pools of a namespace that could give an address now.
     pub fn serving(&self, namespace: &str) -> impl Iterator<Item = &'a Pool> {
-        let pools = self.ledger.inventory().pools_for(namespace);
+        let pools = self.inventory.pools_for(namespace);
         pools
             .filter(|it| !it.is_paused && !it.object.is_deleting())
             .filter(|pool| !self.state(pool.key(), None).is_stuck())
@@ -96,7 +97,7 @@ impl<'a> Pools<'a> {
     pub fn for_network(&self, namespace: &str, network: &str) -> Vec<&'a Pool> {
         let usage = self.usage.get_or_init(|| {
             let mut usage: HashMap<_, BTreeSet<_>> = HashMap::new();
-            for machine in self.ledger.inventory().infra_machines.iter() {
+            for machine in self.inventory.infra_machines.iter() {
                 for nic in &machine.nics {
                     let place = (machine.object.namespace(), nic.network.as_str());
                     usage.entry(place).or_default().extend(&nic.pools);

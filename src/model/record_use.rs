@@ -1,8 +1,6 @@
 //! Whether anything uses a claim or record. Every deletion rests on this judgement, so "unused" needs
 //! proof, and whatever could not be read leaves the question open.
 
-use std::fmt;
-
 use super::ClaimRecords;
 use super::doubts::Doubts;
 use crate::inventory::{Claim, Completeness, Holding, Host, Inventory, Ledger, MachineView, Nic, Source};
@@ -10,29 +8,24 @@ use crate::object::marks::{self, Purpose, State};
 use crate::object::{Key, Kind, Object};
 use crate::providers::{self, Keeper, KindGroup, capi, is_of};
 
-#[derive(Debug)]
+/// As text, it completes "it stays, because …".
+#[derive(Debug, derive_more::Display)]
 pub enum RecordUse {
     /// By this object; `how` completes "it is …".
-    Used { by: Key, how: String },
+    #[display("it is {how}")]
+    Used {
+        by: Key,
+        how: String,
+    },
     /// No user was found, but for this reason there may be one.
     Unproven(String),
     /// Its user has probably gone to another management cluster.
     Moved(String),
     /// Nothing here uses it, and it is marked to stay.
+    #[display("it is annotated {}", marks::KEEP)]
     Reserved,
-    /// For this reason.
-    Unused(String),
-}
 
-/// Completes "it stays, because …".
-impl fmt::Display for RecordUse {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Used { how, .. } => write!(f, "it is {how}"),
-            Self::Unproven(why) | Self::Moved(why) | Self::Unused(why) => f.write_str(why),
-            Self::Reserved => write!(f, "it is annotated {}", marks::KEEP),
-        }
-    }
+    Unused(String),
 }
 
 pub struct UseChecker<'a> {
@@ -49,6 +42,9 @@ impl<'a> UseChecker<'a> {
     /// Looks for users, then for what could hide one, and only then at marks. `leaver` is the
     /// machine, Cluster or claim that gives the address up, so its own settings do not count.
     pub fn use_of(&self, entry: &ClaimRecords<'a>, leaver: Option<&Key>) -> RecordUse {
+        if let Some(waiting) = self.awaited_handover(entry).filter(|_| leaver.is_none()) {
+            return waiting;
+        }
         let by_reference = match self.ledger.fleet.user_of(entry.claim_or_record) {
             Some((view, _)) => self.with_machine(entry, view, leaver),
             None => self.without_machine(entry, leaver),
@@ -142,9 +138,7 @@ impl<'a> UseChecker<'a> {
         let is_left = matches!(entry.purpose(), Some(Purpose::Static | Purpose::Handover))
             || entry.purpose() == Some(Purpose::Nic) && slot.is_some()
             || entry.claim.is_some_and(|claim| is_stranded(view, &view.nics, claim));
-        if let Some(waiting) = self.awaited_handover(entry).filter(|_| leaver.is_none()) {
-            return waiting;
-        }
+
         if (is_referenced || !is_left) && leaver != Some(view.key()) {
             return RecordUse::Used { by: view.key().clone(), how: format!("claimed by {machine}") };
         }
@@ -172,9 +166,7 @@ impl<'a> UseChecker<'a> {
         if entry.claim.is_none() && !inventory.is_missing(entry.key) && leaver.is_none() {
             return RecordUse::Unproven(format!("{} was not read", entry.key));
         }
-        if let Some(waiting) = self.awaited_handover(entry).filter(|_| leaver.is_none()) {
-            return waiting;
-        }
+
         let (mut owners, mut namesakes) = (entry.owners(), providers::namesakes(entry.key, entry.pool));
         // The plugin's own records are owned for their lifetime's sake, which is no use of the address.
         let is_own =

@@ -4,6 +4,8 @@ use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 
+use derive_more::Display;
+
 use super::{DnsName, Invalid, parse_address};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,7 +14,7 @@ pub struct Endpoint {
     pub port: Option<u16>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Display)]
 pub enum Host {
     Address(IpAddr),
     Name(String),
@@ -94,15 +96,6 @@ impl FromStr for Endpoint {
 pub fn parse_port(text: &str) -> Result<u16, Invalid> {
     let port = text.trim().parse().ok().filter(|port| *port != 0);
     port.ok_or_else(|| Invalid(format!("{text:?} is not a port; write a number from 1 to 65535")))
-}
-
-impl fmt::Display for Host {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Address(address) => address.fmt(f),
-            Self::Name(name) => name.fmt(f),
-        }
-    }
 }
 
 impl fmt::Display for Endpoint {

@@ -26,3 +26,14 @@ impl From<Invalid> for String {
         problem.0
     }
 }
+
+macro_rules! serialize_as_text {
+    ($($type:ty),*) => {$(
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                to.collect_str(self)
+            }
+        }
+    )*};
+}
+serialize_as_text!(mac::Mac, AddressRange, vlan::VlanSet);

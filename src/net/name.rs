@@ -1,12 +1,13 @@
 //! DNS names that are safe to place in generated configuration.
 
-use std::fmt;
 use std::str::FromStr;
+
+use derive_more::Display;
 
 use super::Invalid;
 
 /// A lower-case host or domain name (RFC 1123).
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
 pub struct DnsName(String);
 
 impl FromStr for DnsName {
@@ -28,11 +29,5 @@ impl FromStr for DnsName {
         } else {
             Err(Invalid(format!("{text:?} is not a DNS name; use letters, digits, hyphens and dots")))
         }
-    }
-}
-
-impl fmt::Display for DnsName {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }

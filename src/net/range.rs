@@ -94,12 +94,6 @@ impl fmt::Display for AddressRange {
     }
 }
 
-impl serde::Serialize for AddressRange {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
 /// `IP`, `IP/PREFIX` or `FIRST-LAST[/PREFIX]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AddressSpec {

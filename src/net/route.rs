@@ -1,16 +1,17 @@
 //! Static routes.
 
-use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 
+use derive_more::Display;
 use ipnet::IpNet;
 
 use super::{AddressSpec, Family, Invalid, parse_address};
 
 const DEFAULT_METRIC: u32 = 100;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[display("{to},{via},{metric}")]
 pub struct Route {
     pub to: IpNet,
     pub via: IpAddr,
@@ -47,11 +48,5 @@ impl FromStr for Route {
             })
         })?;
         Ok(Self { to, via, metric })
-    }
-}
-
-impl fmt::Display for Route {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{},{},{}", self.to, self.via, self.metric)
     }
 }

@@ -7,35 +7,19 @@ use rangemap::RangeInclusiveSet;
 use super::address::number;
 use super::{AddressRange, Family};
 
+/// Indexed by family.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct AddressSet {
-    v4: RangeInclusiveSet<u128>,
-    v6: RangeInclusiveSet<u128>,
-}
+pub struct AddressSet([RangeInclusiveSet<u128>; 2]);
 
 impl AddressSet {
-    fn numbers(&self, family: Family) -> &RangeInclusiveSet<u128> {
-        match family {
-            Family::V4 => &self.v4,
-            Family::V6 => &self.v6,
-        }
-    }
-
-    fn numbers_mut(&mut self, family: Family) -> &mut RangeInclusiveSet<u128> {
-        match family {
-            Family::V4 => &mut self.v4,
-            Family::V6 => &mut self.v6,
-        }
-    }
-
     pub fn insert(&mut self, range: impl Into<AddressRange>) {
         let range = range.into();
-        self.numbers_mut(range.family()).insert(number(range.first)..=number(range.last));
+        self.0[range.family() as usize].insert(number(range.first)..=number(range.last));
     }
 
     pub fn remove(&mut self, range: impl Into<AddressRange>) {
         let range = range.into();
-        self.numbers_mut(range.family()).remove(number(range.first)..=number(range.last));
+        self.0[range.family() as usize].remove(number(range.first)..=number(range.last));
     }
 
     pub fn without(&self, other: &AddressSet) -> AddressSet {
@@ -45,15 +29,15 @@ impl AddressSet {
     }
 
     pub fn intersection(&self, other: &AddressSet) -> AddressSet {
-        Self { v4: self.v4.intersection(&other.v4).collect(), v6: self.v6.intersection(&other.v6).collect() }
+        Self([0, 1].map(|family| self.0[family].intersection(&other.0[family]).collect()))
     }
 
     pub fn contains(&self, address: IpAddr) -> bool {
-        self.numbers(Family::of(address)).contains(&number(address))
+        self.0[Family::of(address) as usize].contains(&number(address))
     }
 
     pub fn is_empty(&self) -> bool {
-        self.v4.is_empty() && self.v6.is_empty()
+        self.lowest().is_none()
     }
 
     /// The number of addresses, saturating.
@@ -64,7 +48,7 @@ impl AddressSet {
     /// Ascending, IPv4 first.
     pub fn ranges(&self) -> impl DoubleEndedIterator<Item = AddressRange> + '_ {
         Family::BOTH.into_iter().flat_map(|family| {
-            self.numbers(family).iter().map(move |numbers| AddressRange {
+            self.0[family as usize].iter().map(move |numbers| AddressRange {
                 first: family.address(*numbers.start()),
                 last: family.address(*numbers.end()),
             })

@@ -1,8 +1,8 @@
 //! VLAN IDs, and sets of them written like `100-110,200`.
 
-use std::fmt;
 use std::str::FromStr;
 
+use derive_more::Display;
 use rangemap::RangeInclusiveSet;
 
 use super::Invalid;
@@ -11,7 +11,9 @@ const FIRST: u16 = 1;
 const LAST: u16 = 4094;
 
 /// Parsing admits only 1 to 4094. An ID read from an object may be anything that its schema allows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize, Display,
+)]
 pub struct Vlan(pub u16);
 
 impl FromStr for Vlan {
@@ -23,19 +25,14 @@ impl FromStr for Vlan {
     }
 }
 
-impl fmt::Display for Vlan {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
 fn number(text: &str) -> Option<u16> {
     let text = text.trim();
     text.parse().ok().filter(|_| !text.starts_with('+'))
 }
 
 /// Always sorted and merged.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Display)]
+#[display("{}", Vec::from_iter(self.parts()).join(","))]
 pub struct VlanSet(RangeInclusiveSet<u16>);
 
 impl VlanSet {
@@ -121,18 +118,6 @@ impl FromStr for VlanSet {
 impl FromIterator<Vlan> for VlanSet {
     fn from_iter<I: IntoIterator<Item = Vlan>>(vlans: I) -> Self {
         Self(vlans.into_iter().map(|Vlan(id)| id..=id).collect())
-    }
-}
-
-impl fmt::Display for VlanSet {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&Vec::from_iter(self.parts()).join(","))
-    }
-}
-
-impl serde::Serialize for VlanSet {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
     }
 }
 

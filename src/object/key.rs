@@ -1,11 +1,11 @@
 //! The identity of an object, whatever API version it is read in.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use serde::ser::SerializeMap;
+use derive_more::Display;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
+#[display("{name}")]
 pub struct Kind {
     group: Cow<'static, str>,
     name: Cow<'static, str>,
@@ -38,14 +38,9 @@ impl Kind {
     }
 }
 
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.name)
-    }
-}
-
 /// Sorts by namespace, then name. The namespace of a cluster-scoped object is empty.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
+#[display("{kind} {}", self.path())]
 pub struct Key {
     pub namespace: String,
     pub name: String,
@@ -76,20 +71,9 @@ impl Key {
     }
 }
 
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} {}", self.kind, self.path())
-    }
-}
-
 impl serde::Serialize for Key {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("kind", self.kind.name())?;
-        if !self.namespace.is_empty() {
-            map.serialize_entry("namespace", &self.namespace)?;
-        }
-        map.serialize_entry("name", &self.name)?;
-        map.end()
+        let fields = [("kind", self.kind.name()), ("namespace", &self.namespace), ("name", &self.name)];
+        serializer.collect_map(fields.into_iter().filter(|field| *field != ("namespace", "")))
     }
 }

@@ -1,13 +1,13 @@
 //! Label selectors, matched here so that they work on files and never narrow the ledger.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::str::FromStr;
 
+use derive_more::Display;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Expression, SelectorExt};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Display)]
 pub struct Selector(kube::core::Selector);
 
 impl Selector {
@@ -17,12 +17,6 @@ impl Selector {
 
     pub fn from_spec(spec: LabelSelector) -> Option<Self> {
         Some(Self(spec.try_into().ok()?))
-    }
-}
-
-impl fmt::Display for Selector {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0.fmt(f)
     }
 }
 

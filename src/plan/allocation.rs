@@ -59,6 +59,11 @@ impl AddressChoice {
 }
 
 impl Allocation {
+    pub fn marked(mut self, mark: &str, value: impl ToString) -> Self {
+        self.annotations.insert(mark.into(), value.to_string());
+        self
+    }
+
     pub fn ipam(&self) -> Option<&'static dyn Ipam> {
         providers::ipam(&self.pool.key().kind)
     }

@@ -33,7 +33,7 @@ pub(super) fn answer<'a>(
     let holder = holder_of(claim);
     let mut consumer = consumer.clone();
     consumer.own_claims.extend([claim.name.clone(), holder.name.clone()]);
-    let recorded = allocator.ledger.fleet.address_in(claim, pool.key());
+    let recorded = allocator.fleet.address_in(claim, pool.key());
     let uses_holder = providers::ipam(&pool.key().kind).is_some_and(|ipam| !ipam.names_by_address());
     if let Some((recorded, address)) = recorded.zip(address).filter(|(recorded, address)| recorded != address)
     {
@@ -53,8 +53,8 @@ pub(super) fn answer<'a>(
         return Ok(Answer { holder: None, step, reuses_holder: true });
     }
     let allocated = allocator.allocate(pool, holder.clone(), address, &consumer, Purpose::Handover)?;
-    let mut target = Allocation { claim: claim.clone(), is_exposed: true, ..allocated.clone() };
-    target.annotations.insert(marks::PURPOSE.to_owned(), Purpose::Nic.to_string());
+    let target = Allocation { claim: claim.clone(), is_exposed: true, ..allocated.clone() };
+    let target = target.marked(marks::PURPOSE, Purpose::Nic);
     // The holder never moves with its cluster, and a paused Cluster must not keep it from going.
     let allocated = Allocation { cluster: None, ..allocated };
     let reuses_holder = allocator.address_of(&holder, pool) == allocated.choice.address();
@@ -64,7 +64,7 @@ pub(super) fn answer<'a>(
 
 /// The pool that a waiting claim names, if it can be drawn on.
 pub(super) fn pool_of<'a>(allocator: &Allocator<'a>, reference: &Key) -> Result<&'a Pool> {
-    let inventory = allocator.inventory();
+    let inventory = allocator.inventory;
     inventory.pool(reference).and_then(|pool| inventory.pools.get_live(pool.key())).ok_or_else(|| {
         let problem = match allocator.pools.state(reference, None) {
             PoolState::NoApi => "the cluster has no API for that kind".to_owned(),
@@ -84,7 +84,7 @@ pub(super) fn job<'a>(
     claim: &'a Claim,
     address: Option<IpAddr>,
 ) -> Result<Job> {
-    let (fleet, key) = (&allocator.ledger.fleet, &claim.object.key);
+    let (fleet, key) = (allocator.fleet, &claim.object.key);
     let mut job =
         Job::new(key, format!("claim {}", key.name), format!("answered from pool {}", claim.pool.name));
     job.follow.extend(fleet.user_of(&claim.object).map(|(view, _)| super::claim::boot_check(view)));
@@ -110,7 +110,7 @@ pub(super) fn job<'a>(
         return Err(refusal!("it is being deleted")
             .suggest("if it stays, see why", Command::new("check").namespace(&key.namespace)));
     }
-    if claim.object.is_from_file() && allocator.inventory().coverage.is_live {
+    if claim.object.is_from_file() && allocator.inventory.coverage.is_live {
         return Err(not_from_files());
     }
     let pool = pool_of(allocator, &claim.pool)?;
@@ -141,9 +141,9 @@ pub(super) fn job<'a>(
     if !answer.reuses_holder {
         job.steps.extend(leftover?);
     }
-    job.steps.extend(answer.holder.map(|allocation| Step::Allocate(vec![allocation])));
+    job.steps.extend(answer.holder.map(|it| Step::Allocate(vec![it])));
     job.steps.push(answer.step);
-    note_old_controller(&mut job, Controller::of(allocator.inventory(), pool, &key.kind));
+    note_old_controller(&mut job, Controller::of(allocator.inventory, pool, &key.kind));
     job.effect("Whatever waits on the claim goes on with that address.");
     Ok(job)
 }

@@ -1,12 +1,14 @@
 //! Plans `grow-pool`: adds a range, and revives the claims that were stuck for want of it.
 
 use super::{Job, Step};
-use crate::advice::{Command, Result, refusal, words};
-use crate::inventory::{Check, Claim, Ledger, Network, Pool, Source};
+use crate::advice::{Command, Failure, Result, refusal, words};
+use crate::inventory::{Check, Claim, Holding, Ledger, Network, Pool, Source};
 use crate::model::record_command;
 use crate::net::{AddressRange, AddressSet};
 use crate::object::{Edit, Key};
 use crate::providers::{self, Controller, Ipam, claims, decode};
+
+const ALL_WITHHELD: &str = "the pool excludes or reserves every address of that range";
 
 pub fn plan(ledger: &Ledger, pool: &Pool, range: AddressRange) -> Result<Job> {
     let key = pool.key();
@@ -24,7 +26,7 @@ pub fn plan(ledger: &Ledger, pool: &Pool, range: AddressRange) -> Result<Job> {
     let named = AddressSet::from_iter([range]);
     let withheld = named.without(&layout.allocatable).without(&gained);
     if withheld.size() == named.size() && pool.invalid.is_none() && grown.invalid.is_none() {
-        return Err(refusal!("the pool excludes or reserves every address of that range")
+        return Err(Failure::refused(ALL_WITHHELD)
             .hint("choose another range, or take it out of the pool's exclusions"));
     }
     if !withheld.is_empty() {
@@ -52,9 +54,9 @@ fn check_gain(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -
         return Err(refusal!("{} would be invalid: {problem}", pool.key()).hint("mend the pool first"));
     }
     if gained.is_empty() {
-        return Err(refusal!("the pool excludes or reserves every address of that range").hint(another));
+        return Err(Failure::refused(ALL_WITHHELD).hint(another));
     }
-    let is_in_the_way = |holding: &crate::inventory::Holding| {
+    let is_in_the_way = |holding: &Holding| {
         holding.entry.is_none_or(|(key, _)| key != pool.key()) && ledger.blocks(holding, pool)
     };
     let mut held: Vec<_> = ledger.within(gained).filter(|(_, holding)| is_in_the_way(holding)).collect();

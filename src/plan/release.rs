@@ -12,7 +12,7 @@ use crate::advice::{Command, Failure, Hint, Result, refusal, unusable, words};
 use crate::inventory::{Holding, Ledger, Source};
 use crate::model::{ClaimRecords, Clock, RecordUse, UseChecker, finalizers_of};
 use crate::net::parse_address;
-use crate::object::{Key, Name, Scope, marks};
+use crate::object::{Key, Name, Scope};
 use crate::providers::{self, KindGroup, claims};
 
 #[derive(Clone)]
@@ -149,7 +149,7 @@ impl<'a> ReleasePlanner<'a> {
         }
         match self.checker.use_of(entry, None) {
             RecordUse::Reserved => {
-                let reason = entry.claim_or_record.annotation(marks::REASON);
+                let reason = entry.reason();
                 let why = reason.map_or("it was a reservation".into(), |text| format!("it was for {text}"));
                 let mut job = self.job(entry, &why)?;
                 job.effect(
@@ -203,7 +203,7 @@ impl<'a> ReleasePlanner<'a> {
                 job.warn(format!("Only its own controller can remove the finalizer {finalizer}."));
             }
         }
-        if entry.may_be_deliberate() && entry.claim_or_record.annotation(marks::REASON).is_none() {
+        if entry.may_be_deliberate() && entry.reason().is_none() {
             job.warn("It has no owner. It may be for something outside the cluster, or for manifests that are yet to be applied.");
         }
         job.steps.extend(guards::guards(self.ledger, entry).into_iter().map(Step::Require));

@@ -25,8 +25,7 @@ pub struct Reservation<'a> {
 impl Reservation<'_> {
     /// One that no Cluster has yet can be given to any in its namespace.
     fn is_met_by(&self, entry: &ClaimRecords) -> bool {
-        let is_for_reason =
-            entry.claim_or_record.annotation(marks::REASON).is_none_or(|reason| reason == self.reason);
+        let is_for_reason = entry.reason().is_none_or(|reason| reason == self.reason);
         let is_for_cluster = match (self.cluster, entry.cluster()) {
             (None, present) => present.is_none(),
             (Some(cluster), present) => {
@@ -83,7 +82,7 @@ impl<'a> ReservePlanner<'a> {
             Some(entry) => {
                 // Two people who each want the address must not both be told that it is theirs.
                 if !wanted.is_met_by(entry) {
-                    let reason = entry.claim_or_record.annotation(marks::REASON).unwrap_or(wanted.reason);
+                    let reason = entry.reason().unwrap_or(wanted.reason);
                     let of_cluster = |name| format!(", for cluster {}/{name}", entry.key.namespace);
                     let cluster = entry.cluster().map(of_cluster).unwrap_or_default();
                     return Err(refusal!("{} is already reserved ({reason}){cluster}", entry.label())
@@ -101,14 +100,13 @@ impl<'a> ReservePlanner<'a> {
             }
             None => {}
         }
-        let mut allocation = match wanted
-            .address
-            .filter(|address| self.is_protective(wanted, &claim, *address))
-        {
-            Some(address) => self.allocate_held(pool, claim, address, &consumer, Purpose::Reservation)?,
+        let allocation = match wanted.address.filter(|address| self.is_protective(wanted, &claim, *address)) {
+            Some(address) => {
+                self.allocator.allocate_held(pool, claim, address, &consumer, Purpose::Reservation)?
+            }
             None => self.allocator.allocate(pool, claim, wanted.address, &consumer, Purpose::Reservation)?,
         };
-        allocation.annotations.insert(marks::REASON.into(), wanted.reason.into());
+        let mut allocation = allocation.marked(marks::REASON, wanted.reason);
         let cluster = wanted.cluster.map(|cluster| marks::consumer(&cluster.object.key));
         allocation.annotations.extend(cluster.map(|mark| (marks::CONSUMER.into(), mark)));
         job.steps.push(Step::Allocate(vec![allocation]));
@@ -170,12 +168,9 @@ impl<'a> ReservePlanner<'a> {
                 job.warn("A pool of another namespace gets a reservation, which stays until it is released.");
                 let claim = reservation_key(pool, namespace, &address.to_string());
                 let consumer = Consumer::new(&claim, None, None);
-                self.allocate_held(pool, claim, address, &consumer, Purpose::Reservation).map(
-                    |mut allocation| {
-                        allocation.annotations.insert(marks::REASON.into(), holding.to_string());
-                        allocation
-                    },
-                )
+                let held =
+                    self.allocator.allocate_held(pool, claim, address, &consumer, Purpose::Reservation);
+                held.map(|it| it.marked(marks::REASON, holding))
             }
         };
         match allocation {
@@ -203,19 +198,8 @@ impl<'a> ReservePlanner<'a> {
             None => !self.named.contains(claim),
         };
         let claim = claims::numbered(user, &suffix, is_available);
-        self.allocate_held(pool, claim, address, &consumer, purpose)
-    }
-
-    fn allocate_held(
-        &mut self,
-        pool: &'a Pool,
-        claim: Key,
-        address: IpAddr,
-        consumer: &Consumer,
-        purpose: Purpose,
-    ) -> Result<Allocation> {
         self.named.insert(claim.clone());
-        self.allocator.allocate_held(pool, claim, address, consumer, purpose)
+        self.allocator.allocate_held(pool, claim, address, &consumer, purpose)
     }
 }
 

@@ -39,13 +39,10 @@ impl Job {
         let (steps, mut assignments) = self.expected_steps()?;
         for step in &steps {
             let Step::Allocate(allocations) = step else { continue };
-            for allocation in
-                allocations.iter().filter(|allocation| matches!(allocation.choice, AddressChoice::Next(_)))
-            {
-                let assignment = shown
-                    .get(&allocation.claim)
-                    .and_then(|assignment| allocation.pool.assignment(assignment.address()));
-                assignments.extend(assignment.map(|assignment| (allocation.claim.clone(), assignment)));
+            for allocation in allocations.iter().filter(|it| matches!(it.choice, AddressChoice::Next(_))) {
+                let assignment =
+                    shown.get(&allocation.claim).and_then(|it| allocation.pool.assignment(it.address()));
+                assignments.extend(assignment.map(|it| (allocation.claim.clone(), it)));
             }
         }
         Ok(assignments)

@@ -13,7 +13,7 @@ use crate::object::{Draft, Key, Kind, Name, Object, Scope, json, marks};
 use crate::providers::{self, NicChange, capi, claims};
 
 pub fn plan(allocator: &Allocator, group: &Group, nic: Option<&NicName>, intent: &Intent) -> Result<Job> {
-    let inventory = allocator.inventory();
+    let inventory = allocator.inventory;
     let key = &group.object.key;
     let template = template_of(allocator, group)?;
     let provider = providers::machines(&template.object.key.kind)
@@ -50,7 +50,7 @@ pub fn plan(allocator: &Allocator, group: &Group, nic: Option<&NicName>, intent:
 }
 
 fn template_of<'a>(allocator: &Allocator<'a>, group: &Group) -> Result<&'a Template> {
-    let inventory = allocator.inventory();
+    let inventory = allocator.inventory;
     let key =
         group.template.as_ref().ok_or_else(|| refusal!("{} names no machine template", group.object.key))?;
     if providers::machines(&key.kind).is_none() {
@@ -73,7 +73,7 @@ fn new_settings(
     intent: &Intent,
     pools: &[&Pool],
 ) -> Result<Nic> {
-    let inventory = allocator.inventory();
+    let inventory = allocator.inventory;
     let reference = |pool: &Key| {
         let state = allocator.pools.state(pool, None);
         let is_stuck = matches!(state, PoolState::Missing | PoolState::NoApi | PoolState::Invalid(_));
@@ -98,7 +98,7 @@ fn check_changeable(
     template: &Template,
     change: &NicChange,
 ) -> Result<()> {
-    let (inventory, key) = (allocator.inventory(), &group.object.key);
+    let (inventory, key) = (allocator.inventory, &group.object.key);
     let cluster = group.cluster.as_ref().and_then(|name| inventory.cluster(&key.namespace, name));
     // A topology always owns the control plane, but may have other groups beside its own.
     let class = cluster.and_then(|cluster| cluster.class.as_ref());
@@ -118,8 +118,7 @@ fn check_changeable(
         return Err(refusal!("no NIC would be left with an address, so its machines could never join")
             .hint("use --pool or --dhcp"));
     }
-    let members =
-        allocator.ledger.fleet.views().filter(|view| capi::is_member(view.machine_or_infra(), group));
+    let members = allocator.fleet.views().filter(|view| capi::is_member(view.machine_or_infra(), group));
     let is_overridden = |overrides: &[NicOverride]| {
         let (wanted, overrides) = (&change.after, overrides.get(change.index));
         overrides.map(|overrides| wanted.clone().overridden(overrides)).is_some_and(|effective| {
@@ -143,7 +142,7 @@ pub(super) fn copy_of(object: &Object, edited: Value, cluster: Option<&Object>) 
     let name = marks::derived_name(base, &marks::digest(&spec.to_string()));
     let mut draft = Draft::new(object.key.sibling(object.key.kind.clone(), name), &object.api_version, spec);
     // Other labels may tell a GitOps tool to prune what it does not know.
-    for (label, value) in object.labels.iter().filter(|(label, _)| label.contains("cluster.x-k8s.io")) {
+    for (label, value) in object.labels.iter().filter(|(label, _)| label.contains(capi::CORE)) {
         json::set(&mut draft.document, &["metadata", "labels", label], value.as_str());
     }
     if !object.is_from_file() {
@@ -166,7 +165,7 @@ fn add_rollout<'a>(
     let machines = words::count(group.replicas, "machine");
     let how = if group.rolls_on_delete { ", each when you delete it" } else { " in a rolling update" };
     job.effect(format!("{machines} will be replaced{how}. Addresses set by hand do not carry over."));
-    let fleet = &allocator.ledger.fleet;
+    let fleet = allocator.fleet;
     for pool in pools {
         allocator.check_serves(pool, &group.object.key.sibling(claims::CLAIM, ""))?;
         let name = pool.object.name();

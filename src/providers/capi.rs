@@ -1,25 +1,30 @@
 //! Cluster API's core kinds, the rollout settings of any group, and clusterctl's inventory.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::contract::{ApiEndpoint, MachineStatus, Pointer, Reference, non_empty};
+use super::contract::{MachineStatus, Pointer, Reference, non_empty};
 use super::endpoint::DEFAULT_PORT;
-use super::{Decoded, KindGroup, Provider, Reader, cluster_class, topology};
+use super::{Decoded, KindGroup, Provider, Reader, cluster_class, contract, topology};
 use crate::advice::Result;
 use crate::inventory::{self, CLUSTER_LABEL, Cluster, Entry, Group, HealthCheck, Installed, Machine};
 use crate::net::parse_address;
 use crate::object::{Body, Edit, Key, Kind, Object, Selector, json, marks};
 
-const CORE: &str = "cluster.x-k8s.io";
+pub const CORE: &str = "cluster.x-k8s.io";
 pub const CLUSTER: Kind = Kind::known(CORE, "Cluster");
 pub const MACHINE: Kind = Kind::known(CORE, "Machine");
 const MACHINE_DEPLOYMENT: Kind = Kind::known(CORE, "MachineDeployment");
 
 pub const CONTROL_PLANE_LABEL: &str = "cluster.x-k8s.io/control-plane";
 pub const CLONED_FROM: &str = "cluster.x-k8s.io/cloned-from-name";
+/// A controller started with `--watch-filter` sees only objects that have this label.
+pub const WATCH_FILTER_LABEL: &str = "cluster.x-k8s.io/watch-filter";
+pub const MOVE_LABEL: &str = "clusterctl.cluster.x-k8s.io/move";
+pub const HIERARCHY_LABEL: &str = "clusterctl.cluster.x-k8s.io/move-hierarchy";
+pub const DELETED_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
+pub const RESUME_PATCH: &str = r#"{"spec":{"paused":false}}"#;
 const DEPLOYMENT_LABEL: &str = "cluster.x-k8s.io/deployment-name";
 const TOPOLOGY_LABEL: &str = "topology.cluster.x-k8s.io/owned";
 /// Providers whose clusters get a private network of their own.
@@ -37,24 +42,7 @@ static READERS: [Reader; 6] = [
 ];
 
 fn cluster(object: Object, body: Body) -> Decoded {
-    #[derive(Default, Deserialize)]
-    #[serde(default, rename_all = "camelCase")]
-    struct Spec {
-        paused: Value,
-        control_plane_endpoint: ApiEndpoint,
-        infrastructure_ref: Reference,
-        control_plane_ref: Reference,
-
-        topology: Topology,
-    }
-    #[derive(Default, Deserialize)]
-    #[serde(default, rename_all = "camelCase")]
-    struct Topology {
-        class: String,
-        class_namespace: String,
-        class_ref: Pointer,
-    }
-    let spec: Spec = body.spec()?;
+    let reference = |path| body.field::<Reference>(path).map(|it| it.key(object.namespace()));
     let mut internal_cidrs = Vec::new();
     for role in ["pod", "service"] {
         // Text in a template whose variables are not filled in.
@@ -62,22 +50,22 @@ fn cluster(object: Object, body: Body) -> Decoded {
         let blocks = json::items(&blocks, "").iter().filter_map(|block| block.as_str()?.parse().ok());
         internal_cidrs.extend(blocks.map(|cidr| (role, cidr)));
     }
-    let Topology { class: name, class_namespace: namespace, class_ref } = spec.topology;
-    let class = [class_ref, Pointer { name, namespace }]
+    let (name, namespace) = (body.field("spec.topology.class")?, body.field("spec.topology.classNamespace")?);
+    let class = [body.field("spec.topology.classRef")?, Pointer { name, namespace }]
         .iter()
         .find_map(|it| it.key(cluster_class::CLASS, object.namespace()));
-    let infrastructure = spec.infrastructure_ref.key(object.namespace());
+    let infrastructure = reference("spec.infrastructureRef")?;
     let in_variables = if class.is_some() { topology::stock_address(&body.whole()?) } else { None };
     let is_cloud = |infra: &Key| CLOUDS.iter().any(|cloud| infra.kind.name().starts_with(cloud));
     let noted = || parse_address(object.annotation(marks::ENDPOINT_ADDRESS)?).ok();
     Ok(Entry::new(Cluster {
-        is_paused: spec.paused == true || inventory::is_paused(&object),
+        is_paused: body.field::<Value>("spec.paused")? == true || inventory::is_paused(&object),
         has_started: has_started(&body.status()?),
-        endpoint: spec.control_plane_endpoint.read(),
+        endpoint: contract::endpoint(body)?,
         intended_address: in_variables.or_else(noted),
         is_in_cloud: infrastructure.iter().any(is_cloud),
         infrastructure,
-        control_plane: spec.control_plane_ref.key(object.namespace()),
+        control_plane: reference("spec.controlPlaneRef")?,
         class,
         internal_cidrs,
         object,
@@ -123,7 +111,7 @@ fn machine(object: Object, body: Body) -> Decoded {
         reported: status.reported(),
         internal: status.addresses_of_type("InternalIP"),
         external: status.addresses_of_type("ExternalIP"),
-        complaint: super::contract::complaint(body, has_booted),
+        complaint: contract::complaint(body, has_booted),
         object,
     }))
 }
@@ -165,21 +153,13 @@ pub(super) fn group(object: Object, body: Body) -> Decoded {
 }
 
 fn health_check(object: Object, body: Body) -> Decoded {
-    #[derive(Default, Deserialize)]
-    #[serde(default, rename_all = "camelCase")]
-    struct Spec {
-        cluster_name: String,
-        selector: LabelSelector,
-        node_startup_timeout: Option<String>,
-    }
-    let spec: Spec = body.spec()?;
     let seconds: Option<i64> = body.field("spec.checks.nodeStartupTimeoutSeconds")?;
     let parse = |text: String| text.parse().map_or(0, |it: jiff::SignedDuration| it.as_secs());
-    let duration = spec.node_startup_timeout.map(parse);
+    let duration = body.field::<Option<_>>("spec.nodeStartupTimeout")?.map(parse);
     Ok(Entry::new(HealthCheck {
         object,
-        cluster: spec.cluster_name,
-        selector: Selector::from_spec(spec.selector),
+        cluster: body.field("spec.clusterName")?,
+        selector: Selector::from_spec(body.field("spec.selector")?),
         startup_timeout_seconds: seconds.or(duration).unwrap_or(DEFAULT_STARTUP_TIMEOUT_SECONDS),
     }))
 }
@@ -246,7 +226,7 @@ pub fn is_cluster_part(kind: &Kind) -> bool {
 
 /// The port on which some providers' load balancers listen and forward.
 pub fn api_server_port(cluster: &Value) -> Option<u16> {
-    super::contract::port(cluster.pointer("/spec/clusterNetwork/apiServerPort")?)
+    contract::port(cluster.pointer("/spec/clusterNetwork/apiServerPort")?)
 }
 
 pub fn set_api_server_port(cluster: &mut Value, port: u16) {
@@ -261,6 +241,6 @@ pub fn configures_clusters(kind: &Kind) -> bool {
         "" => kind.name() == "ConfigMap",
         "addons.cluster.x-k8s.io" => kind.name() == "HelmChartProxy",
         "bootstrap.cluster.x-k8s.io" => kind.name().ends_with("Template"),
-        group => group == super::contract::INFRASTRUCTURE && kind.name().ends_with("MachineTemplate"),
+        group => group == contract::INFRASTRUCTURE && kind.name().ends_with("MachineTemplate"),
     }
 }

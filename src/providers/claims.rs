@@ -49,17 +49,21 @@ fn complaint(conditions: &Conditions) -> Option<String> {
     non_empty(wordiest.message.clone()).or_else(|| non_empty(wordiest.reason.clone()))
 }
 
+/// Metal3's own records have the aliases.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct RecordSpec {
+    address: String,
+    prefix: i64,
+    gateway: String,
+    #[serde(alias = "pool")]
+    pub pool_ref: Reference,
+    #[serde(alias = "claim")]
+    pub claim_ref: Reference,
+}
+
 fn address(object: Object, body: Body) -> Decoded {
-    #[derive(Default, Deserialize)]
-    #[serde(default, rename_all = "camelCase")]
-    struct Spec {
-        address: String,
-        prefix: i64,
-        gateway: String,
-        pool_ref: Reference,
-        claim_ref: Reference,
-    }
-    let spec: Spec = body.spec()?;
+    let spec: RecordSpec = body.spec()?;
     let mut pool = spec.pool_ref.pool_key(object.namespace());
     // The in-cluster controller counts a record by its pool's kind and name, whatever the group.
     if let Some(reader) = super::reader(&Kind::new(GROUP, pool.kind.name()))
@@ -67,20 +71,14 @@ fn address(object: Object, body: Body) -> Decoded {
     {
         pool = Key::new(reader.kind, if reader.is_namespaced { object.namespace() } else { "" }, pool.name);
     }
-    let claim = object.key.sibling(CLAIM, spec.claim_ref.name);
-    record(object, (&spec.address, spec.prefix, &spec.gateway), pool, claim)
+    record(object, spec, pool, CLAIM)
 }
 
-/// Builds a record from its address, prefix length and gateway.
-pub(super) fn record(
-    object: Object,
-    (address, prefix, gateway): (&str, i64, &str),
-    pool: Key,
-    claim: Key,
-) -> Decoded {
-    let address = parse_address(address).map_err(serde::de::Error::custom)?;
+pub(super) fn record(object: Object, spec: RecordSpec, pool: Key, claim: Kind) -> Decoded {
+    let (prefix, claim) = (spec.prefix, object.key.sibling(claim, spec.claim_ref.name));
+    let address = parse_address(&spec.address).map_err(serde::de::Error::custom)?;
     let mut flaws = Vec::new();
-    let gateway = contract::gateway(gateway, &mut flaws);
+    let gateway = contract::gateway(&spec.gateway, &mut flaws);
     let length = u8::try_from(prefix).ok().filter(|length| IpNet::new(address, *length).is_ok());
     if length.is_none() {
         flaws.push(format!("{prefix} is not a prefix length for {address}"));
@@ -126,16 +124,16 @@ pub fn claim_draft(order: &Order) -> Draft {
     order.draft(order.claim.clone(), &api_version(order.coverage), spec)
 }
 
+pub(super) fn record_spec(Assignment { host, gateway, .. }: &Assignment) -> Value {
+    let mut spec = json!({"address": host.addr(), "prefix": host.prefix_len()});
+    gateway.iter().for_each(|gateway| spec["gateway"] = json!(gateway.spelling));
+    spec
+}
+
 pub(super) fn address_draft(order: &Order, name: &str, claim: &str, assignment: &Assignment) -> Draft {
-    let mut spec = json!({
-        "address": assignment.address(),
-        "prefix": assignment.host.prefix_len(),
-        "claimRef": {"name": claim},
-        "poolRef": pool_reference(order.pool.key()),
-    });
-    if let Some(gateway) = &assignment.gateway {
-        json::set(&mut spec, &["gateway"], gateway.spelling.as_str());
-    }
+    let mut spec = record_spec(assignment);
+    spec["claimRef"] = json!({"name": claim});
+    spec["poolRef"] = pool_reference(order.pool.key());
     order.draft(order.claim.sibling(ADDRESS, name), &api_version(order.coverage), spec)
 }
 

@@ -60,13 +60,17 @@ impl ApiEndpoint {
     }
 }
 
+pub fn endpoint(body: Body) -> serde_json::Result<Option<Endpoint>> {
+    Ok(body.field::<ApiEndpoint>("spec.controlPlaneEndpoint")?.read())
+}
+
 pub fn port(value: &Value) -> Option<u16> {
     u16::try_from(value.as_u64()?).ok().filter(|port| *port != 0)
 }
 
 /// An infrastructure cluster of which only the contract's endpoint matters.
 pub fn infra_cluster(object: Object, body: Body) -> Decoded {
-    let endpoint = body.field::<ApiEndpoint>("spec.controlPlaneEndpoint")?.read();
+    let endpoint = endpoint(body)?;
     Ok(Entry::new(InfraCluster { object, endpoint, other_addresses: Vec::new(), exposure: None }))
 }
 
@@ -163,6 +167,10 @@ pub struct Condition {
 }
 
 impl Conditions {
+    pub fn has_reason(&self, is_it: impl Fn(&str) -> bool) -> bool {
+        self.all().iter().any(|it| is_it(&it.reason))
+    }
+
     pub fn all(&self) -> Vec<&Condition> {
         let nested = [&self.deprecated, &self.v1beta1, &self.v1beta2].into_iter().flatten();
         self.conditions.iter().chain(nested.flat_map(|nested| nested.all())).collect()

@@ -21,7 +21,6 @@ fn doubt(cell: &str) -> &'static str {
     }
 }
 
-/// Several addresses in one cell.
 pub fn addresses(what: &str, cell: &str) -> Result<Vec<IpAddr>, String> {
     let parts = cell.split(|c: char| c.is_whitespace() || matches!(c, ',' | ';' | '|'));
     parts.filter(|part| !matches!(*part, "" | "/")).map(|part| address(what, part)).collect()

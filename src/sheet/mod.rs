@@ -48,7 +48,6 @@ pub struct Row {
     pub pool: Option<String>,
 }
 
-/// The address that a row asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AddressCell {
     Dhcp,
@@ -62,7 +61,6 @@ pub enum AddressCell {
     },
 }
 
-/// A line that could not be understood.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BadRow {
     pub line: u64,
@@ -108,7 +106,6 @@ impl Sheet {
     }
 }
 
-/// Why a sheet as a whole cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub enum SheetError {
     #[error("{input} {cause}")]

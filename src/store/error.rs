@@ -7,13 +7,11 @@ use crate::object::Kind;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ApiError {
-    /// The server answered with an error.
     #[error("{message}")]
     Status { code: u16, reason: String, message: String, retry_after: Option<Duration> },
     /// RBAC does not allow the request.
     #[error("you may not {} {}{}", .0.verb, .0.resource, .0.place())]
     Forbidden(RbacRequest),
-    /// The connection could not be made.
     #[error("{0}")]
     Unreachable(String),
     /// The connection broke; a write may or may not have happened.
@@ -33,7 +31,6 @@ pub enum ApiError {
     BadName(String),
 }
 
-/// A request in the terms of RBAC.
 #[derive(Clone, Debug)]
 pub struct RbacRequest {
     pub verb: &'static str,

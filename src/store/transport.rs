@@ -30,7 +30,7 @@ const DEAD_AFTER: u32 = 3;
 pub enum Notice {
     /// A warning from the API server or a webhook.
     Warning(String),
-    /// One request and its outcome.
+
     Trace(String),
 }
 

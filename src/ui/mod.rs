@@ -43,12 +43,18 @@ pub struct Ui {
     pub invocation: RefCell<Invocation>,
     bar: RefCell<Option<indicatif::ProgressBar>>,
     warned: RefCell<HashSet<Hint>>,
+    is_silent: bool,
     has_asked: Cell<bool>,
     stdout_closed: Cell<bool>,
     stdout_error: RefCell<Option<std::io::Error>>,
 }
 
 impl Ui {
+    /// Prints nothing on stderr.
+    pub fn silent() -> Self {
+        Self { is_silent: true, ..Self::default() }
+    }
+
     /// Prints text that has been through [`plain`] or [`styled`]. Colour is dropped off a terminal.
     pub fn data(&self, text: &str) {
         self.write_stdout(|| anstream::stdout().lock().write_all(text.as_bytes()));
@@ -98,7 +104,9 @@ impl Ui {
 
     /// Prints on stderr text that has been through [`plain`] or [`styled`].
     pub fn show(&self, text: &str) {
-        self.suspend(|| drop(anstream::stderr().lock().write_all(text.as_bytes())));
+        if !self.is_silent {
+            self.suspend(|| drop(anstream::stderr().lock().write_all(text.as_bytes())));
+        }
     }
 
     pub fn say(&self, text: impl Into<Hint>) {

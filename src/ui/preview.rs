@@ -75,9 +75,7 @@ fn describe(ui: &Ui, step: &Step) -> String {
                 + &spec.lines().map(|text| diff_line(ChangeTag::Insert, text)).collect::<String>()
         }
         Step::Edit(edit) => line(format!("patch {}", edit.key)) + &diff(edit),
-        Step::Allocate(allocations) => {
-            allocations.iter().map(|allocation| line(reservation(allocation))).collect()
-        }
+        Step::Allocate(allocations) => allocations.iter().map(|it| line(reservation(it))).collect(),
         Step::HandOver(it) => {
             line(format!("answer {} with {}", it.target.claim, address(&it.target).trim_end_matches(',')))
         }

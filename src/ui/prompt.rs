@@ -33,7 +33,6 @@ impl Ui {
         Ok(Confirm::new(&plain(question)).with_default(false).prompt()?)
     }
 
-    /// Returns the value whose label was chosen.
     pub fn select<T>(&self, question: &str, options: Vec<(String, T)>) -> Result<T> {
         self.begin_question();
         let (labels, values) = split(options);

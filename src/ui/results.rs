@@ -124,7 +124,7 @@ impl<'a> JobResult<'a> {
             name: &run.job.name,
             summary: &run.job.summary,
             outcome,
-            addresses: assignments.values().map(|assignment| assignment.address()).collect(),
+            addresses: assignments.values().map(|it| it.address()).collect(),
             steps: steps.iter().flat_map(step_as_json).collect(),
             done: &run.done,
             error: run.failure.as_ref().map(Failure::to_string),
@@ -143,7 +143,7 @@ fn step_as_json(step: &Step) -> Vec<Value> {
         ],
         Step::Allocate(allocations) => allocations
             .iter()
-            .map(|allocation| json!({"action": "reserve", "object": allocation.claim, "pool": allocation.pool.key()}))
+            .map(|it| json!({"action": "reserve", "object": it.claim, "pool": it.pool.key()}))
             .collect(),
         Step::HandOver(handover) => vec![json!({"action": "answer", "object": handover.target.claim})],
         Step::Release(release) => vec![json!({"action": "delete", "object": release.claim})],

@@ -13,7 +13,6 @@ const GAP: usize = 3;
 
 pub struct Table {
     rows: Vec<Vec<String>>,
-    /// The columns that are shown.
     shown: Range<usize>,
 }
 
@@ -30,10 +29,9 @@ impl Table {
         namespaces: impl Iterator<Item = &'a str>,
     ) -> Self {
         let is_mixed = !scope.files_only || namespaces.collect::<BTreeSet<_>>().len() > 1;
-        let mut headers =
-            Vec::from_iter(["NAMESPACE", headers].into_iter().chain(wide).flat_map(str::split_whitespace));
-        let shown = usize::from(scope.namespace.is_some() || !is_mixed)..headers.len();
-        Self { shown: shown.clone(), ..Self::new(headers.drain(shown)) }
+        let headers = ["NAMESPACE", headers].into_iter().chain(wide).flat_map(str::split_whitespace);
+        let shown = usize::from(scope.namespace.is_some() || !is_mixed)..headers.clone().count();
+        Self { shown: shown.clone(), ..Self::new(headers.skip(shown.start)) }
     }
 
     /// Adds a line across all columns.

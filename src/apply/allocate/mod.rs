@@ -74,8 +74,7 @@ impl<'a> Allocating<'a> {
         for attempt in attempts {
             let Some(run) = runs.get_mut(attempt.owner) else { continue };
             let (claim, assignment) = (&attempt.allocation.claim, attempt.assignment.as_ref());
-            let recorded =
-                assignment.map(|assignment| format!("recorded {} as {claim}", assignment.address()));
+            let recorded = assignment.map(|it| format!("recorded {} as {claim}", it.address()));
             match attempt.stage {
                 Stage::Failed(failure) => {
                     let left = || format!("created {}, which is not confirmed yet", attempt.allocation.claim);
@@ -84,8 +83,7 @@ impl<'a> Allocating<'a> {
                 }
                 _ => {
                     run.done.extend(recorded);
-                    run.assignments
-                        .extend(attempt.assignment.map(|assignment| (attempt.allocation.claim, assignment)));
+                    run.assignments.extend(attempt.assignment.map(|it| (attempt.allocation.claim, it)));
                 }
             }
         }
@@ -134,8 +132,7 @@ impl<'a> Allocating<'a> {
         let now = jiff::Timestamp::now();
         let is_young =
             |pool: &&Pool| pool.object.age_seconds(now).is_some_and(|age| age < YOUNG_POOL_SECONDS);
-        let young: BTreeSet<_> =
-            unseen.map(|allocation| &*allocation.pool).filter(is_young).map(Pool::key).collect();
+        let young: BTreeSet<_> = unseen.map(|it| &*it.pool).filter(is_young).map(Pool::key).collect();
         if !young.is_empty() && !std::mem::replace(&mut self.has_looked_again, true) {
             self.runner.observer.begin("Looking for the new pool's controller", 1);
             tokio::time::sleep(writer.timeouts.second_look).await;

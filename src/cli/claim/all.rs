@@ -17,7 +17,7 @@ pub fn everything_held<'a>(
     intent: Option<&Intent>,
     cause: Option<Code>,
 ) -> Vec<ClaimRequest> {
-    let fleet = &allocator.ledger.fleet;
+    let fleet = allocator.fleet;
     let mut findings = diagnose::waiting::findings(allocator.ledger, scope);
     findings.retain(|finding| cause.is_none_or(|cause| finding.code == cause));
     let nics = findings.iter().filter_map(|it| Some((&*it.object.namespace, it.machine.as_deref()?, it.nic)));

@@ -52,7 +52,7 @@ fn target<'a>(
 ) -> Result<ClaimTarget> {
     let scope =
         Scope { namespace: row.namespace.clone().or_else(|| scope.namespace.clone()), ..scope.clone() };
-    let (fleet, name) = (&allocator.ledger.fleet, Name::bare(&row.machine));
+    let (fleet, name) = (allocator.fleet, Name::bare(&row.machine));
     if !explains && fleet.named(&name.name).next().is_none() {
         return Err(refusal!("there is no machine {name} whose NICs can be edited"));
     }

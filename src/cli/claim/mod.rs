@@ -242,7 +242,7 @@ fn named_requests<'a>(
     args: &Args,
     intent: Option<&Intent>,
 ) -> Result<Vec<ClaimRequest>> {
-    let fleet = &allocator.ledger.fleet;
+    let fleet = allocator.fleet;
     let (mut requests, mut failures) = (Vec::new(), Vec::new());
     let names =
         args.targets.iter().enumerate().filter(|(position, name)| !args.targets[..*position].contains(name));
@@ -268,7 +268,7 @@ fn named_requests<'a>(
 
 /// An empty selection is good news only if the machines could be read, and none needs a source.
 fn check_empty_selection(session: &Session, allocator: &Allocator, args: &Args) -> Result<()> {
-    let (inventory, scope) = (allocator.inventory(), &session.scope);
+    let (inventory, scope) = (allocator.inventory, &session.scope);
     session.require_namespace(inventory)?;
     let is_of_machines = |kind| providers::machines(kind).is_some();
     let gap = inventory.coverage.gaps.iter().find(|gap| {
@@ -278,7 +278,7 @@ fn check_empty_selection(session: &Session, allocator: &Allocator, args: &Args) 
         return Err(refusal!("cannot tell which machines are held: {}", gap.reason)
             .hint("the role netplan-viewer allows that"));
     }
-    let views = allocator.ledger.fleet.views().filter(|view| view.is_in(scope));
+    let views = allocator.fleet.views().filter(|view| view.is_in(scope));
     let unaddressed = views
         .filter(|view| claim::holds(allocator, view).iter().any(|(_, hold)| *hold == Hold::Unaddressed))
         .count();

@@ -46,8 +46,8 @@ pub(super) async fn run(
     let (ui, args, named) = (session.ui, command.args, std::mem::take(&mut command.requests));
     let picked = if named.is_empty() { pick(session, allocator)? } else { named };
     if picked.is_empty() {
-        session.require_namespace(allocator.inventory())?;
-        session.warn_of_gaps(allocator.inventory());
+        session.require_namespace(allocator.inventory)?;
+        session.warn_of_gaps(allocator.inventory);
         ui.say(format!("Nothing that `claim` can cure is waiting {}.", session.scope.place()));
         return Ok(Exit::Done);
     }
@@ -71,7 +71,7 @@ pub(super) async fn run(
     command.requests = requests;
     command.pools.extend(batches.iter().flat_map(|batch| &batch.intent).flat_map(Intent::pools).cloned());
     ui.show("\n");
-    let exit = write::run_on(session, allocator.inventory(), &command).await?;
+    let exit = write::run_on(session, allocator.inventory, &command).await?;
     ui.show("\nThe same without prompts:\n");
     commands.iter().for_each(|command| ui.show(&format!("  {}\n", styled(CYAN, ui.command_line(command)))));
     if exit != Exit::Done || args.writing.is_dry_run() || session.manifests.is_some() {
@@ -81,7 +81,7 @@ pub(super) async fn run(
 }
 
 fn pick<'a>(session: &Session, allocator: &Allocator<'a>) -> Result<Vec<ClaimRequest>> {
-    let (fleet, scope) = (&allocator.ledger.fleet, &session.scope);
+    let (fleet, scope) = (allocator.fleet, &session.scope);
     let findings = diagnose::waiting::findings(allocator.ledger, scope);
     let (mut table, mut targets) = (Table::new([]), Vec::new());
     let label = |key: &Key, name: String| {
@@ -121,7 +121,7 @@ fn group<'a>(
 ) -> (Vec<Batch<'a>>, Vec<ClaimRequest>) {
     let (mut batches, mut settled) = (BTreeMap::new(), Vec::new());
     for request in picked {
-        let Some(view) = request.machine(&allocator.ledger.fleet) else {
+        let Some(view) = request.machine(allocator.fleet) else {
             settled.push(request);
             continue;
         };
@@ -147,8 +147,7 @@ fn answer_command(allocator: &Allocator, request: &ClaimRequest) -> Command {
     let (ClaimTarget::Claim { claim: key, .. }
     | ClaimTarget::Machine { infra: key, .. }
     | ClaimTarget::Leftovers(key)) = &request.target;
-    let name =
-        allocator.ledger.fleet.view(key).map_or(format!("claim/{}", key.name), |view| view.name().into());
+    let name = allocator.fleet.view(key).map_or(format!("claim/{}", key.name), |view| view.name().into());
     Command::new("claim").target(name).namespace(&key.namespace)
 }
 
@@ -167,7 +166,7 @@ fn ask(session: &Session, allocator: &Allocator, batch: &Batch) -> Result<Option
     pools.retain(|pool| !is_waiting || !nic.pools.contains(pool.key()));
     pools.sort_by_key(|pool| suited.iter().all(|other| other.key() != pool.key()));
     for pool in pools {
-        let argument = pool_argument(allocator.inventory(), namespace, pool.key());
+        let argument = pool_argument(allocator.inventory, namespace, pool.key());
         let name = argument.parse().unwrap_or_else(|_| Name::bare(&argument));
         options.push((format!("Pool {argument} ({})", describe(allocator, pool)), Choice::Pool(name)));
     }
@@ -189,7 +188,7 @@ fn ask(session: &Session, allocator: &Allocator, batch: &Batch) -> Result<Option
 
 fn describe(allocator: &Allocator, pool: &Pool) -> String {
     let first = pool.layout.as_ref().and_then(|layout| pool.assignment(layout.allocatable.lowest()?));
-    let subnet = first.map(|assignment| assignment.host.trunc());
+    let subnet = first.map(|it| it.host.trunc());
     match allocator.pools.free_count(pool).zip(subnet) {
         Some((free, subnet)) => format!("{subnet}, {} free", words::amount(free)),
         None => pool.key().kind.to_string(),
@@ -226,7 +225,7 @@ fn ask_static(
     };
     let (spec, host) = session.ui.input(question, help, "", read)?;
 
-    let of_pools = allocator.inventory().pools_for(&view.key().namespace).flat_map(Pool::gateways);
+    let of_pools = allocator.inventory.pools_for(&view.key().namespace).flat_map(Pool::gateways);
     let subnet = [if is_single { host } else { host.trunc() }];
     let known = nic.gateway_addresses().chain(of_pools).find(|it| check_gateway(*it, &subnet).is_ok());
     let gateways = session.ui.input("Gateway:", "leave empty for none", &cell(known), |text| {

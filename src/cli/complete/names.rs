@@ -1,24 +1,26 @@
 //! The names that complete an argument, from the cluster, the files or the kubeconfig.
 
-use std::cell::RefCell;
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::time::Duration;
 
 use clap::{Arg, Args, Command, FromArgMatches};
 use kube::config::Kubeconfig;
 
 use super::Candidates;
+use crate::cli::Context;
 use crate::cli::argv::Line;
-use crate::cli::flags::Global;
+use crate::cli::flags::{Files, Global, Selection};
+use crate::cli::session::Session;
+use crate::ui::Ui;
+
 use crate::diagnose::{Code, waiting};
 use crate::inventory::switching::Fabric;
 use crate::inventory::{Fleet, Group, Inventory, Ledger, Nic};
-use crate::load::{Access, Loader, Need};
-use crate::manifest::Manifests;
+use crate::load::{Access, Need};
 use crate::model::lookup;
 use crate::object::{Name, Object, Scope};
 use crate::providers::{self, KindGroup};
-use crate::store::{Api, Connection};
 
 /// The shell is frozen for this long at most, unless `--request-timeout` has been typed.
 const DEADLINE: Duration = Duration::from_secs(2);
@@ -71,23 +73,18 @@ impl Subject {
     }
 }
 
-/// What has been typed, as far as it decides where the names come from.
 struct Search {
     subject: Subject,
-    connection: Connection,
-    namespace: Option<String>,
-    all_namespaces: bool,
-    cluster: Option<String>,
-    files: Vec<PathBuf>,
-    is_recursive: bool,
-    is_local: bool,
+    global: Global,
+    selection: Selection,
+    files: Files,
     operands: Vec<Name>,
 }
 
 /// Finds none, and says nothing, if anything fails or takes too long.
 pub async fn find(line: &Line<'_>, argument: &Arg) -> Candidates {
     let Some(search) = Search::new(line, argument) else { return Candidates::new() };
-    let deadline = search.connection.request_timeout.unwrap_or(DEADLINE);
+    let deadline = search.global.connection().request_timeout.unwrap_or(DEADLINE);
     let (sender, receiver) = tokio::sync::oneshot::channel();
     // A credential plugin or a name lookup can block, so the search has a thread that can be left behind.
     let _ = std::thread::Builder::new().spawn(move || {
@@ -104,23 +101,21 @@ impl Search {
             typed.filter_map(|(flag, value)| Some(format!("--{}={}", flag.get_long()?, value.as_ref()?)));
         let parser = Global::augment_args(Command::new("").no_binary_name(true).args_override_self(true));
         let global = Global::from_arg_matches(&parser.try_get_matches_from(typed).ok()?).ok()?;
+        let cluster_name = line.values("cluster_name").last().map(str::to_owned);
+        // Standard input is the user's terminal.
+        let files = line.values("files").filter(|file| *file != "-").map(PathBuf::from).collect();
         Some(Self {
             subject: Subject::of(line.command, argument)?,
-            connection: global.connection(),
-            namespace: global.namespace.filter(|namespace| !namespace.is_empty()),
-            all_namespaces: line.has("all_namespaces"),
-            cluster: line.values("cluster_name").last().map(str::to_owned),
-            // Standard input is the user's terminal.
-            files: line.values("files").filter(|file| *file != "-").map(PathBuf::from).collect(),
-            is_recursive: line.has("recursive"),
-            is_local: line.has("local"),
+            global,
+            selection: Selection { all_namespaces: line.has("all_namespaces"), cluster_name, selector: None },
+            files: Files { files, recursive: line.has("recursive"), local: line.has("local") },
             operands: line.operands.iter().filter_map(|operand| operand.parse().ok()).collect(),
         })
     }
 
     async fn run(&self) -> Option<Candidates> {
         let kubeconfig =
-            || self.connection.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from).ok();
+            || self.global.connection().kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from).ok();
         let need = match self.subject {
             Subject::Contexts => return Some(bare(kubeconfig()?.contexts.iter().map(|it| &it.name))),
             Subject::KubeconfigClusters => {
@@ -144,19 +139,10 @@ impl Search {
             ]),
             Subject::Hosts | Subject::HostNics => Need::InScope(&[KindGroup::Hosts]),
         };
-        let api = if self.is_local { None } else { Some(Api::connect(&self.connection, drop).await.ok()?) };
-        let home = self.namespace.as_deref().or(api.as_ref().map(|api| api.default_namespace.as_str()));
-        let home = home.unwrap_or("default");
-        let files_only = !self.files.is_empty();
-        let is_everywhere = self.all_namespaces || files_only && self.namespace.is_none();
-        let namespace = (!is_everywhere).then(|| home.to_owned());
-        let scope = &Scope { namespace, cluster: self.cluster.clone(), selector: None, files_only };
-        let files = files_only.then(|| Manifests::read(&self.files, self.is_recursive)).transpose();
-        let files = files.ok()?.map(RefCell::new);
-        let inventory = Inventory { now: jiff::Timestamp::now(), ..Inventory::default() };
-        let (api, manifests) = (api.as_ref(), files.as_ref());
-        let loader = Loader { api, manifests, scope, home, access: Access::Read, inventory };
-        Some(self.names(&loader.load(&[need]).await.ok()?, scope))
+        let context =
+            Context { ui: Rc::new(Ui::silent()), global: self.global.clone(), ..Context::default() };
+        let session = Session::open_any(&context, &self.files, &self.selection).await.ok()?;
+        Some(self.names(&session.load_in(&session.scope, Access::Read, &[need]).await.ok()?, &session.scope))
     }
 
     fn names(&self, inventory: &Inventory, scope: &Scope) -> Candidates {

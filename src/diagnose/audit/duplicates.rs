@@ -63,7 +63,7 @@ fn is_same_use(a: &Holding, b: &Holding) -> bool {
 
 fn party<'a>(audit: &Audit<'a>, address: IpAddr, holding: &Holding<'a>) -> Option<Party> {
     if let Some(record) = audit.ledger.record_of(holding) {
-        let entry = ClaimRecords::of(&audit.ledger.fleet, &record.claim)?;
+        let entry = ClaimRecords::of(audit.fleet, &record.claim)?;
         if record.is_twin || entry.is_unsettled() || entry.purpose() == Some(Purpose::Handover) {
             return None;
         }
@@ -152,7 +152,7 @@ fn clash<'a>(audit: &Audit<'a>, address: IpAddr, one: Holder<'a>, other: Holder<
 }
 
 fn is_control_plane(audit: &Audit, holding: &Holding) -> bool {
-    let objects = audit.ledger.fleet.view(holding.holder).into_iter().flat_map(|view| view.objects());
+    let objects = audit.fleet.view(holding.holder).into_iter().flat_map(|view| view.objects());
     objects.chain([holding.source_object]).any(|object| object.labels.contains_key(capi::CONTROL_PLANE_LABEL))
 }
 

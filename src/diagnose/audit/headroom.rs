@@ -31,7 +31,7 @@ fn short(pools: &Pools, pool: &Pool, demand: &Demand, draw: &Draw) -> Option<Fin
         let message = format!(
             "the next rollout of {group} will stall: it needs {needs} of {key}, which has {spare} to spare"
         );
-        let grow = grow_command(pools.ledger.inventory(), &group.namespace, pool.key());
+        let grow = grow_command(pools.inventory, &group.namespace, pool.key());
         Finding::new(Code::NoHeadroom, group, message).suggest("Lower its maxSurge, or add addresses", grow)
     })
 }

@@ -80,14 +80,14 @@ fn ownerless<'a>(audit: &Audit<'a>, entry: &ClaimRecords<'a>, by: &Key, how: &st
     let message =
         format!("{} has no {lack}, but is {how}; it is no leak, yet it will outlive its user", entry.label());
     let finding = Finding::of_entry(Code::OwnerlessInUse, entry, message).warning();
-    let view = audit.ledger.fleet.view(by);
+    let view = audit.fleet.view(by);
     let finding = match view {
         Some(view) => {
-            finding.machine(view, audit.ledger.fleet.user_of(entry.claim_or_record).and_then(|(_, nic)| nic))
+            finding.machine(view, audit.fleet.user_of(entry.claim_or_record).and_then(|(_, nic)| nic))
         }
         None => finding,
     };
-    let is_traced = view.is_none() || audit.ledger.fleet.user_of(entry.claim_or_record).is_some();
+    let is_traced = view.is_none() || audit.fleet.user_of(entry.claim_or_record).is_some();
     let can_be_owned = is_traced && entry.claim.is_some() && entry.claim_or_record.owners.is_empty();
     let owner = match view {
         Some(view) => Some(view.claim_owner(&entry.key.name)),

@@ -16,13 +16,13 @@ use std::net::IpAddr;
 use self::reports::Reports;
 use super::{Code, Finding, Severity};
 use crate::advice::Command;
-use crate::inventory::{Holding, Inventory, Ledger, Pool};
+use crate::inventory::{Fleet, Holding, Inventory, Ledger, Pool};
 use crate::model::{ClaimRecords, Clock, Pools, RecordUse, UseChecker, pool_argument};
 use crate::object::{Key, Scope};
 
-/// What every rule gets.
 struct Audit<'a> {
     ledger: &'a Ledger<'a>,
+    fleet: &'a Fleet<'a>,
     inventory: &'a Inventory,
     scope: &'a Scope,
     clock: &'a Clock,
@@ -39,6 +39,7 @@ pub fn findings<'a>(ledger: &'a Ledger<'a>, scope: &'a Scope, clock: &'a Clock) 
         inventory.claims.iter().filter(|claim| scope.admits(&claim.object, claim.cluster.as_deref()));
     let audit = Audit {
         ledger,
+        fleet: &ledger.fleet,
         inventory,
         scope,
         clock,

@@ -8,10 +8,11 @@ use super::Audit;
 use crate::advice::{Command, words};
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{CLUSTER_LABEL, Pool};
-use crate::model::moves::{HIERARCHY_LABEL, follows_cluster, is_labelled, stays_on_source};
+use crate::model::moves::{follows_cluster, is_labelled, stays_on_source};
 use crate::model::{ClaimRecords, RecordUse};
 use crate::object::Key;
 use crate::providers;
+use crate::providers::capi::HIERARCHY_LABEL;
 
 pub(super) fn of_pools(audit: &Audit) -> Vec<Finding> {
     let mut users: BTreeMap<&Key, BTreeSet<&str>> = BTreeMap::new();
@@ -73,7 +74,7 @@ pub(super) fn of_entry<'a>(
     if !would_be_reallocated || entry.records.is_empty() || !audit.clock.is_old(entry.created()) {
         return None;
     }
-    let cluster = audit.ledger.fleet.view(by).and_then(|view| view.cluster_name()).or(entry.cluster())?;
+    let cluster = audit.fleet.view(by).and_then(|view| view.cluster_name()).or(entry.cluster())?;
     let message = format!(
         "the claim of {} names no cluster, so the target of a move would give it another address",
         entry.label()

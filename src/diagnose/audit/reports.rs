@@ -100,7 +100,7 @@ pub(super) fn drift(audit: &Audit) -> Vec<Finding> {
 }
 
 fn drifted<'a>(audit: &Audit<'a>, pool: &Pool, address: IpAddr, report: &Holding<'a>) -> Option<Finding> {
-    let (ledger, fleet) = (audit.ledger, &audit.ledger.fleet);
+    let (ledger, fleet) = (audit.ledger, audit.fleet);
     let settings = ledger.at(address).iter().take_while(|other| other.source != Source::Reported);
     if settings.clone().any(|other| other.who() == report.who()) {
         return None;

@@ -11,7 +11,7 @@ use crate::net::Family;
 
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     let mut found = cidr_overlaps(audit);
-    let machines = audit.ledger.fleet.views().filter(|view| view.nics.len() > 1 && !view.is_deleting());
+    let machines = audit.fleet.views().filter(|view| view.nics.len() > 1 && !view.is_deleting());
     for view in machines.filter(|view| view.is_in(audit.scope)) {
         found.extend(Family::BOTH.into_iter().filter_map(|family| default_routes(audit, view, family)));
     }
@@ -62,7 +62,7 @@ fn is_node_address<'a>(audit: &Audit<'a>, cluster: &Cluster, address: IpAddr, ho
 
 /// What DHCP offers is not known, so only gateways of NICs and their pools count.
 fn default_routes(audit: &Audit, view: &MachineView, family: Family) -> Option<Finding> {
-    let fleet = &audit.ledger.fleet;
+    let fleet = audit.fleet;
     let of_slot = |slot: &Slot| match slot.claim.and_then(|claim| fleet.answer_of(claim)) {
         Some(record) => record.gateway.as_ref().map(|gateway| gateway.address),
         None => audit.inventory.pool(&slot.pool)?.gateways().next(),

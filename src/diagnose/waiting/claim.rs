@@ -54,7 +54,7 @@ impl<'a> Waiter<'a> {
     /// Pools of the same family that suit the NIC's network.
     fn substitutes<'p>(&self, pools: &Pools<'p>) -> Vec<&'p Pool> {
         let network = self.nic.and_then(|(view, nic)| Some(view.nics.get(nic)?.network.as_str()));
-        let family = pools.ledger.inventory().pool(self.pool).and_then(Pool::family);
+        let family = pools.inventory.pool(self.pool).and_then(Pool::family);
         let mut suitable =
             network.map(|network| pools.for_network(&self.subject.namespace, network)).unwrap_or_default();
         suitable.retain(|pool| family.is_none() || pool.family() == family);
@@ -88,7 +88,7 @@ pub(super) fn finding(
 
 /// `claim/NAME`, or the kind where two kinds of claim share the name.
 fn claim_argument(pools: &Pools, claim: &Key) -> String {
-    match pools.ledger.inventory().claims.named(&claim.namespace, &claim.name).count() {
+    match pools.inventory.claims.named(&claim.namespace, &claim.name).count() {
         0 | 1 => format!("claim/{}", claim.name),
         _ => claim.kind_and_name(),
     }
@@ -106,7 +106,7 @@ fn stranded(view: &MachineView, claim: &Claim) -> Finding {
 }
 
 pub(super) fn dangling(pools: &Pools, waiter: &Waiter, claim: &Claim) -> Option<Finding> {
-    let inventory = pools.ledger.inventory();
+    let inventory = pools.inventory;
     let record = claim.answer.as_ref().filter(|record| inventory.records.get(record).is_none())?;
     if let Some(malformed) = inventory.malformed.get(record) {
         let message = format!("its address object {} is malformed: {}", record.name, malformed.problem);
@@ -155,7 +155,7 @@ pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
             (finding, pools.named_like(namespace, reference))
         }
         PoolState::Missing => {
-            let inventory = pools.ledger.inventory();
+            let inventory = pools.inventory;
             let absent = if inventory.coverage.is_live { "does not exist" } else { "is not in the files" };
             let others = inventory.pools_for(namespace).map(|pool| pool.object.name());
             let guess = words::did_you_mean(name, others.filter(|other| other != name));
@@ -170,7 +170,7 @@ pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
             (finding.suggest(format!("Mend the pool ({problem})"), edit), Vec::new())
         }
         PoolState::Exhausted(pool) => {
-            let grow = grow_command(pools.ledger.inventory(), namespace, pool.key());
+            let grow = grow_command(pools.inventory, namespace, pool.key());
             let cause = format!("pool {name} is exhausted");
             let finding = waiter.finding(Code::PoolExhausted, "which has no free address", cause);
             (finding.suggest("Add addresses", grow), waiter.substitutes(pools))
@@ -180,7 +180,7 @@ pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
 }
 
 pub(super) fn unanswered(pools: &Pools, waiter: &Waiter) -> Finding {
-    let inventory = pools.ledger.inventory();
+    let inventory = pools.inventory;
     let pool = inventory.pool(waiter.pool);
     let ipam = providers::ipam(&waiter.pool.kind);
     // Metal3 follows the pool's Cluster, and never the claim's.
@@ -221,7 +221,7 @@ fn unserved(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Finding {
         };
     };
     let kind = waiter.claim.map_or(claims::CLAIM, |claim| claim.object.key.kind.clone());
-    match Controller::of(pools.ledger.inventory(), pool, &kind) {
+    match Controller::of(pools.inventory, pool, &kind) {
         Controller::TooOld(Outdated { installed, needed, upgrade }) => {
             let problem = format!("but {installed} ignores Cluster API claims; {needed} serves them");
             let finding = waiter.finding(Code::ProviderTooOld, problem, format!("{installed} is too old"));

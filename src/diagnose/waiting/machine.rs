@@ -42,12 +42,12 @@ pub(super) fn findings(pools: &Pools, view: &MachineView) -> Vec<Finding> {
 
 /// Gives the NIC to a pool.
 pub(super) fn draw_command(pools: &Pools, view: &MachineView, nic: usize, pool: &Key) -> Command {
-    let pool = pool_argument(pools.ledger.inventory(), &view.key().namespace, pool);
+    let pool = pool_argument(pools.inventory, &view.key().namespace, pool);
     claim_command(view).option("--nic", nic).option("--pool", pool)
 }
 
 fn halted(pools: &Pools, view: &MachineView) -> Option<Finding> {
-    let halt = |name| pause::halted_cluster(pools.ledger.inventory(), view.key(), name);
+    let halt = |name| pause::halted_cluster(pools.inventory, view.key(), name);
     if let Some(finding) = view.cluster_name().and_then(halt) {
         return Some(finding.machine(view, None));
     }

@@ -20,7 +20,7 @@ pub fn halted_cluster(inventory: &Inventory, subject: &Key, name: &str) -> Optio
     let resume = if inventory::is_paused(&cluster.object) {
         unpause(&cluster.object)
     } else {
-        Command::merge_patch(&key, r#"{"spec":{"paused":false}}"#)
+        Command::merge_patch(&key, capi::RESUME_PATCH)
     };
     let message = format!("Cluster {name} is paused, so no controller acts on it");
     let finding = Finding::new(Code::ClusterPaused, subject, message)

@@ -1,7 +1,6 @@
 //! Which switch port a NIC is cabled to.
 
-use std::fmt;
-
+use derive_more::Display;
 use serde::Serialize;
 
 use super::{Neighbour, PortRules, Switch, SwitchPort, Switching, Typed};
@@ -17,7 +16,8 @@ pub enum WiringSource {
     Switch,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Display)]
+#[display("{switch} {port}")]
 pub struct Wiring<'a> {
     pub switch: String,
     pub port: String,
@@ -59,12 +59,6 @@ fn abbreviate_alike(one: &str, other: &str) -> bool {
     split(one).zip(split(other)).is_some_and(|((word, number), (other_word, other_number))| {
         number == other_number && (word.starts_with(&other_word) || other_word.starts_with(&word))
     })
-}
-
-impl fmt::Display for Wiring<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} {}", self.switch, self.port)
-    }
 }
 
 impl Switching {

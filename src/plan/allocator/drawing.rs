@@ -11,10 +11,8 @@ use crate::net::AddressRange;
 use crate::object::Key;
 use crate::object::marks::{self, Purpose};
 use crate::plan::{AddressChoice, Allocation};
+use crate::providers::capi::WATCH_FILTER_LABEL;
 use crate::providers::{self, Controller};
-
-/// A controller started with `--watch-filter` sees only objects that have this label.
-const WATCH_FILTER_LABEL: &str = "cluster.x-k8s.io/watch-filter";
 
 impl<'a> Allocator<'a> {
     /// Whether the pool's records could be read everywhere that they can be.
@@ -68,7 +66,7 @@ impl<'a> Allocator<'a> {
         consumer: Consumer,
         purpose: Purpose,
     ) -> Allocation {
-        let inventory = self.inventory();
+        let inventory = self.inventory;
         let cluster = consumer.cluster.as_ref().and_then(|name| inventory.cluster(&claim.namespace, name));
         let filter =
             pool.object.label(WATCH_FILTER_LABEL).or_else(|| cluster?.object.label(WATCH_FILTER_LABEL));
@@ -102,7 +100,7 @@ impl<'a> Allocator<'a> {
 
     /// Refuses a pool that cannot answer a claim now.
     pub fn check_serves(&self, pool: &Pool, claim: &Key) -> Result<()> {
-        let (inventory, key) = (self.inventory(), pool.key());
+        let (inventory, key) = (self.inventory, pool.key());
         if let Some(problem) = &pool.invalid {
             return Err(refusal!("{key} is invalid: {problem}").hint("mend the pool, or choose another"));
         }
@@ -171,13 +169,13 @@ impl<'a> Allocator<'a> {
     }
 
     fn exhausted(&self, pool: &Pool, how: &str) -> Failure {
-        let grow = grow_command(self.inventory(), pool.object.namespace(), pool.key());
+        let grow = grow_command(self.inventory, pool.object.namespace(), pool.key());
         refusal!("{} is exhausted: it {how}", pool.key())
             .suggest("choose another pool, or add addresses", grow)
     }
 
     pub fn unreadable_records(&self, pool: &Pool) -> Failure {
-        let coverage = &self.inventory().coverage;
+        let coverage = &self.inventory.coverage;
         let kinds = providers::ipam(&pool.key().kind).map_or(&[][..], |ipam| ipam.record_kinds());
         let unread = kinds.iter().filter(|kind| coverage.is_unread(kind, pool.object.namespace()));
         let gap = unread.filter_map(|kind| coverage.gap(kind)).next();

@@ -13,22 +13,22 @@ use crate::providers;
 
 impl<'a> Allocator<'a> {
     pub fn entry(&self, claim: &Key) -> Option<ClaimRecords<'a>> {
-        ClaimRecords::of(&self.ledger.fleet, claim)
+        ClaimRecords::of(self.fleet, claim)
     }
 
     /// The address that a claim's record or request already has in this pool.
     pub fn address_of(&self, claim: &Key, pool: &Pool) -> Option<IpAddr> {
         let requested = || {
-            let claim = self.inventory().claims.get(claim).filter(|claim| claim.pool == *pool.key())?;
+            let claim = self.inventory.claims.get(claim).filter(|claim| claim.pool == *pool.key())?;
             providers::ipam(&pool.key().kind)?.requested(&claim.object)
         };
-        self.ledger.fleet.address_in(claim, pool.key()).or_else(requested)
+        self.fleet.address_in(claim, pool.key()).or_else(requested)
     }
 
     /// The claim with its address, if an earlier run has finished recording it.
     pub fn allocated(&self, claim: &Key) -> Option<(Key, Assignment)> {
-        let found = self.inventory().claims.get(claim)?;
-        let record = self.ledger.fleet.answer_of(found)?;
+        let found = self.inventory.claims.get(claim)?;
+        let record = self.fleet.answer_of(found)?;
         let is_settled = [&found.object, &record.object].iter().all(|object| {
             !object.is_deleting() && State::of(object).is_none_or(|state| state == State::Committed)
         });
@@ -37,7 +37,7 @@ impl<'a> Allocator<'a> {
 
     /// Whether it is allocated, and has the cluster label that its consumer needs.
     pub fn is_committed(&self, claim: &Key, consumer: &Consumer) -> bool {
-        let label = self.inventory().claims.get(claim).and_then(|claim| claim.object.label(CLUSTER_LABEL));
+        let label = self.inventory.claims.get(claim).and_then(|claim| claim.object.label(CLUSTER_LABEL));
         self.allocated(claim).is_some() && (consumer.cluster.is_none() || label.is_some())
     }
 

@@ -9,10 +9,10 @@ use std::net::IpAddr;
 use std::rc::Rc;
 
 use crate::advice::{Command, Result, refusal};
-use crate::inventory::{Cluster, Holding, Inventory, Ledger, Network, Pool, Source};
+use crate::inventory::{Cluster, Fleet, Holding, Inventory, Ledger, Network, Pool, Source};
 use crate::model::{Pools, UseChecker};
 use crate::net::{AddressRange, AddressSet};
-use crate::object::{Key, Object, Owner, marks};
+use crate::object::{Key, Kind, Object, Owner, marks};
 
 /// Who an address is for.
 #[derive(Clone)]
@@ -28,6 +28,8 @@ pub struct Consumer {
 
 pub struct Allocator<'a> {
     pub ledger: &'a Ledger<'a>,
+    pub fleet: &'a Fleet<'a>,
+    pub inventory: &'a Inventory,
     pub pools: Pools<'a>,
     pub checker: UseChecker<'a>,
     may_skip_controller: bool,
@@ -49,7 +51,7 @@ struct Stock {
     networks: BTreeSet<String>,
     served: u128,
     unserved: u128,
-    needs_twin: HashMap<crate::object::Kind, bool>,
+    needs_twin: HashMap<Kind, bool>,
 }
 
 impl Consumer {
@@ -82,6 +84,8 @@ impl<'a> Allocator<'a> {
     pub fn new(ledger: &'a Ledger<'a>, may_skip_controller: bool) -> Self {
         Self {
             ledger,
+            fleet: &ledger.fleet,
+            inventory: ledger.inventory(),
             pools: Pools::new(ledger),
             checker: UseChecker::new(ledger),
             may_skip_controller,
@@ -91,10 +95,6 @@ impl<'a> Allocator<'a> {
             gateways: HashMap::new(),
             spent_range: Cell::new(None),
         }
-    }
-
-    pub fn inventory(&self) -> &'a Inventory {
-        self.ledger.inventory()
     }
 
     /// Keeps an address that a later job names from being chosen for an earlier one.
@@ -124,11 +124,11 @@ impl<'a> Allocator<'a> {
     }
 
     fn cluster(&self, consumer: &Consumer) -> Option<&'a Cluster> {
-        self.inventory().cluster(&consumer.key.namespace, consumer.cluster.as_ref()?)
+        self.inventory.cluster(&consumer.key.namespace, consumer.cluster.as_ref()?)
     }
 
     fn network(&self, consumer: &Consumer, address: IpAddr) -> Network<'a> {
-        Network::of_use(self.inventory(), &consumer.key.namespace, self.cluster(consumer), address)
+        Network::of_use(self.inventory, &consumer.key.namespace, self.cluster(consumer), address)
     }
 
     /// Refuses an address that anyone else holds, and says who.
@@ -198,7 +198,7 @@ impl<'a> Allocator<'a> {
 
     /// The pools that could hand out an address which is about to be used without them.
     pub fn pools_containing(&self, address: IpAddr, consumer: &Consumer) -> Result<Vec<&'a Pool>> {
-        let (inventory, network) = (self.inventory(), self.network(consumer, address));
+        let (inventory, network) = (self.inventory, self.network(consumer, address));
         let pools = inventory.pools.iter().filter_map(|pool| inventory.pools.get_live(pool.key()));
         let pools = pools.filter(|pool| {
             pool.can_allocate(address)

@@ -4,13 +4,14 @@ use super::machine::Work;
 use crate::advice::{Command, Hint, words};
 use crate::inventory::{self, Check, Group, Inventory, MachineView, Nic, Pool, Template};
 use crate::net::Family;
+use crate::object::Key;
 use crate::providers::{self, capi};
 
 /// A health check is mentioned once it is this close to firing.
 const SOON_SECONDS: i64 = 600;
 
 pub(super) fn add(work: &mut Work, nics: &[Nic]) {
-    let (view, inventory) = (work.view, work.allocator.inventory());
+    let (view, inventory) = (work.view, work.fleet.inventory);
     let still_held: Vec<_> =
         nics.iter().enumerate().filter(|(_, nic)| nic.is_unaddressed()).map(|(index, _)| index).collect();
     let paused_cluster = view.cluster.filter(|cluster| cluster.is_paused).map(|cluster| &cluster.object);
@@ -46,7 +47,7 @@ pub(super) fn add(work: &mut Work, nics: &[Nic]) {
 }
 
 /// What `claim --wait` waits for.
-pub(in crate::plan) fn boot_check(view: &MachineView) -> Check {
+pub fn boot_check(view: &MachineView) -> Check {
     let expected = || providers::machines(&view.key().kind)?.vm_of(&view.machine_or_infra().key);
     let vm = view.vm.map(|vm| vm.object.key.clone()).or_else(expected);
     let Some(key) = vm.filter(|_| !view.infra.has_booted) else {
@@ -112,9 +113,9 @@ fn health_check_warning(inventory: &Inventory, view: &MachineView) -> Option<Str
         left @ ..=SOON_SECONDS => format!("in {}", words::span(left)),
         _ => return None,
     };
+    let Key { kind, name, .. } = &check.object.key;
     Some(format!(
-        "MachineHealthCheck {} may replace the machine {when} unless it joins first, which discards this change.",
-        check.object.name()
+        "{kind} {name} may replace the machine {when} unless it joins first, which discards this change."
     ))
 }
 

@@ -1,8 +1,9 @@
 //! What the user wants for a NIC. Flags, sheets and prompts all fill in this.
 
-use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
+
+use derive_more::Display;
 
 use crate::advice::{Command, Failure, Result, refusal, unusable, words};
 use crate::inventory::Nic;
@@ -28,18 +29,18 @@ pub enum AddressSource {
     NoIp,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray, strum::EnumMessage)]
-#[strum(serialize_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, strum::VariantArray, strum::EnumMessage)]
 pub enum Dhcp {
-    #[strum(serialize = "4")]
+    #[display("4")]
     V4,
-    #[strum(serialize = "6")]
+    #[display("6")]
     V6,
+    #[display("both")]
     Both,
 }
 
 /// `INDEX`, `DEVICE` or `NETWORK`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Display)]
 pub enum NicName {
     Index(usize),
     Name(String),
@@ -75,8 +76,7 @@ impl Intent {
             AddressSource::Pools(pools, _) => command.options("--pool", pools),
             AddressSource::Static(_) => command,
             AddressSource::Dhcp(Dhcp::V4) => command.flag("--dhcp"),
-            AddressSource::Dhcp(Dhcp::V6) => command.flag("--dhcp=6"),
-            AddressSource::Dhcp(Dhcp::Both) => command.flag("--dhcp=both"),
+            AddressSource::Dhcp(dhcp) => command.flag(format!("--dhcp={dhcp}")),
             AddressSource::NoIp => command.flag("--no-ip"),
         };
         command
@@ -129,14 +129,5 @@ impl FromStr for NicName {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         Ok(text.parse().map_or_else(|_| Self::Name(text.to_owned()), Self::Index))
-    }
-}
-
-impl fmt::Display for NicName {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Index(index) => index.fmt(f),
-            Self::Name(name) => name.fmt(f),
-        }
     }
 }

@@ -7,7 +7,7 @@ use super::select::{self, Hold};
 use super::settings::{self, PoolReference};
 use super::{AddressSource, Intent, MachineRequest, pooled, statics, tidy};
 use crate::advice::{Command, Result, refusal, unusable, words};
-use crate::inventory::{self, Check, Claim, MachineView, Nic, Pool, Slot, Vm};
+use crate::inventory::{self, Check, Claim, Fleet, MachineView, Nic, Pool, Slot, Vm};
 use crate::model::lookup;
 use crate::net::is_local_only;
 use crate::object::{Key, marks};
@@ -17,6 +17,7 @@ use crate::providers;
 /// A job under construction.
 pub(super) struct Work<'w, 'a> {
     pub allocator: &'w mut Allocator<'a>,
+    pub fleet: &'a Fleet<'a>,
     pub view: &'a MachineView<'a>,
     pub job: Job,
     /// The claims that the result relies on. The machine's others are leftovers.
@@ -46,6 +47,7 @@ pub(super) fn job<'a>(
     wanted: &MachineRequest,
 ) -> Result<Job> {
     let mut work = Work {
+        fleet: allocator.fleet,
         allocator,
         view,
         job: blank_job(view, &[]),
@@ -71,7 +73,7 @@ pub(super) fn job<'a>(
 }
 
 pub(super) fn check_changeable(allocator: &Allocator, view: &MachineView) -> Result<()> {
-    let live = allocator.inventory().infra_machines.get_live(view.key());
+    let live = allocator.inventory.infra_machines.get_live(view.key());
     if view.is_deleting() {
         Err(refusal!("it is being deleted").hint("wait for its replacement"))
     } else if view.has_booted() || live.is_some_and(|live| live.has_booted) {
@@ -86,7 +88,7 @@ pub(super) fn check_changeable(allocator: &Allocator, view: &MachineView) -> Res
 
 impl<'a> Work<'_, 'a> {
     pub fn consumer(&self, nic: usize) -> Consumer {
-        let live = self.allocator.inventory().live_object(self.view.key());
+        let live = self.fleet.inventory.live_object(self.view.key());
         Consumer {
             nic: Some(nic),
             own_claims: tidy::unpublished(self, nic),
@@ -126,10 +128,10 @@ impl<'a> Work<'_, 'a> {
     }
 
     fn references(&self, nic: usize) -> Vec<PoolReference> {
-        let slots = self.allocator.ledger.fleet.slots(self.view).into_iter().filter(|slot| slot.nic == nic);
+        let slots = self.fleet.slots(self.view).into_iter().filter(|slot| slot.nic == nic);
         let reference = |slot: Slot| {
             let hold = select::slot_hold(self.allocator, &slot);
-            let family = self.allocator.inventory().pool(&slot.pool).and_then(Pool::family);
+            let family = self.fleet.inventory.pool(&slot.pool).and_then(Pool::family);
             PoolReference { family, is_stuck: hold == Some(Hold::Stuck), is_answered: hold.is_none() }
         };
         slots.map(reference).collect()
@@ -170,7 +172,7 @@ impl<'a> Work<'_, 'a> {
                 return statics::named(self, index, before, &references, specs, intent);
             }
             AddressSource::Pools(names, specs) => {
-                let (inventory, namespace) = (self.allocator.inventory(), &self.view.key().namespace);
+                let (inventory, namespace) = (self.fleet.inventory, &self.view.key().namespace);
                 let pools = lookup::pools(inventory, namespace, names)?;
                 let draws = pooled::draws(self, index, &pools, specs)?;
                 if statics::suits(self, index, before, &draws) {
@@ -188,7 +190,7 @@ impl<'a> Work<'_, 'a> {
     }
 
     pub fn pool_gateways(&self, nic: &Nic) -> Vec<IpAddr> {
-        let pools = nic.pools.iter().filter_map(|pool| self.allocator.inventory().pool(pool));
+        let pools = nic.pools.iter().filter_map(|pool| self.fleet.inventory.pool(pool));
         pools.flat_map(Pool::gateways).collect()
     }
 
@@ -222,7 +224,7 @@ impl<'a> Work<'_, 'a> {
 
     /// For `claim MACHINE` with no action.
     fn answer_claims(&mut self, nics: &[usize]) -> Result<()> {
-        let (view, fleet) = (self.view, &self.allocator.ledger.fleet);
+        let (view, fleet) = (self.view, self.fleet);
         let holds = select::holds(self.allocator, view);
         let mut pools = Vec::new();
         let has_claims = view.names_claims() && !holds.is_empty();

@@ -68,7 +68,7 @@ struct MachineRequest {
 
 /// A target that has been deleted since it was chosen gets no job.
 pub fn plan(allocator: &mut Allocator, requests: &[ClaimRequest]) -> Result<Vec<Job>> {
-    let fleet = &allocator.ledger.fleet;
+    let fleet = allocator.fleet;
     requests.iter().flat_map(named_addresses).for_each(|address| allocator.set_aside(address));
     let mut machines = BTreeMap::new();
     let mut jobs = Vec::new();

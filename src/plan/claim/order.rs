@@ -59,7 +59,7 @@ impl Work<'_, '_> {
             self.job.summary = words::join(wanted.changes.iter().map(describe), ", ");
         }
         steps.append(&mut self.after_emptying);
-        let controller = self.allocations.first().map(|allocation| allocation.controller.clone());
+        let controller = self.allocations.first().map(|it| it.controller.clone());
         controller.into_iter().for_each(|controller| answer::note_old_controller(&mut self.job, controller));
         steps.extend(
             (!self.allocations.is_empty()).then(|| Step::Allocate(std::mem::take(&mut self.allocations))),

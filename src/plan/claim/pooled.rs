@@ -50,7 +50,7 @@ pub(super) fn draws<'a>(
             );
         };
         let chosen = statics::deal(work, nic, *spec, Some(pool), &[])?;
-        let prefix = pool.assignment(chosen).map(|assignment| assignment.host.prefix_len());
+        let prefix = pool.assignment(chosen).map(|it| it.host.prefix_len());
         if let Some((typed, actual)) = spec.prefix().zip(prefix).filter(|(typed, actual)| typed != actual) {
             return Err(refusal!("{} gives out /{actual} addresses, not /{typed}", pool.key())
                 .hint("leave the prefix length out"));
@@ -88,7 +88,7 @@ pub(super) fn plan_slot<'a>(
     pool: &'a Pool,
     address: Option<IpAddr>,
 ) -> Result<()> {
-    let (view, fleet) = (work.view, &work.allocator.ledger.fleet);
+    let (view, fleet) = (work.view, work.fleet);
     let Some(name) = view.claim_name(nic, index) else {
         return leave_to_controller(work, pool, view.key(), address);
     };
@@ -197,9 +197,7 @@ fn answer_exposed<'a>(
         work.kept.insert(answer::holder_of(claim));
     }
     if let Step::Allocate(allocations) = &answer.step {
-        allocations
-            .iter()
-            .for_each(|allocation| answer::note_old_controller(&mut work.job, allocation.controller.clone()));
+        allocations.iter().for_each(|it| answer::note_old_controller(&mut work.job, it.controller.clone()));
     }
     work.allocations.extend(answer.holder);
     work.last.push(answer.step);
@@ -238,7 +236,7 @@ fn repoint<'a>(
         )
         .hint("resume it first, or give a static --address"));
     }
-    let has_address = !work.allocator.ledger.fleet.records_of(claim).is_empty();
+    let has_address = !work.fleet.records_of(claim).is_empty();
     let guard = work.require_unbooted("its old claim was kept").filter(|_| has_address);
     let release = guard.into_iter().chain(replaced(work, claim)?);
     // From the moment the old claim is gone, the pool's controller may answer the new one with

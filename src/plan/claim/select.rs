@@ -18,7 +18,7 @@ pub enum Hold {
 
 pub(super) fn slot_hold(allocator: &Allocator, slot: &Slot) -> Option<Hold> {
     let claim = slot.claim.filter(|claim| claim.pool == slot.pool);
-    if claim.is_some_and(|claim| allocator.ledger.fleet.answer_of(claim).is_some()) {
+    if claim.is_some_and(|claim| allocator.fleet.answer_of(claim).is_some()) {
         return None;
     }
     let is_stuck = allocator.pools.state(&slot.pool, claim.map(|claim| &claim.object.key)).is_stuck();
@@ -30,7 +30,7 @@ pub fn holds(allocator: &Allocator, view: &MachineView) -> Vec<(usize, Hold)> {
     if view.has_booted() || view.is_deleting() {
         return Vec::new();
     }
-    let slots = allocator.ledger.fleet.slots(view);
+    let slots = allocator.fleet.slots(view);
     let hold = |(index, nic): (usize, &Nic)| {
         let on_pools =
             slots.iter().filter(|slot| slot.nic == index).filter_map(|slot| slot_hold(allocator, slot)).min();

@@ -13,6 +13,7 @@ use crate::inventory::{Assignment, Nic, Pool};
 use crate::net::{AddressSpec, Family, check_host};
 use crate::object::Key;
 use crate::object::marks::Purpose;
+use crate::plan::Consumer;
 use crate::providers::{self, claims};
 
 /// No real range has more held addresses than this before its first free one.
@@ -42,7 +43,7 @@ pub(super) fn named(
         hosts.push(host);
     }
     let mut nic = settings::statics(before, references, &hosts);
-    for assignment in assignments.iter().filter(|assignment| !before.addresses.contains(&assignment.host)) {
+    for assignment in assignments.iter().filter(|it| !before.addresses.contains(&it.host)) {
         let family = Family::of(assignment.address());
         let has_route = work.view.nics.iter().enumerate().any(|(other, nic)| {
             nic.gateway(family).is_some() || other != index && (nic.dhcp(family) || !nic.pools.is_empty())
@@ -59,8 +60,8 @@ pub(super) fn named(
 /// Checks a static address and records it where needed. Returns the pool's settings for it.
 fn check_and_record(work: &mut Work, index: usize, before: &Nic, host: IpNet) -> Result<Option<Assignment>> {
     let address = host.addr();
-    let mut consumer = work.consumer(index);
-    consumer.own_claims.extend(tidy::static_holders(work, index).map(|key| key.name.clone()));
+    let consumer = static_consumer(work, index);
+
     if !before.addresses.contains(&host) {
         check_host(host).map_err(|problem| Failure::refused(problem).hint("choose a host address"))?;
         work.allocator.take(address, &consumer, None)?;
@@ -91,6 +92,12 @@ fn check_and_record(work: &mut Work, index: usize, before: &Nic, host: IpNet) ->
     Ok(found)
 }
 
+fn static_consumer(work: &Work, index: usize) -> Consumer {
+    let mut consumer = work.consumer(index);
+    consumer.own_claims.extend(tidy::static_holders(work, index).map(|key| key.name.clone()));
+    consumer
+}
+
 /// Whether addresses from pools must be published as static ones: without a VM, the name that its
 /// controller will give the claims is unknown. An earlier run may have done just that.
 pub(super) fn suits(work: &Work, index: usize, before: &Nic, draws: &[PoolAddress]) -> bool {
@@ -111,8 +118,7 @@ pub(super) fn suits(work: &Work, index: usize, before: &Nic, draws: &[PoolAddres
 /// Whether the provider takes the pool's next address as a static one. A record holds longer ones.
 fn fits_nic(work: &Work, pool: &Pool) -> bool {
     let assignment = pool.layout.as_ref().and_then(|layout| pool.assignment(layout.preferred.highest()?));
-    let nic =
-        Nic { addresses: assignment.iter().map(|assignment| assignment.host).collect(), ..Nic::default() };
+    let nic = Nic { addresses: assignment.iter().map(|it| it.host).collect(), ..Nic::default() };
     providers::machines(&work.view.key().kind).is_none_or(|provider| provider.check(&nic).is_ok())
 }
 
@@ -141,10 +147,9 @@ pub(super) fn from_pools<'a>(
             .iter()
             .filter_map(|(holder, present)| allocated.get(holder).or(present.as_ref()))
             .collect();
-        let hosts: Vec<_> = assignments.iter().map(|assignment| assignment.host).collect();
+        let hosts: Vec<_> = assignments.iter().map(|it| it.host).collect();
         let mut nic = settings::statics(&before, &references, &hosts);
-        for assignment in assignments.iter().filter(|assignment| !before.addresses.contains(&assignment.host))
-        {
+        for assignment in assignments.iter().filter(|it| !before.addresses.contains(&it.host)) {
             settings::add_assignment(&mut nic, assignment);
         }
         settings::add_options(&mut nic, &before, &intent, &[])?;
@@ -154,8 +159,8 @@ pub(super) fn from_pools<'a>(
 
 /// Records an address of a NIC in a pool, reusing the holder of an earlier run.
 fn hold<'a>(work: &mut Work<'_, 'a>, index: usize, pool: &'a Pool, address: Option<IpAddr>) -> Result<Key> {
-    let (mut consumer, fleet) = (work.consumer(index), &work.allocator.ledger.fleet);
-    consumer.own_claims.extend(tidy::static_holders(work, index).map(|key| key.name.clone()));
+    let (consumer, fleet) = (static_consumer(work, index), work.fleet);
+
     let reuse = |holder: &Key| {
         let present = work.allocator.address_of(holder, pool)?;
         let is_published = tidy::is_published(work, holder);
@@ -194,7 +199,7 @@ pub(super) fn deal(
     gateways: &[IpAddr],
 ) -> Result<IpAddr> {
     let AddressSpec::Range(range, prefix) = spec else { return Ok(spec.range().first()) };
-    let (view, allocator, fleet) = (work.view, &work.allocator, &work.allocator.ledger.fleet);
+    let (view, allocator, fleet) = (work.view, &work.allocator, work.fleet);
     let statics = view.nics.get(index).into_iter().flat_map(|nic| &nic.addresses).map(IpNet::addr);
     let is_for_nic =
         |claim: &&&Key| fleet.claim_or_record(claim).and_then(|it| fleet.user_of(it)?.1) == Some(index);

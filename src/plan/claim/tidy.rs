@@ -14,12 +14,11 @@ use crate::providers;
 
 /// The plugin's own claims for a NIC, with what each is for.
 fn own<'a>(work: &Work<'_, 'a>, nic: usize) -> impl Iterator<Item = (&'a Key, Purpose)> + use<'a> {
-    let fleet = &work.allocator.ledger.fleet;
+    let fleet = work.fleet;
     fleet.claims_of(work.view).iter().filter_map(move |key| {
-        let claim_or_record = fleet
-            .claim_or_record(key)
-            .filter(|claim_or_record| claim_or_record.annotation(marks::NIC) == Some(&nic.to_string()))?;
-        Some((*key, Purpose::of(claim_or_record)?))
+        let marked =
+            fleet.claim_or_record(key).filter(|it| it.annotation(marks::NIC) == Some(&nic.to_string()))?;
+        Some((*key, Purpose::of(marked)?))
     })
 }
 
@@ -42,7 +41,7 @@ fn claim_finalizer(view: &MachineView) -> Option<&'static str> {
 
 /// Whether the machine or its VM refers to the claim, or has its address.
 pub(super) fn is_published(work: &Work, claim: &Key) -> bool {
-    let (view, fleet) = (work.view, &work.allocator.ledger.fleet);
+    let (view, fleet) = (work.view, work.fleet);
     let live = fleet.inventory.infra_machines.get_live(view.key()).map(|infra| &infra.nics);
     let mut versions = [&view.nics].into_iter().chain(live).chain(view.vm.map(|vm| &vm.nics));
     versions.any(|nics| is_used(view, nics, claim, &addresses(fleet, claim)))
@@ -78,14 +77,14 @@ fn is_leftover(fleet: &Fleet, view: &MachineView, nics: &[Nic], key: &Key) -> bo
 }
 
 pub fn has_leftovers(allocator: &Allocator, view: &MachineView) -> bool {
-    let fleet = &allocator.ledger.fleet;
+    let fleet = allocator.fleet;
     !view.is_deleting() && fleet.claims_of(view).iter().any(|key| is_leftover(fleet, view, &view.nics, key))
 }
 
 /// Releases what the machine will not need once it has `nics`: at once what was never
 /// published, and the rest when the VM has let go of it.
 pub(super) fn release_leftovers(work: &mut Work, wanted: &MachineRequest, nics: &[Nic]) {
-    let (view, fleet) = (work.view, &work.allocator.ledger.fleet);
+    let (view, fleet) = (work.view, work.fleet);
     let replaced: Vec<_> =
         wanted.changes.keys().flat_map(|nic| own(work, *nic)).map(|(key, _)| key).collect();
     let was_held = !select::holds(work.allocator, view).is_empty();

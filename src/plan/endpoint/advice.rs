@@ -19,7 +19,7 @@ pub(super) fn add(
 ) -> Result<()> {
     let (target, Some(wanted)) = (&publisher.target, publisher.wanted(address)) else { return Ok(()) };
     let after = |object| edited(object, edits);
-    if let Some(infra) = target.infra.as_ref().filter(|_| !target.is_class_managed()) {
+    if let Some(infra) = target.own_infra() {
         let (provider, after) = (publisher.provider, after(infra)?);
         job.warn_of_all(provider.losses(&infra.document()?, &after));
         job.warn_of_all(provider.warnings(inventory, &infra.key, &after, &wanted));

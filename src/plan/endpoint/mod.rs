@@ -60,7 +60,7 @@ impl EndpointRequest {
             (Some(name), None, _) => format!("endpoint {}", endpoint(name.clone())),
             (None, Some(address), _) => format!("endpoint {}", endpoint(Host::Address(address))),
             (None, None, pool) => {
-                format!("endpoint on port {port} from pool {}", crate::advice::words::join(pool, ""))
+                format!("endpoint on port {port} from pool {}", words::join(pool, ""))
             }
         }
     }
@@ -87,7 +87,7 @@ impl EndpointRequest {
 
 /// Plans `--reserve-only`, for a cluster that need not exist.
 pub fn reserve(allocator: &mut Allocator, cluster: &Key, request: &EndpointRequest) -> Result<Reserved> {
-    let present = allocator.inventory().clusters.get(cluster).and_then(|cluster| cluster.endpoint.as_ref());
+    let present = allocator.inventory.clusters.get(cluster).and_then(|cluster| cluster.endpoint.as_ref());
     let given = request.address_given(allocator.ledger, cluster, present)?;
     let port = request.port.or(present.and_then(|present| present.port)).unwrap_or(DEFAULT_PORT);
     let mut job = Job::new(cluster, format!("cluster {}", cluster.name), "");
@@ -102,7 +102,7 @@ pub fn reserve(allocator: &mut Allocator, cluster: &Key, request: &EndpointReque
 }
 
 pub fn plan(allocator: &mut Allocator, target: ClusterParts, request: &EndpointRequest) -> Result<Job> {
-    let inventory = allocator.inventory();
+    let inventory = allocator.inventory;
     let key = target.cluster.key.clone();
     target.check(inventory)?;
     let (fixed, present) = (target.fixed(inventory), target.present(inventory, request));

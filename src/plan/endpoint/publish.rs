@@ -98,7 +98,7 @@ impl Publisher {
             return Err(refusal!("{address} lies in the cluster's {what} CIDR {cidr}")
                 .hint("choose another address, or change the cluster's network"));
         }
-        match self.target.infra.as_ref().filter(|_| !self.target.is_class_managed()) {
+        match self.target.own_infra() {
             Some(infra) => self.provider.check(&infra.document()?, &wanted),
             None => Ok(()),
         }
@@ -188,7 +188,7 @@ impl Publisher {
         }
         let Some(address) = wanted.address else { return Ok(Vec::new()) };
         let (provider, note) = (self.provider, self.address_note(wanted));
-        let infra = self.target.infra.as_ref().filter(|_| !self.target.is_class_managed());
+        let infra = self.target.own_infra();
         let protection = infra.map(|infra| Edit::new(infra, move |infra| provider.protect(infra, address)));
         let edits = protection.transpose()?.into_iter().chain([Edit::new(&self.target.cluster, note)?]);
         Ok(edits.filter_map(Step::edit).collect())

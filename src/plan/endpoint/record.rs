@@ -64,7 +64,7 @@ pub(super) struct Recorder<'r, 'a> {
 
 impl<'r, 'a> Recorder<'r, 'a> {
     pub fn new(allocator: &'r mut Allocator<'a>, cluster: &Key, request: &'r EndpointRequest) -> Self {
-        let inventory = allocator.inventory();
+        let inventory = allocator.inventory;
         let live = inventory.live_object(cluster);
         let mut consumer =
             Consumer::new(cluster, live.filter(|live| !live.is_deleting()), Some(&cluster.name));
@@ -142,9 +142,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
     }
 
     fn is_kept(&self, claim: &Key) -> bool {
-        let claim_or_record = self.allocator.ledger.fleet.claim_or_record(claim);
-        self.request.keep
-            || claim_or_record.is_some_and(|claim_or_record| claim_or_record.annotation(KEEP) == Some("true"))
+        self.request.keep || self.allocator.entry(claim).is_some_and(|entry| entry.is_kept())
     }
 
     fn earlier_claim(&self, pool: &Pool, address: Option<IpAddr>) -> Option<Key> {

@@ -25,6 +25,11 @@ impl ClusterParts {
         self.infra_key.as_ref().and_then(|key| providers::endpoints(&key.kind)).unwrap_or(&Generic)
     }
 
+    /// Unless a class makes it.
+    pub(super) fn own_infra(&self) -> Option<&Object> {
+        self.infra.as_ref().filter(|_| !self.is_class_managed())
+    }
+
     pub(super) fn objects(&self) -> impl Iterator<Item = &Object> {
         let own = || [&self.plane, &self.infra, &self.template].into_iter().flatten().chain([&self.cluster]);
         own().chain(self.others.iter().filter(move |other| own().all(|it| it.key != other.key)))

@@ -15,13 +15,7 @@ use crate::providers::Decoded;
 struct NetworkData {
     links: Links,
     /// By the way in which they get addresses.
-    networks: BTreeMap<String, Vec<Network>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Network {
-    link: String,
+    networks: BTreeMap<String, Vec<Link>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -36,6 +30,8 @@ struct Links {
 #[serde(default, rename_all = "camelCase")]
 struct Link {
     id: String,
+    /// Of a network.
+    link: String,
     mtu: Option<u32>,
     mac_address: MacAddress,
     bond_mode: String,

@@ -16,13 +16,6 @@ pub(super) const WIRING: &str = "kubectl-netplan/wiring";
 pub(super) const PREPARED: &str = "kubectl-netplan/prepared-after";
 pub(super) const NEVER: &str = "never-provisioned";
 
-/// What a plan relies on besides the spec, as JSON Pointers.
-const BASIS: [&str; 3] = [
-    "/status/provisioning/state",
-    "/metadata/annotations/kubectl-netplan~1wiring",
-    "/metadata/annotations/kubectl-netplan~1prepared-after",
-];
-
 #[derive(Clone)]
 pub enum HostChange {
     /// Without `wiring`, the entry keeps what it has.
@@ -46,7 +39,9 @@ pub fn edit(host: &Object, changes: Vec<HostChange>) -> Result<Edit> {
             .hint("mend or remove the annotation"));
     }
     let edit = Edit::new(host, move |host| changes.iter().for_each(|change| change.apply(host)))?;
-    Ok(BASIS.into_iter().fold(edit, Edit::relying_on))
+    let edit =
+        edit.relying_on(&json::annotation_pointer(WIRING)).relying_on(&json::annotation_pointer(PREPARED));
+    Ok(edit.relying_on("/status/provisioning/state"))
 }
 
 impl HostChange {

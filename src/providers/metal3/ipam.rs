@@ -3,7 +3,6 @@
 
 use std::net::IpAddr;
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{ADDRESS, CLAIM, POOL, pool};
@@ -11,7 +10,7 @@ use crate::advice::Result;
 use crate::inventory::{Assignment, CLUSTER_LABEL, Claim, Entry, Inventory, Pool};
 use crate::net::{AddressSet, parse_address};
 use crate::object::{Body, Draft, Edit, Key, Kind, Object, json, marks};
-use crate::providers::contract::{Reference, non_empty};
+use crate::providers::contract::non_empty;
 use crate::providers::ipam::cannot_grow;
 use crate::providers::{Decoded, Ipam, Order, Outdated, capi, claims};
 
@@ -33,19 +32,9 @@ pub fn claim(object: Object, body: Body) -> Decoded {
 }
 
 pub fn address(object: Object, body: Body) -> Decoded {
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Spec {
-        address: String,
-        prefix: i64,
-        gateway: String,
-        pool: Reference,
-        claim: Reference,
-    }
-    let spec: Spec = body.spec()?;
-    let (pool, claim) =
-        (object.key.sibling(POOL, spec.pool.name), object.key.sibling(CLAIM, spec.claim.name));
-    claims::record(object, (&spec.address, spec.prefix, &spec.gateway), pool, claim)
+    let spec: claims::RecordSpec = body.spec()?;
+    let pool = object.key.sibling(POOL, &spec.pool_ref.name);
+    claims::record(object, spec, pool, CLAIM)
 }
 
 fn record_name(pool: &Pool, assignment: &Assignment) -> String {
@@ -55,15 +44,9 @@ fn record_name(pool: &Pool, assignment: &Assignment) -> String {
 
 fn native_draft(order: &Order, claim: &str, assignment: &Assignment) -> Draft {
     let namespace = &order.claim.namespace;
-    let mut spec = json!({
-        "address": assignment.address(),
-        "prefix": assignment.host.prefix_len(),
-        "claim": {"name": claim, "namespace": namespace},
-        "pool": {"name": order.pool.object.name(), "namespace": namespace},
-    });
-    if let Some(gateway) = &assignment.gateway {
-        json::set(&mut spec, &["gateway"], gateway.spelling.as_str());
-    }
+    let mut spec = claims::record_spec(assignment);
+    spec["claim"] = json!({"name": claim, "namespace": namespace});
+    spec["pool"] = json!({"name": order.pool.object.name(), "namespace": namespace});
     json::set_list(&mut spec, &["dnsServers"], assignment.nameservers.iter().map(|server| json!(server)));
     order.draft(order.claim.sibling(ADDRESS, record_name(order.pool, assignment)), API_VERSION, spec)
 }

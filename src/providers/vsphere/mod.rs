@@ -90,8 +90,7 @@ fn machine(object: Object, body: Body) -> Decoded {
 fn supervisor_machine(object: Object, body: Body) -> Decoded {
     let mut machine = contract::infra_machine(object, body)?;
     // Nothing but a condition tells what VM Operator is doing.
-    let is_waiting =
-        |it: Conditions| it.all().iter().any(|it| it.reason.starts_with("WaitingForNetworkAddress"));
+    let is_waiting = |it: Conditions| it.has_reason(|it| it.starts_with("WaitingForNetworkAddress"));
     machine.awaits_guest = !machine.is_provisioned && is_waiting(body.status()?);
     machine.has_booted |= machine.awaits_guest;
     Ok(Entry::new(InfraMachine { operator: Some("VM Operator (supervisor mode)"), ..machine }))
@@ -105,13 +104,11 @@ fn vm(object: Object, body: Body) -> Decoded {
         addresses: Vec<String>,
     }
     let (spec, status): (CloneSpec, Status) = (body.spec()?, body.status()?);
-    let is_powering_on = || -> serde_json::Result<bool> {
-        let conditions: Conditions = body.status()?;
-        Ok(conditions.all().iter().any(|it| matches!(&*it.reason, "PoweringOn" | "WaitingForIPAllocation")))
-    };
+    let is_powering_on =
+        |it: Conditions| it.has_reason(|it| matches!(it, "PoweringOn" | "WaitingForIPAllocation"));
     Ok(Entry::new(Vm {
         nics: spec.network.read(object.namespace()).0,
-        has_booted: status.ready || !spec.bios_uuid.is_empty() || is_powering_on()?,
+        has_booted: status.ready || !spec.bios_uuid.is_empty() || is_powering_on(body.status()?),
         reported: contract::reported(status.addresses.iter().map(String::as_str)),
         complaint: contract::complaint(body, status.ready),
         object,

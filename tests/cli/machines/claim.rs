@@ -175,9 +175,12 @@ fn a_static_address_inside_a_pool_is_recorded_and_one_outside_is_not() {
     );
     assert_eq!(site.devices("m")[0]["gateway4"], site.ip(0, 1));
     assign(13).success();
-    assert_eq!(recorded(&site), [site.ip(0, 13)]);
+    // The plugin waits only briefly for the controller to finish a deletion that nothing depends on.
+    eventually("only the new address is recorded", || recorded(&site) == [site.ip(0, 13)]);
     assign(99).success();
-    assert!(recorded(&site).is_empty() && names(&site, "IPAddressClaim").is_empty());
+    eventually("nothing is recorded", || {
+        recorded(&site).is_empty() && names(&site, "IPAddressClaim").is_empty()
+    });
 }
 
 #[test]

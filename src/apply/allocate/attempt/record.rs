@@ -118,7 +118,7 @@ impl Attempt {
         if !is_own || is_going {
             return Err(refusal!("{key} exists, but is for something else or is being deleted"));
         }
-        if self.assignment.as_ref().is_none_or(|assignment| assignment.address() != record.address) {
+        if self.assignment.as_ref().is_none_or(|it| it.address() != record.address) {
             if let AddressChoice::Exact(wanted) = self.allocation.choice {
                 let (name, given) = (&self.allocation.claim.name, record.address);
                 return Err(refusal!("claim {name} has been given {given}, not {wanted}"));
