@@ -1,11 +1,12 @@
 //! Measures the plugin against kubectl on a fleet in a real API server: `cargo bench`.
-//! It prints a table and asserts only that the commands do their jobs. Linux only.
+//! It prints a table with targets, and asserts only that the commands do their jobs. Linux only.
 
 mod fleet;
 #[allow(dead_code, unused_imports)]
 #[path = "../cli/support/mod.rs"]
 mod support;
 
+use std::fmt;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -22,6 +23,12 @@ const KINDS: &str = "clusters.cluster.x-k8s.io,machines.cluster.x-k8s.io,vsphere
 struct Cost {
     seconds: f64,
     mebibytes: f64,
+}
+
+impl fmt::Display for Cost {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:.2} s, {:.0} MiB", self.seconds, self.mebibytes)
+    }
 }
 
 struct Bench {
@@ -80,15 +87,13 @@ fn peak_memory(process: u32) -> Option<f64> {
     Some(kibibytes / 1024.0)
 }
 
-fn report(job: &str, plugin: Cost, yardstick: &str, other: Cost) {
-    println!(
-        "| {job} | {:.2} s, {:.0} MiB | {yardstick}: {:.2} s, {:.0} MiB | {:.1} |",
-        plugin.seconds,
-        plugin.mebibytes,
-        other.seconds,
-        other.mebibytes,
-        other.seconds / plugin.seconds
-    );
+/// `target` is the least ratio of the yardstick's time to the plugin's, and the most memory in MiB.
+fn report(job: &str, plugin: Cost, yardstick: &str, other: Cost, target: (f64, Option<f64>)) {
+    let (ratio, (least, most)) = (other.seconds / plugin.seconds, target);
+    let memory = most.map(|most| format!(", {most} MiB")).unwrap_or_default();
+    let verdict =
+        if ratio >= least && most.is_none_or(|most| plugin.mebibytes <= most) { "met" } else { "missed" };
+    println!("| {job} | {plugin} | {yardstick}: {other} | {ratio:.2} | {least:.2}{memory}: {verdict} |");
 }
 
 fn lab_with(machines: usize, held: usize) -> (Lab, Bench) {
@@ -102,9 +107,11 @@ fn reading() {
     let (lab, bench) = lab_with(5000, 50);
     let kubectl = &tools::tools().kubectl;
     let everything = bench.once(kubectl, &format!("get -A -o json {KINDS}"));
-    report("`status -A`", bench.median(5, PLUGIN, "status -A -o json"), "`kubectl get`", everything);
+    let status = bench.median(5, PLUGIN, "status -A -o json");
+    report("`status -A`", status, "`kubectl get`", everything, (15.0, Some(100.0)));
     assert_eq!(bench.findings("nic-unaddressed"), 50);
-    report("`check -A`", bench.median(5, PLUGIN, "check -A -o json"), "`kubectl get`", everything);
+    let check = bench.median(5, PLUGIN, "check -A -o json");
+    report("`check -A`", check, "`kubectl get`", everything, (10.0, Some(150.0)));
     assert_eq!(bench.findings("duplicate-address"), 0);
 
     let machines = bench.median(15, kubectl, "get machines.cluster.x-k8s.io -n site-3");
@@ -112,12 +119,11 @@ fn reading() {
     let (held, site) = (bench.findings("nic-unaddressed"), Site::on(&lab));
     let proxy = site.proxy(|_| Fault::Pass);
     site.command(&["status", "-n", "site-3"]).kubeconfig(&proxy.kubeconfig).run().success();
-    report(
-        &format!("`status -n`: {} requests, {held} held", proxy.requests().len()),
-        status,
-        "`kubectl get machines -n`",
-        machines,
+    let job = format!(
+        "`status -n`: {} requests (target: 15, and 2 for each of {held} held)",
+        proxy.requests().len()
     );
+    report(&job, status, "`kubectl get machines -n`", machines, (1.0, None));
 }
 
 fn claiming(machines: usize) {
@@ -131,7 +137,8 @@ fn claiming(machines: usize) {
         bench.once(&tools::tools().kubectl, &format!("patch vspheremachines.infrastructure.cluster.x-k8s.io {name} -n {namespace} --type json -p {patch}"))
     });
     let total = patches.reduce(|sum, one| Cost { seconds: sum.seconds + one.seconds, ..one }).unwrap();
-    report(&format!("`claim --all --pool`, 500 of {machines}"), claim, "500 `kubectl patch`", total);
+    let job = format!("`claim --all --pool`, 500 of {machines}");
+    report(&job, claim, "500 `kubectl patch`", total, (3.0, None));
     drop(lab);
 }
 
@@ -145,7 +152,7 @@ fn from_files() {
         assert_eq!(bench.findings("leaked-address"), 0);
         cost
     });
-    report("`check -f --local`, 5,000 machines", small, "50,000 machines", large);
+    report("`check -f --local`, 50,000 machines", large, "5,000 machines", small, (1.0 / 12.0, None));
 }
 
 fn main() {
@@ -156,7 +163,7 @@ fn main() {
         ("files", from_files),
     ];
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    println!("| Job | Plugin | Yardstick | Ratio |\n|---|---|---|---|");
+    println!("| Job | Plugin | Yardstick | Ratio | Target |\n|---|---|---|---|---|");
     for (_, part) in
         parts.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|word| word == name))
     {
