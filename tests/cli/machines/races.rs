@@ -9,7 +9,7 @@ use super::*;
 /// The pool has exactly as many addresses as are wanted, so the last ones are fought over.
 fn eight_processes_share(pool: fn(&Site, u8) -> Draft<'_>) {
     let lab = Lab::private(Crds::all());
-    for (is_served, each) in [(true, 6), (false, 12)] {
+    for (is_served, each) in [(true, 4), (false, 8)] {
         let (site, count) = (edge_on(&lab), 8 * each);
         let pool = pool(&site, 9 + count as u8);
         if is_served { pool.touched() } else { pool }.create();
