@@ -4,10 +4,10 @@ mod cluster_parts;
 mod lists;
 mod waiting;
 
-pub use self::lists::add_current;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
+pub use self::lists::add_current;
 use crate::advice::{Result, unusable};
 use crate::inventory::Inventory;
 use crate::manifest::Manifests;
@@ -124,6 +124,7 @@ impl Loader<'_> {
                     return Err(failure.about(manifests.location(id)));
                 }
             };
+            providers::check_spelling(&object.key.kind).map_err(|it| it.about(manifests.location(id)))?;
             let reader = providers::reader(&object.key.kind);
             if reader.as_ref().is_some_and(|reader| !reader.is_namespaced) {
                 object.key.namespace.clear();

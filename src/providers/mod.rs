@@ -6,6 +6,7 @@ mod bmo;
 pub mod capi;
 pub mod claims;
 mod cluster_class;
+mod contract;
 mod control_plane;
 pub mod decode;
 pub mod endpoint;
@@ -16,8 +17,6 @@ mod kubernetes;
 mod machine;
 mod metal3;
 mod network_operator;
-
-mod contract;
 mod openstack;
 mod other_ipam;
 mod other_machines;
@@ -35,7 +34,7 @@ use serde_json::Value;
 
 use self::endpoint::EndpointProvider;
 use self::switching::SwitchApi;
-use crate::advice::Failure;
+use crate::advice::{Failure, Result, unusable};
 use crate::inventory::Entry;
 use crate::object::{Body, Key, Kind, Object};
 
@@ -186,6 +185,16 @@ pub fn is_of(kind: &Kind, kind_groups: &[KindGroup]) -> bool {
 pub fn reader(kind: &Kind) -> Option<Reader> {
     let named = named_readers().find(|reader| reader.kind == *kind).cloned();
     named.or_else(|| other_ipam::reader(kind)).or_else(|| other_machines::reader(kind))
+}
+
+/// Refuses a kind that is plainly mistyped. Near misses pass: MetalCluster is real.
+pub fn check_spelling(kind: &Kind) -> Result<()> {
+    let letters = |kind: &Kind| kind.qualified().to_lowercase().replace(|it: char| !it.is_alphanumeric(), "");
+    let is_meant = |reader: &Reader| letters(&reader.kind) == letters(kind);
+    if understands(kind) || kind.name().is_ascii() && !named_readers().any(is_meant) {
+        return Ok(());
+    }
+    Err(unusable!("kind {kind} or its apiVersion is mistyped").hint("mend the case or stray characters"))
 }
 
 /// Whether more is known of a kind than the contract says, or than its name does.

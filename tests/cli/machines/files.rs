@@ -107,3 +107,18 @@ fn unreadable_input_is_named_and_a_misshapen_object_is_a_finding() {
         json!([false, "malformed-object"])
     );
 }
+
+#[test]
+fn a_mistyped_kind_is_refused_and_a_foreign_one_is_passed_over() {
+    let addresses = |api_version: &str, kind: &str| {
+        let object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "edge"}});
+        command(&["addresses", "-f", "-", "--local"]).stdin(object.to_string()).run()
+    };
+    for kind in ["CLUSTER", "cluster", "Cluster.", "Cluster ", "Ｃluster"] {
+        addresses("cluster.x-k8s.io/v1beta2", kind).code(2).stderr_has("document 1").stderr_has("mistyped");
+    }
+    addresses("Cluster.x-k8s.io/v1beta2", "Cluster").code(2).stderr_has("mistyped");
+    addresses("infrastructure.cluster.x-k8s.io/v1beta2", "VsphereMachine").code(2).stderr_has("mistyped");
+    addresses("postgresql.cnpg.io/v1", "Cluster").success();
+    addresses("infrastructure.cluster.x-k8s.io/v1alpha3", "MetalCluster").success();
+}
