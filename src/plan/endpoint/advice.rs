@@ -103,7 +103,7 @@ fn of_holder(job: &mut Job, plane: &ControlPlane, served_by: ServedBy, wanted: &
         )),
         (_, true, _) => {}
         (_, false, Some(program)) => job.warn(format!(
-            "The control plane uses {program}, but its address could not be set. Make sure that it holds the endpoint's."
+            "The control plane uses {program} in an unknown form. Make sure that it holds the endpoint."
         )),
         (ServedBy::Nodes, false, None) => job.warn("Nothing will hold the VIP: add kube-vip or keepalived to the control plane's files."),
         (ServedBy::NodesOrUser, false, None) => job.warn(
