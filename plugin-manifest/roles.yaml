@@ -143,7 +143,7 @@ items:
       # Templates are immutable, so a changed one is a copy.
       - &copy-templates
         apiGroups: [infrastructure.cluster.x-k8s.io]
-        resources: [openstackmachinetemplates, vspheremachinetemplates]
+        resources: [metal3datatemplates, metal3machinetemplates, openstackmachinetemplates, vspheremachinetemplates]
         verbs: [create]
       - &attach-ports
         apiGroups: [metal3.io]
@@ -163,7 +163,7 @@ items:
     metadata:
       name: netplan-admin
       annotations:
-        kubernetes.io/description: Also grows pools and sets tenants' VLAN ranges. Bind it cluster-wide.
+        kubernetes.io/description: Also grows pools, pins addresses and sets tenants' VLAN ranges. Bind it cluster-wide.
     rules:
       - *read-namespaces
       - *read-schemas

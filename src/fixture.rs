@@ -1,7 +1,10 @@
 //! Inventories for testing rules as pure functions.
 
+pub mod metal3;
+
 use serde_json::{Value, json};
 
+use crate::advice::{Command, Hint, Invocation};
 use crate::inventory::{CLUSTER_LABEL, Inventory};
 use crate::object::{Key, Kind, json};
 use crate::providers::{self, decode};
@@ -69,4 +72,20 @@ pub fn machine(kind: &str, path: &str, rest: &str) -> [Value; 2] {
 
 pub fn vsphere_machine(path: &str, nic: &str) -> [Value; 2] {
     machine("VSphereMachine", path, &format!("spec: {{network: {{devices: [{nic}]}}}}"))
+}
+
+pub fn command_line(command: &Command) -> String {
+    Invocation { program: "netplan", ..Invocation::default() }.command_line(command)
+}
+
+/// One line for each.
+pub fn sentences<'a>(hints: impl IntoIterator<Item = &'a Hint>) -> String {
+    let invocation = Invocation { program: "netplan", ..Invocation::default() };
+    Vec::from_iter(hints.into_iter().map(|hint| invocation.sentence(hint))).join("\n")
+}
+
+#[track_caller]
+pub fn assert_has(text: impl ToString, part: &str) {
+    let text = text.to_string();
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
 }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::Hint;
-use crate::object::{Key, Scope};
+use crate::object::{Key, Kind, Scope};
 
 /// How the plugin was run, which every printed command repeats.
 #[derive(Clone, Default)]
@@ -48,6 +48,13 @@ impl Command {
     pub fn kubectl(verb: &'static str, key: &Key) -> Self {
         let command = Self { program: Program::Kubectl, ..Self::new(verb).live() };
         command.target(key.kind.qualified()).target(&key.name).namespace(&key.namespace)
+    }
+
+    pub fn kubectl_list(kind: &Kind, namespace: &str) -> Self {
+        Self {
+            targets: vec![kind.qualified()],
+            ..Self::kubectl("get", &Key::new(kind.clone(), namespace, ""))
+        }
     }
 
     pub fn merge_patch(key: &Key, patch: impl Display) -> Self {

@@ -87,6 +87,11 @@ impl Failure {
         self
     }
 
+    pub fn hints(mut self, hints: impl IntoIterator<Item = Hint>) -> Self {
+        self.hints.extend(hints);
+        self
+    }
+
     pub fn suggest(self, text: impl Into<String>, command: Command) -> Self {
         self.hint(Hint::run(text, command))
     }

@@ -163,6 +163,9 @@ impl Runner<'_> {
             match (&step, self.writer().filter(|_| self.manifests.is_none() || step.is_live())) {
                 (Step::Allocate(_), _) => return Ok(()),
                 (Step::WithAssignments(build), _) => follow_ups = build(&run.assignments)?,
+                (Step::Answered(claim, given), _) => {
+                    drop(run.assignments.insert(claim.clone(), given.clone()))
+                }
                 (_, Some(writer)) => {
                     run.in_flight = step.written_object().cloned();
                     let result = self.write(&writer, &step, run).await;
@@ -200,7 +203,7 @@ impl Runner<'_> {
             }
             Step::Require(check) => writer.require(check).await?,
             Step::Await(check) => writer.wait(check, self.timeouts.step).await?,
-            Step::Allocate(_) | Step::WithAssignments(_) => {}
+            Step::Allocate(_) | Step::Answered(..) | Step::WithAssignments(_) => {}
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{Interrupt, Observer};
 use crate::advice::{Failure, FailureKind, Result, refusal, words};
 use crate::inventory::{Assignment, Check, Inventory, Progress};
+use crate::load;
 use crate::object::marks::{self, State};
 use crate::object::{Draft, Edit, Key, Part, Precondition, json};
 use crate::plan::Assignments;
@@ -168,8 +169,14 @@ impl Writer<'_> {
         Ok(objection(&marked))
     }
 
+    /// A key without a name stands for all of its kind and namespace.
     pub async fn look_at(&self, key: &Key) -> Result<Inventory> {
-        Ok(decode::single(key, self.api.get(key).await?.as_ref()))
+        if !key.name.is_empty() {
+            return Ok(decode::single(key, self.api.get(key).await?.as_ref()));
+        }
+        let mut all = Inventory::default();
+        load::add_current(self.api, &key.kind, Some(&key.namespace), &mut all).await?;
+        Ok(all)
     }
 
     pub async fn require(&self, check: &Check) -> Result<()> {

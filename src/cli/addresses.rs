@@ -50,9 +50,11 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     // "Nobody has it" must hold for the whole site.
     let scope = if single.is_some() { Scope::default() } else { session.scope.clone() };
     let wanted: Option<AddressSet> = args.range.map(|range| [range].into_iter().collect());
-    let held = ledger.iter().filter(|(address, _)| wanted.as_ref().is_none_or(|set| set.contains(*address)));
-    let mut rows: Vec<_> =
-        held.flat_map(|(address, _)| HeldAddress::all_at(&ledger, &scope, address)).collect();
+    let held = ledger
+        .known_addresses()
+        .into_iter()
+        .filter(|address| wanted.as_ref().is_none_or(|set| set.contains(*address)));
+    let mut rows: Vec<_> = held.flat_map(|address| HeldAddress::all_at(&ledger, &scope, address)).collect();
     if single.is_some() {
         rows.iter_mut().for_each(|row| row.trace(&ledger));
     }

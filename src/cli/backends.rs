@@ -20,7 +20,7 @@ use crate::model::lookup;
 use crate::net::DnsName;
 use crate::net::endpoint::parse_port;
 use crate::object::Name;
-use crate::providers::{KindGroup, capi};
+use crate::providers::{self, KindGroup, capi};
 use crate::ui;
 
 /// Print a cluster's control-plane addresses as load-balancer configuration
@@ -90,7 +90,10 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     // An earlier watch may have ended between the write and the command.
     let mut output = Output { session: &session, args: &args, last: None, owes_command: args.watch };
     let mut refresh = async || {
-        let needs = [Need::InScope(&[KindGroup::Clusters, KindGroup::ControlPlanes, KindGroup::Machines])];
+        let needs = [
+            Need::InScope(&[KindGroup::Clusters, KindGroup::ControlPlanes, KindGroup::Machines]),
+            Need::Servers,
+        ];
         let inventory = session.load_in(&session.scope, Access::Read, &needs).await?;
         let backends = choose(&session, &inventory, &args)?;
         output.deliver(&backends, inventory.is_complete())?;
@@ -103,7 +106,12 @@ fn choose(session: &Session, inventory: &Inventory, args: &Args) -> Result<Backe
     let cluster = lookup::one::<Cluster>(inventory, &session.scope, &args.name)?;
     // What could not be read must not empty a load balancer, or point it at a guessed port.
     let plane = cluster.control_plane.as_ref().map(|key| &key.kind).filter(|_| args.port.is_none());
-    for kind in plane.into_iter().chain([&capi::MACHINE]) {
+    let is_bare_metal = inventory.control_plane_machines(&cluster.object.key).any(|it| it.is_bare_metal);
+    let of_servers =
+        KindGroup::SERVERS.iter().filter(|_| is_bare_metal).flat_map(|it| providers::kinds_of(*it));
+    // A tenant may not list global pools, whose records tell all that is needed.
+    let of_servers = of_servers.filter(|kind| providers::reader(kind).is_some_and(|it| it.is_namespaced));
+    for kind in &Vec::from_iter(of_servers.cloned().chain(plane.cloned()).chain([capi::MACHINE])) {
         let is_unread = inventory.coverage.is_unread(kind, cluster.object.namespace());
         if let Some(gap) = inventory.coverage.gap(kind).filter(|_| is_unread) {
             return Err(unusable!("cannot read {}: {}", kind.qualified(), gap.reason)
@@ -114,7 +122,11 @@ fn choose(session: &Session, inventory: &Inventory, args: &Args) -> Result<Backe
     let backends = backends::choose(inventory, cluster, &filter);
     if !backends.unaddressed.is_empty() {
         let names = words::some_of(&backends.unaddressed, 5);
-        session.ui.warn(format!("Left out until they report a suitable address: {names}"));
+        session.ui.warn(format!("Left out until they have a suitable address: {names}"));
+    }
+    if !backends.leased.is_empty() {
+        let names = words::some_of(&backends.leased, 5);
+        session.ui.warn(format!("These use DHCP, so the address is their host's lease from inspection, which may be out of date: {names}"));
     }
     Ok(backends)
 }

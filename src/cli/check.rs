@@ -44,7 +44,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let needs = [
         Need::Ledger,
         Need::AroundPools(KindGroup::ROLLOUTS),
-        Need::AroundPools(&[KindGroup::Hosts, KindGroup::Switching, KindGroup::Quotas]),
+        Need::AroundPools(KindGroup::FABRIC),
         Need::LimitsOfAttachments,
         Need::Optional(KindGroup::Installed),
         Need::Optional(KindGroup::ResourceGroups),

@@ -14,11 +14,11 @@ use crate::object::Scope;
 use crate::plan::Job;
 use crate::plan::release::{ReleasePlanner, ReleaseTarget};
 
-/// Free a reservation, or addresses that nothing uses
+/// Free a reservation, a pin, or addresses that nothing uses
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The addresses to free, or claims as claim/NAME
+    /// The addresses to free, claims as claim/NAME, or a host's pins as host/NAME
     #[arg(value_name = "IP", required_unless_present = "leaked")]
     targets: Vec<ReleaseTarget>,
     /// Free everything that `check` reports as leaked; never a reservation
@@ -40,6 +40,9 @@ const EXAMPLES: &str = "\
 Examples:
   # Give back a reservation
   kubectl netplan release 192.0.2.50 -n prod
+
+  # Let a host take any address again
+  kubectl netplan release host/r1-07 -n prod
 
   # See what has leaked anywhere, then free it
   kubectl netplan release --leaked -A --dry-run

@@ -19,7 +19,7 @@ use crate::providers::{self, KindGroup};
 pub struct Args {
     #[arg(value_name = "KIND/NAME", help = group_help())]
     group: Name,
-    /// The NIC, by index, device name or network
+    /// The NIC, by index, device name or network; on bare metal, the link
     #[arg(long)]
     nic: Option<NicName>,
     /// Draw from a pool, NAME or KIND/NAME (twice for dual stack)
@@ -42,6 +42,9 @@ pub struct Args {
 const EXAMPLES: &str = "\
 Examples:
   kubectl netplan template md/workers --nic 0 --pool nodes -n prod
+
+  # On bare metal, a link of the data template
+  kubectl netplan template md/workers --nic bond0.120 --pool nodes -n prod
 
   # In a manifest, for GitOps
   kubectl netplan template kcp/edge --nic 1 --no-ip -f edge.yaml --local";

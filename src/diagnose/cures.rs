@@ -19,9 +19,7 @@ pub fn by_cause(findings: &[Finding]) -> Vec<SharedCause<'_>> {
     let mut groups = BTreeMap::new();
     for finding in findings {
         let shapes: Vec<_> = finding.fixes.iter().map(Command::shape).collect();
-        // A provider's own words are all that there is to say of these.
-        let words = (finding.code == Code::NotProvisioned).then_some(&finding.message);
-        let key = (finding.severity, finding.code, &finding.cause, finding.nic, shapes, words);
+        let key = (finding.severity, finding.code, &finding.cause, finding.nic, shapes, &finding.detail);
         let group = groups.entry(key).or_insert_with(|| SharedCause { first: finding, all: Vec::new() });
         group.all.push(finding);
     }

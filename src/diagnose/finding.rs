@@ -38,10 +38,19 @@ pub enum Code {
     MalformedObject,
     NotProvisioned,
     GuestSilent,
+    NoHost,
+    HostBlocked,
+    DataError,
+    ClaimStale,
+    PinConflict,
+    PinIgnored,
 
     DuplicateAddress,
     UnrecordedAddress,
     AddressDrift,
+    ClaimMissing,
+    PinUnmatched,
+    PinFollowsIndex,
     PoolOverlap,
     OutOfRange,
     LeakedAddress,
@@ -57,6 +66,7 @@ pub enum Code {
     VlanMismatch,
     VlanOutsideLimit,
     PortLeftAttached,
+    PortShared,
     PortSettingIgnored,
 }
 
@@ -81,6 +91,10 @@ pub struct Finding {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nic: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub link: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub pool: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub address: Option<IpAddr>,
@@ -94,6 +108,9 @@ pub struct Finding {
     /// A few words for a table, the same for every object with this cause.
     #[serde(skip)]
     pub cause: String,
+    /// What the cause leaves out and a reader needs, such as a controller's own words.
+    #[serde(skip)]
+    pub detail: Option<String>,
     #[serde(skip)]
     pub since: Option<Timestamp>,
 }
@@ -108,12 +125,15 @@ impl Finding {
             cluster: None,
             machine: None,
             nic: None,
+            host: None,
+            link: None,
             pool: None,
             address: None,
             message: message.to_string(),
             fixes: Vec::new(),
             hints: Vec::new(),
             cause: String::new(),
+            detail: None,
             since: None,
         }
     }
@@ -130,13 +150,25 @@ impl Finding {
         Self { cause: cause.to_string(), ..self }
     }
 
+    pub fn detail(self, detail: &str) -> Self {
+        Self { detail: Some(detail.to_owned()), ..self }
+    }
+
     pub fn cluster(self, cluster: Option<&str>) -> Self {
         Self { cluster: cluster.map(str::to_owned), ..self }
     }
 
     pub fn machine(self, view: &MachineView, nic: Option<usize>) -> Self {
         let (machine, since) = (Some(view.name().to_owned()), view.machine_or_infra().created);
-        Self { machine, nic, since, ..self.cluster(view.cluster_name()) }
+        Self { machine, nic, since, ..self.cluster(view.cluster_name()).host(view.host_name()) }
+    }
+
+    pub fn host(self, host: Option<&str>) -> Self {
+        Self { host: host.map(str::to_owned), ..self }
+    }
+
+    pub fn link(self, link: Option<&str>) -> Self {
+        Self { link: link.map(str::to_owned), ..self }
     }
 
     pub fn pool(self, pool: &Key) -> Self {
@@ -154,6 +186,11 @@ impl Finding {
 
     pub fn hint(mut self, hint: impl Into<Hint>) -> Self {
         self.hints.push(hint.into());
+        self
+    }
+
+    pub fn hints(mut self, hints: impl IntoIterator<Item = Hint>) -> Self {
+        self.hints.extend(hints);
         self
     }
 

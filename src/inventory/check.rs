@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::Inventory;
-use crate::object::Key;
+use crate::object::{Key, Kind};
 
 #[derive(Clone)]
 pub struct Check {
@@ -30,6 +30,16 @@ impl Check {
         let progress =
             Rc::new(move |seen: &Inventory| objection(seen).map_or(Progress::Done, Progress::Pending));
         Self { key: key.clone(), goal: goal.into(), progress }
+    }
+
+    /// One that gets an inventory of all objects of a kind in a namespace.
+    pub fn of_all(
+        kind: &Kind,
+        namespace: &str,
+        goal: impl Into<String>,
+        objection: impl Fn(&Inventory) -> Option<String> + 'static,
+    ) -> Self {
+        Self::new(&Key::new(kind.clone(), namespace, ""), goal, objection)
     }
 
     pub fn objection(&self, seen: &Inventory) -> Option<String> {

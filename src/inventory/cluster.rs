@@ -129,6 +129,8 @@ pub struct Group {
     pub replicas: u32,
     /// How many machines above `replicas` a rollout creates.
     pub surge: u32,
+    /// A rollout may delete a machine before its replacement is ready.
+    pub may_shrink: bool,
     /// A change of template replaces machines only as someone deletes them.
     pub rolls_on_delete: bool,
     pub is_class_managed: bool,

@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
 
-use super::{CLUSTER_LABEL, Claim, Cluster, InfraMachine, Inventory, Machine, Nic, NicOverride, Record, Vm};
+use super::server::Joins;
+use super::{
+    CLUSTER_LABEL, Claim, Cluster, InfraMachine, Inventory, Machine, Nic, NicOverride, Record, Server, Vm,
+};
 use crate::object::{Key, Object, Scope, marks};
 
 /// Longer than any real chain from a claim to its machine; ends a cycle of owners.
@@ -17,6 +20,8 @@ pub struct Fleet<'a> {
     vm_users: HashMap<&'a Key, &'a Key>,
     /// The claims that machines wait on or use, by namespace and name.
     slots: HashMap<(&'a str, String), (&'a Key, usize)>,
+    /// The same for bare-metal machines, for when owner references are lost.
+    drawn: HashMap<Key, &'a Key>,
     /// Every claim that leads to a machine, by that machine.
     claims: HashMap<&'a Key, Vec<&'a Key>>,
     records: HashMap<&'a Key, Vec<&'a Record>>,
@@ -26,6 +31,7 @@ pub struct MachineView<'a> {
     pub machine: Option<&'a Machine>,
     pub infra: &'a InfraMachine,
     pub vm: Option<&'a Vm>,
+    pub server: Option<Box<Server<'a>>>,
     pub cluster: Option<&'a Cluster>,
     pub overrides: Vec<NicOverride>,
     /// The NICs as the VM gets them, with the failure domain's overrides.
@@ -45,8 +51,12 @@ impl<'a> Fleet<'a> {
         let machines = inventory.machines_by_infra();
         let vms = inventory.vms.iter().flat_map(|vm| vm.object.owner_keys().map(move |owner| (owner, vm)));
         let vms: HashMap<Key, &Vm> = vms.collect();
-        let (views, names, vm_users, slots, claims, records) = Default::default();
-        let mut fleet = Self { inventory, views, names, vm_users, slots, claims, records };
+        let (views, names, vm_users, slots, drawn, claims, records) = Default::default();
+        let mut fleet = Self { inventory, views, names, vm_users, slots, drawn, claims, records };
+        for record in inventory.records.iter_with_shadowed() {
+            fleet.records.entry(&record.claim).or_default().push(record);
+        }
+        let joins = Joins::new(inventory);
         for infra in inventory.infra_machines.iter() {
             let key = &infra.object.key;
             let machine = machines.get(key).copied();
@@ -55,7 +65,11 @@ impl<'a> Fleet<'a> {
                 let name = machine.map_or(infra.object.name(), |machine| machine.object.name());
                 inventory.vms.named(&key.namespace, name).find(|vm| vm.object.owners.is_empty())
             };
-            let view = MachineView::new(inventory, machine, infra, vms.get(key).copied().or_else(by_name));
+            let mut view =
+                MachineView::new(inventory, machine, infra, vms.get(key).copied().or_else(by_name));
+            view.server =
+                joins.server(machine, infra, |claim| fleet.records.contains_key(claim)).map(Box::new);
+            fleet.drawn.extend(view.server.iter().flat_map(|it| &it.draws).map(|it| (it.claim.clone(), key)));
             fleet.vm_users.extend(view.vm.map(|vm| (&vm.object.key, key)));
             for (nic, index, _) in view.pool_references() {
                 let name = view.claim_name(nic, index);
@@ -65,9 +79,6 @@ impl<'a> Fleet<'a> {
                 fleet.names.entry(name).or_default().push(key);
             }
             fleet.views.insert(key, view);
-        }
-        for record in inventory.records.iter_with_shadowed() {
-            fleet.records.entry(&record.claim).or_default().push(record);
         }
         let claims = inventory.claims.iter().map(|claim| (&claim.object.key, &claim.object));
         let orphans = inventory.records.iter().filter(|record| inventory.claims.get(&record.claim).is_none());
@@ -103,7 +114,16 @@ impl<'a> Fleet<'a> {
             self.view(&named.find(|infra| infra.object.key.kind.name() == kind)?.object.key)
         };
         let by_owner = || object.owner_keys().find_map(|owner| self.follow(&owner, LONGEST_CHAIN));
-        Some((self.follow(&object.key, 0).or_else(by_owner).or_else(by_mark)?, nic))
+        let by_name = || {
+            let claim = self.inventory.records.get(&object.key).map_or(&object.key, |record| &record.claim);
+            self.view(self.drawn.get(claim)?)
+        };
+        Some((self.follow(&object.key, 0).or_else(by_owner).or_else(by_mark).or_else(by_name)?, nic))
+    }
+
+    /// The machine that has a host.
+    pub fn on_host(&self, host: &Key) -> Option<&MachineView<'a>> {
+        self.view(self.inventory.switching.hosts.get(host)?.consumer.as_ref()?)
     }
 
     fn follow(&self, key: &Key, hops_left: usize) -> Option<&MachineView<'a>> {
@@ -133,9 +153,25 @@ impl<'a> Fleet<'a> {
         self.records_of(claim).iter().find(|record| record.pool == *pool).map(|record| record.address)
     }
 
-    /// The same for any claim of a machine.
+    /// The same for any claim of a machine, even if the record is lost.
     pub fn address_of(&self, view: &MachineView, pool: &Key) -> Option<IpAddr> {
-        self.claims_of(view).iter().find_map(|claim| self.address_in(claim, pool))
+        let lost = |key| self.lost_address(self.inventory.claims.get(key).filter(|it| it.pool == *pool)?);
+        self.claims_of(view).iter().find_map(|claim| self.address_in(claim, pool).or_else(|| lost(claim)))
+    }
+
+    /// The address that a claim's answer spells, if the record is gone or has passed to another claim.
+    pub fn lost_address(&self, claim: &Claim) -> Option<IpAddr> {
+        let answer = claim.answer.as_ref().filter(|_| !claim.object.is_deleting())?;
+        if self.records_of(&claim.object.key).iter().any(|record| record.object.key == *answer) {
+            return None;
+        }
+        self.inventory.pool(&claim.pool)?.address_named(&answer.name)
+    }
+
+    /// Whether a claim goes by itself. A bare-metal machine's data, which owns it, outlives the machine a little.
+    pub fn is_leaving(&self, claim: &Key) -> bool {
+        let mut owners = self.inventory.claims.get(claim).into_iter().flat_map(|it| it.object.owner_keys());
+        owners.any(|owner| self.inventory.links.get(&owner).is_some_and(|link| link.object.is_deleting()))
     }
 
     /// What carries a claim's marks: the claim, or failing that its record.
@@ -146,7 +182,7 @@ impl<'a> Fleet<'a> {
 
     /// The record that a claim has been answered with, if it still exists.
     pub fn answer_of(&self, claim: &Claim) -> Option<&'a Record> {
-        self.inventory.records.get(claim.answer.as_ref()?)
+        self.inventory.records.get(claim.answer.as_ref()?).filter(|_| self.lost_address(claim).is_none())
     }
 
     pub fn slots(&self, view: &MachineView) -> Vec<Slot<'a>> {
@@ -167,7 +203,8 @@ impl<'a> MachineView<'a> {
         infra: &'a InfraMachine,
         vm: Option<&'a Vm>,
     ) -> Self {
-        let mut view = Self { machine, infra, vm, cluster: None, overrides: Vec::new(), nics: Vec::new() };
+        let (server, cluster, overrides, nics) = Default::default();
+        let mut view = Self { machine, infra, vm, server, cluster, overrides, nics };
         view.cluster = view.cluster_name().and_then(|name| inventory.cluster(infra.object.namespace(), name));
         view.overrides = view.find_overrides(inventory);
         view.nics = (0..infra.nics.len().max(view.overrides.len()))
@@ -228,7 +265,17 @@ impl<'a> MachineView<'a> {
 
     /// The object whose controller adopts a claim of this name.
     pub fn claim_owner(&self, claim: &str) -> &'a Object {
-        self.vm.filter(|_| self.slot_named(claim).is_some()).map_or(&self.infra.object, |vm| &vm.object)
+        let vm = self.vm.filter(|_| self.slot_named(claim).is_some()).map(|vm| &vm.object);
+        vm.or_else(|| Some(&self.server.as_ref()?.data?.object)).unwrap_or(&self.infra.object)
+    }
+
+    pub fn host_name(&self) -> Option<&'a str> {
+        self.server.as_ref()?.host_name()
+    }
+
+    /// The link of a bare-metal machine that has a pool's address.
+    pub fn link_on(&self, pool: &Key) -> Option<&'a str> {
+        self.server.as_ref()?.draw_on(pool)?.link
     }
 
     /// The Machine, or the infrastructure machine when there is none.
@@ -264,6 +311,11 @@ impl<'a> MachineView<'a> {
         self.infra.has_booted
             || self.vm.is_some_and(|vm| vm.has_booted)
             || self.machine.is_some_and(|machine| machine.has_booted)
+    }
+
+    /// Whether its addresses can no longer change.
+    pub fn is_configured(&self) -> bool {
+        self.has_booted() || self.server.as_ref().is_some_and(|server| server.is_rendered)
     }
 
     pub fn is_deleting(&self) -> bool {

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::{MachineView, item};
+use super::{BareMetal, MachineView, Placement, item};
 use crate::net::{Family, Route};
 use crate::object::{Key, Object};
 
@@ -18,6 +18,8 @@ pub struct Machine {
     pub has_booted: bool,
     /// Its node has joined, and is not known to be unhealthy.
     pub is_ready: bool,
+    /// Its status repeats its host's inspection, so it reports nothing.
+    pub is_bare_metal: bool,
     pub reported: Vec<IpAddr>,
     /// Its InternalIPs, loopback included.
     pub internal: Vec<IpAddr>,
@@ -54,8 +56,9 @@ pub struct InfraMachine {
     pub has_booted: bool,
     pub is_provisioned: bool,
     pub reported: Vec<IpAddr>,
-    /// The template that its NICs come from: the one it was cloned from, or a data template.
+    /// The template that it was cloned from.
     pub template: Option<Key>,
+    pub bare_metal: Option<Box<BareMetal>>,
     /// Set where another operator runs the VM, so that it is reported but never changed.
     pub operator: Option<&'static str>,
     /// That operator says that the guest has no address yet.
@@ -83,6 +86,7 @@ item!(Vm in vms);
 pub struct Template {
     pub object: Object,
     pub nics: Vec<Nic>,
+    pub placement: Option<Placement>,
 }
 item!(Template in templates);
 
@@ -91,6 +95,11 @@ pub struct Link {
     pub object: Object,
     /// The next object towards the machine, for when owner references are lost.
     pub next: Option<Key>,
+    pub template: Option<Key>,
+    pub is_ready: bool,
+    pub error: Option<String>,
+    /// The Secret with the rendered network data, which the plugin never reads.
+    pub secret: Option<Key>,
 }
 item!(Link in links);
 

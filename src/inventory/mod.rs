@@ -4,11 +4,12 @@ mod check;
 mod class;
 mod cluster;
 mod coverage;
+mod data_template;
 mod fleet;
 mod ledger;
 mod machine;
 mod pool;
-
+mod server;
 pub mod switching;
 mod table;
 
@@ -21,6 +22,7 @@ pub use cluster::{
     ResourceGroup, Vip,
 };
 pub use coverage::{Completeness, Coverage, Gap};
+pub use data_template::{Annotation, DataLink, DataNetwork, DataTemplate, LinkKind, MacSource, PoolSource};
 pub use fleet::{Fleet, MachineView, Slot};
 pub use ledger::{Holding, Ledger, Network, Source};
 pub use machine::{
@@ -28,6 +30,7 @@ pub use machine::{
     OtherMachine, Template, Vm, Zone,
 };
 pub use pool::{Assignment, Claim, Layout, Pool, Record, Segment};
+pub use server::{BareMetal, Placement, Server, ServerDraw, claim_name, claim_user};
 
 pub(crate) use table::item;
 pub use table::{Entry, Item, Table};
@@ -55,6 +58,7 @@ pub struct Inventory {
     pub other_machines: Table<OtherMachine>,
     pub vms: Table<Vm>,
     pub templates: Table<Template>,
+    pub data_templates: Table<DataTemplate>,
     pub links: Table<Link>,
     pub zones: Table<Zone>,
     pub failure_domains: Table<FailureDomain>,
@@ -136,6 +140,21 @@ impl Inventory {
         domain.and_then(|name| self.overrides_in(name, group.object.namespace())).unwrap_or_default()
     }
 
+    /// What a group of bare-metal machines asks for.
+    pub fn placement_of(&self, group: &Group) -> Option<&Placement> {
+        self.templates.get(group.template.as_ref()?)?.placement.as_ref()
+    }
+
+    pub fn data_template_of(&self, group: &Group) -> Option<&DataTemplate> {
+        self.data_templates.get(self.placement_of(group)?.data_template.as_ref()?)
+    }
+
+    /// The host that a pin is for.
+    pub fn pinned_host<'a>(&self, pool: &Pool, claim: &'a str) -> Option<&'a str> {
+        let exists = |name: &&str| self.switching.hosts.named(pool.object.namespace(), name).next().is_some();
+        claim_user(claim, pool.key()).filter(exists)
+    }
+
     /// The pools that claims in a namespace can draw on.
     pub fn pools_for(&self, namespace: &str) -> impl Iterator<Item = &Pool> {
         self.pools.in_namespace(namespace).chain(self.pools.in_namespace(""))
@@ -154,6 +173,8 @@ impl Inventory {
             find(&self.other_machines, key),
             find(&self.vms, key),
             find(&self.links, key),
+            find(&self.data_templates, key),
+            find(&self.switching.hosts, key),
             find(&self.claims, key),
             self.pool(key).map(Pool::object),
         ];

@@ -136,6 +136,27 @@ impl Pool {
         })
     }
 
+    /// Whether an address lies in the subnet of one of its ranges.
+    pub fn is_on_link(&self, address: IpAddr) -> bool {
+        let segments = self.layout.iter().flat_map(|layout| &layout.segments);
+        let mut subnets = segments.filter_map(|it| IpNet::new(it.range.first(), it.prefix).ok());
+        subnets.any(|subnet| subnet.contains(&address))
+    }
+
+    /// The address that a record's name spells, where names are computed.
+    pub fn address_named(&self, record: &str) -> Option<IpAddr> {
+        let spelled = record.strip_prefix(&self.record_prefix)?.strip_prefix('-')?;
+        // A name cannot end in a dash, so it loses a final `::`.
+        let readings =
+            [spelled.replace('-', "."), spelled.replace('-', ":"), spelled.replace('-', ":") + "::"];
+        readings.iter().find_map(|text| text.parse().ok())
+    }
+
+    /// What it sets aside for a host.
+    pub fn pin_of(&self, host: &str) -> Option<IpAddr> {
+        self.pinned.get(&super::claim_name(host, self.key())).copied()
+    }
+
     /// Where its records can be: one namespace, or all.
     pub fn scope(&self) -> Option<&str> {
         Some(self.object.namespace()).filter(|namespace| !namespace.is_empty())

@@ -31,6 +31,8 @@ pub enum Need<'a> {
     Optional(KindGroup),
     /// The pools whose kind only the user's name for them reveals.
     Pools(&'a [Name]),
+    /// What tells the addresses of bare-metal control-plane machines, if any were read.
+    Servers,
     /// Hosts, ports and limits of every namespace, because switches are shared.
     Fabric,
     /// Namespaces carry VLAN limits, and need no permission where there is no VLAN to limit.
@@ -105,6 +107,12 @@ impl Loader<'_> {
                     served.filter(|kind| names.iter().any(|name| name.kind.is_some() && name.has_kind(kind)));
                 self.add_pools_of_kinds(named.cloned().collect(), None).await
             }
+            Need::Servers if !inventory.machines.iter().any(|it| it.is_bare_metal && it.is_control_plane) => {
+                Ok(())
+            }
+            Need::Servers => {
+                self.add(&[KindGroup::SERVERS, &[KindGroup::Hardware]].concat(), namespace).await
+            }
             Need::Fabric => self.add_fabric().await,
             Need::LimitsOfAttachments if inventory.switching.attachments.is_empty() => Ok(()),
             Need::LimitsOfAttachments => self.add(&[KindGroup::Namespaces], None).await,
@@ -150,7 +158,7 @@ impl Loader<'_> {
         for resource in providers::switch_apis().filter_map(|api| api.terms().definition) {
             self.add_if_permitted(&providers::definition_key(resource)).await?;
         }
-        self.add(&[KindGroup::Hosts, KindGroup::Switching, KindGroup::Quotas], None).await?;
+        self.add(KindGroup::FABRIC, None).await?;
         let hosts = self.inventory.switching.hosts.iter();
         let consumers: BTreeSet<_> = hosts.filter_map(|host| Some(&host.consumer.as_ref()?.kind)).collect();
         let mut readers = self.readers(&[KindGroup::InfraMachines]);

@@ -130,6 +130,9 @@ impl Loader<'_> {
         {
             kind_groups.push(KindGroup::FailureDomains);
         }
+        if inventory.infra_machines.iter().any(|machine| machine.bare_metal.is_some()) {
+            kind_groups.extend(KindGroup::SERVERS);
+        }
         self.add(&kind_groups, namespace).await?;
         if self.waiting_claims().filter_map(|it| providers::ipam(&it.pool.kind)).any(Ipam::names_by_address) {
             self.add_optional(KindGroup::Installed).await?;

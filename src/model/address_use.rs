@@ -24,6 +24,10 @@ pub struct HeldAddress<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nic: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub link: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub pool: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claim: Option<&'a str>,
@@ -40,10 +44,14 @@ pub struct HeldAddress<'a> {
 
 impl<'a> HeldAddress<'a> {
     pub fn all_at(ledger: &'a Ledger<'a>, scope: &Scope, address: IpAddr) -> Vec<Self> {
-        let mut holdings: Vec<_> =
-            ledger.at(address).iter().filter(|holding| ledger.is_in(holding, scope)).collect();
-        // A pool is the holder of all that it sets aside, each for another claim.
-        let holder = |holding: &Holding<'a>| (holding.holder, holding.entry.filter(|_| holding.is_pinned()));
+        let all = ledger.at(address).iter().chain(ledger.leases_at(address));
+        let mut holdings: Vec<_> = all.filter(|holding| ledger.is_in(holding, scope)).collect();
+        // A pool is the holder of all that it sets aside, each for another claim, until that has it.
+        let holder = |holding: &Holding<'a>| match ledger.at(address).iter().find(|it| holding.is_pin_for(it))
+        {
+            Some(user) => (user.holder, None),
+            None => (holding.holder, holding.entry.filter(|_| holding.is_pinned())),
+        };
         holdings.sort_by_key(|holding| (holder(holding), holding.source));
         let groups = holdings.chunk_by(|a, b| holder(a) == holder(b));
         let mut rows: Vec<_> = groups.filter_map(|group| Self::new(address, group)).collect();
@@ -63,6 +71,8 @@ impl<'a> HeldAddress<'a> {
             machine: holdings.iter().find_map(|holding| holding.machine),
             cluster: holdings.iter().find_map(|holding| holding.cluster),
             nic: holdings.iter().find_map(|holding| holding.nic),
+            host: holdings.iter().find_map(|holding| holding.host),
+            link: holdings.iter().find_map(|holding| holding.link),
             pool: first.entry.map(|(pool, _)| pool.name.as_str()),
             claim: first.entry.map(|(_, claim)| claim),
             reason: first.reason,
@@ -114,12 +124,14 @@ impl<'a> Availability<'a> {
     pub fn new(ledger: &'a Ledger<'a>, address: IpAddr) -> Self {
         let (inventory, states) = (ledger.inventory(), Pools::new(ledger));
         let is_held = !ledger.at(address).is_empty();
-        let free = (is_held || inventory.is_complete()).then_some(!is_held && !is_local_only(address));
+        let mut pools = inventory.pools.iter().filter(|pool| pool.can_allocate(address));
+        let is_known = inventory.is_complete() && pools.all(|pool| states.unrecorded_user(pool).is_none());
+        let free = (is_held || is_known).then_some(!is_held && !is_local_only(address));
         let mut verdict =
             Self { address, free, pools: Vec::new(), free_in: Vec::new(), unrecorded_in: Vec::new() };
         for pool in inventory.pools.iter().filter(|pool| pool.can_allocate(address)) {
             verdict.pools.push(pool.key());
-            if inventory.is_complete() && ledger.free(pool).contains(address) {
+            if is_known && ledger.free(pool).contains(address) {
                 verdict.free_in.push(pool.key());
             } else if is_held
                 && states.free_count(pool).is_some()

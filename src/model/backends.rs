@@ -5,7 +5,8 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde::Serialize;
 
-use crate::inventory::{Cluster, Endpoint, Inventory, Machine};
+use super::server_address::{self, ServerAddress};
+use crate::inventory::{Cluster, Endpoint, Fleet, Inventory, Machine};
 use crate::net::is_local_only;
 use crate::providers::endpoint::DEFAULT_PORT;
 
@@ -40,8 +41,10 @@ pub struct Backends {
     /// The port on which the API servers listen.
     pub port: u16,
     pub members: Vec<Backend>,
-    /// Machines that report no suitable address.
+    /// Machines that have no suitable address.
     pub unaddressed: Vec<String>,
+    /// Those of the members whose address is only an inspection lease.
+    pub leased: Vec<String>,
 }
 
 pub fn choose(inventory: &Inventory, cluster: &Cluster, filter: &BackendFilter) -> Backends {
@@ -64,13 +67,22 @@ pub fn choose(inventory: &Inventory, cluster: &Cluster, filter: &BackendFilter) 
         (address.is_loopback() || !is_local_only(*address) && !vips.contains(address))
             && (filter.subnets.is_empty() || filter.subnets.iter().any(|subnet| subnet.contains(address)))
     };
-    let (mut members, mut unaddressed) = (Vec::new(), Vec::new());
+    let fleet = Fleet::new(inventory);
+    let (mut members, mut unaddressed, mut leased) = (Vec::new(), Vec::new(), Vec::new());
     for machine in machines.iter().filter(|machine| !machine.object.is_deleting()) {
         let candidates = all_addresses(machine).filter(|address| {
             filter.address_type == AddressType::Internal || machine.external.contains(address)
         });
         let name = machine.object.name().to_owned();
-        match candidates.filter(is_usable).min_by_key(oddity) {
+        let view = machine.infrastructure.as_ref().and_then(|infra| fleet.view(infra));
+        let view = view.filter(|_| filter.address_type == AddressType::Internal);
+        let of_server =
+            view.and_then(|it| server_address::toward(&fleet, it, endpoint_address, filter.subnets));
+        leased.extend(matches!(of_server, Some(ServerAddress::Lease(_))).then(|| name.clone()));
+        match of_server
+            .map(ServerAddress::address)
+            .or_else(|| candidates.filter(is_usable).min_by_key(oddity))
+        {
             Some(address) => members.push(Backend { machine: name, address, port, ready: machine.is_ready }),
             None => unaddressed.push(name),
         }
@@ -80,9 +92,55 @@ pub fn choose(inventory: &Inventory, cluster: &Cluster, filter: &BackendFilter) 
         members.iter_mut().for_each(|member| member.ready = true);
     }
     let (namespace, endpoint) = (key.namespace.clone(), cluster.endpoint.clone());
-    Backends { namespace, cluster: key.name.clone(), endpoint, port, members, unaddressed }
+    Backends { namespace, cluster: key.name.clone(), endpoint, port, members, unaddressed, leased }
 }
 
 fn all_addresses(machine: &Machine) -> impl Iterator<Item = IpAddr> {
     machine.internal.iter().chain(&machine.external).copied()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixture::metal3::Rack;
+
+    const DHCP: &str = "ipv4DHCP: [{link: eno1}]";
+
+    /// The address of machine `m0`, and whether it is only a lease.
+    fn backend(rack: Rack, subnet: Option<&str>) -> Option<(String, bool)> {
+        let inventory =
+            rack.patch("Machine/m0", "metadata: {labels: {cluster.x-k8s.io/control-plane: ''}}").inventory();
+        let subnets = Vec::from_iter(subnet.map(|it| it.parse().unwrap()));
+        let filter = BackendFilter { address_type: AddressType::Internal, subnets: &subnets, port: None };
+        let found = choose(&inventory, inventory.cluster("t", "c").unwrap(), &filter);
+        assert_eq!(found.members.len() + found.unaddressed.len(), 1);
+        found.members.first().map(|member| (member.address.to_string(), !found.leased.is_empty()))
+    }
+
+    #[test]
+    fn a_server_is_reached_at_its_record_as_soon_as_it_has_one() {
+        let waiting = Rack::of(1).waiting(0).claim("w-0-nodes", "w-0").leased(0, "10.9.0.100");
+        assert_eq!(backend(waiting.clone(), None), None);
+        assert_eq!(
+            backend(waiting.record("w-0-nodes", "10.1.0.10"), None),
+            Some(("10.1.0.10".into(), false))
+        );
+    }
+
+    #[test]
+    fn a_lease_serves_only_where_dhcp_leads_to_the_endpoint() {
+        let (recorded, leased) =
+            (Some(("10.1.0.10".to_owned(), false)), Some(("10.9.0.100".to_owned(), true)));
+        let both = Rack::of(1).running(0).networks(&format!("{{{DHCP}}}"));
+        assert_eq!(backend(both.clone(), None), recorded);
+        assert_eq!(backend(both.clone(), Some("10.9.0.0/24")), leased);
+        assert_eq!(backend(Rack::of(1).running(0), Some("10.9.0.0/24")), None);
+
+        let far = both.patch("Cluster/c", "spec: {controlPlaneEndpoint: {host: 10.9.0.5}}");
+        assert_eq!(backend(far.clone(), None), recorded);
+        let unrouted = far.networks("{ipv4: [{link: eno2, ipAddressFromIPPool: nodes}]}");
+        assert_eq!(backend(unrouted.clone(), None), leased);
+        // That NIC had no lease.
+        assert_eq!(backend(unrouted.networks("{ipv4: null, ipv4DHCP: [{link: eno2}]}"), None), None);
+    }
 }

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use crate::inventory::{Completeness, Group, Ledger, Machine, Nic};
+use super::hosts::HostSupply;
+use super::pins;
+use crate::inventory::{Completeness, Group, Ledger, Machine, Nic, PoolSource};
 use crate::object::Key;
 use crate::object::marks::Purpose;
 use crate::providers::capi;
@@ -15,6 +17,7 @@ pub struct Draw<'a> {
     pub per_machine: u128,
     /// How many more addresses it has at the peak of a rollout than now.
     pub needs: u128,
+    pub hosts: Option<HostSupply>,
 }
 
 #[derive(Default)]
@@ -34,6 +37,12 @@ pub enum Headroom {
     Short,
 }
 
+impl Draw<'_> {
+    pub fn lacks_hosts(&self) -> bool {
+        self.hosts.is_some_and(HostSupply::is_short)
+    }
+}
+
 impl Demand<'_> {
     pub fn needs(&self) -> u128 {
         self.draws.iter().map(|draw| draw.needs).sum()
@@ -47,6 +56,7 @@ impl Demand<'_> {
     /// Absent when no group draws on the pool.
     pub fn headroom(&self, free: u128) -> Option<Headroom> {
         Some(match self.draws.iter().map(|draw| draw.needs).max()? {
+            _ if self.draws.iter().any(Draw::lacks_hosts) => Headroom::Short,
             _ if self.needs() <= self.spare(free) => Headroom::Ok,
             most if most <= self.spare(free) => Headroom::OneAtATime,
             _ => Headroom::Short,
@@ -82,20 +92,29 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
             Completeness::NotInFiles | Completeness::Unread => group.replicas.into(),
         };
         let peak = u128::from(group.replicas) + u128::from(group.surge.min(group.replicas));
-        for (pool, per_machine) in pools_of(ledger, group, &members) {
-            let needs = peak.saturating_sub(existing) * per_machine;
-            all.entry(pool).or_default().draws.push(Draw { group, per_machine, needs });
+        let hosts = HostSupply::of(&ledger.fleet, group);
+        for (key, per_machine) in pools_of(ledger, group, &members) {
+            let mut needs = peak.saturating_sub(existing) * per_machine;
+            if let Some(pool) = inventory.pool(key) {
+                let unpinned = needs.saturating_sub(pins::idle_by_index(inventory, group, pool, peak));
+                needs = pins::need(&ledger.fleet, group, pool, peak).unwrap_or(unpinned);
+            }
+            all.entry(key).or_default().draws.push(Draw { group, per_machine, needs, hosts });
         }
     }
     all
 }
 
 /// How many addresses a new member takes from each pool. Where the template does not tell, because
-/// a failure domain overrides it or its provider keeps pools elsewhere, the members' claims do.
+/// a failure domain overrides it or an annotation names the pool, the members' claims do.
 fn pools_of<'a>(ledger: &'a Ledger<'a>, group: &Group, members: &[&Machine]) -> BTreeMap<&'a Key, u128> {
     let (fleet, inventory) = (&ledger.fleet, ledger.inventory());
     let template = group.template.as_ref().and_then(|key| inventory.templates.get(key));
-    let mut lists: Vec<Vec<&Key>> = Vec::new();
+    let template = template.filter(|template| template.placement.is_none());
+    let sources = inventory.data_template_of(group).map(|template| &template.pools);
+    let mut lists: Vec<Vec<&Key>> =
+        Vec::from_iter(sources.map(|all| all.iter().filter_map(PoolSource::fixed).collect()));
+    let is_told = sources.is_some_and(|all| all.iter().all(|source| source.fixed().is_some()));
     for view in members.iter().filter_map(|machine| fleet.view(machine.infrastructure.as_ref()?)) {
         match template {
             Some(template) if !view.overrides.is_empty() => {
@@ -108,6 +127,7 @@ fn pools_of<'a>(ledger: &'a Ledger<'a>, group: &Group, members: &[&Machine]) -> 
                 lists.push((0..count).filter_map(of_nic).flatten().collect());
             }
             Some(_) => {}
+            None if is_told => {}
             None => {
                 let claims = fleet.claims_of(view).iter().filter_map(|key| inventory.claims.get(key));
                 let claims =

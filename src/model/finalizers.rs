@@ -41,6 +41,10 @@ fn hold<'a>(
         }
         // A record is deleted after its claim, by when its controller has done all that it will.
         _ if object.key != *entry.key => stale("its controller frees a record only through its claim".into()),
+        // The controller may be stuck on the pin's claim, which waits for this very address.
+        _ if pool.is_some_and(|pool| is_pinned_for_another(pool, entry)) => {
+            stale(format!("{key} has pinned the address, and so keeps it aside"))
+        }
         _ if pool.is_none() && inventory.is_missing(key) => stale(format!("{key} is gone")),
         _ if pool.is_some_and(is_unserved) => stale(format!("no controller serves {key}")),
         _ => match pool.and_then(|pool| pause(inventory, entry, pool)) {
@@ -51,6 +55,10 @@ fn hold<'a>(
             },
         },
     }
+}
+
+fn is_pinned_for_another(pool: &Pool, entry: &ClaimRecords) -> bool {
+    pool.pinned.iter().any(|(claim, address)| entry.address() == Some(*address) && *claim != entry.key.name)
 }
 
 fn pause(inventory: &Inventory, entry: &ClaimRecords, pool: &Pool) -> Option<String> {

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::advice::{Failure, Result, refusal, unusable, words};
 use crate::inventory::switching::{BareMetalHost, SwitchPort, Tenant};
-use crate::inventory::{Claim, Cluster, Fleet, Group, Inventory, Item, MachineView, Pool, Template};
+use crate::inventory::{
+    Claim, Cluster, DataTemplate, Fleet, Group, Inventory, Item, MachineView, Pool, Template,
+};
 use crate::object::{Key, Kind, Name, Object, Scope};
 use crate::providers::{self, KindGroup, is_of};
 
@@ -20,7 +22,8 @@ macro_rules! named {
 named!(
     Claim: "claim" in Claims, Cluster: "cluster" in Clusters, Group: "group" in Deployments | ControlPlanes,
     BareMetalHost: "host" in Hosts, Pool: "pool" in Pools, SwitchPort: "port" in Switching,
-    Template: "template" in Templates, Tenant: "namespace" in Namespaces
+    Template: "template" in Templates, DataTemplate: "data template" in DataTemplates,
+    Tenant: "namespace" in Namespaces
 );
 
 /// The one object of a name, or a refusal that says what else there is.
@@ -36,6 +39,15 @@ pub fn one<'a, T: Named>(inventory: &'a Inventory, scope: &Scope, name: &Name) -
         [item] => Ok(item),
         ref several => Err(ambiguous(name, several.iter().map(|item| &item.object().key))),
     }
+}
+
+/// The object that another refers to.
+pub fn referred<'a, T: Named>(inventory: &'a Inventory, key: &Key) -> Result<&'a T> {
+    one(
+        inventory,
+        &Scope::of(&key.namespace),
+        &Name { kind: Some(key.kind.qualified()), name: key.name.clone() },
+    )
 }
 
 fn ambiguous<'a>(name: &Name, keys: impl Iterator<Item = &'a Key>) -> Failure {

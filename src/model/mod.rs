@@ -7,12 +7,16 @@ mod clock;
 mod demand;
 mod doubts;
 mod finalizers;
+pub mod hosts;
 pub mod lookup;
 pub mod moves;
+pub mod pins;
 pub mod pool_usage;
 mod pools;
 pub mod port_list;
 mod record_use;
+mod server_address;
+pub mod servers;
 mod unrecorded;
 
 pub use claim_records::ClaimRecords;

@@ -60,6 +60,9 @@ pub struct GroupRow<'a> {
     pub max_surge: u32,
     pub per_machine: Count,
     pub needs: Count,
+    /// On bare metal, the hosts that the group may take.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spare_hosts: Option<Count>,
     pub can_roll: Option<bool>,
 }
 
@@ -102,7 +105,12 @@ impl<'a> Usage<'a> {
             max_surge: draw.group.surge,
             per_machine: Count(draw.per_machine),
             needs: Count(draw.needs),
-            can_roll: free.map(|free| draw.needs <= demand.spare(free)),
+            spare_hosts: draw.hosts.map(|hosts| Count(hosts.spare)),
+            can_roll: if draw.lacks_hosts() {
+                Some(false)
+            } else {
+                free.map(|it| draw.needs <= demand.spare(it))
+            },
         });
         let clusters = holders.into_iter().flatten();
         Self {

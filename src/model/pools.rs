@@ -3,6 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 
+use super::servers;
 use crate::advice::{Command, words};
 use crate::inventory::{Completeness, Inventory, Ledger, MachineView, Pool};
 use crate::object::Key;
@@ -17,6 +18,7 @@ pub struct Pools<'a> {
     free: RefCell<HashMap<Key, u128>>,
     /// The pools that NICs use, by namespace and network name.
     usage: OnceCell<HashMap<(&'a str, &'a str), BTreeSet<&'a Key>>>,
+    unrecorded_users: OnceCell<HashMap<&'a Key, &'a MachineView<'a>>>,
 }
 
 #[derive(Clone, Copy)]
@@ -39,7 +41,15 @@ impl PoolState<'_> {
 
 impl<'a> Pools<'a> {
     pub fn new(ledger: &'a Ledger<'a>) -> Self {
-        Self { ledger, inventory: ledger.inventory(), free: RefCell::default(), usage: OnceCell::new() }
+        let (free, usage, unrecorded_users) = Default::default();
+        Self { ledger, inventory: ledger.inventory(), free, usage, unrecorded_users }
+    }
+
+    /// A machine that runs on some address of the pool, of which no object tells which.
+    pub fn unrecorded_user(&self, pool: &Pool) -> Option<&'a MachineView<'a>> {
+        let fleet = &self.ledger.fleet;
+        let lost = |view| servers::lost_claims(fleet, view).into_iter().map(move |draw| (&draw.pool, view));
+        self.unrecorded_users.get_or_init(|| fleet.views().flat_map(lost).collect()).get(pool.key()).copied()
     }
 
     /// Absent where the records are in another system, or cannot all be read.
@@ -66,7 +76,10 @@ impl<'a> Pools<'a> {
             };
         };
         let has_own = claim.is_some_and(|claim| {
-            pool.pinned.contains_key(&claim.name) || !self.ledger.fleet.records_of(claim).is_empty()
+            let fleet = &self.ledger.fleet;
+            pool.pinned.contains_key(&claim.name)
+                || !fleet.records_of(claim).is_empty()
+                || inventory.claims.get(claim).is_some_and(|claim| fleet.lost_address(claim).is_some())
         });
         match (&pool.invalid, self.free_count(pool)) {
             (Some(problem), _) => PoolState::Invalid(problem),

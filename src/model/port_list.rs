@@ -41,7 +41,7 @@ impl<'a> PortRow<'a> {
             nic: view.nic.name.as_deref(),
             mac: view.nic.mac,
             boot: view.is_boot,
-            switch: wiring.map(|wiring| wiring.switch.as_str()),
+            switch: wiring.map(|wiring| fabric.switch_name(wiring)),
             port: wiring.map(|wiring| wiring.port.as_str()),
             wiring: wiring.map(|wiring| wiring.source),
             switch_port,

@@ -145,7 +145,7 @@ impl<'a> UseChecker<'a> {
         let may_have_it = entry.purpose() != Some(Purpose::Handover)
             && !entry.has_state(State::Tentative)
             && !entry.records.is_empty();
-        if may_have_it && view.has_booted() && view.reported().next().is_none() {
+        if may_have_it && view.is_configured() && view.reported().next().is_none() {
             return RecordUse::Unproven(format!("{machine} runs, and has not reported its addresses"));
         }
         RecordUse::Unused(format!("no NIC of {machine} has it"))

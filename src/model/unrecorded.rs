@@ -1,4 +1,4 @@
-//! Static addresses and endpoints that a pool could still hand out.
+//! Static addresses, endpoints and BMCs that a pool could still hand out.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -24,7 +24,7 @@ pub fn find_unrecorded<'a>(ledger: &'a Ledger<'a>, scope: &Scope) -> Vec<Unrecor
         let (Some(layout), network) = (&pool.layout, Network::of_pool(pool)) else { continue };
         let is_pool_in_scope = pool.scope().is_some() && scope.admits(&pool.object, None);
         for (address, holding) in ledger.within(&layout.allocatable) {
-            let is_due = matches!(holding.source, Source::Static | Source::Endpoint)
+            let is_due = matches!(holding.source, Source::Static | Source::Endpoint | Source::Bmc)
                 && (holding.network == network || ledger.serves(pool, holding.network))
                 && (is_pool_in_scope || ledger.is_in(holding, scope));
             if !is_due || !seen.insert((address, network)) {

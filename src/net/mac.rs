@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::Invalid;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Mac(u64);
 
 impl FromStr for Mac {

@@ -34,6 +34,13 @@ impl Name {
         Self { kind: self.kind.clone().filter(|kind| !is_alias(kind)), name: self.name.clone() }
     }
 
+    /// The name without its kind, if that is a host's: `host/NAME`, or as kubectl has it.
+    pub fn as_host(&self) -> Option<Self> {
+        let kind = self.kind.as_deref()?.to_lowercase();
+        let kind = kind.split('.').next()?.trim_end_matches('s');
+        matches!(kind, "host" | "bmh" | "baremetalhost").then(|| Self::bare(&self.name))
+    }
+
     pub fn is_claim(&self) -> bool {
         let kind = self.kind.as_deref().unwrap_or_default().to_lowercase();
         kind.split('.').next().is_some_and(|kind| kind.trim_end_matches('s').ends_with("claim"))

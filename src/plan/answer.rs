@@ -4,10 +4,11 @@ use std::net::IpAddr;
 
 use super::{Allocation, Allocator, Consumer, HandOver, Job, Step};
 use crate::advice::{Command, Failure, Result, refusal, unusable};
-use crate::inventory::{Claim, Pool};
-use crate::model::PoolState;
-use crate::object::Key;
+use crate::inventory::{Claim, MachineView, Pool, claim_name};
+use crate::model::pins::{self, PinFault};
+use crate::model::{PoolState, servers};
 use crate::object::marks::{self, Purpose};
+use crate::object::{Edit, Key};
 use crate::providers::{self, Controller, Outdated, claims};
 
 pub(super) struct Answer {
@@ -33,6 +34,13 @@ pub(super) fn answer<'a>(
     let holder = holder_of(claim);
     let mut consumer = consumer.clone();
     consumer.own_claims.extend([claim.name.clone(), holder.name.clone()]);
+    let existing = allocator.inventory.claims.get(claim);
+    if let Some(existing) = existing
+        && let Some(address) = destined(allocator, pool, existing, address, &mut consumer)?
+    {
+        let step = write_answer(allocator, pool, existing, address, &consumer)?;
+        return Ok(Answer { holder: None, step, reuses_holder: true });
+    }
     let recorded = allocator.fleet.address_in(claim, pool.key());
     let uses_holder = providers::ipam(&pool.key().kind).is_some_and(|ipam| !ipam.names_by_address());
     if let Some((recorded, address)) = recorded.zip(address).filter(|(recorded, address)| recorded != address)
@@ -62,8 +70,63 @@ pub(super) fn answer<'a>(
     Ok(Answer { holder: Some(allocated), step, reuses_holder })
 }
 
+/// The address that a claim must get, and for which its controller cannot be asked: that of its lost
+/// record, or its host's pin.
+fn destined(
+    allocator: &Allocator,
+    pool: &Pool,
+    claim: &Claim,
+    named: Option<IpAddr>,
+    consumer: &mut Consumer,
+) -> Result<Option<IpAddr>> {
+    let is_meant = |address: &IpAddr| named.is_none_or(|named| named == *address);
+    let Some((pinned, PinFault::Ignored(host))) =
+        pins::fault(allocator.ledger, pool, claim).filter(|it| is_meant(&it.0))
+    else {
+        return Ok(allocator.fleet.lost_address(claim).filter(is_meant));
+    };
+    let may_be_served =
+        Controller::of(allocator.inventory, pool, &claim.object.key.kind) == Controller::Expected;
+    if claim.error.is_none() && may_be_served && !allocator.may_skip_controller {
+        return Err(refusal!("host {host} is pinned to {pinned}, but the pool's controller may give its claim another address at any moment")
+            .hint("pass --without-controller if you are sure that it is stopped"));
+    }
+    consumer.own_claims.push(claim_name(host, pool.key()));
+    Ok(Some(pinned))
+}
+
+/// Writes the record, whose name locks the address. The claim's status is never cleared, since it may
+/// be all that tells the address.
+fn write_answer<'a>(
+    allocator: &mut Allocator<'a>,
+    pool: &'a Pool,
+    claim: &Claim,
+    address: IpAddr,
+    consumer: &Consumer,
+) -> Result<Step> {
+    let allocation =
+        allocator.allocate(pool, claim.object.key.clone(), Some(address), consumer, Purpose::Nic)?;
+    let (ipam, assignment) = (allocation.ipam().zip(allocation.expected_assignment()))
+        .ok_or_else(|| refusal!("{} cannot record {address}", pool.key()))?;
+    let mut order = allocation.final_order(&allocator.inventory.coverage);
+    order.owner = claim.object.as_owner();
+    let record = ipam.record(&order, &assignment);
+    let key = record.key.clone();
+    let twin = ipam.twin(&order, &assignment).filter(|_| allocation.needs_twin);
+    let drafts =
+        [record].into_iter().chain(twin).filter(|it| allocator.inventory.records.get(&it.key).is_none());
+    let answer = Edit::new(&claim.object, move |claim| ipam.answer(claim, &key))?.of_status();
+    let mut steps = Vec::from_iter(drafts.map(Step::Create).chain(Step::edit(answer.relying_on("/status"))));
+    steps.push(Step::Answered(claim.object.key.clone(), assignment));
+    Ok(Step::with_assignments(move |_| Ok(steps.clone())))
+}
+
 /// The pool that a waiting claim names, if it can be drawn on.
-pub(super) fn pool_of<'a>(allocator: &Allocator<'a>, reference: &Key) -> Result<&'a Pool> {
+pub(super) fn pool_of<'a>(
+    allocator: &Allocator<'a>,
+    reference: &Key,
+    user: Option<&MachineView>,
+) -> Result<&'a Pool> {
     let inventory = allocator.inventory;
     inventory.pool(reference).and_then(|pool| inventory.pools.get_live(pool.key())).ok_or_else(|| {
         let problem = match allocator.pools.state(reference, None) {
@@ -72,9 +135,16 @@ pub(super) fn pool_of<'a>(allocator: &Allocator<'a>, reference: &Key) -> Result<
             PoolState::Unknown => "it cannot be read".to_owned(),
             _ => "it does not exist".to_owned(),
         };
-        refusal!("the claim names {reference}, but {problem}").hint(
-            "provide that pool, or give the machine another source with --pool, --address, --dhcp or --no-ip",
-        )
+        let failure = refusal!("the claim names {reference}, but {problem}");
+        match user {
+            Some(view) if view.server.is_some() => {
+                failure.hint("provide that pool").hint(servers::repoint_hint(view, view.link_on(reference), "POOL"))
+            }
+            Some(_) => failure.hint(
+                "provide that pool, or give the machine another source with --pool, --address, --dhcp or --no-ip",
+            ),
+            None => failure.hint("provide that pool"),
+        }
     })
 }
 
@@ -113,11 +183,17 @@ pub(super) fn job<'a>(
     if claim.object.is_from_file() && allocator.inventory.coverage.is_live {
         return Err(not_from_files());
     }
-    let pool = pool_of(allocator, &claim.pool)?;
     let user = fleet.user_of(&claim.object);
+    let pool = pool_of(allocator, &claim.pool, user.map(|(view, _)| view))?;
     let mut address = address;
-    if let Some((view, _)) = user.filter(|(view, _)| view.has_booted() && claim.answer.is_some()) {
-        let mut in_use = view.reported().filter(|reported| pool.can_allocate(*reported));
+    if let Some((view, _)) = user.filter(|(view, _)| view.is_configured() && claim.answer.is_some()) {
+        // A guest knows best, and may also have a VIP of the pool.
+        let spelled = fleet.lost_address(claim);
+        let mut in_use = Vec::from_iter(view.reported().filter(|reported| pool.can_allocate(*reported)));
+        if spelled.is_some_and(|spelled| in_use.is_empty() || in_use.contains(&spelled)) {
+            in_use = Vec::from_iter(spelled);
+        }
+        let mut in_use = in_use.into_iter();
         let name = view.name();
         address = match (address, in_use.next()) {
             (None, None) => {
@@ -125,8 +201,7 @@ pub(super) fn job<'a>(
                     .hint("name the address that it uses with --address"));
             }
             (Some(named), Some(used)) if named != used && !in_use.any(|other| other == named) => {
-                return Err(refusal!("machine {name} has booted and uses {used}, not {named}")
-                    .hint("leave --address out"));
+                return Err(refusal!("machine {name} uses {used}, not {named}").hint("leave --address out"));
             }
             (named, used) => named.or(used),
         };
@@ -144,7 +219,10 @@ pub(super) fn job<'a>(
     job.steps.extend(answer.holder.map(|it| Step::Allocate(vec![it])));
     job.steps.push(answer.step);
     note_old_controller(&mut job, Controller::of(allocator.inventory, pool, &key.kind));
-    job.effect("Whatever waits on the claim goes on with that address.");
+    match fleet.lost_address(claim).filter(|lost| address.is_none_or(|named| named == *lost)) {
+        Some(lost) => job.summary = format!("has {lost} from pool {} again", claim.pool.name),
+        None => job.effect("Whatever waits on the claim goes on with that address."),
+    }
     Ok(job)
 }
 

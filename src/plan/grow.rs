@@ -3,6 +3,7 @@
 use super::{Job, Step};
 use crate::advice::{Command, Failure, Result, refusal, words};
 use crate::inventory::{Check, Claim, Holding, Ledger, Network, Pool, Source};
+use crate::model::pins::{self, PinFault};
 use crate::model::record_command;
 use crate::net::{AddressRange, AddressSet};
 use crate::object::{Edit, Key};
@@ -10,7 +11,7 @@ use crate::providers::{self, Controller, Ipam, claims, decode};
 
 const ALL_WITHHELD: &str = "the pool excludes or reserves every address of that range";
 
-pub fn plan(ledger: &Ledger, pool: &Pool, range: AddressRange) -> Result<Job> {
+pub fn plan<'a>(ledger: &'a Ledger<'a>, pool: &Pool, range: AddressRange) -> Result<Job> {
     let key = pool.key();
     let Some((ipam, layout)) = providers::ipam(&key.kind).zip(pool.layout.as_ref()) else {
         return Err(refusal!("{key} keeps its addresses in another system").hint("add them there"));
@@ -84,9 +85,9 @@ fn check_gain(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -
     Ok(())
 }
 
-fn revive(
+fn revive<'a>(
     job: &mut Job,
-    ledger: &Ledger,
+    ledger: &'a Ledger<'a>,
     ipam: &'static dyn Ipam,
     pool: &Pool,
     mut room: AddressSet,
@@ -94,7 +95,13 @@ fn revive(
     let inventory = ledger.inventory();
     let is_waiting =
         |claim: &&Claim| claim.pool == *pool.key() && claim.answer.is_none() && !claim.object.is_deleting();
-    let waiting: Vec<_> = inventory.claims.iter().filter(is_waiting).collect();
+    let is_pinned =
+        |claim: &&Claim| matches!(pins::fault(ledger, pool, claim), Some((_, PinFault::Ignored(_))));
+    let (pinned, waiting): (Vec<_>, Vec<_>) = inventory.claims.iter().filter(is_waiting).partition(is_pinned);
+    if let Some(claim) = pinned.first().map(|claim| &claim.object.key) {
+        let answer = Command::new("claim").target(claim.kind_and_name()).namespace(&claim.namespace);
+        job.suggest("Claims whose host has a pin are not retried, as they would get another address. To give one its pin", answer);
+    }
     let served = waiting.len().min(room.size().try_into().unwrap_or(usize::MAX));
     let has_unrecorded =
         inventory.pools.get(pool.key()).is_some_and(|before| !ledger.used_but_unrecorded(before).is_empty());
@@ -102,7 +109,9 @@ fn revive(
     for claim in waiting.iter().take(served) {
         if claim.error.is_some() && ipam.errors_stick() {
             // Left to itself, the controller would take the lowest address, be it a gateway or a machine's.
-            let needs_aim = has_unrecorded && ipam.requested(&claim.object).is_none();
+            let needs_aim = has_unrecorded
+                && !pool.pinned.contains_key(claim.object.name())
+                && ipam.requested(&claim.object).is_none();
             if let Some(assignment) = room.highest().filter(|_| needs_aim).and_then(|it| pool.assignment(it))
             {
                 room.remove(assignment.address());
@@ -138,7 +147,7 @@ fn revive(
     Ok(())
 }
 
-fn answered(claim: &Key) -> Check {
+pub(super) fn answered(claim: &Key) -> Check {
     Check::new(claim, format!("claim {} is answered", claim.name), |seen| match seen.claims.iter().next() {
         Some(claim) if claim.answer.is_some() => None,
         Some(claim) => Some(claim.error.clone().unwrap_or_else(|| "its controller has not answered".into())),

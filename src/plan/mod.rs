@@ -6,8 +6,8 @@ mod answer;
 pub mod claim;
 pub mod endpoint;
 pub mod grow;
-
 mod ownership;
+pub mod pin;
 pub mod ports;
 mod proof;
 pub mod release;
@@ -15,6 +15,8 @@ pub mod reserve;
 mod shown;
 mod step;
 pub mod template;
+#[cfg(test)]
+mod tests;
 
 pub use allocation::{AddressChoice, Allocation, Assignments, expected_assignments};
 pub use allocator::{Allocator, Consumer};
@@ -116,6 +118,7 @@ impl Job {
                 Step::Allocate(allocations) => {
                     assignments = expected_assignments(allocations).into_iter().chain(assignments).collect()
                 }
+                Step::Answered(claim, given) => drop(assignments.insert(claim.clone(), given.clone())),
                 _ => {}
             }
             steps.push(step);

@@ -1,6 +1,7 @@
-//! Plans `release`: deletes the claims and records that nothing uses.
+//! Plans `release`: deletes the claims and records that nothing uses, and removes pins.
 
 mod guards;
+pub(super) mod unpin;
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -9,8 +10,9 @@ use std::str::FromStr;
 
 use super::{Ground, Job, Release, Step};
 use crate::advice::{Command, Failure, Hint, Result, refusal, unusable, words};
-use crate::inventory::{Holding, Ledger, Source};
-use crate::model::{ClaimRecords, Clock, RecordUse, UseChecker, finalizers_of};
+use crate::inventory::switching::BareMetalHost;
+use crate::inventory::{Holding, Ledger, Pool, Source, claim_name};
+use crate::model::{ClaimRecords, Clock, RecordUse, UseChecker, finalizers_of, lookup, pins};
 use crate::net::parse_address;
 use crate::object::{Key, Name, Scope};
 use crate::providers::{self, KindGroup, claims};
@@ -19,6 +21,8 @@ use crate::providers::{self, KindGroup, claims};
 pub enum ReleaseTarget {
     Address(IpAddr),
     Claim(Name),
+    /// Its pins, even if the host itself is gone.
+    Host(Name),
 }
 
 impl FromStr for ReleaseTarget {
@@ -27,6 +31,7 @@ impl FromStr for ReleaseTarget {
     fn from_str(text: &str) -> Result<Self, String> {
         match text.parse::<Name>() {
             Ok(name) if name.is_claim() => Ok(Self::Claim(name)),
+            Ok(name) if name.as_host().is_some() => Ok(Self::Host(name)),
             _ => parse_address(text).map(Self::Address).map_err(|problem| problem.0),
         }
     }
@@ -67,18 +72,61 @@ impl<'a> ReleasePlanner<'a> {
     }
 
     pub fn named(&self, targets: &[ReleaseTarget]) -> Result<Vec<Job>> {
-        let (mut jobs, mut failures) = (Vec::new(), Vec::new());
+        let (mut jobs, mut failures, mut pins) = (Vec::new(), Vec::new(), Vec::new());
         for target in targets {
+            let own_pins = self.pins_of(target);
             let planned = match target {
+                _ if own_pins.windows(2).any(|it| matches!(it, [a, b] if a.0.scope() != b.0.scope())) => {
+                    Err(unusable!("there are such pins in several namespaces")
+                        .hint("give the namespace with -n"))
+                }
+                _ if !own_pins.is_empty() => {
+                    pins.extend(own_pins);
+                    continue;
+                }
+                ReleaseTarget::Host(name) => self.no_pin(name),
                 ReleaseTarget::Address(address) => self.by_address(*address),
                 ReleaseTarget::Claim(name) => self.by_name(name),
             };
             planned.map(|planned| jobs.extend(planned)).unwrap_or_else(|failure| failures.push(failure));
         }
         Failure::unless_empty(failures)?;
+        jobs.extend(unpin::jobs(self.ledger, pins)?);
         let mut seen = BTreeSet::new();
         jobs.retain(|job| seen.insert(job.subject.clone()));
         Ok(jobs)
+    }
+
+    fn pins(&self) -> impl Iterator<Item = (&'a Pool, &'a str, IpAddr)> {
+        let pools = self.ledger.inventory().pools.iter();
+        let pools = pools.filter(|pool| self.scope.admits(&pool.object, pool.cluster.as_deref()));
+        pools
+            .flat_map(|pool| pool.pinned.iter().map(move |(claim, address)| (pool, claim.as_str(), *address)))
+    }
+
+    /// An address means its pin only where it has no record: a pin is never dropped in place of a record in use.
+    fn pins_of(&self, target: &ReleaseTarget) -> Vec<(&'a Pool, &'a str)> {
+        let is_meant = |(pool, claim, address): &(&Pool, &str, IpAddr)| match target {
+            ReleaseTarget::Host(host) => *claim == claim_name(&host.name, pool.key()),
+            ReleaseTarget::Address(named) => {
+                named == address
+                    && ClaimRecords::at(self.ledger, *address).iter().all(|it| it.pool != pool.key())
+            }
+            ReleaseTarget::Claim(_) => false,
+        };
+        self.pins().filter(is_meant).map(|(pool, claim, _)| (pool, claim)).collect()
+    }
+
+    fn no_pin(&self, host: &Name) -> Result<Vec<Job>> {
+        let inventory = self.ledger.inventory();
+        if let Some(gap) =
+            inventory.coverage.gaps.iter().find(|it| providers::is_of(&it.kind, &[KindGroup::Pools]))
+        {
+            return Err(refusal!("cannot tell whether {host} has a pin: {}", gap.reason)
+                .hint("the role netplan-viewer allows that"));
+        }
+        let host = lookup::one::<BareMetalHost>(inventory, self.scope, &Name::bare(&host.name))?;
+        Ok(vec![Job::new(&host.object.key, format!("host {}", host.object.name()), "has no pin")])
     }
 
     fn by_name(&self, name: &Name) -> Result<Vec<Job>> {
@@ -110,7 +158,8 @@ impl<'a> ReleasePlanner<'a> {
                     entry.release_command(ledger),
                 ),
                 None if holding.is_pinned() => {
-                    Hint::run("remove it from the pool", Command::kubectl("edit", holding.holder))
+                    let release = Command::new("release").target(address).namespace(holding.namespace());
+                    Hint::run(format!("it is not {}; to release it there", self.scope.place()), release)
                 }
                 None => "no pool records it, so there is nothing to release".into(),
             };
@@ -124,7 +173,15 @@ impl<'a> ReleasePlanner<'a> {
         if entries.windows(2).any(|pair| matches!(pair, [a, b] if a.pool != b.pool)) {
             return Err(ambiguous(address, &entries));
         }
-        entries.iter().map(|entry| self.checked(entry)).collect()
+        let pin = ledger.at(address).iter().find(|it| it.is_pinned() && ledger.is_in(it, self.scope));
+        let jobs: Result<Vec<_>> = entries.iter().map(|entry| self.checked(entry)).collect();
+        let Some(pin) = pin else { return jobs };
+        let unpin = pin.host.map(|host| pins::unpin_command(pin.namespace(), host));
+        let advice = unpin.map(|command| Hint::run("to remove only its pin", command));
+        let mut jobs = jobs.map_err(|failure| failure.hints(advice))?;
+        jobs.iter_mut()
+            .for_each(|job| job.warn(format!("It stays {pin}. The same command, run again, removes that.")));
+        Ok(jobs)
     }
 
     fn nothing_to_do(&self, name: &str, title: String, summary: &str) -> Result<Vec<Job>> {

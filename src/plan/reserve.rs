@@ -131,7 +131,7 @@ impl<'a> ReservePlanner<'a> {
         if is_anothers || self.allocator.entry(&own).is_some() { own } else { plain }
     }
 
-    /// Whether the reservation keeps the pool from handing out a gateway, or what a guest already has.
+    /// Whether the reservation keeps the pool from handing out a gateway, a BMC's address or what a guest already has.
     fn is_protective(&self, wanted: &Reservation, claim: &Key, address: IpAddr) -> bool {
         let is_own =
             |holding: &Holding| self.ledger.record_of(holding).is_some_and(|record| record.claim == *claim);
@@ -142,7 +142,8 @@ impl<'a> ReservePlanner<'a> {
         wanted.pool.can_allocate(address)
             && others.peek().is_some()
             && others.all(|holding| {
-                holding.source == Source::Gateway || holding.source == Source::Reported && wanted.is_in_use
+                matches!(holding.source, Source::Gateway | Source::Bmc)
+                    || holding.source == Source::Reported && wanted.is_in_use
             })
     }
 
@@ -157,15 +158,18 @@ impl<'a> ReservePlanner<'a> {
         let &Unrecorded { address, pool, holding, .. } = one;
         let name = match holding.source {
             Source::Endpoint => format!("cluster {}", holding.cluster.unwrap_or(&holding.holder.name)),
+            Source::Bmc => format!("host {}", holding.holder.name),
             _ => format!("machine {}", holding.who().1),
         };
         let mut job =
             Job::new(holding.holder, name, format!("{address} is recorded in pool {}", pool.object.name()));
-        let allocation = match pool.scope().filter(|namespace| *namespace != holding.namespace()) {
-            None => self.record_for_user(one),
-            // No owner can be named across namespaces.
-            Some(namespace) => {
-                job.warn("A pool of another namespace gets a reservation, which stays until it is released.");
+        let namespace = pool.scope().unwrap_or(holding.namespace());
+        let is_own = namespace == holding.namespace() && holding.source != Source::Bmc;
+        let allocation = match is_own {
+            true => self.record_for_user(one),
+            // No owner can be named across namespaces, and a BMC keeps its address when its host is deleted.
+            false => {
+                job.warn("The address gets a reservation, which stays until it is released.");
                 let claim = reservation_key(pool, namespace, &address.to_string());
                 let consumer = Consumer::new(&claim, None, None);
                 let held =

@@ -83,7 +83,11 @@ fn writes(steps: &[Step], assignments: &Assignments) -> Vec<(String, Value)> {
         Step::Release(release) => {
             vec![(release.claim.to_string(), json!([release.uid, release.records, release.stale_finalizers]))]
         }
-        Step::Touch(_) | Step::Require(_) | Step::Await(_) | Step::WithAssignments(_) => Vec::new(),
+        Step::Answered(..)
+        | Step::Touch(_)
+        | Step::Require(_)
+        | Step::Await(_)
+        | Step::WithAssignments(_) => Vec::new(),
     };
     steps.iter().flat_map(of_step).collect()
 }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::{Allocation, Assignments};
 use crate::advice::Result;
-use crate::inventory::Check;
+use crate::inventory::{Assignment, Check};
 use crate::object::{Draft, Edit, Key};
 
 type Build = dyn Fn(&Assignments) -> Result<Vec<Step>>;
@@ -21,6 +21,8 @@ pub enum Step {
     /// Gives out addresses by the protocol: record, wait, verify, commit.
     Allocate(Vec<Allocation>),
     HandOver(Box<HandOver>),
+    /// Writes nothing: the steps before it have given this claim its address.
+    Answered(Key, Assignment),
     Release(Release),
     /// Re-reads an object, and stops the job if there is an objection.
     Require(Check),

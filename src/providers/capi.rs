@@ -101,9 +101,13 @@ fn machine(object: Object, body: Body) -> Decoded {
     // Only `backends` asks, so the bulk of a fleet is spared the parse.
     let node: Value = if is_control_plane { body.status()? } else { Value::Null };
     let is_unhealthy = ["NodeHealthy", "NodeReady"].iter().any(|name| has_condition(&node, name, "False"));
+    let infrastructure = spec.infrastructure_ref.key(object.namespace());
+    let is_bare_metal = infrastructure.as_ref().is_some_and(|infra| super::bare_metal(&infra.kind).is_some());
+    let status = if is_bare_metal { MachineStatus::default() } else { status };
     Ok(Entry::new(Machine {
         cluster: spec.cluster_name,
-        infrastructure: spec.infrastructure_ref.key(object.namespace()),
+        infrastructure,
+        is_bare_metal,
         failure_domain: non_empty(spec.failure_domain),
         is_control_plane,
         has_booted,
@@ -138,6 +142,14 @@ pub(super) fn group(object: Object, body: Body) -> Decoded {
         },
         None => 1,
     };
+    let unavailable = strategy.and_then(|strategy| strategy.pointer("/rollingUpdate/maxUnavailable"));
+    let may_shrink = match unavailable.and_then(|it| IntOrString::deserialize(it).ok()) {
+        Some(IntOrString::Int(count)) => count > 0,
+        Some(IntOrString::String(text)) => {
+            text.trim_end_matches('%').parse().is_ok_and(|percent| replicas.saturating_mul(percent) >= 100)
+        }
+        None => false,
+    };
     let cluster = json::text(&document, "/spec/clusterName").or(object.label(CLUSTER_LABEL));
     Ok(Entry::new(Group {
         cluster: cluster.map(str::to_owned).or_else(|| owner_name(&object, &CLUSTER)),
@@ -145,6 +157,7 @@ pub(super) fn group(object: Object, body: Body) -> Decoded {
         failure_domain: json::text(&document, "/spec/template/spec/failureDomain").map(str::to_owned),
         replicas,
         surge,
+        may_shrink: may_shrink || surge == 0,
         rolls_on_delete,
         is_class_managed: object.labels.contains_key(TOPOLOGY_LABEL),
         control_plane: super::read_control_plane(&object.key, &document),
@@ -178,6 +191,17 @@ pub fn is_member(machine: &Object, group: &Group) -> bool {
         && machine.label(CLUSTER_LABEL) == group.cluster.as_deref();
     machine.namespace() == key.namespace
         && (is_deployed || is_controller || machine.owner_keys().any(|owner| owner == *key))
+}
+
+/// The group of a Machine, where that need not have been read.
+pub fn group_key(machine: &Object) -> Option<Key> {
+    let deployment =
+        machine.label(DEPLOYMENT_LABEL).map(|name| machine.key.sibling(MACHINE_DEPLOYMENT, name));
+    deployment.or_else(|| machine.owner_keys().find(|owner| is_control_plane(&owner.kind)))
+}
+
+pub fn is_control_plane(group: &Kind) -> bool {
+    group.name().ends_with("ControlPlane")
 }
 
 fn template_references(group: &Kind) -> &'static [&'static str] {

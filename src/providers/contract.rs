@@ -87,6 +87,7 @@ pub fn infra_machine(object: Object, body: Body) -> serde_json::Result<InfraMach
         is_provisioned,
         reported: status.reported(),
         template: None,
+        bare_metal: None,
         operator: None,
         awaits_guest: false,
         complaint: complaint(body, is_provisioned),

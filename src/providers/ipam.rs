@@ -60,6 +60,16 @@ pub trait Ipam: Sync {
         None
     }
 
+    /// Whether its manager's webhook must admit the record of this kind of claim.
+    fn admits_records(&self, _claim: &Kind) -> bool {
+        false
+    }
+
+    /// Set when a pool can set an address aside for a host.
+    fn pinning(&self) -> Option<&'static Pinning> {
+        None
+    }
+
     /// Where a pool names the Cluster with which it pauses and moves, if its pools do.
     fn cluster_field(&self) -> Option<&'static str> {
         None
@@ -74,6 +84,15 @@ pub trait Ipam: Sync {
 
     /// Adds ranges, on whichever object defines the pool.
     fn grow(&self, inventory: &Inventory, pool: &Pool, added: &AddressSet) -> Result<Edit>;
+}
+
+pub struct Pinning {
+    /// The kind of claim that a host gets.
+    pub claim: Kind,
+    /// What must be so for claims to be named after hosts.
+    pub requirement: &'static str,
+    /// Sets or removes the pin of a claim's name in a pool's document.
+    pub write: fn(&mut Value, claim: &str, Option<IpAddr>),
 }
 
 /// Whether a pool's controller can be expected to answer a claim.

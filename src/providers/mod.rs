@@ -2,6 +2,7 @@
 //! them. Every field path and version difference lives here.
 
 mod azure;
+mod bare_metal;
 mod bmo;
 pub mod capi;
 pub mod claims;
@@ -25,8 +26,9 @@ pub mod topology;
 mod vip;
 mod vsphere;
 
+pub use bare_metal::{BareMetalProvider, LinkChange, LinkSource};
 pub use control_plane::{ControlPlaneProvider, read_control_plane};
-pub use ipam::{Controller, Ipam, Keeper, Order, Outdated};
+pub use ipam::{Controller, Ipam, Keeper, Order, Outdated, Pinning};
 pub use kubernetes::{NAMESPACE, definition_key};
 pub use machine::{MachineProvider, NicChange};
 
@@ -58,6 +60,8 @@ pub struct Provider {
     pub ipam: Option<&'static dyn Ipam>,
     /// Set when the plugin can edit its machines' NICs.
     pub machines: Option<&'static dyn MachineProvider>,
+    /// Set when its machines take their networks from a data template.
+    pub bare_metal: Option<&'static dyn BareMetalProvider>,
     pub control_plane: Option<&'static dyn ControlPlaneProvider>,
     pub switch_api: Option<&'static dyn SwitchApi>,
     /// Its infrastructure cluster kinds on which the plugin can set an endpoint.
@@ -77,6 +81,7 @@ impl Provider {
             readers,
             ipam: None,
             machines: None,
+            bare_metal: None,
             control_plane: None,
             switch_api: None,
             endpoints: &[],
@@ -138,8 +143,10 @@ pub enum KindGroup {
     Pools,
     Claims,
     Records,
-    /// Bare-metal hosts, and what they say about their NICs.
     Hosts,
+    /// What inspection found on hosts.
+    Hardware,
+    DataTemplates,
     /// Switches, their ports and their settings.
     Switching,
     /// The limits that a switch API itself puts on a namespace.
@@ -153,6 +160,21 @@ impl KindGroup {
     /// What decides the NICs of future machines.
     pub const ROLLOUTS: &[KindGroup] = &[Self::Deployments, Self::Templates, Self::FailureDomains];
 
+    /// Hosts with their NICs, what their machines want of those, and the ports.
+    pub const FABRIC: &[KindGroup] =
+        &[Self::Hosts, Self::Hardware, Self::DataTemplates, Self::Switching, Self::Quotas];
+
+    /// What tells a bare-metal machine's addresses.
+    pub const SERVERS: &[KindGroup] = &[
+        Self::InfraMachines,
+        Self::Links,
+        Self::DataTemplates,
+        Self::Hosts,
+        Self::Pools,
+        Self::Claims,
+        Self::Records,
+    ];
+
     /// Everything that can hold an address, and what attributes it to its holder.
     pub const LEDGER: &[KindGroup] = &[
         Self::Clusters,
@@ -163,6 +185,8 @@ impl KindGroup {
         Self::ControlPlanes,
         Self::Vms,
         Self::Links,
+        Self::Hosts,
+        Self::DataTemplates,
         Self::Pools,
         Self::Claims,
         Self::Records,
@@ -220,6 +244,10 @@ pub fn ipam(pool: &Kind) -> Option<&'static dyn Ipam> {
 
 pub fn machines(machine_or_template: &Kind) -> Option<&'static dyn MachineProvider> {
     provider_of(machine_or_template)?.machines.filter(|machines| machines.edits(machine_or_template))
+}
+
+pub fn bare_metal(machine_or_template: &Kind) -> Option<&'static dyn BareMetalProvider> {
+    provider_of(machine_or_template)?.bare_metal
 }
 
 pub fn control_plane(kind: &Kind) -> Option<&'static dyn ControlPlaneProvider> {

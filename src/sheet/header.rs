@@ -11,6 +11,8 @@ const DELIMITERS: [u8; 3] = [b',', b';', b'\t'];
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Column {
     Machine,
+    /// A bare-metal host, in a sheet that names no machines.
+    Host,
     Namespace,
     Nic,
     Address,
@@ -23,7 +25,7 @@ pub enum Column {
 }
 
 impl Column {
-    /// "Name", "host", "subnet" and "network" are left out: each often means something else.
+    /// "Name", "subnet" and "network" are left out: each often means something else.
     pub fn named(title: &str) -> Option<Self> {
         // A remark in brackets, as in "Address (CIDR)", only counts if it tells columns apart.
         let (name, remark) = title.split_once('(').unwrap_or((title, ""));
@@ -31,6 +33,7 @@ impl Column {
         let is_neutral = ["optional", "required", "cidr", "bits"].contains(&squeeze(remark).as_str());
         Some(match squeeze(if is_neutral { name } else { title }).as_str() {
             "machine" | "machinename" | "hostname" | "vm" | "vmname" | "node" | "nodename" => Self::Machine,
+            "host" | "bmh" | "baremetalhost" => Self::Host,
             "namespace" => Self::Namespace,
             "nic" | "nicindex" | "nicname" | "interface" => Self::Nic,
             "address" | "ip" | "ipaddress" | "ipaddr" | "ipv4" | "ipv4address" | "ipv6" | "ipv6address"
@@ -61,12 +64,28 @@ pub struct Header {
 }
 
 impl Header {
-    /// The record as a header, if it names a machine and an address column.
+    /// The record as a header, if it names a machine and an address column, or a host and an address or pool.
     pub fn of(record: &Record, delimiter: u8) -> Option<Self> {
         let columns = record.cells.iter().map(|title| Column::named(title)).collect();
-        let header = Self { line: record.line, delimiter, titles: record.cells.clone(), columns };
-        let is_header = header.position(Column::Machine).and(header.position(Column::Address)).is_some();
+        let mut header = Self { line: record.line, delimiter, titles: record.cells.clone(), columns };
+        let has = |column| header.position(column).is_some();
+        let is_of_machines = has(Column::Machine);
+        let is_header = match is_of_machines {
+            true => has(Column::Address),
+            false => has(Column::Host) && (has(Column::Address) || has(Column::Pool)),
+        };
+        // Beside a machine, a host is often its hypervisor. A host's other settings are its pool's.
+        let is_foreign = |column: &mut Column| match column {
+            Column::Host => is_of_machines,
+            Column::Nic | Column::Gateway(_) | Column::Dns(_) => !is_of_machines,
+            _ => false,
+        };
+        header.columns.iter_mut().for_each(|column| _ = column.take_if(is_foreign));
         (is_header && !record.unclosed_quote).then_some(header)
+    }
+
+    pub fn is_of_hosts(&self) -> bool {
+        self.position(Column::Host).is_some()
     }
 
     /// A lone `#` is the title of a column of numbers.

@@ -39,7 +39,8 @@ const MAX_BAD_ROWS: usize = 1000;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Row {
     pub line: u64,
-    pub machine: String,
+    /// Of the machine, or of the host.
+    pub name: String,
     pub namespace: Option<String>,
     pub nic: Option<String>,
     pub address: AddressCell,
@@ -52,9 +53,9 @@ pub struct Row {
 pub enum AddressCell {
     Dhcp,
     NoIp,
-    /// The cell is empty and a pool is given.
+    /// The cell is empty, and the address comes from a pool.
     NextFree,
-    /// The prefix is only missing when a pool is given.
+    /// The prefix is only missing when the address comes from a pool.
     Fixed {
         address: IpAddr,
         prefix: Option<u8>,
@@ -70,6 +71,7 @@ pub struct BadRow {
 /// Every row of a sheet, in the file's order.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Sheet {
+    pub is_of_hosts: bool,
     pub rows: Vec<Row>,
     pub bad_rows: Vec<BadRow>,
     /// The columns that have cells but no meaning here, by position.
@@ -115,7 +117,7 @@ pub enum SheetError {
     )]
     NotCsv { input: String },
     #[error(
-        "{input} has no header; put a line above the rows that names the columns machine and address, separated by commas, semicolons or tabs"
+        "{input} has no header; put a line above the rows that names the columns machine (or host) and address, separated by commas, semicolons or tabs"
     )]
     NoHeader { input: String },
     #[error("{input}, line {line}: the columns {first:?} and {second:?} mean the same; remove or rename one")]
@@ -126,7 +128,7 @@ pub enum SheetError {
     ChangedHeader { input: String, line: u64, first: u64 },
     #[error("{input}, line {line}: it is longer than {} MiB, so it is no row; check that this is the right file", MAX_LINE_BYTES >> 20)]
     LongLine { input: String, line: usize },
-    #[error("{input} has no rows below its header on line {line}; add one for each NIC")]
+    #[error("{input} has no rows below its header on line {line}; add one for each NIC or host")]
     NoRows { input: String, line: u64 },
 }
 
@@ -152,7 +154,7 @@ fn parse(input: String, text: &str) -> Result<Sheet, SheetError> {
     if let Some((first, second)) = header.duplicate() {
         return Err(SheetError::DuplicateColumn { input, line, first, second });
     }
-    let mut sheet = Sheet::default();
+    let mut sheet = Sheet { is_of_hosts: header.is_of_hosts(), ..Sheet::default() };
     for record in records {
         if let Some(other) = Header::of(&record, header.delimiter) {
             let is_comment = other.is_commented() && !header.is_commented();

@@ -26,11 +26,13 @@ pub fn read(header: &Header, record: &Record) -> Result<Option<Row>, String> {
     }
 
     let pool = fields.name(Column::Pool, "pool")?;
+    let (column, noun) =
+        if header.is_of_hosts() { (Column::Host, "host") } else { (Column::Machine, "machine") };
     Ok(Some(Row {
         line: record.line,
-        machine: fields
-            .name(Column::Machine, "machine")?
-            .ok_or("the machine cell is empty; name the machine on every row")?,
+        name: fields
+            .name(column, noun)?
+            .ok_or(format!("the {noun} cell is empty; name the {noun} on every row"))?,
         namespace: fields.name(Column::Namespace, "namespace")?,
         nic: fields.get(Column::Nic).map(|nic| cells::whole_number(nic).to_owned()),
         address: fields.address(pool.is_some())?,
@@ -105,9 +107,8 @@ impl<'a> Fields<'a> {
             Some(name) if !is_name(name) => {
                 Err(format!("the {what} {name:?} is not a Kubernetes name; write it as kubectl shows it"))
             }
-            // Host names are often typed in capitals, which no object's name can hold.
-            name if column != Column::Pool => Ok(name.map(str::to_ascii_lowercase)),
-            name => Ok(name.map(str::to_owned)),
+            // Names are often typed in capitals, which no object's name can hold.
+            name => Ok(name.map(str::to_ascii_lowercase)),
         }
     }
 
@@ -121,13 +122,20 @@ impl<'a> Fields<'a> {
         Ok(found)
     }
 
-    fn address(&self, has_pool: bool) -> Result<AddressCell, String> {
+    fn address(&self, names_pool: bool) -> Result<AddressCell, String> {
+        // A host's address is always a pool's.
+        let has_pool = names_pool || self.header.is_of_hosts();
         let Some(cell) = self.get(Column::Address) else {
             return has_pool.then_some(AddressCell::NextFree).ok_or_else(|| {
                 "the address cell is empty; give an address, dhcp or none, or name a pool".to_owned()
             });
         };
         match keyword(cell) {
+            Some(_) if self.header.is_of_hosts() => {
+                return Err(format!(
+                    "a host is pinned to an address, not to {cell:?}; give one, or remove the row"
+                ));
+            }
             Some(_) if has_pool => {
                 return Err(format!("the address {cell:?} contradicts the pool; empty one of the two cells"));
             }

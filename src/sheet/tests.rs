@@ -19,7 +19,7 @@ fn a_european_export_is_read_with_its_true_lines() {
         assert_eq!(sheet.bad_rows, []);
         let first = Row {
             line: 7,
-            machine: "web-1".into(),
+            name: "web-1".into(),
             namespace: None,
             nic: Some("1".into()),
             address: AddressCell::Fixed { address: ip("10.0.0.5"), prefix: Some(24) },
@@ -124,6 +124,19 @@ proptest! {
 fn a_windows_code_page_matters_only_in_the_cells_that_are_read() {
     let bytes = b"machine,IP\xa0address,Ger\xe4t\n# \xe9\na,10.0.0.5/24,B\xfcro\nb\xe9,10.0.0.6/24,\n";
     let sheet = sheet(&text::decode(bytes).unwrap().content);
-    assert_eq!(Vec::from_iter(sheet.rows.iter().map(|row| row.machine.as_str())), ["a"]);
+    assert_eq!(Vec::from_iter(sheet.rows.iter().map(|row| row.name.as_str())), ["a"]);
     assert!(matches!(&sheet.bad_rows[..], [BadRow { line: 4, problem }] if problem.contains("not UTF-8")));
+}
+
+#[test]
+fn a_host_column_counts_only_where_no_machine_is_named() {
+    let hosts = sheet("Host;IP Address;Gateway;Pool\nR1-01;10.0.0.5;10.0.0.1;NODES\nr1-02;;\nr1-03;dhcp;\n");
+    let fixed = AddressCell::Fixed { address: ip("10.0.0.5"), prefix: None };
+    let rows = Vec::from_iter(hosts.rows.iter().map(|row| (row.name.as_str(), &row.address)));
+    assert_eq!((hosts.is_of_hosts, rows), (true, vec![("r1-01", &fixed), ("r1-02", &AddressCell::NextFree)]));
+    assert_eq!(hosts.rows[0].pool.as_deref(), Some("nodes"));
+    assert!(matches!(&hosts.bad_rows[..], [BadRow { line: 4, .. }]));
+
+    let machines = sheet("host,vm,address\nesx-1,a,dhcp\n");
+    assert_eq!((machines.is_of_hosts, machines.rows[0].name.as_str()), (false, "a"));
 }

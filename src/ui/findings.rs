@@ -28,22 +28,24 @@ pub fn waiting(ui: &Ui, verdict: &Verdict, scope: &Scope, is_wide: bool, has_hea
     let shown = groups.iter().take(if is_abridged { MOST_CAUSES } else { usize::MAX });
     let (wide, namespaces) =
         (is_wide.then_some("CODE MESSAGE"), findings.iter().map(|it| &*it.object.namespace));
-    let mut table = Table::of_objects("MACHINE CLUSTER NIC CAUSE AGE", wide, scope, namespaces);
+    let has_hosts = findings.iter().any(|finding| finding.host.is_some());
+    let headers =
+        if has_hosts { "MACHINE HOST CLUSTER NIC CAUSE AGE" } else { "MACHINE CLUSTER NIC CAUSE AGE" };
+    let mut table = Table::of_objects(headers, wide, scope, namespaces);
 
     for group in shown.clone() {
         let limit =
             if is_abridged && group.all.len() > ROWS_PER_CAUSE + 1 { ROWS_PER_CAUSE } else { usize::MAX };
         for finding in group.all.iter().take(limit) {
-            table.row([
-                finding.object.namespace.clone(),
-                subject(finding),
+            let first = [finding.object.namespace.clone(), subject(finding)].into_iter();
+            table.row(first.chain(has_hosts.then(|| finding.host.clone().unwrap_or_default())).chain([
                 finding.cluster.clone().unwrap_or_default(),
-                cell(finding.nic),
+                finding.link.clone().unwrap_or_else(|| cell(finding.nic)),
                 finding.cause.clone(),
                 cell(finding.since.map(|since| words::span(verdict.now.as_second() - since.as_second()))),
                 finding.code.to_string(),
                 finding.message.clone(),
-            ]);
+            ]));
         }
         if let Some(rest) = group.all.len().checked_sub(limit) {
             table.remark(styled(DIM, format!("... and {rest} more with this cause (-o wide lists them)")));
@@ -65,7 +67,11 @@ fn cure(ui: &Ui, group: &SharedCause, findings: &[Finding], scope: &Scope) -> St
     let first = group.first;
     let who = words::some_of(group.all.iter().map(|finding| subject(finding)), 2);
     let is_alike = group.all.iter().all(|finding| finding.message == first.message);
-    let headline = format!("{who}: {}", if is_alike { &first.message } else { &first.cause });
+    let headline = match &first.detail {
+        _ if is_alike => format!("{who}: {}", first.message),
+        Some(detail) => format!("{who}: {}: {detail}", first.cause),
+        None => format!("{who}: {}", first.cause),
+    };
     let mut text = format!("\n{BOLD}{}{BOLD:#}", ui.data_paragraph("", Style::new(), headline));
     let (roomy, cramped): (Vec<_>, Vec<_>) =
         (0..first.fixes.len()).partition(|alternative| has_room(group, *alternative));
@@ -84,6 +90,13 @@ fn cure(ui: &Ui, group: &SharedCause, findings: &[Finding], scope: &Scope) -> St
         let room = fix.room?;
         Some(Hint::run(format!("One pool has room for only {room} of them; for the first"), fix.clone()))
     });
-    text.extend(partial.chain(first.hints.iter().cloned()).map(|hint| ui.data_paragraph("  ", DIM, hint)));
+    // Advice may name one machine's host or group.
+    let mut hints = first.hints.clone();
+    for hint in group.all.iter().take(ROWS_PER_CAUSE).flat_map(|finding| &finding.hints) {
+        if !hints.contains(hint) {
+            hints.push(hint.clone());
+        }
+    }
+    text.extend(partial.chain(hints).map(|hint| ui.data_paragraph("  ", DIM, hint)));
     text
 }

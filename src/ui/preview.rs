@@ -88,7 +88,7 @@ fn describe(ui: &Ui, step: &Step) -> String {
         Step::Announce(edit) => line(format!("annotate {} meanwhile, to hold off other runs", edit.key)),
         Step::Touch(key) => line(touch(key)),
         Step::Await(check) => line(format!("wait until {}", check.goal)),
-        Step::Require(_) | Step::WithAssignments(_) => String::new(),
+        Step::Answered(..) | Step::Require(_) | Step::WithAssignments(_) => String::new(),
     }
 }
 

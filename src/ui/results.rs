@@ -147,8 +147,11 @@ fn step_as_json(step: &Step) -> Vec<Value> {
             .collect(),
         Step::HandOver(handover) => vec![json!({"action": "answer", "object": handover.target.claim})],
         Step::Release(release) => vec![json!({"action": "delete", "object": release.claim})],
-        Step::Announce(_) | Step::Touch(_) | Step::Require(_) | Step::Await(_) | Step::WithAssignments(_) => {
-            Vec::new()
-        }
+        Step::Announce(_)
+        | Step::Answered(..)
+        | Step::Touch(_)
+        | Step::Require(_)
+        | Step::Await(_)
+        | Step::WithAssignments(_) => Vec::new(),
     }
 }

@@ -37,7 +37,7 @@ fn sources() -> Vec<Source> {
     for file in walkdir::WalkDir::new(&root).into_iter().map(Result::unwrap).filter(|it| it.path().is_file())
     {
         let path = file.path().strip_prefix(&root).unwrap().display().to_string();
-        if path.contains("tests") || ["main.rs", "fixture.rs"].contains(&path.as_str()) {
+        if path.contains("tests") || path == "main.rs" || path.starts_with("fixture") {
             continue;
         }
         let text = fs::read_to_string(file.path()).unwrap();

@@ -126,6 +126,22 @@ items:
             status: *open
 - apiVersion: apiextensions.k8s.io/v1
   kind: CustomResourceDefinition
+  metadata: {name: metal3machinetemplates.infrastructure.cluster.x-k8s.io}
+  spec:
+    group: infrastructure.cluster.x-k8s.io
+    scope: Namespaced
+    names: {kind: Metal3MachineTemplate, plural: metal3machinetemplates}
+    versions:
+    - name: v1beta2
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec: *open
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
   metadata: {name: metal3dataclaims.infrastructure.cluster.x-k8s.io}
   spec:
     group: infrastructure.cluster.x-k8s.io

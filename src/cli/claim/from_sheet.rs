@@ -1,5 +1,7 @@
 //! `claim --from-csv`: turns rows into requests. Every row is checked before any is written.
 
+use std::net::IpAddr;
+
 use ipnet::IpNet;
 
 use super::Args;
@@ -14,20 +16,21 @@ use crate::sheet::{AddressCell, Row, Sheet};
 /// Explaining an unknown name compares it with every machine, so only this many are explained.
 const MOST_EXPLAINED: usize = 20;
 
-/// The rows' requests, and why the other rows make none.
-pub(super) fn requests(
-    allocator: &Allocator,
-    scope: &Scope,
+/// The rows' requests, and why the other rows make none. `request` is told whether to explain an unknown name.
+pub(super) fn requests<T>(
     sheet: &Sheet,
-    args: &Args,
-) -> (Vec<ClaimRequest>, Vec<Failure>) {
+    scope: &Scope,
+    request: impl Fn(&Row, &Scope, bool) -> Result<T>,
+) -> (Vec<T>, Vec<Failure>) {
     let at = |line, failure: Failure| failure.about(format!("line {line}")).at_line(Some(line));
     let mut failures =
         Vec::from_iter(sheet.bad_rows.iter().map(|it| at(it.line, Failure::unusable(&it.problem))));
     let mut requests = Vec::new();
     for row in &sheet.rows {
-        match target(allocator, scope, row, args, failures.len() < sheet.bad_rows.len() + MOST_EXPLAINED) {
-            Ok(target) => requests.push(ClaimRequest { target, line: Some(row.line) }),
+        let scope =
+            Scope { namespace: row.namespace.clone().or_else(|| scope.namespace.clone()), ..scope.clone() };
+        match request(row, &scope, failures.len() < sheet.bad_rows.len() + MOST_EXPLAINED) {
+            Ok(request) => requests.push(request),
             Err(failure) => failures.push(at(row.line, failure)),
         }
     }
@@ -43,29 +46,25 @@ pub(super) fn refuse(sheet: &Sheet, mut failures: Vec<Failure>) -> Result<()> {
     })
 }
 
-fn target<'a>(
+pub(super) fn of_machine<'a>(
     allocator: &Allocator<'a>,
     scope: &Scope,
     row: &Row,
     args: &Args,
     explains: bool,
-) -> Result<ClaimTarget> {
-    let scope =
-        Scope { namespace: row.namespace.clone().or_else(|| scope.namespace.clone()), ..scope.clone() };
-    let (fleet, name) = (allocator.fleet, Name::bare(&row.machine));
+) -> Result<ClaimRequest> {
+    let (fleet, name) = (allocator.fleet, Name::bare(&row.name));
     if !explains && fleet.named(&name.name).next().is_none() {
         return Err(refusal!("there is no machine {name} whose NICs can be edited"));
     }
-    let view = lookup::machine(fleet, &scope, &name)?;
-    let pools =
-        Vec::from_iter(row.pool.as_ref().map(|pool| pool.parse()).transpose().map_err(Failure::unusable)?);
+    let view = lookup::machine(fleet, scope, &name)?;
+    let pools = Vec::from_iter(pool_of(row)?);
     let source = match row.address {
         AddressCell::Dhcp => AddressSource::Dhcp(Dhcp::V4),
         AddressCell::NoIp => AddressSource::NoIp,
         AddressCell::NextFree => AddressSource::Pools(pools, Vec::new()),
         AddressCell::Fixed { address, prefix } => {
-            let host = prefix.and_then(|prefix| IpNet::new(address, prefix).ok());
-            let specs = vec![host.map_or(AddressSpec::Bare(address), AddressSpec::Host)];
+            let specs = vec![address_spec(address, prefix)];
             if pools.is_empty() { AddressSource::Static(specs) } else { AddressSource::Pools(pools, specs) }
         }
     };
@@ -81,5 +80,15 @@ fn target<'a>(
         intent.nameservers = row.dns.clone();
     }
     let nic = row.nic.as_ref().and_then(|nic| nic.parse().ok()).or_else(|| args.nic.clone());
-    Ok(ClaimTarget::Machine { infra: view.key().clone(), nic, intent: Some(intent) })
+    let target = ClaimTarget::Machine { infra: view.key().clone(), nic, intent: Some(intent) };
+    Ok(ClaimRequest { target, line: Some(row.line) })
+}
+
+pub(super) fn pool_of(row: &Row) -> Result<Option<Name>> {
+    row.pool.as_ref().map(|pool| pool.parse()).transpose().map_err(Failure::unusable)
+}
+
+pub(super) fn address_spec(address: IpAddr, prefix: Option<u8>) -> AddressSpec {
+    let host = prefix.and_then(|prefix| IpNet::new(address, prefix).ok());
+    host.map_or(AddressSpec::Bare(address), AddressSpec::Host)
 }

@@ -2,6 +2,7 @@
 
 mod all;
 mod from_sheet;
+mod hosts;
 mod wizard;
 
 use std::net::IpAddr;
@@ -19,6 +20,7 @@ use crate::model::lookup;
 use crate::net::{AddressSpec, parse_address};
 use crate::object::Name;
 use crate::plan::claim::{self, AddressSource, ClaimRequest, ClaimTarget, Dhcp, Hold, Intent, NicName};
+use crate::plan::pin::{self, PinRequest};
 use crate::plan::{Allocator, Job, refusals};
 use crate::providers::{self, KindGroup};
 use crate::sheet::{self, Sheet};
@@ -26,11 +28,12 @@ use crate::sheet::{self, Sheet};
 /// Give held NICs and unresolved claims an address, DHCP, or none
 ///
 /// With no source on a terminal, it walks through what waits. With no source for a machine or
-/// claim that waits on a pool, it answers the claim from that pool.
+/// claim that waits on a pool, it answers the claim from that pool. For a bare-metal host, it pins an
+/// address of the pool: by default the one that the host has now.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Machines, or claims as claim/NAME
+    /// Machines, claims as claim/NAME, or hosts as host/NAME
     #[arg(value_name = "MACHINE")]
     targets: Vec<Name>,
     /// Every held machine in the selection
@@ -54,15 +57,15 @@ pub struct Args {
     /// Attach the NIC without any address
     #[arg(long, conflicts_with_all = ["pool", "address", "dhcp", "gateway", "nic_options"])]
     no_ip: bool,
-    /// Take machines and addresses from a spreadsheet's CSV, or - for stdin
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["targets", "all", "pool", "address", "dhcp", "no_ip"])]
+    /// Take machines or hosts, and addresses, from a spreadsheet's CSV, or - for stdin
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["targets", "all", "address", "dhcp", "no_ip"])]
     from_csv: Option<PathBuf>,
     /// The default gateway (one for each family)
     #[arg(long, value_name = "IP", value_delimiter = ',', value_parser = parse_address)]
     gateway: Vec<IpAddr>,
     #[command(flatten)]
     options: NicOptions,
-    /// Follow each machine until its VM is powered on
+    /// Follow each machine until its VM is powered on, or its network data is rendered
     #[arg(long, help_heading = "Writing")]
     wait: bool,
     #[command(flatten)]
@@ -87,6 +90,9 @@ Examples:
   # A static address; a second NIC for Multus, with none
   kubectl netplan claim edge-1 --address 192.0.2.41/24 --gateway 192.0.2.1
   kubectl netplan claim edge-2 --nic 1 --no-ip
+
+  # An address that stays with a bare-metal host
+  kubectl netplan claim host/r1-07 --pool nodes --address 192.0.2.47
 
   # Many at once
   kubectl netplan claim --all -c edge --pool nodes
@@ -124,6 +130,11 @@ impl Args {
             return Err(unusable!("no machine is named")
                 .hint("name machines or claim/NAME, or pass --all; on a terminal, `claim` alone asks"));
         }
+        if self.from_csv.is_some() && !self.pool.is_empty() {
+            return Err(
+                unusable!("--pool goes only with a sheet of hosts").hint("give the sheet a pool column")
+            );
+        }
         if names_claims && (changes_nic || has_options) {
             return Err(unusable!(
                 "a claim is answered from the pool that it names, and takes only --address"
@@ -155,17 +166,26 @@ impl Args {
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let can_prompt = context.ui.can_prompt();
-    args.check(can_prompt)?;
     let sheet = args.from_csv.as_deref().map(sheet::read).transpose().map_err(Failure::unusable)?;
+    let is_of_hosts =
+        sheet.iter().any(|it| it.is_of_hosts) || args.targets.iter().any(|it| it.as_host().is_some());
+    if is_of_hosts {
+        hosts::check(&args)?
+    } else {
+        args.check(can_prompt)?
+    }
     if let Some(sheet) = sheet.as_ref().filter(|sheet| !sheet.ignored.is_empty()) {
-        let known = "machine, namespace, nic, address, prefix, netmask, gateway, dns and pool";
+        let known = match is_of_hosts {
+            true => "host, namespace, address, prefix, netmask and pool",
+            false => "machine, namespace, nic, address, prefix, netmask, gateway, dns and pool",
+        };
         let ignored = words::some_of(sheet.ignored_names(), 20);
         context.ui.warn(format!("Ignored in the sheet: {ignored}. It reads {known}."));
     }
     let session = Session::open(context, &args.files, &args.selection).await?;
     let rows = sheet.iter().flat_map(|sheet| &sheet.rows);
     let pools = rows.filter_map(|row| row.pool.as_ref()?.parse().ok()).chain(args.pool.clone()).collect();
-    let mut command = Claims { args: &args, pools, requests: Vec::new(), sheet: None };
+    let mut command = Claims { args: &args, pools, requests: Vec::new(), pins: Vec::new(), sheet: None };
     let inventory = write::load(&session, &command).await?;
     session.warn_of_unknown_cluster(&inventory);
     let ledger = Ledger::new(&inventory);
@@ -173,8 +193,21 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let intent = args.source().map(|source| args.intent(source));
 
     if let Some(sheet) = &sheet {
-        let (requests, failures) = from_sheet::requests(&allocator, &session.scope, sheet, &args);
-        (command.requests, command.sheet) = (requests, Some((sheet, failures)));
+        let scope = &session.scope;
+        let failures;
+        if is_of_hosts {
+            (command.pins, failures) = from_sheet::requests(sheet, scope, |row, scope, _| {
+                hosts::of_row(&inventory, scope, row, &args)
+            });
+        } else {
+            let request = |row: &_, scope: &_, explains| {
+                from_sheet::of_machine(&allocator, scope, row, &args, explains)
+            };
+            (command.requests, failures) = from_sheet::requests(sheet, scope, request);
+        }
+        command.sheet = Some((sheet, failures));
+    } else if is_of_hosts {
+        command.pins = hosts::named(&inventory, &session.scope, &args)?;
     } else if args.all {
         let (scope, nic) = (&session.scope, args.nic.as_ref());
         command.requests = all::everything_held(&allocator, scope, nic, intent.as_ref(), args.cause);
@@ -200,6 +233,8 @@ struct Claims<'a> {
     args: &'a Args,
     pools: Vec<Name>,
     requests: Vec<ClaimRequest>,
+    /// In place of the requests, where the targets are hosts.
+    pins: Vec<PinRequest>,
     /// With the problems of the rows that make no request.
     sheet: Option<(&'a Sheet, Vec<Failure>)>,
 }
@@ -216,8 +251,12 @@ impl WriteCommand for Claims<'_> {
 
     fn plan(&self, _: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
         let ledger = Ledger::new(inventory);
-        let planned =
-            claim::plan(&mut Allocator::new(&ledger, self.flags().without_controller), &self.requests);
+        let allocator = &mut Allocator::new(&ledger, self.flags().without_controller);
+        let planned = if self.pins.is_empty() {
+            claim::plan(allocator, &self.requests)
+        } else {
+            pin::plan(allocator, &self.pins)
+        };
         match (planned, &self.sheet) {
             (Err(failure), Some((sheet, failures))) => {
                 from_sheet::refuse(sheet, [failures.clone(), vec![failure]].concat()).map(|()| Vec::new())

@@ -136,8 +136,9 @@ impl Search {
                 KindGroup::Deployments,
                 KindGroup::ControlPlanes,
                 KindGroup::Templates,
+                KindGroup::DataTemplates,
             ]),
-            Subject::Hosts | Subject::HostNics => Need::InScope(&[KindGroup::Hosts]),
+            Subject::Hosts | Subject::HostNics => Need::InScope(&[KindGroup::Hosts, KindGroup::Hardware]),
         };
         let context =
             Context { ui: Rc::new(Ui::silent()), global: self.global.clone(), ..Context::default() };
@@ -197,10 +198,11 @@ fn group_name(group: &Object) -> String {
 /// The NICs of a machine, or of a group's template.
 fn nics(inventory: &Inventory, scope: &Scope, name: &Name) -> Candidates {
     let fleet = Fleet::new(inventory);
-    let of_group = || {
-        let group = lookup::one::<Group>(inventory, scope, name).ok()?;
-        Some(&inventory.templates.get(group.template.as_ref()?)?.nics)
-    };
+    let group = lookup::one::<Group>(inventory, scope, name).ok();
+    if let Some(template) = group.and_then(|group| inventory.data_template_of(group)) {
+        return bare(template.links.iter().map(|link| &link.id));
+    }
+    let of_group = || Some(&inventory.templates.get(group?.template.as_ref()?)?.nics);
     let nics = lookup::machine(&fleet, scope, name).ok().map(|view| &view.nics).or_else(of_group);
     let describe = |(index, nic): (usize, &Nic)| {
         (index.to_string(), format!("{} on {}", nic.device_name(index), nic.network))

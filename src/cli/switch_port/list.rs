@@ -90,9 +90,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         ui.show(&ports::reasons(ui, &rows));
     }
 
-    let is_relevant = |kind| {
-        is_of(kind, &[KindGroup::Hosts, KindGroup::Switching, KindGroup::Quotas, KindGroup::Namespaces])
-    };
+    let is_relevant = |kind| is_of(kind, KindGroup::FABRIC) || is_of(kind, &[KindGroup::Namespaces]);
     let malformed = diagnose::malformed(&inventory, scope);
     let mut found = diagnose::ports::findings(&inventory, scope);
     found.extend(malformed.iter().filter(|finding| is_relevant(&finding.object.kind)).cloned());

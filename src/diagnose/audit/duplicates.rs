@@ -27,6 +27,8 @@ enum Party {
     /// A reservation, or a record whose user is not known. It may stand for any other holder.
     Placeholder,
     Gateway,
+    /// Hosts may share one, behind a chassis manager or an emulator.
+    Bmc,
     Guest(ReportRole),
 }
 
@@ -69,12 +71,14 @@ fn party<'a>(audit: &Audit<'a>, address: IpAddr, holding: &Holding<'a>) -> Optio
         }
     }
     Some(match holding.source {
-        Source::Static => Party::Machine,
+        Source::Static | Source::Claim => Party::Machine,
         Source::Record if holding.machine.is_some() => Party::Machine,
         Source::Record if holding.holder.kind == capi::CLUSTER => Party::ClusterRecord,
         Source::Record | Source::Reservation => Party::Placeholder,
         Source::Endpoint => Party::Endpoint,
         Source::Gateway => Party::Gateway,
+        Source::Bmc => Party::Bmc,
+        Source::Lease => return None,
         Source::Reported => Party::Guest(audit.reports.role(address, holding)?),
     })
 }
@@ -120,6 +124,11 @@ fn clash<'a>(audit: &Audit<'a>, address: IpAddr, one: Holder<'a>, other: Holder<
     let ((first, a), (second, b)) = if one.1.source <= other.1.source { (one, other) } else { (other, one) };
     let error = |is_clash: bool| is_clash.then_some(Severity::Error);
     let is_same_machine = a.who() == b.who() && (a.nic == b.nic || a.nic.is_none() || b.nic.is_none());
+    let awaits =
+        |pin: &Holding, it: &Holding| pin.is_pin_for(it) || pin.is_pinned() && audit.ledger.is_leaving(it);
+    if awaits(a, b) || awaits(b, a) {
+        return None;
+    }
     if let Some(((pool, claim), (other_pool, other_claim))) = a.entry.zip(b.entry) {
         let is_same_claim = claim == other_claim && a.namespace() == b.namespace() && pool == other_pool;
         let is_same_user = first == second && first != Party::Placeholder && is_same_machine;
@@ -128,7 +137,12 @@ fn clash<'a>(audit: &Audit<'a>, address: IpAddr, one: Holder<'a>, other: Holder<
     match (first, second) {
         (Party::Machine, Party::Machine) => error(!is_same_machine),
         (Party::Machine, Party::Endpoint) => error(!(a.shares_cluster_with(b) && is_control_plane(audit, a))),
-        (Party::Machine, Party::Gateway) => Some(Severity::Error),
+        (Party::Machine, Party::Gateway | Party::Bmc) => Some(Severity::Error),
+        (Party::Placeholder, Party::Machine) if a.source == Source::Record && b.source == Source::Claim => {
+            Some(Severity::Error)
+        }
+        (Party::Placeholder, Party::Bmc) => (a.is_pinned() && a.host.is_some()).then_some(Severity::Warning),
+        (Party::Endpoint, Party::Bmc) => Some(Severity::Warning),
         (Party::Machine, Party::Guest(_)) => error(!is_same_machine && !has_drifted(audit, address, a)),
         (Party::ClusterRecord, Party::Machine | Party::Endpoint | Party::Guest(_)) => {
             error(!a.shares_cluster_with(b))

@@ -1,9 +1,10 @@
-//! `no-headroom`: a group whose next rollout will stall on its pool.
+//! `no-headroom`: a group whose next rollout will stall on its pool, or for want of a host.
 
 use super::Audit;
 use crate::advice::words;
 use crate::diagnose::{Code, Finding};
 use crate::inventory::{Group, Pool};
+use crate::model::hosts::HostSupply;
 use crate::model::{Demand, Draw, Pools, demand, grow_command};
 use crate::object::Key;
 
@@ -20,7 +21,22 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
             found.extend(finding.map(|finding| finding.warning().cluster(cluster).pool(key)));
         }
     }
+    let groups = audit.inventory.groups.iter().filter(|group| !group.object.is_deleting());
+    let in_scope = groups.filter(|group| audit.scope.admits(&group.object, group.cluster.as_deref()));
+    found.extend(in_scope.filter_map(|group| short_of_hosts(audit, group)));
     found
+}
+
+fn short_of_hosts(audit: &Audit, group: &Group) -> Option<Finding> {
+    let HostSupply { spare, needs } = HostSupply::of(audit.fleet, group).filter(|it| it.is_short())?;
+    let (key, needs) = (&group.object.key, words::count(needs, "more host"));
+    let message = format!("the next rollout of {key} will stall: it needs {needs}, and may take {spare}");
+    let finding = Finding::new(Code::NoHeadroom, key, message).warning().cluster(group.cluster.as_deref());
+    Some(
+        finding.hint(
+            "Add a host that its selector matches, or set its maxSurge to 0 so that it reuses its own.",
+        ),
+    )
 }
 
 fn short(pools: &Pools, pool: &Pool, demand: &Demand, draw: &Draw) -> Option<Finding> {

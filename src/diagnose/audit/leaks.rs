@@ -88,7 +88,10 @@ fn ownerless<'a>(audit: &Audit<'a>, entry: &ClaimRecords<'a>, by: &Key, how: &st
         None => finding,
     };
     let is_traced = view.is_none() || audit.fleet.user_of(entry.claim_or_record).is_some();
-    let can_be_owned = is_traced && entry.claim.is_some() && entry.claim_or_record.owners.is_empty();
+    // A server that is yet to get its addresses has only the claim's name in common with it.
+    let is_guess = view.is_some_and(|view| view.server.is_some() && !view.is_configured());
+    let can_be_owned =
+        is_traced && !is_guess && entry.claim.is_some() && entry.claim_or_record.owners.is_empty();
     let owner = match view {
         Some(view) => Some(view.claim_owner(&entry.key.name)),
         None => inventory.clusters.get(by).map(Item::object).or(inventory.links.get(by).map(Item::object)),

@@ -5,9 +5,12 @@ mod duplicates;
 mod headroom;
 mod leaks;
 mod moves;
+mod pins;
 mod pools;
 mod reports;
 mod routing;
+#[cfg(test)]
+mod tests;
 mod unrecorded;
 
 use std::collections::{HashMap, HashSet};
@@ -16,7 +19,7 @@ use std::net::IpAddr;
 use self::reports::Reports;
 use super::{Code, Finding, Severity};
 use crate::advice::Command;
-use crate::inventory::{Fleet, Holding, Inventory, Ledger, Pool};
+use crate::inventory::{Claim, Fleet, Holding, Inventory, Ledger, Pool};
 use crate::model::{ClaimRecords, Clock, Pools, RecordUse, UseChecker, pool_argument};
 use crate::object::{Key, Scope};
 
@@ -30,6 +33,7 @@ struct Audit<'a> {
     reports: Reports<'a>,
     /// The pools that claims in scope draw on.
     drawn_on: HashSet<&'a Key>,
+    not_named_by_host: Option<&'a Claim>,
 }
 
 /// Every finding of `check`, the gravest first.
@@ -46,9 +50,11 @@ pub fn findings<'a>(ledger: &'a Ledger<'a>, scope: &'a Scope, clock: &'a Clock) 
         pools: Pools::new(ledger),
         reports: Reports::new(ledger),
         drawn_on: claims.map(|claim| &claim.pool).collect(),
+        not_named_by_host: crate::model::pins::not_named_by_host(&ledger.fleet),
     };
     let mut found = duplicates::findings(&audit);
     found.extend(unrecorded::findings(&audit));
+    found.extend(unrecorded::lost_claims(&audit));
     found.extend(reports::drift(&audit));
     found.extend(pools::findings(&audit));
     found.extend(headroom::findings(&audit));
@@ -97,6 +103,8 @@ fn add_waits(audit: &Audit, found: &mut Vec<Finding>) {
                     (drift.fixes, drift.hints) = (wait.fixes, wait.hints);
                 }
             }
+            // The pool will hand out an address that is in use.
+            Code::AddressMissing if wait.address.is_some() => found.push(wait),
             _ => found.push(Finding { severity: wait.severity.max(Severity::Warning), ..wait }),
         }
     }
@@ -136,7 +144,7 @@ impl Finding {
             machine: holding.machine.map(str::to_owned),
             nic: holding.nic,
             pool: holding.entry.map(|(pool, _)| pool.name.clone()),
-            ..Self::new(code, object, message).cluster(holding.cluster)
+            ..Self::new(code, object, message).cluster(holding.cluster).host(holding.host).link(holding.link)
         }
     }
 }

@@ -14,7 +14,7 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     for pool in audit.inventory.pools.iter().filter(|pool| audit.covers_pool(pool)) {
         found.extend(invalid(pool));
         found.extend(open_gateways(audit, pool));
-        found.extend(stray_pins(pool));
+        found.extend(super::pins::findings(audit, pool));
         found.extend(stuck(audit, pool));
     }
     found.extend(audit.inventory.records.iter().filter_map(|record| out_of_range(audit, record)));
@@ -80,19 +80,6 @@ fn open_gateways(audit: &Audit, pool: &Pool) -> Vec<Finding> {
             .hint("Taking the gateway out of the pool's ranges also cures it.")
     };
     gateways.into_iter().map(open).collect()
-}
-
-fn stray_pins(pool: &Pool) -> impl Iterator<Item = Finding> {
-    let stray =
-        pool.pinned.iter().filter(|(_, address)| pool.invalid.is_none() && !pool.can_allocate(**address));
-    stray.map(move |(claim, address)| {
-        let message =
-            format!("{} sets {address} aside for claim {claim}, outside its own ranges", pool.key());
-        finding(Code::OutOfRange, pool, message)
-            .warning()
-            .address(*address)
-            .suggest("Change the entry, or add a range that has it", Command::kubectl("edit", pool.key()))
-    })
 }
 
 fn out_of_range(audit: &Audit, record: &Record) -> Option<Finding> {

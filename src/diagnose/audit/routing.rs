@@ -51,12 +51,12 @@ fn is_node_address<'a>(audit: &Audit<'a>, cluster: &Cluster, address: IpAddr, ho
         // A cloud's CNI may give pods addresses of the nodes' own subnet.
         _ if Network::of_cloud(cluster, address).is_some() => false,
         Source::Static | Source::Endpoint => true,
-        Source::Record => holding.machine.is_some(),
+        Source::Record | Source::Claim => holding.machine.is_some(),
         // Guests report their CNI's addresses too, but never those alone.
         Source::Reported => {
             audit.reports.of_guest(holding).iter().all(|other| cluster.internal_cidr(*other).is_some())
         }
-        Source::Gateway | Source::Reservation => false,
+        Source::Gateway | Source::Reservation | Source::Bmc | Source::Lease => false,
     }
 }
 

@@ -1,8 +1,8 @@
-//! `unrecorded-address`: a static address or endpoint that a pool could still hand out.
+//! Addresses in use that a pool could still hand out: `unrecorded-address` and `claim-missing`.
 
 use super::Audit;
 use crate::diagnose::{Code, Finding, Severity};
-use crate::model::{Unrecorded, find_unrecorded, record_command};
+use crate::model::{Unrecorded, find_unrecorded, record_command, servers};
 
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     // The cluster may have records that manifests know nothing of.
@@ -19,4 +19,23 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     };
     let all = find_unrecorded(audit.ledger, audit.scope).into_iter();
     all.filter(|one| !one.is_begun && audit.pools.free_count(one.pool).is_some()).map(finding).collect()
+}
+
+pub(super) fn lost_claims(audit: &Audit) -> Vec<Finding> {
+    let mut found = Vec::new();
+    for view in audit.fleet.views().filter(|view| view.is_in(audit.scope)) {
+        for draw in servers::lost_claims(audit.fleet, view) {
+            let (machine, pool) = (view.machine_or_infra().key.path(), &draw.pool);
+            let message = format!(
+                "machine {machine} has an address of {pool}, but its claim is gone, so that address counts as free"
+            );
+            let finding = Finding::new(Code::ClaimMissing, view.key(), message).machine(view, None);
+            found.push(finding.pool(pool).link(draw.link).hints(servers::restore_hints(
+                audit.inventory,
+                view,
+                pool,
+            )));
+        }
+    }
+    found
 }

@@ -1,12 +1,11 @@
 //! Why a claim has no usable answer.
 
 use super::machine::draw_command;
-use crate::model::{PoolState, Pools, claim_command, grow_command, is_stranded};
-
-use super::pause;
+use super::{pause, pin};
 use crate::advice::{Command, Hint, words};
 use crate::diagnose::{Code, Finding};
 use crate::inventory::{self, Claim, MachineView, Pool, Slot};
+use crate::model::{PoolState, Pools, claim_command, grow_command, is_stranded, pool_argument, servers};
 use crate::object::{Key, marks};
 use crate::providers::{self, Controller, Outdated, claims};
 
@@ -17,6 +16,8 @@ pub(super) struct Waiter<'a> {
     claim: Option<&'a Claim>,
     /// The NIC, if another source can be given to it.
     nic: Option<(&'a MachineView<'a>, usize)>,
+    /// The machine, if its pools come from a data template.
+    server: Option<&'a MachineView<'a>>,
     /// The command that answers it.
     answer: Command,
 }
@@ -29,6 +30,7 @@ impl<'a> Waiter<'a> {
             pool: &slot.pool,
             claim: slot.claim,
             nic: is_editable.then_some((view, slot.nic)),
+            server: None,
             answer: claim_command(view).option("--nic", slot.nic),
         }
     }
@@ -43,8 +45,13 @@ impl<'a> Waiter<'a> {
 
     /// Offers to move the NIC to one of `pools`.
     fn elsewhere(&self, finding: Finding, all: &Pools, pools: Vec<&Pool>) -> Finding {
+        if let Some(view) = self.server {
+            let guess =
+                pools.first().map(|pool| pool_argument(all.inventory, &view.key().namespace, pool.key()));
+            let link = view.link_on(self.pool);
+            return finding.hint(servers::repoint_hint(view, link, guess.as_deref().unwrap_or("POOL")));
+        }
         let Some((view, nic)) = self.nic else { return finding };
-
         let fixes =
             pools.into_iter().map(|pool| draw_command(all, view, nic, pool.key()).room(all.free_count(pool)));
         let hint = "The NIC can also take another source: --pool POOL, --address CIDR, --dhcp or --no-ip.";
@@ -70,7 +77,8 @@ pub(super) fn finding(
 ) -> Option<Finding> {
     let key = &claim.object.key;
     let answer = Command::new("claim").target(claim_argument(pools, key)).namespace(&key.namespace);
-    let waiter = Waiter { subject: key, pool: &claim.pool, claim: Some(claim), nic: None, answer };
+    let server = user.map(|(view, _)| view).filter(|view| view.server.is_some());
+    let waiter = Waiter { subject: key, pool: &claim.pool, claim: Some(claim), nic: None, server, answer };
     let finding = match user {
         Some((view, _)) if is_stranded(view, &view.nics, claim) => stranded(view, claim),
         _ if claim.answer.is_some() => dangling(pools, &waiter, claim)?,
@@ -81,7 +89,7 @@ pub(super) fn finding(
     let mut finding = finding.cluster(claim.cluster.as_deref()).pool(&claim.pool);
     finding.since = claim.object.created;
     Some(match user {
-        Some((view, nic)) => finding.machine(view, nic),
+        Some((view, nic)) => finding.machine(view, nic).link(view.link_on(&claim.pool)),
         None => finding,
     })
 }
@@ -120,16 +128,18 @@ pub(super) fn dangling(pools: &Pools, waiter: &Waiter, claim: &Claim) -> Option<
     }
     let (name, gone) = (claim.object.name(), &record.name);
     let message = format!("claim {name} was answered with the address object {gone}, which no longer exists");
+    let (fleet, finding) = (&pools.ledger.fleet, Finding::new(Code::AddressMissing, waiter.subject, message));
     let finding =
-        Finding::new(Code::AddressMissing, waiter.subject, message).cause("its address object is gone");
-    let user =
-        pools.ledger.fleet.user_of(&claim.object).map(|(view, _)| view).filter(|view| view.has_booted());
+        Finding { address: fleet.lost_address(claim), ..finding.cause("its address object is gone") };
+    let user = fleet.user_of(&claim.object).map(|(view, _)| view).filter(|view| view.is_configured());
     let pool = match pools.state(waiter.pool, Some(&claim.object.key)) {
         PoolState::Serving(pool) if pool.layout.is_some() => pool,
         _ => return Some(finding.hint(format!("Restore it, or make {} serve again.", waiter.pool))),
     };
     let answer = waiter.answer.clone();
-    if user.is_some_and(|view| !view.reported().any(|address| pool.can_allocate(address))) {
+    if finding.address.is_none()
+        && user.is_some_and(|view| !view.reported().any(|address| pool.can_allocate(address)))
+    {
         return Some(
             finding.suggest("Name the address that the machine uses", answer.option("--address", "IP")),
         );
@@ -194,7 +204,9 @@ pub(super) fn unanswered(pools: &Pools, waiter: &Waiter) -> Finding {
         let finding = pause::paused_object(Code::PoolPaused, waiter.subject, &pool.object);
         Some(finding.cause(format!("pool {} is paused", pool.object.name())))
     };
-    if let Some(finding) = pool_problem(pools, waiter).or_else(halt).or_else(pool_pause) {
+    let of_pin =
+        pool.zip(waiter.claim).and_then(|(pool, claim)| pin::finding(pools, pool, claim, &waiter.answer));
+    if let Some(finding) = of_pin.or_else(|| pool_problem(pools, waiter)).or_else(halt).or_else(pool_pause) {
         return finding;
     }
     if let PoolState::Serving(pool) = pools.state(waiter.pool, Some(waiter.subject)) {
@@ -233,9 +245,10 @@ fn unserved(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Finding {
                 .finding(Code::StaleError, problem, format!("old error; pool {name} has room"))
                 .fixes([answer])
         }
+        // Its API is served, so the provider is installed.
         Controller::NeverSeen => silent("which no controller has ever touched")
             .fixes([answer])
-            .suggest("For future claims, install the provider", ipam.install_command()),
+            .hint("For future claims, see that the provider's manager runs, and watches this namespace."),
         Controller::Expected if waiter.claim.is_none() => {
             silent("but the machine's controller has not created the claim")
                 .cause("its claim has not been created")
@@ -254,7 +267,13 @@ fn unserved(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Finding {
                 }
             };
             let finding = silent("which has room, but its controller has not answered");
-            finding.fixes([answer.flag("--without-controller")]).hint(hint)
+            let answer = answer.flag("--without-controller");
+            match ipam.admits_records(&kind) {
+                true => {
+                    finding.hint(hint).suggest("While its webhook is up, you can answer in its place", answer)
+                }
+                false => finding.fixes([answer]).hint(hint),
+            }
         }
     }
 }

@@ -3,7 +3,10 @@
 mod claim;
 mod machine;
 mod pause;
-
+mod pin;
+mod server;
+#[cfg(test)]
+mod tests;
 mod unprovisioned;
 
 use std::collections::BTreeSet;
@@ -12,6 +15,7 @@ use super::{Code, Finding};
 use crate::advice::Command;
 use crate::inventory::{Claim, Cluster, Inventory, Ledger};
 use crate::model::Pools;
+use crate::model::servers::{self, ServerHold};
 use crate::object::Scope;
 use crate::providers::{self, capi};
 
@@ -38,6 +42,12 @@ fn findings_after(ledger: &Ledger, scope: &Scope, seconds: i64) -> Vec<Finding> 
         }
         if view.is_in(scope) && !view.is_deleting() {
             findings.extend(machine::findings(&pools, view));
+            for hold in servers::holds(inventory, view) {
+                if let ServerHold::StaleClaim(claim, _) = hold {
+                    explained.insert(&claim.object.key);
+                }
+                findings.push(server::finding(fleet, view, &hold));
+            }
         }
     }
     let is_unexplained = |it: &&Claim| !it.object.is_deleting() && !explained.contains(&it.object.key);

@@ -13,6 +13,7 @@ struct Laggard<'a> {
     machine_or_infra: &'a Object,
     infra: Option<&'a Key>,
     cluster: Option<&'a str>,
+    host: Option<&'a str>,
     complaints: Vec<(&'a Key, &'a Complaint)>,
 }
 
@@ -52,6 +53,7 @@ fn of_view<'a>(view: &MachineView<'a>) -> Option<Laggard<'a>> {
         machine_or_infra: view.machine_or_infra(),
         infra: Some(view.key()),
         cluster: view.cluster_name(),
+        host: view.host_name(),
         complaints,
     })
 }
@@ -68,6 +70,7 @@ fn of_machine<'a>(inventory: &'a Inventory, machine: &'a Machine) -> Option<Lagg
     Some(Laggard {
         machine_or_infra: &machine.object,
         infra,
+        host: None,
         cluster: cluster.or(machine.object.label(CLUSTER_LABEL)),
         complaints: complaints.into_iter().flatten().collect(),
     })
@@ -80,7 +83,10 @@ impl Laggard<'_> {
         Finding {
             machine: Some(self.machine_or_infra.name().to_owned()),
             since: self.machine_or_infra.created,
-            ..halt.unwrap_or_else(|| self.in_its_providers_words(subject)).cluster(self.cluster)
+            ..halt
+                .unwrap_or_else(|| self.in_its_providers_words(subject))
+                .cluster(self.cluster)
+                .host(self.host)
         }
     }
 
@@ -100,6 +106,7 @@ impl Laggard<'_> {
         Finding::new(Code::NotProvisioned, subject, format!("it is not provisioned; {account}"))
             .warning()
             .cause(format!("not provisioned{colon}{reason}"))
+            .detail(&account)
             .suggest("The plugin knows no cause. See what its controller reports", describe)
     }
 }

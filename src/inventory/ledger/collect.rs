@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use super::{Holding, Network, Source};
 use crate::inventory::{
-    CLUSTER_LABEL, Cluster, ControlPlane, Endpoint, Fleet, MachineView, Nic, Pool, Record,
+    CLUSTER_LABEL, Claim, Cluster, ControlPlane, Endpoint, Fleet, MachineView, Nic, Pool, Record,
 };
 use crate::net::is_local_only;
 use crate::object::Object;
@@ -15,8 +15,20 @@ pub(super) fn holdings<'a>(fleet: &Fleet<'a>) -> BTreeMap<IpAddr, Vec<Holding<'a
     let mut book = Book { fleet, holdings: BTreeMap::new() };
     fleet.inventory.records.iter_with_shadowed().for_each(|record| book.add_record(record));
     fleet.inventory.pools.iter_with_shadowed().for_each(|pool| book.add_pool(pool));
+    fleet.inventory.claims.iter_with_shadowed().for_each(|claim| book.add_lost_record(claim));
     book.add_endpoints();
+    book.add_bmcs();
     book.add_machines();
+    book.holdings
+}
+
+pub(super) fn leases<'a>(fleet: &Fleet<'a>) -> BTreeMap<IpAddr, Vec<Holding<'a>>> {
+    let mut book = Book { fleet, holdings: BTreeMap::new() };
+    for view in fleet.views() {
+        for &address in view.server.iter().flat_map(|server| &server.own.leases) {
+            book.add(address, book.holding(Source::Lease, &view.infra.object, Some(view), address));
+        }
+    }
     book.holdings
 }
 
@@ -68,6 +80,8 @@ impl<'a> Book<'_, 'a> {
             machine: view.map(MachineView::name),
             cluster,
             nic: None,
+            host: view.and_then(MachineView::host_name),
+            link: None,
             entry: None,
             reason: source_object.annotation(marks::REASON),
             network: Network::of_use(inventory, namespace, found, address),
@@ -92,6 +106,7 @@ impl<'a> Book<'_, 'a> {
         let mut holding = self.holding(source, claim_or_record, user.map(|(view, _)| view), record.address);
         holding.source_object = &record.object;
         holding.nic = user.and_then(|(_, nic)| nic);
+        holding.link = user.and_then(|(view, _)| view.link_on(&record.pool));
         holding.entry = Some((pool.map_or(&record.pool, Pool::key), &record.claim.name));
         if user.is_none() {
             holding.holder = &record.claim;
@@ -119,7 +134,29 @@ impl<'a> Book<'_, 'a> {
         }
         for (claim, &address) in &pool.pinned {
             let holding = self.holding(Source::Reservation, &pool.object, None, address);
-            self.add(address, Holding { network, entry: Some((pool.key(), claim)), ..holding });
+            let host = self.fleet.inventory.pinned_host(pool, claim);
+            self.add(address, Holding { network, host, entry: Some((pool.key(), claim)), ..holding });
+        }
+    }
+
+    fn add_lost_record(&mut self, claim: &'a Claim) {
+        let Some(address) = self.fleet.lost_address(claim) else { return };
+        let user = self.fleet.user_of(&claim.object);
+        let mut holding = self.holding(Source::Claim, &claim.object, user.map(|(view, _)| view), address);
+        holding.nic = user.and_then(|(_, nic)| nic);
+        holding.link = user.and_then(|(view, _)| view.link_on(&claim.pool));
+        if let Some(name) = self.fleet.inventory.pool(&claim.pool).and_then(Pool::network) {
+            holding.network = Network::Declared(name);
+        }
+        self.add(address, holding);
+    }
+
+    fn add_bmcs(&mut self) {
+        for host in self.fleet.inventory.switching.hosts.iter_with_shadowed() {
+            if let Some(address) = host.bmc {
+                let holding = self.holding(Source::Bmc, &host.object, None, address);
+                self.add(address, Holding { host: Some(host.object.name()), ..holding });
+            }
         }
     }
 

@@ -12,10 +12,16 @@ pub enum Source {
     Record,
     /// Held by hand, or set aside in the pool.
     Reservation,
+    /// A claim was answered with it, and the record is lost.
+    Claim,
     Static,
     Endpoint,
     Gateway,
+    /// A host's management controller.
+    Bmc,
     Reported,
+    /// What DHCP gave a host during inspection. It is only ever shown: see [`super::Ledger::leases_at`].
+    Lease,
 }
 
 #[derive(Clone)]
@@ -28,6 +34,8 @@ pub struct Holding<'a> {
     pub machine: Option<&'a str>,
     pub cluster: Option<&'a str>,
     pub nic: Option<usize>,
+    pub host: Option<&'a str>,
+    pub link: Option<&'a str>,
     /// The pool that records it, and the name of the claim that it is for.
     pub entry: Option<(&'a Key, &'a str)>,
     /// Why it was reserved by hand.
@@ -51,6 +59,19 @@ impl<'a> Holding<'a> {
         (self.namespace(), self.machine.unwrap_or(&self.holder.name))
     }
 
+    /// Whether this is the pin of the claim or host that has the other.
+    pub fn is_pin_for(&self, other: &Holding) -> bool {
+        let is_same_host = self.host.is_some() && self.host == other.host;
+        let is_same_claim = match other.source {
+            Source::Record => other.entry == self.entry,
+            _ => self.entry.is_some_and(|(_, claim)| claim == other.source_object.name()),
+        };
+        self.is_pinned()
+            && matches!(other.source, Source::Record | Source::Claim)
+            && self.namespace() == other.namespace()
+            && (is_same_host || is_same_claim)
+    }
+
     pub fn shares_cluster_with(&self, other: &Holding) -> bool {
         self.cluster.is_some() && self.cluster == other.cluster && self.namespace() == other.namespace()
     }
@@ -64,11 +85,17 @@ impl fmt::Display for Holding<'_> {
             None => self.holder.to_string(),
         };
         holder.extend(self.nic.map(|nic| format!(" (NIC {nic})")));
+        holder.extend(self.machine.and(self.host).map(|host| format!(" on host {host}")));
+        holder.extend(self.link.map(|link| format!(" (link {link})")));
         match (self.source, self.entry) {
-            (Source::Reservation, Some((pool, claim))) => match self.reason {
-                Some(reason) => write!(f, "reserved in {pool} ({reason})"),
-                None => write!(f, "reserved in {pool} for {claim}"),
+            (Source::Reservation, Some((pool, claim))) => match (self.host, self.reason) {
+                (Some(host), _) if self.is_pinned() => write!(f, "pinned to host {host} in {pool}"),
+                (_, Some(reason)) => write!(f, "reserved in {pool} ({reason})"),
+                _ => write!(f, "reserved in {pool} for {claim}"),
             },
+            (Source::Claim, _) => write!(f, "the address of {holder}, whose record is lost"),
+            (Source::Bmc, _) => write!(f, "the BMC address of {holder}"),
+            (Source::Lease, _) => write!(f, "an old inspection lease of {holder}"),
             (_, Some((pool, _))) => write!(f, "recorded in {pool} for {holder}"),
             (Source::Endpoint, _) => write!(f, "the control-plane endpoint of {holder}"),
             (Source::Gateway, _) => write!(f, "the gateway of {holder}"),

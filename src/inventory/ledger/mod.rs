@@ -17,6 +17,7 @@ pub use network::Network;
 pub struct Ledger<'a> {
     pub fleet: Fleet<'a>,
     holdings: BTreeMap<IpAddr, Vec<Holding<'a>>>,
+    leases: BTreeMap<IpAddr, Vec<Holding<'a>>>,
     recorded: HashMap<&'a Key, AddressSet>,
     /// By pool: the networks of the clusters that have drawn on it, which it may not declare itself.
     served: HashMap<&'a Key, BTreeSet<&'a str>>,
@@ -25,7 +26,7 @@ pub struct Ledger<'a> {
 impl<'a> Ledger<'a> {
     pub fn new(inventory: &'a Inventory) -> Self {
         let fleet = Fleet::new(inventory);
-        let holdings = collect::holdings(&fleet);
+        let (holdings, leases) = (collect::holdings(&fleet), collect::leases(&fleet));
         let mut recorded: HashMap<&Key, AddressSet> = HashMap::new();
         let mut served: HashMap<&Key, BTreeSet<&str>> = HashMap::new();
         for (address, all) in &holdings {
@@ -34,7 +35,7 @@ impl<'a> Ledger<'a> {
                 served.entry(pool).or_default().extend(holding.network.declared());
             }
         }
-        Self { fleet, holdings, recorded, served }
+        Self { fleet, holdings, leases, recorded, served }
     }
 
     pub fn inventory(&self) -> &'a Inventory {
@@ -44,6 +45,16 @@ impl<'a> Ledger<'a> {
     /// The holdings of an address, on every network.
     pub fn at(&self, address: IpAddr) -> &[Holding<'a>] {
         self.holdings.get(&address).map_or(&[], Vec::as_slice)
+    }
+
+    /// Leases hold nothing, and are kept apart so that no judgement can rest on one.
+    pub fn leases_at(&self, address: IpAddr) -> &[Holding<'a>] {
+        self.leases.get(&address).map_or(&[], Vec::as_slice)
+    }
+
+    /// Every address that is held or was leased.
+    pub fn known_addresses(&self) -> BTreeSet<IpAddr> {
+        self.holdings.keys().chain(self.leases.keys()).copied().collect()
     }
 
     /// Every held address, in ascending order.
@@ -61,6 +72,12 @@ impl<'a> Ledger<'a> {
     /// The address object behind a holding, if it is one.
     pub fn record_of(&self, holding: &Holding) -> Option<&'a Record> {
         holding.entry.and_then(|_| self.inventory().records.get(&holding.source_object.key))
+    }
+
+    /// Whether it is the record of a machine that is gone, and about to follow it.
+    pub fn is_leaving(&self, holding: &Holding) -> bool {
+        holding.machine.is_none()
+            && self.record_of(holding).is_some_and(|it| self.fleet.is_leaving(&it.claim))
     }
 
     pub fn cluster_of(&self, holding: &Holding) -> Option<&'a Cluster> {

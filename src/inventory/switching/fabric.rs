@@ -7,6 +7,7 @@ use super::{
     Switching, Wiring,
 };
 use crate::inventory::{CLUSTER_LABEL, Inventory};
+use crate::net::mac::Mac;
 use crate::object::{Key, Object, Scope};
 
 pub struct Fabric<'a> {
@@ -14,6 +15,8 @@ pub struct Fabric<'a> {
     pub hosts: Vec<HostView<'a>>,
     /// SwitchPorts that no host is known to be cabled to.
     pub loose: Vec<PortView<'a>>,
+    /// What switches call themselves over LLDP.
+    switch_names: HashMap<Mac, &'a str>,
 }
 
 pub struct HostView<'a> {
@@ -45,13 +48,12 @@ impl<'a> Fabric<'a> {
             if switching.hosts.is_empty() { HashMap::new() } else { inventory.machines_by_infra() };
         let view = |host: &'a BareMetalHost| {
             let infra = host.consumer.as_ref().and_then(|key| inventory.infra_machines.get(key));
-            let hardware = switching.hardware.named(host.object.namespace(), host.object.name()).next();
-            let nics = hardware.map(|it| &it.nics).filter(|nics| !nics.is_empty()).unwrap_or(&host.nics);
+            let nics = switching.nics_of(host);
             HostView {
                 host,
                 infra: infra.map(|infra| &infra.object),
                 machine: host.consumer.as_ref().and_then(|key| Some(&machines.get(key)?.object)),
-                template: infra.and_then(|infra| infra.template.as_ref()),
+                template: infra.and_then(|infra| infra.bare_metal.as_ref()?.placement.data_template.as_ref()),
                 infra_owner: infra.and_then(|infra| infra.owner.as_deref()),
                 is_inspected: !nics.is_empty(),
                 ports: ports_of(switching, host, nics),
@@ -64,7 +66,20 @@ impl<'a> Fabric<'a> {
             .filter(|port| !cabled.contains(&port.object.key))
             .map(|port| PortView { wiring: Some(switching.own_wiring(port)), ..PortView::default() })
             .collect();
-        Self { inventory, hosts, loose }
+        let nics = switching.hosts.iter().flat_map(|host| switching.nics_of(host));
+        let named = nics.filter_map(|nic| nic.neighbour.as_ref()).filter(|it| !it.system_name.is_empty());
+        let switch_names =
+            named.filter_map(|it| Some((it.chassis.parse().ok()?, &*it.system_name))).collect();
+        Self { inventory, hosts, loose, switch_names }
+    }
+
+    /// One name for a switch, although some of its ports know it only by its MAC.
+    pub fn switch_name<'w>(&self, wiring: &'w Wiring) -> &'w str
+    where
+        'a: 'w,
+    {
+        let name = wiring.switch.parse().ok().and_then(|mac| self.switch_names.get(&mac).copied());
+        name.unwrap_or(&wiring.switch)
     }
 
     pub fn switching(&self) -> &'a Switching {
@@ -89,7 +104,7 @@ impl<'a> Fabric<'a> {
     }
 
     pub fn needs(&self, host: &HostView) -> Option<HostNeeds> {
-        Some(HostNeeds::new(self.switching().data_templates.get(host.template?)?, host))
+        Some(HostNeeds::new(self.inventory.data_templates.get(host.template?)?, host))
     }
 }
 

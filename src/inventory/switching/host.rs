@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::net::IpAddr;
 use std::str::FromStr;
 
 use super::{ApiName, Setting};
@@ -18,6 +19,12 @@ pub struct BareMetalHost {
     pub phase: Phase,
     pub consumer: Option<Key>,
     pub has_image: bool,
+    /// Only this group's machines may take it.
+    pub kept_for: Option<KeptFor>,
+    /// It is paused, unmanaged or marked unhealthy, so no machine takes it.
+    pub is_withheld: bool,
+    pub error: Option<String>,
+    pub bmc: Option<IpAddr>,
     /// Tells one provisioning of the host from the next. Absent until the first.
     pub last_use: Option<String>,
     /// `switch-port set` has run since the host was last provisioned.
@@ -35,6 +42,12 @@ pub struct BareMetalHost {
 }
 item!(BareMetalHost in switching.hosts);
 
+#[derive(Debug, PartialEq, Eq)]
+pub struct KeptFor {
+    pub name: String,
+    pub is_control_plane: bool,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     /// Passes through `Available` before anything is deployed on it.
@@ -48,11 +61,20 @@ pub enum Phase {
 impl BareMetalHost {
     /// Whether it runs a workload, or starts to at any moment.
     pub fn is_in_use(&self) -> bool {
-        self.phase == Phase::Provisioned || self.phase == Phase::Available && self.has_image
+        self.phase == Phase::Provisioned
+            || self.phase == Phase::Available && self.has_image && !self.is_held()
+    }
+
+    /// Whether its controller waits for its interfaces to be mended before it provisions it.
+    pub fn is_held(&self) -> bool {
+        self.phase == Phase::Available && matches!(self.verdict, Some(Err(_)))
     }
 
     pub fn is_unclaimed(&self) -> bool {
-        self.phase == Phase::Available && self.consumer.is_none() && !self.has_image
+        self.phase == Phase::Available
+            && self.consumer.is_none()
+            && !self.has_image
+            && self.kept_for.is_none()
     }
 
     /// Whatever its ports carry would pass to the next tenant, and nobody has said that it should.
@@ -75,6 +97,7 @@ item!(Hardware in switching.hardware);
 pub struct PhysicalNic {
     pub id: NicId,
     pub is_pxe: bool,
+    pub lease: Option<IpAddr>,
     pub neighbour: Option<Neighbour>,
 }
 

@@ -9,9 +9,9 @@ mod port;
 mod wiring;
 
 pub use fabric::{Fabric, HostView, PortView};
-pub use host::{BareMetalHost, Hardware, Interface, Neighbour, NicId, Phase, PhysicalNic, Typed};
+pub use host::{BareMetalHost, Hardware, Interface, KeptFor, Neighbour, NicId, Phase, PhysicalNic, Typed};
 pub use limits::{Quota, QuotaSource, Tenant, VLANS_ANNOTATION};
-pub use network_data::{DataLink, DataTemplate, HostNeeds, LinkKind, MacSource, NicNeeds};
+pub use network_data::{HostNeeds, NicNeeds};
 pub use port::{ApiName, Attachment, Chassis, PortMode, PortRules, PortState, Setting, Switch, SwitchPort};
 
 pub use wiring::{Wiring, WiringSource};
@@ -22,7 +22,6 @@ use super::Table;
 pub struct Switching {
     pub hosts: Table<BareMetalHost>,
     pub hardware: Table<Hardware>,
-    pub data_templates: Table<DataTemplate>,
     pub attachments: Table<Attachment>,
     pub chassis: Table<Chassis>,
     pub switches: Table<Switch>,
@@ -30,4 +29,12 @@ pub struct Switching {
     pub tenants: Table<Tenant>,
     pub quotas: Table<Quota>,
     pub quota_sources: Table<QuotaSource>,
+}
+
+impl Switching {
+    /// What inspection found on a host.
+    pub fn nics_of<'a>(&'a self, host: &'a BareMetalHost) -> &'a [PhysicalNic] {
+        let hardware = self.hardware.named(host.object.namespace(), host.object.name()).next();
+        hardware.map(|it| &it.nics).filter(|nics| !nics.is_empty()).unwrap_or(&host.nics)
+    }
 }

@@ -1,46 +1,14 @@
 //! What a host's own network configuration expects of its switch ports.
 
-use std::collections::BTreeSet;
-
 use super::{HostView, NicId, Setting};
-use crate::inventory::item;
-use crate::net::vlan::{Vlan, VlanSet};
-use crate::object::Object;
-
-/// The links that the hosts of a group are configured with.
-pub struct DataTemplate {
-    pub object: Object,
-    pub links: Vec<DataLink>,
-    /// The links that have a network directly on them.
-    pub addressed: BTreeSet<String>,
-}
-item!(DataTemplate in switching.data_templates);
-
-pub struct DataLink {
-    pub id: String,
-    pub mtu: Option<u32>,
-    pub kind: LinkKind,
-}
-
-pub enum LinkKind {
-    Ethernet(MacSource),
-    Bond { members: Vec<String>, needs_aggregation: bool },
-    Vlan { id: Vlan, parent: String },
-}
-
-pub enum MacSource {
-    Nic(NicId),
-    /// `object` is the lower-case kind of the host, the Machine or the infrastructure machine.
-    Annotation {
-        object: String,
-        key: String,
-    },
-}
+use crate::inventory::{DataTemplate, LinkKind, MacSource};
+use crate::net::vlan::VlanSet;
+use crate::object::Key;
 
 /// A template, resolved against one host's NICs.
 #[derive(Default)]
 pub struct HostNeeds {
-    pub template: String,
+    pub template: Key,
     pub nics: Vec<NicNeeds>,
     pub bonds: Vec<Bond>,
     /// Links whose NIC is not known.
@@ -63,7 +31,7 @@ pub struct Bond {
 
 impl HostNeeds {
     pub fn new(template: &DataTemplate, host: &HostView) -> Self {
-        let mut needs = Self { template: template.object.key.to_string(), ..Self::default() };
+        let mut needs = Self { template: template.object.key.clone(), ..Self::default() };
         let mut ethernets = Vec::new();
         for link in &template.links {
             if let LinkKind::Ethernet(source) = &link.kind {
@@ -89,7 +57,7 @@ impl HostNeeds {
                     LinkKind::Vlan { id, .. } if id.0 != 0 => {
                         need.tagged = need.tagged.union(&VlanSet::from_iter([id]));
                     }
-                    _ => need.is_untagged |= template.addressed.contains(&link.id),
+                    _ => need.is_untagged |= template.networks_on(&link.id).next().is_some(),
                 }
             }
             if let LinkKind::Bond { needs_aggregation, .. } = link.kind
@@ -107,37 +75,9 @@ impl HostNeeds {
     }
 }
 
-impl DataTemplate {
-    /// A link with all that it rests on, and whether a VLAN is among the latter.
-    fn below<'a>(&'a self, top: &'a DataLink) -> (BTreeSet<&'a str>, bool) {
-        let (mut seen, mut pending, mut crosses_vlan) = (BTreeSet::new(), vec![top], false);
-        while let Some(link) = pending.pop() {
-            if !seen.insert(link.id.as_str()) {
-                continue;
-            }
-            let parents = match &link.kind {
-                LinkKind::Ethernet(_) => &[],
-                LinkKind::Bond { members, .. } => members.as_slice(),
-                LinkKind::Vlan { parent, .. } => {
-                    crosses_vlan |= link.id != top.id;
-                    std::slice::from_ref(parent)
-                }
-            };
-            pending.extend(self.links.iter().filter(|other| parents.contains(&other.id)));
-        }
-        (seen, crosses_vlan)
-    }
-}
-
 fn resolve(source: &MacSource, host: &HostView) -> Option<NicId> {
-    let id = match source {
-        MacSource::Nic(id) => id.clone(),
-        MacSource::Annotation { object, key } => {
-            let mut objects = [Some(&host.host.object), host.infra, host.machine].into_iter().flatten();
-            let object = objects.find(|it| it.key.kind.name().eq_ignore_ascii_case(object))?;
-            NicId::new("", object.annotation(key)?)
-        }
-    };
+    let objects = Vec::from_iter([Some(&host.host.object), host.infra, host.machine].into_iter().flatten());
+    let id = source.nic(&objects)?;
     host.port(&id).map(|port| port.nic.clone())
 }
 

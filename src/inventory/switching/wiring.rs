@@ -33,6 +33,11 @@ impl Wiring<'_> {
         if self.source == WiringSource::Lldp { "by LLDP" } else { "as typed" }
     }
 
+    /// What every spelling of the port's name has in common.
+    pub fn port_digits(&self) -> String {
+        self.port.replace(|letter: char| !letter.is_ascii_digit(), "")
+    }
+
     pub fn is(&self, other: &Self) -> bool {
         if let Some((own, theirs)) = self.switch_port.zip(other.switch_port) {
             return own.object.key == theirs.object.key;

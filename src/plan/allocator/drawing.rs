@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use super::{Allocator, Consumer};
-use crate::advice::{Failure, Result, refusal, words};
-use crate::inventory::Pool;
-use crate::model::grow_command;
+use crate::advice::{Command, Failure, Result, refusal, words};
+use crate::inventory::{Layout, Pool};
+use crate::model::{grow_command, pins, servers};
 use crate::net::AddressRange;
 use crate::object::Key;
 use crate::object::marks::{self, Purpose};
 use crate::plan::{AddressChoice, Allocation};
 use crate::providers::capi::WATCH_FILTER_LABEL;
-use crate::providers::{self, Controller};
+use crate::providers::{self, Controller, claims};
 
 impl<'a> Allocator<'a> {
     /// Whether the pool's records could be read everywhere that they can be.
@@ -37,6 +37,7 @@ impl<'a> Allocator<'a> {
         let mut consumer = consumer.clone();
         consumer.own_claims.push(claim.name.clone());
         self.check_serves(pool, &claim)?;
+        self.check_not_blocked(pool, &claim)?;
         let choice = self.choice(pool, &claim, address, &consumer)?;
         Ok(self.assemble(pool, claim, choice, consumer, purpose))
     }
@@ -120,6 +121,17 @@ impl<'a> Allocator<'a> {
         Ok(())
     }
 
+    fn check_not_blocked(&self, pool: &Pool, claim: &Key) -> Result<()> {
+        let awaits_controller =
+            claim.kind == claims::CLAIM && pool.was_reconciled && !self.may_skip_controller;
+        let Some(other) = awaits_controller.then(|| pins::blocking(self.ledger, pool)).flatten() else {
+            return Ok(());
+        };
+        let (key, name) = (pool.key(), other.object.name());
+        Err(refusal!("the controller of {key} is stuck on claim {name}, whose pinned address is taken")
+            .suggest("cure that first; see", Command::new("status").namespace(&key.namespace)))
+    }
+
     fn choice(
         &mut self,
         pool: &'a Pool,
@@ -128,13 +140,13 @@ impl<'a> Allocator<'a> {
         consumer: &Consumer,
     ) -> Result<AddressChoice> {
         let key = pool.key();
-        let Some(layout) = &pool.layout else {
+        if pool.layout.is_none() {
             return match address {
                 Some(_) => Err(refusal!("{key} keeps its addresses in another system, so none can be named")
                     .hint("leave --address out")),
                 None => Ok(AddressChoice::ProvidersChoice),
             };
-        };
+        }
         if !self.can_choose_from(pool) {
             return Err(self.unreadable_records(pool));
         }
@@ -144,19 +156,44 @@ impl<'a> Allocator<'a> {
             return Err(refusal!("{key} sets {pinned} aside for claim {name}, so it cannot have {address}")
                 .hint("leave --address out, or change what the pool sets aside"));
         }
-        if let Some(address) = address.or(pinned) {
-            self.take(address, consumer, Some(pool))?;
-            if !layout.usable.contains(address) {
-                let ranges = words::some_of(layout.usable.ranges(), 4);
-                let is_listed = pool.assignment(address).is_some();
-                let why = if is_listed { "is a reserved or excluded address of" } else { "is outside" };
-                return Err(refusal!("{address} {why} {key}").hint(format!("its addresses are {ranges}")));
-            }
-            return Ok(AddressChoice::Exact(address));
+        match address.or(pinned) {
+            Some(address) => self.take_from(pool, address, consumer).map(|()| AddressChoice::Exact(address)),
+            None => self.take_next(pool, self.address_of(claim, pool), consumer).map(AddressChoice::Next),
         }
-        let earlier = self.address_of(claim, pool).filter(|address| {
+    }
+
+    /// Refuses an address that is held, or that the pool cannot give.
+    pub fn take_from(&mut self, pool: &Pool, address: IpAddr, consumer: &Consumer) -> Result<()> {
+        self.take(address, consumer, Some(pool))?;
+        let Some(layout) = pool.layout.as_ref().filter(|it| !it.usable.contains(address)) else {
+            return Ok(());
+        };
+        let ranges = words::some_of(layout.usable.ranges(), 4);
+        let is_listed = pool.assignment(address).is_some();
+        let why = if is_listed { "is a reserved or excluded address of" } else { "is outside" };
+        Err(refusal!("{address} {why} {}", pool.key()).hint(format!("its addresses are {ranges}")))
+    }
+
+    /// The highest free address, unless the one that an earlier run chose will still do.
+    pub fn take_next(
+        &mut self,
+        pool: &'a Pool,
+        earlier: Option<IpAddr>,
+        consumer: &Consumer,
+    ) -> Result<IpAddr> {
+        let none = Layout::default();
+        let layout = pool.layout.as_ref().unwrap_or(&none);
+        let earlier = earlier.filter(|address| {
             layout.usable.contains(*address) && self.check(*address, consumer, Some(pool)).is_ok()
         });
+        if let Some(view) = self.pools.unrecorded_user(pool).filter(|_| earlier.is_none()) {
+            let failure = refusal!(
+                "cannot tell which addresses of {} are free: machine {} has one, and its claim is gone",
+                pool.key(),
+                view.name()
+            );
+            return Err(failure.hints(servers::restore_hints(self.inventory, view, pool.key())));
+        }
         let stock = self.stock(pool, consumer);
         // Controllers take the lowest.
         let Some(address) = earlier.or_else(|| stock.free.intersection(&layout.preferred).highest()) else {
@@ -165,7 +202,7 @@ impl<'a> Allocator<'a> {
         };
         stock.served += 1;
         self.note_given(address, consumer);
-        Ok(AddressChoice::Next(address))
+        Ok(address)
     }
 
     fn exhausted(&self, pool: &Pool, how: &str) -> Failure {

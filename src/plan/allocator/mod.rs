@@ -32,7 +32,7 @@ pub struct Allocator<'a> {
     pub inventory: &'a Inventory,
     pub pools: Pools<'a>,
     pub checker: UseChecker<'a>,
-    may_skip_controller: bool,
+    pub may_skip_controller: bool,
     stocks: HashMap<&'a Key, Stock>,
     /// Named somewhere in the plan, so never chosen as the next free.
     named: AddressSet,

@@ -48,6 +48,17 @@ pub(super) fn add(work: &mut Work, nics: &[Nic]) {
 
 /// What `claim --wait` waits for.
 pub fn boot_check(view: &MachineView) -> Check {
+    if let Some(data) = view.server.as_ref().and_then(|server| server.data).filter(|_| !view.has_booted()) {
+        return Check::new(&data.object.key, "its network data is rendered", |seen| {
+            match seen.links.iter().next() {
+                Some(data) if data.is_ready => None,
+                Some(data) => {
+                    Some(data.error.clone().unwrap_or_else(|| "its controller has not rendered it".into()))
+                }
+                None => Some("it has been deleted".into()),
+            }
+        });
+    }
     let expected = || providers::machines(&view.key().kind)?.vm_of(&view.machine_or_infra().key);
     let vm = view.vm.map(|vm| vm.object.key.clone()).or_else(expected);
     let Some(key) = vm.filter(|_| !view.infra.has_booted) else {

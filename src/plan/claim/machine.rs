@@ -5,12 +5,12 @@ use std::net::IpAddr;
 
 use super::select::{self, Hold};
 use super::settings::{self, PoolReference};
-use super::{AddressSource, Intent, MachineRequest, pooled, statics, tidy};
+use super::{AddressSource, Intent, MachineRequest, pooled, server, statics, tidy};
 use crate::advice::{Command, Result, refusal, unusable, words};
-use crate::inventory::{self, Check, Claim, Fleet, MachineView, Nic, Pool, Slot, Vm};
+use crate::inventory::{self, Check, Fleet, MachineView, Nic, Pool, Slot, Vm};
 use crate::model::lookup;
 use crate::net::is_local_only;
-use crate::object::{Key, marks};
+use crate::object::Key;
 use crate::plan::{Allocation, Allocator, Assignments, Consumer, Job, Step, answer, expected_assignments};
 use crate::providers;
 
@@ -65,7 +65,9 @@ pub(super) fn job<'a>(
         check_changeable(work.allocator, view)?;
     }
     let (outcomes, nics) = planned?;
-    if !wanted.answers.is_empty() || view.nics.is_empty() {
+    if let Some(server) = &view.server {
+        server::answer_claims(&mut work, server, &wanted.draws)?;
+    } else if !wanted.answers.is_empty() {
         work.answer_claims(&wanted.answers)?;
     }
     tidy::release_leftovers(&mut work, wanted, &nics);
@@ -230,7 +232,7 @@ impl<'a> Work<'_, 'a> {
         let has_claims = view.names_claims() && !holds.is_empty();
         for slot in fleet.slots(view).iter().filter(|slot| has_claims && nics.contains(&slot.nic)) {
             if select::slot_hold(self.allocator, slot).is_some() {
-                let pool = answer::pool_of(self.allocator, &slot.pool)?;
+                let pool = answer::pool_of(self.allocator, &slot.pool, Some(view))?;
                 if self.is_from_file() && fleet.inventory.coverage.is_live {
                     return Err(answer::not_from_files());
                 }
@@ -240,16 +242,6 @@ impl<'a> Work<'_, 'a> {
                 pooled::plan_slot(self, slot.nic, slot.index, pool, None)?;
                 pools.push(pool.object.name());
             }
-        }
-        // A provider that keeps its NICs elsewhere still has claims.
-        let others = fleet.claims_of(view).iter().filter_map(|key| fleet.inventory.claims.get(key));
-        let waits = |claim: &&Claim| fleet.answer_of(claim).is_none() && !marks::is_ours(&claim.object);
-        for claim in others.filter(|_| view.nics.is_empty()).filter(waits) {
-            let job = answer::job(self.allocator, claim, None)?;
-            self.kept.insert(answer::holder_of(&claim.object.key));
-            self.last.extend(job.steps);
-            self.job.notes.extend(job.notes);
-            pools.push(&claim.pool.name);
         }
         let unaddressed =
             holds.iter().find(|(index, hold)| *hold == Hold::Unaddressed && nics.contains(index));

@@ -7,6 +7,7 @@ mod machine;
 mod order;
 mod pooled;
 mod select;
+mod server;
 pub(super) mod settings;
 mod statics;
 mod tidy;
@@ -18,7 +19,7 @@ use super::{Allocator, Job, answer};
 use crate::advice::{Result, refusal};
 use crate::inventory::{Fleet, MachineView};
 use crate::net::AddressSpec;
-use crate::object::Key;
+use crate::object::{Key, Name};
 
 pub(super) use consequences::boot_check;
 pub use consequences::{group_of, held_in_template};
@@ -63,6 +64,8 @@ struct MachineRequest {
     changes: BTreeMap<usize, Intent>,
     /// The NICs whose claims are to be answered.
     answers: Vec<usize>,
+    /// For a bare-metal machine: the only pools whose claims are to be answered, and with what.
+    draws: Vec<(Name, Vec<IpAddr>)>,
     lines: Vec<u64>,
 }
 
@@ -130,12 +133,17 @@ fn add_request(
     }
     let named = nic.as_ref().map(|nic| nic.find(&view.nics));
     match intent {
+        Some(intent) if view.server.is_some() => {
+            wanted.draws.extend(server::draws(view, nic.as_ref(), intent)?)
+        }
+        None if view.server.is_some() => {}
         None => {
             wanted.answers.extend(named.transpose()?.map_or(0..view.nics.len(), |index| index..index + 1))
         }
         Some(_) if view.nics.is_empty() => {
-            return Err(refusal!("its {} has no NIC that can be edited", view.key().kind)
-                .hint("with no other flag, `claim MACHINE` answers the claims that it waits on"));
+            return Err(
+                refusal!("its {} has no NIC", view.key().kind).hint("give it one in its machine template")
+            );
         }
         Some(intent) => {
             let index = named.unwrap_or_else(|| select::default_nic(allocator, view, intent))?;

@@ -48,7 +48,7 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         let Some(key) = named.as_ref().or(host.template) else {
             return Err(refusal!("no machine with a {DATA_TEMPLATE} is known to have it").hint(advice));
         };
-        let template = self.fabric.switching().data_templates.get(key);
+        let template = self.fabric.inventory.data_templates.get(key);
         Ok(HostNeeds::new(template.ok_or_else(|| refusal!("cannot find {key}").hint(advice))?, host))
     }
 

@@ -172,7 +172,11 @@ fn explain(changes: &mut Changes, inventory: &Inventory, host: &BareMetalHost, c
         return notes.push(Note::Effect(effect.into()));
     }
     notes.push(Note::Effect("Ironic sets the switch when the host is provisioned.".into()));
-    if host.consumer.is_some() && change.is_change() {
+    if host.is_held() && host.has_image {
+        notes.push(Note::Effect(
+            "The host waits for its interfaces, and is provisioned as soon as they are all valid.".into(),
+        ));
+    } else if host.consumer.is_some() && change.is_change() {
         notes.push(Note::Warning("A machine has claimed the host. If provisioning starts first, the change waits for the next use.".into()));
     }
     if reconciler == Reconciler::Unknown && inventory.coverage.is_live && host.verdict.is_none() {

@@ -1,5 +1,7 @@
 //! Reads BareMetalHost and HardwareData.
 
+use std::net::IpAddr;
+
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -7,11 +9,15 @@ use super::edit::{NEVER, PREPARED, WIRING};
 use super::{ATTACHMENT, PortConfig};
 use crate::inventory::Entry;
 use crate::inventory::switching::{
-    BareMetalHost, Hardware, Interface, Neighbour, NicId, Phase, PhysicalNic, Typed,
+    BareMetalHost, Hardware, Interface, KeptFor, Neighbour, NicId, Phase, PhysicalNic, Typed,
 };
 use crate::object::{Body, Key, Kind, Object};
 use crate::providers::Decoded;
-use crate::providers::contract::{Condition, INFRASTRUCTURE, Pointer, non_empty};
+use crate::providers::contract::{self, Condition, INFRASTRUCTURE, Pointer, non_empty};
+
+const NODE_REUSE: &str = "infrastructure.cluster.x-k8s.io/node-reuse";
+const WITHHOLDING: [&str; 3] =
+    ["baremetalhost.metal3.io/paused", "capm3.metal3.io/unhealthy", "capi.metal3.io/unhealthy"];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -76,14 +82,16 @@ struct Nic {
     name: String,
     mac: String,
     pxe: bool,
+    ip: String,
     lldp: Link,
 }
 
 impl Details {
     fn read(self) -> Vec<PhysicalNic> {
-        let read = |Nic { name, mac, pxe, lldp }| PhysicalNic {
+        let read = |Nic { name, mac, pxe, ip, lldp }| PhysicalNic {
             id: NicId::new(&name, &mac),
             is_pxe: pxe,
+            lease: contract::reported([ip.as_str()].into_iter()).pop(),
             neighbour: non_empty(lldp.port).map(|port| Neighbour {
                 chassis: lldp.switch,
                 system_name: lldp.system_name,
@@ -92,6 +100,22 @@ impl Details {
         };
         self.nics.into_iter().map(read).filter(|nic| nic.id != NicId::default()).collect()
     }
+}
+
+/// A URL of any scheme, or a bare host, which means IPMI.
+fn bmc_address(text: &str) -> Option<IpAddr> {
+    let rest = text.split_once("://").map_or(text, |(_, rest)| rest);
+    let of_url = || {
+        let authority: http::uri::Authority = rest.split(['/', '?']).next()?.parse().ok()?;
+        authority.host().trim_matches(['[', ']']).parse().ok()
+    };
+    rest.parse().ok().or_else(of_url)
+}
+
+/// The label is `md-NAME` or `cp-NAME`; older releases wrote `kcp-NAME`.
+fn kept_for(label: &str) -> KeptFor {
+    let (role, name) = label.split_once('-').unwrap_or(("", label));
+    KeptFor { name: name.to_owned(), is_control_plane: role != "md" }
 }
 
 pub fn hardware(object: Object, body: Body) -> Decoded {
@@ -140,10 +164,14 @@ pub fn host(object: Object, body: Body) -> Decoded {
     let last_use: Option<String> = body.field("status.operationHistory.provision.start")?;
     let host = BareMetalHost {
         api: super::api::NAME,
-        state,
         phase,
         consumer,
         has_image: !body.field::<String>("spec.image.url")?.is_empty() || spec.custom_deploy.is_some(),
+        kept_for: object.label(NODE_REUSE).map(kept_for),
+        is_withheld: state == "unmanaged"
+            || WITHHOLDING.iter().any(|key| object.annotations.contains_key(*key)),
+        error: non_empty(body.field("status.errorMessage")?),
+        bmc: bmc_address(&body.field::<String>("spec.bmc.address")?),
         is_prepared: object.annotation(PREPARED) == Some(last_use.as_deref().unwrap_or(NEVER)),
         last_use,
         boot_mac: spec.boot_mac.parse().ok(),
@@ -152,6 +180,7 @@ pub fn host(object: Object, body: Body) -> Decoded {
         remembered: remembered.unwrap_or_default(),
         applied: applied.collect::<serde_json::Result<_>>()?,
         verdict,
+        state,
         object,
     };
     Ok(Entry::with_flaws(host, flaws))

@@ -1,14 +1,13 @@
-//! baremetal-operator: hosts, their attachments and switches, and the network data meant for them.
+//! baremetal-operator: hosts, their attachments and switches.
 
 mod api;
-mod data_template;
 pub mod edit;
 mod host;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::switching::{DATA_TEMPLATE, GROUP, ignored_fields, vlans};
+use super::switching::{GROUP, ignored_fields, vlans};
 use super::{Decoded, KindGroup, Provider, Reader};
 use crate::advice::words;
 use crate::inventory::Entry;
@@ -16,7 +15,7 @@ use crate::inventory::switching::{Attachment, Chassis, PortMode, Setting};
 use crate::net::vlan::Vlan;
 use crate::object::{Body, Kind, Object};
 
-const HOST: Kind = Kind::known(GROUP, "BareMetalHost");
+pub(super) const HOST: Kind = Kind::known(GROUP, "BareMetalHost");
 const ATTACHMENT: Kind = Kind::known(GROUP, "HostNetworkAttachment");
 
 pub(super) static PROVIDER: Provider = Provider {
@@ -24,10 +23,9 @@ pub(super) static PROVIDER: Provider = Provider {
     explain_rejection: api::explain_rejection,
     ..Provider::reading(&READERS)
 };
-static READERS: [Reader; 5] = [
+static READERS: [Reader; 4] = [
     Reader::new(HOST, KindGroup::Hosts, host::host).short_name("bmh"),
-    Reader::new(Kind::known(GROUP, "HardwareData"), KindGroup::Hosts, host::hardware),
-    Reader::new(DATA_TEMPLATE, KindGroup::Hosts, data_template::decode),
+    Reader::new(Kind::known(GROUP, "HardwareData"), KindGroup::Hardware, host::hardware),
     Reader::new(ATTACHMENT, KindGroup::Switching, attachment),
     Reader::new(Kind::known(GROUP, "BareMetalSwitch"), KindGroup::Switching, chassis),
 ];

@@ -12,13 +12,19 @@ use crate::net::{AddressSet, parse_address};
 use crate::object::{Body, Draft, Edit, Key, Kind, Object, json, marks};
 use crate::providers::contract::non_empty;
 use crate::providers::ipam::cannot_grow;
-use crate::providers::{Decoded, Ipam, Order, Outdated, capi, claims};
+use crate::providers::{Decoded, Ipam, Order, Outdated, Pinning, capi, claims};
 
 const API_VERSION: &str = "ipam.metal3.io/v1alpha1";
 const REQUEST_ANNOTATION: &str = "ipAddress";
 const FIRST_TO_SERVE_CAPI_CLAIMS: (u32, u32) = (1, 10);
 
 static RECORD_KINDS: [Kind; 2] = [claims::ADDRESS, ADDRESS];
+
+static PINNING: Pinning = Pinning {
+    claim: CLAIM,
+    requirement: "CAPM3 must run with --enable-bmh-name-based-preallocation",
+    write: pool::pin,
+};
 
 pub fn claim(object: Object, body: Body) -> Decoded {
     Ok(Entry::new(Claim {
@@ -67,7 +73,11 @@ impl Ipam for Metal3 {
     }
 
     fn request(&self, order: &Order, assignment: &Assignment) -> Vec<Draft> {
-        let mut claim = claims::claim_draft(order);
+        let native = json!({"pool": {"name": order.pool.object.name(), "namespace": order.claim.namespace}});
+        let mut claim = match order.claim.kind == CLAIM {
+            true => order.draft(order.claim.clone(), API_VERSION, native),
+            false => claims::claim_draft(order),
+        };
         self.amend(&mut claim.document, order.pool, assignment);
         // The controller adopts a ready record without counting up to it.
         let ready = (!is_within_reach(order.pool, assignment)).then(|| self.record(order, assignment));
@@ -144,6 +154,14 @@ impl Ipam for Metal3 {
             needed: "v1.10",
             upgrade: self.install_command(),
         })
+    }
+
+    fn admits_records(&self, claim: &Kind) -> bool {
+        *claim == CLAIM
+    }
+
+    fn pinning(&self) -> Option<&'static Pinning> {
+        Some(&PINNING)
     }
 
     fn clusterctl_name(&self) -> &'static str {

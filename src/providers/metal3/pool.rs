@@ -1,6 +1,7 @@
-//! Metal3's IPPool: which addresses its ranges stand for, and how to add one.
+//! Metal3's IPPool: which addresses its ranges stand for, and how to add a range or a pin.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use ipnet::IpNet;
 use serde::Deserialize;
@@ -119,6 +120,16 @@ fn extent(entry: &Range) -> Result<AddressRange, Invalid> {
         Some(subnet) if subnet.contains(&start) => AddressRange::new(start, end.min(subnet.broadcast())),
         Some(subnet) => Err(Invalid(format!("{start} is outside the subnet {subnet}"))),
         None => Ok(range),
+    }
+}
+
+pub fn pin(document: &mut Value, claim: &str, address: Option<IpAddr>) {
+    let path = ["spec", "preAllocations", claim];
+    let pins = document.pointer("/spec/preAllocations").and_then(Value::as_object);
+    match address {
+        Some(address) => json::set(document, &path, json!(address)),
+        None if pins.is_some_and(|pins| pins.keys().eq([claim])) => json::remove(document, &path[..2]),
+        None => json::remove(document, &path),
     }
 }
 

@@ -117,7 +117,7 @@ fn vm(object: Object, body: Body) -> Decoded {
 
 fn template(object: Object, body: Body) -> Decoded {
     let (nics, flaws) = body.field::<CloneSpec>("spec.template.spec")?.network.read(object.namespace());
-    Ok(Entry::with_flaws(Template { object, nics }, flaws))
+    Ok(Entry::with_flaws(Template { object, nics, placement: None }, flaws))
 }
 
 fn zone(object: Object, body: Body) -> Decoded {

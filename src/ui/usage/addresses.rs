@@ -13,10 +13,11 @@ use crate::ui::{Table, Ui, plain};
 impl HeldAddress<'_> {
     fn holder_name(&self) -> String {
         let kind = self.holder.kind.name().to_lowercase();
-        match (self.machine, self.reason, self.claim) {
+        match (self.machine, self.host, self.reason, self.claim) {
             (Some(machine), ..) => machine.to_owned(),
-            (_, Some(reason), _) => format!("({reason})"),
-            (_, _, Some(claim)) if kind != "cluster" => format!("claim/{claim}"),
+            (_, Some(host), ..) => format!("host/{host}"),
+            (.., Some(reason), _) => format!("({reason})"),
+            (.., Some(claim)) if kind != "cluster" => format!("claim/{claim}"),
             _ => format!("{}/{}", if kind.ends_with("pool") { "pool" } else { &kind }, self.holder.name),
         }
     }
@@ -25,22 +26,29 @@ impl HeldAddress<'_> {
 pub fn table(rows: &[HeldAddress], scope: &Scope, is_wide: bool) -> Table {
     let (wide, namespaces) =
         (is_wide.then_some("CLAIM NETWORK"), rows.iter().map(|it| &*it.holder.namespace));
-    let mut table = Table::of_objects("ADDRESS HOLDER CLUSTER NIC POOL SOURCE", wide, scope, namespaces);
+    let has_hosts = rows.iter().any(|row| row.host.is_some());
+    let headers = if has_hosts {
+        "ADDRESS HOLDER HOST CLUSTER NIC POOL SOURCE"
+    } else {
+        "ADDRESS HOLDER CLUSTER NIC POOL SOURCE"
+    };
+    let mut table = Table::of_objects(headers, wide, scope, namespaces);
     for row in rows {
         // That a guest reports what it was given goes without saying.
         let is_telling = |it: &&Source| is_wide || **it == row.source || **it != Source::Reported;
-        let sources = row.sources.iter().filter(is_telling);
-        table.row([
-            row.holder.namespace.clone(),
-            row.address.to_string(),
-            row.holder_name(),
+        let is_pinned = row.holdings.iter().any(|holding| holding.is_pinned());
+        let name =
+            |it: &Source| if is_pinned && *it == Source::Reservation { "pin".into() } else { it.to_string() };
+        let sources = row.sources.iter().filter(is_telling).map(name);
+        let first = [row.holder.namespace.clone(), row.address.to_string(), row.holder_name()];
+        table.row(first.into_iter().chain(has_hosts.then(|| cell(row.host))).chain([
             cell(row.cluster),
-            cell(row.nic),
+            row.link.map_or_else(|| cell(row.nic), str::to_owned),
             cell(row.pool),
             words::join(sources, ","),
             cell(row.claim),
             cell(row.network),
-        ]);
+        ]));
     }
     table
 }
@@ -62,12 +70,12 @@ pub fn story(ui: &Ui, verdict: &Availability, rows: &[HeldAddress]) -> String {
     }
     if !verdict.free_in.is_empty() {
         parts.push(say(format!("{address} is free in {}.", list(&verdict.free_in))));
-    } else if rows.is_empty() {
+    } else if rows.iter().all(|row| row.source == Source::Lease) {
         parts.push(say(match verdict.free {
             _ if is_local_only(address) => {
                 format!("{address} is local to a host or link, so its holders are not tracked.")
             }
-            None => format!("No holder of {address} was found, but not everything could be read."),
+            None => format!("No holder of {address} was found, but not every holder is known."),
             _ if verdict.pools.is_empty() => format!("Nothing holds {address}, and no pool hands it out."),
             _ => format!(
                 "Nothing holds {address}, but it is a network or broadcast address of {}.",

@@ -113,15 +113,18 @@ pub fn detail(ui: &Ui, pool: &Usage, is_wide: bool) -> String {
         parts.push(clusters.render(true));
     }
     if !pool.groups.is_empty() {
-        let mut groups = Table::new(["GROUP", "REPLICAS", "SURGE", "NEEDS", "CAN-ROLL"]);
+        let has_hosts = pool.groups.iter().any(|row| row.spare_hosts.is_some());
+        let headers = ["GROUP", "REPLICAS", "SURGE", "NEEDS", "CAN-ROLL"];
+        let mut groups = Table::new(headers.into_iter().chain(has_hosts.then_some("SPARE-HOSTS")));
         for row in &pool.groups {
-            groups.row([
+            let cells = [
                 format!("{} {}", row.key.kind, place(&row.key.namespace, &row.key.name)),
                 row.replicas.to_string(),
                 row.max_surge.to_string(),
                 amount(Some(row.needs)),
                 row.can_roll.map_or("?", |can| if can { "yes" } else { "no" }).to_owned(),
-            ]);
+            ];
+            groups.row(cells.into_iter().chain(has_hosts.then(|| amount(row.spare_hosts))));
         }
         parts.push(groups.render(true));
     }

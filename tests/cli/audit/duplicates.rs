@@ -50,9 +50,11 @@ fn a_preallocation_clashes_only_with_another_claim() {
         .spec(json!({"clusterName": "edge", "preAllocations": pins}))
         .create();
     site.bind(&site.data_claim(&site.metal3_machine("edge", "a"), &pool).create(), &pool, &site.ip(0, 10));
-    assert_healthy(&site);
+    only(&site, "pin-follows-index");
     site.bind(&site.data_claim(&site.metal3_machine("edge", "b"), &pool).create(), &pool, &site.ip(0, 11));
-    assert_eq!(only(&site, "duplicate-address")["machine"], "b");
+    let findings = check(&site);
+    assert_codes(&findings, &["duplicate-address", "pin-follows-index"]);
+    assert_eq!(findings[0]["machine"], "b");
 }
 
 #[test]

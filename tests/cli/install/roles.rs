@@ -80,6 +80,27 @@ const CASES: &[Case] = &[
         is_done: |site, _| site.list("VSphereMachineTemplate").len() == 2,
     },
     Case {
+        prepare: |site| {
+            site.metal3_group("edge", "workers");
+            "template md/workers --nic eno2 --pool nodes -y".into()
+        },
+        needs: Role::Operator,
+        lacks: "create metal3datatemplates.infrastructure.cluster.x-k8s.io",
+        is_done: |site, _| site.list("Metal3MachineTemplate").len() == 2,
+    },
+    Case {
+        prepare: |site| {
+            site.metal3_pool("metal", 1, 10, 20).create();
+            Rack::at(site).host(1, "available").create();
+            "claim host/h1 --pool metal -y".into()
+        },
+        needs: Role::Admin,
+        lacks: "patch ippools.ipam.metal3.io",
+        is_done: |site, _| {
+            site.get("IPPool", "metal")["spec"]["preAllocations"]["h1-metal"] == site.ip(1, 20)
+        },
+    },
+    Case {
         prepare: |site| format!("grow-pool nodes {} -y", site.range(0, 30, 40)),
         needs: Role::Admin,
         lacks: "patch inclusterippools.ipam.cluster.x-k8s.io",
@@ -142,11 +163,20 @@ const CASES: &[Case] = &[
     },
     Case {
         prepare: |site| {
-            let addresses = json!({"addresses": [{"type": "InternalIP", "address": site.ip(3, 5)}]});
-            site.core_machine("edge", "control", "Metal3Machine")
-                .label("cluster.x-k8s.io/control-plane", "")
-                .status(addresses)
-                .create();
+            let (pool, data) =
+                (site.metal3_pool("metal", 3, 5, 9).create(), site.metal3_machine("edge", "control"));
+            site.bind(&site.data_claim(&data, &pool).create(), &pool, &site.ip(3, 5));
+            let networks = json!({"ipv4": [{"id": "nodes", "link": "eno2", "ipAddressFromIPPool": "metal"}]});
+            site.patch(
+                "Metal3DataTemplate",
+                "control-data",
+                json!({"spec": {"networkData": {"networks": networks}}}),
+            );
+            site.patch(
+                "Machine",
+                "control",
+                json!({"metadata": {"labels": {"cluster.x-k8s.io/control-plane": ""}}}),
+            );
             "backends edge -o haproxy".into()
         },
         needs: Role::Viewer,

@@ -82,7 +82,7 @@ fn a_lost_record_is_restored_with_the_address_in_use() {
     site.vm_claim(&up.vm, 0, 0).status(json!({"addressRef": {"name": "up-0-0"}})).create();
     without_writes(&site, &format!("claim claim/up-0-0 --address {} -y", site.ip(0, 15)))
         .code(1)
-        .stderr_has("has booted and uses");
+        .stderr_has("machine up uses");
     run(&site, "claim claim/up-0-0 -y").success();
     assert_eq!(site.claimed_ip("up-0-0"), Some(site.ip(0, 14)));
 }

@@ -1,4 +1,4 @@
-//! A stand-in for Metal3's IPAM controller.
+//! A stand-in for Metal3's IPAM controller, after v1.13.
 
 use std::ops::RangeInclusive;
 
@@ -33,7 +33,7 @@ fn pass(site: &Site, claim_kinds: &[&str], address_kinds: &[&str]) {
         }
         let mut addresses: Vec<_> =
             addresses.iter().filter(|address| is_in(address, &pool)).cloned().collect();
-        // As upstream, a clash of names ends the pool's whole pass.
+        // As upstream, a clash of names sets no error and ends the pool's pass. A taken pin is one.
         let mut claims = claims.iter().filter(|claim| is_in(claim, &pool));
         tolerate_races(claims.try_for_each(|claim| reconcile_claim(site, claim, &pool, &mut addresses)));
         tolerate_races(reconcile_pool(site, &pool, &addresses));
@@ -67,9 +67,19 @@ fn reconcile_claim(site: &Site, claim: &Value, pool: &Value, addresses: &mut Vec
             addresses.push(address);
             status
         }
-        Err(message) => site.metal3_error_status(&claim, message),
+        Err(message) => error_status(&claim, message),
     };
     update_status(site, &claim, status)
+}
+
+fn error_status(claim: &Value, message: &str) -> Value {
+    if claim["kind"] == "IPClaim" {
+        return json!({"errorMessage": message});
+    }
+    let reason = if message == EXHAUSTED { "PoolExhausted" } else { "AllocationFailed" };
+    json!({"conditions": [
+        {"type": "Ready", "status": "False", "reason": reason, "message": message, "lastTransitionTime": now()}
+    ]})
 }
 
 /// Waits for every other finalizer, then deletes one address, in the claim's own group.

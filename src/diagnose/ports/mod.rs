@@ -1,27 +1,36 @@
 //! Switch ports held against hosts' network data, against limits, and against what a switch can get.
 
+mod cabling;
+mod network_data;
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeSet;
 
 use super::{Code, Finding, Severity};
 use crate::advice::{Command, words};
 use crate::inventory::Inventory;
-use crate::inventory::switching::{Attachment, Fabric, HostView, NicId, PortView, Setting};
+use crate::inventory::switching::{Attachment, Fabric, HostView, PortView, Setting};
 use crate::object::Scope;
-use crate::providers;
 
 pub fn findings(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
     let fabric = Fabric::new(inventory);
     let mut found = Vec::new();
-    let mut selected = BTreeSet::new();
+    let (mut selected, wanted) = (BTreeSet::new(), network_data::wanted_of_spare_hosts(inventory));
     for host in fabric.hosts.iter().filter(|host| host.is_in(scope)) {
         let of_ports = host.ports.iter().filter_map(|port| outside_port_rules(&fabric, port));
-        let of_host = mismatches(&fabric, host).into_iter().chain(left_attached(&fabric, host));
+        let of_host =
+            network_data::mismatches(&fabric, host, &wanted).into_iter().chain(left_attached(&fabric, host));
         for finding in of_host.chain(of_ports) {
             let machine = host.machine_name().map(str::to_owned);
-            found.push(Finding { machine, ..finding.cluster(host.cluster()) });
+            found.push(Finding {
+                machine,
+                ..finding.cluster(host.cluster()).host(Some(host.host.object.name()))
+            });
         }
         selected.extend(host.ports.iter().filter_map(|port| port.reference(port.api()?)));
     }
+    found.extend(cabling::shared_ports(&fabric, scope));
     let in_scope = |view: &&PortView| {
         view.switch_port().is_some_and(|port| scope.admits(&port.object, None))
             && view.host.and_then(|host| fabric.host(&host.object.key)).is_none_or(|host| !host.is_in(scope))
@@ -35,59 +44,6 @@ pub fn findings(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
         if !object.is_deleting() && (scope.admits(object, None) || selected.contains(&object.key)) {
             found.extend(outside_limit(inventory, attachment, used.contains(&object.key)));
             found.extend(ignored_setting(attachment));
-        }
-    }
-    found
-}
-
-fn mismatches(fabric: &Fabric, view: &HostView) -> Vec<Finding> {
-    let Some(needs) = fabric.needs(view).filter(|_| !view.host.object.is_deleting()) else {
-        return Vec::new();
-    };
-    let (host, key, template) = (view.host, &view.host.object.key, &needs.template);
-    // A running host has what was applied, whatever is staged. An unmanaged port may have anything.
-    let carried = |nic: &NicId| {
-        let running = host.applied_to(nic).filter(|_| host.is_in_use());
-        running.or_else(|| fabric.setting(view.port(nic)?))
-    };
-    let finding = |problem: String| {
-        Finding::new(Code::VlanMismatch, key, format!("host {}: {template} {problem}", key.path()))
-    };
-    let mut found = Vec::new();
-    for need in &needs.nics {
-        let (Some(setting), Some(port)) = (carried(&need.nic), view.port(&need.nic)) else { continue };
-        let unmet = need
-            .unmet_by(Some(setting))
-            .map(|problem| finding(format!("{problem}, whose port has {setting}")));
-        let too_large = || need.mtu_beyond(setting).map(|problem| finding(problem).warning());
-        let Some(finding) = unmet.or_else(too_large) else { continue };
-        let bond = needs.bonds.iter().find(|bond| bond.members.contains(&need.nic));
-        let nics = bond.map_or(std::slice::from_ref(&need.nic), |bond| &bond.members);
-        let fix = Command::on("switch-port set", key);
-        let fix = fix.options("--nic", nics).flag("--from-template");
-        let repaired = Setting::new(setting.native, need.tagged.clone(), None);
-        let is_permitted = fabric.switching().beyond_limit(&key.namespace, &repaired.vlans()).is_none()
-            && port_objection(fabric, port, &repaired).is_none()
-            && (!port.is_boot || need.tagged.is_empty())
-            && need.unmet_by(Some(&repaired)).is_none();
-        let is_staged = providers::switch_apis()
-            .map(|it| it.terms())
-            .any(|it| Some(it.name) == port.api() && !it.is_immediate);
-        found.push(match (is_permitted, is_staged && host.is_in_use()) {
-            (true, false) => finding.fixes([fix]),
-            (true, true) => finding
-                .suggest("The port changes only when the host is provisioned anew. Stage it, then replace the machine", fix.flag("--stage")),
-            (false, _) => finding.hint("The port cannot take the template's VLANs as they are: change the template, the native VLAN or the limit."),
-        });
-    }
-    for bond in &needs.bonds {
-        let settings: Vec<_> = bond.members.iter().filter_map(|nic| Some((nic, carried(nic)?))).collect();
-        let differ = |a: &Setting, b: &Setting| a.vlans() != b.vlans() || a.native != b.native;
-        if settings.windows(2).any(|pair| matches!(pair, [a, b] if differ(a.1, b.1))) {
-            let members =
-                words::join(settings.iter().map(|(nic, setting)| format!("{nic} has {setting}")), "; ");
-            let hint = "Give all members one setting, in one `switch-port set` with a --nic for each.";
-            found.push(finding(format!("bonds ports that differ in {}: {members}", bond.name)).hint(hint));
         }
     }
     found

@@ -1,21 +1,27 @@
 //! Plans `template`: makes a NIC setting last for a group's future machines. Templates are
 //! immutable, so the group is pointed at an edited copy, and rolls.
 
+mod links;
+mod rollout;
+
 use serde_json::Value;
 
 use super::claim::settings::{self, PoolReference};
 use super::claim::{AddressSource, Intent, NicName, losses};
 use super::{Allocator, Job, Step};
-use crate::advice::{Result, refusal, unusable, words};
-use crate::inventory::{Group, Nic, NicOverride, Pool, Template};
-use crate::model::{PoolState, grow_command, lookup, record_command};
-use crate::object::{Draft, Key, Kind, Name, Object, Scope, json, marks};
-use crate::providers::{self, NicChange, capi, claims};
+use crate::advice::{Result, refusal, unusable};
+use crate::inventory::{Group, Inventory, Item, Nic, NicOverride, Pool, Template};
+use crate::model::{PoolState, hosts, lookup};
+use crate::object::{Draft, Key, Kind, Object, json, marks};
+use crate::providers::{self, NicChange, capi};
 
 pub fn plan(allocator: &Allocator, group: &Group, nic: Option<&NicName>, intent: &Intent) -> Result<Job> {
     let inventory = allocator.inventory;
     let key = &group.object.key;
     let template = template_of(allocator, group)?;
+    if let Some(placement) = &template.placement {
+        return links::plan(allocator, group, template, placement, nic, intent);
+    }
     let provider = providers::machines(&template.object.key.kind)
         .ok_or_else(|| refusal!("its template has no NIC that can be edited"))?;
     let index = nic
@@ -34,31 +40,43 @@ pub fn plan(allocator: &Allocator, group: &Group, nic: Option<&NicName>, intent:
     if edited == original {
         return Ok(job);
     }
-    check_changeable(allocator, group, template, &change)?;
+    check_changeable(allocator, group, template)?;
+    check_effective(allocator, group, template, &change)?;
     let mut nics = template.nics.clone();
     nics.get_mut(index).into_iter().for_each(|nic| nic.clone_from(&change.after));
     job.warn_of_all(losses::warnings(inventory, &template.nics, &nics, &inventory.overrides_of(group)));
-    let cluster = group.cluster.as_ref().and_then(|name| inventory.cluster(&key.namespace, name));
-    let copy = copy_of(&template.object, edited, cluster.map(|cluster| &cluster.object));
-    let name = copy.key.name.clone();
-    if inventory.templates.get(&copy.key).is_none_or(|existing| !existing.object.is_from_file()) {
+    let name = add_copy(&mut job, inventory, group, &template.object, edited);
+    job.steps.extend(Step::edit(capi::set_template(&group.object, name)?));
+    rollout::add(&mut job, allocator, group, &pools, &change.before.pools)?;
+    Ok(job)
+}
+
+/// Gives the copy's name.
+fn add_copy(job: &mut Job, inventory: &Inventory, group: &Group, original: &Object, edited: Value) -> String {
+    let cluster = group.cluster.as_ref().and_then(|name| inventory.cluster(original.namespace(), name));
+    let copy = copy_of(original, edited, cluster.map(|cluster| &cluster.object));
+    let (key, name) = (&copy.key, copy.key.name.clone());
+    let existing = inventory
+        .templates
+        .get(key)
+        .map(Item::object)
+        .or(inventory.data_templates.get(key).map(Item::object));
+    if existing.is_none_or(|existing| !existing.is_from_file()) {
         job.steps.push(Step::Create(copy));
     }
-    job.steps.extend(Step::edit(capi::set_template(&group.object, name)?));
-    add_rollout(&mut job, allocator, group, &pools, &change.before)?;
-    Ok(job)
+    name
 }
 
 fn template_of<'a>(allocator: &Allocator<'a>, group: &Group) -> Result<&'a Template> {
     let inventory = allocator.inventory;
     let key =
         group.template.as_ref().ok_or_else(|| refusal!("{} names no machine template", group.object.key))?;
-    if providers::machines(&key.kind).is_none() {
+    if providers::machines(&key.kind).is_none() && providers::bare_metal(&key.kind).is_none() {
         let (group, kind) = (&group.object.key, key.kind.qualified());
         return Err(refusal!("{group} uses a {kind}, whose NICs this plugin does not manage")
             .hint("copy and edit that template by hand"));
     }
-    lookup::one(inventory, &Scope::of(&key.namespace), &Name::bare(&key.name))
+    lookup::referred(inventory, key)
 }
 
 fn only_candidate(nics: &[Nic]) -> Result<usize> {
@@ -92,12 +110,7 @@ fn new_settings(
     Ok(after)
 }
 
-fn check_changeable(
-    allocator: &Allocator,
-    group: &Group,
-    template: &Template,
-    change: &NicChange,
-) -> Result<()> {
+fn check_changeable(allocator: &Allocator, group: &Group, template: &Template) -> Result<()> {
     let (inventory, key) = (allocator.inventory, &group.object.key);
     let cluster = group.cluster.as_ref().and_then(|name| inventory.cluster(&key.namespace, name));
     // A topology always owns the control plane, but may have other groups beside its own.
@@ -113,12 +126,22 @@ fn check_changeable(
     if group.object.is_deleting() {
         return Err(refusal!("{key} is being deleted"));
     }
+    Ok(())
+}
+
+fn check_effective(
+    allocator: &Allocator,
+    group: &Group,
+    template: &Template,
+    change: &NicChange,
+) -> Result<()> {
+    let inventory = allocator.inventory;
     let mut others = template.nics.iter().enumerate().filter(|(index, _)| *index != change.index);
     if change.after.no_ip && others.all(|(_, nic)| nic.has_no_ip()) {
         return Err(refusal!("no NIC would be left with an address, so its machines could never join")
             .hint("use --pool or --dhcp"));
     }
-    let members = allocator.fleet.views().filter(|view| capi::is_member(view.machine_or_infra(), group));
+    let members = hosts::members(allocator.fleet, group);
     let is_overridden = |overrides: &[NicOverride]| {
         let (wanted, overrides) = (&change.after, overrides.get(change.index));
         overrides.map(|overrides| wanted.clone().overridden(overrides)).is_some_and(|effective| {
@@ -153,45 +176,4 @@ pub(super) fn copy_of(object: &Object, edited: Value, cluster: Option<&Object>) 
         json::set_list(&mut draft.document, &["metadata", "ownerReferences"], owners);
     }
     draft
-}
-
-fn add_rollout<'a>(
-    job: &mut Job,
-    allocator: &Allocator<'a>,
-    group: &Group,
-    pools: &[&'a Pool],
-    before: &Nic,
-) -> Result<()> {
-    let machines = words::count(group.replicas, "machine");
-    let how = if group.rolls_on_delete { ", each when you delete it" } else { " in a rolling update" };
-    job.effect(format!("{machines} will be replaced{how}. Addresses set by hand do not carry over."));
-    let fleet = allocator.fleet;
-    for pool in pools {
-        allocator.check_serves(pool, &group.object.key.sibling(claims::CLAIM, ""))?;
-        let name = pool.object.name();
-        let Some(free) = allocator.pools.free_count(pool) else {
-            job.warn(format!("Whether pool {name} has room for that cannot be seen from here."));
-            continue;
-        };
-        // A member that already draws on the pool gives its address back as it goes.
-        let members = fleet.views().filter(|view| capi::is_member(view.machine_or_infra(), group));
-        let returned = members.filter(|view| fleet.address_of(view, pool.key()).is_some()).count();
-        let returned =
-            if before.pools.contains(pool.key()) { group.replicas.into() } else { returned as u128 };
-        let needed =
-            u128::from(group.replicas).saturating_sub(returned) + u128::from(group.surge).min(returned);
-        if free >= needed {
-            job.estimate(format!(
-                "Pool {name} has room: the rollout needs {needed} of its {free} free addresses."
-            ));
-        } else {
-            let grow = grow_command(fleet.inventory, group.object.namespace(), pool.key());
-            job.suggest(format!("Pool {name} has no room: the rollout needs {needed} and {free} are free, so it will stall. Add addresses"), grow);
-        }
-        if !allocator.ledger.used_but_unrecorded(pool).is_empty() {
-            let reserve = record_command(&group.object.key.namespace);
-            job.suggest(format!("Pool {name} could give the new machines addresses that are in use without a record. First run"), reserve);
-        }
-    }
-    Ok(())
 }

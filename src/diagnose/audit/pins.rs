@@ -1,0 +1,98 @@
+//! Pins that do not do what they are for: `out-of-range`, `pin-unmatched`, `pin-follows-index` and `pin-ignored`.
+
+use std::net::IpAddr;
+
+use super::Audit;
+use crate::advice::{Command, words};
+use crate::diagnose::{Code, Finding, Severity};
+use crate::inventory::{Pool, claim_name, claim_user};
+use crate::model::{hosts, pins};
+use crate::providers;
+
+pub(super) fn findings(audit: &Audit, pool: &Pool) -> Vec<Finding> {
+    let (mut found, mut by_index) = (Vec::new(), Vec::new());
+    for (claim, &address) in &pool.pinned {
+        let host = audit.inventory.pinned_host(pool, claim);
+        let finding = match host {
+            _ if pool.invalid.is_none() && !pool.can_allocate(address) => {
+                Some(stray(audit, pool, claim, address))
+            }
+            Some(host) => ignored(audit, pool, host, address),
+            None if follows_index(audit, pool, claim) => {
+                by_index.push(claim);
+                None
+            }
+            None => unmatched(audit, pool, claim, address),
+        };
+        found.extend(finding.map(|finding| finding.pool(pool.key()).address(address).host(host)));
+    }
+    if !by_index.is_empty() {
+        let (key, names) = (pool.key(), words::some_of(by_index, 3));
+        let message = format!(
+            "the pins {names} of {key} follow an index, not a host, so hosts can swap addresses in a rollout"
+        );
+        let pin =
+            Command::new("claim").target("host/NAME").namespace(&key.namespace).option("--pool", &key.name);
+        let finding = Finding::new(Code::PinFollowsIndex, key, message).severity(Severity::Info).pool(key);
+        found.push(finding.suggest("To keep an address with a host, remove its pin by index, then run", pin));
+    }
+    found
+}
+
+fn stray(audit: &Audit, pool: &Pool, claim: &str, address: IpAddr) -> Finding {
+    let message = format!("{} sets {address} aside for claim {claim}, outside its own ranges", pool.key());
+    let repin = pins::repin_command(audit.inventory, pool, claim);
+    Finding::new(Code::OutOfRange, pool.key(), message)
+        .warning()
+        .suggest("Add a range that has it, or change the pin", repin)
+}
+
+fn follows_index(audit: &Audit, pool: &Pool, claim: &str) -> bool {
+    let (inventory, namespace) = (audit.inventory, pool.object.namespace());
+    claim_user(claim, pool.key()).is_some_and(|data| {
+        inventory.data_templates.in_namespace(namespace).any(|template| template.index_in(data).is_some())
+            || inventory.links.named(namespace, data).any(|link| link.next.is_some())
+    })
+}
+
+/// A pin may also be for a claim of any other name, or keep the pool from a gateway or an endpoint.
+fn unmatched(audit: &Audit, pool: &Pool, claim: &str, address: IpAddr) -> Option<Finding> {
+    let (inventory, key) = (audit.inventory, pool.key());
+    let names =
+        Vec::from_iter(inventory.switching.hosts.in_namespace(&key.namespace).map(|it| it.object.name()));
+    let user = claim_user(claim, key);
+    let is_in_use = inventory.claims.named(&key.namespace, claim).next().is_some()
+        || audit.ledger.at(address).iter().any(|holding| holding.entry.is_none());
+    if is_in_use || names.is_empty() || !hosts::knows_hosts(inventory, &key.namespace) {
+        return None;
+    }
+    let is_bare_host = names.contains(&claim);
+    let guess = match is_bare_host {
+        true => format!("; that host's is {}", claim_name(claim, key)),
+        false => words::did_you_mean(user.unwrap_or(claim), names),
+    };
+    let message = format!("{key} pins {address} for {claim}, which is the claim of no host{guess}");
+    let severity = if user.is_some() || is_bare_host { Severity::Warning } else { Severity::Info };
+    let release = Command::new("release").live().target(address).namespace(&key.namespace);
+    let remove = user.map_or(release, |name| pins::unpin_command(&key.namespace, name));
+    Some(
+        Finding::new(Code::PinUnmatched, key, message)
+            .severity(severity)
+            .suggest("Unless its host is yet to come, remove it", remove),
+    )
+}
+
+/// A pin that is newer than the host's machine looks the same, unless claims show the setting to be off.
+fn ignored(audit: &Audit, pool: &Pool, host: &str, pinned: IpAddr) -> Option<Finding> {
+    let (fleet, key) = (audit.fleet, pool.key());
+    let view =
+        fleet.on_host(&audit.inventory.switching.hosts.named(&key.namespace, host).next()?.object.key)?;
+    let address = fleet.address_of(view, key).filter(|address| *address != pinned)?;
+    audit.not_named_by_host?;
+    let requirement = providers::ipam(&key.kind)?.pinning()?.requirement;
+    let message = format!(
+        "{key} pins {pinned} for host {host}, but its machine has {address}, and claims are not named after hosts"
+    );
+    let finding = Finding::new(Code::PinIgnored, key, message).warning().machine(view, None);
+    Some(finding.hint(format!("{requirement}. The host then gets its pin when it is next provisioned.")))
+}

@@ -1,0 +1,96 @@
+//! `check` on bare metal.
+
+use crate::fixture::metal3::*;
+use crate::fixture::*;
+
+const NOTHING: [&str; 0] = [];
+
+fn healthy() -> Rack {
+    Rack::of(3).running(0).running(1)
+}
+
+#[test]
+fn no_inspection_lease_is_a_problem() {
+    // Each other's, a pool's free one, the other machine's record, and the endpoint.
+    for lease in ["10.9.0.100", "10.1.0.18", "10.1.0.10", "10.1.0.5"] {
+        assert_eq!(outline(&healthy().leased(1, lease).check()), NOTHING, "{lease}");
+    }
+}
+
+#[test]
+fn a_lost_record_is_the_one_that_its_claim_spells() {
+    let found = healthy().leased(1, "10.1.0.18").without("IPAddress/nodes-10-1-0-11").check();
+    assert_eq!(outline(&found), ["error address-missing m1 h1 eno2"]);
+    assert_eq!(found[0].address, "10.1.0.11".parse().ok());
+}
+
+#[test]
+fn a_lost_record_that_was_given_out_again_is_a_duplicate() {
+    let answer = "status: {address: {name: nodes-10-1-0-10}}";
+    let found = healthy().without("IPAddress/nodes-10-1-0-11").patch("IPClaim/w-1-nodes", answer).check();
+    assert_has(outline(&found).join("\n"), "error duplicate-address");
+    assert_eq!(Vec::from_iter(found.iter().flat_map(fixes)), NOTHING);
+}
+
+#[test]
+fn a_provisioned_machine_whose_claim_is_gone_is_found() {
+    let found = healthy().without("IPAddress/nodes-10-1-0-11").without("IPClaim/w-1-nodes").check();
+    assert_eq!(outline(&found), ["error claim-missing m1 h1 eno2"]);
+    assert_has(sentences(&found[0].hints), "m1-networkdata");
+}
+
+#[test]
+fn pins_that_cannot_work_are_reported() {
+    let by_host = Rack::of(3).running_as(0, "h0-nodes");
+    for (rack, pins, expected) in [
+        (&by_host, "h0-nodes: 10.1.0.10, h1-nodes: 10.1.0.11", &[][..]),
+        (&by_host, "h0-nodes: 10.1.0.15", &[]),
+        (&by_host, "h7-nodes: 10.1.0.15", &["warning pin-unmatched"]),
+        (&by_host, "h1: 10.1.0.15", &["warning pin-unmatched"]),
+        (&by_host, "w-4-nodes: 10.1.0.15", &["info pin-follows-index"]),
+        (&by_host, "h1-nodes: 10.1.0.99", &["warning out-of-range h1"]),
+        (&by_host, "h1-nodes: 10.1.0.10", &["error duplicate-address m0 h0 eno2"]),
+        (&healthy(), "h0-nodes: 10.1.0.10", &[]),
+        (&healthy(), "h0-nodes: 10.1.0.15", &["warning pin-ignored m0 h0"]),
+    ] {
+        assert_eq!(outline(&rack.clone().pins(pins).check()), expected, "{pins}");
+    }
+}
+
+#[test]
+fn pinned_hosts_need_no_free_address_to_roll() {
+    let rack = Rack::of(3).running_as(0, "h0-nodes").running_as(1, "h1-nodes");
+    let rack = rack.patch("IPPool/nodes", "spec: {pools: [{start: 10.1.0.10, end: 10.1.0.12}]}");
+    let rack = rack.pins("h0-nodes: 10.1.0.10, h1-nodes: 10.1.0.11, h2-nodes: 10.1.0.12");
+    assert_eq!(outline(&rack.check()), NOTHING);
+}
+
+#[test]
+fn a_rollout_needs_a_spare_host_unless_it_may_shrink() {
+    for unfit in [
+        "metadata: {labels: {role: other}}",
+        "metadata: {labels: {infrastructure.cluster.x-k8s.io/node-reuse: md-other}}",
+        "metadata: {annotations: {baremetalhost.metal3.io/paused: ''}}",
+        "status: {errorMessage: no power}",
+    ] {
+        let rack = healthy().patch("BareMetalHost/h2", unfit);
+        assert_eq!(outline(&rack.check()), ["warning no-headroom"], "{unfit}");
+        let shrink = "spec: {rollout: {strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}}}";
+        assert_eq!(outline(&rack.patch("MachineDeployment/w", shrink).check()), NOTHING, "{unfit}");
+    }
+}
+
+#[test]
+fn a_bmc_holds_its_address() {
+    let with_bmc =
+        |address| healthy().patch("BareMetalHost/h2", &format!("spec: {{bmc: {{address: '{address}'}}}}"));
+    for address in
+        ["10.1.0.18", "10.1.0.18:623", "ipmi://10.1.0.18", "redfish+https://10.1.0.18:8443/redfish/v1"]
+    {
+        assert_eq!(outline(&with_bmc(address).check()), ["error unrecorded-address h2"], "{address}");
+    }
+    assert_eq!(outline(&with_bmc("ipmi://10.1.0.10").check()), ["error duplicate-address m0 h0 eno2"]);
+    let chassis = "spec: {bmc: {address: 'redfish://10.7.0.1/redfish/v1/Systems/2'}}";
+    let shared = with_bmc("redfish://10.7.0.1/redfish/v1/Systems/1").patch("BareMetalHost/h1", chassis);
+    assert_eq!(outline(&shared.check()), NOTHING);
+}

@@ -1,0 +1,43 @@
+//! `port-shared`: two hosts on one switch port.
+
+use std::collections::BTreeMap;
+
+use crate::diagnose::{Code, Finding};
+use crate::inventory::switching::{Fabric, HostView, PortView, Wiring};
+use crate::object::Scope;
+
+type End<'f, 'a> = (&'f HostView<'a>, &'f PortView<'a>, Wiring<'a>);
+
+pub(super) fn shared_ports(fabric: &Fabric, scope: &Scope) -> Vec<Finding> {
+    let mut alike: BTreeMap<_, Vec<End>> = BTreeMap::new();
+    for host in fabric.hosts.iter().filter(|host| !host.host.object.is_deleting()) {
+        for (port, wiring) in host.ports.iter().filter_map(|port| Some((port, port.wiring.as_ref()?))) {
+            let wiring = Wiring { switch: fabric.switch_name(wiring).to_owned(), ..wiring.clone() };
+            alike.entry(wiring.port_digits()).or_default().push((host, port, wiring));
+        }
+    }
+    let mut found = Vec::new();
+    for ends in alike.values() {
+        for (position, end) in ends.iter().enumerate() {
+            let is_rival = |other: &&End| {
+                !std::ptr::eq(other.0, end.0)
+                    && other.2.is(&end.2)
+                    && (end.0.is_in(scope) || other.0.is_in(scope))
+            };
+            found.extend(ends.iter().take(position).find(is_rival).map(|other| finding(other, end, scope)));
+        }
+    }
+    found
+}
+
+fn finding(one: &End, other: &End, scope: &Scope) -> Finding {
+    let describe = |(host, port, wiring): &End| {
+        format!("{} of host {} ({})", port.nic, host.host.object.key.path(), wiring.evidence())
+    };
+    let message = format!("{} has both {} and {}", one.2, describe(one), describe(other));
+    let subject = if one.0.is_in(scope) { one.0 } else { other.0 };
+    let finding = Finding::new(Code::PortShared, &subject.host.object.key, message).warning();
+    finding.cluster(subject.cluster()).host(Some(subject.host.object.name())).hint(
+        "Setting one host's port changes the other's. Check the cabling; correct whichever is wrong with `switch-port set --switch --port`, or inspect it again.",
+    )
+}

@@ -1,0 +1,133 @@
+//! `vlan-mismatch`: a port that cannot carry what its host's machine needs, or what the next one will.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::port_objection;
+use crate::advice::{Command, words};
+use crate::diagnose::{Code, Finding};
+use crate::inventory::switching::{Fabric, HostNeeds, HostView, NicId, NicNeeds, Setting};
+use crate::inventory::{DataTemplate, Inventory};
+use crate::model::hosts::{self, Standing};
+use crate::object::Key;
+use crate::providers;
+
+/// By host: the data templates of the groups that may take it, each with one such group.
+type Wanted<'a> = HashMap<&'a Key, BTreeMap<&'a Key, (&'a DataTemplate, &'a Key)>>;
+
+pub(super) fn wanted_of_spare_hosts(inventory: &Inventory) -> Wanted<'_> {
+    let mut wanted = Wanted::new();
+    for group in inventory.groups.iter().filter(|group| !group.object.is_deleting()) {
+        let Some(template) = inventory.data_template_of(group) else { continue };
+        for (host, standing) in hosts::of_group(inventory, group).unwrap_or_default() {
+            if matches!(standing, Standing::Spare | Standing::Unapplied) {
+                wanted
+                    .entry(&host.object.key)
+                    .or_default()
+                    .insert(&template.object.key, (template, &group.object.key));
+            }
+        }
+    }
+    wanted
+}
+
+pub(super) fn mismatches(fabric: &Fabric, view: &HostView, wanted: &Wanted) -> Vec<Finding> {
+    if let Some(needs) = fabric.needs(view).filter(|_| !view.host.object.is_deleting()) {
+        return Comparison { fabric, view, needs, group: None, is_contested: false }.findings();
+    }
+    let Some(templates) = wanted.get(&view.host.object.key) else { return Vec::new() };
+    let compare = |&(template, group): &(&DataTemplate, &Key)| {
+        let (needs, is_contested) = (HostNeeds::new(template, view), templates.len() > 1);
+        Comparison { fabric, view, needs, group: Some(group), is_contested }.findings()
+    };
+    templates.values().flat_map(compare).map(Finding::warning).collect()
+}
+
+struct Comparison<'c> {
+    fabric: &'c Fabric<'c>,
+    view: &'c HostView<'c>,
+    needs: HostNeeds,
+    /// The group that may take the host, if no machine has it.
+    group: Option<&'c Key>,
+    /// A group with another data template may take it too.
+    is_contested: bool,
+}
+
+impl Comparison<'_> {
+    fn findings(&self) -> Vec<Finding> {
+        let mut found = Vec::from_iter(self.needs.nics.iter().filter_map(|need| self.of_nic(need)));
+        for bond in &self.needs.bonds {
+            let settings: Vec<_> =
+                bond.members.iter().filter_map(|nic| Some((nic, self.carried(nic)?))).collect();
+            let differ = |a: &Setting, b: &Setting| a.vlans() != b.vlans() || a.native != b.native;
+            if settings.windows(2).any(|pair| matches!(pair, [a, b] if differ(a.1, b.1))) {
+                let members =
+                    words::join(settings.iter().map(|(nic, setting)| format!("{nic} has {setting}")), "; ");
+                let hint = "Give all members one setting, in one `switch-port set` with a --nic for each.";
+                found.push(
+                    self.finding(format!("bonds ports that differ in {}: {members}", bond.name)).hint(hint),
+                );
+            }
+        }
+        found
+    }
+
+    /// A running host has what was applied, whatever is staged.
+    fn carried(&self, nic: &NicId) -> Option<&Setting> {
+        let host = self.view.host;
+        let running = host.applied_to(nic).filter(|_| host.is_in_use());
+        running.or_else(|| self.fabric.setting(self.view.port(nic)?))
+    }
+
+    fn finding(&self, problem: String) -> Finding {
+        let (key, template) = (&self.view.host.object.key, &self.needs.template);
+        let taker = self
+            .group
+            .map_or(String::new(), |group| format!(", which {} {} may take", group.kind, group.name));
+        Finding::new(Code::VlanMismatch, key, format!("host {}{taker}: {template} {problem}", key.path()))
+    }
+
+    /// A port that no API sets may have anything, unless these VLANs are known to come through one.
+    fn is_left_out(&self, need: &NicNeeds) -> bool {
+        let mut attachments =
+            self.fabric.switching().attachments.in_namespace(self.view.host.object.namespace());
+        self.view.port(&need.nic).is_some_and(|port| port.api().is_none())
+            && attachments.any(|it| !it.setting.tagged.intersection(&need.tagged).is_empty())
+    }
+
+    fn of_nic(&self, need: &NicNeeds) -> Option<Finding> {
+        let (host, port, setting) = (self.view.host, self.view.port(&need.nic)?, self.carried(&need.nic));
+        let bond = self.needs.bonds.iter().find(|bond| bond.members.contains(&need.nic));
+        let nics = bond.map_or(std::slice::from_ref(&need.nic), |bond| &bond.members);
+        let source = self
+            .group
+            .map_or("--from-template".into(), |_| format!("--from-template={}", self.needs.template.name));
+        let fix = Command::on("switch-port set", &host.object.key).options("--nic", nics).flag(source);
+        let is_staged = providers::switch_apis()
+            .map(|it| it.terms())
+            .any(|it| it.name == port.api().unwrap_or(host.api) && !it.is_immediate && host.is_in_use());
+        let Some(setting) = setting else {
+            let problem = need.unmet_by(None).filter(|_| self.is_left_out(need))?;
+            let finding = self.finding(format!("{problem}, whose port is not attached")).warning();
+            let attach = fix.option("--native", "VLAN").flag_if(is_staged, "--stage");
+            return Some(finding.suggest("Unless the port is set by other means, attach it", attach));
+        };
+        let unmet =
+            need.unmet_by(Some(setting)).map(|it| self.finding(format!("{it}, whose port has {setting}")));
+        let finding =
+            unmet.or_else(|| need.mtu_beyond(setting).map(|problem| self.finding(problem).warning()))?;
+        let repaired = Setting::new(setting.native, need.tagged.clone(), None);
+        let is_permitted =
+            self.fabric.switching().beyond_limit(host.object.namespace(), &repaired.vlans()).is_none()
+                && port_objection(self.fabric, port, &repaired).is_none()
+                && (!port.is_boot || need.tagged.is_empty())
+                && need.unmet_by(Some(&repaired)).is_none();
+        Some(match (is_permitted, is_staged) {
+            (true, _) if self.is_contested => finding
+                .suggest("Other groups may take the host too. Narrow their host selectors, or if it is for this one, run", fix),
+            (true, false) => finding.fixes([fix]),
+            (true, true) => finding
+                .suggest("The port changes only when the host is provisioned anew. Stage it, then replace the machine", fix.flag("--stage")),
+            (false, _) => finding.hint("The port cannot take the template's VLANs as they are: change the template, the native VLAN or the limit."),
+        })
+    }
+}

@@ -1,0 +1,135 @@
+//! What a group's bare-metal hosts are configured with: links, the networks on them, and their pools.
+
+use std::collections::BTreeSet;
+
+use ipnet::IpNet;
+
+use super::item;
+use super::switching::NicId;
+use crate::net::Family;
+use crate::net::vlan::Vlan;
+use crate::object::{Key, Kind, Object};
+
+pub struct DataTemplate {
+    pub object: Object,
+    pub links: Vec<DataLink>,
+    pub networks: Vec<DataNetwork>,
+    /// Each gets a claim, even if only its gateway or name servers are wanted.
+    pub pools: Vec<PoolSource>,
+    /// Those whose address goes into the metadata, where the guest may set it on any NIC.
+    pub metadata_pools: Vec<PoolSource>,
+    pub has_nameservers: bool,
+}
+item!(DataTemplate in data_templates);
+
+pub struct DataLink {
+    pub id: String,
+    pub mtu: Option<u32>,
+    pub kind: LinkKind,
+}
+
+pub enum LinkKind {
+    Ethernet(MacSource),
+    Bond { members: Vec<String>, needs_aggregation: bool },
+    Vlan { id: Vlan, parent: String },
+}
+
+pub enum MacSource {
+    Nic(NicId),
+    Annotation(Annotation),
+}
+
+/// Where a template looks for a value that differs from host to host.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(default)]
+pub struct Annotation {
+    /// The lower-case kind of the host, the Machine or the infrastructure machine.
+    pub object: String,
+    pub annotation: String,
+}
+
+pub struct DataNetwork {
+    pub link: String,
+    pub family: Family,
+    /// Absent where the address comes from DHCP or SLAAC.
+    pub pool: Option<PoolSource>,
+    pub routes: Vec<IpNet>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PoolSource {
+    /// It has no name where an annotation gives that.
+    pub key: Key,
+    pub annotation: Option<Annotation>,
+    pub claim: Kind,
+    /// Its claims may be named after the host, and serve only the data that owns them.
+    pub is_native: bool,
+}
+
+impl Annotation {
+    pub fn bearer<'a>(&self, objects: &[&'a Object]) -> Option<&'a Object> {
+        objects.iter().copied().find(|it| it.key.kind.name().eq_ignore_ascii_case(&self.object))
+    }
+
+    pub fn value<'a>(&self, objects: &[&'a Object]) -> Option<&'a str> {
+        self.bearer(objects)?.annotation(&self.annotation).filter(|value| !value.is_empty())
+    }
+}
+
+impl MacSource {
+    /// `objects` are the host and those of its machine.
+    pub fn nic(&self, objects: &[&Object]) -> Option<NicId> {
+        match self {
+            Self::Nic(id) => Some(id.clone()),
+            Self::Annotation(annotation) => Some(NicId::new("", annotation.value(objects)?)),
+        }
+    }
+}
+
+impl PoolSource {
+    /// The pool, where it is the same for every host.
+    pub fn fixed(&self) -> Option<&Key> {
+        self.annotation.is_none().then_some(&self.key)
+    }
+}
+
+impl DataNetwork {
+    pub fn has_default_route(&self) -> bool {
+        self.routes.iter().any(|route| route.prefix_len() == 0)
+    }
+}
+
+impl DataTemplate {
+    pub fn link(&self, id: &str) -> Option<&DataLink> {
+        self.links.iter().find(|link| link.id == id)
+    }
+
+    pub fn networks_on(&self, link: &str) -> impl Iterator<Item = &DataNetwork> {
+        self.networks.iter().filter(move |network| network.link == link)
+    }
+
+    /// A link with all that it rests on, and whether a VLAN is among the latter.
+    pub fn below<'a>(&'a self, top: &'a DataLink) -> (BTreeSet<&'a str>, bool) {
+        let (mut seen, mut pending, mut crosses_vlan) = (BTreeSet::new(), vec![top], false);
+        while let Some(link) = pending.pop() {
+            if !seen.insert(link.id.as_str()) {
+                continue;
+            }
+            let parents = match &link.kind {
+                LinkKind::Ethernet(_) => &[],
+                LinkKind::Bond { members, .. } => members.as_slice(),
+                LinkKind::Vlan { parent, .. } => {
+                    crosses_vlan |= link.id != top.id;
+                    std::slice::from_ref(parent)
+                }
+            };
+            pending.extend(self.links.iter().filter(|other| parents.contains(&other.id)));
+        }
+        (seen, crosses_vlan)
+    }
+
+    /// The index in the name of one of its data, which is `<template>-<index>`.
+    pub fn index_in(&self, data: &str) -> Option<u32> {
+        data.strip_prefix(self.object.name())?.strip_prefix('-')?.parse().ok()
+    }
+}

@@ -1,0 +1,152 @@
+//! A bare-metal machine, joined to its host, its rendered data and the claims behind that.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+
+use super::switching::BareMetalHost;
+use super::{DataTemplate, InfraMachine, Inventory, Link, Machine, PoolSource};
+use crate::object::{Key, Object, Selector};
+
+/// What a bare-metal machine, or its template, asks for.
+pub struct Placement {
+    pub data_template: Option<Key>,
+    /// Absent when it is not understood.
+    pub selector: Option<Selector>,
+    /// A Secret of the user's stands in for the data template's networks.
+    pub has_own_networks: bool,
+}
+
+pub struct BareMetal {
+    pub placement: Placement,
+    pub host: Option<Key>,
+    pub data: Option<Key>,
+    /// What DHCP gave its host during inspection. The guest may never have had them.
+    pub leases: Vec<IpAddr>,
+    /// Its controller says that it found no host.
+    pub lacks_host: bool,
+}
+
+pub struct Server<'a> {
+    pub own: &'a BareMetal,
+    pub host_key: Option<&'a Key>,
+    pub host: Option<&'a BareMetalHost>,
+    pub data: Option<&'a Link>,
+    pub template_key: Option<&'a Key>,
+    pub template: Option<&'a DataTemplate>,
+    /// Its addresses are written into its network data, for as long as it lives.
+    pub is_rendered: bool,
+    /// One for each pool of its data template, as far as their names are known.
+    pub draws: Vec<ServerDraw<'a>>,
+    /// What annotations are looked for on.
+    pub objects: Vec<&'a Object>,
+}
+
+pub struct ServerDraw<'a> {
+    pub pool: Key,
+    pub source: &'a PoolSource,
+    /// The claim that its controller looks at, whether or not that exists.
+    pub claim: Key,
+    pub link: Option<&'a str>,
+    /// The guest gets the address, and not only the pool's gateway or name servers.
+    pub is_address: bool,
+}
+
+/// The name of the claim that a host, or a machine's data, has on a pool.
+pub fn claim_name(user: &str, pool: &Key) -> String {
+    format!("{user}-{}", pool.name)
+}
+
+/// The reverse of [`claim_name`].
+pub fn claim_user<'a>(claim: &'a str, pool: &Key) -> Option<&'a str> {
+    claim.strip_suffix(&pool.name)?.strip_suffix('-')
+}
+
+/// The objects that point at machines, for when the machines' own status is lost.
+pub(super) struct Joins<'a> {
+    inventory: &'a Inventory,
+    hosts: HashMap<&'a Key, &'a BareMetalHost>,
+    /// By namespace and the name of their machine, which their data claim shares.
+    data: HashMap<(&'a str, &'a str), &'a Link>,
+}
+
+impl<'a> Joins<'a> {
+    pub fn new(inventory: &'a Inventory) -> Self {
+        let hosts = inventory.switching.hosts.iter().filter_map(|host| Some((host.consumer.as_ref()?, host)));
+        let of_machine = |link: &'a Link| Some(((link.object.namespace(), &*link.next.as_ref()?.name), link));
+        Self {
+            inventory,
+            hosts: hosts.collect(),
+            data: inventory
+                .links
+                .iter()
+                .filter(|it| !it.object.is_deleting())
+                .filter_map(of_machine)
+                .collect(),
+        }
+    }
+
+    pub fn server(
+        &self,
+        machine: Option<&'a Machine>,
+        infra: &'a InfraMachine,
+        is_recorded: impl Fn(&Key) -> bool,
+    ) -> Option<Server<'a>> {
+        let (inventory, key, own) = (self.inventory, &infra.object.key, infra.bare_metal.as_deref()?);
+        let host = own.host.as_ref().and_then(|key| inventory.switching.hosts.get(key));
+        let host = host.or_else(|| self.hosts.get(key).copied());
+        let data = own.data.as_ref().and_then(|key| inventory.links.get(key));
+        let data = data.or_else(|| self.data.get(&(&*key.namespace, &*key.name)).copied());
+        let template_key = data.and_then(|it| it.template.as_ref()).or(own.placement.data_template.as_ref());
+        let objects = [host.map(|it| &it.object), Some(&infra.object), machine.map(|it| &it.object)];
+        let mut server = Server {
+            own,
+            host_key: host.map(|host| &host.object.key).or(own.host.as_ref()),
+            host,
+            data,
+            template_key,
+            template: template_key.and_then(|key| inventory.data_templates.get(key)),
+            is_rendered: infra.is_provisioned || data.is_some_and(|data| data.is_ready),
+            draws: Vec::new(),
+            objects: objects.into_iter().flatten().collect(),
+        };
+        let exists = |claim: &Key| inventory.claims.get(claim).is_some() || is_recorded(claim);
+        let sources = server.template.iter().flat_map(|template| &template.pools);
+        server.draws = sources.filter_map(|source| server.draw(source, exists)).collect();
+        server.draws.sort_by(|a, b| a.pool.cmp(&b.pool));
+        server.draws.dedup_by(|a, b| a.pool == b.pool);
+        Some(server)
+    }
+}
+
+impl<'a> Server<'a> {
+    pub fn host_name(&self) -> Option<&'a str> {
+        self.host_key.map(|key| key.name.as_str())
+    }
+
+    pub fn pool_of(&self, source: &PoolSource) -> Option<Key> {
+        let Some(annotation) = &source.annotation else { return Some(source.key.clone()) };
+        Some(source.key.sibling(source.key.kind.clone(), annotation.value(&self.objects)?))
+    }
+
+    /// Its controller tells pools apart by name alone.
+    pub fn draw_on(&self, pool: &Key) -> Option<&ServerDraw<'a>> {
+        self.draws.iter().find(|draw| draw.pool.name == pool.name)
+    }
+
+    fn draw(&self, source: &'a PoolSource, exists: impl Fn(&Key) -> bool) -> Option<ServerDraw<'a>> {
+        let (pool, template) = (self.pool_of(source)?, self.template?);
+        let data = self.data.map(|data| &data.object.key).or(self.own.data.as_ref())?;
+        let claim = |user: &str| data.sibling(source.claim.clone(), claim_name(user, &pool));
+        let by_host = self.host_name().filter(|_| source.is_native).map(claim);
+        let by_data = claim(&data.name);
+        let is_it = |other: &PoolSource| self.pool_of(other).is_some_and(|other| other.name == pool.name);
+        let network = template.networks.iter().find(|network| network.pool.as_ref().is_some_and(is_it));
+        Some(ServerDraw {
+            claim: by_host.filter(|claim| !exists(&by_data) && exists(claim)).unwrap_or(by_data),
+            link: network.map(|network| network.link.as_str()),
+            is_address: network.is_some() || template.metadata_pools.iter().any(is_it),
+            source,
+            pool,
+        })
+    }
+}

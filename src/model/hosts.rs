@@ -1,0 +1,117 @@
+//! Which hosts a bare-metal machine may take, and whether a group has enough to roll.
+
+use crate::inventory::switching::{BareMetalHost, Phase};
+use crate::inventory::{Completeness, Fleet, Group, Inventory, MachineView, Placement};
+use crate::object::Key;
+use crate::providers::{self, KindGroup, capi};
+
+/// As text, it completes "2 are …".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+pub enum Standing {
+    #[strum(to_string = "available")]
+    Spare,
+    #[strum(to_string = "not available yet")]
+    Coming,
+    #[strum(to_string = "in use")]
+    Taken,
+    #[strum(to_string = "kept for another group")]
+    Kept,
+    #[strum(to_string = "in error")]
+    Failing,
+    #[strum(to_string = "paused, unhealthy, unmanaged or being deleted")]
+    Withheld,
+    /// A manifest, of which no controller has said anything.
+    #[strum(to_string = "not registered")]
+    Unapplied,
+}
+
+#[derive(Clone, Copy)]
+pub struct HostSupply {
+    /// Hosts that are available to the group, or will be.
+    pub spare: u128,
+    /// How many more a rollout cannot do without.
+    pub needs: u128,
+}
+
+pub fn knows_hosts(inventory: &Inventory, namespace: &str) -> bool {
+    providers::kinds_of(KindGroup::Hosts)
+        .all(|it| inventory.coverage.knows(it, namespace) == Completeness::Wholly)
+        && !inventory.malformed.iter().any(|(key, object)| {
+            object.is_unread && key.namespace == namespace && providers::is_of(&key.kind, &[KindGroup::Hosts])
+        })
+}
+
+/// The hosts that the selector matches. Absent if that cannot be told.
+pub fn matching<'a>(
+    inventory: &'a Inventory,
+    namespace: &str,
+    placement: &Placement,
+    group: Option<&Key>,
+) -> Option<Vec<(&'a BareMetalHost, Standing)>> {
+    let selector = placement.selector.as_ref().filter(|_| knows_hosts(inventory, namespace))?;
+    let hosts = &inventory.switching.hosts;
+    let matched = hosts.in_namespace(namespace).filter(|host| selector.matches(&host.object.labels));
+    Some(
+        matched
+            .map(|host| (host, standing(hosts.get_live(&host.object.key).unwrap_or(host), group)))
+            .collect(),
+    )
+}
+
+pub fn of_group<'a>(inventory: &'a Inventory, group: &Group) -> Option<Vec<(&'a BareMetalHost, Standing)>> {
+    let key = &group.object.key;
+    matching(inventory, &key.namespace, inventory.placement_of(group)?, Some(key))
+}
+
+fn standing(host: &BareMetalHost, group: Option<&Key>) -> Standing {
+    let is_anothers = host.kept_for.as_ref().is_some_and(|kept| {
+        group.is_none_or(|it| {
+            it.name != kept.name || capi::is_control_plane(&it.kind) != kept.is_control_plane
+        })
+    });
+    match host.phase {
+        _ if host.consumer.is_some() || host.phase == Phase::Provisioned => Standing::Taken,
+        _ if is_anothers => Standing::Kept,
+        _ if host.is_withheld || host.object.is_deleting() => Standing::Withheld,
+        _ if host.error.is_some() => Standing::Failing,
+        Phase::Available => Standing::Spare,
+        _ if host.state.is_empty() && host.object.is_from_file() => Standing::Unapplied,
+        _ => Standing::Coming,
+    }
+}
+
+pub fn members<'f, 'a>(fleet: &'f Fleet<'a>, group: &'f Group) -> impl Iterator<Item = &'f MachineView<'a>> {
+    fleet.views().filter(|view| capi::is_member(view.machine_or_infra(), group))
+}
+
+impl Standing {
+    pub fn is_spare(self) -> bool {
+        matches!(self, Self::Spare | Self::Coming)
+    }
+}
+
+impl HostSupply {
+    /// Absent for a group that is not on bare metal, or whose hosts are not known.
+    pub fn of(fleet: &Fleet, group: &Group) -> Option<Self> {
+        let hosts = of_group(fleet.inventory, group)?;
+        if hosts.iter().any(|(_, standing)| *standing == Standing::Unapplied) {
+            return None;
+        }
+        let replicas = u128::from(group.replicas);
+        let members = Vec::from_iter(members(fleet, group));
+        let placed = match fleet.inventory.coverage.knows(&capi::MACHINE, group.object.namespace()) {
+            Completeness::Wholly => {
+                members.iter().filter(|it| it.host_name().is_some() || it.is_configured()).count() as u128
+            }
+            _ => replicas,
+        };
+        // One host is enough for any surge: the rollout then replaces one machine at a time.
+        let peak = replicas + u128::from(replicas > 0 && !group.may_shrink);
+        let spare = hosts.iter().filter(|(_, standing)| standing.is_spare()).count() as u128;
+        Some(Self { spare, needs: peak.saturating_sub(placed) })
+    }
+
+    pub fn is_short(self) -> bool {
+        self.needs > self.spare
+    }
+}

@@ -1,0 +1,159 @@
+//! The address at which a bare-metal machine is reached from its cluster's endpoint.
+
+use std::cmp::Reverse;
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use crate::inventory::{DataNetwork, DataTemplate, Fleet, LinkKind, MachineView, Server};
+use crate::net::Family;
+use crate::object::Key;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ServerAddress {
+    Recorded(IpAddr),
+    /// A guess: DHCP often gives the guest what it gave the host during inspection.
+    Lease(IpAddr),
+}
+
+/// How surely a network leads to the endpoint, the surest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reach {
+    OnLink,
+    /// By a route with this prefix length.
+    Routed(Reverse<u8>),
+    /// DHCP brings a default route.
+    Dynamic,
+    Unrouted,
+    /// An image that gets no network data uses DHCP, unless it sets an address from its metadata.
+    Assumed,
+}
+
+struct Candidate {
+    reach: Reach,
+    family: Option<Family>,
+    is_lease: bool,
+    /// Empty while the network has no address that is known.
+    addresses: Vec<IpAddr>,
+}
+
+impl ServerAddress {
+    pub fn address(self) -> IpAddr {
+        let (Self::Recorded(address) | Self::Lease(address)) = self;
+        address
+    }
+}
+
+/// Nothing where the right network has no known address: another network's would be a wrong one.
+pub fn toward(
+    fleet: &Fleet,
+    view: &MachineView,
+    endpoint: Option<IpAddr>,
+    subnets: &[IpNet],
+) -> Option<ServerAddress> {
+    let server = view.server.as_deref()?;
+    let mut candidates = candidates(fleet, view, server, endpoint);
+    if !subnets.is_empty() {
+        for candidate in &mut candidates {
+            candidate.addresses.retain(|address| subnets.iter().any(|subnet| subnet.contains(address)));
+        }
+        candidates.retain(|candidate| !candidate.addresses.is_empty());
+    }
+    // A Service forwards only within one family.
+    let family = endpoint.map(Family::of);
+    let rank = |it: &Candidate| (it.family.zip(family).is_some_and(|(a, b)| a != b), it.reach);
+    let best = candidates.iter().map(rank).min()?;
+    let addresses = candidates.iter().filter(|it| rank(it) == best).flat_map(|candidate| {
+        let kind = if candidate.is_lease { ServerAddress::Lease } else { ServerAddress::Recorded };
+        candidate.addresses.iter().copied().map(kind)
+    });
+    addresses.min_by_key(|it| Reverse(endpoint.map(|endpoint| shared_bits(it.address(), endpoint))))
+}
+
+fn candidates(
+    fleet: &Fleet,
+    view: &MachineView,
+    server: &Server,
+    endpoint: Option<IpAddr>,
+) -> Vec<Candidate> {
+    if server.own.placement.has_own_networks {
+        return Vec::new();
+    }
+    let routed = |network: &DataNetwork| {
+        let leads = |route: &&IpNet| endpoint.map_or(route.prefix_len() == 0, |it| route.contains(&it));
+        network.routes.iter().filter(leads).map(|route| Reach::Routed(Reverse(route.prefix_len()))).min()
+    };
+    let of_pool = |pool: Option<&Key>, reach: Option<Reach>| {
+        let known = pool.and_then(|pool| fleet.inventory.pool(pool));
+        let claims = fleet.claims_of(view).iter().flat_map(|claim| fleet.records_of(claim));
+        let mut hosts =
+            claims.filter(|it| Some(&it.pool) == pool).filter_map(|it| Some(it.assignment()?.host));
+        let is_on_link = endpoint.is_some_and(|endpoint| match hosts.next() {
+            Some(host) => host.contains(&endpoint),
+            None => known.is_some_and(|pool| pool.is_on_link(endpoint)),
+        });
+        let address = pool.and_then(|pool| fleet.address_of(view, pool));
+        Candidate {
+            reach: if is_on_link { Reach::OnLink } else { reach.unwrap_or(Reach::Unrouted) },
+            family: address.map(Family::of).or(known.and_then(|pool| pool.family())),
+            is_lease: false,
+            addresses: Vec::from_iter(address),
+        }
+    };
+    let leased = |reach, family, addresses| Candidate { reach, family, is_lease: true, addresses };
+    let mut candidates = Vec::new();
+    match server.template {
+        Some(template) => {
+            for network in &template.networks {
+                let mut candidate = match &network.pool {
+                    Some(source) => of_pool(server.pool_of(source).as_ref(), routed(network)),
+                    None => {
+                        let leases = leases_on(fleet, server, template, network);
+                        leased(routed(network).unwrap_or(Reach::Dynamic), None, leases)
+                    }
+                };
+                candidate.family = Some(network.family);
+                candidates.push(candidate);
+            }
+            let in_metadata = template.metadata_pools.iter().map(|source| server.pool_of(source));
+            let in_metadata = in_metadata.map(|pool| of_pool(pool.as_ref(), None));
+            candidates
+                .extend(in_metadata.filter(|it| it.reach == Reach::OnLink || template.networks.is_empty()));
+        }
+        None => {
+            let claims = fleet.claims_of(view).iter().filter_map(|claim| fleet.inventory.claims.get(claim));
+            candidates.extend(claims.map(|claim| of_pool(Some(&claim.pool), None)));
+        }
+    }
+    if server.template.map_or(server.template_key.is_none(), |template| template.networks.is_empty()) {
+        candidates.push(leased(Reach::Assumed, None, server.own.leases.clone()));
+    }
+    candidates
+}
+
+/// Inspection runs untagged, so its leases say nothing of a VLAN.
+fn leases_on(fleet: &Fleet, server: &Server, template: &DataTemplate, network: &DataNetwork) -> Vec<IpAddr> {
+    let Some(link) = template.link(&network.link) else { return Vec::new() };
+    let (below, crosses_vlan) = template.below(link);
+    if crosses_vlan || matches!(link.kind, LinkKind::Vlan { .. }) {
+        return Vec::new();
+    }
+    let sources = below.iter().filter_map(|id| match &template.link(id)?.kind {
+        LinkKind::Ethernet(source) => Some(source),
+        _ => None,
+    });
+    let nics = Vec::from_iter(sources.filter_map(|source| source.nic(&server.objects)));
+    let inspected = server.host.map_or(&[][..], |host| fleet.inventory.switching.nics_of(host));
+    let on_link = inspected.iter().filter(|it| nics.iter().any(|nic| nic.is(&it.id)));
+    let mut leases = match inspected.iter().any(|nic| nic.lease.is_some()) {
+        true => on_link.filter_map(|nic| nic.lease).collect(),
+        false => server.own.leases.clone(),
+    };
+    leases.retain(|lease| Family::of(*lease) == network.family);
+    leases
+}
+
+fn shared_bits(one: IpAddr, other: IpAddr) -> u8 {
+    let shares = |bits: &u8| IpNet::new(one, *bits).is_ok_and(|subnet| subnet.contains(&other));
+    (0..=128).take_while(shares).last().unwrap_or(0)
+}

@@ -1,0 +1,170 @@
+//! What holds a bare-metal machine besides its claims, and which of its addresses nothing records.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::hosts::{self, Standing};
+use super::{claim_command, pool_argument};
+use crate::advice::{Command, Hint, words};
+use crate::inventory::switching::BareMetalHost;
+use crate::inventory::{Claim, Completeness, Fleet, Inventory, Link, MachineView, Server, ServerDraw};
+use crate::object::Key;
+use crate::providers::capi;
+
+pub enum ServerHold<'a> {
+    /// With the reason.
+    NoHost(String),
+    InvalidInterfaces(&'a BareMetalHost, &'a str),
+    HostError(&'a BareMetalHost, &'a str),
+    TemplateMissing(&'a Key),
+    DataError(&'a Link, &'a str),
+    /// The claim has the name that this data needs, but belongs to an earlier one.
+    StaleClaim(&'a Claim, &'a Link),
+}
+
+pub fn holds<'a>(inventory: &'a Inventory, view: &MachineView<'a>) -> Vec<ServerHold<'a>> {
+    let Some(server) = view.server.as_deref().filter(|_| !view.has_booted() && !view.is_deleting()) else {
+        return Vec::new();
+    };
+    let mut holds = Vec::from_iter(no_host(inventory, view, server));
+    if let Some(host) = server.host {
+        let invalid = host.verdict.as_ref().and_then(|verdict| verdict.as_ref().err());
+        holds.extend(invalid.filter(|_| host.is_held()).map(|it| ServerHold::InvalidInterfaces(host, it)));
+        holds.extend(host.error.as_deref().map(|error| ServerHold::HostError(host, error)));
+    }
+    if server.is_rendered {
+        return holds;
+    }
+    let is_missing =
+        |key: &&Key| server.template.is_none() && inventory.coverage.is_live && inventory.is_missing(key);
+    holds.extend(server.template_key.filter(is_missing).map(ServerHold::TemplateMissing));
+    let claims = server.draws.iter().filter_map(|draw| Some((draw, inventory.claims.get(&draw.claim)?)));
+    if let Some(data) = server.data {
+        let stale = claims.clone().filter(|(draw, claim)| is_stale(draw, claim, data));
+        holds.extend(stale.map(|(_, claim)| ServerHold::StaleClaim(claim, data)));
+    }
+    // The data repeats a claim's error, which has a better explanation of its own.
+    let is_repeated = |link: &Link, error: &str| {
+        let mut claims = inventory.claims.in_namespace(link.object.namespace());
+        claims.any(|claim| {
+            claim.error.as_deref().is_some_and(|own| error.ends_with(own))
+                && claim.object.owner_keys().any(|owner| owner == link.object.key)
+        })
+    };
+    let own_claim =
+        inventory.links.named(&view.key().namespace, &view.key().name).find(|it| it.next.is_none());
+    let errors = server.data.into_iter().chain(own_claim).filter_map(|it| Some((it, it.error.as_deref()?)));
+    holds.extend(
+        errors.filter(|(link, error)| !is_repeated(link, error)).map(|(a, b)| ServerHold::DataError(a, b)),
+    );
+    holds
+}
+
+/// The controller goes by UID, and a name is used again with its index or its host.
+fn is_stale(draw: &ServerDraw, claim: &Claim, data: &Link) -> bool {
+    let is_foreign =
+        data.object.uid.as_ref().is_some_and(|uid| claim.object.owners.iter().all(|it| it.uid != *uid));
+    if draw.source.is_native { is_foreign } else { claim.object.is_deleting() }
+}
+
+fn no_host<'a>(inventory: &Inventory, view: &MachineView, server: &Server) -> Option<ServerHold<'a>> {
+    if server.host_key.is_some()
+        || server.data.is_some()
+        || !server.own.lacks_host && view.infra.object.created.is_none()
+    {
+        return None;
+    }
+    let (placement, group) = (&server.own.placement, capi::group_key(view.machine_or_infra()));
+    let wanted = placement.selector.as_ref().map(ToString::to_string).filter(|it| !it.is_empty());
+    let wanted = wanted.map_or("its host selector".into(), |labels| format!("the labels {labels}"));
+    let Some(hosts) = hosts::matching(inventory, &view.key().namespace, placement, group.as_ref()) else {
+        return server
+            .own
+            .lacks_host
+            .then(|| ServerHold::NoHost(format!("no available host matches {wanted}")));
+    };
+    let mut counts = BTreeMap::new();
+    hosts.iter().for_each(|(_, standing)| *counts.entry(*standing).or_insert(0) += 1);
+    if counts.contains_key(&Standing::Spare) {
+        return None;
+    }
+    let counts = counts.iter().map(|(standing, count)| format!("{count} {standing}"));
+    Some(ServerHold::NoHost(match hosts.is_empty() {
+        true => format!("no host in its namespace matches {wanted}"),
+        false => format!("no host that matches {wanted} is available ({})", words::join(counts, ", ")),
+    }))
+}
+
+impl fmt::Display for ServerHold<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::NoHost(why) => f.write_str(why),
+            Self::InvalidInterfaces(host, problem) => {
+                write!(
+                    f,
+                    "host {} is not provisioned until its interfaces are valid: {problem}",
+                    host.object.name()
+                )
+            }
+            Self::HostError(host, error) => write!(f, "host {} has an error: {error}", host.object.name()),
+            Self::TemplateMissing(key) => write!(f, "its {key} does not exist"),
+            Self::DataError(link, error) => write!(f, "{} cannot be rendered: {error}", link.object.key),
+            Self::StaleClaim(claim, data) => {
+                let Key { kind, name, .. } = &data.object.key;
+                let whose = match (claim.object.is_deleting(), claim.object.owners.is_empty()) {
+                    (true, _) => "is still being deleted".to_owned(),
+                    (_, true) => "has no owner".to_owned(),
+                    _ => format!("belongs to an earlier {kind}"),
+                };
+                write!(f, "claim {} {whose}, so {kind} {name} never uses it", claim.object.name())
+            }
+        }
+    }
+}
+
+/// The pools from which a machine's data was rendered, and on which it has neither claim nor record.
+pub fn lost_claims<'v, 'a>(fleet: &Fleet<'a>, view: &'v MachineView<'a>) -> Vec<&'v ServerDraw<'a>> {
+    let Some(server) = view.server.as_deref().filter(|it| it.is_rendered && !view.is_deleting()) else {
+        return Vec::new();
+    };
+    let (inventory, claims) = (fleet.inventory, fleet.claims_of(view));
+    let pool_of = |claim: &Key| {
+        let of_record = || fleet.records_of(claim).first().map(|record| &record.pool);
+        inventory.claims.get(claim).map(|claim| &claim.pool).or_else(of_record)
+    };
+    let pools = Vec::from_iter(claims.iter().filter_map(|claim| pool_of(claim)));
+    // An annotation may have been changed since.
+    let may_have_moved = pools.iter().any(|pool| server.draw_on(pool).is_none());
+    let is_lost = |draw: &&ServerDraw| {
+        let Key { kind, namespace, .. } = &draw.claim;
+        draw.is_address
+            && pools.iter().all(|pool| pool.name != draw.pool.name)
+            && !(may_have_moved && draw.source.annotation.is_some())
+            && !inventory.malformed.contains_key(&draw.claim)
+            && inventory.coverage.knows(kind, namespace) == Completeness::Wholly
+    };
+    server.draws.iter().filter(is_lost).collect()
+}
+
+/// How to find the address of a claim that is gone, and to record it again.
+pub fn restore_hints(inventory: &Inventory, view: &MachineView, pool: &Key) -> Vec<Hint> {
+    let secret = view.server.as_ref().and_then(|server| server.data?.secret.as_ref());
+    let read = secret.map(|secret| {
+        let command =
+            Command::kubectl("get", secret).option("-o", "go-template={{.data.networkData | base64decode}}");
+        Hint::run("The address is in the machine's network data", command)
+    });
+    let pool = pool_argument(inventory, &view.key().namespace, pool);
+    let restore = claim_command(view).option("--pool", pool).option("--address", "IP");
+    read.into_iter().chain([Hint::run("Record the address that the machine runs on", restore)]).collect()
+}
+
+/// How a machine comes to draw on another pool: its data template cannot be changed.
+pub fn repoint_hint(view: &MachineView, link: Option<&str>, pool: &str) -> Hint {
+    let Some(group) = capi::group_key(view.machine_or_infra()) else {
+        return "For another pool or DHCP, copy its data template with the change, and replace the machine with one that uses the copy.".into();
+    };
+    let command = Command::new("template").target(group.kind_and_name()).namespace(&group.namespace);
+    let advice = "Its pools come from its data template. To copy that with a change, and roll the group";
+    Hint::run(advice, command.option("--nic", link.unwrap_or("LINK")).option("--pool", pool))
+}

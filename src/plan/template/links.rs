@@ -1,0 +1,188 @@
+//! `template` for a bare-metal group, whose networks are in a data template behind the machine template.
+
+use super::{add_copy, check_changeable, rollout};
+use crate::advice::{Result, refusal, unusable, words};
+use crate::inventory::{
+    DataTemplate, Group, Inventory, LinkKind, Placement, Pool, PoolSource, Template, claim_user,
+};
+use crate::model::lookup;
+use crate::net::Family;
+use crate::object::Key;
+use crate::plan::claim::{AddressSource, Intent, NicName};
+use crate::plan::{Allocator, Job, Step};
+use crate::providers::{self, LinkChange, LinkSource, capi, decode};
+
+pub(super) fn plan(
+    allocator: &Allocator,
+    group: &Group,
+    template: &Template,
+    placement: &Placement,
+    nic: Option<&NicName>,
+    intent: &Intent,
+) -> Result<Job> {
+    let (inventory, key) = (allocator.inventory, &group.object.key);
+    let data_key = placement.data_template.as_ref().filter(|_| !placement.has_own_networks);
+    let (data_key, provider) =
+        data_key.zip(providers::bare_metal(&template.object.key.kind)).ok_or_else(|| {
+            refusal!("{} does not take its networks from a data template", template.object.key)
+                .hint("copy it, and give the copy a dataTemplate with links and no networkData of its own")
+        })?;
+    let before: &DataTemplate = lookup::referred(inventory, data_key)?;
+    let link = find_link(before, nic).map_err(|failure| failure.about(data_key))?;
+    if !intent.search_domains.is_empty() {
+        return Err(unusable!("a data template has no search domains").hint("leave --search out"));
+    }
+    let pools = lookup::pools(inventory, &data_key.namespace, intent.pools())?;
+    let sources = sources(before, link, &intent.source, &pools)?;
+    let summary = format!("link {link} with {}", describe(&sources));
+    let mut job = Job::new(key, format!("{} {}", key.kind, key.name), summary);
+    let change = LinkChange { link, sources, nameservers: &intent.nameservers, routes: &intent.routes };
+    let (edited, warnings) = provider.set_link(before, &change).map_err(|failure| failure.about(data_key))?;
+    if edited == before.object.document()? {
+        return Ok(job);
+    }
+    check_changeable(allocator, group, template)?;
+    let scratch = decode::single(data_key, Some(&edited));
+    let after = scratch
+        .data_templates
+        .iter()
+        .next()
+        .ok_or_else(|| refusal!("the copy of {data_key} cannot be read"))?;
+    check_result(after, link, intent, &pools).map_err(|failure| failure.about(data_key))?;
+    job.warn_of_all(warnings.into_iter().chain(losses(inventory, before, after)));
+
+    let mut machine_template = template.object.document()?;
+    let name = add_copy(&mut job, inventory, group, &before.object, edited);
+    provider.set_data_template(&mut machine_template, &name);
+    let name = add_copy(&mut job, inventory, group, &template.object, machine_template);
+    job.steps.extend(Step::edit(capi::set_template(&group.object, name)?));
+    rollout::add(&mut job, allocator, group, &pools, &[])?;
+    Ok(job)
+}
+
+fn find_link<'a>(template: &'a DataTemplate, nic: Option<&NicName>) -> Result<&'a str> {
+    let ids = Vec::from_iter(template.links.iter().map(|link| link.id.as_str()));
+    let all = format!("its links are {}", words::some_of(&ids, 12));
+    match (nic.map(NicName::to_string), &ids[..]) {
+        (_, []) => Err(refusal!("it has no links").hint("copy it, and give the copy the hosts' NICs")),
+        (None, [only]) => Ok(only),
+        (None, _) => Err(unusable!("--nic is needed; {all}").hint("choose one with --nic LINK")),
+        (Some(typed), _) => {
+            let found = ids.iter().copied().find(|id| *id == typed);
+            found.ok_or_else(|| refusal!("it has no link {typed}; {all}").hint("name one with --nic"))
+        }
+    }
+}
+
+fn sources<'a>(
+    template: &DataTemplate,
+    link: &str,
+    source: &AddressSource,
+    pools: &[&'a Pool],
+) -> Result<Vec<(Family, LinkSource<'a>)>> {
+    let both = Family::BOTH.into_iter();
+    // Another system's pool does not tell its family, so it takes the place of what is there.
+    let present = template.networks_on(link).map(|network| network.family).min().unwrap_or(Family::V4);
+    let sources: Vec<_> = match source {
+        AddressSource::Pools(..) => {
+            pools.iter().map(|it| (it.family().unwrap_or(present), LinkSource::Pool(it))).collect()
+        }
+        AddressSource::Dhcp(dhcp) => {
+            both.filter(|it| dhcp.covers(*it)).map(|it| (it, LinkSource::Dhcp)).collect()
+        }
+        AddressSource::NoIp => both.map(|family| (family, LinkSource::None)).collect(),
+        AddressSource::Static(_) => {
+            return Err(unusable!("a template cannot have a static address").hint("use --pool"));
+        }
+    };
+    match sources[..] {
+        [(one, _), (other, _)] if one != other => Ok(sources),
+        [_] => Ok(sources),
+        _ => Err(unusable!("a link takes one pool of each family")
+            .hint("give --pool once, or twice for dual stack")),
+    }
+}
+
+fn describe(sources: &[(Family, LinkSource)]) -> String {
+    let names = sources.iter().filter_map(|source| match source {
+        (_, LinkSource::Pool(pool)) => Some(format!("pool {}", pool.object.name())),
+        (Family::V4, LinkSource::Dhcp) => Some("DHCP".into()),
+        (Family::V6, LinkSource::Dhcp) => Some("DHCPv6".into()),
+        (_, LinkSource::None) => None,
+    });
+    Some(words::join(names, " and ")).filter(|text| !text.is_empty()).unwrap_or("no IP".into())
+}
+
+fn check_result(template: &DataTemplate, link: &str, intent: &Intent, pools: &[&Pool]) -> Result<()> {
+    if template.networks.is_empty() {
+        return Err(refusal!("no link would be left with an address, so its machines could never join")
+            .hint("use --pool or --dhcp"));
+    }
+    let mut bonds = template.links.iter().filter(
+        |it| matches!(&it.kind, LinkKind::Bond { members, .. } if members.iter().any(|id| id == link)),
+    );
+    if let Some(bond) = bonds.next().filter(|_| intent.source != AddressSource::NoIp) {
+        return Err(
+            refusal!("link {link} is a member of bond {}", bond.id).hint(format!("use --nic {}", bond.id))
+        );
+    }
+    for key in pools.iter().map(|pool| pool.key()) {
+        let is_namesake = |source: &&PoolSource| source.key.name == key.name;
+        let mut others = template.networks.iter().filter(|network| network.link != link);
+        if let Some(other) = others.find(|network| network.pool.iter().any(|it| is_namesake(&it))) {
+            return Err(refusal!(
+                "link {} draws on pool {} too, and both links would get the same address",
+                other.link,
+                key.name
+            )
+            .hint("give each link its own pool"));
+        }
+        if let Some(other) = template.pools.iter().filter(is_namesake).find(|it| it.key.kind != key.kind) {
+            return Err(refusal!("it also names {}, and pools are told apart by name alone", other.key)
+                .hint("choose another pool"));
+        }
+    }
+    let is_reached = |via| pools.iter().all(|it| it.family() != Some(Family::of(via)) || it.is_on_link(via));
+    match intent.routes.iter().find(|route| !is_reached(route.via)) {
+        Some(route) => {
+            Err(refusal!("the next hop {} is outside the pool's subnets", route.via)
+                .hint("correct the --route"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// What the guests lose without its being asked for.
+fn losses(inventory: &Inventory, before: &DataTemplate, after: &DataTemplate) -> Vec<String> {
+    let has_dhcp = |template: &DataTemplate| template.networks.iter().any(|network| network.pool.is_none());
+    let resolves = |template: &DataTemplate| template.has_nameservers || has_dhcp(template);
+    let routes = |template: &DataTemplate| {
+        has_dhcp(template) || template.networks.iter().any(|it| it.has_default_route())
+    };
+    let is_on_link = |template: &DataTemplate, pool: &Key| {
+        template
+            .networks
+            .iter()
+            .any(|network| network.pool.as_ref().and_then(PoolSource::fixed) == Some(pool))
+    };
+    let mut warnings = Vec::new();
+    if resolves(before) && !resolves(after) {
+        warnings.push("The guests no longer get name servers. --dns gives them some.".into());
+    }
+    if routes(before) && !routes(after) {
+        warnings.push("The guests no longer get a default route. --route gives them one.".into());
+    }
+    for key in after.pools.iter().filter_map(PoolSource::fixed) {
+        if is_on_link(before, key) && !is_on_link(after, key) {
+            let name = &key.name;
+            warnings.push(format!("The data template still names pool {name} elsewhere, so each machine claims an address of it that is on no link."));
+        }
+        let mut pins = inventory.pool(key).into_iter().flat_map(|pool| pool.pinned.keys());
+        if let Some(pin) =
+            pins.find(|pin| claim_user(pin, key).and_then(|data| before.index_in(data)).is_some())
+        {
+            warnings.push(format!("Pins such as {pin} are named after the old data template, so the new machines do not get them."));
+        }
+    }
+    warnings
+}

@@ -1,0 +1,32 @@
+//! What `template` needs to know about a provider whose machines take their networks from a data template.
+
+use std::net::IpAddr;
+
+use serde_json::Value;
+
+use crate::advice::Result;
+use crate::inventory::{DataTemplate, Pool};
+use crate::net::{Family, Route};
+
+pub trait BareMetalProvider: Sync {
+    /// The data template's document after the change, with warnings of what the change drops.
+    fn set_link(&self, template: &DataTemplate, change: &LinkChange) -> Result<(Value, Vec<String>)>;
+
+    /// Makes a machine template use another data template.
+    fn set_data_template(&self, machine_template: &mut Value, name: &str);
+}
+
+pub struct LinkChange<'a> {
+    pub link: &'a str,
+    /// A family that is not named stays as it is.
+    pub sources: Vec<(Family, LinkSource<'a>)>,
+    pub nameservers: &'a [IpAddr],
+    pub routes: &'a [Route],
+}
+
+#[derive(Clone, Copy)]
+pub enum LinkSource<'a> {
+    Pool(&'a Pool),
+    Dhcp,
+    None,
+}

@@ -1,0 +1,148 @@
+//! Reads a Metal3DataTemplate, which is nearly alike in every version.
+
+use std::collections::BTreeMap;
+
+use ipnet::IpNet;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{CLAIM, POOL};
+use crate::inventory::switching::NicId;
+use crate::inventory::{
+    Annotation, DataLink, DataNetwork, DataTemplate, Entry, LinkKind, MacSource, PoolSource,
+};
+use crate::net::Family;
+use crate::net::vlan::Vlan;
+use crate::object::{Body, Key, Kind, Object, json};
+use crate::providers::{self, Decoded, claims};
+
+/// The fields that name a Metal3 pool: of a network, of a route's gateway, and of services.
+pub(super) const ADDRESS_FIELD: &str = "ipAddressFromIPPool";
+pub(super) const GATEWAY_FIELD: &str = "fromIPPool";
+pub(super) const DNS_FIELD: &str = "dnsFromIPPool";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NetworkData {
+    links: Links,
+    /// By the way in which they get addresses.
+    networks: BTreeMap<String, Vec<Value>>,
+    services: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Links {
+    ethernets: Vec<Link>,
+    bonds: Vec<Link>,
+    vlans: Vec<Link>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Link {
+    id: String,
+    /// Text in a template whose variables are not filled in.
+    mtu: Value,
+    mac_address: MacAddress,
+    bond_mode: String,
+    bond_links: Vec<String>,
+    #[serde(rename = "vlanID")]
+    vlan_id: u16,
+    vlan_link: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct MacAddress {
+    string: String,
+    from_host_interface: String,
+    from_annotation: Annotation,
+}
+
+impl Links {
+    fn read(self) -> Vec<DataLink> {
+        let link = |id, mtu: Value, kind| DataLink { id, mtu: u32::deserialize(mtu).ok(), kind };
+        let ethernets = self.ethernets.into_iter().map(|Link { id, mtu, mac_address: mac, .. }| {
+            let source = match mac.from_annotation {
+                annotation if !annotation.annotation.is_empty() => MacSource::Annotation(annotation),
+                _ => MacSource::Nic(NicId::new(&mac.from_host_interface, &mac.string)),
+            };
+            link(id, mtu, LinkKind::Ethernet(source))
+        });
+        let bonds = self.bonds.into_iter().map(|Link { id, mtu, bond_mode, bond_links, .. }| {
+            let needs_aggregation = matches!(bond_mode.as_str(), "802.3ad" | "balance-rr" | "balance-xor");
+            link(id, mtu, LinkKind::Bond { members: bond_links, needs_aggregation })
+        });
+        let vlans = self.vlans.into_iter().map(|Link { id, mtu, vlan_id, vlan_link, .. }| {
+            link(id, mtu, LinkKind::Vlan { id: Vlan(vlan_id), parent: vlan_link })
+        });
+        ethernets.chain(bonds).chain(vlans).collect()
+    }
+}
+
+pub fn decode(object: Object, body: Body) -> Decoded {
+    let NetworkData { links, networks: lists, services } = body.field("spec.networkData")?;
+    let namespace = object.namespace();
+    let (mut networks, mut pools, mut metadata_pools) = (Vec::new(), Vec::new(), Vec::new());
+    let mut all_services = vec![&services];
+    for (list, network) in lists.iter().flat_map(|(list, all)| all.iter().map(move |it| (list, it))) {
+        let routes = json::items(network, "/routes");
+        pools.extend(routes.iter().filter_map(|it| pool_in(it.get("gateway")?, GATEWAY_FIELD, namespace)));
+        all_services.extend(routes.iter().filter_map(|route| route.get("services")));
+        networks.push(DataNetwork {
+            link: json::text(network, "/link").unwrap_or_default().to_owned(),
+            family: family_of(list),
+            pool: pool_in(network, ADDRESS_FIELD, namespace),
+            routes: routes.iter().filter_map(destination).collect(),
+        });
+    }
+    for (list, entries) in body.field::<BTreeMap<String, Value>>("spec.metaData")? {
+        let entries = json::items(&entries, "").iter().filter(|_| is_pool_list(&list));
+        let named = entries.filter_map(|entry| reference(entry, namespace));
+        if list.starts_with("ipAddresses") { metadata_pools.extend(named) } else { pools.extend(named) }
+    }
+    pools.extend(all_services.iter().filter_map(|services| pool_in(services, DNS_FIELD, namespace)));
+    pools.extend(networks.iter().filter_map(|network| network.pool.clone()).chain(metadata_pools.clone()));
+    pools.sort_by(|a, b| a.key.cmp(&b.key));
+    pools.dedup();
+    let has_nameservers = all_services.iter().any(|it| it.get("dns").or(it.get(DNS_FIELD)).is_some());
+    let links = links.read();
+    Ok(Entry::new(DataTemplate { object, links, networks, pools, metadata_pools, has_nameservers }))
+}
+
+pub(super) fn family_of(list: &str) -> Family {
+    if list.starts_with("ipv6") { Family::V6 } else { Family::V4 }
+}
+
+/// Such as `gatewaysFromPool` in the metadata, which v1beta1 calls `gatewaysFromIPPool`.
+pub(super) fn is_pool_list(list: &str) -> bool {
+    list.ends_with("Pool")
+}
+
+pub(super) fn destination(route: &Value) -> Option<IpNet> {
+    let prefix = route.get("prefix").map_or(Ok(0), u8::deserialize).ok()?;
+    IpNet::new(json::text(route, "/network")?.parse().ok()?, prefix).ok()
+}
+
+/// The pool that a network, a gateway or services name, in the controller's order of precedence.
+pub(super) fn pool_in(place: &Value, field: &str, namespace: &str) -> Option<PoolSource> {
+    let annotation = place.get("fromPoolAnnotation").and_then(|it| Annotation::deserialize(it).ok());
+    if let Some(annotation) = annotation.filter(|it| !it.annotation.is_empty()) {
+        return Some(PoolSource { annotation: Some(annotation), ..source(Key::new(POOL, namespace, "")) });
+    }
+    let by_name = || Some(source(Key::new(POOL, namespace, json::text(place.get(field)?, "")?)));
+    place.get("fromPoolRef").and_then(|it| reference(it, namespace)).or_else(by_name)
+}
+
+fn reference(reference: &Value, namespace: &str) -> Option<PoolSource> {
+    let field = |pointer, default: &str| json::text(reference, pointer).unwrap_or(default).to_owned();
+    let kind = Kind::new(field("/apiGroup", POOL.group()), field("/kind", POOL.name()));
+    let namespace = if providers::pool_reader(&kind).is_namespaced { namespace } else { "" };
+    Some(source(Key::new(kind, namespace, json::text(reference, "/name")?)))
+}
+
+fn source(key: Key) -> PoolSource {
+    let is_native = key.kind == POOL;
+    PoolSource { key, annotation: None, claim: if is_native { CLAIM } else { claims::CLAIM }, is_native }
+}
