@@ -1,7 +1,6 @@
 //! Metal3's pools, with both kinds of claim.
 
 use super::*;
-use crate::switch_ports::rack::Rack;
 
 #[test]
 fn a_held_host_is_found_through_its_data_and_answered() {
@@ -129,14 +128,16 @@ fn the_controller_is_never_asked_to_count_through_a_huge_subnet() {
 #[test]
 fn a_sheet_of_hosts_takes_over_a_reservation_on_which_the_pool_is_stuck() {
     let site = edge();
-    let rack = Rack::at(&site);
-    (1..=2).for_each(|number| drop(rack.host(number, "available").create()));
+    for host in ["h1", "h2"] {
+        site.draft("BareMetalHost", host).spec(json!({"online": true})).create();
+    }
     let pool = site.metal3_pool("metal", 0, 10, 20).touched().create();
     site.bind(&site.ip_claim("first", &pool).create(), &pool, &site.ip(0, 11));
     let (ipam, address) = (site.metal3_stand_in(), site.ip(0, 15));
     run(&site, &format!("reserve --pool metal --address {address} --reason h1 -y")).success();
     site.patch("IPPool", "metal", json!({"spec": {"preAllocations": {"h1-metal": address}}}));
     site.ip_claim("h1-metal", &pool).create();
+    ipam.settle();
     site.claim("later", &pool).create();
     ipam.settle();
     assert_eq!(causes(&site), ["h1-metal pin-conflict", "later pin-conflict"]);
