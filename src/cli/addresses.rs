@@ -1,5 +1,7 @@
 //! `addresses`: who holds which address.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::Context;
@@ -50,11 +52,12 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     // "Nobody has it" must hold for the whole site.
     let scope = if single.is_some() { Scope::default() } else { session.scope.clone() };
     let wanted: Option<AddressSet> = args.range.map(|range| [range].into_iter().collect());
-    let held = ledger
-        .known_addresses()
-        .into_iter()
-        .filter(|address| wanted.as_ref().is_none_or(|set| set.contains(*address)));
-    let mut rows: Vec<_> = held.flat_map(|address| HeldAddress::all_at(&ledger, &scope, address)).collect();
+    let leases = ledger.leases();
+    let known = BTreeSet::from_iter(ledger.iter().map(|(address, _)| address).chain(leases.keys().copied()));
+    let held = known.into_iter().filter(|address| wanted.as_ref().is_none_or(|set| set.contains(*address)));
+    let leased = |address| leases.get(&address).map_or(&[][..], Vec::as_slice);
+    let mut rows: Vec<_> =
+        held.flat_map(|address| HeldAddress::all_at(&ledger, leased(address), &scope, address)).collect();
     if single.is_some() {
         rows.iter_mut().for_each(|row| row.trace(&ledger));
     }

@@ -138,6 +138,13 @@ pub struct Group {
 }
 item!(Group in groups);
 
+impl Group {
+    /// How many machines it has at the height of a rollout.
+    pub fn peak(&self) -> u128 {
+        u128::from(self.replicas) + u128::from(self.surge.min(self.replicas))
+    }
+}
+
 pub struct HealthCheck {
     pub object: Object,
     pub cluster: String,

@@ -122,8 +122,8 @@ impl<'a> Fleet<'a> {
     }
 
     /// The machine that has a host.
-    pub fn on_host(&self, host: &Key) -> Option<&MachineView<'a>> {
-        self.view(self.inventory.switching.hosts.get(host)?.consumer.as_ref()?)
+    pub fn on_host(&self, namespace: &str, host: &str) -> Option<&MachineView<'a>> {
+        self.view(self.inventory.switching.hosts.named(namespace, host).next()?.consumer.as_ref()?)
     }
 
     fn follow(&self, key: &Key, hops_left: usize) -> Option<&MachineView<'a>> {

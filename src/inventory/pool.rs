@@ -139,8 +139,7 @@ impl Pool {
     /// Whether an address lies in the subnet of one of its ranges.
     pub fn is_on_link(&self, address: IpAddr) -> bool {
         let segments = self.layout.iter().flat_map(|layout| &layout.segments);
-        let mut subnets = segments.filter_map(|it| IpNet::new(it.range.first(), it.prefix).ok());
-        subnets.any(|subnet| subnet.contains(&address))
+        segments.filter_map(Segment::subnet).any(|subnet| subnet.contains(&address))
     }
 
     /// The address that a record's name spells, where names are computed.
@@ -181,6 +180,12 @@ impl Layout {
         let short = usable.intersection(&heads.collect());
         let preferred = if short.is_empty() { usable.clone() } else { short };
         Self { segments, allocatable, usable, preferred }
+    }
+}
+
+impl Segment {
+    pub fn subnet(&self) -> Option<IpNet> {
+        IpNet::new(self.range.first(), self.prefix).ok()
     }
 }
 

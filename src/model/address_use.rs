@@ -43,8 +43,13 @@ pub struct HeldAddress<'a> {
 }
 
 impl<'a> HeldAddress<'a> {
-    pub fn all_at(ledger: &'a Ledger<'a>, scope: &Scope, address: IpAddr) -> Vec<Self> {
-        let all = ledger.at(address).iter().chain(ledger.leases_at(address));
+    pub fn all_at(
+        ledger: &'a Ledger<'a>,
+        leases: &'a [Holding<'a>],
+        scope: &Scope,
+        address: IpAddr,
+    ) -> Vec<Self> {
+        let all = ledger.at(address).iter().chain(leases);
         let mut holdings: Vec<_> = all.filter(|holding| ledger.is_in(holding, scope)).collect();
         // A pool is the holder of all that it sets aside, each for another claim, until that has it.
         let holder = |holding: &Holding<'a>| match ledger.at(address).iter().find(|it| holding.is_pin_for(it))

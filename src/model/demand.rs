@@ -91,13 +91,12 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
             Completeness::NotInFiles if inventory.records.is_empty() => 0,
             Completeness::NotInFiles | Completeness::Unread => group.replicas.into(),
         };
-        let peak = u128::from(group.replicas) + u128::from(group.surge.min(group.replicas));
         let hosts = HostSupply::of(&ledger.fleet, group);
         for (key, per_machine) in pools_of(ledger, group, &members) {
-            let mut needs = peak.saturating_sub(existing) * per_machine;
+            let mut needs = group.peak().saturating_sub(existing) * per_machine;
             if let Some(pool) = inventory.pool(key) {
-                let unpinned = needs.saturating_sub(pins::idle_by_index(inventory, group, pool, peak));
-                needs = pins::need(&ledger.fleet, group, pool, peak).unwrap_or(unpinned);
+                let unpinned = needs.saturating_sub(pins::idle_by_index(inventory, group, pool));
+                needs = pins::need(&ledger.fleet, group, pool).unwrap_or(unpinned);
             }
             all.entry(key).or_default().draws.push(Draw { group, per_machine, needs, hosts });
         }

@@ -60,9 +60,12 @@ pub fn not_named_by_host<'a>(fleet: &Fleet<'a>) -> Option<&'a Claim> {
     (!is_by_host).then_some(claim)
 }
 
-/// How many more free addresses a group can need with `peak` machines, if its hosts have pins.
-pub fn need(fleet: &Fleet, group: &Group, pool: &Pool, peak: u128) -> Option<u128> {
-    let spare = hosts::of_group(fleet.inventory, group).filter(|_| !pool.pinned.is_empty())?;
+/// How many more free addresses a group can need in a rollout, if its hosts have pins.
+pub fn need(fleet: &Fleet, group: &Group, pool: &Pool) -> Option<u128> {
+    if pool.pinned.is_empty() {
+        return None;
+    }
+    let spare = hosts::of_group(fleet.inventory, group)?;
     let spare = spare.into_iter().filter(|(_, it)| it.is_spare()).map(|(host, _)| host.object.name());
     let servers = Vec::from_iter(hosts::members(fleet, group).filter_map(|view| view.server.as_deref()));
     let names = Vec::from_iter(servers.iter().filter_map(|server| server.host_name()).chain(spare));
@@ -74,15 +77,15 @@ pub fn need(fleet: &Fleet, group: &Group, pool: &Pool, peak: u128) -> Option<u12
     let drawing = servers.iter().filter(|server| {
         server.draw_on(pool.key()).is_some() && server.host_name().is_some_and(|it| pool.pin_of(it).is_none())
     });
-    Some(peak.min(unpinned as u128).saturating_sub(drawing.count() as u128))
+    Some(group.peak().min(unpinned as u128).saturating_sub(drawing.count() as u128))
 }
 
 /// The pins that wait for the next indexes of a group's data template.
-pub fn idle_by_index(inventory: &Inventory, group: &Group, pool: &Pool, peak: u128) -> u128 {
+pub fn idle_by_index(inventory: &Inventory, group: &Group, pool: &Pool) -> u128 {
     let Some(template) = inventory.data_template_of(group) else { return 0 };
     let is_idle = |claim: &&String| {
         let index = claim_user(claim, pool.key()).and_then(|data| template.index_in(data));
-        index.is_some_and(|index| u128::from(index) < peak)
+        index.is_some_and(|index| u128::from(index) < group.peak())
             && inventory.claims.named(pool.object.namespace(), claim).next().is_none()
     };
     pool.pinned.keys().filter(is_idle).count() as u128

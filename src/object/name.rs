@@ -34,16 +34,19 @@ impl Name {
         Self { kind: self.kind.clone().filter(|kind| !is_alias(kind)), name: self.name.clone() }
     }
 
-    /// The name without its kind, if that is a host's: `host/NAME`, or as kubectl has it.
-    pub fn as_host(&self) -> Option<Self> {
-        let kind = self.kind.as_deref()?.to_lowercase();
-        let kind = kind.split('.').next()?.trim_end_matches('s');
-        matches!(kind, "host" | "bmh" | "baremetalhost").then(|| Self::bare(&self.name))
+    /// `host/NAME`, or as kubectl has it.
+    pub fn is_host(&self) -> bool {
+        matches!(self.plain_kind().as_str(), "host" | "bmh" | "baremetalhost")
     }
 
     pub fn is_claim(&self) -> bool {
-        let kind = self.kind.as_deref().unwrap_or_default().to_lowercase();
-        kind.split('.').next().is_some_and(|kind| kind.trim_end_matches('s').ends_with("claim"))
+        self.plain_kind().ends_with("claim")
+    }
+
+    /// In lower case and the singular, without its group.
+    fn plain_kind(&self) -> String {
+        let kind = self.kind.as_deref().and_then(|kind| kind.split('.').next()).unwrap_or_default();
+        kind.to_lowercase().trim_end_matches('s').to_owned()
     }
 }
 

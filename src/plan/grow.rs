@@ -119,8 +119,7 @@ fn revive<'a>(
                 let aim = Edit::new(&claim.object, move |claim| ipam.amend(claim, &pool, &assignment))?;
                 job.steps.extend(Step::edit(aim));
             }
-            let retry = Edit::new(&claim.object, claims::clear_status)?;
-            job.steps.extend(Step::edit(retry.of_status().relying_on("/status")));
+            job.steps.extend(retry(claim)?);
         }
         needs_answering |= Controller::of(inventory, pool, &claim.object.key.kind) != Controller::Expected;
     }
@@ -145,6 +144,11 @@ fn revive<'a>(
         job.suggest(warning, record_command(pool.object.namespace()));
     }
     Ok(())
+}
+
+/// Makes a controller whose errors stick look at a claim again.
+pub(super) fn retry(claim: &Claim) -> Result<Option<Step>> {
+    Ok(Step::edit(Edit::new(&claim.object, claims::clear_status)?.of_status().relying_on("/status")))
 }
 
 pub(super) fn answered(claim: &Key) -> Check {

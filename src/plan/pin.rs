@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
 
 use super::release::unpin;
-use super::{Allocator, Consumer, Ground, Job, Release, Step};
+use super::{Allocator, Consumer, Ground, Job, Release, Step, grow};
 use crate::advice::{Result, refusal, unusable, words};
 use crate::inventory::{Check, Inventory, MachineView, Pool, Source, claim_name};
 use crate::model::{ClaimRecords, lookup, pins};
 use crate::net::AddressSpec;
 use crate::object::marks::Purpose;
 use crate::object::{Edit, Key, Kind, Name};
-use crate::providers::{self, Ipam, KindGroup, Pinning, claims};
+use crate::providers::{self, Ipam, KindGroup, Pinning};
 
 #[derive(Clone)]
 pub struct PinRequest {
@@ -98,7 +98,7 @@ fn choose<'a>(allocator: &mut Allocator<'a>, pool: &'a Pool, request: &PinReques
     let (fleet, ledger, inventory) = (allocator.fleet, allocator.ledger, allocator.inventory);
     let host =
         inventory.switching.hosts.get_live(&request.host).ok_or_else(|| refusal!("it has been deleted"))?;
-    let (name, view) = (host.object.name(), fleet.on_host(&request.host));
+    let (name, view) = (host.object.name(), fleet.on_host(&request.host.namespace, &request.host.name));
     let claim = request.host.sibling(pinning(pool)?.1.claim.clone(), claim_name(name, pool.key()));
     if !allocator.can_choose_from(pool) {
         return Err(allocator.unreadable_records(pool));
@@ -121,9 +121,7 @@ fn choose<'a>(allocator: &mut Allocator<'a>, pool: &'a Pool, request: &PinReques
     let address = named.or(pool.pin_of(name)).or(present).or_else(reserved_for_it);
     let mut reservations = address.map(|address| ClaimRecords::at(ledger, address)).unwrap_or_default();
     reservations.retain(|entry| entry.purpose() == Some(Purpose::Reservation) && entry.pool == pool.key());
-    let own_claims =
-        [consumer.own_claims, reservations.iter().map(|entry| entry.key.name.clone()).collect()].concat();
-    consumer.own_claims = own_claims.clone();
+    consumer.own_claims.extend(reservations.iter().map(|entry| entry.key.name.clone()));
     let address = match address {
         Some(address) => allocator.take_from(pool, address, &consumer).map(|()| address)?,
         None => {
@@ -142,7 +140,14 @@ fn choose<'a>(allocator: &mut Allocator<'a>, pool: &'a Pool, request: &PinReques
         allocator.check_serves(pool, &claim)?;
         pool.pin_of(name).map_or(Ok(()), |old| unpin::check_unneeded(ledger, pool, old, view))?;
     }
-    Ok(Pin { host: name, address, line: request.line, own_claims, present, reservations })
+    Ok(Pin {
+        host: name,
+        address,
+        line: request.line,
+        own_claims: consumer.own_claims,
+        present,
+        reservations,
+    })
 }
 
 /// Refuses to choose for a host whose machine could not be read, and so may have an address.
@@ -209,10 +214,9 @@ fn job<'a>(allocator: &Allocator<'a>, pool: &'a Pool, pins: &BTreeMap<String, Pi
     let claims = pins.keys().flat_map(|name| allocator.inventory.claims.named(&key.namespace, name));
     for claim in claims.filter(|it| it.pool == *key && it.answer.is_none() && !pool.object.is_from_file()) {
         if claim.error.is_some() && ipam.errors_stick() {
-            let retry = Edit::new(&claim.object, claims::clear_status)?;
-            job.steps.extend(Step::edit(retry.of_status().relying_on("/status")));
+            job.steps.extend(grow::retry(claim)?);
         }
-        job.follow.push(super::grow::answered(&claim.object.key));
+        job.follow.push(grow::answered(&claim.object.key));
     }
     Ok(job)
 }

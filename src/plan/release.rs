@@ -31,7 +31,7 @@ impl FromStr for ReleaseTarget {
     fn from_str(text: &str) -> Result<Self, String> {
         match text.parse::<Name>() {
             Ok(name) if name.is_claim() => Ok(Self::Claim(name)),
-            Ok(name) if name.as_host().is_some() => Ok(Self::Host(name)),
+            Ok(name) if name.is_host() => Ok(Self::Host(name)),
             _ => parse_address(text).map(Self::Address).map_err(|problem| problem.0),
         }
     }
@@ -152,13 +152,11 @@ impl<'a> ReleasePlanner<'a> {
             let Some(holding) = near.min_by_key(|holding| holding.source) else {
                 return self.nothing_to_do(&address.to_string(), format!("address {address}"), "is not held");
             };
-            let hint = match elsewhere.first() {
-                Some(entry) => Hint::run(
-                    format!("it is not {}; to release it there", self.scope.place()),
-                    entry.release_command(ledger),
-                ),
-                None if holding.is_pinned() => {
-                    let release = Command::new("release").target(address).namespace(holding.namespace());
+            let unpin = holding
+                .is_pinned()
+                .then(|| Command::new("release").target(address).namespace(holding.namespace()));
+            let hint = match elsewhere.first().map(|entry| entry.release_command(ledger)).or(unpin) {
+                Some(release) => {
                     Hint::run(format!("it is not {}; to release it there", self.scope.place()), release)
                 }
                 None => "no pool records it, so there is nothing to release".into(),

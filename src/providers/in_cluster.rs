@@ -134,7 +134,7 @@ impl Ipam for InCluster {
 
     fn grow(&self, _: &Inventory, pool: &Pool, added: &AddressSet) -> Result<Edit> {
         let segment = pool.layout.as_ref().and_then(|layout| layout.segments.first());
-        let subnet = segment.and_then(|segment| IpNet::new(segment.range.first(), segment.prefix).ok());
+        let subnet = segment.and_then(Segment::subnet);
         let mut addresses = json::items(&pool.object.document()?, "/spec/addresses").to_vec();
         for range in added.ranges() {
             if let Some(subnet) =

@@ -13,7 +13,7 @@ use crate::sheet::{AddressCell, Row};
 
 /// Rejects what cannot work before any connection is made.
 pub(super) fn check(args: &Args) -> Result<()> {
-    if args.targets.iter().any(|name| name.as_host().is_none()) {
+    if !args.targets.iter().all(Name::is_host) {
         return Err(unusable!("hosts cannot be named together with machines or claims")
             .hint("run one command for each"));
     }

@@ -167,8 +167,7 @@ impl Args {
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let can_prompt = context.ui.can_prompt();
     let sheet = args.from_csv.as_deref().map(sheet::read).transpose().map_err(Failure::unusable)?;
-    let is_of_hosts =
-        sheet.iter().any(|it| it.is_of_hosts) || args.targets.iter().any(|it| it.as_host().is_some());
+    let is_of_hosts = sheet.iter().any(|it| it.is_of_hosts) || args.targets.iter().any(Name::is_host);
     if is_of_hosts {
         hosts::check(&args)?
     } else {

@@ -85,8 +85,7 @@ fn unmatched(audit: &Audit, pool: &Pool, claim: &str, address: IpAddr) -> Option
 /// A pin that is newer than the host's machine looks the same, unless claims show the setting to be off.
 fn ignored(audit: &Audit, pool: &Pool, host: &str, pinned: IpAddr) -> Option<Finding> {
     let (fleet, key) = (audit.fleet, pool.key());
-    let view =
-        fleet.on_host(&audit.inventory.switching.hosts.named(&key.namespace, host).next()?.object.key)?;
+    let view = fleet.on_host(&key.namespace, host)?;
     let address = fleet.address_of(view, key).filter(|address| *address != pinned)?;
     audit.not_named_by_host?;
     let requirement = providers::ipam(&key.kind)?.pinning()?.requirement;

@@ -20,7 +20,7 @@ pub enum Source {
     /// A host's management controller.
     Bmc,
     Reported,
-    /// What DHCP gave a host during inspection. It is only ever shown: see [`super::Ledger::leases_at`].
+    /// What DHCP gave a host during inspection. It is only ever shown: see [`super::Ledger::leases`].
     Lease,
 }
 

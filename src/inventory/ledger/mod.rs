@@ -17,7 +17,6 @@ pub use network::Network;
 pub struct Ledger<'a> {
     pub fleet: Fleet<'a>,
     holdings: BTreeMap<IpAddr, Vec<Holding<'a>>>,
-    leases: BTreeMap<IpAddr, Vec<Holding<'a>>>,
     recorded: HashMap<&'a Key, AddressSet>,
     /// By pool: the networks of the clusters that have drawn on it, which it may not declare itself.
     served: HashMap<&'a Key, BTreeSet<&'a str>>,
@@ -26,7 +25,7 @@ pub struct Ledger<'a> {
 impl<'a> Ledger<'a> {
     pub fn new(inventory: &'a Inventory) -> Self {
         let fleet = Fleet::new(inventory);
-        let (holdings, leases) = (collect::holdings(&fleet), collect::leases(&fleet));
+        let holdings = collect::holdings(&fleet);
         let mut recorded: HashMap<&Key, AddressSet> = HashMap::new();
         let mut served: HashMap<&Key, BTreeSet<&str>> = HashMap::new();
         for (address, all) in &holdings {
@@ -35,7 +34,7 @@ impl<'a> Ledger<'a> {
                 served.entry(pool).or_default().extend(holding.network.declared());
             }
         }
-        Self { fleet, holdings, leases, recorded, served }
+        Self { fleet, holdings, recorded, served }
     }
 
     pub fn inventory(&self) -> &'a Inventory {
@@ -48,13 +47,8 @@ impl<'a> Ledger<'a> {
     }
 
     /// Leases hold nothing, and are kept apart so that no judgement can rest on one.
-    pub fn leases_at(&self, address: IpAddr) -> &[Holding<'a>] {
-        self.leases.get(&address).map_or(&[], Vec::as_slice)
-    }
-
-    /// Every address that is held or was leased.
-    pub fn known_addresses(&self) -> BTreeSet<IpAddr> {
-        self.holdings.keys().chain(self.leases.keys()).copied().collect()
+    pub fn leases(&self) -> BTreeMap<IpAddr, Vec<Holding<'a>>> {
+        collect::leases(&self.fleet)
     }
 
     /// Every held address, in ascending order.

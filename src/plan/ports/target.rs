@@ -54,7 +54,7 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
             let port = lookup::one::<SwitchPort>(inventory, scope, &bare)?;
             return self.port_target(port).ok_or_else(|| refusal!("cannot find port {name}"));
         }
-        let name = if name.as_host().is_some() { &bare } else { name };
+        let name = if name.is_host() { &bare } else { name };
         let host = lookup::one::<BareMetalHost>(inventory, scope, name);
         let runs_it = |view: &&HostView| {
             scope.reaches(&view.host.object)

@@ -30,8 +30,12 @@ fn job<'a>(ledger: &'a Ledger<'a>, pool: &Pool, pins: &BTreeMap<&str, IpAddr>) -
     let mut described = Vec::new();
     for (claim, &address) in pins {
         let host = inventory.pinned_host(pool, claim);
-        let view = host.and_then(|name| inventory.switching.hosts.named(&key.namespace, name).next());
-        check_unneeded(ledger, pool, address, view.and_then(|host| ledger.fleet.on_host(&host.object.key)))?;
+        check_unneeded(
+            ledger,
+            pool,
+            address,
+            host.and_then(|host| ledger.fleet.on_host(&key.namespace, host)),
+        )?;
         described.push(format!(
             "{address} for {}",
             host.map_or(format!("claim {claim}"), |it| format!("host {it}"))

@@ -46,8 +46,7 @@ pub(super) fn add(
         let returned = if old_pools.contains(pool.key()) { group.replicas.into() } else { returned as u128 };
         let needed =
             u128::from(group.replicas).saturating_sub(returned) + u128::from(group.surge).min(returned);
-        let peak = u128::from(group.replicas) + u128::from(group.surge.min(group.replicas));
-        let needed = pins::need(fleet, group, pool, peak).unwrap_or(needed);
+        let needed = pins::need(fleet, group, pool).unwrap_or(needed);
         if free >= needed {
             job.estimate(format!(
                 "Pool {name} has room: the rollout needs {needed} of its {free} free addresses."

@@ -138,8 +138,7 @@ pub fn grow(document: &mut Value, range: AddressRange) -> Result<(), String> {
     let spec = Spec::deserialize(document.get("spec").unwrap_or(&json!({}))).map_err(|it| it.to_string())?;
     let mut entries = json::items(document, "/spec/pools").to_vec();
     let shares_subnet = |entry: &Range| {
-        let subnet = segment(entry, &spec.settings, &mut Vec::new())
-            .and_then(|segment| IpNet::new(segment.range.first(), segment.prefix).ok());
+        let subnet = segment(entry, &spec.settings, &mut Vec::new()).and_then(|segment| segment.subnet());
         subnet.is_some_and(|subnet| subnet.contains(&range.first()) && subnet.contains(&range.last()))
     };
     let mut added = json!({"start": range.first(), "end": range.last()});
