@@ -163,7 +163,7 @@ items:
     metadata:
       name: netplan-admin
       annotations:
-        kubernetes.io/description: Also grows pools, pins addresses and sets tenants' VLAN ranges. Bind it cluster-wide.
+        kubernetes.io/description: Also edits pools, ClusterClasses and tenants' VLAN ranges. Bind it cluster-wide.
     rules:
       - *read-namespaces
       - *read-schemas
@@ -189,6 +189,10 @@ items:
       - *attach-ports
       - *describe-ports
       - *leave-events
+      # A class may be shared, and `template` adds to it or copies it.
+      - apiGroups: [cluster.x-k8s.io]
+        resources: [clusterclasses]
+        verbs: [create, patch]
       - apiGroups: [ipam.cluster.x-k8s.io]
         resources: [inclusterippools, globalinclusterippools]
         verbs: [patch]

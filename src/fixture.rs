@@ -1,6 +1,7 @@
 //! Inventories for testing rules as pure functions.
 
 pub mod metal3;
+pub mod vsphere;
 
 use serde_json::{Value, json};
 

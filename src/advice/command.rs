@@ -12,6 +12,8 @@ pub struct Invocation {
     pub program: &'static str,
     pub connection_flags: Vec<String>,
     pub file_flags: Vec<String>,
+    /// Those of `--with-context`.
+    pub peers: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -131,6 +133,8 @@ impl Invocation {
         let namespace = command.namespace.iter().flat_map(|namespace| ["-n", namespace]);
         let files = self.file_flags.iter().filter(|_| !command.ignores_files);
         let flags = command.flags.iter().chain(files).chain(connection).map(String::as_str);
+        let peers = self.peers.iter().filter(|_| command.program == Program::Plugin);
+        let flags = flags.chain(peers.flat_map(|peer| ["--with-context", peer]));
         let words = command.targets.iter().map(String::as_str).chain(namespace).chain(flags);
         words.fold(format!("{program} {}", command.verb), |line, word| line + " " + &quoted(word))
     }

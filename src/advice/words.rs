@@ -64,3 +64,11 @@ pub fn span(seconds: i64) -> String {
         seconds => format!("{}d", seconds / 86_400),
     }
 }
+
+/// Such as "in 4m".
+pub fn due(moment: jiff::Timestamp, now: jiff::Timestamp) -> String {
+    match moment.as_second() - now.as_second() {
+        ..=0 => "at any moment".into(),
+        left => format!("in {}", span(left)),
+    }
+}

@@ -53,6 +53,9 @@ impl Runner<'_> {
                 }
                 _ if self.manifests.is_some() && !step.is_live() => {}
                 Step::Create(draft) => try_create(writer, &draft).await?,
+                Step::Edit(edit) if edit.needs_earlier_steps => {
+                    writer.touch(&edit.key, Commit::DryRun, |_| None).await?;
+                }
                 Step::Edit(edit) => {
                     // A later edit of the same object is tried together with the earlier ones.
                     let so_far = match edits.remove(&edit.key) {

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::writer::{Poll, Writer, infallible, rejection, uid};
 use crate::advice::{Failure, FailureKind, Result, words};
+use crate::inventory::CLUSTER_LABEL;
 use crate::object::marks::{self, State};
 use crate::object::{Key, Part, json};
 use crate::plan::Release;
@@ -19,6 +20,11 @@ pub async fn release(writer: &Writer<'_>, release: &Release) -> Result<()> {
     withdraw(writer, release, &objects).await?;
     // The claim goes first: while it lives, its controller would replace a missing record.
     for (key, uid) in objects {
+        if release.is_parked {
+            // Before v1.0.2, the in-cluster controller does not let go of a claim whose Cluster is missing.
+            let unpark = |claim: &mut Value| json::remove(claim, &["metadata", "labels", CLUSTER_LABEL]);
+            change_if_present(writer, key, uid, unpark).await?;
+        }
         writer.api.delete(key, uid, Commit::Real).await.map_err(|error| rejection("delete", key, error))?;
         if !release.stale_finalizers.is_empty() {
             let strip = |document: &mut Value| {

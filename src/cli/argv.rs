@@ -1,6 +1,7 @@
 //! Makes the command line behave like kubectl's, under any of the plugin's names.
 
 use std::ffi::OsString;
+use std::ops::Range;
 use std::path::Path;
 
 use clap::{Arg, Command};
@@ -80,6 +81,8 @@ pub struct Line<'g> {
     pub command: &'g Command,
     /// The flags that the grammar knows, with their values.
     pub flags: Vec<(&'g Arg, Option<String>)>,
+    /// The positions of their words.
+    pub spans: Vec<(&'g Arg, Range<usize>)>,
     pub operands: Vec<String>,
     /// The flag at the end, if its value is still to come.
     pub unfinished: Option<&'g Arg>,
@@ -91,11 +94,13 @@ pub struct Line<'g> {
 
 impl<'g> Line<'g> {
     pub fn read(root: &'g Command, arguments: &[OsString]) -> Self {
-        let (flags, operands, unfinished, command_words, bare_levels) = Default::default();
-        let mut line = Self { root, command: root, flags, operands, unfinished, command_words, bare_levels };
+        let (flags, spans, operands, unfinished, command_words, bare_levels) = Default::default();
+        let mut line =
+            Self { root, command: root, flags, spans, operands, unfinished, command_words, bare_levels };
         let mut words =
             arguments.iter().map(|word| word.to_string_lossy().into_owned()).enumerate().peekable();
         while let Some((position, word)) = words.next() {
+            let known = line.flags.len();
             if word == "--" {
                 line.operands.extend(words.by_ref().map(|(_, word)| word));
             } else if word == "-" || !word.starts_with('-') {
@@ -108,6 +113,8 @@ impl<'g> Line<'g> {
                     None => line.unfinished = Some(flag),
                 }
             }
+            let end = words.peek().map_or(arguments.len(), |(next, _)| *next);
+            line.spans.extend(line.flags.iter().skip(known).map(|(flag, _)| (*flag, position..end)));
         }
         line
     }

@@ -17,6 +17,9 @@ use crate::ui;
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
+    /// Only whether `clusterctl move` would fail on a record, lose an address, or leave one unprotected
+    #[arg(long = "move", conflicts_with_all = ["cluster_name", "selector"])]
+    is_preflight: bool,
     /// Nothing younger than this counts as leaked or stuck
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
     min_age: Duration,
@@ -32,6 +35,9 @@ const EXAMPLES: &str = "\
 Examples:
   # The whole management cluster
   kubectl netplan check -A
+
+  # Before a namespace goes to another management cluster
+  kubectl netplan check --move -n prod
 
   # Manifests in a pipeline, alone and then against what the cluster holds
   kubectl netplan check -R -f clusters/ --local
@@ -51,7 +57,8 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     ];
     let inventory = session.load(Access::Read, &needs).await?;
     let clock = Clock::new(&inventory, args.min_age);
-    let mut findings = audit::findings(&Ledger::new(&inventory), &session.scope, &clock);
+    let audit = if args.is_preflight { audit::preflight } else { audit::findings };
+    let mut findings = audit(&Ledger::new(&inventory), &session.scope, &clock);
     findings.retain(|finding| !args.ignore.contains(&finding.code));
 
     let verdict = Verdict::new(&inventory, &session.scope, &findings);
@@ -68,7 +75,15 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         session.ui.data(&if args.listing.no_headers {
             ui::audit::rows(&findings)
         } else {
-            ui::audit::report(session.ui, &verdict, &session.scope, args.listing.is_wide())
+            {
+                let purpose = if args.is_preflight { " for a move" } else { "" };
+                ui::audit::report(
+                    session.ui,
+                    &verdict,
+                    &(session.scope.place() + purpose),
+                    args.listing.is_wide(),
+                )
+            }
         });
     }
     Ok(match findings.iter().any(|finding| finding.severity == Severity::Error) {

@@ -9,6 +9,7 @@ use crate::diagnose::{self, Finding};
 use crate::inventory::Ledger;
 use crate::load::{Access, Need};
 use crate::object::Scope;
+use crate::providers::capi;
 
 const MOST_CAUSES: usize = 3;
 
@@ -28,8 +29,11 @@ pub async fn add(session: &Session<'_>, runs: &mut [Run]) {
             let subject = &run.job.subject;
             let of_claim = || Some(ledger.fleet.user_of(&inventory.claims.get(subject)?.object)?.0);
             let machine = ledger.fleet.view(subject).or_else(of_claim).map(|view| view.name());
+            let group_of =
+                |name: &str| capi::group_key(&inventory.machines.named(&namespace, name).next()?.object);
             let concerns = |finding: &&Finding| {
                 finding.object == *subject
+                    || finding.machine.as_deref().and_then(group_of).as_ref() == Some(subject)
                     || machine.is_some() && finding.machine.as_deref() == machine
                     || inventory.pools.get(subject).is_some() && finding.pool.as_ref() == Some(&subject.name)
             };
@@ -40,7 +44,7 @@ pub async fn add(session: &Session<'_>, runs: &mut [Run]) {
                 .extend(causes.iter().map(|cause| format!("{} [{}]", cause.message, cause.code).into()));
             let advice = |cause: &&Finding| {
                 let fix = cause.fixes.first().map(|fix| Hint::run("to cure it", fix.clone()));
-                fix.into_iter().chain(cause.hints.clone())
+                fix.into_iter().chain(cause.advice())
             };
             failure.hints = causes.iter().flat_map(advice).collect();
         }

@@ -12,7 +12,7 @@ use crate::diagnose::Code;
 use crate::model::backends::AddressType;
 use crate::net::{DnsName, Route, parse_address};
 use crate::object::Selector;
-use crate::plan::claim::{AddressSource, Dhcp, Intent};
+use crate::plan::claim::{Dhcp, Intent};
 use crate::providers::endpoint::EndpointMode;
 use crate::store::Connection;
 use crate::ui::Format;
@@ -29,6 +29,9 @@ pub struct Global {
     /// The kubeconfig context to use
     #[arg(long, global = true, alias = "kubeconfig-context", value_name = "NAME")]
     context: Option<String>,
+    /// Another management cluster, whose addresses count as held (repeatable; only read)
+    #[arg(long = "with-context", global = true, value_name = "NAME")]
+    pub peers: Vec<String>,
     /// The kubeconfig cluster to use (for a Cluster API cluster, see -c)
     #[arg(long, global = true, value_name = "NAME", id = "kubeconfig_cluster")]
     cluster: Option<String>,
@@ -60,6 +63,11 @@ impl Global {
             impersonate_groups: self.impersonate_groups.clone(),
             request_timeout: self.request_timeout,
         }
+    }
+
+    /// `--cluster` and `--user` belong to the main context.
+    pub fn connection_to(&self, peer: &str) -> Connection {
+        Connection { context: Some(peer.to_owned()), cluster: None, user: None, ..self.connection() }
     }
 
     pub fn logs_requests(&self) -> bool {
@@ -188,12 +196,12 @@ pub struct NicOptions {
 }
 
 impl NicOptions {
-    pub fn with(&self, source: AddressSource) -> Intent {
+    pub fn added_to(&self, intent: Intent) -> Intent {
         Intent {
             nameservers: self.dns.clone(),
             search_domains: self.search.clone(),
             routes: self.route.clone(),
-            ..source.into()
+            ..intent
         }
     }
 }

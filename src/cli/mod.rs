@@ -3,6 +3,7 @@
 mod addresses;
 mod argv;
 mod backends;
+mod by_nic;
 mod byo_endpoint;
 mod check;
 mod claim;
@@ -86,13 +87,22 @@ pub async fn run(ui: &Rc<Ui>) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     let words = argv::with_command_first(&grammar, words);
-    let matches = grammar.get_matches_from(words);
-    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let parse = |words: Vec<_>| {
+        Cli::from_arg_matches(&grammar.clone().get_matches_from(words)).unwrap_or_else(|error| error.exit())
+    };
+    let (first, more) = by_nic::split(&grammar, words)?;
+    let (cli, more) = (parse(first), more.into_iter().map(|words| parse(words).command));
     let context = Context { ui: ui.clone(), global: cli.global, program, interrupt };
     match cli.command {
         Action::Status(args) => status::run(&context, args).await,
-        Action::Claim(args) => claim::run(&context, *args).await,
-        Action::Template(args) => template::run(&context, args).await,
+        Action::Claim(args) => {
+            let more = more.filter_map(|it| if let Action::Claim(args) = it { Some(*args) } else { None });
+            claim::run(&context, *args, more.collect()).await
+        }
+        Action::Template(args) => {
+            let more = more.filter_map(|it| if let Action::Template(args) = it { Some(args) } else { None });
+            template::run(&context, args, more.collect()).await
+        }
         Action::GrowPool(args) => grow_pool::run(&context, args).await,
         Action::ByoEndpoint(args) => byo_endpoint::run(&context, *args).await,
         Action::Backends(args) => backends::run(&context, args).await,

@@ -5,12 +5,13 @@ use serde_json::json;
 use super::Context;
 use super::flags::Listing;
 use super::session::Session;
-use crate::advice::{Exit, Result};
+use crate::advice::{Exit, Result, refusal};
 use crate::inventory::{Ledger, Pool};
 use crate::load::{Access, Need};
 use crate::model::pool_usage::{Usage, holders};
+use crate::model::scaling::Scaling;
 use crate::model::{Pools, demand, lookup};
-use crate::object::Name;
+use crate::object::{Key, Name};
 use crate::providers::KindGroup;
 use crate::ui::usage::pools;
 
@@ -21,6 +22,9 @@ pub struct Args {
     /// One pool, as NAME or KIND/NAME, with its free ranges and who draws on it
     #[arg(value_name = "NAME")]
     pool: Option<Name>,
+    /// Count as if a group had this many replicas, and say whether they fit (repeatable)
+    #[arg(long, value_name = "GROUP=N", value_parser = replicas, requires = "pool")]
+    replicas: Vec<(Name, u32)>,
 
     #[command(flatten)]
     listing: Listing,
@@ -31,12 +35,26 @@ Examples:
   kubectl netplan pools -A
 
   # One pool's free ranges, and who draws on it
-  kubectl netplan pools nodes -n prod";
+  kubectl netplan pools nodes -n prod
+
+  # Would 20 workers fit?
+  kubectl netplan pools nodes --replicas edge-workers=20 -n prod";
+
+fn replicas(text: &str) -> Result<(Name, u32), String> {
+    let parsed = text.rsplit_once('=').and_then(|(group, count)| group.parse().ok().zip(count.parse().ok()));
+    parsed.ok_or_else(|| "write a group and a number, such as workers=20 or kcp/edge=5".into())
+}
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.listing.files, &args.listing.selection).await?;
-    let inventory =
+    let mut inventory =
         session.load(Access::Read, &[Need::Ledger, Need::AroundPools(KindGroup::ROLLOUTS)]).await?;
+    let mut scaled = Vec::new();
+    for (name, replicas) in &args.replicas {
+        let key = lookup::group(&inventory, &session.scope, name)?.object.key.clone();
+        inventory.groups.get_mut(&key).into_iter().for_each(|group| group.scale_to(*replicas));
+        scaled.push(key);
+    }
     let (ledger, scope, ui) = (Ledger::new(&inventory), &session.scope, session.ui);
     let (states, demand, holders) = (Pools::new(&ledger), demand(&ledger), holders(&ledger));
     let usage = |pool| Usage::new(&states, pool, demand.get(Pool::key(pool)), holders.get(Pool::key(pool)));
@@ -49,15 +67,25 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         }
     };
 
-    let complete = inventory.is_complete();
+    let is_stranger = |key: &&Key| items.iter().flat_map(|it| &it.groups).all(|group| group.key != *key);
+    if let Some((group, pool)) = scaled.iter().find(is_stranger).zip(items.first()) {
+        return Err(refusal!("{group} does not draw on {}{}", pool.key, inventory.caveat())
+            .hint("`pools NAME` lists the groups that do"));
+    }
+    let scaling = Scaling::all(&states, &demand, &scaled);
+
+    let mut report = json!({"complete": inventory.is_complete(), "items": items});
+    if !scaled.is_empty() {
+        (report["fits"], report["scaling"]) = (json!(Scaling::all_fit(&scaling)), json!(scaling));
+    }
     session.warn_of_blind_spots(&inventory);
-    if ui.structured(args.listing.output, &json!({"complete": complete, "items": items})) {
+    if ui.structured(args.listing.output, &report) {
         return Ok(Exit::Done);
     }
     match &items[..] {
         [] => ui.say(format!("No pool was found {}.", scope.place())),
         [usage] if args.pool.is_some() && !args.listing.no_headers => {
-            ui.data(&pools::detail(ui, usage, args.listing.is_wide()))
+            ui.data(&(pools::detail(ui, usage, args.listing.is_wide()) + &pools::scaling(ui, &scaling)))
         }
         _ => ui.data(&pools::table(&items, scope, args.listing.is_wide()).render(!args.listing.no_headers)),
     }

@@ -21,7 +21,7 @@ pub struct Args {
     /// The addresses to free, claims as claim/NAME, or a host's pins as host/NAME
     #[arg(value_name = "IP", required_unless_present = "leaked")]
     targets: Vec<ReleaseTarget>,
-    /// Free everything that `check` reports as leaked; never a reservation
+    /// Free everything that is shown to have leaked; never a reservation
     #[arg(long, conflicts_with = "targets")]
     leaked: bool,
     /// Nothing younger than this counts as leaked

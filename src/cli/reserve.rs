@@ -12,8 +12,8 @@ use crate::load::Need;
 use crate::model::lookup;
 use crate::net::parse_address;
 use crate::object::{Name, Scope};
-use crate::plan::Job;
 use crate::plan::reserve::{Reservation, ReservePlanner};
+use crate::plan::{Job, ownership};
 
 const LONGEST_REASON: usize = 256;
 
@@ -22,20 +22,23 @@ const LONGEST_REASON: usize = 256;
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The pool, as NAME or KIND/NAME
-    #[arg(long, required_unless_present = "unrecorded")]
+    #[arg(long, required_unless_present = "sweep")]
     pool: Option<Name>,
     /// The address to hold [default: the highest free one]
     #[arg(long, value_name = "IP", value_parser = parse_address)]
     address: Option<IpAddr>,
     /// What it is for; without --address, the same reason gets the same address
-    #[arg(long, value_name = "TEXT", value_parser = reason, required_unless_present = "unrecorded")]
+    #[arg(long, value_name = "TEXT", value_parser = reason, required_unless_present = "sweep")]
     reason: Option<String>,
     /// Hold the address although a machine reports it
     #[arg(long, requires = "address")]
     in_use: bool,
     /// Record every static address and endpoint that a pool could still hand out
-    #[arg(long, conflicts_with_all = ["address", "reason", "in_use"])]
+    #[arg(long, group = "sweep", conflicts_with_all = ["address", "reason", "in_use"])]
     unrecorded: bool,
+    /// Give each record the owner that it lacks, or else mark it to move with its pool
+    #[arg(long, group = "sweep", conflicts_with_all = ["address", "reason", "in_use", "files"])]
+    attach: bool,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
@@ -54,7 +57,10 @@ Examples:
   kubectl netplan reserve --pool nodes --reason ingress -n prod -c edge
 
   # Keep every pool from handing out static addresses and endpoints
-  kubectl netplan reserve --unrecorded -A";
+  kubectl netplan reserve --unrecorded -A
+
+  # Make every record of a namespace fit for clusterctl move
+  kubectl netplan reserve --attach -n prod";
 
 fn reason(text: &str) -> Result<String, String> {
     let text = text.trim();
@@ -64,10 +70,9 @@ fn reason(text: &str) -> Result<String, String> {
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    if !args.unrecorded && (args.selection.all_namespaces || args.selection.selector.is_some()) {
-        return Err(
-            unusable!("-A and -l go only with --unrecorded").hint("give the pool's namespace with -n")
-        );
+    if args.reason.is_some() && (args.selection.all_namespaces || args.selection.selector.is_some()) {
+        return Err(unusable!("-A and -l go only with --unrecorded and --attach")
+            .hint("give the pool's namespace with -n"));
     }
     write::run(&Session::open(context, &args.files, &args.selection).await?, &args).await
 }
@@ -89,6 +94,9 @@ impl WriteCommand for Args {
         let reach = Scope { files_only: false, ..session.scope.clone() };
         let pool = self.pool.as_ref().map(|name| lookup::one::<Pool>(inventory, &reach, name)).transpose()?;
         let pool = pool.and_then(|pool| inventory.pools.get_live(pool.key()));
+        if self.attach {
+            return ownership::attach_all(&ledger, &session.scope, pool);
+        }
         let Some((pool, reason)) = pool.zip(self.reason.as_deref()) else {
             return Ok(planner.unrecorded(&session.scope, pool));
         };
@@ -104,7 +112,9 @@ impl WriteCommand for Args {
             session.require_namespace(inventory)?;
             session.warn_of_blind_spots(inventory);
             let caveat = inventory.caveat();
-            session.ui.say(format!("No address is unrecorded {}{caveat}.", session.scope.place()));
+            let nothing =
+                if self.attach { "No record is to be attached" } else { "No address is unrecorded" };
+            session.ui.say(format!("{nothing} {}{caveat}.", session.scope.place()));
         }
         Ok(())
     }

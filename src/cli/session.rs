@@ -1,20 +1,22 @@
 //! What a command works on: a cluster, files, or both.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use futures::future::{join, join_all};
 use jiff::Timestamp;
 
 use super::Context;
 use super::flags::{Files, Selection};
 use crate::advice::{Failure, Invocation, Result, refusal, unusable, words};
 use crate::apply::Interrupt;
-use crate::inventory::Inventory;
+use crate::inventory::{Inventory, Peer};
 use crate::load::{Access, Loader, Need};
 use crate::manifest::{self, Manifests};
 use crate::object::Scope;
 use crate::providers::{KindGroup, capi, is_of};
-use crate::store::{Api, Notice};
+use crate::store::timeouts;
+use crate::store::{Api, Connection, Notice};
 use crate::ui::Ui;
 
 pub struct Session<'a> {
@@ -28,20 +30,15 @@ pub struct Session<'a> {
     pub home: String,
     /// Ages are counted from here, so that a plan made after a question words its notes as before.
     opened: Timestamp,
+    context: &'a Context,
 }
 
 impl<'a> Session<'a> {
     /// Refuses a cluster that has neither Cluster API nor claims.
     pub async fn open(context: &'a Context, files: &Files, selection: &Selection) -> Result<Self> {
         let session = Self::open_any(context, files, selection).await?;
-        let Some(Api { catalog, context, .. }) = &session.api else { return Ok(session) };
-        if catalog.may_serve(&capi::CLUSTER)
-            || catalog.iter().any(|(kind, _)| is_of(kind, &[KindGroup::Claims]))
-        {
-            return Ok(session);
-        }
-        Err(unusable!("the cluster of context {context} has no Cluster API")
-            .hint("choose the management cluster with --context, or set one up with `clusterctl init`"))
+        session.api.iter().try_for_each(require_cluster_api)?;
+        Ok(session)
     }
 
     pub async fn open_any(context: &'a Context, files: &Files, selection: &Selection) -> Result<Self> {
@@ -50,7 +47,12 @@ impl<'a> Session<'a> {
         let switches = [files.recursive.then_some("-R"), files.local.then_some("--local")];
         let file_flags = paths.chain(switches.into_iter().flatten().map(str::to_owned)).collect();
         let connection_flags = global.connection_flags();
-        context.ui.invocation.replace(Invocation { program: context.program, connection_flags, file_flags });
+        let (program, peers) = (context.program, global.peers.clone());
+        if files.local && !peers.is_empty() {
+            return Err(unusable!("--local contacts no cluster, so it cannot read --with-context")
+                .hint("leave one out, or add an export of that cluster with -f"));
+        }
+        context.ui.invocation.replace(Invocation { program, connection_flags, file_flags, peers });
 
         for path in files.files.iter().filter(|path| !files.recursive && manifest::has_deeper_files(path)) {
             let path = path.display();
@@ -58,13 +60,7 @@ impl<'a> Session<'a> {
         }
         let manifests = (!files.files.is_empty()).then(|| Manifests::read(&files.files, files.recursive));
         let manifests = manifests.transpose().map_err(Failure::unusable)?;
-        let (ui, logs_requests) = (context.ui.clone(), global.logs_requests());
-        let notify = move |notice| match notice {
-            Notice::Warning(text) => ui.warn(&text),
-            Notice::Trace(text) if logs_requests => ui.show(&format!("{}\n", crate::ui::plain(text))),
-            Notice::Trace(_) => {}
-        };
-        let api = if files.local { None } else { Some(Api::connect(&global.connection(), notify).await?) };
+        let api = if files.local { None } else { Some(connect(context, &global.connection()).await?) };
         let named = global.namespace.clone().filter(|namespace| !namespace.is_empty());
         let default = api.as_ref().map_or("default", |api| &api.default_namespace);
         let home = named.clone().unwrap_or(default.into());
@@ -83,6 +79,7 @@ impl<'a> Session<'a> {
             scope,
             home,
             opened: Timestamp::now(),
+            context,
         })
     }
 
@@ -97,8 +94,34 @@ impl<'a> Session<'a> {
     pub async fn load_in(&self, scope: &Scope, access: Access, needs: &[Need<'_>]) -> Result<Inventory> {
         let (api, manifests) = (self.api.as_ref(), self.manifests.as_ref());
         let now = if access == Access::Write { self.opened } else { Timestamp::now() };
-        let inventory = Inventory { now, ..Inventory::default() };
-        Loader { api, manifests, scope, home: &self.home, access, inventory }.load(needs).await
+        let patience_seconds = timeouts::patience().as_secs().try_into().unwrap_or_default();
+        let inventory = Inventory { now, patience_seconds, ..Inventory::default() };
+        let own = Loader { api, manifests, scope, home: &self.home, access, inventory }.load(needs);
+        let has_ledger = needs.iter().any(|need| matches!(need, Need::Ledger));
+        let contexts = BTreeSet::from_iter(self.context.global.peers.iter().filter(|_| has_ledger));
+        let (own, peers) =
+            join(own, join_all(contexts.into_iter().map(|it| self.load_peer(it, access)))).await;
+        let inventory = Inventory { peers, ..own? };
+        match inventory.peer_gap().filter(|_| access == Access::Write) {
+            Some(gap) => Err(unusable!("{gap}").hint(
+                "what it holds is unknown, so nothing was written; mend that, or leave out --with-context",
+            )),
+            None => Ok(inventory),
+        }
+    }
+
+    async fn load_peer(&self, context: &str, access: Access) -> Peer {
+        let read = async {
+            let api = connect(self.context, &self.context.global.connection_to(context)).await?;
+            require_cluster_api(&api)?;
+            let (scope, home, inventory) = (&Scope::default(), &api.default_namespace, Inventory::default());
+            Loader { api: Some(&api), manifests: None, scope, home, access, inventory }
+                .load(&[Need::Ledger])
+                .await
+        };
+        let read = read.await;
+        let failure = read.as_ref().err().map(ToString::to_string);
+        Peer { context: context.to_owned(), inventory: read.unwrap_or_default(), failure }
     }
 
     /// Refuses to find nothing to do in a namespace that is not there.
@@ -123,6 +146,7 @@ impl<'a> Session<'a> {
         if let Some(name) = &inventory.coverage.missing_namespace {
             self.ui.warn(format!("namespace {name} does not exist; name another with -n."));
         }
+        inventory.peers.iter().filter_map(Peer::gap).for_each(|gap| self.ui.warn(gap));
         let mut failed: BTreeMap<_, Vec<_>> = BTreeMap::new();
         let mut forbidden: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for gap in &inventory.coverage.gaps {
@@ -154,4 +178,23 @@ impl<'a> Session<'a> {
             self.ui.warn(format!("no Cluster is named {name} here{}", words::did_you_mean(name, names)));
         }
     }
+}
+
+async fn connect(context: &Context, connection: &Connection) -> Result<Api> {
+    let (ui, logs_requests) = (context.ui.clone(), context.global.logs_requests());
+    let notify = move |notice| match notice {
+        Notice::Warning(text) => ui.warn(&text),
+        Notice::Trace(text) if logs_requests => ui.show(&format!("{}\n", crate::ui::plain(text))),
+        Notice::Trace(_) => {}
+    };
+    Api::connect(connection, notify).await
+}
+
+fn require_cluster_api(Api { catalog, context, .. }: &Api) -> Result<()> {
+    if catalog.may_serve(&capi::CLUSTER) || catalog.iter().any(|(kind, _)| is_of(kind, &[KindGroup::Claims]))
+    {
+        return Ok(());
+    }
+    Err(unusable!("the cluster of context {context} has no Cluster API")
+        .hint("choose the management cluster with --context, or set one up with `clusterctl init`"))
 }

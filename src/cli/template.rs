@@ -5,34 +5,43 @@ use super::flags::{Files, NicOptions, Selection, Writing};
 use super::session::Session;
 use super::write::{self, Flags, WriteCommand};
 use crate::advice::{Exit, Result, words};
-use crate::inventory::{Group, Inventory, Ledger};
+use crate::inventory::{Inventory, Ledger};
 use crate::load::Need;
-use crate::model::lookup;
 use crate::object::{Name, Scope};
 use crate::plan::claim::{AddressSource, Dhcp, Intent, NicName};
-use crate::plan::{Allocator, Job, template};
+use crate::plan::template::{self, TemplateRequest};
+use crate::plan::{Allocator, Job};
 use crate::providers::{self, KindGroup};
 
 /// Make a NIC setting last for a group's future machines; this rolls the group
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, group = clap::ArgGroup::new("source").required(true))]
+#[command(after_help = EXAMPLES, group = clap::ArgGroup::new("source").required(true).multiple(true))]
 pub struct Args {
     #[arg(value_name = "KIND/NAME", help = group_help())]
     group: Name,
-    /// The NIC, by index, device name or network; on bare metal, the link
+    /// The NIC, by index, device name or network; on bare metal, the link (repeatable, each with its own flags)
     #[arg(long)]
     nic: Option<NicName>,
     /// Draw from a pool, NAME or KIND/NAME (twice for dual stack)
     #[arg(long, group = "source")]
     pool: Vec<Name>,
-    /// Use DHCP
+    /// Use DHCP; beside --pool, for the other family
     #[arg(long, group = "source", value_name = "FAMILY", num_args = 0..=1, require_equals = true, default_missing_value = "4")]
     dhcp: Option<Dhcp>,
     /// Attach the NIC without any address
-    #[arg(long, group = "source", conflicts_with = "nic_options")]
+    #[arg(long, group = "source", conflicts_with_all = ["pool", "dhcp", "nic_options"])]
     no_ip: bool,
     #[command(flatten)]
     options: NicOptions,
+    /// The cluster, where several topologies have a group of that name
+    #[arg(short, long, value_name = "NAME")]
+    cluster_name: Option<String>,
+    /// Change the group's ClusterClass itself, which rolls every cluster of it
+    #[arg(long)]
+    whole_class: bool,
+    /// Follow the rollout until every machine is replaced
+    #[arg(long, help_heading = "Writing")]
+    wait: bool,
     #[command(flatten)]
     writing: Writing,
     #[command(flatten)]
@@ -42,6 +51,13 @@ pub struct Args {
 const EXAMPLES: &str = "\
 Examples:
   kubectl netplan template md/workers --nic 0 --pool nodes -n prod
+
+  # Two NICs in one rollout, the first with two families
+  kubectl netplan template md/workers --nic 0 --pool nodes --dhcp=6 \\
+    --nic 1 --no-ip --wait
+
+  # A group of a ClusterClass, by its name in the topology
+  kubectl netplan template md/md-0 -c edge --pool nodes
 
   # On bare metal, a link of the data template
   kubectl netplan template md/workers --nic bond0.120 --pool nodes -n prod
@@ -57,39 +73,48 @@ fn group_help() -> String {
     format!("A {}", words::join(kinds, " or "))
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let session = Session::open(context, &args.files, &Selection::default()).await?;
-    let source = match args.dhcp {
-        Some(dhcp) => AddressSource::Dhcp(dhcp),
-        None if args.no_ip => AddressSource::NoIp,
-        None => AddressSource::Pools(args.pool, Vec::new()),
+/// `more` has the flags of each further `--nic`.
+pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit> {
+    let selection = Selection { cluster_name: args.cluster_name.clone(), ..Selection::default() };
+    let session = Session::open(context, &args.files, &selection).await?;
+    let setting = |args: &Args| {
+        let pools = (!args.pool.is_empty()).then(|| AddressSource::Pools(args.pool.clone(), Vec::new()));
+        (args.nic.clone(), args.options.added_to(Intent::combined(pools, args.dhcp)))
     };
-
-    let (scope, intent) = (session.scope.clone(), args.options.with(source));
-    let command = SetTemplate { scope, group: args.group, nic: args.nic, intent, writing: args.writing };
-    write::run(&session, &command).await
+    let settings = [&args].into_iter().chain(&more).map(setting).collect();
+    let request = TemplateRequest { group: args.group, settings, whole_class: args.whole_class };
+    write::run(&session, &SetTemplate::new(session.scope.clone(), request, args.writing, args.wait)).await
 }
 
 pub(super) struct SetTemplate {
-    pub scope: Scope,
-    pub group: Name,
-    pub nic: Option<NicName>,
-    pub intent: Intent,
-    pub writing: Writing,
+    scope: Scope,
+    request: TemplateRequest,
+    pools: Vec<Name>,
+    writing: Writing,
+    waits: bool,
+}
+
+impl SetTemplate {
+    pub fn new(scope: Scope, request: TemplateRequest, writing: Writing, waits: bool) -> Self {
+        let pools = request.settings.iter().flat_map(|(_, intent)| intent.pools()).cloned().collect();
+        Self { scope, request, pools, writing, waits }
+    }
 }
 
 impl WriteCommand for SetTemplate {
     fn flags(&self) -> Flags<'_> {
-        Flags { writing: &self.writing, waits: false, without_controller: false }
+        Flags { writing: &self.writing, waits: self.waits, without_controller: false }
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        Need::for_addresses(self.intent.pools(), KindGroup::ROLLOUTS)
+        let mut needs = Need::for_addresses(&self.pools, KindGroup::ROLLOUTS);
+        needs.push(Need::Classes);
+        needs.extend(self.request.whole_class.then_some(Need::Everywhere(KindGroup::ROLLOUTS)));
+        needs
     }
 
     fn plan(&self, _: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
-        let (group, ledger) =
-            (lookup::one::<Group>(inventory, &self.scope, &self.group)?, Ledger::new(inventory));
-        Ok(vec![template::plan(&Allocator::new(&ledger, false), group, self.nic.as_ref(), &self.intent)?])
+        let ledger = Ledger::new(inventory);
+        Ok(vec![template::plan(&Allocator::new(&ledger, false), &self.scope, &self.request)?])
     }
 }

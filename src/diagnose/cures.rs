@@ -18,7 +18,7 @@ pub struct SharedCause<'a> {
 pub fn by_cause(findings: &[Finding]) -> Vec<SharedCause<'_>> {
     let mut groups = BTreeMap::new();
     for finding in findings {
-        let shapes: Vec<_> = finding.fixes.iter().map(Command::shape).collect();
+        let shapes = (Vec::from_iter(finding.commands().map(Command::shape)), finding.fixes.len());
         let key = (finding.severity, finding.code, &finding.cause, finding.nic, shapes, &finding.detail);
         let group = groups.entry(key).or_insert_with(|| SharedCause { first: finding, all: Vec::new() });
         group.all.push(finding);
@@ -29,7 +29,7 @@ pub fn by_cause(findings: &[Finding]) -> Vec<SharedCause<'_>> {
 /// Whether the pool that an alternative draws on can serve the whole group.
 pub fn has_room(group: &SharedCause, alternative: usize) -> bool {
     let mut needed = BTreeMap::new();
-    group.all.iter().filter_map(|finding| finding.fixes.get(alternative)).all(|fix| {
+    group.all.iter().filter_map(|finding| finding.commands().nth(alternative)).all(|fix| {
         let count = needed.entry(&fix.namespace).and_modify(|count| *count += 1).or_insert(1);
         fix.room.is_none_or(|room| *count <= room)
     })
@@ -42,7 +42,7 @@ pub fn commands(
     findings: &[Finding],
     scope: &Scope,
 ) -> Vec<Command> {
-    let fixes: Vec<_> = group.all.iter().filter_map(|finding| finding.fixes.get(alternative)).collect();
+    let fixes: Vec<_> = group.all.iter().filter_map(|finding| finding.commands().nth(alternative)).collect();
     let Some(shape) = fixes.first().map(|fix| fix.shape()).filter(|shape| shape.verb() == "claim") else {
         return fixes.into_iter().cloned().collect::<BTreeSet<_>>().into_iter().collect();
     };

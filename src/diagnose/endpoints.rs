@@ -13,9 +13,30 @@ pub fn findings(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
         let infra = cluster.infrastructure.as_ref().and_then(|key| inventory.infra_clusters.get(key));
         let doomed = infra.and_then(|infra| will_be_deleted(inventory, cluster, infra));
         let mismatch = mismatch(inventory, cluster, infra).filter(|_| !cluster.object.is_deleting());
+        found.extend(placeholder(inventory, cluster).map(|finding| finding.cluster(name)));
         found.extend(mismatch.into_iter().chain(doomed).map(|finding| finding.cluster(name)));
     }
     found
+}
+
+/// Such as the 0.0.0.0 that `clusterctl generate` was given, and that nothing has replaced.
+fn placeholder(inventory: &Inventory, cluster: &Cluster) -> Option<Finding> {
+    let infra = cluster.infrastructure.as_ref().and_then(|key| inventory.infra_clusters.get(key));
+    let endpoints = cluster.endpoint.iter().chain(infra.and_then(|infra| infra.endpoint.as_ref()));
+    let mut addresses = endpoints.filter_map(Endpoint::address).chain(cluster.placeholder);
+    let address = addresses.find(|address| address.is_unspecified() && !cluster.object.is_deleting())?;
+    let key = &cluster.object.key;
+    let message = format!("the endpoint of {key} is the placeholder {address}, which no node can join");
+    let finding = Finding::new(Code::EndpointPlaceholder, key, message);
+    Some(match cluster.has_started {
+        true => {
+            finding.hint("Its certificates name it: create the cluster again, through `byo-endpoint -f -`.")
+        }
+        false => finding.suggest(
+            "Set a real one, with --pool POOL or --host NAME in place of an address",
+            Command::on("byo-endpoint", key).option("--address", "IP"),
+        ),
+    })
 }
 
 /// A name may well resolve to the other's address, so only what is certain counts.

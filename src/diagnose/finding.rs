@@ -29,6 +29,7 @@ pub enum Code {
     ProviderMissing,
     ProviderTooOld,
     ProviderSilent,
+    ClaimPending,
     StaleError,
     AddressMissing,
     AddressUnusable,
@@ -58,10 +59,13 @@ pub enum Code {
     OwnerlessInUse,
     StuckDeleting,
     NoHeadroom,
+    TemplateUnaddressed,
+    TemplateStaticAddress,
     MoveUnsafe,
     CidrOverlap,
     MultipleDefaultRoutes,
     EndpointMismatch,
+    EndpointPlaceholder,
     EndpointWillBeDeleted,
     VlanMismatch,
     VlanOutsideLimit,
@@ -98,10 +102,19 @@ pub struct Finding {
     pub pool: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub address: Option<IpAddr>,
+    /// The other management cluster that it is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context: Option<String>,
+    /// When a MachineHealthCheck gives up on the machine.
+    #[serde(rename = "replacedAt", skip_serializing_if = "Option::is_none")]
+    pub replaced_at: Option<Timestamp>,
     pub message: String,
     /// Alternatives, each of which runs as printed.
     #[serde(skip)]
     pub fixes: Vec<Command>,
+    /// Commands that would run too, but rest on a choice that nothing in the cluster bears out.
+    #[serde(skip)]
+    pub guesses: Vec<Command>,
     /// Advice where the cure needs a human's choice.
     #[serde(skip)]
     pub hints: Vec<Hint>,
@@ -129,8 +142,11 @@ impl Finding {
             link: None,
             pool: None,
             address: None,
+            context: None,
             message: message.to_string(),
+            replaced_at: None,
             fixes: Vec::new(),
+            guesses: Vec::new(),
             hints: Vec::new(),
             cause: String::new(),
             detail: None,
@@ -167,6 +183,10 @@ impl Finding {
         Self { host: host.map(str::to_owned), ..self }
     }
 
+    pub fn context(self, context: Option<&str>) -> Self {
+        Self { context: context.map(str::to_owned), ..self }
+    }
+
     pub fn link(self, link: Option<&str>) -> Self {
         Self { link: link.map(str::to_owned), ..self }
     }
@@ -182,6 +202,25 @@ impl Finding {
     pub fn fixes(mut self, fixes: impl IntoIterator<Item = Command>) -> Self {
         self.fixes.extend(fixes);
         self
+    }
+
+    /// Each command with whether it is a guess.
+    pub fn offers(mut self, offers: impl IntoIterator<Item = (Command, bool)>) -> Self {
+        for (command, is_guess) in offers {
+            if is_guess { &mut self.guesses } else { &mut self.fixes }.push(command);
+        }
+        self
+    }
+
+    /// The fixes, then the guesses.
+    pub fn commands(&self) -> impl Iterator<Item = &Command> {
+        self.fixes.iter().chain(&self.guesses)
+    }
+
+    /// The guesses as hints, then the hints.
+    pub fn advice(&self) -> Vec<Hint> {
+        let guesses = self.guesses.iter().map(|it| Hint::run("If it suits the network", it.clone()));
+        guesses.chain(self.hints.clone()).collect()
     }
 
     pub fn hint(mut self, hint: impl Into<Hint>) -> Self {

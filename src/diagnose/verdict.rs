@@ -34,7 +34,7 @@ impl<'a> Verdict<'a> {
         let findings = self.findings.iter().map(|finding| {
             let mut object = json!(finding);
             object["fixes"] = finding.fixes.iter().map(|fix| run.command_line(fix)).collect();
-            object["hints"] = finding.hints.iter().map(|hint| run.sentence(hint)).collect();
+            object["hints"] = finding.advice().iter().map(|hint| run.sentence(hint)).collect();
             object
         });
         let mut object = json!({"complete": self.complete, "findings": Vec::from_iter(findings)});

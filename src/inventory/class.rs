@@ -15,6 +15,8 @@ pub struct ClusterClass {
     pub declarations: Vec<Declaration>,
     /// Each path that a patch writes, with the variables that it takes an endpoint from.
     pub patches: Vec<(String, Vec<Variable>)>,
+    /// Absent if no controller has ever looked at it.
+    pub is_reconciled: Option<bool>,
 }
 item!(ClusterClass in classes);
 

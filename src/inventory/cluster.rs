@@ -13,9 +13,17 @@ pub struct Cluster {
     pub is_paused: bool,
     /// Its control plane has been initialised.
     pub has_started: bool,
+    /// Its conditions say so.
+    pub awaits_infrastructure: bool,
+    pub awaits_control_plane: bool,
+    /// When the last of those waits ended.
+    pub ready_since: Option<jiff::Timestamp>,
+    pub resumed_at: Option<jiff::Timestamp>,
     pub endpoint: Option<Endpoint>,
     /// The address behind an endpoint that is a name, or that a ClusterClass has yet to pass on.
     pub intended_address: Option<IpAddr>,
+    /// An unspecified address that stands for the endpoint in its topology's variables.
+    pub placeholder: Option<IpAddr>,
     pub infrastructure: Option<Key>,
     pub control_plane: Option<Key>,
     /// The ClusterClass that manages it.
@@ -129,16 +137,26 @@ pub struct Group {
     pub replicas: u32,
     /// How many machines above `replicas` a rollout creates.
     pub surge: u32,
+    /// Set where that is given as a share of `replicas`.
+    pub surge_percent: Option<u32>,
     /// A rollout may delete a machine before its replacement is ready.
     pub may_shrink: bool,
     /// A change of template replaces machines only as someone deletes them.
     pub rolls_on_delete: bool,
+    pub is_paused: bool,
+    /// Of Kubernetes.
+    pub version: Option<String>,
     pub is_class_managed: bool,
     pub control_plane: Option<ControlPlane>,
 }
 item!(Group in groups);
 
 impl Group {
+    pub fn scale_to(&mut self, replicas: u32) {
+        self.replicas = replicas;
+        self.surge = self.surge_percent.map_or(self.surge, |it| replicas.saturating_mul(it).div_ceil(100));
+    }
+
     /// How many machines it has at the height of a rollout.
     pub fn peak(&self) -> u128 {
         u128::from(self.replicas) + u128::from(self.surge.min(self.replicas))

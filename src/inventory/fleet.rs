@@ -318,6 +318,10 @@ impl<'a> MachineView<'a> {
         self.has_booted() || self.server.as_ref().is_some_and(|server| server.is_rendered)
     }
 
+    pub fn is_cluster_paused(&self) -> bool {
+        self.cluster.is_some_and(|cluster| cluster.is_paused)
+    }
+
     pub fn is_deleting(&self) -> bool {
         self.objects().any(Object::is_deleting)
     }

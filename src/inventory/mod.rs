@@ -8,6 +8,7 @@ mod data_template;
 mod fleet;
 mod ledger;
 mod machine;
+mod peer;
 mod pool;
 mod server;
 pub mod switching;
@@ -24,11 +25,12 @@ pub use cluster::{
 pub use coverage::{Completeness, Coverage, Gap};
 pub use data_template::{Annotation, DataLink, DataNetwork, DataTemplate, LinkKind, MacSource, PoolSource};
 pub use fleet::{Fleet, MachineView, Slot};
-pub use ledger::{Holding, Ledger, Network, Source};
+pub use ledger::{Holding, Ledger, Network, Source, Who};
 pub use machine::{
     ClaimNames, Complaint, FailureDomain, Gateway, InfraMachine, Link, Machine, Nic, NicField, NicOverride,
     OtherMachine, Template, Vm, Zone,
 };
+pub use peer::Peer;
 pub use pool::{Assignment, Claim, Layout, Pool, Record, Segment};
 pub use server::{BareMetal, Placement, Server, ServerDraw, claim_name, claim_user};
 
@@ -71,8 +73,12 @@ pub struct Inventory {
     /// The providers' objects in files that no reader is for.
     pub undecoded: Vec<Key>,
     pub coverage: Coverage,
+    /// Those of `--with-context`.
+    pub peers: Vec<Peer>,
     /// The moment from which ages are counted.
     pub now: jiff::Timestamp,
+    /// For how long a claim may wait before its controller counts as silent.
+    pub patience_seconds: i64,
 }
 
 pub struct Malformed {
@@ -195,7 +201,13 @@ impl Inventory {
     }
 
     pub fn is_complete(&self) -> bool {
-        self.coverage.gaps.is_empty() && !self.malformed.values().any(|object| object.is_unread)
+        self.coverage.gaps.is_empty()
+            && !self.malformed.values().any(|object| object.is_unread)
+            && self.peer_gap().is_none()
+    }
+
+    pub fn peer_gap(&self) -> Option<String> {
+        self.peers.iter().find_map(Peer::gap)
     }
 
     /// Ends a sentence that says that nothing was found.

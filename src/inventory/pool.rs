@@ -67,6 +67,8 @@ pub struct Claim {
     pub cluster: Option<String>,
     /// The Cluster that it is marked as being for, or that owns it.
     pub consumer_cluster: Option<String>,
+    /// It is labelled [`marks::NO_CLUSTER`].
+    pub is_parked: bool,
     /// The record that it has been answered with.
     pub answer: Option<Key>,
     /// What its controller says is wrong.

@@ -94,6 +94,10 @@ impl<T: Item> Table<T> {
         self.rows.get(key).map(Box::as_ref)
     }
 
+    pub fn get_mut(&mut self, key: &Key) -> Option<&mut T> {
+        self.rows.get_mut(key).map(Box::as_mut)
+    }
+
     /// The live object if there is one, else the manifest.
     pub fn get_live(&self, key: &Key) -> Option<&T> {
         self.shadowed.get(key).or_else(|| self.rows.get(key)).map(Box::as_ref)

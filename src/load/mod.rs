@@ -31,6 +31,8 @@ pub enum Need<'a> {
     Optional(KindGroup),
     /// The pools whose kind only the user's name for them reveals.
     Pools(&'a [Name]),
+    /// Those of the Clusters in scope, and the templates beside them.
+    Classes,
     /// What tells the addresses of bare-metal control-plane machines, if any were read.
     Servers,
     /// Hosts, ports and limits of every namespace, because switches are shared.
@@ -107,6 +109,13 @@ impl Loader<'_> {
                     served.filter(|kind| names.iter().any(|name| name.kind.is_some() && name.has_kind(kind)));
                 self.add_pools_of_kinds(named.cloned().collect(), None).await
             }
+            Need::Classes => {
+                let classes = inventory.clusters_in(self.scope).filter_map(|cluster| cluster.class.as_ref());
+                for namespace in BTreeSet::from_iter(classes.map(|class| class.namespace.clone())) {
+                    self.add(&[KindGroup::Classes, KindGroup::Templates], Some(&namespace)).await?;
+                }
+                Ok(())
+            }
             Need::Servers if !inventory.machines.iter().any(|it| it.is_bare_metal && it.is_control_plane) => {
                 Ok(())
             }
@@ -149,7 +158,11 @@ impl Loader<'_> {
                 versions.entry(reader.kind.clone()).or_insert_with(|| object.api_version.clone());
             }
             let location = || format!(" ({})", manifests.location(id));
-            decode(&reader, object, body, self.access == Access::Write, location).add_to(&mut self.inventory);
+            // A topology is worked out from whole objects.
+            let is_of_topology =
+                matches!(reader.kind_group, KindGroup::Clusters | KindGroup::Classes | KindGroup::Templates);
+            decode(&reader, object, body, self.access == Access::Write || is_of_topology, location)
+                .add_to(&mut self.inventory);
         }
         Ok(())
     }

@@ -137,6 +137,7 @@ impl Loader<'_> {
         if self.waiting_claims().filter_map(|it| providers::ipam(&it.pool.kind)).any(Ipam::names_by_address) {
             self.add_optional(KindGroup::Installed).await?;
         }
+        self.add_optional(KindGroup::HealthChecks).await?;
         // A global pool's records are in every namespace.
         if self.inventory.pools.in_namespace("").next().is_some() {
             self.add(&[KindGroup::Records], None).await?;

@@ -35,6 +35,9 @@ pub struct HeldAddress<'a> {
     pub reason: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub network: Option<&'a str>,
+    /// The other management cluster that it is in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context: Option<&'a str>,
     /// The objects from the pool to the Cluster.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub chain: Vec<&'a Key>,
@@ -54,8 +57,8 @@ impl<'a> HeldAddress<'a> {
         // A pool is the holder of all that it sets aside, each for another claim, until that has it.
         let holder = |holding: &Holding<'a>| match ledger.at(address).iter().find(|it| holding.is_pin_for(it))
         {
-            Some(user) => (user.holder, None),
-            None => (holding.holder, holding.entry.filter(|_| holding.is_pinned())),
+            Some(user) => (user.context(), user.holder, None),
+            None => (holding.context(), holding.holder, holding.entry.filter(|_| holding.is_pinned())),
         };
         holdings.sort_by_key(|holding| (holder(holding), holding.source));
         let groups = holdings.chunk_by(|a, b| holder(a) == holder(b));
@@ -78,8 +81,9 @@ impl<'a> HeldAddress<'a> {
             nic: holdings.iter().find_map(|holding| holding.nic),
             host: holdings.iter().find_map(|holding| holding.host),
             link: holdings.iter().find_map(|holding| holding.link),
-            pool: first.entry.map(|(pool, _)| pool.name.as_str()),
-            claim: first.entry.map(|(_, claim)| claim),
+            pool: first.entry_anywhere().map(|(pool, _)| pool.name.as_str()),
+            claim: first.entry_anywhere().map(|(_, claim)| claim),
+            context: first.context(),
             reason: first.reason,
             network: first.network.declared(),
             chain: Vec::new(),
@@ -98,7 +102,12 @@ impl<'a> HeldAddress<'a> {
                 next = object.owner_keys().find_map(|owner| Some(&inventory.links.get(&owner)?.object));
             }
         }
-        let of_machine = ledger.fleet.view(self.holder).into_iter().flat_map(|view| view.objects());
+        let of_machine = ledger
+            .fleet
+            .view(self.holder)
+            .filter(|_| self.context.is_none())
+            .into_iter()
+            .flat_map(|view| view.objects());
         chain.extend(of_machine.map(|object| &object.key).collect::<Vec<_>>().into_iter().rev());
         chain.extend(self.holdings.iter().map(|holding| &holding.source_object.key));
         chain.extend(self.holdings.iter().find_map(|holding| Some(&ledger.cluster_of(holding)?.object.key)));

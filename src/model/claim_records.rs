@@ -6,7 +6,7 @@ use crate::advice::Command;
 use crate::inventory::{CLUSTER_LABEL, Claim, Cluster, Fleet, Inventory, Ledger, Record};
 use crate::object::marks::{self, Purpose, State};
 use crate::object::{Key, Object, Scope};
-use crate::providers::{self, Keeper};
+use crate::providers::{self, Keeper, capi};
 
 pub struct ClaimRecords<'a> {
     /// The claim's, whether or not it exists.
@@ -97,6 +97,13 @@ impl<'a> ClaimRecords<'a> {
 
     pub fn cluster_in<'i>(&self, inventory: &'i Inventory) -> Option<&'i Cluster> {
         inventory.cluster(&self.key.namespace, self.cluster()?)
+    }
+
+    /// The Cluster of an endpoint that is not marked to outlive it, if that does not exist.
+    pub fn awaited_cluster(&self, inventory: &Inventory) -> Option<Key> {
+        let key = self.key.sibling(capi::CLUSTER, self.cluster()?);
+        let is_absent = inventory.clusters.get(&key).is_none() && inventory.is_missing(&key);
+        (is_absent && self.purpose() == Some(Purpose::Endpoint) && !self.is_kept()).then_some(key)
     }
 
     /// A record is also owned by its claim and its pool, which say nothing about who uses it.

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::hosts::HostSupply;
 use super::pins;
-use crate::inventory::{Completeness, Group, Ledger, Machine, Nic, PoolSource};
+use crate::inventory::{Completeness, Fleet, Group, Ledger, Machine, Nic, PoolSource};
 use crate::object::Key;
 use crate::object::marks::Purpose;
 use crate::providers::capi;
@@ -17,12 +17,14 @@ pub struct Draw<'a> {
     pub per_machine: u128,
     /// How many more addresses it has at the peak of a rollout than now.
     pub needs: u128,
+    /// How many more it has once it has all its replicas.
+    pub growth: u128,
     pub hosts: Option<HostSupply>,
 }
 
 #[derive(Default)]
 pub struct Demand<'a> {
-    /// Claims that have no address yet.
+    /// Claims that have no address yet, and NICs that have no claim yet.
     pub waiting: u128,
     pub draws: Vec<Draw<'a>>,
 }
@@ -53,12 +55,16 @@ impl Demand<'_> {
         free.saturating_sub(self.waiting)
     }
 
+    pub fn has_room_for(&self, more: u128, free: u128) -> bool {
+        self.waiting.saturating_add(more) <= free
+    }
+
     /// Absent when no group draws on the pool.
     pub fn headroom(&self, free: u128) -> Option<Headroom> {
         Some(match self.draws.iter().map(|draw| draw.needs).max()? {
             _ if self.draws.iter().any(Draw::lacks_hosts) => Headroom::Short,
-            _ if self.needs() <= self.spare(free) => Headroom::Ok,
-            most if most <= self.spare(free) => Headroom::OneAtATime,
+            _ if self.has_room_for(self.needs(), free) => Headroom::Ok,
+            most if self.has_room_for(most, free) => Headroom::OneAtATime,
             _ => Headroom::Short,
         })
     }
@@ -75,6 +81,14 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
             all.entry(&claim.pool).or_default().waiting += 1;
         }
     }
+    // Workers get their claims only once the control plane is up, and no NIC gets one while another is held.
+    for view in ledger.fleet.views().filter(|view| !view.has_booted() && !view.is_deleting()) {
+        for slot in ledger.fleet.slots(view).into_iter().filter(|slot| slot.claim.is_none()) {
+            let pool =
+                inventory.pool(&slot.pool).filter(|it| ledger.fleet.address_of(view, it.key()).is_none());
+            pool.into_iter().for_each(|pool| all.entry(pool.key()).or_default().waiting += 1);
+        }
+    }
     let mut machines: HashMap<_, Vec<_>> = HashMap::new();
     for machine in inventory.machines.iter() {
         machines.entry((machine.object.namespace(), machine.cluster.as_str())).or_default().push(machine);
@@ -85,23 +99,43 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
         let members =
             of_cluster.into_iter().flatten().filter(|machine| capi::is_member(&machine.object, group));
         let members: Vec<_> = members.copied().collect();
-        let existing = match inventory.coverage.knows(&capi::MACHINE, group.object.namespace()) {
-            Completeness::Wholly => members.len() as u128,
+        let served = |pool| match inventory.coverage.knows(&capi::MACHINE, group.object.namespace()) {
+            Completeness::Wholly => {
+                members.iter().filter(|it| draws_on(&ledger.fleet, it, pool)).count() as u128
+            }
             // Manifests of a site that has no machines yet.
             Completeness::NotInFiles if inventory.records.is_empty() => 0,
             Completeness::NotInFiles | Completeness::Unread => group.replicas.into(),
         };
         let hosts = HostSupply::of(&ledger.fleet, group);
         for (key, per_machine) in pools_of(ledger, group, &members) {
-            let mut needs = group.peak().saturating_sub(existing) * per_machine;
+            let mut needs = group.peak().saturating_sub(served(key)) * per_machine;
+            let growth = u128::from(group.replicas).saturating_sub(served(key)) * per_machine;
             if let Some(pool) = inventory.pool(key) {
                 let unpinned = needs.saturating_sub(pins::idle_by_index(inventory, group, pool));
                 needs = pins::need(&ledger.fleet, group, pool).unwrap_or(unpinned);
             }
-            all.entry(key).or_default().draws.push(Draw { group, per_machine, needs, hosts });
+            all.entry(key).or_default().draws.push(Draw {
+                group,
+                per_machine,
+                needs,
+                growth: growth.min(needs),
+                hosts,
+            });
         }
     }
     all
+}
+
+/// Whether a machine has its address of the pool, or is counted among those that wait for one.
+pub fn draws_on(fleet: &Fleet, machine: &Machine, pool: &Key) -> bool {
+    let Some(view) = machine.infrastructure.as_ref().and_then(|infra| fleet.view(infra)) else {
+        return machine.has_booted;
+    };
+    let mut claims = fleet.claims_of(view).iter().filter_map(|key| fleet.inventory.claims.get(key));
+    view.nics.iter().any(|nic| nic.pools.contains(pool))
+        || claims.any(|claim| claim.pool == *pool)
+        || fleet.address_of(view, pool).is_some()
 }
 
 /// How many addresses a new member takes from each pool. Where the template does not tell, because

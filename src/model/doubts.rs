@@ -133,6 +133,7 @@ fn blind_spot(inventory: &Inventory) -> Option<String> {
     }
     let failed = coverage.gaps.iter().map(|gap| &gap.kind).filter(|kind| is_of(kind, KindGroup::LEDGER));
     let served = coverage.api_versions.keys().filter(|kind| is_of(kind, &HOLDERS));
-    let kind = failed.chain(served.filter(|kind| coverage.is_unread(kind, ""))).next()?;
-    Some(format!("{} could not be listed in every namespace", kind.qualified()))
+    let kind = failed.chain(served.filter(|kind| coverage.is_unread(kind, ""))).next();
+    let unlisted = kind.map(|kind| format!("{} could not be listed in every namespace", kind.qualified()));
+    unlisted.or_else(|| inventory.peer_gap())
 }

@@ -31,6 +31,8 @@ pub struct HostSupply {
     pub spare: u128,
     /// How many more a rollout cannot do without.
     pub needs: u128,
+    /// How many more it takes to have all replicas.
+    pub growth: u128,
 }
 
 pub fn knows_hosts(inventory: &Inventory, namespace: &str) -> bool {
@@ -108,7 +110,7 @@ impl HostSupply {
         // One host is enough for any surge: the rollout then replaces one machine at a time.
         let peak = replicas + u128::from(replicas > 0 && !group.may_shrink);
         let spare = hosts.iter().filter(|(_, standing)| standing.is_spare()).count() as u128;
-        Some(Self { spare, needs: peak.saturating_sub(placed) })
+        Some(Self { spare, needs: peak.saturating_sub(placed), growth: replicas.saturating_sub(placed) })
     }
 
     pub fn is_short(self) -> bool {

@@ -1,14 +1,15 @@
 //! Finds the objects that a user names.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
 use crate::advice::{Failure, Result, refusal, unusable, words};
 use crate::inventory::switching::{BareMetalHost, SwitchPort, Tenant};
 use crate::inventory::{
-    Claim, Cluster, DataTemplate, Fleet, Group, Inventory, Item, MachineView, Pool, Template,
+    Claim, Cluster, ClusterClass, DataTemplate, Fleet, Group, Inventory, Item, MachineView, Pool, Template,
 };
 use crate::object::{Key, Kind, Name, Object, Scope};
-use crate::providers::{self, KindGroup, is_of};
+use crate::providers::{self, KindGroup, capi, is_of};
 
 pub trait Named: Item {
     const NOUN: (&str, &[KindGroup]);
@@ -23,14 +24,12 @@ named!(
     Claim: "claim" in Claims, Cluster: "cluster" in Clusters, Group: "group" in Deployments | ControlPlanes,
     BareMetalHost: "host" in Hosts, Pool: "pool" in Pools, SwitchPort: "port" in Switching,
     Template: "template" in Templates, DataTemplate: "data template" in DataTemplates,
-    Tenant: "namespace" in Namespaces
+    ClusterClass: "ClusterClass" in Classes, Tenant: "namespace" in Namespaces
 );
 
 /// The one object of a name, or a refusal that says what else there is.
 pub fn one<'a, T: Named>(inventory: &'a Inventory, scope: &Scope, name: &Name) -> Result<&'a T> {
-    let short = name.kind.as_ref().map(|kind| kind.to_lowercase());
-    let meant = providers::named_readers().find(|it| short.is_some() && it.short_name == short.as_deref());
-    let name = &Name { kind: meant.map(|it| it.kind.qualified()).or(name.kind.clone()), ..name.clone() };
+    let name = &spelled_out(name);
     let all: Vec<_> = T::all(inventory).iter().collect();
     let found =
         all.iter().copied().filter(|item| name.matches(&item.object().key) && scope.reaches(item.object()));
@@ -39,6 +38,40 @@ pub fn one<'a, T: Named>(inventory: &'a Inventory, scope: &Scope, name: &Name) -
         [item] => Ok(item),
         ref several => Err(ambiguous(name, several.iter().map(|item| &item.object().key))),
     }
+}
+
+/// With the kind that a short name such as `md` stands for.
+pub fn spelled_out(name: &Name) -> Name {
+    let short = name.kind.as_ref().map(|kind| kind.to_lowercase());
+    let meant = providers::named_readers().find(|it| short.is_some() && it.short_name == short.as_deref());
+    Name { kind: meant.map(|it| it.kind.qualified()).or(name.kind.clone()), ..name.clone() }
+}
+
+/// By its own name, or failing that by the one that it has in its Cluster's topology.
+pub fn group<'a>(inventory: &'a Inventory, scope: &Scope, name: &Name) -> Result<&'a Group> {
+    one(inventory, scope, name).or_else(|failure| {
+        let name = spelled_out(name);
+        let is_meant = |group: &&Group| {
+            let of_plane =
+                group.cluster.as_deref().filter(|_| group.is_class_managed && group.control_plane.is_some());
+            group.object.label(capi::TOPOLOGY_NAME_LABEL).or(of_plane) == Some(&name.name)
+                && name.has_kind(&group.object.key.kind)
+                && scope.reaches(&group.object)
+                && scope.has_cluster(group.cluster.as_deref())
+        };
+        match Vec::from_iter(inventory.groups.iter().filter(is_meant))[..] {
+            [] => Err(failure),
+            [group] => Ok(group),
+            ref several => {
+                Err(in_several_clusters(&name, several.iter().filter_map(|it| it.cluster.as_ref())))
+            }
+        }
+    })
+}
+
+pub fn in_several_clusters(name: &Name, clusters: impl IntoIterator<Item: Display>) -> Failure {
+    unusable!("several clusters have a group {}: {}", name.name, words::some_of(clusters, 6))
+        .hint("choose one with -c")
 }
 
 /// The object that another refers to.

@@ -109,7 +109,7 @@ impl<'a> Usage<'a> {
             can_roll: if draw.lacks_hosts() {
                 Some(false)
             } else {
-                free.map(|it| draw.needs <= demand.spare(it))
+                free.map(|it| demand.has_room_for(draw.needs, it))
             },
         });
         let clusters = holders.into_iter().flatten();

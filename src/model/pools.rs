@@ -1,12 +1,15 @@
 //! Whether a pool can serve, and which pools to suggest in place of one that cannot.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
+use jiff::Timestamp;
+
+use super::evidence::{Evidence, Networks};
 use super::servers;
 use crate::advice::{Command, words};
 use crate::inventory::{Completeness, Inventory, Ledger, MachineView, Pool};
-use crate::object::Key;
+use crate::object::{Key, marks};
 use crate::providers;
 
 const MOST_SUGGESTIONS: usize = 2;
@@ -16,9 +19,16 @@ pub struct Pools<'a> {
     pub ledger: &'a Ledger<'a>,
     pub inventory: &'a Inventory,
     free: RefCell<HashMap<Key, u128>>,
-    /// The pools that NICs use, by namespace and network name.
-    usage: OnceCell<HashMap<(&'a str, &'a str), BTreeSet<&'a Key>>>,
+    networks: OnceCell<Networks<'a>>,
+    last_answers: OnceCell<HashMap<&'a Key, Option<Timestamp>>>,
+    set_apart: RefCell<HashMap<&'a Key, bool>>,
     unrecorded_users: OnceCell<HashMap<&'a Key, &'a MachineView<'a>>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Offer<'a> {
+    pub pool: &'a Pool,
+    pub is_guess: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -41,8 +51,16 @@ impl PoolState<'_> {
 
 impl<'a> Pools<'a> {
     pub fn new(ledger: &'a Ledger<'a>) -> Self {
-        let (free, usage, unrecorded_users) = Default::default();
-        Self { ledger, inventory: ledger.inventory(), free, usage, unrecorded_users }
+        let (free, networks, last_answers, set_apart, unrecorded_users) = Default::default();
+        Self {
+            ledger,
+            inventory: ledger.inventory(),
+            free,
+            networks,
+            last_answers,
+            set_apart,
+            unrecorded_users,
+        }
     }
 
     /// A machine that runs on some address of the pool, of which no object tells which.
@@ -89,52 +107,64 @@ impl<'a> Pools<'a> {
         }
     }
 
-    /// The pools of a namespace that could give an address now.
-    pub fn serving(&self, namespace: &str) -> impl Iterator<Item = &'a Pool> {
-        let pools = self.inventory.pools_for(namespace);
-        pools
-            .filter(|it| !it.is_paused && !it.object.is_deleting())
-            .filter(|pool| !self.state(pool.key(), None).is_stuck())
+    /// When a pool's controller last made a record.
+    pub fn last_answer(&self, pool: &Key) -> Option<Timestamp> {
+        let all = self.last_answers.get_or_init(|| {
+            let mut all = HashMap::new();
+            for record in self.inventory.records.iter().filter(|it| !marks::is_ours(&it.object)) {
+                let last = all.entry(&record.pool).or_insert(None);
+                *last = record.object.created.max(*last);
+            }
+            all
+        });
+        *all.get(pool)?
+    }
+
+    pub fn networks(&self) -> &Networks<'a> {
+        self.networks.get_or_init(|| Networks::new(self.inventory))
+    }
+
+    /// The pools of a namespace that are not kept for endpoints and reservations.
+    fn for_machines(&self, namespace: &str) -> impl Iterator<Item = &'a Pool> {
+        self.inventory.pools_for(namespace).filter(|pool| {
+            let is_set_apart = || self.networks().is_set_apart(self.ledger, pool);
+            !*self.set_apart.borrow_mut().entry(pool.key()).or_insert_with(is_set_apart)
+        })
+    }
+
+    fn serves_now(&self, pool: &Pool) -> bool {
+        !pool.is_paused && !pool.object.is_deleting() && !self.state(pool.key(), None).is_stuck()
+    }
+
+    /// The pools that could give a NIC an address now, the likeliest first.
+    pub fn ranked(&self, view: &MachineView, nic: usize) -> Vec<(&'a Pool, Evidence)> {
+        let pools = self.for_machines(&view.key().namespace).filter(|pool| self.serves_now(pool));
+        let mut ranked = Vec::from_iter(pools.map(|it| (it, self.networks().evidence(view, nic, it))));
+        ranked.sort_by_key(|(_, evidence)| *evidence);
+        ranked
+    }
+
+    /// Those of them that may suit its network. Weak evidence counts only where no other pool has any.
+    pub fn offers(&self, view: &MachineView, nic: usize) -> Vec<Offer<'a>> {
+        let has_evidence = |pool: &&Pool| self.networks().evidence(view, nic, pool) < Evidence::Nothing;
+        let rivals = self.for_machines(&view.key().namespace).filter(has_evidence).count();
+        let offer = |(pool, evidence)| match evidence {
+            Evidence::Used | Evidence::Named => Some(Offer { pool, is_guess: false }),
+            Evidence::SameSubnet | Evidence::UsedByOtherRole => Some(Offer { pool, is_guess: rivals > 1 }),
+            Evidence::Nothing => (rivals == 0).then_some(Offer { pool, is_guess: true }),
+            Evidence::Against => None,
+        };
+        self.ranked(view, nic).into_iter().filter_map(offer).take(MOST_SUGGESTIONS).collect()
     }
 
     /// Serving pools whose name could be what was meant.
-    pub fn named_like(&self, namespace: &str, reference: &Key) -> Vec<&'a Pool> {
-        let near = words::near(&reference.name, self.serving(namespace).map(|pool| pool.object.name()));
-        near.into_iter()
-            .flat_map(|name| self.serving(namespace).filter(move |pool| pool.object.name() == name))
-            .collect()
-    }
-
-    /// Serving pools that suit a NIC: those that others on its network use, or else those named
-    /// like the network, or else any that is not known to belong to another network.
-    pub fn for_network(&self, namespace: &str, network: &str) -> Vec<&'a Pool> {
-        let usage = self.usage.get_or_init(|| {
-            let mut usage: HashMap<_, BTreeSet<_>> = HashMap::new();
-            for machine in self.inventory.infra_machines.iter() {
-                for nic in &machine.nics {
-                    let place = (machine.object.namespace(), nic.network.as_str());
-                    usage.entry(place).or_default().extend(&nic.pools);
-                }
-            }
-            usage
-        });
-        let is_used_on = |pool: &Pool, here: bool| {
-            usage.iter().any(|((space, name), pools)| {
-                *space == namespace && (*name == network) == here && pools.contains(pool.key())
-            })
-        };
-        let mut pools: Vec<_> = self.serving(namespace).filter(|pool| is_used_on(pool, true)).collect();
-        if pools.is_empty() {
-            pools.extend(self.serving(namespace).filter(|pool| !is_used_on(pool, false)));
-            let is_namesake = |pool: &&Pool| {
-                pool.object.name().eq_ignore_ascii_case(network.rsplit('/').next().unwrap_or(network))
-            };
-            if pools.iter().any(is_namesake) {
-                pools.retain(is_namesake);
-            }
-        }
-        pools.truncate(MOST_SUGGESTIONS);
-        pools
+    pub fn named_like(&self, namespace: &str, reference: &Key) -> Vec<Offer<'a>> {
+        let serving = Vec::from_iter(self.for_machines(namespace).filter(|pool| self.serves_now(pool)));
+        let near = words::near(&reference.name, serving.iter().map(|pool| pool.object.name()));
+        let pools =
+            near.iter().flat_map(|name| serving.iter().filter(move |pool| pool.object.name() == *name));
+        let is_guess = pools.clone().count() > 1;
+        pools.map(|pool| Offer { pool, is_guess }).collect()
     }
 }
 

@@ -54,7 +54,10 @@ impl<'a> UseChecker<'a> {
         }
         let is_spare = self.is_spare(entry, leaver);
         if let Some(user) = self.user_of_address(entry, leaver).filter(|_| !is_spare) {
-            return RecordUse::Used { by: user.holder.clone(), how: user.to_string() };
+            return match user.abroad {
+                Some(_) => RecordUse::Moved(format!("it is {user}")),
+                None => RecordUse::Used { by: user.holder.clone(), how: user.to_string() },
+            };
         }
         // Nobody out of sight can rely on a record that was never confirmed, or that has a double.
         let frees_nothing = entry.records.is_empty() || entry.is_unsettled() || is_spare;
@@ -92,8 +95,12 @@ impl<'a> UseChecker<'a> {
     /// Whoever has the entry's address, by a setting or by its guest's word.
     pub fn user_of_address(&self, entry: &ClaimRecords, leaver: Option<&Key>) -> Option<&'a Holding<'a>> {
         let is_leaving = |other: &Holding| {
-            Some(other.holder) == leaver && matches!(other.source, Source::Static | Source::Endpoint)
+            Some(other.holder) == leaver
+                && other.abroad.is_none()
+                && matches!(other.source, Source::Static | Source::Endpoint)
         };
+        // Another management cluster reserves an address to keep off it, which is no use of it.
+        let is_user = |other: &Holding| other.entry.is_none() && other.source != Source::Reservation;
         entry.records.iter().find_map(|record| {
             let all = self.ledger.at(record.address);
             let own = all.iter().find(|holding| holding.source_object.key == record.object.key)?;
@@ -105,8 +112,8 @@ impl<'a> UseChecker<'a> {
                     || pool.is_some_and(|pool| self.ledger.serves(pool, other.network))
             };
             all.iter()
-                .filter(|other| other.entry.is_none() && !is_leaving(other) && is_near(other))
-                .min_by_key(|other| other.source)
+                .filter(|other| is_user(other) && !is_leaving(other) && is_near(other))
+                .min_by_key(|other| (other.abroad.is_some(), other.source))
         })
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::ClaimRecords;
+use super::moves::is_in_transit;
 use crate::advice::Command;
 use crate::inventory::{Holding, Ledger, Network, Pool, Source};
 use crate::object::Scope;
@@ -13,6 +14,8 @@ pub struct Unrecorded<'a> {
     pub address: IpAddr,
     pub pool: &'a Pool,
     pub holding: &'a Holding<'a>,
+    /// Where its record belongs.
+    pub namespace: String,
     /// An interrupted run has recorded it, but not confirmed the record.
     pub is_begun: bool,
 }
@@ -24,9 +27,19 @@ pub fn find_unrecorded<'a>(ledger: &'a Ledger<'a>, scope: &Scope) -> Vec<Unrecor
         let (Some(layout), network) = (&pool.layout, Network::of_pool(pool)) else { continue };
         let is_pool_in_scope = pool.scope().is_some() && scope.admits(&pool.object, None);
         for (address, holding) in ledger.within(&layout.allocatable) {
-            let is_due = matches!(holding.source, Source::Static | Source::Endpoint | Source::Bmc)
-                && (holding.network == network || ledger.serves(pool, holding.network))
-                && (is_pool_in_scope || ledger.is_in(holding, scope));
+            let is_due = match holding.abroad {
+                // A cluster on its way here brings its records.
+                Some(abroad) => {
+                    !abroad.is_shared
+                        && !is_in_transit(ledger.inventory(), pool, abroad.peer)
+                        && scope.admits(&pool.object, None)
+                }
+                None => {
+                    matches!(holding.source, Source::Static | Source::Endpoint | Source::Bmc)
+                        && (is_pool_in_scope || ledger.is_in(holding, scope))
+                }
+            };
+            let is_due = is_due && (holding.network == network || ledger.serves(pool, holding.network));
             if !is_due || !seen.insert((address, network)) {
                 continue;
             }
@@ -36,7 +49,12 @@ pub fn find_unrecorded<'a>(ledger: &'a Ledger<'a>, scope: &Scope) -> Vec<Unrecor
             });
             let is_begun = records.clone().next().is_some();
             if records.all(|record| is_unconfirmed(ledger, record)) {
-                found.push(Unrecorded { address, pool, holding, is_begun });
+                let near = match holding.abroad {
+                    Some(_) => scope.namespace.as_deref().unwrap_or("default"),
+                    None => holding.namespace(),
+                };
+                let namespace = pool.scope().unwrap_or(near).to_owned();
+                found.push(Unrecorded { address, pool, holding, namespace, is_begun });
             }
         }
     }

@@ -28,6 +28,8 @@ pub struct Edit {
     pub condition: Option<Precondition>,
     /// It goes to the cluster even with `-f`.
     pub is_live: bool,
+    /// A webhook admits it only once the steps before it are done, so a dry run cannot try it.
+    pub needs_earlier_steps: bool,
 }
 
 impl Edit {
@@ -42,6 +44,7 @@ impl Edit {
             basis: vec!["/spec".into(), "/metadata/deletionTimestamp".into()],
             condition: None,
             is_live: false,
+            needs_earlier_steps: false,
         })
     }
 
@@ -62,6 +65,10 @@ impl Edit {
 
     pub fn live(self, is_live: bool) -> Self {
         Self { is_live, ..self }
+    }
+
+    pub fn after_earlier_steps(self, needs_earlier_steps: bool) -> Self {
+        Self { needs_earlier_steps, ..self }
     }
 
     pub fn only_if(self, condition: Precondition) -> Self {

@@ -34,6 +34,19 @@ pub fn remove(document: &mut Value, path: &[&str]) {
     }
 }
 
+/// Sets or removes the field at a JSON Pointer, or with a final `-` adds an item, if its parent exists.
+pub fn write(document: &mut Value, pointer: &str, value: Option<&Value>) {
+    let Some((parent, last)) = pointer.rsplit_once('/') else {
+        return *document = value.cloned().unwrap_or_default();
+    };
+    match (document.pointer_mut(parent), value) {
+        (Some(Value::Array(items)), Some(value)) if last == "-" => items.push(value.clone()),
+        (Some(parent @ Value::Object(_)), Some(value)) => set(parent, &[last], value.clone()),
+        (Some(parent), None) => remove(parent, &[last]),
+        _ => {}
+    }
+}
+
 /// Sets a list, or removes it when it is empty: newer schemas refuse `[]`.
 pub fn set_list(document: &mut Value, path: &[&str], items: impl IntoIterator<Item: Into<Value>>) {
     let items: Vec<Value> = items.into_iter().map(Into::into).collect();

@@ -30,6 +30,10 @@ pub const TOUCHED: &str = "kubectl-netplan/touched";
 /// Set by users on pools and Clusters to declare separate networks.
 pub const NETWORK: &str = "kubectl-netplan/network";
 
+/// The cluster label of a claim that moves without a Cluster. None can have this name, so the in-cluster
+/// controller leaves the claim alone, and cannot serve it afresh before its record has arrived.
+pub const NO_CLUSTER: &str = "no_cluster";
+
 /// How far a record has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]

@@ -4,8 +4,12 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::rc::Rc;
 
+use super::ownership::Anchor;
+use crate::advice::{Hint, Note};
 use crate::inventory::{Assignment, CLUSTER_LABEL, Coverage, Pool};
+use crate::model::moves::{attach_command, stays_on_source};
 use crate::net::AddressSet;
+use crate::object::marks::{self, Purpose};
 use crate::object::{Key, Owner};
 use crate::providers::{self, Controller, Ipam, Order};
 
@@ -62,6 +66,24 @@ impl Allocation {
     pub fn marked(mut self, mark: &str, value: impl ToString) -> Self {
         self.annotations.insert(mark.into(), value.to_string());
         self
+    }
+
+    /// What makes a record without an owner move, once its controller has adopted it.
+    pub fn anchor(&self) -> Option<Anchor> {
+        let purpose = self.annotations.get(marks::PURPOSE)?.parse().ok()?;
+        let is_lasting = matches!(purpose, Purpose::Reservation | Purpose::Endpoint | Purpose::Static);
+        (is_lasting && self.owner.is_none() && self.ipam().is_some())
+            .then(|| Anchor::alone(&self.pool, self.cluster.as_deref()))
+    }
+
+    pub fn move_note(&self) -> Option<Note> {
+        self.anchor()
+            .filter(|_| self.pool.scope().is_none() || !stays_on_source(&self.pool))
+            .and(self.ipam())?;
+        Some(Note::Effect(match self.controller {
+            Controller::Expected if !self.pool.object.is_from_file() => "It moves with its pool.".into(),
+            _ => Hint::run("Before a `clusterctl move`, run", attach_command(&self.claim.namespace)),
+        }))
     }
 
     pub fn ipam(&self) -> Option<&'static dyn Ipam> {

@@ -74,12 +74,16 @@ fn check_gain(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -
         )
         .hint("leave it out of the range"));
     }
-    let is_rival = |it: &&Pool| it.key() != pool.key() && Network::of_pool(it) == Network::of_pool(pool);
-    for other in ledger.inventory().pools.iter().filter(is_rival) {
+    let here = ledger.inventory().pools.iter().filter(|it| it.key() != pool.key()).map(|it| (None, it));
+    let abroad = ledger.pools_abroad().map(|(peer, it)| (Some(&peer.context), it));
+    for (context, other) in
+        here.chain(abroad).filter(|(_, it)| Network::of_pool(it) == Network::of_pool(pool))
+    {
         if let Some(shared) =
             other.layout.as_ref().and_then(|it| it.allocatable.intersection(gained).ranges().next())
         {
-            return Err(refusal!("{shared} belongs to {}", other.key()).hint(another));
+            let place = context.map(|name| format!(" in context {name}")).unwrap_or_default();
+            return Err(refusal!("{shared} belongs to {}{place}", other.key()).hint(another));
         }
     }
     Ok(())

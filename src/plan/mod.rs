@@ -6,7 +6,7 @@ mod answer;
 pub mod claim;
 pub mod endpoint;
 pub mod grow;
-mod ownership;
+pub mod ownership;
 pub mod pin;
 pub mod ports;
 mod proof;

@@ -1,51 +1,150 @@
-//! Attaches a Cluster to a claim of the plugin's and its records, or detaches it.
+//! Ties a claim to its user, or marks it to move without one.
 
 use serde_json::Value;
 
-use super::Step;
+use super::{Job, Step};
 use crate::advice::Result;
-use crate::inventory::{CLUSTER_LABEL, Ledger};
-use crate::object::marks::KEEP;
-use crate::object::{Edit, Key, Owner, json};
-use crate::providers::capi;
+use crate::inventory::{CLUSTER_LABEL, Ledger, Pool};
+use crate::model::moves::{self, Hazard};
+use crate::model::{ClaimRecords, RecordUse, UseChecker};
+use crate::object::{Edit, Key, Owner, Scope, json, marks};
+use crate::providers::{capi, claims};
 
-/// Without an owner, the claim is marked to outlive its Cluster.
-pub(super) fn edits(ledger: &Ledger, key: &Key, owner: Option<&Owner>) -> Result<Vec<Step>> {
-    let inventory = ledger.inventory();
-    let is_live = inventory.coverage.is_live;
-    let Some(claim) = inventory.claims.get_live(key).filter(|it| !is_live || !it.object.is_from_file())
-    else {
-        return Ok(Vec::new());
-    };
-    let claims_owner = owner.cloned();
-    let of_claim = Edit::new(&claim.object, move |claim| {
-        set_owner(claim, claims_owner.as_ref());
-        match &claims_owner {
-            Some(owner) => json::set(claim, &["metadata", "labels", CLUSTER_LABEL], owner.name.as_str()),
-            None => {
-                json::remove(claim, &["metadata", "labels", CLUSTER_LABEL]);
-                json::annotate(claim, KEEP, Some("true".into()));
-            }
-        }
-    })?;
-    // Two clusters must not both take one claim.
-    let mut edits = vec![of_claim.relying_on("/metadata/labels")];
-    // A record that its controller has adopted goes wherever the claim goes.
-    let records = ledger.fleet.records_of(key).iter().map(|record| &record.object);
-    let records = records.filter(|record| record.is_from_file() == claim.object.is_from_file());
-    for record in records.filter(|record| owner.is_none() || record.owner_keys().all(|owner| owner != *key)) {
-        let owner = owner.cloned();
-        edits.push(Edit::new(record, move |record| set_owner(record, owner.as_ref()))?);
-    }
-    Ok(edits.into_iter().filter_map(|edit| Step::edit(edit.live(is_live))).collect())
+/// What decides whether a claim moves, is paused meanwhile, and is deleted with its user.
+#[derive(Clone, Default)]
+pub struct Anchor {
+    owner: Option<Owner>,
+    /// Its present owners will do.
+    keeps_owners: bool,
+    cluster: Option<String>,
+    has_move_label: bool,
+    is_kept: bool,
 }
 
-/// Replaces the Cluster among an object's owners, or removes it.
+impl Anchor {
+    pub(super) fn to(cluster: &Owner) -> Self {
+        Self { owner: Some(cluster.clone()), cluster: Some(cluster.name.clone()), ..Self::default() }
+    }
+
+    /// For a claim that no user owns. The move label would delete it from the source, where a global pool
+    /// stays, so such a pool owns it instead.
+    pub(super) fn alone(pool: &Pool, cluster: Option<&str>) -> Self {
+        let Some(follows_cluster) = moves::follows_cluster(pool.key()) else { return Self::default() };
+        Self {
+            owner: pool.object.as_owner().filter(|_| pool.scope().is_none()),
+            cluster: cluster.or((!follows_cluster).then_some(marks::NO_CLUSTER)).map(Into::into),
+            has_move_label: pool.scope().is_some() && !moves::stays_on_source(pool),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn kept(self) -> Self {
+        Self { is_kept: true, ..self }
+    }
+
+    pub fn mark(&self, claim: &mut Value) {
+        if !self.keeps_owners {
+            set_owner(claim, self.owner.as_ref());
+        }
+        match &self.cluster {
+            Some(name) => json::set(claim, &["metadata", "labels", CLUSTER_LABEL], name.as_str()),
+            None => json::remove(claim, &["metadata", "labels", CLUSTER_LABEL]),
+        }
+        if self.has_move_label {
+            json::set(claim, &["metadata", "labels", capi::HIERARCHY_LABEL], "");
+        }
+        if self.is_kept {
+            json::annotate(claim, marks::KEEP, Some("true".into()));
+        }
+    }
+
+    pub(super) fn edits(self, ledger: &Ledger, key: &Key) -> Result<Vec<Step>> {
+        let inventory = ledger.inventory();
+        let is_live = inventory.coverage.is_live;
+        let Some(claim) = inventory.claims.get_live(key).filter(|it| !is_live || !it.object.is_from_file())
+        else {
+            return Ok(Vec::new());
+        };
+        let cluster = self.owner.clone().filter(|owner| owner.kind == capi::CLUSTER.name());
+        let is_detached = self.is_kept;
+        // Two clusters must not both take one claim.
+        let mut edits =
+            vec![Edit::new(&claim.object, move |it| self.mark(it))?.relying_on("/metadata/labels")];
+        let records = ledger.fleet.records_of(key).iter().map(|record| &record.object);
+        for record in records.filter(|record| record.is_from_file() == claim.object.is_from_file()) {
+            // A record that its controller has adopted goes wherever the claim goes.
+            let owner = match record.owner_keys().any(|owner| owner == *key) {
+                true if !is_detached => continue,
+                true => None,
+                false => cluster.clone().or(claim.object.as_owner()),
+            };
+            edits.push(Edit::new(record, move |record| set_owner(record, owner.as_ref()))?);
+        }
+        Ok(edits.into_iter().filter_map(|edit| Step::edit(edit.live(is_live))).collect())
+    }
+}
+
+/// Puts an owner in the place of any Cluster, and of a claim's pool.
 fn set_owner(document: &mut Value, owner: Option<&Owner>) {
-    let mut owners = json::items(document, "/metadata/ownerReferences").to_vec();
-    if owner.is_none_or(|owner| owners.iter().all(|other| json::text(other, "/uid") != Some(&owner.uid))) {
-        owners.retain(|other| json::text(other, "/kind") != Some(capi::CLUSTER.name()));
-        owners.extend(owner.map(Owner::to_json));
+    let pool = claims::pool_kind_of_claim(document);
+    let is_wanted = |other: &Value| owner.is_some_and(|owner| json::text(other, "/uid") == Some(&owner.uid));
+    let is_replaced = |kind: &str| Some(kind) == pool || kind == capi::CLUSTER.name();
+    let present = json::items(document, "/metadata/ownerReferences");
+    let stays = |other: &&Value| is_wanted(other) || !json::text(other, "/kind").is_some_and(is_replaced);
+    let added = owner.filter(|_| !present.iter().any(is_wanted)).map(Owner::to_json);
+    let owners = Vec::from_iter(present.iter().filter(stays).cloned().chain(added));
+    if owners != present {
         json::set_list(document, &["metadata", "ownerReferences"], owners);
     }
+}
+
+/// `reserve --attach`: one job for each record that lacks its owner, or that a move would not take as it is.
+pub fn attach_all<'a>(ledger: &'a Ledger<'a>, scope: &Scope, only: Option<&Pool>) -> Result<Vec<Job>> {
+    let (fleet, checker) = (&ledger.fleet, UseChecker::new(ledger));
+    let entries = ClaimRecords::all(fleet).filter(|entry| {
+        entry.is_in(fleet, scope)
+            && entry.deleting().is_none()
+            && only.is_none_or(|it| it.key() == entry.pool)
+    });
+    entries.filter_map(|entry| attach(&checker, &entry).transpose()).collect()
+}
+
+fn attach<'a>(checker: &UseChecker<'a>, entry: &ClaimRecords<'a>) -> Result<Option<Job>> {
+    let (ledger, fleet, inventory) = (checker.ledger, &checker.ledger.fleet, checker.ledger.inventory());
+    let Some((pool, address)) = inventory.pool(entry.pool).zip(entry.address()) else { return Ok(None) };
+    let user = match checker.use_of(entry, None) {
+        RecordUse::Used { by, .. } if !checker.is_reserved(entry) => Some(by),
+        _ => None,
+    };
+    let owner = user.as_ref().and_then(|user| moves::rightful_owner(fleet, entry, user));
+    let hazard = moves::hazard(inventory, entry);
+    if owner.is_none() && !matches!(hazard, Some(Hazard::LeftBehind | Hazard::Reallocated)) {
+        return Ok(None);
+    }
+    let job = |summary: String, steps| {
+        Ok(Some(Job { steps, ..Job::new(entry.key, format!("address {address}"), summary) }))
+    };
+    let Some(claim) = entry.claim else {
+        let owner = pool.object.as_owner();
+        let edit = Edit::new(entry.claim_or_record, move |record| set_owner(record, owner.as_ref()))?;
+        return job("moves with its pool".into(), Vec::from_iter(Step::edit(edit)));
+    };
+    let of_machine = user.as_ref().and_then(|user| fleet.view(user)?.cluster_name());
+    let of_owner = entry.cluster().filter(|_| !entry.owners().is_empty());
+    let cluster = claim.cluster.as_deref().or(of_machine).or(of_owner);
+    // Whatever made another's claim may read its status, which returns only if a real Cluster resumes it.
+    let escort = inventory.clusters.in_namespace(&entry.key.namespace).map(|it| it.object.name()).next();
+    let escort = cluster.or(escort.filter(|_| !marks::is_ours(&claim.object)));
+    let named = Anchor { cluster: escort.or(Some(marks::NO_CLUSTER)).map(Into::into), ..Anchor::default() };
+    let (summary, anchor) = match owner.and_then(|it| Some((&it.key, it.as_owner()?))) {
+        Some((key, owner)) if key.kind == capi::CLUSTER => (format!("belongs to {key}"), Anchor::to(&owner)),
+        Some((key, owner)) => (format!("belongs to {key}"), Anchor { owner: Some(owner), ..named }),
+        None if entry.owners().is_empty() => {
+            // A pool that is yet to be made to move has a finding of its own.
+            let anchor = Anchor { has_move_label: pool.scope().is_some(), ..Anchor::alone(pool, escort) };
+            ("moves with its pool".into(), anchor)
+        }
+        None => ("moves with its owner".into(), Anchor { keeps_owners: true, ..named }),
+    };
+    job(summary, anchor.edits(ledger, entry.key)?)
 }

@@ -114,7 +114,7 @@ fn choose<'a>(allocator: &mut Allocator<'a>, pool: &'a Pool, request: &PinReques
 
     let reserved_for_it = || {
         let mut all = pool.layout.iter().flat_map(|layout| ledger.within(&layout.allocatable));
-        all.find(|(_, it)| it.source == Source::Reservation && it.reason == Some(name))
+        all.find(|(_, it)| it.source == Source::Reservation && it.reason == Some(name) && it.abroad.is_none())
             .map(|(address, _)| address)
     };
     let named = request.address.map(|spec| spec.range().first());

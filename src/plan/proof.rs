@@ -52,6 +52,7 @@ impl Release {
         Ok(Self {
             claim: entry.key.clone(),
             uid: inventory.claims.get_live(entry.key).and_then(|claim| claim.object.uid.clone()),
+            is_parked: entry.claim.is_some_and(|claim| claim.is_parked),
             records: records.map(|record| (record.key.clone(), record.uid.clone())).collect(),
             stale_finalizers: stale.map(|hold| hold.finalizer.to_owned()).collect(),
             must_finish: true,

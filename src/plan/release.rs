@@ -53,6 +53,12 @@ impl<'a> ReleasePlanner<'a> {
         let (mut jobs, mut doubt) = (Vec::new(), None);
         for entry in ClaimRecords::all(fleet).filter(|entry| entry.is_in(fleet, self.scope)) {
             if self.checker.is_reserved(&entry) {
+                let awaited =
+                    entry.awaited_cluster(fleet.inventory).filter(|_| self.clock.is_old(entry.created()));
+                let label = entry.label();
+                doubt = doubt.or(awaited.map(|it| {
+                    format!("{label} is for {it}, which may yet be created; name it to release it")
+                }));
                 continue;
             }
             match self.checker.use_of(&entry, None) {
@@ -229,7 +235,7 @@ impl<'a> ReleasePlanner<'a> {
             (RecordUse::Used { .. }, Some(user)) if user.source == Source::Gateway => held(label, user, entry),
             (RecordUse::Used { how, .. }, _) => in_use(label, how),
             (RecordUse::Moved(why), _) => {
-                refusal!("{label} may be in use: {why}").hint(entry.way_out_of_move())
+                refusal!("{label} may be in use: {why}").hints(entry.way_out_of_move())
             }
             _ => refusal!("{label} may be in use: {kept}").hint(
                 "only what can be shown to be unused is released, which takes the role netplan-viewer in all namespaces",

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use super::{Allocation, Allocator, Consumer, Job, Step, ownership};
+use super::ownership::Anchor;
+use super::{Allocation, Allocator, Consumer, Job, Step};
 use crate::advice::{Result, refusal};
 use crate::inventory::{Cluster, Holding, Ledger, Pool, Source};
 use crate::model::{ClaimRecords, Unrecorded, find_unrecorded};
@@ -92,7 +93,7 @@ impl<'a> ReservePlanner<'a> {
                 if !job.held.is_empty() || entry.claim_or_record.is_from_file() {
                     // The Cluster that `-c` names takes it, if that does not own it yet.
                     if let Some(owner) = &consumer.owner {
-                        job.steps.extend(ownership::edits(ledger, entry.key, Some(owner))?);
+                        job.steps.extend(Anchor::to(owner).edits(ledger, entry.key)?);
                         job.effect(wanted.lifetime());
                     }
                     return Ok(job);
@@ -109,8 +110,9 @@ impl<'a> ReservePlanner<'a> {
         let mut allocation = allocation.marked(marks::REASON, wanted.reason);
         let cluster = wanted.cluster.map(|cluster| marks::consumer(&cluster.object.key));
         allocation.annotations.extend(cluster.map(|mark| (marks::CONSUMER.into(), mark)));
-        job.steps.push(Step::Allocate(vec![allocation]));
         job.effect(wanted.lifetime());
+        job.notes.extend(allocation.move_note());
+        job.steps.push(Step::Allocate(vec![allocation]));
         Ok(job)
     }
 
@@ -143,6 +145,7 @@ impl<'a> ReservePlanner<'a> {
             && others.peek().is_some()
             && others.all(|holding| {
                 matches!(holding.source, Source::Gateway | Source::Bmc)
+                    || holding.abroad.is_some() && wanted.is_in_use
                     || holding.source == Source::Reported && wanted.is_in_use
             })
     }
@@ -157,20 +160,23 @@ impl<'a> ReservePlanner<'a> {
     fn record(&mut self, one: &Unrecorded<'a>) -> Job {
         let &Unrecorded { address, pool, holding, .. } = one;
         let name = match holding.source {
+            _ if holding.abroad.is_some() => format!("address {address}"),
             Source::Endpoint => format!("cluster {}", holding.cluster.unwrap_or(&holding.holder.name)),
             Source::Bmc => format!("host {}", holding.holder.name),
             _ => format!("machine {}", holding.who().1),
         };
+        let namespace = one.namespace.as_str();
+        let claim = reservation_key(pool, namespace, &address.to_string());
+        let subject = if holding.abroad.is_some() { &claim } else { holding.holder };
         let mut job =
-            Job::new(holding.holder, name, format!("{address} is recorded in pool {}", pool.object.name()));
-        let namespace = pool.scope().unwrap_or(holding.namespace());
-        let is_own = namespace == holding.namespace() && holding.source != Source::Bmc;
+            Job::new(subject, name, format!("{address} is recorded in pool {}", pool.object.name()));
+        let is_own =
+            namespace == holding.namespace() && holding.source != Source::Bmc && holding.abroad.is_none();
         let allocation = match is_own {
             true => self.record_for_user(one),
             // No owner can be named across namespaces, and a BMC keeps its address when its host is deleted.
             false => {
                 job.warn("The address gets a reservation, which stays until it is released.");
-                let claim = reservation_key(pool, namespace, &address.to_string());
                 let consumer = Consumer::new(&claim, None, None);
                 let held =
                     self.allocator.allocate_held(pool, claim, address, &consumer, Purpose::Reservation);

@@ -46,6 +46,7 @@ pub struct Release {
     pub claim: Key,
     /// The UID of the claim, if it exists.
     pub uid: Option<String>,
+    pub is_parked: bool,
     /// With their UIDs.
     pub records: Vec<(Key, Option<String>)>,
     /// Finalizers that nobody else will remove, from the claim and the records.

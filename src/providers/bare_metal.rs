@@ -12,6 +12,9 @@ pub trait BareMetalProvider: Sync {
     /// The data template's document after the change, with warnings of what the change drops.
     fn set_link(&self, template: &DataTemplate, change: &LinkChange) -> Result<(Value, Vec<String>)>;
 
+    /// JSON Pointers to all in a machine template that decides its networks.
+    fn network_fields(&self) -> [&'static str; 2];
+
     /// Makes a machine template use another data template.
     fn set_data_template(&self, machine_template: &mut Value, name: &str);
 }

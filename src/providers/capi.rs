@@ -1,6 +1,5 @@
 //! Cluster API's core kinds, the rollout settings of any group, and clusterctl's inventory.
 
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -15,7 +14,7 @@ use crate::object::{Body, Edit, Key, Kind, Object, Selector, json, marks};
 pub const CORE: &str = "cluster.x-k8s.io";
 pub const CLUSTER: Kind = Kind::known(CORE, "Cluster");
 pub const MACHINE: Kind = Kind::known(CORE, "Machine");
-const MACHINE_DEPLOYMENT: Kind = Kind::known(CORE, "MachineDeployment");
+pub(super) const MACHINE_DEPLOYMENT: Kind = Kind::known(CORE, "MachineDeployment");
 
 pub const CONTROL_PLANE_LABEL: &str = "cluster.x-k8s.io/control-plane";
 pub const CLONED_FROM: &str = "cluster.x-k8s.io/cloned-from-name";
@@ -24,8 +23,11 @@ pub const WATCH_FILTER_LABEL: &str = "cluster.x-k8s.io/watch-filter";
 pub const MOVE_LABEL: &str = "clusterctl.cluster.x-k8s.io/move";
 pub const HIERARCHY_LABEL: &str = "clusterctl.cluster.x-k8s.io/move-hierarchy";
 pub const DELETED_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
+pub const SKIP_REMEDIATION: &str = "cluster.x-k8s.io/skip-remediation";
 pub const RESUME_PATCH: &str = r#"{"spec":{"paused":false}}"#;
 const DEPLOYMENT_LABEL: &str = "cluster.x-k8s.io/deployment-name";
+/// The name that a MachineDeployment has in its Cluster's topology.
+pub const TOPOLOGY_NAME_LABEL: &str = "topology.cluster.x-k8s.io/deployment-name";
 const TOPOLOGY_LABEL: &str = "topology.cluster.x-k8s.io/owned";
 /// Providers whose clusters get a private network of their own.
 const CLOUDS: [&str; 8] = ["AWS", "Azure", "Docker", "GCP", "Hetzner", "Kubevirt", "OCI", "OpenStack"];
@@ -58,11 +60,19 @@ fn cluster(object: Object, body: Body) -> Decoded {
     let in_variables = if class.is_some() { topology::stock_address(&body.whole()?) } else { None };
     let is_cloud = |infra: &Key| CLOUDS.iter().any(|cloud| infra.kind.name().starts_with(cloud));
     let noted = || parse_address(object.annotation(marks::ENDPOINT_ADDRESS)?).ok();
+    let status: Value = body.status()?;
+    let since =
+        |name, state| json::text(condition(&status, name, state)?, "/lastTransitionTime")?.parse().ok();
     Ok(Entry::new(Cluster {
         is_paused: body.field::<Value>("spec.paused")? == true || inventory::is_paused(&object),
-        has_started: has_started(&body.status()?),
+        has_started: has_started(&status),
+        awaits_infrastructure: has_condition(&status, "InfrastructureReady", "False"),
+        awaits_control_plane: has_condition(&status, "ControlPlaneInitialized", "False"),
+        ready_since: since("InfrastructureReady", "True").max(since("ControlPlaneInitialized", "True")),
+        resumed_at: since("Paused", "False"),
         endpoint: contract::endpoint(body)?,
-        intended_address: in_variables.or_else(noted),
+        intended_address: in_variables.filter(|it| !it.is_unspecified()).or_else(noted),
+        placeholder: in_variables.filter(|it| it.is_unspecified()),
         is_in_cloud: infrastructure.iter().any(is_cloud),
         infrastructure,
         control_plane: reference("spec.controlPlaneRef")?,
@@ -80,7 +90,11 @@ pub(super) fn has_started(status: &Value) -> bool {
 }
 
 fn has_condition(status: &Value, name: &str, state: &str) -> bool {
-    json::items(status, "/conditions").iter().any(|condition| {
+    condition(status, name, state).is_some()
+}
+
+fn condition<'a>(status: &'a Value, name: &str, state: &str) -> Option<&'a Value> {
+    json::items(status, "/conditions").iter().find(|condition| {
         json::text(condition, "/type") == Some(name) && json::text(condition, "/status") == Some(state)
     })
 }
@@ -130,26 +144,17 @@ pub(super) fn group(object: Object, body: Body) -> Decoded {
     let strategy = first(&["/spec/rollout/strategy", "/spec/strategy", "/spec/rolloutStrategy"]);
     let rolls_on_delete =
         strategy.and_then(|strategy| strategy.get("type")).is_some_and(|kind| kind == "OnDelete");
-    let surge = strategy.and_then(|strategy| strategy.pointer("/rollingUpdate/maxSurge"));
-    let surge = match surge.and_then(|surge| IntOrString::deserialize(surge).ok()) {
-        _ if rolls_on_delete => 0,
-        Some(IntOrString::Int(surge)) => surge.try_into().unwrap_or(0),
-        Some(IntOrString::String(text)) => match text.strip_suffix('%') {
-            Some(percent) => {
-                percent.parse().map_or(1, |percent| replicas.saturating_mul(percent).div_ceil(100))
-            }
-            None => text.parse().unwrap_or(1),
-        },
-        None => 1,
+    // A count, and the percentage that it comes from.
+    let limit = |name: &str, round: fn(u32, u32) -> u32| {
+        let limit = strategy?.get("rollingUpdate")?.get(name)?;
+        let text = limit.as_str().map_or_else(|| limit.to_string(), str::to_owned);
+        let Some(percent) = text.strip_suffix('%') else { return Some((text.parse().ok()?, None)) };
+        let percent = percent.parse().ok()?;
+        Some((round(replicas.saturating_mul(percent), 100), Some(percent)))
     };
-    let unavailable = strategy.and_then(|strategy| strategy.pointer("/rollingUpdate/maxUnavailable"));
-    let may_shrink = match unavailable.and_then(|it| IntOrString::deserialize(it).ok()) {
-        Some(IntOrString::Int(count)) => count > 0,
-        Some(IntOrString::String(text)) => {
-            text.trim_end_matches('%').parse().is_ok_and(|percent| replicas.saturating_mul(percent) >= 100)
-        }
-        None => false,
-    };
+    let (surge, surge_percent) =
+        if rolls_on_delete { (0, None) } else { limit("maxSurge", u32::div_ceil).unwrap_or((1, None)) };
+    let may_shrink = limit("maxUnavailable", u32::div_euclid).is_some_and(|(count, _)| count > 0);
     let cluster = json::text(&document, "/spec/clusterName").or(object.label(CLUSTER_LABEL));
     Ok(Entry::new(Group {
         cluster: cluster.map(str::to_owned).or_else(|| owner_name(&object, &CLUSTER)),
@@ -157,6 +162,11 @@ pub(super) fn group(object: Object, body: Body) -> Decoded {
         failure_domain: json::text(&document, "/spec/template/spec/failureDomain").map(str::to_owned),
         replicas,
         surge,
+        surge_percent,
+        is_paused: first(&["/spec/paused"]).is_some_and(|it| it == true) || inventory::is_paused(&object),
+        version: first(&["/spec/version", "/spec/template/spec/version"])
+            .and_then(Value::as_str)
+            .map(Into::into),
         may_shrink: may_shrink || surge == 0,
         rolls_on_delete,
         is_class_managed: object.labels.contains_key(TOPOLOGY_LABEL),
@@ -240,6 +250,11 @@ pub fn kubeconfig_secret(cluster: &Key) -> Key {
 pub fn is_hosted(kind: &Kind) -> bool {
     const IN_PODS: [&str; 3] = ["KamajiControlPlane", "K0smotronControlPlane", "HostedControlPlane"];
     IN_PODS.contains(&kind.name()) || kind.name().contains("Managed") || kind.name().starts_with("ROSA")
+}
+
+/// Whether `clusterctl move` knows a kind. It takes nothing that another kind owns.
+pub fn is_movable(kind: &Kind) -> bool {
+    kind.group().ends_with(CORE) || super::understands(kind)
 }
 
 /// Whether the kind is a provider's cluster, control plane or pool of machines.

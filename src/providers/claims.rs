@@ -18,7 +18,7 @@ pub(super) static PROVIDER: Provider = Provider::reading(&READERS);
 static READERS: [Reader; 2] =
     [Reader::new(CLAIM, KindGroup::Claims, claim), Reader::new(ADDRESS, KindGroup::Records, address)];
 
-fn claim(object: Object, body: Body) -> Decoded {
+fn claim(mut object: Object, body: Body) -> Decoded {
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
     struct Spec {
@@ -26,12 +26,17 @@ fn claim(object: Object, body: Body) -> Decoded {
         cluster_name: String,
     }
     let spec: Spec = body.spec()?;
-    let answer = non_empty(body.field("status.addressRef.name")?).map(|it| object.key.sibling(ADDRESS, it));
+    let is_parked = object.label(CLUSTER_LABEL) == Some(marks::NO_CLUSTER);
+    object.labels.retain(|label, _| !is_parked || label != CLUSTER_LABEL);
+    // A move drops the status, and no controller gives a parked claim another.
+    let answer = non_empty(body.field("status.addressRef.name")?).or(is_parked.then(|| object.name().into()));
+    let answer = answer.map(|name| object.key.sibling(ADDRESS, name));
     let error = if answer.is_none() { complaint(&body.status()?) } else { None };
     Ok(Entry::new(Claim {
         pool: spec.pool_ref.pool_key(object.namespace()),
         cluster: non_empty(spec.cluster_name).or_else(|| object.label(CLUSTER_LABEL).map(str::to_owned)),
         consumer_cluster: capi::consumer_cluster(&object),
+        is_parked,
         answer,
         error,
         object,
@@ -116,6 +121,11 @@ pub fn numbered(user: &Key, suffix: &str, is_free: impl Fn(&Key) -> bool) -> Key
 
 pub(super) fn pool_reference(pool: &Key) -> Value {
     json!({"apiGroup": pool.kind.group(), "kind": pool.kind.name(), "name": pool.name})
+}
+
+/// Nothing for a record.
+pub fn pool_kind_of_claim(document: &Value) -> Option<&str> {
+    json::text(document, "/spec/poolRef/kind").filter(|_| document.pointer("/spec/claimRef").is_none())
 }
 
 /// A claim that leaves the choice of address to the pool's controller.

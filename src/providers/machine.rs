@@ -18,6 +18,12 @@ pub trait MachineProvider: Sync {
     /// Writes one NIC of a machine or template, touching only the fields that differ.
     fn set_nic(&self, document: &mut Value, change: &NicChange);
 
+    /// The JSON Pointer to a template's list of NICs.
+    fn template_nics(&self) -> &'static str;
+
+    /// Whether a field of a NIC bears on where its addresses come from.
+    fn is_source_field(&self, field: &str) -> bool;
+
     /// Drops the settings that must not stand beside these pools.
     fn suit_pools(&self, nic: &mut Nic, pools: &[&Pool]);
 

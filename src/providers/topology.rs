@@ -105,7 +105,7 @@ pub fn read(cluster: &Value, variables: &[Variable]) -> Option<Endpoint> {
 
 /// The address in the variables that have stock names, which can be told without the class.
 pub fn stock_address(cluster: &Value) -> Option<IpAddr> {
-    read(cluster, &find(cluster, None))?.host.address().filter(|address| !address.is_unspecified())
+    read(cluster, &find(cluster, None))?.host.address()
 }
 
 pub fn write(

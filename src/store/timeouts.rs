@@ -40,6 +40,11 @@ impl Timeouts {
     }
 }
 
+/// For how long `status` lets a claim wait before it calls the controller silent.
+pub fn patience() -> Duration {
+    scaled(Duration::from_secs(15))
+}
+
 /// For a pause that usually runs to its end. Debug builds divide it by `NETPLAN_TEST_SPEEDUP`.
 /// Deadlines are never scaled: a slow machine would miss them.
 pub fn scaled(pause: Duration) -> Duration {

@@ -5,13 +5,12 @@ use anstyle::Style;
 use super::{BOLD, CYAN, DIM, RED, Table, Ui, YELLOW, styled};
 use crate::advice::words;
 use crate::diagnose::{Finding, Severity, Verdict};
-use crate::object::Scope;
 
 /// More findings of one code than this are left to `-o wide`.
 const MOST_PER_CODE: usize = 5;
 
 /// The findings are sorted by severity and code.
-pub fn report(ui: &Ui, verdict: &Verdict, scope: &Scope, is_wide: bool) -> String {
+pub fn report(ui: &Ui, verdict: &Verdict, place: &str, is_wide: bool) -> String {
     let findings = verdict.findings;
     let sections = findings.chunk_by(|a, b| (a.severity, a.code) == (b.severity, b.code));
     let sections: String = sections.map(|findings| section(ui, findings, is_wide)).collect();
@@ -23,7 +22,7 @@ pub fn report(ui: &Ui, verdict: &Verdict, scope: &Scope, is_wide: bool) -> Strin
         [count(Severity::Error, "error"), count(Severity::Warning, "warning"), count(Severity::Info, "note")];
     let total =
         if findings.is_empty() { "No problems".into() } else { words::join(counts.iter().flatten(), ", ") };
-    let summary = verdict.sentence(&format!("{total} {}", scope.place()), ", but the audit is incomplete");
+    let summary = verdict.sentence(&format!("{total} {place}"), ", but the audit is incomplete");
     sections + &ui.data_paragraph("", Style::new(), summary)
 }
 
@@ -48,8 +47,9 @@ fn section(ui: &Ui, findings: &[Finding], is_wide: bool) -> String {
                 text += &format!("    {} {}\n", styled(DIM, label), styled(CYAN, ui.command_line(fix)));
             }
         }
-        let hints = finding.hints.iter().filter(|hint| next.is_none_or(|next| !next.hints.contains(hint)));
-        text.extend(hints.map(|hint| ui.data_paragraph("    ", DIM, hint.clone())));
+        let later = next.map(Finding::advice).unwrap_or_default();
+        let hints = finding.advice().into_iter().filter(|hint| !later.contains(hint));
+        text.extend(hints.map(|hint| ui.data_paragraph("    ", DIM, hint)));
     }
     if !rest.is_empty() {
         text += &format!("  {}\n", styled(DIM, format!("... and {} more (-o wide lists them)", rest.len())));

@@ -29,23 +29,38 @@ pub fn waiting(ui: &Ui, verdict: &Verdict, scope: &Scope, is_wide: bool, has_hea
     let (wide, namespaces) =
         (is_wide.then_some("CODE MESSAGE"), findings.iter().map(|it| &*it.object.namespace));
     let has_hosts = findings.iter().any(|finding| finding.host.is_some());
-    let headers =
-        if has_hosts { "MACHINE HOST CLUSTER NIC CAUSE AGE" } else { "MACHINE CLUSTER NIC CAUSE AGE" };
-    let mut table = Table::of_objects(headers, wide, scope, namespaces);
+    let has_deadlines = findings.iter().any(|finding| finding.replaced_at.is_some());
+    let headers = format!(
+        "MACHINE{} CLUSTER NIC CAUSE AGE{}",
+        if has_hosts { " HOST" } else { "" },
+        if has_deadlines { " REPLACED" } else { "" }
+    );
+    let mut table = Table::of_objects(&headers, wide, scope, namespaces);
 
     for group in shown.clone() {
         let limit =
             if is_abridged && group.all.len() > ROWS_PER_CAUSE + 1 { ROWS_PER_CAUSE } else { usize::MAX };
         for finding in group.all.iter().take(limit) {
             let first = [finding.object.namespace.clone(), subject(finding)].into_iter();
-            table.row(first.chain(has_hosts.then(|| finding.host.clone().unwrap_or_default())).chain([
-                finding.cluster.clone().unwrap_or_default(),
-                finding.link.clone().unwrap_or_else(|| cell(finding.nic)),
-                finding.cause.clone(),
-                cell(finding.since.map(|since| words::span(verdict.now.as_second() - since.as_second()))),
-                finding.code.to_string(),
-                finding.message.clone(),
-            ]));
+            table.row(
+                first
+                    .chain(has_hosts.then(|| finding.host.clone().unwrap_or_default()))
+                    .chain([
+                        finding.cluster.clone().unwrap_or_default(),
+                        finding.link.clone().unwrap_or_else(|| cell(finding.nic)),
+                        finding.cause.clone(),
+                        cell(
+                            finding
+                                .since
+                                .map(|since| words::span(verdict.now.as_second() - since.as_second())),
+                        ),
+                    ])
+                    .chain(
+                        has_deadlines
+                            .then(|| cell(finding.replaced_at.map(|it| words::due(it, verdict.now)))),
+                    )
+                    .chain([finding.code.to_string(), finding.message.clone()]),
+            );
         }
         if let Some(rest) = group.all.len().checked_sub(limit) {
             table.remark(styled(DIM, format!("... and {rest} more with this cause (-o wide lists them)")));
@@ -74,19 +89,29 @@ fn cure(ui: &Ui, group: &SharedCause, findings: &[Finding], scope: &Scope) -> St
     };
     let mut text = format!("\n{BOLD}{}{BOLD:#}", ui.data_paragraph("", Style::new(), headline));
     let (roomy, cramped): (Vec<_>, Vec<_>) =
-        (0..first.fixes.len()).partition(|alternative| has_room(group, *alternative));
-    for (rank, alternative) in roomy.into_iter().enumerate() {
-        for (position, command) in commands(group, alternative, findings, scope).iter().enumerate() {
-            let label = match (rank, position) {
-                (0, 0) => "run",
-                (_, 0) => " or",
-                _ => "and",
-            };
-            text += &format!("  {} {}\n", styled(DIM, label), styled(CYAN, ui.command_line(command)));
+        (0..first.commands().count()).partition(|alternative| has_room(group, *alternative));
+    let (fixes, guesses) = roomy.split_at(roomy.partition_point(|it| *it < first.fixes.len()));
+    let lines = |alternatives: &[usize], opening| {
+        let mut text = String::new();
+        for (rank, alternative) in alternatives.iter().enumerate() {
+            for (position, command) in commands(group, *alternative, findings, scope).iter().enumerate() {
+                let label = match (rank, position) {
+                    (0, 0) => opening,
+                    (_, 0) => " or",
+                    _ => "and",
+                };
+                text += &format!("  {} {}\n", styled(DIM, label), styled(CYAN, ui.command_line(command)));
+            }
         }
+        text
+    };
+    text += &lines(fixes, "run");
+    if !guesses.is_empty() {
+        text += &ui.data_paragraph("  ", DIM, "If you know that it suits the network:");
+        text += &lines(guesses, "   ");
     }
     let partial = cramped.into_iter().filter_map(|alternative| {
-        let fix = first.fixes.get(alternative)?;
+        let fix = first.commands().nth(alternative)?;
         let room = fix.room?;
         Some(Hint::run(format!("One pool has room for only {room} of them; for the first"), fix.clone()))
     });

@@ -69,7 +69,8 @@ pub(super) fn of_machine<'a>(
         }
     };
     // Flags fill in what a row leaves empty. Sheets repeat the gateway on rows that cannot use it.
-    let mut intent = if source == AddressSource::NoIp { Intent::from(source) } else { args.intent(source) };
+    let mut intent =
+        if source == AddressSource::NoIp { Intent::from(source) } else { args.with_options(source.into()) };
     if !row.gateways.is_empty() {
         intent.gateways = row.gateways.clone();
     }

@@ -7,7 +7,6 @@ use crate::inventory::switching::BareMetalHost;
 use crate::model::lookup;
 use crate::net::AddressSpec;
 use crate::object::{Key, Name, Scope};
-use crate::plan::claim::AddressSource;
 use crate::plan::pin::PinRequest;
 use crate::sheet::{AddressCell, Row};
 
@@ -17,8 +16,7 @@ pub(super) fn check(args: &Args) -> Result<()> {
         return Err(unusable!("hosts cannot be named together with machines or claims")
             .hint("run one command for each"));
     }
-    let has_options = args.intent(AddressSource::NoIp) != AddressSource::NoIp.into();
-    if has_options || args.dhcp.is_some() || args.no_ip || args.nic.is_some() {
+    if args.has_options() || args.dhcp.is_some() || args.no_ip || args.nic.is_some() {
         return Err(unusable!("a host takes only --pool and --address")
             .hint("its links, routes and name servers are those of its group: see `template`"));
     }

@@ -42,7 +42,7 @@ pub struct Args {
     /// With --all: only what `status` gives this code
     #[arg(long, value_name = "CODE", requires = "all", hide_possible_values = true)]
     cause: Option<Code>,
-    /// The NIC, by index, device name or network [default: the one that is held]
+    /// The NIC, by index, device name or network (repeatable, each with its own flags) [default: the one that is held]
     #[arg(long)]
     nic: Option<NicName>,
     /// Draw from a pool, NAME or KIND/NAME (twice for dual stack)
@@ -51,8 +51,8 @@ pub struct Args {
     /// A static CIDR, an IP of the --pool, or FIRST-LAST/PREFIX to deal out (repeatable)
     #[arg(long)]
     address: Vec<AddressSpec>,
-    /// Use DHCP
-    #[arg(long, value_name = "FAMILY", num_args = 0..=1, require_equals = true, default_missing_value = "4", conflicts_with_all = ["pool", "address"])]
+    /// Use DHCP; beside --pool or --address, for the other family
+    #[arg(long, value_name = "FAMILY", num_args = 0..=1, require_equals = true, default_missing_value = "4")]
     dhcp: Option<Dhcp>,
     /// Attach the NIC without any address
     #[arg(long, conflicts_with_all = ["pool", "address", "dhcp", "gateway", "nic_options"])]
@@ -91,6 +91,9 @@ Examples:
   kubectl netplan claim edge-1 --address 192.0.2.41/24 --gateway 192.0.2.1
   kubectl netplan claim edge-2 --nic 1 --no-ip
 
+  # Two NICs before the VM boots, the first with two families
+  kubectl netplan claim edge-3 --nic 0 --pool nodes --dhcp=6 --nic 1 --no-ip
+
   # An address that stays with a bare-metal host
   kubectl netplan claim host/r1-07 --pool nodes --address 192.0.2.47
 
@@ -103,30 +106,33 @@ const KIND_GROUPS: [KindGroup; 4] =
     [KindGroup::FailureDomains, KindGroup::Deployments, KindGroup::Templates, KindGroup::HealthChecks];
 
 impl Args {
-    fn source(&self) -> Option<AddressSource> {
-        match self.dhcp {
-            Some(dhcp) => Some(AddressSource::Dhcp(dhcp)),
-            None if self.no_ip => Some(AddressSource::NoIp),
-            None if !self.pool.is_empty() => {
-                Some(AddressSource::Pools(self.pool.clone(), self.address.clone()))
-            }
-            None => (!self.address.is_empty()).then(|| AddressSource::Static(self.address.clone())),
-        }
+    /// Absent if no source is given.
+    fn intent(&self) -> Option<Intent> {
+        let fixed = match self.pool.is_empty() {
+            true => (!self.address.is_empty()).then(|| AddressSource::Static(self.address.clone())),
+            false => Some(AddressSource::Pools(self.pool.clone(), self.address.clone())),
+        };
+        (fixed.is_some() || self.dhcp.is_some() || self.no_ip)
+            .then(|| self.with_options(Intent::combined(fixed, self.dhcp)))
     }
 
-    /// A source, with the flags that go with any.
-    fn intent(&self, source: AddressSource) -> Intent {
-        Intent { gateways: self.gateway.clone(), ..self.options.with(source) }
+    /// Adds the flags that go with any source.
+    fn with_options(&self, intent: Intent) -> Intent {
+        Intent { gateways: self.gateway.clone(), ..self.options.added_to(intent) }
+    }
+
+    fn has_options(&self) -> bool {
+        self.with_options(Intent::default()) != Intent::default()
     }
 
     /// Rejects what cannot work before any connection is made.
     fn check(&self, can_prompt: bool) -> Result<()> {
         let has_targets = self.all || !self.targets.is_empty() || self.from_csv.is_some();
-        let has_options = self.intent(AddressSource::NoIp) != AddressSource::NoIp.into();
+        let has_options = self.has_options();
         let is_single = |spec: &AddressSpec| !matches!(spec, AddressSpec::Range(..));
         let names_claims = self.targets.iter().any(Name::is_claim);
         let changes_nic = !self.pool.is_empty() || self.dhcp.is_some() || self.no_ip || self.nic.is_some();
-        if !has_targets && (self.source().is_some() || !can_prompt) {
+        if !has_targets && (self.intent().is_some() || !can_prompt) {
             return Err(unusable!("no machine is named")
                 .hint("name machines or claim/NAME, or pass --all; on a terminal, `claim` alone asks"));
         }
@@ -144,7 +150,7 @@ impl Args {
         if names_claims && (self.address.len() > 1 || !self.address.iter().all(is_single)) {
             return Err(unusable!("a claim takes one address").hint("give one IP with --address"));
         }
-        if has_options && self.source().is_none() && self.from_csv.is_none() {
+        if has_options && self.intent().is_none() && self.from_csv.is_none() {
             return Err(unusable!("--gateway, --dns, --search and --route need an address source")
                 .hint("add --pool, --address or --dhcp"));
         }
@@ -164,14 +170,20 @@ impl Args {
     }
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<Exit> {
+/// `more` has the flags of each further `--nic`.
+pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit> {
+    let nics = Vec::from_iter([&args].into_iter().chain(&more));
+    if !more.is_empty() && nics.iter().any(|args| args.intent().is_none()) {
+        return Err(unusable!("each --nic needs a source")
+            .hint("follow it with --pool, --address, --dhcp or --no-ip"));
+    }
     let can_prompt = context.ui.can_prompt();
     let sheet = args.from_csv.as_deref().map(sheet::read).transpose().map_err(Failure::unusable)?;
     let is_of_hosts = sheet.iter().any(|it| it.is_of_hosts) || args.targets.iter().any(Name::is_host);
     if is_of_hosts {
         hosts::check(&args)?
     } else {
-        args.check(can_prompt)?
+        nics.iter().try_for_each(|args| args.check(can_prompt))?
     }
     if let Some(sheet) = sheet.as_ref().filter(|sheet| !sheet.ignored.is_empty()) {
         let known = match is_of_hosts {
@@ -183,13 +195,13 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     }
     let session = Session::open(context, &args.files, &args.selection).await?;
     let rows = sheet.iter().flat_map(|sheet| &sheet.rows);
-    let pools = rows.filter_map(|row| row.pool.as_ref()?.parse().ok()).chain(args.pool.clone()).collect();
+    let named = nics.iter().flat_map(|args| args.pool.clone());
+    let pools = rows.filter_map(|row| row.pool.as_ref()?.parse().ok()).chain(named).collect();
     let mut command = Claims { args: &args, pools, requests: Vec::new(), pins: Vec::new(), sheet: None };
     let inventory = write::load(&session, &command).await?;
     session.warn_of_unknown_cluster(&inventory);
     let ledger = Ledger::new(&inventory);
     let allocator = Allocator::new(&ledger, args.recording.without_controller);
-    let intent = args.source().map(|source| args.intent(source));
 
     if let Some(sheet) = &sheet {
         let scope = &session.scope;
@@ -208,19 +220,24 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     } else if is_of_hosts {
         command.pins = hosts::named(&inventory, &session.scope, &args)?;
     } else if args.all {
-        let (scope, nic) = (&session.scope, args.nic.as_ref());
-        command.requests = all::everything_held(&allocator, scope, nic, intent.as_ref(), args.cause);
-        let machines = command.requests.iter().filter(|it| matches!(it.target, ClaimTarget::Machine { .. }));
-        args.check_addresses_go_round(machines.count())?;
+        for args in &nics {
+            let (scope, nic) = (&session.scope, args.nic.as_ref());
+            let held = all::everything_held(&allocator, scope, nic, args.intent().as_ref(), args.cause);
+            let machines = held.iter().filter(|it| matches!(it.target, ClaimTarget::Machine { .. }));
+            args.check_addresses_go_round(machines.count())?;
+            command.requests.extend(held);
+        }
         if command.requests.is_empty() {
             check_empty_selection(&session, &allocator, &args)?;
         }
     } else {
-        command.requests = named_requests(&allocator, &session, &args, intent.as_ref())?;
+        for args in &nics {
+            command.requests.extend(named_requests(&allocator, &session, args)?);
+        }
         let machines = command.requests.iter().filter_map(|it| it.machine(&ledger.fleet));
         let mut holds = machines.flat_map(|view| claim::holds(&allocator, view));
         let needs_choice = can_prompt && !args.writing.yes && holds.any(|(_, hold)| hold != Hold::Waiting);
-        if intent.is_none() && (command.requests.is_empty() || needs_choice) {
+        if args.intent().is_none() && (command.requests.is_empty() || needs_choice) {
             return wizard::run(&session, &allocator, command).await;
         }
     }
@@ -278,7 +295,6 @@ fn named_requests<'a>(
     allocator: &Allocator<'a>,
     session: &Session,
     args: &Args,
-    intent: Option<&Intent>,
 ) -> Result<Vec<ClaimRequest>> {
     let fleet = allocator.fleet;
     let (mut requests, mut failures) = (Vec::new(), Vec::new());
@@ -293,7 +309,7 @@ fn named_requests<'a>(
             lookup::machine(fleet, &session.scope, name).map(|view| ClaimTarget::Machine {
                 infra: view.key().clone(),
                 nic: args.nic.clone(),
-                intent: intent.cloned(),
+                intent: args.intent(),
             })
         };
         match target {
@@ -320,7 +336,7 @@ fn check_empty_selection(session: &Session, allocator: &Allocator, args: &Args) 
     let unaddressed = views
         .filter(|view| claim::holds(allocator, view).iter().any(|(_, hold)| *hold == Hold::Unaddressed))
         .count();
-    if unaddressed > 0 && args.source().is_none() && args.cause.is_none() {
+    if unaddressed > 0 && args.intent().is_none() && args.cause.is_none() {
         let machines = words::count(unaddressed, "machine");
         return Err(unusable!("no claim waits, and no source was given for {machines} without one")
             .hint("pass --pool POOL, --address FIRST-LAST/PREFIX, --dhcp or --no-ip"));

@@ -18,6 +18,7 @@ use crate::model::pool_argument;
 use crate::net::{AddressSpec, check_gateway, check_host, parse_address};
 use crate::object::{Key, Name, Scope};
 use crate::plan::claim::{self, AddressSource, ClaimRequest, ClaimTarget, Dhcp, Hold, Intent, NicName};
+use crate::plan::template::TemplateRequest;
 use crate::plan::{Allocator, Consumer};
 use crate::ui::table::cell;
 use crate::ui::{CYAN, Table, styled};
@@ -161,11 +162,8 @@ fn ask(session: &Session, allocator: &Allocator, batch: &Batch) -> Result<Option
     let own = words::join(nic.pools.iter().map(|pool| &pool.name), " and ");
     let mut options =
         Vec::from_iter(is_waiting.then(|| (format!("Answer its claim from {own}"), Choice::Answer)));
-    let suited = allocator.pools.for_network(namespace, &nic.network);
-    let mut pools: Vec<_> = allocator.pools.serving(namespace).collect();
-    pools.retain(|pool| !is_waiting || !nic.pools.contains(pool.key()));
-    pools.sort_by_key(|pool| suited.iter().all(|other| other.key() != pool.key()));
-    for pool in pools {
+    let pools = allocator.pools.ranked(view, batch.nic).into_iter().map(|(pool, _)| pool);
+    for pool in pools.filter(|pool| !is_waiting || !nic.pools.contains(pool.key())) {
         let argument = pool_argument(allocator.inventory, namespace, pool.key());
         let name = argument.parse().unwrap_or_else(|_| Name::bare(&argument));
         options.push((format!("Pool {argument} ({})", describe(allocator, pool)), Choice::Pool(name)));
@@ -260,7 +258,7 @@ async fn offer_templates(
             claim::held_in_template(inventory, view).is_some_and(|(_, nics)| nics.contains(&batch.nic))
         });
         let groups = held_again.filter_map(|view| claim::group_of(inventory, view));
-        let keys: BTreeSet<_> = groups.filter(|it| !it.is_class_managed).map(|it| &it.object.key).collect();
+        let keys: BTreeSet<_> = groups.map(|it| &it.object.key).collect();
         for key in keys {
             session.ui.show("\n");
             // The machines are cured; Esc here only means "no".
@@ -270,14 +268,14 @@ async fn offer_templates(
                 Err(failure) if failure.kind != FailureKind::Refused => return Err(failure),
                 _ => continue,
             }
-            let command = SetTemplate {
-                scope: Scope::of(&key.namespace),
+            let request = TemplateRequest {
                 group: Name { kind: Some(key.kind.qualified()), name: key.name.clone() },
-                nic: Some(NicName::Index(batch.nic)),
-                intent: intent.clone(),
-                // Rolling a group is asked about even after -y.
-                writing: Writing { yes: false, ..args.writing.clone() },
+                settings: vec![(Some(NicName::Index(batch.nic)), intent.clone())],
+                whole_class: false,
             };
+            // Rolling a group is asked about even after -y.
+            let writing = Writing { yes: false, ..args.writing.clone() };
+            let command = SetTemplate::new(Scope::of(&key.namespace), request, writing, false);
             let exit = write::run(session, &command).await?;
             if exit != Exit::Done {
                 return Ok(exit);

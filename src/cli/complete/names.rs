@@ -64,7 +64,7 @@ impl Subject {
                 "group" if argument.is_positional() => Self::Groups,
                 "nic" | "nics" => Self::Nics,
                 "namespace" => Self::Namespaces,
-                "context" => Self::Contexts,
+                "context" | "peers" => Self::Contexts,
                 "kubeconfig_cluster" => Self::KubeconfigClusters,
                 "user" if !argument.get_id().as_str().starts_with("impersonate") => Self::KubeconfigUsers,
                 _ => return None,

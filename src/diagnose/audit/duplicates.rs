@@ -50,7 +50,9 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
         if found.len() == known
             && holders.windows(2).any(|pair| matches!(pair, [a, b] if a.1.network != b.1.network))
         {
-            holders.sort_by_key(|(_, holding)| (holding.namespace(), holding.cluster, holding.source));
+            holders.sort_by_key(|(_, holding)| {
+                (holding.site(), holding.namespace(), holding.cluster, holding.source)
+            });
             let clusters = holders.chunk_by(|(_, a), (_, b)| a.shares_cluster_with(b));
             found.extend(clusters.filter_map(|holders| finding(audit, address, holders)));
         }
@@ -60,7 +62,7 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
 
 /// The usual case: a machine's record and its own report.
 fn is_same_use(a: &Holding, b: &Holding) -> bool {
-    a.holder == b.holder && b.source == Source::Reported
+    a.holder == b.holder && a.site() == b.site() && b.source == Source::Reported
 }
 
 fn party<'a>(audit: &Audit<'a>, address: IpAddr, holding: &Holding<'a>) -> Option<Party> {
@@ -85,8 +87,9 @@ fn party<'a>(audit: &Audit<'a>, address: IpAddr, holding: &Holding<'a>) -> Optio
 
 fn finding<'a>(audit: &Audit<'a>, address: IpAddr, holders: &[Holder<'a>]) -> Option<Finding> {
     let mut seen = HashSet::new();
-    let is_new =
-        |(_, holding): &&Holder<'a>| seen.insert((holding.source, holding.who(), holding.nic, holding.entry));
+    let is_new = |(_, holding): &&Holder<'a>| {
+        seen.insert((holding.source, holding.who(), holding.nic, holding.entry_anywhere()))
+    };
     let holders: Vec<_> = holders.iter().filter(is_new).copied().collect();
     let gravest = |holder: Holder<'a>| {
         let others = holders.iter().take(MOST_COMPARISONS).filter(|other| !std::ptr::eq(other.1, holder.1));
@@ -107,9 +110,10 @@ fn finding<'a>(audit: &Audit<'a>, address: IpAddr, holders: &[Holder<'a>]) -> Op
     let show = Command::new("addresses").target(address);
     let finding = finding
         .severity(severity)
+        .context(involved.iter().find_map(|(_, holding)| holding.context()))
         .address(address)
         .suggest("Give one of them another address. To see their objects", show);
-    Some(if involved.iter().all(|(_, holding)| holding.namespace() == subject.namespace()) {
+    Some(if involved.iter().all(|(_, it)| it.namespace() == subject.namespace() && it.abroad.is_none()) {
         finding
     } else {
         finding.hint(format!(
@@ -129,8 +133,15 @@ fn clash<'a>(audit: &Audit<'a>, address: IpAddr, one: Holder<'a>, other: Holder<
     if awaits(a, b) || awaits(b, a) {
         return None;
     }
-    if let Some(((pool, claim), (other_pool, other_claim))) = a.entry.zip(b.entry) {
-        let is_same_claim = claim == other_claim && a.namespace() == b.namespace() && pool == other_pool;
+    // One management cluster reserves what another uses, to keep off it.
+    if a.context() != b.context() && [a.source, b.source].contains(&Source::Reservation) {
+        return None;
+    }
+    if let Some(((pool, claim), (other_pool, other_claim))) = a.entry_anywhere().zip(b.entry_anywhere()) {
+        let is_same_claim = claim == other_claim
+            && a.namespace() == b.namespace()
+            && pool == other_pool
+            && (a.site() == b.site() || a.machine.is_none() || b.machine.is_none());
         let is_same_user = first == second && first != Party::Placeholder && is_same_machine;
         return error(!is_same_claim && !is_same_user);
     }
@@ -178,7 +189,7 @@ fn has_drifted<'a>(audit: &Audit<'a>, address: IpAddr, record: &Holding<'a>) -> 
         && pool.is_some_and(|pool| reported.iter().any(|other| pool.can_allocate(*other)))
 }
 
-fn port(audit: &Audit, holding: &Holding) -> Option<u16> {
+fn port<'a>(audit: &Audit<'a>, holding: &Holding<'a>) -> Option<u16> {
     let of_cluster = || audit.ledger.cluster_of(holding)?.endpoint.as_ref()?.port;
     of_cluster()
         .or_else(|| audit.inventory.infra_clusters.get(&holding.source_object.key)?.endpoint.as_ref()?.port)

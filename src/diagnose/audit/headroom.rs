@@ -1,5 +1,7 @@
 //! `no-headroom`: a group whose next rollout will stall on its pool, or for want of a host.
 
+use std::fmt::Display;
+
 use super::Audit;
 use crate::advice::words;
 use crate::diagnose::{Code, Finding};
@@ -15,7 +17,7 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
         for draw in demand.draws.iter().filter(in_scope) {
             let finding = match audit.inventory.pool(key) {
                 Some(pool) => short(&audit.pools, pool, &demand, draw),
-                None => missing(audit, key, draw.group),
+                None => missing(audit, key, &draw.group.object.key, &draw.group.object.key),
             };
             let cluster = draw.group.cluster.as_deref();
             found.extend(finding.map(|finding| finding.warning().cluster(cluster).pool(key)));
@@ -28,7 +30,7 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
 }
 
 fn short_of_hosts(audit: &Audit, group: &Group) -> Option<Finding> {
-    let HostSupply { spare, needs } = HostSupply::of(audit.fleet, group).filter(|it| it.is_short())?;
+    let HostSupply { spare, needs, .. } = HostSupply::of(audit.fleet, group).filter(|it| it.is_short())?;
     let (key, needs) = (&group.object.key, words::count(needs, "more host"));
     let message = format!("the next rollout of {key} will stall: it needs {needs}, and may take {spare}");
     let finding = Finding::new(Code::NoHeadroom, key, message).warning().cluster(group.cluster.as_deref());
@@ -40,22 +42,29 @@ fn short_of_hosts(audit: &Audit, group: &Group) -> Option<Finding> {
 }
 
 fn short(pools: &Pools, pool: &Pool, demand: &Demand, draw: &Draw) -> Option<Finding> {
-    let spare = demand.spare(pools.free_count(pool).filter(|_| pool.invalid.is_none())?);
+    let free = pools.free_count(pool).filter(|_| pool.invalid.is_none())?;
     let group = &draw.group.object.key;
-    (draw.needs > spare).then(|| {
+    (!demand.has_room_for(draw.needs, free)).then(|| {
         let (needs, key) = (words::count(draw.needs, "more address"), pool.key());
-        let message = format!(
-            "the next rollout of {group} will stall: it needs {needs} of {key}, which has {spare} to spare"
-        );
+        let supply = match demand.waiting {
+            0 => format!("{free} to spare"),
+            waiting => format!("{free} free, and {waiting} already awaited"),
+        };
+        let message =
+            format!("the next rollout of {group} will stall: it needs {needs} of {key}, which has {supply}");
         let grow = grow_command(pools.inventory, &group.namespace, pool.key());
         Finding::new(Code::NoHeadroom, group, message).suggest("Lower its maxSurge, or add addresses", grow)
     })
 }
 
-fn missing(audit: &Audit, pool: &Key, group: &Group) -> Option<Finding> {
-    let key = &group.object.key;
-    (audit.inventory.coverage.is_live && audit.inventory.is_missing(pool)).then(|| {
-        let message = format!("the next rollout of {key} will stall: {pool} does not exist");
-        Finding::new(Code::NoHeadroom, key, message).hint("Create the pool, or name another with `template`.")
+pub(super) fn missing(audit: &Audit, pool: &Key, subject: &Key, group: impl Display) -> Option<Finding> {
+    audit.inventory.is_missing(pool).then(|| {
+        let absent = if audit.inventory.coverage.is_live { "does not exist" } else { "is not in the files" };
+        let message =
+            format!("the next rollout of {group} will stall: its template names {pool}, which {absent}");
+        Finding::new(Code::NoHeadroom, subject, message)
+            .warning()
+            .pool(pool)
+            .hint("Create the pool, or name another with `template`.")
     })
 }

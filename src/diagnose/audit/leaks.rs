@@ -3,13 +3,14 @@
 use serde_json::json;
 
 use super::Audit;
-use crate::advice::Command;
+use crate::advice::{Command, words};
 use crate::diagnose::{Code, Finding, Severity};
-use crate::inventory::Item;
+use crate::inventory::CLUSTER_LABEL;
+use crate::model::moves::{attach_command, rightful_owner};
 use crate::model::{ClaimRecords, Clock, RecordUse};
 use crate::object::marks::KEEP;
 use crate::object::{Key, Object};
-use crate::providers;
+use crate::providers::{self, capi};
 
 pub(super) fn finding<'a>(
     audit: &Audit<'a>,
@@ -21,6 +22,23 @@ pub(super) fn finding<'a>(
         RecordUse::Used { by, how } if is_ownerless(audit, entry) => Some(ownerless(audit, entry, by, how)),
         _ => None,
     }
+}
+
+/// `release --leaked` keeps it, since the Cluster's manifests may yet be applied.
+pub(super) fn abandoned_endpoint(audit: &Audit, entry: &ClaimRecords) -> Option<Finding> {
+    let cluster = entry.awaited_cluster(audit.inventory).filter(|_| audit.clock.is_old(entry.created()))?;
+    let age = words::span(audit.clock.seconds_since(entry.created()?));
+    let label = entry.label();
+    let message =
+        format!("{label} has probably leaked: it was reserved {age} ago for {cluster}, which does not exist");
+    let finding = Finding::of_entry(Code::LeakedAddress, entry, message).warning();
+    let finding =
+        finding.suggest("If that cluster is gone for good, free it", entry.release_command(audit.ledger));
+    Some(finding.suggest("If it is yet to come, keep it", keep_command(entry)))
+}
+
+fn keep_command(entry: &ClaimRecords) -> Command {
+    Command::kubectl("annotate", &entry.claim_or_record.key).flag(format!("{KEEP}=true"))
 }
 
 /// A manifest cannot name an owner, and a claim that was not read may have one.
@@ -70,12 +88,10 @@ fn leaked(audit: &Audit, entry: &ClaimRecords, why: &str) -> Finding {
     if !entry.may_be_deliberate() {
         return finding;
     }
-    let keep = Command::kubectl("annotate", &entry.claim_or_record.key).flag(format!("{KEEP}=true"));
-    finding.suggest("If it is meant for something outside the cluster, keep it", keep)
+    finding.suggest("If it is meant for something outside the cluster, keep it", keep_command(entry))
 }
 
 fn ownerless<'a>(audit: &Audit<'a>, entry: &ClaimRecords<'a>, by: &Key, how: &str) -> Finding {
-    let inventory = audit.inventory;
     let lack = if entry.claim.is_some() { "owner" } else { "claim" };
     let message =
         format!("{} has no {lack}, but is {how}; it is no leak, yet it will outlive its user", entry.label());
@@ -87,19 +103,14 @@ fn ownerless<'a>(audit: &Audit<'a>, entry: &ClaimRecords<'a>, by: &Key, how: &st
         }
         None => finding,
     };
-    let is_traced = view.is_none() || audit.fleet.user_of(entry.claim_or_record).is_some();
-    // A server that is yet to get its addresses has only the claim's name in common with it.
-    let is_guess = view.is_some_and(|view| view.server.is_some() && !view.is_configured());
-    let can_be_owned =
-        is_traced && !is_guess && entry.claim.is_some() && entry.claim_or_record.owners.is_empty();
-    let owner = match view {
-        Some(view) => Some(view.claim_owner(&entry.key.name)),
-        None => inventory.clusters.get(by).map(Item::object).or(inventory.links.get(by).map(Item::object)),
-    };
-    let owner = owner.filter(|owner| can_be_owned && owner.namespace() == entry.key.namespace);
-    match owner.and_then(Object::as_owner) {
+    let owner = rightful_owner(audit.fleet, entry, by).and_then(Object::as_owner);
+    match owner {
+        Some(_) if by.kind == capi::CLUSTER => finding.fixes([attach_command(&by.namespace)]),
         Some(owner) => {
-            let patch = json!({"metadata": {"ownerReferences": [owner.to_json()]}});
+            let mut patch = json!({"metadata": {"ownerReferences": [owner.to_json()]}});
+            if let Some(cluster) = view.and_then(|view| view.cluster_name()) {
+                patch["metadata"]["labels"] = json!({CLUSTER_LABEL: cluster});
+            }
             finding.fixes([Command::merge_patch(&entry.claim_or_record.key, patch)])
         }
         None => finding.hint("Leave it in place, and release it once its user is gone."),

@@ -5,10 +5,13 @@ mod duplicates;
 mod headroom;
 mod leaks;
 mod moves;
+mod paused;
+mod peers;
 mod pins;
 mod pools;
 mod reports;
 mod routing;
+mod templates;
 #[cfg(test)]
 mod tests;
 mod unrecorded;
@@ -34,48 +37,73 @@ struct Audit<'a> {
     /// The pools that claims in scope draw on.
     drawn_on: HashSet<&'a Key>,
     not_named_by_host: Option<&'a Claim>,
+    /// The user is about to run `clusterctl move`.
+    is_preflight: bool,
 }
 
 /// Every finding of `check`, the gravest first.
 pub fn findings<'a>(ledger: &'a Ledger<'a>, scope: &'a Scope, clock: &'a Clock) -> Vec<Finding> {
-    let inventory = ledger.inventory();
-    let claims =
-        inventory.claims.iter().filter(|claim| scope.admits(&claim.object, claim.cluster.as_deref()));
-    let audit = Audit {
-        ledger,
-        fleet: &ledger.fleet,
-        inventory,
-        scope,
-        clock,
-        pools: Pools::new(ledger),
-        reports: Reports::new(ledger),
-        drawn_on: claims.map(|claim| &claim.pool).collect(),
-        not_named_by_host: crate::model::pins::not_named_by_host(&ledger.fleet),
-    };
+    let audit = Audit::new(ledger, scope, clock);
+    let inventory = audit.inventory;
     let mut found = duplicates::findings(&audit);
-    found.extend(unrecorded::findings(&audit));
-    found.extend(unrecorded::lost_claims(&audit));
-    found.extend(reports::drift(&audit));
+    found.extend(protection(&audit));
     found.extend(pools::findings(&audit));
+    found.extend(peers::findings(&audit));
     found.extend(headroom::findings(&audit));
-    found.extend(moves::of_pools(&audit));
+    found.extend(templates::findings(&audit));
     found.extend(routing::findings(&audit));
-    let checker = UseChecker::new(ledger);
-    for entry in ClaimRecords::all(&ledger.fleet).filter(|entry| entry.is_in(&ledger.fleet, scope)) {
-        let record_use = checker.use_of(&entry, None);
-        found.extend(if entry.deleting().is_some() {
-            deleting::finding(&audit, &entry, &record_use)
-        } else if checker.is_reserved(&entry) || matches!(record_use, RecordUse::Reserved) {
-            moves::of_reservation(&entry)
-        } else {
-            leaks::finding(&audit, &entry, &record_use)
-                .or_else(|| moves::of_entry(&audit, &entry, &record_use))
-        });
-    }
     add_waits(&audit, &mut found);
     found.extend(super::endpoints::findings(inventory, scope));
     found.extend(super::ports::findings(inventory, scope));
-    found.extend(super::malformed(inventory, scope));
+    finish(&audit, found)
+}
+
+/// Those of `check --move`.
+pub fn preflight<'a>(ledger: &'a Ledger<'a>, scope: &'a Scope, clock: &'a Clock) -> Vec<Finding> {
+    let audit = Audit { is_preflight: true, ..Audit::new(ledger, scope, clock) };
+    let mut found = protection(&audit);
+    let waits = super::waiting::findings(ledger, scope).into_iter();
+    found.extend(waits.filter(|wait| wait.code == Code::AddressMissing));
+    finish(&audit, found)
+}
+
+/// Whether each address in use has a record, and each record a user that it moves with.
+fn protection(audit: &Audit) -> Vec<Finding> {
+    let mut found = unrecorded::findings(audit);
+    found.extend(unrecorded::lost_claims(audit));
+    found.extend(reports::drift(audit));
+    found.extend(moves::of_pools(audit));
+    let checker = UseChecker::new(audit.ledger);
+    let is_of_owner =
+        |it: &Finding| matches!(it.code, Code::LeakedAddress | Code::OwnerlessInUse) && !it.fixes.is_empty();
+    for entry in ClaimRecords::all(audit.fleet).filter(|entry| entry.is_in(audit.fleet, audit.scope)) {
+        let record_use = checker.use_of(&entry, None);
+        let fault = match &record_use {
+            _ if entry.deleting().is_some() => deleting::finding(audit, &entry, &record_use),
+            RecordUse::Reserved => leaks::abandoned_endpoint(audit, &entry),
+            _ if checker.is_reserved(&entry) => None,
+            RecordUse::Moved(why) => Some(moves::already_moved(&entry, why)),
+            _ => leaks::finding(audit, &entry, &record_use),
+        };
+        match (fault, moves::of_entry(audit, &entry, &record_use)) {
+            // Either cure serves both.
+            (Some(fault), Some(hazard)) if hazard.severity != Severity::Info && is_of_owner(&fault) => {
+                // Before a move, keeping an address is safer than freeing it.
+                let fault = match audit.is_preflight {
+                    true => Finding { severity: hazard.severity, fixes: hazard.fixes, ..fault },
+                    false => fault,
+                };
+                found.push(fault.hint("It also stands in the way of a `clusterctl move`."));
+            }
+            (fault, hazard) => found.extend(fault.filter(|_| !audit.is_preflight).into_iter().chain(hazard)),
+        }
+    }
+    found
+}
+
+fn finish(audit: &Audit, mut found: Vec<Finding>) -> Vec<Finding> {
+    paused::withhold(audit, &mut found);
+    found.extend(super::malformed(audit.inventory, audit.scope));
     found.sort_by_key(|finding| (finding.severity, finding.code));
     found
 }
@@ -92,7 +120,7 @@ fn add_waits(audit: &Audit, found: &mut Vec<Finding>) {
     let drifts: HashMap<_, _> = drifts.map(|(position, drift)| (nic(drift), position)).collect();
     for wait in super::waiting::findings(audit.ledger, audit.scope) {
         match wait.code {
-            Code::GuestSilent => {}
+            Code::GuestSilent | Code::ClaimPending => {}
             _ if leaked.contains(&wait.object) => {}
             Code::PoolInvalid if invalid.contains(&wait.pool) => {}
             // No controller has seen a manifest that is yet to be applied.
@@ -110,7 +138,25 @@ fn add_waits(audit: &Audit, found: &mut Vec<Finding>) {
     }
 }
 
-impl Audit<'_> {
+impl<'a> Audit<'a> {
+    fn new(ledger: &'a Ledger<'a>, scope: &'a Scope, clock: &'a Clock) -> Self {
+        let inventory = ledger.inventory();
+        let claims =
+            inventory.claims.iter().filter(|claim| scope.admits(&claim.object, claim.cluster.as_deref()));
+        Self {
+            ledger,
+            fleet: &ledger.fleet,
+            inventory,
+            scope,
+            clock,
+            pools: Pools::new(ledger),
+            reports: Reports::new(ledger),
+            drawn_on: claims.map(|claim| &claim.pool).collect(),
+            not_named_by_host: crate::model::pins::not_named_by_host(&ledger.fleet),
+            is_preflight: false,
+        }
+    }
+
     fn reserve(&self, pool: &Pool, namespace: &str, address: IpAddr) -> Command {
         let pool = pool_argument(self.inventory, namespace, pool.key());
         Command::new("reserve").namespace(namespace).option("--pool", pool).option("--address", address)
@@ -118,6 +164,7 @@ impl Audit<'_> {
 
     fn covers(&self, holding: &Holding) -> bool {
         match self.inventory.pools.get(&holding.source_object.key) {
+            _ if holding.abroad.is_some() => false,
             Some(pool) => self.covers_pool(pool),
             None => self.ledger.is_in(holding, self.scope),
         }
@@ -143,6 +190,7 @@ impl Finding {
         Self {
             machine: holding.machine.map(str::to_owned),
             nic: holding.nic,
+            context: holding.context().map(str::to_owned),
             pool: holding.entry.map(|(pool, _)| pool.name.clone()),
             ..Self::new(code, object, message).cluster(holding.cluster).host(holding.host).link(holding.link)
         }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use super::Audit;
 use crate::diagnose::{Code, Finding};
-use crate::inventory::{Completeness, Holding, Ledger, Network, Pool, Source};
+use crate::inventory::{Completeness, Holding, Ledger, Network, Pool, Source, Who};
 use crate::net::Family;
 use crate::providers;
 
@@ -14,7 +14,7 @@ const MANY_GUESTS: usize = 3;
 
 pub(super) struct Reports<'a> {
     ledger: &'a Ledger<'a>,
-    by_guest: HashMap<(&'a str, &'a str), Vec<IpAddr>>,
+    by_guest: HashMap<Who<'a>, Vec<IpAddr>>,
     common: HashSet<(IpAddr, Option<&'a str>)>,
 }
 

@@ -7,10 +7,10 @@ use crate::model::{Unrecorded, find_unrecorded, record_command, servers};
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     // The cluster may have records that manifests know nothing of.
     let is_certain = audit.inventory.coverage.is_live || !audit.inventory.records.is_empty();
-    let finding = |Unrecorded { address, pool, holding, .. }: Unrecorded| {
+    let finding = |Unrecorded { address, pool, holding, namespace, .. }: Unrecorded| {
         let unless = if is_certain { "" } else { " unless the cluster has a record of it" };
         let message = format!("{address} is {holding}, and {} could hand it out{unless}", pool.key());
-        let reserve = record_command(holding.namespace());
+        let reserve = record_command(if holding.abroad.is_some() { &namespace } else { holding.namespace() });
         Finding::of_holding(Code::UnrecordedAddress, holding, message)
             .severity(if is_certain { Severity::Error } else { Severity::Warning })
             .address(address)

@@ -1,11 +1,15 @@
 //! Why a claim has no usable answer.
 
-use super::machine::draw_command;
-use super::{pause, pin};
+use super::machine::offered;
+use super::{passing, pause, pin};
 use crate::advice::{Command, Hint, words};
-use crate::diagnose::{Code, Finding};
+use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{self, Claim, MachineView, Pool, Slot};
-use crate::model::{PoolState, Pools, claim_command, grow_command, is_stranded, pool_argument, servers};
+use crate::model::evidence::Evidence;
+use crate::model::{
+    Offer, PoolState, Pools, claim_command, grow_command, is_stranded, pool_argument, servers,
+};
+use crate::object::marks::Purpose;
 use crate::object::{Key, marks};
 use crate::providers::{self, Controller, Outdated, claims};
 
@@ -43,28 +47,25 @@ impl<'a> Waiter<'a> {
             .cause(cause)
     }
 
-    /// Offers to move the NIC to one of `pools`.
-    fn elsewhere(&self, finding: Finding, all: &Pools, pools: Vec<&Pool>) -> Finding {
+    /// Offers to move the NIC to another pool.
+    fn elsewhere(&self, finding: Finding, all: &Pools, mut offers: Vec<Offer>) -> Finding {
         if let Some(view) = self.server {
             let guess =
-                pools.first().map(|pool| pool_argument(all.inventory, &view.key().namespace, pool.key()));
+                offers.first().map(|it| pool_argument(all.inventory, &view.key().namespace, it.pool.key()));
             let link = view.link_on(self.pool);
             return finding.hint(servers::repoint_hint(view, link, guess.as_deref().unwrap_or("POOL")));
         }
         let Some((view, nic)) = self.nic else { return finding };
-        let fixes =
-            pools.into_iter().map(|pool| draw_command(all, view, nic, pool.key()).room(all.free_count(pool)));
+        offers.retain(|offer| all.networks().evidence(view, nic, offer.pool) != Evidence::Against);
         let hint = "The NIC can also take another source: --pool POOL, --address CIDR, --dhcp or --no-ip.";
-        finding.fixes(fixes).hint(hint)
+        finding.offers(offers.into_iter().map(|offer| offered(all, view, nic, offer))).hint(hint)
     }
 
     /// Pools of the same family that suit the NIC's network.
-    fn substitutes<'p>(&self, pools: &Pools<'p>) -> Vec<&'p Pool> {
-        let network = self.nic.and_then(|(view, nic)| Some(view.nics.get(nic)?.network.as_str()));
+    fn substitutes<'p>(&self, pools: &Pools<'p>) -> Vec<Offer<'p>> {
         let family = pools.inventory.pool(self.pool).and_then(Pool::family);
-        let mut suitable =
-            network.map(|network| pools.for_network(&self.subject.namespace, network)).unwrap_or_default();
-        suitable.retain(|pool| family.is_none() || pool.family() == family);
+        let mut suitable = self.nic.map(|(view, nic)| pools.offers(view, nic)).unwrap_or_default();
+        suitable.retain(|offer| family.is_none() || offer.pool.family() == family);
         suitable
     }
 }
@@ -86,6 +87,7 @@ pub(super) fn finding(
         Some(_) if marks::is_ours(&claim.object) => return None,
         _ => unanswered(pools, &waiter),
     };
+    let finding = passing::unless_moving(pools, claim, finding)?;
     let mut finding = finding.cluster(claim.cluster.as_deref()).pool(&claim.pool);
     finding.since = claim.object.created;
     Some(match user {
@@ -137,12 +139,12 @@ pub(super) fn dangling(pools: &Pools, waiter: &Waiter, claim: &Claim) -> Option<
         _ => return Some(finding.hint(format!("Restore it, or make {} serve again.", waiter.pool))),
     };
     let answer = waiter.answer.clone();
+    let is_set_apart = matches!(Purpose::of(&claim.object), Some(Purpose::Reservation | Purpose::Endpoint));
     if finding.address.is_none()
-        && user.is_some_and(|view| !view.reported().any(|address| pool.can_allocate(address)))
+        && (is_set_apart
+            || user.is_some_and(|view| !view.reported().any(|address| pool.can_allocate(address))))
     {
-        return Some(
-            finding.suggest("Name the address that the machine uses", answer.option("--address", "IP")),
-        );
+        return Some(finding.suggest("Name the address that is in use", answer.option("--address", "IP")));
     }
     Some(finding.fixes([answer]))
 }
@@ -183,7 +185,7 @@ pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
             let grow = grow_command(pools.inventory, namespace, pool.key());
             let cause = format!("pool {name} is exhausted");
             let finding = waiter.finding(Code::PoolExhausted, "which has no free address", cause);
-            (finding.suggest("Add addresses", grow), waiter.substitutes(pools))
+            (finding.suggest("The cure is to add addresses", grow), waiter.substitutes(pools))
         }
     };
     Some(waiter.elsewhere(finding, pools, substitutes))
@@ -223,6 +225,14 @@ fn unserved(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Finding {
     let error = waiter.claim.and_then(|claim| claim.error.as_deref());
     let silent =
         |problem| waiter.finding(Code::ProviderSilent, problem, format!("no answer from pool {name}"));
+    let claim_kind = waiter.claim.map_or(claims::CLAIM, |claim| claim.object.key.kind.clone());
+    let controller = Controller::of(pools.inventory, pool, &claim_kind);
+    if controller == Controller::Expected
+        && passing::is_pending(pools, waiter.claim, waiter.nic.and_then(|(view, _)| view.vm))
+    {
+        let cause = format!("pool {name} is yet to answer");
+        return waiter.finding(Code::ClaimPending, "which is yet to answer", cause).severity(Severity::Info);
+    }
     let Some(ipam) = providers::ipam(kind) else {
         let hint =
             format!("Its addresses live in another system: read the log of the {kind} provider's manager.");
@@ -232,8 +242,7 @@ fn unserved(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Finding {
             None => finding,
         };
     };
-    let kind = waiter.claim.map_or(claims::CLAIM, |claim| claim.object.key.kind.clone());
-    match Controller::of(pools.inventory, pool, &kind) {
+    match controller {
         Controller::TooOld(Outdated { installed, needed, upgrade }) => {
             let problem = format!("but {installed} ignores Cluster API claims; {needed} serves them");
             let finding = waiter.finding(Code::ProviderTooOld, problem, format!("{installed} is too old"));
@@ -268,7 +277,7 @@ fn unserved(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Finding {
             };
             let finding = silent("which has room, but its controller has not answered");
             let answer = answer.flag("--without-controller");
-            match ipam.admits_records(&kind) {
+            match ipam.admits_records(&claim_kind) {
                 true => {
                     finding.hint(hint).suggest("While its webhook is up, you can answer in its place", answer)
                 }

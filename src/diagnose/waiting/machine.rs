@@ -5,7 +5,8 @@ use super::pause;
 use crate::advice::Command;
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{self, Claim, MachineView, Nic, Record, Slot};
-use crate::model::{Pools, claim_command, pool_argument};
+use crate::model::evidence::Neighbours;
+use crate::model::{Offer, Pools, claim_command, pool_argument};
 use crate::net::Family;
 use crate::object::Key;
 
@@ -46,6 +47,10 @@ pub(super) fn draw_command(pools: &Pools, view: &MachineView, nic: usize, pool: 
     claim_command(view).option("--nic", nic).option("--pool", pool)
 }
 
+pub(super) fn offered(pools: &Pools, view: &MachineView, nic: usize, offer: Offer) -> (Command, bool) {
+    (draw_command(pools, view, nic, offer.pool.key()).room(pools.free_count(offer.pool)), offer.is_guess)
+}
+
 fn halted(pools: &Pools, view: &MachineView) -> Option<Finding> {
     let halt = |name| pause::halted_cluster(pools.inventory, view.key(), name);
     if let Some(finding) = view.cluster_name().and_then(halt) {
@@ -56,7 +61,8 @@ fn halted(pools: &Pools, view: &MachineView) -> Option<Finding> {
 }
 
 fn guest_silent(view: &MachineView) -> Option<Finding> {
-    let is_waiting = view.vm.is_some() || view.infra.awaits_guest;
+    // A move drops every status, and nothing reports again until the Cluster is resumed.
+    let is_waiting = (view.vm.is_some() || view.infra.awaits_guest) && !view.is_cluster_paused();
     let runs_it = |operator| format!("; {operator} runs it, so it is never changed from here");
     let runner = view.infra.operator.map(runs_it).unwrap_or_default();
     (is_waiting && view.reported().next().is_none()).then(|| {
@@ -69,19 +75,23 @@ fn guest_silent(view: &MachineView) -> Option<Finding> {
 }
 
 fn nic_unaddressed(pools: &Pools, view: &MachineView, index: usize, nic: &Nic) -> Finding {
-    let namespace = &view.key().namespace;
     let claim = || claim_command(view).option("--nic", index);
-    let no_ip = view.nics.iter().any(Nic::gets_address).then(|| claim().flag("--no-ip"));
-    let from_pools = pools.for_network(namespace, &nic.network).into_iter();
-    let from_pools =
-        from_pools.map(|it| draw_command(pools, view, index, it.key()).room(pools.free_count(it)));
-    let dhcp =
-        view.effective(index, Nic { dhcp4: true, ..Nic::default() }).dhcp4.then(|| claim().flag("--dhcp"));
+    let (offers, nobody) = (pools.offers(view, index), Neighbours::default());
+    let seen = pools.networks().of(view, nic).unwrap_or(&nobody);
+    // Nothing speaks for any other source.
+    let is_bare = !seen.has_fixed_addresses() && !seen.has_dhcp && offers.iter().all(|offer| offer.is_guess);
+    let is_secondary = view.nics.iter().any(Nic::gets_address);
+    let is_double = view.nics.iter().any(|other| other.gets_address() && other.network == nic.network);
+    let no_ip = is_secondary.then(|| (claim().flag("--no-ip"), !seen.has_no_ip && !is_bare && !is_double));
+    let is_dhcp_likely = seen.has_dhcp || is_bare && offers.is_empty() && !is_secondary;
+    let dhcp = view.effective(index, Nic { dhcp4: true, ..Nic::default() }).dhcp4;
+    let dhcp = dhcp.then(|| (claim().flag("--dhcp"), !is_dhcp_likely));
+    let from_pools = offers.into_iter().map(|offer| offered(pools, view, index, offer));
     let message = format!("NIC {index} ({}) has no DHCP, address or pool", nic.network);
     Finding::new(Code::NicUnaddressed, view.key(), message)
         .cause("no DHCP, address or pool")
         .machine(view, Some(index))
-        .fixes(no_ip.into_iter().chain(from_pools).chain(dhcp))
+        .offers(no_ip.into_iter().chain(from_pools).chain(dhcp))
         .hint("For a static address, use --address CIDR --gateway IP.")
 }
 

@@ -2,6 +2,7 @@
 
 mod claim;
 mod machine;
+mod passing;
 mod pause;
 mod pin;
 mod server;
@@ -11,11 +12,12 @@ mod unprovisioned;
 
 use std::collections::BTreeSet;
 
+pub(super) use self::pause::unpause;
 use super::{Code, Finding};
-use crate::advice::Command;
+use crate::advice::{Command, words};
 use crate::inventory::{Claim, Cluster, Inventory, Ledger};
-use crate::model::Pools;
 use crate::model::servers::{self, ServerHold};
+use crate::model::{Pools, health};
 use crate::object::Scope;
 use crate::providers::{self, capi};
 
@@ -64,7 +66,18 @@ fn findings_after(ledger: &Ledger, scope: &Scope, seconds: i64) -> Vec<Finding> 
 
     findings.extend(inventory.clusters_in(scope).filter_map(|cluster| endpoint_missing(inventory, cluster)));
     findings.extend(unprovisioned::findings(fleet, scope, seconds, &findings));
+    findings.iter_mut().for_each(|finding| add_deadline(inventory, finding));
     findings
+}
+
+fn add_deadline(inventory: &Inventory, finding: &mut Finding) {
+    let name = finding.machine.as_deref().unwrap_or_default();
+    let machine = inventory.machines.named(&finding.object.namespace, name).find(|it| !it.has_booted);
+    if let Some((check, deadline)) = machine.and_then(|machine| health::deadline(inventory, machine)) {
+        let (key, limit) = (&check.object.key, words::span(check.startup_timeout_seconds));
+        finding.replaced_at = Some(deadline);
+        finding.hints.push(format!("{key} replaces a machine that has not joined within {limit}.").into());
+    }
 }
 
 /// The provider waits for the user's endpoint, and the control plane waits for the provider.

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::Network;
+use crate::inventory::Peer;
 use crate::object::{Key, Object};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, strum::Display)]
@@ -41,7 +42,22 @@ pub struct Holding<'a> {
     /// Why it was reserved by hand.
     pub reason: Option<&'a str>,
     pub network: Network<'a>,
+    /// Its claim is deleted, and its pool keeps it from being reused at once.
+    pub is_resting: bool,
+    pub abroad: Option<Abroad<'a>>,
 }
+
+/// What is known of a holding in another management cluster, whose keys mean nothing in this one.
+#[derive(Clone, Copy)]
+pub struct Abroad<'a> {
+    pub peer: &'a Peer,
+    /// In place of the holding's own, since no pool here records it.
+    pub entry: Option<(&'a Key, &'a str)>,
+    /// Its Cluster is here too.
+    pub is_shared: bool,
+}
+
+pub type Who<'a> = (&'a str, &'a str, Option<&'a str>);
 
 impl<'a> Holding<'a> {
     pub fn namespace(&self) -> &'a str {
@@ -53,10 +69,24 @@ impl<'a> Holding<'a> {
         self.entry.is_some_and(|(pool, _)| *pool == self.source_object.key)
     }
 
-    /// The namespace and name of its machine, or else of its holder. A machine's objects agree on
+    pub fn context(&self) -> Option<&'a str> {
+        self.abroad.map(|abroad| abroad.peer.context.as_str())
+    }
+
+    /// The context in which its names are unique.
+    pub fn site(&self) -> Option<&'a str> {
+        self.context().filter(|_| self.abroad.is_some_and(|abroad| !abroad.is_shared))
+    }
+
+    /// Its pool and claim, in whichever management cluster.
+    pub fn entry_anywhere(&self) -> Option<(&'a Key, &'a str)> {
+        self.abroad.map_or(self.entry, |abroad| abroad.entry)
+    }
+
+    /// The namespace, name and site of its machine, or else of its holder. A machine's objects agree on
     /// it even where some of them were not read.
-    pub fn who(&self) -> (&'a str, &'a str) {
-        (self.namespace(), self.machine.unwrap_or(&self.holder.name))
+    pub fn who(&self) -> Who<'a> {
+        (self.namespace(), self.machine.unwrap_or(&self.holder.name), self.site())
     }
 
     /// Whether this is the pin of the claim or host that has the other.
@@ -68,12 +98,14 @@ impl<'a> Holding<'a> {
         };
         self.is_pinned()
             && matches!(other.source, Source::Record | Source::Claim)
-            && self.namespace() == other.namespace()
+            && (self.namespace(), self.site()) == (other.namespace(), other.site())
             && (is_same_host || is_same_claim)
     }
 
     pub fn shares_cluster_with(&self, other: &Holding) -> bool {
-        self.cluster.is_some() && self.cluster == other.cluster && self.namespace() == other.namespace()
+        self.cluster.is_some()
+            && (self.cluster, self.namespace(), self.site())
+                == (other.cluster, other.namespace(), other.site())
     }
 }
 
@@ -87,7 +119,7 @@ impl fmt::Display for Holding<'_> {
         holder.extend(self.nic.map(|nic| format!(" (NIC {nic})")));
         holder.extend(self.machine.and(self.host).map(|host| format!(" on host {host}")));
         holder.extend(self.link.map(|link| format!(" (link {link})")));
-        match (self.source, self.entry) {
+        match (self.source, self.entry_anywhere()) {
             (Source::Reservation, Some((pool, claim))) => match (self.host, self.reason) {
                 (Some(host), _) if self.is_pinned() => write!(f, "pinned to host {host} in {pool}"),
                 (_, Some(reason)) => write!(f, "reserved in {pool} ({reason})"),
@@ -101,6 +133,10 @@ impl fmt::Display for Holding<'_> {
             (Source::Gateway, _) => write!(f, "the gateway of {holder}"),
             (Source::Reported, _) => write!(f, "reported by {holder}"),
             _ => write!(f, "the static address of {holder}"),
+        }?;
+        if self.is_resting {
+            write!(f, ", until the pool's reuse grace period ends")?;
         }
+        self.context().map_or(Ok(()), |context| write!(f, " in context {context}"))
     }
 }

@@ -3,15 +3,16 @@
 mod collect;
 mod holding;
 mod network;
+mod peers;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
 
-use super::{Cluster, Fleet, Inventory, Pool, Record};
+use super::{Cluster, Fleet, Inventory, Peer, Pool, Record};
 use crate::net::AddressSet;
 use crate::object::{Key, Scope};
 
-pub use holding::{Holding, Source};
+pub use holding::{Holding, Source, Who};
 pub use network::Network;
 
 pub struct Ledger<'a> {
@@ -25,7 +26,8 @@ pub struct Ledger<'a> {
 impl<'a> Ledger<'a> {
     pub fn new(inventory: &'a Inventory) -> Self {
         let fleet = Fleet::new(inventory);
-        let holdings = collect::holdings(&fleet);
+        let mut holdings = collect::holdings(&fleet);
+        peers::add(inventory, &mut holdings);
         let mut recorded: HashMap<&Key, AddressSet> = HashMap::new();
         let mut served: HashMap<&Key, BTreeSet<&str>> = HashMap::new();
         for (address, all) in &holdings {
@@ -74,19 +76,31 @@ impl<'a> Ledger<'a> {
             && self.record_of(holding).is_some_and(|it| self.fleet.is_leaving(&it.claim))
     }
 
-    pub fn cluster_of(&self, holding: &Holding) -> Option<&'a Cluster> {
-        self.inventory().cluster(holding.namespace(), holding.cluster?)
+    pub fn cluster_of(&self, holding: &Holding<'a>) -> Option<&'a Cluster> {
+        holding
+            .abroad
+            .map_or(self.inventory(), |abroad| &abroad.peer.inventory)
+            .cluster(holding.namespace(), holding.cluster?)
     }
 
     /// Whether the scope selects a holding's object, or its machine.
     pub fn is_in(&self, holding: &Holding, scope: &Scope) -> bool {
         scope.admits(holding.source_object, holding.cluster)
-            || self.fleet.view(holding.holder).is_some_and(|view| view.is_in(scope))
+            || holding.abroad.is_none()
+                && self.fleet.view(holding.holder).is_some_and(|view| view.is_in(scope))
     }
 
     /// What a pool's controller counts as used: its own records and what it has set aside.
     pub fn recorded(&self, pool: &Pool) -> AddressSet {
         self.recorded.get(pool.key()).cloned().unwrap_or_default()
+    }
+
+    /// The pools of other management clusters, each with its context.
+    pub fn pools_abroad(&self) -> impl Iterator<Item = (&'a Peer, &'a Pool)> + use<'a> {
+        self.inventory()
+            .peers
+            .iter()
+            .flat_map(|peer| peer.inventory.pools.iter().map(move |pool| (peer, pool)))
     }
 
     /// Whether a pool gives addresses to a declared network, although it may declare none itself.

@@ -67,7 +67,8 @@ impl Consumer {
     }
 
     fn owns(&self, holding: &Holding) -> bool {
-        match holding.entry {
+        match holding.entry_anywhere() {
+            _ if holding.site().is_some() => false,
             Some((_, claim)) => {
                 holding.source_object.namespace() == self.key.namespace
                     && self.own_claims.iter().any(|own| own == claim)
@@ -137,7 +138,8 @@ impl<'a> Allocator<'a> {
         let is_in_the_way = |holding: &&Holding| {
             let is_same_cluster = holding.cluster.is_some()
                 && holding.cluster == consumer.cluster.as_deref()
-                && holding.namespace() == consumer.key.namespace;
+                && holding.namespace() == consumer.key.namespace
+                && holding.site().is_none();
             is_same_cluster
                 || holding.network.meets(network)
                 || pool.is_some_and(|pool| self.ledger.blocks(holding, pool))
@@ -207,6 +209,16 @@ impl<'a> Allocator<'a> {
         let (own, foreign): (Vec<_>, Vec<_>) =
             pools.partition(|pool| pool.scope().is_none_or(|namespace| namespace == consumer.key.namespace));
         let is_exposed = own.is_empty() && !matches!(network, Network::Cloud(_));
+        let is_open = |pool: &Pool| pool.can_allocate(address) && Network::of_pool(pool).meets(network);
+        let abroad = self.ledger.pools_abroad().find(|(_, pool)| is_open(pool));
+        if let Some((peer, pool)) = abroad.filter(|_| is_exposed) {
+            return Err(refusal!(
+                "{address} lies in {} of context {}, which could hand it out",
+                pool.key(),
+                peer.context
+            )
+            .hint("choose an address outside that pool"));
+        }
         let Some(pool) = foreign.first().filter(|_| is_exposed).map(|pool| pool.key()) else {
             return Ok(own);
         };

@@ -1,8 +1,10 @@
 //! What follows from changing a machine, for the preview and for `--wait`.
 
 use super::machine::Work;
-use crate::advice::{Command, Hint, words};
+use super::select::{self, Hold};
+use crate::advice::{Hint, words};
 use crate::inventory::{self, Check, Group, Inventory, MachineView, Nic, Pool, Template};
+use crate::model::{health, templates};
 use crate::net::Family;
 use crate::object::Key;
 use crate::providers::{self, capi};
@@ -12,8 +14,11 @@ const SOON_SECONDS: i64 = 600;
 
 pub(super) fn add(work: &mut Work, nics: &[Nic]) {
     let (view, inventory) = (work.view, work.fleet.inventory);
-    let still_held: Vec<_> =
-        nics.iter().enumerate().filter(|(_, nic)| nic.is_unaddressed()).map(|(index, _)| index).collect();
+    let holds = select::holds(work.allocator, view);
+    let is_held = |(index, nic): &(usize, &Nic)| {
+        nic.is_unaddressed() || view.nics.get(*index) == Some(*nic) && holds.contains(&(*index, Hold::Stuck))
+    };
+    let still_held = Vec::from_iter(nics.iter().enumerate().filter(is_held).map(|(index, _)| index));
     let paused_cluster = view.cluster.filter(|cluster| cluster.is_paused).map(|cluster| &cluster.object);
     let paused = paused_cluster.or_else(|| view.objects().find(|object| inventory::is_paused(object)));
     work.job.follow.push(boot_check(view));
@@ -112,18 +117,11 @@ fn address_warnings(inventory: &Inventory, view: &MachineView, nics: &[Nic]) -> 
 
 /// The startup timeout runs during a hold.
 fn health_check_warning(inventory: &Inventory, view: &MachineView) -> Option<String> {
-    let age = view.machine?.object.age_seconds(inventory.now)?;
-    let checks = inventory.health_checks.in_namespace(&view.key().namespace).filter(|check| {
-        let selects =
-            check.selector.as_ref().is_some_and(|selector| selector.matches(&view.machine_or_infra().labels));
-        selects && check.startup_timeout_seconds > 0 && Some(check.cluster.as_str()) == view.cluster_name()
-    });
-    let check = checks.min_by_key(|check| check.startup_timeout_seconds)?;
-    let when = match check.startup_timeout_seconds - age {
-        ..=0 => "at any moment".to_owned(),
-        left @ ..=SOON_SECONDS => format!("in {}", words::span(left)),
-        _ => return None,
-    };
+    let (check, deadline) = health::deadline(inventory, view.machine?)?;
+    if deadline.as_second() - inventory.now.as_second() > SOON_SECONDS {
+        return None;
+    }
+    let when = words::due(deadline, inventory.now);
     let Key { kind, name, .. } = &check.object.key;
     Some(format!(
         "{kind} {name} may replace the machine {when} unless it joins first, which discards this change."
@@ -145,23 +143,27 @@ pub fn held_in_template<'a>(
 ) -> Option<(&'a Template, Vec<usize>)> {
     let of_group = group_of(inventory, view).and_then(|group| group.template.as_ref());
     let template = inventory.templates.get(of_group.or(view.infra.template.as_ref())?)?;
-    let would_hold = |(index, nic): &(usize, &Nic)| {
-        let nic = view.effective(*index, (*nic).clone());
+    let would_hold = |(_, nic): &(usize, Nic)| {
         nic.is_unaddressed()
             || nic.pools.iter().any(|pool| inventory.pool(pool).is_none() && inventory.is_missing(pool))
     };
-    Some((template, template.nics.iter().enumerate().filter(would_hold).map(|(index, _)| index).collect()))
+    let nics = templates::effective(&template.nics, &view.overrides).into_iter();
+    Some((template, nics.enumerate().filter(would_hold).map(|(index, _)| index).collect()))
 }
 
 fn replacement_warning(inventory: &Inventory, view: &MachineView) -> Option<Hint> {
     let (template, held) = held_in_template(inventory, view)?;
-    let (index, name) = (held.first()?, template.object.name());
-    let warning = format!("A replacement will be held again, by NIC {index} of template {name}.");
-    let Some(group) = group_of(inventory, view).filter(|group| !group.is_class_managed) else {
+    let (index, group) = (held.first()?, group_of(inventory, view));
+    let source = match view.cluster.and_then(|it| it.class.as_ref()) {
+        Some(class) if group.is_some_and(|group| group.is_class_managed) => {
+            format!("{} {}", class.kind, class.name)
+        }
+        _ => format!("template {}", template.object.name()),
+    };
+    let warning = format!("A replacement will be held again, by NIC {index} of {source}.");
+    let Some(cure) = group.map(|group| templates::template_command(&group.object.key)) else {
         return Some(warning.into());
     };
-    let key = &group.object.key;
-    let cure = Command::new("template").target(key.kind_and_name()).namespace(&key.namespace);
     let advice = warning + " To prevent that, add --pool, --dhcp or --no-ip to";
     Some(Hint::run(advice, cure.option("--nic", index)))
 }

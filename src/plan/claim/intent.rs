@@ -13,6 +13,8 @@ use crate::object::Name;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Intent {
     pub source: AddressSource,
+    /// For the family that the source's pools or addresses are not of.
+    pub dhcp_beside: Option<Dhcp>,
     pub gateways: Vec<IpAddr>,
     pub nameservers: Vec<IpAddr>,
     pub search_domains: Vec<DnsName>,
@@ -59,6 +61,14 @@ impl From<AddressSource> for Intent {
 }
 
 impl Intent {
+    /// `fixed` is the source that has pools or addresses, if there is one.
+    pub fn combined(fixed: Option<AddressSource>, dhcp: Option<Dhcp>) -> Self {
+        match fixed {
+            Some(source) => Self { dhcp_beside: dhcp, ..source.into() },
+            None => dhcp.map_or(AddressSource::NoIp, AddressSource::Dhcp).into(),
+        }
+    }
+
     pub fn addresses(&self) -> &[AddressSpec] {
         match &self.source {
             AddressSource::Pools(_, addresses) | AddressSource::Static(addresses) => addresses,

@@ -104,8 +104,7 @@ impl<'a> Work<'_, 'a> {
 
     /// Whether no controller will copy a patch to the VM for now.
     pub fn is_paused(&self) -> bool {
-        self.view.cluster.is_some_and(|cluster| cluster.is_paused)
-            || inventory::is_paused(&self.view.infra.object)
+        self.view.is_cluster_paused() || inventory::is_paused(&self.view.infra.object)
     }
 
     /// Waits until the VM's copy of a NIC passes a test.
@@ -198,6 +197,7 @@ impl<'a> Work<'_, 'a> {
 
     fn check_nic(&self, index: usize, nic: &Nic, intent: &Intent) -> Result<()> {
         let view = self.view;
+        settings::check_families(self.fleet.inventory, nic, intent)?;
         let (effective, overrides) =
             (view.effective(index, nic.clone()), view.overrides.get(index).cloned().unwrap_or_default());
         let overridden = [

@@ -181,6 +181,7 @@ fn merge(earlier: &mut Intent, later: &Intent) -> Option<()> {
         }
         _ => return None,
     }
+    earlier.dhcp_beside = earlier.dhcp_beside.or(later.dhcp_beside);
     earlier.gateways.extend(&later.gateways);
     let new_servers: Vec<_> =
         later.nameservers.iter().filter(|server| !earlier.nameservers.contains(server)).collect();

@@ -6,8 +6,8 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use super::{Dhcp, Intent};
-use crate::advice::{Failure, Result, refusal, words};
-use crate::inventory::{Assignment, Gateway, Nic, NicField, Pool};
+use crate::advice::{Failure, Result, refusal, unusable, words};
+use crate::inventory::{Assignment, Gateway, Inventory, Nic, NicField, Pool};
 use crate::net::{Family, Route, check_gateway};
 use crate::object::Kind;
 use crate::providers;
@@ -119,6 +119,8 @@ fn set_gateway(nic: &mut Nic, address: IpAddr) {
 /// Adds the gateways, name servers and routes that were asked for, refusing any that could not work.
 /// `pool_gateways` are those that the NIC's pools deliver.
 pub fn add_options(nic: &mut Nic, before: &Nic, intent: &Intent, pool_gateways: &[IpAddr]) -> Result<()> {
+    nic.dhcp4 |= intent.dhcp_beside.is_some_and(|dhcp| dhcp.covers(Family::V4));
+    nic.dhcp6 |= intent.dhcp_beside.is_some_and(|dhcp| dhcp.covers(Family::V6));
     for (position, &gateway) in intent.gateways.iter().enumerate() {
         let (family, mut earlier) = (Family::of(gateway), intent.gateways.iter().take(position));
         if let Some(other) = earlier.find(|other| Family::of(**other) == family && **other != gateway) {
@@ -163,6 +165,17 @@ pub fn add_options(nic: &mut Nic, before: &Nic, intent: &Intent, pool_gateways: 
         }
     }
     Ok(())
+}
+
+/// Refuses DHCP that was asked for beside a pool or address of its own family.
+pub fn check_families(inventory: &Inventory, nic: &Nic, intent: &Intent) -> Result<()> {
+    let of_pools = nic.pools.iter().filter_map(|pool| inventory.pool(pool)?.family());
+    let mut families = of_pools.chain(nic.addresses.iter().map(|host| Family::of(host.addr())));
+    let Some(family) = families.find(|it| intent.dhcp_beside.is_some_and(|dhcp| dhcp.covers(*it))) else {
+        return Ok(());
+    };
+    Err(unusable!("--dhcp cannot be used with a pool or address of the same family, {family}")
+        .hint("for dual stack, name the other family: --dhcp=4 or --dhcp=6"))
 }
 
 /// Such as "192.0.2.10/24 and DHCPv6".

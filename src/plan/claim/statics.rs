@@ -67,8 +67,12 @@ fn check_and_record(work: &mut Work, index: usize, before: &Nic, host: IpNet) ->
         work.allocator.take(address, &consumer, None)?;
     } else if let Err(conflict) = work.allocator.check(address, &consumer, None) {
         // It is already so, and nothing here can mend the clash.
-        let is_own =
-            work.allocator.ledger.at(address).iter().all(|holding| holding.holder == work.view.key());
+        let is_own = work
+            .allocator
+            .ledger
+            .at(address)
+            .iter()
+            .all(|holding| holding.holder == work.view.key() && holding.site().is_none());
         work.job.warn_of_all((!is_own).then(|| format!("{conflict}.")));
         let holders: Vec<_> = tidy::static_holders(work, index).cloned().collect();
         work.kept.extend(holders);

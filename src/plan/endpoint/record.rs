@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::EndpointRequest;
-use crate::advice::{Command, Result, refusal};
+use crate::advice::{Command, Hint, Result, refusal};
 use crate::inventory::{Holding, Inventory, Pool, Source};
+use crate::model::moves::attach_command;
 use crate::model::{ClaimRecords, lookup};
 use crate::object::marks::{self, KEEP, Purpose, State};
 use crate::object::{Key, Object};
-use crate::plan::{
-    AddressChoice, Allocation, Allocator, Assignments, Consumer, Job, Release, Step, ownership,
-};
+use crate::plan::ownership::Anchor;
+use crate::plan::{AddressChoice, Allocation, Allocator, Assignments, Consumer, Job, Release, Step};
 use crate::providers::claims;
 
 #[derive(Clone)]
@@ -123,12 +123,14 @@ impl<'r, 'a> Recorder<'r, 'a> {
         }
         for allocation in &self.allocations {
             job.effect(match (&allocation.owner, self.is_kept(&allocation.claim)) {
-                (Some(_), _) => "The Cluster owns the record, which moves and is released with it.",
-                (None, true) => "The record has no owner, and outlives the Cluster.",
-                (None, false) => {
-                    "The record has no owner yet; run this again once the Cluster exists, to attach it."
-                }
+                (Some(_), _) => "The Cluster owns the record, which moves and is released with it.".into(),
+                (None, true) => "The record has no owner, and outlives the Cluster.".into(),
+                (None, false) => Hint::run(
+                    "The record has no owner yet, so it would outlive the Cluster. Once that exists, run",
+                    attach_command(&namespace).option("-c", &self.consumer.key.name),
+                ),
             });
+            job.notes.extend(allocation.move_note().filter(|_| self.is_kept(&allocation.claim)));
         }
         let mut ownership = Vec::new();
         for claim in &self.used {
@@ -219,25 +221,30 @@ impl<'r, 'a> Recorder<'r, 'a> {
             let mut machines = self.inventory.control_plane_machines(cluster);
             holding.source == Source::Reported
                 && machines.any(|it| {
-                    holding.machine.is_some() && holding.who() == (it.object.namespace(), it.object.name())
+                    holding.machine.is_some()
+                        && holding.who() == (it.object.namespace(), it.object.name(), None)
                 })
         };
-        let Some(network) = holdings.iter().find(|holding| holding.holder == cluster).map(|own| own.network)
-        else {
+        let is_own = |holding: &&Holding| holding.holder == cluster && holding.site().is_none();
+        let Some(network) = holdings.iter().find(is_own).map(|own| own.network) else {
             return false;
         };
-        let mut others =
-            holdings.iter().filter(|holding| holding.holder != cluster && holding.network.meets(network));
+        let mut others = holdings.iter().filter(|holding| !is_own(holding) && holding.network.meets(network));
         holdings.iter().any(announces) && others.all(announces)
     }
 
     fn ownership(&self, key: &Key) -> Result<Vec<Step>> {
-        let is_kept = self.is_kept(key);
-        let owner = self.consumer.owner.as_ref().filter(|_| !is_kept);
-        if owner.is_none() && !is_kept || self.cleared.contains(key) {
+        let entry = self.allocator.entry(key).filter(|_| !self.cleared.contains(key));
+        let Some((pool, entry)) = entry.and_then(|it| Some((self.inventory.pool(it.pool)?, it))) else {
             return Ok(Vec::new());
-        }
-        ownership::edits(self.allocator.ledger, key, owner)
+        };
+        let anchor = match &self.consumer.owner {
+            _ if entry.is_kept() && entry.owners().is_empty() => return Ok(Vec::new()),
+            _ if self.is_kept(key) => Anchor::alone(pool, None).kept(),
+            Some(owner) => Anchor::to(owner),
+            None => return Ok(Vec::new()),
+        };
+        anchor.edits(self.allocator.ledger, key)
     }
 
     /// Deletes first what an interrupted run has left and no rerun can finish: a record that was

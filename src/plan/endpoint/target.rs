@@ -160,7 +160,9 @@ impl Fixed {
                 .hint("to reach this one by a second name or address, add that to the names in the control plane's certificate, which replaces its machines"),
             None => failure.hint("pause the Cluster and run this again, which works if no control-plane Machine has appeared by then"),
         };
-        if let Some(address) = self.endpoint.as_ref().and_then(Endpoint::address) {
+        if let Some(address) =
+            self.endpoint.as_ref().and_then(Endpoint::address).filter(|it| !it.is_unspecified())
+        {
             let record = Command::on("byo-endpoint", cluster).live().option("--address", address);
             failure = failure.suggest("to record and protect the present one", record);
         }

@@ -1,6 +1,8 @@
 //! `template` for a bare-metal group, whose networks are in a data template behind the machine template.
 
-use super::{add_copy, check_changeable, rollout};
+use std::collections::BTreeSet;
+
+use super::{Edited, add_copy, copy_for, given_twice};
 use crate::advice::{Result, refusal, unusable, words};
 use crate::inventory::{
     DataTemplate, Group, Inventory, LinkKind, Placement, Pool, PoolSource, Template, claim_user,
@@ -8,19 +10,19 @@ use crate::inventory::{
 use crate::model::lookup;
 use crate::net::Family;
 use crate::object::Key;
-use crate::plan::claim::{AddressSource, Intent, NicName};
-use crate::plan::{Allocator, Job, Step};
-use crate::providers::{self, LinkChange, LinkSource, capi, decode};
+use crate::plan::claim::{AddressSource, Dhcp, Intent, NicName};
+use crate::plan::{Allocator, Job};
+use crate::providers::{self, LinkChange, LinkSource, decode};
 
-pub(super) fn plan(
-    allocator: &Allocator,
+pub(super) fn edit<'a>(
+    job: &mut Job,
+    allocator: &Allocator<'a>,
     group: &Group,
     template: &Template,
     placement: &Placement,
-    nic: Option<&NicName>,
-    intent: &Intent,
-) -> Result<Job> {
-    let (inventory, key) = (allocator.inventory, &group.object.key);
+    wanted: &[(Option<NicName>, Intent)],
+) -> Result<Edited<'a>> {
+    let inventory = allocator.inventory;
     let data_key = placement.data_template.as_ref().filter(|_| !placement.has_own_networks);
     let (data_key, provider) =
         data_key.zip(providers::bare_metal(&template.object.key.kind)).ok_or_else(|| {
@@ -28,36 +30,44 @@ pub(super) fn plan(
                 .hint("copy it, and give the copy a dataTemplate with links and no networkData of its own")
         })?;
     let before: &DataTemplate = lookup::referred(inventory, data_key)?;
-    let link = find_link(before, nic).map_err(|failure| failure.about(data_key))?;
-    if !intent.search_domains.is_empty() {
-        return Err(unusable!("a data template has no search domains").hint("leave --search out"));
+    let unreadable = || refusal!("the copy of {data_key} cannot be read");
+    let mut document = before.object.document()?;
+    let (mut seen, mut summaries, mut changes) = (BTreeSet::new(), Vec::new(), Vec::new());
+    for (nic, intent) in wanted {
+        let link = find_link(before, nic.as_ref()).map_err(|failure| failure.about(data_key))?;
+        if !seen.insert(link) {
+            return Err(given_twice(format!("link {link}")));
+        }
+        if !intent.search_domains.is_empty() {
+            return Err(unusable!("a data template has no search domains").hint("leave --search out"));
+        }
+        let pools = lookup::pools(inventory, &data_key.namespace, intent.pools())?;
+        let sources = sources(before, link, intent, &pools)?;
+        summaries.push(format!("link {link} with {}", describe(&sources)));
+        let change = LinkChange { link, sources, nameservers: &intent.nameservers, routes: &intent.routes };
+        let so_far = decode::single(data_key, Some(&document));
+        let so_far = so_far.data_templates.iter().next().ok_or_else(unreadable)?;
+        let (edited, warnings) =
+            provider.set_link(so_far, &change).map_err(|failure| failure.about(data_key))?;
+        job.warn_of_all(warnings.into_iter().filter(|_| edited != document));
+        document = edited;
+        changes.push((link, intent, pools));
     }
-    let pools = lookup::pools(inventory, &data_key.namespace, intent.pools())?;
-    let sources = sources(before, link, &intent.source, &pools)?;
-    let summary = format!("link {link} with {}", describe(&sources));
-    let mut job = Job::new(key, format!("{} {}", key.kind, key.name), summary);
-    let change = LinkChange { link, sources, nameservers: &intent.nameservers, routes: &intent.routes };
-    let (edited, warnings) = provider.set_link(before, &change).map_err(|failure| failure.about(data_key))?;
-    if edited == before.object.document()? {
-        return Ok(job);
+    job.summary = summaries.join(", ");
+    let pools = changes.iter().flat_map(|(.., pools)| pools.clone()).collect();
+    let mut edited = Edited { document: template.object.document()?, pools };
+    if document == before.object.document()? {
+        return Ok(edited);
     }
-    check_changeable(allocator, group, template)?;
-    let scratch = decode::single(data_key, Some(&edited));
-    let after = scratch
-        .data_templates
-        .iter()
-        .next()
-        .ok_or_else(|| refusal!("the copy of {data_key} cannot be read"))?;
-    check_result(after, link, intent, &pools).map_err(|failure| failure.about(data_key))?;
-    job.warn_of_all(warnings.into_iter().chain(losses(inventory, before, after)));
-
-    let mut machine_template = template.object.document()?;
-    let name = add_copy(&mut job, inventory, group, &before.object, edited);
-    provider.set_data_template(&mut machine_template, &name);
-    let name = add_copy(&mut job, inventory, group, &template.object, machine_template);
-    job.steps.extend(Step::edit(capi::set_template(&group.object, name)?));
-    rollout::add(&mut job, allocator, group, &pools, &[])?;
-    Ok(job)
+    let scratch = decode::single(data_key, Some(&document));
+    let after = scratch.data_templates.iter().next().ok_or_else(unreadable)?;
+    for (link, intent, pools) in &changes {
+        check_result(after, link, intent, pools).map_err(|failure| failure.about(data_key))?;
+    }
+    job.warn_of_all(losses(inventory, before, after));
+    let name = add_copy(job, inventory, copy_for(inventory, group, &before.object, document));
+    provider.set_data_template(&mut edited.document, &name);
+    Ok(edited)
 }
 
 fn find_link<'a>(template: &'a DataTemplate, nic: Option<&NicName>) -> Result<&'a str> {
@@ -77,29 +87,30 @@ fn find_link<'a>(template: &'a DataTemplate, nic: Option<&NicName>) -> Result<&'
 fn sources<'a>(
     template: &DataTemplate,
     link: &str,
-    source: &AddressSource,
+    intent: &Intent,
     pools: &[&'a Pool],
 ) -> Result<Vec<(Family, LinkSource<'a>)>> {
-    let both = Family::BOTH.into_iter();
+    let by_dhcp = |dhcp: Dhcp| {
+        Family::BOTH.into_iter().filter(move |it| dhcp.covers(*it)).map(|it| (it, LinkSource::Dhcp))
+    };
     // Another system's pool does not tell its family, so it takes the place of what is there.
     let present = template.networks_on(link).map(|network| network.family).min().unwrap_or(Family::V4);
-    let sources: Vec<_> = match source {
+    let mut sources: Vec<_> = match &intent.source {
         AddressSource::Pools(..) => {
             pools.iter().map(|it| (it.family().unwrap_or(present), LinkSource::Pool(it))).collect()
         }
-        AddressSource::Dhcp(dhcp) => {
-            both.filter(|it| dhcp.covers(*it)).map(|it| (it, LinkSource::Dhcp)).collect()
-        }
-        AddressSource::NoIp => both.map(|family| (family, LinkSource::None)).collect(),
+        AddressSource::Dhcp(dhcp) => by_dhcp(*dhcp).collect(),
+        AddressSource::NoIp => Family::BOTH.map(|family| (family, LinkSource::None)).into(),
         AddressSource::Static(_) => {
             return Err(unusable!("a template cannot have a static address").hint("use --pool"));
         }
     };
+    sources.extend(intent.dhcp_beside.into_iter().flat_map(by_dhcp));
     match sources[..] {
         [(one, _), (other, _)] if one != other => Ok(sources),
         [_] => Ok(sources),
-        _ => Err(unusable!("a link takes one pool of each family")
-            .hint("give --pool once, or twice for dual stack")),
+        _ => Err(unusable!("a link takes one pool of each family, or DHCP in its place")
+            .hint("for dual stack, give --pool twice, or --pool and --dhcp=6")),
     }
 }
 

@@ -4,7 +4,9 @@ use crate::plan::claim::{AddressSource, Dhcp};
 fn template(rack: &Rack, link: &str, source: AddressSource) -> Result<Vec<Job>> {
     jobs(rack, |allocator| {
         let group = allocator.inventory.groups.iter().next().unwrap();
-        Ok(vec![template::plan(allocator, group, link.parse().ok().as_ref(), &source.into())?])
+        let (group, settings) = (Name::bare(group.object.name()), vec![(link.parse().ok(), source.into())]);
+        let request = template::TemplateRequest { group, settings, whole_class: false };
+        Ok(vec![template::plan(allocator, &Scope::default(), &request)?])
     })
 }
 

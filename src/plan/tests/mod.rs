@@ -1,8 +1,11 @@
-//! Plans for bare metal.
+//! Plans, as pure functions.
 
+mod classes;
+mod consequences;
 mod links;
 mod pins;
 mod restoring;
+mod rollouts;
 
 use serde_json::{Value, json};
 
@@ -10,6 +13,7 @@ use super::*;
 use crate::fixture::metal3::*;
 use crate::fixture::*;
 use crate::inventory::Ledger;
+use crate::object::{Name, Scope};
 
 fn jobs(rack: &Rack, plan: impl FnOnce(&mut Allocator) -> Result<Vec<Job>>) -> Result<Vec<Job>> {
     let inventory = rack.inventory();
@@ -40,4 +44,36 @@ fn written(jobs: &[Job]) -> Vec<Value> {
 fn warnings(jobs: &[Job]) -> String {
     let notes = jobs.iter().flat_map(|job| &job.notes);
     sentences(notes.filter_map(|note| if let Note::Warning(hint) = note { Some(hint) } else { None }))
+}
+
+/// `template GROUP` in namespace `t`, with a pool or else DHCP for each NIC.
+fn set_template(
+    objects: &[Value],
+    group: &str,
+    nics: &[(usize, &str)],
+    whole_class: bool,
+) -> Result<Vec<Job>> {
+    let setting = |&(index, source): &(usize, &str)| {
+        let source = match source {
+            "dhcp" => claim::AddressSource::Dhcp(claim::Dhcp::V4),
+            pool => claim::AddressSource::Pools(vec![Name::bare(pool)], Vec::new()),
+        };
+        (Some(claim::NicName::Index(index)), source.into())
+    };
+    let settings = nics.iter().map(setting).collect();
+    let request = template::TemplateRequest { group: group.parse().unwrap(), settings, whole_class };
+    let (inventory, scope) = (inventory(objects), Scope { cluster: Some("c".into()), ..Scope::of("t") });
+    Ok(vec![template::plan(&Allocator::new(&Ledger::new(&inventory), false), &scope, &request)?])
+}
+
+/// The objects once the jobs are done.
+fn applied(objects: &[Value], jobs: &[Job]) -> Vec<Value> {
+    let (written, mut all) = (written(jobs), objects.to_vec());
+    all.retain(|object| written.iter().all(|new| key(new) != key(object)));
+    [all, written].concat()
+}
+
+fn notes(jobs: &[Job]) -> String {
+    let notes = jobs.iter().flat_map(|job| &job.notes);
+    sentences(notes.map(|(Note::Effect(hint) | Note::Estimate(hint) | Note::Warning(hint))| hint))
 }

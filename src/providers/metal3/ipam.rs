@@ -31,6 +31,7 @@ pub fn claim(object: Object, body: Body) -> Decoded {
         pool: object.key.sibling(POOL, body.field::<String>("spec.pool.name")?),
         cluster: object.label(CLUSTER_LABEL).map(str::to_owned),
         consumer_cluster: capi::consumer_cluster(&object),
+        is_parked: false,
         answer: non_empty(body.field("status.address.name")?).map(|name| object.key.sibling(ADDRESS, name)),
         error: non_empty(body.field("status.errorMessage")?),
         object,

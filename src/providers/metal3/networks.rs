@@ -37,6 +37,10 @@ impl BareMetalProvider for Networks {
         Ok((editor.document, editor.warnings))
     }
 
+    fn network_fields(&self) -> [&'static str; 2] {
+        ["/spec/template/spec/dataTemplate", "/spec/template/spec/networkData"]
+    }
+
     fn set_data_template(&self, machine_template: &mut Value, name: &str) {
         json::set(machine_template, &["spec", "template", "spec", "dataTemplate", "name"], name);
     }

@@ -127,18 +127,23 @@ impl MachineProvider for Devices {
 
     fn set_nic(&self, document: &mut Value, change: &NicChange) {
         let is_template = json::text(document, "/kind") == Some(TEMPLATE.name());
-        let path: &[&str] = if is_template {
-            &["spec", "template", "spec", "network", "devices"]
-        } else {
-            &["spec", "network", "devices"]
-        };
-        let mut devices = json::items(document, &format!("/{}", path.join("/"))).to_vec();
+        let list = if is_template { self.template_nics() } else { "/spec/network/devices" };
+        let mut devices = json::items(document, list).to_vec();
         let padding = change.networks.iter().take(change.index + 1).skip(devices.len());
         devices.extend(padding.map(|network| json!({"networkName": network})));
         if let Some(device) = devices.get_mut(change.index) {
             write_device(device, change);
         }
-        json::set(document, path, devices);
+        json::set(document, &Vec::from_iter(list.split('/').skip(1)), devices);
+    }
+
+    fn template_nics(&self) -> &'static str {
+        "/spec/template/spec/network/devices"
+    }
+
+    fn is_source_field(&self, field: &str) -> bool {
+        ["dhcp4", "dhcp6", "skipIPAllocation", "ipAddrs", "addressesFromPools", "gateway4", "gateway6"]
+            .contains(&field)
     }
 
     fn check(&self, nic: &Nic) -> Result<()> {

@@ -27,12 +27,13 @@ pub fn table(rows: &[HeldAddress], scope: &Scope, is_wide: bool) -> Table {
     let (wide, namespaces) =
         (is_wide.then_some("CLAIM NETWORK"), rows.iter().map(|it| &*it.holder.namespace));
     let has_hosts = rows.iter().any(|row| row.host.is_some());
-    let headers = if has_hosts {
-        "ADDRESS HOLDER HOST CLUSTER NIC POOL SOURCE"
-    } else {
-        "ADDRESS HOLDER CLUSTER NIC POOL SOURCE"
-    };
-    let mut table = Table::of_objects(headers, wide, scope, namespaces);
+    let has_contexts = rows.iter().any(|row| row.context.is_some());
+    let headers = format!(
+        "ADDRESS HOLDER{} CLUSTER NIC POOL SOURCE{}",
+        if has_hosts { " HOST" } else { "" },
+        if has_contexts { " CONTEXT" } else { "" }
+    );
+    let mut table = Table::of_objects(&headers, wide, scope, namespaces);
     for row in rows {
         // That a guest reports what it was given goes without saying.
         let is_telling = |it: &&Source| is_wide || **it == row.source || **it != Source::Reported;
@@ -41,14 +42,19 @@ pub fn table(rows: &[HeldAddress], scope: &Scope, is_wide: bool) -> Table {
             |it: &Source| if is_pinned && *it == Source::Reservation { "pin".into() } else { it.to_string() };
         let sources = row.sources.iter().filter(is_telling).map(name);
         let first = [row.holder.namespace.clone(), row.address.to_string(), row.holder_name()];
-        table.row(first.into_iter().chain(has_hosts.then(|| cell(row.host))).chain([
-            cell(row.cluster),
-            row.link.map_or_else(|| cell(row.nic), str::to_owned),
-            cell(row.pool),
-            words::join(sources, ","),
-            cell(row.claim),
-            cell(row.network),
-        ]));
+        table.row(
+            first
+                .into_iter()
+                .chain(has_hosts.then(|| cell(row.host)))
+                .chain([
+                    cell(row.cluster),
+                    row.link.map_or_else(|| cell(row.nic), str::to_owned),
+                    cell(row.pool),
+                    words::join(sources, ","),
+                ])
+                .chain(has_contexts.then(|| cell(row.context)))
+                .chain([cell(row.claim), cell(row.network)]),
+        );
     }
     table
 }

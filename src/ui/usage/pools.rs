@@ -7,6 +7,7 @@ use anstyle::Style;
 use crate::advice::words;
 use crate::model::Headroom;
 use crate::model::pool_usage::{Count, Usage};
+use crate::model::scaling::Scaling;
 use crate::net::AddressRange;
 use crate::object::Scope;
 use crate::ui::table::cell;
@@ -129,4 +130,23 @@ pub fn detail(ui: &Ui, pool: &Usage, is_wide: bool) -> String {
         parts.push(groups.render(true));
     }
     parts.join("\n")
+}
+
+pub fn scaling(ui: &Ui, all: &[Scaling]) -> String {
+    let verdict = match Scaling::all_fit(all) {
+        _ if all.is_empty() => return String::new(),
+        Some(true) if all.iter().any(|it| it.can_roll == Some(false)) => {
+            "It fits, but leaves no room for a rollout."
+        }
+        Some(true) => "It fits.",
+        Some(false) => "It does not fit.",
+        None => "Whether it fits cannot be seen from here.",
+    };
+    let supplies = all.iter().map(|it| {
+        let needs = words::count(it.needs.0, "more address");
+        format!(" It takes {needs} of {}, which has {} to spare.", it.pool, amount(it.spare))
+    });
+    let hosts = all.iter().any(|it| it.lacks_hosts).then(|| " There are too few spare hosts.".to_owned());
+    let text = verdict.to_owned() + &String::from_iter(supplies.chain(hosts));
+    format!("\n{}", ui.data_paragraph("", Style::new(), text))
 }

@@ -27,7 +27,7 @@ fn a_leak_needs_its_age_and_is_cured_by_its_fix() {
 }
 
 #[test]
-fn what_is_deliberate_or_untraceable_is_no_leak() {
+fn what_is_deliberate_or_untraceable_is_not_released_as_a_leak() {
     let (site, pool) = site_with_pool();
     let stranger = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "lb", "uid": "1"}});
     let claims = [
@@ -41,8 +41,10 @@ fn what_is_deliberate_or_untraceable_is_no_leak() {
     for (claim, host) in claims.into_iter().zip(10..) {
         site.bind(&claim.create(), &pool, &site.ip(0, host));
     }
-    assert_healthy(&site);
-    assert_codes(&check(&site), &["move-unsafe"; 3]);
+    assert_codes(&check(&site), &[&["leaked-address"][..], &["move-unsafe"; 4]].concat());
+    let outcome = site.netplan(&["release", "--leaked", "--min-age", "0", "-y"]);
+    outcome.success().stderr_has("Nothing can be shown to have leaked");
+    assert_eq!(site.list("IPAddress").len(), 4);
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod files;
 mod holders;
 mod leaks;
 mod listings;
+mod moves;
 mod release;
 mod reserve;
 

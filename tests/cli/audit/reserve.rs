@@ -25,7 +25,7 @@ fn a_reservation_is_made_once_shown_and_released() {
             .stderr_has("already reserved (NFS)");
         let row = site.netplan(&["addresses", &ip, "-o", "json"]).json()["items"][0].take();
         assert_eq!((&row["source"], &row["reason"]), (&json!("reservation"), &json!("NFS")));
-        assert_eq!(only(&site, "move-unsafe")["severity"], "info");
+        site.netplan(&["check", "--move"]).success().stdout_has("No problems");
         site.netplan(&["release", &ip, "-y"]).success().stdout_has("done");
         assert!(site.list("IPAddressClaim").is_empty() && site.list("IPAddress").is_empty());
     }

@@ -46,7 +46,9 @@ fn pool_missing() {
 #[test]
 fn pool_exhausted() {
     every_fix_cures("pool-exhausted", false, |site| {
-        site.pool("nodes", 0, 10, 20).create();
+        let nodes = site.pool("nodes", 0, 10, 20).create();
+        let up = site.machine("edge", "up", &[pool_nic(&nodes)]).booted(&[&site.ip(0, 10)]).create();
+        site.bind(&site.vm_claim(&up.vm, 0, 0).create(), &nodes, &site.ip(0, 10));
         waiting_on(site, "m", &exhausted_pool(site, "tiny", 1));
     });
 }

@@ -38,28 +38,57 @@ fn both_kinds_of_group_are_pointed_at_an_edited_copy() {
 }
 
 #[test]
-fn a_class_managed_group_is_refused_with_what_to_change() {
+fn a_group_of_a_class_gets_a_worker_class_of_its_own() {
     let site = Site::new();
-    let topology = if site.is_v1beta1("Cluster") {
-        json!({"class": "standard"})
-    } else {
-        json!({"classRef": {"name": "standard"}})
+    let template = site.machine_template("standard", &[held_nic()]).create();
+    let reference =
+        |kind: &str| json!({"apiVersion": template["apiVersion"], "kind": kind, "name": "standard"});
+    let (machines, other) = (reference("VSphereMachineTemplate"), reference("OtherTemplate"));
+    let (field, mut topology) = match site.is_v1beta1("Cluster") {
+        true => ("ref", json!({"class": "standard"})),
+        false => ("templateRef", json!({"classRef": {"name": "standard"}})),
     };
-    site.cluster("edge")
-        .merge(json!({"spec": {"topology": merged(topology, json!({"version": "v1.34.0"}))}}))
-        .create();
-    site.machine_deployment("edge", "workers", 1, &[held_nic()])
+    let parts = json!({"bootstrap": {field: other}, "infrastructure": {field: machines}});
+    let worker =
+        merged(if field == "ref" { json!({"template": parts}) } else { parts }, json!({"class": "worker"}));
+    let class = json!({"infrastructure": {field: other}, "controlPlane": {field: other}, "workers": {"machineDeployments": [worker]}});
+    site.draft("ClusterClass", "standard").spec(class).create();
+    topology["version"] = "v1.34.0".into();
+    topology["workers"] = json!({"machineDeployments": [{"name": "md-0", "class": "worker"}]});
+    site.cluster("edge").merge(json!({"spec": {"topology": topology}})).create();
+    site.machine_deployment("edge", "edge-md-0-x", 1, &[held_nic()])
         .label("topology.cluster.x-k8s.io/owned", "")
+        .label("topology.cluster.x-k8s.io/deployment-name", "md-0")
         .create();
-    site.patch(
-        "VSphereMachineTemplate",
-        "workers",
-        json!({"metadata": {"annotations": {"cluster.x-k8s.io/cloned-from-name": "standard-worker"}}}),
+
+    run(&site, "template md/edge-md-0-x --dhcp -y").success();
+    let group = &site.get("Cluster", "edge")["spec"]["topology"]["workers"]["machineDeployments"][0];
+    assert_eq!(group["class"], "worker-edge-md-0");
+    assert_eq!(name(&template_of(&site, "MachineDeployment", "edge-md-0-x")), "edge-md-0-x");
+    without_writes(&site, "template md/md-0 -c edge --dhcp -y").success().stdout_has("unchanged");
+    run(&site, "template md/md-0 --dhcp --wait --timeout 1s").code(1).stderr_has("0 of 1 new machines");
+}
+
+#[test]
+fn several_nics_and_families_go_in_one_patch() {
+    let site = edge();
+    let pool = site.pool("nodes", 0, 10, 20).create();
+    let (nics, flags) = ([held_nic(), dhcp_nic()], "--nic 0 --pool nodes --dhcp=6 --nic 1 --no-ip -y");
+    site.machine_deployment("edge", "workers", 1, &nics).create();
+    site.machine("edge", "m", &nics).create();
+    let no_ip = merged(held_nic(), json!({"skipIPAllocation": true}));
+    let expected = json!([merged(pool_nic(&pool), json!({"dhcp6": true})), no_ip]);
+    for command in ["template md/workers", "claim m"] {
+        without_writes(&site, &format!("{command} --nic 0 --pool nodes --dhcp -y"))
+            .code(2)
+            .stderr_has("same family");
+        run(&site, &format!("{command} {flags}")).success();
+    }
+    let template = template_of(&site, "MachineDeployment", "workers");
+    assert_eq!(
+        [&template["spec"]["template"]["spec"]["network"]["devices"], &site.devices("m")],
+        [&expected; 2]
     );
-    without_writes(&site, "template md/workers --nic 0 --dhcp -y")
-        .code(1)
-        .stderr_has("ClusterClass standard")
-        .stderr_has("standard-worker");
 }
 
 #[test]

@@ -69,6 +69,12 @@ impl Attempt {
 
     async fn commit(&mut self, writer: &Writer<'_>, ipam: &dyn Ipam, record: &Key) -> Result<()> {
         let key = self.allocation.claim.clone();
+        // First, because a rerun leaves alone what is committed.
+        if let Some((anchor, claim)) = self.allocation.anchor().zip(self.claim.as_ref())
+            && self.answer.is_some()
+        {
+            self.claim = Some(writer.modify(&key, Part::Main, claim, |claim| anchor.mark(claim)).await?);
+        }
         let Some(marked) = self.settle(writer, State::Committed).await? else {
             return Err(refusal!("another run has withdrawn claim {}", key.name));
         };

@@ -101,7 +101,10 @@ fn an_earlier_datas_claim_is_deleted_only_where_no_host_can_run_on_it() {
 #[test]
 fn an_ownerless_claim_is_not_given_to_a_machine_that_only_shares_its_name() {
     let orphan = "metadata: {ownerReferences: null}";
-    let offered = |rack: Rack| rack.patch("IPClaim/w-0-nodes", orphan).check().iter().flat_map(fixes).count();
+    let offered = |rack: Rack| {
+        let found = rack.patch("IPClaim/w-0-nodes", orphan).check();
+        found.iter().flat_map(fixes).filter(|fix| fix.contains("ownerReferences")).count()
+    };
     assert_eq!([offered(behind("w-0-nodes")), offered(Rack::of(2).running(0))], [0, 1]);
 }
 

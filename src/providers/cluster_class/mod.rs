@@ -1,5 +1,9 @@
 //! Reads a ClusterClass: its templates, its variables, and the patches that carry an endpoint.
 
+pub mod member;
+pub mod patches;
+pub mod slot;
+
 use std::collections::BTreeSet;
 
 use serde_json::Value;
@@ -46,7 +50,10 @@ pub fn decode(object: Object, body: Body) -> Decoded {
     let operations = definitions.flat_map(|definition| json::items(definition, "/jsonPatches"));
     let patches =
         operations.filter_map(|it| Some((json::text(it, "/path")?.to_owned(), patched(it)))).collect();
-    Ok(Entry::new(ClusterClass { object, templates, declarations, patches }))
+    let generation = |pointer| class.pointer(pointer).and_then(Value::as_i64);
+    let is_reconciled =
+        generation("/status/observedGeneration").map(|it| Some(it) >= generation("/metadata/generation"));
+    Ok(Entry::new(ClusterClass { object, templates, declarations, patches, is_reconciled }))
 }
 
 fn patched(operation: &Value) -> Vec<Variable> {

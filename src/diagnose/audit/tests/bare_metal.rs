@@ -1,9 +1,8 @@
 //! `check` on bare metal.
 
+use super::NOTHING;
 use crate::fixture::metal3::*;
 use crate::fixture::*;
-
-const NOTHING: [&str; 0] = [];
 
 fn healthy() -> Rack {
     Rack::of(3).running(0).running(1)
@@ -93,4 +92,15 @@ fn a_bmc_holds_its_address() {
     let chassis = "spec: {bmc: {address: 'redfish://10.7.0.1/redfish/v1/Systems/2'}}";
     let shared = with_bmc("redfish://10.7.0.1/redfish/v1/Systems/1").patch("BareMetalHost/h1", chassis);
     assert_eq!(outline(&shared.check()), NOTHING);
+}
+
+#[test]
+fn only_a_cluster_makes_a_pool_fit_to_move() {
+    let label = "metadata: {labels: {clusterctl.cluster.x-k8s.io/move-hierarchy: ''}, annotations: {cluster.x-k8s.io/paused: ''}}";
+    let loose = healthy().patch("IPPool/nodes", "spec: {clusterName: null}");
+    for rack in [loose.clone(), loose.patch("IPPool/nodes", label)] {
+        let found = rack.check();
+        assert_eq!(outline(&found), ["warning move-unsafe"]);
+        assert_has(&fixes(&found[0])[0], r#"{"spec":{"clusterName":"c"}}"#);
+    }
 }

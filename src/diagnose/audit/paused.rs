@@ -1,0 +1,42 @@
+//! A move pauses its Clusters, then creates and deletes their objects one by one. Whatever rests on an
+//! object's absence is unknown meanwhile.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Audit;
+use crate::advice::words;
+use crate::diagnose::{Code, Finding, Severity};
+use crate::model::moves::pausing_cluster;
+
+const FROM_ABSENCE: [Code; 10] = [
+    Code::UnrecordedAddress,
+    Code::AddressDrift,
+    Code::AddressMissing,
+    Code::ClaimMissing,
+    Code::OwnerlessInUse,
+    Code::NoHeadroom,
+    Code::PoolMissing,
+    Code::PinUnmatched,
+    Code::NoHost,
+    Code::EndpointMissing,
+];
+
+/// Puts one note for each paused Cluster in the place of such findings.
+pub(super) fn withhold(audit: &Audit, found: &mut Vec<Finding>) {
+    let mut withheld: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    found.retain(|finding| {
+        let cluster = FROM_ABSENCE
+            .contains(&finding.code)
+            .then(|| pausing_cluster(audit.inventory, &finding.object.namespace, finding.cluster.as_deref()))
+            .flatten();
+        cluster.map(|it| withheld.entry(&it.object.key).or_default().insert(finding.code)).is_none()
+    });
+    found.extend(withheld.into_iter().map(|(key, codes)| {
+        let codes = words::join(codes, ", ");
+        let message = format!("{key} is paused, as it is during a move, so these may be passing: {codes}");
+        Finding::new(Code::ClusterPaused, key, message)
+            .severity(if audit.is_preflight { Severity::Error } else { Severity::Info })
+            .cluster(Some(&key.name))
+            .hint("Check again once it is resumed.")
+    }));
+}

@@ -1,0 +1,66 @@
+//! Pools and Clusters that another management cluster has too.
+
+use super::Audit;
+use crate::advice::words;
+use crate::diagnose::{Code, Finding};
+use crate::inventory::{Cluster, Network, Peer, Pool};
+use crate::model::moves::is_in_transit;
+use crate::object::marks::NETWORK;
+
+pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
+    let mut found = Vec::new();
+    for pool in audit.inventory.pools.iter().filter(|pool| audit.covers_pool(pool)) {
+        found.extend(
+            audit.ledger.pools_abroad().filter_map(|(peer, other)| overlap(audit, pool, peer, other)),
+        );
+    }
+    for cluster in audit.inventory.clusters_in(audit.scope) {
+        found.extend(audit.inventory.peers.iter().filter_map(|peer| managed_twice(cluster, peer)));
+    }
+    found
+}
+
+fn overlap(audit: &Audit, pool: &Pool, peer: &Peer, other: &Pool) -> Option<Finding> {
+    let shared = pool.layout.as_ref()?.allocatable.intersection(&other.layout.as_ref()?.allocatable);
+    let (key, is_copy) = (pool.key(), pool.key() == other.key());
+    let mut clusters = audit.inventory.clusters.in_namespace(&key.namespace);
+    let is_moving = pool.is_paused
+        || other.is_paused
+        || clusters.any(|it| peer.copy_of(it).is_some())
+        || is_in_transit(audit.inventory, pool, peer);
+    let is_same_object = pool.object.uid.is_some() && pool.object.uid == other.object.uid;
+    if shared.is_empty()
+        || Network::of_pool(pool) != Network::of_pool(other)
+        || is_copy && is_moving
+        || is_same_object
+    {
+        return None;
+    }
+    let (context, ranges) = (&peer.context, words::some_of(shared.ranges(), 3));
+    let message = format!("{key}, and {} in context {context}, can both hand out {ranges}", other.key());
+    let finding = Finding::new(Code::PoolOverlap, key, message).pool(key).context(Some(context));
+    Some(match pool.scope() {
+        None if is_copy => {
+            finding.warning().hint("A move copies a global pool. Draw on only one copy, and pause the other.")
+        }
+        _ => finding.hint(format!(
+            "Take the range out of one. If their networks are separate, annotate the pools {NETWORK}=NAME."
+        )),
+    })
+}
+
+/// A move keeps one side paused at all times.
+fn managed_twice(cluster: &Cluster, peer: &Peer) -> Option<Finding> {
+    let (copy, key) = (peer.copy_of(cluster)?, &cluster.object.key);
+    let is_other = cluster.object.uid != copy.object.uid && !cluster.object.is_from_file();
+    (is_other && cluster.endpoint.is_some() && !cluster.is_paused && !copy.is_paused).then(|| {
+        let message = format!(
+            "{key} is also in context {}, with the same endpoint, and neither is paused",
+            peer.context
+        );
+        let finding = Finding::new(Code::MoveUnsafe, key, message).warning().cluster(Some(&key.name));
+        finding.context(Some(&peer.context)).hint(
+            "They count as one cluster, whose machines two controllers would fight over. Pause one of them.",
+        )
+    })
+}

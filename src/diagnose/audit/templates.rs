@@ -1,0 +1,102 @@
+//! Templates from which no working machine can be made.
+
+use super::{Audit, headroom};
+use crate::advice::Command;
+use crate::diagnose::{Code, Finding};
+use crate::inventory::{CLUSTER_LABEL, Nic, NicField, Template};
+use crate::model::templates::{self, Site};
+use crate::object::Key;
+use crate::providers::cluster_class::member::Member;
+
+pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
+    let (inventory, scope) = (audit.inventory, audit.scope);
+    let mut found = Vec::new();
+    let mut used = std::collections::HashSet::new();
+    for group in inventory.groups.iter().filter(|group| !group.object.is_deleting()) {
+        let Some(template) = group.template.as_ref().and_then(|key| inventory.templates.get(key)) else {
+            continue;
+        };
+        let (key, cluster) = (&group.object.key, group.cluster.as_deref());
+        if !scope.admits(&group.object, cluster) && !scope.admits(&template.object, cluster) {
+            continue;
+        }
+        used.insert(&template.object.key);
+        // Looking for a group's failure domains takes a pass over all machines.
+        if template.nics.iter().any(Nic::is_unaddressed) || !inventory.zones.is_empty() {
+            let user = (key.to_string(), Some(templates::template_command(key)));
+            let own = unaddressed(&template.object.key, &template.nics, &Site::all(audit.fleet, group), user);
+            found.extend(own.into_iter().map(|finding| finding.cluster(cluster)));
+        }
+    }
+    let members = inventory.clusters_in(scope).flat_map(Member::all);
+    found.extend(members.filter_map(|member| of_member(audit, &member)).flatten());
+
+    // An old template that nothing uses stays in a cluster, and in files beside its copy.
+    let is_alone =
+        inventory.groups.iter().all(|it| !it.object.is_from_file()) && inventory.classes.is_empty();
+    for template in inventory.templates.iter() {
+        let (object, is_used) = (&template.object, used.contains(&template.object.key));
+        let is_new = object.is_from_file() && scope.admits(object, object.label(CLUSTER_LABEL));
+        found.extend((is_used || is_new).then(|| static_address(template)).flatten());
+        if is_new && !is_used && is_alone && inventory.zones.is_empty() {
+            let anywhere = [Site { failure_domain: None, overrides: Vec::new() }];
+            found.extend(unaddressed(&object.key, &template.nics, &anywhere, ("its groups".into(), None)));
+        }
+    }
+    found
+}
+
+/// For a topology in files, of which no groups have been made. Nothing where a patch is opaque.
+fn of_member(audit: &Audit, member: &Member) -> Option<Vec<Finding>> {
+    let generated = member.generated(audit.inventory);
+    let (inputs, source) = templates::inputs(audit.inventory, member)
+        .ok()
+        .filter(|_| generated.is_none_or(|it| !it.object.is_from_file()))?;
+    let (key, foreseen) = (&source.object.key, member.foreseen());
+    let rendered = templates::rendered(&inputs, key).ok()?;
+    let (nics, group) =
+        (&rendered.templates.iter().next()?.nics, generated.or(foreseen.groups.iter().next())?);
+    let user = (member.to_string(), Some(templates::member_command(member)));
+    let mut found = unaddressed(key, nics, &Site::all(audit.fleet, group), user);
+    let pools = nics.iter().flat_map(|nic| &nic.pools).filter(|pool| audit.inventory.pool(pool).is_none());
+    found.extend(pools.filter_map(|pool| headroom::missing(audit, pool, &member.cluster.object.key, member)));
+    Some(found.into_iter().map(|finding| finding.cluster(Some(member.cluster.object.name()))).collect())
+}
+
+fn unaddressed(
+    template: &Key,
+    nics: &[Nic],
+    sites: &[Site],
+    (user, cure): (String, Option<Command>),
+) -> Vec<Finding> {
+    let finding = |(index, network)| {
+        let message = format!(
+            "NIC {index} ({network}) of {template} has no address source, so each new machine of {user} will be held"
+        );
+        let finding = Finding {
+            nic: Some(index),
+            ..Finding::new(Code::TemplateUnaddressed, template, message).warning()
+        };
+        match &cure {
+            Some(cure) => finding.suggest(
+                "Unless you give each its address by hand, add --pool, --dhcp or --no-ip to",
+                cure.clone().option("--nic", index),
+            ),
+            None => finding.hint("Give it DHCP or a pool, or mark it as having no IP."),
+        }
+    };
+    templates::unaddressed(nics, sites).into_iter().map(finding).collect()
+}
+
+fn static_address(template: &Template) -> Option<Finding> {
+    let is_static = |nic: &Nic| !nic.addresses.is_empty() || nic.has_unreadable(NicField::Address);
+    let (index, key) = (template.nics.iter().position(is_static)?, &template.object.key);
+    let message = format!(
+        "NIC {index} of {key} has a static address, which its provider refuses in a template: every machine would get it"
+    );
+    let finding = Finding::new(Code::TemplateStaticAddress, key, message);
+    Some(
+        Finding { nic: Some(index), ..finding }
+            .hint("Use a pool, or give each machine its address with `claim`."),
+    )
+}

@@ -1,0 +1,2 @@
+mod bare_metal;
+mod vsphere;

@@ -1,0 +1,91 @@
+//! What `status` offers on vSphere, and when it says that time is short.
+
+use serde_json::Value;
+
+use crate::diagnose::{Finding, waiting};
+use crate::fixture::metal3::{fixes, outline};
+use crate::fixture::vsphere::*;
+use crate::fixture::*;
+use crate::inventory::{Inventory, Ledger};
+use crate::object::Scope;
+
+const JUST_NOW: &str = "metadata: {creationTimestamp: '2026-01-01T00:59:55Z'}";
+
+fn status(parts: &[Vec<Value>]) -> Vec<Finding> {
+    let inventory =
+        Inventory { patience_seconds: 15, ..inventory(&[vec![cluster("{}")], parts.concat()].concat()) };
+    waiting::findings(&Ledger::new(&inventory), &Scope::default())
+}
+
+/// The sources of machine `m`'s fixes, then after a bar those of its guesses.
+fn offered(parts: &[Vec<Value>]) -> String {
+    let found = status(parts).into_iter().find(|it| it.machine.as_deref() == Some("m")).unwrap();
+    let source = |line: String| line.rsplit(' ').next().unwrap().to_owned();
+    let guesses = found.guesses.iter().map(command_line);
+    Vec::from_iter(fixes(&found).into_iter().chain(["|".into()]).chain(guesses).map(source)).join(" ")
+}
+
+#[test]
+fn a_pool_is_a_fix_only_on_evidence() {
+    let (nodes, other) = (pool("t/nodes", 1, 5), pool("t/other", 2, 5));
+    let pools = vec![nodes.clone(), other.clone()];
+    let neighbour = running("up", &nodes, "10.1.0.10");
+    assert_eq!(offered(&[pools.clone(), held("m", HELD)]), "| nodes other --dhcp");
+    assert_eq!(offered(&[pools.clone(), held("m", HELD), neighbour.clone()]), "nodes | --dhcp");
+    assert_eq!(offered(&[pools.clone(), held("m", "{networkName: /dc/Other}")]), "other | --dhcp");
+    assert_eq!(offered(&[pools.clone(), held("m", "{gateway4: 10.2.0.1}")]), "other | --dhcp");
+    assert_eq!(offered(&[pools.clone(), held("m", HELD), held("up", DHCP)]), "--dhcp | nodes other");
+    assert_eq!(offered(&[pools, held("m", "{networkName: storage}"), neighbour]), "| other --dhcp");
+}
+
+#[test]
+fn workers_are_not_sent_to_the_control_planes_pool_first() {
+    let (control, spare) =
+        (pool("t/control", 1, 5), with(pool("t/spare", 1, 5), "spec: {addresses: [10.1.0.100]}"));
+    let is_control_plane = |it| with(it, "metadata: {labels: {cluster.x-k8s.io/control-plane: ''}}");
+    let plane = running("up", &control, "10.1.0.10").into_iter().map(is_control_plane).collect();
+    assert_eq!(offered(&[vec![control, spare], plane, held("m", HELD)]), "| spare control --dhcp");
+}
+
+#[test]
+fn a_full_pool_is_not_cured_with_the_pool_of_endpoints() {
+    let (nodes, vips) =
+        (pool("t/nodes", 1, 1), with(pool("t/vips", 1, 5), "spec: {addresses: [10.1.0.200/30]}"));
+    let waiter = [held("m", &nic_on(&nodes)), vec![waiting_claim("t/m-0-0", &nodes)]].concat();
+    let site = [running("up", &nodes, "10.1.0.10"), waiter, vec![nodes, vips.clone()]].concat();
+    assert_eq!(offered(std::slice::from_ref(&site)), "| vips");
+    for purpose in ["endpoint", "reservation"] {
+        assert_eq!(offered(&[site.clone(), ours("vip", &vips, "10.1.0.201", purpose, "{}")]), "|");
+    }
+    assert_has(sentences(&status(&[site])[0].hints), "grow-pool nodes");
+}
+
+#[test]
+fn a_busy_controller_is_not_silent() {
+    let pool = pool("t/p", 1, 5);
+    let found = |claim: &str, last_answer: &str| {
+        let other = running("up", &pool, "10.1.0.10").into_iter().map(|it| with(it, last_answer)).collect();
+        let claim = with(waiting_claim("t/m-0-0", &pool), claim);
+        outline(&status(&[vec![pool.clone(), claim], held("m", &nic_on(&pool)), other]))
+    };
+    assert_eq!(found("{}", "{}"), ["error provider-silent m"]);
+    assert_eq!(found(JUST_NOW, "{}"), ["info claim-pending m"]);
+    assert_eq!(found("{}", JUST_NOW), ["info claim-pending m"]);
+}
+
+#[test]
+fn a_health_check_counts_from_when_the_control_plane_came_up() {
+    let spec = "spec: {clusterName: c, selector: {matchLabels: {cluster.x-k8s.io/deployment-name: w}}, nodeStartupTimeout: 20m}";
+    let deadline = |rest: &str| {
+        let objects = vec![cluster(rest), object(CAPI, "MachineHealthCheck", "t/h", spec)];
+        status(&[objects, held("m", HELD)]).pop().unwrap().replaced_at.map(|it| it.to_string())
+    };
+    let initialized = |state| {
+        format!(
+            "status: {{conditions: [{{type: ControlPlaneInitialized, status: '{state}', lastTransitionTime: '2026-01-01T00:50:00Z'}}]}}"
+        )
+    };
+    assert_eq!(deadline("{}").as_deref(), Some("2026-01-01T00:20:00Z"));
+    assert_eq!(deadline(&initialized("True")).as_deref(), Some("2026-01-01T01:10:00Z"));
+    assert_eq!([deadline(&initialized("False")), deadline("spec: {paused: true}")], [None, None]);
+}

@@ -1,0 +1,35 @@
+//! Adds what other management clusters hold.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use super::holding::Abroad;
+use super::{Holding, Source, collect};
+use crate::inventory::{Fleet, Inventory};
+
+pub(super) fn add<'a>(inventory: &'a Inventory, holdings: &mut BTreeMap<IpAddr, Vec<Holding<'a>>>) {
+    for peer in &inventory.peers {
+        for (address, theirs) in collect::holdings(&Fleet::new(&peer.inventory)) {
+            let known = holdings.entry(address).or_default();
+            let earlier = known.len();
+            for holding in theirs {
+                let namesake = holding.cluster.and_then(|name| inventory.cluster(holding.namespace(), name));
+                let is_shared = namesake.is_some_and(|cluster| peer.copy_of(cluster).is_some());
+                let abroad = Some(Abroad { peer, entry: holding.entry, is_shared });
+                let holding = Holding { entry: None, abroad, ..holding };
+                if !known.iter().take(earlier).any(|original| is_copy(&holding, original)) {
+                    known.push(holding);
+                }
+            }
+            known.sort_by_key(|holding| holding.source == Source::Reported);
+        }
+    }
+}
+
+/// A move copies objects, and leaves the records of a global pool on its source, without their machines.
+fn is_copy(holding: &Holding, original: &Holding) -> bool {
+    let is_left = holding.entry_anywhere().is_some() && holding.machine.is_none();
+    let is_same_object = holding.source_object.uid == original.source_object.uid;
+    (holding.source, &holding.source_object.key) == (original.source, &original.source_object.key)
+        && (is_left || is_same_object || holding.source == Source::Gateway || holding.site().is_none())
+}

@@ -1,0 +1,115 @@
+//! What the machines of a namespace show about its networks, so that no source is offered on a guess.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::ClaimRecords;
+use crate::inventory::{Inventory, Ledger, MachineView, Nic, Pool, Source};
+use crate::object::Key;
+use crate::object::marks::Purpose;
+use crate::providers::capi::CONTROL_PLANE_LABEL;
+
+/// That a pool serves a NIC's network, the strongest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Evidence {
+    /// Machines of the same role, control plane or worker, draw on it there.
+    Used,
+    Named,
+    SameSubnet,
+    UsedByOtherRole,
+    Nothing,
+    /// It belongs to another network.
+    Against,
+}
+
+/// The NICs on one network.
+#[derive(Default)]
+pub struct Neighbours<'a> {
+    /// Each with whether a control-plane machine draws on it.
+    pools: BTreeSet<(&'a Key, bool)>,
+    /// One of each subnet.
+    addresses: BTreeSet<IpAddr>,
+    pub has_dhcp: bool,
+    pub has_no_ip: bool,
+}
+
+/// By namespace and name.
+pub struct Networks<'a>(HashMap<&'a str, BTreeMap<&'a str, Neighbours<'a>>>);
+
+impl Neighbours<'_> {
+    pub fn has_fixed_addresses(&self) -> bool {
+        !self.pools.is_empty() || !self.addresses.is_empty()
+    }
+
+    fn uses(&self, pool: &Pool) -> bool {
+        self.pools.iter().any(|(key, _)| *key == pool.key())
+    }
+
+    fn shares_subnet(&self, pool: &Pool) -> bool {
+        self.addresses.iter().any(|address| pool.is_on_link(*address))
+    }
+}
+
+impl<'a> Networks<'a> {
+    pub fn new(inventory: &'a Inventory) -> Self {
+        let mut all: HashMap<_, BTreeMap<_, Neighbours>> = HashMap::new();
+        for machine in inventory.infra_machines.iter() {
+            let is_control_plane = machine.object.labels.contains_key(CONTROL_PLANE_LABEL);
+            for nic in &machine.nics {
+                let seen =
+                    all.entry(machine.object.namespace()).or_default().entry(&*nic.network).or_default();
+                let layouts = nic.pools.iter().filter_map(|pool| inventory.pool(pool)?.layout.as_ref());
+                let of_pools = layouts.flat_map(|layout| &layout.segments).map(|it| it.range.first());
+                seen.addresses.extend(of_pools.chain(nic.addresses.iter().map(IpNet::network)));
+                seen.addresses.extend(nic.gateway_addresses());
+                seen.pools.extend(nic.pools.iter().map(|pool| (pool, is_control_plane)));
+                seen.has_dhcp |= nic.dhcp4;
+                seen.has_no_ip |= nic.has_no_ip();
+            }
+        }
+        Self(all)
+    }
+
+    pub fn of(&self, view: &MachineView, nic: &Nic) -> Option<&Neighbours<'a>> {
+        self.0.get(view.key().namespace.as_str())?.get(nic.network.as_str())
+    }
+
+    pub fn evidence(&self, view: &MachineView, index: usize, pool: &Pool) -> Evidence {
+        let Some(nic) = view.nics.get(index) else { return Evidence::Nothing };
+        let nobody = Neighbours::default();
+        let here = self.of(view, nic).unwrap_or(&nobody);
+        let mut elsewhere = self.0.get(view.key().namespace.as_str()).into_iter().flatten();
+        let role = view.infra.object.labels.contains_key(CONTROL_PLANE_LABEL);
+        let name = nic.network.rsplit('/').next().unwrap_or_default();
+        // Nodes announce the endpoint on their first NIC.
+        let endpoint = view.cluster.and_then(|cluster| cluster.address()).filter(|_| index == 0);
+        match () {
+            () if here.pools.contains(&(pool.key(), role)) => Evidence::Used,
+            () if here.uses(pool) => Evidence::UsedByOtherRole,
+            () if !here.shares_subnet(pool)
+                && elsewhere.any(|(_, it)| it.uses(pool) || it.shares_subnet(pool)) =>
+            {
+                Evidence::Against
+            }
+            () if pool.object.name().eq_ignore_ascii_case(name) => Evidence::Named,
+            () if here.shares_subnet(pool) || endpoint.is_some_and(|it| pool.is_on_link(it)) => {
+                Evidence::SameSubnet
+            }
+            () => Evidence::Nothing,
+        }
+    }
+
+    /// Whether all that it records are endpoints and reservations, and no NIC draws on it.
+    pub fn is_set_apart<'l>(&self, ledger: &'l Ledger<'l>, pool: &Pool) -> bool {
+        let recorded = ledger.recorded(pool);
+        let is_apart = |address| {
+            ledger.at(address).iter().any(|it| matches!(it.source, Source::Endpoint | Source::Reservation))
+                || ClaimRecords::at(ledger, address).iter().any(|it| it.purpose() == Some(Purpose::Endpoint))
+        };
+        !recorded.is_empty()
+            && !self.0.values().flat_map(BTreeMap::values).any(|network| network.uses(pool))
+            && ledger.within(&recorded).all(|(address, _)| is_apart(address))
+    }
+}

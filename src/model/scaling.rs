@@ -1,0 +1,58 @@
+//! Whether groups can be scaled to the replicas that they have been given in an inventory.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::pool_usage::Count;
+use super::{Demand, Pools};
+use crate::object::Key;
+
+/// For one of the pools that the groups draw on.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Scaling<'a> {
+    pub pool: &'a Key,
+    pub needs: Count,
+    /// What is left once all that waits has been served. Null where that is unknown, and so are the verdicts.
+    pub spare: Option<Count>,
+    pub lacks_hosts: bool,
+    pub fits: Option<bool>,
+    /// Each group could still roll afterwards.
+    pub can_roll: Option<bool>,
+}
+
+impl<'a> Scaling<'a> {
+    pub fn all(pools: &Pools, demand: &BTreeMap<&'a Key, Demand>, groups: &[Key]) -> Vec<Self> {
+        let of_pool = |(&pool, demand): (&&'a Key, &Demand)| {
+            let draws =
+                Vec::from_iter(demand.draws.iter().filter(|it| groups.contains(&it.group.object.key)));
+            let surge = draws.iter().map(|draw| draw.needs - draw.growth).max()?;
+            // Other groups that are still short of replicas take theirs too.
+            let needs = demand.draws.iter().map(|draw| draw.growth).sum();
+            let free = match pools.inventory.pool(pool) {
+                Some(pool) => {
+                    pools.free_count(pool).map(|free| if pool.invalid.is_some() { 0 } else { free })
+                }
+                None => pools.inventory.is_missing(pool).then_some(0),
+            };
+            let lacks_hosts =
+                draws.iter().filter_map(|draw| draw.hosts).any(|hosts| hosts.growth > hosts.spare);
+            let hosts_roll = !draws.iter().any(|draw| draw.lacks_hosts());
+            Some(Self {
+                pool,
+                needs: Count(needs),
+                spare: free.map(|free| Count(demand.spare(free))),
+                lacks_hosts,
+                fits: if lacks_hosts { Some(false) } else { free.map(|it| demand.has_room_for(needs, it)) },
+                can_roll: free.map(|free| hosts_roll && demand.has_room_for(needs + surge, free)),
+            })
+        };
+        demand.iter().filter_map(of_pool).collect()
+    }
+
+    pub fn all_fit(all: &[Self]) -> Option<bool> {
+        let is_short = all.iter().any(|it| it.fits == Some(false));
+        (is_short || all.iter().all(|it| it.fits.is_some())).then_some(!is_short)
+    }
+}

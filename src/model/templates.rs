@@ -1,0 +1,92 @@
+//! What the future machines of a group get: its template, its class's patches and its failure domains.
+
+use std::collections::BTreeMap;
+
+use super::{hosts, lookup};
+use crate::advice::{Command, Result, refusal};
+use crate::inventory::{ClusterClass, Fleet, Group, Inventory, Nic, NicOverride, Template};
+use crate::object::Key;
+use crate::providers::cluster_class::member::Member;
+use crate::providers::cluster_class::patches::Inputs;
+use crate::providers::cluster_class::slot;
+use crate::providers::{self, decode};
+
+/// One failure domain of a group, or the lack of one.
+pub struct Site {
+    pub failure_domain: Option<String>,
+    pub overrides: Vec<NicOverride>,
+}
+
+impl Site {
+    /// Empty where a failure domain could not be read, or is yet to be chosen.
+    pub fn all(fleet: &Fleet, group: &Group) -> Vec<Self> {
+        let inventory = fleet.inventory;
+        let of_members =
+            hosts::members(fleet, group).map(|view| (view.failure_domain(), view.overrides.clone()));
+        let own = group.failure_domain.as_deref();
+        let own =
+            own.and_then(|name| Some((Some(name), inventory.overrides_in(name, group.object.namespace())?)));
+        let mut all: BTreeMap<_, _> = own.map_or_else(|| of_members.collect(), |own| [own].into());
+        let may_be_spread = group.control_plane.is_some() && !inventory.zones.is_empty();
+        if all.is_empty() && group.failure_domain.is_none() && !may_be_spread {
+            all.insert(None, Vec::new());
+        }
+        all.into_iter()
+            .map(|(name, overrides)| Self { failure_domain: name.map(Into::into), overrides })
+            .collect()
+    }
+}
+
+/// A template's NICs, and those that the overrides append.
+pub fn effective(nics: &[Nic], overrides: &[NicOverride]) -> Vec<Nic> {
+    let nic = |index| {
+        let own: Nic = nics.get(index).cloned().unwrap_or_default();
+        overrides.get(index).into_iter().fold(own, Nic::overridden)
+    };
+    (0..nics.len().max(overrides.len())).map(nic).collect()
+}
+
+/// The NICs that would hold a new machine, with their networks.
+pub fn unaddressed(nics: &[Nic], sites: &[Site]) -> BTreeMap<usize, String> {
+    let all = sites.iter().flat_map(|site| effective(nics, &site.overrides).into_iter().enumerate());
+    all.filter(|(_, nic)| nic.is_unaddressed()).map(|(index, nic)| (index, nic.network)).collect()
+}
+
+/// With the template that the class names for the member.
+pub fn inputs<'a>(inventory: &'a Inventory, member: &Member<'a>) -> Result<(Inputs<'a>, &'a Template)> {
+    let key = member.cluster.class.clone().unwrap_or_default();
+    let class: &ClusterClass = lookup::referred(inventory, &key)?;
+    let template = slot::template(&class.object.document()?, &key.namespace, member.worker_class())
+        .ok_or_else(|| {
+            refusal!("{key} has no machine template for {member}")
+                .hint("see that it has that class of machines")
+        })?;
+    let template = editable(inventory, &template)?;
+    let (member, overrides) = (member.clone(), BTreeMap::new());
+    Ok((Inputs { member, class, template: template.object.document()?, overrides }, template))
+}
+
+/// An inventory of just the template that the inputs make.
+pub fn rendered(inputs: &Inputs, template: &Key) -> Result<Inventory> {
+    Ok(decode::single(template, Some(&inputs.rendered(providers::machines(&template.kind))?)))
+}
+
+pub fn editable<'a>(inventory: &'a Inventory, key: &Key) -> Result<&'a Template> {
+    if providers::machines(&key.kind).is_none() && providers::bare_metal(&key.kind).is_none() {
+        return Err(refusal!("it uses a {}, whose NICs this plugin does not manage", key.kind.qualified())
+            .hint("copy and edit that template by hand"));
+    }
+    lookup::referred(inventory, key)
+}
+
+pub fn template_command(group: &Key) -> Command {
+    Command::new("template").target(group.kind_and_name()).namespace(&group.namespace)
+}
+
+pub fn member_command(member: &Member) -> Command {
+    let cluster = &member.cluster.object;
+    Command::new("template")
+        .target(member.argument())
+        .namespace(cluster.namespace())
+        .option("-c", cluster.name())
+}

@@ -1,0 +1,157 @@
+//! `template` for a group that a ClusterClass manages: which group is meant, and what must change for it.
+
+use super::rollout::{self, Rollout};
+use super::{Edited, TemplateRequest, edit, route};
+use crate::advice::{Result, refusal, words};
+use crate::inventory::{Group, Inventory, Template};
+use crate::model::{lookup, templates};
+use crate::object::{Key, Name, Scope};
+use crate::plan::{Allocator, Job};
+use crate::providers::cluster_class::member::Member;
+use crate::providers::cluster_class::patches::Inputs;
+use crate::providers::{self, KindGroup, capi};
+
+/// The member behind a group, or else the one of that name: files have no generated groups.
+pub(super) fn member<'a>(
+    inventory: &'a Inventory,
+    scope: &Scope,
+    name: &Name,
+    group: Option<&Group>,
+) -> Result<Option<Member<'a>>> {
+    let name = lookup::spelled_out(name);
+    let has_kind = |kind_group| providers::kinds_of(kind_group).any(|kind| name.has_kind(kind));
+    let is_meant = |member: &Member| match (group, &member.name, member.cluster.object.name()) {
+        (Some(group), ..) => member.generated(inventory).is_some_and(|it| it.object.key == group.object.key),
+        (None, Some(own), _) => *own == name.name && has_kind(KindGroup::Deployments),
+        (None, None, cluster) => cluster == name.name && has_kind(KindGroup::ControlPlanes),
+    };
+    let mut found = Vec::from_iter(inventory.clusters_in(scope).flat_map(Member::all).filter(is_meant));
+    if found.len() > 1 {
+        return Err(lookup::in_several_clusters(&name, found.iter().map(|it| it.cluster.object.key.path())));
+    }
+    match group.filter(|group| group.is_class_managed && found.is_empty()) {
+        Some(group) => Err(refusal!(
+            "{} is managed by ClusterClass {}, which would undo the change, and no topology {} has it",
+            group.object.key,
+            inventory
+                .cluster(group.object.namespace(), group.cluster.as_deref().unwrap_or_default())
+                .and_then(|cluster| cluster.class.as_ref())
+                .map_or("of its Cluster", |class| &class.name),
+            scope.place()
+        )
+        .hint("the change goes into its Cluster; with -f, add that to the files")),
+        None => Ok(found.pop()),
+    }
+}
+
+pub(super) fn plan<'a>(
+    allocator: &Allocator<'a>,
+    member: &Member<'a>,
+    request: &TemplateRequest,
+) -> Result<Job> {
+    let inventory = allocator.inventory;
+    let (inputs, source) = templates::inputs(inventory, member)?;
+    let (rendered, foreseen) = (templates::rendered(&inputs, &source.object.key)?, member.foreseen());
+    let (template, group) = (only_template(&rendered)?, group_of(inventory, member, &foreseen)?);
+    let subject = member.generated(inventory).map_or(&member.cluster.object.key, |it| &it.object.key);
+    let mut job = Job::new(subject, member.to_string(), "");
+    let edited = edit(&mut job, allocator, group, template, request)?;
+    let own = Rollout::new(group, Some(member), template, &edited)?;
+    if !own.is_change {
+        rollout::add(&mut job, allocator, &[own]);
+        return Ok(job);
+    }
+    let changed = change(&inputs, source, &edited, request.whole_class)?;
+    if !request.whole_class {
+        route::narrowest(&mut job, inventory, &changed, source)?;
+        rollout::add(&mut job, allocator, &[own]);
+        return Ok(job);
+    }
+    check_whole_class(inventory, &changed, source)?;
+    let others = route::users(inventory, &changed);
+    let foreseen = Vec::from_iter(others.iter().map(Member::foreseen));
+    let mut rollouts = Vec::new();
+    for (other, foreseen) in others.iter().zip(&foreseen) {
+        let group = group_of(inventory, other, foreseen)?;
+        let of = |inputs: &Inputs<'a>| {
+            templates::rendered(&Inputs { member: other.clone(), ..inputs.clone() }, &source.object.key)
+        };
+        let (before, after) = (of(&inputs)?, of(&changed)?);
+        let edited = Edited { document: only_template(&after)?.object.document()?, pools: Vec::new() };
+        let rollout = Rollout::new(group, Some(other), only_template(&before)?, &edited)?;
+        rollout.require_pools(inventory)?;
+        rollouts.extend(rollout.is_change.then_some(rollout));
+    }
+    route::whole_class(&mut job, inventory, &changed, source)?;
+    let class = &changed.class.object.key;
+    job.effect(format!(
+        "Every cluster of {class} gets the change, which rolls {}.",
+        words::count(rollouts.len(), "group")
+    ));
+    if !inventory.coverage.is_live {
+        job.warn(format!("Clusters of {class} that are not in the files roll too."));
+    }
+    rollout::add(&mut job, allocator, &rollouts);
+    Ok(job)
+}
+
+fn only_template(rendered: &Inventory) -> Result<&Template> {
+    rendered.templates.iter().next().ok_or_else(|| {
+        let problem = words::join(rendered.malformed.values().map(|it| &it.problem), "; ");
+        refusal!("its class and variables make a template that cannot be read: {problem}")
+            .hint("mend them first")
+    })
+}
+
+fn group_of<'g>(inventory: &'g Inventory, member: &Member, foreseen: &'g Inventory) -> Result<&'g Group> {
+    let group = member.generated(inventory).or_else(|| foreseen.groups.iter().next());
+    group.ok_or_else(|| refusal!("{member} cannot be read").hint("mend its topology first"))
+}
+
+/// The inputs that make the edited template, shown by making it from them.
+fn change<'a>(
+    inputs: &Inputs<'a>,
+    source: &Template,
+    edited: &Edited,
+    whole_class: bool,
+) -> Result<Inputs<'a>> {
+    let key: &Key = &source.object.key;
+    let Some(provider) = providers::machines(&key.kind) else {
+        let fields = providers::bare_metal(&key.kind).into_iter().flat_map(|it| it.network_fields());
+        fields.into_iter().try_for_each(|field| inputs.require_unpatched(field))?;
+        return Ok(Inputs { template: edited.document.clone(), ..inputs.clone() });
+    };
+    let wanted = providers::decode::single(key, Some(&edited.document));
+    let attempt = |inputs: &Inputs<'a>| {
+        let changed = inputs.changed_to(provider, &edited.document)?;
+        if only_template(&templates::rendered(&changed, key)?)?.nics == only_template(&wanted)?.nics {
+            return Ok(changed);
+        }
+        Err(refusal!("the patches of {} would make something else of that change", inputs.class.object.key)
+            .hint("change the class, or its variables, by hand"))
+    };
+    let optional = inputs.through_optional_variable(provider).filter(|_| !whole_class);
+    optional.and_then(|seeded| attempt(&seeded).ok()).map_or_else(|| attempt(inputs), Ok)
+}
+
+fn check_whole_class(inventory: &Inventory, changed: &Inputs, source: &Template) -> Result<()> {
+    let class = &changed.class.object.key;
+    if let Some(name) = changed.overrides.keys().next() {
+        return Err(refusal!(
+            "{class} takes those settings from variable {name}, so changing the class would have no effect"
+        )
+        .hint("leave --whole-class out, and run this for each cluster"));
+    }
+    if source.placement.is_some() {
+        return Err(refusal!(
+            "a data template belongs to one cluster, so it cannot be changed for all of {class}"
+        )
+        .hint("leave --whole-class out, and run this for each cluster"));
+    }
+    let is_unread = |(key, _): (&Key, _)| key.kind == capi::CLUSTER;
+    if inventory.coverage.is_unread(&capi::CLUSTER, "") || inventory.malformed.iter().any(is_unread) {
+        return Err(refusal!("not every Cluster could be read, so it is unknown which of them would roll")
+            .hint("that takes the role netplan-viewer in all namespaces"));
+    }
+    Ok(())
+}

@@ -1,0 +1,179 @@
+//! The writes that give a member of a class its changed inputs, and no other group.
+
+use serde_json::Value;
+
+use super::{add_copy, copy_of, named_copy};
+use crate::advice::{Result, refusal, words};
+use crate::inventory::{Check, ClusterClass, Inventory, Template};
+use crate::object::{Edit, Key, json, marks};
+use crate::plan::{Job, Step};
+use crate::providers::cluster_class::member::{self, Member};
+use crate::providers::cluster_class::patches::Inputs;
+use crate::providers::cluster_class::slot;
+
+/// What the Cluster must name for the member to get the copied template.
+enum Switch {
+    Nothing,
+    WorkerClass(String),
+    Class(String),
+}
+
+pub(super) fn narrowest(
+    job: &mut Job,
+    inventory: &Inventory,
+    changed: &Inputs,
+    source: &Template,
+) -> Result<()> {
+    let (member, overrides) = (&changed.member, changed.overrides.clone());
+    if !overrides.is_empty() {
+        let names = words::join(overrides.keys(), " and ");
+        job.effect(format!(
+            "The group gets its own value of variable {names}, and no longer follows the cluster's."
+        ));
+    }
+    let switch = match changed.template.get("spec") == source.object.document()?.get("spec") {
+        true => Switch::Nothing,
+        false => copy_template(job, inventory, changed, source)?,
+    };
+    let (place, awaits_class) = (member.place.clone(), !matches!(switch, Switch::Nothing));
+    let edit = Edit::new(&member.cluster.object, move |cluster| {
+        overrides.iter().for_each(|(name, value)| place.set_override(cluster, name, value));
+        match &switch {
+            Switch::Nothing => {}
+            Switch::WorkerClass(name) => place.set_worker_class(cluster, name),
+            Switch::Class(name) => member::set_class(cluster, name),
+        }
+    })?;
+    job.steps.extend(Step::edit(edit.after_earlier_steps(awaits_class)));
+    Ok(())
+}
+
+pub(super) fn whole_class(
+    job: &mut Job,
+    inventory: &Inventory,
+    changed: &Inputs,
+    source: &Template,
+) -> Result<()> {
+    let name = add_template(job, inventory, changed, source);
+    job.steps.extend(Step::edit(Edit::new(&changed.class.object, repoint(&changed.member, name))?));
+    Ok(())
+}
+
+/// The members of all clusters that get their machine template from the same place in the class.
+pub(super) fn users<'a>(inventory: &'a Inventory, inputs: &Inputs) -> Vec<Member<'a>> {
+    let mut all = members_of(inventory, &inputs.class.object.key);
+    all.retain(|other| other.worker_class() == inputs.member.worker_class());
+    all
+}
+
+fn members_of<'a>(inventory: &'a Inventory, class: &Key) -> Vec<Member<'a>> {
+    inventory.clusters.iter().filter(|it| it.class.as_ref() == Some(class)).flat_map(Member::all).collect()
+}
+
+/// The class owns it, as it owns the original: other clusters may come to use it.
+fn add_template(job: &mut Job, inventory: &Inventory, changed: &Inputs, source: &Template) -> String {
+    let in_files = Some(&changed.member.cluster.object).filter(|it| it.is_from_file());
+    add_copy(job, inventory, copy_of(&source.object, changed.template.clone(), in_files))
+}
+
+fn repoint(member: &Member, template: String) -> impl Fn(&mut Value) + 'static {
+    let worker_class = member.worker_class().map(str::to_owned);
+    move |class| slot::set_template(class, worker_class.as_deref(), &template)
+}
+
+fn copy_template(
+    job: &mut Job,
+    inventory: &Inventory,
+    changed: &Inputs,
+    source: &Template,
+) -> Result<Switch> {
+    let (member, class) = (&changed.member, changed.class);
+    let (cluster, key, document) = (&member.cluster.object, &class.object.key, class.object.document()?);
+    if source.placement.is_some() && key.namespace != cluster.namespace() {
+        return Err(refusal!("{key} is in another namespace than the data template")
+            .hint("copy the class and its templates by hand"));
+    }
+    let template = add_template(job, inventory, changed, source);
+    let owner = match key.namespace == cluster.namespace() {
+        true => cluster.name().to_owned(),
+        false => format!("{}-{}", cluster.namespace(), cluster.name()),
+    };
+    let suffix = format!("{owner}-{}", member.name.as_deref().unwrap_or_default());
+    let is_own_class = marks::is_ours(&class.object) && key.name.ends_with(&owner);
+    let is_own = is_own_class || member.worker_class().is_some_and(|name| name.ends_with(&suffix));
+    let is_editable = class.object.is_from_file() == cluster.is_from_file();
+    let is_alone = users(inventory, changed).len() == 1;
+    if is_own && is_editable && is_alone {
+        job.steps.extend(Step::edit(Edit::new(&class.object, repoint(member, template))?));
+        return Ok(Switch::Nothing);
+    }
+    let can_copy = |(original, name): &(&str, String)| {
+        is_editable
+            && slot::can_copy_worker_class(&document, original, name)
+            && members_of(inventory, key).iter().all(|other| other.worker_class() != Some(name))
+    };
+    let worker_classes =
+        member.worker_class().map(|original| (original, marks::derived_name(original, &suffix)));
+    if let Some((original, name)) = worker_classes.filter(can_copy) {
+        let (original, copy) = (original.to_owned(), name.clone());
+        job.steps.extend(Step::edit(Edit::new(&class.object, move |class| {
+            slot::copy_worker_class(class, &original, &copy);
+            slot::set_template(class, Some(&copy), &template);
+        })?));
+        job.steps.extend(reconciled(class, key));
+        job.effect(format!(
+            "Only this group uses worker class {name}. Later edits of the original do not reach it."
+        ));
+        return Ok(Switch::WorkerClass(name));
+    }
+    if users(inventory, changed).iter().filter(|other| other.cluster.object.key == cluster.key).count() > 1 {
+        return Err(refusal!(
+            "{member} shares its worker class with another of its groups, and {key} cannot be given a second"
+        )
+        .hint("with -f, add the class to the files; or pass --whole-class"));
+    }
+    let name = marks::derived_name(&key.name, &owner);
+    copy_class(job, inventory, class, &name, repoint(member, template))?;
+    Ok(Switch::Class(name))
+}
+
+fn copy_class(
+    job: &mut Job,
+    inventory: &Inventory,
+    class: &ClusterClass,
+    name: &str,
+    change: impl Fn(&mut Value),
+) -> Result<()> {
+    let mut document = class.object.document()?;
+    change(&mut document);
+    let spec = document.get("spec").cloned().unwrap_or_default();
+    let copy = named_copy(&class.object, name.to_owned(), spec.clone());
+    let key = copy.key.clone();
+    job.steps.extend(match inventory.classes.get(&key) {
+        None => Some(Step::Create(copy)),
+        // An interrupted run has left it.
+        Some(earlier) if marks::is_ours(&earlier.object) && members_of(inventory, &key).is_empty() => {
+            Step::edit(Edit::new(&earlier.object, move |it| json::set(it, &["spec"], spec.clone()))?)
+        }
+        Some(_) => {
+            return Err(
+                refusal!("{key} exists, and is not this cluster's").hint("rename it, or pass --whole-class")
+            );
+        }
+    });
+    job.steps.extend(reconciled(class, &key));
+    job.effect(format!(
+        "Only this cluster uses {key}. Later edits of {} do not reach it.",
+        class.object.name()
+    ));
+    Ok(())
+}
+
+/// Cluster API's webhook judges a Cluster by what its controller has made of the class.
+fn reconciled(original: &ClusterClass, key: &Key) -> Option<Step> {
+    let objection = |seen: &Inventory| {
+        let is_done = seen.classes.iter().any(|class| class.is_reconciled == Some(true));
+        (!is_done).then(|| "Cluster API has not looked at it".into())
+    };
+    original.is_reconciled.map(|_| Step::Await(Check::new(key, format!("{key} is reconciled"), objection)))
+}

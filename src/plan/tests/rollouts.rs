@@ -1,0 +1,97 @@
+//! What `template` says of a rollout.
+
+use super::*;
+use crate::fixture::vsphere::*;
+
+fn site(group: Vec<Value>, more: Vec<Value>) -> Vec<Value> {
+    [vec![cluster("{}"), pool("t/p", 1, 3)], group, more].concat()
+}
+
+fn said(objects: &[Value]) -> (String, Option<String>) {
+    let jobs = set_template(objects, "w", &[(0, "p")], false).unwrap();
+    (notes(&jobs), jobs[0].obstacle.clone())
+}
+
+#[test]
+fn a_rollout_that_cannot_start_is_not_promised() {
+    let plane = "{apiVersion: controlplane.cluster.x-k8s.io/v1beta2, kind: KubeadmControlPlane, spec: {machineTemplate: {spec: {infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: VSphereMachineTemplate, name: w}}}}}";
+    let first = held("first", HELD)
+        .into_iter()
+        .map(|it| with(it, "metadata: {labels: {cluster.x-k8s.io/control-plane: ''}}"));
+    let not_up = "status: {conditions: [{type: ControlPlaneInitialized, status: 'False'}]}";
+    for (objects, why) in [
+        (site(workers(1, HELD, plane), first.collect()), "Release the held machine first"),
+        (site(workers(1, HELD, "spec: {paused: true}"), vec![]), "MachineDeployment t/w is paused"),
+        (site(workers(1, HELD, "{}"), vec![cluster("spec: {paused: true}")]), "Cluster t/c is paused"),
+        (site(workers(1, HELD, "{}"), vec![cluster(not_up)]), "before its control plane is up"),
+        (site(workers(1, &format!("{HELD}, {HELD}"), "{}"), vec![]), "Add --nic 1"),
+        (
+            site(workers(1, &format!("{HELD}, {}", nic_on(&pool("t/gone", 2, 1))), "{}"), vec![]),
+            "no such pool",
+        ),
+    ] {
+        let (notes, obstacle) = said(&objects);
+        assert_has(&notes, why);
+        assert!(obstacle.is_some() && !notes.contains("in a rolling update"), "{notes}");
+    }
+    let (notes, obstacle) = said(&site(workers(1, HELD, "{}"), held("m", HELD)));
+    assert!(obstacle.is_none() && notes.contains("in a rolling update"), "{notes}");
+}
+
+#[test]
+fn a_pool_that_just_suffices_is_said_to_leave_no_room() {
+    assert!(!said(&site(workers(2, HELD, "{}"), vec![])).0.contains("next rollout"));
+    assert_has(said(&site(workers(3, HELD, "{}"), vec![])).0, "too few left for the next rollout");
+    assert_has(said(&site(workers(4, HELD, "{}"), vec![])).0, "has no room");
+}
+
+#[test]
+fn the_tool_that_would_undo_it_is_named() {
+    let flux = "labels: {kustomize.toolkit.fluxcd.io/name: fleet}";
+    let said = |marks: &str| said(&site(workers(1, HELD, &format!("metadata: {{{marks}}}")), vec![])).0;
+    assert_has(said(flux), "Flux (Kustomization fleet) manages MachineDeployment t/w");
+    assert_has(
+        said("annotations: {argocd.argoproj.io/tracking-id: 'fleet:x/y:t/w'}"),
+        "Argo CD (Application fleet)",
+    );
+    assert_has(said("labels: {app.kubernetes.io/managed-by: Helm}"), "Helm manages");
+    assert!(
+        !said(&format!("{flux}, annotations: {{kustomize.toolkit.fluxcd.io/reconcile: disabled}}"))
+            .contains("manages")
+    );
+}
+
+#[test]
+fn several_nics_make_one_copy() {
+    let objects = site(workers(1, &format!("{HELD}, {HELD}"), "{}"), vec![]);
+    let jobs = set_template(&objects, "w", &[(0, "p"), (1, "dhcp")], false).unwrap();
+    assert_eq!((written(&jobs).len(), jobs[0].summary.as_str()), (2, "NIC 0 with pool p, NIC 1 with DHCP"));
+    assert_refused(set_template(&objects, "w", &[(0, "p"), (0, "dhcp")], false), "NIC 0 is given twice");
+}
+
+#[test]
+fn a_nic_that_the_failure_domain_appends_can_be_set() {
+    let domain = object(INFRA, "VSphereFailureDomain", "a", "spec: {topology: {networks: [net, storage]}}");
+    let zone = object(INFRA, "VSphereDeploymentZone", "a", "spec: {failureDomain: a}");
+    let objects = site(workers(1, DHCP, "spec: {template: {spec: {failureDomain: a}}}"), vec![domain, zone]);
+    let copy = &written(&set_template(&objects, "w", &[(1, "dhcp")], false).unwrap())[0];
+    assert_eq!(
+        copy["spec"]["template"]["spec"]["network"]["devices"][1],
+        json!({"networkName": "storage", "dhcp4": true})
+    );
+}
+
+#[test]
+fn waiting_ends_when_the_old_machines_are_gone_and_the_new_provisioned() {
+    let jobs =
+        set_template(&site(workers(1, HELD, "{}"), held("old", HELD)), "w", &[(0, "p")], false).unwrap();
+    let machine = |name, rest| with(held(name, HELD)[1].clone(), rest);
+    let (old, new) = (machine("old", "spec: {providerID: a}"), machine("new", "spec: {providerID: b}"));
+    let is_over = |machines: &[Value]| jobs[0].follow[0].objection(&inventory(machines)).is_none();
+    assert!(
+        !is_over(std::slice::from_ref(&old))
+            && !is_over(&[old, new.clone()])
+            && !is_over(&[machine("new", "{}")])
+    );
+    assert!(is_over(&[new]));
+}

@@ -1,0 +1,287 @@
+//! What a class's patches make of a template's NICs, and where each setting would have to be changed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::member::Member;
+use super::slot;
+use crate::advice::{Failure, Result, refusal};
+use crate::inventory::ClusterClass;
+use crate::object::json;
+use crate::providers::MachineProvider;
+
+/// All that the NICs of a member's machines are made from.
+#[derive(Clone)]
+pub struct Inputs<'a> {
+    pub member: Member<'a>,
+    pub class: &'a ClusterClass,
+    /// The class's machine template.
+    pub template: Value,
+    /// Beside those that the member has.
+    pub overrides: BTreeMap<String, Value>,
+}
+
+/// A JSON Pointer into the template or a variable, or the name of a patch that has the last word.
+#[derive(Clone)]
+enum Origin {
+    Template(String),
+    Variable(String, String),
+    Patch(String),
+}
+
+struct Operation {
+    patch: String,
+    path: String,
+    /// Absent if the patch is opaque.
+    value: Option<Value>,
+    origin: Origin,
+}
+
+struct Device {
+    value: Value,
+    origin: Origin,
+    /// Those that a patch sets one by one.
+    fields: BTreeMap<String, Origin>,
+}
+
+impl Origin {
+    fn join(&self, rest: &str) -> Self {
+        match self {
+            Self::Template(pointer) => Self::Template(format!("{pointer}{rest}")),
+            Self::Variable(name, pointer) => Self::Variable(name.clone(), format!("{pointer}{rest}")),
+            Self::Patch(_) => self.clone(),
+        }
+    }
+}
+
+impl Inputs<'_> {
+    fn variable(&self, name: &str) -> Option<&Value> {
+        let default = || self.class.declaration(name)?.schema.get("default");
+        self.overrides.get(name).or_else(|| self.member.variable(name)).or_else(default)
+    }
+
+    /// Absent where that takes a Go template to tell.
+    fn is_enabled(&self, patch: &Value) -> Option<bool> {
+        let Some(condition) = json::text(patch, "/enabledIf") else { return Some(true) };
+        let (name, pointer) = split_variable(&tested_variable(condition)?);
+        let value = self.variable(&name).and_then(|value| value.pointer(&pointer));
+        let falsehoods = ["null", "false", "0", r#""""#, "[]", "{}"];
+        (name != "builtin").then(|| value.is_some_and(|it| !falsehoods.contains(&it.to_string().as_str())))
+    }
+
+    /// Those that write at, above or below a JSON Pointer of the template, in their order.
+    fn operations(&self, pointer: &str) -> Result<Vec<Operation>> {
+        let (class, worker_class) = (self.class.object.document()?, self.member.worker_class());
+        let reference = slot::pointer(&class, worker_class).and_then(|it| class.pointer(&it));
+        let mut found = Vec::new();
+        for patch in json::items(&class, "/spec/patches") {
+            let (name, is_enabled) = (json::text(patch, "/name").unwrap_or_default(), self.is_enabled(patch));
+            let opaque = |path: &str| Operation {
+                patch: name.to_owned(),
+                path: path.to_owned(),
+                value: None,
+                origin: Origin::Patch(name.to_owned()),
+            };
+            if is_enabled == Some(false) {
+                continue;
+            }
+            let generators = ["/external/generatePatchesExtension", "/external/generateExtension"];
+            found.extend(generators.iter().find_map(|it| patch.pointer(it)).map(|_| opaque("")));
+            for definition in
+                json::items(patch, "/definitions").iter().filter(|it| slot::selects(it, worker_class))
+            {
+                let agrees = |field| {
+                    definition.get("selector").and_then(|it| it.get(field))
+                        == reference.and_then(|it| it.get(field))
+                };
+                for step in json::items(definition, "/jsonPatches").iter().filter(|_| agrees("kind")) {
+                    let mut operation = opaque(json::text(step, "/path").unwrap_or_default());
+                    match json::text(step, "/valueFrom/variable").map(split_variable) {
+                        _ if is_enabled.is_none() || !agrees("apiVersion") => {}
+                        Some((name, inner)) => {
+                            operation.value = self.variable(&name).and_then(|it| it.pointer(&inner)).cloned();
+                            operation.origin = Origin::Variable(name, inner);
+                        }
+                        None => operation.value = step.get("value").cloned(),
+                    }
+                    if below(pointer, &operation.path).or(below(&operation.path, pointer)).is_some() {
+                        found.push(operation);
+                    }
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// Refuses if any patch writes there.
+    pub fn require_unpatched(&self, pointer: &str) -> Result<()> {
+        self.operations(pointer)?.last().map_or(Ok(()), |operation| Err(self.obstacle(&operation.patch)))
+    }
+
+    fn obstacle(&self, patch: &str) -> Failure {
+        refusal!(
+            "patch {patch} of {} can set the network of {}, and not from a plain variable",
+            self.class.object.key,
+            self.member
+        )
+        .hint("a patch beats any template: change the patch, or the variables that it reads, by hand")
+    }
+
+    /// With the origin of the list itself.
+    fn devices(&self, provider: &dyn MachineProvider) -> Result<(Vec<Device>, Origin)> {
+        let list = provider.template_nics();
+        let listed = |document: &Value, pointer: &str, origin: Origin| {
+            let device = |(index, value): (usize, &Value)| Device {
+                value: value.clone(),
+                origin: origin.join(&format!("/{index}")),
+                fields: BTreeMap::new(),
+            };
+            (Vec::from_iter(json::items(document, pointer).iter().enumerate().map(device)), origin)
+        };
+        let mut state = Ok(listed(&self.template, list, Origin::Template(list.into())));
+        for Operation { patch, path, value, origin } in self.operations(list)? {
+            if let Some(rest) = below(&path, list) {
+                state = value.map(|value| listed(&value, rest, origin.join(rest))).ok_or(patch);
+                continue;
+            }
+            let Ok((devices, _)) = &mut state else { continue };
+            let steps = Vec::from_iter(below(list, &path).unwrap_or_default().split('/').skip(1));
+            match (&steps[..], value, devices.first_mut()) {
+                (&[end @ ("0" | "-")], Some(value), _) => {
+                    let index = if end == "0" { 0 } else { devices.len() };
+                    devices.insert(index, Device { value, origin, fields: BTreeMap::new() });
+                }
+                (&["0", field], Some(value), Some(device)) => {
+                    json::set(&mut device.value, &[field], value);
+                    device.fields.insert(field.to_owned(), origin);
+                }
+                (&["0", field, ..], _, Some(device)) if !provider.is_source_field(field) => {
+                    device.fields.insert(field.to_owned(), Origin::Patch(patch));
+                }
+                _ => state = Err(patch),
+            }
+        }
+        state.map_err(|patch| self.obstacle(&patch))
+    }
+
+    /// The template as the member's machines get it, as far as NICs go.
+    pub fn rendered(&self, provider: Option<&dyn MachineProvider>) -> Result<Value> {
+        let mut template = self.template.clone();
+        json::set(&mut template, &["metadata", "namespace"], self.member.cluster.object.namespace());
+        if let Some(provider) = provider {
+            let devices = Vec::from_iter(self.devices(provider)?.0.into_iter().map(|device| device.value));
+            json::set(&mut template, &Vec::from_iter(provider.template_nics().split('/').skip(1)), devices);
+        }
+        Ok(template)
+    }
+
+    /// The inputs from which the NICs of `wanted` would come.
+    pub fn changed_to(&self, provider: &dyn MachineProvider, wanted: &Value) -> Result<Self> {
+        let ((devices, list), mut changed) = (self.devices(provider)?, self.clone());
+        for (index, after) in json::items(wanted, provider.template_nics()).iter().enumerate() {
+            let Some(before) = devices.get(index) else {
+                changed.write(&list.join("/-"), Some(after))?;
+                continue;
+            };
+            let names =
+                [after, &before.value].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys());
+            let mut seen = BTreeSet::new();
+            for field in names.filter(|it| seen.insert(*it) && after.get(it) != before.value.get(it)) {
+                match before.fields.get(field) {
+                    // The patch needs some value.
+                    Some(origin) => changed.write(origin, after.get(field).or(Some(&Value::Bool(false))))?,
+                    None => changed.write(&before.origin.join(&format!("/{field}")), after.get(field))?,
+                }
+            }
+        }
+        Ok(changed)
+    }
+
+    fn write(&mut self, origin: &Origin, value: Option<&Value>) -> Result<()> {
+        let (name, pointer) = match origin {
+            Origin::Patch(patch) => return Err(self.obstacle(patch)),
+            Origin::Template(pointer) => {
+                json::write(&mut self.template, pointer, value);
+                return Ok(());
+            }
+            Origin::Variable(name, pointer) => (name, pointer),
+        };
+        let mut whole = self.variable(name).cloned().unwrap_or_default();
+        json::write(&mut whole, pointer, value);
+        if let Some(misfit) = self.class.declaration(name).and_then(|it| misfit(&it.schema, &whole)) {
+            return Err(refusal!(
+                "{} takes NICs from variable {name}, whose schema has no place for {misfit}",
+                self.class.object.key
+            )
+            .hint("extend the variable's schema, or choose a source that it allows"));
+        }
+        self.overrides.insert(name.clone(), whole);
+        Ok(())
+    }
+
+    /// The same NICs, but from a variable that is unset, and whose only effect is to replace them.
+    pub fn through_optional_variable(&self, provider: &dyn MachineProvider) -> Option<Self> {
+        let (class, list) = (self.class.object.document().ok()?, provider.template_nics());
+        let nics = self.rendered(Some(provider)).ok()?.pointer(list)?.clone();
+        let patches = json::items(&class, "/spec/patches");
+        let is_only_for_nics = |name: &str| {
+            let mut users = patches.iter().filter(|patch| patch.to_string().contains(&format!(".{name}")));
+            users.all(|patch| {
+                let steps =
+                    json::items(patch, "/definitions").iter().flat_map(|it| json::items(it, "/jsonPatches"));
+                steps.into_iter().all(|step| json::text(step, "/path") == Some(list))
+            })
+        };
+        let unset =
+            self.class.declarations.iter().map(|it| &it.name).filter(|it| self.variable(it).is_none());
+        unset.filter(|name| is_only_for_nics(name)).find_map(|name| {
+            let mut seeded = self.clone();
+            seeded.overrides.insert(name.clone(), nics.clone());
+            let origin = seeded.devices(provider).ok()?.1;
+            matches!(origin, Origin::Variable(read, inner) if read == *name && inner.is_empty())
+                .then_some(seeded)
+        })
+    }
+}
+
+/// The rest of `path`, if that is `top` or lies below it.
+fn below<'p>(top: &str, path: &'p str) -> Option<&'p str> {
+    path.strip_prefix(top).filter(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// `a.b[0]` is variable `a` and the pointer `/b/0`.
+fn split_variable(path: &str) -> (String, String) {
+    let mut parts = path.split(['.', '[', ']']).filter(|part| !part.is_empty());
+    (parts.next().unwrap_or_default().to_owned(), parts.map(|part| format!("/{part}")).collect())
+}
+
+/// `a.b` in `{{ if .a.b }}true{{ end }}` or `{{ .a.b }}`.
+fn tested_variable(condition: &str) -> Option<String> {
+    let bare = String::from_iter(condition.split_whitespace()).replace("{{-", "{{").replace("-}}", "}}");
+    let shapes = [("{{if.", "}}true{{end}}"), ("{{if.", "}}true{{else}}false{{end}}"), ("{{.", "}}")];
+    let is_path = |path: &&str| path.chars().all(|it| it.is_alphanumeric() || "._".contains(it));
+    let path =
+        shapes.iter().find_map(|(start, end)| bare.strip_prefix(start)?.strip_suffix(end).filter(is_path));
+    path.map(str::to_owned)
+}
+
+/// The first part of a value that its JSON Schema does not admit, going by fields and types alone.
+fn misfit(schema: &Value, value: &Value) -> Option<String> {
+    let is_open =
+        schema.is_null() || schema.get("x-kubernetes-preserve-unknown-fields").is_some_and(|it| it == true);
+    match value {
+        Value::Array(items) => items.iter().find_map(|item| misfit(schema.get("items")?, item)),
+        Value::Object(fields) => fields.iter().find_map(|(name, value)| {
+            match schema.get("properties").and_then(|it| it.get(name)).or(schema.get("additionalProperties"))
+            {
+                Some(schema) => misfit(schema, value),
+                None => (!is_open).then(|| name.clone()),
+            }
+        }),
+        Value::Bool(_) => {
+            json::text(schema, "/type").filter(|it| *it != "boolean").map(|it| format!("no {it} at all"))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,77 @@
+//! Where a class names the machine template of its control plane, or of one of its worker classes.
+
+use serde_json::Value;
+
+use crate::object::{Key, json};
+use crate::providers::contract::Reference;
+
+const WORKERS: &str = "/spec/workers/machineDeployments";
+const SELECTED: &str = "/selector/matchResources/machineDeploymentClass/names";
+
+fn position(class: &Value, worker_class: &str) -> Option<usize> {
+    json::items(class, WORKERS).iter().position(|entry| json::text(entry, "/class") == Some(worker_class))
+}
+
+pub(super) fn pointer(class: &Value, worker_class: Option<&str>) -> Option<String> {
+    let holder = match worker_class {
+        Some(name) => format!("{WORKERS}/{}", position(class, name)?),
+        None => "/spec/controlPlane".into(),
+    };
+    let shapes = [
+        "infrastructure/templateRef",
+        "template/infrastructure/ref",
+        "machineInfrastructure/templateRef",
+        "machineInfrastructure/ref",
+    ];
+    shapes.iter().map(|shape| format!("{holder}/{shape}")).find(|pointer| class.pointer(pointer).is_some())
+}
+
+pub fn template(class: &Value, namespace: &str, worker_class: Option<&str>) -> Option<Key> {
+    Reference::at(class, &pointer(class, worker_class)?)?.key(namespace)
+}
+
+pub fn set_template(class: &mut Value, worker_class: Option<&str>, name: &str) {
+    let reference = pointer(class, worker_class).and_then(|pointer| class.pointer_mut(&pointer));
+    reference.into_iter().for_each(|reference| json::set(reference, &["name"], name));
+}
+
+/// Whether a patch's definition is for the templates of a worker class, or of the control plane.
+pub(super) fn selects(definition: &Value, worker_class: Option<&str>) -> bool {
+    let Some(name) = worker_class else {
+        return definition.pointer("/selector/matchResources/controlPlane").is_some_and(|it| it == true);
+    };
+    json::items(definition, SELECTED).iter().filter_map(Value::as_str).any(|pattern| {
+        pattern == name
+            || pattern.strip_prefix('*').is_some_and(|end| name.ends_with(end))
+            || pattern.strip_suffix('*').is_some_and(|start| name.starts_with(start))
+    })
+}
+
+/// Whether a worker class would be patched the same under another name.
+pub fn can_copy_worker_class(class: &Value, original: &str, copy: &str) -> bool {
+    let patches = json::items(class, "/spec/patches");
+    let mut definitions = patches.iter().flat_map(|patch| json::items(patch, "/definitions"));
+    definitions.all(|it| selects(it, Some(original)) || !selects(it, Some(copy)))
+        && !patches.iter().any(|patch| patch.to_string().contains("machineDeployment.class"))
+}
+
+/// Adds the copy, or renews it, and has the original's patches select it too.
+pub fn copy_worker_class(class: &mut Value, original: &str, copy: &str) {
+    let mut entries = json::items(class, WORKERS).to_vec();
+    let Some(mut entry) = position(class, original).and_then(|index| entries.get(index).cloned()) else {
+        return;
+    };
+    json::set(&mut entry, &["class"], copy);
+    match position(class, copy).and_then(|index| entries.get_mut(index)) {
+        Some(earlier) => *earlier = entry,
+        None => entries.push(entry),
+    }
+    json::set(class, &["spec", "workers", "machineDeployments"], entries);
+    let patches = class.pointer_mut("/spec/patches").and_then(Value::as_array_mut).into_iter().flatten();
+    for definition in patches.filter_map(|patch| patch.get_mut("definitions")?.as_array_mut()).flatten() {
+        if selects(definition, Some(original)) && !selects(definition, Some(copy)) {
+            let names = definition.pointer_mut(SELECTED).and_then(Value::as_array_mut);
+            names.into_iter().for_each(|names| names.push(copy.into()));
+        }
+    }
+}
