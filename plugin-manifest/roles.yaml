@@ -23,36 +23,19 @@ items:
         apiGroups: [cluster.x-k8s.io]
         resources: [clusters, clusterclasses, machines, machinedeployments, machinehealthchecks]
         verbs: [get, list, watch]
-      - &read-control-planes
-        apiGroups: [controlplane.cluster.x-k8s.io]
-        resources: [kubeadmcontrolplanes]
+      # Any provider's cluster or control plane may hold an endpoint.
+      - &read-providers
+        apiGroups: [controlplane.cluster.x-k8s.io, infrastructure.cluster.x-k8s.io]
+        resources: ["*"]
         verbs: [get, list, watch]
+      # EndpointSlices must name their ports as the Service does.
+      - &read-services
+        apiGroups: [""]
+        resources: [services]
+        verbs: [get]
       - &read-installed-providers
         apiGroups: [clusterctl.cluster.x-k8s.io]
         resources: [providers]
-        verbs: [get, list, watch]
-      - &read-infrastructure
-        apiGroups: [infrastructure.cluster.x-k8s.io]
-        resources:
-          - azureclusters
-          - azuremachines
-          - azuremachinetemplates
-          - metal3clusters
-          - metal3dataclaims
-          - metal3datas
-          - metal3datatemplates
-          - metal3machines
-          - metal3machinetemplates
-          - openstackclusters
-          - openstackfloatingippools
-          - openstackmachines
-          - openstackmachinetemplates
-          - vsphereclusters
-          - vspheredeploymentzones
-          - vspherefailuredomains
-          - vspheremachines
-          - vspheremachinetemplates
-          - vspherevms
         verbs: [get, list, watch]
       - &read-azure-resource-groups
         apiGroups: [resources.azure.com]
@@ -95,19 +78,15 @@ items:
       - *read-namespaces
       - *read-schemas
       - *read-cluster-api
-      - *read-control-planes
+      - *read-providers
+      - *read-services
       - *read-installed-providers
-      - *read-infrastructure
       - *read-azure-resource-groups
       - *read-supervisor
       - *read-ipam
       - *read-metal3-ipam
       - *read-hosts-and-switches
       # These may repeat an endpoint that is being replaced.
-      - &search-cluster-parts
-        apiGroups: [controlplane.cluster.x-k8s.io, infrastructure.cluster.x-k8s.io]
-        resources: ["*"]
-        verbs: [get, list]
       - &search-cluster-settings
         apiGroups: ["", addons.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io]
         resources: [configmaps, helmchartproxies, kubeadmconfigtemplates]
@@ -134,11 +113,17 @@ items:
         verbs: [patch]
       - &edit-control-planes
         apiGroups: [controlplane.cluster.x-k8s.io]
-        resources: [kubeadmcontrolplanes]
+        resources: [k0scontrolplanes, kthreescontrolplanes, kubeadmcontrolplanes, rke2controlplanes, taloscontrolplanes]
         verbs: [patch]
       - &edit-infrastructure
         apiGroups: [infrastructure.cluster.x-k8s.io]
-        resources: [azureclusters, metal3clusters, openstackclusters, vsphereclusters, vspheremachines]
+        resources: [azureclusters, metal3clusters, nutanixclusters, openstackclusters, vsphereclusters, vspheremachines]
+        verbs: [patch]
+      # Nutanix's cloud controller must ignore the VIP.
+      - &edit-nutanix-add-on
+        apiGroups: [""]
+        resources: [configmaps]
+        resourceNames: [nutanix-ccm]
         verbs: [patch]
       # Templates are immutable, so a changed one is a copy.
       - &copy-templates
@@ -168,15 +153,14 @@ items:
       - *read-namespaces
       - *read-schemas
       - *read-cluster-api
-      - *read-control-planes
+      - *read-providers
+      - *read-services
       - *read-installed-providers
-      - *read-infrastructure
       - *read-azure-resource-groups
       - *read-supervisor
       - *read-ipam
       - *read-metal3-ipam
       - *read-hosts-and-switches
-      - *search-cluster-parts
       - *search-cluster-settings
       - *record-addresses
       - *answer-claims
@@ -185,6 +169,7 @@ items:
       - *edit-cluster-api
       - *edit-control-planes
       - *edit-infrastructure
+      - *edit-nutanix-add-on
       - *copy-templates
       - *attach-ports
       - *describe-ports

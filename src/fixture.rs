@@ -6,8 +6,9 @@ pub mod vsphere;
 use serde_json::{Value, json};
 
 use crate::advice::{Command, Hint, Invocation};
-use crate::inventory::{CLUSTER_LABEL, Inventory};
+use crate::inventory::{CLUSTER_LABEL, Endpoint, Inventory};
 use crate::object::{Key, Kind, json};
+use crate::providers::endpoint::{DEFAULT_PORT, EndpointSpec};
 use crate::providers::{self, decode};
 
 pub const CAPI: &str = "cluster.x-k8s.io/v1beta2";
@@ -73,6 +74,20 @@ pub fn machine(kind: &str, path: &str, rest: &str) -> [Value; 2] {
 
 pub fn vsphere_machine(path: &str, nic: &str) -> [Value; 2] {
     machine("VSphereMachine", path, &format!("spec: {{network: {{devices: [{nic}]}}}}"))
+}
+
+/// From `HOST` or `HOST:PORT`.
+pub fn endpoint_spec(text: &str) -> EndpointSpec {
+    let Endpoint { host, port } = text.parse().unwrap();
+    EndpointSpec {
+        address: host.address(),
+        host,
+        port: port.unwrap_or(DEFAULT_PORT),
+        mode: None,
+        public_ip_name: None,
+        sans: Vec::new(),
+        advertises: false,
+    }
 }
 
 pub fn command_line(command: &Command) -> String {

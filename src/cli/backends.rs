@@ -19,7 +19,7 @@ use crate::model::backends::{self, AddressType, BackendFilter, Backends};
 use crate::model::lookup;
 use crate::net::DnsName;
 use crate::net::endpoint::parse_port;
-use crate::object::Name;
+use crate::object::{Key, Name};
 use crate::providers::{self, KindGroup, capi};
 use crate::ui;
 
@@ -51,12 +51,15 @@ pub struct Args {
     /// Use only addresses in this subnet (repeatable)
     #[arg(long, value_name = "CIDR")]
     subnet: Vec<IpNet>,
-    /// Where HAProxy listens [default: every address, on the endpoint's port]
+    /// Where HAProxy listens [default: the endpoint's address and port]
     #[arg(long, value_name = "IP:PORT")]
     bind: Option<SocketAddr>,
     /// Print EndpointSlices for this Service of yours, and no Service
     #[arg(long, value_name = "NAME")]
     service: Option<DnsName>,
+    /// The name of that Service's port, or '' [default: its own if it can be read, else https]
+    #[arg(long, value_name = "NAME", requires = "service")]
+    port_name: Option<String>,
     #[command(flatten)]
     files: Files,
 }
@@ -70,7 +73,7 @@ enum ConfigFormat {
 
 const EXAMPLES: &str = "\
 Examples:
-  # Keep HAProxy current through every rollout
+  # Keep HAProxy current, if it is started with -f /etc/haproxy/conf.d
   kubectl netplan backends edge -w --write /etc/haproxy/conf.d/edge.cfg \\
     --exec 'systemctl reload haproxy'
 
@@ -89,14 +92,17 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.files, &Selection::default()).await?;
     // An earlier watch may have ended between the write and the command.
     let mut output = Output { session: &session, args: &args, last: None, owes_command: args.watch };
+    let service =
+        args.service.as_ref().map(|name| Key::new(providers::SERVICE, &session.home, name.to_string()));
     let mut refresh = async || {
-        let needs = [
+        let mut needs = vec![
             Need::InScope(&[KindGroup::Clusters, KindGroup::ControlPlanes, KindGroup::Machines]),
             Need::Servers,
         ];
+        needs.extend(service.as_ref().map(Need::Service));
         let inventory = session.load_in(&session.scope, Access::Read, &needs).await?;
         let backends = choose(&session, &inventory, &args)?;
-        output.deliver(&backends, inventory.is_complete())?;
+        output.deliver(&backends, render(&session, &inventory, &args, &backends))?;
         Ok(inventory.coverage)
     };
     if args.watch { watch::repeat(&session, refresh).await } else { refresh().await.map(|_| Exit::Done) }
@@ -118,6 +124,16 @@ fn choose(session: &Session, inventory: &Inventory, args: &Args) -> Result<Backe
                 .hint("the role netplan-viewer allows that"));
         }
     }
+    if let Some(plane) = cluster
+        .control_plane
+        .as_ref()
+        .filter(|it| !providers::understands(&it.kind) && !providers::is_hosted(&it.kind))
+    {
+        session.ui.warn(format!(
+            "{} is not understood, so its nodes may need more ports than the API's.",
+            plane.kind
+        ));
+    }
     let filter = BackendFilter { address_type: args.address_type, subnets: &args.subnet, port: args.port };
     let backends = backends::choose(inventory, cluster, &filter);
     if !backends.unaddressed.is_empty() {
@@ -131,6 +147,32 @@ fn choose(session: &Session, inventory: &Inventory, args: &Args) -> Result<Backe
     Ok(backends)
 }
 
+fn render(session: &Session, inventory: &Inventory, args: &Args, backends: &Backends) -> String {
+    match args.output {
+        ConfigFormat::Haproxy => {
+            if args.bind.is_none() && backends.address.is_none() {
+                session.ui.warn("The endpoint's address is not known, so this listens on every address. Beside another cluster's file on the same port, HAProxy would mix their traffic: give each its own with --bind.");
+            }
+            ui::backends::haproxy(backends, args.bind)
+        }
+        ConfigFormat::Endpointslice => {
+            let mut names = backends.names_in(inventory.service_ports.as_deref().unwrap_or_default());
+            if let Some(name) = names.first_mut().filter(|_| args.port_name.is_some()) {
+                name.clone_from(&args.port_name);
+            }
+            let stock =
+                [ui::backends::PORT_NAME].into_iter().chain(backends.join_ports.iter().map(|it| it.name));
+            let assumed = Vec::from_iter(stock.zip(&names).filter(|(_, name)| name.is_none()).map(|it| it.0));
+            if let Some(service) = args.service.as_ref().filter(|_| !assumed.is_empty()) {
+                let assumed = words::join(assumed, " and ");
+                session.ui.warn(format!("Service {service} gets endpoints only for ports named {assumed}, and was not seen to have them. --port-name gives the API's another name."));
+            }
+            ui::backends::endpoint_slices(backends, args.service.as_ref(), &names)
+        }
+        ConfigFormat::Json => ui::backends::json(backends, inventory.is_complete()),
+    }
+}
+
 struct Output<'a> {
     session: &'a Session<'a>,
     args: &'a Args,
@@ -141,13 +183,8 @@ struct Output<'a> {
 }
 
 impl Output<'_> {
-    fn deliver(&mut self, backends: &Backends, is_complete: bool) -> Result<()> {
+    fn deliver(&mut self, backends: &Backends, text: String) -> Result<()> {
         let (terminal, args) = (self.session.ui, self.args);
-        let text = match args.output {
-            ConfigFormat::Haproxy => ui::backends::haproxy(backends, args.bind),
-            ConfigFormat::Endpointslice => ui::backends::endpoint_slices(backends, args.service.as_ref()),
-            ConfigFormat::Json => ui::backends::json(backends, is_complete),
-        };
         let previous = self.last.replace(text.clone());
         let is_news = previous.as_ref() != Some(&text);
         let empty = format!("cluster {} has no control-plane machine with an address", backends.cluster);

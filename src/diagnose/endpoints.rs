@@ -1,30 +1,42 @@
 //! Control-plane endpoints whose copies disagree, or that teardown would delete.
 
+use std::net::IpAddr;
+
 use super::{Code, Finding, Severity};
-use crate::advice::{Command, Hint};
-use crate::inventory::{Cluster, ControlPlane, Endpoint, InfraCluster, Inventory};
-use crate::object::Scope;
+use crate::advice::{Command, Hint, words};
+use crate::inventory::{Cluster, Endpoint, Host, InfraCluster, Inventory};
+use crate::net::is_private;
+use crate::object::{Object, Scope};
 use crate::providers;
 
 pub fn findings(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
     let mut found = Vec::new();
     for cluster in inventory.clusters_in(scope) {
-        let name = Some(cluster.object.name());
         let infra = cluster.infrastructure.as_ref().and_then(|key| inventory.infra_clusters.get(key));
-        let doomed = infra.and_then(|infra| will_be_deleted(inventory, cluster, infra));
-        let mismatch = mismatch(inventory, cluster, infra).filter(|_| !cluster.object.is_deleting());
-        found.extend(placeholder(inventory, cluster).map(|finding| finding.cluster(name)));
-        found.extend(mismatch.into_iter().chain(doomed).map(|finding| finding.cluster(name)));
+        let hosted = cluster.control_plane.as_ref().filter(|plane| providers::is_hosted(&plane.kind));
+        // What a hosted control plane is about to replace means nothing.
+        let counts = |holder: &Object| {
+            hosted.is_none_or(|plane| !providers::overwrites_endpoint(&plane.kind, &holder.key.kind))
+        };
+        let infra = infra.filter(|infra| counts(&infra.object) || infra.endpoint.is_none());
+        let compares = counts(&cluster.object) && !cluster.object.is_deleting();
+        let findings = [
+            placeholder(inventory, cluster, infra).filter(|_| compares),
+            mismatch(inventory, cluster, infra).filter(|_| compares),
+            infra.filter(|_| hosted.is_none()).and_then(|infra| outside_subnet(cluster, infra)),
+            infra.and_then(|infra| will_be_deleted(inventory, cluster, infra)),
+        ];
+        found.extend(findings.into_iter().flatten().map(|it| it.cluster(Some(cluster.object.name()))));
     }
     found
 }
 
 /// Such as the 0.0.0.0 that `clusterctl generate` was given, and that nothing has replaced.
-fn placeholder(inventory: &Inventory, cluster: &Cluster) -> Option<Finding> {
-    let infra = cluster.infrastructure.as_ref().and_then(|key| inventory.infra_clusters.get(key));
+fn placeholder(inventory: &Inventory, cluster: &Cluster, infra: Option<&InfraCluster>) -> Option<Finding> {
     let endpoints = cluster.endpoint.iter().chain(infra.and_then(|infra| infra.endpoint.as_ref()));
-    let mut addresses = endpoints.filter_map(Endpoint::address).chain(cluster.placeholder);
-    let address = addresses.find(|address| address.is_unspecified() && !cluster.object.is_deleting())?;
+    let in_variables = inventory.addresses_for_class(cluster).chain(cluster.placeholder);
+    let mut addresses = endpoints.filter_map(Endpoint::address).chain(in_variables);
+    let address = addresses.find(IpAddr::is_unspecified)?;
     let key = &cluster.object.key;
     let message = format!("the endpoint of {key} is the placeholder {address}, which no node can join");
     let finding = Finding::new(Code::EndpointPlaceholder, key, message);
@@ -48,52 +60,103 @@ fn disagree(one: &Endpoint, other: &Endpoint) -> bool {
     }
 }
 
-fn mismatch(inventory: &Inventory, cluster: &Cluster, infra: Option<&InfraCluster>) -> Option<Finding> {
-    let providers_copy = infra.and_then(|infra| Some((&infra.object.key.kind, infra.endpoint.as_ref()?)));
-    // Cluster API overwrites a host that has no port.
-    let own = cluster.endpoint.as_ref().filter(|endpoint| endpoint.port.is_some());
-    let endpoint = own.or(providers_copy.map(|(_, endpoint)| endpoint))?;
-    let plane = inventory.control_plane(cluster);
-    // In a cloud, one address is commonly translated to another.
+/// What a cluster's nodes announce. Before its class has made a control plane, the class's template tells.
+fn vips(inventory: &Inventory, cluster: &Cluster) -> Vec<(&'static str, IpAddr)> {
+    let class = cluster.class.as_ref().and_then(|key| inventory.classes.get(key));
+    let template = || class?.templates.iter().find_map(|key| Some(&inventory.plane_templates.get(key)?.vips));
+    let vips = inventory.control_plane(cluster).map(|plane| &plane.vips).or_else(template);
+    vips.into_iter().flatten().filter_map(|vip| Some((vip.program, vip.host.address()?))).collect()
+}
+
+/// How bad it is that the nodes announce another address. A public one may be translated to a private one.
+fn severity_of_vip(cluster: &Cluster, endpoint: IpAddr, vip: IpAddr) -> Option<Severity> {
     let is_direct =
         cluster.infrastructure.as_ref().is_some_and(|infra| providers::needs_endpoint(&infra.kind));
+    match (cluster.is_in_cloud, !is_direct && !is_private(endpoint) && is_private(vip)) {
+        (false, false) => Some(Severity::Error),
+        (true, true) => None,
+        _ => Some(Severity::Warning),
+    }
+}
 
-    let mut others = Vec::new();
-    if let Some((kind, copy)) = providers_copy.filter(|(_, copy)| disagree(endpoint, copy)) {
-        others.push(format!("its {kind} has {copy}"));
+fn mismatch(inventory: &Inventory, cluster: &Cluster, infra: Option<&InfraCluster>) -> Option<Finding> {
+    let hosted = cluster.control_plane.as_ref().and_then(|key| inventory.infra_clusters.get(key));
+    let copies = [infra, hosted].into_iter().flatten();
+    let copies = Vec::from_iter(copies.filter_map(|it| Some((&it.object.key.kind, it.endpoint.as_ref()?))));
+    let address = inventory.endpoint_address(cluster);
+    let in_variables = address.map(|address| Endpoint { host: Host::Address(address), port: None });
+    // Cluster API overwrites a host that has no port.
+    let own = cluster.endpoint.as_ref().filter(|endpoint| endpoint.port.is_some());
+    let endpoint = own.or(copies.first().map(|(_, endpoint)| *endpoint)).or(in_variables.as_ref())?;
+    let address = endpoint.host.address().or(address);
+    let plane = inventory.control_plane(cluster);
+    let is_direct =
+        cluster.infrastructure.as_ref().is_some_and(|infra| providers::needs_endpoint(&infra.kind));
+    let severity = if is_direct { Severity::Error } else { Severity::Warning };
+
+    let places = copies.iter().map(|(kind, copy)| (format!("its {kind}"), *copy));
+    let overriding =
+        plane.and_then(|plane| plane.endpoint.as_ref()).map(|(place, copy)| (place.to_string(), copy));
+    let differing = places.chain(overriding).filter(|(_, copy)| disagree(endpoint, copy));
+    let mut others = Vec::from_iter(differing.map(|(place, copy)| (severity, format!("{place} has {copy}"))));
+    let vips = vips(inventory, cluster);
+    let is_announced = |address| vips.iter().any(|(_, vip)| *vip == address);
+    if let Some(address) = address {
+        let nearest = vips.iter().min_by_key(|(_, vip)| vip.is_ipv4() != address.is_ipv4());
+        others.extend(nearest.filter(|_| !is_announced(address)).and_then(|(program, vip)| {
+            Some((severity_of_vip(cluster, address, *vip)?, format!("{program} announces {vip}")))
+        }));
+        // Nodes may be meant to join through a second VIP, or a load balancer of their own.
+        let joined =
+            plane.and_then(|plane| plane.join_host.as_ref()).and_then(|it| Some((it.0, it.1.address()?)));
+        let joined = joined.filter(|(_, it)| *it != address && !(is_announced(*it) && is_announced(address)));
+        others.extend(joined.map(|(field, joined)| (Severity::Warning, format!("{field} is {joined}"))));
     }
-    if let Some((place, copy)) =
-        plane.and_then(|plane| plane.endpoint.as_ref()).filter(|(_, copy)| disagree(endpoint, copy))
-    {
-        others.push(format!("{place} has {copy}"));
-    }
-    let vips = plane.map(ControlPlane::vip_addresses).unwrap_or_default();
-    if let Some(address) = endpoint.host.address().or(cluster.intended_address).filter(|_| is_direct)
-        && vips.iter().all(|(_, vip)| *vip != address)
-    {
-        others.extend(vips.first().map(|(program, vip)| format!("{program} announces {vip}")));
-    }
-    if others.is_empty() {
-        return None;
-    }
+    let severity = others.iter().map(|(severity, _)| *severity).min()?;
     let hint = if cluster.has_started || plane.is_some_and(|plane| plane.has_started) {
         "Change the other copies to the address in the cluster's kubeconfig, which its certificates name. A change of the control plane replaces its machines.".into()
+    } else if hosted.is_some() {
+        "Give the hosted control plane and its infrastructure the same endpoint.".into()
+    } else if cluster.class.is_some() && plane.is_none() {
+        "Have the class take the VIP from the endpoint's variable, or change the class's template.".into()
     } else {
         let set = Command::on("byo-endpoint", &cluster.object.key).option("--address", "IP");
         Hint::run("Choose one, and write it everywhere", set)
     };
-    let message = format!("its endpoint is {endpoint}, but {}", others.join(", and "));
-    let finding = Finding::new(Code::EndpointMismatch, &cluster.object.key, message)
-        .severity(if is_direct { Severity::Error } else { Severity::Warning })
-        .cause("copies of the endpoint disagree")
-        .hint(hint);
+    let others = words::join(others.iter().map(|(_, other)| other), ", and ");
+    let finding = Finding::new(
+        Code::EndpointMismatch,
+        &cluster.object.key,
+        format!("its endpoint is {endpoint}, but {others}"),
+    )
+    .severity(severity)
+    .cause("copies of the endpoint disagree")
+    .hint(hint);
     Some(Finding { address: endpoint.host.address(), ..finding })
+}
+
+fn outside_subnet(cluster: &Cluster, infra: &InfraCluster) -> Option<Finding> {
+    // A control plane that has come up is evidently reached.
+    let stray = infra.stray.as_ref().filter(|_| !cluster.has_started)?;
+    let set = Command::on("byo-endpoint", &cluster.object.key).option("--address", "IP");
+    let finding = Finding::new(
+        Code::EndpointOutsideSubnet,
+        &infra.object.key,
+        format!("its private frontend cannot work: {}", stray.problem),
+    )
+    .severity(if stray.is_fatal { Severity::Error } else { Severity::Warning })
+    .cause("the endpoint's subnet cannot give its address");
+    Some(
+        finding
+            .address(stray.address)
+            .suggest("Before the cluster is created, pass its manifests with another address to", set),
+    )
 }
 
 fn will_be_deleted(inventory: &Inventory, cluster: &Cluster, infra: &InfraCluster) -> Option<Finding> {
     let (key, exposure) = (&infra.object.key, infra.exposure.as_ref()?);
     if let Some(group) = &exposure.resource_group {
-        inventory.resource_group(key, group).filter(|group| group.is_managed)?;
+        inventory.resource_group(key, group).filter(|group| group.is_managed == Some(true))?;
     }
     let mut finding = Finding::new(Code::EndpointWillBeDeleted, key, &exposure.problem)
         .warning()
@@ -112,7 +175,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::object::{Object, Origin};
+    use crate::object::Origin;
     use crate::providers::decode;
 
     const INFRA: &str = "infrastructure.cluster.x-k8s.io";

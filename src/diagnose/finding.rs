@@ -65,6 +65,8 @@ pub enum Code {
     CidrOverlap,
     MultipleDefaultRoutes,
     EndpointMismatch,
+    EndpointOnMachine,
+    EndpointOutsideSubnet,
     EndpointPlaceholder,
     EndpointWillBeDeleted,
     VlanMismatch,

@@ -62,6 +62,7 @@ fn not_understood(inventory: &Inventory, scope: &Scope) -> BTreeSet<String> {
         inventory.clusters_in(scope).flat_map(|it| it.infrastructure.iter().chain(&it.control_plane));
     let machines = inventory.machines.iter().filter(|it| scope.admits(&it.object, Some(&it.cluster)));
     let others = inventory.other_machines.iter().map(|machine| &machine.object);
+    let others = others.chain(inventory.infra_clusters.iter().map(|infra| &infra.object));
     let others = others.chain(inventory.pools.iter().map(|pool| &pool.object));
     let others = others.filter(|object| scope.admits(object, object.label(CLUSTER_LABEL)));
     let claims = inventory.claims.iter().filter(|it| scope.admits(&it.object, it.cluster.as_deref()));

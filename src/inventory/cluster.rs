@@ -24,6 +24,9 @@ pub struct Cluster {
     pub intended_address: Option<IpAddr>,
     /// An unspecified address that stands for the endpoint in its topology's variables.
     pub placeholder: Option<IpAddr>,
+    /// The addresses in its topology's variables, by their paths. Only the class knows what they are for.
+    pub variable_addresses: Vec<(String, IpAddr)>,
+    pub api_server_port: Option<u16>,
     pub infrastructure: Option<Key>,
     pub control_plane: Option<Key>,
     /// The ClusterClass that manages it.
@@ -35,23 +38,48 @@ pub struct Cluster {
 }
 item!(Cluster in clusters);
 
-/// A provider's half of a cluster, such as a VSphereCluster.
+/// A provider's half of a cluster, such as a VSphereCluster, or a hosted control plane.
 pub struct InfraCluster {
     pub object: Object,
     pub endpoint: Option<Endpoint>,
     /// Addresses that its other fields claim for the API server, such as a floating IP.
     pub other_addresses: Vec<IpAddr>,
+    /// Its address is that of a node of the management cluster, which others use too.
+    pub borrows_address: bool,
     pub exposure: Option<Exposure>,
+    pub stray: Option<Stray>,
 }
 item!(InfraCluster in infra_clusters);
+
+impl InfraCluster {
+    pub fn new(object: Object, endpoint: Option<Endpoint>) -> Self {
+        Self {
+            object,
+            endpoint,
+            other_addresses: Vec::new(),
+            borrows_address: false,
+            exposure: None,
+            stray: None,
+        }
+    }
+}
+
+/// A private frontend that its subnet cannot give.
+pub struct Stray {
+    pub address: IpAddr,
+    pub problem: String,
+    pub cure: &'static str,
+    /// The provider cannot build it. Otherwise routing of the user's might reach it.
+    pub is_fatal: bool,
+}
 
 /// A cloud's container for a cluster's resources, such as an Azure resource group.
 pub struct ResourceGroup {
     pub object: Object,
     /// Its name in the cloud.
     pub name: String,
-    /// The provider deletes it, and all that is in it, with the cluster.
-    pub is_managed: bool,
+    /// The provider deletes it, and all that is in it, with the cluster. Absent until it has decided.
+    pub is_managed: Option<bool>,
 }
 item!(ResourceGroup in resource_groups);
 
@@ -67,12 +95,19 @@ pub struct Exposure {
 }
 
 /// What a control plane says about the API servers.
+#[derive(Default)]
 pub struct ControlPlane {
+    /// Of its distribution.
+    pub name: &'static str,
     pub has_started: bool,
     /// The port on which the API servers listen.
     pub bind_port: u16,
     /// An endpoint that it uses in place of the Cluster's, and where that stands.
     pub endpoint: Option<(&'static str, Endpoint)>,
+    pub is_endpoint_immutable: bool,
+    /// A host that nodes join in place of the endpoint's, and where that stands.
+    pub join_host: Option<(&'static str, Host)>,
+    pub join_ports: Vec<JoinPort>,
     pub vips: Vec<Vip>,
     /// The program for a VIP that any file or command names, even where its settings cannot be read.
     pub vip_program: Option<&'static str>,
@@ -80,9 +115,32 @@ pub struct ControlPlane {
     pub sans: Vec<Host>,
     pub advertised: Option<Host>,
     pub has_replicas: bool,
-    /// Whatever holds the VIP passes the endpoint's port on to the bind port.
-    pub forwards_port: bool,
+    /// Where whatever holds the VIP has a load balancer listening.
+    pub balanced_port: Option<u16>,
+    /// By default, its health can be asked for without credentials.
+    pub admits_anonymous: bool,
 }
+
+/// A further port that nodes must reach on the endpoint's host.
+#[derive(Clone, Copy, serde::Serialize)]
+pub struct JoinPort {
+    pub name: &'static str,
+    pub port: u16,
+}
+
+/// A port of a user's Service in front of the API servers.
+pub struct ServicePort {
+    pub name: String,
+    /// Its own, and its target's.
+    pub numbers: Vec<u16>,
+}
+
+/// What a class makes its control planes from.
+pub struct PlaneTemplate {
+    pub object: Object,
+    pub vips: Vec<Vip>,
+}
+item!(PlaneTemplate in plane_templates);
 
 /// What the control-plane nodes announce.
 #[derive(PartialEq)]
@@ -92,6 +150,20 @@ pub struct Vip {
 }
 
 impl ControlPlane {
+    pub fn new(name: &'static str, bind_port: u16) -> Self {
+        Self { name, bind_port, ..Self::default() }
+    }
+
+    pub fn announces(&self, host: &Host) -> bool {
+        self.vips.iter().any(|vip| vip.host == *host)
+    }
+
+    /// All that its nodes announce or are sent to.
+    pub fn addresses(&self) -> impl Iterator<Item = IpAddr> {
+        let vips = self.vips.iter().map(|vip| &vip.host);
+        vips.chain(self.join_host.iter().map(|(_, host)| host)).filter_map(Host::address)
+    }
+
     /// Each with the program that announces it.
     pub fn vip_addresses(&self) -> Vec<(&'static str, IpAddr)> {
         self.vips.iter().filter_map(|vip| Some((vip.program, vip.host.address()?))).collect()
@@ -117,6 +189,7 @@ pub struct ClusterParts {
     /// Only one that has a provider.
     pub plane: Option<Object>,
     /// The control plane's machine template, if the mode edits it.
+    pub template_key: Option<Key>,
     pub template: Option<Object>,
     pub class_key: Option<Key>,
     pub class: Option<ClusterClass>,

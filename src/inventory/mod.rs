@@ -15,12 +15,13 @@ pub mod switching;
 mod table;
 
 use std::collections::{BTreeMap, HashMap};
+use std::net::IpAddr;
 
 pub use check::{Check, Progress};
 pub use class::{ClusterClass, Declaration, FieldSource, Role, Variable};
 pub use cluster::{
     Cluster, ClusterParts, ControlPlane, Definition, Exposure, Group, HealthCheck, InfraCluster, Installed,
-    ResourceGroup, Vip,
+    JoinPort, PlaneTemplate, ResourceGroup, ServicePort, Stray, Vip,
 };
 pub use coverage::{Completeness, Coverage, Gap};
 pub use data_template::{Annotation, DataLink, DataNetwork, DataTemplate, LinkKind, MacSource, PoolSource};
@@ -51,8 +52,11 @@ pub struct Inventory {
     pub classes: Table<ClusterClass>,
     /// Of the one Cluster whose endpoint is to be set.
     pub cluster_parts: Option<ClusterParts>,
+    /// Of the one Service for which slices are to be printed, if it could be read.
+    pub service_ports: Option<Vec<ServicePort>>,
     pub definitions: Table<Definition>,
     pub groups: Table<Group>,
+    pub plane_templates: Table<PlaneTemplate>,
     pub health_checks: Table<HealthCheck>,
     pub installed: Table<Installed>,
     pub machines: Table<Machine>,
@@ -104,6 +108,25 @@ impl Inventory {
 
     pub fn control_plane(&self, cluster: &Cluster) -> Option<&ControlPlane> {
         self.groups.get(cluster.control_plane.as_ref()?)?.control_plane.as_ref()
+    }
+
+    /// What its class takes from its variables for the endpoint, placeholders included.
+    pub fn addresses_for_class<'a>(&'a self, cluster: &'a Cluster) -> impl Iterator<Item = IpAddr> + 'a {
+        let class = cluster.class.as_ref().and_then(|key| self.classes.get(key));
+        let patched =
+            move || class.into_iter().flat_map(|it| &it.patches).flat_map(|(_, variables)| variables);
+        let taken =
+            cluster.variable_addresses.iter().filter(move |(path, _)| patched().any(|it| it.path == *path));
+        taken.map(|(_, address)| *address)
+    }
+
+    /// Where a cluster's API is or will be reached, also before Cluster API has copied the endpoint.
+    pub fn endpoint_address(&self, cluster: &Cluster) -> Option<IpAddr> {
+        let of_infra =
+            || self.infra_clusters.get(cluster.infrastructure.as_ref()?)?.endpoint.as_ref()?.address();
+        let before_copy = || of_infra().or_else(|| self.addresses_for_class(cluster).next());
+        let address = cluster.address().or_else(|| cluster.endpoint.is_none().then(before_copy)?);
+        address.filter(|address| !address.is_unspecified())
     }
 
     pub fn control_plane_machines(&self, cluster: &Key) -> impl Iterator<Item = &Machine> {

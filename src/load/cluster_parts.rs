@@ -30,6 +30,7 @@ impl Loader<'_> {
             infra: self.edited(cluster.infrastructure.as_ref()).await?,
             infra_takes_endpoint: false,
             plane: self.edited(plane).await?,
+            template_key: template.cloned(),
             template: self.edited(template).await?,
             plane_key,
             class_key: cluster.class.clone(),
@@ -99,6 +100,17 @@ impl Loader<'_> {
         Ok(())
     }
 
+    /// Reads one Service whole, if the user may.
+    pub(super) async fn add_service(&mut self, key: &Key) -> Result<()> {
+        let live = async |api: &Api| Ok::<_, Failure>(unless_forbidden(api.get(key).await)?.flatten());
+        let document = match (self.in_files(key)?, self.api) {
+            (None, Some(api)) => live(api).await?,
+            (object, _) => object.as_ref().map(Object::document).transpose()?,
+        };
+        self.inventory.service_ports = document.as_ref().map(providers::service_ports);
+        Ok(())
+    }
+
     /// From the files if there are any, since only they are edited then.
     async fn edited(&self, key: Option<&Key>) -> Result<Option<Object>> {
         let Some(key) = key else { return Ok(None) };
@@ -125,7 +137,7 @@ impl Loader<'_> {
     }
 
     async fn takes_endpoint(&mut self, infra: &Object) -> Result<bool> {
-        if providers::reader(&infra.key.kind).is_some() || endpoint::has_field(&infra.document()?) {
+        if providers::understands(&infra.key.kind) || endpoint::has_field(&infra.document()?) {
             return Ok(true);
         }
         let Some(resource) = self.api.and_then(|api| api.catalog.resource(&infra.key.kind)) else {

@@ -62,6 +62,18 @@ impl Loader<'_> {
         Ok(())
     }
 
+    /// A role need not name every provider's cluster kind, as long as the Clusters have the endpoints too.
+    pub(super) fn excuse_needless_gaps(&mut self) {
+        let Inventory { clusters, coverage, .. } = &mut self.inventory;
+        let waiting = clusters.iter_with_shadowed().filter(|it| it.endpoint.is_none());
+        let needed = BTreeSet::from_iter(
+            waiting.flat_map(|it| it.infrastructure.iter().chain(&it.control_plane)).map(|it| &it.kind),
+        );
+        coverage.gaps.retain(|gap| {
+            !gap.is_forbidden || !is_of(&gap.kind, &[KindGroup::OtherClusters]) || needed.contains(&gap.kind)
+        });
+    }
+
     /// Reads one object, if the user may.
     pub(super) async fn add_if_permitted(&mut self, key: &Key) -> Result<()> {
         let Some(api) = self.api else { return Ok(()) };

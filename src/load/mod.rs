@@ -41,6 +41,8 @@ pub enum Need<'a> {
     LimitsOfAttachments,
     /// One Namespace and its limits, where not all may be listed.
     Tenant(&'a str),
+    /// The ports of this one.
+    Service(&'a Key),
     /// Those of the Cluster of this name, or of the only one in scope.
     ClusterParts {
         name: Option<&'a Name>,
@@ -88,13 +90,15 @@ impl Loader<'_> {
             self.meet(*need).await?;
         }
         self.look_for_namespace(self.scope.namespace.as_deref()).await?;
+        self.excuse_needless_gaps();
         Ok(self.inventory)
     }
 
     async fn meet(&mut self, need: Need<'_>) -> Result<()> {
         let (namespace, inventory) = (self.scope.namespace.as_deref(), &self.inventory);
         match need {
-            Need::Ledger => self.add(KindGroup::LEDGER, None).await,
+            Need::Ledger => self.add_ledger().await,
+            Need::Service(key) => self.add_service(key).await,
             Need::Waiting => self.add_what_waits(namespace).await,
             Need::InScope(kind_groups) => self.add(kind_groups, namespace).await,
             Need::AroundPools(kind_groups) => {
@@ -163,6 +167,22 @@ impl Loader<'_> {
                 matches!(reader.kind_group, KindGroup::Clusters | KindGroup::Classes | KindGroup::Templates);
             decode(&reader, object, body, self.access == Access::Write || is_of_topology, location)
                 .add_to(&mut self.inventory);
+        }
+        Ok(())
+    }
+
+    async fn add_ledger(&mut self) -> Result<()> {
+        self.add(KindGroup::LEDGER, None).await?;
+        // Until a Cluster has its endpoint, only its class tells which variable that is.
+        let clusters = self
+            .inventory
+            .clusters
+            .iter()
+            .filter(|it| it.endpoint.is_none() && !it.variable_addresses.is_empty());
+        for namespace in
+            BTreeSet::from_iter(clusters.filter_map(|it| Some(it.class.as_ref()?.namespace.clone())))
+        {
+            self.add(&[KindGroup::Classes], Some(&namespace)).await?;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use ipnet::IpNet;
 use serde::Serialize;
 
 use super::server_address::{self, ServerAddress};
-use crate::inventory::{Cluster, Endpoint, Fleet, Inventory, Machine};
+use crate::inventory::{Cluster, Endpoint, Fleet, Inventory, JoinPort, Machine, ServicePort};
 use crate::net::is_local_only;
 use crate::providers::endpoint::DEFAULT_PORT;
 
@@ -38,8 +38,13 @@ pub struct Backends {
     pub namespace: String,
     pub cluster: String,
     pub endpoint: Option<Endpoint>,
+    /// The endpoint's, or the one behind its name.
+    pub address: Option<IpAddr>,
     /// The port on which the API servers listen.
     pub port: u16,
+    pub join_ports: Vec<JoinPort>,
+    /// The API servers answer a health check that has no credentials.
+    pub admits_anonymous: bool,
     pub members: Vec<Backend>,
     /// Machines that have no suitable address.
     pub unaddressed: Vec<String>,
@@ -51,7 +56,7 @@ pub fn choose(inventory: &Inventory, cluster: &Cluster, filter: &BackendFilter) 
     let (key, plane) = (&cluster.object.key, inventory.control_plane(cluster));
     let port = filter.port.or(plane.map(|plane| plane.bind_port)).unwrap_or(DEFAULT_PORT);
     let mut vips: Vec<_> = plane.iter().flat_map(|plane| plane.vip_addresses()).map(|(_, vip)| vip).collect();
-    let endpoint_address = cluster.address();
+    let endpoint_address = inventory.endpoint_address(cluster);
     vips.extend(endpoint_address);
     let machines: Vec<_> = inventory.control_plane_machines(key).collect();
     // Guests also report bridges, CNI interfaces and whichever VIP they hold.
@@ -91,8 +96,37 @@ pub fn choose(inventory: &Inventory, cluster: &Cluster, filter: &BackendFilter) 
     if members.iter().all(|member| !member.ready) {
         members.iter_mut().for_each(|member| member.ready = true);
     }
-    let (namespace, endpoint) = (key.namespace.clone(), cluster.endpoint.clone());
-    Backends { namespace, cluster: key.name.clone(), endpoint, port, members, unaddressed, leased }
+    let of_infra = || inventory.infra_clusters.get(cluster.infrastructure.as_ref()?)?.endpoint.clone();
+    Backends {
+        namespace: key.namespace.clone(),
+        cluster: key.name.clone(),
+        endpoint: cluster.endpoint.clone().or_else(of_infra),
+        address: endpoint_address,
+        port,
+        join_ports: plane.map(|plane| plane.join_ports.clone()).unwrap_or_default(),
+        admits_anonymous: plane.is_none_or(|plane| plane.admits_anonymous),
+        members,
+        unaddressed,
+        leased,
+    }
+}
+
+impl Backends {
+    pub fn endpoint_port(&self) -> u16 {
+        self.endpoint.as_ref().and_then(|endpoint| endpoint.port).unwrap_or(self.port)
+    }
+
+    /// The names by which a Service is paired with its slices: the API's, and then each join port's.
+    /// A name is absent where the user's Service has no such port.
+    pub fn names_in(&self, service: &[ServicePort]) -> Vec<Option<String>> {
+        let with = |number| service.iter().find(|port| port.numbers.contains(&number));
+        let is_for_joining =
+            |port: &&ServicePort| self.join_ports.iter().any(|it| port.numbers.contains(&it.port));
+        let sole = || service.first().filter(|port| service.len() == 1 && !is_for_joining(port));
+        let api = with(self.endpoint_port()).or_else(|| with(self.port)).or_else(sole);
+        let ports = [api].into_iter().chain(self.join_ports.iter().map(|join| with(join.port)));
+        ports.map(|port| Some(port?.name.clone())).collect()
+    }
 }
 
 fn all_addresses(machine: &Machine) -> impl Iterator<Item = IpAddr> {

@@ -18,7 +18,7 @@ mod pools;
 pub mod port_list;
 mod record_use;
 pub mod scaling;
-mod server_address;
+pub mod server_address;
 pub mod servers;
 pub mod templates;
 mod unrecorded;

@@ -183,7 +183,7 @@ impl<'a> UseChecker<'a> {
             owners.retain(|owner| owner.kind != capi::CLUSTER && !is_of(&owner.kind, &[KindGroup::Claims]));
         }
         if entry.purpose() == Some(Purpose::Endpoint) {
-            owners.retain(|owner| !is_of(&owner.kind, &[KindGroup::InfraClusters]));
+            owners.retain(|owner| !is_of(&owner.kind, &[KindGroup::InfraClusters, KindGroup::OtherClusters]));
         }
         if let Some(user) = owners.iter().chain(&namesakes).find(|key| exists(inventory, key) == Some(true)) {
             return RecordUse::Used { by: user.clone(), how: format!("claimed by {user}") };

@@ -19,22 +19,23 @@ impl Host {
         !self.places_in(text).is_empty()
     }
 
-    pub fn replaced_in(&self, text: &str, new: &Host) -> String {
-        let mut text = text.to_owned();
-        for place in self.places_in(&text).into_iter().rev() {
-            let needs_brackets =
-                new.address().is_some_and(|it| it.is_ipv6()) && text[..place.start].ends_with("://");
-            text.replace_range(place, &if needs_brackets { format!("[{new}]") } else { new.to_string() });
-        }
-        text
-    }
-
     /// `NAME`, if the host is `${NAME}` or `${NAME:=default}`.
     pub fn variable(&self) -> Option<&str> {
         let Self::Name(text) = self else { return None };
         let inner = text.strip_prefix("${")?.strip_suffix('}').filter(|inner| !inner.contains('}'))?;
         inner.split(|c| !is_word(c)).next().filter(|name| !name.is_empty())
     }
+
+    /// Whether it is a `${VARIABLE}` or a `{{ template }}` that has not been filled in.
+    pub fn is_unfilled(&self) -> bool {
+        matches!(self, Self::Name(text) if template_length(text) == Some(text.len()))
+    }
+}
+
+/// Of the `${VARIABLE}` or `{{ template }}` with which a text begins.
+pub fn template_length(text: &str) -> Option<usize> {
+    let (_, end) = [("{{", "}}"), ("${", "}")].into_iter().find(|(start, _)| text.starts_with(start))?;
+    Some(text.find(end)? + end.len())
 }
 
 fn is_word(c: char) -> bool {
@@ -117,14 +118,13 @@ mod tests {
     }
 
     proptest! {
-            #![proptest_config(crate::seeded(256))]
+        #![proptest_config(crate::seeded(256))]
 
-            #[test]
-            fn no_text_panics(text in "([é${}.:a1 ]|::1|1\\.1\\.1\\.1){0,20}") {
-                for host in ["1.1.1.1", "::1", "a", "${a}", "é"] {
-                    prop_assert!(Host::read(host).places_in(&text).into_iter().all(|place| text.get(place).is_some()));
-    Host::read(host).replaced_in(&text, &Host::read("é"));
-                }
+        #[test]
+        fn no_text_panics(text in "([é${}.:a1 ]|::1|1\\.1\\.1\\.1){0,20}") {
+            for host in ["1.1.1.1", "::1", "a", "${a}", "é"] {
+                prop_assert!(Host::read(host).places_in(&text).into_iter().all(|place| text.get(place).is_some()));
             }
         }
+    }
 }

@@ -18,6 +18,20 @@ pub struct Field<'a> {
     pub text: Cow<'a, str>,
 }
 
+impl Field<'_> {
+    pub fn is_encoded(&self) -> bool {
+        matches!(self.text, Cow::Owned(_))
+    }
+}
+
+/// Those at or below any of these JSON Pointers.
+pub fn texts_below<'a>(document: &'a Value, roots: &[&str]) -> Vec<Field<'a>> {
+    let is_below = |field: &Field, root: &str| {
+        field.pointer.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    };
+    texts(document).into_iter().filter(|field| roots.iter().any(|root| is_below(field, root))).collect()
+}
+
 pub fn texts(document: &Value) -> Vec<Field<'_>> {
     let mut fields = Vec::new();
     let is_secret = json::text(document, "/kind") == Some("Secret");
@@ -26,7 +40,13 @@ pub fn texts(document: &Value) -> Vec<Field<'_>> {
         match value {
             Value::Object(map) => pending.extend(map.iter().rev().map(|(key, inner)| {
                 let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
-                (inner, value, path, format!("{pointer}/{}", key.replace('/', "~1")), key.as_str())
+                (
+                    inner,
+                    value,
+                    path,
+                    format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1")),
+                    key.as_str(),
+                )
             })),
             Value::Array(items) => pending.extend(items.iter().enumerate().rev().map(|(index, item)| {
                 (item, parent, format!("{path}[{index}]"), format!("{pointer}/{index}"), key)

@@ -25,6 +25,20 @@ pub fn set(document: &mut Value, path: &[&str], value: impl Into<Value>) {
     }
 }
 
+/// The same at a JSON Pointer, which may also lead through the items that lists have.
+pub fn set_at(document: &mut Value, pointer: &str, value: impl Into<Value>) {
+    match document.pointer_mut(pointer) {
+        Some(present) => *present = value.into(),
+        None => set(document, &Vec::from_iter(pointer.split('/').skip(1)), value),
+    }
+}
+
+/// Adds an item to the list at a JSON Pointer, creating it if need be.
+pub fn push(document: &mut Value, pointer: &str, item: impl Into<Value>) {
+    let all = [items(document, pointer), &[item.into()]].concat();
+    set_at(document, pointer, all);
+}
+
 /// Removes the value at a path of keys, keeping the order of its neighbours.
 pub fn remove(document: &mut Value, path: &[&str]) {
     let Some((last, parents)) = path.split_last() else { return };

@@ -57,7 +57,8 @@ fn cluster(object: Object, body: Body) -> Decoded {
         .iter()
         .find_map(|it| it.key(cluster_class::CLASS, object.namespace()));
     let infrastructure = reference("spec.infrastructureRef")?;
-    let in_variables = if class.is_some() { topology::stock_address(&body.whole()?) } else { None };
+    let topology = if class.is_some() { body.whole()? } else { Value::Null };
+    let in_variables = topology::stock_address(&topology);
     let is_cloud = |infra: &Key| CLOUDS.iter().any(|cloud| infra.kind.name().starts_with(cloud));
     let noted = || parse_address(object.annotation(marks::ENDPOINT_ADDRESS)?).ok();
     let status: Value = body.status()?;
@@ -73,6 +74,8 @@ fn cluster(object: Object, body: Body) -> Decoded {
         endpoint: contract::endpoint(body)?,
         intended_address: in_variables.filter(|it| !it.is_unspecified()).or_else(noted),
         placeholder: in_variables.filter(|it| it.is_unspecified()),
+        variable_addresses: topology::addresses(&topology),
+        api_server_port: contract::port(&body.field("spec.clusterNetwork.apiServerPort")?),
         is_in_cloud: infrastructure.iter().any(is_cloud),
         infrastructure,
         control_plane: reference("spec.controlPlaneRef")?,
@@ -137,7 +140,8 @@ fn machine(object: Object, body: Body) -> Decoded {
 pub(super) fn group(object: Object, body: Body) -> Decoded {
     let document: Value = body.whole()?;
     let first = |pointers: &[&str]| pointers.iter().find_map(|pointer| document.pointer(pointer));
-    let template = first(template_references(&object.key.kind)).map(Reference::deserialize).transpose()?;
+    let references = template_references(&object.key.kind).iter().filter_map(|it| document.pointer(it));
+    let references = references.map(Reference::deserialize).collect::<serde_json::Result<Vec<_>>>()?;
     let replicas = first(&["/spec/replicas"])
         .and_then(Value::as_u64)
         .map_or(1, |replicas| replicas.try_into().unwrap_or(u32::MAX));
@@ -152,13 +156,14 @@ pub(super) fn group(object: Object, body: Body) -> Decoded {
         let percent = percent.parse().ok()?;
         Some((round(replicas.saturating_mul(percent), 100), Some(percent)))
     };
-    let (surge, surge_percent) =
-        if rolls_on_delete { (0, None) } else { limit("maxSurge", u32::div_ceil).unwrap_or((1, None)) };
+    let own_surge = super::control_plane(&object.key.kind).and_then(|provider| provider.surge(&document));
+    let fixed = rolls_on_delete.then_some(0).or(own_surge).map(|surge| (surge, None));
+    let (surge, surge_percent) = fixed.or_else(|| limit("maxSurge", u32::div_ceil)).unwrap_or((1, None));
     let may_shrink = limit("maxUnavailable", u32::div_euclid).is_some_and(|(count, _)| count > 0);
     let cluster = json::text(&document, "/spec/clusterName").or(object.label(CLUSTER_LABEL));
     Ok(Entry::new(Group {
         cluster: cluster.map(str::to_owned).or_else(|| owner_name(&object, &CLUSTER)),
-        template: template.and_then(|template| template.key(object.namespace())),
+        template: references.iter().find_map(|reference| reference.key(object.namespace())),
         failure_domain: json::text(&document, "/spec/template/spec/failureDomain").map(str::to_owned),
         replicas,
         surge,
@@ -223,9 +228,10 @@ fn template_references(group: &Kind) -> &'static [&'static str] {
 pub fn set_template(group: &Object, template: String) -> Result<Edit> {
     let references = template_references(&group.key.kind);
     Ok(Edit::new(group, move |group| {
-        let pointer = references.iter().find(|pointer| group.pointer(pointer).is_some());
-        if let Some(reference) = pointer.and_then(|pointer| group.pointer_mut(pointer)) {
-            json::set(reference, &["name"], template.as_str());
+        for name in references.iter().map(|pointer| format!("{pointer}/name")) {
+            if json::text(group, &name).is_some() {
+                json::set_at(group, &name, template.as_str());
+            }
         }
     })?)
 }
@@ -243,13 +249,6 @@ pub(super) fn consumer_cluster(object: &Object) -> Option<String> {
 /// The Secret that a control plane writes as soon as it has an endpoint.
 pub fn kubeconfig_secret(cluster: &Key) -> Key {
     cluster.sibling(Kind::known("", "Secret"), format!("{}-kubeconfig", cluster.name))
-}
-
-/// Whether a control plane or infrastructure kind supplies the endpoint itself: a cloud's service
-/// such as AKS or EKS, or API servers that run as pods.
-pub fn is_hosted(kind: &Kind) -> bool {
-    const IN_PODS: [&str; 3] = ["KamajiControlPlane", "K0smotronControlPlane", "HostedControlPlane"];
-    IN_PODS.contains(&kind.name()) || kind.name().contains("Managed") || kind.name().starts_with("ROSA")
 }
 
 /// Whether `clusterctl move` knows a kind. It takes nothing that another kind owns.

@@ -70,8 +70,7 @@ pub fn port(value: &Value) -> Option<u16> {
 
 /// An infrastructure cluster of which only the contract's endpoint matters.
 pub fn infra_cluster(object: Object, body: Body) -> Decoded {
-    let endpoint = endpoint(body)?;
-    Ok(Entry::new(InfraCluster { object, endpoint, other_addresses: Vec::new(), exposure: None }))
+    Ok(Entry::new(InfraCluster::new(object, endpoint(body)?)))
 }
 
 /// An infrastructure machine of which only the contract's status is known so far.

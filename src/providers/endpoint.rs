@@ -57,6 +57,18 @@ pub enum ServedBy {
     User,
     /// The provider, which forwards to the same port.
     Provider,
+    /// The same, but not for the nodes behind it.
+    ProviderForOthers,
+}
+
+impl ServedBy {
+    pub fn may_be_nodes(self) -> bool {
+        matches!(self, Self::Nodes | Self::NodesOrUser)
+    }
+
+    pub fn is_provider(self) -> bool {
+        matches!(self, Self::Provider | Self::ProviderForOthers)
+    }
 }
 
 /// `infra` is always the document of the infrastructure cluster.
@@ -90,6 +102,16 @@ pub trait EndpointProvider: Sync {
 
     /// The name by which the provider has nodes reach an address.
     fn name_for_address(&self, _infra: &Value, _cluster: &str, _mode: Option<EndpointMode>) -> Option<Host> {
+        None
+    }
+
+    /// The hosts that stand for the endpoint in its other fields, and that this mode gives up.
+    fn implied_hosts(&self, _infra: &Value, _cluster: &str, _mode: Option<EndpointMode>) -> Vec<Host> {
+        Vec::new()
+    }
+
+    /// The port that it uses while the endpoint has none.
+    fn own_port(&self, _infra: &Value) -> Option<u16> {
         None
     }
 
@@ -196,6 +218,12 @@ pub fn port(document: &Value) -> Option<u16> {
     super::contract::port(document.pointer("/spec/controlPlaneEndpoint/port")?)
 }
 
+/// As it is written, which may be a variable.
+pub fn port_text(document: &Value) -> Option<String> {
+    let variable = json::text(document, "/spec/controlPlaneEndpoint/port").map(str::to_owned);
+    variable.or_else(|| port(document).map(|port| port.to_string()))
+}
+
 pub fn has_field(document: &Value) -> bool {
     document.pointer("/spec/controlPlaneEndpoint").is_some()
 }
@@ -218,8 +246,15 @@ pub fn is_declared(definition: &Definition, api_version: &str) -> bool {
 pub fn may_have_copies(parts: &ClusterParts) -> Result<bool> {
     for object in [&parts.infra, &parts.plane].into_iter().flatten().chain([&parts.cluster]) {
         let document = object.document()?;
-        let has_vip = super::read_control_plane(&object.key, &document).is_some_and(|it| !it.vips.is_empty());
-        if has_vip || read(&document).is_some() || object.annotation(marks::ENDPOINT_ADDRESS).is_some() {
+        let plane = super::read_control_plane(&object.key, &document);
+        let implies =
+            |it: &dyn EndpointProvider| !it.implied_hosts(&document, parts.cluster.name(), None).is_empty();
+        if plane.is_some_and(|it| !it.vips.is_empty() || it.join_host.is_some())
+            || super::companions::has_add_on(&object.key.kind)
+            || super::endpoints(&object.key.kind).is_some_and(implies)
+            || read(&document).is_some()
+            || object.annotation(marks::ENDPOINT_ADDRESS).is_some()
+        {
             return Ok(true);
         }
     }

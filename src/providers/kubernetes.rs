@@ -2,12 +2,13 @@
 
 use serde_json::Value;
 
-use super::{Decoded, KindGroup, Provider, Reader};
+use super::{Decoded, KindGroup, Provider, Reader, contract};
 use crate::inventory::switching::Tenant;
-use crate::inventory::{Definition, Entry};
+use crate::inventory::{Definition, Entry, ServicePort};
 use crate::object::{Body, Key, Kind, Object, json};
 
 pub const NAMESPACE: Kind = Kind::known("", "Namespace");
+pub const SERVICE: Kind = Kind::known("", "Service");
 const DEFINITION: Kind = Kind::known("apiextensions.k8s.io", "CustomResourceDefinition");
 
 pub(super) static PROVIDER: Provider = Provider::reading(&READERS);
@@ -33,4 +34,12 @@ fn definition(object: Object, body: Body) -> Decoded {
         }
     }
     Ok(Entry::new(Definition { object, fields }))
+}
+
+pub fn service_ports(service: &Value) -> Vec<ServicePort> {
+    let read = |port: &Value| ServicePort {
+        name: json::text(port, "/name").unwrap_or_default().to_owned(),
+        numbers: ["port", "targetPort"].into_iter().filter_map(|it| contract::port(port.get(it)?)).collect(),
+    };
+    json::items(service, "/spec/ports").iter().map(read).collect()
 }

@@ -7,19 +7,22 @@ mod bmo;
 pub mod capi;
 pub mod claims;
 pub mod cluster_class;
+pub mod companions;
 mod contract;
-mod control_plane;
+pub mod control_plane;
+pub mod copies;
 pub mod decode;
 pub mod endpoint;
 pub mod gitops;
 mod in_cluster;
 mod ipam;
-mod kubeadm;
 mod kubernetes;
 mod machine;
 mod metal3;
 mod network_operator;
+mod nutanix;
 mod openstack;
+mod other_clusters;
 mod other_ipam;
 mod other_machines;
 pub mod switching;
@@ -28,12 +31,12 @@ mod vip;
 mod vsphere;
 
 pub use bare_metal::{BareMetalProvider, LinkChange, LinkSource};
+pub use control_plane::hosted::{is_hosted, overwrites as overwrites_endpoint, refusal as hosted_refusal};
 pub use control_plane::{ControlPlaneProvider, read_control_plane};
 pub use ipam::{Controller, Ipam, Keeper, Order, Outdated, Pinning};
-pub use kubernetes::{NAMESPACE, definition_key};
+pub use kubernetes::{NAMESPACE, SERVICE, definition_key, service_ports};
 pub use machine::{MachineProvider, NicChange};
-
-use serde_json::Value;
+pub use other_clusters::check_keeps_endpoint;
 
 use self::endpoint::EndpointProvider;
 use self::switching::SwitchApi;
@@ -44,13 +47,19 @@ use crate::object::{Body, Key, Kind, Object};
 static PROVIDERS: &[&Provider] = &[
     &kubernetes::PROVIDER,
     &capi::PROVIDER,
-    &kubeadm::PROVIDER,
+    &control_plane::kubeadm::PROVIDER,
+    &control_plane::rke2::PROVIDER,
+    &control_plane::talos::PROVIDER,
+    &control_plane::k3s::PROVIDER,
+    &control_plane::k0s::PROVIDER,
+    &control_plane::hosted::PROVIDER,
     &claims::PROVIDER,
     &in_cluster::PROVIDER,
     &vsphere::PROVIDER,
     &metal3::PROVIDER,
     &azure::PROVIDER,
     &openstack::PROVIDER,
+    &nutanix::PROVIDER,
     &bmo::PROVIDER,
     &network_operator::PROVIDER,
 ];
@@ -67,6 +76,7 @@ pub struct Provider {
     pub switch_api: Option<&'static dyn SwitchApi>,
     /// Its infrastructure cluster kinds on which the plugin can set an endpoint.
     pub endpoints: &'static [(Kind, &'static dyn EndpointProvider)],
+    pub edit_add_on: Option<companions::AddOnEdit>,
     /// The finalizers that it puts on claims and records.
     pub finalizers: &'static [(&'static str, Keeper)],
     /// The object whose controller would give a claim of this pool this name, and so take it over.
@@ -86,6 +96,7 @@ impl Provider {
             control_plane: None,
             switch_api: None,
             endpoints: &[],
+            edit_add_on: None,
             finalizers: &[],
             namesake: |_, _| None,
             explain_rejection: |_, _| None,
@@ -126,11 +137,15 @@ impl Reader {
 pub enum KindGroup {
     Clusters,
     InfraClusters,
+    /// Other objects that hold a cluster's endpoint. Their Clusters stand in once they have it too.
+    OtherClusters,
     /// What a cloud provider deletes whole with a cluster.
     ResourceGroups,
     Classes,
     Deployments,
     ControlPlanes,
+    /// Those of classes. They count only in files, where no control plane has been made from them.
+    PlaneTemplates,
     Templates,
     HealthChecks,
     Installed,
@@ -180,6 +195,7 @@ impl KindGroup {
     pub const LEDGER: &[KindGroup] = &[
         Self::Clusters,
         Self::InfraClusters,
+        Self::OtherClusters,
         Self::Machines,
         Self::InfraMachines,
         Self::OtherMachines,
@@ -209,7 +225,9 @@ pub fn is_of(kind: &Kind, kind_groups: &[KindGroup]) -> bool {
 
 pub fn reader(kind: &Kind) -> Option<Reader> {
     let named = named_readers().find(|reader| reader.kind == *kind).cloned();
-    named.or_else(|| other_ipam::reader(kind)).or_else(|| other_machines::reader(kind))
+    let patterns =
+        [other_ipam::reader, other_machines::reader, other_clusters::reader, control_plane::template_reader];
+    named.or_else(|| patterns.iter().find_map(|reader| reader(kind)))
 }
 
 /// Refuses a kind that is plainly mistyped. Near misses pass: MetalCluster is real.
@@ -253,10 +271,6 @@ pub fn bare_metal(machine_or_template: &Kind) -> Option<&'static dyn BareMetalPr
 
 pub fn control_plane(kind: &Kind) -> Option<&'static dyn ControlPlaneProvider> {
     provider_of(kind)?.control_plane
-}
-
-pub fn opaque_files(document: &Value) -> Vec<&str> {
-    PROVIDERS.iter().filter_map(|it| it.control_plane).flat_map(|it| it.opaque_files(document)).collect()
 }
 
 pub fn switch_apis() -> impl Iterator<Item = &'static dyn SwitchApi> {

@@ -5,16 +5,24 @@ use std::net::IpAddr;
 use serde_json::{Value, json};
 
 use super::endpoint::EndpointSpec;
-use super::{capi, contract, vip};
+use super::vip::Holders;
+use super::{capi, contract};
 use crate::inventory::{ClusterClass, Endpoint, Host, Role, Variable};
+use crate::net::parse_address;
+use crate::object::fields::{self, Field};
 use crate::object::{Object, json};
 
 const VARIABLES: &str = "/spec/topology/variables";
-const STOCK: [(Role, &str); 4] = [
+const STOCK: [(Role, &str); 9] = [
     (Role::Host, "controlPlaneIpAddr"),
     (Role::Port, "controlPlanePort"),
     (Role::Host, "controlPlaneEndpoint.host"),
+    (Role::Host, "controlPlaneEndpoint.IP"),
     (Role::Port, "controlPlaneEndpoint.port"),
+    (Role::Host, "clusterConfig.nutanix.controlPlaneEndpoint.host"),
+    (Role::Port, "clusterConfig.nutanix.controlPlaneEndpoint.port"),
+    (Role::Address, "clusterConfig.nutanix.controlPlaneEndpoint.virtualIP.configuration.address"),
+    (Role::Port, "clusterConfig.nutanix.controlPlaneEndpoint.virtualIP.configuration.port"),
 ];
 
 impl Variable {
@@ -103,9 +111,25 @@ pub fn read(cluster: &Value, variables: &[Variable]) -> Option<Endpoint> {
     Some(Endpoint { host: Host::read(host), port: first(Role::Port).and_then(contract::port) })
 }
 
-/// The address in the variables that have stock names, which can be told without the class.
+/// The address in the variables whose names tell that it is the endpoint, even without the class.
 pub fn stock_address(cluster: &Value) -> Option<IpAddr> {
-    read(cluster, &find(cluster, None))?.host.address()
+    let stock = find(cluster, None);
+    let is_telling = |path: &str| {
+        stock.iter().any(|variable| variable.path == path)
+            || path.to_lowercase().contains("controlplaneendpoint")
+    };
+    addresses(cluster).into_iter().find(|(path, _)| is_telling(path)).map(|(_, address)| address)
+}
+
+/// Every variable, or field of one, whose value is an address.
+pub fn addresses(cluster: &Value) -> Vec<(String, IpAddr)> {
+    let of_variable = |variable: &Value| {
+        let name = json::text(variable, "/name").unwrap_or_default();
+        let named =
+            |field: Field| Some((field.path.replacen("value", name, 1), parse_address(&field.text).ok()?));
+        Vec::from_iter(fields::texts_below(variable, &["/value"]).into_iter().filter_map(named))
+    };
+    json::items(cluster, VARIABLES).iter().flat_map(of_variable).collect()
 }
 
 pub fn write(
@@ -114,7 +138,7 @@ pub fn write(
     variables: &[Variable],
     wanted: &EndpointSpec,
 ) {
-    let previous = read(cluster, variables).map(|endpoint| endpoint.host);
+    let previous = Vec::from_iter(read(cluster, variables).map(|endpoint| endpoint.host));
     let mut all = json::items(cluster, VARIABLES).to_vec();
     for variable in variables {
         let value = match (variable.role, wanted.address) {
@@ -133,11 +157,7 @@ pub fn write(
             json::set(item, &path, value.clone());
         }
     }
+    json::set_at(cluster, VARIABLES, all);
     // The stock vSphere class takes the whole kube-vip manifest as a variable.
-    for item in &mut all {
-        if let Some(Value::String(text)) = item.get_mut("value") {
-            *text = vip::rewritten(text, wanted, previous.as_ref());
-        }
-    }
-    json::set(cluster, &["spec", "topology", "variables"], all);
+    *cluster = Holders::new(cluster, &[VARIABLES], Vec::new()).announcing(wanted, &previous);
 }

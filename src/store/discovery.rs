@@ -11,11 +11,12 @@ use super::{ApiError, CONCURRENCY, Result};
 use crate::object::Kind;
 
 /// The core group never changes, so it costs no request.
-const CORE: [(&str, &str, bool); 4] = [
+const CORE: [(&str, &str, bool); 5] = [
     ("Namespace", "namespaces", false),
     ("Event", "events", true),
     ("Secret", "secrets", true),
     ("ConfigMap", "configmaps", true),
+    ("Service", "services", true),
 ];
 
 #[derive(serde::Deserialize)]

@@ -98,6 +98,42 @@ items:
             spec: *open
 - apiVersion: apiextensions.k8s.io/v1
   kind: CustomResourceDefinition
+  metadata: {name: nutanixclusters.infrastructure.cluster.x-k8s.io}
+  spec:
+    group: infrastructure.cluster.x-k8s.io
+    scope: Namespaced
+    names: {kind: NutanixCluster, plural: nutanixclusters}
+    versions:
+    - name: v1beta1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            status: *open
+            spec: *open
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
+  metadata: {name: rke2controlplanes.controlplane.cluster.x-k8s.io}
+  spec:
+    group: controlplane.cluster.x-k8s.io
+    scope: Namespaced
+    names: {kind: RKE2ControlPlane, plural: rke2controlplanes}
+    versions:
+    - name: v1beta2
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            status: *open
+            spec: *open
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
   metadata: {name: clusterclasses.cluster.x-k8s.io}
   spec:
     group: cluster.x-k8s.io

@@ -1,5 +1,7 @@
 //! `--reserve-only`: reserves an endpoint, and prints it as the variables of `clusterctl generate cluster`.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value};
 
 use super::Args;
@@ -69,6 +71,8 @@ fn print(ui: &Ui, args: &Args, cluster: Option<&Cluster>, host: &str, port: u16)
     let all = providers::endpoint_providers().map(|(_, provider)| provider);
     let meant = all.filter(|provider| chosen.is_none_or(|chosen| chosen == provider.name()));
     let mut names: Vec<_> = meant.filter_map(|provider| provider.variables()).collect();
+    let mut seen = HashSet::new();
+    names.retain(|pair| seen.insert(*pair));
     if let Some(provider) = chosen.filter(|_| names.is_empty()) {
         ui.warn(format!("The stock {provider} templates have no variable for the endpoint. Use these in your own, or pass the manifests through `byo-endpoint -f -`."));
         names.push(GENERIC);

@@ -7,10 +7,11 @@ use super::Audit;
 use super::reports::ReportRole;
 use crate::advice::{Command, words};
 use crate::diagnose::{Code, Finding, Severity};
-use crate::inventory::{Holding, Source};
+use crate::inventory::{Holding, InfraCluster, Source};
 use crate::model::ClaimRecords;
 use crate::object::marks::{NETWORK, Purpose};
 use crate::providers::capi;
+use crate::providers::endpoint::DEFAULT_PORT;
 
 /// Each holder is compared with this many, so that an address which thousands share costs no more.
 const MOST_COMPARISONS: usize = 16;
@@ -145,7 +146,14 @@ fn clash<'a>(audit: &Audit<'a>, address: IpAddr, one: Holder<'a>, other: Holder<
         let is_same_user = first == second && first != Party::Placeholder && is_same_machine;
         return error(!is_same_claim && !is_same_user);
     }
+    // A hosted control plane is reached on a node of the management cluster, or on a VIP that one holds.
     match (first, second) {
+        (Party::Machine, Party::Endpoint) if host_of(audit, b).is_some_and(|it| it.borrows_address) => None,
+        (Party::Endpoint, Party::Guest(role))
+            if host_of(audit, a).is_some_and(|it| it.borrows_address || role == ReportRole::Secondary) =>
+        {
+            None
+        }
         (Party::Machine, Party::Machine) => error(!is_same_machine),
         (Party::Machine, Party::Endpoint) => error(!(a.shares_cluster_with(b) && is_control_plane(audit, a))),
         (Party::Machine, Party::Gateway | Party::Bmc) => Some(Severity::Error),
@@ -176,7 +184,7 @@ fn clash<'a>(audit: &Audit<'a>, address: IpAddr, one: Holder<'a>, other: Holder<
     }
 }
 
-fn is_control_plane(audit: &Audit, holding: &Holding) -> bool {
+pub(super) fn is_control_plane(audit: &Audit, holding: &Holding) -> bool {
     let objects = audit.fleet.view(holding.holder).into_iter().flat_map(|view| view.objects());
     objects.chain([holding.source_object]).any(|object| object.labels.contains_key(capi::CONTROL_PLANE_LABEL))
 }
@@ -189,8 +197,15 @@ fn has_drifted<'a>(audit: &Audit<'a>, address: IpAddr, record: &Holding<'a>) -> 
         && pool.is_some_and(|pool| reported.iter().any(|other| pool.can_allocate(*other)))
 }
 
+/// The hosted control plane of an endpoint's cluster.
+fn host_of<'a>(audit: &Audit<'a>, holding: &Holding<'a>) -> Option<&'a InfraCluster> {
+    audit.inventory.infra_clusters.get(audit.ledger.cluster_of(holding)?.control_plane.as_ref()?)
+}
+
 fn port<'a>(audit: &Audit<'a>, holding: &Holding<'a>) -> Option<u16> {
-    let of_cluster = || audit.ledger.cluster_of(holding)?.endpoint.as_ref()?.port;
-    of_cluster()
-        .or_else(|| audit.inventory.infra_clusters.get(&holding.source_object.key)?.endpoint.as_ref()?.port)
+    let cluster = audit.ledger.cluster_of(holding);
+    let of_source =
+        || audit.inventory.infra_clusters.get(&holding.source_object.key)?.endpoint.as_ref()?.port;
+    let of_host = || host_of(audit, holding).and(Some(cluster?.api_server_port.unwrap_or(DEFAULT_PORT)));
+    cluster.and_then(|it| it.endpoint.as_ref()?.port).or_else(of_source).or_else(of_host)
 }

@@ -15,6 +15,7 @@ mod templates;
 #[cfg(test)]
 mod tests;
 mod unrecorded;
+mod vips;
 
 use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
@@ -52,6 +53,7 @@ pub fn findings<'a>(ledger: &'a Ledger<'a>, scope: &'a Scope, clock: &'a Clock) 
     found.extend(headroom::findings(&audit));
     found.extend(templates::findings(&audit));
     found.extend(routing::findings(&audit));
+    found.extend(vips::findings(&audit));
     add_waits(&audit, &mut found);
     found.extend(super::endpoints::findings(inventory, scope));
     found.extend(super::ports::findings(inventory, scope));

@@ -51,21 +51,24 @@ impl<'a> Reports<'a> {
 
     /// Absent for a report that says nothing about the site's network.
     pub fn role(&self, address: IpAddr, report: &Holding<'a>) -> Option<ReportRole> {
-        let cluster = self.ledger.cluster_of(report);
-        let is_borrowed = |address: IpAddr| {
-            cluster.is_some_and(|cluster| cluster.internal_cidr(address).is_some())
-                || self.is_own_endpoint(address, report)
-        };
+        let counts = !self.is_borrowed(address, report) && !report.source_object.is_deleting();
+        counts.then(|| self.role_among_others(address, report))?
+    }
+
+    fn is_borrowed(&self, address: IpAddr, report: &Holding<'a>) -> bool {
+        self.ledger.cluster_of(report).is_some_and(|cluster| cluster.internal_cidr(address).is_some())
+            || self.is_own_endpoint(address, report)
+    }
+
+    /// The part that it would play if it were the guest's own.
+    pub fn role_among_others(&self, address: IpAddr, report: &Holding<'a>) -> Option<ReportRole> {
         let is_common = |address: IpAddr| self.common.contains(&(address, report.network.declared()));
-        if is_borrowed(address) || report.source_object.is_deleting() {
-            return None;
-        }
         let others = self.of_guest(report).iter().copied();
         let others: Vec<_> =
             others.filter(|other| *other != address && Family::of(*other) == Family::of(address)).collect();
         if is_common(address) && !others.is_empty() {
             None
-        } else if others.into_iter().all(|other| is_common(other) || is_borrowed(other)) {
+        } else if others.into_iter().all(|other| is_common(other) || self.is_borrowed(other, report)) {
             Some(ReportRole::Primary)
         } else {
             Some(ReportRole::Secondary)

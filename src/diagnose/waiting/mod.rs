@@ -19,7 +19,7 @@ use crate::inventory::{Claim, Cluster, Inventory, Ledger};
 use crate::model::servers::{self, ServerHold};
 use crate::model::{Pools, health};
 use crate::object::Scope;
-use crate::providers::{self, capi};
+use crate::providers;
 
 /// How long a machine may take before it is listed although no cause is known.
 const USUAL_PROVISIONING_SECONDS: i64 = 300;
@@ -86,7 +86,7 @@ fn endpoint_missing(inventory: &Inventory, cluster: &Cluster) -> Option<Finding>
     let infra = inventory.infra_clusters.get(infra)?;
     let is_complete =
         [&cluster.endpoint, &infra.endpoint].into_iter().flatten().any(|endpoint| endpoint.port.is_some());
-    let is_hosted = cluster.control_plane.as_ref().is_some_and(|plane| capi::is_hosted(&plane.kind));
+    let is_hosted = cluster.control_plane.as_ref().is_some_and(|plane| providers::is_hosted(&plane.kind));
     if is_complete || is_hosted || cluster.object.is_deleting() {
         return None;
     }

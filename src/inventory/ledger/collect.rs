@@ -170,7 +170,7 @@ impl<'a> Book<'_, 'a> {
         for cluster in inventory.clusters.iter_with_shadowed() {
             let parts = cluster.infrastructure.iter().chain(&cluster.control_plane);
             owners.extend(parts.map(|part| (part, cluster)));
-            if let Some(address) = cluster.address() {
+            for address in cluster.address().into_iter().chain(inventory.addresses_for_class(cluster)) {
                 self.add_endpoint(address, &cluster.object, Some(cluster));
             }
         }
@@ -182,7 +182,7 @@ impl<'a> Book<'_, 'a> {
             }
         }
         for group in inventory.groups.iter_with_shadowed() {
-            for (_, address) in group.control_plane.iter().flat_map(ControlPlane::vip_addresses) {
+            for address in group.control_plane.iter().flat_map(ControlPlane::addresses) {
                 self.add_endpoint(address, &group.object, owner(&group.object));
             }
         }

@@ -2,12 +2,12 @@
 
 use std::net::IpAddr;
 
-use super::control_plane_kinds;
 use super::leftovers::edited;
 use super::publish::Publisher;
 use crate::advice::{Result, words};
 use crate::inventory::{Cluster, ControlPlane, Host, Inventory, Role, Vip};
 use crate::plan::{Job, Step};
+use crate::providers;
 use crate::providers::endpoint::{DEFAULT_PORT, EndpointSpec, FIELD, ServedBy};
 
 pub(super) fn add(
@@ -47,13 +47,21 @@ pub(super) fn add(
     match target.plane_after(edits)? {
         _ if target.is_class_managed() => of_class(job, publisher, &wanted)?,
         Some(plane) => {
+            of_lost_vips(job, publisher, &plane)?;
             of_holder(job, &plane, publisher.provider.served_by(&wanted), &wanted);
+            of_joining(job, &plane, publisher.provider.served_by(&wanted), &wanted);
             of_advertising(job, &plane, &wanted);
         }
-        None => job.warn(format!(
-            "No {} was found, so what holds the address and what the certificate names were not checked.",
-            control_plane_kinds()
-        )),
+        None => {
+            let why = match &target.plane_key {
+                Some(key) if providers::understands(&key.kind) => format!("{key} was not found"),
+                Some(key) => format!("{} is not understood", key.kind),
+                None => "The Cluster has no control plane".into(),
+            };
+            job.warn(format!(
+                "{why}, so what holds the address and what the certificate names were not checked."
+            ));
+        }
     }
     if !target.cluster.is_from_file() && !edits.is_empty() {
         let is_paused = inventory.clusters.get(&target.cluster.key).is_some_and(|cluster| cluster.is_paused);
@@ -86,29 +94,58 @@ fn of_class(job: &mut Job, publisher: &Publisher, wanted: &EndpointSpec) -> Resu
     Ok(())
 }
 
+/// A VIP that was not the endpoint is taken for a stale copy, but may have had another use.
+fn of_lost_vips(job: &mut Job, publisher: &Publisher, after: &ControlPlane) -> Result<()> {
+    let before = publisher.target.plane_after(&[])?;
+    for (program, address) in before.iter().flat_map(ControlPlane::vip_addresses) {
+        let host = Host::Address(address);
+        if !(address.is_unspecified() || after.announces(&host) || publisher.previous.hosts.contains(&host)) {
+            job.warn(format!("{program} no longer announces {address}, which was not the endpoint. Add it back if it has another use."));
+        }
+    }
+    Ok(())
+}
+
 fn of_holder(job: &mut Job, plane: &ControlPlane, served_by: ServedBy, wanted: &EndpointSpec) {
     let (is_held, bind_port) =
         (plane.vips.iter().any(|vip| wanted.is_reached_by(&vip.host)), plane.bind_port);
     match (served_by, is_held, plane.vip_program) {
-        (ServedBy::Provider, ..) => {}
+        (ServedBy::Provider | ServedBy::ProviderForOthers, ..) => {}
         (ServedBy::User, _, _) => {
             job.effect("Your load balancer must reach the first control-plane machine before that can finish; `backends -w` keeps its configuration current.");
             if let Some(Vip { program, .. }) = plane.vips.first() {
                 job.warn(format!("The control plane's {program} was left alone; --mode vip would have it hold the endpoint."));
             }
         }
-        (_, true, _) if !plane.forwards_port && bind_port != wanted.port => job.warn(format!(
+        (_, true, _) if plane.balanced_port.unwrap_or(bind_port) != wanted.port => job.warn(format!(
             "The API servers listen on port {bind_port}, so something on the nodes must forward port {} to them.",
             wanted.port
         )),
         (_, true, _) => {}
+        (_, false, _) if !plane.vips.is_empty() => {
+            let hosts = words::join(plane.vips.iter().map(|vip| &vip.host), " and ");
+            job.warn(format!("The nodes announce {hosts}, and not the endpoint. Change the one that is meant for it yourself."));
+        }
         (_, false, Some(program)) => job.warn(format!(
             "The control plane uses {program} in an unknown form. Make sure that it holds the endpoint."
         )),
-        (ServedBy::Nodes, false, None) => job.warn("Nothing will hold the VIP: add kube-vip or keepalived to the control plane's files."),
+        (ServedBy::Nodes, false, None) => job.warn("Nothing will hold the VIP: add one to the control plane, such as kube-vip."),
         (ServedBy::NodesOrUser, false, None) => job.warn(
-            "Nothing will hold the VIP: the control plane has no kube-vip or keepalived file. Add one, or put your own load balancer there; `backends` prints its configuration.",
+            "Nothing will hold the VIP: the control plane has none. Add one, such as kube-vip, or put your own load balancer there; `backends` prints its configuration.",
         ),
+    }
+}
+
+fn of_joining(job: &mut Job, plane: &ControlPlane, served_by: ServedBy, wanted: &EndpointSpec) {
+    if let Some((field, host)) = plane.join_host.as_ref().filter(|(_, host)| !wanted.is_reached_by(host)) {
+        job.warn(format!("Nodes join through {host}, the control plane's {field}, which is not the endpoint. Change it yourself if it should be."));
+    }
+    if !plane.join_ports.is_empty() && (plane.vips.is_empty() || !served_by.may_be_nodes()) {
+        let ports = words::join(plane.join_ports.iter().map(|join| join.port), " and ");
+        job.warn(format!("{} nodes also reach the endpoint's host on port {ports}, so a load balancer must forward that too.", plane.name));
+    }
+    if served_by == ServedBy::ProviderForOthers && wanted.host.address().is_none() {
+        job.effect(format!("The load balancer does not serve its own backends, so each control-plane node must reach {} on itself.", wanted.host));
     }
 }
 

@@ -1,6 +1,5 @@
 //! Refuses flags that do not suit the cluster.
 
-use super::control_plane_kinds;
 use super::publish::Publisher;
 use crate::advice::{Failure, Result, refusal, unusable, words};
 use crate::inventory::{Role, Variable};
@@ -47,7 +46,7 @@ impl Publisher {
                 Err(self.absent(key))
             }
             (Some((flag, _)), None, _) => {
-                Err(refusal!("{flag} needs a {}, and the cluster has none", control_plane_kinds())
+                Err(refusal!("{flag} needs a control plane of a known kind, and the cluster has none")
                     .hint("leave it out, and make the setting in the control plane's own terms"))
             }
             _ => Ok(()),
@@ -74,7 +73,17 @@ impl Publisher {
             return Err(refusal!("{why} which variable takes the endpoint")
                 .hint("name it with --variable NAME, and the port's with --variable port=NAME"));
         }
-        let has_port = self.variables.iter().any(|variable| variable.role == Role::Port);
+        let of_role = |role| self.variables.iter().find(|variable| variable.role == role);
+        if let Some((name, variable)) = self.request.name.as_ref().zip(of_role(Role::Address)) {
+            if of_role(Role::Host).is_none() {
+                return Err(refusal!("variable {variable} takes an IP address, which becomes the endpoint, so {name} would be written nowhere")
+                    .hint("give --address without --host, or name a variable for the host with --variable NAME"));
+            } else if self.request.address.is_none() && self.request.pool.is_none() {
+                return Err(refusal!("variable {variable} takes an IP address, not a name")
+                    .hint("add --address or --pool"));
+            }
+        }
+        let has_port = of_role(Role::Port).is_some();
         if !self.only_protects && !has_port && self.request.port.is_some_and(|port| port != DEFAULT_PORT) {
             return Err(
                 refusal!("no variable is known to take the port").hint("name it with --variable port=NAME")

@@ -9,11 +9,7 @@ use crate::object::fields::{self, Field};
 use crate::object::{LAST_APPLIED, Object};
 use crate::plan::{Job, Step};
 use crate::providers::endpoint::EndpointSpec;
-use crate::providers::{self, topology};
-
-/// Next to one of these words, `0.0.0.0` means "any address" and is no placeholder.
-const WILDCARD_USES: [&str; 8] =
-    ["bind", "listen", "metrics", "health", "cidr", "route", "prefix", "default via"];
+use crate::providers::{control_plane, topology};
 
 /// Refuses a copy from which the control plane would be built, and warns of any other.
 pub(super) fn search(
@@ -28,6 +24,7 @@ pub(super) fn search(
         return Ok(());
     }
     let (class_parts, sought) = (target.class_parts(), words::join(&replaced, " or "));
+    let previous = publisher.previous_across(edits, wanted)?;
     let mut refusals = Vec::new();
     for object in target.objects().filter(|it| !target.is_class_managed() || !topology::is_derived(it)) {
         let (key, document) = (&object.key, edited(object, edits)?);
@@ -40,7 +37,10 @@ pub(super) fn search(
             matches!(source, Some(FieldSource::Variables(names)) if names.iter().any(is_written))
         };
         for field in fields::texts(&document).iter().filter(|it| is_input(it) && !is_overridden(it)) {
-            let Some(old) = replaced.iter().find(|old| mentions(field, old)) else { continue };
+            let Some(old) = replaced.iter().find(|old| previous.is_left_in(&document, field, old, wanted))
+            else {
+                continue;
+            };
             let copy = format!("{key} still has {old} in {}", field.path);
             let is_vital =
                 is_class_part || [&target.plane_key, &target.infra_key].contains(&&Some(key.clone()));
@@ -49,14 +49,19 @@ pub(super) fn search(
                     "name that variable with --variable NAME or NAME.FIELD, or change it yourself first";
                 refusals.push(Failure::refused(copy).hint(hint));
             } else if is_vital && field.pointer.starts_with("/spec/") {
-                let hint = format!("change it to {} yourself, or remove it, and run this again", wanted.host);
+                let hint = match wanted.address {
+                    _ if is_class_part => "other clusters may share the class: have it take that from a variable, or change it yourself".into(),
+                    None if old.address().is_some() => "give the address behind the name with --address, or remove it".into(),
+                    Some(new) if old.address().is_some() => format!("change it to {new} yourself, with any prefix length that follows it, or remove it, and run this again"),
+                    _ => format!("remove it, or change it to {} if that will do there, and run this again", wanted.host),
+                };
                 refusals.push(Failure::refused(copy).hint(hint));
             } else {
                 job.warn(format!("{copy}. Change it yourself if it means this endpoint."));
             }
         }
         let is_built_from = is_class_part || target.plane_key.as_ref() == Some(key);
-        for file in providers::opaque_files(&document).iter().filter(|_| is_built_from) {
+        for file in control_plane::opaque_files(&key.kind, &document).iter().filter(|_| is_built_from) {
             job.warn(format!(
                 "File {file} of {key} is compressed or in a Secret, so it was not searched for {sought}."
             ));
@@ -79,10 +84,16 @@ pub(super) fn edited(object: &Object, edits: &[Step]) -> Result<Value> {
 
 fn replaced_hosts(publisher: &Publisher, wanted: &EndpointSpec, edits: &[Step]) -> Result<Vec<Host>> {
     let target = &publisher.target;
-    let mut hosts = target.hosts(&publisher.variables)?;
-    if let Some((before, after)) = target.plane_after(&[])?.zip(target.plane_after(edits)?) {
-        hosts.extend(before.vips.into_iter().filter(|vip| !after.vips.contains(vip)).map(|vip| vip.host));
-    }
+    let (mut hosts, moved) =
+        (publisher.previous.hosts.clone(), publisher.previous_across(edits, wanted)?.hosts);
+    // A VIP of two families keeps the one that is not asked for.
+    let plane = target
+        .plane_after(edits)?
+        .filter(|plane| plane.vips.iter().any(|vip| wanted.is_reached_by(&vip.host)));
+    hosts.retain(|host| {
+        plane.as_ref().is_none_or(|plane| !plane.announces(host) || is_of_family(host, wanted))
+    });
+    hosts.extend(moved);
     // Objects have these for other reasons.
     let is_everywhere =
         |host: &Host| host.is_local() || ["", target.cluster.name()].contains(&&*host.to_string());
@@ -103,17 +114,6 @@ fn is_input(field: &Field) -> bool {
     !topology::is_prose(&field.pointer) && !is_bookkeeping
 }
 
-fn mentions(field: &Field, old: &Host) -> bool {
-    if old.address().is_none_or(|address| !address.is_unspecified()) {
-        return old.is_in(&field.text);
-    }
-    let lines: Vec<_> = field.text.lines().collect();
-    lines.iter().enumerate().any(|(index, line)| {
-        // In an embedded manifest, the line before a value has its name.
-        let name = index.checked_sub(1).filter(|_| line.contains("value:")).and_then(|it| lines.get(it));
-        let context = format!("{} {} {line}", field.label, name.unwrap_or(&"")).to_lowercase();
-        let is_host = |end: usize| !line[end..].starts_with('/');
-        old.places_in(line).iter().any(|place| is_host(place.end))
-            && !WILDCARD_USES.iter().any(|word| context.contains(word))
-    })
+fn is_of_family(host: &Host, wanted: &EndpointSpec) -> bool {
+    host.address().zip(wanted.address).is_none_or(|(old, new)| old.is_ipv4() == new.is_ipv4())
 }

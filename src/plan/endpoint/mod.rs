@@ -1,7 +1,6 @@
 //! Reserves a control-plane endpoint, and writes it wherever the cluster keeps a copy.
 
 mod advice;
-
 mod flags;
 mod leftovers;
 mod publish;
@@ -19,7 +18,6 @@ use crate::inventory::{ClusterParts, Endpoint, Host, Ledger, Variable};
 use crate::model::lookup;
 use crate::object::{Key, Name};
 use crate::providers::endpoint::{DEFAULT_PORT, EndpointMode};
-use crate::providers::{self, KindGroup};
 
 pub use self::record::Address;
 
@@ -53,9 +51,9 @@ impl EndpointRequest {
         self.name.is_some() || self.address.is_some() || self.pool.is_some()
     }
 
-    fn summary(&self, address: &Address, port: u16) -> String {
+    fn summary(&self, name: &Option<Host>, address: &Address, port: u16) -> String {
         let endpoint = |host| Endpoint { host, port: Some(port) };
-        match (&self.name, address.settled(), &self.pool) {
+        match (name, address.settled(), &self.pool) {
             (Some(name), Some(address), _) => format!("endpoint {} at {address}", endpoint(name.clone())),
             (Some(name), None, _) => format!("endpoint {}", endpoint(name.clone())),
             (None, Some(address), _) => format!("endpoint {}", endpoint(Host::Address(address))),
@@ -97,7 +95,7 @@ pub fn reserve(allocator: &mut Allocator, cluster: &Key, request: &EndpointReque
         job.warn("The address lies in no pool, so nothing records it until a cluster has it.");
     }
     job.steps.extend(recorded.ownership);
-    job.summary = format!("reserve {}", request.summary(&recorded.address, port));
+    job.summary = format!("reserve {}", request.summary(&request.name, &recorded.address, port));
     Ok(Reserved { job, address: recorded.address, port })
 }
 
@@ -122,7 +120,7 @@ pub fn plan(allocator: &mut Allocator, target: ClusterParts, request: &EndpointR
         return Err(refusal!("{key} is running, so a new address from the pool would not be its endpoint's")
             .hint("give the address behind its name with --address"));
     }
-    job.summary = request.summary(&address, publisher.port);
+    job.summary = request.summary(&publisher.name, &address, publisher.port);
 
     let is_unknown = matches!(address, Address::Pending { expected: None, .. });
     let expected = if is_unknown { Some(STAND_IN) } else { address.expected() };
@@ -158,8 +156,4 @@ pub fn plan(allocator: &mut Allocator, target: ClusterParts, request: &EndpointR
 
 fn needs_address(flag: &str) -> Failure {
     unusable!("{flag} needs an IP address").hint("add --address or --pool")
-}
-
-fn control_plane_kinds() -> String {
-    words::join(providers::kinds_of(KindGroup::ControlPlanes), " or ")
 }

@@ -9,11 +9,12 @@ use super::target::Fixed;
 use super::{EndpointRequest, needs_address};
 use crate::advice::{Result, refusal};
 use crate::inventory::{ClusterParts, Endpoint, Host, Inventory, Variable};
-use crate::object::{Edit, Object, Precondition, json, marks};
+use crate::object::{Edit, Key, Object, Precondition, json, marks};
 use crate::plan::Step;
 use crate::plan::template::copy_of;
+use crate::providers::copies::Previous;
 use crate::providers::endpoint::{self, DEFAULT_PORT, EndpointMode, EndpointProvider, EndpointSpec};
-use crate::providers::{self, capi, topology};
+use crate::providers::{self, capi, companions, control_plane, topology};
 
 pub(super) struct Publisher {
     pub target: ClusterParts,
@@ -25,9 +26,10 @@ pub(super) struct Publisher {
     pub only_protects: bool,
     mode: Option<EndpointMode>,
     /// The endpoint's host, unless that is the address.
-    name: Option<Host>,
-    /// The host that the objects have now.
-    previous: Option<Host>,
+    pub name: Option<Host>,
+    /// The host that the objects have in the contract's field now.
+    present_host: Option<Host>,
+    pub previous: Previous,
     live_infra: Option<Value>,
     internal_cidrs: Vec<(&'static str, ipnet::IpNet)>,
 }
@@ -47,6 +49,7 @@ impl Publisher {
             request.port,
             present.and_then(|present| present.port),
             endpoint::port(&infra),
+            provider.own_port(&infra),
             capi::api_server_port(&cluster).filter(|_| provider.uses_api_server_port()),
         ];
         let is_bare =
@@ -58,19 +61,25 @@ impl Publisher {
         let live_infra = target.infra_key.as_ref().and_then(|key| inventory.infra_clusters.get_live(key));
         let live_infra = live_infra.map(|infra| &infra.object).filter(|infra| !infra.is_from_file());
         let known = inventory.clusters.get(&target.cluster.key);
+        let variables = if target.is_class_managed() { target.variables(request)? } else { Vec::new() };
+        let mode = request.mode.or_else(|| provider.default_mode(&infra, bare_address));
         let publisher = Self {
             provider,
             port: port.into_iter().flatten().next().unwrap_or(DEFAULT_PORT),
-            variables: if target.is_class_managed() { target.variables(request)? } else { Vec::new() },
+            previous: target.previous(&variables, mode)?,
+            variables,
             only_protects,
-            mode: request.mode.or_else(|| provider.default_mode(&infra, bare_address)),
+            mode,
             name: request.name.clone().or_else(derived),
-            previous: endpoint::read(&infra).or(endpoint::read(&cluster)).map(|endpoint| endpoint.host),
+            present_host: endpoint::read(&infra).or(endpoint::read(&cluster)).map(|endpoint| endpoint.host),
             live_infra: live_infra.map(Object::document).transpose()?,
             internal_cidrs: known.map(|cluster| cluster.internal_cidrs.clone()).unwrap_or_default(),
             request: request.clone(),
             target,
         };
+        if let Some(infra) = publisher.target.own_infra().filter(|_| !only_protects) {
+            providers::check_keeps_endpoint(&infra.key, &infra.document()?)?;
+        }
         publisher.check_flags()?;
         Ok(publisher)
     }
@@ -113,14 +122,30 @@ impl Publisher {
             return self.protect(&wanted);
         }
         if self.target.is_class_managed() {
-            return Ok(Vec::from_iter(Step::edit(self.topology_edit(wanted)?)));
+            let add_ons = companions::edits(&self.target, &wanted, &self.previous)?;
+            return Ok(add_ons
+                .into_iter()
+                .chain([self.topology_edit(wanted)?])
+                .filter_map(Step::edit)
+                .collect());
         }
         self.check_allowed(&wanted)?;
         let (template_step, copy) = self.template_step(&wanted)?;
-        let copies =
-            [self.plane_edit(&wanted, copy)?, self.infra_edit(&wanted)?].into_iter().flatten().collect();
+        let plane = self.plane_edit(&wanted, copy)?;
+        let previous = self.previous_across(&Vec::from_iter(plane.clone().and_then(Step::edit)), &wanted)?;
+        let beside = companions::edits(&self.target, &wanted, &previous)?;
+        let copies = plane.into_iter().chain(beside).chain(self.infra_edit(&wanted)?).collect();
         let edits = self.in_turn(copies, self.cluster_edit(wanted.clone())?, &wanted)?;
         Ok(template_step.into_iter().chain(edits).collect())
+    }
+
+    /// What stood for the endpoint, with the VIPs that these steps replace.
+    pub fn previous_across(&self, edits: &[Step], wanted: &EndpointSpec) -> Result<Previous> {
+        let planes = self.target.plane_after(&[])?.zip(self.target.plane_after(edits)?);
+        Ok(planes.map_or_else(
+            || self.previous.clone(),
+            |(before, after)| self.previous.across(&before, &after, wanted),
+        ))
     }
 
     /// The copies are separate objects, so two runs could each win one. A run therefore notes its
@@ -164,8 +189,9 @@ impl Publisher {
     fn protect(&self, wanted: &EndpointSpec) -> Result<Vec<Step>> {
         if let Some((key, plane)) = self.target.plane_key.as_ref().zip(self.target.plane_after(&[])?) {
             let vips = plane.vip_addresses();
-            let behind =
-                wanted.address.filter(|_| wanted.host.address().is_none() && self.provider.awaits_endpoint());
+            let behind = wanted.address.filter(|_| {
+                wanted.host.address().is_none() && self.provider.served_by(wanted).may_be_nodes()
+            });
             if let Some((address, (program, vip))) = behind.zip(vips.first())
                 && vips.iter().all(|(_, vip)| *vip != address)
             {
@@ -197,7 +223,7 @@ impl Publisher {
     /// Keeps the address on the Cluster where no field that the ledger reads would have it.
     fn address_note(&self, wanted: &EndpointSpec) -> impl Fn(&mut Value) + use<> {
         let (address, is_name) = (wanted.address, wanted.host.address().is_none());
-        let is_another_name = self.previous.as_ref().is_some_and(|host| *host != wanted.host);
+        let is_another_name = self.present_host.as_ref().is_some_and(|host| *host != wanted.host);
         let path = ["metadata", "annotations", marks::ENDPOINT_ADDRESS];
         let is_pending = self.target.is_class_managed() && !self.only_protects;
         move |cluster| match address {
@@ -229,12 +255,11 @@ impl Publisher {
             return Ok((None, None));
         };
         let Some(template) = &self.target.template else {
-            return Err(refusal!(
-                "the control plane's machine template must allow the VIP, but was not found"
-            )
-            .hint("it must be among the files, or exist, with a control plane that names it"));
+            let sought = self.target.template_key.as_ref().map_or("machine template".into(), Key::to_string);
+            return Err(refusal!("the control plane's {sought} must allow the VIP, but was not found")
+                .hint("it must be among the files, or exist, with a control plane that names it"));
         };
-        let replaced = self.previous.as_ref().and_then(Host::address);
+        let replaced = self.present_host.as_ref().and_then(Host::address);
         let edit = Edit::new(template, move |template| change(template, address, replaced))?;
         if template.is_from_file() || !edit.is_change() {
             return Ok((Step::edit(edit), None));
@@ -246,13 +271,12 @@ impl Publisher {
 
     fn plane_edit(&self, wanted: &EndpointSpec, template: Option<String>) -> Result<Option<Edit>> {
         let Some(plane) = &self.target.plane else { return Ok(None) };
-        let Some(provider) = providers::control_plane(&plane.key.kind) else { return Ok(None) };
-        let (served_by, previous) = (self.provider.served_by(wanted), self.previous.clone());
-        let edit = provider.set_endpoint(plane, wanted.clone(), served_by, previous)?;
-        Ok(Some(match template {
-            Some(name) => edit.merged_with(capi::set_template(plane, name)?),
+        let edit =
+            control_plane::set_endpoint(plane, wanted, self.provider.served_by(wanted), &self.previous)?;
+        Ok(match edit.clone().zip(template) {
+            Some((edit, name)) => Some(edit.merged_with(capi::set_template(plane, name)?)),
             None => edit,
-        }))
+        })
     }
 
     fn infra_edit(&self, wanted: &EndpointSpec) -> Result<Option<Edit>> {

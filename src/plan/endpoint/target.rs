@@ -8,7 +8,8 @@ use crate::inventory::{
 };
 use crate::object::{Key, Object, marks};
 use crate::plan::Step;
-use crate::providers::endpoint::{self, EndpointProvider, Generic};
+use crate::providers::copies::Previous;
+use crate::providers::endpoint::{self, EndpointMode, EndpointProvider, Generic};
 use crate::providers::{self, capi, topology};
 
 /// The endpoint can no longer change.
@@ -42,13 +43,20 @@ impl ClusterParts {
     }
 
     /// Every host and address that stands for the endpoint now, placeholders included.
-    pub(super) fn hosts(&self, variables: &[Variable]) -> Result<Vec<Host>> {
+    pub(super) fn previous(&self, variables: &[Variable], mode: Option<EndpointMode>) -> Result<Previous> {
         let cluster = self.cluster.document()?;
         let infra = self.infra.as_ref().map(Object::document).transpose()?.unwrap_or_default();
-        let endpoints =
-            [endpoint::read(&infra), endpoint::read(&cluster), topology::read(&cluster, variables)];
+        let in_variables = topology::read(&cluster, variables);
+        let port = [&infra, &cluster].into_iter().find_map(endpoint::port_text);
+        let port = port.or_else(|| in_variables.as_ref()?.port.map(|port| port.to_string()));
+        let endpoints = [endpoint::read(&infra), endpoint::read(&cluster), in_variables];
         let behind = self.cluster.annotation(marks::ENDPOINT_ADDRESS).map(Host::read);
-        Ok(endpoints.into_iter().flatten().map(|endpoint| endpoint.host).chain(behind).collect())
+        let implied = self.provider().implied_hosts(&infra, self.cluster.name(), mode);
+        let hosts = endpoints.into_iter().flatten().map(|endpoint| endpoint.host);
+        // A real host there may be a load balancer that only nodes use.
+        let joined = self.plane_after(&[])?.and_then(|plane| plane.join_host).map(|(_, host)| host);
+        let placeholder = joined.filter(|host| host.address().is_some_and(|it| it.is_unspecified()));
+        Ok(Previous::new(hosts.chain(behind).chain(implied).chain(placeholder).collect(), port))
     }
 
     fn live<'a>(&self, inventory: &'a Inventory) -> Option<&'a Cluster> {
@@ -60,10 +68,18 @@ impl ClusterParts {
         if self.live(inventory).is_some_and(|cluster| cluster.object.is_deleting()) {
             return Err(refusal!("{key} is being deleted").hint("wait until it is gone, and create it anew"));
         }
-        let mut kinds = [&self.plane_key, &self.infra_key].into_iter().flatten().map(|key| &key.kind);
-        let Some(kind) = kinds.find(|kind| capi::is_hosted(kind)) else { return Ok(()) };
-        Err(refusal!("{key} has a hosted control plane ({kind}), whose service chooses the endpoint")
-            .hint("use that service's own settings for private access or DNS names"))
+        let absent = [(&self.plane_key, &self.plane), (&self.infra_key, &self.infra)].into_iter();
+        for part in absent.filter_map(|(key, object)| key.as_ref().filter(|_| object.is_none())) {
+            let is_namesake = |it: &&Object| (&it.key.kind, it.name()) == (&part.kind, &part.name);
+            if let Some(other) = self.others.iter().find(is_namesake).filter(|it| it.key != *part) {
+                return Err(refusal!("{key} needs {part}, but the files have {}", other.key)
+                    .hint("give them one namespace; -n sets that of documents that name none"));
+            }
+        }
+        let mut parts = [&self.plane_key, &self.infra_key].into_iter().flatten();
+        parts
+            .find(|part| providers::is_hosted(&part.kind))
+            .map_or(Ok(()), |part| Err(providers::hosted_refusal(key, part)))
     }
 
     /// The topology variables that take the endpoint.

@@ -4,9 +4,7 @@ use super::*;
 
 /// The endpoint findings for some files.
 fn codes(input: &str) -> Vec<String> {
-    let report = command(&words("check -f - --local -o json")).stdin(input).run().json();
-    let codes = items(&report["findings"]).iter().map(|finding| text(&finding["code"]).to_owned());
-    codes.filter(|code| matches!(code.as_str(), "endpoint-mismatch" | "endpoint-will-be-deleted")).collect()
+    endpoint_findings(input).into_iter().map(|(code, _)| code).collect()
 }
 
 fn filtered(name: &str, flags: &str) -> String {
@@ -39,4 +37,51 @@ fn a_public_ip_in_a_managed_resource_group_will_be_deleted() {
     let brought = filtered("azure", "--public-ip-name edge-api --host api.example.com");
     assert!(codes(&brought).is_empty() && codes(&with_resource_group(&brought, "skip")).is_empty());
     assert_eq!(codes(&with_resource_group(&brought, "manage")), ["endpoint-will-be-deleted"]);
+}
+
+#[test]
+fn a_paused_clusters_resource_group_keeps_its_real_policy() {
+    let brought = filtered("azure", "--public-ip-name edge-api --host api.example.com");
+    let remembered = r#""skip","sigs.k8s.io/cluster-api-provider-azure-pre-pause-reconcile-policy":"manage""#;
+    let paused = with_resource_group(&brought, "skip").replace(r#""skip""#, remembered);
+    assert_eq!(codes(&paused), ["endpoint-will-be-deleted"]);
+}
+
+#[test]
+fn a_private_frontend_must_lie_in_its_subnet() {
+    let internal = filtered("azure", "--mode internal --address 10.0.0.50");
+    assert!(codes(&internal).is_empty());
+    let code = "endpoint-outside-subnet";
+    assert_finding(&internal.replace("10.0.0.0/24", "10.0.1.0/24"), code, "10.0.0.50 is outside");
+    let defaulted =
+        example("azure").replace("  networkSpec:\n", "  networkSpec:\n    apiServerLB: {type: Internal}\n");
+    assert!(codes(&defaulted).is_empty());
+    assert_finding(&defaulted.replace("10.0.0.0/24", "10.0.1.0/24"), code, "10.0.0.100 is outside");
+
+    let fixed = filtered("openstack", "--mode vip --address 10.6.0.9");
+    let in_subnet = |cidr| {
+        fixed.replace("  identityRef:", &format!("  managedSubnets: [{{cidr: {cidr}}}]\n  identityRef:"))
+    };
+    assert!(codes(&in_subnet("10.6.0.0/24")).is_empty());
+    assert_finding(&in_subnet("10.7.0.0/24"), code, "10.6.0.9");
+}
+
+#[test]
+fn a_vip_may_stand_beside_a_machines_address_but_not_be_it() {
+    let site = Site::new();
+    let vip = site.ip(0, 9);
+    site.cluster("edge").endpoint(&vip, 6443).create();
+    site.control_plane("edge", "edge", 1, &[dhcp_nic()]).spec(kube_vip(&vip)).create();
+    let check = || site.netplan(&words("check -o json"));
+    control_plane_machine(&site, "beside", &[&vip, &site.ip(0, 20)]).create();
+    check().stdout_lacks("endpoint-on-machine");
+
+    site.delete("Machine", "beside");
+    control_plane_machine(&site, "leased", &[&vip]).create();
+    check().code(1).stdout_has("endpoint-on-machine").stdout_has("DHCP server's range");
+
+    site.delete("Machine", "leased");
+    site.machine("edge", "fixed", &[json!({"networkName": "nodes", "ipAddrs": [site.cidr(0, 9)]})]).create();
+    site.patch("Machine", "fixed", json!({"metadata": {"labels": {CONTROL_PLANE_LABEL: ""}}}));
+    check().code(1).stdout_has("endpoint-on-machine").stdout_has("template another address");
 }

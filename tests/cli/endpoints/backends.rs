@@ -37,7 +37,7 @@ fn lists_one_real_address_of_each_control_plane_machine_that_stays() {
     );
     backends(&site, "")
         .success()
-        .stdout_has("bind :443")
+        .stdout_has(&format!("bind {}:443", site.ip(0, 9)))
         .stdout_has(&format!("server a {}:6443", site.ip(1, 1)))
         .stderr_has("booting");
 }
@@ -81,6 +81,71 @@ fn a_request_through_haproxy_reaches_the_api_server() {
         "{}",
         haproxy.stderr()
     );
+}
+
+/// Two labs are the two clusters: each knows only its own namespace and certificate authority.
+#[test]
+fn one_haproxy_keeps_two_clusters_on_one_port_apart() {
+    let ([port], folder) = (free_ports(), tempfile::tempdir().unwrap());
+    let sites = [(Site::new(), "127.0.0.2"), (Site::on(Lab::tidy()), "127.0.0.3")];
+    for (site, address) in &sites {
+        let api_port = site.lab.url().rsplit(':').next().unwrap();
+        let running =
+            example("site/running").replace("10.6.0.11", "127.0.0.1").replace("stack", &site.namespace);
+        let endpoint = json!({"spec": {"controlPlaneEndpoint": {"host": address, "port": port}}});
+        let documents: Vec<Value> = serde_saphyr::from_multiple(&running).unwrap();
+        let documents = documents
+            .into_iter()
+            .map(|it| if it["kind"] == "Cluster" { merged(it, endpoint.clone()) } else { it });
+        let file = folder.path().join(format!("{address}.cfg"));
+        let flags = format!("-f - --local --subnet 127.0.0.0/8 --port {api_port} --write {}", file.display());
+        command(&words(&format!("backends {} {flags}", site.namespace)))
+            .stdin(String::from_iter(documents.map(|it| format!("---\n{it}\n"))))
+            .run()
+            .success();
+    }
+    let mut haproxy = Run::new(tool("haproxy"), &["-db", "-f", folder.path().to_str().unwrap()]).spawn();
+    for (site, address) in &sites {
+        let server = format!("--server=https://{address}:{port}");
+        let request =
+            || site.kubectl(&[&server, "--tls-server-name=127.0.0.1", "get", "namespace", &site.namespace]);
+        eventually("HAProxy forwards", || request().status == 0 || !haproxy.is_running());
+        for _ in 0..10 {
+            request().success().stdout_has(&site.namespace);
+        }
+    }
+}
+
+#[test]
+fn an_unknown_address_is_bound_with_a_warning() {
+    let site = Site::new();
+    site.cluster("edge").endpoint("api.example.com", 6443).create();
+    backends(&site, "").success().stdout_has("bind :6443").stderr_has("mix their traffic");
+}
+
+#[test]
+fn the_ports_that_nodes_join_through_are_forwarded_too() {
+    let site = Site::new();
+    planes::rke2_cluster(&site, dhcp_nic());
+    control_plane_machine(&site, "a", &["127.0.0.1"]).create();
+    let config = backends(&site, "--bind 127.0.0.2:6443");
+    config.success().stdout_has("bind 127.0.0.2:9345").stdout_has("server a 127.0.0.1:9345 track");
+    Run::new(tool("haproxy"), &["-c", "-f", &site.file("edge.cfg", &config.stdout)]).run().success();
+    let service = spec_of(&backends(&site, "-o endpointslice"), "Service");
+    assert_eq!(Vec::from_iter(items(&service["ports"]).iter().map(|it| &it["port"])), [6443, 9345]);
+}
+
+#[test]
+fn slices_name_their_port_as_the_users_service_does() {
+    let site = Site::new();
+    site.cluster("edge").create();
+    control_plane_machine(&site, "a", &[&site.ip(1, 1)]).create();
+    let slices = |flags| backends(&site, &format!("-o endpointslice --service front {flags}"));
+    let port_name = |flags| slices(flags).success().yaml()[0]["ports"][0]["name"].clone();
+    slices("").success().stderr_has("only for ports named https");
+    assert_eq!(port_name("--port-name k8s"), "k8s");
+    site.draft("Service", "front").spec(json!({"ports": [{"name": "api", "port": 6443}]})).create();
+    assert_eq!(port_name(""), "api");
 }
 
 #[test]

@@ -52,6 +52,62 @@ fn azure_takes_an_internal_address_only_from_its_subnet() {
 }
 
 #[test]
+fn behind_an_internal_load_balancer_nodes_reach_themselves_and_the_outside() {
+    for (flags, name) in [("", "apiserver.hub.capz.io"), ("--host api.example.com", "api.example.com")] {
+        let outcome = offline(&example("azure"), &format!("--mode internal --address 10.0.0.50 {flags}"));
+        let config = &spec_of(&outcome, PLANE)["kubeadmConfigSpec"];
+        for commands in ["preKubeadmCommands", "postKubeadmCommands"] {
+            assert!(text(&config[commands][0]).contains(&format!("echo '127.0.0.1 {name}' >> /etc/hosts")));
+        }
+        let network = &spec_of(&outcome, "AzureCluster")["networkSpec"];
+        assert_eq!(network["controlPlaneOutboundLB"], json!({"frontendIPsCount": 1}));
+        assert_eq!(outcome.stderr.contains("CAPZ makes no DNS record"), !flags.is_empty());
+
+        let renamed = offline(&outcome.stdout, "--host k8s.example.com --address 10.0.0.50");
+        renamed.success().stdout_lacks(name).stdout_has("127.0.0.1 k8s.example.com");
+    }
+}
+
+#[test]
+fn an_internal_load_balancer_keeps_one_frontend() {
+    let frontends = "[{name: out, publicIP: {name: hub-api-lb}}, {name: in, privateIP: 10.0.0.100}]";
+    let balancer = format!("  networkSpec:\n    apiServerLB: {{frontendIPs: {frontends}}}\n");
+    let outcome = offline(
+        &example("azure").replace("  networkSpec:\n", &balancer),
+        "--mode internal --address 10.0.0.50",
+    );
+    let balancer = &spec_of(&outcome, "AzureCluster")["networkSpec"]["apiServerLB"];
+    assert_eq!(balancer["frontendIPs"], json!([{"name": "in", "privateIP": "10.0.0.50"}]));
+}
+
+fn openstack_with(setting: &str) -> String {
+    example("openstack").replace("  identityRef:", &format!("  {setting}\n  identityRef:"))
+}
+
+#[test]
+fn openstack_keeps_its_own_port() {
+    let outcome = offline(&openstack_with("apiServerPort: 8443"), "--mode octavia --address 203.0.113.7");
+    assert_eq!(spec_of(&outcome, "OpenStackCluster")["controlPlaneEndpoint"]["port"], 8443);
+}
+
+#[test]
+fn an_address_that_openstack_cannot_give_is_refused() {
+    let subnet = "managedSubnets: [{cidr: 10.6.0.0/24}]";
+    for (setting, flags, problem) in [
+        (subnet, "--mode vip --address 192.0.2.9", "10.6.0.0/24"),
+        (
+            "disableExternalNetwork: true",
+            "--mode floating-ip --address 203.0.113.7",
+            "disableExternalNetwork",
+        ),
+        (subnet, "--mode floating-ip --address 2001:db8::9", "IPv4"),
+    ] {
+        offline(&openstack_with(setting), flags).code(1).stdout_is("").stderr_has(problem);
+    }
+    offline(&openstack_with(subnet), "--mode vip --address 10.6.0.9").success().stderr_has("allocationPools");
+}
+
+#[test]
 fn a_live_azure_cluster_changes_only_before_capz_has_begun() {
     for (finalizers, status) in [(json!([]), 0), (json!(["azurecluster.infrastructure.cluster.x-k8s.io"]), 1)]
     {

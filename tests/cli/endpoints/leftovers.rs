@@ -5,26 +5,6 @@ use super::*;
 const NEW: &str = "--address 192.0.2.9";
 const PLACEHOLDER: &str = "${CONTROL_PLANE_ENDPOINT_IP}";
 
-fn document(api_version: &str, kind: &str, name: &str, rest: Value) -> String {
-    format!(
-        "---\n{}\n",
-        merged(json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}}), rest)
-    )
-}
-
-/// A vSphere cluster at `old`, with a control plane of this kind and spec.
-fn cluster(old: &str, plane_kind: &str, plane: Value) -> String {
-    let (infra, control) = ("infrastructure.cluster.x-k8s.io", "controlplane.cluster.x-k8s.io");
-    let references = json!({"spec": {
-        "infrastructureRef": {"apiGroup": infra, "kind": "VSphereCluster", "name": "edge"},
-        "controlPlaneRef": {"apiGroup": control, "kind": plane_kind, "name": "edge"},
-    }});
-    let endpoint = json!({"spec": {"controlPlaneEndpoint": {"host": old, "port": 6443}}});
-    document("cluster.x-k8s.io/v1beta2", "Cluster", "edge", references)
-        + &document(&format!("{infra}/v1beta2"), "VSphereCluster", "edge", endpoint)
-        + &document(&format!("{control}/v1beta2"), plane_kind, "edge", json!({"spec": plane}))
-}
-
 fn running(command: &str) -> Value {
     json!({"kubeadmConfigSpec": {"preKubeadmCommands": [command]}})
 }
@@ -43,15 +23,11 @@ fn a_copy_in_any_control_plane_is_a_refusal() {
         json!({"kubeadmConfigSpec": {"files": [{"encoding": "base64", "content": "aXA9MTkyLjAuMi41Cg=="}]}});
     for (old, kind, spec, field) in [
         ("192.0.2.5", PLANE, running("docker login 192.0.2.5:5000"), "preKubeadmCommands[0]"),
-        ("0.0.0.0", PLANE, running("kube-vip manifest --address 0.0.0.0"), "preKubeadmCommands[0]"),
-        ("api.example.com", PLANE, running("curl https://API.example.com:6443"), "preKubeadmCommands[0]"),
+        ("0.0.0.0", PLANE, running("announce 0.0.0.0"), "preKubeadmCommands[0]"),
+        ("api.example.com", PLANE, running("curl https://API.example.com:5000"), "preKubeadmCommands[0]"),
         ("192.0.2.5", PLANE, encoded, "files[0].content"),
-        (
-            "192.0.2.5",
-            "RKE2ControlPlane",
-            json!({"registrationAddress": "192.0.2.5"}),
-            "spec.registrationAddress",
-        ),
+        ("192.0.2.5", "RKE2ControlPlane", json!({"nodeLabels": ["api=192.0.2.5"]}), "spec.nodeLabels[0]"),
+        ("192.0.2.5", "ExampleControlPlane", json!({"joinThrough": "192.0.2.5"}), "spec.joinThrough"),
     ] {
         let refusal = format!("error: {kind} default/edge still has {old} in ");
         offline(&cluster(old, kind, spec), NEW).code(1).stdout_is("").stderr_has(&refusal).stderr_has(field);
@@ -110,13 +86,13 @@ fn live_objects_are_searched_too() {
 
 #[test]
 fn no_class_variable_is_invented() {
-    let input = with_class(json!({"IP": "192.0.2.5", "port": 6443}), None);
+    let input = with_class(json!({"vip": "192.0.2.5", "port": 6443}), None);
     for flags in ["", "--variable controlPlaneEndpoint"] {
         offline(&input, &format!("{NEW} {flags}")).code(1).stderr_has("--variable");
     }
-    let named = offline(&input, &format!("{NEW} --variable controlPlaneEndpoint.IP"));
+    let named = offline(&input, &format!("{NEW} --variable controlPlaneEndpoint.vip"));
     let value = &spec_of(&named, "Cluster")["topology"]["variables"][0]["value"];
-    assert_eq!(*value, json!({"IP": "192.0.2.9", "port": 6443}));
+    assert_eq!(*value, json!({"vip": "192.0.2.9", "port": 6443}));
 }
 
 #[test]
@@ -140,17 +116,4 @@ fn losing_octavia_has_a_warning_of_its_own() {
         .success()
         .stderr_has("Warning: This switches the Octavia load balancer off");
     offline(&example("openstack"), &format!("{NEW} --mode octavia")).success().stderr_lacks("switches");
-}
-
-#[test]
-fn a_hosted_control_plane_is_refused_and_needs_no_endpoint() {
-    for kind in ["KamajiControlPlane", "K0smotronControlPlane"] {
-        let input = cluster("", kind, json!({}));
-        offline(&input, NEW).code(1).stderr_has("hosted control plane");
-        command(&words("check -f - --local -o json"))
-            .stdin(input)
-            .run()
-            .success()
-            .stdout_lacks("endpoint-missing");
-    }
 }

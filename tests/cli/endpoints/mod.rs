@@ -4,8 +4,11 @@ mod audit;
 mod backends;
 mod clouds;
 mod filter;
+mod hosted;
 mod leftovers;
 mod live;
+mod other_providers;
+mod planes;
 mod records;
 mod rivals;
 mod templates;
@@ -36,6 +39,40 @@ fn byo(site: &Site, flags: &str) -> Outcome {
 #[track_caller]
 fn spec_of(outcome: &Outcome, kind: &str) -> Value {
     outcome.success().yaml().into_iter().find(|document| document["kind"] == kind).unwrap()["spec"].clone()
+}
+
+fn document(api_version: &str, kind: &str, name: &str, rest: Value) -> String {
+    format!(
+        "---\n{}\n",
+        merged(json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}}), rest)
+    )
+}
+
+/// A vSphere cluster at `old`, with a control plane of this kind and spec.
+fn cluster(old: &str, plane_kind: &str, plane: Value) -> String {
+    let (infra, control) = ("infrastructure.cluster.x-k8s.io", "controlplane.cluster.x-k8s.io");
+    let references = json!({"spec": {
+        "infrastructureRef": {"apiGroup": infra, "kind": "VSphereCluster", "name": "edge"},
+        "controlPlaneRef": {"apiGroup": control, "kind": plane_kind, "name": "edge"},
+    }});
+    let endpoint = json!({"spec": {"controlPlaneEndpoint": {"host": old, "port": 6443}}});
+    document("cluster.x-k8s.io/v1beta2", "Cluster", "edge", references)
+        + &document(&format!("{infra}/v1beta2"), "VSphereCluster", "edge", endpoint)
+        + &document(&format!("{control}/v1beta2"), plane_kind, "edge", json!({"spec": plane}))
+}
+
+/// The findings about endpoints that `check` has for some files, each with its message.
+fn endpoint_findings(input: &str) -> Vec<(String, String)> {
+    let report = command(&words("check -f - --local -o json")).stdin(input).run().json();
+    let found =
+        items(&report["findings"]).iter().map(|it| (text(&it["code"]).into(), text(&it["message"]).into()));
+    found.filter(|(code, _): &(String, _)| code.starts_with("endpoint-")).collect()
+}
+
+#[track_caller]
+fn assert_finding(input: &str, code: &str, part: &str) {
+    let found = endpoint_findings(input);
+    assert!(found.iter().any(|it| it.0 == code && it.1.contains(part)), "no {code} with {part:?}: {found:?}");
 }
 
 fn host_of(site: &Site, kind: &str) -> Value {

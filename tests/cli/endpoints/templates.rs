@@ -1,10 +1,14 @@
 //! Whole cluster templates go through the filter, and the API server must accept the result.
 //!
-//! `NETPLAN_TEST_TEMPLATES` names another folder of them, such as the providers' own.
+//! `NETPLAN_TEST_TEMPLATES` names other folders of them, joined by `:`, such as the providers' own.
 
 use std::{env, fs};
 
 use super::*;
+
+const OLD: &str = "198.51.100.77";
+/// Edited, but the CRDs of their providers are in no set that the tests run on.
+const UNSERVED: [&str; 4] = ["DockerCluster", "MetalCluster", "TalosConfigTemplate", "VDCluster"];
 
 /// Fills in `${NAME}` and `${NAME:=default}` as clusterctl does, innermost first.
 fn filled(template: &str, site: &Site) -> String {
@@ -12,11 +16,19 @@ fn filled(template: &str, site: &Site) -> String {
     while let Some(start) = text.rfind("${") {
         let end = start + text[start..].find('}').unwrap();
         let variable = &text[start + 2..end];
-        let value = match variable.split_once(":=").or(variable.split_once(":-")) {
+        let value = match variable.split_once(":-").or(variable.split_once('=')) {
             Some((_, default)) => default.to_owned(),
             None => match variable {
-                "NAMESPACE" => site.namespace.clone(),
+                "NAMESPACE" => "default".into(),
                 "KUBERNETES_VERSION" => "v1.34.1".into(),
+                "RKE2_VERSION" => "v1.34.1+rke2r1".into(),
+                "CONTROL_PLANE_ENDPOINT" | "CONTROL_PLANE_ENDPOINT_IP" => OLD.into(),
+                "CLUSTER_APIENDPOINT_HOST" | "REGISTRATION_VIP" => OLD.into(),
+                "NODE_IP_RANGES" | "SECONDARY_IP_RANGES" | "DNS_SERVERS" => format!("[{}]", site.ip(9, 9)),
+                "ALLOWED_NODES" => "[example]".into(),
+                "TEMPLATE_VMID" => "100".into(),
+                "SUBNET_PREFIX" => "198.51.100".into(),
+                name if name.ends_with("_PREFIX") => "24".into(),
                 "IMAGE_CHECKSUM_TYPE" => "sha256".into(),
                 "IMAGE_FORMAT" => "raw".into(),
                 name if name.ends_with("_EXTRA_CONFIG") => String::new(),
@@ -24,7 +36,9 @@ fn filled(template: &str, site: &Site) -> String {
                 name if name.ends_with("_PORT") => "6443".into(),
                 name if name.ends_with("_B64") => "eA==".into(),
                 name if name.ends_with("_ID") => "00000000-0000-4000-8000-000000000000".into(),
-                name if name.ends_with("_IP") || name.ends_with("_NAMESERVERS") => site.ip(9, 9),
+                name if ["_IP", "_NAMESERVERS", "GATEWAY"].iter().any(|it| name.ends_with(it)) => {
+                    site.ip(9, 9)
+                }
                 _ => "example".into(),
             },
         };
@@ -35,7 +49,8 @@ fn filled(template: &str, site: &Site) -> String {
 
 /// Nothing if the server does not serve the document's kind in its version.
 fn try_strictly(site: &Site, document: &Value) -> Option<Result<Value, ApiError>> {
-    let root = format!("/apis/{}", text(&document["apiVersion"]));
+    let version = text(&document["apiVersion"]);
+    let root = format!("/{}/{version}", if version == "v1" { "api" } else { "apis" });
     let served = site.request("GET", &root, None).ok()?;
     let resource =
         items(&served["resources"]).iter().find(|resource| resource["kind"] == document["kind"])?;
@@ -54,17 +69,19 @@ fn try_strictly(site: &Site, document: &Value) -> Option<Result<Value, ApiError>
 #[test]
 fn the_api_server_accepts_every_filtered_template() {
     let site = Site::new();
-    let folder = env::var("NETPLAN_TEST_TEMPLATES").unwrap_or_else(|_| EXAMPLES.into());
+    let folders = env::var("NETPLAN_TEST_TEMPLATES").unwrap_or_else(|_| EXAMPLES.into());
+    let files =
+        env::split_paths(&folders).flat_map(|it| fs::read_dir(it).unwrap()).map(|it| it.unwrap().path());
     let (address, mut accepted) = (site.ip(0, 9), 0);
-    for file in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_file())
-    {
+    for file in files.filter(|path| path.extension().is_some_and(|it| it == "yaml")) {
         let input = filled(&fs::read_to_string(&file).unwrap(), &site);
-        let full = format!("--host api.example.com --address {address} --advertise --port 8443");
+        let port = if input.contains("kind: RKE2ControlPlane") { 6443 } else { 8443 };
+        let full = format!("--host api.example.com --address {address} --advertise --port {port}");
         let ways = if input.contains("kind: AzureCluster") {
             vec![format!("{full} --public-ip-name api"), "--mode internal --address 10.0.0.77".into()]
         } else if input.contains("kind: OpenStackCluster") {
             let modes =
-                ["vip", "floating-ip", "octavia"].map(|mode| format!("--mode {mode} --address {address}"));
+                ["vip", "floating-ip", "octavia"].map(|mode| format!("--mode {mode} --address 10.6.0.77"));
             modes.into_iter().chain([full]).collect()
         } else if input.contains("  topology:") {
             vec![format!("--address {address}")]
@@ -75,16 +92,17 @@ fn the_api_server_accepts_every_filtered_template() {
         for flags in ways {
             let outcome = offline(&input, &flags);
             offline(&outcome.success().stdout, &flags).success().stdout_is(&outcome.stdout);
-            assert_ne!(outcome.stdout, input);
-            for document in outcome.yaml() {
+            assert_ne!(outcome.stdout_lacks(OLD).stdout, input);
+            // What was not edited is the template's own affair.
+            for document in outcome.yaml().into_iter().filter(|it| !originals.contains(it)) {
                 let about = format!("{} in {} after {flags}", document["kind"], file.display());
                 match try_strictly(&site, &document) {
                     Some(Ok(_)) => accepted += 1,
                     Some(Err(error)) => panic!("{about}: {error:?}"),
                     // A set of CRDs may lack a machine template, and an older generation a whole version.
                     None => assert!(
-                        originals.contains(&document)
-                            || text(&document["kind"]).ends_with("MachineTemplate")
+                        text(&document["kind"]).ends_with("MachineTemplate")
+                            || UNSERVED.contains(&text(&document["kind"]))
                             || site.is_v1beta1("Cluster"),
                         "{about} is not served"
                     ),

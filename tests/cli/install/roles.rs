@@ -163,6 +163,26 @@ const CASES: &[Case] = &[
     },
     Case {
         prepare: |site| {
+            let reference = json!({"spec": {"controlPlaneRef": site.reference("RKE2ControlPlane", "new")}});
+            site.cluster("new")
+                .no_endpoint()
+                .infrastructure("NutanixCluster", json!({}))
+                .merge(reference)
+                .create();
+            site.draft("RKE2ControlPlane", "new")
+                .spec(json!({"registrationMethod": "address", "registrationAddress": "0.0.0.0"}))
+                .create();
+            site.draft("ConfigMap", "nutanix-ccm")
+                .merge(json!({"data": {"a": r#""ignoredNodeIPs": []"#}}))
+                .create();
+            format!("byo-endpoint new --address {} -y", site.ip(3, 9))
+        },
+        needs: Role::Operator,
+        lacks: "patch rke2controlplanes.controlplane.cluster.x-k8s.io",
+        is_done: |site, _| site.get("ConfigMap", "nutanix-ccm").to_string().contains(&site.ip(3, 9)),
+    },
+    Case {
+        prepare: |site| {
             let (pool, data) =
                 (site.metal3_pool("metal", 3, 5, 9).create(), site.metal3_machine("edge", "control"));
             site.bind(&site.data_claim(&data, &pool).create(), &pool, &site.ip(3, 5));

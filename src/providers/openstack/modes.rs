@@ -1,156 +1,21 @@
-//! Cluster API Provider OpenStack (CAPO): the four ways to its API servers.
+//! Sets one of the four ways to the API servers.
 
 use std::net::IpAddr;
 
 use serde_json::{Value, json};
 
-use super::contract::INFRASTRUCTURE;
-use super::endpoint::{
+use super::settings::{Settings, fields, get, set};
+use super::{subnets, unprotected};
+use crate::advice::{Result, refusal};
+use crate::inventory::Inventory;
+use crate::net::parse_address;
+use crate::object::{Key, json};
+use crate::providers::contract;
+use crate::providers::endpoint::{
     self, DEFAULT_PORT, EndpointMode, EndpointProvider, EndpointSpec, ServedBy, TemplateEdit,
 };
-use super::{Decoded, KindGroup, Provider, Reader};
-use crate::advice::{Result, refusal};
-use crate::inventory::{Entry, Exposure, InfraCluster, Inventory};
-use crate::net::parse_address;
-use crate::object::{Body, Key, Kind, Object, json};
 
-const CLUSTER: Kind = Kind::known(INFRASTRUCTURE, "OpenStackCluster");
-
-pub(super) static PROVIDER: Provider =
-    Provider { endpoints: &[(CLUSTER, &OpenStack)], ..Provider::reading(&READERS) };
-static READERS: [Reader; 1] = [Reader::new(CLUSTER, KindGroup::InfraClusters, cluster)];
-
-/// Where one API version keeps the settings, as dotted paths.
-struct Fields {
-    balancer: &'static str,
-    floating_switch: &'static str,
-    /// The value of the switch that means "no floating IP".
-    off: bool,
-    floating_ip: &'static str,
-    fixed_ip: &'static str,
-    balancer_ip: &'static str,
-}
-
-const V1BETA1: Fields = Fields {
-    balancer: "spec.apiServerLoadBalancer",
-    floating_switch: "spec.disableAPIServerFloatingIP",
-    off: true,
-    floating_ip: "spec.apiServerFloatingIP",
-    fixed_ip: "spec.apiServerFixedIP",
-    balancer_ip: "status.apiServerLoadBalancer.ip",
-};
-
-const V1BETA2: Fields = Fields {
-    balancer: "spec.apiServer.managedLoadBalancer",
-    floating_switch: "spec.apiServer.enableFloatingIP",
-    off: false,
-    floating_ip: "spec.apiServer.floatingIP",
-    fixed_ip: "spec.apiServer.fixedIP",
-    balancer_ip: "status.apiServerManagedLoadBalancer.ip",
-};
-
-#[derive(Clone, Copy, PartialEq)]
-struct Settings {
-    has_balancer: bool,
-    floats: bool,
-    floating_ip: Option<IpAddr>,
-    fixed_ip: Option<IpAddr>,
-    balancer_ip: Option<IpAddr>,
-}
-
-fn fields(infra: &Value) -> &'static Fields {
-    let version = json::text(infra, "/apiVersion").unwrap_or_default();
-    if version.ends_with("/v1beta1") || version.contains("/v1alpha") { &V1BETA1 } else { &V1BETA2 }
-}
-
-fn get<'a>(infra: &'a Value, path: &str) -> Option<&'a Value> {
-    path.split('.').try_fold(infra, |value, key| value.get(key)).filter(|value| !value.is_null())
-}
-
-fn set(infra: &mut Value, path: &str, value: impl Into<Value>) {
-    json::set(infra, &path.split('.').collect::<Vec<_>>(), value);
-}
-
-impl Settings {
-    fn of(infra: &Value) -> Self {
-        let fields = fields(infra);
-        let address = |path| parse_address(get(infra, path)?.as_str()?).ok();
-        Self {
-            // An empty block means on.
-            has_balancer: get(infra, fields.balancer)
-                .is_some_and(|block| block.get("enabled").is_none_or(|enabled| enabled != false)),
-            floats: get(infra, fields.floating_switch).is_none_or(|switch| switch != fields.off),
-            floating_ip: address(fields.floating_ip),
-            fixed_ip: address(fields.fixed_ip),
-            balancer_ip: address(fields.balancer_ip),
-        }
-    }
-
-    fn modes(self) -> &'static str {
-        match (self.has_balancer, self.floats) {
-            (true, _) => "--mode octavia",
-            (false, true) => "--mode floating-ip",
-            (false, false) => "--mode external-lb or vip",
-        }
-    }
-
-    /// Writes only what differs, since the webhook takes an absent value and its default for two.
-    fn write(self, infra: &mut Value) {
-        let (fields, before) = (fields(infra), Self::of(infra));
-        if self.has_balancer != before.has_balancer {
-            set(infra, &format!("{}.enabled", fields.balancer), self.has_balancer);
-        }
-        if self.floats != before.floats {
-            set(infra, fields.floating_switch, self.floats != fields.off);
-        }
-        for (path, old, new) in [
-            (fields.floating_ip, before.floating_ip, self.floating_ip),
-            (fields.fixed_ip, before.fixed_ip, self.fixed_ip),
-        ] {
-            match new {
-                _ if new == old => {}
-                Some(address) => set(infra, path, address.to_string()),
-                None => json::remove(infra, &path.split('.').collect::<Vec<_>>()),
-            }
-        }
-    }
-}
-
-fn cluster(object: Object, body: Body) -> Decoded {
-    let infra: Value = body.whole()?;
-    let (settings, endpoint) = (Settings::of(&infra), endpoint::read(&infra));
-    let is_untouched = !body.has_status() && object.finalizers.is_empty();
-    let exposure = unprotected(&infra).filter(|_| is_untouched || user_wrote_host(&infra)).map(|address| {
-        let field = fields(&infra).floating_ip;
-        Exposure {
-            problem: format!("floating IP {address} was brought, but {field} does not name it, so CAPO will delete it"),
-            advice: format!("Set {field} in the manifest before the cluster is created. Afterwards, disassociate the floating IP before its machine or load balancer is deleted."),
-            address: Some(address), can_protect: settings.balancer_ip == Some(address), resource_group: None }
-    });
-    let other_addresses = settings.floating_ip.into_iter().chain(settings.fixed_ip).collect();
-    Ok(Entry::new(InfraCluster { object, endpoint, other_addresses, exposure }))
-}
-
-/// The endpoint's address, if CAPO takes it for a floating IP of its own.
-fn unprotected(infra: &Value) -> Option<IpAddr> {
-    let settings = Settings::of(infra);
-    endpoint::read(infra)?.host.address().filter(|_| settings.floats && settings.floating_ip.is_none())
-}
-
-/// CAPO also fills in the host, with a floating IP that it has made. Only an apply shows a user's hand.
-fn user_wrote_host(infra: &Value) -> bool {
-    let applied =
-        json::text(infra, "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration");
-    let applied = applied.and_then(|text| serde_json::from_str::<Value>(text).ok());
-    applied.is_some_and(|applied| endpoint::read(&applied).is_some())
-        || json::items(infra, "/metadata/managedFields").iter().any(|entry| {
-            let is_user = json::text(entry, "/operation") == Some("Apply")
-                || json::text(entry, "/manager").is_some_and(|manager| manager.starts_with("kubectl"));
-            is_user && entry.pointer("/fieldsV1/f:spec/f:controlPlaneEndpoint/f:host").is_some()
-        })
-}
-
-struct OpenStack;
+pub(super) struct OpenStack;
 
 impl EndpointProvider for OpenStack {
     fn name(&self) -> &'static str {
@@ -180,7 +45,15 @@ impl EndpointProvider for OpenStack {
         }
     }
 
-    fn check(&self, _: &Value, wanted: &EndpointSpec) -> Result<()> {
+    fn own_port(&self, infra: &Value) -> Option<u16> {
+        contract::port(get(infra, fields(infra).port)?)
+    }
+
+    fn check(&self, infra: &Value, wanted: &EndpointSpec) -> Result<()> {
+        let (mut after, fields) = (infra.clone(), fields(infra));
+        self.write(&mut after, wanted);
+        let floats = Settings::of(&after).floats;
+        let stray = subnets::stray(&after).filter(|_| self.served_by(wanted) != ServedBy::User);
         match wanted.mode {
             Some(mode @ (EndpointMode::FloatingIp | EndpointMode::Octavia))
                 if wanted.host.address().is_none() =>
@@ -191,7 +64,18 @@ impl EndpointProvider for OpenStack {
             Some(EndpointMode::Vip) if wanted.address.is_none() => {
                 Err(refusal!("--mode vip needs the address behind the name").hint("add --address or --pool"))
             }
-            _ => Ok(()),
+            _ if floats && get(infra, fields.external_switch).is_some_and(|it| it == fields.off) => {
+                Err(refusal!(
+                    "{} leaves the cluster no network to take a floating IP from",
+                    fields.external_switch
+                )
+                .hint("remove that field, or choose --mode vip or external-lb"))
+            }
+            _ if floats && wanted.address.is_some_and(|address| address.is_ipv6()) => {
+                Err(refusal!("Neutron's floating IPs are IPv4")
+                    .hint("give an IPv4 address, or choose --mode vip or external-lb"))
+            }
+            _ => stray.map_or(Ok(()), |it| Err(refusal!("{}", it.problem).hint(it.cure))),
         }
     }
 
@@ -204,6 +88,9 @@ impl EndpointProvider for OpenStack {
         let floating_ip = if floats { wanted.address } else { before.floating_ip.filter(|_| !before.floats) };
         let fixed_ip = if is_fixed { wanted.address } else { before.fixed_ip };
         Settings { has_balancer, floats, floating_ip, fixed_ip, ..before }.write(infra);
+        if get(infra, fields(infra).port).is_some() {
+            set(infra, fields(infra).port, wanted.port);
+        }
         endpoint::write(infra, wanted);
     }
 
@@ -223,6 +110,8 @@ impl EndpointProvider for OpenStack {
             Some(format!("CAPO forbids changing {}", fields(before).floating_ip))
         } else if old.fixed_ip != new.fixed_ip && old.fixed_ip.is_some() {
             Some(format!("CAPO forbids changing {} once it is set", fields(before).fixed_ip))
+        } else if self.own_port(before) != self.own_port(after) {
+            Some(format!("CAPO forbids changing {} once it is set", fields(before).port))
         } else {
             None
         }
@@ -264,13 +153,17 @@ impl EndpointProvider for OpenStack {
                 fields(infra).floating_ip
             ));
         }
-        if wanted.mode == Some(EndpointMode::Vip) && settings.fixed_ip.is_some() {
-            warnings.push("CAPO does not reserve the VIP in Neutron: create an unbound port with that address. keepalived also needs a security-group rule for VRRP (protocol 112).".into());
+        let has_groups = get(infra, "spec.managedSecurityGroups").is_some();
+        if let Some(vip) = settings.fixed_ip.filter(|_| wanted.mode == Some(EndpointMode::Vip)) {
+            warnings.extend(subnets::how_to_reserve(infra, vip));
+            warnings.extend(
+                has_groups
+                    .then(|| "keepalived would need a security-group rule for VRRP (protocol 112).".into()),
+            );
         }
         if settings.floats && !settings.has_balancer {
             warnings.push("A floating IP on one node gives no failover.".into());
         }
-        let has_groups = get(infra, "spec.managedSecurityGroups").is_some();
         let is_unusual =
             wanted.port != DEFAULT_PORT || wanted.address.is_some_and(|address| address.is_ipv6());
         if has_groups && is_unusual && self.served_by(wanted) != ServedBy::User {

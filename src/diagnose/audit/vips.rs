@@ -1,0 +1,77 @@
+//! `endpoint-on-machine`: a VIP that a machine has as its own address, so that it cannot move.
+
+use std::net::IpAddr;
+
+use super::Audit;
+use super::duplicates::is_control_plane;
+use super::reports::ReportRole;
+use crate::diagnose::{Code, Finding};
+use crate::inventory::{Cluster, Holding, Nic, Source};
+use crate::model::server_address::{self, ServerAddress};
+
+const RISK: &str = "It cannot fail over, and is a duplicate once another machine announces it";
+
+pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
+    let mut found = Vec::new();
+    for cluster in audit.inventory.clusters_in(audit.scope).filter(|it| !it.object.is_deleting()) {
+        let mut vips =
+            audit.inventory.control_plane(cluster).map(|it| it.vip_addresses()).unwrap_or_default();
+        vips.sort_by_key(|(_, vip)| *vip);
+        vips.dedup_by_key(|(_, vip)| *vip);
+        for (_, vip) in vips {
+            let finding = held(audit, cluster, vip).or_else(|| leased_at_inspection(audit, cluster, vip));
+            found.extend(finding.map(|it| it.address(vip).cause("a machine has the VIP as its own address")));
+        }
+    }
+    found
+}
+
+fn held<'a>(audit: &Audit<'a>, cluster: &Cluster, vip: IpAddr) -> Option<Finding> {
+    let is_member = |it: &&Holding| {
+        it.machine.is_some()
+            && it.abroad.is_none()
+            && (it.namespace(), it.cluster) == (cluster.object.namespace(), Some(cluster.object.name()))
+    };
+    // The ledger has settings before reports.
+    let holding = audit.ledger.at(vip).iter().filter(is_member).find(|it| match it.source {
+        Source::Record | Source::Claim | Source::Static => true,
+        Source::Reported => is_leased(audit, it, vip),
+        _ => false,
+    })?;
+    let (how, cure) = match holding.source {
+        Source::Reported => (", which has no other address", "Take it out of the DHCP server's range"),
+        // `duplicate-address` has a worker's.
+        _ if !is_control_plane(audit, holding) => return None,
+        Source::Static => ("", "Give the machine's template another address"),
+        _ => ("", "Keep it from the pool with `byo-endpoint` as soon as its record is free"),
+    };
+    let message = format!("the VIP {vip} of {} is {holding}{how}", cluster.object.key);
+    Some(
+        Finding::of_holding(Code::EndpointOnMachine, holding, message)
+            .hint(format!("{RISK}. Replace the machine. {cure}.")),
+    )
+}
+
+fn is_leased<'a>(audit: &Audit<'a>, report: &Holding<'a>, vip: IpAddr) -> bool {
+    let has_dhcp = |nic: &Nic| if vip.is_ipv4() { nic.dhcp4 } else { nic.dhcp6 };
+    let nics = audit.fleet.view(report.holder).map_or(&[][..], |view| &view.nics);
+    let is_only_address = audit.reports.role_among_others(vip, report) == Some(ReportRole::Primary);
+    is_only_address && !report.source_object.is_deleting() && (nics.is_empty() || nics.iter().any(has_dhcp))
+}
+
+/// Only a guess: DHCP often gives the guest what it gave the host during inspection.
+fn leased_at_inspection(audit: &Audit, cluster: &Cluster, vip: IpAddr) -> Option<Finding> {
+    let machines = audit.inventory.machines.in_namespace(cluster.object.namespace());
+    let machines = machines.filter(|it| it.is_bare_metal && it.cluster == cluster.object.name());
+    let mut views = machines.filter_map(|it| audit.fleet.view(it.infrastructure.as_ref()?));
+    let view = views.find(|it| {
+        server_address::toward(audit.fleet, it, Some(vip), &[]) == Some(ServerAddress::Lease(vip))
+    })?;
+    let message = format!(
+        "machine {} uses DHCP, which gave its host the VIP {vip} of {} during inspection",
+        view.name(),
+        cluster.object.key
+    );
+    let finding = Finding::new(Code::EndpointOnMachine, view.key(), message).machine(view, None).warning();
+    Some(finding.hint(format!("{RISK}. Take it out of the DHCP server's range.")))
+}

@@ -1,0 +1,221 @@
+//! Sets the frontend of the API server's load balancer.
+
+use std::net::IpAddr;
+
+use serde_json::{Value, json};
+
+use super::{
+    FRONTENDS, PRIVATE_IP, PUBLIC_IP_NAME, TYPE, brought_ip, control_plane_subnets, group_name, is_internal,
+    name, stray,
+};
+use crate::advice::{Result, refusal};
+use crate::inventory::{Host, Inventory};
+use crate::object::{Key, json};
+use crate::providers::endpoint::{self, EndpointMode, EndpointProvider, EndpointSpec, ServedBy};
+
+const FINALIZER: &str = "azurecluster.infrastructure.cluster.x-k8s.io";
+const OUTBOUND: &str = "/spec/networkSpec/controlPlaneOutboundLB";
+/// CAPZ refuses these beside a public load balancer.
+const ONLY_INTERNAL: [&str; 3] =
+    ["controlPlaneOutboundLB", "privateDNSZoneName", "privateDNSZoneResourceGroup"];
+
+fn will_be_internal(infra: &Value, mode: Option<EndpointMode>) -> bool {
+    mode.map_or(is_internal(infra), |mode| mode == EndpointMode::Internal)
+}
+
+fn private_name(infra: &Value, cluster: &str) -> Host {
+    let zone = json::text(infra, "/spec/networkSpec/privateDNSZoneName");
+    Host::read(&format!("apiserver.{}", zone.map_or_else(|| format!("{cluster}.capz.io"), str::to_owned)))
+}
+
+/// A public load balancer is also the control plane's way out, and an internal one is not.
+fn has_way_out(infra: &Value) -> bool {
+    let is_routed = |subnet: &Value| {
+        json::text(subnet, "/role") == Some("cluster")
+            || ["/natGateway/name", "/routeTable/name", "/id"]
+                .iter()
+                .any(|it| json::text(subnet, it).is_some())
+    };
+    !is_internal(infra)
+        || infra.pointer(OUTBOUND).is_some_and(Value::is_object)
+        || control_plane_subnets(infra).any(is_routed)
+}
+
+fn internal_warnings(infra: &Value, cluster: &str, wanted: &EndpointSpec) -> Vec<String> {
+    let (host, has_zone) =
+        (&wanted.host, json::text(infra, "/spec/networkSpec/privateDNSZone") != Some("None"));
+    let mut warnings = vec![
+        "Without Azure credentials it cannot be checked whether the private address is free.".to_owned(),
+    ];
+    if host.address().is_some() || wanted.advertises {
+        let cure = if wanted.advertises { "Leave --advertise out." } else { "Give a name with --host." };
+        warnings.push(format!("An internal Azure load balancer does not serve its own backends, so the control-plane nodes cannot reach the API on its address. {cure}"));
+    }
+    if host.address().is_none() && (!has_zone || *host != private_name(infra, cluster)) {
+        let why = if has_zone { "" } else { ", since privateDNSZone is None" };
+        warnings.push(format!("CAPZ makes no DNS record for {host}{why}. Make it resolve to the private address, for the nodes and the management cluster."));
+    }
+    if !has_way_out(infra) {
+        warnings.push("The control plane has no outbound load balancer, so it cannot pull images unless your network gives it a way out. spec.networkSpec.controlPlaneOutboundLB cannot be added once the cluster exists.".into());
+    }
+    warnings
+}
+
+pub(super) struct Azure;
+
+impl EndpointProvider for Azure {
+    fn name(&self) -> &'static str {
+        "azure"
+    }
+
+    fn modes(&self) -> &'static [EndpointMode] {
+        &[EndpointMode::Public, EndpointMode::Internal]
+    }
+
+    fn default_mode(&self, infra: &Value, _: Option<IpAddr>) -> Option<EndpointMode> {
+        Some(if is_internal(infra) { EndpointMode::Internal } else { EndpointMode::Public })
+    }
+
+    fn served_by(&self, wanted: &EndpointSpec) -> ServedBy {
+        if wanted.mode == Some(EndpointMode::Internal) {
+            ServedBy::ProviderForOthers
+        } else {
+            ServedBy::Provider
+        }
+    }
+
+    /// Unlike an address, a name can be pointed at the node itself.
+    fn name_for_address(&self, infra: &Value, cluster: &str, mode: Option<EndpointMode>) -> Option<Host> {
+        will_be_internal(infra, mode).then(|| private_name(infra, cluster))
+    }
+
+    /// A private frontend beside a public one, of the feature gate APIServerILB, stays with it.
+    fn implied_hosts(&self, infra: &Value, cluster: &str, mode: Option<EndpointMode>) -> Vec<Host> {
+        let frontends = json::items(infra, FRONTENDS).iter();
+        let names = frontends.clone().filter_map(|it| json::text(it, "/publicIP/dnsName"));
+        let is_replaced = is_internal(infra) || will_be_internal(infra, mode);
+        let private = frontends.filter_map(|it| json::text(it, "/privateIP")).filter(|_| is_replaced);
+        names.chain(private).map(Host::read).chain(self.name_for_address(infra, cluster, None)).collect()
+    }
+
+    fn uses_api_server_port(&self) -> bool {
+        true
+    }
+
+    fn check(&self, infra: &Value, wanted: &EndpointSpec) -> Result<()> {
+        if infra.pointer("/spec/controlPlaneEnabled").is_some_and(|enabled| enabled == false) {
+            return Err(refusal!("controlPlaneEnabled is false, so CAPZ builds no load balancer")
+                .hint("set the endpoint through the provider that hosts the control plane"));
+        }
+        match (wanted.mode, wanted.address, &wanted.public_ip_name) {
+            (Some(EndpointMode::Internal), _, Some(_)) => {
+                Err(refusal!("an internal load balancer has no public IP").hint("leave --public-ip-name out, or use --mode public"))
+            }
+            (Some(EndpointMode::Internal), Some(address), None) => stray(infra, address).map_or(Ok(()), |it| Err(refusal!("{}", it.problem).hint(it.cure))),
+            (Some(EndpointMode::Internal), None, None) => Err(refusal!("--mode internal needs an address")
+                .hint("add --address, with one inside the control-plane subnet")),
+            (_, _, None) => Err(refusal!("CAPZ finds a public IP by its resource name, not by its address")
+                .hint("give --public-ip-name NAME with --host FQDN, or use --mode internal")),
+            _ if wanted.host.address().is_some() => {
+                Err(refusal!("--public-ip-name needs --host: without the IP's DNS name, CAPZ makes up one that never resolves")
+                    .hint("add --host with a name that resolves to the public IP"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn write(&self, infra: &mut Value, wanted: &EndpointSpec) {
+        let (was_internal, is_internal) = (is_internal(infra), wanted.mode == Some(EndpointMode::Internal));
+        let kind = if is_internal { "Internal" } else { "Public" };
+        let mut frontends = json::items(infra, FRONTENDS).to_vec();
+        if is_internal {
+            // It may have only one.
+            frontends.sort_by_key(|frontend| frontend.get("privateIP").is_none());
+            frontends.truncate(1);
+        }
+        if frontends.is_empty() {
+            frontends.push(json!({"name": format!("{}-{}-lb-frontEnd", name(infra), kind.to_lowercase())}));
+        }
+        // Only the first counts; another may be that of the feature gate APIServerILB.
+        match (frontends.first_mut(), &wanted.public_ip_name, wanted.address) {
+            (Some(frontend), Some(name), _) => {
+                json::remove(frontend, &["privateIP"]);
+                json::set(frontend, &["publicIP", "name"], name.as_str());
+                json::set(frontend, &["publicIP", "dnsName"], wanted.host.to_string());
+            }
+            (Some(frontend), None, Some(address)) => {
+                json::remove(frontend, &["publicIP"]);
+                json::set(frontend, &["privateIP"], address.to_string());
+            }
+            _ => {}
+        }
+        json::set_at(infra, TYPE, kind);
+        json::set_at(infra, FRONTENDS, frontends);
+        if !was_internal && !has_way_out(infra) {
+            json::set_at(infra, OUTBOUND, json!({"frontendIPsCount": 1}));
+        } else if was_internal && !is_internal {
+            ONLY_INTERNAL.iter().for_each(|field| json::remove(infra, &["spec", "networkSpec", field]));
+        }
+        endpoint::write(infra, wanted);
+    }
+
+    fn forbids(&self, before: &Value, after: &Value) -> Option<String> {
+        let endpoint = endpoint::read(before).filter(|old| Some(old) != endpoint::read(after).as_ref());
+        let has_begun = json::items(before, "/metadata/finalizers").iter().any(|name| name == FINALIZER);
+        if is_internal(before) != is_internal(after) {
+            Some("CAPZ forbids switching between a public and an internal load balancer".into())
+        } else if is_internal(before) && before.pointer(PRIVATE_IP) != after.pointer(PRIVATE_IP) {
+            Some("CAPZ forbids changing the address of an internal load balancer".into())
+        } else if let Some(endpoint) = endpoint {
+            Some(format!("CAPZ forbids changing an endpoint once it is set, and it is {endpoint}"))
+        } else if has_begun && before.pointer(FRONTENDS) != after.pointer(FRONTENDS) {
+            Some("CAPZ has begun to build the load balancer, which would keep its present public IP".into())
+        } else {
+            None
+        }
+    }
+
+    fn losses(&self, before: &Value, after: &Value) -> Vec<String> {
+        let kind = |infra| if is_internal(infra) { "an internal" } else { "a public" };
+        let (old, new, mut losses) = (kind(before), kind(after), Vec::new());
+        if json::text(before, TYPE).is_some() && old != new {
+            losses.push(format!(
+                "The cluster gets {new} load balancer in place of {old} one, and CAPZ forbids switching back."
+            ));
+        }
+        if before.pointer(OUTBOUND).is_none() && after.pointer(OUTBOUND).is_some() {
+            losses.push("The control plane keeps its way out through an outbound load balancer, which has a public IP. Remove controlPlaneOutboundLB if your network gives it another.".into());
+        }
+        let dropped = brought_ip(before).filter(|old| Some(*old) != json::text(after, PUBLIC_IP_NAME));
+        losses.extend(dropped.map(|name| format!("The cluster no longer uses public IP {name}.")));
+        losses
+    }
+
+    fn warnings(
+        &self,
+        inventory: &Inventory,
+        key: &Key,
+        infra: &Value,
+        wanted: &EndpointSpec,
+    ) -> Vec<String> {
+        let Some(ip) = json::text(infra, PUBLIC_IP_NAME) else {
+            let cluster = inventory.clusters.iter().find(|it| it.infrastructure.as_ref() == Some(key));
+            let cluster = cluster.map_or(name(infra), |it| it.object.name());
+            return if is_internal(infra) { internal_warnings(infra, cluster, wanted) } else { Vec::new() };
+        };
+        let group = group_name(infra);
+        let fate = match inventory.resource_group(key, group).and_then(|group| group.is_managed) {
+            Some(true) => Some(format!(
+                "CAPZ manages resource group {group}: deleting the cluster deletes it whole, with public IP {ip}. Move the IP to another group first."
+            )),
+            Some(false) => None,
+            None => Some(format!(
+                "Public IP {ip} must be in resource group {group}. If CAPZ creates that group, or finds it tagged as owned, it deletes it with the cluster, and the IP with it."
+            )),
+        };
+        let unchecked = format!(
+            "Without Azure credentials it cannot be checked that {ip} exists, is Standard, static, unattached, in the cluster's region and not tagged as owned, or that the name resolves to it. If it is missing, CAPZ creates one and later deletes it."
+        );
+        fate.into_iter().chain([unchecked]).collect()
+    }
+}

@@ -1,0 +1,196 @@
+//! What `byo-endpoint`, `check` and `template` need to know about a kind of control plane.
+
+pub(super) mod hosted;
+pub(super) mod k0s;
+pub(super) mod k3s;
+pub(super) mod kubeadm;
+pub(super) mod rke2;
+pub(super) mod talos;
+#[cfg(test)]
+mod tests;
+
+use std::net::IpAddr;
+
+use serde_json::{Value, json};
+
+use super::copies::Previous;
+use super::endpoint::{EndpointSpec, ServedBy};
+use super::vip::{Holders, Spot};
+use super::{Decoded, KindGroup, Reader, capi};
+use crate::advice::{Result, refusal};
+use crate::inventory::{ControlPlane, Endpoint, Entry, Host, PlaneTemplate};
+use crate::object::{Body, Edit, Key, Kind, Object, json};
+
+const GROUP: &str = "controlplane.cluster.x-k8s.io";
+/// Where the contract has the machine template, in v1beta2 and in v1beta1.
+const CONTRACT_REFERENCES: [&str; 2] =
+    ["/spec/machineTemplate/spec/infrastructureRef", "/spec/machineTemplate/infrastructureRef"];
+const ADVERTISE: &str = "advertise-address";
+
+/// `plane` is always the whole document.
+pub trait ControlPlaneProvider: Sync {
+    /// What its own fields say. The VIPs are added from its texts.
+    fn settings(&self, plane: &Value) -> ControlPlane;
+
+    /// The JSON Pointers below which it keeps VIPs, and copies of the endpoint that may be rewritten.
+    fn texts(&self) -> &'static [&'static str];
+
+    /// The VIPs that its nodes hold without kube-vip or keepalived.
+    fn own_vips(&self, _plane: &Value) -> Vec<Spot> {
+        Vec::new()
+    }
+
+    fn add_san(&self, plane: &mut Value, host: &Host);
+
+    fn advertise(&self, plane: &mut Value, address: IpAddr);
+
+    /// Does nothing where the API servers' port is fixed.
+    fn listen_on(&self, _plane: &mut Value, _port: u16) {}
+
+    /// Has each node reach a name on itself, if it would otherwise need the load balancer for that.
+    fn resolve_locally(&self, _plane: &mut Value, _name: &str) {}
+
+    /// The ConfigMap whose manifests its nodes apply.
+    fn manifests<'a>(&self, _plane: &'a Value) -> Option<&'a str> {
+        None
+    }
+
+    /// Where it may name its machine template.
+    fn template_references(&self) -> &'static [&'static str] {
+        &CONTRACT_REFERENCES
+    }
+
+    /// How many machines a rollout adds, where no rolling-update strategy says so.
+    fn surge(&self, _plane: &Value) -> Option<u32> {
+        None
+    }
+}
+
+fn holders<'a>(provider: &dyn ControlPlaneProvider, plane: &'a Value) -> Holders<'a> {
+    Holders::new(plane, provider.texts(), provider.own_vips(plane))
+}
+
+fn read(provider: &dyn ControlPlaneProvider, plane: &Value) -> ControlPlane {
+    let (settings, holders) = (provider.settings(plane), holders(provider, plane));
+    ControlPlane {
+        has_started: settings.has_started || plane.get("status").is_some_and(capi::has_started),
+        has_replicas: plane.pointer("/spec/replicas").is_some_and(|replicas| replicas != 1),
+        vips: holders.vips(),
+        vip_program: holders.program(),
+        balanced_port: holders.balanced_port(),
+        ..settings
+    }
+}
+
+/// Nothing for a kind that has no provider.
+pub fn read_control_plane(key: &Key, document: &Value) -> Option<ControlPlane> {
+    Some(read(super::control_plane(&key.kind)?, document))
+}
+
+fn hosts_at(plane: &Value, list: &str) -> Vec<Host> {
+    json::items(plane, list).iter().filter_map(Value::as_str).map(Host::read).collect()
+}
+
+/// Writes every copy of the endpoint. Nothing for a kind that has no provider.
+pub fn set_endpoint(
+    plane: &Object,
+    to: &EndpointSpec,
+    served_by: ServedBy,
+    previous: &Previous,
+) -> Result<Option<Edit>> {
+    let Some(provider) = super::control_plane(&plane.key.kind) else { return Ok(None) };
+    let (wanted, previous) = (to.clone(), previous.clone());
+    let edit = Edit::new(plane, move |plane| write(provider, plane, &wanted, served_by, &previous))?;
+    let (key, document) = (&plane.key, edit.after());
+    let (before, after) = (read(provider, &edit.before), read(provider, &document));
+    let differs =
+        |own: &Endpoint| !to.is_reached_by(&own.host) || own.port.is_some_and(|port| port != to.port);
+    let is_frozen = before.is_endpoint_immutable && !plane.is_from_file();
+    if let Some((field, own)) =
+        if is_frozen { before.endpoint } else { after.endpoint }.filter(|it| differs(&it.1))
+    {
+        let cure = if is_frozen {
+            "it is immutable: create the cluster again without it"
+        } else {
+            "remove that field"
+        };
+        return Err(refusal!("{key} has {own} in {field}, which {} would use instead", after.name).hint(cure));
+    }
+    if after.bind_port != to.port && must_listen(provider, &document, served_by) {
+        let (name, port) = (after.name, after.bind_port);
+        return Err(refusal!(
+            "the API servers of {name} always listen on port {port}, so nothing would answer on {}",
+            to.port
+        )
+        .hint(format!("give --port {port}, or put a load balancer of your own in front")));
+    }
+    Ok(Some(edit))
+}
+
+/// Whether the API servers themselves must answer on the endpoint's port.
+fn must_listen(provider: &dyn ControlPlaneProvider, plane: &Value, served_by: ServedBy) -> bool {
+    served_by.is_provider() || served_by.may_be_nodes() && holders(provider, plane).passes_port_through()
+}
+
+fn write(
+    provider: &dyn ControlPlaneProvider,
+    plane: &mut Value,
+    to: &EndpointSpec,
+    served_by: ServedBy,
+    previous: &Previous,
+) {
+    let before = read(provider, plane);
+    if before.bind_port != to.port && must_listen(provider, plane, served_by) {
+        provider.listen_on(plane, to.port);
+    }
+    if served_by.may_be_nodes() {
+        *plane = holders(provider, plane).announcing(to, &previous.hosts);
+    }
+    previous.across(&before, &read(provider, plane), to).replace(plane, provider.texts(), to);
+    // Every control plane puts the endpoint's own host in the certificate.
+    for host in to.address.map(Host::Address).iter().chain(&to.sans).filter(|host| **host != to.host) {
+        if !provider.settings(plane).sans.contains(host) {
+            provider.add_san(plane, host);
+        }
+    }
+    let advertised = provider.settings(plane).advertised.and_then(|host| host.address());
+    if let Some(address) = to.address.filter(|address| to.advertises && advertised != Some(*address)) {
+        provider.advertise(plane, address);
+    }
+    if let (ServedBy::ProviderForOthers, Host::Name(name)) = (served_by, &to.host) {
+        provider.resolve_locally(plane, name);
+    }
+}
+
+/// The kind that a class makes from a kind of template.
+fn made_from(template: &Kind) -> Option<Kind> {
+    Some(Kind::new(template.group(), template.name().strip_suffix("Template")?))
+}
+
+/// A class's template, as the control plane that it would be without patches.
+fn unwrapped(template: &Value) -> Value {
+    json!({"spec": template.pointer("/spec/template/spec")})
+}
+
+pub(super) fn template_reader(kind: &Kind) -> Option<Reader> {
+    let is_known = kind.group() == GROUP && super::control_plane(&made_from(kind)?).is_some();
+    is_known.then(|| Reader::new(kind.clone(), KindGroup::PlaneTemplates, template))
+}
+
+fn template(object: Object, body: Body) -> Decoded {
+    let plane = unwrapped(&body.whole()?);
+    let provider = made_from(&object.key.kind).and_then(|kind| super::control_plane(&kind));
+    let vips = provider.map(|provider| holders(provider, &plane).vips()).unwrap_or_default();
+    Ok(Entry::new(PlaneTemplate { object, vips }))
+}
+
+/// The paths of the files of a control plane, or of its template in a class, that cannot be searched.
+pub fn opaque_files(kind: &Kind, document: &Value) -> Vec<String> {
+    let (kind, plane) =
+        made_from(kind).map_or_else(|| (kind.clone(), document.clone()), |it| (it, unwrapped(document)));
+    let lists = super::control_plane(&kind).map_or(&[][..], |provider| provider.texts());
+    let is_compressed = |file| json::text(file, "/encoding").is_some_and(|it| it.contains("gzip"));
+    let files = lists.iter().flat_map(|list| json::items(&plane, list));
+    let opaque = files.filter(|file| file.get("contentFrom").is_some() || is_compressed(file));
+    opaque.filter_map(|file| json::text(file, "/path")).map(str::to_owned).collect()
+}

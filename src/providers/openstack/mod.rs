@@ -1,0 +1,57 @@
+//! Cluster API Provider OpenStack (CAPO).
+
+mod modes;
+mod settings;
+mod subnets;
+
+use std::net::IpAddr;
+
+use serde_json::Value;
+
+use self::modes::OpenStack;
+use self::settings::{Settings, fields};
+use super::contract::INFRASTRUCTURE;
+use super::{Decoded, KindGroup, Provider, Reader, endpoint};
+use crate::inventory::{Entry, Exposure, InfraCluster};
+use crate::object::{Body, Kind, Object, json};
+
+const CLUSTER: Kind = Kind::known(INFRASTRUCTURE, "OpenStackCluster");
+
+pub(super) static PROVIDER: Provider =
+    Provider { endpoints: &[(CLUSTER, &OpenStack)], ..Provider::reading(&READERS) };
+static READERS: [Reader; 1] = [Reader::new(CLUSTER, KindGroup::InfraClusters, cluster)];
+
+fn cluster(object: Object, body: Body) -> Decoded {
+    let infra: Value = body.whole()?;
+    let (settings, endpoint) = (Settings::of(&infra), endpoint::read(&infra));
+    let is_untouched = !body.has_status() && object.finalizers.is_empty();
+    let exposure = unprotected(&infra).filter(|_| is_untouched || user_wrote_host(&infra)).map(|address| {
+        let field = fields(&infra).floating_ip;
+        Exposure {
+            problem: format!("floating IP {address} was brought, but {field} does not name it, so CAPO will delete it"),
+            advice: format!("Set {field} in the manifest before the cluster is created. Afterwards, disassociate the floating IP before its machine or load balancer is deleted."),
+            address: Some(address), can_protect: settings.balancer_ip == Some(address), resource_group: None }
+    });
+    let other_addresses = settings.floating_ip.into_iter().chain(settings.fixed_ip).collect();
+    let stray = subnets::stray(&infra);
+    Ok(Entry::new(InfraCluster { other_addresses, exposure, stray, ..InfraCluster::new(object, endpoint) }))
+}
+
+/// The endpoint's address, if CAPO takes it for a floating IP of its own.
+fn unprotected(infra: &Value) -> Option<IpAddr> {
+    let settings = Settings::of(infra);
+    endpoint::read(infra)?.host.address().filter(|_| settings.floats && settings.floating_ip.is_none())
+}
+
+/// CAPO also fills in the host, with a floating IP that it has made. Only an apply shows a user's hand.
+fn user_wrote_host(infra: &Value) -> bool {
+    let applied =
+        json::text(infra, "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration");
+    let applied = applied.and_then(|text| serde_json::from_str::<Value>(text).ok());
+    applied.is_some_and(|applied| endpoint::read(&applied).is_some())
+        || json::items(infra, "/metadata/managedFields").iter().any(|entry| {
+            let is_user = json::text(entry, "/operation") == Some("Apply")
+                || json::text(entry, "/manager").is_some_and(|manager| manager.starts_with("kubectl"));
+            is_user && entry.pointer("/fieldsV1/f:spec/f:controlPlaneEndpoint/f:host").is_some()
+        })
+}

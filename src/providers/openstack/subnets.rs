@@ -1,0 +1,62 @@
+//! The cluster's subnets, in which a fixed IP must lie.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use serde_json::Value;
+
+use super::settings::{Settings, fields, get};
+use crate::advice::words;
+use crate::inventory::Stray;
+use crate::net::parse_address;
+use crate::object::json;
+
+const MANAGED: &str = "/spec/managedSubnets";
+
+fn cidr(subnet: &Value) -> Option<IpNet> {
+    json::text(subnet, "/cidr").or(json::text(subnet, "/filter/cidr"))?.parse().ok()
+}
+
+/// Nothing where they are not all known.
+fn cidrs(infra: &Value) -> Option<Vec<IpNet>> {
+    let lists = [MANAGED, "/status/network/subnets", "/spec/subnets"].map(|list| json::items(infra, list));
+    lists.into_iter().find(|list| !list.is_empty())?.iter().map(cidr).collect()
+}
+
+/// Why the cluster cannot have the fixed IP that it names.
+pub fn stray(infra: &Value) -> Option<Stray> {
+    let settings = Settings::of(infra);
+    let has_own_network = get(infra, &format!("{}.network", fields(infra).balancer)).is_some();
+    let address =
+        settings.fixed_ip.filter(|_| !(settings.floats || settings.has_balancer && has_own_network))?;
+    let cidrs = cidrs(infra)?;
+    let is_managed = !json::items(infra, MANAGED).is_empty();
+    let problem = match cidrs.iter().find(|cidr| cidr.contains(&address)) {
+        None => format!("{address} is outside the cluster's subnet {}", words::join(cidrs, ", ")),
+        Some(cidr) => {
+            let gateway = cidr.hosts().find(|host| *host != cidr.network()).filter(|_| is_managed);
+            let is_kept = gateway == Some(address) || [cidr.network(), cidr.broadcast()].contains(&address);
+            is_kept.then(|| format!("Neutron keeps {address} for itself in subnet {cidr}"))?
+        }
+    };
+    let cure =
+        "choose a free address inside the subnet, or --mode external-lb for one that is routed elsewhere";
+    Some(Stray { address, problem, cure, is_fatal: settings.has_balancer })
+}
+
+/// What keeps Neutron from giving a VIP to some port, unless that is seen to.
+pub fn how_to_reserve(infra: &Value, vip: IpAddr) -> Option<String> {
+    let mut managed = json::items(infra, MANAGED).iter();
+    let Some(subnet) = managed.find(|it| cidr(it).is_none_or(|cidr| cidr.contains(&vip))) else {
+        return Some(
+            "CAPO does not reserve the VIP in Neutron: create an unbound port with that address.".into(),
+        );
+    };
+    let pools = json::items(subnet, "/allocationPools");
+    let bound = |pool, end| parse_address(json::text(pool, end)?).ok();
+    let has_vip =
+        |pool| bound(pool, "/start").zip(bound(pool, "/end")).is_none_or(|(a, b)| (a..=b).contains(&vip));
+    (pools.is_empty() || pools.iter().any(has_vip)).then(|| {
+        format!("Neutron may give {vip} to any port. Before the cluster is created, set managedSubnets[].allocationPools to ranges that leave it out.")
+    })
+}

@@ -1,0 +1,160 @@
+//! The addresses that a control plane's nodes announce. They are edited within their texts, so that
+//! all else stays as it is.
+
+mod keepalived;
+mod kube_vip;
+mod pairs;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+use serde_json::Value;
+
+use super::endpoint::EndpointSpec;
+use crate::inventory::{Host, Vip};
+use crate::object::fields::{self, Field};
+use crate::object::json;
+
+/// Where a text of a document has a VIP.
+pub struct Spot {
+    pub program: &'static str,
+    pub pointer: String,
+    pub place: Range<usize>,
+    pub host: Host,
+    /// A prefix length follows, which suits only one family.
+    has_prefix: bool,
+}
+
+impl Spot {
+    pub fn new(program: &'static str, pointer: &str, text: &str, place: Range<usize>) -> Self {
+        let host = Host::read(text[place.clone()].trim_matches(['"', '\'']));
+        Self {
+            program,
+            pointer: pointer.to_owned(),
+            has_prefix: text[place.end..].starts_with('/'),
+            place,
+            host,
+        }
+    }
+}
+
+/// The texts below some JSON Pointers of a document, with the VIPs that are its provider's own business.
+pub struct Holders<'a> {
+    document: &'a Value,
+    texts: Vec<Field<'a>>,
+    spots: Vec<Spot>,
+}
+
+impl<'a> Holders<'a> {
+    pub fn new(document: &'a Value, roots: &[&str], mut spots: Vec<Spot>) -> Self {
+        let texts = fields::texts_below(document, roots);
+        for Field { pointer, text, .. } in &texts {
+            let places = keepalived::places(text).into_iter();
+            spots.extend(places.map(|place| Spot::new(keepalived::PROGRAM, pointer, text, place)));
+        }
+        Self { document, texts, spots }
+    }
+
+    fn kube_vips<'s>(&'s self, field: &'s Field) -> Vec<kube_vip::Config<'s>> {
+        // Helm values need not name the chart that stands beside them.
+        let parent = field.pointer.rsplit_once('/').and_then(|(parent, _)| self.document.pointer(parent));
+        let mut siblings = parent.and_then(Value::as_object).into_iter().flat_map(|it| it.values());
+        let is_named = siblings.any(|it| it.as_str().is_some_and(|it| it.contains(kube_vip::PROGRAM)));
+        kube_vip::configs(&field.text, is_named)
+    }
+
+    fn all_kube_vips(&self) -> impl Iterator<Item = kube_vip::Config<'_>> {
+        self.texts.iter().flat_map(|field| self.kube_vips(field))
+    }
+
+    pub fn vips(&self) -> Vec<Vip> {
+        let hosts = self.all_kube_vips().flat_map(|config| config.hosts());
+        let others = self.spots.iter().map(|spot| Vip { program: spot.program, host: spot.host.clone() });
+        hosts.map(|host| Vip { program: kube_vip::PROGRAM, host }).chain(others).collect()
+    }
+
+    /// The program that any text names, even where its settings cannot be read.
+    pub fn program(&self) -> Option<&'static str> {
+        let is_named = |program: &&str| self.texts.iter().any(|field| field.text.contains(program));
+        [kube_vip::PROGRAM, keepalived::PROGRAM].into_iter().find(is_named)
+    }
+
+    /// Where a load balancer on the VIP listens.
+    pub fn balanced_port(&self) -> Option<u16> {
+        self.all_kube_vips().find_map(|config| config.balanced_port())
+    }
+
+    /// Whether the API servers must listen on the endpoint's port. Beside keepalived, a proxy may.
+    pub fn passes_port_through(&self) -> bool {
+        self.all_kube_vips().any(|config| !config.maps_port())
+            || self.spots.iter().any(|spot| spot.program != keepalived::PROGRAM)
+    }
+
+    /// The document that announces the wanted endpoint, in place of the previous one.
+    pub fn announcing(&self, wanted: &EndpointSpec, previous: &[Host]) -> Value {
+        let mut document = self.document.clone();
+        for field in self.texts.iter().filter(|field| !field.is_encoded()) {
+            let configs = self.kube_vips(field);
+            let mut changes =
+                Vec::from_iter(configs.iter().flat_map(|config| config.changes(wanted, previous)));
+            let spots = self.spots.iter().filter(|spot| spot.pointer == field.pointer);
+            changes.extend(spots.filter_map(|spot| self.change(spot, wanted, previous)));
+            if !changes.is_empty() {
+                json::set_at(&mut document, &field.pointer, spliced(&field.text, changes));
+            }
+        }
+        document
+    }
+
+    fn change(&self, spot: &Spot, wanted: &EndpointSpec, previous: &[Host]) -> Option<Change> {
+        let new = Host::Address(wanted.address?);
+        let peers = self.spots.iter().filter(|peer| peer.program == spot.program);
+        let peers = Vec::from_iter(peers.map(|peer| peer.host.clone()));
+        let is_own = replaced(&peers, &new, previous) == Some(&spot.host);
+        (is_own && (!spot.has_prefix || may_share_family(&spot.host, &new)))
+            .then(|| (spot.place.clone(), new.to_string()))
+    }
+}
+
+/// What takes the place of a part of a text.
+pub type Change = (Range<usize>, String);
+
+/// Of changes that overlap, the last is made.
+pub fn spliced(text: &str, mut changes: Vec<Change>) -> String {
+    changes.sort_by_key(|(place, _)| (place.start, place.end));
+    let (mut text, mut limit) = (text.to_owned(), text.len());
+    for (place, new) in changes.into_iter().rev() {
+        if place.end <= limit {
+            limit = place.start;
+            text.replace_range(place, &new);
+        }
+    }
+    text
+}
+
+fn may_share_family(one: &Host, other: &Host) -> bool {
+    one.address().zip(other.address()).is_none_or(|(one, other)| one.is_ipv4() == other.is_ipv4())
+}
+
+/// Which of a program's VIPs is the endpoint. The others are of another family, or for an ingress.
+fn replaced<'h>(hosts: &'h [Host], new: &Host, previous: &[Host]) -> Option<&'h Host> {
+    let sole = |counts: &dyn Fn(&Host) -> bool| {
+        let mut counted = hosts.iter().filter(|host| counts(host));
+        counted.next().filter(|first| counted.all(|other| other == *first))
+    };
+    let is_alike = |host: &Host| may_share_family(host, new);
+    let chosen = sole(&|host| is_alike(host) && previous.contains(host))
+        .or_else(|| sole(&is_alike))
+        .or_else(|| sole(&|host| previous.contains(host)))
+        .or_else(|| sole(&|_| true));
+    chosen.filter(|_| !hosts.contains(new))
+}
+
+/// Each line that is not a comment, with its offset.
+fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let all = text
+        .split_inclusive('\n')
+        .scan(0, |next, line| Some((std::mem::replace(next, *next + line.len()), line)));
+    all.filter(|(_, line)| !line.trim().is_empty() && !line.trim_start().starts_with(['#', '!']))
+}
