@@ -156,18 +156,13 @@ fn render(session: &Session, inventory: &Inventory, args: &Args, backends: &Back
             ui::backends::haproxy(backends, args.bind)
         }
         ConfigFormat::Endpointslice => {
-            let mut names = backends.names_in(inventory.service_ports.as_deref().unwrap_or_default());
-            if let Some(name) = names.first_mut().filter(|_| args.port_name.is_some()) {
-                name.clone_from(&args.port_name);
-            }
-            let stock =
-                [ui::backends::PORT_NAME].into_iter().chain(backends.join_ports.iter().map(|it| it.name));
-            let assumed = Vec::from_iter(stock.zip(&names).filter(|(_, name)| name.is_none()).map(|it| it.0));
+            let ports = backends.named_ports(&inventory.service_ports, args.port_name.as_deref());
+            let assumed = Vec::from_iter(ports.iter().filter(|port| port.is_assumed).map(|port| port.name));
             if let Some(service) = args.service.as_ref().filter(|_| !assumed.is_empty()) {
                 let assumed = words::join(assumed, " and ");
                 session.ui.warn(format!("Service {service} gets endpoints only for ports named {assumed}, and was not seen to have them. --port-name gives the API's another name."));
             }
-            ui::backends::endpoint_slices(backends, args.service.as_ref(), &names)
+            ui::backends::endpoint_slices(backends, args.service.as_ref(), &ports)
         }
         ConfigFormat::Json => ui::backends::json(backends, inventory.is_complete()),
     }

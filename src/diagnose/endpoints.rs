@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use super::{Code, Finding, Severity};
 use crate::advice::{Command, Hint, words};
-use crate::inventory::{Cluster, Endpoint, Host, InfraCluster, Inventory};
+use crate::inventory::{Cluster, Endpoint, Host, InfraCluster, Inventory, Vip};
 use crate::net::is_private;
 use crate::object::{Object, Scope};
 use crate::providers;
@@ -65,13 +65,11 @@ fn vips(inventory: &Inventory, cluster: &Cluster) -> Vec<(&'static str, IpAddr)>
     let class = cluster.class.as_ref().and_then(|key| inventory.classes.get(key));
     let template = || class?.templates.iter().find_map(|key| Some(&inventory.plane_templates.get(key)?.vips));
     let vips = inventory.control_plane(cluster).map(|plane| &plane.vips).or_else(template);
-    vips.into_iter().flatten().filter_map(|vip| Some((vip.program, vip.host.address()?))).collect()
+    vips.into_iter().flatten().filter_map(Vip::with_address).collect()
 }
 
 /// How bad it is that the nodes announce another address. A public one may be translated to a private one.
-fn severity_of_vip(cluster: &Cluster, endpoint: IpAddr, vip: IpAddr) -> Option<Severity> {
-    let is_direct =
-        cluster.infrastructure.as_ref().is_some_and(|infra| providers::needs_endpoint(&infra.kind));
+fn severity_of_vip(cluster: &Cluster, is_direct: bool, endpoint: IpAddr, vip: IpAddr) -> Option<Severity> {
     match (cluster.is_in_cloud, !is_direct && !is_private(endpoint) && is_private(vip)) {
         (false, false) => Some(Severity::Error),
         (true, true) => None,
@@ -104,7 +102,7 @@ fn mismatch(inventory: &Inventory, cluster: &Cluster, infra: Option<&InfraCluste
     if let Some(address) = address {
         let nearest = vips.iter().min_by_key(|(_, vip)| vip.is_ipv4() != address.is_ipv4());
         others.extend(nearest.filter(|_| !is_announced(address)).and_then(|(program, vip)| {
-            Some((severity_of_vip(cluster, address, *vip)?, format!("{program} announces {vip}")))
+            Some((severity_of_vip(cluster, is_direct, address, *vip)?, format!("{program} announces {vip}")))
         }));
         // Nodes may be meant to join through a second VIP, or a load balancer of their own.
         let joined =

@@ -149,6 +149,13 @@ pub struct Vip {
     pub host: Host,
 }
 
+impl Vip {
+    /// Its program and its address, unless it is a name or a variable.
+    pub fn with_address(&self) -> Option<(&'static str, IpAddr)> {
+        Some((self.program, self.host.address()?))
+    }
+}
+
 impl ControlPlane {
     pub fn new(name: &'static str, bind_port: u16) -> Self {
         Self { name, bind_port, ..Self::default() }
@@ -166,7 +173,7 @@ impl ControlPlane {
 
     /// Each with the program that announces it.
     pub fn vip_addresses(&self) -> Vec<(&'static str, IpAddr)> {
-        self.vips.iter().filter_map(|vip| Some((vip.program, vip.host.address()?))).collect()
+        self.vips.iter().filter_map(Vip::with_address).collect()
     }
 }
 

@@ -52,8 +52,8 @@ pub struct Inventory {
     pub classes: Table<ClusterClass>,
     /// Of the one Cluster whose endpoint is to be set.
     pub cluster_parts: Option<ClusterParts>,
-    /// Of the one Service for which slices are to be printed, if it could be read.
-    pub service_ports: Option<Vec<ServicePort>>,
+    /// Of the one Service for which slices are to be printed; none if it could not be read.
+    pub service_ports: Vec<ServicePort>,
     pub definitions: Table<Definition>,
     pub groups: Table<Group>,
     pub plane_templates: Table<PlaneTemplate>,

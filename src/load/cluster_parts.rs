@@ -107,7 +107,7 @@ impl Loader<'_> {
             (None, Some(api)) => live(api).await?,
             (object, _) => object.as_ref().map(Object::document).transpose()?,
         };
-        self.inventory.service_ports = document.as_ref().map(providers::service_ports);
+        self.inventory.service_ports = document.iter().flat_map(providers::service_ports).collect();
         Ok(())
     }
 

@@ -10,6 +10,8 @@ use crate::inventory::{Cluster, Endpoint, Fleet, Inventory, JoinPort, Machine, S
 use crate::net::is_local_only;
 use crate::providers::endpoint::DEFAULT_PORT;
 
+const API_PORT_NAME: &str = "https";
+
 #[derive(Clone, Copy, Default, PartialEq, Eq, strum::Display, strum::VariantArray, strum::EnumMessage)]
 #[strum(serialize_all = "lowercase")]
 pub enum AddressType {
@@ -111,21 +113,41 @@ pub fn choose(inventory: &Inventory, cluster: &Cluster, filter: &BackendFilter) 
     }
 }
 
+/// A port by whose name a Service is paired with its slices.
+pub struct NamedPort<'a> {
+    pub name: &'a str,
+    /// Neither the user nor their Service gave the name.
+    pub is_assumed: bool,
+    pub front: u16,
+    pub back: u16,
+}
+
 impl Backends {
     pub fn endpoint_port(&self) -> u16 {
         self.endpoint.as_ref().and_then(|endpoint| endpoint.port).unwrap_or(self.port)
     }
 
-    /// The names by which a Service is paired with its slices: the API's, and then each join port's.
-    /// A name is absent where the user's Service has no such port.
-    pub fn names_in(&self, service: &[ServicePort]) -> Vec<Option<String>> {
+    /// The API's, and then each join port.
+    pub fn named_ports<'a>(
+        &self,
+        service: &'a [ServicePort],
+        api_name: Option<&'a str>,
+    ) -> Vec<NamedPort<'a>> {
         let with = |number| service.iter().find(|port| port.numbers.contains(&number));
         let is_for_joining =
             |port: &&ServicePort| self.join_ports.iter().any(|it| port.numbers.contains(&it.port));
         let sole = || service.first().filter(|port| service.len() == 1 && !is_for_joining(port));
         let api = with(self.endpoint_port()).or_else(|| with(self.port)).or_else(sole);
-        let ports = [api].into_iter().chain(self.join_ports.iter().map(|join| with(join.port)));
-        ports.map(|port| Some(port?.name.clone())).collect()
+        let named = |given: Option<&'a str>, stock, front, back| NamedPort {
+            name: given.unwrap_or(stock),
+            is_assumed: given.is_none(),
+            front,
+            back,
+        };
+        let api = named(api_name.or(api.map(|it| &*it.name)), API_PORT_NAME, self.endpoint_port(), self.port);
+        let of_join =
+            |join: &JoinPort| named(with(join.port).map(|it| &*it.name), join.name, join.port, join.port);
+        [api].into_iter().chain(self.join_ports.iter().map(of_join)).collect()
     }
 }
 

@@ -49,6 +49,11 @@ impl Host {
             Self::Name(_) => None,
         }
     }
+
+    /// False only for two addresses of different families.
+    pub fn may_share_family(&self, other: Option<IpAddr>) -> bool {
+        self.address().zip(other).is_none_or(|(own, other)| own.is_ipv4() == other.is_ipv4())
+    }
 }
 
 impl FromStr for Host {

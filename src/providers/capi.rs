@@ -58,7 +58,8 @@ fn cluster(object: Object, body: Body) -> Decoded {
         .find_map(|it| it.key(cluster_class::CLASS, object.namespace()));
     let infrastructure = reference("spec.infrastructureRef")?;
     let topology = if class.is_some() { body.whole()? } else { Value::Null };
-    let in_variables = topology::stock_address(&topology);
+    let variable_addresses = topology::addresses(&topology);
+    let in_variables = topology::stock_address(&topology, &variable_addresses);
     let is_cloud = |infra: &Key| CLOUDS.iter().any(|cloud| infra.kind.name().starts_with(cloud));
     let noted = || parse_address(object.annotation(marks::ENDPOINT_ADDRESS)?).ok();
     let status: Value = body.status()?;
@@ -74,7 +75,7 @@ fn cluster(object: Object, body: Body) -> Decoded {
         endpoint: contract::endpoint(body)?,
         intended_address: in_variables.filter(|it| !it.is_unspecified()).or_else(noted),
         placeholder: in_variables.filter(|it| it.is_unspecified()),
-        variable_addresses: topology::addresses(&topology),
+        variable_addresses,
         api_server_port: contract::port(&body.field("spec.clusterNetwork.apiServerPort")?),
         is_in_cloud: infrastructure.iter().any(is_cloud),
         infrastructure,

@@ -8,9 +8,13 @@ use serde_json::Value;
 use super::{Decoded, capi};
 use crate::inventory::{Complaint, Endpoint, Entry, Gateway, Host, InfraCluster, InfraMachine};
 use crate::net::{is_local_only, parse_address};
-use crate::object::{Body, Key, Kind, Object};
+use crate::object::{Body, Key, Kind, Object, json};
 
 pub const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io";
+
+pub fn is_before_v1beta2(document: &Value) -> bool {
+    json::text(document, "/apiVersion").is_some_and(|it| it.ends_with("/v1beta1") || it.contains("/v1alpha"))
+}
 
 /// `apiVersion` up to v1beta1, `apiGroup` from v1beta2.
 #[derive(Default, Deserialize)]

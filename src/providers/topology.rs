@@ -111,14 +111,14 @@ pub fn read(cluster: &Value, variables: &[Variable]) -> Option<Endpoint> {
     Some(Endpoint { host: Host::read(host), port: first(Role::Port).and_then(contract::port) })
 }
 
-/// The address in the variables whose names tell that it is the endpoint, even without the class.
-pub fn stock_address(cluster: &Value) -> Option<IpAddr> {
+/// The one of a Cluster's `addresses` whose name tells that it is the endpoint, even without the class.
+pub fn stock_address(cluster: &Value, addresses: &[(String, IpAddr)]) -> Option<IpAddr> {
     let stock = find(cluster, None);
     let is_telling = |path: &str| {
         stock.iter().any(|variable| variable.path == path)
             || path.to_lowercase().contains("controlplaneendpoint")
     };
-    addresses(cluster).into_iter().find(|(path, _)| is_telling(path)).map(|(_, address)| address)
+    addresses.iter().find(|(path, _)| is_telling(path)).map(|(_, address)| *address)
 }
 
 /// Every variable, or field of one, whose value is an address.

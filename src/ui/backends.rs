@@ -5,11 +5,9 @@ use std::net::SocketAddr;
 use serde_json::{Value, json};
 
 use crate::manifest::to_yaml;
-use crate::model::backends::Backends;
+use crate::model::backends::{Backends, NamedPort};
 use crate::net::{DnsName, Family};
 use crate::object::{json, marks};
-
-pub const PORT_NAME: &str = "https";
 
 /// Files may give an object any name at all, and it must stay one word of the configuration.
 fn word(text: &str, punctuation: &str) -> String {
@@ -72,9 +70,8 @@ backend {backend}
     text
 }
 
-/// A Service without a selector, and a slice for each address family in use. `names` are those that
-/// the ports have in the user's own Service, as far as they are known.
-pub fn endpoint_slices(backends: &Backends, service: Option<&DnsName>, names: &[Option<String>]) -> String {
+/// A Service without a selector, and a slice for each address family in use.
+pub fn endpoint_slices(backends: &Backends, service: Option<&DnsName>, ports: &[NamedPort]) -> String {
     let name = service.map_or_else(|| service_name(&backends.cluster), DnsName::to_string);
     let has = |family| backends.members.iter().any(|member| Family::of(member.address) == family);
     let mut families: Vec<_> = Family::BOTH.into_iter().filter(|family| has(*family)).collect();
@@ -82,18 +79,9 @@ pub fn endpoint_slices(backends: &Backends, service: Option<&DnsName>, names: &[
     if families.is_empty() {
         families.push(own_family);
     }
-    let joins = backends.join_ports.iter().map(|join| (join.name, join.port, join.port));
-    let ports = [(PORT_NAME, backends.endpoint_port(), backends.port)].into_iter().chain(joins);
-    let (fronts, backs): (Vec<_>, Vec<_>) = ports
-        .enumerate()
-        .map(|(index, (stock, front, back))| {
-            let name = names.get(index).and_then(Option::as_deref).unwrap_or(stock);
-            (
-                json!({"name": name, "port": front, "targetPort": back}),
-                json!({"name": name, "port": back, "protocol": "TCP"}),
-            )
-        })
-        .unzip();
+    let fronts = Vec::from_iter(
+        ports.iter().map(|it| json!({"name": it.name, "port": it.front, "targetPort": it.back})),
+    );
     let mut own_service = json!({
         "apiVersion": "v1",
         "kind": "Service",
@@ -103,7 +91,7 @@ pub fn endpoint_slices(backends: &Backends, service: Option<&DnsName>, names: &[
     if let Some(address) = backends.address {
         json::set(&mut own_service, &["spec", "loadBalancerIP"], address.to_string());
     }
-    let slices = families.into_iter().map(|family| slice(backends, &name, family, &backs));
+    let slices = families.into_iter().map(|family| slice(backends, &name, family, ports));
     let documents = service.is_none().then_some(own_service).into_iter().chain(slices);
     documents.map(|document| to_yaml(&document)).collect::<Vec<_>>().join("---\n")
 }
@@ -125,7 +113,9 @@ fn service_name(cluster: &str) -> String {
     format!("{base}-apiserver")
 }
 
-fn slice(backends: &Backends, service: &str, family: Family, ports: &[Value]) -> Value {
+fn slice(backends: &Backends, service: &str, family: Family, ports: &[NamedPort]) -> Value {
+    let ports =
+        Vec::from_iter(ports.iter().map(|it| json!({"name": it.name, "port": it.back, "protocol": "TCP"})));
     let address_type = family_name(family);
     let members = backends.members.iter().filter(|member| Family::of(member.address) == family);
     let endpoints =

@@ -19,12 +19,12 @@ pub(super) fn search(
     edits: &[Step],
 ) -> Result<()> {
     let target = &publisher.target;
-    let replaced = replaced_hosts(publisher, wanted, edits)?;
+    let previous = publisher.previous_across(edits, wanted)?;
+    let replaced = replaced_hosts(publisher, wanted, edits, &previous.hosts)?;
     if replaced.is_empty() {
         return Ok(());
     }
     let (class_parts, sought) = (target.class_parts(), words::join(&replaced, " or "));
-    let previous = publisher.previous_across(edits, wanted)?;
     let mut refusals = Vec::new();
     for object in target.objects().filter(|it| !target.is_class_managed() || !topology::is_derived(it)) {
         let (key, document) = (&object.key, edited(object, edits)?);
@@ -82,18 +82,22 @@ pub(super) fn edited(object: &Object, edits: &[Step]) -> Result<Value> {
     Ok(last.map_or_else(|| object.document(), Ok)?)
 }
 
-fn replaced_hosts(publisher: &Publisher, wanted: &EndpointSpec, edits: &[Step]) -> Result<Vec<Host>> {
+fn replaced_hosts(
+    publisher: &Publisher,
+    wanted: &EndpointSpec,
+    edits: &[Step],
+    moved: &[Host],
+) -> Result<Vec<Host>> {
     let target = &publisher.target;
-    let (mut hosts, moved) =
-        (publisher.previous.hosts.clone(), publisher.previous_across(edits, wanted)?.hosts);
+    let mut hosts = publisher.previous.hosts.clone();
     // A VIP of two families keeps the one that is not asked for.
     let plane = target
         .plane_after(edits)?
         .filter(|plane| plane.vips.iter().any(|vip| wanted.is_reached_by(&vip.host)));
     hosts.retain(|host| {
-        plane.as_ref().is_none_or(|plane| !plane.announces(host) || is_of_family(host, wanted))
+        plane.as_ref().is_none_or(|plane| !plane.announces(host) || host.may_share_family(wanted.address))
     });
-    hosts.extend(moved);
+    hosts.extend_from_slice(moved);
     // Objects have these for other reasons.
     let is_everywhere =
         |host: &Host| host.is_local() || ["", target.cluster.name()].contains(&&*host.to_string());
@@ -112,8 +116,4 @@ fn is_input(field: &Field) -> bool {
     let is_bookkeeping = ["/status/", "/metadata/"].iter().any(|part| field.pointer.starts_with(part))
         && (!field.pointer.starts_with("/metadata/annotations/") || field.path.ends_with(LAST_APPLIED));
     !topology::is_prose(&field.pointer) && !is_bookkeeping
-}
-
-fn is_of_family(host: &Host, wanted: &EndpointSpec) -> bool {
-    host.address().zip(wanted.address).is_none_or(|(old, new)| old.is_ipv4() == new.is_ipv4())
 }

@@ -226,8 +226,9 @@ impl Publisher {
         let is_another_name = self.present_host.as_ref().is_some_and(|host| *host != wanted.host);
         let path = ["metadata", "annotations", marks::ENDPOINT_ADDRESS];
         let is_pending = self.target.is_class_managed() && !self.only_protects;
+        let in_variables = |cluster: &Value| topology::stock_address(cluster, &topology::addresses(cluster));
         move |cluster| match address {
-            Some(address) if is_name || is_pending && topology::stock_address(cluster) != Some(address) => {
+            Some(address) if is_name || is_pending && in_variables(cluster) != Some(address) => {
                 json::set(cluster, &path, address.to_string())
             }
             None if !is_another_name => {}

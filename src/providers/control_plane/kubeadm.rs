@@ -58,11 +58,10 @@ impl ControlPlaneProvider for Kubeadm {
 
     /// `extraArgs` is a map up to v1beta1, and a list from v1beta2.
     fn advertise(&self, plane: &mut Value, address: IpAddr) {
-        let version = json::text(plane, "/apiVersion").unwrap_or_default();
         let is_map = match plane.pointer(ARGUMENTS) {
             Some(Value::Object(_)) => true,
             Some(Value::Array(_)) => false,
-            _ => version.ends_with("/v1beta1") || version.contains("/v1alpha"),
+            _ => contract::is_before_v1beta2(plane),
         };
         let argument = json!({"name": ADVERTISE, "value": address});
         match json::items(plane, ARGUMENTS).iter().position(is_advertise) {

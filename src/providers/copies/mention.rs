@@ -1,6 +1,5 @@
 //! What the words around an old host say about it.
 
-use std::net::IpAddr;
 use std::ops::Range;
 
 use serde_json::Value;
@@ -160,9 +159,8 @@ impl Mention<'_> {
             let takes_name = self.is_in_certificate() || self.is_in_url() || old.is_unfilled();
             let has_prefix =
                 self.rest().strip_prefix('/').is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit()));
-            let suits =
-                |new: &IpAddr| !has_prefix || old.address().is_none_or(|it| it.is_ipv4() == new.is_ipv4());
-            to.address.filter(suits).map(Host::Address).or_else(|| takes_name.then(|| to.host.clone()))
+            let suits = !has_prefix || old.may_share_family(to.address);
+            to.address.filter(|_| suits).map(Host::Address).or_else(|| takes_name.then(|| to.host.clone()))
         }
     }
 

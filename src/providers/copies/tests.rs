@@ -1,3 +1,4 @@
+use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
@@ -61,5 +62,19 @@ fn what_is_unclear_is_left_for_the_user() {
         ("192.0.2.5", "servers:\n  - 192.0.2.5\n"),
     ] {
         assert_eq!(replaced(command, old, "192.0.2.9"), (command.into(), true));
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(256))]
+
+    #[test]
+    fn no_text_panics_and_one_without_the_old_host_is_kept(
+        text in "([é${}.:a1 /\\[\\]\n]|::1|1\\.1\\.1\\.1|://|6443|host: |port: ){0,20}"
+    ) {
+        for old in ["1.1.1.1", "::1", "a.a", "${a}", "é.é"] {
+            let (after, _) = replaced(&text, old, "[2001:db8::9]:443");
+            prop_assert!(after == text || Host::read(old).is_in(&text));
+        }
     }
 }

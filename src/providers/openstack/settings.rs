@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::net::parse_address;
 use crate::object::json;
+use crate::providers::contract;
 
 /// Where one API version keeps the settings, as dotted paths.
 pub struct Fields {
@@ -53,8 +54,7 @@ pub struct Settings {
 }
 
 pub fn fields(infra: &Value) -> &'static Fields {
-    let version = json::text(infra, "/apiVersion").unwrap_or_default();
-    if version.ends_with("/v1beta1") || version.contains("/v1alpha") { &V1BETA1 } else { &V1BETA2 }
+    if contract::is_before_v1beta2(infra) { &V1BETA1 } else { &V1BETA2 }
 }
 
 pub fn get<'a>(infra: &'a Value, path: &str) -> Option<&'a Value> {

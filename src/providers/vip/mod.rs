@@ -112,7 +112,7 @@ impl<'a> Holders<'a> {
         let peers = self.spots.iter().filter(|peer| peer.program == spot.program);
         let peers = Vec::from_iter(peers.map(|peer| peer.host.clone()));
         let is_own = replaced(&peers, &new, previous) == Some(&spot.host);
-        (is_own && (!spot.has_prefix || may_share_family(&spot.host, &new)))
+        (is_own && (!spot.has_prefix || spot.host.may_share_family(wanted.address)))
             .then(|| (spot.place.clone(), new.to_string()))
     }
 }
@@ -133,17 +133,13 @@ pub fn spliced(text: &str, mut changes: Vec<Change>) -> String {
     text
 }
 
-fn may_share_family(one: &Host, other: &Host) -> bool {
-    one.address().zip(other.address()).is_none_or(|(one, other)| one.is_ipv4() == other.is_ipv4())
-}
-
 /// Which of a program's VIPs is the endpoint. The others are of another family, or for an ingress.
 fn replaced<'h>(hosts: &'h [Host], new: &Host, previous: &[Host]) -> Option<&'h Host> {
     let sole = |counts: &dyn Fn(&Host) -> bool| {
         let mut counted = hosts.iter().filter(|host| counts(host));
         counted.next().filter(|first| counted.all(|other| other == *first))
     };
-    let is_alike = |host: &Host| may_share_family(host, new);
+    let is_alike = |host: &Host| host.may_share_family(new.address());
     let chosen = sole(&|host| is_alike(host) && previous.contains(host))
         .or_else(|| sole(&is_alike))
         .or_else(|| sole(&|host| previous.contains(host)))

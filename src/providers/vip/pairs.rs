@@ -48,8 +48,7 @@ fn scalar(line: &str, from: usize, is_flow: bool) -> Range<usize> {
         return from..from;
     }
     let tail = rest[skipped..].split(" #").next().unwrap_or_default();
-    let tail = if is_flow { tail.split('}').next().unwrap_or_default() } else { tail };
-    let tail = if is_flow { tail.split(',').next().unwrap_or_default() } else { tail };
+    let tail = if is_flow { tail.split(['}', ',']).next().unwrap_or_default() } else { tail };
     start..start + skipped + tail.trim_end().len()
 }
 

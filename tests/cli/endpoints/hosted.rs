@@ -37,3 +37,16 @@ fn another_endpoint_matters_only_where_it_is_not_overwritten() {
     assert_eq!(endpoint_findings(&k0smotron), []);
     assert_eq!(endpoint_findings(&k0smotron.replace("192.0.2.6", "0.0.0.0")), []);
 }
+
+#[test]
+fn one_without_an_address_is_refused_and_needs_no_endpoint() {
+    for (kind, ..) in planes("") {
+        let input = cluster("", kind, json!({}));
+        offline(&input, "--address 192.0.2.9").code(1).stderr_has("hosted control plane");
+        command(&words("check -f - --local -o json"))
+            .stdin(input)
+            .run()
+            .success()
+            .stdout_lacks("endpoint-missing");
+    }
+}
