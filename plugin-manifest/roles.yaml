@@ -117,7 +117,15 @@ items:
         verbs: [patch]
       - &edit-infrastructure
         apiGroups: [infrastructure.cluster.x-k8s.io]
-        resources: [azureclusters, metal3clusters, nutanixclusters, openstackclusters, vsphereclusters, vspheremachines]
+        resources:
+          - azureclusters
+          - metal3clusters
+          - nutanixclusters
+          - openstackclusters
+          - proxmoxclusters
+          - proxmoxmachines
+          - vsphereclusters
+          - vspheremachines
         verbs: [patch]
       # Nutanix's cloud controller must ignore the VIP.
       - &edit-nutanix-add-on
@@ -128,7 +136,12 @@ items:
       # Templates are immutable, so a changed one is a copy.
       - &copy-templates
         apiGroups: [infrastructure.cluster.x-k8s.io]
-        resources: [metal3datatemplates, metal3machinetemplates, openstackmachinetemplates, vspheremachinetemplates]
+        resources:
+          - metal3datatemplates
+          - metal3machinetemplates
+          - openstackmachinetemplates
+          - proxmoxmachinetemplates
+          - vspheremachinetemplates
         verbs: [create]
       - &attach-ports
         apiGroups: [metal3.io]

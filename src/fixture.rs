@@ -25,6 +25,7 @@ pub fn inventory(objects: &[Value]) -> Inventory {
         inventory.coverage.api_versions.insert(kind.clone(), format!("{}/v1beta2", kind.group()));
     }
     objects.iter().for_each(|object| decode::add_document(&key(object), Some(object), &mut inventory));
+    providers::derive(&mut inventory);
     inventory
 }
 

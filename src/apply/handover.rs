@@ -1,5 +1,7 @@
 //! Gives a allocated address to a claim that a consumer already waits on.
 
+use std::time::Instant;
+
 use serde_json::Value;
 
 use super::Run;
@@ -15,18 +17,25 @@ use crate::providers::{Ipam, claims, decode};
 pub async fn hand_over(
     writer: &Writer<'_>,
     coverage: &Coverage,
-    HandOver { holder, target }: &HandOver,
+    HandOver { holder, target, former_pools }: &HandOver,
     run: &mut Run,
 ) -> Result<()> {
     let assignment = run.assignments.get(holder).cloned().or_else(|| target.expected_assignment());
     let Some((ipam, assignment)) = target.ipam().zip(assignment) else {
         return Err(refusal!("{} has no address to give", target.pool.key()));
     };
-    if run.assignments.contains_key(holder) {
+    let is_held = run.assignments.contains_key(holder);
+    if is_held {
         writer.check_still_recorded(holder, &assignment).await?;
     }
-    let given =
-        give(writer, coverage, ipam, target, &assignment, run.assignments.contains_key(holder)).await?;
+    let (may_evict, started) = (is_held && !former_pools.is_empty(), Instant::now());
+    let given = loop {
+        let given = give(writer, coverage, ipam, target, &assignment, is_held).await;
+        let may_retry = given.is_err() && may_evict && started.elapsed() < writer.timeouts.step;
+        if !may_retry || !evict(writer, &target.claim, former_pools, &assignment).await? {
+            break given?;
+        }
+    };
     run.assignments.remove(holder);
     run.done.push(format!("answered {} with {}", target.claim, given.address()));
     let is_other = target.choice.named().is_some_and(|named| named != given.address());
@@ -38,8 +47,8 @@ pub async fn hand_over(
         ipam.record(&Allocation { claim: holder.clone(), ..target.clone() }.order(coverage), &assignment).key;
     let claim = writer.api.get(holder).await?;
     let uid = claim.as_ref().and_then(uid).map(str::to_owned);
-    let records = vec![(holders_record, None)];
-    release(writer, &Release { claim: holder.clone(), uid, records, ..Release::default() }).await?;
+    let (records, rest) = (vec![(holders_record, None)], target.pool.reuse_grace());
+    release(writer, &Release { claim: holder.clone(), uid, records, rest, ..Release::default() }).await?;
     if is_other {
         return Err(refusal!("the pool's controller answered first, with {address}, which is now published")
             .hint("replace the machine if it must have the other address"));
@@ -77,6 +86,21 @@ async fn give(
     check_claim(target, &claim)?;
     writer.modify(&target.claim, Part::Status, &claim, |claim| ipam.answer(claim, &draft.key)).await?;
     Ok(given)
+}
+
+/// Deletes the claim if its consumer has made it again on a former pool, and it has no other address yet.
+async fn evict(writer: &Writer<'_>, key: &Key, former_pools: &[Key], ours: &Assignment) -> Result<bool> {
+    let seen = writer.look_at(key).await?;
+    let Some(claim) = seen.claims.iter().find(|claim| former_pools.contains(&claim.pool)) else {
+        return Ok(false);
+    };
+    let seen = writer.look_at(&key.sibling(claims::ADDRESS, &key.name)).await?;
+    if !seen.malformed.is_empty() || seen.records.iter().any(|record| record.address != ours.address()) {
+        return Ok(false);
+    }
+    let uid = claim.object.uid.clone();
+    release(writer, &Release { claim: key.clone(), uid, must_finish: true, ..Release::default() }).await?;
+    Ok(true)
 }
 
 /// Refuses a claim that is not the one which the plan was made for.

@@ -12,6 +12,7 @@ use crate::object::marks::{self, State};
 use crate::object::{Key, Part, json};
 use crate::plan::Release;
 use crate::store::Commit;
+use crate::store::timeouts::Timeouts;
 
 pub async fn release(writer: &Writer<'_>, release: &Release) -> Result<()> {
     let claim = release.uid.as_deref().map(|uid| (&release.claim, Some(uid)));
@@ -32,13 +33,26 @@ pub async fn release(writer: &Writer<'_>, release: &Release) -> Result<()> {
             };
             change_if_present(writer, key, uid, strip).await?;
         }
-        let timeout = if release.must_finish { writer.timeouts.step } else { writer.timeouts.glance };
+        let Timeouts { glance, step, follow, .. } = writer.timeouts;
+        let timeout = match release.must_finish {
+            true => step.saturating_add(release.rest).min(follow),
+            false if release.rest.is_zero() => glance,
+            false => Duration::ZERO,
+        };
         if let Some(finalizers) = await_deletion(writer, key, uid, timeout).await? {
             let lingers = format!("{key} is deleted, but held by the finalizer {finalizers}");
+            let hint = match release.rest.is_zero() {
+                true => {
+                    "the controller that owns the finalizer must run; if it is gone for good, `check` names the cure"
+                }
+                false => "run this again once its pool's reuse grace period is over",
+            };
             if release.must_finish {
-                return Err(Failure::refused(lingers).hint("the controller that owns the finalizer must run; if it is gone for good, `check` names the cure"));
+                return Err(Failure::refused(lingers).hint(hint));
             }
-            writer.observer.warn(&format!("{lingers}; it goes when that controller next runs"));
+            if release.rest.is_zero() {
+                writer.observer.warn(&format!("{lingers}; it goes when that controller next runs"));
+            }
             break;
         }
     }

@@ -12,7 +12,7 @@ use crate::advice::{Failure, Invocation, Result, refusal, unusable, words};
 use crate::apply::Interrupt;
 use crate::inventory::{Inventory, Peer};
 use crate::load::{Access, Loader, Need};
-use crate::manifest::{self, Manifests};
+use crate::manifest::{self, Manifests, Problem};
 use crate::object::Scope;
 use crate::providers::{KindGroup, capi, is_of};
 use crate::store::timeouts;
@@ -145,6 +145,13 @@ impl<'a> Session<'a> {
     pub fn warn_of_gaps(&self, inventory: &Inventory) {
         if let Some(name) = &inventory.coverage.missing_namespace {
             self.ui.warn(format!("namespace {name} does not exist; name another with -n."));
+        }
+        if let Some(place) = self.manifests.as_ref().and_then(|it| it.borrow().first_unfilled().cloned()) {
+            self.ui.warn(format!("{place}: {}", Problem::Unfilled));
+        }
+        if !inventory.unfilled.is_empty() {
+            let keys = words::some_of(&inventory.unfilled, 3);
+            self.ui.warn(format!("The addresses of {keys} are still variables, and were not checked. `clusterctl generate` fills them in."));
         }
         inventory.peers.iter().filter_map(Peer::gap).for_each(|gap| self.ui.warn(gap));
         let mut failed: BTreeMap<_, Vec<_>> = BTreeMap::new();

@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod cures;
 mod endpoints;
+mod faults;
 mod finding;
 pub mod ports;
 mod verdict;

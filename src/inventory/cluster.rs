@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::{ClusterClass, item};
+use super::{ClusterClass, Pool, item};
 use crate::net::endpoint::{Endpoint, Host};
 use crate::object::{Key, Object, Selector};
 
@@ -48,6 +48,8 @@ pub struct InfraCluster {
     pub borrows_address: bool,
     pub exposure: Option<Exposure>,
     pub stray: Option<Stray>,
+    /// Those that its controller generates, as it would.
+    pub pools: Vec<Pool>,
 }
 item!(InfraCluster in infra_clusters);
 
@@ -60,6 +62,7 @@ impl InfraCluster {
             borrows_address: false,
             exposure: None,
             stray: None,
+            pools: Vec::new(),
         }
     }
 }

@@ -5,7 +5,8 @@ use std::net::IpAddr;
 
 use super::server::Joins;
 use super::{
-    CLUSTER_LABEL, Claim, Cluster, InfraMachine, Inventory, Machine, Nic, NicOverride, Record, Server, Vm,
+    CLUSTER_LABEL, Claim, ClaimNames, Cluster, Fault, InfraMachine, Inventory, Machine, Nic, NicOverride,
+    Record, Resolved, Server, Setting, Vm,
 };
 use crate::object::{Key, Object, Scope, marks};
 
@@ -34,8 +35,9 @@ pub struct MachineView<'a> {
     pub server: Option<Box<Server<'a>>>,
     pub cluster: Option<&'a Cluster>,
     pub overrides: Vec<NicOverride>,
-    /// The NICs as the VM gets them, with the failure domain's overrides.
+    /// The NICs as the VM gets them, with the failure domain's overrides and the cluster's pools.
     pub nics: Vec<Nic>,
+    claim_names: Option<ClaimNames>,
 }
 
 /// One pool reference of a NIC.
@@ -118,7 +120,21 @@ impl<'a> Fleet<'a> {
             let claim = self.inventory.records.get(&object.key).map_or(&object.key, |record| &record.claim);
             self.view(self.drawn.get(claim)?)
         };
-        Some((self.follow(&object.key, 0).or_else(by_owner).or_else(by_mark).or_else(by_name)?, nic))
+        let view = self.follow(&object.key, 0).or_else(by_owner).or_else(by_mark).or_else(by_name);
+        Some((view.or_else(|| self.namesake(object))?, nic))
+    }
+
+    /// The machine after which an ownerless claim was named, perhaps by an earlier release of its provider.
+    fn namesake(&self, object: &Object) -> Option<&MachineView<'a>> {
+        let Key { namespace, name, .. } = &object.key;
+        let heads =
+            name.rmatch_indices('-').filter(|_| object.owners.is_empty()).map(|(end, _)| &name[..end]);
+        let is_its = |view: &&MachineView| {
+            view.infra.rules.is_some()
+                && view.key().namespace == *namespace
+                && view.slot_named(name).is_some()
+        };
+        heads.flat_map(|head| self.named(head)).find(is_its)
     }
 
     /// The machine that has a host.
@@ -204,13 +220,32 @@ impl<'a> MachineView<'a> {
         vm: Option<&'a Vm>,
     ) -> Self {
         let (server, cluster, overrides, nics) = Default::default();
-        let mut view = Self { machine, infra, vm, server, cluster, overrides, nics };
+        let claim_names = infra.claim_names;
+        let mut view = Self { machine, infra, vm, server, cluster, overrides, nics, claim_names };
         view.cluster = view.cluster_name().and_then(|name| inventory.cluster(infra.object.namespace(), name));
+        if let Some(rules) = &infra.rules {
+            let Resolved { nics, claim_names } = rules.resolve(&view.setting(inventory));
+            return Self { nics, claim_names, ..view };
+        }
         view.overrides = view.find_overrides(inventory);
         view.nics = (0..infra.nics.len().max(view.overrides.len()))
             .map(|index| view.effective(index, infra.nics.get(index).cloned().unwrap_or_default()))
             .collect();
         view
+    }
+
+    pub fn setting<'i>(&self, inventory: &'i Inventory) -> Setting<'i> {
+        Setting::of(inventory, &self.key().namespace, self.cluster_name())
+    }
+
+    pub fn faults(&self, inventory: &Inventory) -> Vec<Fault> {
+        self.infra.rules.iter().flat_map(|rules| rules.faults(&self.setting(inventory), &self.nics)).collect()
+    }
+
+    /// Those that it would gain with these NICs.
+    pub fn new_faults(&self, inventory: &Inventory, nics: &[Nic]) -> Vec<Fault> {
+        let rules = self.infra.rules.iter();
+        rules.flat_map(|rules| self.setting(inventory).new_faults(&**rules, &self.nics, nics)).collect()
     }
 
     fn find_overrides(&self, inventory: &Inventory) -> Vec<NicOverride> {
@@ -251,7 +286,7 @@ impl<'a> MachineView<'a> {
 
     /// The name under which the provider creates or adopts the claim of a pool reference.
     pub fn claim_name(&self, nic: usize, index: usize) -> Option<String> {
-        (self.infra.claim_names.as_ref()?.name)(self, nic, index)
+        (self.claim_names?.name)(self, nic, index)
     }
 
     pub fn names_claims(&self) -> bool {
@@ -260,7 +295,7 @@ impl<'a> MachineView<'a> {
 
     /// The NIC and pool index that a claim's name stands for.
     pub fn slot_named(&self, claim: &str) -> Option<(usize, usize)> {
-        (self.infra.claim_names.as_ref()?.slot)(self, claim)
+        (self.claim_names?.slot)(self, claim)
     }
 
     /// The object whose controller adopts a claim of this name.

@@ -1,10 +1,11 @@
 //! Machines and their NICs.
 
 use std::net::IpAddr;
+use std::rc::Rc;
 
 use ipnet::IpNet;
 
-use super::{BareMetal, MachineView, Placement, item};
+use super::{BareMetal, Generated, MachineView, NicRules, Placement, Setting, item};
 use crate::net::{Family, Route};
 use crate::object::{Key, Object};
 
@@ -52,6 +53,10 @@ pub struct InfraMachine {
     /// Empty where the provider keeps NICs elsewhere.
     pub nics: Vec<Nic>,
     pub claim_names: Option<ClaimNames>,
+    /// Set where its cluster adds to its NICs, and so decides the names of their claims.
+    pub rules: Option<Rc<dyn NicRules>>,
+    /// Its controller makes claims only at one stage, and has not come to it.
+    pub defers_claims: bool,
     pub failure_domain: Option<String>,
     pub has_booted: bool,
     pub is_provisioned: bool,
@@ -68,6 +73,7 @@ pub struct InfraMachine {
 item!(InfraMachine in infra_machines);
 
 /// How a provider names the claim of a NIC and a pool index. Either gives nothing until that can be told.
+#[derive(Clone, Copy)]
 pub struct ClaimNames {
     pub name: fn(&MachineView, nic: usize, index: usize) -> Option<String>,
     pub slot: fn(&MachineView, claim: &str) -> Option<(usize, usize)>,
@@ -86,9 +92,17 @@ item!(Vm in vms);
 pub struct Template {
     pub object: Object,
     pub nics: Vec<Nic>,
+    pub rules: Option<Rc<dyn NicRules>>,
     pub placement: Option<Placement>,
 }
 item!(Template in templates);
+
+impl Template {
+    /// Its NICs with what the cluster adds.
+    pub fn nics_in(&self, setting: &Setting) -> Vec<Nic> {
+        self.rules.as_ref().map_or_else(|| self.nics.clone(), |rules| rules.resolve(setting).nics)
+    }
+}
 
 /// An object between a claim and its machine, such as a Metal3Data.
 pub struct Link {
@@ -121,6 +135,10 @@ item!(FailureDomain in failure_domains);
 pub struct Nic {
     pub network: String,
     pub device: Option<String>,
+    /// What else its provider calls it.
+    pub aliases: Vec<String>,
+    /// Its machine boots even if it has no source.
+    pub may_be_bare: bool,
     pub dhcp4: bool,
     pub dhcp6: bool,
     pub no_ip: bool,
@@ -128,6 +146,9 @@ pub struct Nic {
     /// Entries that cannot be read, such as a `${VARIABLE}`. An edit leaves them as they are.
     pub unreadable: Vec<(NicField, String)>,
     pub pools: Vec<Key>,
+    pub generated: Generated,
+    /// The family of each pool, where the NIC has one reference for each family.
+    pub pool_families: Option<Vec<Family>>,
     pub gateways: Vec<Gateway>,
     pub nameservers: Vec<IpAddr>,
     pub routes: Vec<Route>,
@@ -170,7 +191,12 @@ impl Nic {
 
     /// Whether it holds its machine until someone gives it an address source.
     pub fn is_unaddressed(&self) -> bool {
-        !self.no_ip && !self.gets_address()
+        !self.no_ip && !self.may_be_bare && !self.gets_address()
+    }
+
+    /// How many of its first pools no edit of the NIC can take away.
+    pub fn fixed_pools(&self) -> usize {
+        if let Generated::First(count) = self.generated { count } else { 0 }
     }
 
     pub fn has_no_ip(&self) -> bool {

@@ -8,13 +8,14 @@ mod data_template;
 mod fleet;
 mod ledger;
 mod machine;
+mod nic_rules;
 mod peer;
 mod pool;
 mod server;
 pub mod switching;
 mod table;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
 
 pub use check::{Check, Progress};
@@ -31,8 +32,9 @@ pub use machine::{
     ClaimNames, Complaint, FailureDomain, Gateway, InfraMachine, Link, Machine, Nic, NicField, NicOverride,
     OtherMachine, Template, Vm, Zone,
 };
+pub use nic_rules::{Fault, FaultKind, Generated, Gravity, NicRules, Resolved, Setting};
 pub use peer::Peer;
-pub use pool::{Assignment, Claim, Layout, Pool, Record, Segment};
+pub use pool::{Assignment, Claim, Definer, Generator, Layout, Pool, Record, Segment};
 pub use server::{BareMetal, Placement, Server, ServerDraw, claim_name, claim_user};
 
 pub(crate) use table::item;
@@ -74,6 +76,8 @@ pub struct Inventory {
     pub switching: switching::Switching,
     /// Objects that could not be understood, wholly or in part.
     pub malformed: BTreeMap<Key, Malformed>,
+    /// Objects in files of which a field that holds addresses is still a `${VARIABLE}`.
+    pub unfilled: BTreeSet<Key>,
     /// The providers' objects in files that no reader is for.
     pub undecoded: Vec<Key>,
     pub coverage: Coverage,
@@ -169,6 +173,10 @@ impl Inventory {
         domain.and_then(|name| self.overrides_in(name, group.object.namespace())).unwrap_or_default()
     }
 
+    pub fn setting_of(&self, group: &Group) -> Setting<'_> {
+        Setting::of(self, group.object.namespace(), group.cluster.as_deref())
+    }
+
     /// What a group of bare-metal machines asks for.
     pub fn placement_of(&self, group: &Group) -> Option<&Placement> {
         self.templates.get(group.template.as_ref()?)?.placement.as_ref()
@@ -226,6 +234,7 @@ impl Inventory {
     pub fn is_complete(&self) -> bool {
         self.coverage.gaps.is_empty()
             && !self.malformed.values().any(|object| object.is_unread)
+            && self.unfilled.is_empty()
             && self.peer_gap().is_none()
     }
 

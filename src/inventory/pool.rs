@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
+use std::time::Duration;
 
 use ipnet::IpNet;
 
@@ -30,8 +31,33 @@ pub struct Pool {
     pub reuse_grace_seconds: Option<i64>,
     /// What the names of its records begin with, where they are computed.
     pub record_prefix: String,
+    pub generator: Option<Box<Generator>>,
 }
 item!(Pool in pools);
+
+/// The infrastructure cluster whose controller makes a pool, and reverts every edit of it.
+#[derive(Clone)]
+pub struct Generator {
+    pub key: Key,
+    /// Absent if it was not read.
+    pub definer: Option<Definer>,
+    /// The pool is in neither the cluster nor the files.
+    pub is_foreseen: bool,
+    /// Its controller generates nothing until it has an endpoint.
+    pub awaits_endpoint: bool,
+    /// What the pool's own object says, where the same source has both.
+    pub present: Option<Layout>,
+}
+
+/// The part of an infrastructure cluster that defines a pool.
+#[derive(Clone)]
+pub struct Definer {
+    /// The JSON Pointer to its list of ranges.
+    pub ranges: String,
+    pub zone: Option<String>,
+    pub family: Family,
+    pub layout: Layout,
+}
 
 #[derive(Clone, Default)]
 pub struct Layout {
@@ -92,6 +118,10 @@ pub struct Record {
 item!(Record in records);
 
 impl Pool {
+    pub fn reuse_grace(&self) -> Duration {
+        Duration::from_secs(self.reuse_grace_seconds.and_then(|it| it.try_into().ok()).unwrap_or(0))
+    }
+
     /// One of which nothing is known but that it exists.
     pub fn new(object: Object) -> Self {
         Self {
@@ -103,6 +133,7 @@ impl Pool {
             pinned: BTreeMap::new(),
             reuse_grace_seconds: None,
             record_prefix: String::new(),
+            generator: None,
             object,
         }
     }
@@ -114,6 +145,27 @@ impl Pool {
 
     pub fn key(&self) -> &Key {
         &self.object.key
+    }
+
+    /// The object on which its ranges are changed.
+    pub fn defined_by(&self) -> &Key {
+        self.generator.as_ref().map_or(self.key(), |generator| &generator.key)
+    }
+
+    pub fn definer(&self) -> Option<&Definer> {
+        self.generator.as_ref()?.definer.as_ref()
+    }
+
+    /// Its generator, if no claim can be served before that has made it.
+    pub fn awaited_generator(&self) -> Option<&Generator> {
+        let is_due = |it: &&Generator| it.is_foreseen && (it.awaits_endpoint || !self.object.is_from_file());
+        self.generator.as_deref().filter(is_due)
+    }
+
+    /// What it can hand out, now or once its generator has passed its ranges on.
+    pub fn reach(&self) -> AddressSet {
+        let layouts = self.layout.iter().chain(self.definer().map(|definer| &definer.layout));
+        layouts.flat_map(|layout| layout.allocatable.ranges()).collect()
     }
 
     pub fn network(&self) -> Option<&str> {
@@ -182,6 +234,11 @@ impl Layout {
         let short = usable.intersection(&heads.collect());
         let preferred = if short.is_empty() { usable.clone() } else { short };
         Self { segments, allocatable, usable, preferred }
+    }
+
+    /// Its ranges, with what is excluded or reserved.
+    pub fn listed(&self) -> AddressSet {
+        self.segments.iter().map(|segment| segment.range).collect()
     }
 }
 

@@ -58,6 +58,14 @@ impl Entry {
         }))
     }
 
+    /// Notes that the object has a `${VARIABLE}` in place of addresses.
+    pub fn unfilled(self, key: Key) -> Self {
+        Self(Box::new(move |inventory| {
+            inventory.unfilled.insert(key);
+            self.add_to(inventory);
+        }))
+    }
+
     pub fn add_to(self, inventory: &mut Inventory) {
         (self.0)(inventory);
     }

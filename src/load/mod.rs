@@ -91,6 +91,7 @@ impl Loader<'_> {
         }
         self.look_for_namespace(self.scope.namespace.as_deref()).await?;
         self.excuse_needless_gaps();
+        providers::derive(&mut self.inventory);
         Ok(self.inventory)
     }
 

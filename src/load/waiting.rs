@@ -71,8 +71,8 @@ impl Loader<'_> {
         keys.extend(links.flat_map(|link| link.object.owner_keys().chain(link.next.clone())));
         let machines = reached.iter().filter_map(|key| inventory.infra_machines.get(key));
         for machine in self.waiting_machines().chain(machines) {
-            let nics = providers::machines(&machine.object.key.kind);
-            keys.extend(machine.object.owner_keys().filter_map(|owner| nics?.vm_of(&owner)));
+            let habits = providers::habits(&machine.object.key.kind);
+            keys.extend(machine.object.owner_keys().filter_map(|owner| habits?.vm_of(&owner)));
             keys.extend(machine.object.owner_keys());
         }
         keys
@@ -110,7 +110,8 @@ impl Loader<'_> {
     async fn add_lists_for_unjoined(&mut self, namespace: Option<&str>) -> Result<()> {
         let with_vm: BTreeSet<_> = self.inventory.vms.iter().flat_map(|vm| vm.object.owner_keys()).collect();
         let keys = self.waiting_machines().map(|machine| &machine.object.key);
-        let unjoined = keys.filter(|key| !with_vm.contains(key) && providers::machines(&key.kind).is_some());
+        let has_vms = |key: &Key| providers::habits(&key.kind).is_some_and(|habits| habits.vm.is_some());
+        let unjoined = keys.filter(|key| !with_vm.contains(key) && has_vms(key));
         let mut places: BTreeSet<_> = unjoined.map(|key| Some(key.namespace.clone())).collect();
         if places.len() > MOST_NAMESPACE_LISTS {
             places = [namespace.map(str::to_owned)].into();
@@ -125,6 +126,9 @@ impl Loader<'_> {
     async fn add_explanations(&mut self, namespace: Option<&str>) -> Result<()> {
         let mut kind_groups = vec![KindGroup::Pools];
         let inventory = &self.inventory;
+        if inventory.infra_machines.iter().any(|machine| machine.rules.is_some()) {
+            kind_groups.push(KindGroup::InfraClusters);
+        }
         if inventory.machines.iter().any(|machine| machine.failure_domain.is_some())
             || self.waiting_machines().any(|machine| machine.failure_domain.is_some())
         {

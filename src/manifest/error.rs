@@ -33,6 +33,10 @@ pub enum ManifestError {
 pub enum Problem {
     #[error("invalid YAML: {0}; check the indentation and quotes on this line and those above")]
     Yaml(String),
+    #[error(
+        "this is not YAML until its ${{VARIABLES}} are filled in; `clusterctl generate cluster NAME --from FILE` does that"
+    )]
+    Unfilled,
     #[error("invalid JSON: {0}; check the commas, quotes and brackets, and that the file is complete")]
     Json(String),
     #[error("invalid YAML near a non-breaking space; replace it with an ordinary space")]

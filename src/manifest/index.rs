@@ -35,6 +35,8 @@ pub struct Index<'a> {
     pub objects: Vec<(Json, Origin)>,
     /// An empty List is a valid answer from `kubectl get`, unlike an empty file.
     pub has_list: bool,
+    /// The first document and line that parse only with their variables masked.
+    pub unfilled: Option<(usize, usize)>,
 }
 
 impl<'a> Index<'a> {
@@ -46,6 +48,7 @@ impl<'a> Index<'a> {
             fragments: Vec::new(),
             objects: Vec::new(),
             has_list: false,
+            unfilled: None,
         }
     }
 

@@ -17,6 +17,7 @@ pub struct Loaded {
     pub input: Input,
     pub objects: Vec<(Json, Origin)>,
     pub has_list: bool,
+    pub unfilled: Option<Location>,
 }
 
 /// The path itself, or a directory's manifests in name order. Hidden directories are never entered.
@@ -64,8 +65,9 @@ pub fn load(name: String, text: Text) -> Result<Loaded, ManifestError> {
         yaml_stream::read(&mut index).map_err(|fault| invalid(&name, &mut index, fault))?;
         (Syntax::Yaml, Vec::new())
     };
-    let Index { fragments, objects, has_list, .. } = index;
-    Ok(Loaded { input: Input { name, text, syntax, json_documents, fragments }, objects, has_list })
+    let Index { fragments, objects, has_list, unfilled, .. } = index;
+    let unfilled = unfilled.map(|(document, line)| Location { input: name.clone(), document, line });
+    Ok(Loaded { input: Input { name, text, syntax, json_documents, fragments }, objects, has_list, unfilled })
 }
 
 /// Flow YAML, and JSON documents between `---` lines, also start with a bracket.
@@ -95,6 +97,9 @@ fn invalid(name: &str, index: &mut Index, mut fault: Fault) -> ManifestError {
     let nearby = slice(text, line_above..line_end(text, fault.offset));
     if let (Problem::Yaml(_), Some(found)) = (&fault.problem, nearby.find('\u{a0}')) {
         fault = Problem::NonBreakingSpace.at(line_above + found);
+    } else if let (Problem::Yaml(_) | Problem::ComplexKey, Some(found)) = (&fault.problem, nearby.rfind("${"))
+    {
+        fault = Problem::Unfilled.at(line_above + found);
     }
     let location = Location {
         input: name.to_owned(),

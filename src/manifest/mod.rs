@@ -28,7 +28,7 @@ use serde_json::Value;
 
 pub use self::emit::to_yaml;
 use self::error::Location;
-pub use self::error::ManifestError;
+pub use self::error::{ManifestError, Problem};
 use self::index::{Json, Origin};
 use self::input::Input;
 use self::limits::MAX_INPUT_BYTES;
@@ -42,6 +42,7 @@ use crate::text::{self, Text};
 pub struct Manifests {
     inputs: Vec<Input>,
     items: Vec<Item>,
+    unfilled: Option<Location>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,6 +90,12 @@ impl Manifests {
             loaded.objects.into_iter().map(|(json, origin)| Item { json, source: Some((input, origin)) }),
         );
         self.inputs.push(loaded.input);
+        self.unfilled = self.unfilled.take().or(loaded.unfilled);
+    }
+
+    /// The first place that was read although it is not YAML until its variables are filled in.
+    pub fn first_unfilled(&self) -> Option<&Location> {
+        self.unfilled.as_ref()
     }
 
     /// Every Kubernetes object as JSON text, as edited, with Lists flattened and appended objects last.

@@ -33,6 +33,8 @@ pub struct Parsed<'a> {
     pub entangled: bool,
     /// The file's use of the alias limit, this document included.
     pub alias_bytes: usize,
+    /// Where it is not YAML until its variables are filled in.
+    pub unfilled: Option<usize>,
 }
 
 /// Parses a document and hands its tree, which may borrow from a masked copy, to `consume`.
@@ -49,7 +51,8 @@ pub fn with_tree<T>(
     let Some(masked) = variables::mask(source) else {
         return Err(fault);
     };
-    Builder::new(source, Some(&masked), items, alias_bytes).document().map(consume)
+    let parsed = Builder::new(source, Some(&masked), items, alias_bytes).document()?;
+    Ok(consume(Parsed { unfilled: Some(fault.offset), ..parsed }))
 }
 
 struct Anchored<'a> {
@@ -125,7 +128,7 @@ impl<'a> Builder<'a> {
             tagged: false,
             content: Content::Scalar { text: "".into(), style: ScalarStyle::Plain, resolvable: true },
         });
-        Ok(Parsed { root, entangled: self.entangled, alias_bytes: self.alias_bytes })
+        Ok(Parsed { root, entangled: self.entangled, alias_bytes: self.alias_bytes, unfilled: None })
     }
 
     fn next(&mut self) -> Result<Spanned<'a>, Fault> {

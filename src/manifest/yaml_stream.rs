@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::envelope::{self, Envelope};
 use super::error::Fault;
 use super::index::Index;
-use super::layout::{BLANKS, column, line_start, rest, skip_trivia, slice, terminator};
+use super::layout::{BLANKS, LineCounter, column, line_start, rest, skip_trivia, slice, terminator};
 use super::parse::{Items, Parsed, with_tree};
 use super::tree::{Content, Node};
 
@@ -20,6 +20,10 @@ pub fn read(index: &mut Index) -> Result<(), Fault> {
         let in_input = |fault: Fault| fault.problem.at(range.start + fault.offset);
         let added = with_tree(source, Items::Condensed, spent, |parsed| {
             alias_bytes = parsed.alias_bytes;
+            if let Some(offset) = parsed.unfilled.filter(|_| index.unfilled.is_none()) {
+                index.unfilled =
+                    Some((index.document, LineCounter::new(index.text).line_at(range.start + offset)));
+            }
             add_document(index, range.clone(), parsed)
         });
         added.map_err(in_input)??;

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::hosts::HostSupply;
 use super::pins;
-use crate::inventory::{Completeness, Fleet, Group, Ledger, Machine, Nic, PoolSource};
+use crate::inventory::{Completeness, Fleet, Group, Ledger, Machine, Nic, Pool, PoolSource};
 use crate::object::Key;
 use crate::object::marks::Purpose;
 use crate::providers::capi;
@@ -179,6 +179,13 @@ fn pools_of<'a>(ledger: &'a Ledger<'a>, group: &Group, members: &[&Machine]) -> 
                 None => Vec::from_iter(&nic.pools),
             };
         lists.extend(template.map(|template| template.nics.iter().enumerate().flat_map(of_nic).collect()));
+    }
+    if let Some(template) = template.filter(|template| template.rules.is_some()) {
+        let named = || template.nics.iter().flat_map(|nic| &nic.pools);
+        let lasting =
+            |key: Key| inventory.pool(&key).map(Pool::key).or_else(|| named().find(|it| **it == key));
+        let nics = template.nics_in(&inventory.setting_of(group));
+        lists = vec![nics.into_iter().flat_map(|nic| nic.pools).filter_map(lasting).collect()];
     }
     let mut most = BTreeMap::new();
     for list in &lists {

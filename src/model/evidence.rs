@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use super::ClaimRecords;
-use crate::inventory::{Inventory, Ledger, MachineView, Nic, Pool, Source};
+use crate::inventory::{Fleet, Ledger, MachineView, Nic, Pool, Source};
 use crate::object::Key;
 use crate::object::marks::Purpose;
 use crate::providers::capi::CONTROL_PLANE_LABEL;
@@ -53,11 +53,13 @@ impl Neighbours<'_> {
 }
 
 impl<'a> Networks<'a> {
-    pub fn new(inventory: &'a Inventory) -> Self {
+    pub fn new(fleet: &'a Fleet<'a>) -> Self {
+        let inventory = fleet.inventory;
         let mut all: HashMap<_, BTreeMap<_, Neighbours>> = HashMap::new();
-        for machine in inventory.infra_machines.iter() {
+        for view in fleet.views() {
+            let machine = view.infra;
             let is_control_plane = machine.object.labels.contains_key(CONTROL_PLANE_LABEL);
-            for nic in &machine.nics {
+            for nic in &view.nics {
                 let seen =
                     all.entry(machine.object.namespace()).or_default().entry(&*nic.network).or_default();
                 let layouts = nic.pools.iter().filter_map(|pool| inventory.pool(pool)?.layout.as_ref());

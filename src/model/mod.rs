@@ -1,6 +1,7 @@
 //! Judgements of an inventory, which findings, plans and listings share. Does no I/O.
 
 pub mod address_use;
+pub mod adoption;
 pub mod backends;
 mod claim_records;
 mod clock;
@@ -20,6 +21,7 @@ mod record_use;
 pub mod scaling;
 pub mod server_address;
 pub mod servers;
+pub mod sources;
 pub mod templates;
 mod unrecorded;
 

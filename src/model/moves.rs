@@ -69,7 +69,8 @@ pub fn hazard(inventory: &Inventory, entry: &ClaimRecords) -> Option<Hazard> {
         return Some(if is_going { Hazard::Going } else { Hazard::LeftBehind });
     }
     let is_held_back = entry.claim.is_none_or(|claim| claim.cluster.is_some() || claim.is_parked);
-    (!is_held_back && !is_paused_with_cluster && !pool.is_paused).then_some(Hazard::Reallocated)
+    let hazard = if entry.deleting().is_some() { Hazard::Going } else { Hazard::Reallocated };
+    (!is_held_back && !is_paused_with_cluster && !pool.is_paused).then_some(hazard)
 }
 
 /// The object that should own an ownerless claim whose address `user` has.

@@ -93,6 +93,9 @@ impl<'a> Pools<'a> {
                 None => PoolState::Missing,
             };
         };
+        if pool.awaited_generator().is_some() {
+            return PoolState::Missing;
+        }
         let has_own = claim.is_some_and(|claim| {
             let fleet = &self.ledger.fleet;
             pool.pinned.contains_key(&claim.name)
@@ -121,12 +124,12 @@ impl<'a> Pools<'a> {
     }
 
     pub fn networks(&self) -> &Networks<'a> {
-        self.networks.get_or_init(|| Networks::new(self.inventory))
+        self.networks.get_or_init(|| Networks::new(&self.ledger.fleet))
     }
 
-    /// The pools of a namespace that are not kept for endpoints and reservations.
+    /// The pools of a namespace that are kept neither for endpoints and reservations, nor for one cluster.
     fn for_machines(&self, namespace: &str) -> impl Iterator<Item = &'a Pool> {
-        self.inventory.pools_for(namespace).filter(|pool| {
+        self.inventory.pools_for(namespace).filter(|pool| pool.generator.is_none()).filter(|pool| {
             let is_set_apart = || self.networks().is_set_apart(self.ledger, pool);
             !*self.set_apart.borrow_mut().entry(pool.key()).or_insert_with(is_set_apart)
         })
@@ -139,6 +142,7 @@ impl<'a> Pools<'a> {
     /// The pools that could give a NIC an address now, the likeliest first.
     pub fn ranked(&self, view: &MachineView, nic: usize) -> Vec<(&'a Pool, Evidence)> {
         let pools = self.for_machines(&view.key().namespace).filter(|pool| self.serves_now(pool));
+        let pools = pools.filter(|pool| self.suits(view, nic, pool));
         let mut ranked = Vec::from_iter(pools.map(|it| (it, self.networks().evidence(view, nic, it))));
         ranked.sort_by_key(|(_, evidence)| *evidence);
         ranked

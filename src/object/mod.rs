@@ -63,6 +63,9 @@ pub struct Owner {
     pub kind: String,
     pub name: String,
     pub uid: String,
+    /// Only ever written.
+    #[serde(skip)]
+    pub is_controller: bool,
 }
 
 /// The parts of an object that only its provider understands, not yet parsed.
@@ -131,6 +134,25 @@ impl Object {
         self.text = Some(body.text.into());
     }
 
+    /// One that is known only from this object, which will make it.
+    pub fn offspring(&self, key: Key) -> Self {
+        let (api_version, uid, labels, annotations, owners, finalizers, text) = Default::default();
+        let (created, deleting_since, origin) = (None, None, self.origin);
+        Self {
+            key,
+            api_version,
+            uid,
+            labels,
+            annotations,
+            owners,
+            finalizers,
+            created,
+            deleting_since,
+            origin,
+            text,
+        }
+    }
+
     /// The whole object as it was read.
     pub fn document(&self) -> Result<Value, NotEditable> {
         let failure = |cause: String| NotEditable(self.key.clone(), cause);
@@ -182,6 +204,7 @@ impl Object {
             kind: self.key.kind.name().to_owned(),
             name: self.key.name.clone(),
             uid: self.uid.clone().filter(|_| !self.is_from_file())?,
+            is_controller: false,
         })
     }
 }
@@ -192,7 +215,12 @@ impl Owner {
     }
 
     pub fn to_json(&self) -> Value {
-        json!({"apiVersion": self.api_version, "kind": self.kind, "name": self.name, "uid": self.uid})
+        let mut owner =
+            json!({"apiVersion": self.api_version, "kind": self.kind, "name": self.name, "uid": self.uid});
+        if self.is_controller {
+            owner["controller"] = true.into();
+        }
+        owner
     }
 }
 

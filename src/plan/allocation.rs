@@ -6,7 +6,8 @@ use std::rc::Rc;
 
 use super::ownership::Anchor;
 use crate::advice::{Hint, Note};
-use crate::inventory::{Assignment, CLUSTER_LABEL, Coverage, Pool};
+use crate::inventory::{Assignment, CLUSTER_LABEL, Coverage, Fleet, Pool};
+use crate::model::adoption::Adoption;
 use crate::model::moves::{attach_command, stays_on_source};
 use crate::net::AddressSet;
 use crate::object::marks::{self, Purpose};
@@ -65,6 +66,19 @@ impl AddressChoice {
 impl Allocation {
     pub fn marked(mut self, mark: &str, value: impl ToString) -> Self {
         self.annotations.insert(mark.into(), value.to_string());
+        self
+    }
+
+    /// Gives a machine's claim what its controller looks for.
+    pub fn for_adoption(mut self, fleet: &Fleet, machine: &Key) -> Self {
+        let view = fleet.view(machine);
+        if let Some(it) =
+            view.and_then(|it| Adoption::of(fleet.inventory, it, &self.claim.name, self.pool.key()))
+        {
+            self.owner = it.owner;
+            self.labels.extend(it.marks.labels);
+            self.annotations.extend(it.marks.annotations);
+        }
         self
     }
 

@@ -54,7 +54,7 @@ pub(super) fn answer<'a>(
             allocator.allocate(pool, claim.clone(), recorded.or(address), &consumer, Purpose::Nic)?;
         allocation.is_exposed = true;
         let step = if uses_holder {
-            Step::HandOver(Box::new(HandOver { holder, target: allocation }))
+            Step::HandOver(Box::new(HandOver::new(holder, allocation)))
         } else {
             Step::Allocate(vec![allocation])
         };
@@ -62,11 +62,11 @@ pub(super) fn answer<'a>(
     }
     let allocated = allocator.allocate(pool, holder.clone(), address, &consumer, Purpose::Handover)?;
     let target = Allocation { claim: claim.clone(), is_exposed: true, ..allocated.clone() };
-    let target = target.marked(marks::PURPOSE, Purpose::Nic);
+    let target = target.marked(marks::PURPOSE, Purpose::Nic).for_adoption(allocator.fleet, &consumer.key);
     // The holder never moves with its cluster, and a paused Cluster must not keep it from going.
     let allocated = Allocation { cluster: None, ..allocated };
     let reuses_holder = allocator.address_of(&holder, pool) == allocated.choice.address();
-    let step = Step::HandOver(Box::new(HandOver { holder, target }));
+    let step = Step::HandOver(Box::new(HandOver::new(holder, target)));
     Ok(Answer { holder: Some(allocated), step, reuses_holder })
 }
 
@@ -139,6 +139,9 @@ pub(super) fn pool_of<'a>(
         match user {
             Some(view) if view.server.is_some() => {
                 failure.hint("provide that pool").hint(servers::repoint_hint(view, view.link_on(reference), "POOL"))
+            }
+            Some(view) if providers::takes_only_pools(&view.key().kind) => {
+                failure.hint("provide that pool, or give the machine another with --pool")
             }
             Some(_) => failure.hint(
                 "provide that pool, or give the machine another source with --pool, --address, --dhcp or --no-ip",

@@ -2,7 +2,7 @@
 
 use super::{Job, Step};
 use crate::advice::{Command, Failure, Result, refusal, words};
-use crate::inventory::{Check, Claim, Holding, Ledger, Network, Pool, Source};
+use crate::inventory::{Check, Claim, Holding, Layout, Ledger, Network, Pool, Source};
 use crate::model::pins::{self, PinFault};
 use crate::model::record_command;
 use crate::net::{AddressRange, AddressSet};
@@ -13,12 +13,12 @@ const ALL_WITHHELD: &str = "the pool excludes or reserves every address of that 
 
 pub fn plan<'a>(ledger: &'a Ledger<'a>, pool: &Pool, range: AddressRange) -> Result<Job> {
     let key = pool.key();
-    let Some((ipam, layout)) = providers::ipam(&key.kind).zip(pool.layout.as_ref()) else {
+    let defined = pool.definer().map(|definer| &definer.layout).or(pool.layout.as_ref());
+    let Some((ipam, layout)) = providers::ipam(&key.kind).zip(defined) else {
         return Err(refusal!("{key} keeps its addresses in another system").hint("add them there"));
     };
     let mut job = Job::new(key, format!("pool {}", key.name), format!("has {range}"));
-    let listed: AddressSet = layout.segments.iter().map(|segment| segment.range).collect();
-    let added = AddressSet::from_iter([range]).without(&listed);
+    let added = AddressSet::from_iter([range]).without(&layout.listed());
     let edit = ipam.grow(ledger.inventory(), pool, &added)?;
     let scratch = decode::single(&edit.key, Some(&edit.after()));
     let grown = scratch.pools.get(key).or(scratch.pools.iter().next()).unwrap_or(pool);
@@ -35,6 +35,9 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, pool: &Pool, range: AddressRange) -> Res
     }
     if !added.is_empty() {
         check_gain(ledger, pool, grown, &gained)?;
+        if edit.key != *key {
+            job.effect(format!("{} generates the pool, and its controller passes the range on.", edit.key));
+        }
         job.steps.extend(Step::edit(edit));
         job.effect(format!(
             "The pool gains {}. Nothing outside Kubernetes was checked: be sure that they are unused.",
@@ -44,15 +47,19 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, pool: &Pool, range: AddressRange) -> Res
     if !pool.object.is_from_file() {
         let mut room = ledger.free(pool);
         gained.without(&ledger.recorded(pool)).ranges().for_each(|range| room.insert(range));
-        revive(&mut job, ledger, ipam, grown, room)?;
+        // One that was derived from its generator bears no trace of a controller.
+        revive(&mut job, ledger, ipam, &Pool { was_reconciled: pool.was_reconciled, ..grown.clone() }, room)?;
     }
     Ok(job)
 }
 
 fn check_gain(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -> Result<()> {
     let another = "choose another range";
+    let present = pool.generator.as_ref().and_then(|it| it.present.as_ref());
+    let by_hand = present.map(Layout::listed).unwrap_or_default();
     if let Some(problem) = &grown.invalid {
-        return Err(refusal!("{} would be invalid: {problem}", pool.key()).hint("mend the pool first"));
+        let hint = if pool.invalid.is_some() { "mend the pool first" } else { another };
+        return Err(refusal!("{} would be invalid: {problem}", pool.key()).hint(hint));
     }
     if gained.is_empty() {
         return Err(Failure::refused(ALL_WITHHELD).hint(another));
@@ -60,7 +67,9 @@ fn check_gain(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -
     let is_in_the_way = |holding: &Holding| {
         holding.entry.is_none_or(|(key, _)| key != pool.key()) && ledger.blocks(holding, pool)
     };
-    let mut held: Vec<_> = ledger.within(gained).filter(|(_, holding)| is_in_the_way(holding)).collect();
+    // A generated pool may have been given the range by hand already, and have served from it.
+    let unrecorded = gained.without(&ledger.recorded(pool).intersection(&by_hand));
+    let mut held: Vec<_> = ledger.within(&unrecorded).filter(|(_, holding)| is_in_the_way(holding)).collect();
     held.sort_by_key(|(address, holding)| (*address, holding.source == Source::Reported));
     held.dedup_by_key(|(address, _)| *address);
     if !held.is_empty() {
@@ -79,9 +88,7 @@ fn check_gain(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -
     for (context, other) in
         here.chain(abroad).filter(|(_, it)| Network::of_pool(it) == Network::of_pool(pool))
     {
-        if let Some(shared) =
-            other.layout.as_ref().and_then(|it| it.allocatable.intersection(gained).ranges().next())
-        {
+        if let Some(shared) = other.reach().intersection(gained).ranges().next() {
             let place = context.map(|name| format!(" in context {name}")).unwrap_or_default();
             return Err(refusal!("{shared} belongs to {}{place}", other.key()).hint(another));
         }

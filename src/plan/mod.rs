@@ -16,7 +16,7 @@ mod shown;
 mod step;
 pub mod template;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 pub use allocation::{AddressChoice, Allocation, Assignments, expected_assignments};
 pub use allocator::{Allocator, Consumer};

@@ -3,8 +3,9 @@
 use serde_json::Value;
 
 use super::{Job, Step};
-use crate::advice::Result;
-use crate::inventory::{CLUSTER_LABEL, Ledger, Pool};
+use crate::advice::{Command, Result, refusal};
+use crate::inventory::{CLUSTER_LABEL, Claim, Holding, Ledger, MachineView, Pool};
+use crate::model::adoption::{Adoption, release_command};
 use crate::model::moves::{self, Hazard};
 use crate::model::{ClaimRecords, RecordUse, UseChecker};
 use crate::object::{Edit, Key, Owner, Scope, json, marks};
@@ -98,6 +99,38 @@ fn set_owner(document: &mut Value, owner: Option<&Owner>) {
     }
 }
 
+/// Gives an ownerless claim to a machine that must control it. A held machine then boots with its address.
+pub(super) fn adopt(ledger: &Ledger, view: &MachineView, claim: &Claim) -> Result<Option<Step>> {
+    let (inventory, name) = (ledger.inventory(), claim.object.name());
+    let Some(adoption) = Adoption::of(inventory, view, name, &claim.pool).filter(|it| it.owner.is_some())
+    else {
+        return Ok(None);
+    };
+    if let Some(owner) = claim.object.owner_keys().next() {
+        return Err(refusal!("claim {name} has the name that the machine needs, but belongs to {owner}")
+            .suggest("if that no longer needs it, free it", release_command(&claim.object.key)));
+    }
+    for record in ledger.fleet.records_of(&claim.object.key).iter().filter(|_| !view.has_booted()) {
+        let (address, pool) = (record.address, inventory.pool(&record.pool));
+        let is_rival = |it: &&Holding| {
+            (it.holder != view.key() || it.site().is_some())
+                && pool.is_none_or(|pool| ledger.blocks(it, pool))
+        };
+        if let Some(rival) = ledger.at(address).iter().find(is_rival) {
+            return Err(refusal!(
+                "claim {name} would give machine {} {address}, which is {rival}",
+                view.name()
+            )
+            .suggest(
+                "for another address, delete the claim",
+                Command::kubectl("delete", &claim.object.key),
+            ));
+        }
+    }
+    let edit = Edit::new(&claim.object, move |claim| adoption.mark(claim))?;
+    Ok(Step::edit(edit.relying_on("/metadata/ownerReferences").live(inventory.coverage.is_live)))
+}
+
 /// `reserve --attach`: one job for each record that lacks its owner, or that a move would not take as it is.
 pub fn attach_all<'a>(ledger: &'a Ledger<'a>, scope: &Scope, only: Option<&Pool>) -> Result<Vec<Job>> {
     let (fleet, checker) = (&ledger.fleet, UseChecker::new(ledger));
@@ -138,7 +171,15 @@ fn attach<'a>(checker: &UseChecker<'a>, entry: &ClaimRecords<'a>) -> Result<Opti
     let named = Anchor { cluster: escort.or(Some(marks::NO_CLUSTER)).map(Into::into), ..Anchor::default() };
     let (summary, anchor) = match owner.and_then(|it| Some((&it.key, it.as_owner()?))) {
         Some((key, owner)) if key.kind == capi::CLUSTER => (format!("belongs to {key}"), Anchor::to(&owner)),
-        Some((key, owner)) => (format!("belongs to {key}"), Anchor { owner: Some(owner), ..named }),
+        Some((key, owner)) => {
+            let summary = format!("belongs to {key}");
+            if let Some(view) = fleet.view(key)
+                && let Some(edit) = adopt(ledger, view, claim)?
+            {
+                return job(summary, vec![edit]);
+            }
+            (summary, Anchor { owner: Some(owner), ..named })
+        }
         None if entry.owners().is_empty() => {
             // A pool that is yet to be made to move has a finding of its own.
             let anchor = Anchor { has_move_label: pool.scope().is_some(), ..Anchor::alone(pool, escort) };

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::Release;
-use crate::inventory::{Check, Inventory, Ledger, Source};
+use crate::inventory::{Check, Inventory, Ledger, Nic, Pool, Source};
 use crate::model::{ClaimRecords, RecordUse, UseChecker, finalizers_of};
 use crate::object::Key;
 use crate::object::marks::{self, Purpose, State};
@@ -33,16 +33,18 @@ impl Release {
             kept => return Err(kept),
         }
         let inventory = checker.ledger.inventory();
-        let stale = finalizers_of(inventory, entry).into_iter().filter(|hold| match ground {
-            Ground::Request { without_controller } => {
-                hold.is_stale || hold.awaits_controller && without_controller
-            }
-            // Nobody has asked for a pool's controller to be passed over.
-            Ground::GivenUpBy(_) => {
-                let is_consumers = matches!(providers::keeper(hold.finalizer), Some(Keeper::Consumer(_)));
-                hold.is_stale && (is_consumers || hold.object.key != *entry.key)
-            }
-        });
+        let (stale, lasting): (Vec<_>, Vec<_>) =
+            finalizers_of(inventory, entry).into_iter().partition(|hold| match ground {
+                Ground::Request { without_controller } => {
+                    hold.is_stale || hold.awaits_controller && without_controller
+                }
+                // Nobody has asked for a pool's controller to be passed over.
+                Ground::GivenUpBy(_) => {
+                    let is_consumers = matches!(providers::keeper(hold.finalizer), Some(Keeper::Consumer(_)));
+                    hold.is_stale && (is_consumers || hold.object.key != *entry.key)
+                }
+            });
+        let rests = !lasting.is_empty() && lasting.iter().all(|hold| hold.awaits_controller || hold.is_stale);
         // Only its provider can free an address in another system, and it deletes the record then.
         let is_writable = providers::ipam(&entry.pool.kind).is_some();
         let records = entry.records.iter().map(|record| &record.object);
@@ -54,8 +56,9 @@ impl Release {
             uid: inventory.claims.get_live(entry.key).and_then(|claim| claim.object.uid.clone()),
             is_parked: entry.claim.is_some_and(|claim| claim.is_parked),
             records: records.map(|record| (record.key.clone(), record.uid.clone())).collect(),
-            stale_finalizers: stale.map(|hold| hold.finalizer.to_owned()).collect(),
+            stale_finalizers: stale.iter().map(|hold| hold.finalizer.to_owned()).collect(),
             must_finish: true,
+            rest: inventory.pool(entry.pool).filter(|_| rests).map(Pool::reuse_grace).unwrap_or_default(),
             unfinished: unfinished.map(|object| object.key.clone()).collect(),
             publishers: publishers(checker.ledger, entry),
         })
@@ -83,8 +86,10 @@ fn publishers<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Vec<Check
     // A NIC that names the pool already is having its claim replaced.
     let slot = view.and_then(|view| {
         let (nic, index) = view.slot_named(&entry.key.name)?;
-        let reference = view.nics.get(nic).and_then(|nic| nic.pools.get(index));
-        (reference != Some(entry.pool)).then_some((nic, index))
+        let (reference, fixed) =
+            view.nics.get(nic).map_or((None, 0), |it| (it.pools.get(index), it.fixed_pools()));
+        // The machine alone has none of its cluster's pools.
+        (reference != Some(entry.pool)).then_some((nic, index.checked_sub(fixed)?))
     });
     let addresses: Vec<_> = entry.records.iter().map(|record| record.address).collect();
     let check = |key: &Key| {
@@ -92,8 +97,12 @@ fn publishers<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Vec<Check
         Check::new(key, "no other run is giving it the address", move |seen| {
             let machines = seen.infra_machines.iter().zip(slot);
             let mut nics =
-                machines.filter_map(|(machine, (nic, index))| machine.nics.get(nic)?.pools.get(index));
-            (nics.any(|reference| *reference == pool) || has_any(seen, &addresses))
+                machines.filter_map(|(machine, (nic, index))| Some((machine.nics.get(nic)?, index)));
+            let names_pool = |(nic, index): (&Nic, usize)| match nic.pool_families {
+                Some(_) => nic.pools.contains(&pool),
+                None => nic.pools.get(index) == Some(&pool),
+            };
+            (nics.any(names_pool) || has_any(seen, &addresses))
                 .then(|| format!("{subject} has just been given the address, so it stays recorded"))
         })
     };

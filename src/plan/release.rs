@@ -268,7 +268,13 @@ impl<'a> ReleasePlanner<'a> {
             job.warn("It has no owner. It may be for something outside the cluster, or for manifests that are yet to be applied.");
         }
         job.steps.extend(guards::guards(self.ledger, entry).into_iter().map(Step::Require));
-        job.steps.push(Step::Release(release));
+        if !release.rest.is_zero() {
+            let rest = words::span(release.rest.as_secs().try_into().unwrap_or(i64::MAX));
+            job.effect(format!(
+                "Its pool lets a freed address rest for {rest}, and keeps the records until then."
+            ));
+        }
+        job.steps.push(Step::Release(Release { must_finish: release.rest.is_zero(), ..release }));
         Ok(job)
     }
 }

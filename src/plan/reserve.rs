@@ -112,6 +112,12 @@ impl<'a> ReservePlanner<'a> {
         allocation.annotations.extend(cluster.map(|mark| (marks::CONSUMER.into(), mark)));
         job.effect(wanted.lifetime());
         job.notes.extend(allocation.move_note());
+        if let Some(generator) = pool.generator.as_ref().filter(|_| wanted.cluster.is_none()) {
+            let key = &generator.key;
+            job.warn(format!(
+                "The pool goes with {key}, and cannot while this stays. With -c, it goes with its cluster."
+            ));
+        }
         job.steps.push(Step::Allocate(vec![allocation]));
         Ok(job)
     }

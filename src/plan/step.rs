@@ -1,6 +1,7 @@
 //! The things that a plan can do.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use super::{Allocation, Assignments};
 use crate::advice::Result;
@@ -38,6 +39,8 @@ pub struct HandOver {
     /// Allocated earlier in the job, unless the claim has a record and lacks only the reference.
     pub holder: Key,
     pub target: Allocation,
+    /// Pools that the consumer still names, and on which it may therefore make the claim again.
+    pub former_pools: Vec<Key>,
 }
 
 /// Deletes a claim and then its records. A plan gets one only from [`Release::proven`].
@@ -53,10 +56,18 @@ pub struct Release {
     pub stale_finalizers: Vec<String>,
     /// Whether the job needs them gone, rather than left for their controller to finish.
     pub must_finish: bool,
+    /// For how long its pool's controller will keep the claim on purpose.
+    pub rest: Duration,
     /// Those that were judged as unfinished, which no longer holds once another run commits them.
     pub unfinished: Vec<Key>,
     /// The objects on which another run could be publishing the address.
     pub publishers: Vec<Check>,
+}
+
+impl HandOver {
+    pub fn new(holder: Key, target: Allocation) -> Self {
+        Self { holder, target, former_pools: Vec::new() }
+    }
 }
 
 impl Step {

@@ -28,7 +28,7 @@ pub const RESUME_PATCH: &str = r#"{"spec":{"paused":false}}"#;
 const DEPLOYMENT_LABEL: &str = "cluster.x-k8s.io/deployment-name";
 /// The name that a MachineDeployment has in its Cluster's topology.
 pub const TOPOLOGY_NAME_LABEL: &str = "topology.cluster.x-k8s.io/deployment-name";
-const TOPOLOGY_LABEL: &str = "topology.cluster.x-k8s.io/owned";
+pub(super) const TOPOLOGY_LABEL: &str = "topology.cluster.x-k8s.io/owned";
 /// Providers whose clusters get a private network of their own.
 const CLOUDS: [&str; 8] = ["AWS", "Azure", "Docker", "GCP", "Hetzner", "Kubevirt", "OCI", "OpenStack"];
 const DEFAULT_STARTUP_TIMEOUT_SECONDS: i64 = 600;

@@ -85,6 +85,8 @@ pub fn infra_machine(object: Object, body: Body) -> serde_json::Result<InfraMach
         owner: capi::owner_name(&object, &capi::MACHINE),
         nics: Vec::new(),
         claim_names: None,
+        rules: None,
+        defers_claims: false,
         failure_domain: None,
         has_booted: is_provisioned,
         is_provisioned,

@@ -10,6 +10,7 @@ use crate::object::{Body, Key, Kind, Object, Origin, json};
 pub fn single(key: &Key, document: Option<&Value>) -> Inventory {
     let mut inventory = Inventory::default();
     add_document(key, document, &mut inventory);
+    super::derive(&mut inventory);
     inventory
 }
 

@@ -81,8 +81,8 @@ pub trait EndpointProvider: Sync {
         false
     }
 
-    /// The variables for the host and the port in its stock cluster templates.
-    fn variables(&self) -> Option<[&'static str; 2]> {
+    /// The variables for the host and, unless that is fixed, the port in its stock cluster templates.
+    fn variables(&self) -> Option<&'static [&'static str]> {
         None
     }
 
@@ -165,7 +165,7 @@ pub type TemplateEdit = fn(&mut Value, IpAddr, Option<IpAddr>);
 /// A provider that has only the contract's fields, and leaves the address to the user.
 pub(super) struct OnPremises {
     pub name: &'static str,
-    pub variables: [&'static str; 2],
+    pub variables: &'static [&'static str],
 }
 
 impl EndpointProvider for OnPremises {
@@ -177,7 +177,7 @@ impl EndpointProvider for OnPremises {
         true
     }
 
-    fn variables(&self) -> Option<[&'static str; 2]> {
+    fn variables(&self) -> Option<&'static [&'static str]> {
         Some(self.variables)
     }
 }

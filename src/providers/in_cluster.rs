@@ -5,12 +5,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::ipam::cannot_grow;
-use super::{Decoded, Ipam, Keeper, KindGroup, Order, Provider, Reader, claims, contract};
-use crate::advice::Result;
+use super::{Decoded, Ipam, Keeper, KindGroup, Order, Provider, Reader, capi, claims, contract};
+use crate::advice::{Result, refusal};
 use crate::inventory::{Assignment, Entry, Inventory, Layout, Pool, Segment};
 use crate::net::{AddressRange, AddressSet, Family};
 use crate::object::{Body, Draft, Edit, Key, Kind, Object, json};
 
+pub(super) const POOL: Kind = Kind::known(claims::GROUP, "InClusterIPPool");
+pub(super) const GLOBAL_POOL: Kind = Kind::known(claims::GROUP, "GlobalInClusterIPPool");
 const POOL_FINALIZER: &str = "ipam.cluster.x-k8s.io/ProtectPool";
 
 pub(super) static PROVIDER: Provider = Provider {
@@ -23,8 +25,8 @@ pub(super) static PROVIDER: Provider = Provider {
     ..Provider::reading(&READERS)
 };
 static READERS: [Reader; 2] = [
-    Reader::new(Kind::known(claims::GROUP, "InClusterIPPool"), KindGroup::Pools, pool),
-    Reader::new(Kind::known(claims::GROUP, "GlobalInClusterIPPool"), KindGroup::Pools, pool).cluster_scoped(),
+    Reader::new(POOL, KindGroup::Pools, pool),
+    Reader::new(GLOBAL_POOL, KindGroup::Pools, pool).cluster_scoped(),
 ];
 static RECORD_KINDS: [Kind; 1] = [claims::ADDRESS];
 
@@ -45,18 +47,19 @@ struct Spec {
 }
 
 fn pool(object: Object, body: Body) -> Decoded {
-    let mut problems = Vec::new();
-    let spec: Spec = body.spec()?;
-    let reuse_grace_seconds = spec.address_reuse_grace_period_seconds;
-    let layout = layout(spec, &mut problems);
-    Ok(Entry::new(Pool {
-        layout: Some(layout),
-        invalid: problems.into_iter().next(),
+    let was_reconciled = object.has_finalizer(POOL_FINALIZER) || body.has_status();
+    Ok(Entry::new(Pool { was_reconciled, ..with_spec(object, body.spec()?) }))
+}
 
-        was_reconciled: object.has_finalizer(POOL_FINALIZER) || body.has_status(),
-        reuse_grace_seconds,
-        ..Pool::new(object)
-    }))
+/// The pool that would be made from a spec.
+pub(super) fn foreseen(object: Object, spec: &Value) -> serde_json::Result<Pool> {
+    Ok(Pool { was_reconciled: false, ..with_spec(object, Spec::deserialize(spec)?) })
+}
+
+fn with_spec(object: Object, spec: Spec) -> Pool {
+    let (mut problems, reuse_grace_seconds) = (Vec::new(), spec.address_reuse_grace_period_seconds);
+    let layout = Some(layout(spec, &mut problems));
+    Pool { layout, invalid: problems.into_iter().next(), reuse_grace_seconds, ..Pool::new(object) }
 }
 
 fn layout(mut spec: Spec, problems: &mut Vec<String>) -> Layout {
@@ -132,10 +135,11 @@ impl Ipam for InCluster {
         "in-cluster"
     }
 
-    fn grow(&self, _: &Inventory, pool: &Pool, added: &AddressSet) -> Result<Edit> {
+    fn grow(&self, inventory: &Inventory, pool: &Pool, added: &AddressSet) -> Result<Edit> {
         let segment = pool.layout.as_ref().and_then(|layout| layout.segments.first());
         let subnet = segment.and_then(Segment::subnet);
-        let mut addresses = json::items(&pool.object.document()?, "/spec/addresses").to_vec();
+        let (object, list) = ranges_of(inventory, pool)?;
+        let mut addresses = json::items(&object.document()?, &list).to_vec();
         for range in added.ranges() {
             if let Some(subnet) =
                 subnet.filter(|it| !it.contains(&range.first()) || !it.contains(&range.last()))
@@ -145,6 +149,23 @@ impl Ipam for InCluster {
             }
             addresses.push(range.to_string().into());
         }
-        Ok(Edit::new(&pool.object, move |it| json::set_list(it, &["spec", "addresses"], addresses.clone()))?)
+        Ok(Edit::new(object, move |it| json::set_at(it, &list, addresses.clone()))?)
     }
+}
+
+/// The object on which a change of the pool's ranges lasts, and the JSON Pointer to them.
+fn ranges_of<'a>(inventory: &'a Inventory, pool: &'a Pool) -> Result<(&'a Object, String)> {
+    let Some(generator) = &pool.generator else { return Ok((&pool.object, "/spec/addresses".into())) };
+    let (key, own) = (&generator.key, pool.key());
+    let Some((infra, definer)) = inventory.infra_clusters.get(key).zip(pool.definer()) else {
+        return Err(refusal!(
+            "{key} generates {own} and reverts edits of it, but its ranges could not be read"
+        )
+        .hint("the range goes there: with -f, add it to the files, with its variables filled in"));
+    };
+    if infra.object.labels.contains_key(capi::TOPOLOGY_LABEL) {
+        return Err(refusal!("{key} generates {own}, and its ClusterClass would revert a change of either")
+            .hint("add the range to the variable of the Cluster's topology that the class takes it from"));
+    }
+    Ok((&infra.object, definer.ranges.clone()))
 }

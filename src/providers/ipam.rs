@@ -154,7 +154,12 @@ impl Order<'_> {
                 json::set(&mut draft.document, &["metadata", field, name], value.as_str());
             }
         }
-        let owners = self.owner.iter().map(Owner::to_json);
+        // A record's controller is its claim.
+        let is_claim = draft.key == *self.claim;
+        let owners = self
+            .owner
+            .iter()
+            .map(|it| Owner { is_controller: it.is_controller && is_claim, ..it.clone() }.to_json());
         json::set_list(&mut draft.document, &["metadata", "ownerReferences"], owners);
         draft
     }

@@ -1,37 +1,66 @@
 //! What `claim` and `template` need to know about a provider whose NICs they edit.
 
-use serde_json::Value;
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
 
 use crate::advice::Result;
-use crate::inventory::{Nic, Pool};
-use crate::net::DnsName;
-use crate::object::{Key, Kind};
+use crate::inventory::{MachineView, Nic, Pool};
+use crate::net::{DnsName, Route, parse_address};
+use crate::object::{Key, Kind, json};
 
 /// Its reader gives the NICs, and the names of their claims.
 pub trait MachineProvider: Sync {
     /// Whether this kind of machine or template has NICs that may be edited.
     fn edits(&self, kind: &Kind) -> bool;
 
+    fn habits(&self) -> &'static Habits;
+
     /// Refuses settings that the provider would not take.
-    fn check(&self, nic: &Nic) -> Result<()>;
+    fn check(&self, before: &Nic, after: &Nic) -> Result<()>;
 
     /// Writes one NIC of a machine or template, touching only the fields that differ.
     fn set_nic(&self, document: &mut Value, change: &NicChange);
 
-    /// The JSON Pointer to a template's list of NICs.
-    fn template_nics(&self) -> &'static str;
+    /// The JSON Pointer to a template's list of NICs, if one list has them all.
+    fn template_nics(&self, template: &Value) -> Option<&'static str>;
 
     /// Whether a field of a NIC bears on where its addresses come from.
     fn is_source_field(&self, field: &str) -> bool;
 
-    /// Drops the settings that must not stand beside these pools.
-    fn suit_pools(&self, nic: &mut Nic, pools: &[&Pool]);
+    /// Makes a NIC that has just been given these pools into one that the provider takes.
+    fn suit_pools(&self, before: &Nic, nic: &mut Nic, pools: &[&Pool]);
 
-    /// Where the VM of a Machine will appear, if the provider has an object for that.
-    fn vm_of(&self, machine: &Key) -> Option<Key>;
+    /// Whether its controller uses a claim of this name only if the machine owns it.
+    fn requires_owner(&self, _claim: &str) -> bool {
+        false
+    }
 
-    /// The finalizer with which it keeps its machines' claims, if it does.
-    fn claim_finalizer(&self) -> Option<&'static str>;
+    /// Set if the machine controls its claims: what such a claim also carries.
+    fn claim_marks(&self, _machine: &MachineView, _claim: &str, _pool: Option<&Pool>) -> Option<ClaimMarks> {
+        None
+    }
+}
+
+/// How its controller treats NICs and claims.
+pub struct Habits {
+    /// It has no DHCP, static address, gateway or search domain, and each pool brings a route of its own.
+    pub takes_only_pools: bool,
+    /// The kind of the object that runs the VM, and is named after the Machine. Without one, the controller
+    /// acts on the machine at once.
+    pub vm: Option<Kind>,
+    /// The finalizer with which it keeps its machines' claims.
+    pub claim_finalizer: Option<&'static str>,
+    /// JSON Pointers to the fields of a machine that are set when it takes its addresses.
+    pub boot_fields: &'static [&'static str],
+    /// It makes no claim on a pool that does not exist.
+    pub claims_need_pool: bool,
+}
+
+#[derive(Default)]
+pub struct ClaimMarks {
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
 }
 
 #[derive(Clone)]
@@ -43,4 +72,40 @@ pub struct NicChange {
     pub after: Nic,
     /// Left as they are when empty.
     pub search_domains: Vec<DnsName>,
+}
+
+impl Habits {
+    /// Where the VM of a Machine will appear.
+    pub fn vm_of(&self, machine: &Key) -> Option<Key> {
+        Some(machine.sibling(self.vm.clone()?, &machine.name))
+    }
+}
+
+pub(super) fn write_nameservers(device: &mut Value, field: &str, nic: &Nic) {
+    edit_list(device, field, &nic.nameservers, |entry| parse_address(entry.as_str()?).ok(), |it| json!(it));
+}
+
+pub(super) fn write_routes(device: &mut Value, nic: &Nic, read: impl Fn(&Value) -> Option<Route>) {
+    let write = |route: &Route| json!({"to": route.to, "via": route.via, "metric": route.metric});
+    edit_list(device, "routes", &nic.routes, read, write);
+}
+
+/// Makes the entries that can be read equal `wanted`, in its order. The others keep their places,
+/// and one that stays keeps its spelling.
+pub(super) fn edit_list<T: PartialEq>(
+    device: &mut Value,
+    field: &str,
+    wanted: &[T],
+    read: impl Fn(&Value) -> Option<T>,
+    write: impl Fn(&T) -> Value,
+) {
+    let present = json::items(device, &format!("/{field}")).to_vec();
+    let spelled = |item: &T| present.iter().find(|entry| read(entry).as_ref() == Some(item)).cloned();
+    let mut wanted = wanted.iter().map(|item| spelled(item).unwrap_or_else(|| write(item)));
+    let in_place = |entry: &Value| if read(entry).is_some() { wanted.next() } else { Some(entry.clone()) };
+    let mut entries: Vec<_> = present.iter().filter_map(in_place).collect();
+    entries.extend(wanted);
+    if entries != present {
+        json::set_list(device, &[field], entries);
+    }
 }

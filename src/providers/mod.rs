@@ -25,6 +25,7 @@ mod openstack;
 mod other_clusters;
 mod other_ipam;
 mod other_machines;
+mod proxmox;
 pub mod switching;
 pub mod topology;
 mod vip;
@@ -35,13 +36,13 @@ pub use control_plane::hosted::{is_hosted, overwrites as overwrites_endpoint, re
 pub use control_plane::{ControlPlaneProvider, read_control_plane};
 pub use ipam::{Controller, Ipam, Keeper, Order, Outdated, Pinning};
 pub use kubernetes::{NAMESPACE, SERVICE, definition_key, service_ports};
-pub use machine::{MachineProvider, NicChange};
+pub use machine::{ClaimMarks, Habits, MachineProvider, NicChange};
 pub use other_clusters::check_keeps_endpoint;
 
 use self::endpoint::EndpointProvider;
 use self::switching::SwitchApi;
 use crate::advice::{Failure, Result, unusable};
-use crate::inventory::Entry;
+use crate::inventory::{Entry, Inventory};
 use crate::object::{Body, Key, Kind, Object};
 
 static PROVIDERS: &[&Provider] = &[
@@ -60,6 +61,7 @@ static PROVIDERS: &[&Provider] = &[
     &azure::PROVIDER,
     &openstack::PROVIDER,
     &nutanix::PROVIDER,
+    &proxmox::PROVIDER,
     &bmo::PROVIDER,
     &network_operator::PROVIDER,
 ];
@@ -83,6 +85,8 @@ pub struct Provider {
     pub namesake: fn(claim: &Key, pool: &Key) -> Option<Key>,
     /// What the API server's refusal to write one of its objects means.
     pub explain_rejection: fn(&Key, message: &str) -> Option<Failure>,
+    /// Adds what its controller makes from the objects that were read.
+    pub derive: fn(&mut Inventory),
 }
 
 impl Provider {
@@ -100,6 +104,7 @@ impl Provider {
             finalizers: &[],
             namesake: |_, _| None,
             explain_rejection: |_, _| None,
+            derive: |_| {},
         }
     }
 }
@@ -263,6 +268,19 @@ pub fn ipam(pool: &Kind) -> Option<&'static dyn Ipam> {
 
 pub fn machines(machine_or_template: &Kind) -> Option<&'static dyn MachineProvider> {
     provider_of(machine_or_template)?.machines.filter(|machines| machines.edits(machine_or_template))
+}
+
+pub fn habits(machine_or_template: &Kind) -> Option<&'static Habits> {
+    Some(machines(machine_or_template)?.habits())
+}
+
+pub fn takes_only_pools(machine_or_template: &Kind) -> bool {
+    habits(machine_or_template).is_some_and(|habits| habits.takes_only_pools)
+}
+
+/// To be called once, when all has been read.
+pub fn derive(inventory: &mut Inventory) {
+    PROVIDERS.iter().for_each(|provider| (provider.derive)(inventory));
 }
 
 pub fn bare_metal(machine_or_template: &Kind) -> Option<&'static dyn BareMetalProvider> {

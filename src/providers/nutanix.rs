@@ -11,7 +11,7 @@ use crate::inventory::Host;
 use crate::object::{Kind, fields, json};
 
 const CLUSTER: Kind = Kind::known(INFRASTRUCTURE, "NutanixCluster");
-const VARIABLES: [&str; 2] = ["CONTROL_PLANE_ENDPOINT_IP", "CONTROL_PLANE_ENDPOINT_PORT"];
+const VARIABLES: &[&str] = &["CONTROL_PLANE_ENDPOINT_IP", "CONTROL_PLANE_ENDPOINT_PORT"];
 /// Every cluster of a namespace has its cloud controller from this one ConfigMap.
 const STOCK_ADD_ON: &str = "nutanix-ccm";
 

@@ -118,6 +118,7 @@ fn only_providers_name_upstream_kinds_and_fields() {
         "Kubeadm",
         "kubeadm",
         "VSphere",
+        "Proxmox",
         "Metal3",
         "metal3",
         "InCluster",

@@ -1,7 +1,5 @@
 //! `--reserve-only`: reserves an endpoint, and prints it as the variables of `clusterctl generate cluster`.
 
-use std::collections::HashSet;
-
 use serde_json::{Map, Value};
 
 use super::Args;
@@ -14,12 +12,12 @@ use crate::load::Need;
 use crate::object::Key;
 use crate::plan::endpoint::{self, EndpointRequest, Reserved};
 use crate::plan::{Allocator, Job};
-use crate::providers;
+use crate::providers::{self, endpoint::DEFAULT_PORT};
 use crate::ui::Ui;
 use crate::ui::results::Report;
 
 /// For templates of the user's own.
-const GENERIC: [&str; 2] = ["CONTROL_PLANE_ENDPOINT_HOST", "CONTROL_PLANE_ENDPOINT_PORT"];
+const GENERIC: &[&str] = &["CONTROL_PLANE_ENDPOINT_HOST", "CONTROL_PLANE_ENDPOINT_PORT"];
 
 pub struct Reserve<'a> {
     pub args: &'a Args,
@@ -71,18 +69,18 @@ fn print(ui: &Ui, args: &Args, cluster: Option<&Cluster>, host: &str, port: u16)
     let all = providers::endpoint_providers().map(|(_, provider)| provider);
     let meant = all.filter(|provider| chosen.is_none_or(|chosen| chosen == provider.name()));
     let mut names: Vec<_> = meant.filter_map(|provider| provider.variables()).collect();
-    let mut seen = HashSet::new();
-    names.retain(|pair| seen.insert(*pair));
     if let Some(provider) = chosen.filter(|_| names.is_empty()) {
         ui.warn(format!("The stock {provider} templates have no variable for the endpoint. Use these in your own, or pass the manifests through `byo-endpoint -f -`."));
         names.push(GENERIC);
     }
-
-    let variables =
-        names.into_iter().flat_map(|names| names.into_iter().zip([host.to_owned(), port.to_string()]));
-    let map: Map<_, _> =
-        variables.clone().map(|(name, value)| (name.to_owned(), Value::from(value))).collect();
+    if let Some(provider) = chosen.filter(|_| port != DEFAULT_PORT && names.iter().all(|it| it.len() < 2)) {
+        ui.warn(format!("The stock {provider} templates have no variable for the port. Pass the manifests through `byo-endpoint -f -`."));
+    }
+    let variables = names.into_iter().flat_map(|names| names.iter().zip([host.to_owned(), port.to_string()]));
+    let map: Map<_, _> = variables.map(|(name, value)| (name.to_string(), Value::from(value))).collect();
     if !ui.structured(args.writing.output, &map) {
-        variables.for_each(|(name, value)| ui.data(&format!("export {name}={}\n", quoted(&value))));
+        for (name, value) in &map {
+            ui.data(&format!("export {name}={}\n", quoted(value.as_str().unwrap_or_default())));
+        }
     }
 }

@@ -20,6 +20,7 @@ use crate::object::{Key, Name, Scope};
 use crate::plan::claim::{self, AddressSource, ClaimRequest, ClaimTarget, Dhcp, Hold, Intent, NicName};
 use crate::plan::template::TemplateRequest;
 use crate::plan::{Allocator, Consumer};
+use crate::providers;
 use crate::ui::table::cell;
 use crate::ui::{CYAN, Table, styled};
 
@@ -168,11 +169,18 @@ fn ask(session: &Session, allocator: &Allocator, batch: &Batch) -> Result<Option
         let name = argument.parse().unwrap_or_else(|_| Name::bare(&argument));
         options.push((format!("Pool {argument} ({})", describe(allocator, pool)), Choice::Pool(name)));
     }
-    let typed = if batch.views.len() == 1 { "Type an address" } else { "Type a range of addresses" };
-    options.push((typed.into(), Choice::Static));
-    options.push(("DHCP".into(), Choice::Dhcp));
-    if view.nics.iter().enumerate().any(|(index, other)| index != batch.nic && !other.has_no_ip()) {
+    let provider = providers::machines(&view.key().kind);
+    if !providers::takes_only_pools(&view.key().kind) {
+        let typed = if batch.views.len() == 1 { "Type an address" } else { "Type a range of addresses" };
+        options.extend([(typed.into(), Choice::Static), ("DHCP".into(), Choice::Dhcp)]);
+    }
+    if view.nics.iter().enumerate().any(|(index, other)| index != batch.nic && !other.has_no_ip())
+        && provider.is_none_or(|it| it.check(nic, &claim::without_ip(nic)).is_ok())
+    {
         options.push(("No IP".into(), Choice::NoIp));
+    }
+    if options.is_empty() {
+        return Ok(None);
     }
     let who = words::some_of(batch.views.iter().map(|view| view.name()), 2);
     Ok(match session.ui.select(&format!("{who}, NIC {} ({}):", batch.nic, nic.network), options)? {

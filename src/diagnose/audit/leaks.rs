@@ -6,8 +6,9 @@ use super::Audit;
 use crate::advice::{Command, words};
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::CLUSTER_LABEL;
+use crate::model::adoption::{Adoption, is_unadopted};
 use crate::model::moves::{attach_command, rightful_owner};
-use crate::model::{ClaimRecords, Clock, RecordUse};
+use crate::model::{ClaimRecords, Clock, RecordUse, claim_command};
 use crate::object::marks::KEEP;
 use crate::object::{Key, Object};
 use crate::providers::{self, capi};
@@ -104,6 +105,15 @@ fn ownerless<'a>(audit: &Audit<'a>, entry: &ClaimRecords<'a>, by: &Key, how: &st
         None => finding,
     };
     let owner = rightful_owner(audit.fleet, entry, by).and_then(Object::as_owner);
+    let adoption = view.and_then(|view| Adoption::of(audit.inventory, view, &entry.key.name, entry.pool));
+    if let Some((view, adoption)) = view.zip(adoption).filter(|_| owner.is_some()) {
+        if entry.claim.is_some_and(|claim| is_unadopted(view, claim)) && !view.has_booted() {
+            return finding.fixes([claim_command(view)]).hint("Until it has one, it holds the machine.");
+        }
+        let mut patch = json!({});
+        adoption.mark(&mut patch);
+        return finding.fixes([Command::merge_patch(entry.key, patch)]);
+    }
     match owner {
         Some(_) if by.kind == capi::CLUSTER => finding.fixes([attach_command(&by.namespace)]),
         Some(owner) => {

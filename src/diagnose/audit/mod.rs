@@ -17,7 +17,7 @@ mod tests;
 mod unrecorded;
 mod vips;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::net::IpAddr;
 
 use self::reports::Reports;
@@ -120,8 +120,11 @@ fn add_waits(audit: &Audit, found: &mut Vec<Finding>) {
         |finding: &Finding| (finding.object.namespace.clone(), finding.machine.clone(), finding.pool.clone());
     let drifts = found.iter().enumerate().filter(|(_, finding)| finding.code == Code::AddressDrift);
     let drifts: HashMap<_, _> = drifts.map(|(position, drift)| (nic(drift), position)).collect();
+    let known: BTreeSet<_> = found.iter().map(|finding| (finding.code, finding.object.clone())).collect();
     for wait in super::waiting::findings(audit.ledger, audit.scope) {
         match wait.code {
+            Code::ClaimNotAdopted if known.contains(&(Code::OwnerlessInUse, wait.object.clone())) => {}
+            code if known.contains(&(code, wait.object.clone())) => {}
             Code::GuestSilent | Code::ClaimPending => {}
             _ if leaked.contains(&wait.object) => {}
             Code::PoolInvalid if invalid.contains(&wait.pool) => {}

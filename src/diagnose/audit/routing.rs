@@ -5,15 +5,23 @@ use std::net::IpAddr;
 
 use super::Audit;
 use crate::advice::words;
-use crate::diagnose::{Code, Finding};
+use crate::diagnose::{Code, Finding, faults};
 use crate::inventory::{Cluster, Holding, MachineView, Network, Slot, Source};
 use crate::net::Family;
 
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     let mut found = cidr_overlaps(audit);
     let machines = audit.fleet.views().filter(|view| view.nics.len() > 1 && !view.is_deleting());
-    for view in machines.filter(|view| view.is_in(audit.scope)) {
+    for view in machines.filter(|view| view.is_in(audit.scope) && view.infra.rules.is_none()) {
         found.extend(Family::BOTH.into_iter().filter_map(|family| default_routes(audit, view, family)));
+    }
+    for view in audit
+        .fleet
+        .views()
+        .filter(|it| it.infra.rules.is_some() && !it.is_deleting() && it.is_in(audit.scope))
+    {
+        let who = format!("machine {}", view.machine_or_infra().key.path());
+        found.extend(faults::of_machine(audit.inventory, view, &who).into_iter().map(|it| it.cause("")));
     }
     found
 }

@@ -2,8 +2,8 @@
 
 use super::{Audit, headroom};
 use crate::advice::Command;
-use crate::diagnose::{Code, Finding};
-use crate::inventory::{CLUSTER_LABEL, Nic, NicField, Template};
+use crate::diagnose::{Code, Finding, faults};
+use crate::inventory::{CLUSTER_LABEL, Nic, NicField, Setting, Template};
 use crate::model::templates::{self, Site};
 use crate::object::Key;
 use crate::providers::cluster_class::member::Member;
@@ -20,7 +20,10 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
         if !scope.admits(&group.object, cluster) && !scope.admits(&template.object, cluster) {
             continue;
         }
-        used.insert(&template.object.key);
+        if used.insert(&template.object.key) {
+            let own = faults(template, &inventory.setting_of(group));
+            found.extend(own.into_iter().map(|finding| finding.cluster(cluster)));
+        }
         // Looking for a group's failure domains takes a pass over all machines.
         if template.nics.iter().any(Nic::is_unaddressed) || !inventory.zones.is_empty() {
             let user = (key.to_string(), Some(templates::template_command(key)));
@@ -39,11 +42,21 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
         let is_new = object.is_from_file() && scope.admits(object, object.label(CLUSTER_LABEL));
         found.extend((is_used || is_new).then(|| static_address(template)).flatten());
         if is_new && !is_used && is_alone && inventory.zones.is_empty() {
+            found.extend(faults(
+                template,
+                &Setting::of(inventory, object.namespace(), object.label(CLUSTER_LABEL)),
+            ));
             let anywhere = [Site { failure_domain: None, overrides: Vec::new() }];
             found.extend(unaddressed(&object.key, &template.nics, &anywhere, ("its groups".into(), None)));
         }
     }
     found
+}
+
+fn faults(template: &Template, setting: &Setting) -> Vec<Finding> {
+    let (key, rules) = (&template.object.key, template.rules.iter());
+    let faults = rules.flat_map(|rules| rules.faults(setting, &template.nics_in(setting)));
+    faults.map(|fault| faults::finding(key, &format!("each machine of {key}"), fault).cause("")).collect()
 }
 
 /// For a topology in files, of which no groups have been made. Nothing where a patch is opaque.
@@ -54,10 +67,11 @@ fn of_member(audit: &Audit, member: &Member) -> Option<Vec<Finding>> {
         .filter(|_| generated.is_none_or(|it| !it.object.is_from_file()))?;
     let (key, foreseen) = (&source.object.key, member.foreseen());
     let rendered = templates::rendered(&inputs, key).ok()?;
-    let (nics, group) =
-        (&rendered.templates.iter().next()?.nics, generated.or(foreseen.groups.iter().next())?);
+    let (template, group) = (rendered.templates.iter().next()?, generated.or(foreseen.groups.iter().next())?);
+    let nics = &template.nics;
     let user = (member.to_string(), Some(templates::member_command(member)));
     let mut found = unaddressed(key, nics, &Site::all(audit.fleet, group), user);
+    found.extend(faults(template, &audit.inventory.setting_of(group)));
     let pools = nics.iter().flat_map(|nic| &nic.pools).filter(|pool| audit.inventory.pool(pool).is_none());
     found.extend(pools.filter_map(|pool| headroom::missing(audit, pool, &member.cluster.object.key, member)));
     Some(found.into_iter().map(|finding| finding.cluster(Some(member.cluster.object.name()))).collect())

@@ -4,7 +4,7 @@ use super::machine::offered;
 use super::{passing, pause, pin};
 use crate::advice::{Command, Hint, words};
 use crate::diagnose::{Code, Finding, Severity};
-use crate::inventory::{self, Claim, MachineView, Pool, Slot};
+use crate::inventory::{self, Claim, Generator, MachineView, Pool, Slot};
 use crate::model::evidence::Evidence;
 use crate::model::{
     Offer, PoolState, Pools, claim_command, grow_command, is_stranded, pool_argument, servers,
@@ -28,7 +28,8 @@ pub(super) struct Waiter<'a> {
 
 impl<'a> Waiter<'a> {
     pub fn of_slot(view: &'a MachineView<'a>, slot: &'a Slot) -> Self {
-        let is_editable = view.overrides.get(slot.nic).is_none_or(|overrides| overrides.pools.is_empty());
+        let is_editable = view.overrides.get(slot.nic).is_none_or(|overrides| overrides.pools.is_empty())
+            && view.nics.get(slot.nic).is_some_and(|nic| slot.index >= nic.fixed_pools());
         Self {
             subject: slot.claim.map_or(view.key(), |claim| &claim.object.key),
             pool: &slot.pool,
@@ -57,7 +58,11 @@ impl<'a> Waiter<'a> {
         }
         let Some((view, nic)) = self.nic else { return finding };
         offers.retain(|offer| all.networks().evidence(view, nic, offer.pool) != Evidence::Against);
-        let hint = "The NIC can also take another source: --pool POOL, --address CIDR, --dhcp or --no-ip.";
+        offers.retain(|offer| all.suits(view, nic, offer.pool));
+        let hint = match providers::takes_only_pools(&view.key().kind) {
+            true => "The NIC can also take another pool: --pool POOL.",
+            false => "The NIC can also take another source: --pool POOL, --address CIDR, --dhcp or --no-ip.",
+        };
         finding.offers(offers.into_iter().map(|offer| offered(all, view, nic, offer))).hint(hint)
     }
 
@@ -152,6 +157,10 @@ pub(super) fn dangling(pools: &Pools, waiter: &Waiter, claim: &Claim) -> Option<
 /// What is wrong with the pool itself.
 pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
     let (reference, name, namespace) = (waiter.pool, &waiter.pool.name, &waiter.subject.namespace);
+    let pool = pools.inventory.pool(reference);
+    if let Some(generator) = pool.and_then(Pool::awaited_generator) {
+        return Some(not_generated(pools, waiter, generator));
+    }
     let (finding, substitutes) = match pools.state(reference, waiter.claim.map(|claim| &claim.object.key)) {
         PoolState::Serving(_) | PoolState::Unknown => return None,
         PoolState::NoApi => {
@@ -172,12 +181,21 @@ pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
             let others = inventory.pools_for(namespace).map(|pool| pool.object.name());
             let guess = words::did_you_mean(name, others.filter(|other| other != name));
             let (problem, cause) = (format!("which {absent}{guess}"), format!("pool {name} {absent}"));
-            let hint = format!("Creating {reference} also serves the claim.");
+            let needs_pool = providers::habits(&waiter.subject.kind).is_some_and(|it| it.claims_need_pool);
+            let hint = match needs_pool {
+                true => {
+                    format!("No claim is made until its pool exists, so creating {reference} also cures it.")
+                }
+                false => format!("Creating {reference} also serves the claim."),
+            };
             let finding = waiter.finding(Code::PoolMissing, problem, cause).hint(hint);
             (finding, pools.named_like(namespace, reference))
         }
         PoolState::Invalid(problem) => {
-            let (edit, cause) = (Command::kubectl("edit", reference), format!("pool {name} is invalid"));
+            let (edit, cause) = (
+                Command::kubectl("edit", pool.map_or(reference, Pool::defined_by)),
+                format!("pool {name} is invalid"),
+            );
             let finding = waiter.finding(Code::PoolInvalid, format!("which is invalid: {problem}"), cause);
             (finding.suggest(format!("Mend the pool ({problem})"), edit), Vec::new())
         }
@@ -185,10 +203,39 @@ pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
             let grow = grow_command(pools.inventory, namespace, pool.key());
             let cause = format!("pool {name} is exhausted");
             let finding = waiter.finding(Code::PoolExhausted, "which has no free address", cause);
-            (finding.suggest("The cure is to add addresses", grow), waiter.substitutes(pools))
+            let is_behind = pool.reach().size() > pool.layout.as_ref().map_or(0, |it| it.allocatable.size());
+            let lag = "has more addresses, which its controller has not passed on";
+            let finding = match is_behind {
+                true => finding.hint(format!(
+                    "{} {lag}: see that it runs, and that the cluster is not paused.",
+                    pool.defined_by()
+                )),
+                false => finding.suggest("The cure is to add addresses", grow),
+            };
+            (finding, waiter.substitutes(pools))
         }
     };
     Some(waiter.elsewhere(finding, pools, substitutes))
+}
+
+fn not_generated(pools: &Pools, waiter: &Waiter, generator: &Generator) -> Finding {
+    let (key, name) = (&generator.key, &waiter.pool.name);
+    if !generator.awaits_endpoint {
+        let problem = format!("which {key} has not generated");
+        let finding = waiter.finding(Code::PoolMissing, problem, format!("pool {name} is not generated yet"));
+        return finding
+            .suggest("If this lasts, see what its controller reports", Command::kubectl("describe", key));
+    }
+    let problem = format!("which {key} generates only once it has a control-plane endpoint");
+    let finding = waiter.finding(Code::EndpointMissing, problem, "no endpoint, and so no pools".into());
+    let cluster = pools.inventory.clusters.iter().find(|it| it.infrastructure.as_ref() == Some(key));
+    match cluster
+        .filter(|it| it.control_plane.as_ref().is_none_or(|plane| !providers::is_hosted(&plane.kind)))
+    {
+        Some(it) => finding
+            .suggest("Bring one", Command::on("byo-endpoint", &it.object.key).option("--address", "IP")),
+        None => finding.hint("Its control plane gives it one: see what that waits for."),
+    }
 }
 
 pub(super) fn unanswered(pools: &Pools, waiter: &Waiter) -> Finding {

@@ -3,31 +3,38 @@
 use super::claim::{self, Waiter};
 use super::pause;
 use crate::advice::Command;
-use crate::diagnose::{Code, Finding, Severity};
+use crate::diagnose::{Code, Finding, Severity, faults};
 use crate::inventory::{self, Claim, MachineView, Nic, Record, Slot};
+use crate::model::adoption::{is_unadopted, release_command};
 use crate::model::evidence::Neighbours;
 use crate::model::{Offer, Pools, claim_command, pool_argument};
 use crate::net::Family;
 use crate::object::Key;
 
 pub(super) fn findings(pools: &Pools, view: &MachineView) -> Vec<Finding> {
+    let mut findings = faults::of_machine(pools.inventory, view, "the machine");
+    findings.retain(|finding| finding.severity == Severity::Error);
     if view.has_booted() {
-        return guest_silent(view).into_iter().collect();
+        return findings.into_iter().chain(guest_silent(view)).collect();
     }
     let halt = halted(pools, view);
     let is_halted = halt.is_some();
-    let mut findings: Vec<_> = halt.into_iter().collect();
+    findings.extend(halt);
     let unaddressed = view.nics.iter().enumerate().filter(|(_, nic)| nic.is_unaddressed());
     findings.extend(unaddressed.map(|(index, nic)| nic_unaddressed(pools, view, index, nic)));
     // No claim is created before there is a VM, or while anything above holds it.
-    let expects_claims = view.names_claims() && findings.is_empty();
     let slots = pools.ledger.fleet.slots(view);
+    // Such a controller stops at the first claim that it cannot make or use.
+    let is_stopped = view.infra.rules.is_some() && slots.iter().any(|slot| is_in_the_way(pools, slot));
+    let expects_claims =
+        view.names_claims() && findings.is_empty() && !view.infra.defers_claims && !is_stopped;
     for slot in &slots {
         let waiter = Waiter::of_slot(view, slot);
         let finding = match slot.claim {
             Some(claim) if claim.pool != slot.pool => Some(
                 claim::pool_problem(pools, &waiter).unwrap_or_else(|| repointed(pools, view, slot, claim)),
             ),
+            Some(claim) if is_unadopted(view, claim) => Some(not_adopted(view, slot, claim)),
             Some(claim) if claim.answer.is_some() => match pools.ledger.fleet.answer_of(claim) {
                 Some(record) => address_unusable(pools, view, slot, record, &slots),
                 None => claim::dangling(pools, &waiter, claim),
@@ -39,6 +46,26 @@ pub(super) fn findings(pools: &Pools, view: &MachineView) -> Vec<Finding> {
         findings.extend(finding.map(|finding| finding.machine(view, Some(slot.nic)).pool(&slot.pool)));
     }
     findings
+}
+
+fn is_in_the_way(pools: &Pools, slot: &Slot) -> bool {
+    slot.claim.map_or_else(|| pools.state(&slot.pool, None).is_stuck(), |claim| claim.answer.is_none())
+}
+
+fn not_adopted(view: &MachineView, slot: &Slot, claim: &Claim) -> Finding {
+    let (key, owner) = (&claim.object.key, claim.object.owner_keys().next());
+    let state = owner.as_ref().map_or("has no owner".into(), |owner| format!("belongs to {owner}"));
+    let message = format!(
+        "claim {} {state}, and the machine's controller uses only one that the machine owns",
+        key.name
+    );
+    let finding = Finding::new(Code::ClaimNotAdopted, key, message).cause("its claim is not its own");
+    let adopt = claim_command(view).option("--nic", slot.nic);
+    match owner {
+        Some(_) => finding.suggest("If that owner no longer needs it, free it", release_command(key)),
+        None if view.infra.object.is_from_file() => finding.suggest("On the cluster, run", adopt.live()),
+        None => finding.fixes([adopt]),
+    }
 }
 
 /// Gives the NIC to a pool.
@@ -128,6 +155,11 @@ fn address_unusable(
     };
     if record.prefix.is_none() {
         return Some(mend_pool("its prefix length does not fit".into()));
+    }
+    if view.infra.rules.is_some() {
+        let stray = (record.pool != slot.pool).then(|| finding(format!("its record is of {}", record.pool)));
+        let cure = draw_command(pools, view, slot.nic, &slot.pool);
+        return stray.map(|it| it.cause("its record is of another pool").fixes([cure]));
     }
     let earlier = slots.iter().filter(|other| other.nic == slot.nic && other.index < slot.index);
     let earlier: Vec<_> = earlier.filter_map(|other| pools.ledger.fleet.answer_of(other.claim?)).collect();

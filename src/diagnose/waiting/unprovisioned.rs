@@ -128,7 +128,7 @@ mod tests {
     fn any_providers_own_words_are_passed_on() {
         let stuck =
             "status: {conditions: [{type: Ready, status: 'False', reason: CloneFailed, message: no space}]}";
-        for kind in ["VSphereMachine", "Metal3Machine", "ProxmoxMachine"] {
+        for kind in ["VSphereMachine", "Metal3Machine", "NutanixMachine"] {
             let expected = format!("it is not provisioned; its {kind} says: CloneFailed: no space");
             assert_eq!(messages(&machine(kind, "t/m", stuck), 300), [expected]);
             assert_eq!(messages(&machine(kind, "t/m", stuck), 7200), [""; 0]);
@@ -138,7 +138,7 @@ mod tests {
 
     #[test]
     fn a_machine_is_listed_although_its_providers_object_was_not_read() {
-        let [_, core] = machine("ProxmoxMachine", "t/m", "spec: {}");
-        assert_eq!(messages(&[core], 300), ["it is not provisioned; its ProxmoxMachine does not say why"]);
+        let [_, core] = machine("NutanixMachine", "t/m", "spec: {}");
+        assert_eq!(messages(&[core], 300), ["it is not provisioned; its NutanixMachine does not say why"]);
     }
 }

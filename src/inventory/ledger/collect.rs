@@ -110,8 +110,8 @@ impl<'a> Book<'_, 'a> {
         holding.nic = user.and_then(|(_, nic)| nic);
         holding.link = user.and_then(|(view, _)| view.link_on(&record.pool));
         holding.entry = Some((pool.map_or(&record.pool, Pool::key), &record.claim.name));
-        holding.is_resting = claim_or_record.is_deleting()
-            && pool.is_some_and(|pool| pool.reuse_grace_seconds.is_some_and(|seconds| seconds > 0));
+        holding.is_resting =
+            claim_or_record.is_deleting() && pool.is_some_and(|pool| !pool.reuse_grace().is_zero());
         if user.is_none() {
             holding.holder = &record.claim;
             let consumer = claim.map_or(&record.consumer_cluster, |claim| &claim.consumer_cluster).as_deref();

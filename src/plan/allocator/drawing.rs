@@ -97,6 +97,7 @@ impl<'a> Allocator<'a> {
             taken: stock.taken.clone(),
             claim,
         }
+        .for_adoption(self.fleet, &consumer.key)
     }
 
     /// Refuses a pool that cannot answer a claim now.

@@ -4,6 +4,7 @@ use super::machine::Work;
 use super::select::{self, Hold};
 use crate::advice::{Hint, words};
 use crate::inventory::{self, Check, Group, Inventory, MachineView, Nic, Pool, Template};
+use crate::model::sources::source_flags;
 use crate::model::{health, templates};
 use crate::net::Family;
 use crate::object::Key;
@@ -64,14 +65,17 @@ pub fn boot_check(view: &MachineView) -> Check {
             }
         });
     }
-    let expected = || providers::machines(&view.key().kind)?.vm_of(&view.machine_or_infra().key);
+    let expected = || providers::habits(&view.key().kind)?.vm_of(&view.machine_or_infra().key);
     let vm = view.vm.map(|vm| vm.object.key.clone()).or_else(expected);
     let Some(key) = vm.filter(|_| !view.infra.has_booted) else {
-        return Check::new(view.key(), "the machine is provisioned", |seen| {
-            match seen.infra_machines.iter().next() {
-                Some(machine) => (!machine.has_booted).then(|| "its provider has not finished".into()),
-                None => Some("it has been deleted".into()),
-            }
+        let goal = if view.infra.rules.is_some() {
+            "it has taken its addresses"
+        } else {
+            "the machine is provisioned"
+        };
+        return Check::new(view.key(), goal, |seen| match seen.infra_machines.iter().next() {
+            Some(machine) => (!machine.has_booted).then(|| "its provider has not finished".into()),
+            None => Some("it has been deleted".into()),
         });
     };
     Check::new(&key, "the VM is powered on", |seen| match seen.vms.iter().next() {
@@ -86,7 +90,7 @@ pub fn boot_check(view: &MachineView) -> Check {
 
 fn address_warnings(inventory: &Inventory, view: &MachineView, nics: &[Nic]) -> Vec<String> {
     let mut warnings = Vec::new();
-    for family in Family::BOTH {
+    for family in Family::BOTH.into_iter().filter(|_| view.infra.rules.is_none()) {
         let has_gateway = |nic: &Nic| {
             let mut gateways =
                 nic.pools.iter().filter_map(|pool| inventory.pool(pool)).flat_map(Pool::gateways);
@@ -164,6 +168,6 @@ fn replacement_warning(inventory: &Inventory, view: &MachineView) -> Option<Hint
     let Some(cure) = group.map(|group| templates::template_command(&group.object.key)) else {
         return Some(warning.into());
     };
-    let advice = warning + " To prevent that, add --pool, --dhcp or --no-ip to";
+    let advice = format!("{warning} To prevent that, add {} to", source_flags(&template.object.key.kind));
     Some(Hint::run(advice, cure.option("--nic", index)))
 }

@@ -111,8 +111,11 @@ impl NicName {
             matching(&|index, nic| *self == Self::Index(index) || nic.device_name(index) == typed);
         if found.is_empty() {
             // A network is also known by the last part of its inventory path, and may be named by a number.
-            found =
-                matching(&|_, nic| nic.network == typed || nic.network.rsplit('/').next() == Some(&typed));
+            found = matching(&|_, nic| {
+                nic.network == typed
+                    || nic.network.rsplit('/').next() == Some(&typed)
+                    || nic.aliases.contains(&typed)
+            });
         }
         match found[..] {
             [index] => Ok(index),

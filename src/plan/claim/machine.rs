@@ -5,9 +5,9 @@ use std::net::IpAddr;
 
 use super::select::{self, Hold};
 use super::settings::{self, PoolReference};
-use super::{AddressSource, Intent, MachineRequest, pooled, server, statics, tidy};
+use super::{AddressSource, Intent, MachineRequest, limits, pooled, server, statics, tidy};
 use crate::advice::{Command, Result, refusal, unusable, words};
-use crate::inventory::{self, Check, Fleet, MachineView, Nic, Pool, Slot, Vm};
+use crate::inventory::{self, Check, Fleet, MachineView, Nic, Pool, Slot};
 use crate::model::lookup;
 use crate::net::is_local_only;
 use crate::object::Key;
@@ -28,6 +28,8 @@ pub(super) struct Work<'w, 'a> {
     pub emptied: Vec<usize>,
     pub after_emptying: Vec<Step>,
     pub allocations: Vec<Allocation>,
+    /// Once those are allocated.
+    pub before_patch: Vec<Step>,
     /// After the patch.
     pub last: Vec<Step>,
 }
@@ -56,6 +58,7 @@ pub(super) fn job<'a>(
         emptied: Vec::new(),
         after_emptying: Vec::new(),
         allocations: Vec::new(),
+        before_patch: Vec::new(),
         last: Vec::new(),
     };
     let planned = work.plan_changes(wanted);
@@ -79,7 +82,9 @@ pub(super) fn check_changeable(allocator: &Allocator, view: &MachineView) -> Res
     if view.is_deleting() {
         Err(refusal!("it is being deleted").hint("wait for its replacement"))
     } else if view.has_booted() || live.is_some_and(|live| live.has_booted) {
-        Err(refusal!("it has booted, and its guest would keep its present addresses").suggest(
+        let is_early = view.infra.rules.is_some() && !view.infra.is_provisioned;
+        let stage = if is_early { "begun to boot" } else { "booted" };
+        Err(refusal!("it has {stage}, and its guest would keep its present addresses").suggest(
             "replace the machine; for a whole group, see",
             Command::new("template").live().flag("--help"),
         ))
@@ -118,20 +123,25 @@ impl<'a> Work<'_, 'a> {
         })))
     }
 
+    /// Whether its controller acts on the machine itself, with no copy in between.
+    pub fn has_no_vm(&self) -> bool {
+        providers::habits(&self.view.key().kind).is_some_and(|habits| habits.vm.is_none())
+    }
+
     pub fn require_unbooted(&self, consequence: &'static str) -> Option<Step> {
-        let key = &self.view.vm?.object.key;
-        let objection = move |vm: &Vm| {
-            vm.has_booted.then(|| format!("the VM has booted in the meantime, so {consequence}"))
-        };
+        let own = self.has_no_vm().then(|| self.view.key());
+        let key = self.view.vm.map(|vm| &vm.object.key).or(own)?;
         Some(Step::Require(Check::new(key, "the VM has not booted", move |seen| {
-            seen.vms.iter().find_map(objection)
+            let has_booted =
+                seen.vms.iter().any(|it| it.has_booted) || seen.infra_machines.iter().any(|it| it.has_booted);
+            has_booted.then(|| format!("the VM has booted in the meantime, so {consequence}"))
         })))
     }
 
     fn references(&self, nic: usize) -> Vec<PoolReference> {
         let slots = self.fleet.slots(self.view).into_iter().filter(|slot| slot.nic == nic);
         let reference = |slot: Slot| {
-            let hold = select::slot_hold(self.allocator, &slot);
+            let hold = select::slot_hold(self.allocator, self.view, &slot);
             let family = self.fleet.inventory.pool(&slot.pool).and_then(Pool::family);
             PoolReference { family, is_stuck: hold == Some(Hold::Stuck), is_answered: hold.is_none() }
         };
@@ -161,10 +171,12 @@ impl<'a> Work<'_, 'a> {
             )
             .hint("give one NIC an address with --pool, --address or --dhcp"));
         }
+        limits::weigh(&mut self.job, view.new_faults(self.fleet.inventory, &nics))?;
         Ok((outcomes, nics))
     }
 
     fn plan_nic(&mut self, index: usize, before: &Nic, intent: &Intent) -> Result<NicBuilder> {
+        limits::check_intent(self.fleet.inventory, self.view.key(), before, intent)?;
         let references = self.references(index);
         let mut nic = match &intent.source {
             AddressSource::NoIp => settings::no_ip(before),
@@ -221,17 +233,24 @@ impl<'a> Work<'_, 'a> {
             )
             .hint("replace the other pool in its place with --pool, or change both families at once"));
         }
-        providers::machines(&view.key().kind).map_or(Ok(()), |provider| provider.check(nic))
+        view.nics
+            .get(index)
+            .map_or(Ok(()), |before| limits::check_nic(self.fleet.inventory, view.key(), before, nic))
     }
 
     /// For `claim MACHINE` with no action.
     fn answer_claims(&mut self, nics: &[usize]) -> Result<()> {
         let (view, fleet) = (self.view, self.fleet);
         let holds = select::holds(self.allocator, view);
+        if let Some(fault) =
+            view.faults(fleet.inventory).into_iter().find(|it| it.is_fatal() && !view.has_booted())
+        {
+            return Err(refusal!("no address would let it boot: {}", fault.problem).hint(fault.cure));
+        }
         let mut pools = Vec::new();
         let has_claims = view.names_claims() && !holds.is_empty();
         for slot in fleet.slots(view).iter().filter(|slot| has_claims && nics.contains(&slot.nic)) {
-            if select::slot_hold(self.allocator, slot).is_some() {
+            if select::slot_hold(self.allocator, view, slot).is_some() {
                 let pool = answer::pool_of(self.allocator, &slot.pool, Some(view))?;
                 if self.is_from_file() && fleet.inventory.coverage.is_live {
                     return Err(answer::not_from_files());

@@ -2,10 +2,12 @@
 
 mod consequences;
 mod intent;
+pub(super) mod limits;
 pub(super) mod losses;
 mod machine;
 mod order;
 mod pooled;
+mod repoint;
 mod select;
 mod server;
 pub(super) mod settings;
@@ -26,6 +28,7 @@ pub use consequences::{group_of, held_in_template};
 pub(super) use intent::ambiguous as ambiguous_nic;
 pub use intent::{AddressSource, Dhcp, Intent, NicName};
 pub use select::{Hold, has_source, holds};
+pub use settings::no_ip as without_ip;
 pub use tidy::has_leftovers;
 
 #[derive(Clone)]

@@ -28,6 +28,8 @@ impl Work<'_, '_> {
             let emptying: Vec<_> =
                 changes.iter().filter(|change| change.before != change.after).cloned().collect();
             let emptying = Edit::new(&view.infra.object, writer(view.key(), emptying))?;
+            let boot_fields = providers::habits(&view.key().kind).into_iter().flat_map(|it| it.boot_fields);
+            let emptying = boot_fields.fold(emptying, |edit, field| edit.relying_on(field));
             let guard = self.require_unbooted("it was not changed");
             if let Some(step) = Step::edit(emptying.clone()) {
                 steps.extend(guard.clone().into_iter().chain([step]));
@@ -64,6 +66,7 @@ impl Work<'_, '_> {
         steps.extend(
             (!self.allocations.is_empty()).then(|| Step::Allocate(std::mem::take(&mut self.allocations))),
         );
+        steps.append(&mut self.before_patch);
         steps.extend(patch);
         steps.append(&mut self.last);
         if self.job.summary.is_empty() {

@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::machine::Work;
-use super::{statics, tidy};
+use super::{limits, repoint, statics, tidy};
 use crate::advice::{Result, refusal, unusable};
 use crate::inventory::{Nic, Pool};
-use crate::model::{claim_command, record_command};
+use crate::model::adoption::is_unadopted;
+use crate::model::claim_command;
 use crate::net::AddressSpec;
 use crate::object::Key;
 use crate::object::marks::{self, Purpose};
-use crate::plan::{Step, answer};
-use crate::providers::claims;
+use crate::plan::{Step, answer, ownership};
+use crate::providers::{self, claims};
 
 /// A pool, and the address in it if one was named.
 pub(super) type PoolAddress<'a> = (&'a Pool, Option<IpAddr>);
@@ -32,7 +33,11 @@ pub(super) fn draws<'a>(
         let gateways = |pool: &Pool| pool.gateways().collect::<BTreeSet<_>>();
         let competes = |other: &Pool| {
             let (own, theirs) = (gateways(pool), gateways(other));
-            pool.family() == other.family() && !own.is_empty() && !theirs.is_empty() && own != theirs
+            work.view.infra.rules.is_none()
+                && pool.family() == other.family()
+                && !own.is_empty()
+                && !theirs.is_empty()
+                && own != theirs
         };
         if let Some((other, _)) = draws.iter().find(|(other, _)| competes(other)) {
             let (first, second) = (other.object.name(), pool.object.name());
@@ -89,6 +94,7 @@ pub(super) fn plan_slot<'a>(
     address: Option<IpAddr>,
 ) -> Result<()> {
     let (view, fleet) = (work.view, work.fleet);
+    limits::check_pool(pool, view.setting(fleet.inventory).cluster.map(|infra| &infra.object.key))?;
     let Some(name) = view.claim_name(nic, index) else {
         return leave_to_controller(work, pool, view.key(), address);
     };
@@ -106,6 +112,23 @@ pub(super) fn plan_slot<'a>(
         || work.allocator.is_going(&key);
     let is_answered = claim.is_some_and(|claim| fleet.answer_of(claim).is_some());
 
+    let is_exact_in_files = address.is_some() && work.is_from_file() && work.has_no_vm();
+    if needs_later_owner(work, &key) && claim.is_none() && records.is_empty() {
+        if address.is_none() {
+            return if reference == Some(pool.key()) {
+                Ok(())
+            } else {
+                leave_to_controller(work, pool, &key, None)
+            };
+        }
+        let warning = "Its controller uses only a claim that the machine owns, which no manifest can say. So it is held until you run";
+        work.job.suggest(warning, claim_command(view).live());
+    }
+    if let Some(claim) =
+        claim.filter(|it| is_unadopted(view, it) && !is_in_the_way && reference == Some(pool.key()))
+    {
+        work.before_patch.extend(ownership::adopt(work.allocator.ledger, view, claim)?);
+    }
     if reference == Some(pool.key()) && !is_in_the_way {
         return match present.filter(|_| is_answered) {
             Some(present) if is_other_address => Err(refusal!(
@@ -117,6 +140,10 @@ pub(super) fn plan_slot<'a>(
                 work.job.held.extend(work.allocator.allocated(&key));
                 Ok(())
             }
+            None if is_exact_in_files && claim.is_none_or(|it| marks::is_ours(&it.object)) => {
+                record(work, nic, pool, &key, address)
+            }
+            None if is_exact_in_files && fleet.inventory.coverage.is_live => Err(answer::not_from_files()),
             None if work.is_from_file() && fleet.inventory.coverage.is_live => Ok(()),
             None => answer_exposed(work, nic, pool, &key, address),
         };
@@ -129,7 +156,11 @@ pub(super) fn plan_slot<'a>(
         return leave_to_controller(work, pool, &key, address);
     }
     if is_published && (is_in_the_way || is_other_address) {
-        return repoint(work, nic, index, pool, &key, address);
+        return repoint::plan(work, nic, index, pool, &key, address);
+    }
+    // Its controller may use a record of that name before it is verified.
+    if is_published && claim.is_none() && work.has_no_vm() && !work.is_from_file() {
+        return repoint::before_patch(work, nic, pool, &key, address);
     }
     let is_foreign = claim.is_some_and(|claim| !marks::is_ours(&claim.object));
     // Unpublished, so whatever is there and does not suit can go.
@@ -144,8 +175,14 @@ pub(super) fn plan_slot<'a>(
     record(work, nic, pool, &key, address)
 }
 
+/// Whether a claim made now would lack the owner without which it is never used.
+fn needs_later_owner(work: &Work, claim: &Key) -> bool {
+    let provider = providers::machines(&work.view.key().kind);
+    provider.is_some_and(|it| it.requires_owner(&claim.name)) && work.consumer(0).owner.is_none()
+}
+
 /// Frees the name of a NIC's claim for a new one.
-fn replaced(work: &Work, claim: &Key) -> Result<Option<Step>> {
+pub(super) fn replaced(work: &Work, claim: &Key) -> Result<Option<Step>> {
     tidy::release(work, claim, true).map_err(|kept| {
         kept.about("its claim cannot be replaced")
             .hint("a static --address or --dhcp leaves that claim alone")
@@ -160,7 +197,7 @@ pub(super) fn is_blocked(work: &Work, nic: usize, before: &Nic) -> bool {
     entry.is_some_and(|entry| work.allocator.checker.user_of_address(&entry, Some(work.view.key())).is_some())
 }
 
-fn record<'a>(
+pub(super) fn record<'a>(
     work: &mut Work<'_, 'a>,
     nic: usize,
     pool: &'a Pool,
@@ -180,15 +217,28 @@ fn record<'a>(
     Ok(())
 }
 
-fn answer_exposed<'a>(
+pub(super) fn answer_exposed<'a>(
     work: &mut Work<'_, 'a>,
     nic: usize,
     pool: &'a Pool,
     claim: &Key,
     address: Option<IpAddr>,
 ) -> Result<()> {
+    let step = answering(work, nic, pool, claim, address)?;
+    work.last.extend(step);
+    Ok(())
+}
+
+/// The step that gives the claim its address, unless that is left to the pool's controller.
+pub(super) fn answering<'a>(
+    work: &mut Work<'_, 'a>,
+    nic: usize,
+    pool: &'a Pool,
+    claim: &Key,
+    address: Option<IpAddr>,
+) -> Result<Option<Step>> {
     if address.is_none() && work.allocator.is_blind_to(pool) {
-        return leave_to_controller(work, pool, claim, None);
+        return leave_to_controller(work, pool, claim, None).map(|()| None);
     }
     let consumer = work.consumer(nic);
     let answer = answer::answer(work.allocator, pool, claim, address, &consumer)?;
@@ -200,8 +250,7 @@ fn answer_exposed<'a>(
         allocations.iter().for_each(|it| answer::note_old_controller(&mut work.job, it.controller.clone()));
     }
     work.allocations.extend(answer.holder);
-    work.last.push(answer.step);
-    Ok(())
+    Ok(Some(answer.step))
 }
 
 /// Only refers to the pool, where no address can be recorded ahead of the reference.
@@ -217,56 +266,4 @@ fn leave_to_controller(work: &mut Work, pool: &Pool, claim: &Key, address: Optio
     }
     work.job.effect(format!("The controller of pool {} chooses the address.", pool.object.name()));
     Ok(())
-}
-
-/// The old claim has the name that the new one needs, and cannot be changed. It is deleted only
-/// once the VM no longer names its pool, or the VM's controller would make it again.
-fn repoint<'a>(
-    work: &mut Work<'_, 'a>,
-    nic: usize,
-    index: usize,
-    pool: &'a Pool,
-    claim: &Key,
-    address: Option<IpAddr>,
-) -> Result<()> {
-    let name = &claim.name;
-    if work.is_paused() {
-        return Err(refusal!(
-            "claim {name} must be replaced, which is not safe while the machine or its cluster is paused"
-        )
-        .hint("resume it first, or give a static --address"));
-    }
-    let has_address = !work.fleet.records_of(claim).is_empty();
-    let guard = work.require_unbooted("its old claim was kept").filter(|_| has_address);
-    let release = guard.into_iter().chain(replaced(work, claim)?);
-    // From the moment the old claim is gone, the pool's controller may answer the new one with
-    // an address of its own choice. Where that matters, the NIC is held without a pool meanwhile.
-    let ledger = work.allocator.ledger;
-    let unrecorded = ledger.used_but_unrecorded(pool);
-    let before = work.view.nics.get(nic);
-    let can_empty = before
-        .is_some_and(|nic| nic.pools.len() <= 1 && Nic { pools: Vec::new(), ..nic.clone() }.is_unaddressed())
-        && work.view.overrides.get(nic).is_none_or(|overrides| overrides.pools.is_empty());
-    if can_empty && (address.is_some() || !unrecorded.is_empty()) {
-        work.emptied.push(nic);
-        let is_shown = work.await_vm(nic, |nic| nic.pools.is_empty());
-        work.after_emptying.extend(is_shown.into_iter().chain(release));
-        return record(work, nic, pool, claim, address);
-    }
-    let reference = pool.key().clone();
-    let next =
-        pool.layout.as_ref().and_then(|layout| layout.allocatable.without(&ledger.recorded(pool)).lowest());
-    if let Some(address) = address {
-        return Err(refusal!("{address} cannot be guaranteed while NIC {nic} keeps its other sources and claim {name} is replaced").hint("leave --address out"));
-    }
-    if let Some(next) = next.filter(|next| unrecorded.contains(*next)) {
-        return Err(refusal!(
-            "the controller of {reference} could answer first, with {next}, which is not free"
-        )
-        .suggest("record what is in use", record_command(&claim.namespace)));
-    }
-
-    let is_shown = work.await_vm(nic, move |nic| nic.pools.get(index) == Some(&reference));
-    work.last.extend(is_shown.into_iter().chain(release));
-    answer_exposed(work, nic, pool, claim, None)
 }

@@ -3,6 +3,7 @@
 use super::intent::{AddressSource, Intent, ambiguous};
 use crate::advice::Result;
 use crate::inventory::{MachineView, Nic, Slot};
+use crate::model::adoption::is_unadopted;
 use crate::net::Family;
 use crate::plan::Allocator;
 
@@ -16,10 +17,10 @@ pub enum Hold {
     Waiting,
 }
 
-pub(super) fn slot_hold(allocator: &Allocator, slot: &Slot) -> Option<Hold> {
+pub(super) fn slot_hold(allocator: &Allocator, view: &MachineView, slot: &Slot) -> Option<Hold> {
     let claim = slot.claim.filter(|claim| claim.pool == slot.pool);
     if claim.is_some_and(|claim| allocator.fleet.answer_of(claim).is_some()) {
-        return None;
+        return claim.filter(|claim| is_unadopted(view, claim)).map(|_| Hold::Waiting);
     }
     let is_stuck = allocator.pools.state(&slot.pool, claim.map(|claim| &claim.object.key)).is_stuck();
     Some(if is_stuck || claim.is_none() && slot.claim.is_some() { Hold::Stuck } else { Hold::Waiting })
@@ -32,8 +33,11 @@ pub fn holds(allocator: &Allocator, view: &MachineView) -> Vec<(usize, Hold)> {
     }
     let slots = allocator.fleet.slots(view);
     let hold = |(index, nic): (usize, &Nic)| {
-        let on_pools =
-            slots.iter().filter(|slot| slot.nic == index).filter_map(|slot| slot_hold(allocator, slot)).min();
+        let on_pools = slots
+            .iter()
+            .filter(|slot| slot.nic == index)
+            .filter_map(|slot| slot_hold(allocator, view, slot))
+            .min();
         Some((index, nic.is_unaddressed().then_some(Hold::Unaddressed).or(on_pools)?))
     };
     view.nics.iter().enumerate().filter_map(hold).collect()

@@ -22,9 +22,10 @@ pub struct PoolReference {
 }
 
 pub fn no_ip(before: &Nic) -> Nic {
-    let Nic { network, device, nameservers, mut unreadable, .. } = before.clone();
-    unreadable.retain(|(field, _)| *field == NicField::Nameserver);
-    Nic { network, device, nameservers, unreadable, no_ip: true, ..Nic::default() }
+    let (dhcp4, dhcp6, addresses, pools, gateways, routes) = Default::default();
+    let mut nic = Nic { no_ip: true, dhcp4, dhcp6, addresses, pools, gateways, routes, ..before.clone() };
+    nic.unreadable.retain(|(field, _)| *field == NicField::Nameserver);
+    nic
 }
 
 pub fn dhcp(before: &Nic, references: &[PoolReference], dhcp: Dhcp) -> Nic {
@@ -68,6 +69,7 @@ pub fn pools(kind: &Kind, before: &Nic, references: &[PoolReference], pools: &[&
         without_sources(before, &[], |family| pools.iter().any(|pool| pool.family() == Some(family)));
     let mut is_placed: Vec<_> =
         before.pools.iter().map(|old| pools.iter().any(|pool| pool.key() == old)).collect();
+    is_placed.iter_mut().take(before.fixed_pools()).for_each(|it| *it = true);
     for pool in pools.iter().filter(|pool| !before.pools.contains(pool.key())) {
         let rank = |(index, reference): (usize, &PoolReference)| {
             let is_near = !words::near(&before.pools.get(index)?.name, [pool.object.name()]).is_empty();
@@ -89,8 +91,7 @@ pub fn pools(kind: &Kind, before: &Nic, references: &[PoolReference], pools: &[&
             None => nic.pools.push(pool.key().clone()),
         }
     }
-    providers::machines(kind).into_iter().for_each(|provider| provider.suit_pools(&mut nic, pools));
-
+    providers::machines(kind).into_iter().for_each(|provider| provider.suit_pools(before, &mut nic, pools));
     nic
 }
 

@@ -105,6 +105,9 @@ fn static_consumer(work: &Work, index: usize) -> Consumer {
 /// Whether addresses from pools must be published as static ones: without a VM, the name that its
 /// controller will give the claims is unknown. An earlier run may have done just that.
 pub(super) fn suits(work: &Work, index: usize, before: &Nic, draws: &[PoolAddress]) -> bool {
+    if providers::takes_only_pools(&work.view.key().kind) {
+        return false;
+    }
     let is_blocked = pooled::is_blocked(work, index, before);
     draws.iter().all(|(pool, _)| {
         let mut holders =
@@ -123,7 +126,8 @@ pub(super) fn suits(work: &Work, index: usize, before: &Nic, draws: &[PoolAddres
 fn fits_nic(work: &Work, pool: &Pool) -> bool {
     let assignment = pool.layout.as_ref().and_then(|layout| pool.assignment(layout.preferred.highest()?));
     let nic = Nic { addresses: assignment.iter().map(|it| it.host).collect(), ..Nic::default() };
-    providers::machines(&work.view.key().kind).is_none_or(|provider| provider.check(&nic).is_ok())
+    providers::machines(&work.view.key().kind)
+        .is_none_or(|provider| provider.check(&Nic::default(), &nic).is_ok())
 }
 
 pub(super) fn from_pools<'a>(

@@ -36,7 +36,7 @@ fn addresses(fleet: &Fleet, claim: &Key) -> Vec<IpAddr> {
 }
 
 fn claim_finalizer(view: &MachineView) -> Option<&'static str> {
-    providers::machines(&view.key().kind)?.claim_finalizer()
+    providers::habits(&view.key().kind)?.claim_finalizer
 }
 
 /// Whether the machine or its VM refers to the claim, or has its address.

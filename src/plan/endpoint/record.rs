@@ -166,6 +166,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
 
     fn hold(&mut self, pool: &'a Pool, address: Option<IpAddr>) -> Result<Address> {
         let is_live = self.inventory.coverage.is_live;
+        self.check_not_generated(pool, address)?;
         let earlier = self.earlier_claim(pool, address);
         let recorded = earlier.as_ref().and_then(|claim| self.allocator.address_of(claim, pool));
         let claim = earlier.unwrap_or_else(|| self.new_claim());
@@ -211,6 +212,19 @@ impl<'r, 'a> Recorder<'r, 'a> {
             AddressChoice::Exact(address) => Address::Settled(Some(address)),
             _ => Address::Pending { claim, expected: choice.address() },
         })
+    }
+
+    /// Where it is a live cluster's endpoint already, a record is all that can protect it.
+    fn check_not_generated(&self, pool: &Pool, address: Option<IpAddr>) -> Result<()> {
+        let cluster =
+            self.inventory.clusters.get_live(&self.consumer.key).filter(|it| !it.object.is_from_file());
+        let is_present =
+            address.is_some() && cluster.and_then(|it| self.inventory.endpoint_address(it)) == address;
+        let Some(generator) = pool.generator.as_ref().filter(|_| !is_present) else { return Ok(()) };
+        let (key, what) =
+            (pool.key(), address.map_or("an endpoint cannot come from".into(), |it| format!("{it} lies in")));
+        Err(refusal!("{what} {key}, which {} generates for its machines", generator.key)
+            .hint("give an --address outside its ranges, or another --pool"))
     }
 
     /// Whether the address is the cluster's endpoint, and nobody else has it but the control-plane

@@ -76,7 +76,7 @@ fn verdict(inventory: &Inventory, ground: Ground) -> &'static str {
 #[test]
 fn a_true_leak_is_freed() {
     let gone = object(INFRA, "VSphereVM", "t/old", "spec: {}");
-    let elsewhere = machine("ProxmoxMachine", "t/w", "status: {addresses: [{address: 10.1.0.16}]}");
+    let elsewhere = machine("NutanixMachine", "t/w", "status: {addresses: [{address: 10.1.0.16}]}");
     for kind in [LOCAL, GLOBAL] {
         assert_eq!(Case::new(kind, "old-0-0").verdict(), "freed");
         assert_eq!(Case::new(kind, "old-0-0").owned_by(&gone).beside(elsewhere.clone()).verdict(), "freed");
@@ -90,28 +90,28 @@ fn users_come_before_marks() {
     let vsphere = vsphere_machine("t/m", nic);
     let vm = part(INFRA, "VSphereVM", "t/m", &format!("spec: {{network: {{devices: [{nic}]}}}}"));
     let vm = owned_by(vm, &vsphere[0]);
-    let proxmox = machine("ProxmoxMachine", "t/w", "spec: {}");
+    let nutanix = machine("NutanixMachine", "t/w", "spec: {}");
     for mark in [KEEP, RESERVATION] {
         let case = |name| Case::new(LOCAL, name).marked(mark);
         assert_eq!(
             case("m-0-0").owned_by(&vm).beside(vsphere.clone()).beside([vm.clone()]).verdict(),
             "used"
         );
-        assert_eq!(case("w-net0").owned_by(&proxmox[0]).beside(proxmox.clone()).verdict(), "used");
+        assert_eq!(case("w-net0").owned_by(&nutanix[0]).beside(nutanix.clone()).verdict(), "used");
         assert_eq!(case("x").beside(vsphere_machine("u/db", STATIC)).verdict(), "used");
     }
 }
 
 #[test]
 fn a_machine_of_another_provider_is_a_user_or_a_doubt() {
-    let reporting = machine("ProxmoxMachine", "t/w", "status: {addresses: [{address: 10.1.0.15}]}");
+    let reporting = machine("NutanixMachine", "t/w", "status: {addresses: [{address: 10.1.0.15}]}");
     assert_eq!(Case::new(LOCAL, "x").beside(reporting).verdict(), "used");
-    let silent = |path| machine("ProxmoxMachine", path, "spec: {}");
+    let silent = |path| machine("NutanixMachine", path, "spec: {}");
     assert_eq!(Case::new(LOCAL, "x").beside(silent("t/w")).verdict(), "undecidable");
     assert_eq!(Case::new(GLOBAL, "x").beside(silent("u/w")).verdict(), "undecidable");
     assert_eq!(Case::new(LOCAL, "x").beside(silent("u/w")).verdict(), "freed");
-    let one_nic = machine("ProxmoxMachine", "t/w", "status: {addresses: [{address: 10.9.0.1}]}");
-    assert_eq!(Case::new(LOCAL, "w-net1-inet").beside(one_nic).verdict(), "undecidable");
+    let one_nic = machine("NutanixMachine", "t/w", "status: {addresses: [{address: 10.9.0.1}]}");
+    assert_eq!(Case::new(LOCAL, "w-net1").beside(one_nic).verdict(), "undecidable");
 }
 
 #[test]

@@ -56,7 +56,7 @@ pub(super) fn plan<'a>(
     let subject = member.generated(inventory).map_or(&member.cluster.object.key, |it| &it.object.key);
     let mut job = Job::new(subject, member.to_string(), "");
     let edited = edit(&mut job, allocator, group, template, request)?;
-    let own = Rollout::new(group, Some(member), template, &edited)?;
+    let own = Rollout::new(inventory, group, Some(member), template, &edited)?;
     if !own.is_change {
         rollout::add(&mut job, allocator, &[own]);
         return Ok(job);
@@ -78,7 +78,7 @@ pub(super) fn plan<'a>(
         };
         let (before, after) = (of(&inputs)?, of(&changed)?);
         let edited = Edited { document: only_template(&after)?.object.document()?, pools: Vec::new() };
-        let rollout = Rollout::new(group, Some(other), only_template(&before)?, &edited)?;
+        let rollout = Rollout::new(inventory, group, Some(other), only_template(&before)?, &edited)?;
         rollout.require_pools(inventory)?;
         rollouts.extend(rollout.is_change.then_some(rollout));
     }

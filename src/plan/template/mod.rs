@@ -61,7 +61,7 @@ fn of_group(allocator: &Allocator, group: &Group, request: &TemplateRequest) -> 
     let template = templates::editable(inventory, template)?;
     let mut job = Job::new(key, format!("{} {}", key.kind, key.name), "");
     let edited = edit(&mut job, allocator, group, template, request)?;
-    let rollout = Rollout::new(group, None, template, &edited)?;
+    let rollout = Rollout::new(inventory, group, None, template, &edited)?;
     if rollout.is_change {
         let name =
             add_copy(&mut job, inventory, copy_for(inventory, group, &template.object, edited.document));

@@ -9,7 +9,7 @@ use crate::model::templates::{self, Site};
 use crate::model::{PoolState, lookup};
 use crate::object::{Key, Kind};
 use crate::plan::claim::settings::{self, PoolReference};
-use crate::plan::claim::{AddressSource, Intent, NicName, ambiguous_nic, losses};
+use crate::plan::claim::{AddressSource, Intent, NicName, ambiguous_nic, limits, losses};
 use crate::plan::{Allocator, Job};
 use crate::providers::{self, NicChange};
 
@@ -24,7 +24,8 @@ pub(super) fn edit<'a>(
     let provider = providers::machines(&key.kind)
         .ok_or_else(|| refusal!("its template has no NIC that can be edited"))?;
     let sites = Site::all(allocator.fleet, group);
-    let old = with_appended(&template.nics, &sites);
+    let setting = inventory.setting_of(group);
+    let old = with_appended(&template.nics_in(&setting), &sites);
     let original = template.object.document()?;
     let (mut nics, mut edited) = (old.clone(), Edited { document: original.clone(), pools: Vec::new() });
     let (mut seen, mut summaries) = (BTreeSet::new(), Vec::new());
@@ -35,7 +36,12 @@ pub(super) fn edit<'a>(
             return Err(given_twice(format!("NIC {index}")));
         };
         let pools = lookup::pools(inventory, group.object.namespace(), intent.pools())?;
+        limits::check_intent(inventory, key, nic, intent)?;
+        for pool in pools.iter().filter(|pool| !nic.pools.contains(pool.key())) {
+            limits::check_pool(pool, setting.cluster.map(|infra| &infra.object.key))?;
+        }
         let after = new_settings(allocator, &key.kind, nic, intent, &pools)?;
+        limits::check_nic(inventory, key, nic, &after)?;
         summaries.push(format!("NIC {index} with {}", settings::describe(&after)));
         let (before, networks) =
             (std::mem::replace(nic, after.clone()), old.iter().map(|it| it.network.clone()));
@@ -53,6 +59,9 @@ pub(super) fn edit<'a>(
         if nics.iter().all(Nic::has_no_ip) {
             return Err(refusal!("no NIC would be left with an address, so its machines could never join")
                 .hint("use --pool or --dhcp"));
+        }
+        if let Some(rules) = &template.rules {
+            limits::weigh(job, setting.new_faults(&**rules, &old, &nics))?;
         }
         job.warn_of_all(losses::warnings(inventory, &old, &nics, &inventory.overrides_of(group)));
     }

@@ -26,6 +26,7 @@ pub(super) struct Rollout<'a> {
 
 impl<'a> Rollout<'a> {
     pub fn new(
+        inventory: &Inventory,
         group: &'a Group,
         member: Option<&'a Member<'a>>,
         before: &Template,
@@ -33,13 +34,15 @@ impl<'a> Rollout<'a> {
     ) -> Result<Self> {
         let after = decode::single(&before.object.key, Some(&edited.document));
         let nics = Vec::from_iter(after.templates.iter().flat_map(|template| template.nics.clone()));
-        let pools_of = |nics: &[Nic]| Vec::from_iter(nics.iter().flat_map(|nic| nic.pools.clone()));
+        let setting = inventory.setting_of(group);
+        let pools_of =
+            |it: &Template| Vec::from_iter(it.nics_in(&setting).into_iter().flat_map(|nic| nic.pools));
         let pools = match before.placement {
             Some(_) => edited.pools.iter().map(|pool| pool.key().clone()).collect(),
-            None => pools_of(&nics),
+            None => after.templates.iter().flat_map(pools_of).collect(),
         };
         let is_change = edited.document != before.object.document()?;
-        Ok(Self { group, member, is_change, nics, pools, old_pools: pools_of(&before.nics) })
+        Ok(Self { group, member, is_change, nics, pools, old_pools: pools_of(before) })
     }
 
     pub fn name(&self) -> String {

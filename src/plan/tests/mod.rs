@@ -22,17 +22,17 @@ fn jobs(rack: &Rack, plan: impl FnOnce(&mut Allocator) -> Result<Vec<Job>>) -> R
 }
 
 #[track_caller]
-fn assert_refused(result: Result<Vec<Job>>, why: &str) {
+pub fn assert_refused(result: Result<Vec<Job>>, why: &str) {
     let Err(failure) = result else { panic!("it was not refused for {why:?}") };
     assert_has(format!("{failure}\n{}", sentences(failure.details.iter().chain(&failure.hints))), why);
 }
 
-fn steps(jobs: &[Job]) -> Vec<Step> {
+pub fn steps(jobs: &[Job]) -> Vec<Step> {
     jobs.iter().flat_map(|job| job.expected_steps().unwrap().0).collect()
 }
 
 /// The objects that are created or edited, as they will be.
-fn written(jobs: &[Job]) -> Vec<Value> {
+pub fn written(jobs: &[Job]) -> Vec<Value> {
     let document = |step| match step {
         Step::Create(draft) => Some(draft.document),
         Step::Edit(edit) => Some(edit.after()),
@@ -47,7 +47,7 @@ fn warnings(jobs: &[Job]) -> String {
 }
 
 /// `template GROUP` in namespace `t`, with a pool or else DHCP for each NIC.
-fn set_template(
+pub fn set_template(
     objects: &[Value],
     group: &str,
     nics: &[(usize, &str)],
@@ -73,7 +73,7 @@ fn applied(objects: &[Value], jobs: &[Job]) -> Vec<Value> {
     [all, written].concat()
 }
 
-fn notes(jobs: &[Job]) -> String {
+pub fn notes(jobs: &[Job]) -> String {
     let notes = jobs.iter().flat_map(|job| &job.notes);
     sentences(notes.map(|(Note::Effect(hint) | Note::Estimate(hint) | Note::Warning(hint))| hint))
 }

@@ -128,9 +128,19 @@ impl Inputs<'_> {
         .hint("a patch beats any template: change the patch, or the variables that it reads, by hand")
     }
 
+    fn nic_list(&self, provider: &dyn MachineProvider) -> Result<&'static str> {
+        provider.template_nics(&self.template).ok_or_else(|| {
+            refusal!(
+                "what {} makes of a machine template of this version cannot be told",
+                self.class.object.key
+            )
+            .hint("change the class, or its variables, by hand")
+        })
+    }
+
     /// With the origin of the list itself.
     fn devices(&self, provider: &dyn MachineProvider) -> Result<(Vec<Device>, Origin)> {
-        let list = provider.template_nics();
+        let list = self.nic_list(provider)?;
         let listed = |document: &Value, pointer: &str, origin: Origin| {
             let device = |(index, value): (usize, &Value)| Device {
                 value: value.clone(),
@@ -171,7 +181,7 @@ impl Inputs<'_> {
         json::set(&mut template, &["metadata", "namespace"], self.member.cluster.object.namespace());
         if let Some(provider) = provider {
             let devices = Vec::from_iter(self.devices(provider)?.0.into_iter().map(|device| device.value));
-            json::set(&mut template, &Vec::from_iter(provider.template_nics().split('/').skip(1)), devices);
+            json::set(&mut template, &Vec::from_iter(self.nic_list(provider)?.split('/').skip(1)), devices);
         }
         Ok(template)
     }
@@ -179,7 +189,7 @@ impl Inputs<'_> {
     /// The inputs from which the NICs of `wanted` would come.
     pub fn changed_to(&self, provider: &dyn MachineProvider, wanted: &Value) -> Result<Self> {
         let ((devices, list), mut changed) = (self.devices(provider)?, self.clone());
-        for (index, after) in json::items(wanted, provider.template_nics()).iter().enumerate() {
+        for (index, after) in json::items(wanted, self.nic_list(provider)?).iter().enumerate() {
             let Some(before) = devices.get(index) else {
                 changed.write(&list.join("/-"), Some(after))?;
                 continue;
@@ -222,7 +232,7 @@ impl Inputs<'_> {
 
     /// The same NICs, but from a variable that is unset, and whose only effect is to replace them.
     pub fn through_optional_variable(&self, provider: &dyn MachineProvider) -> Option<Self> {
-        let (class, list) = (self.class.object.document().ok()?, provider.template_nics());
+        let (class, list) = (self.class.object.document().ok()?, self.nic_list(provider).ok()?);
         let nics = self.rendered(Some(provider)).ok()?.pointer(list)?.clone();
         let patches = json::items(&class, "/spec/patches");
         let is_only_for_nics = |name: &str| {

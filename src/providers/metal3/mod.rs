@@ -20,7 +20,7 @@ const ADDRESS: Kind = Kind::known(IPAM_GROUP, "IPAddress");
 const CLUSTER: Kind = Kind::known(INFRASTRUCTURE, "Metal3Cluster");
 const DATA_CLAIM: Kind = Kind::known(INFRASTRUCTURE, "Metal3DataClaim");
 const DATA: Kind = Kind::known(INFRASTRUCTURE, "Metal3Data");
-const VARIABLES: [&str; 2] = ["CLUSTER_APIENDPOINT_HOST", "CLUSTER_APIENDPOINT_PORT"];
+const VARIABLES: &[&str] = &["CLUSTER_APIENDPOINT_HOST", "CLUSTER_APIENDPOINT_PORT"];
 
 pub(super) static PROVIDER: Provider = Provider {
     ipam: Some(&ipam::Metal3),

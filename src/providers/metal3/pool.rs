@@ -63,6 +63,7 @@ pub fn decode(object: Object, body: Body) -> Decoded {
     layout.preferred = layout.usable.intersection(&within_reach(&layout));
     let cluster = contract::non_empty(spec.cluster_name);
     Ok(Entry::new(Pool {
+        generator: None,
         layout: Some(layout),
         invalid: problems.into_iter().next(),
         // Without a Cluster, the annotation does not stop the passes that claims trigger.

@@ -8,12 +8,22 @@ use super::{MACHINE, TEMPLATE, VM};
 use crate::advice::{Result, refusal};
 use crate::inventory::{Nic, NicField, NicOverride, Pool};
 use crate::net::{AddressSpec, Family, Route, parse_address};
-use crate::object::{Key, Kind, json};
+use crate::object::{Kind, json};
 use crate::providers::contract::{self, Reference, non_empty};
-use crate::providers::{MachineProvider, NicChange, claims};
+use crate::providers::machine::{edit_list, write_nameservers, write_routes};
+use crate::providers::{Habits, MachineProvider, NicChange, claims};
 
 /// v1beta2's limit on an address, which also binds what is written as v1beta1.
 const LONGEST_ADDRESS: usize = 39;
+const TEMPLATE_NICS: &str = "/spec/template/spec/network/devices";
+
+static HABITS: Habits = Habits {
+    takes_only_pools: false,
+    vm: Some(VM),
+    claim_finalizer: Some(super::CLAIM_FINALIZER),
+    boot_fields: &[],
+    claims_need_pool: false,
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -89,6 +99,7 @@ impl Device {
             nameservers: contract::addresses(&self.nameservers),
             routes: self.routes.iter().filter_map(DeviceRoute::read).collect(),
             unreadable,
+            ..Nic::default()
         }
     }
 
@@ -127,7 +138,7 @@ impl MachineProvider for Devices {
 
     fn set_nic(&self, document: &mut Value, change: &NicChange) {
         let is_template = json::text(document, "/kind") == Some(TEMPLATE.name());
-        let list = if is_template { self.template_nics() } else { "/spec/network/devices" };
+        let list = if is_template { TEMPLATE_NICS } else { "/spec/network/devices" };
         let mut devices = json::items(document, list).to_vec();
         let padding = change.networks.iter().take(change.index + 1).skip(devices.len());
         devices.extend(padding.map(|network| json!({"networkName": network})));
@@ -137,8 +148,12 @@ impl MachineProvider for Devices {
         json::set(document, &Vec::from_iter(list.split('/').skip(1)), devices);
     }
 
-    fn template_nics(&self) -> &'static str {
-        "/spec/template/spec/network/devices"
+    fn habits(&self) -> &'static Habits {
+        &HABITS
+    }
+
+    fn template_nics(&self, _: &Value) -> Option<&'static str> {
+        Some(TEMPLATE_NICS)
     }
 
     fn is_source_field(&self, field: &str) -> bool {
@@ -146,7 +161,7 @@ impl MachineProvider for Devices {
             .contains(&field)
     }
 
-    fn check(&self, nic: &Nic) -> Result<()> {
+    fn check(&self, _: &Nic, nic: &Nic) -> Result<()> {
         let mut subnets = nic.addresses.iter().copied().chain(nic.routes.iter().map(|route| route.to));
         let Some(long) = subnets.find(|subnet| subnet.to_string().len() > LONGEST_ADDRESS) else {
             return Ok(());
@@ -156,7 +171,7 @@ impl MachineProvider for Devices {
     }
 
     /// CAPV stalls on a gateway that is not the pool's, letter for letter.
-    fn suit_pools(&self, nic: &mut Nic, pools: &[&Pool]) {
+    fn suit_pools(&self, _: &Nic, nic: &mut Nic, pools: &[&Pool]) {
         for pool in pools {
             let segments = pool.layout.iter().flat_map(|layout| &layout.segments);
             let gateways = segments.filter_map(|segment| segment.gateway.as_ref());
@@ -164,14 +179,6 @@ impl MachineProvider for Devices {
                 Some(Family::of(own.address)) != pool.family() || gateways.clone().all(|it| it == own)
             });
         }
-    }
-
-    fn vm_of(&self, machine: &Key) -> Option<Key> {
-        Some(machine.sibling(VM, &machine.name))
-    }
-
-    fn claim_finalizer(&self) -> Option<&'static str> {
-        Some(super::CLAIM_FINALIZER)
     }
 }
 
@@ -202,33 +209,10 @@ fn write_device(device: &mut Value, NicChange { before, after, search_domains, .
             None => {}
         }
     }
-    let server = |entry: &Value| parse_address(entry.as_str()?).ok();
-    edit_list(device, "nameservers", &after.nameservers, server, |server| json!(server));
+    write_nameservers(device, "nameservers", after);
     if !search_domains.is_empty() {
         let domain = |entry: &Value| entry.as_str()?.parse().ok();
         edit_list(device, "searchDomains", search_domains, domain, |domain| domain.to_string().into());
     }
-    let read = |entry: &Value| DeviceRoute::deserialize(entry).ok()?.read();
-    let write = |route: &Route| json!({"to": route.to, "via": route.via, "metric": route.metric});
-    edit_list(device, "routes", &after.routes, read, write);
-}
-
-/// Makes the entries that can be read equal `wanted`, in its order. The others keep their places,
-/// and one that stays keeps its spelling.
-fn edit_list<T: PartialEq>(
-    device: &mut Value,
-    field: &str,
-    wanted: &[T],
-    read: impl Fn(&Value) -> Option<T>,
-    write: impl Fn(&T) -> Value,
-) {
-    let present = json::items(device, &format!("/{field}")).to_vec();
-    let spelled = |item: &T| present.iter().find(|entry| read(entry).as_ref() == Some(item)).cloned();
-    let mut wanted = wanted.iter().map(|item| spelled(item).unwrap_or_else(|| write(item)));
-    let in_place = |entry: &Value| if read(entry).is_some() { wanted.next() } else { Some(entry.clone()) };
-    let mut entries: Vec<_> = present.iter().filter_map(in_place).collect();
-    entries.extend(wanted);
-    if entries != present {
-        json::set_list(device, &[field], entries);
-    }
+    write_routes(device, after, |entry| DeviceRoute::deserialize(entry).ok()?.read());
 }

@@ -22,7 +22,7 @@ const FAILURE_DOMAIN: Kind = Kind::known(INFRASTRUCTURE, "VSphereFailureDomain")
 const SUPERVISOR: &str = "vmware.infrastructure.cluster.x-k8s.io";
 
 const CLAIM_FINALIZER: &str = "vspherevm.infrastructure.cluster.x-k8s.io/ip-claim-protection";
-const VARIABLES: [&str; 2] = ["CONTROL_PLANE_ENDPOINT_IP", "CONTROL_PLANE_ENDPOINT_PORT"];
+const VARIABLES: &[&str] = &["CONTROL_PLANE_ENDPOINT_IP", "CONTROL_PLANE_ENDPOINT_PORT"];
 
 /// `<VSphereVM>-<device>-<pool index>`.
 const CLAIM_NAMES: ClaimNames = ClaimNames {
@@ -117,7 +117,7 @@ fn vm(object: Object, body: Body) -> Decoded {
 
 fn template(object: Object, body: Body) -> Decoded {
     let (nics, flaws) = body.field::<CloneSpec>("spec.template.spec")?.network.read(object.namespace());
-    Ok(Entry::with_flaws(Template { object, nics, placement: None }, flaws))
+    Ok(Entry::with_flaws(Template { object, nics, rules: None, placement: None }, flaws))
 }
 
 fn zone(object: Object, body: Body) -> Decoded {

@@ -158,3 +158,24 @@ fn a_claim_inside_its_reuse_grace_period_is_not_stuck() {
     objects[0]["spec"]["addressReuseGracePeriodSeconds"] = json!(3600);
     assert_codes(&check_file(&objects), &[]);
 }
+
+#[test]
+fn an_address_that_is_released_into_its_grace_period_is_done_and_raises_nothing() {
+    const GRACE: &str = "addressReuseGracePeriodSeconds";
+    let crds = Crds::only(&["cluster.x-k8s.io", "ipam.cluster.x-k8s.io"]).tweak("InClusterIPPool", |crd| {
+        for version in crd["spec"]["versions"].as_array_mut().unwrap() {
+            let spec = &mut version["schema"]["openAPIV3Schema"]["properties"]["spec"];
+            spec["properties"][GRACE] = json!({"type": "integer"});
+        }
+    });
+    let site = Site::on(&Lab::private(crds));
+    let pool = site.pool("nodes", 0, 10, 20).spec(json!({GRACE: 86_400 * 365})).touched().create();
+    site.bind(&site.claim("old", &pool).create(), &pool, &site.ip(0, 10));
+    site.netplan(&["release", "claim/old", "--min-age=0s", "-y"])
+        .success()
+        .stderr_has("rest for 365d")
+        .stderr_lacks("finalizer");
+    assert!(is_deleting(&site.get("IPAddressClaim", "old")));
+    assert!(!is_deleting(&site.get("IPAddress", "old")));
+    assert_codes(&check_file(&export(&[&site], &["InClusterIPPool", "IPAddressClaim", "IPAddress"])), &[]);
+}

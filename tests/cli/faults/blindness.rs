@@ -55,17 +55,17 @@ fn an_empty_namespace_in_the_context_means_default() {
 #[test]
 fn an_all_clear_names_the_kinds_that_were_not_understood() {
     let site = Site::on(Lab::tidy());
-    let reference = json!({"kind": "ProxmoxCluster", "name": "edge"});
+    let reference = json!({"kind": "OpenNebulaCluster", "name": "edge"});
     let reference = merged(site.reference("VSphereCluster", "edge"), reference);
     site.cluster("edge")
         .no_infrastructure()
         .merge(json!({"spec": {"infrastructureRef": reference}}))
         .create();
     for command in ["status", "check"] {
-        run(&site, command).success().stdout_has("Not understood, and so not checked: ProxmoxCluster");
+        run(&site, command).success().stdout_has("Not understood, and so not checked: OpenNebulaCluster");
         assert_eq!(
             run(&site, &format!("{command} -o json")).json()["notUnderstood"],
-            json!(["ProxmoxCluster"])
+            json!(["OpenNebulaCluster"])
         );
     }
 }

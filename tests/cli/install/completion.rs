@@ -55,7 +55,7 @@ fn the_grammar_gives_values_and_leaves_files_to_the_shell() {
             ("status -w --wat", ":4"),
             ("status -o ''", "json wide yaml :4"),
             ("claim --dry-run=", "client server :4"),
-            ("claim --all --cause pool-e", "pool-exhausted :4"),
+            ("claim --all --cause pool-ex", "pool-exhausted :4"),
             ("claim -f ''", ":0"),
             ("claim --address ''", ":4"),
             ("claim --nonsense=", ":4"),

@@ -125,6 +125,35 @@ const CASES: &[Case] = &[
         is_done: |site, _| site.claimed_ip("c").is_some(),
     },
     Case {
+        prepare: |site| {
+            site.proxmox_cluster(19);
+            site.proxmox_machine("p", &site.pool("gone", 1, 10, 20).object);
+            "claim p --nic 1 --no-ip -y".into()
+        },
+        needs: Role::Operator,
+        lacks: "patch proxmoxmachines.infrastructure.cluster.x-k8s.io",
+        is_done: |site, _| !site.get("ProxmoxMachine", "p")["spec"].to_string().contains("gone"),
+    },
+    Case {
+        prepare: |site| {
+            site.proxmox_cluster(19);
+            site.proxmox_group("workers", &site.pool("gone", 1, 10, 20).object);
+            "template md/workers --nic 1 --no-ip -y".into()
+        },
+        needs: Role::Operator,
+        lacks: "create proxmoxmachinetemplates.infrastructure.cluster.x-k8s.io",
+        is_done: |site, _| site.list("ProxmoxMachineTemplate").len() == 2,
+    },
+    Case {
+        prepare: |site| {
+            site.proxmox_cluster(19);
+            format!("grow-pool pve-v4-icip {} -y", site.ip(10, 30))
+        },
+        needs: Role::Operator,
+        lacks: "patch proxmoxclusters.infrastructure.cluster.x-k8s.io",
+        is_done: |site, _| site.get("ProxmoxCluster", "pve").to_string().contains(&site.ip(10, 30)),
+    },
+    Case {
         prepare: |_| "pools".into(),
         needs: Role::Viewer,
         lacks: "",

@@ -11,6 +11,7 @@ mod growing;
 mod metal3;
 mod oddities;
 mod prompts;
+mod proxmox;
 mod races;
 mod refusals;
 mod repointing;

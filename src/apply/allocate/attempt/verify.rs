@@ -130,9 +130,12 @@ impl Attempt {
             self.records.drain(..).map(|(key, record)| (key, uid(&record).map(str::to_owned))).collect();
         let uid = self.claim.take().filter(|_| !keeps_claim).as_ref().and_then(uid).map(str::to_owned);
         // It was never committed, so no run can be publishing it.
-        let (claim, must_finish) = (self.allocation.claim.clone(), true);
-        release(writer, &Release { claim, uid, records, must_finish, unfinished, ..Release::default() })
-            .await?;
+        let (claim, rest) = (self.allocation.claim.clone(), self.allocation.pool.reuse_grace());
+        release(
+            writer,
+            &Release { claim, uid, records, must_finish: true, rest, unfinished, ..Release::default() },
+        )
+        .await?;
         (self.answer, self.complaint) = (None, None);
         self.has_written &= keeps_claim;
         if tries_again {

@@ -1,6 +1,7 @@
 //! Stand-ins for controllers. They imitate what the real ones are known to do, so that a test has
 //! something to answer it, and prove nothing about the real ones.
 
+mod capmox;
 mod capv;
 mod in_cluster;
 mod metal3;

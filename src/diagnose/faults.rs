@@ -1,0 +1,39 @@
+//! What a provider's controller would fail on, or do unexpectedly, with a machine's or a template's NICs.
+
+use super::{Code, Finding, Severity};
+use crate::inventory::{Fault, FaultKind, Gravity, Inventory, MachineView};
+use crate::object::Key;
+
+/// `who` is the machine or template in words.
+pub(super) fn finding(subject: &Key, who: &str, fault: Fault) -> Finding {
+    let (code, cause, consequence) = match fault.kind {
+        FaultKind::UnknownZone => (Code::ZoneUnknown, "its zone is unknown", "gets no address"),
+        FaultKind::Invalid => (Code::NetworkInvalid, "its network is invalid", "is rejected"),
+        FaultKind::CompetingRoutes => (Code::MultipleDefaultRoutes, "competing routes", "fails"),
+        FaultKind::NoDefaultRoute => (Code::NoDefaultRoute, "no default route", "fails"),
+        FaultKind::SecondAddress => (Code::SecondAddress, "", ""),
+    };
+    let (severity, message) = match fault.gravity {
+        Gravity::Fatal => (Severity::Error, format!("{who} {consequence}: {}", fault.problem)),
+        Gravity::Surprising => (Severity::Warning, format!("{who}: {}", fault.problem)),
+        Gravity::Notable => (Severity::Info, format!("{who}: {}", fault.problem)),
+    };
+    let finding =
+        Finding::new(code, subject, message).severity(severity).detail(&fault.problem).hint(fault.cure);
+    Finding { nic: fault.nic, cause: cause.into(), ..finding }
+}
+
+/// A machine that runs has had its routes already, and only they can still do harm.
+pub(super) fn of_machine(inventory: &Inventory, view: &MachineView, who: &str) -> Vec<Finding> {
+    let runs = view.infra.is_provisioned || view.machine.is_some_and(|machine| machine.has_booted);
+    let faults =
+        view.faults(inventory).into_iter().filter(|it| !runs || it.kind == FaultKind::CompetingRoutes);
+    let finding = |fault: Fault| {
+        let fault = Fault { gravity: if runs { Gravity::Surprising } else { fault.gravity }, ..fault };
+        let (nic, is_final) = (fault.nic, fault.is_fatal() && view.has_booted());
+        let advice =
+            is_final.then(|| "Then delete the Machine: one that has failed is never tried again.".into());
+        finding(view.key(), who, fault).machine(view, nic).hints(advice)
+    };
+    faults.map(finding).collect()
+}

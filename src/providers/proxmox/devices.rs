@@ -1,0 +1,151 @@
+//! Changes the NICs of a ProxmoxMachine or its template.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::network::{FIRST_NET, POOL_FIELDS};
+use super::{MACHINE, TEMPLATE, claim_names, is_v1alpha1, routes};
+use crate::advice::{Result, refusal};
+use crate::inventory::{Generated, MachineView, Nic, Pool};
+use crate::net::Family;
+use crate::object::{Key, Kind, json};
+use crate::providers::contract::Reference;
+use crate::providers::machine::{edit_list, write_nameservers, write_routes};
+use crate::providers::{ClaimMarks, Habits, MachineProvider, NicChange, claims, in_cluster};
+
+static HABITS: Habits = Habits {
+    takes_only_pools: true,
+    vm: None,
+    claim_finalizer: None,
+    boot_fields: &["/status/ipAddresses", "/status/bootstrapDataProvided"],
+    claims_need_pool: true,
+};
+
+pub struct Devices;
+
+pub fn admits(pool: &Key) -> bool {
+    [in_cluster::POOL, in_cluster::GLOBAL_POOL].contains(&pool.kind)
+}
+
+fn is_old(document: &Value) -> bool {
+    json::text(document, "/apiVersion").is_some_and(is_v1alpha1)
+}
+
+impl MachineProvider for Devices {
+    fn edits(&self, kind: &Kind) -> bool {
+        [MACHINE, TEMPLATE].contains(kind)
+    }
+
+    fn habits(&self) -> &'static Habits {
+        &HABITS
+    }
+
+    fn check(&self, before: &Nic, after: &Nic) -> Result<()> {
+        let net = before.aliases.first().map_or(FIRST_NET, String::as_str);
+        let is_default_of_v1alpha1 = before.pool_families.is_some() && net == FIRST_NET;
+        if before.generated == Generated::Unknown && (after.no_ip || after.pools != before.pools) {
+            return Err(refusal!(
+                "{net} draws on the pools that its ProxmoxCluster generates, which are unknown"
+            )
+            .hint("see that the ProxmoxCluster can be read and has the zone; with -f, add it to the files"));
+        }
+        if let Some(pool) = after.pools.iter().find(|pool| !admits(pool) && !before.pools.contains(pool)) {
+            return Err(refusal!("Proxmox takes only in-cluster pools, and not {pool}")
+                .hint("choose an InClusterIPPool or a GlobalInClusterIPPool"));
+        }
+        if after.no_ip && !before.no_ip && before.generated != Generated::Nothing {
+            return Err(refusal!("{net} is a default NIC, and so always gets an address")
+                .hint("only the other NICs can go without one"));
+        }
+        if after.no_ip && before.pool_families.is_some() {
+            return Err(refusal!("in v1alpha1, every NIC needs a pool")
+                .hint("give it one with --pool, or remove it from the machine template"));
+        }
+        if is_default_of_v1alpha1 && after.routes != before.routes {
+            return Err(refusal!("in v1alpha1, {net} has no routes").hint("leave --route out"));
+        }
+        if is_default_of_v1alpha1 && before.network.is_empty() && after != before {
+            return Err(refusal!("{net} is not described, and its bridge is unknown")
+                .hint("add spec.network.default with its bridge first"));
+        }
+        Ok(())
+    }
+
+    fn set_nic(&self, document: &mut Value, NicChange { index, before, after, .. }: &NicChange) {
+        let is_template = json::text(document, "/kind") == Some(TEMPLATE.name());
+        let network = if is_template { "/spec/template/spec/network" } else { "/spec/network" };
+        let pointer = match (is_old(document), index.checked_sub(1)) {
+            (false, _) => format!("{network}/networkDevices/{index}"),
+            (true, None) => format!("{network}/default"),
+            (true, Some(index)) => format!("{network}/additionalDevices/{index}"),
+        };
+        let Some(device) = document.pointer_mut(&pointer) else { return };
+        if before.pool_families.is_some() {
+            write_by_family(device, before, after);
+        } else if before.pools != after.pools {
+            let own =
+                Vec::from_iter(after.pools.iter().skip(after.fixed_pools()).map(claims::pool_reference));
+            let read = |entry: &Value| {
+                Some(claims::pool_reference(&Reference::deserialize(entry).ok()?.pool_key("")))
+            };
+            edit_list(device, "ipPoolRef", &own, read, Value::clone);
+        }
+        write_nameservers(device, "dnsServers", after);
+        write_routes(device, after, routes::read);
+    }
+
+    fn template_nics(&self, template: &Value) -> Option<&'static str> {
+        (!is_old(template)).then_some("/spec/template/spec/network/networkDevices")
+    }
+
+    fn is_source_field(&self, field: &str) -> bool {
+        ["name", "ipPoolRef", "defaultIPv4", "defaultIPv6"].contains(&field)
+    }
+
+    /// In v1alpha1 a pool can only take the place of its family.
+    fn suit_pools(&self, before: &Nic, nic: &mut Nic, pools: &[&Pool]) {
+        let Some(mut families) = before.pool_families.clone() else { return };
+        let fixed = before.fixed_pools();
+        nic.pools = before.pools.clone();
+        for pool in pools.iter().filter(|pool| !before.pools.contains(pool.key())) {
+            let family = pool.family().unwrap_or(Family::V4);
+            let mut places = nic.pools.iter_mut().zip(&families).skip(fixed);
+            if let Some((old, _)) = places.find(|(_, its)| **its == family) {
+                *old = pool.key().clone();
+                continue;
+            }
+            // A later release counts the IPv4 reference first.
+            let is_numbered = matches!(before.generated, Generated::First(_));
+            let place = if is_numbered && family == Family::V4 { fixed } else { families.len() };
+            nic.pools.insert(place, pool.key().clone());
+            families.insert(place, family);
+        }
+        nic.pool_families = Some(families);
+    }
+
+    /// v0.7 looks at nothing but the address object's name.
+    fn requires_owner(&self, claim: &str) -> bool {
+        claim_names::parse(claim).is_some_and(|name| name.number.is_some())
+    }
+
+    fn claim_marks(&self, machine: &MachineView, claim: &str, pool: Option<&Pool>) -> Option<ClaimMarks> {
+        claim_names::marks(machine, claim, pool)
+    }
+}
+
+fn write_by_family(device: &mut Value, before: &Nic, after: &Nic) {
+    for (family, field) in POOL_FIELDS {
+        let of = |nic: &Nic| {
+            let mut named = nic.pools.iter().zip(nic.pool_families.iter().flatten()).skip(nic.fixed_pools());
+            named.find(|(_, its)| **its == family).map(|(pool, _)| pool.clone())
+        };
+        match (of(after).filter(|pool| Some(pool) != of(before).as_ref()), &after.generated) {
+            // From v0.8, naming it would give the NIC two of its addresses.
+            (Some(pool), Generated::UnlessReplaced(pools)) if pools.contains(&pool) => {
+                json::remove(device, &[field])
+            }
+            (Some(pool), _) => json::set(device, &[field], claims::pool_reference(&pool)),
+            (None, _) => {}
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Cluster API Provider Proxmox (CAPMOX). Every address comes from an in-cluster pool, and a ProxmoxCluster
+//! generates some of those.
+
+mod claim_names;
+mod devices;
+mod faults;
+mod network;
+mod pools;
+mod routes;
+#[cfg(test)]
+mod tests;
+
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use self::network::Network;
+use super::capi::CLONED_FROM;
+use super::contract::{self, Conditions, INFRASTRUCTURE};
+use super::endpoint::OnPremises;
+use super::{Decoded, KindGroup, Provider, Reader};
+use crate::inventory::{Entry, InfraMachine, Template};
+use crate::object::{Body, Kind, Object, fields};
+
+const CLUSTER: Kind = Kind::known(INFRASTRUCTURE, "ProxmoxCluster");
+const MACHINE: Kind = Kind::known(INFRASTRUCTURE, "ProxmoxMachine");
+const TEMPLATE: Kind = Kind::known(INFRASTRUCTURE, "ProxmoxMachineTemplate");
+const VARIABLES: &[&str] = &["CONTROL_PLANE_ENDPOINT_IP"];
+
+pub(super) static PROVIDER: Provider = Provider {
+    machines: Some(&devices::Devices),
+    endpoints: &[(CLUSTER, &OnPremises { name: "proxmox", variables: VARIABLES })],
+    namesake: |claim, _| Some(claim.sibling(MACHINE, claim_names::parse(&claim.name)?.machine)),
+    derive: pools::derive,
+    ..Provider::reading(&READERS)
+};
+static READERS: [Reader; 3] = [
+    Reader::new(CLUSTER, KindGroup::InfraClusters, pools::cluster),
+    Reader::new(MACHINE, KindGroup::InfraMachines, machine),
+    Reader::new(TEMPLATE, KindGroup::Templates, template),
+];
+
+fn is_v1alpha1(api_version: &str) -> bool {
+    api_version.ends_with("/v1alpha1")
+}
+
+/// Its `providerID` is set at cloning, long before it has an address.
+fn machine(object: Object, body: Body) -> Decoded {
+    let network = Network::read(&object, &body.field("spec.network")?)?;
+    let taken: Value = body.field("status.ipAddresses")?;
+    let taken = fields::texts(&taken);
+    let is_waiting = |it: Conditions| it.has_reason(|reason| reason == "WaitingForStaticIPAllocation");
+    let template = object.annotation(CLONED_FROM).map(|name| object.key.sibling(TEMPLATE, name));
+    let mut machine =
+        InfraMachine { nics: network.own_nics(), template, ..contract::infra_machine(object, body)? };
+    machine.rules = Some(Rc::new(network));
+    machine.defers_claims = !machine.is_provisioned && !is_waiting(body.status()?);
+    machine.has_booted |= !taken.is_empty() || body.field("status.bootstrapDataProvided")?;
+    // `status.addresses` has only those of the generated pools.
+    machine.reported.extend(contract::reported(taken.iter().map(|field| &*field.text)));
+    machine.reported.sort();
+    machine.reported.dedup();
+    Ok(Entry::new(machine))
+}
+
+fn template(object: Object, body: Body) -> Decoded {
+    let network = Network::read(&object, &body.field("spec.template.spec.network")?)?;
+    Ok(Entry::new(Template {
+        object,
+        nics: network.own_nics(),
+        rules: Some(Rc::new(network)),
+        placement: None,
+    }))
+}

@@ -1,0 +1,173 @@
+//! Reads `spec.network` in either version, and adds the generated pools as the installed release does.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::pools::DEFAULT_ZONE;
+use super::{MACHINE, claim_names, faults, is_v1alpha1, routes};
+use crate::inventory::{Fault, Generated, Inventory, Nic, NicField, NicRules, Pool, Resolved, Setting};
+use crate::net::{Family, parse_address};
+use crate::object::{Key, Object, json};
+use crate::providers::contract::Reference;
+
+/// On an object that a later release has converted to an earlier version.
+const CONVERTED: &str = "cluster.x-k8s.io/conversion-data";
+pub const FIRST_NET: &str = "net0";
+pub const POOL_FIELDS: [(Family, &str); 2] = [(Family::V4, "ipv4PoolRef"), (Family::V6, "ipv6PoolRef")];
+
+pub struct Network {
+    pub key: Key,
+    pub is_v1alpha1: bool,
+    was_converted: bool,
+    pub zone: Option<String>,
+    pub devices: Vec<Device>,
+}
+
+pub struct Device {
+    /// With only the pools that it names.
+    pub nic: Nic,
+    /// `defaultIPv4` and `defaultIPv6`, where they are given.
+    pub flags: Vec<(Family, bool)>,
+    pub routing: routes::Routing,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    zone: Option<String>,
+    default: Value,
+    additional_devices: Option<Vec<Value>>,
+    network_devices: Option<Vec<Value>>,
+    vrfs: Option<Vec<Value>>,
+}
+
+impl Network {
+    pub fn read(object: &Object, network: &Value) -> serde_json::Result<Self> {
+        let spec = Option::<Spec>::deserialize(network)?.unwrap_or_default();
+        let is_v1alpha1 = is_v1alpha1(&object.api_version);
+        let devices = match is_v1alpha1 {
+            true => [spec.default].into_iter().chain(spec.additional_devices.unwrap_or_default()).collect(),
+            false => spec.network_devices.unwrap_or_default(),
+        };
+        let vrfs = spec.vrfs.unwrap_or_default();
+        let read = |(index, device): (usize, &Value)| {
+            let nic = read_nic(device, object.namespace(), is_v1alpha1)?;
+            let flag = |(family, field)| Some((family, device.get(field)?.as_bool()?));
+            let flags =
+                [(Family::V4, "defaultIPv4"), (Family::V6, "defaultIPv6")].into_iter().filter_map(flag);
+            Ok(Device {
+                routing: routes::Routing::read(device, &nic, index, &vrfs),
+                flags: flags.collect(),
+                nic,
+            })
+        };
+        Ok(Self {
+            key: object.key.clone(),
+            is_v1alpha1,
+            was_converted: object.annotations.contains_key(CONVERTED),
+            zone: spec.zone.filter(|zone| zone != DEFAULT_ZONE),
+            devices: devices.iter().enumerate().map(read).collect::<serde_json::Result<_>>()?,
+        })
+    }
+
+    pub fn own_nics(&self) -> Vec<Nic> {
+        self.devices.iter().map(|device| device.nic.clone()).collect()
+    }
+
+    /// Whether v0.7 or earlier acts on it. A later release serves v1alpha1 too, but treats it as v1alpha2.
+    pub fn is_legacy(&self, inventory: &Inventory) -> bool {
+        let coverage = &inventory.coverage;
+        let is_newer_served =
+            || coverage.is_live && coverage.api_versions.get(&MACHINE).is_some_and(|it| !is_v1alpha1(it));
+        let mut claims = inventory.claims.with_prefix(&self.key.namespace, &self.key.name);
+        self.is_v1alpha1
+            && !self.was_converted
+            && !is_newer_served()
+            && !claims.any(|claim| claim.object.annotations.contains_key(claim_names::COUNTER))
+    }
+
+    /// The NIC that the generated pool of a family serves. Admission flags the first if none is, even over `false`.
+    pub fn default_nic(&self, family: Family) -> usize {
+        self.devices.iter().position(|device| device.flags.contains(&(family, true))).unwrap_or(0)
+    }
+
+    /// Those of its zone; nothing if they cannot be told.
+    pub fn generated<'a>(&self, setting: &Setting<'a>) -> Option<Vec<(Family, &'a Pool)>> {
+        let cluster = setting.cluster.filter(|it| !setting.inventory.unfilled.contains(&it.object.key))?;
+        let of_zone = |pool: &'a Pool| Some((pool.definer().filter(|it| it.zone == self.zone)?.family, pool));
+        Some(Vec::from_iter(cluster.pools.iter().filter_map(of_zone))).filter(|pools| !pools.is_empty())
+    }
+}
+
+impl NicRules for Network {
+    fn resolve(&self, setting: &Setting) -> Resolved {
+        let (generated, is_legacy) = (self.generated(setting), self.is_legacy(setting.inventory));
+        let mut nics = self.own_nics();
+        for (index, nic) in nics.iter_mut().enumerate() {
+            let is_its = |family: Family| self.default_nic(family) == index;
+            match &generated {
+                Some(pools) => {
+                    let own = pools.iter().filter(|(family, _)| is_its(*family));
+                    add_generated(
+                        nic,
+                        own.map(|(family, pool)| (*family, pool.key().clone())).collect(),
+                        is_legacy,
+                    );
+                }
+                None if Family::BOTH.into_iter().any(is_its) => nic.generated = Generated::Unknown,
+                None => {}
+            }
+            nic.no_ip = nic.pools.is_empty() && nic.generated == Generated::Nothing;
+        }
+        let names = if is_legacy { claim_names::BY_FAMILY } else { claim_names::NUMBERED };
+        Resolved { nics, claim_names: generated.map(|_| names) }
+    }
+
+    fn faults(&self, setting: &Setting, nics: &[Nic]) -> Vec<Fault> {
+        [faults::all(self, setting, nics), routes::faults(self, setting.inventory, nics)].concat()
+    }
+}
+
+fn add_generated(nic: &mut Nic, mut generated: Vec<(Family, Key)>, is_legacy: bool) {
+    if generated.is_empty() {
+        return;
+    }
+    let keys = |pools: &[(Family, Key)]| Vec::from_iter(pools.iter().map(|(_, key)| key.clone()));
+    nic.generated = match is_legacy {
+        true => Generated::UnlessReplaced(keys(&generated)),
+        false => Generated::First(generated.len()),
+    };
+    if let Some(families) = &mut nic.pool_families {
+        generated.retain(|(family, _)| !is_legacy || !families.contains(family));
+        families.splice(..0, generated.iter().map(|(family, _)| *family));
+    }
+    nic.pools.splice(..0, keys(&generated));
+}
+
+fn read_nic(device: &Value, namespace: &str, is_v1alpha1: bool) -> serde_json::Result<Nic> {
+    let field = |name| device.get(name).unwrap_or(&Value::Null);
+    let mut references = Option::<Vec<Reference>>::deserialize(field("ipPoolRef"))?.unwrap_or_default();
+    let mut pool_families = None;
+    if is_v1alpha1 {
+        let given = POOL_FIELDS.into_iter().filter(|(_, name)| !field(name).is_null());
+        references =
+            given.clone().map(|(_, name)| Reference::deserialize(field(name))).collect::<Result<_, _>>()?;
+        pool_families = Some(given.map(|(family, _)| family).collect());
+    }
+    let (net, bridge) = (json::text(device, "/name").unwrap_or(FIRST_NET), json::text(device, "/bridge"));
+    let vlan = Some(field("vlan")).filter(|it| !it.is_null()).map(|it| format!(".{it}").replace('"', ""));
+    let servers =
+        json::items(device, "/dnsServers").iter().chain([field("dnsServers")]).filter_map(Value::as_str);
+    let odd_servers = servers.clone().filter(|text| parse_address(text).is_err());
+    Ok(Nic {
+        network: bridge.unwrap_or_default().to_owned() + &vlan.unwrap_or_default(),
+        aliases: [net].into_iter().chain(bridge).map(Into::into).collect(),
+        may_be_bare: true,
+        pools: references.iter().map(|pool| pool.pool_key(namespace)).collect(),
+        pool_families,
+        nameservers: servers.filter_map(|text| parse_address(text).ok()).collect(),
+        unreadable: odd_servers.map(|text| (NicField::Nameserver, text.to_owned())).collect(),
+        routes: json::items(device, "/routes").iter().filter_map(routes::read).collect(),
+        ..Nic::default()
+    })
+}

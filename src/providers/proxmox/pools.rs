@@ -1,0 +1,127 @@
+//! The pools that a ProxmoxCluster generates.
+
+use serde_json::Value;
+
+use super::CLUSTER;
+use crate::inventory::{Definer, Endpoint, Entry, Generator, InfraCluster, Inventory, Pool};
+use crate::net::Family;
+use crate::object::{Body, Object, json, marks};
+use crate::providers::{Decoded, contract, in_cluster};
+
+pub const METRIC: &str = "ipam.capmox.cluster.x-k8s.io/gateway-metric";
+/// All that v0.7 reads.
+pub const OLD_METRIC: &str = "metric";
+pub const ZONE_LABEL: &str = "topology.kubernetes.io/proxmox-zone";
+/// What the cluster's own ranges are called.
+pub const DEFAULT_ZONE: &str = "default";
+const DEFAULT_METRIC: i64 = 100;
+const CONFIGS: [(Family, &str, &str); 2] =
+    [(Family::V4, "ipv4Config", "v4"), (Family::V6, "ipv6Config", "v6")];
+
+pub fn cluster(object: Object, body: Body) -> Decoded {
+    let (spec, key): (Value, _) = (body.spec()?, object.key.clone());
+    let mut infra = InfraCluster::new(object, contract::endpoint(body)?);
+    let zones = json::items(&spec, "/zoneConfig").iter().enumerate();
+    let zones = zones.map(|(index, zone)| (format!("/zoneConfig/{index}"), json::text(zone, "/zone")));
+    let mut is_unfilled = spec.get("zoneConfig").is_some_and(Value::is_string);
+    for (parent, zone) in [(String::new(), None)].into_iter().chain(zones) {
+        for (family, field, suffix) in CONFIGS {
+            let pointer = format!("{parent}/{field}");
+            let Some(config) = spec.pointer(&pointer).filter(|it| !it.is_null()) else { continue };
+            if config.to_string().contains("${") {
+                is_unfilled = true;
+                continue;
+            }
+            let name = [Some(&*key.name), zone, Some(suffix), Some("icip")];
+            let name = Vec::from_iter(name.into_iter().flatten()).join("-");
+            let mut pool = foreseen(&infra, name, config)?;
+            // The webhook looks at neither zones nor a control plane that is managed elsewhere.
+            let is_checked =
+                zone.is_none() && spec.get("externalManagedControlPlane").is_none_or(|it| it != true);
+            let layout = pool.layout.clone().unwrap_or_default();
+            let endpoint = infra.endpoint.as_ref().and_then(Endpoint::address).filter(|_| is_checked);
+            let clash = endpoint.filter(|it| layout.listed().contains(*it));
+            let clash = clash.map(|it| format!("{field} has the endpoint {it}, which the webhook refuses"));
+            let misfit =
+                pool.family().filter(|it| *it != family).map(|it| format!("{field} has {it} addresses"));
+            pool.invalid = pool.invalid.or(misfit).or(clash);
+            let (ranges, zone) = (format!("/spec{pointer}/addresses"), zone.map(Into::into));
+            pool.generator = Some(Box::new(Generator {
+                key: key.clone(),
+                definer: Some(Definer { ranges, zone, family, layout }),
+                is_foreseen: true,
+                awaits_endpoint: infra.endpoint.is_none(),
+                present: None,
+            }));
+            infra.pools.push(pool);
+        }
+    }
+    Ok(if is_unfilled { Entry::new(infra).unfilled(key) } else { Entry::new(infra) })
+}
+
+fn foreseen(infra: &InfraCluster, name: String, config: &Value) -> serde_json::Result<Pool> {
+    let mut object = infra.object.offspring(infra.object.key.sibling(in_cluster::POOL, name));
+    let metric = config.get("metric").and_then(Value::as_i64).unwrap_or(DEFAULT_METRIC);
+    object.annotations.insert(OLD_METRIC.into(), metric.to_string());
+    // Nothing else is passed on, not even exclusions.
+    let mut spec = serde_json::json!({});
+    for field in ["addresses", "prefix", "gateway"] {
+        config.get(field).filter(|it| !it.is_null()).into_iter().for_each(|it| spec[field] = it.clone());
+    }
+    in_cluster::foreseen(object, &spec)
+}
+
+/// Ties the pools that were read to their generators, and adds those that are yet to be made.
+pub fn derive(inventory: &mut Inventory) {
+    let mut generators = Vec::from_iter(inventory.infra_clusters.iter_with_shadowed());
+    generators.sort_by_key(|infra| infra.object.is_from_file());
+    let mut pools =
+        Vec::from_iter(inventory.pools.iter_with_shadowed().filter_map(|it| of_unread(inventory, it)));
+    for infra in generators {
+        pools.extend(infra.pools.iter().flat_map(|foreseen| versions(inventory, infra, foreseen)));
+    }
+    pools.into_iter().for_each(|pool| Entry::new(pool).add_to(inventory));
+}
+
+fn of_unread(inventory: &Inventory, pool: &Pool) -> Option<Pool> {
+    let key = pool.object.owner_keys().find(|owner| owner.kind == CLUSTER)?;
+    if inventory.infra_clusters.get(&key).is_some() && !inventory.unfilled.contains(&key) {
+        return None;
+    }
+    let generator =
+        Generator { key, definer: None, is_foreseen: false, awaits_endpoint: false, present: None };
+    Some(Pool { generator: Some(Box::new(generator)), ..pool.clone() })
+}
+
+/// A live pool serves what it says itself. One in files will serve what its generator says.
+fn versions(inventory: &Inventory, infra: &InfraCluster, foreseen: &Pool) -> Vec<Pool> {
+    let (key, is_file) = (foreseen.key(), infra.object.is_from_file());
+    let live = inventory.pools.get_live(key).filter(|it| !it.object.is_from_file());
+    let in_files = inventory.pools.get(key).filter(|it| it.object.is_from_file());
+    let is_unknown =
+        inventory.malformed.contains_key(key) || inventory.coverage.is_unread(&key.kind, &key.namespace);
+    let own = if is_file { in_files } else { live };
+    if own.is_none() && !is_file && is_unknown {
+        return Vec::new();
+    }
+    let cluster = inventory.clusters.iter().find(|it| it.infrastructure.as_ref() == Some(&infra.object.key));
+    let mut declarers = cluster.map(|it| &it.object).into_iter().chain([&infra.object]);
+    let network = live.and_then(Pool::network).or(declarers.find_map(|it| it.annotation(marks::NETWORK)));
+    let tied = |base: &Pool, present: Option<&Pool>| {
+        let mut pool = Pool { generator: foreseen.generator.clone(), ..base.clone() };
+        if let Some(generator) = &mut pool.generator {
+            generator.is_foreseen = live.or(in_files).is_none();
+            generator.present = present.and_then(|it| it.layout.clone());
+        }
+        let implied = foreseen.object.annotations.clone().into_iter();
+        for (name, value) in implied.chain(network.map(|it| (marks::NETWORK.to_owned(), it.to_owned()))) {
+            pool.object.annotations.entry(name).or_insert(value);
+        }
+        pool
+    };
+    let mut pool = tied(own.unwrap_or(foreseen), own);
+    if is_file {
+        (pool.layout, pool.invalid) = (foreseen.layout.clone(), foreseen.invalid.clone());
+    }
+    [pool].into_iter().chain(in_files.filter(|_| !is_file).map(|it| tied(it, Some(it)))).collect()
+}
