@@ -28,10 +28,25 @@ items:
         apiGroups: [controlplane.cluster.x-k8s.io, infrastructure.cluster.x-k8s.io]
         resources: ["*"]
         verbs: [get, list, watch]
-      # EndpointSlices must name their ports as the Service does.
-      - &read-services
+      # Load balancers, hardware and the servers that nodes use hold addresses too.
+      - &read-holders
+        apiGroups: ["", metallb.io, cilium.io, tinkerbell.org, bmc.tinkerbell.org, bootstrap.cluster.x-k8s.io]
+        resources:
+          - ciliumloadbalancerippools
+          - hardware
+          - ipaddresspools
+          - k0sworkerconfigtemplates
+          - kthreesconfigtemplates
+          - kubeadmconfigtemplates
+          - machines
+          - rke2configtemplates
+          - services
+          - talosconfigtemplates
+        verbs: [get, list, watch]
+      - &read-kube-vip-ranges
         apiGroups: [""]
-        resources: [services]
+        resources: [configmaps]
+        resourceNames: [kubevip]
         verbs: [get]
       - &read-installed-providers
         apiGroups: [clusterctl.cluster.x-k8s.io]
@@ -79,7 +94,8 @@ items:
       - *read-schemas
       - *read-cluster-api
       - *read-providers
-      - *read-services
+      - *read-holders
+      - *read-kube-vip-ranges
       - *read-installed-providers
       - *read-azure-resource-groups
       - *read-supervisor
@@ -167,7 +183,8 @@ items:
       - *read-schemas
       - *read-cluster-api
       - *read-providers
-      - *read-services
+      - *read-holders
+      - *read-kube-vip-ranges
       - *read-installed-providers
       - *read-azure-resource-groups
       - *read-supervisor

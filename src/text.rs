@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use encoding_rs::UTF_8;
+use encoding_rs::{Encoding, UTF_8, UTF_16BE};
 
 /// How much of an input is read before deciding that the rest is worth reading.
 const SNIFFED_BYTES: u64 = 4096;
@@ -13,7 +13,8 @@ const SNIFFED_BYTES: u64 = 4096;
 #[derive(Debug)]
 pub struct Text {
     pub content: String,
-    pub had_utf8_bom: bool,
+    /// What its byte order mark said, if it had one.
+    marked: Option<&'static Encoding>,
     /// Some bytes were no characters, and U+FFFD stands for them.
     is_lossy: bool,
 }
@@ -100,14 +101,23 @@ pub fn decode(bytes: &[u8]) -> Result<Text, TextError> {
     if content.contains('\0') {
         return Err(TextError::Binary);
     }
-    Ok(Text {
-        content: content.into_owned(),
-        had_utf8_bom: bytes.starts_with("\u{feff}".as_bytes()),
-        is_lossy,
-    })
+    let marked = Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
+    Ok(Text { content: content.into_owned(), marked, is_lossy })
 }
 
 impl Text {
+    pub fn had_utf8_bom(&self) -> bool {
+        self.marked == Some(UTF_8)
+    }
+
+    /// Another content, saved as this one was.
+    pub fn encode(&self, content: &str) -> Vec<u8> {
+        let Some(encoding) = self.marked else { return content.into() };
+        let marked = format!("\u{feff}{content}");
+        let order = if encoding == UTF_16BE { u16::to_be_bytes } else { u16::to_le_bytes };
+        if encoding == UTF_8 { marked.into() } else { marked.encode_utf16().flat_map(order).collect() }
+    }
+
     /// For text that may be written back.
     pub fn lossless(self) -> Result<Self, TextError> {
         match self.content.split_once(char::REPLACEMENT_CHARACTER).filter(|_| self.is_lossy) {
@@ -126,7 +136,8 @@ mod tests {
         for order in [u16::to_le_bytes, u16::to_be_bytes] {
             let bytes = |text: &str| text.encode_utf16().flat_map(order).collect::<Vec<_>>();
             let decoded = decode(&bytes("\u{feff}a: é\r\n")).unwrap();
-            assert_eq!((decoded.content.as_str(), decoded.had_utf8_bom), ("a: é\r\n", false));
+            assert_eq!((decoded.content.as_str(), decoded.had_utf8_bom()), ("a: é\r\n", false));
+            assert_eq!(decoded.encode("b"), bytes("\u{feff}b"));
             assert!(
                 decode(&bytes("a: é\r\n"))
                     .unwrap_err()

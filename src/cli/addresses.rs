@@ -8,7 +8,7 @@ use super::Context;
 use super::flags::Listing;
 use super::session::Session;
 use crate::advice::{Exit, Result};
-use crate::inventory::Ledger;
+use crate::inventory::{Ledger, Source};
 use crate::load::{Access, Need};
 use crate::model::address_use::{Availability, HeldAddress};
 use crate::net::{AddressRange, AddressSet};
@@ -58,6 +58,11 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let leased = |address| leases.get(&address).map_or(&[][..], Vec::as_slice);
     let mut rows: Vec<_> =
         held.flat_map(|address| HeldAddress::all_at(&ledger, leased(address), &scope, address)).collect();
+    // Public name servers and the like are no part of a site's plan.
+    let is_near = |address| single.is_some() || inventory.pools.iter().any(|pool| pool.can_allocate(address));
+    rows.retain(|row| row.source != Source::Server || is_near(row.address));
+    rows.extend(HeldAddress::of_ranges(&ledger, &scope, args.range));
+    rows.sort_by_key(|row| row.address);
     if single.is_some() {
         rows.iter_mut().for_each(|row| row.trace(&ledger));
     }

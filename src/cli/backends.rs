@@ -34,7 +34,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FORMAT", default_value = "haproxy")]
     output: ConfigFormat,
     /// Keep the output current as machines come and go
-    #[arg(short, long, conflicts_with = "files")]
+    #[arg(short, long, conflicts_with = "manifests")]
     watch: bool,
     /// Replace this file atomically, and never with an empty set
     #[arg(long, value_name = "FILE")]

@@ -2,16 +2,19 @@
 
 use std::time::Duration;
 
+use clap::builder::PossibleValuesParser;
+use strum::VariantArray;
+
 use super::Context;
 use super::flags::{Listing, duration};
 use super::session::Session;
 use crate::advice::{Exit, Result};
-use crate::diagnose::{Code, Severity, Verdict, audit};
+use crate::diagnose::{Code, Finding, Severity, Verdict, audit, subjects};
 use crate::inventory::Ledger;
 use crate::load::{Access, Need};
 use crate::model::Clock;
 use crate::providers::KindGroup;
-use crate::ui;
+use crate::ui::{self, Format, pipelines};
 
 /// Audit for duplicates, leaks, drift and VLAN mismatches
 #[derive(clap::Args)]
@@ -26,9 +29,36 @@ pub struct Args {
     /// Leave out the findings with this code (repeatable, or separated by commas)
     #[arg(long, value_name = "CODE", value_delimiter = ',', hide_possible_values = true)]
     ignore: Vec<Code>,
+    /// Also fail on each `warning`, on each `info` too, or on this code (repeatable, or separated by commas)
+    #[arg(long, value_name = "SEVERITY|CODE", value_delimiter = ',', value_parser = grounds(), hide_possible_values = true)]
+    fail_on: Vec<String>,
 
     #[command(flatten)]
-    listing: Listing,
+    listing: Listing<Output>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Output {
+    Wide,
+    Json,
+    Yaml,
+    Github,
+    Sarif,
+}
+
+const SEVERITIES: [Severity; 3] = [Severity::Error, Severity::Warning, Severity::Info];
+
+fn grounds() -> PossibleValuesParser {
+    let severities = SEVERITIES.iter().map(Severity::to_string);
+    severities.chain(Code::VARIANTS.iter().map(Code::to_string)).into()
+}
+
+impl Args {
+    fn fails_on(&self, finding: &Finding) -> bool {
+        let milder = SEVERITIES.iter().filter(|it| **it >= finding.severity).map(Severity::to_string);
+        let mut grounds = milder.chain([finding.code.to_string()]);
+        finding.severity == Severity::Error || grounds.any(|it| self.fail_on.contains(&it))
+    }
 }
 
 const EXAMPLES: &str = "\
@@ -43,7 +73,10 @@ Examples:
   kubectl netplan check -R -f clusters/ --local
   kubectl netplan check -R -f clusters/
 
-Exit status: 0 no error was found, 1 one was, 2 not everything could be read.";
+  # A gate on one overlay, which annotates the pull request
+  kubectl netplan check -k sites/east --local -o github --fail-on warning
+
+Exit status: 0 passed, 1 an error or a --fail-on finding, 2 not all was read.";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.listing.files, &args.listing.selection).await?;
@@ -60,10 +93,14 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let audit = if args.is_preflight { audit::preflight } else { audit::findings };
     let mut findings = audit(&Ledger::new(&inventory), &session.scope, &clock);
     findings.retain(|finding| !args.ignore.contains(&finding.code));
+    let silenced = subjects::silence(&inventory, &mut findings);
+    subjects::locate(&inventory, &mut findings);
 
-    let verdict = Verdict::new(&inventory, &session.scope, &findings);
+    let mut verdict = Verdict::new(&inventory, &session.scope, &findings);
+    verdict.silenced = silenced;
     let complete = verdict.complete;
-    session.warn_of_blind_spots(&inventory);
+    session.warn_of_unread(&inventory);
+    subjects::unknown_codes(&inventory, &session.scope).into_iter().for_each(|slip| session.ui.warn(slip));
     // A slip in -n would otherwise look like a healthy namespace.
     let is_empty = |namespace: &&str| complete && findings.is_empty() && inventory.is_empty_in(namespace);
     if let Some(namespace) = session.scope.namespace.as_deref().filter(is_empty) {
@@ -71,22 +108,21 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
             .ui
             .warn(format!("Namespace {namespace} has no cluster, pool or host; -A checks all namespaces."));
     }
-    if !session.ui.structured(args.listing.output, &verdict.to_json(&session.ui.invocation.borrow())) {
-        session.ui.data(&if args.listing.no_headers {
-            ui::audit::rows(&findings)
-        } else {
-            {
-                let purpose = if args.is_preflight { " for a move" } else { "" };
-                ui::audit::report(
-                    session.ui,
-                    &verdict,
-                    &(session.scope.place() + purpose),
-                    args.listing.is_wide(),
-                )
-            }
-        });
+    let (ui, place) =
+        (session.ui, session.scope.place() + if args.is_preflight { " for a move" } else { "" });
+    let report = || verdict.to_json(&ui.invocation.borrow());
+    match args.listing.output {
+        Some(Output::Json) => _ = ui.structured(Some(Format::Json), &report()),
+        Some(Output::Yaml) => _ = ui.structured(Some(Format::Yaml), &report()),
+        Some(Output::Sarif) => _ = ui.structured(Some(Format::Json), &pipelines::sarif(ui, &verdict)),
+        Some(Output::Github) => {
+            ui.data(&pipelines::github(ui, &findings));
+            ui.say(ui::audit::summary(&verdict, &place));
+        }
+        _ if args.listing.no_headers => ui.data(&ui::audit::rows(&findings)),
+        output => ui.data(&ui::audit::report(ui, &verdict, &place, output == Some(Output::Wide))),
     }
-    Ok(match findings.iter().any(|finding| finding.severity == Severity::Error) {
+    Ok(match findings.iter().any(|finding| args.fails_on(finding)) {
         _ if !complete => Exit::Unusable,
         true => Exit::Refused,
         false => Exit::Done,

@@ -108,19 +108,42 @@ pub struct Selection {
 #[command(next_help_heading = "Files")]
 pub struct Files {
     /// Work on the objects in a file, a directory or - (repeatable); edits go to stdout
-    #[arg(short, long = "filename", value_name = "FILE")]
+    #[arg(short, long = "filename", value_name = "FILE", group = "manifests")]
     pub files: Vec<PathBuf>,
+    /// Work on what `kubectl kustomize` builds from a directory
+    #[arg(short, long, value_name = "DIR", group = "manifests")]
+    pub kustomize: Option<PathBuf>,
     /// With -f: also read subdirectories
-    #[arg(short = 'R', long, requires = "files")]
+    #[arg(short = 'R', long, requires = "files", conflicts_with = "kustomize")]
     pub recursive: bool,
-    /// With -f: contact no cluster
-    #[arg(long, requires = "files")]
+    /// With -f or -k: contact no cluster
+    #[arg(long, requires = "manifests")]
     pub local: bool,
+}
+
+impl Files {
+    /// The flags that make another command read the same.
+    pub fn words(&self) -> Vec<String> {
+        let paths = self.files.iter().map(|it| ("-f", it)).chain(self.kustomize.iter().map(|it| ("-k", it)));
+        let paths = paths.flat_map(|(flag, path)| [flag.to_owned(), path.display().to_string()]);
+        let switches = [self.recursive.then_some("-R"), self.local.then_some("--local")];
+        paths.chain(switches.into_iter().flatten().map(str::to_owned)).collect()
+    }
+}
+
+/// Those of a command that writes.
+#[derive(Args, Clone, Default)]
+pub struct EditedFiles {
+    #[command(flatten)]
+    pub read: Files,
+    /// With -f: rewrite the files that change, instead of printing them all
+    #[arg(long, requires = "files", conflicts_with = "kustomize", help_heading = "Files")]
+    pub in_place: bool,
 }
 
 /// The flags of every command that only reads.
 #[derive(Args)]
-pub struct Listing {
+pub struct Listing<F: ValueEnum + Send + Sync + 'static = Format> {
     #[command(flatten)]
     pub selection: Selection,
 
@@ -129,7 +152,7 @@ pub struct Listing {
 
     /// The output format
     #[arg(short, long, value_name = "FORMAT", help_heading = "Output")]
-    pub output: Option<Format>,
+    pub output: Option<F>,
     /// Print the table's rows alone
     #[arg(long, help_heading = "Output")]
     pub no_headers: bool,

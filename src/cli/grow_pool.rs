@@ -1,7 +1,7 @@
 //! `grow-pool`: add addresses to a pool.
 
 use super::Context;
-use super::flags::{Files, Selection, Writing};
+use super::flags::{EditedFiles, Selection, Writing};
 use super::session::Session;
 use super::write::{self, Flags, WriteCommand};
 use crate::advice::{Exit, Result};
@@ -26,7 +26,7 @@ pub struct Args {
     #[command(flatten)]
     writing: Writing,
     #[command(flatten)]
-    files: Files,
+    files: EditedFiles,
 }
 
 const EXAMPLES: &str = "\
@@ -37,7 +37,13 @@ Examples:
   kubectl netplan grow-pool nodes 192.0.2.128/26 -f pools.yaml > pools.new.yaml";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    write::run(&Session::open(context, &args.files, &Selection::default()).await?, &args).await
+    write::run(
+        &Session::open(context, &args.files.read, &Selection::default())
+            .await?
+            .in_place(args.files.in_place)?,
+        &args,
+    )
+    .await
 }
 
 impl WriteCommand for Args {

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use super::Context;
-use super::flags::{Files, Recording, Selection, Writing};
+use super::flags::{EditedFiles, Recording, Selection, Writing};
 use super::session::Session;
 use super::write::{self, Flags, WriteCommand};
 use crate::advice::{Exit, Result, unusable};
@@ -37,7 +37,7 @@ pub struct Args {
     #[arg(long, group = "sweep", conflicts_with_all = ["address", "reason", "in_use"])]
     unrecorded: bool,
     /// Give each record the owner that it lacks, or else mark it to move with its pool
-    #[arg(long, group = "sweep", conflicts_with_all = ["address", "reason", "in_use", "files"])]
+    #[arg(long, group = "sweep", conflicts_with_all = ["address", "reason", "in_use", "manifests"])]
     attach: bool,
     #[command(flatten)]
     selection: Selection,
@@ -46,7 +46,7 @@ pub struct Args {
     #[command(flatten)]
     recording: Recording,
     #[command(flatten)]
-    files: Files,
+    files: EditedFiles,
 }
 
 const EXAMPLES: &str = "\
@@ -74,7 +74,11 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         return Err(unusable!("-A and -l go only with --unrecorded and --attach")
             .hint("give the pool's namespace with -n"));
     }
-    write::run(&Session::open(context, &args.files, &args.selection).await?, &args).await
+    write::run(
+        &Session::open(context, &args.files.read, &args.selection).await?.in_place(args.files.in_place)?,
+        &args,
+    )
+    .await
 }
 
 impl WriteCommand for Args {

@@ -12,12 +12,12 @@ use crate::advice::{Failure, Invocation, Result, refusal, unusable, words};
 use crate::apply::Interrupt;
 use crate::inventory::{Inventory, Peer};
 use crate::load::{Access, Loader, Need};
-use crate::manifest::{self, Manifests, Problem};
-use crate::object::Scope;
-use crate::providers::{KindGroup, capi, is_of};
+use crate::manifest::{self, Manifests, Problem, Sources};
+use crate::object::{Kind, Scope};
+use crate::providers::{self, KindGroup, capi, is_of};
 use crate::store::timeouts;
 use crate::store::{Api, Connection, Notice};
-use crate::ui::Ui;
+use crate::ui::{DIM, Ui};
 
 pub struct Session<'a> {
     pub ui: &'a Ui,
@@ -25,6 +25,8 @@ pub struct Session<'a> {
     /// Absent with `--local`.
     pub api: Option<Api>,
     pub manifests: Option<RefCell<Manifests>>,
+    /// Edits go back to the files.
+    pub is_in_place: bool,
     pub scope: Scope,
     /// The namespace of whatever names none.
     pub home: String,
@@ -43,9 +45,7 @@ impl<'a> Session<'a> {
 
     pub async fn open_any(context: &'a Context, files: &Files, selection: &Selection) -> Result<Self> {
         let global = &context.global;
-        let paths = files.files.iter().flat_map(|path| ["-f".to_owned(), path.display().to_string()]);
-        let switches = [files.recursive.then_some("-R"), files.local.then_some("--local")];
-        let file_flags = paths.chain(switches.into_iter().flatten().map(str::to_owned)).collect();
+        let file_flags = files.words();
         let connection_flags = global.connection_flags();
         let (program, peers) = (context.program, global.peers.clone());
         if files.local && !peers.is_empty() {
@@ -54,12 +54,7 @@ impl<'a> Session<'a> {
         }
         context.ui.invocation.replace(Invocation { program, connection_flags, file_flags, peers });
 
-        for path in files.files.iter().filter(|path| !files.recursive && manifest::has_deeper_files(path)) {
-            let path = path.display();
-            context.ui.warn(format!("The subdirectories of {path} were not read; -R reads them."));
-        }
-        let manifests = (!files.files.is_empty()).then(|| Manifests::read(&files.files, files.recursive));
-        let manifests = manifests.transpose().map_err(Failure::unusable)?;
+        let manifests = read(&context.ui, files)?;
         let api = if files.local { None } else { Some(connect(context, &global.connection()).await?) };
         let named = global.namespace.clone().filter(|namespace| !namespace.is_empty());
         let default = api.as_ref().map_or("default", |api| &api.default_namespace);
@@ -76,11 +71,18 @@ impl<'a> Session<'a> {
             interrupt: &context.interrupt,
             api,
             manifests: manifests.map(RefCell::new),
+            is_in_place: false,
             scope,
             home,
             opened: Timestamp::now(),
             context,
         })
+    }
+
+    pub fn in_place(self, is_in_place: bool) -> Result<Self> {
+        let mut manifests = self.manifests.iter().filter(|_| is_in_place);
+        manifests.try_for_each(|it| it.borrow().check_are_files()).map_err(Failure::unusable)?;
+        Ok(Self { is_in_place, ..self })
     }
 
     pub async fn load(&self, access: Access, needs: &[Need<'_>]) -> Result<Inventory> {
@@ -133,9 +135,21 @@ impl<'a> Session<'a> {
 
     /// Says why the view is partial, if it is, and whether `-c` names no cluster.
     pub fn warn_of_blind_spots(&self, inventory: &Inventory) {
+        self.warn_of_unread(inventory);
+        if !inventory.files.conflicts.is_empty() {
+            let keys = words::some_of(&inventory.files.conflicts, 3);
+            self.ui.warn(format!(
+                "The files define {keys} in more than one way, and the last counts. `check` says where."
+            ));
+        }
+    }
+
+    /// The same, less what `check` has findings for.
+    pub fn warn_of_unread(&self, inventory: &Inventory) {
         self.warn_of_gaps(inventory);
         self.warn_of_unknown_cluster(inventory);
-        let unread = inventory.malformed.iter().filter(|(_, object)| object.is_unread).map(|(key, _)| key);
+        let unread =
+            inventory.malformed.iter().filter(|(_, it)| it.is_unread && !it.is_variable).map(|(key, _)| key);
         if unread.clone().next().is_some() {
             self.ui.warn(format!("Malformed objects were not checked: {}", words::some_of(unread, 3)));
         }
@@ -151,9 +165,18 @@ impl<'a> Session<'a> {
         }
         if !inventory.unfilled.is_empty() {
             let keys = words::some_of(&inventory.unfilled, 3);
-            self.ui.warn(format!("The addresses of {keys} are still variables, and were not checked. `clusterctl generate` fills them in."));
+            self.ui.warn(match self.manifests.as_ref().is_some_and(|it| it.borrow().has_patches()) {
+                true => format!("Parts of {keys} are patched or still variables, and were not checked."),
+                false => format!("Parts of {keys} are still variables, and were not checked. `clusterctl generate` or `flux envsubst` fills them in."),
+            });
         }
         inventory.peers.iter().filter_map(Peer::gap).for_each(|gap| self.ui.warn(gap));
+        let passed_over =
+            inventory.coverage.passed_over.iter().filter(|it| inventory.coverage.gap(it).is_none());
+        if passed_over.clone().next().is_some() {
+            let kinds = words::some_of(passed_over.map(Kind::qualified), 3);
+            self.ui.warn(format!("Addresses that only {kinds} would show are unknown: you may not read those everywhere. The role netplan-viewer allows it."));
+        }
         let mut failed: BTreeMap<_, Vec<_>> = BTreeMap::new();
         let mut forbidden: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for gap in &inventory.coverage.gaps {
@@ -185,6 +208,43 @@ impl<'a> Session<'a> {
             self.ui.warn(format!("no Cluster is named {name} here{}", words::did_you_mean(name, names)));
         }
     }
+}
+
+/// Says what was left out.
+fn read(ui: &Ui, files: &Files) -> Result<Option<Manifests>> {
+    if files.files.is_empty() && files.kustomize.is_none() {
+        return Ok(None);
+    }
+    for path in files.files.iter().filter(|path| !files.recursive && manifest::has_deeper_files(path)) {
+        ui.warn(format!("The subdirectories of {} were not read; -R reads them.", path.display()));
+    }
+    let (paths, kustomizations) = (files.files.as_slice(), files.kustomize.as_slice());
+    let sources =
+        Sources { paths, is_recursive: files.recursive, kustomizations, is_ours: providers::is_ours };
+    let manifests = Manifests::read(&sources).map_err(Failure::unusable)?;
+    let patches =
+        |wanted| Vec::from_iter(manifests.patch_files.iter().filter(|it| it.1 == wanted).map(|it| &it.0));
+    let skipped = Vec::from_iter(manifests.skipped.iter().chain(patches(false)));
+    let skipped = (!skipped.is_empty()).then(|| {
+        format!(
+            "Skipped {}, as templates, patches or not manifests: {}.",
+            words::count(skipped.len(), "file"),
+            words::some_of(skipped, 5)
+        )
+    });
+    let patched = manifests
+        .has_patches()
+        .then(|| "What kustomizations patch is unknown here; -k DIR reads a whole build.".into());
+    let note = words::join(skipped.into_iter().chain(patched), " ");
+    if !note.is_empty() {
+        ui.show(&ui.paragraph("Note: ", DIM, note));
+    }
+    for name in patches(true) {
+        ui.warn(format!(
+            "{name} is a kustomize patch, and is read as if it were whole; -k DIR reads the build."
+        ));
+    }
+    Ok(Some(manifests))
 }
 
 async fn connect(context: &Context, connection: &Connection) -> Result<Api> {

@@ -15,7 +15,7 @@ use crate::ui::{Format, findings, plain};
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Keep the table current
-    #[arg(short, long, conflicts_with = "files")]
+    #[arg(short, long, conflicts_with = "manifests")]
     watch: bool,
 
     #[command(flatten)]
@@ -47,6 +47,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         session.ui.end();
         let mut found = diagnose::waiting::findings(&Ledger::new(&inventory), &session.scope);
         found.extend(diagnose::malformed(&inventory, &session.scope));
+        diagnose::subjects::locate(&inventory, &mut found);
         let verdict = Verdict::new(&inventory, &session.scope, &found);
         let report = verdict.to_json(&session.ui.invocation.borrow());
         if shown.as_ref() != Some(&report) {

@@ -1,7 +1,7 @@
 //! `template`: make a NIC setting last for a group's future machines.
 
 use super::Context;
-use super::flags::{Files, NicOptions, Selection, Writing};
+use super::flags::{EditedFiles, NicOptions, Selection, Writing};
 use super::session::Session;
 use super::write::{self, Flags, WriteCommand};
 use crate::advice::{Exit, Result, words};
@@ -45,7 +45,7 @@ pub struct Args {
     #[command(flatten)]
     writing: Writing,
     #[command(flatten)]
-    files: Files,
+    files: EditedFiles,
 }
 
 const EXAMPLES: &str = "\
@@ -76,7 +76,8 @@ fn group_help() -> String {
 /// `more` has the flags of each further `--nic`.
 pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit> {
     let selection = Selection { cluster_name: args.cluster_name.clone(), ..Selection::default() };
-    let session = Session::open(context, &args.files, &selection).await?;
+    let session =
+        Session::open(context, &args.files.read, &selection).await?.in_place(args.files.in_place)?;
     let setting = |args: &Args| {
         let pools = (!args.pool.is_empty()).then(|| AddressSource::Pools(args.pool.clone(), Vec::new()));
         (args.nic.clone(), args.options.added_to(Intent::combined(pools, args.dhcp)))

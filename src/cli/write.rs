@@ -10,10 +10,10 @@ use crate::inventory::Inventory;
 use crate::load::{Access, Need};
 use crate::manifest;
 use crate::object::Key;
-use crate::plan::{Job, Step};
+use crate::plan::{self, Job, Step};
 use crate::store::timeouts::Timeouts;
 use crate::ui::results::Report;
-use crate::ui::{Format, Ui, preview, prompt};
+use crate::ui::{Format, Ui, plain, preview, prompt};
 
 /// The flags that the pipeline acts on.
 pub struct Flags<'a> {
@@ -56,9 +56,10 @@ pub async fn run_on(
 ) -> Result<Exit> {
     let Flags { writing, waits, without_controller } = command.flags();
     let jobs = command.plan(session, inventory)?;
+    plan::check_unambiguous(&jobs, &inventory.files)?;
     command.review(session, inventory, &jobs)?;
     if waits && session.manifests.is_some() {
-        return Err(unusable!("--wait has nothing to follow with -f, which only prints the change")
+        return Err(unusable!("--wait has nothing to follow with -f, which changes only manifests")
             .hint("leave it out; once the manifests are applied, `status -w` follows them"));
     }
     let ui = session.ui;
@@ -163,8 +164,22 @@ fn report(session: &Session, runs: &[Run], writing: &Writing) -> Result<()> {
     let (ui, report) = (session.ui, Report::new(session.ui, runs, writing.is_dry_run()));
     match &session.manifests {
         Some(_) if apply::exit(runs) != Exit::Done => {
-            report.explain_withheld(ui);
+            report.explain_withheld(
+                ui,
+                if session.is_in_place { "file was changed" } else { "manifest was printed" },
+            );
             return Ok(());
+        }
+        Some(manifests) if session.is_in_place => {
+            let manifests = manifests.borrow();
+            let written = (!writing.is_dry_run()).then(|| manifests.write_in_place());
+            let written = written.transpose().map_err(Failure::unusable)?.unwrap_or_default();
+            if !ui.structured(writing.output, &report.with_files(&written)) {
+                ui.data(
+                    &(report.lines()
+                        + &String::from_iter(written.iter().map(|it| format!("{} rewritten\n", plain(it))))),
+                );
+            }
         }
         Some(manifests) => {
             let format = match writing.output {

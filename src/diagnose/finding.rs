@@ -9,7 +9,7 @@ use strum::{Display, EnumMessage, VariantArray};
 
 use crate::advice::{Command, Hint};
 use crate::inventory::MachineView;
-use crate::object::Key;
+use crate::object::{Key, Place};
 
 /// The names are a contract. docs/findings.md lists them.
 #[derive(
@@ -51,13 +51,18 @@ pub enum Code {
     NoDefaultRoute,
 
     DuplicateAddress,
+    ConflictingDefinition,
+    UnknownField,
     UnrecordedAddress,
     AddressDrift,
+    AddressNotApplied,
+    AddressReused,
     ClaimMissing,
     PinUnmatched,
     PinFollowsIndex,
     PoolOverlap,
     PoolEditReverted,
+    PoolOfAnotherCluster,
     SecondAddress,
     OutOfRange,
     LeakedAddress,
@@ -69,6 +74,8 @@ pub enum Code {
     TemplateStaticAddress,
     MoveUnsafe,
     CidrOverlap,
+    GatewayOutsideSubnet,
+    NoRouteToEndpoint,
     MultipleDefaultRoutes,
     EndpointMismatch,
     EndpointOnMachine,
@@ -116,6 +123,8 @@ pub struct Finding {
     /// When a MachineHealthCheck gives up on the machine.
     #[serde(rename = "replacedAt", skip_serializing_if = "Option::is_none")]
     pub replaced_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<Place>,
     pub message: String,
     /// Alternatives, each of which runs as printed.
     #[serde(skip)]
@@ -153,6 +162,7 @@ impl Finding {
             context: None,
             message: message.to_string(),
             replaced_at: None,
+            location: None,
             fixes: Vec::new(),
             guesses: Vec::new(),
             hints: Vec::new(),
@@ -243,6 +253,11 @@ impl Finding {
 
     pub fn suggest(self, text: impl Into<String>, command: Command) -> Self {
         self.hint(Hint::run(text, command))
+    }
+
+    /// A text about it, after its `file:line` if it has one.
+    pub fn placed(&self, text: &str) -> String {
+        self.location.as_ref().map_or_else(|| text.to_owned(), |place| format!("{place}: {text}"))
     }
 
     /// Those that `status` lists leave their subject to its table.

@@ -6,6 +6,7 @@ mod endpoints;
 mod faults;
 mod finding;
 pub mod ports;
+pub mod subjects;
 mod verdict;
 pub mod waiting;
 
@@ -19,7 +20,9 @@ use crate::object::{Key, Scope};
 /// Objects that could not be understood, so that none is silently left out.
 pub fn malformed(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
     let in_scope = inventory.malformed.iter().filter(|(key, object)| {
-        scope.has_namespace(&key.namespace) && scope.has_cluster(object.cluster.as_deref())
+        !object.is_variable
+            && scope.has_namespace(&key.namespace)
+            && scope.has_cluster(object.cluster.as_deref())
     });
     let finding = |(key, object): (&Key, &Malformed)| {
         let consequence = if object.is_unread { ", so whatever it holds is unknown" } else { "" };

@@ -7,14 +7,18 @@ use serde_json::{Value, json};
 use crate::advice::{Invocation, words};
 use crate::diagnose::Finding;
 use crate::inventory::{CLUSTER_LABEL, Inventory};
-use crate::object::{Scope, json};
+use crate::object::{Key, Scope, json};
 use crate::providers;
 
 pub struct Verdict<'a> {
     pub complete: bool,
     pub now: jiff::Timestamp,
     pub findings: &'a [Finding],
+    /// How many more there are, which annotations leave out.
+    pub silenced: usize,
     not_understood: BTreeSet<String>,
+    unfilled: &'a BTreeSet<Key>,
+    skipped: &'a [String],
     missing_namespace: Option<&'a str>,
 }
 
@@ -22,10 +26,13 @@ impl<'a> Verdict<'a> {
     pub fn new(inventory: &'a Inventory, scope: &Scope, findings: &'a [Finding]) -> Self {
         let missing_namespace = inventory.coverage.missing_namespace.as_deref();
         Self {
-            complete: inventory.is_complete() && missing_namespace.is_none(),
+            complete: inventory.is_read_whole() && missing_namespace.is_none(),
             findings,
             now: inventory.now,
             not_understood: not_understood(inventory, scope),
+            silenced: 0,
+            unfilled: &inventory.unfilled,
+            skipped: &inventory.files.skipped,
             missing_namespace,
         }
     }
@@ -39,6 +46,11 @@ impl<'a> Verdict<'a> {
         });
         let mut object = json!({"complete": self.complete, "findings": Vec::from_iter(findings)});
         json::set_list(&mut object, &["notUnderstood"], self.not_understood.iter().cloned());
+        json::set_list(&mut object, &["unfilled"], self.unfilled.iter().map(|key| json!(key)));
+        json::set_list(&mut object, &["skipped"], self.skipped.iter().cloned());
+        if self.silenced > 0 {
+            object["silenced"] = self.silenced.into();
+        }
         object
     }
 
@@ -47,12 +59,20 @@ impl<'a> Verdict<'a> {
         if let Some(namespace) = self.missing_namespace.filter(|_| self.findings.is_empty()) {
             return format!("Namespace {namespace} does not exist.");
         }
-        let caveat = if self.complete { "" } else { if_incomplete };
+        let caveat = match (self.complete, self.unfilled.is_empty()) {
+            (false, _) => if_incomplete,
+            (true, false) => ", as far as their values are known",
+            (true, true) => "",
+        };
+        let silenced = match self.silenced {
+            0 => String::new(),
+            count => format!(" Silenced by annotations: {count}."),
+        };
         let unchecked = match words::join(&self.not_understood, ", ") {
             kinds if kinds.is_empty() => kinds,
             kinds => format!(" Not understood, and so not checked: {kinds}."),
         };
-        format!("{claim}{caveat}.{unchecked}")
+        format!("{claim}{caveat}.{silenced}{unchecked}")
     }
 }
 

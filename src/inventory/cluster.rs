@@ -29,6 +29,8 @@ pub struct Cluster {
     pub api_server_port: Option<u16>,
     pub infrastructure: Option<Key>,
     pub control_plane: Option<Key>,
+    /// A variable stands in for some of those two references.
+    pub has_unfilled_parts: bool,
     /// The ClusterClass that manages it.
     pub class: Option<Key>,
     /// Its provider gives it a private network of its own.
@@ -218,6 +220,10 @@ pub struct Group {
     /// Where all of its machines are placed.
     pub failure_domain: Option<String>,
     pub replicas: u32,
+    /// How far the cluster autoscaler may scale it.
+    pub most_replicas: Option<u32>,
+    /// Its replicas or its strategy are variables, and the numbers here are the defaults.
+    pub is_unfilled: bool,
     /// How many machines above `replicas` a rollout creates.
     pub surge: u32,
     /// Set where that is given as a share of `replicas`.

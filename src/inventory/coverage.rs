@@ -16,6 +16,8 @@ pub struct Coverage {
     /// API groups whose discovery failed, so that any kind may be in them.
     pub undiscovered: BTreeSet<String>,
     pub gaps: Vec<Gap>,
+    /// The kinds of load balancers and other holders that the user may not read. A role need not allow it.
+    pub passed_over: BTreeSet<Kind>,
     /// The namespace in scope, if the cluster has none of that name.
     pub missing_namespace: Option<String>,
 }

@@ -1,6 +1,7 @@
 //! What a group's bare-metal hosts are configured with: links, the networks on them, and their pools.
 
 use std::collections::BTreeSet;
+use std::net::IpAddr;
 
 use ipnet::IpNet;
 
@@ -13,6 +14,8 @@ use crate::object::{Key, Kind, Object};
 pub struct DataTemplate {
     pub object: Object,
     pub links: Vec<DataLink>,
+    /// A variable stands in for a VLAN's number, or for whole links.
+    pub has_unfilled_links: bool,
     pub networks: Vec<DataNetwork>,
     /// Each gets a claim, even if only its gateway or name servers are wanted.
     pub pools: Vec<PoolSource>,
@@ -53,7 +56,17 @@ pub struct DataNetwork {
     pub family: Family,
     /// Absent where the address comes from DHCP or SLAAC.
     pub pool: Option<PoolSource>,
-    pub routes: Vec<IpNet>,
+    pub routes: Vec<DataRoute>,
+}
+
+pub struct DataRoute {
+    pub to: IpNet,
+    pub via: Option<NextHop>,
+}
+
+pub enum NextHop {
+    Address(IpAddr),
+    GatewayOf(PoolSource),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -95,7 +108,7 @@ impl PoolSource {
 
 impl DataNetwork {
     pub fn has_default_route(&self) -> bool {
-        self.routes.iter().any(|route| route.prefix_len() == 0)
+        self.routes.iter().any(|route| route.to.prefix_len() == 0)
     }
 }
 

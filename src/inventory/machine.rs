@@ -17,6 +17,7 @@ pub struct Machine {
     pub failure_domain: Option<String>,
     pub is_control_plane: bool,
     pub has_booted: bool,
+    pub has_node: bool,
     /// Its node has joined, and is not known to be unhealthy.
     pub is_ready: bool,
     /// Its status repeats its host's inspection, so it reports nothing.
@@ -159,6 +160,18 @@ pub enum NicField {
     Address,
     Gateway(Family),
     Nameserver,
+    Route,
+    Dhcp(Family),
+    NoIp,
+    /// All its addresses, all its pools, or the whole NIC.
+    Sources,
+}
+
+impl NicField {
+    /// Whether it may keep the machine from being held, whatever it says.
+    fn is_source(self) -> bool {
+        matches!(self, Self::Address | Self::Dhcp(_) | Self::NoIp | Self::Sources)
+    }
 }
 
 /// CAPV compares gateways as text, so the spelling is kept beside the value.
@@ -183,8 +196,7 @@ impl Nic {
     pub fn gets_address(&self) -> bool {
         self.dhcp4
             || self.dhcp6
-            // Whatever it says, it keeps the machine from being held.
-|| self.has_unreadable(NicField::Address)
+            || self.unreadable.iter().any(|(field, _)| field.is_source())
             || !self.addresses.is_empty()
             || !self.pools.is_empty()
     }

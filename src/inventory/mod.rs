@@ -5,7 +5,9 @@ mod class;
 mod cluster;
 mod coverage;
 mod data_template;
+mod files;
 mod fleet;
+mod holder;
 mod ledger;
 mod machine;
 mod nic_rules;
@@ -25,8 +27,12 @@ pub use cluster::{
     JoinPort, PlaneTemplate, ResourceGroup, ServicePort, Stray, Vip,
 };
 pub use coverage::{Completeness, Coverage, Gap};
-pub use data_template::{Annotation, DataLink, DataNetwork, DataTemplate, LinkKind, MacSource, PoolSource};
+pub use data_template::{
+    Annotation, DataLink, DataNetwork, DataRoute, DataTemplate, LinkKind, MacSource, NextHop, PoolSource,
+};
+pub use files::{Files, UnknownField};
 pub use fleet::{Fleet, MachineView, Slot};
+pub use holder::{Holder, Holders, IN_URL};
 pub use ledger::{Holding, Ledger, Network, Source, Who};
 pub use machine::{
     ClaimNames, Complaint, FailureDomain, Gateway, InfraMachine, Link, Machine, Nic, NicField, NicOverride,
@@ -41,6 +47,7 @@ pub(crate) use table::item;
 pub use table::{Entry, Item, Table};
 
 pub use crate::net::endpoint::{Endpoint, Host};
+use crate::net::has_variable;
 use crate::object::{Key, Object, Scope};
 
 pub const CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
@@ -73,11 +80,15 @@ pub struct Inventory {
     pub pools: Table<Pool>,
     pub claims: Table<Claim>,
     pub records: Table<Record>,
+    pub holders: Holders,
     pub switching: switching::Switching,
     /// Objects that could not be understood, wholly or in part.
     pub malformed: BTreeMap<Key, Malformed>,
     /// Objects in files of which a field that holds addresses is still a `${VARIABLE}`.
     pub unfilled: BTreeSet<Key>,
+    /// What each object's [`crate::object::marks::IGNORE`] says.
+    pub ignored: BTreeMap<Key, String>,
+    pub files: Files,
     /// The providers' objects in files that no reader is for.
     pub undecoded: Vec<Key>,
     pub coverage: Coverage,
@@ -94,6 +105,8 @@ pub struct Malformed {
     pub problem: String,
     /// The object is in no table, so what it holds is unknown.
     pub is_unread: bool,
+    /// That is only for want of its variables, which is no fault.
+    pub is_variable: bool,
 }
 
 impl Inventory {
@@ -221,7 +234,21 @@ impl Inventory {
     /// Whether the absence of an object proves that it does not exist.
     pub fn is_missing(&self, key: &Key) -> bool {
         !self.malformed.contains_key(key)
+            && !self.may_be_renamed(key)
             && self.coverage.knows(&key.kind, &key.namespace) == Completeness::Wholly
+    }
+
+    /// Whether a reference may yet find its object, once the variables in either's name are filled in.
+    pub fn may_be_renamed(&self, key: &Key) -> bool {
+        let parts =
+            |key: &'_ Key| [key.kind.name(), key.kind.group(), &key.namespace, &key.name].map(has_variable);
+        let could_be = |other: &Key| {
+            other.kind == key.kind
+                && (other.name == key.name || has_variable(&other.name))
+                && (other.namespace == key.namespace || has_variable(&other.namespace))
+        };
+        !self.files.copies.is_empty()
+            && (parts(key).contains(&true) || self.files.variably_named.iter().any(could_be))
     }
 
     /// Whether a namespace has no cluster, pool or host.
@@ -231,11 +258,16 @@ impl Inventory {
             && self.switching.hosts.in_namespace(namespace).next().is_none()
     }
 
-    pub fn is_complete(&self) -> bool {
+    /// Whether all that was asked for could be read, though some of it may be variables.
+    pub fn is_read_whole(&self) -> bool {
         self.coverage.gaps.is_empty()
-            && !self.malformed.values().any(|object| object.is_unread)
-            && self.unfilled.is_empty()
+            && !self.malformed.values().any(|object| object.is_unread && !object.is_variable)
+            && (self.unfilled.is_empty() || !self.files.names_template)
             && self.peer_gap().is_none()
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.is_read_whole() && self.unfilled.is_empty()
     }
 
     pub fn peer_gap(&self) -> Option<String> {

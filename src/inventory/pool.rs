@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ipnet::IpNet;
 
-use super::{Gateway, item};
+use super::{Entry, Gateway, item};
 use crate::net::{AddressRange, AddressSet, Family, check_host};
 use crate::object::{Key, Object, marks};
 
@@ -20,6 +20,8 @@ pub struct Pool {
     pub layout: Option<Layout>,
     /// Why its controller cannot serve from it.
     pub invalid: Option<String>,
+    /// A variable stands in for some of its ranges or their settings, so its layout has only what is certain.
+    pub is_unfilled: bool,
     pub is_paused: bool,
     /// The Cluster whose pause, or absence, halts it.
     pub cluster: Option<String>,
@@ -127,6 +129,7 @@ impl Pool {
         Self {
             layout: None,
             invalid: None,
+            is_unfilled: false,
             is_paused: super::is_paused(&object),
             cluster: None,
             was_reconciled: true,
@@ -136,6 +139,22 @@ impl Pool {
             generator: None,
             object,
         }
+    }
+
+    /// With the first of these problems that no variable explains.
+    pub fn with_problems(self, mut problems: Vec<String>) -> Self {
+        super::table::drop_variables(&self.object, &mut problems);
+        Self { invalid: problems.into_iter().next(), ..self }
+    }
+
+    /// Whether its layout has all its addresses, subnets and gateways.
+    pub fn is_known(&self) -> bool {
+        self.layout.is_some() && self.invalid.is_none() && !self.is_unfilled
+    }
+
+    pub fn into_entry(self) -> Entry {
+        let unfilled = self.is_unfilled.then(|| self.key().clone());
+        Entry::new(self).unfilled(unfilled)
     }
 
     pub fn gateways(&self) -> impl Iterator<Item = IpAddr> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{CLUSTER_LABEL, Inventory, Malformed};
+use crate::net::has_variable;
 use crate::object::{Key, Kind, Object};
 
 /// A decoded object, and the table that it goes in.
@@ -41,11 +42,13 @@ impl Entry {
     }
 
     /// An item of which some values could not be read.
-    pub fn with_flaws<T: Item>(item: T, flaws: Vec<String>) -> Self {
+    pub fn with_flaws<T: Item>(item: T, mut flaws: Vec<String>) -> Self {
+        drop_variables(item.object(), &mut flaws);
         Self(Box::new(move |inventory| {
             if !flaws.is_empty() {
                 let cluster = item.object().label(CLUSTER_LABEL).map(str::to_owned);
-                let malformed = Malformed { cluster, problem: flaws.join("; "), is_unread: false };
+                let malformed =
+                    Malformed { cluster, problem: flaws.join("; "), is_unread: false, is_variable: false };
                 inventory.malformed.insert(item.object().key.clone(), malformed);
             }
             T::table(inventory).insert(item);
@@ -54,16 +57,39 @@ impl Entry {
 
     pub fn unreadable(key: Key, cluster: Option<String>, problem: String) -> Self {
         Self(Box::new(move |inventory| {
-            inventory.malformed.insert(key, Malformed { cluster, problem, is_unread: true });
+            inventory
+                .malformed
+                .insert(key, Malformed { cluster, problem, is_unread: true, is_variable: false });
         }))
     }
 
-    /// Notes that the object has a `${VARIABLE}` in place of addresses.
-    pub fn unfilled(self, key: Key) -> Self {
+    /// A manifest that cannot be understood until its variables are filled in.
+    pub fn unknown(object: &Object) -> Self {
+        let (key, cluster) = (object.key.clone(), object.label(CLUSTER_LABEL).map(str::to_owned));
+        let problem = "its variables are not filled in".to_owned();
         Self(Box::new(move |inventory| {
-            inventory.unfilled.insert(key);
-            self.add_to(inventory);
+            inventory.unfilled.insert(key.clone());
+            inventory
+                .malformed
+                .insert(key, Malformed { cluster, problem, is_unread: true, is_variable: true });
         }))
+    }
+
+    pub fn nothing() -> Self {
+        Self(Box::new(|_| {}))
+    }
+
+    pub fn and(self, more: impl FnOnce(&mut Inventory) + 'static) -> Self {
+        Self(Box::new(move |inventory| {
+            self.add_to(inventory);
+            more(inventory);
+        }))
+    }
+
+    /// Notes that an object, if one is given, has a `${VARIABLE}` in place of addresses.
+    pub fn unfilled(self, key: Option<Key>) -> Self {
+        let Some(key) = key else { return self };
+        self.and(move |inventory| inventory.unfilled.extend([key]))
     }
 
     pub fn add_to(self, inventory: &mut Inventory) {
@@ -71,15 +97,22 @@ impl Entry {
     }
 }
 
+/// A problem quotes its value, and one that is still a variable in a manifest is no problem.
+pub fn drop_variables(object: &Object, problems: &mut Vec<String>) {
+    problems.retain(|problem| object.variables.is_empty() || !has_variable(problem));
+}
+
 pub struct Table<T> {
     rows: BTreeMap<Key, Box<T>>,
     /// Live objects that a manifest of the same name stands in front of.
     shadowed: BTreeMap<Key, Box<T>>,
+    /// Manifests that a later one of the same name stands in front of.
+    superseded: Vec<T>,
 }
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
-        Self { rows: BTreeMap::new(), shadowed: BTreeMap::new() }
+        Self { rows: BTreeMap::new(), shadowed: BTreeMap::new(), superseded: Vec::new() }
     }
 }
 
@@ -89,11 +122,11 @@ impl<T: Item> Table<T> {
         let is_live = !item.object().is_from_file();
         if is_live && self.rows.get(&key).is_some_and(|row| row.object().is_from_file()) {
             self.shadowed.insert(key, Box::new(item));
-        } else if let Some(old) = self.rows.insert(key.clone(), Box::new(item))
-            && !is_live
-            && !old.object().is_from_file()
-        {
-            self.shadowed.insert(key, old);
+        } else if let Some(old) = self.rows.insert(key.clone(), Box::new(item)).filter(|_| !is_live) {
+            match old.object().is_from_file() {
+                true => self.superseded.push(*old),
+                false => drop(self.shadowed.insert(key, old)),
+            }
         }
     }
 
@@ -115,9 +148,9 @@ impl<T: Item> Table<T> {
         self.rows.values().map(Box::as_ref)
     }
 
-    /// Also the live objects behind manifests, which still hold their addresses.
+    /// Also the objects behind manifests, which still hold their addresses.
     pub fn iter_with_shadowed(&self) -> impl Iterator<Item = &T> {
-        self.iter().chain(self.shadowed.values().map(Box::as_ref))
+        self.iter().chain(self.shadowed.values().map(Box::as_ref)).chain(&self.superseded)
     }
 
     pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &T> + use<'_, T> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use futures::future::join;
 use futures::{StreamExt, stream};
 
 use super::{Access, Loader};
@@ -59,6 +60,24 @@ impl Loader<'_> {
     pub(super) async fn add_optional(&mut self, kind_group: KindGroup) -> Result<()> {
         self.add(&[kind_group], None).await?;
         self.inventory.coverage.gaps.retain(|gap| !gap.is_forbidden || !is_of(&gap.kind, &[kind_group]));
+        Ok(())
+    }
+
+    /// Lists what else shows addresses to be in use, and notes what the user may not read of it.
+    pub(super) async fn add_holders(&mut self) -> Result<()> {
+        const LISTED: &[KindGroup] = &[KindGroup::Holders, KindGroup::Templates];
+        let Some(api) = self.api else { return Ok(()) };
+        let settings = providers::kube_vip_settings();
+        let (listed, read) = join(self.add(LISTED, None), api.get(&settings)).await;
+        listed?;
+        let coverage = &mut self.inventory.coverage;
+        let excused = coverage.gaps.extract_if(.., |gap| gap.is_forbidden && is_of(&gap.kind, LISTED));
+        coverage.passed_over.extend(excused.map(|gap| gap.kind));
+        match unless_forbidden(read) {
+            Ok(Some(document)) => add_document(&settings, document.as_ref(), &mut self.inventory),
+            Ok(None) => coverage.passed_over.extend([settings.kind]),
+            Err(error) => self.note_gap(&settings.kind, None, error)?,
+        }
         Ok(())
     }
 

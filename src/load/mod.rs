@@ -1,6 +1,7 @@
 //! Fills an inventory with what a command needs, from a cluster and from files.
 
 mod cluster_parts;
+mod files;
 mod lists;
 mod waiting;
 
@@ -8,12 +9,11 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 pub use self::lists::add_current;
-use crate::advice::{Result, unusable};
+use crate::advice::Result;
 use crate::inventory::Inventory;
 use crate::manifest::Manifests;
-use crate::object::{Key, Name, Object, Origin, Scope};
-use crate::providers::decode::{decode, identify, without_position};
-use crate::providers::{self, KindGroup, NAMESPACE, capi};
+use crate::object::{Key, Name, Scope};
+use crate::providers::{self, KindGroup, NAMESPACE};
 use crate::store::{Api, unless_forbidden};
 
 /// Reads that are forbidden or fail leave a gap in the inventory's coverage, unless a need says otherwise.
@@ -135,45 +135,9 @@ impl Loader<'_> {
         }
     }
 
-    fn add_files(&mut self, manifests: &Manifests) -> Result<()> {
-        for (id, text) in manifests.objects() {
-            let (mut object, body) = match Object::parse(text, Origin::File(id)) {
-                Ok(parsed) => parsed,
-                Err(_) if providers::reader(&identify(text).0.kind).is_none() => continue,
-                Err(error) => {
-                    let failure = unusable!("its metadata cannot be read: {}", without_position(&error));
-                    let failure = failure.hint("mend the object, or leave it out");
-                    return Err(failure.about(manifests.location(id)));
-                }
-            };
-            providers::check_spelling(&object.key.kind).map_err(|it| it.about(manifests.location(id)))?;
-            let reader = providers::reader(&object.key.kind);
-            if reader.as_ref().is_some_and(|reader| !reader.is_namespaced) {
-                object.key.namespace.clear();
-            } else if object.key.namespace.is_empty() {
-                object.key.namespace = self.home.to_owned();
-            }
-            let Some(reader) = reader else {
-                let is_relevant = capi::is_cluster_part(&object.key.kind);
-                self.inventory.undecoded.extend(is_relevant.then_some(object.key));
-                continue;
-            };
-            if self.api.is_none() {
-                let versions = &mut self.inventory.coverage.api_versions;
-                versions.entry(reader.kind.clone()).or_insert_with(|| object.api_version.clone());
-            }
-            let location = || format!(" ({})", manifests.location(id));
-            // A topology is worked out from whole objects.
-            let is_of_topology =
-                matches!(reader.kind_group, KindGroup::Clusters | KindGroup::Classes | KindGroup::Templates);
-            decode(&reader, object, body, self.access == Access::Write || is_of_topology, location)
-                .add_to(&mut self.inventory);
-        }
-        Ok(())
-    }
-
     async fn add_ledger(&mut self) -> Result<()> {
         self.add(KindGroup::LEDGER, None).await?;
+        self.add_holders().await?;
         // Until a Cluster has its endpoint, only its class tells which variable that is.
         let clusters = self
             .inventory

@@ -27,6 +27,16 @@ pub enum ManifestError {
         "{location}: cannot edit this object without changing other values; write it in plain block style, without anchors or tags, or make the change by hand"
     )]
     Uneditable { location: String },
+    #[error("`kubectl kustomize` cannot build {directory}: {cause}")]
+    NotBuilt { directory: String, cause: String },
+    #[error(
+        "{input} is not a file, so it cannot be edited in place; leave --in-place out to print the result"
+    )]
+    NotAFile { input: String },
+    #[error("{input} has changed since it was read, so no file was changed; run the command again")]
+    Overtaken { input: String },
+    #[error("{input} cannot be written: {cause}; {outcome}")]
+    Unwritable { input: String, cause: std::io::Error, outcome: String },
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -37,6 +47,8 @@ pub enum Problem {
         "this is not YAML until its ${{VARIABLES}} are filled in; `clusterctl generate cluster NAME --from FILE` does that"
     )]
     Unfilled,
+    #[error("this is a template, not a manifest; render it first, as `helm template` does")]
+    Template,
     #[error("invalid JSON: {0}; check the commas, quotes and brackets, and that the file is complete")]
     Json(String),
     #[error("invalid YAML near a non-breaking space; replace it with an ordinary space")]

@@ -1,12 +1,16 @@
 //! One file's text, and the fragments of it that can be edited alone.
 
 use std::ops::Range;
+use std::path::PathBuf;
 
 use serde_json::Value;
 
 use super::edit;
 use super::error::ManifestError;
-use super::layout::{self, slice};
+use super::index::Origin;
+use super::layout::{self, LineCounter, slice};
+use super::parse::{Items, with_tree};
+use super::tree::Node;
 use crate::text::Text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +21,14 @@ pub enum Syntax {
 
 #[derive(Debug)]
 pub struct Input {
+    /// What messages call it.
     pub name: String,
+    /// What findings point at.
+    pub file: String,
+    /// With links resolved. Only a regular file has one.
+    pub path: Option<PathBuf>,
+    /// It is a kustomization's output, whose lines are in no file.
+    pub is_built: bool,
     pub text: Text,
     pub syntax: Syntax,
     /// Where each document of a JSON stream stands. YAML has its own separators.
@@ -49,6 +60,24 @@ impl Input {
         const SEARCHED_BYTES: usize = 1 << 16;
         let content = &self.text.content;
         layout::newline(slice(content, 0..content.floor_char_boundary(SEARCHED_BYTES))).unwrap_or("\n")
+    }
+
+    /// The line of an object's field, unless that is reached through an alias or a merge.
+    pub fn line_of(&self, origin: &Origin, pointer: &str) -> Option<usize> {
+        let Fragment { range, padding, .. } = self.fragments.get(origin.fragment)?;
+        let padded = format!("{padding}{}", slice(&self.text.content, range.clone()));
+        let in_lists = origin.path.iter().flat_map(|index| ["items".to_owned(), index.to_string()]);
+        let mut keys = in_lists.chain(pointer.split('/').skip(1).map(str::to_owned));
+        let mut find = |root: &Node| {
+            let found = keys.try_fold((root, 0), |(node, _), key| {
+                let named = node.entries().iter().rfind(|entry| entry.key.name() == Some(&key));
+                let entry = named.or_else(|| node.entries().get(key.parse::<usize>().ok()?))?;
+                Some((&entry.value, entry.start))
+            });
+            found.map(|(_, start)| start)
+        };
+        let start = with_tree(&padded, Items::AsTrees, 0, |parsed| find(&parsed.root)).ok()??;
+        Some(LineCounter::new(&self.text.content).line_at(range.start + start.saturating_sub(padding.len())))
     }
 
     /// Sets the object at `path` of a fragment. On `None`, nothing has changed.

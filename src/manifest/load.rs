@@ -1,53 +1,17 @@
-//! Finds the files behind a `-f` argument and reads each in its syntax.
-
-use std::path::{Path, PathBuf};
-
-use walkdir::{DirEntry, WalkDir};
+//! Reads one input in its syntax.
 
 use super::error::{Fault, Location, ManifestError, Problem};
 use super::index::{Index, Json, Origin};
 use super::input::{Input, Syntax};
 use super::layout::{BLANKS, line_end, line_start, rest, slice, without_last_line};
 use super::{json_stream, yaml_stream};
-use crate::text::{self, Text, TextError};
-
-const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+use crate::text::Text;
 
 pub struct Loaded {
     pub input: Input,
     pub objects: Vec<(Json, Origin)>,
     pub has_list: bool,
     pub unfilled: Option<Location>,
-}
-
-/// The path itself, or a directory's manifests in name order. Hidden directories are never entered.
-pub fn files(path: &Path, is_recursive: bool) -> Result<Vec<PathBuf>, ManifestError> {
-    if text::is_stdin(path) || !path.is_dir() {
-        return Ok(vec![path.to_owned()]);
-    }
-    let unreadable = |cause: walkdir::Error| ManifestError::Unreadable {
-        input: text::input_name(cause.path().unwrap_or(path)),
-        cause: TextError::Unreadable(cause.into()),
-    };
-    manifests_in(path, if is_recursive { usize::MAX } else { 1 })
-        .map(|entry| Ok(entry.map_err(unreadable)?.into_path()))
-        .collect()
-}
-
-/// Whether a directory has manifests that only a recursive read finds.
-pub fn has_deeper_files(path: &Path) -> bool {
-    !text::is_stdin(path) && manifests_in(path, usize::MAX).flatten().any(|entry| entry.depth() > 1)
-}
-
-fn manifests_in(directory: &Path, depth: usize) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> {
-    let is_hidden = |entry: &DirEntry| entry.depth() > 0 && entry.file_type().is_dir() && entry.is_hidden();
-    let is_manifest = |file: &Path| {
-        file.extension().is_some_and(|found| EXTENSIONS.iter().any(|known| found == *known)) && !file.is_dir()
-    };
-    let entries = WalkDir::new(directory).max_depth(depth).sort_by_file_name().into_iter();
-    entries
-        .filter_entry(move |entry| !is_hidden(entry))
-        .filter(move |entry| entry.as_ref().map_or(true, |entry| is_manifest(entry.path())))
 }
 
 pub fn load(name: String, text: Text) -> Result<Loaded, ManifestError> {
@@ -67,7 +31,9 @@ pub fn load(name: String, text: Text) -> Result<Loaded, ManifestError> {
     };
     let Index { fragments, objects, has_list, unfilled, .. } = index;
     let unfilled = unfilled.map(|(document, line)| Location { input: name.clone(), document, line });
-    Ok(Loaded { input: Input { name, text, syntax, json_documents, fragments }, objects, has_list, unfilled })
+    let (file, path, is_built) = (name.clone(), None, false);
+    let input = Input { name, file, path, is_built, text, syntax, json_documents, fragments };
+    Ok(Loaded { input, objects, has_list, unfilled })
 }
 
 /// Flow YAML, and JSON documents between `---` lines, also start with a bracket.
@@ -97,6 +63,8 @@ fn invalid(name: &str, index: &mut Index, mut fault: Fault) -> ManifestError {
     let nearby = slice(text, line_above..line_end(text, fault.offset));
     if let (Problem::Yaml(_), Some(found)) = (&fault.problem, nearby.find('\u{a0}')) {
         fault = Problem::NonBreakingSpace.at(line_above + found);
+    } else if nearby.lines().any(has_directive) {
+        fault.problem = Problem::Template;
     } else if let (Problem::Yaml(_) | Problem::ComplexKey, Some(found)) = (&fault.problem, nearby.rfind("${"))
     {
         fault = Problem::Unfilled.at(line_above + found);
@@ -107,4 +75,12 @@ fn invalid(name: &str, index: &mut Index, mut fault: Fault) -> ManifestError {
         line: index.lines.line_at(fault.offset),
     };
     ManifestError::Invalid { location, problem: fault.problem }
+}
+
+/// Whether a template engine's braces stand where a key or a value would begin.
+fn has_directive(line: &str) -> bool {
+    let before = ["{{", "{%"].iter().filter_map(|it| line.split_once(it)).map(|(before, _)| before.trim());
+    before
+        .filter(|it| !it.contains(['#', '"', '\'']))
+        .any(|it| it.is_empty() || it.ends_with([':', '-', '[', ',']))
 }

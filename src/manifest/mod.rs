@@ -7,22 +7,23 @@ mod edit;
 mod emit;
 mod envelope;
 mod error;
+mod in_place;
 mod index;
 mod input;
 mod json_stream;
+mod kustomize;
 mod layout;
 mod limits;
 mod load;
 mod parse;
 mod render;
+mod repository;
 mod scalar;
 #[cfg(test)]
 mod tests;
 mod tree;
 mod variables;
 mod yaml_stream;
-
-use std::path::PathBuf;
 
 use serde_json::Value;
 
@@ -31,11 +32,10 @@ use self::error::Location;
 pub use self::error::{ManifestError, Problem};
 use self::index::{Json, Origin};
 use self::input::Input;
-use self::limits::MAX_INPUT_BYTES;
+pub use self::kustomize::Patch;
 use self::load::Loaded;
-pub use self::load::has_deeper_files;
-use crate::object::ItemId;
-use crate::text::{self, Text};
+pub use self::repository::{Sources, has_deeper_files};
+use crate::object::{ItemId, Key, Place};
 
 /// The inputs, the objects in them, and the edits made so far.
 #[derive(Debug, Default)]
@@ -43,6 +43,13 @@ pub struct Manifests {
     inputs: Vec<Input>,
     items: Vec<Item>,
     unfilled: Option<Location>,
+    /// A file that was named by itself is not YAML until its variables are filled in.
+    pub names_template: bool,
+    /// The files in directories that are not manifests.
+    pub skipped: Vec<String>,
+    /// The files that kustomizations use as patches, each with whether it was named, and so read all the same.
+    pub patch_files: Vec<(String, bool)>,
+    patches: Vec<Patch>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,35 +67,18 @@ struct Item {
     json: Json,
     /// The input's index and the place in it; `None` for an appended object.
     source: Option<(usize, Origin)>,
+    /// The input that an appended object belongs in.
+    home: usize,
 }
 
 impl Manifests {
-    /// Each path is a file, a directory (its .yaml, .yml and .json files in name order) or `-`.
-    pub fn read(paths: &[PathBuf], is_recursive: bool) -> Result<Self, ManifestError> {
-        let mut manifests = Self::default();
-        for path in paths {
-            let mut has_objects = false;
-            for file in load::files(path, is_recursive)? {
-                let input = text::input_name(&file);
-                let loaded = match text::read(&file, MAX_INPUT_BYTES).and_then(Text::lossless) {
-                    Ok(text) => load::load(input, text)?,
-                    Err(cause) => return Err(ManifestError::Unreadable { input, cause }),
-                };
-                has_objects |= loaded.has_list || !loaded.objects.is_empty();
-                manifests.add(loaded);
-            }
-            if !has_objects {
-                return Err(ManifestError::NoObjects { input: text::input_name(path) });
-            }
-        }
-        Ok(manifests)
-    }
-
     fn add(&mut self, loaded: Loaded) {
         let input = self.inputs.len();
-        self.items.extend(
-            loaded.objects.into_iter().map(|(json, origin)| Item { json, source: Some((input, origin)) }),
-        );
+        self.items.extend(loaded.objects.into_iter().map(|(json, origin)| Item {
+            json,
+            source: Some((input, origin)),
+            home: input,
+        }));
         self.inputs.push(loaded.input);
         self.unfilled = self.unfilled.take().or(loaded.unfilled);
     }
@@ -106,6 +96,23 @@ impl Manifests {
     /// Such as "site.yaml, document 3, line 41". Lines are those of the unedited input.
     pub fn location(&self, id: ItemId) -> String {
         self.locate(id).map_or_else(|| "an added object".to_owned(), |location| location.to_string())
+    }
+
+    /// Of the object, or of its field at a JSON Pointer.
+    pub fn place(&self, id: ItemId, pointer: Option<&str>) -> Option<Place> {
+        let (input, origin) = self.origin(id)?;
+        let line = || pointer.and_then(|it| input.line_of(origin, it)).unwrap_or(origin.line);
+        Some(Place { file: input.file.clone(), line: if input.is_built { 1 } else { line() } })
+    }
+
+    pub fn has_patches(&self) -> bool {
+        !self.patches.is_empty()
+    }
+
+    /// Those that some kustomization among the files lays over an object.
+    pub fn patches_of(&self, id: ItemId, key: &Key) -> Vec<&Patch> {
+        let path = self.origin(id).and_then(|(input, _)| input.path.as_deref());
+        self.patches.iter().filter(|patch| path.is_some_and(|path| patch.applies_to(path, key))).collect()
     }
 
     /// Makes the object equal to `wanted` by the smallest text edits. On error nothing has changed.
@@ -126,12 +133,13 @@ impl Manifests {
         Some(())
     }
 
-    /// Adds a new object after the input.
-    pub fn append(&mut self, object: Value) {
-        self.items.push(Item { json: Json::Owned(object.to_string()), source: None });
+    /// Adds a new object after the input, or in place to the file of its neighbour.
+    pub fn append(&mut self, object: Value, neighbour: Option<ItemId>) {
+        let home = neighbour.and_then(|id| self.items.get(id.0)).map_or(0, |item| item.home);
+        self.items.push(Item { json: Json::Owned(object.to_string()), source: None, home });
     }
 
-    fn json(&self, id: ItemId) -> &str {
+    pub fn json(&self, id: ItemId) -> &str {
         match self.items.get(id.0).map(|item| &item.json) {
             Some(Json::Owned(json)) => json,
             Some(Json::InInput(range)) => {

@@ -1,11 +1,11 @@
 //! Joins the inputs and added objects into one output that kubectl can read.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::emit::{pretty_json, to_yaml};
 use super::error::{Location, ManifestError, Problem};
 use super::input::{Input, Syntax};
-use super::layout::{BREAKS, LineCounter};
+use super::layout::{BREAKS, LineCounter, indentation};
 use super::{Format, ItemId, Manifests};
 
 const JSON_STEP: &str = "    ";
@@ -38,8 +38,7 @@ impl Manifests {
         let is_json = format == Format::AsRead
             && !self.inputs.is_empty()
             && self.inputs.iter().all(|input| input.syntax == Syntax::Json);
-        let added: Vec<_> =
-            self.objects().map(|(id, _)| id).filter(|id| self.origin(*id).is_none()).collect();
+        let added = Vec::from_iter(self.added().map(|(id, _)| id));
         let mut stream = Stream { out: String::new(), newline: "\n", is_json };
         for input in &self.inputs {
             stream.newline = input.newline();
@@ -54,21 +53,44 @@ impl Manifests {
             stream.push_value(&self.value(*id)?);
         }
 
-        let mut out = stream.out;
         let is_joined = self.inputs.len() + added.len() > 1;
-        // kubectl takes a stream that opens with a brace for JSON throughout.
-        if is_joined && !is_json && out.trim_start().starts_with('{') {
-            out.insert_str(0, "---\n");
-        }
+        let mut out = stream.finish(is_joined);
         if !is_joined
             && self
                 .inputs
                 .iter()
-                .any(|input| input.text.had_utf8_bom && (is_json || input.syntax == Syntax::Yaml))
+                .any(|input| input.text.had_utf8_bom() && (is_json || input.syntax == Syntax::Yaml))
         {
             out.insert(0, '\u{feff}');
         }
         Ok(out)
+    }
+
+    /// One input with its edits, and the added objects that belong in it.
+    pub(super) fn render_file(&self, index: usize, input: &Input) -> Result<String, ManifestError> {
+        let added = self.added().filter(|(_, home)| *home == index).map(|(id, _)| self.value(id));
+        let added = added.collect::<Result<Vec<_>, _>>()?;
+        let is_json = input.syntax == Syntax::Json;
+        let mut stream = Stream { out: String::new(), newline: input.newline(), is_json };
+        input.write(0..input.text.content.len(), &mut stream.out)?;
+        // Only kubectl reads a JSON file of several documents.
+        let only = (is_json && !added.is_empty()).then(|| serde_json::from_str::<Value>(&stream.out).ok());
+        if let Some(only) = only.flatten() {
+            let is_list = only["kind"] == "List";
+            let mut list =
+                if is_list { only } else { json!({"apiVersion": "v1", "kind": "List", "items": [only]}) };
+            added.into_iter().for_each(|object| crate::object::json::push(&mut list, "/items", object));
+            let step = stream.out.lines().nth(1).map_or(JSON_STEP, |line| indentation(line, line.len()));
+            return Ok(pretty_json(&list, step, stream.newline) + stream.newline);
+        }
+        added.iter().for_each(|object| stream.push_value(object));
+        Ok(stream.finish(!added.is_empty()))
+    }
+
+    /// Each with the input that it belongs in.
+    fn added(&self) -> impl Iterator<Item = (ItemId, usize)> {
+        let items = self.items.iter().enumerate().filter(|(_, item)| item.source.is_none());
+        items.map(|(index, item)| (ItemId(index), item.home))
     }
 
     fn value(&self, id: ItemId) -> Result<Value, ManifestError> {
@@ -86,6 +108,14 @@ struct Stream {
 }
 
 impl Stream {
+    fn finish(mut self, is_joined: bool) -> String {
+        // kubectl takes a stream that opens with a brace for JSON throughout.
+        if is_joined && !self.is_json && self.out.trim_start().starts_with('{') {
+            self.out.insert_str(0, &format!("---{}", self.newline));
+        }
+        self.out
+    }
+
     /// Ends what is written so far, so that `next` starts a new document.
     fn separate(&mut self, next: &str) {
         if self.out.is_empty() {

@@ -6,13 +6,16 @@ use serde::Serialize;
 
 use super::Pools;
 use crate::inventory::{Holding, Ledger, Source};
-use crate::net::is_local_only;
+use crate::net::{AddressRange, is_local_only};
 use crate::object::{Key, Scope};
 
 /// All the evidence that one holder has one address.
 #[derive(Serialize)]
 pub struct HeldAddress<'a> {
     pub address: IpAddr,
+    /// For a load balancer's range. In a listing, `address` is then its first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub range: Option<AddressRange>,
     /// The firmest of `sources`.
     pub source: Source,
     pub sources: Vec<Source>,
@@ -67,12 +70,24 @@ impl<'a> HeldAddress<'a> {
         rows
     }
 
+    /// One for each load balancer's range that has a wanted address.
+    pub fn of_ranges(ledger: &'a Ledger<'a>, scope: &Scope, wanted: Option<AddressRange>) -> Vec<Self> {
+        let row = |(range, holding): &'a (AddressRange, Holding<'a>)| {
+            let first = wanted.map_or(range.first(), |it| it.first().max(range.first()));
+            let is_wanted = range.contains(first) && wanted.is_none_or(|it| it.contains(first));
+            let row = Self::new(first, &[holding]).filter(|_| is_wanted && ledger.is_in(holding, scope))?;
+            Some(Self { range: Some(*range), ..row })
+        };
+        ledger.ranges.iter().filter_map(row).collect()
+    }
+
     fn new(address: IpAddr, holdings: &[&'a Holding<'a>]) -> Option<Self> {
         let first = holdings.first()?;
         let mut sources: Vec<_> = holdings.iter().map(|holding| holding.source).collect();
         sources.dedup();
         Some(Self {
             address,
+            range: None,
             source: first.source,
             sources,
             holder: first.holder,
@@ -137,9 +152,11 @@ pub struct Availability<'a> {
 impl<'a> Availability<'a> {
     pub fn new(ledger: &'a Ledger<'a>, address: IpAddr) -> Self {
         let (inventory, states) = (ledger.inventory(), Pools::new(ledger));
-        let is_held = !ledger.at(address).is_empty();
+        let is_held = ledger.covering(address).next().is_some();
         let mut pools = inventory.pools.iter().filter(|pool| pool.can_allocate(address));
-        let is_known = inventory.is_complete() && pools.all(|pool| states.unrecorded_user(pool).is_none());
+        let is_known = inventory.is_complete()
+            && inventory.coverage.passed_over.is_empty()
+            && pools.all(|pool| states.unrecorded_user(pool).is_none());
         let free = (is_held || is_known).then_some(!is_held && !is_local_only(address));
         let mut verdict =
             Self { address, free, pools: Vec::new(), free_in: Vec::new(), unrecorded_in: Vec::new() };

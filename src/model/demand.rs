@@ -9,7 +9,7 @@ use super::pins;
 use crate::inventory::{Completeness, Fleet, Group, Ledger, Machine, Nic, Pool, PoolSource};
 use crate::object::Key;
 use crate::object::marks::Purpose;
-use crate::providers::capi;
+use crate::providers::{self, capi};
 
 /// What one group asks of one pool.
 pub struct Draw<'a> {
@@ -19,6 +19,10 @@ pub struct Draw<'a> {
     pub needs: u128,
     /// How many more it has once it has all its replicas.
     pub growth: u128,
+    /// The same at its autoscaler's maximum, or 0.
+    pub at_most: u128,
+    /// One machine's worth of `needs` is only for a replacement that asks before its forerunner has let go.
+    pub may_ask_early: bool,
     pub hosts: Option<HostSupply>,
 }
 
@@ -35,7 +39,7 @@ pub enum Headroom {
     /// Every group can roll at once.
     Ok,
     OneAtATime,
-    /// Some group cannot roll.
+    /// Some group cannot roll, or reach its autoscaler's maximum.
     Short,
 }
 
@@ -59,10 +63,14 @@ impl Demand<'_> {
         self.waiting.saturating_add(more) <= free
     }
 
+    pub fn can_scale(&self, draw: &Draw, free: u128) -> bool {
+        draw.at_most == 0 || self.has_room_for(draw.at_most, free)
+    }
+
     /// Absent when no group draws on the pool.
     pub fn headroom(&self, free: u128) -> Option<Headroom> {
         Some(match self.draws.iter().map(|draw| draw.needs).max()? {
-            _ if self.draws.iter().any(Draw::lacks_hosts) => Headroom::Short,
+            _ if self.draws.iter().any(|it| it.lacks_hosts() || !self.can_scale(it, free)) => Headroom::Short,
             _ if self.has_room_for(self.needs(), free) => Headroom::Ok,
             most if self.has_room_for(most, free) => Headroom::OneAtATime,
             _ => Headroom::Short,
@@ -111,20 +119,38 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
         for (key, per_machine) in pools_of(ledger, group, &members) {
             let mut needs = group.peak().saturating_sub(served(key)) * per_machine;
             let growth = u128::from(group.replicas).saturating_sub(served(key)) * per_machine;
+            let most = group.most_replicas.filter(|most| *most > group.replicas).unwrap_or(0);
+            let mut at_most = u128::from(most).saturating_sub(served(key)) * per_machine;
+            let mut may_ask_early = false;
             if let Some(pool) = inventory.pool(key) {
-                let unpinned = needs.saturating_sub(pins::idle_by_index(inventory, group, pool));
-                needs = pins::need(&ledger.fleet, group, pool).unwrap_or(unpinned);
+                let (idle, pinned) =
+                    (pins::idle_by_index(inventory, group, pool), pins::need(&ledger.fleet, group, pool));
+                let has_pins = idle > 0
+                    || pinned.is_some()
+                    || members.iter().any(|it| is_pinned(&ledger.fleet, it, pool));
+                let errors_stick = providers::ipam(&key.kind).is_some_and(|ipam| ipam.errors_stick());
+                may_ask_early = group.surge == 0 && group.replicas > 0 && errors_stick && !has_pins;
+                needs = pinned.unwrap_or(needs.saturating_sub(idle))
+                    + if may_ask_early { per_machine } else { 0 };
+                at_most = if has_pins { 0 } else { at_most };
             }
             all.entry(key).or_default().draws.push(Draw {
                 group,
                 per_machine,
                 needs,
                 growth: growth.min(needs),
+                at_most,
+                may_ask_early,
                 hosts,
             });
         }
     }
     all
+}
+
+fn is_pinned(fleet: &Fleet, machine: &Machine, pool: &Pool) -> bool {
+    let view = machine.infrastructure.as_ref().and_then(|infra| fleet.view(infra));
+    view.is_some_and(|view| fleet.claims_of(view).iter().any(|claim| pool.pinned.contains_key(&claim.name)))
 }
 
 /// Whether a machine has its address of the pool, or is counted among those that wait for one.

@@ -41,6 +41,7 @@ impl<'a> Doubts<'a> {
         {
             doubts.note(key, object.cluster.as_deref(), format!("{key} is malformed"));
         }
+        inventory.unfilled.iter().for_each(|key| doubts.note(key, None, format!("{key} has variables")));
         doubts.note_machines();
         doubts
     }

@@ -18,6 +18,7 @@ pub mod pool_usage;
 mod pools;
 pub mod port_list;
 mod record_use;
+pub mod routes;
 pub mod scaling;
 pub mod server_address;
 pub mod servers;

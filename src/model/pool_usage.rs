@@ -57,6 +57,9 @@ pub struct GroupRow<'a> {
     pub key: &'a Key,
     pub cluster: Option<&'a str>,
     pub replicas: u32,
+    /// The autoscaler's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_replicas: Option<u32>,
     pub max_surge: u32,
     pub per_machine: Count,
     pub needs: Count,
@@ -102,6 +105,7 @@ impl<'a> Usage<'a> {
             key: &draw.group.object.key,
             cluster: draw.group.cluster.as_deref(),
             replicas: draw.group.replicas,
+            max_replicas: draw.group.most_replicas,
             max_surge: draw.group.surge,
             per_machine: Count(draw.per_machine),
             needs: Count(draw.needs),

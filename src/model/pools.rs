@@ -70,13 +70,13 @@ impl<'a> Pools<'a> {
         self.unrecorded_users.get_or_init(|| fleet.views().flat_map(lost).collect()).get(pool.key()).copied()
     }
 
-    /// Absent where the records are in another system, or cannot all be read.
+    /// Absent where the records are in another system or cannot all be read, or the pool has variables.
     pub fn free_count(&self, pool: &Pool) -> Option<u128> {
         let coverage = &self.inventory.coverage;
         let kinds = providers::ipam(&pool.key().kind)?.record_kinds();
         let is_known =
             kinds.iter().all(|kind| coverage.knows(kind, pool.object.namespace()) != Completeness::Unread);
-        is_known.then(|| {
+        (is_known && !pool.is_unfilled).then(|| {
             *self.free.borrow_mut().entry(pool.key().clone()).or_insert_with(|| self.ledger.free(pool).size())
         })
     }
@@ -88,6 +88,7 @@ impl<'a> Pools<'a> {
             let is_unread = inventory.coverage.is_unread(&reference.kind, &reference.namespace);
             return match inventory.malformed.get(reference) {
                 Some(malformed) => PoolState::Invalid(&malformed.problem),
+                None if inventory.may_be_renamed(reference) => PoolState::Unknown,
                 None if inventory.coverage.lacks_api(&reference.kind) => PoolState::NoApi,
                 None if is_unread => PoolState::Unknown,
                 None => PoolState::Missing,

@@ -81,7 +81,13 @@ fn candidates(
     }
     let routed = |network: &DataNetwork| {
         let leads = |route: &&IpNet| endpoint.map_or(route.prefix_len() == 0, |it| route.contains(&it));
-        network.routes.iter().filter(leads).map(|route| Reach::Routed(Reverse(route.prefix_len()))).min()
+        network
+            .routes
+            .iter()
+            .map(|route| &route.to)
+            .filter(leads)
+            .map(|route| Reach::Routed(Reverse(route.prefix_len())))
+            .min()
     };
     let of_pool = |pool: Option<&Key>, reach: Option<Reach>| {
         let known = pool.and_then(|pool| fleet.inventory.pool(pool));

@@ -8,6 +8,7 @@ use super::{claim_command, pool_argument};
 use crate::advice::{Command, Hint, words};
 use crate::inventory::switching::BareMetalHost;
 use crate::inventory::{Claim, Completeness, Fleet, Inventory, Link, MachineView, Server, ServerDraw};
+use crate::net::has_variable;
 use crate::object::Key;
 use crate::providers::capi;
 
@@ -141,6 +142,7 @@ pub fn lost_claims<'v, 'a>(fleet: &Fleet<'a>, view: &'v MachineView<'a>) -> Vec<
             && pools.iter().all(|pool| pool.name != draw.pool.name)
             && !(may_have_moved && draw.source.annotation.is_some())
             && !inventory.malformed.contains_key(&draw.claim)
+            && !has_variable(&draw.pool.name)
             && inventory.coverage.knows(kind, namespace) == Completeness::Wholly
     };
     server.draws.iter().filter(is_lost).collect()

@@ -1,4 +1,4 @@
-//! Static addresses, endpoints and BMCs that a pool could still hand out.
+//! Static addresses, endpoints, and addresses from outside the clusters, that a pool could still hand out.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -35,11 +35,17 @@ pub fn find_unrecorded<'a>(ledger: &'a Ledger<'a>, scope: &Scope) -> Vec<Unrecor
                         && scope.admits(&pool.object, None)
                 }
                 None => {
-                    matches!(holding.source, Source::Static | Source::Endpoint | Source::Bmc)
+                    (matches!(holding.source, Source::Static | Source::Endpoint)
+                        || holding.source.is_outside())
                         && (is_pool_in_scope || ledger.is_in(holding, scope))
                 }
             };
             let is_due = is_due && (holding.network == network || ledger.serves(pool, holding.network));
+            // A server that is a machine or an endpoint is recorded as that.
+            let is_own = |it: &Holding| {
+                matches!(it.source, Source::Static | Source::Endpoint) && it.network == network
+            };
+            let is_due = is_due && !(holding.source.is_outside() && ledger.at(address).iter().any(is_own));
             if !is_due || !seen.insert((address, network)) {
                 continue;
             }

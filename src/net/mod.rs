@@ -15,7 +15,7 @@ pub use name::DnsName;
 pub use range::{AddressRange, AddressSpec};
 pub use route::Route;
 pub use set::AddressSet;
-pub use token::template_length;
+pub use token::{has_variable, template_length};
 
 /// Text that is not the value it should be. The message says what was expected.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

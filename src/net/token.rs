@@ -32,6 +32,11 @@ impl Host {
     }
 }
 
+/// Whether a text is yet to be completed by clusterctl, Flux, envsubst, a template engine or SOPS.
+pub fn has_variable(text: &str) -> bool {
+    ["$", "{{", "ENC["].iter().any(|mark| text.contains(mark))
+}
+
 /// Of the `${VARIABLE}` or `{{ template }}` with which a text begins.
 pub fn template_length(text: &str) -> Option<usize> {
     let (_, end) = [("{{", "}}"), ("${", "}")].into_iter().find(|(start, _)| text.starts_with(start))?;

@@ -26,10 +26,8 @@ impl Field<'_> {
 
 /// Those at or below any of these JSON Pointers.
 pub fn texts_below<'a>(document: &'a Value, roots: &[&str]) -> Vec<Field<'a>> {
-    let is_below = |field: &Field, root: &str| {
-        field.pointer.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-    };
-    texts(document).into_iter().filter(|field| roots.iter().any(|root| is_below(field, root))).collect()
+    let is_below = |field: &Field| roots.iter().any(|root| json::below(&field.pointer, root).is_some());
+    texts(document).into_iter().filter(is_below).collect()
 }
 
 pub fn texts(document: &Value) -> Vec<Field<'_>> {

@@ -11,6 +11,11 @@ pub fn items<'a>(document: &'a Value, pointer: &str) -> &'a [Value] {
     document.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
+/// What is left of a JSON Pointer that is at or below another.
+pub fn below<'a>(pointer: &'a str, root: &str) -> Option<&'a str> {
+    pointer.strip_prefix(root).filter(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
 /// Sets the value at a path of keys, creating the maps on the way.
 pub fn set(document: &mut Value, path: &[&str], value: impl Into<Value>) {
     let Some((key, rest)) = path.split_first() else {

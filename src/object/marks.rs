@@ -29,6 +29,8 @@ pub const ENDPOINT_PENDING: &str = "kubectl-netplan/endpoint-pending";
 pub const TOUCHED: &str = "kubectl-netplan/touched";
 /// Set by users on pools and Clusters to declare separate networks.
 pub const NETWORK: &str = "kubectl-netplan/network";
+/// Set by users on any object: the codes that `check` leaves out for it.
+pub const IGNORE: &str = "kubectl-netplan/ignore";
 
 /// The cluster label of a claim that moves without a Cluster. None can have this name, so the in-cluster
 /// controller leaves the claim alone, and cannot serve it afresh before its record has arrived.

@@ -36,6 +36,14 @@ pub enum Origin {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ItemId(pub usize);
 
+/// Where something is written. Lines count from 1, and standard input is `-`.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, derive_more::Display)]
+#[display("{file}:{line}")]
+pub struct Place {
+    pub file: String,
+    pub line: usize,
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("{0} cannot be edited: {1}")]
 pub struct NotEditable(Key, String);
@@ -52,6 +60,8 @@ pub struct Object {
     pub created: Option<Timestamp>,
     pub deleting_since: Option<Timestamp>,
     pub origin: Origin,
+    /// The texts in a manifest's spec that are yet to be filled in, each after its JSON Pointer.
+    pub variables: Vec<(String, String)>,
     /// The whole JSON text; kept only by commands that write.
     text: Option<Rc<str>>,
 }
@@ -124,6 +134,7 @@ impl Object {
             created: metadata.creation_timestamp,
             deleting_since: metadata.deletion_timestamp,
             origin,
+            variables: Vec::new(),
             text: None,
         };
         Ok((object, Body { spec, status, text }))
@@ -149,6 +160,7 @@ impl Object {
             created,
             deleting_since,
             origin,
+            variables: Vec::new(),
             text,
         }
     }
@@ -158,6 +170,19 @@ impl Object {
         let failure = |cause: String| NotEditable(self.key.clone(), cause);
         let text = self.text.as_deref().ok_or_else(|| failure("it was not read whole".into()))?;
         serde_json::from_str(text).map_err(|error| failure(error.to_string()))
+    }
+
+    /// Whether there is a variable at, above or below a JSON Pointer.
+    pub fn is_unfilled_at(&self, pointer: &str) -> bool {
+        self.variables
+            .iter()
+            .any(|(own, _)| json::below(own, pointer).or(json::below(pointer, own)).is_some())
+    }
+
+    /// The variables at or below a JSON Pointer, each with the rest of its own.
+    pub fn variables_below(&self, pointer: &str) -> Vec<(&str, &str)> {
+        let all = self.variables.iter();
+        all.filter_map(|(own, text)| Some((json::below(own, pointer)?, text.as_str()))).collect()
     }
 
     pub fn name(&self) -> &str {
@@ -224,7 +249,18 @@ impl Owner {
     }
 }
 
-impl Body<'_> {
+impl<'a> Body<'a> {
+    /// Whatever shape its metadata has.
+    pub fn of(text: &'a str) -> serde_json::Result<Self> {
+        let parts: BTreeMap<String, Option<&RawValue>> = serde_json::from_str(text)?;
+        let part = |name| parts.get(name).copied().flatten();
+        Ok(Self { spec: part("spec"), status: part("status"), text })
+    }
+
+    pub fn text(&self) -> &'a str {
+        self.text
+    }
+
     pub fn spec<T: DeserializeOwned + Default>(&self) -> serde_json::Result<T> {
         part(self.spec)
     }

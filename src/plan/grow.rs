@@ -77,6 +77,9 @@ fn check_gain(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -
         let failure = refusal!("the range has {} in use", words::count(held.len(), "address"));
         return Err(failure.details(details).hint(another));
     }
+    if let Some((shared, holding)) = ledger.ranges_within(gained).find(|(_, it)| is_in_the_way(it)) {
+        return Err(refusal!("{} is {holding}", words::some_of(shared.ranges(), 3)).hint(another));
+    }
     if let Some(address) = grown.layout.as_ref().and_then(|layout| gained.without(&layout.usable).lowest()) {
         return Err(refusal!(
             "{address} is a network or broadcast address, which the pool's controller would give out"

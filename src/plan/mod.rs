@@ -23,8 +23,8 @@ pub use allocator::{Allocator, Consumer};
 pub use proof::Ground;
 pub use step::{HandOver, Release, Step};
 
-use crate::advice::{Command, Failure, Hint, Note, Result, refusal};
-use crate::inventory::Check;
+use crate::advice::{Command, Failure, Hint, Note, Result, refusal, unusable, words};
+use crate::inventory::{Check, Files};
 use crate::object::{Draft, Key, json};
 
 /// Everything to do for one machine, claim, cluster or host. Jobs succeed or fail on their own.
@@ -125,6 +125,23 @@ impl Job {
         }
         Ok((steps, assignments))
     }
+}
+
+/// Refuses to edit, or draw on, an object that the files define in more than one way.
+pub fn check_unambiguous(jobs: &[Job], files: &Files) -> Result<()> {
+    for job in jobs.iter().filter(|job| !files.conflicts.is_empty() && job.refusal.is_none()) {
+        let (steps, _) = job.expected_steps()?;
+        let touches = |key: &&Key| {
+            let draws = |step: &Step| matches!(step, Step::Allocate(all) if all.iter().any(|it| it.pool.key() == *key));
+            job.subject == **key || steps.iter().any(|step| step.written_object() == Some(key) || draws(step))
+        };
+        if let Some(key) = files.conflicts.iter().find(touches) {
+            let places = words::some_of(files.places(key), 3);
+            return Err(unusable!("{key} is defined differently at {places}")
+                .hint("name only the files of one site with -f"));
+        }
+    }
+    Ok(())
 }
 
 /// Each with the name of its job.

@@ -139,18 +139,20 @@ impl<'a> ReservePlanner<'a> {
         if is_anothers || self.allocator.entry(&own).is_some() { own } else { plain }
     }
 
-    /// Whether the reservation keeps the pool from handing out a gateway, a BMC's address or what a guest already has.
+    /// Whether the reservation keeps the pool from handing out a gateway, an outside holder's address or a guest's.
     fn is_protective(&self, wanted: &Reservation, claim: &Key, address: IpAddr) -> bool {
         let is_own =
             |holding: &Holding| self.ledger.record_of(holding).is_some_and(|record| record.claim == *claim);
-        let holdings = self.ledger.at(address).iter();
-        let mut others = holdings
+        let mut others = self
+            .ledger
+            .covering(address)
             .filter(|holding| self.ledger.blocks(holding, wanted.pool) && !is_own(holding))
             .peekable();
         wanted.pool.can_allocate(address)
             && others.peek().is_some()
             && others.all(|holding| {
-                matches!(holding.source, Source::Gateway | Source::Bmc)
+                holding.source == Source::Gateway
+                    || holding.source.is_outside()
                     || holding.abroad.is_some() && wanted.is_in_use
                     || holding.source == Source::Reported && wanted.is_in_use
             })
@@ -169,6 +171,7 @@ impl<'a> ReservePlanner<'a> {
             _ if holding.abroad.is_some() => format!("address {address}"),
             Source::Endpoint => format!("cluster {}", holding.cluster.unwrap_or(&holding.holder.name)),
             Source::Bmc => format!("host {}", holding.holder.name),
+            source if source.is_outside() => format!("address {address}"),
             _ => format!("machine {}", holding.who().1),
         };
         let namespace = one.namespace.as_str();
@@ -177,10 +180,10 @@ impl<'a> ReservePlanner<'a> {
         let mut job =
             Job::new(subject, name, format!("{address} is recorded in pool {}", pool.object.name()));
         let is_own =
-            namespace == holding.namespace() && holding.source != Source::Bmc && holding.abroad.is_none();
+            namespace == holding.namespace() && !holding.source.is_outside() && holding.abroad.is_none();
         let allocation = match is_own {
             true => self.record_for_user(one),
-            // No owner can be named across namespaces, and a BMC keeps its address when its host is deleted.
+            // No owner can be named across namespaces, and a server keeps its address when its object is deleted.
             false => {
                 job.warn("The address gets a reservation, which stays until it is released.");
                 let consumer = Consumer::new(&claim, None, None);

@@ -25,6 +25,7 @@ pub const HIERARCHY_LABEL: &str = "clusterctl.cluster.x-k8s.io/move-hierarchy";
 pub const DELETED_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
 pub const SKIP_REMEDIATION: &str = "cluster.x-k8s.io/skip-remediation";
 pub const RESUME_PATCH: &str = r#"{"spec":{"paused":false}}"#;
+const AUTOSCALER_MAXIMUM: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size";
 const DEPLOYMENT_LABEL: &str = "cluster.x-k8s.io/deployment-name";
 /// The name that a MachineDeployment has in its Cluster's topology.
 pub const TOPOLOGY_NAME_LABEL: &str = "topology.cluster.x-k8s.io/deployment-name";
@@ -80,6 +81,9 @@ fn cluster(object: Object, body: Body) -> Decoded {
         is_in_cloud: infrastructure.iter().any(is_cloud),
         infrastructure,
         control_plane: reference("spec.controlPlaneRef")?,
+        has_unfilled_parts: ["/spec/infrastructureRef", "/spec/controlPlaneRef"]
+            .iter()
+            .any(|it| object.is_unfilled_at(it)),
         class,
         internal_cidrs,
         object,
@@ -121,6 +125,7 @@ fn machine(object: Object, body: Body) -> Decoded {
     let is_unhealthy = ["NodeHealthy", "NodeReady"].iter().any(|name| has_condition(&node, name, "False"));
     let infrastructure = spec.infrastructure_ref.key(object.namespace());
     let is_bare_metal = infrastructure.as_ref().is_some_and(|infra| super::bare_metal(&infra.kind).is_some());
+    let has_node = status.node_ref.is_some();
     let status = if is_bare_metal { MachineStatus::default() } else { status };
     Ok(Entry::new(Machine {
         cluster: spec.cluster_name,
@@ -129,7 +134,8 @@ fn machine(object: Object, body: Body) -> Decoded {
         failure_domain: non_empty(spec.failure_domain),
         is_control_plane,
         has_booted,
-        is_ready: json::text(&node, "/nodeRef/name").is_some() && !is_unhealthy,
+        has_node,
+        is_ready: is_control_plane && has_node && !is_unhealthy,
         reported: status.reported(),
         internal: status.addresses_of_type("InternalIP"),
         external: status.addresses_of_type("ExternalIP"),
@@ -167,6 +173,10 @@ pub(super) fn group(object: Object, body: Body) -> Decoded {
         template: references.iter().find_map(|reference| reference.key(object.namespace())),
         failure_domain: json::text(&document, "/spec/template/spec/failureDomain").map(str::to_owned),
         replicas,
+        most_replicas: object.annotation(AUTOSCALER_MAXIMUM).and_then(|it| it.trim().parse().ok()),
+        is_unfilled: ["replicas", "rollout", "strategy", "rolloutStrategy"]
+            .iter()
+            .any(|it| object.is_unfilled_at(&format!("/spec/{it}"))),
         surge,
         surge_percent,
         is_paused: first(&["/spec/paused"]).is_some_and(|it| it == true) || inventory::is_paused(&object),

@@ -7,12 +7,11 @@ use serde_json::Value;
 use super::contract::Reference;
 use super::copies::Previous;
 use super::endpoint::EndpointSpec;
+use super::holders::CONFIG_MAP;
 use super::{PROVIDERS, capi};
 use crate::advice::Result;
 use crate::inventory::ClusterParts;
 use crate::object::{Edit, Key, Kind, json};
-
-const CONFIG_MAP: Kind = Kind::known("", "ConfigMap");
 
 /// Writes the endpoint in a ConfigMap of a provider's add-ons. The kind of infrastructure may not be known yet.
 pub type AddOnEdit = fn(&mut Value, infra: Option<&Kind>, &EndpointSpec, &Previous);

@@ -49,6 +49,21 @@ impl Reference {
     }
 }
 
+/// The pools in a NIC's list. An item that is one of the NIC's variables is named after it.
+pub fn pool_keys(
+    references: &[Reference],
+    namespace: &str,
+    list: &str,
+    variables: &[(&str, &str)],
+) -> Vec<Key> {
+    let key = |(index, reference): (usize, &Reference)| {
+        let variable = variables.iter().find(|(pointer, _)| *pointer == format!("{list}/{index}"));
+        let key = reference.pool_key(namespace);
+        variable.map_or(key.clone(), |(_, text)| key.sibling(key.kind.clone(), *text))
+    };
+    references.iter().enumerate().map(key).collect()
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct ApiEndpoint {
@@ -108,6 +123,7 @@ pub struct MachineStatus {
     infrastructure_ready: bool,
     initialization: Initialization,
     addresses: Vec<MachineAddress>,
+    pub node_ref: Option<serde::de::IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]

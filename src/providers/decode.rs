@@ -2,14 +2,25 @@
 
 use serde_json::Value;
 
-use super::Reader;
+use super::{Decoded, Reader, manifests};
 use crate::inventory::{CLUSTER_LABEL, Entry, Inventory};
-use crate::object::{Body, Key, Kind, Object, Origin, json};
+use crate::object::{Key, Kind, Object, Origin, json, marks};
 
-/// An inventory of one object, or of none.
+/// An inventory of one object, or of none. It may be an edited manifest, with variables.
 pub fn single(key: &Key, document: Option<&Value>) -> Inventory {
     let mut inventory = Inventory::default();
-    add_document(key, document, &mut inventory);
+    if let Some((reader, document)) = super::reader(&key.kind).zip(document) {
+        let text = document.to_string();
+        let entry = match manifests::parse(&text, Origin::Cluster) {
+            Ok((mut object, body)) => {
+                object.key.kind = reader.kind.clone();
+                object.keep(body);
+                decode(object, String::new, |object| manifests::decode(&reader, object, body, &[]))
+            }
+            Err(_) => decode_live(&reader, &text, true),
+        };
+        entry.add_to(&mut inventory);
+    }
     super::derive(&mut inventory);
     inventory
 }
@@ -25,7 +36,10 @@ pub fn decode_live(reader: &Reader, text: &str, keeps_text: bool) -> Entry {
         Ok((mut object, body)) => {
             // Items of built-in kinds do not say what they are.
             object.key.kind = reader.kind.clone();
-            decode(reader, object, body, keeps_text, String::new)
+            if keeps_text {
+                object.keep(body);
+            }
+            decode(object, String::new, |object| reader.read(object, body))
         }
         Err(error) => {
             let (key, cluster) = identify(text);
@@ -34,19 +48,15 @@ pub fn decode_live(reader: &Reader, text: &str, keeps_text: bool) -> Entry {
     }
 }
 
-pub fn decode(
-    reader: &Reader,
-    mut object: Object,
-    body: Body,
-    keeps_text: bool,
-    location: impl Fn() -> String,
-) -> Entry {
-    if keeps_text {
-        object.keep(body);
-    }
+/// What `read` fails on is noted as malformed.
+pub fn decode(object: Object, location: impl Fn() -> String, read: impl FnOnce(Object) -> Decoded) -> Entry {
     let (key, cluster) = (object.key.clone(), object.label(CLUSTER_LABEL).map(str::to_owned));
-    (reader.decode)(object, body)
-        .unwrap_or_else(|error| Entry::unreadable(key, cluster, without_position(&error) + &location()))
+    let ignored = object.annotation(marks::IGNORE).map(|codes| (key.clone(), codes.to_owned()));
+    let entry = read(object)
+        .unwrap_or_else(|error| Entry::unreadable(key, cluster, without_position(&error) + &location()));
+    let Some((key, codes)) = ignored else { return entry };
+    // Manifests are read first, and have the say.
+    entry.and(move |inventory| _ = inventory.ignored.entry(key).or_insert(codes))
 }
 
 /// The key and cluster of an object whose metadata has the wrong shape.

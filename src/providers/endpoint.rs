@@ -242,6 +242,10 @@ pub fn is_declared(definition: &Definition, api_version: &str) -> bool {
     definition.fields.contains(&(version.into(), FIELD.into()))
 }
 
+pub fn is_unfilled(cluster_or_infra: &crate::object::Object) -> bool {
+    cluster_or_infra.is_unfilled_at("/spec/controlPlaneEndpoint")
+}
+
 /// Whether there is an endpoint, or a placeholder for one, that other objects could repeat.
 pub fn may_have_copies(parts: &ClusterParts) -> Result<bool> {
     for object in [&parts.infra, &parts.plane].into_iter().flatten().chain([&parts.cluster]) {

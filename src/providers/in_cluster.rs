@@ -5,10 +5,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::ipam::cannot_grow;
+use super::manifests::Shape;
 use super::{Decoded, Ipam, Keeper, KindGroup, Order, Provider, Reader, capi, claims, contract};
 use crate::advice::{Result, refusal};
-use crate::inventory::{Assignment, Entry, Inventory, Layout, Pool, Segment};
-use crate::net::{AddressRange, AddressSet, Family};
+use crate::inventory::{Assignment, Inventory, Layout, Pool, Segment};
+use crate::net::{AddressRange, AddressSet, Family, has_variable};
 use crate::object::{Body, Draft, Edit, Key, Kind, Object, json};
 
 pub(super) const POOL: Kind = Kind::known(claims::GROUP, "InClusterIPPool");
@@ -25,9 +26,13 @@ pub(super) static PROVIDER: Provider = Provider {
     ..Provider::reading(&READERS)
 };
 static READERS: [Reader; 2] = [
-    Reader::new(POOL, KindGroup::Pools, pool),
-    Reader::new(GLOBAL_POOL, KindGroup::Pools, pool).cluster_scoped(),
+    Reader::new(POOL, KindGroup::Pools, pool).shapes(SHAPES),
+    Reader::new(GLOBAL_POOL, KindGroup::Pools, pool).shapes(SHAPES).cluster_scoped(),
 ];
+const SHAPES: &[Shape] = &[(
+    "",
+    "addresses excludedAddresses prefix gateway allocateReservedIPAddresses addressReuseGracePeriodSeconds subnet start end",
+)];
 static RECORD_KINDS: [Kind; 1] = [claims::ADDRESS];
 
 #[derive(Default, Deserialize)]
@@ -48,7 +53,7 @@ struct Spec {
 
 fn pool(object: Object, body: Body) -> Decoded {
     let was_reconciled = object.has_finalizer(POOL_FINALIZER) || body.has_status();
-    Ok(Entry::new(Pool { was_reconciled, ..with_spec(object, body.spec()?) }))
+    Ok(Pool { was_reconciled, ..with_spec(object, body.spec()?) }.into_entry())
 }
 
 /// The pool that would be made from a spec.
@@ -56,10 +61,16 @@ pub(super) fn foreseen(object: Object, spec: &Value) -> serde_json::Result<Pool>
     Ok(Pool { was_reconciled: false, ..with_spec(object, Spec::deserialize(spec)?) })
 }
 
-fn with_spec(object: Object, spec: Spec) -> Pool {
+fn with_spec(object: Object, mut spec: Spec) -> Pool {
     let (mut problems, reuse_grace_seconds) = (Vec::new(), spec.address_reuse_grace_period_seconds);
-    let layout = Some(layout(spec, &mut problems));
-    Pool { layout, invalid: problems.into_iter().next(), reuse_grace_seconds, ..Pool::new(object) }
+    let is_open = |fields: &[&str]| fields.iter().any(|it| object.is_unfilled_at(&format!("/spec/{it}")));
+    let has_unknown_ranges = is_open(&["addresses", "subnet", "start", "end", "excludedAddresses"]);
+    let is_unfilled = has_unknown_ranges || is_open(&["prefix", "gateway", "allocateReservedIPAddresses"]);
+    // Whatever it lists may turn out to be excluded.
+    spec.addresses.retain(|it| !has_unknown_ranges || !has_variable(it) && !is_open(&["excludedAddresses"]));
+    let is_unknown = has_unknown_ranges && spec.addresses.is_empty();
+    let layout = Some(if is_unknown { Layout::default() } else { layout(spec, &mut problems) });
+    Pool { layout, is_unfilled, reuse_grace_seconds, ..Pool::new(object) }.with_problems(problems)
 }
 
 fn layout(mut spec: Spec, problems: &mut Vec<String>) -> Layout {

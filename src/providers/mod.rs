@@ -14,10 +14,12 @@ pub mod copies;
 pub mod decode;
 pub mod endpoint;
 pub mod gitops;
+mod holders;
 mod in_cluster;
 mod ipam;
 mod kubernetes;
 mod machine;
+pub mod manifests;
 mod metal3;
 mod network_operator;
 mod nutanix;
@@ -34,12 +36,14 @@ mod vsphere;
 pub use bare_metal::{BareMetalProvider, LinkChange, LinkSource};
 pub use control_plane::hosted::{is_hosted, overwrites as overwrites_endpoint, refusal as hosted_refusal};
 pub use control_plane::{ControlPlaneProvider, read_control_plane};
+pub use holders::kube_vip_settings;
 pub use ipam::{Controller, Ipam, Keeper, Order, Outdated, Pinning};
 pub use kubernetes::{NAMESPACE, SERVICE, definition_key, service_ports};
 pub use machine::{ClaimMarks, Habits, MachineProvider, NicChange};
 pub use other_clusters::check_keeps_endpoint;
 
 use self::endpoint::EndpointProvider;
+use self::manifests::Shape;
 use self::switching::SwitchApi;
 use crate::advice::{Failure, Result, unusable};
 use crate::inventory::{Entry, Inventory};
@@ -64,6 +68,7 @@ static PROVIDERS: &[&Provider] = &[
     &proxmox::PROVIDER,
     &bmo::PROVIDER,
     &network_operator::PROVIDER,
+    &holders::PROVIDER,
 ];
 
 pub struct Provider {
@@ -109,7 +114,7 @@ impl Provider {
     }
 }
 
-type Decoded = serde_json::Result<Entry>;
+pub type Decoded = serde_json::Result<Entry>;
 
 /// How to decode one kind.
 #[derive(Clone)]
@@ -118,12 +123,25 @@ pub struct Reader {
     pub kind_group: KindGroup,
     pub is_namespaced: bool,
     pub short_name: Option<&'static str>,
-    pub decode: fn(Object, Body) -> Decoded,
+    /// Where a misspelt field would lose an address or a setting.
+    shapes: &'static [Shape],
+    decode: fn(Object, Body) -> Decoded,
 }
 
 impl Reader {
     pub const fn new(kind: Kind, kind_group: KindGroup, decode: fn(Object, Body) -> Decoded) -> Self {
-        Self { kind, kind_group, is_namespaced: true, short_name: None, decode }
+        Self { kind, kind_group, is_namespaced: true, short_name: None, shapes: &[], decode }
+    }
+
+    pub const fn shapes(mut self, shapes: &'static [Shape]) -> Self {
+        self.shapes = shapes;
+        self
+    }
+
+    pub fn read(&self, object: Object, body: Body) -> Decoded {
+        let names_servers = KindGroup::NAMING_SERVERS.contains(&self.kind_group);
+        let servers = if names_servers { holders::servers::named_by(&object, body) } else { Vec::new() };
+        Ok((self.decode)(object, body)?.with_holders(servers))
     }
 
     pub const fn cluster_scoped(mut self) -> Self {
@@ -173,6 +191,10 @@ pub enum KindGroup {
     /// The limits that a switch API itself puts on a namespace.
     Quotas,
     Namespaces,
+    /// Read only for the addresses that they show to be in use, such as Services. A role need not allow it.
+    Holders,
+    /// The same, but never listed.
+    Settings,
     /// Read by name only.
     Definitions,
 }
@@ -180,6 +202,19 @@ pub enum KindGroup {
 impl KindGroup {
     /// What decides the NICs of future machines.
     pub const ROLLOUTS: &[KindGroup] = &[Self::Deployments, Self::Templates, Self::FailureDomains];
+
+    /// Those whose specs are searched for servers. Machines and VMs only repeat them.
+    const NAMING_SERVERS: &[KindGroup] = &[
+        Self::Clusters,
+        Self::InfraClusters,
+        Self::OtherClusters,
+        Self::ControlPlanes,
+        Self::PlaneTemplates,
+        Self::Templates,
+        Self::DataTemplates,
+        Self::InfraMachines,
+        Self::Pools,
+    ];
 
     /// Hosts with their NICs, what their machines want of those, and the ports.
     pub const FABRIC: &[KindGroup] =
@@ -235,11 +270,24 @@ pub fn reader(kind: &Kind) -> Option<Reader> {
     named.or_else(|| patterns.iter().find_map(|reader| reader(kind)))
 }
 
+/// Whether a custom kind that the plugin reads has this name, in this API group or in any.
+pub fn is_ours(group: Option<&str>, name: &str) -> bool {
+    let by_name = || named_readers().find(|it| it.kind.name() == name).cloned();
+    let found = group.map_or_else(by_name, |group| reader(&Kind::new(group, name)));
+    found.is_some_and(|it| !is_built_in(&it.kind))
+}
+
+/// Kubernetes' own kinds are all over a repository, and few of their objects matter here.
+pub fn is_built_in(kind: &Kind) -> bool {
+    kind.group().is_empty() || is_of(kind, &[KindGroup::Definitions])
+}
+
 /// Refuses a kind that is plainly mistyped. Near misses pass: MetalCluster is real.
 pub fn check_spelling(kind: &Kind) -> Result<()> {
     let letters = |kind: &Kind| kind.qualified().to_lowercase().replace(|it: char| !it.is_alphanumeric(), "");
     let is_meant = |reader: &Reader| letters(&reader.kind) == letters(kind);
-    if understands(kind) || kind.name().is_ascii() && !named_readers().any(is_meant) {
+    let mut own = named_readers().filter(|reader| understands(&reader.kind));
+    if understands(kind) || kind.name().is_ascii() && !own.any(is_meant) {
         return Ok(());
     }
     Err(unusable!("kind {kind} or its apiVersion is mistyped").hint("mend the case or stray characters"))
@@ -247,7 +295,7 @@ pub fn check_spelling(kind: &Kind) -> Result<()> {
 
 /// Whether more is known of a kind than the contract says, or than its name does.
 pub fn understands(kind: &Kind) -> bool {
-    provider_of(kind).is_some()
+    provider_of(kind).is_some_and(|provider| !std::ptr::eq(provider, &holders::PROVIDER))
 }
 
 /// Reads any kind as a pool, because a claim or a user says that it is one.

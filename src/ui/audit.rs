@@ -14,6 +14,11 @@ pub fn report(ui: &Ui, verdict: &Verdict, place: &str, is_wide: bool) -> String 
     let findings = verdict.findings;
     let sections = findings.chunk_by(|a, b| (a.severity, a.code) == (b.severity, b.code));
     let sections: String = sections.map(|findings| section(ui, findings, is_wide)).collect();
+    sections + &ui.data_paragraph("", Style::new(), summary(verdict, place))
+}
+
+pub fn summary(verdict: &Verdict, place: &str) -> String {
+    let findings = verdict.findings;
     let count = |severity, noun| {
         let number = findings.iter().filter(|finding| finding.severity == severity).count();
         (number > 0).then(|| words::count(number, noun))
@@ -22,8 +27,7 @@ pub fn report(ui: &Ui, verdict: &Verdict, place: &str, is_wide: bool) -> String 
         [count(Severity::Error, "error"), count(Severity::Warning, "warning"), count(Severity::Info, "note")];
     let total =
         if findings.is_empty() { "No problems".into() } else { words::join(counts.iter().flatten(), ", ") };
-    let summary = verdict.sentence(&format!("{total} {place}"), ", but the audit is incomplete");
-    sections + &ui.data_paragraph("", Style::new(), summary)
+    verdict.sentence(&format!("{total} {place}"), ", but the audit is incomplete")
 }
 
 fn section(ui: &Ui, findings: &[Finding], is_wide: bool) -> String {
@@ -38,7 +42,7 @@ fn section(ui: &Ui, findings: &[Finding], is_wide: bool) -> String {
     let (shown, rest) =
         findings.split_at(if is_wide { findings.len() } else { findings.len().min(MOST_PER_CODE) });
     for (position, finding) in shown.iter().enumerate() {
-        text += &ui.data_paragraph("  - ", Style::new(), sentence(finding));
+        text += &ui.data_paragraph("  - ", Style::new(), finding.placed(&sentence(finding)));
         // A cure that the next finding shares is said after that one.
         let next = shown.get(position + 1);
         if next.is_none_or(|next| next.fixes != finding.fixes) {
@@ -57,7 +61,7 @@ fn section(ui: &Ui, findings: &[Finding], is_wide: bool) -> String {
     text + "\n"
 }
 
-fn sentence(finding: &Finding) -> String {
+pub(super) fn sentence(finding: &Finding) -> String {
     match &finding.machine {
         _ if finding.names_its_subject() => finding.message.clone(),
         Some(name) => format!("machine {}/{name}: {}", finding.object.namespace, finding.message),
@@ -68,9 +72,15 @@ fn sentence(finding: &Finding) -> String {
 /// One line for each finding, for `--no-headers`.
 pub fn rows(findings: &[Finding]) -> String {
     let mut table = Table::new([]);
-    for Finding { severity, code, object, message, .. } in findings {
+    for finding @ Finding { severity, code, object, message, .. } in findings {
         let name = object.kind_and_name();
-        table.row([severity.to_string(), code.to_string(), object.namespace.clone(), name, message.clone()]);
+        table.row([
+            severity.to_string(),
+            code.to_string(),
+            object.namespace.clone(),
+            name,
+            finding.placed(message),
+        ]);
     }
     table.render(false)
 }

@@ -59,7 +59,7 @@ pub fn waiting(ui: &Ui, verdict: &Verdict, scope: &Scope, is_wide: bool, has_hea
                         has_deadlines
                             .then(|| cell(finding.replaced_at.map(|it| words::due(it, verdict.now)))),
                     )
-                    .chain([finding.code.to_string(), finding.message.clone()]),
+                    .chain([finding.code.to_string(), finding.placed(&finding.message)]),
             );
         }
         if let Some(rest) = group.all.len().checked_sub(limit) {
@@ -80,7 +80,9 @@ pub fn waiting(ui: &Ui, verdict: &Verdict, scope: &Scope, is_wide: bool, has_hea
 
 fn cure(ui: &Ui, group: &SharedCause, findings: &[Finding], scope: &Scope) -> String {
     let first = group.first;
-    let who = words::some_of(group.all.iter().map(|finding| subject(finding)), 2);
+    let place =
+        |finding: &Finding| finding.location.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
+    let who = words::some_of(group.all.iter().map(|finding| subject(finding) + &place(finding)), 2);
     let is_alike = group.all.iter().all(|finding| finding.message == first.message);
     let headline = match &first.detail {
         _ if is_alike => format!("{who}: {}", first.message),

@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod backends;
 pub mod findings;
+pub mod pipelines;
 pub mod ports;
 pub mod preview;
 mod progress;

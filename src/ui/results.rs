@@ -44,6 +44,13 @@ impl<'a> Report<'a> {
         Self { dry_run, changes: runs.iter().map(|run| JobResult::new(ui, run, dry_run)).collect() }
     }
 
+    /// With the files that were rewritten.
+    pub fn with_files(&self, files: &[&str]) -> Value {
+        let mut report = json!(self);
+        report["files"] = json!(files);
+        report
+    }
+
     fn count(&self, outcome: Outcome) -> usize {
         self.changes.iter().filter(|change| change.outcome == outcome).count()
     }
@@ -84,10 +91,10 @@ impl<'a> Report<'a> {
     }
 
     /// For a filter that stopped: its edits exist only in the output, so none of them counts.
-    pub fn explain_withheld(&self, ui: &Ui) {
+    pub fn explain_withheld(&self, ui: &Ui, outcome: &str) {
         self.explain_failures(ui);
         let how = if self.count(Outcome::Interrupted) > 0 { "It was interrupted, so no" } else { "No" };
-        ui.say(format!("{how} manifest was printed. To finish the job, run the same command again."));
+        ui.say(format!("{how} {outcome}. To finish the job, run the same command again."));
     }
 
     /// Says what went wrong, and what was and was not done.

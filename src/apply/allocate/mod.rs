@@ -65,10 +65,8 @@ impl<'a> Allocating<'a> {
                 }
             }
             None => attempts.iter_mut().for_each(|it| {
-                it.stage = self
-                    .runner
-                    .allocate_in_files(&it.allocation)
-                    .map_or_else(Stage::Failed, |_| Stage::Allocated)
+                let done = self.runner.allocate_in_files(&it.allocation, &runs[it.owner].job.subject);
+                it.stage = done.map_or_else(Stage::Failed, |_| Stage::Allocated)
             }),
         }
         for attempt in attempts {

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use clap::builder::PossibleValuesParser;
 
 use crate::advice::{Failure, Result, unusable};
-use crate::cli::flags::{Files, Recording, Writing};
+use crate::cli::flags::{EditedFiles, Recording, Writing};
 use crate::inventory::{Endpoint, Host, Variable};
 use crate::net::endpoint::parse_port;
 use crate::net::{DnsName, is_local_only};
@@ -43,7 +43,7 @@ pub struct Args {
     #[arg(long)]
     keep: bool,
     /// Change no cluster; print the variables for `clusterctl generate cluster`
-    #[arg(long, requires = "name", conflicts_with = "files")]
+    #[arg(long, requires = "name", conflicts_with = "manifests")]
     pub(super) reserve_only: bool,
     /// Whose variables --reserve-only prints
     #[arg(long, requires = "reserve_only", value_parser = provider_names())]
@@ -67,7 +67,7 @@ pub struct Args {
     #[command(flatten)]
     pub(super) recording: Recording,
     #[command(flatten)]
-    pub(super) files: Files,
+    pub(super) files: EditedFiles,
 }
 
 const EXAMPLES: &str = "\

@@ -9,7 +9,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 
 use super::Context;
-use super::flags::{Files, NicOptions, Recording, Selection, Writing};
+use super::flags::{EditedFiles, NicOptions, Recording, Selection, Writing};
 use super::session::Session;
 use super::write::{self, Flags, WriteCommand};
 use crate::advice::{Exit, Failure, Result, refusal, unusable, words};
@@ -75,7 +75,7 @@ pub struct Args {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    files: Files,
+    files: EditedFiles,
 }
 
 const EXAMPLES: &str = "\
@@ -193,7 +193,8 @@ pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit>
         let ignored = words::some_of(sheet.ignored_names(), 20);
         context.ui.warn(format!("Ignored in the sheet: {ignored}. It reads {known}."));
     }
-    let session = Session::open(context, &args.files, &args.selection).await?;
+    let session =
+        Session::open(context, &args.files.read, &args.selection).await?.in_place(args.files.in_place)?;
     let rows = sheet.iter().flat_map(|sheet| &sheet.rows);
     let named = nics.iter().flat_map(|args| args.pool.clone());
     let pools = rows.filter_map(|row| row.pool.as_ref()?.parse().ok()).chain(named).collect();

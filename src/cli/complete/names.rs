@@ -108,7 +108,12 @@ impl Search {
             subject: Subject::of(line.command, argument)?,
             global,
             selection: Selection { all_namespaces: line.has("all_namespaces"), cluster_name, selector: None },
-            files: Files { files, recursive: line.has("recursive"), local: line.has("local") },
+            files: Files {
+                files,
+                kustomize: line.values("kustomize").last().map(PathBuf::from),
+                recursive: line.has("recursive"),
+                local: line.has("local"),
+            },
             operands: line.operands.iter().filter_map(|operand| operand.parse().ok()).collect(),
         })
     }

@@ -3,7 +3,7 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::advice::{Result, unusable};
-use crate::cli::flags::{Files, Selection, Writing};
+use crate::cli::flags::{EditedFiles, Selection, Writing};
 use crate::inventory::Inventory;
 use crate::inventory::switching::NicId;
 use crate::plan::ports::PortRequest;
@@ -32,7 +32,7 @@ pub struct Common {
     #[command(flatten)]
     pub writing: Writing,
     #[command(flatten)]
-    pub files: Files,
+    pub files: EditedFiles,
 }
 
 impl Common {

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::advice::{Exit, Result};
 use crate::cli::Context;
-use crate::cli::flags::{Files, Selection, Writing};
+use crate::cli::flags::{EditedFiles, Selection, Writing};
 use crate::cli::session::Session;
 use crate::cli::write::{self, Flags, WriteCommand};
 use crate::inventory::Inventory;
@@ -40,7 +40,7 @@ pub struct Args {
     #[command(flatten)]
     writing: Writing,
     #[command(flatten)]
-    files: Files,
+    files: EditedFiles,
 }
 
 const EXAMPLES: &str = "\
@@ -54,7 +54,9 @@ Examples:
   kubectl netplan switch-port limit team-b 200-300 --shared";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let session = Session::open_any(context, &args.files, &Selection::default()).await?;
+    let session = Session::open_any(context, &args.files.read, &Selection::default())
+        .await?
+        .in_place(args.files.in_place)?;
     if args.range.is_some() || args.remove {
         return write::run(&session, &args).await;
     }

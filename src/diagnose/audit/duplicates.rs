@@ -7,7 +7,7 @@ use super::Audit;
 use super::reports::ReportRole;
 use crate::advice::{Command, words};
 use crate::diagnose::{Code, Finding, Severity};
-use crate::inventory::{Holding, InfraCluster, Source};
+use crate::inventory::{Cluster, Holding, IN_URL, InfraCluster, Source};
 use crate::model::ClaimRecords;
 use crate::object::marks::{NETWORK, Purpose};
 use crate::providers::capi;
@@ -30,6 +30,9 @@ enum Party {
     Gateway,
     /// Hosts may share one, behind a chassis manager or an emulator.
     Bmc,
+    Hardware,
+    /// A machine may be one on purpose, but not on an address that a pool happened to give it.
+    Server,
     Guest(ReportRole),
 }
 
@@ -81,7 +84,10 @@ fn party<'a>(audit: &Audit<'a>, address: IpAddr, holding: &Holding<'a>) -> Optio
         Source::Endpoint => Party::Endpoint,
         Source::Gateway => Party::Gateway,
         Source::Bmc => Party::Bmc,
-        Source::Lease => return None,
+        Source::Hardware => Party::Hardware,
+        Source::Server if holding.role != IN_URL => Party::Server,
+        // Services share addresses with each other, with nodes and with endpoints.
+        Source::Server | Source::Service | Source::Range | Source::Lease => return None,
         Source::Reported => Party::Guest(audit.reports.role(address, holding)?),
     })
 }
@@ -156,7 +162,15 @@ fn clash<'a>(audit: &Audit<'a>, address: IpAddr, one: Holder<'a>, other: Holder<
         }
         (Party::Machine, Party::Machine) => error(!is_same_machine),
         (Party::Machine, Party::Endpoint) => error(!(a.shares_cluster_with(b) && is_control_plane(audit, a))),
-        (Party::Machine, Party::Gateway | Party::Bmc) => Some(Severity::Error),
+        (Party::Machine, Party::Gateway | Party::Bmc | Party::Hardware) => Some(Severity::Error),
+        (Party::Gateway | Party::Bmc, Party::Hardware) => Some(Severity::Error),
+        (Party::Hardware, Party::Hardware) => error(a.who() != b.who()),
+        (Party::Endpoint, Party::Hardware) => error(is_announced(audit, a)),
+        // Its own machine is of a provider whose NICs are not read.
+        (Party::Hardware, Party::Guest(_)) => error(audit.fleet.view(b.holder).is_some()),
+        (Party::Machine, Party::Server) => {
+            (a.source == Source::Record && !is_static(audit, address, a)).then_some(Severity::Warning)
+        }
         (Party::Placeholder, Party::Machine) if a.source == Source::Record && b.source == Source::Claim => {
             Some(Severity::Error)
         }
@@ -173,7 +187,10 @@ fn clash<'a>(audit: &Audit<'a>, address: IpAddr, one: Holder<'a>, other: Holder<
             is_for_another.then_some(Severity::Warning)
         }
         (Party::Endpoint, Party::Endpoint) => {
-            let is_same = a.who() == b.who() || a.shares_cluster_with(b);
+            let is_same = a.who() == b.who()
+                || a.shares_cluster_with(b)
+                || may_be_part(audit, a, b)
+                || may_be_part(audit, b, a);
             // One load balancer can serve many clusters, each on its own port.
             error(!is_same && port(audit, a).zip(port(audit, b)).is_none_or(|(a, b)| a == b))
         }
@@ -187,6 +204,33 @@ fn clash<'a>(audit: &Audit<'a>, address: IpAddr, one: Holder<'a>, other: Holder<
 pub(super) fn is_control_plane(audit: &Audit, holding: &Holding) -> bool {
     let objects = audit.fleet.view(holding.holder).into_iter().flat_map(|view| view.objects());
     objects.chain([holding.source_object]).any(|object| object.labels.contains_key(capi::CONTROL_PLANE_LABEL))
+}
+
+/// Whether a manifest that no Cluster was found for may be the other's, once variables and namespaces are filled in.
+fn may_be_part<'a>(audit: &Audit<'a>, part: &Holding<'a>, other: &Holding<'a>) -> bool {
+    let key = &part.source_object.key;
+    let could_own = |cluster: &Cluster| {
+        let mut parts = cluster.infrastructure.iter().chain(&cluster.control_plane);
+        cluster.has_unfilled_parts || parts.any(|it| (&it.kind, &it.name) == (&key.kind, &key.name))
+    };
+    part.source_object.is_from_file()
+        && audit.ledger.cluster_of(part).is_none()
+        && match audit.ledger.cluster_of(other) {
+            Some(cluster) => could_own(cluster),
+            None => {
+                other.source_object.key.kind != key.kind && audit.inventory.clusters.iter().any(could_own)
+            }
+        }
+}
+
+/// Whether the nodes of an endpoint's cluster put it on themselves.
+pub(super) fn is_announced<'a>(audit: &Audit<'a>, endpoint: &Holding<'a>) -> bool {
+    let plane = audit.ledger.cluster_of(endpoint).and_then(|cluster| audit.inventory.control_plane(cluster));
+    plane.is_some_and(|plane| plane.vip_program.is_some())
+}
+
+fn is_static(audit: &Audit, address: IpAddr, record: &Holding) -> bool {
+    audit.ledger.at(address).iter().any(|it| it.source == Source::Static && it.holder == record.holder)
 }
 
 /// The record's machine runs on another address of the pool, so only one guest has this one.

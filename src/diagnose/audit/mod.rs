@@ -1,14 +1,20 @@
 //! The rules of `check`.
 
+mod balancers;
 mod deleting;
 mod duplicates;
+mod gateways;
+mod guests;
 mod headroom;
 mod leaks;
+mod manifests;
 mod moves;
 mod paused;
 mod peers;
 mod pins;
+mod pool_users;
 mod pools;
+mod reach;
 mod reports;
 mod routing;
 mod templates;
@@ -24,7 +30,7 @@ use self::reports::Reports;
 use super::{Code, Finding, Severity};
 use crate::advice::Command;
 use crate::inventory::{Claim, Fleet, Holding, Inventory, Ledger, Pool};
-use crate::model::{ClaimRecords, Clock, Pools, RecordUse, UseChecker, pool_argument};
+use crate::model::{ClaimRecords, Clock, Pools, RecordUse, UseChecker, demand, pool_argument};
 use crate::object::{Key, Scope};
 
 struct Audit<'a> {
@@ -50,9 +56,15 @@ pub fn findings<'a>(ledger: &'a Ledger<'a>, scope: &'a Scope, clock: &'a Clock) 
     found.extend(protection(&audit));
     found.extend(pools::findings(&audit));
     found.extend(peers::findings(&audit));
-    found.extend(headroom::findings(&audit));
+    found.extend(balancers::findings(&audit));
+    found.extend(guests::findings(&audit, &found));
+    let demands = demand(ledger);
+    found.extend(headroom::findings(&audit, &demands));
     found.extend(templates::findings(&audit));
     found.extend(routing::findings(&audit));
+    found.extend(pool_users::findings(&audit, &demands, &found));
+    found.extend(gateways::findings(&audit));
+    found.extend(reach::findings(&audit));
     found.extend(vips::findings(&audit));
     add_waits(&audit, &mut found);
     found.extend(super::endpoints::findings(inventory, scope));
@@ -105,6 +117,7 @@ fn protection(audit: &Audit) -> Vec<Finding> {
 
 fn finish(audit: &Audit, mut found: Vec<Finding>) -> Vec<Finding> {
     paused::withhold(audit, &mut found);
+    found.extend(manifests::findings(audit));
     found.extend(super::malformed(audit.inventory, audit.scope));
     found.sort_by_key(|finding| (finding.severity, finding.code));
     found

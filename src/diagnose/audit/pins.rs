@@ -14,9 +14,7 @@ pub(super) fn findings(audit: &Audit, pool: &Pool) -> Vec<Finding> {
     for (claim, &address) in &pool.pinned {
         let host = audit.inventory.pinned_host(pool, claim);
         let finding = match host {
-            _ if pool.invalid.is_none() && !pool.can_allocate(address) => {
-                Some(stray(audit, pool, claim, address))
-            }
+            _ if pool.is_known() && !pool.can_allocate(address) => Some(stray(audit, pool, claim, address)),
             Some(host) => ignored(audit, pool, host, address),
             None if follows_index(audit, pool, claim) => {
                 by_index.push(claim);

@@ -118,8 +118,7 @@ fn open_gateways(audit: &Audit, pool: &Pool) -> Vec<Finding> {
 }
 
 fn out_of_range(audit: &Audit, record: &Record) -> Option<Finding> {
-    let pool =
-        audit.inventory.pool(&record.pool).filter(|pool| pool.layout.is_some() && pool.invalid.is_none())?;
+    let pool = audit.inventory.pool(&record.pool).filter(|pool| pool.is_known())?;
     let (address, cluster) = (record.address, record.object.label(CLUSTER_LABEL));
     // A manifest that shrinks a pool puts live records outside it.
     let is_covered = audit.scope.admits(&record.object, cluster)

@@ -55,9 +55,10 @@ impl<'a> Reports<'a> {
         counts.then(|| self.role_among_others(address, report))?
     }
 
-    fn is_borrowed(&self, address: IpAddr, report: &Holding<'a>) -> bool {
+    pub fn is_borrowed(&self, address: IpAddr, report: &Holding<'a>) -> bool {
         self.ledger.cluster_of(report).is_some_and(|cluster| cluster.internal_cidr(address).is_some())
             || self.is_own_endpoint(address, report)
+            || self.is_of_service(address, report)
     }
 
     /// The part that it would play if it were the guest's own.
@@ -73,6 +74,15 @@ impl<'a> Reports<'a> {
         } else {
             Some(ReportRole::Secondary)
         }
+    }
+
+    /// A node that announces a Service's address reports it beside its own.
+    fn is_of_service(&self, address: IpAddr, report: &Holding<'a>) -> bool {
+        let mut settings =
+            self.ledger.at(address).iter().take_while(|other| other.source != Source::Reported);
+        self.of_guest(report).len() > 1
+            && (settings.any(|other| other.source == Source::Service)
+                || self.ledger.ranges.iter().any(|(range, _)| range.contains(address)))
     }
 
     /// Endpoints come before reports in the ledger, which keeps this short for a bridge's address.
@@ -109,7 +119,9 @@ fn drifted<'a>(audit: &Audit<'a>, pool: &Pool, address: IpAddr, report: &Holding
         return None;
     }
     audit.reports.role(address, report)?;
-    let is_setting = |it: &&Holding| it.source != Source::Reported && it.network == report.network;
+    let is_setting = |it: &&Holding| {
+        !matches!(it.source, Source::Reported | Source::Server) && it.network == report.network
+    };
     let mut others = ledger.at(address).iter().filter(is_setting);
     let other = others.clone().next();
     // A reservation, or a record whose user cannot be traced, may well be for this machine.

@@ -64,7 +64,7 @@ fn is_node_address<'a>(audit: &Audit<'a>, cluster: &Cluster, address: IpAddr, ho
         Source::Reported => {
             audit.reports.of_guest(holding).iter().all(|other| cluster.internal_cidr(*other).is_some())
         }
-        Source::Gateway | Source::Reservation | Source::Bmc | Source::Lease => false,
+        _ => false,
     }
 }
 

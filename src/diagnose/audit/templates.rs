@@ -1,9 +1,9 @@
 //! Templates from which no working machine can be made.
 
-use super::{Audit, headroom};
+use super::{Audit, headroom, reach};
 use crate::advice::Command;
 use crate::diagnose::{Code, Finding, faults};
-use crate::inventory::{CLUSTER_LABEL, Nic, NicField, Setting, Template};
+use crate::inventory::{CLUSTER_LABEL, Inventory, Nic, NicField, Setting, Template};
 use crate::model::templates::{self, Site};
 use crate::object::Key;
 use crate::providers::cluster_class::member::Member;
@@ -59,19 +59,25 @@ fn faults(template: &Template, setting: &Setting) -> Vec<Finding> {
     faults.map(|fault| faults::finding(key, &format!("each machine of {key}"), fault).cause("")).collect()
 }
 
-/// For a topology in files, of which no groups have been made. Nothing where a patch is opaque.
-fn of_member(audit: &Audit, member: &Member) -> Option<Vec<Finding>> {
-    let generated = member.generated(audit.inventory);
-    let (inputs, source) = templates::inputs(audit.inventory, member)
-        .ok()
-        .filter(|_| generated.is_none_or(|it| !it.object.is_from_file()))?;
-    let (key, foreseen) = (&source.object.key, member.foreseen());
-    let rendered = templates::rendered(&inputs, key).ok()?;
-    let (template, group) = (rendered.templates.iter().next()?, generated.or(foreseen.groups.iter().next())?);
+/// For a topology in files, of which no groups have been made: the class's template, and an inventory of what
+/// the patches make of it. Nothing where a patch is opaque.
+pub(super) fn foreseen<'a>(audit: &Audit<'a>, member: &Member<'a>) -> Option<(&'a Key, Inventory)> {
+    if member.generated(audit.inventory).is_some_and(|it| it.object.is_from_file()) {
+        return None;
+    }
+    let (inputs, source) = templates::inputs(audit.inventory, member).ok()?;
+    Some((&source.object.key, templates::rendered(&inputs, &source.object.key).ok()?))
+}
+
+fn of_member<'a>(audit: &Audit<'a>, member: &Member<'a>) -> Option<Vec<Finding>> {
+    let (key, rendered) = foreseen(audit, member)?;
+    let (generated, future) = (member.generated(audit.inventory), member.foreseen());
+    let (template, group) = (rendered.templates.iter().next()?, generated.or(future.groups.iter().next())?);
     let nics = &template.nics;
     let user = (member.to_string(), Some(templates::member_command(member)));
     let mut found = unaddressed(key, nics, &Site::all(audit.fleet, group), user);
     found.extend(faults(template, &audit.inventory.setting_of(group)));
+    found.extend(generated.is_none().then(|| reach::of_group(audit, group, template, key)).flatten());
     let pools = nics.iter().flat_map(|nic| &nic.pools).filter(|pool| audit.inventory.pool(pool).is_none());
     found.extend(pools.filter_map(|pool| headroom::missing(audit, pool, &member.cluster.object.key, member)));
     Some(found.into_iter().map(|finding| finding.cluster(Some(member.cluster.object.name()))).collect())

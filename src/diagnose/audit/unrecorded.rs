@@ -2,6 +2,7 @@
 
 use super::Audit;
 use crate::diagnose::{Code, Finding, Severity};
+use crate::inventory::Pool;
 use crate::model::{Unrecorded, find_unrecorded, record_command, servers};
 
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
@@ -10,15 +11,22 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     let finding = |Unrecorded { address, pool, holding, namespace, .. }: Unrecorded| {
         let unless = if is_certain { "" } else { " unless the cluster has a record of it" };
         let message = format!("{address} is {holding}, and {} could hand it out{unless}", pool.key());
-        let reserve = record_command(if holding.abroad.is_some() { &namespace } else { holding.namespace() });
+        let reserve = record_command(
+            if holding.abroad.is_some() || holding.source.is_outside() && pool.scope().is_some() {
+                &namespace
+            } else {
+                holding.namespace()
+            },
+        );
         Finding::of_holding(Code::UnrecordedAddress, holding, message)
             .severity(if is_certain { Severity::Error } else { Severity::Warning })
             .address(address)
             .pool(pool.key())
-            .fixes(pool.invalid.is_none().then_some(reserve))
+            .fixes((pool.invalid.is_none() && !pool.is_unfilled).then_some(reserve))
     };
     let all = find_unrecorded(audit.ledger, audit.scope).into_iter();
-    all.filter(|one| !one.is_begun && audit.pools.free_count(one.pool).is_some()).map(finding).collect()
+    let is_known = |pool: &Pool| pool.is_unfilled || audit.pools.free_count(pool).is_some();
+    all.filter(|one| !one.is_begun && is_known(one.pool)).map(finding).collect()
 }
 
 pub(super) fn lost_claims(audit: &Audit) -> Vec<Finding> {

@@ -87,7 +87,8 @@ fn endpoint_missing(inventory: &Inventory, cluster: &Cluster) -> Option<Finding>
     let is_complete =
         [&cluster.endpoint, &infra.endpoint].into_iter().flatten().any(|endpoint| endpoint.port.is_some());
     let is_hosted = cluster.control_plane.as_ref().is_some_and(|plane| providers::is_hosted(&plane.kind));
-    if is_complete || is_hosted || cluster.object.is_deleting() {
+    let is_unfilled = [&cluster.object, &infra.object].into_iter().any(providers::endpoint::is_unfilled);
+    if is_complete || is_unfilled || is_hosted || cluster.object.is_deleting() {
         return None;
     }
     let key = &cluster.object.key;

@@ -5,25 +5,32 @@ use std::net::IpAddr;
 
 use super::{Holding, Network, Source};
 use crate::inventory::{
-    CLUSTER_LABEL, Claim, Cluster, ControlPlane, Endpoint, Fleet, MachineView, Nic, Pool, Record,
+    CLUSTER_LABEL, Claim, Cluster, ControlPlane, Endpoint, Fleet, Holder, MachineView, Nic, Pool, Record,
 };
-use crate::net::is_local_only;
-use crate::object::Object;
+use crate::net::{AddressRange, is_local_only};
 use crate::object::marks::{self, Purpose};
+use crate::object::{Key, Object};
 
 pub(super) fn holdings<'a>(fleet: &Fleet<'a>) -> BTreeMap<IpAddr, Vec<Holding<'a>>> {
-    let mut book = Book { fleet, holdings: BTreeMap::new() };
+    let mut book = Book::new(fleet);
     fleet.inventory.records.iter_with_shadowed().for_each(|record| book.add_record(record));
     fleet.inventory.pools.iter_with_shadowed().for_each(|pool| book.add_pool(pool));
     fleet.inventory.claims.iter_with_shadowed().for_each(|claim| book.add_lost_record(claim));
     book.add_endpoints();
     book.add_bmcs();
+    book.add_holders();
     book.add_machines();
     book.holdings
 }
 
+pub(super) fn ranges<'a>(fleet: &Fleet<'a>) -> Vec<(AddressRange, Holding<'a>)> {
+    let book = Book::new(fleet);
+    let ranges = fleet.inventory.holders.iter().filter(|holder| holder.source == Source::Range);
+    ranges.map(|holder| (holder.range, book.of_holder(holder).0)).collect()
+}
+
 pub(super) fn leases<'a>(fleet: &Fleet<'a>) -> BTreeMap<IpAddr, Vec<Holding<'a>>> {
-    let mut book = Book { fleet, holdings: BTreeMap::new() };
+    let mut book = Book::new(fleet);
     for view in fleet.views() {
         for &address in view.server.iter().flat_map(|server| &server.own.leases) {
             book.add(address, book.holding(Source::Lease, &view.infra.object, Some(view), address));
@@ -35,9 +42,24 @@ pub(super) fn leases<'a>(fleet: &Fleet<'a>) -> BTreeMap<IpAddr, Vec<Holding<'a>>
 struct Book<'f, 'a> {
     fleet: &'f Fleet<'a>,
     holdings: BTreeMap<IpAddr, Vec<Holding<'a>>>,
+    /// The Clusters by their own keys, and by those of their infrastructure and control planes.
+    owners: HashMap<&'a Key, &'a Cluster>,
 }
 
-impl<'a> Book<'_, 'a> {
+impl<'f, 'a> Book<'f, 'a> {
+    fn new(fleet: &'f Fleet<'a>) -> Self {
+        let mut owners = HashMap::new();
+        for cluster in fleet.inventory.clusters.iter_with_shadowed() {
+            let parts = cluster.infrastructure.iter().chain(&cluster.control_plane);
+            owners.extend(parts.chain([&cluster.object.key]).map(|part| (part, cluster)));
+        }
+        Self { fleet, holdings: BTreeMap::new(), owners }
+    }
+
+    fn owner(&self, part: &Object) -> Option<&'a Cluster> {
+        self.owners.get(&part.key).copied().or_else(|| self.fleet.inventory.cluster_of(part))
+    }
+
     fn add(&mut self, address: IpAddr, holding: Holding<'a>) {
         if is_local_only(address) {
             return;
@@ -84,6 +106,7 @@ impl<'a> Book<'_, 'a> {
             link: None,
             entry: None,
             reason: source_object.annotation(marks::REASON),
+            role: "",
             network: Network::of_use(inventory, namespace, found, address),
             is_resting: false,
             abroad: None,
@@ -164,26 +187,48 @@ impl<'a> Book<'_, 'a> {
         }
     }
 
+    fn of_holder(&self, holder: &'a Holder) -> (Holding<'a>, Option<&'a Cluster>) {
+        let (address, cluster) = (holder.range.first(), self.owner(&holder.object));
+        let mut holding = self.holding(holder.source, &holder.object, None, address);
+        let declared = holder.object.annotation(marks::NETWORK).map(Network::Declared);
+        holding.network =
+            declared.or(cluster.map(|it| self.network_of(it, address))).unwrap_or(holding.network);
+        holding.cluster = cluster.map(|it| it.object.name()).or(holding.cluster);
+        (Holding { role: holder.role, reason: None, ..holding }, cluster)
+    }
+
+    fn add_holders(&mut self) {
+        for holder in self.fleet.inventory.holders.iter().filter(|holder| holder.source != Source::Range) {
+            let (address, (holding, cluster)) = (holder.range.first(), self.of_holder(holder));
+            // A router that answers names too, or a URL of an endpoint, is no further holder.
+            let is_it = |other: &Holding| {
+                matches!(other.source, Source::Gateway | Source::Endpoint | Source::Bmc)
+                    && other.network.meets(holding.network)
+            };
+            let is_known = self.holdings.get(&address).is_some_and(|all| all.iter().any(is_it))
+                || cluster.is_some_and(|cluster| cluster.internal_cidr(address).is_some());
+            if holder.source != Source::Server || !is_known {
+                self.add(address, holding);
+            }
+        }
+    }
+
     fn add_endpoints(&mut self) {
         let inventory = self.fleet.inventory;
-        let mut owners = HashMap::new();
         for cluster in inventory.clusters.iter_with_shadowed() {
-            let parts = cluster.infrastructure.iter().chain(&cluster.control_plane);
-            owners.extend(parts.map(|part| (part, cluster)));
             for address in cluster.address().into_iter().chain(inventory.addresses_for_class(cluster)) {
                 self.add_endpoint(address, &cluster.object, Some(cluster));
             }
         }
-        let owner = |part: &Object| owners.get(&part.key).copied().or_else(|| inventory.cluster_of(part));
         for infra in inventory.infra_clusters.iter_with_shadowed() {
             let endpoint = infra.endpoint.as_ref().and_then(Endpoint::address);
             for &address in endpoint.iter().chain(&infra.other_addresses) {
-                self.add_endpoint(address, &infra.object, owner(&infra.object));
+                self.add_endpoint(address, &infra.object, self.owner(&infra.object));
             }
         }
         for group in inventory.groups.iter_with_shadowed() {
             for address in group.control_plane.iter().flat_map(ControlPlane::addresses) {
-                self.add_endpoint(address, &group.object, owner(&group.object));
+                self.add_endpoint(address, &group.object, self.owner(&group.object));
             }
         }
     }

@@ -20,9 +20,24 @@ pub enum Source {
     Gateway,
     /// A host's management controller.
     Bmc,
+    /// A server's, in a bare-metal inventory that Cluster API does not keep.
+    Hardware,
+    /// A Kubernetes Service has it, or asks for it.
+    Service,
+    /// A load balancer may give it to a Service: see [`super::Ledger::ranges`].
+    Range,
+    /// Some object names it as a server to use.
+    Server,
     Reported,
     /// What DHCP gave a host during inspection. It is only ever shown: see [`super::Ledger::leases`].
     Lease,
+}
+
+impl Source {
+    /// Whether its holder is no part of a cluster, so that only a reservation can stand for it in a pool.
+    pub fn is_outside(self) -> bool {
+        matches!(self, Self::Bmc | Self::Hardware | Self::Service | Self::Range | Self::Server)
+    }
 }
 
 #[derive(Clone)]
@@ -41,6 +56,8 @@ pub struct Holding<'a> {
     pub entry: Option<(&'a Key, &'a str)>,
     /// Why it was reserved by hand.
     pub reason: Option<&'a str>,
+    /// What a server is for.
+    pub role: &'static str,
     pub network: Network<'a>,
     /// Its claim is deleted, and its pool keeps it from being reused at once.
     pub is_resting: bool,
@@ -127,6 +144,9 @@ impl fmt::Display for Holding<'_> {
             },
             (Source::Claim, _) => write!(f, "the address of {holder}, whose record is lost"),
             (Source::Bmc, _) => write!(f, "the BMC address of {holder}"),
+            (Source::Hardware | Source::Service, _) => write!(f, "the address of {holder}"),
+            (Source::Range, _) => write!(f, "in the load-balancer range of {holder}"),
+            (Source::Server, _) => write!(f, "the {} of {holder}", self.role),
             (Source::Lease, _) => write!(f, "an old inspection lease of {holder}"),
             (_, Some((pool, _))) => write!(f, "recorded in {pool} for {holder}"),
             (Source::Endpoint, _) => write!(f, "the control-plane endpoint of {holder}"),

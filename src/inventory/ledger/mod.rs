@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
 
 use super::{Cluster, Fleet, Inventory, Peer, Pool, Record};
-use crate::net::AddressSet;
+use crate::net::{AddressRange, AddressSet};
 use crate::object::{Key, Scope};
 
 pub use holding::{Holding, Source, Who};
@@ -18,6 +18,8 @@ pub use network::Network;
 pub struct Ledger<'a> {
     pub fleet: Fleet<'a>,
     holdings: BTreeMap<IpAddr, Vec<Holding<'a>>>,
+    /// What load balancers may give out. They are too large to be kept address by address.
+    pub ranges: Vec<(AddressRange, Holding<'a>)>,
     recorded: HashMap<&'a Key, AddressSet>,
     /// By pool: the networks of the clusters that have drawn on it, which it may not declare itself.
     served: HashMap<&'a Key, BTreeSet<&'a str>>,
@@ -36,7 +38,9 @@ impl<'a> Ledger<'a> {
                 served.entry(pool).or_default().extend(holding.network.declared());
             }
         }
-        Self { fleet, holdings, recorded, served }
+        let mut ranges = collect::ranges(&fleet);
+        ranges.extend(inventory.peers.iter().flat_map(peers::ranges));
+        Self { fleet, holdings, ranges, recorded, served }
     }
 
     pub fn inventory(&self) -> &'a Inventory {
@@ -46,6 +50,22 @@ impl<'a> Ledger<'a> {
     /// The holdings of an address, on every network.
     pub fn at(&self, address: IpAddr) -> &[Holding<'a>] {
         self.holdings.get(&address).map_or(&[], Vec::as_slice)
+    }
+
+    /// The same, and the ranges that it lies in.
+    pub fn covering(&self, address: IpAddr) -> impl Iterator<Item = &Holding<'a>> + Clone {
+        let ranges = self.ranges.iter().filter(move |(range, _)| range.contains(address));
+        self.at(address).iter().chain(ranges.map(|(_, holding)| holding))
+    }
+
+    /// The parts of a set that lie in ranges, each with the range's holding.
+    pub fn ranges_within<'s>(
+        &'s self,
+        set: &'s AddressSet,
+    ) -> impl Iterator<Item = (AddressSet, &'s Holding<'a>)> {
+        let shared =
+            self.ranges.iter().map(|(range, it)| (set.intersection(&[*range].into_iter().collect()), it));
+        shared.filter(|(shared, _)| !shared.is_empty())
     }
 
     /// Leases hold nothing, and are kept apart so that no judgement can rest on one.
@@ -122,13 +142,18 @@ impl<'a> Ledger<'a> {
 
     /// The same, counting only the holdings that pass a test.
     pub fn held_in(&self, pool: &Pool, counts: impl Fn(&Holding) -> bool) -> AddressSet {
-        let anywhere = || self.holdings.keys().copied().collect();
+        let singles = || self.holdings.keys().copied().map(AddressRange::from);
+        let anywhere = || singles().chain(self.ranges.iter().map(|(range, _)| *range)).collect();
         let ranges = pool.layout.as_ref().map_or_else(anywhere, |layout| layout.allocatable.clone());
         let is_own_record = |holding: &Holding| {
             holding.entry.is_some_and(|(key, _)| key == pool.key() && holding.source_object.key != *key)
         };
         let others = self.within(&ranges).filter(|(_, holding)| !is_own_record(holding) && counts(holding));
-        others.map(|(address, _)| address).collect()
+        let mut held: AddressSet = others.map(|(address, _)| address).collect();
+        for (shared, _) in self.ranges_within(&ranges).filter(|(_, holding)| counts(holding)) {
+            shared.ranges().for_each(|range| held.insert(range));
+        }
+        held
     }
 
     /// What can safely be given out.

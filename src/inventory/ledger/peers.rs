@@ -5,7 +5,8 @@ use std::net::IpAddr;
 
 use super::holding::Abroad;
 use super::{Holding, Source, collect};
-use crate::inventory::{Fleet, Inventory};
+use crate::inventory::{Fleet, Inventory, Peer};
+use crate::net::AddressRange;
 
 pub(super) fn add<'a>(inventory: &'a Inventory, holdings: &mut BTreeMap<IpAddr, Vec<Holding<'a>>>) {
     for peer in &inventory.peers {
@@ -24,6 +25,12 @@ pub(super) fn add<'a>(inventory: &'a Inventory, holdings: &mut BTreeMap<IpAddr, 
             known.sort_by_key(|holding| holding.source == Source::Reported);
         }
     }
+}
+
+pub(super) fn ranges(peer: &Peer) -> impl Iterator<Item = (AddressRange, Holding<'_>)> {
+    let abroad = Some(Abroad { peer, entry: None, is_shared: false });
+    let theirs = collect::ranges(&Fleet::new(&peer.inventory));
+    theirs.into_iter().map(move |(range, holding)| (range, Holding { abroad, ..holding }))
 }
 
 /// A move copies objects, and leaves the records of a global pool on its source, without their machines.

@@ -13,6 +13,8 @@ pub struct HostNeeds {
     pub bonds: Vec<Bond>,
     /// Links whose NIC is not known.
     pub unresolved: Vec<String>,
+    /// Its VLANs are variables, so nothing else here is known.
+    pub is_unfilled: bool,
 }
 
 pub struct NicNeeds {
@@ -32,6 +34,9 @@ pub struct Bond {
 impl HostNeeds {
     pub fn new(template: &DataTemplate, host: &HostView) -> Self {
         let mut needs = Self { template: template.object.key.clone(), ..Self::default() };
+        if template.has_unfilled_links {
+            return Self { is_unfilled: true, ..needs };
+        }
         let mut ethernets = Vec::new();
         for link in &template.links {
             if let LinkKind::Ethernet(source) = &link.kind {

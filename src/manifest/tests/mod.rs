@@ -3,8 +3,14 @@ mod properties;
 mod reading;
 
 use super::*;
+use crate::text;
 
 const HEAD: &str = "apiVersion: v1\nkind: A\n";
+
+pub fn read_paths(paths: &[std::path::PathBuf]) -> Result<Manifests, ManifestError> {
+    let is_ours = |_: Option<&str>, kind: &str| kind == "A";
+    Manifests::read(&Sources { paths, is_recursive: false, kustomizations: &[], is_ours })
+}
 
 fn try_read(texts: &[&str]) -> Result<Manifests, ManifestError> {
     let mut manifests = Manifests::default();

@@ -77,13 +77,11 @@ fn a_directory_is_read_in_name_order_and_needs_an_object() {
     let write = |name, text| fs::write(directory.path().join(name), text).unwrap();
     write("values.yaml", "replicas: 3\n");
     write("notes.txt", HEAD);
-    assert!(matches!(Manifests::read(&paths, false), Err(ManifestError::NoObjects { .. })));
+    assert!(matches!(read_paths(&paths), Err(ManifestError::NoObjects { .. })));
     write("b.yml", HEAD);
     write("a.json", r#"{"apiVersion": "v1", "kind": "First"}"#);
-    let kinds: Vec<_> = values(&Manifests::read(&paths, false).unwrap())
-        .iter()
-        .map(|object| object["kind"].clone())
-        .collect();
+    let kinds: Vec<_> =
+        values(&read_paths(&paths).unwrap()).iter().map(|object| object["kind"].clone()).collect();
     assert_eq!(kinds, ["First", "A"]);
 }
 
@@ -92,7 +90,7 @@ fn joined_inputs_read_back_in_every_format() {
     let json = r#"{"apiVersion": "v1", "kind": "B"}{"apiVersion": "v1", "kind": "C"}"#;
     for inputs in [[json, HEAD.trim_end()], [HEAD, json], [json, json]] {
         let mut manifests = try_read(&inputs).unwrap();
-        manifests.append(json!({"apiVersion": "v1", "kind": "D"}));
+        manifests.append(json!({"apiVersion": "v1", "kind": "D"}), None);
         for format in [Format::AsRead, Format::Yaml, Format::Json] {
             assert_eq!(values(&read(&rendered(&manifests, format))), values(&manifests));
         }

@@ -213,6 +213,10 @@ impl<'a> Allocator<'a> {
     }
 
     pub fn unreadable_records(&self, pool: &Pool) -> Failure {
+        if pool.is_unfilled {
+            return refusal!("the addresses of {} are unknown until its variables are filled in", pool.key())
+                .hint("fill them in first, or only name the pool, as `template --pool` does");
+        }
         let coverage = &self.inventory.coverage;
         let kinds = providers::ipam(&pool.key().kind).map_or(&[][..], |ipam| ipam.record_kinds());
         let unread = kinds.iter().filter(|kind| coverage.is_unread(kind, pool.object.namespace()));

@@ -9,10 +9,11 @@ use std::net::IpAddr;
 use std::rc::Rc;
 
 use crate::advice::{Command, Result, refusal};
-use crate::inventory::{Cluster, Fleet, Holding, Inventory, Ledger, Network, Pool, Source};
+use crate::inventory::{Cluster, Fleet, Holding, IN_URL, Inventory, Ledger, Network, Pool, Source};
 use crate::model::{Pools, UseChecker};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::{Key, Kind, Object, Owner, marks};
+use crate::providers::capi;
 
 /// Who an address is for.
 #[derive(Clone)]
@@ -75,7 +76,9 @@ impl Consumer {
             }
             None => {
                 let is_same_nic = holding.nic.is_none() || self.nic.is_none() || holding.nic == self.nic;
-                holding.source != Source::Gateway && *holding.holder == self.key && is_same_nic
+                !matches!(holding.source, Source::Gateway | Source::Server)
+                    && *holding.holder == self.key
+                    && is_same_nic
             }
         }
     }
@@ -144,8 +147,8 @@ impl<'a> Allocator<'a> {
                 || holding.network.meets(network)
                 || pool.is_some_and(|pool| self.ledger.blocks(holding, pool))
         };
-        let holdings =
-            self.ledger.at(address).iter().filter(is_in_the_way).filter(|holding| !consumer.owns(holding));
+        let is_rival = |it: &&Holding| !consumer.owns(it) && !self.may_serve_endpoint(it, address, consumer);
+        let holdings = self.ledger.covering(address).filter(is_in_the_way).filter(is_rival);
         if let Some(holding) = holdings.min_by_key(|holding| holding.source) {
             let failure = refusal!("{address} is {holding}");
             let show = Command::new("addresses").target(address).flag("-A");
@@ -160,6 +163,19 @@ impl<'a> Allocator<'a> {
             earlier.find(|(it, key, nic)| it.meets(network) && (key, *nic) != (&consumer.key, consumer.nic));
         let Some((_, key, _)) = rival else { return Ok(()) };
         Err(refusal!("{address} is also given to {key}").hint("give each NIC its own address"))
+    }
+
+    /// A load balancer or a server may be the very thing that answers on an endpoint, unless the nodes are to announce that.
+    pub fn may_serve_endpoint(&self, holding: &Holding, address: IpAddr, consumer: &Consumer) -> bool {
+        let is_announced = |cluster: &Cluster| {
+            self.inventory.control_plane(cluster).is_some_and(|plane| plane.vip_program.is_some())
+                && self.inventory.endpoint_address(cluster) != Some(address)
+        };
+        let may_be_copy = holding.role == IN_URL;
+        holding.source.is_outside()
+            && holding.source != Source::Bmc
+            && consumer.key.kind == capi::CLUSTER
+            && (may_be_copy || !self.cluster(consumer).is_some_and(is_announced))
     }
 
     /// Whether an address can be dealt out: nobody holds it, and no job names it.

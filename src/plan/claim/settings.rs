@@ -99,6 +99,10 @@ fn without_sources(before: &Nic, references: &[PoolReference], covers: impl Fn(F
     let mut nic = Nic { no_ip: false, ..before.clone() };
     nic.dhcp4 &= !covers(Family::V4);
     nic.dhcp6 &= !covers(Family::V6);
+    nic.unreadable.retain(|(field, _)| match field {
+        NicField::Dhcp(family) => !covers(*family),
+        field => *field != NicField::NoIp,
+    });
     nic.addresses.retain(|host| !covers(Family::of(host.addr())));
     let mut references = references.iter();
     nic.pools.retain(|_| {

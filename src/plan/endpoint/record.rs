@@ -118,6 +118,15 @@ impl<'r, 'a> Recorder<'r, 'a> {
             }
             (None, None) => Address::Settled(None),
         };
+        if let Some(address) = given {
+            let mut holdings = self.allocator.ledger.covering(address);
+            let shared = holdings.find(|it| self.allocator.may_serve_endpoint(it, address, &self.consumer));
+            job.warn_of_all(
+                shared.map(|it| {
+                    format!("{address} is {it}. Be sure that this is what leads to the API servers.")
+                }),
+            );
+        }
         if self.used.is_empty() && self.request.keep {
             job.warn("No pool has the address, so there is no record for --keep to keep.");
         }
@@ -244,7 +253,8 @@ impl<'r, 'a> Recorder<'r, 'a> {
             return false;
         };
         let mut others = holdings.iter().filter(|holding| !is_own(holding) && holding.network.meets(network));
-        holdings.iter().any(announces) && others.all(announces)
+        let is_shared = |it| self.allocator.may_serve_endpoint(it, address, &self.consumer);
+        holdings.iter().any(announces) && others.all(|it| announces(it) || is_shared(it))
     }
 
     fn ownership(&self, key: &Key) -> Result<Vec<Step>> {

@@ -132,6 +132,11 @@ impl PortPlanner<'_, '_> {
             return Ok(());
         };
         let template = &needs.template;
+        if needs.is_unfilled {
+            job.warn(format!(
+                "The host's own VLANs were not checked: those of {template} are still variables."
+            ));
+        }
         if !needs.unresolved.is_empty() {
             let links = words::join(&needs.unresolved, ", ");
             job.warn(format!("Not checked, because their NICs are unknown: links {links} of {template}."));

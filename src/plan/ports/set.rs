@@ -49,7 +49,12 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
             return Err(refusal!("no machine with a {DATA_TEMPLATE} is known to have it").hint(advice));
         };
         let template = self.fabric.inventory.data_templates.get(key);
-        Ok(HostNeeds::new(template.ok_or_else(|| refusal!("cannot find {key}").hint(advice))?, host))
+        let template = template.ok_or_else(|| refusal!("cannot find {key}").hint(advice))?;
+        if template.has_unfilled_links {
+            return Err(refusal!("the VLANs of {key} are still variables")
+                .hint("fill them in, or give them with --tagged"));
+        }
+        Ok(HostNeeds::new(template, host))
     }
 
     fn new_wiring(&self, target: PortTarget, port: &PortView, request: &PortRequest) -> Option<Typed> {

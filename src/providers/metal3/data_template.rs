@@ -9,17 +9,38 @@ use serde_json::Value;
 use super::{CLAIM, POOL};
 use crate::inventory::switching::NicId;
 use crate::inventory::{
-    Annotation, DataLink, DataNetwork, DataTemplate, Entry, LinkKind, MacSource, PoolSource,
+    Annotation, DataLink, DataNetwork, DataRoute, DataTemplate, Entry, LinkKind, MacSource, NextHop,
+    PoolSource,
 };
 use crate::net::Family;
 use crate::net::vlan::Vlan;
 use crate::object::{Body, Key, Kind, Object, json};
+use crate::providers::manifests::Shape;
 use crate::providers::{self, Decoded, claims};
 
 /// The fields that name a Metal3 pool: of a network, of a route's gateway, and of services.
 pub(super) const ADDRESS_FIELD: &str = "ipAddressFromIPPool";
 pub(super) const GATEWAY_FIELD: &str = "fromIPPool";
 pub(super) const DNS_FIELD: &str = "dnsFromIPPool";
+
+const STATIC_NETWORK: &str = "id link ipAddressFromIPPool fromPoolRef fromPoolAnnotation routes";
+const ROUTE: &str = "network prefix gateway services";
+const GATEWAY: &str = "string fromIPPool fromPoolRef fromPoolAnnotation";
+pub const SHAPES: &[Shape] = &[
+    ("networkData", "links networks services"),
+    ("networkData/links", "ethernets bonds vlans"),
+    ("networkData/links/ethernets/*", "id name type mtu macAddress"),
+    ("networkData/links/bonds/*", "id name mtu macAddress bondMode bondLinks bondXmitHashPolicy parameters"),
+    ("networkData/links/vlans/*", "id name mtu macAddress vlanID vlanLink"),
+    ("networkData/networks", "ipv4 ipv6 ipv4DHCP ipv6DHCP ipv6SLAAC"),
+    ("networkData/networks/ipv4/*", STATIC_NETWORK),
+    ("networkData/networks/ipv6/*", STATIC_NETWORK),
+    ("networkData/networks/ipv4/*/routes/*", ROUTE),
+    ("networkData/networks/ipv6/*/routes/*", ROUTE),
+    ("networkData/networks/ipv4/*/routes/*/gateway", GATEWAY),
+    ("networkData/networks/ipv6/*/routes/*/gateway", GATEWAY),
+    ("networkData/services", "dns dnsFromIPPool"),
+];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -94,7 +115,7 @@ pub fn decode(object: Object, body: Body) -> Decoded {
             link: json::text(network, "/link").unwrap_or_default().to_owned(),
             family: family_of(list),
             pool: pool_in(network, ADDRESS_FIELD, namespace),
-            routes: routes.iter().filter_map(destination).collect(),
+            routes: routes.iter().filter_map(|route| read_route(route, namespace)).collect(),
         });
     }
     for (list, entries) in body.field::<BTreeMap<String, Value>>("spec.metaData")? {
@@ -108,7 +129,21 @@ pub fn decode(object: Object, body: Body) -> Decoded {
     pools.dedup();
     let has_nameservers = all_services.iter().any(|it| it.get("dns").or(it.get(DNS_FIELD)).is_some());
     let links = links.read();
-    Ok(Entry::new(DataTemplate { object, links, networks, pools, metadata_pools, has_nameservers }))
+    let of_links = object.variables_below("/spec/networkData/links");
+    let is_structural = |field: &str| {
+        field.matches('/').count() < 3 || field.ends_with("/vlanID") || field.ends_with("/bondLinks")
+    };
+    let has_unfilled_links = object.is_unfilled_at("/spec/networkData/links")
+        && (of_links.is_empty() || of_links.iter().any(|(field, _)| is_structural(field)));
+    Ok(Entry::new(DataTemplate {
+        object,
+        links,
+        has_unfilled_links,
+        networks,
+        pools,
+        metadata_pools,
+        has_nameservers,
+    }))
 }
 
 pub(super) fn family_of(list: &str) -> Family {
@@ -118,6 +153,12 @@ pub(super) fn family_of(list: &str) -> Family {
 /// Such as `gatewaysFromPool` in the metadata, which v1beta1 calls `gatewaysFromIPPool`.
 pub(super) fn is_pool_list(list: &str) -> bool {
     list.ends_with("Pool")
+}
+
+fn read_route(route: &Value, namespace: &str) -> Option<DataRoute> {
+    let given = json::text(route, "/gateway/string").and_then(|it| it.parse().ok()).map(NextHop::Address);
+    let of_pool = || pool_in(route.get("gateway")?, GATEWAY_FIELD, namespace).map(NextHop::GatewayOf);
+    Some(DataRoute { to: destination(route)?, via: given.or_else(of_pool) })
 }
 
 pub(super) fn destination(route: &Value) -> Option<IpNet> {

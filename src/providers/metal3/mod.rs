@@ -37,7 +37,7 @@ pub(super) static PROVIDER: Provider = Provider {
     ..Provider::reading(&READERS)
 };
 static READERS: [Reader; 9] = [
-    Reader::new(POOL, KindGroup::Pools, pool::decode),
+    Reader::new(POOL, KindGroup::Pools, pool::decode).shapes(pool::SHAPES),
     Reader::new(CLAIM, KindGroup::Claims, ipam::claim),
     Reader::new(ADDRESS, KindGroup::Records, ipam::address),
     Reader::new(CLUSTER, KindGroup::InfraClusters, contract::infra_cluster),
@@ -47,7 +47,7 @@ static READERS: [Reader; 9] = [
         KindGroup::Templates,
         machine::template,
     ),
-    Reader::new(DATA_TEMPLATE, KindGroup::DataTemplates, data_template::decode),
+    Reader::new(DATA_TEMPLATE, KindGroup::DataTemplates, data_template::decode).shapes(data_template::SHAPES),
     Reader::new(DATA, KindGroup::Links, machine::link),
     Reader::new(DATA_CLAIM, KindGroup::Links, machine::link),
 ];

@@ -7,15 +7,21 @@ use ipnet::IpNet;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::inventory::{self, Entry, Layout, Pool, Segment};
+use crate::inventory::{self, Layout, Pool, Segment};
 use crate::net::{AddressRange, AddressSet, Family, Invalid, parse_address};
 use crate::object::{Body, Object, json};
+use crate::providers::manifests::Shape;
 use crate::providers::{Decoded, contract};
 
 const FINALIZER: &str = "ippool.ipam.metal3.io";
 /// The controller reaches a requested address by counting up to it from the pool's start, so a
 /// request for the top of a /64 would hang it. Requests stay within this many steps.
 const LONGEST_WALK: u128 = 1 << 16;
+
+pub const SHAPES: &[Shape] = &[
+    ("", "clusterName namePrefix pools preAllocations prefix gateway dnsServers"),
+    ("pools/*", "start end subnet prefix gateway dnsServers"),
+];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -49,9 +55,19 @@ struct Settings {
 pub fn decode(object: Object, body: Body) -> Decoded {
     let spec: Spec = body.spec()?;
     let mut problems = Vec::new();
-    let segments: Vec<_> =
-        spec.pools.iter().filter_map(|range| segment(range, &spec.settings, &mut problems)).collect();
-    if spec.pools.is_empty() && spec.pre_allocations.is_empty() {
+    let is_open = |pointer: &str| object.is_unfilled_at(&format!("/spec/{pointer}"));
+    let read = |(index, range)| {
+        let is_open = |field| is_open(&format!("pools/{index}/{field}"));
+        let is_known = !["start", "end", "subnet"].into_iter().any(is_open);
+        let segment = is_known.then(|| segment(range, &spec.settings, &mut problems))??;
+        Some(if is_open("prefix") { Segment { prefix: 0, ..segment } } else { segment })
+    };
+    let segments: Vec<_> = spec.pools.iter().enumerate().filter_map(read).collect();
+    let is_unfilled = is_open("prefix")
+        || is_open("gateway")
+        || is_open("preAllocations")
+        || object.variables_below("/spec/pools").iter().any(|(field, _)| !field.contains("dnsServers"));
+    if spec.pools.is_empty() && spec.pre_allocations.is_empty() && !is_unfilled {
         problems.push("it lists no addresses".into());
     }
     let pinned = spec.pre_allocations.iter().filter_map(|(claim, address)| {
@@ -62,19 +78,18 @@ pub fn decode(object: Object, body: Body) -> Decoded {
     let mut layout = Layout::new(segments, allocatable);
     layout.preferred = layout.usable.intersection(&within_reach(&layout));
     let cluster = contract::non_empty(spec.cluster_name);
-    Ok(Entry::new(Pool {
-        generator: None,
+    let pool = Pool {
         layout: Some(layout),
-        invalid: problems.into_iter().next(),
+        is_unfilled,
         // Without a Cluster, the annotation does not stop the passes that claims trigger.
         is_paused: cluster.is_some() && inventory::is_paused(&object),
         cluster,
         was_reconciled: object.has_finalizer(FINALIZER) || body.has_status(),
         pinned,
-        reuse_grace_seconds: None,
         record_prefix: spec.name_prefix,
-        object,
-    }))
+        ..Pool::new(object)
+    };
+    Ok(pool.with_problems(problems).into_entry())
 }
 
 /// The addresses that the controller gets to in good time.

@@ -16,7 +16,7 @@ pub fn all(network: &Network, setting: &Setting, nics: &[Nic]) -> Vec<Fault> {
     }
     let names = Vec::from_iter(nics.iter().filter_map(|nic| nic.aliases.first()));
     let is_gapless = (0..names.len()).all(|number| names.contains(&&format!("net{number}")));
-    if !is_gapless && !network.is_legacy(setting.inventory) && names.iter().all(|it| !it.contains("${")) {
+    if !is_gapless && !network.is_legacy(setting.inventory) {
         let problem = format!("its NICs are named {}", words::join(names, ", "));
         invalid(None, problem, "Name them net0, net1 and so on, without a gap.");
     }
@@ -53,7 +53,7 @@ pub fn all(network: &Network, setting: &Setting, nics: &[Nic]) -> Vec<Fault> {
 fn unknown_zone(network: &Network, setting: &Setting) -> Option<Fault> {
     let cluster = setting.cluster.filter(|it| !setting.inventory.unfilled.contains(&it.object.key))?;
     let zone = network.zone.as_deref().unwrap_or(DEFAULT_ZONE);
-    if network.generated(setting).is_some() || zone.contains("${") {
+    if network.generated(setting).is_some() {
         return None;
     }
     let definers = cluster.pools.iter().filter_map(Pool::definer);

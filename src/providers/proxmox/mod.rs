@@ -35,9 +35,9 @@ pub(super) static PROVIDER: Provider = Provider {
     ..Provider::reading(&READERS)
 };
 static READERS: [Reader; 3] = [
-    Reader::new(CLUSTER, KindGroup::InfraClusters, pools::cluster),
-    Reader::new(MACHINE, KindGroup::InfraMachines, machine),
-    Reader::new(TEMPLATE, KindGroup::Templates, template),
+    Reader::new(CLUSTER, KindGroup::InfraClusters, pools::cluster).shapes(pools::SHAPES),
+    Reader::new(MACHINE, KindGroup::InfraMachines, machine).shapes(network::SHAPES),
+    Reader::new(TEMPLATE, KindGroup::Templates, template).shapes(network::SHAPES),
 ];
 
 fn is_v1alpha1(api_version: &str) -> bool {
@@ -46,7 +46,7 @@ fn is_v1alpha1(api_version: &str) -> bool {
 
 /// Its `providerID` is set at cloning, long before it has an address.
 fn machine(object: Object, body: Body) -> Decoded {
-    let network = Network::read(&object, &body.field("spec.network")?)?;
+    let network = Network::read(&object, body, "spec.network")?;
     let taken: Value = body.field("status.ipAddresses")?;
     let taken = fields::texts(&taken);
     let is_waiting = |it: Conditions| it.has_reason(|reason| reason == "WaitingForStaticIPAllocation");
@@ -64,7 +64,7 @@ fn machine(object: Object, body: Body) -> Decoded {
 }
 
 fn template(object: Object, body: Body) -> Decoded {
-    let network = Network::read(&object, &body.field("spec.template.spec.network")?)?;
+    let network = Network::read(&object, body, "spec.template.spec.network")?;
     Ok(Entry::new(Template {
         object,
         nics: network.own_nics(),

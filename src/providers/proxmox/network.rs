@@ -7,18 +7,36 @@ use super::pools::DEFAULT_ZONE;
 use super::{MACHINE, claim_names, faults, is_v1alpha1, routes};
 use crate::inventory::{Fault, Generated, Inventory, Nic, NicField, NicRules, Pool, Resolved, Setting};
 use crate::net::{Family, parse_address};
-use crate::object::{Key, Object, json};
-use crate::providers::contract::Reference;
+use crate::object::{Body, Key, Object, json};
+use crate::providers::contract::{self, Reference};
+use crate::providers::manifests::Shape;
 
 /// On an object that a later release has converted to an earlier version.
 const CONVERTED: &str = "cluster.x-k8s.io/conversion-data";
 pub const FIRST_NET: &str = "net0";
 pub const POOL_FIELDS: [(Family, &str); 2] = [(Family::V4, "ipv4PoolRef"), (Family::V6, "ipv6PoolRef")];
 
+pub const SHAPES: &[Shape] = &[
+    ("network", "default additionalDevices networkDevices vrfs zone"),
+    ("network/default", "bridge model mtu vlan dnsServers ipv4PoolRef ipv6PoolRef"),
+    (
+        "network/additionalDevices/*",
+        "name bridge model mtu linkMtu vlan dnsServers ipv4PoolRef ipv6PoolRef routes routingPolicy",
+    ),
+    (
+        "network/networkDevices/*",
+        "name bridge model mtu linkMtu vlan queues dnsServers ipPoolRef defaultIPv4 defaultIPv6 routes routingPolicy",
+    ),
+];
+/// The fields on which no address or route depends.
+const INCIDENTAL: [&str; 7] = ["bridge", "model", "mtu", "linkMtu", "vlan", "queues", "dnsServers"];
+
 pub struct Network {
     pub key: Key,
     pub is_v1alpha1: bool,
     was_converted: bool,
+    /// A variable could change which addresses or routes it gets.
+    is_unfilled: bool,
     pub zone: Option<String>,
     pub devices: Vec<Device>,
 }
@@ -42,8 +60,12 @@ struct Spec {
 }
 
 impl Network {
-    pub fn read(object: &Object, network: &Value) -> serde_json::Result<Self> {
-        let spec = Option::<Spec>::deserialize(network)?.unwrap_or_default();
+    pub fn read(object: &Object, body: Body, path: &str) -> serde_json::Result<Self> {
+        let (spec, pointer): (Spec, _) = (body.field(path)?, format!("/{}", path.replace('.', "/")));
+        let variables = object.variables_below(&pointer);
+        let is_incidental = |field: &str| field.split('/').any(|key| INCIDENTAL.contains(&key));
+        let is_unfilled = object.is_unfilled_at(&pointer)
+            && (variables.is_empty() || variables.iter().any(|(field, _)| !is_incidental(field)));
         let is_v1alpha1 = is_v1alpha1(&object.api_version);
         let devices = match is_v1alpha1 {
             true => [spec.default].into_iter().chain(spec.additional_devices.unwrap_or_default()).collect(),
@@ -51,7 +73,13 @@ impl Network {
         };
         let vrfs = spec.vrfs.unwrap_or_default();
         let read = |(index, device): (usize, &Value)| {
-            let nic = read_nic(device, object.namespace(), is_v1alpha1)?;
+            let place = match index.checked_sub(1) {
+                _ if !is_v1alpha1 => format!("networkDevices/{index}"),
+                Some(index) => format!("additionalDevices/{index}"),
+                None => "default".into(),
+            };
+            let variables = object.variables_below(&format!("{pointer}/{place}"));
+            let nic = read_nic(device, object.namespace(), is_v1alpha1, &variables)?;
             let flag = |(family, field)| Some((family, device.get(field)?.as_bool()?));
             let flags =
                 [(Family::V4, "defaultIPv4"), (Family::V6, "defaultIPv6")].into_iter().filter_map(flag);
@@ -64,6 +92,7 @@ impl Network {
         Ok(Self {
             key: object.key.clone(),
             is_v1alpha1,
+            is_unfilled,
             was_converted: object.annotations.contains_key(CONVERTED),
             zone: spec.zone.filter(|zone| zone != DEFAULT_ZONE),
             devices: devices.iter().enumerate().map(read).collect::<serde_json::Result<_>>()?,
@@ -124,6 +153,9 @@ impl NicRules for Network {
     }
 
     fn faults(&self, setting: &Setting, nics: &[Nic]) -> Vec<Fault> {
+        if self.is_unfilled {
+            return Vec::new();
+        }
         [faults::all(self, setting, nics), routes::faults(self, setting.inventory, nics)].concat()
     }
 }
@@ -144,7 +176,12 @@ fn add_generated(nic: &mut Nic, mut generated: Vec<(Family, Key)>, is_legacy: bo
     nic.pools.splice(..0, keys(&generated));
 }
 
-fn read_nic(device: &Value, namespace: &str, is_v1alpha1: bool) -> serde_json::Result<Nic> {
+fn read_nic(
+    device: &Value,
+    namespace: &str,
+    is_v1alpha1: bool,
+    variables: &[(&str, &str)],
+) -> serde_json::Result<Nic> {
     let field = |name| device.get(name).unwrap_or(&Value::Null);
     let mut references = Option::<Vec<Reference>>::deserialize(field("ipPoolRef"))?.unwrap_or_default();
     let mut pool_families = None;
@@ -159,14 +196,17 @@ fn read_nic(device: &Value, namespace: &str, is_v1alpha1: bool) -> serde_json::R
     let servers =
         json::items(device, "/dnsServers").iter().chain([field("dnsServers")]).filter_map(Value::as_str);
     let odd_servers = servers.clone().filter(|text| parse_address(text).is_err());
+    let sources = variables.iter().filter(|(field, _)| field.is_empty() || field.ends_with("PoolRef"));
+    let odd = odd_servers.map(|text| (NicField::Nameserver, text));
+    let odd = odd.chain(sources.map(|(_, text)| (NicField::Sources, *text)));
     Ok(Nic {
         network: bridge.unwrap_or_default().to_owned() + &vlan.unwrap_or_default(),
         aliases: [net].into_iter().chain(bridge).map(Into::into).collect(),
         may_be_bare: true,
-        pools: references.iter().map(|pool| pool.pool_key(namespace)).collect(),
+        pools: contract::pool_keys(&references, namespace, "/ipPoolRef", variables),
         pool_families,
         nameservers: servers.filter_map(|text| parse_address(text).ok()).collect(),
-        unreadable: odd_servers.map(|text| (NicField::Nameserver, text.to_owned())).collect(),
+        unreadable: odd.map(|(field, text)| (field, text.to_owned())).collect(),
         routes: json::items(device, "/routes").iter().filter_map(routes::read).collect(),
         ..Nic::default()
     })

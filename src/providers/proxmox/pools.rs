@@ -6,7 +6,8 @@ use super::CLUSTER;
 use crate::inventory::{Definer, Endpoint, Entry, Generator, InfraCluster, Inventory, Pool};
 use crate::net::Family;
 use crate::object::{Body, Object, json, marks};
-use crate::providers::{Decoded, contract, in_cluster};
+use crate::providers::manifests::Shape;
+use crate::providers::{Decoded, contract, endpoint, in_cluster};
 
 pub const METRIC: &str = "ipam.capmox.cluster.x-k8s.io/gateway-metric";
 /// All that v0.7 reads.
@@ -18,23 +19,31 @@ const DEFAULT_METRIC: i64 = 100;
 const CONFIGS: [(Family, &str, &str); 2] =
     [(Family::V4, "ipv4Config", "v4"), (Family::V6, "ipv6Config", "v6")];
 
+const CONFIG: &str = "addresses prefix gateway metric";
+pub const SHAPES: &[Shape] = &[
+    ("ipv4Config", CONFIG),
+    ("ipv6Config", CONFIG),
+    ("zoneConfig/*", "zone ipv4Config ipv6Config dnsServers"),
+    ("zoneConfig/*/ipv4Config", CONFIG),
+    ("zoneConfig/*/ipv6Config", CONFIG),
+];
+
 pub fn cluster(object: Object, body: Body) -> Decoded {
     let (spec, key): (Value, _) = (body.spec()?, object.key.clone());
     let mut infra = InfraCluster::new(object, contract::endpoint(body)?);
     let zones = json::items(&spec, "/zoneConfig").iter().enumerate();
     let zones = zones.map(|(index, zone)| (format!("/zoneConfig/{index}"), json::text(zone, "/zone")));
-    let mut is_unfilled = spec.get("zoneConfig").is_some_and(Value::is_string);
+    let of_zones = infra.object.variables_below("/spec/zoneConfig");
+    let mut is_unfilled = infra.object.is_unfilled_at("/spec/zoneConfig") && of_zones.is_empty()
+        || of_zones.iter().any(|(field, _)| field.matches('/').count() < 2 || field.ends_with("/zone"));
     for (parent, zone) in [(String::new(), None)].into_iter().chain(zones) {
         for (family, field, suffix) in CONFIGS {
             let pointer = format!("{parent}/{field}");
             let Some(config) = spec.pointer(&pointer).filter(|it| !it.is_null()) else { continue };
-            if config.to_string().contains("${") {
-                is_unfilled = true;
-                continue;
-            }
             let name = [Some(&*key.name), zone, Some(suffix), Some("icip")];
             let name = Vec::from_iter(name.into_iter().flatten()).join("-");
-            let mut pool = foreseen(&infra, name, config)?;
+            let mut pool = foreseen(&infra, name, config, &format!("/spec{pointer}"))?;
+            is_unfilled |= pool.is_unfilled;
             // The webhook looks at neither zones nor a control plane that is managed elsewhere.
             let is_checked =
                 zone.is_none() && spec.get("externalManagedControlPlane").is_none_or(|it| it != true);
@@ -50,17 +59,19 @@ pub fn cluster(object: Object, body: Body) -> Decoded {
                 key: key.clone(),
                 definer: Some(Definer { ranges, zone, family, layout }),
                 is_foreseen: true,
-                awaits_endpoint: infra.endpoint.is_none(),
+                awaits_endpoint: infra.endpoint.is_none() && !endpoint::is_unfilled(&infra.object),
                 present: None,
             }));
             infra.pools.push(pool);
         }
     }
-    Ok(if is_unfilled { Entry::new(infra).unfilled(key) } else { Entry::new(infra) })
+    Ok(Entry::new(infra).unfilled(is_unfilled.then_some(key)))
 }
 
-fn foreseen(infra: &InfraCluster, name: String, config: &Value) -> serde_json::Result<Pool> {
+fn foreseen(infra: &InfraCluster, name: String, config: &Value, pointer: &str) -> serde_json::Result<Pool> {
     let mut object = infra.object.offspring(infra.object.key.sibling(in_cluster::POOL, name));
+    let variables = infra.object.variables_below(pointer).into_iter();
+    object.variables = variables.map(|(field, text)| (format!("/spec{field}"), text.to_owned())).collect();
     let metric = config.get("metric").and_then(Value::as_i64).unwrap_or(DEFAULT_METRIC);
     object.annotations.insert(OLD_METRIC.into(), metric.to_string());
     // Nothing else is passed on, not even exclusions.
@@ -74,6 +85,8 @@ fn foreseen(infra: &InfraCluster, name: String, config: &Value) -> serde_json::R
 /// Ties the pools that were read to their generators, and adds those that are yet to be made.
 pub fn derive(inventory: &mut Inventory) {
     let mut generators = Vec::from_iter(inventory.infra_clusters.iter_with_shadowed());
+    // The manifest that counts comes last.
+    generators.reverse();
     generators.sort_by_key(|infra| infra.object.is_from_file());
     let mut pools =
         Vec::from_iter(inventory.pools.iter_with_shadowed().filter_map(|it| of_unread(inventory, it)));
@@ -122,6 +135,7 @@ fn versions(inventory: &Inventory, infra: &InfraCluster, foreseen: &Pool) -> Vec
     let mut pool = tied(own.unwrap_or(foreseen), own);
     if is_file {
         (pool.layout, pool.invalid) = (foreseen.layout.clone(), foreseen.invalid.clone());
+        pool.is_unfilled = foreseen.is_unfilled;
     }
     [pool].into_iter().chain(in_files.filter(|_| !is_file).map(|it| tied(it, Some(it)))).collect()
 }

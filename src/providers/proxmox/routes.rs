@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::network::Network;
 use super::pools::{METRIC, OLD_METRIC};
 use crate::inventory::{Fault, FaultKind, Generated, Gravity, Inventory, Nic, Pool};
-use crate::net::{Family, Route, parse_address};
+use crate::net::{Family, Route, has_variable, parse_address};
 use crate::object::json;
 
 const MAIN_TABLE: i64 = 254;
@@ -91,8 +91,8 @@ pub fn faults(network: &Network, inventory: &Inventory, nics: &[Nic]) -> Vec<Fau
         let Routing { table, others } = &device.routing;
         is_known &= others.is_some() && nic.generated != Generated::Unknown;
         for pool in &nic.pools {
-            let Some(pool) = inventory.pool(pool).filter(|it| it.layout.is_some() && it.invalid.is_none())
-            else {
+            let is_whole = |it: &&Pool| it.is_known() && !metric_of(it, is_legacy).is_err_and(has_variable);
+            let Some(pool) = inventory.pool(pool).filter(is_whole) else {
                 is_known = false;
                 continue;
             };

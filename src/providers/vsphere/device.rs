@@ -8,14 +8,27 @@ use super::{MACHINE, TEMPLATE, VM};
 use crate::advice::{Result, refusal};
 use crate::inventory::{Nic, NicField, NicOverride, Pool};
 use crate::net::{AddressSpec, Family, Route, parse_address};
-use crate::object::{Kind, json};
+use crate::object::{Kind, Object, json};
 use crate::providers::contract::{self, Reference, non_empty};
 use crate::providers::machine::{edit_list, write_nameservers, write_routes};
+use crate::providers::manifests::Shape;
 use crate::providers::{Habits, MachineProvider, NicChange, claims};
 
 /// v1beta2's limit on an address, which also binds what is written as v1beta1.
 const LONGEST_ADDRESS: usize = 39;
-const TEMPLATE_NICS: &str = "/spec/template/spec/network/devices";
+pub const MACHINE_NICS: &str = "/spec/network/devices";
+pub const TEMPLATE_NICS: &str = "/spec/template/spec/network/devices";
+
+pub const SHAPES: &[Shape] = &[
+    ("network", "devices routes preferredAPIServerCidr"),
+    (
+        "network/devices/*",
+        "networkName deviceName dhcp4 dhcp6 dhcp4Overrides dhcp6Overrides skipIPAllocation ipAddrs addressesFromPools \
+         gateway4 gateway6 nameservers searchDomains routes mtu macAddr",
+    ),
+    ("network/devices/*/addressesFromPools/*", "apiGroup kind name"),
+    ("network/devices/*/routes/*", "to via metric"),
+];
 
 static HABITS: Habits = Habits {
     takes_only_pools: false,
@@ -29,6 +42,8 @@ static HABITS: Habits = Habits {
 #[serde(default)]
 pub struct Network {
     devices: Vec<Device>,
+    /// For the whole machine. What the guest makes of them depends on the release.
+    routes: Vec<Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -58,12 +73,14 @@ struct DeviceRoute {
 }
 
 impl Network {
-    /// The NICs, and what is wrong with them.
-    pub fn read(self, namespace: &str) -> (Vec<Nic>, Vec<String>) {
+    /// The NICs at a JSON Pointer of an object, and what is wrong with them.
+    pub fn read(self, object: &Object, list: &str) -> (Vec<Nic>, Vec<String>) {
         let mut all_flaws = Vec::new();
         let nics = self.devices.into_iter().enumerate().map(|(index, device)| {
             let mut flaws = Vec::new();
-            let nic = device.into_nic(namespace, &mut flaws);
+            let variables = object.variables_below(&format!("{list}/{index}"));
+            let mut nic = device.into_nic(object.namespace(), &variables, &mut flaws);
+            nic.unreadable.extend(self.routes.first().map(|route| (NicField::Route, route.to_string())));
             all_flaws.extend(flaws.into_iter().map(|flaw| format!("NIC {index}: {flaw}")));
             nic
         });
@@ -72,8 +89,19 @@ impl Network {
 }
 
 impl Device {
-    fn into_nic(self, namespace: &str, flaws: &mut Vec<String>) -> Nic {
-        let mut unreadable = Vec::new();
+    fn into_nic(self, namespace: &str, variables: &[(&str, &str)], flaws: &mut Vec<String>) -> Nic {
+        let unknown =
+            variables.iter().filter_map(|(pointer, text)| Some((field_at(pointer)?, text.to_string())));
+        let mut unreadable = Vec::from_iter(unknown);
+        let mut routes = Vec::new();
+        for (index, route) in self.routes.iter().enumerate() {
+            let is_whole =
+                variables.iter().all(|(it, _)| json::below(it, &format!("/routes/{index}")).is_none());
+            match route.read().filter(|_| is_whole) {
+                Some(route) => routes.push(route),
+                None => unreadable.push((NicField::Route, route.to.clone())),
+            }
+        }
         for text in self.ip_addrs.iter().filter(|text| !matches!(text.parse(), Ok(AddressSpec::Host(_)))) {
             flaws.push(format!("address {text:?} is not in CIDR form"));
             unreadable.extend(host(text).is_none().then(|| (NicField::Address, text.clone())));
@@ -94,10 +122,15 @@ impl Device {
             dhcp6: self.dhcp6.unwrap_or_default(),
             no_ip: self.skip_ip_allocation,
             addresses: self.ip_addrs.iter().filter_map(|text| host(text)).collect(),
-            pools: self.addresses_from_pools.iter().map(|pool| pool.pool_key(namespace)).collect(),
+            pools: contract::pool_keys(
+                &self.addresses_from_pools,
+                namespace,
+                "/addressesFromPools",
+                variables,
+            ),
             gateways,
             nameservers: contract::addresses(&self.nameservers),
-            routes: self.routes.iter().filter_map(DeviceRoute::read).collect(),
+            routes,
             unreadable,
             ..Nic::default()
         }
@@ -113,6 +146,19 @@ impl Device {
             sets_search_domains: !self.search_domains.is_empty(),
         }
     }
+}
+
+/// What a variable at this JSON Pointer of a device leaves unknown, where its text does not show that.
+fn field_at(pointer: &str) -> Option<NicField> {
+    Some(match pointer {
+        "" | "/ipAddrs" | "/addressesFromPools" => NicField::Sources,
+        "/dhcp4" => NicField::Dhcp(Family::V4),
+        "/dhcp6" => NicField::Dhcp(Family::V6),
+        "/skipIPAllocation" => NicField::NoIp,
+        "/routes" => NicField::Route,
+        "/nameservers" => NicField::Nameserver,
+        _ => return None,
+    })
 }
 
 impl DeviceRoute {
@@ -138,7 +184,7 @@ impl MachineProvider for Devices {
 
     fn set_nic(&self, document: &mut Value, change: &NicChange) {
         let is_template = json::text(document, "/kind") == Some(TEMPLATE.name());
-        let list = if is_template { TEMPLATE_NICS } else { "/spec/network/devices" };
+        let list = if is_template { TEMPLATE_NICS } else { MACHINE_NICS };
         let mut devices = json::items(document, list).to_vec();
         let padding = change.networks.iter().take(change.index + 1).skip(devices.len());
         devices.extend(padding.map(|network| json!({"networkName": network})));
@@ -184,19 +230,21 @@ impl MachineProvider for Devices {
 
 fn write_device(device: &mut Value, NicChange { before, after, search_domains, .. }: &NicChange) {
     let flags = [
-        ("dhcp4", before.dhcp4, after.dhcp4),
-        ("dhcp6", before.dhcp6, after.dhcp6),
-        ("skipIPAllocation", before.no_ip, after.no_ip),
+        ("dhcp4", NicField::Dhcp(Family::V4), before.dhcp4, after.dhcp4),
+        ("dhcp6", NicField::Dhcp(Family::V6), before.dhcp6, after.dhcp6),
+        ("skipIPAllocation", NicField::NoIp, before.no_ip, after.no_ip),
     ];
-    for (field, was, is) in flags {
-        match (was, is) {
-            (false, true) => json::set(device, &[field], true),
-            (true, false) => json::remove(device, &[field]),
+    for (field, variable, was, is) in flags {
+        let is_settled = before.has_unreadable(variable) && !after.has_unreadable(variable);
+        match is {
+            true if !was => json::set(device, &[field], true),
+            false if was || is_settled => json::remove(device, &[field]),
             _ => {}
         }
     }
     if after.has_no_ip() {
-        ["ipAddrs", "routes"].into_iter().for_each(|list| json::remove(device, &[list]));
+        let pools = before.has_unreadable(NicField::Sources).then_some("addressesFromPools");
+        ["ipAddrs", "routes"].into_iter().chain(pools).for_each(|list| json::remove(device, &[list]));
     }
     edit_list(device, "ipAddrs", &after.addresses, |entry| host(entry.as_str()?), |host| json!(host));
     if before.pools != after.pools {

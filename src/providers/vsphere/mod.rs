@@ -11,7 +11,9 @@ use super::contract::{self, Conditions, INFRASTRUCTURE, non_empty};
 use super::endpoint::OnPremises;
 use super::{Decoded, Keeper, KindGroup, Provider, Reader};
 use crate::advice::Failure;
-use crate::inventory::{ClaimNames, Entry, FailureDomain, InfraMachine, NicOverride, Template, Vm, Zone};
+use crate::inventory::{
+    ClaimNames, Entry, FailureDomain, InfraMachine, Nic, NicField, NicOverride, Template, Vm, Zone,
+};
 use crate::object::{Body, Key, Kind, Object};
 
 const CLUSTER: Kind = Kind::known(INFRASTRUCTURE, "VSphereCluster");
@@ -44,9 +46,9 @@ pub(super) static PROVIDER: Provider = Provider {
 };
 static READERS: [Reader; 8] = [
     Reader::new(CLUSTER, KindGroup::InfraClusters, contract::infra_cluster),
-    Reader::new(MACHINE, KindGroup::InfraMachines, machine),
+    Reader::new(MACHINE, KindGroup::InfraMachines, machine).shapes(device::SHAPES),
     Reader::new(VM, KindGroup::Vms, vm),
-    Reader::new(TEMPLATE, KindGroup::Templates, template),
+    Reader::new(TEMPLATE, KindGroup::Templates, template).shapes(device::SHAPES),
     Reader::new(Kind::known(INFRASTRUCTURE, "VSphereDeploymentZone"), KindGroup::FailureDomains, zone)
         .cluster_scoped(),
     Reader::new(FAILURE_DOMAIN, KindGroup::FailureDomains, failure_domain).cluster_scoped(),
@@ -78,13 +80,18 @@ struct CloneSpec {
 
 fn machine(object: Object, body: Body) -> Decoded {
     let spec: CloneSpec = body.spec()?;
-    let (nics, flaws) = spec.network.read(object.namespace());
+    let (nics, flaws) = spec.network.read(&object, device::MACHINE_NICS);
+    let may_be_static =
+        |nic: &Nic| nic.has_unreadable(NicField::Address) || nic.has_unreadable(NicField::Sources);
+    let is_unfilled =
+        object.is_unfilled_at(device::MACHINE_NICS) && (nics.is_empty() || nics.iter().any(may_be_static));
+    let unfilled = is_unfilled.then(|| object.key.clone());
     let template = object.annotation(CLONED_FROM).map(|name| object.key.sibling(TEMPLATE, name));
     let mut machine = InfraMachine { nics, template, ..contract::infra_machine(object, body)? };
     machine.claim_names = Some(CLAIM_NAMES);
     machine.failure_domain = non_empty(spec.failure_domain);
     machine.has_booted |= !spec.provider_id.is_empty();
-    Ok(Entry::with_flaws(machine, flaws))
+    Ok(Entry::with_flaws(machine, flaws).unfilled(unfilled))
 }
 
 fn supervisor_machine(object: Object, body: Body) -> Decoded {
@@ -107,7 +114,7 @@ fn vm(object: Object, body: Body) -> Decoded {
     let is_powering_on =
         |it: Conditions| it.has_reason(|it| matches!(it, "PoweringOn" | "WaitingForIPAllocation"));
     Ok(Entry::new(Vm {
-        nics: spec.network.read(object.namespace()).0,
+        nics: spec.network.read(&object, device::MACHINE_NICS).0,
         has_booted: status.ready || !spec.bios_uuid.is_empty() || is_powering_on(body.status()?),
         reported: contract::reported(status.addresses.iter().map(String::as_str)),
         complaint: contract::complaint(body, status.ready),
@@ -116,7 +123,8 @@ fn vm(object: Object, body: Body) -> Decoded {
 }
 
 fn template(object: Object, body: Body) -> Decoded {
-    let (nics, flaws) = body.field::<CloneSpec>("spec.template.spec")?.network.read(object.namespace());
+    let (nics, flaws) =
+        body.field::<CloneSpec>("spec.template.spec")?.network.read(&object, device::TEMPLATE_NICS);
     Ok(Entry::with_flaws(Template { object, nics, rules: None, placement: None }, flaws))
 }
 

@@ -18,7 +18,11 @@ impl HeldAddress<'_> {
             (_, Some(host), ..) => format!("host/{host}"),
             (.., Some(reason), _) => format!("({reason})"),
             (.., Some(claim)) if kind != "cluster" => format!("claim/{claim}"),
-            _ => format!("{}/{}", if kind.ends_with("pool") { "pool" } else { &kind }, self.holder.name),
+            _ => format!(
+                "{}/{}",
+                if kind.ends_with("pool") && self.range.is_none() { "pool" } else { &kind },
+                self.holder.name
+            ),
         }
     }
 }
@@ -41,7 +45,8 @@ pub fn table(rows: &[HeldAddress], scope: &Scope, is_wide: bool) -> Table {
         let name =
             |it: &Source| if is_pinned && *it == Source::Reservation { "pin".into() } else { it.to_string() };
         let sources = row.sources.iter().filter(is_telling).map(name);
-        let first = [row.holder.namespace.clone(), row.address.to_string(), row.holder_name()];
+        let address = row.range.map_or_else(|| row.address.to_string(), |range| range.to_string());
+        let first = [row.holder.namespace.clone(), address, row.holder_name()];
         table.row(
             first
                 .into_iter()

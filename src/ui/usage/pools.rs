@@ -120,7 +120,8 @@ pub fn detail(ui: &Ui, pool: &Usage, is_wide: bool) -> String {
         for row in &pool.groups {
             let cells = [
                 format!("{} {}", row.key.kind, place(&row.key.namespace, &row.key.name)),
-                row.replicas.to_string(),
+                row.max_replicas
+                    .map_or(row.replicas.to_string(), |most| format!("{} (to {most})", row.replicas)),
                 row.max_surge.to_string(),
                 amount(Some(row.needs)),
                 row.can_roll.map_or("?", |can| if can { "yes" } else { "no" }).to_owned(),

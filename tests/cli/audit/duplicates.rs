@@ -3,7 +3,7 @@
 use super::*;
 
 fn fixed(site: &Site, cluster: &str, name: &str, cidr: &str) {
-    site.machine(cluster, name, &[static_nic(cidr)]).create();
+    site.machine(cluster, name, &[routed_nic(cidr)]).create();
 }
 
 #[test]
@@ -36,7 +36,7 @@ fn ipv6_addresses_are_compared_by_value() {
 #[test]
 fn two_nics_of_one_machine_are_two_holders() {
     let (site, _) = site_with_pool();
-    site.machine("edge", "m", &[static_nic(&site.cidr(1, 5)), static_nic(&site.cidr(1, 5))]).create();
+    site.machine("edge", "m", &[routed_nic(&site.cidr(1, 5)), static_nic(&site.cidr(1, 5))]).create();
     only(&site, "duplicate-address");
 }
 

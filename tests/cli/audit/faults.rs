@@ -138,7 +138,7 @@ fn nodes_may_not_lie_in_the_pod_cidr_but_their_cni_may() {
         .create();
     site.machine("edge", "fine", &[dhcp_nic()]).booted(&[&site.ip(1, 5), &site.ip(7, 9)]).create();
     assert_healthy(&site);
-    site.machine("edge", "a", &[static_nic(&site.cidr(7, 5))]).create();
+    site.machine("edge", "a", &[routed_nic(&site.cidr(7, 5))]).create();
     site.machine("edge", "b", &[dhcp_nic()]).booted(&[&site.ip(7, 6)]).create();
     assert!(text(&only(&site, "cidr-overlap")["message"]).ends_with("with 1 more address"));
 }

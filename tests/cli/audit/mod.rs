@@ -4,11 +4,16 @@ mod duplicates;
 mod faults;
 mod files;
 mod holders;
+mod in_place;
 mod leaks;
 mod listings;
 mod moves;
+mod outsiders;
+mod pipelines;
 mod release;
+mod repository;
 mod reserve;
+mod variables;
 
 use crate::support::*;
 
@@ -75,10 +80,74 @@ fn pooled(site: &Site, name: &str, pool: &Value, ip: &str, reported: &[&str]) ->
     machine
 }
 
+/// A static address, with the first of its /24 or /64 as the gateway.
+fn routed_nic(cidr: &str) -> Value {
+    let gateway = cidr.parse::<ipnet::IpNet>().unwrap().hosts().nth(usize::from(cidr.contains(':')));
+    merged(static_nic(cidr), json!({if cidr.contains(':') { "gateway6" } else { "gateway4" }: gateway}))
+}
+
 /// The claim `<name>-0-0` and its record, of a machine that is gone.
 pub fn leak(site: &Site, name: &str, pool: &Value, ip: &str) {
     pooled(site, name, pool, ip, &[ip]);
     for kind in ["VSphereVM", "VSphereMachine", "Machine"] {
         site.delete(kind, name);
     }
+}
+
+/// A folder of manifests, in which commands run with no cluster.
+struct Repository(tempfile::TempDir);
+
+impl Repository {
+    fn of(files: &[(&str, &str)]) -> Self {
+        let repository = Self(tempfile::tempdir().unwrap());
+        files.iter().for_each(|(name, text)| repository.write(name, text));
+        repository
+    }
+
+    fn path(&self, name: &str) -> std::path::PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn run(&self, words: &str) -> Outcome {
+        let words = Vec::from_iter(words.split(' ').chain(["--local"]));
+        command(&words).cwd(self.0.path()).with_program(&tools::tools().kubectl).run()
+    }
+
+    fn findings(&self) -> Vec<Value> {
+        items(&self.run("check -R -f . -o json").json()["findings"]).to_vec()
+    }
+}
+
+/// Of hosts 10 to 20 of 192.0.2.0/24, in four lines.
+fn pool_manifest(name: &str) -> String {
+    format!(
+        "apiVersion: ipam.cluster.x-k8s.io/v1alpha2
+kind: InClusterIPPool
+metadata: {{name: {name}, namespace: prod}}
+spec: {{addresses: [192.0.2.10-192.0.2.20], prefix: 24, gateway: 192.0.2.1}}
+"
+    )
+}
+
+/// Its first NIC is on line 7.
+fn machine_manifest(name: &str, nics: &[&str]) -> String {
+    let nics = String::from_iter(nics.iter().map(|nic| format!("    - {}\n", nic.replace('\n', "\n      "))));
+    format!(
+        "apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+kind: VSphereMachine
+metadata: {{name: {name}, namespace: prod}}
+spec:
+  network: # Rack 7
+    devices:
+{nics}"
+    )
 }

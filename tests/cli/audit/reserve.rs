@@ -68,7 +68,7 @@ fn unrecorded_addresses_get_the_records_that_claim_would_make() {
     let machine = site
         .machine("new", "m", &[dhcp_nic(), nic])
         .infrastructure_name("m-x")
-        .booted(&[&site.ip(0, 10), &vip])
+        .booted(&[&site.ip(0, 10), &site.ip(0, 12), &site.ip(0, 99), &vip])
         .create();
     let _ipam = site.in_cluster_stand_in();
     let findings = check(&site);
@@ -94,7 +94,7 @@ fn unrecorded_addresses_get_the_records_that_claim_would_make() {
 fn an_address_in_another_namespaces_pool_gets_a_reservation_there() {
     let ((site, _), other) = (site_with_pool(), Site::new());
     other.cluster("far").create();
-    other.machine("far", "m", &[static_nic(&site.cidr(0, 10))]).create();
+    other.machine("far", "m", &[routed_nic(&site.cidr(0, 10))]).create();
     let _ipam = site.in_cluster_stand_in();
     run_fix(&other, &only(&other, "unrecorded-address"));
     assert_eq!(site.list("IPAddress")[0]["spec"]["address"], site.ip(0, 10));

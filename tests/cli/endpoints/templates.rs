@@ -2,6 +2,7 @@
 //!
 //! `NETPLAN_TEST_TEMPLATES` names other folders of them, joined by `:`, such as the providers' own.
 
+use std::path::PathBuf;
 use std::{env, fs};
 
 use super::*;
@@ -24,7 +25,10 @@ fn filled(template: &str, site: &Site) -> String {
                 "RKE2_VERSION" => "v1.34.1+rke2r1".into(),
                 "CONTROL_PLANE_ENDPOINT" | "CONTROL_PLANE_ENDPOINT_IP" => OLD.into(),
                 "CLUSTER_APIENDPOINT_HOST" | "REGISTRATION_VIP" => OLD.into(),
-                "NODE_IP_RANGES" | "SECONDARY_IP_RANGES" | "DNS_SERVERS" => format!("[{}]", site.ip(9, 9)),
+                "NODE_IP_RANGES" => format!("[{}]", site.range(9, 10, 50)),
+                "SECONDARY_IP_RANGES" => format!("[{}]", site.range(8, 10, 50)),
+                "SECONDARY_GATEWAY" => site.ip(8, 1),
+                "DNS_SERVERS" => format!("[{}]", site.ip(9, 9)),
                 "ALLOWED_NODES" => "[example]".into(),
                 "TEMPLATE_VMID" => "100".into(),
                 "SUBNET_PREFIX" => "198.51.100".into(),
@@ -66,14 +70,29 @@ fn try_strictly(site: &Site, document: &Value) -> Option<Result<Value, ApiError>
     ))
 }
 
-#[test]
-fn the_api_server_accepts_every_filtered_template() {
-    let site = Site::new();
+fn templates() -> Vec<PathBuf> {
     let folders = env::var("NETPLAN_TEST_TEMPLATES").unwrap_or_else(|_| EXAMPLES.into());
     let files =
         env::split_paths(&folders).flat_map(|it| fs::read_dir(it).unwrap()).map(|it| it.unwrap().path());
+    let all = Vec::from_iter(files.filter(|path| path.extension().is_some_and(|it| it == "yaml")));
+    assert!(!all.is_empty());
+    all
+}
+
+#[test]
+fn no_filled_template_raises_a_warning() {
+    let site = Site::new();
+    for file in templates() {
+        let input = filled(&fs::read_to_string(&file).unwrap(), &site);
+        command(&["check", "--local", "-f", "-", "--fail-on", "warning"]).stdin(input).run().success();
+    }
+}
+
+#[test]
+fn the_api_server_accepts_every_filtered_template() {
+    let site = Site::new();
     let (address, mut accepted) = (site.ip(0, 9), 0);
-    for file in files.filter(|path| path.extension().is_some_and(|it| it == "yaml")) {
+    for file in templates() {
         let input = filled(&fs::read_to_string(&file).unwrap(), &site);
         let port = if input.contains("kind: RKE2ControlPlane") { 6443 } else { 8443 };
         let full = format!("--host api.example.com --address {address} --advertise --port {port}");

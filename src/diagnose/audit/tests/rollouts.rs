@@ -24,7 +24,7 @@ fn machines_without_claims_count_against_their_pool() {
             let objects =
                 site(&[vec![pool.clone()], workers(replicas, &nic_on(&pool), rest), machines.collect()]);
             let mut found = outline(&check(&inventory(&objects)));
-            found.retain(|it| !it.contains("not-provisioned"));
+            found.retain(|it| !it.contains("not-provisioned") && !it.contains("no-route"));
             assert_eq!(found, expected, "{existing} of {replicas}, {rest}");
         }
     }
@@ -51,7 +51,7 @@ fn a_template_in_use_is_audited() {
         (DHCP.to_owned(), &[][..]),
         (format!("{DHCP}, {{skipIPAllocation: true}}"), &[]),
         (format!("{DHCP}, {HELD}"), &["warning template-unaddressed"]),
-        ("{ipAddrs: [10.1.0.10/24]}".into(), &["error template-static-address"]),
+        ("{ipAddrs: [10.9.0.10/24]}".into(), &["error template-static-address"]),
         (nic_on(&pool("t/gone", 1, 1)), &["warning no-headroom"]),
     ] {
         let objects = site(&[workers(2, &nics, "{}"), vec![template("superseded", HELD)]]);

@@ -1,0 +1,96 @@
+//! What guests report, against what they were given: `address-not-applied` and `address-reused`.
+
+use std::collections::{BTreeSet, HashSet};
+use std::net::IpAddr;
+
+use super::Audit;
+use super::reports::ReportRole;
+use crate::advice::{Command, words};
+use crate::diagnose::{Code, Finding, Severity};
+use crate::inventory::{Holding, MachineView, Source};
+use crate::net::Family;
+
+/// Leaves out what `known` has explained.
+pub(super) fn findings(audit: &Audit, known: &[Finding]) -> Vec<Finding> {
+    let with_code = |code| known.iter().filter(move |it| it.code == code);
+    let drifted: HashSet<_> = with_code(Code::AddressDrift).map(|it| &it.object).collect();
+    let doubled: HashSet<_> = with_code(Code::DuplicateAddress).filter_map(|it| it.address).collect();
+    let views = audit.fleet.views().filter(|it| it.is_in(audit.scope) && !drifted.contains(it.key()));
+    let shared = audit.ledger.iter().filter(|(address, _)| !doubled.contains(address));
+    let reused = shared.filter_map(|(address, holdings)| reused(audit, address, holdings));
+    views.filter_map(|view| not_applied(audit, view)).chain(reused).collect()
+}
+
+/// A guest need not report every NIC, so only an address in the place of its own is proof.
+fn not_applied(audit: &Audit, view: &MachineView) -> Option<Finding> {
+    let reported = BTreeSet::from_iter(view.reported());
+    // Where a provider has rules of its own, it reports what it has given.
+    if reported.is_empty() || !view.infra.is_provisioned || view.is_deleting() || view.infra.rules.is_some() {
+        return None;
+    }
+    let statics = view
+        .nics
+        .iter()
+        .enumerate()
+        .flat_map(|(nic, it)| it.addresses.iter().map(move |host| (nic, host.addr())));
+    let pooled = audit
+        .fleet
+        .slots(view)
+        .into_iter()
+        .filter_map(|it| Some((it.nic, audit.fleet.answer_of(it.claim?)?.address)));
+    let given = Vec::from_iter(statics.chain(pooled));
+    let (nic, lacking) = given.iter().copied().find(|(_, address)| !reported.contains(address))?;
+    let family = Family::of(lacking);
+    let is_stray = |address: &&IpAddr| {
+        let mut reports = audit.ledger.at(**address).iter().filter(|it| it.source == Source::Reported);
+        Family::of(**address) == family
+            && given.iter().all(|(_, own)| own != *address)
+            && reports
+                .find(|it| it.holder == view.key())
+                .is_some_and(|it| audit.reports.role(**address, it).is_some())
+    };
+    let leases = view.nics.iter().filter(|it| it.dhcp(family) || !it.unreadable.is_empty()).count();
+    let has_stray = reported.iter().filter(is_stray).count() > leases;
+    let (name, instead) = (view.machine_or_infra().key.path(), words::some_of(&reported, 3));
+    let message =
+        format!("machine {name} was given {lacking} on NIC {nic}, but its guest reports only {instead}");
+    let finding =
+        Finding::new(Code::AddressNotApplied, view.key(), message).machine(view, Some(nic)).address(lacking);
+    Some(finding.severity(if has_stray { Severity::Warning } else { Severity::Info }).hint(
+        "A guest takes its addresses at its first boot. See that its image lets cloud-init set up the network, and replace the machine.",
+    ))
+}
+
+/// Kubernetes then has two Nodes with one address, and the old one's removal can cut the new one off.
+fn reused<'a>(audit: &Audit<'a>, address: IpAddr, holdings: &[Holding<'a>]) -> Option<Finding> {
+    let is_leaving = |it: &Holding| {
+        it.source_object.is_deleting() || audit.fleet.view(it.holder).is_some_and(MachineView::is_deleting)
+    };
+    let old = holdings
+        .iter()
+        .find(|it| it.source == Source::Reported && it.source_object.is_deleting() && it.abroad.is_none())?;
+    let is_own = |report: &Holding<'a>| {
+        !audit.reports.is_borrowed(address, report)
+            && audit.reports.role_among_others(address, report) == Some(ReportRole::Primary)
+    };
+    let is_successor = |it: &&Holding<'a>| {
+        let has_it = matches!(it.source, Source::Record | Source::Static)
+            || it.source == Source::Reported && is_own(it) && is_own(old);
+        it.machine.is_some()
+            && it.who() != old.who()
+            && it.network == old.network
+            && has_it
+            && !is_leaving(it)
+    };
+    let new = holdings.iter().find(is_successor).filter(|new| audit.covers(new) || audit.covers(old))?;
+    let message = format!(
+        "{address} is {new}, while {}, which is being deleted, still reports it",
+        old.source_object.key
+    );
+    let finding = Finding::of_holding(Code::AddressReused, new, message).warning().address(address);
+    let finding =
+        finding.suggest("See what keeps the old one", Command::kubectl("describe", &old.source_object.key));
+    Some(finding.hints(
+        new.entry.map(|_| "If its pool can let freed addresses rest for a while, turn that on.".into()),
+    ))
+}

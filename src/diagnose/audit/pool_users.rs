@@ -1,0 +1,107 @@
+//! Pools that do not suit a cluster which draws on them: `cidr-overlap` and `pool-of-another-cluster`.
+
+use std::collections::BTreeMap;
+
+use super::{Audit, templates};
+use crate::advice::words;
+use crate::diagnose::{Code, Finding};
+use crate::inventory::{Network, Pool};
+use crate::model::Demand;
+use crate::net::{AddressSet, has_variable};
+use crate::object::marks::Purpose;
+use crate::object::{Key, Object};
+use crate::providers::capi;
+use crate::providers::cluster_class::member::Member;
+
+/// Leaves out the clusters whose addresses `known` has found in those CIDRs already.
+pub(super) fn findings<'a>(
+    audit: &Audit<'a>,
+    demands: &BTreeMap<&'a Key, Demand<'a>>,
+    known: &[Finding],
+) -> Vec<Finding> {
+    let mut found = Vec::new();
+    for ((namespace, name, _), pool) in users(audit, demands) {
+        let cluster = Key::new(capi::CLUSTER, namespace, name);
+        let is_it = |it: &Finding| it.code == Code::CidrOverlap && it.object == cluster;
+        let is_known =
+            known.iter().filter(|it| is_it(it)).any(|it| it.address.is_some_and(|it| pool.can_allocate(it)));
+        let own = [of_another(audit, &cluster, pool), in_cidr(audit, &cluster, pool).filter(|_| !is_known)];
+        found.extend(own.into_iter().flatten().map(|it| it.warning().cluster(Some(name)).pool(pool.key())));
+    }
+    found
+}
+
+/// By the namespace and name of a cluster in scope: the pools that its machines draw on, or will.
+fn users<'a>(
+    audit: &Audit<'a>,
+    demands: &BTreeMap<&'a Key, Demand<'a>>,
+) -> BTreeMap<(&'a str, &'a str, &'a Key), &'a Pool> {
+    let (inventory, scope, mut all) = (audit.inventory, audit.scope, BTreeMap::new());
+    let mut add = |user: &'a Object, cluster: Option<&'a str>, pool: &Key| {
+        let Some((cluster, pool)) = cluster.zip(inventory.pool(pool)) else { return };
+        if scope.admits(user, Some(cluster))
+            || pool.object.is_from_file() && scope.admits(&pool.object, Some(cluster))
+        {
+            all.insert((user.namespace(), cluster, pool.key()), pool);
+        }
+    };
+    for (pool, demand) in demands {
+        demand.draws.iter().for_each(|draw| add(&draw.group.object, draw.group.cluster.as_deref(), pool));
+    }
+    for view in audit.fleet.views().filter(|view| !view.is_deleting()) {
+        let claims = audit.fleet.claims_of(view).iter().filter_map(|key| inventory.claims.get(key));
+        let of_claims =
+            claims.filter(|it| Purpose::of(&it.object) != Some(Purpose::Static)).map(|it| &it.pool);
+        let of_data = view
+            .server
+            .iter()
+            .filter_map(|it| it.template)
+            .flat_map(|it| &it.pools)
+            .filter_map(|it| it.fixed());
+        let pools = view.nics.iter().flat_map(|nic| &nic.pools).chain(of_claims).chain(of_data);
+        pools.for_each(|pool| add(&view.infra.object, view.cluster_name(), pool));
+    }
+    for cluster in inventory.clusters.iter() {
+        let infra = cluster.infrastructure.as_ref().and_then(|key| inventory.infra_clusters.get(key));
+        let mut pools = Vec::from_iter(infra.iter().flat_map(|it| &it.pools).map(|it| it.key().clone()));
+        for (_, rendered) in Member::all(cluster).iter().filter_map(|it| templates::foreseen(audit, it)) {
+            pools.extend(rendered.templates.iter().flat_map(|it| &it.nics).flat_map(|nic| nic.pools.clone()));
+        }
+        pools.iter().for_each(|pool| add(&cluster.object, Some(cluster.object.name()), pool));
+    }
+    all
+}
+
+fn in_cidr(audit: &Audit, key: &Key, pool: &Pool) -> Option<Finding> {
+    let (cluster, reach) = (audit.inventory.clusters.get(key)?, pool.reach());
+    cluster.internal_cidrs.iter().find_map(|(role, cidr)| {
+        let inside = reach.intersection(&AddressSet::from_iter([*cidr]));
+        // A cloud's CNI may give pods addresses of the nodes' own subnet.
+        inside.lowest().filter(|it| Network::of_cloud(cluster, *it).is_none())?;
+        let ranges = words::some_of(inside.ranges(), 3);
+        let message = format!(
+            "{} gives the machines of {key} addresses in its {role} CIDR {cidr}: {ranges}",
+            pool.key()
+        );
+        let cure = "Change the CIDR before the cluster is made, or give its machines another pool.";
+        Some(Finding::new(Code::CidrOverlap, key, message).hint(cure))
+    })
+}
+
+fn of_another(audit: &Audit, user: &Key, pool: &Pool) -> Option<Finding> {
+    let key = pool.key();
+    let generating = || {
+        let generator = &pool.generator.as_ref()?.key;
+        let mut clusters = audit.inventory.clusters.in_namespace(&key.namespace);
+        Some(clusters.find(|it| it.infrastructure.as_ref() == Some(generator))?.object.name().to_owned())
+    };
+    let owning = || pool.object.owner_keys().find(|it| it.kind == capi::CLUSTER).map(|it| it.name);
+    let owner = pool.cluster.clone().or_else(generating).or_else(owning)?;
+    (owner != user.name && !has_variable(&owner) && !has_variable(&user.name)).then(|| {
+        let message = format!(
+            "{user} draws on {key}, which belongs to cluster {owner}, and is moved and deleted with that"
+        );
+        Finding::new(Code::PoolOfAnotherCluster, key, message)
+            .hint(format!("Give {} a pool of its own, and move its groups there with `template`.", user.name))
+    })
+}

@@ -1,0 +1,64 @@
+//! Ties findings to the objects that people write: where those stand, and what they ask to have left out.
+
+use strum::VariantArray;
+
+use super::{Code, Finding};
+use crate::advice::words;
+use crate::inventory::Inventory;
+use crate::object::marks::IGNORE;
+use crate::object::{Key, Scope};
+use crate::providers::capi;
+
+/// Its object, and what stands for that: a pool's generator, or a machine's Machine.
+fn subjects(inventory: &Inventory, finding: &Finding) -> Vec<Key> {
+    let own = &finding.object;
+    let generator = inventory.pools.get(own).map(|pool| pool.defined_by().clone());
+    let machine = finding.machine.as_ref().filter(|_| inventory.infra_machines.get(own).is_some());
+    [own.clone()]
+        .into_iter()
+        .chain(generator)
+        .chain(machine.map(|it| own.sibling(capi::MACHINE, it)))
+        .collect()
+}
+
+/// One about a live object is put at the manifest of its pool or cluster, which brought it up.
+pub fn locate(inventory: &Inventory, findings: &mut [Finding]) {
+    let files = &inventory.files;
+    for finding in findings.iter_mut().filter(|it| it.location.is_none() && !files.copies.is_empty()) {
+        let namespace = &finding.object.namespace;
+        let pool =
+            inventory.pools_for(namespace).find(|it| Some(it.object.name()) == finding.pool.as_deref());
+        let cluster = finding.cluster.as_ref().map(|name| finding.object.sibling(capi::CLUSTER, name));
+        let mut keys = subjects(inventory, finding)
+            .into_iter()
+            .chain(pool.map(|it| it.defined_by().clone()))
+            .chain(cluster);
+        finding.location = keys.find_map(|key| files.place(&key).cloned());
+    }
+}
+
+fn words_in(annotation: &str) -> impl Iterator<Item = &str> {
+    annotation.split(|c: char| c == ',' || c.is_whitespace()).filter(|word| !word.is_empty())
+}
+
+/// Takes out the findings whose objects ask for that, and says how many they were.
+pub fn silence(inventory: &Inventory, findings: &mut Vec<Finding>) -> usize {
+    let is_silenced = |finding: &mut Finding| {
+        let annotations =
+            subjects(inventory, finding).into_iter().filter_map(|key| inventory.ignored.get(&key));
+        annotations.flat_map(|it| words_in(it)).any(|word| word == finding.code.to_string())
+    };
+    findings.extract_if(.., is_silenced).count()
+}
+
+/// A slip in the annotation would otherwise look like a rule that cannot be silenced.
+pub fn unknown_codes(inventory: &Inventory, scope: &Scope) -> Vec<String> {
+    let codes = Vec::from_iter(Code::VARIANTS.iter().map(Code::to_string));
+    let annotated = inventory.ignored.iter().filter(|(key, _)| scope.has_namespace(&key.namespace));
+    let named = annotated.flat_map(|(key, annotation)| words_in(annotation).map(move |word| (key, word)));
+    let slip = |(key, word)| {
+        let guess = words::did_you_mean(word, codes.iter().map(String::as_str));
+        format!("{IGNORE} of {key} names {word}, which is no code{guess}")
+    };
+    named.filter(|(_, word)| !codes.iter().any(|code| code == word)).map(slip).collect()
+}

@@ -1,0 +1,107 @@
+//! Adds the objects of `-f` and `-k`.
+
+use serde_json::Value;
+
+use super::{Access, Loader};
+use crate::advice::{Result, unusable};
+use crate::inventory::UnknownField;
+use crate::manifest::Manifests;
+use crate::net::has_variable;
+use crate::object::{Body, ItemId, Object, Origin, marks};
+use crate::providers::decode::{decode, identify, without_position};
+use crate::providers::{self, KindGroup, Reader, capi, manifests};
+
+impl Loader<'_> {
+    pub(super) fn add_files(&mut self, files: &Manifests) -> Result<()> {
+        self.inventory.files.skipped.clone_from(&files.skipped);
+        self.inventory.files.names_template = files.names_template;
+        for (id, text) in files.objects() {
+            let (mut object, body) = match manifests::parse(text, Origin::File(id)) {
+                Ok(parsed) => parsed,
+                Err(error) => {
+                    let kind = identify(text).0.kind;
+                    if !providers::is_ours(Some(kind.group()), kind.name()) && kind != providers::NAMESPACE {
+                        continue;
+                    }
+                    let failure = unusable!("its metadata cannot be read: {}", without_position(&error));
+                    return Err(failure.hint("mend the object, or leave it out").about(files.location(id)));
+                }
+            };
+            providers::check_spelling(&object.key.kind).map_err(|it| it.about(files.location(id)))?;
+            let reader = providers::reader(&object.key.kind);
+            if reader.as_ref().is_some_and(|reader| !reader.is_namespaced) {
+                object.key.namespace.clear();
+            } else if object.key.namespace.is_empty() {
+                object.key.namespace = self.home.to_owned();
+            }
+            match reader {
+                Some(_) if self.note_copy(files, id, &object) => {}
+                Some(reader) => self.add_manifest(files, id, &reader, object, body),
+                None if capi::is_cluster_part(&object.key.kind) => self.inventory.undecoded.push(object.key),
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes where an object is written, and says whether the copy before it is the same.
+    fn note_copy(&mut self, files: &Manifests, id: ItemId, object: &Object) -> bool {
+        let (known, key) = (&mut self.inventory.files, &object.key);
+        let value = |id| serde_json::from_str::<Value>(files.json(id)).ok();
+        let earlier = known.items(key).next_back();
+        let is_same = earlier.is_some_and(|earlier| value(earlier) == value(id));
+        let is_marked = |id| files.json(id).contains(marks::MANAGER);
+        let matters = |earlier| !providers::is_built_in(&key.kind) || is_marked(earlier) || is_marked(id);
+        if !is_same && earlier.is_some_and(matters) && !known.conflicts.contains(key) {
+            known.conflicts.push(key.clone());
+        }
+        if earlier.is_none() && has_variable(&key.path()) {
+            known.variably_named.push(key.clone());
+        }
+        known.copies.entry(key.clone()).or_default().extend(files.place(id, None).map(|place| (id, place)));
+        is_same
+    }
+
+    fn add_manifest(
+        &mut self,
+        files: &Manifests,
+        id: ItemId,
+        reader: &Reader,
+        mut object: Object,
+        body: Body,
+    ) {
+        let inventory = &mut self.inventory;
+        if self.api.is_none() {
+            let versions = &mut inventory.coverage.api_versions;
+            versions.entry(reader.kind.clone()).or_insert_with(|| object.api_version.clone());
+        }
+        let placed =
+            |field: UnknownField| UnknownField { place: files.place(id, Some(&field.pointer)), ..field };
+        inventory
+            .files
+            .unknown_fields
+            .extend(manifests::unknown_fields(reader, &object, body).into_iter().map(placed));
+        // A topology is worked out from whole objects.
+        let is_of_topology =
+            matches!(reader.kind_group, KindGroup::Clusters | KindGroup::Classes | KindGroup::Templates);
+        if self.access == Access::Write || is_of_topology {
+            object.keep(body);
+        }
+        let patches = files.patches_of(id, &object.key);
+        let mut add = |object, body, patched: &[&str]| {
+            let location = || format!(" ({})", files.location(id));
+            decode(object, location, |object| manifests::decode(reader, object, body, patched))
+                .add_to(inventory);
+        };
+        // A report must not rest on a value that is replaced, and a write must keep off those that replace it.
+        if self.access == Access::Read {
+            let patched = Vec::from_iter(patches.iter().flat_map(|it| &it.fields).map(String::as_str));
+            return add(object, body, &patched);
+        }
+        let variants =
+            patches.iter().filter_map(|patch| Some(patch.applied_to(body.whole().ok()?)?.to_string()));
+        let variants = Vec::from_iter(variants);
+        variants.iter().filter_map(|text| Body::of(text).ok()).for_each(|it| add(object.clone(), it, &[]));
+        add(object, body, &[]);
+    }
+}

@@ -1,0 +1,122 @@
+//! The addresses of Services, and the ranges from which MetalLB, kube-vip and Cilium give them.
+
+use serde_json::Value;
+
+use super::{CONFIG_MAP, singles};
+use crate::inventory::{Entry, Holder, Source};
+use crate::net::{AddressRange, has_variable, is_local_only};
+use crate::object::{Body, Kind, Object, json};
+use crate::providers::Decoded;
+
+pub const METALLB_POOL: Kind = Kind::known("metallb.io", "IPAddressPool");
+pub const CILIUM_POOL: Kind = Kind::known("cilium.io", "CiliumLoadBalancerIPPool");
+
+const REQUESTS: [&str; 5] = [
+    "metallb.io/loadBalancerIPs",
+    "metallb.universe.tf/loadBalancerIPs",
+    "kube-vip.io/loadbalancerIPs",
+    "lbipam.cilium.io/ips",
+    "io.cilium/lb-ipam-ips",
+];
+/// Words without which a text is not worth parsing.
+const SIGNS: [&str; 4] = ["IPAddressPool", "CiliumLoadBalancerIPPool", "address-pools", "kubevip"];
+/// A ConfigMap of add-ons may hold a ConfigMap, which holds MetalLB's old settings.
+const DEEPEST: usize = 2;
+
+pub fn service(object: Object, body: Body) -> Decoded {
+    let spec: Value = body.spec()?;
+    let mut texts = Vec::from_iter(json::items(&spec, "/externalIPs").iter().filter_map(Value::as_str));
+    let is_balanced = spec["type"] == "LoadBalancer";
+    let status: Value = if is_balanced { body.status()? } else { Value::Null };
+    texts.extend(json::items(&status, "/loadBalancer/ingress").iter().filter_map(|it| json::text(it, "/ip")));
+    let requests = REQUESTS
+        .iter()
+        .filter_map(|name| object.annotation(name))
+        .chain(json::text(&spec, "/loadBalancerIP"));
+    texts.extend(requests.filter(|_| is_balanced).flat_map(|list| list.split(',')));
+    Ok(Entry::nothing().with_holders(singles(&object, Source::Service, texts.into_iter())))
+}
+
+pub fn decode(object: Object, body: Body) -> Decoded {
+    let texts = ranges_in(&object.key.kind, &body.whole()?, DEEPEST);
+    let unfilled = texts.iter().any(|it| has_variable(it)).then(|| object.key.clone());
+    Ok(Entry::nothing().with_holders(holders(&object, texts)).unfilled(unfilled))
+}
+
+pub fn holders(object: &Object, texts: Vec<String>) -> Vec<Holder> {
+    let ranges = texts.iter().filter_map(|text| text.replace(' ', "").parse::<AddressRange>().ok());
+    // kube-vip takes 0.0.0.0/32 for DHCP.
+    let ranges = ranges.filter(|range| !is_local_only(range.first()));
+    ranges.map(|range| Holder::new(object, range, Source::Range, "")).collect()
+}
+
+/// Those of the manifests in a text, as a workload cluster's add-ons are written.
+pub fn ranges_in_text(text: &str) -> Vec<String> {
+    embedded(text, DEEPEST)
+}
+
+fn embedded(text: &str, depth: usize) -> Vec<String> {
+    if depth == 0 || !SIGNS.iter().any(|sign| text.contains(sign)) {
+        return Vec::new();
+    }
+    let of_document = |document: &Value| {
+        let field = |pointer| json::text(document, pointer).unwrap_or_default();
+        let legacy = json::items(document, "/address-pools").iter().flat_map(|it| texts_at(it, "/addresses"));
+        let own =
+            ranges_in(&Kind::from_api_version(field("/apiVersion"), field("/kind")), document, depth - 1);
+        Vec::from_iter(legacy.chain(own))
+    };
+    // A bundle of an operator is long, and only a few of its documents can be of interest.
+    let documents = text.split("\n---").filter(|it| SIGNS.iter().any(|sign| it.contains(sign)));
+    documents.filter_map(|it| serde_saphyr::from_str(it).ok()).flat_map(|it| of_document(&it)).collect()
+}
+
+fn ranges_in(kind: &Kind, document: &Value, depth: usize) -> Vec<String> {
+    if *kind == METALLB_POOL {
+        texts_at(document, "/spec/addresses")
+    } else if *kind == CILIUM_POOL && document.pointer("/spec/disabled").is_none_or(|it| it != true) {
+        ["/spec/blocks", "/spec/cidrs"]
+            .iter()
+            .flat_map(|it| json::items(document, it))
+            .filter_map(span)
+            .collect()
+    } else if *kind == CONFIG_MAP {
+        let values = document["data"].as_object().into_iter().flat_map(|it| it.values());
+        values
+            .filter_map(Value::as_str)
+            .flat_map(|text| embedded(text, depth))
+            .chain(of_kube_vip(document))
+            .collect()
+    } else {
+        Vec::new()
+    }
+}
+
+/// A list of texts, or the variable that stands for it.
+fn texts_at(document: &Value, pointer: &str) -> Vec<String> {
+    let all = json::items(document, pointer).iter().chain(document.pointer(pointer));
+    all.filter_map(Value::as_str).map(str::to_owned).collect()
+}
+
+/// From a `cidr`, or a `start` and its end.
+pub fn span(block: &Value) -> Option<String> {
+    let between = || {
+        let start = json::text(block, "/start")?;
+        Some(format!("{start}-{}", json::text(block, "/stop").or(json::text(block, "/end")).unwrap_or(start)))
+    };
+    json::text(block, "/cidr").map(str::to_owned).or_else(between)
+}
+
+/// Its ConfigMap can have any name. A range is not used where a CIDR applies.
+fn of_kube_vip(config_map: &Value) -> Vec<String> {
+    let Some(data) = config_map["data"].as_object() else { return Vec::new() };
+    let is_its = json::text(config_map, "/metadata/name").is_some_and(|name| name.contains("vip"))
+        || data.contains_key("cidr-global")
+        || data.contains_key("range-global");
+    let is_used = |key: &str| match key.strip_prefix("range-") {
+        Some(scope) => !data.contains_key(&format!("cidr-{scope}")) && !data.contains_key("cidr-global"),
+        None => key.starts_with("cidr-"),
+    };
+    let lists = data.iter().filter(|(key, _)| is_its && is_used(key)).filter_map(|(_, list)| list.as_str());
+    lists.flat_map(|list| list.split(',')).map(str::to_owned).collect()
+}

@@ -1,0 +1,64 @@
+//! Kinds that are read only for the addresses that they show to be in use.
+
+mod balancers;
+pub(super) mod servers;
+#[cfg(test)]
+mod tests;
+
+use serde_json::Value;
+
+use super::{Decoded, KindGroup, Provider, Reader, SERVICE};
+use crate::inventory::{Entry, Holder, Source};
+use crate::net::parse_address;
+use crate::object::{Body, Key, Kind, Object, json};
+
+pub const CONFIG_MAP: Kind = Kind::known("", "ConfigMap");
+
+pub(super) static PROVIDER: Provider = Provider::reading(&READERS);
+static READERS: [Reader; 11] = [
+    Reader::new(SERVICE, KindGroup::Holders, balancers::service),
+    Reader::new(CONFIG_MAP, KindGroup::Settings, balancers::decode),
+    Reader::new(balancers::METALLB_POOL, KindGroup::Holders, balancers::decode)
+        .shapes(&[("", "addresses autoAssign avoidBuggyIPs serviceAllocation")]),
+    Reader::new(balancers::CILIUM_POOL, KindGroup::Holders, balancers::decode).cluster_scoped(),
+    Reader::new(Kind::known("tinkerbell.org", "Hardware"), KindGroup::Holders, hardware),
+    Reader::new(Kind::known("bmc.tinkerbell.org", "Machine"), KindGroup::Holders, controller),
+    bootstrap("KubeadmConfigTemplate"),
+    bootstrap("RKE2ConfigTemplate"),
+    bootstrap("TalosConfigTemplate"),
+    bootstrap("KThreesConfigTemplate"),
+    bootstrap("K0sWorkerConfigTemplate"),
+];
+
+/// Of all a cluster's ConfigMaps, the one that is read.
+pub fn kube_vip_settings() -> Key {
+    Key::new(CONFIG_MAP, "kube-system", "kubevip")
+}
+
+const fn bootstrap(name: &'static str) -> Reader {
+    Reader::new(Kind::known("bootstrap.cluster.x-k8s.io", name), KindGroup::Holders, |object, body| {
+        Ok(Entry::nothing().with_holders(servers::named_by(&object, body)))
+    })
+}
+
+/// Texts that are not addresses hold nothing.
+fn singles<'a>(object: &Object, source: Source, texts: impl Iterator<Item = &'a str>) -> Vec<Holder> {
+    texts.filter_map(|text| Some(Holder::new(object, parse_address(text).ok()?, source, ""))).collect()
+}
+
+fn hardware(object: Object, body: Body) -> Decoded {
+    let spec: Value = body.spec()?;
+    let addresses =
+        json::items(&spec, "/interfaces").iter().filter_map(|it| json::text(it, "/dhcp/ip/address"));
+    let holders = [singles(&object, Source::Hardware, addresses), servers::named_by(&object, body)];
+    Ok(Entry::nothing().with_holders(holders.into_iter().flatten().collect()))
+}
+
+fn controller(object: Object, body: Body) -> Decoded {
+    let spec: Value = body.spec()?;
+    Ok(Entry::nothing().with_holders(singles(
+        &object,
+        Source::Bmc,
+        json::text(&spec, "/connection/host").into_iter(),
+    )))
+}

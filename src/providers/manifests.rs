@@ -1,0 +1,111 @@
+//! What a manifest can have that an API server's object cannot: variables, and fields that its kind lacks.
+
+use serde_json::{Value, json};
+
+use super::{Decoded, KindGroup, Reader};
+use crate::inventory::{Entry, UnknownField};
+use crate::net::has_variable;
+use crate::object::{Body, Object, Origin, fields, json};
+
+/// Stands for a value that a kustomization replaces.
+const PATCHED: &str = "${patched}";
+
+/// The maps at a path below a spec, in which `*` is every item of a list, and the fields that any release gives them.
+pub type Shape = (&'static str, &'static str);
+
+/// Leaves out the parts of the metadata that are variables where a list or a map belongs.
+pub fn parse(text: &str, origin: Origin) -> serde_json::Result<(Object, Body<'_>)> {
+    Object::parse(text, origin).or_else(|_| {
+        let mut document: Value = serde_json::from_str(text)?;
+        if let Some(metadata) = document.get_mut("metadata").and_then(Value::as_object_mut) {
+            metadata
+                .retain(|key, value| key.starts_with("name") || !value.as_str().is_some_and(has_variable));
+        }
+        Ok((Object::parse(&document.to_string(), origin)?.0, Body::of(text)?))
+    })
+}
+
+/// The reader finds the variables in [`Object::variables`], and sees none where it expects another type than text.
+/// The fields at the `patched` JSON Pointers count as variables too.
+pub fn decode(reader: &Reader, mut object: Object, body: Body, patched: &[&str]) -> Decoded {
+    if patched.is_empty() && !has_variable(body.text()) {
+        return reader.read(object, body);
+    }
+    let mut document: Value = body.whole()?;
+    let in_spec = patched.iter().filter(|it| json::below(it, "/spec").is_some());
+    in_spec.for_each(|pointer| mark_patched(&mut document, pointer));
+    let texts = fields::texts_below(&document, &["/spec"]).into_iter().filter(|it| has_variable(&it.text));
+    object.variables = texts.map(|field| (field.pointer, field.text.into_owned())).collect();
+    let mut left = object.variables.clone();
+    loop {
+        let error = match reader.read(object.clone(), Body::of(&document.to_string())?) {
+            Ok(entry) => return Ok(entry),
+            Err(error) => error,
+        };
+        // An error quotes the value that was not expected.
+        let problem = error.to_string();
+        let is_quoted =
+            |text: &str| problem.contains(&format!("{text:?}")) || problem.contains(&format!("`{text}`"));
+        let misfits = Vec::from_iter(left.extract_if(.., |(_, text)| is_quoted(text)));
+        let is_of_variable = left.len() < object.variables.len();
+        // No part of a port's setting means anything without the rest.
+        let is_indivisible = matches!(reader.kind_group, KindGroup::Switching | KindGroup::Quotas);
+        if misfits.is_empty() || is_indivisible {
+            return if is_of_variable { Ok(Entry::unknown(&object)) } else { Err(error) };
+        }
+        misfits.iter().for_each(|(pointer, _)| blank(&mut document, pointer));
+    }
+}
+
+/// Where the pointer leads to no item of a list, the whole list is unknown.
+fn mark_patched(mut value: &mut Value, pointer: &str) {
+    for key in pointer.split('/').skip(1) {
+        let index = key.parse::<usize>().ok().filter(|index| value.get(index).is_some());
+        value = match index {
+            Some(index) => &mut value[index],
+            None if value.is_object() || value.is_null() => &mut value[key],
+            None => break,
+        };
+    }
+    *value = PATCHED.into();
+}
+
+/// An item of a list keeps its place.
+fn blank(document: &mut Value, pointer: &str) {
+    let parent = pointer.rsplit_once('/').and_then(|(parent, _)| document.pointer(parent));
+    match parent.is_some_and(Value::is_array) {
+        true => json::set_at(document, pointer, json!({})),
+        false => json::write(document, pointer, None),
+    }
+}
+
+pub fn unknown_fields(reader: &Reader, object: &Object, body: Body) -> Vec<UnknownField> {
+    let Some(document) = (!reader.shapes.is_empty()).then(|| body.whole::<Value>().ok()).flatten() else {
+        return Vec::new();
+    };
+    let root = if reader.kind_group == KindGroup::Templates { "/spec/template/spec" } else { "/spec" };
+    let mut found = Vec::new();
+    for (path, names) in reader.shapes {
+        let known = Vec::from_iter(names.split_whitespace());
+        for pointer in path.split('/').filter(|it| !it.is_empty()).fold(vec![root.to_owned()], |all, key| {
+            all.iter().flat_map(|pointer| children(&document, pointer, key)).collect()
+        }) {
+            let keys =
+                document.pointer(&pointer).and_then(Value::as_object).into_iter().flat_map(|it| it.keys());
+            found.extend(keys.filter(|key| !known.contains(&key.as_str()) && !has_variable(key)).map(
+                |key| {
+                    let (object, pointer) = (object.key.clone(), format!("{pointer}/{key}"));
+                    UnknownField { object, pointer, known: known.clone(), place: None }
+                },
+            ));
+        }
+    }
+    found
+}
+
+fn children(document: &Value, pointer: &str, key: &str) -> Vec<String> {
+    match key {
+        "*" => (0..json::items(document, pointer).len()).map(|index| format!("{pointer}/{index}")).collect(),
+        key => vec![format!("{pointer}/{key}")],
+    }
+}

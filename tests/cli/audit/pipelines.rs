@@ -1,0 +1,75 @@
+//! `check` as a gate: locations, formats, thresholds and silencing.
+
+use super::*;
+
+const ODD_NAME: &str = "a,b:c%.yaml";
+
+/// Two pools that overlap, of which `blue` also has a gateway outside its subnet.
+fn faulty() -> String {
+    format!(
+        "{}---\n{}",
+        pool_manifest("red"),
+        pool_manifest("blue").replace("2.10-", "2.15-").replace("192.0.2.1}", "198.51.100.1}")
+    )
+}
+
+#[test]
+fn a_finding_has_its_place_in_every_format() {
+    let repository = Repository::of(&[(ODD_NAME, &faulty())]);
+    assert_eq!(repository.findings()[0]["location"], json!({"file": "./a,b:c%.yaml", "line": 6}));
+    repository.run("check -f .").stdout_has("a,b:c%.yaml:6: ");
+    let github = repository.run("check -f . -o github");
+    github
+        .code(1)
+        .stdout_has("::error file=a%2Cb%3Ac%25.yaml,line=6,title=pool-overlap::")
+        .stdout_has("\n::warning file=");
+
+    let sarif = repository.run("check -f . -o sarif").code(1).json();
+    let (run, place) = (
+        &sarif["runs"][0],
+        json!({"artifactLocation": {"uri": "a%2Cb%3Ac%25.yaml"}, "region": {"startLine": 6}}),
+    );
+    assert_eq!((&sarif["version"], &run["results"][1]["level"]), (&json!("2.1.0"), &json!("warning")));
+    assert_eq!(run["results"][0]["locations"][0]["physicalLocation"], place);
+    assert_eq!(run["results"][0]["ruleId"], run["tool"]["driver"]["rules"][0]["id"]);
+}
+
+#[test]
+fn a_manifest_cannot_write_a_workflow_command() {
+    let hostile = faulty().replace("name: blue", r#"name: "blue%0A\n::stop-commands::x""#);
+    let outcome = Repository::of(&[("a.yaml", &hostile)]).run("check -f . -o github");
+    assert_eq!(outcome.stdout_has("blue%250A").stdout.lines().count(), 2);
+    assert!(!outcome.stderr.lines().any(|line| line.trim_start().starts_with("::")));
+}
+
+#[test]
+fn warnings_and_single_codes_can_fail_the_run() {
+    let repository = Repository::of(&[("a.yaml", &faulty())]);
+    for (ground, status) in [
+        ("error", 0),
+        ("warning", 1),
+        ("info", 1),
+        ("no-headroom", 0),
+        ("no-headroom,gateway-outside-subnet", 1),
+        ("warnign", 2),
+    ] {
+        repository.run(&format!("check -f . --ignore pool-overlap --fail-on {ground}")).code(status);
+    }
+    repository.run("check -f . --fail-on no-headroom").code(1);
+}
+
+#[test]
+fn an_annotation_silences_a_code_for_its_object_alone() {
+    let stray = |name: &str, codes: &str| {
+        let pool = pool_manifest(name).replace("192.0.2.1}", "198.51.100.1}");
+        let marks = format!(
+            "prod, annotations: {{kubectl-netplan/network: {name}, kubectl-netplan/ignore: '{codes}'}}"
+        );
+        pool.replace("prod", &marks)
+    };
+    let (red, blue) =
+        (stray("red", "no-headroom, gateway-outside-subnet"), stray("blue", "gateway-outside-subent"));
+    let outcome = Repository::of(&[("a.yaml", &red), ("b.yaml", &blue)]).run("check -f .");
+    outcome.stdout_has("prod/blue").stdout_lacks("prod/red").stdout_has("Silenced by annotations: 1");
+    outcome.stderr_has("did you mean gateway-outside-subnet?");
+}

@@ -1,0 +1,122 @@
+//! A Git repository, with all that it holds beside manifests.
+
+use super::*;
+
+#[test]
+fn what_is_no_manifest_is_skipped_with_one_note() {
+    let (red, blue) = (pool_manifest("red"), pool_manifest("blue"));
+    let quoted = red.replace("name: red", "name: '{{ .Release.Name }}'");
+    let repository = Repository::of(&[
+        ("chart/Chart.yaml", "apiVersion: v2\nname: site\n"),
+        ("chart/values.yaml", "kind: Deployment\nmetadata: {}\n"),
+        ("chart/templates/pool.yaml", &quoted),
+        ("ansible/pool.yml", &format!("{{% if pool %}}\n{red}{{% endif %}}\n")),
+        ("db.yaml", "apiVersion: postgresql.cnpg.io/v1\nkind: Cluster\n  broken: [\n"),
+        ("tsconfig.json", "{\"a\": 1, // no\n"),
+        ("secret.yaml", "\0GITCRYPT\0\0\0\0\0"),
+        ("web.yaml", "apiVersion: v1\nkind: Service\nmetadata: {name: a, annotations: {scrape: true}}\n"),
+        ("pools.yaml", &format!("{red}---\n{blue}")),
+    ]);
+    let outcome = repository.run("check -R -f . -o json");
+    outcome.code(1).stderr_has("Skipped 7 files");
+    assert_eq!(outcome.stderr.lines().count(), 1, "{outcome}");
+    assert_codes(&repository.findings(), &["pool-overlap"]);
+    assert_eq!(items(&outcome.json()["skipped"]).len(), 7);
+    repository.run("check -f ansible/pool.yml").code(2).stderr_has("render it first");
+    repository.run("check -f db.yaml").code(2).stderr_has("invalid YAML");
+}
+
+#[test]
+fn a_broken_manifest_of_ours_is_never_skipped() {
+    let pool = pool_manifest("red");
+    for broken in [
+        pool.replace("24,", "24, ["),
+        pool.replace("apiVersion", "apiversion"),
+        pool.clone() + "  a: '{{ b }}'\n",
+    ] {
+        let repository = Repository::of(&[("a.yaml", &pool_manifest("blue")), ("b.yaml", &broken)]);
+        repository.run("check -f .").code(2).stderr_has("b.yaml");
+    }
+}
+
+fn overlaid(patches: &str, patch: &str) -> Repository {
+    let unset = machine_manifest("m", &["networkName: nodes"]);
+    Repository::of(&[
+        ("base/kustomization.yaml", "resources: [site.yaml]\n"),
+        ("base/site.yaml", &format!("{}---\n{unset}", pool_manifest("nodes"))),
+        ("site/kustomization.yaml", &format!("resources: [../base]\n{patches}\n")),
+        ("site/patch.yaml", patch),
+    ])
+}
+
+#[test]
+fn a_patch_is_not_a_whole_object_and_neither_is_what_it_patches() {
+    let merge = machine_manifest("m", &["{networkName: nodes, ipAddrs: [192.0.2.20/24]}"]);
+    let operations = "[{op: add, path: /spec/network/devices/0/ipAddrs, value: [192.0.2.20/24]}]";
+    for repository in [
+        overlaid("patches: [{path: patch.yaml}]", &merge),
+        overlaid("patchesStrategicMerge: [patch.yaml]", &merge),
+        overlaid(
+            "patches: [{path: patch.yaml, target: {kind: VSphereMachine}}]",
+            &format!("- {}", operations.trim_matches(['[', ']'])),
+        ),
+        overlaid(
+            &format!(
+                "patches: [{{patch: '- {}', target: {{name: m}}}}]",
+                &operations[1..operations.len() - 1]
+            ),
+            "",
+        ),
+    ] {
+        repository.run("check -R -f . --fail-on info").success().stderr_has("-k DIR");
+        repository.run("check -f base").success().stdout_has("nic-unaddressed");
+        let built = repository.run("check -k site");
+        built.stdout_has("site/kustomization.yaml:1: 192.0.2.20 is the static").stdout_has("-k site --local");
+        repository.run("reserve --pool nodes --reason x -R -f .").success().stderr_has("192.0.2.19");
+    }
+}
+
+#[test]
+fn a_build_that_fails_says_why() {
+    let repository = overlaid("patches: [{path: gone.yaml}]", "");
+    repository.run("check -k site").code(2).stderr_has("cannot build site").stderr_has("gone.yaml");
+    repository.run("check -k .").code(2).stderr_has("not a directory with a kustomization.yaml");
+}
+
+#[test]
+fn two_definitions_of_one_object_are_never_merged_in_silence() {
+    let (pool, east) = (pool_manifest("nodes"), machine_manifest("m", &["ipAddrs: [192.0.2.20/24]"]));
+    let west = machine_manifest("m", &["dhcp4: true"]);
+    let repository = Repository::of(&[("a.yaml", &pool), ("b.yaml", &format!("# The same\n{pool}"))]);
+    assert_codes(&repository.findings(), &[]);
+    repository.write("east.yaml", east);
+    repository.write("west.yaml", west);
+    repository
+        .run("check -f .")
+        .stdout_has("conflicting-definition")
+        .stdout_has("./east.yaml:1, ./west.yaml:1");
+    repository.run("pools -f .").stderr_has("in more than one way");
+    repository.run("claim m --nic 0 --dhcp=6 -f .").code(2).stderr_has("defined differently");
+    repository.run("reserve --pool nodes --reason x -f .").success().stderr_has("192.0.2.19");
+}
+
+#[test]
+fn a_misspelt_field_is_reported_on_its_line_with_the_nearest() {
+    for (typed, meant) in [
+        ("nameServers", "nameservers"),
+        ("ipAddresses", "ipAddrs"),
+        ("gateway", "gateway4"),
+        ("addressFromPools", "addressesFromPools"),
+    ] {
+        let nic = format!("dhcp4: true\n{typed}: []");
+        let all = Repository::of(&[("m.yaml", &machine_manifest("m", &[&nic]))]).findings();
+        assert_codes(&all, &["unknown-field"]);
+        assert!(text(&all[0]["message"]).ends_with(&format!("did you mean {meant}?")), "{all:?}");
+        assert_eq!(all[0]["location"], json!({"file": "./m.yaml", "line": 8}));
+    }
+    let with = |field: &str| {
+        Repository::of(&[("p.yaml", &pool_manifest("p").replace("24,", &format!("24, {field}: [],")))])
+    };
+    with("exclude").run("check -f . --fail-on warning").code(1).stdout_has("did you mean excludedAddresses?");
+    with("leaseTime").run("check -f . --fail-on warning").success().stdout_has("unknown-field");
+}
