@@ -3,6 +3,7 @@
 mod addresses;
 mod argv;
 mod backends;
+mod blind_spots;
 mod by_nic;
 mod byo_endpoint;
 mod check;

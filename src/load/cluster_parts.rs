@@ -125,7 +125,7 @@ impl Loader<'_> {
             let mut object =
                 parse(text, Origin::File(id)).or_else(|_| nameless(text, id, manifests.location(id)))?;
             if object.key.namespace.is_empty() {
-                object.key.namespace = self.home.to_owned();
+                object.key.namespace = self.home_of(&manifests, id);
             }
             Ok(object)
         };

@@ -32,7 +32,7 @@ impl Loader<'_> {
             if reader.as_ref().is_some_and(|reader| !reader.is_namespaced) {
                 object.key.namespace.clear();
             } else if object.key.namespace.is_empty() {
-                object.key.namespace = self.home.to_owned();
+                object.key.namespace = self.home_of(files, id);
             }
             match reader {
                 Some(_) if self.note_copy(files, id, &object) => {}
@@ -42,6 +42,11 @@ impl Loader<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The namespace of a manifest that names none. `-n` has the first say.
+    pub(super) fn home_of(&self, files: &Manifests, id: ItemId) -> String {
+        files.namespace_of(id).filter(|_| self.scope.namespace.is_none()).unwrap_or(self.home).to_owned()
     }
 
     /// Notes where an object is written, and says whether the copy before it is the same.

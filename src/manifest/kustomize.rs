@@ -51,8 +51,7 @@ pub fn build(directory: &Path) -> Result<Loaded, ManifestError> {
 /// What a kustomization changes in some of the objects that it is built from.
 #[derive(Debug)]
 pub struct Patch {
-    /// Absent for a component, which changes whatever includes it.
-    files: Option<Rc<BTreeSet<PathBuf>>>,
+    files: Rc<BTreeSet<PathBuf>>,
     /// Has the `kind` and `name` that it selects by, if any.
     target: Value,
     /// JSON Pointers to the fields that it sets.
@@ -66,9 +65,7 @@ impl Patch {
         let is_meant = |pointer, own: &str| {
             json::text(&self.target, pointer).is_none_or(|it| it == own || it.contains(['*', '|', '[', '^']))
         };
-        self.files.as_ref().is_none_or(|files| files.contains(file))
-            && is_meant("/kind", key.kind.name())
-            && is_meant("/name", &key.name)
+        self.files.contains(file) && is_meant("/kind", key.kind.name()) && is_meant("/name", &key.name)
     }
 
     /// The object as this patch alone would leave it.
@@ -110,14 +107,58 @@ impl Kustomizations {
         self.patch_files.contains(file)
     }
 
-    /// Those of the kustomizations in or below these paths.
-    pub fn patches_within(&self, paths: &[PathBuf]) -> Vec<Patch> {
+    /// Keeps those in or below these paths, each with all that it is built from.
+    pub fn within(self, paths: &[PathBuf]) -> Builds {
         let roots = Vec::from_iter(paths.iter().filter_map(|path| path.canonicalize().ok()));
+        let inside = self.all.iter().filter(|(it, _)| roots.iter().any(|root| it.starts_with(root)));
+        Builds(
+            inside
+                .map(|(directory, own)| (directory.clone(), own.clone(), self.built_from(directory)))
+                .collect(),
+        )
+    }
+
+    fn built_from(&self, directory: &Path) -> BTreeSet<PathBuf> {
+        let (mut seen, mut pending) = (BTreeSet::new(), vec![directory.to_owned()]);
+        while let Some(path) = pending.pop() {
+            if seen.insert(path.clone()) {
+                pending.extend(self.all.get(&path).into_iter().flat_map(|own| parts(&path, own)));
+            }
+        }
+        seen
+    }
+}
+
+/// Each kustomization after its directory, with the files and directories that it is built from.
+pub struct Builds(Vec<(PathBuf, Value, BTreeSet<PathBuf>)>);
+
+impl Builds {
+    /// By file: the namespace that it is built into. A build that shares a file with one for another namespace
+    /// gives none, so that its objects still find each other.
+    pub fn namespaces(&self) -> BTreeMap<PathBuf, String> {
+        let all = Vec::from_iter(
+            self.0.iter().filter_map(|(at, own, files)| Some((at, json::text(own, "/namespace")?, files))),
+        );
+        let is_outermost =
+            |at: &PathBuf| all.iter().all(|(other, _, files)| *other == at || !files.contains(at));
+        let outermost = Vec::from_iter(all.iter().filter(|(at, ..)| is_outermost(at)));
+        let mut found = BTreeMap::new();
+        for (_, namespace, files) in &outermost {
+            if outermost.iter().all(|(_, other, theirs)| other == namespace || theirs.is_disjoint(files)) {
+                found.extend(files.iter().map(|file| (file.clone(), namespace.to_string())));
+            }
+        }
+        found
+    }
+
+    pub fn patches(&self) -> Vec<Patch> {
         let mut patches = Vec::new();
-        for (directory, own) in
-            self.all.iter().filter(|(it, _)| roots.iter().any(|root| it.starts_with(root)))
-        {
-            let files = (own["kind"] != "Component").then(|| Rc::new(self.built_from(directory)));
+        for (directory, own, files) in &self.0 {
+            // A component changes whatever includes it.
+            let includers =
+                self.0.iter().filter(|(.., theirs)| own["kind"] == "Component" && theirs.contains(directory));
+            let files =
+                Rc::new(BTreeSet::from_iter(includers.flat_map(|(.., theirs)| theirs).chain(files).cloned()));
             let mut add =
                 |target, fields, body| patches.push(Patch { files: files.clone(), target, fields, body });
             for entry in patch_entries(own) {
@@ -142,16 +183,6 @@ impl Kustomizations {
             }
         }
         patches
-    }
-
-    fn built_from(&self, directory: &Path) -> BTreeSet<PathBuf> {
-        let (mut seen, mut pending) = (BTreeSet::new(), vec![directory.to_owned()]);
-        while let Some(path) = pending.pop() {
-            if seen.insert(path.clone()) {
-                pending.extend(self.all.get(&path).into_iter().flat_map(|own| parts(&path, own)));
-            }
-        }
-        seen
     }
 }
 

@@ -25,6 +25,9 @@ mod tree;
 mod variables;
 mod yaml_stream;
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
 use serde_json::Value;
 
 pub use self::emit::to_yaml;
@@ -50,6 +53,7 @@ pub struct Manifests {
     /// The files that kustomizations use as patches, each with whether it was named, and so read all the same.
     pub patch_files: Vec<(String, bool)>,
     patches: Vec<Patch>,
+    namespaces: BTreeMap<PathBuf, String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,6 +107,11 @@ impl Manifests {
         let (input, origin) = self.origin(id)?;
         let line = || pointer.and_then(|it| input.line_of(origin, it)).unwrap_or(origin.line);
         Some(Place { file: input.file.clone(), line: if input.is_built { 1 } else { line() } })
+    }
+
+    /// The one that a kustomization among the files builds an object into.
+    pub fn namespace_of(&self, id: ItemId) -> Option<&str> {
+        self.namespaces.get(self.origin(id)?.0.path.as_ref()?).map(String::as_str)
     }
 
     pub fn has_patches(&self) -> bool {

@@ -124,7 +124,7 @@ impl Stream {
         if !self.out.ends_with(BREAKS) {
             self.out += self.newline;
         }
-        let has_separator = next.starts_with("---");
+        let has_separator = next.starts_with("---") || self.out.trim_end().ends_with("\n---");
         if !self.is_json && !has_separator {
             self.out.extend(["---", self.newline]);
         }

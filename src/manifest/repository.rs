@@ -71,7 +71,8 @@ impl Manifests {
                 return Err(ManifestError::NoObjects { input: text::input_name(path) + aside });
             }
         }
-        manifests.patches = kustomizations.patches_within(sources.paths);
+        let builds = kustomizations.within(sources.paths);
+        (manifests.patches, manifests.namespaces) = (builds.patches(), builds.namespaces());
         for directory in sources.kustomizations {
             manifests.add(kustomize::build(directory)?);
         }

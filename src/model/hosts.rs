@@ -36,8 +36,10 @@ pub struct HostSupply {
 }
 
 pub fn knows_hosts(inventory: &Inventory, namespace: &str) -> bool {
-    providers::kinds_of(KindGroup::Hosts)
-        .all(|it| inventory.coverage.knows(it, namespace) == Completeness::Wholly)
+    // Files may have the hosts of one site, and only the groups of another.
+    (inventory.coverage.is_live || inventory.switching.hosts.in_namespace(namespace).next().is_some())
+        && providers::kinds_of(KindGroup::Hosts)
+            .all(|it| inventory.coverage.knows(it, namespace) == Completeness::Wholly)
         && !inventory.malformed.iter().any(|(key, object)| {
             object.is_unread && key.namespace == namespace && providers::is_of(&key.kind, &[KindGroup::Hosts])
         })

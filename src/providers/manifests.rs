@@ -63,6 +63,7 @@ fn mark_patched(mut value: &mut Value, pointer: &str) {
         let index = key.parse::<usize>().ok().filter(|index| value.get(index).is_some());
         value = match index {
             Some(index) => &mut value[index],
+            None if key == "-" || key.parse::<usize>().is_ok() => break,
             None if value.is_object() || value.is_null() => &mut value[key],
             None => break,
         };
@@ -80,7 +81,10 @@ fn blank(document: &mut Value, pointer: &str) {
 }
 
 pub fn unknown_fields(reader: &Reader, object: &Object, body: Body) -> Vec<UnknownField> {
-    let Some(document) = (!reader.shapes.is_empty()).then(|| body.whole::<Value>().ok()).flatten() else {
+    let Some(document) = (!reader.shapes.is_empty() && !reader.is_namesake(object))
+        .then(|| body.whole::<Value>().ok())
+        .flatten()
+    else {
         return Vec::new();
     };
     let root = if reader.kind_group == KindGroup::Templates { "/spec/template/spec" } else { "/spec" };

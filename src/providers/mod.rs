@@ -17,6 +17,7 @@ pub mod gitops;
 mod holders;
 mod in_cluster;
 mod ipam;
+mod kind_group;
 mod kubernetes;
 mod machine;
 pub mod manifests;
@@ -38,6 +39,7 @@ pub use control_plane::hosted::{is_hosted, overwrites as overwrites_endpoint, re
 pub use control_plane::{ControlPlaneProvider, read_control_plane};
 pub use holders::kube_vip_settings;
 pub use ipam::{Controller, Ipam, Keeper, Order, Outdated, Pinning};
+pub use kind_group::KindGroup;
 pub use kubernetes::{NAMESPACE, SERVICE, definition_key, service_ports};
 pub use machine::{ClaimMarks, Habits, MachineProvider, NicChange};
 pub use other_clusters::check_keeps_endpoint;
@@ -125,12 +127,14 @@ pub struct Reader {
     pub short_name: Option<&'static str>,
     /// Where a misspelt field would lose an address or a setting.
     shapes: &'static [Shape],
+    /// The version in which another provider has a kind of the same name.
+    namesake: Option<&'static str>,
     decode: fn(Object, Body) -> Decoded,
 }
 
 impl Reader {
     pub const fn new(kind: Kind, kind_group: KindGroup, decode: fn(Object, Body) -> Decoded) -> Self {
-        Self { kind, kind_group, is_namespaced: true, short_name: None, shapes: &[], decode }
+        Self { kind, kind_group, is_namespaced: true, short_name: None, shapes: &[], namesake: None, decode }
     }
 
     pub const fn shapes(mut self, shapes: &'static [Shape]) -> Self {
@@ -138,10 +142,23 @@ impl Reader {
         self
     }
 
+    pub const fn except_version(mut self, version: &'static str) -> Self {
+        self.namesake = Some(version);
+        self
+    }
+
+    fn is_namesake(&self, object: &Object) -> bool {
+        self.namesake.is_some_and(|version| object.api_version.ends_with(version))
+    }
+
     pub fn read(&self, object: Object, body: Body) -> Decoded {
         let names_servers = KindGroup::NAMING_SERVERS.contains(&self.kind_group);
         let servers = if names_servers { holders::servers::named_by(&object, body) } else { Vec::new() };
-        Ok((self.decode)(object, body)?.with_holders(servers))
+        let decode = match self.is_namesake(&object) {
+            true => by_pattern(&self.kind).map(|reader| reader.decode),
+            false => Some(self.decode),
+        };
+        Ok(decode.map_or_else(|| Ok(Entry::nothing()), |decode| decode(object, body))?.with_holders(servers))
     }
 
     pub const fn cluster_scoped(mut self) -> Self {
@@ -153,101 +170,6 @@ impl Reader {
         self.short_name = Some(name);
         self
     }
-}
-
-/// Kinds that play the same part, so that a command can ask for what it needs without naming providers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum KindGroup {
-    Clusters,
-    InfraClusters,
-    /// Other objects that hold a cluster's endpoint. Their Clusters stand in once they have it too.
-    OtherClusters,
-    /// What a cloud provider deletes whole with a cluster.
-    ResourceGroups,
-    Classes,
-    Deployments,
-    ControlPlanes,
-    /// Those of classes. They count only in files, where no control plane has been made from them.
-    PlaneTemplates,
-    Templates,
-    HealthChecks,
-    Installed,
-    Machines,
-    InfraMachines,
-    /// Machines of providers that have no module. Their Machines stand in where they cannot be read.
-    OtherMachines,
-    Vms,
-    Links,
-    FailureDomains,
-    Pools,
-    Claims,
-    Records,
-    Hosts,
-    /// What inspection found on hosts.
-    Hardware,
-    DataTemplates,
-    /// Switches, their ports and their settings.
-    Switching,
-    /// The limits that a switch API itself puts on a namespace.
-    Quotas,
-    Namespaces,
-    /// Read only for the addresses that they show to be in use, such as Services. A role need not allow it.
-    Holders,
-    /// The same, but never listed.
-    Settings,
-    /// Read by name only.
-    Definitions,
-}
-
-impl KindGroup {
-    /// What decides the NICs of future machines.
-    pub const ROLLOUTS: &[KindGroup] = &[Self::Deployments, Self::Templates, Self::FailureDomains];
-
-    /// Those whose specs are searched for servers. Machines and VMs only repeat them.
-    const NAMING_SERVERS: &[KindGroup] = &[
-        Self::Clusters,
-        Self::InfraClusters,
-        Self::OtherClusters,
-        Self::ControlPlanes,
-        Self::PlaneTemplates,
-        Self::Templates,
-        Self::DataTemplates,
-        Self::InfraMachines,
-        Self::Pools,
-    ];
-
-    /// Hosts with their NICs, what their machines want of those, and the ports.
-    pub const FABRIC: &[KindGroup] =
-        &[Self::Hosts, Self::Hardware, Self::DataTemplates, Self::Switching, Self::Quotas];
-
-    /// What tells a bare-metal machine's addresses.
-    pub const SERVERS: &[KindGroup] = &[
-        Self::InfraMachines,
-        Self::Links,
-        Self::DataTemplates,
-        Self::Hosts,
-        Self::Pools,
-        Self::Claims,
-        Self::Records,
-    ];
-
-    /// Everything that can hold an address, and what attributes it to its holder.
-    pub const LEDGER: &[KindGroup] = &[
-        Self::Clusters,
-        Self::InfraClusters,
-        Self::OtherClusters,
-        Self::Machines,
-        Self::InfraMachines,
-        Self::OtherMachines,
-        Self::ControlPlanes,
-        Self::Vms,
-        Self::Links,
-        Self::Hosts,
-        Self::DataTemplates,
-        Self::Pools,
-        Self::Claims,
-        Self::Records,
-    ];
 }
 
 /// The readers of the kinds that providers name, as opposed to those recognised by a pattern.
@@ -264,10 +186,13 @@ pub fn is_of(kind: &Kind, kind_groups: &[KindGroup]) -> bool {
 }
 
 pub fn reader(kind: &Kind) -> Option<Reader> {
-    let named = named_readers().find(|reader| reader.kind == *kind).cloned();
+    named_readers().find(|reader| reader.kind == *kind).cloned().or_else(|| by_pattern(kind))
+}
+
+fn by_pattern(kind: &Kind) -> Option<Reader> {
     let patterns =
         [other_ipam::reader, other_machines::reader, other_clusters::reader, control_plane::template_reader];
-    named.or_else(|| patterns.iter().find_map(|reader| reader(kind)))
+    patterns.iter().find_map(|reader| reader(kind))
 }
 
 /// Whether a custom kind that the plugin reads has this name, in this API group or in any.

@@ -4,6 +4,7 @@ use super::Audit;
 use crate::advice::words;
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{Files, UnknownField};
+use crate::net::has_variable;
 use crate::object::Key;
 
 /// A field that is less like any known one may be a newer release's.
@@ -21,8 +22,9 @@ fn conflict(files: &Files, key: &Key) -> Finding {
     let message = format!(
         "{key} is defined differently at {places}; the last hides the others, which were not checked"
     );
+    // Names with variables may well differ once they are filled in.
     Finding::new(Code::ConflictingDefinition, key, message)
-        .warning()
+        .severity(if has_variable(&key.path()) { Severity::Info } else { Severity::Warning })
         .hint("If they are for different sites, check each by itself, with -f or -k. Otherwise keep one.")
 }
 

@@ -7,7 +7,7 @@ use crate::advice::{Result, refusal};
 use crate::inventory::{Assignment, CLUSTER_LABEL, Pool};
 use crate::model::ClaimRecords;
 use crate::object::Key;
-use crate::object::marks::State;
+use crate::object::marks::{self, State};
 use crate::plan::{Ground, Release};
 use crate::providers;
 
@@ -28,7 +28,11 @@ impl<'a> Allocator<'a> {
     /// The claim with its address, if an earlier run has finished recording it.
     pub fn allocated(&self, claim: &Key) -> Option<(Key, Assignment)> {
         let found = self.inventory.claims.get(claim)?;
-        let record = self.fleet.answer_of(found)?;
+        // A manifest has no status, so one that an earlier run printed is never answered.
+        let is_printed =
+            !self.inventory.coverage.is_live && found.object.uid.is_none() && marks::is_ours(&found.object);
+        let printed = self.fleet.records_of(claim).first().copied().filter(|_| is_printed);
+        let record = self.fleet.answer_of(found).or(printed)?;
         let is_settled = [&found.object, &record.object].iter().all(|object| {
             !object.is_deleting() && State::of(object).is_none_or(|state| state == State::Committed)
         });

@@ -2,15 +2,16 @@
 
 use serde_json::Value;
 
-use super::{CONFIG_MAP, singles};
+use super::{CONFIG_MAP, SECRET, singles};
 use crate::inventory::{Entry, Holder, Source};
 use crate::net::{AddressRange, has_variable, is_local_only};
-use crate::object::{Body, Kind, Object, json};
+use crate::object::{Body, Kind, Object, fields, json};
 use crate::providers::Decoded;
 
 pub const METALLB_POOL: Kind = Kind::known("metallb.io", "IPAddressPool");
 pub const CILIUM_POOL: Kind = Kind::known("cilium.io", "CiliumLoadBalancerIPPool");
 
+const ADD_ONS: &str = "addons.cluster.x-k8s.io/resource-set";
 const REQUESTS: [&str; 5] = [
     "metallb.io/loadBalancerIPs",
     "metallb.universe.tf/loadBalancerIPs",
@@ -80,13 +81,9 @@ fn ranges_in(kind: &Kind, document: &Value, depth: usize) -> Vec<String> {
             .flat_map(|it| json::items(document, it))
             .filter_map(span)
             .collect()
-    } else if *kind == CONFIG_MAP {
-        let values = document["data"].as_object().into_iter().flat_map(|it| it.values());
-        values
-            .filter_map(Value::as_str)
-            .flat_map(|text| embedded(text, depth))
-            .chain(of_kube_vip(document))
-            .collect()
+    } else if *kind == CONFIG_MAP || *kind == SECRET && document["type"] == ADD_ONS {
+        let values = fields::texts_below(document, &["/data", "/stringData"]);
+        values.iter().flat_map(|value| embedded(&value.text, depth)).chain(of_kube_vip(document)).collect()
     } else {
         Vec::new()
     }

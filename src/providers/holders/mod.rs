@@ -13,11 +13,14 @@ use crate::net::parse_address;
 use crate::object::{Body, Key, Kind, Object, json};
 
 pub const CONFIG_MAP: Kind = Kind::known("", "ConfigMap");
+/// Only ever read in files.
+const SECRET: Kind = Kind::known("", "Secret");
 
 pub(super) static PROVIDER: Provider = Provider::reading(&READERS);
-static READERS: [Reader; 11] = [
+static READERS: [Reader; 12] = [
     Reader::new(SERVICE, KindGroup::Holders, balancers::service),
     Reader::new(CONFIG_MAP, KindGroup::Settings, balancers::decode),
+    Reader::new(SECRET, KindGroup::Settings, balancers::decode),
     Reader::new(balancers::METALLB_POOL, KindGroup::Holders, balancers::decode)
         .shapes(&[("", "addresses autoAssign avoidBuggyIPs serviceAllocation")]),
     Reader::new(balancers::CILIUM_POOL, KindGroup::Holders, balancers::decode).cluster_scoped(),

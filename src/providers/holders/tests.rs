@@ -59,6 +59,13 @@ fn ranges_are_read_as_each_load_balancer_does() {
         ("v1", "ConfigMap", "data: {cidr-global: 192.0.2.8/30, range-dev: 192.0.2.50-192.0.2.60}", RANGE),
         ("v1", "ConfigMap", r#"data: {config: "address-pools:\n- addresses: [192.0.2.8/30]\n"}"#, RANGE),
         ("v1", "ConfigMap", add_on, RANGE),
+        (
+            "v1",
+            "Secret",
+            &format!("type: addons.cluster.x-k8s.io/resource-set\n{}", add_on.replace("data", "stringData")),
+            RANGE,
+        ),
+        ("v1", "Secret", &add_on.replace("data", "stringData"), ""),
         ("v1", "ConfigMap", "data: {cidr: 192.0.2.8/30}", ""),
         (
             "cilium.io/v2",

@@ -25,6 +25,8 @@ use crate::object::{Body, Kind, Object, fields};
 const CLUSTER: Kind = Kind::known(INFRASTRUCTURE, "ProxmoxCluster");
 const MACHINE: Kind = Kind::known(INFRASTRUCTURE, "ProxmoxMachine");
 const TEMPLATE: Kind = Kind::known(INFRASTRUCTURE, "ProxmoxMachineTemplate");
+/// The provider of k8s-proxmox has the same kinds, and other fields.
+const OF_CAPPX: &str = "v1beta1";
 const VARIABLES: &[&str] = &["CONTROL_PLANE_ENDPOINT_IP"];
 
 pub(super) static PROVIDER: Provider = Provider {
@@ -35,9 +37,11 @@ pub(super) static PROVIDER: Provider = Provider {
     ..Provider::reading(&READERS)
 };
 static READERS: [Reader; 3] = [
-    Reader::new(CLUSTER, KindGroup::InfraClusters, pools::cluster).shapes(pools::SHAPES),
-    Reader::new(MACHINE, KindGroup::InfraMachines, machine).shapes(network::SHAPES),
-    Reader::new(TEMPLATE, KindGroup::Templates, template).shapes(network::SHAPES),
+    Reader::new(CLUSTER, KindGroup::InfraClusters, pools::cluster)
+        .shapes(pools::SHAPES)
+        .except_version(OF_CAPPX),
+    Reader::new(MACHINE, KindGroup::InfraMachines, machine).shapes(network::SHAPES).except_version(OF_CAPPX),
+    Reader::new(TEMPLATE, KindGroup::Templates, template).shapes(network::SHAPES).except_version(OF_CAPPX),
 ];
 
 fn is_v1alpha1(api_version: &str) -> bool {

@@ -120,3 +120,30 @@ fn a_misspelt_field_is_reported_on_its_line_with_the_nearest() {
     with("exclude").run("check -f . --fail-on warning").code(1).stdout_has("did you mean excludedAddresses?");
     with("leaseTime").run("check -f . --fail-on warning").success().stdout_has("unknown-field");
 }
+
+#[test]
+fn a_kustomization_reaches_only_what_it_is_built_from() {
+    let pool = pool_manifest("nodes").replace(", namespace: prod", "");
+    let component = "kind: Component\npatches: [{target: {kind: InClusterIPPool}, patch: '[{op: add, path: /spec/excludedAddresses/-, value: 192.0.2.11}]'}]";
+    let repository = Repository::of(&[
+        ("extra/kustomization.yaml", component),
+        ("a/kustomization.yaml", "{namespace: a, resources: [pool.yaml], components: [../extra]}"),
+        ("a/pool.yaml", &pool),
+        ("b/kustomization.yaml", "{namespace: b, resources: [pool.yaml]}"),
+        ("b/pool.yaml", &pool.replace("192.0.2.1}", "198.51.100.1}")),
+    ]);
+    let all = repository.findings();
+    assert_codes(&all, &["gateway-outside-subnet"]);
+    assert_eq!(all[0]["object"]["namespace"], "b");
+}
+
+#[test]
+fn a_kind_of_the_same_name_from_another_provider_raises_no_alarm() {
+    let head = |kind| {
+        format!("apiVersion: infrastructure.cluster.x-k8s.io/v1beta1\nkind: {kind}\nmetadata: {{name: a}}\n")
+    };
+    let spec = "{image: {url: a}, network: {ipConfig: {}, nameServer: a}}";
+    let machine = format!("{}spec: {spec}\n", head("ProxmoxMachine"));
+    let template = format!("{}spec: {{template: {{spec: {spec}}}}}\n", head("ProxmoxMachineTemplate"));
+    assert_codes(&Repository::of(&[("a.yaml", &machine), ("b.yaml", &template)]).findings(), &[]);
+}
