@@ -31,7 +31,7 @@ fn filled(template: &str, site: &Site) -> String {
                 "DNS_SERVERS" => format!("[{}]", site.ip(9, 9)),
                 "ALLOWED_NODES" => "[example]".into(),
                 "TEMPLATE_VMID" => "100".into(),
-                "SUBNET_PREFIX" => "198.51.100".into(),
+                "SUBNET_PREFIX" => "203.0.113".into(),
                 name if name.ends_with("_PREFIX") => "24".into(),
                 "IMAGE_CHECKSUM_TYPE" => "sha256".into(),
                 "IMAGE_FORMAT" => "raw".into(),
