@@ -1,10 +1,14 @@
 //! Turns the bytes of a file, however an editor or shell saved them, into text.
 
+mod staging;
+
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE};
+
+pub use staging::stage;
 
 /// How much of an input is read before deciding that the rest is worth reading.
 const SNIFFED_BYTES: u64 = 4096;

@@ -90,9 +90,8 @@ impl Runner<'_> {
         match (origin, self.manifests) {
             (Origin::File(id), Some(manifests)) => {
                 let mut manifests = manifests.borrow_mut();
-                let value = |id| serde_json::from_str::<Value>(manifests.json(id)).ok();
                 let copies =
-                    self.inventory.files.items(key).filter(|it| *it != id && value(*it) == value(id));
+                    self.inventory.files.items(key).filter(|it| *it != id && manifests.are_same(*it, id));
                 let all = Vec::from_iter(copies.chain([id]));
                 all.into_iter().try_for_each(|id| manifests.replace(id, document)).map_err(Failure::unusable)
             }

@@ -1,9 +1,8 @@
 //! `backends`: control-plane addresses, as load-balancer configuration.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::net::SocketAddr;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -21,6 +20,7 @@ use crate::net::DnsName;
 use crate::net::endpoint::parse_port;
 use crate::object::{Key, Name};
 use crate::providers::{self, KindGroup, capi};
+use crate::text;
 use crate::ui;
 
 /// Print a cluster's control-plane addresses as load-balancer configuration
@@ -233,17 +233,7 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
     if present.as_ref().is_some_and(|present| !present.is_file()) {
         return Err(io::Error::other("it is not a regular file"));
     }
-    let mut builder = tempfile::Builder::new();
-    let builder = builder.prefix(".netplan-").suffix(".tmp").permissions(fs::Permissions::from_mode(0o666));
-    let mut file = builder.tempfile_in(path.parent().unwrap_or(&path))?;
-    if let Some(present) = present {
-        // Only root may give a file away; anyone else keeps it.
-        drop(fchown(&file, Some(present.uid()), Some(present.gid())));
-        file.as_file().set_permissions(present.permissions())?;
-    }
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    Ok(file.persist(path).map(drop)?)
+    Ok(text::stage(&path, present.as_ref(), text.as_bytes())?.persist(&path).map(drop)?)
 }
 
 fn execute(command: &str) -> Result<()> {

@@ -119,12 +119,21 @@ impl Inventory {
         self.clusters.named(namespace, name).next()
     }
 
+    pub fn cluster_on(&self, infra: &Key) -> Option<&Cluster> {
+        self.clusters.in_namespace(&infra.namespace).find(|it| it.infrastructure.as_ref() == Some(infra))
+    }
+
     pub fn clusters_in(&self, scope: &Scope) -> impl Iterator<Item = &Cluster> {
         self.clusters.iter().filter(|cluster| scope.admits(&cluster.object, Some(cluster.object.name())))
     }
 
     pub fn control_plane(&self, cluster: &Cluster) -> Option<&ControlPlane> {
         self.groups.get(cluster.control_plane.as_ref()?)?.control_plane.as_ref()
+    }
+
+    /// Whether its nodes put the endpoint on themselves.
+    pub fn nodes_announce_endpoint(&self, cluster: &Cluster) -> bool {
+        self.control_plane(cluster).is_some_and(|plane| plane.vip_program.is_some())
     }
 
     /// What its class takes from its variables for the endpoint, placeholders included.

@@ -209,10 +209,13 @@ impl Pool {
         })
     }
 
-    /// Whether an address lies in the subnet of one of its ranges.
+    /// Those of its ranges.
+    pub fn subnets(&self) -> impl Iterator<Item = IpNet> {
+        self.layout.iter().flat_map(|layout| &layout.segments).filter_map(Segment::subnet)
+    }
+
     pub fn is_on_link(&self, address: IpAddr) -> bool {
-        let segments = self.layout.iter().flat_map(|layout| &layout.segments);
-        segments.filter_map(Segment::subnet).any(|subnet| subnet.contains(&address))
+        self.subnets().any(|subnet| subnet.contains(&address))
     }
 
     /// The address that a record's name spells, where names are computed.

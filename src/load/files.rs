@@ -1,7 +1,5 @@
 //! Adds the objects of `-f` and `-k`.
 
-use serde_json::Value;
-
 use super::{Access, Loader};
 use crate::advice::{Result, unusable};
 use crate::inventory::UnknownField;
@@ -52,9 +50,8 @@ impl Loader<'_> {
     /// Notes where an object is written, and says whether the copy before it is the same.
     fn note_copy(&mut self, files: &Manifests, id: ItemId, object: &Object) -> bool {
         let (known, key) = (&mut self.inventory.files, &object.key);
-        let value = |id| serde_json::from_str::<Value>(files.json(id)).ok();
         let earlier = known.items(key).next_back();
-        let is_same = earlier.is_some_and(|earlier| value(earlier) == value(id));
+        let is_same = earlier.is_some_and(|earlier| files.are_same(earlier, id));
         let is_marked = |id| files.json(id).contains(marks::MANAGER);
         let matters = |earlier| !providers::is_built_in(&key.kind) || is_marked(earlier) || is_marked(id);
         if !is_same && earlier.is_some_and(matters) && !known.conflicts.contains(key) {

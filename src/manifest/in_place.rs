@@ -1,7 +1,7 @@
 //! Writes the edits back to their files: all of them, or none.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use tempfile::NamedTempFile;
@@ -9,6 +9,7 @@ use tempfile::NamedTempFile;
 use super::Manifests;
 use super::error::ManifestError;
 use super::input::Input;
+use crate::text;
 
 /// A file's next content and its present one, each ready to take its place.
 struct Swap<'a> {
@@ -57,8 +58,9 @@ impl<'a> Swap<'a> {
         if fs::read(path).map_err(unwritable)? != original {
             return Err(ManifestError::Overtaken { input: input.name.clone() });
         }
-        let new = beside(path, &input.text.encode(content)).map_err(unwritable)?;
-        Ok(Self { input, path, new, old: beside(path, &original).map_err(unwritable)? })
+        let present = fs::metadata(path).map_err(unwritable)?;
+        let stage = |bytes: &[u8]| text::stage(path, Some(&present), bytes).map_err(unwritable);
+        Ok(Self { input, path, new: stage(&input.text.encode(content))?, old: stage(&original)? })
     }
 }
 
@@ -73,21 +75,6 @@ fn commit(swaps: Vec<Swap<'_>>) -> Result<Vec<&str>, ManifestError> {
         done.push((&input.name, path, old));
     }
     Ok(done.into_iter().map(|(name, ..)| name).collect())
-}
-
-/// In the same directory, so that a rename is atomic, and with the same mode and owner.
-fn beside(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
-    let (mut file, present) = (NamedTempFile::new_in(path.parent().unwrap_or(path))?, fs::metadata(path)?);
-    file.write_all(bytes)?;
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{MetadataExt, fchown};
-        // Only root may give a file away, and anyone else's edit is their own.
-        let _ = fchown(&file, Some(present.uid()), Some(present.gid()));
-    }
-    file.as_file().set_permissions(present.permissions())?;
-    file.as_file().sync_all()?;
-    Ok(file)
 }
 
 #[cfg(test)]

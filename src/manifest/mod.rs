@@ -148,6 +148,12 @@ impl Manifests {
         self.items.push(Item { json: Json::Owned(object.to_string()), source: None, home });
     }
 
+    /// Whether two items say the same, however they are written.
+    pub fn are_same(&self, a: ItemId, b: ItemId) -> bool {
+        let value = |id| serde_json::from_str::<Value>(self.json(id)).ok();
+        value(a) == value(b)
+    }
+
     pub fn json(&self, id: ItemId) -> &str {
         match self.items.get(id.0).map(|item| &item.json) {
             Some(Json::Owned(json)) => json,

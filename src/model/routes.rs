@@ -4,9 +4,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use crate::inventory::{
-    Assignment, DataTemplate, Inventory, NextHop, Nic, NicField, Pool, PoolSource, Segment,
-};
+use crate::inventory::{Assignment, DataTemplate, Inventory, NextHop, Nic, NicField, Pool, PoolSource};
 use crate::net::{Family, is_local_only};
 use crate::object::Key;
 
@@ -30,10 +28,6 @@ pub fn is_off_link(router: IpAddr, subnets: &[IpNet]) -> bool {
 
 pub fn known_pool<'a>(inventory: &'a Inventory, key: &Key) -> Option<&'a Pool> {
     inventory.pool(key).filter(|pool| pool.is_known())
-}
-
-pub fn subnets_of(pool: &Pool) -> Vec<IpNet> {
-    pool.layout.iter().flat_map(|layout| &layout.segments).filter_map(Segment::subnet).collect()
 }
 
 impl Routes {
@@ -61,7 +55,7 @@ impl Routes {
                     gateways.extend(gateway.map(|gateway| gateway.address));
                 } else {
                     let pool = known_pool(inventory, key)?;
-                    routes.subnets.extend(subnets_of(pool));
+                    routes.subnets.extend(pool.subnets());
                     gateways.extend(pool.gateways());
                 }
             }
@@ -84,7 +78,7 @@ impl Routes {
         let mut routes = Self::default();
         for network in template.networks.iter().filter(|network| network.family == family) {
             let own = pool(network.pool.as_ref()?)?;
-            routes.subnets.extend(subnets_of(own));
+            routes.subnets.extend(own.subnets());
             routes.unused_gateway = routes.unused_gateway.or(own.gateways().next());
             for route in &network.routes {
                 let has_hop = match &route.via {

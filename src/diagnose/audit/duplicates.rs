@@ -225,8 +225,7 @@ fn may_be_part<'a>(audit: &Audit<'a>, part: &Holding<'a>, other: &Holding<'a>) -
 
 /// Whether the nodes of an endpoint's cluster put it on themselves.
 pub(super) fn is_announced<'a>(audit: &Audit<'a>, endpoint: &Holding<'a>) -> bool {
-    let plane = audit.ledger.cluster_of(endpoint).and_then(|cluster| audit.inventory.control_plane(cluster));
-    plane.is_some_and(|plane| plane.vip_program.is_some())
+    audit.ledger.cluster_of(endpoint).is_some_and(|cluster| audit.inventory.nodes_announce_endpoint(cluster))
 }
 
 fn is_static(audit: &Audit, address: IpAddr, record: &Holding) -> bool {

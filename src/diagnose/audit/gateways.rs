@@ -9,7 +9,7 @@ use super::Audit;
 use crate::advice::words;
 use crate::diagnose::{Code, Finding};
 use crate::inventory::{CLUSTER_LABEL, DataTemplate, Generated, MachineView, NextHop, Nic, NicField, Pool};
-use crate::model::routes::{is_off_link, known_pool, subnets_of};
+use crate::model::routes::{is_off_link, known_pool};
 use crate::net::Family;
 use crate::object::Key;
 
@@ -67,7 +67,8 @@ fn of_machine(audit: &Audit, view: &MachineView) -> Vec<Finding> {
 /// Its own gateway is not used beside a pool, whose gateway is judged with the pool.
 fn of_nic(audit: &Audit, key: &Key, whose: impl Display, index: usize, nic: &Nic) -> Option<Finding> {
     let pools = nic.pools.iter().map(|pool| known_pool(audit.inventory, pool)).collect::<Option<Vec<_>>>()?;
-    let subnets = Vec::from_iter(pools.into_iter().flat_map(subnets_of).chain(nic.addresses.iter().copied()));
+    let subnets =
+        Vec::from_iter(pools.into_iter().flat_map(Pool::subnets).chain(nic.addresses.iter().copied()));
     let is_known = |router: &IpAddr| {
         let family = Family::of(*router);
         !nic.dhcp(family)
@@ -90,7 +91,7 @@ fn of_data(audit: &Audit, template: &DataTemplate) -> Option<Finding> {
         let pools = of_link
             .map(|it| known_pool(audit.inventory, it.pool.as_ref()?.fixed()?))
             .collect::<Option<Vec<_>>>()?;
-        let subnets = Vec::from_iter(pools.into_iter().flat_map(subnets_of));
+        let subnets = Vec::from_iter(pools.into_iter().flat_map(Pool::subnets));
         let mut routers = network.routes.iter().filter_map(|route| match route.via.as_ref()? {
             NextHop::Address(address) => Some(*address),
             NextHop::GatewayOf(source) if network.pool.as_ref() == Some(source) => None,

@@ -92,8 +92,7 @@ fn of_another(audit: &Audit, user: &Key, pool: &Pool) -> Option<Finding> {
     let key = pool.key();
     let generating = || {
         let generator = &pool.generator.as_ref()?.key;
-        let mut clusters = audit.inventory.clusters.in_namespace(&key.namespace);
-        Some(clusters.find(|it| it.infrastructure.as_ref() == Some(generator))?.object.name().to_owned())
+        Some(audit.inventory.cluster_on(generator)?.object.name().to_owned())
     };
     let owning = || pool.object.owner_keys().find(|it| it.kind == capi::CLUSTER).map(|it| it.name);
     let owner = pool.cluster.clone().or_else(generating).or_else(owning)?;

@@ -228,7 +228,7 @@ fn not_generated(pools: &Pools, waiter: &Waiter, generator: &Generator) -> Findi
     }
     let problem = format!("which {key} generates only once it has a control-plane endpoint");
     let finding = waiter.finding(Code::EndpointMissing, problem, "no endpoint, and so no pools".into());
-    let cluster = pools.inventory.clusters.iter().find(|it| it.infrastructure.as_ref() == Some(key));
+    let cluster = pools.inventory.cluster_on(key);
     match cluster
         .filter(|it| it.control_plane.as_ref().is_none_or(|plane| !providers::is_hosted(&plane.kind)))
     {

@@ -29,7 +29,8 @@ impl<'a> Ledger<'a> {
     pub fn new(inventory: &'a Inventory) -> Self {
         let fleet = Fleet::new(inventory);
         let mut holdings = collect::holdings(&fleet);
-        peers::add(inventory, &mut holdings);
+        let mut ranges = collect::ranges(&fleet);
+        peers::add(inventory, &mut holdings, &mut ranges);
         let mut recorded: HashMap<&Key, AddressSet> = HashMap::new();
         let mut served: HashMap<&Key, BTreeSet<&str>> = HashMap::new();
         for (address, all) in &holdings {
@@ -38,8 +39,6 @@ impl<'a> Ledger<'a> {
                 served.entry(pool).or_default().extend(holding.network.declared());
             }
         }
-        let mut ranges = collect::ranges(&fleet);
-        ranges.extend(inventory.peers.iter().flat_map(peers::ranges));
         Self { fleet, holdings, ranges, recorded, served }
     }
 

@@ -5,12 +5,21 @@ use std::net::IpAddr;
 
 use super::holding::Abroad;
 use super::{Holding, Source, collect};
-use crate::inventory::{Fleet, Inventory, Peer};
+use crate::inventory::{Fleet, Inventory};
 use crate::net::AddressRange;
 
-pub(super) fn add<'a>(inventory: &'a Inventory, holdings: &mut BTreeMap<IpAddr, Vec<Holding<'a>>>) {
+pub(super) fn add<'a>(
+    inventory: &'a Inventory,
+    holdings: &mut BTreeMap<IpAddr, Vec<Holding<'a>>>,
+    ranges: &mut Vec<(AddressRange, Holding<'a>)>,
+) {
     for peer in &inventory.peers {
-        for (address, theirs) in collect::holdings(&Fleet::new(&peer.inventory)) {
+        let fleet = Fleet::new(&peer.inventory);
+        for (range, holding) in collect::ranges(&fleet) {
+            let abroad = Some(Abroad { peer, entry: None, is_shared: false });
+            ranges.push((range, Holding { abroad, ..holding }));
+        }
+        for (address, theirs) in collect::holdings(&fleet) {
             let known = holdings.entry(address).or_default();
             let earlier = known.len();
             for holding in theirs {
@@ -25,12 +34,6 @@ pub(super) fn add<'a>(inventory: &'a Inventory, holdings: &mut BTreeMap<IpAddr, 
             known.sort_by_key(|holding| holding.source == Source::Reported);
         }
     }
-}
-
-pub(super) fn ranges(peer: &Peer) -> impl Iterator<Item = (AddressRange, Holding<'_>)> {
-    let abroad = Some(Abroad { peer, entry: None, is_shared: false });
-    let theirs = collect::ranges(&Fleet::new(&peer.inventory));
-    theirs.into_iter().map(move |(range, holding)| (range, Holding { abroad, ..holding }))
 }
 
 /// A move copies objects, and leaves the records of a global pool on its source, without their machines.

@@ -168,7 +168,7 @@ impl<'a> Allocator<'a> {
     /// A load balancer or a server may be the very thing that answers on an endpoint, unless the nodes are to announce that.
     pub fn may_serve_endpoint(&self, holding: &Holding, address: IpAddr, consumer: &Consumer) -> bool {
         let is_announced = |cluster: &Cluster| {
-            self.inventory.control_plane(cluster).is_some_and(|plane| plane.vip_program.is_some())
+            self.inventory.nodes_announce_endpoint(cluster)
                 && self.inventory.endpoint_address(cluster) != Some(address)
         };
         let may_be_copy = holding.role == IN_URL;

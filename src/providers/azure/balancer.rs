@@ -199,8 +199,7 @@ impl EndpointProvider for Azure {
         wanted: &EndpointSpec,
     ) -> Vec<String> {
         let Some(ip) = json::text(infra, PUBLIC_IP_NAME) else {
-            let cluster = inventory.clusters.iter().find(|it| it.infrastructure.as_ref() == Some(key));
-            let cluster = cluster.map_or(name(infra), |it| it.object.name());
+            let cluster = inventory.cluster_on(key).map_or(name(infra), |it| it.object.name());
             return if is_internal(infra) { internal_warnings(infra, cluster, wanted) } else { Vec::new() };
         };
         let group = group_name(infra);

@@ -117,7 +117,7 @@ fn versions(inventory: &Inventory, infra: &InfraCluster, foreseen: &Pool) -> Vec
     if own.is_none() && !is_file && is_unknown {
         return Vec::new();
     }
-    let cluster = inventory.clusters.iter().find(|it| it.infrastructure.as_ref() == Some(&infra.object.key));
+    let cluster = inventory.cluster_on(&infra.object.key);
     let mut declarers = cluster.map(|it| &it.object).into_iter().chain([&infra.object]);
     let network = live.and_then(Pool::network).or(declarers.find_map(|it| it.annotation(marks::NETWORK)));
     let tied = |base: &Pool, present: Option<&Pool>| {
