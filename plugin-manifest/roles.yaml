@@ -82,6 +82,11 @@ items:
           - switchresourcelimits
           - switchresources
         verbs: [get, list, watch]
+      # A Device's status has its provisioning tokens.
+      - &read-ironcore
+        apiGroups: [networking.metal.ironcore.dev, nx.cisco.networking.metal.ironcore.dev]
+        resources: [devices, evpninstances, interfaceconfigs, interfaces, vlans, vpcdomains]
+        verbs: [get, list, watch]
 
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: ClusterRole
@@ -102,6 +107,7 @@ items:
       - *read-ipam
       - *read-metal3-ipam
       - *read-hosts-and-switches
+      - *read-ironcore
       # These may repeat an endpoint that is being replaced.
       - &search-cluster-settings
         apiGroups: ["", addons.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io]
@@ -167,6 +173,15 @@ items:
         apiGroups: [metal3.io]
         resources: [hostnetworkattachments, switchportconfigurations]
         verbs: [create]
+      # These count where the role is bound in the fabric's namespace, and then for every port in it.
+      - &set-interfaces
+        apiGroups: [networking.metal.ironcore.dev]
+        resources: [interfaces]
+        verbs: [patch]
+      - &map-vlans
+        apiGroups: [networking.metal.ironcore.dev]
+        resources: [evpninstances, vlans]
+        verbs: [create]
       - &leave-events
         apiGroups: [""]
         resources: [events]
@@ -191,6 +206,7 @@ items:
       - *read-ipam
       - *read-metal3-ipam
       - *read-hosts-and-switches
+      - *read-ironcore
       - *search-cluster-settings
       - *record-addresses
       - *answer-claims
@@ -203,6 +219,8 @@ items:
       - *copy-templates
       - *attach-ports
       - *describe-ports
+      - *set-interfaces
+      - *map-vlans
       - *leave-events
       # A class may be shared, and `template` adds to it or copies it.
       - apiGroups: [cluster.x-k8s.io]

@@ -12,7 +12,7 @@ use crate::object::marks::{self, State};
 use crate::object::{Draft, Edit, Key, Part, Precondition, json};
 use crate::plan::Assignments;
 use crate::providers::{self, decode};
-use crate::store::timeouts::Timeouts;
+use crate::store::timeouts::{self, Timeouts};
 use crate::store::{Api, ApiError, Commit};
 
 const CONFLICT_ATTEMPTS: u32 = 12;
@@ -185,11 +185,16 @@ impl Writer<'_> {
     }
 
     pub async fn wait(&self, check: &Check, timeout: Duration) -> Result<()> {
-        let mut poll = Poll::new(self);
+        let (mut poll, mut nudged) = (Poll::new(self), Instant::now());
         loop {
             let objection = match (check.progress)(&self.look_at(&check.key).await?) {
                 Progress::Done => return Ok(()),
-                Progress::Pending(objection) => objection,
+                Progress::Stale(objection) if nudged.elapsed() > timeouts::nudge() => {
+                    self.touch(&check.key, Commit::Real, |_| None).await?;
+                    nudged = Instant::now();
+                    objection
+                }
+                Progress::Pending(objection) | Progress::Stale(objection) => objection,
                 Progress::Failed(cause) => return Err(Failure::refused(cause)),
             };
             if !poll.again_within(timeout).await? {

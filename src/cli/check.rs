@@ -83,6 +83,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let needs = [
         Need::Ledger,
         Need::AroundPools(KindGroup::ROLLOUTS),
+        Need::SharedSwitches,
         Need::AroundPools(KindGroup::FABRIC),
         Need::LimitsOfAttachments,
         Need::Optional(KindGroup::Installed),

@@ -17,6 +17,8 @@ pub struct Check {
 pub enum Progress {
     Done,
     Pending(String),
+    /// Pending, and its controller looks again only when the object changes.
+    Stale(String),
     /// Waiting longer is of no use.
     Failed(String),
 }
@@ -45,7 +47,7 @@ impl Check {
     pub fn objection(&self, seen: &Inventory) -> Option<String> {
         match (self.progress)(seen) {
             Progress::Done => None,
-            Progress::Pending(why) | Progress::Failed(why) => Some(why),
+            Progress::Pending(why) | Progress::Stale(why) | Progress::Failed(why) => Some(why),
         }
     }
 }

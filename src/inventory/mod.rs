@@ -82,6 +82,8 @@ pub struct Inventory {
     pub records: Table<Record>,
     pub holders: Holders,
     pub switching: switching::Switching,
+    /// The tables of objects that only their provider understands, and from which it derives the others.
+    pub private: anymap3::AnyMap,
     /// Objects that could not be understood, wholly or in part.
     pub malformed: BTreeMap<Key, Malformed>,
     /// Objects in files of which a field that holds addresses is still a `${VARIABLE}`.

@@ -13,8 +13,24 @@ pub trait Item: Sized + 'static {
     fn all(inventory: &Inventory) -> &Table<Self>;
 }
 
-/// Implements [`Item`] for a struct with an `object` field: `item!(Pool in pools)`.
+/// Implements [`Item`] for a struct with an `object` field: `item!(Pool in pools)`, or `item!(Device)` for
+/// one that only its provider knows.
 macro_rules! item {
+    ($type:ident) => {
+        impl $crate::inventory::Item for $type {
+            fn object(&self) -> &$crate::object::Object {
+                &self.object
+            }
+
+            fn table(inventory: &mut $crate::inventory::Inventory) -> &mut $crate::inventory::Table<Self> {
+                inventory.private.entry().or_default()
+            }
+
+            fn all(inventory: &$crate::inventory::Inventory) -> &$crate::inventory::Table<Self> {
+                inventory.private.get().unwrap_or(const { &$crate::inventory::Table::EMPTY })
+            }
+        }
+    };
     ($type:ident in $($field:ident).+) => {
         impl $crate::inventory::Item for $type {
             fn object(&self) -> &$crate::object::Object {
@@ -110,9 +126,13 @@ pub struct Table<T> {
     superseded: Vec<T>,
 }
 
+impl<T> Table<T> {
+    pub const EMPTY: Self = Self { rows: BTreeMap::new(), shadowed: BTreeMap::new(), superseded: Vec::new() };
+}
+
 impl<T> Default for Table<T> {
     fn default() -> Self {
-        Self { rows: BTreeMap::new(), shadowed: BTreeMap::new(), superseded: Vec::new() }
+        Self::EMPTY
     }
 }
 

@@ -37,6 +37,8 @@ pub enum Need<'a> {
     Servers,
     /// Hosts, ports and limits of every namespace, because switches are shared.
     Fabric,
+    /// The ports that are configured on their own objects, and the hosts and limits that they go by.
+    SharedSwitches,
     /// Namespaces carry VLAN limits, and need no permission where there is no VLAN to limit.
     LimitsOfAttachments,
     /// One Namespace and its limits, where not all may be listed.
@@ -128,6 +130,7 @@ impl Loader<'_> {
                 self.add(&[KindGroup::SERVERS, &[KindGroup::Hardware]].concat(), namespace).await
             }
             Need::Fabric => self.add_fabric().await,
+            Need::SharedSwitches => self.add_shared_switches().await,
             Need::LimitsOfAttachments if inventory.switching.attachments.is_empty() => Ok(()),
             Need::LimitsOfAttachments => self.add(&[KindGroup::Namespaces], None).await,
             Need::Tenant(name) => self.add_tenant(name).await,
@@ -168,6 +171,18 @@ impl Loader<'_> {
         // A tenant may be allowed its own Namespace but no list of them.
         self.add_optional(KindGroup::Namespaces).await?;
         self.add_tenant(self.home).await
+    }
+
+    async fn add_shared_switches(&mut self) -> Result<()> {
+        if self.readers(&[KindGroup::SharedSwitches]).is_empty() {
+            return Ok(());
+        }
+        self.add(&[KindGroup::Hosts], None).await?;
+        if self.inventory.switching.hosts.is_empty() {
+            self.add_optional(KindGroup::SharedSwitches).await?;
+            return self.add_optional(KindGroup::Namespaces).await;
+        }
+        self.add(&[KindGroup::SharedSwitches, KindGroup::Hardware, KindGroup::Namespaces], None).await
     }
 
     async fn add_tenant(&mut self, name: &str) -> Result<()> {

@@ -22,7 +22,7 @@ macro_rules! named {
 }
 named!(
     Claim: "claim" in Claims, Cluster: "cluster" in Clusters, Group: "group" in Deployments | ControlPlanes,
-    BareMetalHost: "host" in Hosts, Pool: "pool" in Pools, SwitchPort: "port" in Switching,
+    BareMetalHost: "host" in Hosts, Pool: "pool" in Pools, SwitchPort: "port" in Switching | SharedSwitches,
     Template: "template" in Templates, DataTemplate: "data template" in DataTemplates,
     ClusterClass: "ClusterClass" in Classes, Tenant: "namespace" in Namespaces
 );

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use crate::inventory::switching::{ApiName, Fabric, PortState, PortView, Setting, Switching, WiringSource};
+use crate::inventory::switching::{ApiName, Fabric, PortState, PortView, Setting, UpDown, WiringSource};
 use crate::net::mac::Mac;
-use crate::net::vlan::VlanSet;
+use crate::net::vlan::{Mapping, VlanSet};
 use crate::object::Key;
 use crate::providers;
 
@@ -27,13 +27,21 @@ pub struct PortRow<'a> {
     pub setting: Option<&'a Setting>,
     pub state: PortState,
     pub message: Option<String>,
+    /// Null, like the three after it, under an API that does not know.
+    pub admin_state: Option<UpDown>,
+    pub link_state: Option<UpDown>,
+    pub bond: Option<&'a Key>,
+    pub vnis: Option<&'a [Mapping]>,
+    pub idle: bool,
+    #[serde(skip)]
+    pub marks: Vec<&'static str>,
 }
 
 impl<'a> PortRow<'a> {
     pub fn new(fabric: &Fabric<'a>, view: &'a PortView<'a>) -> Self {
         let (host, wiring) = (view.host.map(|host| &host.object.key), view.wiring.as_ref());
         let switch_port = view.switch_port().map(|port| &port.object.key);
-        let (state, message) = state(fabric, view);
+        let ((state, message), config) = (state(fabric, view), view.config());
         Self {
             namespace: host.or(switch_port).map_or("", |key| &key.namespace),
             host: host.map(|key| key.name.as_str()),
@@ -50,6 +58,12 @@ impl<'a> PortRow<'a> {
             setting: fabric.setting(view),
             state,
             message,
+            admin_state: config.map(|config| config.admin),
+            link_state: config.and_then(|config| config.link),
+            bond: config.and_then(|config| config.bond.as_ref()),
+            vnis: config.map(|config| config.mappings.as_slice()),
+            idle: config.is_some_and(|config| config.is_idle()),
+            marks: config.map(|config| config.marks()).unwrap_or_default(),
         }
     }
 
@@ -64,24 +78,25 @@ pub struct LimitRow<'a> {
     pub namespace: &'a str,
     /// Null where there is no limit.
     pub vlans: Option<VlanSet>,
-    /// What the namespace's attachments name.
+    /// What the namespace's attachments and its hosts' ports name.
     pub used: VlanSet,
     pub sources: Vec<Key>,
     pub problems: Vec<String>,
 }
 
 impl<'a> LimitRow<'a> {
-    pub fn new(switching: &Switching, namespace: &'a str) -> Self {
-        let (allowances, attachments) =
-            (switching.allowances(namespace), switching.attachments.in_namespace(namespace));
-        let permitted = switching.permitted(namespace);
+    pub fn new(fabric: &Fabric, namespace: &'a str) -> Self {
+        let switching = fabric.switching();
+        let (allowances, permitted) = (switching.allowances(namespace), switching.permitted(namespace));
         let unreadable = allowances.iter().filter_map(|it| Some((&it.source, it.range.as_ref().err()?)));
         let problems =
             Vec::from_iter(unreadable.map(|(key, why)| format!("the limit in {key} cannot be read: {why}")));
         Self {
             namespace,
             vlans: if problems.is_empty() { permitted } else { Some(VlanSet::default()) },
-            used: attachments.fold(VlanSet::default(), |all, it| all.union(&it.setting.vlans())),
+            used: fabric
+                .settings_of(namespace)
+                .fold(VlanSet::default(), |all, (_, it)| all.union(&it.vlans())),
             sources: allowances.into_iter().map(|allowance| allowance.source).collect(),
             problems,
         }
@@ -90,8 +105,11 @@ impl<'a> LimitRow<'a> {
 
 /// With the reason, where the state alone does not say it all.
 fn state(fabric: &Fabric, port: &PortView) -> (PortState, Option<String>) {
+    if providers::switch_apis().any(|api| api.may_manage(fabric.inventory, port)) {
+        return (PortState::Unverified, Some("its switch is one of several, or could not be read".into()));
+    }
     let name = port.api().or(port.switch_port().map(|it| it.api)).or(port.host.map(|it| it.api));
-    let api = providers::switch_apis().find(|api| Some(api.terms().name) == name);
+    let api = name.and_then(providers::switch_api);
     let reported = api.map_or((PortState::Unattached, None), |api| api.progress(fabric, port));
     match name.and_then(|api| port.reference(api)).filter(|_| fabric.setting(port).is_none()) {
         Some(_) if matches!(reported.0, PortState::Failed | PortState::Inert) => reported,

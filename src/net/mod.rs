@@ -11,7 +11,7 @@ mod token;
 pub mod vlan;
 
 pub use address::{Family, check_gateway, check_host, is_local_only, is_private, parse_address};
-pub use name::DnsName;
+pub use name::{DnsName, is_same_host};
 pub use range::{AddressRange, AddressSpec};
 pub use route::Route;
 pub use set::AddressSet;

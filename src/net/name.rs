@@ -31,3 +31,13 @@ impl FromStr for DnsName {
         }
     }
 }
+
+/// Whether two names may be one host's. Either may lack the domain.
+pub fn is_same_host(one: &str, other: &str) -> bool {
+    let (one, other) = (one.trim_end_matches('.'), other.trim_end_matches('.'));
+    let is_short_for = |short: &str, long: &str| {
+        long.split_once('.').is_some_and(|(first, _)| first.eq_ignore_ascii_case(short))
+    };
+    !one.is_empty()
+        && (one.eq_ignore_ascii_case(other) || is_short_for(one, other) || is_short_for(other, one))
+}

@@ -25,9 +25,37 @@ impl FromStr for Vlan {
     }
 }
 
-fn number(text: &str) -> Option<u16> {
+fn number<T: FromStr>(text: &str) -> Option<T> {
     let text = text.trim();
     text.parse().ok().filter(|_| !text.starts_with('+'))
+}
+
+/// The number of a VXLAN segment.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize, Display)]
+pub struct Vni(pub u32);
+
+impl FromStr for Vni {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let id = number(text).filter(|id| (1..=16_777_214).contains(id));
+        id.map(Self).ok_or_else(|| Invalid(format!("{text:?} is not a VNI; use a number from 1 to 16777214")))
+    }
+}
+
+/// A VLAN that is stretched over a VXLAN segment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, Display)]
+#[display("{vlan}={vni}")]
+pub struct Mapping {
+    pub vlan: Vlan,
+    pub vni: Vni,
+}
+
+impl Mapping {
+    /// A VLAN has one segment, and a segment one VLAN.
+    pub fn clashes_with(self, other: Self) -> bool {
+        (self.vlan == other.vlan) != (self.vni == other.vni)
+    }
 }
 
 /// Always sorted and merged.
@@ -45,7 +73,7 @@ impl VlanSet {
         let mut set = RangeInclusiveSet::new();
         for part in text.split(',').filter(|_| !text.trim().is_empty()) {
             let (first, last) = part.split_once('-').unwrap_or((part, part));
-            match number(first).zip(number(last)) {
+            match number::<u16>(first).zip(number(last)) {
                 Some((first, last)) if first <= last => set.insert(first..=last),
                 Some((first, last)) => {
                     return Err(Invalid(format!("{first}-{last} is reversed; write {last}-{first}")));
@@ -65,6 +93,14 @@ impl VlanSet {
 
     pub fn len(&self) -> usize {
         self.0.iter().map(|range| usize::from(range.end() - range.start()) + 1).sum()
+    }
+
+    pub fn contains(&self, Vlan(id): Vlan) -> bool {
+        self.0.contains(&id)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Vlan> {
+        self.0.iter().cloned().flatten().map(Vlan)
     }
 
     pub fn union(&self, other: &Self) -> Self {

@@ -29,6 +29,8 @@ pub const ENDPOINT_PENDING: &str = "kubectl-netplan/endpoint-pending";
 pub const TOUCHED: &str = "kubectl-netplan/touched";
 /// Set by users on pools and Clusters to declare separate networks.
 pub const NETWORK: &str = "kubectl-netplan/network";
+/// Set by users on a switch: the VLAN to which `switch-port clear` moves its ports.
+pub const IDLE_VLAN: &str = "kubectl-netplan/idle-vlan";
 /// Set by users on any object: the codes that `check` leaves out for it.
 pub const IGNORE: &str = "kubectl-netplan/ignore";
 

@@ -17,7 +17,7 @@ pub fn is_before_v1beta2(document: &Value) -> bool {
 }
 
 /// `apiVersion` up to v1beta1, `apiGroup` from v1beta2.
-#[derive(Default, Deserialize)]
+#[derive(Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Reference {
     api_version: String,
@@ -186,6 +186,8 @@ pub struct Condition {
     severity: String,
     pub reason: String,
     pub message: String,
+    #[serde(rename = "observedGeneration")]
+    pub generation: Option<i64>,
 }
 
 impl Conditions {
@@ -244,7 +246,7 @@ pub fn non_empty(text: String) -> Option<String> {
 }
 
 /// A reference by name, and perhaps by namespace.
-#[derive(Default, Deserialize)]
+#[derive(Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Pointer {
     pub name: String,

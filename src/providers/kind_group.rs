@@ -32,6 +32,8 @@ pub enum KindGroup {
     DataTemplates,
     /// Switches, their ports and their settings.
     Switching,
+    /// The same, where the ports of every namespace's hosts are configured in that of their switch.
+    SharedSwitches,
     /// The limits that a switch API itself puts on a namespace.
     Quotas,
     Namespaces,
@@ -61,8 +63,14 @@ impl KindGroup {
     ];
 
     /// Hosts with their NICs, what their machines want of those, and the ports.
-    pub const FABRIC: &[KindGroup] =
-        &[Self::Hosts, Self::Hardware, Self::DataTemplates, Self::Switching, Self::Quotas];
+    pub const FABRIC: &[KindGroup] = &[
+        Self::Hosts,
+        Self::Hardware,
+        Self::DataTemplates,
+        Self::Switching,
+        Self::SharedSwitches,
+        Self::Quotas,
+    ];
 
     /// What tells a bare-metal machine's addresses.
     pub const SERVERS: &[KindGroup] = &[

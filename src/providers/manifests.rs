@@ -49,7 +49,8 @@ pub fn decode(reader: &Reader, mut object: Object, body: Body, patched: &[&str])
         let misfits = Vec::from_iter(left.extract_if(.., |(_, text)| is_quoted(text)));
         let is_of_variable = left.len() < object.variables.len();
         // No part of a port's setting means anything without the rest.
-        let is_indivisible = matches!(reader.kind_group, KindGroup::Switching | KindGroup::Quotas);
+        let is_indivisible =
+            matches!(reader.kind_group, KindGroup::Switching | KindGroup::SharedSwitches | KindGroup::Quotas);
         if misfits.is_empty() || is_indivisible {
             return if is_of_variable { Ok(Entry::unknown(&object)) } else { Err(error) };
         }

@@ -17,6 +17,7 @@ pub mod gitops;
 mod holders;
 mod in_cluster;
 mod ipam;
+mod ironcore;
 mod kind_group;
 mod kubernetes;
 mod machine;
@@ -48,6 +49,7 @@ use self::endpoint::EndpointProvider;
 use self::manifests::Shape;
 use self::switching::SwitchApi;
 use crate::advice::{Failure, Result, unusable};
+use crate::inventory::switching::ApiName;
 use crate::inventory::{Entry, Inventory};
 use crate::object::{Body, Key, Kind, Object};
 
@@ -70,6 +72,7 @@ static PROVIDERS: &[&Provider] = &[
     &proxmox::PROVIDER,
     &bmo::PROVIDER,
     &network_operator::PROVIDER,
+    &ironcore::PROVIDER,
     &holders::PROVIDER,
 ];
 
@@ -266,6 +269,10 @@ pub fn control_plane(kind: &Kind) -> Option<&'static dyn ControlPlaneProvider> {
 
 pub fn switch_apis() -> impl Iterator<Item = &'static dyn SwitchApi> {
     PROVIDERS.iter().filter_map(|provider| provider.switch_api)
+}
+
+pub fn switch_api(name: ApiName) -> Option<&'static dyn SwitchApi> {
+    switch_apis().find(|api| api.terms().name == name)
 }
 
 pub fn keeper(finalizer: &str) -> Option<&'static Keeper> {

@@ -45,6 +45,11 @@ pub fn patience() -> Duration {
     scaled(Duration::from_secs(15))
 }
 
+/// Between two touches of an object whose controller looks again only when it changes.
+pub fn nudge() -> Duration {
+    scaled(Duration::from_secs(5))
+}
+
 /// For a pause that usually runs to its end. Debug builds divide it by `NETPLAN_TEST_SPEEDUP`.
 /// Deadlines are never scaled: a slow machine would miss them.
 pub fn scaled(pause: Duration) -> Duration {

@@ -54,16 +54,25 @@ pub fn table(rows: &[PortRow], layout: &TableOptions) -> String {
         ("NATIVE", |row| cell(row.setting.and_then(|setting| setting.native))),
         ("TAGGED", |row| cell(row.setting.map(|setting| &setting.tagged))),
         ("STATE", |row| {
-            if row.state == PortState::Unattached { String::new() } else { styled(row.style(), row.state) }
+            let state = (row.state != PortState::Unattached).then(|| row.state.to_string());
+            let all = words::join(state.iter().map(String::as_str).chain(row.marks.iter().copied()), ",");
+            if all.is_empty() { all } else { styled(row.style(), all) }
         }),
     ];
     if layout.is_wide {
-        columns.extend::<[Column; 5]>([
+        columns.extend::<[Column; 9]>([
             ("MTU", |row| cell(row.setting.and_then(|setting| setting.mtu))),
             ("BOOT", |row| cell(row.boot.then_some("yes"))),
             ("MACHINE", |row| cell(row.machine)),
             ("SWITCHPORT", |row| cell(row.switch_port.map(Key::path))),
             ("ATTACHMENT", |row| cell(row.attachment.map(Key::path))),
+            ("VNI", |row| match (row.vnis.unwrap_or_default(), row.setting) {
+                ([only], Some(setting)) if setting.tagged.is_empty() => only.vni.to_string(),
+                (mappings, _) => words::join(mappings, ","),
+            }),
+            ("BOND", |row| cell(row.bond.map(|bond| &bond.name))),
+            ("ADMIN", |row| cell(row.admin_state)),
+            ("LINK", |row| cell(row.link_state)),
         ]);
     }
     columns.retain(|(header, _)| *header != "NAMESPACE" || layout.has_namespaces);
@@ -118,6 +127,7 @@ pub fn map(rows: &[PortRow], width: Option<usize>) -> String {
             if !matches!(row.state, PortState::Applied | PortState::Unattached) {
                 item += &format!(" {}", styled(row.style(), format!("({})", row.state)));
             }
+            item.extend(row.marks.iter().map(|mark| format!(" ({mark})")));
             let order = (row.setting.is_none(), row.setting.and_then(|setting| setting.native));
             groups.entry((order, label)).or_default().push(item);
         }

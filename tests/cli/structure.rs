@@ -124,6 +124,9 @@ fn only_providers_name_upstream_kinds_and_fields() {
         "InCluster",
         "AzureCluster",
         "OpenStackCluster",
+        "IronCore",
+        "ironcore",
+        "EVPNInstance",
     ];
     let kinds = [
         "MachineDeployment",

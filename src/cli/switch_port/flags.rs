@@ -15,7 +15,7 @@ pub struct Common {
     /// A NIC, by name or MAC (repeatable, or separated by commas)
     #[arg(long, value_name = "NAME|MAC", value_delimiter = ',')]
     pub nic: Vec<NicId>,
-    /// The API to use where both fit
+    /// The API to use where several fit
     #[arg(long, value_name = "API", value_parser = api_parser())]
     pub api: Option<&'static dyn SwitchApi>,
     /// Store the change of a provisioned host for its next use
@@ -58,7 +58,7 @@ pub fn api_parser() -> impl TypedValueParser<Value = &'static dyn SwitchApi> {
 /// Refuses a cluster that does not serve the chosen API, or any.
 pub fn require_api(inventory: &Inventory, chosen: Option<&'static dyn SwitchApi>) -> Result<()> {
     let may_be_served = |api: &dyn SwitchApi| {
-        api.is_served(inventory) || inventory.coverage.undiscovered.contains(api.terms().attachment.group())
+        api.is_served(inventory) || inventory.coverage.undiscovered.contains(api.terms().kind.group())
     };
     if chosen.map_or_else(|| providers::switch_apis().any(may_be_served), may_be_served) {
         return Ok(());

@@ -8,7 +8,7 @@ use crate::cli::flags::{EditedFiles, Selection, Writing};
 use crate::cli::session::Session;
 use crate::cli::write::{self, Flags, WriteCommand};
 use crate::inventory::Inventory;
-use crate::inventory::switching::Tenant;
+use crate::inventory::switching::{Fabric, Tenant};
 use crate::load::{Access, Need};
 use crate::model::lookup;
 use crate::model::port_list::LimitRow;
@@ -77,7 +77,10 @@ impl WriteCommand for Args {
 
     fn needs(&self) -> Vec<Need<'_>> {
         let all = Need::Everywhere(&[KindGroup::Switching, KindGroup::Quotas, KindGroup::Namespaces]);
-        [all].into_iter().chain(self.tenant.as_ref().map(|name| Need::Tenant(&name.name))).collect()
+        [all, Need::SharedSwitches]
+            .into_iter()
+            .chain(self.tenant.as_ref().map(|name| Need::Tenant(&name.name)))
+            .collect()
     }
 
     fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
@@ -90,7 +93,8 @@ impl WriteCommand for Args {
 }
 
 fn show(session: &Session, inventory: &Inventory, tenants: &[&str], args: &Args) -> Result<Exit> {
-    let rows: Vec<_> = tenants.iter().map(|name| LimitRow::new(&inventory.switching, name)).collect();
+    let fabric = Fabric::new(inventory);
+    let rows: Vec<_> = tenants.iter().map(|name| LimitRow::new(&fabric, name)).collect();
     let listing = json!({"complete": inventory.is_complete(), "items": rows});
     if session.ui.structured(args.writing.output, &listing) {
     } else if rows.is_empty() {

@@ -12,7 +12,7 @@ use crate::inventory::switching::{Fabric, PortView};
 use crate::load::{Access, Need};
 use crate::model::port_list::PortRow;
 use crate::object::{Key, Name};
-use crate::plan::ports::PortPlanner;
+use crate::plan::ports::{PortPlanner, PortRequest};
 use crate::providers::switching::SwitchApi;
 use crate::providers::{KindGroup, is_of};
 use crate::ui::{plain, ports};
@@ -41,7 +41,7 @@ const EXAMPLES: &str = "\
 Examples:
   kubectl netplan switch-port list -n metal
 
-  # One host, with its MTUs and attachments
+  # One host, with its MTUs, VNIs, bonds and link states
   kubectl netplan switch-port list r1-07 -o wide
 
   # Who is in which VLAN, switch by switch
@@ -55,8 +55,12 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let fabric = Fabric::new(&inventory);
     let planner = PortPlanner::new(&fabric, scope);
     let target = args.target.as_ref().map(|name| planner.find(name)).transpose()?;
+    // A bond that is in doubt is shown as itself.
+    let named = target.and_then(|target| planner.named_ports(target, &PortRequest::default()).ok());
     let mut shown: Vec<&PortView> = match target {
-        Some(target) if target.port.is_some() => target.port.into_iter().collect(),
+        Some(target) if target.port.is_some() => {
+            named.as_ref().map_or(Vec::from_iter(target.port), Vec::from_iter)
+        }
         Some(target) => target.host.iter().flat_map(|host| &host.ports).collect(),
         None => {
             let is_in_scope = |view: &&PortView| {

@@ -9,14 +9,15 @@ use crate::cli::Context;
 use crate::cli::session::Session;
 use crate::cli::write::{self, Flags, WriteCommand};
 use crate::inventory::Inventory;
-use crate::inventory::switching::{Fabric, Typed};
+use crate::inventory::switching::{Fabric, Typed, UpDown};
 use crate::load::Need;
-use crate::net::vlan::{Vlan, VlanSet};
+use crate::net::Invalid;
+use crate::net::vlan::{Vlan, VlanSet, Vni};
 use crate::object::{Key, Name};
 use crate::plan::Job;
 use crate::plan::ports::{PortPlanner, PortRequest, PortSpec, PortTarget};
 
-/// Put a host's NICs, or a switch port, into VLANs
+/// Put a host's NICs, or a switch port, into VLANs, or shut them down
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -26,18 +27,27 @@ pub struct Args {
     /// Make it an access port in this VLAN
     #[arg(long, value_name = "N", conflicts_with_all = ["native", "tagged", "from_template"])]
     vlan: Option<Vlan>,
-    /// The untagged VLAN of a trunk [default: the present one]
-    #[arg(long, value_name = "N", requires = "trunk")]
-    native: Option<Vlan>,
+    /// The untagged VLAN of a trunk, or `none` [default: the present one]
+    #[arg(long, value_name = "N", requires = "trunk", value_parser = native)]
+    native: Option<Clearable<Vlan>>,
     /// All tagged VLANs of a trunk, like 100-110,200
     #[arg(long, value_name = "LIST", group = "trunk")]
     tagged: Option<VlanSet>,
     /// Take the tagged VLANs and the MTU from the host's data template, or the named one
     #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, group = "trunk")]
     from_template: Option<Option<String>>,
-    /// The port's MTU, where the API sets one [default: the present one]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(68..=9216))]
-    mtu: Option<u32>,
+    /// The port's MTU, or `default` for the switch's own [default: the present one]
+    #[arg(long, value_name = "N", value_parser = mtu)]
+    mtu: Option<Clearable<u32>>,
+    /// Shut the port down, and keep its VLANs
+    #[arg(long, conflicts_with = "up")]
+    down: bool,
+    /// Bring a port that was shut down up again
+    #[arg(long)]
+    up: bool,
+    /// Stretch the port's VLAN, or the named one of a trunk, over this VXLAN segment (repeatable)
+    #[arg(long, value_name = "[VLAN=]N", value_delimiter = ',', value_parser = segment)]
+    vni: Vec<(Option<Vlan>, Vni)>,
     /// Use this attachment or configuration as it is
     #[arg(long, value_name = "[NAMESPACE/]NAME", conflicts_with_all = ["vlan", "trunk", "native", "mtu", "tenant"])]
     attachment: Option<String>,
@@ -73,7 +83,30 @@ Examples:
       --from-template=workers
 
   # A port that is an object of its own
-  kubectl netplan switch-port set port/tor-1-7 --vlan 120 --wait";
+  kubectl netplan switch-port set port/tor-1-7 --vlan 120 --wait
+
+  # Shut a port, and see its link go down
+  kubectl netplan switch-port set r1-07 --nic eno2 --down --wait
+
+  # A VLAN that spans racks
+  kubectl netplan switch-port set r1-07 --nic eno2 --vlan 120 --vni 10120";
+
+/// A value, or a word that takes the present one away. clap would take a bare `Option` for a flag without a value.
+type Clearable<T> = Option<T>;
+
+fn native(text: &str) -> Result<Clearable<Vlan>, Invalid> {
+    (text != "none").then(|| text.parse()).transpose()
+}
+
+fn mtu(text: &str) -> Result<Clearable<u32>, &'static str> {
+    let number = || text.parse().ok().filter(|mtu| (68..=9216).contains(mtu));
+    (text != "default").then(|| number().ok_or("use a number from 68 to 9216, or `default`")).transpose()
+}
+
+fn segment(text: &str) -> Result<(Option<Vlan>, Vni), Invalid> {
+    let (vlan, vni) = text.split_once('=').map_or((None, text), |(vlan, vni)| (Some(vlan), vni));
+    Ok((vlan.map(str::parse).transpose()?, vni.parse()?))
+}
 
 /// The text ends up in a switch's configuration, where a line break would start a new command.
 pub fn word(text: &str) -> Result<String, String> {
@@ -86,17 +119,23 @@ pub fn word(text: &str) -> Result<String, String> {
 impl Args {
     fn wanted(&self) -> PortSpec {
         PortSpec {
-            native: self.vlan.or(self.native),
+            native: self.vlan.map(Some).or(self.native),
             tagged: self.tagged.clone().or(self.vlan.map(|_| VlanSet::default())),
             mtu: self.mtu,
+            admin: self.down.then_some(UpDown::Down).or(self.up.then_some(UpDown::Up)),
+            vnis: self.vni.clone(),
             template: self.from_template.clone(),
             attachment: self.attachment.clone(),
             tenant: self.tenant.clone(),
         }
     }
 
-    fn has_vlans(&self) -> bool {
-        self.vlan.is_some()
+    /// Whether it gives the VLANs, or is about something else.
+    fn settles_vlans(&self) -> bool {
+        self.down
+            || self.up
+            || !self.vni.is_empty()
+            || self.vlan.is_some()
             || self.tagged.is_some()
             || self.from_template.is_some()
             || self.attachment.is_some()
@@ -123,9 +162,9 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let mut command = SetPorts { common, target: None, request: args.request()?, wanted: args.wanted() };
     let is_batch = args.target.is_none() && common.selects_many();
     let may_ask = !is_batch && !common.writing.yes && context.ui.can_prompt();
-    if !may_ask && (!args.has_vlans() && args.mtu.is_none() || args.target.is_none() && !is_batch) {
+    if !may_ask && (!args.settles_vlans() && args.mtu.is_none() || args.target.is_none() && !is_batch) {
         return Err(unusable!("say which ports to set, and to which VLANs")
-            .hint("give a host, port/NAME or -l, and --vlan, --tagged or --from-template")
+            .hint("give a host, port/NAME or -l, and --vlan, --tagged, --from-template, --down or --up")
             .hint("on a terminal, and without -y and -l, you are asked instead"));
     }
     let session = Session::open_any(context, &common.files.read, &common.selection)
@@ -143,9 +182,9 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     };
     if let Some(target) = target {
         let lacks_nics = target.port.is_none() && request.nics.is_empty() && wanted.template.is_none();
-        if may_ask && (lacks_nics || !args.has_vlans()) {
+        if may_ask && (lacks_nics || !args.settles_vlans()) {
             let ports = wizard::ports(session.ui, &planner, target, request)?;
-            if !args.has_vlans() {
+            if !args.settles_vlans() {
                 wizard::vlans(session.ui, &planner, target, &ports, request, wanted)?;
             }
         }

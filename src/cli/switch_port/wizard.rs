@@ -1,7 +1,7 @@
 //! The questions of `switch-port set`, which fill in what flags would.
 
 use super::set::word;
-use crate::advice::{Result, refusal};
+use crate::advice::{Result, refusal, words};
 use crate::inventory::switching::{NicId, PortView, Setting, Typed};
 use crate::net::vlan::{Vlan, VlanSet};
 use crate::object::Key;
@@ -17,8 +17,10 @@ pub fn target<'f, 'a>(ui: &Ui, planner: &PortPlanner<'f, 'a>) -> Result<PortTarg
     });
     let ports = fabric.loose.iter().filter_map(|view| {
         let port = view.switch_port().filter(|port| scope.admits(&port.object, None))?;
-        let cells = [format!("port/{}", name(&port.object.key)), place(view), present(planner, view)];
-        Some((cells, planner.port_target(port)?))
+        let key = view.config().and_then(|config| config.bond.as_ref()).unwrap_or(&port.object.key);
+        let cells = [format!("port/{}", name(key)), place(view), present(planner, view)];
+        Some((cells, planner.find_again(key).ok()?))
+            .filter(|_| view.config().is_none_or(|it| it.bar.is_none()))
     });
     match aligned(hosts.chain(ports)) {
         options if options.is_empty() => Err(refusal!("there is no host or port {}", scope.place())
@@ -35,7 +37,7 @@ pub fn ports<'a>(
     request: &mut PortRequest,
 ) -> Result<Vec<PortView<'a>>> {
     let Some(host) = target.host.filter(|_| target.port.is_none()) else {
-        return Ok(target.port.into_iter().cloned().collect());
+        return planner.named_ports(target, request);
     };
     if request.nics.is_empty() && !host.is_inspected {
         let help = "The host has no hardware data; give a name or a MAC";
@@ -46,6 +48,11 @@ pub fn ports<'a>(
             ([name, place(port), present(planner, port)], (port.nic.clone(), None))
         });
         request.nics = ui.select_many("Which NICs?", aligned(options))?;
+        let bonded = planner.bonded_with(&planner.named_ports(target, request)?);
+        if !bonded.is_empty() {
+            ui.say(format!("A bond changes whole, so this is for {} too.", words::join(&bonded, ", ")));
+        }
+        request.nics.extend(bonded.into_iter().map(|nic| (nic, None)));
     }
     for port in planner.named_ports(target, request)?.iter().filter(|port| port.wiring.is_none()) {
         let nic = &port.nic;
@@ -87,7 +94,8 @@ pub fn vlans(
         let ranges =
             switching.permitted(&tenant).into_iter().chain(rules.and_then(|it| it.range.clone().ok()));
         permitted = ranges.fold(permitted, |all, range| all.intersection(&range));
-        may_tag &= !port.is_boot && rules.is_none_or(|rules| !rules.forbids_tags);
+        may_tag &=
+            (!port.is_boot || api.terms().tags_boot_nic) && rules.is_none_or(|rules| !rules.forbids_tags);
     }
     if permitted.is_empty() {
         return Err(refusal!("the limits of the tenant and the ports leave no VLAN")
@@ -97,13 +105,17 @@ pub fn vlans(
         outside if outside.is_empty() => Ok(()),
         outside => Err(format!("Outside the permitted range: {outside}")),
     };
-    let Setting { native, tagged, .. } =
-        ports.iter().find_map(|port| planner.fabric.setting(port)).cloned().unwrap_or_default();
+    let Setting { native, tagged, .. } = ports
+        .iter()
+        .filter(|port| port.is_attached())
+        .find_map(|port| planner.fabric.setting(port))
+        .cloned()
+        .unwrap_or_default();
     let initial = native.map(|vlan| vlan.to_string()).unwrap_or_default();
     wanted.native =
         Some(ui.input("Untagged (native) VLAN:", &format!("Permitted: {permitted}"), &initial, |text| {
             let vlan: Vlan = text.parse()?;
-            within(&VlanSet::from_iter([vlan])).map(|()| vlan)
+            within(&VlanSet::from_iter([vlan])).map(|()| Some(vlan))
         })?);
     let answer = wanted.tagged.insert(VlanSet::default());
     if may_tag {
@@ -124,7 +136,11 @@ fn place(port: &PortView) -> String {
 }
 
 fn present(planner: &PortPlanner, port: &PortView) -> String {
-    planner.fabric.setting(port).map_or("unattached".into(), ToString::to_string)
+    let setting = planner.fabric.setting(port).map_or("unattached".into(), ToString::to_string);
+    let Some(config) = port.config() else { return setting };
+    let marks = config.marks().into_iter().map(str::to_owned);
+    let bond = config.bond.as_ref().map(|bond| format!("bond {}", bond.name));
+    words::join([setting].into_iter().chain(marks).chain(bond), ", ")
 }
 
 fn aligned<T>(options: impl Iterator<Item = ([String; 3], T)>) -> Vec<(String, T)> {

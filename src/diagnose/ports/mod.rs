@@ -1,6 +1,7 @@
 //! Switch ports held against hosts' network data, against limits, and against what a switch can get.
 
 mod cabling;
+mod configs;
 mod network_data;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ use crate::advice::{Command, words};
 use crate::inventory::Inventory;
 use crate::inventory::switching::{Attachment, Fabric, HostView, PortView, Setting};
 use crate::object::Scope;
+use crate::providers::switching::Goal;
 
 pub fn findings(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
     let fabric = Fabric::new(inventory);
@@ -31,6 +33,7 @@ pub fn findings(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
         selected.extend(host.ports.iter().filter_map(|port| port.reference(port.api()?)));
     }
     found.extend(cabling::shared_ports(&fabric, scope));
+    found.extend(configs::findings(&fabric, scope));
     let in_scope = |view: &&PortView| {
         view.switch_port().is_some_and(|port| scope.admits(&port.object, None))
             && view.host.and_then(|host| fabric.host(&host.object.key)).is_none_or(|host| !host.is_in(scope))
@@ -61,7 +64,14 @@ fn left_attached(fabric: &Fabric, view: &HostView) -> Option<Finding> {
     // A host that was never provisioned has had no tenant, so its ports were set on purpose.
     let severity = if view.host.last_use.is_some() { Severity::Warning } else { Severity::Info };
     let finding = Finding::new(Code::PortLeftAttached, key, message).severity(severity);
-    let finding = finding.fixes([clear.options("--nic", ports.iter().map(|port| &port.nic))]);
+    let nics = Vec::from_iter(ports.iter().map(|port| port.nic.clone()));
+    let finding = match configs::with_bonds(fabric, view, &nics, |_| Goal::default()) {
+        Ok(all) if all.iter().any(|nic| view.port(nic).is_some_and(|port| port.is_boot)) => finding.hint(
+            "It is bonded with the boot NIC. Move the bond to the provisioning VLAN with `switch-port set`.",
+        ),
+        Ok(all) => finding.fixes([clear.options("--nic", all)]),
+        Err(refusal) => configs::refused(finding, refusal),
+    };
     Some(finding.hint("To keep the setting for the next use, confirm it with `switch-port set`."))
 }
 

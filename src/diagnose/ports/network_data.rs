@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::port_objection;
+use super::{configs, port_objection};
 use crate::advice::{Command, words};
 use crate::diagnose::{Code, Finding};
-use crate::inventory::switching::{Fabric, HostNeeds, HostView, NicId, NicNeeds, Setting};
+use crate::inventory::switching::{Fabric, HostNeeds, HostView, NicId, NicNeeds, PortView, Setting};
 use crate::inventory::{DataTemplate, Inventory};
 use crate::model::hosts::{self, Standing};
 use crate::object::Key;
 use crate::providers;
+use crate::providers::switching::Goal;
 
 /// By host: the data templates of the groups that may take it, each with one such group.
 type Wanted<'a> = HashMap<&'a Key, BTreeMap<&'a Key, (&'a DataTemplate, &'a Key)>>;
@@ -58,8 +59,12 @@ impl Comparison<'_> {
         for bond in &self.needs.bonds {
             let settings: Vec<_> =
                 bond.members.iter().filter_map(|nic| Some((nic, self.carried(nic)?))).collect();
-            let differ = |a: &Setting, b: &Setting| a.vlans() != b.vlans() || a.native != b.native;
-            if settings.windows(2).any(|pair| matches!(pair, [a, b] if differ(a.1, b.1))) {
+            // A bond that the switches have too is compared there.
+            let is_on_switch =
+                |nic| self.view.port(nic).and_then(|it| it.config()).is_some_and(|it| it.bond.is_some());
+            if settings.windows(2).any(|pair| matches!(pair, [a, b] if !a.1.has_vlans_of(b.1)))
+                && !bond.members.iter().all(is_on_switch)
+            {
                 let members =
                     words::join(settings.iter().map(|(nic, setting)| format!("{nic} has {setting}")), "; ");
                 let hint = "Give all members one setting, in one `switch-port set` with a --nic for each.";
@@ -90,36 +95,63 @@ impl Comparison<'_> {
     fn is_left_out(&self, need: &NicNeeds) -> bool {
         let mut attachments =
             self.fabric.switching().attachments.in_namespace(self.view.host.object.namespace());
-        self.view.port(&need.nic).is_some_and(|port| port.api().is_none())
-            && attachments.any(|it| !it.setting.tagged.intersection(&need.tagged).is_empty())
+        self.view.port(&need.nic).is_some_and(|port| match port.config() {
+            // The idle VLAN may be the provisioning network, and a spare host is meant to be in it.
+            Some(config) => {
+                config.bar.is_none() && (!need.tagged.is_empty() || self.group.is_none() && !port.is_boot)
+            }
+            None => {
+                port.api().is_none()
+                    && attachments.any(|it| !it.setting.tagged.intersection(&need.tagged).is_empty())
+            }
+        })
     }
 
     fn of_nic(&self, need: &NicNeeds) -> Option<Finding> {
         let (host, port, setting) = (self.view.host, self.view.port(&need.nic)?, self.carried(&need.nic));
         let bond = self.needs.bonds.iter().find(|bond| bond.members.contains(&need.nic));
         let nics = bond.map_or(std::slice::from_ref(&need.nic), |bond| &bond.members);
+        let goal = |port: &PortView| {
+            let native = port.config().filter(|it| it.is_attached()).and_then(|it| it.setting.native);
+            let setting = Some(Setting::new(native, need.tagged.clone(), need.mtu));
+            Goal { setting, keeps_mtu: need.mtu.is_none(), ..Goal::default() }
+        };
+        let bonded = || configs::with_bonds(self.fabric, self.view, nics, goal);
         let source = self
             .group
             .map_or("--from-template".into(), |_| format!("--from-template={}", self.needs.template.name));
-        let fix = Command::on("switch-port set", &host.object.key).options("--nic", nics).flag(source);
-        let is_staged = providers::switch_apis()
-            .map(|it| it.terms())
-            .any(|it| it.name == port.api().unwrap_or(host.api) && !it.is_immediate && host.is_in_use());
-        let Some(setting) = setting else {
+        let fix =
+            |nics| Command::on("switch-port set", &host.object.key).options("--nic", nics).flag(&source);
+        let api = providers::switch_api(port.api().unwrap_or(host.api))?.terms();
+        let is_staged = !api.is_immediate && host.is_in_use();
+        let is_idle = port.config().is_some_and(|config| config.is_idle());
+        let Some(setting) = setting.filter(|_| !is_idle) else {
             let problem = need.unmet_by(None).filter(|_| self.is_left_out(need))?;
             let finding = self.finding(format!("{problem}, whose port is not attached")).warning();
-            let attach = fix.option("--native", "VLAN").flag_if(is_staged, "--stage");
-            return Some(finding.suggest("Unless the port is set by other means, attach it", attach));
+            let advice = if port.config().is_some() {
+                "Attach it"
+            } else {
+                "Unless the port is set by other means, attach it"
+            };
+            return Some(match bonded() {
+                Ok(nics) => finding
+                    .suggest(advice, fix(nics).option("--native", "VLAN").flag_if(is_staged, "--stage")),
+                Err(refusal) => configs::refused(finding, refusal),
+            });
         };
         let unmet =
             need.unmet_by(Some(setting)).map(|it| self.finding(format!("{it}, whose port has {setting}")));
         let finding =
             unmet.or_else(|| need.mtu_beyond(setting).map(|problem| self.finding(problem).warning()))?;
+        let fix = match bonded() {
+            Ok(nics) => fix(nics),
+            Err(refusal) => return Some(configs::refused(finding, refusal)),
+        };
         let repaired = Setting::new(setting.native, need.tagged.clone(), None);
         let is_permitted =
             self.fabric.switching().beyond_limit(host.object.namespace(), &repaired.vlans()).is_none()
                 && port_objection(self.fabric, port, &repaired).is_none()
-                && (!port.is_boot || need.tagged.is_empty())
+                && (!port.is_boot || api.tags_boot_nic || need.tagged.is_empty())
                 && need.unmet_by(Some(&repaired)).is_none();
         Some(match (is_permitted, is_staged) {
             (true, _) if self.is_contested => finding

@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{
-    ApiName, Attachment, BareMetalHost, HostNeeds, Interface, NicId, PhysicalNic, Setting, SwitchPort,
-    Switching, Wiring,
+    ApiName, Attachment, BareMetalHost, HostNeeds, Interface, NicId, PhysicalNic, PortConfig, Setting,
+    SwitchPort, Switching, Wiring,
 };
 use crate::inventory::{CLUSTER_LABEL, Inventory};
 use crate::net::mac::Mac;
@@ -15,6 +15,8 @@ pub struct Fabric<'a> {
     pub hosts: Vec<HostView<'a>>,
     /// SwitchPorts that no host is known to be cabled to.
     pub loose: Vec<PortView<'a>>,
+    /// Bonds, loopbacks and the like, to which nothing can be cabled.
+    logical: Vec<PortView<'a>>,
     /// What switches call themselves over LLDP.
     switch_names: HashMap<Mac, &'a str>,
 }
@@ -62,15 +64,15 @@ impl<'a> Fabric<'a> {
         let hosts: Vec<_> = switching.hosts.iter().map(view).collect();
         let ports = hosts.iter().flat_map(|host| &host.ports);
         let cabled: BTreeSet<_> = ports.filter_map(|port| Some(&port.switch_port()?.object.key)).collect();
-        let loose = (switching.ports.iter())
+        let (loose, logical) = (switching.ports.iter())
             .filter(|port| !cabled.contains(&port.object.key))
             .map(|port| PortView { wiring: Some(switching.own_wiring(port)), ..PortView::default() })
-            .collect();
+            .partition(|view| view.config().is_none_or(|config| config.is_physical));
         let nics = switching.hosts.iter().flat_map(|host| switching.nics_of(host));
         let named = nics.filter_map(|nic| nic.neighbour.as_ref()).filter(|it| !it.system_name.is_empty());
         let switch_names =
             named.filter_map(|it| Some((it.chassis.parse().ok()?, &*it.system_name))).collect();
-        Self { inventory, hosts, loose, switch_names }
+        Self { inventory, hosts, loose, logical, switch_names }
     }
 
     /// One name for a switch, although some of its ports know it only by its MAC.
@@ -90,6 +92,10 @@ impl<'a> Fabric<'a> {
         self.hosts.iter().flat_map(|host| &host.ports).chain(&self.loose)
     }
 
+    pub fn port(&self, key: &Key) -> Option<&PortView<'a>> {
+        self.ports().chain(&self.logical).find(|view| view.is_on(key))
+    }
+
     pub fn host(&self, key: &Key) -> Option<&HostView<'a>> {
         self.hosts.get(self.hosts.binary_search_by_key(&key, |view| &view.host.object.key).ok()?)
     }
@@ -99,8 +105,23 @@ impl<'a> Fabric<'a> {
     }
 
     /// What the port is asked to carry, which it may not yet.
-    pub fn setting(&self, port: &PortView) -> Option<&'a Setting> {
-        Some(&self.attachment(port, port.api()?)?.setting)
+    pub fn setting(&self, port: &PortView<'a>) -> Option<&'a Setting> {
+        self.setting_under(port, port.api()?).filter(|it| it.has_vlans() || port.config().is_none())
+    }
+
+    pub fn setting_under(&self, port: &PortView<'a>, api: ApiName) -> Option<&'a Setting> {
+        let own = port.switch_port().filter(|it| it.api == api).and_then(|it| it.config.as_ref());
+        own.map(|config| &config.setting).or_else(|| Some(&self.attachment(port, api)?.setting))
+    }
+
+    /// The VLANs that a tenant's objects name: its attachments, and the ports of its hosts that need none.
+    pub fn settings_of(&self, tenant: &str) -> impl Iterator<Item = (&'a Key, &'a Setting)> {
+        let attachments = self.switching().attachments.in_namespace(tenant);
+        let own = self
+            .ports()
+            .filter(move |view| view.tenant() == Some(tenant))
+            .filter_map(|view| Some((&view.switch_port()?.object.key, &view.config()?.setting)));
+        attachments.map(|it| (&it.object.key, &it.setting)).chain(own)
     }
 
     pub fn needs(&self, host: &HostView) -> Option<HostNeeds> {
@@ -130,7 +151,7 @@ impl<'a> HostView<'a> {
     /// The ports that the next tenant would inherit. The boot NIC's is needed to provision at all.
     pub fn left_attached(&self) -> Vec<&PortView<'a>> {
         // Without hardware data, a NIC that is known only by name could be the boot NIC.
-        let is_left = |port: &&PortView| port.api().is_some() && !port.is_boot && port.nic.mac.is_some();
+        let is_left = |port: &&PortView| port.is_attached() && !port.is_boot && port.nic.mac.is_some();
         self.ports.iter().filter(|_| self.host.is_handed_back()).filter(is_left).collect()
     }
 }
@@ -154,6 +175,32 @@ impl<'a> PortView<'a> {
         self.wiring.as_ref()?.switch_port
     }
 
+    pub fn is_on(&self, port: &Key) -> bool {
+        self.switch_port().is_some_and(|own| own.object.key == *port)
+    }
+
+    pub fn config(&self) -> Option<&'a PortConfig> {
+        self.switch_port()?.config.as_ref()
+    }
+
+    /// Whose limit holds for the VLANs that the port's own object names. An uplink is nobody's.
+    pub fn tenant(&self) -> Option<&'a str> {
+        let config = self.config().filter(|config| config.is_attached())?;
+        let port = self.switch_port().filter(|_| config.bar.is_none());
+        self.host.map(|host| &host.object).or(port.map(|port| &port.object)).map(Object::namespace)
+    }
+
+    pub fn is_attached(&self) -> bool {
+        self.apis().any(|api| self.reference(api).is_some())
+            || self.config().is_some_and(PortConfig::is_attached)
+    }
+
+    /// A port's own object is in force whatever it says.
+    pub fn is_managed_by(&self, api: ApiName) -> bool {
+        self.reference(api).is_some()
+            || self.switch_port().is_some_and(|it| it.api == api && it.config.is_some())
+    }
+
     pub fn reference(&self, api: ApiName) -> Option<&'a Key> {
         match self.switch_port().filter(|port| port.api == api) {
             Some(port) => port.attachment.as_ref(),
@@ -165,10 +212,10 @@ impl<'a> PortView<'a> {
         self.host.is_some_and(|host| host.api == api)
     }
 
-    /// The APIs through which it is attached: one, unless somebody has made a mistake.
+    /// The APIs that manage it: one, unless somebody has made a mistake.
     pub fn apis(&self) -> impl Iterator<Item = ApiName> {
         let ends = [self.host.map(|host| host.api), self.switch_port().map(|port| port.api)];
-        ends.into_iter().flatten().filter(|api| self.reference(*api).is_some())
+        ends.into_iter().flatten().filter(|api| self.is_managed_by(*api))
     }
 
     pub fn api(&self) -> Option<ApiName> {

@@ -1,5 +1,6 @@
 //! Bare-metal hosts, the switch ports that they are cabled to, and the VLANs on those ports.
 
+mod config;
 mod fabric;
 mod host;
 mod limits;
@@ -8,6 +9,7 @@ mod port;
 
 mod wiring;
 
+pub use config::{PortConfig, UpDown};
 pub use fabric::{Fabric, HostView, PortView};
 pub use host::{BareMetalHost, Hardware, Interface, KeptFor, Neighbour, NicId, Phase, PhysicalNic, Typed};
 pub use limits::{Quota, QuotaSource, Tenant, VLANS_ANNOTATION};

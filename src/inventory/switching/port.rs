@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::PortConfig;
 use crate::inventory::item;
 use crate::net::mac::Mac;
 use crate::net::vlan::{Vlan, VlanSet};
@@ -40,6 +41,14 @@ impl Setting {
         Self { mode: if tagged.is_empty() { PortMode::Access } else { PortMode::Trunk }, native, tagged, mtu }
     }
 
+    pub fn has_vlans(&self) -> bool {
+        self.native.is_some() || !self.tagged.is_empty()
+    }
+
+    pub fn has_vlans_of(&self, other: &Self) -> bool {
+        self.native == other.native && self.vlans() == other.vlans()
+    }
+
     pub fn vlans(&self) -> VlanSet {
         self.tagged.union(&self.native.into_iter().collect())
     }
@@ -65,6 +74,11 @@ item!(Chassis in switching.chassis);
 /// A switch that lists its ports.
 pub struct Switch {
     pub object: Object,
+    pub api: ApiName,
+    /// What it calls itself over LLDP, under an API that knows. Otherwise that is the object's name.
+    pub hostname: Option<String>,
+    /// What all the names that it takes for one port have in common.
+    pub spelling: fn(&str) -> String,
     /// By the name of the SwitchPort.
     pub ports: BTreeMap<String, PortRules>,
 }
@@ -79,6 +93,11 @@ pub struct PortRules {
 }
 
 impl PortRules {
+    /// Those of a port that takes any setting.
+    pub fn open(physical_name: String) -> Self {
+        Self { physical_name, is_disabled: false, forbids_tags: false, range: Ok(VlanSet::all()) }
+    }
+
     /// Completes "the port …".
     pub fn objection(&self, setting: &Setting) -> Option<String> {
         match &self.range {
@@ -98,6 +117,8 @@ pub struct SwitchPort {
     pub api: ApiName,
     pub switch: Option<Key>,
     pub physical_name: Option<String>,
+    /// Under an API without attachments. The fields below are for the others.
+    pub config: Option<PortConfig>,
     pub attachment: Option<Key>,
     /// In its controller's words.
     pub state: String,
@@ -108,6 +129,12 @@ pub struct SwitchPort {
     pub error: Option<String>,
 }
 item!(SwitchPort in switching.ports);
+
+impl SwitchPort {
+    pub fn is_attached(&self) -> bool {
+        self.attachment.is_some() || self.config.as_ref().is_some_and(PortConfig::is_attached)
+    }
+}
 
 impl fmt::Display for Setting {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::{Neighbour, PortRules, Switch, SwitchPort, Switching, Typed};
 use crate::inventory::{Item, Table};
+use crate::net::is_same_host;
 use crate::net::mac::Mac;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -24,7 +25,9 @@ pub struct Wiring<'a> {
     pub source: WiringSource,
     /// How baremetal-operator identifies the switch.
     pub chassis: Option<Mac>,
-    /// How the network-operator identifies the port.
+    /// The objects that the switch's name could mean.
+    pub switches: Vec<&'a Switch>,
+    /// Under an API that has an object for each port.
     pub switch_port: Option<&'a SwitchPort>,
 }
 
@@ -68,35 +71,52 @@ fn abbreviate_alike(one: &str, other: &str) -> bool {
 
 impl Switching {
     pub fn typed_wiring(&self, namespace: &str, typed: &Typed) -> Wiring<'_> {
-        let chassis =
-            typed.switch.parse().ok().or_else(|| find(&self.chassis, namespace, &typed.switch)?.mac);
+        let chassis = typed
+            .switch
+            .parse()
+            .ok()
+            .or_else(|| find(&self.chassis, namespace, &typed.switch, |_| true)?.mac);
         let name = self.chassis_name(chassis).unwrap_or(&typed.switch);
-        let switch = self.switch(namespace, &typed.switch).or_else(|| self.switch(namespace, name));
-        let port = switch.and_then(|switch| {
+        let named = self.switch(namespace, &typed.switch).or_else(|| self.switch(namespace, name));
+        let switches = named.map_or_else(|| self.with_hostname(name).collect(), |switch| vec![switch]);
+        let port = sole(&switches).and_then(|switch| {
             self.physical_port(switch, &typed.port).or_else(|| self.port_of(switch, &typed.port))
         });
         let (switch, source) = (name.to_owned(), WiringSource::Typed);
         match port {
             Some(port) => Wiring { source, chassis, ..self.own_wiring(port) },
-            None => Wiring { switch, port: typed.port.clone(), source, chassis, switch_port: None },
+            None => Wiring { switch, port: typed.port.clone(), source, chassis, switches, switch_port: None },
         }
     }
 
     pub(super) fn lldp_wiring(&self, namespace: &str, neighbour: &Neighbour) -> Option<Wiring<'_>> {
-        let chassis = neighbour.chassis.parse().ok();
-        let names =
-            [self.chassis_name(chassis).unwrap_or_default(), &neighbour.system_name, &neighbour.chassis];
-        let switch = self.switch(namespace, &neighbour.system_name.to_lowercase());
+        let (chassis, called) = (neighbour.chassis.parse().ok(), &neighbour.system_name);
+        let named = find(&self.switches, namespace, &called.to_lowercase(), |it| it.hostname.is_none());
+        let switches = Vec::from_iter(named.into_iter().chain(self.with_hostname(called)));
+        let switch_port = sole(&switches).and_then(|switch| self.physical_port(switch, &neighbour.port));
+        // A hostname has many spellings, so the objects' own names keep a switch's ports together.
+        let known = sole(&switches).filter(|switch| switch.hostname.is_some());
+        let own_name = known.map_or("", |switch| switch.object.name());
+        let names = [own_name, self.chassis_name(chassis).unwrap_or_default(), called, &neighbour.chassis];
         Some(Wiring {
             switch: names.into_iter().find(|name| !name.is_empty())?.to_owned(),
-            port: neighbour.port.clone(),
+            port: known
+                .and(switch_port)
+                .and_then(|it| it.physical_name.as_ref())
+                .unwrap_or(&neighbour.port)
+                .clone(),
             source: WiringSource::Lldp,
             chassis,
-            switch_port: switch.and_then(|switch| self.physical_port(switch, &neighbour.port)),
+            switches,
+            switch_port,
         })
     }
 
-    pub(super) fn own_wiring<'a>(&self, port: &'a SwitchPort) -> Wiring<'a> {
+    fn with_hostname(&self, name: &str) -> impl Iterator<Item = &Switch> {
+        self.switches.iter().filter(move |it| it.hostname.as_ref().is_some_and(|own| is_same_host(own, name)))
+    }
+
+    pub(super) fn own_wiring<'a>(&'a self, port: &'a SwitchPort) -> Wiring<'a> {
         let rules = self.rules(port);
         let switch = rules.map(|(switch, _)| &switch.object.key).or(port.switch.as_ref());
         let physical = rules.map(|(_, rules)| &rules.physical_name).or(port.physical_name.as_ref());
@@ -105,12 +125,13 @@ impl Switching {
             port: physical.unwrap_or(&port.object.key.name).clone(),
             source: WiringSource::Switch,
             chassis: None,
+            switches: rules.map(|(switch, _)| switch).into_iter().collect(),
             switch_port: Some(port),
         }
     }
 
     pub fn switch(&self, namespace: &str, name: &str) -> Option<&Switch> {
-        find(&self.switches, namespace, name)
+        find(&self.switches, namespace, name, |_| true)
     }
 
     /// Two switches may list the same port name, and then only its owner's entry counts.
@@ -131,8 +152,8 @@ impl Switching {
     }
 
     fn physical_port(&self, switch: &Switch, physical: &str) -> Option<&SwitchPort> {
-        let mut ports = switch.ports.iter();
-        self.port_of(switch, ports.find(|(_, rules)| rules.physical_name.eq_ignore_ascii_case(physical))?.0)
+        let (mut ports, wanted) = (switch.ports.iter(), (switch.spelling)(physical));
+        self.port_of(switch, ports.find(|(_, rules)| (switch.spelling)(&rules.physical_name) == wanted)?.0)
     }
 
     fn port_of(&self, switch: &Switch, name: &str) -> Option<&SwitchPort> {
@@ -142,13 +163,22 @@ impl Switching {
     }
 }
 
+fn sole<'a>(switches: &[&'a Switch]) -> Option<&'a Switch> {
+    switches.first().copied().filter(|_| switches.len() == 1)
+}
+
 /// By `NAMESPACE/NAME`; or by name, in the given namespace or else in the only one that has it.
-fn find<'a, T: Item>(table: &'a Table<T>, namespace: &str, name: &str) -> Option<&'a T> {
+fn find<'a, T: Item>(
+    table: &'a Table<T>,
+    namespace: &str,
+    name: &str,
+    fits: fn(&&T) -> bool,
+) -> Option<&'a T> {
     if let Some((namespace, name)) = name.split_once('/') {
-        return table.named(namespace, name).next();
+        return table.named(namespace, name).find(fits);
     }
-    table.named(namespace, name).next().or_else(|| {
-        let mut found = table.iter().filter(|item| item.object().name() == name);
+    table.named(namespace, name).find(fits).or_else(|| {
+        let mut found = table.iter().filter(fits).filter(|item| item.object().name() == name);
         found.next().filter(|_| found.next().is_none())
     })
 }

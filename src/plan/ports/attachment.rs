@@ -32,7 +32,7 @@ impl<'a> PortPlanner<'_, 'a> {
             _ => format!("trunk-{}", marks::digest(&setting.to_string())),
         };
         base.extend(setting.mtu.map(|mtu| format!("-mtu-{mtu}")));
-        let mut key = Key::new(api.terms().attachment.clone(), namespace, &base);
+        let mut key = Key::new(api.terms().kind.clone(), namespace, &base);
         for number in 2.. {
             if attachments.get(&key).is_none_or(|it| gives(it, setting))
                 && !inventory.malformed.contains_key(&key)
@@ -56,7 +56,7 @@ impl<'a> PortPlanner<'_, 'a> {
         name: &str,
     ) -> Result<&'a Attachment> {
         let (namespace, name) = name.split_once('/').unwrap_or((namespace, name));
-        let key = Key::new(api.terms().attachment.clone(), namespace, name);
+        let key = Key::new(api.terms().kind.clone(), namespace, name);
         let attachments = &self.fabric.switching().attachments;
         attachments.get(&key).filter(|it| !it.object.is_deleting()).ok_or_else(|| {
             let of_api = attachments.in_namespace(namespace).filter(|it| it.api == api.terms().name);
@@ -70,8 +70,8 @@ impl<'a> PortPlanner<'_, 'a> {
     pub(super) fn provide(&mut self, api: &'static dyn SwitchApi, key: &Key, setting: &Setting) -> Vec<Step> {
         let exists = self.fabric.switching().attachments.get(key).is_some_and(|it| self.is_usable(it));
         let mut steps = Vec::new();
-        if !exists && (!self.scope.files_only || self.drafted.insert(key.clone())) {
-            steps.push(Step::Create(api.draft(self.fabric.inventory, key, setting)));
+        if !exists && self.is_first_draft(key) {
+            steps.extend(api.terms().draft(self.fabric.inventory, key, setting).map(Step::Create));
         }
         // Files have nothing to read again.
         if self.scope.files_only {

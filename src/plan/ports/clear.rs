@@ -6,7 +6,7 @@ use crate::inventory::Check;
 use crate::inventory::switching::{HostView, PortView};
 use crate::plan::Step;
 use crate::providers;
-use crate::providers::switching::PortChange;
+use crate::providers::switching::{Goal, PortChange};
 
 impl<'f, 'a> PortPlanner<'f, 'a> {
     /// Detaches the named NICs, or all of them.
@@ -53,10 +53,11 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
             for api in providers::switch_apis() {
                 let name = api.terms().name;
                 if only.is_none_or(|it| it == name)
-                    && (port.reference(name).is_some() || lingering.contains(&Some(name)))
+                    && (port.is_managed_by(name)
+                        || api.may_manage(self.fabric.inventory, port)
+                        || lingering.contains(&Some(name)))
                 {
-                    let before = self.fabric.attachment(port, name);
-                    moves.push(PortChange { port: port.clone(), typed: None, api, before, after: None });
+                    moves.push(PortChange::new(self.fabric, api, port.clone(), Goal::default()));
                 }
             }
         }

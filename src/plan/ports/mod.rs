@@ -1,9 +1,12 @@
-//! Plans `switch-port`: which attachment each port refers to, and what each tenant may use.
+//! Plans `switch-port`: what each port carries, and what each tenant may use.
 
 mod attachment;
+mod bond;
+mod choice;
 mod clear;
 mod guard;
 pub mod limit;
+mod network_data;
 mod set;
 mod steps;
 mod target;
@@ -12,8 +15,8 @@ mod undo;
 use std::collections::BTreeSet;
 
 use super::Job;
-use crate::inventory::switching::{Fabric, NicId, Typed};
-use crate::net::vlan::{Vlan, VlanSet};
+use crate::inventory::switching::{Fabric, NicId, Typed, UpDown};
+use crate::net::vlan::{Mapping, Vlan, VlanSet, Vni};
 use crate::object::{Key, Scope};
 use crate::providers::switching::SwitchApi;
 
@@ -22,8 +25,10 @@ pub use target::PortTarget;
 pub struct PortPlanner<'f, 'a> {
     pub fabric: &'f Fabric<'a>,
     pub scope: &'f Scope,
-    /// The attachments that earlier jobs add to the files, each of which is printed once.
+    /// The objects that earlier jobs add to the files, each of which is printed once.
     drafted: BTreeSet<Key>,
+    /// What earlier jobs map, which no object shows yet.
+    mapped: Vec<Mapping>,
 }
 
 /// What `set` and `clear` have in common.
@@ -39,9 +44,13 @@ pub struct PortRequest {
 /// What `set` is to put on the ports. What is not given stays as it is.
 #[derive(Clone, Default)]
 pub struct PortSpec {
-    pub native: Option<Vlan>,
+    /// `Some(None)` takes it away, here and in `mtu`.
+    pub native: Option<Option<Vlan>>,
     pub tagged: Option<VlanSet>,
-    pub mtu: Option<u32>,
+    pub mtu: Option<Option<u32>>,
+    pub admin: Option<UpDown>,
+    /// One without a VLAN is for the port's only one.
+    pub vnis: Vec<(Option<Vlan>, Vni)>,
     /// Takes the tagged VLANs and the MTU from the named data template, or from the host's own.
     pub template: Option<Option<String>>,
     /// `NAME` or `NAMESPACE/NAME` of an attachment to use as it is.
@@ -51,6 +60,10 @@ pub struct PortSpec {
 
 impl<'f, 'a> PortPlanner<'f, 'a> {
     pub fn new(fabric: &'f Fabric<'a>, scope: &'f Scope) -> Self {
-        Self { fabric, scope, drafted: BTreeSet::new() }
+        Self { fabric, scope, drafted: BTreeSet::new(), mapped: Vec::new() }
+    }
+
+    fn is_first_draft(&mut self, key: &Key) -> bool {
+        !self.scope.files_only || self.drafted.insert(key.clone())
     }
 }

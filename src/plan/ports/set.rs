@@ -1,11 +1,11 @@
 //! Plans `switch-port set`.
 
-use super::attachment::gives;
+use super::choice::check_flags;
 use super::target::nic_list;
 use super::{Job, PortPlanner, PortRequest, PortSpec, PortTarget};
-use crate::advice::{Failure, Result, refusal, unusable, words};
-use crate::inventory::switching::{HostNeeds, PortView, Setting, Typed, WiringSource};
-use crate::providers::switching::{DATA_TEMPLATE, PortChange, SwitchApi, Terms};
+use crate::advice::{Failure, Result, refusal};
+use crate::inventory::switching::{HostNeeds, PortView, Typed, WiringSource};
+use crate::providers::switching::{DATA_TEMPLATE, PortChange};
 
 impl<'f, 'a> PortPlanner<'f, 'a> {
     pub fn set(
@@ -28,16 +28,30 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         }
         let mut moves = Vec::new();
         for port in ports {
-            let api = self.api_for(target, &port, request)?;
+            let api = self.api_for(target, &port, request).map_err(|several| {
+                // Choosing among them is of no use if none takes the flags.
+                let objections =
+                    self.fitting_apis(&port).into_iter().map(|api| check_flags(api, wanted).err());
+                objections.reduce(|first, next| next.and(first)).flatten().unwrap_or(several)
+            })?;
+            check_flags(api, wanted)?;
             let typed = self.new_wiring(target, &port, request);
-            let before = self.fabric.attachment(&port, api.terms().name);
-            let mut step = PortChange { before, after: None, typed, api, port };
-            self.choose(&mut step, wanted, template.as_ref())?;
+            let goal = self.goal(api, &port, wanted, template.as_ref())?;
+            let mut step = PortChange::new(self.fabric, api, port, goal);
+            step.typed = typed;
             moves.push(step);
+        }
+        let mut mapped = self.mapped.clone();
+        for mapping in moves.iter().flat_map(|step| &step.goal.mappings) {
+            if let Some(other) = mapped.iter().find(|other| other.clashes_with(*mapping)) {
+                return Err(refusal!("this would map both {other} and {mapping}")
+                    .hint("give each VLAN a VNI of its own, as --vni VLAN=VNI"));
+            }
+            mapped.extend(Some(*mapping).filter(|it| !mapped.contains(it)));
         }
         // The template that is about to be used counts where no machine has brought one yet.
         let needs = target.host.and_then(|host| self.fabric.needs(host)).or(template);
-        self.plan(target, request, &moves, needs.as_ref())
+        self.plan(target, request, &moves, needs.as_ref()).inspect(|_| self.mapped = mapped)
     }
 
     fn template(&self, target: PortTarget, name: Option<&str>) -> Result<HostNeeds> {
@@ -68,65 +82,4 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         });
         (!is_known).then_some(typed)
     }
-
-    /// The namespace in which a port's attachment lives, and whose limits therefore apply.
-    pub fn tenant_of(&self, port: &PortView, api: &dyn SwitchApi) -> String {
-        let host = port.host.map(|host| &host.object.key);
-        let key =
-            host.or(port.reference(api.terms().name)).or(port.switch_port().map(|port| &port.object.key));
-        key.map(|key| key.namespace.clone()).unwrap_or_default()
-    }
-
-    fn choose(
-        &self,
-        step: &mut PortChange<'a>,
-        wanted: &PortSpec,
-        template: Option<&HostNeeds>,
-    ) -> Result<()> {
-        let Terms { controller, has_tenants, .. } = step.api.terms();
-        if !has_tenants && wanted.tenant.is_some() {
-            return Err(
-                unusable!("under {controller} the tenant is the host's namespace").hint("leave --tenant out")
-            );
-        }
-        let tenant = wanted.tenant.clone().unwrap_or_else(|| self.tenant_of(&step.port, step.api));
-        if let Some(name) = &wanted.attachment {
-            let attachment = self.named_attachment(step.api, &tenant, name)?;
-            step.after = Some((attachment.object.key.clone(), attachment.setting.clone()));
-            if !attachment.ignored.is_empty() && step.changes_reference() {
-                let fields = words::join(&attachment.ignored, " and ");
-                return Err(refusal!("{} sets {fields}, which no switch gets", attachment.object.key)
-                    .hint("give the VLANs with --vlan, or with --native and --tagged"));
-            }
-            return Ok(());
-        }
-        let setting = setting(step, wanted, template)?;
-        let is_own = |namespace: &str| wanted.tenant.is_none() || namespace == tenant;
-        let kept = step.before.filter(|it| gives(it, &setting) && is_own(it.object.namespace()));
-        let key =
-            kept.map_or_else(|| self.attachment_for(step.api, &tenant, &setting), |it| it.object.key.clone());
-        step.after = Some((key, setting));
-        Ok(())
-    }
-}
-
-fn setting(step: &PortChange, wanted: &PortSpec, template: Option<&HostNeeds>) -> Result<Setting> {
-    let (name, present) = (step.port.name(), step.before.map(|attachment| &attachment.setting));
-    let unused =
-        |needs: &HostNeeds| refusal!("{} does not use {name}", needs.template).hint("leave that NIC out");
-    let need = template.map(|needs| needs.of(&step.port.nic).ok_or_else(|| unused(needs))).transpose()?;
-    let tagged = need.map(|need| &need.tagged).or(wanted.tagged.as_ref());
-    let tagged = tagged.or(present.map(|setting| &setting.tagged)).cloned().unwrap_or_default();
-    let native = wanted.native.or(present.and_then(|setting| setting.native));
-    let Terms { controller, sets_mtu, needs_native_vlan, .. } = *step.api.terms();
-    if native.is_none() && (needs_native_vlan || tagged.is_empty()) {
-        return Err(unusable!("{name} has no native VLAN yet").hint("give it with --native"));
-    }
-    if wanted.mtu.is_some() && !sets_mtu {
-        return Err(
-            refusal!("the {controller} cannot set an MTU").hint("leave --mtu out, and set it on the switch")
-        );
-    }
-    let mtu = wanted.mtu.or(need.and_then(|need| need.mtu)).or(present.and_then(|setting| setting.mtu));
-    Ok(Setting::new(native, tagged, mtu.filter(|_| sets_mtu)))
 }

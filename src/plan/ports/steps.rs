@@ -21,35 +21,49 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
     ) -> Result<Job> {
         let (mut job, host) = (target.job(summary(target, moves)), target.host.map(|view| view.host));
         let changed: Vec<_> = moves.iter().filter(|step| step.is_change()).collect();
-        if host.is_some_and(|host| host.object.is_deleting()) && changed.iter().any(|it| it.after.is_some()) {
+        if host.is_some_and(|host| host.object.is_deleting())
+            && changed.iter().any(|it| it.setting().is_some())
+        {
             return Err(refusal!("it is being deleted"));
+        }
+        if let Some(terms) =
+            changed.iter().map(|it| it.api.terms()).find(|it| request.stage && !it.has_attachments())
+        {
+            return Err(refusal!("{} changes a port at once, so nothing can be staged", terms.controller)
+                .hint("leave --stage out, when the port may change"));
         }
         changed.iter().copied().try_for_each(check_sole_api)?;
         let parts = moves.iter().map(|step| step.api.set(self.fabric, step)).collect::<Result<Vec<_>>>()?;
+        changed.iter().try_for_each(|step| self.check_whole_bond(target, step, moves))?;
         changed.iter().try_for_each(|step| self.guard(&mut job, request, step))?;
         if !changed.is_empty() && !request.ignore_network_data {
             self.check_network_data(&mut job, target, moves, needs)?;
         }
         let mut provided = BTreeSet::new();
         for step in changed.iter().filter(|step| step.changes_reference()) {
-            if let Some((key, setting)) = step.after.as_ref().filter(|(key, _)| provided.insert(key)) {
+            if let Some((key, setting)) = step.attachment().filter(|(key, _)| provided.insert(*key)) {
                 job.steps.extend(self.provide(step.api, key, setting));
             }
         }
+        let drafts = parts.iter().flat_map(|part| &part.drafts);
+        let drafts = drafts.filter(|it| provided.insert(&it.key) && self.is_first_draft(&it.key));
+        job.steps.extend(drafts.cloned().map(Step::Create));
         // The host goes first, so that `clear --unclaimed` never sees a new port on an unmarked host.
         let is_hosts = |edit: &Edit| host.is_some_and(|host| host.object.key == edit.key);
         let mark = host.and_then(|host| Some(host::edit(&host.object, vec![self.mark(host, moves)?])));
         let of_host = parts.iter().flat_map(|part| &part.edits).filter(|edit| is_hosts(edit)).cloned();
         job.steps.extend(of_host.chain(mark.transpose()?).reduce(Edit::merged_with).and_then(Step::edit));
         for (position, (step, part)) in moves.iter().zip(&parts).enumerate() {
-            for edit in part.edits.iter().filter(|edit| !is_hosts(edit)) {
+            for edit in part.edits.iter().filter(|edit| !is_hosts(edit) && provided.insert(&edit.key)) {
                 let mut earlier = moves.iter().zip(&parts).take(position);
                 let fellow =
                     earlier.rfind(|(other, _)| !self.scope.files_only && must_await(step, other, needs));
-                job.steps.extend(fellow.and_then(|(_, part)| part.follow.clone()).map(Step::Await));
+                job.steps
+                    .extend(fellow.into_iter().flat_map(|(_, part)| part.follow.clone()).map(Step::Await));
                 job.steps.extend(Step::edit(edit.clone()));
             }
         }
+        let mut followed = BTreeSet::new();
         for (step, part) in moves.iter().zip(parts) {
             if let Some(wiring) =
                 step.port.wiring.as_ref().filter(|_| step.port.host.is_some() && step.is_change())
@@ -58,10 +72,13 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
             }
             job.notes.extend(part.notes);
             job.probes.extend(part.probe);
-            job.follow.extend(part.follow);
+            job.follow.extend(
+                part.follow.into_iter().filter(|it| followed.insert((it.key.clone(), it.goal.clone()))),
+            );
             job.obstacle = part.obstacle.or(job.obstacle);
         }
-        Ok(Job { undo: Some(self.undo(target, request, &changed, needs)), ..job })
+        job.undo = Some(self.undo(&mut job, target, request, moves, needs));
+        Ok(job)
     }
 
     /// Whether the host is now set up for its next use, or no longer.
@@ -74,15 +91,18 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
             let is_staged = !step.api.terms().is_immediate && host.is_in_use() && step.is_change();
             let is_waiting =
                 host.phase == Phase::Deprovisioning || !host.is_in_use() && host.consumer.is_none();
-            step.after.is_some() && !step.port.is_boot && (is_staged || is_waiting)
+            step.setting().is_some()
+                && !step.goal.keeps_vlans
+                && !step.port.is_boot
+                && (is_staged || is_waiting)
         };
         if moves.iter().any(is_for_next_use) {
             return Some(HostChange::Prepare(host.last_use.clone()));
         }
         let is_detached = |port: &PortView| {
-            port.is_boot || port.api().is_none() || moves.iter().any(|step| step.port.nic.is(&port.nic))
+            port.is_boot || !port.is_attached() || moves.iter().any(|step| step.port.nic.is(&port.nic))
         };
-        let detaches = moves.iter().any(|step| step.after.is_none() && step.is_change());
+        let detaches = moves.iter().any(|step| step.setting().is_none() && step.is_change());
         (detaches && self.fabric.host(&host.object.key)?.ports.iter().all(is_detached))
             .then_some(HostChange::Unprepare)
     }
@@ -91,15 +111,17 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
 /// A running host stays reachable if only one member of a bond is down at a time.
 fn must_await(step: &PortChange, earlier: &PortChange, needs: Option<&HostNeeds>) -> bool {
     let mut bonds = needs.iter().flat_map(|needs| &needs.bonds);
-    let is_running = step.port.host.is_some_and(BareMetalHost::is_in_use) && step.after.is_some();
-    is_running && bonds.any(|bond| [step, earlier].iter().all(|it| bond.members.contains(&it.port.nic)))
+    let is_running = step.port.host.is_some_and(BareMetalHost::is_in_use) && step.setting().is_some();
+    is_running
+        && step.api.terms().resets_ports
+        && bonds.any(|bond| [step, earlier].iter().all(|it| bond.members.contains(&it.port.nic)))
 }
 
 /// Such as "eno2, eno3 on VLAN 100".
 fn summary(target: PortTarget, moves: &[PortChange]) -> String {
     let mut groups: Vec<(String, Vec<String>)> = Vec::new();
     for step in moves {
-        let outcome = step.setting().map_or("detached".into(), |setting| format!("on {setting}"));
+        let outcome = step.goal.to_string();
         match groups.iter_mut().find(|(known, _)| *known == outcome) {
             Some((_, names)) => names.push(step.port.name()),
             None => groups.push((outcome, vec![step.port.name()])),

@@ -51,7 +51,19 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         };
         let has_port_kind = inventory.switching.ports.iter().any(|it| name.has_kind(&it.object.key.kind));
         if is(&["port", "ports"]) || name.kind.is_some() && has_port_kind {
-            let port = lookup::one::<SwitchPort>(inventory, scope, &bare)?;
+            let port = lookup::one::<SwitchPort>(inventory, scope, &bare).or_else(|failure| {
+                // A host's port is in its switch's namespace.
+                let is_in_reach = |port: &&SwitchPort| {
+                    let host = self.port_target(port).and_then(|target| target.host);
+                    port.config.is_some() && host.is_some_and(|view| scope.reaches(&view.host.object))
+                };
+                let named = inventory.switching.ports.iter().filter(|port| port.object.name() == name.name);
+                if let [port] = Vec::from_iter(named.filter(is_in_reach))[..] {
+                    Ok(port)
+                } else {
+                    Err(failure)
+                }
+            })?;
             return self.port_target(port).ok_or_else(|| refusal!("cannot find port {name}"));
         }
         let name = if name.is_host() { &bare } else { name };
@@ -84,13 +96,13 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
 
     pub fn port_target(&self, port: &'a SwitchPort) -> Option<PortTarget<'f, 'a>> {
         let key = &port.object.key;
-        let view =
-            self.fabric.ports().find(|view| view.switch_port().is_some_and(|it| it.object.key == *key))?;
-        let host = view.host.and_then(|host| self.fabric.host(&host.object.key));
+        let view = self.fabric.port(key)?;
+        let host = view.host.or_else(|| self.members(view).ok()?.iter().find_map(|member| member.host));
+        let host = host.and_then(|host| self.fabric.host(&host.object.key));
         Some(PortTarget { host, port: Some(view), key })
     }
 
-    /// The ports that the request names, each with the wiring that it will have.
+    /// The ports that the request names, or those of the bond that it does, each with the wiring that it will have.
     pub fn named_ports(
         &self,
         target: PortTarget<'f, 'a>,
@@ -98,6 +110,12 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
     ) -> Result<Vec<PortView<'a>>> {
         let host = match (target.port, target.host) {
             (None, Some(host)) => host,
+            (Some(port), _)
+                if request.nics.is_empty()
+                    && port.config().is_some_and(|it| it.bond.as_ref() == Some(target.key)) =>
+            {
+                return Ok(self.members(port)?.into_iter().cloned().collect());
+            }
             (port, _) if request.nics.is_empty() => return Ok(port.into_iter().cloned().collect()),
             _ => {
                 return Err(unusable!("a port has no NICs").hint("leave --nic out, or name the host"));
@@ -141,9 +159,14 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
     /// The APIs through which the port could be set. One that is in use rules out the others.
     pub fn fitting_apis(&self, port: &PortView) -> Vec<&'static dyn SwitchApi> {
         let inventory = self.fabric.inventory;
-        let is_fitting = |api: &&dyn SwitchApi| match port.api() {
-            Some(_) => port.reference(api.terms().name).is_some(),
-            None => api.fits(inventory, port),
+        // An API that configures the ports themselves is in charge of its whole switch.
+        let switch = port.wiring.as_ref().and_then(|wiring| wiring.switches.first());
+        let keeper =
+            switch.and_then(|it| providers::switch_api(it.api)).filter(|it| !it.terms().has_attachments());
+        let is_fitting = |api: &&dyn SwitchApi| match (port.api(), keeper) {
+            (Some(_), _) => port.is_managed_by(api.terms().name),
+            (None, Some(keeper)) => keeper.terms().name == api.terms().name,
+            (None, None) => api.fits(inventory, port),
         };
         match Vec::from_iter(providers::switch_apis().filter(is_fitting)) {
             // Its refusal then says what is missing.
@@ -160,18 +183,21 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         port: &PortView,
         request: &PortRequest,
     ) -> Result<&'static dyn SwitchApi> {
-        let own = providers::switch_apis().find(|api| Some(api.terms().name) == target.api());
+        let own = target.api().and_then(providers::switch_api);
         match (own, request.api, &self.fitting_apis(port)[..]) {
             (Some(own), Some(asked), _) if own.terms().name != asked.terms().name => {
-                Err(unusable!("a {} belongs to the {}", target.key.kind, own.terms().controller)
-                    .hint("leave --api out"))
+                Err(unusable!("{} belongs to {}", target.key, own.terms().controller).hint("leave --api out"))
             }
             (Some(api), ..) | (_, Some(api), _) | (_, _, &[api]) => Ok(api),
             (.., []) => Err(refusal!("no API is known to set the port of {}", port.name())),
             (.., apis) => {
                 let flags =
                     words::join(apis.iter().map(|api| format!("--api {}", api.terms().name.0)), " or ");
+                let doubts = apis.iter().filter(|api| api.may_manage(self.fabric.inventory, port));
+                let doubts =
+                    doubts.map(|api| format!("whether {} has it could not be read", api.terms().controller));
                 Err(unusable!("several APIs could set the port of {}", port.name())
+                    .details(doubts)
                     .hint(format!("choose with {flags}")))
             }
         }

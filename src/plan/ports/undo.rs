@@ -1,33 +1,46 @@
 //! The commands that restore what a plan replaces.
 
-use super::guard::disruption;
+use super::network_data::disruption;
 use super::{PortPlanner, PortRequest, PortTarget};
 use crate::advice::Command;
-use crate::inventory::switching::{HostNeeds, NicId, Setting, WiringSource};
+use crate::inventory::switching::{HostNeeds, NicId, PortConfig, PortMode, Setting, UpDown, WiringSource};
+use crate::plan::Job;
 use crate::providers::switching::PortChange;
 
-impl PortPlanner<'_, '_> {
+impl<'a> PortPlanner<'_, 'a> {
     /// NICs that had the same setting share a command, as the members of a bond must.
     pub(super) fn undo(
         &self,
+        job: &mut Job,
         target: PortTarget,
         request: &PortRequest,
-        changes: &[&PortChange],
+        moves: &[PortChange<'a>],
         needs: Option<&HostNeeds>,
     ) -> Vec<Command> {
+        let changes = Vec::from_iter(moves.iter().filter(|step| step.is_change()));
         let mut groups: Vec<(Command, Vec<&NicId>)> = Vec::new();
-        for step in changes {
-            let command = self.restoring(target, request, step);
-            match groups.iter_mut().find(|(known, _)| *known == command) {
-                Some((_, nics)) => nics.push(&step.port.nic),
-                None => groups.push((command, vec![&step.port.nic])),
+        for step in &changes {
+            let commands = match step.port.config().filter(|_| !step.api.terms().has_attachments()) {
+                Some(config) => self.resetting(target, step, config, moves).unwrap_or_else(|cause| {
+                    job.warn(format!("No command undoes this on {}: {cause}.", step.port.name()));
+                    Vec::new()
+                }),
+                None => vec![self.restoring(target, request, step)],
+            };
+            for command in commands {
+                match groups.iter_mut().find(|(known, _)| *known == command) {
+                    Some((_, nics)) => nics.push(&step.port.nic),
+                    None => groups.push((command, vec![&step.port.nic])),
+                }
             }
         }
         // Going back may undo a repair, which the checks against the network data would stop.
         let is_in_use = target.host.is_some_and(|host| host.host.is_in_use());
         let breaks_host = changes.iter().any(|step| {
-            let Some(needs) = needs else { return false };
-            let old = step.before.map(|attachment| &attachment.setting);
+            let Some(needs) = needs.filter(|_| !(step.goal.keeps_vlans && step.goal.keeps_mtu)) else {
+                return false;
+            };
+            let old = step.before.filter(|_| step.port.is_attached());
             let splits = |members: &[NicId]| {
                 members.contains(&step.port.nic)
                     && !groups.iter().any(|(_, nics)| members.iter().all(|nic| nics.contains(&nic)))
@@ -44,6 +57,25 @@ impl PortPlanner<'_, '_> {
         groups.into_iter().map(finish).collect()
     }
 
+    /// For a port that is configured on its own object. The members of a bond go back together.
+    fn resetting(
+        &self,
+        target: PortTarget,
+        step: &PortChange,
+        config: &PortConfig,
+        moves: &[PortChange<'a>],
+    ) -> Result<Vec<Command>, &'static str> {
+        let commands = resets(target, step, config)?;
+        let is_alike = |other: &&PortChange| {
+            other.port.config().is_some_and(|config| resets(target, other, config).as_ref() == Ok(&commands))
+        };
+        match self.fellows(step, moves).iter().all(is_alike) {
+            true => Ok(commands),
+            false => Err("the members of its bond differ now"),
+        }
+    }
+
+    /// For a port that refers to an attachment.
     fn restoring(&self, target: PortTarget, request: &PortRequest, step: &PortChange) -> Command {
         let mut command = match step.reference() {
             None => target.command("switch-port clear"),
@@ -55,17 +87,11 @@ impl PortPlanner<'_, '_> {
                         && old.native.is_some()
                         && (old.mtu.is_some() || new.is_none_or(|new| new.mtu.is_none()))
                         && (step.port.host.is_some() || new.is_some())
-                        && step.after.as_ref().is_none_or(|(new, _)| new.namespace == key.namespace)
+                        && step.goal.attachment.as_ref().is_none_or(|new| new.namespace == key.namespace)
                         && key.namespace == self.tenant_of(&step.port, step.api)
                 };
-                match step.before.map(|attachment| &attachment.setting).filter(|old| is_expressible(old)) {
-                    Some(old) if old.tagged.is_empty() => {
-                        set.options("--vlan", old.native).options("--mtu", old.mtu)
-                    }
-                    Some(old) => set
-                        .options("--native", old.native)
-                        .option("--tagged", &old.tagged)
-                        .options("--mtu", old.mtu),
+                match step.before.filter(|old| is_expressible(old)) {
+                    Some(old) => with_vlans(set, old).options("--mtu", old.mtu),
                     None => set.option("--attachment", key.path()),
                 }
             }
@@ -81,10 +107,39 @@ impl PortPlanner<'_, '_> {
             command = command.option("--switch", chassis).option("--port", &old.port);
         }
         // Once the port is detached, nothing says any more which API it was on.
-        let could_be_either = step.after.is_none()
+        let could_be_either = step.setting().is_none()
             && target.port.is_none()
             && step.port.wiring.as_ref().is_some_and(|it| it.switch_port.is_some() && it.chassis.is_some());
         let api = request.api.or(could_be_either.then_some(step.api));
         command.options("--api", api.map(|api| api.terms().name.0)).flag_if(request.stage, "--stage")
     }
+}
+
+fn resets(target: PortTarget, step: &PortChange, config: &PortConfig) -> Result<Vec<Command>, &'static str> {
+    let (old, new, plain) = (&config.setting, step.setting(), target.command("switch-port set"));
+    let (mut commands, mut set) = (Vec::new(), plain.clone());
+    match new.map_or(config.is_idle(), |new| new.has_vlans_of(old) && new.mode == old.mode) {
+        true => {}
+        false if config.is_attached() => set = with_vlans(set, old),
+        false if new.is_none() => {}
+        false if config.idle_vlan.is_some() => commands.push(target.command("switch-port clear")),
+        false => return Err("it has no VLAN now, and its switch has no idle VLAN"),
+    }
+    if new.is_some_and(|new| new.mtu != old.mtu) {
+        set = set.option("--mtu", old.mtu.map_or("default".into(), |mtu| mtu.to_string()));
+    }
+    if step.goal.admin.is_some_and(|admin| admin != config.admin) {
+        set = set.flag(if config.admin == UpDown::Up { "--up" } else { "--down" });
+    }
+    commands.extend(Some(set).filter(|set| *set != plain));
+    Ok(commands)
+}
+
+fn with_vlans(set: Command, setting: &Setting) -> Command {
+    if setting.mode == PortMode::Access {
+        return set.options("--vlan", setting.native);
+    }
+    let tagged = if setting.tagged.is_empty() { setting.vlans() } else { setting.tagged.clone() };
+    set.option("--native", setting.native.map_or("none".into(), |vlan| vlan.to_string()))
+        .option("--tagged", tagged)
 }

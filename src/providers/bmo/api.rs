@@ -23,9 +23,14 @@ const INERT: &str =
 static TERMS: Terms = Terms {
     name: NAME,
     controller: "baremetal-operator",
-    attachment: ATTACHMENT,
+    kind: ATTACHMENT,
+    attachment_spec: Some(attachment_spec),
     is_immediate: false,
+    resets_ports: false,
     sets_mtu: true,
+    shuts_ports: false,
+    maps_vxlan: false,
+    tags_boot_nic: false,
     needs_native_vlan: true,
     has_tenants: false,
     definition: Some(DEFINITION),
@@ -80,17 +85,10 @@ impl SwitchApi for Bmo {
         port.host.is_some() && self.is_served(inventory) && !is_anothers
     }
 
-    fn attachment_spec(&self, setting: &Setting) -> Value {
-        let mut spec = json!({"mode": setting.mode, "nativeVLAN": setting.native});
-        json::set_list(&mut spec, &["allowedVLANs"], setting.tagged.parts());
-        setting.mtu.into_iter().for_each(|mtu| json::set(&mut spec, &["mtu"], mtu));
-        spec
-    }
-
     fn set(&self, fabric: &Fabric, change: &PortChange) -> Result<Changes> {
         let host = change.port.host.ok_or_else(|| refusal!("no host is known to be cabled to it"))?;
         let (mut changes, nic) = (Changes::default(), change.port.nic.clone());
-        if let Some((attachment, setting)) = change.after.as_ref().filter(|_| change.is_change()) {
+        if let Some((attachment, setting)) = change.attachment().filter(|_| change.is_change()) {
             changes.notes.extend(check_attachable(fabric, host, change, setting)?);
             let typed = change.port.wiring.as_ref().filter(|wiring| wiring.source == WiringSource::Typed);
             let wiring = typed.and_then(|wiring| Some((wiring.chassis?, wiring.port.clone())));
@@ -99,7 +97,7 @@ impl SwitchApi for Bmo {
             // With its feature gate off, it refuses new attachments, but admits references to old ones.
             let is_reused =
                 change.changes_reference() && fabric.switching().attachments.get(attachment).is_some();
-            changes.probe = is_reused.then(|| change.api.draft(fabric.inventory, attachment, setting));
+            changes.probe = TERMS.draft(fabric.inventory, attachment, setting).filter(|_| is_reused);
         } else if change.is_change() {
             // An entry cannot stay without an attachment, and the wiring is to outlast it.
             let wiring = change.port.interface.and_then(|interface| interface.wiring.clone());
@@ -135,6 +133,13 @@ impl SwitchApi for Bmo {
         };
         (state, Some(reason))
     }
+}
+
+fn attachment_spec(setting: &Setting) -> Value {
+    let mut spec = json!({"mode": setting.mode, "nativeVLAN": setting.native});
+    json::set_list(&mut spec, &["allowedVLANs"], setting.tagged.parts());
+    setting.mtu.into_iter().for_each(|mtu| json::set(&mut spec, &["mtu"], mtu));
+    spec
 }
 
 fn check_attachable(
@@ -185,7 +190,7 @@ fn explain(changes: &mut Changes, inventory: &Inventory, host: &BareMetalHost, c
         ));
     }
     let error = |host: &BareMetalHost| host.verdict.clone().and_then(Result::err);
-    changes.follow = Some(change.check(&host.object.key, error(host), move |seen, wanted| {
+    changes.follow.push(change.check(&host.object.key, error(host), move |seen, wanted| {
         let host = seen.switching.hosts.iter().next()?;
         let is_pending = host.applied_to(&nic) != wanted;
         Some((error(host), is_pending.then(|| "baremetal-operator has not recorded it".into())))

@@ -10,7 +10,6 @@ use crate::inventory::switching::{
 };
 use crate::net::vlan::Vlan;
 use crate::object::{Edit, Key, json};
-use crate::providers::switching::host::{self, HostChange};
 use crate::providers::switching::{Changes, GIVE_WIRING, PortChange, SwitchApi, Terms};
 
 pub const NAME: ApiName = ApiName("network-operator");
@@ -18,9 +17,14 @@ pub const NAME: ApiName = ApiName("network-operator");
 static TERMS: Terms = Terms {
     name: NAME,
     controller: "network-operator",
-    attachment: CONFIGURATION,
+    kind: CONFIGURATION,
+    attachment_spec: Some(attachment_spec),
     is_immediate: true,
+    resets_ports: true,
     sets_mtu: false,
+    shuts_ports: false,
+    maps_vxlan: false,
+    tags_boot_nic: false,
     needs_native_vlan: false,
     has_tenants: true,
     definition: None,
@@ -35,30 +39,18 @@ impl SwitchApi for NetworkOperator {
     }
 
     fn fits(&self, _: &Inventory, port: &PortView) -> bool {
-        port.switch_port().is_some()
-    }
-
-    fn attachment_spec(&self, setting: &Setting) -> Value {
-        let mut spec = json!({});
-        setting.native.into_iter().for_each(|Vlan(id)| json::set(&mut spec, &["untaggedVLAN"], id));
-        if !setting.tagged.is_empty() {
-            json::set(&mut spec, &["taggedVLANRange"], setting.tagged.to_string());
-        }
-        spec
+        port.switch_port().is_some_and(|port| port.api == NAME)
     }
 
     fn set(&self, fabric: &Fabric, change: &PortChange) -> Result<Changes> {
         let (view, mut changes) = (&change.port, Changes::default());
-        if let Some((attachment, _)) = change.after.as_ref().filter(|_| change.is_change()) {
+        if let Some((attachment, _)) = change.attachment().filter(|_| change.is_change()) {
             changes.notes.extend(check_attachable(fabric, change, &attachment.namespace)?);
         }
-        if let Some((host, typed)) = view.host.zip(change.typed.clone()) {
-            let remember = HostChange::Remember(view.nic.clone(), Some(typed));
-            changes.edits.push(host::edit(&host.object, vec![remember])?);
-        }
+        changes.edits.extend(change.remembering()?);
         let Some(port) = view.switch_port() else { return Ok(changes) };
         if change.changes_reference() {
-            let reference = change.after.as_ref().map(|(key, _)| key.clone());
+            let reference = change.goal.attachment.clone();
             changes.edits.push(Edit::new(&port.object, move |port| refer(port, reference.as_ref()))?);
             changes.notes.push(match view.host.map(BareMetalHost::is_in_use) {
                 Some(true) => Note::Warning(format!("The host is provisioned, and the link will drop on {}: the network-operator resets a port to change it.", view.nic).into()),
@@ -66,7 +58,7 @@ impl SwitchApi for NetworkOperator {
                 None => Note::Warning("The link will drop while the port is reset, and it is not known what is cabled to it.".into()),
             });
         }
-        changes.follow = Some(change.check(&port.object.key, port.error.clone(), |seen, wanted| {
+        changes.follow.push(change.check(&port.object.key, port.error.clone(), |seen, wanted| {
             let port = seen.switching.ports.iter().next()?;
             let is_done = if wanted.is_some() { port.applied.as_ref() == wanted } else { port.is_idle };
             let state = if port.state.is_empty() { "untouched" } else { &port.state };
@@ -86,6 +78,15 @@ impl SwitchApi for NetworkOperator {
             None => (PortState::Staged, Some("waits for the network-operator".into())),
         }
     }
+}
+
+fn attachment_spec(setting: &Setting) -> Value {
+    let mut spec = json!({});
+    setting.native.into_iter().for_each(|Vlan(id)| json::set(&mut spec, &["untaggedVLAN"], id));
+    if !setting.tagged.is_empty() {
+        json::set(&mut spec, &["taggedVLANRange"], setting.tagged.to_string());
+    }
+    spec
 }
 
 fn check_attachable(fabric: &Fabric, change: &PortChange, tenant: &str) -> Result<Option<Note>> {

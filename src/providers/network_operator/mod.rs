@@ -46,19 +46,20 @@ fn switch(object: Object, body: Body) -> Decoded {
     let mut ports = BTreeMap::new();
     let listed = |path| body.field::<BTreeMap<String, Port>>(path);
     for (name, port) in listed("spec.ports")?.into_iter().chain(listed("status.ports")?) {
-        let rules = ports.entry(name).or_insert(PortRules {
-            physical_name: port.physical_port_name,
-            is_disabled: false,
-            forbids_tags: false,
-            range: Ok(VlanSet::all()),
-        });
+        let rules = ports.entry(name).or_insert(PortRules::open(port.physical_port_name));
         rules.is_disabled |= port.disabled;
         rules.forbids_tags |= port.trunk_disable;
         if let (Ok(range), Some(text)) = (&rules.range, non_empty(port.vlan_range)) {
             rules.range = VlanSet::read(&text).map(|own| own.intersection(range)).map_err(|error| error.0);
         }
     }
-    Ok(Entry::new(Switch { object, ports }))
+    Ok(Entry::new(Switch {
+        object,
+        api: api::NAME,
+        hostname: None,
+        spelling: str::to_ascii_lowercase,
+        ports,
+    }))
 }
 
 /// A configuration's spec, or its copy in a port's status.
@@ -100,6 +101,7 @@ fn port(object: Object, body: Body) -> Decoded {
         api: api::NAME,
         switch,
         physical_name: non_empty(status.physical_port_name),
+        config: None,
         attachment: body.field::<Pointer>("spec.configuration")?.key(CONFIGURATION, DEFAULT_NAMESPACE),
         applied: status.configuration.filter(|_| status.state == "Active").and_then(|it| it.setting().ok()),
         is_idle: matches!(status.state.as_str(), "" | "Idle"),

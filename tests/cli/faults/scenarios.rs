@@ -2,6 +2,7 @@
 
 use crate::machines::{names, recorded, run};
 use crate::support::*;
+use crate::switch_ports::ironcore;
 use crate::switch_ports::rack::{ATTACHMENT, HOST, Rack, access, attached};
 
 pub struct Scenario {
@@ -155,6 +156,21 @@ pub static SCENARIOS: &[Scenario] = &[
                 "h1",
                 json!({"spec": {"networkInterfaces": [attached("eno2", "blue"), attached("eno3", "blue")]}}),
             );
+        },
+    },
+    Scenario {
+        prepare: |site| {
+            ironcore::leaf(site, &Rack::at(site));
+            "switch-port set port/p2 --vlan 120 --vni 10120".into()
+        },
+        is_done: |site| {
+            site.get("Interface", "p2")["spec"]["switchport"]["accessVlan"] == 120
+                && [site.list("VLAN").len(), site.list("EVPNInstance").len()] == [1, 1]
+        },
+        patches: Some(("Interface", "p2")),
+        overtake: |site| {
+            let uplink = json!({"networking.metal.ironcore.dev/interface-neighbor": "spine-1"});
+            site.patch("Interface", "p2", json!({"metadata": {"labels": uplink}}));
         },
     },
     Scenario {

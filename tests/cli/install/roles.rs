@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use super::hold_a_machine;
 use crate::support::*;
+use crate::switch_ports::ironcore;
 use crate::switch_ports::rack::{HOST, Rack};
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -244,11 +245,20 @@ const CASES: &[Case] = &[
     Case {
         prepare: |site| {
             Rack::at(site).host(1, "available").create();
-            "switch-port set h1 --nic eno2 --vlan 100 -y".into()
+            "switch-port set h1 --nic eno2 --vlan 100 --api bmo -y".into()
         },
         needs: Role::Operator,
         lacks: "create hostnetworkattachments.metal3.io",
         is_done: |site, _| site.get(HOST, "h1")["spec"]["networkInterfaces"].is_array(),
+    },
+    Case {
+        prepare: |site| {
+            ironcore::leaf(site, &Rack::at(site));
+            "switch-port set port/p2 --vlan 120 --vni 10120 -y".into()
+        },
+        needs: Role::Operator,
+        lacks: "create vlans.networking.metal.ironcore.dev",
+        is_done: |site, _| site.get("Interface", "p2")["spec"]["switchport"]["accessVlan"] == 120,
     },
     Case {
         prepare: |site| format!("switch-port limit {} 100-199 --shared -y", site.namespace),

@@ -11,7 +11,7 @@ fn bad_values_are_usage_errors() {
         ("--native 1 --tagged 4000-4095", "leaves out 4095"),
         ("--native 1 --tagged 20-10", "reversed"),
         ("--vlan 5 --tagged 6", "cannot be used with"),
-        ("--vlan 5 --mtu 10000", "68..=9216"),
+        ("--vlan 5 --mtu 10000", "68 to 9216"),
         ("--vlan 5 --switch a", "--port"),
         ("--vlan 5 --switch a --port b\nshutdown", "one line"),
         ("--vlan 5 --nic eno3 --switch a --port b", "one --port for each --nic"),

@@ -32,8 +32,8 @@ fn a_tenant_who_cannot_list_namespaces_is_still_held_to_its_own() {
     rack.host(1, "available").create();
     let tenant = rack.user("tenant").allow(&["*"], &["*"]);
     let run = |line: &str| rack.prepare(line).kubeconfig(&tenant.kubeconfig).run();
-    run("set h1 --nic eno2 --vlan 5 -y").code(1).stderr_has("3600-3609");
-    run("set h1 --nic eno2 --vlan 3600 -y").success();
+    run("set h1 --nic eno2 --vlan 5 --api bmo -y").code(1).stderr_has("3600-3609");
+    run("set h1 --nic eno2 --vlan 3600 --api bmo -y").success();
     run(&format!("limit {}", rack.namespace)).success().stdout_has("3600-3609");
     run(&format!("limit {} 3600-3700 -y", rack.namespace)).code(1).stderr_has("cannot be ruled out");
 }

@@ -3,6 +3,7 @@
 mod audit;
 mod bmo;
 mod guards;
+pub mod ironcore;
 mod limits;
 mod network_operator;
 mod policy;

@@ -1,0 +1,97 @@
+//! Ports that are configured on their own objects: their limits, their bonds, and what can be done to them.
+
+use std::collections::BTreeSet;
+
+use crate::advice::{Failure, Result, refusal, words};
+use crate::diagnose::{Code, Finding};
+use crate::inventory::switching::{Fabric, HostView, NicId, PortState, PortView, UpDown};
+use crate::object::{Key, Scope};
+use crate::providers;
+use crate::providers::switching::{Goal, PortChange};
+
+pub(super) fn findings(fabric: &Fabric, scope: &Scope) -> Vec<Finding> {
+    let (mut found, mut compared) = (Vec::new(), BTreeSet::new());
+    for view in fabric.ports().filter(|view| view.config().is_some()) {
+        let Some(port) = view.switch_port().filter(|port| !port.object.is_deleting()) else { continue };
+        let host = view.host.and_then(|host| fabric.host(&host.object.key));
+        if !host.is_some_and(|host| host.is_in(scope)) && !scope.admits(&port.object, None) {
+            continue;
+        }
+        let key = &port.object.key;
+        let name = match host {
+            Some(host) => format!("{key} ({} of host {})", view.nic, host.host.object.key.path()),
+            None => key.to_string(),
+        };
+        let all = [
+            outside_limit(fabric, view, key, &name),
+            not_shut(view, key, &name),
+            uneven_bond(fabric, view, key, &mut compared),
+        ];
+        found.extend(all.into_iter().flatten().map(|finding| {
+            finding.cluster(host.and_then(HostView::cluster)).host(view.host.map(|host| host.object.name()))
+        }));
+    }
+    found
+}
+
+fn outside_limit(fabric: &Fabric, view: &PortView, key: &Key, name: &str) -> Option<Finding> {
+    let problem = fabric.switching().beyond_limit(view.tenant()?, &view.config()?.setting.vlans())?;
+    let finding = Finding::new(Code::VlanOutsideLimit, key, format!("{name}: {problem}"));
+    Some(finding.hint("Move the port with `switch-port set`, or widen the range with `switch-port limit`."))
+}
+
+fn not_shut(view: &PortView, key: &Key, name: &str) -> Option<Finding> {
+    let config = view.config().filter(|it| it.admin == UpDown::Down && it.link == Some(UpDown::Up))?;
+    let finding = Finding::new(Code::PortSettingIgnored, key, format!("{name} is shut, but its link is up"));
+    let hint = "`switch-port set --down --wait` has the link looked at again. If it stays up, shut the port on the switch itself.";
+    (config.progress.0 != PortState::Staged).then(|| finding.warning().hint(hint))
+}
+
+fn uneven_bond(fabric: &Fabric, view: &PortView, key: &Key, compared: &mut BTreeSet<Key>) -> Option<Finding> {
+    let (port, config) = view.switch_port().zip(view.config()).filter(|_| !compared.contains(key))?;
+    let bond = config.bond.as_ref()?;
+    let keys = providers::switch_api(port.api)?.bond(fabric, port).ok()?;
+    let members = Vec::from_iter(
+        keys.iter().filter_map(|key| Some((key, fabric.switching().ports.get(key)?.config.as_ref()?))),
+    );
+    compared.extend(keys.iter().cloned());
+    members.iter().any(|(_, other)| !other.setting.has_vlans_of(&config.setting)).then(|| {
+        let members =
+            words::join(members.iter().map(|(key, it)| format!("{} has {}", key.name, it.setting)), "; ");
+        Finding::new(Code::VlanMismatch, key, format!("the ports of bond {} differ: {members}", bond.path()))
+            .hint(format!("Give them one setting, with `switch-port set port/{}`.", bond.name))
+    })
+}
+
+/// These NICs and those that are bonded with them on the switches, unless their API would refuse the goal.
+pub(super) fn with_bonds<'a>(
+    fabric: &Fabric<'a>,
+    host: &HostView<'a>,
+    nics: &[NicId],
+    goal: impl Fn(&PortView<'a>) -> Goal,
+) -> Result<Vec<NicId>> {
+    let mut all = nics.to_vec();
+    for view in nics.iter().filter_map(|nic| host.port(nic)).filter(|view| view.config().is_some()) {
+        let Some(api) = view.switch_port().and_then(|port| providers::switch_api(port.api)) else { continue };
+        for member in api.bonded(fabric, view)? {
+            if member.host.is_none() {
+                return Err(refusal!(
+                    "no NIC is known to be on {}, which is bonded with {}",
+                    member.name(),
+                    view.nic
+                ));
+            }
+            if !all.iter().any(|nic| nic.is(&member.nic)) {
+                all.push(member.nic.clone());
+            }
+        }
+        api.vet(fabric, &PortChange::new(fabric, api, view.clone(), goal(view)))?;
+    }
+    Ok(all)
+}
+
+/// In the place of a fix that would not run.
+pub(super) fn refused(finding: Finding, refusal: Failure) -> Finding {
+    let finding = finding.hint(format!("`switch-port` cannot mend it yet: {refusal}."));
+    refusal.hints.into_iter().fold(finding, Finding::hint)
+}

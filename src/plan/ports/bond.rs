@@ -1,0 +1,81 @@
+//! A bond on the switches changes whole, or not at all.
+
+use super::{PortPlanner, PortTarget};
+use crate::advice::{Result, refusal, words};
+use crate::inventory::switching::{NicId, PortView};
+use crate::providers::{self, switching::PortChange};
+
+impl<'f, 'a> PortPlanner<'f, 'a> {
+    /// The changes of the ports that are bonded with this one, its own among them.
+    pub(super) fn fellows<'m>(
+        &self,
+        step: &PortChange,
+        moves: &'m [PortChange<'a>],
+    ) -> Vec<&'m PortChange<'a>> {
+        let bond = step.port.switch_port().and_then(|port| step.api.bond(self.fabric, port).ok());
+        let is_member = |other: &&PortChange| bond.iter().flatten().any(|key| other.port.is_on(key));
+        moves.iter().filter(is_member).collect()
+    }
+
+    pub(super) fn check_whole_bond(
+        &self,
+        target: PortTarget,
+        step: &PortChange,
+        moves: &[PortChange<'a>],
+    ) -> Result<()> {
+        let Some(bond) = step.port.config().and_then(|config| config.bond.as_ref()) else { return Ok(()) };
+        let (members, fellows) = (step.api.bonded(self.fabric, &step.port)?, self.fellows(step, moves));
+        let is_left_out = |member: &&&PortView| {
+            let key = member.switch_port().map(|port| &port.object.key);
+            !fellows.iter().any(|fellow| key.is_some_and(|key| fellow.port.is_on(key)))
+        };
+        let left_out = Vec::from_iter(members.iter().filter(is_left_out));
+        if !left_out.is_empty() {
+            let describe = |view: &&&PortView| match (&view.wiring, view.host) {
+                (Some(wiring), Some(_)) => format!("{} ({wiring})", view.nic),
+                (Some(wiring), None) => wiring.to_string(),
+                (None, _) => view.name(),
+            };
+            let (name, others) = (step.port.name(), words::some_of(left_out.iter().map(describe), 4));
+            let failure =
+                refusal!("{name} is in bond {} with {others}, and half a bond would drop traffic", bond.name);
+            let whole = format!("port/{} -n {}", bond.name, bond.namespace);
+            return Err(match target.port.is_none() && left_out.iter().all(|view| view.host.is_some()) {
+                true => {
+                    let nics = fellows.iter().map(|it| &it.port.nic).chain(left_out.iter().map(|it| &it.nic));
+                    failure.hint(format!("change them together: --nic {}", words::join(nics, ",")))
+                }
+                false => failure.hint(format!("name the whole bond: {whole}")),
+            });
+        }
+        let differs = |other: &&PortChange| {
+            step.setting().zip(other.setting()).is_some_and(|(own, theirs)| {
+                !step.goal.keeps_vlans && !own.has_vlans_of(theirs)
+                    || !step.goal.keeps_mtu && own.mtu != theirs.mtu
+            })
+        };
+        if fellows.iter().any(differs) {
+            return Err(refusal!("the members of bond {} would differ", bond.name)
+                .hint("give the whole setting, with --vlan or with --native and --tagged, and --mtu"));
+        }
+        Ok(())
+    }
+
+    /// The NICs of the host that are bonded with one of these on the switches, and not among them.
+    pub fn bonded_with(&self, ports: &[PortView]) -> Vec<NicId> {
+        let mut nics: Vec<NicId> = Vec::new();
+        for member in ports.iter().flat_map(|port| self.members(port).unwrap_or_default()) {
+            let mut known = ports.iter().map(|port| &port.nic).chain(&nics);
+            if member.host.is_some() && !known.any(|nic| nic.is(&member.nic)) {
+                nics.push(member.nic.clone());
+            }
+        }
+        nics
+    }
+
+    /// Nothing for a port that is in no bond.
+    pub(super) fn members(&self, port: &PortView) -> Result<Vec<&'f PortView<'a>>> {
+        let api = port.switch_port().and_then(|port| providers::switch_api(port.api));
+        api.map_or(Ok(Vec::new()), |api| api.bonded(self.fabric, port))
+    }
+}

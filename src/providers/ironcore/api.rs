@@ -1,0 +1,121 @@
+//! Sets an Interface, which its controller writes to the switch at once and without any check of its own.
+
+use super::checks::{check_read, check_readable, check_settable, interface};
+use super::edit::{Wanted, wanted};
+use super::interface::Interface;
+use super::vlans::Vlans;
+use super::{DEVICE, INTERFACE, bond, cabling, consequences};
+use crate::advice::{Result, refusal};
+use crate::inventory::switching::{ApiName, Fabric, PortState, PortView, SwitchPort};
+use crate::inventory::{Inventory, Item};
+use crate::object::Key;
+use crate::providers::switching::{Changes, PortChange, SwitchApi, Terms};
+
+pub const NAME: ApiName = ApiName("ironcore");
+
+static TERMS: Terms = Terms {
+    name: NAME,
+    controller: "IronCore's network-operator",
+    kind: INTERFACE,
+    attachment_spec: None,
+    is_immediate: true,
+    resets_ports: false,
+    sets_mtu: true,
+    shuts_ports: true,
+    maps_vxlan: true,
+    tags_boot_nic: true,
+    needs_native_vlan: false,
+    has_tenants: false,
+    definition: None,
+    requirement: "IronCore's network-operator has Device and Interface",
+};
+
+pub struct IronCore;
+
+impl SwitchApi for IronCore {
+    fn terms(&self) -> &'static Terms {
+        &TERMS
+    }
+
+    /// A port whose Interface is known is managed already. Any other may be one that is in doubt.
+    fn fits(&self, inventory: &Inventory, port: &PortView) -> bool {
+        port.wiring.as_ref().filter(|wiring| wiring.switch_port.is_none()).is_some_and(|wiring| {
+            wiring.switches.len() > 1
+                || [DEVICE, INTERFACE].iter().any(|kind| check_read(inventory, kind, "").is_err())
+        })
+    }
+
+    fn is_due(&self, fabric: &Fabric, change: &PortChange) -> bool {
+        let is_met = || -> Result<bool> {
+            let whole = bond::whole(fabric, interface(fabric, change)?)?;
+            let is_mapped = |port: &Interface| {
+                change
+                    .goal
+                    .mappings
+                    .iter()
+                    .all(|it| Vlans::of(fabric.inventory, &port.device).segment(*it).is_some())
+            };
+            let wanted = wanted(fabric, change, &whole)?;
+            Ok(whole.iter().all(|port| wanted.is_met_by(port) && is_mapped(port)))
+        };
+        !is_met().unwrap_or(false)
+    }
+
+    fn bond(&self, fabric: &Fabric, port: &SwitchPort) -> Result<Vec<Key>> {
+        let is_bonded = port.config.as_ref().is_some_and(|config| config.bond.is_some());
+        let own = Interface::all(fabric.inventory).get(&port.object.key).filter(|_| is_bonded);
+        let whole = own.map_or(Ok(Vec::new()), |own| bond::whole(fabric, own))?;
+        Ok(whole.into_iter().filter(|it| it.is_physical()).map(|it| it.key().clone()).collect())
+    }
+
+    fn set(&self, fabric: &Fabric, change: &PortChange) -> Result<Changes> {
+        let (whole, wanted, mut changes) = prepare(fabric, change)?;
+        changes.edits.extend(change.remembering()?);
+        for port in whole {
+            changes.edits.extend((!wanted.is_met_by(port)).then(|| wanted.edit(port)).transpose()?);
+            changes.follow.push(wanted.check(port));
+        }
+        Ok(changes)
+    }
+
+    fn vet(&self, fabric: &Fabric, change: &PortChange) -> Result<()> {
+        prepare(fabric, change).map(drop)
+    }
+
+    fn progress(&self, _: &Fabric, view: &PortView) -> (PortState, Option<String>) {
+        view.config().map_or((PortState::Unattached, None), |config| config.progress.clone())
+    }
+}
+
+/// The Interfaces, what they are to have, and all else but their edits. What is so already is not refused.
+fn prepare<'a>(fabric: &Fabric<'a>, change: &PortChange) -> Result<(Vec<&'a Interface>, Wanted, Changes)> {
+    let (own, mut changes) = (interface(fabric, change)?, Changes::default());
+    if change.is_change() {
+        check_readable(fabric.inventory, own.object.namespace())?;
+        check_settable(fabric, own)?;
+    }
+    let whole = bond::whole(fabric, own)?;
+    let wanted = wanted(fabric, change, &whole)?;
+    let (mappings, idle) = (&change.goal.mappings, change.port.config().and_then(|config| config.idle_vlan));
+    if change.is_change() {
+        whole.iter().try_for_each(|port| check_settable(fabric, port))?;
+        if let Some(mapping) = mappings.iter().find(|it| Some(it.vlan) == idle) {
+            return Err(refusal!("VLAN {} is the switch's idle VLAN", mapping.vlan)
+                .hint("give the port's VLAN with --vlan"));
+        }
+        let members = change.api.bonded(fabric, &change.port)?;
+        let host = change.port.host.or(members.iter().find_map(|member| member.host));
+        changes.notes.extend(cabling::check(fabric, own, &change.port, host)?);
+        changes.notes.extend(consequences::of(fabric, change, host, &whole, &wanted));
+    }
+    // An idle VLAN need not pass traffic.
+    let excused = mappings.iter().map(|it| it.vlan).chain(idle).collect();
+    for leader in whole.iter().filter(|it| it.is_bond() || whole.len() == 1) {
+        let (vlans, known) =
+            (Vlans::of(fabric.inventory, &leader.device), leader.setting().vlans().union(&excused));
+        mappings.iter().try_for_each(|mapping| vlans.map(*mapping, &mut changes))?;
+        let added = wanted.vlans.as_ref().map(|it| it.vlans().without(&known)).unwrap_or_default();
+        changes.notes.extend(vlans.check_present(&added)?);
+    }
+    Ok((whole, wanted, changes))
+}

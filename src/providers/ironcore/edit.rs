@@ -1,0 +1,135 @@
+//! What an Interface is to have, how to write that, and when the switch has it.
+
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use super::checks::device;
+use super::interface::Interface;
+use super::ports::STAYS_UP;
+use super::report::Verdict;
+use super::{FAR_END, FAR_INTERFACE, INTERFACE, PAUSED};
+use crate::advice::{Command, Failure, Result, refusal};
+use crate::inventory::switching::{Fabric, PortMode, Setting, UpDown};
+use crate::inventory::{Check, Inventory, Item, Progress};
+use crate::net::vlan::VlanSet;
+use crate::object::{Edit, json, marks};
+use crate::providers::switching::PortChange;
+
+const LEAST_MTU: u32 = 576;
+
+/// What is absent stays as it is.
+#[derive(Clone, Default)]
+pub struct Wanted {
+    pub vlans: Option<Setting>,
+    pub mtu: Option<Option<u32>>,
+    pub admin: Option<UpDown>,
+}
+
+impl Wanted {
+    pub fn is_met_by(&self, port: &Interface) -> bool {
+        self.vlans.as_ref().is_none_or(|vlans| port.carries(vlans))
+            && self.mtu.is_none_or(|mtu| port.spec.mtu == mtu)
+            && self.admin.is_none_or(|admin| port.spec.admin_state == admin)
+    }
+
+    pub fn edit(&self, port: &Interface) -> Result<Edit> {
+        let wanted = self.clone();
+        let listed = port.spec.switchport.as_ref().map(|it| it.allowed_vlans.clone()).unwrap_or_default();
+        let edit = Edit::new(&port.object, move |document| {
+            let field = |name| ["spec", "switchport", name];
+            // The OpenConfig provider erases a list of ranges when anything else changes.
+            let has_ranges =
+                json::items(document, "/spec/switchport/allowedVlans").iter().any(Value::is_string);
+            if has_ranges {
+                json::set_list(document, &field("allowedVlans"), listed.iter().map(|vlan| vlan.0));
+            }
+            if let Some(vlans) = &wanted.vlans {
+                let (is_trunk, native) = (vlans.mode != PortMode::Access, vlans.native.map(|vlan| vlan.0));
+                json::set(document, &field("mode"), if is_trunk { "Trunk" } else { "Access" });
+                set_or_remove(document, &field("accessVlan"), native.filter(|_| !is_trunk));
+                set_or_remove(document, &field("nativeVlan"), native.filter(|_| is_trunk));
+                let allowed = Vec::from_iter(vlans.vlans().iter().filter(|_| is_trunk).map(|vlan| vlan.0));
+                json::set_list(document, &field("allowedVlans"), allowed);
+            }
+            wanted.mtu.into_iter().for_each(|mtu| set_or_remove(document, &["spec", "mtu"], mtu));
+            if let Some(admin) = wanted.admin {
+                json::set(document, &["spec", "adminState"], if admin == UpDown::Up { "Up" } else { "Down" });
+            }
+        })?;
+        let label = format!("/metadata/labels/{}", FAR_INTERFACE.replace('/', "~1"));
+        let marks = [label, json::annotation_pointer(FAR_END), json::annotation_pointer(PAUSED)];
+        Ok(marks.iter().fold(edit, |edit, pointer| edit.relying_on(pointer)))
+    }
+
+    pub fn check(&self, port: &Interface) -> Check {
+        let (wanted, key, is_down) = (self.clone(), port.key().clone(), self.admin == Some(UpDown::Down));
+        let goal =
+            format!("{} {} is {}", port.device.name, port.spec.name, if is_down { "down" } else { "set" });
+        let progress = move |seen: &Inventory| {
+            let Some(port) = Interface::all(seen).get(&key).filter(|it| wanted.is_met_by(it)) else {
+                return Progress::Failed(format!("{key} has been changed again, or deleted"));
+            };
+            match (
+                port.report.verdict("Configured"),
+                port.report.link().filter(|_| port.report.is_link_current()),
+            ) {
+                // It reads the link once, straight after its write.
+                (Verdict::Accepted, Some(UpDown::Up)) if is_down => Progress::Stale(STAYS_UP.into()),
+                (Verdict::Accepted, None) if is_down => {
+                    Progress::Stale("its link has not been reported".into())
+                }
+                (verdict, _) => verdict.progress(&key),
+            }
+        };
+        Check { key: port.key().clone(), goal, progress: Rc::new(progress) }
+    }
+}
+
+fn set_or_remove(document: &mut Value, path: &[&str], value: Option<impl Into<Value>>) {
+    match value {
+        Some(value) => json::set(document, path, value),
+        None => json::remove(document, path),
+    }
+}
+
+pub fn wanted(fabric: &Fabric, change: &PortChange, whole: &[&Interface]) -> Result<Wanted> {
+    let goal = &change.goal;
+    let Some(setting) = change.setting() else {
+        return Ok(Wanted { vlans: Some(idle_setting(fabric.inventory, whole)?), ..Wanted::default() });
+    };
+    let mtu = (!goal.keeps_mtu).then_some(setting.mtu);
+    if let Some(mtu) = mtu.flatten().filter(|mtu| *mtu < LEAST_MTU) {
+        return Err(refusal!("an {INTERFACE} takes an MTU from {LEAST_MTU}, not {mtu}")
+            .hint("give a larger one with --mtu"));
+    }
+    if !goal.keeps_vlans && setting.vlans() == VlanSet::all() {
+        return Err(refusal!("a trunk that carries every VLAN is for a link between switches")
+            .hint("tag only those that the host uses"));
+    }
+    Ok(Wanted { vlans: (!goal.keeps_vlans).then(|| setting.clone()), mtu, admin: goal.admin })
+}
+
+/// Without its `switchport` a port stays up in VLAN 1, and deleting the Interface resets it.
+fn idle_setting(inventory: &Inventory, whole: &[&Interface]) -> Result<Setting> {
+    let mut agreed = None;
+    for port in whole {
+        let (key, idle) = (&port.device, device(inventory, port)?.idle_vlan());
+        let name_it = |problem: String| {
+            let annotate = Command::kubectl("annotate", key)
+                .flag(format!("{}=VLAN", marks::IDLE_VLAN))
+                .flag("--overwrite");
+            Failure::refused(problem).suggest(
+                "the fabric's administrator names a VLAN that leads nowhere, or only to provisioning",
+                annotate,
+            )
+        };
+        let idle =
+            idle.map_err(|problem| name_it(format!("the idle VLAN of {key} cannot be read: {problem}")))?;
+        let idle = idle.ok_or_else(|| name_it(format!("{key} has no idle VLAN to move the port to")))?;
+        if *agreed.get_or_insert(idle) != idle {
+            return Err(name_it(format!("{key} has another idle VLAN than the other switch of the bond")));
+        }
+    }
+    Ok(Setting::new(agreed, VlanSet::default(), None))
+}

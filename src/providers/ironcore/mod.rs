@@ -1,0 +1,47 @@
+//! IronCore's network-operator, which writes Interfaces, VLANs and VXLAN segments to real switches.
+
+mod api;
+mod bars;
+mod bond;
+mod cabling;
+mod checks;
+mod consequences;
+mod edit;
+mod interface;
+mod objects;
+mod ports;
+mod report;
+#[cfg(test)]
+mod tests;
+mod vlans;
+
+use super::{KindGroup, Provider, Reader};
+use crate::object::Kind;
+
+const GROUP: &str = "networking.metal.ironcore.dev";
+const NX_OS: &str = "nx.cisco.networking.metal.ironcore.dev";
+
+const DEVICE: Kind = Kind::known(GROUP, "Device");
+const INTERFACE: Kind = Kind::known(GROUP, "Interface");
+const VLAN: Kind = Kind::known(GROUP, "VLAN");
+const SEGMENT: Kind = Kind::known(GROUP, "EVPNInstance");
+const PAIRING: Kind = Kind::known(NX_OS, "VPCDomain");
+const PROFILE: Kind = Kind::known(NX_OS, "InterfaceConfig");
+
+/// An annotation, whatever its value.
+const PAUSED: &str = "networking.metal.ironcore.dev/paused";
+/// A label: the Interface at the other end of the cable.
+const FAR_INTERFACE: &str = "networking.metal.ironcore.dev/interface-neighbor";
+/// An annotation: `CHASSIS-OR-NAME::PORT` of what else is expected there.
+const FAR_END: &str = "networking.metal.ironcore.dev/interface-neighbor-raw";
+
+pub(super) static PROVIDER: Provider =
+    Provider { switch_api: Some(&api::IronCore), derive: ports::derive, ..Provider::reading(&READERS) };
+static READERS: [Reader; 6] = [
+    Reader::new(DEVICE, KindGroup::SharedSwitches, objects::device),
+    Reader::new(INTERFACE, KindGroup::SharedSwitches, interface::read),
+    Reader::new(VLAN, KindGroup::SharedSwitches, objects::vlan),
+    Reader::new(SEGMENT, KindGroup::SharedSwitches, objects::segment),
+    Reader::new(PAIRING, KindGroup::SharedSwitches, objects::pairing),
+    Reader::new(PROFILE, KindGroup::SharedSwitches, objects::profile),
+];

@@ -1,0 +1,141 @@
+//! Reads the kinds around an Interface: its Device, the Device's VLANs and segments, and NX-OS's own.
+
+use std::net::IpAddr;
+
+use serde_json::{Map, Value};
+
+use super::interface::device_of;
+use super::report::Report;
+use super::{INTERFACE, PAUSED, VLAN};
+use crate::inventory::{Entry, item};
+use crate::net::vlan::{Vlan, Vni};
+use crate::net::{Invalid, parse_address};
+use crate::object::{Body, Key, Object, marks};
+use crate::providers::Decoded;
+use crate::providers::contract::non_empty;
+
+pub struct Device {
+    pub object: Object,
+    pub hostname: Option<String>,
+    /// Absent until the controller has seen it.
+    pub phase: Option<String>,
+    is_paused: bool,
+    is_unreachable: bool,
+}
+item!(Device);
+
+pub struct VlanObject {
+    pub object: Object,
+    pub device: Key,
+    pub id: Vlan,
+    pub is_down: bool,
+    pub bridged_by: Option<String>,
+    pub report: Report,
+}
+item!(VlanObject);
+
+/// An EVPNInstance.
+pub struct Segment {
+    pub object: Object,
+    pub device: Key,
+    pub vni: Vni,
+    /// Absent for a routed one.
+    pub vlan: Option<Key>,
+    /// The fields on which all the switches of a segment must agree.
+    pub shared: Map<String, Value>,
+    pub report: Report,
+}
+item!(Segment);
+
+/// A VPCDomain: one switch's side of a pair that shares bonds.
+pub struct Pairing {
+    pub object: Object,
+    pub device: Key,
+    pub domain: u32,
+    pub peer_link: Key,
+    /// Its own address and its peer's.
+    pub keepalive: Option<(IpAddr, IpAddr)>,
+}
+item!(Pairing);
+
+/// An InterfaceConfig.
+pub struct Profile {
+    pub object: Object,
+    /// The setting that only a link between switches has.
+    pub uplink_setting: Option<&'static str>,
+}
+item!(Profile);
+
+impl Device {
+    pub fn idle_vlan(&self) -> Result<Option<Vlan>, Invalid> {
+        self.object.annotation(marks::IDLE_VLAN).map(str::parse).transpose()
+    }
+
+    /// Why the controller leaves its objects alone. Completes "the Device …".
+    pub fn hindrance(&self) -> Option<String> {
+        match &self.phase {
+            _ if self.object.is_deleting() => Some("is being deleted".into()),
+            _ if self.is_paused || self.object.annotations.contains_key(PAUSED) => Some("is paused".into()),
+            _ if self.is_unreachable => Some("is unreachable".into()),
+            phase => phase.as_ref().filter(|it| *it != "Running").map(|it| format!("is {it}, not Running")),
+        }
+    }
+}
+
+pub fn device(object: Object, body: Body) -> Decoded {
+    let device = Device {
+        hostname: non_empty(body.field("status.hostname")?),
+        phase: non_empty(body.field("status.phase")?),
+        is_paused: body.field("spec.paused")?,
+        is_unreachable: Report::read(body)?.condition("Reachable").is_some_and(|it| it.status == "False"),
+        object,
+    };
+    let flaw =
+        device.idle_vlan().err().map(|problem| format!("in the annotation {}, {problem}", marks::IDLE_VLAN));
+    Ok(Entry::with_flaws(device, flaw.into_iter().collect()))
+}
+
+pub fn vlan(object: Object, body: Body) -> Decoded {
+    Ok(Entry::new(VlanObject {
+        device: device_of(&object, body)?,
+        id: Vlan(body.field("spec.id")?),
+        is_down: body.field::<String>("spec.adminState")? == "Down",
+        bridged_by: non_empty(body.field("status.bridgedBy.name")?),
+        report: Report::read(body)?,
+        object,
+    }))
+}
+
+pub fn segment(object: Object, body: Body) -> Decoded {
+    let mut shared: Map<String, Value> = body.spec()?;
+    shared.retain(|field, _| ["multicastGroupAddress", "routeTargets"].contains(&field.as_str()));
+    let vlan = non_empty(body.field("spec.vlanRef.name")?).map(|name| object.key.sibling(VLAN, name));
+    Ok(Entry::new(Segment {
+        device: device_of(&object, body)?,
+        vni: body.field("spec.vni")?,
+        vlan: vlan.filter(|_| body.field::<String>("spec.type").is_ok_and(|it| it == "Bridged")),
+        shared,
+        report: Report::read(body)?,
+        object,
+    }))
+}
+
+pub fn pairing(object: Object, body: Body) -> Decoded {
+    let end = |path| body.field::<String>(path).map(|text| parse_address(&text).ok());
+    Ok(Entry::new(Pairing {
+        device: device_of(&object, body)?,
+        domain: body.field("spec.domainId")?,
+        peer_link: object.key.sibling(INTERFACE, body.field::<String>("spec.peer.interfaceRef.name")?),
+        keepalive: end("spec.peer.keepalive.source")?.zip(end("spec.peer.keepalive.destination")?),
+        object,
+    }))
+}
+
+pub fn profile(object: Object, body: Body) -> Decoded {
+    let is_network = body.field::<String>("spec.spanningTree.portType")? == "Network";
+    let tracks_core: bool = body.field("spec.evpnMultihoming.coreTracking")?;
+    let uplink_setting = is_network
+        .then_some("spanning-tree port type Network")
+        .or(tracks_core.then_some("EVPN core tracking"));
+    Ok(Entry::new(Profile { object, uplink_setting }))
+}
