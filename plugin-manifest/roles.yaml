@@ -192,7 +192,7 @@ items:
     metadata:
       name: netplan-admin
       annotations:
-        kubernetes.io/description: Also edits pools, ClusterClasses and tenants' VLAN ranges. Bind it cluster-wide.
+        kubernetes.io/description: Also makes and edits pools, ClusterClasses and tenants' VLAN ranges. Bind it cluster-wide.
     rules:
       - *read-namespaces
       - *read-schemas
@@ -228,10 +228,10 @@ items:
         verbs: [create, patch]
       - apiGroups: [ipam.cluster.x-k8s.io]
         resources: [inclusterippools, globalinclusterippools]
-        verbs: [patch]
+        verbs: [create, patch]
       - apiGroups: [ipam.metal3.io]
         resources: [ippools]
-        verbs: [patch]
+        verbs: [create, patch]
       # A tenant's VLAN range is an annotation on its Namespace.
       - apiGroups: [""]
         resources: [namespaces]

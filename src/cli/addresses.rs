@@ -73,14 +73,13 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     if ui.structured(args.listing.output, &Report { complete, verdict: verdict.as_ref(), items: &rows }) {
         return Ok(Exit::Done);
     }
-    match verdict.filter(|_| !args.listing.no_headers) {
+    let layout = args.listing.layout(ui);
+    match verdict.filter(|_| layout.has_headers && !layout.is_csv) {
         Some(verdict) => ui.data(&addresses::story(ui, &verdict, &rows)),
-        None if rows.is_empty() => {
+        None if rows.is_empty() && !layout.is_csv => {
             ui.say(format!("No address is held {}{}.", scope.place(), inventory.caveat()));
         }
-        None => {
-            ui.data(&addresses::table(&rows, &scope, args.listing.is_wide()).render(!args.listing.no_headers))
-        }
+        None => ui.data(&addresses::table(&rows, &scope, layout).print(layout)),
     }
     Ok(Exit::Done)
 }

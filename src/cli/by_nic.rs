@@ -8,7 +8,8 @@ use super::argv::Line;
 use crate::advice::{Result, unusable};
 
 const COMMANDS: [&str; 2] = ["claim", "template"];
-const OF_A_NIC: [&str; 9] = ["nic", "pool", "address", "dhcp", "no_ip", "gateway", "dns", "search", "route"];
+const OF_A_NIC: [&str; 10] =
+    ["nic", "pool", "address", "dhcp", "no_ip", "gateway", "dns", "search", "route", "mtu"];
 
 type Words = Vec<OsString>;
 

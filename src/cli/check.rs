@@ -6,7 +6,7 @@ use clap::builder::PossibleValuesParser;
 use strum::VariantArray;
 
 use super::Context;
-use super::flags::{Listing, duration};
+use super::flags::{Listing, duration, formats};
 use super::session::Session;
 use crate::advice::{Exit, Result};
 use crate::diagnose::{Code, Finding, Severity, Verdict, audit, subjects};
@@ -19,6 +19,7 @@ use crate::ui::{self, Format, pipelines};
 /// Audit for duplicates, leaks, drift and VLAN mismatches
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
+#[command(mut_arg("output", |output| output.value_parser(formats(&[Format::Csv, Format::Github, Format::Sarif]))))]
 pub struct Args {
     /// Only whether `clusterctl move` would fail on a record, lose an address, or leave one unprotected
     #[arg(long = "move", conflicts_with_all = ["cluster_name", "selector"])]
@@ -34,18 +35,11 @@ pub struct Args {
     fail_on: Vec<String>,
 
     #[command(flatten)]
-    listing: Listing<Output>,
+    listing: Listing,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Output {
-    Wide,
-    Json,
-    Yaml,
-    Github,
-    Sarif,
-}
-
+/// The default of `--min-age`.
+pub(super) const MIN_AGE: Duration = Duration::from_secs(600);
 const SEVERITIES: [Severity; 3] = [Severity::Error, Severity::Warning, Severity::Info];
 
 fn grounds() -> PossibleValuesParser {
@@ -113,15 +107,16 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         (session.ui, session.scope.place() + if args.is_preflight { " for a move" } else { "" });
     let report = || verdict.to_json(&ui.invocation.borrow());
     match args.listing.output {
-        Some(Output::Json) => _ = ui.structured(Some(Format::Json), &report()),
-        Some(Output::Yaml) => _ = ui.structured(Some(Format::Yaml), &report()),
-        Some(Output::Sarif) => _ = ui.structured(Some(Format::Json), &pipelines::sarif(ui, &verdict)),
-        Some(Output::Github) => {
+        Some(Format::Json | Format::Yaml) => _ = ui.structured(args.listing.output, &report()),
+        Some(Format::Sarif) => _ = ui.structured(Some(Format::Json), &pipelines::sarif(ui, &verdict)),
+        Some(Format::Github) => {
             ui.data(&pipelines::github(ui, &findings));
             ui.say(ui::audit::summary(&verdict, &place));
         }
-        _ if args.listing.no_headers => ui.data(&ui::audit::rows(&findings)),
-        output => ui.data(&ui::audit::report(ui, &verdict, &place, output == Some(Output::Wide))),
+        output if args.listing.no_headers || output == Some(Format::Csv) => {
+            ui.data(&ui::audit::rows(&findings).print(args.listing.layout(ui)))
+        }
+        output => ui.data(&ui::audit::report(ui, &verdict, &place, output == Some(Format::Wide))),
     }
     Ok(match findings.iter().any(|finding| args.fails_on(finding)) {
         _ if !complete => Exit::Unusable,

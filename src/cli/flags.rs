@@ -4,91 +4,18 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::PossibleValue;
-use clap::{ArgAction, Args, ValueEnum};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::{ArgAction, Args, ValueEnum, value_parser};
 use strum::{EnumMessage, VariantArray};
 
 use crate::diagnose::Code;
 use crate::model::backends::AddressType;
-use crate::net::{DnsName, Route, parse_address};
+use crate::net::{AddressRange, AddressSpec, DnsName, Route, parse_address};
 use crate::object::Selector;
 use crate::plan::claim::{Dhcp, Intent};
 use crate::providers::endpoint::EndpointMode;
-use crate::store::Connection;
-use crate::ui::Format;
-
-#[derive(Args, Clone, Default)]
-#[command(next_help_heading = "Connection", next_display_order = 100)]
-pub struct Global {
-    /// The namespace to work in [default: the context's]
-    #[arg(short, long, global = true, value_name = "NAME")]
-    pub namespace: Option<String>,
-    /// The kubeconfig file to use
-    #[arg(long, global = true, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
-    /// The kubeconfig context to use
-    #[arg(long, global = true, alias = "kubeconfig-context", value_name = "NAME")]
-    context: Option<String>,
-    /// Another management cluster, whose addresses count as held (repeatable; only read)
-    #[arg(long = "with-context", global = true, value_name = "NAME")]
-    pub peers: Vec<String>,
-    /// The kubeconfig cluster to use (for a Cluster API cluster, see -c)
-    #[arg(long, global = true, value_name = "NAME", id = "kubeconfig_cluster")]
-    cluster: Option<String>,
-    /// The kubeconfig user to use
-    #[arg(long, global = true, value_name = "NAME")]
-    user: Option<String>,
-    /// The user to impersonate
-    #[arg(long = "as", global = true, value_name = "USER")]
-    impersonate: Option<String>,
-    /// A group to impersonate (repeatable)
-    #[arg(long = "as-group", global = true, value_name = "GROUP", requires = "impersonate")]
-    impersonate_groups: Vec<String>,
-    /// How long a response may stay silent [default: 30s]
-    #[arg(long, global = true, value_name = "DURATION", value_parser = duration)]
-    request_timeout: Option<Duration>,
-    /// At level 6 and above, or alone, log every request
-    #[arg(short, long = "v", global = true, value_name = "LEVEL", num_args = 0..=1, default_missing_value = "6")]
-    verbosity: Option<u8>,
-}
-
-impl Global {
-    pub fn connection(&self) -> Connection {
-        Connection {
-            kubeconfig: self.kubeconfig.clone(),
-            context: self.context.clone(),
-            cluster: self.cluster.clone(),
-            user: self.user.clone(),
-            impersonate: self.impersonate.clone(),
-            impersonate_groups: self.impersonate_groups.clone(),
-            request_timeout: self.request_timeout,
-        }
-    }
-
-    /// `--cluster` and `--user` belong to the main context.
-    pub fn connection_to(&self, peer: &str) -> Connection {
-        Connection { context: Some(peer.to_owned()), cluster: None, user: None, ..self.connection() }
-    }
-
-    pub fn logs_requests(&self) -> bool {
-        self.verbosity.is_some_and(|level| level >= 6)
-    }
-
-    /// The flags that make another command reach the same cluster as the same user.
-    pub fn connection_flags(&self) -> Vec<String> {
-        let kubeconfig = self.kubeconfig.as_ref().map(|path| path.display().to_string());
-        let single = [
-            ("--kubeconfig", &kubeconfig),
-            ("--context", &self.context),
-            ("--cluster", &self.cluster),
-            ("--user", &self.user),
-            ("--as", &self.impersonate),
-        ];
-        let single = single.into_iter().filter_map(|(flag, value)| Some((flag, value.as_ref()?)));
-        let groups = self.impersonate_groups.iter().map(|group| ("--as-group", group));
-        single.chain(groups).flat_map(|(flag, value)| [flag.to_owned(), value.clone()]).collect()
-    }
-}
+use crate::ui::table::Layout;
+use crate::ui::{Format, Ui};
 
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Selection")]
@@ -143,7 +70,7 @@ pub struct EditedFiles {
 
 /// The flags of every command that only reads.
 #[derive(Args)]
-pub struct Listing<F: ValueEnum + Send + Sync + 'static = Format> {
+pub struct Listing {
     #[command(flatten)]
     pub selection: Selection,
 
@@ -151,16 +78,32 @@ pub struct Listing<F: ValueEnum + Send + Sync + 'static = Format> {
     pub files: Files,
 
     /// The output format
-    #[arg(short, long, value_name = "FORMAT", help_heading = "Output")]
-    pub output: Option<F>,
+    #[arg(short, long, value_name = "FORMAT", value_parser = formats(&[Format::Csv]), help_heading = "Output")]
+    pub output: Option<Format>,
     /// Print the table's rows alone
     #[arg(long, help_heading = "Output")]
     pub no_headers: bool,
 }
 
 impl Listing {
-    pub fn is_wide(&self) -> bool {
-        self.output == Some(Format::Wide)
+    pub fn layout(&self, ui: &Ui) -> Layout {
+        Layout::new(ui, self.output, !self.no_headers)
+    }
+}
+
+/// Those that every command takes, and `more`.
+pub fn formats(more: &[Format]) -> impl TypedValueParser<Value = Format> + use<> {
+    let names = [Format::Wide, Format::Json, Format::Yaml].iter().chain(more).map(<&str>::from);
+    PossibleValuesParser::new(names).try_map(|name| name.parse::<Format>())
+}
+
+/// A range for which a slip would be costly: `192.0.2.50/24` may be meant as one address.
+pub fn exact_range(text: &str) -> Result<AddressRange, String> {
+    match text.parse()? {
+        AddressSpec::Host(host) if host != host.trunc() => {
+            Err(format!("write {} for the address, or {} for the whole subnet", host.addr(), host.trunc()))
+        }
+        _ => Ok(text.parse()?),
     }
 }
 
@@ -177,7 +120,7 @@ pub struct Writing {
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub timeout: Option<Duration>,
     /// The format of the result, or with -f of the manifests; `wide` previews every diff
-    #[arg(short, long, value_name = "FORMAT")]
+    #[arg(short, long, value_name = "FORMAT", value_parser = formats(&[]))]
     pub output: Option<Format>,
 }
 
@@ -205,7 +148,6 @@ pub struct Recording {
 
 /// Settings that go with any address source of a NIC.
 #[derive(Args)]
-#[group(id = "nic_options")]
 pub struct NicOptions {
     /// A name server (repeatable, or separated by commas)
     #[arg(long, value_name = "IP", value_delimiter = ',', value_parser = parse_address, action = ArgAction::Append)]
@@ -216,6 +158,9 @@ pub struct NicOptions {
     /// A static route (repeatable)
     #[arg(long, value_name = "CIDR,VIA[,METRIC]")]
     route: Vec<Route>,
+    /// The MTU, from 1280
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1280..=65520))]
+    pub mtu: Option<u32>,
 }
 
 impl NicOptions {
@@ -224,6 +169,7 @@ impl NicOptions {
             nameservers: self.dns.clone(),
             search_domains: self.search.clone(),
             routes: self.route.clone(),
+            mtu: self.mtu,
             ..intent
         }
     }

@@ -52,7 +52,7 @@ impl WriteCommand for Args {
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        Need::for_addresses(std::slice::from_ref(&self.pool), &[])
+        Need::Ledger.for_addresses(std::slice::from_ref(&self.pool), &[])
     }
 
     fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {

@@ -9,6 +9,9 @@ mod byo_endpoint;
 mod check;
 mod claim;
 mod complete;
+mod connection;
+mod create_pool;
+mod describe;
 mod diagnosis;
 mod flags;
 mod grow_pool;
@@ -28,7 +31,7 @@ use std::sync::Arc;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use self::flags::Global;
+use self::connection::Global;
 use crate::advice::{Exit, Result};
 use crate::apply::Interrupt;
 use crate::ui::Ui;
@@ -54,12 +57,14 @@ Examples:
 #[derive(Subcommand)]
 enum Action {
     Status(status::Args),
+    Describe(describe::Args),
     Claim(Box<claim::Args>),
     Template(template::Args),
     ByoEndpoint(Box<byo_endpoint::Args>),
     Backends(backends::Args),
     SwitchPort(Box<switch_port::Args>),
     Pools(pools::Args),
+    CreatePool(create_pool::Args),
     GrowPool(grow_pool::Args),
     Addresses(addresses::Args),
     Check(check::Args),
@@ -104,6 +109,8 @@ pub async fn run(ui: &Rc<Ui>) -> Result<Exit> {
             let more = more.filter_map(|it| if let Action::Template(args) = it { Some(args) } else { None });
             template::run(&context, args, more.collect()).await
         }
+        Action::Describe(args) => describe::run(&context, args).await,
+        Action::CreatePool(args) => create_pool::run(&context, args).await,
         Action::GrowPool(args) => grow_pool::run(&context, args).await,
         Action::ByoEndpoint(args) => byo_endpoint::run(&context, *args).await,
         Action::Backends(args) => backends::run(&context, args).await,

@@ -8,6 +8,7 @@ use super::session::Session;
 use crate::advice::{Exit, Result, refusal};
 use crate::inventory::{Ledger, Pool};
 use crate::load::{Access, Need};
+use crate::model::pool_map::PoolMap;
 use crate::model::pool_usage::{Usage, holders};
 use crate::model::scaling::Scaling;
 use crate::model::{Pools, demand, lookup};
@@ -19,7 +20,7 @@ use crate::ui::usage::pools;
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// One pool, as NAME or KIND/NAME, with its free ranges and who draws on it
+    /// One pool, as NAME or KIND/NAME, with a map of its addresses and who draws on it
     #[arg(value_name = "NAME")]
     pool: Option<Name>,
     /// Count as if a group had this many replicas, and say whether they fit (repeatable)
@@ -34,7 +35,7 @@ const EXAMPLES: &str = "\
 Examples:
   kubectl netplan pools -A
 
-  # One pool's free ranges, and who draws on it
+  # One pool as a map, and who draws on it
   kubectl netplan pools nodes -n prod
 
   # Would 20 workers fit?
@@ -82,12 +83,14 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     if ui.structured(args.listing.output, &report) {
         return Ok(Exit::Done);
     }
+    let layout = args.listing.layout(ui);
     match &items[..] {
-        [] => ui.say(format!("No pool was found {}.", scope.place())),
-        [usage] if args.pool.is_some() && !args.listing.no_headers => {
-            ui.data(&(pools::detail(ui, usage, args.listing.is_wide()) + &pools::scaling(ui, &scaling)))
+        [] if !layout.is_csv => ui.say(format!("No pool was found {}.", scope.place())),
+        [usage] if args.pool.is_some() && layout.has_headers && !layout.is_csv => {
+            let map = inventory.pools.get(usage.key).and_then(|pool| PoolMap::new(&states, pool));
+            ui.data(&(pools::detail(ui, usage, map.as_ref(), layout) + &pools::scaling(ui, &scaling)))
         }
-        _ => ui.data(&pools::table(&items, scope, args.listing.is_wide()).render(!args.listing.no_headers)),
+        _ => ui.data(&pools::table(&items, scope, layout).print(layout)),
     }
     Ok(Exit::Done)
 }

@@ -66,7 +66,7 @@ impl WriteCommand for Args {
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        Need::for_addresses(&[], &[])
+        Need::Ledger.for_addresses(&[], &[])
     }
 
     fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {

@@ -1,16 +1,14 @@
 //! `reserve`: hold an address by hand, or record those that are in use without a record.
 
-use std::net::IpAddr;
-
 use super::Context;
-use super::flags::{EditedFiles, Recording, Selection, Writing};
+use super::flags::{EditedFiles, Recording, Selection, Writing, exact_range};
 use super::session::Session;
 use super::write::{self, Flags, WriteCommand};
 use crate::advice::{Exit, Result, unusable};
 use crate::inventory::{Inventory, Ledger, Pool};
 use crate::load::Need;
 use crate::model::lookup;
-use crate::net::parse_address;
+use crate::net::AddressRange;
 use crate::object::{Name, Scope};
 use crate::plan::reserve::{Reservation, ReservePlanner};
 use crate::plan::{Job, ownership};
@@ -24,9 +22,9 @@ pub struct Args {
     /// The pool, as NAME or KIND/NAME
     #[arg(long, required_unless_present = "sweep")]
     pool: Option<Name>,
-    /// The address to hold [default: the highest free one]
-    #[arg(long, value_name = "IP", value_parser = parse_address)]
-    address: Option<IpAddr>,
+    /// What to hold: IP, FIRST-LAST or CIDR [default: the highest free address]
+    #[arg(long, value_name = "RANGE", value_parser = exact_range)]
+    address: Option<AddressRange>,
     /// What it is for; without --address, the same reason gets the same address
     #[arg(long, value_name = "TEXT", value_parser = reason, required_unless_present = "sweep")]
     reason: Option<String>,
@@ -52,6 +50,9 @@ pub struct Args {
 const EXAMPLES: &str = "\
 Examples:
   kubectl netplan reserve --pool nodes --address 192.0.2.50 --reason NFS
+
+  # A block, such as a load balancer's
+  kubectl netplan reserve --pool nodes --address 192.0.2.64/28 --reason ingress
 
   # Any free address, which moves with cluster edge and is freed with it
   kubectl netplan reserve --pool nodes --reason ingress -n prod -c edge
@@ -88,7 +89,8 @@ impl WriteCommand for Args {
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        Need::for_addresses(self.pool.as_slice(), &[])
+        let ledger = if self.reason.is_some() { Need::Holdings } else { Need::Ledger };
+        ledger.for_addresses(self.pool.as_slice(), &[])
     }
 
     fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
@@ -105,10 +107,16 @@ impl WriteCommand for Args {
             return Ok(planner.unrecorded(&session.scope, pool));
         };
         let namespace = pool.scope().unwrap_or(&session.home);
+        lookup::check_gives_addresses(pool)?;
         let find = |name| lookup::one(inventory, &Scope::of(namespace), &Name::bare(name));
         let cluster = session.scope.cluster.as_deref().map(find).transpose()?;
-        let (address, is_in_use) = (self.address, self.in_use);
-        Ok(vec![planner.by_hand(&Reservation { pool, namespace, address, reason, cluster, is_in_use })?])
+        let wanted = Reservation { pool, namespace, address: None, reason, cluster, is_in_use: self.in_use };
+        match self.address {
+            Some(range) if range.size() > 1 => planner.range(&wanted, range),
+            one => {
+                Ok(vec![planner.by_hand(&Reservation { address: one.map(AddressRange::first), ..wanted })?])
+            }
+        }
     }
 
     fn review(&self, session: &Session, inventory: &Inventory, jobs: &[Job]) -> Result<()> {

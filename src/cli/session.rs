@@ -99,7 +99,8 @@ impl<'a> Session<'a> {
         let patience_seconds = timeouts::patience().as_secs().try_into().unwrap_or_default();
         let inventory = Inventory { now, patience_seconds, ..Inventory::default() };
         let own = Loader { api, manifests, scope, home: &self.home, access, inventory }.load(needs);
-        let has_ledger = needs.iter().any(|need| matches!(need, Need::Ledger));
+        let has_ledger =
+            needs.iter().any(|need| matches!(need, Need::Ledger | Need::Holdings | Need::NearbyLedger));
         let contexts = BTreeSet::from_iter(self.context.global.peers.iter().filter(|_| has_ledger));
         let (own, peers) =
             join(own, join_all(contexts.into_iter().map(|it| self.load_peer(it, access)))).await;
@@ -154,7 +155,7 @@ async fn connect(context: &Context, connection: &Connection) -> Result<Api> {
         Notice::Trace(text) if logs_requests => ui.show(&format!("{}\n", crate::ui::plain(text))),
         Notice::Trace(_) => {}
     };
-    Api::connect(connection, notify).await
+    Api::connect(&Connection { is_unattended: context.ui.is_silent, ..connection.clone() }, notify).await
 }
 
 fn require_cluster_api(Api { catalog, context, .. }: &Api) -> Result<()> {

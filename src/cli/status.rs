@@ -1,18 +1,26 @@
 //! `status`: what is waiting, why, and the command that cures it.
 
-use super::flags::Listing;
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::flags::{Listing, formats};
 use super::session::Session;
 use super::{Context, watch};
-use crate::advice::{Exit, Result};
+use crate::advice::{Command, Exit, Hint, Result};
 use crate::diagnose::{self, Verdict};
 use crate::inventory::Ledger;
 use crate::load::{Access, Need};
+use crate::object::Scope;
 use crate::providers::KindGroup;
 use crate::ui::{Format, findings, plain};
+
+/// A look at the other namespaces is given up after this long.
+const GLANCE: Duration = Duration::from_secs(2);
 
 /// Show what is waiting, why, and the command that cures it (the default)
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
+#[command(mut_arg("output", |output| output.value_parser(formats(&[Format::Csv, Format::Name]))))]
 pub struct Args {
     /// Keep the table current
     #[arg(short, long, conflicts_with = "manifests")]
@@ -29,6 +37,9 @@ Examples:
 
   # Watch one cluster's machines clear
   kubectl netplan status -n prod -c edge -w
+
+  # Each held machine in full
+  kubectl netplan status -o name | xargs -n 1 kubectl netplan describe
 
   # From an export, with no cluster at hand
   kubectl netplan status -f export.yaml --local";
@@ -61,6 +72,11 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
             }
             session.warn_of_blind_spots(&inventory);
             shown = Some(report);
+            let is_for_a_person =
+                matches!(args.listing.output, None | Some(Format::Wide)) && !args.listing.no_headers;
+            if found.is_empty() && is_for_a_person && !args.watch {
+                tell_of_other_namespaces(&session).await;
+            }
         }
         Ok(inventory.coverage)
     };
@@ -68,11 +84,28 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 }
 
 fn print(session: &Session, verdict: &Verdict, listing: &Listing) {
-    if !verdict.findings.is_empty() {
-        let (is_wide, has_headers) = (listing.is_wide(), !listing.no_headers);
-        session.ui.data(&findings::waiting(session.ui, verdict, &session.scope, is_wide, has_headers));
+    let layout = listing.layout(session.ui);
+    if listing.output == Some(Format::Name) {
+        session.ui.data(&findings::names(verdict.findings));
+    } else if !verdict.findings.is_empty() || layout.is_csv {
+        session.ui.data(&findings::waiting(session.ui, verdict, &session.scope, layout));
     } else if !listing.no_headers {
         let claim = format!("Nothing is waiting {}", session.scope.place());
         session.ui.data(&format!("{}\n", plain(verdict.sentence(&claim, ", as far as could be read"))));
+    }
+}
+
+/// Says nothing unless the user may look, and the fleet is small.
+async fn tell_of_other_namespaces(session: &Session<'_>) {
+    let Some(own) = session.scope.namespace.as_ref().filter(|_| session.manifests.is_none()) else { return };
+    let everywhere = Scope { namespace: None, ..session.scope.clone() };
+    let load = session.load_in(&everywhere, Access::Read, &[Need::WaitingIfCheap]);
+    let Ok(Ok(inventory)) = tokio::time::timeout(GLANCE, load).await else { return };
+    let found = diagnose::waiting::findings(&Ledger::new(&inventory), &everywhere);
+    let others = found.iter().filter(|finding| finding.object.namespace != *own);
+    let count = BTreeSet::from_iter(others.map(|it| (&it.object.namespace, findings::subject(it)))).len();
+    if count > 0 && inventory.is_read_whole() {
+        let verb = if count == 1 { "waits in another namespace" } else { "wait in other namespaces" };
+        session.ui.say(Hint::run(format!("{count} {verb}"), Command::new("status").scope(&everywhere)));
     }
 }

@@ -15,7 +15,7 @@ use crate::providers::{self, KindGroup};
 
 /// Make a NIC setting last for a group's future machines; this rolls the group
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, group = clap::ArgGroup::new("source").required(true).multiple(true))]
+#[command(after_help = EXAMPLES, group = clap::ArgGroup::new("source").arg("mtu").required(true).multiple(true))]
 pub struct Args {
     #[arg(value_name = "KIND/NAME", help = group_help())]
     group: Name,
@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long, group = "source", value_name = "FAMILY", num_args = 0..=1, require_equals = true, default_missing_value = "4")]
     dhcp: Option<Dhcp>,
     /// Attach the NIC without any address
-    #[arg(long, group = "source", conflicts_with_all = ["pool", "dhcp", "nic_options"])]
+    #[arg(long, group = "source", conflicts_with_all = ["pool", "dhcp", "dns", "search", "route"])]
     no_ip: bool,
     #[command(flatten)]
     options: NicOptions,
@@ -56,6 +56,9 @@ Examples:
   kubectl netplan template md/workers --nic 0 --pool nodes --dhcp=6 \\
     --nic 1 --no-ip --wait
 
+  # Jumbo frames, with the addresses as they are
+  kubectl netplan template md/workers --nic 1 --mtu 9000
+
   # A group of a ClusterClass, by its name in the topology
   kubectl netplan template md/md-0 -c edge --pool nodes
 
@@ -80,7 +83,10 @@ pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit>
         Session::open(context, &args.files.read, &selection).await?.in_place(args.files.in_place)?;
     let setting = |args: &Args| {
         let pools = (!args.pool.is_empty()).then(|| AddressSource::Pools(args.pool.clone(), Vec::new()));
-        (args.nic.clone(), args.options.added_to(Intent::combined(pools, args.dhcp)))
+        let has_source = pools.is_some() || args.dhcp.is_some() || args.no_ip;
+        let intent =
+            if has_source { Intent::combined(pools, args.dhcp) } else { AddressSource::Present.into() };
+        (args.nic.clone(), args.options.added_to(intent))
     };
     let settings = [&args].into_iter().chain(&more).map(setting).collect();
     let request = TemplateRequest { group: args.group, settings, whole_class: args.whole_class };
@@ -108,7 +114,8 @@ impl WriteCommand for SetTemplate {
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        let mut needs = Need::for_addresses(&self.pools, KindGroup::ROLLOUTS);
+        let ledger = if self.request.whole_class { Need::Ledger } else { Need::Holdings };
+        let mut needs = ledger.for_addresses(&self.pools, KindGroup::ROLLOUTS);
         needs.push(Need::Classes);
         needs.extend(self.request.whole_class.then_some(Need::Everywhere(KindGroup::ROLLOUTS)));
         needs

@@ -142,7 +142,7 @@ fn show_and_ask(session: &Session, inventory: &Inventory, runs: &[Run], writing:
         (Some(api), Some(_)) if records => format!("to the files, with records in context {}", api.context),
         _ => "to the files".to_owned(),
     };
-    preview::show(ui, &jobs, &place, writing.output == Some(Format::Wide))?;
+    let summary = preview::show(ui, &jobs, &place, writing.output == Some(Format::Wide))?;
     session.warn_of_blind_spots(inventory);
     let left_out = runs.iter().filter(|run| run.failure.is_some()).map(|run| &run.job.name);
     if left_out.clone().next().is_some() {
@@ -151,6 +151,7 @@ fn show_and_ask(session: &Session, inventory: &Inventory, runs: &[Run], writing:
     if session.api.is_none() && records {
         ui.warn("Nothing is reserved yet: the new records count only once they are applied, and nothing checks them then.");
     }
+    summary.iter().for_each(|summary| ui.show(summary));
     let writes_live = session.api.is_some() && (session.manifests.is_none() || records);
     match (writes_live && !writing.yes && !writing.is_dry_run(), ui.can_prompt()) {
         (false, _) => Ok(()),
@@ -185,7 +186,7 @@ fn report(session: &Session, runs: &[Run], writing: &Writing) -> Result<()> {
             let format = match writing.output {
                 Some(Format::Json) => manifest::Format::Json,
                 Some(Format::Yaml) => manifest::Format::Yaml,
-                Some(Format::Wide) | None => manifest::Format::AsRead,
+                _ => manifest::Format::AsRead,
             };
             let output = (!writing.is_dry_run()).then(|| manifests.borrow().render(format));
             let output = output.transpose().map_err(Failure::unusable)?;

@@ -52,7 +52,7 @@ fn placeholder(inventory: &Inventory, cluster: &Cluster, infra: Option<&InfraClu
 }
 
 /// A name may well resolve to the other's address, so only what is certain counts.
-fn disagree(one: &Endpoint, other: &Endpoint) -> bool {
+pub(super) fn disagree(one: &Endpoint, other: &Endpoint) -> bool {
     if one.host == other.host {
         one.port.zip(other.port).is_some_and(|(one, other)| one != other)
     } else {
@@ -61,7 +61,7 @@ fn disagree(one: &Endpoint, other: &Endpoint) -> bool {
 }
 
 /// What a cluster's nodes announce. Before its class has made a control plane, the class's template tells.
-fn vips(inventory: &Inventory, cluster: &Cluster) -> Vec<(&'static str, IpAddr)> {
+pub(super) fn vips(inventory: &Inventory, cluster: &Cluster) -> Vec<(&'static str, IpAddr)> {
     let class = cluster.class.as_ref().and_then(|key| inventory.classes.get(key));
     let template = || class?.templates.iter().find_map(|key| Some(&inventory.plane_templates.get(key)?.vips));
     let vips = inventory.control_plane(cluster).map(|plane| &plane.vips).or_else(template);

@@ -197,6 +197,10 @@ impl Finding {
         Self { machine, nic, since, ..self.cluster(view.cluster_name()).host(view.host_name()) }
     }
 
+    pub fn is_of(&self, view: &MachineView) -> bool {
+        self.machine.as_deref() == Some(view.name()) && self.object.namespace == view.key().namespace
+    }
+
     pub fn host(self, host: Option<&str>) -> Self {
         Self { host: host.map(str::to_owned), ..self }
     }

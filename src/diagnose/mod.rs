@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod cures;
+pub mod description;
 mod endpoints;
 mod faults;
 mod finding;

@@ -22,6 +22,9 @@ pub struct DataTemplate {
     /// Those whose address goes into the metadata, where the guest may set it on any NIC.
     pub metadata_pools: Vec<PoolSource>,
     pub has_nameservers: bool,
+    /// Those that it spells out, and the pools that it takes others from.
+    pub nameservers: Vec<IpAddr>,
+    pub nameserver_pools: Vec<PoolSource>,
 }
 item!(DataTemplate in data_templates);
 

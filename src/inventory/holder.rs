@@ -12,7 +12,7 @@ pub struct Holder {
     /// One address, unless its source is [`Source::Range`].
     pub range: AddressRange,
     pub source: Source,
-    /// For a server, such as "name server".
+    /// For a server, such as "name server". For a range, what it is unless a load balancer's.
     pub role: &'static str,
 }
 

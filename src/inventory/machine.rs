@@ -153,6 +153,7 @@ pub struct Nic {
     pub gateways: Vec<Gateway>,
     pub nameservers: Vec<IpAddr>,
     pub routes: Vec<Route>,
+    pub mtu: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -169,7 +170,7 @@ pub enum NicField {
 
 impl NicField {
     /// Whether it may keep the machine from being held, whatever it says.
-    fn is_source(self) -> bool {
+    pub fn is_source(self) -> bool {
         matches!(self, Self::Address | Self::Dhcp(_) | Self::NoIp | Self::Sources)
     }
 }

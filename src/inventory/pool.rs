@@ -22,6 +22,8 @@ pub struct Pool {
     pub invalid: Option<String>,
     /// A variable stands in for some of its ranges or their settings, so its layout has only what is certain.
     pub is_unfilled: bool,
+    /// It gives each claim a whole subnet.
+    pub delegates: bool,
     pub is_paused: bool,
     /// The Cluster whose pause, or absence, halts it.
     pub cluster: Option<String>,
@@ -130,6 +132,7 @@ impl Pool {
             layout: None,
             invalid: None,
             is_unfilled: false,
+            delegates: false,
             is_paused: super::is_paused(&object),
             cluster: None,
             was_reconciled: true,

@@ -203,12 +203,11 @@ async fn list(
     namespace: Option<&str>,
     access: Access,
 ) -> Result<List<Entry>, ApiError> {
-    // Machines and VMs are the bulk of a fleet, and a write re-reads the few that it depends on.
-    let is_cached =
-        access == Access::Read || matches!(reader.kind_group, KindGroup::Machines | KindGroup::Vms);
-    let freshness = if is_cached { Freshness::Cached } else { Freshness::Consistent };
-    api.list(&reader.kind, namespace, freshness, |text| decode_live(reader, text, access == Access::Write))
-        .await
+    // Machines and VMs are the bulk of a fleet. A write edits neither, and re-reads the few that it depends on.
+    let is_edited =
+        access == Access::Write && !matches!(reader.kind_group, KindGroup::Machines | KindGroup::Vms);
+    let freshness = if is_edited { Freshness::Consistent } else { Freshness::Cached };
+    api.list(&reader.kind, namespace, freshness, |text| decode_live(reader, text, is_edited)).await
 }
 
 /// A consistent list of one kind, for verifying a write.

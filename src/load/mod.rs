@@ -1,6 +1,7 @@
 //! Fills an inventory with what a command needs, from a cluster and from files.
 
 mod cluster_parts;
+mod copies;
 mod files;
 mod lists;
 mod waiting;
@@ -21,8 +22,15 @@ use crate::store::{Api, unless_forbidden};
 pub enum Need<'a> {
     /// All that can hold an address, in every namespace, since an address clashes across them.
     Ledger,
+    /// The same holdings, for a write within one namespace. Elsewhere, a large fleet's Machines, VMs and claims
+    /// are left out as far as they only repeat other objects.
+    Holdings,
+    /// The ledger of a small fleet, and of a large one the part in the scope.
+    NearbyLedger,
     /// Only what can explain a wait in the scope.
     Waiting,
+    /// The same for a small fleet, and nothing for a large one.
+    WaitingIfCheap,
     InScope(&'a [KindGroup]),
     /// In the scope, or everywhere if a global pool is drawn on from everywhere.
     AroundPools(&'a [KindGroup]),
@@ -37,6 +45,8 @@ pub enum Need<'a> {
     Servers,
     /// Hosts, ports and limits of every namespace, because switches are shared.
     Fabric,
+    /// The same, if any host was read.
+    FabricOfHosts,
     /// The ports that are configured on their own objects, and the hosts and limits that they go by.
     SharedSwitches,
     /// Namespaces carry VLAN limits, and need no permission where there is no VLAN to limit.
@@ -53,9 +63,9 @@ pub enum Need<'a> {
 }
 
 impl<'a> Need<'a> {
-    /// What any command that gives out or frees an address needs.
-    pub fn for_addresses(pools: &'a [Name], in_scope: &'a [KindGroup]) -> Vec<Self> {
-        vec![Need::Ledger, Need::Pools(pools), Need::InScope(in_scope), Need::Optional(KindGroup::Installed)]
+    /// Adds to a ledger what else any command that gives out or frees an address needs.
+    pub fn for_addresses(self, pools: &'a [Name], in_scope: &'a [KindGroup]) -> Vec<Self> {
+        vec![self, Need::Pools(pools), Need::InScope(in_scope), Need::Optional(KindGroup::Installed)]
     }
 }
 
@@ -101,6 +111,22 @@ impl Loader<'_> {
         let (namespace, inventory) = (self.scope.namespace.as_deref(), &self.inventory);
         match need {
             Need::Ledger => self.add_ledger().await,
+            Need::Holdings => {
+                self.add_originals().await?;
+                self.add_ledger().await
+            }
+            Need::NearbyLedger if namespace.is_none() || self.is_small_fleet().await => {
+                self.add_ledger().await
+            }
+            Need::NearbyLedger => {
+                self.add(
+                    &[KindGroup::LEDGER, &[KindGroup::FailureDomains, KindGroup::HealthChecks]].concat(),
+                    namespace,
+                )
+                .await
+            }
+            Need::WaitingIfCheap if self.is_small_fleet().await => self.add_what_waits(namespace).await,
+            Need::WaitingIfCheap => Ok(()),
             Need::Service(key) => self.add_service(key).await,
             Need::Waiting => self.add_what_waits(namespace).await,
             Need::InScope(kind_groups) => self.add(kind_groups, namespace).await,
@@ -129,7 +155,8 @@ impl Loader<'_> {
             Need::Servers => {
                 self.add(&[KindGroup::SERVERS, &[KindGroup::Hardware]].concat(), namespace).await
             }
-            Need::Fabric => self.add_fabric().await,
+            Need::FabricOfHosts if inventory.switching.hosts.is_empty() => Ok(()),
+            Need::Fabric | Need::FabricOfHosts => self.add_fabric().await,
             Need::SharedSwitches => self.add_shared_switches().await,
             Need::LimitsOfAttachments if inventory.switching.attachments.is_empty() => Ok(()),
             Need::LimitsOfAttachments => self.add(&[KindGroup::Namespaces], None).await,

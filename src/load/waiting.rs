@@ -20,14 +20,9 @@ const MOST_NAMESPACE_LISTS: usize = 4;
 impl Loader<'_> {
     pub(super) async fn add_what_waits(&mut self, namespace: Option<&str>) -> Result<()> {
         // Only its Machine shows a machine of a provider that has no module.
-        let kind_groups = [
-            KindGroup::Clusters,
-            KindGroup::Machines,
-            KindGroup::InfraMachines,
-            KindGroup::Claims,
-            KindGroup::Records,
-        ];
-        self.add(&kind_groups, namespace).await?;
+        let kind_groups =
+            [KindGroup::Clusters, KindGroup::InfraMachines, KindGroup::Claims, KindGroup::Records];
+        self.add_with_machines(&kind_groups, namespace).await?;
         let mut tried = BTreeSet::new();
         loop {
             let wanted: Vec<_> =
@@ -78,7 +73,7 @@ impl Loader<'_> {
         keys
     }
 
-    async fn add_by_name(&mut self, keys: &[Key], namespace: Option<&str>) -> Result<()> {
+    pub(super) async fn add_by_name(&mut self, keys: &[Key], namespace: Option<&str>) -> Result<()> {
         let Some(api) = self.api else { return Ok(()) };
         let mut by_kind: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for key in keys.iter().filter(|key| self.inventory.coverage.is_unread(&key.kind, &key.namespace)) {

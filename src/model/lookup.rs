@@ -172,9 +172,15 @@ pub fn machine<'f, 'a>(fleet: &'f Fleet<'a>, scope: &Scope, name: &Name) -> Resu
 /// A pool that claims in the namespace can draw on, as the cluster has it if it has.
 pub fn pool<'a>(inventory: &'a Inventory, namespace: &str, name: &Name) -> Result<&'a Pool> {
     let pool = one::<Pool>(inventory, &Scope::of(namespace), name)?;
+    check_gives_addresses(pool)?;
     Ok(inventory.pools.get_live(pool.key()).unwrap_or(pool))
 }
 
 pub fn pools<'a>(inventory: &'a Inventory, namespace: &str, names: &[Name]) -> Result<Vec<&'a Pool>> {
     names.iter().map(|name| pool(inventory, namespace, name)).collect()
+}
+
+pub fn check_gives_addresses(pool: &Pool) -> Result<()> {
+    let refusal = || refusal!("{} gives out whole prefixes, not single addresses", pool.key());
+    if pool.delegates { Err(refusal().hint("choose another pool; `pools` lists them")) } else { Ok(()) }
 }

@@ -48,6 +48,8 @@ pub struct Usage<'a> {
     pub free_ranges: Option<Vec<AddressRange>>,
     pub groups: Vec<GroupRow<'a>>,
     pub clusters: Vec<ClusterRow<'a>>,
+    #[serde(skip)]
+    pub delegates: bool,
 }
 
 #[derive(Serialize)]
@@ -132,6 +134,7 @@ impl<'a> Usage<'a> {
             ranges: usable.into_iter().flat_map(AddressSet::ranges).collect(),
             free_ranges: free_set.map(|free| free.ranges().collect()),
             groups: groups.collect(),
+            delegates: pool.delegates,
             clusters: clusters
                 .map(|(&(namespace, name), set)| ClusterRow { namespace, name, used: Count(set.size()) })
                 .collect(),

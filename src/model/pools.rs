@@ -130,10 +130,12 @@ impl<'a> Pools<'a> {
 
     /// The pools of a namespace that are kept neither for endpoints and reservations, nor for one cluster.
     fn for_machines(&self, namespace: &str) -> impl Iterator<Item = &'a Pool> {
-        self.inventory.pools_for(namespace).filter(|pool| pool.generator.is_none()).filter(|pool| {
-            let is_set_apart = || self.networks().is_set_apart(self.ledger, pool);
-            !*self.set_apart.borrow_mut().entry(pool.key()).or_insert_with(is_set_apart)
-        })
+        self.inventory.pools_for(namespace).filter(|pool| pool.generator.is_none() && !pool.delegates).filter(
+            |pool| {
+                let is_set_apart = || self.networks().is_set_apart(self.ledger, pool);
+                !*self.set_apart.borrow_mut().entry(pool.key()).or_insert_with(is_set_apart)
+            },
+        )
     }
 
     fn serves_now(&self, pool: &Pool) -> bool {
@@ -185,6 +187,13 @@ pub fn pool_argument(inventory: &Inventory, namespace: &str, pool: &Key) -> Stri
 pub fn grow_command(inventory: &Inventory, namespace: &str, pool: &Key) -> Command {
     let name = pool_argument(inventory, namespace, pool);
     Command::new("grow-pool").target(name).target("FIRST-LAST").namespace(namespace)
+}
+
+/// With placeholders for what a person must choose. Absent for a pool of another system.
+pub fn create_command(pool: &Key) -> Option<Command> {
+    let kind = providers::ipam(&pool.kind)?.pool_alias(&pool.kind);
+    let command = Command::on("create-pool", pool).target("FIRST-LAST").option("--prefix", "N");
+    Some(command.option("--gateway", "IP").option("--kind", kind))
 }
 
 pub fn claim_command(view: &MachineView) -> Command {

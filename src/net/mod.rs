@@ -37,4 +37,4 @@ macro_rules! serialize_as_text {
         }
     )*};
 }
-serialize_as_text!(mac::Mac, AddressRange, vlan::VlanSet);
+serialize_as_text!(mac::Mac, AddressRange, Route, endpoint::Endpoint, vlan::VlanSet);

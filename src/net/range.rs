@@ -54,6 +54,16 @@ impl AddressRange {
         (position <= number(self.last)).then(|| self.family().address(position))
     }
 
+    pub fn addresses(self) -> impl Iterator<Item = IpAddr> {
+        (0..).map_while(move |offset| self.nth(offset))
+    }
+
+    /// Parts of `size` addresses, of which the last may be shorter.
+    pub fn chunks(self, size: u128) -> impl Iterator<Item = Self> {
+        (0u128..)
+            .map_while(move |index| Self { first: self.nth(index.checked_mul(size)?)?, ..self }.head(size))
+    }
+
     /// The first `size` addresses.
     pub fn head(self, size: u128) -> Option<Self> {
         Some(Self { first: self.first, last: self.nth(size.checked_sub(1)?).unwrap_or(self.last) })

@@ -36,6 +36,10 @@ impl AddressSet {
         self.0[Family::of(address) as usize].contains(&number(address))
     }
 
+    pub fn overlaps(&self, range: AddressRange) -> bool {
+        self.0[range.family() as usize].overlaps(&(number(range.first)..=number(range.last)))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.lowest().is_none()
     }
@@ -102,7 +106,7 @@ mod tests {
     }
 
     fn members(ranges: impl IntoIterator<Item = AddressRange>) -> BTreeSet<IpAddr> {
-        ranges.into_iter().flat_map(|range| (0..).map_while(move |offset| range.nth(offset))).collect()
+        ranges.into_iter().flat_map(AddressRange::addresses).collect()
     }
 
     proptest! {

@@ -4,14 +4,16 @@ use super::{Job, Step};
 use crate::advice::{Command, Failure, Result, refusal, words};
 use crate::inventory::{Check, Claim, Holding, Layout, Ledger, Network, Pool, Source};
 use crate::model::pins::{self, PinFault};
-use crate::model::record_command;
+use crate::model::{lookup, record_command};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::{Edit, Key};
 use crate::providers::{self, Controller, Ipam, claims, decode};
 
+const ANOTHER: &str = "choose another range";
 const ALL_WITHHELD: &str = "the pool excludes or reserves every address of that range";
 
 pub fn plan<'a>(ledger: &'a Ledger<'a>, pool: &Pool, range: AddressRange) -> Result<Job> {
+    lookup::check_gives_addresses(pool)?;
     let key = pool.key();
     let defined = pool.definer().map(|definer| &definer.layout).or(pool.layout.as_ref());
     let Some((ipam, layout)) = providers::ipam(&key.kind).zip(defined) else {
@@ -54,15 +56,14 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, pool: &Pool, range: AddressRange) -> Res
 }
 
 fn check_gain(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -> Result<()> {
-    let another = "choose another range";
     let present = pool.generator.as_ref().and_then(|it| it.present.as_ref());
     let by_hand = present.map(Layout::listed).unwrap_or_default();
     if let Some(problem) = &grown.invalid {
-        let hint = if pool.invalid.is_some() { "mend the pool first" } else { another };
+        let hint = if pool.invalid.is_some() { "mend the pool first" } else { ANOTHER };
         return Err(refusal!("{} would be invalid: {problem}", pool.key()).hint(hint));
     }
     if gained.is_empty() {
-        return Err(Failure::refused(ALL_WITHHELD).hint(another));
+        return Err(Failure::refused(ALL_WITHHELD).hint(ANOTHER));
     }
     let is_in_the_way = |holding: &Holding| {
         holding.entry.is_none_or(|(key, _)| key != pool.key()) && ledger.blocks(holding, pool)
@@ -75,10 +76,10 @@ fn check_gain(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -
     if !held.is_empty() {
         let details = held.iter().take(10).map(|(address, holding)| format!("{address} is {holding}"));
         let failure = refusal!("the range has {} in use", words::count(held.len(), "address"));
-        return Err(failure.details(details).hint(another));
+        return Err(failure.details(details).hint(ANOTHER));
     }
     if let Some((shared, holding)) = ledger.ranges_within(gained).find(|(_, it)| is_in_the_way(it)) {
-        return Err(refusal!("{} is {holding}", words::some_of(shared.ranges(), 3)).hint(another));
+        return Err(refusal!("{} is {holding}", words::some_of(shared.ranges(), 3)).hint(ANOTHER));
     }
     if let Some(address) = grown.layout.as_ref().and_then(|layout| gained.without(&layout.usable).lowest()) {
         return Err(refusal!(
@@ -86,6 +87,11 @@ fn check_gain(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -
         )
         .hint("leave it out of the range"));
     }
+    check_no_overlap(ledger, pool, gained)
+}
+
+/// Refuses addresses that another pool on the same network has, here or in another management cluster.
+pub(super) fn check_no_overlap(ledger: &Ledger, pool: &Pool, gained: &AddressSet) -> Result<()> {
     let here = ledger.inventory().pools.iter().filter(|it| it.key() != pool.key()).map(|it| (None, it));
     let abroad = ledger.pools_abroad().map(|(peer, it)| (Some(&peer.context), it));
     for (context, other) in
@@ -93,7 +99,7 @@ fn check_gain(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -
     {
         if let Some(shared) = other.reach().intersection(gained).ranges().next() {
             let place = context.map(|name| format!(" in context {name}")).unwrap_or_default();
-            return Err(refusal!("{shared} belongs to {}{place}", other.key()).hint(another));
+            return Err(refusal!("{shared} belongs to {}{place}", other.key()).hint(ANOTHER));
         }
     }
     Ok(())

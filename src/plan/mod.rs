@@ -4,6 +4,7 @@ mod allocation;
 mod allocator;
 mod answer;
 pub mod claim;
+pub mod create_pool;
 pub mod endpoint;
 pub mod grow;
 pub mod ownership;
@@ -39,6 +40,8 @@ pub struct Job {
     /// Ordered so that stopping anywhere is safe and a rerun finishes. Empty when it is already so.
     pub steps: Vec<Step>,
     pub notes: Vec<Note>,
+    /// For the summary of a long preview, each with how many it befalls.
+    pub impacts: Vec<(Impact, usize)>,
     /// The addresses that earlier runs have allocated for it.
     pub held: Assignments,
     /// What `--wait` waits for.
@@ -51,6 +54,14 @@ pub struct Job {
     pub undo: Option<Vec<Command>>,
     /// Set for a member of a selection that cannot be changed, which does not stop the others.
     pub refusal: Option<Failure>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Impact {
+    Boot,
+    Replacement,
+    ControlPlaneStart,
+    TrafficDrop,
 }
 
 impl Job {

@@ -5,12 +5,16 @@ use std::net::IpAddr;
 
 use super::ownership::Anchor;
 use super::{Allocation, Allocator, Consumer, Job, Step};
-use crate::advice::{Result, refusal};
+use crate::advice::{Failure, Result, refusal, words};
 use crate::inventory::{Cluster, Holding, Ledger, Pool, Source};
 use crate::model::{ClaimRecords, Unrecorded, find_unrecorded};
+use crate::net::{AddressRange, AddressSet};
 use crate::object::marks::{self, Purpose};
 use crate::object::{Key, Scope};
 use crate::providers::claims;
+
+/// Each address takes a claim and a record.
+const LONGEST_RANGE: u128 = 1024;
 
 pub struct Reservation<'a> {
     pub pool: &'a Pool,
@@ -57,6 +61,42 @@ pub struct ReservePlanner<'a> {
 impl<'a> ReservePlanner<'a> {
     pub fn new(ledger: &'a Ledger<'a>, without_controller: bool) -> Self {
         Self { allocator: Allocator::new(ledger, without_controller), ledger, named: BTreeSet::new() }
+    }
+
+    /// One job for each address of the range that the pool could give out, or a refusal of them all.
+    pub fn range(&mut self, wanted: &Reservation<'a>, range: AddressRange) -> Result<Vec<Job>> {
+        let (key, named) = (wanted.pool.key(), AddressSet::from_iter([range]));
+        self.allocator.check_serves(wanted.pool, &self.claim_for(wanted))?;
+        let Some(layout) = &wanted.pool.layout else {
+            return Err(refusal!("{key} keeps its addresses in another system").hint("reserve them there"));
+        };
+        let within = named.intersection(&layout.usable);
+        if within.is_empty() {
+            return Err(
+                refusal!("{key} gives out no address of {range}").hint("`pools NAME` shows its ranges")
+            );
+        }
+        if within.size() > LONGEST_RANGE {
+            let size = words::amount(within.size());
+            return Err(refusal!("{range} has {size} addresses of the pool, and at most {LONGEST_RANGE} can be reserved at once")
+                .hint("take a block of that size out of the pool's ranges instead"));
+        }
+        let (mut jobs, mut failures) = (Vec::new(), Vec::new());
+        for address in within.ranges().flat_map(AddressRange::addresses) {
+            match self.by_hand(&Reservation { address: Some(address), ..*wanted }) {
+                Ok(job) => jobs.push(job),
+                Err(failure) => failures.push(failure),
+            }
+        }
+        Failure::unless_empty(failures)?;
+        let rest = named.without(&within);
+        if !rest.is_empty() {
+            let rest = words::some_of(rest.ranges(), 4);
+            jobs.iter_mut().for_each(|job| {
+                job.warn(format!("Not reserved, as the pool does not give them out: {rest}."))
+            });
+        }
+        Ok(jobs)
     }
 
     pub fn by_hand(&mut self, wanted: &Reservation<'a>) -> Result<Job> {

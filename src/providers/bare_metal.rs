@@ -25,6 +25,7 @@ pub struct LinkChange<'a> {
     pub sources: Vec<(Family, LinkSource<'a>)>,
     pub nameservers: &'a [IpAddr],
     pub routes: &'a [Route],
+    pub mtu: Option<u32>,
 }
 
 #[derive(Clone, Copy)]

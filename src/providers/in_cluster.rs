@@ -2,11 +2,11 @@
 
 use ipnet::IpNet;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::ipam::cannot_grow;
 use super::manifests::Shape;
-use super::{Decoded, Ipam, Keeper, KindGroup, Order, Provider, Reader, capi, claims, contract};
+use super::{Decoded, Ipam, Keeper, KindGroup, NewPool, Order, Provider, Reader, capi, claims, contract};
 use crate::advice::{Result, refusal};
 use crate::inventory::{Assignment, Inventory, Layout, Pool, Segment};
 use crate::net::{AddressRange, AddressSet, Family, has_variable};
@@ -14,6 +14,7 @@ use crate::object::{Body, Draft, Edit, Key, Kind, Object, json};
 
 pub(super) const POOL: Kind = Kind::known(claims::GROUP, "InClusterIPPool");
 pub(super) const GLOBAL_POOL: Kind = Kind::known(claims::GROUP, "GlobalInClusterIPPool");
+const POOL_API_VERSION: &str = "ipam.cluster.x-k8s.io/v1alpha2";
 const POOL_FINALIZER: &str = "ipam.cluster.x-k8s.io/ProtectPool";
 
 pub(super) static PROVIDER: Provider = Provider {
@@ -144,6 +145,16 @@ impl Ipam for InCluster {
 
     fn clusterctl_name(&self) -> &'static str {
         "in-cluster"
+    }
+
+    fn pool_alias(&self, kind: &Kind) -> &'static str {
+        if *kind == GLOBAL_POOL { "global" } else { self.clusterctl_name() }
+    }
+
+    fn new_pool(&self, pool: &NewPool) -> Draft {
+        let mut spec = json!({"addresses": Vec::from_iter(pool.addresses.ranges())});
+        json::set_list(&mut spec, &["excludedAddresses"], pool.withheld.ranges().map(|it| it.to_string()));
+        pool.draft(POOL_API_VERSION, spec)
     }
 
     fn grow(&self, inventory: &Inventory, pool: &Pool, added: &AddressSet) -> Result<Edit> {

@@ -82,8 +82,41 @@ pub trait Ipam: Sync {
         Command::clusterctl("init").option("--ipam", self.clusterctl_name())
     }
 
+    /// The short word by which `create-pool --kind` knows one of its kinds of pool.
+    fn pool_alias(&self, _kind: &Kind) -> &'static str {
+        self.clusterctl_name()
+    }
+
+    fn new_pool(&self, pool: &NewPool) -> Draft;
+
     /// Adds ranges, on whichever object defines the pool.
     fn grow(&self, inventory: &Inventory, pool: &Pool, added: &AddressSet) -> Result<Edit>;
+}
+
+#[derive(Clone)]
+pub struct NewPool {
+    pub key: Key,
+    /// All in one subnet.
+    pub addresses: AddressSet,
+    /// The part of them that must never be given out.
+    pub withheld: AddressSet,
+    pub prefix: u8,
+    pub gateway: Option<IpAddr>,
+}
+
+impl NewPool {
+    /// Adds the settings that every provider names alike.
+    pub(super) fn draft(&self, api_version: &str, mut spec: Value) -> Draft {
+        json::set(&mut spec, &["prefix"], self.prefix);
+        self.gateway.iter().for_each(|gateway| json::set(&mut spec, &["gateway"], gateway.to_string()));
+        let mut draft = Draft::new(self.key.clone(), api_version, spec);
+        // The pool is the user's, and not the plugin's to look after.
+        json::remove(&mut draft.document, &["metadata", "labels"]);
+        if self.key.namespace.is_empty() {
+            json::remove(&mut draft.document, &["metadata", "namespace"]);
+        }
+        draft
+    }
 }
 
 pub struct Pinning {
@@ -122,7 +155,9 @@ pub enum Keeper {
 }
 
 pub(super) fn cannot_grow(pool: &Pool, problem: String) -> Failure {
-    Failure::refused(problem).about(pool.key()).hint("choose a range in its subnet, or create another pool")
+    Failure::refused(problem)
+        .about(pool.key())
+        .hint("choose a range in its subnet, or make another pool with `create-pool`")
 }
 
 impl Controller {

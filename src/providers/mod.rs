@@ -29,6 +29,7 @@ mod openstack;
 mod other_clusters;
 mod other_ipam;
 mod other_machines;
+mod prefix_pools;
 mod proxmox;
 pub mod switching;
 pub mod topology;
@@ -39,7 +40,7 @@ pub use bare_metal::{BareMetalProvider, LinkChange, LinkSource};
 pub use control_plane::hosted::{is_hosted, overwrites as overwrites_endpoint, refusal as hosted_refusal};
 pub use control_plane::{ControlPlaneProvider, read_control_plane};
 pub use holders::kube_vip_settings;
-pub use ipam::{Controller, Ipam, Keeper, Order, Outdated, Pinning};
+pub use ipam::{Controller, Ipam, Keeper, NewPool, Order, Outdated, Pinning};
 pub use kind_group::KindGroup;
 pub use kubernetes::{NAMESPACE, SERVICE, definition_key, service_ports};
 pub use machine::{ClaimMarks, Habits, MachineProvider, NicChange};
@@ -64,6 +65,7 @@ static PROVIDERS: &[&Provider] = &[
     &control_plane::hosted::PROVIDER,
     &claims::PROVIDER,
     &in_cluster::PROVIDER,
+    &prefix_pools::PROVIDER,
     &vsphere::PROVIDER,
     &metal3::PROVIDER,
     &azure::PROVIDER,
@@ -240,6 +242,14 @@ fn provider_of(kind: &Kind) -> Option<&'static Provider> {
 /// Absent for a pool whose records live in another system.
 pub fn ipam(pool: &Kind) -> Option<&'static dyn Ipam> {
     provider_of(pool)?.ipam
+}
+
+/// The kinds of pool that the plugin can make, the usual one first.
+pub fn pool_kinds() -> Vec<(&'static Reader, &'static dyn Ipam)> {
+    let pools = named_readers().filter(|reader| reader.kind_group == KindGroup::Pools);
+    let mut kinds = Vec::from_iter(pools.filter_map(|reader| Some((reader, ipam(&reader.kind)?))));
+    kinds.sort_by_key(|(reader, _)| (reader.kind != in_cluster::POOL, !reader.is_namespaced));
+    kinds
 }
 
 pub fn machines(machine_or_template: &Kind) -> Option<&'static dyn MachineProvider> {

@@ -1,43 +1,66 @@
 //! Finds the cluster and the credentials by kubectl's rules.
 
-use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use kube::Config;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{AuthInfo, Cluster, Context, ExecAuthCluster, Kubeconfig};
 
 use super::error::chain;
+use super::proxy;
 use crate::advice::{Failure, Result, unusable, words};
-use crate::object::json;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Connection {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
-    pub cluster: Option<String>,
-    pub user: Option<String>,
+    pub overrides: Overrides,
     pub impersonate: Option<String>,
     pub impersonate_groups: Vec<String>,
+    pub impersonate_uid: Option<String>,
     pub request_timeout: Option<Duration>,
+    /// A login plugin may neither ask nor say anything.
+    pub is_unattended: bool,
+}
+
+/// What flags put in the place of a context's own entries, or of their fields.
+#[derive(Clone, Default)]
+pub struct Overrides {
+    pub cluster_entry: Option<String>,
+    pub user_entry: Option<String>,
+    pub cluster: Cluster,
+    pub user: AuthInfo,
 }
 
 impl Connection {
-    /// The client's configuration, and the name of the context that it comes from.
-    pub(super) async fn resolve(&self) -> Result<(Config, String)> {
-        let kubeconfig = self.merged_kubeconfig()?;
-        let context = self.context.clone().or_else(|| kubeconfig.current_context.clone());
-        let (mut config, context) = match context {
-            Some(context) => (self.config_of(kubeconfig, &context).await?, context),
-            None => (Config::incluster().map_err(|_| no_context(&kubeconfig))?, "in-cluster".to_owned()),
+    /// The client's configuration, and what to call the context that it comes from.
+    pub(super) fn resolve(&self) -> Result<(Config, String)> {
+        let (kubeconfig, server) = (self.merged_kubeconfig()?, self.overrides.cluster.server.as_ref());
+        let name = self.context.clone().or_else(|| kubeconfig.current_context.clone());
+        let (context, mut cluster, mut user) = self.entries(&kubeconfig, name.as_deref())?;
+        self.overrides.apply(&mut cluster, &mut user);
+        let name = match (name, server) {
+            (Some(name), Some(server)) => format!("{name} at {server}"),
+            (name, server) => name.or(server.cloned()).unwrap_or("in-cluster".into()),
         };
-        if self.impersonate.is_some() {
-            config.auth_info.impersonate = self.impersonate.clone();
-        }
+        let mut config = match &cluster.server {
+            None if self.context.is_none() && kubeconfig.current_context.is_none() => {
+                let mut config = Config::incluster().map_err(|_| no_context(&kubeconfig))?;
+                self.overrides.apply(&mut cluster, &mut config.auth_info);
+                config
+            }
+            _ => config_of(context, cluster, user).map_err(|cause| {
+                unusable!("cannot use kubeconfig context {name}: {cause}")
+                    .hint("see whether `kubectl get namespaces` works with it")
+            })?,
+        };
+        let user = &mut config.auth_info;
+        user.impersonate = self.impersonate.clone().or(user.impersonate.take());
+        user.impersonate_uid = self.impersonate_uid.clone().or(user.impersonate_uid.take());
         if !self.impersonate_groups.is_empty() {
-            config.auth_info.impersonate_groups = Some(self.impersonate_groups.clone());
+            user.impersonate_groups = Some(self.impersonate_groups.clone());
         }
-        Ok((config, context))
+        Ok((config, name))
     }
 
     fn merged_kubeconfig(&self) -> Result<Kubeconfig> {
@@ -62,44 +85,94 @@ impl Connection {
         })
     }
 
-    async fn config_of(&self, mut kubeconfig: Kubeconfig, context: &str) -> Result<Config> {
-        require("context", Some(context), kubeconfig.contexts.iter().map(|entry| entry.name.as_str()))?;
-        require("user", self.user.as_deref(), kubeconfig.auth_infos.iter().map(|entry| entry.name.as_str()))?;
-        let clusters = kubeconfig.clusters.iter().map(|entry| entry.name.as_str());
-        require("cluster", self.cluster.as_deref(), clusters).map_err(|failure| {
+    /// Those that are not named are empty, so that flags alone can make a connection.
+    fn entries(
+        &self,
+        kubeconfig: &Kubeconfig,
+        context: Option<&str>,
+    ) -> Result<(Context, Cluster, AuthInfo)> {
+        let Kubeconfig { contexts, clusters, auth_infos: users, .. } = kubeconfig;
+        let (cluster, user) = (self.overrides.cluster_entry.as_deref(), self.overrides.user_entry.as_deref());
+        require("context", context, contexts.iter().map(|entry| entry.name.as_str()))?;
+        require("user", user, users.iter().map(|entry| entry.name.as_str()))?;
+        require("cluster", cluster, clusters.iter().map(|entry| entry.name.as_str())).map_err(|failure| {
             failure.hint("--cluster names a kubeconfig entry; for a Cluster API cluster use -c")
         })?;
-        let mut explicit_proxies: Vec<http::Uri> = Vec::new();
-        for cluster in kubeconfig.clusters.iter_mut().filter_map(|entry| entry.cluster.as_mut()) {
-            explicit_proxies.extend(cluster.proxy_url.iter().flat_map(|proxy| proxy.parse()));
-            // kubectl takes a bare HOST:PORT too.
-            if let Some(server) = cluster.server.as_mut().filter(|server| !server.contains("://")) {
-                server.insert_str(0, "https://");
-            }
-        }
-
-        let options = KubeConfigOptions {
-            context: Some(context.to_owned()),
-            cluster: self.cluster.clone(),
-            user: self.user.clone(),
-        };
-        let mut config = Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(|error| {
-            unusable!("cannot use kubeconfig context {context}: {}", chain(&error))
-                .hint("see whether `kubectl get namespaces` works with it")
-        })?;
-        // The client panics on a token that no header can carry.
-        let credentials = serde_json::to_value(&config.auth_info).unwrap_or_default();
-        if json::text(&credentials, "/token").is_some_and(|token| http::HeaderValue::from_str(token).is_err())
-        {
-            return Err(unusable!("the token of context {context} has a line break or a control character")
-                .hint("put it on one line in the kubeconfig"));
-        }
-        // Like kubectl, never reach loopback through a proxy from the environment.
-        if is_loopback(&config.cluster_url) {
-            config.proxy_url.take_if(|proxy| !explicit_proxies.contains(proxy));
-        }
-        Ok(config)
+        let context = contexts.iter().find(|entry| Some(&*entry.name) == context);
+        let context = context.and_then(|entry| entry.context.clone()).unwrap_or_default();
+        let cluster = clusters.iter().find(|entry| entry.name == cluster.unwrap_or(&context.cluster));
+        let user = users.iter().find(|entry| Some(&*entry.name) == user.or(context.user.as_deref()));
+        let cluster = cluster.and_then(|entry| entry.cluster.clone()).unwrap_or_default();
+        Ok((context, cluster, user.and_then(|entry| entry.auth_info.clone()).unwrap_or_default()))
     }
+}
+
+impl Overrides {
+    fn apply(&self, cluster: &mut Cluster, user: &mut AuthInfo) {
+        fn lay<T: Clone>(over: &Option<T>, field: &mut Option<T>) -> bool {
+            *field = over.clone().or(field.take());
+            over.is_some()
+        }
+        if lay(&self.cluster.server, &mut cluster.server) {
+            cluster.tls_server_name = None;
+        }
+        if lay(&self.cluster.certificate_authority, &mut cluster.certificate_authority) {
+            (cluster.certificate_authority_data, cluster.insecure_skip_tls_verify) = (None, None);
+        }
+        lay(&self.cluster.insecure_skip_tls_verify, &mut cluster.insecure_skip_tls_verify);
+        lay(&self.cluster.tls_server_name, &mut cluster.tls_server_name);
+        lay(&self.cluster.disable_compression, &mut cluster.disable_compression);
+        if lay(&self.user.token, &mut user.token) {
+            (user.token_file, user.auth_provider) = (None, None);
+        }
+        if lay(&self.user.client_certificate, &mut user.client_certificate) {
+            user.client_certificate_data = None;
+        }
+        if lay(&self.user.client_key, &mut user.client_key) {
+            user.client_key_data = None;
+        }
+        lay(&self.user.username, &mut user.username);
+        lay(&self.user.password, &mut user.password);
+    }
+}
+
+/// kube's own loader has other rules for proxies, and stops at a `NO_PROXY` that kubectl takes.
+fn config_of(context: Context, mut cluster: Cluster, mut user: AuthInfo) -> Result<Config, String> {
+    let server = cluster.server.as_mut().filter(|it| !it.is_empty()).ok_or("its cluster has no server")?;
+    if !server.contains("://") {
+        server.insert_str(0, "https://");
+    }
+    let url: http::Uri =
+        server.parse().map_err(|error| format!("its server {server:?} is no URL: {error}"))?;
+    let mut config = Config::new(url);
+    config.default_namespace = context.namespace.filter(|it| !it.is_empty()).unwrap_or("default".into());
+    config.accept_invalid_certs = cluster.insecure_skip_tls_verify == Some(true);
+    if config.accept_invalid_certs {
+        (cluster.certificate_authority, cluster.certificate_authority_data) = (None, None);
+    }
+    let loaded = ExecAuthCluster::try_from(&cluster).map_err(|error| chain(&error))?;
+    let authorities =
+        loaded.certificate_authority_data.as_ref().filter(|it| !it.is_empty()).map(pem::parse_many);
+    let authorities =
+        authorities.transpose().map_err(|error| format!("its certificate authority: {error}"))?;
+    config.root_cert = authorities.map(|all| all.into_iter().map(pem::Pem::into_contents).collect());
+    config.proxy_url =
+        proxy::choose(&config.cluster_url, cluster.proxy_url, |name| std::env::var(name).ok())?;
+    config.disable_compression = cluster.disable_compression == Some(true);
+    config.tls_server_name = cluster.tls_server_name.filter(|it| !it.is_empty());
+    user.exec
+        .iter_mut()
+        .filter(|exec| exec.provide_cluster_info)
+        .for_each(|it| it.cluster = Some(loaded.clone()));
+    config.auth_info = without_empty_fields(user).map_err(|error| error.to_string())?;
+    Ok(config)
+}
+
+/// To kubectl, `token: ""` is no token.
+fn without_empty_fields(user: AuthInfo) -> serde_json::Result<AuthInfo> {
+    let mut fields: serde_json::Map<_, _> = serde_json::from_value(serde_json::to_value(&user)?)?;
+    fields.retain(|_, value| value != "");
+    Ok(AuthInfo { exec: user.exec, ..serde_json::from_value(fields.into())? })
 }
 
 fn require<'a>(what: &str, wanted: Option<&str>, names: impl Iterator<Item = &'a str> + Clone) -> Result<()> {
@@ -120,9 +193,4 @@ fn no_context(kubeconfig: &Kubeconfig) -> Failure {
         unusable!("the kubeconfig has no current context")
             .hint("pass --context, or run `kubectl config use-context NAME`")
     }
-}
-
-fn is_loopback(url: &http::Uri) -> bool {
-    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }

@@ -21,6 +21,9 @@ pub enum ApiError {
     Stalled(Duration),
     #[error("the credentials could not be obtained: {0}")]
     Credentials(String),
+    /// The client cannot be made from the kubeconfig.
+    #[error("{0}")]
+    Setup(String),
     #[error("the API server's answer cannot be read: {0}")]
     Garbled(String),
     #[error("the cluster does not serve {}", .0.qualified())]
@@ -89,7 +92,11 @@ impl ApiError {
             || matches!(self.code(), Some(429 | 500 | 502 | 503 | 504))
     }
 
-    pub(super) fn on_connecting(self, context: &str, server: &str) -> Failure {
+    pub(super) fn on_connecting(self, context: &str, server: &str, proxy: Option<&http::Uri>) -> Failure {
+        let through = proxy
+            .and_then(http::Uri::host)
+            .map(|host| format!(" through the proxy {host}"))
+            .unwrap_or_default();
         let (message, hint) = match &self {
             Self::Status { code: 401, .. } => (
                 format!("{server} rejected the credentials of context {context}"),
@@ -99,8 +106,22 @@ impl ApiError {
                 format!("the credentials of context {context} could not be obtained: {cause}"),
                 "log in again, or check the user entry of that context in the kubeconfig",
             ),
+            Self::Setup(cause) if cause.contains("UnsupportedCertVersion") => (
+                format!(
+                    "the client certificate of context {context} is X.509 version 1, which kubectl takes but this plugin's TLS library does not"
+                ),
+                "have it issued again as version 3: through a CertificateSigningRequest, or by `openssl x509 -req` with any -extfile",
+            ),
+            Self::Setup(cause) => (
+                format!("cannot set up the connection to {server}: {cause}"),
+                "see whether `kubectl get namespaces` works with this kubeconfig",
+            ),
+            _ if proxy.is_some_and(|it| it.scheme_str() == Some("https")) => (
+                format!("cannot reach {server} (context {context}){through}: {self}"),
+                "unlike in kubectl, an https:// proxy is verified against the cluster's certificate authority: add the proxy's to that, or use its http:// address",
+            ),
             _ => (
-                format!("cannot reach {server} (context {context}): {self}"),
+                format!("cannot reach {server} (context {context}){through}: {self}"),
                 "check that the management cluster is up, and that this is the right --context",
             ),
         };

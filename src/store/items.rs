@@ -1,5 +1,5 @@
 //! Cuts a list response into its items as the bytes arrive, so that a large list is never
-//! held whole.
+//! held whole. It empties their managed fields, which are half of the bytes and of no use here.
 
 use serde_json::Value;
 
@@ -10,52 +10,84 @@ pub(super) struct Splitter {
     /// The response without the contents of `items`.
     envelope: Vec<u8>,
     item: Vec<u8>,
+    place: Place,
     depth: usize,
-    in_items: bool,
     in_string: bool,
     escaped: bool,
 }
 
+#[derive(Clone, Copy, Default)]
+enum Place {
+    #[default]
+    Envelope,
+    BetweenItems,
+    Item,
+    ManagedFields,
+}
+
 impl Splitter {
     pub fn feed(&mut self, chunk: &[u8], mut emit: impl FnMut(&str)) -> Result<()> {
-        let mut item_start = 0;
-        for (position, &byte) in chunk.iter().enumerate() {
-            if !self.in_items {
-                self.envelope.push(byte);
-            }
-            if self.in_string {
-                self.in_string = self.escaped || byte != b'"';
-                self.escaped = !self.escaped && byte == b'\\';
-                continue;
-            }
-            match byte {
-                b'"' => self.in_string = true,
-                b'{' | b'[' => {
-                    self.depth += 1;
-                    match self.depth {
-                        2 => self.in_items = byte == b'[' && self.follows_items_key(),
-                        3 => item_start = position,
-                        _ => {}
+        // All before `kept` has been put in its place.
+        let (mut kept, mut bytes) = (0, chunk.iter());
+        while let Some(bracket) = self.next_bracket(&mut bytes) {
+            let (end, opens) = (chunk.len() - bytes.len(), matches!(bracket, b'{' | b'['));
+            let depth = self.depth + usize::from(opens);
+            self.depth = if opens { depth } else { depth.saturating_sub(1) };
+            match (self.place, opens, depth) {
+                (Place::Envelope, true, 2) => {
+                    self.keep(&chunk[std::mem::replace(&mut kept, end)..end]);
+                    if self.follows_items_key() {
+                        self.place = Place::BetweenItems;
                     }
                 }
-                b'}' | b']' => {
-                    self.depth = self.depth.saturating_sub(1);
-                    if self.in_items && self.depth == 2 {
-                        self.item.extend_from_slice(&chunk[item_start..=position]);
-                        emit(str::from_utf8(&self.item).map_err(|it| ApiError::Garbled(it.to_string()))?);
-                        self.item.clear();
-                    } else if self.in_items && self.depth == 1 {
-                        self.in_items = false;
-                        self.envelope.push(byte);
+                (Place::Item, true, 5) if bracket == b'[' => {
+                    self.keep(&chunk[std::mem::replace(&mut kept, end)..end]);
+                    if self.item.ends_with(b"\"managedFields\":[") {
+                        self.place = Place::ManagedFields;
                     }
                 }
+                (Place::Item, false, 3) => {
+                    self.keep(&chunk[kept..end]);
+                    emit(str::from_utf8(&self.item).map_err(|it| ApiError::Garbled(it.to_string()))?);
+                    self.item.clear();
+                    self.place = Place::BetweenItems;
+                }
+                (Place::BetweenItems, true, 3) | (Place::ManagedFields, false, 5) => {
+                    (kept, self.place) = (end - 1, Place::Item)
+                }
+                (Place::BetweenItems, false, 2) => (kept, self.place) = (end - 1, Place::Envelope),
                 _ => {}
             }
         }
-        if self.in_items && self.depth > 2 {
-            self.item.extend_from_slice(&chunk[item_start..]);
-        }
+        self.keep(&chunk[kept..]);
         Ok(())
+    }
+
+    /// The next one outside a string. Nearly every byte of a fleet passes through here alone.
+    fn next_bracket(&mut self, bytes: &mut std::slice::Iter<u8>) -> Option<u8> {
+        loop {
+            if self.escaped {
+                bytes.next()?;
+                self.escaped = false;
+            }
+            if self.in_string {
+                self.escaped = *bytes.find(|byte| matches!(byte, b'"' | b'\\'))? == b'\\';
+                self.in_string = self.escaped;
+                continue;
+            }
+            match *bytes.find(|byte| matches!(byte, b'"' | b'{' | b'}' | b'[' | b']'))? {
+                b'"' => self.in_string = true,
+                bracket => return Some(bracket),
+            }
+        }
+    }
+
+    fn keep(&mut self, bytes: &[u8]) {
+        match self.place {
+            Place::Envelope => self.envelope.extend_from_slice(bytes),
+            Place::Item => self.item.extend_from_slice(bytes),
+            Place::BetweenItems | Place::ManagedFields => {}
+        }
     }
 
     fn follows_items_key(&self) -> bool {
@@ -78,7 +110,7 @@ impl Splitter {
 mod tests {
     use super::*;
 
-    const LIST: &str = r#"{"kind":"L","x":[{"a":1}],"items": [{"a":"}\\"},{"b":["\"]",{"items":[{}]}]}],"metadata":{"continue":"c"}}"#;
+    const LIST: &str = r#"{"kind":"L","x":[{"a":1}],"items": [{"a":"}\\"},{"b":["\"]",{"items":[{}]}]},{"metadata":{"managedFields":[{"f:a":{"]":[]}}],"finalizers":["x"]}}],"metadata":{"continue":"c"}}"#;
 
     #[test]
     fn finds_the_items_wherever_the_chunks_end() {
@@ -87,7 +119,8 @@ mod tests {
             for chunk in LIST.as_bytes().chunks(size) {
                 splitter.feed(chunk, |item| items.push(item.to_owned())).unwrap();
             }
-            assert_eq!(items, [r#"{"a":"}\\"}"#, r#"{"b":["\"]",{"items":[{}]}]}"#]);
+            let light = r#"{"metadata":{"managedFields":[],"finalizers":["x"]}}"#;
+            assert_eq!(items, [r#"{"a":"}\\"}"#, r#"{"b":["\"]",{"items":[{}]}]}"#, light]);
             assert_eq!(splitter.finish().unwrap()["metadata"]["continue"], "c");
         }
     }

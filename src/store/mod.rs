@@ -1,16 +1,19 @@
 //! Reads and writes objects on a cluster. Knows nothing of what they mean.
 
+mod client;
 mod connect;
 mod discovery;
 mod error;
 mod items;
+mod login;
+mod proxy;
 pub mod timeouts;
 mod transport;
 
 use std::time::Duration;
 
 use http::HeaderValue;
-use http::header::CONTENT_TYPE;
+use http::header::{ACCEPT, CONTENT_TYPE};
 use kube::core::params::{
     DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, WatchParams,
 };
@@ -21,7 +24,7 @@ use transport::{Call, Transport};
 use self::error::RbacRequest;
 use crate::object::{Key, Kind, Part, json, marks};
 
-pub use connect::Connection;
+pub use connect::{Connection, Overrides};
 pub use discovery::Catalog;
 pub use error::{ApiError, unless_forbidden};
 pub use transport::Notice;
@@ -65,13 +68,13 @@ impl Api {
         connection: &Connection,
         notify: impl Fn(Notice) + 'static,
     ) -> crate::advice::Result<Self> {
-        let (config, context) = connection.resolve().await?;
-        let default_namespace =
-            Some(config.default_namespace.clone()).filter(|it| !it.is_empty()).unwrap_or("default".into());
-        let transport = Transport::new(config, connection.request_timeout, notify)?;
+        let (config, context) = connection.resolve()?;
+        let default_namespace = config.default_namespace.clone();
+        let proxy = config.proxy_url.clone();
+        let transport = Transport::new(config, connection, notify);
         let catalog = Catalog::discover(&transport)
             .await
-            .map_err(|error| error.on_connecting(&context, &transport.server))?;
+            .map_err(|error| error.on_connecting(&context, &transport.server, proxy.as_ref()))?;
         Ok(Self { transport, catalog, context, default_namespace })
     }
 
@@ -141,6 +144,38 @@ impl Api {
                 }
             }
         }
+    }
+
+    /// How many objects there are in all namespaces, at the cost of reading one. Not every server says.
+    pub async fn count(&self, kind: &Kind) -> Result<Option<u64>> {
+        let first = ListParams::default().limit(1);
+        let call =
+            self.call("list", &Key::new(kind.clone(), "", ""), |request| request.list_metadata(&first))?;
+        let (items, envelope) = self.transport.items(&call, &|_| ()).await?;
+        let is_all = json::text(&envelope, "/metadata/continue").is_none();
+        let rest = if is_all { Some(0) } else { envelope["metadata"]["remainingItemCount"].as_u64() };
+        Ok(rest.map(|rest| rest + items.len() as u64))
+    }
+
+    /// The names in all namespaces, from the watch cache. A table costs the server a fifth of a list, or less.
+    pub async fn names(&self, kind: &Kind) -> Result<Vec<String>> {
+        #[derive(serde::Deserialize)]
+        struct Table {
+            rows: Vec<Row>,
+        }
+        #[derive(serde::Deserialize)]
+        struct Row {
+            cells: Vec<Value>,
+        }
+        let cached = ListParams::default().at("0");
+        let mut call = self.call("list", &Key::new(kind.clone(), "", ""), |request| request.list(&cached))?;
+        let bare = format!("{}&includeObject=None", call.request.uri()).parse();
+        *call.request.uri_mut() = bare.map_err(|_| ApiError::BadName(kind.to_string()))?;
+        let table = HeaderValue::from_static("application/json;as=Table;g=meta.k8s.io;v=v1");
+        call.request.headers_mut().insert(ACCEPT, table);
+        let Table { rows } = self.transport.json(&Call { is_from_cache: true, ..call }).await?;
+        let name = |row: Row| Some(row.cells.first()?.as_str()?.to_owned());
+        rows.into_iter().map(name).collect::<Option<_>>().ok_or(ApiError::Garbled("a row has no name".into()))
     }
 
     /// A consistent read of one object.

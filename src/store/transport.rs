@@ -5,19 +5,19 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use http::header::{ACCEPT, RETRY_AFTER, USER_AGENT, WARNING};
-use http::{HeaderValue, Request, Response};
+use http::header::{ACCEPT, RETRY_AFTER, WARNING};
+use http::{Request, Response};
 use http_body_util::BodyExt;
 use kube::client::{AuthError, Body};
 use kube::core::discovery::v2::ACCEPT_AGGREGATED_DISCOVERY_V2;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::client::Client;
 use super::error::{RbacRequest, chain};
 use super::items::Splitter;
 use super::timeouts::DEAD_SERVER;
-use super::{ApiError, Result};
-use crate::advice::{Failure, unusable};
+use super::{ApiError, Connection, Result};
 use crate::object::json;
 use crate::store::timeouts;
 
@@ -50,7 +50,7 @@ impl Call {
 }
 
 pub(super) struct Transport {
-    client: kube::Client,
+    client: Client,
     pub server: String,
     timeout: Duration,
     notify: Box<dyn Fn(Notice)>,
@@ -60,28 +60,15 @@ pub(super) struct Transport {
 }
 
 impl Transport {
-    pub fn new(
-        mut config: kube::Config,
-        timeout: Option<Duration>,
-        notify: impl Fn(Notice) + 'static,
-    ) -> Result<Self, Failure> {
-        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        // The client's own retries go on for many minutes.
-        config.default_retry = false;
-        let agent = HeaderValue::from_static(concat!("kubectl-netplan/", env!("CARGO_PKG_VERSION")));
-        config.headers.push((USER_AGENT, agent));
-        let client = kube::Client::try_from(config).map_err(|error| {
-            unusable!("cannot set up the connection to {server}: {}", chain(&error))
-                .hint("see whether `kubectl get namespaces` works with this kubeconfig")
-        })?;
-        Ok(Self {
-            client,
-            server,
-            timeout: timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(timeouts::RESPONSE),
+    pub fn new(config: kube::Config, connection: &Connection, notify: impl Fn(Notice) + 'static) -> Self {
+        Self {
+            server: config.cluster_url.to_string().trim_end_matches('/').to_owned(),
+            client: Client::new(config, connection.is_unattended),
+            timeout: connection.request_timeout.filter(|it| !it.is_zero()).unwrap_or(timeouts::RESPONSE),
             notify: Box::new(notify),
             has_connected: Cell::new(false),
             unanswered: Cell::new(None),
-        })
+        }
     }
 
     pub async fn json<T: DeserializeOwned>(&self, call: &Call) -> Result<T> {
@@ -153,8 +140,16 @@ impl Transport {
 
     async fn send(&self, call: &Call) -> Result<Body> {
         let (started, request) = (Instant::now(), &call.request);
-        let sent = self.client.send(request.clone().map(Body::from));
-        let response = self.with_timeout(sent).await?.map_err(unsent)?;
+        let attempt = async || {
+            let (client, login) = self.client.get()?;
+            let response =
+                self.with_timeout(client.send(request.clone().map(Body::from))).await?.map_err(unsent)?;
+            Ok((self.client.retries(login, response.status() == 401), response))
+        };
+        let response = match attempt().await? {
+            (true, _) => attempt().await?.1,
+            (false, response) => response,
+        };
         self.has_connected.set(true);
         let (status, elapsed) = (response.status(), started.elapsed().as_millis());
         let (method, uri) = (request.method(), request.uri());

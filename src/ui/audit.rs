@@ -69,9 +69,9 @@ pub(super) fn sentence(finding: &Finding) -> String {
     }
 }
 
-/// One line for each finding, for `--no-headers`.
-pub fn rows(findings: &[Finding]) -> String {
-    let mut table = Table::new([]);
+/// One line for each finding, for `--no-headers` and CSV.
+pub fn rows(findings: &[Finding]) -> Table {
+    let mut table = Table::new(["SEVERITY", "CODE", "NAMESPACE", "OBJECT", "MESSAGE"]);
     for finding @ Finding { severity, code, object, message, .. } in findings {
         let name = object.kind_and_name();
         table.row([
@@ -82,5 +82,5 @@ pub fn rows(findings: &[Finding]) -> String {
             finding.placed(message),
         ]);
     }
-    table.render(false)
+    table
 }

@@ -1,9 +1,11 @@
 //! Findings as a table, with the cure for each cause said once underneath.
 
+use std::collections::BTreeSet;
+
 use anstyle::Style;
 
-use super::table::cell;
-use super::{BOLD, CYAN, DIM, Table, Ui, styled};
+use super::table::{Layout, cell};
+use super::{BOLD, CYAN, DIM, Table, Ui, plain, styled};
 use crate::advice::{Hint, words};
 use crate::diagnose::cures::{SharedCause, by_cause, commands, has_room};
 use crate::diagnose::{Finding, Verdict};
@@ -15,27 +17,35 @@ const ROWS_PER_CAUSE: usize = 3;
 const MOST_CAUSES: usize = 10;
 
 /// What waits: its machine, or else the object itself.
-fn subject(finding: &Finding) -> String {
+pub fn subject(finding: &Finding) -> String {
     finding.machine.clone().unwrap_or_else(|| {
         let kind = finding.object.kind.name().to_lowercase();
         format!("{}/{}", if kind.ends_with("claim") { "claim" } else { &kind }, finding.object.name)
     })
 }
 
-pub fn waiting(ui: &Ui, verdict: &Verdict, scope: &Scope, is_wide: bool, has_headers: bool) -> String {
+/// Each machine once.
+pub fn names(findings: &[Finding]) -> String {
+    let machines = findings.iter().filter_map(|it| Some((&it.object.namespace, it.machine.as_ref()?)));
+    BTreeSet::from_iter(machines).into_iter().map(|(_, name)| plain(name) + "\n").collect()
+}
+
+pub fn waiting(ui: &Ui, verdict: &Verdict, scope: &Scope, layout: Layout) -> String {
+    let Layout { is_wide, is_csv, has_headers, .. } = layout;
     let (findings, groups) = (verdict.findings, by_cause(verdict.findings));
     let is_abridged = !is_wide && has_headers && findings.len() > SCREEN_ROWS;
     let shown = groups.iter().take(if is_abridged { MOST_CAUSES } else { usize::MAX });
-    let (wide, namespaces) =
-        (is_wide.then_some("CODE MESSAGE"), findings.iter().map(|it| &*it.object.namespace));
-    let has_hosts = findings.iter().any(|finding| finding.host.is_some());
-    let has_deadlines = findings.iter().any(|finding| finding.replaced_at.is_some());
+    let namespaces = findings.iter().map(|it| &*it.object.namespace);
+    let has_hosts = is_csv || findings.iter().any(|finding| finding.host.is_some());
+    let has_deadlines = is_csv || findings.iter().any(|finding| finding.replaced_at.is_some());
     let headers = format!(
         "MACHINE{} CLUSTER NIC CAUSE AGE{}",
         if has_hosts { " HOST" } else { "" },
         if has_deadlines { " REPLACED" } else { "" }
     );
-    let mut table = Table::of_objects(&headers, wide, scope, namespaces);
+    let mut table = Table::of_objects(&headers, "CODE MESSAGE", layout, scope, namespaces)
+        .dispensing_with(&["CLUSTER", "AGE", "HOST"])
+        .abridging("CAUSE");
 
     for group in shown.clone() {
         let limit =
@@ -66,13 +76,13 @@ pub fn waiting(ui: &Ui, verdict: &Verdict, scope: &Scope, is_wide: bool, has_hea
             table.remark(styled(DIM, format!("... and {rest} more with this cause (-o wide lists them)")));
         }
     }
-    let mut text = table.render(has_headers);
+    let mut text = table.print(layout);
     let unshown: usize = groups.iter().skip(shown.len()).map(|group| group.all.len()).sum();
     if unshown > 0 {
         text += &styled(DIM, format!("... and {unshown} more with other causes (-o wide lists them)"));
         text.push('\n');
     }
-    if has_headers {
+    if has_headers && !is_csv {
         text.extend(shown.map(|group| cure(ui, group, findings, scope)));
     }
     text

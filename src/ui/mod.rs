@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod backends;
+pub mod description;
 pub mod findings;
 pub mod pipelines;
 pub mod ports;
@@ -9,8 +10,10 @@ pub mod preview;
 mod progress;
 pub mod prompt;
 pub mod results;
+mod summary;
 pub mod table;
 mod text;
+mod tree;
 pub mod usage;
 
 use std::cell::{Cell, RefCell};
@@ -32,11 +35,17 @@ pub const GREEN: Style = AnsiColor::Green.on_default();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub const CYAN: Style = AnsiColor::Cyan.on_default();
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+/// Each command takes those that suit it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Format {
     Wide,
     Json,
     Yaml,
+    Csv,
+    Name,
+    Github,
+    Sarif,
 }
 
 #[derive(Default)]
@@ -44,7 +53,7 @@ pub struct Ui {
     pub invocation: RefCell<Invocation>,
     bar: RefCell<Option<indicatif::ProgressBar>>,
     warned: RefCell<HashSet<Hint>>,
-    is_silent: bool,
+    pub is_silent: bool,
     has_asked: Cell<bool>,
     stdout_closed: Cell<bool>,
     stdout_error: RefCell<Option<std::io::Error>>,
@@ -94,7 +103,7 @@ impl Ui {
                 serde_json::to_string_pretty(value).map(|json| crate::text::inert_json(json) + "\n")
             }
             Some(Format::Yaml) => serde_json::to_value(value).map(|value| crate::manifest::to_yaml(&value)),
-            Some(Format::Wide) | None => return false,
+            _ => return false,
         };
         match text {
             Ok(text) => self.bytes(text.as_bytes()),

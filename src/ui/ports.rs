@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anstyle::Style;
 use console::measure_text_width;
 
-use super::table::cell;
+use super::table::{Layout, cell};
 use super::{BOLD, CYAN, DIM, GREEN, RED, Table, Ui, YELLOW, plain, styled};
 use crate::advice::words;
 use crate::inventory::switching::{PortState, WiringSource};
@@ -28,15 +28,7 @@ impl PortRow<'_> {
     }
 }
 
-pub struct TableOptions {
-    pub has_namespaces: bool,
-    pub is_wide: bool,
-    pub has_headers: bool,
-    pub width: Option<usize>,
-}
-
-/// On a terminal that is too narrow, leaves out columns until the table fits.
-pub fn table(rows: &[PortRow], layout: &TableOptions) -> String {
+pub fn table(rows: &[PortRow], has_namespaces: bool, layout: Layout) -> String {
     type Column = (&'static str, fn(&PortRow) -> String);
     let mut columns: Vec<Column> = vec![
         ("NAMESPACE", |row| plain(row.namespace)),
@@ -75,19 +67,10 @@ pub fn table(rows: &[PortRow], layout: &TableOptions) -> String {
             ("LINK", |row| cell(row.link_state)),
         ]);
     }
-    columns.retain(|(header, _)| *header != "NAMESPACE" || layout.has_namespaces);
-    let mut dispensable = ["MAC", "MODE", "WIRING"].into_iter().filter(|_| !layout.is_wide);
-    loop {
-        let mut table = Table::new(columns.iter().map(|(header, _)| *header));
-        rows.iter().for_each(|row| table.styled_row(columns.iter().map(|(_, cell)| cell(row))));
-        let text = table.render(layout.has_headers);
-        let overflows =
-            layout.width.is_some_and(|width| text.lines().any(|it| measure_text_width(it) > width));
-        match dispensable.next() {
-            Some(dropped) if overflows => columns.retain(|(header, _)| *header != dropped),
-            _ => return text,
-        }
-    }
+    columns.retain(|(header, _)| *header != "NAMESPACE" || has_namespaces || layout.is_csv);
+    let mut table = Table::new(columns.iter().map(|(header, _)| *header));
+    rows.iter().for_each(|row| table.styled_row(columns.iter().map(|(_, cell)| cell(row))));
+    table.dispensing_with(&["MAC", "MODE", "WIRING"]).print(layout)
 }
 
 /// Why ports are not applied: each reason once, with the ports that it is about.
@@ -154,7 +137,7 @@ fn natural(name: &str) -> Vec<(usize, Vec<u8>)> {
     runs.map(|run| (run.iter().filter(|byte| byte.is_ascii_digit()).count(), run.to_vec())).collect()
 }
 
-pub fn limits(rows: &[LimitRow], has_headers: bool) -> String {
+pub fn limits(rows: &[LimitRow], layout: Layout) -> String {
     let mut table = Table::new(["NAMESPACE", "VLANS", "USED", "SET BY"]);
     for row in rows {
         let vlans = match &row.vlans {
@@ -167,5 +150,5 @@ pub fn limits(rows: &[LimitRow], has_headers: bool) -> String {
         let sources = row.sources.iter().map(source);
         table.row([row.namespace.to_owned(), vlans, row.used.to_string(), words::join(sources, ",")]);
     }
-    table.render(has_headers)
+    table.dispensing_with(&["SET BY"]).print(layout)
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use super::{BOLD, CYAN, DIM, GREEN, RED, Ui, YELLOW, plain, styled};
+use super::{BOLD, CYAN, DIM, GREEN, RED, Ui, YELLOW, plain, styled, summary};
 use crate::advice::{Hint, Note, Result, words};
 use crate::inventory::{Assignment, Host};
 use crate::manifest::to_yaml;
@@ -15,9 +15,11 @@ use crate::plan::{AddressChoice, Allocation, Job, Step};
 /// A larger batch shows this many jobs in full, and one line for each of the others.
 const FULL_JOBS: usize = 5;
 const CONTEXT_LINES: usize = 2;
+/// What a small terminal shows beside the command and the question.
+const SCREEN_LINES: usize = 22;
 
-/// `place` completes "Changes …".
-pub fn show(ui: &Ui, jobs: &[&Job], place: &str, in_full: bool) -> Result<()> {
+/// `place` completes "Changes …". A long preview gives its summary, which is to come last.
+pub fn show(ui: &Ui, jobs: &[&Job], place: &str, in_full: bool) -> Result<Option<String>> {
     let mut text = format!("{}\n", styled(BOLD, format!("Changes {place}:")));
     for (position, job) in jobs.iter().enumerate() {
         let (steps, assignments) = job.expected_steps()?;
@@ -37,8 +39,10 @@ pub fn show(ui: &Ui, jobs: &[&Job], place: &str, in_full: bool) -> Result<()> {
     if !in_full && jobs.len() > FULL_JOBS {
         text += &format!("{}\n", styled(DIM, "(-o wide shows every diff.)"));
     }
-    ui.show(&(text + &notes(ui, jobs) + "\n"));
-    Ok(())
+    text += &(notes(ui, jobs) + "\n");
+    ui.show(&text);
+    let summary = (text.lines().count() > SCREEN_LINES).then(|| summary::of(jobs, place)).transpose()?;
+    Ok(summary.map(|summary| ui.paragraph("In all: ", BOLD, summary)))
 }
 
 /// Each note once, with the jobs that it is about unless it is about all.

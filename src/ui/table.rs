@@ -1,37 +1,78 @@
-//! Tables in kubectl's style: capital headers, no borders.
+//! Tables in kubectl's style, with capital headers and no borders, or as CSV.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::ops::Range;
 
-use console::measure_text_width;
+use console::{measure_text_width, strip_ansi_codes, truncate_str};
 
-use super::plain;
+use super::{Format, Ui, plain};
 use crate::object::Scope;
 
 const GAP: usize = 3;
+const NARROW_GAP: usize = 2;
+/// A cell that is cut keeps at least this much.
+const SHORTEST_CELL: usize = 16;
 
 pub struct Table {
     rows: Vec<Vec<String>>,
     shown: Range<usize>,
+    /// The columns that a narrow terminal does without, in the order in which they go.
+    dispensable: &'static [&'static str],
+    /// The one that is cut as a last resort, because it is said in full elsewhere.
+    abridged: &'static str,
+}
+
+/// How a listing is to be printed.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    /// It has every column.
+    pub is_wide: bool,
+    pub is_csv: bool,
+    pub has_headers: bool,
+    /// That of the terminal, if the table is to fit one.
+    pub width: Option<usize>,
+}
+
+impl Layout {
+    pub fn new(ui: &Ui, format: Option<Format>, has_headers: bool) -> Self {
+        let is_csv = format == Some(Format::Csv);
+        let is_wide = is_csv || format == Some(Format::Wide);
+        Self { is_wide, is_csv, has_headers, width: ui.width().filter(|_| !is_wide) }
+    }
 }
 
 impl Table {
     pub fn new<'a>(headers: impl IntoIterator<Item = &'a str>) -> Self {
-        Self { rows: vec![headers.into_iter().map(str::to_owned).collect()], shown: 0..usize::MAX }
+        let rows = vec![headers.into_iter().map(str::to_owned).collect()];
+        Self { rows, shown: 0..usize::MAX, dispensable: &[], abridged: "" }
     }
 
     /// As in kubectl, NAMESPACE comes first with `-A`, and the `wide` columns last with `-o wide`.
+    /// CSV has them all.
     pub fn of_objects<'a>(
         headers: &'a str,
-        wide: Option<&'a str>,
+        wide: &'a str,
+        layout: Layout,
         scope: &Scope,
         namespaces: impl Iterator<Item = &'a str>,
     ) -> Self {
         let is_mixed = !scope.files_only || namespaces.collect::<BTreeSet<_>>().len() > 1;
-        let headers = ["NAMESPACE", headers].into_iter().chain(wide).flat_map(str::split_whitespace);
-        let shown = usize::from(scope.namespace.is_some() || !is_mixed)..headers.clone().count();
+        let headers = ["NAMESPACE", headers]
+            .into_iter()
+            .chain(layout.is_wide.then_some(wide))
+            .flat_map(str::split_whitespace);
+        let shown =
+            usize::from(!layout.is_csv && (scope.namespace.is_some() || !is_mixed))..headers.clone().count();
         Self { shown: shown.clone(), ..Self::new(headers.skip(shown.start)) }
+    }
+
+    pub fn dispensing_with(self, dispensable: &'static [&'static str]) -> Self {
+        Self { dispensable, ..self }
+    }
+
+    pub fn abridging(self, abridged: &'static str) -> Self {
+        Self { abridged, ..self }
     }
 
     /// Adds a line across all columns.
@@ -47,27 +88,82 @@ impl Table {
     /// Adds a row of cells that have been through `plain` or `styled`.
     pub fn styled_row(&mut self, cells: impl IntoIterator<Item = String>) {
         let cells = cells.into_iter().take(self.shown.end).skip(self.shown.start);
-        self.rows.push(cells.map(|it| if measure_text_width(&it) == 0 { "-".into() } else { it }).collect());
+        self.rows.push(cells.collect());
     }
 
     pub fn has_namespaces(&self) -> bool {
         self.shown.start == 0
     }
 
+    fn column(&self, header: &str) -> Option<usize> {
+        self.rows.first()?.iter().position(|it| it == header)
+    }
+
+    pub fn remove(&mut self, header: &str) {
+        if let Some(column) = self.column(header) {
+            let rows = self.rows.iter_mut().filter(|row| row.len() > column.max(1));
+            rows.for_each(|row| drop(row.remove(column)));
+        }
+    }
+
+    pub fn print(mut self, Layout { is_csv, has_headers, width, .. }: Layout) -> String {
+        if is_csv {
+            return self.csv(has_headers);
+        }
+        let excess = |text: &str| {
+            let widest = text.lines().map(measure_text_width).max().unwrap_or_default();
+            width.map_or(0, |width| widest.saturating_sub(width))
+        };
+        let mut text = self.render(has_headers);
+        if excess(&text) > 0 {
+            text = self.spaced(has_headers, NARROW_GAP);
+        }
+        for header in self.dispensable {
+            if excess(&text) > 0 {
+                self.remove(header);
+                text = self.spaced(has_headers, NARROW_GAP);
+            }
+        }
+        let Some(column) = self.column(self.abridged).filter(|_| excess(&text) > 0) else { return text };
+        let widest =
+            self.rows.iter().filter_map(|row| row.get(column)).map(|it| measure_text_width(it)).max();
+        let room = widest.unwrap_or_default().saturating_sub(excess(&text)).max(SHORTEST_CELL);
+        for cell in self.rows.iter_mut().filter_map(|row| row.get_mut(column)) {
+            *cell = truncate_str(cell, room, "...").into_owned();
+        }
+        self.spaced(has_headers, NARROW_GAP)
+    }
+
+    fn csv(&self, has_headers: bool) -> String {
+        let mut bytes = Vec::new();
+        let mut writer = csv::Writer::from_writer(&mut bytes);
+        for row in self.rows.iter().skip(usize::from(!has_headers)) {
+            // Only an uneven row could fail, and those are remarks.
+            let _ = writer.write_record(row.iter().map(|cell| no_formula(&strip_ansi_codes(cell))));
+        }
+        drop(writer);
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
     pub fn render(&self, has_headers: bool) -> String {
+        self.spaced(has_headers, GAP)
+    }
+
+    fn spaced(&self, has_headers: bool, gap: usize) -> String {
         let rows = || self.rows.iter().skip(usize::from(!has_headers));
         let columns = self.rows.iter().map(Vec::len).max().unwrap_or_default();
         // A row that ends early spans the rest, and does not widen its last column.
         let width_of = |column: usize| {
             let cells = rows().filter(|row| row.len() > column + 1).filter_map(|row| row.get(column));
-            cells.map(|cell| measure_text_width(cell)).max()
+            cells.map(|cell| measure_text_width(cell).max(1)).max()
         };
         let widths: Vec<_> = (0..columns).map(|column| width_of(column).unwrap_or_default()).collect();
         let mut text = String::new();
         for row in rows() {
             for (column, (cell, width)) in row.iter().zip(&widths).enumerate() {
+                let cell = if measure_text_width(cell) == 0 { "-" } else { cell };
                 text += cell;
-                let padding = if column + 1 < row.len() { width + GAP - measure_text_width(cell) } else { 0 };
+                let padding = if column + 1 < row.len() { width + gap - measure_text_width(cell) } else { 0 };
                 text.extend(std::iter::repeat_n(' ', padding));
             }
             text.push('\n');
@@ -78,4 +174,49 @@ impl Table {
 
 pub fn cell(value: Option<impl Display>) -> String {
     value.map(plain).unwrap_or_default()
+}
+
+/// A spreadsheet takes what follows an apostrophe for text. In many locales it also splits at semicolons.
+fn no_formula(cell: &str) -> String {
+    let is_formula = |part: &str| {
+        let start = part.trim_start_matches(|it: char| it.is_whitespace() || it == '"');
+        start.starts_with(['=', '+', '-', '@', '\u{ff1d}', '\u{ff0b}', '\u{ff0d}', '\u{ff20}'])
+    };
+    cell.split_inclusive(';').flat_map(|part| [if is_formula(part) { "'" } else { "" }, part]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn printed(cells: [&str; 3], is_csv: bool, width: Option<usize>) -> String {
+        let mut table = Table::new(["NAME", "AGE", "CAUSE"]).dispensing_with(&["AGE"]).abridging("CAUSE");
+        table.row(cells);
+        table.print(Layout { is_wide: false, is_csv, has_headers: true, width })
+    }
+
+    #[test]
+    fn a_narrow_terminal_loses_spaces_then_columns_then_prose_but_never_a_name() {
+        let row = |width| {
+            printed(["edge-0", "", "pool nodes is exhausted"], false, width)
+                .lines()
+                .nth(1)
+                .unwrap()
+                .to_owned()
+        };
+        assert_eq!(row(None), "edge-0   -     pool nodes is exhausted");
+        assert_eq!(row(Some(36)), "edge-0  -    pool nodes is exhausted");
+        assert_eq!(row(Some(35)), "edge-0  pool nodes is exhausted");
+        assert_eq!(row(Some(26)), "edge-0  pool nodes is e...");
+        assert_eq!(row(Some(1)), "edge-0  pool nodes is...");
+    }
+
+    #[test]
+    fn no_csv_cell_is_a_formula() {
+        assert_eq!(
+            printed(["=1+1", "", " @a;-b,\"c"], true, None),
+            "NAME,AGE,CAUSE\n'=1+1,,\"' @a;'-b,\"\"c\"\n"
+        );
+        assert_eq!(printed(["a-b", "\t=1", "+1"], true, None), "NAME,AGE,CAUSE\na-b,\\t=1,'+1\n");
+    }
 }

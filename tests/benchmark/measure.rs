@@ -69,9 +69,15 @@ impl Bench {
     }
 
     fn median(&self, runs: usize, program: impl AsRef<Path>, words: &str) -> Cost {
-        let mut costs: Vec<_> = (0..runs).map(|_| self.once(&program, words)).collect();
-        costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        costs[runs / 2]
+        median((0..runs).map(|_| self.once(&program, words)))
+    }
+
+    fn patch(&self, (namespace, name): &(String, String)) -> Cost {
+        let patch = r#"[{"op":"add","path":"/spec/network/devices/0/mtu","value":1400}]"#;
+        let words = format!(
+            "patch vspheremachines.infrastructure.cluster.x-k8s.io {name} -n {namespace} --type json -p {patch}"
+        );
+        self.once(&tools::tools().kubectl, &words)
     }
 
     fn findings(&self, code: &str) -> usize {
@@ -79,6 +85,12 @@ impl Bench {
         assert_eq!(report["complete"], true);
         items(&report["findings"]).iter().filter(|finding| finding["code"] == code).count()
     }
+}
+
+fn median(costs: impl Iterator<Item = Cost>) -> Cost {
+    let mut costs = Vec::from_iter(costs);
+    costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+    costs[costs.len() / 2]
 }
 
 fn peak_memory(process: u32) -> Option<f64> {
@@ -93,7 +105,7 @@ fn report(job: &str, plugin: Cost, yardstick: &str, other: Cost, target: (f64, O
     let memory = most.map(|most| format!(", {most} MiB")).unwrap_or_default();
     let verdict =
         if ratio >= least && most.is_none_or(|most| plugin.mebibytes <= most) { "met" } else { "missed" };
-    println!("| {job} | {plugin} | {yardstick}: {other} | {ratio:.2} | {least:.2}{memory}: {verdict} |");
+    println!("| {job} | {plugin} | {yardstick}: {other} | {ratio:.3} | {least:.3}{memory}: {verdict} |");
 }
 
 fn lab_with(machines: usize, held: usize) -> (Lab, Bench) {
@@ -108,11 +120,17 @@ fn reading() {
     let kubectl = &tools::tools().kubectl;
     let everything = bench.once(kubectl, &format!("get -A -o json {KINDS}"));
     let status = bench.median(5, PLUGIN, "status -A -o json");
-    report("`status -A`", status, "`kubectl get`", everything, (15.0, Some(100.0)));
+    report("`status -A`", status, "`kubectl get`", everything, (35.0, Some(75.0)));
     assert_eq!(bench.findings("nic-unaddressed"), 50);
     let check = bench.median(5, PLUGIN, "check -A -o json");
-    report("`check -A`", check, "`kubectl get`", everything, (10.0, Some(150.0)));
+    report("`check -A`", check, "`kubectl get`", everything, (20.0, Some(100.0)));
     assert_eq!(bench.findings("duplicate-address"), 0);
+
+    let get = bench.median(9, kubectl, "get machines.cluster.x-k8s.io c30-m0 -n site-3");
+    let describe = bench.median(9, PLUGIN, "describe c30-m0 -n site-3");
+    assert!(fs::read_to_string(&bench.output).unwrap().contains("claim: c30-m0-0-0"));
+    let allowed = Cost { seconds: (3.0 * get.seconds).max(0.5), ..get };
+    report("`describe`", describe, "three `kubectl get`, or 0.5 s", allowed, (1.0, None));
 
     let machines = bench.median(15, kubectl, "get machines.cluster.x-k8s.io -n site-3");
     let status = bench.median(15, PLUGIN, "status -n site-3 -o json");
@@ -124,21 +142,28 @@ fn reading() {
         proxy.requests().len()
     );
     report(&job, status, "`kubectl get machines -n`", machines, (1.0, None));
+
+    let held = Fleet::new(5000, 50).held();
+    let claims = held
+        .iter()
+        .take(5)
+        .map(|(namespace, name)| bench.once(PLUGIN, &format!("claim {name} -n {namespace} --pool nodes -y")));
+    let claim = median(claims);
+    let patch = median(held.iter().skip(5).take(9).map(|machine| bench.patch(machine)));
+    report("`claim --pool`, one machine", claim, "one `kubectl patch`", patch, (1.0 / 12.0, Some(100.0)));
 }
 
-fn claiming(machines: usize) {
+fn claiming() {
+    let machines = 5000;
     let (lab, bench) = lab_with(machines, 500);
     let claim = bench.once(PLUGIN, "claim --all -A --pool nodes -y");
     bench.once(PLUGIN, "status -A -o json");
     assert_eq!(bench.findings("nic-unaddressed") + bench.findings("provider-silent"), 0);
 
-    let patch = r#"[{"op":"add","path":"/spec/network/devices/0/mtu","value":1400}]"#;
-    let patches = Fleet::new(machines, 500).held().into_iter().map(|(namespace, name)| {
-        bench.once(&tools::tools().kubectl, &format!("patch vspheremachines.infrastructure.cluster.x-k8s.io {name} -n {namespace} --type json -p {patch}"))
-    });
+    let patches = Fleet::new(machines, 500).held().into_iter().map(|machine| bench.patch(&machine));
     let total = patches.reduce(|sum, one| Cost { seconds: sum.seconds + one.seconds, ..one }).unwrap();
     let job = format!("`claim --all --pool`, 500 of {machines}");
-    report(&job, claim, "500 `kubectl patch`", total, (3.0, None));
+    report(&job, claim, "500 `kubectl patch`", total, (6.0, Some(150.0)));
     drop(lab);
 }
 
@@ -156,12 +181,7 @@ fn from_files() {
 }
 
 fn main() {
-    let parts: [(&str, fn()); 4] = [
-        ("reading", reading),
-        ("claiming", || claiming(500)),
-        ("claiming-in-fleet", || claiming(5000)),
-        ("files", from_files),
-    ];
+    let parts: [(&str, fn()); 3] = [("reading", reading), ("claiming", claiming), ("files", from_files)];
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     println!("| Job | Plugin | Yardstick | Ratio | Target |\n|---|---|---|---|---|");
     for (_, part) in

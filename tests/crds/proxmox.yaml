@@ -50,6 +50,7 @@ items:
                           defaultIPv4: {type: boolean}
                           defaultIPv6: {type: boolean}
                           dnsServers: {type: array, items: *text}
+                          mtu: {type: integer, minimum: 1, maximum: 65520}
                           routes: {type: array, items: *open}
                           ipPoolRef:
                             type: array

@@ -63,7 +63,7 @@ impl WriteCommand for SetEndpoint<'_> {
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        let mut needs = Need::for_addresses(
+        let mut needs = Need::Holdings.for_addresses(
             self.request.pool.as_slice(),
             &[KindGroup::Deployments, KindGroup::ResourceGroups],
         );

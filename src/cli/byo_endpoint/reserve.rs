@@ -40,7 +40,7 @@ impl WriteCommand for Reserve<'_> {
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        Need::for_addresses(self.request.pool.as_slice(), &[])
+        Need::Holdings.for_addresses(self.request.pool.as_slice(), &[])
     }
 
     fn plan(&self, _: &Session, inventory: &Inventory) -> Result<Vec<Job>> {

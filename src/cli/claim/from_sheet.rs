@@ -69,8 +69,11 @@ pub(super) fn of_machine<'a>(
         }
     };
     // Flags fill in what a row leaves empty. Sheets repeat the gateway on rows that cannot use it.
-    let mut intent =
-        if source == AddressSource::NoIp { Intent::from(source) } else { args.with_options(source.into()) };
+    let mut intent = if source == AddressSource::NoIp {
+        Intent { mtu: args.options.mtu, ..source.into() }
+    } else {
+        args.with_options(source.into())
+    };
     if !row.gateways.is_empty() {
         intent.gateways = row.gateways.clone();
     }

@@ -55,7 +55,7 @@ pub struct Args {
     #[arg(long, value_name = "FAMILY", num_args = 0..=1, require_equals = true, default_missing_value = "4")]
     dhcp: Option<Dhcp>,
     /// Attach the NIC without any address
-    #[arg(long, conflicts_with_all = ["pool", "address", "dhcp", "gateway", "nic_options"])]
+    #[arg(long, conflicts_with_all = ["pool", "address", "dhcp", "gateway", "dns", "search", "route"])]
     no_ip: bool,
     /// Take machines or hosts, and addresses, from a spreadsheet's CSV, or - for stdin
     #[arg(long, value_name = "FILE", conflicts_with_all = ["targets", "all", "address", "dhcp", "no_ip"])]
@@ -151,7 +151,7 @@ impl Args {
             return Err(unusable!("a claim takes one address").hint("give one IP with --address"));
         }
         if has_options && self.intent().is_none() && self.from_csv.is_none() {
-            return Err(unusable!("--gateway, --dns, --search and --route need an address source")
+            return Err(unusable!("--gateway, --dns, --search, --route and --mtu need an address source")
                 .hint("add --pool, --address or --dhcp"));
         }
         if !names_claims && self.pool.is_empty() && self.address.iter().any(|it| it.prefix().is_none()) {
@@ -263,7 +263,9 @@ impl WriteCommand for Claims<'_> {
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        Need::for_addresses(&self.pools, &KIND_GROUPS)
+        // A sheet may name machines of any namespace.
+        let ledger = if self.args.from_csv.is_some() { Need::Ledger } else { Need::Holdings };
+        ledger.for_addresses(&self.pools, &KIND_GROUPS)
     }
 
     fn plan(&self, _: &Session, inventory: &Inventory) -> Result<Vec<Job>> {

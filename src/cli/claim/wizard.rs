@@ -40,13 +40,26 @@ enum Choice {
     NoIp,
 }
 
+impl Choice {
+    /// Absent where the source stays, or takes more questions.
+    fn intent(&self) -> Option<Intent> {
+        match self {
+            Self::Answer | Self::Static => None,
+            Self::Pool(name) => Some(AddressSource::Pools(vec![name.clone()], Vec::new()).into()),
+            Self::Dhcp => Some(AddressSource::Dhcp(Dhcp::V4).into()),
+            Self::NoIp => Some(AddressSource::NoIp.into()),
+        }
+    }
+}
+
 pub(super) async fn run(
     session: &Session<'_>,
     allocator: &Allocator<'_>,
     mut command: Claims<'_>,
 ) -> Result<Exit> {
     let (ui, args, named) = (session.ui, command.args, std::mem::take(&mut command.requests));
-    let picked = if named.is_empty() { pick(session, allocator)? } else { named };
+    let findings = diagnose::waiting::findings(allocator.ledger, &session.scope);
+    let picked = if named.is_empty() { pick(session, allocator, &findings)? } else { named };
     if picked.is_empty() {
         session.require_namespace(allocator.inventory)?;
         session.warn_of_gaps(allocator.inventory);
@@ -56,7 +69,7 @@ pub(super) async fn run(
     let (mut batches, mut requests) = group(allocator, picked, args.nic.as_ref());
     let mut commands: Vec<_> = requests.iter().map(|request| answer_command(allocator, request)).collect();
     for batch in &mut batches {
-        batch.intent = ask(session, allocator, batch)?;
+        batch.intent = ask(session, allocator, batch, &findings)?;
         let nic = Some(NicName::Index(batch.nic));
         let targets = batch.views.iter().map(|view| ClaimTarget::Machine {
             infra: view.key().clone(),
@@ -82,18 +95,14 @@ pub(super) async fn run(
     offer_templates(session, allocator.ledger, &batches, args).await
 }
 
-fn pick<'a>(session: &Session, allocator: &Allocator<'a>) -> Result<Vec<ClaimRequest>> {
+fn pick<'a>(session: &Session, allocator: &Allocator<'a>, findings: &[Finding]) -> Result<Vec<ClaimRequest>> {
     let (fleet, scope) = (allocator.fleet, &session.scope);
-    let findings = diagnose::waiting::findings(allocator.ledger, scope);
     let (mut table, mut targets) = (Table::new([]), Vec::new());
     let label = |key: &Key, name: String| {
         if scope.namespace.is_some() { name } else { format!("{}/{name}", key.namespace) }
     };
     for view in fleet.views().filter(|view| view.is_in(scope) && !claim::holds(allocator, view).is_empty()) {
-        let own = findings.iter().filter(|finding| {
-            finding.machine.as_deref() == Some(view.name())
-                && finding.object.namespace == view.key().namespace
-        });
+        let own = findings.iter().filter(|finding| finding.is_of(view));
         if let Some((nic, cause)) = own.filter_map(|finding| Some((finding.nic?, &finding.cause))).next() {
             table.row([label(view.key(), view.name().to_owned()), format!("NIC {nic}: {cause}")]);
             targets.push(ClaimTarget::Machine { infra: view.key().clone(), nic: None, intent: None });
@@ -153,7 +162,12 @@ fn answer_command(allocator: &Allocator, request: &ClaimRequest) -> Command {
     Command::new("claim").target(name).namespace(&key.namespace)
 }
 
-fn ask(session: &Session, allocator: &Allocator, batch: &Batch) -> Result<Option<Intent>> {
+fn ask(
+    session: &Session,
+    allocator: &Allocator,
+    batch: &Batch,
+    findings: &[Finding],
+) -> Result<Option<Intent>> {
     let Some((view, nic)) = batch.views.first().and_then(|view| Some((view, view.nics.get(batch.nic)?)))
     else {
         return Ok(None);
@@ -182,13 +196,19 @@ fn ask(session: &Session, allocator: &Allocator, batch: &Batch) -> Result<Option
     if options.is_empty() {
         return Ok(None);
     }
+    // What `status` prints first is the default.
+    let own = findings.iter().filter(|finding| finding.is_of(view) && finding.nic == Some(batch.nic));
+    let mut cures = own.flat_map(Finding::commands);
+    let first =
+        cures.find(|it| it.room.is_none_or(|room| room >= batch.views.len() as u128)).map(Command::shape);
+    let claim = || Command::new("claim").option("--nic", batch.nic);
+    options.sort_by_key(|(_, choice)| {
+        first.is_none() || choice.intent().map(|it| it.as_flags(claim())) != first
+    });
     let who = words::some_of(batch.views.iter().map(|view| view.name()), 2);
     Ok(match session.ui.select(&format!("{who}, NIC {} ({}):", batch.nic, nic.network), options)? {
-        Choice::Answer => None,
-        Choice::Pool(name) => Some(AddressSource::Pools(vec![name], Vec::new()).into()),
         Choice::Static => Some(ask_static(session, allocator, batch, view, nic)?),
-        Choice::Dhcp => Some(AddressSource::Dhcp(Dhcp::V4).into()),
-        Choice::NoIp => Some(AddressSource::NoIp.into()),
+        choice => choice.intent(),
     })
 }
 

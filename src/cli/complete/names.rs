@@ -10,7 +10,8 @@ use kube::config::Kubeconfig;
 use super::Candidates;
 use crate::cli::Context;
 use crate::cli::argv::Line;
-use crate::cli::flags::{Files, Global, Selection};
+use crate::cli::connection::Global;
+use crate::cli::flags::{Files, Selection};
 use crate::cli::session::Session;
 use crate::ui::Ui;
 
@@ -28,6 +29,7 @@ const DEADLINE: Duration = Duration::from_secs(2);
 #[derive(Clone, Copy)]
 enum Subject {
     Held,
+    Described,
     Pools,
     Clusters,
     Groups,
@@ -59,6 +61,7 @@ impl Subject {
             Some(match name.split('|').next()?.to_lowercase().as_str() {
                 "host" | "hosts" => Self::Hosts,
                 "machine" => Self::Held,
+                "described" => Self::Described,
                 "pool" => Self::Pools,
                 "cluster" | "cluster_name" => Self::Clusters,
                 "group" if argument.is_positional() => Self::Groups,
@@ -97,8 +100,10 @@ pub async fn find(line: &Line<'_>, argument: &Arg) -> Candidates {
 impl Search {
     fn new(line: &Line, argument: &Arg) -> Option<Self> {
         let typed = line.flags.iter().filter(|(flag, _)| flag.is_global_set());
-        let typed =
-            typed.filter_map(|(flag, value)| Some(format!("--{}={}", flag.get_long()?, value.as_ref()?)));
+        let typed = typed.filter_map(|(flag, value)| {
+            let value = value.as_deref().or(flag.is_require_equals_set().then_some("true"))?;
+            Some(format!("--{}={value}", flag.get_long()?))
+        });
         let parser = Global::augment_args(Command::new("").no_binary_name(true).args_override_self(true));
         let global = Global::from_arg_matches(&parser.try_get_matches_from(typed).ok()?).ok()?;
         let cluster_name = line.values("cluster_name").last().map(str::to_owned);
@@ -131,6 +136,9 @@ impl Search {
             }
             Subject::Namespaces => Need::Everywhere(&[KindGroup::Namespaces]),
             Subject::Held => Need::Waiting,
+            Subject::Described => {
+                Need::InScope(&[KindGroup::Machines, KindGroup::Clusters, KindGroup::Hosts])
+            }
             Subject::Pools => Need::InScope(&[KindGroup::Pools]),
             Subject::Clusters => Need::InScope(&[KindGroup::Clusters]),
             Subject::Groups => Need::InScope(&[KindGroup::Deployments, KindGroup::ControlPlanes]),
@@ -154,6 +162,13 @@ impl Search {
     fn names(&self, inventory: &Inventory, scope: &Scope) -> Candidates {
         match self.subject {
             Subject::Held => held(inventory, scope),
+            Subject::Described => {
+                let machines = inventory.machines.iter().map(|it| ("", &it.object));
+                let clusters = inventory.clusters.iter().map(|it| ("cluster/", &it.object));
+                let hosts = inventory.switching.hosts.iter().map(|it| ("host/", &it.object));
+                let all = machines.chain(clusters).chain(hosts).filter(|(_, it)| scope.reaches(it));
+                bare(all.map(|(kind, object)| format!("{kind}{}", object.name())))
+            }
             Subject::Pools => {
                 let pools = inventory.pools.iter().map(|pool| pool.key());
                 let usable = pools.filter(|pool| scope.has_namespace(&pool.namespace));

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::advice::{Exit, Result};
+use crate::advice::{Exit, Result, unusable};
 use crate::cli::Context;
-use crate::cli::flags::{EditedFiles, Selection, Writing};
+use crate::cli::flags::{EditedFiles, Selection, Writing, formats};
 use crate::cli::session::Session;
 use crate::cli::write::{self, Flags, WriteCommand};
 use crate::inventory::Inventory;
@@ -17,11 +17,12 @@ use crate::object::{Name, Scope};
 use crate::plan::Job;
 use crate::plan::ports::limit;
 use crate::providers::KindGroup;
-use crate::ui::ports;
+use crate::ui::table::Layout;
+use crate::ui::{Format, ports};
 
 /// Show or set the VLANs that a namespace may use
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_arg("output", |output| output.value_parser(formats(&[Format::Csv]))))]
 pub struct Args {
     /// The tenant's namespace [default: show every limit]
     #[arg(value_name = "NAMESPACE")]
@@ -58,6 +59,9 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         .await?
         .in_place(args.files.in_place)?;
     if args.range.is_some() || args.remove {
+        if args.writing.output == Some(Format::Csv) {
+            return Err(unusable!("-o csv is for showing limits, not for changing one").hint("use -o json"));
+        }
         return write::run(&session, &args).await;
     }
     let inventory = session.load(Access::Read, &args.needs()).await?;
@@ -96,11 +100,12 @@ fn show(session: &Session, inventory: &Inventory, tenants: &[&str], args: &Args)
     let fabric = Fabric::new(inventory);
     let rows: Vec<_> = tenants.iter().map(|name| LimitRow::new(&fabric, name)).collect();
     let listing = json!({"complete": inventory.is_complete(), "items": rows});
+    let layout = Layout::new(session.ui, args.writing.output, !args.no_headers);
     if session.ui.structured(args.writing.output, &listing) {
-    } else if rows.is_empty() {
+    } else if rows.is_empty() && !layout.is_csv {
         session.ui.say("No namespace is known to have a VLAN limit.");
     } else {
-        session.ui.data(&ports::limits(&rows, !args.no_headers));
+        session.ui.data(&ports::limits(&rows, layout));
     }
     rows.iter().flat_map(|row| &row.problems).for_each(|problem| session.ui.warn(problem));
     session.warn_of_gaps(inventory);

@@ -76,21 +76,16 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     });
     let rows: Vec<_> = shown.iter().map(|port| PortRow::new(&fabric, port)).collect();
 
+    let layout = listing.layout(ui);
     if ui.structured(listing.output, &json!({"complete": inventory.is_complete(), "items": rows})) {
-    } else if rows.is_empty() {
+    } else if rows.is_empty() && !layout.is_csv {
         let caveat = inventory.caveat();
         ui.say(format!("No NIC or switch port is known {}{caveat}.", plain(scope.place())));
-    } else if args.by_switch {
+    } else if args.by_switch && !layout.is_csv {
         ui.data(&ports::map(&rows, ui.width()));
     } else {
-        let layout = ports::TableOptions {
-            has_namespaces: rows.windows(2).any(|pair| matches!(pair, [a, b] if a.namespace != b.namespace))
-                || args.listing.selection.all_namespaces,
-            is_wide: listing.is_wide(),
-            has_headers: !listing.no_headers,
-            width: ui.width(),
-        };
-        ui.data(&ports::table(&rows, &layout));
+        let is_mixed = rows.windows(2).any(|pair| matches!(pair, [a, b] if a.namespace != b.namespace));
+        ui.data(&ports::table(&rows, is_mixed || listing.selection.all_namespaces, layout));
         ui.show(&ports::reasons(ui, &rows));
     }
 

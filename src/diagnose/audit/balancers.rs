@@ -50,7 +50,7 @@ fn exposed<'a>(audit: &Audit<'a>, range: AddressRange, balancer: &Holding<'a>) -
     let mut held = Vec::from_iter(audit.ledger.within(&set).filter(|(_, holding)| is_exposed(holding)));
     held.dedup_by_key(|(address, _)| *address);
     let finding = |(address, holding)| {
-        let message = format!("{address} is {holding}, and {} could give it to a Service", balancer.holder);
+        let message = format!("{address} is {holding}, and {} could give it out", balancer.holder);
         let finding = Finding::of_holding(Code::UnrecordedAddress, holding, message).warning();
         finding.address(address).hint(format!("Split the range {range} around it."))
     };

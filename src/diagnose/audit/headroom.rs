@@ -8,7 +8,7 @@ use crate::advice::words;
 use crate::diagnose::{Code, Finding};
 use crate::inventory::{Group, Pool};
 use crate::model::hosts::HostSupply;
-use crate::model::{Demand, Draw, Pools, grow_command};
+use crate::model::{Demand, Draw, Pools, create_command, grow_command};
 use crate::object::Key;
 
 pub(super) fn findings(audit: &Audit, demands: &BTreeMap<&Key, Demand>) -> Vec<Finding> {
@@ -81,9 +81,13 @@ pub(super) fn missing(audit: &Audit, pool: &Key, subject: &Key, group: impl Disp
         let absent = if audit.inventory.coverage.is_live { "does not exist" } else { "is not in the files" };
         let message =
             format!("the next rollout of {group} will stall: its template names {pool}, which {absent}");
-        Finding::new(Code::NoHeadroom, subject, message)
-            .warning()
-            .pool(pool)
-            .hint("Create the pool, or name another with `template`.")
+        let (finding, advice) = (
+            Finding::new(Code::NoHeadroom, subject, message).warning().pool(pool),
+            "Name another pool with `template`, or create this one",
+        );
+        match create_command(pool) {
+            Some(create) => finding.suggest(advice, create),
+            None => finding.hint(format!("{advice}.")),
+        }
     })
 }

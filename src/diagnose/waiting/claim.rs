@@ -7,7 +7,7 @@ use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{self, Claim, Generator, MachineView, Pool, Slot};
 use crate::model::evidence::Evidence;
 use crate::model::{
-    Offer, PoolState, Pools, claim_command, grow_command, is_stranded, pool_argument, servers,
+    Offer, PoolState, Pools, claim_command, create_command, grow_command, is_stranded, pool_argument, servers,
 };
 use crate::object::marks::Purpose;
 use crate::object::{Key, marks};
@@ -184,10 +184,11 @@ pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
             let needs_pool = providers::habits(&waiter.subject.kind).is_some_and(|it| it.claims_need_pool);
             let hint = match needs_pool {
                 true => {
-                    format!("No claim is made until its pool exists, so creating {reference} also cures it.")
+                    format!("No claim is made until its pool exists, so creating {reference} also cures it")
                 }
-                false => format!("Creating {reference} also serves the claim."),
+                false => format!("Creating {reference} also serves the claim"),
             };
+            let hint = create_command(reference).map_or(format!("{hint}.").into(), |it| Hint::run(&hint, it));
             let finding = waiter.finding(Code::PoolMissing, problem, cause).hint(hint);
             (finding, pools.named_like(namespace, reference))
         }

@@ -145,6 +145,7 @@ impl fmt::Display for Holding<'_> {
             (Source::Claim, _) => write!(f, "the address of {holder}, whose record is lost"),
             (Source::Bmc, _) => write!(f, "the BMC address of {holder}"),
             (Source::Hardware | Source::Service, _) => write!(f, "the address of {holder}"),
+            (Source::Range, _) if !self.role.is_empty() => write!(f, "in the {} of {holder}", self.role),
             (Source::Range, _) => write!(f, "in the load-balancer range of {holder}"),
             (Source::Server, _) => write!(f, "the {} of {holder}", self.role),
             (Source::Lease, _) => write!(f, "an old inspection lease of {holder}"),

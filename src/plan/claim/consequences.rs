@@ -8,6 +8,7 @@ use crate::model::sources::source_flags;
 use crate::model::{health, templates};
 use crate::net::Family;
 use crate::object::Key;
+use crate::plan::Impact;
 use crate::providers::{self, capi};
 
 /// A health check is mentioned once it is this close to firing.
@@ -38,7 +39,10 @@ pub(super) fn add(work: &mut Work, nics: &[Nic]) {
             job.effect(format!("The machine stays held by NIC {}.", words::join(still_held, " and ")))
         }
         _ if is_from_file => job.effect("Once this is applied, the VM boots with these settings."),
-        None => job.effect("The VM boots with these settings, which cannot be changed afterwards."),
+        None => {
+            job.effect("The VM boots with these settings, which cannot be changed afterwards.");
+            job.impacts.push((Impact::Boot, 1));
+        }
         Some(_) => {}
     }
     if let Some(paused) = paused {

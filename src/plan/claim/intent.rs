@@ -19,6 +19,7 @@ pub struct Intent {
     pub nameservers: Vec<IpAddr>,
     pub search_domains: Vec<DnsName>,
     pub routes: Vec<Route>,
+    pub mtu: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -29,6 +30,8 @@ pub enum AddressSource {
     Dhcp(Dhcp),
     #[default]
     NoIp,
+    /// Whichever the NIC has.
+    Present,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, strum::VariantArray, strum::EnumMessage)]
@@ -80,11 +83,16 @@ impl Intent {
         if let AddressSource::Pools(pools, _) = &self.source { pools } else { &[] }
     }
 
+    /// Goes on from a summary of the source.
+    pub fn mtu_phrase(&self) -> String {
+        self.mtu.map(|mtu| format!(" at MTU {mtu}")).unwrap_or_default()
+    }
+
     /// Adds the flags that mean this intent.
     pub fn as_flags(&self, command: Command) -> Command {
         let command = match &self.source {
             AddressSource::Pools(pools, _) => command.options("--pool", pools),
-            AddressSource::Static(_) => command,
+            AddressSource::Static(_) | AddressSource::Present => command,
             AddressSource::Dhcp(Dhcp::V4) => command.flag("--dhcp"),
             AddressSource::Dhcp(dhcp) => command.flag(format!("--dhcp={dhcp}")),
             AddressSource::NoIp => command.flag("--no-ip"),
@@ -95,6 +103,7 @@ impl Intent {
             .options("--dns", &self.nameservers)
             .options("--search", &self.search_domains)
             .options("--route", &self.routes)
+            .options("--mtu", self.mtu)
     }
 }
 

@@ -180,6 +180,7 @@ impl<'a> Work<'_, 'a> {
         let references = self.references(index);
         let mut nic = match &intent.source {
             AddressSource::NoIp => settings::no_ip(before),
+            AddressSource::Present => before.clone(),
             AddressSource::Dhcp(dhcp) => settings::dhcp(before, &references, *dhcp),
             AddressSource::Static(specs) => {
                 return statics::named(self, index, before, &references, specs, intent);

@@ -58,7 +58,8 @@ impl Work<'_, '_> {
                 ),
                 (_, nic) => format!("NIC {index} with {}", nic.map(settings::describe).unwrap_or_default()),
             };
-            self.job.summary = words::join(wanted.changes.iter().map(describe), ", ");
+            let phrases = wanted.changes.iter().map(|change| describe(change) + &change.1.mtu_phrase());
+            self.job.summary = words::join(phrases, ", ");
         }
         steps.append(&mut self.after_emptying);
         let controller = self.allocations.first().map(|it| it.controller.clone());

@@ -73,6 +73,7 @@ pub fn has_source(allocator: &Allocator, view: &MachineView, index: usize, sourc
     let Some(nic) = view.nics.get(index) else { return false };
     match source {
         AddressSource::NoIp => nic.has_no_ip(),
+        AddressSource::Present => true,
         AddressSource::Dhcp(dhcp) => {
             Family::BOTH.into_iter().all(|family| !dhcp.covers(family) || nic.dhcp(family))
         }

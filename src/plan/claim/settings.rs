@@ -158,6 +158,7 @@ pub fn add_options(nic: &mut Nic, before: &Nic, intent: &Intent, pool_gateways: 
             refusal!("route to {}: {problem}", route.to).hint("the next hop must be on the NIC's subnet")
         })?;
     }
+    nic.mtu = intent.mtu.or(nic.mtu);
     if !intent.nameservers.is_empty() {
         nic.nameservers = intent.nameservers.clone();
     }

@@ -6,7 +6,7 @@ use super::leftovers::edited;
 use super::publish::Publisher;
 use crate::advice::{Result, words};
 use crate::inventory::{Cluster, ControlPlane, Host, Inventory, Role, Vip};
-use crate::plan::{Job, Step};
+use crate::plan::{Impact, Job, Step};
 use crate::providers;
 use crate::providers::endpoint::{DEFAULT_PORT, EndpointSpec, FIELD, ServedBy};
 
@@ -69,6 +69,7 @@ pub(super) fn add(
         job.effect(format!(
             "{when} control plane starts on this endpoint, and from then on it cannot change."
         ));
+        job.impacts.extend((!is_paused).then_some((Impact::ControlPlaneStart, 1)));
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use super::{PortPlanner, PortRequest, PortTarget};
 use crate::advice::{Result, refusal, words};
 use crate::inventory::switching::{BareMetalHost, HostNeeds, Phase, PortView};
 use crate::object::Edit;
-use crate::plan::{Job, Step};
+use crate::plan::{Impact, Job, Step};
 use crate::providers::switching::PortChange;
 use crate::providers::switching::host::{self, HostChange};
 
@@ -77,6 +77,8 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
             );
             job.obstacle = part.obstacle.or(job.obstacle);
         }
+        let immediate = changed.iter().filter(|step| step.api.terms().is_immediate && !self.scope.files_only);
+        job.impacts.push((Impact::TrafficDrop, immediate.count()));
         job.undo = Some(self.undo(&mut job, target, request, moves, needs));
         Ok(job)
     }

@@ -43,8 +43,15 @@ pub(super) fn edit<'a>(
         }
         let pools = lookup::pools(inventory, &data_key.namespace, intent.pools())?;
         let sources = sources(before, link, intent, &pools)?;
-        summaries.push(format!("link {link} with {}", describe(&sources)));
-        let change = LinkChange { link, sources, nameservers: &intent.nameservers, routes: &intent.routes };
+        let source = if sources.is_empty() { String::new() } else { format!(" with {}", describe(&sources)) };
+        summaries.push(format!("link {link}{source}{}", intent.mtu_phrase()));
+        let change = LinkChange {
+            link,
+            sources,
+            nameservers: &intent.nameservers,
+            routes: &intent.routes,
+            mtu: intent.mtu,
+        };
         let so_far = decode::single(data_key, Some(&document));
         let so_far = so_far.data_templates.iter().next().ok_or_else(unreadable)?;
         let (edited, warnings) =
@@ -101,6 +108,7 @@ fn sources<'a>(
         }
         AddressSource::Dhcp(dhcp) => by_dhcp(*dhcp).collect(),
         AddressSource::NoIp => Family::BOTH.map(|family| (family, LinkSource::None)).into(),
+        AddressSource::Present => return Ok(Vec::new()),
         AddressSource::Static(_) => {
             return Err(unusable!("a template cannot have a static address").hint("use --pool"));
         }
@@ -132,7 +140,9 @@ fn check_result(template: &DataTemplate, link: &str, intent: &Intent, pools: &[&
     let mut bonds = template.links.iter().filter(
         |it| matches!(&it.kind, LinkKind::Bond { members, .. } if members.iter().any(|id| id == link)),
     );
-    if let Some(bond) = bonds.next().filter(|_| intent.source != AddressSource::NoIp) {
+    if let Some(bond) =
+        bonds.next().filter(|_| !matches!(intent.source, AddressSource::NoIp | AddressSource::Present))
+    {
         return Err(
             refusal!("link {link} is a member of bond {}", bond.id).hint(format!("use --nic {}", bond.id))
         );

@@ -42,7 +42,7 @@ pub(super) fn edit<'a>(
         }
         let after = new_settings(allocator, &key.kind, nic, intent, &pools)?;
         limits::check_nic(inventory, key, nic, &after)?;
-        summaries.push(format!("NIC {index} with {}", settings::describe(&after)));
+        summaries.push(format!("NIC {index} with {}{}", settings::describe(&after), intent.mtu_phrase()));
         let (before, networks) =
             (std::mem::replace(nic, after.clone()), old.iter().map(|it| it.network.clone()));
         let search_domains = intent.search_domains.clone();
@@ -98,6 +98,7 @@ fn new_settings(
         AddressSource::Pools(..) => settings::pools(kind, before, &references, pools),
         AddressSource::Dhcp(dhcp) => settings::dhcp(before, &references, *dhcp),
         AddressSource::NoIp => settings::no_ip(before),
+        AddressSource::Present => before.clone(),
         AddressSource::Static(_) => {
             return Err(unusable!("a template cannot have a static address").hint("use --pool"));
         }

@@ -8,7 +8,7 @@ use crate::inventory::{Check, Fleet, Group, Inventory, Machine, Nic, Pool, Templ
 use crate::model::hosts::HostSupply;
 use crate::model::{demand, draws_on, grow_command, pins, record_command};
 use crate::object::Key;
-use crate::plan::{Allocator, Job};
+use crate::plan::{Allocator, Impact, Job};
 use crate::providers::cluster_class::member::Member;
 use crate::providers::{capi, decode};
 
@@ -54,7 +54,7 @@ impl<'a> Rollout<'a> {
         let mut new = self.pools.iter().filter(|pool| !self.old_pools.contains(pool));
         let Some(pool) = new.find(|pool| inventory.pool(pool).is_none()) else { return Ok(()) };
         Err(refusal!("{} would draw on {pool}, and there is no such pool", self.name())
-            .hint("create it, choose a global pool, or leave --whole-class out"))
+            .hint("make it with `create-pool`, choose a global pool, or leave --whole-class out"))
     }
 
     pub fn machines<'f>(&self, inventory: &'f Inventory) -> Vec<&'f Machine> {
@@ -132,6 +132,7 @@ pub(super) fn add(job: &mut Job, allocator: &Allocator, rollouts: &[Rollout]) {
         let machines = words::count(group.replicas, "machine");
         let whose = rollout.member.map(|member| format!(" of {member}")).unwrap_or_default();
         job.effect(format!("{machines}{whose} will be replaced{how}."));
+        job.impacts.push((Impact::Replacement, group.replicas.try_into().unwrap_or(usize::MAX)));
         job.warn_of_all(obstacles.into_iter().map(obstacles::Obstacle::into_hint));
         add_hosts(job, fleet, group);
         let pools = BTreeMap::from_iter(

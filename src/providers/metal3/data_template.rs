@@ -12,8 +12,8 @@ use crate::inventory::{
     Annotation, DataLink, DataNetwork, DataRoute, DataTemplate, Entry, LinkKind, MacSource, NextHop,
     PoolSource,
 };
-use crate::net::Family;
 use crate::net::vlan::Vlan;
+use crate::net::{Family, parse_address};
 use crate::object::{Body, Key, Kind, Object, json};
 use crate::providers::manifests::Shape;
 use crate::providers::{self, Decoded, claims};
@@ -123,7 +123,11 @@ pub fn decode(object: Object, body: Body) -> Decoded {
         let named = entries.filter_map(|entry| reference(entry, namespace));
         if list.starts_with("ipAddresses") { metadata_pools.extend(named) } else { pools.extend(named) }
     }
-    pools.extend(all_services.iter().filter_map(|services| pool_in(services, DNS_FIELD, namespace)));
+    let nameserver_pools =
+        Vec::from_iter(all_services.iter().filter_map(|it| pool_in(it, DNS_FIELD, namespace)));
+    let nameservers = all_services.iter().flat_map(|services| json::items(services, "/dns"));
+    let nameservers = nameservers.filter_map(|it| parse_address(it.as_str()?).ok()).collect();
+    pools.extend(nameserver_pools.clone());
     pools.extend(networks.iter().filter_map(|network| network.pool.clone()).chain(metadata_pools.clone()));
     pools.sort_by(|a, b| a.key.cmp(&b.key));
     pools.dedup();
@@ -143,6 +147,8 @@ pub fn decode(object: Object, body: Body) -> Decoded {
         pools,
         metadata_pools,
         has_nameservers,
+        nameservers,
+        nameserver_pools,
     }))
 }
 

@@ -12,7 +12,7 @@ use crate::net::{AddressSet, parse_address};
 use crate::object::{Body, Draft, Edit, Key, Kind, Object, json, marks};
 use crate::providers::contract::non_empty;
 use crate::providers::ipam::cannot_grow;
-use crate::providers::{Decoded, Ipam, Order, Outdated, Pinning, capi, claims};
+use crate::providers::{Decoded, Ipam, NewPool, Order, Outdated, Pinning, capi, claims};
 
 const API_VERSION: &str = "ipam.metal3.io/v1alpha1";
 const REQUEST_ANNOTATION: &str = "ipAddress";
@@ -171,6 +171,13 @@ impl Ipam for Metal3 {
 
     fn cluster_field(&self) -> Option<&'static str> {
         Some("spec.clusterName")
+    }
+
+    /// It has no exclusions, so the ranges go round them.
+    fn new_pool(&self, pool: &NewPool) -> Draft {
+        let open = pool.addresses.without(&pool.withheld);
+        let ranges = Vec::from_iter(open.ranges().map(|it| json!({"start": it.first(), "end": it.last()})));
+        pool.draft(API_VERSION, json!({"namePrefix": pool.key.name, "pools": ranges}))
     }
 
     fn grow(&self, _: &Inventory, pool: &Pool, added: &AddressSet) -> Result<Edit> {

@@ -3,6 +3,7 @@
 mod data_template;
 mod ipam;
 mod machine;
+mod mtu;
 mod networks;
 mod pool;
 

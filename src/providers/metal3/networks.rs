@@ -30,6 +30,9 @@ impl BareMetalProvider for Networks {
             editor.set_source(*family, *source)?;
         }
         change.routes.iter().try_for_each(|route| editor.add_route(route))?;
+        if let Some(mtu) = change.mtu {
+            editor.warnings.extend(super::mtu::set(template, &mut editor.document, change.link, mtu)?);
+        }
         if !change.nameservers.is_empty() {
             let services = json!({"dns": change.nameservers});
             json::set(&mut editor.document, &["spec", "networkData", "services"], services);

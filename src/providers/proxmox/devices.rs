@@ -90,6 +90,11 @@ impl MachineProvider for Devices {
             };
             edit_list(device, "ipPoolRef", &own, read, Value::clone);
         }
+        if let Some(mtu) = after.mtu.filter(|_| after.mtu != before.mtu) {
+            // The VM's device has `mtu`, and the guest follows it unless `linkMtu` says otherwise.
+            let fields = ["mtu"].into_iter().chain(device.get("linkMtu").map(|_| "linkMtu"));
+            fields.for_each(|field| json::set(device, &[field], mtu));
+        }
         write_nameservers(device, "dnsServers", after);
         write_routes(device, after, routes::read);
     }

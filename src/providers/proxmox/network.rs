@@ -208,6 +208,11 @@ fn read_nic(
         nameservers: servers.filter_map(|text| parse_address(text).ok()).collect(),
         unreadable: odd.map(|(field, text)| (field, text.to_owned())).collect(),
         routes: json::items(device, "/routes").iter().filter_map(routes::read).collect(),
+        // 1 stands for the bridge's.
+        mtu: ["linkMtu", "mtu"]
+            .into_iter()
+            .find_map(|it| u32::deserialize(field(it)).ok())
+            .filter(|it| *it > 1),
         ..Nic::default()
     })
 }

@@ -62,6 +62,8 @@ pub struct Device {
     nameservers: Vec<String>,
     search_domains: Vec<String>,
     routes: Vec<DeviceRoute>,
+    /// Text in a template whose variables are not filled in.
+    mtu: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -131,6 +133,7 @@ impl Device {
             gateways,
             nameservers: contract::addresses(&self.nameservers),
             routes,
+            mtu: u32::deserialize(self.mtu).ok().filter(|mtu| *mtu > 0),
             unreadable,
             ..Nic::default()
         }
@@ -256,6 +259,9 @@ fn write_device(device: &mut Value, NicChange { before, after, search_domains, .
             None if after.no_ip || before.gateway(family).is_some() => json::remove(device, &[field]),
             None => {}
         }
+    }
+    if let Some(mtu) = after.mtu.filter(|_| after.mtu != before.mtu) {
+        json::set(device, &["mtu"], mtu);
     }
     write_nameservers(device, "nameservers", after);
     if !search_domains.is_empty() {

@@ -7,7 +7,7 @@ use crate::inventory::Source;
 use crate::model::address_use::{Availability, HeldAddress};
 use crate::net::is_local_only;
 use crate::object::{Key, Scope};
-use crate::ui::table::cell;
+use crate::ui::table::{Layout, cell};
 use crate::ui::{Table, Ui, plain};
 
 impl HeldAddress<'_> {
@@ -27,17 +27,17 @@ impl HeldAddress<'_> {
     }
 }
 
-pub fn table(rows: &[HeldAddress], scope: &Scope, is_wide: bool) -> Table {
-    let (wide, namespaces) =
-        (is_wide.then_some("CLAIM NETWORK"), rows.iter().map(|it| &*it.holder.namespace));
-    let has_hosts = rows.iter().any(|row| row.host.is_some());
-    let has_contexts = rows.iter().any(|row| row.context.is_some());
+pub fn table(rows: &[HeldAddress], scope: &Scope, layout: Layout) -> Table {
+    let (is_wide, namespaces) = (layout.is_wide, rows.iter().map(|it| &*it.holder.namespace));
+    let has_hosts = layout.is_csv || rows.iter().any(|row| row.host.is_some());
+    let has_contexts = layout.is_csv || rows.iter().any(|row| row.context.is_some());
     let headers = format!(
         "ADDRESS HOLDER{} CLUSTER NIC POOL SOURCE{}",
         if has_hosts { " HOST" } else { "" },
         if has_contexts { " CONTEXT" } else { "" }
     );
-    let mut table = Table::of_objects(&headers, wide, scope, namespaces);
+    let mut table = Table::of_objects(&headers, "CLAIM NETWORK", layout, scope, namespaces)
+        .dispensing_with(&["CLUSTER", "HOST", "NIC", "POOL", "SOURCE"]);
     for row in rows {
         // That a guest reports what it was given goes without saying.
         let is_telling = |it: &&Source| is_wide || **it == row.source || **it != Source::Reported;

@@ -1,4 +1,5 @@
 //! The listings of `addresses` and `pools`.
 
 pub mod addresses;
+mod map;
 pub mod pools;

@@ -6,11 +6,12 @@ use anstyle::Style;
 
 use crate::advice::words;
 use crate::model::Headroom;
+use crate::model::pool_map::PoolMap;
 use crate::model::pool_usage::{Count, Usage};
 use crate::model::scaling::Scaling;
 use crate::net::AddressRange;
 use crate::object::Scope;
-use crate::ui::table::cell;
+use crate::ui::table::{Layout, cell};
 use crate::ui::{GREEN, RED, Table, Ui, YELLOW, plain, styled};
 
 const BAR_WIDTH: usize = 10;
@@ -51,10 +52,13 @@ fn amount(count: Option<Count>) -> String {
     count.map_or_else(|| "?".into(), |count| words::amount(count.0))
 }
 
-pub fn table(pools: &[Usage], scope: &Scope, is_wide: bool) -> Table {
-    let (wide, namespaces) =
-        (is_wide.then_some("KIND NETWORK RANGES"), pools.iter().map(|it| &*it.key.namespace));
-    let mut table = Table::of_objects("NAME TOTAL USED FREE WAITING USAGE HEADROOM", wide, scope, namespaces);
+pub fn table(pools: &[Usage], scope: &Scope, layout: Layout) -> Table {
+    let namespaces = pools.iter().map(|it| &*it.key.namespace);
+    let headers = "NAME TOTAL USED FREE WAITING USAGE HEADROOM";
+    let mut table = Table::of_objects(headers, "KIND NETWORK RANGES", layout, scope, namespaces)
+        .dispensing_with(&["USAGE", "TOTAL", "WAITING"]);
+    let amount =
+        |count: Option<Count>| if layout.is_csv { cell(count.map(|it| it.0)) } else { amount(count) };
     let mut uses: HashMap<_, usize> = HashMap::new();
     pools.iter().for_each(|pool| *uses.entry(pool.key.path()).or_default() += 1);
     for pool in pools {
@@ -75,10 +79,16 @@ pub fn table(pools: &[Usage], scope: &Scope, is_wide: bool) -> Table {
             words::join(&pool.ranges, ","),
         ]);
     }
+    if layout.is_csv {
+        table.remove("USAGE");
+    }
     table
 }
 
-pub fn detail(ui: &Ui, pool: &Usage, is_wide: bool) -> String {
+pub fn detail(ui: &Ui, pool: &Usage, map: Option<&PoolMap>, layout: Layout) -> String {
+    let (is_wide, layout) = (layout.is_wide, Layout { is_wide: false, ..layout });
+    let elsewhere =
+        if pool.delegates { "whole prefixes, one for each claim" } else { "kept in another system" };
     let ranges = |ranges: &[AddressRange]| match ranges {
         [] => "none".to_owned(),
         _ => words::some_of(ranges, if is_wide { usize::MAX } else { MOST_RANGES }),
@@ -88,7 +98,7 @@ pub fn detail(ui: &Ui, pool: &Usage, is_wide: bool) -> String {
         ("Pool:", Some(pool.key.to_string())),
         ("Network:", pool.network.map(str::to_owned)),
         ("Invalid:", pool.invalid.map(str::to_owned)),
-        ("Addresses:", Some(pool.total.map_or("kept in another system".into(), |_| ranges(&pool.ranges)))),
+        ("Addresses:", Some(pool.total.map_or(elsewhere.into(), |_| ranges(&pool.ranges)))),
         ("Free:", pool.free_ranges.as_deref().map(ranges)),
         (
             "Unrecorded:",
@@ -101,8 +111,9 @@ pub fn detail(ui: &Ui, pool: &Usage, is_wide: bool) -> String {
     let here = Scope { namespace: Some(pool.key.namespace.clone()), ..Scope::default() };
     let mut parts = vec![
         facts.into_iter().filter_map(fact).collect(),
-        table(std::slice::from_ref(pool), &here, false).render(true),
+        table(std::slice::from_ref(pool), &here, layout).print(layout),
     ];
+    parts.extend(map.map(|map| super::map::draw(ui, map, is_wide)));
     let place = |namespace: &str, name: &str| {
         if pool.key.namespace.is_empty() { format!("{namespace}/{name}") } else { name.to_owned() }
     };
@@ -128,7 +139,7 @@ pub fn detail(ui: &Ui, pool: &Usage, is_wide: bool) -> String {
             ];
             groups.row(cells.into_iter().chain(has_hosts.then(|| amount(row.spare_hosts))));
         }
-        parts.push(groups.render(true));
+        parts.push(groups.dispensing_with(&["SURGE", "REPLICAS"]).print(layout));
     }
     parts.join("\n")
 }

@@ -3,6 +3,7 @@
 mod duplicates;
 mod faults;
 mod files;
+mod formats;
 mod holders;
 mod in_place;
 mod leaks;
@@ -10,6 +11,7 @@ mod listings;
 mod moves;
 mod outsiders;
 mod pipelines;
+mod ranges;
 mod release;
 mod repository;
 mod reserve;

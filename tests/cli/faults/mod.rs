@@ -2,6 +2,7 @@
 
 mod batches;
 mod blindness;
+mod large_fleet;
 mod prompts;
 mod scenarios;
 
@@ -52,7 +53,8 @@ fn succeeds_despite(applies: fn(&Request) -> bool, fault: fn() -> Fault, flags: 
         let is_due = proxy.writes().iter().any(applies);
         let was_hit = hits.lock().unwrap().iter().any(|hit| hit != "true");
         assert!(!proxy.writes().is_empty() && was_hit == is_due, "no write of {words} met the fault");
-        assert!(!hits.lock().unwrap().is_empty(), "{words} never met the fault");
+        let only_creates = proxy.writes().iter().all(|write| write.method == "POST");
+        assert!(!hits.lock().unwrap().is_empty() || only_creates && !is_due, "{words} never met the fault");
         assert_finished(site, scenario, words);
     });
 }

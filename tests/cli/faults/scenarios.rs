@@ -74,6 +74,14 @@ pub static SCENARIOS: &[Scenario] = &[
         },
     },
     Scenario {
+        prepare: |site| format!("create-pool nodes {} --prefix 24", site.range(0, 10, 20)),
+        is_done: |site| site.find("InClusterIPPool", "nodes").is_some(),
+        patches: None,
+        overtake: |site| {
+            site.machine("other", "m", &[static_nic(&site.cidr(0, 12))]).create();
+        },
+    },
+    Scenario {
         prepare: |site| {
             site.pool("vips", 0, 10, 20).create();
             crate::endpoints::waiting_cluster(site);

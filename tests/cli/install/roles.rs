@@ -155,6 +155,24 @@ const CASES: &[Case] = &[
         is_done: |site, _| site.get("ProxmoxCluster", "pve").to_string().contains(&site.ip(10, 30)),
     },
     Case {
+        prepare: |site| format!("create-pool new {} --prefix 24 -y", site.range(1, 10, 20)),
+        needs: Role::Admin,
+        lacks: "create inclusterippools.ipam.cluster.x-k8s.io",
+        is_done: |site, _| site.find("InClusterIPPool", "new").is_some(),
+    },
+    Case {
+        prepare: |site| format!("create-pool new {} --prefix 24 --kind metal3 -y", site.range(1, 10, 20)),
+        needs: Role::Admin,
+        lacks: "create ippools.ipam.metal3.io",
+        is_done: |site, _| site.find("IPPool", "new").is_some(),
+    },
+    Case {
+        prepare: |_| "describe cluster/edge".into(),
+        needs: Role::Viewer,
+        lacks: "",
+        is_done: |_, outcome| outcome.stdout.contains("Machine m"),
+    },
+    Case {
         prepare: |_| "pools".into(),
         needs: Role::Viewer,
         lacks: "",

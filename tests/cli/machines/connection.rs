@@ -84,8 +84,76 @@ fn loopback_is_never_reached_through_a_proxy_from_the_environment() {
     let proxy = site.proxy(|_| Fault::Cut);
     let config: Value = serde_saphyr::from_str(&std::fs::read_to_string(&proxy.kubeconfig).unwrap()).unwrap();
     let url = text(&config["clusters"][0]["cluster"]["server"]);
-    line(&site, "status").env("HTTPS_PROXY", url).run().success();
+    line(&site, "status").env("HTTPS_PROXY", url).env("NO_PROXY", "a,").run().success();
     assert!(proxy.requests().is_empty());
     with_kubeconfig(&site, |config| config["clusters"][0]["cluster"]["proxy-url"] = url.into()).code(2);
     assert_eq!(proxy.requests()[0].method, "CONNECT");
+}
+
+fn token_of(site: &Site) -> String {
+    text(&site.lab.kubeconfig("default")["users"][0]["user"]["token"]).to_owned()
+}
+
+#[test]
+fn a_login_plugin_runs_once_is_heard_and_runs_again_when_its_token_is_rejected() {
+    let site = edge();
+    let version = "client.authentication.k8s.io/v1";
+    let credential =
+        json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": token_of(&site)}});
+    let log = site.file("log", "");
+    let script =
+        format!("echo \"$KUBERNETES_EXEC_INFO\" >> {log}; echo 'open the link' >&2; echo '{credential}'");
+    let exec = json!({"apiVersion": version, "command": "/bin/sh", "args": ["-c", script], "interactiveMode": "IfAvailable"});
+    let user = json!({"token": "", "exec": exec});
+    with_kubeconfig(&site, |config| config["users"][0]["user"] = user.clone())
+        .success()
+        .stderr_has("open the link");
+    let calls = || std::fs::read_to_string(&log).unwrap();
+    assert!(calls().lines().count() == 1 && calls().contains(r#""interactive":false"#), "{}", calls());
+
+    let was_rejected = std::sync::atomic::AtomicBool::new(false);
+    let proxy = site.proxy(move |request| {
+        let is_due = request.is("GET", "/vspheremachines");
+        match is_due && !was_rejected.swap(true, std::sync::atomic::Ordering::Relaxed) {
+            true => Fault::status(401, "Unauthorized"),
+            false => Fault::Pass,
+        }
+    });
+    let mut config: Value =
+        serde_saphyr::from_str(&std::fs::read_to_string(&proxy.kubeconfig).unwrap()).unwrap();
+    config["users"][0]["user"] = user;
+    line(&site, "status").kubeconfig(site.lab.save_kubeconfig(&config)).run().success();
+    assert_eq!(calls().lines().count(), 3);
+}
+
+#[test]
+fn a_token_file_beats_a_token_and_a_server_needs_no_scheme() {
+    let site = edge();
+    let user = json!({"token": "stale", "tokenFile": site.file("token", token_of(&site) + "\n")});
+    with_kubeconfig(&site, |config| {
+        config["users"][0]["user"] = user.clone();
+        config["clusters"][0]["cluster"]["server"] = site.lab.url().trim_start_matches("https://").into();
+    })
+    .success();
+}
+
+#[test]
+fn flags_alone_make_a_connection_and_no_printed_command_has_the_token() {
+    let site = edge();
+    site.machine("edge", "m", &[held_nic()]).create();
+    let (url, token) = (site.lab.url(), token_of(&site));
+    let flags = ["status", "-n", &site.namespace, "--server", url, "--token", &token];
+    netplan(&flags).code(2).stderr_has("hint: ");
+    netplan(&[&flags[..], &["--insecure-skip-tls-verify", "--disable-compression"]].concat())
+        .success()
+        .stdout_has(url)
+        .stdout_has("REDACTED")
+        .stdout_lacks(&format!("token {token}"))
+        .stdout_lacks(&format!("token={token}"));
+    let proxy = site.proxy(|_| Fault::Pass);
+    line(&site, "status --as someone --as-uid 7")
+        .kubeconfig(&proxy.kubeconfig)
+        .run()
+        .stderr_has("you may not");
+    assert_eq!(proxy.requests()[0].header("impersonate-uid"), Some("7"));
 }

@@ -1,14 +1,17 @@
-//! `status`, `claim`, `template` and `grow-pool`.
+//! `status`, `describe`, `claim`, `template`, `create-pool` and `grow-pool`.
 
 mod answering;
 mod bulk;
 mod claim;
 mod connection;
 mod crashes;
+mod describe;
 mod files;
 mod fixes;
 mod growing;
 mod metal3;
+mod mtu;
+mod new_pools;
 mod oddities;
 mod prompts;
 mod proxmox;

@@ -124,3 +124,29 @@ fn an_address_that_is_taken_while_the_question_is_open_is_not_given() {
     terminal.line("y").wait().code(1).stderr_has("since the preview").stderr_has("quicker");
     assert_eq!(site.devices("m"), json!([held_nic()]));
 }
+
+#[test]
+fn the_default_is_the_first_cure_of_status() {
+    let site = edge();
+    site.pool("nodes", 0, 10, 20).create();
+    site.machine("edge", "peer", &[dhcp_nic()]).booted(&[&site.ip(4, 7)]).create();
+    site.machine("edge", "m", &[held_nic()]).create();
+    let first = findings(&site)[0]["fixes"][0].clone();
+    assert!(text(&first).ends_with("--dhcp"), "{first}");
+    let mut terminal = line(&site, "claim m").pty();
+    terminal.expect("Type an address").key(Key::Enter).expect("Apply these changes?").line("y");
+    terminal.wait().success().stderr_has(text(&first));
+}
+
+#[test]
+fn a_long_preview_is_summed_up_above_the_question() {
+    let site = edge();
+    site.pool("nodes", 0, 10, 20).create();
+    site.machines("edge", "m", 6, &[held_nic()]);
+    let outcome = run(&site, "claim m-000 --dhcp");
+    outcome.code(1).stderr_lacks("In all");
+    let outcome = run(&site, "claim --all --pool nodes");
+    let last = outcome.stderr.lines().take_while(|line| !line.starts_with("error")).last().unwrap();
+    assert!(last.starts_with("In all: 6 objects patched, 6 addresses reserved, in context "), "{outcome}");
+    assert!(last.ends_with(". 6 machines will boot."), "{outcome}");
+}

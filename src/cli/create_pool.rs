@@ -1,0 +1,97 @@
+//! `create-pool`: make a pool that leaves out what is in use.
+
+use std::net::IpAddr;
+
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+
+use super::Context;
+use super::flags::{EditedFiles, Selection, Writing, exact_range};
+use super::session::Session;
+use super::write::{self, Flags, WriteCommand};
+use crate::advice::{Exit, Result};
+use crate::inventory::{Inventory, Ledger};
+use crate::load::Need;
+use crate::net::{AddressRange, DnsName, parse_address};
+use crate::object::Kind;
+use crate::plan::Job;
+use crate::plan::create_pool::{self, PoolRequest};
+use crate::providers;
+
+/// Make a pool, leaving out the addresses that are in use
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The new pool's name
+    #[arg(value_parser = name)]
+    name: String,
+    /// Its addresses, all in one subnet: IP, FIRST-LAST or CIDR
+    #[arg(value_name = "RANGE", required = true, value_parser = exact_range)]
+    ranges: Vec<AddressRange>,
+    /// The prefix length of that subnet
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=128))]
+    prefix: u8,
+    /// The subnet's router
+    #[arg(long, value_name = "IP", value_parser = parse_address)]
+    gateway: Option<IpAddr>,
+    /// The kind of pool [default: the one that claims wait for, or else the first that the cluster has]
+    #[arg(long, value_parser = kinds(), ignore_case = true)]
+    kind: Option<Kind>,
+    /// Follow the claims that wait for it until they are answered
+    #[arg(long, help_heading = "Writing")]
+    wait: bool,
+    #[command(flatten)]
+    writing: Writing,
+    #[command(flatten)]
+    files: EditedFiles,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  kubectl netplan create-pool nodes 192.0.2.10-192.0.2.99 -n prod \\
+    --prefix 24 --gateway 192.0.2.1
+
+  # For every namespace, over a subnet in which machines have static addresses
+  kubectl netplan create-pool site 192.0.2.0/24 --prefix 24 --kind global";
+
+fn name(text: &str) -> Result<String, &'static str> {
+    let name = text.parse::<DnsName>().ok().map(|name| name.to_string()).filter(|name| name == text);
+    name.ok_or("write a name of lower-case letters, digits, hyphens and dots")
+}
+
+fn kinds() -> impl TypedValueParser<Value = Kind> {
+    let values = providers::pool_kinds().into_iter().map(|(reader, ipam)| {
+        (PossibleValue::new(ipam.pool_alias(&reader.kind)).alias(reader.kind.name()), &reader.kind)
+    });
+    let values = Vec::from_iter(values);
+    PossibleValuesParser::new(values.iter().map(|(value, _)| value.clone())).try_map(move |typed| {
+        let found = values.iter().find(|(value, _)| value.matches(&typed, true));
+        found.map(|(_, kind)| Kind::clone(kind)).ok_or("there is no such kind")
+    })
+}
+
+pub async fn run(context: &Context, args: Args) -> Result<Exit> {
+    let session = Session::open(context, &args.files.read, &Selection::default()).await?;
+    write::run(&session.in_place(args.files.in_place)?, &args).await
+}
+
+impl WriteCommand for Args {
+    fn flags(&self) -> Flags<'_> {
+        Flags { writing: &self.writing, waits: self.wait, without_controller: false }
+    }
+
+    fn needs(&self) -> Vec<Need<'_>> {
+        Need::Ledger.for_addresses(&[], &[])
+    }
+
+    fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
+        let request = PoolRequest {
+            namespace: &session.home,
+            name: &self.name,
+            kind: self.kind.as_ref(),
+            addresses: self.ranges.iter().copied().collect(),
+            prefix: self.prefix,
+            gateway: self.gateway,
+        };
+        Ok(vec![create_pool::plan(&Ledger::new(inventory), &request)?])
+    }
+}

@@ -1,0 +1,76 @@
+//! `describe`: the network of one machine, cluster or host.
+
+use serde_json::json;
+
+use super::Context;
+use super::flags::{Files, Selection, formats};
+use super::session::Session;
+use crate::advice::{Command, Exit, Hint, Result};
+use crate::diagnose::Verdict;
+use crate::diagnose::description::Description;
+use crate::inventory::Ledger;
+use crate::inventory::switching::Fabric;
+use crate::load::{Access, Need};
+use crate::model::Clock;
+use crate::object::Name;
+use crate::providers::{KindGroup, capi};
+use crate::ui::{Format, description};
+
+/// Draw the network of one machine, cluster or host, with its findings
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A machine's name, cluster/NAME or host/NAME
+    #[arg(value_name = "NAME")]
+    described: Name,
+
+    #[command(flatten)]
+    files: Files,
+
+    /// The output format
+    #[arg(short, long, value_name = "FORMAT", value_parser = formats(&[]), help_heading = "Output")]
+    output: Option<Format>,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  kubectl netplan describe edge-0 -n prod
+
+  # The endpoint with each copy of it, and every machine
+  kubectl netplan describe cluster/edge -n prod
+
+  # A server, from its switch ports to its addresses
+  kubectl netplan describe host/r1-07 -n metal -o json";
+
+pub async fn run(context: &Context, args: Args) -> Result<Exit> {
+    let session = Session::open(context, &args.files, &Selection::default()).await?;
+    let is_cluster = args.described.kind.is_some() && args.described.has_kind(&capi::CLUSTER);
+    let mut needs = vec![
+        Need::NearbyLedger,
+        Need::InScope(&[KindGroup::FailureDomains, KindGroup::HealthChecks]),
+        Need::InScope(if is_cluster { KindGroup::ROLLOUTS } else { &[] }),
+        Need::FabricOfHosts,
+        Need::Optional(KindGroup::Installed),
+    ];
+    needs.extend(is_cluster.then_some(Need::Optional(KindGroup::ResourceGroups)));
+    let inventory = session.load(Access::Read, &needs).await?;
+    let (ledger, fabric, ui) = (Ledger::new(&inventory), Fabric::new(&inventory), session.ui);
+    let described = Description::new(&ledger, &fabric, &session.scope, &args.described)?;
+    let findings = described.findings(&ledger, &Clock::new(&inventory, super::check::MIN_AGE));
+
+    let is_site_wide = !inventory.coverage.is_unread(&capi::CLUSTER, "");
+    let mut report = Verdict::new(&inventory, &session.scope, &findings).to_json(&ui.invocation.borrow());
+    report["comparedWithOtherNamespaces"] = is_site_wide.into();
+    if let (Some(report), serde_json::Value::Object(subject)) = (report.as_object_mut(), json!(described)) {
+        report.extend(subject);
+    }
+    if !ui.structured(args.output, &report) {
+        ui.data(&description::tree(ui, &described, &findings));
+        if !is_site_wide && inventory.coverage.gaps.is_empty() {
+            let check = Command::new("check").scope(&session.scope);
+            ui.say(Hint::run("Other namespaces were not searched for the same addresses. To do so", check));
+        }
+    }
+    session.warn_of_blind_spots(&inventory);
+    Ok(Exit::Done)
+}

@@ -1,0 +1,104 @@
+//! A cluster: its endpoint, each copy of that, and its machines.
+
+use serde::Serialize;
+
+use super::{Describer, MachineNode, SourceNode};
+use crate::diagnose::{Finding, endpoints};
+use crate::inventory::{Cluster, Endpoint, Host};
+use crate::object::Key;
+
+#[derive(Serialize)]
+pub struct ClusterNode<'a> {
+    #[serde(flatten)]
+    pub key: &'a Key,
+    pub endpoint: Option<&'a Endpoint>,
+    pub copies: Vec<EndpointCopy>,
+    /// Of the endpoint's address.
+    pub records: Vec<SourceNode<'a>>,
+    pub machines: Vec<MachineNode<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct EndpointCopy {
+    pub place: String,
+    /// Null where the object has none, or could not be read.
+    pub endpoint: Option<Endpoint>,
+    /// It is certainly not the Cluster's.
+    pub differs: bool,
+}
+
+impl ClusterNode<'_> {
+    pub(super) fn concerns(&self, finding: &Finding) -> bool {
+        finding.object == *self.key
+            || finding.cluster.as_ref() == Some(&self.key.name)
+                && finding.object.namespace == self.key.namespace
+            || self.is_of_endpoint(finding)
+            || self.machines.iter().any(|machine| machine.concerns(finding))
+    }
+
+    pub fn is_of_endpoint(&self, finding: &Finding) -> bool {
+        finding.address.is_some() && finding.address == self.endpoint.and_then(Endpoint::address)
+            || finding.object == *self.key && finding.code.to_string().starts_with("endpoint")
+            || self.records.iter().any(|record| record.concerns(finding))
+    }
+}
+
+impl<'a> Describer<'a> {
+    pub(super) fn cluster(&self, cluster: &'a Cluster) -> ClusterNode<'a> {
+        let (ledger, key) = (self.ledger, &cluster.object.key);
+        let inventory = ledger.inventory();
+        let holdings = inventory.endpoint_address(cluster).into_iter().flat_map(|address| ledger.at(address));
+        let records = holdings.filter_map(|it| ledger.record_of(it)).filter(|record| !record.is_twin);
+        let records = records.filter(|record| record.claim.namespace == key.namespace);
+        let is_own =
+            |namespace: &str, cluster| namespace == key.namespace && cluster == Some(key.name.as_str());
+        let views = ledger.fleet.views().filter(|view| is_own(&view.key().namespace, view.cluster_name()));
+        let others = inventory.machines.iter().filter(|it| {
+            is_own(it.object.namespace(), Some(&it.cluster))
+                && it.infrastructure.as_ref().and_then(|infra| ledger.fleet.view(infra)).is_none()
+        });
+        ClusterNode {
+            key,
+            endpoint: cluster.endpoint.as_ref(),
+            copies: self.copies(cluster),
+            records: records.map(|record| self.drawn(record.pool.clone(), Some(&record.claim))).collect(),
+            machines: views.map(|it| self.machine(it)).chain(others.map(MachineNode::without_nics)).collect(),
+        }
+    }
+
+    fn copies(&self, cluster: &Cluster) -> Vec<EndpointCopy> {
+        let inventory = self.ledger.inventory();
+        let hosted = cluster.control_plane.iter().filter(|key| inventory.infra_clusters.get(key).is_some());
+        let of_object = |key: &Key| {
+            let endpoint = inventory.infra_clusters.get(key).and_then(|it| it.endpoint.clone());
+            (format!("{} {}", key.kind, key.name), endpoint)
+        };
+        let mut copies = Vec::from_iter(cluster.infrastructure.iter().chain(hosted).map(of_object));
+        let bare = |place: &str, host: Host| (place.to_owned(), Some(Endpoint { host, port: None }));
+        copies.extend(
+            inventory.addresses_for_class(cluster).map(|it| bare("topology variable", Host::Address(it))),
+        );
+        let vips = endpoints::vips(inventory, cluster).into_iter();
+        copies.extend(vips.map(|(program, address)| bare(program, Host::Address(address))));
+        let plane = inventory.control_plane(cluster);
+        if let Some(plane) = plane {
+            let named = plane.vips.iter().filter(|vip| vip.host.address().is_none());
+            copies.extend(named.map(|vip| bare(vip.program, vip.host.clone())));
+            copies.extend(plane.endpoint.clone().map(|(place, endpoint)| (place.to_owned(), Some(endpoint))));
+            copies.extend(plane.join_host.clone().map(|(place, host)| bare(place, host)));
+            copies.extend(plane.advertised.clone().map(|host| bare("advertised address", host)));
+            let own =
+                plane.sans.iter().find(|san| cluster.endpoint.as_ref().is_some_and(|it| it.host == **san));
+            copies.extend(own.map(|san| bare("certificate name", san.clone())));
+        }
+        let copy = |(place, endpoint): (String, Option<Endpoint>)| {
+            let both = cluster.endpoint.as_ref().zip(endpoint.as_ref());
+            EndpointCopy {
+                place,
+                differs: both.is_some_and(|(own, copy)| endpoints::disagree(own, copy)),
+                endpoint,
+            }
+        };
+        copies.into_iter().map(copy).collect()
+    }
+}

@@ -1,0 +1,57 @@
+//! A bare-metal machine's links, as its data template has them, down to their switch ports.
+
+use super::{Describer, NicNode, SourceNode};
+use crate::inventory::{DataLink, DataNetwork, DataTemplate, LinkKind, NextHop, PoolSource, Server};
+use crate::model::port_list::PortRow;
+use crate::net::Family;
+
+impl<'a> Describer<'a> {
+    pub(super) fn links(&self, server: &'a Server<'a>) -> Option<Vec<NicNode<'a>>> {
+        let template = server.template.filter(|_| !server.own.placement.has_own_networks)?;
+        Some(template.links.iter().map(|link| self.link(server, template, link)).collect())
+    }
+
+    fn link(&self, server: &Server<'a>, template: &'a DataTemplate, link: &'a DataLink) -> NicNode<'a> {
+        let sources = Vec::from_iter(template.networks_on(&link.id).map(|it| self.network(server, it)));
+        let of_pools = template.nameserver_pools.iter().filter_map(|source| {
+            let drawn = self.drawn_by(server, source)?;
+            Some(self.ledger.inventory().pool(&drawn.pool?)?.assignment(drawn.address?)?.nameservers)
+        });
+        let nameservers = template.nameservers.iter().copied().chain(of_pools.flatten());
+        let nameservers = nameservers.filter(|_| !sources.is_empty()).collect();
+        let node =
+            NicNode { name: link.id.clone(), mtu: link.mtu, sources, nameservers, ..NicNode::default() };
+        match &link.kind {
+            LinkKind::Bond { members, .. } => NicNode { rests_on: members, ..node },
+            LinkKind::Vlan { id, parent } => {
+                NicNode { vlan: Some(*id), rests_on: std::slice::from_ref(parent), ..node }
+            }
+            LinkKind::Ethernet(mac) => {
+                let port = || self.fabric.host(server.host_key?)?.port(&mac.nic(&server.objects)?);
+                NicNode { port: port().map(|port| PortRow::new(self.fabric, port)), ..node }
+            }
+        }
+    }
+
+    /// The guest gets a gateway only through a default route, whatever the pool has.
+    fn network(&self, server: &Server<'a>, network: &DataNetwork) -> SourceNode<'a> {
+        let default = network.routes.iter().find(|route| route.to.prefix_len() == 0);
+        let gateway = default.and_then(|route| match route.via.as_ref()? {
+            NextHop::Address(address) => Some(*address),
+            NextHop::GatewayOf(source) => self.drawn_by(server, source)?.gateway,
+        });
+        let source = match &network.pool {
+            Some(source) => {
+                self.drawn_by(server, source).unwrap_or_else(|| super::SourceKind::Unknown.into())
+            }
+            None => SourceNode::dhcp(network.family),
+        };
+        SourceNode { gateway: gateway.filter(|it| Family::of(*it) == network.family), ..source }
+    }
+
+    fn drawn_by(&self, server: &Server<'a>, source: &PoolSource) -> Option<SourceNode<'a>> {
+        let pool = server.pool_of(source)?;
+        let claim = server.draw_on(&pool).map(|draw| &draw.claim);
+        Some(self.drawn(pool, claim))
+    }
+}

@@ -1,0 +1,200 @@
+//! A machine, its NICs, and where each gets its addresses.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use serde::Serialize;
+
+use super::Describer;
+use crate::diagnose::Finding;
+use crate::inventory::{Assignment, Machine, MachineView, Nic, NicField, Record};
+use crate::model::port_list::PortRow;
+use crate::net::vlan::Vlan;
+use crate::net::{Family, Route};
+use crate::object::Key;
+
+#[derive(Serialize)]
+pub struct MachineNode<'a> {
+    #[serde(flatten)]
+    pub key: &'a Key,
+    pub infrastructure: Option<&'a Key>,
+    pub cluster: Option<&'a str>,
+    pub host: Option<&'a str>,
+    pub booted: bool,
+    /// Null where they are not understood, or could not be read.
+    pub nics: Option<Vec<NicNode<'a>>>,
+    pub reported: BTreeSet<IpAddr>,
+}
+
+/// A VM's NIC, or a link of a bare-metal machine.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NicNode<'a> {
+    /// Null for a link.
+    pub index: Option<usize>,
+    pub name: String,
+    pub network: Option<&'a str>,
+    pub vlan: Option<Vlan>,
+    /// A bond's members, or a VLAN's parent.
+    pub rests_on: &'a [String],
+    pub mtu: Option<u32>,
+    pub sources: Vec<SourceNode<'a>>,
+    pub nameservers: Vec<IpAddr>,
+    pub routes: &'a [Route],
+    pub port: Option<PortRow<'a>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SourceKind {
+    Pool,
+    Static,
+    Dhcp4,
+    Dhcp6,
+    NoIp,
+    /// Such as a variable that is not filled in.
+    Unknown,
+}
+
+#[derive(Serialize)]
+pub struct SourceNode<'a> {
+    pub source: SourceKind,
+    pub pool: Option<Key>,
+    pub claim: Option<&'a Key>,
+    pub address: Option<IpAddr>,
+    pub prefix: Option<u8>,
+    pub gateway: Option<IpAddr>,
+}
+
+impl From<SourceKind> for SourceNode<'_> {
+    fn from(source: SourceKind) -> Self {
+        Self { source, pool: None, claim: None, address: None, prefix: None, gateway: None }
+    }
+}
+
+impl SourceNode<'_> {
+    pub(super) fn dhcp(family: Family) -> Self {
+        if family == Family::V4 { SourceKind::Dhcp4 } else { SourceKind::Dhcp6 }.into()
+    }
+
+    pub(super) fn with(self, assignment: Option<Assignment>) -> Self {
+        let Some(Assignment { host, gateway, .. }) = assignment else { return self };
+        Self {
+            address: Some(host.addr()),
+            prefix: Some(host.prefix_len()),
+            gateway: gateway.map(|it| it.address),
+            ..self
+        }
+    }
+
+    /// What is wrong with its pool as a whole concerns it too.
+    pub fn concerns(&self, finding: &Finding) -> bool {
+        let is_of_pool = self.pool.as_ref() == Some(&finding.object) && finding.machine.is_none();
+        self.claim == Some(&finding.object)
+            || finding.address.map_or(is_of_pool, |it| self.address == Some(it))
+    }
+}
+
+impl NicNode<'_> {
+    /// `is_own` says that the finding is about the NIC's machine.
+    pub fn concerns(&self, finding: &Finding, is_own: bool) -> bool {
+        is_own
+            && (finding.nic.is_some() && finding.nic == self.index
+                || finding.link.as_ref() == Some(&self.name))
+            || self.sources.iter().any(|source| source.concerns(finding))
+            || self
+                .port
+                .as_ref()
+                .is_some_and(|it| [it.switch_port, it.attachment].contains(&Some(&finding.object)))
+    }
+}
+
+impl<'a> MachineNode<'a> {
+    pub(super) fn without_nics(machine: &'a Machine) -> Self {
+        Self {
+            key: &machine.object.key,
+            infrastructure: machine.infrastructure.as_ref(),
+            cluster: Some(&machine.cluster),
+            host: None,
+            booted: machine.has_booted,
+            nics: None,
+            reported: machine.reported.iter().copied().collect(),
+        }
+    }
+
+    pub fn is_subject_of(&self, finding: &Finding) -> bool {
+        let is_named = finding.machine.as_ref() == Some(&self.key.name)
+            || self.host.is_some() && finding.host.as_deref() == self.host;
+        is_named && finding.object.namespace == self.key.namespace
+            || [Some(self.key), self.infrastructure].contains(&Some(&finding.object))
+    }
+
+    pub fn concerns(&self, finding: &Finding) -> bool {
+        self.is_subject_of(finding)
+            || finding.address.is_some_and(|address| self.reported.contains(&address))
+            || self.nics.iter().flatten().any(|nic| nic.concerns(finding, false))
+    }
+}
+
+impl<'a> Describer<'a> {
+    pub(super) fn machine(&self, view: &'a MachineView<'a>) -> MachineNode<'a> {
+        let nics = view.nics.iter().enumerate().map(|(index, nic)| self.nic(view, index, nic));
+        MachineNode {
+            key: &view.machine_or_infra().key,
+            infrastructure: Some(view.key()),
+            cluster: view.cluster_name(),
+            host: view.host_name(),
+            booted: view.has_booted(),
+            nics: match &view.server {
+                Some(server) => self.links(server),
+                None => Some(Vec::from_iter(nics)).filter(|nics| !nics.is_empty()),
+            },
+            reported: view.reported().collect(),
+        }
+    }
+
+    fn nic(&self, view: &MachineView, index: usize, nic: &'a Nic) -> NicNode<'a> {
+        let gateway = |family| nic.gateway(family).map(|gateway| gateway.address);
+        let slots = self.ledger.fleet.slots(view).into_iter().filter(|slot| slot.nic == index);
+        let drawn = slots.map(|slot| self.drawn(slot.pool, slot.claim.map(|claim| &claim.object.key)));
+        let statics = nic.addresses.iter().map(|host| SourceNode {
+            address: Some(host.addr()),
+            prefix: Some(host.prefix_len()),
+            gateway: gateway(Family::of(host.addr())),
+            ..SourceKind::Static.into()
+        });
+        let dhcp = Family::BOTH.into_iter().filter(|family| nic.dhcp(*family));
+        let dhcp = dhcp.map(|family| SourceNode { gateway: gateway(family), ..SourceNode::dhcp(family) });
+        let is_bare = nic.has_no_ip() || nic.may_be_bare && !nic.gets_address();
+        let is_unknown = nic.unreadable.iter().any(|(field, _)| NicField::is_source(*field));
+        let others = [is_bare.then_some(SourceKind::NoIp), is_unknown.then_some(SourceKind::Unknown)];
+        NicNode {
+            index: Some(index),
+            name: nic.device_name(index),
+            network: Some(nic.network.as_str()).filter(|name| !name.is_empty()),
+            mtu: nic.mtu,
+            sources: drawn
+                .chain(statics)
+                .chain(dhcp)
+                .chain(others.into_iter().flatten().map(Into::into))
+                .collect(),
+            nameservers: nic.nameservers.clone(),
+            routes: &nic.routes,
+            ..NicNode::default()
+        }
+    }
+
+    /// What a claim has been answered with. It may not exist, and its record may be lost.
+    pub(super) fn drawn(&self, pool: Key, claim: Option<&Key>) -> SourceNode<'a> {
+        let fleet = &self.ledger.fleet;
+        let claim = claim.and_then(|key| fleet.inventory.claims.get(key));
+        let record = claim.and_then(|claim| fleet.answer_of(claim));
+        let source = SourceNode {
+            pool: Some(claim.map_or(pool, |claim| claim.pool.clone())),
+            claim: claim.map(|claim| &claim.object.key),
+            address: record.map(|record| record.address).or_else(|| fleet.lost_address(claim?)),
+            ..SourceKind::Pool.into()
+        };
+        source.with(record.and_then(Record::assignment))
+    }
+}

@@ -1,0 +1,130 @@
+//! All that is known of the network of one machine, cluster or host, and the findings that concern it.
+
+mod cluster;
+mod links;
+mod machine;
+
+use serde::Serialize;
+
+pub use self::cluster::{ClusterNode, EndpointCopy};
+pub use self::machine::{MachineNode, NicNode, SourceKind, SourceNode};
+use super::{Code, Finding, audit, subjects, waiting};
+use crate::advice::{Result, unusable};
+use crate::inventory::switching::{BareMetalHost, Fabric};
+use crate::inventory::{Cluster, Ledger};
+use crate::model::port_list::PortRow;
+use crate::model::{Clock, lookup};
+use crate::object::{Key, Name, Scope};
+use crate::providers::{self, KindGroup, capi, is_of};
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Description<'a> {
+    Machine(MachineNode<'a>),
+    Cluster(ClusterNode<'a>),
+    Host(HostNode<'a>),
+}
+
+#[derive(Serialize)]
+pub struct HostNode<'a> {
+    #[serde(flatten)]
+    pub key: &'a Key,
+    pub state: &'a str,
+    pub bmc: Option<std::net::IpAddr>,
+    /// What pools set aside for it.
+    pub pins: Vec<SourceNode<'a>>,
+    pub ports: Vec<PortRow<'a>>,
+    pub machine: Option<MachineNode<'a>>,
+}
+
+struct Describer<'a> {
+    ledger: &'a Ledger<'a>,
+    fabric: &'a Fabric<'a>,
+}
+
+impl<'a> Description<'a> {
+    pub fn new(ledger: &'a Ledger<'a>, fabric: &'a Fabric<'a>, scope: &Scope, name: &Name) -> Result<Self> {
+        let (inventory, describer) = (ledger.inventory(), Describer { ledger, fabric });
+        if name.is_host() {
+            return Ok(Self::Host(describer.host(lookup::one(inventory, scope, &Name::bare(&name.name))?)));
+        }
+        if name.kind.is_some() && name.has_kind(&capi::CLUSTER) {
+            return Ok(Self::Cluster(describer.cluster(lookup::one::<Cluster>(inventory, scope, name)?)));
+        }
+        let mut kinds = providers::named_readers().map(|reader| &reader.kind).filter(|it| name.has_kind(it));
+        if !kinds.any(|kind| is_of(kind, &[KindGroup::Machines, KindGroup::InfraMachines])) {
+            return Err(unusable!("{name} is no machine, cluster or host")
+                .hint("write MACHINE, cluster/NAME or host/NAME; for a pool, see `pools NAME`"));
+        }
+        lookup::machine(&ledger.fleet, scope, name)
+            .map(|view| describer.machine(view))
+            .or_else(|failure| {
+                let mut all = inventory
+                    .machines
+                    .iter()
+                    .filter(|it| name.matches(&it.object.key) && scope.reaches(&it.object));
+                match (all.next(), all.next()) {
+                    (Some(machine), None) => Ok(MachineNode::without_nics(machine)),
+                    _ if inventory.clusters.iter().any(|it| it.object.name() == name.name) => {
+                        Err(failure.hint(format!("for the cluster, write cluster/{}", name.name)))
+                    }
+                    _ => Err(failure),
+                }
+            })
+            .map(Self::Machine)
+    }
+
+    /// Those of `status` and of `check`, the gravest first.
+    pub fn findings(&self, ledger: &'a Ledger<'a>, clock: &Clock) -> Vec<Finding> {
+        let (Self::Machine(MachineNode { key, .. })
+        | Self::Cluster(ClusterNode { key, .. })
+        | Self::Host(HostNode { key, .. })) = self;
+        let scope = Scope::of(&key.namespace);
+        let mut found = audit::findings(ledger, &scope, clock);
+        // The audit leaves out what passes by itself.
+        let waits = waiting::findings(ledger, &scope).into_iter();
+        found.extend(waits.filter(|it| matches!(it.code, Code::GuestSilent | Code::ClaimPending)));
+        found.retain(|finding| match self {
+            Self::Machine(machine) => machine.concerns(finding),
+            Self::Cluster(cluster) => cluster.concerns(finding),
+            Self::Host(host) => host.concerns(finding),
+        });
+        subjects::silence(ledger.inventory(), &mut found);
+        subjects::locate(ledger.inventory(), &mut found);
+        found
+    }
+}
+
+impl HostNode<'_> {
+    fn concerns(&self, finding: &Finding) -> bool {
+        finding.object == *self.key
+            || finding.host.as_ref() == Some(&self.key.name)
+            || self.ports.iter().any(|port| port.concerns(&finding.object))
+            || self.pins.iter().any(|pin| pin.concerns(finding))
+            || self.machine.as_ref().is_some_and(|machine| machine.concerns(finding))
+    }
+}
+
+impl<'a> Describer<'a> {
+    fn host(&self, host: &'a BareMetalHost) -> HostNode<'a> {
+        let (key, fleet) = (&host.object.key, &self.ledger.fleet);
+        let pins = fleet.inventory.pools_for(&key.namespace).filter_map(|pool| {
+            let address = pool.pin_of(&key.name)?;
+            let pin = SourceNode {
+                pool: Some(pool.key().clone()),
+                address: Some(address),
+                ..SourceKind::Pool.into()
+            };
+            Some(pin.with(pool.assignment(address)))
+        });
+        let ports = self.fabric.host(key).into_iter().flat_map(|view| &view.ports);
+        HostNode {
+            key,
+            state: &host.state,
+            bmc: host.bmc,
+            pins: pins.collect(),
+            ports: ports.map(|port| PortRow::new(self.fabric, port)).collect(),
+            machine: fleet.on_host(&key.namespace, &key.name).map(|view| self.machine(view)),
+        }
+    }
+}

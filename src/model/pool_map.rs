@@ -1,0 +1,75 @@
+//! A pool's addresses as rows of cells, each of which stands for one address or for many.
+
+use std::net::IpAddr;
+
+use super::Pools;
+use crate::inventory::{Pool, Source};
+use crate::net::{AddressRange, AddressSet};
+
+const CELLS_PER_ROW: u128 = 32;
+const MOST_CELLS: u128 = 16 * CELLS_PER_ROW;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub enum Cell {
+    Free,
+    Recorded,
+    Reserved,
+    /// Some of its addresses are, which outweighs all else.
+    #[strum(to_string = "used without a record")]
+    Unrecorded,
+    #[strum(to_string = "partly free")]
+    PartlyFree,
+    /// A gateway, an exclusion, or a gap between two ranges.
+    #[strum(to_string = "not given out")]
+    Withheld,
+}
+
+pub struct PoolMap {
+    pub per_cell: u128,
+    /// Each with its first address.
+    pub rows: Vec<(IpAddr, Vec<Cell>)>,
+}
+
+impl PoolMap {
+    /// Absent where what is free cannot be told.
+    pub fn new(states: &Pools, pool: &Pool) -> Option<Self> {
+        let (ledger, layout) = (states.ledger, states.free_count(pool).and(pool.layout.as_ref())?);
+        let (listed, free, recorded) = (layout.listed(), ledger.free(pool), ledger.recorded(pool));
+        let unrecorded = layout.usable.without(&free).without(&recorded);
+        let reserved = ledger.within(&recorded).filter(|(_, holding)| {
+            holding.source == Source::Reservation && holding.entry.is_some_and(|(key, _)| key == pool.key())
+        });
+        let claimed = recorded.without(&reserved.map(|(address, _)| address).collect());
+        let cell = |range: AddressRange| {
+            let has = |set: &AddressSet| set.overlaps(range);
+            match (has(&free), has(&recorded)) {
+                _ if has(&unrecorded) => Cell::Unrecorded,
+                (true, true) => Cell::PartlyFree,
+                (true, false) => Cell::Free,
+                (false, true) if has(&claimed) => Cell::Recorded,
+                (false, true) => Cell::Reserved,
+                (false, false) => Cell::Withheld,
+            }
+        };
+        let per_cell = listed.size().div_ceil(MOST_CELLS).next_power_of_two();
+        let row = |range: AddressRange| (range.first(), range.chunks(per_cell).map(cell).collect());
+        let spans = bridged(&listed, per_cell * CELLS_PER_ROW);
+        let rows = spans.into_iter().flat_map(|span| span.chunks(per_cell * CELLS_PER_ROW)).map(row);
+        Some(Self { per_cell, rows: rows.collect() }).filter(|map| !map.rows.is_empty())
+    }
+}
+
+/// The ranges, with those joined that are less than `gap` apart.
+fn bridged(set: &AddressSet, gap: u128) -> Vec<AddressRange> {
+    let mut spans = Vec::<AddressRange>::new();
+    for range in set.ranges() {
+        let is_near = |span: &mut AddressRange| {
+            AddressRange::new(span.last(), range.first()).is_ok_and(|between| between.size() <= gap)
+        };
+        let joined =
+            spans.pop_if(is_near).and_then(|span| AddressRange::new(span.first(), range.last()).ok());
+        spans.push(joined.unwrap_or(range));
+    }
+    spans
+}

@@ -1,0 +1,160 @@
+//! Plans `create-pool`. What is in use is left out of the pool itself: a record would come too late,
+//! since the controller answers waiting claims as soon as the pool exists.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::{Allocator, Consumer, Job, Step, grow};
+use crate::advice::{Failure, Result, refusal, unusable, words};
+use crate::inventory::{Inventory, Ledger, Pool, Source};
+use crate::model::{grow_command, pool_argument};
+use crate::net::{AddressSet, check_gateway, check_host};
+use crate::object::{Draft, Key, Kind};
+use crate::providers::{self, Ipam, NewPool, decode};
+
+pub struct PoolRequest<'a> {
+    pub namespace: &'a str,
+    pub name: &'a str,
+    pub kind: Option<&'a Kind>,
+    pub addresses: AddressSet,
+    pub prefix: u8,
+    pub gateway: Option<IpAddr>,
+}
+
+pub fn plan<'a>(ledger: &'a Ledger<'a>, request: &PoolRequest) -> Result<Job> {
+    let PoolRequest { prefix, gateway, .. } = *request;
+    let inventory = ledger.inventory();
+    check_subnet(request)?;
+    let (key, ipam) = choose_kind(inventory, request)?;
+    let (addresses, withheld) = (request.addresses.clone(), AddressSet::default());
+    let mut wanted = NewPool { key: key.clone(), addresses, withheld, prefix, gateway };
+    let whole = foreseen(&ipam.new_pool(&wanted))?;
+    // Records that have outlived a pool of this name count again.
+    let in_use = ledger.held_otherwise(&whole).without(&ledger.recorded(&whole));
+    let usable = whole.layout.as_ref().map(|layout| layout.usable.clone()).unwrap_or_default();
+    let (open, in_use) = (usable.without(&in_use), usable.intersection(&in_use));
+    let ranges = words::some_of(request.addresses.ranges(), 3);
+    let mut job = Job::new(&key, format!("pool {}", key.name), format!("has {ranges}"));
+    if let Some(present) = inventory.pools.get(&key) {
+        return check_is_as_wanted(inventory, present, &wanted, &open).map(|()| job);
+    }
+    if let Some(malformed) = inventory.malformed.get(&key) {
+        return Err(refusal!("{key} exists, and is malformed: {}", malformed.problem).hint("mend it instead"));
+    }
+    grow::check_no_overlap(ledger, &whole, &whole.reach())?;
+    let mut of_pools =
+        ledger.ranges_within(&usable).filter(|(_, it)| inventory.pools.get(it.holder).is_some());
+    if let Some((shared, holding)) = of_pools.find(|(_, holding)| ledger.blocks(holding, &whole)) {
+        return Err(
+            refusal!("{} is {holding}", words::some_of(shared.ranges(), 3)).hint("choose another range")
+        );
+    }
+    if open.is_empty() {
+        return Err(refusal!("no address of {ranges} is both usable and unused").hint("give a larger range"));
+    }
+    if let Some(gateway) = gateway {
+        Allocator::new(ledger, false).route_via(gateway, &Consumer::new(&key, None, None))?;
+    }
+    wanted.withheld = whole.reach().without(&open);
+    job.steps.push(Step::Create(ipam.new_pool(&wanted)));
+    job.effect(format!(
+        "The pool gives out {} addresses. Nothing outside Kubernetes was checked: be sure that they are unused.",
+        words::amount(open.size())
+    ));
+    add_notes(&mut job, ledger, request, &in_use);
+    Ok(job)
+}
+
+fn check_subnet(PoolRequest { addresses, prefix, gateway, .. }: &PoolRequest) -> Result<()> {
+    let Some((lowest, highest)) = addresses.lowest().zip(addresses.highest()) else { return Ok(()) };
+    let subnet = IpNet::new(lowest, *prefix).map(|it| it.trunc());
+    let subnet = subnet
+        .map_err(|_| unusable!("{prefix} is not a prefix length for {lowest}").hint("correct --prefix"))?;
+    if !subnet.contains(&highest) {
+        return Err(unusable!("{highest} is outside the subnet {subnet}")
+            .hint("correct the range or --prefix; each subnet takes a pool of its own"));
+    }
+    let middle = addresses.nth_highest(addresses.size() / 2).unwrap_or(lowest);
+    check_host(middle.into()).map_err(|problem| Failure::unusable(problem).hint("correct the range"))?;
+    let check = |gateway: &IpAddr| check_gateway(*gateway, &[subnet]);
+    gateway.iter().try_for_each(check).map_err(|problem| Failure::unusable(problem).hint("correct --gateway"))
+}
+
+/// Unless one is named: that of the pool if it exists or is waited for, and else the first that the cluster has.
+fn choose_kind(inventory: &Inventory, request: &PoolRequest) -> Result<(Key, &'static dyn Ipam)> {
+    let of_nics = inventory.infra_machines.iter().flat_map(|it| &it.nics);
+    let of_nics = of_nics.chain(inventory.templates.iter().flat_map(|it| &it.nics)).flat_map(|it| &it.pools);
+    let of_links = inventory.data_templates.iter().flat_map(|it| &it.pools).map(|it| &it.key);
+    let named = inventory.claims.iter().map(|claim| &claim.pool).chain(of_nics).chain(of_links);
+    let named = BTreeSet::from_iter(named.chain(inventory.pools.iter().map(Pool::key)));
+    let kinds = providers::pool_kinds()
+        .into_iter()
+        .filter(|(it, _)| request.kind.is_none_or(|kind| *kind == it.kind));
+    let keys = kinds.map(|(reader, ipam)| {
+        let namespace = if reader.is_namespaced { request.namespace } else { "" };
+        (Key::new(reader.kind.clone(), namespace, request.name), ipam)
+    });
+    let best = keys.min_by_key(|(key, _)| (!named.contains(key), inventory.coverage.lacks_api(&key.kind)));
+    let (key, ipam) = best.ok_or_else(|| unusable!("no such pool can be made").hint("leave --kind out"))?;
+    if inventory.coverage.lacks_api(&key.kind) {
+        return Err(refusal!("the cluster does not serve {}", key.kind.qualified())
+            .suggest("choose another --kind, or install its provider", ipam.install_command()));
+    }
+    Ok((key, ipam))
+}
+
+fn foreseen(draft: &Draft) -> Result<Pool> {
+    let problem = match decode::single(&draft.key, Some(&draft.document)).pools.iter().next() {
+        Some(pool) if pool.invalid.is_none() => return Ok(pool.clone()),
+        pool => pool.and_then(|pool| pool.invalid.clone()).unwrap_or("it cannot be read".into()),
+    };
+    Err(refusal!("{} would be invalid: {problem}", draft.key).hint("correct the range"))
+}
+
+/// The same command may be run again. `open` is what it would have the pool give out now.
+fn check_is_as_wanted(inventory: &Inventory, pool: &Pool, wanted: &NewPool, open: &AddressSet) -> Result<()> {
+    let key = pool.key();
+    let is_same = pool.layout.as_ref().is_some_and(|layout| {
+        let mut settings =
+            layout.segments.iter().map(|it| (it.prefix, it.gateway.as_ref().map(|it| it.address)));
+        layout.listed().without(&wanted.addresses).is_empty()
+            && open.without(&layout.listed()).is_empty()
+            && settings.all(|it| it == (wanted.prefix, wanted.gateway))
+    });
+    if is_same && !pool.object.is_deleting() {
+        return Ok(());
+    }
+    Err(refusal!("{key} exists with other settings, or is being deleted")
+        .suggest("choose another name, or add to it", grow_command(inventory, &key.namespace, key)))
+}
+
+fn add_notes(job: &mut Job, ledger: &Ledger, request: &PoolRequest, in_use: &AddressSet) {
+    let (inventory, key) = (ledger.inventory(), job.subject.clone());
+    if !in_use.is_empty() {
+        let holder = |address| ledger.covering(address).min_by_key(|it| it.source == Source::Reported);
+        let first = in_use.lowest().and_then(|it| Some(format!(" The first is {}.", holder(it)?)));
+        job.effect(format!(
+            "It leaves out what is in use, even once that is free again: {}.{}",
+            words::some_of(in_use.ranges(), 8),
+            first.unwrap_or_default()
+        ));
+    }
+    if request.gateway.is_none() {
+        job.warn("The pool has no gateway, so it gives its machines no default route. --gateway sets one.");
+    }
+    if let Some(other) = inventory.pools_for(request.namespace).find(|it| it.object.name() == key.name) {
+        let name = pool_argument(inventory, request.namespace, other.key());
+        job.warn(format!("{} has the same name, so `--pool {name}` will need its kind.", other.key()));
+    }
+    let waiting = inventory
+        .claims
+        .iter()
+        .filter(|it| it.pool == key && it.answer.is_none() && !it.object.is_deleting());
+    job.follow.extend(waiting.map(|claim| grow::answered(&claim.object.key)));
+    if !job.follow.is_empty() {
+        let claims = words::count(job.follow.len(), "waiting claim");
+        job.estimate(format!("Its controller can now answer {claims}, whose machines then boot."));
+    }
+}

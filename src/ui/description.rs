@@ -1,0 +1,184 @@
+//! A machine, cluster or host as a tree, with each finding once, at the deepest place that it concerns.
+
+use super::tree::Tree;
+use super::{BOLD, CYAN, DIM, RED, Ui, YELLOW, plain, styled};
+use crate::advice::{Hint, words};
+use crate::diagnose::description::{
+    ClusterNode, Description, EndpointCopy, HostNode, MachineNode, NicNode, SourceKind, SourceNode,
+};
+use crate::diagnose::{Finding, Severity};
+use crate::inventory::switching::PortState;
+use crate::model::port_list::PortRow;
+
+struct Painter<'a> {
+    ui: &'a Ui,
+    unplaced: Vec<&'a Finding>,
+}
+
+pub fn tree(ui: &Ui, description: &Description, findings: &[Finding]) -> String {
+    let mut painter = Painter { ui, unplaced: findings.iter().collect() };
+    let tree = match description {
+        Description::Machine(machine) => painter.machine(machine, true),
+        Description::Cluster(cluster) => painter.cluster(cluster),
+        Description::Host(host) => painter.host(host),
+    };
+    tree.with(painter.findings(|_| true)).draw(ui.width())
+}
+
+fn fact(name: &str, value: impl std::fmt::Display) -> Tree {
+    Tree::new(format!("{} {}", styled(DIM, format!("{name}:")), plain(value)))
+}
+
+fn list(name: &str, items: impl IntoIterator<Item: std::fmt::Display>) -> Option<Tree> {
+    Some(words::join(items, ", ")).filter(|text| !text.is_empty()).map(|text| fact(name, text))
+}
+
+/// Such as "NIC 0 (eth0, on VM Network)".
+fn titled(title: String, details: impl IntoIterator<Item = Option<String>>) -> Tree {
+    let details = plain(words::join(details.into_iter().flatten(), ", "));
+    Tree::new(styled(BOLD, title) + &if details.is_empty() { details } else { format!(" ({details})") })
+}
+
+impl Painter<'_> {
+    fn findings(&mut self, concerns: impl Fn(&Finding) -> bool) -> Vec<Tree> {
+        let ui = self.ui;
+        self.unplaced.extract_if(.., |it| concerns(it)).map(|it| finding(ui, it)).collect()
+    }
+
+    fn cluster(&mut self, cluster: &ClusterNode) -> Tree {
+        let copy = |EndpointCopy { place, endpoint, differs }: &EndpointCopy| {
+            let mut tree = fact(place, endpoint.as_ref().map_or("none known".into(), ToString::to_string));
+            tree.label.extend(differs.then(|| styled(RED, " (differs)")));
+            tree
+        };
+        let endpoint = cluster.endpoint.map_or("not set".into(), ToString::to_string);
+        let endpoint = titled(format!("Endpoint {endpoint}"), [])
+            .with(cluster.copies.iter().map(copy))
+            .with(cluster.records.iter().map(source))
+            .with(self.findings(|it| cluster.is_of_endpoint(it)));
+        let machines = cluster.machines.iter().map(|machine| self.machine(machine, false));
+        titled(cluster.key.to_string(), []).with([endpoint]).with(machines)
+    }
+
+    fn host(&mut self, host: &HostNode) -> Tree {
+        let machine = host.machine.as_ref().map(|machine| self.machine(machine, false));
+        let linked =
+            host.machine.iter().flat_map(|it| it.nics.iter().flatten()).filter_map(|it| it.port.as_ref());
+        let is_linked = |port: &&PortRow| linked.clone().any(|it| (it.nic, it.mac) == (port.nic, port.mac));
+        let state = Some(host.state.to_owned()).filter(|state| !state.is_empty());
+        let mut tree = titled(host.key.to_string(), [state]).with(host.bmc.map(|it| fact("BMC", it)));
+        for pin in &host.pins {
+            let address = pin.address.map(|it| it.to_string()).unwrap_or_default();
+            let node = titled(format!("Pin {address}"), [pin.pool.as_ref().map(ToString::to_string)]);
+            tree.children.push(node.with(self.findings(|it| pin.concerns(it))));
+        }
+        for port in host.ports.iter().filter(|port| !is_linked(port)) {
+            let findings =
+                self.findings(|it| [port.switch_port, port.attachment].contains(&Some(&it.object)));
+            let title = format!("NIC {}", port.nic.unwrap_or("without a name"));
+            let nic = titled(title, [port.mac.map(|mac| mac.to_string()), port.boot.then(|| "boot".into())]);
+            tree.children.push(nic.with(switch_port(port)).with(findings));
+        }
+        tree.with(machine)
+    }
+
+    fn machine(&mut self, machine: &MachineNode, is_root: bool) -> Tree {
+        let name = if is_root { machine.key.to_string() } else { format!("Machine {}", machine.key.name) };
+        let details = [
+            machine.cluster.filter(|_| is_root).map(|name| format!("cluster {name}")),
+            machine
+                .infrastructure
+                .filter(|key| is_root && *key != machine.key)
+                .map(|key| key.kind.to_string()),
+            machine.host.map(|name| format!("host {name}")),
+            Some(if machine.booted { "booted" } else { "not booted" }.into()),
+        ];
+        let nics = match &machine.nics {
+            Some(nics) => nics.iter().map(|nic| self.nic(machine, nic)).collect(),
+            None => vec![fact("NICs", "unknown; their settings are not understood, or could not be read")],
+        };
+        let findings = self.findings(|it| machine.concerns(it));
+        titled(name, details).with(nics).with(list("guest reports", &machine.reported)).with(findings)
+    }
+
+    fn nic(&mut self, machine: &MachineNode, nic: &NicNode) -> Tree {
+        let (title, below) = (nic.index.map(|index| format!("NIC {index}")), nic.rests_on.join(" and "));
+        let details = [
+            nic.index.map(|_| nic.name.clone()),
+            nic.network.map(|name| format!("on {name}")),
+            match nic.vlan {
+                Some(vlan) => Some(format!("VLAN {vlan} on {below}")),
+                None => (!below.is_empty()).then(|| format!("bond of {below}")),
+            },
+            nic.port.as_ref().and_then(|port| port.mac).map(|mac| mac.to_string()),
+            nic.mtu.map(|mtu| format!("MTU {mtu}")),
+        ];
+        let routes = nic.routes.iter().map(|route| format!("{} via {}", route.to, route.via));
+        titled(title.unwrap_or(format!("Link {}", nic.name)), details)
+            .with((nic.sources.is_empty() && nic.index.is_some()).then(|| fact("source", "none")))
+            .with(nic.sources.iter().map(source))
+            .with(list("name servers", &nic.nameservers))
+            .with(list("routes", routes))
+            .with(nic.port.iter().flat_map(switch_port))
+            .with(self.findings(|it| nic.concerns(it, machine.is_subject_of(it))))
+    }
+}
+
+fn source(node: &SourceNode) -> Tree {
+    let name = match node.source {
+        SourceKind::Pool => {
+            node.pool.as_ref().map(|it| format!("pool {} ({})", it.name, it.kind)).unwrap_or_default()
+        }
+        SourceKind::Static => "static".into(),
+        SourceKind::Dhcp4 => "DHCP".into(),
+        SourceKind::Dhcp6 => "DHCPv6 or SLAAC".into(),
+        SourceKind::NoIp => "no IP".into(),
+        SourceKind::Unknown => "unknown".into(),
+    };
+    let prefix = node.prefix.map(|prefix| format!("/{prefix}")).unwrap_or_default();
+    let (address, is_drawn) =
+        (node.address.map(|it| format!("{it}{prefix}")), node.source == SourceKind::Pool);
+    fact("source", name)
+        .with(is_drawn.then(|| fact("claim", node.claim.map_or("none found", |key| &key.name))))
+        .with(address.or(node.claim.map(|_| "none yet".into())).map(|it| fact("address", it)))
+        .with(node.gateway.map(|gateway| fact("gateway", gateway)))
+}
+
+fn switch_port(row: &PortRow) -> Vec<Tree> {
+    let place =
+        row.switch.zip(row.port).map_or("unknown".into(), |(switch, port)| format!("{switch} {port}"));
+    let state = words::join(
+        [row.state.to_string()].into_iter().chain(row.marks.iter().map(|it| it.to_string())),
+        ", ",
+    );
+    let vlans = match row.setting {
+        Some(setting) => format!("{setting} ({state})"),
+        None if row.state == PortState::Unattached => "not set through Kubernetes".into(),
+        None => format!("unknown ({state})"),
+    };
+    vec![
+        fact("switch port", place),
+        fact("VLANs", vlans).with(row.message.iter().map(|it| Tree::new(plain(it)))),
+    ]
+}
+
+fn finding(ui: &Ui, finding: &Finding) -> Tree {
+    let style = match finding.severity {
+        Severity::Error => RED.bold(),
+        Severity::Warning => YELLOW.bold(),
+        Severity::Info => BOLD,
+    };
+    let heading = styled(style, format!("{}:", finding.severity));
+    let label = format!("{heading} {} [{}]", plain(finding.placed(&finding.message)), finding.code);
+    let line = |command| styled(CYAN, ui.command_line(command));
+    let fixes =
+        finding.fixes.iter().enumerate().map(|(rank, fix)| {
+            format!("{} {}", styled(DIM, if rank == 0 { "run" } else { " or" }), line(fix))
+        });
+    let advice = finding.advice();
+    let hints = advice.iter().map(|Hint { text, command }| Tree {
+        commands: command.iter().map(|command| line(command)).collect(),
+        ..Tree::new(plain(text) + if command.is_some() { ":" } else { "" })
+    });
+    Tree { label, commands: fixes.collect(), children: hints.collect() }
+}

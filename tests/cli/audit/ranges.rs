@@ -1,0 +1,42 @@
+//! `reserve` for a range, and the map of a pool.
+
+use super::*;
+use crate::machines::{recorded, run, without_writes};
+
+#[test]
+fn a_range_is_reserved_whole_or_not_at_all() {
+    let site = Site::new();
+    site.pool("nodes", 0, 10, 20).create();
+    site.machine("edge", "static", &[static_nic(&site.cidr(0, 18))]).create();
+    let reserve = |range: String| format!("reserve --pool nodes --reason ingress -y --address {range}");
+    without_writes(&site, &reserve(site.range(0, 16, 19))).code(1).stderr_has("static address");
+    without_writes(&site, &reserve(site.cidr(0, 12))).code(2).stderr_has("for the whole subnet");
+    without_writes(&site, &reserve(site.range(0, 30, 40))).code(1).stderr_has("gives out no address");
+    let block = reserve(format!("{}/29", site.ip(0, 8)));
+    run(&site, &block).success().stderr_has(&format!("does not give them out: {}", site.range(0, 8, 9)));
+    assert_eq!(recorded(&site), [10, 11, 12, 13, 14, 15].map(|host| site.ip(0, host)));
+    without_writes(&site, &block).success().stdout_lacks("done");
+    site.pool6("six", 1, 0, 0xffff).create();
+    let huge = format!("reserve --pool six --reason x -y --address {}", site.range6(1, 0, 0xffff));
+    without_writes(&site, &huge).code(1).stderr_has("at most 1024");
+}
+
+#[test]
+fn the_map_tells_every_state_without_colour() {
+    let site = Site::new();
+    let pool = site.pool("nodes", 0, 10, 20).spec(json!({"excludedAddresses": [site.ip(0, 14)]})).create();
+    site.bind(&site.claim("c", &pool).create(), &pool, &site.ip(0, 10));
+    site.machine("edge", "static", &[static_nic(&site.cidr(0, 12))]).create();
+    run(&site, "reserve --pool nodes --reason printer -y").success();
+    run(&site, "pools nodes").success().stdout_has(&format!("{}   #.!.x... ..R\n", site.ip(0, 10)));
+}
+
+#[test]
+fn a_whole_ipv6_subnet_is_scaled_to_a_screen() {
+    let site = Site::new();
+    let pool = site.pool6("six", 1, 0, 1).spec(json!({"addresses": [site.cidr6(1, 0)]})).create();
+    site.bind(&site.claim("c", &pool).create(), &pool, &site.ip6(1, 9));
+    let outcome = run(&site, "pools six");
+    outcome.success().stdout_has("+....... ........").stdout_has("stands for 2^55 addresses");
+    assert!(outcome.stdout.lines().count() < 32, "{outcome}");
+}
