@@ -101,13 +101,22 @@ pub fn check_host(host: IpNet) -> Result<(), Invalid> {
 /// Refuses a gateway that an interface with these addresses could not reach.
 pub fn check_gateway(gateway: IpAddr, hosts: &[IpNet]) -> Result<(), Invalid> {
     let family = Family::of(gateway);
-    let mut same_family = hosts.iter().filter(|host| Family::of(host.addr()) == family).peekable();
-    let Some(first) = same_family.peek().map(|host| host.trunc()) else {
+    if hosts.iter().all(|host| Family::of(host.addr()) != family) {
         return Err(Invalid(format!("gateway {gateway} is {family}, and the NIC gets no {family} address")));
-    };
+    }
     if hosts.iter().any(|host| host.addr() == gateway) {
         return Err(Invalid(format!("{gateway} cannot be both the address and the gateway")));
     }
+    check_on_link(gateway, hosts)
+}
+
+/// Refuses a gateway that cannot be the router of any of these subnets, whose addresses are yet to be chosen.
+pub fn check_on_link(gateway: IpAddr, subnets: &[IpNet]) -> Result<(), Invalid> {
+    let family = Family::of(gateway);
+    let mut same_family = subnets.iter().filter(|it| Family::of(it.addr()) == family).peekable();
+    let Some(first) = same_family.peek().map(|it| it.trunc()) else {
+        return Err(Invalid(format!("gateway {gateway} is {family}, and the addresses are not")));
+    };
     if matches!(gateway, IpAddr::V6(gateway) if gateway.is_unicast_link_local()) {
         return Ok(());
     }

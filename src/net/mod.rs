@@ -10,7 +10,9 @@ mod set;
 mod token;
 pub mod vlan;
 
-pub use address::{Family, check_gateway, check_host, is_local_only, is_private, parse_address};
+pub use address::{
+    Family, check_gateway, check_host, check_on_link, is_local_only, is_private, parse_address,
+};
 pub use name::{DnsName, is_same_host};
 pub use range::{AddressRange, AddressSpec};
 pub use route::Route;

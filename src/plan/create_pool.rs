@@ -10,7 +10,7 @@ use super::{Allocator, Consumer, Job, Step, grow};
 use crate::advice::{Failure, Result, refusal, unusable, words};
 use crate::inventory::{Inventory, Ledger, Pool, Source};
 use crate::model::{grow_command, pool_argument};
-use crate::net::{AddressSet, check_gateway, check_host};
+use crate::net::{AddressSet, check_host, check_on_link};
 use crate::object::{Draft, Key, Kind};
 use crate::providers::{self, Ipam, NewPool, decode};
 
@@ -78,7 +78,7 @@ fn check_subnet(PoolRequest { addresses, prefix, gateway, .. }: &PoolRequest) ->
     }
     let middle = addresses.nth_highest(addresses.size() / 2).unwrap_or(lowest);
     check_host(middle.into()).map_err(|problem| Failure::unusable(problem).hint("correct the range"))?;
-    let check = |gateway: &IpAddr| check_gateway(*gateway, &[subnet]);
+    let check = |gateway: &IpAddr| check_on_link(*gateway, &[subnet]);
     gateway.iter().try_for_each(check).map_err(|problem| Failure::unusable(problem).hint("correct --gateway"))
 }
 

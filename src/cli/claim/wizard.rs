@@ -15,7 +15,7 @@ use crate::diagnose;
 use crate::diagnose::{Code, Finding};
 use crate::inventory::{Ledger, MachineView, Nic, Pool};
 use crate::model::pool_argument;
-use crate::net::{AddressSpec, check_gateway, check_host, parse_address};
+use crate::net::{AddressSpec, check_gateway, check_host, check_on_link, parse_address};
 use crate::object::{Key, Name, Scope};
 use crate::plan::claim::{self, AddressSource, ClaimRequest, ClaimTarget, Dhcp, Hold, Intent, NicName};
 use crate::plan::template::TemplateRequest;
@@ -252,11 +252,11 @@ fn ask_static(
     let (spec, host) = session.ui.input(question, help, "", read)?;
 
     let of_pools = allocator.inventory.pools_for(&view.key().namespace).flat_map(Pool::gateways);
-    let subnet = [if is_single { host } else { host.trunc() }];
-    let known = nic.gateway_addresses().chain(of_pools).find(|it| check_gateway(*it, &subnet).is_ok());
+    let check = if is_single { check_gateway } else { check_on_link };
+    let known = nic.gateway_addresses().chain(of_pools).find(|it| check(*it, &[host]).is_ok());
     let gateways = session.ui.input("Gateway:", "leave empty for none", &cell(known), |text| {
         let gateways = addresses(text)?;
-        gateways.iter().try_for_each(|gateway| check_gateway(*gateway, &subnet))?;
+        gateways.iter().try_for_each(|gateway| check(*gateway, &[host]))?;
         Ok(gateways)
     })?;
     let help = "separated by commas; leave empty to keep the NIC's";

@@ -56,6 +56,13 @@ fn a_global_pool_is_printed_without_a_namespace() {
 }
 
 #[test]
+fn the_first_address_of_an_ipv6_subnet_may_be_its_gateway() {
+    let words = "create-pool six 2001:db8:7::/64 --prefix 64 --gateway 2001:db8:7:: -f docs/examples/site.yaml --local";
+    let all = netplan(&Vec::from_iter(words.split(' '))).success().yaml();
+    assert_eq!(all.last().unwrap()["spec"]["gateway"], "2001:db8:7::");
+}
+
+#[test]
 fn an_overlap_or_a_slip_is_refused() {
     let site = edge();
     let far = Site::new();
@@ -70,6 +77,8 @@ fn an_overlap_or_a_slip_is_refused() {
         (create(&site, "P_", 20, 30), 2, "lower-case"),
         (format!("create-pool p {range} --prefix 24 --gateway {far}"), 2, "outside the subnet"),
         (format!("create-pool p {range} --prefix 24 --gateway {}", site.ip(0, 10)), 1, "static address"),
+        (format!("create-pool p {range} --prefix 24 --gateway {}", site.ip(0, 0)), 2, "network address"),
+        (format!("create-pool p {range} --prefix 24 --gateway fe80::1"), 2, "the addresses are not"),
         (format!("create-pool p {range} {far} --prefix 24"), 2, "outside the subnet"),
         (format!("create-pool p {range} 2001:db8::1 --prefix 24"), 2, "outside the subnet"),
         (format!("create-pool p {range} --prefix 33"), 2, "not a prefix length"),
