@@ -116,10 +116,14 @@ impl ApiError {
                 format!("cannot set up the connection to {server}: {cause}"),
                 "see whether `kubectl get namespaces` works with this kubeconfig",
             ),
-            _ if proxy.is_some_and(|it| it.scheme_str() == Some("https")) => (
-                format!("cannot reach {server} (context {context}){through}: {self}"),
-                "unlike in kubectl, an https:// proxy is verified against the cluster's certificate authority: add the proxy's to that, or use its http:// address",
-            ),
+            Self::Unreachable(cause)
+                if cause.contains("tunnel error") && cause.contains("invalid peer certificate") =>
+            {
+                (
+                    format!("cannot reach {server} (context {context}){through}: {self}"),
+                    "as in kubectl, an https:// proxy is verified against the cluster's certificate authority: add the proxy's to that, or use its http:// address",
+                )
+            }
             _ => (
                 format!("cannot reach {server} (context {context}){through}: {self}"),
                 "check that the management cluster is up, and that this is the right --context",
