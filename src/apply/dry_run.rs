@@ -1,7 +1,10 @@
 //! Has the API server check every step that it can before the first real one.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use tokio::sync::OnceCell;
 
 use super::writer::{Writer, infallible, rejection};
 use super::{Run, Runner, each};
@@ -13,7 +16,7 @@ use crate::store::Commit;
 
 /// The kinds of record that have been tried, by pool and namespace. A batch's records differ
 /// only in name and address, so one of each is enough.
-type Tried = RefCell<HashSet<(Key, String, Kind)>>;
+type Tried = RefCell<HashMap<(Key, String, Kind), Rc<OnceCell<()>>>>;
 
 impl Runner<'_> {
     pub async fn dry_run(&self, runs: &mut [Run]) {
@@ -93,10 +96,8 @@ impl Runner<'_> {
         };
         for draft in drafts {
             let shape = (allocation.pool.key().clone(), draft.key.namespace.clone(), draft.key.kind.clone());
-            if !tried.borrow().contains(&shape) {
-                try_create(writer, &draft).await?;
-                tried.borrow_mut().insert(shape);
-            }
+            let passed = Rc::clone(tried.borrow_mut().entry(shape).or_default());
+            passed.get_or_try_init(|| try_create(writer, &draft)).await?;
         }
         Ok(())
     }

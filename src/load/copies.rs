@@ -9,7 +9,7 @@ use futures::future::{join, join_all};
 
 use super::Loader;
 use crate::advice::Result;
-use crate::inventory::{InfraMachine, is_paused};
+use crate::inventory::{InfraMachine, Inventory, is_paused};
 use crate::object::{Key, Kind, marks};
 use crate::providers::{self, Ipam, KindGroup, capi};
 
@@ -27,7 +27,7 @@ impl Loader<'_> {
         self.is_large().await == Some(false)
     }
 
-    /// Lists the ledger, but the copies only in the scope's namespace, and marks as read those that add nothing elsewhere.
+    /// Lists the ledger, but the copies only in the scope's namespace, and spares those that add nothing elsewhere.
     pub(super) async fn add_originals(&mut self) -> Result<()> {
         let Some((api, home)) =
             self.api.zip(self.scope.namespace.as_ref()).filter(|_| self.manifests.is_none())
@@ -44,12 +44,7 @@ impl Loader<'_> {
         let (names, listed) = join(names, self.add_lists(lists.map(|(place, it)| (it, place)))).await;
         listed?;
         // Which network a holding is on is told by its claim or its Machine.
-        let inventory = &self.inventory;
-        let clusters = inventory.clusters.iter().map(|it| &it.object);
-        let declarers = clusters.chain(inventory.pools.iter().map(|it| &it.object));
-        if declarers.filter_map(|it| it.annotation(marks::NETWORK)).count() > 0
-            || !inventory.coverage.gaps.is_empty()
-        {
+        if declares_networks(&self.inventory) || !self.inventory.coverage.gaps.is_empty() {
             return Ok(());
         }
         for (reader, names) in named.iter().zip(names) {
@@ -58,7 +53,7 @@ impl Loader<'_> {
                 let vms =
                     ahead.filter_map(|it| copy_of(it, &reader.kind)).filter(|key| key.kind != capi::MACHINE);
                 self.add_by_name(&Vec::from_iter(vms), None).await?;
-                self.mark_read(&reader.kind);
+                self.spare(&reader.kind);
             }
         }
         // A claim holds an address only where its answer spells one, or a bare-metal machine runs on it.
@@ -69,14 +64,14 @@ impl Loader<'_> {
             .filter_map(|it| providers::ipam(&it.key().kind))
             .any(Ipam::names_by_address);
         if !spells && self.inventory.infra_machines.iter().all(|machine| machine.bare_metal.is_none()) {
-            self.readers(&[KindGroup::Claims]).iter().for_each(|reader| self.mark_read(&reader.kind));
+            self.readers(&[KindGroup::Claims]).iter().for_each(|reader| self.spare(&reader.kind));
         }
         Ok(())
     }
 
-    fn mark_read(&mut self, kind: &Kind) {
+    fn spare(&mut self, kind: &Kind) {
         if self.inventory.coverage.gap(kind).is_none() {
-            self.inventory.coverage.mark_listed(kind, None, String::new());
+            self.inventory.coverage.spared.insert(kind.clone());
         }
     }
 
@@ -114,6 +109,12 @@ impl Loader<'_> {
         let mut expected = expected.iter();
         names.iter().all(|name| expected.any(|(_, own)| own == name))
     }
+}
+
+fn declares_networks(inventory: &Inventory) -> bool {
+    let clusters = inventory.clusters.iter().map(|it| &it.object);
+    let pools = inventory.pools.iter().map(|it| &it.object);
+    clusters.chain(pools).any(|it| it.annotation(marks::NETWORK).is_some())
 }
 
 /// Its Machine, or its VM.

@@ -135,10 +135,13 @@ impl Loader<'_> {
             let is_namespaced = api.catalog.resource(&reader.kind).is_some_and(|it| it.namespaced);
             let namespace = namespace.filter(|_| is_namespaced);
             let is_unread = coverage.is_unread(&reader.kind, namespace.as_deref().unwrap_or_default());
-            if is_unread && coverage.gap(&reader.kind).is_none() {
+            let is_spared = namespace.is_none() && coverage.spared.contains(&reader.kind);
+            if is_unread && !is_spared && coverage.gap(&reader.kind).is_none() {
                 due.push((reader, namespace, is_namespaced));
             }
         }
+        // The longest lists decide when a command is done, so they must not queue behind short ones.
+        due.sort_by_key(|(it, ..)| !matches!(it.kind_group, KindGroup::InfraMachines | KindGroup::Records));
         let (access, home) = (self.access, self.home);
         let mut results = stream::iter(due)
             .map(async |(reader, namespace, is_namespaced)| {
@@ -211,18 +214,22 @@ async fn list(
 }
 
 /// A consistent list of one kind, for verifying a write.
+pub async fn current(api: &Api, kind: &Kind, namespace: Option<&str>) -> Result<Vec<Entry>, ApiError> {
+    let Some(reader) = providers::reader(kind).filter(|_| api.catalog.may_serve(kind)) else {
+        return Ok(Vec::new());
+    };
+    Ok(api
+        .list(kind, namespace, Freshness::Consistent, |text| decode_live(&reader, text, false))
+        .await?
+        .items)
+}
+
 pub async fn add_current(
     api: &Api,
     kind: &Kind,
     namespace: Option<&str>,
     inventory: &mut Inventory,
 ) -> Result<(), ApiError> {
-    let Some(reader) = providers::reader(kind).filter(|_| api.catalog.may_serve(kind)) else {
-        return Ok(());
-    };
-
-    let listing =
-        api.list(kind, namespace, Freshness::Consistent, |text| decode_live(&reader, text, false)).await?;
-    listing.items.into_iter().for_each(|entry| entry.add_to(inventory));
+    current(api, kind, namespace).await?.into_iter().for_each(|entry| entry.add_to(inventory));
     Ok(())
 }

@@ -9,7 +9,7 @@ mod waiting;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-pub use self::lists::add_current;
+pub use self::lists::{add_current, current};
 use crate::advice::Result;
 use crate::inventory::Inventory;
 use crate::manifest::Manifests;
@@ -118,13 +118,7 @@ impl Loader<'_> {
             Need::NearbyLedger if namespace.is_none() || self.is_small_fleet().await => {
                 self.add_ledger().await
             }
-            Need::NearbyLedger => {
-                self.add(
-                    &[KindGroup::LEDGER, &[KindGroup::FailureDomains, KindGroup::HealthChecks]].concat(),
-                    namespace,
-                )
-                .await
-            }
+            Need::NearbyLedger => self.add(KindGroup::LEDGER, namespace).await,
             Need::WaitingIfCheap if self.is_small_fleet().await => self.add_what_waits(namespace).await,
             Need::WaitingIfCheap => Ok(()),
             Need::Service(key) => self.add_service(key).await,
@@ -138,8 +132,7 @@ impl Loader<'_> {
             Need::Optional(kind_group) => self.add_optional(kind_group).await,
             Need::Pools(names) => {
                 let served = inventory.coverage.api_versions.keys();
-                let named =
-                    served.filter(|kind| names.iter().any(|name| name.kind.is_some() && name.has_kind(kind)));
+                let named = served.filter(|kind| names.iter().any(|name| name.spells(kind)));
                 self.add_pools_of_kinds(named.cloned().collect(), None).await
             }
             Need::Classes => {

@@ -24,6 +24,11 @@ impl Name {
         group == kind.group() && matches!(ending, Some("" | "s" | "es"))
     }
 
+    /// Whether it has this kind written out.
+    pub fn spells(&self, kind: &Kind) -> bool {
+        self.kind.is_some() && self.has_kind(kind)
+    }
+
     pub fn matches(&self, key: &Key) -> bool {
         self.name == key.name && self.has_kind(&key.kind)
     }

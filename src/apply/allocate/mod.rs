@@ -13,6 +13,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::mem::discriminant;
 use std::time::{Duration, Instant};
 
+use futures::{StreamExt, TryStreamExt, stream};
+
 use self::attempt::{Attempt, Stage};
 use super::writer::{Poll, Writer};
 use super::{Run, Runner, each};
@@ -22,6 +24,7 @@ use crate::load;
 use crate::object::Key;
 use crate::plan::Step;
 use crate::providers::{Controller, decode};
+use crate::store::CONCURRENCY;
 
 const MOST_ROUNDS: u32 = 60;
 /// A controller may not have got to a pool this young yet.
@@ -205,15 +208,17 @@ async fn read_pools(writer: &Writer<'_>, attempts: Vec<&mut Attempt>) -> Result<
             pools.insert(allocation.pool.key());
         }
     }
-    let mut current = Inventory::default();
     let unverified = |error| Failure::from(error).about("cannot verify the address");
-    for (kind, namespace) in
-        lists.iter().filter(|(kind, namespace)| namespace.is_none() || !lists.contains(&(*kind, None)))
-    {
-        load::add_current(writer.api, kind, *namespace, &mut current).await.map_err(unverified)?;
-    }
-    for key in pools {
-        decode::add_document(key, writer.api.get(key).await.map_err(unverified)?.as_ref(), &mut current);
+    let due = lists.iter().filter(|(kind, namespace)| namespace.is_none() || !lists.contains(&(*kind, None)));
+    let records = stream::iter(due).map(|(kind, namespace)| load::current(writer.api, kind, *namespace));
+    let records: Vec<_> = records.buffered(CONCURRENCY).try_concat().await.map_err(unverified)?;
+    let documents = stream::iter(&pools).map(|key| writer.api.get(key)).buffered(CONCURRENCY);
+    let documents: Vec<_> = documents.try_collect().await.map_err(unverified)?;
+
+    let mut current = Inventory::default();
+    records.into_iter().for_each(|entry| entry.add_to(&mut current));
+    for (key, document) in pools.iter().zip(documents) {
+        decode::add_document(key, document.as_ref(), &mut current);
     }
     Ok(current)
 }
