@@ -1,5 +1,6 @@
 //! `check`: an audit of addresses, pools, endpoints and switch ports.
 
+use std::mem::ManuallyDrop;
 use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
@@ -25,7 +26,7 @@ pub struct Args {
     #[arg(long = "move", conflicts_with_all = ["cluster_name", "selector"])]
     is_preflight: bool,
     /// Nothing younger than this counts as leaked or stuck
-    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", default_value = format!("{}m", MIN_AGE.as_secs() / 60), value_parser = duration)]
     min_age: Duration,
     /// Leave out the findings with this code (repeatable, or separated by commas)
     #[arg(long, value_name = "CODE", value_delimiter = ',', hide_possible_values = true)]
@@ -38,7 +39,6 @@ pub struct Args {
     listing: Listing,
 }
 
-/// The default of `--min-age`.
 pub(super) const MIN_AGE: Duration = Duration::from_secs(600);
 const SEVERITIES: [Severity; 3] = [Severity::Error, Severity::Warning, Severity::Info];
 
@@ -83,7 +83,8 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         Need::Optional(KindGroup::Installed),
         Need::Optional(KindGroup::ResourceGroups),
     ];
-    let inventory = session.load(Access::Read, &needs).await?;
+    // Freeing a large fleet takes longer than leaving it to the exit.
+    let inventory = ManuallyDrop::new(session.load(Access::Read, &needs).await?);
     let clock = Clock::new(&inventory, args.min_age);
     let audit = if args.is_preflight { audit::preflight } else { audit::findings };
     let mut findings = audit(&Ledger::new(&inventory), &session.scope, &clock);

@@ -70,8 +70,8 @@ fn kinds() -> impl TypedValueParser<Value = Kind> {
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let session = Session::open(context, &args.files.read, &Selection::default()).await?;
-    write::run(&session.in_place(args.files.in_place)?, &args).await
+    let session = Session::open(context, &args.files, &Selection::default()).await?;
+    write::run(&session, &args).await
 }
 
 impl WriteCommand for Args {

@@ -44,7 +44,7 @@ Examples:
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.files, &Selection::default()).await?;
-    let is_cluster = args.described.kind.is_some() && args.described.has_kind(&capi::CLUSTER);
+    let is_cluster = args.described.spells(&capi::CLUSTER);
     let mut needs = vec![
         Need::NearbyLedger,
         Need::InScope(&[KindGroup::FailureDomains, KindGroup::HealthChecks]),

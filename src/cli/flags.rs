@@ -68,6 +68,31 @@ pub struct EditedFiles {
     pub in_place: bool,
 }
 
+/// Either of the two above.
+pub trait FileFlags {
+    fn read(&self) -> &Files;
+
+    fn is_in_place(&self) -> bool {
+        false
+    }
+}
+
+impl FileFlags for Files {
+    fn read(&self) -> &Files {
+        self
+    }
+}
+
+impl FileFlags for EditedFiles {
+    fn read(&self) -> &Files {
+        &self.read
+    }
+
+    fn is_in_place(&self) -> bool {
+        self.in_place
+    }
+}
+
 /// The flags of every command that only reads.
 #[derive(Args)]
 pub struct Listing {

@@ -37,13 +37,7 @@ Examples:
   kubectl netplan grow-pool nodes 192.0.2.128/26 -f pools.yaml > pools.new.yaml";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    write::run(
-        &Session::open(context, &args.files.read, &Selection::default())
-            .await?
-            .in_place(args.files.in_place)?,
-        &args,
-    )
-    .await
+    write::run(&Session::open(context, &args.files, &Selection::default()).await?, &args).await
 }
 
 impl WriteCommand for Args {

@@ -75,11 +75,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         return Err(unusable!("-A and -l go only with --unrecorded and --attach")
             .hint("give the pool's namespace with -n"));
     }
-    write::run(
-        &Session::open(context, &args.files.read, &args.selection).await?.in_place(args.files.in_place)?,
-        &args,
-    )
-    .await
+    write::run(&Session::open(context, &args.files, &args.selection).await?, &args).await
 }
 
 impl WriteCommand for Args {

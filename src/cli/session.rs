@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use futures::future::{join, join_all};
 use jiff::Timestamp;
 
-use super::flags::{Files, Selection};
+use super::flags::{FileFlags, Files, Selection};
 use super::{Context, blind_spots};
 use crate::advice::{Failure, Invocation, Result, refusal, unusable};
 use crate::apply::Interrupt;
@@ -37,14 +37,18 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     /// Refuses a cluster that has neither Cluster API nor claims.
-    pub async fn open(context: &'a Context, files: &Files, selection: &Selection) -> Result<Self> {
+    pub async fn open(context: &'a Context, files: &impl FileFlags, selection: &Selection) -> Result<Self> {
         let session = Self::open_any(context, files, selection).await?;
         session.api.iter().try_for_each(require_cluster_api)?;
         Ok(session)
     }
 
-    pub async fn open_any(context: &'a Context, files: &Files, selection: &Selection) -> Result<Self> {
-        let global = &context.global;
+    pub async fn open_any(
+        context: &'a Context,
+        flags: &impl FileFlags,
+        selection: &Selection,
+    ) -> Result<Self> {
+        let (global, files, is_in_place) = (&context.global, flags.read(), flags.is_in_place());
         let file_flags = files.words();
         let connection_flags = global.connection_flags();
         let (program, peers) = (context.program, global.peers.clone());
@@ -55,6 +59,9 @@ impl<'a> Session<'a> {
         context.ui.invocation.replace(Invocation { program, connection_flags, file_flags, peers });
 
         let manifests = read(&context.ui, files)?;
+        if let Some(manifests) = manifests.as_ref().filter(|_| is_in_place) {
+            manifests.check_are_files().map_err(Failure::unusable)?;
+        }
         let api = if files.local { None } else { Some(connect(context, &global.connection()).await?) };
         let named = global.namespace.clone().filter(|namespace| !namespace.is_empty());
         let default = api.as_ref().map_or("default", |api| &api.default_namespace);
@@ -71,18 +78,12 @@ impl<'a> Session<'a> {
             interrupt: &context.interrupt,
             api,
             manifests: manifests.map(RefCell::new),
-            is_in_place: false,
+            is_in_place,
             scope,
             home,
             opened: Timestamp::now(),
             context,
         })
-    }
-
-    pub fn in_place(self, is_in_place: bool) -> Result<Self> {
-        let mut manifests = self.manifests.iter().filter(|_| is_in_place);
-        manifests.try_for_each(|it| it.borrow().check_are_files()).map_err(Failure::unusable)?;
-        Ok(Self { is_in_place, ..self })
     }
 
     pub async fn load(&self, access: Access, needs: &[Need<'_>]) -> Result<Inventory> {

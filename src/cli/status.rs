@@ -54,7 +54,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         if shown.is_none() {
             session.ui.begin("Reading the cluster", 1);
         }
-        let inventory = session.load_in(&session.scope, Access::Read, &needs).await?;
+        let mut inventory = session.load_in(&session.scope, Access::Read, &needs).await?;
         session.ui.end();
         let mut found = diagnose::waiting::findings(&Ledger::new(&inventory), &session.scope);
         found.extend(diagnose::malformed(&inventory, &session.scope));
@@ -68,7 +68,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
                 session.ui.bytes(b"---\n");
             }
             if !session.ui.structured(args.listing.output, &report) {
-                print(&session, &verdict, &args.listing);
+                print(&session, &verdict, &args.listing, shown.is_none());
             }
             session.warn_of_blind_spots(&inventory);
             shown = Some(report);
@@ -78,13 +78,20 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
                 tell_of_other_namespaces(&session).await;
             }
         }
-        Ok(inventory.coverage)
+        let coverage = std::mem::take(&mut inventory.coverage);
+        // Freeing a large fleet takes longer than leaving it to the exit.
+        if !args.watch {
+            std::mem::forget(inventory);
+        }
+        Ok(coverage)
     };
     if args.watch { watch::repeat(&session, refresh).await } else { refresh().await.map(|_| Exit::Done) }
 }
 
-fn print(session: &Session, verdict: &Verdict, listing: &Listing) {
-    let layout = listing.layout(session.ui);
+fn print(session: &Session, verdict: &Verdict, listing: &Listing, is_first: bool) {
+    let mut layout = listing.layout(session.ui);
+    // A watch's CSV is one file.
+    layout.has_headers &= is_first || !layout.is_csv;
     if listing.output == Some(Format::Name) {
         session.ui.data(&findings::names(verdict.findings));
     } else if !verdict.findings.is_empty() || layout.is_csv {

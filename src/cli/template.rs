@@ -79,8 +79,7 @@ fn group_help() -> String {
 /// `more` has the flags of each further `--nic`.
 pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit> {
     let selection = Selection { cluster_name: args.cluster_name.clone(), ..Selection::default() };
-    let session =
-        Session::open(context, &args.files.read, &selection).await?.in_place(args.files.in_place)?;
+    let session = Session::open(context, &args.files, &selection).await?;
     let setting = |args: &Args| {
         let pools = (!args.pool.is_empty()).then(|| AddressSource::Pools(args.pool.clone(), Vec::new()));
         let has_source = pools.is_some() || args.dhcp.is_some() || args.no_ip;

@@ -30,15 +30,18 @@ pub fn summary(verdict: &Verdict, place: &str) -> String {
     verdict.sentence(&format!("{total} {place}"), ", but the audit is incomplete")
 }
 
-fn section(ui: &Ui, findings: &[Finding], is_wide: bool) -> String {
-    let Some(first) = findings.first() else { return String::new() };
-    let colour = match first.severity {
+pub(super) fn heading(severity: Severity) -> String {
+    let style = match severity {
         Severity::Error => RED.bold(),
         Severity::Warning => YELLOW.bold(),
         Severity::Info => BOLD,
     };
-    let mut text =
-        format!("{} {}\n", styled(colour, format!("{}:", first.severity)), styled(BOLD, first.code));
+    styled(style, format!("{severity}:"))
+}
+
+fn section(ui: &Ui, findings: &[Finding], is_wide: bool) -> String {
+    let Some(first) = findings.first() else { return String::new() };
+    let mut text = format!("{} {}\n", heading(first.severity), styled(BOLD, first.code));
     let (shown, rest) =
         findings.split_at(if is_wide { findings.len() } else { findings.len().min(MOST_PER_CODE) });
     for (position, finding) in shown.iter().enumerate() {

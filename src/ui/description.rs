@@ -1,12 +1,12 @@
 //! A machine, cluster or host as a tree, with each finding once, at the deepest place that it concerns.
 
 use super::tree::Tree;
-use super::{BOLD, CYAN, DIM, RED, Ui, YELLOW, plain, styled};
+use super::{BOLD, CYAN, DIM, RED, Ui, plain, styled};
 use crate::advice::{Hint, words};
+use crate::diagnose::Finding;
 use crate::diagnose::description::{
     ClusterNode, Description, EndpointCopy, HostNode, MachineNode, NicNode, SourceKind, SourceNode,
 };
-use crate::diagnose::{Finding, Severity};
 use crate::inventory::switching::PortState;
 use crate::model::port_list::PortRow;
 
@@ -163,12 +163,7 @@ fn switch_port(row: &PortRow) -> Vec<Tree> {
 }
 
 fn finding(ui: &Ui, finding: &Finding) -> Tree {
-    let style = match finding.severity {
-        Severity::Error => RED.bold(),
-        Severity::Warning => YELLOW.bold(),
-        Severity::Info => BOLD,
-    };
-    let heading = styled(style, format!("{}:", finding.severity));
+    let heading = super::audit::heading(finding.severity);
     let label = format!("{heading} {} [{}]", plain(finding.placed(&finding.message)), finding.code);
     let line = |command| styled(CYAN, ui.command_line(command));
     let fixes =

@@ -27,9 +27,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         return Err(unusable!("no endpoint is given, and there is no terminal to ask on")
             .hint("give --address IP, --host NAME or --pool POOL"));
     }
-    let session = Session::open(context, &args.files.read, &Selection::default())
-        .await?
-        .in_place(args.files.in_place)?;
+    let session = Session::open(context, &args.files, &Selection::default()).await?;
     if let Some(name) = args.name.as_ref().filter(|_| args.reserve_only) {
         let cluster = Key::new(capi::CLUSTER, &session.home, &name.name);
         let mut command = Reserve { args: &args, cluster, request };

@@ -193,8 +193,7 @@ pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit>
         let ignored = words::some_of(sheet.ignored_names(), 20);
         context.ui.warn(format!("Ignored in the sheet: {ignored}. It reads {known}."));
     }
-    let session =
-        Session::open(context, &args.files.read, &args.selection).await?.in_place(args.files.in_place)?;
+    let session = Session::open(context, &args.files, &args.selection).await?;
     let rows = sheet.iter().flat_map(|sheet| &sheet.rows);
     let named = nics.iter().flat_map(|args| args.pool.clone());
     let pools = rows.filter_map(|row| row.pool.as_ref()?.parse().ok()).chain(named).collect();

@@ -39,13 +39,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     if args.target.is_none() && !args.unclaimed && !common.selects_many() {
         return Err(unusable!("say what to detach").hint("give a host, port/NAME, -l or --unclaimed"));
     }
-    write::run(
-        &Session::open_any(context, &common.files.read, &common.selection)
-            .await?
-            .in_place(common.files.in_place)?,
-        &args,
-    )
-    .await
+    write::run(&Session::open_any(context, &common.files, &common.selection).await?, &args).await
 }
 
 impl WriteCommand for Args {

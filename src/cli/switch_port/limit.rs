@@ -55,9 +55,7 @@ Examples:
   kubectl netplan switch-port limit team-b 200-300 --shared";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let session = Session::open_any(context, &args.files.read, &Selection::default())
-        .await?
-        .in_place(args.files.in_place)?;
+    let session = Session::open_any(context, &args.files, &Selection::default()).await?;
     if args.range.is_some() || args.remove {
         if args.writing.output == Some(Format::Csv) {
             return Err(unusable!("-o csv is for showing limits, not for changing one").hint("use -o json"));

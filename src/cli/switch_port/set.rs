@@ -167,9 +167,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
             .hint("give a host, port/NAME or -l, and --vlan, --tagged, --from-template, --down or --up")
             .hint("on a terminal, and without -y and -l, you are asked instead"));
     }
-    let session = Session::open_any(context, &common.files.read, &common.selection)
-        .await?
-        .in_place(common.files.in_place)?;
+    let session = Session::open_any(context, &common.files, &common.selection).await?;
     let inventory = write::load(&session, &command).await?;
     require_api(&inventory, common.api)?;
     let SetPorts { request, wanted, .. } = &mut command;

@@ -48,7 +48,7 @@ impl<'a> Description<'a> {
         if name.is_host() {
             return Ok(Self::Host(describer.host(lookup::one(inventory, scope, &Name::bare(&name.name))?)));
         }
-        if name.kind.is_some() && name.has_kind(&capi::CLUSTER) {
+        if name.spells(&capi::CLUSTER) {
             return Ok(Self::Cluster(describer.cluster(lookup::one::<Cluster>(inventory, scope, name)?)));
         }
         let mut kinds = providers::named_readers().map(|reader| &reader.kind).filter(|it| name.has_kind(it));

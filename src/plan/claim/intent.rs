@@ -92,10 +92,14 @@ impl Intent {
     pub fn as_flags(&self, command: Command) -> Command {
         let command = match &self.source {
             AddressSource::Pools(pools, _) => command.options("--pool", pools),
-            AddressSource::Static(_) | AddressSource::Present => command,
-            AddressSource::Dhcp(Dhcp::V4) => command.flag("--dhcp"),
-            AddressSource::Dhcp(dhcp) => command.flag(format!("--dhcp={dhcp}")),
             AddressSource::NoIp => command.flag("--no-ip"),
+            AddressSource::Static(_) | AddressSource::Present | AddressSource::Dhcp(_) => command,
+        };
+        let dhcp = if let AddressSource::Dhcp(dhcp) = self.source { Some(dhcp) } else { self.dhcp_beside };
+        let command = match dhcp {
+            Some(Dhcp::V4) => command.flag("--dhcp"),
+            Some(dhcp) => command.flag(format!("--dhcp={dhcp}")),
+            None => command,
         };
         command
             .options("--address", self.addresses())

@@ -193,6 +193,18 @@ fn a_watch_sees_holds_clear_and_outlives_its_connections() {
 }
 
 #[test]
+fn a_watch_in_csv_has_one_header() {
+    let site = edge();
+    site.machine("edge", "first", &[held_nic()]).create();
+    let watch = line(&site, "status -w -o csv").spawn();
+    watch.expect("first");
+    site.machine("edge", "second", &[held_nic()]).create();
+    watch.expect("second");
+    watch.signal("INT");
+    assert_eq!(watch.wait().code(130).stdout.matches("NAMESPACE,MACHINE").count(), 1);
+}
+
+#[test]
 fn what_cannot_be_read_is_unknown_and_not_missing() {
     let site = edge();
     waiting_on(&site, "m", &site.pool("nodes", 0, 10, 20).create());
