@@ -1,7 +1,9 @@
 //! Joins the objects that make up each machine: Machine, infrastructure machine, VM and claims.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::net::IpAddr;
+
+use indexmap::IndexMap;
 
 use super::server::Joins;
 use super::{
@@ -15,7 +17,8 @@ const LONGEST_CHAIN: usize = 5;
 
 pub struct Fleet<'a> {
     pub inventory: &'a Inventory,
-    views: BTreeMap<&'a Key, MachineView<'a>>,
+    /// In the order of their keys.
+    views: IndexMap<&'a Key, MachineView<'a>>,
     /// By the name of the Machine, and of the infrastructure machine.
     names: HashMap<&'a str, Vec<&'a Key>>,
     vm_users: HashMap<&'a Key, &'a Key>,
@@ -53,7 +56,8 @@ impl<'a> Fleet<'a> {
         let machines = inventory.machines_by_infra();
         let vms = inventory.vms.iter().flat_map(|vm| vm.object.owner_keys().map(move |owner| (owner, vm)));
         let vms: HashMap<Key, &Vm> = vms.collect();
-        let (views, names, vm_users, slots, drawn, claims, records) = Default::default();
+        let views = IndexMap::with_capacity(inventory.infra_machines.iter().count());
+        let (names, vm_users, slots, drawn, claims, records) = Default::default();
         let mut fleet = Self { inventory, views, names, vm_users, slots, drawn, claims, records };
         for record in inventory.records.iter_with_shadowed() {
             fleet.records.entry(&record.claim).or_default().push(record);

@@ -26,7 +26,7 @@ impl Holder {
     /// Keeps only what places the object, since every machine of a fleet names the same servers.
     pub fn new(object: &Object, range: impl Into<AddressRange>, source: Source, role: &'static str) -> Self {
         let mut light = object.offspring(object.key.clone());
-        light.labels.extend(object.labels.get_key_value(CLUSTER_LABEL).map(|(a, b)| (a.clone(), b.clone())));
+        light.labels.extend(object.label(CLUSTER_LABEL).map(|it| (CLUSTER_LABEL.into(), it.into())));
         light
             .annotations
             .extend(object.annotation(marks::NETWORK).map(|it| (marks::NETWORK.into(), it.into())));

@@ -1,6 +1,7 @@
 //! The identity of an object, whatever API version it is read in.
 
 use std::borrow::Cow;
+use std::hash::{Hash, Hasher};
 
 use derive_more::Display;
 
@@ -39,7 +40,7 @@ impl Kind {
 }
 
 /// Sorts by namespace, then name. The namespace of a cluster-scoped object is empty.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Display)]
 #[display("{kind} {}", self.path())]
 pub struct Key {
     pub namespace: String,
@@ -68,6 +69,13 @@ impl Key {
             "" => self.name.clone(),
             namespace => format!("{namespace}/{}", self.name),
         }
+    }
+}
+
+/// Few kinds share a name, and their groups are long.
+impl Hash for Key {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.namespace, &self.name).hash(state);
     }
 }
 

@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use jiff::Timestamp;
+use litemap::LiteMap;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -25,6 +26,9 @@ pub use scope::Scope;
 pub use selector::Selector;
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// A B-tree's smallest node is several times the size of most objects' labels.
+pub type Strings = LiteMap<String, String>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
@@ -53,8 +57,8 @@ pub struct Object {
     pub key: Key,
     pub api_version: String,
     pub uid: Option<String>,
-    pub labels: BTreeMap<String, String>,
-    pub annotations: BTreeMap<String, String>,
+    pub labels: Strings,
+    pub annotations: Strings,
     pub owners: Vec<Owner>,
     pub finalizers: Vec<String>,
     pub created: Option<Timestamp>,
@@ -119,8 +123,9 @@ impl Object {
         let Envelope { api_version, kind, metadata, spec, status } = serde_json::from_str(text)?;
         // Manifests write an empty label as `key:`.
         let strings = |map: Option<BTreeMap<String, Option<String>>>| {
-            let entries = map.into_iter().flatten().filter(|(key, _)| key != LAST_APPLIED);
-            entries.map(|(key, value)| (key, value.unwrap_or_default())).collect()
+            let mut map = map.unwrap_or_default();
+            map.remove(LAST_APPLIED);
+            map.into_iter().map(|(key, value)| (key, value.unwrap_or_default())).collect()
         };
         let kind = Kind::from_api_version(&api_version, kind);
         let object = Object {

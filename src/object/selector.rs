@@ -1,18 +1,19 @@
 //! Label selectors, matched here so that they work on files and never narrow the ledger.
 
-use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use derive_more::Display;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Expression, SelectorExt};
 
+use super::Strings;
+
 #[derive(Clone, Debug, Default, Display)]
 pub struct Selector(kube::core::Selector);
 
 impl Selector {
-    pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
-        self.0.matches(labels)
+    pub fn matches(&self, labels: &Strings) -> bool {
+        self.0.matches(&labels.clone().into_iter().collect())
     }
 
     pub fn from_spec(spec: LabelSelector) -> Option<Self> {
@@ -69,7 +70,8 @@ mod tests {
 
     #[test]
     fn reads_kubectl_syntax() {
-        let labels = [("tier", "edge"), ("rack", "7")].map(|(key, value)| (key.into(), value.into())).into();
+        let labels =
+            Strings::from_iter([("tier", "edge"), ("rack", "7")].map(|(key, it)| (key.into(), it.into())));
         let matches = |text: &str| text.parse::<Selector>().unwrap().matches(&labels);
         assert!(
             matches("tier=edge") && matches("tier==edge, rack in (6, 7),!gpu") && matches("zone!=a,rack")

@@ -44,7 +44,7 @@ impl Search<'_> {
         match value {
             Value::Object(map) => map.iter().for_each(|(inner, item)| {
                 // An environment variable, an argument or a topology's variable.
-                let name = json::text(value, "/name").filter(|_| inner == "value");
+                let name = (inner == "value").then(|| json::text(value, "/name")).flatten();
                 self.walk(item, name.unwrap_or(inner), key);
             }),
             Value::Array(items) if key == "addressRanges" && parent == "configuration" => {
@@ -75,6 +75,9 @@ impl Search<'_> {
     }
 
     fn read(&mut self, text: &str, key: &str, parent: &str) {
+        if !text.contains(['.', ':']) {
+            return;
+        }
         let mut role = None;
         for word in text.split(|c: char| c.is_whitespace() || ",;\"'\\()<>=".contains(c)) {
             let (is_url, rest) = word.split_once("://").map_or((false, word), |(_, rest)| (true, rest));
