@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use super::Context;
-use super::flags::{EditedFiles, Selection, Writing, exact_range};
+use super::flags::{EditedFiles, Selection, Writing};
 use super::session::Session;
 use super::write::{self, Flags, WriteCommand};
 use crate::advice::{Exit, Result};
@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(value_parser = name)]
     name: String,
     /// Its addresses, all in one subnet: IP, FIRST-LAST or CIDR
-    #[arg(value_name = "RANGE", required = true, value_parser = exact_range)]
+    #[arg(value_name = "RANGE", required = true, value_parser = AddressRange::exact)]
     ranges: Vec<AddressRange>,
     /// The prefix length of that subnet
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=128))]

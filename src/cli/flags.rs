@@ -10,7 +10,7 @@ use strum::{EnumMessage, VariantArray};
 
 use crate::diagnose::Code;
 use crate::model::backends::AddressType;
-use crate::net::{AddressRange, AddressSpec, DnsName, Route, parse_address};
+use crate::net::{DnsName, Route, parse_address};
 use crate::object::Selector;
 use crate::plan::claim::{Dhcp, Intent};
 use crate::providers::endpoint::EndpointMode;
@@ -120,16 +120,6 @@ impl Listing {
 pub fn formats(more: &[Format]) -> impl TypedValueParser<Value = Format> + use<> {
     let names = [Format::Wide, Format::Json, Format::Yaml].iter().chain(more).map(<&str>::from);
     PossibleValuesParser::new(names).try_map(|name| name.parse::<Format>())
-}
-
-/// A range for which a slip would be costly: `192.0.2.50/24` may be meant as one address.
-pub fn exact_range(text: &str) -> Result<AddressRange, String> {
-    match text.parse()? {
-        AddressSpec::Host(host) if host != host.trunc() => {
-            Err(format!("write {} for the address, or {} for the whole subnet", host.addr(), host.trunc()))
-        }
-        _ => Ok(text.parse()?),
-    }
 }
 
 #[derive(Args, Clone, Default)]

@@ -18,7 +18,7 @@ use crate::plan::release::{ReleasePlanner, ReleaseTarget};
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The addresses to free, claims as claim/NAME, or a host's pins as host/NAME
+    /// What to free: IP, FIRST-LAST or CIDR, claims as claim/NAME, or a host's pins as host/NAME
     #[arg(value_name = "IP", required_unless_present = "leaked")]
     targets: Vec<ReleaseTarget>,
     /// Free everything that is shown to have leaked; never a reservation
@@ -40,6 +40,9 @@ const EXAMPLES: &str = "\
 Examples:
   # Give back a reservation
   kubectl netplan release 192.0.2.50 -n prod
+
+  # Or a block of them
+  kubectl netplan release 192.0.2.64/28 -n prod
 
   # Let a host take any address again
   kubectl netplan release host/r1-07 -n prod

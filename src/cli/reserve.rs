@@ -1,7 +1,7 @@
 //! `reserve`: hold an address by hand, or record those that are in use without a record.
 
 use super::Context;
-use super::flags::{EditedFiles, Recording, Selection, Writing, exact_range};
+use super::flags::{EditedFiles, Recording, Selection, Writing};
 use super::session::Session;
 use super::write::{self, Flags, WriteCommand};
 use crate::advice::{Exit, Result, unusable};
@@ -23,7 +23,7 @@ pub struct Args {
     #[arg(long, required_unless_present = "sweep")]
     pool: Option<Name>,
     /// What to hold: IP, FIRST-LAST or CIDR [default: the highest free address]
-    #[arg(long, value_name = "RANGE", value_parser = exact_range)]
+    #[arg(long, value_name = "RANGE", value_parser = AddressRange::exact)]
     address: Option<AddressRange>,
     /// What it is for; without --address, the same reason gets the same address
     #[arg(long, value_name = "TEXT", value_parser = reason, required_unless_present = "sweep")]

@@ -27,6 +27,17 @@ impl AddressRange {
         }
     }
 
+    /// A range for which a slip would be costly: `192.0.2.50/24` may be meant as one address.
+    pub fn exact(text: &str) -> Result<Self, Invalid> {
+        match text.parse()? {
+            AddressSpec::Host(host) if host != host.trunc() => {
+                let (address, subnet) = (host.addr(), host.trunc());
+                Err(Invalid(format!("write {address} for the address, or {subnet} for the whole subnet")))
+            }
+            _ => text.parse(),
+        }
+    }
+
     pub fn first(self) -> IpAddr {
         self.first
     }

@@ -13,13 +13,15 @@ use crate::advice::{Command, Failure, Hint, Result, refusal, unusable, words};
 use crate::inventory::switching::BareMetalHost;
 use crate::inventory::{Holding, Ledger, Pool, Source, claim_name};
 use crate::model::{ClaimRecords, Clock, RecordUse, UseChecker, finalizers_of, lookup, pins};
-use crate::net::parse_address;
+use crate::net::AddressRange;
 use crate::object::{Key, Name, Scope};
 use crate::providers::{self, KindGroup, claims};
 
 #[derive(Clone)]
 pub enum ReleaseTarget {
     Address(IpAddr),
+    /// Its records, and never a pin.
+    Range(AddressRange),
     Claim(Name),
     /// Its pins, even if the host itself is gone.
     Host(Name),
@@ -32,7 +34,13 @@ impl FromStr for ReleaseTarget {
         match text.parse::<Name>() {
             Ok(name) if name.is_claim() => Ok(Self::Claim(name)),
             Ok(name) if name.is_host() => Ok(Self::Host(name)),
-            _ => parse_address(text).map(Self::Address).map_err(|problem| problem.0),
+            _ if !text.contains(['.', ':']) => {
+                Err("it is not an IP address; write IP, FIRST-LAST, CIDR, claim/NAME or host/NAME".into())
+            }
+            _ => match AddressRange::exact(text).map_err(|problem| problem.0)? {
+                one if one.size() == 1 => Ok(Self::Address(one.first())),
+                range => Ok(Self::Range(range)),
+            },
         }
     }
 }
@@ -92,6 +100,7 @@ impl<'a> ReleasePlanner<'a> {
                 }
                 ReleaseTarget::Host(name) => self.no_pin(name),
                 ReleaseTarget::Address(address) => self.by_address(*address),
+                ReleaseTarget::Range(range) => self.by_range(*range),
                 ReleaseTarget::Claim(name) => self.by_name(name),
             };
             planned.map(|planned| jobs.extend(planned)).unwrap_or_else(|failure| failures.push(failure));
@@ -118,7 +127,7 @@ impl<'a> ReleasePlanner<'a> {
                 named == address
                     && ClaimRecords::at(self.ledger, *address).iter().all(|it| it.pool != pool.key())
             }
-            ReleaseTarget::Claim(_) => false,
+            ReleaseTarget::Claim(_) | ReleaseTarget::Range(_) => false,
         };
         self.pins().filter(is_meant).map(|(pool, claim, _)| (pool, claim)).collect()
     }
@@ -144,6 +153,20 @@ impl<'a> ReleasePlanner<'a> {
             [entry] => Ok(vec![self.checked(entry)?]),
             _ => Err(ambiguous(name, &entries)),
         }
+    }
+
+    fn by_range(&self, range: AddressRange) -> Result<Vec<Job>> {
+        let held = self.ledger.iter().map(|(address, _)| address).filter(|it| range.contains(*it));
+        let recorded = held.filter(|address| !ClaimRecords::at(self.ledger, *address).is_empty());
+        let (mut jobs, mut failures) = (Vec::new(), Vec::new());
+        for planned in recorded.map(|address| self.by_address(address)) {
+            planned.map(|planned| jobs.extend(planned)).unwrap_or_else(|failure| failures.push(failure));
+        }
+        Failure::unless_empty(failures)?;
+        if jobs.is_empty() {
+            return self.nothing_to_do(&range.to_string(), format!("range {range}"), "has no record");
+        }
+        Ok(jobs)
     }
 
     fn by_address(&self, address: IpAddr) -> Result<Vec<Job>> {
@@ -184,7 +207,7 @@ impl<'a> ReleasePlanner<'a> {
         let advice = unpin.map(|command| Hint::run("to remove only its pin", command));
         let mut jobs = jobs.map_err(|failure| failure.hints(advice))?;
         jobs.iter_mut()
-            .for_each(|job| job.warn(format!("It stays {pin}. The same command, run again, removes that.")));
+            .for_each(|job| job.warn(format!("It stays {pin}. Releasing {address} once more removes that.")));
         Ok(jobs)
     }
 

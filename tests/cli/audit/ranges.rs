@@ -22,6 +22,22 @@ fn a_range_is_reserved_whole_or_not_at_all() {
 }
 
 #[test]
+fn a_range_is_released_whole_or_not_at_all() {
+    let site = Site::new();
+    site.pool("nodes", 0, 10, 20).create();
+    run(&site, &format!("reserve --pool nodes --reason x -y --address {}", site.range(0, 12, 17))).success();
+    site.machine("edge", "static", &[static_nic(&site.cidr(0, 17))]).create();
+    let release = |range: String| format!("release {range} -y");
+    without_writes(&site, &release(site.range(0, 10, 20))).code(1).stderr_has("is in use");
+    without_writes(&site, &release(site.cidr(0, 12))).code(2).stderr_has("for the whole subnet");
+    without_writes(&site, "release edge-0").code(2).stderr_has("claim/NAME");
+    let block = release(format!("{}/29", site.ip(0, 8)));
+    run(&site, &block).success();
+    assert_eq!(recorded(&site), [16, 17].map(|host| site.ip(0, host)));
+    without_writes(&site, &block).success().stdout_has("has no record");
+}
+
+#[test]
 fn the_map_tells_every_state_without_colour() {
     let site = Site::new();
     let pool = site.pool("nodes", 0, 10, 20).spec(json!({"excludedAddresses": [site.ip(0, 14)]})).create();
