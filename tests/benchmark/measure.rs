@@ -18,6 +18,13 @@ use self::support::*;
 const PLUGIN: &str = env!("CARGO_BIN_EXE_kubectl-netplan");
 const KINDS: &str = "clusters.cluster.x-k8s.io,machines.cluster.x-k8s.io,vsphereclusters.infrastructure.cluster.x-k8s.io,\
     vspheremachines.infrastructure.cluster.x-k8s.io,vspherevms,inclusterippools,ipaddressclaims,ipaddresses.ipam.cluster.x-k8s.io";
+const LONG_LISTS: [(&str, &str); 5] = [
+    ("", "machines"),
+    ("infrastructure.", "vspheremachines"),
+    ("infrastructure.", "vspherevms"),
+    ("ipam.", "ipaddressclaims"),
+    ("ipam.", "ipaddresses"),
+];
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 struct Cost {
@@ -80,6 +87,18 @@ impl Bench {
         self.once(&tools::tools().kubectl, &words)
     }
 
+    /// The five long lists, fetched at once by kubectl and thrown away unparsed.
+    fn bare_lists(&self) -> Cost {
+        let started = Instant::now();
+        concurrently(&LONG_LISTS, |(group, plural)| {
+            let path = format!("/apis/{group}cluster.x-k8s.io/v1beta2/{plural}?resourceVersion=0");
+            let mut kubectl = Command::new(&tools::tools().kubectl);
+            kubectl.args(["get", "--raw", &path]).env("KUBECONFIG", &self.kubeconfig).stdout(Stdio::null());
+            assert!(kubectl.status().unwrap().success());
+        });
+        Cost { seconds: started.elapsed().as_secs_f64(), mebibytes: 0.0 }
+    }
+
     fn findings(&self, code: &str) -> usize {
         let report: Value = serde_json::from_slice(&fs::read(&self.output).unwrap()).unwrap();
         assert_eq!(report["complete"], true);
@@ -112,19 +131,26 @@ fn lab_with(machines: usize, held: usize) -> (Lab, Bench) {
     let lab = Lab::private(Crds::all());
     Fleet::new(machines, held).store(&lab);
     let bench = Bench::new(lab.save_kubeconfig(&lab.kubeconfig("default")), &lab.dir());
+    // A kind's first request makes the server compile its schema and fill its cache.
+    bench.once(PLUGIN, "check -A -o json");
     (lab, bench)
 }
 
 fn reading() {
     let (lab, bench) = lab_with(5000, 50);
     let kubectl = &tools::tools().kubectl;
-    let everything = bench.once(kubectl, &format!("get -A -o json {KINDS}"));
-    let status = bench.median(5, PLUGIN, "status -A -o json");
+    let everything = bench.median(3, kubectl, &format!("get -A -o json {KINDS}"));
+    let status = bench.median(9, PLUGIN, "status -A -o json");
     report("`status -A`", status, "`kubectl get`", everything, (35.0, Some(75.0)));
     assert_eq!(bench.findings("nic-unaddressed"), 50);
-    let check = bench.median(5, PLUGIN, "check -A -o json");
+    let check = bench.median(9, PLUGIN, "check -A -o json");
     report("`check -A`", check, "`kubectl get`", everything, (20.0, Some(100.0)));
     assert_eq!(bench.findings("duplicate-address"), 0);
+    let bare = median((0..9).map(|_| bench.bare_lists())).seconds;
+    println!(
+        "| Its five long lists, unparsed | {bare:.2} s | The same | {:.3} | |",
+        everything.seconds / bare
+    );
 
     let get = bench.median(9, kubectl, "get machines.cluster.x-k8s.io c30-m0 -n site-3");
     let describe = bench.median(9, PLUGIN, "describe c30-m0 -n site-3");
@@ -146,10 +172,10 @@ fn reading() {
     let held = Fleet::new(5000, 50).held();
     let claims = held
         .iter()
-        .take(5)
+        .take(15)
         .map(|(namespace, name)| bench.once(PLUGIN, &format!("claim {name} -n {namespace} --pool nodes -y")));
     let claim = median(claims);
-    let patch = median(held.iter().skip(5).take(9).map(|machine| bench.patch(machine)));
+    let patch = median(held.iter().skip(15).take(15).map(|machine| bench.patch(machine)));
     report("`claim --pool`, one machine", claim, "one `kubectl patch`", patch, (1.0 / 12.0, Some(100.0)));
 }
 
