@@ -86,23 +86,23 @@ impl<'a> ReleasePlanner<'a> {
     }
 
     pub fn named(&self, targets: &[ReleaseTarget]) -> Result<Vec<Job>> {
-        let (mut jobs, mut failures, mut pins) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut plans, mut pins) = (Vec::new(), Vec::new());
         for target in targets {
             let own_pins = self.pins_of(target);
-            let planned = match target {
+            match target {
                 _ if own_pins.windows(2).any(|it| matches!(it, [a, b] if a.0.scope() != b.0.scope())) => {
-                    Err(unusable!("there are such pins in several namespaces")
-                        .hint("give the namespace with -n"))
+                    let failure = unusable!("there are such pins in several namespaces");
+                    plans.push(Err(failure.hint("give the namespace with -n")));
                 }
-                _ if !own_pins.is_empty() => {
-                    pins.extend(own_pins);
-                    continue;
-                }
-                ReleaseTarget::Host(name) => self.no_pin(name),
-                ReleaseTarget::Address(address) => self.by_address(*address),
-                ReleaseTarget::Range(range) => self.by_range(*range),
-                ReleaseTarget::Claim(name) => self.by_name(name),
-            };
+                _ if !own_pins.is_empty() => pins.extend(own_pins),
+                ReleaseTarget::Host(name) => plans.push(self.no_pin(name)),
+                ReleaseTarget::Address(address) => plans.push(self.by_address(*address)),
+                ReleaseTarget::Range(range) => plans.extend(self.by_range(*range)),
+                ReleaseTarget::Claim(name) => plans.push(self.by_name(name)),
+            }
+        }
+        let (mut jobs, mut failures) = (Vec::new(), Vec::new());
+        for planned in plans {
             planned.map(|planned| jobs.extend(planned)).unwrap_or_else(|failure| failures.push(failure));
         }
         Failure::unless_empty(failures)?;
@@ -155,18 +155,14 @@ impl<'a> ReleasePlanner<'a> {
         }
     }
 
-    fn by_range(&self, range: AddressRange) -> Result<Vec<Job>> {
+    fn by_range(&self, range: AddressRange) -> Vec<Result<Vec<Job>>> {
         let held = self.ledger.iter().map(|(address, _)| address).filter(|it| range.contains(*it));
         let recorded = held.filter(|address| !ClaimRecords::at(self.ledger, *address).is_empty());
-        let (mut jobs, mut failures) = (Vec::new(), Vec::new());
-        for planned in recorded.map(|address| self.by_address(address)) {
-            planned.map(|planned| jobs.extend(planned)).unwrap_or_else(|failure| failures.push(failure));
+        let plans = Vec::from_iter(recorded.map(|address| self.by_address(address)));
+        if plans.is_empty() {
+            return vec![self.nothing_to_do(&range.to_string(), format!("range {range}"), "has no record")];
         }
-        Failure::unless_empty(failures)?;
-        if jobs.is_empty() {
-            return self.nothing_to_do(&range.to_string(), format!("range {range}"), "has no record");
-        }
-        Ok(jobs)
+        plans
     }
 
     fn by_address(&self, address: IpAddr) -> Result<Vec<Job>> {

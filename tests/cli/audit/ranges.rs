@@ -35,6 +35,9 @@ fn a_range_is_released_whole_or_not_at_all() {
     run(&site, &block).success();
     assert_eq!(recorded(&site), [16, 17].map(|host| site.ip(0, host)));
     without_writes(&site, &block).success().stdout_has("has no record");
+    site.machine("edge", "other", &[static_nic(&site.cidr(0, 16))]).create();
+    let mixed = release(format!("{} {}", site.range(0, 16, 17), site.ip(0, 17)));
+    without_writes(&site, &mixed).code(1).stderr_has(&format!("{} is in use", site.ip(0, 16)));
 }
 
 #[test]
