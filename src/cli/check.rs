@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(long = "move", conflicts_with_all = ["cluster_name", "selector"])]
     is_preflight: bool,
     /// Nothing younger than this counts as leaked or stuck
-    #[arg(long, value_name = "DURATION", default_value = format!("{}m", MIN_AGE.as_secs() / 60), value_parser = duration)]
+    #[arg(long, value_name = "DURATION", default_value = default_min_age(), value_parser = duration)]
     min_age: Duration,
     /// Leave out the findings with this code (repeatable, or separated by commas)
     #[arg(long, value_name = "CODE", value_delimiter = ',', hide_possible_values = true)]
@@ -39,8 +39,11 @@ pub struct Args {
     listing: Listing,
 }
 
-pub(super) const MIN_AGE: Duration = Duration::from_secs(600);
 const SEVERITIES: [Severity; 3] = [Severity::Error, Severity::Warning, Severity::Info];
+
+pub(super) fn default_min_age() -> String {
+    format!("{}m", Clock::DEFAULT_MIN_AGE.as_secs() / 60)
+}
 
 fn grounds() -> PossibleValuesParser {
     let severities = SEVERITIES.iter().map(Severity::to_string);

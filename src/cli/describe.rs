@@ -56,7 +56,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let inventory = session.load(Access::Read, &needs).await?;
     let (ledger, fabric, ui) = (Ledger::new(&inventory), Fabric::new(&inventory), session.ui);
     let described = Description::new(&ledger, &fabric, &session.scope, &args.described)?;
-    let findings = described.findings(&ledger, &Clock::new(&inventory, super::check::MIN_AGE));
+    let findings = described.findings(&ledger, &Clock::new(&inventory, Clock::DEFAULT_MIN_AGE));
 
     let is_site_wide = !inventory.coverage.is_unread(&capi::CLUSTER, "");
     let mut report = Verdict::new(&inventory, &session.scope, &findings).to_json(&ui.invocation.borrow());

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Context;
+use super::check::default_min_age;
 use super::flags::{Files, Selection, Writing, duration};
 use super::session::Session;
 use super::write::{self, Flags, WriteCommand};
@@ -25,7 +26,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "targets")]
     leaked: bool,
     /// Nothing younger than this counts as leaked
-    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", default_value = default_min_age(), value_parser = duration)]
     min_age: Duration,
     /// Also remove the finalizer of the pool's controller; only for one that is stopped
     #[arg(long)]
