@@ -15,9 +15,9 @@ pub fn deadline<'a>(inventory: &'a Inventory, machine: &Machine) -> Option<(&'a 
         return None;
     }
     let checks = inventory.health_checks.in_namespace(object.namespace()).filter(|check| {
-        check.selector.as_ref().is_some_and(|selector| selector.matches(&object.labels))
+        check.cluster == machine.cluster
             && check.startup_timeout_seconds > 0
-            && check.cluster == machine.cluster
+            && check.selector.as_ref().is_some_and(|selector| selector.matches(&object.labels))
             && !inventory::is_paused(&check.object)
     });
     let check = checks.min_by_key(|check| check.startup_timeout_seconds)?;
