@@ -3,6 +3,8 @@
 pub mod metal3;
 pub mod vsphere;
 
+use std::rc::Rc;
+
 use serde_json::{Value, json};
 
 use crate::advice::{Command, Hint, Invocation};
@@ -25,6 +27,7 @@ pub fn inventory(objects: &[Value]) -> Inventory {
         inventory.coverage.api_versions.insert(kind.clone(), format!("{}/v1beta2", kind.group()));
     }
     objects.iter().for_each(|object| decode::add_document(&key(object), Some(object), &mut inventory));
+    inventory.as_read = Some(Rc::new(inventory.clone()));
     providers::derive(&mut inventory);
     inventory
 }

@@ -6,6 +6,7 @@ mod cli;
 mod diagnose;
 #[cfg(test)]
 mod fixture;
+mod guard;
 mod inventory;
 mod load;
 mod manifest;

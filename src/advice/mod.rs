@@ -1,9 +1,11 @@
 //! What the plugin tells its user, as data. Only `ui` turns it into text.
 
+mod code;
 mod command;
 mod failure;
 pub mod words;
 
+pub use code::{Code, Consequence};
 pub use command::{Command, Invocation, quoted};
 pub use failure::{Exit, Failure, FailureKind, Result};
 pub(crate) use failure::{refusal, unusable};
@@ -22,7 +24,23 @@ pub enum Note {
     Effect(Hint),
     /// A figure that may drift while the question is open.
     Estimate(Hint),
+    /// Worth knowing, although the result can be sound.
     Warning(Hint),
+    Risk(Risk),
+}
+
+/// An outage or a loss that belongs to a change, and that no finding about its result would show.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Risk {
+    pub code: Code,
+    pub problem: String,
+    pub cure: Hint,
+}
+
+impl Note {
+    pub fn risk(code: Code, problem: impl Into<String>, cure: impl Into<Hint>) -> Self {
+        Self::Risk(Risk { code, problem: problem.into(), cure: cure.into() })
+    }
 }
 
 impl Hint {

@@ -5,10 +5,8 @@ use serde_json::Value;
 use super::{Run, Runner};
 use crate::advice::{Failure, Result, refusal};
 use crate::inventory::{Assignment, Pool};
-use crate::object::marks::{self, Purpose};
-use crate::object::{ItemId, Key, Object, Origin};
+use crate::object::{ItemId, Key, Origin};
 use crate::plan::{Allocation, Step};
-use crate::providers::claims;
 
 impl Runner<'_> {
     pub(super) fn write_to_files(&self, step: &Step, run: &mut Run) -> Result<()> {
@@ -18,7 +16,7 @@ impl Runner<'_> {
             Step::HandOver(handover) => {
                 let held = run.assignments.remove(&handover.holder);
                 if let Some(assignment) = held.or_else(|| handover.target.expected_assignment()) {
-                    self.answer_in_files(&handover.target, &assignment, &run.job.subject)?;
+                    self.add_manifests(&handover.target, Some(&assignment), &run.job.subject)?;
                     run.assignments.insert(handover.target.claim.clone(), assignment);
                 }
             }
@@ -34,42 +32,25 @@ impl Runner<'_> {
         allocation: &Allocation,
         user: &Key,
     ) -> Result<Option<Assignment>> {
-        let (order, assignment) = (allocation.final_order(self.coverage()), allocation.expected_assignment());
-        let is_holder = allocation.annotations.get(marks::PURPOSE) == Some(&Purpose::Handover.to_string());
-        let drafts = match allocation.ipam().zip(assignment.as_ref()) {
-            _ if is_holder => Vec::new(),
-            Some((_, assignment)) if allocation.is_exposed => {
-                return self.answer_in_files(allocation, assignment, user).map(|()| Some(assignment.clone()));
-            }
-            Some((ipam, assignment)) => ipam.request(&order, assignment),
-            None => vec![claims::claim_draft(&order)],
-        };
-        let is_new =
-            |key| self.inventory.claims.get(key).is_none() && self.inventory.records.get(key).is_none();
-        let neighbour = self.neighbour(Some(&allocation.pool), user);
-        drafts.iter().filter(|draft| is_new(&draft.key)).for_each(|it| self.append(&it.document, neighbour));
+        let assignment = allocation.expected_assignment();
+        self.add_manifests(allocation, assignment.as_ref(), user)?;
         Ok(assignment)
     }
 
-    fn answer_in_files(&self, allocation: &Allocation, assignment: &Assignment, user: &Key) -> Result<()> {
+    fn add_manifests(
+        &self,
+        allocation: &Allocation,
+        assignment: Option<&Assignment>,
+        user: &Key,
+    ) -> Result<()> {
         let neighbour = self.neighbour(Some(&allocation.pool), user);
-        let Some(ipam) = allocation.ipam() else { return Ok(()) };
-        let order = allocation.final_order(self.coverage());
-        let record = ipam.record(&order, assignment);
-        if self.inventory.records.get(&record.key).is_none() {
-            self.append(&record.document, neighbour);
+        for draft in allocation.manifests(self.inventory, assignment)? {
+            match self.inventory.claims.get(&draft.key) {
+                Some(claim) => self.replace(claim.object.origin, &draft.key, &draft.document)?,
+                None => self.append(&draft.document, neighbour),
+            }
         }
-        let existing: Option<&Object> =
-            self.inventory.claims.get(&allocation.claim).map(|claim| &claim.object);
-        let mut claim =
-            existing.map_or_else(|| Ok(claims::claim_draft(&order).document), Object::document)?;
-        ipam.amend(&mut claim, &allocation.pool, assignment);
-        let Some(object) = existing else {
-            self.append(&claim, neighbour);
-            return Ok(());
-        };
-        ipam.answer(&mut claim, &record.key);
-        self.replace(object.origin, &object.key, &claim)
+        Ok(())
     }
 
     /// A record goes with its pool, unless that is global, and so applied apart from the record's namespace.

@@ -4,11 +4,11 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::builder::{EnumValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args, ValueEnum, value_parser};
 use strum::{EnumMessage, VariantArray};
 
-use crate::diagnose::Code;
+use crate::advice::{Code, Consequence};
 use crate::model::backends::AddressType;
 use crate::net::{DnsName, Route, parse_address};
 use crate::object::Selector;
@@ -128,9 +128,12 @@ pub struct Writing {
     /// Preview, and write nothing; `server` also has the API server check each step
     #[arg(long, value_name = "WHERE", num_args = 0..=1, require_equals = true, default_missing_value = "client")]
     pub dry_run: Option<DryRun>,
-    /// Do not ask for confirmation
+    /// Do not ask for confirmation. This does not accept a risk
     #[arg(short, long)]
     pub yes: bool,
+    /// Accept the risks that have this code (repeatable, or separated by commas)
+    #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = allowable(), hide_possible_values = true)]
+    pub allow: Vec<Code>,
     /// How long to wait for controllers [default: 15s for an answer, 30s for a step, 10m for --wait]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub timeout: Option<Duration>,
@@ -151,6 +154,15 @@ impl Writing {
     pub fn is_dry_run(&self) -> bool {
         matches!(self.dry_run, Some(DryRun::Client | DryRun::Server))
     }
+}
+
+fn allowable() -> impl TypedValueParser<Value = Code> {
+    EnumValueParser::<Code>::new().try_map(|code| match code.consequence() {
+        Consequence::Forbidden => {
+            Err("a known duplicate address can never be allowed; choose another address")
+        }
+        _ => Ok(code),
+    })
 }
 
 /// For commands that record addresses in pools.

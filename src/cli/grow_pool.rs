@@ -42,7 +42,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 
 impl WriteCommand for Args {
     fn flags(&self) -> Flags<'_> {
-        Flags { writing: &self.writing, waits: self.wait, without_controller: false }
+        Flags { writing: &self.writing, waits: self.wait, without_controller: false, allowed: &[] }
     }
 
     fn needs(&self) -> Vec<Need<'_>> {

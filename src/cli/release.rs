@@ -66,7 +66,7 @@ impl Args {
 
 impl WriteCommand for Args {
     fn flags(&self) -> Flags<'_> {
-        Flags { writing: &self.writing, waits: false, without_controller: false }
+        Flags { writing: &self.writing, waits: false, without_controller: false, allowed: &[] }
     }
 
     fn needs(&self) -> Vec<Need<'_>> {

@@ -81,12 +81,11 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 impl WriteCommand for Args {
     fn flags(&self) -> Flags<'_> {
         let without_controller = self.recording.without_controller;
-        Flags { writing: &self.writing, waits: false, without_controller }
+        Flags { writing: &self.writing, waits: false, without_controller, allowed: &[] }
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        let ledger = if self.reason.is_some() { Need::Holdings } else { Need::Ledger };
-        ledger.for_addresses(self.pool.as_slice(), &[])
+        Need::Ledger.for_addresses(self.pool.as_slice(), &[])
     }
 
     fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {

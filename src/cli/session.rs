@@ -100,8 +100,7 @@ impl<'a> Session<'a> {
         let patience_seconds = timeouts::patience().as_secs().try_into().unwrap_or_default();
         let inventory = Inventory { now, patience_seconds, ..Inventory::default() };
         let own = Loader { api, manifests, scope, home: &self.home, access, inventory }.load(needs);
-        let has_ledger =
-            needs.iter().any(|need| matches!(need, Need::Ledger | Need::Holdings | Need::NearbyLedger));
+        let has_ledger = needs.iter().any(|need| matches!(need, Need::Ledger | Need::NearbyLedger));
         let contexts = BTreeSet::from_iter(self.context.global.peers.iter().filter(|_| has_ledger));
         let (own, peers) =
             join(own, join_all(contexts.into_iter().map(|it| self.load_peer(it, access)))).await;
@@ -126,6 +125,13 @@ impl<'a> Session<'a> {
         let read = read.await;
         let failure = read.as_ref().err().map(ToString::to_string);
         Peer { context: context.to_owned(), inventory: read.unwrap_or_default(), failure }
+    }
+
+    /// Prints a line beside the log of requests, if that is on.
+    pub fn trace(&self, text: String) {
+        if self.context.global.logs_requests() {
+            self.ui.show(&format!("{}\n", crate::ui::plain(text)));
+        }
     }
 
     /// Refuses to find nothing to do in a namespace that is not there.

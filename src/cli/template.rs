@@ -109,12 +109,11 @@ impl SetTemplate {
 
 impl WriteCommand for SetTemplate {
     fn flags(&self) -> Flags<'_> {
-        Flags { writing: &self.writing, waits: self.waits, without_controller: false }
+        Flags { writing: &self.writing, waits: self.waits, without_controller: false, allowed: &[] }
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        let ledger = if self.request.whole_class { Need::Ledger } else { Need::Holdings };
-        let mut needs = ledger.for_addresses(&self.pools, KindGroup::ROLLOUTS);
+        let mut needs = Need::Ledger.for_addresses(&self.pools, KindGroup::ROLLOUTS);
         needs.push(Need::Classes);
         needs.extend(self.request.whole_class.then_some(Need::Everywhere(KindGroup::ROLLOUTS)));
         needs

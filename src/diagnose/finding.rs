@@ -5,89 +5,12 @@ use std::net::IpAddr;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use strum::{Display, EnumMessage, VariantArray};
+use serde_json::{Value, json};
+use strum::Display;
 
-use crate::advice::{Command, Hint};
+use crate::advice::{Code, Command, Hint, Invocation};
 use crate::inventory::MachineView;
 use crate::object::{Key, Place};
-
-/// The names are a contract. docs/findings.md lists them.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Display, VariantArray, EnumMessage,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Code {
-    NicUnaddressed,
-    PoolMissing,
-    PoolExhausted,
-    PoolInvalid,
-    PoolPaused,
-    ClusterPaused,
-    MachinePaused,
-    ClusterMissing,
-    ProviderMissing,
-    ProviderTooOld,
-    ProviderSilent,
-    ClaimPending,
-    StaleError,
-    AddressMissing,
-    AddressUnusable,
-    ClaimStranded,
-    CauseUnknown,
-    EndpointMissing,
-    MalformedObject,
-    NotProvisioned,
-    GuestSilent,
-    NoHost,
-    HostBlocked,
-    DataError,
-    ClaimStale,
-    PinConflict,
-    PinIgnored,
-    ClaimNotAdopted,
-    ZoneUnknown,
-    NetworkInvalid,
-    NoDefaultRoute,
-
-    DuplicateAddress,
-    ConflictingDefinition,
-    UnknownField,
-    UnrecordedAddress,
-    AddressDrift,
-    AddressNotApplied,
-    AddressReused,
-    ClaimMissing,
-    PinUnmatched,
-    PinFollowsIndex,
-    PoolOverlap,
-    PoolEditReverted,
-    PoolOfAnotherCluster,
-    SecondAddress,
-    OutOfRange,
-    LeakedAddress,
-    AddressMoved,
-    OwnerlessInUse,
-    StuckDeleting,
-    NoHeadroom,
-    TemplateUnaddressed,
-    TemplateStaticAddress,
-    MoveUnsafe,
-    CidrOverlap,
-    GatewayOutsideSubnet,
-    NoRouteToEndpoint,
-    MultipleDefaultRoutes,
-    EndpointMismatch,
-    EndpointOnMachine,
-    EndpointOutsideSubnet,
-    EndpointPlaceholder,
-    EndpointWillBeDeleted,
-    VlanMismatch,
-    VlanOutsideLimit,
-    PortLeftAttached,
-    PortShared,
-    PortSettingIgnored,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Display)]
 #[serde(rename_all = "lowercase")]
@@ -143,6 +66,9 @@ pub struct Finding {
     pub detail: Option<String>,
     #[serde(skip)]
     pub since: Option<Timestamp>,
+    /// The machines, pools or groups that suffer from it. A change that adds one makes the finding worse.
+    #[serde(skip)]
+    pub affected: Vec<Key>,
 }
 
 impl Finding {
@@ -169,6 +95,7 @@ impl Finding {
             cause: String::new(),
             detail: None,
             since: None,
+            affected: Vec::new(),
         }
     }
 
@@ -221,6 +148,18 @@ impl Finding {
         Self { address: Some(address), ..self }
     }
 
+    pub fn affecting<'k>(mut self, keys: impl IntoIterator<Item = &'k Key>) -> Self {
+        self.affected.extend(keys.into_iter().cloned());
+        self
+    }
+
+    pub fn to_json(&self, run: &Invocation) -> Value {
+        let mut object = json!(self);
+        object["fixes"] = self.fixes.iter().map(|fix| run.command_line(fix)).collect();
+        object["hints"] = self.advice().iter().map(|hint| run.sentence(hint)).collect();
+        object
+    }
+
     pub fn fixes(mut self, fixes: impl IntoIterator<Item = Command>) -> Self {
         self.fixes.extend(fixes);
         self
@@ -264,6 +203,21 @@ impl Finding {
         self.location.as_ref().map_or_else(|| text.to_owned(), |place| format!("{place}: {text}"))
     }
 
+    /// The message, with its subject where it leaves that out.
+    pub fn sentence(&self) -> String {
+        match &self.machine {
+            _ if self.names_its_subject() => self.message.clone(),
+            Some(machine) => format!("machine {machine}: {}", self.message),
+            None => format!("{}: {}", self.object, self.message),
+        }
+    }
+
+    /// The first fix, and then the advice.
+    pub fn cures(&self) -> Vec<Hint> {
+        let fix = self.fixes.first().map(|fix| Hint::run("To fix it, run", fix.clone()));
+        fix.into_iter().chain(self.advice()).collect()
+    }
+
     /// Those that `status` lists leave their subject to its table.
     pub fn names_its_subject(&self) -> bool {
         self.cause.is_empty() || self.code == Code::MalformedObject
@@ -272,6 +226,8 @@ impl Finding {
 
 #[cfg(test)]
 mod tests {
+    use strum::VariantArray;
+
     use super::*;
 
     #[test]

@@ -11,7 +11,8 @@ pub mod subjects;
 mod verdict;
 pub mod waiting;
 
-pub use finding::{Code, Finding, Severity};
+pub use crate::advice::Code;
+pub use finding::{Finding, Severity};
 pub use verdict::Verdict;
 
 use crate::advice::Command;

@@ -38,12 +38,7 @@ impl<'a> Verdict<'a> {
     }
 
     pub fn to_json(&self, run: &Invocation) -> Value {
-        let findings = self.findings.iter().map(|finding| {
-            let mut object = json!(finding);
-            object["fixes"] = finding.fixes.iter().map(|fix| run.command_line(fix)).collect();
-            object["hints"] = finding.advice().iter().map(|hint| run.sentence(hint)).collect();
-            object
-        });
+        let findings = self.findings.iter().map(|finding| finding.to_json(run));
         let mut object = json!({"complete": self.complete, "findings": Vec::from_iter(findings)});
         json::set_list(&mut object, &["notUnderstood"], self.not_understood.iter().cloned());
         json::set_list(&mut object, &["unfilled"], self.unfilled.iter().map(|key| json!(key)));

@@ -100,7 +100,7 @@ pub struct Exposure {
 }
 
 /// What a control plane says about the API servers.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ControlPlane {
     /// Of its distribution.
     pub name: &'static str,
@@ -134,6 +134,7 @@ pub struct JoinPort {
 }
 
 /// A port of a user's Service in front of the API servers.
+#[derive(Clone)]
 pub struct ServicePort {
     pub name: String,
     /// Its own, and its target's.
@@ -148,7 +149,7 @@ pub struct PlaneTemplate {
 item!(PlaneTemplate in plane_templates);
 
 /// What the control-plane nodes announce.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Vip {
     pub program: &'static str,
     pub host: Host,
@@ -213,6 +214,7 @@ pub struct ClusterParts {
 }
 
 /// Machines that are made from one template: a MachineDeployment or a control plane.
+#[derive(Clone)]
 pub struct Group {
     pub object: Object,
     pub cluster: Option<String>,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::object::Kind;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Coverage {
     /// Whether a cluster was read, rather than files alone.
     pub is_live: bool,
@@ -13,8 +13,6 @@ pub struct Coverage {
     /// The namespaces in which each kind was listed, with the version from which a watch can go on.
     /// An empty name stands for all.
     pub listed: BTreeMap<Kind, BTreeMap<String, String>>,
-    /// Kinds that were not listed in every namespace, since there they hold no address that another object does not.
-    pub spared: BTreeSet<Kind>,
     /// API groups whose discovery failed, so that any kind may be in them.
     pub undiscovered: BTreeSet<String>,
     pub gaps: Vec<Gap>,

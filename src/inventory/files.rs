@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::object::{ItemId, Key, Place};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Files {
     /// Each place where an object is written. The last one counts.
     pub copies: BTreeMap<Key, Vec<(ItemId, Place)>>,
@@ -20,6 +20,7 @@ pub struct Files {
 }
 
 /// One that no known release of its kind has.
+#[derive(Clone)]
 pub struct UnknownField {
     pub object: Key,
     pub pointer: String,

@@ -188,6 +188,11 @@ impl<'a> Fleet<'a> {
         self.inventory.pool(&claim.pool)?.address_named(&answer.name)
     }
 
+    /// The address that a claim without an IPAddress asks its pool for, if the ledger counts it as the claim's.
+    pub fn requested_address(&self, _claim: &Claim) -> Option<IpAddr> {
+        None
+    }
+
     /// Whether a claim goes by itself. A bare-metal machine's data, which owns it, outlives the machine a little.
     pub fn is_leaving(&self, claim: &Key) -> bool {
         let mut owners = self.inventory.claims.get(claim).into_iter().flat_map(|it| it.object.owner_keys());

@@ -6,6 +6,7 @@ use super::{CLUSTER_LABEL, Entry, Source};
 use crate::net::AddressRange;
 use crate::object::{Key, Kind, Object, marks};
 
+#[derive(Clone)]
 pub struct Holder {
     /// The one that says so.
     pub object: Object,
@@ -19,7 +20,7 @@ pub struct Holder {
 /// The role of a server of which nothing is known but that a URL names it.
 pub const IN_URL: &str = "host in a URL";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Holders(BTreeMap<(AddressRange, Source, bool, Key), Holder>);
 
 impl Holder {
@@ -48,6 +49,11 @@ impl Holders {
         if self.0.get(&key).is_none_or(|known| known.object.key > object.key) {
             self.0.insert(key, holder);
         }
+    }
+
+    /// Forgets what the objects that pass the test have said.
+    pub fn remove_of(&mut self, is_gone: impl Fn(&Object) -> bool) {
+        self.0.retain(|_, holder| !is_gone(&holder.object));
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Holder> {

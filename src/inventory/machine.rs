@@ -81,6 +81,7 @@ pub struct ClaimNames {
 }
 
 /// The object from which a controller runs the VM: a copy of the machine, overrides applied.
+#[derive(Clone)]
 pub struct Vm {
     pub object: Object,
     pub nics: Vec<Nic>,

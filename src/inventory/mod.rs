@@ -19,6 +19,7 @@ mod table;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
+use std::rc::Rc;
 
 pub use check::{Check, Progress};
 pub use class::{ClusterClass, Declaration, FieldSource, Role, Variable};
@@ -53,7 +54,7 @@ use crate::object::{Key, Object, Scope};
 pub const CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 pub const PAUSED_ANNOTATION: &str = "cluster.x-k8s.io/paused";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Inventory {
     pub clusters: Table<Cluster>,
     pub infra_clusters: Table<InfraCluster>,
@@ -83,7 +84,7 @@ pub struct Inventory {
     pub holders: Holders,
     pub switching: switching::Switching,
     /// The tables of objects that only their provider understands, and from which it derives the others.
-    pub private: anymap3::AnyMap,
+    pub private: anymap3::Map<dyn anymap3::CloneAny>,
     /// Objects that could not be understood, wholly or in part.
     pub malformed: BTreeMap<Key, Malformed>,
     /// Objects in files of which a field that holds addresses is still a `${VARIABLE}`.
@@ -96,12 +97,15 @@ pub struct Inventory {
     pub coverage: Coverage,
     /// Those of `--with-context`.
     pub peers: Vec<Peer>,
+    /// For a write: the objects as they were read, before the providers derived others from them.
+    pub as_read: Option<Rc<Inventory>>,
     /// The moment from which ages are counted.
     pub now: jiff::Timestamp,
     /// For how long a claim may wait before its controller counts as silent.
     pub patience_seconds: i64,
 }
 
+#[derive(Clone)]
 pub struct Malformed {
     pub cluster: Option<String>,
     pub problem: String,

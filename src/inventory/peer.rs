@@ -2,6 +2,7 @@
 
 use super::{Cluster, Inventory};
 
+#[derive(Clone)]
 pub struct Peer {
     pub context: String,
     pub inventory: Inventory,

@@ -1,6 +1,7 @@
 //! Decoded objects of one shape, by key.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use super::{CLUSTER_LABEL, Inventory, Malformed};
 use crate::net::has_variable;
@@ -50,7 +51,18 @@ macro_rules! item {
 pub(crate) use item;
 
 /// A decoded object on its way into the inventory.
-pub struct Entry(Box<dyn FnOnce(&mut Inventory)>);
+pub struct Entry(Box<Filing>);
+
+type Filing = dyn FnOnce(&mut Inventory, Arrival);
+
+/// How an entry relates to an earlier manifest of the same name.
+#[derive(Clone, Copy)]
+enum Arrival {
+    /// It is a second definition, and the addresses of the first still count.
+    Beside,
+    /// It is the same document, edited.
+    Instead,
+}
 
 impl Entry {
     pub fn new<T: Item>(item: T) -> Self {
@@ -60,19 +72,22 @@ impl Entry {
     /// An item of which some values could not be read.
     pub fn with_flaws<T: Item>(item: T, mut flaws: Vec<String>) -> Self {
         drop_variables(item.object(), &mut flaws);
-        Self(Box::new(move |inventory| {
+        Self(Box::new(move |inventory, arrival| {
             if !flaws.is_empty() {
                 let cluster = item.object().label(CLUSTER_LABEL).map(str::to_owned);
                 let malformed =
                     Malformed { cluster, problem: flaws.join("; "), is_unread: false, is_variable: false };
                 inventory.malformed.insert(item.object().key.clone(), malformed);
             }
-            T::table(inventory).insert(item);
+            match arrival {
+                Arrival::Beside => T::table(inventory).insert(item),
+                Arrival::Instead => T::table(inventory).replace(item),
+            }
         }))
     }
 
     pub fn unreadable(key: Key, cluster: Option<String>, problem: String) -> Self {
-        Self(Box::new(move |inventory| {
+        Self(Box::new(move |inventory, _| {
             inventory
                 .malformed
                 .insert(key, Malformed { cluster, problem, is_unread: true, is_variable: false });
@@ -83,7 +98,7 @@ impl Entry {
     pub fn unknown(object: &Object) -> Self {
         let (key, cluster) = (object.key.clone(), object.label(CLUSTER_LABEL).map(str::to_owned));
         let problem = "its variables are not filled in".to_owned();
-        Self(Box::new(move |inventory| {
+        Self(Box::new(move |inventory, _| {
             inventory.unfilled.insert(key.clone());
             inventory
                 .malformed
@@ -92,12 +107,12 @@ impl Entry {
     }
 
     pub fn nothing() -> Self {
-        Self(Box::new(|_| {}))
+        Self(Box::new(|_, _| {}))
     }
 
     pub fn and(self, more: impl FnOnce(&mut Inventory) + 'static) -> Self {
-        Self(Box::new(move |inventory| {
-            self.add_to(inventory);
+        Self(Box::new(move |inventory, arrival| {
+            (self.0)(inventory, arrival);
             more(inventory);
         }))
     }
@@ -109,7 +124,14 @@ impl Entry {
     }
 
     pub fn add_to(self, inventory: &mut Inventory) {
-        (self.0)(inventory);
+        (self.0)(inventory, Arrival::Beside);
+    }
+
+    /// Takes the place of all that the earlier version of the object has left in the inventory.
+    pub fn replace_in(self, inventory: &mut Inventory, key: &Key) {
+        inventory.malformed.remove(key);
+        inventory.unfilled.remove(key);
+        (self.0)(inventory, Arrival::Instead);
     }
 }
 
@@ -119,15 +141,22 @@ pub fn drop_variables(object: &Object, problems: &mut Vec<String>) {
 }
 
 pub struct Table<T> {
-    rows: BTreeMap<Key, Box<T>>,
+    rows: BTreeMap<Key, Rc<T>>,
     /// Live objects that a manifest of the same name stands in front of.
-    shadowed: BTreeMap<Key, Box<T>>,
+    shadowed: BTreeMap<Key, Rc<T>>,
     /// Manifests that a later one of the same name stands in front of.
-    superseded: Vec<T>,
+    superseded: Vec<Rc<T>>,
 }
 
 impl<T> Table<T> {
     pub const EMPTY: Self = Self { rows: BTreeMap::new(), shadowed: BTreeMap::new(), superseded: Vec::new() };
+}
+
+/// A copy shares the objects with the original.
+impl<T> Clone for Table<T> {
+    fn clone(&self) -> Self {
+        Self { rows: self.rows.clone(), shadowed: self.shadowed.clone(), superseded: self.superseded.clone() }
+    }
 }
 
 impl<T> Default for Table<T> {
@@ -141,10 +170,10 @@ impl<T: Item> Table<T> {
         let key = item.object().key.clone();
         let is_live = !item.object().is_from_file();
         if is_live && self.rows.get(&key).is_some_and(|row| row.object().is_from_file()) {
-            self.shadowed.insert(key, Box::new(item));
-        } else if let Some(old) = self.rows.insert(key.clone(), Box::new(item)).filter(|_| !is_live) {
+            self.shadowed.insert(key, Rc::new(item));
+        } else if let Some(old) = self.rows.insert(key.clone(), Rc::new(item)).filter(|_| !is_live) {
             match old.object().is_from_file() {
-                true => self.superseded.push(*old),
+                true => self.superseded.push(old),
                 false => drop(self.shadowed.insert(key, old)),
             }
         }
@@ -152,25 +181,47 @@ impl<T: Item> Table<T> {
 
     /// The manifest if there is one, else the live object.
     pub fn get(&self, key: &Key) -> Option<&T> {
-        self.rows.get(key).map(Box::as_ref)
+        self.rows.get(key).map(Rc::as_ref)
     }
 
-    pub fn get_mut(&mut self, key: &Key) -> Option<&mut T> {
-        self.rows.get_mut(key).map(Box::as_mut)
+    pub fn get_mut(&mut self, key: &Key) -> Option<&mut T>
+    where
+        T: Clone,
+    {
+        self.rows.get_mut(key).map(Rc::make_mut)
+    }
+
+    /// Takes out the live object, and leaves a manifest of the same name.
+    pub fn remove_live(&mut self, key: &Key) {
+        self.shadowed.remove(key);
+        if self.get(key).is_some_and(|row| !row.object().is_from_file()) {
+            self.rows.remove(key);
+        }
+    }
+
+    /// Puts a new version in the place of the object that has the same name and origin.
+    fn replace(&mut self, item: T) {
+        let object = item.object();
+        if object.is_from_file() && self.get(&object.key).is_some_and(|row| row.object().is_from_file()) {
+            self.rows.remove(&object.key);
+        }
+        self.insert(item);
     }
 
     /// The live object if there is one, else the manifest.
     pub fn get_live(&self, key: &Key) -> Option<&T> {
-        self.shadowed.get(key).or_else(|| self.rows.get(key)).map(Box::as_ref)
+        self.shadowed.get(key).or_else(|| self.rows.get(key)).map(Rc::as_ref)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &T> {
-        self.rows.values().map(Box::as_ref)
+        self.rows.values().map(Rc::as_ref)
     }
 
     /// Also the objects behind manifests, which still hold their addresses.
     pub fn iter_with_shadowed(&self) -> impl Iterator<Item = &T> {
-        self.iter().chain(self.shadowed.values().map(Box::as_ref)).chain(&self.superseded)
+        self.iter()
+            .chain(self.shadowed.values().map(Rc::as_ref))
+            .chain(self.superseded.iter().map(Rc::as_ref))
     }
 
     pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &T> + use<'_, T> {

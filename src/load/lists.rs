@@ -135,8 +135,7 @@ impl Loader<'_> {
             let is_namespaced = api.catalog.resource(&reader.kind).is_some_and(|it| it.namespaced);
             let namespace = namespace.filter(|_| is_namespaced);
             let is_unread = coverage.is_unread(&reader.kind, namespace.as_deref().unwrap_or_default());
-            let is_spared = namespace.is_none() && coverage.spared.contains(&reader.kind);
-            if is_unread && !is_spared && coverage.gap(&reader.kind).is_none() {
+            if is_unread && coverage.gap(&reader.kind).is_none() {
                 due.push((reader, namespace, is_namespaced));
             }
         }

@@ -8,6 +8,7 @@ mod waiting;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 pub use self::lists::{add_current, current};
 use crate::advice::Result;
@@ -22,9 +23,6 @@ use crate::store::{Api, unless_forbidden};
 pub enum Need<'a> {
     /// All that can hold an address, in every namespace, since an address clashes across them.
     Ledger,
-    /// The same holdings, for a write within one namespace. Elsewhere, a large fleet's Machines, VMs and claims
-    /// are left out as far as they only repeat other objects.
-    Holdings,
     /// The ledger of a small fleet, and of a large one the part in the scope.
     NearbyLedger,
     /// Only what can explain a wait in the scope.
@@ -103,6 +101,9 @@ impl Loader<'_> {
         }
         self.look_for_namespace(self.scope.namespace.as_deref()).await?;
         self.excuse_needless_gaps();
+        if self.access == Access::Write {
+            self.inventory.as_read = Some(Rc::new(self.inventory.clone()));
+        }
         providers::derive(&mut self.inventory);
         Ok(self.inventory)
     }
@@ -111,10 +112,6 @@ impl Loader<'_> {
         let (namespace, inventory) = (self.scope.namespace.as_deref(), &self.inventory);
         match need {
             Need::Ledger => self.add_ledger().await,
-            Need::Holdings => {
-                self.add_originals().await?;
-                self.add_ledger().await
-            }
             Need::NearbyLedger if namespace.is_none() || self.is_small_fleet().await => {
                 self.add_ledger().await
             }

@@ -85,7 +85,8 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
     for claim in inventory.claims.iter().filter(|it| it.answer.is_none() && !it.object.is_deleting()) {
         let is_pinned =
             inventory.pool(&claim.pool).is_some_and(|pool| pool.pinned.contains_key(claim.object.name()));
-        if !is_pinned && ledger.fleet.records_of(&claim.object.key).is_empty() {
+        let is_requested = ledger.fleet.requested_address(claim).is_some();
+        if !is_pinned && !is_requested && ledger.fleet.records_of(&claim.object.key).is_empty() {
             all.entry(&claim.pool).or_default().waiting += 1;
         }
     }

@@ -133,8 +133,7 @@ fn blind_spot(inventory: &Inventory) -> Option<String> {
         return is_partial.then(|| "the files are a partial export".into());
     }
     let failed = coverage.gaps.iter().map(|gap| &gap.kind).filter(|kind| is_of(kind, KindGroup::LEDGER));
-    let served =
-        coverage.api_versions.keys().filter(|it| is_of(it, &HOLDERS) && !coverage.spared.contains(it));
+    let served = coverage.api_versions.keys().filter(|it| is_of(it, &HOLDERS));
     let kind = failed.chain(served.filter(|kind| coverage.is_unread(kind, ""))).next();
     let unlisted = kind.map(|kind| format!("{} could not be listed in every namespace", kind.qualified()));
     unlisted.or_else(|| inventory.peer_gap())

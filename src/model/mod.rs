@@ -3,6 +3,7 @@
 pub mod address_use;
 pub mod adoption;
 pub mod backends;
+pub mod blind_spots;
 mod claim_records;
 mod clock;
 mod demand;

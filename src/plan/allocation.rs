@@ -5,14 +5,14 @@ use std::net::IpAddr;
 use std::rc::Rc;
 
 use super::ownership::Anchor;
-use crate::advice::{Hint, Note};
-use crate::inventory::{Assignment, CLUSTER_LABEL, Coverage, Fleet, Pool};
+use crate::advice::{Hint, Note, Result};
+use crate::inventory::{Assignment, CLUSTER_LABEL, Coverage, Fleet, Inventory, Pool};
 use crate::model::adoption::Adoption;
 use crate::model::moves::{attach_command, stays_on_source};
 use crate::net::AddressSet;
 use crate::object::marks::{self, Purpose};
-use crate::object::{Key, Owner};
-use crate::providers::{self, Controller, Ipam, Order};
+use crate::object::{Draft, Key, Object, Owner};
+use crate::providers::{self, Controller, Ipam, Order, claims};
 
 /// Allocated addresses, by the claim that records each.
 pub type Assignments = BTreeMap<Key, Assignment>;
@@ -84,8 +84,8 @@ impl Allocation {
 
     /// What makes a record without an owner move, once its controller has adopted it.
     pub fn anchor(&self) -> Option<Anchor> {
-        let purpose = self.annotations.get(marks::PURPOSE)?.parse().ok()?;
-        let is_lasting = matches!(purpose, Purpose::Reservation | Purpose::Endpoint | Purpose::Static);
+        let is_lasting =
+            matches!(self.purpose()?, Purpose::Reservation | Purpose::Endpoint | Purpose::Static);
         (is_lasting && self.owner.is_none() && self.ipam().is_some())
             .then(|| Anchor::alone(&self.pool, self.cluster.as_deref()))
     }
@@ -117,6 +117,69 @@ impl Allocation {
             labels: self.labels.clone(),
             annotations: self.annotations.clone(),
         }
+    }
+
+    pub fn purpose(&self) -> Option<Purpose> {
+        self.annotations.get(marks::PURPOSE)?.parse().ok()
+    }
+
+    /// The objects that stand for it in manifests, where no controller answers. Only the claim may be
+    /// in them already.
+    pub fn manifests(&self, inventory: &Inventory, assignment: Option<&Assignment>) -> Result<Vec<Draft>> {
+        let order = self.final_order(&inventory.coverage);
+        let existing = inventory.claims.get(&self.claim).map(|claim| &claim.object);
+        let mut drafts = match self.ipam().zip(assignment) {
+            _ if self.purpose() == Some(Purpose::Handover) => Vec::new(),
+            Some((ipam, assignment)) if self.is_exposed => {
+                let record = ipam.record(&order, assignment);
+                let mut claim = self.claim_draft(&order, existing)?;
+                ipam.amend(&mut claim.document, &self.pool, assignment);
+                // A new manifest has no status.
+                if existing.is_some() {
+                    ipam.answer(&mut claim.document, &record.key);
+                }
+                vec![record, claim]
+            }
+            Some((ipam, assignment)) => ipam.request(&order, assignment),
+            None if self.is_exposed && existing.is_some() => Vec::new(),
+            None => vec![claims::claim_draft(&order)],
+        };
+        drafts.retain(|draft| {
+            let is_kept_claim = !self.is_exposed && inventory.claims.get(&draft.key).is_some();
+            !is_kept_claim && inventory.records.get(&draft.key).is_none()
+        });
+        Ok(drafts)
+    }
+
+    /// The claim and its IPAddress as they are in a cluster once the address is allocated.
+    /// `existing` is the claim, if it is there before.
+    pub fn live_objects(
+        &self,
+        coverage: &Coverage,
+        assignment: Option<&Assignment>,
+        existing: Option<&Object>,
+    ) -> Result<Vec<Draft>> {
+        let order = self.final_order(coverage);
+        let mut claim = self.claim_draft(&order, existing)?;
+        let Some((ipam, assignment)) = self.ipam().zip(assignment) else { return Ok(vec![claim]) };
+        if existing.is_none() {
+            let mut requests = ipam.request(&order, assignment).into_iter();
+            claim = requests.find(|draft| draft.key == self.claim).unwrap_or(claim);
+        }
+        let record = ipam.record(&order, assignment);
+        ipam.amend(&mut claim.document, &self.pool, assignment);
+        ipam.answer(&mut claim.document, &record.key);
+        if let Some(anchor) = self.anchor().filter(|_| self.controller == Controller::Expected) {
+            anchor.mark(&mut claim.document);
+        }
+        Ok(vec![record, claim])
+    }
+
+    fn claim_draft(&self, order: &Order, existing: Option<&Object>) -> Result<Draft> {
+        Ok(match existing {
+            Some(object) => Draft { key: object.key.clone(), document: object.document()? },
+            None => claims::claim_draft(order),
+        })
     }
 
     /// For objects that need no verifying once they exist, and so get the cluster label at once.

@@ -24,7 +24,7 @@ pub use allocator::{Allocator, Consumer};
 pub use proof::Ground;
 pub use step::{HandOver, Release, Step};
 
-use crate::advice::{Command, Failure, Hint, Note, Result, refusal, unusable, words};
+use crate::advice::{Code, Command, Failure, Hint, Note, Result, Risk, refusal, unusable, words};
 use crate::inventory::{Check, Files};
 use crate::object::{Draft, Key, json};
 
@@ -44,6 +44,8 @@ pub struct Job {
     pub impacts: Vec<(Impact, usize)>,
     /// The addresses that earlier runs have allocated for it.
     pub held: Assignments,
+    /// The groups whose machines it replaces.
+    pub rollouts: Vec<StartedRollout>,
     /// What `--wait` waits for.
     pub follow: Vec<Check>,
     /// Why that cannot happen, however long it waits.
@@ -54,6 +56,15 @@ pub struct Job {
     pub undo: Option<Vec<Command>>,
     /// Set for a member of a selection that cannot be changed, which does not stop the others.
     pub refusal: Option<Failure>,
+}
+
+/// A MachineDeployment or control plane that a job makes replace its machines.
+pub struct StartedRollout {
+    pub group: Key,
+    /// How messages name the group, which a ClusterClass may have yet to make.
+    pub name: String,
+    /// The group and its template as Cluster API will write them from a changed topology.
+    pub generated: Vec<Draft>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -87,6 +98,16 @@ impl Job {
 
     pub fn suggest(&mut self, text: impl Into<String>, command: Command) {
         self.warn(Hint::run(text, command));
+    }
+
+    /// Blocks the job until `--allow` names the code, also if the job has no steps. So a job that finds
+    /// everything already done must not raise one.
+    pub fn risk(&mut self, code: Code, problem: impl Into<String>, cure: impl Into<Hint>) {
+        self.notes.push(Note::risk(code, problem, cure));
+    }
+
+    pub fn risks(&self) -> impl Iterator<Item = &Risk> {
+        self.notes.iter().filter_map(|note| if let Note::Risk(risk) = note { Some(risk) } else { None })
     }
 
     pub fn estimate(&mut self, text: impl Into<Hint>) {

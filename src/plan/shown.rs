@@ -24,7 +24,10 @@ impl Job {
             let subject = others.next().map_or("the order of the steps", |(subject, _)| subject);
             return Err(Failure::overtaken(format!("{subject} has changed, so nothing was written")));
         }
-        match self.notes.iter().find(|note| !matches!(note, Note::Estimate(_)) && !shown.notes.contains(note))
+        match self
+            .notes
+            .iter()
+            .find(|note| matches!(note, Note::Effect(_) | Note::Warning(_)) && !shown.notes.contains(note))
         {
             Some(Note::Effect(text) | Note::Warning(text)) => {
                 Err(Failure::overtaken("something else would follow from the change, so nothing was written")

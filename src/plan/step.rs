@@ -87,6 +87,14 @@ impl Step {
         }
     }
 
+    pub fn allocations(&self) -> &[Allocation] {
+        match self {
+            Self::Allocate(allocations) => allocations,
+            Self::HandOver(handover) => std::slice::from_ref(&handover.target),
+            _ => &[],
+        }
+    }
+
     /// Whether it changes the cluster even with `-f`.
     pub fn is_live(&self) -> bool {
         matches!(self, Self::Allocate(_) | Self::Release(_) | Self::Edit(Edit { is_live: true, .. }))

@@ -4,6 +4,7 @@ pub mod audit;
 pub mod backends;
 pub mod description;
 pub mod findings;
+pub mod forecast;
 pub mod pipelines;
 pub mod ports;
 pub mod preview;

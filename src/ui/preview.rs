@@ -19,7 +19,13 @@ const CONTEXT_LINES: usize = 2;
 const SCREEN_LINES: usize = 22;
 
 /// `place` completes "Changes …". A long preview gives its summary, which is to come last.
-pub fn show(ui: &Ui, jobs: &[&Job], place: &str, in_full: bool) -> Result<Option<String>> {
+pub fn show(
+    ui: &Ui,
+    jobs: &[&Job],
+    estimates: &[String],
+    place: &str,
+    in_full: bool,
+) -> Result<Option<String>> {
     let mut text = format!("{}\n", styled(BOLD, format!("Changes {place}:")));
     for (position, job) in jobs.iter().enumerate() {
         let (steps, assignments) = job.expected_steps()?;
@@ -39,7 +45,9 @@ pub fn show(ui: &Ui, jobs: &[&Job], place: &str, in_full: bool) -> Result<Option
     if !in_full && jobs.len() > FULL_JOBS {
         text += &format!("{}\n", styled(DIM, "(-o wide shows every diff.)"));
     }
-    text += &(notes(ui, jobs) + "\n");
+    text += &notes(ui, jobs);
+    text.extend(estimates.iter().map(|estimate| ui.paragraph("", DIM, estimate)));
+    text.push('\n');
     ui.show(&text);
     let summary = (text.lines().count() > SCREEN_LINES).then(|| summary::of(jobs, place)).transpose()?;
     Ok(summary.map(|summary| ui.paragraph("In all: ", BOLD, summary)))
@@ -57,14 +65,16 @@ fn notes(ui: &Ui, jobs: &[&Job]) -> String {
         }
     }
     notes.sort_by_key(|(note, _)| matches!(note, Note::Warning(_)));
-    let lines = notes.into_iter().map(|(note, names)| {
+    let lines = notes.into_iter().filter_map(|(note, names)| {
         let about =
             if names.len() == jobs.len() { String::new() } else { format!("{}: ", words::some_of(names, 2)) };
         let (label, style, hint) = match note {
             Note::Effect(hint) | Note::Estimate(hint) => ("", DIM, hint),
             Note::Warning(hint) => ("Warning: ", YELLOW, hint),
+            // Risks come last, with those that the guard has found.
+            Note::Risk(_) => return None,
         };
-        ui.paragraph(label, style, Hint { text: about + &hint.text, command: hint.command.clone() })
+        Some(ui.paragraph(label, style, Hint { text: about + &hint.text, command: hint.command.clone() }))
     });
     let lines: String = lines.collect();
     if lines.is_empty() { lines } else { format!("\n{lines}") }

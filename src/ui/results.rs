@@ -7,6 +7,7 @@ use strum::VariantArray;
 use super::{DIM, GREEN, Ui, plain, styled};
 use crate::advice::{Failure, FailureKind, words};
 use crate::apply::{Outcome, Run};
+use crate::guard::Forecast;
 use crate::inventory::Host;
 use crate::object::Key;
 use crate::plan::Step;
@@ -16,6 +17,10 @@ use crate::plan::Step;
 pub struct Report<'a> {
     dry_run: bool,
     changes: Vec<JobResult<'a>>,
+    /// The outages and losses that the changes would cause, whether or not they were allowed.
+    risks: Vec<Value>,
+    /// What else `check` will report after the changes, and did not before.
+    findings: Vec<Value>,
 }
 
 #[derive(Serialize)]
@@ -40,8 +45,14 @@ struct JobResult<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(ui: &Ui, runs: &'a [Run], dry_run: bool) -> Self {
-        Self { dry_run, changes: runs.iter().map(|run| JobResult::new(ui, run, dry_run)).collect() }
+    pub fn new(ui: &Ui, runs: &'a [Run], forecast: &Forecast, dry_run: bool) -> Self {
+        let invocation = ui.invocation.borrow();
+        Self {
+            dry_run,
+            changes: runs.iter().map(|run| JobResult::new(ui, run, dry_run)).collect(),
+            risks: forecast.risks.iter().map(|risk| risk.finding.to_json(&invocation)).collect(),
+            findings: forecast.findings.iter().map(|finding| finding.to_json(&invocation)).collect(),
+        }
     }
 
     /// With the files that were rewritten.
@@ -78,7 +89,7 @@ impl<'a> Report<'a> {
         if lines.is_empty() { lines } else { format!("To restore the previous setting:\n{lines}") }
     }
 
-    fn explain_failures(&self, ui: &Ui) {
+    pub fn explain_failures(&self, ui: &Ui) {
         let mut hints = Vec::new();
         for change in self.changes.iter().filter(|it| it.outcome == Outcome::Failed || !it.done.is_empty()) {
             let Some(failure) = change.failure else { continue };

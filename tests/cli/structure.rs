@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 /// What each module may import. It may also use whatever those may.
-const IMPORTS: [(&str, &[&str]); 16] = [
+const IMPORTS: [(&str, &[&str]); 17] = [
     ("net", &[]),
     ("object", &[]),
     ("text", &[]),
@@ -19,8 +19,9 @@ const IMPORTS: [(&str, &[&str]); 16] = [
     ("model", &["providers"]),
     ("diagnose", &["model"]),
     ("plan", &["model"]),
+    ("guard", &["plan", "diagnose"]),
     ("apply", &["plan", "load"]),
-    ("ui", &["apply", "diagnose"]),
+    ("ui", &["apply", "guard"]),
     ("cli", &["ui", "sheet"]),
 ];
 
@@ -87,7 +88,7 @@ fn modules_import_only_what_the_table_allows() {
 
 #[test]
 fn the_middle_does_no_io_and_reads_no_clock() {
-    let middle = ["inventory", "providers", "model", "diagnose", "plan"];
+    let middle = ["inventory", "providers", "model", "diagnose", "plan", "guard"];
     let effects =
         ["async ", "tokio", "std::fs", "std::io", "std::env", "std::process", "::now()", "fastrand"];
     forbid(&effects, |module| middle.contains(&module));

@@ -57,11 +57,11 @@ struct SetEndpoint<'a> {
 impl WriteCommand for SetEndpoint<'_> {
     fn flags(&self) -> Flags<'_> {
         let without_controller = self.args.recording.without_controller;
-        Flags { writing: &self.args.writing, waits: false, without_controller }
+        Flags { writing: &self.args.writing, waits: false, without_controller, allowed: &[] }
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        let mut needs = Need::Holdings.for_addresses(
+        let mut needs = Need::Ledger.for_addresses(
             self.request.pool.as_slice(),
             &[KindGroup::Deployments, KindGroup::ResourceGroups],
         );

@@ -7,6 +7,7 @@ use crate::advice::{Result, quoted};
 use crate::apply::Run;
 use crate::cli::session::Session;
 use crate::cli::write::{Flags, WriteCommand};
+use crate::guard::Forecast;
 use crate::inventory::{Cluster, Host, Inventory, Ledger};
 use crate::load::Need;
 use crate::object::Key;
@@ -36,20 +37,26 @@ impl Reserve<'_> {
 impl WriteCommand for Reserve<'_> {
     fn flags(&self) -> Flags<'_> {
         let without_controller = self.args.recording.without_controller;
-        Flags { writing: &self.args.writing, waits: false, without_controller }
+        Flags { writing: &self.args.writing, waits: false, without_controller, allowed: &[] }
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        Need::Holdings.for_addresses(self.request.pool.as_slice(), &[])
+        Need::Ledger.for_addresses(self.request.pool.as_slice(), &[])
     }
 
     fn plan(&self, _: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
         Ok(vec![self.reserved(inventory)?.job])
     }
 
-    fn report(&self, session: &Session, inventory: &Inventory, runs: &[Run]) -> Result<()> {
+    fn report(
+        &self,
+        session: &Session,
+        inventory: &Inventory,
+        runs: &[Run],
+        forecast: &Forecast,
+    ) -> Result<()> {
         let (ui, is_dry_run) = (session.ui, self.args.writing.is_dry_run());
-        let report = Report::new(ui, runs, is_dry_run);
+        let report = Report::new(ui, runs, forecast, is_dry_run);
         ui.show(&report.lines());
         report.explain(ui);
         let Reserved { address, port, .. } = self.reserved(inventory)?;

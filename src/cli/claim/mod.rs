@@ -258,13 +258,11 @@ struct Claims<'a> {
 impl WriteCommand for Claims<'_> {
     fn flags(&self) -> Flags<'_> {
         let without_controller = self.args.recording.without_controller;
-        Flags { writing: &self.args.writing, waits: self.args.wait, without_controller }
+        Flags { writing: &self.args.writing, waits: self.args.wait, without_controller, allowed: &[] }
     }
 
     fn needs(&self) -> Vec<Need<'_>> {
-        // A sheet may name machines of any namespace.
-        let ledger = if self.args.from_csv.is_some() { Need::Ledger } else { Need::Holdings };
-        ledger.for_addresses(&self.pools, &KIND_GROUPS)
+        Need::Ledger.for_addresses(&self.pools, &KIND_GROUPS)
     }
 
     fn plan(&self, _: &Session, inventory: &Inventory) -> Result<Vec<Job>> {

@@ -44,7 +44,12 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 
 impl WriteCommand for Args {
     fn flags(&self) -> Flags<'_> {
-        Flags { writing: &self.common.writing, waits: self.common.wait, without_controller: false }
+        Flags {
+            writing: &self.common.writing,
+            waits: self.common.wait,
+            without_controller: false,
+            allowed: &[],
+        }
     }
 
     fn needs(&self) -> Vec<Need<'_>> {

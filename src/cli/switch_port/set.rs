@@ -201,7 +201,12 @@ struct SetPorts<'a> {
 
 impl WriteCommand for SetPorts<'_> {
     fn flags(&self) -> Flags<'_> {
-        Flags { writing: &self.common.writing, waits: self.common.wait, without_controller: false }
+        Flags {
+            writing: &self.common.writing,
+            waits: self.common.wait,
+            without_controller: false,
+            allowed: &[],
+        }
     }
 
     fn needs(&self) -> Vec<Need<'_>> {

@@ -115,7 +115,9 @@ fn finding<'a>(audit: &Audit<'a>, address: IpAddr, holders: &[Holder<'a>]) -> Op
     let rest = if rest > 0 { format!(", and has {rest} more holders") } else { String::new() };
     let finding = Finding::of_holding(Code::DuplicateAddress, subject, format!("{address} is {shown}{rest}"));
     let show = Command::new("addresses").target(address);
+    let users = involved.iter().filter(|(_, holding)| holding.source != Source::Reservation);
     let finding = finding
+        .affecting(users.map(|(_, holding)| holding.holder))
         .severity(severity)
         .context(involved.iter().find_map(|(_, holding)| holding.context()))
         .address(address)

@@ -51,25 +51,41 @@ struct Audit<'a> {
 /// Every finding of `check`, the gravest first.
 pub fn findings<'a>(ledger: &'a Ledger<'a>, scope: &'a Scope, clock: &'a Clock) -> Vec<Finding> {
     let audit = Audit::new(ledger, scope, clock);
-    let inventory = audit.inventory;
-    let mut found = duplicates::findings(&audit);
-    found.extend(protection(&audit));
-    found.extend(pools::findings(&audit));
-    found.extend(peers::findings(&audit));
-    found.extend(balancers::findings(&audit));
-    found.extend(guests::findings(&audit, &found));
+    finish(&audit, all_rules(&audit))
+}
+
+/// The same, with those that `check` withholds for a paused Cluster: a change takes effect once the pause ends.
+pub fn findings_despite_pauses<'a>(
+    ledger: &'a Ledger<'a>,
+    scope: &'a Scope,
+    clock: &'a Clock,
+) -> Vec<Finding> {
+    let audit = Audit::new(ledger, scope, clock);
+    let found = all_rules(&audit);
+    let withheld = Vec::from_iter(found.iter().filter(|it| paused::pausing(&audit, it).is_some()).cloned());
+    [finish(&audit, found), withheld].concat()
+}
+
+fn all_rules<'a>(audit: &Audit<'a>) -> Vec<Finding> {
+    let Audit { ledger, inventory, scope, .. } = *audit;
+    let mut found = duplicates::findings(audit);
+    found.extend(protection(audit));
+    found.extend(pools::findings(audit));
+    found.extend(peers::findings(audit));
+    found.extend(balancers::findings(audit));
+    found.extend(guests::findings(audit, &found));
     let demands = demand(ledger);
-    found.extend(headroom::findings(&audit, &demands));
-    found.extend(templates::findings(&audit));
-    found.extend(routing::findings(&audit));
-    found.extend(pool_users::findings(&audit, &demands, &found));
-    found.extend(gateways::findings(&audit));
-    found.extend(reach::findings(&audit));
-    found.extend(vips::findings(&audit));
-    add_waits(&audit, &mut found);
+    found.extend(headroom::findings(audit, &demands));
+    found.extend(templates::findings(audit));
+    found.extend(routing::findings(audit));
+    found.extend(pool_users::findings(audit, &demands, &found));
+    found.extend(gateways::findings(audit));
+    found.extend(reach::findings(audit));
+    found.extend(vips::findings(audit));
+    add_waits(audit, &mut found);
     found.extend(super::endpoints::findings(inventory, scope));
     found.extend(super::ports::findings(inventory, scope));
-    finish(&audit, found)
+    found
 }
 
 /// Those of `check --move`.

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Audit;
 use crate::advice::words;
 use crate::diagnose::{Code, Finding, Severity};
+use crate::inventory::Cluster;
 use crate::model::moves::pausing_cluster;
 
 const FROM_ABSENCE: [Code; 10] = [
@@ -21,14 +22,19 @@ const FROM_ABSENCE: [Code; 10] = [
     Code::EndpointMissing,
 ];
 
+/// The paused Cluster for whose sake a finding is withheld.
+pub(super) fn pausing<'a>(audit: &Audit<'a>, finding: &Finding) -> Option<&'a Cluster> {
+    if !FROM_ABSENCE.contains(&finding.code) {
+        return None;
+    }
+    pausing_cluster(audit.inventory, &finding.object.namespace, finding.cluster.as_deref())
+}
+
 /// Puts one note for each paused Cluster in the place of such findings.
 pub(super) fn withhold(audit: &Audit, found: &mut Vec<Finding>) {
     let mut withheld: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
     found.retain(|finding| {
-        let cluster = FROM_ABSENCE
-            .contains(&finding.code)
-            .then(|| pausing_cluster(audit.inventory, &finding.object.namespace, finding.cluster.as_deref()))
-            .flatten();
+        let cluster = pausing(audit, finding);
         cluster.map(|it| withheld.entry(&it.object.key).or_default().insert(finding.code)).is_none()
     });
     found.extend(withheld.into_iter().map(|(key, codes)| {

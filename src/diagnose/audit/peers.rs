@@ -38,7 +38,8 @@ fn overlap(audit: &Audit, pool: &Pool, peer: &Peer, other: &Pool) -> Option<Find
     }
     let (context, ranges) = (&peer.context, words::some_of(shared.ranges(), 3));
     let message = format!("{key}, and {} in context {context}, can both hand out {ranges}", other.key());
-    let finding = Finding::new(Code::PoolOverlap, key, message).pool(key).context(Some(context));
+    let finding =
+        Finding::new(Code::PoolOverlap, key, message).pool(key).affecting([key]).context(Some(context));
     Some(match pool.scope() {
         None if is_copy => {
             finding.warning().hint("A move copies a global pool. Draw on only one copy, and pause the other.")

@@ -62,7 +62,7 @@ fn overlap(pool: &Pool, other: &Pool) -> Finding {
     let hint = format!(
         "Take the range out of one. If their networks are separate, annotate the {whose} {NETWORK}=NAME."
     );
-    finding(Code::PoolOverlap, pool, message).hint(hint)
+    finding(Code::PoolOverlap, pool, message).affecting([pool.key(), other.key()]).hint(hint)
 }
 
 fn invalid(pool: &Pool) -> Option<Finding> {

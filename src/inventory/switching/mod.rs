@@ -20,7 +20,7 @@ pub use wiring::{Wiring, WiringSource};
 
 use super::Table;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Switching {
     pub hosts: Table<BareMetalHost>,
     pub hardware: Table<Hardware>,

@@ -75,5 +75,9 @@ fn applied(objects: &[Value], jobs: &[Job]) -> Vec<Value> {
 
 pub fn notes(jobs: &[Job]) -> String {
     let notes = jobs.iter().flat_map(|job| &job.notes);
-    sentences(notes.map(|(Note::Effect(hint) | Note::Estimate(hint) | Note::Warning(hint))| hint))
+    let hints = notes.map(|note| match note {
+        Note::Effect(hint) | Note::Estimate(hint) | Note::Warning(hint) => hint.clone(),
+        Note::Risk(risk) => format!("{} [{}]", risk.problem, risk.code).into(),
+    });
+    sentences(&Vec::from_iter(hints))
 }

@@ -1,25 +1,34 @@
-//! The way of every write: load, plan, dry run, preview, ask, load and plan again, apply, wait, report.
+//! The way of every write: load, plan, dry run, judge the result, preview, ask, load and plan again, apply,
+//! wait, report.
+
+mod review;
+mod risks;
 
 use std::collections::HashMap;
 
+use self::review::Review;
+use self::risks::{Consent, is_due};
 use super::flags::{DryRun, Writing};
 use super::session::Session;
-use crate::advice::{Exit, Failure, Note, Result, refusal, unusable, words};
+use crate::advice::{Code, Exit, Failure, Note, Result, unusable, words};
 use crate::apply::{self, Observer, Run, Runner};
-use crate::inventory::Inventory;
+use crate::guard::Forecast;
+use crate::inventory::{Inventory, Ledger};
 use crate::load::{Access, Need};
 use crate::manifest;
 use crate::object::Key;
-use crate::plan::{self, Job, Step};
+use crate::plan::{self, Job};
 use crate::store::timeouts::Timeouts;
 use crate::ui::results::Report;
-use crate::ui::{Format, Ui, plain, preview, prompt};
+use crate::ui::{Format, Ui, plain};
 
 /// The flags that the pipeline acts on.
 pub struct Flags<'a> {
     pub writing: &'a Writing,
     pub waits: bool,
     pub without_controller: bool,
+    /// The risks that another flag of the command accepts, as `--allow` would.
+    pub allowed: &'a [Code],
 }
 
 pub trait WriteCommand {
@@ -35,8 +44,8 @@ pub trait WriteCommand {
         Ok(())
     }
 
-    fn report(&self, session: &Session, _: &Inventory, runs: &[Run]) -> Result<()> {
-        report(session, runs, self.flags().writing)
+    fn report(&self, session: &Session, _: &Inventory, runs: &[Run], forecast: &Forecast) -> Result<()> {
+        report(session, runs, forecast, self.flags().writing)
     }
 }
 
@@ -54,7 +63,7 @@ pub async fn run_on(
     inventory: &Inventory,
     command: &impl WriteCommand,
 ) -> Result<Exit> {
-    let Flags { writing, waits, without_controller } = command.flags();
+    let Flags { writing, waits, without_controller, allowed } = command.flags();
     let jobs = command.plan(session, inventory)?;
     plan::check_unambiguous(&jobs, &inventory.files)?;
     command.review(session, inventory, &jobs)?;
@@ -84,13 +93,27 @@ pub async fn run_on(
         }
     }
     check_whole(session, &runs)?;
-    if runs.iter().any(Run::has_work) {
-        show_and_ask(session, inventory, &runs, writing)?;
+    let mut forecast = Forecast::default();
+    if runs.iter().any(is_due) {
+        let ledger = Ledger::new(inventory);
+        forecast = risks::forecast(session, &ledger, &runs)?;
+        let mut consent = Consent::new([&writing.allow, allowed].concat());
+        let review = Review { session, ledger: &ledger, writing };
+        let answer = review.show_and_ask(&mut runs, &mut forecast, &mut consent);
+        let is_blocked = forecast.risks.iter().any(|risk| !consent.covers(risk));
+        if is_blocked && (answer.is_err() || session.manifests.is_some() || !runs.iter().any(is_due)) {
+            return refuse(session, &mut runs, &forecast, writing, answer);
+        }
+        answer?;
         // A question may stay open for minutes, in which anything can change.
         if ui.has_asked() && session.api.is_some() && !writing.is_dry_run() {
             let since = |failure: Failure| failure.about("since the preview");
-            let jobs = load(session, command).await.and_then(|inventory| command.plan(session, &inventory));
-            renew(&mut runs, jobs.map_err(since)?, since);
+            let current = load(session, command).await.map_err(since)?;
+            renew(&mut runs, command.plan(session, &current).map_err(since)?, since);
+            let ledger = Ledger::new(&current);
+            let mut renewed = risks::forecast(session, &ledger, &runs)?;
+            risks::leave_out(session, &ledger, &mut runs, &mut renewed, |risk| consent.covers(risk))?;
+            forecast.risks.extend(renewed.risks.into_iter().filter(|risk| !consent.covers(risk)));
             ui.end();
             check_whole(session, &runs)?;
         }
@@ -105,8 +128,29 @@ pub async fn run_on(
         session.interrupt.defer(false);
         ui.end();
     }
-    command.report(session, inventory, &runs)?;
+    command.report(session, inventory, &runs, &forecast)?;
     Ok(apply::exit(&runs))
+}
+
+/// Ends a command that writes nothing because of its risks. `answer` is how the question went, if there was one.
+fn refuse(
+    session: &Session,
+    runs: &mut [Run],
+    forecast: &Forecast,
+    writing: &Writing,
+    answer: Result<()>,
+) -> Result<Exit> {
+    let ui = session.ui;
+    Report::new(ui, runs, forecast, writing.is_dry_run()).explain_failures(ui);
+    for run in runs.iter_mut().filter(|run| is_due(run)) {
+        run.failure = Some(Failure::refused("nothing was written, because a change has a risk"));
+    }
+    ui.structured(writing.output, &Report::new(ui, runs, forecast, writing.is_dry_run()));
+    answer?;
+    if runs.len() > 1 {
+        ui.say("Nothing was written.");
+    }
+    Ok(Exit::Refused)
 }
 
 /// A filter's output is all or nothing.
@@ -132,37 +176,9 @@ fn renew(runs: &mut [Run], jobs: Vec<Job>, since: impl Fn(Failure) -> Failure) {
     }
 }
 
-fn show_and_ask(session: &Session, inventory: &Inventory, runs: &[Run], writing: &Writing) -> Result<()> {
+fn report(session: &Session, runs: &[Run], forecast: &Forecast, writing: &Writing) -> Result<()> {
     let ui = session.ui;
-    let jobs: Vec<_> = runs.iter().filter(|run| run.has_work()).map(|run| &run.job).collect();
-    let records =
-        jobs.iter().flat_map(|job| &job.steps).any(|it| it.is_live() || matches!(it, Step::HandOver(_)));
-    let place = match (&session.api, &session.manifests) {
-        (Some(api), None) => format!("in context {}", api.context),
-        (Some(api), Some(_)) if records => format!("to the files, with records in context {}", api.context),
-        _ => "to the files".to_owned(),
-    };
-    let summary = preview::show(ui, &jobs, &place, writing.output == Some(Format::Wide))?;
-    session.warn_of_blind_spots(inventory);
-    let left_out = runs.iter().filter(|run| run.failure.is_some()).map(|run| &run.job.name);
-    if left_out.clone().next().is_some() {
-        ui.warn(format!("Left out, for reasons given at the end: {}", words::some_of(left_out, 3)));
-    }
-    if session.api.is_none() && records {
-        ui.warn("Nothing is reserved yet: the new records count only once they are applied, and nothing checks them then.");
-    }
-    summary.iter().for_each(|summary| ui.show(summary));
-    let writes_live = session.api.is_some() && (session.manifests.is_none() || records);
-    match (writes_live && !writing.yes && !writing.is_dry_run(), ui.can_prompt()) {
-        (false, _) => Ok(()),
-        (true, true) => ui.confirm("Apply these changes?")?.then_some(()).ok_or_else(prompt::declined),
-        (true, false) => Err(refusal!("there is no terminal to ask on, so nothing was written")
-            .hint("pass -y (--yes) to apply these changes")),
-    }
-}
-
-fn report(session: &Session, runs: &[Run], writing: &Writing) -> Result<()> {
-    let (ui, report) = (session.ui, Report::new(session.ui, runs, writing.is_dry_run()));
+    let report = Report::new(ui, runs, forecast, writing.is_dry_run());
     match &session.manifests {
         Some(_) if apply::exit(runs) != Exit::Done => {
             report.explain_withheld(

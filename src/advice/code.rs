@@ -1,0 +1,203 @@
+//! The codes of findings and risks, and the one table that says which of them block a write.
+
+use serde::Serialize;
+use strum::{Display, EnumMessage, VariantArray};
+
+/// The names are a contract. docs/findings.md lists them.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Display, VariantArray, EnumMessage,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Code {
+    NicUnaddressed,
+    PoolMissing,
+    PoolExhausted,
+    PoolInvalid,
+    PoolPaused,
+    ClusterPaused,
+    MachinePaused,
+    ClusterMissing,
+    ProviderMissing,
+    ProviderTooOld,
+    ProviderSilent,
+    ClaimPending,
+    StaleError,
+    AddressMissing,
+    AddressUnusable,
+    ClaimStranded,
+    CauseUnknown,
+    EndpointMissing,
+    MalformedObject,
+    NotProvisioned,
+    GuestSilent,
+    NoHost,
+    HostBlocked,
+    DataError,
+    ClaimStale,
+    PinConflict,
+    PinIgnored,
+    ClaimNotAdopted,
+    ZoneUnknown,
+    NetworkInvalid,
+    NoDefaultRoute,
+    RequestConflict,
+    NamePrefixShared,
+
+    DuplicateAddress,
+    ConflictingDefinition,
+    UnknownField,
+    UnrecordedAddress,
+    AddressDrift,
+    AddressNotApplied,
+    AddressReused,
+    ClaimMissing,
+    PinUnmatched,
+    PinFollowsIndex,
+    PoolOverlap,
+    PoolNameShared,
+    PoolEditReverted,
+    PoolOfAnotherCluster,
+    SecondAddress,
+    OutOfRange,
+    LeakedAddress,
+    AddressMoved,
+    OwnerlessInUse,
+    StuckDeleting,
+    NoHeadroom,
+    TemplateUnaddressed,
+    TemplateStaticAddress,
+    MoveUnsafe,
+    CidrOverlap,
+    GatewayOutsideSubnet,
+    NoRouteToEndpoint,
+    MultipleDefaultRoutes,
+    DuplicateEndpoint,
+    EndpointMismatch,
+    EndpointOnMachine,
+    EndpointOutsideSubnet,
+    EndpointPlaceholder,
+    EndpointWillBeDeleted,
+    VlanMismatch,
+    VlanOutsideLimit,
+    PortLeftAttached,
+    PortShared,
+    PortSettingIgnored,
+
+    // These belong to a change and not to a state, so `check` never reports them.
+    AddressUnverified,
+    AddressLeased,
+    AddressNotReserved,
+    PrefixMismatch,
+    ReservationLost,
+    SettingLost,
+    EndpointUnreachable,
+    TrafficCut,
+    TenantBoundary,
+    LimitUnverified,
+}
+
+/// What it means for a write that it would cause a finding, or make one worse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Consequence {
+    /// The write is refused, and no flag accepts it.
+    Forbidden,
+    /// The finding predicts an outage or a loss, so the write needs `--allow CODE`.
+    Risk,
+    /// The result can be sound, so the preview only shows the finding.
+    Shown,
+    /// The finding only says that a controller has yet to act on the change.
+    Passing,
+}
+
+impl Code {
+    pub fn consequence(self) -> Consequence {
+        match self {
+            Self::DuplicateAddress => Consequence::Forbidden,
+            Self::NicUnaddressed
+            | Self::PoolMissing
+            | Self::PoolExhausted
+            | Self::PoolInvalid
+            | Self::ProviderMissing
+            | Self::AddressMissing
+            | Self::AddressUnusable
+            | Self::EndpointMissing
+            | Self::MalformedObject
+            | Self::NoHost
+            | Self::HostBlocked
+            | Self::DataError
+            | Self::ClaimStale
+            | Self::PinConflict
+            | Self::ZoneUnknown
+            | Self::NetworkInvalid
+            | Self::NoDefaultRoute
+            | Self::RequestConflict
+            | Self::NamePrefixShared
+            | Self::UnrecordedAddress
+            | Self::AddressDrift
+            | Self::ClaimMissing
+            | Self::PoolOverlap
+            | Self::PoolNameShared
+            | Self::NoHeadroom
+            | Self::TemplateUnaddressed
+            | Self::TemplateStaticAddress
+            | Self::CidrOverlap
+            | Self::GatewayOutsideSubnet
+            | Self::NoRouteToEndpoint
+            | Self::MultipleDefaultRoutes
+            | Self::DuplicateEndpoint
+            | Self::EndpointMismatch
+            | Self::EndpointOnMachine
+            | Self::EndpointOutsideSubnet
+            | Self::EndpointPlaceholder
+            | Self::EndpointWillBeDeleted
+            | Self::VlanMismatch
+            | Self::PortShared
+            | Self::AddressUnverified
+            | Self::AddressLeased
+            | Self::AddressNotReserved
+            | Self::PrefixMismatch
+            | Self::ReservationLost
+            | Self::SettingLost
+            | Self::EndpointUnreachable
+            | Self::TrafficCut
+            | Self::TenantBoundary
+            | Self::LimitUnverified => Consequence::Risk,
+            Self::PoolPaused
+            | Self::ClusterPaused
+            | Self::MachinePaused
+            | Self::ClusterMissing
+            | Self::ProviderTooOld
+            | Self::StaleError
+            | Self::ClaimStranded
+            | Self::CauseUnknown
+            | Self::PinIgnored
+            | Self::ClaimNotAdopted
+            | Self::ConflictingDefinition
+            | Self::UnknownField
+            | Self::AddressNotApplied
+            | Self::AddressReused
+            | Self::PinUnmatched
+            | Self::PinFollowsIndex
+            | Self::PoolEditReverted
+            | Self::PoolOfAnotherCluster
+            | Self::SecondAddress
+            | Self::OutOfRange
+            | Self::LeakedAddress
+            | Self::AddressMoved
+            | Self::OwnerlessInUse
+            | Self::StuckDeleting
+            | Self::MoveUnsafe
+            | Self::VlanOutsideLimit
+            | Self::PortLeftAttached
+            | Self::PortSettingIgnored => Consequence::Shown,
+            Self::ProviderSilent | Self::ClaimPending | Self::NotProvisioned | Self::GuestSilent => {
+                Consequence::Passing
+            }
+        }
+    }
+
+    pub fn blocks(self) -> bool {
+        matches!(self.consequence(), Consequence::Forbidden | Consequence::Risk)
+    }
+}

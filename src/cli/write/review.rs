@@ -1,0 +1,101 @@
+//! Shows a plan with what follows from it, and gets the user's consent to it and to its risks.
+
+use super::risks::{self, Consent, is_due};
+use crate::advice::{Result, refusal, words};
+use crate::apply::Run;
+use crate::cli::flags::Writing;
+use crate::cli::session::Session;
+use crate::guard::{self, Forecast, Predicted};
+use crate::inventory::Ledger;
+use crate::plan::Step;
+use crate::ui::{self, Format, preview, prompt};
+
+pub struct Review<'a> {
+    pub session: &'a Session<'a>,
+    pub ledger: &'a Ledger<'a>,
+    pub writing: &'a Writing,
+}
+
+impl Review<'_> {
+    /// Afterwards, each run that is still due has been agreed to, with all its risks.
+    pub fn show_and_ask(
+        &self,
+        runs: &mut [Run],
+        forecast: &mut Forecast,
+        consent: &mut Consent,
+    ) -> Result<()> {
+        let Self { session, ledger, writing } = *self;
+        let ui = session.ui;
+        let in_full = writing.output == Some(Format::Wide);
+        let steps = || runs.iter().filter(|run| is_due(run)).flat_map(|run| &run.job.steps);
+        let allocates = steps().any(|step| step.is_live() || matches!(step, Step::HandOver(_)));
+        let has_steps = steps().next().is_some();
+        let writes_live = has_steps && session.api.is_some() && (session.manifests.is_none() || allocates);
+        let may_ask = session.api.is_some() && !writing.yes && !writing.is_dry_run() && ui.can_prompt();
+
+        let summary = if has_steps { self.preview(runs, allocates, forecast)? } else { None };
+        let is_open = |risk: &Predicted| may_ask && risk.can_be_allowed();
+        risks::leave_out(session, ledger, runs, forecast, |risk| consent.covers(risk) || is_open(risk))?;
+        ui::forecast::show_findings(ui, &forecast.findings, in_full);
+        session.warn_of_blind_spots(ledger.inventory());
+        ui::forecast::show_allowed(ui, forecast.risks.iter().filter(|risk| consent.covers(risk)), in_full);
+        if !runs.iter().any(is_due) {
+            return Ok(());
+        }
+        let left_out =
+            Vec::from_iter(runs.iter().filter(|run| run.failure.is_some()).map(|run| &run.job.name));
+        if !left_out.is_empty() {
+            ui.warn(format!("Left out, for reasons given at the end: {}", words::some_of(left_out, 3)));
+        }
+        if session.api.is_none() && allocates {
+            ui.warn("Nothing is reserved yet: the new records count only once they are applied, and nothing checks them then.");
+        }
+        summary.iter().for_each(|summary| ui.show(summary));
+
+        let is_of_due_run = |risk: &Predicted| risk.jobs.iter().any(|it| runs.get(*it).is_some_and(is_due));
+        let open =
+            Vec::from_iter(forecast.risks.iter().filter(|it| !consent.covers(it) && is_of_due_run(it)));
+        if !open.is_empty() {
+            ui::forecast::show_risks(ui, open.iter().copied(), in_full);
+            let codes = guard::codes(open.iter().copied()).replace(',', " and ");
+            if ui.confirm(&format!("Apply these changes, and accept the risk of {codes}?"))? {
+                consent.accept(open);
+                return Ok(());
+            }
+            risks::leave_out(session, ledger, runs, forecast, |risk| consent.covers(risk))?;
+            let rest = runs.iter().filter(|run| is_due(run)).count();
+            if rest == 0 || session.manifests.is_some() {
+                return Err(prompt::declined());
+            }
+            return self.ask(&format!("Apply only the {} without a risk?", words::count(rest, "change")));
+        }
+        if writes_live && !writing.yes && !writing.is_dry_run() {
+            return self.ask("Apply these changes?");
+        }
+        Ok(())
+    }
+
+    /// Gives the summary of a long preview, which is to come last.
+    fn preview(&self, runs: &[Run], allocates: bool, forecast: &Forecast) -> Result<Option<String>> {
+        let session = self.session;
+        let jobs = Vec::from_iter(runs.iter().filter(|run| run.has_work()).map(|run| &run.job));
+        let place = match (&session.api, &session.manifests) {
+            (Some(api), None) => format!("in context {}", api.context),
+            (Some(api), Some(_)) if allocates => {
+                format!("to the files, with records in context {}", api.context)
+            }
+            _ => "to the files".to_owned(),
+        };
+        let in_full = self.writing.output == Some(Format::Wide);
+        preview::show(session.ui, &jobs, &forecast.estimates, &place, in_full)
+    }
+
+    fn ask(&self, question: &str) -> Result<()> {
+        let ui = self.session.ui;
+        if !ui.can_prompt() {
+            return Err(refusal!("there is no terminal to ask on, so nothing was written")
+                .hint("pass -y (--yes) to apply these changes"));
+        }
+        ui.confirm(question)?.then_some(()).ok_or_else(prompt::declined)
+    }
+}

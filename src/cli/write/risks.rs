@@ -1,0 +1,85 @@
+//! Keeps a job from running while it has a risk that nobody has accepted.
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::Instant;
+
+use crate::advice::{Code, Result};
+use crate::apply::Run;
+use crate::cli::session::Session;
+use crate::guard::{self, Forecast, Predicted};
+use crate::inventory::Ledger;
+use crate::object::Key;
+
+/// The risks that the user has accepted.
+pub struct Consent {
+    /// By `--allow`.
+    pub codes: Vec<Code>,
+    /// At the prompt, which accepts only what was shown.
+    answered: HashSet<(Code, Key)>,
+}
+
+impl Consent {
+    pub fn new(codes: Vec<Code>) -> Self {
+        Self { codes, answered: HashSet::new() }
+    }
+
+    pub fn accept<'a>(&mut self, risks: impl IntoIterator<Item = &'a Predicted>) {
+        self.answered.extend(risks.into_iter().map(|risk| (risk.finding.code, risk.finding.object.clone())));
+    }
+
+    pub fn covers(&self, risk: &Predicted) -> bool {
+        let was_answered = self.answered.contains(&(risk.finding.code, risk.finding.object.clone()));
+        risk.is_allowed_by(&self.codes) || was_answered && risk.can_be_allowed()
+    }
+}
+
+/// Whether a run would write something, or tell the user something on which it is risky to act.
+pub fn is_due(run: &Run) -> bool {
+    run.has_work() || run.failure.is_none() && run.job.risks().next().is_some()
+}
+
+/// What the runs that are due will cause.
+pub fn forecast(session: &Session, ledger: &Ledger, runs: &[Run]) -> Result<Forecast> {
+    let started = Instant::now();
+    let due = runs.iter().enumerate().filter(|(_, run)| is_due(run));
+    let jobs = Vec::from_iter(due.map(|(number, run)| (number, &run.job)));
+    let forecast = guard::forecast(ledger, &jobs, session.manifests.is_some());
+    session.trace(format!("judged the result in {} ms", started.elapsed().as_millis()));
+    forecast
+}
+
+/// Fails each run that has a risk which `is_accepted` rejects. The others are then judged without those,
+/// since one job's result may have relied on another's, and the forecast gains what is new about them.
+pub fn leave_out(
+    session: &Session,
+    ledger: &Ledger,
+    runs: &mut [Run],
+    forecast: &mut Forecast,
+    is_accepted: impl Fn(&Predicted) -> bool,
+) -> Result<()> {
+    loop {
+        let mut by_run: BTreeMap<usize, Vec<&Predicted>> = BTreeMap::new();
+        for risk in forecast.risks.iter().filter(|risk| !is_accepted(risk)) {
+            for number in risk.jobs.iter().filter(|number| runs.get(**number).is_some_and(is_due)) {
+                by_run.entry(*number).or_default().push(risk);
+            }
+        }
+        if by_run.is_empty() {
+            return Ok(());
+        }
+        for (number, risks) in by_run {
+            if let Some(run) = runs.get_mut(number) {
+                run.failure = Some(guard::refusal(&risks));
+            }
+        }
+        if !runs.iter().any(is_due) {
+            return Ok(());
+        }
+        let rest = self::forecast(session, ledger, runs)?;
+        let is_of_left_out = |number: &usize| !runs.get(*number).is_some_and(is_due);
+        forecast.risks.retain(|risk| !is_accepted(risk) && risk.jobs.iter().any(is_of_left_out));
+        forecast.risks.extend(rest.risks);
+        forecast.findings = rest.findings;
+        forecast.estimates = rest.estimates;
+    }
+}

@@ -1,0 +1,39 @@
+//! Traces a finding to the jobs that cause it, so that a batch is evaluated once and only those are left out.
+
+use super::Numbered;
+use super::outcome::Outcome;
+use crate::diagnose::Finding;
+use crate::inventory::Ledger;
+use crate::object::Key;
+
+pub(super) struct Blame<'a> {
+    outcome: &'a Outcome,
+    after: &'a Ledger<'a>,
+    everyone: Vec<usize>,
+}
+
+impl<'a> Blame<'a> {
+    pub fn new(outcome: &'a Outcome, after: &'a Ledger<'a>, jobs: &[Numbered]) -> Self {
+        Self { outcome, after, everyone: jobs.iter().map(|(number, _)| *number).collect() }
+    }
+
+    /// Goes by the most exact trace that leads to any job. A finding with no trace counts against all.
+    pub fn jobs_behind(&self, finding: &Finding) -> Vec<usize> {
+        let holdings = finding.address.iter().flat_map(|address| self.after.at(*address));
+        let pools = self.after.inventory().pools_for(&finding.object.namespace);
+        let pools = pools.filter(|pool| Some(pool.object.name()) == finding.pool.as_deref());
+        self.touching(&finding.affected)
+            .or_else(|| self.touching([&finding.object]))
+            .or_else(|| self.touching(holdings.map(|holding| holding.holder)))
+            .or_else(|| self.touching(pools.map(|pool| pool.key())))
+            .unwrap_or_else(|| self.everyone.clone())
+    }
+
+    fn touching<'k>(&self, keys: impl IntoIterator<Item = &'k Key>) -> Option<Vec<usize>> {
+        let touched = keys.into_iter().filter_map(|key| self.outcome.touched.get(key));
+        let mut jobs = Vec::from_iter(touched.flatten().copied());
+        jobs.sort_unstable();
+        jobs.dedup();
+        Some(jobs).filter(|jobs| !jobs.is_empty())
+    }
+}

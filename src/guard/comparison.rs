@@ -1,0 +1,126 @@
+//! Tells which findings after a change are new, or worse than they were before it.
+
+use std::collections::{HashMap, HashSet};
+use std::net::IpAddr;
+
+use crate::advice::Code;
+use crate::diagnose::{Finding, Severity};
+use crate::object::Key;
+
+/// What makes two findings the same problem, whatever their messages say.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Identity {
+    code: Code,
+    subject: Subject,
+    nic: Option<usize>,
+    link: Option<String>,
+    pool: Option<String>,
+    context: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Subject {
+    Object(Key, Option<IpAddr>),
+    /// Which of an address's users a finding is filed under can change with any of them.
+    Address(IpAddr),
+}
+
+/// All that was found of one problem before the change.
+struct Earlier<'f> {
+    count: usize,
+    severity: Severity,
+    affected: HashSet<&'f Key>,
+}
+
+impl Identity {
+    fn of(finding: &Finding) -> Self {
+        let whole =
+            |subject| Self { code: finding.code, subject, nic: None, link: None, pool: None, context: None };
+        match (finding.code, finding.address) {
+            (Code::DuplicateAddress | Code::UnrecordedAddress, Some(address)) => {
+                whole(Subject::Address(address))
+            }
+            // One finding stands for all the addresses in a cluster's CIDR, and names the lowest.
+            (Code::CidrOverlap, Some(_)) => whole(Subject::Object(finding.object.clone(), None)),
+            _ => Self {
+                nic: finding.nic,
+                link: finding.link.clone(),
+                pool: finding.pool.clone(),
+                context: finding.context.clone(),
+                ..whole(Subject::Object(finding.object.clone(), finding.address))
+            },
+        }
+    }
+}
+
+/// Each result's `affected` has only what the change adds, unless `is_exposed` says that the change
+/// exposes more machines to an old problem.
+pub(super) fn new_or_worse(
+    before: &[Finding],
+    after: Vec<Finding>,
+    is_exposed: impl Fn(&Finding) -> bool,
+) -> Vec<Finding> {
+    let mut known: HashMap<Identity, Earlier> = HashMap::new();
+    for finding in before {
+        let first = Earlier { count: 0, severity: finding.severity, affected: HashSet::new() };
+        let earlier = known.entry(Identity::of(finding)).or_insert(first);
+        earlier.count += 1;
+        earlier.severity = earlier.severity.min(finding.severity);
+        earlier.affected.extend(&finding.affected);
+    }
+    let waiting = HashSet::<_>::from_iter(before.iter().filter_map(waiter));
+
+    let mut new = Vec::new();
+    for mut finding in after {
+        match known.get_mut(&Identity::of(&finding)).filter(|earlier| earlier.count > 0) {
+            Some(earlier) => {
+                earlier.count -= 1;
+                if is_exposed(&finding) {
+                    new.push(finding);
+                    continue;
+                }
+                finding.affected.retain(|key| !earlier.affected.contains(key));
+                if finding.severity < earlier.severity || !finding.affected.is_empty() {
+                    new.push(finding);
+                }
+            }
+            // A machine that could not boot before is no worse off for waiting on something else.
+            None if waiter(&finding).is_some_and(|it| waiting.contains(&it)) => {
+                new.push(finding.severity(Severity::Info))
+            }
+            None => new.push(finding),
+        }
+    }
+    new
+}
+
+/// The machine's NIC, or else the claim, that a finding says cannot get an address.
+fn waiter(finding: &Finding) -> Option<(String, String, Option<usize>)> {
+    let is_stuck = matches!(
+        finding.code,
+        Code::NicUnaddressed
+            | Code::PoolMissing
+            | Code::PoolExhausted
+            | Code::PoolInvalid
+            | Code::ProviderMissing
+            | Code::ProviderTooOld
+            | Code::ProviderSilent
+            | Code::StaleError
+            | Code::AddressUnusable
+            | Code::ClaimNotAdopted
+            | Code::PinIgnored
+    );
+    // A finding about a pool itself has no cause for the table of `status`.
+    if !is_stuck || finding.cause.is_empty() {
+        return None;
+    }
+    let name = finding.machine.as_ref().unwrap_or(&finding.object.name);
+    Some((finding.object.namespace.clone(), name.clone(), finding.nic))
+}
+
+/// Keeps the first of the findings that are the same problem.
+pub(super) fn without_repeats(mut findings: Vec<Finding>) -> Vec<Finding> {
+    let mut seen = HashSet::new();
+    findings.retain(|finding| seen.insert((Identity::of(finding), finding.message.clone())));
+    findings
+}

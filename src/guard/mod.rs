@@ -1,0 +1,112 @@
+//! Judges a write by its result: applies the plan to a copy of the inventory, runs the rules of `check` and
+//! `status` on both, and reports what is new or worse. Does no I/O, and has no rule of its own about a state.
+
+mod blame;
+mod comparison;
+mod outcome;
+mod usage;
+
+use std::collections::BTreeSet;
+
+use self::blame::Blame;
+use self::outcome::Outcome;
+use self::usage::Usage;
+use crate::advice::{Code, Consequence, Failure, Result, refusal, words};
+use crate::diagnose::{Finding, Severity, audit};
+use crate::inventory::Ledger;
+use crate::model::Clock;
+use crate::plan::Job;
+
+/// What some jobs will cause, taken together.
+#[derive(Default)]
+pub struct Forecast {
+    /// The outages and losses.
+    pub risks: Vec<Predicted>,
+    /// The other new findings.
+    pub findings: Vec<Finding>,
+    /// Figures that explain why there is no risk, such as a pool's room for a rollout.
+    pub estimates: Vec<String>,
+}
+
+pub struct Predicted {
+    pub finding: Finding,
+    /// The numbers of the jobs that cause it.
+    pub jobs: Vec<usize>,
+}
+
+/// A job, with the number by which a [`Forecast`] refers to it.
+pub type Numbered<'j> = (usize, &'j Job);
+
+/// `edits_files` says that, as with `-f`, only addresses are written to a cluster.
+pub fn forecast(before: &Ledger, jobs: &[Numbered], edits_files: bool) -> Result<Forecast> {
+    let mut forecast = Forecast::default();
+    for (number, job) in jobs {
+        for risk in job.risks() {
+            let finding = Finding::new(risk.code, &job.subject, &risk.problem).hint(risk.cure.clone());
+            forecast.risks.push(Predicted { finding, jobs: vec![*number] });
+        }
+    }
+    if jobs.iter().all(|(_, job)| job.steps.is_empty()) {
+        return Ok(forecast);
+    }
+
+    let outcome = Outcome::of(before, jobs, edits_files)?;
+    let after = Ledger::new(&outcome.inventory);
+    let usage = Usage::new(before, &after, &outcome);
+    let scope = outcome.reach(before, &after);
+    let clock = Clock::new(before.inventory(), Clock::DEFAULT_MIN_AGE);
+    let findings_after = audit::findings_despite_pauses(&after, &scope, &clock);
+    let findings_before = match findings_after.is_empty() {
+        true => Vec::new(),
+        false => audit::findings_despite_pauses(before, &scope, &clock),
+    };
+
+    let mut new = comparison::new_or_worse(&findings_before, findings_after, |it| usage.exposes_more_to(it));
+    new.extend(usage.unverified_addresses(&after));
+
+    let blame = Blame::new(&outcome, &after, jobs);
+    for finding in comparison::without_repeats(new) {
+        if finding.code.blocks() && finding.severity != Severity::Info {
+            forecast.risks.push(Predicted { jobs: blame.jobs_behind(&finding), finding });
+        } else {
+            forecast.findings.push(finding);
+        }
+    }
+    crate::diagnose::subjects::locate(&outcome.inventory, &mut forecast.findings);
+    Ok(forecast)
+}
+
+impl Predicted {
+    pub fn is_allowed_by(&self, codes: &[Code]) -> bool {
+        self.can_be_allowed() && codes.contains(&self.finding.code)
+    }
+
+    pub fn can_be_allowed(&self) -> bool {
+        self.finding.code.consequence() != Consequence::Forbidden
+    }
+}
+
+/// The codes of some risks, as `--allow` takes them.
+pub fn codes<'a>(risks: impl IntoIterator<Item = &'a Predicted>) -> String {
+    words::join(BTreeSet::from_iter(risks.into_iter().map(|risk| risk.finding.code)), ",")
+}
+
+/// Why a job with these risks is not carried out.
+pub fn refusal(risks: &[&Predicted]) -> Failure {
+    const MOST_SHOWN: usize = 5;
+    let mut failure =
+        refusal!("the change was not made, because it has {}", words::count(risks.len(), "risk"));
+    let mut shown_codes = BTreeSet::new();
+    for (position, Predicted { finding, .. }) in risks.iter().enumerate() {
+        if shown_codes.insert(finding.code) || position < MOST_SHOWN {
+            failure = failure.details([format!("{} [{}]", finding.sentence(), finding.code)]);
+            let cures = Vec::from_iter(finding.cures().into_iter().filter(|it| !failure.hints.contains(it)));
+            failure = failure.hints(cures);
+        }
+    }
+    if risks.iter().all(|risk| risk.can_be_allowed()) {
+        failure.hint(format!("To make the change anyway, add --allow {}", codes(risks.iter().copied())))
+    } else {
+        failure.hint("A known duplicate address can never be allowed.")
+    }
+}

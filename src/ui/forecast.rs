@@ -1,0 +1,62 @@
+//! Shows what the guard predicts of a change.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{CYAN, DIM, RED, Ui, YELLOW};
+use crate::advice::{Code, Consequence, words};
+use crate::diagnose::{Finding, Severity};
+use crate::guard::Predicted;
+
+/// Of the findings that share a code, this many are shown unless all are asked for.
+const MOST_OF_A_CODE: usize = 3;
+
+/// The new findings that do not block.
+pub fn show_findings(ui: &Ui, findings: &[Finding], in_full: bool) {
+    let (passing, lasting): (Vec<_>, Vec<_>) =
+        findings.iter().partition(|finding| finding.code.consequence() == Consequence::Passing);
+    show_by_code(ui, lasting, in_full, |finding| {
+        let text = format!("After this change, {}", describe(finding));
+        match finding.severity {
+            Severity::Info => ui.paragraph("Note: ", DIM, text),
+            _ => ui.paragraph("Warning: ", YELLOW, text),
+        }
+    });
+    if !passing.is_empty() {
+        let codes = words::join(BTreeSet::from_iter(passing.iter().map(|finding| finding.code)), " and ");
+        let text = format!("Until the controllers have acted on this change, `check` reports {codes}.");
+        ui.show(&ui.paragraph("Note: ", DIM, text));
+    }
+}
+
+/// Risks that `--allow` has accepted.
+pub fn show_allowed<'a>(ui: &Ui, risks: impl Iterator<Item = &'a Predicted>, in_full: bool) {
+    let findings = risks.map(|risk| &risk.finding).collect();
+    show_by_code(ui, findings, in_full, |finding| ui.paragraph("Allowed risk: ", YELLOW, describe(finding)));
+}
+
+/// Risks that the user is about to be asked to accept.
+pub fn show_risks<'a>(ui: &Ui, risks: impl Iterator<Item = &'a Predicted>, in_full: bool) {
+    show_by_code(ui, risks.map(|risk| &risk.finding).collect(), in_full, |finding| {
+        let hints = finding.cures().into_iter().map(|hint| ui.paragraph("  ", CYAN, hint));
+        ui.paragraph("Risk: ", RED.bold(), describe(finding)) + &String::from_iter(hints)
+    });
+}
+
+fn show_by_code(ui: &Ui, findings: Vec<&Finding>, in_full: bool, render: impl Fn(&Finding) -> String) {
+    let mut by_code: BTreeMap<Code, Vec<&Finding>> = BTreeMap::new();
+    for finding in findings {
+        by_code.entry(finding.code).or_default().push(finding);
+    }
+    for (code, findings) in by_code {
+        let shown = if in_full { findings.len() } else { MOST_OF_A_CODE };
+        findings.iter().take(shown).for_each(|finding| ui.show(&render(finding)));
+        if findings.len() > shown {
+            let rest = findings.len() - shown;
+            ui.show(&ui.paragraph("", DIM, format!("... and {rest} more {code} (-o wide lists them)")));
+        }
+    }
+}
+
+fn describe(finding: &Finding) -> String {
+    format!("{} [{}]", finding.sentence(), finding.code)
+}
