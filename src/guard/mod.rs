@@ -4,6 +4,9 @@
 mod blame;
 mod comparison;
 mod outcome;
+mod rollouts;
+#[cfg(test)]
+mod tests;
 mod usage;
 
 use std::collections::BTreeSet;
@@ -12,7 +15,7 @@ use self::blame::Blame;
 use self::outcome::Outcome;
 use self::usage::Usage;
 use crate::advice::{Code, Consequence, Failure, Result, refusal, words};
-use crate::diagnose::{Finding, Severity, audit};
+use crate::diagnose::{Finding, Severity, audit, subjects};
 use crate::inventory::Ledger;
 use crate::model::Clock;
 use crate::plan::Job;
@@ -52,7 +55,7 @@ pub fn forecast(before: &Ledger, jobs: &[Numbered], edits_files: bool) -> Result
 
     let outcome = Outcome::of(before, jobs, edits_files)?;
     let after = Ledger::new(&outcome.inventory);
-    let usage = Usage::new(before, &after, &outcome);
+    let usage = Usage::new(before, &after, &outcome, jobs);
     let scope = outcome.reach(before, &after);
     let clock = Clock::new(before.inventory(), Clock::DEFAULT_MIN_AGE);
     let findings_after = audit::findings_despite_pauses(&after, &scope, &clock);
@@ -63,6 +66,10 @@ pub fn forecast(before: &Ledger, jobs: &[Numbered], edits_files: bool) -> Result
 
     let mut new = comparison::new_or_worse(&findings_before, findings_after, |it| usage.exposes_more_to(it));
     new.extend(usage.unverified_addresses(&after));
+    new.extend(usage.next_addresses_in_use(&after));
+    let prospects = rollouts::prospects(&after, jobs);
+    new.extend(prospects.findings);
+    forecast.estimates = prospects.estimates;
 
     let blame = Blame::new(&outcome, &after, jobs);
     for finding in comparison::without_repeats(new) {
@@ -72,7 +79,7 @@ pub fn forecast(before: &Ledger, jobs: &[Numbered], edits_files: bool) -> Result
             forecast.findings.push(finding);
         }
     }
-    crate::diagnose::subjects::locate(&outcome.inventory, &mut forecast.findings);
+    subjects::locate(&outcome.inventory, &mut forecast.findings);
     Ok(forecast)
 }
 

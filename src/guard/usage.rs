@@ -1,45 +1,112 @@
 //! The addresses and pools that a change puts to use.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::net::IpAddr;
 
+use super::Numbered;
 use super::outcome::Outcome;
 use crate::advice::{Code, words};
 use crate::diagnose::Finding;
-use crate::inventory::{Holding, Ledger, Network, Pool, Source};
+use crate::diagnose::audit::rollouts::next_address_in_use;
+use crate::inventory::{Holding, Inventory, Ledger, MachineView, Network, Pool, Source};
+use crate::model::Pools;
 use crate::model::blind_spots::{BlindSpots, Wanted};
 use crate::net::AddressSet;
 use crate::object::Key;
+use crate::plan::StartedRollout;
 
 pub(super) struct Usage<'a> {
     /// The addresses that nothing was known to use, each with its new user.
     given_out: Vec<(IpAddr, &'a Holding<'a>)>,
     /// The addresses that each pool can hand out, and could not before.
     gained: Vec<(&'a Pool, AddressSet)>,
-    /// The pools and templates that get new machines.
-    sources: HashSet<Key>,
+    /// The groups that roll, and the pools that a machine, template or endpoint did not use before.
+    exposed: HashSet<Key>,
+    /// The templates from which the groups that roll make their new machines.
+    templates: HashSet<&'a Key>,
+    /// The machines that each pool's controller will now choose an address for.
+    left_to_controller: BTreeMap<&'a Key, Vec<&'a Key>>,
 }
 
 impl<'a> Usage<'a> {
-    pub fn new(before: &Ledger, after: &'a Ledger<'a>, outcome: &Outcome) -> Self {
-        let mut usage = Self { given_out: Vec::new(), gained: Vec::new(), sources: HashSet::new() };
-        for (address, holdings) in after.iter() {
-            let Some(user) = holdings.iter().find(|holding| is_given_out(holding)) else { continue };
-            if !before.covering(address).any(|earlier| earlier.network.meets(user.network)) {
-                usage.given_out.push((address, user));
-            }
-        }
+    pub fn new(before: &Ledger, after: &'a Ledger<'a>, outcome: &Outcome, jobs: &[Numbered]) -> Self {
+        let mut usage = Self {
+            given_out: Vec::new(),
+            gained: Vec::new(),
+            exposed: HashSet::new(),
+            templates: HashSet::new(),
+            left_to_controller: BTreeMap::new(),
+        };
+        usage.add_addresses(before, after);
         for pool in after.inventory().pools.iter().filter(|it| outcome.touched.contains_key(it.defined_by()))
         {
             let earlier = before.inventory().pools.get(pool.key()).map(Pool::reach).unwrap_or_default();
             usage.gained.push((pool, pool.reach().without(&earlier)));
         }
+        for key in outcome.touched.keys() {
+            if let Some((old, new)) = before.fleet.view(key).zip(after.fleet.view(key)) {
+                usage.add_machine(after, old, new);
+            }
+        }
+        for rollout in jobs.iter().flat_map(|(_, job)| &job.rollouts) {
+            usage.add_rollout(after.inventory(), rollout);
+        }
         usage
+    }
+
+    fn add_addresses(&mut self, before: &Ledger, after: &'a Ledger<'a>) {
+        for (address, holdings) in after.iter() {
+            let Some(user) = holdings.iter().find(|holding| is_given_out(holding)) else { continue };
+            if before.covering(address).any(|earlier| earlier.network.meets(user.network)) {
+                continue;
+            }
+            self.given_out.push((address, user));
+            let is_newly_used = |it: &Holding| matches!(it.source, Source::Static | Source::Endpoint);
+            if holdings.iter().any(is_newly_used) {
+                self.exposed.extend(holdings.iter().filter_map(|holding| Some(holding.entry?.0.clone())));
+            }
+        }
+    }
+
+    fn add_machine(&mut self, after: &'a Ledger<'a>, old: &MachineView, new: &'a MachineView<'a>) {
+        let was_used = |pool: &&Key| old.nics.iter().any(|nic| nic.pools.contains(pool));
+        for key in new.nics.iter().flat_map(|nic| &nic.pools).filter(|pool| !was_used(pool)) {
+            self.exposed.insert(key.clone());
+            if after.fleet.address_of(new, key).is_none() {
+                self.left_to_controller.entry(key).or_default().push(new.key());
+            }
+        }
+    }
+
+    fn add_rollout(&mut self, after: &'a Inventory, rollout: &StartedRollout) {
+        self.exposed.extend(rollout.new_pools.iter().cloned());
+        // A group that a ClusterClass manages still has its old template, whose problems it leaves behind.
+        if let Some(topology) = &rollout.topology {
+            self.exposed.insert(topology.member.clone());
+        } else if let Some(group) = after.groups.get(&rollout.group) {
+            self.exposed.insert(rollout.group.clone());
+            self.templates.extend(&group.template);
+            self.templates.extend(after.data_template_of(group).map(|template| &template.object.key));
+        }
     }
 
     /// Whether the change puts more machines in the way of a problem that was there before it.
     pub fn exposes_more_to(&self, finding: &Finding) -> bool {
-        finding.affected.iter().any(|key| self.sources.contains(key))
+        finding.code.blocks()
+            && (self.templates.contains(&finding.object)
+                || finding.affected.iter().any(|it| self.exposed.contains(it)))
+    }
+
+    /// One finding for each pool whose controller could give a changed machine an address that is in use.
+    pub fn next_addresses_in_use(&self, after: &'a Ledger<'a>) -> Vec<Finding> {
+        let pools = Pools::new(after);
+        let of_pool = |(key, machines): (&&Key, &Vec<&Key>)| {
+            let pool = after.inventory().pool(key)?;
+            let waiting = pools.demands().get(pool.key())?.waiting;
+            let finding = next_address_in_use(&pools, pool, waiting, &machines.first()?.namespace)?;
+            Some(finding.affecting(machines.iter().copied()))
+        };
+        self.left_to_controller.iter().filter_map(of_pool).collect()
     }
 
     /// One risk for each new use of addresses that something unread could have already.

@@ -90,6 +90,10 @@ impl Fault {
         Self { kind, gravity: Gravity::Fatal, nic, problem, cure: cure.into() }
     }
 
+    pub fn is_harmless(&self) -> bool {
+        self.gravity == Gravity::Notable || self.kind == FaultKind::SecondAddress
+    }
+
     pub fn is_fatal(&self) -> bool {
         self.gravity == Gravity::Fatal
     }

@@ -49,6 +49,8 @@ pub enum Need<'a> {
     SharedSwitches,
     /// Namespaces carry VLAN limits, and need no permission where there is no VLAN to limit.
     LimitsOfAttachments,
+    /// What the rules of `check` compare a write's result with. Those that the user may not read stay unknown.
+    Rules,
     /// One Namespace and its limits, where not all may be listed.
     Tenant(&'a str),
     /// The ports of this one.
@@ -121,10 +123,7 @@ impl Loader<'_> {
             Need::Service(key) => self.add_service(key).await,
             Need::Waiting => self.add_what_waits(namespace).await,
             Need::InScope(kind_groups) => self.add(kind_groups, namespace).await,
-            Need::AroundPools(kind_groups) => {
-                let has_global_pool = inventory.pools.in_namespace("").next().is_some();
-                self.add(kind_groups, namespace.filter(|_| !has_global_pool)).await
-            }
+            Need::AroundPools(kind_groups) => self.add_around_pools(kind_groups).await,
             Need::Everywhere(kind_groups) => self.add(kind_groups, None).await,
             Need::Optional(kind_group) => self.add_optional(kind_group).await,
             Need::Pools(names) => {
@@ -150,9 +149,28 @@ impl Loader<'_> {
             Need::SharedSwitches => self.add_shared_switches().await,
             Need::LimitsOfAttachments if inventory.switching.attachments.is_empty() => Ok(()),
             Need::LimitsOfAttachments => self.add(&[KindGroup::Namespaces], None).await,
+            Need::Rules => self.add_for_rules().await,
             Need::Tenant(name) => self.add_tenant(name).await,
             Need::ClusterParts { name, with_template } => self.add_cluster_parts(name, with_template).await,
         }
+    }
+
+    async fn add_around_pools(&mut self, kind_groups: &[KindGroup]) -> Result<()> {
+        let has_global_pool = self.inventory.pools.in_namespace("").next().is_some();
+        let namespace = if has_global_pool { None } else { self.scope.namespace.as_deref() };
+        self.add(kind_groups, namespace).await
+    }
+
+    async fn add_for_rules(&mut self) -> Result<()> {
+        let needed = Vec::from_iter(self.inventory.coverage.gaps.iter().map(|gap| gap.kind.clone()));
+        let mut kind_groups = [KindGroup::ROLLOUTS, &[KindGroup::ControlPlanes]].concat();
+        if !self.inventory.switching.hosts.is_empty() {
+            self.add_shared_switches().await?;
+            kind_groups.extend(KindGroup::FABRIC);
+        }
+        self.add_around_pools(&kind_groups).await?;
+        self.inventory.coverage.gaps.retain(|gap| !gap.is_forbidden || needed.contains(&gap.kind));
+        Ok(())
     }
 
     async fn add_ledger(&mut self) -> Result<()> {

@@ -1,12 +1,13 @@
 //! What waiting claims and rollouts ask of each pool.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
 use super::hosts::HostSupply;
 use super::pins;
-use crate::inventory::{Completeness, Fleet, Group, Ledger, Machine, Nic, Pool, PoolSource};
+use crate::inventory::{Completeness, Fleet, Group, Ledger, Machine, MachineView, Nic, Pool, PoolSource};
 use crate::object::Key;
 use crate::object::marks::Purpose;
 use crate::providers::{self, capi};
@@ -44,6 +45,16 @@ pub enum Headroom {
 }
 
 impl Draw<'_> {
+    /// How many of the addresses that it needs it gives back when the rollout is over.
+    pub fn surge(&self) -> u128 {
+        self.needs - self.growth
+    }
+
+    /// What some groups need if all of them roll. They can take turns with the addresses for their surge.
+    pub fn needs_together<'d>(draws: impl Iterator<Item = &'d Draw<'d>> + Clone) -> u128 {
+        draws.clone().map(|draw| draw.growth).sum::<u128>() + draws.map(Draw::surge).max().unwrap_or(0)
+    }
+
     pub fn lacks_hosts(&self) -> bool {
         self.hosts.is_some_and(HostSupply::is_short)
     }
@@ -78,6 +89,13 @@ impl Demand<'_> {
     }
 }
 
+/// How many spare addresses the machine must leave for the other groups that could roll or scale now.
+pub fn kept_for_rollouts(demand: &Demand, free: u128, machine: &MachineView) -> u128 {
+    let others = demand.draws.iter().filter(|draw| !capi::is_member(machine.machine_or_infra(), draw.group));
+    let needs = others.flat_map(|draw| [draw.needs, draw.at_most]);
+    needs.filter(|needs| demand.has_room_for(*needs, free)).max().unwrap_or(0)
+}
+
 /// By pool.
 pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
     let inventory = ledger.inventory();
@@ -102,19 +120,22 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
     for machine in inventory.machines.iter() {
         machines.entry((machine.object.namespace(), machine.cluster.as_str())).or_default().push(machine);
     }
+    let addresses_of_machines = OnceCell::new();
     for group in inventory.groups.iter().filter(|group| !group.object.is_deleting()) {
         let of_cluster =
             machines.get(&(group.object.namespace(), group.cluster.as_deref().unwrap_or_default()));
         let members =
             of_cluster.into_iter().flatten().filter(|machine| capi::is_member(&machine.object, group));
         let members: Vec<_> = members.copied().collect();
-        let served = |pool| match inventory.coverage.knows(&capi::MACHINE, group.object.namespace()) {
+        let served = |pool: &Key| match inventory.coverage.knows(&capi::MACHINE, group.object.namespace()) {
             Completeness::Wholly => {
                 members.iter().filter(|it| draws_on(&ledger.fleet, it, pool)).count() as u128
             }
-            // Manifests of a site that has no machines yet.
-            Completeness::NotInFiles if inventory.records.is_empty() => 0,
-            Completeness::NotInFiles | Completeness::Unread => group.replicas.into(),
+            // The group cannot have more machines on the pool than the pool has served.
+            Completeness::NotInFiles | Completeness::Unread => {
+                let served = addresses_of_machines.get_or_init(|| count_addresses_of_machines(ledger));
+                served.get(pool).copied().unwrap_or(0).min(group.replicas.into())
+            }
         };
         let hosts = HostSupply::of(&ledger.fleet, group);
         for (key, per_machine) in pools_of(ledger, group, &members) {
@@ -149,13 +170,24 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
     all
 }
 
+/// By pool, the IPAddresses that may be those of a group's machines.
+fn count_addresses_of_machines<'a>(ledger: &Ledger<'a>) -> HashMap<&'a Key, u128> {
+    let mut counts = HashMap::new();
+    for record in ledger.inventory().records.iter().filter(|record| !record.is_twin) {
+        if matches!(Purpose::of(&record.object), None | Some(Purpose::Nic)) {
+            *counts.entry(&record.pool).or_default() += 1;
+        }
+    }
+    counts
+}
+
 fn is_pinned(fleet: &Fleet, machine: &Machine, pool: &Pool) -> bool {
     let view = machine.infrastructure.as_ref().and_then(|infra| fleet.view(infra));
     view.is_some_and(|view| fleet.claims_of(view).iter().any(|claim| pool.pinned.contains_key(&claim.name)))
 }
 
 /// Whether a machine has its address of the pool, or is counted among those that wait for one.
-pub fn draws_on(fleet: &Fleet, machine: &Machine, pool: &Key) -> bool {
+fn draws_on(fleet: &Fleet, machine: &Machine, pool: &Key) -> bool {
     let Some(view) = machine.infrastructure.as_ref().and_then(|infra| fleet.view(infra)) else {
         return machine.has_booted;
     };

@@ -1,14 +1,17 @@
 //! Whether a pool can serve, and which pools to suggest in place of one that cannot.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::net::IpAddr;
 
 use jiff::Timestamp;
 
+use super::blind_spots::BlindSpots;
 use super::evidence::{Evidence, Networks};
-use super::servers;
+use super::{Demand, demand, servers};
 use crate::advice::{Command, words};
-use crate::inventory::{Completeness, Inventory, Ledger, MachineView, Pool};
+use crate::inventory::{Completeness, Inventory, Ledger, MachineView, Network, Pool};
+use crate::net::AddressSet;
 use crate::object::{Key, marks};
 use crate::providers;
 
@@ -23,6 +26,16 @@ pub struct Pools<'a> {
     last_answers: OnceCell<HashMap<&'a Key, Option<Timestamp>>>,
     set_apart: RefCell<HashMap<&'a Key, bool>>,
     unrecorded_users: OnceCell<HashMap<&'a Key, &'a MachineView<'a>>>,
+    demands: OnceCell<BTreeMap<&'a Key, Demand<'a>>>,
+    blind_spots: OnceCell<BlindSpots>,
+    overlapping: RefCell<HashMap<Key, bool>>,
+}
+
+/// An address in use that its pool's controller believes to be free.
+pub struct ExposedAddress {
+    pub address: IpAddr,
+    /// How many addresses the controller hands out before it comes to this one.
+    pub addresses_before: u128,
 }
 
 #[derive(Clone, Copy)]
@@ -51,16 +64,61 @@ impl PoolState<'_> {
 
 impl<'a> Pools<'a> {
     pub fn new(ledger: &'a Ledger<'a>) -> Self {
-        let (free, networks, last_answers, set_apart, unrecorded_users) = Default::default();
         Self {
             ledger,
             inventory: ledger.inventory(),
-            free,
-            networks,
-            last_answers,
-            set_apart,
-            unrecorded_users,
+            free: RefCell::default(),
+            networks: OnceCell::new(),
+            last_answers: OnceCell::new(),
+            set_apart: RefCell::default(),
+            unrecorded_users: OnceCell::new(),
+            demands: OnceCell::new(),
+            blind_spots: OnceCell::new(),
+            overlapping: RefCell::default(),
         }
+    }
+
+    /// What waiting claims and rollouts ask of each pool.
+    pub fn demands(&self) -> &BTreeMap<&'a Key, Demand<'a>> {
+        self.demands.get_or_init(|| demand(self.ledger))
+    }
+
+    pub fn blind_spots(&self) -> &BlindSpots {
+        self.blind_spots.get_or_init(|| BlindSpots::new(self.inventory))
+    }
+
+    /// Whether another pool, or a load balancer, on the same network can hand out some of the pool's addresses.
+    pub fn overlaps_another(&self, pool: &Pool) -> bool {
+        let overlaps = || {
+            let reach = pool.reach();
+            let here = self.inventory.pools.iter().filter(|other| other.key() != pool.key());
+            let others = here.chain(self.ledger.pools_abroad().map(|(_, other)| other));
+            let mut rivals = others.filter(|other| Network::of_pool(other) == Network::of_pool(pool));
+            rivals.any(|other| !other.reach().intersection(&reach).is_empty())
+        };
+        *self.overlapping.borrow_mut().entry(pool.key().clone()).or_insert_with(overlaps)
+    }
+
+    /// The first address in use that the pool's controller would hand out. It takes the lowest free one of
+    /// each range in turn.
+    pub fn exposed_address(&self, pool: &Pool) -> Option<ExposedAddress> {
+        let layout = pool.layout.as_ref()?;
+        let in_use = self.ledger.held_otherwise(pool);
+        let open = layout.allocatable.without(&self.ledger.recorded(pool));
+        let mut addresses_before = 0u128;
+        for segment in &layout.segments {
+            for range in open.intersection(&AddressSet::from_iter([segment.range])).ranges() {
+                let set = AddressSet::from_iter([range]);
+                let Some(address) = set.intersection(&in_use).lowest() else {
+                    addresses_before = addresses_before.saturating_add(range.size());
+                    continue;
+                };
+                let free_head = set.without(&in_use).ranges().next().filter(|head| head.first() < address);
+                addresses_before = addresses_before.saturating_add(free_head.map_or(0, |head| head.size()));
+                return Some(ExposedAddress { address, addresses_before });
+            }
+        }
+        None
     }
 
     /// A machine that runs on some address of the pool, of which no object tells which.
@@ -145,7 +203,7 @@ impl<'a> Pools<'a> {
     /// The pools that could give a NIC an address now, the likeliest first.
     pub fn ranked(&self, view: &MachineView, nic: usize) -> Vec<(&'a Pool, Evidence)> {
         let pools = self.for_machines(&view.key().namespace).filter(|pool| self.serves_now(pool));
-        let pools = pools.filter(|pool| self.suits(view, nic, pool));
+        let pools = pools.filter(|pool| self.can_take(view, nic, pool));
         let mut ranked = Vec::from_iter(pools.map(|it| (it, self.networks().evidence(view, nic, it))));
         ranked.sort_by_key(|(_, evidence)| *evidence);
         ranked
@@ -161,7 +219,8 @@ impl<'a> Pools<'a> {
             Evidence::Nothing => (rivals == 0).then_some(Offer { pool, is_guess: true }),
             Evidence::Against => None,
         };
-        self.ranked(view, nic).into_iter().filter_map(offer).take(MOST_SUGGESTIONS).collect()
+        let offers = self.ranked(view, nic).into_iter().filter_map(offer);
+        offers.filter(|offer| self.suits(view, nic, offer.pool)).take(MOST_SUGGESTIONS).collect()
     }
 
     /// Serving pools whose name could be what was meant.

@@ -1,15 +1,19 @@
 //! Where a guest can send packets, going by what its provider will put on its NICs.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use crate::inventory::{Assignment, DataTemplate, Inventory, NextHop, Nic, NicField, Pool, PoolSource};
-use crate::net::{Family, is_local_only};
+use crate::inventory::{
+    Assignment, Cluster, DataTemplate, Generated, Inventory, Network, NextHop, Nic, NicField, Pool,
+    PoolSource,
+};
+use crate::net::{AddressSet, Family, is_local_only};
 use crate::object::Key;
 
 /// Those of one family.
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub struct Routes {
     /// Where a pool has several, each that the guest might get.
     pub subnets: Vec<IpNet>,
@@ -30,6 +34,97 @@ pub fn known_pool<'a>(inventory: &'a Inventory, key: &Key) -> Option<&'a Pool> {
     inventory.pool(key).filter(|pool| pool.is_known())
 }
 
+/// A router that is on none of the subnets from which it is used.
+pub struct OffLink {
+    pub router: IpAddr,
+    pub subnets: Vec<IpNet>,
+}
+
+impl OffLink {
+    pub fn find(routers: impl IntoIterator<Item = IpAddr>, subnets: Vec<IpNet>) -> Option<Self> {
+        let router = routers.into_iter().find(|router| is_off_link(*router, &subnets))?;
+        Some(Self { router, subnets })
+    }
+}
+
+pub fn off_link_gateway(pool: &Pool) -> Option<OffLink> {
+    let mut segments = pool.layout.iter().filter(|_| pool.invalid.is_none()).flat_map(|it| &it.segments);
+    segments.find_map(|segment| OffLink::find([segment.gateway.as_ref()?.address], vec![segment.subnet()?]))
+}
+
+/// A NIC's own gateway is not used beside a pool, whose gateway is judged with the pool.
+pub fn off_link_router(inventory: &Inventory, nic: &Nic) -> Option<OffLink> {
+    let pools = nic.pools.iter().map(|pool| known_pool(inventory, pool)).collect::<Option<Vec<_>>>()?;
+    let subnets = pools.into_iter().flat_map(Pool::subnets).chain(nic.addresses.iter().copied());
+    let is_known = |router: &IpAddr| {
+        let family = Family::of(*router);
+        let sources = [NicField::Address, NicField::Sources, NicField::Dhcp(family)];
+        !nic.dhcp(family)
+            && nic.generated != Generated::Unknown
+            && sources.iter().all(|it| !nic.has_unreadable(*it))
+    };
+    let own = nic.gateway_addresses().filter(|_| nic.pools.is_empty());
+    OffLink::find(own.chain(nic.routes.iter().map(|route| route.via)).filter(is_known), subnets.collect())
+}
+
+/// Addresses for a cluster's machines that lie in its pod or service CIDR.
+pub struct CidrOverlap {
+    /// "pod" or "service".
+    pub role: &'static str,
+    pub cidr: IpNet,
+    pub addresses: AddressSet,
+}
+
+pub fn cidr_overlap(cluster: &Cluster, addresses: &AddressSet) -> Option<CidrOverlap> {
+    cluster.internal_cidrs.iter().find_map(|&(role, cidr)| {
+        let addresses = addresses.intersection(&AddressSet::from_iter([cidr]));
+        // A cloud's CNI may give pods addresses of the nodes' own subnet.
+        let is_clash = Network::of_cloud(cluster, addresses.lowest()?).is_none();
+        is_clash.then_some(CidrOverlap { role, cidr, addresses })
+    })
+}
+
+/// The gateway that a NIC gives its guest. A pool's gateways replace both of the NIC's own, even where the
+/// pool has none. `given` has the answers of the NIC's claims.
+fn default_gateway(
+    inventory: &Inventory,
+    nic: &Nic,
+    family: Family,
+    given: impl Fn(&Key) -> Option<Assignment>,
+) -> Option<IpAddr> {
+    if nic.pools.is_empty() {
+        return nic.gateway(family).map(|gateway| gateway.address);
+    }
+    let mut gateways = nic.pools.iter().flat_map(|key| match given(key) {
+        Some(assignment) => Vec::from_iter(assignment.gateway.map(|gateway| gateway.address)),
+        None => inventory.pool(key).into_iter().flat_map(Pool::gateways).collect(),
+    });
+    gateways.find(|gateway| Family::of(*gateway) == family)
+}
+
+/// The NICs that are known to have a gateway of the family, by index. What DHCP offers is not known.
+pub fn default_gateways(
+    inventory: &Inventory,
+    nics: &[Nic],
+    family: Family,
+    given: impl Fn(usize, &Key) -> Option<Assignment>,
+) -> BTreeMap<usize, IpAddr> {
+    let gateway =
+        |(index, nic)| Some((index, default_gateway(inventory, nic, family, |pool| given(index, pool))?));
+    nics.iter().enumerate().filter_map(gateway).collect()
+}
+
+/// Whether the NIC gives its guest a default route, or may through something that is not known.
+pub fn may_have_default_route(inventory: &Inventory, nic: &Nic, family: Family) -> bool {
+    let is_unknown = nic.dhcp(family)
+        || nic.generated == Generated::Unknown
+        || nic.unreadable.iter().any(|(field, _)| *field != NicField::Nameserver)
+        || nic.pools.iter().any(|pool| known_pool(inventory, pool).is_none());
+    is_unknown
+        || default_gateway(inventory, nic, family, |_| None).is_some()
+        || nic.routes.iter().any(|route| route.to.prefix_len() == 0 && Family::of(route.via) == family)
+}
+
 impl Routes {
     /// Nothing where DHCP or a value that was not read could add a route. `given` has the answers of a NIC's claims.
     pub fn of_nics(
@@ -45,21 +140,16 @@ impl Routes {
                 return None;
             }
             let own = nic.gateway(family).map(|gateway| gateway.address);
-            // A pool's gateways replace both of the NIC's, even where it has none.
-            let mut gateways = Vec::from_iter(own.filter(|_| nic.pools.is_empty()));
             routes.unused_gateway = routes.unused_gateway.or(own.filter(|_| !nic.pools.is_empty()));
             routes.subnets.extend(&nic.addresses);
             for key in &nic.pools {
-                if let Some(Assignment { host, gateway, .. }) = given(index, key) {
-                    routes.subnets.push(host);
-                    gateways.extend(gateway.map(|gateway| gateway.address));
-                } else {
-                    let pool = known_pool(inventory, key)?;
-                    routes.subnets.extend(pool.subnets());
-                    gateways.extend(pool.gateways());
+                match given(index, key) {
+                    Some(assignment) => routes.subnets.push(assignment.host),
+                    None => routes.subnets.extend(known_pool(inventory, key)?.subnets()),
                 }
             }
-            routes.routed.extend(gateways.into_iter().filter_map(|gateway| IpNet::new(gateway, 0).ok()));
+            let gateway = default_gateway(inventory, nic, family, |pool| given(index, pool));
+            routes.routed.extend(gateway.and_then(|gateway| IpNet::new(gateway, 0).ok()));
             routes.routed.extend(nic.routes.iter().map(|route| route.to));
         }
         Some(routes)

@@ -27,7 +27,7 @@ impl<'a> Scaling<'a> {
         let of_pool = |(&pool, demand): (&&'a Key, &Demand)| {
             let draws =
                 Vec::from_iter(demand.draws.iter().filter(|it| groups.contains(&it.group.object.key)));
-            let surge = draws.iter().map(|draw| draw.needs - draw.growth).max()?;
+            let surge = draws.iter().map(|draw| draw.surge()).max()?;
             // Other groups that are still short of replicas take theirs too.
             let needs = demand.draws.iter().map(|draw| draw.growth).sum();
             let free = match pools.inventory.pool(pool) {

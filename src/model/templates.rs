@@ -12,6 +12,7 @@ use crate::providers::cluster_class::slot;
 use crate::providers::{self, decode};
 
 /// One failure domain of a group, or the lack of one.
+#[derive(Clone)]
 pub struct Site {
     pub failure_domain: Option<String>,
     pub overrides: Vec<NicOverride>,

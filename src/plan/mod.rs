@@ -25,7 +25,7 @@ pub use proof::Ground;
 pub use step::{HandOver, Release, Step};
 
 use crate::advice::{Code, Command, Failure, Hint, Note, Result, Risk, refusal, unusable, words};
-use crate::inventory::{Check, Files};
+use crate::inventory::{Check, Files, Group};
 use crate::object::{Draft, Key, json};
 
 /// Everything to do for one machine, claim, cluster or host. Jobs succeed or fail on their own.
@@ -63,8 +63,20 @@ pub struct StartedRollout {
     pub group: Key,
     /// How messages name the group, which a ClusterClass may have yet to make.
     pub name: String,
-    /// The group and its template as Cluster API will write them from a changed topology.
-    pub generated: Vec<Draft>,
+    /// The pools that its template did not use before.
+    pub new_pools: Vec<Key>,
+    pub topology: Option<TopologyChange>,
+}
+
+/// What Cluster API will make of a change to a Cluster's topology or its ClusterClass.
+pub struct TopologyChange {
+    pub cluster: Key,
+    /// Stands for the group in findings about the topology.
+    pub member: Key,
+    /// As it is now, or as it will first be made.
+    pub group: Group,
+    /// The machine template that the group will be given.
+    pub template: Draft,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

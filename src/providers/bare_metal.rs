@@ -9,8 +9,7 @@ use crate::inventory::{DataTemplate, Pool};
 use crate::net::{Family, Route};
 
 pub trait BareMetalProvider: Sync {
-    /// The data template's document after the change, with warnings of what the change drops.
-    fn set_link(&self, template: &DataTemplate, change: &LinkChange) -> Result<(Value, Vec<String>)>;
+    fn set_link(&self, template: &DataTemplate, change: &LinkChange) -> Result<ChangedLink>;
 
     /// JSON Pointers to all in a machine template that decides its networks.
     fn network_fields(&self) -> [&'static str; 2];
@@ -26,6 +25,14 @@ pub struct LinkChange<'a> {
     pub nameservers: &'a [IpAddr],
     pub routes: &'a [Route],
     pub mtu: Option<u32>,
+}
+
+pub struct ChangedLink {
+    /// The data template after the change.
+    pub document: Value,
+    /// The destinations, other than the default route, that the link no longer has a route to.
+    pub dropped_routes: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Copy)]

@@ -14,6 +14,7 @@ use crate::cli::write;
 use crate::diagnose;
 use crate::diagnose::{Code, Finding};
 use crate::inventory::{Ledger, MachineView, Nic, Pool};
+use crate::model::nic::no_ip;
 use crate::model::pool_argument;
 use crate::net::{AddressSpec, check_gateway, check_host, check_on_link, parse_address};
 use crate::object::{Key, Name, Scope};
@@ -189,7 +190,7 @@ fn ask(
         options.extend([(typed.into(), Choice::Static), ("DHCP".into(), Choice::Dhcp)]);
     }
     if view.nics.iter().enumerate().any(|(index, other)| index != batch.nic && !other.has_no_ip())
-        && provider.is_none_or(|it| it.check(nic, &claim::without_ip(nic)).is_ok())
+        && provider.is_none_or(|it| it.check(nic, &no_ip(nic)).is_ok())
     {
         options.push(("No IP".into(), Choice::NoIp));
     }

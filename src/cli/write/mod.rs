@@ -54,7 +54,7 @@ pub async fn run(session: &Session<'_>, command: &impl WriteCommand) -> Result<E
 }
 
 pub async fn load(session: &Session<'_>, command: &impl WriteCommand) -> Result<Inventory> {
-    session.load(Access::Write, &command.needs()).await
+    session.load(Access::Write, &[command.needs(), vec![Need::Rules]].concat()).await
 }
 
 /// For a command that has loaded already, to ask questions of its own.
@@ -117,6 +117,7 @@ pub async fn run_on(
             ui.end();
             check_whole(session, &runs)?;
         }
+        risks::note_obstacles(&mut runs, &forecast);
     }
     if !writing.is_dry_run() {
         session.interrupt.defer(true);

@@ -48,6 +48,17 @@ pub fn forecast(session: &Session, ledger: &Ledger, runs: &[Run]) -> Result<Fore
     forecast
 }
 
+/// Spares `--wait` a rollout whose first new machine will never boot.
+pub fn note_obstacles(runs: &mut [Run], forecast: &Forecast) {
+    for risk in forecast.risks.iter().filter(|risk| risk.finding.code == Code::TemplateUnaddressed) {
+        for number in &risk.jobs {
+            if let Some(run) = runs.get_mut(*number) {
+                run.job.obstacle.get_or_insert_with(|| risk.finding.sentence());
+            }
+        }
+    }
+}
+
 /// Fails each run that has a risk which `is_accepted` rejects. The others are then judged without those,
 /// since one job's result may have relied on another's, and the forecast gains what is new about them.
 pub fn leave_out(

@@ -16,64 +16,87 @@ pub(super) fn findings(audit: &Audit, demands: &BTreeMap<&Key, Demand>) -> Vec<F
     for (&key, demand) in demands {
         let in_scope = |draw: &&Draw| audit.scope.admits(&draw.group.object, draw.group.cluster.as_deref());
         for draw in demand.draws.iter().filter(in_scope) {
-            let finding = match audit.inventory.pool(key) {
+            let group = &draw.group.object.key;
+            found.extend(match audit.inventory.pool(key) {
                 Some(_) if draw.group.is_unfilled => None,
-                Some(pool) => short(&audit.pools, pool, demand, draw),
-                None => missing(audit, key, &draw.group.object.key, &draw.group.object.key),
-            };
-            let cluster = draw.group.cluster.as_deref();
-            found.extend(finding.map(|finding| finding.warning().cluster(cluster).pool(key)));
+                Some(pool) => stall(&audit.pools, pool, demand, draw, group)
+                    .or_else(|| short_for_autoscaler(&audit.pools, pool, demand, draw)),
+                None => missing(audit, key, group, group)
+                    .map(|finding| finding.cluster(draw.group.cluster.as_deref()).affecting([group])),
+            });
         }
     }
     let groups =
         audit.inventory.groups.iter().filter(|group| !group.object.is_deleting() && !group.is_unfilled);
     let in_scope = groups.filter(|group| audit.scope.admits(&group.object, group.cluster.as_deref()));
-    found.extend(in_scope.filter_map(|group| short_of_hosts(audit, group)));
+    for group in in_scope {
+        let supply = HostSupply::of(audit.fleet, group).filter(|supply| supply.is_short());
+        found.extend(supply.map(|supply| short_of_hosts(group, &group.object.key, supply)));
+    }
     found
 }
 
-fn short_of_hosts(audit: &Audit, group: &Group) -> Option<Finding> {
-    let HostSupply { spare, needs, .. } = HostSupply::of(audit.fleet, group).filter(|it| it.is_short())?;
-    let (key, needs) = (&group.object.key, words::count(needs, "more host"));
-    let message = format!("the next rollout of {key} will stall: it needs {needs}, and may take {spare}");
-    let finding = Finding::new(Code::NoHeadroom, key, message).warning().cluster(group.cluster.as_deref());
-    Some(
-        finding.hint(
-            "Add a host that its selector matches, or set its maxSurge to 0 so that it reuses its own.",
-        ),
-    )
+pub(super) fn short_of_hosts(group: &Group, name: impl Display, supply: HostSupply) -> Finding {
+    let needs = words::count(supply.needs, "more host");
+    let message =
+        format!("the next rollout of {name} will stall: it needs {needs}, and may take {}", supply.spare);
+    Finding::new(Code::NoHeadroom, &group.object.key, message)
+        .warning()
+        .cluster(group.cluster.as_deref())
+        .hint("Add a host that its selector matches, or set its maxSurge to 0 so that it reuses its own.")
 }
 
-fn short(pools: &Pools, pool: &Pool, demand: &Demand, draw: &Draw) -> Option<Finding> {
-    let free = pools.free_count(pool).filter(|_| pool.invalid.is_none())?;
-    let group = &draw.group.object.key;
+/// A rollout that the pool has too few addresses for. `name` is that of its group.
+pub(super) fn stall(
+    pools: &Pools,
+    pool: &Pool,
+    demand: &Demand,
+    draw: &Draw,
+    name: impl Display,
+) -> Option<Finding> {
+    let free = pools
+        .free_count(pool)
+        .filter(|free| pool.invalid.is_none() && !demand.has_room_for(draw.needs, *free))?;
+    let needs = shortage(pool, demand, draw.needs, free);
+    let finding = if draw.may_ask_early {
+        let why =
+            "a replacement may ask before the old address is free, and a failed claim is never tried again";
+        let message = format!("a rollout of {name} can stall even without surge, as {why}: {needs}");
+        lack(pools, pool, draw, message, "Add addresses")
+    } else {
+        let message = format!("the next rollout of {name} will stall: {needs}");
+        lack(pools, pool, draw, message, "Lower its maxSurge, or add addresses")
+    };
+    Some(finding.affecting([&draw.group.object.key]))
+}
+
+fn short_for_autoscaler(pools: &Pools, pool: &Pool, demand: &Demand, draw: &Draw) -> Option<Finding> {
+    let free =
+        pools.free_count(pool).filter(|free| pool.invalid.is_none() && !demand.can_scale(draw, *free))?;
+    let message = format!(
+        "the autoscaler may grow {} to {} machines, for which {}",
+        draw.group.object.key,
+        draw.group.most_replicas?,
+        shortage(pool, demand, draw.at_most, free)
+    );
+    Some(lack(pools, pool, draw, message, "Lower its maximum, or add addresses"))
+}
+
+fn shortage(pool: &Pool, demand: &Demand, needs: u128, free: u128) -> String {
     let supply = match demand.waiting {
         0 => format!("{free} to spare"),
         waiting => format!("{free} free, and {waiting} already awaited"),
     };
-    let needs = |count| {
-        format!("it needs {} of {}, which has {supply}", words::count(count, "more address"), pool.key())
-    };
-    let (message, cure) = if demand.has_room_for(draw.needs, free) {
-        let most = draw.group.most_replicas.filter(|_| !demand.can_scale(draw, free))?;
-        let message =
-            format!("the autoscaler may grow {group} to {most} machines, for which {}", needs(draw.at_most));
-        (message, "Lower its maximum, or add addresses")
-    } else if draw.may_ask_early {
-        let why =
-            "a replacement may ask before the old address is free, and a failed claim is never tried again";
-        (
-            format!("a rollout of {group} can stall even without surge, as {why}: {}", needs(draw.needs)),
-            "Add addresses",
-        )
-    } else {
-        (
-            format!("the next rollout of {group} will stall: {}", needs(draw.needs)),
-            "Lower its maxSurge, or add addresses",
-        )
-    };
-    let grow = grow_command(pools.inventory, &group.namespace, pool.key());
-    Some(Finding::new(Code::NoHeadroom, group, message).suggest(cure, grow))
+    format!("it needs {} of {}, which has {supply}", words::count(needs, "more address"), pool.key())
+}
+
+fn lack(pools: &Pools, pool: &Pool, draw: &Draw, message: String, cure: &str) -> Finding {
+    let group = &draw.group.object.key;
+    Finding::new(Code::NoHeadroom, group, message)
+        .warning()
+        .cluster(draw.group.cluster.as_deref())
+        .pool(pool.key())
+        .suggest(cure, grow_command(pools.inventory, &group.namespace, pool.key()))
 }
 
 pub(super) fn missing(audit: &Audit, pool: &Key, subject: &Key, group: impl Display) -> Option<Finding> {

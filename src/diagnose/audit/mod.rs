@@ -16,6 +16,7 @@ mod pool_users;
 mod pools;
 mod reach;
 mod reports;
+pub mod rollouts;
 mod routing;
 mod templates;
 #[cfg(test)]
@@ -30,7 +31,7 @@ use self::reports::Reports;
 use super::{Code, Finding, Severity};
 use crate::advice::Command;
 use crate::inventory::{Claim, Fleet, Holding, Inventory, Ledger, Pool};
-use crate::model::{ClaimRecords, Clock, Pools, RecordUse, UseChecker, demand, pool_argument};
+use crate::model::{ClaimRecords, Clock, Pools, RecordUse, UseChecker, pool_argument};
 use crate::object::{Key, Scope};
 
 struct Audit<'a> {
@@ -67,18 +68,18 @@ pub fn findings_despite_pauses<'a>(
 }
 
 fn all_rules<'a>(audit: &Audit<'a>) -> Vec<Finding> {
-    let Audit { ledger, inventory, scope, .. } = *audit;
+    let Audit { inventory, scope, .. } = *audit;
     let mut found = duplicates::findings(audit);
     found.extend(protection(audit));
     found.extend(pools::findings(audit));
     found.extend(peers::findings(audit));
     found.extend(balancers::findings(audit));
     found.extend(guests::findings(audit, &found));
-    let demands = demand(ledger);
-    found.extend(headroom::findings(audit, &demands));
+    let demands = audit.pools.demands();
+    found.extend(headroom::findings(audit, demands));
     found.extend(templates::findings(audit));
     found.extend(routing::findings(audit));
-    found.extend(pool_users::findings(audit, &demands, &found));
+    found.extend(pool_users::findings(audit, demands, &found));
     found.extend(gateways::findings(audit));
     found.extend(reach::findings(audit));
     found.extend(vips::findings(audit));

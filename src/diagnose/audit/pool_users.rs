@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use super::{Audit, templates};
 use crate::advice::words;
 use crate::diagnose::{Code, Finding};
-use crate::inventory::{Network, Pool};
+use crate::inventory::Pool;
 use crate::model::Demand;
-use crate::net::{AddressSet, has_variable};
+use crate::model::routes::{CidrOverlap, cidr_overlap};
+use crate::net::has_variable;
 use crate::object::marks::Purpose;
 use crate::object::{Key, Object};
 use crate::providers::capi;
@@ -73,19 +74,13 @@ fn users<'a>(
 }
 
 fn in_cidr(audit: &Audit, key: &Key, pool: &Pool) -> Option<Finding> {
-    let (cluster, reach) = (audit.inventory.clusters.get(key)?, pool.reach());
-    cluster.internal_cidrs.iter().find_map(|(role, cidr)| {
-        let inside = reach.intersection(&AddressSet::from_iter([*cidr]));
-        // A cloud's CNI may give pods addresses of the nodes' own subnet.
-        inside.lowest().filter(|it| Network::of_cloud(cluster, *it).is_none())?;
-        let ranges = words::some_of(inside.ranges(), 3);
-        let message = format!(
-            "{} gives the machines of {key} addresses in its {role} CIDR {cidr}: {ranges}",
-            pool.key()
-        );
-        let cure = "Change the CIDR before the cluster is made, or give its machines another pool.";
-        Some(Finding::new(Code::CidrOverlap, key, message).hint(cure))
-    })
+    let CidrOverlap { role, cidr, addresses } =
+        cidr_overlap(audit.inventory.clusters.get(key)?, &pool.reach())?;
+    let ranges = words::some_of(addresses.ranges(), 3);
+    let message =
+        format!("{} gives the machines of {key} addresses in its {role} CIDR {cidr}: {ranges}", pool.key());
+    let cure = "Change the CIDR before the cluster is made, or give its machines another pool.";
+    Some(Finding::new(Code::CidrOverlap, key, message).affecting([pool.key()]).hint(cure))
 }
 
 fn of_another(audit: &Audit, user: &Key, pool: &Pool) -> Option<Finding> {

@@ -6,7 +6,8 @@ use std::net::IpAddr;
 use super::Audit;
 use crate::advice::words;
 use crate::diagnose::{Code, Finding};
-use crate::inventory::{Cluster, DataTemplate, Group, MachineView, Template};
+use crate::inventory::{Assignment, Cluster, DataTemplate, Group, MachineView, Slot, Template};
+use crate::model::hosts;
 use crate::model::routes::Routes;
 use crate::model::templates::{self, Site};
 use crate::net::Family;
@@ -62,7 +63,12 @@ pub(super) fn of_group(audit: &Audit, group: &Group, template: &Template, key: &
     let who = format!("each machine of {key}");
     if let Some(placement) = &template.placement {
         let data = audit.inventory.data_template_of(group).filter(|_| !placement.has_own_networks)?;
-        return of_data(audit, data, key, &who, goal);
+        let finding = of_data(audit, data, key, &who, goal)?;
+        let routes = |data| Routes::of_data(audit.inventory, data, Family::of(goal.1));
+        let is_proven = joined_members(audit, group)
+            .filter_map(|view| view.server.as_ref()?.template)
+            .any(|earlier| routes(earlier) == routes(data));
+        return (!is_proven).then_some(finding);
     }
     let missing = |nics: &[_]| {
         Routes::of_nics(audit.inventory, nics, Family::of(goal.1), |_, _| None).filter(|it| it.miss(goal.1))
@@ -72,7 +78,18 @@ pub(super) fn of_group(audit: &Audit, group: &Group, template: &Template, key: &
     let sites = Site::all(audit.fleet, group);
     let routes =
         sites.iter().find_map(|site| missing(&templates::effective(&template.nics, &site.overrides)))?;
+    if joined_members(audit, group).any(|view| missing(&view.nics).as_ref() == Some(&routes)) {
+        return None;
+    }
     Some(finding(key, &who, &routes, goal).hint(cure_for_nics(&routes)))
+}
+
+/// A node that has joined with the same routes also proves a later template right.
+fn joined_members<'g, 'a>(audit: &Audit<'a>, group: &'g Group) -> impl Iterator<Item = &'g MachineView<'a>>
+where
+    'a: 'g,
+{
+    hosts::members(audit.fleet, group).filter(|view| has_joined(view))
 }
 
 fn of_machine(audit: &Audit, view: &MachineView) -> Option<Finding> {
@@ -88,13 +105,16 @@ fn of_machine(audit: &Audit, view: &MachineView) -> Option<Finding> {
         return None;
     }
     let slots = audit.fleet.slots(view);
-    let given = |nic, pool: &Key| {
-        let slot = slots.iter().find(|slot| slot.nic == nic && slot.pool == *pool)?;
-        audit.fleet.answer_of(slot.claim?).filter(|record| record.object.variables.is_empty())?.assignment()
-    };
+    let given = |nic, pool: &Key| given_address(audit, &slots, nic, pool);
     let routes = Routes::of_nics(audit.inventory, &view.nics, Family::of(goal.1), given)
         .filter(|it| it.miss(goal.1))?;
     Some(finding(view.key(), &who(), &routes, goal).machine(view, None).hint(cure_for_nics(&routes)))
+}
+
+/// What a pool has given a NIC, if its claim is answered.
+pub(super) fn given_address(audit: &Audit, slots: &[Slot], nic: usize, pool: &Key) -> Option<Assignment> {
+    let slot = slots.iter().find(|slot| slot.nic == nic && slot.pool == *pool)?;
+    audit.fleet.answer_of(slot.claim?).filter(|record| record.object.variables.is_empty())?.assignment()
 }
 
 fn of_data(audit: &Audit, template: &DataTemplate, key: &Key, who: &str, goal: Goal) -> Option<Finding> {

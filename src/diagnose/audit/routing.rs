@@ -1,19 +1,21 @@
 //! Addresses that are unique, yet break routing: `cidr-overlap` and `multiple-default-routes`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use super::Audit;
+use super::{Audit, reach};
 use crate::advice::words;
 use crate::diagnose::{Code, Finding, faults};
-use crate::inventory::{Cluster, Holding, MachineView, Network, Slot, Source};
+use crate::inventory::{Assignment, Cluster, Holding, MachineView, Network, Nic, Source};
+use crate::model::routes::default_gateways;
 use crate::net::Family;
+use crate::object::Key;
 
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     let mut found = cidr_overlaps(audit);
     let machines = audit.fleet.views().filter(|view| view.nics.len() > 1 && !view.is_deleting());
     for view in machines.filter(|view| view.is_in(audit.scope) && view.infra.rules.is_none()) {
-        found.extend(Family::BOTH.into_iter().filter_map(|family| default_routes(audit, view, family)));
+        found.extend(of_machine(audit, view));
     }
     for view in audit
         .fleet
@@ -28,14 +30,18 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
 
 /// One finding for each CIDR of a cluster, however many nodes lie in it.
 fn cidr_overlaps(audit: &Audit) -> Vec<Finding> {
-    let mut inside: BTreeMap<_, (&Holding, IpAddr, BTreeSet<IpAddr>)> = BTreeMap::new();
+    let mut inside: BTreeMap<_, (&Holding, IpAddr, BTreeMap<IpAddr, &Key>)> = BTreeMap::new();
     for (address, holdings) in audit.ledger.iter() {
         for holding in holdings {
             let Some(cluster) = audit.ledger.cluster_of(holding) else { continue };
             let Some(cidr) = cluster.internal_cidr(address) else { continue };
             if is_node_address(audit, cluster, address, holding) && audit.covers(holding) {
                 let group = inside.entry((&cluster.object.key, cidr));
-                group.or_insert_with(|| (holding, address, BTreeSet::new())).2.insert(address);
+                group
+                    .or_insert_with(|| (holding, address, BTreeMap::new()))
+                    .2
+                    .entry(address)
+                    .or_insert(holding.holder);
             }
         }
     }
@@ -49,6 +55,7 @@ fn cidr_overlaps(audit: &Audit) -> Vec<Finding> {
         Finding { object: cluster.clone(), ..Finding::of_holding(Code::CidrOverlap, first, message) }
             .warning()
             .address(address)
+            .affecting(all.into_values())
             .hint("Move the addresses out of that CIDR, or rebuild the cluster with another.")
     });
     findings.collect()
@@ -68,25 +75,32 @@ fn is_node_address<'a>(audit: &Audit<'a>, cluster: &Cluster, address: IpAddr, ho
     }
 }
 
-/// What DHCP offers is not known, so only gateways of NICs and their pools count.
-fn default_routes(audit: &Audit, view: &MachineView, family: Family) -> Option<Finding> {
-    let fleet = audit.fleet;
-    let of_slot = |slot: &Slot| match slot.claim.and_then(|claim| fleet.answer_of(claim)) {
-        Some(record) => record.gateway.as_ref().map(|gateway| gateway.address),
-        None => audit.inventory.pool(&slot.pool)?.gateways().next(),
+fn of_machine(audit: &Audit, view: &MachineView) -> Vec<Finding> {
+    let who = format!("machine {}", view.machine_or_infra().key.path());
+    let slots = audit.fleet.slots(view);
+    let given = |nic, pool: &Key| reach::given_address(audit, &slots, nic, pool);
+    let found = competing_routes(audit, view.key(), &who, &view.nics, given);
+    found.into_iter().map(|finding| finding.clone().machine(view, finding.nic)).collect()
+}
+
+/// One finding for each family of which several NICs have a gateway.
+pub(super) fn competing_routes(
+    audit: &Audit,
+    key: &Key,
+    who: &str,
+    nics: &[Nic],
+    given: impl Fn(usize, &Key) -> Option<Assignment>,
+) -> Vec<Finding> {
+    let of_family = |family| {
+        let gateways = default_gateways(audit.inventory, nics, family, &given);
+        let second = *gateways.keys().nth(1)?;
+        let routes =
+            words::join(gateways.iter().map(|(nic, gateway)| format!("{gateway} on NIC {nic}")), ", ");
+        let message = format!("{who} has competing {family} default routes: {routes}");
+        let finding = Finding::new(Code::MultipleDefaultRoutes, key, message).warning().hint(
+            "Keep the gateway on one NIC. Give the others a pool or address without one, and --route for their networks.",
+        );
+        Some(Finding { nic: Some(second), ..finding })
     };
-    let slots = fleet.slots(view);
-    let pooled = slots.iter().filter_map(|slot| Some((slot.nic, of_slot(slot)?)));
-    let own =
-        view.nics.iter().enumerate().filter_map(|(index, nic)| Some((index, nic.gateway(family)?.address)));
-    let gateways: BTreeMap<_, _> =
-        pooled.chain(own).filter(|(_, gateway)| Family::of(*gateway) == family).collect();
-    let second = *gateways.keys().nth(1)?;
-    let routes = gateways.iter().map(|(nic, gateway)| format!("{gateway} on NIC {nic}"));
-    let (name, routes) = (view.machine_or_infra().key.path(), words::join(routes, ", "));
-    let message = format!("machine {name} has competing {family} default routes: {routes}");
-    let finding = Finding::new(Code::MultipleDefaultRoutes, view.key(), message).warning();
-    Some(finding.machine(view, Some(second)).hint(
-        "Keep the gateway on one NIC. Give the others a pool or address without one, and --route for their networks.",
-    ))
+    Family::BOTH.into_iter().filter_map(of_family).collect()
 }

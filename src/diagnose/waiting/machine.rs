@@ -7,6 +7,7 @@ use crate::diagnose::{Code, Finding, Severity, faults};
 use crate::inventory::{self, Claim, MachineView, Nic, Record, Slot};
 use crate::model::adoption::{is_unadopted, release_command};
 use crate::model::evidence::Neighbours;
+use crate::model::nic::{AddressSource, Dhcp};
 use crate::model::{Offer, Pools, claim_command, pool_argument};
 use crate::net::Family;
 use crate::object::Key;
@@ -75,7 +76,7 @@ pub(super) fn draw_command(pools: &Pools, view: &MachineView, nic: usize, pool: 
 }
 
 pub(super) fn offered(pools: &Pools, view: &MachineView, nic: usize, offer: Offer) -> (Command, bool) {
-    (draw_command(pools, view, nic, offer.pool.key()).room(pools.free_count(offer.pool)), offer.is_guess)
+    (draw_command(pools, view, nic, offer.pool.key()).room(pools.room_for(view, offer.pool)), offer.is_guess)
 }
 
 fn halted(pools: &Pools, view: &MachineView) -> Option<Finding> {
@@ -109,9 +110,10 @@ fn nic_unaddressed(pools: &Pools, view: &MachineView, index: usize, nic: &Nic) -
     let is_bare = !seen.has_fixed_addresses() && !seen.has_dhcp && offers.iter().all(|offer| offer.is_guess);
     let is_secondary = view.nics.iter().any(Nic::gets_address);
     let is_double = view.nics.iter().any(|other| other.gets_address() && other.network == nic.network);
-    let no_ip = is_secondary.then(|| (claim().flag("--no-ip"), !seen.has_no_ip && !is_bare && !is_double));
+    let takes_no_ip = is_secondary && pools.suits_source(view, index, AddressSource::NoIp);
+    let no_ip = takes_no_ip.then(|| (claim().flag("--no-ip"), !seen.has_no_ip && !is_bare && !is_double));
     let is_dhcp_likely = seen.has_dhcp || is_bare && offers.is_empty() && !is_secondary;
-    let dhcp = view.effective(index, Nic { dhcp4: true, ..Nic::default() }).dhcp4;
+    let dhcp = pools.suits_source(view, index, AddressSource::Dhcp(Dhcp::V4));
     let dhcp = dhcp.then(|| (claim().flag("--dhcp"), !is_dhcp_likely));
     let from_pools = offers.into_iter().map(|offer| offered(pools, view, index, offer));
     let message = format!("NIC {index} ({}) has no DHCP, address or pool", nic.network);

@@ -1,10 +1,12 @@
 //! What follows from changing a machine, for the preview and for `--wait`.
 
 use super::machine::Work;
-use super::select::{self, Hold};
+use super::{Hold, select};
 use crate::advice::{Hint, words};
-use crate::inventory::{self, Check, Group, Inventory, MachineView, Nic, Pool, Template};
-use crate::model::sources::source_flags;
+use crate::inventory::{self, Check, Group, Inventory, MachineView, Nic, Template};
+use crate::model::nic::limits::source_flags;
+use crate::model::nic::losses::{self, Loss};
+use crate::model::routes::may_have_default_route;
 use crate::model::{health, templates};
 use crate::net::Family;
 use crate::object::Key;
@@ -49,8 +51,7 @@ pub(super) fn add(work: &mut Work, nics: &[Nic]) {
         job.effect(format!("{} is paused: the change takes effect when it is resumed.", paused.key));
     }
     if nics != view.nics {
-        let losses = super::losses::warnings(inventory, &view.nics, nics, &view.overrides);
-        job.warn_of_all(address_warnings(inventory, view, nics).into_iter().chain(losses));
+        job.warn_of_all(network_warnings(inventory, view, nics));
     }
     job.warn_of_all(health_check_warning(inventory, view));
     job.warn_of_all(replacement_warning(inventory, view));
@@ -92,34 +93,24 @@ pub fn boot_check(view: &MachineView) -> Check {
     })
 }
 
-fn address_warnings(inventory: &Inventory, view: &MachineView, nics: &[Nic]) -> Vec<String> {
+/// A machine that has yet to boot loses nothing that it has, and each of these can be sound.
+fn network_warnings(inventory: &Inventory, view: &MachineView, nics: &[Nic]) -> Vec<String> {
+    let mut lost = losses::of_nics(inventory, &view.nics, nics, &view.overrides);
+    let is_routed = |nic: &Nic| {
+        !nic.routes.is_empty()
+            || Family::BOTH.into_iter().any(|it| may_have_default_route(inventory, nic, it))
+    };
+    let is_isolated = !nics.iter().any(|nic| nic.is_unaddressed() || is_routed(nic));
     let mut warnings = Vec::new();
-    for family in Family::BOTH.into_iter().filter(|_| view.infra.rules.is_none()) {
-        let has_gateway = |nic: &Nic| {
-            let mut gateways =
-                nic.pools.iter().filter_map(|pool| inventory.pool(pool)).flat_map(Pool::gateways);
-            gateways.any(|gateway| Family::of(gateway) == family)
-                || nic.pools.is_empty() && nic.gateway(family).is_some()
-        };
-        let routed: Vec<_> =
-            nics.iter().enumerate().filter(|(_, nic)| has_gateway(nic)).map(|(index, _)| index).collect();
-        if routed.len() > 1 {
-            warnings.push(format!(
-                "NICs {} each have an {family} gateway, so the guest gets competing default routes.",
-                words::join(routed, " and ")
-            ));
-        }
+    if is_isolated {
+        lost.retain(|loss| *loss != Loss::default_route());
+        warnings.push("No NIC has a gateway or a route, so the guest reaches only its own subnet. Set a gateway on the NIC or its pool, or use --route.".into());
     }
-    let is_all_static = nics.iter().all(|nic| {
-        nic.no_ip || !nic.addresses.is_empty() && nic.pools.is_empty() && !nic.dhcp4 && !nic.dhcp6
-    });
-    if is_all_static && nics.iter().all(|nic| nic.gateways.is_empty() && nic.routes.is_empty()) {
-        warnings.push("No NIC has a gateway or a route, so the guest reaches only its own subnet. --gateway gives it one.".into());
-    }
-    let statics = nics.iter().flat_map(|nic| &nic.addresses);
-    if let Some((role, cidr)) = statics.filter_map(|host| view.cluster?.internal_cidr(host.addr())).next() {
-        warnings.push(format!("The address is inside the cluster's {role} CIDR {cidr}."));
-    }
+    warnings.extend(
+        lost.iter()
+            .map(|it| format!("The guest no longer gets {}. Use {} to keep that.", it.setting, it.flag)),
+    );
+    warnings.extend(losses::unread_values(&view.nics, nics));
     warnings
 }
 

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use super::select::{self, Hold};
-use super::settings::{self, PoolReference};
-use super::{AddressSource, Intent, MachineRequest, limits, pooled, server, statics, tidy};
+use super::select;
+use super::{AddressSource, Intent, MachineRequest, pooled, server, statics, tidy};
 use crate::advice::{Command, Result, refusal, unusable, words};
-use crate::inventory::{self, Check, Fleet, MachineView, Nic, Pool, Slot};
+use crate::inventory::{self, Check, Fleet, MachineView, Nic};
 use crate::model::lookup;
+use crate::model::nic::{Addressing, Hold, NicEdit, check_has_address, slot_hold};
 use crate::net::is_local_only;
 use crate::object::Key;
 use crate::plan::{Allocation, Allocator, Assignments, Consumer, Job, Step, answer, expected_assignments};
@@ -138,26 +138,15 @@ impl<'a> Work<'_, 'a> {
         })))
     }
 
-    fn references(&self, nic: usize) -> Vec<PoolReference> {
-        let slots = self.fleet.slots(self.view).into_iter().filter(|slot| slot.nic == nic);
-        let reference = |slot: Slot| {
-            let hold = select::slot_hold(self.allocator, self.view, &slot);
-            let family = self.fleet.inventory.pool(&slot.pool).and_then(Pool::family);
-            PoolReference { family, is_stuck: hold == Some(Hold::Stuck), is_answered: hold.is_none() }
-        };
-        slots.map(reference).collect()
-    }
-
     /// Each changed NIC's outcome, and all NICs as they are expected to end up.
     fn plan_changes(&mut self, wanted: &MachineRequest) -> Result<(Vec<NicBuilder>, Vec<Nic>)> {
         let (view, mut outcomes) = (self.view, Vec::new());
         let mut nics = view.nics.clone();
         for (index, nic) in nics.iter_mut().enumerate() {
             let Some(intent) = wanted.changes.get(&index) else { continue };
-            let outcome = self.plan_nic(index, nic, intent)?;
+            let outcome = self.plan_nic(index, intent)?;
             let expected = expected_assignments(&self.allocations);
             let before = std::mem::replace(nic, outcome(&expected)?);
-            self.check_nic(index, nic, intent)?;
             let is_new =
                 |it: &&IpAddr| before.gateway_addresses().all(|old| old != **it) && !is_local_only(**it);
             for gateway in intent.gateways.iter().filter(is_new) {
@@ -165,78 +154,29 @@ impl<'a> Work<'_, 'a> {
             }
             outcomes.push(outcome);
         }
-        if nics != view.nics && nics.iter().all(|nic| nic.has_no_ip()) {
-            return Err(refusal!(
-                "no NIC would be left with an address, so the machine could never join its cluster"
-            )
-            .hint("give one NIC an address with --pool, --address or --dhcp"));
+        if nics != view.nics {
+            check_has_address(&nics)?;
         }
-        limits::weigh(&mut self.job, view.new_faults(self.fleet.inventory, &nics))?;
         Ok((outcomes, nics))
     }
 
-    fn plan_nic(&mut self, index: usize, before: &Nic, intent: &Intent) -> Result<NicBuilder> {
-        limits::check_intent(self.fleet.inventory, self.view.key(), before, intent)?;
-        let references = self.references(index);
-        let mut nic = match &intent.source {
-            AddressSource::NoIp => settings::no_ip(before),
-            AddressSource::Present => before.clone(),
-            AddressSource::Dhcp(dhcp) => settings::dhcp(before, &references, *dhcp),
-            AddressSource::Static(specs) => {
-                return statics::named(self, index, before, &references, specs, intent);
-            }
+    fn plan_nic(&mut self, index: usize, intent: &Intent) -> Result<NicBuilder> {
+        let edit = NicEdit::of_machine(&self.allocator.pools, self.view, index, intent)?;
+        let nic = match &intent.source {
+            AddressSource::Static(specs) => statics::named(self, index, &edit, specs, intent)?,
             AddressSource::Pools(names, specs) => {
-                let (inventory, namespace) = (self.fleet.inventory, &self.view.key().namespace);
-                let pools = lookup::pools(inventory, namespace, names)?;
+                let pools = lookup::pools(self.fleet.inventory, &self.view.key().namespace, names)?;
                 let draws = pooled::draws(self, index, &pools, specs)?;
-                if statics::suits(self, index, before, &draws) {
-                    return statics::from_pools(self, index, before, &references, &draws, intent);
+                if statics::suits(self, index, edit.before(), &draws) {
+                    return statics::from_pools(self, index, edit, &draws);
                 }
-                let nic = settings::pools(&self.view.key().kind, before, &references, &pools);
-                self.check_nic(index, &nic, intent)?;
+                let nic = edit.build(Addressing::Pools(&pools))?;
                 pooled::plan(self, index, &nic, &draws)?;
                 nic
             }
+            _ => edit.build(Addressing::Pools(&[]))?,
         };
-        let pool_gateways = self.pool_gateways(&nic);
-        settings::add_options(&mut nic, before, intent, &pool_gateways)?;
         Ok(Box::new(move |_| Ok(nic.clone())))
-    }
-
-    pub fn pool_gateways(&self, nic: &Nic) -> Vec<IpAddr> {
-        let pools = nic.pools.iter().filter_map(|pool| self.fleet.inventory.pool(pool));
-        pools.flat_map(Pool::gateways).collect()
-    }
-
-    fn check_nic(&self, index: usize, nic: &Nic, intent: &Intent) -> Result<()> {
-        let view = self.view;
-        settings::check_families(self.fleet.inventory, nic, intent)?;
-        let (effective, overrides) =
-            (view.effective(index, nic.clone()), view.overrides.get(index).cloned().unwrap_or_default());
-        let overridden = [
-            ("pools", effective.pools != nic.pools),
-            ("DHCP setting", (effective.dhcp4, effective.dhcp6) != (nic.dhcp4, nic.dhcp6)),
-            ("name servers", overrides.sets_nameservers && !intent.nameservers.is_empty()),
-            ("search domains", overrides.sets_search_domains && !intent.search_domains.is_empty()),
-        ];
-        if let Some((field, _)) = overridden.into_iter().find(|(_, is_overridden)| *is_overridden) {
-            let domain = view.failure_domain().unwrap_or_default();
-            return Err(refusal!("failure domain {domain} overrides the {field} of NIC {index}, so the change would have no effect")
-                .hint("change the network settings of the failure domain, or place the machine in another"));
-        }
-        let old_pools = view.nics.get(index).map_or(&[][..], |before| &before.pools);
-        let is_moved =
-            |(place, it): &(usize, &Key)| old_pools.contains(it) && old_pools.get(*place) != Some(it);
-        let moved = nic.pools.iter().enumerate().find(is_moved);
-        if let Some((_, pool)) = moved.filter(|_| view.names_claims()) {
-            return Err(refusal!(
-                "NIC {index} also draws on {pool}, whose claim would be renumbered and lost"
-            )
-            .hint("replace the other pool in its place with --pool, or change both families at once"));
-        }
-        view.nics
-            .get(index)
-            .map_or(Ok(()), |before| limits::check_nic(self.fleet.inventory, view.key(), before, nic))
     }
 
     /// For `claim MACHINE` with no action.
@@ -251,7 +191,7 @@ impl<'a> Work<'_, 'a> {
         let mut pools = Vec::new();
         let has_claims = view.names_claims() && !holds.is_empty();
         for slot in fleet.slots(view).iter().filter(|slot| has_claims && nics.contains(&slot.nic)) {
-            if select::slot_hold(self.allocator, view, slot).is_some() {
+            if slot_hold(&self.allocator.pools, view, slot).is_some() {
                 let pool = answer::pool_of(self.allocator, &slot.pool, Some(view))?;
                 if self.is_from_file() && fleet.inventory.coverage.is_live {
                     return Err(answer::not_from_files());

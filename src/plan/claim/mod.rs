@@ -1,16 +1,12 @@
 //! Plans `claim`: gives NICs and unresolved claims an address, DHCP, or none.
 
 mod consequences;
-mod intent;
-pub(super) mod limits;
-pub(super) mod losses;
 mod machine;
 mod order;
 mod pooled;
 mod repoint;
 mod select;
 mod server;
-pub(super) mod settings;
 mod statics;
 mod tidy;
 
@@ -20,15 +16,15 @@ use std::net::IpAddr;
 use super::{Allocator, Job, answer};
 use crate::advice::{Result, refusal};
 use crate::inventory::{Fleet, MachineView};
+use crate::model::nic::limits;
+pub use crate::model::nic::{AddressSource, Dhcp, Hold, Intent, NicName};
 use crate::net::AddressSpec;
 use crate::object::{Key, Name};
 
 pub(super) use consequences::boot_check;
 pub use consequences::{group_of, held_in_template};
-pub(super) use intent::ambiguous as ambiguous_nic;
-pub use intent::{AddressSource, Dhcp, Intent, NicName};
-pub use select::{Hold, has_source, holds};
-pub use settings::no_ip as without_ip;
+
+pub use select::{has_source, holds};
 pub use tidy::has_leftovers;
 
 #[derive(Clone)]
@@ -87,8 +83,8 @@ pub fn plan(allocator: &mut Allocator, requests: &[ClaimRequest]) -> Result<Vec<
             }
             ClaimTarget::Machine { infra, .. } | ClaimTarget::Leftovers(infra) => {
                 let Some(view) = fleet.view(infra) else { continue };
-                // Ranges are dealt out in name order.
-                let name = (&view.key().namespace, view.name());
+                // Ranges are dealt out in name order. A Machine may share its name with an unrelated infrastructure machine.
+                let name = (&view.key().namespace, view.name(), view.key());
                 let (_, wanted) = machines.entry(name).or_insert_with(|| (view, MachineRequest::default()));
                 if let Err(failure) = add_request(allocator, view, wanted, request) {
                     let blank = machine::blank_job(view, request.line.as_slice());

@@ -3,9 +3,10 @@
 use serde_json::Value;
 
 use super::machine::{NicBuilder, Work, check_changeable};
-use super::{AddressSource, Intent, MachineRequest, consequences, settings};
+use super::{AddressSource, Intent, MachineRequest, consequences};
 use crate::advice::{Result, words};
 use crate::inventory::Nic;
+use crate::model::nic;
 use crate::object::{Edit, Key};
 use crate::plan::{Assignments, Job, Step, answer, expected_assignments};
 use crate::providers::{self, NicChange};
@@ -56,7 +57,7 @@ impl Work<'_, '_> {
                     "NIC {index} from pool {}",
                     words::join(pools.iter().map(|pool| &pool.name), " and ")
                 ),
-                (_, nic) => format!("NIC {index} with {}", nic.map(settings::describe).unwrap_or_default()),
+                (_, nic) => format!("NIC {index} with {}", nic.map(nic::describe).unwrap_or_default()),
             };
             let phrases = wanted.changes.iter().map(|change| describe(change) + &change.1.mtu_phrase());
             self.job.summary = words::join(phrases, ", ");

@@ -1,30 +1,10 @@
 //! Which NICs hold a machine, and which one a command means when it names none.
 
-use super::intent::{AddressSource, Intent, ambiguous};
 use crate::advice::Result;
-use crate::inventory::{MachineView, Nic, Slot};
-use crate::model::adoption::is_unadopted;
+use crate::inventory::{MachineView, Nic};
+use crate::model::nic::{AddressSource, Hold, Intent, ambiguous, slot_hold};
 use crate::net::Family;
 use crate::plan::Allocator;
-
-/// How a NIC keeps its VM from booting, the most pressing first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Hold {
-    Unaddressed,
-    /// On a pool that cannot serve it.
-    Stuck,
-    /// On a pool that could.
-    Waiting,
-}
-
-pub(super) fn slot_hold(allocator: &Allocator, view: &MachineView, slot: &Slot) -> Option<Hold> {
-    let claim = slot.claim.filter(|claim| claim.pool == slot.pool);
-    if claim.is_some_and(|claim| allocator.fleet.answer_of(claim).is_some()) {
-        return claim.filter(|claim| is_unadopted(view, claim)).map(|_| Hold::Waiting);
-    }
-    let is_stuck = allocator.pools.state(&slot.pool, claim.map(|claim| &claim.object.key)).is_stuck();
-    Some(if is_stuck || claim.is_none() && slot.claim.is_some() { Hold::Stuck } else { Hold::Waiting })
-}
 
 /// The NICs that hold a machine, by index.
 pub fn holds(allocator: &Allocator, view: &MachineView) -> Vec<(usize, Hold)> {
@@ -36,7 +16,7 @@ pub fn holds(allocator: &Allocator, view: &MachineView) -> Vec<(usize, Hold)> {
         let on_pools = slots
             .iter()
             .filter(|slot| slot.nic == index)
-            .filter_map(|slot| slot_hold(allocator, view, slot))
+            .filter_map(|slot| slot_hold(&allocator.pools, view, slot))
             .min();
         Some((index, nic.is_unaddressed().then_some(Hold::Unaddressed).or(on_pools)?))
     };

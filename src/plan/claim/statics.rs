@@ -6,10 +6,11 @@ use ipnet::IpNet;
 
 use super::machine::{NicBuilder, Work};
 use super::pooled::{self, PoolAddress};
-use super::settings::{self, PoolReference};
 use super::{Intent, tidy};
-use crate::advice::{Failure, Result, unusable};
+use crate::advice::{Code, Failure, Result, unusable};
 use crate::inventory::{Assignment, Nic, Pool};
+use crate::model::nic::{Addressing, NicEdit};
+use crate::model::routes::may_have_default_route;
 use crate::net::{AddressSpec, Family, check_host};
 use crate::object::Key;
 use crate::object::marks::Purpose;
@@ -22,15 +23,15 @@ const LONGEST_SEARCH: usize = 1 << 20;
 pub(super) fn named(
     work: &mut Work,
     index: usize,
-    before: &Nic,
-    references: &[PoolReference],
+    edit: &NicEdit,
     specs: &[AddressSpec],
     intent: &Intent,
-) -> Result<NicBuilder> {
+) -> Result<Nic> {
+    let before = edit.before();
+    let gateways = Vec::from_iter(before.gateway_addresses().chain(intent.gateways.iter().copied()));
     let mut hosts: Vec<IpNet> = Vec::new();
-    let mut assignments = Vec::new();
+    let mut defaults = Vec::new();
     for spec in specs {
-        let gateways: Vec<_> = before.gateway_addresses().chain(intent.gateways.iter().copied()).collect();
         let address = deal(work, index, *spec, None, &gateways)?;
         let host = spec.prefix().and_then(|prefix| IpNet::new(address, prefix).ok()).ok_or_else(|| {
             unusable!("{spec} has no prefix length")
@@ -39,22 +40,16 @@ pub(super) fn named(
         if hosts.iter().any(|other| other.addr() == address) {
             return Err(unusable!("{address} is named twice").hint("name each address once"));
         }
-        assignments.extend(check_and_record(work, index, before, host)?);
+        defaults.extend(check_and_record(work, index, before, host)?);
         hosts.push(host);
     }
-    let mut nic = settings::statics(before, references, &hosts);
-    for assignment in assignments.iter().filter(|it| !before.addresses.contains(&it.host)) {
+    defaults.retain(|assignment| {
         let family = Family::of(assignment.address());
-        let has_route = work.view.nics.iter().enumerate().any(|(other, nic)| {
-            nic.gateway(family).is_some() || other != index && (nic.dhcp(family) || !nic.pools.is_empty())
-        });
-        if !has_route && nic.pools.is_empty() {
-            settings::add_assignment(&mut nic, assignment);
-        }
-    }
-    let pool_gateways = work.pool_gateways(&nic);
-    settings::add_options(&mut nic, before, intent, &pool_gateways)?;
-    Ok(Box::new(move |_| Ok(nic.clone())))
+        let mut others = work.view.nics.iter().enumerate().filter(|(other, _)| *other != index);
+        before.gateway(family).is_none()
+            && !others.any(|(_, nic)| may_have_default_route(work.fleet.inventory, nic, family))
+    });
+    edit.build(Addressing::Static { hosts: &hosts, defaults: &defaults })
 }
 
 /// Checks a static address and records it where needed. Returns the pool's settings for it.
@@ -84,13 +79,19 @@ fn check_and_record(work: &mut Work, index: usize, before: &Nic, host: IpNet) ->
         hold(work, index, pool, Some(address))?;
         match pool.assignment(address) {
             Some(assignment) if assignment.host == host => found = Some(assignment),
-            Some(assignment) => work.job.warn(format!(
-                "Pool {} uses /{} for this subnet, not /{}.",
-                pool.object.name(),
-                assignment.host.prefix_len(),
-                host.prefix_len()
-            )),
-            None => {}
+            Some(assignment) if !before.addresses.contains(&host) => {
+                let prefix = assignment.host.prefix_len();
+                work.job.risk(
+                    Code::PrefixMismatch,
+                    format!(
+                        "machine {} would get {host}, but {} uses /{prefix} for that subnet",
+                        work.view.name(),
+                        pool.key()
+                    ),
+                    format!("Use --address {address}/{prefix}."),
+                );
+            }
+            _ => {}
         }
     }
     Ok(found)
@@ -133,10 +134,8 @@ fn fits_nic(work: &Work, pool: &Pool) -> bool {
 pub(super) fn from_pools<'a>(
     work: &mut Work<'_, 'a>,
     index: usize,
-    before: &Nic,
-    references: &[PoolReference],
+    edit: NicEdit,
     draws: &[PoolAddress<'a>],
-    intent: &Intent,
 ) -> Result<NicBuilder> {
     let mut holders = Vec::new();
     for (pool, address) in draws {
@@ -149,19 +148,12 @@ pub(super) fn from_pools<'a>(
             if !work.view.names_claims() { "There is no VM yet" } else { "The name of its claim is taken" };
         work.job.effect(format!("{why}, so the address is recorded in the pool and set as a static one."));
     }
-    let (before, references, intent) = (before.clone(), references.to_vec(), intent.clone());
     Ok(Box::new(move |allocated| {
-        let assignments: Vec<_> = holders
-            .iter()
-            .filter_map(|(holder, present)| allocated.get(holder).or(present.as_ref()))
-            .collect();
-        let hosts: Vec<_> = assignments.iter().map(|it| it.host).collect();
-        let mut nic = settings::statics(&before, &references, &hosts);
-        for assignment in assignments.iter().filter(|it| !before.addresses.contains(&it.host)) {
-            settings::add_assignment(&mut nic, assignment);
-        }
-        settings::add_options(&mut nic, &before, &intent, &[])?;
-        Ok(nic)
+        let assignments =
+            holders.iter().filter_map(|(holder, present)| allocated.get(holder).or(present.as_ref()));
+        let defaults = Vec::from_iter(assignments.cloned());
+        let hosts = Vec::from_iter(defaults.iter().map(|assignment| assignment.host));
+        edit.build(Addressing::Static { hosts: &hosts, defaults: &defaults })
     }))
 }
 

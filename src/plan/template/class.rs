@@ -56,15 +56,15 @@ pub(super) fn plan<'a>(
     let subject = member.generated(inventory).map_or(&member.cluster.object.key, |it| &it.object.key);
     let mut job = Job::new(subject, member.to_string(), "");
     let edited = edit(&mut job, allocator, group, template, request)?;
-    let own = Rollout::new(inventory, group, Some(member), template, &edited)?;
+    let own = Rollout::new(group, Some(member), template, &edited)?;
     if !own.is_change {
-        rollout::add(&mut job, allocator, &[own]);
+        rollout::add(&mut job, allocator.fleet, &[own]);
         return Ok(job);
     }
     let changed = change(&inputs, source, &edited, request.whole_class)?;
     if !request.whole_class {
         route::narrowest(&mut job, inventory, &changed, source)?;
-        rollout::add(&mut job, allocator, &[own]);
+        rollout::add(&mut job, allocator.fleet, &[own]);
         return Ok(job);
     }
     check_whole_class(inventory, &changed, source)?;
@@ -77,9 +77,11 @@ pub(super) fn plan<'a>(
             templates::rendered(&Inputs { member: other.clone(), ..inputs.clone() }, &source.object.key)
         };
         let (before, after) = (of(&inputs)?, of(&changed)?);
-        let edited = Edited { document: only_template(&after)?.object.document()?, pools: Vec::new() };
-        let rollout = Rollout::new(inventory, group, Some(other), only_template(&before)?, &edited)?;
-        rollout.require_pools(inventory)?;
+        let edited = Edited {
+            new_pools: edited.new_pools.clone(),
+            ..Edited::new(only_template(&after)?.object.document()?)
+        };
+        let rollout = Rollout::new(group, Some(other), only_template(&before)?, &edited)?;
         rollouts.extend(rollout.is_change.then_some(rollout));
     }
     route::whole_class(&mut job, inventory, &changed, source)?;
@@ -91,7 +93,7 @@ pub(super) fn plan<'a>(
     if !inventory.coverage.is_live {
         job.warn(format!("Clusters of {class} that are not in the files roll too."));
     }
-    rollout::add(&mut job, allocator, &rollouts);
+    rollout::add(&mut job, allocator.fleet, &rollouts);
     Ok(job)
 }
 

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::{Edited, add_copy, copy_for, given_twice};
-use crate::advice::{Result, refusal, unusable, words};
-use crate::inventory::{
-    DataTemplate, Group, Inventory, LinkKind, Placement, Pool, PoolSource, Template, claim_user,
-};
+use super::{Edited, add_copy, add_loss, copy_for, given_twice};
+use crate::advice::{Code, Result, refusal, unusable, words};
+use crate::inventory::{DataTemplate, Group, LinkKind, Placement, Pool, PoolSource, Template, claim_user};
 use crate::model::lookup;
+use crate::model::nic::losses::Loss;
 use crate::net::Family;
 use crate::object::Key;
 use crate::plan::claim::{AddressSource, Dhcp, Intent, NicName};
@@ -54,15 +53,27 @@ pub(super) fn edit<'a>(
         };
         let so_far = decode::single(data_key, Some(&document));
         let so_far = so_far.data_templates.iter().next().ok_or_else(unreadable)?;
-        let (edited, warnings) =
-            provider.set_link(so_far, &change).map_err(|failure| failure.about(data_key))?;
-        job.warn_of_all(warnings.into_iter().filter(|_| edited != document));
-        document = edited;
+        let changed = provider.set_link(so_far, &change).map_err(|failure| failure.about(data_key))?;
+        if changed.document != document {
+            job.warn_of_all(changed.warnings);
+            for route in changed.dropped_routes {
+                add_loss(
+                    job,
+                    allocator,
+                    group,
+                    &Loss { setting: format!("a route to {route}"), flag: "--route" },
+                );
+            }
+        }
+        document = changed.document;
         changes.push((link, intent, pools));
     }
     job.summary = summaries.join(", ");
-    let pools = changes.iter().flat_map(|(.., pools)| pools.clone()).collect();
-    let mut edited = Edited { document: template.object.document()?, pools };
+    let mut edited = Edited::new(template.object.document()?);
+    for (.., pools) in &changes {
+        edited
+            .add_pools(pools.clone(), |pool| before.pools.iter().any(|source| source.fixed() == Some(pool)));
+    }
     if document == before.object.document()? {
         return Ok(edited);
     }
@@ -71,7 +82,7 @@ pub(super) fn edit<'a>(
     for (link, intent, pools) in &changes {
         check_result(after, link, intent, pools).map_err(|failure| failure.about(data_key))?;
     }
-    job.warn_of_all(losses(inventory, before, after));
+    add_losses(job, allocator, group, before, after);
     let name = add_copy(job, inventory, copy_for(inventory, group, &before.object, document));
     provider.set_data_template(&mut edited.document, &name);
     Ok(edited)
@@ -174,10 +185,16 @@ fn check_result(template: &DataTemplate, link: &str, intent: &Intent, pools: &[&
 }
 
 /// What the guests lose without its being asked for.
-fn losses(inventory: &Inventory, before: &DataTemplate, after: &DataTemplate) -> Vec<String> {
+fn add_losses(
+    job: &mut Job,
+    allocator: &Allocator,
+    group: &Group,
+    before: &DataTemplate,
+    after: &DataTemplate,
+) {
     let has_dhcp = |template: &DataTemplate| template.networks.iter().any(|network| network.pool.is_none());
     let resolves = |template: &DataTemplate| template.has_nameservers || has_dhcp(template);
-    let routes = |template: &DataTemplate| {
+    let is_routed = |template: &DataTemplate| {
         has_dhcp(template) || template.networks.iter().any(|it| it.has_default_route())
     };
     let is_on_link = |template: &DataTemplate, pool: &Key| {
@@ -186,24 +203,26 @@ fn losses(inventory: &Inventory, before: &DataTemplate, after: &DataTemplate) ->
             .iter()
             .any(|network| network.pool.as_ref().and_then(PoolSource::fixed) == Some(pool))
     };
-    let mut warnings = Vec::new();
     if resolves(before) && !resolves(after) {
-        warnings.push("The guests no longer get name servers. --dns gives them some.".into());
+        add_loss(job, allocator, group, &Loss::name_servers());
     }
-    if routes(before) && !routes(after) {
-        warnings.push("The guests no longer get a default route. --route gives them one.".into());
+    if is_routed(before) && !is_routed(after) {
+        add_loss(job, allocator, group, &Loss::default_route());
     }
     for key in after.pools.iter().filter_map(PoolSource::fixed) {
         if is_on_link(before, key) && !is_on_link(after, key) {
             let name = &key.name;
-            warnings.push(format!("The data template still names pool {name} elsewhere, so each machine claims an address of it that is on no link."));
+            job.warn(format!("The data template still names pool {name} elsewhere, so each machine claims an address of it that is on no link."));
         }
-        let mut pins = inventory.pool(key).into_iter().flat_map(|pool| pool.pinned.keys());
+        let mut pins = allocator.inventory.pool(key).into_iter().flat_map(|pool| pool.pinned.keys());
         if let Some(pin) =
             pins.find(|pin| claim_user(pin, key).and_then(|data| before.index_in(data)).is_some())
         {
-            warnings.push(format!("Pins such as {pin} are named after the old data template, so the new machines do not get them."));
+            job.risk(
+                Code::SettingLost,
+                format!("pins such as {pin} are named after the old data template, so the new machines do not get them"),
+                "Pin the addresses to the hosts first, with `claim host/NAME`.",
+            );
         }
     }
-    warnings
 }

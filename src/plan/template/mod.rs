@@ -13,9 +13,10 @@ use serde_json::Value;
 use self::rollout::Rollout;
 use super::claim::{Intent, NicName};
 use super::{Allocator, Job, Step};
-use crate::advice::{Result, refusal, unusable};
-use crate::inventory::{Group, Inventory, Item, Pool, Template};
-use crate::model::{lookup, templates};
+use crate::advice::{Code, Result, refusal, unusable};
+use crate::inventory::{Completeness, Group, Inventory, Item, Pool, Template};
+use crate::model::nic::losses::Loss;
+use crate::model::{hosts, lookup, templates};
 use crate::object::{Draft, Key, Name, Object, Scope, json, marks};
 use crate::providers::{capi, claims, gitops};
 
@@ -31,6 +32,19 @@ struct Edited<'a> {
     document: Value,
     /// Those that the settings name.
     pools: Vec<&'a Pool>,
+    /// Those of them that the template did not use.
+    new_pools: Vec<Key>,
+}
+
+impl<'a> Edited<'a> {
+    fn new(document: Value) -> Self {
+        Self { document, pools: Vec::new(), new_pools: Vec::new() }
+    }
+
+    fn add_pools(&mut self, pools: Vec<&'a Pool>, was_used: impl Fn(&Key) -> bool) {
+        self.new_pools.extend(pools.iter().map(|pool| pool.key()).filter(|key| !was_used(key)).cloned());
+        self.pools.extend(pools);
+    }
 }
 
 pub fn plan(allocator: &Allocator, scope: &Scope, request: &TemplateRequest) -> Result<Job> {
@@ -61,13 +75,13 @@ fn of_group(allocator: &Allocator, group: &Group, request: &TemplateRequest) -> 
     let template = templates::editable(inventory, template)?;
     let mut job = Job::new(key, format!("{} {}", key.kind, key.name), "");
     let edited = edit(&mut job, allocator, group, template, request)?;
-    let rollout = Rollout::new(inventory, group, None, template, &edited)?;
+    let rollout = Rollout::new(group, None, template, &edited)?;
     if rollout.is_change {
         let name =
             add_copy(&mut job, inventory, copy_for(inventory, group, &template.object, edited.document));
         job.steps.extend(Step::edit(capi::set_template(&group.object, name)?));
     }
-    rollout::add(&mut job, allocator, &[rollout]);
+    rollout::add(&mut job, allocator.fleet, &[rollout]);
     Ok(job)
 }
 
@@ -94,6 +108,24 @@ fn edit<'a>(
             .try_for_each(|pool| allocator.check_serves(pool, &key.sibling(claims::CLAIM, "")))?;
     }
     Ok(edited)
+}
+
+/// A setting that the replacements lose is a risk, unless the group is known to have no machine that runs.
+fn add_loss(job: &mut Job, allocator: &Allocator, group: &Group, loss: &Loss) {
+    let machines = allocator.inventory.coverage.knows(&capi::MACHINE, group.object.namespace());
+    let may_run = match machines {
+        Completeness::Wholly if allocator.inventory.coverage.is_live => {
+            hosts::members(allocator.fleet, group).any(|view| view.is_configured())
+        }
+        _ => group.replicas > 0,
+    };
+    let Loss { setting, flag } = loss;
+    if may_run {
+        let problem = format!("the machines of {} get {setting}, and their replacements would not", job.name);
+        job.risk(Code::SettingLost, problem, format!("Use {flag} to keep that."));
+    } else {
+        job.warn(format!("New machines no longer get {setting}. Use {flag} to keep that."));
+    }
 }
 
 fn given_twice(nic: impl std::fmt::Display) -> crate::advice::Failure {

@@ -2,14 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::{Edited, given_twice};
-use crate::advice::{Result, refusal, unusable};
-use crate::inventory::{Group, Nic, Pool, Template};
+use super::{Edited, add_loss, given_twice};
+use crate::advice::{Result, refusal};
+use crate::inventory::{Group, Nic, NicOverride, Template};
+use crate::model::nic::{self, Addressing, Intent, NicEdit, NicName, ambiguous, check_has_address, losses};
 use crate::model::templates::{self, Site};
-use crate::model::{PoolState, lookup};
-use crate::object::{Key, Kind};
-use crate::plan::claim::settings::{self, PoolReference};
-use crate::plan::claim::{AddressSource, Intent, NicName, ambiguous_nic, limits, losses};
+use crate::model::{hosts, lookup};
 use crate::plan::{Allocator, Job};
 use crate::providers::{self, NicChange};
 
@@ -27,7 +25,7 @@ pub(super) fn edit<'a>(
     let setting = inventory.setting_of(group);
     let old = with_appended(&template.nics_in(&setting), &sites);
     let original = template.object.document()?;
-    let (mut nics, mut edited) = (old.clone(), Edited { document: original.clone(), pools: Vec::new() });
+    let (mut nics, mut edited) = (old.clone(), Edited::new(original.clone()));
     let (mut seen, mut summaries) = (BTreeSet::new(), Vec::new());
     for (nic, intent) in wanted {
         let index = nic.as_ref().map_or_else(|| only_candidate(&old), |nic| nic.find(&old));
@@ -36,36 +34,39 @@ pub(super) fn edit<'a>(
             return Err(given_twice(format!("NIC {index}")));
         };
         let pools = lookup::pools(inventory, group.object.namespace(), intent.pools())?;
-        limits::check_intent(inventory, key, nic, intent)?;
-        for pool in pools.iter().filter(|pool| !nic.pools.contains(pool.key())) {
-            limits::check_pool(pool, setting.cluster.map(|infra| &infra.object.key))?;
-        }
-        let after = new_settings(allocator, &key.kind, nic, intent, &pools)?;
-        limits::check_nic(inventory, key, nic, &after)?;
-        summaries.push(format!("NIC {index} with {}{}", settings::describe(&after), intent.mtu_phrase()));
+        let edit = NicEdit::of_template(&allocator.pools, group, key, index, nic, intent)?;
+        let after = edit.build(Addressing::Pools(&pools))?;
+        summaries.push(format!("NIC {index} with {}{}", nic::describe(&after), intent.mtu_phrase()));
         let (before, networks) =
             (std::mem::replace(nic, after.clone()), old.iter().map(|it| it.network.clone()));
         let search_domains = intent.search_domains.clone();
         let change = NicChange { index, networks: networks.collect(), before, after, search_domains };
-        let unchanged = edited.document.clone();
         provider.set_nic(&mut edited.document, &change);
-        if edited.document != unchanged {
-            sites.iter().try_for_each(|site| check_effective(site, &change))?;
-        }
-        edited.pools.extend(pools);
+        edited.add_pools(pools, |pool| old.iter().any(|nic| nic.pools.contains(pool)));
     }
     job.summary = summaries.join(", ");
     if edited.document != original {
-        if nics.iter().all(Nic::has_no_ip) {
-            return Err(refusal!("no NIC would be left with an address, so its machines could never join")
-                .hint("use --pool or --dhcp"));
-        }
-        if let Some(rules) = &template.rules {
-            limits::weigh(job, setting.new_faults(&**rules, &old, &nics))?;
-        }
-        job.warn_of_all(losses::warnings(inventory, &old, &nics, &inventory.overrides_of(group)));
+        check_has_address(&nics)?;
+        add_losses(job, allocator, group, &old, &nics);
     }
     Ok(edited)
+}
+
+/// Compares the new machines with the template's present NICs, and with those of the machines that run.
+fn add_losses(job: &mut Job, allocator: &Allocator, group: &Group, before: &[Nic], after: &[Nic]) {
+    let inventory = allocator.inventory;
+    let overrides = inventory.overrides_of(group);
+    let lost = |before: &[Nic], overrides: &[NicOverride]| {
+        losses::of_nics(inventory, before, &templates::effective(after, overrides), overrides)
+    };
+    let mut all = lost(&templates::effective(before, &overrides), &overrides);
+    for view in hosts::members(allocator.fleet, group).filter(|view| view.has_booted()) {
+        let own =
+            Vec::from_iter(lost(&view.nics, &view.overrides).into_iter().filter(|it| !all.contains(it)));
+        all.extend(own);
+    }
+    all.iter().for_each(|loss| add_loss(job, allocator, group, loss));
+    job.warn_of_all(losses::unread_values(before, after));
 }
 
 /// Adds the NICs that every failure domain of the group appends, which the template can then speak for.
@@ -77,43 +78,5 @@ fn with_appended(nics: &[Nic], sites: &[Site]) -> Vec<Nic> {
 
 fn only_candidate(nics: &[Nic]) -> Result<usize> {
     let problem = "--nic is needed to choose among its NICs";
-    if nics.len() == 1 { Ok(0) } else { Err(ambiguous_nic(problem, nics, 0..nics.len())) }
-}
-
-fn new_settings(
-    allocator: &Allocator,
-    kind: &Kind,
-    before: &Nic,
-    intent: &Intent,
-    pools: &[&Pool],
-) -> Result<Nic> {
-    let inventory = allocator.inventory;
-    let reference = |pool: &Key| {
-        let state = allocator.pools.state(pool, None);
-        let is_stuck = matches!(state, PoolState::Missing | PoolState::NoApi | PoolState::Invalid(_));
-        PoolReference { family: inventory.pool(pool).and_then(Pool::family), is_stuck, is_answered: false }
-    };
-    let references: Vec<_> = before.pools.iter().map(reference).collect();
-    let mut after = match &intent.source {
-        AddressSource::Pools(..) => settings::pools(kind, before, &references, pools),
-        AddressSource::Dhcp(dhcp) => settings::dhcp(before, &references, *dhcp),
-        AddressSource::NoIp => settings::no_ip(before),
-        AddressSource::Present => before.clone(),
-        AddressSource::Static(_) => {
-            return Err(unusable!("a template cannot have a static address").hint("use --pool"));
-        }
-    };
-    settings::add_options(&mut after, before, intent, &[])?;
-    settings::check_families(inventory, &after, intent)?;
-    Ok(after)
-}
-
-fn check_effective(site: &Site, NicChange { index, after, .. }: &NicChange) -> Result<()> {
-    let effective = site.overrides.get(*index).into_iter().fold(after.clone(), Nic::overridden);
-    if (effective.dhcp4, effective.dhcp6, &effective.pools) == (after.dhcp4, after.dhcp6, &after.pools) {
-        return Ok(());
-    }
-    let domain = site.failure_domain.as_deref().unwrap_or_default();
-    Err(refusal!("failure domain {domain} overrides NIC {index}, so the group would roll to no effect")
-        .hint("change the network settings of the failure domain instead"))
+    if nics.len() == 1 { Ok(0) } else { Err(ambiguous(problem, nics, 0..nics.len())) }
 }

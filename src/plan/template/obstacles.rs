@@ -1,9 +1,8 @@
-//! Why a rollout would not start, or not get past its first machine.
+//! Why a rollout would not start yet. Each of these ends without another change of the template, so none is a risk.
 
 use super::rollout::Rollout;
 use crate::advice::{Command, Hint, words};
 use crate::inventory::{self, Fleet, Machine};
-use crate::model::templates::{self, Site};
 
 pub(super) struct Obstacle {
     /// Completes "the rollout waits, because …".
@@ -61,18 +60,6 @@ pub(super) fn all(fleet: &Fleet, rollout: &Rollout) -> Vec<Obstacle> {
     if let Some((wanted, present)) = versions.filter(|(wanted, present)| wanted != present) {
         let problem = format!("{} awaits its upgrade from {present} to {wanted}", rollout.name());
         found.push(Obstacle::new(problem, "It gets the change with that."));
-    }
-    for (index, network) in templates::unaddressed(&rollout.nics, &Site::all(fleet, group)) {
-        let problem =
-            format!("NIC {index} ({network}) still has no address source, so each new machine is held");
-        found.push(Obstacle::new(
-            problem,
-            format!("Add --nic {index} with --pool, --dhcp or --no-ip to this command."),
-        ));
-    }
-    for pool in rollout.pools.iter().filter(|it| inventory.pool(it).is_none() && inventory.is_missing(it)) {
-        let problem = format!("its machines also draw on {pool}, and there is no such pool");
-        found.push(Obstacle::new(problem, "Create it, or add that NIC to this command."));
     }
     found
 }

@@ -1,14 +1,14 @@
-//! What a rollout will take, whether that is there, and when it is over.
+//! Which groups a change rolls, and when that is over. The guard judges whether they have the room.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+
+use serde_json::Value;
 
 use super::{Edited, obstacles};
-use crate::advice::{Result, refusal, words};
-use crate::inventory::{Check, Fleet, Group, Inventory, Machine, Nic, Pool, Template};
-use crate::model::hosts::HostSupply;
-use crate::model::{demand, draws_on, grow_command, pins, record_command};
-use crate::object::Key;
-use crate::plan::{Allocator, Impact, Job};
+use crate::advice::{Result, words};
+use crate::inventory::{Check, Fleet, Group, Inventory, Machine, Nic, Template};
+use crate::object::{Draft, Key};
+use crate::plan::{Impact, Job, StartedRollout, TopologyChange};
 use crate::providers::cluster_class::member::Member;
 use crate::providers::{capi, decode};
 
@@ -17,44 +17,34 @@ pub(super) struct Rollout<'a> {
     pub member: Option<&'a Member<'a>>,
     /// False if an earlier run has made the change.
     pub is_change: bool,
-    /// Of the new machines.
-    pub nics: Vec<Nic>,
-    /// Once for each address that a new machine takes.
-    pub pools: Vec<Key>,
-    old_pools: Vec<Key>,
+    /// The template of the new machines, and its NICs.
+    template: Key,
+    document: Value,
+    nics: Vec<Nic>,
+    new_pools: Vec<Key>,
 }
 
 impl<'a> Rollout<'a> {
     pub fn new(
-        inventory: &Inventory,
         group: &'a Group,
         member: Option<&'a Member<'a>>,
         before: &Template,
         edited: &Edited,
     ) -> Result<Self> {
         let after = decode::single(&before.object.key, Some(&edited.document));
-        let nics = Vec::from_iter(after.templates.iter().flat_map(|template| template.nics.clone()));
-        let setting = inventory.setting_of(group);
-        let pools_of =
-            |it: &Template| Vec::from_iter(it.nics_in(&setting).into_iter().flat_map(|nic| nic.pools));
-        let pools = match before.placement {
-            Some(_) => edited.pools.iter().map(|pool| pool.key().clone()).collect(),
-            None => after.templates.iter().flat_map(pools_of).collect(),
-        };
-        let is_change = edited.document != before.object.document()?;
-        Ok(Self { group, member, is_change, nics, pools, old_pools: pools_of(before) })
+        Ok(Self {
+            group,
+            member,
+            is_change: edited.document != before.object.document()?,
+            template: before.object.key.clone(),
+            document: edited.document.clone(),
+            nics: after.templates.iter().flat_map(|template| template.nics.clone()).collect(),
+            new_pools: edited.new_pools.clone(),
+        })
     }
 
     pub fn name(&self) -> String {
         self.member.map_or(self.group.object.key.to_string(), Member::to_string)
-    }
-
-    /// For a group that the user did not name, and whose namespace may lack the pool.
-    pub fn require_pools(&self, inventory: &Inventory) -> Result<()> {
-        let mut new = self.pools.iter().filter(|pool| !self.old_pools.contains(pool));
-        let Some(pool) = new.find(|pool| inventory.pool(pool).is_none()) else { return Ok(()) };
-        Err(refusal!("{} would draw on {pool}, and there is no such pool", self.name())
-            .hint("make it with `create-pool`, choose a global pool, or leave --whole-class out"))
     }
 
     pub fn machines<'f>(&self, inventory: &'f Inventory) -> Vec<&'f Machine> {
@@ -62,22 +52,20 @@ impl<'a> Rollout<'a> {
         all.filter(|machine| capi::is_member(&machine.object, self.group)).collect()
     }
 
-    /// How many more addresses it has at its height, how many once it is over, and what the next one adds.
-    fn needs(&self, fleet: &Fleet, pool: &Pool) -> [u128; 3] {
-        let (group, machines) = (self.group, self.machines(fleet.inventory));
-        let (replicas, surge) = (u128::from(group.replicas), u128::from(group.surge.min(group.replicas)));
-        // A member that already draws on the pool gives its address back as it goes.
-        let returned = match machines.is_empty() && self.old_pools.contains(pool.key()) {
-            true => replicas,
-            false => machines.iter().filter(|machine| draws_on(fleet, machine, pool.key())).count() as u128,
-        };
-        let growth = replicas.saturating_sub(returned);
-        let each =
-            self.pools.iter().filter(|it| fleet.inventory.pool(it).is_some_and(|it| it.key() == pool.key()));
-        let each = each.count() as u128;
-        match pins::need(fleet, group, pool) {
-            Some(unpinned) => [unpinned, 0, 0],
-            None => [growth + surge.min(returned), growth, surge].map(|machines| machines * each),
+    fn started(&self) -> StartedRollout {
+        StartedRollout {
+            group: self.group.object.key.clone(),
+            name: self.name(),
+            new_pools: self.new_pools.clone(),
+            topology: self.member.map(|member| TopologyChange {
+                member: member.key(),
+                cluster: member.cluster.object.key.clone(),
+                group: self.group.clone(),
+                template: Draft {
+                    key: member.key().sibling(self.template.kind.clone(), member.key().name),
+                    document: self.document.clone(),
+                },
+            }),
         }
     }
 
@@ -111,11 +99,10 @@ impl<'a> Rollout<'a> {
     }
 }
 
-pub(super) fn add(job: &mut Job, allocator: &Allocator, rollouts: &[Rollout]) {
-    let (fleet, inventory) = (allocator.fleet, allocator.inventory);
-    let mut needs: BTreeMap<&Key, (&Pool, [u128; 3])> = BTreeMap::new();
+pub(super) fn add(job: &mut Job, fleet: &Fleet, rollouts: &[Rollout]) {
     for rollout in rollouts {
-        let (group, obstacles) = (rollout.group, obstacles::all(fleet, rollout));
+        let group = rollout.group;
+        let obstacles = obstacles::all(fleet, rollout);
         job.follow.push(rollout.follow(fleet));
         let by_hand = group
             .rolls_on_delete
@@ -134,67 +121,9 @@ pub(super) fn add(job: &mut Job, allocator: &Allocator, rollouts: &[Rollout]) {
         job.effect(format!("{machines}{whose} will be replaced{how}."));
         job.impacts.push((Impact::Replacement, group.replicas.try_into().unwrap_or(usize::MAX)));
         job.warn_of_all(obstacles.into_iter().map(obstacles::Obstacle::into_hint));
-        add_hosts(job, fleet, group);
-        let pools = BTreeMap::from_iter(
-            rollout.pools.iter().filter_map(|it| inventory.pool(it)).map(|it| (it.key(), it)),
-        );
-        for (key, pool) in pools {
-            let ([peak, growth, next], own) =
-                (&mut needs.entry(key).or_insert((pool, [0; 3])).1, rollout.needs(fleet, pool));
-            (*peak, *growth, *next) = (*peak + own[0], *growth + own[1], own[2].max(*next));
-        }
+        job.rollouts.push(rollout.started());
     }
-    if let Some(rollout) = rollouts.iter().find(|rollout| rollout.is_change) {
+    if !job.rollouts.is_empty() {
         job.effect("Addresses set by hand do not carry over.");
-        let demand = demand(allocator.ledger);
-        for (key, (pool, needs)) in needs {
-            let namespace = pool.scope().unwrap_or(rollout.group.object.namespace());
-            add_room(job, allocator, pool, namespace, needs, demand.get(key).map_or(0, |it| it.waiting));
-        }
-    }
-}
-
-fn add_hosts(job: &mut Job, fleet: &Fleet, group: &Group) {
-    match HostSupply::of(fleet, group) {
-        Some(supply @ HostSupply { spare, needs, .. }) if supply.is_short() => job.warn(format!(
-            "The rollout needs {} and may take {spare}, so it will stall. Add a host, or set the group's maxSurge to 0.",
-            words::count(needs, "more host")
-        )),
-        Some(HostSupply { spare, needs, .. }) => {
-            job.estimate(format!("There are enough hosts: the rollout needs {needs} of {spare} spare."));
-        }
-        None if fleet.inventory.placement_of(group).is_some() => {
-            job.warn("Whether there are spare hosts for that cannot be seen from here.");
-        }
-        None => {}
-    }
-}
-
-fn add_room(
-    job: &mut Job,
-    allocator: &Allocator,
-    pool: &Pool,
-    namespace: &str,
-    needs: [u128; 3],
-    waiting: u128,
-) {
-    let ([peak, growth, next], name) = (needs, pool.object.name());
-    let Some(free) = allocator.pools.free_count(pool).map(|free| free.saturating_sub(waiting)) else {
-        return job.warn(format!("Whether pool {name} has room for that cannot be seen from here."));
-    };
-    let grow = grow_command(allocator.inventory, namespace, pool.key());
-    if free < peak {
-        job.suggest(format!("Pool {name} has no room: the rollout needs {peak} and {free} are free, so it will stall. Add addresses"), grow);
-    } else {
-        job.estimate(format!("Pool {name} has room: the rollout needs {peak} of its {free} free addresses."));
-        if free < growth + next {
-            job.suggest(
-                format!("Pool {name} then has too few left for the next rollout. Add addresses"),
-                grow,
-            );
-        }
-    }
-    if !allocator.ledger.used_but_unrecorded(pool).is_empty() {
-        job.suggest(format!("Pool {name} could give the new machines addresses that are in use without a record. First run"), record_command(namespace));
     }
 }

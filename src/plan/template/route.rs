@@ -132,6 +132,12 @@ fn copy_template(
         )
         .hint("with -f, add the class to the files; or pass --whole-class"));
     }
+    if let Some(patch) = slot::patch_reading_class_name(&document) {
+        return Err(refusal!(
+            "{member} needs a copy of {key}, but patch {patch} uses the name of the class, so a copy would change the cluster's other machines too"
+        )
+        .hint("have the patch use a variable in place of the class's name, or pass --whole-class"));
+    }
     let name = marks::derived_name(&key.name, &owner);
     copy_class(job, inventory, class, &name, repoint(member, template))?;
     Ok(Switch::Class(name))

@@ -74,13 +74,19 @@ impl<'a> Member<'a> {
         })
     }
 
+    /// Stands for the member. No real object can have this name.
+    pub fn key(&self) -> Key {
+        let cluster = &self.cluster.object.key;
+        cluster.sibling(capi::MACHINE_DEPLOYMENT, format!("{}:{}", cluster.name, self.argument()))
+    }
+
     /// An inventory with just the group that will be made of it, as far as the topology tells.
     pub fn foreseen(&self) -> Inventory {
         let Key { namespace, name: cluster, .. } = &self.cluster.object.key;
         let mut spec = self.field("").cloned().unwrap_or_default();
         json::set(&mut spec, &["clusterName"], cluster.as_str());
         json::set(&mut spec, &["template", "spec", "failureDomain"], self.field("/failureDomain").cloned());
-        let key = Key::new(capi::MACHINE_DEPLOYMENT, namespace, format!("{cluster}:{}", self.argument()));
+        let key = self.key();
         decode::single(
             &key,
             Some(&json!({"metadata": {"name": key.name, "namespace": namespace}, "spec": spec})),

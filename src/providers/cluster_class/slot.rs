@@ -55,6 +55,13 @@ pub fn can_copy_worker_class(class: &Value, original: &str, copy: &str) -> bool 
         && !patches.iter().any(|patch| patch.to_string().contains("machineDeployment.class"))
 }
 
+/// The first patch that would give a Cluster other templates if its class had another name.
+pub fn patch_reading_class_name(class: &Value) -> Option<&str> {
+    let mut patches = json::items(class, "/spec/patches").iter();
+    let patch = patches.find(|patch| patch.to_string().contains("cluster.topology.class"))?;
+    Some(json::text(patch, "/name").unwrap_or_default())
+}
+
 /// Adds the copy, or renews it, and has the original's patches select it too.
 pub fn copy_worker_class(class: &mut Value, original: &str, copy: &str) {
     let mut entries = json::items(class, WORKERS).to_vec();

@@ -14,6 +14,7 @@ use crate::advice::{Result, refusal};
 use crate::inventory::{DataTemplate, Pool, PoolSource};
 use crate::net::{Family, Route};
 use crate::object::json;
+use crate::providers::bare_metal::ChangedLink;
 use crate::providers::{BareMetalProvider, LinkChange, LinkSource, claims};
 
 const LISTS: [&str; 5] = ["ipv4", "ipv4DHCP", "ipv6", "ipv6DHCP", "ipv6SLAAC"];
@@ -23,21 +24,25 @@ const SERVICES: &str = "/spec/networkData/services";
 pub struct Networks;
 
 impl BareMetalProvider for Networks {
-    fn set_link(&self, template: &DataTemplate, change: &LinkChange) -> Result<(Value, Vec<String>)> {
+    fn set_link(&self, template: &DataTemplate, change: &LinkChange) -> Result<ChangedLink> {
         let document = template.object.document()?;
-        let mut editor = Editor { template, link: change.link, document, warnings: Vec::new() };
+        let mut editor = Editor { template, link: change.link, document, dropped_routes: Vec::new() };
         for (family, source) in &change.sources {
             editor.set_source(*family, *source)?;
         }
         change.routes.iter().try_for_each(|route| editor.add_route(route))?;
-        if let Some(mtu) = change.mtu {
-            editor.warnings.extend(super::mtu::set(template, &mut editor.document, change.link, mtu)?);
-        }
+        let warnings = match change.mtu {
+            Some(mtu) => super::mtu::set(template, &mut editor.document, change.link, mtu)?,
+            None => Vec::new(),
+        };
         if !change.nameservers.is_empty() {
             let services = json!({"dns": change.nameservers});
             json::set(&mut editor.document, &["spec", "networkData", "services"], services);
         }
-        Ok((editor.document, editor.warnings))
+        let is_given_again =
+            |dropped: &String| change.routes.iter().any(|route| route.to.to_string() == *dropped);
+        let dropped_routes = editor.dropped_routes.into_iter().filter(|it| !is_given_again(it)).collect();
+        Ok(ChangedLink { document: editor.document, dropped_routes, warnings })
     }
 
     fn network_fields(&self) -> [&'static str; 2] {
@@ -53,7 +58,7 @@ struct Editor<'a> {
     template: &'a DataTemplate,
     link: &'a str,
     document: Value,
-    warnings: Vec<String>,
+    dropped_routes: Vec<String>,
 }
 
 impl Editor<'_> {
@@ -176,8 +181,7 @@ impl Editor<'_> {
         let is_from_old = of_gateway.is_some() && of_gateway.as_ref() == old;
         let Some(pool) = pool else {
             let is_dropped = is_default || is_from_old;
-            let warning = format!("The route to {to} is dropped, as its gateway came from the old pool.");
-            self.warnings.extend((is_dropped && !is_default).then_some(warning));
+            self.dropped_routes.extend((is_dropped && !is_default).then_some(to));
             return Ok((!is_dropped).then_some(route));
         };
         let is_off_subnet = via.is_some_and(|via| pool.layout.is_some() && !pool.is_on_link(via));
@@ -189,7 +193,7 @@ impl Editor<'_> {
             .hint("copy and edit the data template by hand, or first remove the network with --no-ip"));
         }
         if (is_from_old || is_off_subnet) && !may_have_gateway(pool) {
-            self.warnings.push(format!("The route to {to} is dropped: {} has no gateway.", pool.key()));
+            self.dropped_routes.extend((!is_default).then_some(to));
             return Ok(None);
         }
         if is_from_old || is_off_subnet {

@@ -8,22 +8,56 @@ use ipnet::IpNet;
 use super::{Dhcp, Intent};
 use crate::advice::{Failure, Result, refusal, unusable, words};
 use crate::inventory::{Assignment, Gateway, Inventory, Nic, NicField, Pool};
+use crate::model::routes::is_off_link;
 use crate::net::{Family, Route, check_gateway};
-use crate::object::Kind;
+use crate::object::{Key, Kind};
 use crate::providers;
 
-/// What is known of one of a NIC's present pool references.
-#[derive(Clone, Copy)]
-pub struct PoolReference {
+/// What a pool gives a NIC.
+#[derive(Clone, Default)]
+pub struct PoolFacts {
     /// Unknown for a pool that is missing, or another system's.
     pub family: Option<Family>,
+    /// Absent unless all of them are known.
+    subnets: Option<Vec<IpNet>>,
+    gateways: Vec<IpAddr>,
+}
+
+/// What is known of one of a NIC's present pool references.
+#[derive(Clone)]
+pub struct PoolReference {
+    pub facts: PoolFacts,
     pub is_stuck: bool,
     pub is_answered: bool,
 }
 
+impl PoolFacts {
+    pub fn of(inventory: &Inventory, pool: &Key) -> Self {
+        inventory.pool(pool).map(Self::from).unwrap_or_default()
+    }
+}
+
+impl From<&Pool> for PoolFacts {
+    fn from(pool: &Pool) -> Self {
+        Self {
+            family: pool.family(),
+            subnets: pool.is_known().then(|| pool.subnets().collect()),
+            gateways: pool.gateways().collect(),
+        }
+    }
+}
+
 pub fn no_ip(before: &Nic) -> Nic {
-    let (dhcp4, dhcp6, addresses, pools, gateways, routes) = Default::default();
-    let mut nic = Nic { no_ip: true, dhcp4, dhcp6, addresses, pools, gateways, routes, ..before.clone() };
+    let mut nic = Nic {
+        no_ip: true,
+        dhcp4: false,
+        dhcp6: false,
+        addresses: Vec::new(),
+        pools: Vec::new(),
+        gateways: Vec::new(),
+        routes: Vec::new(),
+        ..before.clone()
+    };
     nic.unreadable.retain(|(field, _)| *field == NicField::Nameserver);
     nic
 }
@@ -38,7 +72,7 @@ pub fn dhcp(before: &Nic, references: &[PoolReference], dhcp: Dhcp) -> Nic {
     nic
 }
 
-pub fn statics(before: &Nic, references: &[PoolReference], hosts: &[IpNet]) -> Nic {
+pub fn statics(before: &Nic, references: &[PoolReference], hosts: &[IpNet], defaults: &[Assignment]) -> Nic {
     let mut nic = without_sources(before, references, |family| {
         hosts.iter().any(|host| Family::of(host.addr()) == family)
     });
@@ -49,13 +83,17 @@ pub fn statics(before: &Nic, references: &[PoolReference], hosts: &[IpNet]) -> N
     {
         nic.addresses = before.addresses.clone();
     }
+    for assignment in defaults.iter().filter(|assignment| !before.addresses.contains(&assignment.host)) {
+        add_assignment(&mut nic, assignment);
+    }
     nic
 }
 
 /// Gives a static address the gateway and name servers that its pool would have delivered.
-pub fn add_assignment(nic: &mut Nic, assignment: &Assignment) {
+fn add_assignment(nic: &mut Nic, assignment: &Assignment) {
     let has_own = nic.has_unreadable(NicField::Gateway(Family::of(assignment.address())));
-    if let Some(gateway) = assignment.gateway.as_ref().filter(|_| !has_own) {
+    // A NIC that has a pool gets only the gateways of its pools.
+    if let Some(gateway) = assignment.gateway.as_ref().filter(|_| !has_own && nic.pools.is_empty()) {
         set_gateway(nic, gateway.address);
     }
     if nic.nameservers.is_empty() && !nic.has_unreadable(NicField::Nameserver) {
@@ -73,7 +111,7 @@ pub fn pools(kind: &Kind, before: &Nic, references: &[PoolReference], pools: &[&
     for pool in pools.iter().filter(|pool| !before.pools.contains(pool.key())) {
         let rank = |(index, reference): (usize, &PoolReference)| {
             let is_near = !words::near(&before.pools.get(index)?.name, [pool.object.name()]).is_empty();
-            let is_same_family = reference.family.zip(pool.family()).map(|(old, new)| old == new);
+            let is_same_family = reference.facts.family.zip(pool.family()).map(|(old, new)| old == new);
             let rank = match (is_same_family, reference.is_stuck) {
                 _ if is_placed.get(index) != Some(&false) => return None,
                 (Some(true), true) => 0,
@@ -106,9 +144,9 @@ fn without_sources(before: &Nic, references: &[PoolReference], covers: impl Fn(F
     nic.addresses.retain(|host| !covers(Family::of(host.addr())));
     let mut references = references.iter();
     nic.pools.retain(|_| {
-        references
-            .next()
-            .is_none_or(|old| !old.is_stuck && old.family.map_or(old.is_answered, |family| !covers(family)))
+        references.next().is_none_or(|old| {
+            !old.is_stuck && old.facts.family.map_or(old.is_answered, |family| !covers(family))
+        })
     });
     nic
 }
@@ -122,8 +160,7 @@ fn set_gateway(nic: &mut Nic, address: IpAddr) {
 }
 
 /// Adds the gateways, name servers and routes that were asked for, refusing any that could not work.
-/// `pool_gateways` are those that the NIC's pools deliver.
-pub fn add_options(nic: &mut Nic, before: &Nic, intent: &Intent, pool_gateways: &[IpAddr]) -> Result<()> {
+pub fn add_options(nic: &mut Nic, before: &Nic, pools: &[PoolFacts], intent: &Intent) -> Result<()> {
     nic.dhcp4 |= intent.dhcp_beside.is_some_and(|dhcp| dhcp.covers(Family::V4));
     nic.dhcp6 |= intent.dhcp_beside.is_some_and(|dhcp| dhcp.covers(Family::V6));
     for (position, &gateway) in intent.gateways.iter().enumerate() {
@@ -134,7 +171,7 @@ pub fn add_options(nic: &mut Nic, before: &Nic, intent: &Intent, pool_gateways: 
         }
         if nic.pools.is_empty() {
             set_gateway(nic, gateway);
-        } else if !pool_gateways.contains(&gateway) {
+        } else if !pools.iter().any(|pool| pool.gateways.contains(&gateway)) {
             return Err(refusal!(
                 "gateway {gateway} would be overridden: a NIC with a pool gets only the pool's gateway"
             )
@@ -153,10 +190,8 @@ pub fn add_options(nic: &mut Nic, before: &Nic, intent: &Intent, pool_gateways: 
             })?;
         }
     }
-    for route in intent.routes.iter().filter(|it| nic.pools.is_empty() && !nic.dhcp(Family::of(it.via))) {
-        check_gateway(route.via, &nic.addresses).map_err(|problem| {
-            refusal!("route to {}: {problem}", route.to).hint("the next hop must be on the NIC's subnet")
-        })?;
+    for route in intent.routes.iter().filter(|route| !nic.dhcp(Family::of(route.via))) {
+        check_next_hop(nic, pools, route)?;
     }
     nic.mtu = intent.mtu.or(nic.mtu);
     if !intent.nameservers.is_empty() {
@@ -173,9 +208,27 @@ pub fn add_options(nic: &mut Nic, before: &Nic, intent: &Intent, pool_gateways: 
     Ok(())
 }
 
+fn check_next_hop(nic: &Nic, pools: &[PoolFacts], route: &Route) -> Result<()> {
+    let refusal = |problem| {
+        refusal!("route to {}: {problem}", route.to).hint("the next hop must be on the NIC's subnet")
+    };
+    if pools.is_empty() {
+        return check_gateway(route.via, &nic.addresses).map_err(|problem| refusal(problem.to_string()));
+    }
+    let Some(of_pools) = pools.iter().map(|pool| pool.subnets.clone()).collect::<Option<Vec<_>>>() else {
+        return Ok(());
+    };
+    let subnets = [of_pools.concat(), nic.addresses.clone()].concat();
+    if is_off_link(route.via, &subnets) {
+        let subnets = words::some_of(subnets.iter().map(IpNet::trunc), 3);
+        return Err(refusal(format!("the next hop {} is outside {subnets}", route.via)));
+    }
+    Ok(())
+}
+
 /// Refuses DHCP that was asked for beside a pool or address of its own family.
-pub fn check_families(inventory: &Inventory, nic: &Nic, intent: &Intent) -> Result<()> {
-    let of_pools = nic.pools.iter().filter_map(|pool| inventory.pool(pool)?.family());
+pub fn check_families(nic: &Nic, pools: &[PoolFacts], intent: &Intent) -> Result<()> {
+    let of_pools = pools.iter().filter_map(|pool| pool.family);
     let mut families = of_pools.chain(nic.addresses.iter().map(|host| Family::of(host.addr())));
     let Some(family) = families.find(|it| intent.dhcp_beside.is_some_and(|dhcp| dhcp.covers(*it))) else {
         return Ok(());

@@ -1,12 +1,16 @@
-//! Refuses what a machine's provider has no place for, or would fail on.
+//! Refuses what a machine's provider has no place for.
 
 use super::{AddressSource, Intent};
 use crate::advice::{Command, Result, refusal};
-use crate::inventory::{Fault, Inventory, Nic, Pool};
-use crate::model::{grow_command, pool_argument, sources};
-use crate::object::Key;
-use crate::plan::Job;
+use crate::inventory::{Inventory, Nic, Pool};
+use crate::model::pool_argument;
+use crate::object::{Key, Kind};
 use crate::providers;
+
+/// The flags that give a NIC of this kind of template a source.
+pub fn source_flags(kind: &Kind) -> &'static str {
+    if providers::takes_only_pools(kind) { "--pool" } else { "--pool, --dhcp or --no-ip" }
+}
 
 /// `subject` is the machine or template.
 pub fn check_intent(inventory: &Inventory, subject: &Key, nic: &Nic, intent: &Intent) -> Result<()> {
@@ -42,27 +46,6 @@ pub fn check_intent(inventory: &Inventory, subject: &Key, nic: &Nic, intent: &In
         _ => return Ok(()),
     };
     Err(refusal!("a {kind} has no {lack}: its NICs take their addresses from pools").hint(way))
-}
-
-pub fn check_nic(inventory: &Inventory, subject: &Key, before: &Nic, after: &Nic) -> Result<()> {
-    providers::machines(&subject.kind).map_or(Ok(()), |provider| provider.check(before, after))?;
-    let Some((pool, generated)) = sources::second_address(inventory, before, after) else { return Ok(()) };
-    let (pool, name) = (&pool.name, &generated.name);
-    Err(refusal!(
-        "the NIC always draws on the generated pool {name}, so {pool} would give it a second address"
-    )
-    .hint(format!("for a certain address, use --pool {name} --address IP"))
-    .hint("for another range in its place, give the infrastructure cluster a zone, and the machine that zone")
-    .suggest("for more room", grow_command(inventory, &subject.namespace, generated)))
-}
-
-/// Refuses the fatal ones among the faults that a change brings, and warns of the others.
-pub fn weigh(job: &mut Job, faults: Vec<Fault>) -> Result<()> {
-    if let Some(Fault { problem, cure, .. }) = faults.iter().find(|fault| fault.is_fatal()) {
-        return Err(refusal!("its controller would fail the machine: {problem}").hint(cure.clone()));
-    }
-    job.warn_of_all(faults.iter().map(|it| format!("After this, {}. {}", it.problem, it.cure)));
-    Ok(())
 }
 
 /// Refuses a pool that is yet to be made, or that goes with another cluster.

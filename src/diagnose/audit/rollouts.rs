@@ -1,0 +1,131 @@
+//! What stands in the way of rollouts that are about to start, and of machines that are about to ask a pool
+//! for an address. `check` cannot know of either, so only the guard asks.
+
+use std::collections::BTreeMap;
+
+use super::headroom;
+use crate::advice::words;
+use crate::diagnose::{Code, Finding, Severity};
+use crate::inventory::{Group, Ledger, Pool, Source};
+use crate::model::hosts::HostSupply;
+use crate::model::{Demand, Draw, Pools, grow_command, record_command};
+use crate::object::Key;
+
+/// A MachineDeployment or control plane that is about to replace its machines.
+pub struct Rolling<'a> {
+    pub group: &'a Group,
+    /// How messages name it, and the object that findings about it are filed under.
+    pub name: &'a str,
+    pub subject: &'a Key,
+}
+
+#[derive(Default)]
+pub struct Prospects {
+    pub findings: Vec<Finding>,
+    /// What there is enough of, or what cannot be told.
+    pub estimates: Vec<String>,
+}
+
+pub fn prospects<'a>(ledger: &'a Ledger<'a>, rollouts: &[Rolling]) -> Prospects {
+    let pools = Pools::new(ledger);
+    let by_group = BTreeMap::from_iter(rollouts.iter().map(|it| (&it.group.object.key, it)));
+    let mut prospects = Prospects::default();
+    rollouts.iter().for_each(|rolling| prospects.add_hosts(ledger, rolling));
+    for (key, demand) in pools.demands() {
+        let draws =
+            demand.draws.iter().filter_map(|draw| Some((draw, *by_group.get(&draw.group.object.key)?)));
+        let draws = Vec::from_iter(draws);
+        if let Some(pool) = ledger.inventory().pool(key).filter(|_| !draws.is_empty()) {
+            prospects.add_pool(&pools, pool, demand, &draws);
+        }
+    }
+    prospects
+}
+
+impl Prospects {
+    fn add_hosts(&mut self, ledger: &Ledger, rolling: &Rolling) {
+        match HostSupply::of(&ledger.fleet, rolling.group) {
+            Some(supply) if supply.is_short() => self.findings.push(rolling.file(headroom::short_of_hosts(
+                rolling.group,
+                rolling.name,
+                supply,
+            ))),
+            Some(HostSupply { spare, needs, .. }) => self
+                .estimates
+                .push(format!("There are enough hosts: the rollout needs {needs} of {spare} spare.")),
+            None if ledger.inventory().placement_of(rolling.group).is_some() => {
+                self.estimates.push("Whether there are spare hosts for that cannot be seen from here.".into())
+            }
+            None => {}
+        }
+    }
+
+    fn add_pool(&mut self, pools: &Pools, pool: &Pool, demand: &Demand, draws: &[(&Draw, &Rolling)]) {
+        let name = pool.object.name();
+        let is_counted = draws.iter().all(|(draw, _)| !draw.group.is_unfilled);
+        let Some(free) = pools.free_count(pool).filter(|_| is_counted) else {
+            self.estimates.push(format!("Whether pool {name} has room for that cannot be seen from here."));
+            return;
+        };
+        let stalls = draws.iter().filter_map(|(draw, rolling)| {
+            Some(rolling.file(headroom::stall(pools, pool, demand, draw, rolling.name)?))
+        });
+        let stalls = Vec::from_iter(stalls);
+        let needs = Draw::needs_together(draws.iter().map(|(draw, _)| *draw));
+        let spare = demand.spare(free);
+        let namespace = draws.first().map_or("", |(draw, _)| draw.group.object.namespace());
+        if !stalls.is_empty() {
+            self.findings.extend(stalls);
+        } else if demand.has_room_for(needs, free) {
+            let spare = words::amount(spare);
+            self.estimates.push(format!(
+                "Pool {name} has room: the rollout needs {needs} of its {spare} free addresses."
+            ));
+        } else if needs > 0 {
+            let message = format!(
+                "the rollouts of {} will stall: together they need {} of {}, which has {spare} to spare",
+                words::some_of(draws.iter().map(|(_, rolling)| rolling.name), 3),
+                words::count(needs, "more address"),
+                pool.key()
+            );
+            let finding = Finding::new(Code::NoHeadroom, pool.key(), message).warning().pool(pool.key());
+            self.findings
+                .push(finding.suggest("Add addresses", grow_command(pools.inventory, namespace, pool.key())));
+        }
+
+        // A pool may let a freed address rest, so every new machine may get one that no machine has had.
+        let replacements = draws.iter().map(|(draw, _)| u128::from(draw.group.replicas) * draw.per_machine);
+        let growth = demand.draws.iter().map(|draw| draw.growth).sum::<u128>();
+        let most_new =
+            replacements.sum::<u128>().max(growth + draws.iter().map(|(it, _)| it.surge()).sum::<u128>());
+        self.findings.extend(next_address_in_use(pools, pool, demand.waiting + most_new, namespace));
+    }
+}
+
+impl Rolling<'_> {
+    fn file(&self, finding: Finding) -> Finding {
+        Finding { object: self.subject.clone(), ..finding }
+    }
+}
+
+/// An address in use that the pool's controller believes to be free. It is a risk if it is among the next
+/// `count` that the controller hands out, and otherwise a note.
+pub fn next_address_in_use(pools: &Pools, pool: &Pool, count: u128, namespace: &str) -> Option<Finding> {
+    let ledger = pools.ledger;
+    pools.free_count(pool)?;
+    let exposed = pools.exposed_address(pool)?;
+    let holding = ledger.covering(exposed.address).min_by_key(|holding| holding.source)?;
+    let is_next = exposed.addresses_before < count;
+    let outcome = if is_next { "will give it to a new machine" } else { "could hand it out later" };
+    let message = format!("{} is {holding}, and {} {outcome}", exposed.address, pool.key());
+    let finding = Finding::new(Code::UnrecordedAddress, pool.key(), message)
+        .severity(if is_next { Severity::Error } else { Severity::Info })
+        .address(exposed.address)
+        .pool(pool.key());
+    Some(match holding.source {
+        Source::Static | Source::Endpoint => {
+            finding.fixes([record_command(pool.scope().unwrap_or(namespace))])
+        }
+        _ => finding.hint("Run `check`, and fix what it reports about this address first."),
+    })
+}

@@ -1,0 +1,44 @@
+//! Asks what stands in the way of the rollouts that some jobs start.
+
+use super::Numbered;
+use super::outcome::put_document;
+use crate::diagnose::audit::rollouts::{self, Prospects, Rolling};
+use crate::inventory::{Entry, Group, Inventory, Ledger};
+use crate::object::Origin;
+use crate::plan::{StartedRollout, TopologyChange};
+
+pub(super) fn prospects<'a>(after: &'a Ledger<'a>, jobs: &[Numbered]) -> Prospects {
+    let started = Vec::from_iter(jobs.iter().flat_map(|(_, job)| &job.rollouts));
+    if started.is_empty() {
+        return Prospects::default();
+    }
+    if started.iter().all(|rollout| rollout.topology.is_none()) {
+        return of_groups(after, &started);
+    }
+    let mut inventory = after.inventory().clone();
+    for change in started.iter().filter_map(|rollout| rollout.topology.as_ref()) {
+        generate(&mut inventory, change);
+    }
+    of_groups(&Ledger::new(&inventory), &started)
+}
+
+/// Does what Cluster API's topology controller will do.
+fn generate(inventory: &mut Inventory, TopologyChange { cluster, group, template, .. }: &TopologyChange) {
+    let origin = inventory.clusters.get(cluster).map_or(Origin::Cluster, |it| it.object.origin);
+    put_document(inventory, &template.key, &template.document, origin);
+    let group = Group { template: Some(template.key.clone()), ..group.clone() };
+    let key = group.object.key.clone();
+    Entry::new(group).replace_in(inventory, &key);
+}
+
+fn of_groups<'a>(ledger: &'a Ledger<'a>, started: &[&StartedRollout]) -> Prospects {
+    let rolling = started.iter().filter_map(|rollout| {
+        // A group that Cluster API has yet to make is known only by its Cluster.
+        let subject = match &rollout.topology {
+            Some(change) if change.member == rollout.group => &change.cluster,
+            _ => &rollout.group,
+        };
+        Some(Rolling { group: ledger.inventory().groups.get(&rollout.group)?, name: &rollout.name, subject })
+    });
+    rollouts::prospects(ledger, &Vec::from_iter(rolling))
+}

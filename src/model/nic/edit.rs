@@ -1,0 +1,257 @@
+//! Builds a changed NIC, and refuses one that its provider would reject or ignore.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::settings::{self, PoolFacts, PoolReference};
+use super::{AddressSource, Hold, Intent, limits, slot_hold};
+use crate::advice::{Command, Result, refusal, unusable};
+use crate::inventory::{Assignment, Group, MachineView, Nic, Pool, Setting, Slot};
+use crate::model::templates::Site;
+use crate::model::{PoolState, Pools, grow_command};
+use crate::net::Family;
+use crate::object::Key;
+use crate::providers;
+
+/// One NIC, and what the user wants for it. It borrows nothing, because a NIC whose static address comes
+/// from a pool is built again once that address is certain.
+#[derive(Clone)]
+pub struct NicEdit {
+    /// The machine or template.
+    subject: Key,
+    index: usize,
+    before: Nic,
+    /// One for each of the NIC's present pools.
+    references: Vec<PoolReference>,
+    /// The failure domains that the NIC is used in.
+    sites: Vec<Site>,
+    infra_cluster: Option<Key>,
+    /// Claims are named after the positions of the NIC's pools.
+    has_numbered_claims: bool,
+    /// For each pool that the NIC's cluster generates, the command that adds addresses to it.
+    grow_commands: Vec<Command>,
+    intent: Intent,
+}
+
+/// The pools or addresses that the intent's names and ranges have turned out to mean.
+#[derive(Clone, Copy)]
+pub enum Addressing<'a> {
+    /// None for DHCP, no IP, or the NIC's present source.
+    Pools(&'a [&'a Pool]),
+    Static {
+        hosts: &'a [IpNet],
+        /// The gateways and name servers that the NIC takes over from the pools of its addresses.
+        defaults: &'a [Assignment],
+    },
+}
+
+impl NicEdit {
+    pub fn of_machine(pools: &Pools, view: &MachineView, index: usize, intent: &Intent) -> Result<Self> {
+        let before = view.nics.get(index).ok_or_else(|| refusal!("it has no NIC {index}"))?;
+        let reference = |slot: &Slot| {
+            let hold = slot_hold(pools, view, slot);
+            let facts = PoolFacts::of(pools.inventory, &slot.pool);
+            PoolReference { facts, is_stuck: hold == Some(Hold::Stuck), is_answered: hold.is_none() }
+        };
+        let slots = pools.ledger.fleet.slots(view);
+        let site = Site {
+            failure_domain: view.failure_domain().map(str::to_owned),
+            overrides: view.overrides.clone(),
+        };
+        Ok(Self {
+            references: slots.iter().filter(|slot| slot.nic == index).map(reference).collect(),
+            sites: vec![site],
+            has_numbered_claims: view.names_claims(),
+            ..Self::new(view.setting(pools.inventory), view.key(), index, before, intent)?
+        })
+    }
+
+    /// `before` is the NIC as the group's template has it.
+    pub fn of_template(
+        pools: &Pools,
+        group: &Group,
+        template: &Key,
+        index: usize,
+        before: &Nic,
+        intent: &Intent,
+    ) -> Result<Self> {
+        let reference = |pool: &Key| {
+            let state = pools.state(pool, None);
+            let is_stuck = matches!(state, PoolState::Missing | PoolState::NoApi | PoolState::Invalid(_));
+            PoolReference { facts: PoolFacts::of(pools.inventory, pool), is_stuck, is_answered: false }
+        };
+        Ok(Self {
+            references: before.pools.iter().map(reference).collect(),
+            sites: Site::all(&pools.ledger.fleet, group),
+            ..Self::new(pools.inventory.setting_of(group), template, index, before, intent)?
+        })
+    }
+
+    fn new(setting: Setting, subject: &Key, index: usize, before: &Nic, intent: &Intent) -> Result<Self> {
+        let inventory = setting.inventory;
+        limits::check_intent(inventory, subject, before, intent)?;
+        let generated = before.pools.iter().take(before.fixed_pools());
+        Ok(Self {
+            subject: subject.clone(),
+            index,
+            before: before.clone(),
+            references: Vec::new(),
+            sites: Vec::new(),
+            infra_cluster: setting.cluster.map(|infra| infra.object.key.clone()),
+            has_numbered_claims: false,
+            grow_commands: generated.map(|pool| grow_command(inventory, &subject.namespace, pool)).collect(),
+            intent: intent.clone(),
+        })
+    }
+
+    pub fn before(&self) -> &Nic {
+        &self.before
+    }
+
+    /// The NIC after the change.
+    pub fn build(&self, addressing: Addressing) -> Result<Nic> {
+        let Self { before, references, intent, .. } = self;
+        let mut named: &[&Pool] = &[];
+        let mut nic = match (addressing, &intent.source) {
+            (Addressing::Static { hosts, defaults }, _) => {
+                settings::statics(before, references, hosts, defaults)
+            }
+            (Addressing::Pools(pools), AddressSource::Pools(..)) => {
+                self.check_pools(pools)?;
+                named = pools;
+                settings::pools(&self.subject.kind, before, references, pools)
+            }
+            (_, AddressSource::Dhcp(dhcp)) => settings::dhcp(before, references, *dhcp),
+            (_, AddressSource::NoIp) => settings::no_ip(before),
+            (_, AddressSource::Present) => before.clone(),
+            (_, AddressSource::Static(_)) => {
+                return Err(unusable!("a template cannot have a static address").hint("use --pool"));
+            }
+        };
+        let pools = Vec::from_iter(nic.pools.iter().map(|key| self.facts(key, named)));
+        settings::check_families(&nic, &pools, intent)?;
+        settings::add_options(&mut nic, before, &pools, intent)?;
+        self.check_failure_domains(&nic)?;
+        self.check_claim_numbers(&nic)?;
+        if let Some(provider) = providers::machines(&self.subject.kind) {
+            provider.check(before, &nic)?;
+        }
+        self.check_single_address(&nic, &pools)?;
+        Ok(nic)
+    }
+
+    fn facts(&self, key: &Key, named: &[&Pool]) -> PoolFacts {
+        if let Some(pool) = named.iter().find(|pool| pool.key() == key) {
+            return PoolFacts::from(*pool);
+        }
+        let mut present = self.before.pools.iter().zip(&self.references);
+        present.find(|(pool, _)| *pool == key).map(|(_, it)| it.facts.clone()).unwrap_or_default()
+    }
+
+    fn check_pools(&self, pools: &[&Pool]) -> Result<()> {
+        let gateways = |pool: &Pool| pool.gateways().collect::<BTreeSet<IpAddr>>();
+        let has_one_gateway = !providers::takes_only_pools(&self.subject.kind);
+        for (position, pool) in pools.iter().enumerate() {
+            if !self.before.pools.contains(pool.key()) {
+                limits::check_pool(pool, self.infra_cluster.as_ref())?;
+            }
+            for earlier in pools.iter().take(position) {
+                let first = earlier.object.name();
+                let second = pool.object.name();
+                if earlier.key() == pool.key() {
+                    return Err(unusable!("pool {first} is named twice").hint("name each pool once"));
+                }
+                let both_route = !gateways(earlier).is_empty() && !gateways(pool).is_empty();
+                let compete =
+                    both_route && earlier.family() == pool.family() && gateways(earlier) != gateways(pool);
+                if has_one_gateway && compete {
+                    return Err(refusal!(
+                        "pools {first} and {second} have different gateways, and a NIC has one for each address family"
+                    )
+                    .hint("give each pool to its own NIC, with --nic"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses a setting that a failure domain would replace.
+    fn check_failure_domains(&self, nic: &Nic) -> Result<()> {
+        let Self { index, intent, .. } = self;
+        if *nic == self.before && intent.search_domains.is_empty() {
+            return Ok(());
+        }
+        let sets_source = intent.source != AddressSource::Present;
+        for site in &self.sites {
+            let Some(overrides) = site.overrides.get(*index) else { continue };
+            let effective = nic.clone().overridden(overrides);
+            let keeps_dhcp =
+                Family::BOTH.into_iter().all(|family| effective.dhcp(family) == nic.dhcp(family));
+            let fields = [
+                ("pools", sets_source && effective.pools != nic.pools),
+                ("DHCP setting", sets_source && !keeps_dhcp),
+                ("name servers", overrides.sets_nameservers && !intent.nameservers.is_empty()),
+                ("search domains", overrides.sets_search_domains && !intent.search_domains.is_empty()),
+            ];
+            if let Some((field, _)) = fields.into_iter().find(|(_, is_overridden)| *is_overridden) {
+                let domain = site.failure_domain.as_deref().unwrap_or_default();
+                return Err(refusal!(
+                    "failure domain {domain} overrides the {field} of NIC {index}, so the change would have no effect"
+                )
+                .hint("change the network settings of the failure domain, or use another failure domain"));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_claim_numbers(&self, nic: &Nic) -> Result<()> {
+        let old = &self.before.pools;
+        let is_moved = |(place, pool): &(usize, &Key)| old.contains(pool) && old.get(*place) != Some(pool);
+        match nic.pools.iter().enumerate().find(is_moved) {
+            Some((_, pool)) if self.has_numbered_claims => Err(refusal!(
+                "NIC {} also draws on {pool}, whose claim would be renumbered and lost",
+                self.index
+            )
+            .hint("replace the other pool in its place with --pool, or change both families at once")),
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses a pool on top of the generated one that serves its family already.
+    fn check_single_address(&self, nic: &Nic, pools: &[PoolFacts]) -> Result<()> {
+        if nic.pools.len() <= self.before.pools.len() {
+            return Ok(());
+        }
+        let all = || nic.pools.iter().zip(pools);
+        for (added, facts) in
+            all().skip(nic.fixed_pools()).filter(|(key, _)| !self.before.pools.contains(key))
+        {
+            let mut generated = all().zip(&self.grow_commands);
+            let Some(((key, _), grow)) = generated.find(|((_, it), _)| it.family == facts.family) else {
+                continue;
+            };
+            let name = &key.name;
+            return Err(refusal!(
+                "the NIC always draws on the generated pool {name}, so {} would give it a second address",
+                added.name
+            )
+            .hint(format!("for a certain address, use --pool {name} --address IP"))
+            .hint("for another range in its place, give the infrastructure cluster a zone, and the machine that zone")
+            .suggest("for more room", grow.clone()));
+        }
+        Ok(())
+    }
+}
+
+/// Refuses NICs of which none gets an address.
+pub fn check_has_address(nics: &[Nic]) -> Result<()> {
+    if nics.iter().all(Nic::has_no_ip) {
+        return Err(refusal!(
+            "no NIC would be left with an address, so a machine could never join its cluster"
+        )
+        .hint("give one NIC a pool, an address or DHCP"));
+    }
+    Ok(())
+}

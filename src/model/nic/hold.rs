@@ -1,0 +1,24 @@
+//! How a NIC keeps its machine from booting.
+
+use crate::inventory::{MachineView, Slot};
+use crate::model::Pools;
+use crate::model::adoption::is_unadopted;
+
+/// The most pressing comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Hold {
+    Unaddressed,
+    /// On a pool that cannot serve it.
+    Stuck,
+    /// On a pool that could.
+    Waiting,
+}
+
+pub fn slot_hold(pools: &Pools, view: &MachineView, slot: &Slot) -> Option<Hold> {
+    let claim = slot.claim.filter(|claim| claim.pool == slot.pool);
+    if claim.is_some_and(|claim| pools.ledger.fleet.answer_of(claim).is_some()) {
+        return claim.filter(|claim| is_unadopted(view, claim)).map(|_| Hold::Waiting);
+    }
+    let is_stuck = pools.state(&slot.pool, claim.map(|claim| &claim.object.key)).is_stuck();
+    Some(if is_stuck || claim.is_none() && slot.claim.is_some() { Hold::Stuck } else { Hold::Waiting })
+}

@@ -1,0 +1,15 @@
+//! What a NIC of a machine or a template becomes when a user changes it. `claim`, `template` and the fixes
+//! that `status` prints all build it here.
+
+mod edit;
+mod hold;
+mod intent;
+pub mod limits;
+pub mod losses;
+mod offers;
+mod settings;
+
+pub use edit::{Addressing, NicEdit, check_has_address};
+pub use hold::{Hold, slot_hold};
+pub use intent::{AddressSource, Dhcp, Intent, NicName, ambiguous};
+pub use settings::{describe, no_ip};
