@@ -8,6 +8,21 @@ permissions:
   contents: read
 
 jobs:
+  verify:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - name: Install the Rust version that Cargo.toml names
+        run: |
+          toolchain=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+          rustup toolchain install "$toolchain" --profile minimal
+          rustup default "$toolchain"
+      - uses: mamba-org/setup-micromamba@v2
+      # The other part requires the providers' CRDs and templates, which are not in this repository.
+      - run: .ci/release install
+
   package:
     strategy:
       matrix:
@@ -33,7 +48,7 @@ jobs:
           if-no-files-found: error
 
   publish:
-    needs: package
+    needs: [verify, package]
     runs-on: ubuntu-24.04
     permissions:
       contents: write

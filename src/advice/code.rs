@@ -201,3 +201,24 @@ impl Code {
         matches!(self.consequence(), Consequence::Forbidden | Consequence::Risk)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_index_lists_every_code_once_with_its_consequence() {
+        let rows =
+            include_str!("../../docs/findings.md").lines().filter_map(|line| line.strip_prefix("| [`"));
+        let listed =
+            rows.map(|row| (row.split('`').next().unwrap().to_owned(), row.split(" | ").nth(2).unwrap()));
+        let wording = |code: &Code| match code.consequence() {
+            Consequence::Forbidden => "Never allowed",
+            Consequence::Risk => "Risk",
+            Consequence::Shown | Consequence::Passing => "Shown",
+        };
+        let mut codes = Vec::from_iter(Code::VARIANTS.iter().map(|code| (code.to_string(), wording(code))));
+        codes.sort();
+        assert_eq!(Vec::from_iter(listed), codes);
+    }
+}

@@ -223,20 +223,3 @@ impl Finding {
         self.cause.is_empty() || self.code == Code::MalformedObject
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use strum::VariantArray;
-
-    use super::*;
-
-    #[test]
-    fn the_index_lists_every_code_once() {
-        let rows =
-            include_str!("../../docs/findings.md").lines().filter_map(|line| line.strip_prefix("| [`"));
-        let listed: Vec<_> = rows.filter_map(|row| row.split('`').next()).collect();
-        let mut codes: Vec<_> = Code::VARIANTS.iter().map(Code::to_string).collect();
-        codes.sort();
-        assert_eq!(listed, codes);
-    }
-}

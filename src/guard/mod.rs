@@ -5,8 +5,6 @@ mod blame;
 mod comparison;
 mod outcome;
 mod rollouts;
-#[cfg(test)]
-mod tests;
 mod usage;
 
 use std::collections::BTreeSet;

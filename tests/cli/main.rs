@@ -4,6 +4,7 @@ mod audit;
 mod compatibility;
 mod endpoints;
 mod faults;
+mod guard;
 mod harness;
 mod install;
 mod machines;

@@ -110,7 +110,7 @@ fn commands_leave_requests_and_parsing_to_the_loader_and_the_pipeline() {
     forbid(&requests, |module| module == "cli");
     let runners: Vec<_> =
         sources().into_iter().filter(|it| it.module == "cli" && it.code.contains("Runner")).collect();
-    assert_eq!(Vec::from_iter(runners.iter().map(|it| &it.path)), ["cli/write.rs"]);
+    assert_eq!(Vec::from_iter(runners.iter().map(|it| &it.path)), ["cli/write/mod.rs"]);
 }
 
 #[test]

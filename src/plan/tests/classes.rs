@@ -156,12 +156,13 @@ fn the_whole_class_is_changed_after_listing_all_that_rolls() {
     let mut before = fleet(&[], "");
     let jobs = set_template(&before, "md/a", &[(0, "p")], true).unwrap();
     assert_eq!(cured(&applied(&before, &jobs)), "c:md/a c:md/b d:md/a d:md/b");
-    for part in ["rolls 4 groups", "2 machines of group a of Cluster t/d", "needs 6 of its 50"] {
-        assert_has(notes(&jobs), part);
+    for part in ["rolls 4 groups", "2 machines of group a of Cluster t/d", "needs 7 of its 50"] {
+        assert_has(notes(&jobs) + &foretold(&inventory(&before), &jobs), part);
     }
     before.push(with(
         before[3].clone(),
         "{metadata: {namespace: u}, spec: {topology: {classRef: {namespace: t}}}}",
     ));
-    assert_refused(set_template(&before, "md/a", &[(0, "p")], true), "would draw on InClusterIPPool u/p");
+    let jobs = set_template(&before, "md/a", &[(0, "p")], true).unwrap();
+    assert_has(foretold(&inventory(&before), &jobs), "InClusterIPPool u/p");
 }

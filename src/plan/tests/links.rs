@@ -73,7 +73,7 @@ fn a_change_that_would_break_the_hosts_is_refused() {
 }
 
 #[test]
-fn a_rollout_without_a_spare_host_gets_a_warning() {
+fn a_rollout_without_a_spare_host_is_a_risk() {
     let jobs = template(&rack().running(1), "eno2", pool("other")).unwrap();
-    assert_has(warnings(&jobs), "needs 1 more host and may take 0");
+    assert_has(foretold(&rack().running(1).inventory(), &jobs), "needs 1 more host, and may take 0");
 }

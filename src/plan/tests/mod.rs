@@ -10,9 +10,11 @@ mod rollouts;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::diagnose::Finding;
 use crate::fixture::metal3::*;
 use crate::fixture::*;
-use crate::inventory::Ledger;
+use crate::guard;
+use crate::inventory::{Inventory, Ledger};
 use crate::object::{Name, Scope};
 
 fn jobs(rack: &Rack, plan: impl FnOnce(&mut Allocator) -> Result<Vec<Job>>) -> Result<Vec<Job>> {
@@ -64,6 +66,17 @@ pub fn set_template(
     let request = template::TemplateRequest { group: group.parse().unwrap(), settings, whole_class };
     let (inventory, scope) = (inventory(objects), Scope { cluster: Some("c".into()), ..Scope::of("t") });
     Ok(vec![template::plan(&Allocator::new(&Ledger::new(&inventory), false), &scope, &request)?])
+}
+
+/// The risks of some jobs with their codes and hints, then the other findings, then the estimates.
+pub fn foretold(inventory: &Inventory, jobs: &[Job]) -> String {
+    let numbered = Vec::from_iter(jobs.iter().enumerate());
+    let forecast = guard::forecast(&Ledger::new(inventory), &numbered, false).unwrap();
+    let line =
+        |label: &str, it: &Finding| format!("{label} {}: {} {}\n", it.code, it.message, sentences(&it.hints));
+    let risks = forecast.risks.iter().map(|risk| line("risk", &risk.finding));
+    let findings = forecast.findings.iter().map(|finding| line("finding", finding));
+    risks.chain(findings).chain(forecast.estimates).collect()
 }
 
 /// The objects once the jobs are done.

@@ -9,7 +9,7 @@ fn site(group: Vec<Value>, more: Vec<Value>) -> Vec<Value> {
 
 fn said(objects: &[Value]) -> (String, Option<String>) {
     let jobs = set_template(objects, "w", &[(0, "p")], false).unwrap();
-    (notes(&jobs), jobs[0].obstacle.clone())
+    (notes(&jobs) + &foretold(&inventory(objects), &jobs), jobs[0].obstacle.clone())
 }
 
 #[test]
@@ -24,11 +24,6 @@ fn a_rollout_that_cannot_start_is_not_promised() {
         (site(workers(1, HELD, "spec: {paused: true}"), vec![]), "MachineDeployment t/w is paused"),
         (site(workers(1, HELD, "{}"), vec![cluster("spec: {paused: true}")]), "Cluster t/c is paused"),
         (site(workers(1, HELD, "{}"), vec![cluster(not_up)]), "before its control plane is up"),
-        (site(workers(1, &format!("{HELD}, {HELD}"), "{}"), vec![]), "Add --nic 1"),
-        (
-            site(workers(1, &format!("{HELD}, {}", nic_on(&pool("t/gone", 2, 1))), "{}"), vec![]),
-            "no such pool",
-        ),
     ] {
         let (notes, obstacle) = said(&objects);
         assert_has(&notes, why);
@@ -39,10 +34,18 @@ fn a_rollout_that_cannot_start_is_not_promised() {
 }
 
 #[test]
-fn a_pool_that_just_suffices_is_said_to_leave_no_room() {
-    assert!(!said(&site(workers(2, HELD, "{}"), vec![])).0.contains("next rollout"));
-    assert_has(said(&site(workers(3, HELD, "{}"), vec![])).0, "too few left for the next rollout");
-    assert_has(said(&site(workers(4, HELD, "{}"), vec![])).0, "has no room");
+fn another_nic_that_would_hold_the_new_machines_is_a_risk() {
+    let with_second = |nic: &str| said(&site(workers(1, &format!("{HELD}, {nic}"), "{}"), vec![])).0;
+    assert_has(with_second(HELD), "risk template-unaddressed");
+    assert_has(with_second(&nic_on(&pool("t/gone", 2, 1))), "t/gone, which does not exist");
+}
+
+#[test]
+fn a_pool_must_have_room_for_the_whole_rollout() {
+    let with_replicas = |replicas| said(&site(workers(replicas, HELD, "{}"), vec![])).0;
+    assert!(!with_replicas(2).contains("no-headroom"));
+    assert_has(with_replicas(3), "no-headroom");
+    assert_has(with_replicas(4), "risk no-headroom");
 }
 
 #[test]

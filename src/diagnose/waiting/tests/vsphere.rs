@@ -12,8 +12,10 @@ use crate::object::Scope;
 const JUST_NOW: &str = "metadata: {creationTimestamp: '2026-01-01T00:59:55Z'}";
 
 fn status(parts: &[Vec<Value>]) -> Vec<Finding> {
+    // Any pool will do to reach an endpoint that is a name, with or without a gateway.
+    let cluster = cluster("spec: {controlPlaneEndpoint: {host: api.example.com}}");
     let inventory =
-        Inventory { patience_seconds: 15, ..inventory(&[vec![cluster("{}")], parts.concat()].concat()) };
+        Inventory { patience_seconds: 15, ..inventory(&[vec![cluster], parts.concat()].concat()) };
     waiting::findings(&Ledger::new(&inventory), &Scope::default())
 }
 

@@ -6,7 +6,7 @@ use super::*;
 use crate::advice::{Failure, Result};
 use crate::object::Name;
 use crate::plan::claim::{self, AddressSource, ClaimRequest, ClaimTarget, Dhcp, NicName};
-use crate::plan::tests::{assert_refused, notes, set_template, steps, written};
+use crate::plan::tests::{assert_refused, foretold, notes, set_template, steps, written};
 use crate::plan::{Allocator, Job, Step, grow, refusals};
 
 fn give(objects: &[Value], nic: usize, source: Option<AddressSource>) -> Result<Vec<Job>> {
@@ -67,7 +67,10 @@ fn what_proxmox_lacks_is_refused_with_the_way_forward() {
     assert_refused(give(&all, 1, fixed("10.1.0.12/24")), "--pool storage --address 10.1.0.12");
     assert_refused(give(&all, 1, fixed("10.5.0.12/24")), "grow-pool");
     assert_refused(give(&all, 1, from("metal", &[])), "only in-cluster pools");
-    assert_refused(give(&all, 1, from("routed", &[])), "would fail the machine");
+    assert_has(
+        foretold(&live(&all), &give(&all, 1, from("routed", &[])).unwrap()),
+        "risk multiple-default-routes",
+    );
     assert_refused(give(&all, 0, from("storage", &[])), "second address");
     assert_refused(give(&all, 0, Some(AddressSource::NoIp)), "always gets an address");
 }
@@ -149,5 +152,5 @@ fn a_template_is_copied_within_the_same_limits() {
     );
     assert_refused(set(1, "dhcp"), "no DHCP");
     assert_refused(set(0, "storage"), "second address");
-    assert_refused(set(1, "routed"), "would fail the machine");
+    assert_has(foretold(&inventory(&all), &set(1, "routed").unwrap()), "risk multiple-default-routes");
 }

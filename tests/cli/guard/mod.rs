@@ -1,0 +1,41 @@
+//! A write is judged by its result.
+
+mod consent;
+mod machines;
+mod manifests;
+mod property;
+mod random_commands;
+mod random_sites;
+mod rollouts;
+
+use std::collections::BTreeMap;
+
+use self::manifests::Manifests;
+use crate::support::*;
+
+/// The codes of the risks that a writing command's JSON lists.
+fn risk_codes(outcome: &Outcome) -> Vec<String> {
+    let mut codes =
+        Vec::from_iter(items(&outcome.json()["risks"]).iter().map(|it| text(&it["code"]).to_owned()));
+    codes.sort();
+    codes.dedup();
+    codes
+}
+
+/// Each code with the column "In a write" of the manual's index, which a unit test holds against the source.
+fn documented_consequences() -> BTreeMap<&'static str, &'static str> {
+    let rows = include_str!("../../../docs/findings.md").lines().filter_map(|line| line.strip_prefix("| [`"));
+    rows.map(|row| (row.split('`').next().unwrap(), row.split(" | ").nth(2).unwrap())).collect()
+}
+
+impl Manifests {
+    /// Asserts that the command is refused for exactly this risk, and that `--allow` accepts it.
+    #[track_caller]
+    fn assert_risk(&self, words: &str, code: &str) -> Outcome {
+        let refused = self.run(&format!("{words} -y"));
+        refused.code(1).stdout_is("").stderr_has(&format!("[{code}]")).stderr_has(&format!("--allow {code}"));
+        assert_eq!(risk_codes(self.run(&format!("{words} -o json")).code(1)), [code]);
+        self.run(&format!("{words} --allow {code}")).success().stderr_has("Allowed risk");
+        refused
+    }
+}

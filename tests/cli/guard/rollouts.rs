@@ -1,0 +1,132 @@
+//! `template` and `check` agree on whether a rollout can go ahead.
+
+use super::manifests::{Manifests, Pool, Provider};
+use crate::support::*;
+
+const DNS: &str = "--dns 10.9.0.53";
+
+fn dhcp() -> Value {
+    json!({"networkName": "lan", "dhcp4": true})
+}
+
+/// With three workers, which have these NICs.
+fn workers(pools: &[Pool], nics: &[Value]) -> Manifests {
+    let mut site = Manifests::new(Provider::VSphere);
+    pools.iter().for_each(|pool| _ = site.pool(pool));
+    site.vsphere_group("workers", 3, nics);
+    site
+}
+
+#[test]
+fn a_rollout_is_blocked_exactly_when_check_would_say_that_it_stalls() {
+    for size in 1..=6 {
+        let site = workers(&[Pool::new("lan", 0, 10, 9 + size)], &[dhcp()]);
+        let words = format!("template md/workers --pool lan {DNS}");
+        let stalls =
+            site.after(&format!("{words} --allow no-headroom")).codes().contains(&"no-headroom".into());
+        assert_eq!(stalls, size < 4);
+        match stalls {
+            true => _ = site.assert_risk(&words, "no-headroom").stderr_lacks("has room"),
+            false => _ = site.run(&words).success().stderr_has("Pool lan has room: the rollout needs 4"),
+        }
+    }
+}
+
+#[test]
+fn the_pool_that_a_failure_domain_imposes_is_the_one_that_counts() {
+    let pools = [Pool::new("lan", 0, 10, 40), Pool::new("east", 0, 50, 51)];
+    let mut site = workers(&pools, &[pools[0].nic()]);
+    site.failure_domain("workers", json!({"addressesFromPools": [pools[1].reference()]}));
+    site.assert_risk("template md/workers --mtu 9000", "no-headroom")
+        .stderr_has("site/east")
+        .stderr_lacks("Pool lan");
+}
+
+#[test]
+fn a_full_pool_that_no_flag_names_stalls_a_metal3_rollout() {
+    let pool = Pool::new("lan", 0, 10, 10).of_metal3();
+    let mut site = Manifests::new(Provider::Metal3);
+    site.pool(&pool).metal3_group("workers", 1, [Some(&pool), None]).host("spare");
+    site.metal3_machine("m", "workers", &[(&pool, Some(10))]);
+    site.assert_risk("template md/workers --nic eno1 --mtu 9000", "no-headroom");
+    site.after("grow-pool lan 10.0.0.11").run("template md/workers --nic eno1 --mtu 9000").success();
+}
+
+#[test]
+fn a_rollout_that_leaves_a_full_pool_behind_is_no_risk() {
+    let pools = [Pool::new("full", 0, 10, 10), Pool::new("roomy", 0, 20, 40)];
+    let site = workers(&pools, &[pools[0].nic()]);
+    assert_eq!(site.codes(), ["no-headroom"]);
+    assert!(site.after("template md/workers --pool roomy").codes().is_empty());
+}
+
+#[test]
+fn name_servers_that_a_failure_domain_overrides_are_refused() {
+    let pool = Pool::new("lan", 0, 10, 40);
+    let mut site = workers(std::slice::from_ref(&pool), &[pool.nic()]);
+    site.failure_domain("workers", json!({"nameservers": ["10.9.0.1"]}));
+    let outcome = site.run("template md/workers --pool lan --dns 10.9.0.54");
+    outcome.code(1).stderr_has("failure domain east overrides the name servers");
+}
+
+#[test]
+fn an_address_in_use_blocks_a_rollout_only_if_the_rollout_can_come_to_it() {
+    let with_static = |host: u8| {
+        let mut site = workers(&[Pool::new("lan", 0, 10, 40)], &[dhcp()]);
+        site.vsphere_machine(
+            "db",
+            &[json!({"networkName": "lan", "ipAddrs": [format!("10.0.0.{host}/24")]})],
+        );
+        site
+    };
+    let words = format!("template md/workers --pool lan {DNS}");
+    with_static(13).assert_risk(&words, "unrecorded-address").stderr_has("reserve -n site --unrecorded");
+    with_static(13).after("reserve --unrecorded").run(&words).success();
+    with_static(30).run(&words).success().stderr_has("could hand it out later");
+}
+
+#[test]
+fn new_machines_that_would_wait_for_an_address_are_a_risk() {
+    let site = workers(&[], &[dhcp(), json!({"networkName": "trunk"})]);
+    site.assert_risk("template md/workers --nic 0 --mtu 9000", "template-unaddressed");
+    site.run("template md/workers --nic 0 --mtu 9000 --nic 1 --no-ip").success();
+}
+
+#[test]
+fn replacements_that_lose_their_name_servers_or_default_route_are_a_risk() {
+    let site =
+        workers(&[Pool::new("lan", 0, 10, 40), Pool::new("flat", 0, 50, 90).without_gateway()], &[dhcp()]);
+    site.assert_risk("template md/workers --pool lan", "setting-lost").stderr_has("name servers");
+    site.assert_risk(&format!("template md/workers --pool flat {DNS}"), "setting-lost")
+        .stderr_has("a default route");
+    site.run(&format!("template md/workers --pool flat {DNS} --route 0.0.0.0/0,10.0.0.1")).success();
+}
+
+#[test]
+fn a_second_gateway_in_a_template_is_a_risk() {
+    let pools = [Pool::new("lan", 0, 10, 40), Pool::new("storage", 1, 10, 40)];
+    let site = workers(&pools, &[pools[0].nic(), json!({"networkName": "storage"})]);
+    site.assert_risk("template md/workers --nic 1 --pool storage", "multiple-default-routes");
+}
+
+#[test]
+fn a_topology_is_judged_by_what_cluster_api_will_make_of_it() {
+    let mut site = Manifests::new(Provider::VSphere);
+    site.pool(&Pool::new("small", 0, 10, 12)).pool(&Pool::new("roomy", 0, 20, 40));
+    site.pool(&Pool::new("far", 1, 10, 40).without_gateway())
+        .topology(3, &[Pool::new("roomy", 0, 20, 40).nic()]);
+    site.assert_risk("template md/md-0 --pool small", "no-headroom")
+        .stderr_has("group md-0 of Cluster site/edge");
+    site.run("template md/md-0 --pool far").code(1).stderr_has("[no-route-to-endpoint]");
+    site.run("template md/md-0 --mtu 9000").success().stderr_has("Pool roomy has room");
+}
+
+#[test]
+fn a_class_whose_patches_use_its_name_is_not_copied() {
+    let mut site = Manifests::new(Provider::VSphere);
+    let step = json!({"op": "add", "path": "/spec/template/spec/folder", "valueFrom": {"variable": "builtin.cluster.topology.class"}});
+    let patches = json!([{"name": "folder", "definitions": [{"jsonPatches": [step]}]}]);
+    site.topology(2, &[dhcp()]).run("template kcp/edge --mtu 9000").success();
+    site.patch("ClusterClass", "class", json!({"spec": {"patches": patches}}));
+    site.run("template kcp/edge --mtu 9000").code(1).stderr_has("patch folder uses the name of the class");
+}
