@@ -1,10 +1,11 @@
 //! Tells which findings after a change are new, or worse than they were before it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::net::IpAddr;
 
 use crate::advice::Code;
 use crate::diagnose::{Finding, Severity};
+use crate::inventory::Ledger;
 use crate::object::Key;
 
 /// What makes two findings the same problem, whatever their messages say.
@@ -92,6 +93,19 @@ pub(super) fn new_or_worse(
         }
     }
     new
+}
+
+/// Whether a pool could hand out an address in use before the change too, which only made that certain.
+pub(super) fn is_only_revealed(finding: &Finding, before: &Ledger, after: &Ledger) -> bool {
+    let Some(address) = finding.address.filter(|_| finding.code == Code::UnrecordedAddress) else {
+        return false;
+    };
+    let state = |ledger: &Ledger| {
+        let holdings = ledger.covering(address).map(|holding| (holding.source, holding.holder.clone()));
+        let pools = ledger.inventory().pools.iter().filter(|pool| pool.can_allocate(address));
+        (BTreeSet::from_iter(holdings), BTreeSet::from_iter(pools.map(|pool| pool.key().clone())))
+    };
+    state(before) == state(after)
 }
 
 /// The machine's NIC, or else the claim, that a finding says cannot get an address.

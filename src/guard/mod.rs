@@ -63,6 +63,9 @@ pub fn forecast(before: &Ledger, jobs: &[Numbered], edits_files: bool) -> Result
     };
 
     let mut new = comparison::new_or_worse(&findings_before, findings_after, |it| usage.exposes_more_to(it));
+    for finding in new.iter_mut().filter(|finding| comparison::is_only_revealed(finding, before, &after)) {
+        finding.severity = Severity::Info;
+    }
     new.extend(usage.unverified_addresses(&after));
     new.extend(usage.next_addresses_in_use(&after));
     let prospects = rollouts::prospects(&after, jobs);

@@ -41,6 +41,8 @@ pub struct MachineView<'a> {
     /// The NICs as the VM gets them, with the failure domain's overrides and the cluster's pools.
     pub nics: Vec<Nic>,
     claim_names: Option<ClaimNames>,
+    /// Another machine of the namespace goes by its name, which is then a different kind's.
+    has_namesake: bool,
 }
 
 /// One pool reference of a NIC.
@@ -86,6 +88,7 @@ impl<'a> Fleet<'a> {
             }
             fleet.views.insert(key, view);
         }
+        fleet.mark_namesakes();
         let claims = inventory.claims.iter().map(|claim| (&claim.object.key, &claim.object));
         let orphans = inventory.records.iter().filter(|record| inventory.claims.get(&record.claim).is_none());
         for (claim, object) in claims.chain(orphans.map(|record| (&record.claim, &record.object))) {
@@ -94,6 +97,18 @@ impl<'a> Fleet<'a> {
             }
         }
         fleet
+    }
+
+    fn mark_namesakes(&mut self) {
+        for (name, keys) in self.names.iter().filter(|(_, keys)| keys.len() > 1) {
+            let goes_by_it = |key: &&&Key| self.views.get(**key).is_some_and(|view| view.name() == *name);
+            let mut keys = Vec::from_iter(keys.iter().filter(goes_by_it).copied());
+            keys.sort_by_key(|key| &key.namespace);
+            let crowds = keys.chunk_by(|a, b| a.namespace == b.namespace).filter(|crowd| crowd.len() > 1);
+            for key in crowds.flatten() {
+                self.views.entry(key).and_modify(|view| view.has_namesake = true);
+            }
+        }
     }
 
     pub fn views(&self) -> impl Iterator<Item = &MachineView<'a>> {
@@ -228,9 +243,10 @@ impl<'a> MachineView<'a> {
         infra: &'a InfraMachine,
         vm: Option<&'a Vm>,
     ) -> Self {
-        let (server, cluster, overrides, nics) = Default::default();
+        let (server, cluster, overrides, nics, has_namesake) = Default::default();
         let claim_names = infra.claim_names;
-        let mut view = Self { machine, infra, vm, server, cluster, overrides, nics, claim_names };
+        let mut view =
+            Self { machine, infra, vm, server, cluster, overrides, nics, claim_names, has_namesake };
         view.cluster = view.cluster_name().and_then(|name| inventory.cluster(infra.object.namespace(), name));
         if let Some(rules) = &infra.rules {
             let Resolved { nics, claim_names } = rules.resolve(&view.setting(inventory));
@@ -241,6 +257,14 @@ impl<'a> MachineView<'a> {
             .map(|index| view.effective(index, infra.nics.get(index).cloned().unwrap_or_default()))
             .collect();
         view
+    }
+
+    /// How a command names this machine and no other.
+    pub fn argument(&self) -> String {
+        match self.has_namesake {
+            true => self.machine_or_infra().key.kind_and_name(),
+            false => self.name().to_owned(),
+        }
     }
 
     pub fn setting<'i>(&self, inventory: &'i Inventory) -> Setting<'i> {

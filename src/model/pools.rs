@@ -256,5 +256,5 @@ pub fn create_command(pool: &Key) -> Option<Command> {
 }
 
 pub fn claim_command(view: &MachineView) -> Command {
-    Command::new("claim").target(view.name()).namespace(&view.key().namespace)
+    Command::new("claim").target(view.argument()).namespace(&view.key().namespace)
 }

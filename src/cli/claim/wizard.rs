@@ -79,7 +79,7 @@ pub(super) async fn run(
         });
         requests.extend(targets.map(|target| ClaimRequest { target, line: None }));
         let command = batch.views.iter().fold(Command::new("claim"), |command, view| {
-            command.target(view.name()).namespace(&view.key().namespace)
+            command.target(view.argument()).namespace(&view.key().namespace)
         });
         let command = command.option("--nic", batch.nic);
         commands.push(batch.intent.iter().fold(command, |command, intent| intent.as_flags(command)));

@@ -7,6 +7,7 @@ use super::Audit;
 use crate::diagnose::{Code, Finding};
 use crate::inventory::{Completeness, Holding, Ledger, Network, Pool, Source, Who};
 use crate::net::Family;
+use crate::object::{Object, marks};
 use crate::providers;
 
 /// An address that this many guests report beside their own belongs to a bridge or a CNI.
@@ -94,6 +95,13 @@ impl<'a> Reports<'a> {
 }
 
 pub(super) fn drift(audit: &Audit) -> Vec<Finding> {
+    // A record that the plugin has added to some files says nothing of those that their cluster has.
+    let is_added = |record: &Object| marks::is_ours(record) && record.uid.is_none();
+    let mut records = audit.inventory.records.iter().peekable();
+    let are_all_added = records.peek().is_some() && records.all(|record| is_added(&record.object));
+    if are_all_added && !audit.inventory.coverage.is_live {
+        return Vec::new();
+    }
     let has_records = |pool: &&Pool| {
         let kinds = providers::ipam(&pool.key().kind).map_or(&[][..], |ipam| ipam.record_kinds());
         let mut known =

@@ -76,7 +76,8 @@ fn a_machine_that_changes_or_boots_after_the_preview_is_left_alone() {
         .stderr_has("changed since the preview");
 
     site.machine("edge", "quick", &[dhcp_nic()]).create();
-    let mut terminal = line(&site, &format!("claim quick --address {}", site.cidr(0, 5))).pty();
+    let mut terminal =
+        line(&site, &format!("claim quick --address {} --gateway {}", site.cidr(0, 5), site.ip(0, 1))).pty();
     terminal.expect("Apply these changes?");
     site.patch("VSphereVM", "quick", json!({"spec": {"biosUUID": "4217a0c2-5f0e-4b0c-9d61-0e2f6a1b7c33"}}));
     terminal.line("y").wait().code(1).stderr_has("since the preview").stderr_has("has booted");

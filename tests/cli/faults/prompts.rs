@@ -42,7 +42,8 @@ fn a_static_address_over_which_a_pool_has_grown_is_not_left_unrecorded() {
     let grow = |site: &Site| {
         run(site, &format!("grow-pool nodes {} -y", site.range(0, 50, 60))).success();
     };
-    let (outcome, writes) = confirm_after(&site, &format!("claim m --address {}", site.cidr(0, 50)), grow);
+    let words = format!("claim m --address {} --gateway {}", site.cidr(0, 50), site.ip(0, 1));
+    let (outcome, writes) = confirm_after(&site, &words, grow);
     outcome.code(1).stderr_has("since the preview");
     assert!(writes.is_empty(), "{writes:?}");
 }

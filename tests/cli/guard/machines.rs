@@ -54,7 +54,7 @@ fn an_address_in_the_pod_cidr_is_a_risk_even_beside_another() {
 #[test]
 fn another_prefix_than_the_pools_is_a_risk() {
     let site = site(&[Pool::new("lan", 0, 10, 20)], &[waiting()]);
-    site.assert_risk("claim m --address 10.0.0.15/16", "prefix-mismatch")
+    site.refusal_for_risk("claim m --address 10.0.0.15/16", "prefix-mismatch")
         .stderr_has("--address 10.0.0.15/24");
 }
 
@@ -71,7 +71,7 @@ fn drawing_on_a_pool_that_overlaps_another_is_a_risk_and_the_overlap_alone_is_no
 #[test]
 fn a_second_gateway_is_a_risk_unless_its_pool_drops_it() {
     let pools = [Pool::new("lan", 1, 10, 20), Pool::new("storage", 2, 10, 20).without_gateway()];
-    let site = site(&pools, &[static_address(0, 50), json!({"networkName": "lan", "gateway4": "10.0.2.1"})]);
+    let site = site(&pools, &[static_address(0, 50), waiting()]);
     site.assert_risk("claim m --pool lan", "multiple-default-routes");
     assert!(!fixes(&site).contains("--pool lan"));
 
@@ -111,10 +111,7 @@ fn problems_that_were_there_before_do_not_block() {
     for code in ["duplicate-address", "unrecorded-address", "template-unaddressed"] {
         assert!(codes.contains(&code.into()), "{codes:?}");
     }
-    site.run("claim m --pool lan")
-        .success()
-        .stderr_lacks("duplicate-address")
-        .stderr_lacks("unrecorded-address");
+    site.run("claim m --pool lan").success().stderr_lacks("duplicate-address");
 }
 
 #[test]

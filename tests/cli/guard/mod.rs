@@ -31,7 +31,13 @@ fn documented_consequences() -> BTreeMap<&'static str, &'static str> {
 impl Manifests {
     /// Asserts that the command is refused for exactly this risk, and that `--allow` accepts it.
     #[track_caller]
-    fn assert_risk(&self, words: &str, code: &str) -> Outcome {
+    fn assert_risk(&self, words: &str, code: &str) {
+        self.refusal_for_risk(words, code).stderr_has("the change was not made");
+    }
+
+    /// The same, for a test that reads the refusal.
+    #[track_caller]
+    fn refusal_for_risk(&self, words: &str, code: &str) -> Outcome {
         let refused = self.run(&format!("{words} -y"));
         refused.code(1).stdout_is("").stderr_has(&format!("[{code}]")).stderr_has(&format!("--allow {code}"));
         assert_eq!(risk_codes(self.run(&format!("{words} -o json")).code(1)), [code]);

@@ -155,7 +155,7 @@ fn check(file: &Path) -> Vec<Value> {
 
 /// Starts the plugin directly: the usual harness would take longer than the plugin does.
 fn run(file: &Path, line: &str) -> Outcome {
-    let output = Command::new(env!("CARGO_BIN_EXE_kubectl-netplan"))
+    let output = Command::new(NETPLAN)
         .args(shlex::split(line).unwrap())
         .args(["-f", "site.json", "--local"])
         .current_dir(file.parent().unwrap())

@@ -26,7 +26,7 @@ fn a_rollout_is_blocked_exactly_when_check_would_say_that_it_stalls() {
             site.after(&format!("{words} --allow no-headroom")).codes().contains(&"no-headroom".into());
         assert_eq!(stalls, size < 4);
         match stalls {
-            true => _ = site.assert_risk(&words, "no-headroom").stderr_lacks("has room"),
+            true => _ = site.refusal_for_risk(&words, "no-headroom").stderr_lacks("has room"),
             false => _ = site.run(&words).success().stderr_has("Pool lan has room: the rollout needs 4"),
         }
     }
@@ -37,7 +37,7 @@ fn the_pool_that_a_failure_domain_imposes_is_the_one_that_counts() {
     let pools = [Pool::new("lan", 0, 10, 40), Pool::new("east", 0, 50, 51)];
     let mut site = workers(&pools, &[pools[0].nic()]);
     site.failure_domain("workers", json!({"addressesFromPools": [pools[1].reference()]}));
-    site.assert_risk("template md/workers --mtu 9000", "no-headroom")
+    site.refusal_for_risk("template md/workers --mtu 9000", "no-headroom")
         .stderr_has("site/east")
         .stderr_lacks("Pool lan");
 }
@@ -80,7 +80,7 @@ fn an_address_in_use_blocks_a_rollout_only_if_the_rollout_can_come_to_it() {
         site
     };
     let words = format!("template md/workers --pool lan {DNS}");
-    with_static(13).assert_risk(&words, "unrecorded-address").stderr_has("reserve -n site --unrecorded");
+    with_static(13).refusal_for_risk(&words, "unrecorded-address").stderr_has("reserve -n site --unrecorded");
     with_static(13).after("reserve --unrecorded").run(&words).success();
     with_static(30).run(&words).success().stderr_has("could hand it out later");
 }
@@ -96,8 +96,8 @@ fn new_machines_that_would_wait_for_an_address_are_a_risk() {
 fn replacements_that_lose_their_name_servers_or_default_route_are_a_risk() {
     let site =
         workers(&[Pool::new("lan", 0, 10, 40), Pool::new("flat", 0, 50, 90).without_gateway()], &[dhcp()]);
-    site.assert_risk("template md/workers --pool lan", "setting-lost").stderr_has("name servers");
-    site.assert_risk(&format!("template md/workers --pool flat {DNS}"), "setting-lost")
+    site.refusal_for_risk("template md/workers --pool lan", "setting-lost").stderr_has("name servers");
+    site.refusal_for_risk(&format!("template md/workers --pool flat {DNS}"), "setting-lost")
         .stderr_has("a default route");
     site.run(&format!("template md/workers --pool flat {DNS} --route 0.0.0.0/0,10.0.0.1")).success();
 }
@@ -115,7 +115,7 @@ fn a_topology_is_judged_by_what_cluster_api_will_make_of_it() {
     site.pool(&Pool::new("small", 0, 10, 12)).pool(&Pool::new("roomy", 0, 20, 40));
     site.pool(&Pool::new("far", 1, 10, 40).without_gateway())
         .topology(3, &[Pool::new("roomy", 0, 20, 40).nic()]);
-    site.assert_risk("template md/md-0 --pool small", "no-headroom")
+    site.refusal_for_risk("template md/md-0 --pool small", "no-headroom")
         .stderr_has("group md-0 of Cluster site/edge");
     site.run("template md/md-0 --pool far").code(1).stderr_has("[no-route-to-endpoint]");
     site.run("template md/md-0 --mtu 9000").success().stderr_has("Pool roomy has room");

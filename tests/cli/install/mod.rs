@@ -13,8 +13,6 @@ use std::path::{Path, PathBuf};
 
 use crate::support::*;
 
-const NETPLAN: &str = env!("CARGO_BIN_EXE_kubectl-netplan");
-
 fn in_project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }

@@ -259,7 +259,7 @@ fn another_providers_pool_gets_a_claim_and_never_a_record() {
 
     run(&site, "claim m --pool blox --timeout 1s -y").code(1).stderr_has("has not answered");
     assert_eq!((site.devices("m"), recorded(&site).len()), (json!([held_nic()]), 0));
-    site.address("m-0-0", &pool, &site.ip(0, 5)).create();
+    site.address("m-0-0", &pool, &site.ip(0, 5)).merge(json!({"spec": {"gateway": site.ip(0, 1)}})).create();
     site.patch_status("IPAddressClaim", "m-0-0", json!({"addressRef": {"name": "m-0-0"}}));
     run(&site, "claim m --pool infobloxippool/blox -y").success().stdout_has(&site.ip(0, 5));
     assert_eq!(site.devices("m"), json!([pool_nic(&pool)]));

@@ -118,7 +118,8 @@ fn a_silent_controller_is_asked_about_while_stdin_is_a_pipe() {
 fn an_address_that_is_taken_while_the_question_is_open_is_not_given() {
     let site = edge();
     site.machine("edge", "m", &[held_nic()]).create();
-    let mut terminal = line(&site, &format!("claim m --address {}", site.cidr(0, 5))).pty();
+    let mut terminal =
+        line(&site, &format!("claim m --address {} --gateway {}", site.cidr(0, 5), site.ip(0, 1))).pty();
     terminal.expect("Apply these changes?");
     site.machine("edge", "quicker", &[static_nic(&site.cidr(0, 5))]).create();
     terminal.line("y").wait().code(1).stderr_has("since the preview").stderr_has("quicker");

@@ -39,7 +39,8 @@ fn declared_networks_may_reuse_an_address() {
         .merge(json!({"metadata": {"annotations": {"kubectl-netplan/network": "island"}}}))
         .create();
     site.machine("island", "second", &[held_nic()]).create();
-    run(&site, &format!("claim second --address {} -y", site.cidr(0, 5))).success();
+    run(&site, &format!("claim second --address {} --gateway {} -y", site.cidr(0, 5), site.ip(0, 1)))
+        .success();
 }
 
 #[test]

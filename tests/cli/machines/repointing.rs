@@ -30,7 +30,7 @@ fn only_capvs_finalizer_is_removed() {
         json!({"metadata": {"finalizers": [CAPV_CLAIM_FINALIZER, RELEASE_ADDRESS]}}),
     );
     let _capv = site.capv_stand_in();
-    run(&site, &format!("claim m --address {} -y", site.cidr(1, 5)))
+    run(&site, &format!("claim m --address {} --gateway {} -y", site.cidr(1, 5), site.ip(1, 1)))
         .success()
         .stderr_has("held by the finalizer");
     let claim = site.get("IPAddressClaim", "m-0-0");

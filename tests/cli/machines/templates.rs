@@ -15,11 +15,13 @@ fn both_kinds_of_group_are_pointed_at_an_edited_copy() {
     let site = edge();
     let pool = site.pool("nodes", 0, 10, 12).create();
     site.machine_deployment("edge", "workers", 5, &[held_nic()]).create();
-    site.control_plane("edge", "control", 3, &[dhcp_nic(), held_nic()]).create();
+    let trunk = json!({"networkName": "trunk", "skipIPAllocation": true});
+    site.control_plane("edge", "control", 3, &[trunk.clone(), held_nic()]).create();
+    without_writes(&site, "template md/workers --nic 0 --pool nodes -y").code(1).stderr_has("[no-headroom]");
+    run(&site, &format!("grow-pool nodes {} -y", site.range(0, 13, 20))).success();
     run(&site, "template md/workers --nic 0 --pool nodes -y")
         .success()
-        .stderr_has("5 machines will be replaced")
-        .stderr_has("has no room");
+        .stderr_has("5 machines will be replaced");
     run(&site, "template KubeadmControlPlane/control --nic 1 --pool nodes -y")
         .success()
         .stderr_has("has room");
@@ -28,7 +30,7 @@ fn both_kinds_of_group_are_pointed_at_an_edited_copy() {
     assert_eq!(devices(template_of(&site, "MachineDeployment", "workers")), json!([pool_nic(&pool)]));
     assert_eq!(
         devices(template_of(&site, "KubeadmControlPlane", "control")),
-        json!([dhcp_nic(), pool_nic(&pool)])
+        json!([trunk, pool_nic(&pool)])
     );
     assert_eq!(devices(site.get("VSphereMachineTemplate", "workers")), json!([held_nic()]));
     without_writes(&site, "template md/workers --nic 0 --pool nodes -y").success().stdout_has("unchanged");

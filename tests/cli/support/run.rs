@@ -15,7 +15,7 @@ use super::site::Site;
 use super::tools::{on_path, tools};
 use super::wait::{PATIENCE, poll};
 
-const NETPLAN: &str = env!("CARGO_BIN_EXE_kubectl-netplan");
+pub const NETPLAN: &str = env!("CARGO_BIN_EXE_kubectl-netplan");
 
 /// Runs the plugin with no kubeconfig.
 #[track_caller]
