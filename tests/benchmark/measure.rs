@@ -99,6 +99,17 @@ impl Bench {
         Cost { seconds: started.elapsed().as_secs_f64(), mebibytes: 0.0 }
     }
 
+    /// The cost of a write, and how many times the rest of its time the guard takes, by the plugin's own log.
+    fn write(&self, words: &str) -> (Cost, f64) {
+        let cost = self.once(PLUGIN, &format!("{words} -y -v 6"));
+        let log = fs::read_to_string(self.output.with_extension("err")).unwrap();
+        let judged =
+            log.lines().filter_map(|line| line.strip_prefix("judged the result in ")?.strip_suffix(" ms"));
+        let times = Vec::from_iter(judged.map(|milliseconds| milliseconds.parse::<f64>().unwrap() / 1000.0));
+        assert_eq!(times.len(), 1, "{words} was not judged exactly once");
+        (cost, times[0] / (cost.seconds - times[0]))
+    }
+
     fn findings(&self, code: &str) -> usize {
         let report: Value = serde_json::from_slice(&fs::read(&self.output).unwrap()).unwrap();
         assert_eq!(report["complete"], true);
@@ -125,6 +136,12 @@ fn report(job: &str, plugin: Cost, yardstick: &str, other: Cost, target: (f64, O
     let verdict =
         if ratio >= least && most.is_none_or(|most| plugin.mebibytes <= most) { "met" } else { "missed" };
     println!("| {job} | {plugin} | {yardstick}: {other} | {ratio:.3} | {least:.3}{memory}: {verdict} |");
+}
+
+fn report_guard(added: f64) {
+    const MOST: f64 = 0.2;
+    let verdict = if added <= MOST { "met" } else { "missed" };
+    println!("| What judging its result adds to that | | | {added:.3} | At most {MOST:.3}: {verdict} |");
 }
 
 fn lab_with(machines: usize, held: usize) -> (Lab, Bench) {
@@ -170,19 +187,21 @@ fn reading() {
     report(&job, status, "`kubectl get machines -n`", machines, (1.0, None));
 
     let held = Fleet::new(5000, 50).held();
-    let claims = held
-        .iter()
-        .take(15)
-        .map(|(namespace, name)| bench.once(PLUGIN, &format!("claim {name} -n {namespace} --pool nodes -y")));
-    let claim = median(claims);
+    let claim = |(namespace, name): &(String, String)| {
+        bench.write(&format!("claim {name} -n {namespace} --pool nodes"))
+    };
+    let (claims, mut added): (Vec<_>, Vec<_>) = held.iter().take(15).map(claim).unzip();
+    added.sort_by(f64::total_cmp);
+    let claim = median(claims.into_iter());
     let patch = median(held.iter().skip(15).take(15).map(|machine| bench.patch(machine)));
     report("`claim --pool`, one machine", claim, "one `kubectl patch`", patch, (1.0 / 12.0, Some(100.0)));
+    report_guard(added[added.len() / 2]);
 }
 
 fn claiming() {
     let machines = 5000;
     let (lab, bench) = lab_with(machines, 500);
-    let claim = bench.once(PLUGIN, "claim --all -A --pool nodes -y");
+    let (claim, added) = bench.write("claim --all -A --pool nodes");
     bench.once(PLUGIN, "status -A -o json");
     assert_eq!(bench.findings("nic-unaddressed") + bench.findings("provider-silent"), 0);
 
@@ -190,6 +209,7 @@ fn claiming() {
     let total = patches.reduce(|sum, one| Cost { seconds: sum.seconds + one.seconds, ..one }).unwrap();
     let job = format!("`claim --all --pool`, 500 of {machines}");
     report(&job, claim, "500 `kubectl patch`", total, (6.0, Some(150.0)));
+    report_guard(added);
     drop(lab);
 }
 

@@ -56,7 +56,7 @@ pub(super) fn stall(
 ) -> Option<Finding> {
     let free = pools
         .free_count(pool)
-        .filter(|free| pool.invalid.is_none() && !demand.has_room_for(draw.needs, *free))?;
+        .filter(|free| pool.invalid.is_none() && draw.needs > 0 && !demand.has_room_for(draw.needs, *free))?;
     let needs = shortage(pool, demand, draw.needs, free);
     let finding = if draw.may_ask_early {
         let why =

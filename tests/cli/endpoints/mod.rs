@@ -11,6 +11,7 @@ mod other_providers;
 mod planes;
 mod records;
 mod rivals;
+mod stock_templates;
 mod templates;
 
 use crate::support::*;

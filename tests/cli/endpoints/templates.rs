@@ -12,7 +12,7 @@ const OLD: &str = "198.51.100.77";
 const UNSERVED: [&str; 4] = ["DockerCluster", "MetalCluster", "TalosConfigTemplate", "VDCluster"];
 
 /// Fills in `${NAME}` and `${NAME:=default}` as clusterctl does, innermost first.
-fn filled(template: &str, site: &Site) -> String {
+pub fn filled(template: &str, site: &Site) -> String {
     let mut text = template.to_owned();
     while let Some(start) = text.rfind("${") {
         let end = start + text[start..].find('}').unwrap();
@@ -70,7 +70,7 @@ fn try_strictly(site: &Site, document: &Value) -> Option<Result<Value, ApiError>
     ))
 }
 
-fn templates() -> Vec<PathBuf> {
+pub fn templates() -> Vec<PathBuf> {
     let folders = env::var("NETPLAN_TEST_TEMPLATES").unwrap_or_else(|_| EXAMPLES.into());
     let files =
         env::split_paths(&folders).flat_map(|it| fs::read_dir(it).unwrap()).map(|it| it.unwrap().path());

@@ -120,6 +120,8 @@ fn try_command(
 fn identity(finding: &Value) -> String {
     let fields: &[&str] = match text(&finding["code"]) {
         "duplicate-address" | "unrecorded-address" => &["code", "address"],
+        // One finding stands for all the addresses in a cluster's CIDR.
+        "cidr-overlap" => &["code", "object"],
         _ => &["code", "object", "nic", "link", "pool", "address"],
     };
     Vec::from_iter(fields.iter().map(|field| finding[field].to_string())).join(" ")
