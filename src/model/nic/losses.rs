@@ -45,6 +45,15 @@ pub fn of_nics(inventory: &Inventory, before: &[Nic], after: &[Nic], overrides: 
     if is_routed(before) && !is_routed(after) {
         losses.push(Loss::default_route());
     }
+    for (index, (old, new)) in before.iter().zip(after).enumerate().filter(|(_, (_, new))| !new.no_ip) {
+        if let (Some(mtu), None) = (old.mtu, new.mtu) {
+            losses.push(Loss { setting: format!("MTU {mtu} on NIC {index}"), flag: "--mtu" });
+        }
+        let has_routes = |nic: &Nic| nic.routes.iter().any(|route| route.to.prefix_len() > 0);
+        if has_routes(old) && new.routes.is_empty() && !new.has_unreadable(NicField::Route) {
+            losses.push(Loss { setting: format!("routes on NIC {index}"), flag: "--route" });
+        }
+    }
     losses
 }
 

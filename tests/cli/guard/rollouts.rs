@@ -130,3 +130,17 @@ fn a_class_whose_patches_use_its_name_is_not_copied() {
     site.patch("ClusterClass", "class", json!({"spec": {"patches": patches}}));
     site.run("template kcp/edge --mtu 9000").code(1).stderr_has("patch folder uses the name of the class");
 }
+
+#[test]
+fn replacements_that_lose_what_was_set_on_a_running_machine_are_a_risk() {
+    let pool = Pool::new("lan", 0, 10, 30);
+    let mut site = Manifests::new(Provider::VSphere);
+    let route = json!({"to": "10.8.0.0/16", "via": "10.0.0.2", "metric": 100});
+    let by_hand = json!({"networkName": "lan", "ipAddrs": ["10.0.0.50/24"], "mtu": 1450, "routes": [route]});
+    site.pool(&pool).vsphere_group("workers", 1, &[json!({"networkName": "lan"})]);
+    site.vsphere_machine("m", &[by_hand]).join_group("m", "workers").boot("m", &["10.0.0.50".into()]);
+    site.refusal_for_risk("template md/workers --pool lan", "setting-lost")
+        .stderr_has("MTU 1450 on NIC 0")
+        .stderr_has("routes on NIC 0");
+    site.run("template md/workers --pool lan --mtu 1450 --route 10.8.0.0/16,10.0.0.2").success();
+}
