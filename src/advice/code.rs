@@ -197,6 +197,12 @@ impl Code {
         }
     }
 
+    /// Whether `check` gives the finding as a warning only where the state can be sound, as for a spare host's
+    /// port or a second address that nodes join through. Such a finding blocks only as an error.
+    pub fn is_sound_as_warning(self) -> bool {
+        matches!(self, Self::EndpointMismatch | Self::VlanMismatch)
+    }
+
     pub fn blocks(self) -> bool {
         matches!(self.consequence(), Consequence::Forbidden | Consequence::Risk)
     }

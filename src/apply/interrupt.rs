@@ -1,8 +1,8 @@
 //! Ctrl-C. Until a command starts writing, it ends the process at once; after that, the command
 //! stops between two steps and says what was done.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
@@ -14,6 +14,7 @@ pub struct Interrupt {
     is_deferred: AtomicBool,
     is_requested: AtomicBool,
     request: Notify,
+    before_exit: Mutex<Option<fn()>>,
 }
 
 impl Interrupt {
@@ -26,6 +27,9 @@ impl Interrupt {
                     if !this.is_deferred.load(Ordering::SeqCst)
                         || this.is_requested.swap(true, Ordering::SeqCst)
                     {
+                        if let Some(action) = this.before_exit.lock().ok().and_then(|action| *action) {
+                            action();
+                        }
                         std::process::exit(Exit::Interrupted as i32);
                     }
                     this.request.notify_waiters();
@@ -33,6 +37,13 @@ impl Interrupt {
             });
         }
         shared
+    }
+
+    /// Has this run if a signal ends the process.
+    pub fn before_exit(&self, action: fn()) {
+        if let Ok(mut before_exit) = self.before_exit.lock() {
+            *before_exit = Some(action);
+        }
     }
 
     /// From now on, only a second Ctrl-C ends the process.

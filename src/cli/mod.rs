@@ -94,7 +94,14 @@ pub async fn run(ui: &Rc<Ui>) -> Result<Exit> {
     }
     let words = argv::with_command_first(&grammar, words);
     let parse = |words: Vec<_>| {
-        Cli::from_arg_matches(&grammar.clone().get_matches_from(words)).unwrap_or_else(|error| error.exit())
+        let matches = grammar.clone().try_get_matches_from(&words);
+        matches.and_then(|matches| Cli::from_arg_matches(&matches)).unwrap_or_else(|error| {
+            if error.exit_code() != 0 {
+                let line = argv::Line::read(&grammar, words.get(1..).unwrap_or_default());
+                byo_endpoint::fail_in_shell(ui, &line);
+            }
+            error.exit()
+        })
     };
     let (first, more) = by_nic::split(&grammar, words)?;
     let (cli, more) = (parse(first), more.into_iter().map(|words| parse(words).command));

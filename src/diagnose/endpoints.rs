@@ -1,4 +1,6 @@
-//! Control-plane endpoints whose copies disagree, or that teardown would delete.
+//! Control-plane endpoints whose copies disagree, that two clusters have, or that teardown would delete.
+
+mod duplicates;
 
 use std::net::IpAddr;
 
@@ -28,6 +30,7 @@ pub fn findings(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
         ];
         found.extend(findings.into_iter().flatten().map(|it| it.cluster(Some(cluster.object.name()))));
     }
+    found.extend(duplicates::findings(inventory, scope));
     found
 }
 

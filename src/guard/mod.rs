@@ -74,7 +74,8 @@ pub fn forecast(before: &Ledger, jobs: &[Numbered], edits_files: bool) -> Result
 
     let blame = Blame::new(&outcome, &after, jobs);
     for finding in comparison::without_repeats(new) {
-        if finding.code.blocks() && finding.severity != Severity::Info {
+        let is_sound = finding.severity == Severity::Warning && finding.code.is_sound_as_warning();
+        if finding.code.blocks() && finding.severity != Severity::Info && !is_sound {
             forecast.risks.push(Predicted { jobs: blame.jobs_behind(&finding), finding });
         } else {
             forecast.findings.push(finding);

@@ -1,6 +1,6 @@
 //! The objects beside a control plane that repeat its endpoint: workers' bootstrap templates, and add-ons.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -10,8 +10,10 @@ use super::endpoint::EndpointSpec;
 use super::holders::CONFIG_MAP;
 use super::{PROVIDERS, capi};
 use crate::advice::Result;
-use crate::inventory::ClusterParts;
-use crate::object::{Edit, Key, Kind, json};
+use crate::inventory::{ClusterParts, Inventory};
+use crate::object::{Edit, Key, Kind, Object, Selector, fields, json};
+
+const ADD_ONS: &str = "addons.cluster.x-k8s.io";
 
 /// Writes the endpoint in a ConfigMap of a provider's add-ons. The kind of infrastructure may not be known yet.
 pub type AddOnEdit = fn(&mut Value, infra: Option<&Kind>, &EndpointSpec, &Previous);
@@ -49,18 +51,72 @@ fn own_parts(parts: &ClusterParts) -> Result<Vec<Key>> {
     let mut is_own = BTreeMap::new();
     for group in parts.others.iter().filter(|it| it.key.kind.group() == capi::CORE) {
         let document = group.document()?;
-        let reference = Reference::at(&document, "/spec/template/spec/bootstrap/configRef");
-        if let Some(template) = reference.and_then(|it| it.key(group.namespace())) {
+        if let Some(template) = bootstrap_template(group, &document) {
             let cluster =
                 json::text(&document, "/spec/clusterName").map(|it| group.key.sibling(capi::CLUSTER, it));
             *is_own.entry(template).or_insert(true) &= cluster.as_ref() == Some(&parts.cluster.key);
         }
     }
     let mut keys = Vec::from_iter(is_own.into_iter().filter_map(|(key, is_own)| is_own.then_some(key)));
-    if let Some((plane, provider)) =
-        parts.plane.as_ref().and_then(|it| Some((it, super::control_plane(&it.key.kind)?)))
-    {
-        keys.extend(provider.manifests(&plane.document()?).map(|name| plane.key.sibling(CONFIG_MAP, name)));
-    }
+    keys.extend(plane_manifests(parts)?);
     Ok(keys)
+}
+
+fn bootstrap_template(group: &Object, document: &Value) -> Option<Key> {
+    Reference::at(document, "/spec/template/spec/bootstrap/configRef")?.key(group.namespace())
+}
+
+/// The ConfigMap whose manifests the control plane's nodes apply.
+fn plane_manifests(parts: &ClusterParts) -> Result<Option<Key>> {
+    let Some(plane) = &parts.plane else { return Ok(None) };
+    let Some(provider) = super::control_plane(&plane.key.kind) else { return Ok(None) };
+    Ok(provider.manifests(&plane.document()?).map(|name| plane.key.sibling(CONFIG_MAP, name)))
+}
+
+/// The objects whose contents are known to reach this cluster's nodes, whether or not other clusters share
+/// them: its workers' bootstrap templates, the sources of its nodes' files, and the add-ons that select it.
+pub fn used_by_nodes(inventory: &Inventory, parts: &ClusterParts) -> Result<BTreeSet<Key>> {
+    let cluster = &parts.cluster;
+    let neighbours = || parts.others.iter().filter(|it| it.namespace() == cluster.namespace());
+    let mut used = BTreeSet::from_iter(plane_manifests(parts)?);
+    let groups = inventory.groups.in_namespace(cluster.namespace()).map(|group| &group.object);
+    for group in groups.chain(neighbours()).filter(|it| it.key.kind.group() == capi::CORE) {
+        let document = group.document()?;
+        if json::text(&document, "/spec/clusterName") == Some(cluster.name()) {
+            used.extend(bootstrap_template(group, &document));
+        }
+    }
+    let bootstrap = Vec::from_iter(neighbours().filter(|it| used.contains(&it.key)).chain(&parts.plane));
+    for object in bootstrap {
+        used.extend(file_sources(object, &object.document()?));
+    }
+    for add_on in neighbours().filter(|it| it.key.kind.group() == ADD_ONS) {
+        let document = add_on.document()?;
+        if selects(&document, cluster) {
+            used.insert(add_on.key.clone());
+            used.extend(json::items(&document, "/spec/resources").iter().filter_map(|resource| {
+                let kind = Kind::new("", json::text(resource, "/kind")?);
+                Some(add_on.key.sibling(kind, json::text(resource, "/name")?))
+            }));
+        }
+    }
+    Ok(used)
+}
+
+/// The Secrets and ConfigMaps from which a bootstrap configuration takes files.
+fn file_sources(object: &Object, document: &Value) -> Vec<Key> {
+    let source = |field: fields::Field| {
+        let kind = match field.pointer.rsplit_once("/contentFrom/")?.1 {
+            "secret/name" => Kind::new("", "Secret"),
+            "configMap/name" => CONFIG_MAP,
+            _ => return None,
+        };
+        Some(object.key.sibling(kind, &*field.text))
+    };
+    fields::texts(document).into_iter().filter_map(source).collect()
+}
+
+fn selects(add_on: &Value, cluster: &Object) -> bool {
+    let spec = add_on.pointer("/spec/clusterSelector").and_then(|it| serde_json::from_value(it.clone()).ok());
+    spec.and_then(Selector::from_spec).is_some_and(|selector| selector.matches(&cluster.labels))
 }

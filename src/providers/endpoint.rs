@@ -6,9 +6,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::contract::ApiEndpoint;
-use crate::advice::Result;
+use crate::advice::{Note, Result};
 use crate::inventory::{ClusterParts, Definition, Endpoint, Host, Inventory};
 use crate::object::{Key, json, marks};
+
+pub use super::vip::may_serve_anything;
 
 pub const DEFAULT_PORT: u16 = 6443;
 pub const FIELD: &str = "spec.controlPlaneEndpoint";
@@ -142,21 +144,18 @@ pub trait EndpointProvider: Sync {
     /// Does what a running cluster still allows to keep teardown from deleting the address.
     fn protect(&self, _infra: &mut Value, _address: IpAddr) {}
 
-    /// What the cluster had, and no longer has after the edit.
-    fn losses(&self, _before: &Value, _after: &Value) -> Vec<String> {
+    /// The risks and warnings of an edit of the infrastructure cluster, beyond what `check` finds in its result.
+    fn notes(&self, _inventory: &Inventory, _edit: &InfraEdit) -> Vec<Note> {
         Vec::new()
     }
+}
 
-    /// What the user must know about the infrastructure cluster as it will be.
-    fn warnings(
-        &self,
-        _inventory: &Inventory,
-        _key: &Key,
-        _infra: &Value,
-        _wanted: &EndpointSpec,
-    ) -> Vec<String> {
-        Vec::new()
-    }
+/// An infrastructure cluster, before and after it gets its endpoint.
+pub struct InfraEdit<'a> {
+    pub key: &'a Key,
+    pub before: &'a Value,
+    pub after: &'a Value,
+    pub wanted: &'a EndpointSpec,
 }
 
 /// Gets a template, the new address, and the one that it replaces.
@@ -190,11 +189,12 @@ impl EndpointProvider for Generic {
         "this provider"
     }
 
-    fn warnings(&self, _: &Inventory, key: &Key, _: &Value, _: &EndpointSpec) -> Vec<String> {
-        vec![format!(
+    fn notes(&self, _: &Inventory, edit: &InfraEdit) -> Vec<Note> {
+        let warning = format!(
             "Only the contract's generic fields are written for {}. It is unverified whether the provider honours them, builds a load balancer of its own, or deletes the address with the cluster.",
-            key.kind.qualified()
-        )]
+            edit.key.kind.qualified()
+        );
+        vec![Note::Warning(warning.into())]
     }
 }
 

@@ -1,5 +1,7 @@
 //! What `switch-port` needs to know about an API that sets ports, and what such APIs share.
 
+mod traffic;
+
 use std::collections::BTreeSet;
 use std::fmt;
 use std::rc::Rc;
@@ -7,15 +9,17 @@ use std::rc::Rc;
 use serde_json::{Map, Value};
 
 use super::contract::INFRASTRUCTURE;
+use super::{KindGroup, NAMESPACE};
 use crate::advice::{Note, Result, refusal, words};
 use crate::inventory::switching::{
-    ApiName, BareMetalHost, Fabric, PortState, PortView, Setting, SwitchPort, Typed, UpDown,
+    ApiName, BareMetalHost, Fabric, PortConfig, PortState, PortView, Setting, SwitchPort, Typed, UpDown,
     VLANS_ANNOTATION, Wiring,
 };
 use crate::inventory::{Check, Inventory, Progress};
 use crate::net::vlan::{Mapping, VlanSet};
 use crate::object::{Draft, Edit, Key, Kind, json};
 
+pub use self::traffic::Transition;
 pub use super::bmo::edit as host;
 
 pub(super) const GROUP: &str = "metal3.io";
@@ -202,6 +206,17 @@ impl<'a> PortChange<'a> {
         self.is_due || self.typed.is_some()
     }
 
+    /// Whether the switch changes only when the host is next provisioned, although it is in use now.
+    pub fn is_staged(&self) -> bool {
+        !self.api.terms().is_immediate && self.port.host.is_some_and(BareMetalHost::is_in_use)
+    }
+
+    /// Whether the port's VLANs must lie within its tenant's limit. A port may be shut whatever it carries.
+    pub fn is_held_to_limit(&self, admin: Option<UpDown>) -> bool {
+        let puts_to_use = admin == Some(UpDown::Up) || !self.goal.mappings.is_empty();
+        !self.goal.keeps_vlans || puts_to_use && self.port.config().is_some_and(PortConfig::is_attached)
+    }
+
     /// Keeps the wiring that was typed on the host, for an API that has no place for it.
     pub(super) fn remembering(&self) -> Result<Option<Edit>> {
         let remember = |(host, typed): (&BareMetalHost, _)| {
@@ -243,6 +258,23 @@ impl<'a> PortChange<'a> {
         };
         Check { key: key.clone(), goal, progress: Rc::new(progress) }
     }
+}
+
+/// The kind of object that may limit a tenant's VLANs, and could not be read.
+pub fn unread_limit(inventory: &Inventory, tenant: &str) -> Option<Kind> {
+    let has_namespace = inventory.switching.tenants.named("", tenant).next().is_some();
+    if !has_namespace && inventory.coverage.is_unread(&NAMESPACE, "") {
+        return Some(NAMESPACE);
+    }
+    unread_quota(inventory, tenant)
+}
+
+/// The same, among the limits that a switch API has of its own.
+pub(super) fn unread_quota(inventory: &Inventory, tenant: &str) -> Option<Kind> {
+    let is_malformed =
+        |kind: &Kind| inventory.malformed.keys().any(|key| key.kind == *kind && key.namespace == tenant);
+    let mut quotas = super::kinds_of(KindGroup::Quotas);
+    quotas.find(|kind| inventory.coverage.is_unread(kind, tenant) || is_malformed(kind)).cloned()
 }
 
 pub fn set_limit(namespace: &mut Value, range: Option<&VlanSet>) {

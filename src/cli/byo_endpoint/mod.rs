@@ -8,6 +8,7 @@ mod wizard;
 pub use self::args::Args;
 use self::reserve::Reserve;
 use super::Context;
+use super::argv::Line;
 use super::flags::Selection;
 use super::session::Session;
 use super::write::{self, Flags, WriteCommand};
@@ -20,8 +21,30 @@ use crate::plan::endpoint::{self, EndpointRequest};
 use crate::plan::{Allocator, Job};
 use crate::providers::endpoint::EndpointMode;
 use crate::providers::{KindGroup, capi};
+use crate::ui::{Format, Ui};
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
+    let is_for_shell = args.reserve_only && !matches!(args.writing.output, Some(Format::Json | Format::Yaml));
+    let is_dry_run = args.writing.is_dry_run();
+    if is_for_shell {
+        context.interrupt.before_exit(|| Ui::default().data(&reserve::failing_script()));
+    }
+    let result = set_or_reserve(context, args).await;
+    if is_for_shell && (is_dry_run || !matches!(result, Ok(Exit::Done))) {
+        context.ui.data(&reserve::failing_script());
+    }
+    result
+}
+
+/// Makes `eval` fail for a command line with `--reserve-only` that could not be parsed.
+pub fn fail_in_shell(ui: &Ui, line: &Line) {
+    let is_structured = line.values("output").any(|format| ["json", "yaml"].contains(&format));
+    if line.has("reserve_only") && !is_structured {
+        ui.data(&reserve::failing_script());
+    }
+}
+
+async fn set_or_reserve(context: &Context, args: Args) -> Result<Exit> {
     let request = args.request()?;
     if !request.names_endpoint() && !context.ui.can_prompt() {
         return Err(unusable!("no endpoint is given, and there is no terminal to ask on")

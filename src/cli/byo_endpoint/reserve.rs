@@ -1,9 +1,11 @@
 //! `--reserve-only`: reserves an endpoint, and prints it as the variables of `clusterctl generate cluster`.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value};
 
 use super::Args;
-use crate::advice::{Result, quoted};
+use crate::advice::{Result, quoted, words};
 use crate::apply::Run;
 use crate::cli::session::Session;
 use crate::cli::write::{Flags, WriteCommand};
@@ -67,6 +69,14 @@ impl WriteCommand for Reserve<'_> {
         }
         Ok(())
     }
+}
+
+/// What the shell gets when nothing was reserved. `eval` of no output would succeed, and leave the
+/// variables of an earlier reservation in place.
+pub fn failing_script() -> String {
+    let of_providers = providers::endpoint_providers().filter_map(|(_, provider)| provider.variables());
+    let names = BTreeSet::from_iter(of_providers.chain([GENERIC]).flatten());
+    format!("unset {}\nfalse\n", words::join(names, " "))
 }
 
 /// Prints every provider's names where the provider is not known.

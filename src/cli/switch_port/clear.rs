@@ -44,12 +44,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 
 impl WriteCommand for Args {
     fn flags(&self) -> Flags<'_> {
-        Flags {
-            writing: &self.common.writing,
-            waits: self.common.wait,
-            without_controller: false,
-            allowed: &[],
-        }
+        self.common.flags()
     }
 
     fn needs(&self) -> Vec<Need<'_>> {

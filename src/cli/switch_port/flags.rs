@@ -2,8 +2,9 @@
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::advice::{Result, unusable};
+use crate::advice::{Code, Result, unusable};
 use crate::cli::flags::{EditedFiles, Selection, Writing};
+use crate::cli::write::Flags;
 use crate::inventory::Inventory;
 use crate::inventory::switching::NicId;
 use crate::plan::ports::PortRequest;
@@ -21,7 +22,7 @@ pub struct Common {
     /// Store the change of a provisioned host for its next use
     #[arg(long)]
     stage: bool,
-    /// Go on although the host's network data needs other VLANs
+    /// The same as --allow traffic-cut,vlan-mismatch
     #[arg(long)]
     ignore_network_data: bool,
     /// Follow the change until the controller reports it
@@ -41,8 +42,13 @@ impl Common {
             nics: self.nic.iter().map(|nic| (nic.clone(), None)).collect(),
             api: self.api,
             stage: self.stage,
-            ignore_network_data: self.ignore_network_data,
         }
+    }
+
+    pub fn flags(&self) -> Flags<'_> {
+        let allowed: &[Code] =
+            if self.ignore_network_data { &[Code::TrafficCut, Code::VlanMismatch] } else { &[] };
+        Flags { writing: &self.writing, waits: self.wait, without_controller: false, allowed }
     }
 
     pub fn selects_many(&self) -> bool {

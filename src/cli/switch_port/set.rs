@@ -201,12 +201,7 @@ struct SetPorts<'a> {
 
 impl WriteCommand for SetPorts<'_> {
     fn flags(&self) -> Flags<'_> {
-        Flags {
-            writing: &self.common.writing,
-            waits: self.common.wait,
-            without_controller: false,
-            allowed: &[],
-        }
+        self.common.flags()
     }
 
     fn needs(&self) -> Vec<Need<'_>> {

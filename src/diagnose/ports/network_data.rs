@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, HashMap};
 use super::{configs, port_objection};
 use crate::advice::{Command, words};
 use crate::diagnose::{Code, Finding};
-use crate::inventory::switching::{Fabric, HostNeeds, HostView, NicId, NicNeeds, PortView, Setting};
+use crate::inventory::switching::{Bond, Fabric, HostNeeds, HostView, NicId, NicNeeds, PortView, Setting};
 use crate::inventory::{DataTemplate, Inventory};
 use crate::model::hosts::{self, Standing};
 use crate::object::Key;
 use crate::providers;
-use crate::providers::switching::Goal;
+use crate::providers::switching::{Goal, Terms, Transition, unread_limit};
 
 /// By host: the data templates of the groups that may take it, each with one such group.
 type Wanted<'a> = HashMap<&'a Key, BTreeMap<&'a Key, (&'a DataTemplate, &'a Key)>>;
@@ -62,7 +62,7 @@ impl Comparison<'_> {
             // A bond that the switches have too is compared there.
             let is_on_switch =
                 |nic| self.view.port(nic).and_then(|it| it.config()).is_some_and(|it| it.bond.is_some());
-            if settings.windows(2).any(|pair| matches!(pair, [a, b] if !a.1.has_vlans_of(b.1)))
+            if Bond::is_split_by(settings.iter().map(|(_, setting)| *setting))
                 && !bond.members.iter().all(is_on_switch)
             {
                 let members =
@@ -107,6 +107,30 @@ impl Comparison<'_> {
         })
     }
 
+    /// Why giving these NICs the template's VLANs would need `--allow`, as advice that leads up to the command.
+    fn risk_of_fix(&self, terms: &Terms, nics: &[NicId]) -> Option<String> {
+        let host = self.view.host;
+        let cut = |nic: &NicId| {
+            let port = self.view.port(nic)?;
+            let need = self.needs.of(nic)?;
+            let from = self.fabric.setting(port);
+            let to = Setting::new(from.and_then(|from| from.native), need.tagged.clone(), None);
+            let transition =
+                Transition { terms, port, from, to: Some(&to), shuts_port: false, need: Some(need) };
+            Some(format!("{nic} {}", transition.cut()?))
+        };
+        if let Some(cut) = nics.iter().find_map(cut).filter(|_| host.is_in_use()) {
+            return Some(format!(
+                "The host is in use, and with the fix {cut}. Drain its node, then add --allow {} to",
+                Code::TrafficCut
+            ));
+        }
+        let kind = unread_limit(self.fabric.inventory, host.object.namespace())?;
+        Some(format!(
+            "The tenant's VLAN limit is unknown, because its {kind} could not be read. As a user who may read it, run"
+        ))
+    }
+
     fn of_nic(&self, need: &NicNeeds) -> Option<Finding> {
         let (host, port, setting) = (self.view.host, self.view.port(&need.nic)?, self.carried(&need.nic));
         let bond = self.needs.bonds.iter().find(|bond| bond.members.contains(&need.nic));
@@ -143,16 +167,20 @@ impl Comparison<'_> {
             need.unmet_by(Some(setting)).map(|it| self.finding(format!("{it}, whose port has {setting}")));
         let finding =
             unmet.or_else(|| need.mtu_beyond(setting).map(|problem| self.finding(problem).warning()))?;
-        let fix = match bonded() {
-            Ok(nics) => fix(nics),
+        let fixed_nics = match bonded() {
+            Ok(nics) => nics,
             Err(refusal) => return Some(configs::refused(finding, refusal)),
         };
+        let fix = fix(fixed_nics.clone());
         let repaired = Setting::new(setting.native, need.tagged.clone(), None);
         let is_permitted =
             self.fabric.switching().beyond_limit(host.object.namespace(), &repaired.vlans()).is_none()
                 && port_objection(self.fabric, port, &repaired).is_none()
                 && (!port.is_boot || api.tags_boot_nic || need.tagged.is_empty())
                 && need.unmet_by(Some(&repaired)).is_none();
+        if is_permitted && let Some(risk) = self.risk_of_fix(api, &fixed_nics) {
+            return Some(finding.suggest(risk, fix.flag_if(is_staged, "--stage")));
+        }
         Some(match (is_permitted, is_staged) {
             (true, _) if self.is_contested => finding
                 .suggest("Other groups may take the host too. Narrow their host selectors, or if it is for this one, run", fix),

@@ -36,7 +36,12 @@ pub enum UpDown {
 
 impl PortConfig {
     pub fn is_idle(&self) -> bool {
-        self.setting.tagged.is_empty() && self.idle_vlan.is_some() && self.setting.native == self.idle_vlan
+        self.is_idle_with(&self.setting)
+    }
+
+    /// Whether a setting has nothing but the idle VLAN of this port's switch.
+    pub fn is_idle_with(&self, setting: &Setting) -> bool {
+        setting.tagged.is_empty() && self.idle_vlan.is_some() && setting.native == self.idle_vlan
     }
 
     /// What its VLANs alone do not tell.

@@ -13,7 +13,7 @@ pub use config::{PortConfig, UpDown};
 pub use fabric::{Fabric, HostView, PortView};
 pub use host::{BareMetalHost, Hardware, Interface, KeptFor, Neighbour, NicId, Phase, PhysicalNic, Typed};
 pub use limits::{Quota, QuotaSource, Tenant, VLANS_ANNOTATION};
-pub use network_data::{HostNeeds, NicNeeds};
+pub use network_data::{Bond, HostNeeds, NicNeeds};
 pub use port::{ApiName, Attachment, Chassis, PortMode, PortRules, PortState, Setting, Switch, SwitchPort};
 
 pub use wiring::{Wiring, WiringSource};

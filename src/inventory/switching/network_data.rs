@@ -31,6 +31,13 @@ pub struct Bond {
     pub needs_aggregation: bool,
 }
 
+impl Bond {
+    /// Whether ports with these settings carry different VLANs, so that a bond of them loses traffic.
+    pub fn is_split_by<'s>(mut settings: impl Iterator<Item = &'s Setting>) -> bool {
+        settings.next().is_some_and(|first| settings.any(|other| !other.has_vlans_of(first)))
+    }
+}
+
 impl HostNeeds {
     pub fn new(template: &DataTemplate, host: &HostView) -> Self {
         let mut needs = Self { template: template.object.key.clone(), ..Self::default() };

@@ -4,11 +4,14 @@ use std::net::IpAddr;
 
 use super::leftovers::edited;
 use super::publish::Publisher;
-use crate::advice::{Result, words};
-use crate::inventory::{Cluster, ControlPlane, Host, Inventory, Role, Vip};
+use crate::advice::{Code, Note, Result, words};
+use crate::inventory::{ControlPlane, Host, Inventory, Role, Vip};
 use crate::plan::{Impact, Job, Step};
 use crate::providers;
-use crate::providers::endpoint::{DEFAULT_PORT, EndpointSpec, FIELD, ServedBy};
+use crate::providers::control_plane::opaque_files;
+use crate::providers::endpoint::{
+    DEFAULT_PORT, EndpointSpec, FIELD, InfraEdit, ServedBy, may_serve_anything,
+};
 
 pub(super) fn add(
     job: &mut Job,
@@ -18,11 +21,14 @@ pub(super) fn add(
     edits: &[Step],
 ) -> Result<()> {
     let (target, Some(wanted)) = (&publisher.target, publisher.wanted(address)) else { return Ok(()) };
-    let after = |object| edited(object, edits);
+    // What a cluster has already is no risk of this change.
+    let changes_endpoint = !edits.is_empty() && !publisher.only_protects;
     if let Some(infra) = target.own_infra() {
-        let (provider, after) = (publisher.provider, after(infra)?);
-        job.warn_of_all(provider.losses(&infra.document()?, &after));
-        job.warn_of_all(provider.warnings(inventory, &infra.key, &after, &wanted));
+        let before = infra.document()?;
+        let after = edited(infra, edits)?;
+        let edit = InfraEdit { key: &infra.key, before: &before, after: &after, wanted: &wanted };
+        let notes = publisher.provider.notes(inventory, &edit).into_iter();
+        job.notes.extend(notes.filter(|note| changes_endpoint || !matches!(note, Note::Risk(_))));
         if !target.infra_takes_endpoint && !publisher.only_protects {
             let kind = &infra.key.kind;
             job.warn(format!("{kind} is not known to have {FIELD}, so only the Cluster gets it."));
@@ -32,14 +38,6 @@ pub(super) fn add(
         job.effect("The control plane has started, so the endpoint is only recorded and protected.");
         return Ok(());
     }
-    let is_namesake = |other: &&Cluster| {
-        wanted.host.address().is_none()
-            && other.object.key != target.cluster.key
-            && other.endpoint == Some(wanted.endpoint())
-    };
-    if let Some(other) = inventory.clusters.iter().find(is_namesake) {
-        job.warn(format!("{} has the endpoint {} too. Unless the name resolves differently there, choose another name or port.", other.object.key, wanted.endpoint()));
-    }
     if address.is_none() && wanted.public_ip_name.is_none() {
         let host = &wanted.host;
         job.warn(format!("The address behind {host} is neither checked nor reserved; --address does both."));
@@ -48,8 +46,21 @@ pub(super) fn add(
         _ if target.is_class_managed() => of_class(job, publisher, &wanted)?,
         Some(plane) => {
             of_lost_vips(job, publisher, &plane)?;
-            of_holder(job, &plane, publisher.provider.served_by(&wanted), &wanted);
-            of_joining(job, &plane, publisher.provider.served_by(&wanted), &wanted);
+            let served_by = publisher.provider.served_by(&wanted);
+            if changes_endpoint && served_by == ServedBy::Nodes && lacks_vip(publisher, &plane)? {
+                let problem = format!(
+                    "nothing will announce the VIP {}: the control plane has neither kube-vip nor keepalived",
+                    wanted.endpoint()
+                );
+                job.risk(
+                    Code::EndpointUnreachable,
+                    problem,
+                    "Add kube-vip or keepalived to the control plane first, or choose another --mode.",
+                );
+            } else {
+                of_holder(job, &plane, served_by, &wanted);
+            }
+            of_joining(job, &plane, served_by, &wanted);
             of_advertising(job, &plane, &wanted);
         }
         None => {
@@ -95,16 +106,34 @@ fn of_class(job: &mut Job, publisher: &Publisher, wanted: &EndpointSpec) -> Resu
     Ok(())
 }
 
-/// A VIP that was not the endpoint is taken for a stale copy, but may have had another use.
+/// A VIP that was not the endpoint is replaced. That fixes a stale copy, but breaks any other use of the VIP.
 fn of_lost_vips(job: &mut Job, publisher: &Publisher, after: &ControlPlane) -> Result<()> {
     let before = publisher.target.plane_after(&[])?;
     for (program, address) in before.iter().flat_map(ControlPlane::vip_addresses) {
         let host = Host::Address(address);
-        if !(address.is_unspecified() || after.announces(&host) || publisher.previous.hosts.contains(&host)) {
-            job.warn(format!("{program} no longer announces {address}, which was not the endpoint. Add it back if it has another use."));
+        if address.is_unspecified() || after.announces(&host) || publisher.previous.hosts.contains(&host) {
+            continue;
+        }
+        let problem = format!("{program} no longer announces {address}, which was not the endpoint");
+        if may_serve_anything(program) {
+            let cure = format!(
+                "If {address} has another use, such as an ingress, first add the new endpoint to {program} as a second VIP."
+            );
+            job.risk(Code::SettingLost, problem, cure);
+        } else {
+            job.warn(format!(
+                "{problem}. It was the control plane's VIP, so it is taken for an outdated copy."
+            ));
         }
     }
     Ok(())
+}
+
+/// Whether the control plane is certain to have no VIP. A file that cannot be searched may have one.
+fn lacks_vip(publisher: &Publisher, plane: &ControlPlane) -> Result<bool> {
+    let Some(object) = &publisher.target.plane else { return Ok(false) };
+    let is_searched = opaque_files(&object.key.kind, &object.document()?).is_empty();
+    Ok(is_searched && plane.vips.is_empty() && plane.vip_program.is_none())
 }
 
 fn of_holder(job: &mut Job, plane: &ControlPlane, served_by: ServedBy, wanted: &EndpointSpec) {
@@ -123,6 +152,8 @@ fn of_holder(job: &mut Job, plane: &ControlPlane, served_by: ServedBy, wanted: &
             wanted.port
         )),
         (_, true, _) => {}
+        // Two addresses that differ are the finding `endpoint-mismatch`.
+        (_, false, _) if wanted.address.is_some() && !plane.vip_addresses().is_empty() => {}
         (_, false, _) if !plane.vips.is_empty() => {
             let hosts = words::join(plane.vips.iter().map(|vip| &vip.host), " and ");
             job.warn(format!("The nodes announce {hosts}, and not the endpoint. Change the one that is meant for it yourself."));
@@ -138,7 +169,11 @@ fn of_holder(job: &mut Job, plane: &ControlPlane, served_by: ServedBy, wanted: &
 }
 
 fn of_joining(job: &mut Job, plane: &ControlPlane, served_by: ServedBy, wanted: &EndpointSpec) {
-    if let Some((field, host)) = plane.join_host.as_ref().filter(|(_, host)| !wanted.is_reached_by(host)) {
+    // `endpoint-mismatch` compares two addresses, and cannot judge a name.
+    if let Some((field, host)) = &plane.join_host
+        && !wanted.is_reached_by(host)
+        && (host.address().is_none() || wanted.address.is_none())
+    {
         job.warn(format!("Nodes join through {host}, the control plane's {field}, which is not the endpoint. Change it yourself if it should be."));
     }
     if !plane.join_ports.is_empty() && (plane.vips.is_empty() || !served_by.may_be_nodes()) {

@@ -3,17 +3,19 @@
 use serde_json::Value;
 
 use super::publish::Publisher;
-use crate::advice::{Failure, Result, words};
-use crate::inventory::{FieldSource, Host};
+use crate::advice::{Code, Failure, Result, words};
+use crate::inventory::{FieldSource, Host, Inventory};
 use crate::object::fields::{self, Field};
 use crate::object::{LAST_APPLIED, Object};
 use crate::plan::{Job, Step};
 use crate::providers::endpoint::EndpointSpec;
-use crate::providers::{control_plane, topology};
+use crate::providers::{companions, control_plane, topology};
 
-/// Refuses a copy from which the control plane would be built, and warns of any other.
+/// Refuses a copy from which the control plane would be built. A copy that reaches the nodes in another
+/// way is a risk, and any other is a warning.
 pub(super) fn search(
     job: &mut Job,
+    inventory: &Inventory,
     publisher: &Publisher,
     wanted: &EndpointSpec,
     edits: &[Step],
@@ -25,6 +27,7 @@ pub(super) fn search(
         return Ok(());
     }
     let (class_parts, sought) = (target.class_parts(), words::join(&replaced, " or "));
+    let used_by_nodes = companions::used_by_nodes(inventory, target)?;
     let mut refusals = Vec::new();
     for object in target.objects().filter(|it| !target.is_class_managed() || !topology::is_derived(it)) {
         let (key, document) = (&object.key, edited(object, edits)?);
@@ -56,6 +59,16 @@ pub(super) fn search(
                     _ => format!("remove it, or change it to {} if that will do there, and run this again", wanted.host),
                 };
                 refusals.push(Failure::refused(copy).hint(hint));
+            } else if used_by_nodes.contains(key)
+                && !field.pointer.starts_with("/metadata/")
+                && previous.is_endpoint_in(&document, field, old, wanted)
+            {
+                let problem = format!("{copy}, and the nodes of {} use it", target.cluster.key);
+                let cure = format!(
+                    "Change it to {} first. If other clusters share the object, give this cluster a copy of its own.",
+                    wanted.host
+                );
+                job.risk(Code::EndpointUnreachable, problem, cure);
             } else {
                 job.warn(format!("{copy}. Change it yourself if it means this endpoint."));
             }

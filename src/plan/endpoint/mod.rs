@@ -10,10 +10,12 @@ mod target;
 use std::net::{IpAddr, Ipv4Addr};
 use std::rc::Rc;
 
+use ipnet::IpNet;
+
 use self::publish::Publisher;
 use self::record::Recorder;
 use super::{Allocator, Job, Step};
-use crate::advice::{Failure, Result, refusal, unusable, words};
+use crate::advice::{Code, Failure, Result, refusal, unusable, words};
 use crate::inventory::{ClusterParts, Endpoint, Host, Ledger, Variable};
 use crate::model::lookup;
 use crate::object::{Key, Name};
@@ -91,8 +93,15 @@ pub fn reserve(allocator: &mut Allocator, cluster: &Key, request: &EndpointReque
     let mut job = Job::new(cluster, format!("cluster {}", cluster.name), "");
     // Files that were generated from an earlier reservation may be on their way to the cluster.
     let recorded = Recorder::new(allocator, cluster, request).record(&mut job, given, false)?;
-    if !recorded.is_in_pool {
-        job.warn("The address lies in no pool, so nothing records it until a cluster has it.");
+    // The endpoint of a Cluster that exists is known to be in use, with or without a pool.
+    let existing = allocator.inventory.clusters.get(cluster);
+    let in_use = existing.and_then(|cluster| allocator.inventory.endpoint_address(cluster));
+    if let Some(address) = given.filter(|address| !recorded.is_in_pool && in_use != Some(*address)) {
+        job.risk(
+            Code::AddressNotReserved,
+            format!("{address} lies in no pool, so nothing reserves it, and another cluster can be given the same address"),
+            "Take the address from a pool with --pool. `create-pool` makes a pool for it.",
+        );
     }
     job.steps.extend(recorded.ownership);
     job.summary = format!("reserve {}", request.summary(&request.name, &recorded.address, port));
@@ -131,7 +140,7 @@ pub fn plan(allocator: &mut Allocator, target: ClusterParts, request: &EndpointR
     }
     let edits = publisher.steps(expected)?;
     if let Some(wanted) = publisher.wanted(expected).filter(|_| !publisher.only_protects) {
-        leftovers::search(&mut job, &publisher, &wanted, &edits)?;
+        leftovers::search(&mut job, inventory, &publisher, &wanted, &edits)?;
     }
     advice::add(&mut job, inventory, &publisher, expected, &edits)?;
 
@@ -144,14 +153,31 @@ pub fn plan(allocator: &mut Allocator, target: ClusterParts, request: &EndpointR
         pending => {
             let publisher = publisher.clone();
             job.steps.extend(guards);
-            job.steps.push(Step::with_assignments(move |assignments| match pending.given(assignments) {
-                Some(address) => publisher.check(Some(address)).and_then(|()| publisher.steps(Some(address))),
-                None => Ok(Vec::new()),
+            let cluster = inventory.clusters.get(&key).filter(|cluster| !cluster.is_in_cloud);
+            let cidrs = cluster.map(|cluster| cluster.internal_cidrs.clone()).unwrap_or_default();
+            job.steps.push(Step::with_assignments(move |assignments| {
+                let Some(address) = pending.given(assignments) else { return Ok(Vec::new()) };
+                if pending.expected() != Some(address) {
+                    check_unforeseen(address, &cidrs)?;
+                }
+                publisher.check(Some(address))?;
+                publisher.steps(Some(address))
             }));
         }
     }
     job.steps.extend(recorded.releases);
     Ok(job)
+}
+
+/// An address that the pool chose after the preview has not been through the rules of `check`. In a rerun it has.
+fn check_unforeseen(address: IpAddr, internal_cidrs: &[(&str, IpNet)]) -> Result<()> {
+    match internal_cidrs.iter().find(|(_, cidr)| cidr.contains(&address)) {
+        Some((role, cidr)) => {
+            Err(refusal!("the pool gave {address}, which lies in the cluster's {role} CIDR {cidr}")
+                .hint("choose another pool, or change the cluster's network"))
+        }
+        None => Ok(()),
+    }
 }
 
 fn needs_address(flag: &str) -> Failure {

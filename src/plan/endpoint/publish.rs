@@ -31,7 +31,6 @@ pub(super) struct Publisher {
     present_host: Option<Host>,
     pub previous: Previous,
     live_infra: Option<Value>,
-    internal_cidrs: Vec<(&'static str, ipnet::IpNet)>,
 }
 
 impl Publisher {
@@ -60,7 +59,6 @@ impl Publisher {
         let bare_address = request.address.or_else(from_pool).filter(|_| request.name.is_none());
         let live_infra = target.infra_key.as_ref().and_then(|key| inventory.infra_clusters.get_live(key));
         let live_infra = live_infra.map(|infra| &infra.object).filter(|infra| !infra.is_from_file());
-        let known = inventory.clusters.get(&target.cluster.key);
         let variables = if target.is_class_managed() { target.variables(request)? } else { Vec::new() };
         let mode = request.mode.or_else(|| provider.default_mode(&infra, bare_address));
         let publisher = Self {
@@ -73,7 +71,6 @@ impl Publisher {
             name: request.name.clone().or_else(derived),
             present_host: endpoint::read(&infra).or(endpoint::read(&cluster)).map(|endpoint| endpoint.host),
             live_infra: live_infra.map(Object::document).transpose()?,
-            internal_cidrs: known.map(|cluster| cluster.internal_cidrs.clone()).unwrap_or_default(),
             request: request.clone(),
             target,
         };
@@ -98,15 +95,9 @@ impl Publisher {
         })
     }
 
-    /// Refuses an address that cannot work in this cluster.
+    /// Refuses an endpoint that the infrastructure provider would reject, or could not build.
     pub fn check(&self, address: Option<IpAddr>) -> Result<()> {
         let Some(wanted) = self.wanted(address).filter(|_| !self.only_protects) else { return Ok(()) };
-        if let Some(address) = address
-            && let Some((what, cidr)) = self.internal_cidrs.iter().find(|(_, cidr)| cidr.contains(&address))
-        {
-            return Err(refusal!("{address} lies in the cluster's {what} CIDR {cidr}")
-                .hint("choose another address, or change the cluster's network"));
-        }
         match self.target.own_infra() {
             Some(infra) => self.provider.check(&infra.document()?, &wanted),
             None => Ok(()),

@@ -2,7 +2,8 @@
 
 use super::{PortPlanner, PortRequest};
 use crate::advice::{Command, Failure, Result, refusal};
-use crate::inventory::switching::{ApiName, Phase, PortConfig, PortView, Setting, UpDown, WiringSource};
+use crate::inventory::switching::{ApiName, Phase, PortView, Setting, WiringSource};
+use crate::object::Key;
 use crate::plan::Job;
 use crate::providers::switching::{CHECK_CABLING, PortChange, Terms};
 
@@ -18,10 +19,8 @@ impl PortPlanner<'_, '_> {
                 }
                 self.check_port_rules(port, setting)?;
             }
-            // A port may be shut whatever it carries.
-            let puts_to_use = step.goal.admin == Some(UpDown::Up) || !step.goal.mappings.is_empty();
-            if !step.goal.keeps_vlans || puts_to_use && port.config().is_some_and(PortConfig::is_attached) {
-                self.check_tenant(job, step, setting)?;
+            if step.is_held_to_limit(step.goal.admin) {
+                self.check_limit(step, step.goal.attachment.as_ref(), setting)?;
             }
         }
         if step.setting().is_some() || step.api.terms().is_immediate {
@@ -75,7 +74,7 @@ impl PortPlanner<'_, '_> {
         Ok(())
     }
 
-    fn check_port_rules(&self, view: &PortView, setting: &Setting) -> Result<()> {
+    pub(super) fn check_port_rules(&self, view: &PortView, setting: &Setting) -> Result<()> {
         let Some(port) = view.switch_port() else { return Ok(()) };
         let objection = match self.fabric.switching().rules(port) {
             _ if port.object.is_deleting() => Some("is being deleted".into()),
@@ -86,26 +85,20 @@ impl PortPlanner<'_, '_> {
             .hint("the port's entry in its switch decides that; editing the entry resets the port"))
     }
 
-    fn check_tenant(&self, job: &mut Job, step: &PortChange, setting: &Setting) -> Result<()> {
-        let (inventory, own) = (self.fabric.inventory, self.tenant_of(&step.port, step.api));
-        let tenant = step.goal.attachment.as_ref().map_or(own.as_str(), |key| &key.namespace);
-        if let Some(problem) = inventory.switching.beyond_limit(tenant, &setting.vlans()) {
-            let show = Command::new("switch-port limit").target(tenant);
-            return Err(Failure::refused(problem).suggest("choose VLANs within the limit, shown by", show));
-        }
-
-        if inventory.coverage.is_live && inventory.switching.tenants.named("", tenant).next().is_none() {
-            job.warn(format!("Namespace {tenant} could not be read, so its VLAN limit was not checked."));
-        }
-        let home = step.port.host.map(|host| host.object.namespace()).filter(|home| *home != tenant);
-        if let Some(problem) = home.and_then(|home| inventory.switching.beyond_limit(home, &setting.vlans()))
-        {
-            job.warn(format!("The limit of namespace {tenant} applies, since the attachment is there. The host's {problem}."));
-        }
-        if let Some(old) = step.reference().filter(|old| old.namespace != tenant) {
-            job.warn(format!("{} passes from namespace {} to {tenant}.", step.port.name(), old.namespace));
-        }
-        Ok(())
+    /// The limit is that of the attachment's namespace, under an API that has attachments.
+    pub(super) fn check_limit(
+        &self,
+        step: &PortChange,
+        attachment: Option<&Key>,
+        setting: &Setting,
+    ) -> Result<()> {
+        let own = self.tenant_of(&step.port, step.api);
+        let tenant = attachment.map_or(own.as_str(), |key| &key.namespace);
+        let Some(problem) = self.fabric.switching().beyond_limit(tenant, &setting.vlans()) else {
+            return Ok(());
+        };
+        let show = Command::new("switch-port limit").target(tenant);
+        Err(Failure::refused(problem).suggest("choose VLANs within the limit, shown by", show))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::advice::{Result, refusal, words};
 use crate::inventory::Inventory;
-use crate::inventory::switching::{Fabric, Tenant, VLANS_ANNOTATION};
+use crate::inventory::switching::{Tenant, VLANS_ANNOTATION};
 use crate::net::vlan::VlanSet;
 use crate::object::{Edit, json};
 use crate::plan::{Job, Step};
@@ -23,13 +23,6 @@ pub fn plan(inventory: &Inventory, tenant: &Tenant, range: Option<VlanSet>, is_s
     if let Some(range) = &range {
         if !is_shared {
             check_overlap(inventory, name, range)?;
-        }
-        let fabric = Fabric::new(inventory);
-        let outside =
-            Vec::from_iter(fabric.settings_of(name).filter(|(_, it)| !it.vlans().without(range).is_empty()));
-        if !outside.is_empty() {
-            let names = words::some_of(outside.iter().map(|(key, _)| key), 3);
-            job.warn(format!("Outside the new range, and in force until their ports are changed: {names}"));
         }
         for other in inventory.switching.allowances(name).iter().filter(|it| it.source != object.key) {
             if let Some(own) = other.range.as_ref().ok().filter(|own| !range.without(own).is_empty()) {

@@ -7,6 +7,7 @@ mod clear;
 mod guard;
 pub mod limit;
 mod network_data;
+mod risks;
 mod set;
 mod steps;
 mod target;
@@ -38,7 +39,6 @@ pub struct PortRequest {
     pub nics: Vec<(NicId, Option<Typed>)>,
     pub api: Option<&'static dyn SwitchApi>,
     pub stage: bool,
-    pub ignore_network_data: bool,
 }
 
 /// What `set` is to put on the ports. What is not given stays as it is.

@@ -1,28 +1,28 @@
-//! What a change would do to a host's own network configuration.
+//! What a change would do to a host's own network configuration, where `check` cannot see that in the result.
+//!
+//! `vlan-mismatch` judges what the port of a machine's host carries. It does not know that a port was
+//! detached just now, and it goes by the applied setting of a running host, whatever is staged.
 
 use super::{PortPlanner, PortTarget};
-use crate::advice::{Result, refusal, words};
-use crate::inventory::switching::{HostNeeds, NicId, NicNeeds, Setting};
+use crate::advice::{Code, words};
+use crate::inventory::switching::{Bond, HostNeeds, HostView, NicId, NicNeeds, Setting};
 use crate::plan::Job;
 use crate::providers::switching::PortChange;
 
-const OVERRIDE: &str = "--ignore-network-data goes on anyway, and may cut the host off";
-
 impl PortPlanner<'_, '_> {
-    /// Holds the ports, as they will be, against the host's own network configuration.
-    pub(super) fn check_network_data(
+    pub(super) fn judge_network_data(
         &self,
         job: &mut Job,
         target: PortTarget,
         moves: &[PortChange],
         needs: Option<&HostNeeds>,
-    ) -> Result<()> {
-        let Some(host) = target.host else { return Ok(()) };
+    ) {
+        let Some(host) = target.host else { return };
         let Some(needs) = needs else {
             if host.host.consumer.is_some() || host.host.is_in_use() {
                 job.warn("The host's own VLANs were not checked: no data template was found for it.");
             }
-            return Ok(());
+            return;
         };
         let template = &needs.template;
         if needs.is_unfilled {
@@ -34,60 +34,76 @@ impl PortPlanner<'_, '_> {
             let links = words::join(&needs.unresolved, ", ");
             job.warn(format!("Not checked, because their NICs are unknown: links {links} of {template}."));
         }
-        for step in moves.iter().filter(|step| step.is_change()) {
+        for step in moves.iter().filter(|step| step.is_change() && !is_left_to_check(host, step)) {
             let Some(need) = needs.of(&step.port.nic) else { continue };
-            if let Some(problem) = disruption(need, host.host.is_in_use(), step.before, step.setting())
-                && !step.goal.keeps_vlans
-            {
-                let advice =
-                    step.setting().map_or("delete the machine first", |_| "keep the VLANs that it uses");
-                return Err(refusal!("the host's network data ({template}) {problem}")
-                    .hint(format!("{advice}; {OVERRIDE}")));
+            if let Some(problem) = disruption(need, step, step.before, step.setting()) {
+                let cure = step
+                    .setting()
+                    .map_or("Delete the machine first.", |_| "Keep the VLANs that the host uses.");
+                job.risk(Code::VlanMismatch, format!("the host's network data ({template}) {problem}"), cure);
             }
             if let Some(problem) = step.setting().and_then(|setting| need.mtu_beyond(setting)) {
                 job.warn(format!("{template} {problem}, so large frames will be lost."));
             }
         }
+        for bond in &needs.bonds {
+            self.judge_bond(job, host, moves, bond);
+        }
+    }
+
+    fn judge_bond(&self, job: &mut Job, host: &HostView, moves: &[PortChange], bond: &Bond) {
         let step_of = |nic: &NicId| moves.iter().find(|step| step.port.nic.is(nic));
+        let steps = Vec::from_iter(bond.members.iter().filter_map(step_of));
+        if !steps.iter().any(|step| step.is_change() && !(step.goal.keeps_vlans && step.goal.keeps_mtu)) {
+            return;
+        }
         let outcome = |nic: &NicId| match step_of(nic) {
             Some(step) => step.setting(),
             None => {
                 host.port(nic).filter(|port| port.is_attached()).and_then(|port| self.fabric.setting(port))
             }
         };
-        let changes = |members: &[NicId]| {
-            members
-                .iter()
-                .filter_map(step_of)
-                .any(|it| it.is_change() && !(it.goal.keeps_vlans && it.goal.keeps_mtu))
-        };
-        for bond in needs.bonds.iter().filter(|bond| changes(&bond.members)) {
-            if bond.members.windows(2).any(|pair| matches!(pair, [a, b] if outcome(a) != outcome(b))) {
-                let flags = words::join(bond.members.iter().map(|nic| format!("--nic {nic}")), " ");
-                return Err(refusal!("the members of bond {} would differ", bond.name)
-                    .hint(format!("change them together, on host {}: {flags}", host.host.object.name())));
-            }
-            let is_bonded = |step: &PortChange| step.port.config().is_some_and(|it| it.bond.is_some());
-            if bond.needs_aggregation && !bond.members.iter().filter_map(step_of).all(is_bonded) {
-                let name = &bond.name;
-                job.warn(format!(
-                    "Bond {name} needs link aggregation on the switch, which this does not set up."
-                ));
-            }
+        let outcomes = Vec::from_iter(bond.members.iter().map(outcome));
+        let is_found = steps.iter().all(|step| is_left_to_check(host, step))
+            && Bond::is_split_by(outcomes.iter().flatten().copied());
+        if !is_found && outcomes.windows(2).any(|pair| matches!(pair, [a, b] if a != b)) {
+            let flags = words::join(bond.members.iter().map(|nic| format!("--nic {nic}")), " ");
+            job.risk(
+                Code::VlanMismatch,
+                format!("the members of bond {} would differ", bond.name),
+                format!("Change them together, on host {}: {flags}", host.host.object.name()),
+            );
         }
-        Ok(())
+        let is_bonded = |step: &&PortChange| step.port.config().is_some_and(|it| it.bond.is_some());
+        if bond.needs_aggregation && !steps.iter().all(is_bonded) {
+            let name = &bond.name;
+            job.warn(format!(
+                "Bond {name} needs link aggregation on the switch, which this does not set up."
+            ));
+        }
     }
+}
+
+/// Whether `vlan-mismatch` holds the port's new setting against the network data of the host's machine.
+fn is_left_to_check(host: &HostView, step: &PortChange) -> bool {
+    let is_idle = |setting: &Setting| step.port.config().is_some_and(|config| config.is_idle_with(setting));
+    host.template.is_some() && step.setting().is_some_and(|setting| !is_idle(setting)) && !step.is_staged()
 }
 
 /// Completes "the network data …".
 pub(super) fn disruption(
     need: &NicNeeds,
-    is_in_use: bool,
+    step: &PortChange,
     before: Option<&Setting>,
     after: Option<&Setting>,
 ) -> Option<String> {
+    if step.goal.keeps_vlans {
+        return None;
+    }
     need.unmet_by(after).or_else(|| {
+        // Where the switch changes at once, this is `traffic-cut`.
         let native = before?.native.filter(|native| Some(*native) != after.and_then(|it| it.native))?;
-        (need.is_untagged && is_in_use).then(|| format!("runs untagged on {}, in VLAN {native}", need.nic))
+        (need.is_untagged && step.is_staged())
+            .then(|| format!("runs untagged on {}, in VLAN {native}", need.nic))
     })
 }

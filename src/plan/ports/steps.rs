@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::guard::check_sole_api;
+use super::risks::Direction;
 use super::{PortPlanner, PortRequest, PortTarget};
 use crate::advice::{Result, refusal, words};
 use crate::inventory::switching::{BareMetalHost, HostNeeds, Phase, PortView};
@@ -36,8 +37,11 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         let parts = moves.iter().map(|step| step.api.set(self.fabric, step)).collect::<Result<Vec<_>>>()?;
         changed.iter().try_for_each(|step| self.check_whole_bond(target, step, moves))?;
         changed.iter().try_for_each(|step| self.guard(&mut job, request, step))?;
-        if !changed.is_empty() && !request.ignore_network_data {
-            self.check_network_data(&mut job, target, moves, needs)?;
+        for step in &changed {
+            job.notes.extend(self.risks(target, step, needs, Direction::Forward));
+        }
+        if !changed.is_empty() {
+            self.judge_network_data(&mut job, target, moves, needs);
         }
         let mut provided = BTreeSet::new();
         for step in changed.iter().filter(|step| step.changes_reference()) {
@@ -90,7 +94,7 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         }
         // A setting for the machine that has the host, or for the boot NIC, says nothing of the next use.
         let is_for_next_use = |step: &PortChange| {
-            let is_staged = !step.api.terms().is_immediate && host.is_in_use() && step.is_change();
+            let is_staged = step.is_staged() && step.is_change();
             let is_waiting =
                 host.phase == Phase::Deprovisioning || !host.is_in_use() && host.consumer.is_none();
             step.setting().is_some()

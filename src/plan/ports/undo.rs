@@ -1,8 +1,11 @@
 //! The commands that restore what a plan replaces.
 
+use std::collections::BTreeSet;
+
 use super::network_data::disruption;
+use super::risks::Direction;
 use super::{PortPlanner, PortRequest, PortTarget};
-use crate::advice::Command;
+use crate::advice::{Code, Command, Failure, Note, words};
 use crate::inventory::switching::{HostNeeds, NicId, PortConfig, PortMode, Setting, UpDown, WiringSource};
 use crate::plan::Job;
 use crate::providers::switching::PortChange;
@@ -19,7 +22,17 @@ impl<'a> PortPlanner<'_, 'a> {
     ) -> Vec<Command> {
         let changes = Vec::from_iter(moves.iter().filter(|step| step.is_change()));
         let mut groups: Vec<(Command, Vec<&NicId>)> = Vec::new();
+        let mut allowed = BTreeSet::new();
         for step in &changes {
+            if let Some(refusal) = self.refusal_to_undo(step) {
+                job.warn(format!("No command undoes this on {}: {refusal}.", step.port.name()));
+                continue;
+            }
+            for note in self.risks(target, step, needs, Direction::Undo) {
+                if let Note::Risk(risk) = note {
+                    allowed.insert(risk.code);
+                }
+            }
             let commands = match step.port.config().filter(|_| !step.api.terms().has_attachments()) {
                 Some(config) => self.resetting(target, step, config, moves).unwrap_or_else(|cause| {
                     job.warn(format!("No command undoes this on {}: {cause}.", step.port.name()));
@@ -34,8 +47,7 @@ impl<'a> PortPlanner<'_, 'a> {
                 }
             }
         }
-        // Going back may undo a repair, which the checks against the network data would stop.
-        let is_in_use = target.host.is_some_and(|host| host.host.is_in_use());
+        // Going back may undo a repair.
         let breaks_host = changes.iter().any(|step| {
             let Some(needs) = needs.filter(|_| !(step.goal.keeps_vlans && step.goal.keeps_mtu)) else {
                 return false;
@@ -45,16 +57,30 @@ impl<'a> PortPlanner<'_, 'a> {
                 members.contains(&step.port.nic)
                     && !groups.iter().any(|(_, nics)| members.iter().all(|nic| nics.contains(&nic)))
             };
-            needs
-                .of(&step.port.nic)
-                .is_some_and(|need| disruption(need, is_in_use, step.setting(), old).is_some())
+            needs.of(&step.port.nic).is_some_and(|need| disruption(need, step, step.setting(), old).is_some())
                 || needs.bonds.iter().any(|bond| splits(&bond.members))
         });
+        if breaks_host {
+            allowed.insert(Code::VlanMismatch);
+        }
+        let allowed = (!allowed.is_empty()).then(|| words::join(allowed, ","));
         let finish = |(command, nics): (Command, Vec<&NicId>)| {
             let command = command.options("--nic", nics.into_iter().filter(|_| target.port.is_none()));
-            command.flag_if(breaks_host, "--ignore-network-data")
+            command.options("--allow", &allowed)
         };
         groups.into_iter().map(finish).collect()
+    }
+
+    /// The present setting may be one that `set` does not give, such as a VLAN outside the tenant's limit.
+    fn refusal_to_undo(&self, step: &PortChange) -> Option<Failure> {
+        let old = step.before.filter(|_| step.port.is_attached())?;
+        let admin = step.goal.admin.and(step.port.config()).map(|config| config.admin);
+        if !step.is_held_to_limit(admin) {
+            return None;
+        }
+        self.check_limit(step, step.reference(), old)
+            .and_then(|()| self.check_port_rules(&step.port, old))
+            .err()
     }
 
     /// For a port that is configured on its own object. The members of a bond go back together.

@@ -4,17 +4,14 @@ use std::net::IpAddr;
 
 use serde_json::{Value, json};
 
-use super::{
-    FRONTENDS, PRIVATE_IP, PUBLIC_IP_NAME, TYPE, brought_ip, control_plane_subnets, group_name, is_internal,
-    name, stray,
-};
-use crate::advice::{Result, refusal};
+use super::{FRONTENDS, PRIVATE_IP, TYPE, control_plane_subnets, is_internal, name, notes, stray};
+use crate::advice::{Note, Result, refusal};
 use crate::inventory::{Host, Inventory};
-use crate::object::{Key, json};
-use crate::providers::endpoint::{self, EndpointMode, EndpointProvider, EndpointSpec, ServedBy};
+use crate::object::json;
+use crate::providers::endpoint::{self, EndpointMode, EndpointProvider, EndpointSpec, InfraEdit, ServedBy};
 
 const FINALIZER: &str = "azurecluster.infrastructure.cluster.x-k8s.io";
-const OUTBOUND: &str = "/spec/networkSpec/controlPlaneOutboundLB";
+pub(super) const OUTBOUND: &str = "/spec/networkSpec/controlPlaneOutboundLB";
 /// CAPZ refuses these beside a public load balancer.
 const ONLY_INTERNAL: [&str; 3] =
     ["controlPlaneOutboundLB", "privateDNSZoneName", "privateDNSZoneResourceGroup"];
@@ -23,13 +20,13 @@ fn will_be_internal(infra: &Value, mode: Option<EndpointMode>) -> bool {
     mode.map_or(is_internal(infra), |mode| mode == EndpointMode::Internal)
 }
 
-fn private_name(infra: &Value, cluster: &str) -> Host {
+pub(super) fn private_name(infra: &Value, cluster: &str) -> Host {
     let zone = json::text(infra, "/spec/networkSpec/privateDNSZoneName");
     Host::read(&format!("apiserver.{}", zone.map_or_else(|| format!("{cluster}.capz.io"), str::to_owned)))
 }
 
 /// A public load balancer is also the control plane's way out, and an internal one is not.
-fn has_way_out(infra: &Value) -> bool {
+pub(super) fn has_way_out(infra: &Value) -> bool {
     let is_routed = |subnet: &Value| {
         json::text(subnet, "/role") == Some("cluster")
             || ["/natGateway/name", "/routeTable/name", "/id"]
@@ -39,26 +36,6 @@ fn has_way_out(infra: &Value) -> bool {
     !is_internal(infra)
         || infra.pointer(OUTBOUND).is_some_and(Value::is_object)
         || control_plane_subnets(infra).any(is_routed)
-}
-
-fn internal_warnings(infra: &Value, cluster: &str, wanted: &EndpointSpec) -> Vec<String> {
-    let (host, has_zone) =
-        (&wanted.host, json::text(infra, "/spec/networkSpec/privateDNSZone") != Some("None"));
-    let mut warnings = vec![
-        "Without Azure credentials it cannot be checked whether the private address is free.".to_owned(),
-    ];
-    if host.address().is_some() || wanted.advertises {
-        let cure = if wanted.advertises { "Leave --advertise out." } else { "Give a name with --host." };
-        warnings.push(format!("An internal Azure load balancer does not serve its own backends, so the control-plane nodes cannot reach the API on its address. {cure}"));
-    }
-    if host.address().is_none() && (!has_zone || *host != private_name(infra, cluster)) {
-        let why = if has_zone { "" } else { ", since privateDNSZone is None" };
-        warnings.push(format!("CAPZ makes no DNS record for {host}{why}. Make it resolve to the private address, for the nodes and the management cluster."));
-    }
-    if !has_way_out(infra) {
-        warnings.push("The control plane has no outbound load balancer, so it cannot pull images unless your network gives it a way out. spec.networkSpec.controlPlaneOutboundLB cannot be added once the cluster exists.".into());
-    }
-    warnings
 }
 
 pub(super) struct Azure;
@@ -175,46 +152,7 @@ impl EndpointProvider for Azure {
         }
     }
 
-    fn losses(&self, before: &Value, after: &Value) -> Vec<String> {
-        let kind = |infra| if is_internal(infra) { "an internal" } else { "a public" };
-        let (old, new, mut losses) = (kind(before), kind(after), Vec::new());
-        if json::text(before, TYPE).is_some() && old != new {
-            losses.push(format!(
-                "The cluster gets {new} load balancer in place of {old} one, and CAPZ forbids switching back."
-            ));
-        }
-        if before.pointer(OUTBOUND).is_none() && after.pointer(OUTBOUND).is_some() {
-            losses.push("The control plane keeps its way out through an outbound load balancer, which has a public IP. Remove controlPlaneOutboundLB if your network gives it another.".into());
-        }
-        let dropped = brought_ip(before).filter(|old| Some(*old) != json::text(after, PUBLIC_IP_NAME));
-        losses.extend(dropped.map(|name| format!("The cluster no longer uses public IP {name}.")));
-        losses
-    }
-
-    fn warnings(
-        &self,
-        inventory: &Inventory,
-        key: &Key,
-        infra: &Value,
-        wanted: &EndpointSpec,
-    ) -> Vec<String> {
-        let Some(ip) = json::text(infra, PUBLIC_IP_NAME) else {
-            let cluster = inventory.cluster_on(key).map_or(name(infra), |it| it.object.name());
-            return if is_internal(infra) { internal_warnings(infra, cluster, wanted) } else { Vec::new() };
-        };
-        let group = group_name(infra);
-        let fate = match inventory.resource_group(key, group).and_then(|group| group.is_managed) {
-            Some(true) => Some(format!(
-                "CAPZ manages resource group {group}: deleting the cluster deletes it whole, with public IP {ip}. Move the IP to another group first."
-            )),
-            Some(false) => None,
-            None => Some(format!(
-                "Public IP {ip} must be in resource group {group}. If CAPZ creates that group, or finds it tagged as owned, it deletes it with the cluster, and the IP with it."
-            )),
-        };
-        let unchecked = format!(
-            "Without Azure credentials it cannot be checked that {ip} exists, is Standard, static, unattached, in the cluster's region and not tagged as owned, or that the name resolves to it. If it is missing, CAPZ creates one and later deletes it."
-        );
-        fate.into_iter().chain([unchecked]).collect()
+    fn notes(&self, inventory: &Inventory, edit: &InfraEdit) -> Vec<Note> {
+        notes::of(inventory, edit)
     }
 }

@@ -1,6 +1,7 @@
 //! Cluster API Provider Azure (CAPZ).
 
 mod balancer;
+mod notes;
 
 use std::net::{IpAddr, Ipv4Addr};
 

@@ -68,6 +68,11 @@ impl Previous {
         mentions(document, field, old).any(|mention| self.meaning(&mention, old, to) != Meaning::Unrelated)
     }
 
+    /// Whether a field has an old host where it can mean nothing but the endpoint.
+    pub fn is_endpoint_in(&self, document: &Value, field: &Field, old: &Host, to: &EndpointSpec) -> bool {
+        mentions(document, field, old).any(|mention| self.meaning(&mention, old, to) == Meaning::Endpoint)
+    }
+
     fn own_port(&self) -> String {
         self.port.clone().unwrap_or_else(|| DEFAULT_PORT.to_string())
     }

@@ -21,11 +21,9 @@ pub fn of(
     let (mut effects, mut warnings) = (Vec::new(), Vec::new());
     let is_down = wanted.admin == Some(UpDown::Down);
     let loss = if is_down { "The link goes down at once" } else { "The switch changes at once" };
-    match host.map(BareMetalHost::is_in_use) {
+    match host {
         _ if edited.is_empty() => {}
-        Some(true) => warnings
-            .push(format!("The host is provisioned. {loss}, and what runs on it may lose its network.")),
-        Some(false) => effects.push(format!("{loss}.")),
+        Some(_) => effects.push(format!("{loss}.")),
         None => warnings.push(format!("{loss}, and it is not known what is cabled to the port.")),
     }
     if whole.len() > 1 && !edited.is_empty() {

@@ -2,15 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::{CONFIGURATION, QUOTA};
+use super::CONFIGURATION;
 use crate::advice::{Note, Result, refusal, words};
 use crate::inventory::Inventory;
-use crate::inventory::switching::{
-    ApiName, BareMetalHost, Fabric, PortState, PortView, Setting, WiringSource,
-};
+use crate::inventory::switching::{ApiName, Fabric, PortState, PortView, Setting, WiringSource};
 use crate::net::vlan::Vlan;
 use crate::object::{Edit, Key, json};
-use crate::providers::switching::{Changes, GIVE_WIRING, PortChange, SwitchApi, Terms};
+use crate::providers::switching::{Changes, GIVE_WIRING, PortChange, SwitchApi, Terms, unread_quota};
 
 pub const NAME: ApiName = ApiName("network-operator");
 
@@ -52,10 +50,12 @@ impl SwitchApi for NetworkOperator {
         if change.changes_reference() {
             let reference = change.goal.attachment.clone();
             changes.edits.push(Edit::new(&port.object, move |port| refer(port, reference.as_ref()))?);
-            changes.notes.push(match view.host.map(BareMetalHost::is_in_use) {
-                Some(true) => Note::Warning(format!("The host is provisioned, and the link will drop on {}: the network-operator resets a port to change it.", view.nic).into()),
-                Some(false) => Note::Effect("The network-operator changes the switch at once.".into()),
-                None => Note::Warning("The link will drop while the port is reset, and it is not known what is cabled to it.".into()),
+            changes.notes.push(match view.host {
+                Some(_) => Note::Effect("The network-operator changes the switch at once.".into()),
+                None => Note::Warning(
+                    "The link will drop while the port is reset, and it is not known what is cabled to it."
+                        .into(),
+                ),
             });
         }
         changes.follow.push(change.check(&port.object.key, port.error.clone(), |seen, wanted| {
@@ -107,8 +107,7 @@ fn check_attachable(fabric: &Fabric, change: &PortChange, tenant: &str) -> Resul
         return Err(refusal!("the limits of port {name} are unknown: no readable Switch lists it")
             .hint("you need to list switches.metal3.io in its namespace, or to add the Switch with -f"));
     }
-    let is_malformed = inventory.malformed.keys().any(|key| key.kind == QUOTA && key.namespace == tenant);
-    if is_malformed || inventory.coverage.is_unread(&QUOTA, tenant) {
+    if unread_quota(inventory, tenant).is_some() {
         return Err(refusal!("the limit of namespace {tenant} could not be read, and a VLAN outside it would leave the port wiped")
             .hint("you need to list switchresourcelimits.metal3.io there"));
     }

@@ -1,6 +1,7 @@
 //! Cluster API Provider OpenStack (CAPO).
 
 mod modes;
+mod notes;
 mod settings;
 mod subnets;
 

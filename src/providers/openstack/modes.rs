@@ -5,14 +5,14 @@ use std::net::IpAddr;
 use serde_json::{Value, json};
 
 use super::settings::{Settings, fields, get, set};
-use super::{subnets, unprotected};
-use crate::advice::{Result, refusal};
+use super::{notes, subnets};
+use crate::advice::{Note, Result, refusal};
 use crate::inventory::Inventory;
 use crate::net::parse_address;
-use crate::object::{Key, json};
+use crate::object::json;
 use crate::providers::contract;
 use crate::providers::endpoint::{
-    self, DEFAULT_PORT, EndpointMode, EndpointProvider, EndpointSpec, ServedBy, TemplateEdit,
+    self, EndpointMode, EndpointProvider, EndpointSpec, InfraEdit, ServedBy, TemplateEdit,
 };
 
 pub(super) struct OpenStack;
@@ -128,48 +128,8 @@ impl EndpointProvider for OpenStack {
         }
     }
 
-    fn losses(&self, before: &Value, after: &Value) -> Vec<String> {
-        let (old, new) = (Settings::of(before), Settings::of(after));
-        let mut losses = Vec::new();
-        if old.has_balancer && !new.has_balancer {
-            losses.push(format!("This switches the Octavia load balancer off, so nothing in {} applies, and CAPO forbids switching it on later. --mode octavia keeps it.", fields(before).balancer));
-        } else if old.floats && !new.floats {
-            losses.push("This switches the API server's floating IP off, and CAPO forbids switching it on later. --mode floating-ip keeps it.".into());
-        }
-        if let Some(address) = old.floating_ip.filter(|_| old.floating_ip != new.floating_ip) {
-            losses.push(format!("The cluster no longer uses floating IP {address}."));
-        }
-        losses
-    }
-
-    fn warnings(&self, _: &Inventory, _: &Key, infra: &Value, wanted: &EndpointSpec) -> Vec<String> {
-        let settings = Settings::of(infra);
-        let mut warnings = Vec::new();
-        if let Some(address) = unprotected(infra) {
-            let when =
-                if settings.has_balancer { "the cluster" } else { "the control-plane machine that has it" };
-            warnings.push(format!(
-                "CAPO deletes floating IP {address} with {when}, and forbids setting {} now, which would prevent that.",
-                fields(infra).floating_ip
-            ));
-        }
-        let has_groups = get(infra, "spec.managedSecurityGroups").is_some();
-        if let Some(vip) = settings.fixed_ip.filter(|_| wanted.mode == Some(EndpointMode::Vip)) {
-            warnings.extend(subnets::how_to_reserve(infra, vip));
-            warnings.extend(
-                has_groups
-                    .then(|| "keepalived would need a security-group rule for VRRP (protocol 112).".into()),
-            );
-        }
-        if settings.floats && !settings.has_balancer {
-            warnings.push("A floating IP on one node gives no failover.".into());
-        }
-        let is_unusual =
-            wanted.port != DEFAULT_PORT || wanted.address.is_some_and(|address| address.is_ipv6());
-        if has_groups && is_unusual && self.served_by(wanted) != ServedBy::User {
-            warnings.push("The managed security groups open only IPv4 port 6443: add a rule to controlPlaneNodesSecurityGroupRules.".into());
-        }
-        warnings
+    fn notes(&self, _: &Inventory, edit: &InfraEdit) -> Vec<Note> {
+        notes::of(edit, self.served_by(edit.wanted))
     }
 }
 

@@ -6,7 +6,7 @@ use ipnet::IpNet;
 use serde_json::Value;
 
 use super::settings::{Settings, fields, get};
-use crate::advice::words;
+use crate::advice::{Code, Note, words};
 use crate::inventory::Stray;
 use crate::net::parse_address;
 use crate::object::json;
@@ -45,18 +45,21 @@ pub fn stray(infra: &Value) -> Option<Stray> {
 }
 
 /// What keeps Neutron from giving a VIP to some port, unless that is seen to.
-pub fn how_to_reserve(infra: &Value, vip: IpAddr) -> Option<String> {
+pub fn how_to_reserve(infra: &Value, vip: IpAddr) -> Option<Note> {
     let mut managed = json::items(infra, MANAGED).iter();
     let Some(subnet) = managed.find(|it| cidr(it).is_none_or(|cidr| cidr.contains(&vip))) else {
-        return Some(
-            "CAPO does not reserve the VIP in Neutron: create an unbound port with that address.".into(),
-        );
+        let warning = "CAPO does not reserve the VIP in Neutron: create an unbound port with that address.";
+        return Some(Note::Warning(warning.into()));
     };
     let pools = json::items(subnet, "/allocationPools");
     let bound = |pool, end| parse_address(json::text(pool, end)?).ok();
     let has_vip =
         |pool| bound(pool, "/start").zip(bound(pool, "/end")).is_none_or(|(a, b)| (a..=b).contains(&vip));
     (pools.is_empty() || pools.iter().any(has_vip)).then(|| {
-        format!("Neutron may give {vip} to any port. Before the cluster is created, set managedSubnets[].allocationPools to ranges that leave it out.")
+        Note::risk(
+            Code::AddressNotReserved,
+            format!("Neutron may give the VIP {vip} to any port of the subnet"),
+            "Before the cluster is created, set managedSubnets[].allocationPools to ranges that leave the VIP out.",
+        )
     })
 }

@@ -117,6 +117,12 @@ impl<'a> Holders<'a> {
     }
 }
 
+/// Whether a program's VIP may be for something else than the API servers, such as an ingress. The VIPs
+/// of the other programs are read only from their settings for the control plane.
+pub fn may_serve_anything(program: &str) -> bool {
+    program == keepalived::PROGRAM
+}
+
 /// What takes the place of a part of a text.
 pub type Change = (Range<usize>, String);
 

@@ -58,7 +58,7 @@ fn a_private_frontend_must_lie_in_its_subnet() {
     assert!(codes(&defaulted).is_empty());
     assert_finding(&defaulted.replace("10.0.0.0/24", "10.0.1.0/24"), code, "10.0.0.100 is outside");
 
-    let fixed = filtered("openstack", "--mode vip --address 10.6.0.9");
+    let fixed = filtered("openstack", "--mode vip --address 10.6.0.9 --allow endpoint-unreachable");
     let in_subnet = |cidr| {
         fixed.replace("  identityRef:", &format!("  managedSubnets: [{{cidr: {cidr}}}]\n  identityRef:"))
     };

@@ -29,9 +29,10 @@ fn azure_takes_a_public_ip_that_edge_nodes_can_reach() {
 }
 
 #[test]
-fn azure_warns_of_a_resource_group_by_its_policy() {
+fn a_public_ip_in_a_resource_group_that_capz_manages_is_a_risk() {
     let with_group = |policy| offline(&with_resource_group(&example("azure"), policy), PUBLIC);
-    with_group("manage").success().stderr_has("CAPZ manages resource group hub");
+    let managed = with_resource_group(&example("azure"), "manage");
+    assert_risk(&managed, PUBLIC, "endpoint-will-be-deleted", "resource group hub");
     with_group("skip").success().stderr_lacks("resource group hub");
 }
 
@@ -80,7 +81,7 @@ fn an_internal_load_balancer_keeps_one_frontend() {
     assert_eq!(balancer["frontendIPs"], json!([{"name": "in", "privateIP": "10.0.0.50"}]));
 }
 
-fn openstack_with(setting: &str) -> String {
+pub(super) fn openstack_with(setting: &str) -> String {
     example("openstack").replace("  identityRef:", &format!("  {setting}\n  identityRef:"))
 }
 
@@ -104,7 +105,6 @@ fn an_address_that_openstack_cannot_give_is_refused() {
     ] {
         offline(&openstack_with(setting), flags).code(1).stdout_is("").stderr_has(problem);
     }
-    offline(&openstack_with(subnet), "--mode vip --address 10.6.0.9").success().stderr_has("allocationPools");
 }
 
 #[test]
@@ -121,8 +121,9 @@ fn a_live_azure_cluster_changes_only_before_capz_has_begun() {
         byo(&site, &format!("edge -y --mode internal --address 10.0.200.{}", 9 + status))
             .code(1)
             .stderr_has("CAPZ forbids switching");
-        byo(&site, &format!("edge -y {PUBLIC}")).code(status);
-        assert_eq!(host_of(&site, "Cluster") == "api.example.com", status == 0);
+        let host = format!("{}.example.com", site.namespace);
+        byo(&site, &format!("edge -y --public-ip-name edge-api --host {host}")).code(status);
+        assert_eq!(host_of(&site, "Cluster") == host, status == 0);
     }
 }
 
@@ -155,7 +156,8 @@ fn every_openstack_mode_in_both_versions() {
         ),
     ] {
         for (input, expected) in [(&example("openstack"), old), (&newer, json!({"apiServer": new}))] {
-            let outcome = offline(input, &format!("--address {ip} {mode}"));
+            let allow = if mode == "--mode vip" { "--allow endpoint-unreachable" } else { "" };
+            let outcome = offline(input, &format!("--address {ip} {mode} {allow}"));
             let spec = merged(spec_of(&outcome, "OpenStackCluster"), json!({"identityRef": null}));
             assert_eq!(
                 spec,
@@ -205,7 +207,8 @@ fn a_live_vip_gets_a_copy_of_the_immutable_template() {
     site.control_plane("edge", "edge", 3, &[dhcp_nic()]).spec(json!({"machineTemplate": reference})).create();
 
     let flags = format!("edge -y --mode vip --address {}", site.ip(0, 9));
-    byo(&site, &flags).success().stderr_has("Nothing will hold the VIP");
+    byo(&site, &flags).code(1).stderr_has("nothing will announce the VIP");
+    byo(&site, &format!("{flags} --allow endpoint-unreachable")).success();
     byo(&site, &flags).success().stdout_has("unchanged");
     let [original, copy] = &site.list(kind)[..] else { panic!("expected one copy") };
     assert_eq!(original["spec"]["template"]["spec"]["ports"], Value::Null);
@@ -241,7 +244,9 @@ fn a_second_pass_without_a_mode_keeps_a_brought_floating_ip() {
     for mode in ["octavia", "floating-ip"] {
         let first = offline(&example("openstack"), &format!("--mode {mode} --address 203.0.113.9"));
         offline(&first.success().stdout, "--address 203.0.113.9").success().stdout_is(&first.stdout);
-        let other = spec_of(&offline(&first.stdout, "--address 192.0.2.80"), "OpenStackCluster");
+        assert_risk(&first.stdout, "--address 192.0.2.80", "setting-lost", "floating IP 203.0.113.9");
+        let other = offline(&first.stdout, "--address 192.0.2.80 --allow setting-lost");
+        let other = spec_of(&other, "OpenStackCluster");
         assert_eq!(other["disableAPIServerFloatingIP"], true);
     }
 }

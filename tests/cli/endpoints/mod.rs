@@ -10,7 +10,9 @@ mod live;
 mod other_providers;
 mod planes;
 mod records;
+mod risks;
 mod rivals;
+mod shell;
 mod stock_templates;
 mod templates;
 
@@ -35,6 +37,13 @@ fn offline(input: &str, flags: &str) -> Outcome {
 
 fn byo(site: &Site, flags: &str) -> Outcome {
     site.netplan(&words(&format!("byo-endpoint {flags}")))
+}
+
+/// The command is refused for this one risk, and goes through once `--allow` names it.
+#[track_caller]
+fn assert_risk(input: &str, flags: &str, code: &str, part: &str) {
+    offline(input, flags).code(1).stdout_is("").stderr_has(&format!("--allow {code}")).stderr_has(part);
+    offline(input, &format!("{flags} --allow {code}")).success();
 }
 
 #[track_caller]

@@ -94,9 +94,13 @@ fn the_workers_own_bootstrap_template_follows() {
         + &document(version, kind, "w", waiting)
         + &group("edge");
     offline(&input, "--address 192.0.2.9").success().stdout_lacks("192.0.2.5");
-    offline(&(input + &group("other")), "--address 192.0.2.9")
-        .success()
-        .stderr_has("RKE2ConfigTemplate default/w still has 192.0.2.5");
+    let shared = input + &group("other");
+    assert_risk(
+        &shared,
+        "--address 192.0.2.9",
+        "endpoint-unreachable",
+        "RKE2ConfigTemplate default/w still has",
+    );
 }
 
 #[test]

@@ -48,7 +48,7 @@ fn reserve_only_prints_the_same_variables_every_time() {
     let site = Site::new();
     site.pool("vips", 0, 10, 20).create();
     let (flags, address) = ("edge --pool vips --reserve-only -y", site.ip(0, 20));
-    byo(&site, &format!("{flags} --dry-run")).success().stdout_is("");
+    byo(&site, &format!("{flags} --dry-run")).success().stdout_lacks("export");
     byo(&site, &format!("{flags} --provider vsphere")).success().stdout_is(&format!(
         "export CONTROL_PLANE_ENDPOINT_IP={address}\nexport CONTROL_PLANE_ENDPOINT_PORT=6443\n"
     ));
@@ -60,7 +60,7 @@ fn reserve_only_prints_the_same_variables_every_time() {
     byo(&site, &format!("other --address {address} --reserve-only -y"))
         .code(1)
         .stderr_has("recorded in")
-        .stdout_is("");
+        .stdout_lacks("export");
 
     let cluster = waiting_cluster(&site);
     byo(&site, flags).success();
@@ -161,7 +161,7 @@ fn the_address_behind_a_name_stays_unless_another_is_given_in_time() {
     byo(&site, &format!("edge --host {name}")).success().stdout_has("unchanged");
 
     site.cluster("twin").no_endpoint().create();
-    byo(&site, &format!("twin --host {name} --dry-run")).success().stderr_has("/edge has the endpoint");
+    byo(&site, &format!("twin --host {name} --dry-run")).code(1).stderr_has("--allow duplicate-endpoint");
     control_plane_machine(&site, "first", &[]).create();
     with(8).code(1).stderr_has(&format!("kube-vip announces {}", site.ip(0, 9)));
 }

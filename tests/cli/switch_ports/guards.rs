@@ -71,10 +71,10 @@ fn the_network_data_gives_the_vlans_and_guards_them() {
     for (line, problem) in [
         ("set h1 --nic eno2,eno3 --tagged 110", "needs VLAN 111 tagged on eno2"),
         ("set h1 --nic eno2,eno3 --native 110 --tagged 110-111", "needs VLAN 110 tagged"),
-        ("set h1 --nic eno2 --tagged 110-112", "bond bond0 would differ"),
+        ("set h1 --nic eno2 --tagged 110-112", "bonds ports that differ in bond0"),
         ("clear h1", "needs VLANs 110-111 tagged"),
     ] {
-        rack.run(&format!("{line} -y")).code(1).stderr_has(problem);
+        rack.run(&format!("{line} -y")).code(1).stderr_has(problem).stderr_has("--allow vlan-mismatch");
     }
     rack.run("set h1 --nic eno2 --tagged 110 --ignore-network-data -y").success();
     rack.run("list").success().stderr_has("needs VLAN 111 tagged on eno2").stderr_has("differ in bond0");
@@ -91,15 +91,38 @@ fn the_network_data_gives_the_vlans_and_guards_them() {
 }
 
 #[test]
-fn another_tenants_attachment_warns_of_the_hosts_own_limit() {
+fn another_tenants_attachment_outside_the_hosts_own_limit_is_a_risk() {
     let rack = Rack::new();
     rack.limit("1300-1399");
     rack.host(1, "available").create();
     let neighbour = rack.neighbour();
     neighbour.draft(ATTACHMENT, "theirs").spec(access(250)).create();
-    rack.run(&format!("set h1 --nic eno2 --attachment {}/theirs --dry-run", neighbour.namespace))
+    let set = format!("set h1 --nic eno2 --attachment {}/theirs -y", neighbour.namespace);
+    rack.run(&set)
+        .code(1)
+        .stderr_has("may use VLANs 1300-1399, not 250")
+        .stderr_has("--allow tenant-boundary");
+    rack.run(&format!("{set} --allow tenant-boundary")).success();
+    // The way back into the host's own namespace is no risk, but undoing that is.
+    rack.undo(&rack.run("set h1 --nic eno2 --vlan 1300 -y -o json"));
+    assert_eq!(rack.row("h1", "eno2")["native"], 250);
+}
+
+#[test]
+fn a_limit_that_cannot_be_read_is_a_risk() {
+    let rack = Rack::new();
+    rack.host(1, "available").create();
+    let resources = ["baremetalhosts", "hardwaredata", "hostnetworkattachments", "switchresourcelimits"];
+    let user = rack.user("blind").allow(&["*"], &resources);
+    let set = |flags: &str| {
+        rack.prepare(&format!("set h1 --nic eno2 --api bmo -y {flags}")).kubeconfig(&user.kubeconfig).run()
+    };
+    set("--vlan 5").code(1).stderr_has("--allow limit-unverified");
+    assert_eq!(rack.interfaces("h1"), Value::Null);
+    set("--vlan 5 --allow limit-unverified").success().stdout_lacks("--allow");
+    set("--vlan 6 --allow limit-unverified")
         .success()
-        .stderr_has("may use VLANs 1300-1399, not 250");
+        .stdout_has("--vlan 5 --api bmo --nic eno2 --allow limit-unverified");
 }
 
 #[test]

@@ -106,13 +106,14 @@ fn a_port_is_down_only_once_its_link_is() {
     let (before, down) = (spec(&fabric, "p2"), "set h1 --nic eno2 --down");
     rack.prepare(down)
         .pty()
-        .expect("The host is provisioned")
-        .expect("Apply these changes?")
+        .expect("eno2 is shut down")
+        .expect("accept the risk of traffic-cut?")
         .line("n")
         .wait()
         .code(1);
+    rack.run(&format!("{down} -y")).code(1).stderr_has("--allow traffic-cut");
     assert_eq!(spec(&fabric, "p2"), before);
-    let shut = rack.run(&format!("{down} -y -o json"));
+    let shut = rack.run(&format!("{down} -y -o json --allow traffic-cut"));
     assert_eq!(spec(&fabric, "p2"), merged(before.clone(), json!({"adminState": "Down"})));
 
     report(&fabric, "Interface", "p2", &[CONFIGURED, ("Operational", "True", "Operational")]);
@@ -129,6 +130,17 @@ fn a_port_is_down_only_once_its_link_is() {
     waiting.wait().success();
     assert_eq!(fabric.get("Interface", "p2")["metadata"]["annotations"], Value::Null);
     rack.undo(&shut);
+    assert_eq!(spec(&fabric, "p2"), before);
+}
+
+#[test]
+fn a_running_host_gains_a_vlan_freely_and_loses_one_only_if_allowed() {
+    let (rack, fabric) = tenant_and_fabric("provisioned");
+    let before = spec(&fabric, "p2");
+    rack.undo(&rack.run("set h1 --nic eno2 --tagged 110 -y -o json"));
+    rack.run("set h1 --nic eno2 --vlan 120 -y").code(1).stderr_has("eno2 loses VLAN 100");
+    assert_eq!(spec(&fabric, "p2"), before);
+    rack.undo(&rack.run("clear h1 --nic eno2 --ignore-network-data -y -o json"));
     assert_eq!(spec(&fabric, "p2"), before);
 }
 

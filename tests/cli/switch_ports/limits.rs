@@ -9,7 +9,7 @@ fn a_limit_is_set_shown_and_lifted_and_overlaps_need_shared() {
     let (own, theirs) = (&rack.namespace, &other.namespace);
     rack.draft(ATTACHMENT, "old").spec(access(7)).create();
     rack.run(&format!("limit {own}")).success().stdout_has("any");
-    rack.run(&format!("limit {own} 3300,3000-3099 -y")).success().stderr_has("Outside the new range");
+    rack.run(&format!("limit {own} 3300,3000-3099 -y")).success().stderr_has("vlan-outside-limit");
     assert_eq!(
         rack.lab.get("Namespace", own)["metadata"]["annotations"]["kubectl-netplan/vlans"],
         "3000-3099,3300"

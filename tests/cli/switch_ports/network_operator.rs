@@ -76,6 +76,11 @@ fn port_and_tenant_limits_are_checked_before_the_port_is_touched() {
     rack.run(&format!("set port/p4 --vlan 5 --tenant {} -y", other.namespace)).success();
     rack.run("set port/p4 --vlan 6 -y").success();
     assert_eq!(reference(&rack, "p4"), json!({"name": "vlan-6", "namespace": other.namespace}));
+
+    let back = format!("set port/p4 --vlan 2000 --tenant {} -y", rack.namespace);
+    rack.run(&back).code(1).stderr_has("--allow tenant-boundary");
+    rack.undo(&rack.run(&format!("{back} --allow tenant-boundary -o json")));
+    assert_eq!(reference(&rack, "p4")["namespace"], other.namespace);
 }
 
 #[test]
@@ -100,14 +105,15 @@ fn a_host_reaches_its_ports_by_lldp_or_by_remembered_wiring() {
 }
 
 #[test]
-fn a_running_host_is_warned_and_loses_one_bond_member_at_a_time() {
+fn a_running_host_loses_its_links_only_if_allowed_and_one_at_a_time() {
     let rack = Rack::new();
     rack.operator_switch(&[json!({}), json!({}), json!({})]);
     rack.host(1, "provisioned").create();
     rack.claim_host("h1");
     let set = "set h1 --from-template --native 100 --api network-operator";
-    rack.prepare(set).pty().expect("link will drop").expect("Apply these changes?").line("n").wait().code(1);
+    rack.run(&format!("{set} -y")).code(1).stderr_has("loses its link").stderr_has("--allow traffic-cut");
     assert_eq!(reference(&rack, "p2"), Value::Null);
+    let set = format!("{set} --allow traffic-cut");
 
     rack.run(&format!("{set} -y --timeout 1s")).code(1).stderr_has("timed out");
     assert!(reference(&rack, "p2").is_object() && reference(&rack, "p3").is_null());

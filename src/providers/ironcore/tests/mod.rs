@@ -2,6 +2,7 @@
 
 mod bonds;
 mod refusals;
+mod risks;
 mod settings;
 mod vxlan;
 

@@ -40,7 +40,8 @@ fn shutting_keeps_the_vlans_whatever_the_limit_says() {
     let jobs = set(&rack, "h0 eno2", admin(UpDown::Down)).unwrap();
     assert_eq!(changed(&jobs)[0]["spec"]["adminState"], "Down");
     assert_eq!(switchport(&jobs)["allowedVlans"], json!([7, 100, 101, 102]));
-    assert_eq!((written(&jobs).len(), undo(&jobs)), (1, vec!["set h0 -n t --up --nic eno2".into()]));
+    assert_eq!((written(&jobs).len(), undo(&jobs)), (1, vec![]));
+    assert_has(notes(&jobs), "No command undoes this");
     assert_has(notes(&jobs), "On NX-OS");
 
     let shut = rack.patch(PORT, "spec: {adminState: Down}");

@@ -1,0 +1,163 @@
+//! `duplicate-endpoint`: two clusters with one DNS name and port. One IP address is `duplicate-address`.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use crate::advice::words;
+use crate::diagnose::{Code, Finding};
+use crate::inventory::{Cluster, Endpoint, Host, Inventory, Network};
+use crate::net::has_variable;
+use crate::object::Scope;
+use crate::object::marks::NETWORK;
+use crate::providers::endpoint::DEFAULT_PORT;
+use crate::providers::topology;
+
+const MOST_NAMED: usize = 3;
+
+/// An endpoint, with the network on which its name is resolved.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct NamedEndpoint<'a> {
+    name: String,
+    port: u16,
+    network: Network<'a>,
+}
+
+struct User<'a> {
+    cluster: &'a Cluster,
+    /// Set for a Cluster of another management cluster.
+    context: Option<&'a str>,
+}
+
+pub(super) fn findings(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
+    let mut users: BTreeMap<NamedEndpoint, Vec<User>> = BTreeMap::new();
+    let peers = inventory.peers.iter().map(|peer| (&peer.inventory, Some(peer.context.as_str())));
+    for (source, context) in [(inventory, None)].into_iter().chain(peers) {
+        for cluster in source.clusters.iter().filter(|cluster| !cluster.object.is_deleting()) {
+            if let Some(endpoint) = named_endpoint(source, cluster) {
+                users.entry(endpoint).or_default().push(User { cluster, context });
+            }
+        }
+    }
+    let mut found = Vec::new();
+    for cluster in inventory.clusters_in(scope).filter(|cluster| !cluster.object.is_deleting()) {
+        let Some(endpoint) = named_endpoint(inventory, cluster) else { continue };
+        let all = users.get(&endpoint).into_iter().flatten();
+        // During a move, both management clusters have the Cluster under one name.
+        let others = all.filter(|user| user.cluster.object.key != cluster.object.key);
+        let others = Vec::from_iter(others.take(MOST_NAMED));
+        if !others.is_empty() {
+            found.push(finding(cluster, &endpoint, &others));
+        }
+    }
+    found
+}
+
+/// Also before Cluster API has copied the endpoint to the Cluster.
+fn endpoint_of(inventory: &Inventory, cluster: &Cluster) -> Option<Endpoint> {
+    let of_infra = || inventory.infra_clusters.get(cluster.infrastructure.as_ref()?)?.endpoint.clone();
+    let of_variables = || {
+        let class = inventory.classes.get(cluster.class.as_ref()?);
+        let document = cluster.object.document().ok()?;
+        topology::read(&document, &topology::find(&document, class))
+    };
+    cluster.endpoint.clone().or_else(of_infra).or_else(of_variables)
+}
+
+fn named_endpoint<'a>(inventory: &Inventory, cluster: &'a Cluster) -> Option<NamedEndpoint<'a>> {
+    let endpoint = endpoint_of(inventory, cluster)?;
+    let Host::Name(name) = endpoint.host else { return None };
+    // A single word is a placeholder, or depends on each machine's search domains.
+    if has_variable(&name) || !name.contains('.') {
+        return None;
+    }
+    let declared = cluster.object.annotation(NETWORK).map(Network::Declared);
+    let private = || Network::of_cloud(cluster, private_address(inventory, cluster)?);
+    let network = declared.or_else(private).unwrap_or(Network::Default);
+    Some(NamedEndpoint { name, port: endpoint.port.unwrap_or(DEFAULT_PORT), network })
+}
+
+/// The address behind the name, where that may be on a cloud's private network.
+fn private_address(inventory: &Inventory, cluster: &Cluster) -> Option<IpAddr> {
+    let infra = || inventory.infra_clusters.get(cluster.infrastructure.as_ref()?);
+    cluster.intended_address.or_else(|| infra()?.other_addresses.first().copied())
+}
+
+fn finding(cluster: &Cluster, endpoint: &NamedEndpoint, others: &[&User]) -> Finding {
+    let key = &cluster.object.key;
+    let describe = |user: &&User| match user.context {
+        Some(context) => format!("{} in context {context}", user.cluster.object.key),
+        None => user.cluster.object.key.to_string(),
+    };
+    let message = format!(
+        "the endpoint {}:{} of {key} is also the endpoint of {}",
+        endpoint.name,
+        endpoint.port,
+        words::join(others.iter().map(describe), " and ")
+    );
+    Finding::new(Code::DuplicateEndpoint, key, message)
+        .cluster(Some(&key.name))
+        .context(others.iter().find_map(|user| user.context))
+        .hint("Give the cluster that has not started another name or port, with `byo-endpoint --host`.")
+        .hint(format!(
+            "If the name resolves differently on isolated networks, annotate the Clusters {NETWORK}=NAME."
+        ))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+    use crate::fixture::{CAPI, assert_has, inventory, object, with};
+    use crate::inventory::Peer;
+
+    fn cluster(path: &str, host: &str, port: u16) -> Value {
+        object(
+            CAPI,
+            "Cluster",
+            path,
+            &format!("spec: {{controlPlaneEndpoint: {{host: '{host}', port: {port}}}}}"),
+        )
+    }
+
+    fn subjects(inventory: &Inventory) -> Vec<String> {
+        findings(inventory, &Scope::default()).into_iter().map(|finding| finding.object.name).collect()
+    }
+
+    #[test]
+    fn only_the_same_name_and_port_on_one_network_is_a_duplicate() {
+        let beside = |other| subjects(&inventory(&[cluster("a/one", "api.example.com", 6443), other]));
+        let twin = cluster("b/two", "API.example.com", 6443);
+        assert_eq!(beside(twin.clone()), ["one", "two"]);
+        assert_eq!(beside(cluster("b/two", "api.example.com", 6444)), [""; 0]);
+        assert_eq!(beside(with(twin, "metadata: {annotations: {kubectl-netplan/network: lab}}")), [""; 0]);
+    }
+
+    #[test]
+    fn a_placeholder_or_an_address_is_no_name() {
+        for host in ["unset", "${NAME}.example.com", "192.0.2.1"] {
+            let clusters = [cluster("a/one", host, 6443), cluster("b/two", host, 6443)];
+            assert_eq!(subjects(&inventory(&clusters)), [""; 0], "{host}");
+        }
+    }
+
+    #[test]
+    fn a_name_counts_while_it_is_only_in_the_variables_of_a_topology() {
+        let topology = "spec: {topology: {classRef: {name: c}, variables: [{name: controlPlaneIpAddr, value: api.example.com}]}}";
+        let clusters =
+            [cluster("a/one", "api.example.com", 6443), object(CAPI, "Cluster", "b/two", topology)];
+        assert_eq!(subjects(&inventory(&clusters)), ["one", "two"]);
+    }
+
+    #[test]
+    fn another_management_cluster_counts_except_for_the_cluster_that_is_moving() {
+        let beside = |path| {
+            let mut own = inventory(&[cluster("a/one", "api.example.com", 6443)]);
+            let other = inventory(&[cluster(path, "api.example.com", 6443)]);
+            own.peers.push(Peer { context: "target".into(), inventory: other, failure: None });
+            findings(&own, &Scope::default())
+        };
+        assert!(beside("a/one").is_empty());
+        assert_has(&beside("a/two")[0].message, "Cluster a/two in context target");
+    }
+}

@@ -1,0 +1,130 @@
+//! The risks that belong to a port's change: traffic that is cut, and a tenant's boundary that is crossed.
+//! Each is worked out for either direction, so that the undo command can name its own.
+
+use super::{PortPlanner, PortTarget};
+use crate::advice::{Code, Note};
+use crate::inventory::switching::{HostNeeds, PortView, Setting, UpDown};
+use crate::object::Key;
+use crate::providers::switching::{PortChange, Transition, unread_limit};
+use crate::providers::{self, KindGroup};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Direction {
+    Forward,
+    Undo,
+}
+
+/// A port's setting, and the attachment that gives it under an API that has them.
+#[derive(Clone, Copy)]
+struct Side<'s> {
+    setting: Option<&'s Setting>,
+    attachment: Option<&'s Key>,
+}
+
+impl PortPlanner<'_, '_> {
+    pub(super) fn risks(
+        &self,
+        target: PortTarget,
+        step: &PortChange,
+        needs: Option<&HostNeeds>,
+        direction: Direction,
+    ) -> Vec<Note> {
+        let old = Side { setting: step.before, attachment: step.reference() };
+        let new = Side { setting: step.setting(), attachment: step.goal.attachment.as_ref() };
+        let (from, to) = if direction == Direction::Forward { (old, new) } else { (new, old) };
+        let admin = admin_change(step, direction);
+        let terms = step.api.terms();
+        let mut notes = Vec::new();
+
+        let is_touched = !terms.has_attachments() || step.changes_reference();
+        let is_down = |view: &PortView| {
+            view.config()
+                .is_some_and(|config| config.admin == UpDown::Down && config.link != Some(UpDown::Up))
+        };
+        let has_no_traffic = is_down(&step.port) && (direction == Direction::Forward || admin.is_none());
+        if is_touched && !has_no_traffic {
+            let transition = Transition {
+                terms,
+                port: &step.port,
+                from: from.setting,
+                to: to.setting,
+                shuts_port: admin == Some(UpDown::Down),
+                need: needs.and_then(|needs| needs.of(&step.port.nic)),
+            };
+            notes.extend(transition.cut().and_then(|cut| self.traffic_cut(target, &step.port, &cut)));
+        }
+        if step.is_held_to_limit(admin) && (direction == Direction::Forward || step.port.is_attached()) {
+            notes.extend(self.of_tenants(step, from, to));
+        }
+        notes
+    }
+
+    fn traffic_cut(&self, target: PortTarget, port: &PortView, cut: &str) -> Option<Note> {
+        let name = port.name();
+        if let Some(view) = target.host {
+            let problem = format!("host {} is in use, and {name} {cut}", view.host.object.key.path());
+            let cure = "Drain the host's node first, or wait until the host is deprovisioned.";
+            return view.host.is_in_use().then(|| Note::risk(Code::TrafficCut, problem, cure));
+        }
+        let coverage = &self.fabric.inventory.coverage;
+        let mut kinds = providers::kinds_of(KindGroup::Hosts).chain(providers::kinds_of(KindGroup::Hardware));
+        let unread = kinds.find(|kind| coverage.is_unread(kind, ""))?;
+        Some(Note::risk(
+            Code::TrafficCut,
+            format!("port {name} {cut}, and a running host may be cabled to it: the hosts could not be read"),
+            format!(
+                "You need to list {} in every namespace, as the role netplan-viewer does.",
+                unread.qualified()
+            ),
+        ))
+    }
+
+    fn of_tenants(&self, step: &PortChange, from: Side, to: Side) -> Vec<Note> {
+        let Some(setting) = to.setting else { return Vec::new() };
+        let inventory = self.fabric.inventory;
+        let name = step.port.name();
+        let own = self.tenant_of(&step.port, step.api);
+        let tenant = to.attachment.map_or(own.as_str(), |key| &key.namespace);
+        let home = step.port.host.map(|host| host.object.namespace());
+        let other_home = home.filter(|home| *home != tenant);
+        let mut notes = Vec::new();
+        for namespace in [tenant].into_iter().chain(other_home) {
+            if let Some(kind) = unread_limit(inventory, namespace) {
+                notes.push(Note::risk(
+                    Code::LimitUnverified,
+                    format!("the VLAN limit of namespace {namespace} is unknown, because its {kind} could not be read"),
+                    format!("You need to read {}, as the role netplan-viewer does.", kind.qualified()),
+                ));
+            }
+        }
+        if let Some(problem) =
+            other_home.and_then(|home| inventory.switching.beyond_limit(home, &setting.vlans()))
+        {
+            notes.push(Note::risk(
+                Code::TenantBoundary,
+                format!("{name} gets VLANs of namespace {tenant}, but the host's {problem}"),
+                "Choose VLANs within the limit of the host's own namespace.",
+            ));
+        }
+        if let Some(old) = from.attachment.filter(|old| old.namespace != tenant) {
+            let problem = format!("{name} passes from namespace {} to {tenant}", old.namespace);
+            // A port that returns to its host's own namespace crosses no boundary.
+            notes.push(match home == Some(tenant) {
+                true => Note::Warning(format!("{problem}, which is the host's own.").into()),
+                false => Note::risk(
+                    Code::TenantBoundary,
+                    problem,
+                    "Check --tenant or --attachment against the port's owner.",
+                ),
+            });
+        }
+        notes
+    }
+}
+
+/// The admin state that the port gets, unless it keeps the one that it has.
+fn admin_change(step: &PortChange, direction: Direction) -> Option<UpDown> {
+    let old = step.port.config()?.admin;
+    let new = step.goal.admin.filter(|new| *new != old)?;
+    Some(if direction == Direction::Forward { new } else { old })
+}

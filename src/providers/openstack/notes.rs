@@ -1,0 +1,110 @@
+//! The risks and warnings of giving an OpenStackCluster its endpoint.
+
+use serde_json::Value;
+
+use super::settings::{Settings, fields, get};
+use super::{subnets, unprotected};
+use crate::advice::{Code, Note, words};
+use crate::object::json;
+use crate::providers::endpoint::{DEFAULT_PORT, EndpointMode, EndpointSpec, InfraEdit, ServedBy};
+
+const SECURITY_GROUPS: &str = "spec.managedSecurityGroups";
+
+pub fn of(edit: &InfraEdit, served_by: ServedBy) -> Vec<Note> {
+    let infra = edit.after;
+    let settings = Settings::of(infra);
+    let mut notes = Vec::from_iter(of_balancer(edit).into_iter().chain(of_floating_ip(edit)));
+    if let Some(address) = unprotected(infra) {
+        let when =
+            if settings.has_balancer { "the cluster" } else { "the control-plane machine that has it" };
+        let warning = format!(
+            "CAPO deletes floating IP {address} with {when}, and forbids setting {} now, which would prevent that.",
+            fields(infra).floating_ip
+        );
+        notes.push(Note::Warning(warning.into()));
+    }
+    if let Some(vip) = settings.fixed_ip.filter(|_| edit.wanted.mode == Some(EndpointMode::Vip)) {
+        notes.extend(subnets::how_to_reserve(infra, vip));
+        if get(infra, SECURITY_GROUPS).is_some() {
+            let warning = "keepalived would need a security-group rule for VRRP (protocol 112).";
+            notes.push(Note::Warning(warning.into()));
+        }
+    }
+    if settings.floats && !settings.has_balancer {
+        notes.push(Note::Warning("A floating IP on one node gives no failover.".into()));
+    }
+    if served_by != ServedBy::User && is_port_closed(infra, edit.wanted) {
+        let problem = format!(
+            "the managed security groups of {} open only IPv4 port {DEFAULT_PORT}, so nothing reaches the API servers on {}",
+            edit.key,
+            edit.wanted.endpoint()
+        );
+        let cure =
+            format!("Add a rule for the port to {SECURITY_GROUPS}.controlPlaneNodesSecurityGroupRules.");
+        notes.push(Note::risk(Code::EndpointUnreachable, problem, cure));
+    }
+    notes
+}
+
+/// The stock template only switches Octavia on, so another mode loses nothing that the user has set.
+fn of_balancer(edit: &InfraEdit) -> Option<Note> {
+    let old = Settings::of(edit.before);
+    let new = Settings::of(edit.after);
+    if !old.has_balancer || new.has_balancer {
+        let warning = "This switches the API server's floating IP off, and CAPO forbids switching it on later. --mode floating-ip keeps it.";
+        return (old.floats && !new.floats).then(|| Note::Warning(warning.into()));
+    }
+    let path = fields(edit.before).balancer;
+    let block = get(edit.before, path).and_then(Value::as_object);
+    let lost = Vec::from_iter(block.into_iter().flat_map(|it| it.keys()).filter(|key| *key != "enabled"));
+    if lost.is_empty() {
+        let warning = "This switches the Octavia load balancer off, and CAPO forbids switching it on later. --mode octavia keeps it.";
+        return Some(Note::Warning(warning.into()));
+    }
+    let problem = format!(
+        "this switches the Octavia load balancer of {} off, so these settings in {path} no longer apply: {}",
+        edit.key,
+        words::join(lost, ", ")
+    );
+    Some(Note::risk(
+        Code::SettingLost,
+        problem,
+        "Keep the load balancer with --mode octavia, or remove those settings.",
+    ))
+}
+
+fn of_floating_ip(edit: &InfraEdit) -> Option<Note> {
+    let old = Settings::of(edit.before);
+    let new = Settings::of(edit.after);
+    let address = old.floating_ip.filter(|_| old.floating_ip != new.floating_ip)?;
+    if new.floating_ip.is_some() || address.is_unspecified() {
+        return Some(Note::Warning(format!("The cluster no longer uses floating IP {address}.").into()));
+    }
+    let problem = format!("{} no longer uses floating IP {address}, and gets no other floating IP", edit.key);
+    let cure =
+        format!("Keep a floating IP with {}, or remove {}.", old.modes(), fields(edit.before).floating_ip);
+    Some(Note::risk(Code::SettingLost, problem, cure))
+}
+
+/// Whether CAPO manages the security groups, and neither its own rule nor one of the user's admits the endpoint.
+fn is_port_closed(infra: &Value, wanted: &EndpointSpec) -> bool {
+    let Some(groups) = get(infra, SECURITY_GROUPS).and_then(Value::as_object) else { return false };
+    let is_ipv6 = wanted.address.is_some_and(|address| address.is_ipv6());
+    if wanted.port == DEFAULT_PORT && !is_ipv6 {
+        return false;
+    }
+    let lists = groups.iter().filter(|(name, _)| name.ends_with("Rules") && !name.starts_with("worker"));
+    let mut rules = lists.flat_map(|(_, list)| json::items(list, ""));
+    !rules.any(|rule| may_admit(rule, wanted.port, is_ipv6))
+}
+
+fn may_admit(rule: &Value, port: u16, is_ipv6: bool) -> bool {
+    let bound = |pointer| rule.pointer(pointer).and_then(Value::as_u64);
+    let protocol = json::text(rule, "/protocol");
+    let is_tcp = protocol.is_none_or(|it| ["tcp", "6", "any"].contains(&it.to_lowercase().as_str()));
+    json::text(rule, "/direction") != Some("egress")
+        && is_tcp
+        && (json::text(rule, "/etherType") == Some("IPv6")) == is_ipv6
+        && bound("/portRangeMin").is_none_or(|lowest| lowest <= u64::from(port))
+        && bound("/portRangeMax").is_none_or(|highest| u64::from(port) <= highest)
+}

@@ -1,0 +1,181 @@
+//! What `byo-endpoint` does only with `--allow`, beside what is like it and sound.
+
+use super::clouds::openstack_with;
+use super::*;
+
+const OLD: &str = "192.0.2.5";
+const NEW: &str = "--address 192.0.2.9";
+
+fn keepalived(addresses: &str) -> Value {
+    let content = format!("vrrp_instance A {{\n  virtual_ipaddress {{\n{addresses}\n  }}\n}}\n");
+    json!({"kubeadmConfigSpec": {"files": [{"path": "/etc/keepalived/keepalived.conf", "content": content}]}})
+}
+
+#[test]
+fn another_clusters_name_and_port_is_a_risk_and_a_finding() {
+    let other = json!({"spec": {"controlPlaneEndpoint": {"host": "api.example.com", "port": 6443}}});
+    let other = document("cluster.x-k8s.io/v1beta2", "Cluster", "shop", other);
+    let input = cluster("", PLANE, json!({})) + &other;
+    assert_risk(&input, "edge --host api.example.com", "duplicate-endpoint", "Cluster default/shop");
+    offline(&input, "edge --host api.example.com --port 6444").success();
+    let topology = format!("{}{other}", example("topology"));
+    assert_risk(&topology, "classy --host api.example.com", "duplicate-endpoint", "Cluster default/shop");
+
+    let allowed = offline(&input, "edge --host api.example.com --allow duplicate-endpoint");
+    command(&words("check -f - --local"))
+        .stdin(&allowed.stdout)
+        .run()
+        .code(1)
+        .stdout_has("duplicate-endpoint");
+}
+
+#[test]
+fn replacing_a_vip_that_may_be_an_ingress_is_a_risk() {
+    assert_risk(&cluster(OLD, PLANE, keepalived("192.0.2.80")), NEW, "setting-lost", "announces 192.0.2.80");
+    // The cure that the risk names.
+    let both = cluster(OLD, PLANE, keepalived("192.0.2.80\n192.0.2.9"));
+    offline(&both, NEW).success().stdout_has("192.0.2.80");
+}
+
+#[test]
+fn an_endpoint_that_none_of_several_vips_becomes_is_a_mismatch() {
+    let input = cluster("", PLANE, keepalived("192.0.2.80\n192.0.2.81"));
+    assert_risk(&input, NEW, "endpoint-mismatch", "keepalived announces 192.0.2.80");
+}
+
+#[test]
+fn an_old_endpoint_that_reaches_the_nodes_is_a_risk() {
+    const ADD_ONS: &str = "addons.cluster.x-k8s.io/v1beta2";
+    let values = format!("k8sServiceHost: {OLD}");
+    let selector = |labels| json!({"matchLabels": labels});
+    let chart = |labels, values: &str| {
+        let spec = json!({"clusterSelector": selector(labels), "valuesTemplate": values});
+        document(ADD_ONS, "HelmChartProxy", "cni", json!({"spec": spec}))
+    };
+    let resources =
+        json!({"clusterSelector": selector(json!({})), "resources": [{"kind": "ConfigMap", "name": "cni"}]});
+    let resource_set = document(ADD_ONS, "ClusterResourceSet", "cni", json!({"spec": resources}))
+        + &document("v1", "ConfigMap", "cni", json!({"data": {"values": values}}));
+    let edge = cluster(OLD, PLANE, kube_vip(OLD));
+    for add_on in [chart(json!({}), &values), resource_set] {
+        assert_risk(
+            &format!("{edge}{add_on}"),
+            NEW,
+            "endpoint-unreachable",
+            "default/cni still has 192.0.2.5",
+        );
+    }
+    let of_another_cluster = chart(json!({"site": "other"}), &values);
+    let of_another_service = chart(json!({}), &format!("registry: {OLD}:5000"));
+    for add_on in [of_another_cluster, of_another_service] {
+        offline(&format!("{edge}{add_on}"), NEW).success().stderr_has("Warning: HelmChartProxy default/cni");
+    }
+
+    let file = json!({"path": "/etc/vip.yaml", "contentFrom": {"secret": {"name": "vip", "key": "pod"}}});
+    let secret = document("v1", "Secret", "vip", json!({"stringData": {"pod": format!("address: {OLD}")}}));
+    let input = cluster(OLD, PLANE, json!({"kubeadmConfigSpec": {"files": [file]}})) + &secret;
+    assert_risk(&input, NEW, "endpoint-unreachable", "Secret default/vip still has 192.0.2.5");
+}
+
+#[test]
+fn a_live_workers_bootstrap_template_with_the_old_endpoint_is_a_risk() {
+    let site = Site::new();
+    let old = site.ip(0, 5);
+    site.cluster("edge").endpoint(&old, 6443).paused().create();
+    let kind = "KubeadmConfigTemplate";
+    let commands = json!({"preKubeadmCommands": [format!("curl -k https://{old}:6443")]});
+    site.draft(kind, "workers").spec(json!({"template": {"spec": commands}})).create();
+    let bootstrap =
+        json!({"bootstrap": {"configRef": site.reference(kind, "workers"), "dataSecretName": null}});
+    site.machine_deployment("edge", "workers", 1, &[dhcp_nic()])
+        .spec(json!({"template": {"spec": bootstrap}}))
+        .create();
+    byo(&site, &format!("edge -y --address {}", site.ip(0, 9)))
+        .code(1)
+        .stderr_has("--allow endpoint-unreachable");
+    assert_eq!(host_of(&site, "Cluster"), old);
+}
+
+#[test]
+fn dropping_octavia_is_a_risk_only_if_it_has_settings() {
+    let restricted =
+        example("openstack").replace("enabled: true", "enabled: true\n    allowedCIDRs: [192.0.2.0/24]");
+    assert_risk(&restricted, NEW, "setting-lost", "allowedCIDRs");
+    let octavia = offline(&restricted, &format!("{NEW} --mode octavia"));
+    offline(&octavia.success().stdout, "--address 192.0.2.10 --mode octavia").success();
+}
+
+#[test]
+fn a_port_that_the_managed_security_groups_close_is_a_risk() {
+    let flags = "--mode octavia --address 203.0.113.7 --port 443";
+    let with_rule = |port| {
+        let rule =
+            format!("{{direction: ingress, protocol: tcp, portRangeMin: {port}, portRangeMax: {port}}}");
+        openstack_with(&format!("managedSecurityGroups: {{controlPlaneNodesSecurityGroupRules: [{rule}]}}"))
+    };
+    assert_risk(&with_rule(22), flags, "endpoint-unreachable", "open only IPv4 port 6443");
+    offline(&with_rule(443), flags).success();
+    offline(&with_rule(22), "--address 203.0.113.7 --port 443").success();
+}
+
+#[test]
+fn an_openstack_vip_must_be_announced_and_kept_from_other_ports() {
+    let flags = "--mode vip --address 10.6.0.9";
+    assert_risk(&example("openstack"), flags, "endpoint-unreachable", "nothing will announce");
+    let announced = |subnet: &str| {
+        let command = "preKubeadmCommands: [kube-vip manifest --controlplane --address 0.0.0.0]";
+        openstack_with(&format!("managedSubnets: [{subnet}]")).replace("format: cloud-config", command)
+    };
+    assert_risk(&announced("{cidr: 10.6.0.0/24}"), flags, "address-not-reserved", "allocationPools");
+    let pools = "{cidr: 10.6.0.0/24, allocationPools: [{start: 10.6.0.20, end: 10.6.0.200}]}";
+    offline(&announced(pools), flags).success();
+}
+
+#[test]
+fn azure_drops_a_setting_or_advertises_an_internal_address_only_if_allowed() {
+    let public = "--mode public --public-ip-name edge-api --host api.example.com";
+    let internal = "--mode internal --address 10.0.0.50";
+    let brought = offline(&example("azure"), public);
+    assert_risk(&brought.success().stdout, internal, "setting-lost", "public IP edge-api");
+    let with_zone = example("azure")
+        .replace("  networkSpec:\n", "  networkSpec:\n    privateDNSZoneName: lab.example.com\n");
+    assert_risk(&offline(&with_zone, internal).success().stdout, public, "setting-lost", "lab.example.com");
+    assert_risk(
+        &example("azure"),
+        &format!("{internal} --advertise"),
+        "endpoint-unreachable",
+        "own backends",
+    );
+}
+
+#[test]
+fn reserving_an_address_outside_any_pool_is_a_risk_until_the_cluster_has_it() {
+    let site = Site::new();
+    let address = site.ip(0, 9);
+    let flags = format!("edge --address {address} --reserve-only -y");
+    byo(&site, &flags).code(1).stderr_has("--allow address-not-reserved").stdout_lacks("export");
+    byo(&site, &format!("{flags} --allow address-not-reserved")).success().stdout_has(&address);
+    site.cluster("edge").endpoint(&address, 6443).create();
+    byo(&site, &flags).success().stdout_has(&address);
+}
+
+#[test]
+fn an_address_that_another_system_chooses_in_the_pod_cidr_is_not_written() {
+    let site = Site::new();
+    waiting_cluster(&site);
+    let pods = json!({"pods": {"cidrBlocks": [site.cidr(0, 0)]}});
+    site.patch("Cluster", "edge", json!({"spec": {"clusterNetwork": pods}}));
+    let pool = site.infoblox_pool("blox", 0).create();
+    let running = site.command(&words("byo-endpoint edge --pool blox -y")).spawn();
+    let claim = eventually_some("the claim exists", || site.find("IPAddressClaim", "edge-endpoint"));
+    site.bind(&claim, &pool, &site.ip(0, 33));
+    running.wait().code(1).stderr_has("pod CIDR");
+    byo(&site, "edge --pool blox -y").code(1).stderr_has("--allow cidr-overlap");
+    assert!(host_of(&site, "Cluster").is_null());
+}
+
+#[test]
+fn nodes_may_join_through_a_load_balancer_of_their_own() {
+    let joining = json!({"registrationMethod": "address", "registrationAddress": "192.0.2.80"});
+    offline(&cluster(OLD, "RKE2ControlPlane", joining), NEW).success().stderr_has("endpoint-mismatch");
+}
