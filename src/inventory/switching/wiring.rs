@@ -45,6 +45,14 @@ impl Wiring<'_> {
         if let Some((own, theirs)) = self.switch_port.zip(other.switch_port) {
             return own.object.key == theirs.object.key;
         }
+        if let Some((own, theirs)) = sole(&self.switches).zip(sole(&other.switches))
+            && own.api == theirs.api
+            && own.hostname.is_some()
+            && own.object.key != theirs.object.key
+        {
+            // Switches that are found by their hostnames may have one object name in two namespaces.
+            return false;
+        }
         let is_same_switch = match self.chassis.zip(other.chassis) {
             Some((own, theirs)) if own == theirs => true,
             // Switches may share a name, but a typed MAC need not be the one that LLDP gives.

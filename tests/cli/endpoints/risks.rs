@@ -65,10 +65,11 @@ fn an_old_endpoint_that_reaches_the_nodes_is_a_risk() {
             "default/cni still has 192.0.2.5",
         );
     }
-    let of_another_cluster = chart(json!({"site": "other"}), &values);
-    let of_another_service = chart(json!({}), &format!("registry: {OLD}:5000"));
-    for add_on in [of_another_cluster, of_another_service] {
-        offline(&format!("{edge}{add_on}"), NEW).success().stderr_has("Warning: HelmChartProxy default/cni");
+    let of_another_cluster = edge + &chart(json!({"site": "other"}), &values);
+    let beside_balancer =
+        cluster(OLD, PLANE, json!({})) + &chart(json!({}), &format!("registry: {OLD}:5000"));
+    for input in [of_another_cluster, beside_balancer] {
+        offline(&input, NEW).success().stderr_has("Warning: HelmChartProxy default/cni");
     }
 
     let file = json!({"path": "/etc/vip.yaml", "contentFrom": {"secret": {"name": "vip", "key": "pod"}}});
@@ -78,22 +79,16 @@ fn an_old_endpoint_that_reaches_the_nodes_is_a_risk() {
 }
 
 #[test]
-fn a_live_workers_bootstrap_template_with_the_old_endpoint_is_a_risk() {
+fn live_manifests_that_the_nodes_apply_may_not_keep_the_old_endpoint() {
     let site = Site::new();
-    let old = site.ip(0, 5);
-    site.cluster("edge").endpoint(&old, 6443).paused().create();
-    let kind = "KubeadmConfigTemplate";
-    let commands = json!({"preKubeadmCommands": [format!("curl -k https://{old}:6443")]});
-    site.draft(kind, "workers").spec(json!({"template": {"spec": commands}})).create();
-    let bootstrap =
-        json!({"bootstrap": {"configRef": site.reference(kind, "workers"), "dataSecretName": null}});
-    site.machine_deployment("edge", "workers", 1, &[dhcp_nic()])
-        .spec(json!({"template": {"spec": bootstrap}}))
-        .create();
-    byo(&site, &format!("edge -y --address {}", site.ip(0, 9)))
-        .code(1)
-        .stderr_has("--allow endpoint-unreachable");
-    assert_eq!(host_of(&site, "Cluster"), old);
+    super::planes::rke2_cluster(&site, dhcp_nic());
+    site.machine_deployment("edge", "workers", 1, &[dhcp_nic()]).create();
+    let reference = json!({"manifestsConfigMapReference": {"name": "cni"}});
+    site.patch("RKE2ControlPlane", "edge", json!({"spec": reference}));
+    site.draft("ConfigMap", "cni").merge(json!({"data": {"values": "k8sServiceHost: 0.0.0.0"}})).create();
+    let flags = format!("edge -y --address {}", site.ip(0, 9));
+    byo(&site, &flags).code(1).stderr_has("/cni still has").stderr_has("--allow endpoint-unreachable");
+    assert!(host_of(&site, "Cluster").is_null());
 }
 
 #[test]

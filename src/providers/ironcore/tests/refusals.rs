@@ -155,3 +155,10 @@ fn a_vlan_must_be_on_a_switch_that_has_objects_for_them() {
         with(on("a", "VLAN", "v5", "id: 5"), "status: {conditions: [{type: Ready, reason: NotImplemented}]}");
     assert_eq!(names(&set(&fabric().add(stored), "h0 eno2", vlan(7)).unwrap()), ["a2"]);
 }
+
+#[test]
+fn a_port_of_another_fabrics_switch_of_the_same_name_is_no_rival() {
+    let namesake = object(API, "Device", "other/a", "status: {phase: Running, hostname: far}");
+    let rack = cabled(fabric().add(namesake), 1, [("far", "Ethernet1/2"), ("leaf-b", "Eth1/3")]);
+    assert_eq!(names(&set(&rack, "h0 eno2@fabric/a:Eth1/2", vlan(5)).unwrap()), ["a2"]);
+}
