@@ -64,10 +64,14 @@ pub(super) fn search(
                 && previous.is_endpoint_in(&document, field, old, wanted)
             {
                 let problem = format!("{copy}, and the nodes of {} use it", target.cluster.key);
-                let cure = format!(
-                    "Change it to {} first. If other clusters share the object, give this cluster a copy of its own.",
-                    wanted.host
-                );
+                let cure = match wanted.address {
+                    None if old.address().is_some() || old.is_unfilled() => {
+                        "Give the address behind the name with --address, or change the copy yourself first."
+                    }
+                    _ => {
+                        "Change the copy to the new endpoint first. If other clusters share the object, give this cluster one of its own."
+                    }
+                };
                 job.risk(Code::EndpointUnreachable, problem, cure);
             } else {
                 job.warn(format!("{copy}. Change it yourself if it means this endpoint."));
