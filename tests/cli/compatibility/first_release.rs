@@ -1,8 +1,7 @@
-//! What released versions have stored in clusters is read whole: listed, left as it is, and released.
-//!
 //! `tests/stored/1.yaml` is what the release of stored format 1 wrote when it ran [`finished`] and was
 //! killed in [`INTERRUPTED`], on the site of [`site`]. It never changes.
 
+use super::load;
 use crate::machines::{names, run, without_writes};
 use crate::support::*;
 use crate::switch_ports::rack::{HOST, Rack};
@@ -58,28 +57,9 @@ fn site() -> Rack {
     rack
 }
 
-/// A document with an `apiVersion` is an object that was created. The others are merge patches.
 fn stored_site() -> Rack {
     let rack = site();
-    let stored = include_str!("../stored/1.yaml").replace("site-0001", &rack.namespace);
-    let stored = stored.replace("02:00:00:01:", &rack.mac(0, 0)[..12]);
-    for mut object in serde_saphyr::from_multiple::<Value>(&stored).unwrap() {
-        if object.get("apiVersion").is_none() {
-            let kind = object.as_object_mut().unwrap().remove("kind").unwrap();
-            rack.patch(text(&kind), name(&object), object.clone());
-            continue;
-        }
-        object["apiVersion"] = rack.api_version(&qualified_kind(&object)).into();
-        for owner in object
-            .pointer_mut("/metadata/ownerReferences")
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .flatten()
-        {
-            *owner = owner_ref(&rack.get(&qualified_kind(owner), text(&owner["name"])));
-        }
-        rack.create(object);
-    }
+    load(&rack, &include_str!("../../stored/1.yaml").replace("02:00:00:01:", &rack.mac(0, 0)[..12]));
     rack
 }
 
