@@ -220,6 +220,7 @@ mod tests {
             rows.map(|row| (row.split('`').next().unwrap().to_owned(), row.split(" | ").nth(2).unwrap()));
         let wording = |code: &Code| match code.consequence() {
             Consequence::Forbidden => "Never allowed",
+            Consequence::Risk if code.is_sound_as_warning() => "Risk as an error",
             Consequence::Risk => "Risk",
             Consequence::Shown | Consequence::Passing => "Shown",
         };
