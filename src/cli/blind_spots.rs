@@ -1,6 +1,6 @@
 //! Tells the user what a command did not see.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::flags::Files;
 use super::session::Session;
@@ -47,6 +47,18 @@ impl Session<'_> {
                 true => format!("Parts of {keys} are patched or still variables, and were not checked."),
                 false => format!("Parts of {keys} are still variables, and were not checked. `clusterctl generate` or `flux envsubst` fills them in."),
             });
+        }
+        if !inventory.files.encrypted.is_empty() {
+            let places =
+                words::some_of(inventory.files.encrypted.iter().map(|place| format!("({place})")), 3);
+            self.ui.warn(format!("Encrypted documents were not checked: {places}. `sops -d` decrypts them."));
+        }
+        let unknown = inventory.coverage.unknown_versions.iter();
+        let versions =
+            BTreeSet::from_iter(unknown.map(|(key, version)| format!("{} in {version}", key.kind)));
+        if !versions.is_empty() {
+            let versions = words::some_of(versions, 3);
+            self.ui.warn(format!("This release of the plugin does not know {versions}, so those objects were not checked. Upgrade the plugin."));
         }
         inventory.peers.iter().filter_map(Peer::gap).for_each(|gap| self.ui.warn(gap));
         let passed_over =

@@ -14,7 +14,7 @@ use crate::inventory::{Inventory, Peer};
 use crate::load::{Access, Loader, Need};
 use crate::manifest::{Manifests, Sources};
 use crate::object::Scope;
-use crate::providers::{self, KindGroup, capi, is_of};
+use crate::providers::{self, KindGroup, capi, is_of, versions};
 use crate::store::timeouts;
 use crate::store::{Api, Connection, Notice};
 use crate::ui::Ui;
@@ -162,7 +162,11 @@ async fn connect(context: &Context, connection: &Connection) -> Result<Api> {
         Notice::Trace(text) if logs_requests => ui.show(&format!("{}\n", crate::ui::plain(text))),
         Notice::Trace(_) => {}
     };
-    Api::connect(&Connection { is_unattended: context.ui.is_silent, ..connection.clone() }, notify).await
+    let connection = Connection { is_unattended: context.ui.is_silent, ..connection.clone() };
+    let mut api = Api::connect(&connection, notify).await?;
+    api.catalog.prefer_versions(versions::is_known);
+    api.catalog.limit_writes(versions::is_decoded);
+    Ok(api)
 }
 
 fn require_cluster_api(Api { catalog, context, .. }: &Api) -> Result<()> {

@@ -8,7 +8,7 @@ use crate::advice::{Invocation, words};
 use crate::diagnose::Finding;
 use crate::inventory::{CLUSTER_LABEL, Inventory};
 use crate::object::{Key, Scope, json};
-use crate::providers;
+use crate::providers::{self, versions};
 
 pub struct Verdict<'a> {
     pub complete: bool,
@@ -19,6 +19,7 @@ pub struct Verdict<'a> {
     not_understood: BTreeSet<String>,
     unfilled: &'a BTreeSet<Key>,
     skipped: &'a [String],
+    encrypted: &'a [String],
     missing_namespace: Option<&'a str>,
 }
 
@@ -33,6 +34,7 @@ impl<'a> Verdict<'a> {
             silenced: 0,
             unfilled: &inventory.unfilled,
             skipped: &inventory.files.skipped,
+            encrypted: &inventory.files.encrypted,
             missing_namespace,
         }
     }
@@ -43,6 +45,7 @@ impl<'a> Verdict<'a> {
         json::set_list(&mut object, &["notUnderstood"], self.not_understood.iter().cloned());
         json::set_list(&mut object, &["unfilled"], self.unfilled.iter().map(|key| json!(key)));
         json::set_list(&mut object, &["skipped"], self.skipped.iter().cloned());
+        json::set_list(&mut object, &["encrypted"], self.encrypted.iter().cloned());
         if self.silenced > 0 {
             object["silenced"] = self.silenced.into();
         }
@@ -54,7 +57,7 @@ impl<'a> Verdict<'a> {
         if let Some(namespace) = self.missing_namespace.filter(|_| self.findings.is_empty()) {
             return format!("Namespace {namespace} does not exist.");
         }
-        let caveat = match (self.complete, self.unfilled.is_empty()) {
+        let caveat = match (self.complete, self.unfilled.is_empty() && self.encrypted.is_empty()) {
             (false, _) => if_incomplete,
             (true, false) => ", as far as their values are known",
             (true, true) => "",
@@ -79,16 +82,22 @@ fn not_understood(inventory: &Inventory, scope: &Scope) -> BTreeSet<String> {
     let others = inventory.other_machines.iter().map(|machine| &machine.object);
     let others = others.chain(inventory.infra_clusters.iter().map(|infra| &infra.object));
     let others = others.chain(inventory.pools.iter().map(|pool| &pool.object));
-    let others = others.filter(|object| scope.admits(object, object.label(CLUSTER_LABEL)));
+    let others = Vec::from_iter(others.filter(|object| scope.admits(object, object.label(CLUSTER_LABEL))));
     let claims = inventory.claims.iter().filter(|it| scope.admits(&it.object, it.cluster.as_deref()));
     let undecoded = inventory.undecoded.iter().filter(|key| scope.has_namespace(&key.namespace));
-    of_clusters
+    let of_unknown_kinds = of_clusters
         .chain(machines.filter_map(|machine| machine.infrastructure.as_ref()))
-        .chain(others.map(|object| &object.key))
+        .chain(others.iter().map(|object| &object.key))
         .chain(claims.map(|claim| &claim.pool))
         .chain(undecoded)
-        .map(|key| &key.kind)
-        .filter(|kind| !providers::understands(kind))
-        .map(ToString::to_string)
+        .filter(|key| !providers::understands(&key.kind));
+    let of_namesakes =
+        others.iter().filter(|object| !versions::is_known(&object.key.kind, &object.api_version));
+    let of_unknown_versions =
+        inventory.coverage.unknown_versions.keys().filter(|key| scope.has_namespace(&key.namespace));
+    of_unknown_kinds
+        .chain(of_namesakes.map(|object| &object.key))
+        .chain(of_unknown_versions)
+        .map(|key| key.kind.to_string())
         .collect()
 }

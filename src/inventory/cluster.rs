@@ -1,6 +1,7 @@
 //! Clusters, and what is defined per cluster.
 
 use std::net::IpAddr;
+use std::ops::RangeInclusive;
 
 use ipnet::IpNet;
 
@@ -222,6 +223,8 @@ pub struct Group {
     /// Where all of its machines are placed.
     pub failure_domain: Option<String>,
     pub replicas: u32,
+    /// The cluster autoscaler's limits, if the object leaves `replicas` to them.
+    pub default_replicas: Option<RangeInclusive<u32>>,
     /// How far the cluster autoscaler may scale it.
     pub most_replicas: Option<u32>,
     /// Its replicas or its strategy are variables, and the numbers here are the defaults.
@@ -230,6 +233,8 @@ pub struct Group {
     pub surge: u32,
     /// Set where that is given as a share of `replicas`.
     pub surge_percent: Option<u32>,
+    /// Set where the machines that may be unavailable are given as a share of `replicas`.
+    pub unavailable_percent: Option<u32>,
     /// A rollout may delete a machine before its replacement is ready.
     pub may_shrink: bool,
     /// A change of template replaces machines only as someone deletes them.
@@ -246,6 +251,9 @@ impl Group {
     pub fn scale_to(&mut self, replicas: u32) {
         self.replicas = replicas;
         self.surge = self.surge_percent.map_or(self.surge, |it| replicas.saturating_mul(it).div_ceil(100));
+        if let Some(percent) = self.unavailable_percent {
+            self.may_shrink = replicas.saturating_mul(percent) >= 100 || self.surge == 0;
+        }
     }
 
     /// How many machines it has at the height of a rollout.

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::object::Kind;
+use crate::net::AddressSet;
+use crate::object::{Key, Kind};
 
 #[derive(Clone, Default)]
 pub struct Coverage {
@@ -16,8 +17,14 @@ pub struct Coverage {
     /// API groups whose discovery failed, so that any kind may be in them.
     pub undiscovered: BTreeSet<String>,
     pub gaps: Vec<Gap>,
-    /// The kinds of load balancers and other holders that the user may not read. A role need not allow it.
+    /// The kinds of load balancers and other holders that the user may not read. `check` is complete without them.
     pub passed_over: BTreeSet<Kind>,
+    /// The objects that were not decoded because no reader is written for their `apiVersion`, with that version.
+    pub unknown_versions: BTreeMap<Key, String>,
+    /// The addresses in the spec of each machine whose provider has no module, and which reports no address.
+    pub mentioned_addresses: BTreeMap<Key, AddressSet>,
+    /// The network that each object declares, also where the object could not be decoded.
+    pub declared_networks: BTreeMap<Key, String>,
     /// The namespace in scope, if the cluster has none of that name.
     pub missing_namespace: Option<String>,
 }

@@ -1,7 +1,8 @@
 //! What is known of the manifests, beyond the objects in them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use crate::net::AddressSet;
 use crate::object::{ItemId, Key, Place};
 
 #[derive(Clone, Default)]
@@ -17,6 +18,22 @@ pub struct Files {
     pub skipped: Vec<String>,
     /// A file that was named by itself is not YAML until its variables are filled in.
     pub names_template: bool,
+    /// The addresses in each skipped file that names a kind which the plugin reads.
+    pub skipped_addresses: BTreeMap<String, AddressSet>,
+    /// Where there is a document of which even the kind is encrypted, and which may have an address.
+    pub encrypted: Vec<String>,
+    pub hidden_addresses: BTreeMap<Key, HiddenAddress>,
+    /// The objects that have an encrypted value anywhere in their spec.
+    pub has_encrypted_values: BTreeSet<Key>,
+}
+
+/// An address that an object uses, but that its manifest does not spell out.
+#[derive(Clone)]
+pub struct HiddenAddress {
+    /// The Cluster that the object's label names.
+    pub cluster: Option<String>,
+    /// The text that stands for the address. Absent if the address is encrypted.
+    pub variable: Option<String>,
 }
 
 /// One that no known release of its kind has.
@@ -30,6 +47,13 @@ pub struct UnknownField {
 }
 
 impl Files {
+    /// Of several definitions of one object, one with an encrypted address counts.
+    pub fn note_hidden_address(&mut self, key: Key, cluster: Option<String>, variable: Option<String>) {
+        if variable.is_none() || !self.hidden_addresses.contains_key(&key) {
+            self.hidden_addresses.insert(key, HiddenAddress { cluster, variable });
+        }
+    }
+
     pub fn place(&self, key: &Key) -> Option<&Place> {
         Some(&self.copies.get(key)?.last()?.1)
     }

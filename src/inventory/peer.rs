@@ -13,16 +13,41 @@ pub struct Peer {
 impl Peer {
     /// Why it may hold more than is known.
     pub fn gap(&self) -> Option<String> {
-        let unlisted = || self.inventory.coverage.gaps.first().map(|gap| gap.reason.clone());
-        let mut unread = self.inventory.malformed.iter().filter(|(_, object)| object.is_unread);
-        let malformed = || unread.next().map(|(key, _)| format!("{key} is malformed"));
-        let reason = self.failure.clone().or_else(unlisted).or_else(malformed)?;
+        let reason =
+            self.failure.clone().or_else(|| self.unlisted_kind()).or_else(|| self.unread_object())?;
         Some(format!("context {} could not be read in full: {reason}", self.context))
     }
 
-    /// Its copy of a Cluster, as during a move, which changes UIDs but neither names nor endpoints.
-    pub fn copy_of(&self, cluster: &Cluster) -> Option<&Cluster> {
+    fn unlisted_kind(&self) -> Option<String> {
+        let coverage = &self.inventory.coverage;
+        if let Some(gap) = coverage.gaps.first() {
+            return Some(gap.reason.clone());
+        }
+        let kind = coverage.passed_over.first()?.qualified();
+        Some(format!("you may not read {kind} in every namespace, which the role netplan-viewer allows"))
+    }
+
+    fn unread_object(&self) -> Option<String> {
+        let (key, object) = self.inventory.malformed.iter().find(|(_, object)| object.is_unread)?;
+        Some(format!("{key} is not understood: {}", object.problem))
+    }
+
+    /// Its copy of a Cluster of the inventory `here`. A move changes UIDs, but neither names nor endpoints.
+    pub fn copy_of(&self, here: &Inventory, cluster: &Cluster) -> Option<&Cluster> {
         let copy = self.inventory.clusters.get(&cluster.object.key)?;
-        cluster.endpoint.iter().zip(&copy.endpoint).all(|(own, other)| own == other).then_some(copy)
+        // A manifest may leave out the endpoint that the live Cluster has.
+        let live = here.clusters.get_live(&cluster.object.key).unwrap_or(cluster);
+        let is_same_object = !live.object.is_from_file() && live.object.uid == copy.object.uid;
+        let is_copy = match (live.endpoint.as_ref().or(cluster.endpoint.as_ref()), &copy.endpoint) {
+            (Some(own), Some(other)) => own == other,
+            (own, other) => {
+                let address = here.endpoint_address(cluster);
+                let has_same_address = address.is_some() && address == self.inventory.endpoint_address(copy);
+                let is_moving_without_endpoint =
+                    own.is_none() && other.is_none() && (live.is_paused || copy.is_paused);
+                has_same_address || is_moving_without_endpoint
+            }
+        };
+        (is_same_object || is_copy).then_some(copy)
     }
 }

@@ -5,10 +5,10 @@ use std::cell::RefCell;
 use serde_json::Value;
 
 use super::Loader;
-use crate::advice::{Failure, Result, unusable};
+use crate::advice::{Failure, Result, refusal, unusable};
 use crate::inventory::{Cluster, ClusterParts};
 use crate::object::{ItemId, Key, Name, Object, Origin, json};
-use crate::providers::{self, capi, endpoint};
+use crate::providers::{self, capi, endpoint, versions};
 use crate::store::{Api, ApiError, Freshness, unless_forbidden};
 
 impl Loader<'_> {
@@ -97,6 +97,8 @@ impl Loader<'_> {
             !providers::is_of_ipam(&it.key.kind) && parts.others.iter().all(|other| other.key != it.key)
         });
         parts.others.extend(around);
+        let not_understood = parts.others.extract_if(.., |object| !is_decoded(object));
+        parts.unread.extend(not_understood.map(|object| format!("{} ({})", object.key, object.api_version)));
         Ok(())
     }
 
@@ -114,9 +116,22 @@ impl Loader<'_> {
     /// From the files if there are any, since only they are edited then.
     async fn edited(&self, key: Option<&Key>) -> Result<Option<Object>> {
         let Some(key) = key else { return Ok(None) };
-        let Some(api) = self.api.filter(|_| self.manifests.is_none()) else { return self.in_files(key) };
-        let found = get(api, key).await;
-        found.map_err(|error| Failure::from(error).about(format!("cannot read {key}")))?.transpose()
+        let object = match self.api.filter(|_| self.manifests.is_none()) {
+            Some(api) => {
+                let found = get(api, key).await;
+                found
+                    .map_err(|error| Failure::from(error).about(format!("cannot read {key}")))?
+                    .transpose()?
+            }
+            None => self.in_files(key)?,
+        };
+        if let Some(Object { api_version, .. }) = object.as_ref().filter(|object| !is_decoded(object)) {
+            return Err(refusal!(
+                "{key} has API version {api_version}, which this release of the plugin does not know"
+            )
+            .hint("upgrade the plugin, or make the change by hand"));
+        }
+        Ok(object)
     }
 
     fn files(&self) -> Result<Vec<Object>> {
@@ -148,6 +163,10 @@ impl Loader<'_> {
         let definition = self.inventory.definitions.get_live(&key);
         Ok(definition.is_some_and(|it| endpoint::is_declared(it, &infra.api_version)))
     }
+}
+
+fn is_decoded(object: &Object) -> bool {
+    versions::is_decoded(&object.key.kind, &object.api_version)
 }
 
 async fn get(api: &Api, key: &Key) -> Result<Option<Result<Object>>, ApiError> {

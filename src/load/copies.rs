@@ -1,26 +1,27 @@
 //! Spares `status` the list of a large fleet's Machines, which only repeat their infrastructure machines.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use futures::future::join;
+use futures::{StreamExt, stream};
 
 use super::Loader;
 use crate::advice::Result;
-use crate::inventory::InfraMachine;
-use crate::object::{Key, Kind};
-use crate::providers::{self, KindGroup, capi};
+use crate::providers::{KindGroup, capi};
+use crate::store::{Api, CONCURRENCY};
 
 /// Up to this many Machines, everything is listed in about half a second.
 const SMALL_FLEET: u64 = 500;
+/// With fewer Machines in a namespace, on average, one list of them all costs less than asking each namespace.
+const LEAST_PER_NAMESPACE: usize = 10;
 
 impl Loader<'_> {
     /// Absent if the Machines cannot be counted.
-    async fn is_large(&self) -> Option<bool> {
-        Some(self.api?.count(&capi::MACHINE).await.ok()?? > SMALL_FLEET)
+    async fn count_machines(&self) -> Option<u64> {
+        self.api?.count(&capi::MACHINE).await.ok()?
     }
 
     pub(super) async fn is_small_fleet(&self) -> bool {
-        self.is_large().await == Some(false)
+        self.count_machines().await.is_some_and(|count| count <= SMALL_FLEET)
     }
 
     /// Adds these kinds, and the Machines unless each has an infrastructure machine that speaks for it.
@@ -29,39 +30,42 @@ impl Loader<'_> {
         kind_groups: &[KindGroup],
         namespace: Option<&str>,
     ) -> Result<()> {
-        if let Some(api) =
-            self.api.filter(|_| namespace.is_none() && self.inventory.coverage.is_unread(&capi::MACHINE, ""))
-            && self.is_large().await == Some(true)
+        if let Some(api) = self.api
+            && namespace.is_none()
+            && self.scope.selector.is_none()
+            && self.inventory.coverage.is_unread(&capi::MACHINE, "")
+            && let Some(count) = self.count_machines().await.filter(|count| *count > SMALL_FLEET)
         {
-            let (names, listed) = join(api.names(&capi::MACHINE), self.add(kind_groups, None)).await;
-            listed?;
+            self.add(kind_groups, None).await?;
             let has_servers =
                 self.inventory.infra_machines.iter().any(|machine| machine.bare_metal.is_some());
-            if !has_servers
-                && self.scope.selector.is_none()
-                && names.is_ok_and(|it| self.are_all_owned(&capi::MACHINE, &it))
-            {
+            if !has_servers && self.are_all_owners(api, count).await {
                 return Ok(());
             }
         }
         self.add(&[kind_groups, &[KindGroup::Machines]].concat(), namespace).await
     }
 
-    /// Whether each name is that of a known infrastructure machine's copy. The names have no namespaces,
-    /// but come in the order of their keys.
-    fn are_all_owned(&self, kind: &Kind, names: &[String]) -> bool {
-        let of_others = self.inventory.other_machines.iter().flat_map(|it| it.object.owner_keys());
-        let copies = self.inventory.infra_machines.iter().filter_map(|it| copy_of(it, kind)).chain(of_others);
-        let expected =
-            BTreeSet::from_iter(copies.filter(|key| key.kind == *kind).map(|key| (key.path(), key.name)));
-        let mut expected = expected.iter();
-        names.iter().all(|name| expected.any(|(_, own)| own == name))
+    /// Whether each of the cluster's `count` Machines owns an infrastructure machine that was read. A table of
+    /// names has no namespaces, so each namespace is asked for its own, and together they must make up the count.
+    async fn are_all_owners(&self, api: &Api, count: u64) -> bool {
+        let mut owners: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+        for infra in self.inventory.infra_machines.iter() {
+            owners.entry(infra.object.namespace()).or_default().extend(infra.owner.as_deref());
+        }
+        if owners.values().map(BTreeSet::len).sum::<usize>() < owners.len() * LEAST_PER_NAMESPACE {
+            return false;
+        }
+        let mut tables = stream::iter(&owners)
+            .map(async |(namespace, owners)| (owners, api.names(&capi::MACHINE, namespace).await))
+            .buffer_unordered(CONCURRENCY);
+        let mut found = 0;
+        while let Some((owners, names)) = tables.next().await {
+            match names {
+                Ok(names) if names.iter().all(|name| owners.contains(name.as_str())) => found += names.len(),
+                _ => return false,
+            }
+        }
+        u64::try_from(found) == Ok(count)
     }
-}
-
-/// Its Machine, or its VM.
-fn copy_of(infra: &InfraMachine, kind: &Kind) -> Option<Key> {
-    let machine = infra.object.key.sibling(capi::MACHINE, infra.owner.as_ref()?);
-    let vm = providers::habits(&infra.object.key.kind).and_then(|habits| habits.vm_of(&machine));
-    [Some(machine), vm].into_iter().flatten().find(|key| key.kind == *kind)
 }

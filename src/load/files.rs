@@ -7,13 +7,21 @@ use crate::manifest::Manifests;
 use crate::net::has_variable;
 use crate::object::{Body, ItemId, Object, Origin, marks};
 use crate::providers::decode::{decode, identify, without_position};
-use crate::providers::{self, KindGroup, Reader, capi, manifests};
+use crate::providers::{self, KindGroup, Reader, capi, hidden, manifests, versions};
 
 impl Loader<'_> {
     pub(super) fn add_files(&mut self, files: &Manifests) -> Result<()> {
         self.inventory.files.skipped.clone_from(&files.skipped);
         self.inventory.files.names_template = files.names_template;
+        self.inventory.files.encrypted.clone_from(&files.encrypted_files);
+        for (name, text) in &files.skipped_texts {
+            self.inventory.files.skipped_addresses.insert(name.clone(), hidden::addresses_in(text));
+        }
         for (id, text) in files.objects() {
+            if hidden::is_encrypted_object(text) {
+                self.inventory.files.encrypted.push(files.location(id));
+                continue;
+            }
             let (mut object, body) = match manifests::parse(text, Origin::File(id)) {
                 Ok(parsed) => parsed,
                 Err(error) => {
@@ -73,9 +81,10 @@ impl Loader<'_> {
         body: Body,
     ) {
         let inventory = &mut self.inventory;
-        if self.api.is_none() {
-            let versions = &mut inventory.coverage.api_versions;
-            versions.entry(reader.kind.clone()).or_insert_with(|| object.api_version.clone());
+        // New objects are written in these versions.
+        if self.api.is_none() && versions::is_decoded(&reader.kind, &object.api_version) {
+            let in_files = &mut inventory.coverage.api_versions;
+            in_files.entry(reader.kind.clone()).or_insert_with(|| object.api_version.clone());
         }
         let placed =
             |field: UnknownField| UnknownField { place: files.place(id, Some(&field.pointer)), ..field };

@@ -50,6 +50,10 @@ pub struct Manifests {
     pub names_template: bool,
     /// The files in directories that are not manifests.
     pub skipped: Vec<String>,
+    /// The text of each skipped file that names a kind which matters, by the file's name.
+    pub skipped_texts: BTreeMap<String, String>,
+    /// The skipped files that SOPS has encrypted as one value, so that they may hold any manifest.
+    pub encrypted_files: Vec<String>,
     /// The files that kustomizations use as patches, each with whether it was named, and so read all the same.
     pub patch_files: Vec<(String, bool)>,
     patches: Vec<Patch>,

@@ -57,7 +57,7 @@ impl Manifests {
                         manifests.add(loaded);
                     }
                     None if kustomize::is_kustomization(file) => {}
-                    None => manifests.skipped.push(name),
+                    None => manifests.skip(name, file, sources),
                 }
             }
             if !has_objects {
@@ -78,6 +78,31 @@ impl Manifests {
         }
         Ok(manifests)
     }
+
+    fn skip(&mut self, name: String, file: &Path, sources: &Sources) {
+        // Standard input and pipes cannot be read again.
+        if file.is_file()
+            && !text::is_stdin(file)
+            && let Ok(text) = text::read(file, MAX_INPUT_BYTES)
+        {
+            if is_encrypted_whole(&text.content) {
+                self.encrypted_files.push(name.clone());
+            } else if names_our_kind(&text.content, sources) {
+                self.skipped_texts.insert(name.clone(), text.content);
+            }
+        }
+        self.skipped.push(name);
+    }
+}
+
+/// Whether the text is what `sops --input-type binary` makes of a file.
+fn is_encrypted_whole(text: &str) -> bool {
+    #[derive(serde::Deserialize)]
+    struct Wrapper {
+        data: String,
+        sops: Option<serde::de::IgnoredAny>,
+    }
+    serde_json::from_str::<Wrapper>(text).is_ok_and(|it| it.sops.is_some() && it.data.starts_with("ENC["))
 }
 
 fn read(file: &Path) -> Result<Loaded, ManifestError> {

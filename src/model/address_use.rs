@@ -5,8 +5,9 @@ use std::net::IpAddr;
 use serde::Serialize;
 
 use super::Pools;
-use crate::inventory::{Holding, Ledger, Source};
-use crate::net::{AddressRange, is_local_only};
+use super::blind_spots::{BlindSpots, Unused};
+use crate::inventory::{Holding, Ledger, Pool, Source};
+use crate::net::{AddressRange, AddressSet, is_local_only};
 use crate::object::{Key, Scope};
 
 /// All the evidence that one holder has one address.
@@ -147,20 +148,27 @@ pub struct Availability<'a> {
     pub free_in: Vec<&'a Key>,
     /// Those that could hand it out although it is held.
     pub unrecorded_in: Vec<&'a Key>,
+    /// Why `free` is null. It completes "the address may be in use, because …".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unverified: Option<String>,
 }
 
 impl<'a> Availability<'a> {
     pub fn new(ledger: &'a Ledger<'a>, address: IpAddr) -> Self {
         let (inventory, states) = (ledger.inventory(), Pools::new(ledger));
         let is_held = ledger.covering(address).next().is_some();
-        let mut pools = inventory.pools.iter().filter(|pool| pool.can_allocate(address));
-        let is_known = inventory.is_complete()
-            && inventory.coverage.passed_over.is_empty()
-            && pools.all(|pool| states.unrecorded_user(pool).is_none());
-        let free = (is_held || is_known).then_some(!is_held && !is_local_only(address));
-        let mut verdict =
-            Self { address, free, pools: Vec::new(), free_in: Vec::new(), unrecorded_in: Vec::new() };
-        for pool in inventory.pools.iter().filter(|pool| pool.can_allocate(address)) {
+        let pools = Vec::from_iter(inventory.pools.iter().filter(|pool| pool.can_allocate(address)));
+        let doubt = doubt(&states, &pools, address);
+        let is_known = doubt.is_none();
+        let mut verdict = Self {
+            address,
+            free: (is_held || is_known).then_some(!is_held && !is_local_only(address)),
+            pools: Vec::new(),
+            free_in: Vec::new(),
+            unrecorded_in: Vec::new(),
+            unverified: doubt.filter(|_| !is_held),
+        };
+        for pool in pools {
             verdict.pools.push(pool.key());
             if is_known && ledger.free(pool).contains(address) {
                 verdict.free_in.push(pool.key());
@@ -173,4 +181,30 @@ impl<'a> Availability<'a> {
         }
         verdict
     }
+}
+
+/// Why an address for which no user was found may have one. `pools` are those that have the address.
+fn doubt(states: &Pools, pools: &[&Pool], address: IpAddr) -> Option<String> {
+    let blind_spots = BlindSpots::new(states.inventory);
+    let addresses = &AddressSet::from_iter([address]);
+    let in_pool = |pool: &&Pool| {
+        let unused = Unused { addresses, network: pool.network(), leaver: None };
+        let mut silent = blind_spots.silent_users_of(&unused, pool.object.namespace());
+        let of_machine = || Some(&silent.find(|machine| machine.may_use_any_address)?.suspect.spot);
+        let hidden = blind_spots.hiding_user_of(&unused).or_else(of_machine).map(|spot| spot.reason.clone());
+        hidden.or_else(|| {
+            let machine = states.unrecorded_user(pool)?.key();
+            Some(format!("{machine} runs on an address of {} that no object tells", pool.key()))
+        })
+    };
+    let hidden = match pools {
+        [] => blind_spots
+            .hiding_user_of(&Unused { addresses, network: None, leaver: None })
+            .map(|spot| spot.reason.clone()),
+        _ => pools.iter().find_map(in_pool),
+    };
+    // A pool with variables may turn out to have the address, or to have it as its gateway.
+    let is_unfilled = |pool: &&Pool| pool.is_unfilled;
+    hidden
+        .or_else(|| Some(format!("{} has variables", states.inventory.pools.iter().find(is_unfilled)?.key())))
 }

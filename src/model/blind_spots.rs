@@ -1,12 +1,32 @@
-//! What could use an address without the plugin being able to tell.
+//! What could use an address without the plugin being able to tell. Giving an address out, calling it free
+//! and freeing it all ask here.
 
+mod suspects;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+pub(super) use self::suspects::opaque_machines;
+use self::suspects::{Hiding, SilentMachine, Suspect};
 use crate::advice::Hint;
-use crate::inventory::{Inventory, Network};
-use crate::net::AddressSet;
-use crate::object::Key;
-use crate::providers::{KindGroup, is_of};
+use crate::inventory::{Coverage, Gap, Inventory, Network, Peer};
+use crate::net::{AddressSet, has_variable};
+use crate::object::{Key, Kind};
+use crate::providers::{self, KindGroup, is_of};
 
-/// Addresses that are about to be put to use, or to be called free.
+/// What a command must have listed in every namespace before it knows who uses an address.
+const MUST_BE_LISTED: [KindGroup; 5] = [
+    KindGroup::Clusters,
+    KindGroup::InfraClusters,
+    KindGroup::InfraMachines,
+    KindGroup::Claims,
+    KindGroup::Records,
+];
+const BIND_VIEWER: &str =
+    "Ask an administrator to bind the role netplan-viewer to you cluster-wide, with a ClusterRoleBinding.";
+
+/// Addresses that are about to be put to use.
 pub struct Wanted<'a> {
     pub addresses: &'a AddressSet,
     pub network: Network<'a>,
@@ -16,27 +36,182 @@ pub struct Wanted<'a> {
     pub cluster: Option<&'a str>,
 }
 
+/// Addresses that are about to be called free, or to be freed.
+pub struct Unused<'a> {
+    pub addresses: &'a AddressSet,
+    /// The network that their pool declares. Without one, any network may have them.
+    pub network: Option<&'a str>,
+    /// The machine, Cluster or claim that gives them up, and whose own settings do not count.
+    pub leaver: Option<&'a Key>,
+}
+
 pub struct BlindSpot {
     /// Completes "the address may be in use, because …".
     pub reason: String,
     pub cure: Hint,
 }
 
-pub struct BlindSpots(Vec<BlindSpot>);
+pub struct BlindSpots {
+    /// A failed read, behind which there may be any number of objects.
+    unread: Option<BlindSpot>,
+    /// The objects that may have any address.
+    suspects: Vec<Suspect>,
+    /// The objects and files that may have only the addresses that stand in them.
+    mentions: Vec<(AddressSet, Suspect)>,
+    /// All the addresses in `mentions`, so that most questions need no search.
+    mentioned: AddressSet,
+    /// By namespace.
+    silent_machines: BTreeMap<String, Vec<SilentMachine>>,
+    /// The only Cluster in the files. Such files are one cluster's template.
+    template: Option<Key>,
+}
 
 impl BlindSpots {
     pub fn new(inventory: &Inventory) -> Self {
-        let gaps = inventory.coverage.gaps.iter().filter(|gap| is_of(&gap.kind, KindGroup::LEDGER));
-        let spots = gaps.map(|gap| BlindSpot {
-            reason: format!("{} could not be listed: {}", gap.kind.qualified(), gap.reason),
-            cure: "Run the command with the role netplan-viewer in all namespaces.".into(),
-        });
-        Self(spots.collect())
+        let mut silent_machines: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for machine in suspects::silent_machines(inventory) {
+            silent_machines.entry(machine.suspect.key.namespace.clone()).or_default().push(machine);
+        }
+        let in_files = inventory.clusters.iter().filter(|cluster| cluster.object.is_from_file());
+        let template = match Vec::from_iter(in_files)[..] {
+            [cluster] => Some(cluster.object.key.clone()),
+            _ => None,
+        };
+        let mentions = suspects::mentions(inventory);
+        Self {
+            unread: unread_kind(&inventory.coverage).or_else(|| inventory.peers.iter().find_map(unread_peer)),
+            suspects: suspects::with_any_address(inventory),
+            mentioned: mentions.iter().flat_map(|(addresses, _)| addresses.ranges()).collect(),
+            mentions,
+            silent_machines,
+            template,
+        }
     }
 
-    /// The first thing that could hide a user of the addresses.
+    /// The first thing that could hide another user of addresses that are about to be put to use.
     pub fn hiding(&self, wanted: &Wanted) -> Option<&BlindSpot> {
-        let Wanted { addresses, network: _, user: _, cluster: _ } = wanted;
-        self.0.first().filter(|_| !addresses.is_empty())
+        if wanted.addresses.is_empty() {
+            return None;
+        }
+        let counts = |suspect: &Suspect| {
+            !suspect.is(wanted.user) && may_meet(suspect, wanted) && !self.is_own_variable(suspect, wanted)
+        };
+        self.first(wanted.addresses, counts).or_else(|| {
+            let mut silent = self.silent_machines(&wanted.user.namespace);
+            Some(&silent.find(|it| it.may_use_any_address && counts(&it.suspect))?.suspect.spot)
+        })
     }
+
+    /// The first thing that could hide a user of addresses for which none was found.
+    pub fn hiding_user_of(&self, unused: &Unused) -> Option<&BlindSpot> {
+        self.first(unused.addresses, |suspect| may_still_use(suspect, unused))
+    }
+
+    /// The machines in a pool's scope that may use such addresses without reporting them.
+    pub(super) fn silent_users_of(
+        &self,
+        unused: &Unused,
+        scope: &str,
+    ) -> impl Iterator<Item = &SilentMachine> {
+        self.silent_machines(scope).filter(|machine| may_still_use(&machine.suspect, unused))
+    }
+
+    /// Those of one namespace or, for an empty name, of all.
+    fn silent_machines(&self, namespace: &str) -> impl Iterator<Item = &SilentMachine> {
+        let lists = match namespace {
+            "" => Vec::from_iter(self.silent_machines.values()),
+            _ => Vec::from_iter(self.silent_machines.get(namespace)),
+        };
+        lists.into_iter().flatten()
+    }
+
+    fn first(&self, addresses: &AddressSet, counts: impl Fn(&Suspect) -> bool) -> Option<&BlindSpot> {
+        let is_among = |mentioned: &AddressSet| addresses.ranges().any(|range| mentioned.overlaps(range));
+        let mentions = if is_among(&self.mentioned) { &self.mentions[..] } else { &[] };
+        let mentioning = mentions.iter().filter(|(own, _)| is_among(own)).map(|(_, suspect)| suspect);
+        let mut suspects = self.suspects.iter().chain(mentioning);
+        self.unread.as_ref().or_else(|| Some(&suspects.find(|suspect| counts(suspect))?.spot))
+    }
+
+    /// Whether it is a variable of the very cluster that is being set up. Whoever fills that variable in
+    /// sees the address beside it. A variable in a machine stands for an address of that machine alone.
+    fn is_own_variable(&self, suspect: &Suspect, wanted: &Wanted) -> bool {
+        if suspect.hiding != Hiding::Variable || is_of(&suspect.key.kind, KindGroup::MACHINES) {
+            return false;
+        }
+        let is_of_users_cluster = wanted.cluster.is_some()
+            && suspect.cluster.as_deref() == wanted.cluster
+            && suspect.key.namespace == wanted.user.namespace;
+        let is_of_template = self.template.as_ref().is_some_and(|cluster| {
+            let is_for_it =
+                wanted.cluster.is_none_or(|name| name == cluster.name) || has_variable(&cluster.name);
+            is_for_it && suspect.cluster.as_ref().is_none_or(|name| *name == cluster.name)
+        });
+        is_of_users_cluster || is_of_template
+    }
+}
+
+fn may_meet(suspect: &Suspect, wanted: &Wanted) -> bool {
+    let Some(declared) = suspect.network.as_deref() else { return true };
+    // A pool that declares no network serves every cluster that can refer to it.
+    let may_draw_on_it = is_of(&wanted.user.kind, &[KindGroup::Pools])
+        && wanted.network == Network::Default
+        && (wanted.user.namespace.is_empty() || wanted.user.namespace == suspect.key.namespace);
+    may_draw_on_it || wanted.network.meets(Network::Declared(declared))
+}
+
+fn may_still_use(suspect: &Suspect, unused: &Unused) -> bool {
+    let is_leaving = unused.leaver.is_some_and(|leaver| suspect.is(leaver));
+    !is_leaving && unused.network.zip(suspect.network.as_deref()).is_none_or(|(own, other)| own == other)
+}
+
+/// Whether objects of a kind can show an address to be in use. A pool of another IPAM provider shows none.
+fn can_show_address(kind: &Kind) -> bool {
+    if is_of(kind, &[KindGroup::Pools]) {
+        return providers::understands(kind);
+    }
+    is_of(kind, KindGroup::LEDGER) || is_of(kind, KindGroup::OUTSIDERS)
+}
+
+fn unread_kind(coverage: &Coverage) -> Option<BlindSpot> {
+    // A machine template has no address of its own, but it names servers.
+    let matters = |gap: &&Gap| can_show_address(&gap.kind) || is_of(&gap.kind, &[KindGroup::Templates]);
+    if let Some(gap) = coverage.gaps.iter().find(matters) {
+        return Some(failed_list(gap));
+    }
+    if let Some(kind) = coverage.passed_over.first() {
+        return Some(BlindSpot {
+            reason: format!("you may not read {} in every namespace", kind.qualified()),
+            cure: BIND_VIEWER.into(),
+        });
+    }
+    let mut served = coverage.api_versions.keys().filter(|kind| is_of(kind, &MUST_BE_LISTED));
+    let kind = served.find(|kind| coverage.is_unread(kind, ""))?;
+    Some(BlindSpot {
+        reason: format!("{} could not be listed in every namespace", kind.qualified()),
+        cure: "Run the command with -A.".into(),
+    })
+}
+
+fn failed_list(gap: &Gap) -> BlindSpot {
+    let cure = if gap.is_forbidden {
+        BIND_VIEWER
+    } else {
+        "Start the provider's manager if it is down, or wait until the API server serves the kind again. Then run the command again."
+    };
+    BlindSpot {
+        reason: format!("{} could not be listed in every namespace: {}", gap.kind.qualified(), gap.reason),
+        cure: cure.into(),
+    }
+}
+
+fn unread_peer(peer: &Peer) -> Option<BlindSpot> {
+    let of_object = || {
+        let suspect = suspects::with_any_address(&peer.inventory).into_iter().next()?;
+        Some(format!("in context {}, {}", peer.context, suspect.spot.reason))
+    };
+    Some(BlindSpot {
+        reason: peer.gap().or_else(of_object)?,
+        cure: format!("Fix that in context {}, and run the command again.", peer.context).into(),
+    })
 }

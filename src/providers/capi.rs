@@ -1,5 +1,7 @@
 //! Cluster API's core kinds, the rollout settings of any group, and clusterctl's inventory.
 
+use std::ops::RangeInclusive;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -7,8 +9,10 @@ use super::contract::{MachineStatus, Pointer, Reference, non_empty};
 use super::endpoint::DEFAULT_PORT;
 use super::{Decoded, KindGroup, Provider, Reader, cluster_class, contract, topology};
 use crate::advice::Result;
-use crate::inventory::{self, CLUSTER_LABEL, Cluster, Entry, Group, HealthCheck, Installed, Machine};
-use crate::net::parse_address;
+use crate::inventory::{
+    self, CLUSTER_LABEL, Cluster, Entry, Group, HealthCheck, Installed, Inventory, Machine,
+};
+use crate::net::{has_variable, parse_address};
 use crate::object::{Body, Edit, Key, Kind, Object, Selector, json, marks};
 
 pub const CORE: &str = "cluster.x-k8s.io";
@@ -25,6 +29,7 @@ pub const HIERARCHY_LABEL: &str = "clusterctl.cluster.x-k8s.io/move-hierarchy";
 pub const DELETED_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
 pub const SKIP_REMEDIATION: &str = "cluster.x-k8s.io/skip-remediation";
 pub const RESUME_PATCH: &str = r#"{"spec":{"paused":false}}"#;
+const AUTOSCALER_MINIMUM: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";
 const AUTOSCALER_MAXIMUM: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size";
 const DEPLOYMENT_LABEL: &str = "cluster.x-k8s.io/deployment-name";
 /// The name that a MachineDeployment has in its Cluster's topology.
@@ -34,7 +39,7 @@ pub(super) const TOPOLOGY_LABEL: &str = "topology.cluster.x-k8s.io/owned";
 const CLOUDS: [&str; 8] = ["AWS", "Azure", "Docker", "GCP", "Hetzner", "Kubevirt", "OCI", "OpenStack"];
 const DEFAULT_STARTUP_TIMEOUT_SECONDS: i64 = 600;
 
-pub(super) static PROVIDER: Provider = Provider::reading(&READERS);
+pub(super) static PROVIDER: Provider = Provider { derive: keep_live_replicas, ..Provider::reading(&READERS) };
 static READERS: [Reader; 6] = [
     Reader::new(CLUSTER, KindGroup::Clusters, cluster),
     Reader::new(MACHINE, KindGroup::Machines, machine),
@@ -149,9 +154,15 @@ pub(super) fn group(object: Object, body: Body) -> Decoded {
     let first = |pointers: &[&str]| pointers.iter().find_map(|pointer| document.pointer(pointer));
     let references = template_references(&object.key.kind).iter().filter_map(|it| document.pointer(it));
     let references = references.map(Reference::deserialize).collect::<serde_json::Result<Vec<_>>>()?;
-    let replicas = first(&["/spec/replicas"])
-        .and_then(Value::as_u64)
-        .map_or(1, |replicas| replicas.try_into().unwrap_or(u32::MAX));
+    let stated = first(&["/spec/replicas"]).and_then(Value::as_u64);
+    let autoscaler = Autoscaler::of(&object, &document);
+    let default_replicas = autoscaler.limits().filter(|_| stated.is_none());
+    let replicas = match stated {
+        Some(replicas) => replicas.try_into().unwrap_or(u32::MAX),
+        None => default_replicas.as_ref().map_or(1, |limits| *limits.start()),
+    };
+    let has_variable_limits = stated.is_none() && autoscaler.has_variables();
+    let most_replicas = autoscaler.maximum.trim().parse().ok();
     let strategy = first(&["/spec/rollout/strategy", "/spec/strategy", "/spec/rolloutStrategy"]);
     let rolls_on_delete =
         strategy.and_then(|strategy| strategy.get("type")).is_some_and(|kind| kind == "OnDelete");
@@ -166,29 +177,72 @@ pub(super) fn group(object: Object, body: Body) -> Decoded {
     let own_surge = super::control_plane(&object.key.kind).and_then(|provider| provider.surge(&document));
     let fixed = rolls_on_delete.then_some(0).or(own_surge).map(|surge| (surge, None));
     let (surge, surge_percent) = fixed.or_else(|| limit("maxSurge", u32::div_ceil)).unwrap_or((1, None));
-    let may_shrink = limit("maxUnavailable", u32::div_euclid).is_some_and(|(count, _)| count > 0);
+    let (unavailable, unavailable_percent) = limit("maxUnavailable", u32::div_euclid).unwrap_or((0, None));
     let cluster = json::text(&document, "/spec/clusterName").or(object.label(CLUSTER_LABEL));
     Ok(Entry::new(Group {
         cluster: cluster.map(str::to_owned).or_else(|| owner_name(&object, &CLUSTER)),
         template: references.iter().find_map(|reference| reference.key(object.namespace())),
         failure_domain: json::text(&document, "/spec/template/spec/failureDomain").map(str::to_owned),
         replicas,
-        most_replicas: object.annotation(AUTOSCALER_MAXIMUM).and_then(|it| it.trim().parse().ok()),
-        is_unfilled: ["replicas", "rollout", "strategy", "rolloutStrategy"]
-            .iter()
-            .any(|it| object.is_unfilled_at(&format!("/spec/{it}"))),
+        default_replicas,
+        most_replicas,
+        is_unfilled: has_variable_limits
+            || ["replicas", "rollout", "strategy", "rolloutStrategy"]
+                .iter()
+                .any(|it| object.is_unfilled_at(&format!("/spec/{it}"))),
         surge,
         surge_percent,
         is_paused: first(&["/spec/paused"]).is_some_and(|it| it == true) || inventory::is_paused(&object),
         version: first(&["/spec/version", "/spec/template/spec/version"])
             .and_then(Value::as_str)
             .map(Into::into),
-        may_shrink: may_shrink || surge == 0,
+        unavailable_percent,
+        may_shrink: unavailable > 0 || surge == 0,
         rolls_on_delete,
         is_class_managed: object.labels.contains_key(TOPOLOGY_LABEL),
         control_plane: super::read_control_plane(&object.key, &document),
         object,
     }))
+}
+
+/// The cluster autoscaler's annotations, as they are written. A missing one is empty.
+struct Autoscaler<'a> {
+    minimum: &'a str,
+    maximum: &'a str,
+}
+
+impl<'a> Autoscaler<'a> {
+    /// A group that is foreseen from a topology has its entry as its spec, with the entry's own metadata.
+    fn of(object: &'a Object, group: &'a Value) -> Self {
+        let annotation = |name| {
+            let of_entry = || group.pointer("/spec/metadata/annotations")?.get(name)?.as_str();
+            object.annotation(name).or_else(of_entry).unwrap_or_default()
+        };
+        Self { minimum: annotation(AUTOSCALER_MINIMUM), maximum: annotation(AUTOSCALER_MAXIMUM) }
+    }
+
+    /// Cluster API goes by the limits only if both are set.
+    fn limits(&self) -> Option<RangeInclusive<u32>> {
+        Some(self.minimum.trim().parse().ok()?..=self.maximum.trim().parse().ok()?)
+    }
+
+    fn has_variables(&self) -> bool {
+        has_variable(self.minimum) || has_variable(self.maximum)
+    }
+}
+
+/// When a manifest without `replicas` is applied, Cluster API keeps the live count, within the autoscaler's limits.
+fn keep_live_replicas(inventory: &mut Inventory) {
+    let kept = |group: &Group| {
+        let limits = group.default_replicas.as_ref()?;
+        let live = inventory.groups.get_live(&group.object.key)?;
+        Some((group.object.key.clone(), live.replicas.min(*limits.end()).max(*limits.start())))
+    };
+    for (key, replicas) in Vec::from_iter(inventory.groups.iter().filter_map(kept)) {
+        if let Some(group) = inventory.groups.get_mut(&key) {
+            group.scale_to(replicas);
+        }
+    }
 }
 
 fn health_check(object: Object, body: Body) -> Decoded {
@@ -291,5 +345,26 @@ pub fn configures_clusters(kind: &Kind) -> bool {
         "addons.cluster.x-k8s.io" => kind.name() == "HelmChartProxy",
         "bootstrap.cluster.x-k8s.io" => kind.name().ends_with("Template"),
         group => group == contract::INFRASTRUCTURE && kind.name().ends_with("MachineTemplate"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixture::{CAPI, inventory, object};
+
+    #[test]
+    fn a_topology_entry_without_replicas_has_the_autoscalers_minimum() {
+        let replicas = |annotations: &str| {
+            let entry = format!("{{name: w, class: a, metadata: {{annotations: {{{annotations}}}}}}}");
+            let topology = format!("{{classRef: {{name: k}}, workers: {{machineDeployments: [{entry}]}}}}");
+            let inventory =
+                inventory(&[object(CAPI, "Cluster", "t/c", &format!("spec: {{topology: {topology}}}"))]);
+            let members = cluster_class::member::Member::all(inventory.clusters.iter().next().unwrap());
+            let foreseen = members[1].foreseen();
+            foreseen.groups.iter().next().unwrap().replicas
+        };
+        assert_eq!(replicas(&format!("{AUTOSCALER_MINIMUM}: '4', {AUTOSCALER_MAXIMUM}: '9'")), 4);
+        assert_eq!(replicas(&format!("{AUTOSCALER_MINIMUM}: '4'")), 1);
     }
 }

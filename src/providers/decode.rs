@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Decoded, Reader, manifests};
-use crate::inventory::{CLUSTER_LABEL, Entry, Inventory};
+use crate::inventory::{CLUSTER_LABEL, Entry, Inventory, Malformed};
 use crate::object::{Key, Kind, Object, Origin, json, marks};
 
 /// An inventory of one object, or of none. It may be an edited manifest, with variables.
@@ -52,11 +52,32 @@ pub fn decode_live(reader: &Reader, text: &str, keeps_text: bool) -> Entry {
 pub fn decode(object: Object, location: impl Fn() -> String, read: impl FnOnce(Object) -> Decoded) -> Entry {
     let (key, cluster) = (object.key.clone(), object.label(CLUSTER_LABEL).map(str::to_owned));
     let ignored = object.annotation(marks::IGNORE).map(|codes| (key.clone(), codes.to_owned()));
-    let entry = read(object)
+    let network = object.annotation(marks::NETWORK).map(|name| (key.clone(), name.to_owned()));
+    let mut entry = read(object)
         .unwrap_or_else(|error| Entry::unreadable(key, cluster, without_position(&error) + &location()));
+    if let Some(network) = network {
+        entry = entry.and(move |inventory| inventory.coverage.declared_networks.extend([network]));
+    }
     let Some((key, codes)) = ignored else { return entry };
     // Manifests are read first, and have the say.
     entry.and(move |inventory| _ = inventory.ignored.entry(key).or_insert(codes))
+}
+
+/// An object in an API version that its reader is not written for. It is in no table, so nothing edits it.
+pub(super) fn of_unknown_version(object: &Object) -> Entry {
+    let key = object.key.clone();
+    let api_version = object.api_version.clone();
+    let unread = Malformed {
+        cluster: object.label(CLUSTER_LABEL).map(str::to_owned),
+        problem: format!("this release of the plugin does not know its API version, {api_version}"),
+        is_unread: true,
+        // As with a variable, the object has no fault, so there is no finding about it.
+        is_variable: true,
+    };
+    Entry::nothing().and(move |inventory| {
+        inventory.malformed.insert(key.clone(), unread);
+        inventory.coverage.unknown_versions.insert(key, api_version);
+    })
 }
 
 /// The key and cluster of an object whose metadata has the wrong shape.

@@ -83,6 +83,12 @@ impl KindGroup {
         Self::Records,
     ];
 
+    /// What shows the addresses of load balancers and hardware.
+    pub const OUTSIDERS: &[KindGroup] = &[Self::Holders, Self::Settings];
+
+    /// The objects that make up one machine.
+    pub const MACHINES: &[KindGroup] = &[Self::Machines, Self::InfraMachines, Self::OtherMachines, Self::Vms];
+
     /// Everything that can hold an address, and what attributes it to its holder.
     pub const LEDGER: &[KindGroup] = &[
         Self::Clusters,

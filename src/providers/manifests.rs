@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Decoded, KindGroup, Reader};
+use super::{Decoded, KindGroup, Reader, hidden, versions};
 use crate::inventory::{Entry, UnknownField};
 use crate::net::has_variable;
 use crate::object::{Body, Object, Origin, fields, json};
@@ -36,6 +36,12 @@ pub fn decode(reader: &Reader, mut object: Object, body: Body, patched: &[&str])
     in_spec.for_each(|pointer| mark_patched(&mut document, pointer));
     let texts = fields::texts_below(&document, &["/spec"]).into_iter().filter(|it| has_variable(&it.text));
     object.variables = texts.map(|field| (field.pointer, field.text.into_owned())).collect();
+    let hidden = hidden::in_manifest(reader, &object, &document);
+    Ok(decode_without_misfits(reader, &object, document)?.and(|inventory| hidden.add_to(inventory)))
+}
+
+/// Takes out the variables that the reader fails on, until it succeeds.
+fn decode_without_misfits(reader: &Reader, object: &Object, mut document: Value) -> Decoded {
     let mut left = object.variables.clone();
     loop {
         let error = match reader.read(object.clone(), Body::of(&document.to_string())?) {
@@ -52,7 +58,7 @@ pub fn decode(reader: &Reader, mut object: Object, body: Body, patched: &[&str])
         let is_indivisible =
             matches!(reader.kind_group, KindGroup::Switching | KindGroup::SharedSwitches | KindGroup::Quotas);
         if misfits.is_empty() || is_indivisible {
-            return if is_of_variable { Ok(Entry::unknown(&object)) } else { Err(error) };
+            return if is_of_variable { Ok(Entry::unknown(object)) } else { Err(error) };
         }
         misfits.iter().for_each(|(pointer, _)| blank(&mut document, pointer));
     }
@@ -82,7 +88,7 @@ fn blank(document: &mut Value, pointer: &str) {
 }
 
 pub fn unknown_fields(reader: &Reader, object: &Object, body: Body) -> Vec<UnknownField> {
-    let Some(document) = (!reader.shapes.is_empty() && !reader.is_namesake(object))
+    let Some(document) = (!reader.shapes.is_empty() && versions::is_known(&reader.kind, &object.api_version))
         .then(|| body.whole::<Value>().ok())
         .flatten()
     else {

@@ -14,6 +14,7 @@ pub mod copies;
 pub mod decode;
 pub mod endpoint;
 pub mod gitops;
+pub mod hidden;
 mod holders;
 mod in_cluster;
 mod ipam;
@@ -33,6 +34,7 @@ mod prefix_pools;
 mod proxmox;
 pub mod switching;
 pub mod topology;
+pub mod versions;
 mod vip;
 mod vsphere;
 
@@ -152,18 +154,23 @@ impl Reader {
         self
     }
 
-    fn is_namesake(&self, object: &Object) -> bool {
-        self.namesake.is_some_and(|version| object.api_version.ends_with(version))
+    fn is_namesake(&self, api_version: &str) -> bool {
+        self.namesake.is_some_and(|version| api_version.ends_with(version))
     }
 
     pub fn read(&self, object: Object, body: Body) -> Decoded {
         let names_servers = KindGroup::NAMING_SERVERS.contains(&self.kind_group);
         let servers = if names_servers { holders::servers::named_by(&object, body) } else { Vec::new() };
-        let decode = match self.is_namesake(&object) {
-            true => by_pattern(&self.kind).map(|reader| reader.decode),
-            false => Some(self.decode),
+        let entry = if versions::is_known(&self.kind, &object.api_version) {
+            (self.decode)(object, body)?
+        } else if !self.is_namesake(&object.api_version) {
+            decode::of_unknown_version(&object)
+        } else if let Some(of_contract) = by_pattern(&self.kind) {
+            (of_contract.decode)(object, body)?
+        } else {
+            Entry::nothing()
         };
-        Ok(decode.map_or_else(|| Ok(Entry::nothing()), |decode| decode(object, body))?.with_holders(servers))
+        Ok(entry.with_holders(servers))
     }
 
     pub const fn cluster_scoped(mut self) -> Self {

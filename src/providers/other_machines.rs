@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Decoded, KindGroup, Reader, contract};
+use super::{Decoded, KindGroup, Reader, contract, hidden};
 use crate::inventory::{Entry, OtherMachine};
 use crate::object::{Body, Kind, Object, json};
 
@@ -19,5 +19,11 @@ fn machine(object: Object, body: Body) -> Decoded {
     let addresses = json::items(&status, "/addresses").iter();
     let reported = contract::reported(addresses.filter_map(|it| it.as_str().or(json::text(it, "/address"))));
     let complaint = contract::complaint(body, is_provisioned);
-    Ok(Entry::new(OtherMachine { object, is_provisioned, reported, complaint }))
+    if !reported.is_empty() {
+        return Ok(Entry::new(OtherMachine { object, is_provisioned, reported, complaint }));
+    }
+    // Until the machine reports its addresses, any address in its spec may be a static one.
+    let mentions = (object.key.clone(), hidden::addresses_in(&body.spec::<Value>()?.to_string()));
+    let entry = Entry::new(OtherMachine { object, is_provisioned, reported, complaint });
+    Ok(entry.and(move |inventory| inventory.coverage.mentioned_addresses.extend([mentions])))
 }

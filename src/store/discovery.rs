@@ -35,6 +35,9 @@ pub struct Resource {
     pub api_version: String,
     pub plural: String,
     pub namespaced: bool,
+    /// The served versions that the server prefers less, in its order.
+    other_versions: Vec<String>,
+    pub(super) is_writable: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -60,8 +63,33 @@ impl Catalog {
 
     /// Versions come in order of preference, so the first that has a kind wins.
     fn add(&mut self, api_version: &str, kind: String, plural: String, namespaced: bool) {
-        let resource = Resource { api_version: api_version.to_owned(), plural, namespaced };
-        self.resources.entry(Kind::from_api_version(api_version, kind)).or_insert(resource);
+        let kind = Kind::from_api_version(api_version, kind);
+        let api_version = api_version.to_owned();
+        if let Some(resource) = self.resources.get_mut(&kind) {
+            resource.other_versions.push(api_version);
+            return;
+        }
+        let resource =
+            Resource { api_version, plural, namespaced, other_versions: Vec::new(), is_writable: true };
+        self.resources.insert(kind, resource);
+    }
+
+    /// Uses each kind in the first served version that passes the test, if any does.
+    pub fn prefer_versions(&mut self, is_wanted: impl Fn(&Kind, &str) -> bool) {
+        for (kind, resource) in &mut self.resources {
+            if !is_wanted(kind, &resource.api_version)
+                && let Some(wanted) = resource.other_versions.iter().find(|version| is_wanted(kind, version))
+            {
+                resource.api_version.clone_from(wanted);
+            }
+        }
+    }
+
+    /// Makes every write fail to a kind whose version does not pass the test.
+    pub fn limit_writes(&mut self, is_writable: impl Fn(&Kind, &str) -> bool) {
+        for (kind, resource) in &mut self.resources {
+            resource.is_writable = is_writable(kind, &resource.api_version);
+        }
     }
 
     fn add_group(&mut self, group: APIGroupDiscovery) {

@@ -30,6 +30,8 @@ pub enum ApiError {
     NotServed(Kind),
     #[error("the kinds of API group {group} could not be discovered: {cause}")]
     Undiscovered { group: String, cause: String },
+    #[error("the cluster serves {kind} as {api_version}, which this release of the plugin does not know")]
+    UnknownVersion { kind: Kind, api_version: String },
     #[error("{0:?} is not a valid Kubernetes name")]
     BadName(String),
 }
@@ -143,6 +145,7 @@ impl From<ApiError> for Failure {
             ApiError::Status { code: 401, .. } | ApiError::Credentials(_) => {
                 failure.hint("the credentials have expired: log in again")
             }
+            ApiError::UnknownVersion { .. } => failure.hint("upgrade the plugin, or make the change with kubectl"),
             _ if error.is_webhook_down() => {
                 failure.hint("the provider's webhook is down, and nothing that it guards can be written: start its manager")
             }

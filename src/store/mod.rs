@@ -86,6 +86,10 @@ impl Api {
         build: impl FnOnce(Request) -> Result<http::Request<Vec<u8>>, kube::core::request::Error>,
     ) -> Result<Call> {
         let resource = self.catalog.require(&key.kind)?;
+        if !resource.is_writable && matches!(verb, "create" | "patch" | "delete") {
+            let api_version = resource.api_version.clone();
+            return Err(ApiError::UnknownVersion { kind: key.kind.clone(), api_version });
+        }
         let namespace = Some(key.namespace.as_str()).filter(|it| resource.namespaced && !it.is_empty());
         // Names come from users and from other objects, and must not steer the request elsewhere.
         let is_odd = |name: &&str| {
@@ -157,8 +161,8 @@ impl Api {
         Ok(rest.map(|rest| rest + items.len() as u64))
     }
 
-    /// The names in all namespaces, from the watch cache. A table costs the server a fifth of a list, or less.
-    pub async fn names(&self, kind: &Kind) -> Result<Vec<String>> {
+    /// The names in one namespace, from the watch cache. A table costs the server a fifth of a list, or less.
+    pub async fn names(&self, kind: &Kind, namespace: &str) -> Result<Vec<String>> {
         #[derive(serde::Deserialize)]
         struct Table {
             rows: Vec<Row>,
@@ -168,7 +172,8 @@ impl Api {
             cells: Vec<Value>,
         }
         let cached = ListParams::default().at("0");
-        let mut call = self.call("list", &Key::new(kind.clone(), "", ""), |request| request.list(&cached))?;
+        let mut call =
+            self.call("list", &Key::new(kind.clone(), namespace, ""), |request| request.list(&cached))?;
         let bare = format!("{}&includeObject=None", call.request.uri()).parse();
         *call.request.uri_mut() = bare.map_err(|_| ApiError::BadName(kind.to_string()))?;
         let table = HeaderValue::from_static("application/json;as=Table;g=meta.k8s.io;v=v1");

@@ -15,7 +15,7 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
         );
     }
     for cluster in audit.inventory.clusters_in(audit.scope) {
-        found.extend(audit.inventory.peers.iter().filter_map(|peer| managed_twice(cluster, peer)));
+        found.extend(audit.inventory.peers.iter().filter_map(|peer| managed_twice(audit, cluster, peer)));
     }
     found
 }
@@ -26,7 +26,7 @@ fn overlap(audit: &Audit, pool: &Pool, peer: &Peer, other: &Pool) -> Option<Find
     let mut clusters = audit.inventory.clusters.in_namespace(&key.namespace);
     let is_moving = pool.is_paused
         || other.is_paused
-        || clusters.any(|it| peer.copy_of(it).is_some())
+        || clusters.any(|it| peer.copy_of(audit.inventory, it).is_some())
         || is_in_transit(audit.inventory, pool, peer);
     let is_same_object = pool.object.uid.is_some() && pool.object.uid == other.object.uid;
     if shared.is_empty()
@@ -51,8 +51,9 @@ fn overlap(audit: &Audit, pool: &Pool, peer: &Peer, other: &Pool) -> Option<Find
 }
 
 /// A move keeps one side paused at all times.
-fn managed_twice(cluster: &Cluster, peer: &Peer) -> Option<Finding> {
-    let (copy, key) = (peer.copy_of(cluster)?, &cluster.object.key);
+fn managed_twice(audit: &Audit, cluster: &Cluster, peer: &Peer) -> Option<Finding> {
+    let copy = peer.copy_of(audit.inventory, cluster)?;
+    let key = &cluster.object.key;
     let is_other = cluster.object.uid != copy.object.uid && !cluster.object.is_from_file();
     (is_other && cluster.endpoint.is_some() && !cluster.is_paused && !copy.is_paused).then(|| {
         let message = format!(

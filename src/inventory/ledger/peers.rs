@@ -24,7 +24,7 @@ pub(super) fn add<'a>(
             let earlier = known.len();
             for holding in theirs {
                 let namesake = holding.cluster.and_then(|name| inventory.cluster(holding.namespace(), name));
-                let is_shared = namesake.is_some_and(|cluster| peer.copy_of(cluster).is_some());
+                let is_shared = namesake.is_some_and(|cluster| peer.copy_of(inventory, cluster).is_some());
                 let abroad = Some(Abroad { peer, entry: holding.entry, is_shared });
                 let holding = Holding { entry: None, abroad, ..holding };
                 if !known.iter().take(earlier).any(|original| is_copy(&holding, original)) {

@@ -12,7 +12,7 @@ pub const METALLB_POOL: Kind = Kind::known("metallb.io", "IPAddressPool");
 pub const CILIUM_POOL: Kind = Kind::known("cilium.io", "CiliumLoadBalancerIPPool");
 
 const ADD_ONS: &str = "addons.cluster.x-k8s.io/resource-set";
-const REQUESTS: [&str; 5] = [
+pub const REQUESTS: [&str; 5] = [
     "metallb.io/loadBalancerIPs",
     "metallb.universe.tf/loadBalancerIPs",
     "kube-vip.io/loadbalancerIPs",
@@ -22,7 +22,7 @@ const REQUESTS: [&str; 5] = [
 /// Words without which a text is not worth parsing.
 const SIGNS: [&str; 4] = ["IPAddressPool", "CiliumLoadBalancerIPPool", "address-pools", "kubevip"];
 /// A ConfigMap of add-ons may hold a ConfigMap, which holds MetalLB's old settings.
-const DEEPEST: usize = 2;
+pub const DEEPEST: usize = 2;
 
 pub fn service(object: Object, body: Body) -> Decoded {
     let spec: Value = body.spec()?;
@@ -72,7 +72,7 @@ fn embedded(text: &str, depth: usize) -> Vec<String> {
     documents.filter_map(|it| serde_saphyr::from_str(it).ok()).flat_map(|it| of_document(&it)).collect()
 }
 
-fn ranges_in(kind: &Kind, document: &Value, depth: usize) -> Vec<String> {
+pub fn ranges_in(kind: &Kind, document: &Value, depth: usize) -> Vec<String> {
     if *kind == METALLB_POOL {
         texts_at(document, "/spec/addresses")
     } else if *kind == CILIUM_POOL && document.pointer("/spec/disabled").is_none_or(|it| it != true) {

@@ -38,6 +38,12 @@ pub fn kube_vip_settings() -> Key {
     Key::new(CONFIG_MAP, "kube-system", "kubevip")
 }
 
+/// The addresses that a Service asks for in annotations, and the ranges of a load balancer, as they are written.
+pub(super) fn address_texts(object: &Object, document: &Value) -> Vec<String> {
+    let requests = balancers::REQUESTS.iter().filter_map(|name| object.annotation(name)).map(str::to_owned);
+    requests.chain(balancers::ranges_in(&object.key.kind, document, balancers::DEEPEST)).collect()
+}
+
 const fn bootstrap(name: &'static str) -> Reader {
     Reader::new(Kind::known("bootstrap.cluster.x-k8s.io", name), KindGroup::Holders, |object, body| {
         Ok(Entry::nothing().with_holders(servers::named_by(&object, body)))

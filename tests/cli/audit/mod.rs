@@ -1,5 +1,6 @@
 //! `check`, `addresses`, `pools`, `reserve` and `release`.
 
+mod autoscaled;
 mod duplicates;
 mod faults;
 mod files;
@@ -15,6 +16,7 @@ mod ranges;
 mod release;
 mod repository;
 mod reserve;
+mod unknowns;
 mod variables;
 
 use crate::support::*;

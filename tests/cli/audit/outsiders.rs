@@ -59,4 +59,7 @@ fn a_role_that_may_not_read_them_is_told_so() {
     let run = |words: &[&str]| site.command(words).kubeconfig(&user.kubeconfig).run();
     run(&["check"]).success().stderr_has("you may not read those everywhere");
     assert_eq!(run(&["addresses", &site.ip(0, 15), "-o", "json"]).json()["free"], Value::Null);
+    run(&["reserve", "--pool", "nodes", "--reason", "printer", "-y"])
+        .code(1)
+        .stderr_has("address-unverified");
 }

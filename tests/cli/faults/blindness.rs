@@ -29,9 +29,34 @@ fn a_group_whose_discovery_fails_is_a_gap() {
         through("release --leaked --min-age 0s -y").code(1).stderr_has(INFRASTRUCTURE);
         let report = through(&format!("addresses {} -o json", site.ip(0, 19))).json();
         assert!(report["complete"] == false && report["free"] != true, "{report}");
+        through("reserve --pool nodes --reason printer -y").code(1).stderr_has("address-unverified");
         through("pools").success().stdout_has("nodes");
         assert!(proxy.writes().is_empty());
     }
+}
+
+#[test]
+fn a_conversion_webhook_that_is_down_stops_a_write_only_for_a_kind_that_can_have_an_address() {
+    let site = edge_on(Lab::tidy());
+    site.pool("nodes", 0, 10, 20).create();
+    let without = |plural: &'static str, words: &str| {
+        let proxy = site.proxy(move |request| {
+            if request.is("GET", &format!("/{plural}?")) {
+                return Fault::status(500, "conversion webhook for the kind failed: connection refused");
+            }
+            Fault::Pass
+        });
+        line(&site, words).kubeconfig(&proxy.kubeconfig).run()
+    };
+    let endpoint = "byo-endpoint new --pool nodes --reserve-only -y";
+    let grow = format!("grow-pool nodes {} -y", site.ip(0, 21));
+    for words in [endpoint, "reserve --pool nodes --reason printer -y", &grow] {
+        let refused = without("vspheremachines", words);
+        refused.code(1).stderr_has("conversion webhook").stderr_has("--allow address-unverified");
+    }
+    assert!(recorded(&site).is_empty());
+    without("machinedeployments", endpoint).success();
+    assert_eq!(recorded(&site), [site.ip(0, 20)]);
 }
 
 #[test]

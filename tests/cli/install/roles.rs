@@ -321,6 +321,14 @@ fn user_with(site: &Site, role: Role) -> User {
     user
 }
 
+/// The manual's second binding for an operator.
+fn add_viewer(site: &Site, user: &User) {
+    bind(site, user, Role::Viewer);
+    eventually("the second binding takes effect", || {
+        run_as(site, user, "addresses -o json").json()["complete"] == true
+    });
+}
+
 fn bind(site: &Site, user: &User, role: Role) {
     let kind = if role == Role::Operator { "RoleBinding" } else { "ClusterRoleBinding" };
     site.create(json!({
@@ -347,12 +355,8 @@ fn run_every_case(role: Role) {
         let site = site();
         let line = (case.prepare)(&site);
         let user = user_with(&site, role);
-        if role == Role::Operator && line.starts_with("release") {
-            run_as(&site, &user, &line).code(1).stderr_has("in every namespace").stderr_has("netplan-viewer");
-            bind(&site, &user, Role::Viewer);
-            eventually("the second binding takes effect", || {
-                run_as(&site, &user, "check -o json").json()["complete"] == true
-            });
+        if role == Role::Operator {
+            add_viewer(&site, &user);
         }
         let outcome = run_as(&site, &user, &line);
         if role >= case.needs {
@@ -361,10 +365,8 @@ fn run_every_case(role: Role) {
             outcome.code(1).stderr_has("you may not").stderr_has(case.lacks).stderr_has(&case.needs.name());
         }
         assert_eq!((case.is_done)(&site, &outcome), role >= case.needs, "{outcome}");
-        if role != Role::Operator {
-            // A kind that the plugin reads and the role lacks would show here.
-            outcome.stderr_lacks("not checked");
-        }
+        // A kind that the plugin reads and the role lacks would show here.
+        outcome.stderr_lacks("not checked").stderr_lacks("address-unverified");
     }
 }
 
@@ -384,13 +386,27 @@ fn an_administrator_runs_every_command() {
 }
 
 #[test]
-fn an_operator_uses_their_own_pool_and_is_told_what_was_not_checked() {
+fn an_operator_who_sees_one_namespace_gives_out_an_address_only_by_accepting_the_risk() {
     let site = site();
     let user = user_with(&site, Role::Operator);
     let report = run_as(&site, &user, "status -A -o json").success().json();
     assert_eq!((&report["complete"], &report["findings"][0]["machine"]), (&json!(false), &json!("m")));
 
-    run_as(&site, &user, "claim m --pool nodes -y")
+    for line in ["claim m --pool nodes -y", "reserve --pool nodes --reason printer -y"] {
+        run_as(&site, &user, line)
+            .code(1)
+            .stderr_has("--allow address-unverified")
+            .stderr_has("netplan-viewer");
+    }
+    assert!(site.list("IPAddress").is_empty());
+    site.netplan(&["reserve", "--pool", "nodes", "--address", &site.ip(0, 12), "--reason", "NFS", "-y"])
+        .success();
+    run_as(&site, &user, &format!("release {} -y", site.ip(0, 12)))
+        .code(1)
+        .stderr_has("in every namespace")
+        .stderr_has("netplan-viewer");
+
+    run_as(&site, &user, "claim m --pool nodes -y --allow address-unverified")
         .success()
         .stderr_has(&format!("Other namespaces than {} were not checked", site.namespace))
         .stderr_has("globalinclusterippools.ipam.cluster.x-k8s.io")

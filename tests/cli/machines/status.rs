@@ -130,7 +130,8 @@ fn a_failure_domain_can_cure_a_nic_and_add_a_held_one() {
 
 #[test]
 fn a_malformed_object_is_a_finding_and_its_text_stays_inert() {
-    let site = edge();
+    // An address that cannot be read would stop the other tests' writes in a shared lab.
+    let site = edge_on(&Lab::private(Crds::all()));
     site.machine(
         "edge",
         "odd",

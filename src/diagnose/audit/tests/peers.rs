@@ -79,3 +79,19 @@ fn a_pool_that_outlasts_its_clusters_on_the_source_of_a_move_raises_no_alarm() {
         ["error unrecorded-address m", "error pool-overlap"]
     );
 }
+
+#[test]
+fn a_namesake_is_no_copy_merely_because_one_endpoint_is_missing() {
+    const NO_ENDPOINT: &str = "spec: {controlPlaneEndpoint: null}";
+    const PAUSED_WITHOUT: &str = "spec: {controlPlaneEndpoint: null, paused: true}";
+    let is_copy = |here: &str, there: &str| {
+        let inventory = beside(&[cluster(here)], &[cluster(there)]);
+        inventory.peers[0].copy_of(&inventory, inventory.clusters.iter().next().unwrap()).is_some()
+    };
+    for (here, there) in [(NO_ENDPOINT, "{}"), (PAUSED_WITHOUT, "{}"), (NO_ENDPOINT, NO_ENDPOINT)] {
+        assert!(!is_copy(here, there) && !is_copy(there, here), "{here} beside {there}");
+    }
+    for (here, there) in [(PAUSED, "{}"), (PAUSED, PAUSED), (PAUSED_WITHOUT, PAUSED_WITHOUT)] {
+        assert!(is_copy(here, there) && is_copy(there, here), "{here} beside {there}");
+    }
+}

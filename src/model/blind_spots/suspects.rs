@@ -1,0 +1,275 @@
+//! The objects and files that were read, but that may have an address which was not.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{BlindSpot, can_show_address, failed_list};
+use crate::inventory::{CLUSTER_LABEL, Inventory, Malformed, NicField};
+use crate::net::{AddressSet, has_variable};
+use crate::object::{Key, Kind, marks};
+use crate::providers::{KindGroup, capi, is_of};
+
+const FILL_IN: &str = "Fill in the variables first, with `clusterctl generate` or `flux envsubst`.";
+const DECRYPT: &str = "Decrypt the file with `sops -d`, and give the result to -f in its place.";
+
+/// An object that may use an address without saying so.
+pub struct Suspect {
+    /// Empty for a file.
+    pub key: Key,
+    /// The name of its Cluster.
+    pub cluster: Option<String>,
+    /// The network that the object or its Cluster declares.
+    pub network: Option<String>,
+    pub hiding: Hiding,
+    pub spot: BlindSpot,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Hiding {
+    /// The address is yet to be filled in.
+    Variable,
+    /// The address is there, and cannot be read.
+    Unreadable,
+}
+
+/// A machine that reports no address, and whose NICs cannot be read.
+pub struct SilentMachine {
+    pub suspect: Suspect,
+    /// It runs outside a cloud, on a provider without a module, so nothing else tells its address.
+    pub may_use_any_address: bool,
+}
+
+impl Suspect {
+    /// Whether it is this object, another object of the same machine, or a part of this Cluster.
+    pub fn is(&self, other: &Key) -> bool {
+        let Key { namespace, name, kind } = &self.key;
+        if *namespace != other.namespace {
+            return false;
+        }
+        if other.kind == capi::CLUSTER && is_cluster_part(kind) {
+            return self.hiding == Hiding::Variable && self.cluster.as_ref() == Some(&other.name);
+        }
+        let is_same_machine = || [kind, &other.kind].iter().all(|it| is_of(it, KindGroup::MACHINES));
+        *name == other.name && (*kind == other.kind || self.hiding == Hiding::Variable && is_same_machine())
+    }
+}
+
+fn is_cluster_part(kind: &Kind) -> bool {
+    is_of(
+        kind,
+        &[KindGroup::Clusters, KindGroup::InfraClusters, KindGroup::OtherClusters, KindGroup::ControlPlanes],
+    )
+}
+
+/// Tells the Cluster and the network of an object.
+struct Places<'a> {
+    inventory: &'a Inventory,
+    /// The names of the Clusters, by the keys of their infrastructure clusters and control planes.
+    owners: HashMap<&'a Key, &'a str>,
+}
+
+impl<'a> Places<'a> {
+    fn new(inventory: &'a Inventory) -> Self {
+        let mut owners = HashMap::new();
+        for cluster in inventory.clusters.iter_with_shadowed() {
+            let parts = cluster.infrastructure.iter().chain(&cluster.control_plane);
+            owners.extend(parts.map(|part| (part, cluster.object.name())));
+        }
+        Self { inventory, owners }
+    }
+
+    fn suspect(&self, key: &Key, label: Option<&str>, hiding: Hiding, spot: BlindSpot) -> Suspect {
+        let name = if key.kind == capi::CLUSTER {
+            Some(key.name.as_str())
+        } else {
+            self.owners.get(key).copied().or(label)
+        };
+        let cluster = name.and_then(|name| self.inventory.cluster(&key.namespace, name));
+        let own = self.inventory.coverage.declared_networks.get(key).map(String::as_str);
+        // A machine is on the network of its Cluster, whatever it declares itself.
+        let own = own.filter(|_| !is_of(&key.kind, KindGroup::MACHINES));
+        let network = own.or_else(|| cluster?.object.annotation(marks::NETWORK));
+        Suspect {
+            key: key.clone(),
+            cluster: name.map(Into::into),
+            network: network.map(Into::into),
+            hiding,
+            spot,
+        }
+    }
+
+    fn file(&self, spot: BlindSpot) -> Suspect {
+        self.suspect(&Key::default(), None, Hiding::Unreadable, spot)
+    }
+
+    fn undecoded(&self, key: &Key, object: &Malformed) -> Suspect {
+        let mut hiding = Hiding::Unreadable;
+        let (reason, cure) = if let Some(version) = self.inventory.coverage.unknown_versions.get(key) {
+            (
+                format!("{key} has API version {version}, which this release of the plugin does not know"),
+                "Upgrade the plugin, or correct the apiVersion if it is mistyped.",
+            )
+        } else if object.is_variable && self.inventory.files.has_encrypted_values.contains(key) {
+            (format!("{key} is encrypted"), DECRYPT)
+        } else if object.is_variable {
+            hiding = Hiding::Variable;
+            (format!("{key} has variables"), FILL_IN)
+        } else {
+            (format!("{key} is malformed: {}", object.problem), "Correct that object, or delete it.")
+        };
+        self.suspect(key, object.cluster.as_deref(), hiding, BlindSpot { reason, cure: cure.into() })
+    }
+}
+
+/// What may have any address at all.
+pub fn with_any_address(inventory: &Inventory) -> Vec<Suspect> {
+    let places = Places::new(inventory);
+    let mut suspects = Vec::new();
+    for (key, object) in
+        inventory.malformed.iter().filter(|(key, it)| it.is_unread && can_show_address(&key.kind))
+    {
+        suspects.push(places.undecoded(key, object));
+    }
+    for (key, hidden) in &inventory.files.hidden_addresses {
+        let (hiding, reason, cure) = match &hidden.variable {
+            Some(text) => {
+                (Hiding::Variable, format!("{key} has the variable {text} for an address"), FILL_IN)
+            }
+            None => (Hiding::Unreadable, format!("{key} has an encrypted address"), DECRYPT),
+        };
+        suspects.push(places.suspect(
+            key,
+            hidden.cluster.as_deref(),
+            hiding,
+            BlindSpot { reason, cure: cure.into() },
+        ));
+    }
+    let of_machines = inventory.infra_machines.iter_with_shadowed().map(|it| (&it.object, &it.nics));
+    for (object, nics) in
+        of_machines.chain(inventory.vms.iter_with_shadowed().map(|it| (&it.object, &it.nics)))
+    {
+        let mut unreadable = nics.iter().flat_map(|nic| &nic.unreadable);
+        // A manifest's variables have been dealt with. In a cluster, nothing fills one in.
+        let is_garbled = |text: &str| !object.is_from_file() || !has_variable(text);
+        if let Some((_, text)) =
+            unreadable.find(|(field, text)| *field == NicField::Address && is_garbled(text))
+        {
+            let spot = BlindSpot {
+                reason: format!("{} is malformed: its address {text:?} cannot be read", object.key),
+                cure: "Correct that address, or delete the machine.".into(),
+            };
+            suspects.push(places.suspect(&object.key, object.label(CLUSTER_LABEL), Hiding::Unreadable, spot));
+        }
+    }
+    for place in &inventory.files.encrypted {
+        let reason = format!("a whole document is encrypted ({place})");
+        suspects.push(places.file(BlindSpot { reason, cure: DECRYPT.into() }));
+    }
+    suspects
+}
+
+/// What has addresses in it of which the plugin cannot tell what they are for.
+pub fn mentions(inventory: &Inventory) -> Vec<(AddressSet, Suspect)> {
+    let places = Places::new(inventory);
+    let mut mentions = Vec::new();
+    for (file, addresses) in &inventory.files.skipped_addresses {
+        let spot = BlindSpot {
+            reason: format!("it stands in {file}, which was skipped as a template"),
+            cure: "Choose another address, or render that file and give the result to -f.".into(),
+        };
+        mentions.push((addresses.clone(), places.file(spot)));
+    }
+    for (key, addresses) in inventory.coverage.mentioned_addresses.iter().filter(|(_, it)| !it.is_empty()) {
+        let spot = BlindSpot {
+            reason: format!("it stands in the spec of {key}, whose NICs cannot be read"),
+            cure: "Choose another address, or wait until that machine reports its addresses.".into(),
+        };
+        let label = inventory.other_machines.get(key).and_then(|machine| machine.object.label(CLUSTER_LABEL));
+        mentions.push((addresses.clone(), places.suspect(key, label, Hiding::Unreadable, spot)));
+    }
+    // Until a Cluster has its endpoint, only its class tells which variable that is.
+    for cluster in inventory.clusters.iter().filter(|cluster| cluster.endpoint.is_none()) {
+        let Some(class) = cluster.class.as_ref().filter(|key| inventory.classes.get(key).is_none()) else {
+            continue;
+        };
+        let undecoded = inventory.malformed.get(class).map(|object| places.undecoded(class, object).spot);
+        if let Some(spot) = undecoded.or_else(|| inventory.coverage.gap(&class.kind).map(failed_list)) {
+            let key = &cluster.object.key;
+            let reason = format!("it may be the endpoint in the variables of {key}, and {}", spot.reason);
+            let addresses = cluster.variable_addresses.iter().map(|(_, address)| *address).collect();
+            mentions
+                .push((addresses, places.suspect(key, None, Hiding::Variable, BlindSpot { reason, ..spot })));
+        }
+    }
+    mentions
+}
+
+/// A machine whose NICs cannot be read, so that only what it reports is known.
+pub struct OpaqueMachine<'a> {
+    /// Of its Machine, or of its infrastructure machine where that stands alone.
+    pub key: &'a Key,
+    pub infra: &'a Key,
+    cluster: Option<&'a str>,
+    has_booted: bool,
+    reports_addresses: bool,
+}
+
+pub fn opaque_machines(inventory: &Inventory) -> Vec<OpaqueMachine<'_>> {
+    let mut machines = Vec::new();
+    for machine in inventory.machines.iter_with_shadowed() {
+        let Some(infra) = machine.infrastructure.as_ref() else { continue };
+        if inventory.infra_machines.get(infra).is_some()
+            || !machine.has_booted && is_of(&infra.kind, &[KindGroup::InfraMachines])
+        {
+            continue;
+        }
+        let other = inventory.other_machines.get(infra);
+        machines.push(OpaqueMachine {
+            key: &machine.object.key,
+            infra,
+            cluster: Some(&machine.cluster),
+            has_booted: machine.has_booted || other.is_some_and(|other| other.is_provisioned),
+            reports_addresses: !machine.reported.is_empty()
+                || other.is_some_and(|it| !it.reported.is_empty()),
+        });
+    }
+    let joined = HashSet::<_>::from_iter(machines.iter().map(|machine| machine.infra));
+    for other in inventory.other_machines.iter().filter(|other| !joined.contains(&other.object.key)) {
+        machines.push(OpaqueMachine {
+            key: &other.object.key,
+            infra: &other.object.key,
+            cluster: other.object.label(CLUSTER_LABEL),
+            has_booted: other.is_provisioned,
+            reports_addresses: !other.reported.is_empty(),
+        });
+    }
+    machines
+}
+
+pub fn silent_machines(inventory: &Inventory) -> Vec<SilentMachine> {
+    let places = Places::new(inventory);
+    let silent = |machine: OpaqueMachine| {
+        let OpaqueMachine { key, infra, .. } = machine;
+        let spot = BlindSpot {
+            reason: format!(
+                "machine {} reports no address, and the NICs of its {} cannot be read",
+                key.path(),
+                infra.kind
+            ),
+            cure: format!(
+                "Wait until that machine reports its addresses. If its cluster is on an isolated network, annotate the Cluster {}=NAME.",
+                marks::NETWORK
+            )
+            .into(),
+        };
+        let cluster = machine.cluster.and_then(|name| inventory.cluster(&key.namespace, name));
+        let has_no_module =
+            !is_of(&infra.kind, &[KindGroup::InfraMachines]) || inventory.other_machines.get(infra).is_some();
+        SilentMachine {
+            suspect: places.suspect(key, machine.cluster, Hiding::Unreadable, spot),
+            may_use_any_address: machine.has_booted
+                && has_no_module
+                && !cluster.is_some_and(|it| it.is_in_cloud),
+        }
+    };
+    opaque_machines(inventory).into_iter().filter(|machine| !machine.reports_addresses).map(silent).collect()
+}
