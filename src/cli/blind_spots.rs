@@ -41,8 +41,16 @@ impl Session<'_> {
         if let Some(place) = self.manifests.as_ref().and_then(|it| it.borrow().first_unfilled().cloned()) {
             self.ui.warn(format!("{place}: {}", Problem::Unfilled));
         }
-        if !inventory.unfilled.is_empty() {
-            let keys = words::some_of(&inventory.unfilled, 3);
+        let (encrypted, unfilled): (Vec<_>, Vec<_>) =
+            inventory.unfilled.iter().partition(|key| inventory.files.has_encrypted_values.contains(key));
+        if !encrypted.is_empty() {
+            let keys = words::some_of(encrypted, 3);
+            self.ui.warn(format!(
+                "Parts of {keys} are encrypted, and were not checked. `sops -d` decrypts them."
+            ));
+        }
+        if !unfilled.is_empty() {
+            let keys = words::some_of(unfilled, 3);
             self.ui.warn(match self.manifests.as_ref().is_some_and(|it| it.borrow().has_patches()) {
                 true => format!("Parts of {keys} are patched or still variables, and were not checked."),
                 false => format!("Parts of {keys} are still variables, and were not checked. `clusterctl generate` or `flux envsubst` fills them in."),

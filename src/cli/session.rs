@@ -165,7 +165,7 @@ async fn connect(context: &Context, connection: &Connection) -> Result<Api> {
     let connection = Connection { is_unattended: context.ui.is_silent, ..connection.clone() };
     let mut api = Api::connect(&connection, notify).await?;
     api.catalog.prefer_versions(versions::is_known);
-    api.catalog.limit_writes(versions::is_decoded);
+    api.catalog.limit_writes(versions::is_readable);
     Ok(api)
 }
 

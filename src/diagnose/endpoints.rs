@@ -250,7 +250,8 @@ mod tests {
                 object(INFRA, "AzureCluster", json!({"spec": {"networkSpec": {"apiServerLB": balancer}}}));
             let owners = json!([{"apiVersion": infra["apiVersion"], "kind": "AzureCluster", "name": "c"}]);
             let metadata = json!({"annotations": {"serviceoperator.azure.com/reconcile-policy": policy}, "ownerReferences": owners});
-            codes(&[infra, object("resources.azure.com", "ResourceGroup", json!({"metadata": metadata}))])
+            let group = json!({"apiVersion": "resources.azure.com/v1api20200601", "metadata": metadata});
+            codes(&[infra, object("resources.azure.com", "ResourceGroup", group)])
         };
         assert_eq!(codes_with("mine", "manage"), [Code::EndpointWillBeDeleted]);
         assert_eq!(codes_with("mine", "skip"), []);

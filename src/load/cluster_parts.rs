@@ -97,7 +97,7 @@ impl Loader<'_> {
             !providers::is_of_ipam(&it.key.kind) && parts.others.iter().all(|other| other.key != it.key)
         });
         parts.others.extend(around);
-        let not_understood = parts.others.extract_if(.., |object| !is_decoded(object));
+        let not_understood = parts.others.extract_if(.., |object| !is_readable(object));
         parts.unread.extend(not_understood.map(|object| format!("{} ({})", object.key, object.api_version)));
         Ok(())
     }
@@ -125,7 +125,7 @@ impl Loader<'_> {
             }
             None => self.in_files(key)?,
         };
-        if let Some(Object { api_version, .. }) = object.as_ref().filter(|object| !is_decoded(object)) {
+        if let Some(Object { api_version, .. }) = object.as_ref().filter(|object| !is_readable(object)) {
             return Err(refusal!(
                 "{key} has API version {api_version}, which this release of the plugin does not know"
             )
@@ -165,8 +165,8 @@ impl Loader<'_> {
     }
 }
 
-fn is_decoded(object: &Object) -> bool {
-    versions::is_decoded(&object.key.kind, &object.api_version)
+fn is_readable(object: &Object) -> bool {
+    versions::is_readable(&object.key.kind, &object.api_version)
 }
 
 async fn get(api: &Api, key: &Key) -> Result<Option<Result<Object>>, ApiError> {

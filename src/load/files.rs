@@ -82,7 +82,7 @@ impl Loader<'_> {
     ) {
         let inventory = &mut self.inventory;
         // New objects are written in these versions.
-        if self.api.is_none() && versions::is_decoded(&reader.kind, &object.api_version) {
+        if self.api.is_none() && versions::is_readable(&reader.kind, &object.api_version) {
             let in_files = &mut inventory.coverage.api_versions;
             in_files.entry(reader.kind.clone()).or_insert_with(|| object.api_version.clone());
         }

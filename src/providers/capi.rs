@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::cluster_class::member::Member;
 use super::contract::{MachineStatus, Pointer, Reference, non_empty};
 use super::endpoint::DEFAULT_PORT;
 use super::{Decoded, KindGroup, Provider, Reader, cluster_class, contract, topology};
@@ -233,14 +234,22 @@ impl<'a> Autoscaler<'a> {
 
 /// When a manifest without `replicas` is applied, Cluster API keeps the live count, within the autoscaler's limits.
 fn keep_live_replicas(inventory: &mut Inventory) {
-    let kept = |group: &Group| {
-        let limits = group.default_replicas.as_ref()?;
-        let live = inventory.groups.get_live(&group.object.key)?;
-        Some((group.object.key.clone(), live.replicas.min(*limits.end()).max(*limits.start())))
-    };
-    for (key, replicas) in Vec::from_iter(inventory.groups.iter().filter_map(kept)) {
+    let mut limited = Vec::new();
+    for group in inventory.groups.iter() {
+        limited.extend(group.default_replicas.clone().map(|limits| (group.object.key.clone(), limits)));
+    }
+    let in_files = inventory.clusters.iter().filter(|cluster| cluster.object.is_from_file());
+    for member in in_files.flat_map(Member::all) {
+        if let Some(limits) = member.foreseen().groups.iter().find_map(|it| it.default_replicas.clone())
+            && let Some(generated) = member.generated(inventory)
+        {
+            limited.push((generated.object.key.clone(), limits));
+        }
+    }
+    for (key, limits) in limited {
+        let live = inventory.groups.get_live(&key).map_or(0, |live| live.replicas);
         if let Some(group) = inventory.groups.get_mut(&key) {
-            group.scale_to(replicas);
+            group.scale_to(live.min(*limits.end()).max(*limits.start()));
         }
     }
 }
@@ -360,7 +369,7 @@ mod tests {
             let topology = format!("{{classRef: {{name: k}}, workers: {{machineDeployments: [{entry}]}}}}");
             let inventory =
                 inventory(&[object(CAPI, "Cluster", "t/c", &format!("spec: {{topology: {topology}}}"))]);
-            let members = cluster_class::member::Member::all(inventory.clusters.iter().next().unwrap());
+            let members = Member::all(inventory.clusters.iter().next().unwrap());
             let foreseen = members[1].foreseen();
             foreseen.groups.iter().next().unwrap().replicas
         };

@@ -129,7 +129,7 @@ pub fn is_known(kind: &Kind, api_version: &str) -> bool {
 
 /// Whether an object is decoded at all: by its own reader, or by the contract because in this version
 /// the kind is another provider's.
-pub fn is_decoded(kind: &Kind, api_version: &str) -> bool {
+pub fn is_readable(kind: &Kind, api_version: &str) -> bool {
     is_known(kind, api_version) || super::reader(kind).is_some_and(|reader| reader.is_namesake(api_version))
 }
 

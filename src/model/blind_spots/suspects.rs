@@ -9,7 +9,7 @@ use crate::object::{Key, Kind, marks};
 use crate::providers::{KindGroup, capi, is_of};
 
 const FILL_IN: &str = "Fill in the variables first, with `clusterctl generate` or `flux envsubst`.";
-const DECRYPT: &str = "Decrypt the file with `sops -d`, and give the result to -f in its place.";
+const DECRYPT: &str = "Decrypt the file with `sops -d`, and give the result to -f instead.";
 
 /// An object that may use an address without saying so.
 pub struct Suspect {

@@ -29,7 +29,12 @@ impl Case {
         let bound = format!("{{spec: {{{pool_ref}}}, status: {{addressRef: {{name: {claim}}}}}}}");
         Self {
             cluster: object(CAPI, "Cluster", "t/c", "spec: {}"),
-            pool: object(IPAM, pool_kind, pool, "spec: {addresses: [10.1.0.10-10.1.0.20], prefix: 24}"),
+            pool: object(
+                "ipam.cluster.x-k8s.io/v1alpha2",
+                pool_kind,
+                pool,
+                "spec: {addresses: [10.1.0.10-10.1.0.20], prefix: 24}",
+            ),
             claim: Some(part(IPAM, "IPAddressClaim", &path, &bound)),
             record: part(IPAM, "IPAddress", &path, &record),
             others: Vec::new(),

@@ -24,7 +24,8 @@ fn forms() -> Vec<(&'static str, String)> {
 
 fn plane(kind: &str, spec: &str, address: &str) -> Value {
     let rest = format!("spec: {}", spec.replace('@', address));
-    fixture::object(&format!("{GROUP}/v1beta2"), &format!("{kind}ControlPlane"), "n/c", &rest)
+    let version = if kind == "Talos" { "v1alpha3" } else { "v1beta2" };
+    fixture::object(&format!("{GROUP}/{version}"), &format!("{kind}ControlPlane"), "n/c", &rest)
 }
 
 fn with_endpoint(plane: &Value, to: &EndpointSpec, old: &str) -> Result<Value> {

@@ -27,4 +27,14 @@ fn a_manifest_without_replicas_has_the_minimum_or_the_live_count_within_the_limi
     assert_eq!(replicas(limits(17, 20), &[]), 17);
     assert_eq!(replicas(limits(2, 12), &[]), 12);
     assert_eq!(replicas(json!({}), &[]), 1);
+
+    let name = json!({"topology.cluster.x-k8s.io/deployment-name": "w"});
+    site.patch("MachineDeployment", "workers", json!({"metadata": {"labels": name}}));
+    let entry = json!({"name": "w", "class": "a", "metadata": limits(2, 12)});
+    let topology = json!({"classRef": {"name": "k"}, "workers": {"machineDeployments": [entry]}});
+    let cluster = merged(site.get("Cluster", "edge"), json!({"spec": {"topology": topology}}));
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": [cluster, pool]});
+    let words = ["pools", "nodes", "-n", &site.namespace, "-f", "-", "-o", "json"];
+    let report = site.command(&words).stdin(list.to_string()).run().success().json();
+    assert_eq!(report["items"][0]["groups"][0]["replicas"], 12);
 }

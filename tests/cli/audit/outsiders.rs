@@ -56,6 +56,7 @@ fn a_role_that_may_not_read_them_is_told_so() {
     let resources = Vec::from_iter(custom.map(|it| text(&it["spec"]["names"]["plural"]).to_owned()));
     let user =
         site.user("old").allow_everywhere(&["list"], &Vec::from_iter(resources.iter().map(String::as_str)));
+    let user = user.allow(&["create", "patch"], &["ipaddresses", "ipaddressclaims"]);
     let run = |words: &[&str]| site.command(words).kubeconfig(&user.kubeconfig).run();
     run(&["check"]).success().stderr_has("you may not read those everywhere");
     assert_eq!(run(&["addresses", &site.ip(0, 15), "-o", "json"]).json()["free"], Value::Null);
