@@ -66,9 +66,14 @@ fn cluster(old: &str, plane_kind: &str, plane: Value) -> String {
         "controlPlaneRef": {"apiGroup": control, "kind": plane_kind, "name": "edge"},
     }});
     let endpoint = json!({"spec": {"controlPlaneEndpoint": {"host": old, "port": 6443}}});
+    let version = match plane_kind {
+        "KamajiControlPlane" => "v1alpha2",
+        "TalosControlPlane" => "v1alpha3",
+        _ => "v1beta2",
+    };
     document("cluster.x-k8s.io/v1beta2", "Cluster", "edge", references)
-        + &document(&format!("{infra}/v1beta2"), "VSphereCluster", "edge", endpoint)
-        + &document(&format!("{control}/v1beta2"), plane_kind, "edge", json!({"spec": plane}))
+        + &document(&format!("{infra}/v1beta1"), "VSphereCluster", "edge", endpoint)
+        + &document(&format!("{control}/{version}"), plane_kind, "edge", json!({"spec": plane}))
 }
 
 /// The findings about endpoints that `check` has for some files, each with its message.

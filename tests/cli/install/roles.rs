@@ -83,6 +83,10 @@ const CASES: &[Case] = &[
     Case {
         prepare: |site| {
             site.metal3_group("edge", "workers");
+            let rack = Rack::at(site);
+            for number in [1, 2] {
+                rack.host(number, "available").create();
+            }
             "template md/workers --nic eno2 --pool nodes -y".into()
         },
         needs: Role::Operator,
