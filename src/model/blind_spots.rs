@@ -54,6 +54,9 @@ pub struct BlindSpot {
 pub struct BlindSpots {
     /// A failed read, behind which there may be any number of objects.
     unread: Option<BlindSpot>,
+    /// A kind that the command did not ask for in every namespace. That does not keep it from suggesting a
+    /// write, because the write will ask.
+    not_loaded: Option<BlindSpot>,
     /// The objects that may have any address.
     suspects: Vec<Suspect>,
     /// The objects and files that may have only the addresses that stand in them.
@@ -80,6 +83,7 @@ impl BlindSpots {
         let mentions = suspects::mentions(inventory);
         Self {
             unread: unread_kind(&inventory.coverage).or_else(|| inventory.peers.iter().find_map(unread_peer)),
+            not_loaded: kind_not_loaded(&inventory.coverage),
             suspects: suspects::with_any_address(inventory),
             mentioned: mentions.iter().flat_map(|(addresses, _)| addresses.ranges()).collect(),
             mentions,
@@ -104,7 +108,7 @@ impl BlindSpots {
 
     /// The first thing that could hide a user of addresses for which none was found.
     pub fn hiding_user_of(&self, unused: &Unused) -> Option<&BlindSpot> {
-        self.first(unused.addresses, |suspect| may_still_use(suspect, unused))
+        self.first(unused.addresses, |suspect| may_still_use(suspect, unused)).or(self.not_loaded.as_ref())
     }
 
     /// The machines in a pool's scope that may use such addresses without reporting them.
@@ -179,12 +183,14 @@ fn unread_kind(coverage: &Coverage) -> Option<BlindSpot> {
     if let Some(gap) = coverage.gaps.iter().find(matters) {
         return Some(failed_list(gap));
     }
-    if let Some(kind) = coverage.passed_over.first() {
-        return Some(BlindSpot {
-            reason: format!("you may not read {} in every namespace", kind.qualified()),
-            cure: BIND_VIEWER.into(),
-        });
-    }
+    let kind = coverage.passed_over.first()?;
+    Some(BlindSpot {
+        reason: format!("you may not read {} in every namespace", kind.qualified()),
+        cure: BIND_VIEWER.into(),
+    })
+}
+
+fn kind_not_loaded(coverage: &Coverage) -> Option<BlindSpot> {
     let mut served = coverage.api_versions.keys().filter(|kind| is_of(kind, &MUST_BE_LISTED));
     let kind = served.find(|kind| coverage.is_unread(kind, ""))?;
     Some(BlindSpot {

@@ -85,6 +85,16 @@ fn a_failed_list_counts_only_if_its_kind_can_show_an_address() {
 }
 
 #[test]
+fn a_view_of_one_namespace_frees_nothing_but_may_suggest_a_write() {
+    let mut inventory = site(&[]);
+    let kind = key(&vsphere_machine("t/m", "{}")[0]).kind;
+    inventory.coverage.listed.remove(&kind);
+    inventory.coverage.mark_listed(&kind, Some("t"), String::new());
+    assert_eq!(reason_on(&inventory, Network::Default), None);
+    assert!(!is_called_free(&inventory) && !can_be_freed(&inventory));
+}
+
+#[test]
 fn an_object_that_is_not_decoded_counts_in_any_namespace() {
     assert_blind(&site(&vsphere_machine("u/db", "{dhcp4: maybe}")), "VSphereMachine u/db is malformed");
     assert_blind(&site(&vsphere_machine("u/db", "{ipAddrs: [10.1.0.x/24]}")), "10.1.0.x/24");
