@@ -68,9 +68,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     }
     let verdict = single.map(|address| Availability::new(&ledger, address));
 
-    let complete = inventory.is_complete()
-        && inventory.coverage.unknown_versions.is_empty()
-        && inventory.files.encrypted.is_empty();
+    let complete = inventory.is_complete();
     session.warn_of_blind_spots(&inventory);
     if let Some(Availability { address, unverified: Some(reason), .. }) = &verdict {
         ui.warn(format!("{address} may be in use, because {reason}."));

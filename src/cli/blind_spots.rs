@@ -27,7 +27,7 @@ impl Session<'_> {
         self.warn_of_gaps(inventory);
         self.warn_of_unknown_cluster(inventory);
         let unread =
-            inventory.malformed.iter().filter(|(_, it)| it.is_unread && !it.is_variable).map(|(key, _)| key);
+            inventory.malformed.iter().filter(|(_, it)| it.is_unread && !it.may_be_valid).map(|(key, _)| key);
         if unread.clone().next().is_some() {
             self.ui.warn(format!("Malformed objects were not checked: {}", words::some_of(unread, 3)));
         }

@@ -22,7 +22,7 @@ use crate::object::{Key, Scope};
 /// Objects that could not be understood, so that none is silently left out.
 pub fn malformed(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
     let in_scope = inventory.malformed.iter().filter(|(key, object)| {
-        !object.is_variable
+        !object.may_be_valid
             && scope.has_namespace(&key.namespace)
             && scope.has_cluster(object.cluster.as_deref())
     });

@@ -111,8 +111,8 @@ pub struct Malformed {
     pub problem: String,
     /// The object is in no table, so what it holds is unknown.
     pub is_unread: bool,
-    /// That is only for want of its variables, which is no fault.
-    pub is_variable: bool,
+    /// It has variables, or an API version that the plugin does not know, and may well be valid.
+    pub may_be_valid: bool,
 }
 
 impl Inventory {
@@ -276,13 +276,16 @@ impl Inventory {
     /// Whether all that was asked for could be read, though some of it may be variables.
     pub fn is_read_whole(&self) -> bool {
         self.coverage.gaps.is_empty()
-            && !self.malformed.values().any(|object| object.is_unread && !object.is_variable)
+            && !self.malformed.values().any(|object| object.is_unread && !object.may_be_valid)
             && (self.unfilled.is_empty() || !self.files.names_template)
             && self.peer_gap().is_none()
     }
 
     pub fn is_complete(&self) -> bool {
-        self.is_read_whole() && self.unfilled.is_empty()
+        self.is_read_whole()
+            && self.unfilled.is_empty()
+            && self.coverage.unknown_versions.is_empty()
+            && self.files.encrypted.is_empty()
     }
 
     pub fn peer_gap(&self) -> Option<String> {

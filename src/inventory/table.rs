@@ -76,7 +76,7 @@ impl Entry {
             if !flaws.is_empty() {
                 let cluster = item.object().label(CLUSTER_LABEL).map(str::to_owned);
                 let malformed =
-                    Malformed { cluster, problem: flaws.join("; "), is_unread: false, is_variable: false };
+                    Malformed { cluster, problem: flaws.join("; "), is_unread: false, may_be_valid: false };
                 inventory.malformed.insert(item.object().key.clone(), malformed);
             }
             match arrival {
@@ -90,7 +90,7 @@ impl Entry {
         Self(Box::new(move |inventory, _| {
             inventory
                 .malformed
-                .insert(key, Malformed { cluster, problem, is_unread: true, is_variable: false });
+                .insert(key, Malformed { cluster, problem, is_unread: true, may_be_valid: false });
         }))
     }
 
@@ -102,7 +102,7 @@ impl Entry {
             inventory.unfilled.insert(key.clone());
             inventory
                 .malformed
-                .insert(key, Malformed { cluster, problem, is_unread: true, is_variable: true });
+                .insert(key, Malformed { cluster, problem, is_unread: true, may_be_valid: true });
         }))
     }
 
@@ -131,6 +131,7 @@ impl Entry {
     pub fn replace_in(self, inventory: &mut Inventory, key: &Key) {
         inventory.malformed.remove(key);
         inventory.unfilled.remove(key);
+        inventory.files.hidden_addresses.remove(key);
         (self.0)(inventory, Arrival::Instead);
     }
 }

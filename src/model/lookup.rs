@@ -99,6 +99,10 @@ fn not_found(
     let is_meant =
         |key: &Key| name.matches(key) && scope.has_namespace(&key.namespace) && is_of_group(&key.kind);
     if let Some((key, malformed)) = inventory.malformed.iter().find(|(key, _)| is_meant(key)) {
+        if malformed.may_be_valid {
+            return refusal!("{key} cannot be read: {}", malformed.problem)
+                .hint("fill in its variables, or upgrade the plugin if its API version is new");
+        }
         return refusal!("{key} is malformed: {}", malformed.problem).hint("mend it first");
     }
     if let Some(namespace) =

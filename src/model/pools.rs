@@ -134,7 +134,10 @@ impl<'a> Pools<'a> {
         let kinds = providers::ipam(&pool.key().kind)?.record_kinds();
         let is_known =
             kinds.iter().all(|kind| coverage.knows(kind, pool.object.namespace()) != Completeness::Unread);
-        (is_known && !pool.is_unfilled).then(|| {
+        let is_undecoded_record =
+            |key: &Key| kinds.contains(&key.kind) && pool.scope().is_none_or(|it| it == key.namespace);
+        let has_undecoded = coverage.unknown_versions.keys().any(is_undecoded_record);
+        (is_known && !has_undecoded && !pool.is_unfilled).then(|| {
             *self.free.borrow_mut().entry(pool.key().clone()).or_insert_with(|| self.ledger.free(pool).size())
         })
     }
@@ -145,6 +148,7 @@ impl<'a> Pools<'a> {
         let Some(pool) = inventory.pool(reference) else {
             let is_unread = inventory.coverage.is_unread(&reference.kind, &reference.namespace);
             return match inventory.malformed.get(reference) {
+                Some(malformed) if malformed.may_be_valid => PoolState::Unknown,
                 Some(malformed) => PoolState::Invalid(&malformed.problem),
                 None if inventory.may_be_renamed(reference) => PoolState::Unknown,
                 None if inventory.coverage.lacks_api(&reference.kind) => PoolState::NoApi,

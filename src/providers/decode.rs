@@ -72,7 +72,7 @@ pub(super) fn of_unknown_version(object: &Object) -> Entry {
         problem: format!("this release of the plugin does not know its API version, {api_version}"),
         is_unread: true,
         // As with a variable, the object has no fault, so there is no finding about it.
-        is_variable: true,
+        may_be_valid: true,
     };
     Entry::nothing().and(move |inventory| {
         inventory.malformed.insert(key.clone(), unread);

@@ -54,9 +54,10 @@ pub(super) fn stall(
     draw: &Draw,
     name: impl Display,
 ) -> Option<Finding> {
+    let makes_machines = draw.needs > 0 || draw.group.replicas > 0;
     let free = pools
         .free_count(pool)
-        .filter(|free| pool.invalid.is_none() && draw.needs > 0 && !demand.has_room_for(draw.needs, *free))?;
+        .filter(|free| pool.invalid.is_none() && makes_machines && !demand.has_room_for(draw.needs, *free))?;
     let needs = shortage(pool, demand, draw.needs, free);
     let finding = if draw.may_ask_early {
         let why =

@@ -124,6 +124,9 @@ pub(super) fn dangling(pools: &Pools, waiter: &Waiter, claim: &Claim) -> Option<
     let inventory = pools.inventory;
     let record = claim.answer.as_ref().filter(|record| inventory.records.get(record).is_none())?;
     if let Some(malformed) = inventory.malformed.get(record) {
+        if malformed.may_be_valid {
+            return None;
+        }
         let message = format!("its address object {} is malformed: {}", record.name, malformed.problem);
         let finding = Finding::new(Code::AddressUnusable, waiter.subject, message)
             .cause("the pool's answer is unusable");

@@ -108,9 +108,9 @@ impl<'a> Places<'a> {
                 format!("{key} has API version {version}, which this release of the plugin does not know"),
                 "Upgrade the plugin, or correct the apiVersion if it is mistyped.",
             )
-        } else if object.is_variable && self.inventory.files.has_encrypted_values.contains(key) {
+        } else if object.may_be_valid && self.inventory.files.has_encrypted_values.contains(key) {
             (format!("{key} is encrypted"), DECRYPT)
-        } else if object.is_variable {
+        } else if object.may_be_valid {
             hiding = Hiding::Variable;
             (format!("{key} has variables"), FILL_IN)
         } else {
