@@ -14,7 +14,7 @@ pub use self::lists::{add_current, current};
 use crate::advice::Result;
 use crate::inventory::Inventory;
 use crate::manifest::Manifests;
-use crate::object::{Key, Name, Scope};
+use crate::object::{Key, Kind, Name, Scope};
 use crate::providers::{self, KindGroup, NAMESPACE};
 use crate::store::{Api, unless_forbidden};
 
@@ -162,15 +162,24 @@ impl Loader<'_> {
     }
 
     async fn add_for_rules(&mut self) -> Result<()> {
-        let needed = Vec::from_iter(self.inventory.coverage.gaps.iter().map(|gap| gap.kind.clone()));
         let mut kind_groups = [KindGroup::ROLLOUTS, &[KindGroup::ControlPlanes]].concat();
+        let needed = self.kinds_with_gaps();
         if !self.inventory.switching.hosts.is_empty() {
             self.add_shared_switches().await?;
             kind_groups.extend(KindGroup::FABRIC);
         }
         self.add_around_pools(&kind_groups).await?;
-        self.inventory.coverage.gaps.retain(|gap| !gap.is_forbidden || needed.contains(&gap.kind));
+        self.excuse_forbidden_kinds(&needed);
         Ok(())
+    }
+
+    fn kinds_with_gaps(&self) -> Vec<Kind> {
+        self.inventory.coverage.gaps.iter().map(|gap| gap.kind.clone()).collect()
+    }
+
+    /// A kind that only sharpens an answer stays unknown if it is forbidden, but is no gap.
+    fn excuse_forbidden_kinds(&mut self, needed: &[Kind]) {
+        self.inventory.coverage.gaps.retain(|gap| !gap.is_forbidden || needed.contains(&gap.kind));
     }
 
     async fn add_ledger(&mut self) -> Result<()> {

@@ -137,6 +137,13 @@ impl Loader<'_> {
             self.add_optional(KindGroup::Installed).await?;
         }
         self.add_optional(KindGroup::HealthChecks).await?;
+        // A fix must not take the addresses that a rollout needs.
+        if self.waiting_machines().next().is_some() && self.inventory.pools.iter().next().is_some() {
+            let needed = self.kinds_with_gaps();
+            self.add(&[KindGroup::Deployments, KindGroup::Templates, KindGroup::ControlPlanes], namespace)
+                .await?;
+            self.excuse_forbidden_kinds(&needed);
+        }
         // A global pool's records are in every namespace.
         if self.inventory.pools.in_namespace("").next().is_some() {
             self.add(&[KindGroup::Records], None).await?;
