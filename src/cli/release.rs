@@ -22,7 +22,7 @@ pub struct Args {
     /// What to free: IP, FIRST-LAST or CIDR, claims as claim/NAME, or a host's pins as host/NAME
     #[arg(value_name = "IP", required_unless_present = "leaked")]
     targets: Vec<ReleaseTarget>,
-    /// Free everything that is shown to have leaked; never a reservation
+    /// Free everything that is shown to have leaked; never a reservation, or what a manifest may be waiting for
     #[arg(long, conflicts_with = "targets")]
     leaked: bool,
     /// Nothing younger than this counts as leaked

@@ -204,8 +204,28 @@ impl<'a> Fleet<'a> {
     }
 
     /// The address that a claim without an IPAddress asks its pool for, if the ledger counts it as the claim's.
-    pub fn requested_address(&self, _claim: &Claim) -> Option<IpAddr> {
-        None
+    pub fn requested_address(&self, claim: &Claim) -> Option<IpAddr> {
+        let requested = claim.requested?;
+        let is_waiting = claim.answer.is_none()
+            && !claim.object.is_deleting()
+            && self.records_of(&claim.object.key).is_empty();
+        is_waiting.then_some(requested)
+    }
+
+    /// The addresses that a running bare-metal machine probably has from DHCP, which often gives the guest
+    /// what it gave the host during inspection.
+    pub fn dhcp_leases(&self, view: &MachineView) -> Vec<IpAddr> {
+        let Some(server) = view.server.as_deref().filter(|_| view.is_configured()) else { return Vec::new() };
+        let template = server.template.filter(|_| !server.own.placement.has_own_networks);
+        match template.filter(|template| !template.networks.is_empty()) {
+            Some(template) => {
+                let dynamic = template.networks.iter().filter(|network| network.pool.is_none());
+                dynamic.flat_map(|network| server.leases_on(self.inventory, network)).collect()
+            }
+            // An image that gets no address from Cluster API uses DHCP.
+            None if self.claims_of(view).is_empty() && server.draws.is_empty() => server.own.leases.clone(),
+            None => Vec::new(),
+        }
     }
 
     /// Whether a claim goes by itself. A bare-metal machine's data, which owns it, outlives the machine a little.

@@ -101,6 +101,8 @@ pub struct Claim {
     pub is_parked: bool,
     /// The record that it has been answered with.
     pub answer: Option<Key>,
+    /// The address that it asks its pool for, whether or not it has been answered since.
+    pub requested: Option<IpAddr>,
     /// What its controller says is wrong.
     pub error: Option<String>,
 }
@@ -122,6 +124,18 @@ pub struct Record {
 item!(Record in records);
 
 impl Pool {
+    pub const NAME_CLASH_CURE: &str = "A namePrefix cannot be changed. Replace one pool with a pool that has a namePrefix of its own, or take the shared range out of one pool.";
+
+    /// Says what is wrong with a pool that `Ledger::name_rivals` gives.
+    pub fn name_clash_with(&self, other: &Pool) -> String {
+        format!(
+            "{} and {} have the same namePrefix, {}, and overlap, so each address that one pool allocates takes an object name that the other pool needs",
+            self.key(),
+            other.key(),
+            self.record_prefix
+        )
+    }
+
     pub fn reuse_grace(&self) -> Duration {
         Duration::from_secs(self.reuse_grace_seconds.and_then(|it| it.try_into().ok()).unwrap_or(0))
     }

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 
 use super::switching::BareMetalHost;
-use super::{DataTemplate, InfraMachine, Inventory, Link, Machine, PoolSource};
+use super::{DataNetwork, DataTemplate, InfraMachine, Inventory, Link, LinkKind, Machine, PoolSource};
+use crate::net::Family;
 use crate::object::{Key, Object, Selector};
 
 /// What a bare-metal machine, or its template, asks for.
@@ -131,6 +132,31 @@ impl<'a> Server<'a> {
     /// Its controller tells pools apart by name alone.
     pub fn draw_on(&self, pool: &Key) -> Option<&ServerDraw<'a>> {
         self.draws.iter().find(|draw| draw.pool.name == pool.name)
+    }
+
+    /// The inspection leases of the NICs below a network of its data template. Inspection runs untagged, so
+    /// its leases say nothing of a VLAN.
+    pub fn leases_on(&self, inventory: &Inventory, network: &DataNetwork) -> Vec<IpAddr> {
+        let Some(template) = self.template else { return Vec::new() };
+        let Some(link) = template.link(&network.link) else { return Vec::new() };
+        let (below, crosses_vlan) = template.below(link);
+        if crosses_vlan || matches!(link.kind, LinkKind::Vlan { .. }) {
+            return Vec::new();
+        }
+        let sources = below.iter().filter_map(|id| match &template.link(id)?.kind {
+            LinkKind::Ethernet(source) => Some(source),
+            _ => None,
+        });
+        let nics = Vec::from_iter(sources.filter_map(|source| source.nic(&self.objects)));
+        let inspected = self.host.map_or(&[][..], |host| inventory.switching.nics_of(host));
+        let on_link = inspected.iter().filter(|it| nics.iter().any(|nic| nic.is(&it.id)));
+        let mut leases = if inspected.iter().any(|nic| nic.lease.is_some()) {
+            on_link.filter_map(|nic| nic.lease).collect()
+        } else {
+            self.own.leases.clone()
+        };
+        leases.retain(|lease| Family::of(*lease) == network.family);
+        leases
     }
 
     fn draw(&self, source: &'a PoolSource, exists: impl Fn(&Key) -> bool) -> Option<ServerDraw<'a>> {

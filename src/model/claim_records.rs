@@ -1,5 +1,8 @@
 //! A claim together with its records, either of which may be missing.
 
+mod request;
+
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use crate::advice::Command;
@@ -45,6 +48,13 @@ impl<'a> ClaimRecords<'a> {
         claims.sort();
         claims.dedup();
         claims.into_iter().filter_map(|key| Self::of(&ledger.fleet, key)).collect()
+    }
+
+    /// The reservations of an address in a pool, also those that only ask for the address so far.
+    pub fn reservations_at(ledger: &'a Ledger<'a>, address: IpAddr, pool: &Key) -> Vec<Self> {
+        let claims = BTreeSet::from_iter(ledger.at(address).iter().filter_map(|it| ledger.claim_of(it)));
+        let entries = claims.into_iter().filter_map(|key| Self::of(&ledger.fleet, key));
+        entries.filter(|entry| entry.purpose() == Some(Purpose::Reservation) && entry.pool == pool).collect()
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &'a Object> + use<'a> {
@@ -112,17 +122,54 @@ impl<'a> ClaimRecords<'a> {
         self.claim_or_record.owner_keys().filter(|owner| owner != self.key && !is_pool(owner)).collect()
     }
 
+    /// For an entry that nothing in the cluster uses: why something that cannot be seen from there may rely
+    /// on it. Such an entry is freed only by name.
+    pub fn unseen_user(&self, fleet: &'a Fleet<'a>) -> Option<String> {
+        if self.is_unsettled() || self.deleting().is_some() || self.purpose() == Some(Purpose::Handover) {
+            return None;
+        }
+        if let Some(user) = self.awaited_manifest(fleet) {
+            return Some(format!("it was allocated for {user}, whose manifest may yet be applied"));
+        }
+        let is_unexplained = self.may_be_deliberate() && fleet.user_of(self.claim_or_record).is_none();
+        is_unexplained.then(|| "it has no owner, so it may be for something outside the cluster".into())
+    }
+
+    /// With `-f`, the plugin allocates an address in the cluster and publishes it only in a manifest. Gives the
+    /// machine or Cluster for which it did so, while that can still take the address.
+    fn awaited_manifest(&self, fleet: &'a Fleet<'a>) -> Option<String> {
+        let claim = &self.claim?.object;
+        self.address()?;
+        let can_take_it = match self.purpose()? {
+            Purpose::Nic | Purpose::Static => match fleet.user_of(claim) {
+                Some((view, _)) => !view.is_configured() && !view.is_deleting(),
+                // A machine that existed when the claim was made would own it.
+                None => self.owners().is_empty(),
+            },
+            Purpose::Endpoint => {
+                fleet.inventory.endpoint_address(self.cluster_in(fleet.inventory)?).is_none()
+            }
+            Purpose::Reservation | Purpose::Handover => false,
+        };
+        let consumer = claim.annotation(marks::CONSUMER).filter(|_| can_take_it)?;
+        Some(consumer.replacen('/', " ", 1))
+    }
+
     /// Nothing says what it was made for, so something outside the cluster may rely on it.
-    pub fn may_be_deliberate(&self) -> bool {
+    fn may_be_deliberate(&self) -> bool {
         let mut keepers =
             self.claim_or_record.finalizers.iter().filter_map(|finalizer| providers::keeper(finalizer));
         let was_consumed = keepers.any(|keeper| matches!(keeper, Keeper::Consumer(_)));
         self.owners().is_empty()
             && !was_consumed
-            && !self.is_unsettled()
             && (self.claim.is_some()
                 || self.claim_or_record.owners.is_empty()
                 || marks::is_ours(self.claim_or_record))
+    }
+
+    /// Whether only its IPAddress is left, which still names the deleted claim as an owner.
+    pub fn has_lost_claim(&self) -> bool {
+        self.claim.is_none() && self.claim_or_record.owner_keys().any(|owner| owner == *self.key)
     }
 
     pub fn is_in(&self, fleet: &'a Fleet<'a>, scope: &Scope) -> bool {

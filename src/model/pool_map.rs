@@ -34,6 +34,9 @@ pub struct PoolMap {
 impl PoolMap {
     /// Absent where what is free cannot be told.
     pub fn new(states: &Pools, pool: &Pool) -> Option<Self> {
+        if states.unrecorded_user(pool).is_some() {
+            return None;
+        }
         let (ledger, layout) = (states.ledger, states.free_count(pool).and(pool.layout.as_ref())?);
         let (listed, free, recorded) = (layout.listed(), ledger.free(pool), ledger.recorded(pool));
         let unrecorded = layout.usable.without(&free).without(&recorded);

@@ -25,7 +25,8 @@ impl Serialize for Count {
     }
 }
 
-/// A count is null where the addresses live in another system, or the records could not be read.
+/// A count is null where the addresses live in another system, the IPAddresses could not be read, or
+/// a machine runs on an address that no object tells.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Usage<'a> {
@@ -98,7 +99,8 @@ impl<'a> Usage<'a> {
         holders: Option<&Holders<'a>>,
     ) -> Self {
         let (ledger, nobody) = (states.ledger, Demand::default());
-        let (demand, free) = (demand.unwrap_or(&nobody), states.free_count(pool));
+        let demand = demand.unwrap_or(&nobody);
+        let free = states.free_count(pool).filter(|_| states.unrecorded_user(pool).is_none());
         let usable = pool.layout.as_ref().map(|layout| &layout.usable);
         let free_set = free.map(|_| ledger.free(pool));
         let taken = usable.zip(free_set.as_ref()).map(|(usable, free)| usable.without(free));

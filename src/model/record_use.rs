@@ -1,8 +1,8 @@
 //! Whether anything uses a claim or record. Every deletion rests on this judgement, so "unused" needs
 //! proof, and whatever could not be read leaves the question open.
 
-use super::ClaimRecords;
 use super::doubts::Doubts;
+use super::{ClaimRecords, servers};
 use crate::inventory::{Claim, Completeness, Holding, Host, Inventory, Ledger, MachineView, Nic, Source};
 use crate::object::marks::{self, Purpose, State};
 use crate::object::{Key, Kind, Object};
@@ -151,7 +151,9 @@ impl<'a> UseChecker<'a> {
         }
         let may_have_it = entry.purpose() != Some(Purpose::Handover)
             && !entry.has_state(State::Tentative)
-            && !entry.records.is_empty();
+            && !entry.records.is_empty()
+            // Only the user's word for the machine's true address makes a plan give up a replaced one.
+            && servers::loss_of_claim(&self.ledger.fleet, view, entry.key).is_none();
         if may_have_it && view.is_configured() && view.reported().next().is_none() {
             return RecordUse::Unproven(format!("{machine} runs, and has not reported its addresses"));
         }

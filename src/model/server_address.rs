@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use crate::inventory::{DataNetwork, DataTemplate, Fleet, LinkKind, MachineView, Server};
+use crate::inventory::{DataNetwork, Fleet, MachineView, Server};
 use crate::net::Family;
 use crate::object::Key;
 
@@ -114,7 +114,7 @@ fn candidates(
                 let mut candidate = match &network.pool {
                     Some(source) => of_pool(server.pool_of(source).as_ref(), routed(network)),
                     None => {
-                        let leases = leases_on(fleet, server, template, network);
+                        let leases = server.leases_on(fleet.inventory, network);
                         leased(routed(network).unwrap_or(Reach::Dynamic), None, leases)
                     }
                 };
@@ -135,28 +135,6 @@ fn candidates(
         candidates.push(leased(Reach::Assumed, None, server.own.leases.clone()));
     }
     candidates
-}
-
-/// Inspection runs untagged, so its leases say nothing of a VLAN.
-fn leases_on(fleet: &Fleet, server: &Server, template: &DataTemplate, network: &DataNetwork) -> Vec<IpAddr> {
-    let Some(link) = template.link(&network.link) else { return Vec::new() };
-    let (below, crosses_vlan) = template.below(link);
-    if crosses_vlan || matches!(link.kind, LinkKind::Vlan { .. }) {
-        return Vec::new();
-    }
-    let sources = below.iter().filter_map(|id| match &template.link(id)?.kind {
-        LinkKind::Ethernet(source) => Some(source),
-        _ => None,
-    });
-    let nics = Vec::from_iter(sources.filter_map(|source| source.nic(&server.objects)));
-    let inspected = server.host.map_or(&[][..], |host| fleet.inventory.switching.nics_of(host));
-    let on_link = inspected.iter().filter(|it| nics.iter().any(|nic| nic.is(&it.id)));
-    let mut leases = match inspected.iter().any(|nic| nic.lease.is_some()) {
-        true => on_link.filter_map(|nic| nic.lease).collect(),
-        false => server.own.leases.clone(),
-    };
-    leases.retain(|lease| Family::of(*lease) == network.family);
-    leases
 }
 
 fn shared_bits(one: IpAddr, other: IpAddr) -> u8 {

@@ -1,14 +1,16 @@
 //! What holds a bare-metal machine besides its claims, and which of its addresses nothing records.
 
+mod loss;
+
 use std::collections::BTreeMap;
 use std::fmt;
 
+pub use self::loss::{Loss, loss, loss_of_claim, lost_claims};
 use super::hosts::{self, Standing};
 use super::{claim_command, pool_argument};
 use crate::advice::{Command, Hint, words};
 use crate::inventory::switching::BareMetalHost;
-use crate::inventory::{Claim, Completeness, Fleet, Inventory, Link, MachineView, Server, ServerDraw};
-use crate::net::has_variable;
+use crate::inventory::{Claim, Inventory, Link, MachineView, Server, ServerDraw};
 use crate::object::Key;
 use crate::providers::capi;
 
@@ -123,32 +125,7 @@ impl fmt::Display for ServerHold<'_> {
     }
 }
 
-/// The pools from which a machine's data was rendered, and on which it has neither claim nor record.
-pub fn lost_claims<'v, 'a>(fleet: &Fleet<'a>, view: &'v MachineView<'a>) -> Vec<&'v ServerDraw<'a>> {
-    let Some(server) = view.server.as_deref().filter(|it| it.is_rendered && !view.is_deleting()) else {
-        return Vec::new();
-    };
-    let (inventory, claims) = (fleet.inventory, fleet.claims_of(view));
-    let pool_of = |claim: &Key| {
-        let of_record = || fleet.records_of(claim).first().map(|record| &record.pool);
-        inventory.claims.get(claim).map(|claim| &claim.pool).or_else(of_record)
-    };
-    let pools = Vec::from_iter(claims.iter().filter_map(|claim| pool_of(claim)));
-    // An annotation may have been changed since.
-    let may_have_moved = pools.iter().any(|pool| server.draw_on(pool).is_none());
-    let is_lost = |draw: &&ServerDraw| {
-        let Key { kind, namespace, .. } = &draw.claim;
-        draw.is_address
-            && pools.iter().all(|pool| pool.name != draw.pool.name)
-            && !(may_have_moved && draw.source.annotation.is_some())
-            && !inventory.malformed.contains_key(&draw.claim)
-            && !has_variable(&draw.pool.name)
-            && inventory.coverage.knows(kind, namespace) == Completeness::Wholly
-    };
-    server.draws.iter().filter(is_lost).collect()
-}
-
-/// How to find the address of a claim that is gone, and to record it again.
+/// How to find the address that a machine runs on, and to allocate it again.
 pub fn restore_hints(inventory: &Inventory, view: &MachineView, pool: &Key) -> Vec<Hint> {
     let secret = view.server.as_ref().and_then(|server| server.data?.secret.as_ref());
     let read = secret.map(|secret| {
@@ -158,7 +135,7 @@ pub fn restore_hints(inventory: &Inventory, view: &MachineView, pool: &Key) -> V
     });
     let pool = pool_argument(inventory, &view.key().namespace, pool);
     let restore = claim_command(view).option("--pool", pool).option("--address", "IP");
-    read.into_iter().chain([Hint::run("Record the address that the machine runs on", restore)]).collect()
+    read.into_iter().chain([Hint::run("Allocate the address that the machine runs on", restore)]).collect()
 }
 
 /// How a machine comes to draw on another pool: its data template cannot be changed.

@@ -31,6 +31,7 @@ pub fn find_unrecorded<'a>(ledger: &'a Ledger<'a>, scope: &Scope) -> Vec<Unrecor
                 // A cluster on its way here brings its records.
                 Some(abroad) => {
                     !abroad.is_shared
+                        && holding.source != Source::Dhcp
                         && !is_in_transit(ledger.inventory(), pool, abroad.peer)
                         && scope.admits(&pool.object, None)
                 }
@@ -51,7 +52,10 @@ pub fn find_unrecorded<'a>(ledger: &'a Ledger<'a>, scope: &Scope) -> Vec<Unrecor
             }
             // A record in an overlapping pool counts: the overlap is then the fault.
             let mut records = ledger.at(address).iter().filter(|other| {
-                other.entry.is_some_and(|(key, _)| key == pool.key() || other.network == network)
+                // A manifest can only ask for an address. A claim in a cluster must also have been given it.
+                let is_unanswered = other.is_request && other.source_object.uid.is_some();
+                !is_unanswered
+                    && other.entry.is_some_and(|(key, _)| key == pool.key() || other.network == network)
             });
             let is_begun = records.clone().next().is_some();
             if records.all(|record| is_unconfirmed(ledger, record)) {

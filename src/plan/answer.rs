@@ -1,11 +1,14 @@
 //! Answering a claim that a consumer already waits on.
 
+pub(super) mod restore;
+
 use std::net::IpAddr;
 
 use super::{Allocation, Allocator, Consumer, HandOver, Job, Step};
-use crate::advice::{Command, Failure, Result, refusal, unusable};
+use crate::advice::{Command, Failure, Note, Result, refusal, unusable};
 use crate::inventory::{Claim, MachineView, Pool, claim_name};
 use crate::model::pins::{self, PinFault};
+use crate::model::servers::Loss;
 use crate::model::{PoolState, servers};
 use crate::object::marks::{self, Purpose};
 use crate::object::{Edit, Key};
@@ -17,6 +20,15 @@ pub(super) struct Answer {
     pub step: Step,
     /// Whatever an earlier run has left under the holder's name can stay.
     pub reuses_holder: bool,
+    pub notes: Vec<Note>,
+}
+
+/// What becomes of the claim and the IPAddress that have the claim's name now.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Earlier {
+    Kept,
+    /// The job deletes them before it answers.
+    Deleted,
 }
 
 /// The temporary holder of the address that a claim is to get.
@@ -30,18 +42,23 @@ pub(super) fn answer<'a>(
     claim: &Key,
     address: Option<IpAddr>,
     consumer: &Consumer,
+    earlier: Earlier,
 ) -> Result<Answer> {
     let holder = holder_of(claim);
     let mut consumer = consumer.clone();
     consumer.own_claims.extend([claim.name.clone(), holder.name.clone()]);
-    let existing = allocator.inventory.claims.get(claim);
+    let mut notes = Vec::from_iter(allocator.overridden_request(claim, pool, address));
+    if let Some(named) = address.or(allocator.request_of(claim, pool)) {
+        notes.extend(allocator.risks_of(named, &consumer, Some(pool)));
+    }
+    let existing = allocator.inventory.claims.get(claim).filter(|_| earlier == Earlier::Kept);
     if let Some(existing) = existing
         && let Some(address) = destined(allocator, pool, existing, address, &mut consumer)?
     {
         let step = write_answer(allocator, pool, existing, address, &consumer)?;
-        return Ok(Answer { holder: None, step, reuses_holder: true });
+        return Ok(Answer { holder: None, step, reuses_holder: true, notes });
     }
-    let recorded = allocator.fleet.address_in(claim, pool.key());
+    let recorded = allocator.fleet.address_in(claim, pool.key()).filter(|_| earlier == Earlier::Kept);
     let uses_holder = providers::ipam(&pool.key().kind).is_some_and(|ipam| !ipam.names_by_address());
     if let Some((recorded, address)) = recorded.zip(address).filter(|(recorded, address)| recorded != address)
     {
@@ -58,7 +75,7 @@ pub(super) fn answer<'a>(
         } else {
             Step::Allocate(vec![allocation])
         };
-        return Ok(Answer { holder: None, step, reuses_holder: true });
+        return Ok(Answer { holder: None, step, reuses_holder: true, notes });
     }
     let allocated = allocator.allocate(pool, holder.clone(), address, &consumer, Purpose::Handover)?;
     let target = Allocation { claim: claim.clone(), is_exposed: true, ..allocated.clone() };
@@ -67,7 +84,7 @@ pub(super) fn answer<'a>(
     let allocated = Allocation { cluster: None, ..allocated };
     let reuses_holder = allocator.address_of(&holder, pool) == allocated.choice.address();
     let step = Step::HandOver(Box::new(HandOver::new(holder, target)));
-    Ok(Answer { holder: Some(allocated), step, reuses_holder })
+    Ok(Answer { holder: Some(allocated), step, reuses_holder, notes })
 }
 
 /// The address that a claim must get, and for which its controller cannot be asked: that of its lost
@@ -79,6 +96,7 @@ fn destined(
     named: Option<IpAddr>,
     consumer: &mut Consumer,
 ) -> Result<Option<IpAddr>> {
+    let named = named.or(allocator.request_of(&claim.object.key, pool));
     let is_meant = |address: &IpAddr| named.is_none_or(|named| named == *address);
     let Some((pinned, PinFault::Ignored(host))) =
         pins::fault(allocator.ledger, pool, claim).filter(|it| is_meant(&it.0))
@@ -160,7 +178,16 @@ pub(super) fn job<'a>(
     let (fleet, key) = (allocator.fleet, &claim.object.key);
     let mut job =
         Job::new(key, format!("claim {}", key.name), format!("answered from pool {}", claim.pool.name));
-    job.follow.extend(fleet.user_of(&claim.object).map(|(view, _)| super::claim::boot_check(view)));
+    let user = fleet.user_of(&claim.object);
+    let loss = user.and_then(|(view, _)| servers::loss_of_claim(fleet, view, key));
+    if let Some((view, _)) = user
+        && let Some((draw, loss)) = loss
+        && (matches!(loss, Loss::Replaced(_)) || claim.object.is_deleting())
+    {
+        return restore::job(allocator, view, draw, address)
+            .map(|restored| Job { name: job.name, ..restored });
+    }
+    job.follow.extend(user.map(|(view, _)| super::claim::boot_check(view)));
     let holder = holder_of(key);
     let leftover = allocator.give_up(&holder, key).map(|release| release.map(Step::Release));
     if let Some(record) = fleet.answer_of(claim) {
@@ -186,10 +213,10 @@ pub(super) fn job<'a>(
     if claim.object.is_from_file() && allocator.inventory.coverage.is_live {
         return Err(not_from_files());
     }
-    let user = fleet.user_of(&claim.object);
     let pool = pool_of(allocator, &claim.pool, user.map(|(view, _)| view))?;
     let mut address = address;
-    if let Some((view, _)) = user.filter(|(view, _)| view.is_configured() && claim.answer.is_some()) {
+    let had_address = claim.answer.is_some() || loss.is_some();
+    if let Some((view, _)) = user.filter(|(view, _)| view.is_configured() && had_address) {
         // A guest knows best, and may also have a VIP of the pool.
         let spelled = fleet.lost_address(claim);
         let mut in_use = Vec::from_iter(view.reported().filter(|reported| pool.can_allocate(*reported)));
@@ -214,13 +241,14 @@ pub(super) fn job<'a>(
         nic: user.and_then(|(_, nic)| nic),
         ..Consumer::new(key, Some(&claim.object), claim.cluster.as_deref())
     };
-    let answer = answer(allocator, pool, key, address, &consumer)?;
+    let answer = answer(allocator, pool, key, address, &consumer, Earlier::Kept)?;
 
     if !answer.reuses_holder {
         job.steps.extend(leftover?);
     }
     job.steps.extend(answer.holder.map(|it| Step::Allocate(vec![it])));
     job.steps.push(answer.step);
+    job.notes.extend(answer.notes);
     note_old_controller(&mut job, Controller::of(allocator.inventory, pool, &key.kind));
     match fleet.lost_address(claim).filter(|lost| address.is_none_or(|named| named == *lost)) {
         Some(lost) => job.summary = format!("has {lost} from pool {} again", claim.pool.name),

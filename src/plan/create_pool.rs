@@ -8,7 +8,7 @@ use ipnet::IpNet;
 
 use super::{Allocator, Consumer, Job, Step, grow};
 use crate::advice::{Failure, Result, refusal, unusable, words};
-use crate::inventory::{Inventory, Ledger, Pool, Source};
+use crate::inventory::{Holding, Inventory, Ledger, Pool, Source};
 use crate::model::{grow_command, pool_argument};
 use crate::net::{AddressSet, check_host, check_on_link};
 use crate::object::{Draft, Key, Kind};
@@ -31,8 +31,7 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, request: &PoolRequest) -> Result<Job> {
     let (addresses, withheld) = (request.addresses.clone(), AddressSet::default());
     let mut wanted = NewPool { key: key.clone(), addresses, withheld, prefix, gateway };
     let whole = foreseen(&ipam.new_pool(&wanted))?;
-    // Records that have outlived a pool of this name count again.
-    let in_use = ledger.held_otherwise(&whole).without(&ledger.recorded(&whole));
+    let in_use = used_by_others(ledger, &whole);
     let usable = whole.layout.as_ref().map(|layout| layout.usable.clone()).unwrap_or_default();
     let (open, in_use) = (usable.without(&in_use), usable.intersection(&in_use));
     let ranges = words::some_of(request.addresses.ranges(), 3);
@@ -65,6 +64,15 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, request: &PoolRequest) -> Result<Job> {
     ));
     add_notes(&mut job, ledger, request, &in_use);
     Ok(job)
+}
+
+/// IPAddresses that have outlived a pool of this name count again, and a claim may ask for an address of it.
+fn used_by_others(ledger: &Ledger, pool: &Pool) -> AddressSet {
+    let is_own = |holding: &Holding| holding.entry.is_some_and(|(key, _)| key == pool.key());
+    let recorded = ledger.recorded(pool);
+    let allocated = ledger.within(&recorded).filter(|(_, holding)| is_own(holding) && !holding.is_request);
+    let allocated = allocated.map(|(address, _)| address).collect();
+    ledger.held_in(pool, |holding| !is_own(holding) && ledger.blocks(holding, pool)).without(&allocated)
 }
 
 fn check_subnet(PoolRequest { addresses, prefix, gateway, .. }: &PoolRequest) -> Result<()> {
@@ -144,7 +152,13 @@ fn add_notes(job: &mut Job, ledger: &Ledger, request: &PoolRequest, in_use: &Add
     if request.gateway.is_none() {
         job.warn("The pool has no gateway, so it gives its machines no default route. --gateway sets one.");
     }
-    if let Some(other) = inventory.pools_for(request.namespace).find(|it| it.object.name() == key.name) {
+    let matches_by_name =
+        |pool: &Key| providers::ipam(&pool.kind).is_some_and(|it| it.matches_pools_by_name());
+    // `pool-name-shared` says more about these.
+    let is_risk =
+        |other: &Key| other.namespace == key.namespace && (matches_by_name(&key) || matches_by_name(other));
+    let mut namesakes = inventory.pools_for(request.namespace).filter(|it| it.object.name() == key.name);
+    if let Some(other) = namesakes.find(|other| !is_risk(other.key())) {
         let name = pool_argument(inventory, request.namespace, other.key());
         job.warn(format!("{} has the same name, so `--pool {name}` will need its kind.", other.key()));
     }

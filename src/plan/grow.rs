@@ -1,10 +1,10 @@
 //! Plans `grow-pool`: adds a range, and revives the claims that were stuck for want of it.
 
 use super::{Job, Step};
-use crate::advice::{Command, Failure, Result, refusal, words};
+use crate::advice::{Code, Command, Failure, Result, refusal, words};
 use crate::inventory::{Check, Claim, Holding, Layout, Ledger, Network, Pool, Source};
 use crate::model::pins::{self, PinFault};
-use crate::model::{lookup, record_command};
+use crate::model::{ClaimRecords, lookup, record_command};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::{Edit, Key};
 use crate::providers::{self, Controller, Ipam, claims, decode};
@@ -35,8 +35,18 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, pool: &Pool, range: AddressRange) -> Res
     if !withheld.is_empty() {
         job.warn(format!("The pool excludes or reserves {}.", words::some_of(withheld.ranges(), 4)));
     }
+    let is_lease = |holding: &Holding| holding.source == Source::Dhcp && ledger.blocks(holding, pool);
+    let leases = Vec::from_iter(ledger.within(&gained).filter(|(_, holding)| is_lease(holding)));
     if !added.is_empty() {
         check_gain(ledger, pool, grown, &gained)?;
+        if let Some((address, lease)) = leases.first() {
+            let more = match leases.len() - 1 {
+                0 => String::new(),
+                more => format!(", as well as {}", words::count(more, "other lease")),
+            };
+            let problem = format!("{address} is {lease}, and {key} could hand it out{more}");
+            job.risk(Code::AddressLeased, problem, "Choose a range outside the DHCP server's range.");
+        }
         if edit.key != *key {
             job.effect(format!("{} generates the pool, and its controller passes the range on.", edit.key));
         }
@@ -49,6 +59,7 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, pool: &Pool, range: AddressRange) -> Res
     if !pool.object.is_from_file() {
         let mut room = ledger.free(pool);
         gained.without(&ledger.recorded(pool)).ranges().for_each(|range| room.insert(range));
+        leases.iter().for_each(|(address, _)| room.remove(*address));
         // One that was derived from its generator bears no trace of a controller.
         revive(&mut job, ledger, ipam, &Pool { was_reconciled: pool.was_reconciled, ..grown.clone() }, room)?;
     }
@@ -66,7 +77,9 @@ fn check_gain(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -
         return Err(Failure::refused(ALL_WITHHELD).hint(ANOTHER));
     }
     let is_in_the_way = |holding: &Holding| {
-        holding.entry.is_none_or(|(key, _)| key != pool.key()) && ledger.blocks(holding, pool)
+        holding.entry.is_none_or(|(key, _)| key != pool.key())
+            && holding.source != Source::Dhcp
+            && ledger.blocks(holding, pool)
     };
     // A generated pool may have been given the range by hand already, and have served from it.
     let unrecorded = gained.without(&ledger.recorded(pool).intersection(&by_hand));
@@ -122,16 +135,24 @@ fn revive<'a>(
         let answer = Command::new("claim").target(claim.kind_and_name()).namespace(&claim.namespace);
         job.suggest("Claims whose host has a pin are not retried, as they would get another address. To give one its pin", answer);
     }
-    let served = waiting.len().min(room.size().try_into().unwrap_or(usize::MAX));
-    let has_unrecorded =
-        inventory.pools.get(pool.key()).is_some_and(|before| !ledger.used_but_unrecorded(before).is_empty());
+    // A claim that asks for an address takes none of the room, and gains nothing from more of it.
+    let has_conflict = |claim: &Claim| {
+        let entry = ClaimRecords::of(&ledger.fleet, &claim.object.key);
+        entry.is_some_and(|entry| entry.request_conflict(ledger, pool).is_some())
+    };
+    let waiting = Vec::from_iter(waiting.into_iter().filter(|claim| !has_conflict(claim)));
+    let requesting = waiting.iter().filter(|claim| claim.requested.is_some());
+    let others = waiting.iter().filter(|claim| claim.requested.is_none());
+    let answerable =
+        Vec::from_iter(requesting.chain(others.take(room.size().try_into().unwrap_or(usize::MAX))));
+    let served = answerable.len();
+    let has_unrecorded = !ledger.used_but_unrecorded(pool).is_empty();
     let mut needs_answering = false;
-    for claim in waiting.iter().take(served) {
+    for claim in answerable {
         if claim.error.is_some() && ipam.errors_stick() {
             // Left to itself, the controller would take the lowest address, be it a gateway or a machine's.
-            let needs_aim = has_unrecorded
-                && !pool.pinned.contains_key(claim.object.name())
-                && ipam.requested(&claim.object).is_none();
+            let needs_aim =
+                has_unrecorded && !pool.pinned.contains_key(claim.object.name()) && claim.requested.is_none();
             if let Some(assignment) = room.highest().filter(|_| needs_aim).and_then(|it| pool.assignment(it))
             {
                 room.remove(assignment.address());

@@ -114,6 +114,7 @@ pub(super) fn adopt(ledger: &Ledger, view: &MachineView, claim: &Claim) -> Resul
         let (address, pool) = (record.address, inventory.pool(&record.pool));
         let is_rival = |it: &&Holding| {
             (it.holder != view.key() || it.site().is_some())
+                && !it.is_request
                 && pool.is_none_or(|pool| ledger.blocks(it, pool))
         };
         if let Some(rival) = ledger.at(address).iter().find(is_rival) {

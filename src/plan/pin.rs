@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use super::release::unpin;
 use super::{Allocator, Consumer, Ground, Job, Release, Step, grow};
-use crate::advice::{Result, refusal, unusable, words};
+use crate::advice::{Note, Result, refusal, unusable, words};
 use crate::inventory::{Check, Inventory, MachineView, Pool, Source, claim_name};
 use crate::model::{ClaimRecords, lookup, pins};
 use crate::net::AddressSpec;
@@ -31,7 +31,9 @@ struct Pin<'a> {
     own_claims: Vec<String>,
     /// What the host's machine has from the pool.
     present: Option<IpAddr>,
+    /// Those whose reason is the host's name, which the pin takes over.
     reservations: Vec<ClaimRecords<'a>>,
+    risks: Vec<Note>,
 }
 
 /// One job for each pool, so that any number of pins is one patch. A request that is refused gets its own.
@@ -103,8 +105,9 @@ fn choose<'a>(allocator: &mut Allocator<'a>, pool: &'a Pool, request: &PinReques
     if !allocator.can_choose_from(pool) {
         return Err(allocator.unreadable_records(pool));
     }
-    let present =
-        view.and_then(|view| fleet.address_of(view, pool.key())).or(fleet.address_in(&claim, pool.key()));
+    let is_known = view.is_none_or(|view| allocator.loss_in(view, pool).is_none());
+    let of_machine = view.and_then(|view| fleet.address_of(view, pool.key()));
+    let present = of_machine.or(fleet.address_in(&claim, pool.key())).filter(|_| is_known);
     let mut consumer =
         Consumer::new(view.map_or(&claim, MachineView::key), None, view.and_then(|it| it.cluster_name()));
     let of_machine = view.iter().flat_map(|view| fleet.claims_of(view)).filter(|claim| {
@@ -119,8 +122,9 @@ fn choose<'a>(allocator: &mut Allocator<'a>, pool: &'a Pool, request: &PinReques
     };
     let named = request.address.map(|spec| spec.range().first());
     let address = named.or(pool.pin_of(name)).or(present).or_else(reserved_for_it);
-    let mut reservations = address.map(|address| ClaimRecords::at(ledger, address)).unwrap_or_default();
-    reservations.retain(|entry| entry.purpose() == Some(Purpose::Reservation) && entry.pool == pool.key());
+    let mut reservations =
+        address.map(|address| ClaimRecords::reservations_at(ledger, address, pool.key())).unwrap_or_default();
+    reservations.retain(|entry| entry.reason() == Some(name));
     consumer.own_claims.extend(reservations.iter().map(|entry| entry.key.name.clone()));
     let address = match address {
         Some(address) => allocator.take_from(pool, address, &consumer).map(|()| address)?,
@@ -136,7 +140,10 @@ fn choose<'a>(allocator: &mut Allocator<'a>, pool: &'a Pool, request: &PinReques
         return Err(refusal!("{} gives {given}, not /{prefix}", pool.key())
             .hint("correct the prefix, or leave it out"));
     }
+    let mut risks = Vec::new();
     if pool.pin_of(name) != Some(address) {
+        risks = allocator.risks_of(address, &consumer, Some(pool));
+        allocator.check_name_is_free(pool, address, present == Some(address))?;
         allocator.check_serves(pool, &claim)?;
         pool.pin_of(name).map_or(Ok(()), |old| unpin::check_unneeded(ledger, pool, old, view))?;
     }
@@ -147,6 +154,7 @@ fn choose<'a>(allocator: &mut Allocator<'a>, pool: &'a Pool, request: &PinReques
         own_claims: consumer.own_claims,
         present,
         reservations,
+        risks,
     })
 }
 
@@ -191,6 +199,7 @@ fn job<'a>(allocator: &Allocator<'a>, pool: &'a Pool, pins: &BTreeMap<String, Pi
         };
         job.steps.extend(checks(false).chain([edit]).chain(checks(true)));
         explain(&mut job, allocator, pinning, pins);
+        job.notes.extend(pins.values().flat_map(|pin| pin.risks.clone()));
     }
     for entry in pins.values().flat_map(|pin| &pin.reservations) {
         if pool.object.is_from_file() {

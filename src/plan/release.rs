@@ -1,6 +1,7 @@
 //! Plans `release`: deletes the claims and records that nothing uses, and removes pins.
 
 mod guards;
+mod range;
 pub(super) mod unpin;
 
 use std::collections::BTreeSet;
@@ -12,6 +13,7 @@ use super::{Ground, Job, Release, Step};
 use crate::advice::{Command, Failure, Hint, Result, refusal, unusable, words};
 use crate::inventory::switching::BareMetalHost;
 use crate::inventory::{Holding, Ledger, Pool, Source, claim_name};
+use crate::model::adoption::release_command;
 use crate::model::{ClaimRecords, Clock, RecordUse, UseChecker, finalizers_of, lookup, pins};
 use crate::net::AddressRange;
 use crate::object::{Key, Name, Scope};
@@ -73,6 +75,13 @@ impl<'a> ReleasePlanner<'a> {
                 RecordUse::Unused(why)
                     if self.clock.is_old(entry.created()) && !self.clock.is_in_grace(&entry) =>
                 {
+                    if let Some(user) = entry.unseen_user(fleet) {
+                        let label = entry.label();
+                        doubt.get_or_insert_with(|| {
+                            format!("{label} stays, because {user}; name it to release it")
+                        });
+                        continue;
+                    }
                     let job = self.job(&entry, &why);
                     jobs.push(job.unwrap_or_else(|failure| titled(&entry, &why).refused(failure)));
                 }
@@ -158,9 +167,15 @@ impl<'a> ReleasePlanner<'a> {
     fn by_range(&self, range: AddressRange) -> Vec<Result<Vec<Job>>> {
         let held = self.ledger.iter().map(|(address, _)| address).filter(|it| range.contains(*it));
         let recorded = held.filter(|address| !ClaimRecords::at(self.ledger, *address).is_empty());
-        let plans = Vec::from_iter(recorded.map(|address| self.by_address(address)));
+        let mut plans = Vec::from_iter(recorded.map(|address| self.by_address(address)));
         if plans.is_empty() {
             return vec![self.nothing_to_do(&range.to_string(), format!("range {range}"), "has no record")];
+        }
+        let jobs = Vec::from_iter(plans.iter_mut().flatten().flatten());
+        let entries = jobs.iter().filter_map(|job| ClaimRecords::of(&self.ledger.fleet, &job.subject));
+        // Every job has the risk, so that a range is freed whole or not at all.
+        if let Some(risk) = range::risk(&self.checker, range, entries) {
+            jobs.into_iter().for_each(|job| job.notes.push(risk.clone()));
         }
         plans
     }
@@ -180,11 +195,16 @@ impl<'a> ReleasePlanner<'a> {
             let unpin = holding
                 .is_pinned()
                 .then(|| Command::new("release").target(address).namespace(holding.namespace()));
-            let hint = match elsewhere.first().map(|entry| entry.release_command(ledger)).or(unpin) {
-                Some(release) => {
+            let request = ledger.claim_of(holding).filter(|_| holding.is_request);
+            let hint = match (elsewhere.first().map(|entry| entry.release_command(ledger)).or(unpin), request)
+            {
+                (Some(release), _) => {
                     Hint::run(format!("it is not {}; to release it there", self.scope.place()), release)
                 }
-                None => "no pool records it, so there is nothing to release".into(),
+                (None, Some(claim)) => {
+                    Hint::run("to delete the claim that asks for it", release_command(claim))
+                }
+                (None, None) => "no pool records it, so there is nothing to release".into(),
             };
             return Err(refusal!("{address} is {holding}").hint(hint));
         }
@@ -227,6 +247,8 @@ impl<'a> ReleasePlanner<'a> {
             return Err(refusal!("{label} is inside its pool's reuse grace period")
                 .hint("its controller frees it when that ends"));
         }
+        // No user is on its way to what an interrupted release has begun to delete.
+        let is_begun = self.checker.is_going(entry) || entry.has_lost_claim();
         match self.checker.use_of(entry, None) {
             RecordUse::Reserved => {
                 let reason = entry.reason();
@@ -237,7 +259,7 @@ impl<'a> ReleasePlanner<'a> {
                 );
                 Ok(job)
             }
-            RecordUse::Unused(_) if !self.clock.is_old(entry.created()) => {
+            RecordUse::Unused(_) if !is_begun && !self.clock.is_old(entry.created()) => {
                 let age = words::span(entry.created().map_or(0, |created| self.clock.seconds_since(created)));
                 let force = entry.release_command(self.ledger).option("--min-age", "0s");
                 Err(refusal!("{label} is only {age} old, so its user may be on its way")
@@ -283,8 +305,8 @@ impl<'a> ReleasePlanner<'a> {
                 job.warn(format!("Only its own controller can remove the finalizer {finalizer}."));
             }
         }
-        if entry.may_be_deliberate() && entry.reason().is_none() {
-            job.warn("It has no owner. It may be for something outside the cluster, or for manifests that are yet to be applied.");
+        if let Some(user) = entry.unseen_user(&self.ledger.fleet).filter(|_| entry.reason().is_none()) {
+            job.warn(format!("Be sure that nothing needs the address: {user}."));
         }
         job.steps.extend(guards::guards(self.ledger, entry).into_iter().map(Step::Require));
         if !release.rest.is_zero() {

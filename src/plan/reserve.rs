@@ -141,7 +141,13 @@ impl<'a> ReservePlanner<'a> {
             }
             None => {}
         }
-        let allocation = match wanted.address.filter(|address| self.is_protective(wanted, &claim, *address)) {
+        let protected = wanted.address.filter(|address| self.is_protective(wanted, &claim, *address));
+        // With --in-use, the user says that a guest has the address, and means to protect it.
+        if let Some(address) = wanted.address.filter(|_| protected.is_none() && !wanted.is_in_use) {
+            let consumer = Consumer { own_claims: vec![claim.name.clone()], ..consumer.clone() };
+            job.notes.extend(self.allocator.risks_of(address, &consumer, Some(pool)));
+        }
+        let allocation = match protected {
             Some(address) => {
                 self.allocator.allocate_held(pool, claim, address, &consumer, Purpose::Reservation)?
             }
@@ -166,10 +172,8 @@ impl<'a> ReservePlanner<'a> {
     fn claim_for(&self, wanted: &Reservation) -> Key {
         let key = |subject: &str| reservation_key(wanted.pool, wanted.namespace, subject);
         if let Some(address) = wanted.address {
-            let is_reservation = |entry: &ClaimRecords| {
-                entry.purpose() == Some(Purpose::Reservation) && entry.pool == wanted.pool.key()
-            };
-            let existing = ClaimRecords::at(self.ledger, address).into_iter().find(is_reservation);
+            let existing =
+                ClaimRecords::reservations_at(self.ledger, address, wanted.pool.key()).into_iter().next();
             return existing.map_or_else(|| key(&address.to_string()), |entry| entry.key.clone());
         }
         // The first to give a reason gets its plain name, and each further cluster one of its own.
@@ -181,8 +185,7 @@ impl<'a> ReservePlanner<'a> {
 
     /// Whether the reservation keeps the pool from handing out a gateway, an outside holder's address or a guest's.
     fn is_protective(&self, wanted: &Reservation, claim: &Key, address: IpAddr) -> bool {
-        let is_own =
-            |holding: &Holding| self.ledger.record_of(holding).is_some_and(|record| record.claim == *claim);
+        let is_own = |holding: &Holding<'a>| self.ledger.claim_of(holding) == Some(claim);
         let mut others = self
             .ledger
             .covering(address)
@@ -194,7 +197,7 @@ impl<'a> ReservePlanner<'a> {
                 holding.source == Source::Gateway
                     || holding.source.is_outside()
                     || holding.abroad.is_some() && wanted.is_in_use
-                    || holding.source == Source::Reported && wanted.is_in_use
+                    || matches!(holding.source, Source::Reported | Source::Dhcp) && wanted.is_in_use
             })
     }
 

@@ -32,8 +32,10 @@ fn claim(mut object: Object, body: Body) -> Decoded {
     let answer = non_empty(body.field("status.addressRef.name")?).or(is_parked.then(|| object.name().into()));
     let answer = answer.map(|name| object.key.sibling(ADDRESS, name));
     let error = if answer.is_none() { complaint(&body.status()?) } else { None };
+    let pool = spec.pool_ref.pool_key(object.namespace());
     Ok(Entry::new(Claim {
-        pool: spec.pool_ref.pool_key(object.namespace()),
+        requested: super::ipam(&pool.kind).and_then(|ipam| ipam.requested(&object)),
+        pool,
         cluster: non_empty(spec.cluster_name).or_else(|| object.label(CLUSTER_LABEL).map(str::to_owned)),
         consumer_cluster: capi::consumer_cluster(&object),
         is_parked,

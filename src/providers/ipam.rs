@@ -19,6 +19,11 @@ pub trait Ipam: Sync {
     /// Such a controller takes a request for an address; the other sort adopts a ready record.
     fn names_by_address(&self) -> bool;
 
+    /// Whether its controller also serves the claims on a pool of another kind that has the same name.
+    fn matches_pools_by_name(&self) -> bool {
+        false
+    }
+
     /// The objects that ask the controller for exactly this address, in the order of their creation.
     fn request(&self, order: &Order, assignment: &Assignment) -> Vec<Draft>;
 

@@ -70,24 +70,30 @@ fn is_same_use(a: &Holding, b: &Holding) -> bool {
 }
 
 fn party<'a>(audit: &Audit<'a>, address: IpAddr, holding: &Holding<'a>) -> Option<Party> {
-    if let Some(record) = audit.ledger.record_of(holding) {
-        let entry = ClaimRecords::of(audit.fleet, &record.claim)?;
-        if record.is_twin || entry.is_unsettled() || entry.purpose() == Some(Purpose::Handover) {
+    if let Some(claim) = audit.ledger.claim_of(holding) {
+        let entry = ClaimRecords::of(audit.fleet, claim)?;
+        let is_twin = audit.ledger.record_of(holding).is_some_and(|record| record.is_twin);
+        // The claim never gets the address, which `request-conflict` explains.
+        let is_refused = holding.is_request && entry.claim.is_some_and(|claim| claim.error.is_some());
+        if is_twin || is_refused || entry.is_unsettled() || entry.purpose() == Some(Purpose::Handover) {
             return None;
         }
     }
     Some(match holding.source {
-        Source::Static | Source::Claim => Party::Machine,
-        Source::Record if holding.machine.is_some() => Party::Machine,
-        Source::Record if holding.holder.kind == capi::CLUSTER => Party::ClusterRecord,
-        Source::Record | Source::Reservation => Party::Placeholder,
+        Source::Static => Party::Machine,
+        Source::Claim if !holding.is_request => Party::Machine,
+        Source::Record | Source::Claim if holding.machine.is_some() => Party::Machine,
+        Source::Record | Source::Claim if holding.holder.kind == capi::CLUSTER => Party::ClusterRecord,
+        Source::Record | Source::Claim | Source::Reservation => Party::Placeholder,
         Source::Endpoint => Party::Endpoint,
         Source::Gateway => Party::Gateway,
         Source::Bmc => Party::Bmc,
         Source::Hardware => Party::Hardware,
         Source::Server if holding.role != IN_URL => Party::Server,
         // Services share addresses with each other, with nodes and with endpoints.
-        Source::Server | Source::Service | Source::Range | Source::Lease => return None,
+        Source::Server | Source::Service | Source::Range => return None,
+        // No guest has confirmed a lease.
+        Source::Dhcp | Source::Lease => return None,
         Source::Reported => Party::Guest(audit.reports.role(address, holding)?),
     })
 }
@@ -173,7 +179,9 @@ fn clash<'a>(audit: &Audit<'a>, address: IpAddr, one: Holder<'a>, other: Holder<
         (Party::Machine, Party::Server) => {
             (a.source == Source::Record && !is_static(audit, address, a)).then_some(Severity::Warning)
         }
-        (Party::Placeholder, Party::Machine) if a.source == Source::Record && b.source == Source::Claim => {
+        (Party::Placeholder, Party::Machine)
+            if a.source != Source::Reservation && b.source == Source::Claim =>
+        {
             Some(Severity::Error)
         }
         (Party::Placeholder, Party::Bmc) => (a.is_pinned() && a.host.is_some()).then_some(Severity::Warning),

@@ -73,7 +73,7 @@ impl Audit<'_> {
     }
 }
 
-fn leaked(audit: &Audit, entry: &ClaimRecords, why: &str) -> Finding {
+fn leaked<'a>(audit: &Audit<'a>, entry: &ClaimRecords<'a>, why: &str) -> Finding {
     let finding = if audit.sees_one_namespace() {
         let message =
             format!("{} looks unused, which files of one namespace cannot prove: {why}", entry.label());
@@ -85,11 +85,14 @@ fn leaked(audit: &Audit, entry: &ClaimRecords, why: &str) -> Finding {
     if entry.claim.is_none() && providers::ipam(&entry.pool.kind).is_none() {
         return finding.hint(format!("Free it in the system behind {}, then delete the record.", entry.pool));
     }
-    let finding = audit.offer(finding, audit.release(entry));
-    if !entry.may_be_deliberate() {
-        return finding;
-    }
-    finding.suggest("If it is meant for something outside the cluster, keep it", keep_command(entry))
+    let Some(doubt) = entry.unseen_user(audit.fleet) else {
+        return audit.offer(finding, audit.release(entry));
+    };
+    let finding =
+        Finding { message: format!("nothing in the cluster uses {}, but {doubt}", entry.label()), ..finding };
+    finding
+        .suggest("If nothing needs the address, free it", audit.release(entry))
+        .suggest("If something needs it, keep it", keep_command(entry))
 }
 
 fn ownerless<'a>(audit: &Audit<'a>, entry: &ClaimRecords<'a>, by: &Key, how: &str) -> Finding {

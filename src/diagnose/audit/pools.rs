@@ -1,4 +1,4 @@
-//! Faults of pools: `pool-overlap`, `pool-invalid`, `out-of-range`, and a deletion that hangs.
+//! Faults of pools: `pool-overlap`, `pool-invalid`, names that clash, `out-of-range`, and a deletion that hangs.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -9,11 +9,14 @@ use crate::inventory::{CLUSTER_LABEL, Layout, Network, Pool, Record};
 use crate::model::pool_argument;
 use crate::net::AddressRange;
 use crate::object::marks::NETWORK;
+use crate::providers;
 
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     let mut found = overlaps(audit);
     for pool in audit.inventory.pools.iter().filter(|pool| audit.covers_pool(pool)) {
         found.extend(invalid(pool));
+        found.extend(shared_name_prefixes(audit, pool));
+        found.extend(shared_names(audit, pool));
         found.extend(reverted(audit, pool));
         found.extend(open_gateways(audit, pool));
         found.extend(super::pins::findings(audit, pool));
@@ -63,6 +66,41 @@ fn overlap(pool: &Pool, other: &Pool) -> Finding {
         "Take the range out of one. If their networks are separate, annotate the {whose} {NETWORK}=NAME."
     );
     finding(Code::PoolOverlap, pool, message).affecting([pool.key(), other.key()]).hint(hint)
+}
+
+fn shared_name_prefixes(audit: &Audit, pool: &Pool) -> Vec<Finding> {
+    let rivals = audit.ledger.name_rivals(pool).into_iter();
+    let is_reported_there = |other: &Pool| other.key() < pool.key() && audit.covers_pool(other);
+    let clash = |other: &Pool| {
+        finding(Code::NamePrefixShared, pool, pool.name_clash_with(other))
+            .affecting([pool.key(), other.key()])
+            .hint(Pool::NAME_CLASH_CURE)
+    };
+    rivals.filter(|other| !is_reported_there(other)).map(clash).collect()
+}
+
+/// A controller that goes by a pool's name alone also answers the claims on its namesake.
+fn shared_names(audit: &Audit, pool: &Pool) -> Vec<Finding> {
+    let inventory = audit.inventory;
+    let key = pool.key();
+    if !providers::ipam(&key.kind).is_some_and(|ipam| ipam.matches_pools_by_name()) {
+        return Vec::new();
+    }
+    let is_claimed_here = |global: &&Pool| {
+        inventory.claims.in_namespace(&key.namespace).any(|claim| claim.pool == *global.key())
+    };
+    let beside = inventory.pools.named(&key.namespace, &key.name).filter(|other| other.key() != key);
+    let global = inventory.pools.named("", &key.name).filter(is_claimed_here);
+    let clash = |other: &Pool| {
+        let message = format!(
+            "{key} has the same name as {}, so its controller also answers that pool's claims, with its own addresses",
+            other.key()
+        );
+        finding(Code::PoolNameShared, pool, message)
+            .affecting([key, other.key()])
+            .hint("Give one of the two pools another name.")
+    };
+    beside.chain(global).map(clash).collect()
 }
 
 fn invalid(pool: &Pool) -> Option<Finding> {

@@ -1,8 +1,10 @@
-//! Addresses in use that a pool could still hand out: `unrecorded-address` and `claim-missing`.
+//! Addresses in use that a pool could still hand out: `unrecorded-address`, and what a bare-metal machine
+//! has lost.
 
 use super::Audit;
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::Pool;
+use crate::model::servers::Loss;
 use crate::model::{Unrecorded, find_unrecorded, record_command, servers};
 
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
@@ -33,16 +35,21 @@ pub(super) fn lost_claims(audit: &Audit) -> Vec<Finding> {
     let mut found = Vec::new();
     for view in audit.fleet.views().filter(|view| view.is_in(audit.scope)) {
         for draw in servers::lost_claims(audit.fleet, view) {
-            let (machine, pool) = (view.machine_or_infra().key.path(), &draw.pool);
+            let Some(loss) = servers::loss(audit.fleet, view, draw) else { continue };
+            let machine = view.machine_or_infra().key.path();
             let message = format!(
-                "machine {machine} has an address of {pool}, but its claim is gone, so that address counts as free"
+                "machine {machine} runs on an address of {}, but {loss}. The pool can give the machine's address to another",
+                draw.pool
             );
-            let finding = Finding::new(Code::ClaimMissing, view.key(), message).machine(view, None);
-            found.push(finding.pool(pool).link(draw.link).hints(servers::restore_hints(
-                audit.inventory,
-                view,
-                pool,
-            )));
+            let finding = match loss {
+                Loss::Claim => Finding::new(Code::ClaimMissing, view.key(), message),
+                Loss::Address(claim) => Finding::new(Code::AddressMissing, &claim.object.key, message),
+                Loss::Replaced(record) => {
+                    Finding::new(Code::AddressDrift, view.key(), message).address(record.address)
+                }
+            };
+            let hints = servers::restore_hints(audit.inventory, view, &draw.pool);
+            found.push(finding.machine(view, None).pool(&draw.pool).link(draw.link).hints(hints));
         }
     }
     found

@@ -6,8 +6,10 @@ use crate::advice::{Command, Hint, words};
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{self, Claim, Generator, MachineView, Pool, Slot};
 use crate::model::evidence::Evidence;
+use crate::model::servers::Loss;
 use crate::model::{
-    Offer, PoolState, Pools, claim_command, create_command, grow_command, is_stranded, pool_argument, servers,
+    ClaimRecords, Offer, PoolState, Pools, claim_command, create_command, grow_command, is_stranded,
+    pool_argument, servers,
 };
 use crate::object::marks::Purpose;
 use crate::object::{Key, marks};
@@ -48,6 +50,15 @@ impl<'a> Waiter<'a> {
             .cause(cause)
     }
 
+    /// The state of its pool. The address that a claim asks for is not among the free ones, yet it is there.
+    fn pool_state<'p>(&self, pools: &Pools<'p>) -> PoolState<'p> {
+        let has_request = self.claim.is_some_and(|it| pools.ledger.fleet.requested_address(it).is_some());
+        match pools.state(self.pool, self.claim.map(|claim| &claim.object.key)) {
+            PoolState::Exhausted(pool) if has_request => PoolState::Serving(pool),
+            state => state,
+        }
+    }
+
     /// Offers to move the NIC to another pool.
     fn elsewhere(&self, finding: Finding, all: &Pools, mut offers: Vec<Offer>) -> Finding {
         if let Some(view) = self.server {
@@ -85,7 +96,9 @@ pub(super) fn finding(
     let answer = Command::new("claim").target(claim_argument(pools, key)).namespace(&key.namespace);
     let server = user.map(|(view, _)| view).filter(|view| view.server.is_some());
     let waiter = Waiter { subject: key, pool: &claim.pool, claim: Some(claim), nic: None, server, answer };
+    let loss = server.and_then(|view| servers::loss_of_claim(&pools.ledger.fleet, view, key));
     let finding = match user {
+        Some((view, _)) if matches!(loss, Some((_, Loss::Address(_)))) => lost(pools, view, claim),
         Some((view, _)) if is_stranded(view, &view.nics, claim) => stranded(view, claim),
         _ if claim.answer.is_some() => dangling(pools, &waiter, claim)?,
         // An interrupted run left it, and the NIC's own finding leads to the rerun.
@@ -118,6 +131,14 @@ fn stranded(view: &MachineView, claim: &Claim) -> Finding {
         .warning()
         .cause("an old claim was left behind")
         .fixes([claim_command(view)])
+}
+
+/// The machine runs already, so its claim must get the same address again and no other.
+fn lost(pools: &Pools, view: &MachineView, claim: &Claim) -> Finding {
+    let message = format!("claim {} has lost the address on which the machine runs", claim.object.name());
+    Finding::new(Code::AddressMissing, &claim.object.key, message)
+        .cause("its address object is gone")
+        .hints(servers::restore_hints(pools.inventory, view, &claim.pool))
 }
 
 pub(super) fn dangling(pools: &Pools, waiter: &Waiter, claim: &Claim) -> Option<Finding> {
@@ -164,7 +185,7 @@ pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
     if let Some(generator) = pool.and_then(Pool::awaited_generator) {
         return Some(not_generated(pools, waiter, generator));
     }
-    let (finding, substitutes) = match pools.state(reference, waiter.claim.map(|claim| &claim.object.key)) {
+    let (finding, substitutes) = match waiter.pool_state(pools) {
         PoolState::Serving(_) | PoolState::Unknown => return None,
         PoolState::NoApi => {
             let advice = "Correct the reference's apiGroup and kind, or install the provider";
@@ -257,17 +278,54 @@ pub(super) fn unanswered(pools: &Pools, waiter: &Waiter) -> Finding {
         let finding = pause::paused_object(Code::PoolPaused, waiter.subject, &pool.object);
         Some(finding.cause(format!("pool {} is paused", pool.object.name())))
     };
-    let of_pin =
-        pool.zip(waiter.claim).and_then(|(pool, claim)| pin::finding(pools, pool, claim, &waiter.answer));
-    if let Some(finding) = of_pin.or_else(|| pool_problem(pools, waiter)).or_else(halt).or_else(pool_pause) {
+    let of_claim = pool.zip(waiter.claim).and_then(|(pool, claim)| {
+        request_conflict(pools, waiter, pool, claim)
+            .or_else(|| pin::finding(pools, pool, claim, &waiter.answer))
+            .or_else(|| name_taken(pools, waiter, pool, claim))
+    });
+    if let Some(finding) = of_claim.or_else(|| pool_problem(pools, waiter)).or_else(halt).or_else(pool_pause)
+    {
         return finding;
     }
-    if let PoolState::Serving(pool) = pools.state(waiter.pool, Some(waiter.subject)) {
+    if let PoolState::Serving(pool) = waiter.pool_state(pools) {
         return unserved(pools, waiter, pool);
     }
     let cause = format!("pool {} cannot be read", waiter.pool.name);
     let finding = waiter.finding(Code::CauseUnknown, "which could not be read in full", cause).warning();
     finding.hint("Ask someone with the role netplan-viewer in all namespaces to run this command.")
+}
+
+fn request_conflict(pools: &Pools, waiter: &Waiter, pool: &Pool, claim: &Claim) -> Option<Finding> {
+    let entry = ClaimRecords::of(&pools.ledger.fleet, &claim.object.key)?;
+    let address = entry.binding_request(pools.ledger)?;
+    let conflict = entry.request_conflict(pools.ledger, pool)?;
+    let message = format!("claim {} asks for {address}, but {conflict}", claim.object.name());
+    let key = &claim.object.key;
+    let other = Command::new("claim").target(claim_argument(pools, key)).namespace(&key.namespace);
+    let finding = Finding::new(Code::RequestConflict, waiter.subject, message)
+        .cause("its requested address is not available")
+        .detail(&format!("it asks for {address}, but {conflict}"))
+        .address(address);
+    Some(finding.suggest("To give the claim another address", other.option("--address", "IP")))
+}
+
+/// The controller stops at the address that it would allocate next, if another pool has that object name.
+fn name_taken(pools: &Pools, waiter: &Waiter, pool: &Pool, claim: &Claim) -> Option<Finding> {
+    let ledger = pools.ledger;
+    let rivals = ledger.name_rivals(pool);
+    if rivals.is_empty() || !ledger.fleet.records_of(&claim.object.key).is_empty() {
+        return None;
+    }
+    let lowest = || pool.reach().without(&ledger.recorded(pool)).lowest();
+    let next = claim.requested.or(pool.pinned.get(claim.object.name()).copied()).or_else(lowest)?;
+    let rival = rivals.into_iter().find(|rival| ledger.has_allocated(rival, next))?;
+    Some(name_clash(waiter, pool, rival))
+}
+
+fn name_clash(waiter: &Waiter, pool: &Pool, rival: &Pool) -> Finding {
+    let cause = format!("pools {} and {} share a namePrefix", pool.object.name(), rival.object.name());
+    let problem = format!("but {}", pool.name_clash_with(rival));
+    waiter.finding(Code::NamePrefixShared, problem, cause).hint(Pool::NAME_CLASH_CURE)
 }
 
 /// The pool has room and nothing is paused.
@@ -283,6 +341,15 @@ fn unserved(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Finding {
     {
         let cause = format!("pool {name} is yet to answer");
         return waiter.finding(Code::ClaimPending, "which is yet to answer", cause).severity(Severity::Info);
+    }
+    // `claim` would choose the highest free address, and refuse it.
+    let rivals = pools.ledger.name_rivals(pool);
+    if !rivals.is_empty()
+        && let Some(next) =
+            waiter.claim.and_then(|claim| claim.requested).or(pools.ledger.free(pool).highest())
+        && let Some(rival) = rivals.into_iter().find(|rival| rival.can_allocate(next))
+    {
+        return name_clash(waiter, pool, rival);
     }
     let Some(ipam) = providers::ipam(kind) else {
         let hint =

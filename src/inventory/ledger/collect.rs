@@ -15,11 +15,15 @@ pub(super) fn holdings<'a>(fleet: &Fleet<'a>) -> BTreeMap<IpAddr, Vec<Holding<'a
     let mut book = Book::new(fleet);
     fleet.inventory.records.iter_with_shadowed().for_each(|record| book.add_record(record));
     fleet.inventory.pools.iter_with_shadowed().for_each(|pool| book.add_pool(pool));
-    fleet.inventory.claims.iter_with_shadowed().for_each(|claim| book.add_lost_record(claim));
+    for claim in fleet.inventory.claims.iter_with_shadowed() {
+        book.add_lost_record(claim);
+        book.add_request(claim);
+    }
     book.add_endpoints();
     book.add_bmcs();
     book.add_holders();
     book.add_machines();
+    book.add_dhcp_leases();
     book.holdings
 }
 
@@ -32,11 +36,23 @@ pub(super) fn ranges<'a>(fleet: &Fleet<'a>) -> Vec<(AddressRange, Holding<'a>)> 
 pub(super) fn leases<'a>(fleet: &Fleet<'a>) -> BTreeMap<IpAddr, Vec<Holding<'a>>> {
     let mut book = Book::new(fleet);
     for view in fleet.views() {
-        for &address in view.server.iter().flat_map(|server| &server.own.leases) {
+        let in_use = fleet.dhcp_leases(view);
+        let all = view.server.iter().flat_map(|server| &server.own.leases);
+        for &address in all.filter(|address| !in_use.contains(address)) {
             book.add(address, book.holding(Source::Lease, &view.infra.object, Some(view), address));
         }
     }
     book.holdings
+}
+
+/// An address of a pool, and the claim that has it or asks for it.
+struct Claimed<'a> {
+    address: IpAddr,
+    pool: &'a Key,
+    claim: &'a Key,
+    /// The claim, or its IPAddress if the claim is gone.
+    marked: &'a Object,
+    consumer_cluster: Option<&'a str>,
 }
 
 struct Book<'f, 'a> {
@@ -105,6 +121,7 @@ impl<'f, 'a> Book<'f, 'a> {
             host: view.and_then(MachineView::host_name),
             link: None,
             entry: None,
+            is_request: false,
             reason: source_object.annotation(marks::REASON),
             role: "",
             network: Network::of_use(inventory, namespace, found, address),
@@ -120,37 +137,59 @@ impl<'f, 'a> Book<'f, 'a> {
         })
     }
 
-    fn add_record(&mut self, record: &'a Record) {
+    /// `source` applies unless the claim is a reservation.
+    fn of_claim(&self, source: Source, claimed: Claimed<'a>) -> Holding<'a> {
+        let Claimed { address, claim, marked, consumer_cluster, .. } = claimed;
         let inventory = self.fleet.inventory;
-        let claim = inventory.claims.get(&record.claim);
-        let claim_or_record = claim.map_or(&record.object, |claim| &claim.object);
-        let user = self.fleet.user_of(claim_or_record);
-        let pool = inventory.pool(&record.pool);
-        let is_reserved = Purpose::of(claim_or_record) == Some(Purpose::Reservation);
-        let source = if is_reserved { Source::Reservation } else { Source::Record };
-        let mut holding = self.holding(source, claim_or_record, user.map(|(view, _)| view), record.address);
-        holding.source_object = &record.object;
+        let user = self.fleet.user_of(marked);
+        let pool = inventory.pool(claimed.pool);
+        let is_reserved = Purpose::of(marked) == Some(Purpose::Reservation);
+        let source = if is_reserved { Source::Reservation } else { source };
+        let mut holding = self.holding(source, marked, user.map(|(view, _)| view), address);
         holding.nic = user.and_then(|(_, nic)| nic);
-        holding.link = user.and_then(|(view, _)| view.link_on(&record.pool));
-        holding.entry = Some((pool.map_or(&record.pool, Pool::key), &record.claim.name));
-        holding.is_resting =
-            claim_or_record.is_deleting() && pool.is_some_and(|pool| !pool.reuse_grace().is_zero());
+        holding.link = user.and_then(|(view, _)| view.link_on(claimed.pool));
+        holding.entry = Some((pool.map_or(claimed.pool, Pool::key), &claim.name));
+        holding.is_resting = marked.is_deleting() && pool.is_some_and(|pool| !pool.reuse_grace().is_zero());
         if user.is_none() {
-            holding.holder = &record.claim;
-            let consumer = claim.map_or(&record.consumer_cluster, |claim| &claim.consumer_cluster).as_deref();
-            holding.cluster = holding.cluster.or(consumer);
+            holding.holder = claim;
+            holding.cluster = holding.cluster.or(consumer_cluster);
             if let Some(cluster) =
-                consumer.and_then(|name| inventory.cluster(claim_or_record.namespace(), name))
+                consumer_cluster.and_then(|name| inventory.cluster(marked.namespace(), name))
             {
                 holding.holder = &cluster.object.key;
-                holding.network =
-                    Network::of_use(inventory, claim_or_record.namespace(), Some(cluster), record.address);
+                holding.network = Network::of_use(inventory, marked.namespace(), Some(cluster), address);
             }
         }
         if let Some(name) = pool.and_then(Pool::network) {
             holding.network = Network::Declared(name);
         }
-        self.add(record.address, holding);
+        holding
+    }
+
+    fn add_record(&mut self, record: &'a Record) {
+        let claim = self.fleet.inventory.claims.get(&record.claim);
+        let claimed = Claimed {
+            address: record.address,
+            pool: &record.pool,
+            claim: &record.claim,
+            marked: claim.map_or(&record.object, |claim| &claim.object),
+            consumer_cluster: claim.map_or(&record.consumer_cluster, |it| &it.consumer_cluster).as_deref(),
+        };
+        let holding = self.of_claim(Source::Record, claimed);
+        self.add(record.address, Holding { source_object: &record.object, ..holding });
+    }
+
+    fn add_request(&mut self, claim: &'a Claim) {
+        let Some(address) = self.fleet.requested_address(claim) else { return };
+        let claimed = Claimed {
+            address,
+            pool: &claim.pool,
+            claim: &claim.object.key,
+            marked: &claim.object,
+            consumer_cluster: claim.consumer_cluster.as_deref(),
+        };
+        let holding = self.of_claim(Source::Claim, claimed);
+        self.add(address, Holding { is_request: true, ..holding });
     }
 
     fn add_pool(&mut self, pool: &'a Pool) {
@@ -270,6 +309,15 @@ impl<'f, 'a> Book<'f, 'a> {
         }
         for other in inventory.other_machines.iter().filter(|other| !joined.contains(&other.object.key)) {
             self.add_guest(&other.object, None, &[], &other.reported);
+        }
+    }
+
+    fn add_dhcp_leases(&mut self) {
+        let fleet = self.fleet;
+        for view in fleet.views() {
+            for address in fleet.dhcp_leases(view) {
+                self.add(address, self.holding(Source::Dhcp, &view.infra.object, Some(view), address));
+            }
         }
     }
 

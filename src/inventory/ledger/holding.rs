@@ -13,7 +13,7 @@ pub enum Source {
     Record,
     /// Held by hand, or set aside in the pool.
     Reservation,
-    /// A claim was answered with it, and the record is lost.
+    /// A claim asks for it, or was answered with it and has lost its IPAddress.
     Claim,
     Static,
     Endpoint,
@@ -29,7 +29,9 @@ pub enum Source {
     /// Some object names it as a server to use.
     Server,
     Reported,
-    /// What DHCP gave a host during inspection. It is only ever shown: see [`super::Ledger::leases`].
+    /// The inspection lease of a link on which a running machine still uses DHCP.
+    Dhcp,
+    /// Any other inspection lease. It is only ever shown: see [`super::Ledger::leases`].
     Lease,
 }
 
@@ -54,6 +56,8 @@ pub struct Holding<'a> {
     pub link: Option<&'a str>,
     /// The pool that records it, and the name of the claim that it is for.
     pub entry: Option<(&'a Key, &'a str)>,
+    /// Its claim only asks for the address, and has no IPAddress yet.
+    pub is_request: bool,
     /// Why it was reserved by hand.
     pub reason: Option<&'a str>,
     /// What a server is for.
@@ -142,12 +146,14 @@ impl fmt::Display for Holding<'_> {
                 (_, Some(reason)) => write!(f, "reserved in {pool} ({reason})"),
                 _ => write!(f, "reserved in {pool} for {claim}"),
             },
+            (Source::Claim, Some((pool, _))) => write!(f, "requested from {pool} by {holder}"),
             (Source::Claim, _) => write!(f, "the address of {holder}, whose record is lost"),
             (Source::Bmc, _) => write!(f, "the BMC address of {holder}"),
             (Source::Hardware | Source::Service, _) => write!(f, "the address of {holder}"),
             (Source::Range, _) if !self.role.is_empty() => write!(f, "in the {} of {holder}", self.role),
             (Source::Range, _) => write!(f, "in the load-balancer range of {holder}"),
             (Source::Server, _) => write!(f, "the {} of {holder}", self.role),
+            (Source::Dhcp, _) => write!(f, "probably the DHCP lease of {holder}"),
             (Source::Lease, _) => write!(f, "an old inspection lease of {holder}"),
             (_, Some((pool, _))) => write!(f, "recorded in {pool} for {holder}"),
             (Source::Endpoint, _) => write!(f, "the control-plane endpoint of {holder}"),

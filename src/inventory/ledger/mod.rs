@@ -23,6 +23,8 @@ pub struct Ledger<'a> {
     recorded: HashMap<&'a Key, AddressSet>,
     /// By pool: the networks of the clusters that have drawn on it, which it may not declare itself.
     served: HashMap<&'a Key, BTreeSet<&'a str>>,
+    /// The pools that compute the names of their IPAddresses, by namespace and name prefix.
+    by_name_prefix: HashMap<(&'a str, &'a str), Vec<&'a Pool>>,
 }
 
 impl<'a> Ledger<'a> {
@@ -39,7 +41,14 @@ impl<'a> Ledger<'a> {
                 served.entry(pool).or_default().extend(holding.network.declared());
             }
         }
-        Self { fleet, holdings, ranges, recorded, served }
+        let mut by_name_prefix: HashMap<_, Vec<_>> = HashMap::new();
+        for pool in inventory.pools.iter().filter(|pool| !pool.record_prefix.is_empty()) {
+            by_name_prefix
+                .entry((pool.object.namespace(), pool.record_prefix.as_str()))
+                .or_default()
+                .push(pool);
+        }
+        Self { fleet, holdings, ranges, recorded, served, by_name_prefix }
     }
 
     pub fn inventory(&self) -> &'a Inventory {
@@ -67,7 +76,7 @@ impl<'a> Ledger<'a> {
         shared.filter(|(shared, _)| !shared.is_empty())
     }
 
-    /// Leases hold nothing, and are kept apart so that no judgement can rest on one.
+    /// The inspection leases that no guest has any more. They are kept apart so that no judgement can rest on one.
     pub fn leases(&self) -> BTreeMap<IpAddr, Vec<Holding<'a>>> {
         collect::leases(&self.fleet)
     }
@@ -87,6 +96,14 @@ impl<'a> Ledger<'a> {
     /// The address object behind a holding, if it is one.
     pub fn record_of(&self, holding: &Holding) -> Option<&'a Record> {
         holding.entry.and_then(|_| self.inventory().records.get(&holding.source_object.key))
+    }
+
+    /// The claim that has the address of a holding, or asks for it.
+    pub fn claim_of(&self, holding: &Holding<'a>) -> Option<&'a Key> {
+        if holding.is_request && holding.abroad.is_none() {
+            return Some(&holding.source_object.key);
+        }
+        self.record_of(holding).map(|record| &record.claim)
     }
 
     /// Whether it is the record of a machine that is gone, and about to follow it.
@@ -109,9 +126,23 @@ impl<'a> Ledger<'a> {
                 && self.fleet.view(holding.holder).is_some_and(|view| view.is_in(scope))
     }
 
-    /// What a pool's controller counts as used: its own records and what it has set aside.
+    /// What a pool has given out or set aside, and what its claims ask for.
     pub fn recorded(&self, pool: &Pool) -> AddressSet {
         self.recorded.get(pool.key()).cloned().unwrap_or_default()
+    }
+
+    /// The other pools that can hand out some of a pool's addresses under the same object names, so that
+    /// only one of the two can ever allocate each of those addresses.
+    pub fn name_rivals(&self, pool: &Pool) -> Vec<&'a Pool> {
+        let alike = self.by_name_prefix.get(&(pool.object.namespace(), pool.record_prefix.as_str()));
+        let others = alike.into_iter().flatten().copied().filter(|other| other.key() != pool.key());
+        others.filter(|other| !other.reach().intersection(&pool.reach()).is_empty()).collect()
+    }
+
+    /// Whether a pool has an IPAddress for an address.
+    pub fn has_allocated(&self, pool: &Pool, address: IpAddr) -> bool {
+        let mut records = self.at(address).iter().filter_map(|holding| self.record_of(holding));
+        records.any(|record| record.pool == *pool.key())
     }
 
     /// The pools of other management clusters, each with its context.
@@ -145,7 +176,9 @@ impl<'a> Ledger<'a> {
         let anywhere = || singles().chain(self.ranges.iter().map(|(range, _)| *range)).collect();
         let ranges = pool.layout.as_ref().map_or_else(anywhere, |layout| layout.allocatable.clone());
         let is_own_record = |holding: &Holding| {
-            holding.entry.is_some_and(|(key, _)| key == pool.key() && holding.source_object.key != *key)
+            holding.entry.is_some_and(|(key, _)| key == pool.key())
+                && !holding.is_pinned()
+                && !holding.is_request
         };
         let others = self.within(&ranges).filter(|(_, holding)| !is_own_record(holding) && counts(holding));
         let mut held: AddressSet = others.map(|(address, _)| address).collect();

@@ -27,6 +27,8 @@ pub struct BareMetalHost {
     pub bmc: Option<IpAddr>,
     /// Tells one provisioning of the host from the next. Absent until the first.
     pub last_use: Option<String>,
+    /// When its last provisioning ended, or began if it is still under way.
+    pub provisioned_at: Option<jiff::Timestamp>,
     /// `switch-port set` has run since the host was last provisioned.
     pub is_prepared: bool,
     pub boot_mac: Option<Mac>,

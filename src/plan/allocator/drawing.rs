@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use super::{Allocator, Consumer};
-use crate::advice::{Command, Failure, Result, refusal, words};
+use crate::advice::{Code, Command, Failure, Result, refusal, words};
 use crate::inventory::{Layout, Pool};
-use crate::model::{grow_command, pins, servers};
+use crate::model::{grow_command, pins};
 use crate::net::AddressRange;
 use crate::object::Key;
 use crate::object::marks::{self, Purpose};
@@ -39,6 +39,9 @@ impl<'a> Allocator<'a> {
         self.check_serves(pool, &claim)?;
         self.check_not_blocked(pool, &claim)?;
         let choice = self.choice(pool, &claim, address, &consumer)?;
+        if let Some(address) = choice.address() {
+            self.check_name_is_free(pool, address, self.has_already(address, &consumer))?;
+        }
         Ok(self.assemble(pool, claim, choice, consumer, purpose))
     }
 
@@ -56,6 +59,7 @@ impl<'a> Allocator<'a> {
         if !self.can_choose_from(pool) {
             return Err(self.unreadable_records(pool));
         }
+        self.check_name_is_free(pool, address, true)?;
         Ok(self.assemble(pool, claim, AddressChoice::Exact(address), consumer.clone(), purpose))
     }
 
@@ -122,6 +126,18 @@ impl<'a> Allocator<'a> {
         Ok(())
     }
 
+    /// Refuses an address whose object name another pool has taken, or will need. An address that `is_in_use`
+    /// is still worth protecting while the name is free.
+    pub fn check_name_is_free(&self, pool: &Pool, address: IpAddr, is_in_use: bool) -> Result<()> {
+        let needs_name = |rival: &&Pool| {
+            self.ledger.has_allocated(rival, address) || !is_in_use && rival.can_allocate(address)
+        };
+        match self.ledger.name_rivals(pool).into_iter().find(needs_name) {
+            Some(rival) => Err(name_clash(pool, rival)),
+            None => Ok(()),
+        }
+    }
+
     fn check_not_blocked(&self, pool: &Pool, claim: &Key) -> Result<()> {
         let awaits_controller =
             claim.kind == claims::CLAIM && pool.was_reconciled && !self.may_skip_controller;
@@ -157,10 +173,29 @@ impl<'a> Allocator<'a> {
             return Err(refusal!("{key} sets {pinned} aside for claim {name}, so it cannot have {address}")
                 .hint("leave --address out, or change what the pool sets aside"));
         }
+        if let Some(requested) = self.request_of(claim, pool).filter(|_| address.is_none()) {
+            self.take_requested(pool, claim, requested, consumer)?;
+            return Ok(AddressChoice::Exact(requested));
+        }
         match address.or(pinned) {
             Some(address) => self.take_from(pool, address, consumer).map(|()| AddressChoice::Exact(address)),
             None => self.take_next(pool, self.address_of(claim, pool), consumer).map(AddressChoice::Next),
         }
+    }
+
+    fn take_requested(
+        &mut self,
+        pool: &Pool,
+        claim: &Key,
+        address: IpAddr,
+        consumer: &Consumer,
+    ) -> Result<()> {
+        let conflict = self.entry(claim).and_then(|entry| entry.request_conflict(self.ledger, pool));
+        let conflict = conflict.or_else(|| Some(self.take_from(pool, address, consumer).err()?.to_string()));
+        let Some(conflict) = conflict else { return Ok(()) };
+        let other = Command::new("claim").target(claim.kind_and_name()).namespace(&claim.namespace);
+        Err(refusal!("claim {} asks for {address}, but {conflict} [{}]", claim.name, Code::RequestConflict)
+            .suggest("to give the claim another address", other.option("--address", "IP")))
     }
 
     /// Refuses an address that is held, or that the pool cannot give.
@@ -188,17 +223,16 @@ impl<'a> Allocator<'a> {
             layout.usable.contains(*address) && self.check(*address, consumer, Some(pool)).is_ok()
         });
         if let Some(view) = self.pools.unrecorded_user(pool).filter(|_| earlier.is_none()) {
-            let failure = refusal!(
-                "cannot tell which addresses of {} are free: machine {} has one, and its claim is gone",
-                pool.key(),
-                view.name()
-            );
-            return Err(failure.hints(servers::restore_hints(self.inventory, view, pool.key())));
+            return Err(self.cannot_choose(view, pool));
         }
         let stock = self.stock(pool, consumer);
         // Controllers take the lowest.
         let Some(address) = earlier.or_else(|| stock.free.intersection(&layout.preferred).highest()) else {
             stock.unserved += 1;
+            // Another pool's IPAddresses may be what fills this pool.
+            if let Some(rival) = self.ledger.name_rivals(pool).first() {
+                return Err(name_clash(pool, rival));
+            }
             return Err(self.exhausted(pool, "has no free address"));
         };
         stock.served += 1;
@@ -244,4 +278,8 @@ impl<'a> Allocator<'a> {
         let how = format!("has {free} free, and the batch needs {needed}; nothing was written");
         Err(self.exhausted(&stock.pool, &how))
     }
+}
+
+fn name_clash(pool: &Pool, rival: &Pool) -> Failure {
+    refusal!("{} [{}]", pool.name_clash_with(rival), Code::NamePrefixShared).hint(Pool::NAME_CLASH_CURE)
 }

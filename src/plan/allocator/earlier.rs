@@ -3,13 +3,12 @@
 use std::net::IpAddr;
 
 use super::{Allocator, Consumer};
-use crate::advice::{Result, refusal};
+use crate::advice::{Note, Result, refusal};
 use crate::inventory::{Assignment, CLUSTER_LABEL, Pool};
 use crate::model::ClaimRecords;
 use crate::object::Key;
 use crate::object::marks::{self, State};
 use crate::plan::{Ground, Release};
-use crate::providers;
 
 impl<'a> Allocator<'a> {
     pub fn entry(&self, claim: &Key) -> Option<ClaimRecords<'a>> {
@@ -18,11 +17,21 @@ impl<'a> Allocator<'a> {
 
     /// The address that a claim's record or request already has in this pool.
     pub fn address_of(&self, claim: &Key, pool: &Pool) -> Option<IpAddr> {
-        let requested = || {
-            let claim = self.inventory.claims.get(claim).filter(|claim| claim.pool == *pool.key())?;
-            providers::ipam(&pool.key().kind)?.requested(&claim.object)
-        };
+        let requested = || self.inventory.claims.get(claim).filter(|it| it.pool == *pool.key())?.requested;
         self.fleet.address_in(claim, pool.key()).or_else(requested)
+    }
+
+    /// The address that a claim asks this pool for, and that only a user's `--address` may change.
+    pub fn request_of(&self, claim: &Key, pool: &Pool) -> Option<IpAddr> {
+        self.entry(claim).filter(|entry| entry.pool == pool.key())?.binding_request(self.ledger)
+    }
+
+    /// For the preview, where the user names another address than the claim asks for.
+    pub fn overridden_request(&self, claim: &Key, pool: &Pool, named: Option<IpAddr>) -> Option<Note> {
+        let named = named?;
+        let requested = self.request_of(claim, pool).filter(|requested| *requested != named)?;
+        let text = format!("Claim {} asks for {requested}. That request is changed to {named}.", claim.name);
+        Some(Note::Warning(text.into()))
     }
 
     /// The claim with its address, if an earlier run has finished recording it.

@@ -2,6 +2,7 @@
 
 mod drawing;
 mod earlier;
+mod risks;
 
 use std::cell::Cell;
 use std::collections::{BTreeSet, HashMap};
@@ -135,8 +136,13 @@ impl<'a> Allocator<'a> {
         Network::of_use(self.inventory, &consumer.key.namespace, self.cluster(consumer), address)
     }
 
-    /// Refuses an address that anyone else holds, and says who.
-    pub fn check(&self, address: IpAddr, consumer: &Consumer, pool: Option<&Pool>) -> Result<()> {
+    /// Whether the consumer has the address already, and does not merely ask for it.
+    fn has_already(&self, address: IpAddr, consumer: &Consumer) -> bool {
+        self.ledger.at(address).iter().any(|holding| consumer.owns(holding) && !holding.is_request)
+    }
+
+    /// The holdings of others that would clash with the consumer's use of an address.
+    fn rivals(&self, address: IpAddr, consumer: &Consumer, pool: Option<&Pool>) -> Vec<&'a Holding<'a>> {
         let network = self.network(consumer, address);
         let is_in_the_way = |holding: &&Holding| {
             let is_same_cluster = holding.cluster.is_some()
@@ -147,8 +153,18 @@ impl<'a> Allocator<'a> {
                 || holding.network.meets(network)
                 || pool.is_some_and(|pool| self.ledger.blocks(holding, pool))
         };
-        let is_rival = |it: &&Holding| !consumer.owns(it) && !self.may_serve_endpoint(it, address, consumer);
-        let holdings = self.ledger.covering(address).filter(is_in_the_way).filter(is_rival);
+        let is_rival = |it: &&Holding| {
+            let is_too_late = it.is_request && self.has_already(address, consumer);
+            !is_too_late && !consumer.owns(it) && !self.may_serve_endpoint(it, address, consumer)
+        };
+        self.ledger.covering(address).filter(is_in_the_way).filter(is_rival).collect()
+    }
+
+    /// Refuses an address that anyone else holds, and says who. A DHCP lease is only a risk: see [`Self::risks_of`].
+    pub fn check(&self, address: IpAddr, consumer: &Consumer, pool: Option<&Pool>) -> Result<()> {
+        let network = self.network(consumer, address);
+        let holdings =
+            self.rivals(address, consumer, pool).into_iter().filter(|it| it.source != Source::Dhcp);
         if let Some(holding) = holdings.min_by_key(|holding| holding.source) {
             let failure = refusal!("{address} is {holding}");
             let show = Command::new("addresses").target(address).flag("-A");
@@ -180,7 +196,9 @@ impl<'a> Allocator<'a> {
 
     /// Whether an address can be dealt out: nobody holds it, and no job names it.
     pub fn is_open(&self, address: IpAddr, consumer: &Consumer, pool: Option<&Pool>) -> bool {
-        !self.named.contains(address) && self.check(address, consumer, pool).is_ok()
+        !self.named.contains(address)
+            && self.check(address, consumer, pool).is_ok()
+            && self.lease_at(address, consumer, pool).is_none()
     }
 
     /// Checks an address, and counts it as the consumer's for the rest of the plan.
@@ -194,8 +212,8 @@ impl<'a> Allocator<'a> {
     pub fn route_via(&mut self, gateway: IpAddr, consumer: &Consumer) -> Result<()> {
         let network = self.network(consumer, gateway);
         let held = self.ledger.at(gateway).iter().find(|holding| {
-            let is_machines =
-                matches!(holding.source, Source::Static | Source::Record) && holding.machine.is_some();
+            let is_machines = matches!(holding.source, Source::Static | Source::Record | Source::Claim)
+                && holding.machine.is_some();
             is_machines && holding.network == network && !consumer.owns(holding)
         });
         let given = self.given.get(&gateway).into_iter().flatten().find(|(other, ..)| *other == network);

@@ -12,6 +12,7 @@ use crate::model::claim_command;
 use crate::net::AddressSpec;
 use crate::object::Key;
 use crate::object::marks::{self, Purpose};
+use crate::plan::answer::Earlier;
 use crate::plan::{Step, answer, ownership};
 use crate::providers::{self, claims};
 
@@ -207,13 +208,20 @@ pub(super) fn record<'a>(
     if address.is_none() && work.allocator.is_blind_to(pool) {
         return leave_to_controller(work, pool, claim, None);
     }
-    work.allocations.push(work.allocator.allocate(
-        pool,
-        claim.clone(),
-        address,
-        &work.consumer(nic),
-        Purpose::Nic,
-    )?);
+    if let Some(note) = work.allocator.overridden_request(claim, pool, address) {
+        // The manifest of a claim that nothing waits on is never rewritten.
+        if work.fleet.claim_or_record(claim).is_some_and(|claim| claim.is_from_file()) {
+            return Err(refusal!("the manifest of claim {} asks for another address", claim.name)
+                .hint("leave --address out, or remove that manifest first"));
+        }
+        work.job.notes.push(note);
+    }
+    let mut consumer = work.consumer(nic);
+    consumer.own_claims.push(claim.name.clone());
+    if let Some(named) = address {
+        work.job.notes.extend(work.allocator.risks_of(named, &consumer, Some(pool)));
+    }
+    work.allocations.push(work.allocator.allocate(pool, claim.clone(), address, &consumer, Purpose::Nic)?);
     Ok(())
 }
 
@@ -224,7 +232,7 @@ pub(super) fn answer_exposed<'a>(
     claim: &Key,
     address: Option<IpAddr>,
 ) -> Result<()> {
-    let step = answering(work, nic, pool, claim, address)?;
+    let step = answering(work, nic, pool, claim, address, Earlier::Kept)?;
     work.last.extend(step);
     Ok(())
 }
@@ -236,12 +244,13 @@ pub(super) fn answering<'a>(
     pool: &'a Pool,
     claim: &Key,
     address: Option<IpAddr>,
+    earlier: Earlier,
 ) -> Result<Option<Step>> {
     if address.is_none() && work.allocator.is_blind_to(pool) {
         return leave_to_controller(work, pool, claim, None).map(|()| None);
     }
     let consumer = work.consumer(nic);
-    let answer = answer::answer(work.allocator, pool, claim, address, &consumer)?;
+    let answer = answer::answer(work.allocator, pool, claim, address, &consumer, earlier)?;
 
     if answer.reuses_holder {
         work.kept.insert(answer::holder_of(claim));
@@ -250,6 +259,7 @@ pub(super) fn answering<'a>(
         allocations.iter().for_each(|it| answer::note_old_controller(&mut work.job, it.controller.clone()));
     }
     work.allocations.extend(answer.holder);
+    work.job.notes.extend(answer.notes);
     Ok(Some(answer.step))
 }
 

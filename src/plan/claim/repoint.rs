@@ -9,6 +9,7 @@ use crate::inventory::{Nic, Pool};
 use crate::model::record_command;
 use crate::object::Key;
 use crate::plan::Step;
+use crate::plan::answer::{self, Earlier};
 
 /// The old claim has the name that the new one needs, and cannot be changed. It is deleted only
 /// once the VM no longer names its pool, or the VM's controller would make it again.
@@ -75,8 +76,17 @@ pub(super) fn before_patch<'a>(
     address: Option<IpAddr>,
 ) -> Result<()> {
     let guard = work.require_unbooted("its claim was left as it was");
-    work.before_patch.extend(guard.into_iter().chain(replaced(work, claim)?));
-    let mut answer = answering(work, nic, pool, claim, address)?;
+    let deletion = guard.into_iter().chain(replaced(work, claim)?);
+    // A new temporary claim cannot get an address that the old IPAddress still has.
+    let is_in_the_way = address.is_some()
+        && work.fleet.address_in(claim, pool.key()) == address
+        && work.allocator.allocated(&answer::holder_of(claim)).is_none();
+    if is_in_the_way {
+        work.first.extend(deletion);
+    } else {
+        work.before_patch.extend(deletion);
+    }
+    let mut answer = answering(work, nic, pool, claim, address, Earlier::Deleted)?;
     if let Some(Step::HandOver(handover)) = &mut answer {
         let named = work.view.nics.get(nic).into_iter().flat_map(|nic| &nic.pools);
         handover.former_pools = named.filter(|it| *it != pool.key()).cloned().collect();

@@ -6,12 +6,11 @@ use std::net::IpAddr;
 use super::machine::Work;
 use super::{AddressSource, Intent, NicName};
 use crate::advice::{Command, Failure, Result, refusal};
-use crate::inventory::{MachineView, Server, ServerDraw, claim_name};
-use crate::model::servers::{self, ServerHold};
+use crate::inventory::{MachineView, Server, ServerDraw};
+use crate::model::servers::{self, Loss, ServerHold};
 use crate::net::AddressSpec;
-use crate::object::marks::{self, Purpose};
-use crate::object::{Key, Name};
-use crate::plan::{Consumer, answer};
+use crate::object::{Key, Name, marks};
+use crate::plan::answer;
 
 /// The pools that an intent names, each with the addresses that may be meant for it.
 pub(super) fn draws(
@@ -64,8 +63,20 @@ pub(super) fn answer_claims<'a>(
         }
     };
     let holds = servers::holds(inventory, view);
-    let mut summaries = Vec::new();
-    for claim in &claims {
+    let needs_restoring = |draw: &&ServerDraw| {
+        let was_restored = match inventory.claims.get(&draw.claim) {
+            Some(claim) => marks::is_ours(&claim.object),
+            None => fleet.claim_or_record(&draw.claim).is_some_and(marks::is_ours),
+        };
+        match servers::loss(fleet, view, draw) {
+            Some(Loss::Claim | Loss::Replaced(_)) => true,
+            Some(Loss::Address(claim)) => was_restored || claim.object.is_deleting(),
+            None => was_restored,
+        }
+    };
+    let restored = Vec::from_iter(server.draws.iter().filter(needs_restoring));
+    let mut jobs = Vec::new();
+    for claim in claims.iter().filter(|claim| restored.iter().all(|draw| draw.pool != claim.pool)) {
         let is_stale =
             holds.iter().any(|it| matches!(it, ServerHold::StaleClaim(old, _) if std::ptr::eq(*old, *claim)));
         let is_due = fleet.answer_of(claim).is_none() || !named.is_empty();
@@ -74,21 +85,20 @@ pub(super) fn answer_claims<'a>(
         else {
             continue;
         };
-        let job = answer::job(work.allocator, claim, address)?;
+        jobs.push(answer::job(work.allocator, claim, address)?);
         work.kept.insert(answer::holder_of(&claim.object.key));
+    }
+    for draw in restored {
+        if let Some(address) = wish(&draw.pool) {
+            jobs.push(answer::restore::job(work.allocator, view, draw, address)?);
+        }
+    }
+    let mut summaries = Vec::new();
+    for job in jobs {
         work.last.extend(job.steps);
         work.job.notes.extend(job.notes);
         work.job.held.extend(job.held);
         summaries.push(job.summary);
-    }
-    let lost = servers::lost_claims(fleet, view);
-    for draw in &server.draws {
-        let is_restored =
-            inventory.claims.get(&draw.claim).is_some_and(|claim| marks::is_ours(&claim.object));
-        let is_lost = lost.iter().any(|it| it.pool == draw.pool);
-        if let Some(address) = wish(&draw.pool).filter(|_| is_lost || is_restored) {
-            summaries.push(restore(work, server, draw, address)?);
-        }
     }
     if let Some(hold) = holds.first().filter(|_| work.last.is_empty() && named.is_empty()) {
         let status = Command::new("status").namespace(&view.key().namespace);
@@ -96,45 +106,4 @@ pub(super) fn answer_claims<'a>(
     }
     work.job.summary = summaries.join(", ");
     Ok(())
-}
-
-/// Makes a claim again, under a name and an owner with which it goes when the machine does.
-fn restore<'a>(
-    work: &mut Work<'_, 'a>,
-    server: &Server,
-    draw: &ServerDraw,
-    named: Option<IpAddr>,
-) -> Result<String> {
-    let (view, inventory) = (work.view, work.fleet.inventory);
-    let pool = answer::pool_of(work.allocator, &draw.pool, None)?;
-    let earlier = work.allocator.address_of(&draw.claim, pool);
-    let Some(address) = named.or(earlier) else {
-        let failure = refusal!("its claim on {} is gone, and no object tells its address", draw.pool);
-        return Err(failure.hints(servers::restore_hints(inventory, view, &draw.pool)));
-    };
-    if let Some(earlier) = earlier.filter(|earlier| *earlier != address) {
-        return Err(refusal!("it already has a claim for {earlier}, so it cannot have {address}")
-            .suggest("if that was a mistake, delete the claim", Command::kubectl("delete", &draw.claim)));
-    }
-    let pinned_host =
-        server.host_name().filter(|host| earlier.is_none() && pool.pin_of(host) == Some(address));
-    let claim = pinned_host
-        .map_or(draw.claim.clone(), |host| Key { name: claim_name(host, &draw.pool), ..draw.claim.clone() });
-    let data = server.data.and_then(|data| inventory.live_object(&data.object.key));
-    let consumer = Consumer::new(view.key(), data, view.cluster_name());
-    if work.allocator.is_committed(&claim, &consumer) {
-        work.job.held.extend(work.allocator.allocated(&claim));
-    } else {
-        work.allocations.push(work.allocator.allocate(
-            pool,
-            claim,
-            Some(address),
-            &consumer,
-            Purpose::Nic,
-        )?);
-        work.job.effect(
-            "The machine's network data is not changed, or checked: be sure that it has this address.",
-        );
-    }
-    Ok(format!("has {address} from pool {}", draw.pool.name))
 }

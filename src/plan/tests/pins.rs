@@ -98,3 +98,19 @@ fn release_removes_a_pin_unless_that_frees_an_address_in_use() {
     assert_refused(release(&unrecorded, "host/h0"), "only its pin keeps");
     assert_refused(release(&unrecorded.without("IPClaim/h0-nodes"), "host/h0"), "its claim is gone");
 }
+
+#[test]
+fn a_pin_takes_over_no_reservation_but_its_own_hosts() {
+    for reason in ["NFS server", "h1"] {
+        let rack = Rack::of(2).reserved("10.1.0.15", reason);
+        assert_refused(pin(&rack, &["h0 10.1.0.15"]), &format!("reserved in IPPool t/nodes ({reason})"));
+    }
+}
+
+#[test]
+fn only_its_own_host_is_pinned_to_a_lease_without_a_risk() {
+    let rack = Rack::of(2).running(0).on_dhcp(0, "10.1.0.17");
+    let risks = |request| Vec::from_iter(pin(&rack, &[request]).unwrap()[0].risks().map(|risk| risk.code));
+    assert_eq!(risks("h1 10.1.0.17"), [Code::AddressLeased]);
+    assert_eq!(risks("h0 10.1.0.17"), []);
+}

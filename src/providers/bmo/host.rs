@@ -162,6 +162,8 @@ pub fn host(object: Object, body: Body) -> Decoded {
         serde_json::from_str(text).map_err(flaw).ok()
     });
     let last_use: Option<String> = body.field("status.operationHistory.provision.start")?;
+    let ended: Option<String> = body.field("status.operationHistory.provision.end")?;
+    let provisioned_at = last_use.iter().chain(&ended).filter_map(|moment| moment.parse().ok()).max();
     let host = BareMetalHost {
         api: super::api::NAME,
         phase,
@@ -174,6 +176,7 @@ pub fn host(object: Object, body: Body) -> Decoded {
         bmc: bmc_address(&body.field::<String>("spec.bmc.address")?),
         is_prepared: object.annotation(PREPARED) == Some(last_use.as_deref().unwrap_or(NEVER)),
         last_use,
+        provisioned_at,
         boot_mac: spec.boot_mac.parse().ok(),
         nics: status.hardware.read(),
         interfaces: interfaces.collect(),

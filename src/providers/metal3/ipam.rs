@@ -32,6 +32,7 @@ pub fn claim(object: Object, body: Body) -> Decoded {
         cluster: object.label(CLUSTER_LABEL).map(str::to_owned),
         consumer_cluster: capi::consumer_cluster(&object),
         is_parked: false,
+        requested: Metal3.requested(&object),
         answer: non_empty(body.field("status.address.name")?).map(|name| object.key.sibling(ADDRESS, name)),
         error: non_empty(body.field("status.errorMessage")?),
         object,
@@ -70,6 +71,10 @@ impl Ipam for Metal3 {
     }
 
     fn names_by_address(&self) -> bool {
+        true
+    }
+
+    fn matches_pools_by_name(&self) -> bool {
         true
     }
 

@@ -41,6 +41,29 @@ fn a_range_is_released_whole_or_not_at_all() {
 }
 
 #[test]
+fn a_range_that_takes_more_than_one_block_of_reservations_is_a_risk() {
+    let site = Site::new();
+    let pool = site.pool("nodes", 0, 10, 20).create();
+    run(&site, &format!("reserve --pool nodes --reason nfs -y --address {}", site.range(0, 12, 13)))
+        .success();
+    run(&site, &format!("reserve --pool nodes --reason printer -y --address {}", site.ip(0, 14))).success();
+    run(&site, &format!("byo-endpoint soon --address {} --reserve-only -y", site.ip(0, 16))).success();
+    let kept = site.claim("kept", &pool).annotate("kubectl-netplan/keep", "true").create();
+    site.bind(&kept, &pool, &site.ip(0, 18));
+    let release = |first, last| format!("release {} -y", site.range(0, first, last));
+    for (first, last, lost) in
+        [(12, 14, "printer"), (15, 16, "the endpoint of cluster soon"), (17, 18, "keep")]
+    {
+        without_writes(&site, &release(first, last))
+            .code(1)
+            .stderr_has(lost)
+            .stderr_has("--allow reservation-lost");
+    }
+    run(&site, &(release(12, 16) + " --allow reservation-lost")).success();
+    assert_eq!(recorded(&site), [site.ip(0, 18)]);
+}
+
+#[test]
 fn the_map_tells_every_state_without_colour() {
     let site = Site::new();
     let pool = site.pool("nodes", 0, 10, 20).spec(json!({"excludedAddresses": [site.ip(0, 14)]})).create();

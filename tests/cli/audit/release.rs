@@ -19,6 +19,8 @@ fn only_leaks_are_freed() {
         .stderr_has(CAPV_CLAIM_FINALIZER);
     assert_eq!(names().len(), 4);
     site.netplan(&["release", "--leaked", "--min-age", "0", "-y"]).success();
+    assert_eq!(names(), ["held", "m-0-0", "orphan"]);
+    site.netplan(&["release", &site.ip(0, 12), "--min-age", "0", "-y"]).success().stderr_has("has no owner");
     assert_eq!(names(), ["held", "m-0-0"]);
 }
 
@@ -80,7 +82,8 @@ fn a_controllers_own_finalizer_goes_only_on_request_and_an_unknown_one_never() {
     release(&["--without-controller"]).success();
     assert!(site.list("IPAddress").is_empty());
 
-    site.bind(&site.claim("guarded", &pool).finalizer("example.com/audit").create(), &pool, &site.ip(0, 11));
+    let guarded = site.claim("guarded", &pool).finalizer(CAPV_CLAIM_FINALIZER).finalizer("example.com/audit");
+    site.bind(&guarded.create(), &pool, &site.ip(0, 11));
     release(&["--without-controller"]).code(1);
     assert_eq!(finalizers(&site.get("IPAddressClaim", "guarded")), ["example.com/audit"]);
     assert!(!is_deleting(&site.get("IPAddress", "guarded")));
@@ -115,4 +118,53 @@ fn an_address_that_gets_a_user_while_the_question_is_open_stays() {
     site.machine("edge", "quicker", &[static_nic(&site.cidr(0, 13))]).create();
     terminal.line("y").wait().code(1).stderr_has("since the preview").stderr_has("quicker");
     assert_eq!(site.claimed_ip("held"), Some(site.ip(0, 13)));
+}
+
+#[test]
+fn the_address_of_a_manifest_in_review_is_freed_only_by_name() {
+    for is_in_cluster in [false, true] {
+        let (site, _) = site_with_pool();
+        let _ipam = site.in_cluster_stand_in();
+        if is_in_cluster {
+            site.machine("edge", "m", &[held_nic()]).create();
+        }
+        let manifest = machine_manifest("m", &["networkName: nodes"]).replace("prod", &site.namespace);
+        site.command(&["claim", "m", "--pool", "nodes", "-f", "-", "-y"]).stdin(manifest).run().success();
+        let findings = check(&site);
+        let leak = findings.iter().find(|finding| finding["code"] == "leaked-address").unwrap();
+        assert_eq!(leak["fixes"], json!([]));
+        site.netplan(&["release", "--leaked", "--min-age", "0", "-y"])
+            .success()
+            .stderr_has("name it to release it");
+        assert_eq!(site.list("IPAddress").len(), 1);
+        site.netplan(&["release", &site.ip(0, 20), "--min-age", "0", "-y"]).success().stderr_has("manifest");
+        assert!(site.list("IPAddress").is_empty());
+    }
+}
+
+#[test]
+fn a_killed_release_of_young_reservations_is_finished_by_its_rerun() {
+    for is_metal3 in [false, true] {
+        let stop_at = |stop: &usize| {
+            let site = Site::on(Lab::tidy());
+            let pool =
+                if is_metal3 { site.metal3_pool("nodes", 0, 10, 20) } else { site.pool("nodes", 0, 10, 20) };
+            pool.touched().create();
+            let _ipam = site.pool_stand_in();
+            let range = site.range(0, 12, 13);
+            site.netplan(&["reserve", "--pool", "nodes", "--reason", "x", "--address", &range, "-y"])
+                .success();
+            let release = || site.command(&["release", &range, "-y"]);
+            let was_stopped = site.kill_after_writes(release(), *stop).is_none();
+            release().run().success();
+            assert!(
+                site.list("IPAddress").is_empty() && site.list("IPAddressClaim").is_empty(),
+                "after write {stop}"
+            );
+            was_stopped
+        };
+        let batches =
+            (0..).map(|batch| concurrently(&[batch * 3 + 1, batch * 3 + 2, batch * 3 + 3], stop_at));
+        assert!(batches.flatten().take_while(|was_stopped| *was_stopped).count() >= 3);
+    }
 }

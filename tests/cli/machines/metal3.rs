@@ -1,5 +1,8 @@
 //! Metal3's pools, with both kinds of claim.
 
+mod replaced;
+mod requests;
+
 use super::*;
 
 #[test]

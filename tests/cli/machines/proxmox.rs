@@ -56,6 +56,40 @@ fn an_exact_address_replaces_the_claim_on_an_exhausted_pool() {
 }
 
 #[test]
+fn a_killed_claim_is_finished_by_one_rerun() {
+    for (is_missing, is_exact) in [(false, false), (false, true), (true, false), (true, true)] {
+        let stop_at = |stop: &usize| {
+            let site = Site::on(Lab::tidy());
+            site.proxmox_cluster(19);
+            storage(&site);
+            let old = if is_missing { misspelt(&site) } else { exhausted_pool(&site, "tiny", 2) };
+            site.proxmox_machine("m", &old);
+            let _controllers = (site.capmox_stand_in(), site.in_cluster_stand_in());
+            eventually("the first NIC is served", || site.claimed_ip("m-net0-00-inet").is_some());
+            eventually("it has its claim", || {
+                is_missing || site.find("IPAddressClaim", "m-net1-00-inet").is_some()
+            });
+            let address = if is_exact { format!("--address {}", site.ip(1, 17)) } else { String::new() };
+            let words = format!("claim m --nic 1 --pool storage {address} -y");
+            let was_stopped = site.kill_after_writes(line(&site, &words), *stop).is_none();
+            let rerun = run(&site, &words);
+            assert_eq!(rerun.status, 0, "after write {stop}: {rerun}");
+            let taken = taken(&site, 1);
+            assert!(!is_exact || taken == site.ip(1, 17), "{taken} after write {stop}");
+            eventually(&format!("no temporary claim is left after write {stop}: {rerun}"), || {
+                site.find("IPAddressClaim", "m-net1-00-inet-handover").is_none()
+                    && site.find("IPAddress", "m-net1-00-inet-handover").is_none()
+            });
+            without_writes(&site, &words).success();
+            was_stopped
+        };
+        let batches =
+            (0..).map(|batch| concurrently(&[batch * 3 + 1, batch * 3 + 2, batch * 3 + 3], stop_at));
+        assert!(batches.flatten().take_while(|was_stopped| *was_stopped).count() >= 1);
+    }
+}
+
+#[test]
 fn an_old_claim_that_is_made_again_is_deleted_again_unless_it_has_an_address() {
     for is_answered in [false, true] {
         let site = proxmox();

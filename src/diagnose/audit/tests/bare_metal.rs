@@ -1,6 +1,7 @@
 //! `check` on bare metal.
 
 use super::NOTHING;
+use crate::advice::Code;
 use crate::fixture::metal3::*;
 use crate::fixture::*;
 
@@ -103,4 +104,89 @@ fn only_a_cluster_makes_a_pool_fit_to_move() {
         assert_eq!(outline(&found), ["warning move-unsafe"]);
         assert_has(&fixes(&found[0])[0], r#"{"spec":{"clusterName":"c"}}"#);
     }
+}
+
+/// Host h1 was provisioned at 00:10, and its claim was answered afresh at 00:30.
+fn replaced() -> Rack {
+    let rack = healthy().provisioned(0, "00:10").provisioned(1, "00:10").without("IPAddress/nodes-10-1-0-11");
+    rack.record("w-1-nodes", "10.1.0.12").created("IPAddress/nodes-10-1-0-12", "00:30")
+}
+
+#[test]
+fn an_address_that_is_younger_than_its_hosts_provisioning_is_an_error() {
+    let found = replaced().check();
+    assert_eq!(outline(&found), ["error address-drift m1 h1 eno2"]);
+    assert_has(sentences(&found[0].hints), "claim m1 -n t --pool nodes --address IP");
+
+    let confirmed = "metadata: {annotations: {kubectl-netplan/state: committed}}";
+    assert_eq!(outline(&replaced().patch("IPAddress/nodes-10-1-0-12", confirmed).check()), NOTHING);
+    assert_eq!(outline(&replaced().provisioned(1, "00:31").check()), NOTHING);
+}
+
+#[test]
+fn a_move_replaces_no_address_but_a_later_loss_does() {
+    let moved = replaced().created("Metal3Machine/m1", "00:28").created("Metal3Data/w-1", "00:29");
+    assert_eq!(outline(&moved.check()), NOTHING);
+    let later = moved.created("IPAddress/nodes-10-1-0-12", "05:00");
+    assert_eq!(outline(&later.check()), ["error address-drift m1 h1 eno2"]);
+}
+
+#[test]
+fn a_running_machines_claim_that_has_lost_its_address_and_status_is_an_error() {
+    let rack = healthy().without("IPAddress/nodes-10-1-0-11").patch("IPClaim/w-1-nodes", "status: null");
+    assert_eq!(outline(&rack.check()), ["error address-missing m1 h1 eno2"]);
+    assert_eq!(Vec::from_iter(rack.status().iter().flat_map(fixes)), NOTHING);
+}
+
+#[test]
+fn a_request_that_cannot_be_met_is_explained() {
+    const REFUSED: &str = "status: {errorMessage: Requested IP not available}";
+    for (address, why) in [
+        ("10.1.0.10", "machine t/m0"),
+        ("10.1.0.15", "pinned to host h2"),
+        ("10.1.0.99", "outside IPPool t/nodes"),
+    ] {
+        let rack = healthy().pins("h2-nodes: 10.1.0.15").requesting("b", address).patch("IPClaim/b", REFUSED);
+        let found = rack.status();
+        assert_eq!(outline(&found), ["error request-conflict"], "{address}");
+        assert_has(&found[0].message, why);
+        assert_eq!(fixes(&found[0]), NOTHING);
+        assert!(rack.check().iter().all(|finding| finding.code != Code::DuplicateAddress));
+    }
+}
+
+#[test]
+fn two_requests_for_one_address_are_a_duplicate() {
+    let found = healthy().requesting("a", "10.1.0.18").requesting("b", "10.1.0.18").check();
+    assert_has(outline(&found).join("\n"), "error duplicate-address");
+}
+
+#[test]
+fn a_request_for_the_last_free_address_does_not_exhaust_its_own_pool() {
+    let rack = healthy().patch("IPPool/nodes", "spec: {pools: [{start: 10.1.0.10, end: 10.1.0.12}]}");
+    assert_eq!(outline(&rack.requesting("b", "10.1.0.12").status()), ["error provider-silent"]);
+}
+
+#[test]
+fn pools_may_share_a_name_prefix_only_if_they_do_not_overlap() {
+    let same_prefix = "{metadata: {annotations: {kubectl-netplan/network: b}}, spec: {namePrefix: nodes}}";
+    let with_second = |subnet| healthy().pool("second", subnet).patch("IPPool/second", same_prefix);
+    assert_eq!(outline(&with_second(2).check()), NOTHING);
+    assert_eq!(outline(&with_second(1).check()), ["error name-prefix-shared"]);
+    let claim = object(METAL3_IPAM, "IPClaim", "t/b", "spec: {pool: {name: second}}");
+    assert_eq!(outline(&with_second(1).add(claim).status()), ["error name-prefix-shared"]);
+}
+
+#[test]
+fn a_pool_of_another_kind_must_not_have_the_name_of_an_ip_pool() {
+    let spec = "spec: {addresses: [10.2.0.10-10.2.0.20], prefix: 24}";
+    let has_finding = |rack: Rack| rack.check().iter().any(|finding| finding.code == Code::PoolNameShared);
+    assert!(has_finding(healthy().add(object(IPAM, "InClusterIPPool", "t/nodes", spec))));
+    assert!(!has_finding(healthy().add(object(IPAM, "InClusterIPPool", "u/nodes", spec))));
+
+    let global = healthy().add(object(IPAM, "GlobalInClusterIPPool", "nodes", spec));
+    let on_global =
+        "spec: {poolRef: {apiGroup: ipam.cluster.x-k8s.io, kind: GlobalInClusterIPPool, name: nodes}}";
+    assert!(!has_finding(global.clone()));
+    assert!(has_finding(global.add(object(IPAM, "IPAddressClaim", "t/x", on_global))));
 }

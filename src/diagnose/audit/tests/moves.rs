@@ -80,7 +80,7 @@ fn the_preflight_frees_nothing_that_may_be_meant_to_stay() {
     let inventory = inventory(&site(&pool, entry("t/nfs", &pool, "10.1.0.15", "{}")));
     let clock = Clock::new(&inventory, Clock::DEFAULT_MIN_AGE);
     let found = audit::preflight(&Ledger::new(&inventory), &Scope::of("t"), &clock);
-    assert_eq!(outline(&found), ["error leaked-address"]);
+    assert_eq!(outline(&found), ["error move-unsafe"]);
     assert_eq!(fixes(&found[0]), ["netplan reserve -n t --attach"]);
 }
 

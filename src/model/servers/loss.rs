@@ -1,0 +1,135 @@
+//! A bare-metal machine keeps the address that was rendered into its network data. Once the IPAddress behind
+//! that is lost or replaced, only a Secret tells the address, and the plugin reads no Secrets.
+
+use std::fmt;
+
+use jiff::SignedDuration;
+
+use crate::inventory::switching::Phase;
+use crate::inventory::{Claim, Completeness, Fleet, Inventory, MachineView, Record, ServerDraw};
+use crate::model::ClaimRecords;
+use crate::net::has_variable;
+use crate::object::Key;
+use crate::object::marks::{self, Purpose, State};
+use crate::providers;
+
+/// How long a move or a restore may take to bring an IPAddress, once it has brought the machine.
+const LONGEST_ARRIVAL: SignedDuration = SignedDuration::from_hours(1);
+
+/// Why no object tells which address of a pool a machine runs on.
+#[derive(Clone, Copy)]
+pub enum Loss<'a> {
+    /// Both the claim and its IPAddress are gone.
+    Claim,
+    /// This claim has no IPAddress, and does not spell the address that it had.
+    Address(&'a Claim),
+    /// This IPAddress was made after the host was provisioned.
+    Replaced(&'a Record),
+}
+
+/// Completes "the machine runs on an address of the pool, but …".
+impl fmt::Display for Loss<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Claim => f.write_str("its claim is gone"),
+            Self::Address(claim) => write!(f, "claim {} has lost that address", claim.object.name()),
+            Self::Replaced(record) => write!(
+                f,
+                "{} was created after the host was provisioned, so {} may not be that address",
+                record.object.key, record.address
+            ),
+        }
+    }
+}
+
+/// The pools on which a machine has a [`Loss`] of any kind.
+pub fn lost_claims<'v, 'a>(fleet: &Fleet<'a>, view: &'v MachineView<'a>) -> Vec<&'v ServerDraw<'a>> {
+    let draws = view.server.iter().flat_map(|server| &server.draws);
+    draws.filter(|draw| loss(fleet, view, draw).is_some()).collect()
+}
+
+/// The loss that concerns one claim of a machine.
+pub fn loss_of_claim<'v, 'a>(
+    fleet: &Fleet<'a>,
+    view: &'v MachineView<'a>,
+    claim: &Key,
+) -> Option<(&'v ServerDraw<'a>, Loss<'a>)> {
+    view.server.as_ref()?.draws.iter().find_map(|draw| match loss(fleet, view, draw)? {
+        loss @ Loss::Address(own) if own.object.key == *claim => Some((draw, loss)),
+        loss @ Loss::Replaced(record) if record.claim == *claim => Some((draw, loss)),
+        _ => None,
+    })
+}
+
+pub fn loss<'a>(fleet: &Fleet<'a>, view: &MachineView<'a>, draw: &ServerDraw) -> Option<Loss<'a>> {
+    let server = view.server.as_deref()?;
+    if !server.is_rendered || view.is_deleting() || !draw.is_address {
+        return None;
+    }
+    let inventory = fleet.inventory;
+    let mut entries =
+        Vec::from_iter(fleet.claims_of(view).iter().filter_map(|key| ClaimRecords::of(fleet, key)));
+    // An annotation may have been changed since.
+    let may_have_moved =
+        draw.source.annotation.is_some() && entries.iter().any(|entry| server.draw_on(entry.pool).is_none());
+    entries.retain(|entry| entry.pool.name == draw.pool.name && entry.purpose() != Some(Purpose::Handover));
+    if entries.is_empty() {
+        let is_proven = !may_have_moved
+            && !inventory.malformed.contains_key(&draw.claim)
+            && !has_variable(&draw.pool.name)
+            && inventory.coverage.knows(&draw.claim.kind, &draw.claim.namespace) == Completeness::Wholly;
+        return is_proven.then_some(Loss::Claim);
+    }
+
+    // One claim that tells the address is enough.
+    let mut first = None;
+    for entry in entries {
+        let loss = match fleet.records_of(entry.key).iter().find(|record| !record.is_twin) {
+            Some(record) if is_replacement(inventory, view, record) => Loss::Replaced(record),
+            Some(_) => return None,
+            None => Loss::Address(inventory.claims.get(entry.key).filter(|it| has_no_address(fleet, it))?),
+        };
+        first = first.or(Some(loss));
+    }
+    first
+}
+
+fn has_no_address(fleet: &Fleet, claim: &Claim) -> bool {
+    let inventory = fleet.inventory;
+    if fleet.lost_address(claim).is_some() || fleet.requested_address(claim).is_some() {
+        return false;
+    }
+    if let Some(record) = &claim.answer {
+        return inventory.records.get(record).is_none() && inventory.is_missing(record);
+    }
+    let kinds = providers::ipam(&claim.pool.kind).map_or(&[][..], |ipam| ipam.record_kinds());
+    let known = Vec::from_iter(kinds.iter().map(|it| inventory.coverage.knows(it, claim.object.namespace())));
+    known.contains(&Completeness::Wholly) && !known.contains(&Completeness::Unread)
+}
+
+/// A host is provisioned only once its data has been rendered from its IPAddresses, so a younger IPAddress is
+/// not the original. After a move or a full restore, the machine's own objects are just as young.
+fn is_replacement(inventory: &Inventory, view: &MachineView, record: &Record) -> bool {
+    let Some(server) = view.server.as_deref() else { return false };
+    let host = server.host.filter(|host| host.phase == Phase::Provisioned);
+    let Some(provisioned) = host.and_then(|host| host.provisioned_at) else { return false };
+    let own_objects = server.data.map(|data| &data.object).into_iter().chain([&view.infra.object]);
+    let Some(arrived) = own_objects.filter_map(|object| object.created).min() else { return false };
+    let is_younger = record.object.created.is_some_and(|created| {
+        if arrived <= provisioned {
+            created > provisioned
+        } else {
+            created.duration_since(arrived) > LONGEST_ARRIVAL
+        }
+    });
+    is_younger && !is_vouched_for(inventory, record)
+}
+
+/// Whether somebody has named the address since, rather than left the choice to the pool's controller.
+fn is_vouched_for(inventory: &Inventory, record: &Record) -> bool {
+    let takes_requests = providers::ipam(&record.pool.kind).is_some_and(|ipam| ipam.names_by_address());
+    let was_requested = inventory.claims.get(&record.claim).is_some_and(|claim| {
+        claim.requested == Some(record.address) || takes_requests && marks::is_ours(&claim.object)
+    });
+    was_requested || marks::is_ours(&record.object) || State::of(&record.object) == Some(State::Committed)
+}

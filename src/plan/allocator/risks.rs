@@ -1,0 +1,63 @@
+//! Addresses that the plugin never chooses, and that a user may name at a risk.
+
+use std::net::IpAddr;
+
+use super::{Allocator, Consumer};
+use crate::advice::{Code, Failure, Note, refusal};
+use crate::inventory::{Holding, MachineView, Pool, Source};
+use crate::model::servers;
+
+impl<'a> Allocator<'a> {
+    /// The risks of giving the consumer an address that the user has named.
+    pub fn risks_of(&self, address: IpAddr, consumer: &Consumer, pool: Option<&Pool>) -> Vec<Note> {
+        let mut risks = Vec::new();
+        if self.has_already(address, consumer) {
+            return risks;
+        }
+        if let Some(lease) = self.lease_at(address, consumer, pool) {
+            risks.push(Note::risk(
+                Code::AddressLeased,
+                format!("{address} is {lease}"),
+                "Choose another address.",
+            ));
+        }
+        let containing = || self.pools_containing(address, consumer).unwrap_or_default();
+        for pool in pool.map_or_else(containing, |pool| vec![pool]) {
+            let Some(view) = self.pools.unrecorded_user(pool) else { continue };
+            // Naming its address is how such a machine is put right.
+            let is_restoring =
+                self.fleet.view(&consumer.key).is_some_and(|own| self.loss_in(own, pool).is_some());
+            if !is_restoring {
+                let problem =
+                    format!("{address} may be in use already, because {}", self.unknown_use(view, pool));
+                let cure = "Restore that machine's address first. `check` says how.";
+                risks.push(Note::risk(Code::AddressUnverified, problem, cure));
+            }
+        }
+        risks
+    }
+
+    pub(super) fn lease_at(
+        &self,
+        address: IpAddr,
+        consumer: &Consumer,
+        pool: Option<&Pool>,
+    ) -> Option<&'a Holding<'a>> {
+        self.rivals(address, consumer, pool).into_iter().find(|holding| holding.source == Source::Dhcp)
+    }
+
+    /// The refusal to choose from a pool while a machine runs on an address of it that no object tells.
+    pub(super) fn cannot_choose(&self, view: &MachineView<'a>, pool: &Pool) -> Failure {
+        refusal!("cannot tell which addresses are free: {}", self.unknown_use(view, pool))
+            .hints(servers::restore_hints(self.inventory, view, pool.key()))
+    }
+
+    pub fn loss_in(&self, view: &MachineView<'a>, pool: &Pool) -> Option<servers::Loss<'a>> {
+        servers::loss(self.fleet, view, view.server.as_ref()?.draw_on(pool.key())?)
+    }
+
+    fn unknown_use(&self, view: &MachineView<'a>, pool: &Pool) -> String {
+        let loss = self.loss_in(view, pool).map(|loss| format!(", but {loss}")).unwrap_or_default();
+        format!("machine {} runs on an address of {}{loss}", view.name(), pool.key())
+    }
+}
