@@ -47,7 +47,7 @@ fn a_release_during_a_publication_makes_that_fail() {
     site.pool("nodes", 0, 10, 20).create();
     let [first, _] = ["m0", "m1"].map(|name| site.machine("edge", name, &[held_nic()]).without_vm().create());
     let proxy = meddling(&site, &first.vsphere_machine, |site, _| {
-        run(site, "release --leaked --min-age 0s -y").success().stdout_has("released");
+        run(site, "release claim/m0-nic0 --min-age 0s -y").success().stdout_has("released");
         run(site, "claim m1 --pool nodes -y").success();
     });
     line(&site, "claim m0 --pool nodes -y").kubeconfig(&proxy.kubeconfig).run().code(1);
@@ -67,7 +67,7 @@ fn a_publication_during_a_release_makes_that_fail() {
     let proxy = meddling(&site, &site.get("IPAddressClaim", "m-nic0"), |site, _| {
         run(site, "claim m --pool nodes -y").success();
     });
-    line(&site, "release --leaked --min-age 0s -y").kubeconfig(&proxy.kubeconfig).run().code(1);
+    line(&site, "release claim/m-nic0 --min-age 0s -y").kubeconfig(&proxy.kubeconfig).run().code(1);
     assert_eq!(recorded(&site), [site.ip(0, 20)]);
     assert_healthy(&site);
 }
