@@ -128,7 +128,7 @@ fn ambiguity_is_an_error_that_lists_the_choices() {
         .code(2)
         .stderr_has("InClusterIPPool")
         .stderr_has("KIND/NAME");
-    run(&site, "claim m --nic 0 --pool InClusterIPPool/nodes -y").success();
+    run(&site, "claim m --nic 0 --pool InClusterIPPool/nodes --allow pool-name-shared -y").success();
     assert_eq!(site.claimed_ip("m-0-0"), Some(site.ip(0, 20)));
 }
 
