@@ -181,10 +181,21 @@ fn pools_may_share_a_name_prefix_only_if_they_do_not_overlap() {
 fn a_pool_of_another_kind_must_not_have_the_name_of_an_ip_pool() {
     let spec = "spec: {addresses: [10.2.0.10-10.2.0.20], prefix: 24}";
     let has_finding = |rack: Rack| rack.check().iter().any(|finding| finding.code == Code::PoolNameShared);
-    assert!(has_finding(healthy().add(object(IPAM, "InClusterIPPool", "t/nodes", spec))));
-    assert!(!has_finding(healthy().add(object(IPAM, "InClusterIPPool", "u/nodes", spec))));
+    assert!(has_finding(healthy().add(object(
+        "ipam.cluster.x-k8s.io/v1alpha2",
+        "InClusterIPPool",
+        "t/nodes",
+        spec
+    ))));
+    assert!(!has_finding(healthy().add(object(
+        "ipam.cluster.x-k8s.io/v1alpha2",
+        "InClusterIPPool",
+        "u/nodes",
+        spec
+    ))));
 
-    let global = healthy().add(object(IPAM, "GlobalInClusterIPPool", "nodes", spec));
+    let global =
+        healthy().add(object("ipam.cluster.x-k8s.io/v1alpha2", "GlobalInClusterIPPool", "nodes", spec));
     let on_global =
         "spec: {poolRef: {apiGroup: ipam.cluster.x-k8s.io, kind: GlobalInClusterIPPool, name: nodes}}";
     assert!(!has_finding(global.clone()));
