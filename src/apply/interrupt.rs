@@ -27,6 +27,7 @@ impl Interrupt {
                     if !this.is_deferred.load(Ordering::SeqCst)
                         || this.is_requested.swap(true, Ordering::SeqCst)
                     {
+                        restore_terminal();
                         if let Some(action) = this.before_exit.lock().ok().and_then(|action| *action) {
                             action();
                         }
@@ -60,5 +61,17 @@ impl Interrupt {
         if self.check().is_ok() {
             notified.await;
         }
+    }
+}
+
+/// An open prompt has made the terminal raw and may have hidden the cursor, and an exit runs no destructor.
+fn restore_terminal() {
+    if !crossterm::terminal::is_raw_mode_enabled().unwrap_or(false) {
+        return;
+    }
+    // Nothing more can be done about a terminal that has gone.
+    let _ = crossterm::terminal::disable_raw_mode();
+    if let Ok(mut terminal) = std::fs::File::options().write(true).open("/dev/tty") {
+        let _ = crossterm::execute!(terminal, crossterm::style::Print("\n"), crossterm::cursor::Show);
     }
 }

@@ -50,7 +50,9 @@ impl RbacRequest {
 
     /// The least of the roles in plugin-manifest/ that allows it.
     pub fn role(&self) -> &'static str {
-        let is_administrative = self.resource.contains("pools.") || self.resource == "namespaces";
+        let is_administrative = self.resource.contains("pools.")
+            || self.resource.starts_with("clusterclasses.")
+            || self.resource == "namespaces";
         match self.verb {
             "get" | "list" | "watch" => "netplan-viewer",
             _ if is_administrative => "netplan-admin",
@@ -173,4 +175,18 @@ pub(super) fn chain(error: &dyn std::error::Error) -> String {
         }
     }
     text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_administrator_changes_a_cluster_class() {
+        let role =
+            |verb, resource: &str| RbacRequest { verb, resource: resource.into(), namespace: None }.role();
+        assert_eq!(role("patch", "clusterclasses.cluster.x-k8s.io"), "netplan-admin");
+        assert_eq!(role("list", "clusterclasses.cluster.x-k8s.io"), "netplan-viewer");
+        assert_eq!(role("patch", "clusters.cluster.x-k8s.io"), "netplan-operator");
+    }
 }

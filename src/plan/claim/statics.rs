@@ -60,6 +60,7 @@ fn check_and_record(work: &mut Work, index: usize, before: &Nic, host: IpNet) ->
     if !before.addresses.contains(&host) {
         check_host(host).map_err(|problem| Failure::refused(problem).hint("choose a host address"))?;
         work.allocator.take(address, &consumer, None)?;
+        work.job.notes.extend(work.allocator.risks_of(address, &consumer, None));
     } else if let Err(conflict) = work.allocator.check(address, &consumer, None) {
         // It is already so, and nothing here can mend the clash.
         let is_own = work
@@ -139,6 +140,10 @@ pub(super) fn from_pools<'a>(
 ) -> Result<NicBuilder> {
     let mut holders = Vec::new();
     for (pool, address) in draws {
+        if let Some(named) = address {
+            let risks = work.allocator.risks_of(*named, &static_consumer(work, index), Some(pool));
+            work.job.notes.extend(risks);
+        }
         let holder = hold(work, index, pool, *address)?;
         let present = work.allocator.address_of(&holder, pool).and_then(|address| pool.assignment(address));
         holders.push((holder, present));

@@ -119,6 +119,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
             (None, None) => Address::Settled(None),
         };
         if let Some(address) = given {
+            job.notes.extend(self.allocator.risks_of(address, &self.consumer, pool));
             let mut holdings = self.allocator.ledger.covering(address);
             let shared = holdings.find(|it| self.allocator.may_serve_endpoint(it, address, &self.consumer));
             job.warn_of_all(

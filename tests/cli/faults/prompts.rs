@@ -58,3 +58,16 @@ fn an_address_that_is_reserved_meanwhile_for_another_reason_is_refused() {
     };
     confirm_after(&site, &reserve("NFS"), rival).0.code(1).stderr_has("printer");
 }
+
+#[test]
+fn sigterm_at_a_prompt_restores_the_terminal() {
+    let site = Site::new();
+    site.pool("nodes", 0, 10, 20).create();
+    let pid = site.file("pid", "");
+    let script =
+        format!("sh -c 'echo $$ >{pid}; exec kubectl-netplan reserve --pool nodes --reason x'; stty -a");
+    let mut terminal = site.shell(&script).pty();
+    terminal.expect("Apply these changes?");
+    site.shell(&format!("kill -TERM $(cat {pid})")).run().success();
+    terminal.wait().stderr_has(" icanon").stderr_has(" echo ");
+}

@@ -56,3 +56,32 @@ fn no_pool_is_created_beside_an_ip_pool_of_the_same_name() {
     let both = local(&format!("{create} --allow pool-name-shared"), POOL).success().stdout.clone();
     local("check", &both).code(1).stdout_has("error: pool-name-shared");
 }
+
+#[test]
+fn a_static_address_or_an_endpoint_on_a_dhcp_lease_is_a_risk() {
+    let manifests = "apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
+kind: Metal3Machine
+metadata: {name: running, namespace: prod}
+status: {ready: true, addresses: [{type: InternalIP, address: 192.0.2.50}]}
+---
+apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
+kind: VSphereMachine
+metadata: {name: m, namespace: prod}
+spec: {network: {devices: [{networkName: nodes}]}}
+---
+apiVersion: cluster.x-k8s.io/v1beta1
+kind: Cluster
+metadata: {name: new, namespace: prod}
+spec: {infrastructureRef: {apiVersion: infrastructure.cluster.x-k8s.io/v1beta1, kind: VSphereCluster, name: new}}
+---
+apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
+kind: VSphereCluster
+metadata: {name: new, namespace: prod}
+spec: {server: vcenter.example}
+";
+    for words in ["claim m --address 192.0.2.50/24", "byo-endpoint new --address 192.0.2.50"] {
+        local(&format!("{words} -n prod"), manifests).code(1).stderr_has("address-leased");
+    }
+    local("claim m --address 192.0.2.50/24 --allow address-leased", manifests).success();
+    local("claim m --address 192.0.2.50-192.0.2.51/24", manifests).success().stdout_has("192.0.2.51/24");
+}
