@@ -10,7 +10,7 @@ use crate::diagnose::Finding;
 use crate::diagnose::audit::rollouts::next_address_in_use;
 use crate::inventory::{Holding, Inventory, Ledger, MachineView, Network, Pool, Source};
 use crate::model::Pools;
-use crate::model::blind_spots::{BlindSpots, Wanted};
+use crate::model::blind_spots::{BlindSpot, BlindSpots, Wanted};
 use crate::net::AddressSet;
 use crate::object::Key;
 use crate::plan::StartedRollout;
@@ -26,6 +26,14 @@ pub(super) struct Usage<'a> {
     templates: HashSet<&'a Key>,
     /// The machines that each pool's controller will now choose an address for.
     left_to_controller: BTreeMap<&'a Key, Vec<&'a Key>>,
+    /// The pools whose controllers will choose addresses for a machine or group that did not use them before.
+    new_users: Vec<NewUser>,
+}
+
+struct NewUser {
+    pool: Key,
+    user: Key,
+    cluster: Option<String>,
 }
 
 impl<'a> Usage<'a> {
@@ -36,6 +44,7 @@ impl<'a> Usage<'a> {
             exposed: HashSet::new(),
             templates: HashSet::new(),
             left_to_controller: BTreeMap::new(),
+            new_users: Vec::new(),
         };
         usage.add_addresses(before, after);
         for pool in after.inventory().pools.iter().filter(|it| outcome.touched.contains_key(it.defined_by()))
@@ -74,12 +83,23 @@ impl<'a> Usage<'a> {
             self.exposed.insert(key.clone());
             if after.fleet.address_of(new, key).is_none() {
                 self.left_to_controller.entry(key).or_default().push(new.key());
+                let cluster = new.cluster_name().map(str::to_owned);
+                self.new_users.push(NewUser { pool: key.clone(), user: new.key().clone(), cluster });
             }
         }
     }
 
     fn add_rollout(&mut self, after: &'a Inventory, rollout: &StartedRollout) {
         self.exposed.extend(rollout.new_pools.iter().cloned());
+        let (user, cluster) = match &rollout.topology {
+            Some(topology) => (&topology.cluster, Some(topology.cluster.name.clone())),
+            None => {
+                (&rollout.group, after.groups.get(&rollout.group).and_then(|group| group.cluster.clone()))
+            }
+        };
+        for pool in &rollout.new_pools {
+            self.new_users.push(NewUser { pool: pool.clone(), user: user.clone(), cluster: cluster.clone() });
+        }
         // A group that a ClusterClass manages still has its old template, whose problems it leaves behind.
         if let Some(topology) = &rollout.topology {
             self.exposed.insert(topology.member.clone());
@@ -112,13 +132,14 @@ impl<'a> Usage<'a> {
     /// One risk for each new use of addresses that something unread could have already.
     pub fn unverified_addresses(&self, after: &Ledger) -> Vec<Finding> {
         let blind_spots = BlindSpots::new(after.inventory());
-        let risk = |wanted: Wanted| {
-            let spot = blind_spots.hiding(&wanted)?;
+        let finding = |wanted: &Wanted, spot: &BlindSpot| {
             let addresses = words::some_of(wanted.addresses.ranges(), 3);
             let message = format!("{addresses} may be in use already, because {}", spot.reason);
-            let finding = Finding::new(Code::AddressUnverified, wanted.user, message);
-            Some(finding.cluster(wanted.cluster).hint(spot.cure.clone()))
+            Finding::new(Code::AddressUnverified, wanted.user, message)
+                .cluster(wanted.cluster)
+                .hint(spot.cure.clone())
         };
+        let risk = |wanted: Wanted| Some(finding(&wanted, blind_spots.hiding(&wanted)?));
         let mut found = Vec::new();
         for (address, holding) in &self.given_out {
             let addresses = &AddressSet::from_iter([*address]);
@@ -138,6 +159,15 @@ impl<'a> Usage<'a> {
                 cluster: pool.cluster.as_deref(),
             };
             found.extend(risk(wanted).map(|finding| finding.pool(pool.key())));
+        }
+        for NewUser { pool, user, cluster } in &self.new_users {
+            let Some(pool) = after.inventory().pool(pool) else { continue };
+            let addresses = &after.free(pool);
+            let wanted =
+                Wanted { addresses, network: Network::of_pool(pool), user, cluster: cluster.as_deref() };
+            found.extend(
+                blind_spots.object_hiding(&wanted).map(|spot| finding(&wanted, spot).pool(pool.key())),
+            );
         }
         found
     }

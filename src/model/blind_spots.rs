@@ -94,6 +94,13 @@ impl BlindSpots {
 
     /// The first thing that could hide another user of addresses that are about to be put to use.
     pub fn hiding(&self, wanted: &Wanted) -> Option<&BlindSpot> {
+        let unread = self.unread.as_ref().filter(|_| !wanted.addresses.is_empty());
+        unread.or_else(|| self.object_hiding(wanted))
+    }
+
+    /// The same, but only among the objects that were listed. It is for addresses that a pool's controller
+    /// chooses, which is how a user who may read little gets an address at all.
+    pub fn object_hiding(&self, wanted: &Wanted) -> Option<&BlindSpot> {
         if wanted.addresses.is_empty() {
             return None;
         }
@@ -108,7 +115,8 @@ impl BlindSpots {
 
     /// The first thing that could hide a user of addresses for which none was found.
     pub fn hiding_user_of(&self, unused: &Unused) -> Option<&BlindSpot> {
-        self.first(unused.addresses, |suspect| may_still_use(suspect, unused)).or(self.not_loaded.as_ref())
+        let of_object = || self.first(unused.addresses, |suspect| may_still_use(suspect, unused));
+        self.unread.as_ref().or_else(of_object).or(self.not_loaded.as_ref())
     }
 
     /// The machines in a pool's scope that may use such addresses without reporting them.
@@ -134,7 +142,7 @@ impl BlindSpots {
         let mentions = if is_among(&self.mentioned) { &self.mentions[..] } else { &[] };
         let mentioning = mentions.iter().filter(|(own, _)| is_among(own)).map(|(_, suspect)| suspect);
         let mut suspects = self.suspects.iter().chain(mentioning);
-        self.unread.as_ref().or_else(|| Some(&suspects.find(|suspect| counts(suspect))?.spot))
+        Some(&suspects.find(|suspect| counts(suspect))?.spot)
     }
 
     /// Whether it is a variable of the very cluster that is being set up. Whoever fills that variable in

@@ -134,10 +134,7 @@ impl<'a> Pools<'a> {
         let kinds = providers::ipam(&pool.key().kind)?.record_kinds();
         let is_known =
             kinds.iter().all(|kind| coverage.knows(kind, pool.object.namespace()) != Completeness::Unread);
-        let is_undecoded_record =
-            |key: &Key| kinds.contains(&key.kind) && pool.scope().is_none_or(|it| it == key.namespace);
-        let has_undecoded = coverage.unknown_versions.keys().any(is_undecoded_record);
-        (is_known && !has_undecoded && !pool.is_unfilled).then(|| {
+        (is_known && !pool.is_unfilled).then(|| {
             *self.free.borrow_mut().entry(pool.key().clone()).or_insert_with(|| self.ledger.free(pool).size())
         })
     }
@@ -163,7 +160,9 @@ impl<'a> Pools<'a> {
             let fleet = &self.ledger.fleet;
             pool.pinned.contains_key(&claim.name)
                 || !fleet.records_of(claim).is_empty()
-                || inventory.claims.get(claim).is_some_and(|claim| fleet.lost_address(claim).is_some())
+                || inventory.claims.get(claim).is_some_and(|claim| {
+                    fleet.lost_address(claim).or(fleet.requested_address(claim)).is_some()
+                })
         });
         match (&pool.invalid, self.free_count(pool)) {
             (Some(problem), _) => PoolState::Invalid(problem),

@@ -6,6 +6,7 @@ use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::Pool;
 use crate::model::servers::Loss;
 use crate::model::{Unrecorded, find_unrecorded, record_command, servers};
+use crate::providers::{KindGroup, is_of};
 
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     // The cluster may have records that manifests know nothing of.
@@ -27,7 +28,11 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
             .fixes((pool.invalid.is_none() && !pool.is_unfilled).then_some(reserve))
     };
     let all = find_unrecorded(audit.ledger, audit.scope).into_iter();
-    let is_known = |pool: &Pool| pool.is_unfilled || audit.pools.free_count(pool).is_some();
+    // An IPAddress in an unknown API version may be the very record that seems to be missing.
+    let mut undecoded = audit.inventory.coverage.unknown_versions.keys();
+    let has_undecoded_record = undecoded.any(|key| is_of(&key.kind, &[KindGroup::Records]));
+    let is_known =
+        |pool: &Pool| !has_undecoded_record && (pool.is_unfilled || audit.pools.free_count(pool).is_some());
     all.filter(|one| !one.is_begun && is_known(one.pool)).map(finding).collect()
 }
 

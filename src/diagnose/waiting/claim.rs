@@ -50,13 +50,8 @@ impl<'a> Waiter<'a> {
             .cause(cause)
     }
 
-    /// The state of its pool. The address that a claim asks for is not among the free ones, yet it is there.
     fn pool_state<'p>(&self, pools: &Pools<'p>) -> PoolState<'p> {
-        let has_request = self.claim.is_some_and(|it| pools.ledger.fleet.requested_address(it).is_some());
-        match pools.state(self.pool, self.claim.map(|claim| &claim.object.key)) {
-            PoolState::Exhausted(pool) if has_request => PoolState::Serving(pool),
-            state => state,
-        }
+        pools.state(self.pool, self.claim.map(|claim| &claim.object.key))
     }
 
     /// Offers to move the NIC to another pool.
@@ -288,11 +283,32 @@ pub(super) fn unanswered(pools: &Pools, waiter: &Waiter) -> Finding {
         return finding;
     }
     if let PoolState::Serving(pool) = waiter.pool_state(pools) {
-        return unserved(pools, waiter, pool);
+        let finding = unserved(pools, waiter, pool);
+        return match risk_of_allocating(pools, waiter, pool).filter(|_| !finding.fixes.is_empty()) {
+            Some(risk) => Finding { fixes: Vec::new(), ..finding }.hint(risk),
+            None => finding,
+        };
     }
     let cause = format!("pool {} cannot be read", waiter.pool.name);
     let finding = waiter.finding(Code::CauseUnknown, "which could not be read in full", cause).warning();
     finding.hint("Ask someone with the role netplan-viewer in all namespaces to run this command.")
+}
+
+/// Why allocating an address for the waiter would be a risk, and so must not be printed as a fix.
+fn risk_of_allocating(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Option<Hint> {
+    let fleet = &pools.ledger.fleet;
+    let view = fleet.view(waiter.subject).or_else(|| Some(fleet.user_of(&waiter.claim?.object)?.0));
+    if view.is_some_and(|view| !pools.is_safe_for(view, pool)) {
+        let pool = pool.object.name();
+        let hint =
+            format!("An address of pool {pool} is not known to be safe for it. `claim --dry-run` says why.");
+        return Some(hint.into());
+    }
+    let waiting = pools.demands().get(pool.key())?.waiting;
+    (waiting > 1 && pools.free_count(pool) == Some(1)).then(|| {
+        let grow = grow_command(pools.inventory, &waiter.subject.namespace, pool.key());
+        Hint::run(format!("{waiting} NICs wait for the pool's last address. Add addresses first"), grow)
+    })
 }
 
 fn request_conflict(pools: &Pools, waiter: &Waiter, pool: &Pool, claim: &Claim) -> Option<Finding> {

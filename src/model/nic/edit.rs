@@ -150,7 +150,7 @@ impl NicEdit {
         present.find(|(pool, _)| *pool == key).map(|(_, it)| it.facts.clone()).unwrap_or_default()
     }
 
-    fn check_pools(&self, pools: &[&Pool]) -> Result<()> {
+    pub fn check_pools(&self, pools: &[&Pool]) -> Result<()> {
         let gateways = |pool: &Pool| pool.gateways().collect::<BTreeSet<IpAddr>>();
         let has_one_gateway = !providers::takes_only_pools(&self.subject.kind);
         for (position, pool) in pools.iter().enumerate() {

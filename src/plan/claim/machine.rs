@@ -166,6 +166,7 @@ impl<'a> Work<'_, 'a> {
             AddressSource::Static(specs) => statics::named(self, index, &edit, specs, intent)?,
             AddressSource::Pools(names, specs) => {
                 let pools = lookup::pools(self.fleet.inventory, &self.view.key().namespace, names)?;
+                edit.check_pools(&pools)?;
                 let draws = pooled::draws(self, index, &pools, specs)?;
                 if statics::suits(self, index, edit.before(), &draws) {
                     return statics::from_pools(self, index, edit, &draws);

@@ -1,6 +1,5 @@
 //! A NIC that refers to pools. Its claims are made under the names that the VM's controller adopts.
 
-use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::machine::Work;
@@ -26,26 +25,7 @@ pub(super) fn draws<'a>(
     pools: &[&'a Pool],
     specs: &[AddressSpec],
 ) -> Result<Vec<PoolAddress<'a>>> {
-    let mut draws: Vec<PoolAddress> = Vec::new();
-    for pool in pools {
-        if draws.iter().any(|(other, _)| other.key() == pool.key()) {
-            return Err(unusable!("pool {} is named twice", pool.object.name()).hint("name each pool once"));
-        }
-        let gateways = |pool: &Pool| pool.gateways().collect::<BTreeSet<_>>();
-        let competes = |other: &Pool| {
-            let (own, theirs) = (gateways(pool), gateways(other));
-            work.view.infra.rules.is_none()
-                && pool.family() == other.family()
-                && !own.is_empty()
-                && !theirs.is_empty()
-                && own != theirs
-        };
-        if let Some((other, _)) = draws.iter().find(|(other, _)| competes(other)) {
-            let (first, second) = (other.object.name(), pool.object.name());
-            return Err(refusal!("pools {first} and {second} have different gateways, and a NIC has one for each address family").hint("give each pool to its own NIC, with --nic"));
-        }
-        draws.push((pool, None));
-    }
+    let mut draws: Vec<PoolAddress> = pools.iter().map(|pool| (*pool, None)).collect();
     for spec in specs {
         let range = spec.range();
         let open = draws.iter_mut().filter(|(_, address)| address.is_none());

@@ -92,7 +92,10 @@ pub(super) fn release_leftovers(work: &mut Work, wanted: &MachineRequest, nics: 
     for &key in fleet.claims_of(view).iter().filter(|key| !work.kept.contains(key)) {
         let addresses = addresses(fleet, key);
         let is_handover = fleet.claim_or_record(key).and_then(Purpose::of) == Some(Purpose::Handover);
+        // A release that was interrupted is finished first, even if the NIC now gets the same address.
+        let is_withdrawn = work.allocator.is_going(key) && !is_published(work, key);
         let is_needed = !is_handover
+            && !is_withdrawn
             && (is_used(view, nics, key, &addresses) || view.has_booted() && !addresses.is_empty());
         if is_needed || !(replaced.contains(&key) || is_leftover(fleet, view, nics, key)) {
             continue;

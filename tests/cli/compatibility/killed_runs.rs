@@ -60,3 +60,10 @@ fn other_changes_take_over_from_killed_runs() {
     run(&site, &format!("claim m --address {} -y", site.cidr(0, 16))).success();
     assert_listed(&site, &site.ip(0, 16), json!({"machine": "m", "sources": ["record", "static"]}));
 }
+
+#[test]
+fn a_machine_gets_the_address_that_a_killed_run_was_releasing() {
+    let site = stored_site();
+    run(&site, &format!("claim m --address {} -y", site.cidr(0, 11))).success();
+    assert_listed(&site, &site.ip(0, 11), json!({"machine": "m", "sources": ["record", "static"]}));
+}

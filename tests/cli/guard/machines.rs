@@ -142,3 +142,13 @@ fn all_changes_two_machines_that_go_by_one_name() {
     }
     assert!(fixed.codes().is_empty());
 }
+
+#[test]
+fn the_last_address_is_no_fix_for_one_of_several_waiting_machines() {
+    let pool = Pool::new("lan", 0, 10, 10);
+    let mut site = site(std::slice::from_ref(&pool), &[pool.nic()]);
+    site.vm("m", &[pool.nic()]).claim("m-0-0", ("VSphereVM", "m"), &pool, None);
+    assert!(fixes(&site).contains("claim m"));
+    site.vsphere_machine("other", &[pool.nic()]);
+    assert!(!fixes(&site).contains("claim m"));
+}

@@ -144,3 +144,13 @@ fn replacements_that_lose_what_was_set_on_a_running_machine_are_a_risk() {
         .stderr_has("routes on NIC 0");
     site.run("template md/workers --pool lan --mtu 1450 --route 10.8.0.0/16,10.0.0.2").success();
 }
+
+#[test]
+fn a_rollout_onto_a_pool_is_a_risk_beside_an_encrypted_address() {
+    let mut site = Manifests::new(Provider::VSphere);
+    site.pool(&Pool::new("lan", 0, 10, 30)).vsphere_group("workers", 1, &[json!({"networkName": "lan"})]);
+    site.run("template md/workers --pool lan").success();
+    let encrypted = "ENC[AES256_GCM,data:eA==,iv:eA==,tag:eA==,type:str]";
+    site.vsphere_machine("db", &[json!({"networkName": "lan", "ipAddrs": [encrypted]})]);
+    site.assert_risk("template md/workers --pool lan", "address-unverified");
+}

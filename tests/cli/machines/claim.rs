@@ -292,7 +292,7 @@ fn a_static_address_is_recorded_in_every_pool_that_has_it() {
     site.pool("nodes", 0, 10, 20).create();
     site.metal3_pool("metal", 0, 15, 25).create();
     site.machine("edge", "m", &[held_nic()]).create();
-    let words = format!("claim m --address {} -y", site.cidr(0, 17));
+    let words = format!("claim m --address {} --allow pool-overlap -y", site.cidr(0, 17));
     run(&site, &words).success();
     assert_eq!(recorded(&site), [site.ip(0, 17), site.ip(0, 17)]);
     without_writes(&site, &words).success();

@@ -40,6 +40,7 @@ fn a_proxmox_device_takes_it() {
 fn a_link_carries_no_more_than_those_that_it_rests_on() {
     let site = edge();
     site.metal3_group("edge", "workers");
+    site.patch("MachineDeployment", "workers", json!({"spec": {"replicas": 0}}));
     let vlan =
         json!({"id": "v", "vlanID": 120, "vlanLink": "eno2", "macAddress": {"fromHostInterface": "eno2"}});
     site.patch(

@@ -111,6 +111,8 @@ fn a_groups_failure_domain_counts_before_it_has_machines() {
     site.machine_deployment("edge", "workers", 3, &[pool_nic(&plain)])
         .spec(json!({"template": {"spec": {"failureDomain": zone}}}))
         .create();
-    without_writes(&site, "template md/workers --nic 0 --dhcp -y").code(1).stderr_has("overrides NIC 0");
+    without_writes(&site, "template md/workers --nic 0 --dhcp -y")
+        .code(1)
+        .stderr_has("overrides the pools of NIC 0");
     run(&site, "check").success().stdout_has("/zoned").stdout_lacks("/plain");
 }
