@@ -76,7 +76,10 @@ pub(super) fn draw_command(pools: &Pools, view: &MachineView, nic: usize, pool: 
 }
 
 pub(super) fn offered(pools: &Pools, view: &MachineView, nic: usize, offer: Offer) -> (Command, bool) {
-    (draw_command(pools, view, nic, offer.pool.key()).room(pools.room_for(view, offer.pool)), offer.is_guess)
+    (
+        draw_command(pools, view, nic, offer.pool.key()).room(pools.room_for(view, nic, offer.pool)),
+        offer.is_guess,
+    )
 }
 
 fn halted(pools: &Pools, view: &MachineView) -> Option<Finding> {

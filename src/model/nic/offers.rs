@@ -21,7 +21,7 @@ impl Pools<'_> {
             && self.is_safe_for(view, pool)
             && !self.overlaps_another(pool)
             && routes::off_link_gateway(pool).is_none()
-            && self.room_for(view, pool) != Some(0)
+            && self.room_for(view, index, pool) != Some(0)
     }
 
     /// Whether the machine would have a working network with DHCP, or no IP, on the NIC.
@@ -45,10 +45,11 @@ impl Pools<'_> {
 
     /// How many machines like this one the pool can serve before a claim waits, or a rollout that can go
     /// ahead now would stall. Absent where that is unknown.
-    pub fn room_for(&self, view: &MachineView, pool: &Pool) -> Option<u128> {
+    pub fn room_for(&self, view: &MachineView, index: usize, pool: &Pool) -> Option<u128> {
         let free = self.free_count(pool)?;
         let Some(demand) = self.demands().get(pool.key()) else { return Some(free) };
-        if view.nics.iter().any(|nic| nic.pools.contains(pool.key())) {
+        // Such a NIC is counted among those that wait.
+        if view.nics.get(index).is_some_and(|nic| nic.pools.contains(pool.key())) {
             return Some(free);
         }
         Some(demand.spare(free).saturating_sub(demand::kept_for_rollouts(demand, free, view)))

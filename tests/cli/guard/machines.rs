@@ -152,3 +152,10 @@ fn the_last_address_is_no_fix_for_one_of_several_waiting_machines() {
     site.vsphere_machine("other", &[pool.nic()]);
     assert!(!fixes(&site).contains("claim m"));
 }
+
+#[test]
+fn the_address_that_one_nic_waits_for_is_no_fix_for_another() {
+    let fixes_with = |pool: Pool| fixes(&site(std::slice::from_ref(&pool), &[waiting(), pool.nic()]));
+    assert!(fixes_with(Pool::new("lan", 0, 10, 11)).contains("--nic 0 --pool lan"));
+    assert!(!fixes_with(Pool::new("lan", 0, 10, 10)).contains("--nic 0 --pool lan"));
+}
