@@ -125,7 +125,6 @@ impl Code {
             | Self::MalformedObject
             | Self::NoHost
             | Self::HostBlocked
-            | Self::DataError
             | Self::ClaimStale
             | Self::PinConflict
             | Self::ZoneUnknown
@@ -191,9 +190,12 @@ impl Code {
             | Self::VlanOutsideLimit
             | Self::PortLeftAttached
             | Self::PortSettingIgnored => Consequence::Shown,
-            Self::ProviderSilent | Self::ClaimPending | Self::NotProvisioned | Self::GuestSilent => {
-                Consequence::Passing
-            }
+            // A controller's error stays in its status after the cause has gone, until it tries again.
+            Self::DataError
+            | Self::ProviderSilent
+            | Self::ClaimPending
+            | Self::NotProvisioned
+            | Self::GuestSilent => Consequence::Passing,
         }
     }
 

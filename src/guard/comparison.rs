@@ -31,6 +31,7 @@ struct Earlier<'f> {
     count: usize,
     severity: Severity,
     affected: HashSet<&'f Key>,
+    message: &'f str,
 }
 
 impl Identity {
@@ -63,13 +64,19 @@ pub(super) fn new_or_worse(
 ) -> Vec<Finding> {
     let mut known: HashMap<Identity, Earlier> = HashMap::new();
     for finding in before {
-        let first = Earlier { count: 0, severity: finding.severity, affected: HashSet::new() };
+        let first = Earlier {
+            count: 0,
+            severity: finding.severity,
+            affected: HashSet::new(),
+            message: &finding.message,
+        };
         let earlier = known.entry(Identity::of(finding)).or_insert(first);
         earlier.count += 1;
         earlier.severity = earlier.severity.min(finding.severity);
         earlier.affected.extend(&finding.affected);
     }
-    let waiting = HashSet::<_>::from_iter(before.iter().filter_map(waiter));
+    let is_wait = |finding: &&Finding| can_be_waited_out(finding.code) || is_conflict(finding.code);
+    let waiting = HashSet::<_>::from_iter(before.iter().filter(is_wait).filter_map(waiter));
 
     let mut new = Vec::new();
     for mut finding in after {
@@ -83,10 +90,15 @@ pub(super) fn new_or_worse(
                 finding.affected.retain(|key| !earlier.affected.contains(key));
                 if finding.severity < earlier.severity || !finding.affected.is_empty() {
                     new.push(finding);
+                } else if finding.code == Code::NoHeadroom && finding.message != earlier.message {
+                    // The rollout stalls either way, but the numbers have changed.
+                    new.push(finding.severity(Severity::Info));
                 }
             }
             // A machine that could not boot before is no worse off for waiting on something else.
-            None if waiter(&finding).is_some_and(|it| waiting.contains(&it)) => {
+            None if can_be_waited_out(finding.code)
+                && waiter(&finding).is_some_and(|it| waiting.contains(&it)) =>
+            {
                 new.push(finding.severity(Severity::Info))
             }
             None => new.push(finding),
@@ -108,10 +120,10 @@ pub(super) fn is_only_revealed(finding: &Finding, before: &Ledger, after: &Ledge
     state(before) == state(after)
 }
 
-/// The machine's NIC, or else the claim, that a finding says cannot get an address.
-fn waiter(finding: &Finding) -> Option<(String, String, Option<usize>)> {
-    let is_stuck = matches!(
-        finding.code,
+/// The causes for which a machine only waits, and goes on once they are gone.
+fn can_be_waited_out(code: Code) -> bool {
+    matches!(
+        code,
         Code::NicUnaddressed
             | Code::PoolMissing
             | Code::PoolExhausted
@@ -123,9 +135,26 @@ fn waiter(finding: &Finding) -> Option<(String, String, Option<usize>)> {
             | Code::AddressUnusable
             | Code::ClaimNotAdopted
             | Code::PinIgnored
-    );
+            | Code::DataError
+    )
+}
+
+/// These make a machine wait too, but a change that causes one sets two users against each other.
+fn is_conflict(code: Code) -> bool {
+    matches!(
+        code,
+        Code::RequestConflict
+            | Code::NamePrefixShared
+            | Code::PinConflict
+            | Code::ClaimStale
+            | Code::AddressMissing
+    )
+}
+
+/// The machine's NIC, or else the claim, that a finding says cannot get an address.
+fn waiter(finding: &Finding) -> Option<(String, String, Option<usize>)> {
     // A finding about a pool itself has no cause for the table of `status`.
-    if !is_stuck || finding.cause.is_empty() {
+    if finding.cause.is_empty() {
         return None;
     }
     let name = finding.machine.as_ref().unwrap_or(&finding.object.name);

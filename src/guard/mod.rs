@@ -5,12 +5,14 @@ mod blame;
 mod comparison;
 mod outcome;
 mod rollouts;
+mod shortage;
 mod usage;
 
 use std::collections::BTreeSet;
 
 use self::blame::Blame;
 use self::outcome::Outcome;
+pub use self::shortage::narrow_shortages;
 use self::usage::Usage;
 use crate::advice::{Code, Consequence, Failure, Result, refusal, words};
 use crate::diagnose::{Finding, Severity, audit, subjects};
@@ -73,7 +75,10 @@ pub fn forecast(before: &Ledger, jobs: &[Numbered], edits_files: bool) -> Result
     forecast.estimates = prospects.estimates;
 
     let blame = Blame::new(&outcome, &after, jobs);
-    for finding in comparison::without_repeats(new) {
+    for mut finding in comparison::without_repeats(new) {
+        if let Some(command) = usage::reservation_first(&finding, before, jobs) {
+            finding.fixes = vec![command];
+        }
         let is_sound = finding.severity == Severity::Warning && finding.code.is_sound_as_warning();
         if finding.code.blocks() && finding.severity != Severity::Info && !is_sound {
             forecast.risks.push(Predicted { jobs: blame.jobs_behind(&finding), finding });

@@ -5,12 +5,12 @@ use std::net::IpAddr;
 
 use super::Numbered;
 use super::outcome::Outcome;
-use crate::advice::{Code, words};
+use crate::advice::{Code, Command, words};
 use crate::diagnose::Finding;
 use crate::diagnose::audit::rollouts::next_address_in_use;
 use crate::inventory::{Holding, Inventory, Ledger, MachineView, Network, Pool, Source};
-use crate::model::Pools;
 use crate::model::blind_spots::{BlindSpot, BlindSpots, Wanted};
+use crate::model::{Pools, reserve_command};
 use crate::net::AddressSet;
 use crate::object::Key;
 use crate::plan::StartedRollout;
@@ -70,7 +70,14 @@ impl<'a> Usage<'a> {
                 continue;
             }
             self.given_out.push((address, user));
-            let is_newly_used = |it: &Holding| matches!(it.source, Source::Static | Source::Endpoint);
+            // A reservation in one pool does not keep another from handing the address out.
+            let is_in_two_pools =
+                || after.inventory().pools.iter().filter(|pool| pool.can_allocate(address)).count() > 1;
+            let is_newly_used = |it: &Holding| match it.source {
+                Source::Static | Source::Endpoint => true,
+                Source::Reservation => is_in_two_pools(),
+                _ => false,
+            };
             if holdings.iter().any(is_newly_used) {
                 self.exposed.extend(holdings.iter().filter_map(|holding| Some(holding.entry?.0.clone())));
             }
@@ -178,4 +185,19 @@ fn is_given_out(holding: &Holding) -> bool {
     let is_only_named =
         matches!(holding.source, Source::Gateway | Source::Reported) || holding.source.is_outside();
     !is_only_named && holding.abroad.is_none()
+}
+
+/// The fix for an unrecorded address that only the change itself names, such as a new name server.
+/// `reserve --unrecorded` would not find it.
+pub(super) fn reservation_first(finding: &Finding, before: &Ledger, jobs: &[Numbered]) -> Option<Command> {
+    let address = finding.address.filter(|_| finding.code == Code::UnrecordedAddress)?;
+    if before.covering(address).next().is_some() {
+        return None;
+    }
+    let inventory = before.inventory();
+    let namespace = &jobs.first()?.1.subject.namespace;
+    let is_meant =
+        |pool: &&Pool| Some(pool.object.name()) == finding.pool.as_deref() && pool.can_allocate(address);
+    let pool = inventory.pools_for(namespace).find(is_meant)?;
+    Some(reserve_command(inventory, pool, namespace, address).option("--reason", "server"))
 }

@@ -146,9 +146,12 @@ impl BlindSpots {
     }
 
     /// Whether it is a variable of the very cluster that is being set up. Whoever fills that variable in
-    /// sees the address beside it. A variable in a machine stands for an address of that machine alone.
+    /// sees the address beside it. A variable in a machine or claim stands for an address of that object alone.
     fn is_own_variable(&self, suspect: &Suspect, wanted: &Wanted) -> bool {
-        if suspect.hiding != Hiding::Variable || is_of(&suspect.key.kind, KindGroup::MACHINES) {
+        if suspect.hiding != Hiding::Variable
+            || is_of(&suspect.key.kind, KindGroup::MACHINES)
+            || is_of(&suspect.key.kind, &[KindGroup::Claims])
+        {
             return false;
         }
         let is_of_users_cluster = wanted.cluster.is_some()

@@ -32,6 +32,8 @@ pub struct Demand<'a> {
     /// Claims that have no address yet, and NICs that have no claim yet.
     pub waiting: u128,
     pub draws: Vec<Draw<'a>>,
+    /// The sum of the draws' growth.
+    pub growth: u128,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -48,11 +50,6 @@ impl Draw<'_> {
     /// How many of the addresses that it needs it gives back when the rollout is over.
     pub fn surge(&self) -> u128 {
         self.needs - self.growth
-    }
-
-    /// What some groups need if all of them roll. They can take turns with the addresses for their surge.
-    pub fn needs_together<'d>(draws: impl Iterator<Item = &'d Draw<'d>> + Clone) -> u128 {
-        draws.clone().map(|draw| draw.growth).sum::<u128>() + draws.map(Draw::surge).max().unwrap_or(0)
     }
 
     pub fn lacks_hosts(&self) -> bool {
@@ -74,25 +71,39 @@ impl Demand<'_> {
         self.waiting.saturating_add(more) <= free
     }
 
+    /// What the other groups take for good, once they have all their replicas.
+    pub fn growth_beside(&self, draw: &Draw) -> u128 {
+        self.growth.saturating_sub(draw.growth)
+    }
+
+    pub fn can_roll(&self, draw: &Draw, free: u128) -> bool {
+        self.has_room_for(draw.needs + self.growth_beside(draw), free)
+    }
+
     pub fn can_scale(&self, draw: &Draw, free: u128) -> bool {
         draw.at_most == 0 || self.has_room_for(draw.at_most, free)
     }
 
     /// Absent when no group draws on the pool.
     pub fn headroom(&self, free: u128) -> Option<Headroom> {
-        Some(match self.draws.iter().map(|draw| draw.needs).max()? {
-            _ if self.draws.iter().any(|it| it.lacks_hosts() || !self.can_scale(it, free)) => Headroom::Short,
-            _ if self.has_room_for(self.needs(), free) => Headroom::Ok,
-            most if self.has_room_for(most, free) => Headroom::OneAtATime,
-            _ => Headroom::Short,
-        })
+        let is_short =
+            |draw: &Draw| draw.lacks_hosts() || !self.can_scale(draw, free) || !self.can_roll(draw, free);
+        if self.draws.is_empty() {
+            None
+        } else if self.draws.iter().any(is_short) {
+            Some(Headroom::Short)
+        } else if self.has_room_for(self.needs(), free) {
+            Some(Headroom::Ok)
+        } else {
+            Some(Headroom::OneAtATime)
+        }
     }
 }
 
 /// How many spare addresses the machine must leave for the other groups that could roll or scale now.
 pub fn kept_for_rollouts(demand: &Demand, free: u128, machine: &MachineView) -> u128 {
     let others = demand.draws.iter().filter(|draw| !capi::is_member(machine.machine_or_infra(), draw.group));
-    let needs = others.flat_map(|draw| [draw.needs, draw.at_most]);
+    let needs = others.flat_map(|draw| [draw.needs + demand.growth_beside(draw), draw.at_most]);
     needs.filter(|needs| demand.has_room_for(*needs, free)).max().unwrap_or(0)
 }
 
@@ -156,7 +167,9 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
                     + if may_ask_early { per_machine } else { 0 };
                 at_most = if has_pins { 0 } else { at_most };
             }
-            all.entry(key).or_default().draws.push(Draw {
+            let demand = all.entry(key).or_default();
+            demand.growth += growth.min(needs);
+            demand.draws.push(Draw {
                 group,
                 per_machine,
                 needs,

@@ -34,4 +34,4 @@ pub use demand::{Demand, Draw, Headroom, demand};
 pub use finalizers::finalizers_of;
 pub use pools::{Offer, PoolState, Pools, claim_command, create_command, grow_command, pool_argument};
 pub use record_use::{RecordUse, UseChecker, exists, is_stranded};
-pub use unrecorded::{Unrecorded, find_unrecorded, record_command};
+pub use unrecorded::{Unrecorded, find_unrecorded, record_command, reserve_command};

@@ -114,11 +114,7 @@ impl<'a> Usage<'a> {
             per_machine: Count(draw.per_machine),
             needs: Count(draw.needs),
             spare_hosts: draw.hosts.map(|hosts| Count(hosts.spare)),
-            can_roll: if draw.lacks_hosts() {
-                Some(false)
-            } else {
-                free.map(|it| demand.has_room_for(draw.needs, it))
-            },
+            can_roll: if draw.lacks_hosts() { Some(false) } else { free.map(|it| demand.can_roll(draw, it)) },
         });
         let clusters = holders.into_iter().flatten();
         Self {

@@ -29,7 +29,7 @@ impl<'a> Scaling<'a> {
                 Vec::from_iter(demand.draws.iter().filter(|it| groups.contains(&it.group.object.key)));
             let surge = draws.iter().map(|draw| draw.surge()).max()?;
             // Other groups that are still short of replicas take theirs too.
-            let needs = demand.draws.iter().map(|draw| draw.growth).sum();
+            let needs = demand.growth;
             let free = match pools.inventory.pool(pool) {
                 Some(pool) => {
                     pools.free_count(pool).map(|free| if pool.invalid.is_some() { 0 } else { free })

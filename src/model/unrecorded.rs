@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use super::ClaimRecords;
 use super::moves::is_in_transit;
+use super::{ClaimRecords, pool_argument};
 use crate::advice::Command;
-use crate::inventory::{Holding, Ledger, Network, Pool, Source};
+use crate::inventory::{Holding, Inventory, Ledger, Network, Pool, Source};
 use crate::object::Scope;
 use crate::object::marks::State;
 
@@ -77,6 +77,11 @@ fn is_unconfirmed<'a>(ledger: &'a Ledger<'a>, holding: &Holding) -> bool {
         let is_unanswered = entry.claim.is_some_and(|claim| claim.answer.is_none());
         entry.has_state(State::Tentative) || entry.has_state(State::Committed) && is_unanswered
     })
+}
+
+pub fn reserve_command(inventory: &Inventory, pool: &Pool, namespace: &str, address: IpAddr) -> Command {
+    let pool = pool_argument(inventory, namespace, pool.key());
+    Command::new("reserve").namespace(namespace).option("--pool", pool).option("--address", address)
 }
 
 pub fn record_command(namespace: &str) -> Command {

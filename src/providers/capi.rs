@@ -40,7 +40,7 @@ pub(super) const TOPOLOGY_LABEL: &str = "topology.cluster.x-k8s.io/owned";
 const CLOUDS: [&str; 8] = ["AWS", "Azure", "Docker", "GCP", "Hetzner", "Kubevirt", "OCI", "OpenStack"];
 const DEFAULT_STARTUP_TIMEOUT_SECONDS: i64 = 600;
 
-pub(super) static PROVIDER: Provider = Provider { derive: keep_live_replicas, ..Provider::reading(&READERS) };
+pub(super) static PROVIDER: Provider = Provider { derive, ..Provider::reading(&READERS) };
 static READERS: [Reader; 6] = [
     Reader::new(CLUSTER, KindGroup::Clusters, cluster),
     Reader::new(MACHINE, KindGroup::Machines, machine),
@@ -229,6 +229,27 @@ impl<'a> Autoscaler<'a> {
 
     fn has_variables(&self) -> bool {
         has_variable(self.minimum) || has_variable(self.maximum)
+    }
+}
+
+fn derive(inventory: &mut Inventory) {
+    join_control_planes(inventory);
+    keep_live_replicas(inventory);
+}
+
+/// In a manifest, often only the Cluster's reference tells which cluster a control plane belongs to.
+fn join_control_planes(inventory: &mut Inventory) {
+    let mut unlabelled = Vec::new();
+    for cluster in inventory.clusters.iter() {
+        let plane = cluster.control_plane.as_ref().and_then(|key| inventory.groups.get(key));
+        if let Some(plane) = plane.filter(|plane| plane.cluster.is_none()) {
+            unlabelled.push((plane.object.key.clone(), cluster.object.name().to_owned()));
+        }
+    }
+    for (key, cluster) in unlabelled {
+        if let Some(plane) = inventory.groups.get_mut(&key) {
+            plane.cluster = Some(cluster);
+        }
     }
 }
 

@@ -64,7 +64,14 @@ fn address_fields(kind_group: KindGroup) -> &'static [&'static str] {
         KindGroup::Machines | KindGroup::InfraMachines | KindGroup::OtherMachines | KindGroup::Vms => {
             MACHINE_FIELDS
         }
-        KindGroup::Pools => &["/spec/preAllocations", "/spec/prefixes"],
+        KindGroup::Pools => &[
+            "/spec/addresses",
+            "/spec/pools/*/start",
+            "/spec/pools/*/end",
+            "/spec/pools/*/subnet",
+            "/spec/preAllocations",
+            "/spec/prefixes",
+        ],
         KindGroup::Hosts => &["/spec/bmc/address"],
         KindGroup::Holders => HOLDER_FIELDS,
         _ => &[],
@@ -94,6 +101,10 @@ fn hidden_address(reader: &Reader, object: &Object, document: &Value) -> Option<
     let of_addresses = fields.filter(|field| patterns.iter().any(|it| overlaps(it, &field.pointer)));
     let mut texts = Vec::from_iter(of_addresses.map(|field| field.text.into_owned()));
     texts.extend(holders::address_texts(object, document));
+    if reader.kind_group == KindGroup::Claims {
+        let ipams = super::PROVIDERS.iter().filter_map(|provider| provider.ipam);
+        texts.extend(ipams.filter_map(|ipam| ipam.request_text(object)).map(str::to_owned));
+    }
     let mut hosts = Vec::new();
     if reader.kind_group == KindGroup::Clusters {
         hosts.extend(topology::read(document, &topology::find(document, None)).map(|it| it.host));

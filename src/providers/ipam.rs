@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::advice::{Command, Failure, Result};
 use crate::inventory::{Assignment, Coverage, Inventory, Pool};
 use crate::net::AddressSet;
+use crate::net::parse_address;
 use crate::object::{Draft, Edit, Key, Kind, Object, Owner, json};
 
 /// A provider whose records the plugin can write itself.
@@ -30,9 +31,13 @@ pub trait Ipam: Sync {
     /// Adds the same request to a claim that exists.
     fn amend(&self, _claim: &mut Value, _pool: &Pool, _assignment: &Assignment) {}
 
-    /// The address that a claim asks for.
-    fn requested(&self, _claim: &Object) -> Option<IpAddr> {
+    /// The text with which a claim asks for an address.
+    fn request_text<'o>(&self, _claim: &'o Object) -> Option<&'o str> {
         None
+    }
+
+    fn requested(&self, claim: &Object) -> Option<IpAddr> {
+        parse_address(self.request_text(claim)?).ok()
     }
 
     /// The record that the controller would write.

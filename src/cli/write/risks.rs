@@ -6,7 +6,7 @@ use std::time::Instant;
 use crate::advice::{Code, Result};
 use crate::apply::Run;
 use crate::cli::session::Session;
-use crate::guard::{self, Forecast, Predicted};
+use crate::guard::{self, Forecast, Numbered, Predicted};
 use crate::inventory::Ledger;
 use crate::object::Key;
 
@@ -38,12 +38,15 @@ pub fn is_due(run: &Run) -> bool {
     run.has_work() || run.failure.is_none() && run.job.risks().next().is_some()
 }
 
+fn due_jobs(runs: &[Run]) -> Vec<Numbered<'_>> {
+    let due = runs.iter().enumerate().filter(|(_, run)| is_due(run));
+    due.map(|(number, run)| (number, &run.job)).collect()
+}
+
 /// What the runs that are due will cause.
 pub fn forecast(session: &Session, ledger: &Ledger, runs: &[Run]) -> Result<Forecast> {
     let started = Instant::now();
-    let due = runs.iter().enumerate().filter(|(_, run)| is_due(run));
-    let jobs = Vec::from_iter(due.map(|(number, run)| (number, &run.job)));
-    let forecast = guard::forecast(ledger, &jobs, session.manifests.is_some());
+    let forecast = guard::forecast(ledger, &due_jobs(runs), session.manifests.is_some());
     session.trace(format!("judged the result in {} ms", started.elapsed().as_millis()));
     forecast
 }
@@ -69,6 +72,11 @@ pub fn leave_out(
     is_accepted: impl Fn(&Predicted) -> bool,
 ) -> Result<()> {
     loop {
+        let is_open = |risk: &&mut Predicted| {
+            !is_accepted(risk) && risk.jobs.iter().all(|number| runs.get(*number).is_some_and(is_due))
+        };
+        let open = forecast.risks.iter_mut().filter(is_open);
+        guard::narrow_shortages(ledger, &due_jobs(runs), session.manifests.is_some(), open)?;
         let mut by_run: BTreeMap<usize, Vec<&Predicted>> = BTreeMap::new();
         for risk in forecast.risks.iter().filter(|risk| !is_accepted(risk)) {
             for number in risk.jobs.iter().filter(|number| runs.get(**number).is_some_and(is_due)) {

@@ -145,7 +145,7 @@ fn clash<'a>(audit: &Audit<'a>, address: IpAddr, one: Holder<'a>, other: Holder<
     let is_same_machine = a.who() == b.who() && (a.nic == b.nic || a.nic.is_none() || b.nic.is_none());
     let awaits =
         |pin: &Holding, it: &Holding| pin.is_pin_for(it) || pin.is_pinned() && audit.ledger.is_leaving(it);
-    if awaits(a, b) || awaits(b, a) {
+    if awaits(a, b) || awaits(b, a) || a.takes_over(b) || b.takes_over(a) {
         return None;
     }
     // One management cluster reserves what another uses, to keep off it.

@@ -57,8 +57,11 @@ pub(super) fn stall(
     let makes_machines = draw.needs > 0 || draw.group.replicas > 0;
     let free = pools
         .free_count(pool)
-        .filter(|free| pool.invalid.is_none() && makes_machines && !demand.has_room_for(draw.needs, *free))?;
-    let needs = shortage(pool, demand, draw.needs, free);
+        .filter(|free| pool.invalid.is_none() && makes_machines && !demand.can_roll(draw, *free))?;
+    let mut needs = shortage(pool, demand, draw.needs, free);
+    if demand.has_room_for(draw.needs, free) {
+        needs += &format!(", but the replicas of other groups need {}", demand.growth_beside(draw));
+    }
     let finding = if draw.may_ask_early {
         let why =
             "a replacement may ask before the old address is free, and a failed claim is never tried again";

@@ -31,7 +31,7 @@ use self::reports::Reports;
 use super::{Code, Finding, Severity};
 use crate::advice::Command;
 use crate::inventory::{Claim, Fleet, Holding, Inventory, Ledger, Pool};
-use crate::model::{ClaimRecords, Clock, Pools, RecordUse, UseChecker, pool_argument};
+use crate::model::{ClaimRecords, Clock, Pools, RecordUse, UseChecker, reserve_command};
 use crate::object::{Key, Scope};
 
 struct Audit<'a> {
@@ -193,8 +193,7 @@ impl<'a> Audit<'a> {
     }
 
     fn reserve(&self, pool: &Pool, namespace: &str, address: IpAddr) -> Command {
-        let pool = pool_argument(self.inventory, namespace, pool.key());
-        Command::new("reserve").namespace(namespace).option("--pool", pool).option("--address", address)
+        reserve_command(self.inventory, pool, namespace, address)
     }
 
     fn covers(&self, holding: &Holding) -> bool {

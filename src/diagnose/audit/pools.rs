@@ -87,7 +87,9 @@ fn shared_names(audit: &Audit, pool: &Pool) -> Vec<Finding> {
         return Vec::new();
     }
     let is_claimed_here = |global: &&Pool| {
+        let draws = audit.pools.demands().get(global.key()).map(|demand| &demand.draws);
         inventory.claims.in_namespace(&key.namespace).any(|claim| claim.pool == *global.key())
+            || draws.into_iter().flatten().any(|draw| draw.group.object.namespace() == key.namespace)
     };
     let beside = inventory.pools.named(&key.namespace, &key.name).filter(|other| other.key() != key);
     let global = inventory.pools.named("", &key.name).filter(is_claimed_here);

@@ -8,7 +8,7 @@ use crate::advice::words;
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{Group, Ledger, Pool, Source};
 use crate::model::hosts::HostSupply;
-use crate::model::{Demand, Draw, Pools, grow_command, record_command};
+use crate::model::{Demand, Draw, Pools, record_command};
 use crate::object::Key;
 
 /// A MachineDeployment or control plane that is about to replace its machines.
@@ -71,33 +71,24 @@ impl Prospects {
             Some(rolling.file(headroom::stall(pools, pool, demand, draw, rolling.name)?))
         });
         let stalls = Vec::from_iter(stalls);
-        let needs = Draw::needs_together(draws.iter().map(|(draw, _)| *draw));
-        let spare = demand.spare(free);
+        // The groups can take turns with the addresses for their surge.
+        let surge = draws.iter().map(|(draw, _)| draw.surge()).max().unwrap_or(0);
+        let needs = draws.iter().map(|(draw, _)| draw.growth).sum::<u128>() + surge;
         let namespace = draws.first().map_or("", |(draw, _)| draw.group.object.namespace());
         if !stalls.is_empty() {
             self.findings.extend(stalls);
-        } else if demand.has_room_for(needs, free) {
-            let spare = words::amount(spare);
+        } else if needs > 0 {
+            let spare = words::amount(demand.spare(free));
             self.estimates.push(format!(
                 "Pool {name} has room: the rollout needs {needs} of its {spare} free addresses."
             ));
-        } else if needs > 0 {
-            let message = format!(
-                "the rollouts of {} will stall: together they need {} of {}, which has {spare} to spare",
-                words::some_of(draws.iter().map(|(_, rolling)| rolling.name), 3),
-                words::count(needs, "more address"),
-                pool.key()
-            );
-            let finding = Finding::new(Code::NoHeadroom, pool.key(), message).warning().pool(pool.key());
-            self.findings
-                .push(finding.suggest("Add addresses", grow_command(pools.inventory, namespace, pool.key())));
         }
 
         // A pool may let a freed address rest, so every new machine may get one that no machine has had.
         let replacements = draws.iter().map(|(draw, _)| u128::from(draw.group.replicas) * draw.per_machine);
-        let growth = demand.draws.iter().map(|draw| draw.growth).sum::<u128>();
-        let most_new =
-            replacements.sum::<u128>().max(growth + draws.iter().map(|(it, _)| it.surge()).sum::<u128>());
+        let most_new = replacements
+            .sum::<u128>()
+            .max(demand.growth + draws.iter().map(|(it, _)| it.surge()).sum::<u128>());
         self.findings.extend(next_address_in_use(pools, pool, demand.waiting + most_new, namespace));
     }
 }

@@ -9,7 +9,7 @@ use crate::model::evidence::Evidence;
 use crate::model::servers::Loss;
 use crate::model::{
     ClaimRecords, Offer, PoolState, Pools, claim_command, create_command, grow_command, is_stranded,
-    pool_argument, servers,
+    pool_argument, record_command, servers,
 };
 use crate::object::marks::Purpose;
 use crate::object::{Key, marks};
@@ -65,6 +65,17 @@ impl<'a> Waiter<'a> {
         let Some((view, nic)) = self.nic else { return finding };
         offers.retain(|offer| all.networks().evidence(view, nic, offer.pool) != Evidence::Against);
         offers.retain(|offer| all.suits(view, nic, offer.pool));
+        // In a manifest the old claim stays, so the new pool's controller chooses the address.
+        let is_unsafe =
+            |offer: &Offer| view.infra.object.is_from_file() && all.exposed_address(offer.pool).is_some();
+        let mut finding = finding;
+        if self.claim.is_some() && offers.iter().any(is_unsafe) {
+            offers.retain(|offer| !is_unsafe(offer));
+            finding = finding.suggest(
+                "Another pool would suit, once it has recorded its addresses that are in use",
+                record_command(&view.key().namespace),
+            );
+        }
         let hint = match providers::takes_only_pools(&view.key().kind) {
             true => "The NIC can also take another pool: --pool POOL.",
             false => "The NIC can also take another source: --pool POOL, --address CIDR, --dhcp or --no-ip.",

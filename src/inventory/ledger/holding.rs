@@ -110,6 +110,14 @@ impl<'a> Holding<'a> {
         (self.namespace(), self.machine.unwrap_or(&self.holder.name), self.site())
     }
 
+    /// Whether this is a host's pin, and the other a reservation that was made in that host's name.
+    pub fn takes_over(&self, other: &Holding) -> bool {
+        self.is_pinned()
+            && self.host.is_some()
+            && self.host == other.reason
+            && (self.namespace(), self.site()) == (other.namespace(), other.site())
+    }
+
     /// Whether this is the pin of the claim or host that has the other.
     pub fn is_pin_for(&self, other: &Holding) -> bool {
         let is_same_host = self.host.is_some() && self.host == other.host;

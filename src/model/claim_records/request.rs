@@ -27,6 +27,7 @@ impl<'a> ClaimRecords<'a> {
         let may_protect_user =
             marks::is_ours(&claim.object) || own.machine.is_none() && claim.error.is_none();
         let is_rival = |other: &&Holding| match other.entry {
+            _ if other.takes_over(own) => false,
             Some((key, name)) if key == pool.key() && name == self.key.name => false,
             Some((key, _)) if key == pool.key() && !other.is_request => true,
             _ => {

@@ -7,7 +7,7 @@ use ipnet::IpNet;
 
 use super::{Dhcp, Intent};
 use crate::advice::{Failure, Result, refusal, unusable, words};
-use crate::inventory::{Assignment, Gateway, Inventory, Nic, NicField, Pool};
+use crate::inventory::{Assignment, Gateway, Generated, Inventory, Nic, NicField, Pool};
 use crate::model::routes::is_off_link;
 use crate::net::{Family, Route, check_gateway};
 use crate::object::{Key, Kind};
@@ -243,5 +243,11 @@ pub fn describe(nic: &Nic) -> String {
     let dhcp =
         [nic.dhcp4.then_some("DHCP".into()), nic.dhcp6.then_some("DHCPv6".into())].into_iter().flatten();
     let sources: Vec<_> = nic.addresses.iter().map(IpNet::to_string).chain(pools).chain(dhcp).collect();
-    if sources.is_empty() { "no IP".into() } else { sources.join(" and ") }
+    if !sources.is_empty() {
+        sources.join(" and ")
+    } else if nic.generated == Generated::Nothing {
+        "no IP".into()
+    } else {
+        "the cluster's pools".into()
+    }
 }

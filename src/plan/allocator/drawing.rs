@@ -177,6 +177,10 @@ impl<'a> Allocator<'a> {
             self.take_requested(pool, claim, requested, consumer)?;
             return Ok(AddressChoice::Exact(requested));
         }
+        if address.is_none() && self.inventory.files.hidden_addresses.contains_key(claim) {
+            return Err(refusal!("claim {} asks for an address that is encrypted or a variable", claim.name)
+                .hint("decrypt it or fill it in, or name the address with --address"));
+        }
         match address.or(pinned) {
             Some(address) => self.take_from(pool, address, consumer).map(|()| AddressChoice::Exact(address)),
             None => self.take_next(pool, self.address_of(claim, pool), consumer).map(AddressChoice::Next),

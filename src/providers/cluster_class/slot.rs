@@ -58,8 +58,16 @@ pub fn can_copy_worker_class(class: &Value, original: &str, copy: &str) -> bool 
 /// The first patch that would give a Cluster other templates if its class had another name.
 pub fn patch_reading_class_name(class: &Value) -> Option<&str> {
     let mut patches = json::items(class, "/spec/patches").iter();
-    let patch = patches.find(|patch| patch.to_string().contains("cluster.topology.class"))?;
+    let patch = patches.find(|patch| reads_class_name(&patch.to_string()))?;
     Some(json::text(patch, "/name").unwrap_or_default())
+}
+
+/// A Go template can reach the name in several steps, with `with` or `index`. So the words count
+/// wherever they stand after `builtin`, unless they are part of another variable.
+fn reads_class_name(patch: &str) -> bool {
+    let others = patch.replace("topology.version", "").replace("topologyName", "");
+    let mut after_builtin = others.split("builtin").skip(1);
+    after_builtin.any(|rest| rest.contains("topology") && rest.contains("class"))
 }
 
 /// Adds the copy, or renews it, and has the original's patches select it too.

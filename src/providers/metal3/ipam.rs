@@ -1,14 +1,12 @@
 //! Metal3's claims and records. A record is named after its address, and a claim asks for an
 //! address by annotation. Both Metal3's own kinds and Cluster API's are served.
 
-use std::net::IpAddr;
-
 use serde_json::{Value, json};
 
 use super::{ADDRESS, CLAIM, POOL, pool};
 use crate::advice::Result;
 use crate::inventory::{Assignment, CLUSTER_LABEL, Claim, Entry, Inventory, Pool};
-use crate::net::{AddressSet, parse_address};
+use crate::net::AddressSet;
 use crate::object::{Body, Draft, Edit, Key, Kind, Object, json, marks};
 use crate::providers::contract::non_empty;
 use crate::providers::ipam::cannot_grow;
@@ -101,8 +99,8 @@ impl Ipam for Metal3 {
         }
     }
 
-    fn requested(&self, claim: &Object) -> Option<IpAddr> {
-        parse_address(claim.annotation(REQUEST_ANNOTATION)?).ok()
+    fn request_text<'o>(&self, claim: &'o Object) -> Option<&'o str> {
+        claim.annotation(REQUEST_ANNOTATION)
     }
 
     fn record(&self, order: &Order, assignment: &Assignment) -> Draft {

@@ -77,8 +77,12 @@ fn pools_are_counted_from_records_and_groups_roll_one_at_a_time() {
     let counts =
         ["total", "used", "free", "waiting", "unrecorded", "rolloutNeeds"].map(|field| usage[field].clone());
     assert_eq!(counts, [5, 2, 3, 1, 1, 4]);
-    assert_eq!(usage["headroom"], "one-at-a-time");
+    assert_eq!(usage["headroom"], "short");
     assert_eq!(usage["freeRanges"], json!([site.ip(0, 10), site.range(0, 12, 13)]));
+    // There is now room for both groups' replicas, and for the surge of one.
+    site.patch("InClusterIPPool", "nodes", json!({"spec": {"addresses": [site.range(0, 10, 15)]}}));
+    let report = site.netplan(&["pools", "nodes", "-o", "json"]).success().json();
+    assert_eq!(report["items"][0]["headroom"], "one-at-a-time");
     site.netplan(&["pools", "nodez"]).code(1).stderr_has("did you mean nodes");
 }
 

@@ -115,3 +115,15 @@ fn declining_the_risks_of_a_batch_offers_the_rest() {
     assert!(site.claimed_ip("good-0-0").is_some());
     assert_eq!(site.devices("bad")[1], held_nic());
 }
+
+#[test]
+fn a_batch_takes_as_many_addresses_as_the_rollouts_leave() {
+    let site = edge();
+    let pool = site.pool("nodes", 0, 10, 15).create();
+    site.machine_deployment("edge", "workers", 2, &[pool_nic(&pool)]).create();
+    site.machines("edge", "m", 5, &[held_nic()]);
+    let outcome = run(&site, "claim --all --pool nodes -y -o json");
+    assert_eq!(risk_codes(outcome.code(1)), ["no-headroom"]);
+    let is_served = |index: usize| site.claimed_ip(&format!("m-00{index}-0-0")).is_some();
+    assert_eq!([0, 1, 2, 3, 4].map(is_served), [true, true, true, false, false]);
+}

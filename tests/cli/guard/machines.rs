@@ -1,6 +1,6 @@
 //! What `claim` and `reserve` may not do by default, and what they may.
 
-use super::manifests::{Manifests, Pool, Provider, ip};
+use super::manifests::{METAL3_POOL, Manifests, Pool, Provider, ip};
 use crate::support::*;
 
 fn waiting() -> Value {
@@ -155,7 +155,52 @@ fn the_last_address_is_no_fix_for_one_of_several_waiting_machines() {
 
 #[test]
 fn the_address_that_one_nic_waits_for_is_no_fix_for_another() {
-    let fixes_with = |pool: Pool| fixes(&site(std::slice::from_ref(&pool), &[waiting(), pool.nic()]));
+    let fixes_with = |pool: Pool| {
+        let pool = pool.without_gateway();
+        fixes(&site(std::slice::from_ref(&pool), &[waiting(), pool.nic()]))
+    };
     assert!(fixes_with(Pool::new("lan", 0, 10, 11)).contains("--nic 0 --pool lan"));
     assert!(!fixes_with(Pool::new("lan", 0, 10, 10)).contains("--nic 0 --pool lan"));
+}
+
+#[test]
+fn a_reservation_is_a_risk_only_where_another_pool_could_hand_the_address_out() {
+    let site = site(&[Pool::new("lan", 0, 10, 20), Pool::new("twin", 0, 15, 25)], &[waiting()]);
+    site.assert_risk("reserve --pool lan --reason printer", "pool-overlap");
+    site.run("reserve --pool lan --address 10.0.0.12 --reason printer").success();
+}
+
+#[test]
+fn a_hidden_request_or_range_is_not_taken_for_empty() {
+    let encrypted = "ENC[AES256_GCM,data:eA==,iv:eA==,tag:eA==,type:str]";
+    let metal = Pool { kind: METAL3_POOL, ..Pool::new("metal", 0, 10, 20) };
+    for request in [encrypted, "${DB_IP}"] {
+        let mut site = site(std::slice::from_ref(&metal), &[waiting()]);
+        site.claim("db", ("VSphereVM", "db"), &metal, None);
+        site.patch("IPAddressClaim", "db", json!({"metadata": {"annotations": {"ipAddress": request}}}));
+        site.assert_risk("reserve --pool metal --reason printer", "address-unverified");
+        site.run("claim claim/db").code(1).stderr_has("encrypted or a variable");
+    }
+    let mut site = site(&[Pool::new("lan", 0, 10, 20), Pool::new("secret", 1, 10, 20)], &[waiting()]);
+    site.patch("InClusterIPPool", "secret", json!({"spec": {"addresses": [encrypted]}}));
+    site.assert_risk("claim m --pool lan", "address-unverified");
+}
+
+#[test]
+fn a_pool_whose_controller_could_choose_an_address_in_use_is_no_fix_in_files() {
+    let (lan, absent) = (Pool::new("lan", 0, 10, 20), Pool::new("lam", 0, 10, 20));
+    let mut site = site(&[lan], &[absent.nic()]);
+    site.claim("m-0-0", ("VSphereVM", "m"), &absent, None);
+    assert!(fixes(&site).contains("--pool lan"));
+    site.vsphere_machine("db", &[static_address(0, 10)]);
+    assert!(!fixes(&site).contains("--pool lan"));
+}
+
+#[test]
+fn a_pin_takes_over_its_own_hosts_reservation_in_files() {
+    let mut site = Manifests::new(Provider::Metal3);
+    site.pool(&Pool { kind: METAL3_POOL, ..Pool::new("metal", 0, 10, 20) }).host("r1-07");
+    let reserved = site.after("reserve --pool metal --address 10.0.0.15 --reason r1-07");
+    let pinned = reserved.after("claim host/r1-07 --pool metal --address 10.0.0.15");
+    assert!(!pinned.codes().contains(&"duplicate-address".into()));
 }

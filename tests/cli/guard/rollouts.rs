@@ -1,6 +1,6 @@
 //! `template` and `check` agree on whether a rollout can go ahead.
 
-use super::manifests::{Manifests, Pool, Provider};
+use super::manifests::{GLOBAL_POOL, METAL3_POOL, Manifests, Pool, Provider};
 use crate::support::*;
 
 const DNS: &str = "--dns 10.9.0.53";
@@ -124,11 +124,22 @@ fn a_topology_is_judged_by_what_cluster_api_will_make_of_it() {
 #[test]
 fn a_class_whose_patches_use_its_name_is_not_copied() {
     let mut site = Manifests::new(Provider::VSphere);
-    let step = json!({"op": "add", "path": "/spec/template/spec/folder", "valueFrom": {"variable": "builtin.cluster.topology.class"}});
-    let patches = json!([{"name": "folder", "definitions": [{"jsonPatches": [step]}]}]);
-    site.topology(2, &[dhcp()]).run("template kcp/edge --mtu 9000").success();
-    site.patch("ClusterClass", "class", json!({"spec": {"patches": patches}}));
-    site.run("template kcp/edge --mtu 9000").code(1).stderr_has("patch folder uses the name of the class");
+    site.topology(2, &[dhcp()]);
+    for (value, status) in [
+        (json!({"variable": "builtin.cluster.topology.class"}), 1),
+        (json!({"template": "{{ with .builtin.cluster.topology }}{{ .class }}{{ end }}"}), 1),
+        (json!({"template": r#"{{ index .builtin "cluster" "topology" "class" }}"#}), 1),
+        (json!({"template": "{{ .builtin.cluster.topology.version }}-first-class"}), 0),
+    ] {
+        let step = json!({"op": "add", "path": "/spec/template/spec/folder", "valueFrom": value});
+        let patches = json!([{"name": "folder", "definitions": [{"jsonPatches": [step]}]}]);
+        site.patch("ClusterClass", "class", json!({"spec": {"patches": patches}}));
+        let outcome = site.run("template kcp/edge --mtu 9000");
+        assert_eq!(
+            outcome.code(status).stderr.contains("patch folder uses the name of the class"),
+            status == 1
+        );
+    }
 }
 
 #[test]
@@ -153,4 +164,63 @@ fn a_rollout_onto_a_pool_is_a_risk_beside_an_encrypted_address() {
     let encrypted = "ENC[AES256_GCM,data:eA==,iv:eA==,tag:eA==,type:str]";
     site.vsphere_machine("db", &[json!({"networkName": "lan", "ipAddrs": [encrypted]})]);
     site.assert_risk("template md/workers --pool lan", "address-unverified");
+}
+
+#[test]
+fn the_replicas_of_another_group_count_against_the_pool() {
+    let pool = Pool::new("lan", 0, 10, 15);
+    let mut site = Manifests::new(Provider::VSphere);
+    site.pool(&pool).vsphere_group("a", 4, &[pool.nic()]).vsphere_group(
+        "b",
+        4,
+        &[json!({"networkName": "lan"})],
+    );
+    site.refusal_for_risk("template md/b --pool lan", "no-headroom").stderr_has("other groups need 4");
+}
+
+#[test]
+fn a_shortage_that_grows_is_shown() {
+    let pool = Pool::new("lan", 0, 10, 12);
+    let mut site = Manifests::new(Provider::VSphere);
+    site.pool(&pool).vsphere_group("workers", 3, &[pool.nic()]);
+    site.run("reserve --pool lan --reason printer").success().stderr_has("has 2 to spare [no-headroom]");
+}
+
+#[test]
+fn a_global_pool_with_a_metal3_namesake_is_a_risk_before_any_claim_exists() {
+    let mut site = Manifests::new(Provider::VSphere);
+    site.pool(&Pool { kind: GLOBAL_POOL, ..Pool::new("lan", 0, 10, 20) });
+    site.pool(&Pool { kind: METAL3_POOL, ..Pool::new("lan", 1, 10, 20) });
+    site.vsphere_group("workers", 1, &[json!({"networkName": "lan"})]);
+    site.assert_risk("template md/workers --pool GlobalInClusterIPPool/lan", "pool-name-shared");
+}
+
+#[test]
+fn a_control_plane_without_a_label_uses_the_pool_of_the_cluster_that_refers_to_it() {
+    let mut site = Manifests::new(Provider::Proxmox);
+    let addresses = json!({"addresses": ["10.0.0.20-10.0.0.22"], "prefix": 24, "gateway": "10.0.0.1"});
+    site.patch("ProxmoxCluster", "edge", json!({"spec": {"ipv4Config": addresses}}));
+    site.group("workers", 0, json!({"network": {"networkDevices": [{"name": "net0", "bridge": "vmbr0"}]}}));
+    let reference =
+        |group: &str, kind: &str, name: &str| json!({"apiGroup": group, "kind": kind, "name": name});
+    let template = reference("infrastructure.cluster.x-k8s.io", "ProxmoxMachineTemplate", "workers");
+    site.objects.push(json!({
+        "apiVersion": "controlplane.cluster.x-k8s.io/v1beta2",
+        "kind": "KubeadmControlPlane",
+        "metadata": {"name": "plane", "namespace": "site"},
+        "spec": {"replicas": 3, "machineTemplate": {"spec": {"infrastructureRef": template}}},
+    }));
+    let plane = reference("controlplane.cluster.x-k8s.io", "KubeadmControlPlane", "plane");
+    site.patch("Cluster", "edge", json!({"spec": {"controlPlaneRef": plane}}));
+    site.refusal_for_risk("template kcp/plane --nic net0 --mtu 9000", "no-headroom").stderr_lacks("no IP");
+}
+
+#[test]
+fn the_fix_for_a_new_name_server_in_the_pool_reserves_that_address() {
+    let mut site = Manifests::new(Provider::VSphere);
+    site.pool(&Pool::new("lan", 0, 10, 30)).vsphere_group("workers", 2, &[dhcp()]);
+    let words = "template md/workers --pool lan --dns 10.0.0.11";
+    let fix = "reserve -n site --pool lan --address 10.0.0.11 --reason server";
+    site.refusal_for_risk(words, "unrecorded-address").stderr_has(fix);
+    site.after(&fix.replace(" -n site", "")).run(words).success();
 }

@@ -158,3 +158,16 @@ fn a_sheet_of_hosts_takes_over_a_reservation_on_which_the_pool_is_stuck() {
     run(&site, "release host/h2 -y").success();
     assert_eq!(pins(), json!({"h1-metal": address}));
 }
+
+#[test]
+fn the_error_that_a_full_pool_left_on_the_data_is_no_risk_of_its_fix() {
+    let site = edge();
+    let pool = site.metal3_pool("metal", 0, 10, 10).touched().create();
+    site.bind(&site.ip_claim("first", &pool).create(), &pool, &site.ip(0, 10));
+    let data = site.metal3_machine("edge", "host");
+    site.data_claim(&data, &pool).metal3_error("Exhausted IP Pools").create();
+    let error = json!({"errorMessage": "IP Allocation for metal failed : Exhausted IP Pools"});
+    site.patch_status("Metal3Data", name(&data), error);
+    assert_eq!(causes(&site), ["host pool-exhausted"]);
+    run(&site, &format!("grow-pool metal {} --dry-run", site.ip(0, 11))).success().stderr_has("data-error");
+}
