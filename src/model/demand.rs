@@ -101,8 +101,11 @@ impl Demand<'_> {
 }
 
 /// How many spare addresses the machine must leave for the other groups that could roll or scale now.
-pub fn kept_for_rollouts(demand: &Demand, free: u128, machine: &MachineView) -> u128 {
-    let others = demand.draws.iter().filter(|draw| !capi::is_member(machine.machine_or_infra(), draw.group));
+pub fn kept_for_rollouts(demand: &Demand, pool: &Key, free: u128, machine: &MachineView) -> u128 {
+    // A member's first address of the pool is one of those that its group needs.
+    let is_first = !machine.nics.iter().any(|nic| nic.pools.contains(pool));
+    let is_own = |draw: &Draw| is_first && capi::is_member(machine.machine_or_infra(), draw.group);
+    let others = demand.draws.iter().filter(|draw| !is_own(draw));
     let needs = others.flat_map(|draw| [draw.needs + demand.growth_beside(draw), draw.at_most]);
     needs.filter(|needs| demand.has_room_for(*needs, free)).max().unwrap_or(0)
 }

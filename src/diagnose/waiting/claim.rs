@@ -309,6 +309,11 @@ pub(super) fn unanswered(pools: &Pools, waiter: &Waiter) -> Finding {
 fn risk_of_allocating(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Option<Hint> {
     let fleet = &pools.ledger.fleet;
     let view = fleet.view(waiter.subject).or_else(|| Some(fleet.user_of(&waiter.claim?.object)?.0));
+    if pools.overlaps_another(pool) {
+        return Some(
+            format!("Pool {} overlaps another. Run `check`, and fix that first.", pool.object.name()).into(),
+        );
+    }
     if view.is_some_and(|view| !pools.is_safe_for(view, pool)) {
         let pool = pool.object.name();
         let hint =

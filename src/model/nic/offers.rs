@@ -52,7 +52,7 @@ impl Pools<'_> {
         if view.nics.get(index).is_some_and(|nic| nic.pools.contains(pool.key())) {
             return Some(free);
         }
-        Some(demand.spare(free).saturating_sub(demand::kept_for_rollouts(demand, free, view)))
+        Some(demand.spare(free).saturating_sub(demand::kept_for_rollouts(demand, pool.key(), free, view)))
     }
 
     fn nics_with_pool(&self, view: &MachineView, index: usize, pool: &Pool) -> Option<Vec<Nic>> {

@@ -204,3 +204,23 @@ fn a_pin_takes_over_its_own_hosts_reservation_in_files() {
     let pinned = reserved.after("claim host/r1-07 --pool metal --address 10.0.0.15");
     assert!(!pinned.codes().contains(&"duplicate-address".into()));
 }
+
+#[test]
+fn allocating_from_a_pool_that_overlaps_another_is_no_fix() {
+    let pool = Pool::new("lan", 0, 10, 20);
+    let mut site = site(&[pool.clone(), Pool::new("twin", 0, 15, 25)], &[pool.nic()]);
+    site.claim("m-0-0", ("VSphereVM", "m"), &pool, None);
+    assert!(!fixes(&site).contains("claim m"));
+}
+
+#[test]
+fn a_members_second_address_of_a_pool_must_leave_room_for_its_own_group() {
+    let fixes_with = |last: u8| {
+        let pool = Pool::new("lan", 0, 10, last).without_gateway();
+        let mut site = site(std::slice::from_ref(&pool), &[waiting(), pool.nic()]);
+        site.vsphere_group("workers", 2, &[pool.nic()]).join_group("m", "workers");
+        fixes(&site)
+    };
+    assert!(fixes_with(13).contains("--nic 0 --pool lan"));
+    assert!(!fixes_with(12).contains("--nic 0 --pool lan"));
+}
