@@ -2,6 +2,7 @@
 
 use super::claim::{self, Waiter};
 use super::pause;
+use super::unanswered::unanswered;
 use crate::advice::Command;
 use crate::diagnose::{Code, Finding, Severity, faults};
 use crate::inventory::{self, Claim, MachineView, Nic, Record, Slot};
@@ -40,8 +41,8 @@ pub(super) fn findings(pools: &Pools, view: &MachineView) -> Vec<Finding> {
                 Some(record) => address_unusable(pools, view, slot, record, &slots),
                 None => claim::dangling(pools, &waiter, claim),
             },
-            Some(_) if !is_halted => Some(claim::unanswered(pools, &waiter)),
-            None if expects_claims => Some(claim::unanswered(pools, &waiter)),
+            Some(_) if !is_halted => Some(unanswered(pools, &waiter)),
+            None if expects_claims => Some(unanswered(pools, &waiter)),
             _ => claim::pool_problem(pools, &waiter),
         };
         findings.extend(finding.map(|finding| finding.machine(view, Some(slot.nic)).pool(&slot.pool)));

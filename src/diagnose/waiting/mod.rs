@@ -8,6 +8,7 @@ mod pin;
 mod server;
 #[cfg(test)]
 mod tests;
+mod unanswered;
 mod unprovisioned;
 
 use std::collections::BTreeSet;
