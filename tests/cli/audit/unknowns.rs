@@ -140,12 +140,14 @@ fn no_write_edits_an_object_in_an_unknown_version() {
 
 #[test]
 fn a_cluster_is_read_in_a_known_version_if_it_serves_one() {
+    let first_served =
+        |crd: &Value| items(&crd["spec"]["versions"]).iter().find(|it| it["served"] == true).unwrap().clone();
     let add_v9 = |crd: &mut Value| {
-        let newer = merged(crd["spec"]["versions"][0].clone(), json!({"name": "v9", "storage": false}));
+        let newer = merged(first_served(crd), json!({"name": "v9", "storage": false}));
         crd["spec"]["versions"].as_array_mut().unwrap().push(newer);
     };
     let only_v9 = |crd: &mut Value| {
-        let newer = merged(crd["spec"]["versions"][0].clone(), json!({"name": "v9", "storage": true}));
+        let newer = merged(first_served(crd), json!({"name": "v9", "storage": true}));
         crd["spec"]["versions"] = json!([newer]);
     };
     let crds =
