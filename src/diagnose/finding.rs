@@ -212,6 +212,10 @@ impl Finding {
         }
     }
 
+    pub fn sentence_with_code(&self) -> String {
+        format!("{} [{}]", self.sentence(), self.code)
+    }
+
     /// The first fix, and then the advice.
     pub fn cures(&self) -> Vec<Hint> {
         let fix = self.fixes.first().map(|fix| Hint::run("To fix it, run", fix.clone()));

@@ -14,10 +14,10 @@ use self::blame::Blame;
 use self::outcome::Outcome;
 pub use self::shortage::narrow_shortages;
 use self::usage::Usage;
-use crate::advice::{Code, Consequence, Failure, Result, refusal, words};
+use crate::advice::{Consequence, Failure, Result, refusal, words};
 use crate::diagnose::{Finding, Severity, audit, subjects};
 use crate::inventory::Ledger;
-use crate::model::Clock;
+use crate::model::{Clock, Pools};
 use crate::plan::Job;
 
 /// What some jobs will cause, taken together.
@@ -56,7 +56,7 @@ pub fn forecast(before: &Ledger, jobs: &[Numbered], edits_files: bool) -> Result
     let outcome = Outcome::of(before, jobs, edits_files)?;
     let after = Ledger::new(&outcome.inventory);
     let usage = Usage::new(before, &after, &outcome, jobs);
-    let scope = outcome.reach(before, &after);
+    let scope = outcome.reach(before);
     let clock = Clock::new(before.inventory(), Clock::DEFAULT_MIN_AGE);
     let findings_after = audit::findings_despite_pauses(&after, &scope, &clock);
     let findings_before = match findings_after.is_empty() {
@@ -68,8 +68,9 @@ pub fn forecast(before: &Ledger, jobs: &[Numbered], edits_files: bool) -> Result
     for finding in new.iter_mut().filter(|finding| comparison::is_only_revealed(finding, before, &after)) {
         finding.severity = Severity::Info;
     }
-    new.extend(usage.unverified_addresses(&after));
-    new.extend(usage.next_addresses_in_use(&after));
+    let pools = Pools::new(&after);
+    new.extend(usage.unverified_addresses(&pools));
+    new.extend(usage.next_addresses_in_use(&pools));
     let prospects = rollouts::prospects(&after, jobs);
     new.extend(prospects.findings);
     forecast.estimates = prospects.estimates;
@@ -91,10 +92,6 @@ pub fn forecast(before: &Ledger, jobs: &[Numbered], edits_files: bool) -> Result
 }
 
 impl Predicted {
-    pub fn is_allowed_by(&self, codes: &[Code]) -> bool {
-        self.can_be_allowed() && codes.contains(&self.finding.code)
-    }
-
     pub fn can_be_allowed(&self) -> bool {
         self.finding.code.consequence() != Consequence::Forbidden
     }
@@ -113,7 +110,7 @@ pub fn refusal(risks: &[&Predicted]) -> Failure {
     let mut shown_codes = BTreeSet::new();
     for (position, Predicted { finding, .. }) in risks.iter().enumerate() {
         if shown_codes.insert(finding.code) || position < MOST_SHOWN {
-            failure = failure.details([format!("{} [{}]", finding.sentence(), finding.code)]);
+            failure = failure.details([finding.sentence_with_code()]);
             let cures = Vec::from_iter(finding.cures().into_iter().filter(|it| !failure.hints.contains(it)));
             failure = failure.hints(cures);
         }

@@ -58,12 +58,11 @@ impl Outcome {
     }
 
     /// The objects that the writes can affect: one namespace, unless they reach what namespaces share.
-    pub fn reach(&self, before: &Ledger, after: &Ledger) -> Scope {
+    pub fn reach(&self, before: &Ledger) -> Scope {
         let namespaces = BTreeSet::from_iter(self.touched.keys().map(|key| key.namespace.as_str()));
-        let has_global_pool = |ledger: &Ledger| ledger.inventory().pools.in_namespace("").next().is_some();
         let inventory = &self.inventory;
-        let is_shared = has_global_pool(before)
-            || has_global_pool(after)
+        let is_shared = before.inventory().has_global_pool()
+            || inventory.has_global_pool()
             || !inventory.switching.ports.is_empty()
             || self.touched.keys().any(|key| inventory.classes.get(key).is_some());
         match Vec::from_iter(namespaces)[..] {

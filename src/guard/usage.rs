@@ -9,7 +9,7 @@ use crate::advice::{Code, Command, words};
 use crate::diagnose::Finding;
 use crate::diagnose::audit::rollouts::next_address_in_use;
 use crate::inventory::{Holding, Inventory, Ledger, MachineView, Network, Pool, Source};
-use crate::model::blind_spots::{BlindSpot, BlindSpots, Wanted};
+use crate::model::blind_spots::{BlindSpot, Wanted};
 use crate::model::{Pools, reserve_command};
 use crate::net::AddressSet;
 use crate::object::Key;
@@ -125,20 +125,19 @@ impl<'a> Usage<'a> {
     }
 
     /// One finding for each pool whose controller could give a changed machine an address that is in use.
-    pub fn next_addresses_in_use(&self, after: &'a Ledger<'a>) -> Vec<Finding> {
-        let pools = Pools::new(after);
+    pub fn next_addresses_in_use(&self, pools: &Pools) -> Vec<Finding> {
         let of_pool = |(key, machines): (&&Key, &Vec<&Key>)| {
-            let pool = after.inventory().pool(key)?;
+            let pool = pools.inventory.pool(key)?;
             let waiting = pools.demands().get(pool.key())?.waiting;
-            let finding = next_address_in_use(&pools, pool, waiting, &machines.first()?.namespace)?;
+            let finding = next_address_in_use(pools, pool, waiting, &machines.first()?.namespace)?;
             Some(finding.affecting(machines.iter().copied()))
         };
         self.left_to_controller.iter().filter_map(of_pool).collect()
     }
 
     /// One risk for each new use of addresses that something unread could have already.
-    pub fn unverified_addresses(&self, after: &Ledger) -> Vec<Finding> {
-        let blind_spots = BlindSpots::new(after.inventory());
+    pub fn unverified_addresses(&self, pools: &Pools) -> Vec<Finding> {
+        let blind_spots = pools.blind_spots();
         let finding = |wanted: &Wanted, spot: &BlindSpot| {
             let addresses = words::some_of(wanted.addresses.ranges(), 3);
             let message = format!("{addresses} may be in use already, because {}", spot.reason);
@@ -168,8 +167,8 @@ impl<'a> Usage<'a> {
             found.extend(risk(wanted).map(|finding| finding.pool(pool.key())));
         }
         for NewUser { pool, user, cluster } in &self.new_users {
-            let Some(pool) = after.inventory().pool(pool) else { continue };
-            let addresses = &after.free(pool);
+            let Some(pool) = pools.inventory.pool(pool) else { continue };
+            let addresses = &pools.ledger.free(pool);
             let wanted =
                 Wanted { addresses, network: Network::of_pool(pool), user, cluster: cluster.as_deref() };
             found.extend(

@@ -288,6 +288,10 @@ impl Inventory {
             && self.files.encrypted.is_empty()
     }
 
+    pub fn has_global_pool(&self) -> bool {
+        self.pools.in_namespace("").next().is_some()
+    }
+
     pub fn peer_gap(&self) -> Option<String> {
         self.peers.iter().find_map(Peer::gap)
     }

@@ -156,8 +156,7 @@ impl Loader<'_> {
     }
 
     async fn add_around_pools(&mut self, kind_groups: &[KindGroup]) -> Result<()> {
-        let has_global_pool = self.inventory.pools.in_namespace("").next().is_some();
-        let namespace = if has_global_pool { None } else { self.scope.namespace.as_deref() };
+        let namespace = if self.inventory.has_global_pool() { None } else { self.scope.namespace.as_deref() };
         self.add(kind_groups, namespace).await
     }
 

@@ -145,7 +145,7 @@ impl Loader<'_> {
             self.excuse_forbidden_kinds(&needed);
         }
         // A global pool's records are in every namespace.
-        if self.inventory.pools.in_namespace("").next().is_some() {
+        if self.inventory.has_global_pool() {
             self.add(&[KindGroup::Records], None).await?;
         }
         Ok(())

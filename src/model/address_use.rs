@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use serde::Serialize;
 
 use super::Pools;
-use super::blind_spots::{BlindSpots, Unused};
+use super::blind_spots::Unused;
 use crate::inventory::{Holding, Ledger, Pool, Source};
 use crate::net::{AddressRange, AddressSet, is_local_only};
 use crate::object::{Key, Scope};
@@ -185,7 +185,7 @@ impl<'a> Availability<'a> {
 
 /// Why an address for which no user was found may have one. `pools` are those that have the address.
 fn doubt(states: &Pools, pools: &[&Pool], address: IpAddr) -> Option<String> {
-    let blind_spots = BlindSpots::new(states.inventory);
+    let blind_spots = states.blind_spots();
     let addresses = &AddressSet::from_iter([address]);
     let in_pool = |pool: &&Pool| {
         let unused = Unused { addresses, network: pool.network(), leaver: None };

@@ -15,7 +15,7 @@ pub fn show_findings(ui: &Ui, findings: &[Finding], in_full: bool) {
     let (passing, lasting): (Vec<_>, Vec<_>) =
         findings.iter().partition(|finding| finding.code.consequence() == Consequence::Passing);
     show_by_code(ui, lasting, in_full, |finding| {
-        let text = format!("After this change, {}", describe(finding));
+        let text = format!("After this change, {}", finding.sentence_with_code());
         match finding.severity {
             Severity::Info => ui.paragraph("Note: ", DIM, text),
             _ => ui.paragraph("Warning: ", YELLOW, text),
@@ -31,14 +31,16 @@ pub fn show_findings(ui: &Ui, findings: &[Finding], in_full: bool) {
 /// Risks that `--allow` has accepted.
 pub fn show_allowed<'a>(ui: &Ui, risks: impl Iterator<Item = &'a Predicted>, in_full: bool) {
     let findings = risks.map(|risk| &risk.finding).collect();
-    show_by_code(ui, findings, in_full, |finding| ui.paragraph("Allowed risk: ", YELLOW, describe(finding)));
+    show_by_code(ui, findings, in_full, |finding| {
+        ui.paragraph("Allowed risk: ", YELLOW, finding.sentence_with_code())
+    });
 }
 
 /// Risks that the user is about to be asked to accept.
 pub fn show_risks<'a>(ui: &Ui, risks: impl Iterator<Item = &'a Predicted>, in_full: bool) {
     show_by_code(ui, risks.map(|risk| &risk.finding).collect(), in_full, |finding| {
         let hints = finding.cures().into_iter().map(|hint| ui.paragraph("  ", CYAN, hint));
-        ui.paragraph("Risk: ", RED.bold(), describe(finding)) + &String::from_iter(hints)
+        ui.paragraph("Risk: ", RED.bold(), finding.sentence_with_code()) + &String::from_iter(hints)
     });
 }
 
@@ -55,8 +57,4 @@ fn show_by_code(ui: &Ui, findings: Vec<&Finding>, in_full: bool, render: impl Fn
             ui.show(&ui.paragraph("", DIM, format!("... and {rest} more {code} (-o wide lists them)")));
         }
     }
-}
-
-fn describe(finding: &Finding) -> String {
-    format!("{} [{}]", finding.sentence(), finding.code)
 }

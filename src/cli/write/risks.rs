@@ -13,7 +13,7 @@ use crate::object::Key;
 /// The risks that the user has accepted.
 pub struct Consent {
     /// By `--allow`.
-    pub codes: Vec<Code>,
+    codes: Vec<Code>,
     /// At the prompt, which accepts only what was shown.
     answered: HashSet<(Code, Key)>,
 }
@@ -29,7 +29,7 @@ impl Consent {
 
     pub fn covers(&self, risk: &Predicted) -> bool {
         let was_answered = self.answered.contains(&(risk.finding.code, risk.finding.object.clone()));
-        risk.is_allowed_by(&self.codes) || was_answered && risk.can_be_allowed()
+        risk.can_be_allowed() && (was_answered || self.codes.contains(&risk.finding.code))
     }
 }
 

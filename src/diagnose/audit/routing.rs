@@ -80,7 +80,11 @@ fn of_machine(audit: &Audit, view: &MachineView) -> Vec<Finding> {
     let slots = audit.fleet.slots(view);
     let given = |nic, pool: &Key| reach::given_address(audit, &slots, nic, pool);
     let found = competing_routes(audit, view.key(), &who, &view.nics, given);
-    found.into_iter().map(|finding| finding.clone().machine(view, finding.nic)).collect()
+    let on_machine = |finding: Finding| {
+        let nic = finding.nic;
+        finding.machine(view, nic)
+    };
+    found.into_iter().map(on_machine).collect()
 }
 
 /// One finding for each family of which several NICs have a gateway.

@@ -39,7 +39,7 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
 pub(super) fn lost_claims(audit: &Audit) -> Vec<Finding> {
     let mut found = Vec::new();
     for view in audit.fleet.views().filter(|view| view.is_in(audit.scope)) {
-        for draw in servers::lost_claims(audit.fleet, view) {
+        for draw in view.server.iter().flat_map(|server| &server.draws) {
             let Some(loss) = servers::loss(audit.fleet, view, draw) else { continue };
             let machine = view.machine_or_infra().key.path();
             let message = format!(

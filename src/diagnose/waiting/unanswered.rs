@@ -35,10 +35,12 @@ pub(super) fn unanswered(pools: &Pools, waiter: &Waiter) -> Finding {
     }
     if let PoolState::Serving(pool) = waiter.pool_state(pools) {
         let finding = unserved(pools, waiter, pool);
-        return match risk_of_allocating(pools, waiter, pool).filter(|_| !finding.fixes.is_empty()) {
-            Some(risk) => Finding { fixes: Vec::new(), ..finding }.hint(risk),
-            None => finding,
-        };
+        if !finding.fixes.is_empty()
+            && let Some(risk) = risk_of_allocating(pools, waiter, pool)
+        {
+            return Finding { fixes: Vec::new(), ..finding }.hint(risk);
+        }
+        return finding;
     }
     let cause = format!("pool {} cannot be read", waiter.pool.name);
     let finding = waiter.finding(Code::CauseUnknown, "which could not be read in full", cause).warning();
