@@ -1,6 +1,6 @@
 //! What `claim` and `reserve` may not do by default, and what they may.
 
-use super::manifests::{METAL3_POOL, Manifests, Pool, Provider, ip};
+use super::manifests::{Manifests, Pool, Provider, ip};
 use crate::support::*;
 
 fn waiting() -> Value {
@@ -173,7 +173,7 @@ fn a_reservation_is_a_risk_only_where_another_pool_could_hand_the_address_out() 
 #[test]
 fn a_hidden_request_or_range_is_not_taken_for_empty() {
     let encrypted = "ENC[AES256_GCM,data:eA==,iv:eA==,tag:eA==,type:str]";
-    let metal = Pool { kind: METAL3_POOL, ..Pool::new("metal", 0, 10, 20) };
+    let metal = Pool::new("metal", 0, 10, 20).of_metal3();
     for request in [encrypted, "${DB_IP}"] {
         let mut site = site(std::slice::from_ref(&metal), &[waiting()]);
         site.claim("db", ("VSphereVM", "db"), &metal, None);
@@ -199,7 +199,7 @@ fn a_pool_whose_controller_could_choose_an_address_in_use_is_no_fix_in_files() {
 #[test]
 fn a_pin_takes_over_its_own_hosts_reservation_in_files() {
     let mut site = Manifests::new(Provider::Metal3);
-    site.pool(&Pool { kind: METAL3_POOL, ..Pool::new("metal", 0, 10, 20) }).host("r1-07");
+    site.pool(&Pool::new("metal", 0, 10, 20).of_metal3()).host("r1-07");
     let reserved = site.after("reserve --pool metal --address 10.0.0.15 --reason r1-07");
     let pinned = reserved.after("claim host/r1-07 --pool metal --address 10.0.0.15");
     assert!(!pinned.codes().contains(&"duplicate-address".into()));

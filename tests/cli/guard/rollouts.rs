@@ -1,6 +1,6 @@
 //! `template` and `check` agree on whether a rollout can go ahead.
 
-use super::manifests::{GLOBAL_POOL, METAL3_POOL, Manifests, Pool, Provider};
+use super::manifests::{GLOBAL_POOL, Manifests, Pool, Provider};
 use crate::support::*;
 
 const DNS: &str = "--dns 10.9.0.53";
@@ -190,7 +190,7 @@ fn a_shortage_that_grows_is_shown() {
 fn a_global_pool_with_a_metal3_namesake_is_a_risk_before_any_claim_exists() {
     let mut site = Manifests::new(Provider::VSphere);
     site.pool(&Pool { kind: GLOBAL_POOL, ..Pool::new("lan", 0, 10, 20) });
-    site.pool(&Pool { kind: METAL3_POOL, ..Pool::new("lan", 1, 10, 20) });
+    site.pool(&Pool::new("lan", 1, 10, 20).of_metal3());
     site.vsphere_group("workers", 1, &[json!({"networkName": "lan"})]);
     site.assert_risk("template md/workers --pool GlobalInClusterIPPool/lan", "pool-name-shared");
 }
