@@ -8,8 +8,20 @@ use super::argv::Line;
 use crate::advice::{Result, unusable};
 
 const COMMANDS: [&str; 2] = ["claim", "template"];
-const OF_A_NIC: [&str; 10] =
-    ["nic", "pool", "address", "dhcp", "no_ip", "gateway", "dns", "search", "route", "mtu"];
+const OF_A_NIC: [&str; 12] = [
+    "nic",
+    "pool",
+    "address",
+    "dhcp",
+    "no_ip",
+    "gateway",
+    "dns",
+    "search",
+    "route",
+    "remove_route",
+    "network",
+    "mtu",
+];
 
 type Words = Vec<OsString>;
 

@@ -10,7 +10,7 @@ use strum::{EnumMessage, VariantArray};
 
 use crate::advice::{Code, Consequence};
 use crate::model::backends::AddressType;
-use crate::net::{DnsName, Route, parse_address};
+use crate::net::{DnsName, Route, RouteSelector, parse_address};
 use crate::object::Selector;
 use crate::plan::claim::{Dhcp, Intent};
 use crate::providers::endpoint::EndpointMode;
@@ -176,15 +176,18 @@ pub struct Recording {
 /// Settings that go with any address source of a NIC.
 #[derive(Args)]
 pub struct NicOptions {
-    /// A name server (repeatable, or separated by commas)
+    /// Name servers, separated by commas. They replace the NIC's present ones
     #[arg(long, value_name = "IP", value_delimiter = ',', value_parser = parse_address, action = ArgAction::Append)]
     dns: Vec<IpAddr>,
-    /// A DNS search domain (repeatable, or separated by commas)
+    /// DNS search domains, separated by commas. They replace the NIC's present ones
     #[arg(long, value_name = "DOMAIN", value_delimiter = ',')]
     search: Vec<DnsName>,
-    /// A static route (repeatable)
+    /// Add a static route, and keep the NIC's other routes (repeatable)
     #[arg(long, value_name = "CIDR,VIA[,METRIC]")]
     route: Vec<Route>,
+    /// Remove the NIC's static routes to a destination (repeatable)
+    #[arg(long, value_name = "CIDR[,VIA]")]
+    remove_route: Vec<RouteSelector>,
     /// The MTU, from 1280
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1280..=65520))]
     pub mtu: Option<u32>,
@@ -196,6 +199,7 @@ impl NicOptions {
             nameservers: self.dns.clone(),
             search_domains: self.search.clone(),
             routes: self.route.clone(),
+            removed_routes: self.remove_route.clone(),
             mtu: self.mtu,
             ..intent
         }

@@ -15,7 +15,7 @@ use crate::providers::{self, KindGroup};
 
 /// Make a NIC setting last for a group's future machines; this rolls the group
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, group = clap::ArgGroup::new("source").arg("mtu").required(true).multiple(true))]
+#[command(after_help = EXAMPLES, group = clap::ArgGroup::new("source").args(SETTINGS).required(true).multiple(true))]
 pub struct Args {
     #[arg(value_name = "KIND/NAME", help = group_help())]
     group: Name,
@@ -31,6 +31,9 @@ pub struct Args {
     /// Attach the NIC without any address
     #[arg(long, group = "source", conflicts_with_all = ["pool", "dhcp", "dns", "search", "route"])]
     no_ip: bool,
+    /// Connect the NIC to another port group, or to another bridge as BRIDGE or BRIDGE.VLAN
+    #[arg(long, value_name = "NAME", group = "source", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    network: Option<String>,
     #[command(flatten)]
     options: NicOptions,
     /// The cluster, where several topologies have a group of that name
@@ -47,6 +50,9 @@ pub struct Args {
     #[command(flatten)]
     files: EditedFiles,
 }
+
+/// The shared flags that are a change by themselves.
+const SETTINGS: [&str; 5] = ["dns", "search", "route", "remove_route", "mtu"];
 
 const EXAMPLES: &str = "\
 Examples:
@@ -85,7 +91,7 @@ pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit>
         let has_source = pools.is_some() || args.dhcp.is_some() || args.no_ip;
         let intent =
             if has_source { Intent::combined(pools, args.dhcp) } else { AddressSource::Present.into() };
-        (args.nic.clone(), args.options.added_to(intent))
+        (args.nic.clone(), args.options.added_to(Intent { network: args.network.clone(), ..intent }))
     };
     let settings = [&args].into_iter().chain(&more).map(setting).collect();
     let request = TemplateRequest { group: args.group, settings, whole_class: args.whole_class };

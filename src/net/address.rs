@@ -14,6 +14,11 @@ pub enum Family {
 }
 
 impl Family {
+    /// The destination of a default route.
+    pub fn everywhere(self) -> IpNet {
+        IpNet::new(self.last_address(), 0).unwrap_or_default().trunc()
+    }
+
     pub const BOTH: [Family; 2] = [Family::V4, Family::V6];
 
     pub fn of(address: IpAddr) -> Self {

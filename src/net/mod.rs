@@ -15,7 +15,7 @@ pub use address::{
 };
 pub use name::{DnsName, is_same_host};
 pub use range::{AddressRange, AddressSpec};
-pub use route::Route;
+pub use route::{Route, RouteSelector};
 pub use set::AddressSet;
 pub use token::{has_variable, template_length};
 

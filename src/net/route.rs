@@ -1,5 +1,6 @@
 //! Static routes.
 
+use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 
@@ -7,8 +8,6 @@ use derive_more::Display;
 use ipnet::IpNet;
 
 use super::{AddressSpec, Family, Invalid, parse_address};
-
-const DEFAULT_METRIC: u32 = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
 #[display("{to},{via},{metric}")]
@@ -18,35 +17,91 @@ pub struct Route {
     pub metric: u32,
 }
 
+/// The routes to one destination, or only the one with a certain next hop or metric.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RouteSelector {
+    pub to: IpNet,
+    pub via: Option<IpAddr>,
+    pub metric: Option<u32>,
+}
+
+impl Route {
+    /// The metric of a route that is typed without one.
+    pub const DEFAULT_METRIC: u32 = 100;
+}
+
+impl RouteSelector {
+    /// `via` and `metric` are absent where the route does not state them.
+    pub fn selects(&self, to: IpNet, via: Option<IpAddr>, metric: Option<u32>) -> bool {
+        let has_next_hop = self.via.is_none() || self.via == via;
+        let has_metric = self.metric.is_none() || metric.is_none() || self.metric == metric;
+        self.to == to && has_next_hop && has_metric
+    }
+}
+
 /// Reads `CIDR,VIA[,METRIC]`, also as `to=…,via=…,metric=…` and as `ip route` prints it.
 impl FromStr for Route {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let is_value = |field: &&str| !matches!(*field, "" | "to" | "via" | "metric");
-        let fields: Vec<_> = text.split([',', '=', ' ']).filter(is_value).collect();
-        let (to, via, metric) = match fields[..] {
-            [to, via] => (to, via, None),
-            [to, via, metric] => (to, via, Some(metric)),
-            _ => return Err(Invalid("write a route as CIDR,VIA[,METRIC], like 10.0.0.0/8,192.0.2.1".into())),
+        let usage = || Invalid("write a route as CIDR,VIA[,METRIC], like 10.0.0.0/8,192.0.2.1".into());
+        if !(2..=3).contains(&fields(text).len()) {
+            return Err(usage());
+        }
+        let RouteSelector { to, via, metric } = text.parse()?;
+        Ok(Self { to, via: via.ok_or_else(usage)?, metric: metric.unwrap_or(Self::DEFAULT_METRIC) })
+    }
+}
+
+/// Reads the same forms as a [`Route`], or a destination alone.
+impl FromStr for RouteSelector {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let fields = fields(text);
+        let Some(to) = fields.first().filter(|_| fields.len() <= 3) else {
+            return Err(Invalid("name a route as CIDR or CIDR,VIA, like 10.0.0.0/8".into()));
         };
-        let to = match to.parse()? {
-            AddressSpec::Bare(address) => IpNet::from(address),
-            AddressSpec::Host(subnet) if subnet == subnet.trunc() => subnet,
-            AddressSpec::Host(subnet) => {
-                return Err(Invalid(format!("{subnet} has host bits set; did you mean {}?", subnet.trunc())));
-            }
-            AddressSpec::Range(..) => return Err(Invalid("a route leads to a CIDR, not a range".into())),
+        let via = fields.get(1).map(|via| parse_address(via)).transpose()?;
+        let to = match via {
+            Some(via) if *to == "default" => Family::of(via).everywhere(),
+            _ => parse_destination(to)?,
         };
-        let via = parse_address(via)?;
-        if Family::of(via) != Family::of(to.addr()) {
+        if let Some(via) = via.filter(|via| Family::of(*via) != Family::of(to.addr())) {
             return Err(Invalid(format!("the route to {to} and its next hop {via} differ in family")));
         }
-        let metric = metric.map_or(Ok(DEFAULT_METRIC), |metric| {
-            metric.parse::<i32>().ok().and_then(|metric| u32::try_from(metric).ok()).ok_or_else(|| {
-                Invalid(format!("{metric:?} is not a metric; give a number from 0 to {}", i32::MAX))
-            })
-        })?;
+        let metric = fields.get(2).map(|metric| parse_metric(metric)).transpose()?;
         Ok(Self { to, via, metric })
     }
+}
+
+impl fmt::Display for RouteSelector {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}", self.to)?;
+        self.via.iter().try_for_each(|via| write!(formatter, ",{via}"))?;
+        self.metric.iter().try_for_each(|metric| write!(formatter, ",{metric}"))
+    }
+}
+
+fn fields(text: &str) -> Vec<&str> {
+    text.split([',', '=', ' ']).filter(|field| !matches!(*field, "" | "to" | "via" | "metric")).collect()
+}
+
+fn parse_destination(text: &str) -> Result<IpNet, Invalid> {
+    if text == "default" {
+        return Err(Invalid("write the default route as 0.0.0.0/0 or ::/0".into()));
+    }
+    match text.parse()? {
+        AddressSpec::Bare(address) => Ok(IpNet::from(address)),
+        AddressSpec::Host(subnet) if subnet == subnet.trunc() => Ok(subnet),
+        AddressSpec::Host(subnet) => {
+            Err(Invalid(format!("{subnet} has host bits set; did you mean {}?", subnet.trunc())))
+        }
+        AddressSpec::Range(..) => Err(Invalid("a route leads to a CIDR, not a range".into())),
+    }
+}
+
+fn parse_metric(text: &str) -> Result<u32, Invalid> {
+    let metric = text.parse::<i32>().ok().and_then(|metric| u32::try_from(metric).ok());
+    metric.ok_or_else(|| Invalid(format!("{text:?} is not a metric; give a number from 0 to {}", i32::MAX)))
 }

@@ -151,8 +151,10 @@ impl Args {
             return Err(unusable!("a claim takes one address").hint("give one IP with --address"));
         }
         if has_options && self.intent().is_none() && self.from_csv.is_none() {
-            return Err(unusable!("--gateway, --dns, --search, --route and --mtu need an address source")
-                .hint("add --pool, --address or --dhcp"));
+            return Err(unusable!(
+                "--gateway, --dns, --search, --route, --remove-route and --mtu need an address source"
+            )
+            .hint("add --pool, --address or --dhcp"));
         }
         if !names_claims && self.pool.is_empty() && self.address.iter().any(|it| it.prefix().is_none()) {
             return Err(unusable!("a static address needs its prefix length")

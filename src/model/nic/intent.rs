@@ -7,7 +7,7 @@ use derive_more::Display;
 
 use crate::advice::{Command, Failure, Result, refusal, unusable, words};
 use crate::inventory::Nic;
-use crate::net::{AddressSpec, DnsName, Family, Route};
+use crate::net::{AddressSpec, DnsName, Family, Route, RouteSelector};
 use crate::object::Name;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -19,6 +19,10 @@ pub struct Intent {
     pub nameservers: Vec<IpAddr>,
     pub search_domains: Vec<DnsName>,
     pub routes: Vec<Route>,
+    /// Removed before `routes` are added.
+    pub removed_routes: Vec<RouteSelector>,
+    /// The port group or bridge.
+    pub network: Option<String>,
     pub mtu: Option<u32>,
 }
 
@@ -107,6 +111,8 @@ impl Intent {
             .options("--dns", &self.nameservers)
             .options("--search", &self.search_domains)
             .options("--route", &self.routes)
+            .options("--remove-route", &self.removed_routes)
+            .options("--network", &self.network)
             .options("--mtu", self.mtu)
     }
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{Edited, add_copy, add_loss, copy_for, given_twice};
+use super::copy::{add_copy, copy_for};
+use super::{Edited, add_loss, given_twice};
 use crate::advice::{Code, Result, refusal, unusable, words};
 use crate::inventory::{DataTemplate, Group, LinkKind, Placement, Pool, PoolSource, Template, claim_user};
 use crate::model::lookup;

@@ -2,6 +2,7 @@
 //! immutable, so the group is pointed at an edited copy, and rolls.
 
 mod class;
+mod copy;
 mod links;
 mod nics;
 mod obstacles;
@@ -10,6 +11,8 @@ mod route;
 
 use serde_json::Value;
 
+pub(super) use self::copy::copy_of;
+use self::copy::{add_copy, copy_for};
 use self::rollout::Rollout;
 use super::claim::{Intent, NicName};
 use super::{Allocator, Job, Step};
@@ -17,7 +20,7 @@ use crate::advice::{Code, Result, refusal, unusable};
 use crate::inventory::{Completeness, Group, Inventory, Item, Pool, Template};
 use crate::model::nic::losses::Loss;
 use crate::model::{hosts, lookup, templates};
-use crate::object::{Draft, Key, Name, Object, Scope, json, marks};
+use crate::object::{Key, Name, Scope};
 use crate::providers::{capi, claims, gitops};
 
 #[derive(Clone)]
@@ -140,46 +143,4 @@ fn undoing(inventory: &Inventory, key: &Key) -> Option<String> {
     Some(format!(
         "{tool} manages {key}. When it next applies, it undoes this change, and the machines roll back. Change the manifests instead, with -f."
     ))
-}
-
-/// Gives the copy's name.
-fn add_copy(job: &mut Job, inventory: &Inventory, copy: Draft) -> String {
-    let (key, name) = (&copy.key, copy.key.name.clone());
-    let existing = inventory.templates.get(key).map(Item::object);
-    let existing = existing.or(inventory.data_templates.get(key).map(Item::object));
-    if existing.is_none_or(|existing| !existing.is_from_file()) {
-        job.steps.push(Step::Create(copy));
-    }
-    name
-}
-
-/// A copy that the group's Cluster owns too.
-fn copy_for(inventory: &Inventory, group: &Group, original: &Object, edited: Value) -> Draft {
-    let cluster = group.cluster.as_ref().and_then(|name| inventory.cluster(original.namespace(), name));
-    copy_of(original, edited, cluster.map(|cluster| &cluster.object))
-}
-
-/// Named after its contents, so that a rerun finds the same copy.
-pub(super) fn copy_of(object: &Object, edited: Value, cluster: Option<&Object>) -> Draft {
-    let spec = edited.get("spec").cloned().unwrap_or_default();
-    let without_digest = object.name().rsplit_once('-').filter(|_| marks::is_ours(object));
-    let base = without_digest.map_or(object.name(), |(base, _)| base);
-    let mut draft = named_copy(object, marks::derived_name(base, &marks::digest(&spec.to_string())), spec);
-    if !object.is_from_file() && !cluster.is_some_and(Object::is_from_file) {
-        let cluster = cluster
-            .and_then(Object::as_owner)
-            .filter(|it| object.owners.iter().all(|other| other.uid != it.uid));
-        let owners = object.owners.iter().chain(&cluster).map(|owner| owner.to_json());
-        json::set_list(&mut draft.document, &["metadata", "ownerReferences"], owners);
-    }
-    draft
-}
-
-fn named_copy(object: &Object, name: String, spec: Value) -> Draft {
-    let mut draft = Draft::new(object.key.sibling(object.key.kind.clone(), name), &object.api_version, spec);
-    // Other labels may tell a GitOps tool to prune what it does not know.
-    for (label, value) in object.labels.iter().filter(|(label, _)| label.contains(capi::CORE)) {
-        json::set(&mut draft.document, &["metadata", "labels", label], value.as_str());
-    }
-    draft
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{add_copy, copy_of, named_copy};
+use super::copy::{add_copy, copy_of, named_copy};
 use crate::advice::{Result, refusal, words};
 use crate::inventory::{Check, ClusterClass, Inventory, Template};
 use crate::object::{Edit, Key, json, marks};

@@ -42,17 +42,13 @@ pub fn read(route: &Value) -> Option<Route> {
     format!("{},{},{metric}", json::text(route, "/to")?, json::text(route, "/via")?).parse().ok()
 }
 
-fn everywhere(family: Family) -> IpNet {
-    IpNet::new(family.last_address(), 0).unwrap_or_default().trunc()
-}
-
 fn destination(route: &Value, table: i64) -> Option<Destination> {
     let number = |field, default| route.get(field).map_or(Some(default), Value::as_i64);
     let to = match json::text(route, "/to")? {
         "default" | "all" => {
             let of_via = json::text(route, "/via").and_then(|via| parse_address(via).ok()).map(Family::of);
             let stated = if route.get("is6").is_some_and(|it| it == true) { Family::V6 } else { Family::V4 };
-            everywhere(of_via.unwrap_or(stated))
+            of_via.unwrap_or(stated).everywhere()
         }
         to => to.parse().ok().or(parse_address(to).ok().map(IpNet::from))?,
     };
@@ -99,7 +95,7 @@ pub fn faults(network: &Network, inventory: &Inventory, nics: &[Nic]) -> Vec<Fau
             let name = pool.object.name();
             match (pool.gateways().next(), metric_of(pool, is_legacy)) {
                 (Some(gateway), Ok(metric)) => {
-                    let to = everywhere(Family::of(gateway));
+                    let to = Family::of(gateway).everywhere();
                     let destination = Destination { table: *table, to, metric: metric.unwrap_or(0) };
                     routes.push(Rendered {
                         destination,
