@@ -104,7 +104,7 @@ impl Runner<'_> {
 }
 
 async fn try_create(writer: &Writer<'_>, draft: &Draft) -> Result<()> {
-    match writer.api.create(&draft.key, &draft.document, Commit::DryRun).await {
+    match writer.send(draft, Commit::DryRun).await {
         Err(error) if error.code() != Some(409) => Err(rejection("create", &draft.key, error)),
         _ => Ok(()),
     }

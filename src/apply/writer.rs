@@ -25,10 +25,30 @@ pub struct Writer<'a> {
 }
 
 impl Writer<'_> {
+    /// Sends a draft. If the schema of its API version rejects it, sends it in an older version that its
+    /// provider offers.
+    pub async fn send(&self, draft: &Draft, commit: Commit) -> Result<Value, ApiError> {
+        let rejection = match self.api.create(&draft.key, &draft.document, commit).await {
+            Err(error) if error.code() == Some(422) => error,
+            result => return result,
+        };
+        let kind = &draft.key.kind;
+        let is_served = |document: &Value| {
+            let version = json::text(document, "/apiVersion").unwrap_or_default();
+            self.api.catalog.resource(kind).is_some_and(|resource| resource.is_served_in(version))
+        };
+        let older =
+            providers::bare_metal(kind).and_then(|provider| provider.in_older_version(&draft.document));
+        match older.filter(is_served) {
+            Some(older) => self.api.create(&draft.key, &older, commit).await,
+            None => Err(rejection),
+        }
+    }
+
     /// Creates an object, or returns the one that has its name.
     pub async fn ensure(&self, draft: &Draft) -> Result<Value> {
         for _ in 0..CONFLICT_ATTEMPTS {
-            match self.api.create(&draft.key, &draft.document, Commit::Real).await {
+            match self.send(draft, Commit::Real).await {
                 Err(error) if error.already_exists() || error.code() == Some(409) => {
                     if let Some(existing) = self.api.get(&draft.key).await? {
                         return Ok(existing);
@@ -41,7 +61,10 @@ impl Writer<'_> {
     }
 
     pub async fn create(&self, draft: &Draft) -> Result<()> {
-        let present = self.ensure(draft).await?;
+        let mut present = self.ensure(draft).await?;
+        if present.get("apiVersion") != draft.document.get("apiVersion") {
+            present = self.api.get(&draft.key).await?.ok_or_else(|| gone(&draft.key))?;
+        }
         let has_spec = |spec| present.get("spec").is_some_and(|present| includes(present, spec));
         if present.pointer("/metadata/deletionTimestamp").is_none()
             && draft.document.get("spec").is_none_or(has_spec)
@@ -272,12 +295,14 @@ fn version(document: &Value) -> Option<&str> {
     json::text(document, "/metadata/resourceVersion")
 }
 
-/// Whether `whole` has all that `part` has; the server may have added defaults.
+/// Whether `whole` has all that `part` has. The server may have added defaults, and its conversion between
+/// API versions may have dropped a zero or an empty map.
 fn includes(whole: &Value, part: &Value) -> bool {
     match (whole, part) {
-        (Value::Object(whole), Value::Object(part)) => {
-            part.iter().all(|(key, value)| whole.get(key).is_some_and(|present| includes(present, value)))
-        }
+        (Value::Object(whole), Value::Object(part)) => part.iter().all(|(key, value)| match whole.get(key) {
+            Some(present) => includes(present, value),
+            None => *value == 0 || value.as_object().is_some_and(|map| map.is_empty()),
+        }),
         (Value::Array(whole), Value::Array(part)) => {
             whole.len() == part.len() && whole.iter().zip(part).all(|(whole, part)| includes(whole, part))
         }

@@ -57,11 +57,16 @@ pub fn unaddressed(nics: &[Nic], sites: &[Site]) -> BTreeMap<usize, String> {
 pub fn inputs<'a>(inventory: &'a Inventory, member: &Member<'a>) -> Result<(Inputs<'a>, &'a Template)> {
     let key = member.cluster.class.clone().unwrap_or_default();
     let class: &ClusterClass = lookup::referred(inventory, &key)?;
-    let template = slot::template(&class.object.document()?, &key.namespace, member.worker_class())
-        .ok_or_else(|| {
-            refusal!("{key} has no machine template for {member}")
-                .hint("see that it has that class of machines")
-        })?;
+    let document = class.object.document()?;
+    if slot::is_inline(&document, member.worker_class()) {
+        return Err(refusal!(
+            "{key} has the machine template of {member} inline, and the plugin can change only a template that a class names with templateRef"
+        )
+        .hint("change the inline template, its patches or their variables by hand"));
+    }
+    let template = slot::template(&document, &key.namespace, member.worker_class()).ok_or_else(|| {
+        refusal!("{key} has no machine template for {member}").hint("see that it has that class of machines")
+    })?;
     let template = editable(inventory, &template)?;
     let (member, overrides) = (member.clone(), BTreeMap::new());
     Ok((Inputs { member, class, template: template.object.document()?, overrides }, template))
@@ -69,7 +74,11 @@ pub fn inputs<'a>(inventory: &'a Inventory, member: &Member<'a>) -> Result<(Inpu
 
 /// An inventory of just the template that the inputs make.
 pub fn rendered(inputs: &Inputs, template: &Key) -> Result<Inventory> {
-    Ok(decode::single(template, Some(&inputs.rendered(providers::machines(&template.kind))?)))
+    let document = match providers::bare_metal(&template.kind) {
+        Some(provider) => inputs.rendered_for_bare_metal(provider)?,
+        None => inputs.rendered(providers::machines(&template.kind))?,
+    };
+    Ok(decode::single(template, Some(&document)))
 }
 
 pub fn editable<'a>(inventory: &'a Inventory, key: &Key) -> Result<&'a Template> {

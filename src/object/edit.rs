@@ -30,6 +30,17 @@ pub struct Edit {
     pub is_live: bool,
     /// A webhook admits it only once the steps before it are done, so a dry run cannot try it.
     pub needs_earlier_steps: bool,
+    /// The preview shows this item as a diff against its original.
+    pub copied_item: Option<CopiedItem>,
+}
+
+/// An item that an edit appends to a list, as a changed copy of another item of that list.
+#[derive(Clone)]
+pub struct CopiedItem {
+    /// The JSON Pointer to the item that is copied.
+    pub original: String,
+    /// Such as "worker class large, a copy of small".
+    pub title: String,
 }
 
 impl Edit {
@@ -45,6 +56,7 @@ impl Edit {
             condition: None,
             is_live: false,
             needs_earlier_steps: false,
+            copied_item: None,
         })
     }
 
@@ -69,6 +81,11 @@ impl Edit {
 
     pub fn after_earlier_steps(self, needs_earlier_steps: bool) -> Self {
         Self { needs_earlier_steps, ..self }
+    }
+
+    /// Says that the edit appends a changed copy of the item at `original`, a JSON Pointer into a list.
+    pub fn copying_item(self, original: String, title: String) -> Self {
+        Self { copied_item: Some(CopiedItem { original, title }), ..self }
     }
 
     pub fn only_if(self, condition: Precondition) -> Self {

@@ -5,33 +5,45 @@ use std::net::IpAddr;
 use serde_json::Value;
 
 use crate::advice::Result;
-use crate::inventory::{DataTemplate, Pool};
-use crate::net::{Family, Route};
+use crate::inventory::{DataTemplate, Inventory, Pool};
+use crate::net::{Family, Route, RouteSelector};
 
 pub trait BareMetalProvider: Sync {
-    fn set_link(&self, template: &DataTemplate, change: &LinkChange) -> Result<ChangedLink>;
+    /// Makes the changes of one command together, because the links share a default route and name servers.
+    fn set_links(
+        &self,
+        inventory: &Inventory,
+        template: &DataTemplate,
+        changes: &[LinkChange],
+    ) -> Result<ChangedLinks>;
+
+    /// The same data template in an older API version, if the schema of its own version is known to reject it.
+    fn in_older_version(&self, data_template: &Value) -> Option<Value>;
 
     /// JSON Pointers to all in a machine template that decides its networks.
     fn network_fields(&self) -> [&'static str; 2];
 
-    /// Makes a machine template use another data template.
-    fn set_data_template(&self, machine_template: &mut Value, name: &str);
+    /// The JSON Pointer to the name of the data template in a machine template.
+    fn data_template_name(&self) -> &'static str;
 }
 
 pub struct LinkChange<'a> {
+    /// A link that the data template lacks is added, for the host's NIC of this name.
     pub link: &'a str,
     /// A family that is not named stays as it is.
     pub sources: Vec<(Family, LinkSource<'a>)>,
+    /// They replace the name servers of the whole data template.
     pub nameservers: &'a [IpAddr],
+    /// Each replaces the link's routes to the same destination.
     pub routes: &'a [Route],
+    pub removed_routes: &'a [RouteSelector],
     pub mtu: Option<u32>,
 }
 
-pub struct ChangedLink {
-    /// The data template after the change.
+pub struct ChangedLinks {
+    /// The data template after the changes.
     pub document: Value,
-    /// The destinations, other than the default route, that the link no longer has a route to.
-    pub dropped_routes: Vec<String>,
+    pub effects: Vec<String>,
     pub warnings: Vec<String>,
 }
 

@@ -156,6 +156,10 @@ impl Catalog {
 }
 
 impl Resource {
+    pub fn is_served_in(&self, api_version: &str) -> bool {
+        self.api_version == api_version || self.other_versions.iter().any(|other| other == api_version)
+    }
+
     /// As RBAC errors and kubectl name it: `machines.cluster.x-k8s.io`.
     pub fn qualified(&self) -> String {
         match self.api_version.split_once('/') {

@@ -85,6 +85,17 @@ impl Api {
         key: &Key,
         build: impl FnOnce(Request) -> Result<http::Request<Vec<u8>>, kube::core::request::Error>,
     ) -> Result<Call> {
+        self.call_in(&self.catalog.require(&key.kind)?.api_version, verb, key, build)
+    }
+
+    /// The same in an API version that need not be the one in which the kind is read.
+    fn call_in(
+        &self,
+        api_version: &str,
+        verb: &'static str,
+        key: &Key,
+        build: impl FnOnce(Request) -> Result<http::Request<Vec<u8>>, kube::core::request::Error>,
+    ) -> Result<Call> {
         let resource = self.catalog.require(&key.kind)?;
         if !resource.is_writable && matches!(verb, "create" | "patch" | "delete") {
             let api_version = resource.api_version.clone();
@@ -99,7 +110,7 @@ impl Api {
         if let Some(name) = namespace.into_iter().chain([key.name.as_str()]).find(is_odd) {
             return Err(ApiError::BadName(name.to_owned()));
         }
-        let version = resource.api_version.rsplit('/').next().unwrap_or_default();
+        let version = api_version.rsplit('/').next().unwrap_or_default();
         let kind = GroupVersionKind::gvk(key.kind.group(), version, key.kind.name());
         let path =
             DynamicObject::url_path(&ApiResource::from_gvk_with_plural(&kind, &resource.plural), namespace);
@@ -195,11 +206,15 @@ impl Api {
         Ok(absent_if_not_found(self.transport.json(&call).await)?.is_some())
     }
 
+    /// Creates an object in the document's own API version, if that is served.
     pub async fn create(&self, key: &Key, document: &Value, commit: Commit) -> Result<Value> {
         let params =
             PostParams { dry_run: commit == Commit::DryRun, field_manager: Some(marks::MANAGER.into()) };
-        let mut call =
-            self.call("create", key, |request| request.create(&params, document.to_string().into()))?;
+        let resource = self.catalog.require(&key.kind)?;
+        let own_version =
+            json::text(document, "/apiVersion").filter(|version| resource.is_served_in(version));
+        let build = |request: Request| request.create(&params, document.to_string().into());
+        let mut call = self.call_in(own_version.unwrap_or(&resource.api_version), "create", key, build)?;
         // `PostParams` has no field for it.
         let strict = format!("{}&fieldValidation=Strict", call.request.uri()).parse();
         *call.request.uri_mut() = strict.map_err(|_| ApiError::BadName(key.name.clone()))?;

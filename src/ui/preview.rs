@@ -1,20 +1,19 @@
 //! Shows what a plan would change, before anything is written.
 
+mod diff;
+
 use std::collections::HashMap;
 
 use serde_json::Value;
-use similar::{ChangeTag, TextDiff};
 
-use super::{BOLD, CYAN, DIM, GREEN, RED, Ui, YELLOW, plain, styled, summary};
+use super::{BOLD, CYAN, DIM, Ui, YELLOW, plain, styled, summary};
 use crate::advice::{Hint, Note, Result, words};
 use crate::inventory::{Assignment, Host};
-use crate::manifest::to_yaml;
-use crate::object::{Edit, Key, LAST_APPLIED, json};
+use crate::object::{Draft, Edit, Key};
 use crate::plan::{AddressChoice, Allocation, Job, Step};
 
 /// A larger batch shows this many jobs in full, and one line for each of the others.
 const FULL_JOBS: usize = 5;
-const CONTEXT_LINES: usize = 2;
 /// What a small terminal shows beside the command and the question.
 const SCREEN_LINES: usize = 22;
 
@@ -83,12 +82,8 @@ fn notes(ui: &Ui, jobs: &[&Job]) -> String {
 fn describe(ui: &Ui, step: &Step) -> String {
     let line = |text: String| ui.paragraph("  ", CYAN, &text);
     match step {
-        Step::Create(draft) => {
-            let spec = draft.document.get("spec").map(to_yaml).unwrap_or_default();
-            line(format!("create {}", draft.key))
-                + &spec.lines().map(|text| diff_line(ChangeTag::Insert, text)).collect::<String>()
-        }
-        Step::Edit(edit) => line(format!("patch {}", edit.key)) + &diff(edit),
+        Step::Create(draft) => creation(ui, draft),
+        Step::Edit(edit) => patch(ui, edit),
         Step::Allocate(allocations) => allocations.iter().map(|it| line(reservation(it))).collect(),
         Step::HandOver(it) => {
             line(format!("answer {} with {}", it.target.claim, address(&it.target).trim_end_matches(',')))
@@ -104,6 +99,26 @@ fn describe(ui: &Ui, step: &Step) -> String {
         Step::Await(check) => line(format!("wait until {}", check.goal)),
         Step::Answered(..) | Step::Require(_) | Step::WithAssignments(_) => String::new(),
     }
+}
+
+fn creation(ui: &Ui, draft: &Draft) -> String {
+    let heading = ui.paragraph("  ", CYAN, format!("create {}", draft.key));
+    heading + &draft.document.get("spec").map(diff::all_new).unwrap_or_default()
+}
+
+fn patch(ui: &Ui, edit: &Edit) -> String {
+    let mut text = ui.paragraph("  ", CYAN, format!("patch {}", edit.key));
+    let mut after = edit.after();
+    let copy = edit.copied_item.as_ref().and_then(|item| {
+        let original = edit.before.pointer(&item.original)?.clone();
+        let (list, _) = item.original.rsplit_once('/')?;
+        let copy = after.pointer_mut(list)?.as_array_mut()?.pop()?;
+        let heading = ui.paragraph("  ", CYAN, format!("and add {} with:", item.title));
+        Some(heading + &diff::between(original, copy))
+    });
+    text += &diff::between(Value::clone(&edit.before), after);
+    text.extend(copy);
+    text
 }
 
 fn touch(key: &Key) -> String {
@@ -127,54 +142,4 @@ fn reservation(allocation: &Allocation) -> String {
         allocation.pool.key(),
         allocation.claim.name
     )
-}
-
-/// A diff of the changed part of an object, under the keys that lead to it.
-fn diff(edit: &Edit) -> String {
-    let (mut before, mut after) = (Value::clone(&edit.before), edit.after());
-    for document in [&mut before, &mut after] {
-        json::remove(document, &["metadata", "managedFields"]);
-        json::remove(document, &["metadata", "annotations", LAST_APPLIED]);
-    }
-    drop_equal_keys(&mut before, &mut after, false);
-    let yaml = |value: &Value| {
-        if value.as_object().is_some_and(|map| map.is_empty()) { String::new() } else { to_yaml(value) }
-    };
-    let (before, after) = (yaml(&before), yaml(&after));
-    let diff = TextDiff::from_lines(&before, &after);
-    // A short excerpt is shown whole, so that the path to the change stays visible.
-    let context = if after.lines().count() <= 16 { 16 } else { CONTEXT_LINES };
-    let hunks = diff.grouped_ops(context).into_iter().map(|hunk| {
-        let changes = hunk.iter().flat_map(|operation| diff.iter_changes(operation));
-        changes.map(|change| diff_line(change.tag(), change.value())).collect::<String>()
-    });
-    hunks.collect::<Vec<_>>().join(&diff_line(ChangeTag::Equal, "..."))
-}
-
-/// Lists are kept whole, because an item is known by its neighbours and its other keys.
-fn drop_equal_keys(before: &mut Value, after: &mut Value, is_nested: bool) {
-    let (Value::Object(before), Value::Object(after)) = (before, after) else { return };
-    let equal = before.iter().filter(|(key, value)| after.get(*key) == Some(value));
-    let mut equal: Vec<_> = equal.map(|(key, value)| (value.to_string().len(), key.clone())).collect();
-    // `{}` would read as if the map were emptied, so its shortest entry stays.
-    equal.sort();
-    let kept = usize::from(is_nested && equal.len() == before.len().min(after.len()));
-    for (_, key) in equal.iter().skip(kept) {
-        before.shift_remove(key);
-        after.shift_remove(key);
-    }
-    for (key, old) in before {
-        if let Some(new) = after.get_mut(key).filter(|new| *new != old) {
-            drop_equal_keys(old, new, true);
-        }
-    }
-}
-
-fn diff_line(tag: ChangeTag, text: &str) -> String {
-    let (sign, style) = match tag {
-        ChangeTag::Equal => (' ', DIM),
-        ChangeTag::Delete => ('-', RED),
-        ChangeTag::Insert => ('+', GREEN),
-    };
-    format!("  {}\n", styled(style, format!("{sign} {}", text.trim_end_matches('\n'))))
 }

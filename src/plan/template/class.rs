@@ -119,9 +119,9 @@ fn change<'a>(
 ) -> Result<Inputs<'a>> {
     let key: &Key = &source.object.key;
     let Some(provider) = providers::machines(&key.kind) else {
-        let fields = providers::bare_metal(&key.kind).into_iter().flat_map(|it| it.network_fields());
-        fields.into_iter().try_for_each(|field| inputs.require_unpatched(field))?;
-        return Ok(Inputs { template: edited.document.clone(), ..inputs.clone() });
+        let provider = providers::bare_metal(&key.kind)
+            .ok_or_else(|| refusal!("its template has no NIC that can be edited"))?;
+        return inputs.with_data_template_of(provider, &edited.document);
     };
     let wanted = providers::decode::single(key, Some(&edited.document));
     let attempt = |inputs: &Inputs<'a>| {

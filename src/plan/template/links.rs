@@ -1,18 +1,31 @@
 //! `template` for a bare-metal group, whose networks are in a data template behind the machine template.
 
-use std::collections::BTreeSet;
+mod first;
 
+use std::net::IpAddr;
+
+use serde_json::Value;
+
+use self::first::HostNics;
 use super::copy::{add_copy, copy_for};
-use super::{Edited, add_loss, given_twice};
+use super::{Edited, given_twice};
 use crate::advice::{Code, Result, refusal, unusable, words};
-use crate::inventory::{DataTemplate, Group, LinkKind, Placement, Pool, PoolSource, Template, claim_user};
+use crate::inventory::{
+    DataTemplate, Group, Inventory, LinkKind, Placement, Pool, PoolSource, Template, claim_user,
+};
 use crate::model::lookup;
-use crate::model::nic::losses::Loss;
-use crate::net::Family;
-use crate::object::Key;
+use crate::net::{Family, Route};
+use crate::object::{Draft, Key, json};
 use crate::plan::claim::{AddressSource, Dhcp, Intent, NicName};
 use crate::plan::{Allocator, Job};
-use crate::providers::{self, LinkChange, LinkSource, decode};
+use crate::providers::{self, BareMetalProvider, LinkChange, LinkSource, decode};
+
+/// What the user asks for one link, with the names looked up.
+struct LinkRequest<'a, 'i> {
+    link: String,
+    intent: &'i Intent,
+    pools: Vec<&'a Pool>,
+}
 
 pub(super) fn edit<'a>(
     job: &mut Job,
@@ -27,79 +40,125 @@ pub(super) fn edit<'a>(
     let (data_key, provider) =
         data_key.zip(providers::bare_metal(&template.object.key.kind)).ok_or_else(|| {
             refusal!("{} does not take its networks from a data template", template.object.key)
-                .hint("copy it, and give the copy a dataTemplate with links and no networkData of its own")
+                .hint("copy it, and give the copy a dataTemplate and no networkData of its own")
         })?;
     let before: &DataTemplate = lookup::referred(inventory, data_key)?;
-    let unreadable = || refusal!("the copy of {data_key} cannot be read");
-    let mut document = before.object.document()?;
-    let (mut seen, mut summaries, mut changes) = (BTreeSet::new(), Vec::new(), Vec::new());
+    let mut requests: Vec<LinkRequest> = Vec::new();
     for (nic, intent) in wanted {
-        let link = find_link(before, nic.as_ref()).map_err(|failure| failure.about(data_key))?;
-        if !seen.insert(link) {
+        check_supported(intent)?;
+        let link = if before.links.is_empty() && !before.has_unfilled_links {
+            HostNics::of(inventory, group, placement).new_link(job, nic.as_ref())
+        } else {
+            find_link(before, nic.as_ref(), intent)
+        };
+        let link = link.map_err(|failure| failure.about(data_key))?;
+        if requests.iter().any(|earlier| earlier.link == link) {
             return Err(given_twice(format!("link {link}")));
         }
-        if !intent.search_domains.is_empty() {
-            return Err(unusable!("a data template has no search domains").hint("leave --search out"));
-        }
         let pools = lookup::pools(inventory, &data_key.namespace, intent.pools())?;
-        let sources = sources(before, link, intent, &pools)?;
-        let source = if sources.is_empty() { String::new() } else { format!(" with {}", describe(&sources)) };
-        summaries.push(format!("link {link}{source}{}", intent.mtu_phrase()));
-        let change = LinkChange {
-            link,
-            sources,
-            nameservers: &intent.nameservers,
-            routes: &intent.routes,
-            mtu: intent.mtu,
-        };
-        let so_far = decode::single(data_key, Some(&document));
-        let so_far = so_far.data_templates.iter().next().ok_or_else(unreadable)?;
-        let changed = provider.set_link(so_far, &change).map_err(|failure| failure.about(data_key))?;
-        if changed.document != document {
-            job.warn_of_all(changed.warnings);
-            for route in changed.dropped_routes {
-                add_loss(
-                    job,
-                    allocator,
-                    group,
-                    &Loss { setting: format!("a route to {route}"), flag: "--route" },
-                );
-            }
-        }
-        document = changed.document;
-        changes.push((link, intent, pools));
+        requests.push(LinkRequest { link, intent, pools });
     }
-    job.summary = summaries.join(", ");
+    let changes: Vec<_> = requests.iter().map(|request| request.change(before)).collect::<Result<_>>()?;
+    job.summary = words::join(changes.iter().map(summary), ", ");
+    let changed =
+        provider.set_links(inventory, before, &changes).map_err(|failure| failure.about(data_key))?;
+    job.warn_of_all(changed.warnings);
+
     let mut edited = Edited::new(template.object.document()?);
-    for (.., pools) in &changes {
-        edited
-            .add_pools(pools.clone(), |pool| before.pools.iter().any(|source| source.fixed() == Some(pool)));
+    for request in &requests {
+        let was_used = |pool: &Key| before.pools.iter().any(|source| source.fixed() == Some(pool));
+        edited.add_pools(request.pools.clone(), was_used);
     }
-    if document == before.object.document()? {
+    if changed.document == before.object.document()? {
         return Ok(edited);
     }
-    let scratch = decode::single(data_key, Some(&document));
-    let after = scratch.data_templates.iter().next().ok_or_else(unreadable)?;
-    for (link, intent, pools) in &changes {
-        check_result(after, link, intent, pools).map_err(|failure| failure.about(data_key))?;
+    let decoded = decode::single(data_key, Some(&changed.document));
+    let after = decoded.data_templates.iter().next();
+    let after = after.ok_or_else(|| refusal!("the copy of {data_key} cannot be read"))?;
+    for request in &requests {
+        check_result(inventory, after, request).map_err(|failure| failure.about(data_key))?;
     }
-    add_losses(job, allocator, group, before, after);
-    let name = add_copy(job, inventory, copy_for(inventory, group, &before.object, document));
-    provider.set_data_template(&mut edited.document, &name);
+    if before.links.is_empty() {
+        let links = words::join(requests.iter().map(|request| &request.link), " and ");
+        job.effect(format!(
+            "{data_key} has no links, so the image has chosen the network until now. New machines configure only {links}."
+        ));
+    }
+    for effect in changed.effects {
+        job.effect(effect);
+    }
+    check_pools_that_stay(job, inventory, before, after);
+    let copy = copy_of_data_template(inventory, provider, group, before, changed.document);
+    let name = add_copy(job, inventory, copy);
+    json::set_at(&mut edited.document, provider.data_template_name(), name);
     Ok(edited)
 }
 
-fn find_link<'a>(template: &'a DataTemplate, nic: Option<&NicName>) -> Result<&'a str> {
-    let ids = Vec::from_iter(template.links.iter().map(|link| link.id.as_str()));
+impl LinkRequest<'_, '_> {
+    fn change(&self, template: &DataTemplate) -> Result<LinkChange<'_>> {
+        Ok(LinkChange {
+            link: &self.link,
+            sources: sources(template, &self.link, self.intent, &self.pools)?,
+            nameservers: &self.intent.nameservers,
+            routes: &self.intent.routes,
+            removed_routes: &self.intent.removed_routes,
+            mtu: self.intent.mtu,
+        })
+    }
+}
+
+/// A copy that goes from the cluster into the files gets an API version in which it can be applied.
+/// For a copy that stays in the cluster, the API server's answer decides that.
+fn copy_of_data_template(
+    inventory: &Inventory,
+    provider: &dyn BareMetalProvider,
+    group: &Group,
+    original: &DataTemplate,
+    edited: Value,
+) -> Draft {
+    let mut copy = copy_for(inventory, group, &original.object, edited);
+    let cluster = group.cluster.as_ref().and_then(|name| inventory.cluster(group.object.namespace(), name));
+    let goes_into_files = group.object.is_from_file() || cluster.is_some_and(|it| it.object.is_from_file());
+    if goes_into_files
+        && !original.object.is_from_file()
+        && let Some(older) = provider.in_older_version(&copy.document)
+    {
+        copy.document = older;
+    }
+    copy
+}
+
+/// Refuses the settings that a data template has no field for.
+fn check_supported(intent: &Intent) -> Result<()> {
+    if !intent.search_domains.is_empty() {
+        return Err(unusable!("a data template has no search domains").hint("leave --search out"));
+    }
+    if intent.network.is_some() {
+        return Err(unusable!("--network names a port group or bridge, and a bare-metal link has neither")
+            .hint("change the VLAN of the hosts' switch ports with `switch-port set`"));
+    }
+    match intent.routes.iter().find(|route| route.metric != Route::DEFAULT_METRIC) {
+        Some(Route { to, via, metric }) => Err(unusable!(
+            "a data template has no route metrics, so the route to {to} cannot have metric {metric}"
+        )
+        .hint(format!("pass --route {to},{via}"))),
+        None => Ok(()),
+    }
+}
+
+fn find_link(template: &DataTemplate, nic: Option<&NicName>, intent: &Intent) -> Result<String> {
+    let ids = Vec::from_iter(template.links.iter().map(|link| &link.id));
     let all = format!("its links are {}", words::some_of(&ids, 12));
+    // The links share their name servers, so it does not matter which link those are given for.
+    let only_nameservers =
+        Intent { nameservers: intent.nameservers.clone(), ..AddressSource::Present.into() };
     match (nic.map(NicName::to_string), &ids[..]) {
-        (_, []) => Err(refusal!("it has no links").hint("copy it, and give the copy the hosts' NICs")),
-        (None, [only]) => Ok(only),
+        (_, []) => Err(refusal!("a variable stands in for its links").hint("fill in the variable first")),
+        (None, [only]) => Ok(only.to_string()),
+        (None, [first, ..]) if *intent == only_nameservers => Ok(first.to_string()),
         (None, _) => Err(unusable!("--nic is needed; {all}").hint("choose one with --nic LINK")),
-        (Some(typed), _) => {
-            let found = ids.iter().copied().find(|id| *id == typed);
-            found.ok_or_else(|| refusal!("it has no link {typed}; {all}").hint("name one with --nic"))
-        }
+        (Some(typed), _) if ids.contains(&&typed) => Ok(typed),
+        (Some(typed), _) => Err(refusal!("it has no link {typed}; {all}").hint("name one with --nic")),
     }
 }
 
@@ -134,6 +193,27 @@ fn sources<'a>(
     }
 }
 
+/// Such as "link eno1 with pool nodes at MTU 9000".
+fn summary(change: &LinkChange) -> String {
+    let mut settings = Vec::new();
+    if !change.sources.is_empty() {
+        settings.push(describe(&change.sources));
+    } else {
+        settings.extend(change.routes.iter().map(|route| format!("a route to {}", route.to)));
+        settings.extend(change.removed_routes.iter().map(|selector| format!("no route {selector}")));
+        if !change.nameservers.is_empty() {
+            let servers = format!("name servers {}", words::join(change.nameservers, ", "));
+            if settings.is_empty() && change.mtu.is_none() {
+                return servers;
+            }
+            settings.push(servers);
+        }
+    }
+    let with = if settings.is_empty() { "" } else { " with " };
+    let mtu = change.mtu.map(|mtu| format!(" at MTU {mtu}")).unwrap_or_default();
+    format!("link {}{with}{}{mtu}", change.link, settings.join(" and "))
+}
+
 fn describe(sources: &[(Family, LinkSource)]) -> String {
     let names = sources.iter().filter_map(|source| match source {
         (_, LinkSource::Pool(pool)) => Some(format!("pool {}", pool.object.name())),
@@ -144,7 +224,8 @@ fn describe(sources: &[(Family, LinkSource)]) -> String {
     Some(words::join(names, " and ")).filter(|text| !text.is_empty()).unwrap_or("no IP".into())
 }
 
-fn check_result(template: &DataTemplate, link: &str, intent: &Intent, pools: &[&Pool]) -> Result<()> {
+fn check_result(inventory: &Inventory, template: &DataTemplate, request: &LinkRequest) -> Result<()> {
+    let LinkRequest { link, intent, pools } = request;
     if template.networks.is_empty() {
         return Err(refusal!("no link would be left with an address, so its machines could never join")
             .hint("use --pool or --dhcp"));
@@ -161,7 +242,7 @@ fn check_result(template: &DataTemplate, link: &str, intent: &Intent, pools: &[&
     }
     for key in pools.iter().map(|pool| pool.key()) {
         let is_namesake = |source: &&PoolSource| source.key.name == key.name;
-        let mut others = template.networks.iter().filter(|network| network.link != link);
+        let mut others = template.networks.iter().filter(|network| network.link != *link);
         if let Some(other) = others.find(|network| network.pool.iter().any(|it| is_namesake(&it))) {
             return Err(refusal!(
                 "link {} draws on pool {} too, and both links would get the same address",
@@ -175,8 +256,9 @@ fn check_result(template: &DataTemplate, link: &str, intent: &Intent, pools: &[&
                 .hint("choose another pool"));
         }
     }
-    let is_reached = |via| pools.iter().all(|it| it.family() != Some(Family::of(via)) || it.is_on_link(via));
-    match intent.routes.iter().find(|route| !is_reached(route.via)) {
+    let link_pools = template.networks_on(link).filter_map(|it| inventory.pool(it.pool.as_ref()?.fixed()?));
+    let link_pools = Vec::from_iter(link_pools);
+    match intent.routes.iter().find(|route| !may_reach(&link_pools, route.via)) {
         Some(route) => {
             Err(refusal!("the next hop {} is outside the pool's subnets", route.via)
                 .hint("correct the --route"))
@@ -185,37 +267,28 @@ fn check_result(template: &DataTemplate, link: &str, intent: &Intent, pools: &[&
     }
 }
 
-/// What the guests lose without its being asked for.
-fn add_losses(
-    job: &mut Job,
-    allocator: &Allocator,
-    group: &Group,
-    before: &DataTemplate,
-    after: &DataTemplate,
-) {
-    let has_dhcp = |template: &DataTemplate| template.networks.iter().any(|network| network.pool.is_none());
-    let resolves = |template: &DataTemplate| template.has_nameservers || has_dhcp(template);
-    let is_routed = |template: &DataTemplate| {
-        has_dhcp(template) || template.networks.iter().any(|it| it.has_default_route())
-    };
+/// Whether a link with addresses of these pools may have the next hop as a neighbour.
+fn may_reach(pools: &[&Pool], next_hop: IpAddr) -> bool {
+    let of_family = Vec::from_iter(pools.iter().filter(|pool| pool.family() == Some(Family::of(next_hop))));
+    of_family.is_empty()
+        || of_family.iter().any(|pool| pool.is_unfilled || pool.is_on_link(next_hop))
+        || matches!(next_hop, IpAddr::V6(address) if address.is_unicast_link_local())
+}
+
+/// Reports a pool that the copy still names on no link, and pins that the copy's machines do not get.
+fn check_pools_that_stay(job: &mut Job, inventory: &Inventory, before: &DataTemplate, after: &DataTemplate) {
     let is_on_link = |template: &DataTemplate, pool: &Key| {
         template
             .networks
             .iter()
             .any(|network| network.pool.as_ref().and_then(PoolSource::fixed) == Some(pool))
     };
-    if resolves(before) && !resolves(after) {
-        add_loss(job, allocator, group, &Loss::name_servers());
-    }
-    if is_routed(before) && !is_routed(after) {
-        add_loss(job, allocator, group, &Loss::default_route());
-    }
     for key in after.pools.iter().filter_map(PoolSource::fixed) {
         if is_on_link(before, key) && !is_on_link(after, key) {
             let name = &key.name;
             job.warn(format!("The data template still names pool {name} elsewhere, so each machine claims an address of it that is on no link."));
         }
-        let mut pins = allocator.inventory.pool(key).into_iter().flat_map(|pool| pool.pinned.keys());
+        let mut pins = inventory.pool(key).into_iter().flat_map(|pool| pool.pinned.keys());
         if let Some(pin) =
             pins.find(|pin| claim_user(pin, key).and_then(|data| before.index_in(data)).is_some())
         {

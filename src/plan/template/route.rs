@@ -115,15 +115,7 @@ fn copy_template(
     let worker_classes =
         member.worker_class().map(|original| (original, marks::derived_name(original, &suffix)));
     if let Some((original, name)) = worker_classes.filter(can_copy) {
-        let (original, copy) = (original.to_owned(), name.clone());
-        job.steps.extend(Step::edit(Edit::new(&class.object, move |class| {
-            slot::copy_worker_class(class, &original, &copy);
-            slot::set_template(class, Some(&copy), &template);
-        })?));
-        job.steps.extend(reconciled(class, key));
-        job.effect(format!(
-            "Only this group uses worker class {name}. Later edits of the original do not reach it."
-        ));
+        copy_worker_class(job, class, original, &name, template)?;
         return Ok(Switch::WorkerClass(name));
     }
     if users(inventory, changed).iter().filter(|other| other.cluster.object.key == cluster.key).count() > 1 {
@@ -141,6 +133,46 @@ fn copy_template(
     let name = marks::derived_name(&key.name, &owner);
     copy_class(job, inventory, class, &name, repoint(member, template))?;
     Ok(Switch::Class(name))
+}
+
+fn copy_worker_class(
+    job: &mut Job,
+    class: &ClusterClass,
+    original: &str,
+    name: &str,
+    template: String,
+) -> Result<()> {
+    let key = &class.object.key;
+    let change = {
+        let original = original.to_owned();
+        let name = name.to_owned();
+        move |class: &mut Value| {
+            slot::copy_worker_class(class, &original, &name);
+            slot::set_template(class, Some(&name), &template);
+        }
+    };
+    let mut edit = Edit::new(&class.object, change)?;
+    let is_new = slot::holder(&edit.before, Some(name)).is_none();
+    if let Some(pointer) = slot::holder(&edit.before, Some(original)).filter(|_| is_new) {
+        edit = edit.copying_item(pointer, format!("worker class {name}, a copy of {original}"));
+    }
+    job.steps.extend(Step::edit(edit));
+    job.steps.extend(reconciled(class, key));
+    job.effect(format!(
+        "Only this group uses worker class {name}. Later edits of the original do not reach it."
+    ));
+    job.effect(format!(
+        "Worker class {name} and its machine template stay when the Cluster is deleted. Remove them then."
+    ));
+    if !class.object.is_from_file() {
+        job.warn(format!(
+            "This blocks later updates of {key} from a manifest that lacks worker class {name}: `kubectl apply` \
+             fails with \"{}\". Copy the changes of the class into its manifest, or run this command with -f on \
+             the manifests instead.",
+            slot::REMOVAL_ERROR
+        ));
+    }
+    Ok(())
 }
 
 fn copy_class(
@@ -172,6 +204,7 @@ fn copy_class(
         "Only this cluster uses {key}. Later edits of {} do not reach it.",
         class.object.name()
     ));
+    job.effect(format!("{key} and its machine template stay when the Cluster is deleted. Delete them then."));
     Ok(())
 }
 

@@ -1,5 +1,7 @@
 //! `template` under a ClusterClass.
 
+mod bare_metal;
+
 use super::*;
 use crate::fixture::vsphere::*;
 
@@ -165,4 +167,46 @@ fn the_whole_class_is_changed_after_listing_all_that_rolls() {
     ));
     let jobs = set_template(&before, "md/a", &[(0, "p")], true).unwrap();
     assert_has(foretold(&inventory(&before), &jobs), "InClusterIPPool u/p");
+}
+
+#[test]
+fn the_preview_says_what_a_copy_means_for_the_shared_class() {
+    let jobs = set_template(&fleet(&[], ""), "md/a", &[(0, "p")], false).unwrap();
+    assert_has(warnings(&jobs), "from a manifest that lacks worker class worker-c-a");
+    assert_has(warnings(&jobs), "MachineDeploymentClass ... cannot be deleted");
+    assert_has(notes(&jobs), "stay when the Cluster is deleted");
+
+    let jobs = set_template(&fleet(&[], ""), "kcp/c", &[(0, "p")], false).unwrap();
+    assert_eq!(warnings(&jobs), "");
+    assert_has(notes(&jobs), "ClusterClass t/k-c and its machine template stay when the Cluster is deleted");
+}
+
+#[test]
+fn an_inline_template_is_named_as_the_cause_of_the_refusal() {
+    let inline = json!({"template": {"apiVersion": INFRA, "kind": "VSphereMachineTemplate"}});
+    let mut objects = fleet(&[], "");
+    objects[0]["spec"]["controlPlane"]["machineInfrastructure"] = inline.clone();
+    objects[0]["spec"]["workers"]["machineDeployments"][0]["infrastructure"] = inline;
+    for group in ["md/a", "kcp/c"] {
+        assert_refused(set_template(&objects, group, &[(0, "p")], false), "of Cluster t/c inline");
+    }
+}
+
+#[test]
+fn a_workers_own_version_is_no_pending_upgrade() {
+    let generated = part(
+        CAPI,
+        "MachineDeployment",
+        "t/c-a-x",
+        "{metadata: {labels: {topology.cluster.x-k8s.io/deployment-name: a}},
+          spec: {clusterName: c, template: {spec: {version: v1.35.0}}}}",
+    );
+    let mut objects = fleet(&[], "");
+    objects.push(generated);
+    objects[2]["spec"]["topology"]["version"] = "v1.36.0".into();
+    let warnings_for =
+        |objects: &[Value]| warnings(&set_template(objects, "md/a", &[(0, "p")], false).unwrap());
+    assert_has(warnings_for(&objects), "awaits its upgrade");
+    objects[2]["spec"]["topology"]["workers"]["machineDeployments"][0]["version"] = "v1.35.0".into();
+    assert!(!warnings_for(&objects).contains("upgrade"));
 }

@@ -46,8 +46,10 @@ impl<'a> Member<'a> {
         self.name.as_ref().map(|_| self.field("/class").and_then(Value::as_str).unwrap_or_default())
     }
 
+    /// Its own Kubernetes version, or else the cluster's.
     pub fn version(&self) -> Option<&str> {
-        json::text(&self.document, "/spec/topology/version")
+        let own = self.field("/version").and_then(Value::as_str);
+        own.or_else(|| json::text(&self.document, "/spec/topology/version"))
     }
 
     /// Its override, or else the cluster's value.

@@ -1,5 +1,7 @@
 //! What a class's patches make of a template's NICs, and where each setting would have to be changed.
 
+mod data_template;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
@@ -114,14 +116,9 @@ impl Inputs<'_> {
         Ok(found)
     }
 
-    /// Refuses if any patch writes there.
-    pub fn require_unpatched(&self, pointer: &str) -> Result<()> {
-        self.operations(pointer)?.last().map_or(Ok(()), |operation| Err(self.obstacle(&operation.patch)))
-    }
-
     fn obstacle(&self, patch: &str) -> Failure {
         refusal!(
-            "patch {patch} of {} can set the network of {}, and not from a plain variable",
+            "patch {patch} of {} can set the network of {}, in a way that the plugin cannot change",
             self.class.object.key,
             self.member
         )
@@ -221,7 +218,7 @@ impl Inputs<'_> {
         json::write(&mut whole, pointer, value);
         if let Some(misfit) = self.class.declaration(name).and_then(|it| misfit(&it.schema, &whole)) {
             return Err(refusal!(
-                "{} takes NICs from variable {name}, whose schema has no place for {misfit}",
+                "{} takes the network from variable {name}, whose schema has no place for {misfit}",
                 self.class.object.key
             )
             .hint("extend the variable's schema, or choose a source that it allows"));
@@ -232,26 +229,29 @@ impl Inputs<'_> {
 
     /// The same NICs, but from a variable that is unset, and whose only effect is to replace them.
     pub fn through_optional_variable(&self, provider: &dyn MachineProvider) -> Option<Self> {
-        let (class, list) = (self.class.object.document().ok()?, self.nic_list(provider).ok()?);
+        let list = self.nic_list(provider).ok()?;
         let nics = self.rendered(Some(provider)).ok()?.pointer(list)?.clone();
-        let patches = json::items(&class, "/spec/patches");
-        let is_only_for_nics = |name: &str| {
-            let mut users = patches.iter().filter(|patch| patch.to_string().contains(&format!(".{name}")));
-            users.all(|patch| {
-                let steps =
-                    json::items(patch, "/definitions").iter().flat_map(|it| json::items(it, "/jsonPatches"));
-                steps.into_iter().all(|step| json::text(step, "/path") == Some(list))
-            })
-        };
-        let unset =
-            self.class.declarations.iter().map(|it| &it.name).filter(|it| self.variable(it).is_none());
-        unset.filter(|name| is_only_for_nics(name)).find_map(|name| {
+        self.unset_variables_only_for(list).into_iter().find_map(|name| {
             let mut seeded = self.clone();
             seeded.overrides.insert(name.clone(), nics.clone());
             let origin = seeded.devices(provider).ok()?.1;
             matches!(origin, Origin::Variable(read, inner) if read == *name && inner.is_empty())
                 .then_some(seeded)
         })
+    }
+
+    /// The variables without a value whose patches write nowhere but at this JSON Pointer.
+    fn unset_variables_only_for(&self, pointer: &str) -> Vec<&String> {
+        let Ok(class) = self.class.object.document() else { return Vec::new() };
+        let patches = json::items(&class, "/spec/patches");
+        let is_only_for_pointer = |name: &str| {
+            let users = patches.iter().filter(|patch| patch.to_string().contains(&format!(".{name}")));
+            let definitions = users.flat_map(|patch| json::items(patch, "/definitions"));
+            let mut steps = definitions.flat_map(|definition| json::items(definition, "/jsonPatches"));
+            steps.all(|step| json::text(step, "/path") == Some(pointer))
+        };
+        let names = self.class.declarations.iter().map(|declaration| &declaration.name);
+        names.filter(|name| self.variable(name).is_none() && is_only_for_pointer(name)).collect()
     }
 }
 
@@ -276,7 +276,7 @@ fn tested_variable(condition: &str) -> Option<String> {
     path.map(str::to_owned)
 }
 
-/// The first part of a value that its JSON Schema does not admit, going by fields and types alone.
+/// The first part of a value that its JSON Schema does not admit, going by fields, types and enums.
 fn misfit(schema: &Value, value: &Value) -> Option<String> {
     let is_open =
         schema.is_null() || schema.get("x-kubernetes-preserve-unknown-fields").is_some_and(|it| it == true);
@@ -291,6 +291,10 @@ fn misfit(schema: &Value, value: &Value) -> Option<String> {
         }),
         Value::Bool(_) => {
             json::text(schema, "/type").filter(|it| *it != "boolean").map(|it| format!("no {it} at all"))
+        }
+        Value::String(_) => {
+            let allowed = schema.get("enum")?.as_array()?;
+            (!allowed.contains(value)).then(|| format!("the value {value}"))
         }
         _ => None,
     }

@@ -8,15 +8,30 @@ use crate::providers::contract::Reference;
 const WORKERS: &str = "/spec/workers/machineDeployments";
 const SELECTED: &str = "/selector/matchResources/machineDeploymentClass/names";
 
+/// What Cluster API's webhook says to an update of a class that lacks a worker class which is in use.
+pub const REMOVAL_ERROR: &str = "MachineDeploymentClass ... cannot be deleted";
+
 fn position(class: &Value, worker_class: &str) -> Option<usize> {
     json::items(class, WORKERS).iter().position(|entry| json::text(entry, "/class") == Some(worker_class))
 }
 
+/// The JSON Pointer to a worker class, or to the control plane's part of the class.
+pub fn holder(class: &Value, worker_class: Option<&str>) -> Option<String> {
+    match worker_class {
+        Some(name) => Some(format!("{WORKERS}/{}", position(class, name)?)),
+        None => Some("/spec/controlPlane".into()),
+    }
+}
+
+/// Whether the class has the machine template inline, where it otherwise names an object.
+pub fn is_inline(class: &Value, worker_class: Option<&str>) -> bool {
+    let Some(holder) = holder(class, worker_class) else { return false };
+    let shapes = ["infrastructure/template", "machineInfrastructure/template"];
+    shapes.iter().any(|shape| class.pointer(&format!("{holder}/{shape}/kind")).is_some())
+}
+
 pub(super) fn pointer(class: &Value, worker_class: Option<&str>) -> Option<String> {
-    let holder = match worker_class {
-        Some(name) => format!("{WORKERS}/{}", position(class, name)?),
-        None => "/spec/controlPlane".into(),
-    };
+    let holder = holder(class, worker_class)?;
     let shapes = [
         "infrastructure/templateRef",
         "template/infrastructure/ref",

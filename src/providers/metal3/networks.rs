@@ -1,64 +1,118 @@
-//! Changes the networks on one link of a Metal3DataTemplate.
+//! Changes the networks on the links of a Metal3DataTemplate.
 //!
 //! Every mention of a pool makes a claim, so those of a pool that a link leaves must go with it.
 
-use std::net::IpAddr;
+mod nameservers;
+mod routes;
+mod v1beta1;
 
 use serde_json::{Value, json};
 
 use super::POOL;
-use super::data_template::{
-    ADDRESS_FIELD, DNS_FIELD, GATEWAY_FIELD, destination, family_of, is_pool_list, pool_in,
-};
+use super::data_template::{ADDRESS_FIELD, family_of, is_pool_list, pool_in};
 use crate::advice::{Result, refusal};
-use crate::inventory::{DataTemplate, Pool, PoolSource};
-use crate::net::{Family, Route};
-use crate::object::json;
-use crate::providers::bare_metal::ChangedLink;
-use crate::providers::{BareMetalProvider, LinkChange, LinkSource, claims};
+use crate::inventory::{DataTemplate, Inventory, Pool, PoolSource};
+use crate::net::Family;
+use crate::object::{Key, json};
+use crate::providers::bare_metal::ChangedLinks;
+use crate::providers::{BareMetalProvider, LinkChange, LinkSource, claims, decode};
 
 const LISTS: [&str; 5] = ["ipv4", "ipv4DHCP", "ipv6", "ipv6DHCP", "ipv6SLAAC"];
 const NETWORKS: &str = "/spec/networkData/networks";
-const SERVICES: &str = "/spec/networkData/services";
 
 pub struct Networks;
 
 impl BareMetalProvider for Networks {
-    fn set_link(&self, template: &DataTemplate, change: &LinkChange) -> Result<ChangedLink> {
-        let document = template.object.document()?;
-        let mut editor = Editor { template, link: change.link, document, dropped_routes: Vec::new() };
-        for (family, source) in &change.sources {
-            editor.set_source(*family, *source)?;
-        }
-        change.routes.iter().try_for_each(|route| editor.add_route(route))?;
-        let warnings = match change.mtu {
-            Some(mtu) => super::mtu::set(template, &mut editor.document, change.link, mtu)?,
-            None => Vec::new(),
+    fn set_links(
+        &self,
+        inventory: &Inventory,
+        template: &DataTemplate,
+        changes: &[LinkChange],
+    ) -> Result<ChangedLinks> {
+        let mut editor = Editor {
+            inventory,
+            key: &template.object.key,
+            document: template.object.document()?,
+            effects: Vec::new(),
+            warnings: Vec::new(),
         };
-        if !change.nameservers.is_empty() {
-            let services = json!({"dns": change.nameservers});
-            json::set(&mut editor.document, &["spec", "networkData", "services"], services);
+        let original_networks = editor.networks();
+        let mut new_pools = Vec::new();
+        for change in changes {
+            if template.link(change.link).is_none() {
+                editor.add_link(change.link);
+            }
+            editor.remove_routes(change);
+            for (family, source) in &change.sources {
+                if editor.set_source(change, *family, *source)?
+                    && let LinkSource::Pool(pool) = source
+                {
+                    new_pools.push(NewPool { change, family: *family, pool });
+                }
+            }
+            editor.add_routes(change)?;
+            editor.set_mtu(change)?;
         }
-        let is_given_again =
-            |dropped: &String| change.routes.iter().any(|route| route.to.to_string() == *dropped);
-        let dropped_routes = editor.dropped_routes.into_iter().filter(|it| !is_given_again(it)).collect();
-        Ok(ChangedLink { document: editor.document, dropped_routes, warnings })
+        editor.add_default_routes(&new_pools, &original_networks);
+        editor.set_nameservers(changes, &new_pools);
+        if !new_pools.is_empty() && v1beta1::is_version_of(&editor.document) {
+            v1beta1::add_required_pool_names(&mut editor.document);
+        }
+        Ok(ChangedLinks { document: editor.document, effects: editor.effects, warnings: editor.warnings })
+    }
+
+    fn in_older_version(&self, data_template: &Value) -> Option<Value> {
+        v1beta1::is_needed_for(data_template).then(|| v1beta1::convert(data_template))
     }
 
     fn network_fields(&self) -> [&'static str; 2] {
         ["/spec/template/spec/dataTemplate", "/spec/template/spec/networkData"]
     }
 
-    fn set_data_template(&self, machine_template: &mut Value, name: &str) {
-        json::set(machine_template, &["spec", "template", "spec", "dataTemplate", "name"], name);
+    fn data_template_name(&self) -> &'static str {
+        "/spec/template/spec/dataTemplate/name"
     }
 }
 
 struct Editor<'a> {
-    template: &'a DataTemplate,
-    link: &'a str,
+    inventory: &'a Inventory,
+    key: &'a Key,
     document: Value,
-    dropped_routes: Vec<String>,
+    effects: Vec<String>,
+    warnings: Vec<String>,
+}
+
+/// An entry of one of the lists of networks.
+struct Network {
+    list: &'static str,
+    index: usize,
+    value: Value,
+}
+
+/// A pool that a link did not get its address from before.
+struct NewPool<'a> {
+    change: &'a LinkChange<'a>,
+    family: Family,
+    pool: &'a Pool,
+}
+
+impl Network {
+    fn link(&self) -> &str {
+        json::text(&self.value, "/link").unwrap_or_default()
+    }
+
+    fn family(&self) -> Family {
+        family_of(self.list)
+    }
+
+    /// Whether its address comes from DHCP or SLAAC.
+    fn is_dynamic(&self) -> bool {
+        self.list != static_list(self.family())
+    }
+
+    fn routes(&self) -> &[Value] {
+        json::items(&self.value, "/routes")
+    }
 }
 
 impl Editor<'_> {
@@ -67,151 +121,104 @@ impl Editor<'_> {
     }
 
     fn set_list(&mut self, list: &str, networks: Vec<Value>) {
-        if networks != self.list(list) {
-            json::set_list(&mut self.document, &["spec", "networkData", "networks", list], networks);
+        json::set_list(&mut self.document, &["spec", "networkData", "networks", list], networks);
+    }
+
+    fn networks(&self) -> Vec<Network> {
+        let mut networks = Vec::new();
+        for list in LISTS {
+            let entries = self.list(list).into_iter().enumerate();
+            networks.extend(entries.map(|(index, value)| Network { list, index, value }));
+        }
+        networks
+    }
+
+    fn on_link(&self, link: &str, family: Family) -> Vec<Network> {
+        let mut networks = self.networks();
+        networks.retain(|network| network.link() == link && network.family() == family);
+        networks
+    }
+
+    fn set_routes(&mut self, network: &Network, routes: Vec<Value>) {
+        let pointer = format!("{NETWORKS}/{}/{}", network.list, network.index);
+        if routes != network.routes()
+            && let Some(entry) = self.document.pointer_mut(&pointer)
+        {
+            json::set_list(entry, &["routes"], routes);
         }
     }
 
-    /// The link's networks of a family, each with its list and its place in that.
-    fn on_link(&self, family: Family) -> Vec<(&'static str, usize, Value)> {
-        let lists = LISTS.into_iter().filter(|list| family_of(list) == family);
-        let all = lists
-            .flat_map(|list| self.list(list).into_iter().enumerate().map(move |(at, it)| (list, at, it)));
-        all.filter(|(.., network)| json::text(network, "/link") == Some(self.link)).collect()
-    }
-
     fn pool_in(&self, place: &Value, field: &str) -> Option<PoolSource> {
-        pool_in(place, field, self.template.object.namespace())
+        pool_in(place, field, &self.key.namespace)
     }
 
-    fn set_source(&mut self, family: Family, source: LinkSource) -> Result<()> {
-        let present = self.on_link(family);
-        let base = if family == Family::V4 { "ipv4" } else { "ipv6" };
-        let (wanted, pool) = match source {
-            LinkSource::Pool(pool) => (base.to_owned(), Some(pool)),
-            LinkSource::Dhcp => (format!("{base}DHCP"), None),
-            LinkSource::None => (String::new(), None),
+    fn address_pool(&self, network: &Network) -> Option<PoolSource> {
+        self.pool_in(&network.value, ADDRESS_FIELD)
+    }
+
+    fn add_link(&mut self, nic: &str) {
+        let link = json!({"id": nic, "type": "phy", "macAddress": {"fromHostInterface": nic}});
+        json::push(&mut self.document, "/spec/networkData/links/ethernets", link);
+    }
+
+    fn set_mtu(&mut self, change: &LinkChange) -> Result<()> {
+        let Some(mtu) = change.mtu else { return Ok(()) };
+        let decoded = decode::single(self.key, Some(&self.document));
+        let so_far =
+            decoded.data_templates.iter().next().ok_or_else(|| refusal!("its copy cannot be read"))?;
+        self.warnings.extend(super::mtu::set(so_far, &mut self.document, change.link, mtu)?);
+        Ok(())
+    }
+
+    /// Returns whether the link had another source.
+    fn set_source(&mut self, change: &LinkChange, family: Family, source: LinkSource) -> Result<bool> {
+        let present = self.on_link(change.link, family);
+        let wanted_list = match source {
+            LinkSource::Pool(_) => Some(static_list(family)),
+            LinkSource::Dhcp if family == Family::V4 => Some("ipv4DHCP"),
+            LinkSource::Dhcp => Some("ipv6DHCP"),
+            LinkSource::None => None,
         };
-        let old = present.iter().find_map(|(.., network)| self.pool_in(network, ADDRESS_FIELD));
+        let pool = if let LinkSource::Pool(pool) = source { Some(pool) } else { None };
+        let old = present.iter().find_map(|network| self.address_pool(network));
+        let has_pool = old.as_ref().map(PoolSource::fixed) == pool.map(|pool| Some(pool.key()));
         match &present[..] {
-            [(list, ..)]
-                if *list == wanted
-                    && old.as_ref().map(PoolSource::fixed) == pool.map(|it| Some(it.key())) =>
-            {
-                return Ok(());
-            }
-            [_, _, ..] if !wanted.is_empty() => {
-                return Err(refusal!("link {} has several {family} networks", self.link)
+            [only] if Some(only.list) == wanted_list && has_pool => return Ok(false),
+            [_, _, ..] if wanted_list.is_some() => {
+                return Err(refusal!("link {} has several {family} networks", change.link)
                     .hint("copy and edit the data template by hand, or first remove them all with --no-ip"));
             }
             _ => {}
         }
-        for (list, at, _) in present.iter().rev() {
+        for network in present.iter().rev() {
+            let mut networks = self.list(network.list);
+            networks.remove(network.index);
+            self.set_list(network.list, networks);
+        }
+        let is_old_pool_in_use = self.networks().iter().any(|network| self.address_pool(network) == old);
+        if let Some(list) = wanted_list {
+            let before = present.first();
+            let mut network = before.map_or_else(|| new_network(change.link, family), |it| it.value.clone());
+            point_at(&mut network, ADDRESS_FIELD, pool);
+            self.carry_over_routes(&mut network, change, old.as_ref(), pool)?;
             let mut networks = self.list(list);
-            networks.remove(*at);
+            let index = before.filter(|before| before.list == list).map_or(networks.len(), |it| it.index);
+            networks.insert(index, network);
             self.set_list(list, networks);
         }
-        if !wanted.is_empty() {
-            let network = self.network(family, present.first().map(|(.., it)| it), old.as_ref(), pool)?;
-            let mut networks = self.list(&wanted);
-            let place = present.first().filter(|(list, ..)| *list == wanted).map(|(_, at, _)| *at);
-            networks.insert(place.unwrap_or(networks.len()), network);
-            self.set_list(&wanted, networks);
-        }
-        let is_elsewhere = |old: &PoolSource| {
-            self.template.networks.iter().any(|it| it.link != self.link && it.pool.as_ref() == Some(old))
-        };
-        match (old.filter(|old| !is_elsewhere(old)), pool) {
-            (Some(old), Some(pool)) => self.follow(&old, pool),
-            (None, Some(pool)) => {
-                self.take_nameservers(pool);
-                Ok(())
+        if let Some(old) = old.filter(|_| !is_old_pool_in_use) {
+            if let Some(network_data) = self.document.pointer_mut("/spec/networkData") {
+                nameservers::follow(network_data, &old, pool);
             }
-            (Some(old), None) => {
-                self.drop_nameservers(&old);
-                Ok(())
+            if let Some(pool) = pool {
+                self.move_metadata(&old, pool)?;
             }
-            (None, None) => Ok(()),
         }
+        Ok(true)
     }
 
-    /// The network that takes the place of `before`. Without a pool it is one of DHCP.
-    fn network(
-        &mut self,
-        family: Family,
-        before: Option<&Value>,
-        old: Option<&PoolSource>,
-        pool: Option<&Pool>,
-    ) -> Result<Value> {
-        let suffix = if family == Family::V4 { "" } else { "-v6" };
-        let mut network = before
-            .cloned()
-            .unwrap_or_else(|| json!({"id": format!("{}{suffix}", self.link), "link": self.link}));
-        point_at(&mut network, ADDRESS_FIELD, pool);
-        let mut routes = Vec::new();
-        for route in json::items(&network, "/routes").to_vec() {
-            routes.extend(self.carry_over(route, old, pool)?);
-        }
-        // DHCP brought the default route, or nothing did.
-        let mut others =
-            self.template.networks.iter().filter(|it| it.family == family && it.link != self.link);
-        let is_routed = others.any(|it| it.has_default_route() || it.pool.is_none() && before.is_none())
-            || routes.iter().filter_map(destination).any(|to| to.prefix_len() == 0);
-        if let Some(pool) = pool.filter(|pool| old.is_none() && !is_routed && may_have_gateway(pool)) {
-            let anywhere = if family == Family::V4 { "0.0.0.0" } else { "::" };
-            let mut gateway = json!({});
-            point_at(&mut gateway, GATEWAY_FIELD, Some(pool));
-            routes.push(json!({"network": anywhere, "prefix": 0, "gateway": gateway}));
-        }
-        json::set_list(&mut network, &["routes"], routes);
-        Ok(network)
-    }
-
-    /// A route as it is on the new network, if it can stay.
-    fn carry_over(
-        &mut self,
-        mut route: Value,
-        old: Option<&PoolSource>,
-        pool: Option<&Pool>,
-    ) -> Result<Option<Value>> {
-        let to = destination(&route).map_or("?".into(), |to| to.to_string());
-        let is_default = destination(&route).is_some_and(|to| to.prefix_len() == 0);
-        let via: Option<IpAddr> = json::text(&route, "/gateway/string").and_then(|text| text.parse().ok());
-        let of_gateway = route.get("gateway").and_then(|gateway| self.pool_in(gateway, GATEWAY_FIELD));
-        let is_from_old = of_gateway.is_some() && of_gateway.as_ref() == old;
-        let Some(pool) = pool else {
-            let is_dropped = is_default || is_from_old;
-            self.dropped_routes.extend((is_dropped && !is_default).then_some(to));
-            return Ok((!is_dropped).then_some(route));
-        };
-        let is_off_subnet = via.is_some_and(|via| pool.layout.is_some() && !pool.is_on_link(via));
-        if is_off_subnet && !is_default {
-            return Err(refusal!(
-                "its route to {to} leads through a gateway outside the subnets of {}",
-                pool.key()
-            )
-            .hint("copy and edit the data template by hand, or first remove the network with --no-ip"));
-        }
-        if (is_from_old || is_off_subnet) && !may_have_gateway(pool) {
-            self.dropped_routes.extend((!is_default).then_some(to));
-            return Ok(None);
-        }
-        if is_from_old || is_off_subnet {
-            let mut gateway = json!({});
-            point_at(&mut gateway, GATEWAY_FIELD, Some(pool));
-            json::set(&mut route, &["gateway"], gateway);
-        }
-        if let Some((services, old)) = route.get_mut("services").zip(old) {
-            follow_nameservers(services, old, pool);
-        }
-        Ok(Some(route))
-    }
-
-    /// Makes the name servers and the metadata of the old pool those of the new.
-    fn follow(&mut self, old: &PoolSource, pool: &Pool) -> Result<()> {
-        if let Some(services) = self.document.pointer_mut(SERVICES) {
-            follow_nameservers(services, old, pool);
-        }
+    /// Makes the metadata that came from the old pool come from the new.
+    fn move_metadata(&mut self, old: &PoolSource, pool: &Pool) -> Result<()> {
         let metadata = self.document.pointer_mut("/spec/metaData").and_then(Value::as_object_mut);
         let lists = metadata.into_iter().flatten().filter(|(list, _)| is_pool_list(list));
         for entry in lists.filter_map(|(_, entries)| entries.as_array_mut()).flatten() {
@@ -219,56 +226,23 @@ impl Editor<'_> {
                 continue;
             }
             if pool.key().kind != POOL || old.key.kind != POOL {
-                return Err(refusal!(
-                    "its metadata draws on pool {}, and can name only a {POOL}",
-                    old.key.name
-                )
-                .hint("copy and edit the data template by hand"));
+                return Err(refusal!("its metadata uses pool {}, and can name only a {POOL}", old.key.name)
+                    .hint("copy and edit the data template by hand"));
             }
             json::set(entry, &["name"], pool.object.name());
         }
         Ok(())
     }
-
-    fn take_nameservers(&mut self, pool: &Pool) {
-        let mut segments = pool.layout.iter().flat_map(|layout| &layout.segments);
-        if !self.template.has_nameservers && segments.any(|segment| !segment.nameservers.is_empty()) {
-            json::set(
-                &mut self.document,
-                &["spec", "networkData", "services", DNS_FIELD],
-                pool.object.name(),
-            );
-        }
-    }
-
-    fn drop_nameservers(&mut self, old: &PoolSource) {
-        if self.document.pointer(SERVICES).and_then(|it| self.pool_in(it, DNS_FIELD)).as_ref() == Some(old) {
-            json::remove(&mut self.document, &["spec", "networkData", "services", DNS_FIELD]);
-        }
-    }
-
-    fn add_route(&mut self, Route { to, via, .. }: &Route) -> Result<()> {
-        let family = Family::of(*via);
-        let Some((list, at, mut network)) = self.on_link(family).into_iter().next() else {
-            return Err(refusal!("link {} has no {family} network for the route to {to}", self.link)
-                .hint("leave that --route out"));
-        };
-        let route = json!({"network": to.addr(), "prefix": to.prefix_len(), "gateway": {"string": via}});
-        let mut routes = json::items(&network, "/routes").to_vec();
-        match routes.iter_mut().find(|old| destination(old) == Some(*to)) {
-            Some(old) => json::set(old, &["gateway"], json!({"string": via})),
-            None => routes.push(route),
-        }
-        json::set_list(&mut network, &["routes"], routes);
-        let mut networks = self.list(list);
-        networks.splice(at..=at, [network]);
-        self.set_list(list, networks);
-        Ok(())
-    }
 }
 
-fn may_have_gateway(pool: &Pool) -> bool {
-    pool.layout.is_none() || pool.gateways().next().is_some()
+/// The list of the networks that get their address from a pool.
+fn static_list(family: Family) -> &'static str {
+    if family == Family::V4 { "ipv4" } else { "ipv6" }
+}
+
+fn new_network(link: &str, family: Family) -> Value {
+    let suffix = if family == Family::V4 { "" } else { "-v6" };
+    json!({"id": format!("{link}{suffix}"), "link": link})
 }
 
 /// Names a pool in a network or a gateway, in place of whichever it named.
@@ -281,14 +255,5 @@ fn point_at(place: &mut Value, field: &str, pool: Option<&Pool>) {
         Some(key) if key.kind == POOL => json::set(place, &[field], key.name.as_str()),
         Some(key) => json::set(place, &["fromPoolRef"], claims::pool_reference(key)),
         None => {}
-    }
-}
-
-/// Only a Metal3 pool has name servers.
-fn follow_nameservers(services: &mut Value, old: &PoolSource, pool: &Pool) {
-    match services.get(DNS_FIELD).is_some_and(|name| *name == *old.key.name) {
-        true if pool.key().kind == POOL => json::set(services, &[DNS_FIELD], pool.object.name()),
-        true => json::remove(services, &[DNS_FIELD]),
-        false => {}
     }
 }

@@ -1,5 +1,7 @@
 //! `template`.
 
+mod bonds;
+
 use super::*;
 
 fn template_of(site: &Site, kind: &str, group: &str) -> Value {
