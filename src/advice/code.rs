@@ -72,6 +72,8 @@ pub enum Code {
     GatewayOutsideSubnet,
     NoRouteToEndpoint,
     MultipleDefaultRoutes,
+    NoNameServer,
+    SettingIgnored,
     DuplicateEndpoint,
     EndpointMismatch,
     EndpointOnMachine,
@@ -91,6 +93,7 @@ pub enum Code {
     PrefixMismatch,
     ReservationLost,
     SettingLost,
+    SubnetChanged,
     EndpointUnreachable,
     TrafficCut,
     TenantBoundary,
@@ -158,6 +161,7 @@ impl Code {
             | Self::PrefixMismatch
             | Self::ReservationLost
             | Self::SettingLost
+            | Self::SubnetChanged
             | Self::EndpointUnreachable
             | Self::TrafficCut
             | Self::TenantBoundary
@@ -181,6 +185,8 @@ impl Code {
             | Self::PoolEditReverted
             | Self::PoolOfAnotherCluster
             | Self::SecondAddress
+            | Self::NoNameServer
+            | Self::SettingIgnored
             | Self::OutOfRange
             | Self::LeakedAddress
             | Self::AddressMoved

@@ -67,6 +67,11 @@ impl Command {
         Self { program: Program::Clusterctl, ..Self::new(verb).live() }
     }
 
+    /// The flags alone, for a sentence about them.
+    pub fn flags(&self) -> &[String] {
+        &self.flags
+    }
+
     /// Acts on the cluster even when this run reads files.
     pub fn live(self) -> Self {
         Self { ignores_files: true, ..self }

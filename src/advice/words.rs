@@ -72,3 +72,12 @@ pub fn due(moment: jiff::Timestamp, now: jiff::Timestamp) -> String {
         left => format!("in {}", span(left)),
     }
 }
+
+/// Such as "a, b and c".
+pub fn list(items: impl IntoIterator<Item: Display>) -> String {
+    let items = Vec::from_iter(items.into_iter().map(|item| item.to_string()));
+    match items.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}

@@ -48,6 +48,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let mut needs = vec![
         Need::NearbyLedger,
         Need::InScope(&[KindGroup::FailureDomains, KindGroup::HealthChecks]),
+        Need::GuestSystems,
         Need::InScope(if is_cluster { KindGroup::ROLLOUTS } else { &[] }),
         Need::FabricOfHosts,
         Need::Optional(KindGroup::Installed),

@@ -36,6 +36,9 @@ pub struct Args {
     network: Option<String>,
     #[command(flatten)]
     options: NicOptions,
+    /// Copy the name servers, search domains, routes and MTU that the running machines agree on
+    #[arg(long, group = "source")]
+    from_machines: bool,
     /// The cluster, where several topologies have a group of that name
     #[arg(short, long, value_name = "NAME")]
     cluster_name: Option<String>,
@@ -61,6 +64,13 @@ Examples:
   # Two NICs in one rollout, the first with two families
   kubectl netplan template md/workers --nic 0 --pool nodes --dhcp=6 \\
     --nic 1 --no-ip --wait
+
+  # From static addresses to a pool, keeping the machines' other settings
+  kubectl netplan template md/workers --pool nodes --from-machines
+
+  # Another port group and subnet, without a route of the old subnet
+  kubectl netplan template md/workers --network dmz --pool dmz \\
+    --remove-route 10.0.0.0/8
 
   # Jumbo frames, with the addresses as they are
   kubectl netplan template md/workers --nic 1 --mtu 9000
@@ -94,7 +104,12 @@ pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit>
         (args.nic.clone(), args.options.added_to(Intent { network: args.network.clone(), ..intent }))
     };
     let settings = [&args].into_iter().chain(&more).map(setting).collect();
-    let request = TemplateRequest { group: args.group, settings, whole_class: args.whole_class };
+    let request = TemplateRequest {
+        group: args.group,
+        settings,
+        whole_class: args.whole_class,
+        from_machines: args.from_machines,
+    };
     write::run(&session, &SetTemplate::new(session.scope.clone(), request, args.writing, args.wait)).await
 }
 

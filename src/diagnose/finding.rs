@@ -69,6 +69,9 @@ pub struct Finding {
     /// The machines, pools or groups that suffer from it. A change that adds one makes the finding worse.
     #[serde(skip)]
     pub affected: Vec<Key>,
+    /// The state is sound if someone chose it, so it never blocks a write by itself.
+    #[serde(skip)]
+    pub can_be_meant: bool,
 }
 
 impl Finding {
@@ -96,6 +99,7 @@ impl Finding {
             detail: None,
             since: None,
             affected: Vec::new(),
+            can_be_meant: false,
         }
     }
 

@@ -3,14 +3,16 @@
 
 mod blame;
 mod comparison;
+mod guests;
 mod outcome;
 mod rollouts;
 mod shortage;
 mod usage;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use self::blame::Blame;
+pub use self::guests::GuestChange;
 use self::outcome::Outcome;
 pub use self::shortage::narrow_shortages;
 use self::usage::Usage;
@@ -18,6 +20,7 @@ use crate::advice::{Consequence, Failure, Result, refusal, words};
 use crate::diagnose::{Finding, Severity, audit, subjects};
 use crate::inventory::Ledger;
 use crate::model::{Clock, Pools};
+use crate::object::Key;
 use crate::plan::Job;
 
 /// What some jobs will cause, taken together.
@@ -29,6 +32,8 @@ pub struct Forecast {
     pub findings: Vec<Finding>,
     /// Figures that explain why there is no risk, such as a pool's room for a rollout.
     pub estimates: Vec<String>,
+    /// By the subject of the job that changes the guest's network.
+    pub guests: BTreeMap<Key, GuestChange>,
 }
 
 pub struct Predicted {
@@ -71,16 +76,25 @@ pub fn forecast(before: &Ledger, jobs: &[Numbered], edits_files: bool) -> Result
     let pools = Pools::new(&after);
     new.extend(usage.unverified_addresses(&pools));
     new.extend(usage.next_addresses_in_use(&pools));
-    let prospects = rollouts::prospects(&after, jobs);
+    let with_topologies = rollouts::with_topologies(&outcome.inventory, jobs);
+    let with_topologies = with_topologies.as_ref().map(Ledger::new);
+    let rolling = with_topologies.as_ref().unwrap_or(&after);
+    let prospects = rollouts::prospects(rolling, jobs);
     new.extend(prospects.findings);
     forecast.estimates = prospects.estimates;
+    guests::compare(&before.fleet, &rolling.fleet, jobs, &mut forecast);
 
     let blame = Blame::new(&outcome, &after, jobs);
     for mut finding in comparison::without_repeats(new) {
         if let Some(command) = usage::reservation_first(&finding, before, jobs) {
             finding.fixes = vec![command];
         }
-        let is_sound = finding.severity == Severity::Warning && finding.code.is_sound_as_warning();
+        let is_sound = finding.can_be_meant
+            || finding.severity == Severity::Warning && finding.code.is_sound_as_warning();
+        // The risk of the change has said the same.
+        if finding.can_be_meant && forecast.risks.iter().any(|risk| risk.finding.code == finding.code) {
+            continue;
+        }
         if finding.code.blocks() && finding.severity != Severity::Info && !is_sound {
             forecast.risks.push(Predicted { jobs: blame.jobs_behind(&finding), finding });
         } else {

@@ -5,21 +5,16 @@ use super::outcome::put_document;
 use crate::diagnose::audit::rollouts::{self, Prospects, Rolling};
 use crate::inventory::{Entry, Group, Inventory, Ledger};
 use crate::object::Origin;
-use crate::plan::{StartedRollout, TopologyChange};
+use crate::plan::TopologyChange;
 
-pub(super) fn prospects<'a>(after: &'a Ledger<'a>, jobs: &[Numbered]) -> Prospects {
-    let started = Vec::from_iter(jobs.iter().flat_map(|(_, job)| &job.rollouts));
-    if started.is_empty() {
-        return Prospects::default();
-    }
-    if started.iter().all(|rollout| rollout.topology.is_none()) {
-        return of_groups(after, &started);
-    }
-    let mut inventory = after.inventory().clone();
-    for change in started.iter().filter_map(|rollout| rollout.topology.as_ref()) {
-        generate(&mut inventory, change);
-    }
-    of_groups(&Ledger::new(&inventory), &started)
+/// The inventory once Cluster API has acted on the topologies that the jobs change. Absent if they change none.
+pub(super) fn with_topologies(after: &Inventory, jobs: &[Numbered]) -> Option<Inventory> {
+    let started = jobs.iter().flat_map(|(_, job)| &job.rollouts);
+    let mut changes = started.filter_map(|rollout| rollout.topology.as_ref()).peekable();
+    changes.peek()?;
+    let mut inventory = after.clone();
+    changes.for_each(|change| generate(&mut inventory, change));
+    Some(inventory)
 }
 
 /// Does what Cluster API's topology controller will do.
@@ -31,7 +26,11 @@ fn generate(inventory: &mut Inventory, TopologyChange { cluster, group, template
     Entry::new(group).replace_in(inventory, &key);
 }
 
-fn of_groups<'a>(ledger: &'a Ledger<'a>, started: &[&StartedRollout]) -> Prospects {
+pub(super) fn prospects<'a>(ledger: &'a Ledger<'a>, jobs: &[Numbered]) -> Prospects {
+    let started = Vec::from_iter(jobs.iter().flat_map(|(_, job)| &job.rollouts));
+    if started.is_empty() {
+        return Prospects::default();
+    }
     let rolling = started.iter().filter_map(|rollout| {
         // A group that Cluster API has yet to make is known only by its Cluster.
         let subject = match &rollout.topology {

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use ipnet::IpNet;
 
-use super::{ClusterClass, Pool, item};
+use super::{ClusterClass, GuestSystem, Pool, item};
 use crate::net::endpoint::{Endpoint, Host};
 use crate::object::{Key, Object, Selector};
 
@@ -53,6 +53,8 @@ pub struct InfraCluster {
     pub stray: Option<Stray>,
     /// Those that its controller generates, as it would.
     pub pools: Vec<Pool>,
+    /// The name servers of NICs that have none of their own. Absent where they could not be read.
+    pub nameservers: Option<Vec<IpAddr>>,
 }
 item!(InfraCluster in infra_clusters);
 
@@ -66,6 +68,7 @@ impl InfraCluster {
             exposure: None,
             stray: None,
             pools: Vec::new(),
+            nameservers: None,
         }
     }
 }
@@ -146,6 +149,7 @@ pub struct ServicePort {
 pub struct PlaneTemplate {
     pub object: Object,
     pub vips: Vec<Vip>,
+    pub guest_system: GuestSystem,
 }
 item!(PlaneTemplate in plane_templates);
 
@@ -220,6 +224,10 @@ pub struct Group {
     pub object: Object,
     pub cluster: Option<String>,
     pub template: Option<Key>,
+    /// The template of its machines' bootstrap configuration. A control plane has none.
+    pub bootstrap: Option<Key>,
+    /// Set for a control plane, which has its machines' bootstrap configuration in its own spec.
+    pub guest_system: Option<GuestSystem>,
     /// Where all of its machines are placed.
     pub failure_domain: Option<String>,
     pub replicas: u32,

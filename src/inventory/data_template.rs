@@ -21,12 +21,16 @@ pub struct DataTemplate {
     pub pools: Vec<PoolSource>,
     /// Those whose address goes into the metadata, where the guest may set it on any NIC.
     pub metadata_pools: Vec<PoolSource>,
-    pub has_nameservers: bool,
-    /// Those that it spells out, and the pools that it takes others from.
-    pub nameservers: Vec<IpAddr>,
-    pub nameserver_pools: Vec<PoolSource>,
+    pub services: Services,
 }
 item!(DataTemplate in data_templates);
+
+/// The name servers of a data template, or of one of its routes.
+pub struct Services {
+    pub nameservers: Vec<IpAddr>,
+    /// The pool whose name servers are added to those.
+    pub pool: Option<PoolSource>,
+}
 
 pub struct DataLink {
     pub id: String,
@@ -59,12 +63,14 @@ pub struct DataNetwork {
     pub family: Family,
     /// Absent where the address comes from DHCP or SLAAC.
     pub pool: Option<PoolSource>,
+    pub is_slaac: bool,
     pub routes: Vec<DataRoute>,
 }
 
 pub struct DataRoute {
     pub to: IpNet,
     pub via: Option<NextHop>,
+    pub services: Services,
 }
 
 pub enum NextHop {
@@ -92,6 +98,17 @@ impl Annotation {
     }
 }
 
+impl DataLink {
+    /// The ids of a bond's members, or of a VLAN's parent.
+    pub fn parents(&self) -> &[String] {
+        match &self.kind {
+            LinkKind::Ethernet(_) => &[],
+            LinkKind::Bond { members, .. } => members,
+            LinkKind::Vlan { parent, .. } => std::slice::from_ref(parent),
+        }
+    }
+}
+
 impl MacSource {
     /// `objects` are the host and those of its machine.
     pub fn nic(&self, objects: &[&Object]) -> Option<NicId> {
@@ -106,12 +123,6 @@ impl PoolSource {
     /// The pool, where it is the same for every host.
     pub fn fixed(&self) -> Option<&Key> {
         self.annotation.is_none().then_some(&self.key)
-    }
-}
-
-impl DataNetwork {
-    pub fn has_default_route(&self) -> bool {
-        self.routes.iter().any(|route| route.to.prefix_len() == 0)
     }
 }
 
@@ -131,15 +142,8 @@ impl DataTemplate {
             if !seen.insert(link.id.as_str()) {
                 continue;
             }
-            let parents = match &link.kind {
-                LinkKind::Ethernet(_) => &[],
-                LinkKind::Bond { members, .. } => members.as_slice(),
-                LinkKind::Vlan { parent, .. } => {
-                    crosses_vlan |= link.id != top.id;
-                    std::slice::from_ref(parent)
-                }
-            };
-            pending.extend(self.links.iter().filter(|other| parents.contains(&other.id)));
+            crosses_vlan |= matches!(link.kind, LinkKind::Vlan { .. }) && link.id != top.id;
+            pending.extend(self.links.iter().filter(|other| link.parents().contains(&other.id)));
         }
         (seen, crosses_vlan)
     }

@@ -21,6 +21,8 @@ pub struct Fleet<'a> {
     views: IndexMap<&'a Key, MachineView<'a>>,
     /// By the name of the Machine, and of the infrastructure machine.
     names: HashMap<&'a str, Vec<&'a Key>>,
+    /// Positions in `views`, by namespace and the name of the machine's Cluster, if it has one.
+    by_cluster: HashMap<(&'a str, Option<&'a str>), Vec<usize>>,
     vm_users: HashMap<&'a Key, &'a Key>,
     /// The claims that machines wait on or use, by namespace and name.
     slots: HashMap<(&'a str, String), (&'a Key, usize)>,
@@ -58,9 +60,17 @@ impl<'a> Fleet<'a> {
         let machines = inventory.machines_by_infra();
         let vms = inventory.vms.iter().flat_map(|vm| vm.object.owner_keys().map(move |owner| (owner, vm)));
         let vms: HashMap<Key, &Vm> = vms.collect();
-        let views = IndexMap::with_capacity(inventory.infra_machines.iter().count());
-        let (names, vm_users, slots, drawn, claims, records) = Default::default();
-        let mut fleet = Self { inventory, views, names, vm_users, slots, drawn, claims, records };
+        let mut fleet = Self {
+            inventory,
+            views: IndexMap::with_capacity(inventory.infra_machines.iter().count()),
+            names: HashMap::new(),
+            by_cluster: HashMap::new(),
+            vm_users: HashMap::new(),
+            slots: HashMap::new(),
+            drawn: HashMap::new(),
+            claims: HashMap::new(),
+            records: HashMap::new(),
+        };
         for record in inventory.records.iter_with_shadowed() {
             fleet.records.entry(&record.claim).or_default().push(record);
         }
@@ -86,6 +96,11 @@ impl<'a> Fleet<'a> {
             for name in BTreeSet::from([view.name(), &key.name]) {
                 fleet.names.entry(name).or_default().push(key);
             }
+            fleet
+                .by_cluster
+                .entry((&key.namespace, view.cluster_name()))
+                .or_default()
+                .push(fleet.views.len());
             fleet.views.insert(key, view);
         }
         fleet.mark_namesakes();
@@ -113,6 +128,16 @@ impl<'a> Fleet<'a> {
 
     pub fn views(&self) -> impl Iterator<Item = &MachineView<'a>> {
         self.views.values()
+    }
+
+    /// The machines of a namespace that are, or may be, in a cluster. With no name, all of the namespace's.
+    pub fn around_cluster(&self, namespace: &str, cluster: Option<&str>) -> Vec<&MachineView<'a>> {
+        if cluster.is_none() {
+            return self.views().filter(|view| view.key().namespace == namespace).collect();
+        }
+        let lists = [cluster, None].map(|name| self.by_cluster.get(&(namespace, name)).cloned());
+        let positions = lists.into_iter().flatten().flatten();
+        positions.filter_map(|position| Some(self.views.get_index(position)?.1)).collect()
     }
 
     pub fn named(&self, name: &str) -> impl Iterator<Item = &MachineView<'a>> + use<'_, 'a> {
@@ -399,6 +424,11 @@ impl<'a> MachineView<'a> {
         self.infra.has_booted
             || self.vm.is_some_and(|vm| vm.has_booted)
             || self.machine.is_some_and(|machine| machine.has_booted)
+    }
+
+    /// Whether it has a Node.
+    pub fn has_joined(&self) -> bool {
+        self.machine.is_some_and(|machine| machine.has_node)
     }
 
     /// Whether its addresses can no longer change.

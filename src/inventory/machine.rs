@@ -14,6 +14,8 @@ pub struct Machine {
     pub object: Object,
     pub cluster: String,
     pub infrastructure: Option<Key>,
+    /// Its bootstrap configuration, such as a KubeadmConfig.
+    pub bootstrap: Option<Key>,
     pub failure_domain: Option<String>,
     pub is_control_plane: bool,
     pub has_booted: bool,
@@ -153,16 +155,30 @@ pub struct Nic {
     pub pool_families: Option<Vec<Family>>,
     pub gateways: Vec<Gateway>,
     pub nameservers: Vec<IpAddr>,
+    pub search_domains: Vec<String>,
     pub routes: Vec<Route>,
     pub mtu: Option<u32>,
+    pub dhcp_overrides: Vec<DhcpOverrides>,
+}
+
+/// What a NIC takes from the DHCP server of one family.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DhcpOverrides {
+    pub family: Family,
+    /// As the provider has them. Only its own module reads them.
+    pub fields: serde_json::Value,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NicField {
     Address,
+    /// The prefix length of an address that was read without it.
+    Prefix,
     Gateway(Family),
     Nameserver,
     Route,
+    /// A route of the whole machine, which every NIC lists.
+    MachineRoute,
     Dhcp(Family),
     NoIp,
     /// All its addresses, all its pools, or the whole NIC.
@@ -190,8 +206,10 @@ pub struct NicOverride {
     pub dhcp4: Option<bool>,
     pub dhcp6: Option<bool>,
     pub pools: Vec<Key>,
-    pub sets_nameservers: bool,
-    pub sets_search_domains: bool,
+    /// Absent where the machine keeps its own. Those that are no addresses are left out.
+    pub nameservers: Option<Vec<IpAddr>>,
+    pub search_domains: Option<Vec<String>>,
+    pub dhcp_overrides: Vec<DhcpOverrides>,
 }
 
 impl Nic {
@@ -236,6 +254,16 @@ impl Nic {
         self.gateways.iter().find(|gateway| Family::of(gateway.address) == family)
     }
 
+    pub fn dhcp_overrides(&self, family: Family) -> Option<&DhcpOverrides> {
+        self.dhcp_overrides.iter().find(|overrides| overrides.family == family)
+    }
+
+    pub fn set_dhcp_overrides(&mut self, overrides: DhcpOverrides) {
+        self.dhcp_overrides.retain(|old| old.family != overrides.family);
+        self.dhcp_overrides.push(overrides);
+        self.dhcp_overrides.sort_by_key(|overrides| overrides.family);
+    }
+
     /// The interface's name in the guest.
     pub fn device_name(&self, index: usize) -> String {
         self.device.clone().unwrap_or_else(|| format!("eth{index}"))
@@ -247,6 +275,14 @@ impl Nic {
         self.dhcp6 = with.dhcp6.unwrap_or(self.dhcp6);
         if !with.pools.is_empty() {
             self.pools = with.pools.clone();
+        }
+        if let Some(nameservers) = &with.nameservers {
+            self.nameservers = nameservers.clone();
+            self.unreadable.retain(|(field, _)| *field != NicField::Nameserver);
+        }
+        self.search_domains = with.search_domains.clone().unwrap_or(self.search_domains);
+        for overrides in &with.dhcp_overrides {
+            self.set_dhcp_overrides(overrides.clone());
         }
         self
     }

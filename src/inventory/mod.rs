@@ -7,6 +7,7 @@ mod coverage;
 mod data_template;
 mod files;
 mod fleet;
+mod guest;
 mod holder;
 mod ledger;
 mod machine;
@@ -30,14 +31,19 @@ pub use cluster::{
 pub use coverage::{Completeness, Coverage, Gap};
 pub use data_template::{
     Annotation, DataLink, DataNetwork, DataRoute, DataTemplate, LinkKind, MacSource, NextHop, PoolSource,
+    Services,
 };
 pub use files::{Files, UnknownField};
 pub use fleet::{Fleet, MachineView, Slot};
+pub use guest::{
+    Allotment, Bootstrap, ConfigError, DhcpClient, GuestConfig, GuestLink, GuestRoute, GuestSystem, LinkPart,
+    Rendering, RouteSource, RouteState,
+};
 pub use holder::{Holder, Holders, IN_URL};
 pub use ledger::{Holding, Ledger, Network, Source, Who};
 pub use machine::{
-    ClaimNames, Complaint, FailureDomain, Gateway, InfraMachine, Link, Machine, Nic, NicField, NicOverride,
-    OtherMachine, Template, Vm, Zone,
+    ClaimNames, Complaint, DhcpOverrides, FailureDomain, Gateway, InfraMachine, Link, Machine, Nic, NicField,
+    NicOverride, OtherMachine, Template, Vm, Zone,
 };
 pub use nic_rules::{Fault, FaultKind, Generated, Gravity, NicRules, Resolved, Setting};
 pub use peer::Peer;
@@ -66,6 +72,7 @@ pub struct Inventory {
     pub service_ports: Vec<ServicePort>,
     pub definitions: Table<Definition>,
     pub groups: Table<Group>,
+    pub bootstraps: Table<Bootstrap>,
     pub plane_templates: Table<PlaneTemplate>,
     pub health_checks: Table<HealthCheck>,
     pub installed: Table<Installed>,

@@ -1,6 +1,6 @@
 //! NICs that are whole only together with their cluster, which generates pools for them.
 
-use super::{ClaimNames, InfraCluster, Inventory, Nic};
+use super::{ClaimNames, GuestConfig, InfraCluster, Inventory, Nic, Rendering};
 use crate::object::Key;
 
 /// What a provider's controller makes of the NICs of one machine or template.
@@ -9,6 +9,9 @@ pub trait NicRules {
 
     /// What it would fail on, or do unexpectedly, if those were the resolved NICs.
     fn faults(&self, setting: &Setting, nics: &[Nic]) -> Vec<Fault>;
+
+    /// The network configuration that it hands to the guest.
+    fn render(&self, rendering: &Rendering) -> GuestConfig;
 }
 
 /// Where NICs are, or will be.

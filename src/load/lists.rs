@@ -65,7 +65,8 @@ impl Loader<'_> {
 
     /// Lists what else shows addresses to be in use, and notes what the user may not read of it.
     pub(super) async fn add_holders(&mut self) -> Result<()> {
-        const LISTED: &[KindGroup] = &[KindGroup::Holders, KindGroup::Templates];
+        const LISTED: &[KindGroup] =
+            &[KindGroup::Holders, KindGroup::BootstrapTemplates, KindGroup::Templates];
         let Some(api) = self.api else { return Ok(()) };
         let settings = providers::kube_vip_settings();
         let (listed, read) = join(self.add(LISTED, None), api.get(&settings)).await;

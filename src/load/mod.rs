@@ -41,6 +41,8 @@ pub enum Need<'a> {
     Classes,
     /// What tells the addresses of bare-metal control-plane machines, if any were read.
     Servers,
+    /// What tells in the scope whether guests have cloud-init. A user need not be allowed to read it.
+    GuestSystems,
     /// Hosts, ports and limits of every namespace, because switches are shared.
     Fabric,
     /// The same, if any host was read.
@@ -149,6 +151,12 @@ impl Loader<'_> {
             Need::SharedSwitches => self.add_shared_switches().await,
             Need::LimitsOfAttachments if inventory.switching.attachments.is_empty() => Ok(()),
             Need::LimitsOfAttachments => self.add(&[KindGroup::Namespaces], None).await,
+            Need::GuestSystems => {
+                let needed = self.kinds_with_gaps();
+                self.add(&[KindGroup::Deployments, KindGroup::BootstrapTemplates], namespace).await?;
+                self.excuse_forbidden_kinds(&needed);
+                Ok(())
+            }
             Need::Rules => self.add_for_rules().await,
             Need::Tenant(name) => self.add_tenant(name).await,
             Need::ClusterParts { name, with_template } => self.add_cluster_parts(name, with_template).await,

@@ -85,7 +85,8 @@ fn standing(host: &BareMetalHost, group: Option<&Key>) -> Standing {
 }
 
 pub fn members<'f, 'a>(fleet: &'f Fleet<'a>, group: &'f Group) -> impl Iterator<Item = &'f MachineView<'a>> {
-    fleet.views().filter(|view| capi::is_member(view.machine_or_infra(), group))
+    let candidates = fleet.around_cluster(group.object.namespace(), group.cluster.as_deref());
+    candidates.into_iter().filter(|view| capi::is_member(view.machine_or_infra(), group))
 }
 
 impl Standing {

@@ -10,6 +10,7 @@ pub mod demand;
 mod doubts;
 pub mod evidence;
 mod finalizers;
+pub mod guest;
 pub mod health;
 pub mod hosts;
 pub mod lookup;

@@ -9,7 +9,7 @@ use ipnet::IpNet;
 
 use super::{AddressSpec, Family, Invalid, parse_address};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
 #[display("{to},{via},{metric}")]
 pub struct Route {
     pub to: IpNet,

@@ -26,6 +26,7 @@ pub use step::{HandOver, Release, Step};
 
 use crate::advice::{Code, Command, Failure, Hint, Note, Result, Risk, refusal, unusable, words};
 use crate::inventory::{Check, Files, Group};
+use crate::model::guest::changes::LinkIntent;
 use crate::object::{Draft, Key, json};
 
 /// Everything to do for one machine, claim, cluster or host. Jobs succeed or fail on their own.
@@ -44,8 +45,12 @@ pub struct Job {
     pub impacts: Vec<(Impact, usize)>,
     /// The addresses that earlier runs have allocated for it.
     pub held: Assignments,
+    /// What the user has asked for on the NICs or links that it changes.
+    pub intents: Vec<LinkIntent>,
     /// The groups whose machines it replaces.
     pub rollouts: Vec<StartedRollout>,
+    /// It copies the settings of the running machines into their template.
+    pub copies_machines: bool,
     /// What `--wait` waits for.
     pub follow: Vec<Check>,
     /// Why that cannot happen, however long it waits.
@@ -65,6 +70,8 @@ pub struct StartedRollout {
     pub name: String,
     /// The pools that its template did not use before.
     pub new_pools: Vec<Key>,
+    /// The machine template that it has now, with the patches of its class.
+    pub old_template: Draft,
     pub topology: Option<TopologyChange>,
 }
 

@@ -119,9 +119,15 @@ fn machine(object: Object, body: Body) -> Decoded {
     struct Spec {
         cluster_name: String,
         infrastructure_ref: Reference,
+        bootstrap: Bootstrap,
         failure_domain: String,
         #[serde(rename = "providerID")]
         provider_id: String,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Bootstrap {
+        config_ref: Option<Reference>,
     }
     let (spec, status): (Spec, MachineStatus) = (body.spec()?, body.status()?);
     let has_booted = !spec.provider_id.is_empty() || status.is_provisioned();
@@ -136,6 +142,7 @@ fn machine(object: Object, body: Body) -> Decoded {
     Ok(Entry::new(Machine {
         cluster: spec.cluster_name,
         infrastructure,
+        bootstrap: spec.bootstrap.config_ref.and_then(|reference| reference.key(object.namespace())),
         is_bare_metal,
         failure_domain: non_empty(spec.failure_domain),
         is_control_plane,
@@ -183,6 +190,9 @@ pub(super) fn group(object: Object, body: Body) -> Decoded {
     Ok(Entry::new(Group {
         cluster: cluster.map(str::to_owned).or_else(|| owner_name(&object, &CLUSTER)),
         template: references.iter().find_map(|reference| reference.key(object.namespace())),
+        bootstrap: bootstrap_template(&object, &document),
+        guest_system: is_control_plane(&object.key.kind)
+            .then(|| super::bootstrap::system_in(&object.key.kind, &document["spec"])),
         failure_domain: json::text(&document, "/spec/template/spec/failureDomain").map(str::to_owned),
         replicas,
         default_replicas,
@@ -204,6 +214,10 @@ pub(super) fn group(object: Object, body: Body) -> Decoded {
         control_plane: super::read_control_plane(&object.key, &document),
         object,
     }))
+}
+
+pub(super) fn bootstrap_template(group: &Object, document: &Value) -> Option<Key> {
+    Reference::at(document, "/spec/template/spec/bootstrap/configRef")?.key(group.namespace())
 }
 
 /// The cluster autoscaler's annotations, as they are written. A missing one is empty.

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::contract::Reference;
 use super::copies::Previous;
 use super::endpoint::EndpointSpec;
 use super::holders::CONFIG_MAP;
@@ -51,7 +50,7 @@ fn own_parts(parts: &ClusterParts) -> Result<Vec<Key>> {
     let mut is_own = BTreeMap::new();
     for group in parts.others.iter().filter(|it| it.key.kind.group() == capi::CORE) {
         let document = group.document()?;
-        if let Some(template) = bootstrap_template(group, &document) {
+        if let Some(template) = capi::bootstrap_template(group, &document) {
             let cluster =
                 json::text(&document, "/spec/clusterName").map(|it| group.key.sibling(capi::CLUSTER, it));
             *is_own.entry(template).or_insert(true) &= cluster.as_ref() == Some(&parts.cluster.key);
@@ -60,10 +59,6 @@ fn own_parts(parts: &ClusterParts) -> Result<Vec<Key>> {
     let mut keys = Vec::from_iter(is_own.into_iter().filter_map(|(key, is_own)| is_own.then_some(key)));
     keys.extend(plane_manifests(parts)?);
     Ok(keys)
-}
-
-fn bootstrap_template(group: &Object, document: &Value) -> Option<Key> {
-    Reference::at(document, "/spec/template/spec/bootstrap/configRef")?.key(group.namespace())
 }
 
 /// The ConfigMap whose manifests the control plane's nodes apply.
@@ -83,7 +78,7 @@ pub fn used_by_nodes(inventory: &Inventory, parts: &ClusterParts) -> Result<BTre
     for group in groups.chain(neighbours()).filter(|it| it.key.kind.group() == capi::CORE) {
         let document = group.document()?;
         if json::text(&document, "/spec/clusterName") == Some(cluster.name()) {
-            used.extend(bootstrap_template(group, &document));
+            used.extend(capi::bootstrap_template(group, &document));
         }
     }
     let bootstrap = Vec::from_iter(neighbours().filter(|it| used.contains(&it.key)).chain(&parts.plane));

@@ -41,6 +41,10 @@ pub enum KindGroup {
     Holders,
     /// The same, but never listed.
     Settings,
+    /// They name servers too, and tell what configures a guest. A role need not allow them.
+    BootstrapTemplates,
+    /// Never listed.
+    BootstrapConfigs,
     /// Read by name only.
     Definitions,
 }
@@ -84,7 +88,7 @@ impl KindGroup {
     ];
 
     /// What shows the addresses of load balancers and hardware.
-    pub const OUTSIDERS: &[KindGroup] = &[Self::Holders, Self::Settings];
+    pub const OUTSIDERS: &[KindGroup] = &[Self::Holders, Self::Settings, Self::BootstrapTemplates];
 
     /// The objects that make up one machine.
     pub const MACHINES: &[KindGroup] = &[Self::Machines, Self::InfraMachines, Self::OtherMachines, Self::Vms];

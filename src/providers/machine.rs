@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::advice::Result;
-use crate::inventory::{MachineView, Nic, Pool};
-use crate::net::{DnsName, Route, parse_address};
+use crate::inventory::{MachineView, Nic, NicField, Pool};
+use crate::net::{Route, parse_address};
 use crate::object::{Key, Kind, json};
 
 /// Its reader gives the NICs, and the names of their claims.
@@ -30,6 +30,9 @@ pub trait MachineProvider: Sync {
 
     /// Makes a NIC that has just been given these pools into one that the provider takes.
     fn suit_pools(&self, before: &Nic, nic: &mut Nic, pools: &[&Pool]);
+
+    /// Adds to a changed NIC what the provider needs for the change to work.
+    fn complete(&self, before: &Nic, nic: &mut Nic);
 
     /// Whether its controller uses a claim of this name only if the machine owns it.
     fn requires_owner(&self, _claim: &str) -> bool {
@@ -70,8 +73,6 @@ pub struct NicChange {
     pub networks: Vec<String>,
     pub before: Nic,
     pub after: Nic,
-    /// Left as they are when empty.
-    pub search_domains: Vec<DnsName>,
 }
 
 impl Habits {
@@ -81,8 +82,14 @@ impl Habits {
     }
 }
 
-pub(super) fn write_nameservers(device: &mut Value, field: &str, nic: &Nic) {
-    edit_list(device, field, &nic.nameservers, |entry| parse_address(entry.as_str()?).ok(), |it| json!(it));
+/// The name servers that a failure domain gives the NIC stay out of the machine's own list.
+pub(super) fn write_nameservers(device: &mut Value, field: &str, before: &Nic, after: &Nic) {
+    if before.has_unreadable(NicField::Nameserver) && !after.has_unreadable(NicField::Nameserver) {
+        json::remove(device, &[field]);
+    } else if before.nameservers == after.nameservers {
+        return;
+    }
+    edit_list(device, field, &after.nameservers, |entry| parse_address(entry.as_str()?).ok(), |it| json!(it));
 }
 
 pub(super) fn write_routes(device: &mut Value, nic: &Nic, read: impl Fn(&Value) -> Option<Route>) {

@@ -4,6 +4,7 @@
 mod azure;
 mod bare_metal;
 mod bmo;
+pub mod bootstrap;
 pub mod capi;
 pub mod claims;
 pub mod cluster_class;
@@ -53,7 +54,7 @@ use self::manifests::Shape;
 use self::switching::SwitchApi;
 use crate::advice::{Failure, Result, unusable};
 use crate::inventory::switching::ApiName;
-use crate::inventory::{Entry, Inventory};
+use crate::inventory::{Entry, GuestConfig, Inventory, Rendering};
 use crate::object::{Body, Key, Kind, Object};
 
 static PROVIDERS: &[&Provider] = &[
@@ -88,6 +89,8 @@ pub struct Provider {
     pub machines: Option<&'static dyn MachineProvider>,
     /// Set when its machines take their networks from a data template.
     pub bare_metal: Option<&'static dyn BareMetalProvider>,
+    /// The network configuration that its controller hands to a guest. Absent where that cannot be told.
+    pub render: fn(&Rendering) -> Option<GuestConfig>,
     pub control_plane: Option<&'static dyn ControlPlaneProvider>,
     pub switch_api: Option<&'static dyn SwitchApi>,
     /// Its infrastructure cluster kinds on which the plugin can set an endpoint.
@@ -111,6 +114,7 @@ impl Provider {
             ipam: None,
             machines: None,
             bare_metal: None,
+            render: |_| None,
             control_plane: None,
             switch_api: None,
             endpoints: &[],
@@ -278,6 +282,10 @@ pub fn derive(inventory: &mut Inventory) {
 
 pub fn bare_metal(machine_or_template: &Kind) -> Option<&'static dyn BareMetalProvider> {
     provider_of(machine_or_template)?.bare_metal
+}
+
+pub fn render(machine_or_template: &Kind, rendering: &Rendering) -> Option<GuestConfig> {
+    (provider_of(machine_or_template)?.render)(rendering)
 }
 
 pub fn control_plane(kind: &Kind) -> Option<&'static dyn ControlPlaneProvider> {

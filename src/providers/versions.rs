@@ -27,8 +27,8 @@ const KNOWN: &[Known] = &[
         versions: OF_CLUSTER_API,
     },
     Known { group: "clusterctl.cluster.x-k8s.io", kinds: "Provider", versions: "v1alpha3" },
-    Known { group: BOOTSTRAP, kinds: "KubeadmConfigTemplate", versions: OF_CLUSTER_API },
-    Known { group: BOOTSTRAP, kinds: "RKE2ConfigTemplate", versions: "v1alpha1 v1beta1 v1beta2" },
+    Known { group: BOOTSTRAP, kinds: "KubeadmConfig KubeadmConfigTemplate", versions: OF_CLUSTER_API },
+    Known { group: BOOTSTRAP, kinds: "RKE2Config RKE2ConfigTemplate", versions: "v1alpha1 v1beta1 v1beta2" },
     Known { group: BOOTSTRAP, kinds: "TalosConfigTemplate", versions: "v1alpha2 v1alpha3 v1beta1" },
     Known {
         group: BOOTSTRAP,

@@ -1,7 +1,7 @@
 //! A machine, cluster or host as a tree, with each finding once, at the deepest place that it concerns.
 
 use super::tree::Tree;
-use super::{BOLD, CYAN, DIM, RED, Ui, plain, styled};
+use super::{BOLD, CYAN, DIM, RED, Ui, guest, plain, styled};
 use crate::advice::{Hint, words};
 use crate::diagnose::Finding;
 use crate::diagnose::description::{
@@ -15,10 +15,18 @@ struct Painter<'a> {
     unplaced: Vec<&'a Finding>,
 }
 
+/// What a machine is drawn under.
+#[derive(Clone, Copy, PartialEq)]
+enum Parent {
+    None,
+    Cluster,
+    Host,
+}
+
 pub fn tree(ui: &Ui, description: &Description, findings: &[Finding]) -> String {
     let mut painter = Painter { ui, unplaced: findings.iter().collect() };
     let tree = match description {
-        Description::Machine(machine) => painter.machine(machine, true),
+        Description::Machine(machine) => painter.machine(machine, Parent::None),
         Description::Cluster(cluster) => painter.cluster(cluster),
         Description::Host(host) => painter.host(host),
     };
@@ -56,12 +64,12 @@ impl Painter<'_> {
             .with(cluster.copies.iter().map(copy))
             .with(cluster.records.iter().map(source))
             .with(self.findings(|it| cluster.is_of_endpoint(it)));
-        let machines = cluster.machines.iter().map(|machine| self.machine(machine, false));
+        let machines = cluster.machines.iter().map(|machine| self.machine(machine, Parent::Cluster));
         titled(cluster.key.to_string(), []).with([endpoint]).with(machines)
     }
 
     fn host(&mut self, host: &HostNode) -> Tree {
-        let machine = host.machine.as_ref().map(|machine| self.machine(machine, false));
+        let machine = host.machine.as_ref().map(|machine| self.machine(machine, Parent::Host));
         let linked =
             host.machine.iter().flat_map(|it| it.nics.iter().flatten()).filter_map(|it| it.port.as_ref());
         let is_linked = |port: &&PortRow| linked.clone().any(|it| (it.nic, it.mac) == (port.nic, port.mac));
@@ -82,7 +90,10 @@ impl Painter<'_> {
         tree.with(machine)
     }
 
-    fn machine(&mut self, machine: &MachineNode, is_root: bool) -> Tree {
+    fn machine(&mut self, machine: &MachineNode, parent: Parent) -> Tree {
+        let is_root = parent == Parent::None;
+        // A cluster's tree has many machines, and would grow too long.
+        let shows_guest = parent != Parent::Cluster;
         let name = if is_root { machine.key.to_string() } else { format!("Machine {}", machine.key.name) };
         let details = [
             machine.cluster.filter(|_| is_root).map(|name| format!("cluster {name}")),
@@ -98,7 +109,15 @@ impl Painter<'_> {
             None => vec![fact("NICs", "unknown; their settings are not understood, or could not be read")],
         };
         let findings = self.findings(|it| machine.concerns(it));
-        titled(name, details).with(nics).with(list("guest reports", &machine.reported)).with(findings)
+        let guest = machine.guest_network.as_ref().filter(|_| shows_guest).map(|guest| Tree {
+            commands: guest::lines(guest),
+            ..titled("Guest network".into(), [guest::system_note(guest).map(Into::into)])
+        });
+        titled(name, details)
+            .with(nics)
+            .with(guest)
+            .with(list("guest reports", &machine.reported))
+            .with(findings)
     }
 
     fn nic(&mut self, machine: &MachineNode, nic: &NicNode) -> Tree {

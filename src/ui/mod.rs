@@ -5,6 +5,7 @@ pub mod backends;
 pub mod description;
 pub mod findings;
 pub mod forecast;
+mod guest;
 pub mod pipelines;
 pub mod ports;
 pub mod preview;

@@ -1,6 +1,7 @@
 //! Shows what a plan would change, before anything is written.
 
 mod diff;
+mod guest;
 
 use std::collections::HashMap;
 
@@ -8,6 +9,7 @@ use serde_json::Value;
 
 use super::{BOLD, CYAN, DIM, Ui, YELLOW, plain, styled, summary};
 use crate::advice::{Hint, Note, Result, words};
+use crate::guard::Forecast;
 use crate::inventory::{Assignment, Host};
 use crate::object::{Draft, Edit, Key};
 use crate::plan::{AddressChoice, Allocation, Job, Step};
@@ -21,7 +23,7 @@ const SCREEN_LINES: usize = 22;
 pub fn show(
     ui: &Ui,
     jobs: &[&Job],
-    estimates: &[String],
+    forecast: &Forecast,
     place: &str,
     in_full: bool,
 ) -> Result<Option<String>> {
@@ -30,6 +32,7 @@ pub fn show(
         let (steps, assignments) = job.expected_steps()?;
         if in_full || position < FULL_JOBS {
             text += &format!("\n{}", ui.paragraph(&format!("{}: ", plain(&job.name)), BOLD, &job.summary));
+            text.extend(forecast.guests.get(&job.subject).and_then(|change| guest::comparison(ui, change)));
             text.extend(steps.iter().map(|step| describe(ui, step)));
         } else {
             let addresses = assignments
@@ -45,7 +48,7 @@ pub fn show(
         text += &format!("{}\n", styled(DIM, "(-o wide shows every diff.)"));
     }
     text += &notes(ui, jobs);
-    text.extend(estimates.iter().map(|estimate| ui.paragraph("", DIM, estimate)));
+    text.extend(forecast.estimates.iter().map(|estimate| ui.paragraph("", DIM, estimate)));
     text.push('\n');
     ui.show(&text);
     let summary = (text.lines().count() > SCREEN_LINES).then(|| summary::of(jobs, place)).transpose()?;

@@ -301,6 +301,7 @@ async fn offer_templates(
                 group: Name { kind: Some(key.kind.qualified()), name: key.name.clone() },
                 settings: vec![(Some(NicName::Index(batch.nic)), intent.clone())],
                 whole_class: false,
+                from_machines: false,
             };
             // Rolling a group is asked about even after -y.
             let writing = Writing { yes: false, ..args.writing.clone() };

@@ -87,7 +87,7 @@ impl Review<'_> {
             _ => "to the files".to_owned(),
         };
         let in_full = self.writing.output == Some(Format::Wide);
-        preview::show(session.ui, &jobs, &forecast.estimates, &place, in_full)
+        preview::show(session.ui, &jobs, forecast, &place, in_full)
     }
 
     fn ask(&self, question: &str) -> Result<()> {

@@ -3,7 +3,7 @@
 mod balancers;
 mod deleting;
 mod duplicates;
-mod gateways;
+mod guest_network;
 mod guests;
 mod headroom;
 mod leaks;
@@ -14,7 +14,6 @@ mod peers;
 mod pins;
 mod pool_users;
 mod pools;
-mod reach;
 mod reports;
 pub mod rollouts;
 mod routing;
@@ -80,8 +79,7 @@ fn all_rules<'a>(audit: &Audit<'a>) -> Vec<Finding> {
     found.extend(templates::findings(audit));
     found.extend(routing::findings(audit));
     found.extend(pool_users::findings(audit, demands, &found));
-    found.extend(gateways::findings(audit));
-    found.extend(reach::findings(audit));
+    found.extend(guest_network::findings(audit));
     found.extend(vips::findings(audit));
     add_waits(audit, &mut found);
     found.extend(super::endpoints::findings(inventory, scope));

@@ -1,22 +1,19 @@
-//! Addresses that are unique, yet break routing: `cidr-overlap` and `multiple-default-routes`.
+//! Addresses that are unique, yet break routing, and the faults that a provider's controller finds in routes.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use super::{Audit, reach};
+use super::Audit;
 use crate::advice::words;
 use crate::diagnose::{Code, Finding, faults};
-use crate::inventory::{Assignment, Cluster, Holding, MachineView, Network, Nic, Source};
-use crate::model::routes::default_gateways;
-use crate::net::Family;
+use crate::inventory::{Cluster, Holding, Network, Pool, Source};
+use crate::model::routes::{OffLinkGateway, off_link_gateway};
 use crate::object::Key;
 
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     let mut found = cidr_overlaps(audit);
-    let machines = audit.fleet.views().filter(|view| view.nics.len() > 1 && !view.is_deleting());
-    for view in machines.filter(|view| view.is_in(audit.scope) && view.infra.rules.is_none()) {
-        found.extend(of_machine(audit, view));
-    }
+    let pools = audit.inventory.pools.iter().filter(|pool| audit.covers_pool(pool));
+    found.extend(pools.filter_map(gateway_outside_subnet));
     for view in audit
         .fleet
         .views()
@@ -75,36 +72,12 @@ fn is_node_address<'a>(audit: &Audit<'a>, cluster: &Cluster, address: IpAddr, ho
     }
 }
 
-fn of_machine(audit: &Audit, view: &MachineView) -> Vec<Finding> {
-    let who = format!("machine {}", view.machine_or_infra().key.path());
-    let slots = audit.fleet.slots(view);
-    let given = |nic, pool: &Key| reach::given_address(audit, &slots, nic, pool);
-    let found = competing_routes(audit, view.key(), &who, &view.nics, given);
-    let on_machine = |finding: Finding| {
-        let nic = finding.nic;
-        finding.machine(view, nic)
-    };
-    found.into_iter().map(on_machine).collect()
-}
-
-/// One finding for each family of which several NICs have a gateway.
-pub(super) fn competing_routes(
-    audit: &Audit,
-    key: &Key,
-    who: &str,
-    nics: &[Nic],
-    given: impl Fn(usize, &Key) -> Option<Assignment>,
-) -> Vec<Finding> {
-    let of_family = |family| {
-        let gateways = default_gateways(audit.inventory, nics, family, &given);
-        let second = *gateways.keys().nth(1)?;
-        let routes =
-            words::join(gateways.iter().map(|(nic, gateway)| format!("{gateway} on NIC {nic}")), ", ");
-        let message = format!("{who} has competing {family} default routes: {routes}");
-        let finding = Finding::new(Code::MultipleDefaultRoutes, key, message).warning().hint(
-            "Keep the gateway on one NIC. Give the others a pool or address without one, and --route for their networks.",
-        );
-        Some(Finding { nic: Some(second), ..finding })
-    };
-    Family::BOTH.into_iter().filter_map(of_family).collect()
+fn gateway_outside_subnet(pool: &Pool) -> Option<Finding> {
+    let key = pool.key();
+    let OffLinkGateway { gateway, subnet } = off_link_gateway(pool)?;
+    let message = format!("the gateway {gateway} of {key} is outside its subnet {subnet}");
+    let finding = Finding::new(Code::GatewayOutsideSubnet, key, message).warning().address(gateway);
+    Some(finding.pool(key).affecting([key]).hint(
+        "Correct the gateway or the prefix length: a guest can send only to a router on its own subnet.",
+    ))
 }

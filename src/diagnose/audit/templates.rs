@@ -1,9 +1,9 @@
 //! Templates from which no working machine can be made.
 
-use super::{Audit, gateways, headroom, reach, routing};
+use super::{Audit, headroom};
 use crate::advice::Command;
 use crate::diagnose::{Code, Finding, faults};
-use crate::inventory::{CLUSTER_LABEL, Group, Inventory, Nic, NicField, Setting, Template};
+use crate::inventory::{CLUSTER_LABEL, Inventory, Nic, NicField, Setting, Template};
 use crate::model::templates::{self, Site};
 use crate::object::Key;
 use crate::providers::cluster_class::member::Member;
@@ -21,11 +21,9 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
             continue;
         }
         if used.insert(&template.object.key) {
-            let mut own = faults(template, &inventory.setting_of(group));
-            own.extend(competing_routes(audit, &template.object.key, template, group));
+            let own = faults(template, &inventory.setting_of(group));
             found.extend(own.into_iter().map(|finding| finding.cluster(cluster)));
         }
-        // Looking for a group's failure domains takes a pass over all machines.
         if template.nics.iter().any(Nic::is_unaddressed) || !inventory.zones.is_empty() {
             let user = (key.to_string(), Some(templates::template_command(key)));
             let own = unaddressed(&template.object.key, &template.nics, &Site::all(audit.fleet, group), user);
@@ -60,15 +58,6 @@ fn faults(template: &Template, setting: &Setting) -> Vec<Finding> {
     faults.map(|fault| faults::finding(key, &format!("each machine of {key}"), fault).cause("")).collect()
 }
 
-/// Providers with rules of their own judge their routes themselves.
-fn competing_routes(audit: &Audit, key: &Key, template: &Template, group: &Group) -> Vec<Finding> {
-    if template.rules.is_some() {
-        return Vec::new();
-    }
-    let nics = templates::effective(&template.nics, &audit.inventory.overrides_of(group));
-    routing::competing_routes(audit, key, &format!("each machine of {key}"), &nics, |_, _| None)
-}
-
 /// For a topology in files, of which no groups have been made: the class's template, and an inventory of what
 /// the patches make of it. Nothing where a patch is opaque.
 pub(super) fn foreseen<'a>(audit: &Audit<'a>, member: &Member<'a>) -> Option<(&'a Key, Inventory)> {
@@ -87,13 +76,6 @@ fn of_member<'a>(audit: &Audit<'a>, member: &Member<'a>) -> Option<Vec<Finding>>
     let user = (member.to_string(), Some(templates::member_command(member)));
     let mut found = unaddressed(key, nics, &Site::all(audit.fleet, group), user);
     found.extend(faults(template, &audit.inventory.setting_of(group)));
-    // A generated group has the same findings, until the topology is changed.
-    let present = generated.and_then(|group| audit.inventory.templates.get(group.template.as_ref()?));
-    if present.is_none_or(|present| present.nics != *nics) {
-        found.extend(reach::of_group(audit, group, template, key));
-        found.extend(competing_routes(audit, key, template, group));
-        found.extend(gateways::of_template(audit, key, template));
-    }
     let pools = nics.iter().flat_map(|nic| &nic.pools).filter(|pool| audit.inventory.pool(pool).is_none());
     found.extend(pools.filter_map(|pool| headroom::missing(audit, pool, &member.cluster.object.key, member)));
     let of_member =

@@ -2,25 +2,27 @@
 
 use super::{Describer, NicNode, SourceNode};
 use crate::inventory::{DataLink, DataNetwork, DataTemplate, LinkKind, NextHop, PoolSource, Server};
+use crate::model::guest::GuestNetwork;
 use crate::model::port_list::PortRow;
 use crate::net::Family;
 
 impl<'a> Describer<'a> {
-    pub(super) fn links(&self, server: &'a Server<'a>) -> Option<Vec<NicNode<'a>>> {
+    pub(super) fn links(
+        &self,
+        server: &'a Server<'a>,
+        guest: Option<&GuestNetwork>,
+    ) -> Option<Vec<NicNode<'a>>> {
         let template = server.template.filter(|_| !server.own.placement.has_own_networks)?;
-        Some(template.links.iter().map(|link| self.link(server, template, link)).collect())
+        let mut nodes = Vec::from_iter(template.links.iter().map(|link| self.link(server, template, link)));
+        for (node, link) in nodes.iter_mut().zip(guest.into_iter().flat_map(|guest| &guest.links)) {
+            node.nameservers.clone_from(&link.nameservers);
+        }
+        Some(nodes)
     }
 
     fn link(&self, server: &Server<'a>, template: &'a DataTemplate, link: &'a DataLink) -> NicNode<'a> {
         let sources = Vec::from_iter(template.networks_on(&link.id).map(|it| self.network(server, it)));
-        let of_pools = template.nameserver_pools.iter().filter_map(|source| {
-            let drawn = self.drawn_by(server, source)?;
-            Some(self.ledger.inventory().pool(&drawn.pool?)?.assignment(drawn.address?)?.nameservers)
-        });
-        let nameservers = template.nameservers.iter().copied().chain(of_pools.flatten());
-        let nameservers = nameservers.filter(|_| !sources.is_empty()).collect();
-        let node =
-            NicNode { name: link.id.clone(), mtu: link.mtu, sources, nameservers, ..NicNode::default() };
+        let node = NicNode { name: link.id.clone(), mtu: link.mtu, sources, ..NicNode::default() };
         match &link.kind {
             LinkKind::Bond { members, .. } => NicNode { rests_on: members, ..node },
             LinkKind::Vlan { id, parent } => {

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::Describer;
 use crate::diagnose::Finding;
 use crate::inventory::{Assignment, Machine, MachineView, Nic, NicField, Record};
+use crate::model::guest::GuestNetwork;
 use crate::model::port_list::PortRow;
 use crate::net::vlan::Vlan;
 use crate::net::{Family, Route};
@@ -24,6 +25,9 @@ pub struct MachineNode<'a> {
     /// Null where they are not understood, or could not be read.
     pub nics: Option<Vec<NicNode<'a>>>,
     pub reported: BTreeSet<IpAddr>,
+    /// Null where it cannot be told.
+    #[serde(rename = "guestNetwork", serialize_with = "super::guest::serialize")]
+    pub guest_network: Option<GuestNetwork>,
 }
 
 /// A VM's NIC, or a link of a bare-metal machine.
@@ -119,6 +123,7 @@ impl<'a> MachineNode<'a> {
             booted: machine.has_booted,
             nics: None,
             reported: machine.reported.iter().copied().collect(),
+            guest_network: None,
         }
     }
 
@@ -139,6 +144,7 @@ impl<'a> MachineNode<'a> {
 impl<'a> Describer<'a> {
     pub(super) fn machine(&self, view: &'a MachineView<'a>) -> MachineNode<'a> {
         let nics = view.nics.iter().enumerate().map(|(index, nic)| self.nic(view, index, nic));
+        let guest_network = GuestNetwork::of_machine(&self.ledger.fleet, view);
         MachineNode {
             key: &view.machine_or_infra().key,
             infrastructure: Some(view.key()),
@@ -146,15 +152,18 @@ impl<'a> Describer<'a> {
             host: view.host_name(),
             booted: view.has_booted(),
             nics: match &view.server {
-                Some(server) => self.links(server),
+                Some(server) => self.links(server, guest_network.as_ref()),
                 None => Some(Vec::from_iter(nics)).filter(|nics| !nics.is_empty()),
             },
             reported: view.reported().collect(),
+            guest_network,
         }
     }
 
     fn nic(&self, view: &MachineView, index: usize, nic: &'a Nic) -> NicNode<'a> {
-        let gateway = |family| nic.gateway(family).map(|gateway| gateway.address);
+        // A NIC with a pool gets only its pools' gateways.
+        let gateway =
+            |family| nic.gateway(family).filter(|_| nic.pools.is_empty()).map(|gateway| gateway.address);
         let slots = self.ledger.fleet.slots(view).into_iter().filter(|slot| slot.nic == index);
         let drawn = slots.map(|slot| self.drawn(slot.pool, slot.claim.map(|claim| &claim.object.key)));
         let statics = nic.addresses.iter().map(|host| SourceNode {

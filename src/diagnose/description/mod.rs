@@ -1,6 +1,7 @@
 //! All that is known of the network of one machine, cluster or host, and the findings that concern it.
 
 mod cluster;
+mod guest;
 mod links;
 mod machine;
 

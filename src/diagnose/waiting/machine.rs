@@ -5,9 +5,10 @@ use super::pause;
 use super::unanswered::unanswered;
 use crate::advice::Command;
 use crate::diagnose::{Code, Finding, Severity, faults};
-use crate::inventory::{self, Claim, MachineView, Nic, Record, Slot};
+use crate::inventory::{self, Claim, ConfigError, MachineView, Nic, Record, Slot};
 use crate::model::adoption::{is_unadopted, release_command};
 use crate::model::evidence::Neighbours;
+use crate::model::guest::GuestNetwork;
 use crate::model::nic::{AddressSource, Dhcp};
 use crate::model::{Offer, Pools, claim_command, pool_argument};
 use crate::net::Family;
@@ -110,22 +111,36 @@ fn nic_unaddressed(pools: &Pools, view: &MachineView, index: usize, nic: &Nic) -
     let claim = || claim_command(view).option("--nic", index);
     let (offers, nobody) = (pools.offers(view, index), Neighbours::default());
     let seen = pools.networks().of(view, nic).unwrap_or(&nobody);
-    // Nothing speaks for any other source.
-    let is_bare = !seen.has_fixed_addresses() && !seen.has_dhcp && offers.iter().all(|offer| offer.is_guess);
-    let is_secondary = view.nics.iter().any(Nic::gets_address);
-    let is_double = view.nics.iter().any(|other| other.gets_address() && other.network == nic.network);
-    let takes_no_ip = is_secondary && pools.suits_source(view, index, AddressSource::NoIp);
-    let no_ip = takes_no_ip.then(|| (claim().flag("--no-ip"), !seen.has_no_ip && !is_bare && !is_double));
-    let is_dhcp_likely = seen.has_dhcp || is_bare && offers.is_empty() && !is_secondary;
-    let dhcp = pools.suits_source(view, index, AddressSource::Dhcp(Dhcp::V4));
-    let dhcp = dhcp.then(|| (claim().flag("--dhcp"), !is_dhcp_likely));
-    let from_pools = offers.into_iter().map(|offer| offered(pools, view, index, offer));
+    let mut commands = Vec::from_iter(offers.into_iter().map(|offer| offered(pools, view, index, offer)));
+    if seen.has_dhcp && pools.suits_source(view, index, AddressSource::Dhcp(Dhcp::V4)) {
+        commands.push((claim().flag("--dhcp"), false));
+    }
+    let is_extra =
+        view.nics.iter().any(Nic::gets_address) || view.nics.iter().take(index).any(Nic::is_unaddressed);
+    if is_extra && pools.suits_source(view, index, AddressSource::NoIp) {
+        let has_fix = commands.iter().any(|(_, is_guess)| !is_guess);
+        let is_bare = !seen.has_fixed_addresses() && !seen.has_dhcp && !has_fix;
+        let is_double = view.nics.iter().any(|other| other.gets_address() && other.network == nic.network);
+        let is_likely = seen.has_no_ip || is_bare || is_double;
+        // On a network whose machines have addresses, it is never the only command to run.
+        let no_ip = (claim().flag("--no-ip"), !is_likely && !has_fix);
+        commands.insert(if is_likely { 0 } else { commands.len() }, no_ip);
+    }
+    let guest = GuestNetwork::of_machine(&pools.ledger.fleet, view);
+    let rejections =
+        guest.iter().flat_map(|guest| &guest.rejections).map(|ConfigError { problem, cure, .. }| {
+            format!("With any address, netplan would reject the guest's configuration: {problem}. {cure}")
+                .into()
+        });
+    let dhcp =
+        if seen.has_dhcp { "" } else { " No machine uses DHCP on this network; if it has DHCP, use --dhcp." };
     let message = format!("NIC {index} ({}) has no DHCP, address or pool", nic.network);
     Finding::new(Code::NicUnaddressed, view.key(), message)
         .cause("no DHCP, address or pool")
         .machine(view, Some(index))
-        .offers(no_ip.into_iter().chain(from_pools).chain(dhcp))
-        .hint("For a static address, use --address CIDR --gateway IP.")
+        .offers(commands)
+        .hints(rejections)
+        .hint(format!("For a static address, use --address CIDR --gateway IP.{dhcp}"))
 }
 
 /// The NIC names another pool than its claim does, and a claim cannot be changed.

@@ -7,7 +7,7 @@ use ipnet::IpNet;
 
 use super::settings::{self, PoolFacts, PoolReference};
 use super::{AddressSource, Hold, Intent, limits, slot_hold};
-use crate::advice::{Command, Result, refusal, unusable};
+use crate::advice::{Command, Result, refusal, unusable, words};
 use crate::inventory::{Assignment, Group, MachineView, Nic, Pool, Setting, Slot};
 use crate::model::templates::Site;
 use crate::model::{PoolState, Pools, grow_command};
@@ -133,9 +133,13 @@ impl NicEdit {
         let pools = Vec::from_iter(nic.pools.iter().map(|key| self.facts(key, named)));
         settings::check_families(&nic, &pools, intent)?;
         settings::add_options(&mut nic, before, &pools, intent)?;
+        let provider = providers::machines(&self.subject.kind);
+        if let Some(provider) = provider {
+            provider.complete(before, &mut nic);
+        }
         self.check_failure_domains(&nic)?;
         self.check_claim_numbers(&nic)?;
-        if let Some(provider) = providers::machines(&self.subject.kind) {
+        if let Some(provider) = provider {
             provider.check(before, &nic)?;
         }
         self.check_single_address(&nic, &pools)?;
@@ -180,7 +184,7 @@ impl NicEdit {
     /// Refuses a setting that a failure domain would replace.
     fn check_failure_domains(&self, nic: &Nic) -> Result<()> {
         let Self { index, intent, .. } = self;
-        if *nic == self.before && intent.search_domains.is_empty() {
+        if *nic == self.before {
             return Ok(());
         }
         let sets_source = intent.source != AddressSource::Present;
@@ -192,8 +196,9 @@ impl NicEdit {
             let fields = [
                 ("pools", sets_source && effective.pools != nic.pools),
                 ("DHCP setting", sets_source && !keeps_dhcp),
-                ("name servers", overrides.sets_nameservers && !intent.nameservers.is_empty()),
-                ("search domains", overrides.sets_search_domains && !intent.search_domains.is_empty()),
+                ("name servers", overrides.nameservers.is_some() && !intent.nameservers.is_empty()),
+                ("search domains", overrides.search_domains.is_some() && !intent.search_domains.is_empty()),
+                ("network", intent.network.is_some() && effective.network != nic.network),
             ];
             if let Some((field, _)) = fields.into_iter().find(|(_, is_overridden)| *is_overridden) {
                 let domain = site.failure_domain.as_deref().unwrap_or_default();
@@ -254,4 +259,14 @@ pub fn check_has_address(nics: &[Nic]) -> Result<()> {
         .hint("give one NIC a pool, an address or DHCP"));
     }
     Ok(())
+}
+
+/// A warning for each changed NIC that keeps values which could not be read.
+pub fn unread_values(before: &[Nic], after: &[Nic]) -> Vec<String> {
+    let changed = before.iter().zip(after).enumerate().filter(|(_, (old, new))| old != new);
+    let unread = changed.filter(|(_, (_, nic))| !nic.unreadable.is_empty()).map(|(index, (_, nic))| {
+        let values = words::join(nic.unreadable.iter().map(|(_, text)| format!("{text:?}")), " and ");
+        format!("NIC {index} keeps {values}, which could not be read.")
+    });
+    unread.collect()
 }

@@ -87,6 +87,11 @@ impl Intent {
         if let AddressSource::Pools(pools, _) = &self.source { pools } else { &[] }
     }
 
+    pub fn asks_for_default_route(&self, family: Family) -> bool {
+        self.gateways.iter().any(|gateway| Family::of(*gateway) == family)
+            || self.routes.iter().any(|route| route.to == family.everywhere())
+    }
+
     /// Goes on from a summary of the source.
     pub fn mtu_phrase(&self) -> String {
         self.mtu.map(|mtu| format!(" at MTU {mtu}")).unwrap_or_default()

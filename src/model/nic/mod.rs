@@ -2,14 +2,15 @@
 //! that `status` prints all build it here.
 
 mod edit;
+mod gateway;
 mod hold;
 mod intent;
 pub mod limits;
-pub mod losses;
 mod offers;
 mod settings;
 
-pub use edit::{Addressing, NicEdit, check_has_address};
+pub use edit::{Addressing, NicEdit, check_has_address, unread_values};
+pub use gateway::GatewayChoice;
 pub use hold::{Hold, slot_hold};
 pub use intent::{AddressSource, Dhcp, Intent, NicName, ambiguous};
 pub use settings::{describe, no_ip};

@@ -1,13 +1,14 @@
 //! Whether a change of a NIC is fit to be printed as a fix. A fix must run without `--allow`, so this asks
 //! the questions that the rules of `check` would ask of its result.
 
-use super::{AddressSource, Addressing, Intent, NicEdit};
+use super::{AddressSource, Addressing, GatewayChoice, Intent, NicEdit};
 use crate::inventory::{Fault, MachineView, Network, Nic, Pool};
 use crate::model::blind_spots::Wanted;
-use crate::model::routes::{self, Routes};
-use crate::model::{Pools, demand};
-use crate::net::Family;
-use crate::object::{Key, Name};
+use crate::model::guest::changes::Change;
+use crate::model::guest::{GuestNetwork, Problem, ProblemKind};
+use crate::model::{Pools, demand, routes};
+use crate::object::Name;
+use crate::providers;
 
 impl Pools<'_> {
     /// Whether the machine's provider could boot it with this pool on the NIC.
@@ -26,7 +27,8 @@ impl Pools<'_> {
 
     /// Whether the machine would have a working network with DHCP, or no IP, on the NIC.
     pub fn suits_source(&self, view: &MachineView, index: usize, source: AddressSource) -> bool {
-        self.nics_with(view, index, &source.into(), &[]).is_some_and(|nics| self.is_sound(view, &nics))
+        self.nics_with(view, index, &source.into(), Addressing::Pools(&[]))
+            .is_some_and(|nics| self.is_sound(view, &nics))
     }
 
     /// Whether the machine can be given an address of the pool: one that nothing unread may have, and that is
@@ -55,9 +57,25 @@ impl Pools<'_> {
         Some(demand.spare(free).saturating_sub(demand::kept_for_rollouts(demand, pool.key(), free, view)))
     }
 
+    /// The NICs after `claim --pool`, which sets the address as a static one where it cannot use a reference.
     fn nics_with_pool(&self, view: &MachineView, index: usize, pool: &Pool) -> Option<Vec<Nic>> {
-        let source = AddressSource::Pools(vec![Name::bare(pool.object.name())], Vec::new());
-        self.nics_with(view, index, &source.into(), &[pool])
+        let intent = AddressSource::Pools(vec![Name::bare(pool.object.name())], Vec::new()).into();
+        let gateways = GatewayChoice::new(&self.ledger.fleet, view, &view.nics, index, &intent);
+        let is_static = (!view.names_claims() || gateways.withheld_from(pool).is_some())
+            && !providers::takes_only_pools(&view.key().kind)
+            && !view.nics.get(index)?.pools.contains(pool.key())
+            && self.free_count(pool).is_some();
+        let example = pool.layout.as_ref().and_then(|layout| pool.assignment(layout.preferred.highest()?));
+        let as_static = example.filter(|_| is_static).and_then(|example| {
+            let defaults = [gateways.applied_to(example.clone())];
+            self.nics_with(
+                view,
+                index,
+                &intent,
+                Addressing::Static { hosts: &[example.host], defaults: &defaults },
+            )
+        });
+        as_static.or_else(|| self.nics_with(view, index, &intent, Addressing::Pools(&[pool])))
     }
 
     fn nics_with(
@@ -65,11 +83,11 @@ impl Pools<'_> {
         view: &MachineView,
         index: usize,
         intent: &Intent,
-        pools: &[&Pool],
+        addressing: Addressing,
     ) -> Option<Vec<Nic>> {
         let mut nics = view.nics.clone();
         let edit = NicEdit::of_machine(self, view, index, intent).ok()?;
-        *nics.get_mut(index)? = edit.build(Addressing::Pools(pools)).ok()?;
+        *nics.get_mut(index)? = edit.build(addressing).ok()?;
         Some(nics)
     }
 
@@ -78,21 +96,21 @@ impl Pools<'_> {
     }
 
     fn is_sound(&self, view: &MachineView, nics: &[Nic]) -> bool {
-        let inventory = self.inventory;
-        if view.infra.rules.is_some() {
-            return view.new_faults(inventory, nics).iter().all(Fault::is_harmless);
+        if !view.new_faults(self.inventory, nics).iter().all(Fault::is_harmless) {
+            return false;
         }
-        let not_given = |_: usize, _: &Key| None;
-        let competing = |nics, family| routes::default_gateways(inventory, nics, family, not_given).len();
-        let adds_gateway = |family| competing(nics, family) > competing(&view.nics, family).max(1);
-        let endpoint = view.cluster.and_then(|cluster| inventory.endpoint_address(cluster));
-        let misses_endpoint = endpoint.is_some_and(|endpoint| {
-            Routes::of_nics(inventory, nics, Family::of(endpoint), not_given)
-                .is_some_and(|it| it.miss(endpoint))
-        });
-        let mut changed = nics.iter().zip(&view.nics).filter(|(after, before)| after != before);
-        !misses_endpoint
-            && !Family::BOTH.into_iter().any(adds_gateway)
-            && changed.all(|(nic, _)| routes::off_link_router(inventory, nic).is_none())
+        let fleet = &self.ledger.fleet;
+        let guests = GuestNetwork::of_machine(fleet, view).zip(GuestNetwork::with_nics(fleet, view, nics));
+        let Some((before, after)) = &guests else { return true };
+        let old_problems = before.problems();
+        let is_harmful = |problem: &Problem| match problem.kind {
+            ProblemKind::Invalid => true,
+            ProblemKind::NoNameServer | ProblemKind::IgnoredSetting | ProblemKind::DefaultRouteTaken => false,
+            _ => !old_problems.contains(problem),
+        };
+        let change = Change { before, after, intents: &[] };
+        !after.problems().iter().any(is_harmful)
+            && change.taken_default_route().is_none()
+            && change.hidden_gateway().is_none()
     }
 }

@@ -8,8 +8,8 @@ use ipnet::IpNet;
 use super::{Dhcp, Intent};
 use crate::advice::{Failure, Result, refusal, unusable, words};
 use crate::inventory::{Assignment, Gateway, Generated, Inventory, Nic, NicField, Pool};
-use crate::model::routes::is_off_link;
-use crate::net::{Family, Route, check_gateway};
+use crate::model::guest::routing::is_off_link;
+use crate::net::{Family, Route, check_gateway, has_variable};
 use crate::object::{Key, Kind};
 use crate::providers;
 
@@ -58,7 +58,7 @@ pub fn no_ip(before: &Nic) -> Nic {
         routes: Vec::new(),
         ..before.clone()
     };
-    nic.unreadable.retain(|(field, _)| *field == NicField::Nameserver);
+    nic.unreadable.retain(|(field, _)| matches!(field, NicField::Nameserver | NicField::MachineRoute));
     nic
 }
 
@@ -139,7 +139,7 @@ fn without_sources(before: &Nic, references: &[PoolReference], covers: impl Fn(F
     nic.dhcp6 &= !covers(Family::V6);
     nic.unreadable.retain(|(field, _)| match field {
         NicField::Dhcp(family) => !covers(*family),
-        field => *field != NicField::NoIp,
+        field => ![NicField::NoIp, NicField::Prefix].contains(field),
     });
     nic.addresses.retain(|host| !covers(Family::of(host.addr())));
     let mut references = references.iter();
@@ -196,6 +196,24 @@ pub fn add_options(nic: &mut Nic, before: &Nic, pools: &[PoolFacts], intent: &In
     nic.mtu = intent.mtu.or(nic.mtu);
     if !intent.nameservers.is_empty() {
         nic.nameservers = intent.nameservers.clone();
+        nic.unreadable.retain(|(field, text)| *field != NicField::Nameserver || has_variable(text));
+    }
+    if !intent.search_domains.is_empty() {
+        // A variable may stand for further domains.
+        nic.search_domains.retain(|domain| has_variable(domain));
+        nic.search_domains.extend(intent.search_domains.iter().map(ToString::to_string));
+    }
+    if let Some(network) = &intent.network {
+        nic.network.clone_from(network);
+    }
+    for selector in &intent.removed_routes {
+        nic.routes.retain(|route| !selector.selects(route.to, Some(route.via), Some(route.metric)));
+        nic.gateways
+            .retain(|it| !selector.selects(Family::of(it.address).everywhere(), Some(it.address), None));
+        // An invalid route is known by its destination, which its text begins with.
+        let is_selected =
+            |text: &str| text.split(' ').next().and_then(|to| to.parse().ok()) == Some(selector.to);
+        nic.unreadable.retain(|(field, text)| *field != NicField::Route || !is_selected(text));
     }
     for route in &intent.routes {
         let is_replaced =

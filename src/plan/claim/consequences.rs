@@ -5,10 +5,8 @@ use super::{Hold, select};
 use crate::advice::{Hint, words};
 use crate::inventory::{self, Check, Group, Inventory, MachineView, Nic, Template};
 use crate::model::nic::limits::source_flags;
-use crate::model::nic::losses::{self, Loss};
-use crate::model::routes::may_have_default_route;
+use crate::model::nic::unread_values;
 use crate::model::{health, templates};
-use crate::net::Family;
 use crate::object::Key;
 use crate::plan::Impact;
 use crate::providers::{self, capi};
@@ -50,9 +48,7 @@ pub(super) fn add(work: &mut Work, nics: &[Nic]) {
     if let Some(paused) = paused {
         job.effect(format!("{} is paused: the change takes effect when it is resumed.", paused.key));
     }
-    if nics != view.nics {
-        job.warn_of_all(network_warnings(inventory, view, nics));
-    }
+    job.warn_of_all(unread_values(&view.nics, nics));
     job.warn_of_all(health_check_warning(inventory, view));
     job.warn_of_all(replacement_warning(inventory, view));
 }
@@ -91,27 +87,6 @@ pub fn boot_check(view: &MachineView) -> Check {
         Some(_) => Some("it has the change, and is still off".into()),
         None => Some("it does not exist yet".into()),
     })
-}
-
-/// A machine that has yet to boot loses nothing that it has, and each of these can be sound.
-fn network_warnings(inventory: &Inventory, view: &MachineView, nics: &[Nic]) -> Vec<String> {
-    let mut lost = losses::of_nics(inventory, &view.nics, nics, &view.overrides);
-    let is_routed = |nic: &Nic| {
-        !nic.routes.is_empty()
-            || Family::BOTH.into_iter().any(|it| may_have_default_route(inventory, nic, it))
-    };
-    let is_isolated = !nics.iter().any(|nic| nic.is_unaddressed() || is_routed(nic));
-    let mut warnings = Vec::new();
-    if is_isolated {
-        lost.retain(|loss| *loss != Loss::default_route());
-        warnings.push("No NIC has a gateway or a route, so the guest reaches only its own subnet. Set a gateway on the NIC or its pool, or use --route.".into());
-    }
-    warnings.extend(
-        lost.iter()
-            .map(|it| format!("The guest no longer gets {}. Use {} to keep that.", it.setting, it.flag)),
-    );
-    warnings.extend(losses::unread_values(&view.nics, nics));
-    warnings
 }
 
 /// The startup timeout runs during a hold.

@@ -20,6 +20,8 @@ pub(super) struct Work<'w, 'a> {
     pub fleet: &'a Fleet<'a>,
     pub view: &'a MachineView<'a>,
     pub job: Job,
+    /// The machine's NICs, with the changes that have been planned so far.
+    pub nics: Vec<Nic>,
     /// The claims that the result relies on. The machine's others are leftovers.
     pub kept: BTreeSet<Key>,
     /// Before anything else.
@@ -53,6 +55,7 @@ pub(super) fn job<'a>(
         allocator,
         view,
         job: blank_job(view, &[]),
+        nics: view.nics.clone(),
         kept: BTreeSet::new(),
         first: Vec::new(),
         emptied: Vec::new(),
@@ -141,12 +144,12 @@ impl<'a> Work<'_, 'a> {
     /// Each changed NIC's outcome, and all NICs as they are expected to end up.
     fn plan_changes(&mut self, wanted: &MachineRequest) -> Result<(Vec<NicBuilder>, Vec<Nic>)> {
         let (view, mut outcomes) = (self.view, Vec::new());
-        let mut nics = view.nics.clone();
-        for (index, nic) in nics.iter_mut().enumerate() {
+        for (index, before) in view.nics.iter().enumerate() {
             let Some(intent) = wanted.changes.get(&index) else { continue };
             let outcome = self.plan_nic(index, intent)?;
-            let expected = expected_assignments(&self.allocations);
-            let before = std::mem::replace(nic, outcome(&expected)?);
+            if let Some(nic) = self.nics.get_mut(index) {
+                *nic = outcome(&expected_assignments(&self.allocations))?;
+            }
             let is_new =
                 |it: &&IpAddr| before.gateway_addresses().all(|old| old != **it) && !is_local_only(**it);
             for gateway in intent.gateways.iter().filter(is_new) {
@@ -154,10 +157,10 @@ impl<'a> Work<'_, 'a> {
             }
             outcomes.push(outcome);
         }
-        if nics != view.nics {
-            check_has_address(&nics)?;
+        if self.nics != view.nics {
+            check_has_address(&self.nics)?;
         }
-        Ok((outcomes, nics))
+        Ok((outcomes, self.nics.clone()))
     }
 
     fn plan_nic(&mut self, index: usize, intent: &Intent) -> Result<NicBuilder> {
@@ -168,8 +171,8 @@ impl<'a> Work<'_, 'a> {
                 let pools = lookup::pools(self.fleet.inventory, &self.view.key().namespace, names)?;
                 edit.check_pools(&pools)?;
                 let draws = pooled::draws(self, index, &pools, specs)?;
-                if statics::suits(self, index, edit.before(), &draws) {
-                    return statics::from_pools(self, index, edit, &draws);
+                if statics::suits(self, index, edit.before(), &draws, intent) {
+                    return statics::from_pools(self, index, edit, &draws, intent);
                 }
                 let nic = edit.build(Addressing::Pools(&pools))?;
                 pooled::plan(self, index, &nic, &draws)?;

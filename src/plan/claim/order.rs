@@ -3,9 +3,10 @@
 use serde_json::Value;
 
 use super::machine::{NicBuilder, Work, check_changeable};
-use super::{AddressSource, Intent, MachineRequest, consequences};
+use super::{AddressSource, Intent, MachineRequest, NicName, consequences};
 use crate::advice::{Result, words};
 use crate::inventory::Nic;
+use crate::model::guest::changes::LinkIntent;
 use crate::model::nic;
 use crate::object::{Edit, Key};
 use crate::plan::{Assignments, Job, Step, answer, expected_assignments};
@@ -18,13 +19,15 @@ impl Work<'_, '_> {
         let mut patch = Vec::new();
         if !wanted.changes.is_empty() {
             let networks: Vec<_> = view.nics.iter().map(|nic| nic.network.clone()).collect();
-            let (mut changes, mut search_domains) = (Vec::new(), Vec::new());
+            let mut changes = Vec::new();
             for (&index, intent) in &wanted.changes {
                 let Some(before) = view.nics.get(index).cloned() else { continue };
                 let (mut after, networks) = (before.clone(), networks.clone());
                 after.pools.retain(|_| !self.emptied.contains(&index));
-                changes.push(NicChange { index, networks, before, after, search_domains: Vec::new() });
-                search_domains.push(intent.search_domains.clone());
+                changes.push(NicChange { index, networks, before, after });
+                self.job
+                    .intents
+                    .push(LinkIntent { link: Some(NicName::Index(index)), intent: intent.clone() });
             }
             let emptying: Vec<_> =
                 changes.iter().filter(|change| change.before != change.after).cloned().collect();
@@ -37,13 +40,12 @@ impl Work<'_, '_> {
             }
             let key = view.key().clone();
             let publish = move |assignments: &Assignments| {
-                let parts = changes.iter().zip(&outcomes).zip(&search_domains);
-                let changes = parts.map(|((change, outcome), domains)| {
+                let changes = changes.iter().zip(&outcomes).map(|(change, outcome)| {
                     let (before, after) = (change.after.clone(), outcome(assignments)?);
-                    Ok(NicChange { before, after, search_domains: domains.clone(), ..change.clone() })
+                    Ok(NicChange { before, after, ..change.clone() })
                 });
                 let mut changes = changes.collect::<Result<Vec<_>>>()?;
-                changes.retain(|change| change.before != change.after || !change.search_domains.is_empty());
+                changes.retain(|change| change.before != change.after);
                 let edit = Step::edit(emptying.then(writer(&key, changes)));
                 Ok(edit.map(|edit| guard.clone().into_iter().chain([edit]).collect()).unwrap_or_default())
             };

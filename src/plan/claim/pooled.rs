@@ -57,12 +57,6 @@ pub(super) fn plan<'a>(
             plan_slot(work, nic, index, pool, *address)?;
         }
     }
-    let gains_pool = work.view.nics.get(nic).is_some_and(|before| before.pools.is_empty());
-    if gains_pool && !after.gateways.is_empty() && !after.addresses.is_empty() {
-        work.job.warn(
-            "A NIC with a pool gets only the pool's gateway: the gateway of its static address is dropped.",
-        );
-    }
     Ok(())
 }
 

@@ -9,8 +9,7 @@ use super::pooled::{self, PoolAddress};
 use super::{Intent, tidy};
 use crate::advice::{Code, Failure, Result, unusable};
 use crate::inventory::{Assignment, Nic, Pool};
-use crate::model::nic::{Addressing, NicEdit};
-use crate::model::routes::may_have_default_route;
+use crate::model::nic::{Addressing, GatewayChoice, NicEdit};
 use crate::net::{AddressSpec, Family, check_host};
 use crate::object::Key;
 use crate::object::marks::Purpose;
@@ -43,13 +42,18 @@ pub(super) fn named(
         defaults.extend(check_and_record(work, index, before, host)?);
         hosts.push(host);
     }
-    defaults.retain(|assignment| {
+    let withheld = withheld_gateways(work, index, intent);
+    for assignment in &mut defaults {
         let family = Family::of(assignment.address());
-        let mut others = work.view.nics.iter().enumerate().filter(|(other, _)| *other != index);
-        before.gateway(family).is_none()
-            && !others.any(|(_, nic)| may_have_default_route(work.fleet.inventory, nic, family))
-    });
+        if before.gateway(family).is_some() || withheld.has_other_default_route(family) {
+            assignment.gateway = None;
+        }
+    }
     edit.build(Addressing::Static { hosts: &hosts, defaults: &defaults })
+}
+
+fn withheld_gateways(work: &Work, index: usize, intent: &Intent) -> GatewayChoice {
+    GatewayChoice::new(work.fleet, work.view, &work.nics, index, intent)
 }
 
 /// Checks a static address and records it where needed. Returns the pool's settings for it.
@@ -105,12 +109,15 @@ fn static_consumer(work: &Work, index: usize) -> Consumer {
 }
 
 /// Whether addresses from pools must be published as static ones: without a VM, the name that its
-/// controller will give the claims is unknown. An earlier run may have done just that.
-pub(super) fn suits(work: &Work, index: usize, before: &Nic, draws: &[PoolAddress]) -> bool {
+/// controller will give the claims is unknown, and a pool reference always brings the pool's gateway along.
+/// An earlier run may have done just that.
+pub(super) fn suits(work: &Work, index: usize, before: &Nic, draws: &[PoolAddress], intent: &Intent) -> bool {
     if providers::takes_only_pools(&work.view.key().kind) {
         return false;
     }
-    let is_blocked = pooled::is_blocked(work, index, before);
+    let gateways = withheld_gateways(work, index, intent);
+    let is_blocked = pooled::is_blocked(work, index, before)
+        || draws.iter().any(|(pool, _)| gateways.withheld_from(pool).is_some());
     draws.iter().all(|(pool, _)| {
         let mut holders =
             tidy::static_holders(work, index).filter_map(|holder| work.allocator.address_of(holder, pool));
@@ -137,6 +144,7 @@ pub(super) fn from_pools<'a>(
     index: usize,
     edit: NicEdit,
     draws: &[PoolAddress<'a>],
+    intent: &Intent,
 ) -> Result<NicBuilder> {
     let mut holders = Vec::new();
     for (pool, address) in draws {
@@ -148,7 +156,14 @@ pub(super) fn from_pools<'a>(
         let present = work.allocator.address_of(&holder, pool).and_then(|address| pool.assignment(address));
         holders.push((holder, present));
     }
-    if !work.allocations.is_empty() {
+    let gateways = withheld_gateways(work, index, intent);
+    let withheld = Vec::from_iter(draws.iter().filter_map(|(pool, _)| gateways.withheld_from(pool)));
+    for gateway in withheld.iter().filter(|_| !work.allocations.is_empty()) {
+        work.job.effect(format!(
+            "An earlier NIC has the default route, so NIC {index} gets its address from the pool as a static one, without the pool's gateway. To give it the default route, add --gateway {gateway}."
+        ));
+    }
+    if !work.allocations.is_empty() && withheld.is_empty() {
         let why =
             if !work.view.names_claims() { "There is no VM yet" } else { "The name of its claim is taken" };
         work.job.effect(format!("{why}, so the address is recorded in the pool and set as a static one."));
@@ -156,7 +171,7 @@ pub(super) fn from_pools<'a>(
     Ok(Box::new(move |allocated| {
         let assignments =
             holders.iter().filter_map(|(holder, present)| allocated.get(holder).or(present.as_ref()));
-        let defaults = Vec::from_iter(assignments.cloned());
+        let defaults = Vec::from_iter(assignments.map(|assignment| gateways.applied_to(assignment.clone())));
         let hosts = Vec::from_iter(defaults.iter().map(|assignment| assignment.host));
         edit.build(Addressing::Static { hosts: &hosts, defaults: &defaults })
     }))

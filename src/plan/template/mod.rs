@@ -3,6 +3,7 @@
 
 mod class;
 mod copy;
+mod from_machines;
 mod links;
 mod nics;
 mod obstacles;
@@ -16,10 +17,10 @@ use self::copy::{add_copy, copy_for};
 use self::rollout::Rollout;
 use super::claim::{Intent, NicName};
 use super::{Allocator, Job, Step};
-use crate::advice::{Code, Result, refusal, unusable};
-use crate::inventory::{Completeness, Group, Inventory, Item, Pool, Template};
-use crate::model::nic::losses::Loss;
-use crate::model::{hosts, lookup, templates};
+use crate::advice::{Result, refusal, unusable};
+use crate::inventory::{Group, Inventory, Item, Pool, Template};
+use crate::model::guest::changes::LinkIntent;
+use crate::model::{lookup, templates};
 use crate::object::{Key, Name, Scope};
 use crate::providers::{capi, claims, gitops};
 
@@ -28,6 +29,8 @@ pub struct TemplateRequest {
     pub group: Name,
     pub settings: Vec<(Option<NicName>, Intent)>,
     pub whole_class: bool,
+    /// Adds the settings that the running machines agree on.
+    pub from_machines: bool,
 }
 
 /// A machine template with the settings in it.
@@ -96,10 +99,22 @@ fn edit<'a>(
     template: &Template,
     request: &TemplateRequest,
 ) -> Result<Edited<'a>> {
+    let nics = template.nics_in(&allocator.inventory.setting_of(group));
+    for (name, intent) in &request.settings {
+        let index = name.as_ref().and_then(|name| name.find(&nics).ok()).map(NicName::Index);
+        job.intents.push(LinkIntent { link: index.or(name.clone()), intent: intent.clone() });
+    }
+    let settings = match request.from_machines {
+        true => from_machines::settings(job, allocator.fleet, group, template)?,
+        false => request.settings.clone(),
+    };
     let edited = match &template.placement {
-        Some(placement) => links::edit(job, allocator, group, template, placement, &request.settings),
-        None => nics::edit(job, allocator, group, template, &request.settings),
+        Some(placement) => links::edit(job, allocator, group, template, placement, &settings),
+        None => nics::edit(job, allocator, group, template, &settings),
     }?;
+    if settings.is_empty() {
+        job.summary = "has the settings that its machines agree on".into();
+    }
     let key = &group.object.key;
     if edited.document != template.object.document()? {
         if group.object.is_deleting() {
@@ -111,24 +126,6 @@ fn edit<'a>(
             .try_for_each(|pool| allocator.check_serves(pool, &key.sibling(claims::CLAIM, "")))?;
     }
     Ok(edited)
-}
-
-/// A setting that the replacements lose is a risk, unless the group is known to have no machine that runs.
-fn add_loss(job: &mut Job, allocator: &Allocator, group: &Group, loss: &Loss) {
-    let machines = allocator.inventory.coverage.knows(&capi::MACHINE, group.object.namespace());
-    let may_run = match machines {
-        Completeness::Wholly if allocator.inventory.coverage.is_live => {
-            hosts::members(allocator.fleet, group).any(|view| view.is_configured())
-        }
-        _ => group.replicas > 0,
-    };
-    let Loss { setting, flag } = loss;
-    if may_run {
-        let problem = format!("the machines of {} get {setting}, and their replacements would not", job.name);
-        job.risk(Code::SettingLost, problem, format!("Use {flag} to keep that."));
-    } else {
-        job.warn(format!("New machines no longer get {setting}. Use {flag} to keep that."));
-    }
 }
 
 fn given_twice(nic: impl std::fmt::Display) -> crate::advice::Failure {

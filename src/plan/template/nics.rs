@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::{Edited, add_loss, given_twice};
+use super::{Edited, given_twice};
 use crate::advice::{Result, refusal};
-use crate::inventory::{Group, Nic, NicOverride, Template};
-use crate::model::nic::{self, Addressing, Intent, NicEdit, NicName, ambiguous, check_has_address, losses};
+use crate::inventory::{Group, Nic, Template};
+use crate::model::lookup;
+use crate::model::nic::{
+    self, Addressing, Intent, NicEdit, NicName, ambiguous, check_has_address, unread_values,
+};
 use crate::model::templates::{self, Site};
-use crate::model::{hosts, lookup};
 use crate::plan::{Allocator, Job};
 use crate::providers::{self, NicChange};
 
@@ -36,37 +38,28 @@ pub(super) fn edit<'a>(
         let pools = lookup::pools(inventory, group.object.namespace(), intent.pools())?;
         let edit = NicEdit::of_template(&allocator.pools, group, key, index, nic, intent)?;
         let after = edit.build(Addressing::Pools(&pools))?;
-        summaries.push(format!("NIC {index} with {}{}", nic::describe(&after), intent.mtu_phrase()));
+        let network = intent.network.as_ref().map(|_| format!(" on {}", after.network)).unwrap_or_default();
+        summaries.push(format!("NIC {index}{network} with {}{}", nic::describe(&after), intent.mtu_phrase()));
         let (before, networks) =
             (std::mem::replace(nic, after.clone()), old.iter().map(|it| it.network.clone()));
-        let search_domains = intent.search_domains.clone();
-        let change = NicChange { index, networks: networks.collect(), before, after, search_domains };
+        if before == after {
+            job.warn_of_all(
+                intent
+                    .removed_routes
+                    .iter()
+                    .map(|route| format!("NIC {index} has no route to {route} of its own.")),
+            );
+        }
+        let change = NicChange { index, networks: networks.collect(), before, after };
         provider.set_nic(&mut edited.document, &change);
         edited.add_pools(pools, |pool| old.iter().any(|nic| nic.pools.contains(pool)));
     }
     job.summary = summaries.join(", ");
     if edited.document != original {
         check_has_address(&nics)?;
-        add_losses(job, allocator, group, &old, &nics);
+        job.warn_of_all(unread_values(&old, &nics));
     }
     Ok(edited)
-}
-
-/// Compares the new machines with the template's present NICs, and with those of the machines that run.
-fn add_losses(job: &mut Job, allocator: &Allocator, group: &Group, before: &[Nic], after: &[Nic]) {
-    let inventory = allocator.inventory;
-    let overrides = inventory.overrides_of(group);
-    let lost = |before: &[Nic], overrides: &[NicOverride]| {
-        losses::of_nics(inventory, before, &templates::effective(after, overrides), overrides)
-    };
-    let mut all = lost(&templates::effective(before, &overrides), &overrides);
-    for view in hosts::members(allocator.fleet, group).filter(|view| view.has_booted()) {
-        let own =
-            Vec::from_iter(lost(&view.nics, &view.overrides).into_iter().filter(|it| !all.contains(it)));
-        all.extend(own);
-    }
-    all.iter().for_each(|loss| add_loss(job, allocator, group, loss));
-    job.warn_of_all(losses::unread_values(before, after));
 }
 
 /// Adds the NICs that every failure domain of the group appends, which the template can then speak for.

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{Edited, obstacles};
 use crate::advice::{Result, words};
 use crate::inventory::{Check, Fleet, Group, Inventory, Machine, Nic, Template};
+use crate::model::hosts;
 use crate::object::{Draft, Key};
 use crate::plan::{Impact, Job, StartedRollout, TopologyChange};
 use crate::providers::cluster_class::member::Member;
@@ -19,6 +20,7 @@ pub(super) struct Rollout<'a> {
     pub is_change: bool,
     /// The template of the new machines, and its NICs.
     template: Key,
+    old_document: Value,
     document: Value,
     nics: Vec<Nic>,
     new_pools: Vec<Key>,
@@ -32,10 +34,12 @@ impl<'a> Rollout<'a> {
         edited: &Edited,
     ) -> Result<Self> {
         let after = decode::single(&before.object.key, Some(&edited.document));
+        let old_document = before.object.document()?;
         Ok(Self {
             group,
             member,
-            is_change: edited.document != before.object.document()?,
+            is_change: edited.document != old_document,
+            old_document,
             template: before.object.key.clone(),
             document: edited.document.clone(),
             nics: after.templates.iter().flat_map(|template| template.nics.clone()).collect(),
@@ -57,6 +61,10 @@ impl<'a> Rollout<'a> {
             group: self.group.object.key.clone(),
             name: self.name(),
             new_pools: self.new_pools.clone(),
+            old_template: Draft {
+                key: self.group.object.key.sibling(self.template.kind.clone(), &self.template.name),
+                document: self.old_document.clone(),
+            },
             topology: self.member.map(|member| TopologyChange {
                 member: member.key(),
                 cluster: member.cluster.object.key.clone(),
@@ -123,7 +131,10 @@ pub(super) fn add(job: &mut Job, fleet: &Fleet, rollouts: &[Rollout]) {
         job.warn_of_all(obstacles.into_iter().map(obstacles::Obstacle::into_hint));
         job.rollouts.push(rollout.started());
     }
-    if !job.rollouts.is_empty() {
-        job.effect("Addresses set by hand do not carry over.");
+    let changed = rollouts.iter().filter(|rollout| rollout.is_change);
+    let mut nics =
+        changed.flat_map(|rollout| hosts::members(fleet, rollout.group)).flat_map(|view| &view.nics);
+    if nics.any(|nic| !nic.addresses.is_empty()) {
+        job.effect("The machines' static addresses do not carry over to their replacements.");
     }
 }

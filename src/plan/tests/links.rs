@@ -38,6 +38,7 @@ fn settings(flags: &str) -> Vec<(Option<NicName>, Intent)> {
 
 pub(super) fn plan_template(objects: &[Value], group: &str, flags: &str) -> Result<Vec<Job>> {
     let request = template::TemplateRequest {
+        from_machines: false,
         group: group.parse().unwrap(),
         settings: settings(flags),
         whole_class: false,

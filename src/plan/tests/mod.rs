@@ -63,7 +63,12 @@ pub fn set_template(
         (Some(claim::NicName::Index(index)), source.into())
     };
     let settings = nics.iter().map(setting).collect();
-    let request = template::TemplateRequest { group: group.parse().unwrap(), settings, whole_class };
+    let request = template::TemplateRequest {
+        from_machines: false,
+        group: group.parse().unwrap(),
+        settings,
+        whole_class,
+    };
     let (inventory, scope) = (inventory(objects), Scope { cluster: Some("c".into()), ..Scope::of("t") });
     Ok(vec![template::plan(&Allocator::new(&Ledger::new(&inventory), false), &scope, &request)?])
 }

@@ -181,7 +181,8 @@ fn template(object: Object, body: Body) -> Decoded {
     let plane = unwrapped(&body.whole()?);
     let provider = made_from(&object.key.kind).and_then(|kind| super::control_plane(&kind));
     let vips = provider.map(|provider| holders(provider, &plane).vips()).unwrap_or_default();
-    Ok(Entry::new(PlaneTemplate { object, vips }))
+    let guest_system = super::bootstrap::system_in(&object.key.kind, &plane["spec"]);
+    Ok(Entry::new(PlaneTemplate { object, vips, guest_system }))
 }
 
 /// The paths of the files of a control plane, or of its template in a class, that cannot be searched.

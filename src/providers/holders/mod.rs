@@ -1,4 +1,4 @@
-//! Kinds that are read only for the addresses that they show to be in use.
+//! Kinds that are read only for the addresses that they show to be in use, and for the guests' systems.
 
 mod balancers;
 pub(super) mod servers;
@@ -7,7 +7,7 @@ mod tests;
 
 use serde_json::Value;
 
-use super::{Decoded, KindGroup, Provider, Reader, SERVICE};
+use super::{Decoded, KindGroup, Provider, Reader, SERVICE, bootstrap};
 use crate::inventory::{Entry, Holder, Source};
 use crate::net::parse_address;
 use crate::object::{Body, Key, Kind, Object, json};
@@ -17,7 +17,7 @@ pub const CONFIG_MAP: Kind = Kind::known("", "ConfigMap");
 const SECRET: Kind = Kind::known("", "Secret");
 
 pub(super) static PROVIDER: Provider = Provider::reading(&READERS);
-static READERS: [Reader; 12] = [
+static READERS: [Reader; 14] = [
     Reader::new(SERVICE, KindGroup::Holders, balancers::service),
     Reader::new(CONFIG_MAP, KindGroup::Settings, balancers::decode),
     Reader::new(SECRET, KindGroup::Settings, balancers::decode),
@@ -26,11 +26,13 @@ static READERS: [Reader; 12] = [
     Reader::new(balancers::CILIUM_POOL, KindGroup::Holders, balancers::decode).cluster_scoped(),
     Reader::new(Kind::known("tinkerbell.org", "Hardware"), KindGroup::Holders, hardware),
     Reader::new(Kind::known("bmc.tinkerbell.org", "Machine"), KindGroup::Holders, controller),
-    bootstrap("KubeadmConfigTemplate"),
-    bootstrap("RKE2ConfigTemplate"),
-    bootstrap("TalosConfigTemplate"),
-    bootstrap("KThreesConfigTemplate"),
-    bootstrap("K0sWorkerConfigTemplate"),
+    bootstrap::template_reader("KubeadmConfigTemplate"),
+    bootstrap::template_reader("RKE2ConfigTemplate"),
+    bootstrap::template_reader("TalosConfigTemplate"),
+    bootstrap::template_reader("KThreesConfigTemplate"),
+    bootstrap::template_reader("K0sWorkerConfigTemplate"),
+    bootstrap::config_reader("KubeadmConfig"),
+    bootstrap::config_reader("RKE2Config"),
 ];
 
 /// Of all a cluster's ConfigMaps, the one that is read.
@@ -42,12 +44,6 @@ pub fn kube_vip_settings() -> Key {
 pub(super) fn address_texts(object: &Object, document: &Value) -> Vec<String> {
     let requests = balancers::REQUESTS.iter().filter_map(|name| object.annotation(name)).map(str::to_owned);
     requests.chain(balancers::ranges_in(&object.key.kind, document, balancers::DEEPEST)).collect()
-}
-
-const fn bootstrap(name: &'static str) -> Reader {
-    Reader::new(Kind::known("bootstrap.cluster.x-k8s.io", name), KindGroup::Holders, |object, body| {
-        Ok(Entry::nothing().with_holders(servers::named_by(&object, body)))
-    })
 }
 
 /// Texts that are not addresses hold nothing.

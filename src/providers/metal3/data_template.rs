@@ -10,7 +10,7 @@ use super::{CLAIM, POOL};
 use crate::inventory::switching::NicId;
 use crate::inventory::{
     Annotation, DataLink, DataNetwork, DataRoute, DataTemplate, Entry, LinkKind, MacSource, NextHop,
-    PoolSource,
+    PoolSource, Services,
 };
 use crate::net::vlan::Vlan;
 use crate::net::{Family, parse_address};
@@ -115,6 +115,7 @@ pub fn decode(object: Object, body: Body) -> Decoded {
             link: json::text(network, "/link").unwrap_or_default().to_owned(),
             family: family_of(list),
             pool: pool_in(network, ADDRESS_FIELD, namespace),
+            is_slaac: list.ends_with("SLAAC"),
             routes: routes.iter().filter_map(|route| read_route(route, namespace)).collect(),
         });
     }
@@ -123,15 +124,11 @@ pub fn decode(object: Object, body: Body) -> Decoded {
         let named = entries.filter_map(|entry| reference(entry, namespace));
         if list.starts_with("ipAddresses") { metadata_pools.extend(named) } else { pools.extend(named) }
     }
-    let nameserver_pools =
-        Vec::from_iter(all_services.iter().filter_map(|it| pool_in(it, DNS_FIELD, namespace)));
-    let nameservers = all_services.iter().flat_map(|services| json::items(services, "/dns"));
-    let nameservers = nameservers.filter_map(|it| parse_address(it.as_str()?).ok()).collect();
-    pools.extend(nameserver_pools.clone());
+    pools.extend(all_services.iter().filter_map(|services| pool_in(services, DNS_FIELD, namespace)));
     pools.extend(networks.iter().filter_map(|network| network.pool.clone()).chain(metadata_pools.clone()));
     pools.sort_by(|a, b| a.key.cmp(&b.key));
     pools.dedup();
-    let has_nameservers = all_services.iter().any(|it| it.get("dns").or(it.get(DNS_FIELD)).is_some());
+    let services = read_services(&services, namespace);
     let links = links.read();
     let of_links = object.variables_below("/spec/networkData/links");
     let is_structural = |field: &str| {
@@ -146,9 +143,7 @@ pub fn decode(object: Object, body: Body) -> Decoded {
         networks,
         pools,
         metadata_pools,
-        has_nameservers,
-        nameservers,
-        nameserver_pools,
+        services,
     }))
 }
 
@@ -164,7 +159,16 @@ pub(super) fn is_pool_list(list: &str) -> bool {
 fn read_route(route: &Value, namespace: &str) -> Option<DataRoute> {
     let given = json::text(route, "/gateway/string").and_then(|it| it.parse().ok()).map(NextHop::Address);
     let of_pool = || pool_in(route.get("gateway")?, GATEWAY_FIELD, namespace).map(NextHop::GatewayOf);
-    Some(DataRoute { to: destination(route)?, via: given.or_else(of_pool) })
+    let services = read_services(&route["services"], namespace);
+    Some(DataRoute { to: destination(route)?, via: given.or_else(of_pool), services })
+}
+
+fn read_services(services: &Value, namespace: &str) -> Services {
+    let written = json::items(services, "/dns").iter();
+    Services {
+        nameservers: written.filter_map(|text| parse_address(text.as_str()?).ok()).collect(),
+        pool: pool_in(services, DNS_FIELD, namespace),
+    }
 }
 
 pub(super) fn destination(route: &Value) -> Option<IpNet> {

@@ -1,6 +1,7 @@
 //! Metal3: its IPAM provider, its machines, and the data that is rendered for them.
 
 mod data_template;
+mod guest;
 mod ipam;
 mod machine;
 mod mtu;
@@ -26,6 +27,7 @@ const VARIABLES: &[&str] = &["CLUSTER_APIENDPOINT_HOST", "CLUSTER_APIENDPOINT_PO
 pub(super) static PROVIDER: Provider = Provider {
     ipam: Some(&ipam::Metal3),
     bare_metal: Some(&networks::Networks),
+    render: guest::render,
     endpoints: &[(CLUSTER, &OnPremises { name: "metal3", variables: VARIABLES })],
     finalizers: &[
         ("ipam.metal3.io/ipaddressclaim", Keeper::Ipam("metal3")),

@@ -7,7 +7,7 @@ use super::network::{FIRST_NET, POOL_FIELDS};
 use super::{MACHINE, TEMPLATE, claim_names, is_v1alpha1, routes};
 use crate::advice::{Result, refusal};
 use crate::inventory::{Generated, MachineView, Nic, Pool};
-use crate::net::Family;
+use crate::net::{Family, has_variable};
 use crate::object::{Key, Kind, json};
 use crate::providers::contract::Reference;
 use crate::providers::machine::{edit_list, write_nameservers, write_routes};
@@ -29,6 +29,15 @@ pub fn admits(pool: &Key) -> bool {
 
 fn is_old(document: &Value) -> bool {
     json::text(document, "/apiVersion").is_some_and(is_v1alpha1)
+}
+
+/// The bridge and the VLAN of a network that is written `BRIDGE` or `BRIDGE.VLAN`.
+fn split_network(network: &str) -> (&str, Option<&str>) {
+    let is_vlan = |text: &str| has_variable(text) || text.bytes().all(|byte| byte.is_ascii_digit());
+    match network.rsplit_once('.') {
+        Some((bridge, vlan)) if is_vlan(vlan) => (bridge, Some(vlan)),
+        _ => (network, None),
+    }
 }
 
 impl MachineProvider for Devices {
@@ -60,6 +69,14 @@ impl MachineProvider for Devices {
         if after.no_ip && before.pool_families.is_some() {
             return Err(refusal!("in v1alpha1, every NIC needs a pool")
                 .hint("give it one with --pool, or remove it from the machine template"));
+        }
+        if let (bridge, Some(vlan)) = split_network(&after.network)
+            && after.network != before.network
+            && !has_variable(vlan)
+            && (bridge.is_empty() || !vlan.parse().is_ok_and(|vlan: u16| (1..=4094).contains(&vlan)))
+        {
+            return Err(refusal!("{} is not a bridge with a VLAN from 1 to 4094", after.network)
+                .hint("write the network like vmbr0 or vmbr0.20"));
         }
         if is_default_of_v1alpha1 && after.routes != before.routes {
             return Err(refusal!("in v1alpha1, {net} has no routes").hint("leave --route out"));
@@ -95,8 +112,24 @@ impl MachineProvider for Devices {
             let fields = ["mtu"].into_iter().chain(device.get("linkMtu").map(|_| "linkMtu"));
             fields.for_each(|field| json::set(device, &[field], mtu));
         }
-        write_nameservers(device, "dnsServers", after);
+        if before.network != after.network {
+            let (bridge, vlan) = split_network(&after.network);
+            json::set(device, &["bridge"], bridge);
+            if let Some(vlan) = vlan.and_then(|vlan| vlan.parse::<u16>().ok()) {
+                json::set(device, &["vlan"], vlan);
+            }
+        }
+        write_nameservers(device, "dnsServers", before, after);
         write_routes(device, after, routes::read);
+    }
+
+    /// A NIC keeps its VLAN on another bridge, unless the new network names one.
+    fn complete(&self, before: &Nic, nic: &mut Nic) {
+        if let (_, None) = split_network(&nic.network)
+            && let (_, Some(vlan)) = split_network(&before.network)
+        {
+            nic.network = format!("{}.{vlan}", nic.network);
+        }
     }
 
     fn template_nics(&self, template: &Value) -> Option<&'static str> {

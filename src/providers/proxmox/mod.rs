@@ -4,6 +4,7 @@
 mod claim_names;
 mod devices;
 mod faults;
+mod guest;
 mod network;
 mod pools;
 mod routes;
@@ -31,6 +32,7 @@ const VARIABLES: &[&str] = &["CONTROL_PLANE_ENDPOINT_IP"];
 
 pub(super) static PROVIDER: Provider = Provider {
     machines: Some(&devices::Devices),
+    render: |rendering| Some(rendering.rules?.render(rendering)),
     endpoints: &[(CLUSTER, &OnPremises { name: "proxmox", variables: VARIABLES })],
     namesake: |claim, _| Some(claim.sibling(MACHINE, claim_names::parse(&claim.name)?.machine)),
     derive: pools::derive,

@@ -4,8 +4,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::pools::DEFAULT_ZONE;
-use super::{MACHINE, claim_names, faults, is_v1alpha1, routes};
-use crate::inventory::{Fault, Generated, Inventory, Nic, NicField, NicRules, Pool, Resolved, Setting};
+use super::{MACHINE, claim_names, faults, guest, is_v1alpha1, routes};
+use crate::inventory::{
+    Fault, Generated, GuestConfig, Inventory, Nic, NicField, NicRules, Pool, Rendering, Resolved, Setting,
+};
 use crate::net::{Family, parse_address};
 use crate::object::{Body, Key, Object, json};
 use crate::providers::contract::{self, Reference};
@@ -36,7 +38,7 @@ pub struct Network {
     pub is_v1alpha1: bool,
     was_converted: bool,
     /// A variable could change which addresses or routes it gets.
-    is_unfilled: bool,
+    pub is_unfilled: bool,
     pub zone: Option<String>,
     pub devices: Vec<Device>,
 }
@@ -157,6 +159,10 @@ impl NicRules for Network {
             return Vec::new();
         }
         [faults::all(self, setting, nics), routes::faults(self, setting.inventory, nics)].concat()
+    }
+
+    fn render(&self, rendering: &Rendering) -> GuestConfig {
+        guest::render(self, rendering)
     }
 }
 

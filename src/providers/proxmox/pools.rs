@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::CLUSTER;
 use crate::inventory::{Definer, Endpoint, Entry, Generator, InfraCluster, Inventory, Pool};
-use crate::net::Family;
+use crate::net::{Family, parse_address};
 use crate::object::{Body, Object, json, marks};
 use crate::providers::manifests::Shape;
 use crate::providers::{Decoded, contract, endpoint, in_cluster};
@@ -31,6 +31,10 @@ pub const SHAPES: &[Shape] = &[
 pub fn cluster(object: Object, body: Body) -> Decoded {
     let (spec, key): (Value, _) = (body.spec()?, object.key.clone());
     let mut infra = InfraCluster::new(object, contract::endpoint(body)?);
+    if !infra.object.is_unfilled_at("/spec/dnsServers") {
+        let written = json::items(&spec, "/dnsServers").iter();
+        infra.nameservers = written.map(|text| parse_address(text.as_str()?).ok()).collect();
+    }
     let zones = json::items(&spec, "/zoneConfig").iter().enumerate();
     let zones = zones.map(|(index, zone)| (format!("/zoneConfig/{index}"), json::text(zone, "/zone")));
     let of_zones = infra.object.variables_below("/spec/zoneConfig");

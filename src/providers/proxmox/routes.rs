@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::network::Network;
 use super::pools::{METRIC, OLD_METRIC};
-use crate::inventory::{Fault, FaultKind, Generated, Gravity, Inventory, Nic, Pool};
+use crate::inventory::{Allotment, Fault, FaultKind, Generated, Gravity, GuestRoute, Inventory, Nic, Pool};
 use crate::net::{Family, Route, has_variable, parse_address};
 use crate::object::json;
 
@@ -13,26 +13,27 @@ const MAIN_TABLE: i64 = 254;
 
 /// What a NIC's routes depend on, and its [`Nic`] does not say.
 pub struct Routing {
-    /// That of its VRF.
-    table: i64,
+    /// The table of the NIC's VRF. Absent for the main table.
+    pub table: Option<i64>,
     /// Its routes that [`read`] leaves out, and those of its VRF. Absent if one cannot be understood.
-    others: Option<Vec<Destination>>,
+    others: Option<Vec<GuestRoute>>,
+    /// The NIC or its VRF has rules that choose among routing tables.
+    pub has_policy: bool,
 }
 
-/// No two routes of a machine may agree in all of this.
-#[derive(Clone, Copy, PartialEq)]
-struct Destination {
-    table: i64,
-    to: IpNet,
-    metric: i64,
+/// The routes that CAPMOX renders for one NIC.
+pub struct NicRoutes<'a> {
+    pub routes: Vec<GuestRoute>,
+    /// Whether those are all of them.
+    pub is_complete: bool,
+    /// The pools with a gateway whose metric is no number, each with that text.
+    bad_metrics: Vec<(&'a Pool, &'a str)>,
 }
 
 struct Rendered<'a> {
-    destination: Destination,
+    route: GuestRoute,
     nic: usize,
     pool: Option<&'a Pool>,
-    /// Somebody chose its metric.
-    has_metric: bool,
 }
 
 /// Only a route that an edit can write back as it is.
@@ -42,18 +43,22 @@ pub fn read(route: &Value) -> Option<Route> {
     format!("{},{},{metric}", json::text(route, "/to")?, json::text(route, "/via")?).parse().ok()
 }
 
-fn destination(route: &Value, table: i64) -> Option<Destination> {
-    let number = |field, default| route.get(field).map_or(Some(default), Value::as_i64);
+fn other_route(route: &Value, own_table: Option<i64>) -> Option<GuestRoute> {
+    let via = json::text(route, "/via").map(parse_address).transpose().ok()?;
     let to = match json::text(route, "/to")? {
         "default" | "all" => {
-            let of_via = json::text(route, "/via").and_then(|via| parse_address(via).ok()).map(Family::of);
             let stated = if route.get("is6").is_some_and(|it| it == true) { Family::V6 } else { Family::V4 };
-            of_via.unwrap_or(stated).everywhere()
+            via.map_or(stated, Family::of).everywhere()
         }
         to => to.parse().ok().or(parse_address(to).ok().map(IpNet::from))?,
     };
-    let table = number("table", table).map(|own| if own == 0 { table } else { own })?;
-    Some(Destination { table, to, metric: number("metric", 0)? })
+    let table = match route.get("table").map_or(Some(0), Value::as_i64)? {
+        0 => own_table,
+        MAIN_TABLE => None,
+        table => Some(table),
+    };
+    let metric = route.get("metric").map_or(Some(0), Value::as_u64)?.try_into().ok()?;
+    Some(GuestRoute { table, ..GuestRoute::new(to.trunc(), via, Some(metric)) })
 }
 
 impl Routing {
@@ -62,81 +67,101 @@ impl Routing {
             nic.aliases.first().is_some_and(|net| name == net) || *name == nic.device_name(index)
         };
         let vrf = vrfs.iter().find(|vrf| json::items(vrf, "/interfaces").iter().any(is_it));
-        let table = vrf.and_then(|vrf| vrf.get("table")?.as_i64()).unwrap_or(MAIN_TABLE);
+        let table = vrf.and_then(|vrf| vrf.get("table")?.as_i64()).filter(|table| *table != MAIN_TABLE);
         // A VRF's routes are counted once, with its first member.
         let of_vrf = vrf
             .filter(|vrf| json::items(vrf, "/interfaces").first().is_some_and(is_it))
             .map(|it| json::items(it, "/routes"));
         let own = json::items(device, "/routes").iter().filter(|route| read(route).is_none());
-        let others = own.chain(of_vrf.into_iter().flatten()).map(|route| destination(route, table));
+        let others = own.chain(of_vrf.into_iter().flatten()).map(|route| other_route(route, table));
         let is_text = device.get("routes").is_some_and(Value::is_string);
-        Self { table, others: others.collect::<Option<_>>().filter(|_| !is_text) }
+        let mut with_policies = [device].into_iter().chain(vrf);
+        Self {
+            table,
+            others: others.collect::<Option<_>>().filter(|_| !is_text),
+            has_policy: with_policies.any(|place| !json::items(place, "/routingPolicy").is_empty()),
+        }
+    }
+
+    /// `default_route` gives the route through a pool's gateway, or nothing for a pool without one.
+    pub fn routes<'a>(
+        &self,
+        inventory: &'a Inventory,
+        nic: &Nic,
+        is_legacy: bool,
+        default_route: impl Fn(&Pool) -> Option<GuestRoute>,
+    ) -> NicRoutes<'a> {
+        let mut all = NicRoutes {
+            routes: Vec::new(),
+            is_complete: self.others.is_some() && nic.generated != Generated::Unknown,
+            bad_metrics: Vec::new(),
+        };
+        for key in &nic.pools {
+            let Some(pool) = inventory.pool(key).filter(|pool| pool.is_known()) else {
+                all.is_complete = false;
+                continue;
+            };
+            let Some(route) = default_route(pool) else { continue };
+            match metric_of(pool, is_legacy) {
+                Ok(metric) => all.routes.push(GuestRoute { metric, table: self.table, ..route }),
+                Err(text) => {
+                    all.is_complete = false;
+                    all.bad_metrics.extend((!has_variable(text)).then_some((pool, text)));
+                }
+            }
+        }
+        for route in &nic.routes {
+            let route = GuestRoute::new(route.to, Some(route.via), Some(route.metric));
+            all.routes.push(GuestRoute { table: self.table, ..route });
+        }
+        all.routes.extend(self.others.iter().flatten().cloned());
+        all
     }
 }
 
 /// `Err` has the text of one that is no number.
-fn metric_of(pool: &Pool, is_legacy: bool) -> Result<Option<i64>, &str> {
+fn metric_of(pool: &Pool, is_legacy: bool) -> Result<Option<u32>, &str> {
     let texts = [pool.object.annotation(METRIC).filter(|_| !is_legacy), pool.object.annotation(OLD_METRIC)];
     texts.into_iter().flatten().find(|it| !it.is_empty()).map(|it| it.parse().map_err(|_| it)).transpose()
 }
 
 pub fn faults(network: &Network, inventory: &Inventory, nics: &[Nic]) -> Vec<Fault> {
     let is_legacy = network.is_legacy(inventory);
-    let (mut routes, mut faults, mut is_known) = (Vec::new(), Vec::new(), !nics.is_empty());
+    let mut routes = Vec::new();
+    let mut faults = Vec::new();
+    let mut is_known = !nics.is_empty();
     for (index, (nic, device)) in nics.iter().zip(&network.devices).enumerate() {
-        let Routing { table, others } = &device.routing;
-        is_known &= others.is_some() && nic.generated != Generated::Unknown;
-        for pool in &nic.pools {
-            let is_whole = |it: &&Pool| it.is_known() && !metric_of(it, is_legacy).is_err_and(has_variable);
-            let Some(pool) = inventory.pool(pool).filter(is_whole) else {
-                is_known = false;
-                continue;
-            };
-            let name = pool.object.name();
-            match (pool.gateways().next(), metric_of(pool, is_legacy)) {
-                (Some(gateway), Ok(metric)) => {
-                    let to = Family::of(gateway).everywhere();
-                    let destination = Destination { table: *table, to, metric: metric.unwrap_or(0) };
-                    routes.push(Rendered {
-                        destination,
-                        nic: index,
-                        pool: Some(pool),
-                        has_metric: metric.is_some(),
-                    });
-                }
-                (Some(_), Err(text)) => {
-                    is_known = false;
-                    let problem = format!("the metric {text:?} of pool {name} is not a number");
-                    faults.push(Fault::fatal(
-                        FaultKind::Invalid,
-                        Some(index),
-                        problem,
-                        "Mend the pool's annotation.",
-                    ));
-                }
-                (None, _) if is_legacy && index == 0 => {
-                    let problem = format!("pool {name} has no gateway, which NIC 0 must have");
-                    faults.push(Fault::fatal(
-                        FaultKind::NoDefaultRoute,
-                        Some(0),
-                        problem,
-                        "Give the pool a gateway.",
-                    ));
-                }
-                (None, _) => {}
+        let own = device
+            .routing
+            .routes(inventory, nic, is_legacy, |pool| Allotment::expected(pool)?.default_route());
+        is_known &= own.is_complete;
+        for (pool, text) in own.bad_metrics {
+            let problem = format!("the metric {text:?} of pool {} is not a number", pool.object.name());
+            faults.push(Fault::fatal(
+                FaultKind::Invalid,
+                Some(index),
+                problem,
+                "Mend the pool's annotation.",
+            ));
+        }
+        let pools = nic.pools.iter().filter_map(|key| inventory.pool(key));
+        for pool in pools.filter(|pool| is_legacy && index == 0 && pool.is_known()) {
+            if pool.gateways().next().is_none() {
+                let problem = format!("pool {} has no gateway, which NIC 0 must have", pool.object.name());
+                faults.push(Fault::fatal(
+                    FaultKind::NoDefaultRoute,
+                    Some(0),
+                    problem,
+                    "Give the pool a gateway.",
+                ));
             }
         }
-        let own =
-            nic.routes.iter().map(|it| Destination { table: *table, to: it.to, metric: it.metric.into() });
-        let own = own.chain(others.iter().flatten().copied());
-        routes.extend(own.map(|destination| Rendered {
-            destination,
-            nic: index,
-            pool: None,
-            has_metric: true,
-        }));
+        for route in own.routes {
+            let pool = route.pool.as_ref().and_then(|key| inventory.pool(key));
+            routes.push(Rendered { route, nic: index, pool });
+        }
     }
-    if is_known && !is_legacy && routes.iter().all(|route| route.destination.to.prefix_len() > 0) {
+    if is_known && !is_legacy && routes.iter().all(|rendered| rendered.route.to.prefix_len() > 0) {
         let problem = "none of its pools has a gateway, and it has no default route".into();
         faults.push(Fault::fatal(
             FaultKind::NoDefaultRoute,
@@ -154,22 +179,24 @@ pub fn faults(network: &Network, inventory: &Inventory, nics: &[Nic]) -> Vec<Fau
 }
 
 fn competition(a: &Rendered, b: &Rendered, is_legacy: bool) -> Option<Fault> {
-    let (Destination { table, to, metric }, other) = (a.destination, b.destination);
-    let (is_tie, is_same_table) = (metric == other.metric, table == other.table);
+    let metric = |rendered: &Rendered| rendered.route.metric.unwrap_or(0);
+    let to = a.route.to;
+    let is_tie = metric(a) == metric(b);
+    let is_same_table = a.route.table == b.route.table;
     let is_generated = |route: &Rendered| route.pool.is_some_and(|pool| pool.generator.is_some());
     let takes_over = |winner: &Rendered, loser: &Rendered| {
-        !winner.has_metric && is_generated(loser) && winner.destination.metric < loser.destination.metric
+        winner.route.metric.is_none() && is_generated(loser) && metric(winner) < metric(loser)
     };
     // v0.7 compares only the metrics that pools state, whatever their tables.
-    let is_stated = |route: &Rendered| route.has_metric && route.pool.is_some();
+    let is_stated = |rendered: &Rendered| rendered.route.metric.is_some() && rendered.pool.is_some();
     let is_fatal = is_tie && if is_legacy { is_stated(a) && is_stated(b) } else { is_same_table };
     let is_surprising = is_same_table && (is_tie || takes_over(a, b) || takes_over(b, a));
-    if to != other.to || !is_fatal && !is_surprising {
+    if to != b.route.to || !is_fatal && !is_surprising {
         return None;
     }
     let describe = |route: &Rendered| {
         let source = route.pool.map_or("a route".into(), |pool| format!("pool {}", pool.object.name()));
-        format!("{source} on NIC {} (metric {})", route.nic, route.destination.metric)
+        format!("{source} on NIC {} (metric {})", route.nic, metric(route))
     };
     let what = match to.prefix_len() {
         0 => format!("an {} default route", Family::of(to.addr())),
@@ -179,7 +206,7 @@ fn competition(a: &Rendered, b: &Rendered, is_legacy: bool) -> Option<Fault> {
     let cure = match [b, a].into_iter().filter(|it| !is_generated(it)).find_map(|it| it.pool) {
         Some(pool) => {
             let (key, annotation) = (pool.key(), if is_legacy { OLD_METRIC } else { METRIC });
-            let higher = metric.max(other.metric).saturating_add(100);
+            let higher = metric(a).max(metric(b)).saturating_add(100);
             format!("Annotate {key} {annotation}={higher}, or take its gateway away.")
         }
         None => "Remove one of them, or give it another metric.".into(),

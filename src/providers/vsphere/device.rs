@@ -4,9 +4,9 @@ use ipnet::IpNet;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{MACHINE, TEMPLATE, VM};
+use super::{MACHINE, TEMPLATE, VM, guest};
 use crate::advice::{Result, refusal};
-use crate::inventory::{Nic, NicField, NicOverride, Pool};
+use crate::inventory::{DhcpOverrides, Nic, NicField, NicOverride, Pool};
 use crate::net::{AddressSpec, Family, Route, parse_address};
 use crate::object::{Kind, Object, json};
 use crate::providers::contract::{self, Reference, non_empty};
@@ -42,7 +42,7 @@ static HABITS: Habits = Habits {
 #[serde(default)]
 pub struct Network {
     devices: Vec<Device>,
-    /// For the whole machine. What the guest makes of them depends on the release.
+    /// For the whole machine.
     routes: Vec<Value>,
 }
 
@@ -53,6 +53,8 @@ pub struct Device {
     device_name: String,
     dhcp4: Option<bool>,
     dhcp6: Option<bool>,
+    dhcp4_overrides: Value,
+    dhcp6_overrides: Value,
     #[serde(rename = "skipIPAllocation")]
     skip_ip_allocation: bool,
     ip_addrs: Vec<String>,
@@ -82,7 +84,8 @@ impl Network {
             let mut flaws = Vec::new();
             let variables = object.variables_below(&format!("{list}/{index}"));
             let mut nic = device.into_nic(object.namespace(), &variables, &mut flaws);
-            nic.unreadable.extend(self.routes.first().map(|route| (NicField::Route, route.to_string())));
+            let machine_route = self.routes.first().map(|route| (NicField::MachineRoute, route.to_string()));
+            nic.unreadable.extend(machine_route);
             all_flaws.extend(flaws.into_iter().map(|flaw| format!("NIC {index}: {flaw}")));
             nic
         });
@@ -97,20 +100,23 @@ impl Device {
         let mut unreadable = Vec::from_iter(unknown);
         let mut routes = Vec::new();
         for (index, route) in self.routes.iter().enumerate() {
-            let is_whole =
-                variables.iter().all(|(it, _)| json::below(it, &format!("/routes/{index}")).is_none());
-            match route.read().filter(|_| is_whole) {
-                Some(route) => routes.push(route),
-                None => unreadable.push((NicField::Route, route.to.clone())),
+            let place = format!("/routes/{index}");
+            let variable = variables.iter().find(|(pointer, _)| json::below(pointer, &place).is_some());
+            match (route.read(), variable) {
+                (_, Some((_, text))) => unreadable.push((NicField::Route, text.to_string())),
+                (Some(route), None) => routes.push(route),
+                (None, None) => unreadable.push((NicField::Route, route.text())),
             }
         }
         for text in self.ip_addrs.iter().filter(|text| !matches!(text.parse(), Ok(AddressSpec::Host(_)))) {
             flaws.push(format!("address {text:?} is not in CIDR form"));
-            unreadable.extend(host(text).is_none().then(|| (NicField::Address, text.clone())));
+            let field = if host(text).is_some() { NicField::Prefix } else { NicField::Address };
+            unreadable.push((field, text.clone()));
         }
+        let dhcp_overrides = self.dhcp_overrides();
         let mut gateways = Vec::new();
         for (family, text) in Family::BOTH.into_iter().zip([self.gateway4, self.gateway6]) {
-            match contract::gateway(&text, flaws) {
+            match contract::gateway(&text, flaws).filter(|gateway| Family::of(gateway.address) == family) {
                 Some(gateway) => gateways.push(gateway),
                 None => unreadable.extend(non_empty(text).map(|text| (NicField::Gateway(family), text))),
             }
@@ -132,6 +138,8 @@ impl Device {
             ),
             gateways,
             nameservers: contract::addresses(&self.nameservers),
+            search_domains: self.search_domains,
+            dhcp_overrides,
             routes,
             mtu: u32::deserialize(self.mtu).ok().filter(|mtu| *mtu > 0),
             unreadable,
@@ -139,14 +147,21 @@ impl Device {
         }
     }
 
+    fn dhcp_overrides(&self) -> Vec<DhcpOverrides> {
+        let written = Family::BOTH.into_iter().zip([&self.dhcp4_overrides, &self.dhcp6_overrides]);
+        let written = written.filter(|(_, fields)| !fields.is_null());
+        written.map(|(family, fields)| DhcpOverrides { family, fields: fields.clone() }).collect()
+    }
+
     pub fn into_override(self) -> NicOverride {
         NicOverride {
+            dhcp_overrides: self.dhcp_overrides(),
             network: non_empty(self.network_name),
             dhcp4: self.dhcp4,
             dhcp6: self.dhcp6,
             pools: self.addresses_from_pools.iter().map(|pool| pool.pool_key("")).collect(),
-            sets_nameservers: !self.nameservers.is_empty(),
-            sets_search_domains: !self.search_domains.is_empty(),
+            nameservers: (!self.nameservers.is_empty()).then(|| contract::addresses(&self.nameservers)),
+            search_domains: Some(self.search_domains).filter(|domains| !domains.is_empty()),
         }
     }
 }
@@ -165,8 +180,18 @@ fn field_at(pointer: &str) -> Option<NicField> {
 }
 
 impl DeviceRoute {
+    /// How a route that cannot be read is quoted.
+    fn text(&self) -> String {
+        format!("{} via {}", self.to, self.via)
+    }
+
     fn read(&self) -> Option<Route> {
-        format!("{},{},{}", self.to, self.via, self.metric).parse().ok()
+        // The guest ignores the host bits of a destination.
+        let to = self.to.parse::<IpNet>().map_or_else(|_| self.to.clone(), |to| to.trunc().to_string());
+        if to.is_empty() || self.via.is_empty() {
+            return None;
+        }
+        format!("{to},{},{}", self.via, self.metric).parse().ok()
     }
 }
 
@@ -219,6 +244,22 @@ impl MachineProvider for Devices {
             .hint("choose an address that is shorter when written out"))
     }
 
+    /// netplan requires the same overrides for both families of DHCP.
+    fn complete(&self, before: &Nic, nic: &mut Nic) {
+        if !nic.dhcp4 || !nic.dhcp6 || !guest::has_unequal_overrides(nic) {
+            return;
+        }
+        let is_in_use = |overrides: &&DhcpOverrides| before.dhcp(overrides.family);
+        let in_use = Vec::from_iter(nic.dhcp_overrides.iter().filter(is_in_use));
+        let fields = match (&in_use[..], &nic.dhcp_overrides[..]) {
+            (&[only], _) | (_, [only]) => only.fields.clone(),
+            _ => return,
+        };
+        for family in Family::BOTH {
+            nic.set_dhcp_overrides(DhcpOverrides { family, fields: fields.clone() });
+        }
+    }
+
     /// CAPV stalls on a gateway that is not the pool's, letter for letter.
     fn suit_pools(&self, _: &Nic, nic: &mut Nic, pools: &[&Pool]) {
         for pool in pools {
@@ -231,7 +272,10 @@ impl MachineProvider for Devices {
     }
 }
 
-fn write_device(device: &mut Value, NicChange { before, after, search_domains, .. }: &NicChange) {
+fn write_device(device: &mut Value, NicChange { before, after, .. }: &NicChange) {
+    if before.network != after.network {
+        json::set(device, &["networkName"], after.network.as_str());
+    }
     let flags = [
         ("dhcp4", NicField::Dhcp(Family::V4), before.dhcp4, after.dhcp4),
         ("dhcp6", NicField::Dhcp(Family::V6), before.dhcp6, after.dhcp6),
@@ -263,10 +307,24 @@ fn write_device(device: &mut Value, NicChange { before, after, search_domains, .
     if let Some(mtu) = after.mtu.filter(|_| after.mtu != before.mtu) {
         json::set(device, &["mtu"], mtu);
     }
-    write_nameservers(device, "nameservers", after);
-    if !search_domains.is_empty() {
-        let domain = |entry: &Value| entry.as_str()?.parse().ok();
-        edit_list(device, "searchDomains", search_domains, domain, |domain| domain.to_string().into());
+    for (field, family) in [("dhcp4Overrides", Family::V4), ("dhcp6Overrides", Family::V6)] {
+        if let Some(overrides) = after.dhcp_overrides(family)
+            && before.dhcp_overrides(family) != Some(overrides)
+        {
+            json::set(device, &[field], overrides.fields.clone());
+        }
+    }
+    write_nameservers(device, "nameservers", before, after);
+    if before.search_domains != after.search_domains {
+        json::set_list(device, &["searchDomains"], after.search_domains.clone());
+    }
+    let is_removed = |entry: &Value| {
+        let invalid = (NicField::Route, DeviceRoute::deserialize(entry).unwrap_or_default().text());
+        before.unreadable.contains(&invalid) && !after.unreadable.contains(&invalid)
+    };
+    let routes = json::items(device, "/routes").to_vec();
+    if routes.iter().any(is_removed) {
+        json::set_list(device, &["routes"], routes.into_iter().filter(|entry| !is_removed(entry)));
     }
     write_routes(device, after, |entry| DeviceRoute::deserialize(entry).ok()?.read());
 }

@@ -2,6 +2,7 @@
 //! controller copies to the VSphereVM.
 
 mod device;
+mod guest;
 
 use serde::Deserialize;
 
@@ -38,6 +39,7 @@ const CLAIM_NAMES: ClaimNames = ClaimNames {
 
 pub(super) static PROVIDER: Provider = Provider {
     machines: Some(&device::Devices),
+    render: guest::render,
     endpoints: &[(CLUSTER, &OnPremises { name: "vsphere", variables: VARIABLES })],
     finalizers: &[(CLAIM_FINALIZER, Keeper::Consumer(VM))],
     namesake: |claim, _| Some(claim.sibling(VM, without_number(without_number(&claim.name)?)?)),

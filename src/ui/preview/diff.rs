@@ -90,7 +90,7 @@ fn drop_equal_keys(before: &mut Value, after: &mut Value, is_nested: bool) {
     }
 }
 
-fn diff_line(tag: ChangeTag, text: &str) -> String {
+pub(super) fn diff_line(tag: ChangeTag, text: &str) -> String {
     let (sign, style) = match tag {
         ChangeTag::Equal => (' ', DIM),
         ChangeTag::Delete => ('-', RED),

@@ -32,7 +32,7 @@ fn a_pool_is_a_fix_only_on_evidence() {
     let (nodes, other) = (pool("t/nodes", 1, 5), pool("t/other", 2, 5));
     let pools = vec![nodes.clone(), other.clone()];
     let neighbour = running("up", &nodes, "10.1.0.10");
-    assert_eq!(offered(&[pools.clone(), held("m", HELD)]), "| nodes other --dhcp");
+    assert_eq!(offered(&[pools.clone(), held("m", HELD)]), "| nodes other");
     assert_eq!(offered(&[pools.clone(), held("m", HELD), neighbour.clone()]), "nodes | --dhcp");
     assert_eq!(offered(&[pools.clone(), held("m", "{networkName: /dc/Other}")]), "other | --dhcp");
     assert_eq!(offered(&[pools.clone(), held("m", "{gateway4: 10.2.0.1}")]), "other | --dhcp");
@@ -46,7 +46,7 @@ fn workers_are_not_sent_to_the_control_planes_pool_first() {
         (pool("t/control", 1, 5), with(pool("t/spare", 1, 5), "spec: {addresses: [10.1.0.100]}"));
     let is_control_plane = |it| with(it, "metadata: {labels: {cluster.x-k8s.io/control-plane: ''}}");
     let plane = running("up", &control, "10.1.0.10").into_iter().map(is_control_plane).collect();
-    assert_eq!(offered(&[vec![control, spare], plane, held("m", HELD)]), "| spare control --dhcp");
+    assert_eq!(offered(&[vec![control, spare], plane, held("m", HELD)]), "| spare control");
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn cluster(name: &str, rest: &str) -> Vec<Value> {
     let reference =
         format!("{{apiGroup: infrastructure.cluster.x-k8s.io, kind: ProxmoxCluster, name: {name}}}");
     let core = object(CAPI, "Cluster", &path, &format!("spec: {{infrastructureRef: {reference}}}"));
-    let spec = "spec: {controlPlaneEndpoint: {host: 10.0.0.5, port: 6443}, \
+    let spec = "spec: {controlPlaneEndpoint: {host: 10.0.0.5, port: 6443}, dnsServers: [10.8.0.53], \
         ipv4Config: {addresses: [10.0.0.10-10.0.0.19], prefix: 24, gateway: 10.0.0.1}}";
     vec![owned_by(with(object(NEW, "ProxmoxCluster", &path, spec), rest), &core), core]
 }

@@ -1,0 +1,212 @@
+//! Machines and templates whose guests get no working network, no route to the endpoint, competing default
+//! routes, a route that is never installed, or no name server.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Audit, templates};
+use crate::diagnose::{Code, Finding, Severity};
+use crate::inventory::{CLUSTER_LABEL, Group, GuestSystem, MachineView, Template};
+use crate::model::guest::{GuestNetwork, Problem, ProblemKind};
+use crate::model::templates::Site;
+use crate::object::{Key, Object};
+use crate::providers::cluster_class::member::Member;
+
+struct Judge<'j, 'a> {
+    audit: &'j Audit<'a>,
+    /// The problems that machines have and have joined with, by namespace and cluster.
+    survived: HashMap<(&'a str, Option<&'a str>), HashSet<Problem>>,
+    /// The kinds of problem that machines of each template have joined with.
+    survived_kinds: HashSet<(&'a Key, ProblemKind)>,
+    /// The problems that have been reported for each template.
+    reported: HashSet<(Key, Problem)>,
+}
+
+pub(super) fn findings<'a>(audit: &Audit<'a>) -> Vec<Finding> {
+    let mut judge =
+        Judge { audit, survived: HashMap::new(), survived_kinds: HashSet::new(), reported: HashSet::new() };
+    let views = audit.fleet.views().filter(|view| audit.scope.has_namespace(&view.key().namespace));
+    let (joined, others): (Vec<_>, Vec<_>) = views.partition(|view| view.has_joined());
+
+    let mut found = Vec::from_iter(joined.into_iter().flat_map(|view| judge.of_machine(view)));
+    found.extend(judge.of_groups());
+    for member in audit.inventory.clusters_in(audit.scope).flat_map(Member::all) {
+        found.extend(judge.of_member(&member).into_iter().flatten());
+    }
+    found.extend(judge.of_lone_templates());
+    found.extend(others.into_iter().flat_map(|view| judge.of_machine(view)));
+    found
+}
+
+/// Whether a Node that has joined shows the problem to be none, whatever the objects say.
+fn is_disproved_by_joining(kind: ProblemKind) -> bool {
+    !matches!(kind, ProblemKind::TiedDefaultRoutes | ProblemKind::DeadRoute | ProblemKind::NoNameServer)
+}
+
+/// The template that has a machine's networks.
+fn template_of<'a>(view: &MachineView<'a>) -> Option<&'a Key> {
+    view.server.as_ref().map_or(view.infra.template.as_ref(), |server| server.template_key)
+}
+
+impl<'a> Judge<'_, 'a> {
+    fn of_machine(&mut self, view: &'a MachineView<'a>) -> Vec<Finding> {
+        let Some(guest) = GuestNetwork::of_machine(self.audit.fleet, view) else { return Vec::new() };
+        let cluster = (view.key().namespace.as_str(), view.cluster_name());
+        let mut problems = guest.problems();
+        if view.is_configured() {
+            // That can no longer be changed, and one warning for the template stands for a whole fleet.
+            problems.retain(|problem| problem.kind != ProblemKind::NoNameServer);
+        }
+        if view.has_joined() {
+            for problem in problems.extract_if(.., |problem| is_disproved_by_joining(problem.kind)) {
+                self.survived_kinds.extend(template_of(view).map(|template| (template, problem.kind)));
+                self.survived.entry(cluster).or_default().insert(problem);
+            }
+        } else {
+            let is_of_template = |problem: &Problem| {
+                matches!(problem.kind, ProblemKind::NoRouteToEndpoint | ProblemKind::NoNameServer)
+                    && template_of(view)
+                        .is_some_and(|key| self.reported.contains(&(key.clone(), problem.clone())))
+            };
+            problems.retain(|problem| !self.is_survived(cluster, problem) && !is_of_template(problem));
+        }
+        if problems.is_empty() || view.is_deleting() || !view.is_in(self.audit.scope) {
+            return Vec::new();
+        }
+        let who = format!("machine {}", view.machine_or_infra().key.path());
+        let of_problem = |problem: &Problem| {
+            let finding = finding(view.key(), &who, &guest, problem);
+            let nic = finding.nic;
+            let is_too_late = view.is_configured() && finding.severity == Severity::Error;
+            let advice =
+                is_too_late.then(|| "The guest has its configuration, so then delete the Machine.".into());
+            finding.machine(view, nic).hints(advice)
+        };
+        problems.iter().map(of_problem).collect()
+    }
+
+    fn is_survived(&self, cluster: (&str, Option<&str>), problem: &Problem) -> bool {
+        // The keys of the map outlive the names that it is asked about.
+        let survived: &HashMap<(&str, Option<&str>), _> = &self.survived;
+        survived.get(&cluster).is_some_and(|problems| problems.contains(problem))
+    }
+
+    fn of_groups(&mut self) -> Vec<Finding> {
+        let Audit { inventory, scope, .. } = *self.audit;
+        let mut found = Vec::new();
+        for group in inventory.groups.iter().filter(|group| !group.object.is_deleting()) {
+            let Some(template) = group.template.as_ref().and_then(|key| inventory.templates.get(key)) else {
+                continue;
+            };
+            let object = inventory.data_template_of(group).map_or(&template.object, |data| &data.object);
+            if [&group.object, object].iter().any(|object| scope.admits(object, group.cluster.as_deref())) {
+                found.extend(self.of_template(&object.key, template, group));
+            }
+        }
+        found
+    }
+
+    /// For a MachineDeployment or control plane of a topology, from what its class's patches make.
+    fn of_member(&mut self, member: &Member<'a>) -> Option<Vec<Finding>> {
+        let inventory = self.audit.inventory;
+        let (class_template, rendered) = templates::foreseen(self.audit, member)?;
+        let template = rendered.templates.iter().next()?;
+        let data_template = |template: &Template| template.placement.as_ref()?.data_template.clone();
+        let generated = member.generated(inventory);
+        // A generated group has the same findings, until the topology is changed.
+        let present = generated.and_then(|group| inventory.templates.get(group.template.as_ref()?));
+        if present.is_some_and(|it| it.nics == template.nics && data_template(it) == data_template(template))
+        {
+            return None;
+        }
+        let future = member.foreseen();
+        let group = generated.or(future.groups.iter().next())?;
+        let key = data_template(template).unwrap_or_else(|| class_template.clone());
+        // Members share their class's template, and their variables give each its own problems.
+        self.reported.retain(|(template, _)| *template != key);
+        let found = self.of_template(&key, template, group);
+        Some(found.into_iter().map(|finding| finding.affecting([&member.key()])).collect())
+    }
+
+    /// `key` is the object that the findings are filed under.
+    fn of_template(&mut self, key: &Key, template: &Template, group: &Group) -> Vec<Finding> {
+        let cluster = (group.object.namespace(), group.cluster.as_deref());
+        let who = format!("each machine of {key}");
+        let mut found = Vec::new();
+        for site in Site::all(self.audit.fleet, group) {
+            let guest =
+                GuestNetwork::of_template(self.audit.inventory, template, Some(group), &site.overrides);
+            let Some(guest) = guest else { continue };
+            for problem in guest.problems() {
+                let survived_kinds: &HashSet<(&Key, _)> = &self.survived_kinds;
+                let is_survived =
+                    self.is_survived(cluster, &problem) || survived_kinds.contains(&(key, problem.kind));
+                if !is_survived && self.reported.insert((key.clone(), problem.clone())) {
+                    found.push(finding(key, &who, &guest, &problem).cluster(group.cluster.as_deref()));
+                }
+            }
+        }
+        found
+    }
+
+    /// Templates in files that have nothing to use them. Beside a MachineDeployment or a class, an unused
+    /// template is an old one that a copy has replaced.
+    fn of_lone_templates(&self) -> Vec<Finding> {
+        let Audit { inventory, scope, fleet, .. } = *self.audit;
+        if inventory.groups.iter().any(|group| group.object.is_from_file()) || !inventory.classes.is_empty() {
+            return Vec::new();
+        }
+        let of_groups = inventory.groups.iter().flat_map(|group| {
+            group.template.iter().chain(inventory.data_template_of(group).map(|data| &data.object.key))
+        });
+        let of_servers = fleet.views().filter_map(|view| view.server.as_ref()?.template_key);
+        let used = HashSet::<_>::from_iter(of_groups.chain(of_servers));
+        let is_lone = |object: &Object| {
+            object.is_from_file()
+                && !used.contains(&object.key)
+                && scope.admits(object, object.label(CLUSTER_LABEL))
+        };
+        let mut guests = Vec::new();
+        for template in inventory.templates.iter().filter(|it| is_lone(&it.object) && it.placement.is_none())
+        {
+            guests.push((&template.object.key, GuestNetwork::of_template(inventory, template, None, &[])));
+        }
+        for template in inventory.data_templates.iter().filter(|template| is_lone(&template.object)) {
+            guests.push((&template.object.key, GuestNetwork::of_data_template(inventory, template)));
+        }
+        let mut found = Vec::new();
+        for (key, guest) in guests {
+            let Some(guest) = guest else { continue };
+            let who = format!("each machine of {key}");
+            found.extend(guest.problems().iter().map(|problem| finding(key, &who, &guest, problem)));
+        }
+        found
+    }
+}
+
+fn finding(key: &Key, who: &str, guest: &GuestNetwork, problem: &Problem) -> Finding {
+    let code = match problem.kind {
+        ProblemKind::Invalid | ProblemKind::NoAddress => Code::NetworkInvalid,
+        ProblemKind::NoRouteToEndpoint => Code::NoRouteToEndpoint,
+        ProblemKind::TiedDefaultRoutes | ProblemKind::DefaultRouteTaken => Code::MultipleDefaultRoutes,
+        ProblemKind::DeadRoute => Code::GatewayOutsideSubnet,
+        ProblemKind::IgnoredSetting => Code::SettingIgnored,
+        ProblemKind::NoNameServer => Code::NoNameServer,
+    };
+    // While a NIC waits, no guest boots with the configuration. The change that lets one boot makes this an error.
+    let is_certain = guest.system == GuestSystem::Netplan && !guest.is_waiting();
+    let severity =
+        if problem.kind == ProblemKind::Invalid && is_certain { Severity::Error } else { Severity::Warning };
+    let link = problem.link.and_then(|position| guest.links.get(position));
+    let is_assumed = problem.kind == ProblemKind::Invalid && guest.system == GuestSystem::Unknown;
+    let caveat = is_assumed.then(|| "It is not known whether the guest uses cloud-init and netplan.".into());
+    Finding {
+        nic: link.and_then(|link| link.nic),
+        link: link.filter(|link| link.nic.is_none()).map(|link| link.name.clone()),
+        address: problem.address,
+        can_be_meant: problem.kind == ProblemKind::DefaultRouteTaken,
+        ..Finding::new(code, key, problem.message(who))
+            .severity(severity)
+            .hint(problem.cure.as_str())
+            .hints(caveat)
+    }
+}

@@ -1,0 +1,242 @@
+//! What is wrong with a guest's network.
+
+use std::fmt::Display;
+use std::net::IpAddr;
+
+use super::routing::is_off_link;
+use super::{GuestNetwork, LinkRoute, Reach};
+use crate::advice::words;
+use crate::inventory::{ConfigError, GuestLink, GuestRoute, GuestSystem, RouteSource, RouteState};
+use crate::net::Family;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ProblemKind {
+    /// netplan refuses the configuration, or a part of it reaches no link.
+    Invalid,
+    /// Every link is without an IP configuration, on purpose.
+    NoAddress,
+    NoRouteToEndpoint,
+    TiedDefaultRoutes,
+    /// A later link takes the default route from an earlier one, which someone may have meant.
+    DefaultRouteTaken,
+    /// A route's next hop is on none of its link's subnets.
+    DeadRoute,
+    /// A gateway, route or name server is written down, and does not reach the guest.
+    IgnoredSetting,
+    NoNameServer,
+}
+
+/// Two guests with equal problems have them for the same reason.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Problem {
+    pub kind: ProblemKind,
+    /// A position among the guest's links.
+    pub link: Option<usize>,
+    pub address: Option<IpAddr>,
+    /// The message, before and after the name of the machine or template.
+    opening: String,
+    ending: String,
+    pub cure: String,
+}
+
+impl Problem {
+    /// `ending` follows the name of the machine or template.
+    fn new(kind: ProblemKind, ending: String, cure: impl Into<String>) -> Self {
+        Self { kind, link: None, address: None, opening: String::new(), ending, cure: cure.into() }
+    }
+
+    /// A problem whose message has a route's next hop as its subject.
+    fn of_next_hop(kind: ProblemKind, at: LinkRoute, via: IpAddr, ending: String, cure: String) -> Self {
+        let role = match at.route.is_default() {
+            true => format!("the gateway {via}"),
+            false => format!("the next hop {via} for {}", at.route.to),
+        };
+        let opening = format!("{role} of {} of ", at.link.title());
+        Self { kind, link: Some(at.position), address: Some(via), opening, ending, cure }
+    }
+
+    fn on(self, link: impl Into<Option<usize>>) -> Self {
+        Self { link: link.into(), ..self }
+    }
+
+    /// `who` is the machine, or the machines of a template.
+    pub fn message(&self, who: impl Display) -> String {
+        format!("{}{who} {}", self.opening, self.ending)
+    }
+}
+
+impl GuestNetwork {
+    pub fn problems(&self) -> Vec<Problem> {
+        let mut problems = Vec::from_iter(self.rejections.iter().map(rejected));
+        for ConfigError { link, problem, cure } in &self.omissions {
+            let ending = format!("does not get an address that it is meant to: {problem}");
+            problems.push(Problem::new(ProblemKind::Invalid, ending, cure).on(*link));
+        }
+        // The other rules would only repeat the consequences.
+        if !problems.is_empty() {
+            return problems;
+        }
+        if self.links.iter().all(GuestLink::has_no_ip) {
+            problems.extend(self.no_address());
+            return problems;
+        }
+        problems.extend(self.no_route_to_endpoint());
+        problems.extend(Family::BOTH.into_iter().filter_map(|family| self.competing_routes(family)));
+        problems.extend(self.routes().filter_map(|route| self.unused_route(route)));
+        problems.extend(
+            self.links.iter().enumerate().filter_map(|(position, link)| ignored_nameservers(position, link)),
+        );
+        problems.extend(self.no_name_server());
+        problems
+    }
+
+    /// Talos and Ignition can configure links by themselves.
+    fn no_address(&self) -> Option<Problem> {
+        let may_have_slaac =
+            self.endpoint.as_ref().is_some_and(|it| matches!(self.reach(it.address), Reach::Unknown));
+        (self.system == GuestSystem::Netplan && !may_have_slaac).then(|| {
+            let cure = "Give a NIC or link a pool, an address or DHCP.";
+            Problem::new(ProblemKind::NoAddress, "gets no IP address on any link".into(), cure)
+        })
+    }
+
+    fn no_route_to_endpoint(&self) -> Option<Problem> {
+        let endpoint = self.endpoint.as_ref()?;
+        let family = Family::of(endpoint.address);
+        let goal = format!("{}, the endpoint of {}", endpoint.address, endpoint.cluster);
+        let (ending, cure) = match self.reach(endpoint.address) {
+            Reach::By(_) | Reach::Unknown => return None,
+            Reach::NoSource if endpoint.is_name || self.system != GuestSystem::Netplan => return None,
+            Reach::NoSource => (
+                format!("has no {family} address, and so cannot reach {goal}"),
+                format!("Give a NIC or link an {family} address, pool or DHCP."),
+            ),
+            Reach::OnlyInLease(link) => (
+                format!("takes no routes from DHCP on {}, and has no gateway or route to {goal}", link.title()),
+                "Unless the endpoint is in the subnet that DHCP offers, add a route or let the NIC use DHCP's routes.".into(),
+            ),
+            Reach::NoRoute | Reach::OnlyByStrayAdvertisements => {
+                let subnets = words::some_of(self.links.iter().flat_map(|link| link.subnets_of(family)), 3);
+                (format!("is on {subnets}, and has no gateway or route to {goal}"), self.cure_for_no_route(family))
+            }
+        };
+        Some(Problem {
+            address: Some(endpoint.address),
+            ..Problem::new(ProblemKind::NoRouteToEndpoint, ending, cure)
+        })
+    }
+
+    fn cure_for_no_route(&self, family: Family) -> String {
+        let unused = self.routes().find(|it| it.route.is_default() && it.route.family() == family);
+        match unused.and_then(|it| Some((it.route.state, it.route.via?))) {
+            Some((RouteState::ReplacedByPool, gateway)) => format!(
+                "The gateway {gateway} is dropped, as a NIC with a pool gets only its pools' gateways. Set it on the pool, or add a route."
+            ),
+            Some((RouteState::OffLink, gateway)) => {
+                format!(
+                    "The gateway {gateway} is not on the link's subnet. Correct the gateway or the prefix length."
+                )
+            }
+            _ if self.links.iter().all(|link| link.nic.is_none()) => {
+                "Add a route with `template --route`. A pool's gateway is used only by a route that names it."
+                    .into()
+            }
+            _ => "Give a NIC or its pool a gateway, or add a route.".into(),
+        }
+    }
+
+    fn competing_routes(&self, family: Family) -> Option<Problem> {
+        const CURE: &str = "Keep the gateway on one NIC. Give the others a pool or address without one, and --route for their networks.";
+        let describe = |LinkRoute { link, route, .. }: &LinkRoute| match route.via {
+            Some(via) => format!("{via} on {}", link.title()),
+            None => link.title(),
+        };
+        let tied = self.tied_default_routes(family);
+        if let Some(second) = tied.get(1) {
+            let ending = format!(
+                "has competing {family} default routes: {}",
+                words::join(tied.iter().map(describe), ", ")
+            );
+            return Some(Problem::new(ProblemKind::TiedDefaultRoutes, ending, CURE).on(second.position));
+        }
+        let (winner, loser) = self.taken_default_route(family)?;
+        let source = if loser.dhcp_of(family).is_some() { "any that DHCP offers" } else { "the one" };
+        let ending = format!(
+            "has competing {family} default routes: {} wins over {source} on {}",
+            describe(&winner),
+            loser.title()
+        );
+        Some(Problem::new(ProblemKind::DefaultRouteTaken, ending, CURE).on(winner.position))
+    }
+
+    fn unused_route(&self, at: LinkRoute) -> Option<Problem> {
+        let LinkRoute { link, route, .. } = at;
+        let via = route.via?;
+        let (kind, ending, cure) = match route.state {
+            RouteState::Installed | RouteState::Uncertain => return None,
+            RouteState::OffLink if is_fault_of_pool(link, route, via) => return None,
+            RouteState::OffLink => {
+                let ending = match words::some_of(link.subnets_of(route.family()), 1) {
+                    subnet if subnet.is_empty() => {
+                        format!("is {}, and the link has no such address", route.family())
+                    }
+                    subnet => format!("is outside its subnet {subnet}"),
+                };
+                let cure = match route.source {
+                    RouteSource::Route => format!(
+                        "The guest never installs that route. Correct it with --route, or drop it with --remove-route {}.",
+                        route.to
+                    ),
+                    _ => "Correct the gateway or the prefix length: a guest can send only to a router on its own subnet.".into(),
+                };
+                (ProblemKind::DeadRoute, ending, cure)
+            }
+            RouteState::ReplacedByPool if self.may_have_default_route(route.family()) => return None,
+            RouteState::ReplacedByPool => (
+                ProblemKind::IgnoredSetting,
+                "is dropped, because a NIC with a pool gets only its pools' gateways".into(),
+                format!("Set the gateway on the pool, or use --route {},{via}.", route.to),
+            ),
+            RouteState::OnDhcpNetwork => {
+                (ProblemKind::IgnoredSetting, format!("is {ON_DHCP_NETWORK}"), FROM_DHCP.into())
+            }
+        };
+        Some(Problem::of_next_hop(kind, at, via, ending, cure))
+    }
+
+    /// Talos and Flatcar have name servers to fall back on.
+    fn no_name_server(&self) -> Option<Problem> {
+        let has_none = self.system == GuestSystem::Netplan
+            && self.nameservers().is_empty()
+            && !self.may_gain_nameservers();
+        has_none.then(|| {
+            let cure =
+                "Unless the image or the bootstrap configuration sets one, give a name server with --dns.";
+            Problem::new(ProblemKind::NoNameServer, "gets no name server".into(), cure)
+        })
+    }
+}
+
+const ON_DHCP_NETWORK: &str = "ignored by an image with netplan, because the link uses DHCP";
+const FROM_DHCP: &str = "Have the DHCP server offer that, or give the link a pool.";
+
+fn rejected(ConfigError { link, problem, cure }: &ConfigError) -> Problem {
+    let ending = format!("gets no network at all, because netplan rejects its configuration: {problem}");
+    Problem::new(ProblemKind::Invalid, ending, cure).on(*link)
+}
+
+fn ignored_nameservers(position: usize, link: &GuestLink) -> Option<Problem> {
+    let address = *link.ignored_nameservers.first()?;
+    Some(Problem {
+        opening: format!("the name server {address} of {} of ", link.title()),
+        address: Some(address),
+        ..Problem::new(ProblemKind::IgnoredSetting, format!("is {ON_DHCP_NETWORK}"), FROM_DHCP).on(position)
+    })
+}
+
+/// A pool whose gateway is outside its own subnet is reported once, and not for each of its users.
+fn is_fault_of_pool(link: &GuestLink, route: &GuestRoute, via: IpAddr) -> bool {
+    let mut addresses = link.addresses.iter();
+    route.pool.is_some()
+        && addresses.any(|address| address.pool == route.pool && is_off_link(via, &address.subnets))
+}

@@ -1,0 +1,240 @@
+//! `template --from-machines`: adds to a request the settings that the running machines agree on.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use crate::advice::{Command, Result, refusal, words};
+use crate::inventory::{Fleet, Group, GuestLink, MachineView, Nic, Pool, RouteSource, Template};
+use crate::model::guest::GuestNetwork;
+use crate::model::guest::changes::is_same_link;
+use crate::model::nic::{AddressSource, Dhcp, Intent, NicName};
+use crate::model::{hosts, lookup};
+use crate::net::{Family, Route};
+use crate::object::Name;
+use crate::plan::Job;
+
+/// One link of the template, and the same link of each running machine.
+struct Comparison<'c> {
+    own: &'c GuestLink,
+    running: Vec<(&'c MachineView<'c>, &'c GuestLink)>,
+    /// A sentence for each setting on which the machines differ.
+    differences: Vec<String>,
+}
+
+/// The job's own intents, with what the machines add to them. A flag wins over the machines.
+pub(super) fn settings(
+    job: &mut Job,
+    fleet: &Fleet,
+    group: &Group,
+    template: &Template,
+) -> Result<Vec<(Option<NicName>, Intent)>> {
+    let inventory = fleet.inventory;
+    let running = hosts::members(fleet, group).filter(|view| view.is_configured() && !view.is_deleting());
+    let guests =
+        Vec::from_iter(running.filter_map(|view| Some((view, GuestNetwork::of_machine(fleet, view)?))));
+    let own = GuestNetwork::of_template(inventory, template, Some(group), &inventory.overrides_of(group));
+    let Some(own) = own.filter(|_| !guests.is_empty()) else {
+        return Err(refusal!("{} has no running machine whose settings can be read", job.name).hint(
+            "leave --from-machines out, and give the settings with --dns, --search, --route and --mtu",
+        ));
+    };
+    job.copies_machines = true;
+
+    let mut asked = job.intents.clone();
+    asked.retain(|asked| asked.link.is_some() || asked.intent != AddressSource::Present.into());
+    let mut settings = Vec::new();
+    for link in &own.links {
+        let position =
+            asked.iter().position(|it| it.is_for(link) && (it.link.is_some() || own.links.len() == 1));
+        let typed = position.map(|position| asked.remove(position).intent);
+        let intent = typed.clone().unwrap_or_else(|| AddressSource::Present.into());
+        let running = guests.iter().filter_map(|(view, guest)| {
+            Some((*view, guest.links.iter().find(|other| is_same_link(other, link))?))
+        });
+        let mut comparison = Comparison { own: link, running: running.collect(), differences: Vec::new() };
+        let pools = lookup::pools(inventory, group.object.namespace(), intent.pools())?;
+        let copied = comparison.missing_from(&intent, &pools);
+        job.warn_of_all(comparison.differences);
+
+        let has_copies = copied != AddressSource::Present.into();
+        if has_copies {
+            let flags = copied.as_flags(Command::new("")).flags().join(" ");
+            job.effect(format!("{} gets from the running machines: {flags}", link.title()));
+        }
+        if has_copies || typed.is_some() {
+            let name = link.nic.map_or_else(|| NicName::Name(link.name.clone()), NicName::Index);
+            settings.push((Some(name), merged(intent, copied)));
+        }
+    }
+    // Whatever names no link is refused where it would be without --from-machines.
+    settings.extend(asked.into_iter().map(|asked| (asked.link, asked.intent)));
+    Ok(settings)
+}
+
+/// `copied` has only what `typed` leaves open.
+fn merged(mut typed: Intent, copied: Intent) -> Intent {
+    if typed.source == AddressSource::Present {
+        typed.source = copied.source;
+        typed.dhcp_beside = copied.dhcp_beside;
+    }
+    typed.nameservers.extend(copied.nameservers);
+    typed.search_domains.extend(copied.search_domains);
+    typed.routes.extend(copied.routes);
+    typed.mtu = typed.mtu.or(copied.mtu);
+    typed
+}
+
+impl Comparison<'_> {
+    /// What the machines agree on, and neither the template nor the intent gives. `pools` are the intent's.
+    fn missing_from(&mut self, intent: &Intent, pools: &[&Pool]) -> Intent {
+        let mut copied = Intent::from(AddressSource::Present);
+        if intent.source == AddressSource::Present && self.own.is_waiting {
+            copied = self.source().unwrap_or(copied);
+        }
+        if intent.mtu.is_none() {
+            let mtu = self.agreed("MTU", |link| Vec::from_iter(link.mtu));
+            copied.mtu = mtu.first().copied().filter(|mtu| Some(*mtu) != self.own.mtu);
+        }
+        if intent.source == AddressSource::NoIp {
+            return copied;
+        }
+        let overrides = self.running.iter().filter_map(|(view, _)| view.overrides.get(self.own.nic?));
+        let overrides = Vec::from_iter(overrides);
+        if intent.nameservers.is_empty() && overrides.iter().all(|it| it.nameservers.is_none()) {
+            let nameservers = self.agreed("name servers", |link| link.nameservers.clone());
+            let leaves_pool = self.own.has_pools_nameservers && !pools.is_empty();
+            if nameservers != self.own.nameservers || leaves_pool {
+                copied.nameservers = nameservers;
+            }
+        }
+        if intent.search_domains.is_empty() && overrides.iter().all(|it| it.search_domains.is_none()) {
+            let domains = self.agreed("search domains", |link| link.search_domains.clone());
+            if domains != self.own.search_domains {
+                copied.search_domains = domains.iter().filter_map(|domain| domain.parse().ok()).collect();
+            }
+        }
+        copied.routes = self.routes();
+        for family in Family::BOTH {
+            if !self.gets_gateway(family, intent, pools) {
+                let gateways = self.agreed("gateway", |link| gateways(link, family));
+                copied.routes.extend(gateways.first().map(|via| Route {
+                    to: family.everywhere(),
+                    via: *via,
+                    metric: 0,
+                }));
+            }
+        }
+        copied.routes.retain(|route| {
+            let is_removed = intent
+                .removed_routes
+                .iter()
+                .any(|it| it.selects(route.to, Some(route.via), Some(route.metric)));
+            !is_removed && intent.routes.iter().all(|typed| typed.to != route.to)
+        });
+        copied
+    }
+
+    /// The values that every machine has, in the first machine's order. Empty if the machines differ.
+    fn agreed<T: Ord + Clone + ToString>(
+        &mut self,
+        setting: &str,
+        values: impl Fn(&GuestLink) -> Vec<T>,
+    ) -> Vec<T> {
+        let mut variants: Vec<(Vec<T>, Vec<&str>)> = Vec::new();
+        for (view, link) in &self.running {
+            let own = values(link);
+            match variants
+                .iter_mut()
+                .find(|(other, _)| BTreeSet::from_iter(other) == BTreeSet::from_iter(&own))
+            {
+                Some((_, machines)) => machines.push(view.name()),
+                None => variants.push((own, vec![view.name()])),
+            }
+        }
+        if variants.len() < 2 {
+            return variants.pop().map(|(values, _)| values).unwrap_or_default();
+        }
+        let described = variants.iter().map(|(values, machines)| {
+            let values =
+                if values.is_empty() { "none".into() } else { words::list(values.iter().map(T::to_string)) };
+            format!("{values} on {}", words::some_of(machines, 2))
+        });
+        let described = words::join(described.take(MOST_VARIANTS), "; ");
+        let title = self.own.title();
+        self.differences.push(format!(
+            "The running machines differ in the {setting} of {title}, so that is not copied: {described}."
+        ));
+        Vec::new()
+    }
+
+    /// The routes that every machine has and the template lacks. Each destination is agreed on by itself.
+    fn routes(&mut self) -> Vec<Route> {
+        let all = self.running.iter().flat_map(|(_, link)| static_routes(link));
+        let mut routes = Vec::new();
+        for to in BTreeSet::from_iter(all.map(|route| route.to)) {
+            let to_there = |link: &GuestLink| static_routes(link).filter(|route| route.to == to).collect();
+            routes.extend(self.agreed(&format!("route to {to}"), to_there));
+        }
+        routes.retain(|route| static_routes(self.own).all(|own| own != *route));
+        routes
+    }
+
+    /// Whether the link gets a default route of the family without the machines' gateway.
+    fn gets_gateway(&self, family: Family, intent: &Intent, pools: &[&Pool]) -> bool {
+        let dhcp =
+            if let AddressSource::Dhcp(dhcp) = intent.source { Some(dhcp) } else { intent.dhcp_beside };
+        let mut of_family =
+            pools.iter().filter(|pool| pool.family().is_none_or(|own| own == family)).peekable();
+        let mut defaults =
+            self.own.routes.iter().filter(|it| it.is_default() && it.is_used() && it.family() == family);
+        if dhcp.is_some_and(|dhcp| dhcp.covers(family)) {
+            true
+        } else if of_family.peek().is_some() {
+            of_family.any(|pool| !pool.is_known() || pool.gateways().next().is_some())
+                || defaults.any(|route| route.source == RouteSource::Route)
+        } else {
+            // A link that has no address of the family has no use for its gateway.
+            self.own.subnets_of(family).next().is_none() || defaults.next().is_some()
+        }
+    }
+
+    /// The pools, DHCP or lack of an address that the machines were all given by hand.
+    fn source(&self) -> Option<Intent> {
+        let index = self.own.nic?;
+        let mut sources = self.running.iter().map(|(view, _)| source_of(view.nics.get(index)?));
+        let first = sources.next()??;
+        sources.all(|other| other.as_ref() == Some(&first)).then_some(first)
+    }
+}
+
+/// A warning names at most this many of the values that the machines have.
+const MOST_VARIANTS: usize = 4;
+
+/// Absent for a NIC with a static address, which no template can have.
+fn source_of(nic: &Nic) -> Option<Intent> {
+    if !nic.addresses.is_empty() || nic.is_unaddressed() {
+        return None;
+    }
+    let names =
+        nic.pools.iter().map(|pool| Name { kind: Some(pool.kind.qualified()), name: pool.name.clone() });
+    let pools = (!nic.pools.is_empty()).then(|| AddressSource::Pools(names.collect(), Vec::new()));
+    let dhcp = match (nic.dhcp4, nic.dhcp6) {
+        (true, true) => Some(Dhcp::Both),
+        (true, false) => Some(Dhcp::V4),
+        (false, true) => Some(Dhcp::V6),
+        (false, false) => None,
+    };
+    Some(Intent::combined(pools, dhcp))
+}
+
+fn static_routes(link: &GuestLink) -> impl Iterator<Item = Route> {
+    let routes = link.routes.iter().filter(|route| route.source == RouteSource::Route && route.is_used());
+    routes.filter(|route| route.table == link.table).filter_map(|route| {
+        Some(Route { to: route.to, via: route.via?, metric: route.metric.unwrap_or(Route::DEFAULT_METRIC) })
+    })
+}
+
+fn gateways(link: &GuestLink, family: Family) -> Vec<IpAddr> {
+    let routes = link.routes.iter().filter(|route| route.source == RouteSource::Gateway && route.is_used());
+    routes.filter(|route| route.family() == family).filter_map(|route| route.via).collect()
+}

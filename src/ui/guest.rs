@@ -1,0 +1,141 @@
+//! A guest's network in the style of `ip addr` and `ip route`.
+
+use std::net::IpAddr;
+
+use super::plain;
+use crate::advice::words;
+use crate::model::guest::{GuestLink, GuestNetwork, GuestSystem, LinkPart, LinkRoute, Reach, RouteState};
+use crate::net::Family;
+
+/// Each line has been through `plain`.
+pub(super) fn lines(guest: &GuestNetwork) -> Vec<String> {
+    let mut lines = Vec::new();
+    if guest.is_rejected() {
+        lines.push("no link comes up, because netplan rejects the configuration:".to_owned());
+        lines.extend(guest.rejections.iter().map(|rejection| format!("    {}", rejection.problem)));
+    } else {
+        lines.extend(guest.links.iter().flat_map(|link| link_lines(guest, link)));
+        lines.extend(route_lines(guest));
+        lines.extend(resolver_lines(guest));
+        lines.extend(endpoint_line(guest));
+    }
+    lines.iter().map(plain).collect()
+}
+
+/// Says what configures the guest, unless that is cloud-init with netplan.
+pub(super) fn system_note(guest: &GuestNetwork) -> Option<&'static str> {
+    match guest.system {
+        GuestSystem::Netplan => None,
+        GuestSystem::Ignition => Some("as given to Ignition, whose own configuration may change it"),
+        GuestSystem::Talos => Some("as given to Talos, whose machine configuration may change it"),
+        GuestSystem::Unknown => Some("as given to the guest; it is not known whether it uses netplan"),
+    }
+}
+
+fn inet(family: Family) -> &'static str {
+    if family == Family::V4 { "inet" } else { "inet6" }
+}
+
+fn link_lines(guest: &GuestNetwork, link: &GuestLink) -> Vec<String> {
+    let network = link.network.as_ref().map(|name| format!(" on {name}")).unwrap_or_default();
+    let mtu = link.mtu.map(|mtu| format!(" mtu {mtu}")).unwrap_or_default();
+    let mut addresses = Vec::new();
+    for address in &link.addresses {
+        let family = address.subnets.first().map_or(Family::V4, |subnet| Family::of(subnet.addr()));
+        let host = match address.host {
+            Some(host) => host.to_string(),
+            None => format!("an address in {}", words::some_of(&address.subnets, 2)),
+        };
+        let pool = address.pool.as_ref().map(|pool| format!(" (pool {})", pool.name)).unwrap_or_default();
+        addresses.push(format!("{} {host}{pool}", inet(family)));
+    }
+    for client in &link.dhcp {
+        addresses.push(format!(
+            "{} unknown ({})",
+            inet(client.family),
+            if client.is_slaac { "SLAAC" } else { "DHCP" }
+        ));
+    }
+    if link.is_waiting {
+        addresses.push("no IP configuration yet".into());
+    } else if link.unread.contains(&LinkPart::Addresses) {
+        addresses.push(format!("{}addresses unknown", if addresses.is_empty() { "" } else { "other " }));
+    } else if addresses.is_empty() && !link.carries_others {
+        let exception =
+            if guest.may_get_slaac(link) { ", unless IPv6 router advertisements give one" } else { "" };
+        addresses.push(format!("no address{exception}"));
+    }
+    let heading = format!("{}:{mtu}{network}", link.name);
+    [heading].into_iter().chain(addresses.iter().map(|line| format!("    {line}"))).collect()
+}
+
+fn route_lines(guest: &GuestNetwork) -> Vec<String> {
+    let mut routes = Vec::from_iter(guest.routes());
+    routes.sort_by_key(|it| (!it.route.is_used(), it.route.table, it.route.to, it.route.kernel_metric()));
+    let mut lines = Vec::from_iter(routes.into_iter().map(route_line));
+    for link in &guest.links {
+        for client in link.dhcp.iter().filter(|client| client.takes_routes || client.family == Family::V6) {
+            let source = if client.family == Family::V4 { "DHCP" } else { "router advertisements" };
+            lines.push(format!("unknown routes dev {} metric {} ({source})", link.name, client.metric));
+        }
+        if link.unread.contains(&LinkPart::Routes) {
+            lines.push(format!("unknown routes dev {}", link.name));
+        }
+    }
+    if !Family::BOTH.into_iter().any(|family| guest.may_have_default_route(family)) {
+        lines.insert(0, "no default route".into());
+    }
+    lines
+}
+
+fn route_line(LinkRoute { link, route, .. }: LinkRoute) -> String {
+    let to = if route.to.prefix_len() == 0 { "default".to_owned() } else { route.to.to_string() };
+    let table = route.table.map(|table| format!(" table {table}")).unwrap_or_default();
+    let metric = match route.kernel_metric() {
+        0 => String::new(),
+        metric => format!(" metric {metric}"),
+    };
+    let remark = match route.why_unused() {
+        Some(reason) => format!(" (not installed: {reason})"),
+        None if route.state == RouteState::Uncertain => " (if its next hop is on the link)".into(),
+        None => String::new(),
+    };
+    format!("{to}{} dev {}{table}{metric}{remark}", via(route.via), link.name)
+}
+
+fn via(next_hop: Option<IpAddr>) -> String {
+    next_hop.map(|address| format!(" via {address}")).unwrap_or_default()
+}
+
+fn resolver_lines(guest: &GuestNetwork) -> Vec<String> {
+    let mut lines = Vec::from_iter(guest.nameservers().iter().map(|address| format!("nameserver {address}")));
+    let has_dhcp = guest.links.iter().flat_map(|link| &link.dhcp).any(|client| client.takes_nameservers);
+    if has_dhcp {
+        lines.push("nameserver unknown (DHCP)".into());
+    } else if guest.links.iter().any(|link| link.unread.contains(&LinkPart::Nameservers)) {
+        lines.push("nameserver unknown".into());
+    } else if lines.is_empty() && !guest.is_waiting() {
+        lines.push("no name server".into());
+    }
+    let domains = guest.search_domains();
+    if !domains.is_empty() {
+        lines.push(format!("search {}", domains.join(" ")));
+    }
+    lines
+}
+
+fn endpoint_line(guest: &GuestNetwork) -> Option<String> {
+    let address = guest.endpoint.as_ref().filter(|_| !guest.is_waiting())?.address;
+    let way = match guest.reach(address) {
+        Reach::By(LinkRoute { link, route, .. }) => format!("{} dev {}", via(route.via), link.name),
+        Reach::Unknown => ": route unknown".into(),
+        Reach::OnlyInLease(link) => {
+            format!(": no route, unless it is in the subnet that DHCP offers on {}", link.name)
+        }
+        Reach::OnlyByStrayAdvertisements => {
+            ": no route, unless router advertisements on another link give one".into()
+        }
+        Reach::NoRoute | Reach::NoSource => ": no route".into(),
+    };
+    Some(format!("endpoint {address}{way}"))
+}
