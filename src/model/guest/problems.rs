@@ -94,7 +94,7 @@ impl GuestNetwork {
     fn no_address(&self) -> Option<Problem> {
         let may_have_slaac =
             self.endpoint.as_ref().is_some_and(|it| matches!(self.reach(it.address), Reach::Unknown));
-        (self.system == GuestSystem::Netplan && !may_have_slaac).then(|| {
+        (self.system == GuestSystem::Netplan && !may_have_slaac && !self.links.is_empty()).then(|| {
             let cure = "Give a NIC or link a pool, an address or DHCP.";
             Problem::new(ProblemKind::NoAddress, "gets no IP address on any link".into(), cure)
         })

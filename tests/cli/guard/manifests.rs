@@ -319,7 +319,10 @@ impl Manifests {
             self.add("IPClaim", &claim, json!({"metadata": metadata, "spec": {"pool": reference}}));
             let Some(address) = host.map(|host| ip(pool.subnet, host)) else { continue };
             let record = format!("{}-{}", pool.name, address.replace('.', "-"));
-            let spec = json!({"address": address, "prefix": 24, "claim": {"name": claim}, "pool": reference});
+            let spec = json!({
+                "address": address, "prefix": 24, "gateway": pool.gateway,
+                "claim": {"name": claim}, "pool": reference,
+            });
             let metadata = json!({"ownerReferences": Self::owned_by("IPClaim", &claim)});
             self.add(
                 "IPAddress",

@@ -1,11 +1,14 @@
 //! A write is judged by its result.
 
 mod consent;
+mod from_machines;
+mod guests;
 mod machines;
 mod manifests;
 mod property;
 mod random_commands;
 mod random_sites;
+mod renumbering;
 mod rollouts;
 
 use std::collections::BTreeMap;

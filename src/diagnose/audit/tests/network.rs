@@ -74,8 +74,7 @@ fn on_bare_metal_a_pools_gateway_is_no_route() {
     let routeless = rack.clone().networks("{ipv4: [{link: eno2, ipAddressFromIPPool: nodes}]}");
     let all = |rack: &Rack| only(Code::NoRouteToEndpoint, rack.check());
     assert!(all(&rack).is_empty());
-    assert_eq!(all(&rack.patch("IPPool/nodes", "spec: {gateway: null}")).len(), 1);
-    assert_has(sentences(&all(&routeless)[0].hints), "10.1.0.1 is used only by a route");
+    assert_has(sentences(&all(&routeless)[0].hints), "gateway is used only by a route");
     assert!(all(&routeless.networks("{ipv4DHCP: [{link: eno1}]}")).is_empty());
 }
 

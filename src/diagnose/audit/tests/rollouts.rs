@@ -51,7 +51,7 @@ fn a_template_in_use_is_audited() {
         (DHCP.to_owned(), &[][..]),
         (format!("{DHCP}, {{skipIPAllocation: true}}"), &[]),
         (format!("{DHCP}, {HELD}"), &["warning template-unaddressed"]),
-        ("{ipAddrs: [10.9.0.10/24]}".into(), &["error template-static-address"]),
+        ("{ipAddrs: [10.9.0.10/24], nameservers: [10.8.0.53]}".into(), &["error template-static-address"]),
         (nic_on(&pool("t/gone", 1, 1)), &["warning no-headroom"]),
     ] {
         let objects = site(&[workers(2, &nics, "{}"), vec![template("superseded", HELD)]]);

@@ -33,11 +33,22 @@ fn a_pool_is_a_fix_only_on_evidence() {
     let pools = vec![nodes.clone(), other.clone()];
     let neighbour = running("up", &nodes, "10.1.0.10");
     assert_eq!(offered(&[pools.clone(), held("m", HELD)]), "| nodes other");
-    assert_eq!(offered(&[pools.clone(), held("m", HELD), neighbour.clone()]), "nodes | --dhcp");
-    assert_eq!(offered(&[pools.clone(), held("m", "{networkName: /dc/Other}")]), "other | --dhcp");
-    assert_eq!(offered(&[pools.clone(), held("m", "{gateway4: 10.2.0.1}")]), "other | --dhcp");
+    assert_eq!(offered(&[pools.clone(), held("m", HELD), neighbour.clone()]), "nodes |");
+    assert_eq!(offered(&[pools.clone(), held("m", "{networkName: /dc/Other}")]), "other |");
+    assert_eq!(offered(&[pools.clone(), held("m", "{gateway4: 10.2.0.1}")]), "other |");
     assert_eq!(offered(&[pools.clone(), held("m", HELD), held("up", DHCP)]), "--dhcp | nodes other");
-    assert_eq!(offered(&[pools, held("m", "{networkName: storage}"), neighbour]), "| other --dhcp");
+    assert_eq!(offered(&[pools, held("m", "{networkName: storage}"), neighbour]), "| other");
+}
+
+#[test]
+fn an_extra_nic_is_always_offered_no_ip() {
+    let storage = with(pool("t/storage", 2, 5), "spec: {gateway: 10.2.0.1}");
+    let second = |network: &str| held("m", &format!("{DHCP}, {{networkName: {network}}}"));
+    assert_eq!(offered(&[second("trunk")]), "--no-ip |");
+    assert_eq!(offered(&[vec![storage], second("storage")]), "storage --no-ip |");
+
+    let neighbour = held("up", "{networkName: backup, ipAddrs: [10.3.0.7/24]}");
+    assert_eq!(offered(&[neighbour, second("backup")]), "| --no-ip");
 }
 
 #[test]

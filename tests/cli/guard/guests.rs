@@ -1,0 +1,178 @@
+//! The guest's network in `check`, `describe`, previews and the defaults of `claim` and `template`.
+
+use super::manifests::{Manifests, Pool, Provider, ip};
+use crate::support::*;
+
+/// Machine `m`, whose second NIC waits, beside a pool `storage` that has a gateway.
+fn with_storage_nic(first: Value) -> Manifests {
+    let nics = [first, json!({"networkName": "storage"})];
+    let mut site = Manifests::new(Provider::VSphere);
+    site.pool(&Pool::new("storage", 2, 10, 20)).vsphere_machine("m", &nics).vm("m", &nics);
+    site.vsphere_group("w", 2, &nics);
+    site
+}
+
+fn first_nics() -> [Value; 3] {
+    let by_route = json!([{"to": "0.0.0.0/0", "via": ip(0, 1), "metric": 100}]);
+    [
+        json!({"networkName": "lan", "dhcp4": true}),
+        json!({"networkName": "lan", "ipAddrs": ["10.0.0.7/24"], "gateway4": ip(0, 1)}),
+        json!({"networkName": "lan", "ipAddrs": ["10.0.0.7/24"], "routes": by_route}),
+    ]
+}
+
+impl Manifests {
+    pub fn guest(&self, machine: &str) -> Value {
+        self.run(&format!("describe {machine} -o json")).success().json()["machine"]["guestNetwork"].clone()
+    }
+
+    /// The NICs of the template that a MachineDeployment or control plane has now.
+    pub fn template_nics(&self, kind: &str, reference: &str) -> Value {
+        let group = self.objects.iter().find(|object| object["kind"] == kind).unwrap();
+        let wanted = text(&group.pointer(reference).unwrap()["name"]);
+        let is_it = |object: &&Value| text(&object["kind"]).ends_with("MachineTemplate") && name(object) == wanted;
+        let network = &self.objects.iter().find(is_it).unwrap()["spec"]["template"]["spec"]["network"];
+        network.get("devices").unwrap_or(&network["networkDevices"]).clone()
+    }
+
+    pub fn worker_nics(&self) -> Value {
+        self.template_nics("MachineDeployment", "/spec/template/spec/infrastructureRef")
+    }
+}
+
+fn links_with_default_route(guest: &Value) -> Vec<&str> {
+    let defaults = items(&guest["routes"]).iter().filter(|route| route["to"] == "0.0.0.0/0");
+    defaults.map(|route| text(&route["link"])).collect()
+}
+
+#[test]
+fn a_second_nic_gets_no_gateway_from_its_pool() {
+    for first in first_nics() {
+        for source in ["--pool storage", "--address 10.0.2.15/24"] {
+            let after = with_storage_nic(first.clone()).after(&format!("claim m --nic 1 {source}"));
+            let guest = after.guest("m");
+            assert!(!links_with_default_route(&guest).contains(&"eth1"), "{first} {source}: {guest}");
+            assert!(items(&guest["addresses"]).iter().any(|it| it["subnets"] == json!(["10.0.2.0/24"])));
+            assert!(!after.codes().contains(&"multiple-default-routes".into()));
+        }
+    }
+}
+
+#[test]
+fn a_second_nic_gets_no_gateway_when_the_same_command_gives_the_first_dhcp() {
+    let site = with_storage_nic(json!({"networkName": "lan"}));
+    let guest = site.after("claim m --nic 0 --dhcp --nic 1 --pool storage").guest("m");
+    assert_eq!(links_with_default_route(&guest), [""; 0]);
+}
+
+#[test]
+fn a_second_nic_takes_the_default_route_when_asked_to() {
+    let [dhcp, ..] = first_nics();
+    let site = with_storage_nic(dhcp);
+    site.run("claim m --nic 1 --pool storage").success().stderr_has("add --gateway 10.0.2.1");
+    let asked = "claim m --nic 1 --address 10.0.2.15/24 --gateway 10.0.2.1";
+    site.run(asked).success().stderr_has("wins over any that DHCP offers on NIC 0 [multiple-default-routes]");
+    assert_eq!(links_with_default_route(&site.after(asked).guest("m")), ["eth1"]);
+}
+
+#[test]
+fn a_template_cannot_leave_a_pools_gateway_out_so_taking_the_route_is_a_risk() {
+    let [dhcp, ..] = first_nics();
+    let site = with_storage_nic(dhcp);
+    site.refusal_for_risk("template md/w --nic 1 --pool storage", "multiple-default-routes")
+        .stderr_has("takes the default route from NIC 0");
+    // Once it is so, it stands in the way of no other change.
+    let taken = site.after("template md/w --nic 1 --pool storage --route default,10.0.2.1");
+    taken.run("template md/w --nic 1 --mtu 9000").success();
+}
+
+#[test]
+fn dhcp_for_both_families_gets_the_same_overrides() {
+    let overrides = json!({"useDNS": false, "routeMetric": 50});
+    let nic = json!({"networkName": "lan", "dhcp4": true, "dhcp4Overrides": overrides, "nameservers": ["10.9.0.53"]});
+    let mut site = Manifests::new(Provider::VSphere);
+    site.vsphere_machine("m", std::slice::from_ref(&nic)).vsphere_group("w", 2, &[nic]);
+    assert_eq!(site.after("claim m --nic 0 --dhcp=both").guest("m")["accepted"], true);
+    assert_eq!(site.after("template md/w --dhcp=both").worker_nics()[0]["dhcp6Overrides"], overrides);
+}
+
+#[test]
+fn a_machine_is_not_let_boot_into_a_configuration_that_netplan_rejects() {
+    let mut site = Manifests::new(Provider::VSphere);
+    let nodes = Pool::new("lan", 0, 10, 20);
+    let bad_route = json!([{"to": "10.7.0.0/16", "via": "fd00::1", "metric": 1}]);
+    let nic = json!({"networkName": "lan", "nameservers": ["dns.example.com"], "routes": bad_route});
+    site.pool(&nodes).vsphere_machine("m", &[nic]);
+    let status = site.run("status -o json").json();
+    assert_eq!(status["findings"][0]["fixes"], json!([]));
+    assert!(status["findings"][0]["hints"].to_string().contains("netplan would reject"));
+
+    site.assert_risk("claim m --pool lan", "network-invalid");
+    site.assert_risk("claim m --pool lan --dns 10.9.0.53", "network-invalid");
+    let guest = site.after("claim m --pool lan --dns 10.9.0.53 --remove-route 10.7.0.0/16").guest("m");
+    assert_eq!((&guest["accepted"], &guest["nameservers"]), (&json!(true), &json!(["10.9.0.53"])));
+}
+
+#[test]
+fn a_pool_without_a_gateway_is_not_created_for_a_route_that_needs_one() {
+    let nodes = Pool::new("nodes", 0, 10, 20).of_metal3();
+    let mut site = Manifests::new(Provider::Metal3);
+    site.metal3_group("w", 1, [Some(&nodes), None]);
+    let create = format!("create-pool nodes {} --prefix 24 --kind metal3", nodes.range());
+    site.refusal_for_risk(&create, "network-invalid").stderr_has("from pool nodes, which has none");
+    site.run(&format!("{create} --gateway 10.0.0.1")).success();
+}
+
+#[test]
+fn a_gateway_that_a_pool_would_hide_is_a_risk_and_that_pool_is_no_fix() {
+    let nic = json!({"networkName": "lan", "gateway4": ip(0, 1), "nameservers": ["10.9.0.53"]});
+    let nics = std::slice::from_ref(&nic);
+    let mut site = Manifests::new(Provider::VSphere);
+    site.pool(&Pool::new("lan", 0, 10, 20).without_gateway()).vsphere_machine("m", nics).vm("m", nics);
+    site.vsphere_group("w", 0, nics);
+    for command in ["claim m --pool lan", "template md/w --pool lan"] {
+        site.refusal_for_risk(command, "setting-lost").stderr_has("--route 0.0.0.0/0,10.0.0.1");
+        site.run(&format!("{command} --route 0.0.0.0/0,10.0.0.1")).success();
+    }
+    assert_eq!(site.run("status -o json").json()["findings"][0]["fixes"], json!([]));
+}
+
+#[test]
+fn a_preview_begins_with_the_guest_and_a_missing_name_server_only_warns() {
+    let mut site = Manifests::new(Provider::VSphere);
+    site.pool(&Pool::new("lan", 1, 10, 20)).vsphere_machine("m", &[json!({"networkName": "lan"})]);
+    let expected = "\
+machine m: NIC 0 from pool lan
+  the guest's network before (-) and after (+)
+    eth0: on lan
+  -     no IP configuration yet
+  +     inet 10.0.1.20/24
+  + default via 10.0.1.1 dev eth0
+  + 10.0.1.0/24 dev eth0
+  + no name server
+  + endpoint 10.0.0.5 via 10.0.1.1 dev eth0
+";
+    site.run("claim m --pool lan").success().stderr_has(expected).stderr_has("[no-name-server]");
+    site.after("claim m --pool lan").run("check").success().stdout_has("no-name-server");
+}
+
+#[test]
+fn a_bare_metal_link_without_an_address_still_takes_router_advertisements() {
+    let nodes = Pool::new("nodes", 0, 10, 20).of_metal3();
+    let storage = Pool::new("storage", 2, 10, 20).of_metal3();
+    let mut site = Manifests::new(Provider::Metal3);
+    site.pool(&nodes).pool(&storage).metal3_group("w", 0, [Some(&nodes), Some(&storage)]);
+    site.run("template md/w --nic eno2 --no-ip").success().stderr_has("from router advertisements").stderr_has("two minutes");
+}
+
+#[test]
+fn describe_gives_the_guest_of_a_bare_metal_machine() {
+    let nodes = Pool::new("nodes", 1, 10, 20).of_metal3();
+    let mut site = Manifests::new(Provider::Metal3);
+    site.pool(&nodes).metal3_group("w", 1, [Some(&nodes), None]).metal3_machine("m", "w", &[(&nodes, Some(12))]);
+    let guest = site.guest("m");
+    assert_eq!(guest["addresses"][0]["address"], "10.0.1.12/24");
+    assert_eq!(links_with_default_route(&guest), ["eno1"]);
+    assert_eq!(guest["nameservers"], json!(["10.9.0.53"]));
+    assert_eq!(guest["endpoint"], json!({"address": "10.0.0.5", "reachable": true, "link": "eno1", "via": "10.0.1.1"}));
+}
