@@ -7,6 +7,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use self::diff::Context;
 use super::{BOLD, CYAN, DIM, Ui, YELLOW, plain, styled, summary};
 use crate::advice::{Hint, Note, Result, words};
 use crate::guard::Forecast;
@@ -117,9 +118,10 @@ fn patch(ui: &Ui, edit: &Edit) -> String {
         let (list, _) = item.original.rsplit_once('/')?;
         let copy = after.pointer_mut(list)?.as_array_mut()?.pop()?;
         let heading = ui.paragraph("  ", CYAN, format!("and add {} with:", item.title));
-        Some(heading + &diff::between(original, copy))
+        Some(heading + &diff::between(original, copy, Context::NeighboursAndParents))
     });
-    text += &diff::between(Value::clone(&edit.before), after);
+    let context = if copy.is_some() { Context::NeighboursAndParents } else { Context::Neighbours };
+    text += &diff::between(Value::clone(&edit.before), after, context);
     text.extend(copy);
     text
 }

@@ -16,8 +16,16 @@ pub(super) fn all_new(document: &Value) -> String {
     to_yaml(document).lines().map(|text| diff_line(ChangeTag::Insert, text)).collect()
 }
 
+/// What a long diff shows beside the changed lines.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Context {
+    Neighbours,
+    /// Also the lines that open the maps and list items around a change.
+    NeighboursAndParents,
+}
+
 /// A diff of the changed parts of a document, under the keys that lead to them.
-pub(super) fn between(mut before: Value, mut after: Value) -> String {
+pub(super) fn between(mut before: Value, mut after: Value, context: Context) -> String {
     for document in [&mut before, &mut after] {
         json::remove(document, &["metadata", "managedFields"]);
         json::remove(document, &["metadata", "annotations", LAST_APPLIED]);
@@ -27,17 +35,21 @@ pub(super) fn between(mut before: Value, mut after: Value) -> String {
     let after = yaml(&after);
     let diff = TextDiff::from_lines(&before, &after);
     let lines = Vec::from_iter(diff.iter_all_changes());
-    let context = if after.lines().count() <= SHORT_EXCERPT { SHORT_EXCERPT } else { CONTEXT_LINES };
+    let distance = if after.lines().count() <= SHORT_EXCERPT { SHORT_EXCERPT } else { CONTEXT_LINES };
+    let mut shown = near_changes(&lines, distance);
+    if context == Context::NeighboursAndParents {
+        show_parents(&lines, &mut shown);
+    }
     let mut text = String::new();
     let mut has_gap = false;
-    for (line, is_shown) in lines.iter().zip(shown_lines(&lines, context)) {
+    for (line, is_shown) in lines.iter().zip(shown) {
         if is_shown {
             if has_gap {
                 text += &diff_line(ChangeTag::Equal, "...");
             }
             text += &diff_line(line.tag(), line.value());
         }
-        has_gap = !is_shown;
+        has_gap = !is_shown && !text.is_empty();
     }
     text
 }
@@ -46,23 +58,26 @@ fn yaml(document: &Value) -> String {
     if document.as_object().is_some_and(|map| map.is_empty()) { String::new() } else { to_yaml(document) }
 }
 
-/// For each line, whether it is near a change, or opens a map or a list item that has a change in it.
-fn shown_lines(lines: &[Change<&str>], context: usize) -> Vec<bool> {
-    let mut shown = vec![false; lines.len()];
+/// For each line, whether it is at most `distance` lines from a change.
+fn near_changes(lines: &[Change<&str>], distance: usize) -> Vec<bool> {
+    let is_near = |index: usize| {
+        let mut around = lines.iter().take(index + distance + 1).skip(index.saturating_sub(distance));
+        around.any(|line| line.tag() != ChangeTag::Equal)
+    };
+    (0..lines.len()).map(is_near).collect()
+}
+
+fn show_parents(lines: &[Change<&str>], shown: &mut [bool]) {
     // Going upwards, a line that is less deep than this encloses a change.
     let mut change_depth = 0;
-    for (index, line) in lines.iter().enumerate().rev() {
+    for (line, is_shown) in lines.iter().zip(shown).rev() {
         let depth = depth(line.value());
-        if line.tag() != ChangeTag::Equal {
-            let near = shown.iter_mut().take(index + context + 1).skip(index.saturating_sub(context));
-            near.for_each(|is_shown| *is_shown = true);
-            change_depth = depth;
-        } else if depth < change_depth && !line.value().trim().is_empty() {
-            shown[index] = true;
+        let is_parent = depth < change_depth && !line.value().trim().is_empty();
+        if is_parent || line.tag() != ChangeTag::Equal {
+            *is_shown = true;
             change_depth = depth;
         }
     }
-    shown
 }
 
 /// A list item counts as deeper than the key of its list, which has the same indentation.
@@ -97,4 +112,23 @@ pub(super) fn diff_line(tag: ChangeTag, text: &str) -> String {
         ChangeTag::Insert => ('+', GREEN),
     };
     format!("  {}\n", styled(style, format!("{sign} {}", text.trim_end_matches('\n'))))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_change_deep_in_a_long_list_is_shown_under_its_parents() {
+        let network = |id: &str, mtu: u32| json!({"id": id, "a": 1, "b": 2, "c": 3, "d": 4, "mtu": mtu});
+        let document = |mtu| json!({"networks": [network("x", 1500), network("y", 1500), network("z", mtu)]});
+        let text = between(document(1500), document(9000), Context::NeighboursAndParents);
+        let text = anstream::adapter::strip_str(&text).to_string();
+        let lines = Vec::from_iter(text.lines().map(str::trim));
+        let expected =
+            ["networks:", "...", "- id: z", "...", "c: 3", "d: 4", "-   mtu: 1500", "+   mtu: 9000"];
+        assert_eq!(lines, expected);
+    }
 }

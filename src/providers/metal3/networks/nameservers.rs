@@ -138,8 +138,9 @@ fn names(services: &Value, pool: &str) -> bool {
     services.get(DNS_FIELD).is_some_and(|name| name == pool)
 }
 
+/// A netplan image drops the routes of a DHCP or SLAAC network, with their name servers.
 fn route_services(network: &Network) -> impl Iterator<Item = &Value> {
-    network.routes().iter().filter_map(|route| route.get("services"))
+    network.routes().iter().filter(|_| !network.is_dynamic()).filter_map(|route| route.get("services"))
 }
 
 /// The name servers that `dnsFromIPPool` would take from a pool.
