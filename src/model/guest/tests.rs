@@ -78,10 +78,15 @@ fn each_fault_of_a_vsphere_nic_has_its_problem() {
 #[test]
 fn a_later_nic_competes_for_the_default_route_unless_its_metric_is_chosen() {
     let second = |rest: &str| format!("{{ipAddrs: [10.2.0.7/24], {rest}}}");
-    let by_route = |via: &str, metric: u32| format!("routes: [{{to: 0.0.0.0/0, via: {via}, metric: {metric}}}]");
+    let by_route =
+        |via: &str, metric: u32| format!("routes: [{{to: 0.0.0.0/0, via: {via}, metric: {metric}}}]");
     for (first, second, expected) in [
         ("dhcp4: true".to_owned(), second("gateway4: 10.2.0.1"), &[DefaultRouteTaken][..]),
-        (format!("{STATIC}, {}", by_route("10.1.0.1", 100)), second("gateway4: 10.2.0.1"), &[DefaultRouteTaken]),
+        (
+            format!("{STATIC}, {}", by_route("10.1.0.1", 100)),
+            second("gateway4: 10.2.0.1"),
+            &[DefaultRouteTaken],
+        ),
         (ROUTED.into(), second("gateway4: 10.2.0.1"), &[TiedDefaultRoutes]),
         (ROUTED.into(), second(&by_route("10.2.0.1", 0)), &[TiedDefaultRoutes]),
         (ROUTED.into(), second(&by_route("10.2.0.1", 200)), &[]),
@@ -146,7 +151,10 @@ fn each_fault_of_a_data_template_has_its_problem() {
     assert_eq!(problems(rack.clone().patch("IPPool/nodes", "spec: {gateway: null}")), [Invalid]);
     assert_eq!(problems(rack.clone().patch("IPPool/nodes", "spec: {prefix: null}")), [Invalid]);
     assert_eq!(problems(rack.clone().patch("IPPool/nodes", "spec: {dnsServers: null}")), [NoNameServer]);
-    assert_eq!(problems(rack.clone().networks("{ipv6: [{link: eno1, ipAddressFromIPPool: nodes}]}")), [Invalid]);
+    assert_eq!(
+        problems(rack.clone().networks("{ipv6: [{link: eno1, ipAddressFromIPPool: nodes}]}")),
+        [Invalid]
+    );
     assert_eq!(problems(rack.clone().networks("{ipv4DHCP: [{link: eno9}]}")), [Invalid]);
     assert_eq!(problems(rack.clone().networks("{ipv4DHCP: [{link: eno1}]}")), [DefaultRouteTaken]);
     assert_eq!(problems(rack.networks(on_dhcp)), [IgnoredSetting, IgnoredSetting]);
@@ -175,7 +183,8 @@ fn a_loss_is_what_goes_without_being_asked_to() {
         ]
     );
 
-    let replaced = format!("{{{ON_POOL}, mtu: 1400, nameservers: [10.8.0.54], searchDomains: [example.org]}}");
+    let replaced =
+        format!("{{{ON_POOL}, mtu: 1400, nameservers: [10.8.0.54], searchDomains: [example.org]}}");
     let asked = Intent {
         nameservers: vec!["10.8.0.54".parse().unwrap()],
         search_domains: vec!["example.org".parse().unwrap()],

@@ -109,6 +109,6 @@ fn a_whole_ipv6_subnet_serves_a_machine() {
         .spec(json!({"addresses": [subnet], "prefix": 64, "gateway": gateway}))
         .create();
     site.machine("edge", "m", &[held_nic()]).without_vm().create();
-    run(&site, "claim m --pool nodes -y").success();
+    run(&site, "claim m --pool nodes --dhcp -y").success();
     assert_eq!(site.devices("m")[0]["ipAddrs"], json!([format!("{}/64", recorded(&site)[0])]));
 }

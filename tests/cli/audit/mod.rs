@@ -45,7 +45,12 @@ fn check(site: &Site) -> Vec<Value> {
     let findings = items(&report["findings"]);
     assert_eq!(report["complete"], true, "{outcome}");
     outcome.code(findings.iter().any(|finding| finding["severity"] == "error").into());
-    findings.to_vec()
+    without_missing_name_servers(findings)
+}
+
+/// The fixtures of these tests give no name servers. `guard::guests` tests that warning.
+fn without_missing_name_servers(findings: &[Value]) -> Vec<Value> {
+    findings.iter().filter(|finding| finding["code"] != "no-name-server").cloned().collect()
 }
 
 #[track_caller]
@@ -127,7 +132,7 @@ impl Repository {
     }
 
     fn findings(&self) -> Vec<Value> {
-        items(&self.run("check -R -f . -o json").json()["findings"]).to_vec()
+        without_missing_name_servers(items(&self.run("check -R -f . -o json").json()["findings"]))
     }
 }
 

@@ -84,14 +84,14 @@ fn a_risk_that_appears_while_the_question_is_open_was_not_accepted() {
     assert!(!has_address(&site, "m"));
 }
 
-/// The second NIC of `bad` is the only one that waits, and a pool with a gateway gives it a second default route.
+/// The first NIC of `bad` is the only one that waits, and a pool with a gateway gives it a second default route.
 fn batch() -> Site {
     let site = edge();
     site.pool("nodes", 1, 10, 20).create();
     site.machine("edge", "good", &[held_nic()]).create();
-    let first =
+    let second =
         json!({"networkName": "VM Network", "ipAddrs": [site.cidr(0, 50)], "gateway4": site.ip(0, 1)});
-    site.machine("edge", "bad", &[first, held_nic()]).create();
+    site.machine("edge", "bad", &[held_nic(), second]).create();
     site
 }
 
@@ -102,8 +102,8 @@ fn a_batch_leaves_out_the_machine_with_a_risk() {
     assert_eq!(risk_codes(outcome.code(1)), ["multiple-default-routes"]);
     outcome.stderr_has("Left out").stderr_has("machine bad: the change was not made");
     assert!(site.claimed_ip("good-0-0").is_some());
-    assert!(site.find("IPAddressClaim", "bad-1-0").is_none());
-    assert_eq!(site.devices("bad")[1], held_nic());
+    assert!(site.find("IPAddressClaim", "bad-0-0").is_none());
+    assert_eq!(site.devices("bad")[0], held_nic());
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn declining_the_risks_of_a_batch_offers_the_rest() {
     terminal.expect("accept the risk of multiple-default-routes?").line("n");
     terminal.expect("Apply only the 1 change without a risk?").line("y").wait().code(1);
     assert!(site.claimed_ip("good-0-0").is_some());
-    assert_eq!(site.devices("bad")[1], held_nic());
+    assert_eq!(site.devices("bad")[0], held_nic());
 }
 
 #[test]

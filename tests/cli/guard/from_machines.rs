@@ -62,7 +62,9 @@ fn settings_on_which_the_machines_differ_are_named_and_not_copied() {
         nodes(),
         &[
             vec![json!({"mtu": 9000, "nameservers": ["10.9.0.53", "10.9.0.54"], "routes": [shared]})],
-            vec![json!({"mtu": 1450, "nameservers": ["10.9.0.54", "10.9.0.53"], "routes": [route("10.8.0.0/16", 3), shared]})],
+            vec![
+                json!({"mtu": 1450, "nameservers": ["10.9.0.54", "10.9.0.53"], "routes": [route("10.8.0.0/16", 3), shared]}),
+            ],
         ],
     );
     let command = "template md/w --pool nodes --from-machines";
@@ -100,7 +102,11 @@ fn name_servers_and_search_domains_replace_and_routes_add_without_an_address_fla
     for (flag, field, expected) in [
         ("--dns 10.9.0.54", "nameservers", json!(["10.9.0.54"])),
         ("--search new.example.com", "searchDomains", json!(["new.example.com"])),
-        ("--route 10.8.0.0/16,10.0.0.3,50", "routes", json!([route("10.7.0.0/16", 2), route("10.8.0.0/16", 3)])),
+        (
+            "--route 10.8.0.0/16,10.0.0.3,50",
+            "routes",
+            json!([route("10.7.0.0/16", 2), route("10.8.0.0/16", 3)]),
+        ),
         ("--remove-route 10.7.0.0/16", "routes", Value::Null),
     ] {
         let mut wanted = nic.clone();

@@ -30,7 +30,8 @@ impl Manifests {
     pub fn template_nics(&self, kind: &str, reference: &str) -> Value {
         let group = self.objects.iter().find(|object| object["kind"] == kind).unwrap();
         let wanted = text(&group.pointer(reference).unwrap()["name"]);
-        let is_it = |object: &&Value| text(&object["kind"]).ends_with("MachineTemplate") && name(object) == wanted;
+        let is_it =
+            |object: &&Value| text(&object["kind"]).ends_with("MachineTemplate") && name(object) == wanted;
         let network = &self.objects.iter().find(is_it).unwrap()["spec"]["template"]["spec"]["network"];
         network.get("devices").unwrap_or(&network["networkDevices"]).clone()
     }
@@ -162,17 +163,27 @@ fn a_bare_metal_link_without_an_address_still_takes_router_advertisements() {
     let storage = Pool::new("storage", 2, 10, 20).of_metal3();
     let mut site = Manifests::new(Provider::Metal3);
     site.pool(&nodes).pool(&storage).metal3_group("w", 0, [Some(&nodes), Some(&storage)]);
-    site.run("template md/w --nic eno2 --no-ip").success().stderr_has("from router advertisements").stderr_has("two minutes");
+    site.run("template md/w --nic eno2 --no-ip")
+        .success()
+        .stderr_has("from router advertisements")
+        .stderr_has("two minutes");
 }
 
 #[test]
 fn describe_gives_the_guest_of_a_bare_metal_machine() {
     let nodes = Pool::new("nodes", 1, 10, 20).of_metal3();
     let mut site = Manifests::new(Provider::Metal3);
-    site.pool(&nodes).metal3_group("w", 1, [Some(&nodes), None]).metal3_machine("m", "w", &[(&nodes, Some(12))]);
+    site.pool(&nodes).metal3_group("w", 1, [Some(&nodes), None]).metal3_machine(
+        "m",
+        "w",
+        &[(&nodes, Some(12))],
+    );
     let guest = site.guest("m");
     assert_eq!(guest["addresses"][0]["address"], "10.0.1.12/24");
     assert_eq!(links_with_default_route(&guest), ["eno1"]);
     assert_eq!(guest["nameservers"], json!(["10.9.0.53"]));
-    assert_eq!(guest["endpoint"], json!({"address": "10.0.0.5", "reachable": true, "link": "eno1", "via": "10.0.1.1"}));
+    assert_eq!(
+        guest["endpoint"],
+        json!({"address": "10.0.0.5", "reachable": true, "link": "eno1", "via": "10.0.1.1"})
+    );
 }

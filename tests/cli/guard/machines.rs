@@ -38,7 +38,11 @@ fn a_machine_that_could_not_reach_its_endpoint_is_a_risk() {
 fn a_machine_on_its_endpoints_subnet_needs_no_gateway_or_name_server() {
     let site = site(&[], &[json!({"networkName": "lan", "dhcp4": true})]);
     let outcome = site.run("claim m --nic 0 --address 10.0.0.50/24");
-    outcome.success().stderr_has("reaches only its own subnet").stderr_has("no longer gets name servers");
+    outcome.success().stderr_has("no longer gets a default route from DHCP and name servers from DHCP");
+    self::site(&[], &[waiting()])
+        .run("claim m --address 10.0.0.50/24")
+        .success()
+        .stderr_has("reaches only its own subnet");
 }
 
 #[test]
@@ -72,8 +76,7 @@ fn drawing_on_a_pool_that_overlaps_another_is_a_risk_and_the_overlap_alone_is_no
 fn a_second_gateway_is_a_risk_unless_its_pool_drops_it() {
     let pools = [Pool::new("lan", 1, 10, 20), Pool::new("storage", 2, 10, 20).without_gateway()];
     let site = site(&pools, &[static_address(0, 50), waiting()]);
-    site.assert_risk("claim m --pool lan", "multiple-default-routes");
-    assert!(!fixes(&site).contains("--pool lan"));
+    site.assert_risk("claim m --pool lan --gateway 10.0.1.1", "multiple-default-routes");
 
     let mut nic = pools[1].nic();
     nic["gateway4"] = "10.0.2.1".into();

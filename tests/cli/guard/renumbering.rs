@@ -35,7 +35,9 @@ fn a_subnet_that_the_networks_machines_do_not_use_is_a_risk() {
 #[test]
 fn another_network_must_carry_the_subnet() {
     let mut site = site(old().nic());
-    site.run("template md/w --network dmz --pool new").success().stderr_has("where no machine is known to run");
+    site.run("template md/w --network dmz --pool new")
+        .success()
+        .stderr_has("where no machine is known to run");
     add_neighbour(&mut site, "other", "dmz", 1);
     site.assert_risk("template md/w --network dmz", "subnet-changed");
     assert_eq!(site.after("template md/w --network dmz --pool new").worker_nics()[0]["networkName"], "dmz");
@@ -63,13 +65,18 @@ fn a_network_that_the_failure_domain_sets_is_refused() {
 fn a_control_plane_may_not_leave_the_subnet_of_its_vip() {
     let mut site = site(old().nic());
     let manifest = "kind: Pod\nspec:\n  containers:\n  - image: ghcr.io/kube-vip/kube-vip:v1.0.0\n    env:\n    - name: cp_enable\n      value: \"true\"\n    - name: address\n      value: 10.0.0.5\n";
-    let reference = json!({"apiGroup": "infrastructure.cluster.x-k8s.io", "kind": "VSphereMachineTemplate", "name": "w"});
+    let reference =
+        json!({"apiGroup": "infrastructure.cluster.x-k8s.io", "kind": "VSphereMachineTemplate", "name": "w"});
     let spec = json!({
         "replicas": 3,
         "machineTemplate": {"spec": {"infrastructureRef": reference}},
         "kubeadmConfigSpec": {"files": [{"path": "/etc/kubernetes/manifests/kube-vip.yaml", "content": manifest}]},
     });
-    site.add("KubeadmControlPlane", "edge", json!({"apiVersion": "controlplane.cluster.x-k8s.io/v1beta2", "spec": spec}));
+    site.add(
+        "KubeadmControlPlane",
+        "edge",
+        json!({"apiVersion": "controlplane.cluster.x-k8s.io/v1beta2", "spec": spec}),
+    );
     site.refusal_for_risk("template kcp/edge --network dmz --pool new", "endpoint-unreachable")
         .stderr_has("not be on the subnet of 10.0.0.5");
     site.run("template md/w --network dmz --pool new").success();
@@ -79,8 +86,16 @@ fn a_control_plane_may_not_leave_the_subnet_of_its_vip() {
 fn a_proxmox_nic_keeps_its_vlan_on_another_bridge() {
     let config = json!({"addresses": ["10.0.0.10-10.0.0.20"], "prefix": 24, "gateway": ip(0, 1)});
     let mut site = Manifests::new(Provider::Proxmox);
-    site.patch("ProxmoxCluster", "edge", json!({"spec": {"ipv4Config": config, "dnsServers": ["10.9.0.53"]}}));
-    site.group("w", 1, json!({"network": {"networkDevices": [{"name": "net0", "bridge": "vmbr0", "vlan": 20}]}}));
+    site.patch(
+        "ProxmoxCluster",
+        "edge",
+        json!({"spec": {"ipv4Config": config, "dnsServers": ["10.9.0.53"]}}),
+    );
+    site.group(
+        "w",
+        1,
+        json!({"network": {"networkDevices": [{"name": "net0", "bridge": "vmbr0", "vlan": 20}]}}),
+    );
     for (network, vlan) in [("vmbr1", 20), ("vmbr1.30", 30)] {
         let nics = site.after(&format!("template md/w --network {network}")).worker_nics();
         assert_eq!(nics, json!([{"name": "net0", "bridge": "vmbr1", "vlan": vlan}]));

@@ -152,7 +152,7 @@ fn replacements_that_lose_what_was_set_on_a_running_machine_are_a_risk() {
     site.vsphere_machine("m", &[by_hand]).join_group("m", "workers").boot("m", &["10.0.0.50".into()]);
     site.refusal_for_risk("template md/workers --pool lan", "setting-lost")
         .stderr_has("MTU 1450 on NIC 0")
-        .stderr_has("routes on NIC 0");
+        .stderr_has("a route to 10.8.0.0/16 on NIC 0");
     site.run("template md/workers --pool lan --mtu 1450 --route 10.8.0.0/16,10.0.0.2").success();
 }
 

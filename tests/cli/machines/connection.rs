@@ -140,7 +140,7 @@ fn a_token_file_beats_a_token_and_a_server_needs_no_scheme() {
 #[test]
 fn flags_alone_make_a_connection_and_no_printed_command_has_the_token() {
     let site = edge();
-    site.machine("edge", "m", &[held_nic()]).create();
+    site.machine("edge", "m", &[held_nic(), held_nic()]).create();
     let (url, token) = (site.lab.url(), token_of(&site));
     let flags = ["status", "-n", &site.namespace, "--server", url, "--token", &token];
     netplan(&flags).code(2).stderr_has("hint: ");

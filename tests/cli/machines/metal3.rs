@@ -117,8 +117,8 @@ fn the_controller_is_never_asked_to_count_through_a_huge_subnet() {
     site.machine("edge", "near", &[held_nic()]).create();
     site.machine("edge", "far", &[held_nic()]).create();
     let far = site.ip6(0, 5).replace("::", ":0:8000::");
-    run(&site, "claim near --pool six -y").success();
-    run(&site, &format!("claim far --pool six --address {far} -y")).success();
+    run(&site, "claim near --pool six --dhcp -y").success();
+    run(&site, &format!("claim far --pool six --dhcp --address {far} -y")).success();
 
     let requested = |claim| site.get("IPAddressClaim", claim)["metadata"]["annotations"]["ipAddress"].clone();
     assert_eq!(
