@@ -83,7 +83,7 @@ impl Writes<'_> {
                     false => self.in_files.get(&edit.key),
                 };
                 let document = edit.applied_to(so_far.unwrap_or(&edit.before));
-                self.put(Draft { key: edit.key.clone(), document }, is_live);
+                self.put(Draft::of(edit.key.clone(), document), is_live);
             }
             Step::Allocate(allocations) => {
                 for allocation in allocations {

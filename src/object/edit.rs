@@ -131,14 +131,21 @@ pub struct Precondition {
 pub struct Draft {
     pub key: Key,
     pub document: Value,
+    /// The object that this is an edited copy of. The preview shows only the difference.
+    pub original: Option<Value>,
 }
 
 impl Draft {
+    /// A document as it is.
+    pub fn of(key: Key, document: Value) -> Self {
+        Self { key, document, original: None }
+    }
+
     /// A new object, labelled as the plugin's.
     pub fn new(key: Key, api_version: &str, spec: Value) -> Self {
         let metadata = json!({"name": key.name, "namespace": key.namespace, "labels": {marks::MANAGED_BY: marks::MANAGER}});
         let document =
             json!({"apiVersion": api_version, "kind": key.kind.name(), "metadata": metadata, "spec": spec});
-        Self { key, document }
+        Self::of(key, document)
     }
 }

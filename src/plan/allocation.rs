@@ -177,7 +177,7 @@ impl Allocation {
 
     fn claim_draft(&self, order: &Order, existing: Option<&Object>) -> Result<Draft> {
         Ok(match existing {
-            Some(object) => Draft { key: object.key.clone(), document: object.document()? },
+            Some(object) => Draft::of(object.key.clone(), object.document()?),
             None => claims::claim_draft(order),
         })
     }

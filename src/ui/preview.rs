@@ -12,7 +12,7 @@ use super::{BOLD, CYAN, DIM, Ui, YELLOW, plain, styled, summary};
 use crate::advice::{Hint, Note, Result, words};
 use crate::guard::Forecast;
 use crate::inventory::{Assignment, Host};
-use crate::object::{Draft, Edit, Key};
+use crate::object::{Draft, Edit, Key, json};
 use crate::plan::{AddressChoice, Allocation, Job, Step};
 
 /// A larger batch shows this many jobs in full, and one line for each of the others.
@@ -106,8 +106,19 @@ fn describe(ui: &Ui, step: &Step) -> String {
 }
 
 fn creation(ui: &Ui, draft: &Draft) -> String {
-    let heading = ui.paragraph("  ", CYAN, format!("create {}", draft.key));
-    heading + &draft.document.get("spec").map(diff::all_new).unwrap_or_default()
+    let Some(original) = &draft.original else {
+        let heading = ui.paragraph("  ", CYAN, format!("create {}", draft.key));
+        return heading + &draft.document.get("spec").map(diff::all_new).unwrap_or_default();
+    };
+    let name = json::text(original, "/metadata/name").unwrap_or_default();
+    let heading = ui.paragraph("  ", CYAN, format!("create {}, a copy of {name} with:", draft.key));
+    heading + &diff::between(only_spec(original), only_spec(&draft.document), Context::NeighboursAndParents)
+}
+
+fn only_spec(document: &Value) -> Value {
+    let mut part = Value::Null;
+    json::set(&mut part, &["spec"], document.get("spec").cloned());
+    part
 }
 
 fn patch(ui: &Ui, edit: &Edit) -> String {

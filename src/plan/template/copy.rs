@@ -42,6 +42,7 @@ pub(in crate::plan) fn copy_of(object: &Object, edited: Value, cluster: Option<&
 
 pub(super) fn named_copy(object: &Object, name: String, spec: Value) -> Draft {
     let mut draft = Draft::new(object.key.sibling(object.key.kind.clone(), name), &object.api_version, spec);
+    draft.original = object.document().ok();
     // Other labels may tell a GitOps tool to prune what it does not know.
     for (label, value) in object.labels.iter().filter(|(label, _)| label.contains(capi::CORE)) {
         json::set(&mut draft.document, &["metadata", "labels", label], value.as_str());

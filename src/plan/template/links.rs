@@ -124,6 +124,7 @@ fn copy_of_data_template(
         && let Some(older) = provider.in_older_version(&copy.document)
     {
         copy.document = older;
+        copy.original = copy.original.and_then(|original| provider.in_older_version(&original));
     }
     copy
 }

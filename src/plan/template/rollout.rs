@@ -61,18 +61,18 @@ impl<'a> Rollout<'a> {
             group: self.group.object.key.clone(),
             name: self.name(),
             new_pools: self.new_pools.clone(),
-            old_template: Draft {
-                key: self.group.object.key.sibling(self.template.kind.clone(), &self.template.name),
-                document: self.old_document.clone(),
-            },
+            old_template: Draft::of(
+                self.group.object.key.sibling(self.template.kind.clone(), &self.template.name),
+                self.old_document.clone(),
+            ),
             topology: self.member.map(|member| TopologyChange {
                 member: member.key(),
                 cluster: member.cluster.object.key.clone(),
                 group: self.group.clone(),
-                template: Draft {
-                    key: member.key().sibling(self.template.kind.clone(), member.key().name),
-                    document: self.document.clone(),
-                },
+                template: Draft::of(
+                    member.key().sibling(self.template.kind.clone(), member.key().name),
+                    self.document.clone(),
+                ),
             }),
         }
     }

@@ -1,6 +1,7 @@
 //! `template`.
 
 mod bonds;
+mod previews;
 
 use super::*;
 
