@@ -35,6 +35,7 @@ pub struct ClaimRequest {
 }
 
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "nearly every target is a machine")]
 pub enum ClaimTarget {
     /// Without an intent, the claims that the machine waits on are answered.
     Machine {

@@ -135,11 +135,11 @@ fn check_supported(intent: &Intent) -> Result<()> {
         return Err(unusable!("a data template has no search domains").hint("leave --search out"));
     }
     if intent.network.is_some() {
-        return Err(unusable!("--network names a port group or bridge, and a bare-metal link has neither")
+        return Err(refusal!("--network names a port group or bridge, and a bare-metal link has neither")
             .hint("change the VLAN of the hosts' switch ports with `switch-port set`"));
     }
     match intent.routes.iter().find(|route| route.metric != Route::DEFAULT_METRIC) {
-        Some(Route { to, via, metric }) => Err(unusable!(
+        Some(Route { to, via, metric }) => Err(refusal!(
             "a data template has no route metrics, so the route to {to} cannot have metric {metric}"
         )
         .hint(format!("pass --route {to},{via}"))),

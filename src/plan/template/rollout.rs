@@ -23,6 +23,7 @@ pub(super) struct Rollout<'a> {
     old_document: Value,
     document: Value,
     nics: Vec<Nic>,
+    data_template: Option<String>,
     new_pools: Vec<Key>,
 }
 
@@ -43,6 +44,7 @@ impl<'a> Rollout<'a> {
             template: before.object.key.clone(),
             document: edited.document.clone(),
             nics: after.templates.iter().flat_map(|template| template.nics.clone()).collect(),
+            data_template: after.templates.iter().find_map(data_template_name),
             new_pools: edited.new_pools.clone(),
         })
     }
@@ -84,7 +86,9 @@ impl<'a> Rollout<'a> {
         let template = self.group.template.as_ref();
         // A class's change reaches the group only when Cluster API makes its template anew.
         let is_begun = !self.is_change
-            && template.and_then(|it| inventory.templates.get(it)).is_some_and(|it| it.nics == self.nics);
+            && template
+                .and_then(|it| inventory.templates.get(it))
+                .is_some_and(|it| it.nics == self.nics && data_template_name(it) == self.data_template);
         let is_old = |machine: &&Machine| {
             let infra = machine.infrastructure.as_ref().and_then(|it| inventory.infra_machines.get(it));
             !is_begun || infra.and_then(|it| it.template.as_ref()).is_some_and(|it| Some(it) != template)
@@ -105,6 +109,10 @@ impl<'a> Rollout<'a> {
                 .then(|| format!("{new} of {replicas} new machines are provisioned, and {left} old remain"))
         })
     }
+}
+
+fn data_template_name(template: &Template) -> Option<String> {
+    Some(template.placement.as_ref()?.data_template.as_ref()?.name.clone())
 }
 
 pub(super) fn add(job: &mut Job, fleet: &Fleet, rollouts: &[Rollout]) {

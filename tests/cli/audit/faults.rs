@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn only_an_error_fails_a_pipeline() {
-    on_example(&["check"]).code(1).stdout_has("error: duplicate-address").stdout_has("2 errors, 1 warning");
+    on_example(&["check"]).code(1).stdout_has("error: duplicate-address").stdout_has("2 errors, 3 warnings");
     on_example(&["check", "--ignore", "duplicate-address,unrecorded-address"])
         .success()
         .stdout_has("no-headroom");
