@@ -4,7 +4,7 @@ use super::Context;
 use super::flags::{EditedFiles, NicOptions, Selection, Writing};
 use super::session::Session;
 use super::write::{self, Flags, WriteCommand};
-use crate::advice::{Exit, Result, words};
+use crate::advice::{Exit, Result, unusable, words};
 use crate::inventory::{Inventory, Ledger};
 use crate::load::Need;
 use crate::object::{Name, Scope};
@@ -15,7 +15,7 @@ use crate::providers::{self, KindGroup};
 
 /// Make a NIC setting last for a group's future machines; this rolls the group
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, group = clap::ArgGroup::new("source").args(SETTINGS).required(true).multiple(true))]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[arg(value_name = "KIND/NAME", help = group_help())]
     group: Name,
@@ -23,21 +23,21 @@ pub struct Args {
     #[arg(long)]
     nic: Option<NicName>,
     /// Draw from a pool, NAME or KIND/NAME (twice for dual stack)
-    #[arg(long, group = "source")]
+    #[arg(long)]
     pool: Vec<Name>,
     /// Use DHCP; beside --pool, for the other family
-    #[arg(long, group = "source", value_name = "FAMILY", num_args = 0..=1, require_equals = true, default_missing_value = "4")]
+    #[arg(long, value_name = "FAMILY", num_args = 0..=1, require_equals = true, default_missing_value = "4")]
     dhcp: Option<Dhcp>,
     /// Attach the NIC without any address
-    #[arg(long, group = "source", conflicts_with_all = ["pool", "dhcp", "dns", "search", "route"])]
+    #[arg(long, conflicts_with_all = ["pool", "dhcp", "dns", "search", "route"])]
     no_ip: bool,
     /// Connect the NIC to another port group, or to another bridge as BRIDGE or BRIDGE.VLAN
-    #[arg(long, value_name = "NAME", group = "source", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     network: Option<String>,
     #[command(flatten)]
     options: NicOptions,
-    /// Copy the name servers, search domains, routes and MTU that the running machines agree on
-    #[arg(long, group = "source")]
+    /// Copy the name servers, search domains, routes, MTU and network that the running machines agree on
+    #[arg(long)]
     from_machines: bool,
     /// The cluster, where several topologies have a group of that name
     #[arg(short, long, value_name = "NAME")]
@@ -53,9 +53,6 @@ pub struct Args {
     #[command(flatten)]
     files: EditedFiles,
 }
-
-/// The shared flags that are a change by themselves.
-const SETTINGS: [&str; 5] = ["dns", "search", "route", "remove_route", "mtu"];
 
 const EXAMPLES: &str = "\
 Examples:
@@ -94,8 +91,6 @@ fn group_help() -> String {
 
 /// `more` has the flags of each further `--nic`.
 pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit> {
-    let selection = Selection { cluster_name: args.cluster_name.clone(), ..Selection::default() };
-    let session = Session::open(context, &args.files, &selection).await?;
     let setting = |args: &Args| {
         let pools = (!args.pool.is_empty()).then(|| AddressSource::Pools(args.pool.clone(), Vec::new()));
         let has_source = pools.is_some() || args.dhcp.is_some() || args.no_ip;
@@ -103,7 +98,14 @@ pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit>
             if has_source { Intent::combined(pools, args.dhcp) } else { AddressSource::Present.into() };
         (args.nic.clone(), args.options.added_to(Intent { network: args.network.clone(), ..intent }))
     };
-    let settings = [&args].into_iter().chain(&more).map(setting).collect();
+    let settings = Vec::from_iter([&args].into_iter().chain(&more).map(setting));
+    if !args.from_machines && settings.iter().any(|(_, intent)| *intent == AddressSource::Present.into()) {
+        return Err(unusable!("no change is named for the NIC").hint(
+            "add --pool, --dhcp, --no-ip, --network, --dns, --search, --route, --remove-route, --mtu or --from-machines",
+        ));
+    }
+    let selection = Selection { cluster_name: args.cluster_name.clone(), ..Selection::default() };
+    let session = Session::open(context, &args.files, &selection).await?;
     let request = TemplateRequest {
         group: args.group,
         settings,

@@ -120,6 +120,8 @@ pub struct ControlPlane {
     pub vips: Vec<Vip>,
     /// The program for a VIP that any file or command names, even where its settings cannot be read.
     pub vip_program: Option<&'static str>,
+    /// Its texts speak of BGP or of routing tables, by which a VIP can be outside the nodes' subnet.
+    pub may_route_vips: bool,
     /// The extra names in the API servers' certificate.
     pub sans: Vec<Host>,
     pub advertised: Option<Host>,

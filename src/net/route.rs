@@ -63,9 +63,9 @@ impl FromStr for RouteSelector {
             return Err(Invalid("name a route as CIDR or CIDR,VIA, like 10.0.0.0/8".into()));
         };
         let via = fields.get(1).map(|via| parse_address(via)).transpose()?;
-        let to = match via {
-            Some(via) if *to == "default" => Family::of(via).everywhere(),
-            _ => parse_destination(to)?,
+        let to = match *to {
+            "default" => via.map_or(Family::V4, Family::of).everywhere(),
+            to => parse_destination(to)?,
         };
         if let Some(via) = via.filter(|via| Family::of(*via) != Family::of(to.addr())) {
             return Err(Invalid(format!("the route to {to} and its next hop {via} differ in family")));
@@ -88,9 +88,6 @@ fn fields(text: &str) -> Vec<&str> {
 }
 
 fn parse_destination(text: &str) -> Result<IpNet, Invalid> {
-    if text == "default" {
-        return Err(Invalid("write the default route as 0.0.0.0/0 or ::/0".into()));
-    }
     match text.parse()? {
         AddressSpec::Bare(address) => Ok(IpNet::from(address)),
         AddressSpec::Host(subnet) if subnet == subnet.trunc() => Ok(subnet),

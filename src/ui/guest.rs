@@ -97,6 +97,7 @@ fn route_line(LinkRoute { link, route, .. }: LinkRoute) -> String {
     };
     let remark = match route.why_unused() {
         Some(reason) => format!(" (not installed: {reason})"),
+        None if route.state == RouteState::Uncertain && route.via.is_none() => " (next hop unknown)".into(),
         None if route.state == RouteState::Uncertain => " (if its next hop is on the link)".into(),
         None => String::new(),
     };
@@ -109,9 +110,10 @@ fn via(next_hop: Option<IpAddr>) -> String {
 
 fn resolver_lines(guest: &GuestNetwork) -> Vec<String> {
     let mut lines = Vec::from_iter(guest.nameservers().iter().map(|address| format!("nameserver {address}")));
-    let has_dhcp = guest.links.iter().flat_map(|link| &link.dhcp).any(|client| client.takes_nameservers);
-    if has_dhcp {
-        lines.push("nameserver unknown (DHCP)".into());
+    let clients = guest.links.iter().flat_map(|link| &link.dhcp).filter(|client| client.takes_nameservers);
+    if let Some(client) = clients.min_by_key(|client| client.is_slaac) {
+        let source = if client.is_slaac { "router advertisements" } else { "DHCP" };
+        lines.push(format!("nameserver unknown ({source})"));
     } else if guest.links.iter().any(|link| link.unread.contains(&LinkPart::Nameservers)) {
         lines.push("nameserver unknown".into());
     } else if lines.is_empty() && !guest.is_waiting() {

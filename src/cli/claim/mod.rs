@@ -154,7 +154,7 @@ impl Args {
             return Err(unusable!(
                 "--gateway, --dns, --search, --route, --remove-route and --mtu need an address source"
             )
-            .hint("add --pool, --address or --dhcp"));
+            .hint("add --pool, --address or --dhcp, which may repeat what the NIC has"));
         }
         if !names_claims && self.pool.is_empty() && self.address.iter().any(|it| it.prefix().is_none()) {
             return Err(unusable!("a static address needs its prefix length")

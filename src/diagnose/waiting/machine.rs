@@ -7,7 +7,7 @@ use crate::advice::Command;
 use crate::diagnose::{Code, Finding, Severity, faults};
 use crate::inventory::{self, Claim, ConfigError, MachineView, Nic, Record, Slot};
 use crate::model::adoption::{is_unadopted, release_command};
-use crate::model::evidence::Neighbours;
+use crate::model::evidence::{Evidence, Neighbours};
 use crate::model::guest::GuestNetwork;
 use crate::model::nic::{AddressSource, Dhcp};
 use crate::model::{Offer, Pools, claim_command, pool_argument};
@@ -119,11 +119,13 @@ fn nic_unaddressed(pools: &Pools, view: &MachineView, index: usize, nic: &Nic) -
         view.nics.iter().any(Nic::gets_address) || view.nics.iter().take(index).any(Nic::is_unaddressed);
     if is_extra && pools.suits_source(view, index, AddressSource::NoIp) {
         let has_fix = commands.iter().any(|(_, is_guess)| !is_guess);
-        let is_bare = !seen.has_fixed_addresses() && !seen.has_dhcp && !has_fix;
+        let has_pool = pools.ranked(view, index).iter().any(|(_, evidence)| *evidence < Evidence::Nothing);
+        let is_bare = !seen.has_fixed_addresses() && !seen.has_dhcp && !has_pool;
         let is_double = view.nics.iter().any(|other| other.gets_address() && other.network == nic.network);
         let is_likely = seen.has_no_ip || is_bare || is_double;
-        // On a network whose machines have addresses, it is never the only command to run.
-        let no_ip = (claim().flag("--no-ip"), !is_likely && !has_fix);
+        // On a network that has addresses, it is never the only command to run, nor one for the first NIC.
+        let is_guess = !is_likely && (!has_fix || index == 0);
+        let no_ip = (claim().flag("--no-ip"), is_guess);
         commands.insert(if is_likely { 0 } else { commands.len() }, no_ip);
     }
     let guest = GuestNetwork::of_machine(&pools.ledger.fleet, view);

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::changes::is_same_link;
+use super::changes::{is_same_link, short_network_name};
 use super::{GuestLink, GuestNetwork, LinkPart};
 use crate::inventory::{Fleet, Group, Inventory, MachineView};
 use crate::net::Family;
@@ -92,8 +92,11 @@ pub fn abandoned_vip<'a>(
                 || link.may_have_more(LinkPart::Addresses)
                 || link.dhcp_of(Family::of(*vip)).is_some()
         };
-        earlier.clone().flat_map(|guest| &guest.links).any(|link| has_subnet(link, vip))
-            && !after.links.iter().any(may_keep)
+        // A VIP that is announced by ARP works only on the subnet that DHCP has offered so far.
+        let had_subnet = |link: &GuestLink| {
+            has_subnet(link, vip) || !plane.may_route_vips && link.dhcp_of(Family::of(*vip)).is_some()
+        };
+        earlier.clone().flat_map(|guest| &guest.links).any(had_subnet) && !after.links.iter().any(may_keep)
     })
 }
 
@@ -102,13 +105,13 @@ fn neighbours<'f, 'a>(
     fleet: &'f Fleet<'a>,
     link: &'f GuestLink,
 ) -> impl Iterator<Item = (&'f MachineView<'a>, usize)> {
-    // A port group is also known by the last part of its inventory path.
-    fn short(network: &str) -> Option<&str> {
-        network.rsplit('/').next()
-    }
-    let wanted = link.network.as_deref().and_then(short);
+    let wanted = link.network.as_deref().map(short_network_name);
     fleet.views().filter(move |view| wanted.is_some() && view.has_booted()).flat_map(move |view| {
-        let nics = view.nics.iter().enumerate().filter(move |(_, nic)| short(&nic.network) == wanted);
+        let nics = view
+            .nics
+            .iter()
+            .enumerate()
+            .filter(move |(_, nic)| Some(short_network_name(&nic.network)) == wanted);
         nics.map(move |(index, _)| (view, index))
     })
 }

@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use super::changes::{Change, LinkIntent};
+use super::changes::{Change, LinkIntent, flags_to_keep};
 use super::{GuestNetwork, ProblemKind, Reach};
 use crate::fixture::metal3::Rack;
 use crate::fixture::vsphere::{cluster, held, pool, workers};
@@ -44,10 +44,10 @@ fn with_bootstrap(nics: &str, kind: &str, spec: &str) -> GuestNetwork {
     first_guest(&[site(nics), workers(1, nics, &group), vec![template]].concat())
 }
 
-fn losses(before: &str, after: &str, intent: Intent) -> Vec<String> {
+fn losses(before: &str, after: &str, intent: Intent) -> String {
     let intents = [LinkIntent { link: None, intent }];
     let change = Change { before: &guest(before), after: &guest(after), intents: &intents };
-    change.losses().into_iter().map(|loss| loss.flag).collect()
+    flags_to_keep(&change.losses())
 }
 
 #[test]
@@ -171,16 +171,10 @@ fn a_loss_is_what_goes_without_being_asked_to() {
     );
     let bare = format!("{{{ON_POOL}}}");
     let unasked = || Intent::from(AddressSource::Present);
-    assert_eq!(losses(&full, &full, unasked()), [""; 0]);
+    assert_eq!(losses(&full, &full, unasked()), "");
     assert_eq!(
         losses(&full, &bare, unasked()),
-        [
-            "--route 0.0.0.0/0,10.1.0.1",
-            "--dns 10.8.0.53",
-            "--search example.com",
-            "--mtu 9000",
-            "--route 10.7.0.0/16,10.1.0.2,5"
-        ]
+        "--route 0.0.0.0/0,10.1.0.1 --dns 10.8.0.53 --search example.com --mtu 9000 --route 10.7.0.0/16,10.1.0.2,5"
     );
 
     let replaced =
@@ -192,16 +186,16 @@ fn a_loss_is_what_goes_without_being_asked_to() {
         mtu: Some(1400),
         ..unasked()
     };
-    assert_eq!(losses(&full, &replaced, asked), [""; 0]);
+    assert_eq!(losses(&full, &replaced, asked), "");
 }
 
 #[test]
 fn dhcp_stands_in_for_name_servers_only_where_it_is_new() {
     let unasked = || Intent::from(AddressSource::Present);
-    assert_eq!(losses(&format!("{{{ROUTED}}}"), "{dhcp4: true}", unasked()), [""; 0]);
-    assert_eq!(losses(&format!("{{dhcp4: true, {DNS}}}"), "{dhcp4: true}", unasked()), ["--dns 10.8.0.53"]);
+    assert_eq!(losses(&format!("{{{ROUTED}}}"), "{dhcp4: true}", unasked()), "");
+    assert_eq!(losses(&format!("{{dhcp4: true, {DNS}}}"), "{dhcp4: true}", unasked()), "--dns 10.8.0.53");
     assert_eq!(
         losses("{dhcp4: true}", &format!("{{{ON_POOL}}}"), unasked()),
-        ["--route default,GATEWAY", "--dns IP"]
+        "--route default,GATEWAY --dns IP"
     );
 }

@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 
+use ipnet::IpNet;
+
 use super::Intent;
 use crate::inventory::{Assignment, Fleet, MachineView, Nic, Pool};
 use crate::model::guest::GuestNetwork;
@@ -14,6 +16,9 @@ pub struct GatewayChoice {
     on_earlier_nic: Vec<Family>,
     /// The families whose default route a later NIC has.
     on_later_nic: Vec<Family>,
+    /// The families whose default route is kept for an earlier NIC that has no IP configuration yet.
+    kept_for_waiting_nic: Vec<Family>,
+    endpoint: Option<IpAddr>,
 }
 
 impl GatewayChoice {
@@ -32,23 +37,34 @@ impl GatewayChoice {
                 choice.on_earlier_nic.push(family);
             } else if guest.default_routes(family).any(|route| route.position > index) {
                 choice.on_later_nic.push(family);
+            } else if nics.iter().take(index).any(Nic::is_unaddressed) {
+                choice.kept_for_waiting_nic.push(family);
             }
         }
+        choice.endpoint = guest.endpoint.map(|endpoint| endpoint.address);
         choice
     }
 
-    pub fn has_other_default_route(&self, family: Family) -> bool {
-        self.on_earlier_nic.contains(&family) || self.on_later_nic.contains(&family)
+    /// Whether a static address in this subnet is to go without its pool's gateway.
+    pub fn has_other_default_route(&self, subnet: IpNet) -> bool {
+        self.belongs_to_earlier_nic(subnet) || self.on_later_nic.contains(&Family::of(subnet.addr()))
     }
 
     /// The pool's gateway, if it would take the default route from an earlier NIC.
     pub fn withheld_from(&self, pool: &Pool) -> Option<IpAddr> {
-        pool.gateways().find(|gateway| self.on_earlier_nic.contains(&Family::of(*gateway)))
+        pool.gateways().next().filter(|_| pool.subnets().all(|subnet| self.belongs_to_earlier_nic(subnet)))
     }
 
     /// An address of a pool, without a gateway that would take the default route from an earlier NIC.
     pub fn applied_to(&self, assignment: Assignment) -> Assignment {
-        let is_withheld = self.on_earlier_nic.contains(&Family::of(assignment.address()));
+        let is_withheld = self.belongs_to_earlier_nic(assignment.host);
         Assignment { gateway: assignment.gateway.filter(|_| !is_withheld), ..assignment }
+    }
+
+    /// A NIC on the endpoint's own subnet is the machine's main one, and need not yield to a NIC that waits.
+    fn belongs_to_earlier_nic(&self, subnet: IpNet) -> bool {
+        let family = Family::of(subnet.addr());
+        let has_endpoint = self.endpoint.is_some_and(|endpoint| subnet.contains(&endpoint));
+        self.on_earlier_nic.contains(&family) || self.kept_for_waiting_nic.contains(&family) && !has_endpoint
     }
 }

@@ -87,9 +87,15 @@ impl Intent {
         if let AddressSource::Pools(pools, _) = &self.source { pools } else { &[] }
     }
 
+    /// The DHCP that is asked for, alone or beside a pool or address.
+    pub fn dhcp(&self) -> Option<Dhcp> {
+        if let AddressSource::Dhcp(dhcp) = self.source { Some(dhcp) } else { self.dhcp_beside }
+    }
+
+    /// A default route with a high metric is asked for only as a fallback.
     pub fn asks_for_default_route(&self, family: Family) -> bool {
         self.gateways.iter().any(|gateway| Family::of(*gateway) == family)
-            || self.routes.iter().any(|route| route.to == family.everywhere())
+            || self.routes.iter().any(|it| it.to == family.everywhere() && it.metric <= Route::DEFAULT_METRIC)
     }
 
     /// Goes on from a summary of the source.
@@ -104,8 +110,7 @@ impl Intent {
             AddressSource::NoIp => command.flag("--no-ip"),
             AddressSource::Static(_) | AddressSource::Present | AddressSource::Dhcp(_) => command,
         };
-        let dhcp = if let AddressSource::Dhcp(dhcp) = self.source { Some(dhcp) } else { self.dhcp_beside };
-        let command = match dhcp {
+        let command = match self.dhcp() {
             Some(Dhcp::V4) => command.flag("--dhcp"),
             Some(dhcp) => command.flag(format!("--dhcp={dhcp}")),
             None => command,

@@ -45,7 +45,7 @@ pub(super) fn named(
     let withheld = withheld_gateways(work, index, intent);
     for assignment in &mut defaults {
         let family = Family::of(assignment.address());
-        if before.gateway(family).is_some() || withheld.has_other_default_route(family) {
+        if before.gateway(family).is_some() || withheld.has_other_default_route(assignment.host) {
             assignment.gateway = None;
         }
     }
@@ -160,7 +160,7 @@ pub(super) fn from_pools<'a>(
     let withheld = Vec::from_iter(draws.iter().filter_map(|(pool, _)| gateways.withheld_from(pool)));
     for gateway in withheld.iter().filter(|_| !work.allocations.is_empty()) {
         work.job.effect(format!(
-            "An earlier NIC has the default route, so NIC {index} gets its address from the pool as a static one, without the pool's gateway. To give it the default route, add --gateway {gateway}."
+            "The default route is left to an earlier NIC, so NIC {index} gets its address from the pool as a static one, without the pool's gateway. To give NIC {index} the default route, add --gateway {gateway}."
         ));
     }
     if !work.allocations.is_empty() && withheld.is_empty() {

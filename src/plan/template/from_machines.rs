@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use crate::advice::{Command, Result, refusal, words};
 use crate::inventory::{Fleet, Group, GuestLink, MachineView, Nic, Pool, RouteSource, Template};
 use crate::model::guest::GuestNetwork;
-use crate::model::guest::changes::is_same_link;
+use crate::model::guest::changes::{is_same_link, short_network_name};
 use crate::model::nic::{AddressSource, Dhcp, Intent, NicName};
 use crate::model::{hosts, lookup};
 use crate::net::{Family, Route};
@@ -54,6 +54,25 @@ pub(super) fn settings(
         let mut comparison = Comparison { own: link, running: running.collect(), differences: Vec::new() };
         let pools = lookup::pools(inventory, group.object.namespace(), intent.pools())?;
         let copied = comparison.missing_from(&intent, &pools);
+        if link.is_waiting
+            && intent.source == AddressSource::Present
+            && copied.source == AddressSource::Present
+        {
+            return Err(refusal!(
+                "{} has no IP configuration in the template, and the running machines have none that a template can take",
+                link.title()
+            )
+            .hint("give that NIC --pool, --dhcp or --no-ip as well"));
+        }
+        let unread =
+            comparison.running.iter().filter(|(_, link)| link.nic.is_some() && !link.unread.is_empty());
+        let unread = words::some_of(unread.map(|(view, _)| view.name()), 2);
+        if !unread.is_empty() {
+            job.warn(format!(
+                "{} of {unread} may have settings that cannot be read, which are not copied.",
+                link.title()
+            ));
+        }
         job.warn_of_all(comparison.differences);
 
         let has_copies = copied != AddressSource::Present.into();
@@ -81,6 +100,7 @@ fn merged(mut typed: Intent, copied: Intent) -> Intent {
     typed.search_domains.extend(copied.search_domains);
     typed.routes.extend(copied.routes);
     typed.mtu = typed.mtu.or(copied.mtu);
+    typed.network = typed.network.or(copied.network);
     typed
 }
 
@@ -95,11 +115,16 @@ impl Comparison<'_> {
             let mtu = self.agreed("MTU", |link| Vec::from_iter(link.mtu));
             copied.mtu = mtu.first().copied().filter(|mtu| Some(*mtu) != self.own.mtu);
         }
+        let overrides = self.running.iter().filter_map(|(view, _)| view.overrides.get(self.own.nic?));
+        let overrides = Vec::from_iter(overrides);
+        if intent.network.is_none() && overrides.iter().all(|it| it.network.is_none()) {
+            let own = self.own.network.as_deref().map(short_network_name);
+            let network = self.agreed("network", |link| Vec::from_iter(link.network.clone())).pop();
+            copied.network = network.filter(|network| Some(short_network_name(network)) != own);
+        }
         if intent.source == AddressSource::NoIp {
             return copied;
         }
-        let overrides = self.running.iter().filter_map(|(view, _)| view.overrides.get(self.own.nic?));
-        let overrides = Vec::from_iter(overrides);
         if intent.nameservers.is_empty() && overrides.iter().all(|it| it.nameservers.is_none()) {
             let nameservers = self.agreed("name servers", |link| link.nameservers.clone());
             let leaves_pool = self.own.has_pools_nameservers && !pools.is_empty();
@@ -124,6 +149,11 @@ impl Comparison<'_> {
                 }));
             }
         }
+        // The loss of a whole address family is reported as such, and its routes could not work.
+        let families =
+            Vec::from_iter(Family::BOTH.into_iter().filter(|it| self.gets_family(*it, intent, pools)));
+        let copies_source = copied.source != AddressSource::Present;
+        copied.routes.retain(|route| copies_source || families.contains(&Family::of(route.via)));
         copied.routes.retain(|route| {
             let is_removed = intent
                 .removed_routes
@@ -179,15 +209,21 @@ impl Comparison<'_> {
         routes
     }
 
+    fn gets_family(&self, family: Family, intent: &Intent, pools: &[&Pool]) -> bool {
+        intent.dhcp().is_some_and(|dhcp| dhcp.covers(family))
+            || pools.iter().any(|pool| pool.family().is_none_or(|own| own == family))
+            || self.own.subnets_of(family).next().is_some()
+            || self.own.dhcp_of(family).is_some()
+            || !self.own.unread.is_empty()
+    }
+
     /// Whether the link gets a default route of the family without the machines' gateway.
     fn gets_gateway(&self, family: Family, intent: &Intent, pools: &[&Pool]) -> bool {
-        let dhcp =
-            if let AddressSource::Dhcp(dhcp) = intent.source { Some(dhcp) } else { intent.dhcp_beside };
         let mut of_family =
             pools.iter().filter(|pool| pool.family().is_none_or(|own| own == family)).peekable();
         let mut defaults =
             self.own.routes.iter().filter(|it| it.is_default() && it.is_used() && it.family() == family);
-        if dhcp.is_some_and(|dhcp| dhcp.covers(family)) {
+        if intent.dhcp().is_some_and(|dhcp| dhcp.covers(family)) {
             true
         } else if of_family.peek().is_some() {
             of_family.any(|pool| !pool.is_known() || pool.gateways().next().is_some())
@@ -210,9 +246,9 @@ impl Comparison<'_> {
 /// A warning names at most this many of the values that the machines have.
 const MOST_VARIANTS: usize = 4;
 
-/// Absent for a NIC with a static address, which no template can have.
+/// Absent for a NIC with a static address, which no template can have, or with DHCP overrides, which no flag sets.
 fn source_of(nic: &Nic) -> Option<Intent> {
-    if !nic.addresses.is_empty() || nic.is_unaddressed() {
+    if !nic.addresses.is_empty() || nic.is_unaddressed() || !nic.dhcp_overrides.is_empty() {
         return None;
     }
     let names =

@@ -47,7 +47,7 @@ pub(super) fn edit<'a>(
                 intent
                     .removed_routes
                     .iter()
-                    .map(|route| format!("NIC {index} has no route to {route} of its own.")),
+                    .map(|route| format!("NIC {index} has no route to {route} of its own. A pool's gateway and DHCP's routes cannot be removed.")),
             );
         }
         let change = NicChange { index, networks: networks.collect(), before, after };

@@ -77,6 +77,7 @@ fn read(provider: &dyn ControlPlaneProvider, plane: &Value) -> ControlPlane {
         has_replicas: plane.pointer("/spec/replicas").is_some_and(|replicas| replicas != 1),
         vips: holders.vips(),
         vip_program: holders.program(),
+        may_route_vips: holders.mention_routing(),
         balanced_port: holders.balanced_port(),
         ..settings
     }

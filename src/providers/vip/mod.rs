@@ -80,6 +80,12 @@ impl<'a> Holders<'a> {
         [kube_vip::PROGRAM, keepalived::PROGRAM].into_iter().find(is_named)
     }
 
+    /// Whether a VIP may be announced by a routing protocol, and not by ARP.
+    pub fn mention_routing(&self) -> bool {
+        let mentions = |text: &str| ["bgp", "routingtable"].iter().any(|word| text.contains(word));
+        self.texts.iter().any(|field| mentions(&field.text.to_lowercase()))
+    }
+
     /// Where a load balancer on the VIP listens.
     pub fn balanced_port(&self) -> Option<u16> {
         self.all_kube_vips().find_map(|config| config.balanced_port())

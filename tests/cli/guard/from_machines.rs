@@ -36,6 +36,7 @@ fn each_setting_that_the_replacements_lack_is_a_risk_which_from_machines_fixes()
         ("searchDomains", json!(["corp.example.com"])),
         ("routes", json!([route("10.7.0.0/16", 2)])),
         ("mtu", json!(1450)),
+        ("networkName", json!("other")),
     ] {
         let machine = vec![json!({field: value})];
         let site = fleet(nodes(), &[machine.clone(), machine]);
@@ -70,7 +71,9 @@ fn settings_on_which_the_machines_differ_are_named_and_not_copied() {
     let command = "template md/w --pool nodes --from-machines";
     site.refusal_for_risk(command, "setting-lost")
         .stderr_has("differ in the MTU of NIC 0, so that is not copied: 9000 on m100; 1450 on m101")
-        .stderr_has("differ in the route to 10.8.0.0/16");
+        .stderr_has("differ in the route to 10.8.0.0/16")
+        .stderr_has("some machines of")
+        .stderr_has("those settings: --route 10.8.0.0/16,10.0.0.3,50\n");
     let nic = &site.after(&format!("{command} --mtu 9000 --remove-route 10.8.0.0/16")).worker_nics()[0];
     assert_eq!(nic["mtu"], 9000);
     assert_eq!(nic["nameservers"], json!(["10.9.0.53", "10.9.0.54"]));
@@ -83,6 +86,37 @@ fn a_nic_that_every_machine_has_without_an_ip_is_copied_too() {
     let site = fleet(nodes(), &[machine.clone(), machine]);
     let nics = site.after("template md/w --nic lan --pool nodes --from-machines").worker_nics();
     assert_eq!(nics[1], json!({"networkName": "trunk", "skipIPAllocation": true, "mtu": 9000}));
+}
+
+#[test]
+fn the_machines_win_over_their_template() {
+    let mut site = fleet(nodes(), &[vec![json!({"nameservers": ["10.9.0.53"], "mtu": 1450})]]);
+    let nic = json!({"networkName": "lan", "nameservers": ["10.9.0.99"], "mtu": 9000});
+    site.patch(
+        "VSphereMachineTemplate",
+        "w",
+        json!({"spec": {"template": {"spec": {"network": {"devices": [nic]}}}}}),
+    );
+    site.run("template md/w --from-machines").code(1).stderr_has("--pool, --dhcp or --no-ip");
+    let nic = &site.after("template md/w --pool nodes --from-machines").worker_nics()[0];
+    assert_eq!((&nic["nameservers"], &nic["mtu"]), (&json!(["10.9.0.53"]), &json!(1450)));
+}
+
+#[test]
+fn what_no_template_flag_can_copy_stays_a_risk() {
+    let command = "template md/w --pool nodes --from-machines";
+    let dual_stack = json!({"ipAddrs": ["10.0.0.100/24", "fd00::7/64"], "gateway6": "fd00::1"});
+    for (nic, loss) in [
+        (dual_stack, "an IPv6 address on NIC 0"),
+        (json!({"gateway4": ip(0, 254)}), "the gateway 10.0.0.254 (the pool has 10.0.0.1)"),
+    ] {
+        fleet(nodes(), &[vec![nic]]).refusal_for_risk(command, "setting-lost").stderr_has(loss);
+    }
+
+    let mut site = fleet(nodes(), &[vec![json!({}), json!({"ipAddrs": ["10.0.2.7/24"]})]]);
+    let network = json!({"network": {"devices": [{"networkName": "lan"}]}});
+    site.patch("VSphereMachineTemplate", "w", json!({"spec": {"template": {"spec": network}}}));
+    site.refusal_for_risk(command, "setting-lost").stderr_has("get NIC 1 on trunk");
 }
 
 #[test]

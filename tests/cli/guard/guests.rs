@@ -67,6 +67,19 @@ fn a_second_nic_gets_no_gateway_when_the_same_command_gives_the_first_dhcp() {
 }
 
 #[test]
+fn the_printed_fixes_for_two_nics_work_in_either_order() {
+    let mut site = with_storage_nic(json!({"networkName": "lan"}));
+    site.pool(&Pool::new("lan", 0, 10, 20));
+    let storage_first = site.after("claim m --nic 1 --pool storage");
+    let fixes = storage_first.run("status -o json").json()["findings"][0]["fixes"].to_string();
+    assert!(fixes.contains("--nic 0 --pool lan") && !fixes.contains("--no-ip"), "{fixes}");
+    assert_eq!(
+        links_with_default_route(&storage_first.after("claim m --nic 0 --pool lan").guest("m")),
+        ["eth0"]
+    );
+}
+
+#[test]
 fn a_second_nic_takes_the_default_route_when_asked_to() {
     let [dhcp, ..] = first_nics();
     let site = with_storage_nic(dhcp);
@@ -82,6 +95,10 @@ fn a_template_cannot_leave_a_pools_gateway_out_so_taking_the_route_is_a_risk() {
     let site = with_storage_nic(dhcp);
     site.refusal_for_risk("template md/w --nic 1 --pool storage", "multiple-default-routes")
         .stderr_has("takes the default route from NIC 0");
+    site.assert_risk(
+        "template md/w --nic 1 --pool storage --route default,10.0.2.1,500",
+        "multiple-default-routes",
+    );
     // Once it is so, it stands in the way of no other change.
     let taken = site.after("template md/w --nic 1 --pool storage --route default,10.0.2.1");
     taken.run("template md/w --nic 1 --mtu 9000").success();
@@ -136,6 +153,10 @@ fn a_gateway_that_a_pool_would_hide_is_a_risk_and_that_pool_is_no_fix() {
         site.run(&format!("{command} --route 0.0.0.0/0,10.0.0.1")).success();
     }
     assert_eq!(site.run("status -o json").json()["findings"][0]["fixes"], json!([]));
+
+    let nics = [nic, json!({"networkName": "trunk"})];
+    site.vsphere_machine("two", &nics).vm("two", &nics);
+    site.assert_risk("claim two --nic 0 --pool lan", "setting-lost");
 }
 
 #[test]

@@ -63,7 +63,13 @@ fn a_network_that_the_failure_domain_sets_is_refused() {
 
 #[test]
 fn a_control_plane_may_not_leave_the_subnet_of_its_vip() {
-    let mut site = site(old().nic());
+    for nic in [old().nic(), json!({"networkName": "lan", "dhcp4": true, "nameservers": ["10.9.0.53"]})] {
+        assert_keeps_subnet_of_vip(site(nic));
+    }
+}
+
+#[track_caller]
+fn assert_keeps_subnet_of_vip(mut site: Manifests) {
     let manifest = "kind: Pod\nspec:\n  containers:\n  - image: ghcr.io/kube-vip/kube-vip:v1.0.0\n    env:\n    - name: cp_enable\n      value: \"true\"\n    - name: address\n      value: 10.0.0.5\n";
     let reference =
         json!({"apiGroup": "infrastructure.cluster.x-k8s.io", "kind": "VSphereMachineTemplate", "name": "w"});

@@ -1,0 +1,185 @@
+//! Compares the guests that a rollout makes with those of the old template, and with the machines that run.
+
+use super::{GuestChange, Judge};
+use crate::advice::{Code, words};
+use crate::guard::outcome::put_document;
+use crate::inventory::{Completeness, Fleet, Group, Inventory, MachineView, NicOverride};
+use crate::model::guest::GuestNetwork;
+use crate::model::guest::changes::{Change, LinkIntent, Loss};
+use crate::model::guest::subnets::{self, Doubt, Move};
+use crate::model::hosts;
+use crate::model::templates::Site;
+use crate::object::Origin;
+use crate::plan::StartedRollout;
+use crate::providers::capi;
+
+/// The guests before and after a rollout.
+struct Guests<'a> {
+    /// Of the old template. Absent where that leaves the network to the image.
+    old: Option<GuestNetwork>,
+    new: GuestNetwork,
+    running: Vec<Replaced<'a>>,
+}
+
+/// A machine that a rollout replaces.
+struct Replaced<'a> {
+    view: &'a MachineView<'a>,
+    guest: GuestNetwork,
+    /// What its replacement, in the same failure domain, does not get.
+    losses: Vec<Loss>,
+}
+
+impl<'a> Guests<'a> {
+    fn new(
+        fleet: &'a Fleet<'a>,
+        after: &Inventory,
+        group: &'a Group,
+        rollout: &StartedRollout,
+        intents: &[LinkIntent],
+    ) -> Option<Self> {
+        let new_template = after.templates.get(group.template.as_ref()?)?;
+        let new_guest = |overrides: &[NicOverride]| {
+            GuestNetwork::of_template(after, new_template, Some(group), overrides)
+        };
+        let replaced = |view: &'a MachineView<'a>| {
+            let guest = GuestNetwork::of_machine(fleet, view)?;
+            let change = Change { before: &guest, after: &new_guest(&view.overrides)?, intents };
+            let losses = [change.losses(), change.replaced_gateways()].concat();
+            Some(Replaced { view, guest, losses })
+        };
+        let running = hosts::members(fleet, group).filter(|view| view.is_configured());
+
+        let mut decoded = Inventory::default();
+        put_document(
+            &mut decoded,
+            &rollout.old_template.key,
+            &rollout.old_template.document,
+            Origin::Cluster,
+        );
+        let old_template = decoded.templates.iter().next()?;
+        let first_site = Site::all(fleet, group).into_iter().next();
+        let overrides = first_site.map(|site| site.overrides).unwrap_or_default();
+        Some(Self {
+            old: GuestNetwork::of_template(fleet.inventory, old_template, Some(group), &overrides),
+            new: new_guest(&overrides)?,
+            running: running.filter_map(replaced).collect(),
+        })
+    }
+
+    /// What the preview shows. A running machine is the better "before" if it has more than the old template.
+    fn into_change(mut self, losses_of_template: &[Loss]) -> GuestChange {
+        let has_own_losses =
+            |machine: &Replaced| machine.losses.iter().any(|it| !losses_of_template.contains(it));
+        let says_little = self.old.as_ref().is_none_or(GuestNetwork::is_waiting);
+        let first = (says_little && !self.running.is_empty()).then_some(0);
+        match self.running.iter().position(has_own_losses).or(first) {
+            Some(position) => {
+                let Replaced { view, guest, .. } = self.running.swap_remove(position);
+                GuestChange { before: Some(guest), after: self.new, example: Some(view.name().to_owned()) }
+            }
+            None => GuestChange { before: self.old, after: self.new, example: None },
+        }
+    }
+}
+
+impl Judge<'_> {
+    /// In `after`, the MachineDeployment or control plane has its new template.
+    pub(super) fn rollout(
+        &mut self,
+        fleet: &Fleet,
+        after: &Inventory,
+        rollout: &StartedRollout,
+    ) -> Option<()> {
+        let group = after.groups.get(&rollout.group)?;
+        let name = &rollout.name;
+        let intents = &self.job.intents;
+        let guests = Guests::new(fleet, after, group, rollout, intents)?;
+
+        let mut losses_of_template = Vec::new();
+        if let Some(old) = &guests.old {
+            let change = Change { before: old, after: &guests.new, intents };
+            losses_of_template = change.losses();
+            self.losses_of_rollout(change, &losses_of_template, &guests.running, may_run(fleet, group), name);
+            self.consequences(change, &format!("each new machine of {name}"));
+            for moved in subnets::moves(fleet, group.object.namespace(), old, &guests.new) {
+                self.moved(&moved, name);
+            }
+        }
+        let earlier = guests.old.iter().chain(guests.running.iter().map(|machine| &machine.guest));
+        if let Some(vip) = subnets::abandoned_vip(after, group, earlier, &guests.new) {
+            let message = format!(
+                "the new machines of {name} would not be on the subnet of {vip}, the VIP that they announce"
+            );
+            let hint = "Keep the control plane on the VIP's subnet. The endpoint of a running cluster cannot move with it.";
+            self.file(self.finding(Code::EndpointUnreachable, message).address(vip).hint(hint), true);
+        }
+        self.forecast
+            .guests
+            .entry(self.job.subject.clone())
+            .or_insert(guests.into_change(&losses_of_template));
+        Some(())
+    }
+
+    fn losses_of_rollout(
+        &mut self,
+        change: Change,
+        of_template: &[Loss],
+        running: &[Replaced],
+        may_run: bool,
+        name: &str,
+    ) {
+        // The user has chosen the machines' settings over the template's.
+        let mut losses = if self.job.copies_machines { Vec::new() } else { of_template.to_vec() };
+        for loss in running.iter().flat_map(|machine| &machine.losses) {
+            if !losses.contains(loss) {
+                losses.push(loss.clone());
+            }
+        }
+        // A bare-metal machine has nothing that its data template lacks.
+        let mut of_vms =
+            running.iter().filter(|it| it.view.server.is_none()).flat_map(|machine| &machine.losses);
+        let can_be_copied = !self.job.copies_machines && of_vms.any(|loss| loss.can_be_copied);
+        let hint = can_be_copied
+            .then_some("To copy the running machines' settings into the template, add --from-machines.");
+        let is_shared =
+            |loss: &Loss| of_template.contains(loss) || running.iter().all(|it| it.losses.contains(loss));
+        let which = if losses.iter().all(is_shared) { "the" } else { "some" };
+        self.losses(change, &losses, may_run, hint, |lost| match may_run {
+            true => format!("{which} machines of {name} get {lost}, and their replacements would not"),
+            false => format!("new machines of {name} no longer get {lost}"),
+        });
+    }
+
+    fn moved(&mut self, Move { link, subnets, doubt }: &Move, name: &str) {
+        let subject = format!("{} of {name}", link.title());
+        let subnets = words::some_of(subnets, 3);
+        let network =
+            link.network.as_ref().map_or("its network".to_owned(), |name| format!("network {name}"));
+        let finding = match doubt {
+            Doubt::Contradicted(seen) => {
+                let seen = words::some_of(seen, 3);
+                let message = format!("{subject} would be in {subnets}, but the machines that run on {network} have {seen}");
+                self.finding(Code::SubnetChanged, message)
+                    .hint("Choose a pool of the subnet that the network carries, or the network of the new subnet with --network.")
+            }
+            Doubt::LeavesSubnets(old) => {
+                let old = words::some_of(old, 3);
+                self.finding(Code::SubnetChanged, format!("{subject} moves from {old} to {subnets}, which {network} must carry"))
+            }
+            Doubt::UnusedNetwork => self.finding(
+                Code::SubnetChanged,
+                format!("{subject} is on {network}, where no machine is known to run, so its name and subnet are unverified"),
+            ),
+        };
+        self.file(finding, matches!(doubt, Doubt::Contradicted(_)));
+    }
+}
+
+/// A group may have machines that run unless all its Machines were read, and none does.
+fn may_run(fleet: &Fleet, group: &Group) -> bool {
+    let coverage = &fleet.inventory.coverage;
+    let has_running = hosts::members(fleet, group).any(MachineView::is_configured);
+    let are_all_read =
+        coverage.is_live && coverage.knows(&capi::MACHINE, group.object.namespace()) == Completeness::Wholly;
+    has_running || !are_all_read && group.replicas > 0
+}
