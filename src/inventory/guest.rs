@@ -64,7 +64,7 @@ pub struct GuestConfig {
     pub links: Vec<GuestLink>,
     /// The values for which cloud-init or netplan refuses the whole configuration.
     pub rejections: Vec<ConfigError>,
-    /// The mistakes that lose the guest an address, and leave the rest of its configuration working.
+    /// The mistakes that lose the guest an address or a route, and leave the rest of its configuration working.
     pub omissions: Vec<ConfigError>,
     /// The provider's controller compares the routes itself, and its [`NicRules`] report those that compete.
     pub has_checked_routes: bool,
@@ -113,6 +113,9 @@ pub enum LinkPart {
     Addresses,
     #[strum(to_string = "routes")]
     Routes,
+    /// The rules that choose among routing tables. They are valid, and are not evaluated.
+    #[strum(to_string = "routing rules")]
+    RoutingRules,
     #[strum(to_string = "name servers")]
     Nameservers,
 }
@@ -165,9 +168,9 @@ pub enum RouteSource {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RouteState {
     Installed,
-    /// The guest installs it if an address that is not known puts the next hop on the link.
+    /// The guest may install it, as when an address that is not known puts the next hop on the link.
     Uncertain,
-    /// The next hop is on none of the link's subnets.
+    /// The next hop is no neighbour on any of the link's subnets.
     OffLink,
     /// The provider passes on the gateways of the NIC's pools in its place.
     ReplacedByPool,
@@ -248,7 +251,12 @@ impl GuestLink {
 
     /// Whether the link may have more of a part than is listed.
     pub fn may_have_more(&self, part: LinkPart) -> bool {
-        self.is_waiting || self.unread.contains(&part)
+        let may_be_rerouted = part == LinkPart::Routes && self.unread.contains(&LinkPart::RoutingRules);
+        self.is_waiting || self.unread.contains(&part) || may_be_rerouted
+    }
+
+    pub fn has_address(&self, address: IpAddr) -> bool {
+        self.addresses.iter().any(|own| own.host.is_some_and(|host| host.addr() == address))
     }
 
     /// Whether the link is known to have no IP configuration, on purpose.

@@ -1,6 +1,8 @@
 //! The network that a guest gets: what its provider renders, as cloud-init, netplan and the kernel take it.
 //! It is the same for every provider, and for machines and templates. docs/guest-network.md has the rules.
 
+#[cfg(test)]
+mod agreement_tests;
 pub mod changes;
 mod problems;
 pub mod routing;
@@ -54,6 +56,7 @@ impl GuestNetwork {
             rejections.extend(netplan_rejections(position, link));
             routing::install(link, system);
         }
+        routing::doubt_links_with_one_address(&mut links);
         if matches!(system, GuestSystem::Ignition | GuestSystem::Talos) {
             rejections.clear();
         }
@@ -62,7 +65,8 @@ impl GuestNetwork {
 
     /// Whether netplan accepts the configuration. Absent for another system, and where a value is not known.
     pub fn is_accepted(&self) -> Option<bool> {
-        let is_read_whole = self.links.iter().all(|link| link.unread.is_empty() && !link.is_waiting);
+        let is_read = |link: &GuestLink| link.unread.iter().all(|part| *part == LinkPart::RoutingRules);
+        let is_read_whole = self.links.iter().all(|link| is_read(link) && !link.is_waiting);
         let is_known = self.system == GuestSystem::Netplan && (is_read_whole || !self.rejections.is_empty());
         is_known.then_some(self.rejections.is_empty())
     }

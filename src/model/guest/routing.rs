@@ -1,6 +1,7 @@
 //! Which routes a guest installs, and which of them it sends a packet by.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
@@ -56,7 +57,9 @@ fn state_of(link: &GuestLink, route: &GuestRoute, system: GuestSystem) -> RouteS
         || link.routes.iter().any(|other| is_on_link_route(other) && other.to.contains(&via))
         || via.is_ipv6() && is_local_only(via);
     let family = Family::of(via);
-    if is_on_link {
+    if is_refused_by_kernel(link, via) {
+        RouteState::OffLink
+    } else if is_on_link {
         RouteState::Installed
     } else if link.may_have_more(LinkPart::Addresses) {
         RouteState::Uncertain
@@ -69,6 +72,26 @@ fn state_of(link: &GuestLink, route: &GuestRoute, system: GuestSystem) -> RouteS
         RouteState::Uncertain
     } else {
         RouteState::OffLink
+    }
+}
+
+/// The kernel takes no route through a broadcast address, nor through an IPv6 address of its own.
+fn is_refused_by_kernel(link: &GuestLink, via: IpAddr) -> bool {
+    match via {
+        IpAddr::V4(_) => link.subnets().any(|subnet| subnet.prefix_len() < 31 && subnet.broadcast() == via),
+        IpAddr::V6(_) => link.has_address(via),
+    }
+}
+
+/// Where two links have the same address, systemd-networkd installs their routes only in some boots.
+pub(super) fn doubt_links_with_one_address(links: &mut [GuestLink]) {
+    let hosts = |link: &GuestLink| BTreeSet::from_iter(link.addresses.iter().filter_map(|it| it.host));
+    let all = Vec::from_iter(links.iter().flat_map(hosts));
+    for link in links {
+        if hosts(link).iter().any(|own| all.iter().filter(|host| *host == own).count() > 1) {
+            let routes = link.routes.iter_mut().filter(|route| route.via.is_some() && route.is_used());
+            routes.for_each(|route| route.state = RouteState::Uncertain);
+        }
     }
 }
 
@@ -102,7 +125,10 @@ impl GuestNetwork {
         });
         let best = candidates.min_by_key(|it| (Reverse(it.route.to.prefix_len()), it.route.kernel_metric()));
         if let Some(best) = best {
+            // Through its own address, a guest gets only to hosts that happen to be on the same wire.
+            let is_own_router = best.route.via.is_some_and(|via| best.link.has_address(via));
             let is_certain = best.route.state == RouteState::Installed
+                && !is_own_router
                 && has_source(best.link)
                 && !(best.route.is_default() && self.may_be_outranked(best));
             return if is_certain { Reach::By(best) } else { Reach::Unknown };

@@ -7,9 +7,12 @@ use crate::inventory::{
     GuestLink, GuestRoute, LinkKind, LinkPart, NextHop, PoolSource, Rendering, RouteState, Services,
 };
 use crate::net::Family;
+use crate::net::vlan::Vlan;
 
 /// What the CRD gives a link that states none.
 const DEFAULT_MTU: u32 = 1500;
+/// The CRD admits two more than netplan does.
+const HIGHEST_VLAN: u16 = 4094;
 const ALL_PARTS: [LinkPart; 3] = [LinkPart::Addresses, LinkPart::Routes, LinkPart::Nameservers];
 
 struct Renderer<'a> {
@@ -25,7 +28,7 @@ pub(super) fn render(rendering: &Rendering) -> Option<GuestConfig> {
         return None;
     }
     let mut renderer = Renderer { rendering, template, config: GuestConfig::default() };
-    renderer.check_references();
+    renderer.check_links();
     let links = template.links.iter().enumerate();
     let mut links = Vec::from_iter(links.map(|(position, link)| renderer.link(position, link)));
 
@@ -51,7 +54,7 @@ impl Renderer<'_> {
         (self.rendering.allotment)(None, &pool)
     }
 
-    fn check_references(&mut self) {
+    fn check_links(&mut self) {
         let template = self.template;
         let cure = format!("Correct the name in a copy of {}.", template.object.key);
         for network in template.networks.iter().filter(|network| template.link(&network.link).is_none()) {
@@ -63,6 +66,12 @@ impl Renderer<'_> {
             for parent in link.parents().iter().filter(|parent| template.link(parent).is_none()) {
                 let problem = format!("link {} is built on link {parent}, which does not exist", link.id);
                 self.reject(position, problem, &cure);
+            }
+            if let LinkKind::Vlan { id: Vlan(id), .. } = link.kind
+                && id > HIGHEST_VLAN
+            {
+                let problem = format!("link {} has the VLAN ID {id}", link.id);
+                self.reject(position, problem, format!("Use a VLAN ID of at most {HIGHEST_VLAN}."));
             }
         }
     }
@@ -142,7 +151,7 @@ impl Renderer<'_> {
         let mut route = GuestRoute::new(data.to.trunc(), None, None);
         let mut lacks_next_hop = data.via.is_none();
         match &data.via {
-            Some(NextHop::Address(address)) => route.via = Some(*address),
+            Some(NextHop::Address(address)) => route = GuestRoute::new(route.to, Some(*address), None),
             Some(NextHop::GatewayOf(source)) => match self.allotment(source) {
                 Some(allotment) => {
                     route.via = allotment.gateway;

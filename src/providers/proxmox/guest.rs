@@ -40,8 +40,11 @@ fn link(network: &Network, rendering: &Rendering, index: usize, nic: &Nic, devic
     let routes = device.routing.routes(inventory, nic, network.is_legacy(inventory), default_route);
     link.routes = routes.routes;
     link.table = device.routing.table;
-    if !routes.is_complete || device.routing.has_policy {
+    if !routes.is_complete {
         link.unread.insert(LinkPart::Routes);
+    }
+    if device.routing.has_policy {
+        link.unread.insert(LinkPart::RoutingRules);
     }
 
     if nic.has_unreadable(NicField::Nameserver) {

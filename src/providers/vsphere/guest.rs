@@ -1,37 +1,51 @@
 //! The netplan configuration that CAPV writes into a VM's metadata.
 
+use ipnet::IpNet;
 use serde_json::{Value, json};
 
 use crate::inventory::{
-    ConfigError, DhcpClient, GuestConfig, GuestLink, GuestRoute, Inventory, LinkPart, Nic, NicField,
-    Rendering, RouteState,
+    ConfigError, DhcpClient, DhcpOverrides, GuestConfig, GuestLink, GuestRoute, Inventory, LinkPart, Nic,
+    NicField, Rendering, RouteState,
 };
-use crate::net::{Family, has_variable};
+use crate::net::{Family, has_variable, parse_address};
 
 /// CAPV's name in clusterctl's inventory.
 const INSTALLED_NAME: &str = "infrastructure-vsphere";
 /// The first release that no longer writes a machine's own routes where netplan rejects them.
 const MACHINE_ROUTES_FIXED: (u32, u32) = (1, 17);
 
+/// How netplan spells booleans, in any case.
+const TRUE: [&str; 4] = ["true", "yes", "on", "y"];
+const FALSE: [&str; 4] = ["false", "no", "off", "n"];
+const ROUTE_CURE: &str =
+    "A route needs a destination in CIDR form, and a next hop of the same address family.";
+
 pub(super) fn render(rendering: &Rendering) -> Option<GuestConfig> {
     let first = rendering.nics.first()?;
     let mut config = GuestConfig::default();
     for (index, nic) in rendering.nics.iter().enumerate() {
         let mut link = link(rendering, index, nic);
+        let mut unread = Vec::<LinkPart>::new();
         for (field, text) in &nic.unreadable {
+            match field {
+                NicField::Gateway(family) if is_dropped_for_pools(nic, &link, *family) => continue,
+                NicField::Route if is_skipped_by_networkd(text) => {
+                    let problem = format!("the route {text:?} of NIC {index} has an invalid prefix length");
+                    config.omissions.push(ConfigError::new(index, problem, ROUTE_CURE));
+                    continue;
+                }
+                _ => {}
+            }
             let is_overridable = *field == NicField::Nameserver && rendering.has_unread_overrides;
             let is_known = !has_variable(text) && !is_overridable;
             config.rejections.extend(rejection(index, *field, text).filter(|_| is_known));
-            link.unread.extend(parts_of(*field));
+            unread.extend(parts_of(*field));
         }
+        link.unread.extend(unread);
         if rendering.has_unread_overrides {
             link.unread.extend([LinkPart::Addresses, LinkPart::Routes, LinkPart::Nameservers]);
-        } else if nic.dhcp4 && nic.dhcp6 && has_unequal_overrides(nic) {
-            config.rejections.push(ConfigError::new(
-                index,
-                format!("NIC {index} uses DHCP for both families, and its dhcp4Overrides and dhcp6Overrides differ"),
-                "Give the NIC the same overrides for both families.",
-            ));
+        } else {
+            config.rejections.extend(rejection_of_overrides(index, nic));
         }
         config.links.push(link);
     }
@@ -96,10 +110,43 @@ fn dhcp_setting(nic: &Nic, family: Family, field: &str) -> Value {
     match written {
         None | Some(Value::Null) if is_switch => json!(true),
         Some(Value::String(text)) if is_switch => {
-            json!(!["false", "no", "off", "n"].contains(&text.to_lowercase().as_str()))
+            json!(!FALSE.contains(&text.to_lowercase().as_str()))
         }
         _ => written.cloned().unwrap_or_default(),
     }
+}
+
+/// netplan reads a family's overrides even where that family does not use DHCP.
+fn rejection_of_overrides(index: usize, nic: &Nic) -> Option<ConfigError> {
+    for DhcpOverrides { family, fields } in &nic.dhcp_overrides {
+        let name = if *family == Family::V4 { "dhcp4Overrides" } else { "dhcp6Overrides" };
+        // CAPV writes the key with no value.
+        if fields.as_object().is_some_and(|fields| fields.values().all(Value::is_null)) {
+            return Some(ConfigError::new(
+                index,
+                format!("the {name} of NIC {index} are empty"),
+                format!("Remove {name} from the NIC."),
+            ));
+        }
+        let is_boolean = |text: &str| [TRUE, FALSE].concat().contains(&text.to_lowercase().as_str());
+        let use_routes = fields.get("useRoutes").and_then(Value::as_str);
+        if let Some(text) = use_routes.filter(|text| !is_boolean(text) && !has_variable(text)) {
+            return Some(ConfigError::new(
+                index,
+                format!("{name}.useRoutes of NIC {index} is {text:?}"),
+                "Set useRoutes to \"true\" or \"false\".",
+            ));
+        }
+    }
+    (nic.dhcp4 && nic.dhcp6 && has_unequal_overrides(nic)).then(|| {
+        ConfigError::new(
+            index,
+            format!(
+                "NIC {index} uses DHCP for both families, and its dhcp4Overrides and dhcp6Overrides differ"
+            ),
+            "Give the NIC the same overrides for both families.",
+        )
+    })
 }
 
 /// Whether the NIC's overrides for DHCPv4 and for DHCPv6 are known to differ.
@@ -110,6 +157,21 @@ pub(super) fn has_unequal_overrides(nic: &Nic) -> bool {
     let written = nic.dhcp_overrides.iter().filter_map(|overrides| overrides.fields.as_object());
     let mut fields = written.flat_map(|fields| fields.keys());
     fields.any(|field| dhcp_setting(nic, Family::V4, field) != dhcp_setting(nic, Family::V6, field))
+}
+
+/// Whether CAPV drops the NIC's own gateway of a family without reading it, as none of the NIC's pools has one.
+fn is_dropped_for_pools(nic: &Nic, link: &GuestLink, family: Family) -> bool {
+    let is_pools_gateway = |route: &GuestRoute| route.pool.is_some() && route.family() == family;
+    !nic.pools.is_empty() && link.unread.is_empty() && !link.routes.iter().any(is_pools_gateway)
+}
+
+/// Whether only a prefix length is wrong in a route that is quoted as `TO via VIA`. netplan does not read those, so
+/// systemd-networkd gets the route, and leaves it out.
+fn is_skipped_by_networkd(route: &str) -> bool {
+    let family_of = |text: &str| parse_address(text.split('/').next()?).ok().map(Family::of);
+    let Some((to, via)) = route.split_once(" via ").filter(|_| !has_variable(route)) else { return false };
+    let is_of_one_family = family_of(via).is_some() && (to == "default" || family_of(to) == family_of(via));
+    is_of_one_family && (via.contains('/') || to.contains('/') && to.parse::<IpNet>().is_err())
 }
 
 /// The parts of a link that an unreadable value leaves unknown.
@@ -139,10 +201,7 @@ fn rejection(index: usize, field: NicField, text: &str) -> Option<ConfigError> {
             format!("the name server {text:?} of NIC {index} is not an IP address"),
             "Give the name servers by address, with --dns.",
         ),
-        NicField::Route => (
-            format!("the route {text:?} of NIC {index} is not valid"),
-            "A route needs a destination in CIDR form, and a next hop of the same address family.",
-        ),
+        NicField::Route => (format!("the route {text:?} of NIC {index} is not valid"), ROUTE_CURE),
         NicField::MachineRoute | NicField::Dhcp(_) | NicField::NoIp | NicField::Sources => return None,
     };
     Some(ConfigError::new(index, problem, cure))
