@@ -71,7 +71,8 @@ pub fn convert(root: &PrivateRoot, case: &Case, directory: &Path) -> Verdict {
     root.run(directory, "convert.sh", &arguments);
 
     if let Ok(log) = fs::read_to_string(directory.join("rejection")) {
-        let signs = ["Error in network definition", "ERROR: ", "ValueError: ", "KeyError: "];
+        let signs =
+            ["Error in network definition", "ERROR: ", "ValueError: ", "KeyError: ", "Segmentation fault"];
         let reason = log.lines().rfind(|line| signs.iter().any(|sign| line.contains(sign)));
         let reason =
             reason.unwrap_or_else(|| panic!("{}: the tools failed, but not on the data:\n{log}", case.name));
