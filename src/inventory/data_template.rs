@@ -21,6 +21,8 @@ pub struct DataTemplate {
     pub pools: Vec<PoolSource>,
     /// Those whose address goes into the metadata, where the guest may set it on any NIC.
     pub metadata_pools: Vec<PoolSource>,
+    /// The metadata has a pool's gateway or name servers, which the guest's own scripts may use.
+    pub has_scripted_routing: bool,
     pub services: Services,
 }
 item!(DataTemplate in data_templates);

@@ -66,6 +66,8 @@ pub struct GuestConfig {
     pub rejections: Vec<ConfigError>,
     /// The mistakes that lose the guest an address or a route, and leave the rest of its configuration working.
     pub omissions: Vec<ConfigError>,
+    /// The subnets of addresses that are only in the metadata, which the guest's own scripts may put on a link.
+    pub scripted_subnets: Vec<IpNet>,
     /// The provider's controller compares the routes itself, and its [`NicRules`] report those that compete.
     pub has_checked_routes: bool,
 }
@@ -170,8 +172,10 @@ pub enum RouteState {
     Installed,
     /// The guest may install it, as when an address that is not known puts the next hop on the link.
     Uncertain,
-    /// The next hop is no neighbour on any of the link's subnets.
+    /// The next hop is on none of the link's subnets.
     OffLink,
+    /// The next hop is a broadcast address, or one of the link's own IPv6 addresses.
+    NoRouter,
     /// The provider passes on the gateways of the NIC's pools in its place.
     ReplacedByPool,
     /// cloud-init leaves it out, because its network uses DHCP.
@@ -204,6 +208,30 @@ impl Allotment {
             may_lack_gateway: segments.iter().any(|segment| segment.gateway.is_none()),
             nameservers,
         })
+    }
+
+    /// What a new claim gets from each range of the pool, without repeats. Empty unless the ranges are all known.
+    pub fn of_each_range(pool: &Pool) -> Vec<Self> {
+        let segments = pool.layout.iter().filter(|_| pool.is_known()).flat_map(|layout| &layout.segments);
+        let mut seen = BTreeSet::new();
+        let mut allotments = Vec::new();
+        for segment in segments {
+            let Some(subnet) = segment.subnet().map(|subnet| subnet.trunc()) else { continue };
+            let gateway = segment.gateway.as_ref().map(|gateway| gateway.address);
+            if seen.insert((subnet, gateway, &segment.nameservers)) {
+                allotments.push(Self {
+                    address: GuestAddress {
+                        host: None,
+                        subnets: vec![subnet],
+                        pool: Some(pool.key().clone()),
+                    },
+                    gateway,
+                    may_lack_gateway: gateway.is_none(),
+                    nameservers: segment.nameservers.clone(),
+                });
+            }
+        }
+        allotments
     }
 
     /// The default route through the pool's gateway.
@@ -314,6 +342,7 @@ impl GuestRoute {
         match self.state {
             RouteState::Installed | RouteState::Uncertain => None,
             RouteState::OffLink => Some("the next hop is not on the link's subnet"),
+            RouteState::NoRouter => Some("the next hop is the link's own address or its broadcast address"),
             RouteState::ReplacedByPool => Some("a NIC with a pool gets only the pool's gateway"),
             RouteState::OnDhcpNetwork => Some("cloud-init leaves out the routes of a DHCP network"),
         }

@@ -177,6 +177,8 @@ pub enum NicField {
     Gateway(Family),
     Nameserver,
     Route,
+    /// A negative MTU.
+    Mtu,
     /// A route of the whole machine, which every NIC lists.
     MachineRoute,
     Dhcp(Family),

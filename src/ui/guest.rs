@@ -78,7 +78,7 @@ fn route_lines(guest: &GuestNetwork) -> Vec<String> {
             let source = if client.family == Family::V4 { "DHCP" } else { "router advertisements" };
             lines.push(format!("unknown routes dev {} metric {} ({source})", link.name, client.metric));
         }
-        if link.unread.contains(&LinkPart::Routes) {
+        if link.unread.contains(&LinkPart::Routes) || link.unread.contains(&LinkPart::RoutingRules) {
             lines.push(format!("unknown routes dev {}", link.name));
         }
     }

@@ -130,18 +130,22 @@ impl<'a> Judge<'_, 'a> {
     /// `key` is the object that the findings are filed under.
     fn of_template(&mut self, key: &Key, template: &Template, group: &Group) -> Vec<Finding> {
         let cluster = (group.object.namespace(), group.cluster.as_deref());
-        let who = format!("each machine of {key}");
+        let inventory = self.audit.inventory;
+        let sites = Site::all(self.audit.fleet, group);
+        let of_site =
+            |site: &Site| GuestNetwork::of_template_by_range(inventory, template, group, &site.overrides);
+        let guests = Vec::from_iter(sites.iter().flat_map(of_site));
+        let problems = Vec::from_iter(guests.iter().map(GuestNetwork::problems));
         let mut found = Vec::new();
-        for site in Site::all(self.audit.fleet, group) {
-            let guest =
-                GuestNetwork::of_template(self.audit.inventory, template, Some(group), &site.overrides);
-            let Some(guest) = guest else { continue };
-            for problem in guest.problems() {
+        for (guest, own_problems) in guests.iter().zip(&problems) {
+            for problem in own_problems {
+                let which = if problems.iter().all(|others| others.contains(problem)) { "each" } else { "a" };
+                let who = format!("{which} machine of {key}");
                 let survived_kinds: &HashSet<(&Key, _)> = &self.survived_kinds;
                 let is_survived =
-                    self.is_survived(cluster, &problem) || survived_kinds.contains(&(key, problem.kind));
+                    self.is_survived(cluster, problem) || survived_kinds.contains(&(key, problem.kind));
                 if !is_survived && self.reported.insert((key.clone(), problem.clone())) {
-                    found.push(finding(key, &who, &guest, &problem).cluster(group.cluster.as_deref()));
+                    found.push(finding(key, &who, guest, problem).cluster(group.cluster.as_deref()));
                 }
             }
         }

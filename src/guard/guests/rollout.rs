@@ -18,6 +18,8 @@ struct Guests<'a> {
     /// Of the old template. Absent where that leaves the network to the image.
     old: Option<GuestNetwork>,
     new: GuestNetwork,
+    /// What the old template gives, and the new one does not.
+    losses_of_template: Vec<Loss>,
     running: Vec<Replaced<'a>>,
 }
 
@@ -38,13 +40,16 @@ impl<'a> Guests<'a> {
         intents: &[LinkIntent],
     ) -> Option<Self> {
         let new_template = after.templates.get(group.template.as_ref()?)?;
-        let new_guest = |overrides: &[NicOverride]| {
-            GuestNetwork::of_template(after, new_template, Some(group), overrides)
+        let replacements = |overrides: &[NicOverride]| {
+            GuestNetwork::of_template_by_range(after, new_template, group, overrides)
         };
         let replaced = |view: &'a MachineView<'a>| {
             let guest = GuestNetwork::of_machine(fleet, view)?;
-            let change = Change { before: &guest, after: &new_guest(&view.overrides)?, intents };
-            let losses = [change.losses(), change.replaced_gateways()].concat();
+            let mut losses = Vec::new();
+            for replacement in &replacements(&view.overrides) {
+                let change = Change { before: &guest, after: replacement, intents };
+                add_new(&mut losses, &[change.losses(), change.replaced_gateways()].concat());
+            }
             Some(Replaced { view, guest, losses })
         };
         let running = hosts::members(fleet, group).filter(|view| view.is_configured());
@@ -59,17 +64,27 @@ impl<'a> Guests<'a> {
         let old_template = decoded.templates.iter().next()?;
         let first_site = Site::all(fleet, group).into_iter().next();
         let overrides = first_site.map(|site| site.overrides).unwrap_or_default();
+        let old = GuestNetwork::of_template(fleet.inventory, old_template, Some(group), &overrides);
+        let mut losses_of_template = Vec::new();
+        let earlier = GuestNetwork::of_template_by_range(fleet.inventory, old_template, group, &overrides);
+        // A pool that stays has the same ranges, so each is compared with itself.
+        for (position, after) in replacements(&overrides).iter().enumerate() {
+            if let Some(before) = earlier.get(position).or(earlier.last()) {
+                add_new(&mut losses_of_template, &Change { before, after, intents }.losses());
+            }
+        }
         Some(Self {
-            old: GuestNetwork::of_template(fleet.inventory, old_template, Some(group), &overrides),
-            new: new_guest(&overrides)?,
+            old,
+            new: GuestNetwork::of_template(after, new_template, Some(group), &overrides)?,
+            losses_of_template,
             running: running.filter_map(replaced).collect(),
         })
     }
 
     /// What the preview shows. A running machine is the better "before" if it has more than the old template.
-    fn into_change(mut self, losses_of_template: &[Loss]) -> GuestChange {
+    fn into_change(mut self) -> GuestChange {
         let has_own_losses =
-            |machine: &Replaced| machine.losses.iter().any(|it| !losses_of_template.contains(it));
+            |machine: &Replaced| machine.losses.iter().any(|it| !self.losses_of_template.contains(it));
         let says_little = self.old.as_ref().is_none_or(GuestNetwork::is_waiting);
         let first = (says_little && !self.running.is_empty()).then_some(0);
         match self.running.iter().position(has_own_losses).or(first) {
@@ -95,11 +110,9 @@ impl Judge<'_> {
         let intents = &self.job.intents;
         let guests = Guests::new(fleet, after, group, rollout, intents)?;
 
-        let mut losses_of_template = Vec::new();
         if let Some(old) = &guests.old {
             let change = Change { before: old, after: &guests.new, intents };
-            losses_of_template = change.losses();
-            self.losses_of_rollout(change, &losses_of_template, &guests.running, may_run(fleet, group), name);
+            self.losses_of_rollout(change, &guests, may_run(fleet, group), name);
             self.consequences(change, &format!("each new machine of {name}"));
             for moved in subnets::moves(fleet, group.object.namespace(), old, &guests.new) {
                 self.moved(&moved, name);
@@ -113,28 +126,15 @@ impl Judge<'_> {
             let hint = "Keep the control plane on the VIP's subnet. The endpoint of a running cluster cannot move with it.";
             self.file(self.finding(Code::EndpointUnreachable, message).address(vip).hint(hint), true);
         }
-        self.forecast
-            .guests
-            .entry(self.job.subject.clone())
-            .or_insert(guests.into_change(&losses_of_template));
+        self.forecast.guests.entry(self.job.subject.clone()).or_insert(guests.into_change());
         Some(())
     }
 
-    fn losses_of_rollout(
-        &mut self,
-        change: Change,
-        of_template: &[Loss],
-        running: &[Replaced],
-        may_run: bool,
-        name: &str,
-    ) {
+    fn losses_of_rollout(&mut self, change: Change, guests: &Guests, may_run: bool, name: &str) {
+        let Guests { losses_of_template: of_template, running, .. } = guests;
         // The user has chosen the machines' settings over the template's.
         let mut losses = if self.job.copies_machines { Vec::new() } else { of_template.to_vec() };
-        for loss in running.iter().flat_map(|machine| &machine.losses) {
-            if !losses.contains(loss) {
-                losses.push(loss.clone());
-            }
-        }
+        running.iter().for_each(|machine| add_new(&mut losses, &machine.losses));
         // A bare-metal machine has nothing that its data template lacks.
         let mut of_vms =
             running.iter().filter(|it| it.view.server.is_none()).flat_map(|machine| &machine.losses);
@@ -182,4 +182,12 @@ fn may_run(fleet: &Fleet, group: &Group) -> bool {
     let are_all_read =
         coverage.is_live && coverage.knows(&capi::MACHINE, group.object.namespace()) == Completeness::Wholly;
     has_running || !are_all_read && group.replicas > 0
+}
+
+fn add_new(losses: &mut Vec<Loss>, more: &[Loss]) {
+    for loss in more {
+        if !losses.contains(loss) {
+            losses.push(loss.clone());
+        }
+    }
 }

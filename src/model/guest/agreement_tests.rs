@@ -33,8 +33,8 @@ fn reach(guest: &GuestNetwork) -> Reach<'_> {
 
 #[test]
 fn the_kernel_refuses_a_broadcast_address_and_an_own_ipv6_address_as_next_hop() {
-    assert_eq!(states(&vsphere("{ipAddrs: [10.1.0.7/24], gateway4: 10.1.0.255}")), [RouteState::OffLink]);
-    assert_eq!(states(&vsphere("{ipAddrs: ['fd00::7/64'], gateway6: 'fd00::7'}")), [RouteState::OffLink]);
+    assert_eq!(states(&vsphere("{ipAddrs: [10.1.0.7/24], gateway4: 10.1.0.255}")), [RouteState::NoRouter]);
+    assert_eq!(states(&vsphere("{ipAddrs: ['fd00::7/64'], gateway6: 'fd00::7'}")), [RouteState::NoRouter]);
     assert_eq!(states(&vsphere("{ipAddrs: [10.1.0.6/31], gateway4: 10.1.0.7}")), [RouteState::Installed]);
 }
 
@@ -124,4 +124,9 @@ fn a_routing_policy_leaves_the_routes_open_and_the_acceptance_known() {
     ]);
     assert_eq!(guest.is_accepted(), Some(true));
     assert!(guest.links[0].may_have_more(LinkPart::Routes));
+}
+
+#[test]
+fn netplan_rejects_a_negative_mtu() {
+    assert_eq!(vsphere("{dhcp4: true, mtu: -1}").is_accepted(), Some(false));
 }

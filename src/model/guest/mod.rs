@@ -14,6 +14,8 @@ mod tests;
 
 use std::net::IpAddr;
 
+use ipnet::IpNet;
+
 pub use self::problems::{Problem, ProblemKind};
 pub use self::routing::Reach;
 use crate::inventory::{ConfigError, GuestConfig, GuestRoute};
@@ -27,6 +29,7 @@ pub struct GuestNetwork {
     /// Why netplan refuses the configuration, so that no link comes up. Empty for a Talos or Ignition guest.
     pub rejections: Vec<ConfigError>,
     omissions: Vec<ConfigError>,
+    scripted_subnets: Vec<IpNet>,
     has_checked_routes: bool,
     pub endpoint: Option<ClusterEndpoint>,
 }
@@ -51,7 +54,8 @@ pub struct LinkRoute<'a> {
 
 impl GuestNetwork {
     fn new(config: GuestConfig, system: GuestSystem, endpoint: Option<ClusterEndpoint>) -> Self {
-        let GuestConfig { mut links, mut rejections, omissions, has_checked_routes } = config;
+        let GuestConfig { mut links, mut rejections, omissions, scripted_subnets, has_checked_routes } =
+            config;
         for (position, link) in links.iter_mut().enumerate() {
             rejections.extend(netplan_rejections(position, link));
             routing::install(link, system);
@@ -60,7 +64,7 @@ impl GuestNetwork {
         if matches!(system, GuestSystem::Ignition | GuestSystem::Talos) {
             rejections.clear();
         }
-        Self { system, links, rejections, omissions, has_checked_routes, endpoint }
+        Self { system, links, rejections, omissions, scripted_subnets, has_checked_routes, endpoint }
     }
 
     /// Whether netplan accepts the configuration. Absent for another system, and where a value is not known.
@@ -74,6 +78,11 @@ impl GuestNetwork {
     /// Whether no link comes up.
     pub fn is_rejected(&self) -> bool {
         self.is_accepted() == Some(false)
+    }
+
+    /// Whether an address is in a subnet that a script may put the guest on.
+    pub fn may_be_scripted(&self, address: IpAddr) -> bool {
+        self.scripted_subnets.iter().any(|subnet| subnet.contains(&address))
     }
 
     /// Whether the machine cannot boot until a NIC gets an IP configuration.
@@ -151,6 +160,9 @@ impl GuestNetwork {
                 unknowns.push(format!("what router advertisements offer on {name}"));
             }
             unknowns.extend(link.unread.iter().map(|part| format!("what other {part} {name} has")));
+        }
+        if !self.scripted_subnets.is_empty() {
+            unknowns.push("whether a script puts an address from the metadata on a link".into());
         }
         unknowns
     }

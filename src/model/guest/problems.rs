@@ -69,7 +69,7 @@ impl GuestNetwork {
     pub fn problems(&self) -> Vec<Problem> {
         let mut problems = Vec::from_iter(self.rejections.iter().map(rejected));
         for ConfigError { link, problem, cure } in &self.omissions {
-            let ending = format!("does not get an address that it is meant to: {problem}");
+            let ending = format!("does not get a part of its configuration: {problem}");
             problems.push(Problem::new(ProblemKind::Invalid, ending, cure).on(*link));
         }
         // The other rules would only repeat the consequences.
@@ -191,6 +191,11 @@ impl GuestNetwork {
                 };
                 (ProblemKind::DeadRoute, ending, cure)
             }
+            RouteState::NoRouter => (
+                ProblemKind::DeadRoute,
+                "is the link's own address or its broadcast address".into(),
+                "The guest never installs that route. Use the address of a router.".into(),
+            ),
             RouteState::ReplacedByPool if self.may_have_default_route(route.family()) => return None,
             RouteState::ReplacedByPool => (
                 ProblemKind::IgnoredSetting,

@@ -58,7 +58,7 @@ fn state_of(link: &GuestLink, route: &GuestRoute, system: GuestSystem) -> RouteS
         || via.is_ipv6() && is_local_only(via);
     let family = Family::of(via);
     if is_refused_by_kernel(link, via) {
-        RouteState::OffLink
+        RouteState::NoRouter
     } else if is_on_link {
         RouteState::Installed
     } else if link.may_have_more(LinkPart::Addresses) {
@@ -113,6 +113,11 @@ impl GuestNetwork {
     pub fn reach(&self, address: IpAddr) -> Reach<'_> {
         if self.is_rejected() {
             return Reach::NoSource;
+        }
+        if self.may_be_scripted(address)
+            && !self.links.iter().flat_map(GuestLink::subnets).any(|it| it.contains(&address))
+        {
+            return Reach::Unknown;
         }
         let family = Family::of(address);
         let has_source =

@@ -1,5 +1,7 @@
 //! Gathers the objects that a guest's network comes from, and has their provider render them.
 
+use std::cell::Cell;
+
 use super::{ClusterEndpoint, GuestNetwork, system};
 use crate::inventory::{
     Allotment, CLUSTER_LABEL, Cluster, DataTemplate, Fleet, Group, GuestSystem, Inventory, MachineView, Nic,
@@ -68,6 +70,36 @@ impl GuestNetwork {
         group: Option<&Group>,
         overrides: &[NicOverride],
     ) -> Option<Self> {
+        Self::of_template_given(inventory, template, group, overrides, &|_, pool| expected(inventory, pool))
+    }
+
+    /// The same, once for each range of a pool whose ranges differ in their subnet, gateway or name servers.
+    pub fn of_template_by_range(
+        inventory: &Inventory,
+        template: &Template,
+        group: &Group,
+        overrides: &[NicOverride],
+    ) -> Vec<Self> {
+        // Only rendering tells which pools are used, and so how many ranges there are.
+        let most_ranges = Cell::new(1);
+        let of_range = |position: usize| {
+            let allotment = |_, pool: &Key| {
+                let ranges = Allotment::of_each_range(inventory.pool(pool)?);
+                most_ranges.set(most_ranges.get().max(ranges.len()));
+                ranges.get(position).or(ranges.last()).cloned()
+            };
+            Self::of_template_given(inventory, template, Some(group), overrides, &allotment)
+        };
+        (0..).take_while(|position| *position < most_ranges.get()).map_while(of_range).collect()
+    }
+
+    fn of_template_given(
+        inventory: &Inventory,
+        template: &Template,
+        group: Option<&Group>,
+        overrides: &[NicOverride],
+        allotment: &dyn Fn(Option<usize>, &Key) -> Option<Allotment>,
+    ) -> Option<Self> {
         let object = group.map_or(&template.object, |group| &group.object);
         let cluster_name = group.map_or(object.label(CLUSTER_LABEL), |group| group.cluster.as_deref());
         let cluster = cluster_name.and_then(|name| inventory.cluster(object.namespace(), name));
@@ -86,7 +118,7 @@ impl GuestNetwork {
             data_template: template.placement.as_ref().and_then(|it| data_template(inventory, it)),
             server: None,
             is_netplan: system == GuestSystem::Netplan,
-            allotment: &|_, pool| expected(inventory, pool),
+            allotment,
         };
         let config = providers::render(&template.object.key.kind, &rendering)?;
         Some(Self::new(config, system, endpoint(inventory, cluster)))

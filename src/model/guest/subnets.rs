@@ -96,7 +96,9 @@ pub fn abandoned_vip<'a>(
         let had_subnet = |link: &GuestLink| {
             has_subnet(link, vip) || !plane.may_route_vips && link.dhcp_of(Family::of(*vip)).is_some()
         };
-        earlier.clone().flat_map(|guest| &guest.links).any(had_subnet) && !after.links.iter().any(may_keep)
+        earlier.clone().flat_map(|guest| &guest.links).any(had_subnet)
+            && !after.links.iter().any(may_keep)
+            && !after.may_be_scripted(*vip)
     })
 }
 

@@ -58,7 +58,8 @@ pub fn no_ip(before: &Nic) -> Nic {
         routes: Vec::new(),
         ..before.clone()
     };
-    nic.unreadable.retain(|(field, _)| matches!(field, NicField::Nameserver | NicField::MachineRoute));
+    nic.unreadable
+        .retain(|(field, _)| matches!(field, NicField::Nameserver | NicField::MachineRoute | NicField::Mtu));
     nic
 }
 
@@ -194,6 +195,7 @@ pub fn add_options(nic: &mut Nic, before: &Nic, pools: &[PoolFacts], intent: &In
         check_next_hop(nic, pools, route)?;
     }
     nic.mtu = intent.mtu.or(nic.mtu);
+    nic.unreadable.retain(|(field, _)| *field != NicField::Mtu || intent.mtu.is_none());
     if !intent.nameservers.is_empty() {
         nic.nameservers = intent.nameservers.clone();
         nic.unreadable.retain(|(field, text)| *field != NicField::Nameserver || has_variable(text));

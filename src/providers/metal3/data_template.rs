@@ -119,9 +119,12 @@ pub fn decode(object: Object, body: Body) -> Decoded {
             routes: routes.iter().filter_map(|route| read_route(route, namespace)).collect(),
         });
     }
+    let mut has_scripted_routing = false;
     for (list, entries) in body.field::<BTreeMap<String, Value>>("spec.metaData")? {
         let entries = json::items(&entries, "").iter().filter(|_| is_pool_list(&list));
-        let named = entries.filter_map(|entry| reference(entry, namespace));
+        let named = Vec::from_iter(entries.filter_map(|entry| reference(entry, namespace)));
+        has_scripted_routing |=
+            !named.is_empty() && (list.starts_with("gateways") || list.starts_with("dnsServers"));
         if list.starts_with("ipAddresses") { metadata_pools.extend(named) } else { pools.extend(named) }
     }
     pools.extend(all_services.iter().filter_map(|services| pool_in(services, DNS_FIELD, namespace)));
@@ -143,6 +146,7 @@ pub fn decode(object: Object, body: Body) -> Decoded {
         networks,
         pools,
         metadata_pools,
+        has_scripted_routing,
         services,
     }))
 }

@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 
+use ipnet::IpNet;
+
 use crate::inventory::{
     Allotment, ConfigError, DataLink, DataNetwork, DataRoute, DataTemplate, DhcpClient, GuestConfig,
     GuestLink, GuestRoute, LinkKind, LinkPart, NextHop, PoolSource, Rendering, RouteState, Services,
@@ -33,12 +35,14 @@ pub(super) fn render(rendering: &Rendering) -> Option<GuestConfig> {
     let mut links = Vec::from_iter(links.map(|(position, link)| renderer.link(position, link)));
 
     let has_variables = template.object.is_unfilled_at("/spec/networkData");
-    // The guest's own scripts may put an address from the metadata on any link.
-    if has_variables || !template.metadata_pools.is_empty() {
+    let is_left_to_scripts =
+        template.has_scripted_routing || template.networks.is_empty() && !template.metadata_pools.is_empty();
+    if has_variables || is_left_to_scripts {
         links.iter_mut().for_each(|link| link.unread.extend(ALL_PARTS));
     }
+    let scripted_subnets = renderer.scripted_subnets();
     let errors = if has_variables { GuestConfig::default() } else { renderer.config };
-    Some(GuestConfig { links, ..errors })
+    Some(GuestConfig { links, scripted_subnets, ..errors })
 }
 
 impl Renderer<'_> {
@@ -52,6 +56,18 @@ impl Renderer<'_> {
             None => source.fixed()?.clone(),
         };
         (self.rendering.allotment)(None, &pool)
+    }
+
+    /// An address from a pool that is not known may be in any subnet.
+    fn scripted_subnets(&self) -> Vec<IpNet> {
+        let template = self.template;
+        let is_on_link =
+            |source: &PoolSource| template.networks.iter().any(|it| it.pool.as_ref() == Some(source));
+        let subnets = |source| match self.allotment(source) {
+            Some(allotment) => allotment.address.subnets,
+            None => Family::BOTH.map(Family::everywhere).into(),
+        };
+        template.metadata_pools.iter().filter(|source| !is_on_link(source)).flat_map(subnets).collect()
     }
 
     fn check_links(&mut self) {
@@ -135,14 +151,16 @@ impl Renderer<'_> {
         let family = network.family;
         if address.subnets.iter().any(|subnet| Family::of(subnet.addr()) != family) {
             let pool = address.pool.as_ref().map_or("", |pool| &pool.name);
-            self.reject(
-                position,
-                format!(
-                    "the {family} network of link {} uses pool {pool}, which has no {family} addresses",
-                    link.name
-                ),
-                format!("Use a pool of {family} addresses."),
+            let problem = format!(
+                "the {family} network of link {} uses pool {pool}, which has no {family} addresses",
+                link.name
             );
+            let error = ConfigError::new(position, problem, format!("Use a pool of {family} addresses."));
+            // No system can use the address, and netplan refuses everything else too.
+            match self.rendering.is_netplan {
+                true => self.config.rejections.push(error),
+                false => self.config.omissions.push(error),
+            }
         }
         link.addresses.push(address);
     }
@@ -181,6 +199,9 @@ impl Renderer<'_> {
                 ),
             };
             self.reject(position, problem, cure);
+            if route.via.is_none() {
+                return;
+            }
             route.state = RouteState::Uncertain;
         }
         link.routes.push(route);

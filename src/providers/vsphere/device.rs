@@ -121,6 +121,8 @@ impl Device {
                 None => unreadable.extend(non_empty(text).map(|text| (NicField::Gateway(family), text))),
             }
         }
+        let negative_mtu = self.mtu.as_i64().filter(|mtu| *mtu < 0);
+        unreadable.extend(negative_mtu.map(|mtu| (NicField::Mtu, mtu.to_string())));
         let odd_servers = self.nameservers.iter().filter(|text| parse_address(text).is_err());
         unreadable.extend(odd_servers.map(|text| (NicField::Nameserver, text.clone())));
         Nic {

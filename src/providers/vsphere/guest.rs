@@ -180,6 +180,7 @@ fn parts_of(field: NicField) -> &'static [LinkPart] {
         NicField::Address | NicField::Prefix => &[LinkPart::Addresses],
         NicField::Gateway(_) | NicField::Route | NicField::MachineRoute => &[LinkPart::Routes],
         NicField::Nameserver => &[LinkPart::Nameservers],
+        NicField::Mtu => &[],
         NicField::Dhcp(_) | NicField::NoIp | NicField::Sources => {
             &[LinkPart::Addresses, LinkPart::Routes, LinkPart::Nameservers]
         }
@@ -202,6 +203,7 @@ fn rejection(index: usize, field: NicField, text: &str) -> Option<ConfigError> {
             "Give the name servers by address, with --dns.",
         ),
         NicField::Route => (format!("the route {text:?} of NIC {index} is not valid"), ROUTE_CURE),
+        NicField::Mtu => (format!("the MTU of NIC {index} is {text}"), "Set the MTU with --mtu."),
         NicField::MachineRoute | NicField::Dhcp(_) | NicField::NoIp | NicField::Sources => return None,
     };
     Some(ConfigError::new(index, problem, cure))

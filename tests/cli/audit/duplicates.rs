@@ -30,7 +30,10 @@ fn ipv6_addresses_are_compared_by_value() {
     let (site, _) = site_with_pool();
     fixed(&site, "edge", "a", &site.cidr6(1, 0xab));
     fixed(&site, "edge", "b", &site.cidr6(1, 0xab).replace("::ab", ":0:0:0:00AB"));
-    assert_eq!(only(&site, "duplicate-address")["address"], site.ip6(1, 0xab));
+    let findings = check(&site);
+    // The cluster's endpoint is an IPv4 address, which neither machine can reach.
+    assert_codes(&findings, &["duplicate-address", "no-route-to-endpoint", "no-route-to-endpoint"]);
+    assert_eq!(findings[0]["address"], site.ip6(1, 0xab));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The guest's network in `check`, `describe`, previews and the defaults of `claim` and `template`.
 
 use super::manifests::{Manifests, Pool, Provider, ip};
+use super::risk_codes;
 use crate::support::*;
 
 /// Machine `m`, whose second NIC waits, beside a pool `storage` that has a gateway.
@@ -206,5 +207,55 @@ fn describe_gives_the_guest_of_a_bare_metal_machine() {
     assert_eq!(
         guest["endpoint"],
         json!({"address": "10.0.0.5", "reachable": true, "link": "eno1", "via": "10.0.1.1"})
+    );
+}
+
+#[test]
+fn an_address_in_the_metadata_hides_only_the_way_through_its_own_subnet() {
+    let nodes = Pool::new("nodes", 1, 10, 20).of_metal3();
+    let site_with_metadata = |subnet| {
+        let mut site = Manifests::new(Provider::Metal3);
+        site.pool(&nodes).pool(&Pool::new("bare", 1, 30, 40).of_metal3().without_gateway());
+        site.pool(&Pool::new("boot", subnet, 10, 20).of_metal3()).metal3_group("w", 1, [Some(&nodes), None]);
+        let metadata = json!({"ipAddressesFromPool": [{"key": "provisioningIP", "name": "boot"}]});
+        site.patch("Metal3DataTemplate", "w", json!({"spec": {"metaData": metadata}}));
+        site
+    };
+    let command = "template md/w --nic eno1 --pool bare -o json";
+    assert_eq!(
+        risk_codes(site_with_metadata(3).run(command).code(1)),
+        ["no-route-to-endpoint", "setting-lost"]
+    );
+    assert_eq!(risk_codes(site_with_metadata(0).run(command).code(1)), ["setting-lost"]);
+}
+
+#[test]
+fn each_range_of_a_pool_is_judged_by_itself() {
+    let nodes = Pool::new("nodes", 1, 10, 20).of_metal3();
+    let range = |subnet| json!({"start": ip(subnet, 10), "end": ip(subnet, 20), "gateway": ip(subnet, 1)});
+    let mut site = Manifests::new(Provider::Metal3);
+    site.pool(&nodes).metal3_group("w", 1, [Some(&nodes), None]);
+    site.patch("IPPool", "nodes", json!({"spec": {"pools": [range(1), range(2)]}}));
+    site.run("template md/w --nic eno1 --mtu 9000").success();
+    site.refusal_for_risk("template md/w --nic eno1 --route 10.7.0.0/16,10.0.1.2", "gateway-outside-subnet")
+        .stderr_has("of a machine of")
+        .stderr_has("outside its subnet 10.0.2.0/24");
+}
+
+#[test]
+fn a_talos_guest_is_not_rejected_for_a_route_without_a_gateway_but_lacks_that_route() {
+    let nodes = Pool::new("nodes", 1, 10, 20).of_metal3();
+    let mut site = Manifests::new(Provider::Metal3);
+    site.metal3_group("w", 1, [Some(&nodes), None]);
+    let reference =
+        json!({"apiGroup": "bootstrap.cluster.x-k8s.io", "kind": "TalosConfigTemplate", "name": "w"});
+    site.patch(
+        "MachineDeployment",
+        "w",
+        json!({"spec": {"template": {"spec": {"bootstrap": {"configRef": reference}}}}}),
+    );
+    site.assert_risk(
+        &format!("create-pool nodes {} --prefix 24 --kind metal3", nodes.range()),
+        "no-route-to-endpoint",
     );
 }

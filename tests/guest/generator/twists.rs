@@ -153,6 +153,7 @@ fn invalid_values() -> Vec<Twist> {
             plan.add_route("172.16.0.0/12", "10.1.0.1");
             plan.nics[0].routes[0].metric = -1;
         }),
+        ipv4_twist("negative-mtu", &[VSphere], |plan| plan.nics[0].mtu = Some(-1)),
         ipv4_twist("small-mtu", &[VSphere], |plan| plan.nics[0].mtu = Some(1000)),
     ]
 }

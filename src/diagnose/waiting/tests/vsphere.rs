@@ -29,8 +29,8 @@ fn offered(parts: &[Vec<Value>]) -> String {
 
 #[test]
 fn a_pool_is_a_fix_only_on_evidence() {
-    let (nodes, other) = (pool("t/nodes", 1, 5), pool("t/other", 2, 5));
-    let pools = vec![nodes.clone(), other.clone()];
+    let nodes = pool("t/nodes", 1, 5);
+    let pools = vec![nodes.clone(), with(pool("t/other", 2, 5), "spec: {gateway: 10.2.0.1}")];
     let neighbour = running("up", &nodes, "10.1.0.10");
     assert_eq!(offered(&[pools.clone(), held("m", HELD)]), "| nodes other");
     assert_eq!(offered(&[pools.clone(), held("m", HELD), neighbour.clone()]), "nodes |");
