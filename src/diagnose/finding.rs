@@ -69,7 +69,7 @@ pub struct Finding {
     /// The machines, pools or groups that suffer from it. A change that adds one makes the finding worse.
     #[serde(skip)]
     pub affected: Vec<Key>,
-    /// The state is sound if someone chose it, so it never blocks a write by itself.
+    /// The state is sound if someone chose it, so a change of NICs is judged by what it asks for.
     #[serde(skip)]
     pub can_be_meant: bool,
 }

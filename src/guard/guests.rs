@@ -100,9 +100,10 @@ impl Judge<'_> {
                 link.title()
             ));
         }
-        if !flags.is_empty() {
-            finding = finding.hint(format!("These flags give the guest those settings: {flags}"));
-        }
+        finding = finding.hint(match flags.is_empty() {
+            true => "Choose another pool, give the setting a new value with its flag, or edit a copy of the template by hand.".into(),
+            false => format!("These flags give the guest those settings: {flags}"),
+        });
         self.file(finding, is_risk || hidden.is_some());
     }
 

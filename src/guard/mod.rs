@@ -84,12 +84,14 @@ pub fn forecast(before: &Ledger, jobs: &[Numbered], edits_files: bool) -> Result
     forecast.estimates = prospects.estimates;
     guests::compare(&before.fleet, &rolling.fleet, jobs, &mut forecast);
 
+    // Only a change of NICs can tell whether the user meant such a state, which `guests` has judged.
+    let changes_nics = jobs.iter().any(|(_, job)| !job.intents.is_empty());
     let blame = Blame::new(&outcome, &after, jobs);
     for mut finding in comparison::without_repeats(new) {
         if let Some(command) = usage::reservation_first(&finding, before, jobs) {
             finding.fixes = vec![command];
         }
-        let is_sound = finding.can_be_meant
+        let is_sound = finding.can_be_meant && changes_nics
             || finding.severity == Severity::Warning && finding.code.is_sound_as_warning();
         // The risk of the change has said the same.
         if finding.can_be_meant && forecast.risks.iter().any(|risk| risk.finding.code == finding.code) {

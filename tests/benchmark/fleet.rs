@@ -227,3 +227,35 @@ fn padded(mut object: Value) -> Value {
     }
     object
 }
+
+/// Manifests of one MachineDeployment `workers`, whose machines have static addresses and settings that their
+/// template lacks, and of a pool `nodes` with room for their replacements.
+pub fn static_workers(machines: u32) -> Value {
+    let manifest = |group: &str, kind: &str, name: &str, spec: Value| {
+        let version = if group == IPAM { "v1alpha2" } else { "v1beta2" };
+        let labels = json!({CLUSTER_LABEL: "c", "cluster.x-k8s.io/deployment-name": "workers"});
+        let metadata = json!({"name": name, "namespace": "default", "labels": labels});
+        json!({"apiVersion": format!("{group}/{version}"), "kind": kind, "metadata": metadata, "spec": spec})
+    };
+    let reference = json!({"apiGroup": INFRASTRUCTURE, "kind": "VSphereMachineTemplate", "name": "workers"});
+    let deployment = json!({"clusterName": "c", "replicas": machines, "template": {"spec": {"infrastructureRef": reference}}});
+    let template = json!({"template": {"spec": {"network": {"devices": [held_nic()]}}}});
+    let pool = json!({"addresses": ["10.128.0.0/14"], "prefix": 8, "gateway": "10.0.0.1"});
+    let mut items = vec![
+        manifest(CORE, "Cluster", "c", json!({"controlPlaneEndpoint": {"host": "192.0.2.5", "port": 6443}})),
+        manifest(CORE, "MachineDeployment", "workers", deployment),
+        manifest(INFRASTRUCTURE, "VSphereMachineTemplate", "workers", template),
+        manifest(IPAM, "InClusterIPPool", "nodes", pool),
+    ];
+    for number in 0..machines {
+        let settings = json!({
+            "ipAddrs": [format!("{}/8", Ipv4Addr::from_bits(0x0a01_0000 + number))], "gateway4": "10.0.0.1",
+            "nameservers": ["192.0.2.53"], "mtu": 9000,
+            "routes": [{"to": "198.51.100.0/24", "via": "10.0.0.2", "metric": 100}],
+        });
+        let network = json!({"devices": [merged(held_nic(), settings)]});
+        let spec = json!({"providerID": format!("vsphere://{number}"), "network": network});
+        items.push(manifest(INFRASTRUCTURE, "VSphereMachine", &format!("m{number}"), spec));
+    }
+    json!({"apiVersion": "v1", "kind": "List", "items": items})
+}

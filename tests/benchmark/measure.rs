@@ -224,6 +224,17 @@ fn from_files() {
         cost
     });
     report("`check -f --local`, 50,000 machines", large, "5,000 machines", small, (1.0 / 12.0, None));
+
+    let [small, large] = [500, 5000].map(|machines| {
+        let file = dir.path().join("workers.json");
+        fs::write(&file, fleet::static_workers(machines).to_string()).unwrap();
+        let command = "template md/workers --pool nodes --from-machines --local";
+        let cost = bench.median(5, PLUGIN, &format!("{command} -f {}", file.display()));
+        assert!(fs::read_to_string(&bench.output).unwrap().contains("addressesFromPools"));
+        cost
+    });
+    let job = "`template --from-machines --local`, 5,000 machines";
+    report(job, large, "500 machines", small, (1.0 / 12.0, None));
 }
 
 fn main() {

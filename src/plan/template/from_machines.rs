@@ -138,7 +138,7 @@ impl Comparison<'_> {
                 copied.search_domains = domains.iter().filter_map(|domain| domain.parse().ok()).collect();
             }
         }
-        copied.routes = self.routes();
+        copied.routes = self.routes(pools);
         for family in Family::BOTH {
             if !self.gets_gateway(family, intent, pools) {
                 let gateways = self.agreed("gateway", |link| gateways(link, family));
@@ -198,14 +198,22 @@ impl Comparison<'_> {
     }
 
     /// The routes that every machine has and the template lacks. Each destination is agreed on by itself.
-    fn routes(&mut self) -> Vec<Route> {
+    fn routes(&mut self, pools: &[&Pool]) -> Vec<Route> {
         let all = self.running.iter().flat_map(|(_, link)| static_routes(link));
         let mut routes = Vec::new();
         for to in BTreeSet::from_iter(all.map(|route| route.to)) {
             let to_there = |link: &GuestLink| static_routes(link).filter(|route| route.to == to).collect();
             routes.extend(self.agreed(&format!("route to {to}"), to_there));
         }
-        routes.retain(|route| static_routes(self.own).all(|own| own != *route));
+        // A route through the old pool's gateway goes with that pool, unless the new pool has a gateway too.
+        let loses_gateway = |route: &Route| {
+            let is_bare = |pool: &&Pool| {
+                pool.family() == Some(Family::of(route.via)) && pool.gateways().next().is_none()
+            };
+            pools.iter().any(is_bare)
+                && self.own.routes.iter().any(|own| own.to == route.to && own.pool.is_some())
+        };
+        routes.retain(|route| loses_gateway(route) || static_routes(self.own).all(|own| own != *route));
         routes
     }
 

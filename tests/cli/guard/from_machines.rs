@@ -149,3 +149,14 @@ fn name_servers_and_search_domains_replace_and_routes_add_without_an_address_fla
     }
     site.run("template md/w --remove-route 10.7.0.0/16,10.0.0.9").success().stderr_has("has no route to");
 }
+
+#[test]
+fn a_bare_metal_route_through_the_old_pools_gateway_is_spelled_out() {
+    let old = nodes().of_metal3();
+    let mut site = Manifests::new(Provider::Metal3);
+    site.pool(&old).pool(&Pool::new("bare", 0, 30, 40).of_metal3().without_gateway()).host("spare");
+    site.metal3_group("w", 1, [Some(&old), None]).metal3_machine("m", "w", &[(&old, Some(12))]);
+    let command = "template md/w --nic eno1 --pool bare";
+    site.assert_risk(command, "setting-lost");
+    site.run(&format!("{command} --from-machines")).success().stdout_has(r#""string": "10.0.0.1""#);
+}

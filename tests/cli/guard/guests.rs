@@ -106,6 +106,21 @@ fn a_template_cannot_leave_a_pools_gateway_out_so_taking_the_route_is_a_risk() {
 }
 
 #[test]
+fn a_pools_gateway_does_not_come_to_win_over_dhcp_by_another_change() {
+    let [dhcp, ..] = first_nics();
+    let storage = Pool::new("storage", 2, 10, 20);
+    let mut site = Manifests::new(Provider::VSphere);
+    site.vsphere_group("w", 0, &[dhcp, storage.nic()]);
+    let create = format!("create-pool storage {} --prefix 24", storage.range());
+    site.assert_risk(&format!("{create} --gateway 10.0.2.1"), "multiple-default-routes");
+    site.run(&create).success();
+
+    let mut site = Manifests::new(Provider::VSphere);
+    site.pool(&storage).vsphere_group("w", 0, &[json!({"networkName": "lan"}), storage.nic()]);
+    site.assert_risk("template md/w --nic 0 --dhcp", "multiple-default-routes");
+}
+
+#[test]
 fn dhcp_for_both_families_gets_the_same_overrides() {
     let overrides = json!({"useDNS": false, "routeMetric": 50});
     let nic = json!({"networkName": "lan", "dhcp4": true, "dhcp4Overrides": overrides, "nameservers": ["10.9.0.53"]});

@@ -106,7 +106,10 @@ fn try_command(
     for finding in findings.iter().filter(|finding| !known.contains(&identity(finding))) {
         let code = text(&finding["code"]);
         let blocks = ["Risk", "Never allowed"].contains(&consequences[code]) && finding["severity"] != "info";
-        if blocks && !before.iter().any(|earlier| waited_already(earlier, finding)) {
+        // `guests.rs` tests when a later NIC may take the default route.
+        let can_be_meant = text(&finding["message"]).contains(" wins over ")
+            && (words.starts_with("claim") || words.starts_with("template"));
+        if blocks && !can_be_meant && !before.iter().any(|earlier| waited_already(earlier, finding)) {
             return Err(format!("it succeeded, and caused {code}: {}", finding["message"]));
         }
         if !previewed.contains(&identity(finding)) || !outcome.stderr.contains(code) {

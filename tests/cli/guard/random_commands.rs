@@ -76,10 +76,12 @@ impl RandomSite {
             Provider::Metal3 => &["eno1", "eno2"],
             Provider::Proxmox => &["net0", "net1", "net1"],
         };
-        let source = match rng.u8(..8) {
+        let source = match rng.u8(..10) {
             0 => "--no-ip".into(),
-            1 => "--dhcp".into(),
+            1 => (*pick(rng, &["--dhcp", "--dhcp=both"])).into(),
             2 => "--mtu 9000".into(),
+            3 => (*pick(rng, &["--network dmz", "--remove-route default", "--dns 10.9.0.54"])).into(),
+            4 => format!("--pool {} --from-machines", pick(rng, &self.pools).name),
             _ => format!("--pool {}{}", pick(rng, &self.pools).name, options(rng)),
         };
         format!("template {} --nic {} {source}", pick(rng, &self.groups), pick(rng, nics))

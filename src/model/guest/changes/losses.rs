@@ -115,12 +115,14 @@ impl<'a> Change<'a> {
         Loss { setting, flag: Some(flag), can_be_copied: true }
     }
 
-    /// The same for a route, if the link can have one of its family after the change.
+    /// The same for a route, if the link can reach its next hop after the change.
     fn route_loss(&self, setting: String, old: &GuestLink, route: &GuestRoute) -> Loss {
         let family = route.family();
         // On bare metal, a link that uses DHCP gets no static routes.
         let takes_routes = |new: &&GuestLink| {
-            new.subnets_of(family).next().is_some() || new.nic.is_some() && new.dhcp_of(family).is_some()
+            let subnets = Vec::from_iter(new.subnets_of(family));
+            !subnets.is_empty() && route.via.is_some_and(|via| !routing::is_off_link(via, &subnets))
+                || new.nic.is_some() && new.dhcp_of(family).is_some()
         };
         match self.successor(old).filter(takes_routes).zip(route.via).filter(|_| route.table == old.table) {
             Some((new, via)) => {
