@@ -7,7 +7,7 @@ use std::net::IpAddr;
 pub use self::losses::{Loss, flags_to_keep};
 
 use super::{GuestNetwork, LinkRoute, routing};
-use crate::inventory::{GuestLink, RouteSource, RouteState};
+use crate::inventory::{GuestLink, RouteState};
 use crate::model::nic::{Intent, NicName};
 use crate::net::Family;
 
@@ -55,20 +55,12 @@ impl<'a> Change<'a> {
         Some((found.link, found.route.via?))
     }
 
-    /// A later link's default route that wins because of the change, unasked, and the link that it is taken from.
+    /// A default route that the change adds to a later link unasked, and the link that it is taken from.
     pub fn taken_default_route(&self) -> Option<(LinkRoute<'a>, &'a GuestLink)> {
         Family::BOTH.into_iter().find_map(|family| {
             let (winner, loser) = self.after.taken_default_route(family)?;
             let is_tied = !self.after.tied_default_routes(family).is_empty();
-            // Someone has chosen a gateway or route that is written on the link itself. A pool's comes unasked.
-            let is_own = winner.route.pool.is_none() || winner.route.source == RouteSource::Route;
-            let was_there = match is_own {
-                true => self.before.default_routes(family).any(|old| is_same_link(old.link, winner.link)),
-                false => self
-                    .before
-                    .taken_default_route(family)
-                    .is_some_and(|(old, _)| is_same_link(old.link, winner.link)),
-            };
+            let was_there = self.before.default_routes(family).any(|old| is_same_link(old.link, winner.link));
             let is_asked = self.intents_for(winner.link).any(|intent| intent.asks_for_default_route(family));
             (!is_tied && !was_there && !is_asked).then_some((winner, loser))
         })

@@ -106,7 +106,7 @@ fn a_template_cannot_leave_a_pools_gateway_out_so_taking_the_route_is_a_risk() {
 }
 
 #[test]
-fn a_pools_gateway_does_not_come_to_win_over_dhcp_by_another_change() {
+fn a_new_pool_does_not_take_the_default_route_but_one_that_has_it_keeps_it() {
     let [dhcp, ..] = first_nics();
     let storage = Pool::new("storage", 2, 10, 20);
     let mut site = Manifests::new(Provider::VSphere);
@@ -117,7 +117,7 @@ fn a_pools_gateway_does_not_come_to_win_over_dhcp_by_another_change() {
 
     let mut site = Manifests::new(Provider::VSphere);
     site.pool(&storage).vsphere_group("w", 0, &[json!({"networkName": "lan"}), storage.nic()]);
-    site.assert_risk("template md/w --nic 0 --dhcp", "multiple-default-routes");
+    site.run("template md/w --nic 0 --dhcp").success().stderr_has("[multiple-default-routes]");
 }
 
 #[test]
