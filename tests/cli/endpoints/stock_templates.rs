@@ -31,7 +31,8 @@ fn sound_changes(input: &str, site: &Site) -> Vec<Vec<String>> {
         if has("VSphereMachineTemplate") {
             changes.push(vec![template("--nic 0 --mtu 1400")]);
             let from_pool = template(&format!("--nic 0 --pool nodes --dns {}", site.ip(7, 2)));
-            changes.push(vec![create_pool.clone(), from_pool]);
+            // kube-vip announces the endpoint by ARP, so it must be in the subnet of the pool.
+            changes.push(vec![create_pool.clone(), "byo-endpoint --pool nodes".into(), from_pool]);
         } else if has("ProxmoxMachineTemplate") {
             changes.push(vec![template("--nic net0 --mtu 1400")]);
         }
