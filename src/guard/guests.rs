@@ -6,9 +6,8 @@ use super::{Forecast, Numbered, Predicted};
 use crate::advice::{Code, words};
 use crate::diagnose::Finding;
 use crate::inventory::Fleet;
+use crate::model::guest::GuestNetwork;
 use crate::model::guest::changes::{Change, Loss, flags_to_keep};
-use crate::model::guest::{GuestLink, GuestNetwork};
-use crate::model::nic::AddressSource;
 use crate::net::Family;
 use crate::plan::Job;
 
@@ -124,12 +123,11 @@ impl Judge<'_> {
             );
             self.file(self.finding(Code::MultipleDefaultRoutes, message).hint(hint), true);
         }
-        let is_made_bare = |link: &&GuestLink| {
-            let mut intents = change.intents.iter().filter(|asked| asked.is_for(link));
-            intents.any(|asked| asked.intent.source == AddressSource::NoIp)
-        };
-        for link in
-            change.after.links.iter().filter(is_made_bare).filter(|link| change.after.may_get_slaac(link))
+        for link in change
+            .after
+            .links
+            .iter()
+            .filter(|link| change.is_made_bare(link) && change.after.may_get_slaac(link))
         {
             let delay = if link.nic.is_none() {
                 " Without them, the boot can wait two minutes for the link."

@@ -122,6 +122,11 @@ pub enum LinkPart {
     Nameservers,
 }
 
+impl LinkPart {
+    /// What is unknown about a link whose IP configuration cannot be read.
+    pub const IP_CONFIGURATION: [Self; 3] = [Self::Addresses, Self::Routes, Self::Nameservers];
+}
+
 #[derive(Clone)]
 pub struct GuestAddress {
     /// Absent until the pool has allocated it.
@@ -244,6 +249,14 @@ impl ConfigError {
     pub fn new(link: impl Into<Option<usize>>, problem: String, cure: impl Into<String>) -> Self {
         Self { link: link.into(), problem, cure: cure.into() }
     }
+
+    pub fn unreadable_nameserver(index: usize, text: &str) -> Self {
+        Self::new(
+            index,
+            format!("the name server {text:?} of NIC {index} is not an IP address"),
+            "Give the name servers by address, with --dns.",
+        )
+    }
 }
 
 impl GuestLink {
@@ -275,6 +288,16 @@ impl GuestLink {
 
     pub fn dhcp_of(&self, family: Family) -> Option<&DhcpClient> {
         self.dhcp.iter().find(|client| client.family == family)
+    }
+
+    /// Whether the link is configured to get an address of the family, written down or from DHCP.
+    pub fn has_family(&self, family: Family) -> bool {
+        self.subnets_of(family).next().is_some() || self.dhcp_of(family).is_some()
+    }
+
+    /// Whether the link has a default route of the family, apart from one that DHCP may add.
+    pub fn has_default_route(&self, family: Family) -> bool {
+        self.routes.iter().any(|route| route.is_used_default(family))
     }
 
     /// Whether the link may have more of a part than is listed.
@@ -330,6 +353,11 @@ impl GuestRoute {
 
     pub fn is_default(&self) -> bool {
         self.to.prefix_len() == 0 && self.table.is_none()
+    }
+
+    /// Whether it is a default route of the family that the guest installs, or may.
+    pub fn is_used_default(&self, family: Family) -> bool {
+        self.is_default() && self.is_used() && self.family() == family
     }
 
     /// Whether the guest installs the route, or may.

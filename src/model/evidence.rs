@@ -7,6 +7,7 @@ use ipnet::IpNet;
 
 use super::ClaimRecords;
 use crate::inventory::{Fleet, Ledger, MachineView, Nic, Pool, Source};
+use crate::model::guest::changes::short_network_name;
 use crate::object::Key;
 use crate::object::marks::Purpose;
 use crate::providers::capi::CONTROL_PLANE_LABEL;
@@ -84,7 +85,7 @@ impl<'a> Networks<'a> {
         let here = self.of(view, nic).unwrap_or(&nobody);
         let mut elsewhere = self.0.get(view.key().namespace.as_str()).into_iter().flatten();
         let role = view.infra.object.labels.contains_key(CONTROL_PLANE_LABEL);
-        let name = nic.network.rsplit('/').next().unwrap_or_default();
+        let name = short_network_name(&nic.network);
         // Nodes announce the endpoint on their first NIC.
         let endpoint = view.cluster.and_then(|cluster| cluster.address()).filter(|_| index == 0);
         match () {

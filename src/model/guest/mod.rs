@@ -12,8 +12,10 @@ mod system;
 #[cfg(test)]
 mod tests;
 
+use std::hash::Hash;
 use std::net::IpAddr;
 
+use indexmap::IndexSet;
 use ipnet::IpNet;
 
 pub use self::problems::{Problem, ProblemKind};
@@ -100,9 +102,7 @@ impl GuestNetwork {
 
     /// The default routes of a family that the guest installs, without those that DHCP may add.
     pub fn default_routes(&self, family: Family) -> impl Iterator<Item = LinkRoute<'_>> {
-        self.routes().filter(move |LinkRoute { route, .. }| {
-            route.is_default() && route.is_used() && route.family() == family
-        })
+        self.routes().filter(move |LinkRoute { route, .. }| route.is_used_default(family))
     }
 
     /// Whether the guest has a default route of the family, or may get one that is not known.
@@ -113,13 +113,8 @@ impl GuestNetwork {
 
     /// The link before this one that has the default route of a family, or may get it from DHCP.
     pub fn earlier_default_route(&self, position: usize, family: Family) -> Option<&GuestLink> {
-        let is_routed = |link: &GuestLink| {
-            routing::may_gain_routes(link, family)
-                || link
-                    .routes
-                    .iter()
-                    .any(|route| route.is_default() && route.is_used() && route.family() == family)
-        };
+        let is_routed =
+            |link: &GuestLink| routing::may_gain_routes(link, family) || link.has_default_route(family);
         self.links.iter().take(position).find(|link| !link.is_waiting && is_routed(link))
     }
 
@@ -168,14 +163,8 @@ impl GuestNetwork {
     }
 }
 
-fn without_repeats<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
-    let mut distinct = Vec::new();
-    for item in items {
-        if !distinct.contains(&item) {
-            distinct.push(item);
-        }
-    }
-    distinct
+fn without_repeats<T: Eq + Hash>(items: impl Iterator<Item = T>) -> Vec<T> {
+    Vec::from_iter(IndexSet::<T>::from_iter(items))
 }
 
 /// What netplan refuses in a link of any provider.

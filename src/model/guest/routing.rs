@@ -120,8 +120,7 @@ impl GuestNetwork {
             return Reach::Unknown;
         }
         let family = Family::of(address);
-        let has_source =
-            |link: &GuestLink| link.subnets_of(family).next().is_some() || link.dhcp_of(family).is_some();
+        let has_source = |link: &GuestLink| link.has_family(family);
         if !self.links.iter().any(|link| has_source(link) || may_gain_address(link, family)) {
             return Reach::NoSource;
         }
@@ -179,8 +178,7 @@ impl GuestNetwork {
             let is_offered = link.dhcp_of(family).is_some_and(|client| {
                 may_gain_routes(link, family) && client.metric > winner.route.kernel_metric()
             });
-            is_offered
-                || link.routes.iter().any(|it| it.is_default() && it.is_used() && it.family() == family)
+            is_offered || link.has_default_route(family)
         };
         Some((winner, self.links.iter().take(winner.position).find(had_it)?))
     }

@@ -7,6 +7,7 @@ use derive_more::Display;
 
 use crate::advice::{Command, Failure, Result, refusal, unusable, words};
 use crate::inventory::Nic;
+use crate::model::guest::changes::short_network_name;
 use crate::net::{AddressSpec, DnsName, Family, Route, RouteSelector};
 use crate::object::Name;
 
@@ -142,7 +143,7 @@ impl NicName {
             // A network is also known by the last part of its inventory path, and may be named by a number.
             found = matching(&|_, nic| {
                 nic.network == typed
-                    || nic.network.rsplit('/').next() == Some(&typed)
+                    || short_network_name(&nic.network) == typed
                     || nic.aliases.contains(&typed)
             });
         }

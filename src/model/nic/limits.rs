@@ -36,7 +36,7 @@ pub fn check_intent(inventory: &Inventory, subject: &Key, nic: &Nic, intent: &In
             };
             ("static addresses", way)
         }
-        source if matches!(source, AddressSource::Dhcp(_)) || intent.dhcp_beside.is_some() => {
+        _ if intent.dhcp().is_some() => {
             ("DHCP", "give the NIC a pool with --pool; `pools` lists them".into())
         }
         _ if !intent.gateways.is_empty() => {

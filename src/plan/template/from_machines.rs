@@ -220,8 +220,7 @@ impl Comparison<'_> {
     fn gets_family(&self, family: Family, intent: &Intent, pools: &[&Pool]) -> bool {
         intent.dhcp().is_some_and(|dhcp| dhcp.covers(family))
             || pools.iter().any(|pool| pool.family().is_none_or(|own| own == family))
-            || self.own.subnets_of(family).next().is_some()
-            || self.own.dhcp_of(family).is_some()
+            || self.own.has_family(family)
             || !self.own.unread.is_empty()
     }
 
@@ -229,8 +228,7 @@ impl Comparison<'_> {
     fn gets_gateway(&self, family: Family, intent: &Intent, pools: &[&Pool]) -> bool {
         let mut of_family =
             pools.iter().filter(|pool| pool.family().is_none_or(|own| own == family)).peekable();
-        let mut defaults =
-            self.own.routes.iter().filter(|it| it.is_default() && it.is_used() && it.family() == family);
+        let mut defaults = self.own.routes.iter().filter(|route| route.is_used_default(family));
         if intent.dhcp().is_some_and(|dhcp| dhcp.covers(family)) {
             true
         } else if of_family.peek().is_some() {

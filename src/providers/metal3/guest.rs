@@ -15,7 +15,6 @@ use crate::net::vlan::Vlan;
 const DEFAULT_MTU: u32 = 1500;
 /// The CRD admits two more than netplan does.
 const HIGHEST_VLAN: u16 = 4094;
-const ALL_PARTS: [LinkPart; 3] = [LinkPart::Addresses, LinkPart::Routes, LinkPart::Nameservers];
 
 struct Renderer<'a> {
     rendering: &'a Rendering<'a>,
@@ -38,7 +37,7 @@ pub(super) fn render(rendering: &Rendering) -> Option<GuestConfig> {
     let is_left_to_scripts =
         template.has_scripted_routing || template.networks.is_empty() && !template.metadata_pools.is_empty();
     if has_variables || is_left_to_scripts {
-        links.iter_mut().for_each(|link| link.unread.extend(ALL_PARTS));
+        links.iter_mut().for_each(|link| link.unread.extend(LinkPart::IP_CONFIGURATION));
     }
     let scripted_subnets = renderer.scripted_subnets();
     let errors = if has_variables { GuestConfig::default() } else { renderer.config };

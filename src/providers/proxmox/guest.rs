@@ -12,11 +12,7 @@ pub(super) fn render(network: &Network, rendering: &Rendering) -> GuestConfig {
         config.links.push(link(network, rendering, index, nic, device));
         for (field, text) in &nic.unreadable {
             if *field == NicField::Nameserver && !has_variable(text) {
-                config.rejections.push(ConfigError::new(
-                    index,
-                    format!("the name server {text:?} of NIC {index} is not an IP address"),
-                    "Give the name servers by address, with --dns.",
-                ));
+                config.rejections.push(ConfigError::unreadable_nameserver(index, text));
             }
         }
     }

@@ -43,7 +43,7 @@ pub(super) fn render(rendering: &Rendering) -> Option<GuestConfig> {
         }
         link.unread.extend(unread);
         if rendering.has_unread_overrides {
-            link.unread.extend([LinkPart::Addresses, LinkPart::Routes, LinkPart::Nameservers]);
+            link.unread.extend(LinkPart::IP_CONFIGURATION);
         } else {
             config.rejections.extend(rejection_of_overrides(index, nic));
         }
@@ -181,9 +181,7 @@ fn parts_of(field: NicField) -> &'static [LinkPart] {
         NicField::Gateway(_) | NicField::Route | NicField::MachineRoute => &[LinkPart::Routes],
         NicField::Nameserver => &[LinkPart::Nameservers],
         NicField::Mtu => &[],
-        NicField::Dhcp(_) | NicField::NoIp | NicField::Sources => {
-            &[LinkPart::Addresses, LinkPart::Routes, LinkPart::Nameservers]
-        }
+        NicField::Dhcp(_) | NicField::NoIp | NicField::Sources => &LinkPart::IP_CONFIGURATION,
     }
 }
 
@@ -198,10 +196,7 @@ fn rejection(index: usize, field: NicField, text: &str) -> Option<ConfigError> {
             format!("the {family} gateway {text:?} of NIC {index} is not an {family} address"),
             "Correct the gateway.",
         ),
-        NicField::Nameserver => (
-            format!("the name server {text:?} of NIC {index} is not an IP address"),
-            "Give the name servers by address, with --dns.",
-        ),
+        NicField::Nameserver => return Some(ConfigError::unreadable_nameserver(index, text)),
         NicField::Route => (format!("the route {text:?} of NIC {index} is not valid"), ROUTE_CURE),
         NicField::Mtu => (format!("the MTU of NIC {index} is {text}"), "Set the MTU with --mtu."),
         NicField::MachineRoute | NicField::Dhcp(_) | NicField::NoIp | NicField::Sources => return None,

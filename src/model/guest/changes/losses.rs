@@ -22,7 +22,7 @@ pub struct Loss {
     pub can_be_copied: bool,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 struct Flag {
     /// The value of `--nic`. Absent where the guest has one link.
     nic: Option<String>,
@@ -138,7 +138,8 @@ impl<'a> Change<'a> {
         selectors.any(|selector| selector.selects(route.to, route.via, route.metric))
     }
 
-    fn is_made_bare(&self, link: &GuestLink) -> bool {
+    /// Whether the link is asked to have no IP address.
+    pub fn is_made_bare(&self, link: &GuestLink) -> bool {
         self.intents_for(link).any(|intent| intent.source == AddressSource::NoIp)
     }
 
@@ -230,9 +231,8 @@ impl<'a> Change<'a> {
     }
 
     fn lost_family(&self, old: &GuestLink, new: &GuestLink, family: Family) -> Option<Loss> {
-        let has_family =
-            |link: &GuestLink| link.subnets_of(family).next().is_some() || link.dhcp_of(family).is_some();
-        let is_lost = has_family(old) && !has_family(new) && !new.may_have_more(LinkPart::Addresses);
+        let is_lost =
+            old.has_family(family) && !new.has_family(family) && !new.may_have_more(LinkPart::Addresses);
         (is_lost && !self.is_made_bare(new)).then(|| {
             let setting = format!("an {family} address on {}", old.title());
             self.loss(setting, new, "--pool", format!("{}_POOL", family.to_string().to_uppercase()))

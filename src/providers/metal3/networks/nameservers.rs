@@ -4,6 +4,7 @@
 
 use std::net::IpAddr;
 
+use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::{Editor, Network, NewPool};
@@ -154,11 +155,5 @@ fn servers_of(pool: &Pool) -> Vec<IpAddr> {
 
 /// Keeps the order. The schema of v1beta2 rejects a list that repeats a name server.
 fn distinct<'a>(servers: impl Iterator<Item = &'a IpAddr>) -> Vec<IpAddr> {
-    let mut distinct = Vec::new();
-    for server in servers {
-        if !distinct.contains(server) {
-            distinct.push(*server);
-        }
-    }
-    distinct
+    Vec::from_iter(IndexSet::<IpAddr>::from_iter(servers.copied()))
 }
