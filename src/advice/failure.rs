@@ -52,7 +52,8 @@ pub(crate) use {refusal, unusable};
 
 impl Failure {
     pub fn refused(message: impl Display) -> Self {
-        let (kind, message) = (FailureKind::Refused, message.to_string());
+        let kind = FailureKind::Refused;
+        let message = message.to_string();
         Self { kind, subjects: Vec::new(), message, line: None, details: Vec::new(), hints: Vec::new() }
     }
 

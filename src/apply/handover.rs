@@ -28,7 +28,8 @@ pub async fn hand_over(
     if is_held {
         writer.check_still_recorded(holder, &assignment).await?;
     }
-    let (may_evict, started) = (is_held && !former_pools.is_empty(), Instant::now());
+    let may_evict = is_held && !former_pools.is_empty();
+    let started = Instant::now();
     let given = loop {
         let given = give(writer, coverage, ipam, target, &assignment, is_held).await;
         let may_retry = given.is_err() && may_evict && started.elapsed() < writer.timeouts.step;
@@ -47,7 +48,8 @@ pub async fn hand_over(
         ipam.record(&Allocation { claim: holder.clone(), ..target.clone() }.order(coverage), &assignment).key;
     let claim = writer.api.get(holder).await?;
     let uid = claim.as_ref().and_then(uid).map(str::to_owned);
-    let (records, rest) = (vec![(holders_record, None)], target.pool.reuse_grace());
+    let records = vec![(holders_record, None)];
+    let rest = target.pool.reuse_grace();
     release(writer, &Release { claim: holder.clone(), uid, records, rest, ..Release::default() }).await?;
     if is_other {
         return Err(refusal!("the pool's controller answered first, with {address}, which is now published")

@@ -208,7 +208,8 @@ impl Writer<'_> {
     }
 
     pub async fn wait(&self, check: &Check, timeout: Duration) -> Result<()> {
-        let (mut poll, mut nudged) = (Poll::new(self), Instant::now());
+        let mut poll = Poll::new(self);
+        let mut nudged = Instant::now();
         loop {
             let objection = match (check.progress)(&self.look_at(&check.key).await?) {
                 Progress::Done => return Ok(()),
@@ -241,7 +242,8 @@ fn apply_edit(edit: &Edit, base: &Value, current: &mut Value) -> Result<bool> {
     let before = std::mem::replace(current, edit.applied_to(current));
     let moved = edit.basis.iter().find(|pointer| before.pointer(pointer) != base.pointer(pointer));
     let Some(pointer) = moved.filter(|_| before != *current) else { return Ok(before != *current) };
-    let (key, field) = (&edit.key, pointer.trim_start_matches('/').replace('/', ".").replace("~1", "/"));
+    let key = &edit.key;
+    let field = pointer.trim_start_matches('/').replace('/', ".").replace("~1", "/");
     Err(Failure::overtaken(format!("{key} has changed since the preview ({field}), so it was left alone")))
 }
 

@@ -47,7 +47,8 @@ struct Report<'a> {
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.listing.files, &args.listing.selection).await?;
     let inventory = session.load(Access::Read, &[Need::Ledger]).await?;
-    let (ledger, ui) = (Ledger::new(&inventory), session.ui);
+    let ledger = Ledger::new(&inventory);
+    let ui = session.ui;
     let single = args.range.filter(|range| range.size() == 1).map(AddressRange::first);
     // "Nobody has it" must hold for the whole site.
     let scope = if single.is_some() { Scope::default() } else { session.scope.clone() };

@@ -37,8 +37,8 @@ pub fn named(grammar: Command, program: &'static str) -> Command {
         // clap wraps everything but the usage.
         let after_brackets = Custom(|line| Box::new(line.split_inclusive("] ").map(Word::from)));
         let options = Options::new(80).subsequent_indent("           ").word_separator(after_brackets);
-        let (options, fitted) =
-            (options.word_splitter(WordSplitter::NoHyphenation), usage.replace(KUBECTL, program));
+        let options = options.word_splitter(WordSplitter::NoHyphenation);
+        let fitted = usage.replace(KUBECTL, program);
         let fitted = words::join(fitted.lines().map(|line| textwrap::fill(line, &options)), "\n");
         if fitted != usage {
             command = command.override_usage(fitted.trim_start_matches("Usage: ").to_owned());

@@ -179,7 +179,8 @@ struct Output<'a> {
 
 impl Output<'_> {
     fn deliver(&mut self, backends: &Backends, text: String) -> Result<()> {
-        let (terminal, args) = (self.session.ui, self.args);
+        let terminal = self.session.ui;
+        let args = self.args;
         let previous = self.last.replace(text.clone());
         let is_news = previous.as_ref() != Some(&text);
         let empty = format!("cluster {} has no control-plane machine with an address", backends.cluster);

@@ -33,7 +33,8 @@ pub fn split(grammar: &Command, words: Words) -> Result<(Words, Vec<Words>)> {
         return Ok((words, Vec::new()));
     }
     // By word: the NIC that it is for, counted from 1.
-    let (mut owners, mut nic) = (vec![None; words.len()], 0);
+    let mut owners = vec![None; words.len()];
+    let mut nic = 0;
     for (flag, span) in line.spans.iter().filter(|(flag, _)| OF_A_NIC.contains(&flag.get_id().as_str())) {
         nic += usize::from(flag.get_id() == "nic");
         if nic == 0 {

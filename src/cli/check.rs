@@ -107,8 +107,8 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
             .ui
             .warn(format!("Namespace {namespace} has no cluster, pool or host; -A checks all namespaces."));
     }
-    let (ui, place) =
-        (session.ui, session.scope.place() + if args.is_preflight { " for a move" } else { "" });
+    let ui = session.ui;
+    let place = session.scope.place() + if args.is_preflight { " for a move" } else { "" };
     let report = || verdict.to_json(&ui.invocation.borrow());
     match args.listing.output {
         Some(Format::Json | Format::Yaml) => _ = ui.structured(args.listing.output, &report()),

@@ -55,7 +55,9 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     ];
     needs.extend(is_cluster.then_some(Need::Optional(KindGroup::ResourceGroups)));
     let inventory = session.load(Access::Read, &needs).await?;
-    let (ledger, fabric, ui) = (Ledger::new(&inventory), Fabric::new(&inventory), session.ui);
+    let ledger = Ledger::new(&inventory);
+    let fabric = Fabric::new(&inventory);
+    let ui = session.ui;
     let described = Description::new(&ledger, &fabric, &session.scope, &args.described)?;
     let findings = described.findings(&ledger, &Clock::new(&inventory, Clock::DEFAULT_MIN_AGE));
 

@@ -104,7 +104,8 @@ pub async fn run(ui: &Rc<Ui>) -> Result<Exit> {
         })
     };
     let (first, more) = by_nic::split(&grammar, words)?;
-    let (cli, more) = (parse(first), more.into_iter().map(|words| parse(words).command));
+    let cli = parse(first);
+    let more = more.into_iter().map(|words| parse(words).command);
     let context = Context { ui: ui.clone(), global: cli.global, program, interrupt };
     match cli.command {
         Action::Status(args) => status::run(&context, args).await,

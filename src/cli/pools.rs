@@ -56,8 +56,12 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         inventory.groups.get_mut(&key).into_iter().for_each(|group| group.scale_to(*replicas));
         scaled.push(key);
     }
-    let (ledger, scope, ui) = (Ledger::new(&inventory), &session.scope, session.ui);
-    let (states, demand, holders) = (Pools::new(&ledger), demand(&ledger), holders(&ledger));
+    let ledger = Ledger::new(&inventory);
+    let scope = &session.scope;
+    let ui = session.ui;
+    let states = Pools::new(&ledger);
+    let demand = demand(&ledger);
+    let holders = holders(&ledger);
     let usage = |pool| Usage::new(&states, pool, demand.get(Pool::key(pool)), holders.get(Pool::key(pool)));
     let items: Vec<_> = match &args.pool {
         Some(name) => vec![usage(lookup::one(&inventory, scope, name)?)],

@@ -48,10 +48,13 @@ impl<'a> Session<'a> {
         flags: &impl FileFlags,
         selection: &Selection,
     ) -> Result<Self> {
-        let (global, files, is_in_place) = (&context.global, flags.read(), flags.is_in_place());
+        let global = &context.global;
+        let files = flags.read();
+        let is_in_place = flags.is_in_place();
         let file_flags = files.words();
         let connection_flags = global.connection_flags();
-        let (program, peers) = (context.program, global.peers.clone());
+        let program = context.program;
+        let peers = global.peers.clone();
         if files.local && !peers.is_empty() {
             return Err(unusable!("--local contacts no cluster, so it cannot read --with-context")
                 .hint("leave one out, or add an export of that cluster with -f"));
@@ -95,7 +98,8 @@ impl<'a> Session<'a> {
 
     /// Shows no progress.
     pub async fn load_in(&self, scope: &Scope, access: Access, needs: &[Need<'_>]) -> Result<Inventory> {
-        let (api, manifests) = (self.api.as_ref(), self.manifests.as_ref());
+        let api = self.api.as_ref();
+        let manifests = self.manifests.as_ref();
         let now = if access == Access::Write { self.opened } else { Timestamp::now() };
         let patience_seconds = timeouts::patience().as_secs().try_into().unwrap_or_default();
         let inventory = Inventory { now, patience_seconds, ..Inventory::default() };
@@ -117,7 +121,9 @@ impl<'a> Session<'a> {
         let read = async {
             let api = connect(self.context, &self.context.global.connection_to(context)).await?;
             require_cluster_api(&api)?;
-            let (scope, home, inventory) = (&Scope::default(), &api.default_namespace, Inventory::default());
+            let scope = &Scope::default();
+            let home = &api.default_namespace;
+            let inventory = Inventory::default();
             Loader { api: Some(&api), manifests: None, scope, home, access, inventory }
                 .load(&[Need::Ledger])
                 .await
@@ -147,7 +153,8 @@ fn read(ui: &Ui, files: &Files) -> Result<Option<Manifests>> {
         return Ok(None);
     }
     blind_spots::warn_of_subdirectories(ui, files);
-    let (paths, kustomizations) = (files.files.as_slice(), files.kustomize.as_slice());
+    let paths = files.files.as_slice();
+    let kustomizations = files.kustomize.as_slice();
     let sources =
         Sources { paths, is_recursive: files.recursive, kustomizations, is_ours: providers::is_ours };
     let manifests = Manifests::read(&sources).map_err(Failure::unusable)?;
@@ -156,7 +163,8 @@ fn read(ui: &Ui, files: &Files) -> Result<Option<Manifests>> {
 }
 
 async fn connect(context: &Context, connection: &Connection) -> Result<Api> {
-    let (ui, logs_requests) = (context.ui.clone(), context.global.logs_requests());
+    let ui = context.ui.clone();
+    let logs_requests = context.global.logs_requests();
     let notify = move |notice| match notice {
         Notice::Warning(text) => ui.warn(&text),
         Notice::Trace(text) if logs_requests => ui.show(&format!("{}\n", crate::ui::plain(text))),

@@ -155,7 +155,8 @@ fn outside_subnet(cluster: &Cluster, infra: &InfraCluster) -> Option<Finding> {
 }
 
 fn will_be_deleted(inventory: &Inventory, cluster: &Cluster, infra: &InfraCluster) -> Option<Finding> {
-    let (key, exposure) = (&infra.object.key, infra.exposure.as_ref()?);
+    let key = &infra.object.key;
+    let exposure = infra.exposure.as_ref()?;
     if let Some(group) = &exposure.resource_group {
         inventory.resource_group(key, group).filter(|group| group.is_managed == Some(true))?;
     }

@@ -30,7 +30,8 @@ pub(super) fn of_machine(inventory: &Inventory, view: &MachineView, who: &str) -
         view.faults(inventory).into_iter().filter(|it| !runs || it.kind == FaultKind::CompetingRoutes);
     let finding = |fault: Fault| {
         let fault = Fault { gravity: if runs { Gravity::Surprising } else { fault.gravity }, ..fault };
-        let (nic, is_final) = (fault.nic, fault.is_fatal() && view.has_booted());
+        let nic = fault.nic;
+        let is_final = fault.is_fatal() && view.has_booted();
         let advice =
             is_final.then(|| "Then delete the Machine: one that has failed is never tried again.".into());
         finding(view.key(), who, fault).machine(view, nic).hints(advice)

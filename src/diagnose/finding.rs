@@ -124,7 +124,8 @@ impl Finding {
     }
 
     pub fn machine(self, view: &MachineView, nic: Option<usize>) -> Self {
-        let (machine, since) = (Some(view.name().to_owned()), view.machine_or_infra().created);
+        let machine = Some(view.name().to_owned());
+        let since = view.machine_or_infra().created;
         Self { machine, nic, since, ..self.cluster(view.cluster_name()).host(view.host_name()) }
     }
 

@@ -139,7 +139,9 @@ impl DataTemplate {
 
     /// A link with all that it rests on, and whether a VLAN is among the latter.
     pub fn below<'a>(&'a self, top: &'a DataLink) -> (BTreeSet<&'a str>, bool) {
-        let (mut seen, mut pending, mut crosses_vlan) = (BTreeSet::new(), vec![top], false);
+        let mut seen = BTreeSet::new();
+        let mut pending = vec![top];
+        let mut crosses_vlan = false;
         while let Some(link) = pending.pop() {
             if !seen.insert(link.id.as_str()) {
                 continue;

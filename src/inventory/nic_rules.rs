@@ -80,7 +80,8 @@ impl<'a> Setting<'a> {
 
     /// The faults that a change of NICs brings.
     pub fn new_faults(&self, rules: &dyn NicRules, before: &[Nic], after: &[Nic]) -> Vec<Fault> {
-        let (old, mut new) = (rules.faults(self, before), rules.faults(self, after));
+        let old = rules.faults(self, before);
+        let mut new = rules.faults(self, after);
         new.retain(|it| {
             !old.iter().any(|old| (old.kind, old.gravity, old.nic) == (it.kind, it.gravity, it.nic))
         });

@@ -92,7 +92,9 @@ impl<'a> Joins<'a> {
         infra: &'a InfraMachine,
         is_recorded: impl Fn(&Key) -> bool,
     ) -> Option<Server<'a>> {
-        let (inventory, key, own) = (self.inventory, &infra.object.key, infra.bare_metal.as_deref()?);
+        let inventory = self.inventory;
+        let key = &infra.object.key;
+        let own = infra.bare_metal.as_deref()?;
         let host = own.host.as_ref().and_then(|key| inventory.switching.hosts.get(key));
         let host = host.or_else(|| self.hosts.get(key).copied());
         let data = own.data.as_ref().and_then(|key| inventory.links.get(key));
@@ -160,7 +162,8 @@ impl<'a> Server<'a> {
     }
 
     fn draw(&self, source: &'a PoolSource, exists: impl Fn(&Key) -> bool) -> Option<ServerDraw<'a>> {
-        let (pool, template) = (self.pool_of(source)?, self.template?);
+        let pool = self.pool_of(source)?;
+        let template = self.template?;
         let data = self.data.map(|data| &data.object.key).or(self.own.data.as_ref())?;
         let claim = |user: &str| data.sibling(source.claim.clone(), claim_name(user, &pool));
         let by_host = self.host_name().filter(|_| source.is_native).map(claim);

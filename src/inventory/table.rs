@@ -96,7 +96,8 @@ impl Entry {
 
     /// A manifest that cannot be understood until its variables are filled in.
     pub fn unknown(object: &Object) -> Self {
-        let (key, cluster) = (object.key.clone(), object.label(CLUSTER_LABEL).map(str::to_owned));
+        let key = object.key.clone();
+        let cluster = object.label(CLUSTER_LABEL).map(str::to_owned);
         let problem = "its variables are not filled in".to_owned();
         Self(Box::new(move |inventory, _| {
             inventory.unfilled.insert(key.clone());

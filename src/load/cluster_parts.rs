@@ -79,8 +79,8 @@ impl Loader<'_> {
             let failed = api.catalog.failed_groups().filter(|it| it.ends_with(capi::CORE));
             parts.unread.extend(failed.cloned());
             for (kind, _) in api.catalog.iter().filter(|(kind, _)| capi::configures_clusters(kind)) {
-                let (namespace, read) =
-                    (Some(parts.cluster.namespace()), |text: &str| parse(text, Origin::Cluster));
+                let namespace = Some(parts.cluster.namespace());
+                let read = |text: &str| parse(text, Origin::Cluster);
                 // A copy in one of these would only be a warning.
                 let listing = api.list(kind, namespace, Freshness::Consistent, read).await;
                 parts.unread.extend(listing.as_ref().err().map(|error| format!("{kind}s ({error})")));

@@ -57,7 +57,8 @@ impl Loader<'_> {
 
     /// Notes where an object is written, and says whether the copy before it is the same.
     fn note_copy(&mut self, files: &Manifests, id: ItemId, object: &Object) -> bool {
-        let (known, key) = (&mut self.inventory.files, &object.key);
+        let known = &mut self.inventory.files;
+        let key = &object.key;
         let earlier = known.items(key).next_back();
         let is_same = earlier.is_some_and(|earlier| files.are_same(earlier, id));
         let is_marked = |id| files.json(id).contains(marks::MANAGER);

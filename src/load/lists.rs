@@ -142,7 +142,8 @@ impl Loader<'_> {
         }
         // The longest lists decide when a command is done, so they must not queue behind short ones.
         due.sort_by_key(|(it, ..)| !matches!(it.kind_group, KindGroup::InfraMachines | KindGroup::Records));
-        let (access, home) = (self.access, self.home);
+        let access = self.access;
+        let home = self.home;
         let mut results = stream::iter(due)
             .map(async |(reader, namespace, is_namespaced)| {
                 let whole = list(api, &reader, namespace.as_deref(), access).await;
@@ -193,7 +194,9 @@ impl Loader<'_> {
             return Err(failure.of_kind(FailureKind::Unusable));
         }
         if self.inventory.coverage.gap(kind).is_none() {
-            let (kind, is_forbidden, reason) = (kind.clone(), error.is_forbidden(), error.to_string());
+            let kind = kind.clone();
+            let is_forbidden = error.is_forbidden();
+            let reason = error.to_string();
             self.inventory.coverage.gaps.push(Gap { kind, read_only_in, is_forbidden, reason });
         }
         Ok(())

@@ -113,7 +113,8 @@ impl Loader<'_> {
     }
 
     async fn meet(&mut self, need: Need<'_>) -> Result<()> {
-        let (namespace, inventory) = (self.scope.namespace.as_deref(), &self.inventory);
+        let namespace = self.scope.namespace.as_deref();
+        let inventory = &self.inventory;
         match need {
             Need::Ledger => self.add_ledger().await,
             Need::NearbyLedger if namespace.is_none() || self.is_small_fleet().await => {

@@ -80,7 +80,8 @@ impl Loader<'_> {
             by_kind.entry(&key.kind).or_default().push(key);
         }
         let fleet_size = self.inventory.infra_machines.iter().count();
-        let (mut lists, mut gets) = (Vec::new(), Vec::new());
+        let mut lists = Vec::new();
+        let mut gets = Vec::new();
         for (kind, keys) in by_kind {
             let Some(reader) = providers::reader(kind) else { continue };
             if keys.len() > 1 && keys.len() * ITEMS_PER_GET > fleet_size {

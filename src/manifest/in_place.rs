@@ -53,7 +53,8 @@ impl Input {
 
 impl<'a> Swap<'a> {
     fn prepare(input: &'a Input, content: &str) -> Result<Self, ManifestError> {
-        let (path, unwritable) = (input.regular_file()?, |cause| input.unwritable(cause, &[]));
+        let path = input.regular_file()?;
+        let unwritable = |cause| input.unwritable(cause, &[]);
         let original = input.text.encode(&input.text.content);
         if fs::read(path).map_err(unwritable)? != original {
             return Err(ManifestError::Overtaken { input: input.name.clone() });

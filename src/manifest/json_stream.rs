@@ -46,7 +46,9 @@ fn syntax_fault(text: &str, error: &serde_json::Error) -> Fault {
 
 /// Raw values are not depth-checked, but whoever decodes them later would fail.
 fn too_deep_at(json: &str) -> Option<usize> {
-    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
+    let mut depth = 0_usize;
+    let mut in_string = false;
+    let mut escaped = false;
     json.bytes().position(|byte| {
         match byte {
             _ if escaped => escaped = false,

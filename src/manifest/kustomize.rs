@@ -95,7 +95,8 @@ impl Kustomizations {
         let directories = BTreeSet::from_iter(files.iter().flat_map(|file| file.ancestors().skip(1)));
         let read = |directory: &Path| Some((directory.to_owned(), documents(&file_in(directory)?).pop()?));
         let all = BTreeMap::from_iter(directories.into_iter().filter_map(read));
-        let (mut patches, mut resources) = (BTreeSet::new(), BTreeSet::new());
+        let mut patches = BTreeSet::new();
+        let mut resources = BTreeSet::new();
         for (directory, own) in &all {
             patches.extend(patch_entries(own).filter_map(|entry| patch_file(directory, entry)));
             resources.extend(parts(directory, own));
@@ -119,7 +120,8 @@ impl Kustomizations {
     }
 
     fn built_from(&self, directory: &Path) -> BTreeSet<PathBuf> {
-        let (mut seen, mut pending) = (BTreeSet::new(), vec![directory.to_owned()]);
+        let mut seen = BTreeSet::new();
+        let mut pending = vec![directory.to_owned()];
         while let Some(path) = pending.pop() {
             if seen.insert(path.clone()) {
                 pending.extend(self.all.get(&path).into_iter().flat_map(|own| parts(&path, own)));

@@ -144,7 +144,8 @@ impl<'a> Builder<'a> {
 
     /// Builds the node that `event` opens. Its text is the first after the offset `from`.
     fn node(&mut self, (event, span): Spanned<'a>, from: usize, items: Items) -> Result<Node<'a>, Fault> {
-        let (anchor, tagged) = (event.anchor_id(), event.tag().is_some());
+        let anchor = event.anchor_id();
+        let tagged = event.tag().is_some();
         let mut from = from;
         for _ in 0..usize::from(anchor.is_some()) + usize::from(tagged) {
             from = token_end(self.text, skip_trivia(self.text, from));
@@ -234,7 +235,9 @@ impl<'a> Builder<'a> {
 
     fn alias(&mut self, id: usize, start: usize) -> Result<Content<'a>, Fault> {
         let anchored = self.anchors.get(&id).ok_or(Problem::RecursiveAlias.at(start))?;
-        let (node, bytes, height) = (Rc::clone(&anchored.node), anchored.bytes, anchored.height);
+        let node = Rc::clone(&anchored.node);
+        let bytes = anchored.bytes;
+        let height = anchored.height;
         self.entangled |= anchored.item != self.item;
         self.expanded_bytes += bytes;
         self.charge(bytes, start)?;

@@ -33,9 +33,11 @@ impl Manifests {
         let kustomizations = Kustomizations::around(found.iter().flatten());
         let mut seen = HashSet::new();
         for (path, files) in sources.paths.iter().zip(&found) {
-            let (mut has_objects, known_skips) = (false, manifests.skipped.len());
+            let mut has_objects = false;
+            let known_skips = manifests.skipped.len();
             for file in files {
-                let (name, is_named) = (text::input_name(file), file == path);
+                let name = text::input_name(file);
+                let is_named = file == path;
                 let real = file.canonicalize().ok().filter(|it| it.is_file() && !text::is_stdin(file));
                 if real.as_ref().is_some_and(|real| seen.contains(real)) {
                     has_objects = true;

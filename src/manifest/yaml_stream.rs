@@ -34,7 +34,8 @@ pub fn read(index: &mut Index) -> Result<(), Fault> {
 /// Splits at `---` and `...` lines first, as kubectl does, so that each document parses alone.
 fn documents(text: &str) -> Vec<Range<usize>> {
     let mut documents = Vec::new();
-    let (mut start, mut offset) = (0, 0);
+    let mut start = 0;
+    let mut offset = 0;
     let mut is_open = false;
     for raw_line in text.split_inclusive(char::from(terminator(text))) {
         let end = offset + raw_line.len();

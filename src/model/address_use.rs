@@ -108,7 +108,8 @@ impl<'a> HeldAddress<'a> {
     }
 
     pub fn trace(&mut self, ledger: &'a Ledger<'a>) {
-        let (inventory, mut chain) = (ledger.inventory(), Vec::new());
+        let inventory = ledger.inventory();
+        let mut chain = Vec::new();
         for holding in self.holdings.iter().filter(|holding| holding.entry.is_some()) {
             chain.extend(holding.entry.map(|(pool, _)| pool).into_iter().chain([&holding.source_object.key]));
             let claim = ledger.record_of(holding).and_then(|record| inventory.claims.get(&record.claim));
@@ -155,7 +156,8 @@ pub struct Availability<'a> {
 
 impl<'a> Availability<'a> {
     pub fn new(ledger: &'a Ledger<'a>, address: IpAddr) -> Self {
-        let (inventory, states) = (ledger.inventory(), Pools::new(ledger));
+        let inventory = ledger.inventory();
+        let states = Pools::new(ledger);
         let is_held = ledger.covering(address).next().is_some();
         let pools = Vec::from_iter(inventory.pools.iter().filter(|pool| pool.can_allocate(address)));
         let doubt = doubt(&states, &pools, address);

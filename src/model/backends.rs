@@ -55,7 +55,8 @@ pub struct Backends {
 }
 
 pub fn choose(inventory: &Inventory, cluster: &Cluster, filter: &BackendFilter) -> Backends {
-    let (key, plane) = (&cluster.object.key, inventory.control_plane(cluster));
+    let key = &cluster.object.key;
+    let plane = inventory.control_plane(cluster);
     let port = filter.port.or(plane.map(|plane| plane.bind_port)).unwrap_or(DEFAULT_PORT);
     let mut vips: Vec<_> = plane.iter().flat_map(|plane| plane.vip_addresses()).map(|(_, vip)| vip).collect();
     let endpoint_address = inventory.endpoint_address(cluster);
@@ -75,7 +76,9 @@ pub fn choose(inventory: &Inventory, cluster: &Cluster, filter: &BackendFilter) 
             && (filter.subnets.is_empty() || filter.subnets.iter().any(|subnet| subnet.contains(address)))
     };
     let fleet = Fleet::new(inventory);
-    let (mut members, mut unaddressed, mut leased) = (Vec::new(), Vec::new(), Vec::new());
+    let mut members = Vec::new();
+    let mut unaddressed = Vec::new();
+    let mut leased = Vec::new();
     for machine in machines.iter().filter(|machine| !machine.object.is_deleting()) {
         let candidates = all_addresses(machine).filter(|address| {
             filter.address_type == AddressType::Internal || machine.external.contains(address)
@@ -185,8 +188,8 @@ mod tests {
 
     #[test]
     fn a_lease_serves_only_where_dhcp_leads_to_the_endpoint() {
-        let (recorded, leased) =
-            (Some(("10.1.0.10".to_owned(), false)), Some(("10.9.0.100".to_owned(), true)));
+        let recorded = Some(("10.1.0.10".to_owned(), false));
+        let leased = Some(("10.9.0.100".to_owned(), true));
         let both = Rack::of(1).running(0).networks(&format!("{{{DHCP}}}"));
         assert_eq!(backend(both.clone(), None), recorded);
         assert_eq!(backend(both.clone(), Some("10.9.0.0/24")), leased);

@@ -23,7 +23,8 @@ pub struct ClaimRecords<'a> {
 
 impl<'a> ClaimRecords<'a> {
     pub fn of(fleet: &'a Fleet<'a>, key: &Key) -> Option<Self> {
-        let (claim, records) = (fleet.inventory.claims.get(key), fleet.records_of(key));
+        let claim = fleet.inventory.claims.get(key);
+        let records = fleet.records_of(key);
         let (key, pool, claim_or_record) = match claim {
             Some(claim) => (&claim.object.key, &claim.pool, &claim.object),
             None => records.first().map(|record| (&record.claim, &record.pool, &record.object))?,

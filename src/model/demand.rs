@@ -159,8 +159,8 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
             let mut at_most = u128::from(most).saturating_sub(served(key)) * per_machine;
             let mut may_ask_early = false;
             if let Some(pool) = inventory.pool(key) {
-                let (idle, pinned) =
-                    (pins::idle_by_index(inventory, group, pool), pins::need(&ledger.fleet, group, pool));
+                let idle = pins::idle_by_index(inventory, group, pool);
+                let pinned = pins::need(&ledger.fleet, group, pool);
                 let has_pins = idle > 0
                     || pinned.is_some()
                     || members.iter().any(|it| is_pinned(&ledger.fleet, it, pool));
@@ -216,7 +216,8 @@ fn draws_on(fleet: &Fleet, machine: &Machine, pool: &Key) -> bool {
 /// How many addresses a new member takes from each pool. Where the template does not tell, because
 /// a failure domain overrides it or an annotation names the pool, the members' claims do.
 fn pools_of<'a>(ledger: &'a Ledger<'a>, group: &Group, members: &[&Machine]) -> BTreeMap<&'a Key, u128> {
-    let (fleet, inventory) = (&ledger.fleet, ledger.inventory());
+    let fleet = &ledger.fleet;
+    let inventory = ledger.inventory();
     let template = group.template.as_ref().and_then(|key| inventory.templates.get(key));
     let template = template.filter(|template| template.placement.is_none());
     let sources = inventory.data_template_of(group).map(|template| &template.pools);

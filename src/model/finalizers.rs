@@ -30,7 +30,8 @@ fn hold<'a>(
 ) -> Finalizer<'a> {
     let lasting = |why| Finalizer { object, finalizer, why, is_stale: false, awaits_controller: false };
     let stale = |why| Finalizer { is_stale: true, ..lasting(why) };
-    let (key, pool) = (entry.pool, inventory.pool(entry.pool));
+    let key = entry.pool;
+    let pool = inventory.pool(entry.pool);
     let is_unserved = |pool| Controller::of(inventory, pool, &entry.key.kind) != Controller::Expected;
     match (providers::keeper(finalizer), providers::ipam(&key.kind)) {
         (None, _) => lasting("its controller, which this plugin does not know, has not removed it".into()),

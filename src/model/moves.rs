@@ -43,7 +43,8 @@ pub fn must_be_emptied(pool: &Pool) -> bool {
 
 /// Nothing for a manifest, a pool whose addresses live in another system, or one that no move concerns.
 pub fn hazard(inventory: &Inventory, entry: &ClaimRecords) -> Option<Hazard> {
-    let (pool, object) = (inventory.pool(entry.pool)?, entry.claim_or_record);
+    let pool = inventory.pool(entry.pool)?;
+    let object = entry.claim_or_record;
     let is_paused_with_cluster = follows_cluster(entry.pool)?;
     let is_known = entry.claim.is_some() || inventory.is_missing(entry.key);
     if entry.records.is_empty() || object.created.is_none() || !is_known {

@@ -93,7 +93,8 @@ pub fn idle_by_index(inventory: &Inventory, group: &Group, pool: &Pool) -> u128 
 
 /// With a placeholder for the address, which a person must choose.
 pub fn repin_command(inventory: &Inventory, pool: &Pool, claim: &str) -> Command {
-    let (key, namespace) = (pool.key(), pool.object.namespace());
+    let key = pool.key();
+    let namespace = pool.object.namespace();
     let Some(host) = inventory.pinned_host(pool, claim) else { return Command::kubectl("edit", key) };
     let command = Command::new("claim").target(format!("host/{host}")).namespace(namespace);
     command.option("--pool", pool_argument(inventory, namespace, key)).option("--address", "IP")

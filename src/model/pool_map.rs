@@ -37,8 +37,11 @@ impl PoolMap {
         if states.unrecorded_user(pool).is_some() {
             return None;
         }
-        let (ledger, layout) = (states.ledger, states.free_count(pool).and(pool.layout.as_ref())?);
-        let (listed, free, recorded) = (layout.listed(), ledger.free(pool), ledger.recorded(pool));
+        let ledger = states.ledger;
+        let layout = states.free_count(pool).and(pool.layout.as_ref())?;
+        let listed = layout.listed();
+        let free = ledger.free(pool);
+        let recorded = ledger.recorded(pool);
         let unrecorded = layout.usable.without(&free).without(&recorded);
         let reserved = ledger.within(&recorded).filter(|(_, holding)| {
             holding.source == Source::Reservation && holding.entry.is_some_and(|(key, _)| key == pool.key())

@@ -98,7 +98,8 @@ impl<'a> Usage<'a> {
         demand: Option<&Demand<'a>>,
         holders: Option<&Holders<'a>>,
     ) -> Self {
-        let (ledger, nobody) = (states.ledger, Demand::default());
+        let ledger = states.ledger;
+        let nobody = Demand::default();
         let demand = demand.unwrap_or(&nobody);
         let free = states.free_count(pool).filter(|_| states.unrecorded_user(pool).is_none());
         let usable = pool.layout.as_ref().map(|layout| &layout.usable);

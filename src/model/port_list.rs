@@ -39,9 +39,11 @@ pub struct PortRow<'a> {
 
 impl<'a> PortRow<'a> {
     pub fn new(fabric: &Fabric<'a>, view: &'a PortView<'a>) -> Self {
-        let (host, wiring) = (view.host.map(|host| &host.object.key), view.wiring.as_ref());
+        let host = view.host.map(|host| &host.object.key);
+        let wiring = view.wiring.as_ref();
         let switch_port = view.switch_port().map(|port| &port.object.key);
-        let ((state, message), config) = (state(fabric, view), view.config());
+        let (state, message) = state(fabric, view);
+        let config = view.config();
         Self {
             namespace: host.or(switch_port).map_or("", |key| &key.namespace),
             host: host.map(|key| key.name.as_str()),
@@ -87,7 +89,8 @@ pub struct LimitRow<'a> {
 impl<'a> LimitRow<'a> {
     pub fn new(fabric: &Fabric, namespace: &'a str) -> Self {
         let switching = fabric.switching();
-        let (allowances, permitted) = (switching.allowances(namespace), switching.permitted(namespace));
+        let allowances = switching.allowances(namespace);
+        let permitted = switching.permitted(namespace);
         let unreadable = allowances.iter().filter_map(|it| Some((&it.source, it.range.as_ref().err()?)));
         let problems =
             Vec::from_iter(unreadable.map(|(key, why)| format!("the limit in {key} cannot be read: {why}")));

@@ -176,7 +176,8 @@ impl<'a> UseChecker<'a> {
             return RecordUse::Unproven(format!("{} was not read", entry.key));
         }
 
-        let (mut owners, mut namesakes) = (entry.owners(), providers::namesakes(entry.key, entry.pool));
+        let mut owners = entry.owners();
+        let mut namesakes = providers::namesakes(entry.key, entry.pool);
         // The plugin's own records are owned for their lifetime's sake, which is no use of the address.
         let is_own =
             matches!(entry.purpose(), Some(Purpose::Handover | Purpose::Reservation | Purpose::Endpoint));

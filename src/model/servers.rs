@@ -77,7 +77,8 @@ fn no_host<'a>(inventory: &Inventory, view: &MachineView, server: &Server) -> Op
     {
         return None;
     }
-    let (placement, group) = (&server.own.placement, capi::group_key(view.machine_or_infra()));
+    let placement = &server.own.placement;
+    let group = capi::group_key(view.machine_or_infra());
     let wanted = placement.selector.as_ref().map(ToString::to_string).filter(|it| !it.is_empty());
     let wanted = wanted.map_or("its host selector".into(), |labels| format!("the labels {labels}"));
     let Some(hosts) = hosts::matching(inventory, &view.key().namespace, placement, group.as_ref()) else {

@@ -68,7 +68,8 @@ pub fn inputs<'a>(inventory: &'a Inventory, member: &Member<'a>) -> Result<(Inpu
         refusal!("{key} has no machine template for {member}").hint("see that it has that class of machines")
     })?;
     let template = editable(inventory, &template)?;
-    let (member, overrides) = (member.clone(), BTreeMap::new());
+    let member = member.clone();
+    let overrides = BTreeMap::new();
     Ok((Inputs { member, class, template: template.object.document()?, overrides }, template))
 }
 

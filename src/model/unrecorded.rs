@@ -22,7 +22,8 @@ pub struct Unrecorded<'a> {
 
 /// Those whose user or pool is in scope. Where the pool's records could not be read, they may be recorded.
 pub fn find_unrecorded<'a>(ledger: &'a Ledger<'a>, scope: &Scope) -> Vec<Unrecorded<'a>> {
-    let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
+    let mut found = Vec::new();
+    let mut seen = BTreeSet::new();
     for pool in ledger.inventory().pools.iter() {
         let (Some(layout), network) = (&pool.layout, Network::of_pool(pool)) else { continue };
         let is_pool_in_scope = pool.scope().is_some() && scope.admits(&pool.object, None);

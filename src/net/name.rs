@@ -34,7 +34,8 @@ impl FromStr for DnsName {
 
 /// Whether two names may be one host's. Either may lack the domain.
 pub fn is_same_host(one: &str, other: &str) -> bool {
-    let (one, other) = (one.trim_end_matches('.'), other.trim_end_matches('.'));
+    let one = one.trim_end_matches('.');
+    let other = other.trim_end_matches('.');
     let is_short_for = |short: &str, long: &str| {
         long.split_once('.').is_some_and(|(first, _)| first.eq_ignore_ascii_case(short))
     };

@@ -31,7 +31,8 @@ impl AddressRange {
     pub fn exact(text: &str) -> Result<Self, Invalid> {
         match text.parse()? {
             AddressSpec::Host(host) if host != host.trunc() => {
-                let (address, subnet) = (host.addr(), host.trunc());
+                let address = host.addr();
+                let subnet = host.trunc();
                 Err(Invalid(format!("write {address} for the address, or {subnet} for the whole subnet")))
             }
             _ => text.parse(),

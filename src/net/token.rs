@@ -84,10 +84,12 @@ fn variable_places(name: &str, text: &str) -> Vec<Range<usize>> {
 }
 
 fn name_places(name: &str, text: &str) -> Vec<Range<usize>> {
-    let (name, text) = (name.to_ascii_lowercase(), text.to_ascii_lowercase());
+    let name = name.to_ascii_lowercase();
+    let text = text.to_ascii_lowercase();
     let continues = |c: char| is_word(c) || c == '-';
     let is_whole = |place: &Range<usize>| {
-        let (before, after) = (&text[..place.start], &text[place.end..]);
+        let before = &text[..place.start];
+        let after = &text[place.end..];
         !before.strip_suffix('.').unwrap_or(before).ends_with(is_word)
             && !before.strip_suffix('-').is_some_and(|head| head.ends_with(is_word))
             && !after.strip_prefix('.').unwrap_or(after).starts_with(continues)

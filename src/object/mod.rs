@@ -153,7 +153,9 @@ impl Object {
     /// One that is known only from this object, which will make it.
     pub fn offspring(&self, key: Key) -> Self {
         let (api_version, uid, labels, annotations, owners, finalizers, text) = Default::default();
-        let (created, deleting_since, origin) = (None, None, self.origin);
+        let created = None;
+        let deleting_since = None;
+        let origin = self.origin;
         Self {
             key,
             api_version,

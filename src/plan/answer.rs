@@ -175,7 +175,8 @@ pub(super) fn job<'a>(
     claim: &'a Claim,
     address: Option<IpAddr>,
 ) -> Result<Job> {
-    let (fleet, key) = (allocator.fleet, &claim.object.key);
+    let fleet = allocator.fleet;
+    let key = &claim.object.key;
     let mut job =
         Job::new(key, format!("claim {}", key.name), format!("answered from pool {}", claim.pool.name));
     let user = fleet.user_of(&claim.object);

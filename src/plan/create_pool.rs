@@ -28,12 +28,14 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, request: &PoolRequest) -> Result<Job> {
     let inventory = ledger.inventory();
     check_subnet(request)?;
     let (key, ipam) = choose_kind(inventory, request)?;
-    let (addresses, withheld) = (request.addresses.clone(), AddressSet::default());
+    let addresses = request.addresses.clone();
+    let withheld = AddressSet::default();
     let mut wanted = NewPool { key: key.clone(), addresses, withheld, prefix, gateway };
     let whole = foreseen(&ipam.new_pool(&wanted))?;
     let in_use = used_by_others(ledger, &whole);
     let usable = whole.layout.as_ref().map(|layout| layout.usable.clone()).unwrap_or_default();
-    let (open, in_use) = (usable.without(&in_use), usable.intersection(&in_use));
+    let open = usable.without(&in_use);
+    let in_use = usable.intersection(&in_use);
     let ranges = words::some_of(request.addresses.ranges(), 3);
     let mut job = Job::new(&key, format!("pool {}", key.name), format!("has {ranges}"));
     if let Some(present) = inventory.pools.get(&key) {
@@ -139,7 +141,8 @@ fn check_is_as_wanted(inventory: &Inventory, pool: &Pool, wanted: &NewPool, open
 }
 
 fn add_notes(job: &mut Job, ledger: &Ledger, request: &PoolRequest, in_use: &AddressSet) {
-    let (inventory, key) = (ledger.inventory(), job.subject.clone());
+    let inventory = ledger.inventory();
+    let key = job.subject.clone();
     if !in_use.is_empty() {
         let holder = |address| ledger.covering(address).min_by_key(|it| it.source == Source::Reported);
         let first = in_use.lowest().and_then(|it| Some(format!(" The first is {}.", holder(it)?)));

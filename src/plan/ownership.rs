@@ -101,7 +101,8 @@ fn set_owner(document: &mut Value, owner: Option<&Owner>) {
 
 /// Gives an ownerless claim to a machine that must control it. A held machine then boots with its address.
 pub(super) fn adopt(ledger: &Ledger, view: &MachineView, claim: &Claim) -> Result<Option<Step>> {
-    let (inventory, name) = (ledger.inventory(), claim.object.name());
+    let inventory = ledger.inventory();
+    let name = claim.object.name();
     let Some(adoption) = Adoption::of(inventory, view, name, &claim.pool).filter(|it| it.owner.is_some())
     else {
         return Ok(None);
@@ -111,7 +112,8 @@ pub(super) fn adopt(ledger: &Ledger, view: &MachineView, claim: &Claim) -> Resul
             .suggest("if that no longer needs it, free it", release_command(&claim.object.key)));
     }
     for record in ledger.fleet.records_of(&claim.object.key).iter().filter(|_| !view.has_booted()) {
-        let (address, pool) = (record.address, inventory.pool(&record.pool));
+        let address = record.address;
+        let pool = inventory.pool(&record.pool);
         let is_rival = |it: &&Holding| {
             (it.holder != view.key() || it.site().is_some())
                 && !it.is_request
@@ -134,7 +136,8 @@ pub(super) fn adopt(ledger: &Ledger, view: &MachineView, claim: &Claim) -> Resul
 
 /// `reserve --attach`: one job for each record that lacks its owner, or that a move would not take as it is.
 pub fn attach_all<'a>(ledger: &'a Ledger<'a>, scope: &Scope, only: Option<&Pool>) -> Result<Vec<Job>> {
-    let (fleet, checker) = (&ledger.fleet, UseChecker::new(ledger));
+    let fleet = &ledger.fleet;
+    let checker = UseChecker::new(ledger);
     let entries = ClaimRecords::all(fleet).filter(|entry| {
         entry.is_in(fleet, scope)
             && entry.deleting().is_none()
@@ -144,7 +147,9 @@ pub fn attach_all<'a>(ledger: &'a Ledger<'a>, scope: &Scope, only: Option<&Pool>
 }
 
 fn attach<'a>(checker: &UseChecker<'a>, entry: &ClaimRecords<'a>) -> Result<Option<Job>> {
-    let (ledger, fleet, inventory) = (checker.ledger, &checker.ledger.fleet, checker.ledger.inventory());
+    let ledger = checker.ledger;
+    let fleet = &checker.ledger.fleet;
+    let inventory = checker.ledger.inventory();
     let Some((pool, address)) = inventory.pool(entry.pool).zip(entry.address()) else { return Ok(None) };
     let user = match checker.use_of(entry, None) {
         RecordUse::Used { by, .. } if !checker.is_reserved(entry) => Some(by),

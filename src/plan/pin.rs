@@ -97,10 +97,13 @@ fn pool_for<'a>(inventory: &'a Inventory, request: &PinRequest) -> Result<&'a Po
 }
 
 fn choose<'a>(allocator: &mut Allocator<'a>, pool: &'a Pool, request: &PinRequest) -> Result<Pin<'a>> {
-    let (fleet, ledger, inventory) = (allocator.fleet, allocator.ledger, allocator.inventory);
+    let fleet = allocator.fleet;
+    let ledger = allocator.ledger;
+    let inventory = allocator.inventory;
     let host =
         inventory.switching.hosts.get_live(&request.host).ok_or_else(|| refusal!("it has been deleted"))?;
-    let (name, view) = (host.object.name(), fleet.on_host(&request.host.namespace, &request.host.name));
+    let name = host.object.name();
+    let view = fleet.on_host(&request.host.namespace, &request.host.name);
     let claim = request.host.sibling(pinning(pool)?.1.claim.clone(), claim_name(name, pool.key()));
     if !allocator.can_choose_from(pool) {
         return Err(allocator.unreadable_records(pool));
@@ -177,7 +180,8 @@ fn check_has_none(
 }
 
 fn job<'a>(allocator: &Allocator<'a>, pool: &'a Pool, pins: &BTreeMap<String, Pin<'a>>) -> Result<Job> {
-    let (key, (ipam, pinning)) = (pool.key(), pinning(pool)?);
+    let key = pool.key();
+    let (ipam, pinning) = pinning(pool)?;
     let mut job = match Vec::from_iter(pins.values())[..] {
         [pin] => Job::new(
             key,

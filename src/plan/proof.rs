@@ -67,7 +67,8 @@ impl Release {
 
 /// The objects that `claim` or `byo-endpoint` would patch to publish one of their own records.
 fn publishers<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Vec<Check> {
-    let (fleet, inventory) = (&ledger.fleet, ledger.inventory());
+    let fleet = &ledger.fleet;
+    let inventory = ledger.inventory();
     let view = fleet.user_of(entry.claim_or_record).map(|(view, _)| view);
     let mut keys = BTreeSet::new();
     match entry.purpose() {
@@ -93,7 +94,9 @@ fn publishers<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Vec<Check
     });
     let addresses: Vec<_> = entry.records.iter().map(|record| record.address).collect();
     let check = |key: &Key| {
-        let (subject, addresses, pool) = (key.clone(), addresses.clone(), entry.pool.clone());
+        let subject = key.clone();
+        let addresses = addresses.clone();
+        let pool = entry.pool.clone();
         Check::new(key, "no other run is giving it the address", move |seen| {
             let machines = seen.infra_machines.iter().zip(slot);
             let mut nics =

@@ -60,7 +60,8 @@ impl<'a> ReleasePlanner<'a> {
     /// The jobs, and why the first entry that could not be judged was left.
     pub fn leaked(&self) -> (Vec<Job>, Option<String>) {
         let fleet = &self.ledger.fleet;
-        let (mut jobs, mut doubt) = (Vec::new(), None);
+        let mut jobs = Vec::new();
+        let mut doubt = None;
         for entry in ClaimRecords::all(fleet).filter(|entry| entry.is_in(fleet, self.scope)) {
             if self.checker.is_reserved(&entry) {
                 let awaited =
@@ -95,7 +96,8 @@ impl<'a> ReleasePlanner<'a> {
     }
 
     pub fn named(&self, targets: &[ReleaseTarget]) -> Result<Vec<Job>> {
-        let (mut plans, mut pins) = (Vec::new(), Vec::new());
+        let mut plans = Vec::new();
+        let mut pins = Vec::new();
         for target in targets {
             let own_pins = self.pins_of(target);
             match target {
@@ -110,7 +112,8 @@ impl<'a> ReleasePlanner<'a> {
                 ReleaseTarget::Claim(name) => plans.push(self.by_name(name)),
             }
         }
-        let (mut jobs, mut failures) = (Vec::new(), Vec::new());
+        let mut jobs = Vec::new();
+        let mut failures = Vec::new();
         for planned in plans {
             planned.map(|planned| jobs.extend(planned)).unwrap_or_else(|failure| failures.push(failure));
         }
@@ -155,7 +158,8 @@ impl<'a> ReleasePlanner<'a> {
 
     fn by_name(&self, name: &Name) -> Result<Vec<Job>> {
         let fleet = &self.ledger.fleet;
-        let (meant, all) = (name.without_claim_alias(), ClaimRecords::all(fleet));
+        let meant = name.without_claim_alias();
+        let all = ClaimRecords::all(fleet);
         let entries: Vec<_> = all.filter(|it| meant.matches(it.key) && it.is_in(fleet, self.scope)).collect();
         match &entries[..] {
             [] => self.nothing_to_do(&name.name, name.to_string(), "does not exist"),
@@ -181,7 +185,8 @@ impl<'a> ReleasePlanner<'a> {
     }
 
     fn by_address(&self, address: IpAddr) -> Result<Vec<Job>> {
-        let (ledger, all) = (self.ledger, ClaimRecords::at(self.ledger, address));
+        let ledger = self.ledger;
+        let all = ClaimRecords::at(self.ledger, address);
         let (entries, elsewhere): (Vec<_>, Vec<_>) =
             all.into_iter().partition(|entry| entry.is_in(&ledger.fleet, self.scope));
         if entries.is_empty() {
@@ -228,8 +233,8 @@ impl<'a> ReleasePlanner<'a> {
     }
 
     fn nothing_to_do(&self, name: &str, title: String, summary: &str) -> Result<Vec<Job>> {
-        let (coverage, namespace) =
-            (&self.ledger.inventory().coverage, self.scope.namespace.as_deref().unwrap_or(""));
+        let coverage = &self.ledger.inventory().coverage;
+        let namespace = self.scope.namespace.as_deref().unwrap_or("");
         let holds_addresses =
             |kind| providers::reader(kind).is_some_and(|it| it.kind_group != KindGroup::Pools);
         let mut gaps = coverage.gaps.iter().filter(|gap| holds_addresses(&gap.kind));
@@ -285,7 +290,8 @@ impl<'a> ReleasePlanner<'a> {
     }
 
     fn job(&self, entry: &ClaimRecords<'a>, why: &str) -> Result<Job> {
-        let (inventory, mut job) = (self.ledger.inventory(), titled(entry, why));
+        let inventory = self.ledger.inventory();
+        let mut job = titled(entry, why);
         let ground = Ground::Request { without_controller: self.without_controller };
         let release =
             Release::proven(&self.checker, entry, ground).map_err(|kept| self.refusal(entry, &kept))?;

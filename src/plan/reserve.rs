@@ -65,7 +65,8 @@ impl<'a> ReservePlanner<'a> {
 
     /// One job for each address of the range that the pool could give out, or a refusal of them all.
     pub fn range(&mut self, wanted: &Reservation<'a>, range: AddressRange) -> Result<Vec<Job>> {
-        let (key, named) = (wanted.pool.key(), AddressSet::from_iter([range]));
+        let key = wanted.pool.key();
+        let named = AddressSet::from_iter([range]);
         self.allocator.check_serves(wanted.pool, &self.claim_for(wanted))?;
         let Some(layout) = &wanted.pool.layout else {
             return Err(refusal!("{key} keeps its addresses in another system").hint("reserve them there"));
@@ -81,7 +82,8 @@ impl<'a> ReservePlanner<'a> {
             return Err(refusal!("{range} has {size} addresses of the pool, and at most {LONGEST_RANGE} can be reserved at once")
                 .hint("take a block of that size out of the pool's ranges instead"));
         }
-        let (mut jobs, mut failures) = (Vec::new(), Vec::new());
+        let mut jobs = Vec::new();
+        let mut failures = Vec::new();
         for address in within.ranges().flat_map(AddressRange::addresses) {
             match self.by_hand(&Reservation { address: Some(address), ..*wanted }) {
                 Ok(job) => jobs.push(job),
@@ -100,7 +102,8 @@ impl<'a> ReservePlanner<'a> {
     }
 
     pub fn by_hand(&mut self, wanted: &Reservation<'a>) -> Result<Job> {
-        let (pool, ledger) = (wanted.pool, self.ledger);
+        let pool = wanted.pool;
+        let ledger = self.ledger;
         let claim = self.claim_for(wanted);
         let earlier = self.allocator.entry(&claim);
         let owner = wanted.cluster.and_then(|cluster| ledger.inventory().live_object(&cluster.object.key));
@@ -178,7 +181,8 @@ impl<'a> ReservePlanner<'a> {
         }
         // The first to give a reason gets its plain name, and each further cluster one of its own.
         let cluster = wanted.cluster.map_or("", |cluster| cluster.object.name());
-        let (plain, own) = (key(wanted.reason), key(&format!("{}\n{cluster}", wanted.reason)));
+        let plain = key(wanted.reason);
+        let own = key(&format!("{}\n{cluster}", wanted.reason));
         let is_anothers = self.allocator.entry(&plain).is_some_and(|entry| !wanted.is_met_by(&entry));
         if is_anothers || self.allocator.entry(&own).is_some() { own } else { plain }
     }
@@ -245,7 +249,8 @@ impl<'a> ReservePlanner<'a> {
     /// The records that `claim` and `byo-endpoint` would have made.
     fn record_for_user(&mut self, one: &Unrecorded<'a>) -> Result<Allocation> {
         let &Unrecorded { address, pool, holding, .. } = one;
-        let (inventory, user) = (self.ledger.inventory(), holding.holder);
+        let inventory = self.ledger.inventory();
+        let user = holding.holder;
         let live = inventory.live_object(user);
         let consumer = Consumer { nic: holding.nic, ..Consumer::new(user, live, holding.cluster) };
         let (purpose, suffix) = match holding.nic {

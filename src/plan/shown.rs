@@ -15,10 +15,8 @@ impl Job {
         }
         let (shown_steps, shown_assignments) = shown.expected_steps()?;
         let assignments = self.assignments_at(&shown_assignments)?;
-        let (before, now) = (
-            writes(&shown_steps, &shown_assignments),
-            writes(&self.steps_given(&assignments)?, &assignments),
-        );
+        let before = writes(&shown_steps, &shown_assignments);
+        let now = writes(&self.steps_given(&assignments)?, &assignments);
         let mut others = now.iter().chain(&before).filter(|it| !before.contains(it) || !now.contains(it));
         if before != now {
             let subject = others.next().map_or("the order of the steps", |(subject, _)| subject);

@@ -59,7 +59,8 @@ fn cluster(object: Object, body: Body) -> Decoded {
         let blocks = json::items(&blocks, "").iter().filter_map(|block| block.as_str()?.parse().ok());
         internal_cidrs.extend(blocks.map(|cidr| (role, cidr)));
     }
-    let (name, namespace) = (body.field("spec.topology.class")?, body.field("spec.topology.classNamespace")?);
+    let name = body.field("spec.topology.class")?;
+    let namespace = body.field("spec.topology.classNamespace")?;
     let class = [body.field("spec.topology.classRef")?, Pointer { name, namespace }]
         .iter()
         .find_map(|it| it.key(cluster_class::CLASS, object.namespace()));

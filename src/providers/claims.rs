@@ -82,7 +82,8 @@ fn address(object: Object, body: Body) -> Decoded {
 }
 
 pub(super) fn record(object: Object, spec: RecordSpec, pool: Key, claim: Kind) -> Decoded {
-    let (prefix, claim) = (spec.prefix, object.key.sibling(claim, spec.claim_ref.name));
+    let prefix = spec.prefix;
+    let claim = object.key.sibling(claim, spec.claim_ref.name);
     let address = parse_address(&spec.address).map_err(serde::de::Error::custom)?;
     let mut flaws = Vec::new();
     let gateway = contract::gateway(&spec.gateway, &mut flaws);

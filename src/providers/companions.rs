@@ -29,7 +29,9 @@ pub fn edits(parts: &ClusterParts, to: &EndpointSpec, previous: &Previous) -> Re
     for object in &parts.others {
         let is_own = object.is_from_file() && own.contains(&object.key);
         let is_add_on = object.key.kind == CONFIG_MAP;
-        let (to, previous, infra) = (to.clone(), previous.clone(), parts.infra_key.clone());
+        let to = to.clone();
+        let previous = previous.clone();
+        let infra = parts.infra_key.clone();
         let change = move |document: &mut Value| {
             if is_own {
                 previous.replace(document, &["/spec", "/data"], &to);

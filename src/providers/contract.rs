@@ -212,7 +212,8 @@ pub fn complaint(body: Body, is_provisioned: bool) -> Option<Complaint> {
     let mut nested =
         [Some(&status), status.deprecated.as_ref().and_then(|it| it.v1beta1.as_deref())].into_iter();
     if let Some(failed) = nested.find_map(|status| status.filter(|it| !it.failure_message.is_empty())) {
-        let (reason, message) = (failed.failure_reason.clone(), failed.failure_message.clone());
+        let reason = failed.failure_reason.clone();
+        let message = failed.failure_message.clone();
         return Some(Complaint { reason, message });
     }
     let unmet = status.all().into_iter().filter(|it| {

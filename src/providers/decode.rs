@@ -50,7 +50,8 @@ pub fn decode_live(reader: &Reader, text: &str, keeps_text: bool) -> Entry {
 
 /// What `read` fails on is noted as malformed.
 pub fn decode(object: Object, location: impl Fn() -> String, read: impl FnOnce(Object) -> Decoded) -> Entry {
-    let (key, cluster) = (object.key.clone(), object.label(CLUSTER_LABEL).map(str::to_owned));
+    let key = object.key.clone();
+    let cluster = object.label(CLUSTER_LABEL).map(str::to_owned);
     let ignored = object.annotation(marks::IGNORE).map(|codes| (key.clone(), codes.to_owned()));
     let network = object.annotation(marks::NETWORK).map(|name| (key.clone(), name.to_owned()));
     let mut entry = read(object)

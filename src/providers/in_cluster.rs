@@ -63,7 +63,8 @@ pub(super) fn foreseen(object: Object, spec: &Value) -> serde_json::Result<Pool>
 }
 
 fn with_spec(object: Object, mut spec: Spec) -> Pool {
-    let (mut problems, reuse_grace_seconds) = (Vec::new(), spec.address_reuse_grace_period_seconds);
+    let mut problems = Vec::new();
+    let reuse_grace_seconds = spec.address_reuse_grace_period_seconds;
     let is_open = |fields: &[&str]| fields.iter().any(|it| object.is_unfilled_at(&format!("/spec/{it}")));
     let has_unknown_ranges = is_open(&["addresses", "subnet", "start", "end", "excludedAddresses"]);
     let is_unfilled = has_unknown_ranges || is_open(&["prefix", "gateway", "allocateReservedIPAddresses"]);
@@ -83,7 +84,8 @@ fn layout(mut spec: Spec, problems: &mut Vec<String>) -> Layout {
         let ranges = entries.iter().map(|entry| entry.parse::<AddressRange>());
         ranges.filter_map(|range| range.map_err(|problem| problems.push(problem.0)).ok()).collect()
     };
-    let (listed, excluded) = (read(&spec.addresses), read(&spec.excluded_addresses));
+    let listed = read(&spec.addresses);
+    let excluded = read(&spec.excluded_addresses);
     let gateway = contract::gateway(&spec.gateway, problems);
     let Some((lowest, highest)) = listed.lowest().zip(listed.highest()) else {
         problems.push("it lists no addresses".into());
@@ -178,7 +180,8 @@ impl Ipam for InCluster {
 /// The object on which a change of the pool's ranges lasts, and the JSON Pointer to them.
 fn ranges_of<'a>(inventory: &'a Inventory, pool: &'a Pool) -> Result<(&'a Object, String)> {
     let Some(generator) = &pool.generator else { return Ok((&pool.object, "/spec/addresses".into())) };
-    let (key, own) = (&generator.key, pool.key());
+    let key = &generator.key;
+    let own = pool.key();
     let Some((infra, definer)) = inventory.infra_clusters.get(key).zip(pool.definer()) else {
         return Err(refusal!(
             "{key} generates {own} and reverts edits of it, but its ranges could not be read"

@@ -105,7 +105,8 @@ pub fn unknown_fields(reader: &Reader, object: &Object, body: Body) -> Vec<Unkno
                 document.pointer(&pointer).and_then(Value::as_object).into_iter().flat_map(|it| it.keys());
             found.extend(keys.filter(|key| !known.contains(&key.as_str()) && !has_variable(key)).map(
                 |key| {
-                    let (object, pointer) = (object.key.clone(), format!("{pointer}/{key}"));
+                    let object = object.key.clone();
+                    let pointer = format!("{pointer}/{key}");
                     UnknownField { object, pointer, known: known.clone(), place: None }
                 },
             ));

@@ -41,8 +41,8 @@ fn ignore_vip(config_map: &mut Value, infra: Option<&Kind>, to: &EndpointSpec, p
         let stale = previous.hosts.iter().filter(is_stale).flat_map(|old| old.places_in(list));
         let mut changes = Vec::from_iter(stale.map(|it| (start + it.start..start + it.end, new.to_string())));
         if changes.is_empty() && is_stock && !new.is_in(list) {
-            let (end, comma) =
-                (start + list.trim_end().len(), if list.trim().is_empty() { "" } else { ", " });
+            let end = start + list.trim_end().len();
+            let comma = if list.trim().is_empty() { "" } else { ", " };
             let unset = list.find("\"\"").map(|at| (start + at + 1..start + at + 1, new.to_string()));
             changes.push(unset.unwrap_or((end..end, format!("{comma}\"{new}\""))));
         }

@@ -244,8 +244,9 @@ impl<'a> PortChange<'a> {
         old_error: Option<String>,
         look: impl Fn(&Inventory, Option<&Setting>) -> Option<(Option<String>, Option<String>)> + 'static,
     ) -> Check {
-        let (name, wanted, stale) =
-            (self.port.name(), self.setting().cloned(), old_error.filter(|_| self.is_change()));
+        let name = self.port.name();
+        let wanted = self.setting().cloned();
+        let stale = old_error.filter(|_| self.is_change());
         let goal = wanted.as_ref().map_or(format!("{name} is detached"), |it| format!("{name} has {it}"));
         let progress = move |seen: &Inventory| match look(seen, wanted.as_ref()) {
             None => Progress::Pending("it has been deleted".into()),

@@ -116,7 +116,8 @@ impl Header {
 /// The header, and the records below it. One that is commented out serves only if no other follows it.
 pub fn find(text: &str) -> Option<(Header, Records<'_>)> {
     let declared = declared_delimiter(text);
-    let (mut remaining, mut found) = (text, None);
+    let mut remaining = text;
+    let mut found = None;
     // Each line is tried afresh, so that a stray quote in a title cannot hide the header.
     for line in 1..=MAX_HEADER_LINE {
         let head = &remaining[..remaining.floor_char_boundary(MAX_HEADER_BYTES)];

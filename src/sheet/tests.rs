@@ -86,7 +86,8 @@ fn ignored_columns_are_named_and_those_with_addresses_come_first() {
 
 #[test]
 fn a_header_may_repeat_but_not_change() {
-    let (first, other) = ("machine,address,gateway,dns", "machine,address,dns,gateway");
+    let first = "machine,address,gateway,dns";
+    let other = "machine,address,dns,gateway";
     let row = "a,10.0.0.5/24,10.0.0.1,10.0.0.53";
     let changed = parse(String::new(), &format!("{first}\n{row}\n{other}\n{row}\n"));
     assert!(matches!(changed, Err(SheetError::ChangedHeader { line: 3, first: 1, .. })));

@@ -35,7 +35,8 @@ pub struct Overrides {
 impl Connection {
     /// The client's configuration, and what to call the context that it comes from.
     pub(super) fn resolve(&self) -> Result<(Config, String)> {
-        let (kubeconfig, server) = (self.merged_kubeconfig()?, self.overrides.cluster.server.as_ref());
+        let kubeconfig = self.merged_kubeconfig()?;
+        let server = self.overrides.cluster.server.as_ref();
         let name = self.context.clone().or_else(|| kubeconfig.current_context.clone());
         let (context, mut cluster, mut user) = self.entries(&kubeconfig, name.as_deref())?;
         self.overrides.apply(&mut cluster, &mut user);
@@ -92,7 +93,8 @@ impl Connection {
         context: Option<&str>,
     ) -> Result<(Context, Cluster, AuthInfo)> {
         let Kubeconfig { contexts, clusters, auth_infos: users, .. } = kubeconfig;
-        let (cluster, user) = (self.overrides.cluster_entry.as_deref(), self.overrides.user_entry.as_deref());
+        let cluster = self.overrides.cluster_entry.as_deref();
+        let user = self.overrides.user_entry.as_deref();
         require("context", context, contexts.iter().map(|entry| entry.name.as_str()))?;
         require("user", user, users.iter().map(|entry| entry.name.as_str()))?;
         require("cluster", cluster, clusters.iter().map(|entry| entry.name.as_str())).map_err(|failure| {

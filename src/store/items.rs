@@ -28,9 +28,11 @@ enum Place {
 impl Splitter {
     pub fn feed(&mut self, chunk: &[u8], mut emit: impl FnMut(&str)) -> Result<()> {
         // All before `kept` has been put in its place.
-        let (mut kept, mut bytes) = (0, chunk.iter());
+        let mut kept = 0;
+        let mut bytes = chunk.iter();
         while let Some(bracket) = self.next_bracket(&mut bytes) {
-            let (end, opens) = (chunk.len() - bytes.len(), matches!(bracket, b'{' | b'['));
+            let end = chunk.len() - bytes.len();
+            let opens = matches!(bracket, b'{' | b'[');
             let depth = self.depth + usize::from(opens);
             self.depth = if opens { depth } else { depth.saturating_sub(1) };
             match (self.place, opens, depth) {
@@ -115,7 +117,8 @@ mod tests {
     #[test]
     fn finds_the_items_wherever_the_chunks_end() {
         for size in 1..=LIST.len() {
-            let (mut splitter, mut items) = (Splitter::default(), Vec::new());
+            let mut splitter = Splitter::default();
+            let mut items = Vec::new();
             for chunk in LIST.as_bytes().chunks(size) {
                 splitter.feed(chunk, |item| items.push(item.to_owned())).unwrap();
             }

@@ -51,7 +51,8 @@ impl Login {
             },
             (None, exec) => exec.map(|exec| run(&exec, is_unattended)).transpose()?,
         };
-        let (is_renewable, status) = (status.is_some(), status.unwrap_or_default());
+        let is_renewable = status.is_some();
+        let status = status.unwrap_or_default();
         let encoded = |pem: Option<String>| Some(json!(ByteString(pem?.into())).as_str()?.to_owned());
         user.token = status.token.map(Into::into).or(user.token);
         user.client_certificate_data =

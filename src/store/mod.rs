@@ -128,8 +128,8 @@ impl Api {
         freshness: Freshness,
         decode: impl Fn(&str) -> T,
     ) -> Result<List<T>> {
-        let (all, is_cached) =
-            (Key::new(kind.clone(), namespace.unwrap_or_default(), ""), freshness == Freshness::Cached);
+        let all = Key::new(kind.clone(), namespace.unwrap_or_default(), "");
+        let is_cached = freshness == Freshness::Cached;
         let page = async |params: &ListParams| {
             let call = self.call("list", &all, |request| request.list(params))?;
             let is_from_cache = params.resource_version.is_some();
@@ -265,8 +265,8 @@ impl Api {
     /// Either way the caller lists again, so no event can be missed.
     pub async fn changed(&self, kind: &Kind, namespace: &str, version: &str) -> Result<()> {
         const LIFETIME: Duration = Duration::from_secs(60);
-        let (all, params) =
-            (Key::new(kind.clone(), namespace, ""), WatchParams::default().disable_bookmarks());
+        let all = Key::new(kind.clone(), namespace, "");
+        let params = WatchParams::default().disable_bookmarks();
         let call = self.call("watch", &all, |request| request.watch(&params, version))?;
         tokio::time::timeout(LIFETIME, self.transport.first_bytes(&call)).await.unwrap_or(Ok(()))
     }

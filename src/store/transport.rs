@@ -86,7 +86,8 @@ impl Transport {
     pub async fn items<T>(&self, call: &Call, decode: &impl Fn(&str) -> T) -> Result<(Vec<T>, Value)> {
         self.retrying(call, async || {
             let mut body = self.send(call).await?;
-            let (mut splitter, mut items) = (Splitter::default(), Vec::new());
+            let mut splitter = Splitter::default();
+            let mut items = Vec::new();
             while let Some(chunk) = self.chunk(&mut body).await? {
                 splitter.feed(&chunk, |item| items.push(decode(item)))?;
             }
@@ -107,7 +108,8 @@ impl Transport {
             let reason = "not attempted, because the API server has stopped answering";
             return Err(ApiError::Unreachable(reason.into()));
         }
-        let (mut spent, mut backoff) = (0, Duration::from_millis(100));
+        let mut spent = 0;
+        let mut backoff = Duration::from_millis(100);
         loop {
             let error = match attempt().await {
                 Err(error) if error.is_transient() && !(error.is_cache_cold() && call.is_from_cache) => error,
@@ -139,7 +141,8 @@ impl Transport {
     }
 
     async fn send(&self, call: &Call) -> Result<Body> {
-        let (started, request) = (Instant::now(), &call.request);
+        let started = Instant::now();
+        let request = &call.request;
         let attempt = async || {
             let (client, login) = self.client.get()?;
             let response =
@@ -151,8 +154,10 @@ impl Transport {
             (false, response) => response,
         };
         self.has_connected.set(true);
-        let (status, elapsed) = (response.status(), started.elapsed().as_millis());
-        let (method, uri) = (request.method(), request.uri());
+        let status = response.status();
+        let elapsed = started.elapsed().as_millis();
+        let method = request.method();
+        let uri = request.uri();
         (self.notify)(Notice::Trace(format!("{method} {uri} {status} in {elapsed} ms")));
         for warning in response.headers().get_all(WARNING) {
             // RFC 7234: `299 - "text"`, quoted much as in JSON.

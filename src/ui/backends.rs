@@ -42,7 +42,8 @@ backend {backend}
     };
     let servers = |port: u16, tracked: Option<&str>| {
         String::from_iter(backends.members.iter().map(|member| {
-            let (name, address) = (word(&member.machine, "."), SocketAddr::new(member.address, port));
+            let name = word(&member.machine, ".");
+            let address = SocketAddr::new(member.address, port);
             let health = tracked.map_or(String::new(), |backend| format!(" track {backend}/{name}"));
             format!("    server {name} {address}{health}\n")
         }))

@@ -121,7 +121,8 @@ impl Painter<'_> {
     }
 
     fn nic(&mut self, machine: &MachineNode, nic: &NicNode) -> Tree {
-        let (title, below) = (nic.index.map(|index| format!("NIC {index}")), nic.rests_on.join(" and "));
+        let title = nic.index.map(|index| format!("NIC {index}"));
+        let below = nic.rests_on.join(" and ");
         let details = [
             nic.index.map(|_| nic.name.clone()),
             nic.network.map(|name| format!("on {name}")),
@@ -155,8 +156,8 @@ fn source(node: &SourceNode) -> Tree {
         SourceKind::Unknown => "unknown".into(),
     };
     let prefix = node.prefix.map(|prefix| format!("/{prefix}")).unwrap_or_default();
-    let (address, is_drawn) =
-        (node.address.map(|it| format!("{it}{prefix}")), node.source == SourceKind::Pool);
+    let address = node.address.map(|it| format!("{it}{prefix}"));
+    let is_drawn = node.source == SourceKind::Pool;
     fact("source", name)
         .with(is_drawn.then(|| fact("claim", node.claim.map_or("none found", |key| &key.name))))
         .with(address.or(node.claim.map(|_| "none yet".into())).map(|it| fact("address", it)))

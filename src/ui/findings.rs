@@ -32,7 +32,8 @@ pub fn names(findings: &[Finding]) -> String {
 
 pub fn waiting(ui: &Ui, verdict: &Verdict, scope: &Scope, layout: Layout) -> String {
     let Layout { is_wide, is_csv, has_headers, .. } = layout;
-    let (findings, groups) = (verdict.findings, by_cause(verdict.findings));
+    let findings = verdict.findings;
+    let groups = by_cause(verdict.findings);
     let is_abridged = !is_wide && has_headers && findings.len() > SCREEN_ROWS;
     let shown = groups.iter().take(if is_abridged { MOST_CAUSES } else { usize::MAX });
     let namespaces = findings.iter().map(|it| &*it.object.namespace);

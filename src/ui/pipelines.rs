@@ -25,7 +25,8 @@ fn lines(ui: &Ui, finding: &Finding) -> Vec<String> {
 /// Both want a path from the checkout's root, where a job runs.
 fn file_and_line(finding: &Finding) -> Option<(String, usize)> {
     let Place { file, line } = finding.location.as_ref().filter(|place| place.file != "-")?;
-    let (path, here) = (Path::new(file), std::env::current_dir().unwrap_or_default());
+    let path = Path::new(file);
+    let here = std::env::current_dir().unwrap_or_default();
     let parts = path.strip_prefix(here).unwrap_or(path).components().filter(|it| *it != Component::CurDir);
     let parts =
         parts.map(|it| if it == Component::RootDir { "".into() } else { it.as_os_str().to_string_lossy() });
@@ -43,7 +44,8 @@ pub fn github(ui: &Ui, findings: &[Finding]) -> String {
             let file = String::from_iter(data(&file).chars().map(plain));
             format!("file={},line={line},", file.replace(':', "%3A").replace(',', "%2C"))
         });
-        let (level, text) = (level(finding.severity, "notice"), data(&lines(ui, finding).join("\n")));
+        let level = level(finding.severity, "notice");
+        let text = data(&lines(ui, finding).join("\n"));
         format!("::{level} {}title={}::{text}\n", place.unwrap_or_default(), finding.code)
     };
     findings.iter().map(command).collect()

@@ -58,7 +58,8 @@ pub fn show(
 
 /// Each note once, with the jobs that it is about unless it is about all.
 fn notes(ui: &Ui, jobs: &[&Job]) -> String {
-    let (mut notes, mut positions) = (Vec::<(&Note, Vec<&str>)>::new(), HashMap::new());
+    let mut notes = Vec::<(&Note, Vec<&str>)>::new();
+    let mut positions = HashMap::new();
     for (note, job) in jobs.iter().flat_map(|job| job.notes.iter().map(move |note| (note, job))) {
         let position = *positions.entry(note).or_insert(notes.len());
         match notes.get_mut(position) {

@@ -30,7 +30,8 @@ pub(super) fn paragraph(
     run: &Invocation,
     width: Option<usize>,
 ) -> String {
-    let (label, whole) = (format!("{style}{label}{style:#}"), plain(run.sentence(hint)));
+    let label = format!("{style}{label}{style:#}");
+    let whole = plain(run.sentence(hint));
     let Some(width) = width.filter(|width| display_width(&label) + display_width(&whole) > *width) else {
         return format!("{label}{whole}\n");
     };

@@ -163,7 +163,8 @@ fn cluster(index: usize) -> [Value; 2] {
 }
 
 fn machine(index: usize, is_held: bool) -> Vec<Value> {
-    let (name, ip) = (machine_name(index), address(index, 256 + index % 250));
+    let name = machine_name(index);
+    let ip = address(index, 256 + index % 250);
     let pool_ref = json!({"apiGroup": IPAM, "kind": "InClusterIPPool", "name": "nodes"});
     let nic =
         if is_held { held_nic() } else { merged(held_nic(), json!({"addressesFromPools": [pool_ref]})) };

@@ -131,7 +131,8 @@ fn peak_memory(process: u32) -> Option<f64> {
 
 /// `target` is the least ratio of the yardstick's time to the plugin's, and the most memory in MiB.
 fn report(job: &str, plugin: Cost, yardstick: &str, other: Cost, target: (f64, Option<f64>)) {
-    let (ratio, (least, most)) = (other.seconds / plugin.seconds, target);
+    let ratio = other.seconds / plugin.seconds;
+    let (least, most) = target;
     let memory = most.map(|most| format!(", {most} MiB")).unwrap_or_default();
     let verdict =
         if ratio >= least && most.is_none_or(|most| plugin.mebibytes <= most) { "met" } else { "missed" };
@@ -177,7 +178,8 @@ fn reading() {
 
     let machines = bench.median(15, kubectl, "get machines.cluster.x-k8s.io -n site-3");
     let status = bench.median(15, PLUGIN, "status -n site-3 -o json");
-    let (held, site) = (bench.findings("nic-unaddressed"), Site::on(&lab));
+    let held = bench.findings("nic-unaddressed");
+    let site = Site::on(&lab);
     let proxy = site.proxy(|_| Fault::Pass);
     site.command(&["status", "-n", "site-3"]).kubeconfig(&proxy.kubeconfig).run().success();
     let job = format!(

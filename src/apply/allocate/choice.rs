@@ -116,26 +116,27 @@ mod tests {
     use crate::net::AddressRange;
 
     proptest! {
-        #![proptest_config(crate::seeded(256))]
+            #![proptest_config(crate::seeded(256))]
 
-        #[test]
-        fn draws_high_free_addresses_and_none_twice(
-            subnet in prop::sample::select(vec!["192.0.2.0/28", "10.0.0.0/8", "2001:db8::/64", "2001:db8::/48"]),
-            held in prop::collection::btree_set(0..64u128, 0..40),
-            needed in 1..40usize,
-            seed: u64,
-        ) {
-            let range: AddressRange = subnet.parse().unwrap();
-            let all: AddressSet = [range].into_iter().collect();
-            let held: AddressSet = held.into_iter().filter_map(|rank| all.nth_highest(rank)).collect();
-            let before = all.without(&held);
-            let (mut free, mut random) = (before.clone(), fastrand::Rng::with_seed(seed));
-            let drawn: BTreeSet<_> = (0..needed).filter_map(|_| draw(&mut free, needed, &mut random)).collect();
+            #[test]
+            fn draws_high_free_addresses_and_none_twice(
+                subnet in prop::sample::select(vec!["192.0.2.0/28", "10.0.0.0/8", "2001:db8::/64", "2001:db8::/48"]),
+                held in prop::collection::btree_set(0..64u128, 0..40),
+                needed in 1..40usize,
+                seed: u64,
+            ) {
+                let range: AddressRange = subnet.parse().unwrap();
+                let all: AddressSet = [range].into_iter().collect();
+                let held: AddressSet = held.into_iter().filter_map(|rank| all.nth_highest(rank)).collect();
+                let before = all.without(&held);
+                let mut free = before.clone();
+    let mut random = fastrand::Rng::with_seed(seed);
+                let drawn: BTreeSet<_> = (0..needed).filter_map(|_| draw(&mut free, needed, &mut random)).collect();
 
-            prop_assert_eq!(drawn.len() as u128, before.size().min(needed as u128));
-            let floor = before.nth_highest((SPREAD + 1) * needed as u128).unwrap_or(range.first());
-            prop_assert!(drawn.iter().all(|address| before.contains(*address) && *address >= floor));
-            prop_assert!(free.ranges().count() <= held.ranges().count() + needed + 1);
+                prop_assert_eq!(drawn.len() as u128, before.size().min(needed as u128));
+                let floor = before.nth_highest((SPREAD + 1) * needed as u128).unwrap_or(range.first());
+                prop_assert!(drawn.iter().all(|address| before.contains(*address) && *address >= floor));
+                prop_assert!(free.ranges().count() <= held.ranges().count() + needed + 1);
+            }
         }
-    }
 }

@@ -74,7 +74,8 @@ impl<'a> Allocating<'a> {
         }
         for attempt in attempts {
             let Some(run) = runs.get_mut(attempt.owner) else { continue };
-            let (claim, assignment) = (&attempt.allocation.claim, attempt.assignment.as_ref());
+            let claim = &attempt.allocation.claim;
+            let assignment = attempt.assignment.as_ref();
             let recorded = assignment.map(|it| format!("recorded {} as {claim}", it.address()));
             match attempt.stage {
                 Stage::Failed(failure) => {
@@ -92,11 +93,13 @@ impl<'a> Allocating<'a> {
     }
 
     async fn rounds(&mut self, writer: &Writer<'_>, attempts: &mut [Attempt]) -> Result<()> {
-        let (coverage, inventory) = (self.runner.coverage(), self.runner.inventory);
+        let coverage = self.runner.coverage();
+        let inventory = self.runner.inventory;
         self.look_again(writer, attempts).await?;
         for round in 0..MOST_ROUNDS {
             for attempt in attempts.iter_mut() {
-                let (pool, controller) = (attempt.allocation.pool.key(), &attempt.allocation.controller);
+                let pool = attempt.allocation.pool.key();
+                let controller = &attempt.allocation.controller;
                 attempt.answers_itself = self.bypassed.contains(pool)
                     || *controller != Controller::Expected && !self.awakened.contains(pool);
             }
@@ -201,7 +204,8 @@ fn at(attempts: &mut [Attempt], stage: Stage) -> Vec<&mut Attempt> {
 
 /// The attempts' pools and their records, read consistently.
 async fn read_pools(writer: &Writer<'_>, attempts: Vec<&mut Attempt>) -> Result<Inventory> {
-    let (mut lists, mut pools) = (BTreeSet::new(), BTreeSet::new());
+    let mut lists = BTreeSet::new();
+    let mut pools = BTreeSet::new();
     for allocation in attempts.iter().map(|attempt| &attempt.allocation) {
         if let Some(ipam) = allocation.ipam() {
             lists.extend(ipam.record_kinds().iter().map(|kind| (kind, allocation.pool.scope())));

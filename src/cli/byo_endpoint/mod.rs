@@ -107,7 +107,8 @@ fn find_cluster<'a>(
     inventory: &'a Inventory,
     command: &SetEndpoint,
 ) -> Result<&'a Cluster> {
-    let (scope, is_filter) = (&session.scope, session.manifests.is_some());
+    let scope = &session.scope;
+    let is_filter = session.manifests.is_some();
     if let Some(name) = &command.name {
         let found = lookup::one::<Cluster>(inventory, scope, name);
         let reserve =

@@ -57,7 +57,8 @@ impl WriteCommand for Reserve<'_> {
         runs: &[Run],
         forecast: &Forecast,
     ) -> Result<()> {
-        let (ui, is_dry_run) = (session.ui, self.args.writing.is_dry_run());
+        let ui = session.ui;
+        let is_dry_run = self.args.writing.is_dry_run();
         let report = Report::new(ui, runs, forecast, is_dry_run);
         ui.show(&report.lines());
         report.explain(ui);

@@ -80,7 +80,8 @@ pub fn ask(
 fn choose_source(ui: &Ui, ledger: &Ledger, cluster: &Key, takes_name: bool) -> Result<EndpointSource> {
     let pools: Vec<_> = ledger.inventory().pools_for(&cluster.namespace).collect();
     let usable = pools.iter().filter(|pool| pool.invalid.is_none()).filter_map(|pool| {
-        let (key, free) = (pool.key(), pool.layout.as_ref().map(|_| ledger.free(pool).size()));
+        let key = pool.key();
+        let free = pool.layout.as_ref().map(|_| ledger.free(pool).size());
         let is_ambiguous = pools.iter().any(|other| other.key().name == key.name && other.key() != key);
         let name = Name { kind: is_ambiguous.then(|| key.kind.name().to_owned()), name: key.name.clone() };
         let room = free.map_or(String::new(), |free| format!(" ({} free)", words::amount(free)));

@@ -53,7 +53,8 @@ pub(super) fn of_machine<'a>(
     args: &Args,
     explains: bool,
 ) -> Result<ClaimRequest> {
-    let (fleet, name) = (allocator.fleet, Name::bare(&row.name));
+    let fleet = allocator.fleet;
+    let name = Name::bare(&row.name);
     if !explains && fleet.named(&name.name).next().is_none() {
         return Err(refusal!("there is no machine {name} whose NICs can be edited"));
     }

@@ -39,7 +39,8 @@ pub(super) fn check(args: &Args) -> Result<()> {
 }
 
 pub(super) fn named(inventory: &Inventory, scope: &Scope, args: &Args) -> Result<Vec<PinRequest>> {
-    let (mut requests, mut failures) = (Vec::new(), Vec::new());
+    let mut requests = Vec::new();
+    let mut failures = Vec::new();
     for name in &args.targets {
         match find(inventory, scope, &name.name) {
             Ok(host) => {

@@ -223,7 +223,8 @@ pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit>
         command.pins = hosts::named(&inventory, &session.scope, &args)?;
     } else if args.all {
         for args in &nics {
-            let (scope, nic) = (&session.scope, args.nic.as_ref());
+            let scope = &session.scope;
+            let nic = args.nic.as_ref();
             let held = all::everything_held(&allocator, scope, nic, args.intent().as_ref(), args.cause);
             let machines = held.iter().filter(|it| matches!(it.target, ClaimTarget::Machine { .. }));
             args.check_addresses_go_round(machines.count())?;
@@ -299,7 +300,8 @@ fn named_requests<'a>(
     args: &Args,
 ) -> Result<Vec<ClaimRequest>> {
     let fleet = allocator.fleet;
-    let (mut requests, mut failures) = (Vec::new(), Vec::new());
+    let mut requests = Vec::new();
+    let mut failures = Vec::new();
     let names =
         args.targets.iter().enumerate().filter(|(position, name)| !args.targets[..*position].contains(name));
     for (_, name) in names {
@@ -324,7 +326,8 @@ fn named_requests<'a>(
 
 /// An empty selection is good news only if the machines could be read, and none needs a source.
 fn check_empty_selection(session: &Session, allocator: &Allocator, args: &Args) -> Result<()> {
-    let (inventory, scope) = (allocator.inventory, &session.scope);
+    let inventory = allocator.inventory;
+    let scope = &session.scope;
     session.require_namespace(inventory)?;
     let is_of_machines = |kind| providers::machines(kind).is_some();
     let gap = inventory.coverage.gaps.iter().find(|gap| {

@@ -58,7 +58,9 @@ pub(super) async fn run(
     allocator: &Allocator<'_>,
     mut command: Claims<'_>,
 ) -> Result<Exit> {
-    let (ui, args, named) = (session.ui, command.args, std::mem::take(&mut command.requests));
+    let ui = session.ui;
+    let args = command.args;
+    let named = std::mem::take(&mut command.requests);
     let findings = diagnose::waiting::findings(allocator.ledger, &session.scope);
     let picked = if named.is_empty() { pick(session, allocator, &findings)? } else { named };
     if picked.is_empty() {
@@ -97,8 +99,10 @@ pub(super) async fn run(
 }
 
 fn pick<'a>(session: &Session, allocator: &Allocator<'a>, findings: &[Finding]) -> Result<Vec<ClaimRequest>> {
-    let (fleet, scope) = (allocator.fleet, &session.scope);
-    let (mut table, mut targets) = (Table::new([]), Vec::new());
+    let fleet = allocator.fleet;
+    let scope = &session.scope;
+    let mut table = Table::new([]);
+    let mut targets = Vec::new();
     let label = |key: &Key, name: String| {
         if scope.namespace.is_some() { name } else { format!("{}/{name}", key.namespace) }
     };
@@ -131,7 +135,8 @@ fn group<'a>(
     picked: Vec<ClaimRequest>,
     only: Option<&NicName>,
 ) -> (Vec<Batch<'a>>, Vec<ClaimRequest>) {
-    let (mut batches, mut settled) = (BTreeMap::new(), Vec::new());
+    let mut batches = BTreeMap::new();
+    let mut settled = Vec::new();
     for request in picked {
         let Some(view) = request.machine(allocator.fleet) else {
             settled.push(request);

@@ -53,7 +53,8 @@ impl WriteCommand for Args {
 
     fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
         require_api(inventory, self.common.api)?;
-        let (request, fabric) = (self.common.request(), Fabric::new(inventory));
+        let request = self.common.request();
+        let fabric = Fabric::new(inventory);
         let mut planner = PortPlanner::new(&fabric, &session.scope);
         if let Some(name) = &self.target {
             let target = planner.find(name)?;

@@ -49,7 +49,9 @@ Examples:
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open_any(context, &args.listing.files, &args.listing.selection).await?;
-    let (ui, scope, listing) = (session.ui, &session.scope, &args.listing);
+    let ui = session.ui;
+    let scope = &session.scope;
+    let listing = &args.listing;
     let inventory = session.load(Access::Read, &[Need::Fabric]).await?;
     require_api(&inventory, args.api)?;
     let fabric = Fabric::new(&inventory);

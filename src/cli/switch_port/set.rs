@@ -209,7 +209,9 @@ impl WriteCommand for SetPorts<'_> {
     }
 
     fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
-        let (fabric, request, wanted) = (Fabric::new(inventory), &self.request, &self.wanted);
+        let fabric = Fabric::new(inventory);
+        let request = &self.request;
+        let wanted = &self.wanted;
         let mut planner = PortPlanner::new(&fabric, &session.scope);
         if let Some(key) = &self.target {
             let target = planner.find_again(key)?;

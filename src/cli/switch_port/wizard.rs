@@ -9,7 +9,8 @@ use crate::plan::ports::{PortPlanner, PortRequest, PortSpec, PortTarget};
 use crate::ui::{Table, Ui, prompt};
 
 pub fn target<'f, 'a>(ui: &Ui, planner: &PortPlanner<'f, 'a>) -> Result<PortTarget<'f, 'a>> {
-    let (fabric, scope) = (planner.fabric, planner.scope);
+    let fabric = planner.fabric;
+    let scope = planner.scope;
     let name = |key: &Key| if scope.namespace.is_some() { key.name.clone() } else { key.path() };
     let hosts = fabric.hosts.iter().filter(|view| view.is_in(scope)).map(|view| {
         let machine = view.machine_name().unwrap_or_default().to_owned();
@@ -86,7 +87,8 @@ pub fn vlans(
     wanted: &mut PortSpec,
 ) -> Result<()> {
     let switching = planner.fabric.switching();
-    let (mut permitted, mut may_tag) = (VlanSet::all(), true);
+    let mut permitted = VlanSet::all();
+    let mut may_tag = true;
     for port in ports {
         let api = planner.api_for(target, port, request)?;
         let tenant = wanted.tenant.clone().unwrap_or_else(|| planner.tenant_of(port, api));
@@ -144,7 +146,8 @@ fn present(planner: &PortPlanner, port: &PortView) -> String {
 }
 
 fn aligned<T>(options: impl Iterator<Item = ([String; 3], T)>) -> Vec<(String, T)> {
-    let (mut table, (rows, values)) = (Table::new([]), options.unzip::<_, _, Vec<_>, Vec<_>>());
+    let mut table = Table::new([]);
+    let (rows, values) = options.unzip::<_, _, Vec<_>, Vec<_>>();
     rows.iter().for_each(|cells| table.row(cells));
     table.render(false).lines().map(str::to_owned).zip(values).collect()
 }

@@ -16,7 +16,8 @@ pub(super) fn findings<'a>(audit: &Audit<'a>) -> Vec<Finding> {
 
 /// What the pool has reserved is the load balancer's to use.
 fn overlaps(audit: &Audit, pool: &Pool) -> Vec<Finding> {
-    let (ledger, reach) = (audit.ledger, pool.reach());
+    let ledger = audit.ledger;
+    let reach = pool.reach();
     let is_set_aside =
         |it: &Holding| it.machine.is_none() && it.entry.is_some_and(|(key, _)| key == pool.key());
     let open =

@@ -6,7 +6,8 @@ use crate::diagnose::{Code, Finding};
 use crate::model::{ClaimRecords, RecordUse, finalizers_of};
 
 pub(super) fn finding(audit: &Audit, entry: &ClaimRecords, record_use: &RecordUse) -> Option<Finding> {
-    let (object, clock) = (entry.deleting()?, audit.clock);
+    let object = entry.deleting()?;
+    let clock = audit.clock;
     if clock.is_in_grace(entry) || !clock.is_old(clock.deletion_due(entry)) {
         return None;
     }

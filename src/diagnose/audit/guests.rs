@@ -51,7 +51,8 @@ fn not_applied(audit: &Audit, view: &MachineView) -> Option<Finding> {
     };
     let leases = view.nics.iter().filter(|it| it.dhcp(family) || !it.unreadable.is_empty()).count();
     let has_stray = reported.iter().filter(is_stray).count() > leases;
-    let (name, instead) = (view.machine_or_infra().key.path(), words::some_of(&reported, 3));
+    let name = view.machine_or_infra().key.path();
+    let instead = words::some_of(&reported, 3);
     let message =
         format!("machine {name} was given {lacking} on NIC {nic}, but its guest reports only {instead}");
     let finding =

@@ -108,10 +108,8 @@ pub(super) fn missing(audit: &Audit, pool: &Key, subject: &Key, group: impl Disp
         let absent = if audit.inventory.coverage.is_live { "does not exist" } else { "is not in the files" };
         let message =
             format!("the next rollout of {group} will stall: its template names {pool}, which {absent}");
-        let (finding, advice) = (
-            Finding::new(Code::NoHeadroom, subject, message).warning().pool(pool),
-            "Name another pool with `template`, or create this one",
-        );
+        let finding = Finding::new(Code::NoHeadroom, subject, message).warning().pool(pool);
+        let advice = "Name another pool with `template`, or create this one";
         match create_command(pool) {
             Some(create) => finding.suggest(advice, create),
             None => finding.hint(format!("{advice}.")),

@@ -32,7 +32,8 @@ fn unknown_field(field: &UnknownField) -> Option<Finding> {
     let (parent, name) = field.pointer.rsplit_once('/')?;
     let scored = field.known.iter().rev().map(|known| (likeness(name, known), known));
     let (score, nearest) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
-    let (key, parent) = (&field.object, parent.trim_start_matches('/').replace('/', "."));
+    let key = &field.object;
+    let parent = parent.trim_start_matches('/').replace('/', ".");
     let lead = format!("{parent} of {key} has no field {name}");
     let finding = match score >= LIKENESS {
         true => Finding::new(Code::UnknownField, key, format!("{lead}; did you mean {nearest}?"))
@@ -51,7 +52,8 @@ fn unknown_field(field: &UnknownField) -> Option<Finding> {
 
 /// From 0 to 1. A name that was cut short, as `exclude` is, counts as alike.
 fn likeness(typed: &str, known: &str) -> f64 {
-    let (typed, known) = (typed.to_lowercase().replace(['_', '-'], ""), known.to_lowercase());
+    let typed = typed.to_lowercase().replace(['_', '-'], "");
+    let known = known.to_lowercase();
     let is_stem = typed.len() > 3 && known.starts_with(typed.trim_end_matches('s'));
     strsim::normalized_damerau_levenshtein(&typed, &known).max(if is_stem { LIKENESS } else { 0.0 })
 }

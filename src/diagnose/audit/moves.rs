@@ -92,7 +92,8 @@ pub(super) fn already_moved(entry: &ClaimRecords, why: &str) -> Finding {
 }
 
 pub(super) fn of_entry(audit: &Audit, entry: &ClaimRecords, record_use: &RecordUse) -> Option<Finding> {
-    let (pool, label) = (audit.inventory.pool(entry.pool)?, entry.label());
+    let pool = audit.inventory.pool(entry.pool)?;
+    let label = entry.label();
     let Some(hazard) = moves::hazard(audit.inventory, entry) else { return in_another_system(entry) };
     let is_unused = matches!(record_use, RecordUse::Unused(_));
     let harm = match &hazard {

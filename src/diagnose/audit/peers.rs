@@ -22,7 +22,8 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
 
 fn overlap(audit: &Audit, pool: &Pool, peer: &Peer, other: &Pool) -> Option<Finding> {
     let shared = pool.layout.as_ref()?.allocatable.intersection(&other.layout.as_ref()?.allocatable);
-    let (key, is_copy) = (pool.key(), pool.key() == other.key());
+    let key = pool.key();
+    let is_copy = pool.key() == other.key();
     let mut clusters = audit.inventory.clusters.in_namespace(&key.namespace);
     let is_moving = pool.is_paused
         || other.is_paused
@@ -36,7 +37,8 @@ fn overlap(audit: &Audit, pool: &Pool, peer: &Peer, other: &Pool) -> Option<Find
     {
         return None;
     }
-    let (context, ranges) = (&peer.context, words::some_of(shared.ranges(), 3));
+    let context = &peer.context;
+    let ranges = words::some_of(shared.ranges(), 3);
     let message = format!("{key}, and {} in context {context}, can both hand out {ranges}", other.key());
     let finding =
         Finding::new(Code::PoolOverlap, key, message).pool(key).affecting([key]).context(Some(context));

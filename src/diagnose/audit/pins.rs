@@ -10,7 +10,8 @@ use crate::model::{hosts, pins};
 use crate::providers;
 
 pub(super) fn findings(audit: &Audit, pool: &Pool) -> Vec<Finding> {
-    let (mut found, mut by_index) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    let mut by_index = Vec::new();
     for (claim, &address) in &pool.pinned {
         let host = audit.inventory.pinned_host(pool, claim);
         let finding = match host {
@@ -25,7 +26,8 @@ pub(super) fn findings(audit: &Audit, pool: &Pool) -> Vec<Finding> {
         found.extend(finding.map(|finding| finding.pool(pool.key()).address(address).host(host)));
     }
     if !by_index.is_empty() {
-        let (key, names) = (pool.key(), words::some_of(by_index, 3));
+        let key = pool.key();
+        let names = words::some_of(by_index, 3);
         let message = format!(
             "the pins {names} of {key} follow an index, not a host, so hosts can swap addresses in a rollout"
         );
@@ -46,7 +48,8 @@ fn stray(audit: &Audit, pool: &Pool, claim: &str, address: IpAddr) -> Finding {
 }
 
 fn follows_index(audit: &Audit, pool: &Pool, claim: &str) -> bool {
-    let (inventory, namespace) = (audit.inventory, pool.object.namespace());
+    let inventory = audit.inventory;
+    let namespace = pool.object.namespace();
     claim_user(claim, pool.key()).is_some_and(|data| {
         inventory.data_templates.in_namespace(namespace).any(|template| template.index_in(data).is_some())
             || inventory.links.named(namespace, data).any(|link| link.next.is_some())
@@ -55,7 +58,8 @@ fn follows_index(audit: &Audit, pool: &Pool, claim: &str) -> bool {
 
 /// A pin may also be for a claim of any other name, or keep the pool from a gateway or an endpoint.
 fn unmatched(audit: &Audit, pool: &Pool, claim: &str, address: IpAddr) -> Option<Finding> {
-    let (inventory, key) = (audit.inventory, pool.key());
+    let inventory = audit.inventory;
+    let key = pool.key();
     let names =
         Vec::from_iter(inventory.switching.hosts.in_namespace(&key.namespace).map(|it| it.object.name()));
     let user = claim_user(claim, key);
@@ -82,7 +86,8 @@ fn unmatched(audit: &Audit, pool: &Pool, claim: &str, address: IpAddr) -> Option
 
 /// A pin that is newer than the host's machine looks the same, unless claims show the setting to be off.
 fn ignored(audit: &Audit, pool: &Pool, host: &str, pinned: IpAddr) -> Option<Finding> {
-    let (fleet, key) = (audit.fleet, pool.key());
+    let fleet = audit.fleet;
+    let key = pool.key();
     let view = fleet.on_host(&key.namespace, host)?;
     let address = fleet.address_of(view, key).filter(|address| *address != pinned)?;
     audit.not_named_by_host?;

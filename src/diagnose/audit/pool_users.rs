@@ -37,7 +37,9 @@ fn users<'a>(
     audit: &Audit<'a>,
     demands: &BTreeMap<&'a Key, Demand<'a>>,
 ) -> BTreeMap<(&'a str, &'a str, &'a Key), &'a Pool> {
-    let (inventory, scope, mut all) = (audit.inventory, audit.scope, BTreeMap::new());
+    let inventory = audit.inventory;
+    let scope = audit.scope;
+    let mut all = BTreeMap::new();
     let mut add = |user: &'a Object, cluster: Option<&'a str>, pool: &Key| {
         let Some((cluster, pool)) = cluster.zip(inventory.pool(pool)) else { return };
         if scope.admits(user, Some(cluster))

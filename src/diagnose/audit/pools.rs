@@ -37,7 +37,8 @@ fn overlaps(audit: &Audit) -> Vec<Finding> {
         ranges.extend(pool.reach().ranges().map(|range| (Network::of_pool(pool), range, pool)));
     }
     ranges.sort_by_key(|(network, range, _)| (*network, *range));
-    let (mut found, mut pairs) = (Vec::new(), HashSet::new());
+    let mut found = Vec::new();
+    let mut pairs = HashSet::new();
     let mut furthest: Option<(Network, AddressRange, &Pool)> = None;
     for (network, range, pool) in ranges {
         let earlier = furthest.filter(|(other, reach, _)| *other == network && reach.last() >= range.first());
@@ -115,8 +116,10 @@ fn invalid(pool: &Pool) -> Option<Finding> {
 
 /// A generator does not watch its pools, so an edit is lost at some later moment.
 fn reverted(audit: &Audit, pool: &Pool) -> Option<Finding> {
-    let (present, defined) = (pool.generator.as_ref()?.present.as_ref()?, &pool.definer()?.layout);
-    let (key, generator) = (pool.key(), pool.defined_by());
+    let present = pool.generator.as_ref()?.present.as_ref()?;
+    let defined = &pool.definer()?.layout;
+    let key = pool.key();
+    let generator = pool.defined_by();
     let added = present.listed().without(&defined.listed());
     let excluded = defined.allocatable.intersection(&present.listed()).without(&present.allocatable);
     let settings = |layout: &Layout| layout.segments.first().map(|it| (it.prefix, it.gateway.clone()));
@@ -159,7 +162,8 @@ fn open_gateways(audit: &Audit, pool: &Pool) -> Vec<Finding> {
 
 fn out_of_range(audit: &Audit, record: &Record) -> Option<Finding> {
     let pool = audit.inventory.pool(&record.pool).filter(|pool| pool.is_known())?;
-    let (address, cluster) = (record.address, record.object.label(CLUSTER_LABEL));
+    let address = record.address;
+    let cluster = record.object.label(CLUSTER_LABEL);
     // A manifest that shrinks a pool puts live records outside it.
     let is_covered = audit.scope.admits(&record.object, cluster)
         || pool.object.is_from_file() && audit.covers_pool(pool) && !record.object.is_from_file();
@@ -181,7 +185,8 @@ fn stuck(audit: &Audit, pool: &Pool) -> Option<Finding> {
         0 => "its controller has not removed it".to_owned(),
         left => format!("it still records {}", words::count(left, "address")),
     };
-    let (key, age) = (pool.key(), words::span(audit.clock.seconds_since(since)));
+    let key = pool.key();
+    let age = words::span(audit.clock.seconds_since(since));
     let names = words::join(&pool.object.finalizers, " and ");
     let message = format!("{key} was deleted {age} ago, but the finalizer {names} stays because {why}");
     let hint = "Move its machines to another pool, release the rest, and see that its controller runs.";

@@ -108,7 +108,8 @@ pub(super) fn drift(audit: &Audit) -> Vec<Finding> {
             kinds.iter().map(|kind| audit.inventory.coverage.knows(kind, pool.object.namespace()));
         audit.pools.free_count(pool).is_some() && known.any(|known| known == Completeness::Wholly)
     };
-    let (mut found, mut seen) = (Vec::new(), HashSet::new());
+    let mut found = Vec::new();
+    let mut seen = HashSet::new();
     for pool in audit.inventory.pools.iter().filter(has_records) {
         for (address, report) in pool.layout.iter().flat_map(|it| audit.ledger.within(&it.allocatable)) {
             let is_report = report.source == Source::Reported && report.network == Network::of_pool(pool);
@@ -121,7 +122,8 @@ pub(super) fn drift(audit: &Audit) -> Vec<Finding> {
 }
 
 fn drifted<'a>(audit: &Audit<'a>, pool: &Pool, address: IpAddr, report: &Holding<'a>) -> Option<Finding> {
-    let (ledger, fleet) = (audit.ledger, audit.fleet);
+    let ledger = audit.ledger;
+    let fleet = audit.fleet;
     let settings = ledger.at(address).iter().take_while(|other| other.source != Source::Reported);
     if settings.clone().any(|other| other.who() == report.who()) {
         return None;

@@ -9,14 +9,16 @@ use crate::object::Key;
 use crate::providers::cluster_class::member::Member;
 
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
-    let (inventory, scope) = (audit.inventory, audit.scope);
+    let inventory = audit.inventory;
+    let scope = audit.scope;
     let mut found = Vec::new();
     let mut used = std::collections::HashSet::new();
     for group in inventory.groups.iter().filter(|group| !group.object.is_deleting()) {
         let Some(template) = group.template.as_ref().and_then(|key| inventory.templates.get(key)) else {
             continue;
         };
-        let (key, cluster) = (&group.object.key, group.cluster.as_deref());
+        let key = &group.object.key;
+        let cluster = group.cluster.as_deref();
         if !scope.admits(&group.object, cluster) && !scope.admits(&template.object, cluster) {
             continue;
         }
@@ -37,7 +39,8 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     let is_alone =
         inventory.groups.iter().all(|it| !it.object.is_from_file()) && inventory.classes.is_empty();
     for template in inventory.templates.iter() {
-        let (object, is_used) = (&template.object, used.contains(&template.object.key));
+        let object = &template.object;
+        let is_used = used.contains(&template.object.key);
         let is_new = object.is_from_file() && scope.admits(object, object.label(CLUSTER_LABEL));
         found.extend((is_used || is_new).then(|| static_address(template)).flatten());
         if is_new && !is_used && is_alone && inventory.zones.is_empty() {
@@ -53,7 +56,8 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
 }
 
 fn faults(template: &Template, setting: &Setting) -> Vec<Finding> {
-    let (key, rules) = (&template.object.key, template.rules.iter());
+    let key = &template.object.key;
+    let rules = template.rules.iter();
     let faults = rules.flat_map(|rules| rules.faults(setting, &template.nics_in(setting)));
     faults.map(|fault| faults::finding(key, &format!("each machine of {key}"), fault).cause("")).collect()
 }
@@ -70,8 +74,10 @@ pub(super) fn foreseen<'a>(audit: &Audit<'a>, member: &Member<'a>) -> Option<(&'
 
 fn of_member<'a>(audit: &Audit<'a>, member: &Member<'a>) -> Option<Vec<Finding>> {
     let (key, rendered) = foreseen(audit, member)?;
-    let (generated, future) = (member.generated(audit.inventory), member.foreseen());
-    let (template, group) = (rendered.templates.iter().next()?, generated.or(future.groups.iter().next())?);
+    let generated = member.generated(audit.inventory);
+    let future = member.foreseen();
+    let template = rendered.templates.iter().next()?;
+    let group = generated.or(future.groups.iter().next())?;
     let nics = &template.nics;
     let user = (member.to_string(), Some(templates::member_command(member)));
     let mut found = unaddressed(key, nics, &Site::all(audit.fleet, group), user);
@@ -110,7 +116,8 @@ fn unaddressed(
 
 fn static_address(template: &Template) -> Option<Finding> {
     let is_static = |nic: &Nic| !nic.addresses.is_empty() || nic.has_unreadable(NicField::Address);
-    let (index, key) = (template.nics.iter().position(is_static)?, &template.object.key);
+    let index = template.nics.iter().position(is_static)?;
+    let key = &template.object.key;
     let message = format!(
         "NIC {index} of {key} has a static address, which its provider refuses in a template: every machine would get it"
     );

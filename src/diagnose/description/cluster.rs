@@ -45,7 +45,8 @@ impl ClusterNode<'_> {
 
 impl<'a> Describer<'a> {
     pub(super) fn cluster(&self, cluster: &'a Cluster) -> ClusterNode<'a> {
-        let (ledger, key) = (self.ledger, &cluster.object.key);
+        let ledger = self.ledger;
+        let key = &cluster.object.key;
         let inventory = ledger.inventory();
         let holdings = inventory.endpoint_address(cluster).into_iter().flat_map(|address| ledger.at(address));
         let records = holdings.filter_map(|it| ledger.record_of(it)).filter(|record| !record.is_twin);

@@ -45,7 +45,8 @@ struct Describer<'a> {
 
 impl<'a> Description<'a> {
     pub fn new(ledger: &'a Ledger<'a>, fabric: &'a Fabric<'a>, scope: &Scope, name: &Name) -> Result<Self> {
-        let (inventory, describer) = (ledger.inventory(), Describer { ledger, fabric });
+        let inventory = ledger.inventory();
+        let describer = Describer { ledger, fabric };
         if name.is_host() {
             return Ok(Self::Host(describer.host(lookup::one(inventory, scope, &Name::bare(&name.name))?)));
         }
@@ -108,7 +109,8 @@ impl HostNode<'_> {
 
 impl<'a> Describer<'a> {
     fn host(&self, host: &'a BareMetalHost) -> HostNode<'a> {
-        let (key, fleet) = (&host.object.key, &self.ledger.fleet);
+        let key = &host.object.key;
+        let fleet = &self.ledger.fleet;
         let pins = fleet.inventory.pools_for(&key.namespace).filter_map(|pool| {
             let address = pool.pin_of(&key.name)?;
             let pin = SourceNode {

@@ -10,7 +10,8 @@ use crate::providers;
 use crate::providers::switching::{Goal, PortChange};
 
 pub(super) fn findings(fabric: &Fabric, scope: &Scope) -> Vec<Finding> {
-    let (mut found, mut compared) = (Vec::new(), BTreeSet::new());
+    let mut found = Vec::new();
+    let mut compared = BTreeSet::new();
     for view in fabric.ports().filter(|view| view.config().is_some()) {
         let Some(port) = view.switch_port().filter(|port| !port.object.is_deleting()) else { continue };
         let host = view.host.and_then(|host| fabric.host(&host.object.key));

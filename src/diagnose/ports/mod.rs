@@ -18,7 +18,8 @@ use crate::providers::switching::Goal;
 pub fn findings(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
     let fabric = Fabric::new(inventory);
     let mut found = Vec::new();
-    let (mut selected, wanted) = (BTreeSet::new(), network_data::wanted_of_spare_hosts(inventory));
+    let mut selected = BTreeSet::new();
+    let wanted = network_data::wanted_of_spare_hosts(inventory);
     for host in fabric.hosts.iter().filter(|host| host.is_in(scope)) {
         let of_ports = host.ports.iter().filter_map(|port| outside_port_rules(&fabric, port));
         let of_host =
@@ -53,12 +54,14 @@ pub fn findings(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
 }
 
 fn left_attached(fabric: &Fabric, view: &HostView) -> Option<Finding> {
-    let (key, ports) = (&view.host.object.key, Some(view.left_attached()).filter(|ports| !ports.is_empty())?);
+    let key = &view.host.object.key;
+    let ports = Some(view.left_attached()).filter(|ports| !ports.is_empty())?;
     let described = ports.iter().map(|port| match fabric.setting(port) {
         Some(setting) => format!("{} ({setting})", port.nic),
         None => port.nic.to_string(),
     });
-    let (name, described) = (key.path(), words::join(described, ", "));
+    let name = key.path();
+    let described = words::join(described, ", ");
     let message = format!("host {name} is unclaimed, and its next tenant would inherit {described}");
     let clear = Command::on("switch-port clear", key);
     // A host that was never provisioned has had no tenant, so its ports were set on purpose.
@@ -81,7 +84,8 @@ fn port_objection(fabric: &Fabric, view: &PortView, setting: &Setting) -> Option
 
 fn outside_port_rules(fabric: &Fabric, view: &PortView) -> Option<Finding> {
     let port = view.switch_port()?;
-    let (key, setting) = (&port.object.key, &fabric.attachment(view, port.api)?.setting);
+    let key = &port.object.key;
+    let setting = &fabric.attachment(view, port.api)?.setting;
     let message = format!("{key} is set to {setting}, but {}", port_objection(fabric, view, setting)?);
     let finding = Finding::new(Code::VlanOutsideLimit, key, message);
     let hint = "Choose a permitted setting with `switch-port set`. Editing the switch resets the port.";
@@ -100,7 +104,8 @@ fn outside_limit(inventory: &Inventory, attachment: &Attachment, is_used: bool) 
 }
 
 fn ignored_setting(attachment: &Attachment) -> Option<Finding> {
-    let (key, fields) = (&attachment.object.key, Some(&attachment.ignored).filter(|it| !it.is_empty())?);
+    let key = &attachment.object.key;
+    let fields = Some(&attachment.ignored).filter(|it| !it.is_empty())?;
     let message = format!("{key} sets {}, which no switch ever gets", words::join(fields, " and "));
     let finding = Finding::new(Code::PortSettingIgnored, key, message).warning();
     Some(finding.hint(

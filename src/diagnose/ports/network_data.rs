@@ -37,7 +37,8 @@ pub(super) fn mismatches(fabric: &Fabric, view: &HostView, wanted: &Wanted) -> V
     }
     let Some(templates) = wanted.get(&view.host.object.key) else { return Vec::new() };
     let compare = |&(template, group): &(&DataTemplate, &Key)| {
-        let (needs, is_contested) = (HostNeeds::new(template, view), templates.len() > 1);
+        let needs = HostNeeds::new(template, view);
+        let is_contested = templates.len() > 1;
         Comparison { fabric, view, needs, group: Some(group), is_contested }.findings()
     };
     templates.values().flat_map(compare).map(Finding::warning).collect()
@@ -84,7 +85,8 @@ impl Comparison<'_> {
     }
 
     fn finding(&self, problem: String) -> Finding {
-        let (key, template) = (&self.view.host.object.key, &self.needs.template);
+        let key = &self.view.host.object.key;
+        let template = &self.needs.template;
         let taker = self
             .group
             .map_or(String::new(), |group| format!(", which {} {} may take", group.kind, group.name));
@@ -132,7 +134,9 @@ impl Comparison<'_> {
     }
 
     fn of_nic(&self, need: &NicNeeds) -> Option<Finding> {
-        let (host, port, setting) = (self.view.host, self.view.port(&need.nic)?, self.carried(&need.nic));
+        let host = self.view.host;
+        let port = self.view.port(&need.nic)?;
+        let setting = self.carried(&need.nic);
         let bond = self.needs.bonds.iter().find(|bond| bond.members.contains(&need.nic));
         let nics = bond.map_or(std::slice::from_ref(&need.nic), |bond| &bond.members);
         let goal = |port: &PortView| {

@@ -164,9 +164,11 @@ pub(super) fn dangling(pools: &Pools, waiter: &Waiter, claim: &Claim) -> Option<
     if !inventory.is_missing(record) {
         return None;
     }
-    let (name, gone) = (claim.object.name(), &record.name);
+    let name = claim.object.name();
+    let gone = &record.name;
     let message = format!("claim {name} was answered with the address object {gone}, which no longer exists");
-    let (fleet, finding) = (&pools.ledger.fleet, Finding::new(Code::AddressMissing, waiter.subject, message));
+    let fleet = &pools.ledger.fleet;
+    let finding = Finding::new(Code::AddressMissing, waiter.subject, message);
     let finding =
         Finding { address: fleet.lost_address(claim), ..finding.cause("its address object is gone") };
     let user = fleet.user_of(&claim.object).map(|(view, _)| view).filter(|view| view.is_configured());
@@ -187,7 +189,9 @@ pub(super) fn dangling(pools: &Pools, waiter: &Waiter, claim: &Claim) -> Option<
 
 /// What is wrong with the pool itself.
 pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
-    let (reference, name, namespace) = (waiter.pool, &waiter.pool.name, &waiter.subject.namespace);
+    let reference = waiter.pool;
+    let name = &waiter.pool.name;
+    let namespace = &waiter.subject.namespace;
     let pool = pools.inventory.pool(reference);
     if let Some(generator) = pool.and_then(Pool::awaited_generator) {
         return Some(not_generated(pools, waiter, generator));
@@ -211,7 +215,8 @@ pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
             let absent = if inventory.coverage.is_live { "does not exist" } else { "is not in the files" };
             let others = inventory.pools_for(namespace).map(|pool| pool.object.name());
             let guess = words::did_you_mean(name, others.filter(|other| other != name));
-            let (problem, cause) = (format!("which {absent}{guess}"), format!("pool {name} {absent}"));
+            let problem = format!("which {absent}{guess}");
+            let cause = format!("pool {name} {absent}");
             let needs_pool = providers::habits(&waiter.subject.kind).is_some_and(|it| it.claims_need_pool);
             let hint = match needs_pool {
                 true => {
@@ -224,10 +229,8 @@ pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
             (finding, pools.named_like(namespace, reference))
         }
         PoolState::Invalid(problem) => {
-            let (edit, cause) = (
-                Command::kubectl("edit", pool.map_or(reference, Pool::defined_by)),
-                format!("pool {name} is invalid"),
-            );
+            let edit = Command::kubectl("edit", pool.map_or(reference, Pool::defined_by));
+            let cause = format!("pool {name} is invalid");
             let finding = waiter.finding(Code::PoolInvalid, format!("which is invalid: {problem}"), cause);
             (finding.suggest(format!("Mend the pool ({problem})"), edit), Vec::new())
         }
@@ -251,7 +254,8 @@ pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
 }
 
 fn not_generated(pools: &Pools, waiter: &Waiter, generator: &Generator) -> Finding {
-    let (key, name) = (&generator.key, &waiter.pool.name);
+    let key = &generator.key;
+    let name = &waiter.pool.name;
     if !generator.awaits_endpoint {
         let problem = format!("which {key} has not generated");
         let finding = waiter.finding(Code::PoolMissing, problem, format!("pool {name} is not generated yet"));

@@ -56,7 +56,8 @@ fn is_in_the_way(pools: &Pools, slot: &Slot) -> bool {
 }
 
 fn not_adopted(view: &MachineView, slot: &Slot, claim: &Claim) -> Finding {
-    let (key, owner) = (&claim.object.key, claim.object.owner_keys().next());
+    let key = &claim.object.key;
+    let owner = claim.object.owner_keys().next();
     let state = owner.as_ref().map_or("has no owner".into(), |owner| format!("belongs to {owner}"));
     let message = format!(
         "claim {} {state}, and the machine's controller uses only one that the machine owns",
@@ -109,7 +110,8 @@ fn guest_silent(view: &MachineView) -> Option<Finding> {
 
 fn nic_unaddressed(pools: &Pools, view: &MachineView, index: usize, nic: &Nic) -> Finding {
     let claim = || claim_command(view).option("--nic", index);
-    let (offers, nobody) = (pools.offers(view, index), Neighbours::default());
+    let offers = pools.offers(view, index);
+    let nobody = Neighbours::default();
     let seen = pools.networks().of(view, nic).unwrap_or(&nobody);
     let mut commands = Vec::from_iter(offers.into_iter().map(|offer| offered(pools, view, index, offer)));
     if seen.has_dhcp && pools.suits_source(view, index, AddressSource::Dhcp(Dhcp::V4)) {
@@ -147,7 +149,8 @@ fn nic_unaddressed(pools: &Pools, view: &MachineView, index: usize, nic: &Nic) -
 
 /// The NIC names another pool than its claim does, and a claim cannot be changed.
 fn repointed(pools: &Pools, view: &MachineView, slot: &Slot, claim: &Claim) -> Finding {
-    let (Slot { nic, pool, .. }, name) = (slot, claim.object.name());
+    let Slot { nic, pool, .. } = slot;
+    let name = claim.object.name();
     let message = format!("NIC {nic} names {pool}, but its claim {name} is bound for good to {}", claim.pool);
     let finding = Finding::new(Code::AddressUnusable, view.key(), message)
         .cause(format!("claim is on old pool {}", claim.pool.name));

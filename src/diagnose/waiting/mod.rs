@@ -35,7 +35,8 @@ pub fn findings_at_any_age(ledger: &Ledger, scope: &Scope) -> Vec<Finding> {
 }
 
 fn findings_after(ledger: &Ledger, scope: &Scope, seconds: i64) -> Vec<Finding> {
-    let (fleet, inventory) = (&ledger.fleet, ledger.inventory());
+    let fleet = &ledger.fleet;
+    let inventory = ledger.inventory();
     let pools = Pools::new(ledger);
     let mut findings = Vec::new();
     let mut explained = BTreeSet::new();
@@ -75,7 +76,8 @@ fn add_deadline(inventory: &Inventory, finding: &mut Finding) {
     let name = finding.machine.as_deref().unwrap_or_default();
     let machine = inventory.machines.named(&finding.object.namespace, name).find(|it| !it.has_booted);
     if let Some((check, deadline)) = machine.and_then(|machine| health::deadline(inventory, machine)) {
-        let (key, limit) = (&check.object.key, words::span(check.startup_timeout_seconds));
+        let key = &check.object.key;
+        let limit = words::span(check.startup_timeout_seconds);
         finding.replaced_at = Some(deadline);
         finding.hints.push(format!("{key} replaces a machine that has not joined within {limit}.").into());
     }

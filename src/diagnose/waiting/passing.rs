@@ -23,7 +23,8 @@ pub(super) fn is_pending(pools: &Pools, claim: Option<&Claim>, vm: Option<&Vm>) 
 
 /// A move brings a claim without its status, and before its record or even its pool.
 pub(super) fn unless_moving(pools: &Pools, claim: &Claim, finding: Finding) -> Option<Finding> {
-    let (inventory, key) = (pools.inventory, &claim.object.key);
+    let inventory = pools.inventory;
+    let key = &claim.object.key;
     let is_recorded = !pools.ledger.fleet.records_of(key).is_empty();
     let has_booted = pools.ledger.fleet.user_of(&claim.object).is_some_and(|(view, _)| view.has_booted());
     // Such a claim goes first and last, when the namespace has no Cluster to pause.

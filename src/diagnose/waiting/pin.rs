@@ -9,7 +9,8 @@ use crate::providers::{self, claims};
 
 /// `answer` is the command that answers the claim.
 pub(super) fn finding(pools: &Pools, pool: &Pool, claim: &Claim, answer: &Command) -> Option<Finding> {
-    let (key, name) = (&claim.object.key, claim.object.name());
+    let key = &claim.object.key;
+    let name = claim.object.name();
     let Some((address, fault)) = pins::fault(pools.ledger, pool, claim) else {
         return blocked(pools, pool, claim);
     };

@@ -104,7 +104,8 @@ fn name_clash(waiter: &Waiter, pool: &Pool, rival: &Pool) -> Finding {
 
 /// The pool has room and nothing is paused.
 fn unserved(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Finding {
-    let (Key { name, kind, .. }, answer) = (pool.key(), waiter.answer.clone());
+    let Key { name, kind, .. } = pool.key();
+    let answer = waiter.answer.clone();
     let error = waiter.claim.and_then(|claim| claim.error.as_deref());
     let silent =
         |problem| waiter.finding(Code::ProviderSilent, problem, format!("no answer from pool {name}"));

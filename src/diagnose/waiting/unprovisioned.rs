@@ -101,8 +101,8 @@ impl Laggard<'_> {
             }
             None => (subject, "", format!("its {} does not say why", subject.kind)),
         };
-        let (colon, describe) =
-            (if reason.is_empty() { "" } else { ": " }, Command::kubectl("describe", speaker));
+        let colon = if reason.is_empty() { "" } else { ": " };
+        let describe = Command::kubectl("describe", speaker);
         Finding::new(Code::NotProvisioned, subject, format!("it is not provisioned; {account}"))
             .warning()
             .cause(format!("not provisioned{colon}{reason}"))

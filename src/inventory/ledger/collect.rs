@@ -227,7 +227,8 @@ impl<'f, 'a> Book<'f, 'a> {
     }
 
     fn of_holder(&self, holder: &'a Holder) -> (Holding<'a>, Option<&'a Cluster>) {
-        let (address, cluster) = (holder.range.first(), self.owner(&holder.object));
+        let address = holder.range.first();
+        let cluster = self.owner(&holder.object);
         let mut holding = self.holding(holder.source, &holder.object, None, address);
         let declared = holder.object.annotation(marks::NETWORK).map(Network::Declared);
         holding.network =
@@ -238,7 +239,8 @@ impl<'f, 'a> Book<'f, 'a> {
 
     fn add_holders(&mut self) {
         for holder in self.fleet.inventory.holders.iter().filter(|holder| holder.source != Source::Range) {
-            let (address, (holding, cluster)) = (holder.range.first(), self.of_holder(holder));
+            let address = holder.range.first();
+            let (holding, cluster) = self.of_holder(holder);
             // A router that answers names too, or a URL of an endpoint, is no further holder.
             let is_it = |other: &Holding| {
                 matches!(other.source, Source::Gateway | Source::Endpoint | Source::Bmc)
@@ -283,7 +285,8 @@ impl<'f, 'a> Book<'f, 'a> {
     }
 
     fn add_machines(&mut self) {
-        let (fleet, inventory) = (self.fleet, self.fleet.inventory);
+        let fleet = self.fleet;
+        let inventory = self.fleet.inventory;
         for infra in inventory.infra_machines.iter_with_shadowed() {
             let view = fleet.view(&infra.object.key);
             self.add_guest(&infra.object, view, &infra.nics, &infra.reported);

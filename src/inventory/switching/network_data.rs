@@ -96,7 +96,8 @@ fn resolve(source: &MacSource, host: &HostView) -> Option<NicId> {
 impl NicNeeds {
     /// Why a port with this setting, or a detached one, cannot carry the host's traffic.
     pub fn unmet_by(&self, setting: Option<&Setting>) -> Option<String> {
-        let (nic, native) = (&self.nic, setting.and_then(|setting| setting.native));
+        let nic = &self.nic;
+        let native = setting.and_then(|setting| setting.native);
         let carried = setting.map(|it| it.tagged.without(&native.into_iter().collect())).unwrap_or_default();
         let missing = self.tagged.without(&carried);
         if !missing.is_empty() {

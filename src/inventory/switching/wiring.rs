@@ -90,7 +90,8 @@ impl Switching {
         let port = sole(&switches).and_then(|switch| {
             self.physical_port(switch, &typed.port).or_else(|| self.port_of(switch, &typed.port))
         });
-        let (switch, source) = (name.to_owned(), WiringSource::Typed);
+        let switch = name.to_owned();
+        let source = WiringSource::Typed;
         match port {
             Some(port) => Wiring { source, chassis, ..self.own_wiring(port) },
             None => Wiring { switch, port: typed.port.clone(), source, chassis, switches, switch_port: None },
@@ -98,7 +99,8 @@ impl Switching {
     }
 
     pub(super) fn lldp_wiring(&self, namespace: &str, neighbour: &Neighbour) -> Option<Wiring<'_>> {
-        let (chassis, called) = (neighbour.chassis.parse().ok(), &neighbour.system_name);
+        let chassis = neighbour.chassis.parse().ok();
+        let called = &neighbour.system_name;
         let named = find(&self.switches, namespace, &called.to_lowercase(), |it| it.hostname.is_none());
         let switches = Vec::from_iter(named.into_iter().chain(self.with_hostname(called)));
         let switch_port = sole(&switches).and_then(|switch| self.physical_port(switch, &neighbour.port));
@@ -160,7 +162,8 @@ impl Switching {
     }
 
     fn physical_port(&self, switch: &Switch, physical: &str) -> Option<&SwitchPort> {
-        let (mut ports, wanted) = (switch.ports.iter(), (switch.spelling)(physical));
+        let mut ports = switch.ports.iter();
+        let wanted = (switch.spelling)(physical);
         self.port_of(switch, ports.find(|(_, rules)| (switch.spelling)(&rules.physical_name) == wanted)?.0)
     }
 

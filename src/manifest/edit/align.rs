@@ -46,12 +46,14 @@ pub fn fields<'n>(
 pub fn items<'n>(entries: &'n [Entry<'n>], wanted: &'n [Value]) -> Vec<Step<'n>> {
     let old: Vec<_> = entries.iter().map(|entry| entry.value.to_value()).collect();
     let head = old.iter().zip(wanted).take_while(|(a, b)| same(a, b)).count();
-    let (old_rest, wanted_rest) = (&old[head..], &wanted[head..]);
+    let old_rest = &old[head..];
+    let wanted_rest = &wanted[head..];
     let tail = old_rest.iter().rev().zip(wanted_rest.iter().rev()).take_while(|(a, b)| same(a, b)).count();
     let middle = pairing(&old_rest[..old_rest.len() - tail], &wanted_rest[..wanted_rest.len() - tail]);
 
     let unchanged = |count| std::iter::repeat_n(Move::Pair, count);
-    let (mut entries, mut wanted) = (entries.iter(), wanted.iter());
+    let mut entries = entries.iter();
+    let mut wanted = wanted.iter();
     let step = |next| match next {
         Move::Pair => Some(Step::Keep(entries.next()?, wanted.next()?)),
         Move::Remove => Some(Step::Remove(entries.next()?)),
@@ -70,7 +72,8 @@ enum Move {
 /// The moves with the highest total likeness.
 fn pairing(old: &[Value], new: &[Value]) -> Vec<Move> {
     let mut moves = Vec::new();
-    let (mut i, mut j) = (0, 0);
+    let mut i = 0;
+    let mut j = 0;
     if old.len().saturating_mul(new.len()) <= MAX_COMPARISONS {
         let mut best = vec![vec![0; new.len() + 1]; old.len() + 1];
         for (i, a) in old.iter().enumerate().rev() {

@@ -63,7 +63,8 @@ impl Editor<'_> {
         };
 
         self.copy(node.start..node.start + 1);
-        let (mut next, mut written) = (0, 0);
+        let mut next = 0;
+        let mut written = 0;
         let mut gaps_used = 0;
         let mut undisturbed = true;
         let mut pending = Vec::new();

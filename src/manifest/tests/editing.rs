@@ -6,7 +6,8 @@ use super::*;
 #[track_caller]
 fn assert_becomes(before: &str, after: &str) {
     for newline in ["\n", "\r\n"] {
-        let (before, after) = (before.replace('\n', newline), after.replace('\n', newline));
+        let before = before.replace('\n', newline);
+        let after = after.replace('\n', newline);
         let mut manifests = read(&before);
         for (index, wanted) in values(&read(&after)).iter().enumerate() {
             manifests.replace(ItemId(index), wanted).unwrap();
@@ -47,7 +48,8 @@ fn comments_stay_with_their_list_items() {
 
 #[test]
 fn empty_values_are_filled_and_emptied() {
-    let (empty, filled) = ("a: {} # one\nb: []\nc: null\n", "a: # one\n  k: 1\nb:\n- 1\nc:\n  k: 1\n");
+    let empty = "a: {} # one\nb: []\nc: null\n";
+    let filled = "a: # one\n  k: 1\nb:\n- 1\nc:\n  k: 1\n";
     assert_edit(empty, filled);
     assert_edit(filled, empty);
     assert_edit("a: # one\nb:\n", "a: 1 # one\nb: 2\n");

@@ -17,7 +17,8 @@ pub fn check_intent(inventory: &Inventory, subject: &Key, nic: &Nic, intent: &In
     if !providers::takes_only_pools(&subject.kind) {
         return Ok(());
     }
-    let (kind, namespace) = (&subject.kind, &subject.namespace);
+    let kind = &subject.kind;
+    let namespace = &subject.namespace;
     let name = |pool: &Key| pool_argument(inventory, namespace, pool);
     let own = nic.pools.first().map_or("POOL".into(), name);
     let (lack, way) = match &intent.source {

@@ -165,7 +165,8 @@ pub fn add_options(nic: &mut Nic, before: &Nic, pools: &[PoolFacts], intent: &In
     nic.dhcp4 |= intent.dhcp_beside.is_some_and(|dhcp| dhcp.covers(Family::V4));
     nic.dhcp6 |= intent.dhcp_beside.is_some_and(|dhcp| dhcp.covers(Family::V6));
     for (position, &gateway) in intent.gateways.iter().enumerate() {
-        let (family, mut earlier) = (Family::of(gateway), intent.gateways.iter().take(position));
+        let family = Family::of(gateway);
+        let mut earlier = intent.gateways.iter().take(position);
         if let Some(other) = earlier.find(|other| Family::of(**other) == family && **other != gateway) {
             return Err(refusal!("a NIC has one {family} gateway, not both {other} and {gateway}")
                 .hint("give the second as a --route"));
@@ -181,7 +182,8 @@ pub fn add_options(nic: &mut Nic, before: &Nic, pools: &[PoolFacts], intent: &In
     }
     let is_static = |family| nic.addresses.iter().any(|host| Family::of(host.addr()) == family);
     for gateway in nic.gateway_addresses() {
-        let (family, is_named) = (Family::of(gateway), intent.gateways.contains(&gateway));
+        let family = Family::of(gateway);
+        let is_named = intent.gateways.contains(&gateway);
         // A gateway that came with the template must also suit the new address.
         if is_named && !nic.dhcp(family) && nic.pools.is_empty()
             || is_static(family) && nic.addresses != before.addresses

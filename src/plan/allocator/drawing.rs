@@ -106,7 +106,8 @@ impl<'a> Allocator<'a> {
 
     /// Refuses a pool that cannot answer a claim now.
     pub fn check_serves(&self, pool: &Pool, claim: &Key) -> Result<()> {
-        let (inventory, key) = (self.inventory, pool.key());
+        let inventory = self.inventory;
+        let key = pool.key();
         if let Some(problem) = &pool.invalid {
             return Err(refusal!("{key} is invalid: {problem}").hint("mend the pool, or choose another"));
         }
@@ -144,7 +145,8 @@ impl<'a> Allocator<'a> {
         let Some(other) = awaits_controller.then(|| pins::blocking(self.ledger, pool)).flatten() else {
             return Ok(());
         };
-        let (key, name) = (pool.key(), other.object.name());
+        let key = pool.key();
+        let name = other.object.name();
         Err(refusal!("the controller of {key} is stuck on claim {name}, whose pinned address is taken")
             .suggest("cure that first; see", Command::new("status").namespace(&key.namespace)))
     }
@@ -278,7 +280,8 @@ impl<'a> Allocator<'a> {
         let short =
             self.stocks.values().filter(|stock| stock.unserved > 0 && stock.served + stock.unserved > 1);
         let Some(stock) = short.min_by_key(|stock| stock.pool.key()) else { return Ok(()) };
-        let (free, needed) = (stock.served, stock.served + stock.unserved);
+        let free = stock.served;
+        let needed = stock.served + stock.unserved;
         let how = format!("has {free} free, and the batch needs {needed}; nothing was written");
         Err(self.exhausted(&stock.pool, &how))
     }

@@ -234,7 +234,8 @@ impl<'a> Allocator<'a> {
 
     /// The pools that could hand out an address which is about to be used without them.
     pub fn pools_containing(&self, address: IpAddr, consumer: &Consumer) -> Result<Vec<&'a Pool>> {
-        let (inventory, network) = (self.inventory, self.network(consumer, address));
+        let inventory = self.inventory;
+        let network = self.network(consumer, address);
         let pools = inventory.pools.iter().filter_map(|pool| inventory.pools.get_live(pool.key()));
         let pools = pools.filter(|pool| {
             pool.can_allocate(address)

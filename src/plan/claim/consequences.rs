@@ -15,7 +15,8 @@ use crate::providers::{self, capi};
 const SOON_SECONDS: i64 = 600;
 
 pub(super) fn add(work: &mut Work, nics: &[Nic]) {
-    let (view, inventory) = (work.view, work.fleet.inventory);
+    let view = work.view;
+    let inventory = work.fleet.inventory;
     let holds = select::holds(work.allocator, view);
     let is_held = |(index, nic): &(usize, &Nic)| {
         nic.is_unaddressed() || view.nics.get(*index) == Some(*nic) && holds.contains(&(*index, Hold::Stuck))
@@ -127,7 +128,8 @@ pub fn held_in_template<'a>(
 
 fn replacement_warning(inventory: &Inventory, view: &MachineView) -> Option<Hint> {
     let (template, held) = held_in_template(inventory, view)?;
-    let (index, group) = (held.first()?, group_of(inventory, view));
+    let index = held.first()?;
+    let group = group_of(inventory, view);
     let source = match view.cluster.and_then(|it| it.class.as_ref()) {
         Some(class) if group.is_some_and(|group| group.is_class_managed) => {
             format!("{} {}", class.kind, class.name)

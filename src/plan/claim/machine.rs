@@ -143,7 +143,8 @@ impl<'a> Work<'_, 'a> {
 
     /// Each changed NIC's outcome, and all NICs as they are expected to end up.
     fn plan_changes(&mut self, wanted: &MachineRequest) -> Result<(Vec<NicBuilder>, Vec<Nic>)> {
-        let (view, mut outcomes) = (self.view, Vec::new());
+        let view = self.view;
+        let mut outcomes = Vec::new();
         for (index, before) in view.nics.iter().enumerate() {
             let Some(intent) = wanted.changes.get(&index) else { continue };
             let outcome = self.plan_nic(index, intent)?;
@@ -185,7 +186,8 @@ impl<'a> Work<'_, 'a> {
 
     /// For `claim MACHINE` with no action.
     fn answer_claims(&mut self, nics: &[usize]) -> Result<()> {
-        let (view, fleet) = (self.view, self.fleet);
+        let view = self.view;
+        let fleet = self.fleet;
         let holds = select::holds(self.allocator, view);
         if let Some(fault) =
             view.faults(fleet.inventory).into_iter().find(|it| it.is_fatal() && !view.has_booted())

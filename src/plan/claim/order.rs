@@ -22,7 +22,8 @@ impl Work<'_, '_> {
             let mut changes = Vec::new();
             for (&index, intent) in &wanted.changes {
                 let Some(before) = view.nics.get(index).cloned() else { continue };
-                let (mut after, networks) = (before.clone(), networks.clone());
+                let mut after = before.clone();
+                let networks = networks.clone();
                 after.pools.retain(|_| !self.emptied.contains(&index));
                 changes.push(NicChange { index, networks, before, after });
                 self.job
@@ -41,7 +42,8 @@ impl Work<'_, '_> {
             let key = view.key().clone();
             let publish = move |assignments: &Assignments| {
                 let changes = changes.iter().zip(&outcomes).map(|(change, outcome)| {
-                    let (before, after) = (change.after.clone(), outcome(assignments)?);
+                    let before = change.after.clone();
+                    let after = outcome(assignments)?;
                     Ok(NicChange { before, after, ..change.clone() })
                 });
                 let mut changes = changes.collect::<Result<Vec<_>>>()?;

@@ -68,7 +68,8 @@ pub(super) fn plan_slot<'a>(
     pool: &'a Pool,
     address: Option<IpAddr>,
 ) -> Result<()> {
-    let (view, fleet) = (work.view, work.fleet);
+    let view = work.view;
+    let fleet = work.fleet;
     limits::check_pool(pool, view.setting(fleet.inventory).cluster.map(|infra| &infra.object.key))?;
     let Some(name) = view.claim_name(nic, index) else {
         return leave_to_controller(work, pool, view.key(), address);

@@ -45,7 +45,9 @@ pub(super) fn answer_claims<'a>(
     server: &'a Server<'a>,
     named: &[(Name, Vec<IpAddr>)],
 ) -> Result<()> {
-    let (view, fleet, inventory) = (work.view, work.fleet, work.fleet.inventory);
+    let view = work.view;
+    let fleet = work.fleet;
+    let inventory = work.fleet.inventory;
     let claims = Vec::from_iter(fleet.claims_of(view).iter().filter_map(|key| inventory.claims.get(key)));
     let own_pools =
         Vec::from_iter(claims.iter().map(|it| &it.pool).chain(server.draws.iter().map(|it| &it.pool)));

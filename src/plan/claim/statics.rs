@@ -179,7 +179,8 @@ pub(super) fn from_pools<'a>(
 
 /// Records an address of a NIC in a pool, reusing the holder of an earlier run.
 fn hold<'a>(work: &mut Work<'_, 'a>, index: usize, pool: &'a Pool, address: Option<IpAddr>) -> Result<Key> {
-    let (consumer, fleet) = (static_consumer(work, index), work.fleet);
+    let consumer = static_consumer(work, index);
+    let fleet = work.fleet;
 
     let reuse = |holder: &Key| {
         let present = work.allocator.address_of(holder, pool)?;
@@ -219,7 +220,9 @@ pub(super) fn deal(
     gateways: &[IpAddr],
 ) -> Result<IpAddr> {
     let AddressSpec::Range(range, prefix) = spec else { return Ok(spec.range().first()) };
-    let (view, allocator, fleet) = (work.view, &work.allocator, work.fleet);
+    let view = work.view;
+    let allocator = &work.allocator;
+    let fleet = work.fleet;
     let statics = view.nics.get(index).into_iter().flat_map(|nic| &nic.addresses).map(IpNet::addr);
     let is_for_nic =
         |claim: &&&Key| fleet.claim_or_record(claim).and_then(|it| fleet.user_of(it)?.1) == Some(index);

@@ -41,7 +41,8 @@ fn claim_finalizer(view: &MachineView) -> Option<&'static str> {
 
 /// Whether the machine or its VM refers to the claim, or has its address.
 pub(super) fn is_published(work: &Work, claim: &Key) -> bool {
-    let (view, fleet) = (work.view, work.fleet);
+    let view = work.view;
+    let fleet = work.fleet;
     let live = fleet.inventory.infra_machines.get_live(view.key()).map(|infra| &infra.nics);
     let mut versions = [&view.nics].into_iter().chain(live).chain(view.vm.map(|vm| &vm.nics));
     versions.any(|nics| is_used(view, nics, claim, &addresses(fleet, claim)))
@@ -84,7 +85,8 @@ pub fn has_leftovers(allocator: &Allocator, view: &MachineView) -> bool {
 /// Releases what the machine will not need once it has `nics`: at once what was never
 /// published, and the rest when the VM has let go of it.
 pub(super) fn release_leftovers(work: &mut Work, wanted: &MachineRequest, nics: &[Nic]) {
-    let (view, fleet) = (work.view, work.fleet);
+    let view = work.view;
+    let fleet = work.fleet;
     let replaced: Vec<_> =
         wanted.changes.keys().flat_map(|nic| own(work, *nic)).map(|(key, _)| key).collect();
     let was_held = !select::holds(work.allocator, view).is_empty();

@@ -137,8 +137,8 @@ fn lacks_vip(publisher: &Publisher, plane: &ControlPlane) -> Result<bool> {
 }
 
 fn of_holder(job: &mut Job, plane: &ControlPlane, served_by: ServedBy, wanted: &EndpointSpec) {
-    let (is_held, bind_port) =
-        (plane.vips.iter().any(|vip| wanted.is_reached_by(&vip.host)), plane.bind_port);
+    let is_held = plane.vips.iter().any(|vip| wanted.is_reached_by(&vip.host));
+    let bind_port = plane.bind_port;
     match (served_by, is_held, plane.vip_program) {
         (ServedBy::Provider | ServedBy::ProviderForOthers, ..) => {}
         (ServedBy::User, _, _) => {

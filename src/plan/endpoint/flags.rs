@@ -9,7 +9,9 @@ use crate::providers::endpoint::{DEFAULT_PORT, EndpointMode};
 
 impl Publisher {
     pub fn check_flags(&self) -> Result<()> {
-        let (request, target, modes) = (&self.request, &self.target, self.provider.modes());
+        let request = &self.request;
+        let target = &self.target;
+        let modes = self.provider.modes();
         let extras = [("--advertise", request.advertise), ("--san", !request.sans.is_empty())];
         if target.is_class_managed() {
             let direct =

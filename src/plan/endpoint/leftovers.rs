@@ -26,11 +26,13 @@ pub(super) fn search(
     if replaced.is_empty() {
         return Ok(());
     }
-    let (class_parts, sought) = (target.class_parts(), words::join(&replaced, " or "));
+    let class_parts = target.class_parts();
+    let sought = words::join(&replaced, " or ");
     let used_by_nodes = companions::used_by_nodes(inventory, target)?;
     let mut refusals = Vec::new();
     for object in target.objects().filter(|it| !target.is_class_managed() || !topology::is_derived(it)) {
-        let (key, document) = (&object.key, edited(object, edits)?);
+        let key = &object.key;
+        let document = edited(object, edits)?;
         let is_class_part = class_parts.contains(key);
         let is_overridden = |field: &Field| {
             let class = target.class.as_ref().filter(|_| is_class_part);

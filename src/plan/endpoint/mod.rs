@@ -112,7 +112,8 @@ pub fn plan(allocator: &mut Allocator, target: ClusterParts, request: &EndpointR
     let inventory = allocator.inventory;
     let key = target.cluster.key.clone();
     target.check(inventory)?;
-    let (fixed, present) = (target.fixed(inventory), target.present(inventory, request));
+    let fixed = target.fixed(inventory);
+    let present = target.present(inventory, request);
     let publisher = Rc::new(Publisher::new(inventory, target, request, fixed.as_ref(), present.as_ref())?);
     let given = request.address_given(allocator.ledger, &key, present.as_ref())?;
     if let Some(fixed) = &fixed {

@@ -41,7 +41,8 @@ impl Publisher {
         fixed: Option<&Fixed>,
         present: Option<&Endpoint>,
     ) -> Result<Self> {
-        let (provider, cluster) = (target.provider(), target.cluster.document()?);
+        let provider = target.provider();
+        let cluster = target.cluster.document()?;
         let infra = target.infra.as_ref().map(Object::document).transpose()?.unwrap_or_default();
         let only_protects = fixed.is_some_and(|fixed| fixed.started.is_some() && !fixed.is_behind_files);
         let port = [
@@ -155,7 +156,8 @@ impl Publisher {
         let announce =
             Edit::new(object, move |it| json::annotate(it, marks::ENDPOINT_PENDING, note.clone()))?;
         let otherwise = "another run is setting the endpoint, or has set it";
-        let (key, annotation) = (object.key.clone(), marks::ENDPOINT_PENDING);
+        let key = object.key.clone();
+        let annotation = marks::ENDPOINT_PENDING;
         let is_own_turn = Precondition { key, annotation, value: own, otherwise };
         let mut steps = Vec::new();
         if !changed.is_empty() || is_takeover {
@@ -204,7 +206,8 @@ impl Publisher {
             }
         }
         let Some(address) = wanted.address else { return Ok(Vec::new()) };
-        let (provider, note) = (self.provider, self.address_note(wanted));
+        let provider = self.provider;
+        let note = self.address_note(wanted);
         let infra = self.target.own_infra();
         let protection = infra.map(|infra| Edit::new(infra, move |infra| provider.protect(infra, address)));
         let edits = protection.transpose()?.into_iter().chain([Edit::new(&self.target.cluster, note)?]);
@@ -213,7 +216,8 @@ impl Publisher {
 
     /// Keeps the address on the Cluster where no field that the ledger reads would have it.
     fn address_note(&self, wanted: &EndpointSpec) -> impl Fn(&mut Value) + use<> {
-        let (address, is_name) = (wanted.address, wanted.host.address().is_none());
+        let address = wanted.address;
+        let is_name = wanted.host.address().is_none();
         let is_another_name = self.present_host.as_ref().is_some_and(|host| *host != wanted.host);
         let path = ["metadata", "annotations", marks::ENDPOINT_ADDRESS];
         let is_pending = self.target.is_class_managed() && !self.only_protects;
@@ -230,7 +234,8 @@ impl Publisher {
     /// The Cluster's own endpoint is left for Cluster API to copy, so that the control plane
     /// cannot start before the class has passed the variables on.
     fn topology_edit(&self, wanted: EndpointSpec) -> Result<Edit> {
-        let (class, variables) = (self.target.class.clone(), self.variables.clone());
+        let class = self.target.class.clone();
+        let variables = self.variables.clone();
         let note = self.address_note(&wanted);
         Ok(Edit::new(&self.target.cluster, move |cluster| {
             topology::write(cluster, class.as_ref(), &variables, &wanted);
@@ -275,14 +280,16 @@ impl Publisher {
         let Some(infra) = self.target.infra.as_ref().filter(|_| self.target.infra_takes_endpoint) else {
             return Ok(None);
         };
-        let (provider, wanted) = (self.provider, wanted.clone());
+        let provider = self.provider;
+        let wanted = wanted.clone();
         // A new finalizer means that the provider has begun to build on the old settings.
         let edit = Edit::new(infra, move |infra| provider.write(infra, &wanted))?;
         Ok(Some(edit.relying_on("/metadata/finalizers")))
     }
 
     fn cluster_edit(&self, wanted: EndpointSpec) -> Result<Edit> {
-        let (sets_port, note) = (self.provider.uses_api_server_port(), self.address_note(&wanted));
+        let sets_port = self.provider.uses_api_server_port();
+        let note = self.address_note(&wanted);
         Ok(Edit::new(&self.target.cluster, move |cluster| {
             note(cluster);
             json::annotate(cluster, marks::ENDPOINT_PENDING, None);

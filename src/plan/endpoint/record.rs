@@ -231,8 +231,8 @@ impl<'r, 'a> Recorder<'r, 'a> {
         let is_present =
             address.is_some() && cluster.and_then(|it| self.inventory.endpoint_address(it)) == address;
         let Some(generator) = pool.generator.as_ref().filter(|_| !is_present) else { return Ok(()) };
-        let (key, what) =
-            (pool.key(), address.map_or("an endpoint cannot come from".into(), |it| format!("{it} lies in")));
+        let key = pool.key();
+        let what = address.map_or("an endpoint cannot come from".into(), |it| format!("{it} lies in"));
         Err(refusal!("{what} {key}, which {} generates for its machines", generator.key)
             .hint("give an --address outside its ranges, or another --pool"))
     }
@@ -240,7 +240,8 @@ impl<'r, 'a> Recorder<'r, 'a> {
     /// Whether the address is the cluster's endpoint, and nobody else has it but the control-plane
     /// machines that announce it. The allocator would take those for rivals.
     fn is_announced(&self, address: IpAddr) -> bool {
-        let (cluster, holdings) = (&self.consumer.key, self.allocator.ledger.at(address));
+        let cluster = &self.consumer.key;
+        let holdings = self.allocator.ledger.at(address);
         let announces = |holding: &Holding| {
             let mut machines = self.inventory.control_plane_machines(cluster);
             holding.source == Source::Reported

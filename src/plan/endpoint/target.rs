@@ -84,11 +84,13 @@ impl ClusterParts {
 
     /// The topology variables that take the endpoint.
     pub(super) fn variables(&self, request: &EndpointRequest) -> Result<Vec<Variable>> {
-        let (cluster, class) = (self.cluster.document()?, self.class.as_ref());
+        let cluster = self.cluster.document()?;
+        let class = self.class.as_ref();
         let mut variables: Vec<_> =
             request.variables.iter().flat_map(|named| named.resolved(&cluster, class)).collect();
         let is_port = |variable: &Variable| variable.role == Role::Port;
-        let (has_port, has_host) = (variables.iter().any(is_port), !variables.iter().all(is_port));
+        let has_port = variables.iter().any(is_port);
+        let has_host = !variables.iter().all(is_port);
         let found = topology::find(&cluster, class).into_iter();
         variables.extend(found.filter(|variable| if is_port(variable) { !has_port } else { !has_host }));
         Ok(variables)
@@ -140,7 +142,8 @@ impl ClusterParts {
     /// Stops the job if the control plane could have started while the user was reading the preview.
     pub(super) fn guards(&self, inventory: &Inventory) -> Vec<Step> {
         let Some(cluster) = self.live(inventory) else { return Vec::new() };
-        let (endpoint, was_paused) = (complete_endpoint(cluster).cloned(), cluster.is_paused);
+        let endpoint = complete_endpoint(cluster).cloned();
+        let was_paused = cluster.is_paused;
         let objection = move |now: &Inventory| {
             let Some(cluster) = now.clusters.iter().next() else {
                 return Some("the Cluster has been deleted".into());

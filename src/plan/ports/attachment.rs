@@ -22,7 +22,8 @@ impl<'a> PortPlanner<'_, 'a> {
         namespace: &str,
         setting: &Setting,
     ) -> Key {
-        let (inventory, attachments) = (self.fabric.inventory, &self.fabric.switching().attachments);
+        let inventory = self.fabric.inventory;
+        let attachments = &self.fabric.switching().attachments;
         let mut known = attachments.in_namespace(namespace).filter(|it| self.is_usable(it));
         if let Some(equal) = known.find(|it| it.api == api.terms().name && gives(it, setting)) {
             return equal.object.key.clone();
@@ -77,7 +78,8 @@ impl<'a> PortPlanner<'_, 'a> {
         if self.scope.files_only {
             return steps;
         }
-        let (name, setting) = (key.to_string(), setting.clone());
+        let name = key.to_string();
+        let setting = setting.clone();
         steps.push(Step::Require(Check::new(key, "the attachment is as previewed", move |seen| {
             let holds = seen.switching.attachments.iter().next().map_or(!exists, |it| gives(it, &setting));
             (!holds).then(|| format!("{name} has changed since the preview; run the command again"))

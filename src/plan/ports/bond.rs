@@ -24,7 +24,8 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         moves: &[PortChange<'a>],
     ) -> Result<()> {
         let Some(bond) = step.port.config().and_then(|config| config.bond.as_ref()) else { return Ok(()) };
-        let (members, fellows) = (step.api.bonded(self.fabric, &step.port)?, self.fellows(step, moves));
+        let members = step.api.bonded(self.fabric, &step.port)?;
+        let fellows = self.fellows(step, moves);
         let is_left_out = |member: &&&PortView| {
             let key = member.switch_port().map(|port| &port.object.key);
             !fellows.iter().any(|fellow| key.is_some_and(|key| fellow.port.is_on(key)))
@@ -36,7 +37,8 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
                 (Some(wiring), None) => wiring.to_string(),
                 (None, _) => view.name(),
             };
-            let (name, others) = (step.port.name(), words::some_of(left_out.iter().map(describe), 4));
+            let name = step.port.name();
+            let others = words::some_of(left_out.iter().map(describe), 4);
             let failure =
                 refusal!("{name} is in bond {} with {others}, and half a bond would drop traffic", bond.name);
             let whole = format!("port/{} -n {}", bond.name, bond.namespace);

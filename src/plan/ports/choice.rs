@@ -52,8 +52,8 @@ impl<'a> PortPlanner<'_, 'a> {
         wanted: &PortSpec,
         template: Option<&HostNeeds>,
     ) -> Result<Goal> {
-        let (terms, tenant) =
-            (api.terms(), wanted.tenant.clone().unwrap_or_else(|| self.tenant_of(port, api)));
+        let terms = api.terms();
+        let tenant = wanted.tenant.clone().unwrap_or_else(|| self.tenant_of(port, api));
         if let Some(name) = &wanted.attachment {
             let attachment = self.named_attachment(api, &tenant, name)?;
             let key = &attachment.object.key;
@@ -62,7 +62,8 @@ impl<'a> PortPlanner<'_, 'a> {
                 return Err(refusal!("{key} sets {fields}, which no switch gets")
                     .hint("give the VLANs with --vlan, or with --native and --tagged"));
             }
-            let (setting, attachment) = (Some(attachment.setting.clone()), Some(key.clone()));
+            let setting = Some(attachment.setting.clone());
+            let attachment = Some(key.clone());
             return Ok(Goal { setting, attachment, ..Goal::default() });
         }
         let unused = |needs: &HostNeeds| {
@@ -111,7 +112,8 @@ fn vlans(
 }
 
 fn mapping(port: &PortView, setting: &Setting, vlan: Option<Vlan>, vni: Vni) -> Result<Mapping> {
-    let (name, carried) = (port.name(), setting.vlans());
+    let name = port.name();
+    let carried = setting.vlans();
     match vlan.or(carried.iter().next().filter(|_| carried.len() == 1)) {
         Some(vlan) if carried.contains(vlan) => Ok(Mapping { vlan, vni }),
         None if !carried.is_empty() => {

@@ -103,7 +103,8 @@ impl PortPlanner<'_, '_> {
 }
 
 fn check_setting(step: &PortChange, setting: &Setting) -> Result<()> {
-    let (port, may_not_tag) = (&step.port, !setting.tagged.is_empty() && !step.api.terms().tags_boot_nic);
+    let port = &step.port;
+    let may_not_tag = !setting.tagged.is_empty() && !step.api.terms().tags_boot_nic;
     if !setting.has_vlans() {
         return Err(refusal!("that attachment has no VLAN").hint("to detach, use `switch-port clear`"));
     }

@@ -12,7 +12,8 @@ const SHARE: &str = "choose another range, or pass --shared if the tenants are m
 
 /// Without a range, lifts the limit.
 pub fn plan(inventory: &Inventory, tenant: &Tenant, range: Option<VlanSet>, is_shared: bool) -> Result<Job> {
-    let (object, name) = (&tenant.object, tenant.object.name());
+    let object = &tenant.object;
+    let name = tenant.object.name();
     let summary =
         range.as_ref().map_or("has no limit of its own".into(), |it| format!("may use {}", it.phrase()));
     let mut job = Job::new(&object.key, format!("namespace {name}"), summary);

@@ -20,7 +20,8 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         moves: &[PortChange<'a>],
         needs: Option<&HostNeeds>,
     ) -> Result<Job> {
-        let (mut job, host) = (target.job(summary(target, moves)), target.host.map(|view| view.host));
+        let mut job = target.job(summary(target, moves));
+        let host = target.host.map(|view| view.host);
         let changed: Vec<_> = moves.iter().filter(|step| step.is_change()).collect();
         if host.is_some_and(|host| host.object.is_deleting())
             && changed.iter().any(|it| it.setting().is_some())

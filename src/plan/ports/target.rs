@@ -45,7 +45,9 @@ impl<'f, 'a> PortTarget<'f, 'a> {
 impl<'f, 'a> PortPlanner<'f, 'a> {
     /// A host, the machine on it, or `port/NAME`.
     pub fn find(&self, name: &Name) -> Result<PortTarget<'f, 'a>> {
-        let (inventory, scope, bare) = (self.fabric.inventory, self.scope, Name::bare(&name.name));
+        let inventory = self.fabric.inventory;
+        let scope = self.scope;
+        let bare = Name::bare(&name.name);
         let is = |aliases: &[&str]| {
             name.kind.as_ref().is_some_and(|kind| aliases.contains(&&*kind.to_lowercase()))
         };

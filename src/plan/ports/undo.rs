@@ -142,8 +142,11 @@ impl<'a> PortPlanner<'_, 'a> {
 }
 
 fn resets(target: PortTarget, step: &PortChange, config: &PortConfig) -> Result<Vec<Command>, &'static str> {
-    let (old, new, plain) = (&config.setting, step.setting(), target.command("switch-port set"));
-    let (mut commands, mut set) = (Vec::new(), plain.clone());
+    let old = &config.setting;
+    let new = step.setting();
+    let plain = target.command("switch-port set");
+    let mut commands = Vec::new();
+    let mut set = plain.clone();
     match new.map_or(config.is_idle(), |new| new.has_vlans_of(old) && new.mode == old.mode) {
         true => {}
         false if config.is_attached() => set = with_vlans(set, old),

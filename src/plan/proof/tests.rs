@@ -23,7 +23,8 @@ struct Case {
 impl Case {
     fn new(pool_kind: &str, claim: &str) -> Self {
         let pool_ref = format!("poolRef: {{apiGroup: ipam.cluster.x-k8s.io, kind: {pool_kind}, name: p}}");
-        let (path, pool) = (format!("t/{claim}"), if pool_kind == GLOBAL { "p" } else { "t/p" });
+        let path = format!("t/{claim}");
+        let pool = if pool_kind == GLOBAL { "p" } else { "t/p" };
         let record =
             format!("spec: {{{pool_ref}, claimRef: {{name: {claim}}}, address: 10.1.0.15, prefix: 24}}");
         let bound = format!("{{spec: {{{pool_ref}}}, status: {{addressRef: {{name: {claim}}}}}}}");

@@ -30,7 +30,8 @@ pub(super) fn guards<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Ve
 }
 
 fn unchanged(inventory: &Inventory, key: &Key) -> Check {
-    let (before, own_key) = (Bearing::of(inventory, key), key.clone());
+    let before = Bearing::of(inventory, key);
+    let own_key = key.clone();
     Check::new(key, format!("{key} is as previewed"), move |now| {
         // What has gone since uses nothing.
         let now = Bearing::of(now, &own_key)?;

@@ -21,7 +21,8 @@ pub(super) fn jobs<'a>(ledger: &'a Ledger<'a>, pins: Vec<(&'a Pool, &'a str)>) -
 }
 
 fn job<'a>(ledger: &'a Ledger<'a>, pool: &Pool, pins: &BTreeMap<&str, IpAddr>) -> Result<Job> {
-    let (inventory, key) = (ledger.inventory(), pool.key());
+    let inventory = ledger.inventory();
+    let key = pool.key();
     let pinning = providers::ipam(&key.kind).and_then(|ipam| ipam.pinning());
     let pinning = pinning.filter(|_| Pools::new(ledger).free_count(pool).is_some()).ok_or_else(|| {
         refusal!("the records of {key} cannot be read").hint("the role netplan-viewer allows that")

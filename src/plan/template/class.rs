@@ -51,8 +51,10 @@ pub(super) fn plan<'a>(
 ) -> Result<Job> {
     let inventory = allocator.inventory;
     let (inputs, source) = templates::inputs(inventory, member)?;
-    let (rendered, foreseen) = (templates::rendered(&inputs, &source.object.key)?, member.foreseen());
-    let (template, group) = (only_template(&rendered)?, group_of(inventory, member, &foreseen)?);
+    let rendered = templates::rendered(&inputs, &source.object.key)?;
+    let foreseen = member.foreseen();
+    let template = only_template(&rendered)?;
+    let group = group_of(inventory, member, &foreseen)?;
     let subject = member.generated(inventory).map_or(&member.cluster.object.key, |it| &it.object.key);
     let mut job = Job::new(subject, member.to_string(), "");
     let edited = edit(&mut job, allocator, group, template, request)?;
@@ -76,7 +78,8 @@ pub(super) fn plan<'a>(
         let of = |inputs: &Inputs<'a>| {
             templates::rendered(&Inputs { member: other.clone(), ..inputs.clone() }, &source.object.key)
         };
-        let (before, after) = (of(&inputs)?, of(&changed)?);
+        let before = of(&inputs)?;
+        let after = of(&changed)?;
         let edited = Edited {
             new_pools: edited.new_pools.clone(),
             ..Edited::new(only_template(&after)?.object.document()?)

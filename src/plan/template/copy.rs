@@ -9,7 +9,8 @@ use crate::providers::capi;
 
 /// Gives the copy's name.
 pub(super) fn add_copy(job: &mut Job, inventory: &Inventory, copy: Draft) -> String {
-    let (key, name) = (&copy.key, copy.key.name.clone());
+    let key = &copy.key;
+    let name = copy.key.name.clone();
     let existing = inventory.templates.get(key).map(Item::object);
     let existing = existing.or(inventory.data_templates.get(key).map(Item::object));
     if existing.is_none_or(|existing| !existing.is_from_file()) {

@@ -76,7 +76,8 @@ pub fn plan(allocator: &Allocator, scope: &Scope, request: &TemplateRequest) -> 
 }
 
 fn of_group(allocator: &Allocator, group: &Group, request: &TemplateRequest) -> Result<Job> {
-    let (inventory, key) = (allocator.inventory, &group.object.key);
+    let inventory = allocator.inventory;
+    let key = &group.object.key;
     let template = group.template.as_ref().ok_or_else(|| refusal!("{key} names no machine template"))?;
     let template = templates::editable(inventory, template)?;
     let mut job = Job::new(key, format!("{} {}", key.kind, key.name), "");

@@ -20,15 +20,18 @@ pub(super) fn edit<'a>(
     template: &Template,
     wanted: &[(Option<NicName>, Intent)],
 ) -> Result<Edited<'a>> {
-    let (inventory, key) = (allocator.inventory, &template.object.key);
+    let inventory = allocator.inventory;
+    let key = &template.object.key;
     let provider = providers::machines(&key.kind)
         .ok_or_else(|| refusal!("its template has no NIC that can be edited"))?;
     let sites = Site::all(allocator.fleet, group);
     let setting = inventory.setting_of(group);
     let old = with_appended(&template.nics_in(&setting), &sites);
     let original = template.object.document()?;
-    let (mut nics, mut edited) = (old.clone(), Edited::new(original.clone()));
-    let (mut seen, mut summaries) = (BTreeSet::new(), Vec::new());
+    let mut nics = old.clone();
+    let mut edited = Edited::new(original.clone());
+    let mut seen = BTreeSet::new();
+    let mut summaries = Vec::new();
     for (nic, intent) in wanted {
         let index = nic.as_ref().map_or_else(|| only_candidate(&old), |nic| nic.find(&old));
         let index = index.map_err(|failure| failure.about(key))?;
@@ -40,8 +43,8 @@ pub(super) fn edit<'a>(
         let after = edit.build(Addressing::Pools(&pools))?;
         let network = intent.network.as_ref().map(|_| format!(" on {}", after.network)).unwrap_or_default();
         summaries.push(format!("NIC {index}{network} with {}{}", nic::describe(&after), intent.mtu_phrase()));
-        let (before, networks) =
-            (std::mem::replace(nic, after.clone()), old.iter().map(|it| it.network.clone()));
+        let before = std::mem::replace(nic, after.clone());
+        let networks = old.iter().map(|it| it.network.clone());
         if before == after {
             job.warn_of_all(
                 intent

@@ -24,7 +24,8 @@ impl Obstacle {
 }
 
 pub(super) fn all(fleet: &Fleet, rollout: &Rollout) -> Vec<Obstacle> {
-    let (inventory, group) = (fleet.inventory, rollout.group);
+    let inventory = fleet.inventory;
+    let group = rollout.group;
     let namespace = group.object.namespace();
     let cluster = group.cluster.as_ref().and_then(|name| inventory.cluster(namespace, name));
     let class = rollout.member.and_then(|member| inventory.classes.get(member.cluster.class.as_ref()?));

@@ -81,8 +81,9 @@ impl<'a> Rollout<'a> {
 
     /// Over once the machines from earlier templates are gone, and as many others are provisioned.
     fn follow(&self, fleet: &Fleet) -> Check {
-        let (inventory, key, replicas) =
-            (fleet.inventory, self.group.object.key.clone(), self.group.replicas);
+        let inventory = fleet.inventory;
+        let key = self.group.object.key.clone();
+        let replicas = self.group.replicas;
         let template = self.group.template.as_ref();
         // A class's change reaches the group only when Cluster API makes its template anew.
         let is_begun = !self.is_change
@@ -104,7 +105,8 @@ impl<'a> Rollout<'a> {
                     && !it.object.is_deleting()
                     && capi::group_key(&it.object).as_ref() == Some(&key)
             };
-            let (left, new) = (left.len(), others.iter().filter(is_new).count());
+            let left = left.len();
+            let new = others.iter().filter(is_new).count();
             (left > 0 || new < replicas as usize)
                 .then(|| format!("{new} of {replicas} new machines are provisioned, and {left} old remain"))
         })

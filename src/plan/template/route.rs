@@ -24,7 +24,8 @@ pub(super) fn narrowest(
     changed: &Inputs,
     source: &Template,
 ) -> Result<()> {
-    let (member, overrides) = (&changed.member, changed.overrides.clone());
+    let member = &changed.member;
+    let overrides = changed.overrides.clone();
     if !overrides.is_empty() {
         let names = words::join(overrides.keys(), " and ");
         job.effect(format!(
@@ -35,7 +36,8 @@ pub(super) fn narrowest(
         true => Switch::Nothing,
         false => copy_template(job, inventory, changed, source)?,
     };
-    let (place, awaits_class) = (member.place.clone(), !matches!(switch, Switch::Nothing));
+    let place = member.place.clone();
+    let awaits_class = !matches!(switch, Switch::Nothing);
     let edit = Edit::new(&member.cluster.object, move |cluster| {
         overrides.iter().for_each(|(name, value)| place.set_override(cluster, name, value));
         match &switch {
@@ -87,8 +89,11 @@ fn copy_template(
     changed: &Inputs,
     source: &Template,
 ) -> Result<Switch> {
-    let (member, class) = (&changed.member, changed.class);
-    let (cluster, key, document) = (&member.cluster.object, &class.object.key, class.object.document()?);
+    let member = &changed.member;
+    let class = changed.class;
+    let cluster = &member.cluster.object;
+    let key = &class.object.key;
+    let document = class.object.document()?;
     if source.placement.is_some() && key.namespace != cluster.namespace() {
         return Err(refusal!("{key} is in another namespace than the data template")
             .hint("copy the class and its templates by hand"));

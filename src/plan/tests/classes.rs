@@ -64,10 +64,8 @@ fn each_route_reaches_one_group_and_a_rerun_changes_nothing() {
     let from = |path, variable: &str| patch("nics", path, &format!("valueFrom: {{variable: '{variable}'}}"));
     let size = patch("size", "/spec/template/spec/numCPUs", "value: 4");
     let optional = when("{{- if .nics }}true{{ end -}}", &from(DEVICES, "nics"));
-    let (set, nested) = (
-        format!("{{name: nics, value: [{HELD}]}}"),
-        format!("{{name: nics, value: {{all: [{{devices: [{HELD}]}}]}}}}"),
-    );
+    let set = format!("{{name: nics, value: [{HELD}]}}");
+    let nested = format!("{{name: nics, value: {{all: [{{devices: [{HELD}]}}]}}}}");
     let copied = "VSphereMachineTemplate ClusterClass Cluster";
     for (patches, variables, expected) in [
         (vec![from(DEVICES, "nics")], set.as_str(), "Cluster"),

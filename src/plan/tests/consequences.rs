@@ -6,7 +6,8 @@ use crate::plan::claim::{AddressSource, ClaimRequest, ClaimTarget, NicName};
 
 /// Of `claim m --nic 1 --no-ip`.
 fn said(machine: Vec<Value>, more: Vec<Value>) -> String {
-    let (nic, intent) = (Some(NicName::Index(1)), Some(AddressSource::NoIp.into()));
+    let nic = Some(NicName::Index(1));
+    let intent = Some(AddressSource::NoIp.into());
     let request =
         ClaimRequest { target: ClaimTarget::Machine { infra: key(&machine[0]), nic, intent }, line: None };
     let inventory = inventory(&[vec![cluster("{}")], machine, more].concat());

@@ -69,7 +69,8 @@ pub fn set_template(
         settings,
         whole_class,
     };
-    let (inventory, scope) = (inventory(objects), Scope { cluster: Some("c".into()), ..Scope::of("t") });
+    let inventory = inventory(objects);
+    let scope = Scope { cluster: Some("c".into()), ..Scope::of("t") };
     Ok(vec![template::plan(&Allocator::new(&Ledger::new(&inventory), false), &scope, &request)?])
 }
 
@@ -86,7 +87,8 @@ pub fn foretold(inventory: &Inventory, jobs: &[Job]) -> String {
 
 /// The objects once the jobs are done.
 fn applied(objects: &[Value], jobs: &[Job]) -> Vec<Value> {
-    let (written, mut all) = (written(jobs), objects.to_vec());
+    let written = written(jobs);
+    let mut all = objects.to_vec();
     all.retain(|object| written.iter().all(|new| key(new) != key(object)));
     [all, written].concat()
 }

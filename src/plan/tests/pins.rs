@@ -20,7 +20,8 @@ fn pin(rack: &Rack, requests: &[&str]) -> Result<Vec<Job>> {
 
 fn release(rack: &Rack, target: &str) -> Result<Vec<Job>> {
     let inventory = rack.inventory();
-    let (ledger, scope) = (&Ledger::new(&inventory), &Scope::of("t"));
+    let ledger = &Ledger::new(&inventory);
+    let scope = &Scope::of("t");
     let clock = Clock::new(&inventory, Clock::DEFAULT_MIN_AGE);
     let planner =
         ReleasePlanner { ledger, checker: UseChecker::new(ledger), scope, clock, without_controller: false };

@@ -89,7 +89,8 @@ fn waiting_ends_when_the_old_machines_are_gone_and_the_new_provisioned() {
     let jobs =
         set_template(&site(workers(1, HELD, "{}"), held("old", HELD)), "w", &[(0, "p")], false).unwrap();
     let machine = |name, rest| with(held(name, HELD)[1].clone(), rest);
-    let (old, new) = (machine("old", "spec: {providerID: a}"), machine("new", "spec: {providerID: b}"));
+    let old = machine("old", "spec: {providerID: a}");
+    let new = machine("new", "spec: {providerID: b}");
     let is_over = |machines: &[Value]| jobs[0].follow[0].objection(&inventory(machines)).is_none();
     assert!(
         !is_over(std::slice::from_ref(&old))

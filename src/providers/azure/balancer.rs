@@ -102,7 +102,8 @@ impl EndpointProvider for Azure {
     }
 
     fn write(&self, infra: &mut Value, wanted: &EndpointSpec) {
-        let (was_internal, is_internal) = (is_internal(infra), wanted.mode == Some(EndpointMode::Internal));
+        let was_internal = is_internal(infra);
+        let is_internal = wanted.mode == Some(EndpointMode::Internal);
         let kind = if is_internal { "Internal" } else { "Public" };
         let mut frontends = json::items(infra, FRONTENDS).to_vec();
         if is_internal {

@@ -87,7 +87,8 @@ impl SwitchApi for Bmo {
 
     fn set(&self, fabric: &Fabric, change: &PortChange) -> Result<Changes> {
         let host = change.port.host.ok_or_else(|| refusal!("no host is known to be cabled to it"))?;
-        let (mut changes, nic) = (Changes::default(), change.port.nic.clone());
+        let mut changes = Changes::default();
+        let nic = change.port.nic.clone();
         if let Some((attachment, setting)) = change.attachment().filter(|_| change.is_change()) {
             changes.notes.extend(check_attachable(fabric, host, change, setting)?);
             let typed = change.port.wiring.as_ref().filter(|wiring| wiring.source == WiringSource::Typed);
@@ -165,7 +166,9 @@ fn check_attachable(
 
 /// Says what follows from a change, and what `--wait` is to wait for.
 fn explain(changes: &mut Changes, inventory: &Inventory, host: &BareMetalHost, change: &PortChange) {
-    let (notes, reconciler, nic) = (&mut changes.notes, reconciler(inventory), change.port.nic.clone());
+    let notes = &mut changes.notes;
+    let reconciler = reconciler(inventory);
+    let nic = change.port.nic.clone();
     if reconciler == Reconciler::Inert {
         changes.obstacle = Some("this baremetal-operator applies no setting".into());
         return notes.push(Note::Warning(format!("No switch will change: {INERT}.").into()));

@@ -124,7 +124,8 @@ pub fn hardware(object: Object, body: Body) -> Decoded {
 
 pub fn host(object: Object, body: Body) -> Decoded {
     let (spec, status): (Spec, Status) = (body.spec()?, body.status()?);
-    let (namespace, state) = (object.namespace(), body.field::<String>("status.provisioning.state")?);
+    let namespace = object.namespace();
+    let state = body.field::<String>("status.provisioning.state")?;
     let phase = match state.as_str() {
         "provisioning" | "provisioned" | "externally provisioned" => Phase::Provisioned,
         _ if spec.externally_provisioned => Phase::Provisioned,

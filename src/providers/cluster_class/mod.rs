@@ -41,7 +41,8 @@ pub fn decode(object: Object, body: Body) -> Decoded {
             let schema =
                 declared.pointer("/definitions/0").unwrap_or(declared).pointer("/schema/openAPIV3Schema");
             let name = json::text(declared, "/name").unwrap_or_default().to_owned();
-            let (pointer, schema) = (format!("{list}/{index}/"), schema.cloned().unwrap_or_default());
+            let pointer = format!("{list}/{index}/");
+            let schema = schema.cloned().unwrap_or_default();
             declarations.push(Declaration { name, pointer, schema });
         }
     }

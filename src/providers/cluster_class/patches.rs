@@ -74,11 +74,13 @@ impl Inputs<'_> {
 
     /// Those that write at, above or below a JSON Pointer of the template, in their order.
     fn operations(&self, pointer: &str) -> Result<Vec<Operation>> {
-        let (class, worker_class) = (self.class.object.document()?, self.member.worker_class());
+        let class = self.class.object.document()?;
+        let worker_class = self.member.worker_class();
         let reference = slot::pointer(&class, worker_class).and_then(|it| class.pointer(&it));
         let mut found = Vec::new();
         for patch in json::items(&class, "/spec/patches") {
-            let (name, is_enabled) = (json::text(patch, "/name").unwrap_or_default(), self.is_enabled(patch));
+            let name = json::text(patch, "/name").unwrap_or_default();
+            let is_enabled = self.is_enabled(patch);
             let opaque = |path: &str| Operation {
                 patch: name.to_owned(),
                 path: path.to_owned(),
@@ -185,7 +187,8 @@ impl Inputs<'_> {
 
     /// The inputs from which the NICs of `wanted` would come.
     pub fn changed_to(&self, provider: &dyn MachineProvider, wanted: &Value) -> Result<Self> {
-        let ((devices, list), mut changed) = (self.devices(provider)?, self.clone());
+        let (devices, list) = self.devices(provider)?;
+        let mut changed = self.clone();
         for (index, after) in json::items(wanted, self.nic_list(provider)?).iter().enumerate() {
             let Some(before) = devices.get(index) else {
                 changed.write(&list.join("/-"), Some(after))?;

@@ -81,7 +81,8 @@ impl ControlPlaneProvider for Kubeadm {
 
     /// The first node needs that from the start. The others must join through the load balancer first.
     fn resolve_locally(&self, plane: &mut Value, name: &str) {
-        let (entry, host) = (format!("127.0.0.1 {name}"), Host::read(name));
+        let entry = format!("127.0.0.1 {name}");
+        let host = Host::read(name);
         let append = format!("echo '{entry}' >> /etc/hosts");
         for (list, command) in [
             (BEFORE, format!("if grep -qs InitConfiguration {INIT_FILES}; then {append}; fi")),

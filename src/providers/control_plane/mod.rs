@@ -71,7 +71,8 @@ fn holders<'a>(provider: &dyn ControlPlaneProvider, plane: &'a Value) -> Holders
 }
 
 fn read(provider: &dyn ControlPlaneProvider, plane: &Value) -> ControlPlane {
-    let (settings, holders) = (provider.settings(plane), holders(provider, plane));
+    let settings = provider.settings(plane);
+    let holders = holders(provider, plane);
     ControlPlane {
         has_started: settings.has_started || plane.get("status").is_some_and(capi::has_started),
         has_replicas: plane.pointer("/spec/replicas").is_some_and(|replicas| replicas != 1),
@@ -100,10 +101,13 @@ pub fn set_endpoint(
     previous: &Previous,
 ) -> Result<Option<Edit>> {
     let Some(provider) = super::control_plane(&plane.key.kind) else { return Ok(None) };
-    let (wanted, previous) = (to.clone(), previous.clone());
+    let wanted = to.clone();
+    let previous = previous.clone();
     let edit = Edit::new(plane, move |plane| write(provider, plane, &wanted, served_by, &previous))?;
-    let (key, document) = (&plane.key, edit.after());
-    let (before, after) = (read(provider, &edit.before), read(provider, &document));
+    let key = &plane.key;
+    let document = edit.after();
+    let before = read(provider, &edit.before);
+    let after = read(provider, &document);
     let differs =
         |own: &Endpoint| !to.is_reached_by(&own.host) || own.port.is_some_and(|port| port != to.port);
     let is_frozen = before.is_endpoint_immutable && !plane.is_from_file();
@@ -118,7 +122,8 @@ pub fn set_endpoint(
         return Err(refusal!("{key} has {own} in {field}, which {} would use instead", after.name).hint(cure));
     }
     if after.bind_port != to.port && must_listen(provider, &document, served_by) {
-        let (name, port) = (after.name, after.bind_port);
+        let name = after.name;
+        let port = after.bind_port;
         return Err(refusal!(
             "the API servers of {name} always listen on port {port}, so nothing would answer on {}",
             to.port

@@ -44,7 +44,8 @@ fn settings(plane: &Value) -> ControlPlane {
 fn every_copy_is_read_and_rewritten_and_all_else_is_kept() {
     for (kind, spec) in forms() {
         for old in [OLD, "0.0.0.0"] {
-            let (before, expected) = (plane(kind, &spec, old), plane(kind, &spec, NEW));
+            let before = plane(kind, &spec, old);
+            let expected = plane(kind, &spec, NEW);
             assert!(settings(&before).announces(&Host::read(old)), "{spec}");
             assert_eq!(with_endpoint(&before, &endpoint_spec(NEW), old).unwrap(), expected);
             assert_eq!(with_endpoint(&expected, &endpoint_spec(NEW), NEW).unwrap(), expected);
@@ -54,7 +55,8 @@ fn every_copy_is_read_and_rewritten_and_all_else_is_kept() {
 
 #[test]
 fn each_takes_names_for_its_certificate_and_advertises() {
-    let (extra, address) = (Host::read("api.example.com"), Host::read(NEW));
+    let extra = Host::read("api.example.com");
+    let address = Host::read(NEW);
     let to = EndpointSpec { sans: vec![extra.clone()], advertises: true, ..endpoint_spec(NEW) };
     for (kind, spec) in forms() {
         let after = with_endpoint(&plane(kind, &spec, OLD), &to, OLD).unwrap();

@@ -111,7 +111,8 @@ impl Mention<'_> {
     pub fn port(&self) -> Option<Range<usize>> {
         let rest = self.rest().trim_start_matches(']').strip_prefix(':')?;
         let digits = rest.len() - rest.trim_start_matches(|c: char| c.is_ascii_digit()).len();
-        let (start, length) = (self.text.len() - rest.len(), template_length(rest).unwrap_or(digits));
+        let start = self.text.len() - rest.len();
+        let length = template_length(rest).unwrap_or(digits);
         (length > 0).then_some(start..start + length)
     }
 
@@ -119,7 +120,8 @@ impl Mention<'_> {
     pub fn port_in_own_key(&self, port: String) -> Option<Range<usize>> {
         let is_in_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
         let key = self.key.split(|c| !is_in_word(c)).rfind(|word| word.ends_with("host"))?;
-        let (key, text) = (format!("{}port", key.strip_suffix("host")?), self.text.to_ascii_lowercase());
+        let key = format!("{}port", key.strip_suffix("host")?);
+        let text = self.text.to_ascii_lowercase();
         let keys = text.match_indices(&key).filter(|(at, _)| !text[..*at].ends_with(is_in_word));
         let end = keys.map(|(at, _)| at + key.len()).min_by_key(|end| end.abs_diff(self.place.start))?;
         let is_filler = |c: char| c.is_whitespace() || ":=,\"'".contains(c);

@@ -6,8 +6,10 @@ use crate::fixture::endpoint_spec;
 
 /// The command afterwards, and whether a copy that may be the endpoint is left in it.
 fn replaced(command: &str, old: &str, new: &str) -> (String, bool) {
-    let (old, to) = (Host::read(old), endpoint_spec(new));
-    let (previous, mut document) = (Previous::new(vec![old.clone()], None), json!({"run": command}));
+    let old = Host::read(old);
+    let to = endpoint_spec(new);
+    let previous = Previous::new(vec![old.clone()], None);
+    let mut document = json!({"run": command});
     previous.replace(&mut document, &["/run"], &to);
     let field = &fields::texts(&document)[0];
     (field.text.to_string(), previous.is_left_in(&document, field, &old, &to))

@@ -90,7 +90,8 @@ impl Search<'_> {
 
 fn role_of(key: &str, parent: &str) -> Option<&'static str> {
     let plain = |name: &str| name.to_lowercase().replace(['-', '_'], "");
-    let (key, parent) = (plain(key), plain(parent));
+    let key = plain(key);
+    let parent = plain(parent);
     // Three letters turn up inside other words, as in `mountPath`.
     let has = |name: &str, part: &str| {
         if part.len() > 3 {

@@ -89,14 +89,16 @@ impl SwitchApi for IronCore {
 
 /// The Interfaces, what they are to have, and all else but their edits. What is so already is not refused.
 fn prepare<'a>(fabric: &Fabric<'a>, change: &PortChange) -> Result<(Vec<&'a Interface>, Wanted, Changes)> {
-    let (own, mut changes) = (interface(fabric, change)?, Changes::default());
+    let own = interface(fabric, change)?;
+    let mut changes = Changes::default();
     if change.is_change() {
         check_readable(fabric.inventory, own.object.namespace())?;
         check_settable(fabric, own)?;
     }
     let whole = bond::whole(fabric, own)?;
     let wanted = wanted(fabric, change, &whole)?;
-    let (mappings, idle) = (&change.goal.mappings, change.port.config().and_then(|config| config.idle_vlan));
+    let mappings = &change.goal.mappings;
+    let idle = change.port.config().and_then(|config| config.idle_vlan);
     if change.is_change() {
         whole.iter().try_for_each(|port| check_settable(fabric, port))?;
         if let Some(mapping) = mappings.iter().find(|it| Some(it.vlan) == idle) {
@@ -111,8 +113,8 @@ fn prepare<'a>(fabric: &Fabric<'a>, change: &PortChange) -> Result<(Vec<&'a Inte
     // An idle VLAN need not pass traffic.
     let excused = mappings.iter().map(|it| it.vlan).chain(idle).collect();
     for leader in whole.iter().filter(|it| it.is_bond() || whole.len() == 1) {
-        let (vlans, known) =
-            (Vlans::of(fabric.inventory, &leader.device), leader.setting().vlans().union(&excused));
+        let vlans = Vlans::of(fabric.inventory, &leader.device);
+        let known = leader.setting().vlans().union(&excused);
         mappings.iter().try_for_each(|mapping| vlans.map(*mapping, &mut changes))?;
         let added = wanted.vlans.as_ref().map(|it| it.vlans().without(&known)).unwrap_or_default();
         changes.notes.extend(vlans.check_present(&added)?);

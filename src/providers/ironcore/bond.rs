@@ -41,7 +41,8 @@ pub fn whole<'a>(fabric: &Fabric<'a>, port: &'a Interface) -> Result<Vec<&'a Int
 }
 
 fn siblings<'a>(fabric: &Fabric<'a>, port: &'a Interface) -> impl Iterator<Item = &'a Interface> + use<'a> {
-    let (all, switch) = (Interface::all(fabric.inventory), fabric.switching().switches.get(&port.device));
+    let all = Interface::all(fabric.inventory);
+    let switch = fabric.switching().switches.get(&port.device);
     let names = switch.into_iter().flat_map(|switch| switch.ports.keys());
     names.filter_map(|name| all.named(port.object.namespace(), name).next())
 }
@@ -49,7 +50,8 @@ fn siblings<'a>(fabric: &Fabric<'a>, port: &'a Interface) -> impl Iterator<Item 
 /// Nothing refers to a twin, and other pairs of switches may use the same number.
 fn twin<'a>(fabric: &Fabric<'a>, own: &'a Interface) -> Result<Option<&'a Interface>> {
     let Some(id) = own.multichassis_id() else { return Ok(None) };
-    let (name, namespace) = (own.object.name(), own.object.namespace());
+    let name = own.object.name();
+    let namespace = own.object.namespace();
     let pairings = Vec::from_iter(Pairing::all(fabric.inventory).in_namespace(namespace));
     let pairing_of = |device: &Key| pairings.iter().find(|it| it.device == *device);
     let pairing = pairing_of(&own.device);

@@ -35,7 +35,8 @@ pub fn check(
     view: &PortView,
     host: Option<&BareMetalHost>,
 ) -> Result<Vec<Note>> {
-    let (neighbours, mut notes) = (heard(fabric.inventory, port), Vec::new());
+    let neighbours = heard(fabric.inventory, port);
+    let mut notes = Vec::new();
     let place = format!("{} {}", port.device.name, port.spec.name);
     let is_own = |view: &HostView| host.is_some_and(|host| host.object.key == view.host.object.key);
     let is_confirmed = neighbours.iter().any(|it| identify(fabric, it, is_own).is_some_and(is_own));

@@ -13,7 +13,8 @@ use crate::providers::switching::{GIVE_WIRING, PortChange};
 
 /// An Interface is never created: that would overwrite what was set on the switch by hand.
 pub fn interface<'a>(fabric: &Fabric<'a>, change: &PortChange) -> Result<&'a Interface> {
-    let (inventory, wiring) = (fabric.inventory, change.wiring()?);
+    let inventory = fabric.inventory;
+    let wiring = change.wiring()?;
     if let Some(own) = wiring.switch_port.and_then(|port| Interface::all(inventory).get(&port.object.key)) {
         return Ok(own);
     }
@@ -75,8 +76,8 @@ fn missing(key: &Key, port: &Interface) -> Failure {
 }
 
 pub fn check_settable(fabric: &Fabric, port: &Interface) -> Result<()> {
-    let (inventory, name) =
-        (fabric.inventory, format!("{} {} ({})", port.device.name, port.spec.name, port.key()));
+    let inventory = fabric.inventory;
+    let name = format!("{} {} ({})", port.device.name, port.spec.name, port.key());
     if let Some(bar) =
         fabric.switching().ports.get(port.key()).and_then(|it| it.config.as_ref()?.bar.as_ref())
     {
@@ -87,8 +88,8 @@ pub fn check_settable(fabric: &Fabric, port: &Interface) -> Result<()> {
     if let Some(key) = profile_key(port).filter(|key| Profile::all(inventory).get(key).is_none()) {
         return Err(missing(&key, port));
     }
-    let (device, live) =
-        (device(inventory, port)?, Interface::all(inventory).get_live(port.key()).unwrap_or(port));
+    let device = device(inventory, port)?;
+    let live = Interface::all(inventory).get_live(port.key()).unwrap_or(port);
     let hindrance = match Device::all(inventory).get_live(&port.device).unwrap_or(device).hindrance() {
         _ if port.object.is_deleting() => "it is being deleted".into(),
         Some(hindrance) => format!("{} {hindrance}", port.device),

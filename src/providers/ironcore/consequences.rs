@@ -18,7 +18,8 @@ pub fn of(
     wanted: &Wanted,
 ) -> Vec<Note> {
     let edited = Vec::from_iter(whole.iter().filter(|port| !wanted.is_met_by(port)));
-    let (mut effects, mut warnings) = (Vec::new(), Vec::new());
+    let mut effects = Vec::new();
+    let mut warnings = Vec::new();
     let is_down = wanted.admin == Some(UpDown::Down);
     let loss = if is_down { "The link goes down at once" } else { "The switch changes at once" };
     match host {
@@ -41,7 +42,8 @@ pub fn of(
         warnings.push(format!("{} is shut down, and stays so without --up.", change.port.name()));
     }
     for port in edited {
-        let (key, is_alone) = (port.key(), whole.len() == 1);
+        let key = port.key();
+        let is_alone = whole.len() == 1;
         if is_down && is_alone && port.is_on_nx_os() {
             warnings.push(
                 "On NX-OS the controller may report success and leave the link up. Only --wait tells.".into(),

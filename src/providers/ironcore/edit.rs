@@ -45,7 +45,8 @@ impl Wanted {
                 json::set_list(document, &field("allowedVlans"), listed.iter().map(|vlan| vlan.0));
             }
             if let Some(vlans) = &wanted.vlans {
-                let (is_trunk, native) = (vlans.mode != PortMode::Access, vlans.native.map(|vlan| vlan.0));
+                let is_trunk = vlans.mode != PortMode::Access;
+                let native = vlans.native.map(|vlan| vlan.0);
                 json::set(document, &field("mode"), if is_trunk { "Trunk" } else { "Access" });
                 set_or_remove(document, &field("accessVlan"), native.filter(|_| !is_trunk));
                 set_or_remove(document, &field("nativeVlan"), native.filter(|_| is_trunk));
@@ -63,7 +64,9 @@ impl Wanted {
     }
 
     pub fn check(&self, port: &Interface) -> Check {
-        let (wanted, key, is_down) = (self.clone(), port.key().clone(), self.admin == Some(UpDown::Down));
+        let wanted = self.clone();
+        let key = port.key().clone();
+        let is_down = self.admin == Some(UpDown::Down);
         let goal =
             format!("{} {} is {}", port.device.name, port.spec.name, if is_down { "down" } else { "set" });
         let progress = move |seen: &Inventory| {
@@ -114,7 +117,8 @@ pub fn wanted(fabric: &Fabric, change: &PortChange, whole: &[&Interface]) -> Res
 fn idle_setting(inventory: &Inventory, whole: &[&Interface]) -> Result<Setting> {
     let mut agreed = None;
     for port in whole {
-        let (key, idle) = (&port.device, device(inventory, port)?.idle_vlan());
+        let key = &port.device;
+        let idle = device(inventory, port)?.idle_vlan();
         let name_it = |problem: String| {
             let annotate = Command::kubectl("annotate", key)
                 .flag(format!("{}=VLAN", marks::IDLE_VLAN))

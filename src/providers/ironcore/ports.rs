@@ -16,7 +16,9 @@ use crate::object::Key;
 pub const STAYS_UP: &str = "the link is still reported up; on NX-OS the controller leaves out the shutdown of a physical port, yet reports success";
 
 pub fn derive(inventory: &mut Inventory) {
-    let (devices, mut interfaces, mut segments) = (Device::all(inventory), HashMap::new(), HashMap::new());
+    let devices = Device::all(inventory);
+    let mut interfaces = HashMap::new();
+    let mut segments = HashMap::new();
     for interface in Interface::all(inventory).iter() {
         interfaces.entry(&interface.device).or_insert_with(Vec::new).push(interface);
     }
@@ -37,7 +39,8 @@ pub fn derive(inventory: &mut Inventory) {
         let own = interfaces.get(key).into_iter().flatten();
         let ports =
             own.map(|it| (it.object.name().to_owned(), PortRules::open(it.spec.name.clone()))).collect();
-        let (object, hostname) = (device.object.clone(), Some((*hostname).to_owned()));
+        let object = device.object.clone();
+        let hostname = Some((*hostname).to_owned());
         Entry::new(Switch { object, api: NAME, hostname, spelling, ports })
     }));
     let bars = Bars::new(inventory, hostnames);
@@ -60,11 +63,13 @@ struct OneSwitch<'s> {
 impl OneSwitch<'_> {
     fn port(&self, port: &Interface) -> SwitchPort {
         let bond = self.siblings.iter().copied().find(|it| it.has_member(port));
-        let (leader, live) = (bond.unwrap_or(port), Interface::all(self.inventory).get_live(port.key()));
+        let leader = bond.unwrap_or(port);
+        let live = Interface::all(self.inventory).get_live(port.key());
         let of_bond = || {
             Some(format!("is in bond {}, which {}", bond?.object.name(), self.bars.of(bond?, self.siblings)?))
         };
-        let (setting, carried) = (leader.setting(), leader.setting().vlans());
+        let setting = leader.setting();
+        let carried = leader.setting().vlans();
         let mut segments = Vec::from_iter(self.segments.iter().filter(|(it, _)| carried.contains(it.vlan)));
         segments.sort_by_key(|(mapping, _)| mapping.vlan);
         let is_shut = [port, leader].iter().any(|it| it.spec.admin_state == UpDown::Down);

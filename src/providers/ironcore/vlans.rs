@@ -38,8 +38,8 @@ impl<'a> Vlans<'a> {
 
     /// Nothing upstream checks that a port's VLANs exist.
     pub fn check_present(&self, vlans: &VlanSet) -> Result<Option<Note>> {
-        let (device, working) =
-            (self.device, Vec::from_iter(self.objects.iter().filter(|it| !it.report.is_unimplemented())));
+        let device = self.device;
+        let working = Vec::from_iter(self.objects.iter().filter(|it| !it.report.is_unimplemented()));
         let is_off = |it: &&&&VlanObject| vlans.contains(it.id) && (it.is_down || it.object.is_deleting());
         if let Some(off) = working.iter().find(is_off) {
             let state = if off.is_down { "Down" } else { "being deleted" };
@@ -76,7 +76,8 @@ impl<'a> Vlans<'a> {
             return Ok(());
         }
         self.check_free(mapping)?;
-        let (Mapping { vlan, vni }, on_device) = (mapping, json!({"name": self.device.name}));
+        let Mapping { vlan, vni } = mapping;
+        let on_device = json!({"name": self.device.name});
         let vlan_key = match Vec::from_iter(self.objects.iter().filter(|it| it.id == vlan))[..] {
             [] => {
                 let key = self.new_key(VLAN, &format!("vlan-{vlan}"));
@@ -131,7 +132,8 @@ impl<'a> Vlans<'a> {
                 .hint("leave --vni out, and map the VLAN on the switch itself"));
         }
         for segment in self.segments() {
-            let (key, place) = (&segment.object.key, &segment.device.name);
+            let key = &segment.object.key;
+            let place = &segment.device.name;
             let problem = match mapping_of(self.inventory, segment) {
                 Some(other) if other.clashes_with(mapping) => {
                     format!("maps VLAN {} to VNI {} on {place}", other.vlan, other.vni)
@@ -173,7 +175,8 @@ impl<'a> Vlans<'a> {
     }
 
     fn check(&self, key: &Key, mapping: Mapping) -> Check {
-        let (goal, own) = (format!("{} has VNI {}", self.device.name, mapping.vni), key.clone());
+        let goal = format!("{} has VNI {}", self.device.name, mapping.vni);
+        let own = key.clone();
         let progress = move |seen: &Inventory| match Segment::all(seen).get(&own) {
             Some(segment) => segment.report.verdict("Ready").progress(&own),
             None => Progress::Failed(format!("{own} has been deleted")),

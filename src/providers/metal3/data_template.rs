@@ -105,7 +105,9 @@ impl Links {
 pub fn decode(object: Object, body: Body) -> Decoded {
     let NetworkData { links, networks: lists, services } = body.field("spec.networkData")?;
     let namespace = object.namespace();
-    let (mut networks, mut pools, mut metadata_pools) = (Vec::new(), Vec::new(), Vec::new());
+    let mut networks = Vec::new();
+    let mut pools = Vec::new();
+    let mut metadata_pools = Vec::new();
     let mut all_services = vec![&services];
     for (list, network) in lists.iter().flat_map(|(list, all)| all.iter().map(move |it| (list, it))) {
         let routes = json::items(network, "/routes");

@@ -66,7 +66,8 @@ impl Spec {
 
 pub fn machine(object: Object, body: Body) -> Decoded {
     let mut machine = contract::infra_machine(object, body)?;
-    let (object, namespace) = (&machine.object, machine.object.namespace());
+    let object = &machine.object;
+    let namespace = machine.object.namespace();
     let host = object.annotation(HOST_ANNOTATION).and_then(|path| path.split_once('/'));
     let found_none = |status: Conditions| {
         status.has_reason(|it| matches!(it, "AssociateBareMetalHostFailed" | "AssociateBMHFailed"))

@@ -41,7 +41,8 @@ impl SwitchApi for NetworkOperator {
     }
 
     fn set(&self, fabric: &Fabric, change: &PortChange) -> Result<Changes> {
-        let (view, mut changes) = (&change.port, Changes::default());
+        let view = &change.port;
+        let mut changes = Changes::default();
         if let Some((attachment, _)) = change.attachment().filter(|_| change.is_change()) {
             changes.notes.extend(check_attachable(fabric, change, &attachment.namespace)?);
         }
@@ -90,7 +91,8 @@ fn attachment_spec(setting: &Setting) -> Value {
 }
 
 fn check_attachable(fabric: &Fabric, change: &PortChange, tenant: &str) -> Result<Option<Note>> {
-    let (inventory, wiring) = (fabric.inventory, change.wiring()?);
+    let inventory = fabric.inventory;
+    let wiring = change.wiring()?;
     let Some(port) = wiring.switch_port else {
         let namespace = change.port.host.map_or("", |host| host.object.namespace());
         let hint = match inventory.switching.switch(namespace, &wiring.switch) {

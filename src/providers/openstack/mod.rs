@@ -24,7 +24,8 @@ static READERS: [Reader; 1] = [Reader::new(CLUSTER, KindGroup::InfraClusters, cl
 
 fn cluster(object: Object, body: Body) -> Decoded {
     let infra: Value = body.whole()?;
-    let (settings, endpoint) = (Settings::of(&infra), endpoint::read(&infra));
+    let settings = Settings::of(&infra);
+    let endpoint = endpoint::read(&infra);
     let is_untouched = !body.has_status() && object.finalizers.is_empty();
     let exposure = unprotected(&infra).filter(|_| is_untouched || user_wrote_host(&infra)).map(|address| {
         let field = fields(&infra).floating_ip;

@@ -50,7 +50,8 @@ impl EndpointProvider for OpenStack {
     }
 
     fn check(&self, infra: &Value, wanted: &EndpointSpec) -> Result<()> {
-        let (mut after, fields) = (infra.clone(), fields(infra));
+        let mut after = infra.clone();
+        let fields = fields(infra);
         self.write(&mut after, wanted);
         let floats = Settings::of(&after).floats;
         let stray = subnets::stray(&after).filter(|_| self.served_by(wanted) != ServedBy::User);
@@ -95,7 +96,8 @@ impl EndpointProvider for OpenStack {
     }
 
     fn forbids(&self, before: &Value, after: &Value) -> Option<String> {
-        let (old, new) = (Settings::of(before), Settings::of(after));
+        let old = Settings::of(before);
+        let new = Settings::of(after);
         let endpoint = endpoint::read(before).filter(|old| Some(old) != endpoint::read(after).as_ref());
         if (old.has_balancer, old.floats) != (new.has_balancer, new.floats) {
             let modes = old.modes();

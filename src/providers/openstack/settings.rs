@@ -90,7 +90,8 @@ impl Settings {
 
     /// Writes only what differs, since the webhook takes an absent value and its default for two.
     pub fn write(self, infra: &mut Value) {
-        let (fields, before) = (fields(infra), Self::of(infra));
+        let fields = fields(infra);
+        let before = Self::of(infra);
         if self.has_balancer != before.has_balancer {
             set(infra, &format!("{}.enabled", fields.balancer), self.has_balancer);
         }

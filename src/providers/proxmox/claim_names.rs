@@ -68,7 +68,8 @@ fn nic_of<'c>(machine: &MachineView, claim: &'c str) -> Option<(usize, ClaimName
 }
 
 pub fn marks(machine: &MachineView, claim: &str, pool: Option<&Pool>) -> Option<ClaimMarks> {
-    let ((nic, name), mut marks) = (nic_of(machine, claim)?, ClaimMarks::default());
+    let (nic, name) = nic_of(machine, claim)?;
+    let mut marks = ClaimMarks::default();
     let Some(number) = name.number else { return Some(marks) };
     marks.annotations.insert(COUNTER.into(), number.to_string());
     if number < machine.nics.get(nic)?.fixed_pools() {

@@ -75,7 +75,8 @@ fn second_address(network: &Network, setting: &Setting, index: usize, nic: &Nic)
     let family_of = |pool| setting.inventory.pool(pool).and_then(Pool::family);
     let flags = &network.devices.get(index)?.flags;
     generated.iter().find_map(|first| {
-        let (family, name) = (family_of(first)?, &first.name);
+        let family = family_of(first)?;
+let name = &first.name;
         let second = own.iter().find(|pool| family_of(pool) == Some(family));
         let (gravity, why) = match second {
             _ if flags.contains(&(family, false)) => (Gravity::Surprising, "no other NIC is flagged as the default"),

@@ -132,7 +132,8 @@ impl Network {
 
 impl NicRules for Network {
     fn resolve(&self, setting: &Setting) -> Resolved {
-        let (generated, is_legacy) = (self.generated(setting), self.is_legacy(setting.inventory));
+        let generated = self.generated(setting);
+        let is_legacy = self.is_legacy(setting.inventory);
         let mut nics = self.own_nics();
         for (index, nic) in nics.iter_mut().enumerate() {
             let is_its = |family: Family| self.default_nic(family) == index;
@@ -197,7 +198,8 @@ fn read_nic(
             given.clone().map(|(_, name)| Reference::deserialize(field(name))).collect::<Result<_, _>>()?;
         pool_families = Some(given.map(|(family, _)| family).collect());
     }
-    let (net, bridge) = (json::text(device, "/name").unwrap_or(FIRST_NET), json::text(device, "/bridge"));
+    let net = json::text(device, "/name").unwrap_or(FIRST_NET);
+    let bridge = json::text(device, "/bridge");
     let vlan = Some(field("vlan")).filter(|it| !it.is_null()).map(|it| format!(".{it}").replace('"', ""));
     let servers =
         json::items(device, "/dnsServers").iter().chain([field("dnsServers")]).filter_map(Value::as_str);

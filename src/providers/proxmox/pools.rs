@@ -58,7 +58,8 @@ pub fn cluster(object: Object, body: Body) -> Decoded {
             let misfit =
                 pool.family().filter(|it| *it != family).map(|it| format!("{field} has {it} addresses"));
             pool.invalid = pool.invalid.or(misfit).or(clash);
-            let (ranges, zone) = (format!("/spec{pointer}/addresses"), zone.map(Into::into));
+            let ranges = format!("/spec{pointer}/addresses");
+            let zone = zone.map(Into::into);
             pool.generator = Some(Box::new(Generator {
                 key: key.clone(),
                 definer: Some(Definer { ranges, zone, family, layout }),
@@ -112,7 +113,8 @@ fn of_unread(inventory: &Inventory, pool: &Pool) -> Option<Pool> {
 
 /// A live pool serves what it says itself. One in files will serve what its generator says.
 fn versions(inventory: &Inventory, infra: &InfraCluster, foreseen: &Pool) -> Vec<Pool> {
-    let (key, is_file) = (foreseen.key(), infra.object.is_from_file());
+    let key = foreseen.key();
+    let is_file = infra.object.is_from_file();
     let live = inventory.pools.get_live(key).filter(|it| !it.object.is_from_file());
     let in_files = inventory.pools.get(key).filter(|it| it.object.is_from_file());
     let is_unknown =

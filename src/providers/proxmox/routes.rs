@@ -205,7 +205,8 @@ fn competition(a: &Rendered, b: &Rendered, is_legacy: bool) -> Option<Fault> {
     let outcome = if is_tie { "" } else { ", and the one without a metric of its own wins" };
     let cure = match [b, a].into_iter().filter(|it| !is_generated(it)).find_map(|it| it.pool) {
         Some(pool) => {
-            let (key, annotation) = (pool.key(), if is_legacy { OLD_METRIC } else { METRIC });
+            let key = pool.key();
+            let annotation = if is_legacy { OLD_METRIC } else { METRIC };
             let higher = metric(a).max(metric(b)).saturating_add(100);
             format!("Annotate {key} {annotation}={higher}, or take its gateway away.")
         }

@@ -101,7 +101,8 @@ fn in_yaml(text: &str) -> Vec<Setting> {
 
 /// The words of kube-vip's commands and of any list of arguments, each with its offset.
 fn words(text: &str) -> Vec<(usize, &str, Form)> {
-    let (mut words, mut is_command) = (Vec::new(), false);
+    let mut words = Vec::new();
+    let mut is_command = false;
     for (start, line) in lines(text) {
         let is_list = line.trim_start().starts_with("- ") || line.contains("args:");
         let mut rest = line.trim_start();
@@ -201,8 +202,10 @@ impl Config<'_> {
     }
 
     pub fn changes(&self, wanted: &EndpointSpec, previous: &[Host]) -> Vec<Change> {
-        let (hosts, new) = (self.hosts(), wanted.address.map_or_else(|| wanted.host.clone(), Host::Address));
-        let (old, written) = (replaced(&hosts, &new, previous), new.to_string());
+        let hosts = self.hosts();
+        let new = wanted.address.map_or_else(|| wanted.host.clone(), Host::Address);
+        let old = replaced(&hosts, &new, previous);
+        let written = new.to_string();
         let kept = self.addresses().into_iter().zip(&hosts);
         let list = Vec::from_iter(kept.map(|(text, host)| if Some(host) == old { &written } else { text }));
         let mut changes = Vec::from_iter(self.address().and_then(|it| self.set(it, &list.join(","))));
@@ -233,8 +236,8 @@ impl Config<'_> {
         let before = &self.text[..place.start];
         let is_plain_yaml = setting.form != Form::Flag && !before.ends_with(['"', '\'', '=']);
         let needs_quotes = is_plain_yaml && (value.contains([':', ',']) || !value.contains('.'));
-        let (space, quote) =
-            (if before.ends_with(':') { " " } else { "" }, if needs_quotes { "\"" } else { "" });
+        let space = if before.ends_with(':') { " " } else { "" };
+        let quote = if needs_quotes { "\"" } else { "" };
         Some((place, format!("{space}{quote}{value}{quote}")))
     }
 
@@ -254,7 +257,8 @@ impl Config<'_> {
                 Some((start..start, format!("{indent}{name}: \"{port}\"\n")))
             }
             Form::Flag => {
-                let (flag, end) = (NAMES.iter().find(|it| it.0 == name)?.1, setting.value.as_ref()?.end);
+                let flag = NAMES.iter().find(|it| it.0 == name)?.1;
+                let end = setting.value.as_ref()?.end;
                 let is_quoted = self.text[..setting.value.as_ref()?.start].ends_with(['"', '\'']);
                 let end = end + usize::from(is_quoted && self.text[end..].starts_with(['"', '\'']));
                 Some((end..end, format!(" {flag} {port}")))

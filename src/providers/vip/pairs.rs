@@ -19,11 +19,14 @@ const QUOTES: [char; 2] = ['"', '\''];
 pub fn all(text: &str) -> Vec<Pair<'_>> {
     let mut pairs = Vec::new();
     for (line_start, line) in lines(text) {
-        let (line, mut at, mut is_flow) = (line.trim_end(), 0, false);
+        let line = line.trim_end();
+        let mut at = 0;
+        let mut is_flow = false;
         while let Some(colon) = line[at..].find(':').map(|index| at + index) {
             let head = line[..colon].trim_end_matches(QUOTES);
             let before = head.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "_.".contains(c));
-            let (key, start) = (&head[before.len()..], before.trim_end_matches(QUOTES).len());
+            let key = &head[before.len()..];
+            let start = before.trim_end_matches(QUOTES).len();
             is_flow |= line.get(at..start).is_some_and(|gap| gap.contains('{'));
             at = colon + 1;
             if !key.is_empty() && (head.len() < colon || line[at..].chars().next().is_none_or(|c| c == ' ')) {

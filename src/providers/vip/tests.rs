@@ -8,8 +8,8 @@ const OLD: &str = "192.0.2.5";
 const NEW: &str = "192.0.2.9";
 
 fn announcing(text: &str, wanted: &str, previous: &[&str]) -> String {
-    let (document, previous) =
-        (json!({"text": text}), Vec::from_iter(previous.iter().map(|it| Host::read(it))));
+    let document = json!({"text": text});
+    let previous = Vec::from_iter(previous.iter().map(|it| Host::read(it)));
     let edited =
         Holders::new(&document, &["/text"], Vec::new()).announcing(&endpoint_spec(wanted), &previous);
     edited["text"].as_str().unwrap().to_owned()

@@ -28,7 +28,8 @@ impl HeldAddress<'_> {
 }
 
 pub fn table(rows: &[HeldAddress], scope: &Scope, layout: Layout) -> Table {
-    let (is_wide, namespaces) = (layout.is_wide, rows.iter().map(|it| &*it.holder.namespace));
+    let is_wide = layout.is_wide;
+    let namespaces = rows.iter().map(|it| &*it.holder.namespace);
     let has_hosts = layout.is_csv || rows.iter().any(|row| row.host.is_some());
     let has_contexts = layout.is_csv || rows.iter().any(|row| row.context.is_some());
     let headers = format!(
@@ -66,7 +67,8 @@ pub fn table(rows: &[HeldAddress], scope: &Scope, layout: Layout) -> Table {
 
 pub fn story(ui: &Ui, verdict: &Availability, rows: &[HeldAddress]) -> String {
     let say = |sentence: String| ui.data_paragraph("", Style::new(), sentence);
-    let (address, mut parts) = (verdict.address, Vec::new());
+    let address = verdict.address;
+    let mut parts = Vec::new();
     for row in rows {
         let mut sentences: Vec<_> = row.holdings.iter().map(ToString::to_string).collect();
         sentences.dedup();

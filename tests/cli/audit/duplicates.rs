@@ -8,7 +8,8 @@ fn fixed(site: &Site, cluster: &str, name: &str, cidr: &str) {
 
 #[test]
 fn a_static_address_clashes_with_a_record_in_another_namespace() {
-    let ((site, pool), other) = (site_with_pool(), Site::new());
+    let (site, pool) = site_with_pool();
+    let other = Site::new();
     let ip = site.ip(0, 10);
     pooled(&site, "m", &pool, &ip, &[&ip]);
     assert_healthy(&site);
@@ -86,7 +87,8 @@ fn clusters_may_share_a_load_balancer_but_not_its_port() {
 #[test]
 fn bridges_are_no_duplicates_but_cloned_guests_are() {
     let (site, _) = site_with_pool();
-    let (bridge, cni) = (site.ip(9, 1), site.ip(9, 77));
+    let bridge = site.ip(9, 1);
+    let cni = site.ip(9, 77);
     for host in 5..8 {
         let reported = [&site.ip(1, host), bridge.as_str(), &cni, "169.254.20.10", "fe80::1"];
         site.machine("edge", &format!("m{host}"), &[dhcp_nic()]).booted(&reported).create();

@@ -122,7 +122,8 @@ fn what_a_move_would_leave_or_reallocate_is_cured_by_its_fix() {
 
 #[test]
 fn a_move_splits_a_global_pool_that_two_namespaces_use() {
-    let ((site, _), (other, _)) = (site_with_pool(), site_with_pool());
+    let (site, _) = site_with_pool();
+    let (other, _) = site_with_pool();
     let pool = site.global_pool("wide", 1, 10, 20).create();
     pooled(&site, "m", &pool, &site.ip(1, 10), &[&site.ip(1, 10)]);
     assert_healthy(&site);

@@ -46,7 +46,8 @@ fn names_come_once_each_and_tables_fit_the_terminal() {
 #[test]
 fn an_idle_namespace_tells_of_the_others_only_to_a_person_who_may_look() {
     let lab = Lab::private(Crds::all());
-    let (site, other) = (edge_on(&lab), edge_on(&lab));
+    let site = edge_on(&lab);
+    let other = edge_on(&lab);
     run(&site, "status").success().stderr_lacks("other namespace");
     other.machines("edge", "m", 2, &[held_nic(), held_nic()]);
     run(&site, "status").success().stderr_has("2 wait in other namespaces: kubectl netplan status -A");

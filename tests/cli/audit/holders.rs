@@ -15,7 +15,9 @@ fn of_two_reservations_of_one_address_only_one_succeeds() {
     let site = edge();
     site.pool("nodes", 0, 10, 20).create();
     let reserve = |reason| format!("reserve --pool nodes --address {} --reason {reason} -y", site.ip(0, 15));
-    let (rival, words, is_done) = (site.clone(), reserve("printer"), AtomicBool::new(false));
+    let rival = site.clone();
+    let words = reserve("printer");
+    let is_done = AtomicBool::new(false);
     let proxy = site.proxy(move |request| {
         if request.is_write() && !is_done.swap(true, Ordering::SeqCst) {
             run(&rival, &words).success();
@@ -104,7 +106,8 @@ fn a_change_of_address_keeps_the_record_that_another_user_needs() {
 #[test]
 fn a_whole_ipv6_subnet_serves_a_machine() {
     let site = edge();
-    let (subnet, gateway) = ("2001:db8:1234:5678::/64", "2001:db8:1234:5678::1");
+    let subnet = "2001:db8:1234:5678::/64";
+    let gateway = "2001:db8:1234:5678::1";
     site.pool("nodes", 0, 10, 20)
         .spec(json!({"addresses": [subnet], "prefix": 64, "gateway": gateway}))
         .create();

@@ -109,7 +109,8 @@ fn a_forbidden_list_proves_nothing() {
 
 #[test]
 fn files_prove_a_leak_only_if_they_show_the_whole_site() {
-    let ((site, pool), (other, _)) = (site_with_pool(), site_with_pool());
+    let (site, pool) = site_with_pool();
+    let (other, _) = site_with_pool();
     pooled(&site, "m", &pool, &site.ip(0, 11), &[&site.ip(0, 11)]);
     leak(&site, "gone", &pool, &site.ip(0, 10));
     for (sites, severity) in [(&[&site, &other][..], "warning"), (&[&site], "info")] {

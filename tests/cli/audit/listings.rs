@@ -34,7 +34,8 @@ fn every_source_is_listed_with_its_holder() {
 
 #[test]
 fn a_gateway_that_two_namespaces_share_is_listed_in_both() {
-    let (site, other) = (Site::new(), Site::new());
+    let site = Site::new();
+    let other = Site::new();
     for (tenant, host) in [(&site, 5), (&other, 6)] {
         tenant.cluster("edge").create();
         let nic = merged(static_nic(&site.cidr(0, host)), json!({"gateway4": site.ip(0, 1)}));

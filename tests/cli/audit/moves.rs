@@ -30,8 +30,8 @@ fn another_context_is_read_and_one_that_is_not_there_is_a_gap() {
     let other = Site::on(Lab::tidy());
     other.machine("far", "db", &[static_nic(&site.cidr(0, 20))]).create();
     let proxy = other.proxy(|_| Fault::Pass);
-    let (mut config, theirs) =
-        (site.lab.kubeconfig(&site.namespace), std::fs::read_to_string(&proxy.kubeconfig));
+    let mut config = site.lab.kubeconfig(&site.namespace);
+    let theirs = std::fs::read_to_string(&proxy.kubeconfig);
     let theirs: Value = serde_json::from_str(&theirs.unwrap()).unwrap();
     for (list, field) in [("clusters", "cluster"), ("users", "user")] {
         config[list].as_array_mut().unwrap().push(json!({"name": "dr", field: theirs[list][0][field]}));

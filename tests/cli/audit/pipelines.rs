@@ -25,10 +25,8 @@ fn a_finding_has_its_place_in_every_format() {
         .stdout_has("\n::warning file=");
 
     let sarif = repository.run("check -f . -o sarif").code(1).json();
-    let (run, place) = (
-        &sarif["runs"][0],
-        json!({"artifactLocation": {"uri": "a%2Cb%3Ac%25.yaml"}, "region": {"startLine": 6}}),
-    );
+    let run = &sarif["runs"][0];
+    let place = json!({"artifactLocation": {"uri": "a%2Cb%3Ac%25.yaml"}, "region": {"startLine": 6}});
     assert_eq!((&sarif["version"], &run["results"][1]["level"]), (&json!("2.1.0"), &json!("warning")));
     assert_eq!(run["results"][0]["locations"][0]["physicalLocation"], place);
     assert_eq!(run["results"][0]["ruleId"], run["tool"]["driver"]["rules"][0]["id"]);
@@ -67,8 +65,8 @@ fn an_annotation_silences_a_code_for_its_object_alone() {
         );
         pool.replace("prod", &marks)
     };
-    let (red, blue) =
-        (stray("red", "no-headroom, gateway-outside-subnet"), stray("blue", "gateway-outside-subent"));
+    let red = stray("red", "no-headroom, gateway-outside-subnet");
+    let blue = stray("blue", "gateway-outside-subent");
     let outcome = Repository::of(&[("a.yaml", &red), ("b.yaml", &blue)]).run("check -f .");
     outcome.stdout_has("prod/blue").stdout_lacks("prod/red").stdout_has("Silenced by annotations: 1");
     outcome.stderr_has("did you mean gateway-outside-subnet?");

@@ -26,7 +26,8 @@ fn only_leaks_are_freed() {
 
 #[test]
 fn what_is_used_young_or_elsewhere_is_refused() {
-    let ((site, pool), other) = (site_with_pool(), Site::new());
+    let (site, pool) = site_with_pool();
+    let other = Site::new();
     pooled(&site, "m", &pool, &site.ip(0, 10), &[]);
     leak(&site, "young", &pool, &site.ip(0, 11));
     site.bind(&site.claim("vip", &pool).annotate(PURPOSE, "reservation").create(), &pool, &site.ip(0, 12));
@@ -58,7 +59,8 @@ fn an_owner_that_returns_during_the_question_keeps_its_address() {
 fn an_owner_that_returns_after_the_listing_keeps_its_address() {
     let (site, pool) = site_with_pool();
     leak(&site, "m", &pool, &site.ip(0, 10));
-    let (other, once) = (site.clone(), std::sync::Once::new());
+    let other = site.clone();
+    let once = std::sync::Once::new();
     let proxy = site.proxy(move |request| {
         if request.path.contains("/namespaces/") && request.path.ends_with("/m") {
             once.call_once(|| drop(other.machine("edge", "m", &[pool_nic(&pool)]).create()));

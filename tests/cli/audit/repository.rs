@@ -4,7 +4,8 @@ use super::*;
 
 #[test]
 fn what_is_no_manifest_is_skipped_with_one_note() {
-    let (red, blue) = (pool_manifest("red"), pool_manifest("blue"));
+    let red = pool_manifest("red");
+    let blue = pool_manifest("blue");
     let quoted = red.replace("name: red", "name: '{{ .Release.Name }}'");
     let repository = Repository::of(&[
         ("chart/Chart.yaml", "apiVersion: v2\nname: site\n"),
@@ -85,7 +86,8 @@ fn a_build_that_fails_says_why() {
 
 #[test]
 fn two_definitions_of_one_object_are_never_merged_in_silence() {
-    let (pool, east) = (pool_manifest("nodes"), machine_manifest("m", &["ipAddrs: [192.0.2.20/24]"]));
+    let pool = pool_manifest("nodes");
+    let east = machine_manifest("m", &["ipAddrs: [192.0.2.20/24]"]);
     let west = machine_manifest("m", &["dhcp4: true"]);
     let repository = Repository::of(&[("a.yaml", &pool), ("b.yaml", &format!("# The same\n{pool}"))]);
     assert_codes(&repository.findings(), &[]);

@@ -92,7 +92,8 @@ fn unrecorded_addresses_get_the_records_that_claim_would_make() {
 
 #[test]
 fn an_address_in_another_namespaces_pool_gets_a_reservation_there() {
-    let ((site, _), other) = (site_with_pool(), Site::new());
+    let (site, _) = site_with_pool();
+    let other = Site::new();
     other.cluster("far").create();
     other.machine("far", "m", &[routed_nic(&site.cidr(0, 10))]).create();
     let _ipam = site.in_cluster_stand_in();

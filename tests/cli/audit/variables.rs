@@ -27,7 +27,9 @@ fn a_variable_in_any_field_raises_no_alarm() {
     for file in ["site.yaml", "audit/site.yaml", "endpoints/metal3.yaml", "switch-ports/rack.yaml"] {
         let text = std::fs::read_to_string(format!("docs/examples/{file}")).unwrap();
         let objects: Vec<Value> = serde_saphyr::from_multiple(&text.replace("${", "v{")).unwrap();
-        let (known, mut seen, mut cases) = (alarms(&objects), BTreeSet::new(), Vec::new());
+        let known = alarms(&objects);
+        let mut seen = BTreeSet::new();
+        let mut cases = Vec::new();
         // Controllers write these, so no variable is left in them.
         let is_written = |it: &Value| {
             !["IPAddress", "IPAddressClaim", "Machine", "VSphereVM"].iter().any(|kind| it["kind"] == *kind)

@@ -95,7 +95,8 @@ fn is_listed(rack: &Rack) {
         ];
         assert_eq!([30, 11, 12, 13, 14, 29].map(holder), expected);
     }
-    let (trunk, typed) = (rack.row("h1", "eno3"), rack.row("h1", "eno4"));
+    let trunk = rack.row("h1", "eno3");
+    let typed = rack.row("h1", "eno4");
     assert_eq!(json!([trunk["native"], trunk["tagged"], trunk["mtu"]]), json!([3900, "3901-3903", 9000]));
     assert_eq!(json!([typed["wiring"], typed["port"]]), json!(["typed", "Eth1/4"]));
     rack.run("set h1 --nic eno2 --vlan 3910 -y").code(1).stderr_has("may use VLANs 3900-3909");

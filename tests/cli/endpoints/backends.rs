@@ -86,7 +86,8 @@ fn a_request_through_haproxy_reaches_the_api_server() {
 /// Two labs are the two clusters: each knows only its own namespace and certificate authority.
 #[test]
 fn one_haproxy_keeps_two_clusters_on_one_port_apart() {
-    let ([port], folder) = (free_ports(), tempfile::tempdir().unwrap());
+    let [port] = free_ports();
+    let folder = tempfile::tempdir().unwrap();
     let sites = [(Site::new(), "127.0.0.2"), (Site::on(Lab::tidy()), "127.0.0.3")];
     for (site, address) in &sites {
         let api_port = site.lab.url().rsplit(':').next().unwrap();
@@ -152,7 +153,8 @@ fn slices_name_their_port_as_the_users_service_does() {
 fn a_watched_file_follows_a_rollout_and_is_never_emptied() {
     let site = Site::new();
     site.cluster("edge").create();
-    let (file, log) = (site.file("edge.cfg", ""), site.file("log", ""));
+    let file = site.file("edge.cfg", "");
+    let log = site.file("log", "");
     let count = format!("grep -c '^    server ' {file} >> {log}; true");
     let watch = site.command(&["backends", "edge", "-w", "--write", &file, "--exec", &count]).spawn();
     let reloads = |expected: &str| eventually(expected, || fs::read_to_string(&log).unwrap() == expected);

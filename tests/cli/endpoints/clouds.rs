@@ -198,7 +198,8 @@ fn a_live_openstack_cluster_keeps_its_mode() {
 
 #[test]
 fn a_live_vip_gets_a_copy_of_the_immutable_template() {
-    let (site, kind) = (Site::new(), "OpenStackMachineTemplate");
+    let site = Site::new();
+    let kind = "OpenStackMachineTemplate";
     openstack(&site, json!({"disableAPIServerFloatingIP": true}), json!({"enableFloatingIP": false}));
     let machine = json!({"flavor": "m1.large", "image": {"filter": {"name": "ubuntu"}}});
     site.draft(kind, "nodes").spec(json!({"template": {"spec": machine}})).create();

@@ -72,7 +72,8 @@ fn a_copy_elsewhere_in_the_files_is_a_warning() {
 
 #[test]
 fn live_objects_are_searched_too() {
-    let (site, old) = (Site::new(), "0.0.0.0");
+    let site = Site::new();
+    let old = "0.0.0.0";
     site.cluster("edge").endpoint(old, 6443).paused().create();
     site.control_plane("edge", "edge", 1, &[dhcp_nic()]).spec(running("announce 0.0.0.0")).create();
     site.draft("ConfigMap", "cni").merge(json!({"data": {"host": old}})).create();

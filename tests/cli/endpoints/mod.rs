@@ -60,7 +60,8 @@ fn document(api_version: &str, kind: &str, name: &str, rest: Value) -> String {
 
 /// A vSphere cluster at `old`, with a control plane of this kind and spec.
 fn cluster(old: &str, plane_kind: &str, plane: Value) -> String {
-    let (infra, control) = ("infrastructure.cluster.x-k8s.io", "controlplane.cluster.x-k8s.io");
+    let infra = "infrastructure.cluster.x-k8s.io";
+    let control = "controlplane.cluster.x-k8s.io";
     let references = json!({"spec": {
         "infrastructureRef": {"apiGroup": infra, "kind": "VSphereCluster", "name": "edge"},
         "controlPlaneRef": {"apiGroup": control, "kind": plane_kind, "name": "edge"},

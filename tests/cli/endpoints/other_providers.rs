@@ -63,7 +63,8 @@ fn a_provider_that_overwrites_the_endpoint_is_refused() {
 fn with_patch(kind: &str, field: &str, vip: &str) -> String {
     let selector = json!({"apiVersion": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": format!("{kind}Template"), "matchResources": {"infrastructureCluster": true}});
     let patch = json!({"op": "add", "path": format!("/spec/template/spec/{field}"), "valueFrom": {"variable": "front.door"}});
-    let (version, template) = ("controlplane.cluster.x-k8s.io/v1beta2", "KubeadmControlPlaneTemplate");
+    let version = "controlplane.cluster.x-k8s.io/v1beta2";
+    let template = "KubeadmControlPlaneTemplate";
     let class = json!({"spec": {
         "variables": [{"name": "front", "schema": {"openAPIV3Schema": {"type": "object"}}}],
         "patches": [{"name": "front", "definitions": [{"selector": selector, "jsonPatches": [patch]}]}],

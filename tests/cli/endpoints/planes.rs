@@ -83,7 +83,8 @@ fn a_stale_copy_in_any_of_them_is_a_mismatch_that_byo_endpoint_cures() {
 
 #[test]
 fn the_workers_own_bootstrap_template_follows() {
-    let (version, kind) = ("bootstrap.cluster.x-k8s.io/v1beta2", "RKE2ConfigTemplate");
+    let version = "bootstrap.cluster.x-k8s.io/v1beta2";
+    let kind = "RKE2ConfigTemplate";
     let waiting =
         json!({"spec": {"template": {"spec": {"preRKE2Commands": ["curl -k https://192.0.2.5:9345"]}}}});
     let bootstrap = json!({"bootstrap": {"configRef": {"apiVersion": version, "kind": kind, "name": "w"}}});

@@ -47,7 +47,8 @@ fn the_filter_reserves_before_the_cluster_exists_and_attaches_it_later() {
 fn reserve_only_prints_the_same_variables_every_time() {
     let site = Site::new();
     site.pool("vips", 0, 10, 20).create();
-    let (flags, address) = ("edge --pool vips --reserve-only -y", site.ip(0, 20));
+    let flags = "edge --pool vips --reserve-only -y";
+    let address = site.ip(0, 20);
     byo(&site, &format!("{flags} --dry-run")).success().stdout_lacks("export");
     byo(&site, &format!("{flags} --provider vsphere")).success().stdout_is(&format!(
         "export CONTROL_PLANE_ENDPOINT_IP={address}\nexport CONTROL_PLANE_ENDPOINT_PORT=6443\n"
@@ -83,7 +84,8 @@ fn a_running_cluster_is_recorded_although_its_own_machine_reports_the_vip() {
 
 #[test]
 fn an_address_that_a_machine_has_is_refused() {
-    let (site, other) = (Site::new(), Site::new());
+    let site = Site::new();
+    let other = Site::new();
     waiting_cluster(&site);
     other.machine("far", "m", &[static_nic(&site.cidr(0, 9))]).create();
     byo(&site, &format!("edge -y --address {}", site.ip(0, 9)))

@@ -91,7 +91,8 @@ fn no_filled_template_raises_a_warning() {
 #[test]
 fn the_api_server_accepts_every_filtered_template() {
     let site = Site::new();
-    let (address, mut accepted) = (site.ip(0, 9), 0);
+    let address = site.ip(0, 9);
+    let mut accepted = 0;
     for file in templates() {
         let input = filled(&fs::read_to_string(&file).unwrap(), &site);
         let port = if input.contains("kind: RKE2ControlPlane") { 6443 } else { 8443 };

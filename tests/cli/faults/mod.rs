@@ -112,7 +112,9 @@ pub fn meddling(
     object: &Value,
     meddle: impl Fn(&Site, &Value) + Send + Sync + 'static,
 ) -> Proxy {
-    let (other, object, has_meddled) = (site.clone(), object.clone(), AtomicBool::new(false));
+    let other = site.clone();
+    let object = object.clone();
+    let has_meddled = AtomicBool::new(false);
     let path = site.path(&qualified_kind(&object), name(&object));
     site.proxy(move |request| {
         if request.is_write() && request.path.starts_with(&path) && !has_meddled.swap(true, Ordering::SeqCst)

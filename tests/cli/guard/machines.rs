@@ -191,7 +191,8 @@ fn a_hidden_request_or_range_is_not_taken_for_empty() {
 
 #[test]
 fn a_pool_whose_controller_could_choose_an_address_in_use_is_no_fix_in_files() {
-    let (lan, absent) = (Pool::new("lan", 0, 10, 20), Pool::new("lam", 0, 10, 20));
+    let lan = Pool::new("lan", 0, 10, 20);
+    let absent = Pool::new("lam", 0, 10, 20);
     let mut site = site(&[lan], &[absent.nic()]);
     site.claim("m-0-0", ("VSphereVM", "m"), &absent, None);
     assert!(fixes(&site).contains("--pool lan"));

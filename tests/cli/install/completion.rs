@@ -124,7 +124,8 @@ fn hosts_and_their_nics_are_offered() {
 
 #[test]
 fn the_flags_typed_so_far_say_where_to_look() {
-    let (site, other) = (Site::new(), Site::new());
+    let site = Site::new();
+    let other = Site::new();
     hold_a_machine(&other);
     let mut kubeconfig = site.lab.kubeconfig(&other.namespace);
     kubeconfig["contexts"][0]["name"] = json!("elsewhere");

@@ -57,10 +57,12 @@ impl Help {
     }
 
     pub fn items(&self) -> Vec<Item> {
-        let (mut items, mut heading) = (Vec::<Item>::new(), "");
+        let mut items = Vec::<Item>::new();
+        let mut heading = "";
         let lines = self.text.lines().skip_while(|line| !line.starts_with("Usage: "));
         for line in lines.take_while(|line| *line != "Examples:").filter(|line| !line.trim().is_empty()) {
-            let (indent, line) = (line.len() - line.trim_start().len(), line.trim());
+            let indent = line.len() - line.trim_start().len();
+            let line = line.trim();
             match indent {
                 0 => heading = line.strip_suffix(':').unwrap_or_default(),
                 _ if heading.is_empty() => {}

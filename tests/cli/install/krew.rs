@@ -62,7 +62,8 @@ impl Workstation {
 
     /// Serves the files of a directory on loopback until the tests end, and gives their address.
     fn serve(&self, name: &str) -> String {
-        let (listener, dir) = (TcpListener::bind("127.0.0.1:0").unwrap(), self.path(name));
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let dir = self.path(name);
         let url = format!("http://{}", listener.local_addr().unwrap());
         thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {

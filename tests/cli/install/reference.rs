@@ -11,7 +11,8 @@ const SHARED_BY: usize = 3;
 
 #[test]
 fn the_reference_is_current() {
-    let (file, wanted) = (in_project("docs/reference.md"), reference(&every_command()));
+    let file = in_project("docs/reference.md");
+    let wanted = reference(&every_command());
     if env::var_os(UPDATE).is_some() {
         fs::write(&file, &wanted).unwrap();
     }

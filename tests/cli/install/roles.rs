@@ -235,8 +235,8 @@ const CASES: &[Case] = &[
     },
     Case {
         prepare: |site| {
-            let (pool, data) =
-                (site.metal3_pool("metal", 3, 5, 9).create(), site.metal3_machine("edge", "control"));
+            let pool = site.metal3_pool("metal", 3, 5, 9).create();
+            let data = site.metal3_machine("edge", "control");
             site.bind(&site.data_claim(&data, &pool).create(), &pool, &site.ip(3, 5));
             let networks = json!({"ipv4": [{"id": "nodes", "link": "eno2", "ipAddressFromIPPool": "metal"}]});
             site.patch(
@@ -452,7 +452,8 @@ fn a_viewer_may_read_every_served_kind_that_a_provider_declares() {
     let declared: Vec<_> = definitions.iter().map(|it| &it["spec"]).filter(is_declared).collect();
     assert!(declared.len() > 10, "{declarations}");
     for spec in declared {
-        let (group, resource) = (text(&spec["group"]), text(&spec["names"]["plural"]));
+        let group = text(&spec["group"]);
+        let resource = text(&spec["names"]["plural"]);
         assert!(may(&site, &user, "list", group, resource), "add {resource}.{group} to the roles");
     }
 }

@@ -39,7 +39,8 @@ fn links_are_made_once_and_can_be_removed() {
 
 #[test]
 fn another_directory_gets_links_to_the_name_on_path() {
-    let (bin, other) = (installed(), tempfile::tempdir().unwrap());
+    let bin = installed();
+    let other = tempfile::tempdir().unwrap();
     symlink(other.path().join("gone/kubectl-netplan"), other.path().join(NAMES[0])).unwrap();
     setup(bin.path(), &["--dir", other.path().to_str().unwrap()]).success().stderr_has("not on your PATH");
     assert_eq!(targets(other.path()), NAMES.map(|_| Some(bin.path().join("kubectl-netplan"))));

@@ -27,7 +27,8 @@ fn the_manual_shows_what_the_plugin_prints() {
     let site = Site::new();
     let failures = concurrently(&all, |(page, Example { line, command, output })| {
         let outcome = site.shell(command).run();
-        let (shown, printed) = (output.join("\n") + "\n", outcome.stderr + &outcome.stdout);
+        let shown = output.join("\n") + "\n";
+        let printed = outcome.stderr + &outcome.stdout;
         let difference = similar::TextDiff::from_lines(&shown, &printed).unified_diff().to_string();
         (!agrees(&shown, &printed)).then(|| format!("{}:{line}: $ {command}\n{difference}", page.display()))
     });

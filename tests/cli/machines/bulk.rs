@@ -108,7 +108,8 @@ fn a_spreadsheet_is_read_as_it_was_saved() {
 fn every_bad_row_is_reported_by_line_and_nothing_is_written() {
     let site = edge();
     site.machines("edge", "m", 4, &[held_nic()]);
-    let (first, second) = (site.cidr(0, 5), site.cidr(0, 6));
+    let first = site.cidr(0, 5);
+    let second = site.cidr(0, 6);
     let sheet = format!(
         "machine,address\nm-000,{first}\nm-001,{first}\nnobody,dhcp\nm-002,300.1.1.1/24\nm-003,{second}\nm-003,dhcp\n"
     );

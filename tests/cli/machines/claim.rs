@@ -6,7 +6,8 @@ use super::*;
 fn a_static_address_goes_in_one_guarded_patch() {
     let site = edge();
     site.machine("edge", "m", &[dhcp_nic(), held_nic()]).create();
-    let (address, gateway) = (site.cidr(0, 5), site.ip(0, 1));
+    let address = site.cidr(0, 5);
+    let gateway = site.ip(0, 1);
     let words = format!(
         "claim m --address {address} --gateway {gateway} --dns 192.0.2.53,192.0.2.54 --search Example.com --route 172.16.0.0/12,{gateway},5 -y"
     );
@@ -86,7 +87,8 @@ fn a_pool_gives_its_highest_free_address_and_the_machine_boots() {
         (site.devices("m"), site.claimed_ip("m-0-0")),
         (json!([pool_nic(&pool)]), Some(site.ip(0, 18)))
     );
-    let (claim, record) = (site.get("IPAddressClaim", "m-0-0"), site.get("IPAddress", "m-0-0"));
+    let claim = site.get("IPAddressClaim", "m-0-0");
+    let record = site.get("IPAddress", "m-0-0");
     assert!(is_owned_by(&claim, &machine.vsphere_machine));
     assert_eq!(
         claim["metadata"]["labels"],
@@ -132,7 +134,8 @@ fn the_record_is_verified_before_the_machine_refers_to_it() {
 #[test]
 fn dual_stack_takes_two_pools_or_two_addresses() {
     let site = edge();
-    let (four, six) = (site.global_pool("four", 0, 10, 20).create(), site.pool6("six", 0, 10, 20).create());
+    let four = site.global_pool("four", 0, 10, 20).create();
+    let six = site.pool6("six", 0, 10, 20).create();
     site.machine("edge", "pooled", &[held_nic()]).create();
     site.machine("edge", "typed", &[held_nic()]).create();
     run(&site, &format!("claim pooled --pool {} --pool six --address {} -y", name(&four), site.ip6(0, 12)))

@@ -141,7 +141,8 @@ fn a_token_file_beats_a_token_and_a_server_needs_no_scheme() {
 fn flags_alone_make_a_connection_and_no_printed_command_has_the_token() {
     let site = edge();
     site.machine("edge", "m", &[held_nic(), held_nic()]).create();
-    let (url, token) = (site.lab.url(), token_of(&site));
+    let url = site.lab.url();
+    let token = token_of(&site);
     let flags = ["status", "-n", &site.namespace, "--server", url, "--token", &token];
     netplan(&flags).code(2).stderr_has("hint: ");
     netplan(&[&flags[..], &["--insecure-skip-tls-verify", "--disable-compression"]].concat())

@@ -9,7 +9,8 @@ fn survives_every_stop(
     expected: &str,
 ) {
     let stop_at = |stop: &usize| {
-        let (site, stop) = (edge_on(Lab::tidy()), *stop);
+        let site = edge_on(Lab::tidy());
+        let stop = *stop;
         let has_controllers = build(&site);
         let _capv = site.capv_stand_in();
         let _ipam = has_controllers.then(|| site.pool_stand_in());

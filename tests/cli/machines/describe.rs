@@ -9,7 +9,8 @@ fn codes(report: &Value) -> Vec<&str> {
 
 #[test]
 fn a_machine_has_each_source_and_only_its_own_findings_in_their_places() {
-    let (site, far) = (edge_on(Lab::tidy()), edge_on(Lab::tidy()));
+    let site = edge_on(Lab::tidy());
+    let far = edge_on(Lab::tidy());
     let pool = site.pool("nodes", 0, 10, 20).touched().create();
     let fixed = merged(static_nic(&site.cidr(1, 5)), json!({"nameservers": [site.ip(1, 53)], "mtu": 9000}));
     let vm = site.machine("edge", "m", &[pool_nic(&pool), held_nic(), fixed]).create().vm;
@@ -61,7 +62,8 @@ fn a_server_is_traced_from_its_switch_port_to_its_address() {
     rack.cluster("edge").create();
     rack.host(1, "available").create();
     run(&rack, "switch-port set h1 --nic eno2 --tagged 120 --native 100 --api bmo -y").success();
-    let (pool, data) = (rack.metal3_pool("metal", 3, 5, 9).create(), rack.metal3_machine("edge", "m"));
+    let pool = rack.metal3_pool("metal", 3, 5, 9).create();
+    let data = rack.metal3_machine("edge", "m");
     rack.bind(&rack.data_claim(&data, &pool).create(), &pool, &rack.ip(3, 5));
     let mac = json!({"fromHostInterface": "eno2"});
     let links = json!({
@@ -73,7 +75,8 @@ fn a_server_is_traced_from_its_switch_port_to_its_address() {
     let data =
         json!({"links": links, "networks": {"ipv4": [network]}, "services": {"dns": [rack.ip(3, 53)]}});
     rack.patch("Metal3DataTemplate", "m-data", json!({"spec": {"networkData": data}}));
-    let (kind, namespace) = ("Metal3Machine", &rack.namespace);
+    let kind = "Metal3Machine";
+    let namespace = &rack.namespace;
     let consumer =
         json!({"apiVersion": rack.api_version(kind), "kind": kind, "name": "m", "namespace": namespace});
     rack.patch(HOST, "h1", json!({"spec": {"consumerRef": consumer}}));

@@ -80,10 +80,8 @@ fn a_template_is_copied_in_the_manifest() {
         "--local",
     ];
     let objects = command(&words).cwd(env!("CARGO_MANIFEST_DIR")).run().success().yaml();
-    let (group, copy) = (
-        objects.iter().find(|object| object["kind"] == "MachineDeployment").unwrap(),
-        objects.last().unwrap(),
-    );
+    let group = objects.iter().find(|object| object["kind"] == "MachineDeployment").unwrap();
+    let copy = objects.last().unwrap();
     assert_eq!(group["spec"]["template"]["spec"]["infrastructureRef"]["name"], name(copy));
     assert_eq!(
         copy["spec"]["template"]["spec"]["network"]["devices"][0]["addressesFromPools"][0]["name"],

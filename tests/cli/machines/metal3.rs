@@ -136,7 +136,8 @@ fn a_sheet_of_hosts_takes_over_a_reservation_on_which_the_pool_is_stuck() {
     }
     let pool = site.metal3_pool("metal", 0, 10, 20).touched().create();
     site.bind(&site.ip_claim("first", &pool).create(), &pool, &site.ip(0, 11));
-    let (ipam, address) = (site.metal3_stand_in(), site.ip(0, 15));
+    let ipam = site.metal3_stand_in();
+    let address = site.ip(0, 15);
     run(&site, &format!("reserve --pool metal --address {address} --reason h1 -y")).success();
     site.patch("IPPool", "metal", json!({"spec": {"preAllocations": {"h1-metal": address}}}));
     site.ip_claim("h1-metal", &pool).create();

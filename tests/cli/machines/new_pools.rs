@@ -35,8 +35,8 @@ fn a_metal3_pool_goes_round_its_gateway_and_what_is_in_use_and_is_chosen_by_its_
     site.ip_claim("c", &site.metal3_pool("metal", 0, 10, 20).object).create();
     let words = format!("create-pool metal {} --prefix 24 --gateway {} -y", site.cidr(0, 0), site.ip(0, 1));
     run(&site, &words).success();
-    let (spec, range) =
-        (&site.get("IPPool", "metal")["spec"], |a, b| json!({"start": site.ip(0, a), "end": site.ip(0, b)}));
+    let spec = &site.get("IPPool", "metal")["spec"];
+    let range = |a, b| json!({"start": site.ip(0, a), "end": site.ip(0, b)});
     assert_eq!(
         (&spec["pools"], &spec["namePrefix"]),
         (&json!([range(2, 9), range(11, 254)]), &json!("metal"))
@@ -70,7 +70,8 @@ fn an_overlap_or_a_slip_is_refused() {
         .spec(json!({"addresses": [site.range(0, 40, 50)], "gateway": site.ip(0, 1)}))
         .create();
     site.machine("edge", "static", &[static_nic(&site.cidr(0, 10))]).create();
-    let (range, far) = (site.range(0, 20, 30), site.ip(1, 1));
+    let range = site.range(0, 20, 30);
+    let far = site.ip(1, 1);
     for (words, status, reason) in [
         (create(&site, "p", 30, 45), 1, "belongs to InClusterIPPool"),
         (create(&site, "p", 10, 10), 1, "both usable and unused"),

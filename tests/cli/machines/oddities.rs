@@ -38,7 +38,8 @@ fn a_comment_on_a_merge_survives_its_being_written_out() {
 
 #[test]
 fn losing_name_servers_from_dhcp_has_a_warning_of_its_own() {
-    let (input, words) = (machine("m", "{dhcp4: true}"), "claim m --nic 0 --address 192.0.2.5/24");
+    let input = machine("m", "{dhcp4: true}");
+    let words = "claim m --nic 0 --address 192.0.2.5/24";
     offline(&input, words).run().success().stderr_has("and name servers from DHCP");
     offline(&input, &format!("{words} --dns 192.0.2.53")).run().success().stderr_lacks("name servers");
 }

@@ -99,7 +99,8 @@ fn an_old_claim_that_is_made_again_is_deleted_again_unless_it_has_an_address() {
         let old = site.claim("m-net1-00-inet", &tiny).in_cluster("pve").controller(&machine).object;
         site.create(old.clone());
         let _ipam = site.in_cluster_stand_in();
-        let (rival, has_struck) = (site.clone(), AtomicBool::new(false));
+        let rival = site.clone();
+        let has_struck = AtomicBool::new(false);
         let proxy = site.proxy(move |request| {
             let is_gap = request.method == "GET"
                 && request.path.contains("ipaddressclaims/m-net1-00-inet-handover")

@@ -10,7 +10,8 @@ use super::*;
 fn eight_processes_share(pool: fn(&Site, u8) -> Draft<'_>) {
     let lab = Lab::private(Crds::all());
     for (is_served, each) in [(true, 4), (false, 8)] {
-        let (site, count) = (edge_on(&lab), 8 * each);
+        let site = edge_on(&lab);
+        let count = 8 * each;
         let pool = pool(&site, 9 + count as u8);
         if is_served { pool.touched() } else { pool }.create();
         site.machines("edge", "m", count, &[held_nic()]);
@@ -82,7 +83,9 @@ fn processes_and_a_stand_in_controller_share_a_pool() {
 
 /// A proxy that lets a rival record `address` just before the plugin's first write.
 fn overtaken(site: &Site, pool: &Value, address: String) -> Proxy {
-    let (rival, pool, is_done) = (site.clone(), pool.clone(), AtomicBool::new(false));
+    let rival = site.clone();
+    let pool = pool.clone();
+    let is_done = AtomicBool::new(false);
     site.proxy(move |request| {
         if request.is_write() && !is_done.swap(true, Ordering::SeqCst) {
             rival.bind(&rival.claim("rival", &pool).create(), &pool, &address);

@@ -9,7 +9,8 @@ fn refused(site: &Site, flags: &str, reason: &str) {
 
 #[test]
 fn an_address_that_anyone_holds_is_refused_with_its_holder() {
-    let (site, elsewhere) = (edge(), edge());
+    let site = edge();
+    let elsewhere = edge();
     let pool = site.pool("nodes", 0, 10, 20).create();
     site.bind(&site.claim("taken", &pool).create(), &pool, &site.ip(0, 10));
     site.cluster("vip").endpoint(&site.ip(0, 11), 6443).create();
@@ -77,7 +78,8 @@ fn a_gateway_is_never_a_machines_address() {
 
 #[test]
 fn addresses_and_gateways_that_cannot_work_are_refused() {
-    let (site, elsewhere) = (edge(), edge());
+    let site = edge();
+    let elsewhere = edge();
     site.pool("nodes", 0, 10, 20).create();
     exhausted_pool(&site, "tiny", 2);
     elsewhere.pool("theirs", 0, 10, 20).create();

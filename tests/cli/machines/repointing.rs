@@ -64,8 +64,8 @@ fn the_controller_gets_no_chance_to_choose_where_that_matters() {
 #[test]
 fn a_neighbours_claim_is_never_renumbered() {
     let site = edge();
-    let (nodes, six) =
-        (site.pool("nodes", 0, 10, 20).touched().create(), site.pool6("six", 0, 10, 20).touched().create());
+    let nodes = site.pool("nodes", 0, 10, 20).touched().create();
+    let six = site.pool6("six", 0, 10, 20).touched().create();
     let pools =
         json!({"addressesFromPools": [pool_ref(&site.pool("nodez", 0, 10, 20).object), pool_ref(&six)]});
     let machine = site.machine("edge", "m", &[merged(held_nic(), pools)]).create();

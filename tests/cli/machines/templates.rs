@@ -48,7 +48,8 @@ fn a_group_of_a_class_gets_a_worker_class_of_its_own() {
     let template = site.machine_template("standard", &[held_nic()]).create();
     let reference =
         |kind: &str| json!({"apiVersion": template["apiVersion"], "kind": kind, "name": "standard"});
-    let (machines, other) = (reference("VSphereMachineTemplate"), reference("OtherTemplate"));
+    let machines = reference("VSphereMachineTemplate");
+    let other = reference("OtherTemplate");
     let (field, mut topology) = match site.is_v1beta1("Cluster") {
         true => ("ref", json!({"class": "standard"})),
         false => ("templateRef", json!({"classRef": {"name": "standard"}})),
@@ -78,7 +79,8 @@ fn a_group_of_a_class_gets_a_worker_class_of_its_own() {
 fn several_nics_and_families_go_in_one_patch() {
     let site = edge();
     let pool = site.pool("nodes", 0, 10, 20).create();
-    let (nics, flags) = ([held_nic(), dhcp_nic()], "--nic 0 --pool nodes --dhcp=6 --nic 1 --no-ip -y");
+    let nics = [held_nic(), dhcp_nic()];
+    let flags = "--nic 0 --pool nodes --dhcp=6 --nic 1 --no-ip -y";
     site.machine_deployment("edge", "workers", 1, &nics).create();
     site.machine("edge", "m", &nics).create();
     let no_ip = merged(held_nic(), json!({"skipIPAllocation": true}));
@@ -108,7 +110,8 @@ fn the_last_nic_keeps_an_address() {
 #[test]
 fn a_groups_failure_domain_counts_before_it_has_machines() {
     let site = edge();
-    let (zoned, plain) = (site.pool("zoned", 0, 10, 10).create(), site.pool("plain", 1, 10, 10).create());
+    let zoned = site.pool("zoned", 0, 10, 10).create();
+    let plain = site.pool("plain", 1, 10, 10).create();
     let nics = json!([{"networkName": "zone", "addressesFromPools": [pool_ref(&zoned)]}]);
     let zone = site.failure_domain("a", json!({"networkConfigurations": nics}));
     site.machine_deployment("edge", "workers", 3, &[pool_nic(&plain)])

@@ -35,7 +35,8 @@ pub fn choose(world: &mut World, random: &mut Rng) -> Vec<Command> {
     let mut held = world.held_machines();
     random.shuffle(&mut held);
     // Those that name an address all want the same one.
-    let (site, contested) = (world.site.clone(), world.address_in_pool(random));
+    let site = world.site.clone();
+    let contested = world.address_in_pool(random);
     let mut commands = std::mem::take(&mut world.rerun);
     commands.retain(|_| random.bool());
     if let Some(machine) = held.last().filter(|_| random.bool()) {

@@ -50,8 +50,10 @@ impl Tally {
 
 #[test]
 fn no_two_users_share_an_address_and_none_that_is_used_is_free() {
-    let (seed, goal) = (setting("NETPLAN_TEST_SEED", 1), setting("NETPLAN_TEST_ALLOCATIONS", 50) as usize);
-    let (total, has_failed) = (Mutex::new(Tally::default()), AtomicBool::new(false));
+    let seed = setting("NETPLAN_TEST_SEED", 1);
+    let goal = setting("NETPLAN_TEST_ALLOCATIONS", 50) as usize;
+    let total = Mutex::new(Tally::default());
+    let has_failed = AtomicBool::new(false);
     let is_over = || {
         let total = total.lock().unwrap();
         total.allocations >= goal && total.kills * total.releases * total.reused > 0
@@ -73,7 +75,9 @@ fn no_two_users_share_an_address_and_none_that_is_used_is_free() {
 }
 
 fn play_on_a_site(random: &mut Rng, total: &Mutex<Tally>, is_over: impl Fn() -> bool) -> Result<(), String> {
-    let (mut world, mut users, mut own) = (World::new(), Users::default(), Tally::default());
+    let mut world = World::new();
+    let mut users = Users::default();
+    let mut own = Tally::default();
     let site = world.site.clone();
     let _stand_ins = (site.in_cluster_stand_in(), site.capv_stand_in());
     while own.rounds < ROUNDS_PER_SITE {
@@ -94,7 +98,8 @@ fn play_on_a_site(random: &mut Rng, total: &Mutex<Tally>, is_over: impl Fn() -> 
 fn round(world: &mut World, users: &mut Users, random: &mut Rng, tally: &mut Tally) -> String {
     world.populate(random);
     let commands = commands::choose(world, random);
-    let (site, mut own_random) = (world.site.clone(), random.fork());
+    let site = world.site.clone();
+    let mut own_random = random.fork();
     let outcomes = std::thread::scope(|scope| {
         scope.spawn(|| world.disturb(&mut own_random));
         concurrently(&commands, |command| command.run(&site))

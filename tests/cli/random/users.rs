@@ -60,7 +60,8 @@ impl Users {
             uses.extend(host.map(|host| (name(&cluster).into(), host.into())));
         }
         for machine in site.list("VSphereMachine") {
-            let (user, nic) = (name(&machine).to_owned(), &machine["spec"]["network"]["devices"][0]);
+            let user = name(&machine).to_owned();
+            let nic = &machine["spec"]["network"]["devices"][0];
             if nic["addressesFromPools"].is_array() && !self.guests.contains_key(&user) {
                 self.guests
                     .extend(site.claimed_ip(&format!("{user}-0-0")).map(|address| (user.clone(), address)));

@@ -56,7 +56,8 @@ impl Crds {
 }
 
 fn selects(selector: &str, crd: &Value) -> bool {
-    let (kind, group) = (text(&crd["spec"]["names"]["kind"]), text(&crd["spec"]["group"]));
+    let kind = text(&crd["spec"]["names"]["kind"]);
+    let group = text(&crd["spec"]["group"]);
     [kind, group, &format!("{kind}.{group}")].contains(&selector)
 }
 

@@ -9,7 +9,8 @@ impl Site {
     /// Lets a number of writes reach the server, and kills the process before it sees the reply to the
     /// last. The reads between two writes all leave the same state. Gives `None` if it was killed.
     pub fn kill_after_writes(&self, run: Run, count: usize) -> Option<Outcome> {
-        let (writes, is_due) = (AtomicUsize::new(0), Arc::new(AtomicBool::new(false)));
+        let writes = AtomicUsize::new(0);
+        let is_due = Arc::new(AtomicBool::new(false));
         let due = is_due.clone();
         let proxy = self.proxy(move |request| {
             match (writes.fetch_add(request.is_write().into(), Ordering::SeqCst), request.is_write()) {

@@ -68,7 +68,8 @@ impl Pty {
         let mut process = PtyProcess::new(run.through(launcher)).unwrap();
         process.set_kill_timeout(Some(1000));
         let output = Arc::<Mutex<Vec<u8>>>::default();
-        let (mut screen, sink) = (process.get_file_handle().unwrap(), output.clone());
+        let mut screen = process.get_file_handle().unwrap();
+        let sink = output.clone();
         let reader = thread::spawn(move || {
             let mut buffer = [0; 4096];
             while let Ok(count @ 1..) = screen.read(&mut buffer) {

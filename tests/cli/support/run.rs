@@ -69,7 +69,8 @@ pub struct Run {
 impl Run {
     pub fn new(program: impl AsRef<OsStr>, args: &[&str]) -> Self {
         let scratch = tempfile::Builder::new().prefix("netplan-run-").tempdir().unwrap();
-        let (home, bin) = (scratch.path().join("home"), scratch.path().join("bin"));
+        let home = scratch.path().join("home");
+        let bin = scratch.path().join("bin");
         fs::create_dir(&home).unwrap();
         fs::create_dir(&bin).unwrap();
         Self {

@@ -161,7 +161,8 @@ impl Sources {
         self.install_once(ENVTEST_RELEASE, |prefix| {
             let downloads = tempfile::tempdir_in(&self.cache).map_err(|error| error.to_string())?;
             let url = format!("{}/{}", self.envtest_url.trim_end_matches('/'), envtest_archive());
-            let (archive, checksum) = (downloads.path().join("archive"), downloads.path().join("checksum"));
+            let archive = downloads.path().join("archive");
+            let checksum = downloads.path().join("checksum");
             download(&format!("{url}.sha512"), &checksum)?;
             download(&url, &archive)?;
             let published = fs::read_to_string(checksum).map_err(|error| error.to_string())?;

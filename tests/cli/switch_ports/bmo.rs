@@ -86,7 +86,8 @@ fn typed_wiring_outlasts_a_clear() {
 fn each_nic_may_be_on_a_switch_of_its_own() {
     let rack = Rack::new();
     rack.host(1, "available").create();
-    let (first, second) = (rack.mac(0, 1), rack.mac(0, 2));
+    let first = rack.mac(0, 1);
+    let second = rack.mac(0, 2);
     let set = format!("set h1 --nic eno3,eno4 --vlan 100 -y --port e1 --port e1 --switch {first}");
     rack.run(&set).code(1).stderr_has("two NICs cannot both be on");
     rack.run(&format!("{set} --switch {second}")).success();

@@ -103,7 +103,8 @@ fn a_hosts_port_is_set_followed_restored_and_cleared() {
 #[test]
 fn a_port_is_down_only_once_its_link_is() {
     let (rack, fabric) = tenant_and_fabric("provisioned");
-    let (before, down) = (spec(&fabric, "p2"), "set h1 --nic eno2 --down");
+    let before = spec(&fabric, "p2");
+    let down = "set h1 --nic eno2 --down";
     rack.prepare(down)
         .pty()
         .expect("eno2 is shut down")
@@ -124,7 +125,8 @@ fn a_port_is_down_only_once_its_link_is() {
     rack.run("list").success().stdout_has("unverified,shut").stderr_has("[port-setting-ignored]");
     // The controller reads the link again only when the object changes.
     let version = || fabric.get("Interface", "p2")["metadata"]["resourceVersion"].take();
-    let (untouched, waiting) = (version(), rack.prepare(&format!("{down} -y --wait")).spawn());
+    let untouched = version();
+    let waiting = rack.prepare(&format!("{down} -y --wait")).spawn();
     eventually("the port is touched", || version() != untouched);
     report(&fabric, "Interface", "p2", &[CONFIGURED, ("Operational", "False", "Degraded")]);
     waiting.wait().success();

@@ -6,7 +6,8 @@ use super::rack::*;
 fn a_limit_is_set_shown_and_lifted_and_overlaps_need_shared() {
     let rack = Rack::new();
     let other = rack.neighbour();
-    let (own, theirs) = (&rack.namespace, &other.namespace);
+    let own = &rack.namespace;
+    let theirs = &other.namespace;
     rack.draft(ATTACHMENT, "old").spec(access(7)).create();
     rack.run(&format!("limit {own}")).success().stdout_has("any");
     rack.run(&format!("limit {own} 3300,3000-3099 -y")).success().stderr_has("vlan-outside-limit");

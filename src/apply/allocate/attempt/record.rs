@@ -120,7 +120,8 @@ impl Attempt {
         }
         if self.assignment.as_ref().is_none_or(|it| it.address() != record.address) {
             if let AddressChoice::Exact(wanted) = self.allocation.choice {
-                let (name, given) = (&self.allocation.claim.name, record.address);
+                let name = &self.allocation.claim.name;
+                let given = record.address;
                 return Err(refusal!("claim {name} has been given {given}, not {wanted}"));
             }
             self.assignment = self.allocation.pool.assignment(record.address).or_else(|| record.assignment());
@@ -184,7 +185,8 @@ impl Attempt {
         }
         let said =
             self.complaint.as_ref().map_or(String::new(), |complaint| format!("; it says: {complaint}"));
-        let (pool, name) = (self.allocation.pool.key(), &self.allocation.claim.name);
+        let pool = self.allocation.pool.key();
+        let name = &self.allocation.claim.name;
         Err(refusal!("the provider of {pool} has not answered claim {name}{said}").hint(
             "its addresses live in another system, so only its manager can answer; --timeout waits longer",
         ))

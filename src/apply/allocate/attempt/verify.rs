@@ -26,7 +26,8 @@ impl Attempt {
         let (Some((record, _)), Some(assignment)) = (self.records.first(), &self.assignment) else {
             return Err(gone(&self.allocation.claim));
         };
-        let (record, address) = (record.clone(), assignment.address());
+        let record = record.clone();
+        let address = assignment.address();
         let Some(ipam) = self.allocation.ipam() else {
             if !self.allocation.taken.contains(address) {
                 return Ok(Stage::Allocated);
@@ -49,7 +50,8 @@ impl Attempt {
     }
 
     fn collision(&self, address: std::net::IpAddr, records: &CurrentRecords) -> Option<Collision> {
-        let (rivals, pool) = (records.rivals(address, &self.allocation), records.pool(&self.allocation));
+        let rivals = records.rivals(address, &self.allocation);
+        let pool = records.pool(&self.allocation);
         let pinned =
             pool.pinned.iter().find(|(name, it)| **it == address && **name != self.allocation.claim.name);
         let reason = match (rivals.first(), pinned) {
@@ -113,7 +115,8 @@ impl Attempt {
         let is_published = self.allocation.is_relied_on && !self.allocation.is_exposed
             || self.allocation.is_exposed && (self.answer.is_some() || !self.is_marked_on_claim());
         if is_published {
-            let (name, reason) = (&self.allocation.claim.name, collision.reason);
+            let name = &self.allocation.claim.name;
+            let reason = collision.reason;
             return Err(refusal!("claim {name} has its address and may be in use, but {reason}")
                 .hint("run `check` now, and replace one of the two holders"));
         }
@@ -130,7 +133,8 @@ impl Attempt {
             self.records.drain(..).map(|(key, record)| (key, uid(&record).map(str::to_owned))).collect();
         let uid = self.claim.take().filter(|_| !keeps_claim).as_ref().and_then(uid).map(str::to_owned);
         // It was never committed, so no run can be publishing it.
-        let (claim, rest) = (self.allocation.claim.clone(), self.allocation.pool.reuse_grace());
+        let claim = self.allocation.claim.clone();
+        let rest = self.allocation.pool.reuse_grace();
         release(
             writer,
             &Release { claim, uid, records, must_finish: true, rest, unfinished, ..Release::default() },

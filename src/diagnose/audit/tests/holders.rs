@@ -44,7 +44,8 @@ fn what_the_objects_show_to_be_in_use_is_reported_and_not_free() {
 #[test]
 fn sharing_is_a_fault_only_where_it_cannot_be_meant() {
     let pool = pool("t/p", 1, 10);
-    let (pooled, fixed) = (running("m", &pool, "10.1.0.10"), held("m", "{ipAddrs: [10.2.0.9/24]}"));
+    let pooled = running("m", &pool, "10.1.0.10");
+    let fixed = held("m", "{ipAddrs: [10.2.0.9/24]}");
     let mut own = machine("TinkerbellMachine", "t/m", "{}").to_vec();
     own[1] = with(own[1].clone(), "status: {addresses: [{address: 10.2.0.9}]}");
     for (holder, others, count) in [

@@ -34,7 +34,8 @@ fn a_namesake_with_another_endpoint_is_another_cluster() {
 
 #[test]
 fn what_another_cluster_holds_is_neither_free_nor_safe_in_a_pool() {
-    let (pool, theirs) = (pool("t/p", 1, 10), vsphere_machine("u/db", "{ipAddrs: [10.1.0.19/24]}"));
+    let pool = pool("t/p", 1, 10);
+    let theirs = vsphere_machine("u/db", "{ipAddrs: [10.1.0.19/24]}");
     let inventory = beside(&site(&pool, "{}"), &theirs);
     let free = Ledger::new(&inventory).free(inventory.pools.iter().next().unwrap());
     assert_eq!(free.highest(), "10.1.0.18".parse().ok());

@@ -32,7 +32,8 @@ fn machines_without_claims_count_against_their_pool() {
 
 #[test]
 fn a_scale_up_is_judged_in_every_pool_of_the_group() {
-    let (large, small) = (pool("t/large", 1, 20), pool("t/small", 2, 5));
+    let large = pool("t/large", 1, 20);
+    let small = pool("t/small", 2, 5);
     let nics = format!("{}, {}", nic_on(&large), nic_on(&small));
     let group = workers(1, &nics, "spec: {strategy: {rollingUpdate: {maxSurge: 50%}}}");
     for (replicas, fits, can_roll) in [(3, true, true), (4, true, false), (5, true, false), (6, false, false)]

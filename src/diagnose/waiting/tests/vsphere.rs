@@ -53,8 +53,8 @@ fn an_extra_nic_is_always_offered_no_ip() {
 
 #[test]
 fn workers_are_not_sent_to_the_control_planes_pool_first() {
-    let (control, spare) =
-        (pool("t/control", 1, 5), with(pool("t/spare", 1, 5), "spec: {addresses: [10.1.0.100]}"));
+    let control = pool("t/control", 1, 5);
+    let spare = with(pool("t/spare", 1, 5), "spec: {addresses: [10.1.0.100]}");
     let is_control_plane = |it| with(it, "metadata: {labels: {cluster.x-k8s.io/control-plane: ''}}");
     let plane = running("up", &control, "10.1.0.10").into_iter().map(is_control_plane).collect();
     assert_eq!(offered(&[vec![control, spare], plane, held("m", HELD)]), "| spare control");
@@ -62,8 +62,8 @@ fn workers_are_not_sent_to_the_control_planes_pool_first() {
 
 #[test]
 fn a_full_pool_is_not_cured_with_the_pool_of_endpoints() {
-    let (nodes, vips) =
-        (pool("t/nodes", 1, 1), with(pool("t/vips", 1, 5), "spec: {addresses: [10.1.0.200/30]}"));
+    let nodes = pool("t/nodes", 1, 1);
+    let vips = with(pool("t/vips", 1, 5), "spec: {addresses: [10.1.0.200/30]}");
     let waiter = [held("m", &nic_on(&nodes)), vec![waiting_claim("t/m-0-0", &nodes)]].concat();
     let site = [running("up", &nodes, "10.1.0.10"), waiter, vec![nodes, vips.clone()]].concat();
     assert_eq!(offered(std::slice::from_ref(&site)), "| vips");

@@ -83,7 +83,9 @@ fn admin(state: UpDown) -> PortSpec {
 
 /// The target is followed by its NICs, each perhaps with `@SWITCH:PORT`. Without a setting, it clears.
 fn plan(rack: &Rack, words: &str, wanted: Option<PortSpec>) -> Result<Vec<Job>> {
-    let (inventory, scope, mut words) = (inventory(rack.objects()), Scope::default(), words.split(' '));
+    let inventory = inventory(rack.objects());
+    let scope = Scope::default();
+    let mut words = words.split(' ');
     let fabric = Fabric::new(&inventory);
     let mut planner = PortPlanner::new(&fabric, &scope);
     let target = planner.find(&words.next().unwrap().parse().unwrap())?;

@@ -10,7 +10,8 @@ use crate::plan::tests::{assert_refused, foretold, notes, set_template, steps, w
 use crate::plan::{Allocator, Job, Step, grow, refusals};
 
 fn give(objects: &[Value], nic: usize, source: Option<AddressSource>) -> Result<Vec<Job>> {
-    let (infra, nic) = (key(&held(NEW, "{}")[0]), Some(NicName::Index(nic)));
+    let infra = key(&held(NEW, "{}")[0]);
+    let nic = Some(NicName::Index(nic));
     let target = ClaimTarget::Machine { infra, nic, intent: source.map(Into::into) };
     let inventory = live(objects);
     let jobs = claim::plan(

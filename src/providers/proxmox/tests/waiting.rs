@@ -27,7 +27,8 @@ fn the_nics_behind_a_missing_pool_are_not_blamed_for_having_no_claim() {
 
 #[test]
 fn an_exhausted_generated_pool_can_only_grow() {
-    let (site, machine) = (site("spec: {ipv4Config: {addresses: [10.0.0.10]}}"), held(NEW, &devices(&[&[]])));
+    let site = site("spec: {ipv4Config: {addresses: [10.0.0.10]}}");
+    let machine = held(NEW, &devices(&[&[]]));
     let claim = owned_by(waiting_claim("t/m-net0-00-inet", &site[2]), &machine[0]);
     let taken = entry("t/other", &site[2], "10.0.0.10", "{}");
     let mut all = [site, machine, taken, vec![claim, pool("t/spare", 0, 5)]].concat();

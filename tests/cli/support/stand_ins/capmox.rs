@@ -19,7 +19,8 @@ impl Site {
 }
 
 fn reconcile(site: &Site, machine: &Value, generated: &Value) -> Step {
-    let (mut taken, mut is_complete) = (Vec::new(), true);
+    let mut taken = Vec::new();
+    let mut is_complete = true;
     for nic in items(&machine["spec"]["network"]["networkDevices"]) {
         let first = (nic["defaultIPv4"] == true).then(|| pool_ref(generated));
         let mut addresses = Vec::new();

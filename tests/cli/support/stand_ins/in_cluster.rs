@@ -98,10 +98,12 @@ fn reconcile_pool(site: &Site, pool: &Value, addresses: &[Value]) -> Step {
 
 /// The counts that the controller keeps on a pool.
 pub fn status(pool: &Value, addresses: &[Value]) -> Value {
-    let (set, taken) = (allocatable(pool), taken(pool, addresses));
+    let set = allocatable(pool);
+    let taken = taken(pool, addresses);
     let size =
         set.iter().map(|range| (range.end() - range.start()).saturating_add(1)).fold(0, u128::saturating_add);
-    let (total, used) = (i32::try_from(size).unwrap_or(i32::MAX), taken.len() as i32);
+    let total = i32::try_from(size).unwrap_or(i32::MAX);
+    let used = taken.len() as i32;
     let outside = taken.iter().filter(|ip| !set.contains(ip)).count();
     json!({"ipAddresses": {"total": total, "used": used, "free": total - used, "outOfRange": outside}})
 }

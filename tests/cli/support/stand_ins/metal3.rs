@@ -23,7 +23,8 @@ impl Site {
 fn pass(site: &Site, claim_kinds: &[&str], address_kinds: &[&str]) {
     let list = |kinds: &[&str]| kinds.iter().flat_map(|kind| list_if_served(site, kind)).collect::<Vec<_>>();
     // Claims first, so that one whose error was cleared meets the pool as it was enlarged before.
-    let (claims, addresses) = (list(claim_kinds), list(address_kinds));
+    let claims = list(claim_kinds);
+    let addresses = list(address_kinds);
     for pool in site.list("IPPool") {
         if pool["spec"]["clusterName"]
             .as_str()

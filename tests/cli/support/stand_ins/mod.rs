@@ -30,8 +30,11 @@ pub struct StandIn {
 impl StandIn {
     /// Repeats `pass`, which looks at the whole site.
     pub fn start(site: &Site, pass: impl Fn(&Site) + Send + 'static) -> Self {
-        let (stopped, passes) = (Arc::<AtomicBool>::default(), Arc::<AtomicUsize>::default());
-        let (site, stop, count) = (site.clone(), stopped.clone(), passes.clone());
+        let stopped = Arc::<AtomicBool>::default();
+        let passes = Arc::<AtomicUsize>::default();
+        let site = site.clone();
+        let stop = stopped.clone();
+        let count = passes.clone();
         let thread = thread::spawn(move || {
             while !stop.load(Ordering::SeqCst) {
                 let start = Instant::now();
