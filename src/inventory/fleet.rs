@@ -174,7 +174,7 @@ impl<'a> Fleet<'a> {
         let heads =
             name.rmatch_indices('-').filter(|_| object.owners.is_empty()).map(|(end, _)| &name[..end]);
         let is_its = |view: &&MachineView| {
-            view.infra.rules.is_some()
+            view.infra.capabilities.creates_ownerless_claims
                 && view.key().namespace == *namespace
                 && view.slot_named(name).is_some()
         };

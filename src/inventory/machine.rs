@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use ipnet::IpNet;
 
-use super::{BareMetal, Generated, MachineView, NicRules, Placement, Setting, item};
+use super::{BareMetal, Generated, MachineCapabilities, MachineView, NicRules, Placement, Setting, item};
 use crate::net::{Family, Route};
 use crate::object::{Key, Object};
 
@@ -58,6 +58,7 @@ pub struct InfraMachine {
     pub claim_names: Option<ClaimNames>,
     /// Set where its cluster adds to its NICs, and so decides the names of their claims.
     pub rules: Option<Rc<dyn NicRules>>,
+    pub capabilities: MachineCapabilities,
     /// Its controller makes claims only at one stage, and has not come to it.
     pub defers_claims: bool,
     pub failure_domain: Option<String>,
@@ -97,6 +98,7 @@ pub struct Template {
     pub object: Object,
     pub nics: Vec<Nic>,
     pub rules: Option<Rc<dyn NicRules>>,
+    pub capabilities: MachineCapabilities,
     pub placement: Option<Placement>,
 }
 item!(Template in templates);

@@ -1,5 +1,6 @@
 //! The provider-neutral picture of a management cluster. Knows no field paths and does no I/O.
 
+mod capabilities;
 mod check;
 mod class;
 mod cluster;
@@ -22,6 +23,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
 use std::rc::Rc;
 
+pub use capabilities::MachineCapabilities;
 pub use check::{Check, Progress};
 pub use class::{ClusterClass, Declaration, FieldSource, Role, Variable};
 pub use cluster::{

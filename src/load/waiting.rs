@@ -122,7 +122,7 @@ impl Loader<'_> {
     async fn add_explanations(&mut self, namespace: Option<&str>) -> Result<()> {
         let mut kind_groups = vec![KindGroup::Pools];
         let inventory = &self.inventory;
-        if inventory.infra_machines.iter().any(|machine| machine.rules.is_some()) {
+        if inventory.infra_machines.iter().any(|machine| machine.capabilities.cluster_adds_pools) {
             kind_groups.push(KindGroup::InfraClusters);
         }
         if inventory.machines.iter().any(|machine| machine.failure_domain.is_some())

@@ -256,7 +256,7 @@ fn pools_of<'a>(ledger: &'a Ledger<'a>, group: &Group, members: &[&Machine]) -> 
             };
         lists.extend(template.map(|template| template.nics.iter().enumerate().flat_map(of_nic).collect()));
     }
-    if let Some(template) = template.filter(|template| template.rules.is_some()) {
+    if let Some(template) = template.filter(|template| template.capabilities.cluster_adds_pools) {
         let named = || template.nics.iter().flat_map(|nic| &nic.pools);
         let lasting =
             |key: Key| inventory.pool(&key).map(Pool::key).or_else(|| named().find(|it| **it == key));

@@ -101,6 +101,7 @@ pub fn infra_machine(object: Object, body: Body) -> serde_json::Result<InfraMach
         nics: Vec::new(),
         claim_names: None,
         rules: None,
+        capabilities: Default::default(),
         defers_claims: false,
         failure_domain: None,
         has_booted: is_provisioned,

@@ -129,21 +129,28 @@ fn only_providers_name_upstream_kinds_and_fields() {
         "ironcore",
         "EVPNInstance",
     ];
+    // Messages use the names of these kinds. A text that is nothing but the name would be a test of the kind.
     let kinds = [
-        "MachineDeployment",
-        "MachineHealthCheck",
-        "IPAddress",
-        "IPClaim",
-        "IPPool",
-        "HostNetworkAttachment",
+        "\"MachineDeployment\"",
+        "\"MachineHealthCheck\"",
+        "\"IPAddress\"",
+        "\"IPAddressClaim\"",
+        "\"IPClaim\"",
+        "\"IPPool\"",
+        "\"HostNetworkAttachment\"",
     ];
     let paths =
-        ["\"spec.", "\"status.", "{\"spec\":", "controlPlaneEndpoint", "addressesFromPools", "poolRef"];
+        ["\"spec.", "\"status.", "{\"spec\":", "/controlPlaneEndpoint", "addressesFromPools", "poolRef"];
     forbid(&[&names[..], &kinds, &paths].concat(), |module| module != "providers");
     for Source { path, code, .. } in sources().into_iter().filter(|it| it.module != "providers") {
         let mut below_spec = code.split("\"/spec/").chain(code.split("\"/status/").skip(1)).skip(1);
         assert!(below_spec.all(|rest| rest.starts_with('"')), "{path} has a field path");
     }
+}
+
+#[test]
+fn no_rule_infers_the_provider_from_its_having_nic_rules() {
+    forbid(&[".rules.is_some()", ".rules.is_none()"], |_| true);
 }
 
 #[test]

@@ -24,8 +24,11 @@ pub(super) fn findings(audit: &Audit, known: &[Finding]) -> Vec<Finding> {
 /// A guest need not report every NIC, so only an address in the place of its own is proof.
 fn not_applied(audit: &Audit, view: &MachineView) -> Option<Finding> {
     let reported = BTreeSet::from_iter(view.reported());
-    // Where a provider has rules of its own, it reports what it has given.
-    if reported.is_empty() || !view.infra.is_provisioned || view.is_deleting() || view.infra.rules.is_some() {
+    if reported.is_empty()
+        || !view.infra.is_provisioned
+        || view.is_deleting()
+        || view.infra.capabilities.reports_assigned_addresses
+    {
         return None;
     }
     let statics = view

@@ -14,11 +14,7 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     let mut found = cidr_overlaps(audit);
     let pools = audit.inventory.pools.iter().filter(|pool| audit.covers_pool(pool));
     found.extend(pools.filter_map(gateway_outside_subnet));
-    for view in audit
-        .fleet
-        .views()
-        .filter(|it| it.infra.rules.is_some() && !it.is_deleting() && it.is_in(audit.scope))
-    {
+    for view in audit.fleet.views().filter(|it| !it.is_deleting() && it.is_in(audit.scope)) {
         let who = format!("machine {}", view.machine_or_infra().key.path());
         found.extend(faults::of_machine(audit.inventory, view, &who).into_iter().map(|it| it.cause("")));
     }

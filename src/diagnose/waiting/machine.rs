@@ -27,8 +27,8 @@ pub(super) fn findings(pools: &Pools, view: &MachineView) -> Vec<Finding> {
     findings.extend(unaddressed.map(|(index, nic)| nic_unaddressed(pools, view, index, nic)));
     // No claim is created before there is a VM, or while anything above holds it.
     let slots = pools.ledger.fleet.slots(view);
-    // Such a controller stops at the first claim that it cannot make or use.
-    let is_stopped = view.infra.rules.is_some() && slots.iter().any(|slot| is_in_the_way(pools, slot));
+    let is_stopped = view.infra.capabilities.stops_at_first_failed_claim
+        && slots.iter().any(|slot| is_in_the_way(pools, slot));
     let expects_claims =
         view.names_claims() && findings.is_empty() && !view.infra.defers_claims && !is_stopped;
     for slot in &slots {
@@ -182,10 +182,14 @@ fn address_unusable(
     if record.prefix.is_none() {
         return Some(mend_pool("its prefix length does not fit".into()));
     }
-    if view.infra.rules.is_some() {
-        let stray = (record.pool != slot.pool).then(|| finding(format!("its record is of {}", record.pool)));
+    let capabilities = view.infra.capabilities;
+    if capabilities.requires_address_of_named_pool && record.pool != slot.pool {
+        let stray = finding(format!("its record is of {}", record.pool));
         let cure = draw_command(pools, view, slot.nic, &slot.pool);
-        return stray.map(|it| it.cause("its record is of another pool").fixes([cure]));
+        return Some(stray.cause("its record is of another pool").fixes([cure]));
+    }
+    if capabilities.accepts_conflicting_pools {
+        return None;
     }
     let earlier = slots.iter().filter(|other| other.nic == slot.nic && other.index < slot.index);
     let earlier: Vec<_> = earlier.filter_map(|other| pools.ledger.fleet.answer_of(other.claim?)).collect();

@@ -70,7 +70,7 @@ pub fn boot_check(view: &MachineView) -> Check {
     let expected = || providers::habits(&view.key().kind)?.vm_of(&view.machine_or_infra().key);
     let vm = view.vm.map(|vm| vm.object.key.clone()).or_else(expected);
     let Some(key) = vm.filter(|_| !view.infra.has_booted) else {
-        let goal = if view.infra.rules.is_some() {
+        let goal = if view.infra.capabilities.fixes_addresses_before_boot {
             "it has taken its addresses"
         } else {
             "the machine is provisioned"

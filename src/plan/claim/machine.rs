@@ -85,7 +85,7 @@ pub(super) fn check_changeable(allocator: &Allocator, view: &MachineView) -> Res
     if view.is_deleting() {
         Err(refusal!("it is being deleted").hint("wait for its replacement"))
     } else if view.has_booted() || live.is_some_and(|live| live.has_booted) {
-        let is_early = view.infra.rules.is_some() && !view.infra.is_provisioned;
+        let is_early = view.infra.capabilities.fixes_addresses_before_boot && !view.infra.is_provisioned;
         let stage = if is_early { "begun to boot" } else { "booted" };
         Err(refusal!("it has {stage}, and its guest would keep its present addresses").suggest(
             "replace the machine; for a whole group, see",

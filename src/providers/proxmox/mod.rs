@@ -20,7 +20,7 @@ use super::capi::CLONED_FROM;
 use super::contract::{self, Conditions, INFRASTRUCTURE};
 use super::endpoint::OnPremises;
 use super::{Decoded, KindGroup, Provider, Reader};
-use crate::inventory::{Entry, InfraMachine, Template};
+use crate::inventory::{Entry, InfraMachine, MachineCapabilities, Template};
 use crate::object::{Body, Kind, Object, fields};
 
 const CLUSTER: Kind = Kind::known(INFRASTRUCTURE, "ProxmoxCluster");
@@ -46,6 +46,16 @@ static READERS: [Reader; 3] = [
     Reader::new(TEMPLATE, KindGroup::Templates, template).shapes(network::SHAPES).except_version(OF_CAPPX),
 ];
 
+const CAPABILITIES: MachineCapabilities = MachineCapabilities {
+    cluster_adds_pools: true,
+    fixes_addresses_before_boot: true,
+    creates_ownerless_claims: true,
+    reports_assigned_addresses: true,
+    stops_at_first_failed_claim: true,
+    requires_address_of_named_pool: true,
+    accepts_conflicting_pools: true,
+};
+
 fn is_v1alpha1(api_version: &str) -> bool {
     api_version.ends_with("/v1alpha1")
 }
@@ -60,6 +70,7 @@ fn machine(object: Object, body: Body) -> Decoded {
     let mut machine =
         InfraMachine { nics: network.own_nics(), template, ..contract::infra_machine(object, body)? };
     machine.rules = Some(Rc::new(network));
+    machine.capabilities = CAPABILITIES;
     machine.defers_claims = !machine.is_provisioned && !is_waiting(body.status()?);
     machine.has_booted |= !taken.is_empty() || body.field("status.bootstrapDataProvided")?;
     // `status.addresses` has only those of the generated pools.
@@ -75,6 +86,7 @@ fn template(object: Object, body: Body) -> Decoded {
         object,
         nics: network.own_nics(),
         rules: Some(Rc::new(network)),
+        capabilities: CAPABILITIES,
         placement: None,
     }))
 }
