@@ -1,6 +1,7 @@
 //! The plugin as an installed tool: packaging, its three names, roles, manners and the manual.
 
 mod completion;
+mod examples;
 mod help;
 mod krew;
 mod manners;

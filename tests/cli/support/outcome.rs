@@ -56,6 +56,23 @@ impl Outcome {
         self
     }
 
+    /// Compares everything that the run printed, and its exit status, with `tests/cli/snapshots/NAME.snap`.
+    /// `INSTA_UPDATE=always` rewrites that file. Ages, and the folders and namespaces of tests, are masked.
+    #[track_caller]
+    pub fn matches_snapshot(&self, name: &str) -> &Self {
+        let Self { stdout, stderr, status, .. } = self;
+        let text = format!("--- stderr\n{stderr}--- stdout\n{stdout}--- exit status {status}");
+        let mut settings = insta::Settings::clone_current();
+        settings.set_snapshot_path("../snapshots");
+        settings.set_prepend_module_to_snapshot(false);
+        settings.set_omit_expression(true);
+        settings.add_filter(r"/\S*/netplan-[^/\s]+", "[FOLDER]");
+        settings.add_filter(r"site-\d{4}", "site-NNNN");
+        settings.add_filter(r"(?m)   \d+[smhd]( +|$)", "   [AGE]$1");
+        settings.bind(|| insta::assert_snapshot!(name, text));
+        self
+    }
+
     /// Standard output as one JSON value.
     #[track_caller]
     pub fn json(&self) -> Value {
