@@ -13,26 +13,27 @@ const MOST_CELLS: u128 = 16 * CELLS_PER_ROW;
 #[strum(serialize_all = "lowercase")]
 pub enum Cell {
     Free,
+    #[strum(to_string = "allocated")]
     Recorded,
     Reserved,
-    /// Some of its addresses are, which outweighs all else.
-    #[strum(to_string = "used without a record")]
+    /// A cell has this state if any of its addresses has it.
+    #[strum(to_string = "in use but not allocated")]
     Unrecorded,
     #[strum(to_string = "partly free")]
     PartlyFree,
     /// A gateway, an exclusion, or a gap between two ranges.
-    #[strum(to_string = "not given out")]
+    #[strum(to_string = "not assignable")]
     Withheld,
 }
 
 pub struct PoolMap {
     pub per_cell: u128,
-    /// Each with its first address.
+    /// Each row, with its first address.
     pub rows: Vec<(IpAddr, Vec<Cell>)>,
 }
 
 impl PoolMap {
-    /// Absent where what is free cannot be told.
+    /// `None` if the pool's free addresses are unknown.
     pub fn new(states: &Pools, pool: &Pool) -> Option<Self> {
         if states.unrecorded_user(pool).is_some() {
             return None;
@@ -62,11 +63,12 @@ impl PoolMap {
         let row = |range: AddressRange| (range.first(), range.chunks(per_cell).map(cell).collect());
         let spans = bridged(&listed, per_cell * CELLS_PER_ROW);
         let rows = spans.into_iter().flat_map(|span| span.chunks(per_cell * CELLS_PER_ROW)).map(row);
-        Some(Self { per_cell, rows: rows.collect() }).filter(|map| !map.rows.is_empty())
+        let rows = Vec::from_iter(rows);
+        (!rows.is_empty()).then_some(Self { per_cell, rows })
     }
 }
 
-/// The ranges, with those joined that are less than `gap` apart.
+/// The set's ranges. Ranges that are less than `gap` apart are joined.
 fn bridged(set: &AddressSet, gap: u128) -> Vec<AddressRange> {
     let mut spans = Vec::<AddressRange>::new();
     for range in set.ranges() {

@@ -11,26 +11,30 @@ use crate::object::Scope;
 
 const GAP: usize = 3;
 const NARROW_GAP: usize = 2;
-/// A cell that is cut keeps at least this much.
+/// A truncated cell keeps at least this many characters.
 const SHORTEST_CELL: usize = 16;
 
 pub struct Table {
+    /// The first row has the headers, as CSV prints them. The methods name a column by that header.
     rows: Vec<Vec<String>>,
+    /// Which cells of a new row are kept.
     shown: Range<usize>,
-    /// The columns that a narrow terminal does without, in the order in which they go.
+    /// Pairs of a CSV header and the heading that people see in its place.
+    headings: &'static [(&'static str, &'static str)],
+    /// The columns that are dropped on a narrow terminal, in the order in which they are dropped.
     dispensable: &'static [&'static str],
-    /// The one that is cut as a last resort, because it is said in full elsewhere.
+    /// The column that is truncated as a last resort, because its text is printed in full elsewhere.
     abridged: &'static str,
 }
 
 /// How a listing is to be printed.
 #[derive(Clone, Copy)]
 pub struct Layout {
-    /// It has every column.
+    /// Whether the listing has every column.
     pub is_wide: bool,
     pub is_csv: bool,
     pub has_headers: bool,
-    /// That of the terminal, if the table is to fit one.
+    /// The terminal's width, if the table has to fit it.
     pub width: Option<usize>,
 }
 
@@ -38,14 +42,15 @@ impl Layout {
     pub fn new(ui: &Ui, format: Option<Format>, has_headers: bool) -> Self {
         let is_csv = format == Some(Format::Csv);
         let is_wide = is_csv || format == Some(Format::Wide);
-        Self { is_wide, is_csv, has_headers, width: ui.width().filter(|_| !is_wide) }
+        let width = if is_wide { None } else { ui.width() };
+        Self { is_wide, is_csv, has_headers, width }
     }
 }
 
 impl Table {
     pub fn new<'a>(headers: impl IntoIterator<Item = &'a str>) -> Self {
         let rows = vec![headers.into_iter().map(str::to_owned).collect()];
-        Self { rows, shown: 0..usize::MAX, dispensable: &[], abridged: "" }
+        Self { rows, shown: 0..usize::MAX, headings: &[], dispensable: &[], abridged: "" }
     }
 
     /// As in kubectl, NAMESPACE comes first with `-A`, and the `wide` columns last with `-o wide`.
@@ -65,6 +70,12 @@ impl Table {
         let shown =
             usize::from(!layout.is_csv && (scope.namespace.is_some() || !is_mixed))..headers.clone().count();
         Self { shown: shown.clone(), ..Self::new(headers.skip(shown.start)) }
+    }
+
+    /// Gives columns other headings for people, as pairs of header and heading. CSV keeps the headers,
+    /// because scripts depend on them.
+    pub fn with_headings(self, headings: &'static [(&'static str, &'static str)]) -> Self {
+        Self { headings, ..self }
     }
 
     pub fn dispensing_with(self, dispensable: &'static [&'static str]) -> Self {
@@ -124,7 +135,10 @@ impl Table {
                 text = self.spaced(has_headers, NARROW_GAP);
             }
         }
-        let Some(column) = self.column(self.abridged).filter(|_| excess(&text) > 0) else { return text };
+        if excess(&text) == 0 {
+            return text;
+        }
+        let Some(column) = self.column(self.abridged) else { return text };
         let widest =
             self.rows.iter().filter_map(|row| row.get(column)).map(|it| measure_text_width(it)).max();
         let room = widest.unwrap_or_default().saturating_sub(excess(&text)).max(SHORTEST_CELL);
@@ -149,8 +163,17 @@ impl Table {
         self.spaced(has_headers, GAP)
     }
 
+    fn heading_row(&self) -> Vec<String> {
+        let heading = |header: &String| match self.headings.iter().find(|(it, _)| it == header) {
+            Some((_, heading)) => (*heading).to_owned(),
+            None => header.clone(),
+        };
+        self.rows.first().into_iter().flatten().map(heading).collect()
+    }
+
     fn spaced(&self, has_headers: bool, gap: usize) -> String {
-        let rows = || self.rows.iter().skip(usize::from(!has_headers));
+        let headings = self.heading_row();
+        let rows = || has_headers.then_some(&headings).into_iter().chain(self.rows.iter().skip(1));
         let columns = self.rows.iter().map(Vec::len).max().unwrap_or_default();
         // A row that ends early spans the rest, and does not widen its last column.
         let width_of = |column: usize| {
@@ -176,7 +199,8 @@ pub fn cell(value: Option<impl Display>) -> String {
     value.map(plain).unwrap_or_default()
 }
 
-/// A spreadsheet takes what follows an apostrophe for text. In many locales it also splits at semicolons.
+/// Puts an apostrophe before anything that a spreadsheet would run as a formula. In many locales a
+/// spreadsheet also splits cells at semicolons, so each part is checked.
 fn no_formula(cell: &str) -> String {
     let is_formula = |part: &str| {
         let start = part.trim_start_matches(|it: char| it.is_whitespace() || it == '"');
@@ -209,6 +233,20 @@ mod tests {
         assert_eq!(row(Some(35)), "edge-0  pool nodes is exhausted");
         assert_eq!(row(Some(26)), "edge-0  pool nodes is e...");
         assert_eq!(row(Some(1)), "edge-0  pool nodes is...");
+    }
+
+    #[test]
+    fn people_see_the_heading_and_csv_keeps_the_header() {
+        let printed = |is_csv, width| {
+            let mut table = Table::new(["NAME", "NEEDS"])
+                .with_headings(&[("NEEDS", "IPS-NEEDED")])
+                .dispensing_with(&["NEEDS"]);
+            table.row(["md-0", "2"]);
+            table.print(Layout { is_wide: false, is_csv, has_headers: true, width })
+        };
+        assert_eq!(printed(false, None), "NAME   IPS-NEEDED\nmd-0   2\n");
+        assert_eq!(printed(false, Some(12)), "NAME\nmd-0\n");
+        assert_eq!(printed(true, None), "NAME,NEEDS\nmd-0,2\n");
     }
 
     #[test]

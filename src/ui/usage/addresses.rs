@@ -1,4 +1,4 @@
-//! Addresses with their holders, and the whole story of one.
+//! The output of `addresses`: a table of addresses with their users, or all that is known of one address.
 
 use anstyle::Style;
 
@@ -38,13 +38,18 @@ pub fn table(rows: &[HeldAddress], scope: &Scope, layout: Layout) -> Table {
         if has_contexts { " CONTEXT" } else { "" }
     );
     let mut table = Table::of_objects(&headers, "CLAIM NETWORK", layout, scope, namespaces)
+        .with_headings(&[("HOLDER", "USED-BY"), ("SOURCE", "TYPE")])
         .dispensing_with(&["CLUSTER", "HOST", "NIC", "POOL", "SOURCE"]);
     for row in rows {
-        // That a guest reports what it was given goes without saying.
+        // A guest OS normally reports the address that it was given, so only `-o wide` mentions that.
         let is_telling = |it: &&Source| is_wide || **it == row.source || **it != Source::Reported;
         let is_pinned = row.holdings.iter().any(|holding| holding.is_pinned());
-        let name =
-            |it: &Source| if is_pinned && *it == Source::Reservation { "pin".into() } else { it.to_string() };
+        let name = |source: &Source| match source {
+            Source::Record if !layout.is_csv => "pool".to_owned(),
+            Source::Reservation if is_pinned && layout.is_csv => "pin".to_owned(),
+            Source::Reservation if is_pinned => "preallocated".to_owned(),
+            _ => source.to_string(),
+        };
         let sources = row.sources.iter().filter(is_telling).map(name);
         let address = row.range.map_or_else(|| row.address.to_string(), |range| range.to_string());
         let first = [row.holder.namespace.clone(), address, row.holder_name()];
@@ -79,19 +84,19 @@ pub fn story(ui: &Ui, verdict: &Availability, rows: &[HeldAddress]) -> String {
     let list = |pools: &[&Key]| words::join(pools, " and ");
     if !verdict.unrecorded_in.is_empty() {
         let pools = list(&verdict.unrecorded_in);
-        parts.push(say(format!("It is not recorded in {pools}, which could hand it out.")));
+        parts.push(say(format!("{address} is not allocated in {pools}, so it may be assigned again.")));
     }
     if !verdict.free_in.is_empty() {
         parts.push(say(format!("{address} is free in {}.", list(&verdict.free_in))));
     } else if rows.iter().all(|row| row.source == Source::Lease) {
         parts.push(say(match verdict.free {
             _ if is_local_only(address) => {
-                format!("{address} is local to a host or link, so its holders are not tracked.")
+                format!("{address} is local to one host or link, so the plugin does not track its use.")
             }
-            None => format!("No holder of {address} was found, but not every holder is known."),
-            _ if verdict.pools.is_empty() => format!("Nothing holds {address}, and no pool hands it out."),
+            None => format!("No user of {address} was found, but the plugin could not check every possible user."),
+            _ if verdict.pools.is_empty() => format!("{address} is not in use, and no pool can assign it."),
             _ => format!(
-                "Nothing holds {address}, but it is a network or broadcast address of {}.",
+                "{address} is not in use, but it is a network or broadcast address of {}, so it cannot be assigned.",
                 list(&verdict.pools)
             ),
         }));

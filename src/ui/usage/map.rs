@@ -31,7 +31,10 @@ pub(super) fn draw(ui: &Ui, map: &PoolMap, is_wide: bool) -> String {
         table.styled_row([first.to_string(), words::join(cells.chunks(CELLS_PER_GROUP).map(group), " ")]);
     }
     if let rest @ 1.. = map.rows.len() - shown.len() {
-        table.remark(styled(DIM, format!("... and {} (-o wide draws them)", words::count(rest, "more row"))));
+        table.remark(styled(
+            DIM,
+            format!("... and {} (use -o wide to show all)", words::count(rest, "more row")),
+        ));
     }
     let is_explained = |cell: &&Cell| {
         !matches!(cell, Cell::PartlyFree | Cell::Withheld)

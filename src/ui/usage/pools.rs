@@ -1,4 +1,4 @@
-//! Pools as a table, and one in detail.
+//! The output of `pools`: a table of pools, or one pool in detail.
 
 use std::collections::HashMap;
 
@@ -37,12 +37,13 @@ impl Usage<'_> {
         format!("[{}{}]", styled(colour, "#".repeat(filled)), ".".repeat(BAR_WIDTH - filled))
     }
 
-    fn verdict(&self) -> String {
+    fn verdict(&self, is_csv: bool) -> String {
         match self.headroom {
             _ if self.invalid.is_some() => styled(RED, "invalid"),
             Some(Headroom::Ok) => "ok".into(),
             Some(Headroom::OneAtATime) => styled(YELLOW, "one-at-a-time"),
-            Some(Headroom::Short) => styled(RED, "short"),
+            Some(Headroom::Short) if is_csv => "short".into(),
+            Some(Headroom::Short) => styled(RED, "blocked"),
             None => String::new(),
         }
     }
@@ -56,6 +57,7 @@ pub fn table(pools: &[Usage], scope: &Scope, layout: Layout) -> Table {
     let namespaces = pools.iter().map(|it| &*it.key.namespace);
     let headers = "NAME TOTAL USED FREE WAITING USAGE HEADROOM";
     let mut table = Table::of_objects(headers, "KIND NETWORK RANGES", layout, scope, namespaces)
+        .with_headings(&[("HEADROOM", "ROLLOUT")])
         .dispensing_with(&["USAGE", "TOTAL", "WAITING"]);
     let amount =
         |count: Option<Count>| if layout.is_csv { cell(count.map(|it| it.0)) } else { amount(count) };
@@ -73,7 +75,7 @@ pub fn table(pools: &[Usage], scope: &Scope, layout: Layout) -> Table {
             amount(pool.free),
             amount(Some(pool.waiting)),
             pool.bar(),
-            pool.verdict(),
+            pool.verdict(layout.is_csv),
             plain(&key.kind),
             cell(pool.network),
             words::join(&pool.ranges, ","),
@@ -86,9 +88,13 @@ pub fn table(pools: &[Usage], scope: &Scope, layout: Layout) -> Table {
 }
 
 pub fn detail(ui: &Ui, pool: &Usage, map: Option<&PoolMap>, layout: Layout) -> String {
-    let (is_wide, layout) = (layout.is_wide, Layout { is_wide: false, ..layout });
-    let elsewhere =
-        if pool.delegates { "whole prefixes, one for each claim" } else { "kept in another system" };
+    let is_wide = layout.is_wide;
+    let layout = Layout { is_wide: false, ..layout };
+    let elsewhere = if pool.delegates {
+        "one whole prefix for each IPAddressClaim"
+    } else {
+        "managed by an external IPAM system"
+    };
     let ranges = |ranges: &[AddressRange]| match ranges {
         [] => "none".to_owned(),
         _ => words::some_of(ranges, if is_wide { usize::MAX } else { MOST_RANGES }),
@@ -101,8 +107,17 @@ pub fn detail(ui: &Ui, pool: &Usage, map: Option<&PoolMap>, layout: Layout) -> S
         ("Addresses:", Some(pool.total.map_or(elsewhere.into(), |_| ranges(&pool.ranges)))),
         ("Free:", pool.free_ranges.as_deref().map(ranges)),
         (
-            "Unrecorded:",
-            unrecorded.map(|it| format!("{} in use, which it could hand out (see `check`)", it.0)),
+            "Warning:",
+            unrecorded.map(|count| {
+                let (addresses, them) = match count.0 {
+                    1 => ("1 address is".to_owned(), "it"),
+                    count => (format!("{} addresses are", words::amount(count)), "them"),
+                };
+                format!(
+                    "{addresses} in use but not allocated, so the pool may assign {them} again. Run \
+                     `kubectl netplan check` for the fix."
+                )
+            }),
         ),
     ];
     let fact = |(label, value): (&str, Option<String>)| {
@@ -118,7 +133,7 @@ pub fn detail(ui: &Ui, pool: &Usage, map: Option<&PoolMap>, layout: Layout) -> S
         if pool.key.namespace.is_empty() { format!("{namespace}/{name}") } else { name.to_owned() }
     };
     if !pool.clusters.is_empty() {
-        let mut clusters = Table::new(["CLUSTER", "RECORDED"]);
+        let mut clusters = Table::new(["CLUSTER", "ALLOCATED"]);
         for row in &pool.clusters {
             clusters.row([place(row.namespace, row.name.unwrap_or("(none)")), amount(Some(row.used))]);
         }
@@ -126,20 +141,20 @@ pub fn detail(ui: &Ui, pool: &Usage, map: Option<&PoolMap>, layout: Layout) -> S
     }
     if !pool.groups.is_empty() {
         let has_hosts = pool.groups.iter().any(|row| row.spare_hosts.is_some());
-        let headers = ["GROUP", "REPLICAS", "SURGE", "NEEDS", "CAN-ROLL"];
+        let headers = ["USED-BY", "REPLICAS", "MAX-SURGE", "EXTRA-IPS-NEEDED", "ROLLOUT"];
         let mut groups = Table::new(headers.into_iter().chain(has_hosts.then_some("SPARE-HOSTS")));
         for row in &pool.groups {
             let cells = [
                 format!("{} {}", row.key.kind, place(&row.key.namespace, &row.key.name)),
                 row.max_replicas
-                    .map_or(row.replicas.to_string(), |most| format!("{} (to {most})", row.replicas)),
+                    .map_or(row.replicas.to_string(), |most| format!("{} (max {most})", row.replicas)),
                 row.max_surge.to_string(),
                 amount(Some(row.needs)),
-                row.can_roll.map_or("?", |can| if can { "yes" } else { "no" }).to_owned(),
+                row.can_roll.map_or("?", |can| if can { "ok" } else { "blocked" }).to_owned(),
             ];
             groups.row(cells.into_iter().chain(has_hosts.then(|| amount(row.spare_hosts))));
         }
-        parts.push(groups.dispensing_with(&["SURGE", "REPLICAS"]).print(layout));
+        parts.push(groups.dispensing_with(&["MAX-SURGE", "REPLICAS"]).print(layout));
     }
     parts.join("\n")
 }
@@ -148,17 +163,21 @@ pub fn scaling(ui: &Ui, all: &[Scaling]) -> String {
     let verdict = match Scaling::all_fit(all) {
         _ if all.is_empty() => return String::new(),
         Some(true) if all.iter().any(|it| it.can_roll == Some(false)) => {
-            "It fits, but leaves no room for a rollout."
+            "These replicas fit, but a rolling update would then be blocked."
         }
-        Some(true) => "It fits.",
-        Some(false) => "It does not fit.",
-        None => "Whether it fits cannot be seen from here.",
+        Some(true) => "These replicas fit.",
+        Some(false) => "These replicas do not fit.",
+        None => "The plugin cannot tell whether these replicas fit.",
     };
     let supplies = all.iter().map(|it| {
         let needs = words::count(it.needs.0, "more address");
-        format!(" It takes {needs} of {}, which has {} to spare.", it.pool, amount(it.spare))
+        let spare = it.spare.map_or("an unknown number".to_owned(), |count| words::amount(count.0));
+        format!(" Scaling needs {needs} from {}, which has {spare} available.", it.pool)
     });
-    let hosts = all.iter().any(|it| it.lacks_hosts).then(|| " There are too few spare hosts.".to_owned());
+    let hosts = all
+        .iter()
+        .any(|it| it.lacks_hosts)
+        .then(|| " There are too few available BareMetalHosts.".to_owned());
     let text = verdict.to_owned() + &String::from_iter(supplies.chain(hosts));
     format!("\n{}", ui.data_paragraph("", Style::new(), text))
 }

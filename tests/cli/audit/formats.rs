@@ -25,6 +25,28 @@ fn every_listing_is_even_csv_with_a_header_and_no_formula() {
 }
 
 #[test]
+fn csv_keeps_its_headers_and_keywords_where_tables_use_other_words() {
+    let pools = "NAMESPACE,NAME,TOTAL,USED,FREE,WAITING,HEADROOM,KIND,NETWORK,RANGES\n\
+                 prod,nodes,4,3,1,0,short,InClusterIPPool,,192.0.2.10-192.0.2.13\n";
+    on_example(&["pools", "-o", "csv"]).success().stdout_is(pools);
+    on_example(&["pools"]).success().stdout_has("ROLLOUT").stdout_has("blocked");
+
+    let preallocating = "apiVersion: ipam.metal3.io/v1alpha1
+kind: IPPool
+metadata: {name: metal, namespace: prod}
+spec:
+  namePrefix: metal
+  prefix: 24
+  pools: [{start: 198.51.100.10, end: 198.51.100.20}]
+  preAllocations: {r1-01-metal: 198.51.100.10}
+";
+    let example = std::fs::read_to_string(EXAMPLE[1]).unwrap();
+    let repository = Repository::of(&[("site.yaml", &example), ("metal.yaml", preallocating)]);
+    repository.run("addresses -f . -o csv").matches_snapshot("addresses_as_csv");
+    repository.run("addresses -f .").matches_snapshot("addresses_as_table");
+}
+
+#[test]
 fn names_come_once_each_and_tables_fit_the_terminal() {
     let site = edge();
     let long = "edge-workers-with-a-long-name-7d9f8c6b5-x2k4p";
