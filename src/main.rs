@@ -1,4 +1,4 @@
-//! `kubectl netplan`: explains and releases Cluster API machines held by their network settings.
+//! `kubectl netplan`: diagnoses and fixes IP address problems of Cluster API machines.
 
 mod advice;
 mod apply;

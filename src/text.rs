@@ -17,9 +17,9 @@ const SNIFFED_BYTES: u64 = 4096;
 #[derive(Debug)]
 pub struct Text {
     pub content: String,
-    /// What its byte order mark said, if it had one.
+    /// The encoding that the byte order mark named, if the input had one.
     marked: Option<&'static Encoding>,
-    /// Some bytes were no characters, and U+FFFD stands for them.
+    /// Whether some bytes were invalid, and were replaced with U+FFFD.
     is_lossy: bool,
 }
 
@@ -44,7 +44,7 @@ pub fn is_active(c: char) -> bool {
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// The same JSON with those characters escaped. serde_json escapes only the ones below the space.
+/// Escapes control and direction characters in JSON. serde_json escapes only those below the space.
 pub fn inert_json(json: String) -> String {
     let is_left = |c: char| c > ' ' && is_active(c);
     if !json.contains(is_left) {
@@ -114,7 +114,7 @@ impl Text {
         self.marked == Some(UTF_8)
     }
 
-    /// Another content, saved as this one was.
+    /// Encodes new content in the encoding of this text.
     pub fn encode(&self, content: &str) -> Vec<u8> {
         let Some(encoding) = self.marked else { return content.into() };
         let marked = format!("\u{feff}{content}");
@@ -122,11 +122,13 @@ impl Text {
         if encoding == UTF_8 { marked.into() } else { marked.encode_utf16().flat_map(order).collect() }
     }
 
-    /// For text that may be written back.
+    /// Fails if decoding lost bytes. Use it for text that may be written back.
     pub fn lossless(self) -> Result<Self, TextError> {
-        match self.content.split_once(char::REPLACEMENT_CHARACTER).filter(|_| self.is_lossy) {
-            Some((valid, _)) => Err(TextError::Malformed { line: 1 + valid.matches('\n').count() }),
-            None => Ok(self),
+        match self.content.split_once(char::REPLACEMENT_CHARACTER) {
+            Some((valid, _)) if self.is_lossy => {
+                Err(TextError::Malformed { line: 1 + valid.matches('\n').count() })
+            }
+            _ => Ok(self),
         }
     }
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use strum::{Display, EnumMessage, VariantArray};
 
-/// The names are a contract. docs/findings.md lists them.
+/// The code of a finding. Scripts rely on these names, and docs/findings.md explains each code.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Display, VariantArray, EnumMessage,
 )]
@@ -86,7 +86,7 @@ pub enum Code {
     PortShared,
     PortSettingIgnored,
 
-    // These belong to a change and not to a state, so `check` never reports them.
+    // The codes below belong to a change and not to a state, so `check` never reports them.
     AddressUnverified,
     AddressLeased,
     AddressNotReserved,
@@ -213,27 +213,5 @@ impl Code {
 
     pub fn blocks(self) -> bool {
         matches!(self.consequence(), Consequence::Forbidden | Consequence::Risk)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_index_lists_every_code_once_with_its_consequence() {
-        let rows =
-            include_str!("../../docs/findings.md").lines().filter_map(|line| line.strip_prefix("| [`"));
-        let listed =
-            rows.map(|row| (row.split('`').next().unwrap().to_owned(), row.split(" | ").nth(2).unwrap()));
-        let wording = |code: &Code| match code.consequence() {
-            Consequence::Forbidden => "Never allowed",
-            Consequence::Risk if code.is_sound_as_warning() => "Risk as an error",
-            Consequence::Risk => "Risk",
-            Consequence::Shown | Consequence::Passing => "Shown",
-        };
-        let mut codes = Vec::from_iter(Code::VARIANTS.iter().map(|code| (code.to_string(), wording(code))));
-        codes.sort();
-        assert_eq!(Vec::from_iter(listed), codes);
     }
 }

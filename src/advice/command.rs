@@ -12,7 +12,7 @@ pub struct Invocation {
     pub program: &'static str,
     pub connection_flags: Vec<String>,
     pub file_flags: Vec<String>,
-    /// Those of `--with-context`.
+    /// The contexts that were named with `--with-context`.
     pub peers: Vec<String>,
 }
 
@@ -32,7 +32,7 @@ pub struct Command {
     pub targets: Vec<String>,
     pub namespace: Option<String>,
     flags: Vec<String>,
-    /// How many targets it can serve, where its pool sets a limit.
+    /// How many targets the command's pool has free addresses for, if the pool limits that number.
     pub room: Option<u128>,
 }
 
@@ -42,7 +42,7 @@ impl Command {
         Self { verb, ..Self::default() }
     }
 
-    /// One that takes an object's name.
+    /// A command of the plugin that acts on one named object.
     pub fn on(verb: &'static str, key: &Key) -> Self {
         Self::new(verb).target(&key.name).namespace(&key.namespace)
     }
@@ -67,12 +67,12 @@ impl Command {
         Self { program: Program::Clusterctl, ..Self::new(verb).live() }
     }
 
-    /// The flags alone, for a sentence about them.
+    /// The command's flags, for a sentence that quotes them.
     pub fn flags(&self) -> &[String] {
         &self.flags
     }
 
-    /// Acts on the cluster even when this run reads files.
+    /// Makes the command act on the cluster even when this run reads files.
     pub fn live(self) -> Self {
         Self { ignores_files: true, ..self }
     }
@@ -82,12 +82,12 @@ impl Command {
         self
     }
 
-    /// Does nothing for the empty namespace of a cluster-scoped object.
+    /// Sets `-n`. The empty namespace of a cluster-scoped object sets nothing.
     pub fn namespace(self, namespace: &str) -> Self {
         Self { namespace: Some(namespace.to_owned()).filter(|name| !name.is_empty()), ..self }
     }
 
-    /// Selects what `scope` does.
+    /// Adds the flags that select the same objects as `scope`.
     pub fn scope(self, scope: &Scope) -> Self {
         let command = match &scope.namespace {
             Some(namespace) => self.namespace(namespace),
@@ -117,7 +117,7 @@ impl Command {
         Self { room, ..self }
     }
 
-    /// Without what it acts on, so that the same cure for two machines compares equal.
+    /// The command without its targets, so that the same fix for two Machines compares equal.
     pub fn shape(&self) -> Self {
         Self { targets: Vec::new(), namespace: None, room: None, ..self.clone() }
     }
@@ -132,16 +132,23 @@ impl Invocation {
         let (program, connection) = match command.program {
             Program::Plugin => (self.program, self.connection_flags.as_slice()),
             Program::Kubectl => ("kubectl", self.connection_flags.as_slice()),
-            // It spells the connection flags differently.
+            // clusterctl spells the connection flags differently.
             Program::Clusterctl => ("clusterctl", &[][..]),
         };
-        let namespace = command.namespace.iter().flat_map(|namespace| ["-n", namespace]);
-        let files = self.file_flags.iter().filter(|_| !command.ignores_files);
-        let flags = command.flags.iter().chain(files).chain(connection).map(String::as_str);
-        let peers = self.peers.iter().filter(|_| command.program == Program::Plugin);
-        let flags = flags.chain(peers.flat_map(|peer| ["--with-context", peer]));
-        let words = command.targets.iter().map(String::as_str).chain(namespace).chain(flags);
-        words.fold(format!("{program} {}", command.verb), |line, word| line + " " + &quoted(word))
+        let mut words = Vec::from_iter(command.targets.iter().map(String::as_str));
+        if let Some(namespace) = &command.namespace {
+            words.extend(["-n", namespace]);
+        }
+        words.extend(command.flags.iter().map(String::as_str));
+        if !command.ignores_files {
+            words.extend(self.file_flags.iter().map(String::as_str));
+        }
+        words.extend(connection.iter().map(String::as_str));
+        if command.program == Program::Plugin {
+            words.extend(self.peers.iter().flat_map(|peer| ["--with-context", peer]));
+        }
+        let start = format!("{program} {}", command.verb);
+        words.into_iter().fold(start, |line, word| line + " " + &quoted(word))
     }
 
     pub fn sentence(&self, Hint { text, command }: &Hint) -> String {

@@ -27,10 +27,10 @@ pub enum FailureKind {
 #[derive(Clone, Debug)]
 pub struct Failure {
     pub kind: FailureKind,
-    /// What it is about, the widest first.
+    /// The objects that the failure is about, the most general first.
     subjects: Vec<String>,
     message: String,
-    /// The line of the sheet that asked for what is refused.
+    /// The line of the CSV file that asked for the refused change.
     pub line: Option<u64>,
     /// The separate causes, when there are several.
     pub details: Vec<Hint>,
@@ -58,7 +58,7 @@ impl Failure {
     }
 
     pub fn overtaken(message: impl Display) -> Self {
-        let hint = "run the command again to see the change against the present state";
+        let hint = "Run the command again, to preview the change against the current objects.";
         Self::refused(message).of_kind(FailureKind::Overtaken).hint(hint)
     }
 
@@ -115,7 +115,7 @@ impl Failure {
         if failures.len() <= 1 {
             return failures.pop().map_or(Ok(()), Err);
         }
-        let mut all = refusal!("{} problems; nothing was written", failures.len());
+        let mut all = refusal!("there are {} problems, so nothing was changed", failures.len());
         for failure in failures {
             if failure.kind == FailureKind::Unusable {
                 all.kind = FailureKind::Unusable;

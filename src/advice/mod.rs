@@ -2,6 +2,7 @@
 
 mod code;
 mod command;
+mod explanation;
 mod failure;
 pub mod words;
 
@@ -20,11 +21,11 @@ pub struct Hint {
 /// What a preview says beside its diffs.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Note {
-    /// What follows from the change: a VM boots, a group rolls, a link drops.
+    /// What follows from the change: a VM boots, Machines are replaced, or a link goes down.
     Effect(Hint),
-    /// A figure that may drift while the question is open.
+    /// A figure that may change while the confirmation prompt is open.
     Estimate(Hint),
-    /// Worth knowing, although the result can be sound.
+    /// Something worth knowing, although the result of the change can be correct.
     Warning(Hint),
     Risk(Risk),
 }

@@ -13,7 +13,7 @@ pub fn count(number: impl Display, noun: &str) -> String {
     format!("{number} {noun}{ending}")
 }
 
-/// A number of addresses. Those of an IPv6 subnet are too many to read in digits.
+/// A number of addresses. The size of an IPv6 subnet is given as a power of two.
 pub fn amount(number: u128) -> String {
     if number < 1 << 32 { number.to_string() } else { format!("2^{:.0}", (number as f64).log2()) }
 }
@@ -32,7 +32,7 @@ pub fn some_of(items: impl IntoIterator<Item: Display>, limit: usize) -> String 
     }
 }
 
-/// The candidates that `typed` could be a slip for, likeliest first.
+/// The candidates that `typed` could be a misspelling of, the likeliest first.
 pub fn near<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     let typed = typed.to_lowercase();
     let tolerance = (typed.len() / 3).clamp(1, 3);
@@ -65,7 +65,7 @@ pub fn span(seconds: i64) -> String {
     }
 }
 
-/// Such as "in 4m".
+/// How long it is until a moment, such as "in 4m".
 pub fn due(moment: jiff::Timestamp, now: jiff::Timestamp) -> String {
     match moment.as_second() - now.as_second() {
         ..=0 => "at any moment".into(),
@@ -73,7 +73,7 @@ pub fn due(moment: jiff::Timestamp, now: jiff::Timestamp) -> String {
     }
 }
 
-/// Such as "a, b and c".
+/// Joins items as in "a, b and c".
 pub fn list(items: impl IntoIterator<Item: Display>) -> String {
     let items = Vec::from_iter(items.into_iter().map(|item| item.to_string()));
     match items.split_last() {

@@ -26,7 +26,7 @@ pub fn program(words: &[OsString]) -> &'static str {
     if is_run_as(words, "clusterctl") { "clusterctl netplan" } else { KUBECTL }
 }
 
-/// Puts the name into the usage lines and the examples.
+/// Puts the plugin's name into the usage lines and the examples.
 pub fn named(grammar: Command, program: &'static str) -> Command {
     /// Only a built command can render its usage, and only an unbuilt one can be changed.
     fn rename(mut command: Command, built: &mut Command, program: &'static str) -> Command {
@@ -81,7 +81,7 @@ pub struct Line<'g> {
     pub command: &'g Command,
     /// The flags that the grammar knows, with their values.
     pub flags: Vec<(&'g Arg, Option<String>)>,
-    /// The positions of their words.
+    /// The positions of the words of each flag.
     pub spans: Vec<(&'g Arg, Range<usize>)>,
     pub operands: Vec<String>,
     /// The flag at the end, if its value is still to come.
@@ -94,9 +94,16 @@ pub struct Line<'g> {
 
 impl<'g> Line<'g> {
     pub fn read(root: &'g Command, arguments: &[OsString]) -> Self {
-        let (flags, spans, operands, unfinished, command_words, bare_levels) = Default::default();
-        let mut line =
-            Self { root, command: root, flags, spans, operands, unfinished, command_words, bare_levels };
+        let mut line = Self {
+            root,
+            command: root,
+            flags: Vec::new(),
+            spans: Vec::new(),
+            operands: Vec::new(),
+            unfinished: None,
+            command_words: Vec::new(),
+            bare_levels: Vec::new(),
+        };
         let mut words =
             arguments.iter().map(|word| word.to_string_lossy().into_owned()).enumerate().peekable();
         while let Some((position, word)) = words.next() {
@@ -140,7 +147,7 @@ impl<'g> Line<'g> {
         self.operands.push(word);
     }
 
-    /// Takes `--long`, `--long=value`, `-abc` or `-abvalue`. Gives the flag that wants the next word.
+    /// Takes `--long`, `--long=value`, `-abc` or `-abvalue`. Returns the flag whose value is the next word.
     fn add_flags(&mut self, word: &str) -> Option<&'g Arg> {
         if let Some(long) = word.strip_prefix("--") {
             let (name, value) =
@@ -170,7 +177,7 @@ impl<'g> Line<'g> {
         None
     }
 
-    /// A flag of this command, of one that may still follow, or of all.
+    /// Finds a flag of this command, of a subcommand that may still follow, or a global flag.
     fn find(&self, is_it: &dyn Fn(&Arg) -> bool) -> Option<&'g Arg> {
         fn within<'g>(command: &'g Command, is_it: &dyn Fn(&Arg) -> bool) -> Option<&'g Arg> {
             let own = command.get_arguments().find(|flag| is_it(flag));

@@ -9,13 +9,13 @@ use kube::config::{AuthInfo, Cluster};
 use super::flags::duration;
 use crate::store::{Connection, Overrides};
 
-/// In a printed command. Leaving the flag out would run the command as somebody else.
+/// Stands for a secret in a printed command. Leaving the flag out would run the command as somebody else.
 const HIDDEN: &str = "REDACTED";
 
 #[derive(Args, Clone, Default)]
-#[command(next_help_heading = "Connection", next_display_order = 100)]
+#[command(next_help_heading = "Connection flags", next_display_order = 100)]
 pub struct Global {
-    /// The namespace to work in [default: the context's]
+    /// The namespace to work in [default: the namespace of the kubeconfig context]
     #[arg(short, long, global = true, value_name = "NAME")]
     pub namespace: Option<String>,
     /// The kubeconfig file to use
@@ -24,10 +24,11 @@ pub struct Global {
     /// The kubeconfig context to use
     #[arg(long, global = true, alias = "kubeconfig-context", value_name = "NAME")]
     context: Option<String>,
-    /// Another management cluster, whose addresses count as held (repeatable; only read)
+    /// Also treat the addresses in this kubeconfig context as in use. The plugin only reads that
+    /// management cluster (repeatable)
     #[arg(long = "with-context", global = true, value_name = "NAME")]
     pub peers: Vec<String>,
-    /// The kubeconfig cluster to use (for a Cluster API cluster, see -c)
+    /// The kubeconfig cluster to use. To select a Cluster API Cluster, use -c instead
     #[arg(long, global = true, value_name = "NAME", id = "kubeconfig_cluster")]
     cluster: Option<String>,
     /// The kubeconfig user to use
@@ -40,51 +41,45 @@ pub struct Global {
     #[arg(long = "as-group", global = true, value_name = "GROUP", requires = "impersonate")]
     impersonate_groups: Vec<String>,
     /// The UID to impersonate
-    #[arg(
-        long = "as-uid",
-        global = true,
-        hide_short_help = true,
-        value_name = "UID",
-        requires = "impersonate"
-    )]
+    #[arg(long = "as-uid", global = true, value_name = "UID", requires = "impersonate")]
     impersonate_uid: Option<String>,
-    /// The API server's address
-    #[arg(long, global = true, hide_short_help = true, short, value_name = "URL")]
+    /// The address of the API server
+    #[arg(long, global = true, short, value_name = "URL")]
     server: Option<String>,
-    /// The name to expect in the server's certificate
-    #[arg(long, global = true, hide_short_help = true, value_name = "NAME")]
+    /// The name to expect in the API server's certificate
+    #[arg(long, global = true, value_name = "NAME")]
     tls_server_name: Option<String>,
-    /// The certificate authority to trust
-    #[arg(long, global = true, hide_short_help = true, value_name = "FILE")]
+    /// The certificate file of the certificate authority to trust
+    #[arg(long, global = true, value_name = "FILE")]
     certificate_authority: Option<String>,
-    /// Do not verify the server's certificate
-    #[arg(long, global = true, hide_short_help = true, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    /// Do not verify the API server's certificate
+    #[arg(long, global = true,  value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
     insecure_skip_tls_verify: Option<bool>,
-    /// A client certificate
-    #[arg(long, global = true, hide_short_help = true, value_name = "FILE")]
+    /// The client certificate file for TLS
+    #[arg(long, global = true, value_name = "FILE")]
     client_certificate: Option<String>,
-    /// Its key
-    #[arg(long, global = true, hide_short_help = true, value_name = "FILE")]
+    /// The client key file for TLS
+    #[arg(long, global = true, value_name = "FILE")]
     client_key: Option<String>,
-    /// A bearer token
+    /// The bearer token for authentication to the API server
     #[arg(long, global = true, hide_short_help = true)]
     token: Option<String>,
-    /// The name for basic authentication
-    #[arg(long, global = true, hide_short_help = true, value_name = "NAME")]
+    /// The user name for basic authentication
+    #[arg(long, global = true, value_name = "NAME")]
     username: Option<String>,
-    /// Its password
+    /// The password for basic authentication
     #[arg(long, global = true, hide_short_help = true)]
     password: Option<String>,
-    /// Do not ask for compressed responses
-    #[arg(long, global = true, hide_short_help = true, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    /// Do not ask the API server for compressed responses
+    #[arg(long, global = true,  value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
     disable_compression: Option<bool>,
-    /// Taken for kubectl's sake: the plugin caches nothing
+    /// Accepted because kubectl has this flag. The plugin caches nothing
     #[arg(long, global = true, hide = true, value_name = "DIR")]
     cache_dir: Option<PathBuf>,
-    /// How long a response may stay silent [default: 30s]
+    /// How long to wait for the next data from the API server [default: 30s]
     #[arg(long, global = true, value_name = "DURATION", value_parser = duration)]
     request_timeout: Option<Duration>,
-    /// At level 6 and above, or alone, log every request
+    /// The log level. At level 6 and above, or without a level, the plugin logs every request
     #[arg(short, long = "v", global = true, value_name = "LEVEL", num_args = 0..=1, default_missing_value = "6")]
     verbosity: Option<u8>,
 }
@@ -120,7 +115,7 @@ impl Global {
         }
     }
 
-    /// Servers and credentials belong to the main context.
+    /// The connection to another management cluster. Flags for servers and credentials apply only to the main context.
     pub fn connection_to(&self, peer: &str) -> Connection {
         Connection { context: Some(peer.to_owned()), overrides: Overrides::default(), ..self.connection() }
     }

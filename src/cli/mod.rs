@@ -13,8 +13,10 @@ mod connection;
 mod create_pool;
 mod describe;
 mod diagnosis;
+mod explain;
 mod flags;
 mod grow_pool;
+mod help;
 mod pools;
 mod release;
 mod reserve;
@@ -36,9 +38,10 @@ use crate::advice::{Exit, Result};
 use crate::apply::Interrupt;
 use crate::ui::Ui;
 
-/// Find out why Cluster API machines wait on the network, and release them safely.
+/// Diagnose and fix IP address problems of Cluster API machines
 #[derive(Parser)]
 #[command(name = "kubectl-netplan", version, max_term_width = 100, after_help = EXAMPLES)]
+#[command(override_usage = "kubectl netplan [COMMAND] [OPTIONS]")]
 struct Cli {
     #[command(flatten)]
     global: Global,
@@ -48,11 +51,11 @@ struct Cli {
 
 const EXAMPLES: &str = "\
 Examples:
-  # What waits, why, and the commands that cure it
-  kubectl netplan -A
+  # Show the Machines that wait for an IP address, and how to fix each
+  kubectl netplan status -A
 
-  # Walk through the cures
-  kubectl netplan claim";
+  # Show the flags and examples of one command
+  kubectl netplan claim --help";
 
 #[derive(Subcommand)]
 enum Action {
@@ -68,10 +71,14 @@ enum Action {
     GrowPool(grow_pool::Args),
     Addresses(addresses::Args),
     Check(check::Args),
+    Explain(explain::Args),
     Reserve(reserve::Args),
     Release(release::Args),
     Setup(setup::Args),
-    /// Print the version
+    /// List the flags that every command takes
+    #[command(after_help = "Examples:\n  kubectl netplan options")]
+    Options,
+    /// Print the version of the plugin
     #[command(after_help = "Examples:\n  kubectl netplan version")]
     Version,
 }
@@ -88,7 +95,7 @@ pub async fn run(ui: &Rc<Ui>) -> Result<Exit> {
     let interrupt = Interrupt::listen();
     let words: Vec<_> = std::env::args_os().collect();
     let program = argv::program(&words);
-    let grammar = argv::named(Cli::command(), program);
+    let grammar = argv::named(help::arranged(Cli::command()), program);
     if complete::answer(ui, &grammar, &words).await {
         return Ok(Exit::Done);
     }
@@ -129,6 +136,8 @@ pub async fn run(ui: &Rc<Ui>) -> Result<Exit> {
         Action::Reserve(args) => reserve::run(&context, args).await,
         Action::Release(args) => release::run(&context, args).await,
         Action::Setup(args) => setup::run(&context, args).await,
+        Action::Explain(args) => explain::run(&context, args),
+        Action::Options => help::print_options(&context),
         Action::Version => {
             ui.data(concat!("kubectl-netplan ", env!("CARGO_PKG_VERSION"), "\n"));
             Ok(Exit::Done)

@@ -12,27 +12,29 @@ const PROGRAM: &str = "kubectl-netplan";
 const LINKS: [(&str, &str); 2] =
     [("clusterctl-netplan", "clusterctl netplan"), ("kubectl_complete-netplan", "tab completion")];
 
-/// Link the names that clusterctl and tab completion look for
+/// Set up `clusterctl netplan` and tab completion
+///
+/// It creates two symbolic links to the plugin: clusterctl-netplan and kubectl_complete-netplan.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Where to put the links [default: beside kubectl-netplan]
+    /// The directory for the links [default: the directory of kubectl-netplan]
     #[arg(long, value_name = "DIR")]
     dir: Option<PathBuf>,
-    /// Remove the links, as before uninstalling
+    /// Remove the links. Use this before you uninstall the plugin
     #[arg(long)]
     remove: bool,
 }
 
 const EXAMPLES: &str = "\
 Examples:
-  # Once, after installing; the links outlast upgrades
+  # Run this once after installing. The links keep working after upgrades.
   kubectl netplan setup
 
-  # When the plugin lies in a directory that you may not write to
+  # Use another directory, if you cannot write to the plugin's directory
   kubectl netplan setup --dir ~/.local/bin";
 
-/// What has a link's name now.
+/// What exists at the path of a link now.
 #[derive(Clone, Copy, PartialEq)]
 enum Occupant {
     Nothing,
@@ -44,39 +46,44 @@ enum Occupant {
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let program = installed_path().map_err(|error| {
-        unusable!("cannot find this program's own file: {error}").hint("install it again")
+        unusable!("cannot find this program's own file: {error}").hint("Install the plugin again.")
     })?;
     let home = program.parent().unwrap_or(&program);
     let dir = args.dir.as_deref().unwrap_or(home);
     if !dir.is_dir() {
-        return Err(
-            unusable!("{} is not a directory", dir.display()).hint("create it, or name another with --dir")
-        );
+        return Err(unusable!("{} is not a directory", dir.display())
+            .hint("Create the directory, or name another directory with --dir."));
     }
     let links = LINKS.map(|(name, purpose)| (name, purpose, occupant(&dir.join(name), &program)));
     let stranger = links.iter().find(|(.., occupant)| *occupant == Occupant::Stranger);
-    if let Some((name, ..)) = stranger.filter(|_| !args.remove) {
+    if let Some((name, ..)) = stranger
+        && !args.remove
+    {
         let path = dir.join(name);
         return Err(refusal!("{} exists, and is not a link to this plugin", path.display())
-            .hint("remove it, or name another directory with --dir"));
+            .hint("Remove that file, or name another directory with --dir."));
     }
     // A relative link survives a move of the directory.
-    let target = program.file_name().map(Path::new).filter(|_| is_same(dir, home)).unwrap_or(&program);
+    let target = match program.file_name() {
+        Some(name) if is_same(dir, home) => Path::new(name),
+        _ => &program,
+    };
     let mut report = format!("In {}:\n", plain(dir.display()));
     for (name, purpose, occupant) in links {
         let link = dir.join(name);
         let outcome = if args.remove { remove(&link, occupant) } else { create(&link, target, occupant) };
         let outcome = outcome.map_err(|error| {
             refusal!("cannot change {}: {error}", link.display())
-                .hint("name a directory on your PATH that you may write to, with --dir")
+                .hint("Use --dir to name a directory that is on your PATH and that you can write to.")
         })?;
         report += &format!("  {name:<24}   {outcome} (for {purpose})\n");
     }
     context.ui.data(&report);
     if !args.remove && !search_path().iter().any(|entry| is_same(entry, dir)) {
-        context
-            .ui
-            .warn(format!("{} is not on your PATH; add it, or the links are not found.", dir.display()));
+        context.ui.warn(format!(
+            "{} is not on your PATH. Add it, or kubectl and clusterctl will not find the links.",
+            dir.display()
+        ));
     }
     Ok(Exit::Done)
 }
@@ -93,7 +100,7 @@ fn remove(link: &Path, occupant: Occupant) -> io::Result<&'static str> {
     match occupant {
         Occupant::ThisPlugin | Occupant::Leftover => fs::remove_file(link).map(|()| "removed"),
         Occupant::Nothing => Ok("already absent"),
-        Occupant::Stranger => Ok("kept: not this plugin's link"),
+        Occupant::Stranger => Ok("kept, because it is not a link to this plugin"),
     }
 }
 
@@ -106,7 +113,7 @@ fn occupant(link: &Path, program: &Path) -> Occupant {
     }
 }
 
-/// The name on PATH rather than the file behind it, which krew replaces at every upgrade.
+/// The plugin's path on PATH. It is not resolved to the file behind it, which krew replaces at every upgrade.
 fn installed_path() -> io::Result<PathBuf> {
     let file = env::current_exe()?.canonicalize()?;
     let as_run = env::args_os().next().map(|word| Path::new(&word).with_file_name(PROGRAM));

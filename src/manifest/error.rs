@@ -18,19 +18,24 @@ pub struct Location {
 pub enum ManifestError {
     #[error("{input} {cause}")]
     Unreadable { input: String, cause: TextError },
-    #[error("{input} holds no Kubernetes object; give YAML or JSON documents that have apiVersion and kind")]
+    #[error(
+        "{input} contains no Kubernetes object; pass YAML or JSON documents that have apiVersion \
+             and kind"
+    )]
     NoObjects { input: String },
     #[error("{location}: {problem}")]
     Invalid { location: Location, problem: Problem },
     /// No edit was found that reads back as the wanted object.
     #[error(
-        "{location}: cannot edit this object without changing other values; write it in plain block style, without anchors or tags, or make the change by hand"
+        "{location}: the plugin cannot edit this object without changing other values; rewrite \
+         the object in plain block style, without anchors or tags, or make the change by hand"
     )]
     Uneditable { location: String },
     #[error("`kubectl kustomize` cannot build {directory}: {cause}")]
     NotBuilt { directory: String, cause: String },
     #[error(
-        "{input} is not a file, so it cannot be edited in place; leave --in-place out to print the result"
+        "{input} is not a file, so it cannot be edited in place; run the command without \
+         --in-place to print the result"
     )]
     NotAFile { input: String },
     #[error("{input} has changed since it was read, so no file was changed; run the command again")]
@@ -44,10 +49,11 @@ pub enum Problem {
     #[error("invalid YAML: {0}; check the indentation and quotes on this line and those above")]
     Yaml(String),
     #[error(
-        "this is not YAML until its ${{VARIABLES}} are filled in; `clusterctl generate cluster NAME --from FILE` does that"
+        "this file is not valid YAML until its ${{VARIABLES}} are filled in; fill them in with \
+         `clusterctl generate cluster NAME --from FILE`"
     )]
     Unfilled,
-    #[error("this is a template, not a manifest; render it first, as `helm template` does")]
+    #[error("this file is a template, not a manifest; render it first, for example with `helm template`")]
     Template,
     #[error("invalid JSON: {0}; check the commas, quotes and brackets, and that the file is complete")]
     Json(String),
@@ -55,15 +61,15 @@ pub enum Problem {
     NonBreakingSpace,
     #[error("a mapping or list is used as a key; if this is a template, render it first")]
     ComplexKey,
-    #[error("`<<` can only merge mappings; give it a mapping or a list of them")]
+    #[error("the YAML merge key `<<` can only merge mappings; give it a mapping or a list of mappings")]
     BadMerge,
-    #[error("an alias refers to a value that contains it; write the value out")]
+    #[error("a YAML alias refers to a value that contains the alias; replace the alias with the value")]
     RecursiveAlias,
     #[error("values are nested more than {MAX_DEPTH} levels deep; flatten them or leave this document out")]
     TooDeep,
-    #[error("anchors and aliases expand to more than {} MiB; use fewer, or split the file", MAX_ALIAS_BYTES >> 20)]
+    #[error("YAML anchors and aliases expand to more than {} MiB; use fewer aliases, or split the file", MAX_ALIAS_BYTES >> 20)]
     TooManyAliases,
-    #[error("the object has no {0}; add it, or check its spelling and indentation")]
+    #[error("the object has no {0}; add the field, or check its spelling and indentation")]
     Missing(&'static str),
 }
 

@@ -44,8 +44,12 @@ impl Input {
 
     fn unwritable(&self, cause: io::Error, left_changed: &[&str]) -> ManifestError {
         let outcome = match left_changed {
-            [] => "no file was changed. Mend that, and run the command again".to_owned(),
-            names => format!("{} had been changed, and could not be put back", names.join(", ")),
+            [] => "no file was changed. Correct the cause, and run the command again".to_owned(),
+            names => format!(
+                "{} had already been changed, and could not be restored; restore the old content from \
+                 version control",
+                names.join(", ")
+            ),
         };
         ManifestError::Unwritable { input: self.name.clone(), cause, outcome }
     }

@@ -21,19 +21,19 @@ pub enum Syntax {
 
 #[derive(Debug)]
 pub struct Input {
-    /// What messages call it.
+    /// The input's name in messages.
     pub name: String,
-    /// What findings point at.
+    /// The input's name in the location of a finding.
     pub file: String,
-    /// With links resolved. Only a regular file has one.
+    /// The input's path with links resolved. Only a regular file has a path.
     pub path: Option<PathBuf>,
-    /// It is a kustomization's output, whose lines are in no file.
+    /// Whether the input is a kustomization's output, whose lines are in no file.
     pub is_built: bool,
     pub text: Text,
     pub syntax: Syntax,
     /// Where each document of a JSON stream stands. YAML has its own separators.
     pub json_documents: Vec<Range<usize>>,
-    /// In the order of the text.
+    /// The fragments, in the order of the text.
     pub fragments: Vec<Fragment>,
 }
 

@@ -28,9 +28,9 @@ pub fn build(directory: &Path) -> Result<Loaded, ManifestError> {
     let name = directory.display().to_string();
     let failed = |cause: String| ManifestError::NotBuilt { directory: name.clone(), cause };
     let file = file_in(directory).ok_or_else(|| {
-        failed("it is not a directory with a kustomization.yaml; -f reads plain files".into())
+        failed("the path is not a directory with a kustomization.yaml; to read plain files, use -f".into())
     })?;
-    // With the dot, it is taken for neither a flag nor a URL.
+    // With the leading dot, kubectl reads the path as neither a flag nor a URL.
     let mut kubectl = Command::new("kubectl");
     let output = kubectl.arg("kustomize").arg(Path::new(".").join(directory)).stdin(Stdio::null()).output();
     let output = output.map_err(|cause| failed(format!("{cause}; put kubectl on the PATH")))?;
@@ -39,7 +39,8 @@ pub fn build(directory: &Path) -> Result<Loaded, ManifestError> {
         let lines = said.lines().filter(|line| !line.starts_with("# Warning")).map(str::trim);
         return Err(failed(Vec::from_iter(lines).join(" ").trim_start_matches("error: ").to_owned()));
     }
-    let text = text::decode(&output.stdout).map_err(|cause| failed(format!("its output {cause}")))?;
+    let text =
+        text::decode(&output.stdout).map_err(|cause| failed(format!("the output of the build {cause}")))?;
     let mut loaded = load(format!("the build of {name}"), text)?;
     if loaded.objects.is_empty() {
         return Err(ManifestError::NoObjects { input: loaded.input.name });
@@ -52,7 +53,7 @@ pub fn build(directory: &Path) -> Result<Loaded, ManifestError> {
 #[derive(Debug)]
 pub struct Patch {
     files: Rc<BTreeSet<PathBuf>>,
-    /// Has the `kind` and `name` that it selects by, if any.
+    /// The `kind` and `name` by which the patch selects objects, if it has any.
     target: Value,
     /// JSON Pointers to the fields that it sets.
     pub fields: Vec<String>,
@@ -82,14 +83,14 @@ impl Patch {
     }
 }
 
-/// By directory, with links resolved.
+/// The kustomizations that were found, by their directory with links resolved.
 pub struct Kustomizations {
     all: BTreeMap<PathBuf, Value>,
     patch_files: BTreeSet<PathBuf>,
 }
 
 impl Kustomizations {
-    /// Those in the directories of these files, and above.
+    /// Finds the kustomizations in the directories of these files, and in the directories above.
     pub fn around<'a>(files: impl Iterator<Item = &'a PathBuf>) -> Self {
         let files = Vec::from_iter(files.filter_map(|file| file.canonicalize().ok()));
         let directories = BTreeSet::from_iter(files.iter().flat_map(|file| file.ancestors().skip(1)));
@@ -108,7 +109,7 @@ impl Kustomizations {
         self.patch_files.contains(file)
     }
 
-    /// Keeps those in or below these paths, each with all that it is built from.
+    /// Keeps the kustomizations in or below these paths, each with everything that it is built from.
     pub fn within(self, paths: &[PathBuf]) -> Builds {
         let roots = Vec::from_iter(paths.iter().filter_map(|path| path.canonicalize().ok()));
         let inside = self.all.iter().filter(|(it, _)| roots.iter().any(|root| it.starts_with(root)));
@@ -188,7 +189,7 @@ impl Builds {
     }
 }
 
-/// None if the file does not parse: kustomize would not build then either.
+/// The documents of a file. There are none if it does not parse, because kustomize would not build it either.
 fn documents(file: &Path) -> Vec<Value> {
     let text = text::read(file, MAX_INPUT_BYTES).ok();
     text.and_then(|text| serde_saphyr::from_multiple(&text.content).ok()).unwrap_or_default()
@@ -212,7 +213,7 @@ fn patch_file(directory: &Path, entry: &Value) -> Option<PathBuf> {
         .filter(|it| it.is_file())
 }
 
-/// A list of a custom kind is replaced whole.
+/// The JSON Pointers to the fields that a patch sets. In a custom resource, a patch replaces a list as a whole.
 fn fields_of(body: &Value) -> Vec<String> {
     let operations = json::items(body, "").iter().filter_map(|it| json::text(it, "/path"));
     let mut fields = Vec::from_iter(operations.map(str::to_owned));

@@ -59,7 +59,8 @@ fn retry_as_yaml<'a>(
 }
 
 fn invalid(name: &str, index: &mut Index, mut fault: Fault) -> ManifestError {
-    // It comes with text copied from a web page, cannot be seen, and often trips the next line.
+    // A non-breaking space comes with text copied from a web page. It is invisible, and often breaks the next
+    // line.
     let text = index.text;
     let line_above = line_start(text, without_last_line(slice(text, 0..fault.offset)).len());
     let nearby = slice(text, line_above..line_end(text, fault.offset));

@@ -52,7 +52,7 @@ pub struct Manifests {
     pub skipped: Vec<String>,
     /// The text of each skipped file that names a kind which matters, by the file's name.
     pub skipped_texts: BTreeMap<String, String>,
-    /// The skipped files that SOPS has encrypted as one value, so that they may hold any manifest.
+    /// The skipped files that SOPS has encrypted as one value, so that they may contain any manifest.
     pub encrypted_files: Vec<String>,
     /// The files that kustomizations use as patches, each with whether it was named, and so read all the same.
     pub patch_files: Vec<(String, bool)>,
@@ -106,14 +106,14 @@ impl Manifests {
         self.locate(id).map_or_else(|| "an added object".to_owned(), |location| location.to_string())
     }
 
-    /// Of the object, or of its field at a JSON Pointer.
+    /// The file and line of an object, or of its field at a JSON Pointer.
     pub fn place(&self, id: ItemId, pointer: Option<&str>) -> Option<Place> {
         let (input, origin) = self.origin(id)?;
         let line = || pointer.and_then(|it| input.line_of(origin, it)).unwrap_or(origin.line);
         Some(Place { file: input.file.clone(), line: if input.is_built { 1 } else { line() } })
     }
 
-    /// The one that a kustomization among the files builds an object into.
+    /// The namespace that a kustomization among the files gives to an object.
     pub fn namespace_of(&self, id: ItemId) -> Option<&str> {
         self.namespaces.get(self.origin(id)?.0.path.as_ref()?).map(String::as_str)
     }
@@ -122,7 +122,7 @@ impl Manifests {
         !self.patches.is_empty()
     }
 
-    /// Those that some kustomization among the files lays over an object.
+    /// The patches that the kustomizations among the files apply to an object.
     pub fn patches_of(&self, id: ItemId, key: &Key) -> Vec<&Patch> {
         let path = self.origin(id).and_then(|(input, _)| input.path.as_deref());
         self.patches.iter().filter(|patch| path.is_some_and(|path| patch.applies_to(path, key))).collect()

@@ -87,7 +87,7 @@ impl Manifests {
         Ok(stream.finish(!added.is_empty()))
     }
 
-    /// Each with the input that it belongs in.
+    /// The added objects, each with the index of the input that it belongs in.
     fn added(&self) -> impl Iterator<Item = (ItemId, usize)> {
         let items = self.items.iter().enumerate().filter(|(_, item)| item.source.is_none());
         items.map(|(index, item)| (ItemId(index), item.home))

@@ -1,4 +1,4 @@
-//! Finds the manifests behind `-f` and `-k`, among whatever else a repository holds.
+//! Finds the manifests behind `-f` and `-k`, among the other files of a repository.
 
 use std::collections::HashSet;
 use std::io::ErrorKind;
@@ -66,7 +66,7 @@ impl Manifests {
                 let has_skips = manifests.skipped.len() > known_skips && path.is_dir();
                 let is_overlay = path.is_dir() && kustomize::file_in(path).is_some();
                 let aside = match (is_overlay, has_skips) {
-                    (true, _) => ", a kustomization that -k builds,",
+                    (true, _) => ", which is a kustomization (use -k to build it),",
                     (_, true) => ", whose files are templates or not manifests,",
                     _ => "",
                 };
@@ -115,7 +115,8 @@ fn read(file: &Path) -> Result<Loaded, ManifestError> {
     }
 }
 
-/// A fault is let pass only where it cannot hide an object that matters.
+/// Reads a file, or skips it if it is not a manifest. A broken file is skipped only if it cannot hide an object
+/// that matters.
 fn read_if_manifest(file: &Path, sources: &Sources) -> Result<Option<Loaded>, ManifestError> {
     let content = || text::read(file, MAX_INPUT_BYTES).map(|text| text.content);
     if is_in_chart(file) && content().is_ok_and(|text| text.contains("{{")) {
@@ -138,7 +139,8 @@ fn is_in_chart(file: &Path) -> bool {
     file.ancestors().any(|it| it.ends_with("templates") && it.with_file_name("Chart.yaml").is_file())
 }
 
-/// Goes by the words alone, since the text does not parse.
+/// Whether the text names a kind that the plugin reads. It searches for the words, because the text does not
+/// parse.
 fn names_our_kind(text: &str, sources: &Sources) -> bool {
     let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
     let words = lines.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"./-".contains(c)));

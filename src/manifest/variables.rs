@@ -18,7 +18,11 @@ pub fn mask(source: &str) -> Option<Masked> {
     let mut text = String::new();
     let mut variables = Vec::new();
     for (start, _) in source.match_indices("${") {
-        let Some(end) = variable_end(source, start).filter(|_| start >= text.len()) else {
+        let is_inside_earlier_variable = start < text.len();
+        if is_inside_earlier_variable {
+            continue;
+        }
+        let Some(end) = variable_end(source, start) else {
             continue;
         };
         text.push_str(slice(source, text.len()..start));

@@ -20,7 +20,9 @@ pub fn read(index: &mut Index) -> Result<(), Fault> {
         let in_input = |fault: Fault| fault.problem.at(range.start + fault.offset);
         let added = with_tree(source, Items::Condensed, spent, |parsed| {
             alias_bytes = parsed.alias_bytes;
-            if let Some(offset) = parsed.unfilled.filter(|_| index.unfilled.is_none()) {
+            if let Some(offset) = parsed.unfilled
+                && index.unfilled.is_none()
+            {
                 index.unfilled =
                     Some((index.document, LineCounter::new(index.text).line_at(range.start + offset)));
             }

@@ -57,9 +57,11 @@ pub fn parse_address(text: &str) -> Result<IpAddr, Invalid> {
     text.parse::<IpAddr>().map(|address| address.to_canonical()).map_err(|_| {
         let padded = text.split('.').any(|part| part.len() > 1 && part.starts_with('0'));
         let advice = match text {
-            _ if text.contains('/') => "leave the prefix length out",
-            _ if padded && !text.contains(':') => "leading zeros are ambiguous, leave them out",
-            _ => "write one like 192.0.2.10 or 2001:db8::10",
+            _ if text.contains('/') => "write the address without a prefix length",
+            _ if padded && !text.contains(':') => {
+                "write the address without leading zeros, which some tools read as octal"
+            }
+            _ => "write an address such as 192.0.2.10 or 2001:db8::10",
         };
         Invalid(format!("{text:?} is not an IP address; {advice}"))
     })
@@ -74,7 +76,7 @@ pub fn is_local_only(address: IpAddr) -> bool {
     link_local || address.is_loopback() || address.is_unspecified() || address.is_multicast()
 }
 
-/// Whether separate networks may each use the address (RFC 1918, 4193 and 6598).
+/// Whether the address is private, so that isolated networks may each use it (RFC 1918, 4193 and 6598).
 pub fn is_private(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(address) => address.is_private() || address.to_bits() >> 22 == 0x191,
@@ -88,15 +90,15 @@ pub fn check_host(host: IpNet) -> Result<(), Invalid> {
     // Point-to-point and single-address subnets reserve nothing (RFC 3021, 6164).
     let has_reserved = host.max_prefix_len() - host.prefix_len() > 1;
     let problem = if is_local_only(address) {
-        "is a loopback, link-local, multicast or unspecified address".to_owned()
+        "is a loopback, link-local, multicast or unspecified address, which cannot be assigned".to_owned()
     } else if host.prefix_len() == 0 {
-        "has a prefix length of 0".to_owned()
+        "has a prefix length of 0; use the prefix length of its subnet".to_owned()
     } else if has_reserved && address == host.network() {
-        format!("is the network address of {}", host.trunc())
+        format!("is the network address of {}, which cannot be assigned", host.trunc())
     } else if address == Ipv4Addr::BROADCAST
         || has_reserved && address.is_ipv4() && address == host.broadcast()
     {
-        format!("is the broadcast address of {}", host.trunc())
+        format!("is the broadcast address of {}, which cannot be assigned", host.trunc())
     } else {
         return Ok(());
     };
@@ -107,10 +109,12 @@ pub fn check_host(host: IpNet) -> Result<(), Invalid> {
 pub fn check_gateway(gateway: IpAddr, hosts: &[IpNet]) -> Result<(), Invalid> {
     let family = Family::of(gateway);
     if hosts.iter().all(|host| Family::of(host.addr()) != family) {
-        return Err(Invalid(format!("gateway {gateway} is {family}, and the NIC gets no {family} address")));
+        return Err(Invalid(format!(
+            "gateway {gateway} is an {family} address, but the NIC gets no {family} address"
+        )));
     }
     if hosts.iter().any(|host| host.addr() == gateway) {
-        return Err(Invalid(format!("{gateway} cannot be both the address and the gateway")));
+        return Err(Invalid(format!("{gateway} cannot be both the NIC's address and its gateway")));
     }
     check_on_link(gateway, hosts)
 }
@@ -120,7 +124,10 @@ pub fn check_on_link(gateway: IpAddr, subnets: &[IpNet]) -> Result<(), Invalid> 
     let family = Family::of(gateway);
     let mut same_family = subnets.iter().filter(|it| Family::of(it.addr()) == family).peekable();
     let Some(first) = same_family.peek().map(|it| it.trunc()) else {
-        return Err(Invalid(format!("gateway {gateway} is {family}, and the addresses are not")));
+        return Err(Invalid(format!(
+            "gateway {gateway} is an {family} address, but none of the addresses that it is for are \
+                 {family}"
+        )));
     };
     if matches!(gateway, IpAddr::V6(gateway) if gateway.is_unicast_link_local()) {
         return Ok(());

@@ -27,7 +27,7 @@ impl Endpoint {
 }
 
 impl Host {
-    /// Reads what an object says, which may be anything.
+    /// Reads the host from a field of an object, which may contain any text.
     pub fn read(text: &str) -> Self {
         match parse_address(text.trim_matches(['[', ']'])) {
             Ok(address) => Self::Address(address),
@@ -35,7 +35,7 @@ impl Host {
         }
     }
 
-    /// Whether it is each machine's name for itself.
+    /// Whether the host is a name or address that every machine uses for itself, such as `localhost`.
     pub fn is_local(&self) -> bool {
         match self {
             Self::Address(address) => address.is_loopback(),
@@ -50,7 +50,7 @@ impl Host {
         }
     }
 
-    /// False only for two addresses of different families.
+    /// Whether the host may have the same address family as `other`. A DNS name may have either family.
     pub fn may_share_family(&self, other: Option<IpAddr>) -> bool {
         self.address().zip(other).is_none_or(|(own, other)| own.is_ipv4() == other.is_ipv4())
     }
@@ -82,13 +82,15 @@ impl FromStr for Endpoint {
                 let authority = rest.strip_suffix('/').unwrap_or(rest);
                 if authority.contains(['/', '?', '#', '@']) {
                     return Err(Invalid(format!(
-                        "{text:?} is a URL with more than a host and a port; give only those"
+                        "the URL {text:?} has more than a host and a port; write only HOST or HOST:PORT"
                     )));
                 }
                 (authority, Some(443))
             }
             Some(_) => {
-                return Err(Invalid(format!("{text:?} is a URL, but not an https one; give the host alone")));
+                return Err(Invalid(format!(
+                    "the URL {text:?} does not use https; write only HOST or HOST:PORT"
+                )));
             }
         };
         match authority.rsplit_once(':').filter(|(host, _)| host.ends_with(']') || !host.contains(':')) {

@@ -20,9 +20,9 @@ impl FromStr for Mac {
             (groups.len() * width == 12 && groups.iter().all(is_group)).then(|| groups.concat())
         });
         let value = digits.and_then(|digits| u64::from_str_radix(&digits, 16).ok());
-        value
-            .map(Self)
-            .ok_or_else(|| Invalid(format!("{text:?} is not a MAC address like 00:00:5e:00:53:01")))
+        value.map(Self).ok_or_else(|| {
+            Invalid(format!("{text:?} is not a MAC address; write an address such as 00:00:5e:00:53:01"))
+        })
     }
 }
 

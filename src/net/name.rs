@@ -32,7 +32,7 @@ impl FromStr for DnsName {
     }
 }
 
-/// Whether two names may be one host's. Either may lack the domain.
+/// Whether two names may refer to the same host. Either name may lack its domain.
 pub fn is_same_host(one: &str, other: &str) -> bool {
     let one = one.trim_end_matches('.');
     let other = other.trim_end_matches('.');

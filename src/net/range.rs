@@ -19,21 +19,23 @@ pub struct AddressRange {
 impl AddressRange {
     pub fn new(first: IpAddr, last: IpAddr) -> Result<Self, Invalid> {
         if Family::of(first) != Family::of(last) {
-            Err(Invalid(format!("range {first}-{last} mixes IPv4 and IPv6")))
+            Err(Invalid(format!("range {first}-{last} mixes IPv4 and IPv6; use one range for each family")))
         } else if first > last {
-            Err(Invalid(format!("range {first}-{last} is reversed")))
+            Err(Invalid(format!("range {first}-{last} is reversed; write the lower address first")))
         } else {
             Ok(Self { first, last })
         }
     }
 
-    /// A range for which a slip would be costly: `192.0.2.50/24` may be meant as one address.
+    /// Parses a range, and rejects text such as `192.0.2.50/24`, which may mean one address or a whole subnet.
     pub fn exact(text: &str) -> Result<Self, Invalid> {
         match text.parse()? {
             AddressSpec::Host(host) if host != host.trunc() => {
                 let address = host.addr();
                 let subnet = host.trunc();
-                Err(Invalid(format!("write {address} for the address, or {subnet} for the whole subnet")))
+                Err(Invalid(format!(
+                    "{text:?} is ambiguous; write {address} for one address, or {subnet} for the whole subnet"
+                )))
             }
             _ => text.parse(),
         }
@@ -55,7 +57,7 @@ impl AddressRange {
         (self.first..=self.last).contains(&address)
     }
 
-    /// Saturates for the one range whose size needs 129 bits.
+    /// The number of addresses. It saturates for `::/0`, whose size needs 129 bits.
     pub fn size(self) -> u128 {
         (number(self.last) - number(self.first)).saturating_add(1)
     }
@@ -104,7 +106,7 @@ impl FromStr for AddressRange {
             AddressSpec::Host(subnet) => Ok(subnet.into()),
             AddressSpec::Range(range, None) => Ok(range),
             AddressSpec::Range(range, Some(_)) => {
-                Err(Invalid(format!("a range takes no prefix length here; write {range}")))
+                Err(Invalid(format!("this range must not have a prefix length; write {range}")))
             }
         }
     }
@@ -161,9 +163,10 @@ impl FromStr for AddressSpec {
         };
         let range = AddressRange::new(first, parse_address(last)?)?;
         match subnet {
-            Some(subnet) if !subnet.contains(&range.last) => {
-                Err(Invalid(format!("range {range} runs past the subnet {}", subnet.trunc())))
-            }
+            Some(subnet) if !subnet.contains(&range.last) => Err(Invalid(format!(
+                "range {range} does not fit in the subnet {}; correct the range or the prefix length",
+                subnet.trunc()
+            ))),
             _ => Ok(Self::Range(range, subnet.map(|subnet| subnet.prefix_len()))),
         }
     }

@@ -44,7 +44,7 @@ impl FromStr for Route {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let usage = || Invalid("write a route as CIDR,VIA[,METRIC], like 10.0.0.0/8,192.0.2.1".into());
+        let usage = || Invalid("write a route as CIDR,VIA[,METRIC], such as 10.0.0.0/8,192.0.2.1".into());
         if !(2..=3).contains(&fields(text).len()) {
             return Err(usage());
         }
@@ -59,8 +59,8 @@ impl FromStr for RouteSelector {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let fields = fields(text);
-        let Some(to) = fields.first().filter(|_| fields.len() <= 3) else {
-            return Err(Invalid("name a route as CIDR or CIDR,VIA, like 10.0.0.0/8".into()));
+        let ([to] | [to, _] | [to, _, _]) = fields.as_slice() else {
+            return Err(Invalid("write the route as CIDR or CIDR,VIA, such as 10.0.0.0/8".into()));
         };
         let via = fields.get(1).map(|via| parse_address(via)).transpose()?;
         let to = match *to {
@@ -68,7 +68,9 @@ impl FromStr for RouteSelector {
             to => parse_destination(to)?,
         };
         if let Some(via) = via.filter(|via| Family::of(*via) != Family::of(to.addr())) {
-            return Err(Invalid(format!("the route to {to} and its next hop {via} differ in family")));
+            return Err(Invalid(format!(
+                "the destination {to} and the next hop {via} must both be IPv4 or both be IPv6"
+            )));
         }
         let metric = fields.get(2).map(|metric| parse_metric(metric)).transpose()?;
         Ok(Self { to, via, metric })
@@ -94,7 +96,9 @@ fn parse_destination(text: &str) -> Result<IpNet, Invalid> {
         AddressSpec::Host(subnet) => {
             Err(Invalid(format!("{subnet} has host bits set; did you mean {}?", subnet.trunc())))
         }
-        AddressSpec::Range(..) => Err(Invalid("a route leads to a CIDR, not a range".into())),
+        AddressSpec::Range(..) => {
+            Err(Invalid("the destination of a route must be a CIDR such as 10.0.0.0/8, not a range".into()))
+        }
     }
 }
 

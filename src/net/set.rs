@@ -1,4 +1,4 @@
-//! Sets of addresses, held as ranges so that a /48 costs no more than a /30.
+//! Sets of addresses, stored as ranges so that a /48 costs no more than a /30.
 
 use std::net::IpAddr;
 
@@ -7,7 +7,7 @@ use rangemap::RangeInclusiveSet;
 use super::address::number;
 use super::{AddressRange, Family};
 
-/// Indexed by family.
+/// A set of addresses, with one set of ranges for each family.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct AddressSet([RangeInclusiveSet<u128>; 2]);
 
@@ -49,7 +49,7 @@ impl AddressSet {
         self.ranges().map(AddressRange::size).fold(0, u128::saturating_add)
     }
 
-    /// Ascending, IPv4 first.
+    /// The set's ranges in ascending order, IPv4 first.
     pub fn ranges(&self) -> impl DoubleEndedIterator<Item = AddressRange> + '_ {
         Family::BOTH.into_iter().flat_map(|family| {
             self.0[family as usize].iter().map(move |numbers| AddressRange {
@@ -110,49 +110,50 @@ mod tests {
     }
 
     proptest! {
-            #![proptest_config(crate::seeded(512))]
+        #![proptest_config(crate::seeded(512))]
 
-            #[test]
-            fn behaves_like_a_set_of_single_addresses(
-                left in prop::collection::vec(short_range(), 0..6),
-                right in prop::collection::vec(short_range(), 0..6),
-            ) {
-                let (a, b): (AddressSet, AddressSet) = (left.iter().copied().collect(), right.iter().copied().collect());
-                let left = members(left);
-    let right = members(right);
-                prop_assert_eq!(a.size(), left.len() as u128);
-                prop_assert_eq!(members(a.without(&b).ranges()), &left - &right);
-                prop_assert_eq!(members(a.intersection(&b).ranges()), &left & &right);
-                let descending: Vec<_> = (0..).map_while(|rank| a.nth_highest(rank)).collect();
-                prop_assert_eq!(descending, left.iter().rev().copied().collect::<Vec<_>>());
+        #[test]
+        fn behaves_like_a_set_of_single_addresses(
+            left in prop::collection::vec(short_range(), 0..6),
+            right in prop::collection::vec(short_range(), 0..6),
+        ) {
+            let a: AddressSet = left.iter().copied().collect();
+            let b: AddressSet = right.iter().copied().collect();
+            let left = members(left);
+            let right = members(right);
+            prop_assert_eq!(a.size(), left.len() as u128);
+            prop_assert_eq!(members(a.without(&b).ranges()), &left - &right);
+            prop_assert_eq!(members(a.intersection(&b).ranges()), &left & &right);
+            let descending: Vec<_> = (0..).map_while(|rank| a.nth_highest(rank)).collect();
+            prop_assert_eq!(descending, left.iter().rev().copied().collect::<Vec<_>>());
+        }
+
+        #[test]
+        fn a_huge_subnet_costs_one_range_per_hole(
+            prefix in prop::sample::select(vec![48u32, 64]),
+            holes in prop::collection::btree_set(any::<u64>(), 0..50),
+        ) {
+            let subnet: AddressRange = format!("2001:db8::/{prefix}").parse().unwrap();
+            let mut set: AddressSet = [subnet].into_iter().collect();
+            holes.iter().for_each(|hole| set.remove(subnet.nth((*hole).into()).unwrap()));
+            prop_assert_eq!(set.size(), (1 << (128 - prefix)) - holes.len() as u128);
+            prop_assert!(set.ranges().count() <= holes.len() + 1);
+            prop_assert_eq!(set.nth_highest(set.size() - 1), set.lowest());
+        }
+
+        #[test]
+        fn parsers_reject_or_round_trip(text in "[0-9a-f:./, -]{0,40}|[0-9.]{7,9}(-[0-9.]{7,9})?(/[0-9]{1,3})?|\\PC{0,20}") {
+            if let Ok(spec) = text.parse::<AddressSpec>() {
+                prop_assert_eq!(spec.to_string().parse::<AddressSpec>().map(AddressSpec::range), Ok(spec.range()));
             }
-
-            #[test]
-            fn a_huge_subnet_costs_one_range_per_hole(
-                prefix in prop::sample::select(vec![48u32, 64]),
-                holes in prop::collection::btree_set(any::<u64>(), 0..50),
-            ) {
-                let subnet: AddressRange = format!("2001:db8::/{prefix}").parse().unwrap();
-                let mut set: AddressSet = [subnet].into_iter().collect();
-                holes.iter().for_each(|hole| set.remove(subnet.nth((*hole).into()).unwrap()));
-                prop_assert_eq!(set.size(), (1 << (128 - prefix)) - holes.len() as u128);
-                prop_assert!(set.ranges().count() <= holes.len() + 1);
-                prop_assert_eq!(set.nth_highest(set.size() - 1), set.lowest());
+            if let Ok(route) = text.parse::<Route>() {
+                prop_assert_eq!(route.to_string().parse(), Ok(route));
             }
-
-            #[test]
-            fn parsers_reject_or_round_trip(text in "[0-9a-f:./, -]{0,40}|[0-9.]{7,9}(-[0-9.]{7,9})?(/[0-9]{1,3})?|\\PC{0,20}") {
-                if let Ok(spec) = text.parse::<AddressSpec>() {
-                    prop_assert_eq!(spec.to_string().parse::<AddressSpec>().map(AddressSpec::range), Ok(spec.range()));
-                }
-                if let Ok(route) = text.parse::<Route>() {
-                    prop_assert_eq!(route.to_string().parse(), Ok(route));
-                }
-                if let Ok(name) = text.parse::<DnsName>() {
-                    prop_assert!(name.to_string().is_ascii());
-                }
+            if let Ok(name) = text.parse::<DnsName>() {
+                prop_assert!(name.to_string().is_ascii());
             }
         }
+    }
 
     #[test]
     fn the_whole_ipv6_space_does_not_overflow() {

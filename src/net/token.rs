@@ -6,7 +6,8 @@ use std::ops::Range;
 use super::endpoint::Host;
 
 impl Host {
-    /// An address is compared by value, and a `${VARIABLE}` by name, whatever default it is given.
+    /// Where the host occurs in `text`. An address is compared by value, and a `${VARIABLE}` by its name,
+    /// whatever its default.
     pub fn places_in(&self, text: &str) -> Vec<Range<usize>> {
         match (self, self.variable()) {
             (Self::Address(address), _) => address_places(*address, text),
@@ -26,7 +27,7 @@ impl Host {
         inner.split(|c| !is_word(c)).next().filter(|name| !name.is_empty())
     }
 
-    /// Whether it is a `${VARIABLE}` or a `{{ template }}` that has not been filled in.
+    /// Whether the host is a `${VARIABLE}` or a `{{ template }}` that has not been filled in.
     pub fn is_unfilled(&self) -> bool {
         matches!(self, Self::Name(text) if template_length(text) == Some(text.len()))
     }
@@ -37,7 +38,7 @@ pub fn has_variable(text: &str) -> bool {
     ["$", "{{", "ENC["].iter().any(|mark| text.contains(mark))
 }
 
-/// Of the `${VARIABLE}` or `{{ template }}` with which a text begins.
+/// The length of the `${VARIABLE}` or `{{ template }}` with which a text begins.
 pub fn template_length(text: &str) -> Option<usize> {
     let (_, end) = [("{{", "}}"), ("${", "}")].into_iter().find(|(start, _)| text.starts_with(start))?;
     Some(text.find(end)? + end.len())
@@ -78,7 +79,7 @@ fn variable_places(name: &str, text: &str) -> Vec<Range<usize>> {
         Some(start..text.len() - rest.len() + rest.find('}')? + 1)
     };
     let mut places: Vec<_> = text.match_indices("${").filter_map(place).collect();
-    // A default may hold the variable again.
+    // A variable's default may contain the same variable again.
     places.dedup_by(|inner, outer| inner.start < outer.end);
     places
 }

@@ -10,7 +10,8 @@ use super::Invalid;
 const FIRST: u16 = 1;
 const LAST: u16 = 4094;
 
-/// Parsing admits only 1 to 4094. An ID read from an object may be anything that its schema allows.
+/// A VLAN ID. Parsing accepts only 1 to 4094, but an ID read from an object may be anything that its schema
+/// allows.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize, Display,
 )]
@@ -21,13 +22,16 @@ impl FromStr for Vlan {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let id = number(text).filter(|id| (FIRST..=LAST).contains(id));
-        id.map(Self).ok_or_else(|| Invalid(format!("{text:?} is not a VLAN; use a number from 1 to 4094")))
+        id.map(Self).ok_or_else(|| Invalid(format!("{text:?} is not a VLAN ID; use a number from 1 to 4094")))
     }
 }
 
 fn number<T: FromStr>(text: &str) -> Option<T> {
     let text = text.trim();
-    text.parse().ok().filter(|_| !text.starts_with('+'))
+    if text.starts_with('+') {
+        return None;
+    }
+    text.parse().ok()
 }
 
 /// The number of a VXLAN segment.
@@ -52,13 +56,13 @@ pub struct Mapping {
 }
 
 impl Mapping {
-    /// A VLAN has one segment, and a segment one VLAN.
+    /// Whether two mappings contradict each other. A VLAN has only one VNI, and a VNI only one VLAN.
     pub fn clashes_with(self, other: Self) -> bool {
         (self.vlan == other.vlan) != (self.vni == other.vni)
     }
 }
 
-/// Always sorted and merged.
+/// A set of VLAN IDs, stored as sorted and merged ranges.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Display)]
 #[display("{}", Vec::from_iter(self.parts()).join(","))]
 pub struct VlanSet(RangeInclusiveSet<u16>);
@@ -70,8 +74,11 @@ impl VlanSet {
 
     /// Reads a list from an object, where it may be empty, and where `1-4096` is a default.
     pub fn read(text: &str) -> Result<Self, Invalid> {
+        if text.trim().is_empty() {
+            return Ok(Self::default());
+        }
         let mut set = RangeInclusiveSet::new();
-        for part in text.split(',').filter(|_| !text.trim().is_empty()) {
+        for part in text.split(',') {
             let (first, last) = part.split_once('-').unwrap_or((part, part));
             match number::<u16>(first).zip(number(last)) {
                 Some((first, last)) if first <= last => set.insert(first..=last),
@@ -117,7 +124,7 @@ impl VlanSet {
         self.without(&self.without(other))
     }
 
-    /// Each `N` or `N-M`. Never `N-N`, which baremetal-operator refuses.
+    /// The set's ranges, each as `N` or `N-M`. It never writes `N-N`, which baremetal-operator refuses.
     pub fn parts(&self) -> impl Iterator<Item = String> {
         self.0.iter().map(|range| match (range.start(), range.end()) {
             (first, last) if first == last => first.to_string(),
@@ -146,7 +153,7 @@ impl FromStr for VlanSet {
         } else if outside.is_empty() {
             Ok(set)
         } else {
-            Err(Invalid(format!("VLANs go from 1 to 4094, which leaves out {outside}")))
+            Err(Invalid(format!("VLAN IDs go from 1 to 4094, so {outside} cannot be used")))
         }
     }
 }

@@ -20,15 +20,16 @@ pub struct Edit {
     pub part: Part,
     /// The object as it was previewed.
     pub before: Rc<Value>,
-    /// Must be idempotent: after a conflict it is applied to the object as re-read.
+    /// The change itself. It must be idempotent, because after a conflict it is applied again to the re-read
+    /// object.
     change: Rc<dyn Fn(&mut Value)>,
     /// JSON Pointers to what must not have changed since the preview.
     pub basis: Vec<String>,
-    /// Asked before every attempt at the patch.
+    /// A condition that is checked before every attempt at the patch.
     pub condition: Option<Precondition>,
-    /// It goes to the cluster even with `-f`.
+    /// Whether the edit goes to the cluster even with `-f`.
     pub is_live: bool,
-    /// A webhook admits it only once the steps before it are done, so a dry run cannot try it.
+    /// Whether a webhook admits the edit only after the earlier steps, so that a dry run cannot try it.
     pub needs_earlier_steps: bool,
     /// The preview shows this item as a diff against its original.
     pub copied_item: Option<CopiedItem>,
@@ -39,7 +40,7 @@ pub struct Edit {
 pub struct CopiedItem {
     /// The JSON Pointer to the item that is copied.
     pub original: String,
-    /// Such as "worker class large, a copy of small".
+    /// The heading of the diff, such as "worker class large, a copy of small".
     pub title: String,
 }
 
@@ -65,7 +66,7 @@ impl Edit {
         Self { before: Rc::new(self.after()), change: Rc::new(change), ..self.clone() }
     }
 
-    /// This edit and a later one of the same object, as one.
+    /// Merges this edit and a later edit of the same object into one.
     pub fn merged_with(self, later: Edit) -> Self {
         let earlier = self.change.clone();
         let both = move |document: &mut Value| {
@@ -136,7 +137,7 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// A document as it is.
+    /// A draft of exactly this document, without the plugin's label.
     pub fn of(key: Key, document: Value) -> Self {
         Self { key, document, original: None }
     }

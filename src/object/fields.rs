@@ -9,12 +9,12 @@ use serde_json::Value;
 use super::json;
 
 pub struct Field<'a> {
-    /// As people write it: `spec.files[0].content`.
+    /// The field's path as people write it: `spec.files[0].content`.
     pub path: String,
     pub pointer: String,
-    /// Its key and, in a list of names and values, its name.
+    /// The field's key and, in a list of names and values, the name that goes with the value.
     pub label: String,
-    /// Decoded, where the document says that it is base64.
+    /// The field's text, decoded if the document says that it is base64.
     pub text: Cow<'a, str>,
 }
 
@@ -24,7 +24,7 @@ impl Field<'_> {
     }
 }
 
-/// Those at or below any of these JSON Pointers.
+/// The text fields at or below any of these JSON Pointers.
 pub fn texts_below<'a>(document: &'a Value, roots: &[&str]) -> Vec<Field<'a>> {
     let is_below = |field: &Field| roots.iter().any(|root| json::below(&field.pointer, root).is_some());
     texts(document).into_iter().filter(is_below).collect()
@@ -53,7 +53,7 @@ pub fn texts(document: &Value) -> Vec<Field<'_>> {
                 let is_encoded = is_secret && pointer.starts_with("/data/")
                     || key == "content" && json::text(parent, "/encoding") == Some("base64");
                 let decoded = is_encoded.then(|| decoded(text)).flatten();
-                let name = json::text(parent, "/name").filter(|_| key == "value").unwrap_or_default();
+                let name = if key == "value" { json::text(parent, "/name").unwrap_or_default() } else { "" };
                 let text = decoded.map_or(Cow::from(text), Cow::from);
                 fields.push(Field { path, pointer, label: format!("{name} {key}"), text });
             }

@@ -30,7 +30,8 @@ pub fn set(document: &mut Value, path: &[&str], value: impl Into<Value>) {
     }
 }
 
-/// The same at a JSON Pointer, which may also lead through the items that lists have.
+/// Sets the value at a JSON Pointer, creating the maps on the way. The pointer may lead through existing list
+/// items.
 pub fn set_at(document: &mut Value, pointer: &str, value: impl Into<Value>) {
     match document.pointer_mut(pointer) {
         Some(present) => *present = value.into(),

@@ -72,7 +72,7 @@ impl Key {
     }
 }
 
-/// Few kinds share a name, and their groups are long.
+/// The hash leaves out the kind, because few objects differ in kind alone and API groups are long.
 impl Hash for Key {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (&self.namespace, &self.name).hash(state);

@@ -11,11 +11,11 @@ pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub const STATE: &str = "kubectl-netplan/state";
 
 pub const PURPOSE: &str = "kubectl-netplan/purpose";
-/// `Kind/name` of the object that a record serves, which outlasts lost owner references.
+/// `Kind/name` of the object that uses an IPAddress. The annotation remains when ownerReferences are lost.
 pub const CONSUMER: &str = "kubectl-netplan/consumer";
-/// The index of the NIC that a record serves.
+/// The index of the NIC that uses an IPAddress.
 pub const NIC: &str = "kubectl-netplan/nic";
-/// `group/Kind/name` of the claim whose record a twin mirrors.
+/// On a matching object in Metal3's other API group: `group/Kind/name` of the original claim.
 pub const TWIN_OF: &str = "kubectl-netplan/twin-of";
 /// Why an address was reserved by hand.
 pub const REASON: &str = "kubectl-netplan/reason";
@@ -23,11 +23,11 @@ pub const REASON: &str = "kubectl-netplan/reason";
 pub const KEEP: &str = "kubectl-netplan/keep";
 /// On a Cluster: the address of an endpoint that is a name, or is in a class's own variables.
 pub const ENDPOINT_ADDRESS: &str = "kubectl-netplan/endpoint-address";
-/// On a Cluster while `byo-endpoint` writes its copies: the endpoint that they are to have.
+/// On a Cluster while `byo-endpoint` is writing: the endpoint that all of the Cluster's objects are to get.
 pub const ENDPOINT_PENDING: &str = "kubectl-netplan/endpoint-pending";
 /// Set and removed at once, so that a patch which another run has in flight conflicts.
 pub const TOUCHED: &str = "kubectl-netplan/touched";
-/// Set by users on pools and Clusters to declare separate networks.
+/// Set by users on pools and Clusters to declare isolated networks.
 pub const NETWORK: &str = "kubectl-netplan/network";
 /// Set by users on a switch: the VLAN to which `switch-port clear` moves its ports.
 pub const IDLE_VLAN: &str = "kubectl-netplan/idle-vlan";
@@ -35,34 +35,34 @@ pub const IDLE_VLAN: &str = "kubectl-netplan/idle-vlan";
 pub const IGNORE: &str = "kubectl-netplan/ignore";
 
 /// The cluster label of a claim that moves without a Cluster. None can have this name, so the in-cluster
-/// controller leaves the claim alone, and cannot serve it afresh before its record has arrived.
+/// controller leaves the claim alone, and cannot allocate a new address before its IPAddress has arrived.
 pub const NO_CLUSTER: &str = "no_cluster";
 
-/// How far a record has come.
+/// How far the allocation of an IPAddress has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
 pub enum State {
-    /// Written, but another record may hold the same address.
+    /// The IPAddress exists, but another IPAddress may have the same address.
     Tentative,
-    /// Verified to be the only one; may be published.
+    /// No other IPAddress has the address, so it may be written to a Machine or Cluster.
     Committed,
-    /// Being deleted; must not be committed.
+    /// The IPAddress is being deleted, and must not be committed.
     Withdrawn,
 }
 
-/// What a record is for.
+/// What an IPAddress was allocated for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
 pub enum Purpose {
     /// The claim that a NIC's pool reference resolves to.
     Nic,
-    /// Backs a static address of a NIC.
+    /// Keeps the pool from assigning the static address of a NIC.
     Static,
-    /// Backs a control-plane endpoint.
+    /// Keeps the pool from assigning a control-plane endpoint.
     Endpoint,
-    /// Holds an address for something outside Kubernetes.
+    /// Reserves an address for something outside Kubernetes.
     Reservation,
-    /// Holds an address until an existing claim has it.
+    /// Reserves an address until an existing claim has received it.
     Handover,
 }
 

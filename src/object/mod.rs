@@ -27,7 +27,7 @@ pub use selector::Selector;
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-/// A B-tree's smallest node is several times the size of most objects' labels.
+/// Labels or annotations. A B-tree's smallest node would be several times the size of most objects' labels.
 pub type Strings = LiteMap<String, String>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,7 +77,7 @@ pub struct Owner {
     pub kind: String,
     pub name: String,
     pub uid: String,
-    /// Only ever written.
+    /// Whether the owner is the object's controller. The plugin writes this field, and never reads it.
     #[serde(skip)]
     pub is_controller: bool,
 }
@@ -150,32 +150,31 @@ impl Object {
         self.text = Some(body.text.into());
     }
 
-    /// One that is known only from this object, which will make it.
+    /// An object that does not exist yet, and that a controller will create from this object.
     pub fn offspring(&self, key: Key) -> Self {
-        let (api_version, uid, labels, annotations, owners, finalizers, text) = Default::default();
-        let created = None;
-        let deleting_since = None;
-        let origin = self.origin;
         Self {
             key,
-            api_version,
-            uid,
-            labels,
-            annotations,
-            owners,
-            finalizers,
-            created,
-            deleting_since,
-            origin,
+            api_version: String::new(),
+            uid: None,
+            labels: Strings::new(),
+            annotations: Strings::new(),
+            owners: Vec::new(),
+            finalizers: Vec::new(),
+            created: None,
+            deleting_since: None,
+            origin: self.origin,
             variables: Vec::new(),
-            text,
+            text: None,
         }
     }
 
     /// The whole object as it was read.
     pub fn document(&self) -> Result<Value, NotEditable> {
         let failure = |cause: String| NotEditable(self.key.clone(), cause);
-        let text = self.text.as_deref().ok_or_else(|| failure("it was not read whole".into()))?;
+        let text = self
+            .text
+            .as_deref()
+            .ok_or_else(|| failure("the plugin read only a part of the object".into()))?;
         serde_json::from_str(text).map_err(|error| failure(error.to_string()))
     }
 
@@ -186,7 +185,7 @@ impl Object {
             .any(|(own, _)| json::below(own, pointer).or(json::below(pointer, own)).is_some())
     }
 
-    /// The variables at or below a JSON Pointer, each with the rest of its own.
+    /// The variables at or below a JSON Pointer, each with the rest of the variable's own pointer.
     pub fn variables_below(&self, pointer: &str) -> Vec<(&str, &str)> {
         let all = self.variables.iter();
         all.filter_map(|(own, text)| Some((json::below(own, pointer)?, text.as_str()))).collect()
@@ -231,11 +230,14 @@ impl Object {
     /// A reference to this object, if it exists in the cluster. The UID in a file may be
     /// another cluster's, and the garbage collector deletes what names an unknown owner.
     pub fn as_owner(&self) -> Option<Owner> {
+        if self.is_from_file() {
+            return None;
+        }
         Some(Owner {
             api_version: self.api_version.clone(),
             kind: self.key.kind.name().to_owned(),
             name: self.key.name.clone(),
-            uid: self.uid.clone().filter(|_| !self.is_from_file())?,
+            uid: self.uid.clone()?,
             is_controller: false,
         })
     }
@@ -257,7 +259,7 @@ impl Owner {
 }
 
 impl<'a> Body<'a> {
-    /// Whatever shape its metadata has.
+    /// Reads an object's body without parsing its metadata, which may be malformed.
     pub fn of(text: &'a str) -> serde_json::Result<Self> {
         let parts: BTreeMap<String, Option<&RawValue>> = serde_json::from_str(text)?;
         let part = |name| parts.get(name).copied().flatten();
@@ -286,7 +288,7 @@ impl<'a> Body<'a> {
         part(raw)
     }
 
-    /// For kinds that keep their fields at the top level.
+    /// The whole object, for kinds that keep their fields at the top level.
     pub fn whole<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
         serde_json::from_str(self.text)
     }

@@ -24,7 +24,7 @@ impl Name {
         group == kind.group() && matches!(ending, Some("" | "s" | "es"))
     }
 
-    /// Whether it has this kind written out.
+    /// Whether the user wrote this kind before the name.
     pub fn spells(&self, kind: &Kind) -> bool {
         self.kind.is_some() && self.has_kind(kind)
     }
@@ -39,7 +39,7 @@ impl Name {
         Self { kind: self.kind.clone().filter(|kind| !is_alias(kind)), name: self.name.clone() }
     }
 
-    /// `host/NAME`, or as kubectl has it.
+    /// Whether the name refers to a BareMetalHost, as `host/NAME` or in one of kubectl's spellings.
     pub fn is_host(&self) -> bool {
         matches!(self.plain_kind().as_str(), "host" | "bmh" | "baremetalhost")
     }
@@ -48,7 +48,7 @@ impl Name {
         self.plain_kind().ends_with("claim")
     }
 
-    /// In lower case and the singular, without its group.
+    /// The kind in lower case and in the singular, without its API group.
     fn plain_kind(&self) -> String {
         let kind = self.kind.as_deref().and_then(|kind| kind.split('.').next()).unwrap_or_default();
         kind.to_lowercase().trim_end_matches('s').to_owned()

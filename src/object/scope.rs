@@ -1,10 +1,10 @@
-//! Which objects a command is about. The ledger is never narrowed by it.
+//! Which objects a command is about. The search for addresses in use ignores the scope.
 
 use super::{Object, Selector};
 
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
-    /// All namespaces when absent.
+    /// The namespace, or `None` for all namespaces.
     pub namespace: Option<String>,
     pub cluster: Option<String>,
     pub selector: Option<Selector>,
@@ -40,7 +40,7 @@ impl Scope {
         self.reaches(object) && self.has_cluster(cluster) && self.selects(object)
     }
 
-    /// Completes "no machine waits …".
+    /// The scope in words, to complete a sentence such as "No Machine is waiting …".
     pub fn place(&self) -> String {
         let mut place = match (&self.namespace, self.files_only) {
             (Some(namespace), false) => format!("in namespace {namespace}"),
@@ -48,7 +48,7 @@ impl Scope {
             (None, false) => "in any namespace".into(),
             (None, true) => "in the files".into(),
         };
-        place.extend(self.cluster.iter().map(|cluster| format!(" for cluster {cluster}")));
+        place.extend(self.cluster.iter().map(|cluster| format!(" for Cluster {cluster}")));
         place.extend(self.selector.iter().map(|selector| format!(" with labels {selector}")));
         place
     }

@@ -1,4 +1,4 @@
-//! Label selectors, matched here so that they work on files and never narrow the ledger.
+//! Label selectors. They are matched here, so that they work on files and never hide an address in use.
 
 use std::str::FromStr;
 

@@ -17,7 +17,7 @@ fn doubt(cell: &str) -> &'static str {
     } else if is_number {
         "is a number, not an IP address; format the column as text and type it again"
     } else {
-        "is not an IP address; write one such as 192.0.2.10"
+        "is not an IP address; write an address such as 192.0.2.10"
     }
 }
 
@@ -36,14 +36,14 @@ pub fn prefix(cell: &str, address: IpAddr) -> Result<u8, String> {
             ));
         }
         Ok(mask) => ipnet::ipv4_mask_to_prefix(mask)
-            .map_err(|_| format!("{cell:?} is not a netmask; write one such as 255.255.255.0"))?,
+            .map_err(|_| format!("{cell:?} is not a netmask; write a netmask such as 255.255.255.0"))?,
         Err(_) => whole_number(bare)
             .parse()
             .map_err(|_| format!("{cell:?} is neither a prefix nor a netmask; write 24 or 255.255.255.0"))?,
     };
     let longest = if address.is_ipv4() { 32 } else { 128 };
     if !(1..=longest).contains(&length) {
-        return Err(format!("the prefix {cell:?} is out of range; write one from 1 to {longest}"));
+        return Err(format!("the prefix {cell:?} is out of range; write a number from 1 to {longest}"));
     }
     Ok(length)
 }

@@ -4,7 +4,7 @@ use super::records::{Record, Records};
 
 /// How far down the header may stand, below titles and notes.
 const MAX_HEADER_LINE: u64 = 200;
-/// How much text one try at a header reads, since a stray quote makes a record of all that follows.
+/// How much text one attempt to find the header reads. After a stray quote, all that follows is one CSV record.
 const MAX_HEADER_BYTES: usize = 1 << 16;
 const DELIMITERS: [u8; 3] = [b',', b';', b'\t'];
 
@@ -18,14 +18,15 @@ pub enum Column {
     Address,
     Prefix,
     Netmask,
-    /// Numbered, as in "gateway 6" or "DNS 2"; 0 without a number.
+    /// A gateway column with its number, as in "gateway 6". The number is 0 if the title has none.
     Gateway(u8),
     Dns(u8),
     Pool,
 }
 
 impl Column {
-    /// "Name", "subnet" and "network" are left out: each often means something else.
+    /// The column that a title names. "Name", "subnet" and "network" are left out, as each often means something
+    /// else.
     pub fn named(title: &str) -> Option<Self> {
         // A remark in brackets, as in "Address (CIDR)", only counts if it tells columns apart.
         let (name, remark) = title.split_once('(').unwrap_or((title, ""));
@@ -59,7 +60,7 @@ pub struct Header {
     pub line: u64,
     pub delimiter: u8,
     pub titles: Vec<String>,
-    /// `None` for a column that is not ours.
+    /// The meaning of each column, or `None` for a column that the plugin does not read.
     pub columns: Vec<Option<Column>>,
 }
 
@@ -74,7 +75,8 @@ impl Header {
             true => has(Column::Address),
             false => has(Column::Host) && (has(Column::Address) || has(Column::Pool)),
         };
-        // Beside a machine, a host is often its hypervisor. A host's other settings are its pool's.
+        // Beside a machine column, a host column often names the hypervisor. A BareMetalHost gets its other
+        // settings from its pool.
         let is_foreign = |column: &mut Column| match column {
             Column::Host => is_of_machines,
             Column::Nic | Column::Gateway(_) | Column::Dns(_) => !is_of_machines,
@@ -88,7 +90,7 @@ impl Header {
         self.position(Column::Host).is_some()
     }
 
-    /// A lone `#` is the title of a column of numbers.
+    /// Whether the header is commented out. A lone `#` is only the title of a column of numbers.
     pub fn is_commented(&self) -> bool {
         self.titles.first().is_some_and(|title| title.starts_with('#') && title != "#")
     }
@@ -113,7 +115,8 @@ impl Header {
     }
 }
 
-/// The header, and the records below it. One that is commented out serves only if no other follows it.
+/// Finds the header, and the CSV records below it. A header that is commented out counts only if no other
+/// follows.
 pub fn find(text: &str) -> Option<(Header, Records<'_>)> {
     let declared = declared_delimiter(text);
     let mut remaining = text;

@@ -5,7 +5,8 @@ mod header;
 mod records;
 mod row;
 
-/// A Windows code page spoils only the cells that are not ASCII, which are mostly notes.
+/// Fails if a cell that matters is not UTF-8. A Windows code page spoils only cells that are not ASCII, which
+/// are mostly notes.
 fn legible(header: &Header, record: &Record) -> Result<(), String> {
     let mut read = record.cells.iter().zip(&header.columns).filter(|(_, column)| column.is_some());
     match read.find(|(cell, _)| cell.contains(char::REPLACEMENT_CHARACTER) && !record.is_commented()) {
@@ -27,19 +28,19 @@ use self::header::Header;
 use self::records::Record;
 use crate::text::{self, TextError};
 
-/// The size of a sheet. 50,000 rows take about 5 MiB.
+/// The largest sheet that is read. 50,000 rows take about 5 MiB.
 const MAX_SHEET_BYTES: u64 = 256 << 20;
 
-/// The length of a line. A row that fills every column of a spreadsheet is far shorter.
+/// The longest line that is read. A row that fills every column of a spreadsheet is far shorter.
 const MAX_LINE_BYTES: usize = 1 << 20;
-/// Reading stops after this many.
+/// Reading stops after this many bad rows.
 const MAX_BAD_ROWS: usize = 1000;
 
 /// What one line of the sheet asks for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Row {
     pub line: u64,
-    /// Of the machine, or of the host.
+    /// The name of the Machine or BareMetalHost.
     pub name: String,
     pub namespace: Option<String>,
     pub nic: Option<String>,
@@ -102,7 +103,7 @@ impl Sheet {
         let names = columns.iter().map(|(position, IgnoredColumn { title, has_addresses })| {
             let name =
                 if title.is_empty() { format!("column {}", *position + 1) } else { format!("{title:?}") };
-            if *has_addresses { format!("{name} (holds addresses)") } else { name }
+            if *has_addresses { format!("{name} (contains addresses)") } else { name }
         });
         names.collect()
     }
@@ -120,15 +121,20 @@ pub enum SheetError {
         "{input} has no header; put a line above the rows that names the columns machine (or host) and address, separated by commas, semicolons or tabs"
     )]
     NoHeader { input: String },
-    #[error("{input}, line {line}: the columns {first:?} and {second:?} mean the same; remove or rename one")]
+    #[error(
+        "{input}, line {line}: the columns {first:?} and {second:?} have the same meaning; remove \
+             or rename one of them"
+    )]
     DuplicateColumn { input: String, line: u64, first: String, second: String },
     #[error(
-        "{input}, line {line}: this header differs from that on line {first}; give all rows the same columns, or split the sheet"
+        "{input}, line {line}: this header differs from the header on line {first}; give all rows \
+         the same columns, or split the file"
     )]
     ChangedHeader { input: String, line: u64, first: u64 },
-    #[error("{input}, line {line}: it is longer than {} MiB, so it is no row; check that this is the right file", MAX_LINE_BYTES >> 20)]
+    #[error("{input}, line {line}: the line is longer than {} MiB, which is too long for a CSV row; \
+             check that this is the right file", MAX_LINE_BYTES >> 20)]
     LongLine { input: String, line: usize },
-    #[error("{input} has no rows below its header on line {line}; add one for each NIC or host")]
+    #[error("{input} has no rows below its header on line {line}; add a row for each NIC or host")]
     NoRows { input: String, line: u64 },
 }
 
@@ -170,7 +176,8 @@ fn parse(input: String, text: &str) -> Result<Sheet, SheetError> {
                 sheet.rows.push(row);
             }
             Err(_) if sheet.bad_rows.len() == MAX_BAD_ROWS => {
-                let problem = "there are too many bad rows, so the rest was not read".into();
+                let problem =
+                    "the file has too many invalid rows, so the rows after this one were not read".into();
                 sheet.bad_rows.push(BadRow { line: record.line, problem });
                 break;
             }

@@ -6,13 +6,12 @@ use super::header::{Column, Header};
 use super::records::Record;
 use super::{AddressCell, Row, cells};
 
-/// `None` for a record that asks for nothing: empty, or a comment.
+/// Reads one CSV record as a row. An empty record or a comment gives `None`.
 pub fn read(header: &Header, record: &Record) -> Result<Option<Row>, String> {
     if record.unclosed_quote || record.cells.iter().any(|cell| holds_rows(header, cell)) {
-        return Err(
-            "a quote (\") opens a cell and is not closed, so it swallows the lines below; close or remove it"
-                .to_owned(),
-        );
+        return Err("a cell starts with a quote (\") that is never closed, so the cell includes the lines \
+             below; close or remove the quote"
+            .to_owned());
     }
     let fields = Fields { header, record };
     let is_empty = fields.all().next().is_none() && !record.cells.iter().any(|cell| mentions_address(cell));
@@ -21,7 +20,8 @@ pub fn read(header: &Header, record: &Record) -> Result<Option<Row>, String> {
     }
     if let Some(surplus) = record.cells.iter().skip(header.columns.len()).find(|cell| !cell.is_empty()) {
         return Err(format!(
-            "the cell {surplus:?} lies beyond the header's last column; put quotes around a cell that holds several values, or name the column"
+            "the cell {surplus:?} is beyond the header's last column; put quotes around a cell that \
+             has several values, or add the column to the header"
         ));
     }
 
@@ -43,18 +43,27 @@ pub fn read(header: &Header, record: &Record) -> Result<Option<Row>, String> {
 }
 
 fn is_comment(header: &Header, record: &Record) -> Result<bool, String> {
-    let Some(first) = record.cells.first().filter(|_| record.is_commented()) else { return Ok(false) };
+    if !record.is_commented() {
+        return Ok(false);
+    }
+    let Some(first) = record.cells.first() else { return Ok(false) };
     if ["#N/A", "#REF!", "#VALUE!", "#NAME?"].contains(&first.as_str()) {
-        return Err(format!("the cell {first:?} is a formula's error; mend it in the spreadsheet"));
+        return Err(format!(
+            "the cell {first:?} is an error from a spreadsheet formula; correct the formula and \
+                 export the file again"
+        ));
     }
     let is_ours = header.columns.first().is_some_and(Option::is_some);
     if is_ours || first == "#" || first.starts_with("# ") {
         return Ok(true);
     }
-    Err(format!("{first:?} may be a value or comment the row out; remove the #, or put a space after it"))
+    Err(format!(
+        "{first:?} could be a value or the start of a comment; remove the # for a value, or put a \
+                 space after the # for a comment"
+    ))
 }
 
-/// A second stray quote closes the first, which leaves rows inside a well-formed cell.
+/// Whether a cell contains whole rows. That happens when a second stray quote closes the first.
 fn holds_rows(header: &Header, cell: &str) -> bool {
     let position = header.position(Column::Address).unwrap_or(0);
     cell.lines().skip(1).any(|line| {
@@ -107,7 +116,7 @@ impl<'a> Fields<'a> {
             Some(name) if !is_name(name) => {
                 Err(format!("the {what} {name:?} is not a Kubernetes name; write it as kubectl shows it"))
             }
-            // Names are often typed in capitals, which no object's name can hold.
+            // Names are often typed in capitals, which the name of an object cannot contain.
             name => Ok(name.map(str::to_ascii_lowercase)),
         }
     }
@@ -123,7 +132,7 @@ impl<'a> Fields<'a> {
     }
 
     fn address(&self, names_pool: bool) -> Result<AddressCell, String> {
-        // A host's address is always a pool's.
+        // The address of a BareMetalHost always comes from a pool.
         let has_pool = names_pool || self.header.is_of_hosts();
         let Some(cell) = self.get(Column::Address) else {
             return has_pool.then_some(AddressCell::NextFree).ok_or_else(|| {
@@ -133,11 +142,15 @@ impl<'a> Fields<'a> {
         match keyword(cell) {
             Some(_) if self.header.is_of_hosts() => {
                 return Err(format!(
-                    "a host is pinned to an address, not to {cell:?}; give one, or remove the row"
+                    "a BareMetalHost needs a fixed IP address here, not {cell:?}; write an address, or remove \
+                 the row"
                 ));
             }
             Some(_) if has_pool => {
-                return Err(format!("the address {cell:?} contradicts the pool; empty one of the two cells"));
+                return Err(format!(
+                    "the address cell says {cell:?}, but the row also names a pool; empty one of \
+                 the two cells"
+                ));
             }
             Some(keyword) => return Ok(keyword),
             None => {}
@@ -152,13 +165,14 @@ impl<'a> Fields<'a> {
             let length = cells::prefix(stated, address)?;
             if let Some(other) = prefix.replace(length).filter(|other| *other != length) {
                 return Err(format!(
-                    "the row gives both /{other} and /{length} for {address}; make them agree"
+                    "the row gives two prefix lengths for {address}, /{other} and /{length}; correct one of them"
                 ));
             }
         }
         if prefix.is_none() && !has_pool {
             return Err(format!(
-                "the address {address} has no prefix; add one after a slash, fill a prefix or netmask column, or name a pool"
+                "the address {address} has no prefix length; add it after a slash, fill in a prefix or \
+                 netmask column, or name a pool"
             ));
         }
         Ok(AddressCell::Fixed { address, prefix })

@@ -1,4 +1,4 @@
-//! The HTTP client, which is made anew whenever its credentials are.
+//! The HTTP client, which is rebuilt whenever its credentials are renewed.
 
 use std::cell::{Cell, RefCell};
 
@@ -14,7 +14,7 @@ pub(super) struct Client {
     config: kube::Config,
     is_unattended: bool,
     current: RefCell<Option<Current>>,
-    /// How often it has logged in.
+    /// How many times the client has logged in.
     logins: Cell<u32>,
 }
 
@@ -34,7 +34,8 @@ impl Client {
         Self { config, is_unattended, current: RefCell::new(None), logins: Cell::new(0) }
     }
 
-    /// Logs in if need be, and says which login it is. It blocks, so requests in flight share one.
+    /// Returns the client and the number of its login, after logging in if necessary. It blocks, so concurrent
+    /// requests share one login.
     pub fn get(&self) -> Result<(kube::Client, u32)> {
         let mut current = self.current.borrow_mut();
         let valid = current.take().filter(|it| it.expiry.is_none_or(|expiry| expiry > Timestamp::now()));
@@ -52,10 +53,14 @@ impl Client {
         Ok(Current { client, expiry, is_renewable, was_accepted: false })
     }
 
-    /// Notes what the server made of a login, and says whether the request is worth sending again with another.
+    /// Notes whether the server accepted a login, and returns whether to send the request again with a new
+    /// login.
     pub fn retries(&self, login: u32, is_rejected: bool) -> bool {
         let mut current = self.current.borrow_mut();
-        let Some(same) = current.as_mut().filter(|_| login == self.logins.get()) else { return is_rejected };
+        if login != self.logins.get() {
+            return is_rejected;
+        }
+        let Some(same) = current.as_mut() else { return is_rejected };
         same.was_accepted |= !is_rejected;
         // Credentials that never worked would only be asked for again and again.
         current.take_if(|it| is_rejected && it.was_accepted && it.is_renewable).is_some()

@@ -19,11 +19,11 @@ pub struct Connection {
     pub impersonate_groups: Vec<String>,
     pub impersonate_uid: Option<String>,
     pub request_timeout: Option<Duration>,
-    /// A login plugin may neither ask nor say anything.
+    /// Whether a login plugin must run without prompts or output.
     pub is_unattended: bool,
 }
 
-/// What flags put in the place of a context's own entries, or of their fields.
+/// The values of flags that replace a context's entries, or fields of those entries.
 #[derive(Clone, Default)]
 pub struct Overrides {
     pub cluster_entry: Option<String>,
@@ -52,7 +52,7 @@ impl Connection {
             }
             _ => config_of(context, cluster, user).map_err(|cause| {
                 unusable!("cannot use kubeconfig context {name}: {cause}")
-                    .hint("see whether `kubectl get namespaces` works with it")
+                    .hint("Check that `kubectl get namespaces` works with this context.")
             })?,
         };
         let user = &mut config.auth_info;
@@ -78,7 +78,7 @@ impl Connection {
                 // A parser's later lines quote the file, which holds credentials.
                 let cause = chain(&error).lines().next().unwrap_or_default().to_owned();
                 unusable!("cannot read kubeconfig {}: {cause}", path.display())
-                    .hint("mend the file, or name another with --kubeconfig")
+                    .hint("Correct the file, or name another file with --kubeconfig.")
             };
             let mut next = Kubeconfig::read_from(&path).map_err(unreadable)?;
             next.current_context.take_if(|context| context.is_empty());
@@ -86,7 +86,8 @@ impl Connection {
         })
     }
 
-    /// Those that are not named are empty, so that flags alone can make a connection.
+    /// The context's entries in the kubeconfig. An entry that is not named is empty, so that flags alone can
+    /// make a connection.
     fn entries(
         &self,
         kubeconfig: &Kubeconfig,
@@ -98,7 +99,8 @@ impl Connection {
         require("context", context, contexts.iter().map(|entry| entry.name.as_str()))?;
         require("user", user, users.iter().map(|entry| entry.name.as_str()))?;
         require("cluster", cluster, clusters.iter().map(|entry| entry.name.as_str())).map_err(|failure| {
-            failure.hint("--cluster names a kubeconfig entry; for a Cluster API cluster use -c")
+            failure
+                .hint("--cluster names a cluster in the kubeconfig. To select a Cluster API Cluster, use -c.")
         })?;
         let context = contexts.iter().find(|entry| Some(&*entry.name) == context);
         let context = context.and_then(|entry| entry.context.clone()).unwrap_or_default();
@@ -138,14 +140,19 @@ impl Overrides {
     }
 }
 
-/// kube's own loader has other rules for proxies, and stops at a `NO_PROXY` that kubectl takes.
+/// Builds the client's configuration. kube's own loader has other rules for proxies, and rejects a `NO_PROXY`
+/// that kubectl accepts.
 fn config_of(context: Context, mut cluster: Cluster, mut user: AuthInfo) -> Result<Config, String> {
-    let server = cluster.server.as_mut().filter(|it| !it.is_empty()).ok_or("its cluster has no server")?;
+    let server = cluster
+        .server
+        .as_mut()
+        .filter(|it| !it.is_empty())
+        .ok_or("the context's cluster entry has no server")?;
     if !server.contains("://") {
         server.insert_str(0, "https://");
     }
     let url: http::Uri =
-        server.parse().map_err(|error| format!("its server {server:?} is no URL: {error}"))?;
+        server.parse().map_err(|error| format!("the server {server:?} is not a URL: {error}"))?;
     let mut config = Config::new(url);
     config.default_namespace = context.namespace.filter(|it| !it.is_empty()).unwrap_or("default".into());
     config.accept_invalid_certs = cluster.insecure_skip_tls_verify == Some(true);
@@ -155,8 +162,9 @@ fn config_of(context: Context, mut cluster: Cluster, mut user: AuthInfo) -> Resu
     let loaded = ExecAuthCluster::try_from(&cluster).map_err(|error| chain(&error))?;
     let authorities =
         loaded.certificate_authority_data.as_ref().filter(|it| !it.is_empty()).map(pem::parse_many);
-    let authorities =
-        authorities.transpose().map_err(|error| format!("its certificate authority: {error}"))?;
+    let authorities = authorities
+        .transpose()
+        .map_err(|error| format!("the certificate authority cannot be read: {error}"))?;
     config.root_cert = authorities.map(|all| all.into_iter().map(pem::Pem::into_contents).collect());
     config.proxy_url =
         proxy::choose(&config.cluster_url, cluster.proxy_url, |name| std::env::var(name).ok())?;
@@ -170,7 +178,7 @@ fn config_of(context: Context, mut cluster: Cluster, mut user: AuthInfo) -> Resu
     Ok(config)
 }
 
-/// To kubectl, `token: ""` is no token.
+/// Removes empty fields, because kubectl treats `token: ""` as no token.
 fn without_empty_fields(user: AuthInfo) -> serde_json::Result<AuthInfo> {
     let mut fields: serde_json::Map<_, _> = serde_json::from_value(serde_json::to_value(&user)?)?;
     fields.retain(|_, value| value != "");
@@ -181,7 +189,7 @@ fn require<'a>(what: &str, wanted: Option<&str>, names: impl Iterator<Item = &'a
     match wanted {
         Some(wanted) if !names.clone().any(|name| name == wanted) => {
             Err(unusable!("the kubeconfig has no {what} {wanted:?}{}", words::did_you_mean(wanted, names))
-                .hint(format!("`kubectl config get-{what}s` lists them")))
+                .hint(format!("To list the {what}s, run `kubectl config get-{what}s`.")))
         }
         _ => Ok(()),
     }
@@ -189,10 +197,12 @@ fn require<'a>(what: &str, wanted: Option<&str>, names: impl Iterator<Item = &'a
 
 fn no_context(kubeconfig: &Kubeconfig) -> Failure {
     if kubeconfig.contexts.is_empty() {
-        unusable!("no kubeconfig was found")
-            .hint("set KUBECONFIG or pass --kubeconfig; to work on files alone, use -f FILE --local")
+        unusable!("no kubeconfig was found").hint(
+            "Set KUBECONFIG or pass --kubeconfig. To work on files without a cluster, use -f FILE \
+                 --local.",
+        )
     } else {
         unusable!("the kubeconfig has no current context")
-            .hint("pass --context, or run `kubectl config use-context NAME`")
+            .hint("Pass --context, or run `kubectl config use-context NAME`.")
     }
 }

@@ -56,7 +56,11 @@ impl Catalog {
         match transport.json(&Call::discovery("/apis")?).await? {
             Groups::Aggregated(list) => list.items.into_iter().for_each(|group| catalog.add_group(group)),
             Groups::Plain { groups } => catalog.add_one_by_one(&groups, transport).await?,
-            Groups::Other => return Err(ApiError::Garbled("this is not a Kubernetes API server".into())),
+            Groups::Other => {
+                return Err(ApiError::Garbled(
+                    "the server is not a Kubernetes API server; check its address in the kubeconfig".into(),
+                ));
+            }
         }
         Ok(catalog)
     }
@@ -85,7 +89,7 @@ impl Catalog {
         }
     }
 
-    /// Makes every write fail to a kind whose version does not pass the test.
+    /// Makes writes fail for each kind whose version does not pass the test.
     pub fn limit_writes(&mut self, is_writable: impl Fn(&Kind, &str) -> bool) {
         for (kind, resource) in &mut self.resources {
             resource.is_writable = is_writable(kind, &resource.api_version);
@@ -97,7 +101,10 @@ impl Catalog {
         for version in group.versions {
             let api_version = format!("{name}/{}", version.version.unwrap_or_default());
             if version.freshness.as_deref() == Some("Stale") {
-                self.failures.insert(name.clone(), "the API server says that its list is stale".into());
+                self.failures.insert(
+                    name.clone(),
+                    "the API server reports that its discovery data for this API group is out of date".into(),
+                );
             }
             for entry in version.resources {
                 if let Some((kind, plural)) = entry.response_kind.and_then(|it| it.kind).zip(entry.resource) {
@@ -107,7 +114,8 @@ impl Catalog {
         }
     }
 
-    /// For servers before Kubernetes 1.27, and proxies that drop the Accept header.
+    /// Discovers each API group by itself, for servers before Kubernetes 1.27 and proxies that drop the Accept
+    /// header.
     async fn add_one_by_one(&mut self, groups: &[APIGroup], transport: &Transport) -> Result<()> {
         let versions = groups.iter().flat_map(|group| &group.versions).map(|it| it.group_version.as_str());
         let read =
@@ -160,7 +168,7 @@ impl Resource {
         self.api_version == api_version || self.other_versions.iter().any(|other| other == api_version)
     }
 
-    /// As RBAC errors and kubectl name it: `machines.cluster.x-k8s.io`.
+    /// The resource as RBAC errors and kubectl name it: `machines.cluster.x-k8s.io`.
     pub fn qualified(&self) -> String {
         match self.api_version.split_once('/') {
             Some((group, _)) => format!("{}.{group}", self.plural),

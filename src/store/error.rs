@@ -10,23 +10,23 @@ pub enum ApiError {
     #[error("{message}")]
     Status { code: u16, reason: String, message: String, retry_after: Option<Duration> },
     /// RBAC does not allow the request.
-    #[error("you may not {} {}{}", .0.verb, .0.resource, .0.place())]
+    #[error("you are not allowed to {} {}{}", .0.verb, .0.resource, .0.place())]
     Forbidden(RbacRequest),
     #[error("{0}")]
     Unreachable(String),
     /// The connection broke; a write may or may not have happened.
-    #[error("the connection to the API server broke: {0}")]
+    #[error("the connection to the API server was lost: {0}")]
     Broken(String),
-    #[error("the API server did not answer within {}s", .0.as_secs_f32())]
+    #[error("the API server did not respond within {}s", .0.as_secs_f32())]
     Stalled(Duration),
     #[error("the credentials could not be obtained: {0}")]
     Credentials(String),
     /// The client cannot be made from the kubeconfig.
     #[error("{0}")]
     Setup(String),
-    #[error("the API server's answer cannot be read: {0}")]
+    #[error("the API server's response cannot be read: {0}")]
     Garbled(String),
-    #[error("the cluster does not serve {}", .0.qualified())]
+    #[error("the cluster does not have the kind {}; check that its provider is installed", .0.qualified())]
     NotServed(Kind),
     #[error("the kinds of API group {group} could not be discovered: {cause}")]
     Undiscovered { group: String, cause: String },
@@ -48,7 +48,7 @@ impl RbacRequest {
         self.namespace.as_ref().map_or(" cluster-wide".into(), |name| format!(" in namespace {name}"))
     }
 
-    /// The least of the roles in plugin-manifest/ that allows it.
+    /// The least privileged role in plugin-manifest/ that allows the request.
     pub fn role(&self) -> &'static str {
         let is_administrative = self.resource.contains("pools.")
             || self.resource.starts_with("clusterclasses.")
@@ -104,33 +104,38 @@ impl ApiError {
         let (message, hint) = match &self {
             Self::Status { code: 401, .. } => (
                 format!("{server} rejected the credentials of context {context}"),
-                "the token or certificate may have expired: log in again, or choose another --context",
+                "The token or certificate may have expired. Log in again, or choose another context with \
+                 --context.",
             ),
             Self::Credentials(cause) => (
                 format!("the credentials of context {context} could not be obtained: {cause}"),
-                "log in again, or check the user entry of that context in the kubeconfig",
+                "Log in again, or check the context's user entry in the kubeconfig.",
             ),
             Self::Setup(cause) if cause.contains("UnsupportedCertVersion") => (
                 format!(
-                    "the client certificate of context {context} is X.509 version 1, which kubectl takes but this plugin's TLS library does not"
+                    "the client certificate of context {context} is X.509 version 1, which kubectl accepts \
+                 but this plugin's TLS library does not"
                 ),
-                "have it issued again as version 3: through a CertificateSigningRequest, or by `openssl x509 -req` with any -extfile",
+                "Have the certificate issued again as version 3, through a CertificateSigningRequest or \
+                 with `openssl x509 -req` and any -extfile.",
             ),
             Self::Setup(cause) => (
                 format!("cannot set up the connection to {server}: {cause}"),
-                "see whether `kubectl get namespaces` works with this kubeconfig",
+                "Check that `kubectl get namespaces` works with this kubeconfig.",
             ),
             Self::Unreachable(cause)
                 if cause.contains("tunnel error") && cause.contains("invalid peer certificate") =>
             {
                 (
                     format!("cannot reach {server} (context {context}){through}: {self}"),
-                    "as in kubectl, an https:// proxy is verified against the cluster's certificate authority: add the proxy's to that, or use its http:// address",
+                    "As in kubectl, an https:// proxy is verified against the cluster's certificate \
+                 authority. Add the proxy's certificate authority to the cluster's in the kubeconfig, or \
+                 use the proxy's http:// address.",
                 )
             }
             _ => (
                 format!("cannot reach {server} (context {context}){through}: {self}"),
-                "check that the management cluster is up, and that this is the right --context",
+                "Check that the management cluster is running, and that --context names the right cluster.",
             ),
         };
         Failure::unusable(message).hint(hint)
@@ -141,23 +146,31 @@ impl From<ApiError> for Failure {
     fn from(error: ApiError) -> Self {
         let failure = Failure::refused(&error);
         match &error {
-            ApiError::Forbidden(action) => {
-                failure.hint(format!("ask an administrator to bind the role {} to you{}", action.role(), action.place()))
-            }
+            ApiError::Forbidden(action) => failure.hint(format!(
+                "Ask an administrator to bind the role {} to you{}.",
+                action.role(),
+                action.place()
+            )),
             ApiError::Status { code: 401, .. } | ApiError::Credentials(_) => {
-                failure.hint("the credentials have expired: log in again")
+                failure.hint("The credentials have expired. Log in again.")
             }
-            ApiError::UnknownVersion { .. } => failure.hint("upgrade the plugin, or make the change with kubectl"),
-            _ if error.is_webhook_down() => {
-                failure.hint("the provider's webhook is down, and nothing that it guards can be written: start its manager")
+            ApiError::UnknownVersion { .. } => {
+                failure.hint("Upgrade the plugin, or make the change with kubectl.")
             }
-            _ if error.is_transient() => failure.hint("try again once the API server is healthy"),
+            _ if error.is_webhook_down() => failure.hint(
+                "The provider's webhook is not responding, so its objects cannot be changed. Start the \
+                 provider's controller manager, and run the command again.",
+            ),
+            _ if error.is_transient() => {
+                failure.hint("Run the command again when the API server is healthy.")
+            }
             _ => failure,
         }
     }
 }
 
-/// For a read that a user need not be allowed. Every other error remains one.
+/// Turns an RBAC refusal into `None`, for a read that users do not need permission for. Other errors remain
+/// errors.
 pub fn unless_forbidden<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
     match result {
         Err(error) if error.is_forbidden() => Ok(None),

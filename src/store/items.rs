@@ -1,5 +1,5 @@
 //! Cuts a list response into its items as the bytes arrive, so that a large list is never
-//! held whole. It empties their managed fields, which are half of the bytes and of no use here.
+//! in memory whole. It empties the items' managed fields, which are half of the bytes and are not needed.
 
 use serde_json::Value;
 
@@ -27,7 +27,7 @@ enum Place {
 
 impl Splitter {
     pub fn feed(&mut self, chunk: &[u8], mut emit: impl FnMut(&str)) -> Result<()> {
-        // All before `kept` has been put in its place.
+        // The bytes before `kept` have already been copied to the item or the envelope.
         let mut kept = 0;
         let mut bytes = chunk.iter();
         while let Some(bracket) = self.next_bracket(&mut bytes) {
@@ -65,7 +65,8 @@ impl Splitter {
         Ok(())
     }
 
-    /// The next one outside a string. Nearly every byte of a fleet passes through here alone.
+    /// Finds the next bracket outside a string. For nearly every byte of a response, this is the only code that
+    /// runs.
     fn next_bracket(&mut self, bytes: &mut std::slice::Iter<u8>) -> Option<u8> {
         loop {
             if self.escaped {
@@ -102,8 +103,8 @@ impl Splitter {
     pub fn finish(self) -> Result<Value> {
         match serde_json::from_slice::<Value>(&self.envelope) {
             Ok(envelope) if envelope.get("items").is_some() => Ok(envelope),
-            Ok(_) => Err(ApiError::Garbled("it is not a list".into())),
-            Err(error) => Err(ApiError::Broken(format!("incomplete list: {error}"))),
+            Ok(_) => Err(ApiError::Garbled("the response is not a list".into())),
+            Err(error) => Err(ApiError::Broken(format!("the list is incomplete: {error}"))),
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::object::json;
 const TOKEN_FILE_LIFETIME: Duration = Duration::from_secs(60);
 
 pub(super) struct Login {
-    /// With nothing left for kube to fetch.
+    /// The user's credentials, complete so that kube has nothing left to fetch.
     pub user: AuthInfo,
     pub expiry: Option<Timestamp>,
     /// Logging in again may give other credentials.
@@ -37,8 +37,10 @@ impl Login {
     /// As in kubectl, a token file comes before a token, and any credentials before a plugin.
     pub fn new(mut user: AuthInfo, is_unattended: bool) -> Result<Self, String> {
         let has_certificate = user.client_certificate.is_some() || user.client_certificate_data.is_some();
-        let exec =
-            user.exec.take().filter(|_| user.token.is_none() && user.username.is_none() && !has_certificate);
+        let mut exec = user.exec.take();
+        if user.token.is_some() || user.username.is_some() || has_certificate {
+            exec = None;
+        }
         let status = match (user.token_file.take(), exec) {
             (Some(path), _) => match std::fs::read_to_string(&path) {
                 Ok(text) => Some(Status {
@@ -63,7 +65,7 @@ impl Login {
         {
             return Err("the token has a line break or a control character".into());
         }
-        // One that has expired already would have every request log in.
+        // An expiry time that has already passed would make every request log in again.
         Ok(Self {
             user,
             expiry: status.expiration_timestamp.filter(|it| *it > Timestamp::now()),
@@ -77,7 +79,7 @@ fn run(exec: &ExecConfig, is_unattended: bool) -> Result<Status, String> {
     let can_ask = !is_unattended && std::io::stdin().is_terminal();
     let is_interactive = can_ask && exec.interactive_mode != Some(ExecInteractiveMode::Never);
     if !can_ask && exec.interactive_mode == Some(ExecInteractiveMode::Always) {
-        return Err(format!("{program} needs a terminal to ask on (interactiveMode: Always)"));
+        return Err(format!("the login plugin {program} requires a terminal (interactiveMode: Always)"));
     }
     let mut spec = json!({"interactive": is_interactive});
     exec.cluster.iter().for_each(|cluster| spec["cluster"] = json!(cluster));
@@ -89,12 +91,12 @@ fn run(exec: &ExecConfig, is_unattended: bool) -> Result<Status, String> {
     command.stderr(if is_unattended { Stdio::null() } else { Stdio::inherit() });
     let output = command.output().map_err(|error| match &exec.install_hint {
         Some(hint) if error.kind() == ErrorKind::NotFound => {
-            format!("{program} was not found. {}", hint.trim())
+            format!("the login plugin {program} was not found. {}", hint.trim())
         }
-        _ => format!("cannot run {program}: {error}"),
+        _ => format!("cannot run the login plugin {program}: {error}"),
     })?;
     if !output.status.success() {
-        return Err(format!("{program} failed ({})", output.status));
+        return Err(format!("the login plugin {program} failed ({})", output.status));
     }
     #[derive(Deserialize)]
     struct Credential {
@@ -103,5 +105,7 @@ fn run(exec: &ExecConfig, is_unattended: bool) -> Result<Status, String> {
     // A parser's error would quote the credentials.
     let status = serde_saphyr::from_slice::<Credential>(&output.stdout).ok().map(|it| it.status);
     let status = status.filter(|it| it.token.is_some() || it.client_key_data.is_some());
-    status.ok_or_else(|| format!("{program} printed no ExecCredential with a token or a certificate"))
+    status.ok_or_else(|| {
+        format!("the login plugin {program} printed no ExecCredential with a token or a certificate")
+    })
 }

@@ -78,7 +78,7 @@ impl Api {
         Ok(Self { transport, catalog, context, default_namespace })
     }
 
-    /// For a list, the key has no name, and no namespace stands for all.
+    /// Prepares a request. For a list, the key has no name, and an empty namespace means all namespaces.
     fn call(
         &self,
         verb: &'static str,
@@ -88,7 +88,7 @@ impl Api {
         self.call_in(&self.catalog.require(&key.kind)?.api_version, verb, key, build)
     }
 
-    /// The same in an API version that need not be the one in which the kind is read.
+    /// Prepares a request in a given API version, which may differ from the version in which the kind is read.
     fn call_in(
         &self,
         api_version: &str,
@@ -215,7 +215,7 @@ impl Api {
             json::text(document, "/apiVersion").filter(|version| resource.is_served_in(version));
         let build = |request: Request| request.create(&params, document.to_string().into());
         let mut call = self.call_in(own_version.unwrap_or(&resource.api_version), "create", key, build)?;
-        // `PostParams` has no field for it.
+        // kube's `PostParams` has no field for strict validation.
         let strict = format!("{}&fieldValidation=Strict", call.request.uri()).parse();
         *call.request.uri_mut() = strict.map_err(|_| ApiError::BadName(key.name.clone()))?;
         self.transport.json(&call).await
@@ -249,7 +249,7 @@ impl Api {
         self.transport.json(&call).await
     }
 
-    /// Deletes the object with this UID. That it is gone already is no error.
+    /// Deletes the object with this UID. An object that is already gone is not an error.
     pub async fn delete(&self, key: &Key, uid: Option<&str>, commit: Commit) -> Result<()> {
         let preconditions = Some(Preconditions { uid: uid.map(str::to_owned), resource_version: None });
         let params =

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use http::Uri;
 use ipnet::IpNet;
 
-/// The kubeconfig's own is used whatever the environment says.
+/// Chooses the proxy for a server. A proxy in the kubeconfig is used whatever the environment says.
 pub(super) fn choose(
     server: &Uri,
     own: Option<String>,
@@ -20,11 +20,12 @@ pub(super) fn choose(
         || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
         || either("NO_PROXY")
             .is_some_and(|list| list.to_lowercase().split(',').any(|it| exempts(it.trim(), &host, port)));
-    let of_environment = either(if is_plain { "HTTP_PROXY" } else { "HTTPS_PROXY" }).filter(|_| !is_direct);
+    let variable = if is_plain { "HTTP_PROXY" } else { "HTTPS_PROXY" };
+    let of_environment = if is_direct { None } else { either(variable) };
     let parse = |text: String| {
         let url = if text.contains("://") { text } else { format!("http://{text}") };
-        // It may have a password, so it is not quoted.
-        url.parse().map_err(|error| format!("its proxy's address is no URL: {error}"))
+        // The URL may contain a password, so the error does not quote it.
+        url.parse().map_err(|error| format!("the proxy's address is not a URL: {error}"))
     };
     own.filter(|it| !it.is_empty()).or(of_environment).map(parse).transpose()
 }
@@ -35,7 +36,8 @@ fn exempts(entry: &str, host: &str, port: u16) -> bool {
     if let Ok(subnet) = entry.parse::<IpNet>() {
         return address.is_some_and(|address| subnet.contains(&address));
     }
-    let with_port = entry.rsplit_once(':').filter(|_| entry.parse::<IpAddr>().is_err());
+    let is_address = entry.parse::<IpAddr>().is_ok();
+    let with_port = if is_address { None } else { entry.rsplit_once(':') };
     let name = match with_port {
         Some((name, own)) if own == port.to_string() => name.trim_matches(['[', ']']),
         Some(_) => return false,

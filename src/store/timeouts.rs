@@ -2,25 +2,25 @@
 
 use std::time::Duration;
 
-/// For a response that stays silent, unless `--request-timeout` is given.
+/// How long to wait for the next data of a response, unless `--request-timeout` is given.
 pub const RESPONSE: Duration = Duration::from_secs(30);
 /// How long a server that has stopped answering is not asked again.
 pub const DEAD_SERVER: Duration = Duration::from_secs(5);
-/// After Ctrl-C, for requests in flight.
+/// How long requests in flight may go on after Ctrl-C.
 pub const INTERRUPT_GRACE: Duration = Duration::from_secs(3);
 
 /// The waits of one writing command.
 #[derive(Clone, Copy)]
 pub struct Timeouts {
-    /// For a pool's controller to answer any claim at all.
+    /// How long the IPAM controller has to allocate an IPAddress for at least one claim.
     pub answer: Duration,
-    /// For a controller to copy a change or finish a deletion.
+    /// How long a controller has to copy a change or finish a deletion.
     pub step: Duration,
-    /// For what `--wait` follows.
+    /// How long `--wait` waits.
     pub follow: Duration,
-    /// For a deletion that nothing depends on.
+    /// How long to wait for a deletion that nothing depends on.
     pub glance: Duration,
-    /// For a controller to reach a pool that was just created.
+    /// How long a controller has to reconcile a pool that was just created.
     pub second_look: Duration,
 }
 
@@ -30,7 +30,7 @@ impl Timeouts {
         let or_seconds = |default| chosen.unwrap_or(Duration::from_secs(default));
         let brief = |seconds| scaled(Duration::from_secs(seconds));
         Self {
-            // A controller that runs after all still gets its say.
+            // With `--without-controller`, a controller that does run still gets a moment to allocate.
             answer: if without_controller { brief(2) } else { or_seconds(15) },
             step: or_seconds(30),
             follow: or_seconds(600),
@@ -40,19 +40,22 @@ impl Timeouts {
     }
 }
 
-/// For how long `status` lets a claim wait before it calls the controller silent.
+/// How long a claim may be pending before `status` reports that the IPAM controller is not responding.
 pub fn patience() -> Duration {
     scaled(Duration::from_secs(15))
 }
 
-/// Between two touches of an object whose controller looks again only when it changes.
+/// The pause between two touches of an object whose controller reconciles it only when it changes.
 pub fn nudge() -> Duration {
     scaled(Duration::from_secs(5))
 }
 
-/// For a pause that usually runs to its end. Debug builds divide it by `NETPLAN_TEST_SPEEDUP`.
+/// Scales a pause that usually runs to its end. Debug builds divide it by `NETPLAN_TEST_SPEEDUP`.
 /// Deadlines are never scaled: a slow machine would miss them.
 pub fn scaled(pause: Duration) -> Duration {
-    let speedup = std::env::var("NETPLAN_TEST_SPEEDUP").ok().filter(|_| cfg!(debug_assertions));
+    if !cfg!(debug_assertions) {
+        return pause;
+    }
+    let speedup = std::env::var("NETPLAN_TEST_SPEEDUP").ok();
     pause / speedup.and_then(|text| text.parse().ok()).unwrap_or(1).max(1)
 }

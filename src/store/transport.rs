@@ -21,7 +21,8 @@ use super::{ApiError, Connection, Result};
 use crate::object::json;
 use crate::store::timeouts;
 
-/// Spent by failed attempts: ten when asked to slow down, five on other errors, two on slow ones.
+/// The points that a request may spend on failed attempts. It allows ten attempts when the server asks to slow
+/// down, five on other errors, and two on slow failures.
 const RETRY_BUDGET: u32 = 10;
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// After this many requests in a row have got no answer, the rest of a batch fails at once.
@@ -37,7 +38,8 @@ pub enum Notice {
 pub(super) struct Call {
     pub request: Request<Vec<u8>>,
     pub action: Option<RbacRequest>,
-    /// A cold watch cache is answered with another request, rather than with a retry.
+    /// Whether the request reads the watch cache. If the cache is still filling, the caller sends another
+    /// request in place of a retry.
     pub is_from_cache: bool,
 }
 
@@ -105,7 +107,7 @@ impl Transport {
     async fn retrying<T>(&self, call: &Call, attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
         let is_dead = |(count, since): (_, Instant)| count >= DEAD_AFTER && since.elapsed() < DEAD_SERVER;
         if self.unanswered.get().is_some_and(is_dead) {
-            let reason = "not attempted, because the API server has stopped answering";
+            let reason = "the request was not sent, because the API server has stopped responding";
             return Err(ApiError::Unreachable(reason.into()));
         }
         let mut spent = 0;
@@ -120,7 +122,7 @@ impl Transport {
             };
             let (cost, pause) = match &error {
                 ApiError::Unreachable(_) if !self.has_connected.get() => return Err(error),
-                // These take long each time, and rarely pass by themselves.
+                // These failures take long each time, and rarely go away by themselves.
                 ApiError::Stalled(_) => (5, backoff),
                 _ if error.is_webhook_down() => (5, backoff),
                 ApiError::Status { retry_after: Some(pause), .. } => (1, *pause),
@@ -175,7 +177,7 @@ impl Transport {
         let body = self.whole(response.into_body()).await.unwrap_or_default();
         let body: Value = serde_json::from_slice(&body).unwrap_or_default();
         let message = json::text(&body, "/message")
-            .map_or_else(|| format!("the API server answered {status}"), str::to_owned);
+            .map_or_else(|| format!("the API server responded with {status}"), str::to_owned);
         // Admission also denies with 403, and then its own words matter.
         let is_rbac = |action: &RbacRequest| message.contains(&format!("cannot {} resource", action.verb));
         match &call.action {

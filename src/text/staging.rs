@@ -7,9 +7,10 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
-/// In the same directory, so that a rename is atomic, and with the mode and owner of the file that is `present`.
+/// Writes `bytes` to a temporary file with the mode and owner of the `present` file. It is in the same
+/// directory, so that a rename is atomic.
 pub fn stage(path: &Path, present: Option<&Metadata>, bytes: &[u8]) -> io::Result<NamedTempFile> {
-    // What replaces a file stays private until it has that file's mode.
+    // The temporary file stays private until it has the mode of the file that it replaces.
     let mode = Permissions::from_mode(if present.is_some() { 0o600 } else { 0o666 });
     let mut builder = tempfile::Builder::new();
     let builder = builder.prefix(".netplan-").suffix(".tmp").permissions(mode);

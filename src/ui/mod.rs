@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod backends;
 pub mod description;
+pub mod explanation;
 pub mod findings;
 pub mod forecast;
 mod guest;

@@ -35,7 +35,9 @@ async fn reply(grammar: &Command, arguments: &[OsString]) -> String {
     let line = Line::read(grammar, before);
     if let Some(flag) = line.unfinished {
         values(&line, flag, &word).await
-    } else if let Some((name, value)) = word.split_once('=').filter(|_| word.starts_with('-')) {
+    } else if let Some((name, value)) = word.split_once('=')
+        && word.starts_with('-')
+    {
         // The shell keeps `--flag=` and replaces what follows.
         match Line::read(line.command, &[format!("{name}=").into()]).flags.last() {
             Some((flag, _)) => values(&line, flag, value).await,
@@ -43,7 +45,11 @@ async fn reply(grammar: &Command, arguments: &[OsString]) -> String {
         }
     } else if word.starts_with('-') {
         let default = grammar.find_subcommand(argv::DEFAULT_COMMAND);
-        let command = default.filter(|_| std::ptr::eq(line.command, grammar)).unwrap_or(line.command);
+        let names_no_command = std::ptr::eq(line.command, grammar);
+        let command = match default {
+            Some(default) if names_no_command => default,
+            _ => line.command,
+        };
         offer(flags(command, &line), &word)
     } else if line.command.has_subcommands() && line.operands.is_empty() {
         let commands = line.command.get_subcommands().filter(|command| !command.is_hide_set());

@@ -43,7 +43,7 @@ enum Subject {
 }
 
 impl Subject {
-    /// By the argument's id or its value's name, so that a new command completes without more ado.
+    /// Finds the subject from the argument's id or its value's name, so that a new command needs no code here.
     fn of(command: &Command, argument: &Arg) -> Option<Self> {
         let has_host =
             || command.get_positionals().any(|operand| matches!(Self::named(operand), Some(Self::Hosts)));
@@ -84,7 +84,7 @@ struct Search {
     operands: Vec<Name>,
 }
 
-/// Finds none, and says nothing, if anything fails or takes too long.
+/// The names that complete the argument. If anything fails or takes too long, it returns none and prints nothing.
 pub async fn find(line: &Line<'_>, argument: &Arg) -> Candidates {
     let Some(search) = Search::new(line, argument) else { return Candidates::new() };
     let deadline = search.global.connection().request_timeout.unwrap_or(DEADLINE);

@@ -44,11 +44,12 @@ impl<'a> Editor<'a> {
                 }
                 Step::Remove(_) => {
                     self.out += without_last_line(gap);
-                    // A merge that goes is written out, so what was said of it still holds.
-                    let remarks = comments(slice(self.text, entry.value.end..end));
-                    for remark in remarks.into_iter().filter(|_| entry.key == Key::Merge) {
-                        self.out += &new_line;
-                        self.out += remark.trim_start();
+                    // A merge key that is removed is replaced with its values, so its comments still apply.
+                    if entry.key == Key::Merge {
+                        for remark in comments(slice(self.text, entry.value.end..end)) {
+                            self.out += &new_line;
+                            self.out += remark.trim_start();
+                        }
                     }
                     self.note_removal(&entry.value);
                 }

@@ -109,7 +109,10 @@ impl Editor<'_> {
     }
 
     fn lines_of(&self, node: &Node, first_gap: &str) -> Option<Lines> {
-        let first = node.entries().first().filter(|_| first_gap.contains(BREAKS))?;
+        if !first_gap.contains(BREAKS) {
+            return None;
+        }
+        let first = node.entries().first()?;
         let inner = indentation(self.text, first.start);
         let step = inner.strip_prefix(indentation(self.text, node.start)).unwrap_or("  ");
         Some(Lines { line_break: format!("{}{inner}", self.style.newline), step: step.to_owned() })

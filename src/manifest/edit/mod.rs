@@ -123,7 +123,11 @@ impl Editor<'_> {
     }
 
     fn note_change(&mut self, node: &Node, wanted: &Value) {
-        self.stale_anchors.extend(node.anchor.filter(|_| !same(&node.to_value(), wanted)));
+        if let Some(anchor) = node.anchor
+            && !same(&node.to_value(), wanted)
+        {
+            self.stale_anchors.insert(anchor);
+        }
     }
 
     fn note_removal(&mut self, node: &Node) {

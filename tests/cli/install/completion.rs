@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::help::every_command;
+use super::help::{every_command, global_flags};
 use super::{after_setup, hold_a_machine};
 use crate::support::*;
 use crate::switch_ports::rack::Rack;
@@ -34,7 +34,7 @@ fn every_command_and_flag_in_the_help_is_offered() {
         for command in help.commands() {
             assert!(words.split(' ').any(|word| word == command.name), "{} in {words}", command.name);
         }
-        let items = help.items();
+        let items = [help.items(), global_flags()].concat();
         let long =
             items.iter().filter_map(|item| item.name.split([' ', '[']).find(|it| it.starts_with("--")));
         for flag in long.filter(|flag| !PATIENT.starts_with(&format!("{flag}=")) && *flag != "--version") {

@@ -2,8 +2,10 @@
 
 mod completion;
 mod examples;
+mod explain;
 mod help;
 mod krew;
+mod links;
 mod manners;
 mod reference;
 mod roles;

@@ -2,7 +2,7 @@
 
 use std::{env, fs};
 
-use super::help::{Help, Item, every_command};
+use super::help::{Help, Item, every_command, global_flags};
 use super::in_project;
 
 const UPDATE: &str = "NETPLAN_UPDATE_REFERENCE";
@@ -26,8 +26,8 @@ fn the_reference_is_current() {
 
 fn reference(all: &[Help]) -> String {
     let (plugin, commands) = all.split_first().unwrap();
-    let global = arguments(plugin);
-    let every: Vec<_> = commands.iter().flat_map(arguments).filter(|item| !global.contains(item)).collect();
+    let global = global_flags();
+    let every: Vec<_> = commands.iter().flat_map(arguments).collect();
     let mut shared = Vec::new();
     for item in every.iter().filter(|item| item.name.starts_with('-')) {
         if every.iter().filter(|other| *other == item).count() >= SHARED_BY && !shared.contains(item) {
@@ -43,7 +43,7 @@ fn reference(all: &[Help]) -> String {
         contents(plugin),
     );
     for command in commands {
-        page += &section(command, &shared, &global);
+        page += &section(command, &shared);
     }
     page += "\n## Shared flags\n";
     for heading in headings(&shared) {
@@ -53,11 +53,8 @@ fn reference(all: &[Help]) -> String {
     page + &format!("\n### Every command\n\n{}", table(global.iter()))
 }
 
-fn section(command: &Help, shared: &[Item], global: &[Item]) -> String {
-    let (common, own): (Vec<_>, Vec<_>) = arguments(command)
-        .into_iter()
-        .filter(|item| !global.contains(item))
-        .partition(|it| shared.contains(it));
+fn section(command: &Help, shared: &[Item]) -> String {
+    let (common, own): (Vec<_>, Vec<_>) = arguments(command).into_iter().partition(|it| shared.contains(it));
     let mut text = format!(
         "\n## {}\n\n{}\n\n```text\n{}\n```\n\n{}",
         command.path.join(" "),
@@ -91,7 +88,7 @@ fn contents(command: &Help) -> String {
 
 fn arguments(command: &Help) -> Vec<Item> {
     let is_argument =
-        |item: &Item| item.heading != "Commands" && !["-h, --help", "-V, --version"].contains(&&*item.name);
+        |item: &Item| !item.is_command() && !["-h, --help", "-V, --version"].contains(&&*item.name);
     command.items().into_iter().filter(is_argument).collect()
 }
 

@@ -1,9 +1,13 @@
 //! Runs every `console` block of the manual, and compares what it prints.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 
 use super::in_project;
 use crate::support::*;
+
+/// The one page whose commands build on each other.
+const TUTORIAL: &str = "docs/tutorial.md";
 
 #[derive(Debug, PartialEq)]
 struct Example {
@@ -16,7 +20,7 @@ struct Example {
 #[test]
 fn the_manual_shows_what_the_plugin_prints() {
     let pages = fs::read_dir(in_project("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = pages.chain([in_project("README.md")]);
+    let pages = pages.chain([in_project("README.md")]).filter(|page| *page != in_project(TUTORIAL));
     let mut all = Vec::new();
     for page in pages.filter(|page| page.is_file() && page.extension().is_some_and(|ending| ending == "md")) {
         all.extend(examples(&fs::read_to_string(&page).unwrap()).into_iter().map(|it| (page.clone(), it)));
@@ -25,15 +29,39 @@ fn the_manual_shows_what_the_plugin_prints() {
 
     // Without a kubeconfig, a kubectl in an example would try its default address.
     let site = Site::new();
-    let failures = concurrently(&all, |(page, Example { line, command, output })| {
-        let outcome = site.shell(command).run();
-        let shown = output.join("\n") + "\n";
-        let printed = outcome.stderr + &outcome.stdout;
-        let difference = similar::TextDiff::from_lines(&shown, &printed).unified_diff().to_string();
-        (!agrees(&shown, &printed)).then(|| format!("{}:{line}: $ {command}\n{difference}", page.display()))
+    let failures = concurrently(&all, |(page, example)| {
+        let difference = example.difference(&site.shell(&example.command).run())?;
+        Some(format!("{}:{difference}", page.display()))
     });
     let failures: Vec<_> = failures.into_iter().flatten().collect();
     assert!(failures.is_empty(), "- shown, + printed\n\n{}", failures.join("\n"));
+}
+
+#[test]
+fn the_tutorial_runs_from_start_to_end_without_a_cluster() {
+    let folder = tempfile::tempdir().unwrap();
+    symlink(in_project("docs"), folder.path().join("docs")).unwrap();
+    let steps = examples(&fs::read_to_string(in_project(TUTORIAL)).unwrap());
+    assert!(steps.len() >= 6, "the tutorial has only {} commands", steps.len());
+    for step in steps {
+        let outcome = shell_without_cluster(&step.command).cwd(folder.path()).run();
+        if let Some(difference) = step.difference(outcome.success()) {
+            panic!("- shown, + printed\n\n{TUTORIAL}:{difference}");
+        }
+    }
+}
+
+impl Example {
+    /// The line, the command and a diff, if the run printed something else than the page shows.
+    fn difference(&self, outcome: &Outcome) -> Option<String> {
+        let shown = self.output.join("\n") + "\n";
+        let printed = format!("{}{}", outcome.stderr, outcome.stdout);
+        if agrees(&shown, &printed) {
+            return None;
+        }
+        let diff = similar::TextDiff::from_lines(&shown, &printed).unified_diff().to_string();
+        Some(format!("{}: $ {}\n{diff}", self.line, self.command))
+    }
 }
 
 fn examples(page: &str) -> Vec<Example> {
@@ -73,7 +101,7 @@ fn agrees(shown: &str, printed: &str) -> bool {
     matches(&shown, &printed)
 }
 
-/// Without its ages, or the padding that depends on their width. Indentation stays.
+/// The line without ages, and without the padding that depends on their width. Indentation stays.
 fn timeless(line: &str) -> String {
     let words = line.split_whitespace().map(|word| {
         let core = word.trim_matches(|c: char| c.is_ascii_punctuation());

@@ -28,6 +28,11 @@ pub fn command(args: &[&str]) -> Run {
     Run::new(NETPLAN, args).hurried()
 }
 
+/// Prepares a shell line in which `kubectl netplan` works, with no kubeconfig.
+pub fn shell_without_cluster(line: &str) -> Run {
+    Run::new("/bin/sh", &["-c", line]).with_program(&tools().kubectl).with_program(NETPLAN).hurried()
+}
+
 impl Site {
     /// Runs the plugin as the administrator, with this namespace as the default.
     #[track_caller]
@@ -47,11 +52,7 @@ impl Site {
 
     /// Prepares a shell line in which `kubectl` and `kubectl netplan` work, such as a printed fix.
     pub fn shell(&self, line: &str) -> Run {
-        Run::new("/bin/sh", &["-c", line])
-            .kubeconfig(&self.kubeconfig)
-            .with_program(&tools().kubectl)
-            .with_program(NETPLAN)
-            .hurried()
+        shell_without_cluster(line).kubeconfig(&self.kubeconfig)
     }
 }
 

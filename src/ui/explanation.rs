@@ -1,0 +1,32 @@
+//! The output of `explain`.
+
+use anstyle::Style;
+use strum::VariantArray;
+
+use super::{BOLD, CYAN, Ui, styled};
+use crate::advice::Code;
+
+/// The manual's text for one code, fitted to the terminal. Its commands start with `program`.
+pub fn of_code(ui: &Ui, code: Code, program: &str) -> String {
+    let mut text = format!("{}\n\n", styled(BOLD, code));
+    for line in code.explanation().replace("kubectl netplan", program).lines() {
+        if line.starts_with("    ") {
+            // A command stays on one line, so that it can be copied.
+            text += &format!("{}\n", styled(CYAN, line));
+        } else if let Some(item) = line.strip_prefix("- ") {
+            text += &ui.data_paragraph("- ", Style::new(), item);
+        } else {
+            text += &ui.data_paragraph("", Style::new(), line);
+        }
+    }
+    text
+}
+
+/// Every code with its summary, in alphabetical order.
+pub fn index(ui: &Ui) -> String {
+    let mut codes = Code::VARIANTS.to_vec();
+    codes.sort_by_key(Code::to_string);
+    let entry =
+        |code: Code| styled(BOLD, code) + "\n" + &ui.data_paragraph("  ", Style::new(), code.summary());
+    codes.into_iter().map(entry).collect()
+}
