@@ -1,5 +1,5 @@
-# Roles for the people who run `kubectl netplan`. Each includes the one before it, through YAML
-# anchors. None can read a Secret: RBAC cannot limit that to its metadata.
+# Roles for the people who run `kubectl netplan`. Each role includes the previous one through YAML
+# anchors. No role can read Secrets, because RBAC cannot limit access to a Secret's metadata.
 apiVersion: v1
 kind: List
 items:
@@ -8,13 +8,13 @@ items:
     metadata:
       name: netplan-viewer
       annotations:
-        kubernetes.io/description: Reads machines, addresses and switch ports. Bind it cluster-wide.
+        kubernetes.io/description: Reads Machines, IP addresses and switch ports. Bind it cluster-wide.
     rules:
       - &read-namespaces
         apiGroups: [""]
         resources: [namespaces]
         verbs: [get, list, watch]
-      # A schema tells whether a provider has a field.
+      # The plugin reads CRD schemas to find out which fields the installed providers have.
       - &read-schemas
         apiGroups: [apiextensions.k8s.io]
         resources: [customresourcedefinitions]
@@ -23,12 +23,12 @@ items:
         apiGroups: [cluster.x-k8s.io]
         resources: [clusters, clusterclasses, machines, machinedeployments, machinehealthchecks]
         verbs: [get, list, watch]
-      # Any provider's cluster or control plane may hold an endpoint.
+      # Any provider's cluster or control plane object may contain a control-plane endpoint.
       - &read-providers
         apiGroups: [controlplane.cluster.x-k8s.io, infrastructure.cluster.x-k8s.io]
         resources: ["*"]
         verbs: [get, list, watch]
-      # Load balancers, hardware and the servers that nodes use hold addresses too.
+      # These objects can use or mention IP addresses too, which must not be assigned again.
       - &read-holders
         apiGroups: ["", metallb.io, cilium.io, tinkerbell.org, bmc.tinkerbell.org, bootstrap.cluster.x-k8s.io]
         resources:
@@ -60,7 +60,7 @@ items:
         apiGroups: [vmware.infrastructure.cluster.x-k8s.io]
         resources: [vsphereclusters, vspheremachines]
         verbs: [get, list, watch]
-      # Every IPAM provider adds pool kinds of its own to this group.
+      # Every IPAM provider adds its own pool kinds to this API group.
       - &read-ipam
         apiGroups: [ipam.cluster.x-k8s.io]
         resources: ["*"]
@@ -82,7 +82,7 @@ items:
           - switchresourcelimits
           - switchresources
         verbs: [get, list, watch]
-      # A Device's status has its provisioning tokens.
+      # Note that reading a Device also reveals the provisioning tokens in its status.
       - &read-ironcore
         apiGroups: [networking.metal.ironcore.dev, nx.cisco.networking.metal.ironcore.dev]
         resources: [devices, evpninstances, interfaceconfigs, interfaces, vlans, vpcdomains]
@@ -93,7 +93,7 @@ items:
     metadata:
       name: netplan-operator
       annotations:
-        kubernetes.io/description: Gives out addresses and sets endpoints and ports. Bind it per namespace.
+        kubernetes.io/description: Assigns IP addresses and sets endpoints and switch ports. Bind it per namespace.
     rules:
       - *read-namespaces
       - *read-schemas
@@ -108,7 +108,7 @@ items:
       - *read-metal3-ipam
       - *read-hosts-and-switches
       - *read-ironcore
-      # These may repeat an endpoint that is being replaced.
+      # The plugin searches these objects for copies of an endpoint that is being replaced.
       - &search-cluster-settings
         apiGroups: ["", addons.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io]
         resources: [configmaps, helmchartproxies, kubeadmconfigtemplates]
@@ -149,13 +149,13 @@ items:
           - vsphereclusters
           - vspheremachines
         verbs: [patch]
-      # Nutanix's cloud controller must ignore the VIP.
+      # The plugin adds the endpoint's virtual IP to the addresses that Nutanix's cloud controller ignores.
       - &edit-nutanix-add-on
         apiGroups: [""]
         resources: [configmaps]
         resourceNames: [nutanix-ccm]
         verbs: [patch]
-      # Templates are immutable, so a changed one is a copy.
+      # Templates are immutable, so the plugin changes a template by creating a copy.
       - &copy-templates
         apiGroups: [infrastructure.cluster.x-k8s.io]
         resources:
@@ -173,7 +173,8 @@ items:
         apiGroups: [metal3.io]
         resources: [hostnetworkattachments, switchportconfigurations]
         verbs: [create]
-      # These count where the role is bound in the fabric's namespace, and then for every port in it.
+      # These two rules take effect only if the role is bound in the switches' namespace. They then allow
+      # changes to every port in that namespace.
       - &set-interfaces
         apiGroups: [networking.metal.ironcore.dev]
         resources: [interfaces]
@@ -192,7 +193,7 @@ items:
     metadata:
       name: netplan-admin
       annotations:
-        kubernetes.io/description: Also makes and edits pools, ClusterClasses and tenants' VLAN ranges. Bind it cluster-wide.
+        kubernetes.io/description: Also creates and edits pools, ClusterClasses and VLAN limits. Bind it cluster-wide.
     rules:
       - *read-namespaces
       - *read-schemas
@@ -222,7 +223,7 @@ items:
       - *set-interfaces
       - *map-vlans
       - *leave-events
-      # A class may be shared, and `template` adds to it or copies it.
+      # `template` adds to a ClusterClass or copies it. Several Clusters may share that ClusterClass.
       - apiGroups: [cluster.x-k8s.io]
         resources: [clusterclasses]
         verbs: [create, patch]
@@ -232,7 +233,7 @@ items:
       - apiGroups: [ipam.metal3.io]
         resources: [ippools]
         verbs: [create, patch]
-      # A tenant's VLAN range is an annotation on its Namespace.
+      # A tenant's VLAN limit is an annotation on its Namespace.
       - apiGroups: [""]
         resources: [namespaces]
         verbs: [patch]

@@ -1,5 +1,5 @@
 # Enforces the Namespace annotation kubectl-netplan/vlans in the API server, for baremetal-operator
-# and the network-operator. Needs Kubernetes 1.30 or later. See docs/switch-ports.md.
+# and Metal3's network-operator. Requires Kubernetes 1.30 or later. See docs/switch-ports.md.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -13,7 +13,8 @@ spec:
       operations: [CREATE, UPDATE]
       resources: [hostnetworkattachments, switchportconfigurations]
   matchConditions:
-  # An object from before the limit can still be labelled, and lose its finalizers.
+  # Only changes of the spec are checked, so an object that predates the limit can still be labelled and
+  # deleted.
   - name: spec-is-new
     expression: has(object.spec) && (oldObject == null || !has(oldObject.spec) || object.spec != oldObject.spec)
   variables:
@@ -47,10 +48,10 @@ spec:
             .filter(next, asked[0] < next && next <= asked[size(asked) - 1]))
           .all(id, variables.permitted.exists(range, range[0] <= id && id <= range[size(range) - 1])))
     reason: Forbidden
-    message: the VLANs are outside the annotation kubectl-netplan/vlans of this namespace
+    message: the VLANs are outside the limit in this namespace's annotation kubectl-netplan/vlans
     messageExpression: >-
       'namespace ' + request.namespace + ' may use only VLANs "' + variables.limit +
-      '" (annotation kubectl-netplan/vlans), and this asks for ' + variables.asked
+      '" (annotation kubectl-netplan/vlans), but this object requests VLANs ' + variables.asked
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -60,7 +61,7 @@ spec:
   policyName: netplan-vlan-limit
   validationActions: [Deny]
 ---
-# Without this, a tenant could step around its limit by referring to another tenant's object.
+# Without this policy, a tenant could bypass its limit by referring to another tenant's object.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -88,28 +89,28 @@ spec:
             string(nic.hostNetworkAttachment.?namespace.orValue('')), string(nic.hostNetworkAttachment.?name.orValue('')),
             string(nic.?name.orValue('')), string(nic.?macAddress.orValue(''))]) :
         [])
-  # An empty namespace is a host's own, and `default` for a SwitchPort.
+  # An empty namespace means the host's own namespace, or `default` for a SwitchPort.
   - name: foreign
     expression: >-
       variables.references[0].filter(it, !(it in variables.references[1]))
         .map(it, it[0] != '' ? string(it[0]) : request.resource.resource == 'switchports' ? 'default' : request.namespace)
         .filter(name, name != request.namespace)
-  # The cost limit of an expression allows two questions to the authorizer, so each namespace is asked about once.
+  # The cost limit of an expression allows only two authorizer checks, so each namespace is checked once.
   - name: others
     expression: variables.foreign.filter(name, name != variables.foreign[0])
   validations:
   - expression: variables.others.all(name, name == variables.others[0])
     reason: Forbidden
-    message: one change may add references into at most two other namespaces; make it in several steps
+    message: one change may add references into at most two other namespaces; split the change into several updates
   - expression: >-
       [variables.foreign, variables.others].all(names, size(names) == 0 ||
         authorizer.group('metal3.io').resource(variables.resource).namespace(names[0]).check('create').allowed())
     reason: Forbidden
-    message: a new reference into another namespace needs the right to create that kind there
+    message: a new reference into another namespace requires permission to create the referenced kind in that namespace
     messageExpression: >-
       'a new reference into namespace ' + variables.foreign[0] +
       (size(variables.others) > 0 ? ' or ' + variables.others[0] : '') +
-      ' needs the right to create ' + variables.resource + ' there'
+      ' requires permission to create ' + variables.resource + ' in that namespace'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -6,7 +6,7 @@ use crate::inventory::switching::{ApiName, Fabric, PortState, PortView, Setting,
 use crate::net::mac::Mac;
 use crate::net::vlan::{Mapping, VlanSet};
 use crate::object::Key;
-use crate::providers;
+use crate::providers::{self, KindGroup};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,7 +27,7 @@ pub struct PortRow<'a> {
     pub setting: Option<&'a Setting>,
     pub state: PortState,
     pub message: Option<String>,
-    /// Null, like the three after it, under an API that does not know.
+    /// Null under an API that does not report it, as are the next three fields.
     pub admin_state: Option<UpDown>,
     pub link_state: Option<UpDown>,
     pub bond: Option<&'a Key>,
@@ -80,8 +80,11 @@ pub struct LimitRow<'a> {
     pub namespace: &'a str,
     /// Null where there is no limit.
     pub vlans: Option<VlanSet>,
-    /// What the namespace's attachments and its hosts' ports name.
+    /// The VLANs in the namespace's attachments and on its hosts' ports.
     pub used: VlanSet,
+    /// Whether objects that could add to `used` could not be read.
+    #[serde(skip)]
+    pub may_use_more: bool,
     pub sources: Vec<Key>,
     pub problems: Vec<String>,
 }
@@ -92,34 +95,59 @@ impl<'a> LimitRow<'a> {
         let allowances = switching.allowances(namespace);
         let permitted = switching.permitted(namespace);
         let unreadable = allowances.iter().filter_map(|it| Some((&it.source, it.range.as_ref().err()?)));
-        let problems =
-            Vec::from_iter(unreadable.map(|(key, why)| format!("the limit in {key} cannot be read: {why}")));
+        let problems = Vec::from_iter(
+            unreadable.map(|(key, why)| format!("the VLAN limit in {key} is not valid: {why}")),
+        );
         Self {
             namespace,
             vlans: if problems.is_empty() { permitted } else { Some(VlanSet::default()) },
             used: fabric
                 .settings_of(namespace)
                 .fold(VlanSet::default(), |all, (_, it)| all.union(&it.vlans())),
+            may_use_more: has_unread_ports(fabric, namespace),
             sources: allowances.into_iter().map(|allowance| allowance.source).collect(),
             problems,
         }
     }
 }
 
-/// With the reason, where the state alone does not say it all.
+/// Whether a namespace may have attachments or ports that could not be read.
+fn has_unread_ports(fabric: &Fabric, namespace: &str) -> bool {
+    let coverage = &fabric.inventory.coverage;
+    let is_unread =
+        |group, namespace| providers::kinds_of(group).any(|kind| coverage.is_unread(kind, namespace));
+    let has_hosts = fabric.switching().hosts.in_namespace(namespace).next().is_some();
+    providers::switch_apis().filter(|api| api.is_served(fabric.inventory)).any(|api| {
+        if api.terms().has_attachments() {
+            return coverage.is_unread(&api.terms().kind, namespace);
+        }
+        // Such a port is in its switch's namespace, and counts for the tenant whose host is cabled to it.
+        is_unread(KindGroup::SharedSwitches, "")
+            || is_unread(KindGroup::Hosts, namespace)
+            || has_hosts && is_unread(KindGroup::Hardware, namespace)
+    })
+}
+
+/// The port's state, and the reason for it if the state needs one.
 fn state(fabric: &Fabric, port: &PortView) -> (PortState, Option<String>) {
     if providers::switch_apis().any(|api| api.may_manage(fabric.inventory, port)) {
-        return (PortState::Unverified, Some("its switch is one of several, or could not be read".into()));
+        let reason = "the NIC's switch could not be read, or several switches have its name";
+        return (PortState::Unverified, Some(reason.into()));
     }
     let name = port.api().or(port.switch_port().map(|it| it.api)).or(port.host.map(|it| it.api));
     let api = name.and_then(providers::switch_api);
     let reported = api.map_or((PortState::Unattached, None), |api| api.progress(fabric, port));
-    match name.and_then(|api| port.reference(api)).filter(|_| fabric.setting(port).is_none()) {
+    if fabric.setting(port).is_some() {
+        return reported;
+    }
+    match name.and_then(|api| port.reference(api)) {
         Some(_) if matches!(reported.0, PortState::Failed | PortState::Inert) => reported,
         Some(key) if fabric.inventory.coverage.is_live && fabric.inventory.is_missing(key) => {
-            (PortState::Failed, Some(format!("{key} does not exist")))
+            (PortState::Failed, Some(format!("the port refers to {key}, which does not exist")))
         }
-        Some(key) => (PortState::Unverified, Some(format!("{key} could not be read"))),
+        Some(key) => {
+            (PortState::Unverified, Some(format!("the port refers to {key}, which could not be read")))
+        }
         None => reported,
     }
 }

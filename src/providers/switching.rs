@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::contract::INFRASTRUCTURE;
 use super::{KindGroup, NAMESPACE};
-use crate::advice::{Note, Result, refusal, words};
+use crate::advice::{Failure, Note, Result, refusal, words};
 use crate::inventory::switching::{
     ApiName, BareMetalHost, Fabric, PortConfig, PortState, PortView, Setting, SwitchPort, Typed, UpDown,
     VLANS_ANNOTATION, Wiring,
@@ -23,66 +23,76 @@ pub use self::traffic::Transition;
 pub use super::bmo::edit as host;
 
 pub(super) const GROUP: &str = "metal3.io";
-pub(super) const GIVE_WIRING: &str = "say where the NIC is cabled with --switch and --port";
-pub const CHECK_CABLING: &str =
-    "check the cabling; correct whichever is wrong with --switch and --port, or inspect it again";
+const GIVE_WIRING: &str = "Say where the NIC is cabled with --switch and --port.";
+pub(super) const GIVE_NAMESPACED_SWITCH: &str =
+    "Say where the NIC is cabled with --switch [NAMESPACE/]NAME and --port.";
+pub const CHECK_CABLING: &str = "Check the cables. Then correct the wrong entry with --switch and --port, or inspect the \
+    host again to refresh its LLDP data.";
 pub const DATA_TEMPLATE: Kind = Kind::known(INFRASTRUCTURE, "Metal3DataTemplate");
 
 pub trait SwitchApi: Sync {
     fn terms(&self) -> &'static Terms;
 
-    /// Files alone do not say what their cluster serves, so they are taken to have every API.
+    /// Whether the cluster serves the API. Files do not show what their cluster serves, so they count as
+    /// having every API.
     fn is_served(&self, inventory: &Inventory) -> bool {
         !inventory.coverage.lacks_api(&self.terms().kind)
     }
 
-    /// Whether it could set this port, which no API has attached yet.
+    /// Whether the API could set this port, which no API manages yet.
     fn fits(&self, inventory: &Inventory, port: &PortView) -> bool;
 
-    /// Whether the objects differ from what is asked.
+    /// Whether the API is known to have no way of configuring this port, although it would store a setting.
+    fn is_ineffective(&self, _: &Inventory, _: &PortView) -> bool {
+        false
+    }
+
+    /// Whether the objects differ from the requested setting.
     fn is_due(&self, _: &Fabric, change: &PortChange) -> bool {
         change.changes_reference()
     }
 
-    /// The physical ports of the bond that this one is in, or is, on every switch.
+    /// The physical ports, on every switch, of the bond that this port is or belongs to.
     fn bond(&self, _: &Fabric, _: &SwitchPort) -> Result<Vec<Key>> {
         Ok(Vec::new())
     }
 
-    /// Refuses what its controller could not do. It is also asked about a port that stays as it is.
+    /// Plans a change, and refuses one that the controller could not apply. Also called for a port that
+    /// stays as it is.
     fn set(&self, fabric: &Fabric, change: &PortChange) -> Result<Changes>;
 
-    /// The same refusals, for a reader that has not kept the objects for editing.
+    /// Gives the refusals of [`SwitchApi::set`], for a caller that has not loaded the objects for editing.
     fn vet(&self, _: &Fabric, _: &PortChange) -> Result<()> {
         Ok(())
     }
 
-    /// With the reason, where the state alone does not say it all.
+    /// The port's state, and the reason for it if the state needs one.
     fn progress(&self, fabric: &Fabric, port: &PortView) -> (PortState, Option<String>);
 }
 
-/// What is true of an API on every port.
+/// The name and capabilities of an API.
 pub struct Terms {
     pub name: ApiName,
     pub controller: &'static str,
-    /// The kind that holds a port's setting.
+    /// The kind that stores a port's setting.
     pub kind: Kind,
-    /// Set if that is an attachment, which ports share. Otherwise it is the port itself.
+    /// Builds the spec of an attachment, which ports share. Absent if the setting is stored on the port
+    /// itself.
     pub attachment_spec: Option<fn(&Setting) -> Value>,
-    /// It changes a port at once, rather than when the host is next provisioned.
+    /// Whether the API changes a port immediately, rather than when the host is next provisioned.
     pub is_immediate: bool,
-    /// Every change drops the link.
+    /// Whether every change drops the link.
     pub resets_ports: bool,
     pub sets_mtu: bool,
     pub shuts_ports: bool,
     pub maps_vxlan: bool,
     pub tags_boot_nic: bool,
     pub needs_native_vlan: bool,
-    /// An attachment may be in another namespace than its host.
+    /// Whether an attachment may be in another namespace than its host.
     pub has_tenants: bool,
-    /// The resource whose schema tells its releases apart.
+    /// The resource whose schema shows which release is installed.
     pub definition: Option<&'static str>,
-    /// For a cluster that does not serve it.
+    /// A sentence that says what to install, for a cluster that does not serve the API.
     pub requirement: &'static str,
 }
 
@@ -91,19 +101,20 @@ impl Terms {
         self.attachment_spec.is_some()
     }
 
-    /// An attachment, under an API that has them.
+    /// A new attachment with this setting, under an API that has attachments.
     pub fn draft(&self, inventory: &Inventory, key: &Key, setting: &Setting) -> Option<Draft> {
         Some(draft(inventory, key.clone(), self.attachment_spec?(setting)))
     }
 }
 
-/// What a port is to have. The default detaches it.
+/// The requested state of a port. The default value detaches the port.
 #[derive(Clone, Default)]
 pub struct Goal {
     pub setting: Option<Setting>,
-    /// The one that gives that, under an API that has them.
+    /// The attachment that has the setting, under an API that has attachments.
     pub attachment: Option<Key>,
-    /// That part of the setting is only what the port has now. An attachment cannot be taken in part.
+    /// Whether the VLANs in `setting` are only the port's current ones, and likewise the MTU for
+    /// `keeps_mtu`. Both are false under an API with attachments, because an attachment applies as a whole.
     pub keeps_vlans: bool,
     pub keeps_mtu: bool,
     pub admin: Option<UpDown>,
@@ -113,24 +124,25 @@ pub struct Goal {
 /// Completes "eno2 …".
 impl fmt::Display for Goal {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Some(setting) = &self.setting else { return f.write_str("detached") };
+        let Some(setting) = &self.setting else { return f.write_str("cleared") };
         let vlans = (!self.keeps_vlans).then(|| format!("on {}", Setting { mtu: None, ..setting.clone() }));
-        let mtu = match setting.mtu.filter(|_| !self.keeps_mtu) {
+        let mtu = match setting.mtu {
+            _ if self.keeps_mtu => None,
             Some(mtu) if self.keeps_vlans => Some(format!("at MTU {mtu}")),
-            None if self.keeps_vlans && !self.keeps_mtu => Some("at the default MTU".into()),
+            None if self.keeps_vlans => Some("at the default MTU".into()),
             mtu => mtu.map(|mtu| format!("MTU {mtu}")),
         };
         let admin = self.admin.map(|admin| if admin == UpDown::Up { "up" } else { "shut down" }.into());
-        let mapped = self.mappings.iter().map(|it| format!("with VLAN {} on VNI {}", it.vlan, it.vni));
+        let mapped = self.mappings.iter().map(|it| format!("with VLAN {} mapped to VNI {}", it.vlan, it.vni));
         f.write_str(&words::join(vlans.into_iter().chain(mtu).chain(mapped).chain(admin), ", "))
     }
 }
 
 /// One port's part of a plan.
 pub struct PortChange<'a> {
-    /// With the wiring that it will have.
+    /// The port, with the cabling that it will have.
     pub port: PortView<'a>,
-    /// Wiring that was typed just now, and is news.
+    /// Cabling that the user has just entered, if it differs from the stored cabling.
     pub typed: Option<Typed>,
     pub api: &'static dyn SwitchApi,
     pub before: Option<&'a Setting>,
@@ -138,17 +150,18 @@ pub struct PortChange<'a> {
     is_due: bool,
 }
 
-/// The members of a bond may each give the same drafts, edits and checks, which count once.
+/// What an API plans for one port. The members of a bond may each give the same drafts, edits and checks,
+/// which count once.
 #[derive(Default)]
 pub struct Changes {
     pub drafts: Vec<Draft>,
     pub edits: Vec<Edit>,
     pub notes: Vec<Note>,
-    /// An object that exists, whose creation is tried all the same to see whether the controller acts.
+    /// An existing object whose creation is dry-run anyway, to find out whether the controller is enabled.
     pub probe: Option<Draft>,
     /// What `--wait` waits for.
     pub follow: Vec<Check>,
-    /// Why that cannot happen.
+    /// Why `--wait` would never succeed.
     pub obstacle: Option<String>,
 }
 
@@ -158,7 +171,8 @@ impl dyn SwitchApi {
         !self.terms().has_attachments() && port.api().is_none() && self.fits(inventory, port)
     }
 
-    /// [`SwitchApi::bond`], with what is cabled to each port. That must be one host.
+    /// The ports of [`SwitchApi::bond`], each with the NIC that is cabled to it. All NICs must belong to
+    /// one host.
     pub fn bonded<'f, 'a>(&self, fabric: &'f Fabric<'a>, view: &PortView) -> Result<Vec<&'f PortView<'a>>> {
         let Some(port) = view.switch_port() else { return Ok(Vec::new()) };
         let keys = self.bond(fabric, port)?;
@@ -167,7 +181,7 @@ impl dyn SwitchApi {
         match BTreeSet::from_iter(hosts) {
             hosts if hosts.len() <= 1 => Ok(members),
             hosts => Err(refusal!(
-                "the bond of port {} is cabled to several hosts: {}",
+                "the bond of port {} appears to be cabled to several hosts: {}",
                 port.object.name(),
                 words::some_of(hosts, 4)
             )
@@ -189,7 +203,7 @@ impl<'a> PortChange<'a> {
         Self { is_due: api.is_due(fabric, &change), ..change }
     }
 
-    /// Nothing if it is detached.
+    /// The port's new setting. Absent if the port is being detached.
     pub fn setting(&self) -> Option<&Setting> {
         self.goal.setting.as_ref()
     }
@@ -211,13 +225,14 @@ impl<'a> PortChange<'a> {
         !self.api.terms().is_immediate && self.port.host.is_some_and(BareMetalHost::is_in_use)
     }
 
-    /// Whether the port's VLANs must lie within its tenant's limit. A port may be shut whatever it carries.
+    /// Whether the port's VLANs must be within its tenant's limit. A port may be shut down whatever VLANs
+    /// it has.
     pub fn is_held_to_limit(&self, admin: Option<UpDown>) -> bool {
         let puts_to_use = admin == Some(UpDown::Up) || !self.goal.mappings.is_empty();
         !self.goal.keeps_vlans || puts_to_use && self.port.config().is_some_and(PortConfig::is_attached)
     }
 
-    /// Keeps the wiring that was typed on the host, for an API that has no place for it.
+    /// The edit that stores entered cabling on the host, for an API that has no field for it.
     pub(super) fn remembering(&self) -> Result<Option<Edit>> {
         let remember = |(host, typed): (&BareMetalHost, _)| {
             host::edit(&host.object, vec![host::HostChange::Remember(self.port.nic.clone(), Some(typed))])
@@ -231,13 +246,12 @@ impl<'a> PortChange<'a> {
     }
 
     pub(super) fn wiring(&self) -> Result<&Wiring<'a>> {
-        let unknown =
-            || refusal!("LLDP does not say which port {} is on", self.port.name()).hint(GIVE_WIRING);
-        self.port.wiring.as_ref().ok_or_else(unknown)
+        self.port.wiring.as_ref().ok_or_else(|| unknown_cabling(&self.port))
     }
 
-    /// `look` gives the controller's error, and why the setting is not there yet. The error from before
-    /// the change may be about to clear.
+    /// The check that `--wait` follows. `look` gives the controller's error, and why the setting is not
+    /// applied yet. An error that was there before the change does not count as a failure, because it may
+    /// be about to clear.
     pub(super) fn check(
         &self,
         key: &Key,
@@ -245,20 +259,31 @@ impl<'a> PortChange<'a> {
         look: impl Fn(&Inventory, Option<&Setting>) -> Option<(Option<String>, Option<String>)> + 'static,
     ) -> Check {
         let name = self.port.name();
+        let controller = self.api.terms().controller;
         let wanted = self.setting().cloned();
-        let stale = old_error.filter(|_| self.is_change());
-        let goal = wanted.as_ref().map_or(format!("{name} is detached"), |it| format!("{name} has {it}"));
+        let stale = if self.is_change() { old_error } else { None };
+        let goal = wanted.as_ref().map_or(format!("{name} is cleared"), |it| format!("{name} has {it}"));
+        let watched = key.clone();
         let progress = move |seen: &Inventory| match look(seen, wanted.as_ref()) {
-            None => Progress::Pending("it has been deleted".into()),
+            None => Progress::Pending(format!("{watched} has been deleted")),
             Some((Some(error), _)) => {
                 let progress =
                     if Some(&error) == stale.as_ref() { Progress::Pending } else { Progress::Failed };
-                progress(format!("its controller reports: {error}"))
+                progress(format!("{controller} reports: {error}"))
             }
             Some((None, pending)) => pending.map_or(Progress::Done, Progress::Pending),
         };
         Check { key: key.clone(), goal, progress: Rc::new(progress) }
     }
+}
+
+pub fn unknown_cabling(port: &PortView) -> Failure {
+    refusal!(
+        "the switch port of {} is unknown, because the host's hardware data has no LLDP information \
+         that identifies it",
+        port.name()
+    )
+    .hint(GIVE_WIRING)
 }
 
 /// The kind of object that may limit a tenant's VLANs, and could not be read.
@@ -270,7 +295,7 @@ pub fn unread_limit(inventory: &Inventory, tenant: &str) -> Option<Kind> {
     unread_quota(inventory, tenant)
 }
 
-/// The same, among the limits that a switch API has of its own.
+/// Like [`unread_limit`], but only for the kinds of limit that belong to a switch API.
 pub(super) fn unread_quota(inventory: &Inventory, tenant: &str) -> Option<Kind> {
     let is_malformed =
         |kind: &Kind| inventory.malformed.keys().any(|key| key.kind == *kind && key.namespace == tenant);
@@ -282,8 +307,8 @@ pub fn set_limit(namespace: &mut Value, range: Option<&VlanSet>) {
     json::annotate(namespace, VLANS_ANNOTATION, range.map(VlanSet::to_string));
 }
 
-/// Those of a spec's other fields that ask for what no back end does. Only `acls` and `disable`
-/// are in a schema; the rest can be in files, and the API server would drop them.
+/// The fields of a spec that ask for something that no back end implements. Only `acls` and `disable` are
+/// in a schema. The others can appear in files, and the API server would drop them.
 pub(super) fn ignored_fields(others: &Map<String, Value>) -> Vec<String> {
     const STEMS: [&str; 7] = ["acl", "disable", "shutdown", "adminstate", "qinq", "vxlan", "vni"];
     let is_set = |value: &Value| {

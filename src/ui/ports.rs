@@ -18,11 +18,17 @@ impl PortRow<'_> {
         self.host.map(str::to_owned).or(port).unwrap_or_default()
     }
 
+    fn state_cell(&self, state: String) -> String {
+        let state = (self.state != PortState::Unattached).then_some(state);
+        let all = words::join(state.iter().map(String::as_str).chain(self.marks.iter().copied()), ",");
+        if all.is_empty() { all } else { styled(self.style(), all) }
+    }
+
     fn style(&self) -> Style {
         match self.state {
             PortState::Applied => GREEN,
             PortState::Failed => RED,
-            PortState::Staged | PortState::Inert | PortState::Unverified => YELLOW,
+            PortState::Staged | PortState::Pending | PortState::Inert | PortState::Unverified => YELLOW,
             PortState::Unattached => DIM,
         }
     }
@@ -30,6 +36,11 @@ impl PortRow<'_> {
 
 pub fn table(rows: &[PortRow], has_namespaces: bool, layout: Layout) -> String {
     type Column = (&'static str, fn(&PortRow) -> String);
+    let state: fn(&PortRow) -> String = if layout.is_csv {
+        |row| row.state_cell(row.state.keyword())
+    } else {
+        |row| row.state_cell(row.state.to_string())
+    };
     let mut columns: Vec<Column> = vec![
         ("NAMESPACE", |row| plain(row.namespace)),
         ("HOST", |row| plain(row.owner())),
@@ -45,11 +56,7 @@ pub fn table(rows: &[PortRow], has_namespaces: bool, layout: Layout) -> String {
         ("MODE", |row| cell(row.setting.map(|setting| setting.mode))),
         ("NATIVE", |row| cell(row.setting.and_then(|setting| setting.native))),
         ("TAGGED", |row| cell(row.setting.map(|setting| &setting.tagged))),
-        ("STATE", |row| {
-            let state = (row.state != PortState::Unattached).then(|| row.state.to_string());
-            let all = words::join(state.iter().map(String::as_str).chain(row.marks.iter().copied()), ",");
-            if all.is_empty() { all } else { styled(row.style(), all) }
-        }),
+        ("STATE", state),
     ];
     if layout.is_wide {
         columns.extend::<[Column; 9]>([
@@ -70,7 +77,7 @@ pub fn table(rows: &[PortRow], has_namespaces: bool, layout: Layout) -> String {
     columns.retain(|(header, _)| *header != "NAMESPACE" || has_namespaces || layout.is_csv);
     let mut table = Table::new(columns.iter().map(|(header, _)| *header));
     rows.iter().for_each(|row| table.styled_row(columns.iter().map(|(_, cell)| cell(row))));
-    table.dispensing_with(&["MAC", "MODE", "WIRING"]).print(layout)
+    table.with_headings(&[("WIRING", "CABLING")]).dispensing_with(&["MAC", "MODE", "WIRING"]).print(layout)
 }
 
 /// Why ports are not applied: each reason once, with the ports that it is about.
@@ -102,8 +109,8 @@ pub fn map(rows: &[PortRow], width: Option<usize>) -> String {
         for row in rows {
             let label = match (row.setting, row.attachment) {
                 (Some(setting), _) => setting.to_string(),
-                (None, Some(_)) => "unknown".into(),
-                (None, None) => "unattached".into(),
+                (None, Some(_)) => "VLANs unknown".into(),
+                (None, None) => "no VLANs set".into(),
             };
             let mut item = cell(row.port);
             item.extend(row.host.map(|host| format!(" {}", styled(DIM, host))));
@@ -120,7 +127,7 @@ pub fn map(rows: &[PortRow], width: Option<usize>) -> String {
         blocks.push(text);
     }
     let unwired = rows.iter().filter(|row| row.switch.is_none()).count();
-    blocks.extend((unwired > 0).then(|| format!("Wiring unknown: {}\n", words::count(unwired, "NIC"))));
+    blocks.extend((unwired > 0).then(|| format!("Switch port unknown: {}\n", words::count(unwired, "NIC"))));
     blocks.join("\n")
 }
 
@@ -148,7 +155,14 @@ pub fn limits(rows: &[LimitRow], layout: Layout) -> String {
         let source =
             |key: &Key| if key.namespace.is_empty() { "annotation".into() } else { key.kind.to_string() };
         let sources = row.sources.iter().map(source);
-        table.row([row.namespace.to_owned(), vlans, row.used.to_string(), words::join(sources, ",")]);
+        let used = if layout.is_csv || !row.may_use_more {
+            row.used.to_string()
+        } else if row.used.is_empty() {
+            "unknown".to_owned()
+        } else {
+            format!("at least {}", row.used)
+        };
+        table.row([row.namespace.to_owned(), vlans, used, words::join(sources, ",")]);
     }
     table.dispensing_with(&["SET BY"]).print(layout)
 }

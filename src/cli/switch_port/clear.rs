@@ -1,6 +1,6 @@
-//! `switch-port clear`: detach ports.
+//! `switch-port clear`: remove the VLANs from switch ports.
 
-use super::flags::{Common, require_api};
+use super::flags::{CHECK_SELECTION, Common, require_api};
 use crate::advice::{Exit, Result, refusal, unusable};
 use crate::cli::Context;
 use crate::cli::session::Session;
@@ -12,14 +12,18 @@ use crate::object::Name;
 use crate::plan::Job;
 use crate::plan::ports::{PortPlanner, PortTarget};
 
-/// Detach a host's NICs, or a switch port, from their VLANs
+/// Remove the VLANs from a host's switch ports
+///
+/// Without --nic, the ports of all the host's NICs are cleared. Under an API that keeps unused ports in an
+/// idle VLAN, the ports move to that VLAN.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The host, the machine on it, or port/NAME
+    /// A BareMetalHost, the Machine that runs on it, or a switch port as port/NAME
     #[arg(value_name = "HOST", conflicts_with = "selector")]
     target: Option<Name>,
-    /// Every host that was handed back, except for its boot NIC
+    /// Clear every available host that no Machine uses, except for its boot NIC. Hosts that `switch-port
+    /// set` has prepared for their next use are skipped
     #[arg(long, conflicts_with_all = ["target", "nic", "stage", "ignore_network_data"])]
     unclaimed: bool,
     #[command(flatten)]
@@ -28,16 +32,17 @@ pub struct Args {
 
 const EXAMPLES: &str = "\
 Examples:
-  # One NIC; without --nic, all of them
+  # Clear the switch port of one NIC
   kubectl netplan switch-port clear r1-07 --nic eno2
 
-  # Leave nothing for the next tenants to inherit
+  # Clear all unused hosts, so that their next tenants inherit no VLANs
   kubectl netplan switch-port clear --unclaimed -A";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let common = &args.common;
     if args.target.is_none() && !args.unclaimed && !common.selects_many() {
-        return Err(unusable!("say what to detach").hint("give a host, port/NAME, -l or --unclaimed"));
+        return Err(unusable!("no host or port to clear was given")
+            .hint("Name a BareMetalHost or port/NAME, or select hosts with -l or --unclaimed."));
     }
     write::run(&Session::open_any(context, &common.files, &common.selection).await?, &args).await
 }
@@ -77,10 +82,12 @@ impl WriteCommand for Args {
         session.warn_of_gaps(inventory);
         match (jobs.is_empty(), session.scope.place()) {
             (false, _) => {}
-            (true, place) if self.unclaimed => {
-                session.ui.say(format!("No handed-back host {place} is attached."))
-            }
-            (true, place) => return Err(refusal!("there is no host {place}")),
+            (true, place) if self.unclaimed => session.ui.say(format!(
+                "Nothing to clear: no unclaimed BareMetalHost {place} has leftover VLANs. Boot \
+                 NICs and hosts that were prepared for their next use are never cleared by \
+                 --unclaimed."
+            )),
+            (true, place) => return Err(refusal!("there is no BareMetalHost {place}").hint(CHECK_SELECTION)),
         }
         Ok(())
     }

@@ -11,21 +11,25 @@ use crate::plan::ports::PortRequest;
 use crate::providers;
 use crate::providers::switching::SwitchApi;
 
+pub const CHECK_SELECTION: &str =
+    "Check the namespace and the labels. `switch-port list -A` shows all hosts.";
+
 #[derive(clap::Args)]
 pub struct Common {
-    /// A NIC, by name or MAC (repeatable, or separated by commas)
+    /// The NIC whose switch port to change, by name or MAC address (repeatable, or separated by commas)
     #[arg(long, value_name = "NAME|MAC", value_delimiter = ',')]
     pub nic: Vec<NicId>,
-    /// The API to use where several fit
+    /// The switch API to use, if more than one could configure the port
     #[arg(long, value_name = "API", value_parser = api_parser())]
     pub api: Option<&'static dyn SwitchApi>,
-    /// Store the change of a provisioned host for its next use
+    /// For a provisioned host, store the change so that it applies the next time the host is provisioned
     #[arg(long)]
     stage: bool,
-    /// The same as --allow traffic-cut,vlan-mismatch
+    /// Go ahead even if the change cuts a running host's traffic or conflicts with its network data. The
+    /// same as --allow traffic-cut,vlan-mismatch
     #[arg(long)]
     ignore_network_data: bool,
-    /// Follow the change until the controller reports it
+    /// Wait until the switch's controller reports that the change is applied or has failed
     #[arg(long)]
     pub wait: bool,
     #[command(flatten)]
@@ -61,7 +65,7 @@ pub fn api_parser() -> impl TypedValueParser<Value = &'static dyn SwitchApi> {
         .try_map(|name| providers::switch_apis().find(|api| api.terms().name.0 == name).ok_or("no such API"))
 }
 
-/// Refuses a cluster that does not serve the chosen API, or any.
+/// Fails if the cluster does not serve the chosen API or, without a choice, any switch API.
 pub fn require_api(inventory: &Inventory, chosen: Option<&'static dyn SwitchApi>) -> Result<()> {
     let may_be_served = |api: &dyn SwitchApi| {
         api.is_served(inventory) || inventory.coverage.undiscovered.contains(api.terms().kind.group())
@@ -69,7 +73,9 @@ pub fn require_api(inventory: &Inventory, chosen: Option<&'static dyn SwitchApi>
     if chosen.map_or_else(|| providers::switch_apis().any(may_be_served), may_be_served) {
         return Ok(());
     }
-    let of = chosen.map_or(String::new(), |api| format!(" of {}", api.terms().name.0));
-    let failure = unusable!("this cluster has no switch-port API{of}");
+    let failure = match chosen {
+        Some(api) => unusable!("this cluster does not have the CRDs for --api {}", api.terms().name.0),
+        None => unusable!("this cluster has no API for configuring switch ports"),
+    };
     Err(providers::switch_apis().fold(failure, |failure, api| failure.hint(api.terms().requirement)))
 }

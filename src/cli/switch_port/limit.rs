@@ -21,21 +21,23 @@ use crate::ui::table::Layout;
 use crate::ui::{Format, ports};
 
 /// Show or set the VLANs that a namespace may use
+///
+/// The limit is stored in an annotation on the Namespace. Changing a limit changes no switch port.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, mut_arg("output", |output| output.value_parser(formats(&[Format::Csv]))))]
 pub struct Args {
-    /// The tenant's namespace [default: show every limit]
+    /// The namespace whose limit to show or set [default: show every limit]
     #[arg(value_name = "NAMESPACE")]
     tenant: Option<Name>,
-    /// Its new range, like 100-199,300
+    /// The VLANs that the namespace may use from now on, such as 100-199,300
     range: Option<VlanSet>,
-    /// Allow the range to overlap another tenant's
+    /// Allow the VLANs to overlap the limit of another namespace
     #[arg(long, requires = "range")]
     shared: bool,
-    /// Lift the limit
+    /// Remove the namespace's VLAN limit
     #[arg(long, requires = "tenant", conflicts_with = "range")]
     remove: bool,
-    /// Print the table's rows alone
+    /// Do not print the table's headings
     #[arg(long, conflicts_with_all = ["range", "remove"])]
     no_headers: bool,
     #[command(flatten)]
@@ -46,23 +48,30 @@ pub struct Args {
 
 const EXAMPLES: &str = "\
 Examples:
-  # Every tenant's range, and what it uses
+  # Show each namespace's limit and the VLANs that it uses
   kubectl netplan switch-port limit
 
-  kubectl netplan switch-port limit team-a 100-199,300
+  # Allow namespace team-a to use VLANs 100 to 199 and 300
+   kubectl netplan switch-port limit team-a 100-199,300
 
-  # VLAN 300 is a storage network that both use
+  # Let team-b use VLAN 300 too, for a shared storage network
   kubectl netplan switch-port limit team-b 200-300 --shared";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open_any(context, &args.files, &Selection::default()).await?;
     if args.range.is_some() || args.remove {
         if args.writing.output == Some(Format::Csv) {
-            return Err(unusable!("-o csv is for showing limits, not for changing one").hint("use -o json"));
+            return Err(unusable!("-o csv works only for showing limits, not for changing a limit")
+                .hint("Use -o json, or leave out -o."));
         }
         return write::run(&session, &args).await;
     }
-    let inventory = session.load(Access::Read, &args.needs()).await?;
+    let mut needs = args.needs();
+    if args.tenant.is_none() {
+        // A tenant may be allowed to read its own Namespace, but not to list all of them.
+        needs.push(Need::Tenant(&session.home));
+    }
+    let inventory = session.load(Access::Read, &needs).await?;
     let Some(name) = &args.tenant else {
         return show(&session, &inventory, &inventory.switching.limited_tenants(), &args);
     };
@@ -101,11 +110,13 @@ fn show(session: &Session, inventory: &Inventory, tenants: &[&str], args: &Args)
     let layout = Layout::new(session.ui, args.writing.output, !args.no_headers);
     if session.ui.structured(args.writing.output, &listing) {
     } else if rows.is_empty() && !layout.is_csv {
-        session.ui.say("No namespace is known to have a VLAN limit.");
+        session.ui.say(format!("No namespace has a VLAN limit{}.", inventory.caveat()));
     } else {
         session.ui.data(&ports::limits(&rows, layout));
     }
-    rows.iter().flat_map(|row| &row.problems).for_each(|problem| session.ui.warn(problem));
+    for problem in rows.iter().flat_map(|row| &row.problems) {
+        session.ui.warn(format!("No VLAN is allowed until the limit is corrected, because {problem}."));
+    }
     session.warn_of_gaps(inventory);
     Ok(Exit::Done)
 }

@@ -1,4 +1,4 @@
-//! `switch-port list`: every NIC with its port, its VLANs and how far they have come.
+//! `switch-port list`: every NIC with its switch port, its VLANs and whether they are applied.
 
 use serde_json::json;
 
@@ -23,13 +23,13 @@ const MOST_WARNINGS: usize = 8;
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Only this host, the host of this machine, or port/NAME
+    /// Show only this BareMetalHost, the host of this Machine, or the switch port port/NAME
     #[arg(value_name = "HOST")]
     target: Option<Name>,
-    /// Draw each switch's ports as a map by VLAN
+    /// Show each switch with its ports, arranged by VLAN
     #[arg(long)]
     by_switch: bool,
-    /// Only the ports that this API sets or could set
+    /// Show only the ports that this switch API manages or could manage
     #[arg(long, value_name = "API", value_parser = api_parser())]
     api: Option<&'static dyn SwitchApi>,
 
@@ -39,12 +39,13 @@ pub struct Args {
 
 const EXAMPLES: &str = "\
 Examples:
-  kubectl netplan switch-port list -n metal
+  # List the NICs of all hosts in a namespace
+   kubectl netplan switch-port list -n metal
 
-  # One host, with its MTUs, VNIs, bonds and link states
+  # Show one host with its MTUs, VNIs, bonds and link states
   kubectl netplan switch-port list r1-07 -o wide
 
-  # Who is in which VLAN, switch by switch
+  # Show which hosts are in which VLAN, switch by switch
   kubectl netplan switch-port list -A --by-switch";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
@@ -57,7 +58,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let fabric = Fabric::new(&inventory);
     let planner = PortPlanner::new(&fabric, scope);
     let target = args.target.as_ref().map(|name| planner.find(name)).transpose()?;
-    // A bond that is in doubt is shown as itself.
+    // If the members of a named bond cannot be determined, the bond itself is shown.
     let named = target.and_then(|target| planner.named_ports(target, &PortRequest::default()).ok());
     let mut shown: Vec<&PortView> = match target {
         Some(target) if target.port.is_some() => {
@@ -82,7 +83,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     if ui.structured(listing.output, &json!({"complete": inventory.is_complete(), "items": rows})) {
     } else if rows.is_empty() && !layout.is_csv {
         let caveat = inventory.caveat();
-        ui.say(format!("No NIC or switch port is known {}{caveat}.", plain(scope.place())));
+        ui.say(format!("No NICs or switch ports were found {}{caveat}.", plain(scope.place())));
     } else if args.by_switch && !layout.is_csv {
         ui.data(&ports::map(&rows, ui.width()));
     } else {
@@ -102,7 +103,11 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     found.iter().take(MOST_WARNINGS).for_each(|it| ui.warn(format!("{} [{}]", it.message, it.code)));
     if found.len() > MOST_WARNINGS {
         let check = Command::new("check").scope(scope);
-        ui.warn(Hint::run(format!("{} more; see them all, with fixes", found.len() - MOST_WARNINGS), check));
+        let text = format!(
+            "Only {MOST_WARNINGS} of {} problems are shown. To see all of them with their fixes, run",
+            found.len()
+        );
+        ui.warn(Hint::run(text, check));
     }
     session.warn_of_gaps(&inventory);
     Ok(Exit::Done)

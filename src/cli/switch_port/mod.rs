@@ -11,7 +11,7 @@ mod wizard;
 use super::Context;
 use crate::advice::{Exit, Result};
 
-/// Show and change the VLANs on bare-metal hosts' switch ports
+/// Show and change the VLANs on the switch ports of BareMetalHosts
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -29,10 +29,10 @@ enum Action {
 
 const EXAMPLES: &str = "\
 Examples:
-  # Every NIC, its port and its VLANs
+  # List every NIC with its switch port and VLANs
   kubectl netplan switch-port list -n metal
 
-  # Choose a host, its NICs and their VLANs step by step
+  # Choose a host, its NICs and their VLANs at prompts
   kubectl netplan switch-port set -n metal";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {

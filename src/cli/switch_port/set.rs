@@ -2,7 +2,7 @@
 
 use clap::builder::NonEmptyStringValueParser;
 
-use super::flags::{Common, require_api};
+use super::flags::{CHECK_SELECTION, Common, require_api};
 use super::wizard;
 use crate::advice::{Exit, Result, refusal, unusable};
 use crate::cli::Context;
@@ -17,47 +17,53 @@ use crate::object::{Key, Name};
 use crate::plan::Job;
 use crate::plan::ports::{PortPlanner, PortRequest, PortSpec, PortTarget};
 
-/// Put a host's NICs, or a switch port, into VLANs, or shut them down
+/// Set the VLANs of a host's switch ports, or shut the ports down
+///
+/// On a terminal, the command prompts for the host, NICs and VLANs that you leave out.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The host, the machine on it, or port/NAME
+    /// A BareMetalHost, the Machine that runs on it, or a switch port as port/NAME
     #[arg(value_name = "HOST", conflicts_with = "selector")]
     target: Option<Name>,
-    /// Make it an access port in this VLAN
+    /// Make the port an access port in this VLAN, with no tagged VLANs
     #[arg(long, value_name = "N", conflicts_with_all = ["native", "tagged", "from_template"])]
     vlan: Option<Vlan>,
-    /// The untagged VLAN of a trunk, or `none` [default: the present one]
-    #[arg(long, value_name = "N", requires = "trunk", value_parser = native)]
+    /// The native (untagged) VLAN of a trunk port, or `none` [default: keep the current native VLAN]
+    #[arg(long, value_name = "N", value_parser = native)]
     native: Option<Clearable<Vlan>>,
-    /// All tagged VLANs of a trunk, like 100-110,200
+    /// The complete list of tagged VLANs of a trunk port, such as 100-110,200 [default: keep the current
+    /// list]
     #[arg(long, value_name = "LIST", group = "trunk")]
     tagged: Option<VlanSet>,
-    /// Take the tagged VLANs and the MTU from the host's data template, or the named one
+    /// Copy the tagged VLANs and the MTU from the data template of the host's Machine, or from the data
+    /// template NAME
     #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, group = "trunk")]
     from_template: Option<Option<String>>,
-    /// The port's MTU, or `default` for the switch's own [default: the present one]
+    /// The port's MTU, or `default` for the switch's default [default: keep the current MTU]
     #[arg(long, value_name = "N", value_parser = mtu)]
     mtu: Option<Clearable<u32>>,
     /// Shut the port down, and keep its VLANs
     #[arg(long, conflicts_with = "up")]
     down: bool,
-    /// Bring a port that was shut down up again
+    /// Bring up a port that was shut down
     #[arg(long)]
     up: bool,
-    /// Stretch the port's VLAN, or the named one of a trunk, over this VXLAN segment (repeatable)
+    /// Map the port's VLAN to this VXLAN network identifier. For a trunk port, write VLAN=N (repeatable)
     #[arg(long, value_name = "[VLAN=]N", value_delimiter = ',', value_parser = segment)]
     vni: Vec<(Option<Vlan>, Vni)>,
-    /// Use this attachment or configuration as it is
+    /// Use this existing HostNetworkAttachment or SwitchPortConfiguration, without changing it
     #[arg(long, value_name = "[NAMESPACE/]NAME", conflicts_with_all = ["vlan", "trunk", "native", "mtu", "tenant"])]
     attachment: Option<String>,
-    /// The switch that the NICs are cabled to, or one for each; it is remembered
+    /// The switch that the NICs are cabled to, if LLDP is missing or wrong. Give one for all NICs or one
+    /// for each. The cabling is saved on the host
     #[arg(long, value_name = "NAME|MAC", requires_all = ["port", "target", "nic"], value_parser = word)]
     switch: Vec<String>,
-    /// The port, as the switch's own configuration names it (one for each NIC)
+    /// The switch port that a NIC is cabled to, as the switch's configuration names it (one for each --nic)
     #[arg(long, value_name = "NAME", requires = "switch", value_parser = word)]
     port: Vec<String>,
-    /// The namespace that holds a port's configuration and limits it [default: the host's]
+    /// With --api network-operator, the namespace of the SwitchPortConfiguration, whose VLAN limit applies
+    /// [default: the host's namespace]
     #[arg(long, value_name = "NAMESPACE", value_parser = NonEmptyStringValueParser::new())]
     tenant: Option<String>,
     #[command(flatten)]
@@ -66,32 +72,33 @@ pub struct Args {
 
 const EXAMPLES: &str = "\
 Examples:
-  # Choose step by step
+  # Choose a host, its NICs and their VLANs at prompts
   kubectl netplan switch-port set
 
-  # An access port, and a trunk on both members of a bond
+  # Make an access port, and then a trunk for both NICs of a bond
   kubectl netplan switch-port set r1-07 --nic eno2 --vlan 120
   kubectl netplan switch-port set r1-07 --nic eno2,eno3 \\
       --native 100 --tagged 101-110,200
 
-  # Where there is no LLDP
+  # Say where a NIC is cabled, if LLDP does not report it
   kubectl netplan switch-port set r1-08 --nic eno2 --vlan 120 \\
       --switch tor-1 --port Ethernet1/8
 
-  # A whole rack, with what its machines will use
+  # Give a whole rack the VLANs of the data template `workers`
   kubectl netplan switch-port set -l rack=r1 --native 100 \\
       --from-template=workers
 
-  # A port that is an object of its own
+  # Set a switch port by its object's name, and wait for the switch
   kubectl netplan switch-port set port/tor-1-7 --vlan 120 --wait
 
-  # Shut a port, and see its link go down
+  # Shut a port down, and wait until its link is down
   kubectl netplan switch-port set r1-07 --nic eno2 --down --wait
 
-  # A VLAN that spans racks
+  # Extend a VLAN across racks with VXLAN
   kubectl netplan switch-port set r1-07 --nic eno2 --vlan 120 --vni 10120";
 
-/// A value, or a word that takes the present one away. clap would take a bare `Option` for a flag without a value.
+/// A flag's value, or `None` for the word that removes the current value. The alias is needed because clap
+/// would take a nested `Option` for a flag whose value is optional.
 type Clearable<T> = Option<T>;
 
 fn native(text: &str) -> Result<Clearable<Vlan>, Invalid> {
@@ -100,7 +107,7 @@ fn native(text: &str) -> Result<Clearable<Vlan>, Invalid> {
 
 fn mtu(text: &str) -> Result<Clearable<u32>, &'static str> {
     let number = || text.parse().ok().filter(|mtu| (68..=9216).contains(mtu));
-    (text != "default").then(|| number().ok_or("use a number from 68 to 9216, or `default`")).transpose()
+    (text != "default").then(|| number().ok_or("expected a number from 68 to 9216, or `default`")).transpose()
 }
 
 fn segment(text: &str) -> Result<(Option<Vlan>, Vni), Invalid> {
@@ -108,12 +115,13 @@ fn segment(text: &str) -> Result<(Option<Vlan>, Vni), Invalid> {
     Ok((vlan.map(str::parse).transpose()?, vni.parse()?))
 }
 
-/// The text ends up in a switch's configuration, where a line break would start a new command.
+/// Parses the name of a switch or port. The name ends up in a switch's configuration, where a line break
+/// would start a new command.
 pub fn word(text: &str) -> Result<String, String> {
     let is_fit = !text.trim().is_empty() && !text.contains(char::is_control);
     is_fit
         .then(|| text.trim().to_owned())
-        .ok_or_else(|| "write the name on one line, like Ethernet1/8".into())
+        .ok_or_else(|| "expected a name on one line, such as Ethernet1/8".into())
 }
 
 impl Args {
@@ -130,12 +138,13 @@ impl Args {
         }
     }
 
-    /// Whether it gives the VLANs, or is about something else.
+    /// Whether there is no need to prompt for VLANs, because the flags give them or ask for something else.
     fn settles_vlans(&self) -> bool {
         self.down
             || self.up
             || !self.vni.is_empty()
             || self.vlan.is_some()
+            || self.native.is_some()
             || self.tagged.is_some()
             || self.from_template.is_some()
             || self.attachment.is_some()
@@ -145,8 +154,13 @@ impl Args {
         let mut request = self.common.request();
         let count = request.nics.len();
         if !self.port.is_empty() && (self.port.len() != count || ![1, count].contains(&self.switch.len())) {
-            return Err(unusable!("the wiring does not pair up with the NICs")
-                .hint("give one --port for each --nic, in order, and one --switch for all or for each"));
+            return Err(unusable!(
+                "the number of --switch and --port flags does not match the number of NICs"
+            )
+            .hint(
+                "Give one --port for each --nic, in the same order. Give one --switch for all \
+                 NICs, or one for each.",
+            ));
         }
         for ((_, wiring), (switch, port)) in
             request.nics.iter_mut().zip(self.switch.iter().cycle().zip(&self.port))
@@ -163,9 +177,12 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let is_batch = args.target.is_none() && common.selects_many();
     let may_ask = !is_batch && !common.writing.yes && context.ui.can_prompt();
     if !may_ask && (!args.settles_vlans() && args.mtu.is_none() || args.target.is_none() && !is_batch) {
-        return Err(unusable!("say which ports to set, and to which VLANs")
-            .hint("give a host, port/NAME or -l, and --vlan, --tagged, --from-template, --down or --up")
-            .hint("on a terminal, and without -y and -l, you are asked instead"));
+        return Err(unusable!("the command needs both the ports to change and the VLANs to set")
+            .hint(
+                "Name a BareMetalHost or port/NAME, or select hosts with -l. Then add --vlan, \
+                 --native, --tagged, --from-template, --mtu, --down or --up.",
+            )
+            .hint("To be prompted instead, run the command on a terminal without -y and -l."));
     }
     let session = Session::open_any(context, &common.files, &common.selection).await?;
     let inventory = write::load(&session, &command).await?;
@@ -193,7 +210,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 
 struct SetPorts<'a> {
     common: &'a Common,
-    /// Without one, every host in scope.
+    /// The host or port to change. Without a target, every host in scope changes.
     target: Option<Key>,
     request: PortRequest,
     wanted: PortSpec,
@@ -226,7 +243,7 @@ impl WriteCommand for SetPorts<'_> {
         let jobs: Vec<_> = targets.map(job).collect();
         if jobs.is_empty() {
             session.warn_of_gaps(inventory);
-            return Err(refusal!("there is no host {}", session.scope.place()));
+            return Err(refusal!("there is no BareMetalHost {}", session.scope.place()).hint(CHECK_SELECTION));
         }
         Ok(jobs)
     }

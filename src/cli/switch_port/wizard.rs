@@ -1,4 +1,4 @@
-//! The questions of `switch-port set`, which fill in what flags would.
+//! The prompts of `switch-port set`, which fill in the same request as its flags.
 
 use super::set::word;
 use crate::advice::{Result, refusal, words};
@@ -18,30 +18,35 @@ pub fn target<'f, 'a>(ui: &Ui, planner: &PortPlanner<'f, 'a>) -> Result<PortTarg
     });
     let ports = fabric.loose.iter().filter_map(|view| {
         let port = view.switch_port().filter(|port| scope.admits(&port.object, None))?;
+        if view.config().is_some_and(|config| config.bar.is_some()) {
+            return None;
+        }
         let key = view.config().and_then(|config| config.bond.as_ref()).unwrap_or(&port.object.key);
         let cells = [format!("port/{}", name(key)), place(view), present(planner, view)];
         Some((cells, planner.find_again(key).ok()?))
-            .filter(|_| view.config().is_none_or(|it| it.bar.is_none()))
     });
     match aligned(hosts.chain(ports)) {
-        options if options.is_empty() => Err(refusal!("there is no host or port {}", scope.place())
-            .hint("choose the namespace with -n, or pass -A")),
+        options if options.is_empty() => {
+            Err(refusal!("there is no BareMetalHost or switch port {}", scope.place())
+                .hint("Choose another namespace with -n, or all namespaces with -A."))
+        }
         options => ui.select("Which host?", options),
     }
 }
 
-/// Asks for the NICs, and for whatever else stands between them and a change.
+/// Prompts for the NICs and, where needed, for their cabling, the API and `--stage`.
 pub fn ports<'a>(
     ui: &Ui,
     planner: &PortPlanner<'_, 'a>,
     target: PortTarget<'_, 'a>,
     request: &mut PortRequest,
 ) -> Result<Vec<PortView<'a>>> {
-    let Some(host) = target.host.filter(|_| target.port.is_none()) else {
+    let PortTarget { host: Some(host), port: None, .. } = target else {
         return planner.named_ports(target, request);
     };
     if request.nics.is_empty() && !host.is_inspected {
-        let help = "The host has no hardware data; give a name or a MAC";
+        let help =
+            "The host has not been inspected, so its NICs are unknown. Enter a NIC's name or MAC address";
         request.nics.push((ui.input("Which NIC?", help, "", str::parse::<NicId>)?, None));
     } else if request.nics.is_empty() {
         let options = host.ports.iter().map(|port| {
@@ -51,28 +56,41 @@ pub fn ports<'a>(
         request.nics = ui.select_many("Which NICs?", aligned(options))?;
         let bonded = planner.bonded_with(&planner.named_ports(target, request)?);
         if !bonded.is_empty() {
-            ui.say(format!("A bond changes whole, so this is for {} too.", words::join(&bonded, ", ")));
+            ui.say(format!(
+                "All NICs of a bond must change together, so the change also applies to {}.",
+                words::join(&bonded, ", ")
+            ));
         }
         request.nics.extend(bonded.into_iter().map(|nic| (nic, None)));
     }
     for port in planner.named_ports(target, request)?.iter().filter(|port| port.wiring.is_none()) {
         let nic = &port.nic;
-        let help = "LLDP does not say; give a name or a MAC";
-        let switch = ui.input(&format!("Which switch is {nic} on?"), help, "", word)?;
-        let port = ui.input("On which port?", "As the switch's own configuration names it", "", word)?;
+        let help = "LLDP does not report the switch. Enter its name or MAC address";
+        let switch = ui.input(&format!("Which switch is {nic} cabled to?"), help, "", word)?;
+        let port = ui.input(
+            "Which port of that switch?",
+            "Enter the name that the switch's configuration uses, such as Ethernet1/8",
+            "",
+            word,
+        )?;
         let entries = request.nics.iter_mut().filter(|(id, _)| id.is(nic));
         entries.for_each(|(_, wiring)| *wiring = Some(Typed { switch: switch.clone(), port: port.clone() }));
     }
     let ports = planner.named_ports(target, request)?;
-    let several = ports.iter().map(|port| planner.fitting_apis(port)).find(|apis| apis.len() > 1);
-    if let Some(apis) = several.filter(|_| request.api.is_none()) {
+    let several = ports.iter().map(|port| planner.candidate_apis(port, request)).find(|apis| apis.len() > 1);
+    if request.api.is_none()
+        && let Some(apis) = several
+    {
         let options = apis.into_iter().map(|api| (api.terms().controller.into(), api));
-        request.api = Some(ui.select("Through which API?", options.collect())?);
+        request.api = Some(ui.select("Which controller should configure the port?", options.collect())?);
     }
     let mut apis = ports.iter().flat_map(|port| planner.api_for(target, port, request));
     let must_stage = apis.any(|api| !api.terms().is_immediate);
     if must_stage && host.host.is_in_use() && !request.stage {
-        request.stage = ui.confirm("The host is provisioned. Stage the change for its next use?")?;
+        request.stage = ui.confirm(
+            "The host is provisioned, so its ports cannot change now. Store the change for its next \
+             provisioning?",
+        )?;
         request.stage.then_some(()).ok_or_else(prompt::declined)?;
     }
     Ok(ports)
@@ -100,12 +118,14 @@ pub fn vlans(
             (!port.is_boot || api.terms().tags_boot_nic) && rules.is_none_or(|rules| !rules.forbids_tags);
     }
     if permitted.is_empty() {
-        return Err(refusal!("the limits of the tenant and the ports leave no VLAN")
-            .hint("`switch-port limit` shows the tenants' ranges"));
+        return Err(refusal!(
+            "no VLAN is allowed by both the namespace's VLAN limit and the rules of the ports"
+        )
+        .hint("`switch-port limit` shows the VLANs that each namespace may use."));
     }
     let within = |vlans: &VlanSet| match vlans.without(&permitted) {
         outside if outside.is_empty() => Ok(()),
-        outside => Err(format!("Outside the permitted range: {outside}")),
+        outside => Err(format!("Outside the allowed VLANs: {outside}")),
     };
     let Setting { native, tagged, .. } = ports
         .iter()
@@ -114,17 +134,21 @@ pub fn vlans(
         .cloned()
         .unwrap_or_default();
     let initial = native.map(|vlan| vlan.to_string()).unwrap_or_default();
-    wanted.native =
-        Some(ui.input("Untagged (native) VLAN:", &format!("Permitted: {permitted}"), &initial, |text| {
+    wanted.native = Some(ui.input(
+        "Untagged (native) VLAN:",
+        &format!("Allowed VLANs: {permitted}"),
+        &initial,
+        |text| {
             let vlan: Vlan = text.parse()?;
             within(&VlanSet::from_iter([vlan])).map(|()| Some(vlan))
-        })?);
+        },
+    )?);
     let answer = wanted.tagged.insert(VlanSet::default());
     if may_tag {
         let needs = target.host.and_then(|host| planner.fabric.needs(host)).unwrap_or_default();
         let needed = ports.iter().filter_map(|port| needs.of(&port.nic));
         let initial = needed.fold(tagged, |all, need| all.union(&need.tagged)).to_string();
-        let help = format!("Permitted: {permitted}. Leave it empty for an access port");
+        let help = format!("Allowed VLANs: {permitted}. Leave the list empty for an access port");
         *answer = ui.input("Tagged VLANs:", &help, &initial, |text| {
             let vlans = VlanSet::read(text)?;
             within(&vlans).map(|()| vlans)
@@ -134,11 +158,11 @@ pub fn vlans(
 }
 
 fn place(port: &PortView) -> String {
-    port.wiring.as_ref().map_or("wiring unknown".into(), ToString::to_string)
+    port.wiring.as_ref().map_or("switch port unknown".into(), ToString::to_string)
 }
 
 fn present(planner: &PortPlanner, port: &PortView) -> String {
-    let setting = planner.fabric.setting(port).map_or("unattached".into(), ToString::to_string);
+    let setting = planner.fabric.setting(port).map_or("no VLANs set".into(), ToString::to_string);
     let Some(config) = port.config() else { return setting };
     let marks = config.marks().into_iter().map(str::to_owned);
     let bond = config.bond.as_ref().map(|bond| format!("bond {}", bond.name));

@@ -32,12 +32,19 @@ pub(super) fn shared_ports(fabric: &Fabric, scope: &Scope) -> Vec<Finding> {
 
 fn finding(one: &End, other: &End, scope: &Scope) -> Finding {
     let describe = |(host, port, wiring): &End| {
-        format!("{} of host {} ({})", port.nic, host.host.object.key.path(), wiring.evidence())
+        format!("{} of {} ({})", port.nic, host.host.object.key, wiring.evidence())
     };
-    let message = format!("{} has both {} and {}", one.2, describe(one), describe(other));
+    let message = format!(
+        "two hosts appear to be cabled to switch port {}: {} and {}",
+        one.2,
+        describe(one),
+        describe(other)
+    );
     let subject = if one.0.is_in(scope) { one.0 } else { other.0 };
     let finding = Finding::new(Code::PortShared, &subject.host.object.key, message).warning();
     finding.cluster(subject.cluster()).host(Some(subject.host.object.name())).hint(
-        "Setting one host's port changes the other's. Check the cabling; correct whichever is wrong with `switch-port set --switch --port`, or inspect it again.",
+        "Changing the port for one host also changes it for the other. Check the cables. Then \
+         correct the wrong host with `switch-port set HOST --nic NIC --vlan VLAN --switch SWITCH \
+         --port PORT`, or inspect that host again to refresh its LLDP data.",
     )
 }

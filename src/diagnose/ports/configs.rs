@@ -1,4 +1,4 @@
-//! Ports that are configured on their own objects: their limits, their bonds, and what can be done to them.
+//! Findings about ports that are configured on their own objects: VLAN limits, shutdowns and bonds.
 
 use std::collections::BTreeSet;
 
@@ -20,7 +20,7 @@ pub(super) fn findings(fabric: &Fabric, scope: &Scope) -> Vec<Finding> {
         }
         let key = &port.object.key;
         let name = match host {
-            Some(host) => format!("{key} ({} of host {})", view.nic, host.host.object.key.path()),
+            Some(host) => format!("{key} ({} of {})", view.nic, host.host.object.key),
             None => key.to_string(),
         };
         let all = [
@@ -38,18 +38,30 @@ pub(super) fn findings(fabric: &Fabric, scope: &Scope) -> Vec<Finding> {
 fn outside_limit(fabric: &Fabric, view: &PortView, key: &Key, name: &str) -> Option<Finding> {
     let problem = fabric.switching().beyond_limit(view.tenant()?, &view.config()?.setting.vlans())?;
     let finding = Finding::new(Code::VlanOutsideLimit, key, format!("{name}: {problem}"));
-    Some(finding.hint("Move the port with `switch-port set`, or widen the range with `switch-port limit`."))
+    Some(finding.hint(
+        "Give the port allowed VLANs with `switch-port set`, or change the namespace's limit with \
+         `switch-port limit`.",
+    ))
 }
 
 fn not_shut(view: &PortView, key: &Key, name: &str) -> Option<Finding> {
     let config = view.config().filter(|it| it.admin == UpDown::Down && it.link == Some(UpDown::Up))?;
-    let finding = Finding::new(Code::PortSettingIgnored, key, format!("{name} is shut, but its link is up"));
-    let hint = "`switch-port set --down --wait` has the link looked at again. If it stays up, shut the port on the switch itself.";
-    (config.progress.0 != PortState::Staged).then(|| finding.warning().hint(hint))
+    let finding = Finding::new(
+        Code::PortSettingIgnored,
+        key,
+        format!("{name} is set to be shut down, but its link is still reported as up"),
+    );
+    let hint = "To make the controller read the link again, run `switch-port set` for the port with --down \
+        --wait. If the link stays up, shut the port down on the switch itself.";
+    (config.progress.0 != PortState::Pending).then(|| finding.warning().hint(hint))
 }
 
 fn uneven_bond(fabric: &Fabric, view: &PortView, key: &Key, compared: &mut BTreeSet<Key>) -> Option<Finding> {
-    let (port, config) = view.switch_port().zip(view.config()).filter(|_| !compared.contains(key))?;
+    if compared.contains(key) {
+        return None;
+    }
+    let port = view.switch_port()?;
+    let config = view.config()?;
     let bond = config.bond.as_ref()?;
     let keys = providers::switch_api(port.api)?.bond(fabric, port).ok()?;
     let members = Vec::from_iter(
@@ -59,12 +71,21 @@ fn uneven_bond(fabric: &Fabric, view: &PortView, key: &Key, compared: &mut BTree
     members.iter().any(|(_, other)| !other.setting.has_vlans_of(&config.setting)).then(|| {
         let members =
             words::join(members.iter().map(|(key, it)| format!("{} has {}", key.name, it.setting)), "; ");
-        Finding::new(Code::VlanMismatch, key, format!("the ports of bond {} differ: {members}", bond.path()))
-            .hint(format!("Give them one setting, with `switch-port set port/{}`.", bond.name))
+        Finding::new(
+            Code::VlanMismatch,
+            key,
+            format!("the switch ports of bond {} have different VLANs: {members}", bond.path()),
+        )
+        .hint(format!(
+            "Give the whole bond the same VLANs: run `switch-port set port/{} -n {}` with \
+             --vlan, or with --native and --tagged.",
+            bond.name, bond.namespace
+        ))
     })
 }
 
-/// These NICs and those that are bonded with them on the switches, unless their API would refuse the goal.
+/// The given NICs and the NICs that are bonded with them on the switches. Fails if their API would refuse
+/// the goal.
 pub(super) fn with_bonds<'a>(
     fabric: &Fabric<'a>,
     host: &HostView<'a>,
@@ -77,7 +98,7 @@ pub(super) fn with_bonds<'a>(
         for member in api.bonded(fabric, view)? {
             if member.host.is_none() {
                 return Err(refusal!(
-                    "no NIC is known to be on {}, which is bonded with {}",
+                    "no NIC is known to be cabled to port {}, which is in a bond with the port of {}",
                     member.name(),
                     view.nic
                 ));
@@ -91,8 +112,8 @@ pub(super) fn with_bonds<'a>(
     Ok(all)
 }
 
-/// In the place of a fix that would not run.
+/// Explains why the finding has no fix: the command would be refused.
 pub(super) fn refused(finding: Finding, refusal: Failure) -> Finding {
-    let finding = finding.hint(format!("`switch-port` cannot mend it yet: {refusal}."));
+    let finding = finding.hint(format!("`switch-port` cannot fix this yet: {refusal}."));
     refusal.hints.into_iter().fold(finding, Finding::hint)
 }

@@ -1,4 +1,4 @@
-//! Switch ports held against hosts' network data, against limits, and against what a switch can get.
+//! Compares switch ports with hosts' network data, with VLAN limits, and with what a controller can apply.
 
 mod cabling;
 mod configs;
@@ -60,9 +60,12 @@ fn left_attached(fabric: &Fabric, view: &HostView) -> Option<Finding> {
         Some(setting) => format!("{} ({setting})", port.nic),
         None => port.nic.to_string(),
     });
-    let name = key.path();
+
     let described = words::join(described, ", ");
-    let message = format!("host {name} is unclaimed, and its next tenant would inherit {described}");
+    let message = format!(
+        "{key} is not in use, but its switch ports still have VLANs that the next tenant would \
+         inherit: {described}"
+    );
     let clear = Command::on("switch-port clear", key);
     // A host that was never provisioned has had no tenant, so its ports were set on purpose.
     let severity = if view.host.last_use.is_some() { Severity::Warning } else { Severity::Info };
@@ -70,12 +73,16 @@ fn left_attached(fabric: &Fabric, view: &HostView) -> Option<Finding> {
     let nics = Vec::from_iter(ports.iter().map(|port| port.nic.clone()));
     let finding = match configs::with_bonds(fabric, view, &nics, |_| Goal::default()) {
         Ok(all) if all.iter().any(|nic| view.port(nic).is_some_and(|port| port.is_boot)) => finding.hint(
-            "It is bonded with the boot NIC. Move the bond to the provisioning VLAN with `switch-port set`.",
+            "The NIC is bonded with the boot NIC, so it cannot be cleared alone. Move the whole bond to \
+             the provisioning VLAN with `switch-port set`.",
         ),
         Ok(all) => finding.fixes([clear.options("--nic", all)]),
         Err(refusal) => configs::refused(finding, refusal),
     };
-    Some(finding.hint("To keep the setting for the next use, confirm it with `switch-port set`."))
+    Some(
+        finding
+            .hint("To keep these VLANs for the host's next use, run `switch-port set` with the same VLANs."),
+    )
 }
 
 fn port_objection(fabric: &Fabric, view: &PortView, setting: &Setting) -> Option<String> {
@@ -86,9 +93,11 @@ fn outside_port_rules(fabric: &Fabric, view: &PortView) -> Option<Finding> {
     let port = view.switch_port()?;
     let key = &port.object.key;
     let setting = &fabric.attachment(view, port.api)?.setting;
-    let message = format!("{key} is set to {setting}, but {}", port_objection(fabric, view, setting)?);
+    let message =
+        format!("{key} is set to {setting}, but the port {}", port_objection(fabric, view, setting)?);
     let finding = Finding::new(Code::VlanOutsideLimit, key, message);
-    let hint = "Choose a permitted setting with `switch-port set`. Editing the switch resets the port.";
+    let hint = "Give the port an allowed setting with `switch-port set`. Editing the port's entry in the \
+        Switch instead resets the port.";
     Some(finding.hint(hint))
 }
 
@@ -97,18 +106,27 @@ fn outside_limit(inventory: &Inventory, attachment: &Attachment, is_used: bool) 
     let problem = inventory.switching.beyond_limit(&key.namespace, &attachment.setting.vlans())?;
     let finding = Finding::new(Code::VlanOutsideLimit, key, format!("{key}: {problem}"));
     Some(match is_used {
-        true => finding
-            .hint("Move its ports with `switch-port set`, or widen the range with `switch-port limit`."),
-        false => finding.warning().hint("No port that was read refers to it. Delete it before one does."),
+        true => finding.hint(
+            "Give the ports that use this object allowed VLANs with `switch-port set`, or change \
+             the namespace's limit with `switch-port limit`.",
+        ),
+        false => finding.warning().hint(
+            "None of the ports that were read uses this object. Delete the object so that no port \
+             starts to use it.",
+        ),
     })
 }
 
 fn ignored_setting(attachment: &Attachment) -> Option<Finding> {
     let key = &attachment.object.key;
     let fields = Some(&attachment.ignored).filter(|it| !it.is_empty())?;
-    let message = format!("{key} sets {}, which no switch ever gets", words::join(fields, " and "));
+    let message = format!(
+        "{key} sets {}, which the controller never applies to a switch",
+        words::join(fields, " and ")
+    );
     let finding = Finding::new(Code::PortSettingIgnored, key, message).warning();
     Some(finding.hint(
-        "Set that on the switch itself, and move the ports to plain VLANs with `switch-port set`. Editing the object resets every port that uses it.",
+        "Configure this on the switch itself. Then use `switch-port set` to give the ports a setting \
+         that has only VLANs. Do not edit the object, because that resets every port that uses it.",
     ))
 }

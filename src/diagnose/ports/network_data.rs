@@ -1,4 +1,4 @@
-//! `vlan-mismatch`: a port that cannot carry what its host's machine needs, or what the next one will.
+//! `vlan-mismatch`: a port that cannot carry the VLANs that its host's current or next Machine needs.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -12,7 +12,8 @@ use crate::object::Key;
 use crate::providers;
 use crate::providers::switching::{Goal, Terms, Transition, unread_limit};
 
-/// By host: the data templates of the groups that may take it, each with one such group.
+/// For each host, the data templates that it may be provisioned with, each with one MachineDeployment or
+/// control plane that uses the template and can select the host.
 type Wanted<'a> = HashMap<&'a Key, BTreeMap<&'a Key, (&'a DataTemplate, &'a Key)>>;
 
 pub(super) fn wanted_of_spare_hosts(inventory: &Inventory) -> Wanted<'_> {
@@ -32,7 +33,9 @@ pub(super) fn wanted_of_spare_hosts(inventory: &Inventory) -> Wanted<'_> {
 }
 
 pub(super) fn mismatches(fabric: &Fabric, view: &HostView, wanted: &Wanted) -> Vec<Finding> {
-    if let Some(needs) = fabric.needs(view).filter(|_| !view.host.object.is_deleting()) {
+    if !view.host.object.is_deleting()
+        && let Some(needs) = fabric.needs(view)
+    {
         return Comparison { fabric, view, needs, group: None, is_contested: false }.findings();
     }
     let Some(templates) = wanted.get(&view.host.object.key) else { return Vec::new() };
@@ -48,9 +51,9 @@ struct Comparison<'c> {
     fabric: &'c Fabric<'c>,
     view: &'c HostView<'c>,
     needs: HostNeeds,
-    /// The group that may take the host, if no machine has it.
+    /// The MachineDeployment or control plane that can select the host, if no Machine uses the host yet.
     group: Option<&'c Key>,
-    /// A group with another data template may take it too.
+    /// Whether a MachineDeployment or control plane with another data template can select the host too.
     is_contested: bool,
 }
 
@@ -60,7 +63,7 @@ impl Comparison<'_> {
         for bond in &self.needs.bonds {
             let settings: Vec<_> =
                 bond.members.iter().filter_map(|nic| Some((nic, self.carried(nic)?))).collect();
-            // A bond that the switches have too is compared there.
+            // A bond that is also configured on the switches is compared in `configs`.
             let is_on_switch =
                 |nic| self.view.port(nic).and_then(|it| it.config()).is_some_and(|it| it.bond.is_some());
             if Bond::is_split_by(settings.iter().map(|(_, setting)| *setting))
@@ -68,20 +71,30 @@ impl Comparison<'_> {
             {
                 let members =
                     words::join(settings.iter().map(|(nic, setting)| format!("{nic} has {setting}")), "; ");
-                let hint = "Give all members one setting, in one `switch-port set` with a --nic for each.";
+                let hint = "Give all NICs of the bond the same VLANs in one `switch-port set` command, with \
+                    a --nic for each NIC.";
                 found.push(
-                    self.finding(format!("bonds ports that differ in {}: {members}", bond.name)).hint(hint),
+                    self.finding(format!(
+                        "defines bond {}, but the switch ports of the bond's NICs have different \
+                         VLANs: {members}",
+                        bond.name
+                    ))
+                    .hint(hint),
                 );
             }
         }
         found
     }
 
-    /// A running host has what was applied, whatever is staged.
+    /// The setting that the NIC's port has. A running host keeps the applied setting, whatever is staged.
     fn carried(&self, nic: &NicId) -> Option<&Setting> {
         let host = self.view.host;
-        let running = host.applied_to(nic).filter(|_| host.is_in_use());
-        running.or_else(|| self.fabric.setting(self.view.port(nic)?))
+        if host.is_in_use()
+            && let Some(applied) = host.applied_to(nic)
+        {
+            return Some(applied);
+        }
+        self.fabric.setting(self.view.port(nic)?)
     }
 
     fn finding(&self, problem: String) -> Finding {
@@ -89,11 +102,12 @@ impl Comparison<'_> {
         let template = &self.needs.template;
         let taker = self
             .group
-            .map_or(String::new(), |group| format!(", which {} {} may take", group.kind, group.name));
-        Finding::new(Code::VlanMismatch, key, format!("host {}{taker}: {template} {problem}", key.path()))
+            .map_or(String::new(), |group| format!(" (which {} {} can select)", group.kind, group.name));
+        Finding::new(Code::VlanMismatch, key, format!("{key}{taker}: {template} {problem}"))
     }
 
-    /// A port that no API sets may have anything, unless these VLANs are known to come through one.
+    /// Whether a port without a setting probably needs one. A port that no API manages may have been
+    /// configured by hand, so it counts only if an attachment in the namespace tags a needed VLAN.
     fn is_left_out(&self, need: &NicNeeds) -> bool {
         let mut attachments =
             self.fabric.switching().attachments.in_namespace(self.view.host.object.namespace());
@@ -121,15 +135,19 @@ impl Comparison<'_> {
                 Transition { terms, port, from, to: Some(&to), shuts_port: false, need: Some(need) };
             Some(format!("{nic} {}", transition.cut()?))
         };
-        if let Some(cut) = nics.iter().find_map(cut).filter(|_| host.is_in_use()) {
+        if host.is_in_use()
+            && let Some(cut) = nics.iter().find_map(cut)
+        {
             return Some(format!(
-                "The host is in use, and with the fix {cut}. Drain its node, then add --allow {} to",
+                "The host is in use, and with this fix {cut}. Drain the host's Node first. Then accept \
+                 the interruption by adding --allow {} to this command",
                 Code::TrafficCut
             ));
         }
         let kind = unread_limit(self.fabric.inventory, host.object.namespace())?;
         Some(format!(
-            "The tenant's VLAN limit is unknown, because its {kind} could not be read. As a user who may read it, run"
+            "The namespace's VLAN limit is unknown, because its {kind} could not be read. Ask a user who \
+             may read the {kind} to run"
         ))
     }
 
@@ -153,13 +171,19 @@ impl Comparison<'_> {
         let api = providers::switch_api(port.api().unwrap_or(host.api))?.terms();
         let is_staged = !api.is_immediate && host.is_in_use();
         let is_idle = port.config().is_some_and(|config| config.is_idle());
-        let Some(setting) = setting.filter(|_| !is_idle) else {
-            let problem = need.unmet_by(None).filter(|_| self.is_left_out(need))?;
-            let finding = self.finding(format!("{problem}, whose port is not attached")).warning();
+        let setting = if is_idle { None } else { setting };
+        let Some(setting) = setting else {
+            if !self.is_left_out(need) {
+                return None;
+            }
+            let problem = need.unmet_by(None)?;
+            let finding =
+                self.finding(format!("{problem}, but no VLANs are set for the NIC's switch port")).warning();
             let advice = if port.config().is_some() {
-                "Attach it"
+                "To set the port, replace VLAN with its native VLAN and run"
             } else {
-                "Unless the port is set by other means, attach it"
+                "Ignore this if the port is configured outside Kubernetes. Otherwise, replace VLAN with \
+                 the port's native VLAN and run"
             };
             return Some(match bonded() {
                 Ok(nics) => finding
@@ -167,8 +191,9 @@ impl Comparison<'_> {
                 Err(refusal) => configs::refused(finding, refusal),
             });
         };
-        let unmet =
-            need.unmet_by(Some(setting)).map(|it| self.finding(format!("{it}, whose port has {setting}")));
+        let unmet = need
+            .unmet_by(Some(setting))
+            .map(|it| self.finding(format!("{it}, but the switch port has {setting}")));
         let finding =
             unmet.or_else(|| need.mtu_beyond(setting).map(|problem| self.finding(problem).warning()))?;
         let fixed_nics = match bonded() {
@@ -186,12 +211,23 @@ impl Comparison<'_> {
             return Some(finding.suggest(risk, fix.flag_if(is_staged, "--stage")));
         }
         Some(match (is_permitted, is_staged) {
-            (true, _) if self.is_contested => finding
-                .suggest("Other groups may take the host too. Narrow their host selectors, or if it is for this one, run", fix),
+            (true, _) if self.is_contested => finding.suggest(
+                "Another MachineDeployment or control plane with a different data template can \
+                 select this host too. Narrow their host selectors, or to prepare the host for \
+                 this data template, run",
+                fix,
+            ),
             (true, false) => finding.fixes([fix]),
-            (true, true) => finding
-                .suggest("The port changes only when the host is provisioned anew. Stage it, then replace the machine", fix.flag("--stage")),
-            (false, _) => finding.hint("The port cannot take the template's VLANs as they are: change the template, the native VLAN or the limit."),
+            (true, true) => finding.suggest(
+                "The switch port changes only when the host is provisioned again. Stage the \
+                 change with this command, and then replace the Machine",
+                fix.flag("--stage"),
+            ),
+            (false, _) => finding.hint(
+                "The port cannot be given the data template's VLANs: a VLAN limit or the port's \
+                 rules forbid them, the NIC is the boot NIC, or they conflict with the native VLAN. \
+                 Change the data template, the port's native VLAN or the limit.",
+            ),
         })
     }
 }

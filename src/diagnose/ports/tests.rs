@@ -5,7 +5,7 @@ use crate::model::port_list::PortRow;
 
 const HOST: &str = "BareMetalHost/h0";
 
-/// The group tags VLAN 120 on `eno2`, and the port of its one host has `tagged`.
+/// The MachineDeployment tags VLAN 120 on `eno2`, and the port of its only host has `tagged`.
 fn trunk(tagged: u16) -> Rack {
     let vlan = "spec: {networkData: {links: {vlans: [{id: v, vlanID: 120, vlanLink: eno2}]}}}";
     let setting = format!("spec: {{mode: trunk, nativeVLAN: 100, allowedVLANs: [{tagged}]}}");
@@ -20,13 +20,13 @@ fn trunk(tagged: u16) -> Rack {
 const KEPT: &str = "metadata: {labels: {infrastructure.cluster.x-k8s.io/node-reuse: md-w}}";
 
 #[test]
-fn a_host_that_its_group_will_reuse_is_not_unclaimed() {
+fn a_host_that_is_kept_for_node_reuse_is_not_unclaimed() {
     assert_eq!(outline(&trunk(120).check()), ["warning port-left-attached h0"]);
     assert_eq!(outline(&trunk(120).patch(HOST, KEPT).check()), [""; 0]);
 }
 
 #[test]
-fn a_spare_host_is_held_against_the_groups_that_may_take_it() {
+fn a_spare_host_is_compared_with_the_deployments_that_can_select_it() {
     let found = trunk(130).patch(HOST, KEPT).check();
     assert_eq!(outline(&found), ["warning vlan-mismatch h0"]);
     assert_eq!(fixes(&found[0]), ["netplan switch-port set h0 -n t --nic eno2 --from-template=w"]);

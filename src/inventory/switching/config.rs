@@ -7,20 +7,22 @@ use crate::net::vlan::{Mapping, Vlan};
 use crate::object::Key;
 
 pub struct PortConfig {
-    /// That of its bond, if it is in one. It has no VLAN if the port is not switched, or they are unknown.
+    /// The port's setting, or its bond's if it is in one. The setting has no VLAN if the port is not
+    /// switched or if its VLANs are unknown.
     pub setting: Setting,
-    /// Where its switch keeps ports that nobody uses.
+    /// The VLAN in which the switch keeps unused ports.
     pub idle_vlan: Option<Vlan>,
     pub admin: UpDown,
-    /// As its controller last saw it.
+    /// The link state that the switch's controller last saw.
     pub link: Option<UpDown>,
-    /// A cable can be plugged into it, unlike into a bond or a loopback.
+    /// Whether a cable can be plugged into the port, which is not so for a bond or a loopback.
     pub is_physical: bool,
-    /// The bond that it is in, or is. One that spans two switches has an object on each.
+    /// The bond that the port belongs to, or the port itself if it is a bond. A bond that spans two
+    /// switches has an object on each.
     pub bond: Option<Key>,
-    /// Those of its VLANs, on its switch.
+    /// The VXLAN mappings that the switch has for the port's VLANs.
     pub mappings: Vec<Mapping>,
-    /// Why it is not for a host's VLANs. Completes "the port …".
+    /// Why the port must not be given a host's VLANs. Completes "the port …".
     pub bar: Option<String>,
     pub progress: (PortState, Option<String>),
 }
@@ -44,13 +46,13 @@ impl PortConfig {
         setting.tagged.is_empty() && self.idle_vlan.is_some() && setting.native == self.idle_vlan
     }
 
-    /// What its VLANs alone do not tell.
+    /// The words that are shown beside the port's state.
     pub fn marks(&self) -> Vec<&'static str> {
         let marks = [self.is_idle().then_some("idle"), (self.admin == UpDown::Down).then_some("shut")];
         marks.into_iter().flatten().collect()
     }
 
-    /// Whether it has VLANs that somebody means to use.
+    /// Whether the port has VLANs other than the idle VLAN.
     pub fn is_attached(&self) -> bool {
         self.setting.has_vlans() && !self.is_idle()
     }

@@ -17,7 +17,7 @@ pub struct Fabric<'a> {
     pub loose: Vec<PortView<'a>>,
     /// Bonds, loopbacks and the like, to which nothing can be cabled.
     logical: Vec<PortView<'a>>,
-    /// What switches call themselves over LLDP.
+    /// The name that each switch announces over LLDP, by the switch's MAC.
     switch_names: HashMap<Mac, &'a str>,
 }
 
@@ -26,9 +26,9 @@ pub struct HostView<'a> {
     pub infra: Option<&'a Object>,
     pub machine: Option<&'a Object>,
     infra_owner: Option<&'a str>,
-    /// The data template of the machine that has the host.
+    /// The data template of the Machine that uses the host.
     pub template: Option<&'a Key>,
-    /// Whether its NICs are known, rather than only those that it asks for.
+    /// Whether inspection has reported the host's NICs. Otherwise only the NICs in its spec are known.
     pub is_inspected: bool,
     pub ports: Vec<PortView<'a>>,
 }
@@ -75,7 +75,7 @@ impl<'a> Fabric<'a> {
         Self { inventory, hosts, loose, logical, switch_names }
     }
 
-    /// One name for a switch, although some of its ports know it only by its MAC.
+    /// The switch's name, also for a port that knows the switch only by its MAC.
     pub fn switch_name<'w>(&self, wiring: &'w Wiring) -> &'w str
     where
         'a: 'w,
@@ -104,7 +104,7 @@ impl<'a> Fabric<'a> {
         self.switching().attachments.get(port.reference(api)?)
     }
 
-    /// What the port is asked to carry, which it may not yet.
+    /// The setting that is requested for the port. The switch may not have it yet.
     pub fn setting(&self, port: &PortView<'a>) -> Option<&'a Setting> {
         self.setting_under(port, port.api()?).filter(|it| it.has_vlans() || port.config().is_none())
     }
@@ -114,7 +114,8 @@ impl<'a> Fabric<'a> {
         own.map(|config| &config.setting).or_else(|| Some(&self.attachment(port, api)?.setting))
     }
 
-    /// The VLANs that a tenant's objects name: its attachments, and the ports of its hosts that need none.
+    /// The settings that count against a tenant's limit: its attachments, and those ports of its hosts that
+    /// are configured without an attachment.
     pub fn settings_of(&self, tenant: &str) -> impl Iterator<Item = (&'a Key, &'a Setting)> {
         let attachments = self.switching().attachments.in_namespace(tenant);
         let own = self
@@ -148,11 +149,15 @@ impl<'a> HostView<'a> {
         scope.admits(&self.host.object, self.cluster())
     }
 
-    /// The ports that the next tenant would inherit. The boot NIC's is needed to provision at all.
+    /// The ports whose VLANs the next tenant would inherit. The boot NIC is left out, because provisioning
+    /// needs its port.
     pub fn left_attached(&self) -> Vec<&PortView<'a>> {
         // Without hardware data, a NIC that is known only by name could be the boot NIC.
         let is_left = |port: &&PortView| port.is_attached() && !port.is_boot && port.nic.mac.is_some();
-        self.ports.iter().filter(|_| self.host.is_handed_back()).filter(is_left).collect()
+        if !self.host.is_handed_back() {
+            return Vec::new();
+        }
+        self.ports.iter().filter(is_left).collect()
     }
 }
 
@@ -183,10 +188,10 @@ impl<'a> PortView<'a> {
         self.switch_port()?.config.as_ref()
     }
 
-    /// Whose limit holds for the VLANs that the port's own object names. An uplink is nobody's.
+    /// The namespace whose VLAN limit applies to the port's own object. An uplink has no tenant.
     pub fn tenant(&self) -> Option<&'a str> {
         let config = self.config().filter(|config| config.is_attached())?;
-        let port = self.switch_port().filter(|_| config.bar.is_none());
+        let port = if config.bar.is_none() { self.switch_port() } else { None };
         self.host.map(|host| &host.object).or(port.map(|port| &port.object)).map(Object::namespace)
     }
 
@@ -195,7 +200,8 @@ impl<'a> PortView<'a> {
             || self.config().is_some_and(PortConfig::is_attached)
     }
 
-    /// A port's own object is in force whatever it says.
+    /// Whether the API decides what the port carries. A port's own object always does, even if it names no
+    /// VLAN.
     pub fn is_managed_by(&self, api: ApiName) -> bool {
         self.reference(api).is_some()
             || self.switch_port().is_some_and(|it| it.api == api && it.config.is_some())
@@ -204,7 +210,8 @@ impl<'a> PortView<'a> {
     pub fn reference(&self, api: ApiName) -> Option<&'a Key> {
         match self.switch_port().filter(|port| port.api == api) {
             Some(port) => port.attachment.as_ref(),
-            None => self.interface.filter(|_| self.is_set_on_host(api))?.attachment.as_ref(),
+            None if self.is_set_on_host(api) => self.interface?.attachment.as_ref(),
+            None => None,
         }
     }
 
@@ -212,7 +219,7 @@ impl<'a> PortView<'a> {
         self.host.is_some_and(|host| host.api == api)
     }
 
-    /// The APIs that manage it: one, unless somebody has made a mistake.
+    /// The APIs that manage the port. More than one is a misconfiguration.
     pub fn apis(&self) -> impl Iterator<Item = ApiName> {
         let ends = [self.host.map(|host| host.api), self.switch_port().map(|port| port.api)];
         ends.into_iter().flatten().filter(|api| self.is_managed_by(*api))
@@ -251,7 +258,8 @@ fn ports_of<'a>(
     }
     let asked = host.interfaces.iter().map(|interface| interface.nic.clone());
     let remembered = host.remembered.keys().filter_map(|key| key.parse().ok());
-    let boot = host.boot_mac.filter(|_| nics.is_empty()).map(|mac| NicId { name: None, mac: Some(mac) });
+    let uninspected_boot_mac = if nics.is_empty() { host.boot_mac } else { None };
+    let boot = uninspected_boot_mac.map(|mac| NicId { name: None, mac: Some(mac) });
     for nic in asked.chain(remembered).chain(boot).filter(|nic| *nic != NicId::default()) {
         if !ports.iter().any(|port| port.nic.is(&nic)) {
             ports.push(PortView::uninspected(switching, host, nic));

@@ -12,34 +12,34 @@ use crate::object::{Key, Object};
 
 pub struct BareMetalHost {
     pub object: Object,
-    /// The API that sets ports through its interfaces.
+    /// The API that configures switch ports through the host's `interfaces`.
     pub api: ApiName,
-    /// The provisioning state, in its controller's words.
+    /// The provisioning state, as the host's controller reports it.
     pub state: String,
     pub phase: Phase,
     pub consumer: Option<Key>,
     pub has_image: bool,
-    /// Only this group's machines may take it.
+    /// The MachineDeployment or control plane for which node reuse keeps the host.
     pub kept_for: Option<KeptFor>,
-    /// It is paused, unmanaged or marked unhealthy, so no machine takes it.
+    /// Whether the host is paused, unmanaged or marked unhealthy, so that no Machine can select it.
     pub is_withheld: bool,
     pub error: Option<String>,
     pub bmc: Option<IpAddr>,
-    /// Tells one provisioning of the host from the next. Absent until the first.
+    /// When the host's last provisioning began, which identifies that provisioning. Absent until the first.
     pub last_use: Option<String>,
-    /// When its last provisioning ended, or began if it is still under way.
+    /// When the host's last provisioning ended, or when it began if it is still under way.
     pub provisioned_at: Option<jiff::Timestamp>,
-    /// `switch-port set` has run since the host was last provisioned.
+    /// Whether `switch-port set` has run since the host was last provisioned.
     pub is_prepared: bool,
     pub boot_mac: Option<Mac>,
-    /// The copy of its hardware data that older releases keep in the status.
+    /// The copy of the hardware data that older releases keep in the host's status.
     pub nics: Vec<PhysicalNic>,
     pub interfaces: Vec<Interface>,
-    /// Wiring that was typed and is in no interface, by the NIC's MAC or else its name.
+    /// Cabling that a user entered and that no interface stores, by the NIC's MAC or else its name.
     pub remembered: BTreeMap<String, Typed>,
-    /// What Ironic has been told.
+    /// The settings that the controller has passed to Ironic.
     pub applied: Vec<(NicId, Setting)>,
-    /// The controller's verdict on the interfaces, if it has given one.
+    /// Whether the controller finds the interfaces valid, if it has reported on them.
     pub verdict: Option<Result<(), String>>,
 }
 item!(BareMetalHost in switching.hosts);
@@ -52,22 +52,22 @@ pub struct KeptFor {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
-    /// Passes through `Available` before anything is deployed on it.
+    /// The host must still become `Available` before anything is deployed on it.
     Preparing,
     Available,
     Provisioned,
-    /// Its consumer, if it still has one, is leaving.
+    /// The host is being taken away from its consumer, if it still has one.
     Deprovisioning,
 }
 
 impl BareMetalHost {
-    /// Whether it runs a workload, or starts to at any moment.
+    /// Whether the host runs a workload, or may start to at any moment.
     pub fn is_in_use(&self) -> bool {
         self.phase == Phase::Provisioned
             || self.phase == Phase::Available && self.has_image && !self.is_held()
     }
 
-    /// Whether its controller waits for its interfaces to be mended before it provisions it.
+    /// Whether the controller refuses to provision the host until its interfaces are fixed.
     pub fn is_held(&self) -> bool {
         self.phase == Phase::Available && matches!(self.verdict, Some(Err(_)))
     }
@@ -79,7 +79,7 @@ impl BareMetalHost {
             && self.kept_for.is_none()
     }
 
-    /// Whatever its ports carry would pass to the next tenant, and nobody has said that it should.
+    /// Whether the host is unclaimed, and nobody has prepared its ports for the next tenant.
     pub fn is_handed_back(&self) -> bool {
         self.is_unclaimed() && !self.is_prepared && !self.object.is_deleting()
     }
@@ -103,7 +103,7 @@ pub struct PhysicalNic {
     pub neighbour: Option<Neighbour>,
 }
 
-/// What a switch said of itself over LLDP. Any part but the port may be empty.
+/// What a switch announced over LLDP. Any field but the port may be empty.
 pub struct Neighbour {
     pub chassis: String,
     pub system_name: String,
@@ -117,7 +117,7 @@ pub struct Interface {
     pub wiring: Option<Typed>,
 }
 
-/// Wiring as a person gave it.
+/// Cabling as a user entered it.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Typed {
     /// `NAME`, `NAMESPACE/NAME` or a MAC.
@@ -144,7 +144,7 @@ impl NicId {
         }
     }
 
-    /// The keys under which its wiring may be remembered, best first.
+    /// The keys under which the NIC's cabling may be stored, best first.
     pub fn keys(&self) -> impl Iterator<Item = String> {
         self.mac.map(|mac| mac.to_string()).into_iter().chain(self.name.clone())
     }
@@ -159,7 +159,10 @@ impl FromStr for NicId {
         match text.parse() {
             Ok(mac) => Ok(Self { name: None, mac: Some(mac) }),
             Err(_) if is_name => Ok(Self::new(text, "")),
-            Err(_) => Err("write a NIC's name, like eno1, or its MAC, like 00:00:5e:00:53:01".into()),
+            Err(_) => {
+                Err("expected a NIC's name, such as eno1, or its MAC address, such as 00:00:5e:00:53:01"
+                    .into())
+            }
         }
     }
 }

@@ -1,11 +1,12 @@
 //! The VLANs that each tenant, which is a namespace, may use.
 
 use super::Switching;
+use super::port::only;
 use crate::inventory::item;
 use crate::net::vlan::VlanSet;
 use crate::object::{Key, Object};
 
-/// On a Namespace: the VLANs that its attachments may use.
+/// The annotation on a Namespace that lists the VLANs that the namespace may use.
 pub const VLANS_ANNOTATION: &str = "kubectl-netplan/vlans";
 
 /// A Namespace.
@@ -17,7 +18,7 @@ item!(Tenant in switching.tenants);
 /// The network-operator's limit on the namespace that it is in.
 pub struct Quota {
     pub object: Object,
-    /// The controller heeds only the one of a fixed name.
+    /// Whether the controller enforces this quota. It enforces only the quota with one fixed name.
     pub is_heeded: bool,
     pub range: Option<String>,
     pub source: Option<Key>,
@@ -35,7 +36,7 @@ item!(QuotaSource in switching.quota_sources);
 /// One limit on a tenant. All of them apply.
 pub struct Allowance {
     pub source: Key,
-    /// Or why it cannot be read.
+    /// The allowed VLANs, or why they cannot be read.
     pub range: Result<VlanSet, String>,
 }
 
@@ -59,7 +60,7 @@ impl Switching {
         texts.into_iter().map(read).collect()
     }
 
-    /// What all of a tenant's readable limits permit, if it has any.
+    /// The VLANs that every readable limit of a tenant allows. Absent if the tenant has no such limit.
     pub fn permitted(&self, namespace: &str) -> Option<VlanSet> {
         let ranges = self.allowances(namespace).into_iter().filter_map(|allowance| allowance.range.ok());
         ranges.reduce(|all, range| all.intersection(&range))
@@ -79,15 +80,20 @@ impl Switching {
     pub fn beyond_limit(&self, namespace: &str, vlans: &VlanSet) -> Option<String> {
         let impossible = vlans.without(&VlanSet::all());
         if !impossible.is_empty() {
-            return Some(format!("VLANs go from 1 to 4094, which leaves out {impossible}"));
+            return Some(format!("VLAN IDs must be from 1 to 4094, so {impossible} cannot be used"));
         }
         self.allowances(namespace).into_iter().find_map(|Allowance { source, range }| match range {
-            Err(problem) => Some(format!("the limit in {source} cannot be read: {problem}")),
+            Err(problem) => Some(format!("the VLAN limit in {source} is not valid: {problem}")),
             Ok(range) => {
                 let outside = vlans.without(&range);
-                let by = if source.namespace.is_empty() { String::new() } else { format!(" (by {source})") };
-                (!outside.is_empty())
-                    .then(|| format!("namespace {namespace} may use {}{by}, not {outside}", range.phrase()))
+                let by = if source.namespace.is_empty() { String::new() } else { format!(" in {source}") };
+                (!outside.is_empty()).then(|| {
+                    format!(
+                        "namespace {namespace} may not use {}, because its VLAN limit{by} allows {}",
+                        outside.phrase(),
+                        only(&range)
+                    )
+                })
             }
         })
     }

@@ -5,7 +5,7 @@ use crate::inventory::{DataTemplate, LinkKind, MacSource};
 use crate::net::vlan::VlanSet;
 use crate::object::Key;
 
-/// A template, resolved against one host's NICs.
+/// What a data template requires of one host's NICs.
 #[derive(Default)]
 pub struct HostNeeds {
     pub template: Key,
@@ -13,14 +13,14 @@ pub struct HostNeeds {
     pub bonds: Vec<Bond>,
     /// Links whose NIC is not known.
     pub unresolved: Vec<String>,
-    /// Its VLANs are variables, so nothing else here is known.
+    /// Whether the template's VLANs are still variables, in which case the other fields are empty.
     pub is_unfilled: bool,
 }
 
 pub struct NicNeeds {
     pub nic: NicId,
     pub tagged: VlanSet,
-    /// A network runs on the port's native VLAN.
+    /// Whether a network runs on the port's native VLAN.
     pub is_untagged: bool,
     pub mtu: Option<u32>,
 }
@@ -94,7 +94,8 @@ fn resolve(source: &MacSource, host: &HostView) -> Option<NicId> {
 }
 
 impl NicNeeds {
-    /// Why a port with this setting, or a detached one, cannot carry the host's traffic.
+    /// Why a port with this setting, or with none, cannot carry the host's traffic. Completes "the data
+    /// template …".
     pub fn unmet_by(&self, setting: Option<&Setting>) -> Option<String> {
         let nic = &self.nic;
         let native = setting.and_then(|setting| setting.native);
@@ -103,13 +104,14 @@ impl NicNeeds {
         if !missing.is_empty() {
             Some(format!("needs {} tagged on {nic}", missing.phrase()))
         } else {
-            (self.is_untagged && native.is_none()).then(|| format!("needs a native VLAN on {nic}"))
+            (self.is_untagged && native.is_none()).then(|| format!("needs a native (untagged) VLAN on {nic}"))
         }
     }
 
-    /// A port without an MTU has the switch's own, which is unknown.
+    /// Says that the host's MTU is above the port's. Completes "the data template …". A port without an MTU
+    /// has the switch's default, which is unknown.
     pub fn mtu_beyond(&self, setting: &Setting) -> Option<String> {
         let (needed, given) = self.mtu.zip(setting.mtu).filter(|(needed, given)| needed > given)?;
-        Some(format!("sets MTU {needed} on {}, above the port's {given}", self.nic))
+        Some(format!("sets MTU {needed} on {}, but the switch port has MTU {given}", self.nic))
     }
 }

@@ -11,7 +11,7 @@ use crate::net::mac::Mac;
 use crate::net::vlan::{Vlan, VlanSet};
 use crate::object::{Key, Object};
 
-/// As `--api` spells it.
+/// The name of an API, as `--api` spells it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct ApiName(pub &'static str);
 
@@ -59,12 +59,12 @@ pub struct Attachment {
     pub object: Object,
     pub api: ApiName,
     pub setting: Setting,
-    /// The fields that it sets although they never reach a switch.
+    /// The fields that the attachment sets although no controller applies them to a switch.
     pub ignored: Vec<String>,
 }
 item!(Attachment in switching.attachments);
 
-/// A switch that is known by its MAC, and without ports.
+/// A switch that is known by its MAC and does not list its ports.
 pub struct Chassis {
     pub object: Object,
     pub mac: Option<Mac>,
@@ -75,11 +75,12 @@ item!(Chassis in switching.chassis);
 pub struct Switch {
     pub object: Object,
     pub api: ApiName,
-    /// What it calls itself over LLDP, under an API that knows. Otherwise that is the object's name.
+    /// The name that the switch announces over LLDP, if its API reports one. Otherwise the object's name is
+    /// used.
     pub hostname: Option<String>,
-    /// What all the names that it takes for one port have in common.
+    /// Normalises a port's name, so that all spellings that the switch accepts compare equal.
     pub spelling: fn(&str) -> String,
-    /// By the name of the SwitchPort.
+    /// The rules of each port, by the name of its SwitchPort.
     pub ports: BTreeMap<String, PortRules>,
 }
 item!(Switch in switching.switches);
@@ -88,28 +89,36 @@ pub struct PortRules {
     pub physical_name: String,
     pub is_disabled: bool,
     pub forbids_tags: bool,
-    /// Or why the range cannot be read.
+    /// The allowed VLANs, or why they cannot be read.
     pub range: Result<VlanSet, String>,
 }
 
 impl PortRules {
-    /// Those of a port that takes any setting.
+    /// The rules of a port that accepts any setting.
     pub fn open(physical_name: String) -> Self {
         Self { physical_name, is_disabled: false, forbids_tags: false, range: Ok(VlanSet::all()) }
     }
 
-    /// Completes "the port …".
+    /// Why the rules forbid a setting. Completes "the port …".
     pub fn objection(&self, setting: &Setting) -> Option<String> {
         match &self.range {
             _ if self.is_disabled => Some("is disabled".into()),
-            _ if self.forbids_tags && !setting.tagged.is_empty() => Some("forbids tagged VLANs".into()),
-            Err(problem) => Some(format!("has a range that cannot be read: {problem}")),
+            _ if self.forbids_tags && !setting.tagged.is_empty() => {
+                Some("does not allow tagged VLANs".into())
+            }
+            Err(problem) => Some(format!("has a VLAN range that is not valid: {problem}")),
             Ok(range) => {
                 let outside = setting.vlans().without(range);
-                (!outside.is_empty()).then(|| format!("permits {}, not {outside}", range.phrase()))
+                (!outside.is_empty())
+                    .then(|| format!("does not allow {} (it allows {})", outside.phrase(), only(range)))
             }
         }
     }
+}
+
+/// Completes "the limit allows …".
+pub(super) fn only(range: &VlanSet) -> String {
+    if range.is_empty() { range.phrase() } else { format!("only {}", range.phrase()) }
 }
 
 pub struct SwitchPort {
@@ -117,14 +126,15 @@ pub struct SwitchPort {
     pub api: ApiName,
     pub switch: Option<Key>,
     pub physical_name: Option<String>,
-    /// Under an API without attachments. The fields below are for the others.
+    /// The port's own configuration, under an API without attachments. The fields below are for APIs that
+    /// have attachments.
     pub config: Option<PortConfig>,
     pub attachment: Option<Key>,
-    /// In its controller's words.
+    /// The port's state, as its controller reports it.
     pub state: String,
-    /// What its controller has finished putting on the switch.
+    /// The setting that the controller has finished applying to the switch.
     pub applied: Option<Setting>,
-    /// Its controller has no setting on it, and is not working on one.
+    /// Whether the controller has applied no setting to the port, and is not working on one.
     pub is_idle: bool,
     pub error: Option<String>,
 }
@@ -140,22 +150,33 @@ impl fmt::Display for Setting {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.native {
             _ if self.tagged.is_empty() => f.write_str(&self.vlans().phrase())?,
-            Some(native) => write!(f, "native {native}, tagged {}", self.tagged)?,
-            None => write!(f, "tagged {}", self.tagged)?,
+            Some(native) => write!(f, "native VLAN {native}, tagged {}", self.tagged.phrase())?,
+            None => write!(f, "tagged {}", self.tagged.phrase())?,
         }
         self.mtu.iter().try_for_each(|mtu| write!(f, ", MTU {mtu}"))
     }
 }
 
-/// How far a port's setting has come, going only by what its controller has reported.
+/// Whether the switch has a port's setting, according to the port's controller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum PortState {
     Unattached,
     Applied,
+    /// The setting is stored for the next time that the host is provisioned.
     Staged,
+    /// The controller has yet to apply the setting. Scripts know this state as `staged` too.
+    #[serde(rename = "staged")]
+    Pending,
     Failed,
     Inert,
     Unverified,
+}
+
+impl PortState {
+    /// The state as CSV spells it, which is the same as in JSON.
+    pub fn keyword(self) -> String {
+        if self == Self::Pending { Self::Staged.to_string() } else { self.to_string() }
+    }
 }

@@ -23,17 +23,22 @@ pub struct Wiring<'a> {
     pub switch: String,
     pub port: String,
     pub source: WiringSource,
-    /// How baremetal-operator identifies the switch.
+    /// The switch's MAC, by which baremetal-operator identifies the switch.
     pub chassis: Option<Mac>,
     /// The objects that the switch's name could mean.
     pub switches: Vec<&'a Switch>,
-    /// Under an API that has an object for each port.
+    /// The port's object, under an API that has one for each port.
     pub switch_port: Option<&'a SwitchPort>,
 }
 
 impl Wiring<'_> {
+    /// Where the cabling is known from, for a remark in parentheses.
     pub fn evidence(&self) -> &'static str {
-        if self.source == WiringSource::Lldp { "by LLDP" } else { "as typed" }
+        if self.source == WiringSource::Lldp {
+            "according to LLDP"
+        } else {
+            "as entered with --switch and --port"
+        }
     }
 
     /// What every spelling of the port's name has in common.
@@ -55,7 +60,8 @@ impl Wiring<'_> {
         }
         let is_same_switch = match self.chassis.zip(other.chassis) {
             Some((own, theirs)) if own == theirs => true,
-            // Switches may share a name, but a typed MAC need not be the one that LLDP gives.
+            // Two switches may share a name, so different MACs tell them apart. But a MAC that a user
+            // entered can differ from the MAC that LLDP gives for the same switch.
             Some(_) if self.source == other.source => false,
             _ => self.switch.eq_ignore_ascii_case(&other.switch),
         };
@@ -66,7 +72,8 @@ impl Wiring<'_> {
     }
 }
 
-/// Switches take `Eth1/8` for `Ethernet1/8`, and `Gi0/1` for `GigabitEthernet 0/1`.
+/// Whether two names abbreviate the same port. Switches accept `Eth1/8` for `Ethernet1/8`, and `Gi0/1` for
+/// `GigabitEthernet 0/1`.
 fn abbreviate_alike(one: &str, other: &str) -> bool {
     let split = |name: &str| {
         let (word, number) = name.split_at_checked(name.find(|letter: char| letter.is_ascii_digit())?)?;
@@ -144,7 +151,8 @@ impl Switching {
         find(&self.switches, namespace, name, |_| true)
     }
 
-    /// Two switches may list the same port name, and then only its owner's entry counts.
+    /// The port's switch and rules. Two switches may list the same port name, and then only the entry of
+    /// the port's owner counts.
     pub fn rules(&self, port: &SwitchPort) -> Option<(&Switch, &PortRules)> {
         let name = port.object.name();
         let switch = match &port.switch {
@@ -175,10 +183,14 @@ impl Switching {
 }
 
 fn sole<'a>(switches: &[&'a Switch]) -> Option<&'a Switch> {
-    switches.first().copied().filter(|_| switches.len() == 1)
+    match switches {
+        [only] => Some(only),
+        _ => None,
+    }
 }
 
-/// By `NAMESPACE/NAME`; or by name, in the given namespace or else in the only one that has it.
+/// Finds an object by `NAMESPACE/NAME`. A bare name is looked up in the given namespace, or else in the
+/// only namespace that has it.
 fn find<'a, T: Item>(
     table: &'a Table<T>,
     namespace: &str,
@@ -190,6 +202,7 @@ fn find<'a, T: Item>(
     }
     table.named(namespace, name).find(fits).or_else(|| {
         let mut found = table.iter().filter(fits).filter(|item| item.object().name() == name);
-        found.next().filter(|_| found.next().is_none())
+        let first = found.next()?;
+        found.next().is_none().then_some(first)
     })
 }

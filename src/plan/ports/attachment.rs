@@ -1,4 +1,5 @@
-//! Chooses the attachment that a port is to refer to. An existing one is shared, so it is never edited.
+//! Chooses the attachment that a port will refer to. Ports share attachments, so an existing attachment is
+//! never edited.
 
 use super::PortPlanner;
 use crate::advice::{Result, refusal, words};
@@ -8,14 +9,24 @@ use crate::object::{Key, marks};
 use crate::plan::Step;
 use crate::providers::switching::SwitchApi;
 
-/// Whether it gives the setting and nothing else, and is going to stay.
+/// Whether the attachment has exactly this setting, and is not being deleted.
 pub(super) fn gives(attachment: &Attachment, setting: &Setting) -> bool {
     attachment.setting == *setting && attachment.ignored.is_empty() && !attachment.object.is_deleting()
 }
 
+/// The digest in the name of a trunk's attachment. Clusters store these names, so the text must not change.
+fn trunk_digest(setting: &Setting) -> String {
+    let mut text = match setting.native {
+        Some(native) => format!("native {native}, tagged {}", setting.tagged),
+        None => format!("tagged {}", setting.tagged),
+    };
+    text.extend(setting.mtu.map(|mtu| format!(", MTU {mtu}")));
+    marks::digest(&text)
+}
+
 impl<'a> PortPlanner<'_, 'a> {
-    /// An equal attachment, or a name for a new one. The name follows from the setting, so that
-    /// jobs and reruns agree on it.
+    /// The key of an attachment with this setting, or a key for a new attachment. The name is derived from
+    /// the setting, so that all jobs and reruns choose the same name.
     pub(super) fn attachment_for(
         &self,
         api: &'static dyn SwitchApi,
@@ -30,7 +41,7 @@ impl<'a> PortPlanner<'_, 'a> {
         }
         let mut base = match setting.native {
             Some(native) if setting.tagged.is_empty() => format!("vlan-{native}"),
-            _ => format!("trunk-{}", marks::digest(&setting.to_string())),
+            _ => format!("trunk-{}", trunk_digest(setting)),
         };
         base.extend(setting.mtu.map(|mtu| format!("-mtu-{mtu}")));
         let mut key = Key::new(api.terms().kind.clone(), namespace, &base);
@@ -63,27 +74,33 @@ impl<'a> PortPlanner<'_, 'a> {
             let of_api = attachments.in_namespace(namespace).filter(|it| it.api == api.terms().name);
             let names = of_api.map(|it| it.object.name());
             refusal!("cannot find {key}{}", words::did_you_mean(name, names))
-                .hint("give the VLANs with --vlan, or with --native and --tagged")
+                .hint("Correct --attachment, or give the VLANs with --vlan or with --native and --tagged.")
         })
     }
 
-    /// Creates the attachment if it is new, and makes sure that it still is what was previewed.
+    /// The steps that create the attachment if it is new, and verify that it has not changed since the
+    /// preview.
     pub(super) fn provide(&mut self, api: &'static dyn SwitchApi, key: &Key, setting: &Setting) -> Vec<Step> {
         let exists = self.fabric.switching().attachments.get(key).is_some_and(|it| self.is_usable(it));
         let mut steps = Vec::new();
         if !exists && self.is_first_draft(key) {
             steps.extend(api.terms().draft(self.fabric.inventory, key, setting).map(Step::Create));
         }
-        // Files have nothing to read again.
+        // Files cannot change between the preview and the write.
         if self.scope.files_only {
             return steps;
         }
         let name = key.to_string();
         let setting = setting.clone();
-        steps.push(Step::Require(Check::new(key, "the attachment is as previewed", move |seen| {
-            let holds = seen.switching.attachments.iter().next().map_or(!exists, |it| gives(it, &setting));
-            (!holds).then(|| format!("{name} has changed since the preview; run the command again"))
-        })));
+        steps.push(Step::Require(Check::new(
+            key,
+            format!("{key} is unchanged since the preview"),
+            move |seen| {
+                let holds =
+                    seen.switching.attachments.iter().next().map_or(!exists, |it| gives(it, &setting));
+                (!holds).then(|| format!("{name} has changed since the preview; run the command again"))
+            },
+        )));
         steps
     }
 }

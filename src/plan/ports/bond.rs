@@ -1,4 +1,4 @@
-//! A bond on the switches changes whole, or not at all.
+//! Makes sure that all switch ports of a bond change together.
 
 use super::{PortPlanner, PortTarget};
 use crate::advice::{Result, refusal, words};
@@ -6,7 +6,7 @@ use crate::inventory::switching::{NicId, PortView};
 use crate::providers::{self, switching::PortChange};
 
 impl<'f, 'a> PortPlanner<'f, 'a> {
-    /// The changes of the ports that are bonded with this one, its own among them.
+    /// The changes of all ports in the same bond as `step`, including `step` itself.
     pub(super) fn fellows<'m>(
         &self,
         step: &PortChange,
@@ -39,15 +39,22 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
             };
             let name = step.port.name();
             let others = words::some_of(left_out.iter().map(describe), 4);
-            let failure =
-                refusal!("{name} is in bond {} with {others}, and half a bond would drop traffic", bond.name);
+            let failure = refusal!(
+                "{name} is in bond {} with {others}, and changing only part of a bond would drop traffic",
+                bond.name
+            );
             let whole = format!("port/{} -n {}", bond.name, bond.namespace);
             return Err(match target.port.is_none() && left_out.iter().all(|view| view.host.is_some()) {
                 true => {
                     let nics = fellows.iter().map(|it| &it.port.nic).chain(left_out.iter().map(|it| &it.nic));
-                    failure.hint(format!("change them together: --nic {}", words::join(nics, ",")))
+                    failure.hint(format!(
+                        "To change all NICs of the bond together, use --nic {}.",
+                        words::join(nics, ",")
+                    ))
                 }
-                false => failure.hint(format!("name the whole bond: {whole}")),
+                false => failure.hint(format!(
+                    "To change the whole bond, run the command on {whole} instead, without --nic."
+                )),
             });
         }
         let differs = |other: &&PortChange| {
@@ -57,13 +64,15 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
             })
         };
         if fellows.iter().any(differs) {
-            return Err(refusal!("the members of bond {} would differ", bond.name)
-                .hint("give the whole setting, with --vlan or with --native and --tagged, and --mtu"));
+            return Err(refusal!("the ports of bond {} would have different VLANs or MTUs", bond.name).hint(
+                "Give the complete setting: --vlan, or both --native and --tagged. If the MTUs \
+                 differ, add --mtu.",
+            ));
         }
         Ok(())
     }
 
-    /// The NICs of the host that are bonded with one of these on the switches, and not among them.
+    /// The host's other NICs that are bonded on the switches with one of these ports.
     pub fn bonded_with(&self, ports: &[PortView]) -> Vec<NicId> {
         let mut nics: Vec<NicId> = Vec::new();
         for member in ports.iter().flat_map(|port| self.members(port).unwrap_or_default()) {
@@ -75,7 +84,7 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         nics
     }
 
-    /// Nothing for a port that is in no bond.
+    /// The ports of the bond that this port is in. Empty if the port is in no bond.
     pub(super) fn members(&self, port: &PortView) -> Result<Vec<&'f PortView<'a>>> {
         let api = port.switch_port().and_then(|port| providers::switch_api(port.api));
         api.map_or(Ok(Vec::new()), |api| api.bonded(self.fabric, port))

@@ -1,21 +1,31 @@
-//! What one port is to have, from the flags, a data template and what it has now.
+//! Works out a port's new setting from the flags, a data template and the port's current setting.
 
 use super::attachment::gives;
 use super::{PortPlanner, PortSpec};
 use crate::advice::{Result, refusal, unusable, words};
-use crate::inventory::switching::{HostNeeds, NicNeeds, PortView, Setting};
+use crate::inventory::switching::{HostNeeds, NicNeeds, PortMode, PortView, Setting};
 use crate::net::vlan::{Mapping, Vlan, Vni};
 use crate::providers;
 use crate::providers::switching::{Goal, SwitchApi, Terms};
 
-/// Refuses what the API has no means for, and names one that has.
+/// Refuses flags that the API does not support, and names the APIs that do.
 pub(super) fn check_flags(api: &dyn SwitchApi, wanted: &PortSpec) -> Result<()> {
     type Ability = fn(&Terms) -> bool;
     let abilities: [(bool, Ability, &str, &str); 4] = [
-        (wanted.admin.is_some(), |it| it.shuts_ports, "shut a port or bring it up", "--down and --up need"),
-        (!wanted.vnis.is_empty(), |it| it.maps_vxlan, "map a VLAN to VXLAN", "--vni needs"),
-        (wanted.mtu.is_some(), |it| it.sets_mtu, "set an MTU", "--mtu needs"),
-        (wanted.attachment.is_some(), Terms::has_attachments, "use an attachment", "--attachment needs"),
+        (
+            wanted.admin.is_some(),
+            |it| it.shuts_ports,
+            "shut a port down or bring it up",
+            "--down and --up work",
+        ),
+        (!wanted.vnis.is_empty(), |it| it.maps_vxlan, "map a VLAN to VXLAN", "--vni works"),
+        (wanted.mtu.is_some(), |it| it.sets_mtu, "set an MTU", "--mtu works"),
+        (
+            wanted.attachment.is_some(),
+            Terms::has_attachments,
+            "use a shared attachment object",
+            "--attachment works",
+        ),
     ];
     let terms @ Terms { controller, .. } = api.terms();
     if let Some((_, has, deed, flags)) =
@@ -23,20 +33,20 @@ pub(super) fn check_flags(api: &dyn SwitchApi, wanted: &PortSpec) -> Result<()> 
     {
         let able = providers::switch_apis().map(|it| it.terms()).filter(|it| has(it));
         let able = words::join(able.map(|it| format!("{} (--api {})", it.controller, it.name.0)), " or ");
-        return Err(
-            refusal!("{controller} cannot {deed}").hint(format!("{flags} a port that is managed by {able}"))
-        );
+        return Err(refusal!("the port would be configured through {controller}, which cannot {deed}")
+            .hint(format!("{flags} only on ports that are managed by {able}.")));
     }
     if !terms.has_tenants && wanted.tenant.is_some() {
-        return Err(
-            unusable!("under {controller} the tenant is the host's namespace").hint("leave --tenant out")
-        );
+        return Err(unusable!(
+            "--tenant cannot be used with {controller}, where the tenant is always the host's namespace"
+        )
+        .hint("Leave out --tenant."));
     }
     Ok(())
 }
 
 impl<'a> PortPlanner<'_, 'a> {
-    /// The namespace whose limits apply to a port, and in which its attachment lives.
+    /// The namespace whose VLAN limit applies to a port, and which contains the port's attachment.
     pub fn tenant_of(&self, port: &PortView, api: &dyn SwitchApi) -> String {
         let host = port.host.or_else(|| self.members(port).ok()?.iter().find_map(|member| member.host));
         let host = host.map(|host| &host.object.key);
@@ -59,20 +69,26 @@ impl<'a> PortPlanner<'_, 'a> {
             let key = &attachment.object.key;
             if !attachment.ignored.is_empty() && port.reference(terms.name) != Some(key) {
                 let fields = words::join(&attachment.ignored, " and ");
-                return Err(refusal!("{key} sets {fields}, which no switch gets")
-                    .hint("give the VLANs with --vlan, or with --native and --tagged"));
+                return Err(refusal!("{key} sets {fields}, which the controller never applies to a switch")
+                    .hint(
+                        "Instead of --attachment, give the VLANs with --vlan or with --native and --tagged.",
+                    ));
             }
             let setting = Some(attachment.setting.clone());
             let attachment = Some(key.clone());
             return Ok(Goal { setting, attachment, ..Goal::default() });
         }
         let unused = |needs: &HostNeeds| {
-            refusal!("{} does not use {}", needs.template, port.name()).hint("leave that NIC out")
+            refusal!("{} has no link for NIC {}", needs.template, port.name()).hint(
+                "Leave that NIC out of --nic, or give its VLANs with --vlan or --tagged instead of \
+                 --from-template.",
+            )
         };
         let need = template.map(|needs| needs.of(&port.nic).ok_or_else(|| unused(needs))).transpose()?;
         let present = self.fabric.setting_under(port, terms.name).cloned().unwrap_or_default();
-        let mtu = wanted.mtu.or(need.and_then(|need| need.mtu).map(Some)).filter(|_| terms.sets_mtu);
-        let keeps_vlans = !terms.has_attachments() && wanted.tagged.is_none() && need.is_none();
+        let mtu = if terms.sets_mtu { wanted.mtu.or(need.and_then(|need| need.mtu).map(Some)) } else { None };
+        let keeps_vlans =
+            !terms.has_attachments() && wanted.native.is_none() && wanted.tagged.is_none() && need.is_none();
         let vlans = if keeps_vlans { present.clone() } else { vlans(terms, port, &present, wanted, need)? };
         let setting = Setting { mtu: mtu.unwrap_or(present.mtu), ..vlans };
         let is_own = |namespace: &str| wanted.tenant.is_none() || namespace == tenant;
@@ -81,10 +97,13 @@ impl<'a> PortPlanner<'_, 'a> {
         let attachment = terms.has_attachments().then(|| {
             kept.map_or_else(|| self.attachment_for(api, &tenant, &setting), |it| it.object.key.clone())
         });
-        // A port that is not known has no VLANs to go by, and its API says what is missing.
-        let vnis = wanted.vnis.iter().filter(|_| port.switch_port().is_some());
+        // An unknown port has no VLANs to map. Its API then reports why the port is unknown.
+        let vnis = if port.switch_port().is_some() { wanted.vnis.as_slice() } else { &[] };
         Ok(Goal {
-            mappings: vnis.map(|(vlan, vni)| mapping(port, &setting, *vlan, *vni)).collect::<Result<_>>()?,
+            mappings: vnis
+                .iter()
+                .map(|(vlan, vni)| mapping(port, &setting, *vlan, *vni))
+                .collect::<Result<_>>()?,
             setting: Some(setting),
             attachment,
             keeps_vlans,
@@ -103,10 +122,35 @@ fn vlans(
 ) -> Result<Setting> {
     let tagged = need.map(|need| &need.tagged).or(wanted.tagged.as_ref()).unwrap_or(&present.tagged);
     let is_idle = port.config().is_some_and(|config| config.is_idle());
-    let native = wanted.native.unwrap_or(present.native.filter(|_| !is_idle));
+    let present_native = if is_idle { None } else { present.native };
+    let native = wanted.native.unwrap_or(present_native);
     if native.is_none() && (terms.needs_native_vlan || tagged.is_empty()) {
-        let lack = if wanted.native.is_some() { "needs a native VLAN" } else { "has no native VLAN yet" };
-        return Err(unusable!("{} {lack}", port.name()).hint("give it with --native"));
+        let lack = if wanted.native.is_some() { "must have a native VLAN" } else { "has no native VLAN yet" };
+        let hint = if tagged.is_empty() && need.is_none() {
+            "Give the VLAN of an access port with --vlan, or the VLANs of a trunk with --native and --tagged."
+        } else {
+            "Give the native (untagged) VLAN with --native."
+        };
+        return Err(unusable!("the switch port of {} {lack}", port.name()).hint(hint));
+    }
+    if let Some(Some(vlan)) = wanted.native
+        && wanted.tagged.is_none()
+        && need.is_none()
+        && present.mode == PortMode::Access
+    {
+        // The port may be a trunk whose attachment could not be read, so its tagged VLANs must not be taken as none.
+        return Err(unusable!(
+            "--native alone changes the native VLAN of a trunk, but the switch port of {} is not \
+             known to be a trunk",
+            port.name()
+        )
+        .hint(format!(
+            "For an access port, use --vlan {vlan} instead. For a trunk, add --tagged with the list of \
+             tagged VLANs."
+        )));
+    }
+    if wanted.native.is_some() && wanted.tagged.is_none() && need.is_none() {
+        return Ok(Setting { native, ..present.clone() });
     }
     Ok(Setting::new(native, tagged.clone(), None))
 }
@@ -114,15 +158,17 @@ fn vlans(
 fn mapping(port: &PortView, setting: &Setting, vlan: Option<Vlan>, vni: Vni) -> Result<Mapping> {
     let name = port.name();
     let carried = setting.vlans();
-    match vlan.or(carried.iter().next().filter(|_| carried.len() == 1)) {
+    let only_vlan = if carried.len() == 1 { carried.iter().next() } else { None };
+    match vlan.or(only_vlan) {
         Some(vlan) if carried.contains(vlan) => Ok(Mapping { vlan, vni }),
         None if !carried.is_empty() => {
-            Err(unusable!("{name} carries {}, and a VNI is for one VLAN", carried.phrase())
-                .hint(format!("say which, as --vni VLAN={vni}")))
+            Err(unusable!("{name} carries {}, but a VNI can be mapped to only one VLAN", carried.phrase())
+                .hint(format!("Choose the VLAN: write --vni VLAN={vni}, and replace VLAN with its number.")))
         }
         _ => {
             let which = vlan.map_or("any VLAN".into(), |vlan| format!("VLAN {vlan}"));
-            Err(refusal!("{name} does not carry {which}").hint("give its VLANs too, with --vlan or --tagged"))
+            Err(refusal!("{name} does not carry {which}, so --vni has nothing to map")
+                .hint("Set the port's VLANs in the same command, with --vlan or --tagged."))
         }
     }
 }

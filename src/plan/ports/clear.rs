@@ -18,14 +18,15 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         self.detach(target, request, ports.iter().collect())
     }
 
-    /// Nothing for a host that leaves nothing to its next tenant.
+    /// Detaches the ports whose VLANs the host's next tenant would inherit. Gives no job if there are none.
     pub fn clear_unclaimed(&mut self, host: &'f HostView<'a>, request: &PortRequest) -> Result<Option<Job>> {
         let mut job = self.detach(PortTarget::host(host), request, host.left_attached())?;
-        // A SwitchPort's own version does not tell that a machine has taken the host since.
+        // The resourceVersion of a SwitchPort does not show that a Machine has claimed the host meanwhile.
         let check = Check::new(&host.host.object.key, "the host is unclaimed", |seen| {
             let is_free = seen.switching.hosts.iter().any(|host| host.is_handed_back());
-            (!is_free)
-                .then(|| "it has been claimed or prepared since the preview, so it was left alone".into())
+            (!is_free).then(|| {
+                "the host was claimed or prepared after the preview, so its ports were not cleared".into()
+            })
         });
         if job.steps.is_empty() {
             return Ok(None);

@@ -1,4 +1,4 @@
-//! What is refused before writing, because the controllers wipe a port first and validate later.
+//! The checks before a port is changed. The controllers wipe a port first and validate its setting later.
 
 use super::{PortPlanner, PortRequest};
 use crate::advice::{Command, Failure, Result, refusal};
@@ -15,7 +15,10 @@ impl PortPlanner<'_, '_> {
             if !step.goal.keeps_vlans {
                 check_setting(step, setting)?;
                 if let Some(native) = setting.native.filter(|vlan| setting.tagged.contains(*vlan)) {
-                    job.warn(format!("VLAN {native} is both native and tagged; switches send it untagged."));
+                    job.warn(format!(
+                        "VLAN {native} is both the native VLAN and a tagged VLAN. Switches send its \
+                         traffic untagged."
+                    ));
                 }
                 self.check_port_rules(port, setting)?;
             }
@@ -28,7 +31,8 @@ impl PortPlanner<'_, '_> {
         }
         if port.is_boot {
             job.warn(format!(
-                "{} is the boot NIC. Inspection, cleaning and provisioning fail unless they can still reach the provisioning network through it.",
+                "{} is the boot NIC. Inspection, cleaning and provisioning will fail unless the host can \
+                 still reach the provisioning network through this NIC.",
                 port.nic
             ));
         }
@@ -38,19 +42,24 @@ impl PortPlanner<'_, '_> {
             return Ok(());
         }
         let state = if host.phase == Phase::Available { "about to be provisioned" } else { "provisioned" };
-        Err(refusal!("it is {state}, and {controller} changes ports only while a host is available")
-            .hint("--stage stores the change for the host's next use"))
+        Err(refusal!(
+            "the host is {state}, and {controller} changes switch ports only while a host is available"
+        )
+        .hint("Add --stage to store the change for the next time that the host is provisioned."))
     }
 
-    /// It would keep its VLANs, with nothing to say whose they are.
+    /// Warns if new cabling moves a NIC away from a port that has VLANs. That port would keep them, with no
+    /// host to show whose they are.
     fn warn_of_old_port(&self, job: &mut Job, port: &PortView) {
         let Some(host) = port.host.and_then(|host| self.fabric.host(&host.object.key)) else { return };
         let Some(old) = host.port(&port.nic).and_then(PortView::switch_port) else { return };
         let key = &old.object.key;
         if old.is_attached() && port.switch_port().is_none_or(|new| new.object.key != *key) {
             let clear = Command::new("switch-port clear").target(format!("port/{}", key.name));
-            let warning =
-                format!("The port that {} was known to be on stays attached. To detach it", port.name());
+            let warning = format!(
+                "The switch port that {} was cabled to before keeps its VLANs. To remove them, run",
+                port.name()
+            );
             job.suggest(warning, clear.namespace(&key.namespace));
         }
     }
@@ -59,7 +68,7 @@ impl PortPlanner<'_, '_> {
         let (Some(wiring), Some(host)) = (&port.wiring, port.host) else { return Ok(()) };
         for other in self.fabric.ports() {
             let (Some(theirs), Some(rival)) = (&other.wiring, other.host) else { continue };
-            // The partitions of one card all see the same port over LLDP.
+            // All partitions of one network card see the same port over LLDP.
             let is_own = || {
                 rival.object.key == host.object.key
                     && (other.nic.is(&port.nic)
@@ -67,8 +76,8 @@ impl PortPlanner<'_, '_> {
             };
             if theirs.is(wiring) && !is_own() {
                 let source = theirs.evidence();
-                let claim = format!("{} of host {} ({source})", other.nic, rival.object.key.path());
-                return Err(refusal!("{wiring} is claimed by {claim}").hint(CHECK_CABLING));
+                let claim = format!("{} of {} ({source})", other.nic, rival.object.key);
+                return Err(refusal!("switch port {wiring} is already cabled to {claim}").hint(CHECK_CABLING));
             }
         }
         Ok(())
@@ -81,11 +90,17 @@ impl PortPlanner<'_, '_> {
             rules => rules.and_then(|(_, rules)| rules.objection(setting)),
         };
         let Some(objection) = objection else { return Ok(()) };
-        Err(refusal!("port {} {objection}", port.object.name())
-            .hint("the port's entry in its switch decides that; editing the entry resets the port"))
+        let hint = if port.object.is_deleting() {
+            "Ask the switch's administrator why the port is being deleted."
+        } else {
+            "The port's entry in its Switch object sets this rule. Choose a setting that the entry \
+             allows, or ask the switch's administrator to edit the entry, which resets the port."
+        };
+        Err(refusal!("port {} {objection}", port.object.name()).hint(hint))
     }
 
-    /// The limit is that of the attachment's namespace, under an API that has attachments.
+    /// Refuses VLANs outside the tenant's limit. Under an API with attachments, the tenant is the
+    /// attachment's namespace.
     pub(super) fn check_limit(
         &self,
         step: &PortChange,
@@ -98,7 +113,8 @@ impl PortPlanner<'_, '_> {
             return Ok(());
         };
         let show = Command::new("switch-port limit").target(tenant);
-        Err(Failure::refused(problem).suggest("choose VLANs within the limit, shown by", show))
+        Err(Failure::refused(problem)
+            .suggest("Choose VLANs within the namespace's limit. To see the limit, run", show))
     }
 }
 
@@ -106,15 +122,23 @@ fn check_setting(step: &PortChange, setting: &Setting) -> Result<()> {
     let port = &step.port;
     let may_not_tag = !setting.tagged.is_empty() && !step.api.terms().tags_boot_nic;
     if !setting.has_vlans() {
-        return Err(refusal!("that attachment has no VLAN").hint("to detach, use `switch-port clear`"));
+        return Err(refusal!("the chosen attachment has no VLAN")
+            .hint("To remove a port's VLANs, use `switch-port clear`."));
     }
     if may_not_tag && port.is_boot {
-        return Err(refusal!("{} is the boot NIC, whose port cannot have tagged VLANs", port.nic)
-            .hint("give it one VLAN with --vlan, and tag on another NIC"));
+        return Err(refusal!(
+            "{} is the boot NIC, and the boot NIC's switch port cannot have tagged VLANs",
+            port.nic
+        )
+        .hint("Give this NIC a single VLAN with --vlan, and put the tagged VLANs on another NIC."));
     }
     if may_not_tag && port.nic.mac.is_none() && port.host.is_some_and(|host| host.boot_mac.is_some()) {
-        return Err(refusal!("{} is in no hardware data, so it could be the boot NIC", port.nic)
-            .hint("give --nic its MAC"));
+        return Err(refusal!(
+            "{} is not in the host's hardware data, so it could be the boot NIC, which cannot have \
+             tagged VLANs",
+            port.nic
+        )
+        .hint("Give the NIC's MAC address with --nic instead of its name."));
     }
 
     Ok(())
@@ -122,11 +146,21 @@ fn check_setting(step: &PortChange, setting: &Setting) -> Result<()> {
 
 pub(super) fn check_sole_api(step: &PortChange) -> Result<()> {
     let other = step.port.apis().find(|api| *api != step.api.terms().name);
-    let Some(name @ ApiName(other)) = other.filter(|_| step.setting().is_some()) else { return Ok(()) };
+    let Some(name @ ApiName(other)) = other else { return Ok(()) };
+    if step.setting().is_none() {
+        return Ok(());
+    }
     let advice = match step.port.reference(name) {
-        Some(_) => format!("detach it first with `switch-port clear --api {other}`"),
-        None => format!("set it with --api {other}"),
+        Some(_) => format!(
+            "To keep using that API, pass --api {other}. To change the API, first clear the port with \
+             `switch-port clear` and --api {other}."
+        ),
+        None => format!("Set the port with --api {other}."),
     };
-    Err(refusal!("{} is attached through {other}, and two controllers would fight", step.port.name())
-        .hint(advice))
+    Err(refusal!(
+        "the switch port of {} is already managed through --api {other}, and two controllers would \
+         overwrite each other's settings",
+        step.port.name()
+    )
+    .hint(advice))
 }

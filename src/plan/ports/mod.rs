@@ -28,28 +28,28 @@ pub struct PortPlanner<'f, 'a> {
     pub scope: &'f Scope,
     /// The objects that earlier jobs add to the files, each of which is printed once.
     drafted: BTreeSet<Key>,
-    /// What earlier jobs map, which no object shows yet.
+    /// The VXLAN mappings that earlier jobs add, which no object shows yet.
     mapped: Vec<Mapping>,
 }
 
 /// What `set` and `clear` have in common.
 #[derive(Clone, Default)]
 pub struct PortRequest {
-    /// With the wiring that was typed for each.
+    /// The NICs, each with the cabling that the user entered for it.
     pub nics: Vec<(NicId, Option<Typed>)>,
     pub api: Option<&'static dyn SwitchApi>,
     pub stage: bool,
 }
 
-/// What `set` is to put on the ports. What is not given stays as it is.
+/// The setting that `set` is asked for. A field that is not given keeps the port's current value.
 #[derive(Clone, Default)]
 pub struct PortSpec {
-    /// `Some(None)` takes it away, here and in `mtu`.
+    /// `Some(None)` removes the native VLAN. The same goes for `mtu`.
     pub native: Option<Option<Vlan>>,
     pub tagged: Option<VlanSet>,
     pub mtu: Option<Option<u32>>,
     pub admin: Option<UpDown>,
-    /// One without a VLAN is for the port's only one.
+    /// The VXLAN mappings to add. An entry without a VLAN is for the port's only VLAN.
     pub vnis: Vec<(Option<Vlan>, Vni)>,
     /// Takes the tagged VLANs and the MTU from the named data template, or from the host's own.
     pub template: Option<Option<String>>,

@@ -1,4 +1,4 @@
-//! What a change would do to a host's own network configuration, where `check` cannot see that in the result.
+//! Finds conflicts between a change and the host's network data that `check` cannot see in the result.
 //!
 //! `vlan-mismatch` judges what the port of a machine's host carries. It does not know that a port was
 //! detached just now, and it goes by the applied setting of a running host, whatever is staged.
@@ -20,30 +20,42 @@ impl PortPlanner<'_, '_> {
         let Some(host) = target.host else { return };
         let Some(needs) = needs else {
             if host.host.consumer.is_some() || host.host.is_in_use() {
-                job.warn("The host's own VLANs were not checked: no data template was found for it.");
+                job.warn(
+                    "The new setting was not compared with the VLANs that the host uses, because no \
+                     data template was found for the host.",
+                );
             }
             return;
         };
         let template = &needs.template;
         if needs.is_unfilled {
             job.warn(format!(
-                "The host's own VLANs were not checked: those of {template} are still variables."
+                "The new setting was not compared with the VLANs that the host uses, because the VLANs \
+                 in {template} are still variables."
             ));
         }
         if !needs.unresolved.is_empty() {
             let links = words::join(&needs.unresolved, ", ");
-            job.warn(format!("Not checked, because their NICs are unknown: links {links} of {template}."));
+            job.warn(format!(
+                "These links of {template} were not compared with the switch ports, because their \
+                 NICs are unknown: {links}."
+            ));
         }
         for step in moves.iter().filter(|step| step.is_change() && !is_left_to_check(host, step)) {
             let Some(need) = needs.of(&step.port.nic) else { continue };
             if let Some(problem) = disruption(need, step, step.before, step.setting()) {
-                let cure = step
-                    .setting()
-                    .map_or("Delete the machine first.", |_| "Keep the VLANs that the host uses.");
-                job.risk(Code::VlanMismatch, format!("the host's network data ({template}) {problem}"), cure);
+                let cure = step.setting().map_or(
+                    "Delete the host's Machine first.",
+                    |_| "Keep the VLANs that the host uses on the port.",
+                );
+                job.risk(
+                    Code::VlanMismatch,
+                    format!("the change would break the host's network, because {template} {problem}"),
+                    cure,
+                );
             }
             if let Some(problem) = step.setting().and_then(|setting| need.mtu_beyond(setting)) {
-                job.warn(format!("{template} {problem}, so large frames will be lost."));
+                job.warn(format!("{template} {problem}. Larger frames will be dropped."));
             }
         }
         for bond in &needs.bonds {
@@ -70,27 +82,31 @@ impl PortPlanner<'_, '_> {
             let flags = words::join(bond.members.iter().map(|nic| format!("--nic {nic}")), " ");
             job.risk(
                 Code::VlanMismatch,
-                format!("the members of bond {} would differ", bond.name),
-                format!("Change them together, on host {}: {flags}", host.host.object.name()),
+                format!("the switch ports of the NICs in bond {} would have different settings", bond.name),
+                format!(
+                    "Change all NICs of the bond on BareMetalHost {} in one command, with {flags}.",
+                    host.host.object.name()
+                ),
             );
         }
         let is_bonded = |step: &&PortChange| step.port.config().is_some_and(|it| it.bond.is_some());
         if bond.needs_aggregation && !steps.iter().all(is_bonded) {
             let name = &bond.name;
             job.warn(format!(
-                "Bond {name} needs link aggregation on the switch, which this does not set up."
+                "Bond {name} needs link aggregation on the switch, which this command does not configure."
             ));
         }
     }
 }
 
-/// Whether `vlan-mismatch` holds the port's new setting against the network data of the host's machine.
+/// Whether the `vlan-mismatch` finding compares the port's new setting with the network data of the host's
+/// Machine.
 fn is_left_to_check(host: &HostView, step: &PortChange) -> bool {
     let is_idle = |setting: &Setting| step.port.config().is_some_and(|config| config.is_idle_with(setting));
     host.template.is_some() && step.setting().is_some_and(|setting| !is_idle(setting)) && !step.is_staged()
 }
 
-/// Completes "the network data …".
+/// How a change conflicts with the host's network data. Completes "the data template …".
 pub(super) fn disruption(
     need: &NicNeeds,
     step: &PortChange,
@@ -104,6 +120,6 @@ pub(super) fn disruption(
         // Where the switch changes at once, this is `traffic-cut`.
         let native = before?.native.filter(|native| Some(*native) != after.and_then(|it| it.native))?;
         (need.is_untagged && step.is_staged())
-            .then(|| format!("runs untagged on {}, in VLAN {native}", need.nic))
+            .then(|| format!("uses the current native VLAN {native} for untagged traffic on {}", need.nic))
     })
 }

@@ -62,8 +62,8 @@ impl PortPlanner<'_, '_> {
     fn traffic_cut(&self, target: PortTarget, port: &PortView, cut: &str) -> Option<Note> {
         let name = port.name();
         if let Some(view) = target.host {
-            let problem = format!("host {} is in use, and {name} {cut}", view.host.object.key.path());
-            let cure = "Drain the host's node first, or wait until the host is deprovisioned.";
+            let problem = format!("{} is in use, and {name} {cut}", view.host.object.key);
+            let cure = "Drain the host's Node first, or wait until the host is deprovisioned.";
             return view.host.is_in_use().then(|| Note::risk(Code::TrafficCut, problem, cure));
         }
         let coverage = &self.fabric.inventory.coverage;
@@ -71,9 +71,12 @@ impl PortPlanner<'_, '_> {
         let unread = kinds.find(|kind| coverage.is_unread(kind, ""))?;
         Some(Note::risk(
             Code::TrafficCut,
-            format!("port {name} {cut}, and a running host may be cabled to it: the hosts could not be read"),
             format!(
-                "You need to list {} in every namespace, as the role netplan-viewer does.",
+                "port {name} {cut}, and a running host may be cabled to it, because the BareMetalHosts \
+                 could not be read to rule that out"
+            ),
+            format!(
+                "You need permission to list {} in every namespace. The role netplan-viewer grants it.",
                 unread.qualified()
             ),
         ))
@@ -92,8 +95,14 @@ impl PortPlanner<'_, '_> {
             if let Some(kind) = unread_limit(inventory, namespace) {
                 notes.push(Note::risk(
                     Code::LimitUnverified,
-                    format!("the VLAN limit of namespace {namespace} is unknown, because its {kind} could not be read"),
-                    format!("You need to read {}, as the role netplan-viewer does.", kind.qualified()),
+                    format!(
+                        "the VLAN limit of namespace {namespace} is unknown, because its {kind} \
+                         could not be read"
+                    ),
+                    format!(
+                        "You need permission to read {}. The role netplan-viewer grants it.",
+                        kind.qualified()
+                    ),
                 ));
             }
         }
@@ -102,19 +111,31 @@ impl PortPlanner<'_, '_> {
         {
             notes.push(Note::risk(
                 Code::TenantBoundary,
-                format!("{name} gets VLANs of namespace {tenant}, but the host's {problem}"),
+                format!(
+                    "{name} would get VLANs from namespace {tenant}, but the host is in another \
+                     namespace, and {problem}"
+                ),
                 "Choose VLANs within the limit of the host's own namespace.",
             ));
         }
         if let Some(old) = from.attachment.filter(|old| old.namespace != tenant) {
-            let problem = format!("{name} passes from namespace {} to {tenant}", old.namespace);
+            let previous = &old.namespace;
             // A port that returns to its host's own namespace crosses no boundary.
             notes.push(match home == Some(tenant) {
-                true => Note::Warning(format!("{problem}, which is the host's own.").into()),
+                true => Note::Warning(
+                    format!(
+                        "The port of {name} moves from an attachment in namespace {previous} to one in \
+                         the host's own namespace, {tenant}."
+                    )
+                    .into(),
+                ),
                 false => Note::risk(
                     Code::TenantBoundary,
-                    problem,
-                    "Check --tenant or --attachment against the port's owner.",
+                    format!(
+                        "{name} would move from the VLANs of namespace {previous} to the VLANs of \
+                         namespace {tenant}"
+                    ),
+                    "Check that --tenant or --attachment names the namespace that should own the port.",
                 ),
             });
         }
@@ -122,7 +143,7 @@ impl PortPlanner<'_, '_> {
     }
 }
 
-/// The admin state that the port gets, unless it keeps the one that it has.
+/// The admin state that the port changes to. Absent if the state stays the same.
 fn admin_change(step: &PortChange, direction: Direction) -> Option<UpDown> {
     let old = step.port.config()?.admin;
     let new = step.goal.admin.filter(|new| *new != old)?;

@@ -3,9 +3,10 @@
 use super::choice::check_flags;
 use super::target::nic_list;
 use super::{Job, PortPlanner, PortRequest, PortSpec, PortTarget};
-use crate::advice::{Failure, Result, refusal};
+use crate::advice::{Result, refusal, unusable};
 use crate::inventory::switching::{HostNeeds, PortView, Typed, WiringSource};
-use crate::providers::switching::{DATA_TEMPLATE, PortChange};
+use crate::providers;
+use crate::providers::switching::{DATA_TEMPLATE, PortChange, SwitchApi, unknown_cabling};
 
 impl<'f, 'a> PortPlanner<'f, 'a> {
     pub fn set(
@@ -17,19 +18,27 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         let template =
             wanted.template.as_ref().map(|name| self.template(target, name.as_deref())).transpose()?;
         let mut ports = self.named_ports(target, request)?;
-        if let Some(host) = target.host.filter(|_| ports.is_empty()) {
+        if ports.is_empty()
+            && let Some(host) = target.host
+        {
             let tagged = template.iter().flat_map(|needs| &needs.nics).filter(|need| !need.tagged.is_empty());
             ports.extend(tagged.filter_map(|need| host.port(&need.nic).cloned()));
             if ports.is_empty() {
-                let cause = template.map(|needs| format!("{} tags no VLAN on its NICs, so ", needs.template));
-                let message = format!("{}name the NICs with --nic", cause.unwrap_or_default());
-                return Err(Failure::unusable(message).hint(nic_list(host)));
+                let failure = match template {
+                    Some(needs) => unusable!(
+                        "no NIC was given, and {} has no tagged VLAN on any NIC of this host",
+                        needs.template
+                    ),
+                    None => unusable!("no NIC was given"),
+                };
+                return Err(failure.hint(nic_list(host)));
             }
         }
         let mut moves = Vec::new();
         for port in ports {
+            self.check_cabling_is_known(&port, request, wanted)?;
             let api = self.api_for(target, &port, request).map_err(|several| {
-                // Choosing among them is of no use if none takes the flags.
+                // If no API supports the flags, asking the user to choose an API would not help.
                 let objections =
                     self.fitting_apis(&port).into_iter().map(|api| check_flags(api, wanted).err());
                 objections.reduce(|first, next| next.and(first)).flatten().unwrap_or(several)
@@ -44,29 +53,61 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         let mut mapped = self.mapped.clone();
         for mapping in moves.iter().flat_map(|step| &step.goal.mappings) {
             if let Some(other) = mapped.iter().find(|other| other.clashes_with(*mapping)) {
-                return Err(refusal!("this would map both {other} and {mapping}")
-                    .hint("give each VLAN a VNI of its own, as --vni VLAN=VNI"));
+                return Err(refusal!(
+                    "VLAN {} would be mapped to VNI {} and VLAN {} to VNI {}, but VLANs and VNIs \
+                     must be mapped one to one",
+                    other.vlan,
+                    other.vni,
+                    mapping.vlan,
+                    mapping.vni
+                )
+                .hint("Give each VLAN its own VNI, with one --vni VLAN=VNI for each."));
             }
             mapped.extend(Some(*mapping).filter(|it| !mapped.contains(it)));
         }
-        // The template that is about to be used counts where no machine has brought one yet.
+        // If no Machine uses the host yet, the ports are compared with the template from `--from-template`.
         let needs = target.host.and_then(|host| self.fabric.needs(host)).or(template);
         self.plan(target, request, &moves, needs.as_ref()).inspect(|_| self.mapped = mapped)
     }
 
+    /// Without cabling, a NIC falls to the API that is set on the host. If that API lacks a flag that the API of a
+    /// known switch has, then the missing cabling is the real obstacle.
+    fn check_cabling_is_known(
+        &self,
+        port: &PortView,
+        request: &PortRequest,
+        wanted: &PortSpec,
+    ) -> Result<()> {
+        if port.wiring.is_some() || port.api().is_some() || request.api.is_some() {
+            return Ok(());
+        }
+        let has_flags = |api: &dyn SwitchApi| check_flags(api, wanted).is_ok();
+        let mut apis_of_switches =
+            self.fabric.switching().switches.iter().filter_map(|switch| providers::switch_api(switch.api));
+        if !self.fitting_apis(port).into_iter().any(has_flags) && apis_of_switches.any(has_flags) {
+            return Err(unknown_cabling(port));
+        }
+        Ok(())
+    }
+
     fn template(&self, target: PortTarget, name: Option<&str>) -> Result<HostNeeds> {
-        let no_host = || refusal!("no host is known to be cabled to it").hint("give the VLANs with --tagged");
+        let no_host = || {
+            refusal!("--from-template needs a host, but no host is known to be cabled to this port")
+                .hint("Give the VLANs with --tagged instead.")
+        };
         let host = target.host.ok_or_else(no_host)?;
         let named = name.map(|name| host.host.object.key.sibling(DATA_TEMPLATE, name));
-        let advice = "name one with --from-template=NAME";
+        let advice = "Name an existing data template in the host's namespace with --from-template=NAME.";
         let Some(key) = named.as_ref().or(host.template) else {
-            return Err(refusal!("no machine with a {DATA_TEMPLATE} is known to have it").hint(advice));
+            return Err(refusal!("no Machine with a {DATA_TEMPLATE} is known to use this host").hint(advice));
         };
         let template = self.fabric.inventory.data_templates.get(key);
         let template = template.ok_or_else(|| refusal!("cannot find {key}").hint(advice))?;
         if template.has_unfilled_links {
-            return Err(refusal!("the VLANs of {key} are still variables")
-                .hint("fill them in, or give them with --tagged"));
+            return Err(refusal!("the VLANs of {key} are still variables").hint(
+                "Replace the variables with values, or give the VLANs with --tagged instead of \
+                 --from-template.",
+            ));
         }
         Ok(HostNeeds::new(template, host))
     }

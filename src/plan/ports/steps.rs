@@ -26,13 +26,17 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         if host.is_some_and(|host| host.object.is_deleting())
             && changed.iter().any(|it| it.setting().is_some())
         {
-            return Err(refusal!("it is being deleted"));
+            return Err(refusal!("the BareMetalHost is being deleted, so its ports cannot be set")
+                .hint("You can still remove the ports' VLANs with `switch-port clear`."));
         }
         if let Some(terms) =
             changed.iter().map(|it| it.api.terms()).find(|it| request.stage && !it.has_attachments())
         {
-            return Err(refusal!("{} changes a port at once, so nothing can be staged", terms.controller)
-                .hint("leave --stage out, when the port may change"));
+            return Err(refusal!(
+                "--stage cannot be used, because {} changes a port immediately",
+                terms.controller
+            )
+            .hint("Run the command without --stage at a time when the port may change."));
         }
         changed.iter().copied().try_for_each(check_sole_api)?;
         let parts = moves.iter().map(|step| step.api.set(self.fabric, step)).collect::<Result<Vec<_>>>()?;
@@ -70,10 +74,15 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         }
         let mut followed = BTreeSet::new();
         for (step, part) in moves.iter().zip(parts) {
-            if let Some(wiring) =
-                step.port.wiring.as_ref().filter(|_| step.port.host.is_some() && step.is_change())
+            if step.port.host.is_some()
+                && step.is_change()
+                && let Some(wiring) = &step.port.wiring
             {
-                job.effect(format!("{} is on {wiring} ({}).", step.port.nic, wiring.evidence()));
+                job.effect(format!(
+                    "{} is cabled to switch port {wiring} ({}).",
+                    step.port.nic,
+                    wiring.evidence()
+                ));
             }
             job.notes.extend(part.notes);
             job.probes.extend(part.probe);
@@ -88,12 +97,12 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         Ok(job)
     }
 
-    /// Whether the host is now set up for its next use, or no longer.
+    /// The change that marks the host as prepared for its next use, or that removes the mark.
     fn mark(&self, host: &BareMetalHost, moves: &[PortChange]) -> Option<HostChange> {
         if self.scope.files_only && !host.object.is_from_file() {
             return None;
         }
-        // A setting for the machine that has the host, or for the boot NIC, says nothing of the next use.
+        // A setting for the host's current Machine, or for the boot NIC, says nothing about the next use.
         let is_for_next_use = |step: &PortChange| {
             let is_staged = step.is_staged() && step.is_change();
             let is_waiting =
@@ -115,7 +124,8 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
     }
 }
 
-/// A running host stays reachable if only one member of a bond is down at a time.
+/// Whether `step` must wait for `earlier` to finish. A running host stays reachable only if one member of a
+/// bond is down at a time.
 fn must_await(step: &PortChange, earlier: &PortChange, needs: Option<&HostNeeds>) -> bool {
     let mut bonds = needs.iter().flat_map(|needs| &needs.bonds);
     let is_running = step.port.host.is_some_and(BareMetalHost::is_in_use) && step.setting().is_some();
@@ -124,7 +134,7 @@ fn must_await(step: &PortChange, earlier: &PortChange, needs: Option<&HostNeeds>
         && bonds.any(|bond| [step, earlier].iter().all(|it| bond.members.contains(&it.port.nic)))
 }
 
-/// Such as "eno2, eno3 on VLAN 100".
+/// The job's summary, such as "eno2, eno3 on VLAN 100".
 fn summary(target: PortTarget, moves: &[PortChange]) -> String {
     let mut groups: Vec<(String, Vec<String>)> = Vec::new();
     for step in moves {
@@ -138,5 +148,5 @@ fn summary(target: PortTarget, moves: &[PortChange]) -> String {
         names.dedup();
         if target.port.is_some() { outcome } else { format!("{} {outcome}", names.join(", ")) }
     });
-    if moves.is_empty() { "nothing to detach".into() } else { words::join(phrases, "; ") }
+    if moves.is_empty() { "has no VLANs to clear".into() } else { words::join(phrases, "; ") }
 }

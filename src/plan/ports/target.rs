@@ -23,7 +23,7 @@ impl<'f, 'a> PortTarget<'f, 'a> {
     }
 
     pub fn job(&self, summary: impl Into<String>) -> Job {
-        let noun = if self.port.is_some() { "port" } else { "host" };
+        let noun = if self.port.is_some() { "port" } else { "BareMetalHost" };
         Job { undo: Some(Vec::new()), ..Job::new(self.key, format!("{noun} {}", self.key.name), summary) }
     }
 
@@ -43,7 +43,7 @@ impl<'f, 'a> PortTarget<'f, 'a> {
 }
 
 impl<'f, 'a> PortPlanner<'f, 'a> {
-    /// A host, the machine on it, or `port/NAME`.
+    /// Finds the target by the name of a host, the name of the Machine on a host, or `port/NAME`.
     pub fn find(&self, name: &Name) -> Result<PortTarget<'f, 'a>> {
         let inventory = self.fabric.inventory;
         let scope = self.scope;
@@ -81,12 +81,17 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
             (Err(_), [view]) => &view.host.object.key,
             (Err(failure), []) => return Err(failure),
             (Err(_), _) => {
-                return Err(unusable!("several hosts run a machine {name}").hint("name the host"));
+                return Err(unusable!("several BareMetalHosts run a Machine named {name}").hint(
+                    "Name the BareMetalHost instead. `switch-port list -o wide` shows the Machine of \
+                     each host.",
+                ));
             }
         };
         let view = self.fabric.host(key).filter(|view| scope.has_cluster(view.cluster()));
-        view.map(PortTarget::host)
-            .ok_or_else(|| refusal!("host {} is not in that cluster", key.name).hint("leave -c out"))
+        view.map(PortTarget::host).ok_or_else(|| {
+            refusal!("BareMetalHost {} does not belong to the Cluster that -c names", key.name)
+                .hint("Leave out -c, or name the host's own Cluster.")
+        })
     }
 
     /// The host or port that was chosen in an earlier reading of the cluster.
@@ -104,7 +109,8 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         Some(PortTarget { host, port: Some(view), key })
     }
 
-    /// The ports that the request names, or those of the bond that it does, each with the wiring that it will have.
+    /// The ports that the request names, each with the cabling that it will have. A bond stands for its
+    /// members.
     pub fn named_ports(
         &self,
         target: PortTarget<'f, 'a>,
@@ -120,7 +126,8 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
             }
             (port, _) if request.nics.is_empty() => return Ok(port.into_iter().cloned().collect()),
             _ => {
-                return Err(unusable!("a port has no NICs").hint("leave --nic out, or name the host"));
+                return Err(unusable!("--nic cannot be used with port/NAME")
+                    .hint("Leave out --nic, or name the BareMetalHost instead of the port."));
             }
         };
         let mut ports: Vec<PortView> = Vec::new();
@@ -134,9 +141,8 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
                 if let Some(wiring) =
                     port.wiring.as_ref().filter(|own| typed.is_some() && earlier.any(|it| it.is(own)))
                 {
-                    return Err(
-                        refusal!("two NICs cannot both be on {wiring}").hint("check the --port values")
-                    );
+                    return Err(refusal!("two NICs cannot both be cabled to switch port {wiring}")
+                        .hint("Check the values of --switch and --port."));
                 }
                 ports.push(port);
             }
@@ -153,12 +159,13 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
             None => {
                 let names = host.ports.iter().filter_map(|port| port.nic.name.as_deref());
                 let guess = words::did_you_mean(&nic.to_string(), names);
-                Err(refusal!("it has no NIC {nic}{guess}").hint(nic_list(host)))
+                Err(refusal!("the host has no NIC {nic}{guess}").hint(nic_list(host)))
             }
         }
     }
 
-    /// The APIs through which the port could be set. One that is in use rules out the others.
+    /// The APIs through which the port could be set. An API that already manages the port rules out the
+    /// others.
     pub fn fitting_apis(&self, port: &PortView) -> Vec<&'static dyn SwitchApi> {
         let inventory = self.fabric.inventory;
         // An API that configures the ports themselves is in charge of its whole switch.
@@ -171,12 +178,26 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
             (None, None) => api.fits(inventory, port),
         };
         match Vec::from_iter(providers::switch_apis().filter(is_fitting)) {
-            // Its refusal then says what is missing.
+            // No API fits, so offer every API of the cluster. The chosen API's refusal then says what is
+            // missing.
             none if none.is_empty() => {
                 providers::switch_apis().filter(|api| api.is_served(inventory)).collect()
             }
             fitting => fitting,
         }
+    }
+
+    /// The APIs that the user must choose between, if there are several. An API that would never configure the
+    /// port is no alternative to the API that has an object for the port.
+    pub fn candidate_apis(&self, port: &PortView, request: &PortRequest) -> Vec<&'static dyn SwitchApi> {
+        let mut apis = self.fitting_apis(port);
+        let owner = port.switch_port().map(|port| port.api);
+        let has_owner = apis.iter().any(|api| Some(api.terms().name) == owner);
+        // A user who stages a change does not expect an API that changes the switch immediately.
+        if has_owner && port.api().is_none() && !request.stage {
+            apis.retain(|api| !api.is_ineffective(self.fabric.inventory, port));
+        }
+        apis
     }
 
     pub fn api_for(
@@ -186,26 +207,45 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
         request: &PortRequest,
     ) -> Result<&'static dyn SwitchApi> {
         let own = target.api().and_then(providers::switch_api);
-        match (own, request.api, &self.fitting_apis(port)[..]) {
-            (Some(own), Some(asked), _) if own.terms().name != asked.terms().name => {
-                Err(unusable!("{} belongs to {}", target.key, own.terms().controller).hint("leave --api out"))
-            }
+        match (own, request.api, &self.candidate_apis(port, request)[..]) {
+            (Some(own), Some(asked), _) if own.terms().name != asked.terms().name => Err(unusable!(
+                "{} is managed by {}, not by the API that --api names",
+                target.key,
+                own.terms().controller
+            )
+            .hint("Leave out --api.")),
             (Some(api), ..) | (_, Some(api), _) | (_, _, &[api]) => Ok(api),
-            (.., []) => Err(refusal!("no API is known to set the port of {}", port.name())),
+            (.., []) => Err(refusal!(
+                "this cluster has no known API that can configure the switch port of {}",
+                port.name()
+            )),
             (.., apis) => {
-                let flags =
-                    words::join(apis.iter().map(|api| format!("--api {}", api.terms().name.0)), " or ");
+                let choices = apis
+                    .iter()
+                    .map(|api| format!("--api {} to use {}", api.terms().name.0, api.terms().controller));
+                let flags = words::join(choices, ", or ");
                 let doubts = apis.iter().filter(|api| api.may_manage(self.fabric.inventory, port));
-                let doubts =
-                    doubts.map(|api| format!("whether {} has it could not be read", api.terms().controller));
-                Err(unusable!("several APIs could set the port of {}", port.name())
+                let doubts = doubts.map(|api| {
+                    format!(
+                        "The objects that show whether {} manages the port could not be read or are \
+                         ambiguous.",
+                        api.terms().controller
+                    )
+                });
+                Err(unusable!("more than one API could configure the switch port of {}", port.name())
                     .details(doubts)
-                    .hint(format!("choose with {flags}")))
+                    .hint(format!("Add {flags}.")))
             }
         }
     }
 }
 
 pub(super) fn nic_list(host: &HostView) -> String {
-    format!("its NICs are: {}", words::some_of(host.ports.iter().map(|port| &port.nic), 12))
+    if host.ports.is_empty() {
+        return "Give a NIC's name or MAC address with --nic.".into();
+    }
+    format!(
+        "Choose from the host's NICs with --nic: {}.",
+        words::some_of(host.ports.iter().map(|port| &port.nic), 12)
+    )
 }

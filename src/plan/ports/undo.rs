@@ -11,7 +11,8 @@ use crate::plan::Job;
 use crate::providers::switching::PortChange;
 
 impl<'a> PortPlanner<'_, 'a> {
-    /// NICs that had the same setting share a command, as the members of a bond must.
+    /// The commands that undo the changes. NICs that had the same setting share a command, as the members
+    /// of a bond must.
     pub(super) fn undo(
         &self,
         job: &mut Job,
@@ -25,7 +26,11 @@ impl<'a> PortPlanner<'_, 'a> {
         let mut allowed = BTreeSet::new();
         for step in &changes {
             if let Some(refusal) = self.refusal_to_undo(step) {
-                job.warn(format!("No command undoes this on {}: {refusal}.", step.port.name()));
+                job.warn(format!(
+                    "No command can undo this change on {}, because the previous setting would be \
+                     refused: {refusal}.",
+                    step.port.name()
+                ));
                 continue;
             }
             for note in self.risks(target, step, needs, Direction::Undo) {
@@ -33,12 +38,17 @@ impl<'a> PortPlanner<'_, 'a> {
                     allowed.insert(risk.code);
                 }
             }
-            let commands = match step.port.config().filter(|_| !step.api.terms().has_attachments()) {
-                Some(config) => self.resetting(target, step, config, moves).unwrap_or_else(|cause| {
-                    job.warn(format!("No command undoes this on {}: {cause}.", step.port.name()));
-                    Vec::new()
-                }),
-                None => vec![self.restoring(target, request, step)],
+            let commands = match step.port.config() {
+                Some(config) if !step.api.terms().has_attachments() => {
+                    self.resetting(target, step, config, moves).unwrap_or_else(|cause| {
+                        job.warn(format!(
+                            "No command can undo this change on {}, because {cause}.",
+                            step.port.name()
+                        ));
+                        Vec::new()
+                    })
+                }
+                _ => vec![self.restoring(target, request, step)],
             };
             for command in commands {
                 match groups.iter_mut().find(|(known, _)| *known == command) {
@@ -47,12 +57,13 @@ impl<'a> PortPlanner<'_, 'a> {
                 }
             }
         }
-        // Going back may undo a repair.
+        // The change may be a fix, and then the undo breaks the host's network again.
         let breaks_host = changes.iter().any(|step| {
-            let Some(needs) = needs.filter(|_| !(step.goal.keeps_vlans && step.goal.keeps_mtu)) else {
+            let Some(needs) = needs else { return false };
+            if step.goal.keeps_vlans && step.goal.keeps_mtu {
                 return false;
-            };
-            let old = step.before.filter(|_| step.port.is_attached());
+            }
+            let old = if step.port.is_attached() { step.before } else { None };
             let splits = |members: &[NicId]| {
                 members.contains(&step.port.nic)
                     && !groups.iter().any(|(_, nics)| members.iter().all(|nic| nics.contains(&nic)))
@@ -65,15 +76,19 @@ impl<'a> PortPlanner<'_, 'a> {
         }
         let allowed = (!allowed.is_empty()).then(|| words::join(allowed, ","));
         let finish = |(command, nics): (Command, Vec<&NicId>)| {
-            let command = command.options("--nic", nics.into_iter().filter(|_| target.port.is_none()));
+            let command = if target.port.is_none() { command.options("--nic", nics) } else { command };
             command.options("--allow", &allowed)
         };
         groups.into_iter().map(finish).collect()
     }
 
-    /// The present setting may be one that `set` does not give, such as a VLAN outside the tenant's limit.
+    /// Why `set` would refuse to restore the current setting, such as for a VLAN outside the tenant's
+    /// limit.
     fn refusal_to_undo(&self, step: &PortChange) -> Option<Failure> {
-        let old = step.before.filter(|_| step.port.is_attached())?;
+        if !step.port.is_attached() {
+            return None;
+        }
+        let old = step.before?;
         let admin = step.goal.admin.and(step.port.config()).map(|config| config.admin);
         if !step.is_held_to_limit(admin) {
             return None;
@@ -83,7 +98,8 @@ impl<'a> PortPlanner<'_, 'a> {
             .err()
     }
 
-    /// For a port that is configured on its own object. The members of a bond go back together.
+    /// The undo commands for a port that is configured on its own object. The members of a bond go back
+    /// together.
     fn resetting(
         &self,
         target: PortTarget,
@@ -97,11 +113,11 @@ impl<'a> PortPlanner<'_, 'a> {
         };
         match self.fellows(step, moves).iter().all(is_alike) {
             true => Ok(commands),
-            false => Err("the members of its bond differ now"),
+            false => Err("the ports of its bond have different settings now"),
         }
     }
 
-    /// For a port that refers to an attachment.
+    /// The undo command for a port that refers to an attachment.
     fn restoring(&self, target: PortTarget, request: &PortRequest, step: &PortChange) -> Command {
         let mut command = match step.reference() {
             None => target.command("switch-port clear"),
@@ -124,15 +140,16 @@ impl<'a> PortPlanner<'_, 'a> {
         };
         let old_wiring = target.host.and_then(|host| host.port(&step.port.nic)?.wiring.as_ref());
         let was_rewired = step.typed.is_some() && step.before.is_some();
-        if let Some(old) =
-            old_wiring.filter(|_| was_rewired && step.port.is_set_on_host(step.api.terms().name))
+        if was_rewired
+            && step.port.is_set_on_host(step.api.terms().name)
+            && let Some(old) = old_wiring
             && (old.source == WiringSource::Typed
                 || step.port.wiring.as_ref().is_some_and(|new| !new.is(old)))
             && let Some(chassis) = old.chassis
         {
             command = command.option("--switch", chassis).option("--port", &old.port);
         }
-        // Once the port is detached, nothing says any more which API it was on.
+        // Once the port is detached, no object shows which API managed it.
         let could_be_either = step.setting().is_none()
             && target.port.is_none()
             && step.port.wiring.as_ref().is_some_and(|it| it.switch_port.is_some() && it.chassis.is_some());
@@ -152,7 +169,7 @@ fn resets(target: PortTarget, step: &PortChange, config: &PortConfig) -> Result<
         false if config.is_attached() => set = with_vlans(set, old),
         false if new.is_none() => {}
         false if config.idle_vlan.is_some() => commands.push(target.command("switch-port clear")),
-        false => return Err("it has no VLAN now, and its switch has no idle VLAN"),
+        false => return Err("the port has no VLAN now, and its switch has no idle VLAN to return it to"),
     }
     if new.is_some_and(|new| new.mtu != old.mtu) {
         set = set.option("--mtu", old.mtu.map_or("default".into(), |mtu| mtu.to_string()));

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::edit::{HostChange, edit};
-use super::{ATTACHMENT, HOST};
+use super::{ATTACHMENT, HOST, SWITCH};
 use crate::advice::{Failure, Note, Result, refusal, words};
 use crate::inventory::Inventory;
 use crate::inventory::switching::{
@@ -17,8 +17,8 @@ use crate::providers::definition_key;
 pub const NAME: ApiName = ApiName("bmo");
 const DEFINITION: &str = "baremetalhosts.metal3.io";
 const MOST_TAGGED: usize = 100;
-const INERT: &str =
-    "this release of baremetal-operator stores the setting and does nothing; v0.15 is the first to apply it";
+const INERT: &str = "the installed baremetal-operator stores port settings but never applies them, which \
+    requires v0.15 or later";
 
 static TERMS: Terms = Terms {
     name: NAME,
@@ -34,10 +34,11 @@ static TERMS: Terms = Terms {
     needs_native_vlan: true,
     has_tenants: false,
     definition: Some(DEFINITION),
-    requirement: "baremetal-operator has HostNetworkAttachment from v0.14, and applies it from v0.15 with the IronicNetworking feature gate",
+    requirement: "--api bmo requires baremetal-operator v0.15 or later with the IronicNetworking feature \
+        gate. v0.14 has HostNetworkAttachment, but does not apply it.",
 };
 
-/// What the installed release does with a host's interfaces, going by its schema.
+/// What the installed release does with a host's interfaces, according to its schema.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Reconciler {
     Unknown,
@@ -48,7 +49,8 @@ enum Reconciler {
     Present,
 }
 
-/// The status field came with the controller, one release after the spec field.
+/// Tells the releases apart by their fields. The status field was added with the reconciler, one release
+/// after the spec field.
 fn reconciler(inventory: &Inventory) -> Reconciler {
     let definition = inventory.definitions.get_live(&definition_key(DEFINITION));
     let has = |name| definition.map(|definition| definition.fields.iter().any(|(_, field)| field == name));
@@ -64,8 +66,10 @@ fn reconciler(inventory: &Inventory) -> Reconciler {
 pub fn explain_rejection(key: &Key, message: &str) -> Option<Failure> {
     let (webhook, reason) = message.split_once("denied the request")?;
     let is_gate = webhook.contains(GROUP) && (reason.contains("IronicNetworking") || reason.contains("gate"));
-    let failure = refusal!("baremetal-operator would not act on {key}: {message}");
-    is_gate.then(|| failure.hint("see whether its IronicNetworking feature gate is on"))
+    let failure = refusal!("baremetal-operator rejected {key}: {message}");
+    is_gate.then(|| {
+        failure.hint("Check that baremetal-operator runs with the IronicNetworking feature gate enabled.")
+    })
 }
 
 pub struct Bmo;
@@ -85,22 +89,40 @@ impl SwitchApi for Bmo {
         port.host.is_some() && self.is_served(inventory) && !is_anothers
     }
 
+    /// A release without the reconciler applies nothing. If there is a BareMetalSwitch for the port's switch,
+    /// the user may still mean to store the setting for an upgrade.
+    fn is_ineffective(&self, inventory: &Inventory, port: &PortView) -> bool {
+        let mac = port.wiring.as_ref().and_then(|wiring| wiring.chassis);
+        let may_have_switch = inventory.coverage.is_unread(&SWITCH, "")
+            || inventory.switching.chassis.iter().any(|switch| switch.mac == mac);
+        reconciler(inventory) == Reconciler::Inert && !may_have_switch
+    }
+
     fn set(&self, fabric: &Fabric, change: &PortChange) -> Result<Changes> {
-        let host = change.port.host.ok_or_else(|| refusal!("no host is known to be cabled to it"))?;
+        let host = change
+            .port
+            .host
+            .ok_or_else(|| refusal!("no BareMetalHost is known to be cabled to this port"))?;
         let mut changes = Changes::default();
         let nic = change.port.nic.clone();
-        if let Some((attachment, setting)) = change.attachment().filter(|_| change.is_change()) {
+        if change.is_change()
+            && let Some((attachment, setting)) = change.attachment()
+        {
             changes.notes.extend(check_attachable(fabric, host, change, setting)?);
             let typed = change.port.wiring.as_ref().filter(|wiring| wiring.source == WiringSource::Typed);
             let wiring = typed.and_then(|wiring| Some((wiring.chassis?, wiring.port.clone())));
             let attach = HostChange::Attach { nic: nic.clone(), attachment: attachment.clone(), wiring };
             changes.edits.push(edit(&host.object, vec![attach, HostChange::Remember(nic, None)])?);
-            // With its feature gate off, it refuses new attachments, but admits references to old ones.
+            // With its feature gate off, baremetal-operator rejects new attachments but admits references
+            // to existing ones.
             let is_reused =
                 change.changes_reference() && fabric.switching().attachments.get(attachment).is_some();
-            changes.probe = TERMS.draft(fabric.inventory, attachment, setting).filter(|_| is_reused);
+            if is_reused {
+                changes.probe = TERMS.draft(fabric.inventory, attachment, setting);
+            }
         } else if change.is_change() {
-            // An entry cannot stay without an attachment, and the wiring is to outlast it.
+            // The schema allows no entry without an attachment, so the entry's cabling moves to an
+            // annotation.
             let wiring = change.port.interface.and_then(|interface| interface.wiring.clone());
             let remember = wiring.map(|wiring| HostChange::Remember(nic.clone(), Some(wiring)));
             let detach = remember.into_iter().chain([HostChange::Detach(nic)]).collect();
@@ -113,7 +135,8 @@ impl SwitchApi for Bmo {
     fn progress(&self, fabric: &Fabric, port: &PortView) -> (PortState, Option<String>) {
         let Some(host) = port.host else { return (PortState::Unattached, None) };
         let applied = host.applied_to(&port.nic);
-        let meanwhile = applied.map(|setting| format!("; until then it has {setting}")).unwrap_or_default();
+        let meanwhile =
+            applied.map(|setting| format!("; until then the port has {setting}")).unwrap_or_default();
         let (state, reason) = match (&host.verdict, reconciler(fabric.inventory)) {
             _ if port.api().is_none() && applied.is_none() => return (PortState::Unattached, None),
             (None, Reconciler::Inert | Reconciler::Absent) => (PortState::Inert, INERT.to_owned()),
@@ -121,16 +144,21 @@ impl SwitchApi for Bmo {
             _ if applied.is_some() && applied == fabric.setting(port) => return (PortState::Applied, None),
             (None, Reconciler::Unknown) if applied.is_none() => (
                 PortState::Unverified,
-                "no controller has reported on it, and not every release has one".into(),
+                "baremetal-operator has not reported on this setting, and releases before v0.15 never \
+                 apply it"
+                    .into(),
             ),
-            _ if host.is_in_use() => {
-                (PortState::Staged, format!("waits until the host is next available{meanwhile}"))
-            }
-            (None, _) if applied.is_none() => (
+            _ if host.is_in_use() => (
                 PortState::Staged,
-                "waits for baremetal-operator, whose IronicNetworking gate must be on".into(),
+                format!("the change applies after the host is deprovisioned and available again{meanwhile}"),
             ),
-            _ => (PortState::Staged, format!("waits for baremetal-operator{meanwhile}")),
+            (None, _) if applied.is_none() => (
+                PortState::Pending,
+                "waiting for baremetal-operator, which must run with the IronicNetworking \
+                 feature gate"
+                    .into(),
+            ),
+            _ => (PortState::Pending, format!("waiting for baremetal-operator{meanwhile}")),
         };
         (state, Some(reason))
     }
@@ -151,51 +179,77 @@ fn check_attachable(
 ) -> Result<Option<Note>> {
     let count = setting.tagged.len();
     if count > MOST_TAGGED {
-        return Err(refusal!("Ironic takes at most {MOST_TAGGED} tagged VLANs on a port, not {count}")
-            .hint("tag only those that the host uses"));
+        return Err(refusal!(
+            "Ironic allows at most {MOST_TAGGED} tagged VLANs on a port, but {count} were requested"
+        )
+        .hint("Tag only the VLANs that the host uses."));
     }
     if change.port.wiring.is_none() && fabric.host(&host.object.key).is_some_and(|host| !host.is_inspected) {
-        let warning = "The host has no hardware data yet, so its NICs and their wiring were not checked.";
+        let warning =
+            "The host has not been inspected yet, so the NIC names and their cabling were not checked.";
         return Ok(Some(Note::Warning(warning.into())));
     }
     let Wiring { switch, chassis: None, .. } = change.wiring()? else { return Ok(None) };
     let guess = words::did_you_mean(switch, fabric.switching().chassis.iter().map(|it| it.object.name()));
-    Err(refusal!("the MAC of switch {switch} is not known{guess}")
-        .hint("give --switch a BareMetalSwitch's name or the switch's MAC, and --port the port"))
+    Err(refusal!("baremetal-operator needs the MAC address of switch {switch}, which is unknown{guess}")
+        .hint(
+            "Pass --switch with the name of a BareMetalSwitch or the switch's MAC address, and \
+             --port with the port's name.",
+        ))
 }
 
-/// Says what follows from a change, and what `--wait` is to wait for.
+/// Adds the notes about what a change causes, and the check that `--wait` follows.
 fn explain(changes: &mut Changes, inventory: &Inventory, host: &BareMetalHost, change: &PortChange) {
     let notes = &mut changes.notes;
     let reconciler = reconciler(inventory);
     let nic = change.port.nic.clone();
     if reconciler == Reconciler::Inert {
-        changes.obstacle = Some("this baremetal-operator applies no setting".into());
-        return notes.push(Note::Warning(format!("No switch will change: {INERT}.").into()));
+        changes.obstacle = Some("the installed baremetal-operator never applies port settings".into());
+        return notes.push(Note::Warning(format!("No switch will change, because {INERT}.").into()));
     }
     if host.is_in_use() {
         let is_due = host.applied_to(&nic) != change.setting();
-        changes.obstacle = is_due.then(|| "the change is staged for the host's next use".into());
-        let effect = "Staged: nothing changes on the switch until the host is next available.";
+        changes.obstacle =
+            is_due.then(|| "the change is staged, and applies only after the host is deprovisioned".into());
+        let effect = "The change is staged. The switch port does not change until the host has been \
+            deprovisioned and is available again.";
         return notes.push(Note::Effect(effect.into()));
     }
-    notes.push(Note::Effect("Ironic sets the switch when the host is provisioned.".into()));
+    let effect = match change.setting() {
+        Some(_) => "Ironic configures the switch port when the host is provisioned.",
+        None => {
+            "The switch does not change now. Ironic will no longer apply these VLANs when the host is \
+             provisioned."
+        }
+    };
+    notes.push(Note::Effect(effect.into()));
     if host.is_held() && host.has_image {
         notes.push(Note::Effect(
-            "The host waits for its interfaces, and is provisioned as soon as they are all valid.".into(),
+            "Invalid network interfaces are blocking the host's provisioning. Provisioning starts as \
+             soon as all of them are valid."
+                .into(),
         ));
     } else if host.consumer.is_some() && change.is_change() {
-        notes.push(Note::Warning("A machine has claimed the host. If provisioning starts first, the change waits for the next use.".into()));
+        notes.push(Note::Warning(
+            "A Machine has already claimed the host. If provisioning starts before \
+             baremetal-operator sees this change, the change applies only to the host's next use."
+                .into(),
+        ));
     }
     if reconciler == Reconciler::Unknown && inventory.coverage.is_live && host.verdict.is_none() {
         notes.push(Note::Warning(
-            "Whether this baremetal-operator acts on the setting is unverified: v0.14 only stores it.".into(),
+            "The version of baremetal-operator could not be determined. v0.14 stores this setting but \
+             never applies it."
+                .into(),
         ));
     }
     let error = |host: &BareMetalHost| host.verdict.clone().and_then(Result::err);
     changes.follow.push(change.check(&host.object.key, error(host), move |seen, wanted| {
         let host = seen.switching.hosts.iter().next()?;
         let is_pending = host.applied_to(&nic) != wanted;
-        Some((error(host), is_pending.then(|| "baremetal-operator has not recorded it".into())))
+        Some((
+            error(host),
+            is_pending.then(|| "baremetal-operator has not passed the change to Ironic yet".into()),
+        ))
     }));
 }

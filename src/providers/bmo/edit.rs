@@ -10,15 +10,17 @@ use crate::net::mac::Mac;
 use crate::object::json::{self, annotate};
 use crate::object::{Edit, Key, Object};
 
-/// Typed wiring that has no place in the spec: JSON, from a NIC's MAC to its switch and port.
+/// The annotation for entered cabling that the spec has no field for: a JSON map from a NIC's MAC to its
+/// switch and port.
 pub(super) const WIRING: &str = "kubectl-netplan/wiring";
-/// When the host's last provisioning began, as of `switch-port set`. The next one outdates it.
+/// The annotation in which `switch-port set` stores when the host's last provisioning began. The value no
+/// longer matches once the host is provisioned again.
 pub(super) const PREPARED: &str = "kubectl-netplan/prepared-after";
 pub(super) const NEVER: &str = "never-provisioned";
 
 #[derive(Clone)]
 pub enum HostChange {
-    /// Without `wiring`, the entry keeps what it has.
+    /// Points the NIC's entry at an attachment. Without `wiring`, the entry keeps its cabling.
     Attach {
         nic: NicId,
         attachment: Key,
@@ -26,7 +28,8 @@ pub enum HostChange {
     },
     Detach(NicId),
     Remember(NicId, Option<Typed>),
-    /// Holds the host's last use.
+    /// Marks the host as prepared. The value is
+    /// [`BareMetalHost::last_use`](crate::inventory::switching::BareMetalHost::last_use).
     Prepare(Option<String>),
     Unprepare,
 }
@@ -35,8 +38,10 @@ pub fn edit(host: &Object, changes: Vec<HostChange>) -> Result<Edit> {
     let is_unreadable = |text| serde_json::from_str::<BTreeMap<String, Typed>>(text).is_err();
     let remembers = changes.iter().any(|change| matches!(change, HostChange::Remember(_, Some(_))));
     if remembers && host.annotation(WIRING).is_some_and(is_unreadable) {
-        return Err(refusal!("its annotation {WIRING} cannot be read, and would be lost")
-            .hint("mend or remove the annotation"));
+        return Err(refusal!(
+            "the host's annotation {WIRING} is not valid, and saving the cabling would overwrite it"
+        )
+        .hint("Correct the annotation's JSON, or remove the annotation."));
     }
     let edit = Edit::new(host, move |host| changes.iter().for_each(|change| change.apply(host)))?;
     let edit =
@@ -72,7 +77,7 @@ fn selects(entry: &Value, nic: &NicId) -> bool {
 fn attach(host: &mut Value, nic: &NicId, attachment: &Key, wiring: Option<&(Mac, String)>) {
     let mut entries = entries(host).to_vec();
     if !entries.iter().any(|entry| selects(entry, nic)) {
-        // The schema takes fewer names than Linux does.
+        // The schema allows fewer NIC names than Linux does.
         entries.push(match nic.name.as_ref().filter(|name| name.parse::<NicId>().is_ok()) {
             Some(name) => json!({"name": name}),
             None => json!({"macAddress": nic.mac}),

@@ -102,7 +102,7 @@ impl Details {
     }
 }
 
-/// A URL of any scheme, or a bare host, which means IPMI.
+/// The IP address in a BMC's address, which is a URL of any scheme or, for IPMI, a bare host.
 fn bmc_address(text: &str) -> Option<IpAddr> {
     let rest = text.split_once("://").map_or(text, |(_, rest)| rest);
     let of_url = || {
@@ -123,7 +123,8 @@ pub fn hardware(object: Object, body: Body) -> Decoded {
 }
 
 pub fn host(object: Object, body: Body) -> Decoded {
-    let (spec, status): (Spec, Status) = (body.spec()?, body.status()?);
+    let spec: Spec = body.spec()?;
+    let status: Status = body.status()?;
     let namespace = object.namespace();
     let state = body.field::<String>("status.provisioning.state")?;
     let phase = match state.as_str() {
@@ -145,7 +146,7 @@ pub fn host(object: Object, body: Body) -> Decoded {
     });
     let applied = status.applied_network_attachment_configs.iter().map(|entry| {
         // The name is the spec's selector, which may be a MAC.
-        let nic = entry.name.parse().ok().filter(|_| entry.mac_address.is_empty());
+        let nic = if entry.mac_address.is_empty() { entry.name.parse().ok() } else { None };
         let nic = nic.unwrap_or_else(|| NicId::new(&entry.name, &entry.mac_address));
         Ok((nic, entry.switch_port_config.setting()?))
     });

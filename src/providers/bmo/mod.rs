@@ -16,6 +16,7 @@ use crate::net::vlan::Vlan;
 use crate::object::{Body, Kind, Object};
 
 pub(super) const HOST: Kind = Kind::known(GROUP, "BareMetalHost");
+const SWITCH: Kind = Kind::known(GROUP, "BareMetalSwitch");
 const ATTACHMENT: Kind = Kind::known(GROUP, "HostNetworkAttachment");
 
 pub(super) static PROVIDER: Provider = Provider {
@@ -27,7 +28,7 @@ static READERS: [Reader; 4] = [
     Reader::new(HOST, KindGroup::Hosts, host::host).short_name("bmh"),
     Reader::new(Kind::known(GROUP, "HardwareData"), KindGroup::Hardware, host::hardware),
     Reader::new(ATTACHMENT, KindGroup::Switching, attachment),
-    Reader::new(Kind::known(GROUP, "BareMetalSwitch"), KindGroup::Switching, chassis),
+    Reader::new(SWITCH, KindGroup::Switching, chassis),
 ];
 
 /// An attachment's spec, or its copy in a host's status.

@@ -1,4 +1,4 @@
-//! Sets an Interface, which its controller writes to the switch at once and without any check of its own.
+//! Sets an Interface. The controller writes it to the switch immediately, without any checks.
 
 use super::checks::{check_read, check_readable, check_settable, interface};
 use super::edit::{Wanted, wanted};
@@ -27,7 +27,7 @@ static TERMS: Terms = Terms {
     needs_native_vlan: false,
     has_tenants: false,
     definition: None,
-    requirement: "IronCore's network-operator has Device and Interface",
+    requirement: "--api ironcore requires IronCore's network-operator, which has the Device and Interface CRDs.",
 };
 
 pub struct IronCore;
@@ -37,7 +37,8 @@ impl SwitchApi for IronCore {
         &TERMS
     }
 
-    /// A port whose Interface is known is managed already. Any other may be one that is in doubt.
+    /// A port whose Interface is known is managed already. Any other port may have an Interface if its
+    /// switch is ambiguous, or if Devices or Interfaces could not be read.
     fn fits(&self, inventory: &Inventory, port: &PortView) -> bool {
         port.wiring.as_ref().filter(|wiring| wiring.switch_port.is_none()).is_some_and(|wiring| {
             wiring.switches.len() > 1
@@ -63,7 +64,10 @@ impl SwitchApi for IronCore {
 
     fn bond(&self, fabric: &Fabric, port: &SwitchPort) -> Result<Vec<Key>> {
         let is_bonded = port.config.as_ref().is_some_and(|config| config.bond.is_some());
-        let own = Interface::all(fabric.inventory).get(&port.object.key).filter(|_| is_bonded);
+        if !is_bonded {
+            return Ok(Vec::new());
+        }
+        let own = Interface::all(fabric.inventory).get(&port.object.key);
         let whole = own.map_or(Ok(Vec::new()), |own| bond::whole(fabric, own))?;
         Ok(whole.into_iter().filter(|it| it.is_physical()).map(|it| it.key().clone()).collect())
     }
@@ -87,7 +91,8 @@ impl SwitchApi for IronCore {
     }
 }
 
-/// The Interfaces, what they are to have, and all else but their edits. What is so already is not refused.
+/// Checks a change, and returns the Interfaces to edit, their new setting, and the rest of the plan. A
+/// setting that the port already has is never refused.
 fn prepare<'a>(fabric: &Fabric<'a>, change: &PortChange) -> Result<(Vec<&'a Interface>, Wanted, Changes)> {
     let own = interface(fabric, change)?;
     let mut changes = Changes::default();
@@ -102,8 +107,11 @@ fn prepare<'a>(fabric: &Fabric<'a>, change: &PortChange) -> Result<(Vec<&'a Inte
     if change.is_change() {
         whole.iter().try_for_each(|port| check_settable(fabric, port))?;
         if let Some(mapping) = mappings.iter().find(|it| Some(it.vlan) == idle) {
-            return Err(refusal!("VLAN {} is the switch's idle VLAN", mapping.vlan)
-                .hint("give the port's VLAN with --vlan"));
+            return Err(refusal!(
+                "VLAN {} is the switch's idle VLAN for unused ports, so it cannot be mapped to a VNI",
+                mapping.vlan
+            )
+            .hint("Give the port another VLAN with --vlan in the same command."));
         }
         let members = change.api.bonded(fabric, &change.port)?;
         let host = change.port.host.or(members.iter().find_map(|member| member.host));

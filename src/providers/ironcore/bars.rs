@@ -1,4 +1,5 @@
-//! Why an Interface is not a host's port to set. The API admits any change to any of them.
+//! Finds the Interfaces that must not be set as a host's port. The API itself admits any change to any
+//! Interface.
 
 use std::collections::{HashMap, HashSet};
 
@@ -28,7 +29,8 @@ impl<'a> Bars<'a> {
         Self { inventory, far_ends: far_ends.collect(), peer_links, hostnames }
     }
 
-    /// Completes "the port …". `siblings` are all the Interfaces of its Device.
+    /// Why the port must not be set. Completes "the port …". `siblings` are all the Interfaces of the
+    /// port's Device.
     pub fn of(&self, port: &Interface, siblings: &[&Interface]) -> Option<String> {
         let name = port.spec.name.to_ascii_lowercase();
         if name.starts_with("mgmt") || name.starts_with("management") {
@@ -36,7 +38,7 @@ impl<'a> Bars<'a> {
         }
         let uplink = || self.uplink(port).map(|why| format!("is a link between switches: {why}"));
         let peer_link =
-            self.peer_links.contains(port.key()).then(|| "is the peer link of a pair of switches".into());
+            self.peer_links.contains(port.key()).then(|| "is the vPC peer link between two switches".into());
         peer_link.or_else(uplink).or_else(|| routed(port, siblings)).or_else(|| foreign(port, siblings))
     }
 
@@ -47,7 +49,7 @@ impl<'a> Bars<'a> {
         }
         let is_switch = |name: &str| self.hostnames.iter().find(|(hostname, _)| is_same_host(hostname, name));
         if let Some((_, device)) = heard(self.inventory, port).iter().flat_map(names_of).find_map(is_switch) {
-            return Some(format!("its neighbour is {device}"));
+            return Some(format!("its LLDP neighbour is {device}"));
         }
         let key = profile_key(port)?;
         Some(format!("{key} gives it {}", Profile::all(self.inventory).get(&key)?.uplink_setting?))
@@ -67,32 +69,38 @@ fn routed(port: &Interface, siblings: &[&Interface]) -> Option<String> {
         .routing()
         .map(str::to_owned)
         .or_else(|| Some(format!("the subinterface {}", child()?.spec.name)));
-    cause.map(|cause| format!("is routed: it has {cause}"))
+    cause.map(|cause| format!("is a routed port: it has {cause}"))
 }
 
-/// Somebody else decides what it carries, or nobody can.
+/// Why something else decides what the port carries, or why nothing can.
 fn foreign(port: &Interface, siblings: &[&Interface]) -> Option<String> {
     let own = spelling(&port.spec.name);
     if let Some(double) = siblings.iter().find(|it| it.key() != port.key() && spelling(&it.spec.name) == own)
     {
         return Some(format!(
-            "has a second Interface, {}, and they overwrite each other",
+            "also has a second Interface object, {}, and the two overwrite each other",
             double.object.name()
         ));
     }
     if let Some(owner) = port.object.owner_keys().find(|owner| owner.kind != DEVICE) {
-        return Some(format!("belongs to {owner}, which may set it back"));
+        return Some(format!("is owned by {owner}, which may revert any change"));
     }
     if port.is_on_ios_xr() {
-        return Some("is named like an IOS-XR port, whose provider ignores VLANs and reports success".into());
+        return Some(
+            "is named like an IOS-XR port, and IronCore's IOS-XR provider ignores VLANs although it \
+             reports success"
+                .into(),
+        );
     }
     let switchport = port.spec.switchport.as_ref()?;
     match switchport.mode.as_str() {
-        _ if switchport.is_unmanaged => Some("has a VLAN list that is managed elsewhere (Unmanaged)".into()),
+        _ if switchport.is_unmanaged => {
+            Some("has a VLAN list that is managed elsewhere (allowedVlansMode is Unmanaged)".into())
+        }
         "Trunk" if port.setting().vlans() == VlanSet::all() => {
-            Some("is a trunk that carries every VLAN, as links between switches do".into())
+            Some("is a trunk that carries every VLAN, so it is probably a link between switches".into())
         }
         "Access" | "Trunk" => None,
-        mode => Some(format!("has the unknown mode {mode:?}")),
+        mode => Some(format!("has the unknown switchport mode {mode:?}")),
     }
 }

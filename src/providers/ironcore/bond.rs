@@ -7,9 +7,10 @@ use crate::inventory::Item;
 use crate::inventory::switching::Fabric;
 use crate::object::Key;
 
-const MEND: &str = "the fabric's administrator has to mend the bond first";
+const MEND: &str = "Ask the switch's administrator to correct the members of the bond's Aggregate Interface.";
 
-/// Each Aggregate before its members. A port that is in no bond stands alone.
+/// All Interfaces of the port's bond, with each Aggregate before its members. For a port that is in no
+/// bond, only the port itself.
 pub fn whole<'a>(fabric: &Fabric<'a>, port: &'a Interface) -> Result<Vec<&'a Interface>> {
     let all = Interface::all(fabric.inventory);
     let config = fabric.switching().ports.get(port.key()).and_then(|it| it.config.as_ref());
@@ -23,7 +24,7 @@ pub fn whole<'a>(fabric: &Fabric<'a>, port: &'a Interface) -> Result<Vec<&'a Int
             let problem = match all.get(&key) {
                 None => "does not exist",
                 Some(it) if it.device != half.device || !it.is_physical() => {
-                    "is not a physical port of its switch"
+                    "is not a physical port of the same switch"
                 }
                 Some(it) if siblings(fabric, half).filter(|other| other.has_member(it)).count() > 1 => {
                     "is in another bond too"
@@ -33,8 +34,12 @@ pub fn whole<'a>(fabric: &Fabric<'a>, port: &'a Interface) -> Result<Vec<&'a Int
                     continue;
                 }
             };
-            return Err(refusal!("bond {} has the member {}, which {problem}", half.object.name(), key.name)
-                .hint(MEND));
+            return Err(refusal!(
+                "bond {} lists the member Interface {}, which {problem}",
+                half.object.name(),
+                key.name
+            )
+            .hint(MEND));
         }
     }
     Ok(whole)
@@ -47,7 +52,8 @@ fn siblings<'a>(fabric: &Fabric<'a>, port: &'a Interface) -> impl Iterator<Item 
     names.filter_map(|name| all.named(port.object.namespace(), name).next())
 }
 
-/// Nothing refers to a twin, and other pairs of switches may use the same number.
+/// The Aggregate on the other switch of a multichassis bond. No field refers to that Aggregate, and other
+/// pairs of switches may use the same multichassis ID.
 fn twin<'a>(fabric: &Fabric<'a>, own: &'a Interface) -> Result<Option<&'a Interface>> {
     let Some(id) = own.multichassis_id() else { return Ok(None) };
     let name = own.object.name();
@@ -72,7 +78,8 @@ fn twin<'a>(fabric: &Fabric<'a>, own: &'a Interface) -> Result<Option<&'a Interf
         twins.retain(|other| {
             pairing.zip(pairing_of(&other.device)).is_none_or(|(own, theirs)| own.domain == theirs.domain)
         });
-        // Without a pair that proves it, only a host that is cabled to both does, or there being no other.
+        // No pair of VPCDomains identifies the other switch. Accept an Aggregate that the same host is
+        // cabled to, or else the only candidate on a fabric without VPCDomains.
         let host_of =
             |bond: &Interface| bond.members().find_map(|key| Some(&fabric.port(&key)?.host?.object.key));
         let host = host_of(own);
@@ -84,12 +91,25 @@ fn twin<'a>(fabric: &Fabric<'a>, own: &'a Interface) -> Result<Option<&'a Interf
     }
     match twins[..] {
         [twin] => Ok(Some(twin)),
-        [] => Err(refusal!("bond {name} spans two switches, but its twin (multichassis ID {id}) was not found, and half a bond would drop traffic")
-            .hint("the peer switch needs its Aggregate, in the same namespace")),
+        [] => Err(refusal!(
+            "bond {name} spans two switches, but its Aggregate Interface on the other switch \
+             (multichassis ID {id}) was not found, and changing only part of a bond would drop \
+             traffic"
+        )
+        .hint(
+            "Ask the switch's administrator to add the other switch's Aggregate Interface in the \
+             same namespace. If you work on files, add it with -f.",
+        )),
         _ => {
             let names = words::some_of(twins.iter().map(|it| it.object.name()), 4);
-            Err(refusal!("the twin of bond {name} (multichassis ID {id}) could be any of {names}")
-                .hint("VPCDomains would tell which switches are a pair; so would the wiring of the host's NICs"))
+            Err(refusal!(
+                "bond {name} spans two switches, but its Aggregate Interface on the other switch \
+                 (multichassis ID {id}) could be any of {names}"
+            )
+            .hint(
+                "Give the cabling of all the bond's NICs with --switch and --port, or ask the \
+                 switch's administrator for VPCDomains that show which two switches are a pair.",
+            ))
         }
     }
 }

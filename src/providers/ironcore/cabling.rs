@@ -1,4 +1,4 @@
-//! Holds the host that is thought to be on a port against what the switch hears there.
+//! Compares the host that is expected on a port with the LLDP neighbours that the switch reports there.
 
 use super::FAR_END;
 use super::interface::{Interface, Neighbour};
@@ -9,7 +9,7 @@ use crate::net::is_same_host;
 use crate::net::mac::Mac;
 use crate::providers::switching::CHECK_CABLING;
 
-/// The switch's neighbours on the port, and the one that its annotation expects, which has no expiry.
+/// The port's LLDP neighbours, and the neighbour that the port's annotation expects, which never expires.
 pub fn heard(inventory: &Inventory, port: &Interface) -> Vec<Neighbour> {
     let expected = port.object.annotation(FAR_END).and_then(|text| text.split_once("::"));
     let expected = expected.map(|(chassis, port)| Neighbour {
@@ -28,7 +28,8 @@ pub fn names_of(neighbour: &Neighbour) -> impl Iterator<Item = &str> {
         .filter(|it| !it.is_empty())
 }
 
-/// `host` is the one on the port, or on its bond.
+/// Refuses a port on which the switch sees something other than `host`, which is the host on the port or on
+/// its bond.
 pub fn check(
     fabric: &Fabric,
     port: &Interface,
@@ -44,38 +45,45 @@ pub fn check(
     for neighbour in &neighbours {
         if !matches!(neighbour.validation.as_str(), "" | "Verified") {
             return Err(refusal!(
-                "{place} is not cabled as planned: its neighbour's validation is {}",
+                "switch port {place} is not cabled as planned: the validation of its LLDP neighbour \
+                 reports {}",
                 neighbour.validation
             )
-            .hint(format!("check the cabling against the annotation {FAR_END} of {}", port.key())));
+            .hint(format!("Compare the cables with the annotation {FAR_END} of {}.", port.key())));
         }
         let found = identify(fabric, neighbour, is_own);
         let who = found.map_or_else(
-            || names_of(neighbour).next().unwrap_or("a neighbour without a name").to_owned(),
-            |view| format!("host {}", view.host.object.key.path()),
+            || names_of(neighbour).next().unwrap_or("an unnamed device").to_owned(),
+            |view| view.host.object.key.to_string(),
         );
         let is_outdated = neighbour.expiration_time.is_some_and(|it| it < fabric.inventory.now);
         let is_doubtful = match found {
             Some(view) if is_own(view) => continue,
-            // The status is up to an hour old, so the user's word counts for more than an entry that has expired.
+            // The status can be an hour old, so entered cabling overrides a neighbour entry that has
+            // expired.
             Some(_) => !(is_typed && is_outdated),
             None if is_confirmed => continue,
             None => view.host.is_some() && !is_typed && neighbour.expiration_time.is_some(),
         };
         if is_doubtful {
             let expected = host.map_or("no host is known to be cabled there".into(), |it| {
-                format!("host {} was expected", it.object.key.path())
+                format!("{} was expected", it.object.key)
             });
-            return Err(refusal!("the neighbour on {place} is {who}, where {expected}").hint(CHECK_CABLING));
+            return Err(refusal!("the switch has {who} as the neighbour on port {place}, but {expected}")
+                .hint(CHECK_CABLING));
         }
         notes.push(Note::Warning(
-            format!("The neighbour on {place} is {who}. Be sure that this is the right port.").into(),
+            format!(
+                "The switch has {who} as the neighbour on port {place}. Check that this is the right port."
+            )
+            .into(),
         ));
     }
     Ok(notes)
 }
 
-/// By a MAC, or else by a name, which hosts of several namespaces may share.
+/// Finds the host that a neighbour is: by a MAC, or else by a name, which hosts in several namespaces may
+/// share.
 fn identify<'f, 'a>(
     fabric: &'f Fabric<'a>,
     neighbour: &Neighbour,

@@ -9,9 +9,10 @@ use crate::advice::{Failure, Result, refusal, words};
 use crate::inventory::switching::Fabric;
 use crate::inventory::{Inventory, Item};
 use crate::object::{Key, Kind};
-use crate::providers::switching::{GIVE_WIRING, PortChange};
+use crate::providers::switching::{GIVE_NAMESPACED_SWITCH, PortChange};
 
-/// An Interface is never created: that would overwrite what was set on the switch by hand.
+/// Finds the port's Interface. A missing Interface is never created, because that would overwrite what was
+/// configured on the switch by hand.
 pub fn interface<'a>(fabric: &Fabric<'a>, change: &PortChange) -> Result<&'a Interface> {
     let inventory = fabric.inventory;
     let wiring = change.wiring()?;
@@ -19,45 +20,59 @@ pub fn interface<'a>(fabric: &Fabric<'a>, change: &PortChange) -> Result<&'a Int
         return Ok(own);
     }
     check_readable(inventory, "")
-        .map_err(|it| it.hint("if another API sets this port, name it with --api"))?;
+        .map_err(|it| it.hint("If IronCore does not manage this port, choose the port's API with --api."))?;
     Err(match Vec::from_iter(wiring.switches.iter().filter(|it| it.api == NAME))[..] {
         [] => {
             let guess =
                 words::did_you_mean(&wiring.switch, Device::all(inventory).iter().map(|it| it.object.name()));
-            refusal!("no {DEVICE} is known as {}{guess}", wiring.switch)
-                .hint(format!("{GIVE_WIRING}; --switch takes [NAMESPACE/]NAME"))
+            refusal!("no {DEVICE} has the name or hostname {}{guess}", wiring.switch)
+                .hint(GIVE_NAMESPACED_SWITCH)
         }
         [switch] if wiring.switches.len() == 1 => {
             let ports = words::some_of(switch.ports.values().map(|it| &it.physical_name), 8);
             refusal!("{} has no {INTERFACE} for port {}", switch.object.key, wiring.port)
-                .hint("ask the fabric's administrator for one: a new one resets what was set on the switch by hand")
-                .hints((!ports.is_empty()).then(|| format!("it has them for: {ports}").into()))
+                .hint(
+                    "Ask the switch's administrator to create the Interface. The plugin does not \
+                     create it, because a new Interface resets anything that was configured on the \
+                     port by hand.",
+                )
+                .hints(
+                    (!ports.is_empty())
+                        .then(|| format!("The Device has Interfaces for these ports: {ports}.").into()),
+                )
         }
         _ => {
             let switches = words::some_of(wiring.switches.iter().map(|it| &it.object.key), 4);
-            refusal!("several switches are known as {}: {switches}", wiring.switch)
-                .hint("say which, with --switch NAMESPACE/NAME and --port")
+            refusal!("several switches have the name or hostname {}: {switches}", wiring.switch)
+                .hint("Choose the switch with --switch NAMESPACE/NAME, and give the port with --port.")
         }
     })
 }
 
-/// Any of these objects may be what makes a port an uplink, or half a bond. An empty namespace stands for all.
+/// Fails unless all of IronCore's kinds were read, because any of their objects may show that a port is an
+/// uplink or part of a bond. An empty namespace stands for all namespaces.
 pub fn check_readable(inventory: &Inventory, namespace: &str) -> Result<()> {
     READERS.iter().try_for_each(|reader| check_read(inventory, &reader.kind, namespace))
 }
 
 pub fn check_read(inventory: &Inventory, kind: &Kind, namespace: &str) -> Result<()> {
-    if let Some(gap) = inventory.coverage.gap(kind).filter(|_| inventory.coverage.is_unread(kind, namespace))
+    if inventory.coverage.is_unread(kind, namespace)
+        && let Some(gap) = inventory.coverage.gap(kind)
     {
-        return Err(refusal!("what the port is for is unknown: {}", gap.reason).hint(format!(
-            "you need to list {} in every namespace, as the role netplan-viewer does",
-            kind.qualified()
-        )));
+        return Err(refusal!("cannot check whether the port is safe to change: {}", gap.reason).hint(
+            format!(
+                "You need permission to list {} in every namespace. The role netplan-viewer grants it.",
+                kind.qualified()
+            ),
+        ));
     }
     let mut malformed = inventory.malformed.iter().filter(|(key, it)| it.is_unread && key.kind == *kind);
     if let Some((key, it)) = malformed.find(|(key, _)| namespace.is_empty() || key.namespace == namespace) {
-        return Err(refusal!("what the port is for is unknown, since {key} cannot be read: {}", it.problem)
-            .hint("mend it first"));
+        return Err(refusal!(
+            "cannot check whether the port is safe to change, because {key} cannot be read: {}",
+            it.problem
+        )
+        .hint(format!("Correct {key}, and then run the command again.")));
     }
     Ok(())
 }
@@ -68,21 +83,23 @@ pub fn device<'a>(inventory: &'a Inventory, port: &Interface) -> Result<&'a Devi
 
 fn missing(key: &Key, port: &Interface) -> Failure {
     let advice = if port.object.is_from_file() {
-        "add it with another -f"
+        "Add the missing object's manifest with another -f."
     } else {
-        "the controller does nothing until it exists"
+        "Ask the switch's administrator to create the missing object. IronCore's network-operator \
+         does not configure the port without it."
     };
     refusal!("cannot find {key}, which {} refers to", port.key()).hint(advice)
 }
 
 pub fn check_settable(fabric: &Fabric, port: &Interface) -> Result<()> {
     let inventory = fabric.inventory;
-    let name = format!("{} {} ({})", port.device.name, port.spec.name, port.key());
+    let name = format!("switch port {} {} ({})", port.device.name, port.spec.name, port.key());
     if let Some(bar) =
         fabric.switching().ports.get(port.key()).and_then(|it| it.config.as_ref()?.bar.as_ref())
     {
         return Err(refusal!("{name} {bar}").hint(
-            "only hosts' switched ports are set here; check the wiring, or ask the fabric's administrator",
+            "The plugin changes only ordinary switched ports that hosts are cabled to. Check that this \
+             is the right port, or ask the switch's administrator to change it.",
         ));
     }
     if let Some(key) = profile_key(port).filter(|key| Profile::all(inventory).get(key).is_none()) {
@@ -91,16 +108,18 @@ pub fn check_settable(fabric: &Fabric, port: &Interface) -> Result<()> {
     let device = device(inventory, port)?;
     let live = Interface::all(inventory).get_live(port.key()).unwrap_or(port);
     let hindrance = match Device::all(inventory).get_live(&port.device).unwrap_or(device).hindrance() {
-        _ if port.object.is_deleting() => "it is being deleted".into(),
+        _ if port.object.is_deleting() => "the Interface is being deleted".into(),
         Some(hindrance) => format!("{} {hindrance}", port.device),
         None if port.object.annotations.contains_key(PAUSED) => {
-            format!("it is paused by the annotation {PAUSED}")
+            format!("the Interface is paused by the annotation {PAUSED}")
         }
         None => match live.report.pause() {
-            Some(why) => format!("it is paused: {why}"),
+            Some(why) => format!("the Interface is paused: {why}"),
             None => return Ok(()),
         },
     };
-    Err(refusal!("{name} would not change now, but at some later moment: {hindrance}")
-        .hint("try again once that is over"))
+    Err(refusal!("{name} cannot be changed now, because {hindrance}").hint(
+        "Run the command again once this is resolved. A change that was stored now could reach \
+         the switch at an unexpected time.",
+    ))
 }

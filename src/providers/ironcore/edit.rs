@@ -1,4 +1,4 @@
-//! What an Interface is to have, how to write that, and when the switch has it.
+//! The new setting of an Interface: how to write it, and how to tell that the switch has it.
 
 use std::rc::Rc;
 
@@ -18,7 +18,7 @@ use crate::providers::switching::PortChange;
 
 const LEAST_MTU: u32 = 576;
 
-/// What is absent stays as it is.
+/// The fields to change on an Interface. An absent field keeps its value.
 #[derive(Clone, Default)]
 pub struct Wanted {
     pub vlans: Option<Setting>,
@@ -48,10 +48,10 @@ impl Wanted {
                 let is_trunk = vlans.mode != PortMode::Access;
                 let native = vlans.native.map(|vlan| vlan.0);
                 json::set(document, &field("mode"), if is_trunk { "Trunk" } else { "Access" });
-                set_or_remove(document, &field("accessVlan"), native.filter(|_| !is_trunk));
-                set_or_remove(document, &field("nativeVlan"), native.filter(|_| is_trunk));
-                let allowed = Vec::from_iter(vlans.vlans().iter().filter(|_| is_trunk).map(|vlan| vlan.0));
-                json::set_list(document, &field("allowedVlans"), allowed);
+                set_or_remove(document, &field("accessVlan"), if is_trunk { None } else { native });
+                set_or_remove(document, &field("nativeVlan"), if is_trunk { native } else { None });
+                let allowed = if is_trunk { vlans.vlans() } else { VlanSet::default() };
+                json::set_list(document, &field("allowedVlans"), allowed.iter().map(|vlan| vlan.0));
             }
             wanted.mtu.into_iter().for_each(|mtu| set_or_remove(document, &["spec", "mtu"], mtu));
             if let Some(admin) = wanted.admin {
@@ -67,20 +67,24 @@ impl Wanted {
         let wanted = self.clone();
         let key = port.key().clone();
         let is_down = self.admin == Some(UpDown::Down);
-        let goal =
-            format!("{} {} is {}", port.device.name, port.spec.name, if is_down { "down" } else { "set" });
+        let goal = format!(
+            "switch port {} {} is {}",
+            port.device.name,
+            port.spec.name,
+            if is_down { "down" } else { "configured" }
+        );
         let progress = move |seen: &Inventory| {
             let Some(port) = Interface::all(seen).get(&key).filter(|it| wanted.is_met_by(it)) else {
-                return Progress::Failed(format!("{key} has been changed again, or deleted"));
+                return Progress::Failed(format!(
+                    "{key} was changed or deleted by someone else in the meantime"
+                ));
             };
-            match (
-                port.report.verdict("Configured"),
-                port.report.link().filter(|_| port.report.is_link_current()),
-            ) {
-                // It reads the link once, straight after its write.
+            let link = if port.report.is_link_current() { port.report.link() } else { None };
+            match (port.report.verdict("Configured"), link) {
+                // The controller reads the link only once, straight after it writes to the switch.
                 (Verdict::Accepted, Some(UpDown::Up)) if is_down => Progress::Stale(STAYS_UP.into()),
                 (Verdict::Accepted, None) if is_down => {
-                    Progress::Stale("its link has not been reported".into())
+                    Progress::Stale("the controller has not reported the link's state yet".into())
                 }
                 (verdict, _) => verdict.progress(&key),
             }
@@ -103,17 +107,23 @@ pub fn wanted(fabric: &Fabric, change: &PortChange, whole: &[&Interface]) -> Res
     };
     let mtu = (!goal.keeps_mtu).then_some(setting.mtu);
     if let Some(mtu) = mtu.flatten().filter(|mtu| *mtu < LEAST_MTU) {
-        return Err(refusal!("an {INTERFACE} takes an MTU from {LEAST_MTU}, not {mtu}")
-            .hint("give a larger one with --mtu"));
+        return Err(refusal!(
+            "the MTU of an {INTERFACE} must be at least {LEAST_MTU}, but {mtu} was requested"
+        )
+        .hint("Give a larger value with --mtu."));
     }
     if !goal.keeps_vlans && setting.vlans() == VlanSet::all() {
-        return Err(refusal!("a trunk that carries every VLAN is for a link between switches")
-            .hint("tag only those that the host uses"));
+        return Err(refusal!(
+            "a host's port cannot carry every VLAN, because such a trunk is treated as a link \
+             between switches"
+        )
+        .hint("Tag only the VLANs that the host uses."));
     }
     Ok(Wanted { vlans: (!goal.keeps_vlans).then(|| setting.clone()), mtu, admin: goal.admin })
 }
 
-/// Without its `switchport` a port stays up in VLAN 1, and deleting the Interface resets it.
+/// The setting of a cleared port: the switch's idle VLAN. Removing `switchport` instead would leave the
+/// port up in VLAN 1, and deleting the Interface would reset the port.
 fn idle_setting(inventory: &Inventory, whole: &[&Interface]) -> Result<Setting> {
     let mut agreed = None;
     for port in whole {
@@ -124,15 +134,18 @@ fn idle_setting(inventory: &Inventory, whole: &[&Interface]) -> Result<Setting> 
                 .flag(format!("{}=VLAN", marks::IDLE_VLAN))
                 .flag("--overwrite");
             Failure::refused(problem).suggest(
-                "the fabric's administrator names a VLAN that leads nowhere, or only to provisioning",
+                "Cleared ports move to the switch's idle VLAN, which should be isolated or reach only \
+                 the provisioning network. To set it, the switch's administrator replaces VLAN with its \
+                 number and runs",
                 annotate,
             )
         };
-        let idle =
-            idle.map_err(|problem| name_it(format!("the idle VLAN of {key} cannot be read: {problem}")))?;
+        let idle = idle.map_err(|problem| {
+            name_it(format!("the idle VLAN annotation of {key} is not valid: {problem}"))
+        })?;
         let idle = idle.ok_or_else(|| name_it(format!("{key} has no idle VLAN to move the port to")))?;
         if *agreed.get_or_insert(idle) != idle {
-            return Err(name_it(format!("{key} has another idle VLAN than the other switch of the bond")));
+            return Err(name_it(format!("{key} and the other switch of the bond have different idle VLANs")));
         }
     }
     Ok(Setting::new(agreed, VlanSet::default(), None))

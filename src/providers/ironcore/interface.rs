@@ -19,7 +19,7 @@ pub struct Interface {
     pub spec: Spec,
     pub report: Report,
     pub neighbours: Vec<Neighbour>,
-    /// It outlasts the port's place in the bond.
+    /// The bond in the Interface's status. The field stays set after the port leaves the bond.
     pub member_of: Pointer,
 }
 item!(Interface);
@@ -61,14 +61,14 @@ struct Aggregation {
     multichassis: Multichassis,
 }
 
-/// The controller ignores its `enabled`.
+/// The controller ignores the field `enabled`, so only the ID is read.
 #[derive(Default, PartialEq, Deserialize)]
 #[serde(default)]
 struct Multichassis {
     id: Option<u16>,
 }
 
-/// What the switch hears over LLDP.
+/// A neighbour that the switch sees over LLDP.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Neighbour {
@@ -79,13 +79,13 @@ pub struct Neighbour {
     pub validation: String,
 }
 
-/// Numbers, and ranges like `"100..200"`.
+/// Reads a list of VLAN numbers and of ranges such as `"100..200"`.
 fn listed<'de, D: serde::Deserializer<'de>>(from: D) -> Result<VlanSet, D::Error> {
     let part = |item: Value| {
         let text = item.as_str().map_or_else(|| item.to_string(), str::to_owned);
         let range = text.replace("..", "-").parse::<VlanSet>();
         range.map_err(|_| {
-            Error::custom(format!("allowedVlans has {text:?}, which is no VLAN or range of them"))
+            Error::custom(format!("allowedVlans has {text:?}, which is not a VLAN ID or a range of VLAN IDs"))
         })
     };
     Vec::<Value>::deserialize(from)?
@@ -112,7 +112,7 @@ pub fn device_of(object: &Object, body: Body) -> serde_json::Result<Key> {
     Ok(object.key.sibling(DEVICE, body.field::<String>("spec.deviceRef.name")?))
 }
 
-/// NX-OS takes `Eth1/1` for `Ethernet1/1`, and `po1` for `port-channel1`.
+/// Normalises a port's name. NX-OS accepts `Eth1/1` for `Ethernet1/1`, and `po1` for `port-channel1`.
 pub fn spelling(name: &str) -> String {
     let name = name.to_ascii_lowercase();
     let short = |(long, short): (&str, &str)| {
@@ -148,14 +148,14 @@ impl Interface {
         self.spec.aggregation.multichassis.id
     }
 
-    /// The field that makes it a routed port.
+    /// The field that makes the Interface a routed port.
     pub fn routing(&self) -> Option<&'static str> {
         let Spec { ipv4, ipv6, vrf_ref, bfd, .. } = &self.spec;
         let fields = [("ipv4", ipv4), ("ipv6", ipv6), ("vrfRef", vrf_ref), ("bfd", bfd)];
         fields.into_iter().find_map(|(name, value)| value.map(|_| name))
     }
 
-    /// Like `TenGigE0/0/0/1`.
+    /// Whether the port's name has the form that IOS-XR uses, such as `TenGigE0/0/0/1`.
     pub fn is_on_ios_xr(&self) -> bool {
         self.spec.name.matches('/').count() >= 3
             || self.spec.name.to_ascii_lowercase().starts_with("bundle-ether")
@@ -181,7 +181,8 @@ impl Interface {
         Setting { mtu: self.spec.mtu, ..vlans }
     }
 
-    /// Whether it has exactly these VLANs. NX-OS passes a native VLAN only if that is listed too.
+    /// Whether the Interface has exactly these VLANs. NX-OS passes a native VLAN only if the allowed VLANs
+    /// list it too.
     pub fn carries(&self, wanted: &Setting) -> bool {
         let own = self.setting();
         let is_listed = self.spec.switchport.as_ref().is_some_and(|it| it.allowed_vlans == wanted.vlans());

@@ -28,11 +28,11 @@ const SEGMENT: Kind = Kind::known(GROUP, "EVPNInstance");
 const PAIRING: Kind = Kind::known(NX_OS, "VPCDomain");
 const PROFILE: Kind = Kind::known(NX_OS, "InterfaceConfig");
 
-/// An annotation, whatever its value.
+/// The annotation that pauses an object, whatever its value.
 const PAUSED: &str = "networking.metal.ironcore.dev/paused";
-/// A label: the Interface at the other end of the cable.
+/// The label that names the Interface at the other end of the cable.
 const FAR_INTERFACE: &str = "networking.metal.ironcore.dev/interface-neighbor";
-/// An annotation: `CHASSIS-OR-NAME::PORT` of what else is expected there.
+/// The annotation that names an expected neighbour that is not an Interface, as `CHASSIS-OR-NAME::PORT`.
 const FAR_END: &str = "networking.metal.ironcore.dev/interface-neighbor-raw";
 
 pub(super) static PROVIDER: Provider =

@@ -1,4 +1,5 @@
-//! Reads the kinds around an Interface: its Device, the Device's VLANs and segments, and NX-OS's own.
+//! Reads the kinds around an Interface: Device, VLAN, EVPNInstance, and NX-OS's VPCDomain and
+//! InterfaceConfig.
 
 use std::net::IpAddr;
 
@@ -17,7 +18,7 @@ use crate::providers::contract::non_empty;
 pub struct Device {
     pub object: Object,
     pub hostname: Option<String>,
-    /// Absent until the controller has seen it.
+    /// Absent until the controller has seen the Device.
     pub phase: Option<String>,
     is_paused: bool,
     is_unreachable: bool,
@@ -39,7 +40,7 @@ pub struct Segment {
     pub object: Object,
     pub device: Key,
     pub vni: Vni,
-    /// Absent for a routed one.
+    /// The VLAN object that is bridged. Absent for a routed EVPNInstance.
     pub vlan: Option<Key>,
     /// The fields on which all the switches of a segment must agree.
     pub shared: Map<String, Value>,
@@ -53,7 +54,7 @@ pub struct Pairing {
     pub device: Key,
     pub domain: u32,
     pub peer_link: Key,
-    /// Its own address and its peer's.
+    /// The keepalive addresses of this switch and of the other switch in the pair.
     pub keepalive: Option<(IpAddr, IpAddr)>,
 }
 item!(Pairing);
@@ -71,13 +72,16 @@ impl Device {
         self.object.annotation(marks::IDLE_VLAN).map(str::parse).transpose()
     }
 
-    /// Why the controller leaves its objects alone. Completes "the Device …".
+    /// Why the controller does not reconcile the Device's objects. Completes "the Device …".
     pub fn hindrance(&self) -> Option<String> {
         match &self.phase {
             _ if self.object.is_deleting() => Some("is being deleted".into()),
             _ if self.is_paused || self.object.annotations.contains_key(PAUSED) => Some("is paused".into()),
             _ if self.is_unreachable => Some("is unreachable".into()),
-            phase => phase.as_ref().filter(|it| *it != "Running").map(|it| format!("is {it}, not Running")),
+            phase => phase
+                .as_ref()
+                .filter(|it| *it != "Running")
+                .map(|it| format!("is in phase {it}, not Running")),
         }
     }
 }
@@ -109,11 +113,12 @@ pub fn vlan(object: Object, body: Body) -> Decoded {
 pub fn segment(object: Object, body: Body) -> Decoded {
     let mut shared: Map<String, Value> = body.spec()?;
     shared.retain(|field, _| ["multicastGroupAddress", "routeTargets"].contains(&field.as_str()));
+    let is_bridged = body.field::<String>("spec.type").is_ok_and(|it| it == "Bridged");
     let vlan = non_empty(body.field("spec.vlanRef.name")?).map(|name| object.key.sibling(VLAN, name));
     Ok(Entry::new(Segment {
         device: device_of(&object, body)?,
         vni: body.field("spec.vni")?,
-        vlan: vlan.filter(|_| body.field::<String>("spec.type").is_ok_and(|it| it == "Bridged")),
+        vlan: if is_bridged { vlan } else { None },
         shared,
         report: Report::read(body)?,
         object,

@@ -13,7 +13,9 @@ use crate::inventory::{Entry, Inventory, Item};
 use crate::net::vlan::Mapping;
 use crate::object::Key;
 
-pub const STAYS_UP: &str = "the link is still reported up; on NX-OS the controller leaves out the shutdown of a physical port, yet reports success";
+pub const STAYS_UP: &str = "the link is still reported up (on NX-OS, IronCore's network-operator reports success \
+    without shutting down a port that is in no bond); if it stays up, shut the port down on the \
+    switch itself";
 
 pub fn derive(inventory: &mut Inventory) {
     let devices = Device::all(inventory);
@@ -102,14 +104,16 @@ impl OneSwitch<'_> {
         }
     }
 
-    /// What is said of the live object holds for a manifest only if they agree.
+    /// The controller's verdict on a port. The live object's status applies to a manifest only if both have
+    /// the same spec.
     fn verdict(&self, port: &Interface) -> Verdict {
         let live = Interface::all(self.inventory).get_live(port.key()).filter(|live| live.spec == port.spec);
         live.map_or_else(Verdict::waiting, |live| live.report.verdict("Configured"))
     }
 }
 
-/// `worst` is the verdict on the port, on its bond or on one of its segments.
+/// The port's state and its reason. `worst` is the worst verdict on the port, its bond and its
+/// EVPNInstances.
 fn progress(
     port: &Interface,
     leader: &Interface,
@@ -123,19 +127,23 @@ fn progress(
         Verdict::Rejected(error) => (PortState::Failed, about(error)),
         Verdict::NotImplemented => (PortState::Inert, about(UNIMPLEMENTED)),
         _ if !is_switched && config.admin == UpDown::Up => return (PortState::Unattached, None),
-        Verdict::Pending(why) => (PortState::Staged, about(why)),
+        Verdict::Pending(why) => (PortState::Pending, about(why)),
         _ if config.admin == UpDown::Down && config.link == Some(UpDown::Up) => {
             (PortState::Unverified, STAYS_UP.into())
         }
         _ if is_switched && port.is_on_ios_xr() => {
-            (PortState::Inert, "the IOS-XR provider ignores VLANs".into())
+            (PortState::Inert, "IronCore's IOS-XR provider ignores VLANs".into())
         }
         _ if is_switched && !config.setting.has_vlans() => {
-            (PortState::Unverified, "its VLANs are managed elsewhere".into())
+            (PortState::Unverified, "the port's VLAN list is managed outside IronCore".into())
         }
-        _ if port.spec.switchport.is_some() && !port.setting().has_vlans_of(&config.setting) => {
-            (PortState::Unverified, format!("its own Interface has {}, unlike its bond", port.setting()))
-        }
+        _ if port.spec.switchport.is_some() && !port.setting().has_vlans_of(&config.setting) => (
+            PortState::Unverified,
+            format!(
+                "the port's own Interface has {}, which differs from the setting of its bond",
+                port.setting()
+            ),
+        ),
         Verdict::Accepted => return (PortState::Applied, None),
     };
     (state, Some(reason))

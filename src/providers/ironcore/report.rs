@@ -1,4 +1,4 @@
-//! What the controller's conditions say of an object.
+//! What the controller's conditions say about an object.
 
 use serde::Deserialize;
 
@@ -12,34 +12,39 @@ pub struct Report {
     conditions: Vec<Condition>,
 }
 
-/// The better the less.
+/// Whether the switch has an object's setting. The variants are ordered from best to worst.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
     /// The switch has accepted the write.
     Accepted,
     Pending(String),
-    /// The manager's provider lacks the kind.
+    /// The switch provider that the controller runs with does not implement the kind.
     NotImplemented,
     Rejected(String),
 }
 
-pub const UNIMPLEMENTED: &str = "the manager's provider does not implement the kind";
-/// An EVPNInstance is tried again once its VLAN is on the switch.
+pub const UNIMPLEMENTED: &str =
+    "the switch provider that IronCore's network-operator runs with does not support this kind of object";
+/// The reasons of failures that clear by themselves. An EVPNInstance is retried once its VLAN is on the
+/// switch.
 const PASSING: [&str; 2] = ["VLANNotFound", "FailedPrecondition"];
 
 impl Verdict {
     pub fn waiting() -> Self {
-        Self::Pending("waits for the network-operator".into())
+        Self::Pending("waiting for IronCore's network-operator".into())
     }
 
     pub fn progress(self, key: &Key) -> Progress {
         match self {
             Self::Accepted => Progress::Done,
             Self::Pending(why) => Progress::Pending(why),
-            Self::NotImplemented => Progress::Failed(format!("{key} is only stored: {UNIMPLEMENTED}")),
-            Self::Rejected(error) => {
-                Progress::Failed(format!("the switch has not taken {key}, which may be tried again: {error}"))
-            }
+            Self::NotImplemented => Progress::Failed(format!(
+                "{key} is stored but will never reach the switch, because {UNIMPLEMENTED}"
+            )),
+            Self::Rejected(error) => Progress::Failed(format!(
+                "{key} could not be applied to the switch, and the controller may retry until you undo \
+                 the change: {error}"
+            )),
         }
     }
 }
@@ -66,7 +71,8 @@ impl Report {
         self.condition("Paused").filter(|it| it.status == "True").map(|it| it.message.as_str())
     }
 
-    /// By `Configured`, since `Ready` includes the link; an EVPNInstance has only `Ready`.
+    /// The verdict in the named condition. Use `Configured` for an Interface, because its `Ready` also
+    /// depends on the link. An EVPNInstance has only `Ready`.
     pub fn verdict(&self, name: &str) -> Verdict {
         let current = self.condition(name).filter(|it| it.generation == self.generation);
         let said =
@@ -76,9 +82,9 @@ impl Report {
             Some((_, "True")) => Verdict::Accepted,
             Some((it, "False")) if PASSING.contains(&it.reason.as_str()) => Verdict::Pending(said(it)),
             Some((it, "False")) => Verdict::Rejected(said(it)),
-            _ => self
-                .pause()
-                .map_or_else(Verdict::waiting, |why| Verdict::Pending(format!("is paused: {why}"))),
+            _ => self.pause().map_or_else(Verdict::waiting, |why| {
+                Verdict::Pending(format!("reconciliation is paused: {why}"))
+            }),
         }
     }
 
@@ -94,7 +100,8 @@ impl Report {
         }
     }
 
-    /// The link keeps its old state when the switch could not be read after a write.
+    /// Whether the link state is about the current generation. The old state remains if the switch could
+    /// not be read after a write.
     pub fn is_link_current(&self) -> bool {
         self.condition("Operational")
             .is_some_and(|it| it.generation.is_none() || it.generation == self.generation)

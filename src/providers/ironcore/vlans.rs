@@ -13,10 +13,11 @@ use crate::net::vlan::{Mapping, Vlan, VlanSet};
 use crate::object::{Key, Kind, marks};
 use crate::providers::switching::{Changes, draft};
 
-/// A reference has room for 63 characters.
+/// The longest Device name that is used in a new object's name. A reference to the object allows 63
+/// characters.
 const LONGEST_DEVICE_NAME: usize = 44;
-const UNCHANGING: &str =
-    "a mapping cannot be edited, and deleting one cuts off every port in it; use its numbers, or unused ones";
+const UNCHANGING: &str = "Use the VLAN and VNI of the existing mapping, or a VLAN and VNI that are both unused. A \
+    mapping cannot be edited, and deleting it cuts off every port in its VLAN.";
 
 pub struct Vlans<'a> {
     inventory: &'a Inventory,
@@ -36,25 +37,41 @@ impl<'a> Vlans<'a> {
         Self { inventory, device, objects: all.filter(|it| it.device == *device).collect() }
     }
 
-    /// Nothing upstream checks that a port's VLANs exist.
+    /// Checks that the switch has these VLANs, which the controller does not check.
     pub fn check_present(&self, vlans: &VlanSet) -> Result<Option<Note>> {
         let device = self.device;
         let working = Vec::from_iter(self.objects.iter().filter(|it| !it.report.is_unimplemented()));
         let is_off = |it: &&&&VlanObject| vlans.contains(it.id) && (it.is_down || it.object.is_deleting());
         if let Some(off) = working.iter().find(is_off) {
             let state = if off.is_down { "Down" } else { "being deleted" };
-            return Err(refusal!("VLAN {} is {state} on {device}, and would pass no traffic", off.id).hint(
-                format!("choose another, or ask the fabric's administrator about {}", off.object.key),
-            ));
+            return Err(refusal!(
+                "VLAN {} is {state} on {device}, so the port would pass no traffic in that VLAN",
+                off.id
+            )
+            .hint(format!(
+                "Choose another VLAN, or ask the switch's administrator about {}.",
+                off.object.key
+            )));
         }
         let missing = vlans.without(&working.iter().map(|it| it.id).chain([Vlan(1)]).collect());
-        // One that `--vni` has made does not mean that the switch's other VLANs have objects too.
+        // A VLAN object that `--vni` created does not imply that the switch's other VLANs have objects too.
         match working.iter().any(|it| !marks::is_ours(&it.object)) {
             _ if missing.is_empty() => Ok(None),
-            true => Err(refusal!("{device} lacks {}, so the port would pass no traffic there", missing.phrase())
-                .hint("ask the fabric's administrator for the VLAN object; --vni makes one, along with a VXLAN segment")),
+            true => Err(refusal!(
+                "{device} has no VLAN object for {}, so the port would pass no traffic there",
+                missing.phrase()
+            )
+            .hint(
+                "Ask the switch's administrator to create the VLAN object. If the VLAN should be \
+                 mapped to VXLAN, add --vni, which creates both the VLAN object and the mapping.",
+            )),
             false => Ok(Some(Note::Warning(
-                format!("Be sure that {} has {}: no VLAN object says so.", device.name, missing.phrase()).into(),
+                format!(
+                    "Check that switch {} has {}. No VLAN object confirms this.",
+                    device.name,
+                    missing.phrase()
+                )
+                .into(),
             ))),
         }
     }
@@ -69,7 +86,7 @@ impl<'a> Vlans<'a> {
         self.segments().filter(|it| !it.object.is_deleting()).find(is_it)
     }
 
-    /// Adds the objects that are missing, and what to wait for.
+    /// Plans a mapping: adds the missing objects, and the checks that `--wait` follows.
     pub fn map(&self, mapping: Mapping, changes: &mut Changes) -> Result<()> {
         if let Some(segment) = self.segment(mapping) {
             changes.follow.push(self.check(&segment.object.key, mapping));
@@ -96,8 +113,8 @@ impl<'a> Vlans<'a> {
                 only.object.key.clone()
             }
             _ => {
-                return Err(refusal!("{} has several objects for VLAN {vlan}", self.device)
-                    .hint("the fabric's administrator has to settle which one counts"));
+                return Err(refusal!("{} has several VLAN objects for VLAN {vlan}", self.device)
+                    .hint("Ask the switch's administrator to resolve the duplicate VLAN objects."));
             }
         };
         let mut spec = json!({"deviceRef": on_device, "type": "Bridged", "vni": vni, "vlanRef": {"name": vlan_key.name}});
@@ -107,7 +124,8 @@ impl<'a> Vlans<'a> {
         changes.follow.push(self.check(&key, mapping));
         changes.drafts.push(draft(self.inventory, key, spec));
         let effect = format!(
-            "All of VLAN {vlan} on {} joins VNI {vni}. Neither undoing this nor `clear` removes the mapping.",
+            "Every port in VLAN {vlan} on switch {} joins VNI {vni}. Neither the undo command nor \
+             `switch-port clear` removes this mapping.",
             self.device.name
         );
         changes.notes.push(Note::Effect(effect.into()));
@@ -116,7 +134,8 @@ impl<'a> Vlans<'a> {
             .any(|it| it.device == *self.device && it.report.verdict("Ready") == Verdict::Accepted)
         {
             let warning = format!(
-                "No VXLAN segment is known to work on {}. That takes NX-OS, with a tunnel endpoint (NVE); --wait tells whether the switch accepts it.",
+                "No {SEGMENT} on switch {} is Ready, so VXLAN may not work there. VXLAN requires NX-OS \
+                 and a tunnel endpoint (NVE). Use --wait to see whether the switch accepts the mapping.",
                 self.device.name
             );
             changes.notes.push(Note::Warning(warning.into()));
@@ -124,25 +143,29 @@ impl<'a> Vlans<'a> {
         Ok(())
     }
 
-    /// On the other switches too: there, a second meaning would join two tenants' networks or split one.
+    /// Refuses a VLAN or VNI that is mapped differently on any switch of the namespace. A second mapping
+    /// would join two tenants' networks or split one network.
     fn check_free(&self, mapping: Mapping) -> Result<()> {
         let of_segments = self.segments().filter(|it| it.device == *self.device).map(|it| &it.report);
         if self.objects.iter().map(|it| &it.report).chain(of_segments).any(|it| it.is_unimplemented()) {
-            return Err(refusal!("{} would never get the segment: {UNIMPLEMENTED}", self.device)
-                .hint("leave --vni out, and map the VLAN on the switch itself"));
+            return Err(refusal!(
+                "the VXLAN mapping would never reach {}, because {UNIMPLEMENTED}",
+                self.device
+            )
+            .hint("Leave out --vni, and map the VLAN on the switch itself."));
         }
         for segment in self.segments() {
             let key = &segment.object.key;
             let place = &segment.device.name;
             let problem = match mapping_of(self.inventory, segment) {
                 Some(other) if other.clashes_with(mapping) => {
-                    format!("maps VLAN {} to VNI {} on {place}", other.vlan, other.vni)
+                    format!("already maps VLAN {} to VNI {} on switch {place}", other.vlan, other.vni)
                 }
                 Some(other) if other == mapping && segment.device == *self.device => {
                     "is being deleted".into()
                 }
                 None if segment.vni == mapping.vni => {
-                    format!("has VNI {} on {place}, for something else", segment.vni)
+                    format!("already uses VNI {} on switch {place} for something else", segment.vni)
                 }
                 _ => continue,
             };
@@ -156,7 +179,8 @@ impl<'a> Vlans<'a> {
         Ok(())
     }
 
-    /// It follows from the number, so two runs cannot give one VNI two VLANs on a switch.
+    /// The key of a new object. The name is derived from the number, so that two runs cannot map one VNI to
+    /// two VLANs on a switch.
     fn new_key(&self, kind: Kind, suffix: &str) -> Key {
         let device = &self.device.name;
         let base = if device.len() > LONGEST_DEVICE_NAME { marks::digest(device) } else { device.clone() };
@@ -175,7 +199,7 @@ impl<'a> Vlans<'a> {
     }
 
     fn check(&self, key: &Key, mapping: Mapping) -> Check {
-        let goal = format!("{} has VNI {}", self.device.name, mapping.vni);
+        let goal = format!("switch {} has VNI {}", self.device.name, mapping.vni);
         let own = key.clone();
         let progress = move |seen: &Inventory| match Segment::all(seen).get(&own) {
             Some(segment) => segment.report.verdict("Ready").progress(&own),

@@ -46,7 +46,7 @@ pub const SHAPES: &[Shape] = &[
 #[serde(default)]
 struct NetworkData {
     links: Links,
-    /// By the way in which they get addresses.
+    /// The lists of networks, by how they get their addresses.
     networks: BTreeMap<String, Vec<Value>>,
     services: Value,
 }
@@ -63,7 +63,7 @@ struct Links {
 #[serde(default, rename_all = "camelCase")]
 struct Link {
     id: String,
-    /// Text in a template whose variables are not filled in.
+    /// A number, or text in a template whose variables are not filled in.
     mtu: Value,
     mac_address: MacAddress,
     bond_mode: String,
@@ -123,7 +123,10 @@ pub fn decode(object: Object, body: Body) -> Decoded {
     }
     let mut has_scripted_routing = false;
     for (list, entries) in body.field::<BTreeMap<String, Value>>("spec.metaData")? {
-        let entries = json::items(&entries, "").iter().filter(|_| is_pool_list(&list));
+        if !is_pool_list(&list) {
+            continue;
+        }
+        let entries = json::items(&entries, "").iter();
         let named = Vec::from_iter(entries.filter_map(|entry| reference(entry, namespace)));
         has_scripted_routing |=
             !named.is_empty() && (list.starts_with("gateways") || list.starts_with("dnsServers"));
@@ -157,7 +160,8 @@ pub(super) fn family_of(list: &str) -> Family {
     if list.starts_with("ipv6") { Family::V6 } else { Family::V4 }
 }
 
-/// Such as `gatewaysFromPool` in the metadata, which v1beta1 calls `gatewaysFromIPPool`.
+/// Whether a metadata list refers to pools, as `gatewaysFromPool` does. v1beta1 calls that list
+/// `gatewaysFromIPPool`.
 pub(super) fn is_pool_list(list: &str) -> bool {
     list.ends_with("Pool")
 }

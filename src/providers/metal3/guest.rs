@@ -1,4 +1,5 @@
-//! The network data that CAPM3 renders from a Metal3DataTemplate, as cloud-init takes it.
+//! The network data that CAPM3 renders from a Metal3DataTemplate, as cloud-init in the guest OS interprets
+//! it.
 
 use std::net::IpAddr;
 
@@ -11,9 +12,9 @@ use crate::inventory::{
 use crate::net::Family;
 use crate::net::vlan::Vlan;
 
-/// What the CRD gives a link that states none.
+/// The MTU that the CRD gives a link that sets none.
 const DEFAULT_MTU: u32 = 1500;
-/// The CRD admits two more than netplan does.
+/// The highest VLAN ID that netplan accepts. The CRD admits up to 4096.
 const HIGHEST_VLAN: u16 = 4094;
 
 struct Renderer<'a> {
@@ -22,7 +23,8 @@ struct Renderer<'a> {
     config: GuestConfig,
 }
 
-/// A guest with no links gets no network data, and does what its image does by default.
+/// Renders the guest's configuration. A template without links gives no network data, so the guest uses the
+/// defaults of its image.
 pub(super) fn render(rendering: &Rendering) -> Option<GuestConfig> {
     let template = rendering.data_template.filter(|template| !template.has_unfilled_links)?;
     if template.links.is_empty() && template.networks.is_empty() {
@@ -57,7 +59,8 @@ impl Renderer<'_> {
         (self.rendering.allotment)(None, &pool)
     }
 
-    /// An address from a pool that is not known may be in any subnet.
+    /// The subnets of the addresses that only the metadata passes to the guest. An address from an unknown
+    /// pool may be in any subnet.
     fn scripted_subnets(&self) -> Vec<IpNet> {
         let template = self.template;
         let is_on_link =
@@ -71,21 +74,27 @@ impl Renderer<'_> {
 
     fn check_links(&mut self) {
         let template = self.template;
-        let cure = format!("Correct the name in a copy of {}.", template.object.key);
+        let cure = format!(
+            "The network data of {} cannot be edited. Correct the link's name in a copy, and use the \
+             copy in the machine template.",
+            template.object.key
+        );
         for network in template.networks.iter().filter(|network| template.link(&network.link).is_none()) {
-            let problem =
-                format!("its {} network is on link {}, which does not exist", network.family, network.link);
+            let problem = format!(
+                "an {} network refers to link {}, which is not defined",
+                network.family, network.link
+            );
             self.config.omissions.push(ConfigError::new(None, problem, &cure));
         }
         for (position, link) in template.links.iter().enumerate() {
             for parent in link.parents().iter().filter(|parent| template.link(parent).is_none()) {
-                let problem = format!("link {} is built on link {parent}, which does not exist", link.id);
+                let problem = format!("link {} is built on link {parent}, which is not defined", link.id);
                 self.reject(position, problem, &cure);
             }
             if let LinkKind::Vlan { id: Vlan(id), .. } = link.kind
                 && id > HIGHEST_VLAN
             {
-                let problem = format!("link {} has the VLAN ID {id}", link.id);
+                let problem = format!("link {} has the VLAN ID {id}, which is too high", link.id);
                 self.reject(position, problem, format!("Use a VLAN ID of at most {HIGHEST_VLAN}."));
             }
         }
@@ -155,7 +164,7 @@ impl Renderer<'_> {
                 link.name
             );
             let error = ConfigError::new(position, problem, format!("Use a pool of {family} addresses."));
-            // No system can use the address, and netplan refuses everything else too.
+            // No guest OS can use the address, and netplan also rejects the rest of the configuration.
             match self.rendering.is_netplan {
                 true => self.config.rejections.push(error),
                 false => self.config.omissions.push(error),
@@ -189,12 +198,13 @@ impl Renderer<'_> {
             let subject = format!("the route to {} of link {}", route.to, link.name);
             let (problem, cure) = match &route.pool {
                 Some(pool) => (
-                    format!("{subject} takes its gateway from pool {}, which has none", pool.name),
+                    format!("{subject} gets its gateway from pool {}, which has no gateway", pool.name),
                     "Give the pool a gateway, or remove the route with `template --remove-route`.",
                 ),
                 None => (
                     format!("{subject} has no gateway"),
-                    "Give the route a gateway with `template --route`, or remove it with `template --remove-route`.",
+                    "Give the route a gateway with `template --route`, or remove it with `template \
+                     --remove-route`.",
                 ),
             };
             self.reject(position, problem, cure);
@@ -206,7 +216,7 @@ impl Renderer<'_> {
         link.routes.push(route);
     }
 
-    /// Absent if they come from a pool that is not known.
+    /// The name servers of `services`. Absent if they come from an unknown pool.
     fn nameservers(&self, services: &Services) -> Option<Vec<IpAddr>> {
         let mut nameservers = services.nameservers.clone();
         if let Some(source) = &services.pool {

@@ -1,5 +1,5 @@
-//! Metal3's claims and records. A record is named after its address, and a claim asks for an
-//! address by annotation. Both Metal3's own kinds and Cluster API's are served.
+//! Metal3's claims and IPAddresses. An IPAddress is named after its address, and a claim requests an
+//! address with an annotation. The controller serves both Metal3's own kinds and Cluster API's.
 
 use serde_json::{Value, json};
 
@@ -83,14 +83,14 @@ impl Ipam for Metal3 {
             false => claims::claim_draft(order),
         };
         self.amend(&mut claim.document, order.pool, assignment);
-        // The controller adopts a ready record without counting up to it.
+        // The controller adopts an existing IPAddress without counting up to its address.
         let ready = (!is_within_reach(order.pool, assignment)).then(|| self.record(order, assignment));
         ready.into_iter().chain([claim]).collect()
     }
 
     fn amend(&self, claim: &mut Value, pool: &Pool, assignment: &Assignment) {
         let path = ["metadata", "annotations", REQUEST_ANNOTATION];
-        // A request for an address that is set aside fails as "not available".
+        // A request for a preallocated address fails as "not available".
         let is_pinned = pool.pinned.values().any(|pinned| *pinned == assignment.address());
         if is_within_reach(pool, assignment) && !is_pinned {
             json::set(claim, &path, json!(assignment.address()));
@@ -111,7 +111,8 @@ impl Ipam for Metal3 {
         }
     }
 
-    /// Names a claim that does not exist, so that the controller counts it and leaves it alone.
+    /// The matching IPAddress in the other API group. It names a claim that does not exist, so that the
+    /// controller counts the address as used and otherwise ignores the object.
     fn twin(&self, order: &Order, assignment: &Assignment) -> Option<Draft> {
         let mut order = order.clone();
         let Key { kind, name, .. } = order.claim;
@@ -124,7 +125,7 @@ impl Ipam for Metal3 {
         })
     }
 
-    /// The name is a lock only within one API group.
+    /// The name of an IPAddress prevents a duplicate only within one API group.
     fn needs_twin(&self, inventory: &Inventory, pool: &Pool, claim: &Kind) -> bool {
         let mut others = inventory.claims.in_namespace(pool.object.namespace());
         self.too_old(inventory, claim).is_some()
@@ -151,7 +152,7 @@ impl Ipam for Metal3 {
 
     fn too_old(&self, inventory: &Inventory, claim: &Kind) -> Option<Outdated> {
         let named = |name: &str| inventory.installed.iter().find(|provider| provider.object.name() == name);
-        // Until v1.9 it came bundled with the infrastructure provider.
+        // Until v1.9, Metal3 IPAM was bundled with CAPM3.
         let provider = named("ipam-metal3").or_else(|| named("infrastructure-metal3"))?;
         (*claim != CLAIM && provider.minor_release()? < FIRST_TO_SERVE_CAPI_CLAIMS).then(|| Outdated {
             installed: format!("Metal3 IPAM {}", provider.version),
@@ -176,7 +177,7 @@ impl Ipam for Metal3 {
         Some("spec.clusterName")
     }
 
-    /// It has no exclusions, so the ranges go round them.
+    /// An IPPool cannot exclude addresses, so its ranges are split around the excluded ones.
     fn new_pool(&self, pool: &NewPool) -> Draft {
         let open = pool.addresses.without(&pool.withheld);
         let ranges = Vec::from_iter(open.ranges().map(|it| json!({"start": it.first(), "end": it.last()})));

@@ -1,4 +1,5 @@
-//! Metal3Machine and its template, and the Metal3Data and Metal3DataClaim between it and its claims.
+//! Reads Metal3Machine and its template, and the Metal3Data and Metal3DataClaim that link a Metal3Machine
+//! to its claims.
 
 use std::collections::BTreeMap;
 
@@ -28,7 +29,7 @@ struct HostSelector {
     match_expressions: Vec<Requirement>,
 }
 
-/// Unlike a label selector's, its operators are those of kubectl's `-l`.
+/// An expression of a host selector. Unlike in a label selector, the operators are those of kubectl's `-l`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Requirement {

@@ -1,4 +1,4 @@
-//! Sets the MTU of a data template's link. No link can carry more than those that it rests on.
+//! Sets the MTU of a data template's link. A VLAN or bond cannot have a larger MTU than its parent links.
 
 use serde_json::Value;
 
@@ -9,17 +9,25 @@ use crate::object::json;
 const DEFAULT: u32 = 1500;
 const LARGEST: u32 = 9000;
 
-/// Gives warnings of what else follows.
+/// Sets the MTU of link `id`, and returns warnings about the side effects.
 pub(super) fn set(template: &DataTemplate, document: &mut Value, id: &str, mtu: u32) -> Result<Vec<String>> {
     if mtu > LARGEST {
-        return Err(refusal!("a link's MTU is at most {LARGEST}").hint("give a smaller --mtu"));
+        return Err(refusal!("the MTU of a link in a Metal3DataTemplate cannot be larger than {LARGEST}")
+            .hint("Give a smaller value with --mtu."));
     }
     let Some(link) = template.link(id) else { return Ok(Vec::new()) };
     let present = |link: &DataLink| link.mtu.unwrap_or(DEFAULT);
     let mut above = template.links.iter().filter(|it| it.id != id && template.below(it).0.contains(id));
     if let Some(upper) = above.find(|it| present(it) > mtu) {
-        return Err(refusal!("link {} rests on {id}, and has MTU {}", upper.id, present(upper))
-            .hint(format!("lower that first, in the same command: --nic {} --mtu {mtu}", upper.id)));
+        return Err(refusal!(
+            "link {} is built on link {id} and has MTU {}, so {id} cannot have a smaller MTU",
+            upper.id,
+            present(upper)
+        )
+        .hint(format!(
+            "Lower both in the same command: put --nic {} --mtu {mtu} before --nic {id}.",
+            upper.id
+        )));
     }
     let below = template.below(link).0.into_iter().filter_map(|id| template.link(id));
     let raised = Vec::from_iter(below.filter(|it| it.id != id && present(it) < mtu).map(|it| it.id.as_str()));
@@ -32,8 +40,12 @@ pub(super) fn set(template: &DataTemplate, document: &mut Value, id: &str, mtu: 
         }
     }
     let raised = (!raised.is_empty())
-        .then(|| format!("What {id} rests on gets MTU {mtu} too: {}.", words::join(raised, ", ")));
-    let ports = (mtu > present(link).max(DEFAULT))
-        .then(|| format!("The hosts' switch ports must carry MTU {mtu}; `switch-port set --mtu` sets that."));
+        .then(|| format!("The parent links of {id} get MTU {mtu} too: {}.", words::join(raised, ", ")));
+    let ports = (mtu > present(link).max(DEFAULT)).then(|| {
+        format!(
+            "The hosts' switch ports must also allow MTU {mtu}. You can set their MTU with \
+             `switch-port set --mtu {mtu}`."
+        )
+    });
     Ok(raised.into_iter().chain(ports).collect())
 }

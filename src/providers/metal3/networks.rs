@@ -1,6 +1,7 @@
 //! Changes the networks on the links of a Metal3DataTemplate.
 //!
-//! Every mention of a pool makes a claim, so those of a pool that a link leaves must go with it.
+//! CAPM3 creates a claim for every pool that the template mentions. So when a link stops using a pool, the
+//! other references to that pool must go too.
 
 mod nameservers;
 mod routes;
@@ -105,7 +106,7 @@ impl Network {
         family_of(self.list)
     }
 
-    /// Whether its address comes from DHCP or SLAAC.
+    /// Whether the network's address comes from DHCP or SLAAC.
     fn is_dynamic(&self) -> bool {
         self.list != static_list(self.family())
     }
@@ -164,13 +165,16 @@ impl Editor<'_> {
     fn set_mtu(&mut self, change: &LinkChange) -> Result<()> {
         let Some(mtu) = change.mtu else { return Ok(()) };
         let decoded = decode::single(self.key, Some(&self.document));
-        let so_far =
-            decoded.data_templates.iter().next().ok_or_else(|| refusal!("its copy cannot be read"))?;
+        let so_far = decoded
+            .data_templates
+            .iter()
+            .next()
+            .ok_or_else(|| refusal!("the edited copy of the data template cannot be decoded"))?;
         self.warnings.extend(super::mtu::set(so_far, &mut self.document, change.link, mtu)?);
         Ok(())
     }
 
-    /// Returns whether the link had another source.
+    /// Sets a link's IP configuration for one family, and returns whether that changed it.
     fn set_source(&mut self, change: &LinkChange, family: Family, source: LinkSource) -> Result<bool> {
         let present = self.on_link(change.link, family);
         let wanted_list = match source {
@@ -185,8 +189,14 @@ impl Editor<'_> {
         match &present[..] {
             [only] if Some(only.list) == wanted_list && has_pool => return Ok(false),
             [_, _, ..] if wanted_list.is_some() => {
-                return Err(refusal!("link {} has several {family} networks", change.link)
-                    .hint("copy and edit the data template by hand, or first remove them all with --no-ip"));
+                return Err(refusal!(
+                    "link {} has several {family} networks, so it is unclear which one to replace",
+                    change.link
+                )
+                .hint(
+                    "Copy the Metal3DataTemplate and edit the copy by hand, or first remove all \
+                     networks of the link with --no-ip.",
+                ));
             }
             _ => {}
         }
@@ -206,7 +216,7 @@ impl Editor<'_> {
             networks.insert(index, network);
             self.set_list(list, networks);
         }
-        if let Some(old) = old.filter(|_| !is_old_pool_in_use) {
+        if !is_old_pool_in_use && let Some(old) = old {
             if let Some(network_data) = self.document.pointer_mut("/spec/networkData") {
                 nameservers::follow(network_data, &old, pool);
             }
@@ -217,7 +227,7 @@ impl Editor<'_> {
         Ok(true)
     }
 
-    /// Makes the metadata that came from the old pool come from the new.
+    /// Points the metadata that refers to the old pool at the new pool.
     fn move_metadata(&mut self, old: &PoolSource, pool: &Pool) -> Result<()> {
         let metadata = self.document.pointer_mut("/spec/metaData").and_then(Value::as_object_mut);
         let lists = metadata.into_iter().flatten().filter(|(list, _)| is_pool_list(list));
@@ -226,8 +236,12 @@ impl Editor<'_> {
                 continue;
             }
             if pool.key().kind != POOL || old.key.kind != POOL {
-                return Err(refusal!("its metadata uses pool {}, and can name only a {POOL}", old.key.name)
-                    .hint("copy and edit the data template by hand"));
+                return Err(refusal!(
+                    "metaData refers to pool {}, and the plugin can change that reference only from \
+                     one Metal3 {POOL} to another",
+                    old.key.name
+                )
+                .hint("Copy the Metal3DataTemplate and edit the copy by hand."));
             }
             json::set(entry, &["name"], pool.object.name());
         }
@@ -245,7 +259,7 @@ fn new_network(link: &str, family: Family) -> Value {
     json!({"id": format!("{link}{suffix}"), "link": link})
 }
 
-/// Names a pool in a network or a gateway, in place of whichever it named.
+/// Makes a network or a gateway refer to `pool`, in place of any pool that it referred to before.
 fn point_at(place: &mut Value, field: &str, pool: Option<&Pool>) {
     let kept = pool.map(|pool| if pool.key().kind == POOL { field } else { "fromPoolRef" });
     for other in ["fromPoolAnnotation", "fromPoolRef", field].into_iter().filter(|it| Some(*it) != kept) {

@@ -1,4 +1,4 @@
-//! Metal3's IPPool: which addresses its ranges stand for, and how to add a range or a pin.
+//! Metal3's IPPool: which addresses its ranges stand for, and how to add a range or a preallocation.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -68,7 +68,7 @@ pub fn decode(object: Object, body: Body) -> Decoded {
         || is_open("preAllocations")
         || object.variables_below("/spec/pools").iter().any(|(field, _)| !field.contains("dnsServers"));
     if spec.pools.is_empty() && spec.pre_allocations.is_empty() && !is_unfilled {
-        problems.push("it lists no addresses".into());
+        problems.push("the pool lists no addresses".into());
     }
     let pinned = spec.pre_allocations.iter().filter_map(|(claim, address)| {
         Some((claim.clone(), parse_address(address).map_err(|problem| problems.push(problem.0)).ok()?))
@@ -92,7 +92,7 @@ pub fn decode(object: Object, body: Body) -> Decoded {
     Ok(pool.with_problems(problems).into_entry())
 }
 
-/// The addresses that the controller gets to in good time.
+/// The addresses that the controller reaches within [`LONGEST_WALK`] steps.
 pub fn within_reach(layout: &Layout) -> AddressSet {
     let mut steps_left = LONGEST_WALK;
     let heads = layout.segments.iter().map_while(|segment| {
@@ -125,7 +125,7 @@ fn extent(entry: &Range) -> Result<AddressRange, Invalid> {
         // Counting begins one above the written address, and `end` is ignored.
         let subnet = subnet.ok_or_else(|| Invalid("a range has neither start nor subnet".into()))?;
         let first = AddressRange::new(subnet.addr(), subnet.broadcast())?.nth(1);
-        let first = first.ok_or_else(|| Invalid(format!("subnet {subnet} leaves no address")))?;
+        let first = first.ok_or_else(|| Invalid(format!("subnet {subnet} has no address to assign")))?;
         return AddressRange::new(first, subnet.broadcast());
     }
     let start = parse_address(&entry.start)?;
@@ -149,7 +149,7 @@ pub fn pin(document: &mut Value, claim: &str, address: Option<IpAddr>) {
     }
 }
 
-/// Adds a range, with the settings of the existing one in whose subnet it lies.
+/// Adds a range, and copies the settings of an existing range in the same subnet.
 pub fn grow(document: &mut Value, range: AddressRange) -> Result<(), String> {
     let spec = Spec::deserialize(document.get("spec").unwrap_or(&json!({}))).map_err(|it| it.to_string())?;
     let mut entries = json::items(document, "/spec/pools").to_vec();
@@ -168,7 +168,10 @@ pub fn grow(document: &mut Value, range: AddressRange) -> Result<(), String> {
         }
         None if entries.is_empty() => {}
         None => {
-            return Err(format!("{range} is in none of its subnets, so its prefix and gateway are unknown"));
+            return Err(format!(
+                "{range} is in none of the pool's subnets, so the prefix and gateway for the range are \
+                 unknown"
+            ));
         }
     }
     entries.push(added);

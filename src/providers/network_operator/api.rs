@@ -1,4 +1,5 @@
-//! Sets a SwitchPort, which its controller wipes at once and validates only afterwards.
+//! Sets a SwitchPort. The controller wipes the port immediately, and validates the new setting only
+//! afterwards.
 
 use serde_json::{Value, json};
 
@@ -8,13 +9,15 @@ use crate::inventory::Inventory;
 use crate::inventory::switching::{ApiName, Fabric, PortState, PortView, Setting, WiringSource};
 use crate::net::vlan::Vlan;
 use crate::object::{Edit, Key, json};
-use crate::providers::switching::{Changes, GIVE_WIRING, PortChange, SwitchApi, Terms, unread_quota};
+use crate::providers::switching::{
+    Changes, GIVE_NAMESPACED_SWITCH, PortChange, SwitchApi, Terms, unread_quota,
+};
 
 pub const NAME: ApiName = ApiName("network-operator");
 
 static TERMS: Terms = Terms {
     name: NAME,
-    controller: "network-operator",
+    controller: "Metal3's network-operator",
     kind: CONFIGURATION,
     attachment_spec: Some(attachment_spec),
     is_immediate: true,
@@ -26,7 +29,8 @@ static TERMS: Terms = Terms {
     needs_native_vlan: false,
     has_tenants: true,
     definition: None,
-    requirement: "the Metal3 network-operator prototype has SwitchPort, in its last revision (January 2022)",
+    requirement: "--api network-operator requires the last revision (January 2022) of Metal3's \
+        network-operator prototype, which has the SwitchPort CRD.",
 };
 
 pub struct NetworkOperator;
@@ -43,7 +47,9 @@ impl SwitchApi for NetworkOperator {
     fn set(&self, fabric: &Fabric, change: &PortChange) -> Result<Changes> {
         let view = &change.port;
         let mut changes = Changes::default();
-        if let Some((attachment, _)) = change.attachment().filter(|_| change.is_change()) {
+        if change.is_change()
+            && let Some((attachment, _)) = change.attachment()
+        {
             changes.notes.extend(check_attachable(fabric, change, &attachment.namespace)?);
         }
         changes.edits.extend(change.remembering()?);
@@ -52,9 +58,10 @@ impl SwitchApi for NetworkOperator {
             let reference = change.goal.attachment.clone();
             changes.edits.push(Edit::new(&port.object, move |port| refer(port, reference.as_ref()))?);
             changes.notes.push(match view.host {
-                Some(_) => Note::Effect("The network-operator changes the switch at once.".into()),
+                Some(_) => Note::Effect("Metal3's network-operator changes the switch immediately.".into()),
                 None => Note::Warning(
-                    "The link will drop while the port is reset, and it is not known what is cabled to it."
+                    "The link will drop while the port is reset. No known host is cabled to this port, \
+                     so check what uses it."
                         .into(),
                 ),
             });
@@ -62,8 +69,8 @@ impl SwitchApi for NetworkOperator {
         changes.follow.push(change.check(&port.object.key, port.error.clone(), |seen, wanted| {
             let port = seen.switching.ports.iter().next()?;
             let is_done = if wanted.is_some() { port.applied.as_ref() == wanted } else { port.is_idle };
-            let state = if port.state.is_empty() { "untouched" } else { &port.state };
-            Some((port.error.clone(), (!is_done).then(|| format!("the port is {state}"))))
+            let state = if port.state.is_empty() { "not reported yet" } else { &port.state };
+            Some((port.error.clone(), (!is_done).then(|| format!("the SwitchPort's state is {state}"))))
         }));
         Ok(changes)
     }
@@ -76,7 +83,7 @@ impl SwitchApi for NetworkOperator {
             Some(message) => (PortState::Failed, Some(message.clone())),
             None if port.attachment.is_none() && port.is_idle => (PortState::Unattached, None),
             None if wanted.is_some() && port.applied.as_ref() == wanted => (PortState::Applied, None),
-            None => (PortState::Staged, Some("waits for the network-operator".into())),
+            None => (PortState::Pending, Some("waiting for Metal3's network-operator".into())),
         }
     }
 }
@@ -97,24 +104,34 @@ fn check_attachable(fabric: &Fabric, change: &PortChange, tenant: &str) -> Resul
         let namespace = change.port.host.map_or("", |host| host.object.namespace());
         let hint = match inventory.switching.switch(namespace, &wiring.switch) {
             Some(switch) => format!(
-                "that switch lists: {}",
+                "Give one of the switch's ports with --switch and --port: {}.",
                 words::some_of(switch.ports.values().map(|it| &it.physical_name), 8)
             ),
-            None => format!("{GIVE_WIRING}; --switch takes [NAMESPACE/]NAME"),
+            None => GIVE_NAMESPACED_SWITCH.to_owned(),
         };
-        return Err(refusal!("no SwitchPort is known for {wiring}").hint(hint));
+        return Err(refusal!("no SwitchPort was found for {wiring}").hint(hint));
     };
     if inventory.switching.rules(port).is_none() && !port.object.is_deleting() {
         let name = port.object.name();
-        return Err(refusal!("the limits of port {name} are unknown: no readable Switch lists it")
-            .hint("you need to list switches.metal3.io in its namespace, or to add the Switch with -f"));
+        return Err(refusal!(
+            "the VLANs that port {name} allows are unknown, because no Switch that could be read \
+             lists the port"
+        )
+        .hint(
+            "You need permission to list switches.metal3.io in the port's namespace. If you work \
+             on files, add the Switch with -f.",
+        ));
     }
     if unread_quota(inventory, tenant).is_some() {
-        return Err(refusal!("the limit of namespace {tenant} could not be read, and a VLAN outside it would leave the port wiped")
-            .hint("you need to list switchresourcelimits.metal3.io there"));
+        return Err(refusal!(
+            "the VLAN limit of namespace {tenant} could not be read, and the controller leaves a \
+             port without any VLAN if its new setting is outside the limit"
+        )
+        .hint("You need permission to list switchresourcelimits.metal3.io in that namespace."));
     }
     let warning = format!(
-        "{} was matched to its SwitchPort by the names that LLDP gave at inspection. Be sure that it is still cabled there.",
+        "{} was matched to its SwitchPort by LLDP data from the host's last inspection. Check that \
+         the NIC is still cabled to that port.",
         change.port.name()
     );
     Ok((wiring.source == WiringSource::Lldp).then(|| Note::Warning(warning.into())))

@@ -20,7 +20,7 @@ const PORT: Kind = Kind::known(GROUP, "SwitchPort");
 const CONFIGURATION: Kind = Kind::known(GROUP, "SwitchPortConfiguration");
 const QUOTA: Kind = Kind::known(GROUP, "SwitchResourceLimit");
 const QUOTA_SOURCE: Kind = Kind::known(GROUP, "SwitchResource");
-/// What a reference without a namespace means, wherever the referrer is.
+/// The namespace of a reference that names none, wherever the referring object is.
 const DEFAULT_NAMESPACE: &str = "default";
 
 pub(super) static PROVIDER: Provider =
@@ -96,6 +96,8 @@ fn port(object: Object, body: Body) -> Decoded {
         configuration: Option<Configuration>,
     }
     let status: Status = body.status()?;
+    let applied =
+        if status.state == "Active" { status.configuration.and_then(|it| it.setting().ok()) } else { None };
     let switch = object.owner_keys().find(|owner| owner.kind == SWITCH);
     Ok(Entry::new(SwitchPort {
         api: api::NAME,
@@ -103,7 +105,7 @@ fn port(object: Object, body: Body) -> Decoded {
         physical_name: non_empty(status.physical_port_name),
         config: None,
         attachment: body.field::<Pointer>("spec.configuration")?.key(CONFIGURATION, DEFAULT_NAMESPACE),
-        applied: status.configuration.filter(|_| status.state == "Active").and_then(|it| it.setting().ok()),
+        applied,
         is_idle: matches!(status.state.as_str(), "" | "Idle"),
         state: status.state,
         error: non_empty(status.error),

@@ -11,7 +11,7 @@ pub struct Transition<'t> {
     pub from: Option<&'t Setting>,
     pub to: Option<&'t Setting>,
     pub shuts_port: bool,
-    /// What the host's network data asks of the port, if that is known.
+    /// What the host's network data requires of the port, if that is known.
     pub need: Option<&'t NicNeeds>,
 }
 
@@ -24,10 +24,10 @@ impl Transition<'_> {
             return None;
         }
         if self.shuts_port {
-            return Some("is shut down".into());
+            return Some("would be shut down".into());
         }
         let loss = self.lost_vlans().or_else(|| self.lost_frames());
-        let reset = || format!("loses its link while {} resets the port", self.terms.controller);
+        let reset = || format!("would lose its link while {} resets the port", self.terms.controller);
         loss.or_else(|| self.terms.resets_ports.then(reset))
     }
 
@@ -42,12 +42,12 @@ impl Transition<'_> {
             return None;
         }
         if !from.has_vlans() {
-            return to.has_vlans().then(|| "leaves the switch's default VLAN".into());
+            return to.has_vlans().then(|| "would leave the switch's default VLAN".into());
         }
         let tagged = |setting: &Setting| setting.tagged.without(&setting.native.into_iter().collect());
         let native = VlanSet::from_iter(from.native.filter(|vlan| to.native != Some(*vlan)));
         let lost = tagged(from).without(&tagged(&to)).union(&native);
-        (!lost.is_empty()).then(|| format!("loses {}", lost.phrase()))
+        (!lost.is_empty()).then(|| format!("would lose {}", lost.phrase()))
     }
 
     fn lost_frames(&self) -> Option<String> {
@@ -55,6 +55,7 @@ impl Transition<'_> {
         let mtu = to.mtu?;
         let is_lowered = self.from.and_then(|from| from.mtu).is_none_or(|old| mtu < old);
         let is_too_small = self.need?.mtu_beyond(to).is_some();
-        (is_lowered && is_too_small).then(|| format!("loses the host's frames above MTU {mtu}"))
+        (is_lowered && is_too_small)
+            .then(|| format!("would drop the host's frames that are larger than MTU {mtu}"))
     }
 }

@@ -1,6 +1,7 @@
 //! Changes the name servers of a Metal3DataTemplate.
 //!
-//! They are in the `services` of the whole template and of single routes. On a link, those of a route win.
+//! Name servers are in the `services` of the whole template and of single routes. On a link, a route's name
+//! servers take precedence.
 
 use std::net::IpAddr;
 
@@ -99,8 +100,8 @@ impl Editor<'_> {
         match routes.iter_mut().find(|route| route.get("services").is_none()) {
             Some(route) => json::set(route, &["services", DNS_FIELD], name),
             None => self.warnings.push(format!(
-                "Link {} has its name servers on a route, and does not get those of pool {name}. \
-                 Give all name servers with --dns.",
+                "Link {} does not get the name servers of pool {name}, because the link's routes set \
+                 their own. To use both, list all name servers with --dns.",
                 new.change.link
             )),
         }
@@ -139,9 +140,11 @@ fn names(services: &Value, pool: &str) -> bool {
     services.get(DNS_FIELD).is_some_and(|name| name == pool)
 }
 
-/// A netplan image drops the routes of a DHCP or SLAAC network, with their name servers.
+/// The `services` of a network's routes. A netplan image drops the routes of a DHCP or SLAAC network, and
+/// their name servers too.
 fn route_services(network: &Network) -> impl Iterator<Item = &Value> {
-    network.routes().iter().filter(|_| !network.is_dynamic()).filter_map(|route| route.get("services"))
+    let routes = if network.is_dynamic() { &[] } else { network.routes() };
+    routes.iter().filter_map(|route| route.get("services"))
 }
 
 /// The name servers that `dnsFromIPPool` would take from a pool.
@@ -153,7 +156,7 @@ fn servers_of(pool: &Pool) -> Vec<IpAddr> {
     distinct(segments.flat_map(|segment| &segment.nameservers))
 }
 
-/// Keeps the order. The schema of v1beta2 rejects a list that repeats a name server.
+/// Removes duplicates and keeps the order. The schema of v1beta2 rejects a list that repeats a name server.
 fn distinct<'a>(servers: impl Iterator<Item = &'a IpAddr>) -> Vec<IpAddr> {
     Vec::from_iter(IndexSet::<IpAddr>::from_iter(servers.copied()))
 }

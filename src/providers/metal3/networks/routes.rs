@@ -33,9 +33,12 @@ impl Editor<'_> {
                 continue;
             }
             let present = if routes.is_empty() {
-                "It has no static routes".to_owned()
+                "The link has no static routes".to_owned()
             } else {
-                format!("Its routes are {}", words::join(routes.iter().map(|it| self.describe(it)), "; "))
+                format!(
+                    "The link's routes are {}",
+                    words::join(routes.iter().map(|it| self.describe(it)), "; ")
+                )
             };
             self.warnings.push(format!("Link {} has no route {selector} to remove. {present}.", change.link));
         }
@@ -56,7 +59,10 @@ impl Editor<'_> {
             let Some(network) = self.on_link(change.link, family).into_iter().next() else {
                 let link = change.link;
                 return Err(refusal!("link {link} has no {family} network for the route to {}", route.to)
-                    .hint("leave that --route out"));
+                    .hint(
+                        "Leave out that --route, or give the link an IP configuration of the same \
+                         family with --pool or --dhcp.",
+                    ));
             };
             let is_replaced = |old: &Value| destination(old) == Some(route.to);
             let mut routes = network.routes().to_vec();
@@ -70,7 +76,8 @@ impl Editor<'_> {
         Ok(())
     }
 
-    /// Adapts the routes of a network that has left the pool `old`. Without `pool`, it now uses DHCP.
+    /// Adapts the routes of a network that no longer uses the pool `old`. Without `pool`, the network now
+    /// uses DHCP.
     pub(super) fn carry_over_routes(
         &self,
         network: &mut Value,
@@ -93,7 +100,7 @@ impl Editor<'_> {
         Ok(())
     }
 
-    /// A route as it is on the new network, if it can stay.
+    /// The route as it will be on the new network. Absent if the route cannot stay.
     fn carry_over(
         &self,
         mut route: Value,
@@ -109,11 +116,11 @@ impl Editor<'_> {
             return Ok(Some(route));
         }
         if let Some(to) = destination(&route).filter(|to| is_off_subnet && to.prefix_len() > 0) {
-            return Err(refusal!(
-                "its route to {to} leads through a gateway outside the subnets of {}",
-                pool.key()
-            )
-            .hint(format!("pass --route {to},GATEWAY with another gateway, or --remove-route {to}")));
+            return Err(refusal!("the route to {to} uses a gateway outside the subnets of {}", pool.key())
+                .hint(format!(
+                    "Give the route a gateway in those subnets with --route {to},GATEWAY, or remove the \
+                     route with --remove-route {to}."
+                )));
         }
         json::set(&mut route, &["gateway"], gateway_of(pool));
         Ok(may_have_gateway(pool).then_some(route))
@@ -159,7 +166,7 @@ impl Editor<'_> {
         self.pool_in(route.get("gateway")?, GATEWAY_FIELD)
     }
 
-    /// The next hops that a route has on different machines. Empty if they are not known.
+    /// The next hops that a route has on different Machines. Empty if they are not known.
     fn next_hops(&self, route: &Value) -> BTreeSet<IpAddr> {
         if let Some(via) = literal_next_hop(route) {
             return [via].into();
@@ -193,7 +200,7 @@ impl NoDefaultRoute {
             Self::OnOtherLink(other) => format!("link {other} has the default route"),
             Self::DynamicLink(other) if new.family == Family::V4 => format!("link {other} uses DHCP"),
             Self::DynamicLink(other) => format!("link {other} uses DHCPv6 or SLAAC"),
-            Self::NoneWithOldPool => "it had none with its old pool".to_owned(),
+            Self::NoneWithOldPool => "the link had no default route with its old pool".to_owned(),
         };
         let removal = match self {
             Self::OnOtherLink(other) => format!(" --nic {other} --remove-route {everywhere}"),
