@@ -23,41 +23,46 @@ use crate::providers::{self, KindGroup, capi};
 use crate::text;
 use crate::ui;
 
-/// Print a cluster's control-plane addresses as load-balancer configuration
+/// Print a load balancer configuration for a Cluster's API servers
+///
+/// Lists one address for each control-plane Machine, as an HAProxy configuration, as a Service with
+/// EndpointSlices, or as JSON. The addresses change with every rolling update, so use --watch to keep the
+/// configuration up to date.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The Cluster API cluster
+    /// The name of the Cluster
     #[arg(value_name = "CLUSTER")]
     name: Name,
-    /// The format
+    /// The output format
     #[arg(short, long, value_name = "FORMAT", default_value = "haproxy")]
     output: ConfigFormat,
-    /// Keep the output current as machines come and go
+    /// Keep running, and update the output when control-plane Machines are added or removed
     #[arg(short, long, conflicts_with = "manifests")]
     watch: bool,
-    /// Replace this file atomically, and never with an empty set
+    /// Write the output to this file atomically. An existing file is kept if there are no backends
     #[arg(long, value_name = "FILE")]
     write: Option<PathBuf>,
-    /// Run this shell command after each change of the file
+    /// Run this shell command each time the --write file changes, and when --watch starts
     #[arg(long, value_name = "CMD", requires = "write")]
     exec: Option<String>,
-    /// The API servers' port [default: the control plane's own]
+    /// The port that the API servers listen on [default: the control plane's bind port]
     #[arg(long, value_parser = parse_port)]
     port: Option<u16>,
-    /// Which of a machine's addresses to use
+    /// Which type of Machine address to use
     #[arg(long, value_name = "TYPE", default_value = "internal")]
     address_type: AddressType,
     /// Use only addresses in this subnet (repeatable)
     #[arg(long, value_name = "CIDR")]
     subnet: Vec<IpNet>,
-    /// Where HAProxy listens [default: the endpoint's address and port]
+    /// The address and port that HAProxy listens on [default: the endpoint's address and port]
     #[arg(long, value_name = "IP:PORT")]
     bind: Option<SocketAddr>,
-    /// Print EndpointSlices for this Service of yours, and no Service
+    /// Print only EndpointSlices, for your existing Service with this name
     #[arg(long, value_name = "NAME")]
     service: Option<DnsName>,
-    /// The name of that Service's port, or '' [default: its own if it can be read, else https]
+    /// The name of the API server port in the --service Service, or '' if it has no name [default: read from
+    /// the Service, or https]
     #[arg(long, value_name = "NAME", requires = "service")]
     port_name: Option<String>,
     #[command(flatten)]
@@ -73,11 +78,11 @@ enum ConfigFormat {
 
 const EXAMPLES: &str = "\
 Examples:
-  # Keep HAProxy current, if it is started with -f /etc/haproxy/conf.d
+  # Keep HAProxy up to date (it must be started with -f /etc/haproxy/conf.d)
   kubectl netplan backends edge -w --write /etc/haproxy/conf.d/edge.cfg \\
     --exec 'systemctl reload haproxy'
 
-  # A Service for MetalLB, in whichever cluster runs that
+  # Create a LoadBalancer Service in the cluster that runs MetalLB
   kubectl netplan backends edge -o endpointslice | kubectl apply -f -";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
@@ -86,7 +91,8 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         ("--service", args.service.is_some(), ConfigFormat::Endpointslice, "endpointslice"),
     ] {
         if is_given && args.output != format {
-            return Err(unusable!("{flag} is for -o {name}").hint("leave it out"));
+            return Err(unusable!("{flag} applies only to -o {name}")
+                .hint(format!("Remove {flag}, or use -o {name}.")));
         }
     }
     let session = Session::open(context, &args.files, &Selection::default()).await?;
@@ -111,17 +117,21 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 fn choose(session: &Session, inventory: &Inventory, args: &Args) -> Result<Backends> {
     let cluster = lookup::one::<Cluster>(inventory, &session.scope, &args.name)?;
     // What could not be read must not empty a load balancer, or point it at a guessed port.
-    let plane = cluster.control_plane.as_ref().map(|key| &key.kind).filter(|_| args.port.is_none());
+    let plane = if args.port.is_none() { cluster.control_plane.as_ref().map(|key| &key.kind) } else { None };
     let is_bare_metal = inventory.control_plane_machines(&cluster.object.key).any(|it| it.is_bare_metal);
-    let of_servers =
-        KindGroup::SERVERS.iter().filter(|_| is_bare_metal).flat_map(|it| providers::kinds_of(*it));
-    // A tenant may not list global pools, whose records tell all that is needed.
+    let bare_metal_kinds = if is_bare_metal { KindGroup::SERVERS } else { &[] };
+    let of_servers = bare_metal_kinds.iter().flat_map(|it| providers::kinds_of(*it));
+    // Global pools are not required: a tenant may be forbidden to list them, and their IPAddresses are
+    // enough.
     let of_servers = of_servers.filter(|kind| providers::reader(kind).is_some_and(|it| it.is_namespaced));
     for kind in &Vec::from_iter(of_servers.cloned().chain(plane.cloned()).chain([capi::MACHINE])) {
         let is_unread = inventory.coverage.is_unread(kind, cluster.object.namespace());
-        if let Some(gap) = inventory.coverage.gap(kind).filter(|_| is_unread) {
-            return Err(unusable!("cannot read {}: {}", kind.qualified(), gap.reason)
-                .hint("the role netplan-viewer allows that"));
+        if let Some(gap) = inventory.coverage.gap(kind)
+            && is_unread
+        {
+            return Err(unusable!("cannot read {}: {}", kind.qualified(), gap.reason).hint(
+                "Check that you may list this resource. The role netplan-viewer grants that permission.",
+            ));
         }
     }
     if let Some(plane) = cluster
@@ -130,7 +140,8 @@ fn choose(session: &Session, inventory: &Inventory, args: &Args) -> Result<Backe
         .filter(|it| !providers::understands(&it.kind) && !providers::is_hosted(&it.kind))
     {
         session.ui.warn(format!(
-            "{} is not understood, so its nodes may need more ports than the API's.",
+            "The plugin does not support {}, so only the API server port is forwarded. Check whether \
+             nodes need other ports to join.",
             plane.kind
         ));
     }
@@ -138,11 +149,16 @@ fn choose(session: &Session, inventory: &Inventory, args: &Args) -> Result<Backe
     let backends = backends::choose(inventory, cluster, &filter);
     if !backends.unaddressed.is_empty() {
         let names = words::some_of(&backends.unaddressed, 5);
-        session.ui.warn(format!("Left out until they have a suitable address: {names}"));
+        session.ui.warn(format!(
+            "These Machines are left out, because they have no suitable address yet: {names}."
+        ));
     }
     if !backends.leased.is_empty() {
         let names = words::some_of(&backends.leased, 5);
-        session.ui.warn(format!("These use DHCP, so the address is their host's lease from inspection, which may be out of date: {names}"));
+        session.ui.warn(format!(
+            "These Machines use DHCP, so the address shown is the lease that their BareMetalHost had \
+             during inspection, which may be out of date: {names}."
+        ));
     }
     Ok(backends)
 }
@@ -151,16 +167,26 @@ fn render(session: &Session, inventory: &Inventory, args: &Args, backends: &Back
     match args.output {
         ConfigFormat::Haproxy => {
             if args.bind.is_none() && backends.address.is_none() {
-                session.ui.warn("The endpoint's address is not known, so this listens on every address. Beside another cluster's file on the same port, HAProxy would mix their traffic: give each its own with --bind.");
+                session.ui.warn(
+                    "The endpoint's IP address is not known, so HAProxy will listen on all addresses. If \
+                     another cluster's configuration uses the same port, HAProxy will mix the traffic of \
+                     both clusters. To prevent that, give each cluster its own address with --bind.",
+                );
             }
             ui::backends::haproxy(backends, args.bind)
         }
         ConfigFormat::Endpointslice => {
             let ports = backends.named_ports(&inventory.service_ports, args.port_name.as_deref());
             let assumed = Vec::from_iter(ports.iter().filter(|port| port.is_assumed).map(|port| port.name));
-            if let Some(service) = args.service.as_ref().filter(|_| !assumed.is_empty()) {
+            if let Some(service) = &args.service
+                && !assumed.is_empty()
+            {
                 let assumed = words::join(assumed, " and ");
-                session.ui.warn(format!("Service {service} gets endpoints only for ports named {assumed}, and was not seen to have them. --port-name gives the API's another name."));
+                session.ui.warn(format!(
+                    "Could not confirm that Service {service} has ports named {assumed}. The \
+                     EndpointSlices work only if the port names match. If the API server port has \
+                     another name, pass it with --port-name."
+                ));
             }
             ui::backends::endpoint_slices(backends, args.service.as_ref(), &ports)
         }
@@ -183,10 +209,10 @@ impl Output<'_> {
         let args = self.args;
         let previous = self.last.replace(text.clone());
         let is_news = previous.as_ref() != Some(&text);
-        let empty = format!("cluster {} has no control-plane machine with an address", backends.cluster);
+        let empty = format!("Cluster {} has no control-plane Machine with an address", backends.cluster);
         let Some(path) = &args.write else {
             if backends.members.is_empty() {
-                terminal.warn(&empty);
+                terminal.warn(format!("{empty}, so the output has no backends."));
             }
             if is_news {
                 let separator = if previous.is_some() && args.output == ConfigFormat::Endpointslice {
@@ -204,14 +230,17 @@ impl Output<'_> {
         };
         if present == text.as_bytes() {
             if previous.is_none() {
-                terminal.say(format!("{} is current.", path.display()));
+                terminal.say(format!("{} is up to date.", path.display()));
             }
         } else if backends.members.is_empty() && !present.is_empty() {
-            let kept = format!("{empty}, so {} was left as it is", path.display());
+            let kept = format!("{empty}, so {} was not changed", path.display());
             if !args.watch {
-                return Err(Failure::refused(kept).hint("delete the file if it should have no servers"));
+                return Err(Failure::refused(kept).hint(
+                    "To write a configuration with no backends, delete the file and run the command \
+                     again.",
+                ));
             } else if is_news {
-                terminal.say(&kept);
+                terminal.say(format!("{kept}."));
             }
         } else {
             replace(path, &text).map_err(|error| unusable!("cannot write {}: {error}", path.display()))?;
@@ -219,7 +248,9 @@ impl Output<'_> {
             terminal.say(format!("Wrote {} with {count}.", path.display()));
             self.owes_command = true;
         }
-        if let Some(command) = args.exec.as_ref().filter(|_| self.owes_command) {
+        if let Some(command) = &args.exec
+            && self.owes_command
+        {
             execute(command)?;
         }
         self.owes_command = false;
@@ -227,7 +258,7 @@ impl Output<'_> {
     }
 }
 
-/// A reader sees the old contents or the new. A link is followed, and the file's mode is kept.
+/// Replaces a file atomically. A symbolic link is followed, and the file's mode is kept.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
     let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let present = fs::metadata(&path).ok();
@@ -243,6 +274,6 @@ fn execute(command: &str) -> Result<()> {
         Ok(status) => status.to_string(),
         Err(error) => error.to_string(),
     };
-    Err(refusal!("the file is written, but --exec failed ({problem})")
-        .hint(format!("mend it, and run it yourself: {command}")))
+    Err(refusal!("the file was written, but the --exec command failed ({problem})")
+        .hint(format!("Fix the cause, and then run the command yourself: {command}")))
 }

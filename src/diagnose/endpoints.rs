@@ -1,4 +1,5 @@
-//! Control-plane endpoints whose copies disagree, that two clusters have, or that teardown would delete.
+//! Finds control-plane endpoints that differ between a cluster's objects, that two clusters share, or whose
+//! address would be deleted with the cluster.
 
 mod duplicates;
 
@@ -16,45 +17,54 @@ pub fn findings(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
     for cluster in inventory.clusters_in(scope) {
         let infra = cluster.infrastructure.as_ref().and_then(|key| inventory.infra_clusters.get(key));
         let hosted = cluster.control_plane.as_ref().filter(|plane| providers::is_hosted(&plane.kind));
-        // What a hosted control plane is about to replace means nothing.
+        // An endpoint that a hosted control plane is about to overwrite is ignored.
         let counts = |holder: &Object| {
             hosted.is_none_or(|plane| !providers::overwrites_endpoint(&plane.kind, &holder.key.kind))
         };
         let infra = infra.filter(|infra| counts(&infra.object) || infra.endpoint.is_none());
         let compares = counts(&cluster.object) && !cluster.object.is_deleting();
-        let findings = [
-            placeholder(inventory, cluster, infra).filter(|_| compares),
-            mismatch(inventory, cluster, infra).filter(|_| compares),
-            infra.filter(|_| hosted.is_none()).and_then(|infra| outside_subnet(cluster, infra)),
-            infra.and_then(|infra| will_be_deleted(inventory, cluster, infra)),
-        ];
-        found.extend(findings.into_iter().flatten().map(|it| it.cluster(Some(cluster.object.name()))));
+        let mut findings = Vec::new();
+        if compares {
+            findings.extend(placeholder(inventory, cluster, infra));
+            findings.extend(mismatch(inventory, cluster, infra));
+        }
+        if let Some(infra) = infra {
+            if hosted.is_none() {
+                findings.extend(outside_subnet(cluster, infra));
+            }
+            findings.extend(will_be_deleted(inventory, cluster, infra));
+        }
+        found.extend(findings.into_iter().map(|it| it.cluster(Some(cluster.object.name()))));
     }
     found.extend(duplicates::findings(inventory, scope));
     found
 }
 
-/// Such as the 0.0.0.0 that `clusterctl generate` was given, and that nothing has replaced.
+/// Finds a placeholder endpoint, such as a 0.0.0.0 that was given to `clusterctl generate` and never
+/// replaced.
 fn placeholder(inventory: &Inventory, cluster: &Cluster, infra: Option<&InfraCluster>) -> Option<Finding> {
     let endpoints = cluster.endpoint.iter().chain(infra.and_then(|infra| infra.endpoint.as_ref()));
     let in_variables = inventory.addresses_for_class(cluster).chain(cluster.placeholder);
     let mut addresses = endpoints.filter_map(Endpoint::address).chain(in_variables);
     let address = addresses.find(IpAddr::is_unspecified)?;
     let key = &cluster.object.key;
-    let message = format!("the endpoint of {key} is the placeholder {address}, which no node can join");
+    let message =
+        format!("the endpoint of {key} is the placeholder {address}, so no node can join the cluster");
     let finding = Finding::new(Code::EndpointPlaceholder, key, message);
     Some(match cluster.has_started {
-        true => {
-            finding.hint("Its certificates name it: create the cluster again, through `byo-endpoint -f -`.")
-        }
+        true => finding.hint(
+            "The placeholder is already in the cluster's certificates. Create the cluster again, and \
+             pipe its manifests through `byo-endpoint -f -`.",
+        ),
         false => finding.suggest(
-            "Set a real one, with --pool POOL or --host NAME in place of an address",
+            "To set a real endpoint, replace IP (or use --pool POOL or --host NAME instead of --address) \
+             and run",
             Command::on("byo-endpoint", key).option("--address", "IP"),
         ),
     })
 }
 
-/// A name may well resolve to the other's address, so only what is certain counts.
+/// Whether two endpoints are certain to differ. A DNS name may resolve to the other endpoint's address.
 pub(super) fn disagree(one: &Endpoint, other: &Endpoint) -> bool {
     if one.host == other.host {
         one.port.zip(other.port).is_some_and(|(one, other)| one != other)
@@ -63,7 +73,8 @@ pub(super) fn disagree(one: &Endpoint, other: &Endpoint) -> bool {
     }
 }
 
-/// What a cluster's nodes announce. Before its class has made a control plane, the class's template tells.
+/// The VIPs that a cluster's nodes announce. Until the control plane exists, they are read from the control
+/// plane template of the ClusterClass.
 pub(super) fn vips(inventory: &Inventory, cluster: &Cluster) -> Vec<(&'static str, IpAddr)> {
     let class = cluster.class.as_ref().and_then(|key| inventory.classes.get(key));
     let template = || class?.templates.iter().find_map(|key| Some(&inventory.plane_templates.get(key)?.vips));
@@ -71,7 +82,8 @@ pub(super) fn vips(inventory: &Inventory, cluster: &Cluster) -> Vec<(&'static st
     vips.into_iter().flatten().filter_map(Vip::with_address).collect()
 }
 
-/// How bad it is that the nodes announce another address. A public one may be translated to a private one.
+/// The severity of a VIP that differs from the endpoint. A public endpoint may be translated to a private
+/// VIP.
 fn severity_of_vip(cluster: &Cluster, is_direct: bool, endpoint: IpAddr, vip: IpAddr) -> Option<Severity> {
     match (cluster.is_in_cloud, !is_direct && !is_private(endpoint) && is_private(vip)) {
         (false, false) => Some(Severity::Error),
@@ -104,9 +116,12 @@ fn mismatch(inventory: &Inventory, cluster: &Cluster, infra: Option<&InfraCluste
     let is_announced = |address| vips.iter().any(|(_, vip)| *vip == address);
     if let Some(address) = address {
         let nearest = vips.iter().min_by_key(|(_, vip)| vip.is_ipv4() != address.is_ipv4());
-        others.extend(nearest.filter(|_| !is_announced(address)).and_then(|(program, vip)| {
-            Some((severity_of_vip(cluster, is_direct, address, *vip)?, format!("{program} announces {vip}")))
-        }));
+        if !is_announced(address)
+            && let Some((program, vip)) = nearest
+            && let Some(severity) = severity_of_vip(cluster, is_direct, address, *vip)
+        {
+            others.push((severity, format!("{program} announces {vip}")));
+        }
         // Nodes may be meant to join through a second VIP, or a load balancer of their own.
         let joined =
             plane.and_then(|plane| plane.join_host.as_ref()).and_then(|it| Some((it.0, it.1.address()?)));
@@ -115,43 +130,54 @@ fn mismatch(inventory: &Inventory, cluster: &Cluster, infra: Option<&InfraCluste
     }
     let severity = others.iter().map(|(severity, _)| *severity).min()?;
     let hint = if cluster.has_started || plane.is_some_and(|plane| plane.has_started) {
-        "Change the other copies to the address in the cluster's kubeconfig, which its certificates name. A change of the control plane replaces its machines.".into()
+        "The endpoint in the cluster's kubeconfig is the correct one, because the certificates contain \
+         it. Change the other objects to match it. Editing the control plane replaces its Machines."
+            .into()
     } else if hosted.is_some() {
-        "Give the hosted control plane and its infrastructure the same endpoint.".into()
+        "Set the same endpoint on the hosted control plane and on the infrastructure cluster.".into()
     } else if cluster.class.is_some() && plane.is_none() {
-        "Have the class take the VIP from the endpoint's variable, or change the class's template.".into()
+        "Make the ClusterClass read the VIP from the endpoint's variable, or change the VIP in its \
+         control plane template."
+            .into()
     } else {
         let set = Command::on("byo-endpoint", &cluster.object.key).option("--address", "IP");
-        Hint::run("Choose one, and write it everywhere", set)
+        Hint::run(
+            "To write the same endpoint to all of these objects, replace IP with the correct address and \
+             run",
+            set,
+        )
     };
     let others = words::join(others.iter().map(|(_, other)| other), ", and ");
     let finding = Finding::new(
         Code::EndpointMismatch,
         &cluster.object.key,
-        format!("its endpoint is {endpoint}, but {others}"),
+        format!("the endpoint of {} is {endpoint}, but {others}", cluster.object.key),
     )
     .severity(severity)
-    .cause("copies of the endpoint disagree")
+    .cause("the endpoint differs between objects")
     .hint(hint);
     Some(Finding { address: endpoint.host.address(), ..finding })
 }
 
 fn outside_subnet(cluster: &Cluster, infra: &InfraCluster) -> Option<Finding> {
-    // A control plane that has come up is evidently reached.
-    let stray = infra.stray.as_ref().filter(|_| !cluster.has_started)?;
+    // If the control plane has started, the endpoint evidently works.
+    if cluster.has_started {
+        return None;
+    }
+    let stray = infra.stray.as_ref()?;
     let set = Command::on("byo-endpoint", &cluster.object.key).option("--address", "IP");
     let finding = Finding::new(
         Code::EndpointOutsideSubnet,
         &infra.object.key,
-        format!("its private frontend cannot work: {}", stray.problem),
+        format!("the private API server address of {} cannot be used: {}", infra.object.key, stray.problem),
     )
     .severity(if stray.is_fatal { Severity::Error } else { Severity::Warning })
-    .cause("the endpoint's subnet cannot give its address");
-    Some(
-        finding
-            .address(stray.address)
-            .suggest("Before the cluster is created, pass its manifests with another address to", set),
-    )
+    .cause("the endpoint's address is not usable in its subnet");
+    Some(finding.address(stray.address).suggest(
+        "The address cannot be changed after the cluster is created. To set another address in the \
+         manifests, replace IP, pass the manifests with -f, and run",
+        set,
+    ))
 }
 
 fn will_be_deleted(inventory: &Inventory, cluster: &Cluster, infra: &InfraCluster) -> Option<Finding> {
@@ -162,7 +188,7 @@ fn will_be_deleted(inventory: &Inventory, cluster: &Cluster, infra: &InfraCluste
     }
     let mut finding = Finding::new(Code::EndpointWillBeDeleted, key, &exposure.problem)
         .warning()
-        .cause("teardown deletes the endpoint's address");
+        .cause("the endpoint's address will be deleted");
     finding.address = exposure.address;
     Some(if exposure.can_protect && cluster.class.is_none() {
         finding

@@ -15,10 +15,10 @@ const API_PORT_NAME: &str = "https";
 #[derive(Clone, Copy, Default, PartialEq, Eq, strum::Display, strum::VariantArray, strum::EnumMessage)]
 #[strum(serialize_all = "lowercase")]
 pub enum AddressType {
-    /// A machine's InternalIP, or its ExternalIP if it has none
+    /// The Machine's InternalIP, or its ExternalIP if it has no InternalIP
     #[default]
     Internal,
-    /// A machine's ExternalIP
+    /// The Machine's ExternalIP
     External,
 }
 
@@ -40,17 +40,17 @@ pub struct Backends {
     pub namespace: String,
     pub cluster: String,
     pub endpoint: Option<Endpoint>,
-    /// The endpoint's, or the one behind its name.
+    /// The endpoint's IP address, or the address that was given with its DNS name.
     pub address: Option<IpAddr>,
     /// The port on which the API servers listen.
     pub port: u16,
     pub join_ports: Vec<JoinPort>,
-    /// The API servers answer a health check that has no credentials.
+    /// The API servers accept a health check that has no credentials.
     pub admits_anonymous: bool,
     pub members: Vec<Backend>,
     /// Machines that have no suitable address.
     pub unaddressed: Vec<String>,
-    /// Those of the members whose address is only an inspection lease.
+    /// The Machines whose address is only the DHCP lease from their BareMetalHost's inspection.
     pub leased: Vec<String>,
 }
 
@@ -62,7 +62,7 @@ pub fn choose(inventory: &Inventory, cluster: &Cluster, filter: &BackendFilter) 
     let endpoint_address = inventory.endpoint_address(cluster);
     vips.extend(endpoint_address);
     let machines: Vec<_> = inventory.control_plane_machines(key).collect();
-    // Guests also report bridges, CNI interfaces and whichever VIP they hold.
+    // A guest OS also reports bridges, CNI interfaces and any VIP that it announces.
     let oddity = |address: &IpAddr| {
         let reporters =
             machines.iter().filter(|machine| all_addresses(machine).any(|other| other == *address));
@@ -85,7 +85,7 @@ pub fn choose(inventory: &Inventory, cluster: &Cluster, filter: &BackendFilter) 
         });
         let name = machine.object.name().to_owned();
         let view = machine.infrastructure.as_ref().and_then(|infra| fleet.view(infra));
-        let view = view.filter(|_| filter.address_type == AddressType::Internal);
+        let view = if filter.address_type == AddressType::Internal { view } else { None };
         let of_server =
             view.and_then(|it| server_address::toward(&fleet, it, endpoint_address, filter.subnets));
         leased.extend(matches!(of_server, Some(ServerAddress::Lease(_))).then(|| name.clone()));
@@ -116,7 +116,7 @@ pub fn choose(inventory: &Inventory, cluster: &Cluster, filter: &BackendFilter) 
     }
 }
 
-/// A port by whose name a Service is paired with its slices.
+/// A named port. Kubernetes matches a Service's ports with those of its EndpointSlices by name.
 pub struct NamedPort<'a> {
     pub name: &'a str,
     /// Neither the user nor their Service gave the name.
@@ -130,7 +130,7 @@ impl Backends {
         self.endpoint.as_ref().and_then(|endpoint| endpoint.port).unwrap_or(self.port)
     }
 
-    /// The API's, and then each join port.
+    /// The API server port, followed by each port that nodes join through.
     pub fn named_ports<'a>(
         &self,
         service: &'a [ServicePort],
@@ -177,7 +177,7 @@ mod tests {
     }
 
     #[test]
-    fn a_server_is_reached_at_its_record_as_soon_as_it_has_one() {
+    fn a_bare_metal_machine_is_a_backend_as_soon_as_it_has_an_ip_address() {
         let waiting = Rack::of(1).waiting(0).claim("w-0-nodes", "w-0").leased(0, "10.9.0.100");
         assert_eq!(backend(waiting.clone(), None), None);
         assert_eq!(

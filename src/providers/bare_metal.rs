@@ -1,4 +1,5 @@
-//! What `template` needs to know about a provider whose machines take their networks from a data template.
+//! What `template` needs to know about a provider whose Machines get their networks from a
+//! Metal3DataTemplate.
 
 use std::net::IpAddr;
 
@@ -20,7 +21,7 @@ pub trait BareMetalProvider: Sync {
     /// The same data template in an older API version, if the schema of its own version is known to reject it.
     fn in_older_version(&self, data_template: &Value) -> Option<Value>;
 
-    /// JSON Pointers to all in a machine template that decides its networks.
+    /// The JSON Pointers to the fields of a machine template that decide its networks.
     fn network_fields(&self) -> [&'static str; 2];
 
     /// The JSON Pointer to the name of the data template in a machine template.
@@ -28,13 +29,13 @@ pub trait BareMetalProvider: Sync {
 }
 
 pub struct LinkChange<'a> {
-    /// A link that the data template lacks is added, for the host's NIC of this name.
+    /// The link's name. If the data template has no such link, one is added for the host's NIC of this name.
     pub link: &'a str,
-    /// A family that is not named stays as it is.
+    /// The new IP configuration of each IP family. A family that is not listed stays as it is.
     pub sources: Vec<(Family, LinkSource<'a>)>,
-    /// They replace the name servers of the whole data template.
+    /// The name servers, which replace those of the whole data template.
     pub nameservers: &'a [IpAddr],
-    /// Each replaces the link's routes to the same destination.
+    /// The routes to add. Each replaces the link's routes to the same destination.
     pub routes: &'a [Route],
     pub removed_routes: &'a [RouteSelector],
     pub mtu: Option<u32>,

@@ -1,4 +1,4 @@
-//! Bootstrap configurations and their templates, which tell what configures a guest's network.
+//! Bootstrap configurations and their templates, which show what configures the network in a guest OS.
 
 use serde_json::Value;
 
@@ -8,7 +8,7 @@ use crate::inventory::{Bootstrap, Entry, GuestSystem};
 use crate::object::{Body, Kind, Object, json};
 
 const GROUP: &str = "bootstrap.cluster.x-k8s.io";
-/// How the kinds begin whose configuration goes to cloud-init, unless it asks for Ignition.
+/// The name prefixes of the kinds whose configuration goes to cloud-init, unless it asks for Ignition.
 const OF_CLOUD_INIT: [&str; 4] = ["Kubeadm", "RKE2", "KThrees", "K0s"];
 const FORMAT_FIELDS: [&str; 3] = ["/format", "/kubeadmConfigSpec/format", "/agentConfig/format"];
 /// k0s has no format field, and uses Ignition where one of these is set.
@@ -19,7 +19,8 @@ pub(super) const fn template_reader(name: &'static str) -> Reader {
     Reader::new(Kind::known(GROUP, name), KindGroup::BootstrapTemplates, template)
 }
 
-/// A cluster has one of these for each Machine, so they are read only in files.
+/// The reader of a bootstrap configuration. A cluster has one for each Machine, so they are read only from
+/// files.
 pub(super) const fn config_reader(name: &'static str) -> Reader {
     Reader::new(Kind::known(GROUP, name), KindGroup::BootstrapConfigs, config)
 }

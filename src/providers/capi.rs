@@ -1,4 +1,5 @@
-//! Cluster API's core kinds, the rollout settings of any group, and clusterctl's inventory.
+//! Cluster API's core kinds, the rollout settings of MachineDeployments and control planes, and clusterctl's
+//! inventory.
 
 use std::ops::RangeInclusive;
 
@@ -130,10 +131,11 @@ fn machine(object: Object, body: Body) -> Decoded {
     struct Bootstrap {
         config_ref: Option<Reference>,
     }
-    let (spec, status): (Spec, MachineStatus) = (body.spec()?, body.status()?);
+    let spec: Spec = body.spec()?;
+    let status: MachineStatus = body.status()?;
     let has_booted = !spec.provider_id.is_empty() || status.is_provisioned();
     let is_control_plane = object.labels.contains_key(CONTROL_PLANE_LABEL);
-    // Only `backends` asks, so the bulk of a fleet is spared the parse.
+    // Only `backends` needs the Node's health, so the conditions of worker Machines are not parsed.
     let node: Value = if is_control_plane { body.status()? } else { Value::Null };
     let is_unhealthy = ["NodeHealthy", "NodeReady"].iter().any(|name| has_condition(&node, name, "False"));
     let infrastructure = spec.infrastructure_ref.key(object.namespace());
@@ -165,7 +167,7 @@ pub(super) fn group(object: Object, body: Body) -> Decoded {
     let references = references.map(Reference::deserialize).collect::<serde_json::Result<Vec<_>>>()?;
     let stated = first(&["/spec/replicas"]).and_then(Value::as_u64);
     let autoscaler = Autoscaler::of(&object, &document);
-    let default_replicas = autoscaler.limits().filter(|_| stated.is_none());
+    let default_replicas = if stated.is_none() { autoscaler.limits() } else { None };
     let replicas = match stated {
         Some(replicas) => replicas.try_into().unwrap_or(u32::MAX),
         None => default_replicas.as_ref().map_or(1, |limits| *limits.start()),
@@ -175,7 +177,7 @@ pub(super) fn group(object: Object, body: Body) -> Decoded {
     let strategy = first(&["/spec/rollout/strategy", "/spec/strategy", "/spec/rolloutStrategy"]);
     let rolls_on_delete =
         strategy.and_then(|strategy| strategy.get("type")).is_some_and(|kind| kind == "OnDelete");
-    // A count, and the percentage that it comes from.
+    // Reads `maxSurge` or `maxUnavailable` as a count, with the percentage if it was given as one.
     let limit = |name: &str, round: fn(u32, u32) -> u32| {
         let limit = strategy?.get("rollingUpdate")?.get(name)?;
         let text = limit.as_str().map_or_else(|| limit.to_string(), str::to_owned);
@@ -228,7 +230,8 @@ struct Autoscaler<'a> {
 }
 
 impl<'a> Autoscaler<'a> {
-    /// A group that is foreseen from a topology has its entry as its spec, with the entry's own metadata.
+    /// A MachineDeployment that is predicted from a topology has its topology entry as its spec, so the
+    /// annotations may be in that entry's metadata.
     fn of(object: &'a Object, group: &'a Value) -> Self {
         let annotation = |name| {
             let of_entry = || group.pointer("/spec/metadata/annotations")?.get(name)?.as_str();
@@ -237,7 +240,7 @@ impl<'a> Autoscaler<'a> {
         Self { minimum: annotation(AUTOSCALER_MINIMUM), maximum: annotation(AUTOSCALER_MAXIMUM) }
     }
 
-    /// Cluster API goes by the limits only if both are set.
+    /// The autoscaler's limits. Cluster API uses them only if both are set.
     fn limits(&self) -> Option<RangeInclusive<u32>> {
         Some(self.minimum.trim().parse().ok()?..=self.maximum.trim().parse().ok()?)
     }
@@ -307,7 +310,7 @@ fn installed(object: Object, body: Body) -> Decoded {
     Ok(Entry::new(Installed { version, object }))
 }
 
-/// Whether a Machine is one of a group's.
+/// Whether a Machine belongs to this MachineDeployment or control plane.
 pub fn is_member(machine: &Object, group: &Group) -> bool {
     let key = &group.object.key;
     let is_deployed = key.kind == MACHINE_DEPLOYMENT && machine.label(DEPLOYMENT_LABEL) == Some(&key.name);
@@ -318,7 +321,7 @@ pub fn is_member(machine: &Object, group: &Group) -> bool {
         && (is_deployed || is_controller || machine.owner_keys().any(|owner| owner == *key))
 }
 
-/// The group of a Machine, where that need not have been read.
+/// The key of a Machine's MachineDeployment or control plane, which need not have been read.
 pub fn group_key(machine: &Object) -> Option<Key> {
     let deployment =
         machine.label(DEPLOYMENT_LABEL).map(|name| machine.key.sibling(MACHINE_DEPLOYMENT, name));
@@ -334,7 +337,7 @@ fn template_references(group: &Kind) -> &'static [&'static str] {
         .map_or(&["/spec/template/spec/infrastructureRef"], |it| it.template_references())
 }
 
-/// Makes a group use another template of the same kind.
+/// Makes a MachineDeployment or control plane use another machine template of the same kind.
 pub fn set_template(group: &Object, template: String) -> Result<Edit> {
     let references = template_references(&group.key.kind);
     Ok(Edit::new(group, move |group| {
@@ -350,7 +353,7 @@ pub(super) fn owner_name(object: &Object, kind: &Kind) -> Option<String> {
     object.owners.iter().find(|owner| owner.kind == kind.name()).map(|owner| owner.name.clone())
 }
 
-/// The Cluster that a claim or record is marked as being for, or that owns it.
+/// The Cluster that a claim or IPAddress is annotated as being for, or that owns it.
 pub(super) fn consumer_cluster(object: &Object) -> Option<String> {
     let marked = object.annotation(marks::CONSUMER).and_then(|mark| mark.strip_prefix("Cluster/"));
     marked.map(str::to_owned).or_else(|| owner_name(object, &CLUSTER))
@@ -361,7 +364,7 @@ pub fn kubeconfig_secret(cluster: &Key) -> Key {
     cluster.sibling(Kind::known("", "Secret"), format!("{}-kubeconfig", cluster.name))
 }
 
-/// Whether `clusterctl move` knows a kind. It takes nothing that another kind owns.
+/// Whether `clusterctl move` knows a kind. It does not move objects that an unknown kind owns.
 pub fn is_movable(kind: &Kind) -> bool {
     kind.group().ends_with(CORE) || super::understands(kind)
 }

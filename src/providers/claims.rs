@@ -28,7 +28,8 @@ fn claim(mut object: Object, body: Body) -> Decoded {
     let spec: Spec = body.spec()?;
     let is_parked = object.label(CLUSTER_LABEL) == Some(marks::NO_CLUSTER);
     object.labels.retain(|label, _| !is_parked || label != CLUSTER_LABEL);
-    // A move drops the status, and no controller gives a parked claim another.
+    // `clusterctl move` drops the status, and no controller restores it on a claim that is labelled as
+    // belonging to no Cluster. Such a claim's IPAddress has the claim's name.
     let answer = non_empty(body.field("status.addressRef.name")?).or(is_parked.then(|| object.name().into()));
     let answer = answer.map(|name| object.key.sibling(ADDRESS, name));
     let error = if answer.is_none() { complaint(&body.status()?) } else { None };
@@ -56,7 +57,7 @@ fn complaint(conditions: &Conditions) -> Option<String> {
     non_empty(wordiest.message.clone()).or_else(|| non_empty(wordiest.reason.clone()))
 }
 
-/// Metal3's own records have the aliases.
+/// The spec of an IPAddress. The aliases are the field names in Metal3's own IPAddress.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct RecordSpec {
@@ -72,7 +73,8 @@ pub(super) struct RecordSpec {
 fn address(object: Object, body: Body) -> Decoded {
     let spec: RecordSpec = body.spec()?;
     let mut pool = spec.pool_ref.pool_key(object.namespace());
-    // The in-cluster controller counts a record by its pool's kind and name, whatever the group.
+    // The in-cluster IPAM controller matches an IPAddress by its pool's kind and name, whatever the API
+    // group.
     if let Some(reader) = super::reader(&Kind::new(GROUP, pool.kind.name()))
         .filter(|reader| super::ipam(&reader.kind).is_some())
     {
@@ -89,7 +91,7 @@ pub(super) fn record(object: Object, spec: RecordSpec, pool: Key, claim: Kind) -
     let gateway = contract::gateway(&spec.gateway, &mut flaws);
     let length = u8::try_from(prefix).ok().filter(|length| IpNet::new(address, *length).is_ok());
     if length.is_none() {
-        flaws.push(format!("{prefix} is not a prefix length for {address}"));
+        flaws.push(format!("{prefix} is not a valid prefix length for {address}"));
     }
     let twin_of = match Vec::from_iter(object.annotation(marks::TWIN_OF).unwrap_or("").split('/'))[..] {
         [group, kind, name] => Some(object.key.sibling(Kind::new(group, kind), name)),
@@ -108,7 +110,8 @@ pub(super) fn record(object: Object, spec: RecordSpec, pool: Key, claim: Kind) -
     Ok(Entry::with_flaws(record, flaws))
 }
 
-/// For files that have no claim yet, the version that goes with their Cluster API objects.
+/// The API version for new claims. If the files have no claim yet, it is the version of their Cluster API
+/// objects.
 fn api_version(coverage: &Coverage) -> String {
     let known = |kinds: [Kind; 2]| kinds.iter().find_map(|kind| coverage.api_versions.get(kind));
     let version = known([CLAIM, ADDRESS]).or_else(|| known([capi::CLUSTER, capi::MACHINE]));
@@ -126,12 +129,15 @@ pub(super) fn pool_reference(pool: &Key) -> Value {
     json!({"apiGroup": pool.kind.group(), "kind": pool.kind.name(), "name": pool.name})
 }
 
-/// Nothing for a record.
+/// The kind of the pool that an IPAddressClaim refers to. Absent for an IPAddress.
 pub fn pool_kind_of_claim(document: &Value) -> Option<&str> {
-    json::text(document, "/spec/poolRef/kind").filter(|_| document.pointer("/spec/claimRef").is_none())
+    if document.pointer("/spec/claimRef").is_some() {
+        return None;
+    }
+    json::text(document, "/spec/poolRef/kind")
 }
 
-/// A claim that leaves the choice of address to the pool's controller.
+/// An IPAddressClaim that leaves the choice of address to the IPAM controller.
 pub fn claim_draft(order: &Order) -> Draft {
     let spec = json!({"poolRef": pool_reference(order.pool.key())});
     order.draft(order.claim.clone(), &api_version(order.coverage), spec)
@@ -150,14 +156,15 @@ pub(super) fn address_draft(order: &Order, name: &str, claim: &str, assignment: 
     order.draft(order.claim.sibling(ADDRESS, name), &api_version(order.coverage), spec)
 }
 
-/// Replaces the whole status, because conditions from before the answer would contradict it.
+/// Points a claim at its IPAddress. The whole status is replaced, because older conditions would contradict
+/// it.
 pub(super) fn answer(claim: &mut Value, record: &Key) {
     if json::text(claim, "/status/addressRef/name") != Some(&record.name) {
         json::set(claim, &["status"], json!({"addressRef": {"name": record.name}}));
     }
 }
 
-/// Makes a controller look at a claim afresh. v1beta2 refuses an empty status, but not an absent one.
+/// Makes the IPAM controller retry a claim. The status is removed, because v1beta2 rejects an empty status.
 pub fn clear_status(claim: &mut Value) {
     json::remove(claim, &["status"]);
 }

@@ -1,4 +1,4 @@
-//! The objects beside a control plane that repeat its endpoint: workers' bootstrap templates, and add-ons.
+//! The other objects that may contain a cluster's endpoint: workers' bootstrap templates, and add-ons.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,7 +22,8 @@ pub(super) fn has_add_on(infra: &Kind) -> bool {
     PROVIDERS.iter().any(|it| it.edit_add_on.is_some() && it.endpoints.iter().any(|(kind, _)| kind == infra))
 }
 
-/// Live templates may be immutable, or shared with clusters that were not read, so they are left alone.
+/// The edits that write the endpoint to these objects. Live templates are not edited, because they may be
+/// immutable, or shared with clusters that were not read.
 pub fn edits(parts: &ClusterParts, to: &EndpointSpec, previous: &Previous) -> Result<Vec<Edit>> {
     let own = own_parts(parts)?;
     let mut edits = Vec::new();
@@ -36,8 +37,10 @@ pub fn edits(parts: &ClusterParts, to: &EndpointSpec, previous: &Previous) -> Re
             if is_own {
                 previous.replace(document, &["/spec", "/data"], &to);
             }
-            for edit in PROVIDERS.iter().filter_map(|it| it.edit_add_on).filter(|_| is_add_on) {
-                edit(document, infra.as_ref().map(|it| &it.kind), &to, &previous);
+            if is_add_on {
+                for edit in PROVIDERS.iter().filter_map(|it| it.edit_add_on) {
+                    edit(document, infra.as_ref().map(|it| &it.kind), &to, &previous);
+                }
             }
         };
         if is_own || is_add_on {
@@ -47,7 +50,7 @@ pub fn edits(parts: &ClusterParts, to: &EndpointSpec, previous: &Previous) -> Re
     Ok(edits)
 }
 
-/// What only this cluster's control plane and workers are made from.
+/// The bootstrap templates that no other cluster uses, and the ConfigMap of the control plane's manifests.
 fn own_parts(parts: &ClusterParts) -> Result<Vec<Key>> {
     let mut is_own = BTreeMap::new();
     for group in parts.others.iter().filter(|it| it.key.kind.group() == capi::CORE) {
@@ -71,7 +74,8 @@ fn plane_manifests(parts: &ClusterParts) -> Result<Option<Key>> {
 }
 
 /// The objects whose contents are known to reach this cluster's nodes, whether or not other clusters share
-/// them: its workers' bootstrap templates, the sources of its nodes' files, and the add-ons that select it.
+/// them: its workers' bootstrap templates, the Secrets and ConfigMaps that its nodes' files come from, and
+/// the add-ons that select it.
 pub fn used_by_nodes(inventory: &Inventory, parts: &ClusterParts) -> Result<BTreeSet<Key>> {
     let cluster = &parts.cluster;
     let neighbours = || parts.others.iter().filter(|it| it.namespace() == cluster.namespace());

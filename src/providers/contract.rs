@@ -16,7 +16,7 @@ pub fn is_before_v1beta2(document: &Value) -> bool {
     json::text(document, "/apiVersion").is_some_and(|it| it.ends_with("/v1beta1") || it.contains("/v1alpha"))
 }
 
-/// `apiVersion` up to v1beta1, `apiGroup` from v1beta2.
+/// A reference to another object. It has an `apiVersion` up to v1beta1, and an `apiGroup` from v1beta2.
 #[derive(Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Reference {
@@ -38,7 +38,7 @@ impl Reference {
         Self::deserialize(document.pointer(pointer)?).ok()
     }
 
-    /// As a reference to a pool, which is cluster-scoped for some kinds.
+    /// The key of the referenced pool, which is cluster-scoped for some kinds.
     pub fn pool_key(&self, namespace: &str) -> Key {
         let mut key =
             self.key(namespace).unwrap_or_else(|| Key::new(Kind::new("", &self.kind), namespace, ""));
@@ -49,7 +49,8 @@ impl Reference {
     }
 }
 
-/// The pools in a NIC's list. An item that is one of the NIC's variables is named after it.
+/// The pools in a NIC's list. For an item that is a `${VARIABLE}`, the variable's text is used as the pool's
+/// name.
 pub fn pool_keys(
     references: &[Reference],
     namespace: &str,
@@ -204,10 +205,10 @@ impl Conditions {
 
 /// Conditions that are false on a healthy object.
 const NORMALLY_FALSE: [&str; 5] = ["Paused", "Deleting", "Updating", "Remediating", "UpToDate"];
-/// Conditions of a Machine that say what its providers say. Its others wait for a Node.
+/// The conditions that a Machine mirrors from its providers. Its other conditions only wait for a Node.
 const MIRRORED: [&str; 3] = ["InfrastructureReady", "BootstrapConfigReady", "BootstrapReady"];
 
-/// The most telling thing that a status says is wrong. Most of a fleet is provisioned, and spared the parse.
+/// The most informative problem in a status. Provisioned machines, which are most of a fleet, are not parsed.
 pub fn complaint(body: Body, is_provisioned: bool) -> Option<Complaint> {
     let status: Conditions = if is_provisioned { None } else { body.status().ok() }?;
     let mut nested =

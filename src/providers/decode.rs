@@ -48,7 +48,7 @@ pub fn decode_live(reader: &Reader, text: &str, keeps_text: bool) -> Entry {
     }
 }
 
-/// What `read` fails on is noted as malformed.
+/// Decodes an object with `read`. If `read` fails, the object is noted as malformed.
 pub fn decode(object: Object, location: impl Fn() -> String, read: impl FnOnce(Object) -> Decoded) -> Entry {
     let key = object.key.clone();
     let cluster = object.label(CLUSTER_LABEL).map(str::to_owned);
@@ -60,7 +60,7 @@ pub fn decode(object: Object, location: impl Fn() -> String, read: impl FnOnce(O
         entry = entry.and(move |inventory| inventory.coverage.declared_networks.extend([network]));
     }
     let Some((key, codes)) = ignored else { return entry };
-    // Manifests are read first, and have the say.
+    // Manifests are read first, and take precedence over live objects.
     entry.and(move |inventory| _ = inventory.ignored.entry(key).or_insert(codes))
 }
 
@@ -70,7 +70,7 @@ pub(super) fn of_unknown_version(object: &Object) -> Entry {
     let api_version = object.api_version.clone();
     let unread = Malformed {
         cluster: object.label(CLUSTER_LABEL).map(str::to_owned),
-        problem: format!("this release of the plugin does not know its API version, {api_version}"),
+        problem: format!("this version of the plugin does not support its apiVersion, {api_version}"),
         is_unread: true,
         // As with a variable, the object has no fault, so there is no finding about it.
         may_be_valid: true,
@@ -90,7 +90,7 @@ pub fn identify(text: &str) -> (Key, Option<String>) {
     (Key::new(kind, field("/metadata/namespace"), field("/metadata/name")), cluster.map(str::to_owned))
 }
 
-/// The position is within JSON that the user has never seen.
+/// The error's text without its line and column, which refer to JSON that the user has never seen.
 pub fn without_position(error: &serde_json::Error) -> String {
     let text = error.to_string();
     text.rsplit_once(" at line ").map_or(text.as_str(), |(problem, _)| problem).to_owned()

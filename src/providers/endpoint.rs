@@ -19,11 +19,11 @@ pub const FIELD: &str = "spec.controlPlaneEndpoint";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray, strum::EnumMessage)]
 #[strum(serialize_all = "kebab-case")]
 pub enum EndpointMode {
-    /// Your own load balancer; no Octavia, no floating IP (OpenStack)
+    /// Your own load balancer, without Octavia or a floating IP (OpenStack)
     ExternalLb,
-    /// A fixed IP that kube-vip or keepalived holds (OpenStack)
+    /// A fixed IP that kube-vip or keepalived announces (OpenStack)
     Vip,
-    /// A floating IP on one node (OpenStack)
+    /// A floating IP on one control-plane node (OpenStack)
     FloatingIp,
     /// An Octavia load balancer (OpenStack)
     Octavia,
@@ -38,7 +38,7 @@ pub enum EndpointMode {
 pub struct EndpointSpec {
     pub host: Host,
     pub port: u16,
-    /// The host itself, or the address behind its name.
+    /// The endpoint's IP address: the host itself, or the address that its DNS name resolves to.
     pub address: Option<IpAddr>,
     pub mode: Option<EndpointMode>,
     pub public_ip_name: Option<String>,
@@ -48,7 +48,7 @@ pub struct EndpointSpec {
     pub advertises: bool,
 }
 
-/// What answers on the endpoint's address.
+/// What accepts connections on the endpoint's address.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ServedBy {
     /// The nodes, if they run kube-vip or keepalived, or else a load balancer of the user's.
@@ -59,7 +59,7 @@ pub enum ServedBy {
     User,
     /// The provider, which forwards to the same port.
     Provider,
-    /// The same, but not for the nodes behind it.
+    /// The provider, with a load balancer that the nodes behind it cannot connect to.
     ProviderForOthers,
 }
 
@@ -73,27 +73,29 @@ impl ServedBy {
     }
 }
 
-/// `infra` is always the document of the infrastructure cluster.
+/// How one infrastructure provider handles the endpoint. `infra` is always the infrastructure cluster's
+/// document.
 pub trait EndpointProvider: Sync {
-    /// As `clusterctl init --infrastructure` spells it.
+    /// The provider's name, as `clusterctl init --infrastructure` spells it.
     fn name(&self) -> &'static str;
 
-    /// Whether it never makes an endpoint itself.
+    /// Whether the provider never creates an endpoint, and waits for the user to set one.
     fn awaits_endpoint(&self) -> bool {
         false
     }
 
-    /// The variables for the host and, unless that is fixed, the port in its stock cluster templates.
+    /// The variables for the host and, unless it is fixed, the port in the provider's default cluster
+    /// templates.
     fn variables(&self) -> Option<&'static [&'static str]> {
         None
     }
 
-    /// The default comes first.
+    /// The values of `--mode` that the provider supports. The default comes first.
     fn modes(&self) -> &'static [EndpointMode] {
         &[]
     }
 
-    /// `address` is to be the endpoint's host.
+    /// The mode to use without `--mode`. `address` is set if the endpoint's host will be that IP address.
     fn default_mode(&self, _infra: &Value, _address: Option<IpAddr>) -> Option<EndpointMode> {
         self.modes().first().copied()
     }
@@ -102,22 +104,23 @@ pub trait EndpointProvider: Sync {
         ServedBy::NodesOrUser
     }
 
-    /// The name by which the provider has nodes reach an address.
+    /// The DNS name that the provider uses as the endpoint when only an address is given.
     fn name_for_address(&self, _infra: &Value, _cluster: &str, _mode: Option<EndpointMode>) -> Option<Host> {
         None
     }
 
-    /// The hosts that stand for the endpoint in its other fields, and that this mode gives up.
+    /// The hosts that other fields of the infrastructure cluster have for the endpoint, and that this mode
+    /// replaces.
     fn implied_hosts(&self, _infra: &Value, _cluster: &str, _mode: Option<EndpointMode>) -> Vec<Host> {
         Vec::new()
     }
 
-    /// The port that it uses while the endpoint has none.
+    /// The port that the provider uses while the endpoint has none.
     fn own_port(&self, _infra: &Value) -> Option<u16> {
         None
     }
 
-    /// Whether its load balancer takes its port from the Cluster's `apiServerPort`.
+    /// Whether the provider's load balancer gets its port from the Cluster's `apiServerPort`.
     fn uses_api_server_port(&self) -> bool {
         false
     }
@@ -131,17 +134,18 @@ pub trait EndpointProvider: Sync {
         write(infra, wanted);
     }
 
-    /// Why an object that exists cannot be changed so: its webhook would refuse, or nothing would follow.
+    /// Why this change cannot be made to an existing object: its webhook would reject it, or it would have no
+    /// effect.
     fn forbids(&self, _before: &Value, _after: &Value) -> Option<String> {
         None
     }
 
-    /// Changes what the control plane's machine template needs, if the mode needs anything.
+    /// The edit that the mode requires in the control plane's machine template, if any.
     fn template_edit(&self, _wanted: &EndpointSpec) -> Option<TemplateEdit> {
         None
     }
 
-    /// Does what a running cluster still allows to keep teardown from deleting the address.
+    /// Keeps the address from being deleted with the cluster, as far as a running cluster still allows.
     fn protect(&self, _infra: &mut Value, _address: IpAddr) {}
 
     /// The risks and warnings of an edit of the infrastructure cluster, beyond what `check` finds in its result.
@@ -158,7 +162,7 @@ pub struct InfraEdit<'a> {
     pub wanted: &'a EndpointSpec,
 }
 
-/// Gets a template, the new address, and the one that it replaces.
+/// Edits a machine template, given the new address and the address that it replaces.
 pub type TemplateEdit = fn(&mut Value, IpAddr, Option<IpAddr>);
 
 /// A provider that has only the contract's fields, and leaves the address to the user.
@@ -191,7 +195,9 @@ impl EndpointProvider for Generic {
 
     fn notes(&self, _: &Inventory, edit: &InfraEdit) -> Vec<Note> {
         let warning = format!(
-            "Only the contract's generic fields are written for {}. It is unverified whether the provider honours them, builds a load balancer of its own, or deletes the address with the cluster.",
+            "The plugin has no specific support for {}, so it sets only the standard Cluster API \
+             endpoint fields. Check in the provider's documentation whether it uses those fields, \
+             creates its own load balancer, or deletes the address with the cluster.",
             edit.key.kind.qualified()
         );
         vec![Note::Warning(warning.into())]
@@ -213,12 +219,12 @@ pub fn read(document: &Value) -> Option<Endpoint> {
     ApiEndpoint::deserialize(document.pointer("/spec/controlPlaneEndpoint")?).ok()?.read()
 }
 
-/// Also where the host is left empty, as in a template whose variable is not set.
+/// The endpoint's port, even if the host is empty, as in a template whose variable is not set.
 pub fn port(document: &Value) -> Option<u16> {
     super::contract::port(document.pointer("/spec/controlPlaneEndpoint/port")?)
 }
 
-/// As it is written, which may be a variable.
+/// The endpoint's port as it is written, which may be a variable.
 pub fn port_text(document: &Value) -> Option<String> {
     let variable = json::text(document, "/spec/controlPlaneEndpoint/port").map(str::to_owned);
     variable.or_else(|| port(document).map(|port| port.to_string()))
@@ -228,7 +234,8 @@ pub fn has_field(document: &Value) -> bool {
     document.pointer("/spec/controlPlaneEndpoint").is_some()
 }
 
-/// Leaves another spelling of the same host alone: some providers forbid any change of it.
+/// Sets the endpoint. Another spelling of the same host is kept, because some providers reject any change of
+/// it.
 pub fn write(document: &mut Value, wanted: &EndpointSpec) {
     if read(document).is_none_or(|present| present.host != wanted.host) {
         json::set(document, &["spec", "controlPlaneEndpoint", "host"], wanted.host.to_string());
@@ -236,7 +243,7 @@ pub fn write(document: &mut Value, wanted: &EndpointSpec) {
     json::set(document, &["spec", "controlPlaneEndpoint", "port"], wanted.port);
 }
 
-/// Whether a definition gives this version of its kind the contract's field.
+/// Whether a CRD declares the endpoint field in this API version.
 pub fn is_declared(definition: &Definition, api_version: &str) -> bool {
     let version = api_version.rsplit('/').next().unwrap_or_default();
     definition.fields.contains(&(version.into(), FIELD.into()))

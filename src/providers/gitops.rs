@@ -1,8 +1,8 @@
-//! Tools that put an object back as its manifest has it.
+//! Recognises the GitOps tools that revert changes to the objects that they manage.
 
 use crate::object::{Object, marks};
 
-/// Names the tool, and where it takes the object from.
+/// The tool that manages an object, with the name of its Kustomization, Application or release.
 pub fn manager(object: &Object) -> Option<String> {
     let is_off = |annotation, values: &[&str]| {
         object.annotation(annotation).is_some_and(|it| values.contains(&it.to_lowercase().as_str()))
@@ -13,13 +13,15 @@ pub fn manager(object: &Object) -> Option<String> {
     let instance = object.label("app.kubernetes.io/instance");
     let is_helms = object.label(marks::MANAGED_BY) == Some("Helm");
     let release = object.annotation("meta.helm.sh/release-name");
+    let kustomization = if is_let_be { None } else { object.label("kustomize.toolkit.fluxcd.io/name") };
+    let release = if is_helms { release.or(instance) } else { release };
     let sources = [
-        ("Flux (Kustomization", object.label("kustomize.toolkit.fluxcd.io/name").filter(|_| !is_let_be)),
+        ("Flux (Kustomization", kustomization),
         ("Flux (HelmRelease", object.label("helm.toolkit.fluxcd.io/name")),
         ("Argo CD (Application", tracked.or(object.label("argocd.argoproj.io/instance"))),
-        ("Helm (release", release.or(instance.filter(|_| is_helms))),
+        ("Helm (release", release),
         // Argo CD's default before v3, which other tools set too.
-        ("Argo CD or a like tool (instance", instance),
+        ("Argo CD or a similar tool (instance", instance),
     ];
     let named = sources.into_iter().find_map(|(tool, name)| Some(format!("{tool} {})", name?)));
     named.or(is_helms.then(|| "Helm".into()))

@@ -1,4 +1,4 @@
-//! Finds the addresses that an object has, although its reader cannot tell what they are or what they are for.
+//! Finds addresses that the plugin cannot read or interpret: variables, encrypted values, and unknown fields.
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -9,7 +9,7 @@ use crate::inventory::{CLUSTER_LABEL, Entry, Host};
 use crate::net::{AddressSet, has_variable, is_local_only, template_length};
 use crate::object::{Object, fields};
 
-/// How SOPS begins a value that it has encrypted.
+/// The prefix of a value that SOPS has encrypted.
 const ENCRYPTED: &str = "ENC[";
 
 const ENDPOINT_FIELDS: &[&str] = &[
@@ -132,7 +132,7 @@ fn may_stand_for_address(text: &str) -> bool {
         let is_of_address = first.is_ascii_hexdigit() || ".:/-,[] ".contains(first);
         match template_length(rest) {
             Some(length) => rest = &rest[length..],
-            // `$VARIABLE` has no mark at its end, and a default may hold further variables.
+            // `$VARIABLE` has no closing delimiter, and a default may contain more variables.
             None if "${}".contains(first) => break,
             None if is_of_address => rest = &rest[first.len_utf8()..],
             None => return false,

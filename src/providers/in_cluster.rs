@@ -1,4 +1,4 @@
-//! The in-cluster IPAM provider. Its controller adopts a record that has the claim's name.
+//! The in-cluster IPAM provider. Its controller adopts an IPAddress that has the same name as the claim.
 
 use ipnet::IpNet;
 use serde::Deserialize;
@@ -68,7 +68,7 @@ fn with_spec(object: Object, mut spec: Spec) -> Pool {
     let is_open = |fields: &[&str]| fields.iter().any(|it| object.is_unfilled_at(&format!("/spec/{it}")));
     let has_unknown_ranges = is_open(&["addresses", "subnet", "start", "end", "excludedAddresses"]);
     let is_unfilled = has_unknown_ranges || is_open(&["prefix", "gateway", "allocateReservedIPAddresses"]);
-    // Whatever it lists may turn out to be excluded.
+    // If the exclusions are a variable, any listed address may turn out to be excluded.
     spec.addresses.retain(|it| !has_unknown_ranges || !has_variable(it) && !is_open(&["excludedAddresses"]));
     let is_unknown = has_unknown_ranges && spec.addresses.is_empty();
     let layout = Some(if is_unknown { Layout::default() } else { layout(spec, &mut problems) });
@@ -88,19 +88,19 @@ fn layout(mut spec: Spec, problems: &mut Vec<String>) -> Layout {
     let excluded = read(&spec.excluded_addresses);
     let gateway = contract::gateway(&spec.gateway, problems);
     let Some((lowest, highest)) = listed.lowest().zip(listed.highest()) else {
-        problems.push("it lists no addresses".into());
+        problems.push("spec.addresses has no valid addresses".into());
         return Layout::default();
     };
     let Some(subnet) = u8::try_from(spec.prefix).ok().and_then(|prefix| IpNet::new(lowest, prefix).ok())
     else {
-        problems.push(format!("{} is not a prefix length for {lowest}", spec.prefix));
+        problems.push(format!("{} is not a valid prefix length for {lowest}", spec.prefix));
         return Layout::default();
     };
     let family = Family::of(lowest);
     if Family::of(highest) != family || gateway.iter().any(|gateway| Family::of(gateway.address) != family) {
-        problems.push("it mixes IPv4 and IPv6".into());
+        problems.push("the pool mixes IPv4 and IPv6".into());
     } else if !subnet.contains(&highest) {
-        problems.push(format!("{highest} is outside its subnet {}", subnet.trunc()));
+        problems.push(format!("{highest} is outside the pool's subnet {}", subnet.trunc()));
     }
 
     let mut allocatable = listed.without(&excluded);
@@ -114,7 +114,8 @@ fn layout(mut spec: Spec, problems: &mut Vec<String>) -> Layout {
     let prefix = subnet.prefix_len();
     let segment = |range| Segment { range, prefix, gateway: gateway.clone(), nameservers: Vec::new() };
     let mut layout = Layout::new(listed.ranges().map(segment).collect(), allocatable);
-    // The pool says that a host can use them, as on a routed subnet. They are still never chosen.
+    // The pool allows its network and broadcast addresses, as on a routed subnet. The plugin never picks them
+    // itself.
     if spec.allocate_reserved {
         layout.usable = layout.allocatable.clone();
     }
@@ -132,7 +133,8 @@ impl Ipam for InCluster {
         false
     }
 
-    /// The record comes first, so that the controller can only adopt it.
+    /// The IPAddress is created before the claim, so that the IPAM controller adopts it and cannot choose
+    /// another.
     fn request(&self, order: &Order, assignment: &Assignment) -> Vec<Draft> {
         vec![self.record(order, assignment), claims::claim_draft(order)]
     }
@@ -168,8 +170,8 @@ impl Ipam for InCluster {
             if let Some(subnet) =
                 subnet.filter(|it| !it.contains(&range.first()) || !it.contains(&range.last()))
             {
-                let problem = format!("{range} is outside its subnet {}", subnet.trunc());
-                return Err(cannot_grow(pool, problem + ", and an in-cluster pool has only one"));
+                let problem = format!("{range} is outside the pool's subnet {}", subnet.trunc());
+                return Err(cannot_grow(pool, problem + ", and an in-cluster pool can have only one subnet"));
             }
             addresses.push(range.to_string().into());
         }
@@ -177,20 +179,28 @@ impl Ipam for InCluster {
     }
 }
 
-/// The object on which a change of the pool's ranges lasts, and the JSON Pointer to them.
+/// The object that defines the pool's ranges, and the JSON Pointer to them. Edits of a generated pool are
+/// reverted.
 fn ranges_of<'a>(inventory: &'a Inventory, pool: &'a Pool) -> Result<(&'a Object, String)> {
     let Some(generator) = &pool.generator else { return Ok((&pool.object, "/spec/addresses".into())) };
     let key = &generator.key;
     let own = pool.key();
     let Some((infra, definer)) = inventory.infra_clusters.get(key).zip(pool.definer()) else {
         return Err(refusal!(
-            "{key} generates {own} and reverts edits of it, but its ranges could not be read"
+            "the range must be added to {key}, which generates {own} and reverts edits of the pool, but \
+             its ranges could not be read"
         )
-        .hint("the range goes there: with -f, add it to the files, with its variables filled in"));
+        .hint(format!("If you use -f, include the manifest of {key}, with its variables substituted.")));
     };
     if infra.object.labels.contains_key(capi::TOPOLOGY_LABEL) {
-        return Err(refusal!("{key} generates {own}, and its ClusterClass would revert a change of either")
-            .hint("add the range to the variable of the Cluster's topology that the class takes it from"));
+        return Err(refusal!(
+            "cannot add a range to {own}: the pool is generated from {key}, and a ClusterClass would \
+             revert changes to that object"
+        )
+        .hint(
+            "Add the range to the variable in the Cluster's spec.topology.variables from which the \
+             ClusterClass reads the ranges.",
+        ));
     }
     Ok((&infra.object, definer.ranges.clone()))
 }

@@ -1,4 +1,4 @@
-//! What the address protocol needs to know about a kind of pool.
+//! What the plugin needs to know about a kind of pool to allocate addresses in it.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -11,16 +11,16 @@ use crate::net::AddressSet;
 use crate::net::parse_address;
 use crate::object::{Draft, Edit, Key, Kind, Object, Owner, json};
 
-/// A provider whose records the plugin can write itself.
+/// An IPAM provider whose IPAddresses the plugin can create itself.
 pub trait Ipam: Sync {
-    /// Every kind that its controller counts as a record.
+    /// Every kind that the IPAM controller counts as an allocated address.
     fn record_kinds(&self) -> &'static [Kind];
 
-    /// Whether a record is named after its address, so that a second one cannot be created.
-    /// Such a controller takes a request for an address; the other sort adopts a ready record.
+    /// Whether an IPAddress is named after its address, so that a duplicate cannot be created. If so, a claim
+    /// can request an address. If not, the IPAM controller adopts an IPAddress that already exists.
     fn names_by_address(&self) -> bool;
 
-    /// Whether its controller also serves the claims on a pool of another kind that has the same name.
+    /// Whether the IPAM controller also serves claims for a pool of another kind that has the same name.
     fn matches_pools_by_name(&self) -> bool {
         false
     }
@@ -28,7 +28,7 @@ pub trait Ipam: Sync {
     /// The objects that ask the controller for exactly this address, in the order of their creation.
     fn request(&self, order: &Order, assignment: &Assignment) -> Vec<Draft>;
 
-    /// Adds the same request to a claim that exists.
+    /// Makes an existing claim request exactly this address.
     fn amend(&self, _claim: &mut Value, _pool: &Pool, _assignment: &Assignment) {}
 
     /// The text with which a claim asks for an address.
@@ -40,10 +40,11 @@ pub trait Ipam: Sync {
         parse_address(self.request_text(claim)?).ok()
     }
 
-    /// The record that the controller would write.
+    /// The IPAddress that the IPAM controller would create.
     fn record(&self, order: &Order, assignment: &Assignment) -> Draft;
 
-    /// A second record, for a controller that would not see the first.
+    /// The matching IPAddress in the provider's other API group, for a controller that would not see the
+    /// first.
     fn twin(&self, _order: &Order, _assignment: &Assignment) -> Option<Draft> {
         None
     }
@@ -52,10 +53,10 @@ pub trait Ipam: Sync {
         false
     }
 
-    /// Points a claim's status at its record.
+    /// Points a claim's status at its IPAddress.
     fn answer(&self, claim: &mut Value, record: &Key);
 
-    /// Whether its controller never retries a claim that has an error.
+    /// Whether the IPAM controller never retries a claim that has an error.
     fn errors_stick(&self) -> bool {
         false
     }
@@ -65,34 +66,35 @@ pub trait Ipam: Sync {
         false
     }
 
-    /// The installed release, if it is too old to serve this kind of claim.
+    /// The installed version of the provider, if it is too old to serve this kind of claim.
     fn too_old(&self, _inventory: &Inventory, _claim: &Kind) -> Option<Outdated> {
         None
     }
 
-    /// Whether its manager's webhook must admit the record of this kind of claim.
+    /// Whether the provider's webhook must admit the IPAddress for this kind of claim.
     fn admits_records(&self, _claim: &Kind) -> bool {
         false
     }
 
-    /// Set when a pool can set an address aside for a host.
+    /// How a pool preallocates an address for a BareMetalHost. Absent if the provider has no preallocations.
     fn pinning(&self) -> Option<&'static Pinning> {
         None
     }
 
-    /// Where a pool names the Cluster with which it pauses and moves, if its pools do.
+    /// The field in which a pool names the Cluster that it is paused and moved with, if there is such a
+    /// field.
     fn cluster_field(&self) -> Option<&'static str> {
         None
     }
 
-    /// The name that `clusterctl init --ipam` knows it by.
+    /// The provider's name in `clusterctl init --ipam`.
     fn clusterctl_name(&self) -> &'static str;
 
     fn install_command(&self) -> Command {
         Command::clusterctl("init").option("--ipam", self.clusterctl_name())
     }
 
-    /// The short word by which `create-pool --kind` knows one of its kinds of pool.
+    /// The short name of one of the provider's kinds of pool, for `create-pool --kind`.
     fn pool_alias(&self, _kind: &Kind) -> &'static str {
         self.clusterctl_name()
     }
@@ -106,9 +108,9 @@ pub trait Ipam: Sync {
 #[derive(Clone)]
 pub struct NewPool {
     pub key: Key,
-    /// All in one subnet.
+    /// The pool's addresses, which are all in one subnet.
     pub addresses: AddressSet,
-    /// The part of them that must never be given out.
+    /// The addresses that the pool must never assign.
     pub withheld: AddressSet,
     pub prefix: u8,
     pub gateway: Option<IpAddr>,
@@ -120,7 +122,7 @@ impl NewPool {
         json::set(&mut spec, &["prefix"], self.prefix);
         self.gateway.iter().for_each(|gateway| json::set(&mut spec, &["gateway"], gateway.to_string()));
         let mut draft = Draft::new(self.key.clone(), api_version, spec);
-        // The pool is the user's, and not the plugin's to look after.
+        // The pool belongs to the user, so it does not get the plugin's managed-by label.
         json::remove(&mut draft.document, &["metadata", "labels"]);
         if self.key.namespace.is_empty() {
             json::remove(&mut draft.document, &["metadata", "namespace"]);
@@ -132,31 +134,31 @@ impl NewPool {
 pub struct Pinning {
     /// The kind of claim that a host gets.
     pub claim: Kind,
-    /// What must be so for claims to be named after hosts.
+    /// The setting that is required for claims to be named after BareMetalHosts.
     pub requirement: &'static str,
-    /// Sets or removes the pin of a claim's name in a pool's document.
+    /// Sets or removes the preallocation for a claim's name in a pool's document.
     pub write: fn(&mut Value, claim: &str, Option<IpAddr>),
 }
 
-/// Whether a pool's controller can be expected to answer a claim.
+/// Whether the IPAM controller can be expected to allocate an IPAddress for a claim.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Controller {
     Expected,
-    /// None has ever touched the pool.
+    /// No controller has ever reconciled the pool.
     NeverSeen,
-    /// This release ignores the claim's kind.
+    /// The installed version ignores this kind of claim.
     TooOld(Outdated),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outdated {
-    /// The provider's name and release.
+    /// The provider's name and installed version.
     pub installed: String,
     pub needed: &'static str,
     pub upgrade: Command,
 }
 
-/// Who removes a finalizer of a claim or record.
+/// The controller that removes a finalizer from a claim or an IPAddress.
 pub enum Keeper {
     /// The IPAM provider that clusterctl knows by this name, once it has freed the address.
     Ipam(&'static str),
@@ -167,7 +169,7 @@ pub enum Keeper {
 pub(super) fn cannot_grow(pool: &Pool, problem: String) -> Failure {
     Failure::refused(problem)
         .about(pool.key())
-        .hint("choose a range in its subnet, or make another pool with `create-pool`")
+        .hint("Choose a range inside the pool's subnet, or create another pool with `create-pool`.")
 }
 
 impl Controller {
@@ -180,7 +182,7 @@ impl Controller {
     }
 }
 
-/// What the objects that record one address have in common.
+/// What the claim and the IPAddress of one allocation have in common.
 #[derive(Clone)]
 pub struct Order<'a> {
     pub coverage: &'a Coverage,
@@ -199,7 +201,7 @@ impl Order<'_> {
                 json::set(&mut draft.document, &["metadata", field, name], value.as_str());
             }
         }
-        // A record's controller is its claim.
+        // Only the claim gets a controller ownerReference, because an IPAddress is controlled by its claim.
         let is_claim = draft.key == *self.claim;
         let owners = self
             .owner

@@ -4,21 +4,24 @@
 pub enum KindGroup {
     Clusters,
     InfraClusters,
-    /// Other objects that hold a cluster's endpoint. Their Clusters stand in once they have it too.
+    /// Other objects that contain a cluster's endpoint. Once the Cluster has the endpoint too, it is enough
+    /// to read that.
     OtherClusters,
-    /// What a cloud provider deletes whole with a cluster.
+    /// Cloud resource groups, which a provider may delete with the cluster.
     ResourceGroups,
     Classes,
     Deployments,
     ControlPlanes,
-    /// Those of classes. They count only in files, where no control plane has been made from them.
+    /// The control plane templates of ClusterClasses. They matter only in files, where no control plane
+    /// exists yet.
     PlaneTemplates,
     Templates,
     HealthChecks,
     Installed,
     Machines,
     InfraMachines,
-    /// Machines of providers that have no module. Their Machines stand in where they cannot be read.
+    /// Infrastructure machines of providers that have no module. If they cannot be read, their Machines are
+    /// used.
     OtherMachines,
     Vms,
     Links,
@@ -32,28 +35,31 @@ pub enum KindGroup {
     DataTemplates,
     /// Switches, their ports and their settings.
     Switching,
-    /// The same, where the ports of every namespace's hosts are configured in that of their switch.
+    /// Switches and ports of an API that keeps them in the switch's namespace, for hosts of every namespace.
     SharedSwitches,
     /// The limits that a switch API itself puts on a namespace.
     Quotas,
     Namespaces,
-    /// Read only for the addresses that they show to be in use, such as Services. A role need not allow it.
+    /// Objects such as Services, which are read only for the addresses that they use. Permission to list them
+    /// is optional.
     Holders,
-    /// The same, but never listed.
+    /// ConfigMaps and Secrets, which may contain load balancer ranges. They are never listed.
     Settings,
-    /// They name servers too, and tell what configures a guest. A role need not allow them.
+    /// Bootstrap templates, which name servers and show how a guest OS is configured. Permission to list them
+    /// is optional.
     BootstrapTemplates,
-    /// Never listed.
+    /// The bootstrap configurations of single Machines. They are never listed.
     BootstrapConfigs,
-    /// Read by name only.
+    /// CustomResourceDefinitions, which are read only by name.
     Definitions,
 }
 
 impl KindGroup {
-    /// What decides the NICs of future machines.
+    /// The kinds that decide the NICs of future Machines.
     pub const ROLLOUTS: &[KindGroup] = &[Self::Deployments, Self::Templates, Self::FailureDomains];
 
-    /// Those whose specs are searched for servers. Machines and VMs only repeat them.
+    /// The kinds whose specs are searched for the addresses of servers. Machines and VMs only repeat those
+    /// addresses.
     pub(super) const NAMING_SERVERS: &[KindGroup] = &[
         Self::Clusters,
         Self::InfraClusters,
@@ -66,7 +72,7 @@ impl KindGroup {
         Self::Pools,
     ];
 
-    /// Hosts with their NICs, what their machines want of those, and the ports.
+    /// BareMetalHosts with their NICs, the networks that their Machines need, and the switch ports.
     pub const FABRIC: &[KindGroup] = &[
         Self::Hosts,
         Self::Hardware,
@@ -76,7 +82,7 @@ impl KindGroup {
         Self::Quotas,
     ];
 
-    /// What tells a bare-metal machine's addresses.
+    /// The kinds that are needed to find a bare-metal Machine's addresses.
     pub const SERVERS: &[KindGroup] = &[
         Self::InfraMachines,
         Self::Links,
@@ -87,13 +93,13 @@ impl KindGroup {
         Self::Records,
     ];
 
-    /// What shows the addresses of load balancers and hardware.
+    /// The kinds that show the addresses of load balancers and hardware.
     pub const OUTSIDERS: &[KindGroup] = &[Self::Holders, Self::Settings, Self::BootstrapTemplates];
 
     /// The objects that make up one machine.
     pub const MACHINES: &[KindGroup] = &[Self::Machines, Self::InfraMachines, Self::OtherMachines, Self::Vms];
 
-    /// Everything that can hold an address, and what attributes it to its holder.
+    /// Every kind that can use an address, or that shows what uses an address.
     pub const LEDGER: &[KindGroup] = &[
         Self::Clusters,
         Self::InfraClusters,

@@ -18,7 +18,7 @@ static READERS: [Reader; 2] = [
     Reader::new(DEFINITION, KindGroup::Definitions, definition).cluster_scoped(),
 ];
 
-/// Of the resource with this qualified name.
+/// The key of the CRD of the resource with this qualified name.
 pub fn definition_key(resource: &str) -> Key {
     Key::new(DEFINITION, "", resource)
 }

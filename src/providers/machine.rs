@@ -9,14 +9,15 @@ use crate::inventory::{MachineView, Nic, NicField, Pool};
 use crate::net::{Route, parse_address};
 use crate::object::{Key, Kind, json};
 
-/// Its reader gives the NICs, and the names of their claims.
+/// Edits the NICs of one infrastructure provider. The provider's reader supplies the NICs and their claims'
+/// names.
 pub trait MachineProvider: Sync {
     /// Whether this kind of machine or template has NICs that may be edited.
     fn edits(&self, kind: &Kind) -> bool;
 
     fn habits(&self) -> &'static Habits;
 
-    /// Refuses settings that the provider would not take.
+    /// Refuses settings that the provider would reject.
     fn check(&self, before: &Nic, after: &Nic) -> Result<()>;
 
     /// Writes one NIC of a machine or template, touching only the fields that differ.
@@ -25,38 +26,40 @@ pub trait MachineProvider: Sync {
     /// The JSON Pointer to a template's list of NICs, if one list has them all.
     fn template_nics(&self, template: &Value) -> Option<&'static str>;
 
-    /// Whether a field of a NIC bears on where its addresses come from.
+    /// Whether a field of a NIC is part of its IP configuration.
     fn is_source_field(&self, field: &str) -> bool;
 
-    /// Makes a NIC that has just been given these pools into one that the provider takes.
+    /// Adjusts a NIC that has just been given these pools, so that the provider accepts it.
     fn suit_pools(&self, before: &Nic, nic: &mut Nic, pools: &[&Pool]);
 
     /// Adds to a changed NIC what the provider needs for the change to work.
     fn complete(&self, before: &Nic, nic: &mut Nic);
 
-    /// Whether its controller uses a claim of this name only if the machine owns it.
+    /// Whether the provider uses a claim of this name only if the infrastructure machine owns the claim.
     fn requires_owner(&self, _claim: &str) -> bool {
         false
     }
 
-    /// Set if the machine controls its claims: what such a claim also carries.
+    /// The labels and annotations that the provider puts on a claim. Absent unless the machine controls its
+    /// claims.
     fn claim_marks(&self, _machine: &MachineView, _claim: &str, _pool: Option<&Pool>) -> Option<ClaimMarks> {
         None
     }
 }
 
-/// How its controller treats NICs and claims.
+/// How an infrastructure provider's controller treats NICs and claims.
 pub struct Habits {
-    /// It has no DHCP, static address, gateway or search domain, and each pool brings a route of its own.
+    /// NICs can only use pools: there is no DHCP, static address, gateway or search domain, and each pool
+    /// adds a route.
     pub takes_only_pools: bool,
     /// The kind of the object that runs the VM, and is named after the Machine. Without one, the controller
     /// acts on the machine at once.
     pub vm: Option<Kind>,
-    /// The finalizer with which it keeps its machines' claims.
+    /// The finalizer that the controller puts on its machines' claims.
     pub claim_finalizer: Option<&'static str>,
     /// JSON Pointers to the fields of a machine that are set when it takes its addresses.
     pub boot_fields: &'static [&'static str],
-    /// It makes no claim on a pool that does not exist.
+    /// The controller creates no claim for a pool that does not exist.
     pub claims_need_pool: bool,
 }
 
@@ -76,7 +79,7 @@ pub struct NicChange {
 }
 
 impl Habits {
-    /// Where the VM of a Machine will appear.
+    /// The key that the VM object of a Machine has, or will have.
     pub fn vm_of(&self, machine: &Key) -> Option<Key> {
         Some(machine.sibling(self.vm.clone()?, &machine.name))
     }
@@ -97,8 +100,8 @@ pub(super) fn write_routes(device: &mut Value, nic: &Nic, read: impl Fn(&Value) 
     edit_list(device, "routes", &nic.routes, read, write);
 }
 
-/// Makes the entries that can be read equal `wanted`, in its order. The others keep their places,
-/// and one that stays keeps its spelling.
+/// Makes the readable entries of a list equal `wanted`, in that order. Unreadable entries keep their
+/// positions, and an entry that stays keeps its spelling.
 pub(super) fn edit_list<T: PartialEq>(
     device: &mut Value,
     field: &str,

@@ -13,7 +13,7 @@ const PATCHED: &str = "${patched}";
 /// The maps at a path below a spec, in which `*` is every item of a list, and the fields that any release gives them.
 pub type Shape = (&'static str, &'static str);
 
-/// Leaves out the parts of the metadata that are variables where a list or a map belongs.
+/// Parses a manifest, leaving out any metadata that is a variable where a list or a map is expected.
 pub fn parse(text: &str, origin: Origin) -> serde_json::Result<(Object, Body<'_>)> {
     Object::parse(text, origin).or_else(|_| {
         let mut document: Value = serde_json::from_str(text)?;
@@ -25,8 +25,9 @@ pub fn parse(text: &str, origin: Origin) -> serde_json::Result<(Object, Body<'_>
     })
 }
 
-/// The reader finds the variables in [`Object::variables`], and sees none where it expects another type than text.
-/// The fields at the `patched` JSON Pointers count as variables too.
+/// Decodes a manifest that may contain variables. The reader finds them in [`Object::variables`], and they
+/// are removed from fields that are not strings. The fields at the `patched` JSON Pointers count as variables
+/// too.
 pub fn decode(reader: &Reader, mut object: Object, body: Body, patched: &[&str]) -> Decoded {
     if patched.is_empty() && !has_variable(body.text()) {
         return reader.read(object, body);
@@ -64,7 +65,8 @@ fn decode_without_misfits(reader: &Reader, object: &Object, mut document: Value)
     }
 }
 
-/// Where the pointer leads to no item of a list, the whole list is unknown.
+/// Marks a field as patched. If the pointer leads to a list item that does not exist, the whole list is
+/// marked.
 fn mark_patched(mut value: &mut Value, pointer: &str) {
     for key in pointer.split('/').skip(1) {
         let index = key.parse::<usize>().ok().filter(|index| value.get(index).is_some());
@@ -78,7 +80,7 @@ fn mark_patched(mut value: &mut Value, pointer: &str) {
     *value = PATCHED.into();
 }
 
-/// An item of a list keeps its place.
+/// Removes a value. A list item becomes an empty map instead, so that the other items keep their indexes.
 fn blank(document: &mut Value, pointer: &str) {
     let parent = pointer.rsplit_once('/').and_then(|(parent, _)| document.pointer(parent));
     match parent.is_some_and(Value::is_array) {

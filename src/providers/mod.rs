@@ -83,26 +83,26 @@ static PROVIDERS: &[&Provider] = &[
 
 pub struct Provider {
     pub readers: &'static [Reader],
-    /// Set when the plugin can record addresses in its pools.
+    /// Set when the plugin can allocate addresses in the provider's pools.
     pub ipam: Option<&'static dyn Ipam>,
-    /// Set when the plugin can edit its machines' NICs.
+    /// Set when the plugin can edit the NICs of the provider's machines.
     pub machines: Option<&'static dyn MachineProvider>,
-    /// Set when its machines take their networks from a data template.
+    /// Set when the provider's machines get their networks from a Metal3DataTemplate.
     pub bare_metal: Option<&'static dyn BareMetalProvider>,
-    /// The network configuration that its controller hands to a guest. Absent where that cannot be told.
+    /// The network configuration that the provider passes to a guest OS. Absent if it cannot be predicted.
     pub render: fn(&Rendering) -> Option<GuestConfig>,
     pub control_plane: Option<&'static dyn ControlPlaneProvider>,
     pub switch_api: Option<&'static dyn SwitchApi>,
-    /// Its infrastructure cluster kinds on which the plugin can set an endpoint.
+    /// The provider's infrastructure cluster kinds on which the plugin can set an endpoint.
     pub endpoints: &'static [(Kind, &'static dyn EndpointProvider)],
     pub edit_add_on: Option<companions::AddOnEdit>,
-    /// The finalizers that it puts on claims and records.
+    /// The finalizers that the provider puts on claims and IPAddresses.
     pub finalizers: &'static [(&'static str, Keeper)],
     /// The object whose controller would give a claim of this pool this name, and so take it over.
     pub namesake: fn(claim: &Key, pool: &Key) -> Option<Key>,
-    /// What the API server's refusal to write one of its objects means.
+    /// Explains why the API server rejected a write of one of the provider's objects.
     pub explain_rejection: fn(&Key, message: &str) -> Option<Failure>,
-    /// Adds what its controller makes from the objects that were read.
+    /// Adds the objects that the provider's controller would generate from the objects that were read.
     pub derive: fn(&mut Inventory),
 }
 
@@ -136,7 +136,7 @@ pub struct Reader {
     pub kind_group: KindGroup,
     pub is_namespaced: bool,
     pub short_name: Option<&'static str>,
-    /// Where a misspelt field would lose an address or a setting.
+    /// The known fields of the maps in which a misspelt field would lose an address or a setting.
     shapes: &'static [Shape],
     /// The version in which another provider has a kind of the same name.
     namesake: Option<&'static str>,
@@ -231,10 +231,12 @@ pub fn check_spelling(kind: &Kind) -> Result<()> {
     if understands(kind) || kind.name().is_ascii() && !own.any(is_meant) {
         return Ok(());
     }
-    Err(unusable!("kind {kind} or its apiVersion is mistyped").hint("mend the case or stray characters"))
+    Err(unusable!("kind {kind} or its apiVersion is misspelled")
+        .hint("Check the kind and the apiVersion for wrong upper or lower case, and for stray characters."))
 }
 
-/// Whether more is known of a kind than the contract says, or than its name does.
+/// Whether the plugin has specific support for a kind, beyond what Cluster API's contract or the kind's name
+/// says.
 pub fn understands(kind: &Kind) -> bool {
     provider_of(kind).is_some_and(|provider| !std::ptr::eq(provider, &holders::PROVIDER))
 }
@@ -250,7 +252,7 @@ fn provider_of(kind: &Kind) -> Option<&'static Provider> {
     PROVIDERS.iter().copied().find(|provider| provider.readers.iter().any(|reader| reader.kind == *kind))
 }
 
-/// Absent for a pool whose records live in another system.
+/// The IPAM provider of a kind of pool. Absent if the pool's allocations are kept in an external system.
 pub fn ipam(pool: &Kind) -> Option<&'static dyn Ipam> {
     provider_of(pool)?.ipam
 }
@@ -275,7 +277,7 @@ pub fn takes_only_pools(machine_or_template: &Kind) -> bool {
     habits(machine_or_template).is_some_and(|habits| habits.takes_only_pools)
 }
 
-/// To be called once, when all has been read.
+/// Adds what the providers' controllers would generate. Call it once, after everything has been read.
 pub fn derive(inventory: &mut Inventory) {
     PROVIDERS.iter().for_each(|provider| (provider.derive)(inventory));
 }
@@ -327,7 +329,7 @@ pub fn needs_endpoint(infra_cluster: &Kind) -> bool {
     endpoints(infra_cluster).is_some_and(|provider| provider.awaits_endpoint())
 }
 
-/// Whether a kind is a pool, a claim or a record.
+/// Whether a kind is a pool, a claim or an IPAddress.
 pub fn is_of_ipam(kind: &Kind) -> bool {
     kind.group().starts_with("ipam.")
 }

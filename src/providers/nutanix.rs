@@ -1,4 +1,4 @@
-//! Cluster API Provider Nutanix: its endpoint, and the copy that its cloud controller has.
+//! Cluster API Provider Nutanix: its endpoint, which its cloud controller's configuration also contains.
 
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ use crate::object::{Kind, fields, json};
 
 const CLUSTER: Kind = Kind::known(INFRASTRUCTURE, "NutanixCluster");
 const VARIABLES: &[&str] = &["CONTROL_PLANE_ENDPOINT_IP", "CONTROL_PLANE_ENDPOINT_PORT"];
-/// Every cluster of a namespace has its cloud controller from this one ConfigMap.
+/// The ConfigMap from which every cluster of a namespace gets its cloud controller.
 const STOCK_ADD_ON: &str = "nutanix-ccm";
 
 pub(super) static PROVIDER: Provider = Provider {
@@ -22,11 +22,13 @@ pub(super) static PROVIDER: Provider = Provider {
 };
 static READERS: [Reader; 1] = [Reader::new(CLUSTER, KindGroup::OtherClusters, other_clusters::decode)];
 
-/// A VIP that is not among the `ignoredNodeIPs` is taken for the address of the node that holds it.
+/// Adds the VIP to `ignoredNodeIPs`. Otherwise the cloud controller treats it as the announcing node's own
+/// address.
 fn ignore_vip(config_map: &mut Value, infra: Option<&Kind>, to: &EndpointSpec, previous: &Previous) {
-    let Some(new) = to.address.map(Host::Address).filter(|_| infra.is_none_or(|it| *it == CLUSTER)) else {
+    if infra.is_some_and(|it| *it != CLUSTER) {
         return;
-    };
+    }
+    let Some(new) = to.address.map(Host::Address) else { return };
     let is_stock = infra.is_some() && json::text(config_map, "/metadata/name") == Some(STOCK_ADD_ON);
     let original = config_map.clone();
     for field in fields::texts_below(&original, &["/data"]) {
@@ -34,9 +36,8 @@ fn ignore_vip(config_map: &mut Value, infra: Option<&Kind>, to: &EndpointSpec, p
         else {
             continue;
         };
-        let (start, Some((list, _))) = (field.text.len() - list.len(), list.split_once(']')) else {
-            continue;
-        };
+        let start = field.text.len() - list.len();
+        let Some((list, _)) = list.split_once(']') else { continue };
         let is_stale = |old: &&Host| **old != new && old.is_in(list);
         let stale = previous.hosts.iter().filter(is_stale).flat_map(|old| old.places_in(list));
         let mut changes = Vec::from_iter(stale.map(|it| (start + it.start..start + it.end, new.to_string())));

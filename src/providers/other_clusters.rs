@@ -7,14 +7,16 @@ use crate::advice::{Result, refusal};
 use crate::inventory::{Entry, InfraCluster};
 use crate::object::{Body, Key, Kind, Object, json};
 
-/// The kinds whose controllers put their own load balancer in the endpoint, and how to steer that.
+/// The kinds whose controllers overwrite the endpoint with their own load balancer, each with what to do
+/// instead.
 const OVERWRITING: [(&str, &str); 3] = [
     (
         "AWSCluster",
-        "name a load balancer of your own in spec.controlPlaneLoadBalancer.name, or set its loadBalancerType to disabled",
+        "Name your own load balancer in spec.controlPlaneLoadBalancer.name, or set \
+         spec.controlPlaneLoadBalancer.loadBalancerType to disabled.",
     ),
-    ("GCPCluster", "choose an internal address with spec.loadBalancer.internalLoadBalancer.ipAddress"),
-    ("HarvesterCluster", "choose the address through spec.loadBalancerConfig and its IP pool in Harvester"),
+    ("GCPCluster", "To choose an internal address, set spec.loadBalancer.internalLoadBalancer.ipAddress."),
+    ("HarvesterCluster", "To choose the address, use spec.loadBalancerConfig and its IP pool in Harvester."),
 ];
 
 pub(super) fn reader(kind: &Kind) -> Option<Reader> {
@@ -23,7 +25,8 @@ pub(super) fn reader(kind: &Kind) -> Option<Reader> {
     is_cluster.then(|| Reader::new(kind.clone(), KindGroup::OtherClusters, decode))
 }
 
-/// Providers bend the contract's shapes, and what does not fit is left unknown.
+/// Reads the endpoint leniently, because providers deviate from the contract. What does not fit is left
+/// unknown.
 pub(super) fn decode(object: Object, body: Body) -> Decoded {
     Ok(Entry::new(InfraCluster::new(object, endpoint::read(&body.whole()?))))
 }
@@ -33,10 +36,11 @@ pub fn check_keeps_endpoint(key: &Key, infra: &Value) -> Result<()> {
     let has_balancer =
         json::text(infra, "/spec/controlPlaneLoadBalancer/loadBalancerType") != Some("disabled");
     match OVERWRITING.iter().find(|(kind, _)| *kind == key.kind.name() && has_balancer) {
-        Some((_, cure)) => {
-            Err(refusal!("the controller of {key} overwrites the endpoint with its own load balancer's")
-                .hint(*cure))
-        }
+        Some((_, cure)) => Err(refusal!(
+            "cannot set the endpoint of {key}, because its infrastructure provider overwrites the \
+             endpoint with the address of its own load balancer"
+        )
+        .hint(*cure)),
         None => Ok(()),
     }
 }

@@ -11,7 +11,8 @@ pub(super) fn reader(kind: &Kind) -> Option<Reader> {
     is_machine.then(|| Reader::new(kind.clone(), KindGroup::OtherMachines, machine))
 }
 
-/// Providers bend the contract's shapes, and what does not fit is left unknown.
+/// Reads the status leniently, because providers deviate from the contract. What does not fit is left
+/// unknown.
 fn machine(object: Object, body: Body) -> Decoded {
     let status: Value = body.status()?;
     let flags = ["/ready", "/initialization/provisioned"];

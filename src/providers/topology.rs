@@ -31,7 +31,8 @@ impl Variable {
         self.path.split('.').skip(1).try_fold(value, |value, key| value.get(key))
     }
 
-    /// A variable that is an object stands for its `host` and `port`, as far as it has them.
+    /// The variables to write. A variable of type object is replaced by its `host` and `port` fields, if it
+    /// has them.
     pub fn resolved(&self, cluster: &Value, class: Option<&ClusterClass>) -> Vec<Self> {
         let is_object =
             self.value(cluster).is_some_and(Value::is_object) || self.declared_type(class) == Some("object");
@@ -43,13 +44,14 @@ impl Variable {
         halves(&self.path).into_iter().filter(|half| !is_filled || half.exists(cluster, class)).collect()
     }
 
-    /// Whether the Cluster has a value for it, or the class declares it, down to the field.
+    /// Whether the Cluster has a value for this variable or field, or the ClusterClass declares it.
     pub fn exists(&self, cluster: &Value, class: Option<&ClusterClass>) -> bool {
         let is_declared = class.is_some_and(|class| class.declaration(&self.path).is_some());
         self.value(cluster).is_some() || is_declared || self.declared_type(class).is_some()
     }
 
-    /// An object whose fields are not listed may have any.
+    /// Whether the ClusterClass allows this variable. An object whose schema lists no fields may have any
+    /// field.
     pub fn is_allowed_by(&self, class: &ClusterClass) -> bool {
         let parent =
             self.path.rsplit_once('.').and_then(|(path, _)| Self::new(self.role, path).schema(class));
@@ -111,7 +113,8 @@ pub fn read(cluster: &Value, variables: &[Variable]) -> Option<Endpoint> {
     Some(Endpoint { host: Host::read(host), port: first(Role::Port).and_then(contract::port) })
 }
 
-/// The one of a Cluster's `addresses` whose name tells that it is the endpoint, even without the class.
+/// The address among `addresses` whose variable name shows that it is the endpoint, even without the
+/// ClusterClass.
 pub fn stock_address(cluster: &Value, addresses: &[(String, IpAddr)]) -> Option<IpAddr> {
     let stock = find(cluster, None);
     let is_telling = |path: &str| {

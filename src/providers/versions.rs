@@ -7,7 +7,7 @@ use crate::object::Kind;
 /// Kinds of one API group that are known in the same versions.
 struct Known {
     group: &'static str,
-    /// Separated by spaces, as the versions are.
+    /// The names of the kinds, separated by spaces, as the versions are.
     kinds: &'static str,
     versions: &'static str,
 }

@@ -9,15 +9,16 @@ use crate::model::backends::{Backends, NamedPort};
 use crate::net::{DnsName, Family};
 use crate::object::{json, marks};
 
-/// Files may give an object any name at all, and it must stay one word of the configuration.
+/// Makes a name safe as one word of the configuration. An object in a file can have any name at all.
 fn word(text: &str, punctuation: &str) -> String {
     text.chars().map(|c| if c.is_ascii_alphanumeric() || punctuation.contains(c) { c } else { '-' }).collect()
 }
 
-/// Has no `global` or `defaults` section, so that it runs alone or beside other files.
+/// The HAProxy configuration. It has no `global` or `defaults` section, so that it works alone or with other
+/// files.
 pub fn haproxy(backends: &Backends, bind: Option<SocketAddr>) -> String {
     let name = word(&format!("{}_{}", backends.namespace, backends.cluster), "._");
-    // HAProxy lets two frontends have one port on every address, and then deals the connections between them.
+    // If two frontends bind the same port on all addresses, HAProxy splits the connections between them.
     let address = bind.map(|bind| bind.ip()).or(backends.address);
     let section = |frontend: &str, backend: &str, port: u16| {
         let bind =

@@ -14,47 +14,56 @@ use crate::plan::endpoint::EndpointRequest;
 use crate::providers;
 use crate::providers::endpoint::EndpointMode;
 
-/// Reserve and set a control-plane endpoint that you bring
+/// Set your own control-plane endpoint on a Cluster
+///
+/// Checks that the address is free, allocates it if it is in a pool, and writes the endpoint to the Cluster,
+/// the infrastructure cluster and the control plane, including its kube-vip or keepalived settings. The
+/// endpoint cannot be changed after the control plane has started. Without --address, --host or --pool, the
+/// command prompts for the endpoint.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The Cluster API cluster [default: the only one in the files]
+    /// The name of the Cluster [default: the only Cluster in the files]
     #[arg(value_name = "CLUSTER")]
     pub(super) name: Option<Name>,
     /// The endpoint's IP address
     #[arg(long, value_name = "IP", value_parser = address)]
     address: Option<Endpoint>,
-    /// The endpoint's DNS name; an address then goes in the certificate
+    /// The endpoint's DNS name. An address from --address or --pool is then added to the API server
+    /// certificate
     #[arg(long, value_name = "NAME")]
     host: Option<Endpoint>,
-    /// Take the address from this pool, as NAME or KIND/NAME
+    /// Allocate the endpoint's address from this pool, given as NAME or KIND/NAME
     #[arg(long)]
     pool: Option<Name>,
-    /// The endpoint's port [default: the present one, or 6443]
+    /// The endpoint's port [default: the current port, or 6443]
     #[arg(long, value_parser = parse_port, allow_negative_numbers = true)]
     port: Option<u16>,
-    /// Have the API servers advertise the address
+    /// Set the API servers' advertise-address to the endpoint's IP address
     #[arg(long, conflicts_with = "reserve_only")]
     advertise: bool,
-    /// Another name or address for the certificate (repeatable)
+    /// Add a DNS name or IP address to the API server certificate (repeatable)
     #[arg(long, value_name = "NAME|IP", value_delimiter = ',', value_parser = san, conflicts_with = "reserve_only")]
     san: Vec<Host>,
-    /// Keep the pool's record when the Cluster is deleted
+    /// Keep the address allocated in its pool after the Cluster is deleted
     #[arg(long)]
     keep: bool,
-    /// Change no cluster; print the variables for `clusterctl generate cluster`
+    /// Only reserve the address, and print shell variables for `clusterctl generate cluster`
     #[arg(long, requires = "name", conflicts_with = "manifests")]
     pub(super) reserve_only: bool,
-    /// Whose variables --reserve-only prints
+    /// The infrastructure provider whose template variables --reserve-only prints
     #[arg(long, requires = "reserve_only", value_parser = provider_names())]
     pub(super) provider: Option<String>,
-    /// How traffic reaches the API servers [default: external-lb, public]
+    /// How traffic reaches the API servers, on OpenStack and Azure
+    ///
+    /// On OpenStack the default is external-lb, unless the address is already the cluster's floating IP or
+    /// its Octavia address. On Azure the default is the current type of the load balancer, or public.
     #[arg(long, help_heading = "Providers", conflicts_with = "reserve_only")]
     mode: Option<EndpointMode>,
-    /// Azure: the name of your public IP in the cluster's resource group
+    /// Azure: the resource name of your public IP, which must be in the cluster's resource group
     #[arg(long, value_name = "NAME", help_heading = "Providers", value_parser = public_ip_name, conflicts_with = "reserve_only")]
     public_ip_name: Option<String>,
-    /// ClusterClass: a variable that takes the host, the port or the address (repeatable)
+    /// ClusterClass: the topology variable to write the endpoint's host, port or IP address to (repeatable)
     #[arg(
         long,
         value_name = "[port=|address=]NAME",
@@ -72,22 +81,23 @@ pub struct Args {
 
 const EXAMPLES: &str = "\
 Examples:
-  # A new cluster, with a VIP from a pool
+  # Create a cluster whose endpoint is a VIP from the pool vips
   clusterctl generate cluster edge ... |
     kubectl netplan byo-endpoint -f - --pool vips -y | kubectl apply -f -
 
-  # A live cluster that waits for an endpoint, or be asked
+  # Set the endpoint of an existing Cluster that is waiting for one
   kubectl netplan byo-endpoint edge --address 192.0.2.10
-  kubectl netplan byo-endpoint edge
 
-  # Azure, on your public IP, which edge nodes must reach
+  # Choose the endpoint at a prompt  kubectl netplan byo-endpoint edge
+
+  # Azure: use your own public IP, and advertise it to nodes outside Azure
   kubectl netplan byo-endpoint -f azure.yaml --public-ip-name edge-api \\
     --host api.example.com --address 203.0.113.7 --advertise
 
-  # OpenStack, behind your own load balancer
+  # OpenStack: use the DNS name of your own load balancer
   kubectl netplan byo-endpoint -f openstack.yaml --host api.example.com
 
-  # Reserve first, and generate afterwards
+  # Reserve an address, and export it for `clusterctl generate cluster`
   eval \"$(kubectl netplan byo-endpoint edge --pool vips --reserve-only)\"";
 
 impl Args {
@@ -99,8 +109,10 @@ impl Args {
         let name =
             self.host.as_ref().map(|endpoint| endpoint.host.clone()).filter(|host| host.address().is_none());
         if self.reserve_only && name.is_some() && address.is_none() && self.pool.is_none() {
-            return Err(unusable!("a name alone leaves --reserve-only nothing to reserve")
-                .hint("add --address or --pool"));
+            return Err(unusable!(
+                "--reserve-only requires an IP address to reserve, but only a DNS name was given"
+            )
+            .hint("Add --address or --pool."));
         }
         Ok(EndpointRequest {
             name,
@@ -124,7 +136,8 @@ fn only<T: PartialEq + std::fmt::Display>(
 ) -> Result<Option<T>> {
     let Some(first) = values.next() else { return Ok(None) };
     match values.find(|other| *other != first) {
-        Some(other) => Err(unusable!("the {what} is given as both {first} and {other}").hint("give it once")),
+        Some(other) => Err(unusable!("the {what} is given as both {first} and {other}")
+            .hint(format!("Specify the {what} only once."))),
         None => Ok(Some(first)),
     }
 }
@@ -132,7 +145,7 @@ fn only<T: PartialEq + std::fmt::Display>(
 fn check_reachable(address: IpAddr) -> Result<(), String> {
     match is_local_only(address) || matches!(address, IpAddr::V4(address) if address.is_broadcast()) {
         true => Err(format!(
-            "{address} cannot be an endpoint; give a unicast address that other machines can reach"
+            "{address} cannot be an endpoint; use a unicast address that other machines can reach"
         )),
         false => Ok(()),
     }
@@ -140,8 +153,10 @@ fn check_reachable(address: IpAddr) -> Result<(), String> {
 
 pub(super) fn address(text: &str) -> Result<Endpoint, String> {
     let endpoint = text.parse::<Endpoint>()?;
-    let address =
-        endpoint.host.address().ok_or_else(|| format!("{} is a name; give it as --host", endpoint.host))?;
+    let address = endpoint
+        .host
+        .address()
+        .ok_or_else(|| format!("{} is a DNS name, not an IP address; pass it with --host", endpoint.host))?;
     check_reachable(address).map(|()| endpoint)
 }
 
@@ -158,14 +173,15 @@ pub(super) fn public_ip_name(text: &str) -> Result<String, String> {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
     match text {
         _ if text.contains('/') => {
-            Err("give the name alone, not the resource ID: the IP must be in the cluster's resource group"
+            Err("use only the name of the public IP, not its resource ID; the public IP must be in the \
+                 cluster's resource group"
                 .into())
         }
         _ if text.parse::<IpAddr>().is_ok() => {
-            Err("give the resource's name here, and its address as --address".into())
+            Err("use the resource name of the public IP here, and pass its IP address with --address".into())
         }
         _ if is_name => Ok(text.to_owned()),
-        _ => Err("write up to 80 letters, digits, dots, hyphens and underscores".into()),
+        _ => Err("the name must consist of 1 to 80 letters, digits, dots, hyphens and underscores".into()),
     }
 }
 

@@ -47,11 +47,13 @@ pub fn fail_in_shell(ui: &Ui, line: &Line) {
 async fn set_or_reserve(context: &Context, args: Args) -> Result<Exit> {
     let request = args.request()?;
     if !request.names_endpoint() && !context.ui.can_prompt() {
-        return Err(unusable!("no endpoint is given, and there is no terminal to ask on")
-            .hint("give --address IP, --host NAME or --pool POOL"));
+        return Err(unusable!("no endpoint was given, and there is no terminal to prompt for one")
+            .hint("Add --address IP, --host NAME or --pool POOL."));
     }
     let session = Session::open(context, &args.files, &Selection::default()).await?;
-    if let Some(name) = args.name.as_ref().filter(|_| args.reserve_only) {
+    if let Some(name) = &args.name
+        && args.reserve_only
+    {
         let cluster = Key::new(capi::CLUSTER, &session.home, &name.name);
         let mut command = Reserve { args: &args, cluster, request };
         let inventory = write::load(&session, &command).await?;
@@ -115,7 +117,11 @@ fn find_cluster<'a>(
             Command::new("byo-endpoint").target(name).namespace(&session.home).flag("--reserve-only");
         return found.map_err(|failure| match is_filter {
             true => failure,
-            false => failure.suggest("before it exists, pass its manifests through -f, or run", reserve),
+            false => failure.suggest(
+                "If the Cluster does not exist yet, pass its manifests with -f. Or, to only reserve an \
+                 address for it, run",
+                reserve,
+            ),
         });
     }
     let clusters: Vec<_> =
@@ -124,18 +130,18 @@ fn find_cluster<'a>(
         [] => {
             let is_meant = |key: &Key| key.kind == capi::CLUSTER && scope.has_namespace(&key.namespace);
             Err(match inventory.malformed.iter().find(|(key, _)| is_meant(key)) {
-                Some((key, malformed)) => {
-                    unusable!("{key} is malformed: {}", malformed.problem).hint("mend it first")
-                }
+                Some((key, malformed)) => unusable!("{key} is malformed: {}", malformed.problem)
+                    .hint("Correct the Cluster, and run the command again."),
                 None => unusable!("there is no Cluster {}", scope.place())
-                    .hint("give the cluster's manifests with -f, or its namespace with -n"),
+                    .hint("Pass the Cluster's manifests with -f, or its namespace with -n."),
             })
         }
         [cluster] if is_filter => Ok(cluster),
         _ if !command.request.names_endpoint() => wizard::choose_cluster(session.ui, clusters),
         _ => {
             let names = words::some_of(clusters.iter().map(|cluster| cluster.object.name()), 8);
-            Err(unusable!("name the cluster").hint(format!("there are: {names}")))
+            Err(unusable!("the name of the Cluster is required")
+                .hint(format!("Add one of these names to the command: {names}.")))
         }
     }
 }

@@ -19,7 +19,8 @@ use crate::providers::{self, endpoint::DEFAULT_PORT};
 use crate::ui::Ui;
 use crate::ui::results::Report;
 
-/// For templates of the user's own.
+/// The variables to print for a provider whose default templates have none. Users' own templates can use
+/// them.
 const GENERIC: &[&str] = &["CONTROL_PLANE_ENDPOINT_HOST", "CONTROL_PLANE_ENDPOINT_PORT"];
 
 pub struct Reserve<'a> {
@@ -80,19 +81,30 @@ pub fn failing_script() -> String {
     format!("unset {}\nfalse\n", words::join(names, " "))
 }
 
-/// Prints every provider's names where the provider is not known.
+/// Prints the template variables of the cluster's provider, or those of every provider if it is not known.
 fn print(ui: &Ui, args: &Args, cluster: Option<&Cluster>, host: &str, port: u16) {
     let of_cluster = || Some(providers::endpoints(&cluster?.infrastructure.as_ref()?.kind)?.name());
     let chosen = args.provider.as_deref().or_else(of_cluster);
     let all = providers::endpoint_providers().map(|(_, provider)| provider);
     let meant = all.filter(|provider| chosen.is_none_or(|chosen| chosen == provider.name()));
     let mut names: Vec<_> = meant.filter_map(|provider| provider.variables()).collect();
-    if let Some(provider) = chosen.filter(|_| names.is_empty()) {
-        ui.warn(format!("The stock {provider} templates have no variable for the endpoint. Use these in your own, or pass the manifests through `byo-endpoint -f -`."));
+    if let Some(provider) = chosen
+        && names.is_empty()
+    {
+        ui.warn(format!(
+            "The default {provider} cluster templates have no variable for the endpoint. Use the printed \
+             variables in your own template, or pipe the manifests through `byo-endpoint -f -`."
+        ));
         names.push(GENERIC);
     }
-    if let Some(provider) = chosen.filter(|_| port != DEFAULT_PORT && names.iter().all(|it| it.len() < 2)) {
-        ui.warn(format!("The stock {provider} templates have no variable for the port. Pass the manifests through `byo-endpoint -f -`."));
+    if let Some(provider) = chosen
+        && port != DEFAULT_PORT
+        && names.iter().all(|it| it.len() < 2)
+    {
+        ui.warn(format!(
+            "The default {provider} cluster templates have no variable for the port. To set the port, \
+             pipe the manifests through `byo-endpoint -f -`."
+        ));
     }
     let variables = names.into_iter().flat_map(|names| names.iter().zip([host.to_owned(), port.to_string()]));
     let map: Map<_, _> = variables.map(|(name, value)| (name.to_string(), Value::from(value))).collect();

@@ -1,4 +1,4 @@
-//! Asks for what the flags leave open, and fills in the same request.
+//! Prompts for the settings that no flag gave, and fills in the same request as the flags do.
 
 use strum::EnumMessage;
 
@@ -24,10 +24,10 @@ pub fn choose_cluster<'a>(ui: &Ui, mut clusters: Vec<&'a Cluster>) -> Result<&'a
         let endpoint = cluster.endpoint.as_ref().map_or("no endpoint".into(), Endpoint::to_string);
         (format!("{} ({endpoint})", cluster.object.name()), cluster)
     });
-    ui.select("Which cluster?", labelled.collect())
+    ui.select("Which Cluster?", labelled.collect())
 }
 
-/// There is no target when an address is only reserved.
+/// Prompts for the endpoint. `target` is absent with `--reserve-only`.
 pub fn ask(
     ui: &Ui,
     ledger: &Ledger,
@@ -46,21 +46,22 @@ pub fn ask(
     }
     let is_public = request.mode == Some(EndpointMode::Public);
     if is_public && request.public_ip_name.is_none() {
-        let help = "The resource's name; it must be in the cluster's resource group";
-        request.public_ip_name = Some(ui.input("Public IP:", help, "", args::public_ip_name)?);
+        let help = "The Azure resource name. The public IP must be in the cluster's resource group.";
+        request.public_ip_name = Some(ui.input("Public IP name:", help, "", args::public_ip_name)?);
     }
     let takes_name = target.is_some() && matches!(request.mode, None | Some(EndpointMode::ExternalLb));
     match if is_public { EndpointSource::Name } else { choose_source(ui, ledger, cluster, takes_name)? } {
         EndpointSource::Pool(pool) => request.pool = Some(pool),
         EndpointSource::Address => {
-            take(request, ui.input("Address:", "Such as 192.0.2.10", "", args::address)?)
+            take(request, ui.input("IP address:", "For example, 192.0.2.10", "", args::address)?)
         }
         EndpointSource::Name => {
             let read = |text: &str| text.parse::<Endpoint>().map_err(|problem| problem.0);
-            take(request, ui.input("DNS name:", "Such as api.example.com", "", read)?);
+            take(request, ui.input("DNS name:", "For example, api.example.com", "", read)?);
             let read = |text: &str| (!text.is_empty()).then(|| args::address(text)).transpose();
-            let help = "Checked, reserved and put in the certificate; Enter skips";
-            let behind = ui.input("Its address:", help, "", read)?;
+            let help = "The address is checked, reserved and added to the certificate. Press Enter to \
+                        skip.";
+            let behind = ui.input("IP address of the DNS name:", help, "", read)?;
             behind.into_iter().for_each(|endpoint| take(request, endpoint));
         }
     }
@@ -68,12 +69,19 @@ pub fn ask(
         let read = |text: &str| {
             (!text.is_empty()).then(|| parse_port(text).map_err(|problem| problem.0)).transpose()
         };
-        request.port = ui.input("Port:", "Enter keeps the present one, or 6443", "", read)?;
+        request.port = ui.input(
+            "Port:",
+            "Press Enter to keep the current port, or to use 6443 if there is none.",
+            "",
+            read,
+        )?;
     }
     if is_public && request.address.is_some() && !request.advertise {
-        request.advertise = ui.confirm("Advertise that address, for nodes outside the virtual network?")?;
+        request.advertise = ui.confirm(
+            "Should the API servers advertise this address, for nodes outside the virtual network?",
+        )?;
     }
-    ui.say(Hint::run("The same without questions", as_command(cluster, request, target.is_none())));
+    ui.say(Hint::run("To do the same without prompts, run", as_command(cluster, request, target.is_none())));
     Ok(())
 }
 
@@ -88,8 +96,8 @@ fn choose_source(ui: &Ui, ledger: &Ledger, cluster: &Key, takes_name: bool) -> R
         (free != Some(0)).then(|| (format!("Pool {name}{room}"), EndpointSource::Pool(name)))
     });
     let mut sources: Vec<_> = usable.collect();
-    sources.push(("An address that I type".into(), EndpointSource::Address));
-    sources.extend(takes_name.then(|| ("A DNS name".into(), EndpointSource::Name)));
+    sources.push(("Enter an IP address".into(), EndpointSource::Address));
+    sources.extend(takes_name.then(|| ("Enter a DNS name".into(), EndpointSource::Name)));
     if sources.len() == 1 {
         return Ok(EndpointSource::Address);
     }

@@ -52,7 +52,7 @@ pub(super) fn findings(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
     found
 }
 
-/// Also before Cluster API has copied the endpoint to the Cluster.
+/// A cluster's endpoint, even before Cluster API has copied it to the Cluster.
 fn endpoint_of(inventory: &Inventory, cluster: &Cluster) -> Option<Endpoint> {
     let of_infra = || inventory.infra_clusters.get(cluster.infrastructure.as_ref()?)?.endpoint.clone();
     let of_variables = || {
@@ -76,7 +76,7 @@ fn named_endpoint<'a>(inventory: &Inventory, cluster: &'a Cluster) -> Option<Nam
     Some(NamedEndpoint { name, port: endpoint.port.unwrap_or(DEFAULT_PORT), network })
 }
 
-/// The address behind the name, where that may be on a cloud's private network.
+/// The IP address of the endpoint's DNS name, which may be on a cloud's private network.
 fn private_address(inventory: &Inventory, cluster: &Cluster) -> Option<IpAddr> {
     let infra = || inventory.infra_clusters.get(cluster.infrastructure.as_ref()?);
     cluster.intended_address.or_else(|| infra()?.other_addresses.first().copied())
@@ -97,9 +97,13 @@ fn finding(cluster: &Cluster, endpoint: &NamedEndpoint, others: &[&User]) -> Fin
     Finding::new(Code::DuplicateEndpoint, key, message)
         .cluster(Some(&key.name))
         .context(others.iter().find_map(|user| user.context))
-        .hint("Give the cluster that has not started another name or port, with `byo-endpoint --host`.")
+        .hint(
+            "Use `byo-endpoint --host` to set another DNS name or port on the Cluster whose control \
+             plane has not started.",
+        )
         .hint(format!(
-            "If the name resolves differently on isolated networks, annotate the Clusters {NETWORK}=NAME."
+            "If the Clusters are on isolated networks where the name resolves differently, annotate each \
+             Cluster with {NETWORK}=NAME, using a different NAME for each network."
         ))
 }
 
@@ -127,10 +131,13 @@ mod tests {
     #[test]
     fn only_the_same_name_and_port_on_one_network_is_a_duplicate() {
         let beside = |other| subjects(&inventory(&[cluster("a/one", "api.example.com", 6443), other]));
-        let twin = cluster("b/two", "API.example.com", 6443);
-        assert_eq!(beside(twin.clone()), ["one", "two"]);
+        let duplicate = cluster("b/two", "API.example.com", 6443);
+        assert_eq!(beside(duplicate.clone()), ["one", "two"]);
         assert_eq!(beside(cluster("b/two", "api.example.com", 6444)), [""; 0]);
-        assert_eq!(beside(with(twin, "metadata: {annotations: {kubectl-netplan/network: lab}}")), [""; 0]);
+        assert_eq!(
+            beside(with(duplicate, "metadata: {annotations: {kubectl-netplan/network: lab}}")),
+            [""; 0]
+        );
     }
 
     #[test]
@@ -143,7 +150,8 @@ mod tests {
 
     #[test]
     fn a_name_counts_while_it_is_only_in_the_variables_of_a_topology() {
-        let topology = "spec: {topology: {classRef: {name: c}, variables: [{name: controlPlaneIpAddr, value: api.example.com}]}}";
+        let topology = "spec: {topology: {classRef: {name: c}, variables: [{name: controlPlaneIpAddr, \
+                        value: api.example.com}]}}";
         let clusters =
             [cluster("a/one", "api.example.com", 6443), object(CAPI, "Cluster", "b/two", topology)];
         assert_eq!(subjects(&inventory(&clusters)), ["one", "two"]);

@@ -1,4 +1,4 @@
-//! What the user must know before a cluster gets its endpoint.
+//! The effects, warnings and risks that the preview shows before a cluster gets its endpoint.
 
 use std::net::IpAddr;
 
@@ -20,8 +20,9 @@ pub(super) fn add(
     address: Option<IpAddr>,
     edits: &[Step],
 ) -> Result<()> {
-    let (target, Some(wanted)) = (&publisher.target, publisher.wanted(address)) else { return Ok(()) };
-    // What a cluster has already is no risk of this change.
+    let target = &publisher.target;
+    let Some(wanted) = publisher.wanted(address) else { return Ok(()) };
+    // If the endpoint does not change, its problems were there before, and must not block the command.
     let changes_endpoint = !edits.is_empty() && !publisher.only_protects;
     if let Some(infra) = target.own_infra() {
         let before = infra.document()?;
@@ -31,16 +32,25 @@ pub(super) fn add(
         job.notes.extend(notes.filter(|note| changes_endpoint || !matches!(note, Note::Risk(_))));
         if !target.infra_takes_endpoint && !publisher.only_protects {
             let kind = &infra.key.kind;
-            job.warn(format!("{kind} is not known to have {FIELD}, so only the Cluster gets it."));
+            job.warn(format!(
+                "{kind} is not known to have the field {FIELD}, so the endpoint is set only on the \
+                 Cluster."
+            ));
         }
     }
     if publisher.only_protects {
-        job.effect("The control plane has started, so the endpoint is only recorded and protected.");
+        job.effect(
+            "The control plane has already started, so the endpoint does not change. The command only \
+             reserves the address and protects it from deletion, where that is possible.",
+        );
         return Ok(());
     }
     if address.is_none() && wanted.public_ip_name.is_none() {
         let host = &wanted.host;
-        job.warn(format!("The address behind {host} is neither checked nor reserved; --address does both."));
+        job.warn(format!(
+            "The IP address that {host} resolves to is not checked for conflicts or reserved. To do \
+             both, add --address IP."
+        ));
     }
     match target.plane_after(edits)? {
         _ if target.is_class_managed() => of_class(job, publisher, &wanted)?,
@@ -49,7 +59,8 @@ pub(super) fn add(
             let served_by = publisher.provider.served_by(&wanted);
             if changes_endpoint && served_by == ServedBy::Nodes && lacks_vip(publisher, &plane)? {
                 let problem = format!(
-                    "nothing will announce the VIP {}: the control plane has neither kube-vip nor keepalived",
+                    "nothing will announce the VIP {}: the control plane has neither kube-vip nor \
+                     keepalived",
                     wanted.endpoint()
                 );
                 job.risk(
@@ -66,19 +77,21 @@ pub(super) fn add(
         None => {
             let why = match &target.plane_key {
                 Some(key) if providers::understands(&key.kind) => format!("{key} was not found"),
-                Some(key) => format!("{} is not understood", key.kind),
+                Some(key) => format!("The plugin does not support {}", key.kind),
                 None => "The Cluster has no control plane".into(),
             };
             job.warn(format!(
-                "{why}, so what holds the address and what the certificate names were not checked."
+                "{why}, so the VIP and the names in the API server certificate were not checked. Make \
+                 sure that both match the endpoint."
             ));
         }
     }
     if !target.cluster.is_from_file() && !edits.is_empty() {
         let is_paused = inventory.clusters.get(&target.cluster.key).is_some_and(|cluster| cluster.is_paused);
-        let when = if is_paused { "Once you resume the Cluster, the" } else { "The" };
+        let when = if is_paused { "When you unpause the Cluster, the" } else { "The" };
         job.effect(format!(
-            "{when} control plane starts on this endpoint, and from then on it cannot change."
+            "{when} control plane will start with this endpoint. After that, the endpoint cannot be \
+             changed."
         ));
         job.impacts.extend((!is_paused).then_some((Impact::ControlPlaneStart, 1)));
     }
@@ -87,26 +100,38 @@ pub(super) fn add(
 
 fn of_class(job: &mut Job, publisher: &Publisher, wanted: &EndpointSpec) -> Result<()> {
     let variables = &publisher.variables;
-    job.effect(format!("The ClusterClass takes the endpoint from {}.", words::join(variables, " and ")));
+    let noun = if variables.len() == 1 { "variable" } else { "variables" };
+    job.effect(format!("The ClusterClass reads the endpoint from the {noun} {}.", words::list(variables)));
     let cluster = publisher.target.cluster.document()?;
     let class = publisher.target.class.as_ref();
     for variable in variables.iter().filter(|variable| class.is_none() && !variable.exists(&cluster, class)) {
-        job.warn(format!("The Cluster has no variable {variable} yet, and it could not be checked that the class reads one."));
+        job.warn(format!(
+            "The variable {variable} is new in this Cluster, and the ClusterClass was not found. Check \
+             that the ClusterClass uses a variable with this name."
+        ));
     }
     let has_address_variable = variables.iter().any(|variable| variable.role == Role::Address);
-    if let Some(address) = wanted.address.filter(|_| wanted.host.address().is_none() && !has_address_variable)
+    if let Some(address) = wanted.address
+        && wanted.host.address().is_none()
+        && !has_address_variable
     {
         job.warn(format!(
-            "The ClusterClass owns the names in the certificate, so {address} is not added to them."
+            "{address} is not added to the API server certificate, because the ClusterClass manages the \
+             certificate's SANs. If clients connect by IP address, add the SAN in the ClusterClass."
         ));
     }
     if wanted.port != DEFAULT_PORT {
-        job.warn(format!("Unless a load balancer is in front, the class must also set the bind port to {}; the stock classes do not.", wanted.port));
+        job.warn(format!(
+            "The ClusterClass must also set the API servers' bind port to {}, unless a load balancer \
+             forwards that port. The providers' default ClusterClasses do not set the bind port.",
+            wanted.port
+        ));
     }
     Ok(())
 }
 
-/// A VIP that was not the endpoint is replaced. That fixes a stale copy, but breaks any other use of the VIP.
+/// Reports each replaced VIP that was not the endpoint. Replacing it corrects an outdated address, but breaks
+/// any other use of the VIP.
 fn of_lost_vips(job: &mut Job, publisher: &Publisher, after: &ControlPlane) -> Result<()> {
     let before = publisher.target.plane_after(&[])?;
     for (program, address) in before.iter().flat_map(ControlPlane::vip_addresses) {
@@ -114,15 +139,20 @@ fn of_lost_vips(job: &mut Job, publisher: &Publisher, after: &ControlPlane) -> R
         if address.is_unspecified() || after.announces(&host) || publisher.previous.hosts.contains(&host) {
             continue;
         }
-        let problem = format!("{program} no longer announces {address}, which was not the endpoint");
+        let problem = format!(
+            "{program} will stop announcing the VIP {address}, which is not the cluster's current \
+             endpoint"
+        );
         if may_serve_anything(program) {
             let cure = format!(
-                "If {address} has another use, such as an ingress, first add the new endpoint to {program} as a second VIP."
+                "If {address} has another use, such as an ingress, first add the new endpoint to \
+                 {program} as a second VIP."
             );
             job.risk(Code::SettingLost, problem, cure);
         } else {
             job.warn(format!(
-                "{problem}. It was the control plane's VIP, so it is taken for an outdated copy."
+                "{problem}. That VIP is in the settings for the control plane, so it is treated as an \
+                 outdated endpoint and replaced."
             ));
         }
     }
@@ -142,28 +172,44 @@ fn of_holder(job: &mut Job, plane: &ControlPlane, served_by: ServedBy, wanted: &
     match (served_by, is_held, plane.vip_program) {
         (ServedBy::Provider | ServedBy::ProviderForOthers, ..) => {}
         (ServedBy::User, _, _) => {
-            job.effect("Your load balancer must reach the first control-plane machine before that can finish; `backends -w` keeps its configuration current.");
+            job.effect(
+                "The first control-plane Machine cannot finish starting until your load balancer \
+                 forwards to it. To keep the load balancer's configuration up to date, use `backends \
+                 --watch`.",
+            );
             if let Some(Vip { program, .. }) = plane.vips.first() {
-                job.warn(format!("The control plane's {program} was left alone; --mode vip would have it hold the endpoint."));
+                job.warn(format!(
+                    "The control plane's {program} configuration is not changed. To make {program} \
+                     announce the endpoint, use --mode vip."
+                ));
             }
         }
         (_, true, _) if plane.balanced_port.unwrap_or(bind_port) != wanted.port => job.warn(format!(
-            "The API servers listen on port {bind_port}, so something on the nodes must forward port {} to them.",
+            "The API servers listen on port {bind_port}, so something on the nodes must forward port {} \
+             to them.",
             wanted.port
         )),
         (_, true, _) => {}
-        // Two addresses that differ are the finding `endpoint-mismatch`.
+        // A VIP that differs from the endpoint's address is reported as the finding `endpoint-mismatch`.
         (_, false, _) if wanted.address.is_some() && !plane.vip_addresses().is_empty() => {}
         (_, false, _) if !plane.vips.is_empty() => {
             let hosts = words::join(plane.vips.iter().map(|vip| &vip.host), " and ");
-            job.warn(format!("The nodes announce {hosts}, and not the endpoint. Change the one that is meant for it yourself."));
+            job.warn(format!(
+                "The control-plane nodes announce {hosts}, but not the endpoint. Edit the control plane \
+                 yourself, and change the VIP of the API servers to the endpoint."
+            ));
         }
         (_, false, Some(program)) => job.warn(format!(
-            "The control plane uses {program} in an unknown form. Make sure that it holds the endpoint."
+            "The control plane uses {program}, but the plugin cannot read its configuration. Make sure \
+             that {program} announces the endpoint's address."
         )),
-        (ServedBy::Nodes, false, None) => job.warn("Nothing will hold the VIP: add one to the control plane, such as kube-vip."),
+        (ServedBy::Nodes, false, None) => {
+            job.warn("Nothing will announce the VIP. Add kube-vip or keepalived to the control plane.")
+        }
         (ServedBy::NodesOrUser, false, None) => job.warn(
-            "Nothing will hold the VIP: the control plane has none. Add one, such as kube-vip, or put your own load balancer there; `backends` prints its configuration.",
+            "Nothing will announce the endpoint's address, because the control plane has no VIP. Add a \
+             VIP, for example with kube-vip, or run your own load balancer on that address. The \
+             `backends` command prints a configuration for the load balancer.",
         ),
     }
 }
@@ -174,14 +220,25 @@ fn of_joining(job: &mut Job, plane: &ControlPlane, served_by: ServedBy, wanted: 
         && !wanted.is_reached_by(host)
         && (host.address().is_none() || wanted.address.is_none())
     {
-        job.warn(format!("Nodes join through {host}, the control plane's {field}, which is not the endpoint. Change it yourself if it should be."));
+        job.warn(format!(
+            "Nodes join through {host} (the control plane's {field}), which is not the endpoint. If they \
+             should join through the endpoint, change {field} yourself."
+        ));
     }
     if !plane.join_ports.is_empty() && (plane.vips.is_empty() || !served_by.may_be_nodes()) {
         let ports = words::join(plane.join_ports.iter().map(|join| join.port), " and ");
-        job.warn(format!("{} nodes also reach the endpoint's host on port {ports}, so a load balancer must forward that too.", plane.name));
+        job.warn(format!(
+            "{} nodes also connect to the endpoint's host on port {ports}, so a load balancer must \
+             forward that traffic too.",
+            plane.name
+        ));
     }
     if served_by == ServedBy::ProviderForOthers && wanted.host.address().is_none() {
-        job.effect(format!("The load balancer does not serve its own backends, so each control-plane node must reach {} on itself.", wanted.host));
+        job.effect(format!(
+            "Control-plane nodes cannot connect to the load balancer that they are behind, so each of \
+             them must resolve {} to itself.",
+            wanted.host
+        ));
     }
 }
 
@@ -189,18 +246,29 @@ fn of_advertising(job: &mut Job, plane: &ControlPlane, wanted: &EndpointSpec) {
     if !wanted.advertises {
         let is_other = |host: &&Host| wanted.address.is_some() && host.address() != wanted.address;
         if let Some(host) = plane.advertised.as_ref().filter(is_other) {
-            job.warn(format!("The API servers advertise {host}; --advertise would replace that."));
+            job.warn(format!(
+                "The API servers advertise {host}, which is not the endpoint's address. To advertise the \
+                 endpoint's address instead, add --advertise."
+            ));
         }
         return;
     }
     job.effect(
-        "Pods reach Service default/kubernetes through the advertised address, so every node must reach it.",
+        "Pods will reach Service default/kubernetes through the advertised address, so every node must \
+         be able to reach that address.",
     );
     let bind_port = plane.bind_port;
     if bind_port != wanted.port {
-        job.warn(format!("The advertised address is used with the bind port {bind_port}, not the endpoint's {}; it must answer on both.", wanted.port));
+        job.warn(format!(
+            "Pods will connect to the advertised address on the API servers' bind port {bind_port}, not \
+             on the endpoint's port {}. Make sure that the address accepts connections on both ports.",
+            wanted.port
+        ));
     }
     if plane.has_replicas {
-        job.warn("All replicas advertise one address, so Service default/kubernetes is briefly empty whenever an API server stops.");
+        job.warn(
+            "All API servers advertise the same address, so Service default/kubernetes briefly has no \
+             endpoints whenever one API server stops.",
+        );
     }
 }

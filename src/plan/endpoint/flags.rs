@@ -17,29 +17,42 @@ impl Publisher {
             let direct =
                 [("--mode", request.mode.is_some()), ("--public-ip-name", request.public_ip_name.is_some())];
             return match direct.into_iter().chain(extras).find(|(_, is_given)| *is_given) {
-                Some((flag, _)) => Err(refusal!("{flag} sets fields that the cluster's ClusterClass owns, and would revert")
-                    .hint("give the class a patch and a variable for them; --variable address=NAME then fills it in")),
+                Some((flag, _)) => Err(refusal!(
+                    "{flag} cannot be used, because the Cluster's ClusterClass manages those fields and \
+                     would revert the change"
+                )
+                .hint(
+                    "Add a variable and a patch for those fields to the ClusterClass. To write the \
+                     endpoint's address to that variable, use --variable address=NAME.",
+                )),
                 None => self.check_variables(),
             };
         }
         let kind =
-            target.infra_key.as_ref().map_or("a cluster without infrastructure", |key| key.kind.name());
+            target.infra_key.as_ref().map_or("a Cluster without an infrastructureRef", |key| key.kind.name());
         if !request.variables.is_empty() {
-            return Err(unusable!("--variable is for clusters that have a ClusterClass").hint("leave it out"));
+            return Err(unusable!("--variable applies only to a Cluster that uses a ClusterClass")
+                .hint("Remove --variable."));
         }
         if let Some(mode) = request.mode.filter(|mode| !modes.contains(mode)) {
-            let listed = format!("its modes are {}", words::join(modes, ", "));
-            let hint = if modes.is_empty() { "leave it out" } else { &listed };
+            let listed = format!("Use one of these modes: {}.", words::join(modes, ", "));
+            let hint = if modes.is_empty() { "Remove --mode." } else { &listed };
             return Err(unusable!("--mode {mode} does not apply to {kind}").hint(hint));
         }
         if request.public_ip_name.is_some() && !modes.contains(&EndpointMode::Public) {
-            return Err(unusable!("--public-ip-name does not apply to {kind}").hint("leave it out"));
+            return Err(
+                unusable!("--public-ip-name does not apply to {kind}").hint("Remove --public-ip-name.")
+            );
         }
         if request.public_ip_name.is_some() && request.pool.is_some() && request.address.is_none() {
-            return Err(unusable!("a public IP has its address from its cloud, so a pool cannot choose it")
-                .hint("give that address with --address"));
+            return Err(unusable!(
+                "a pool cannot choose the address of a public IP, because the cloud assigns that address"
+            )
+            .hint("Pass the address of the public IP with --address."));
         }
-        if let Some(key) = target.infra_key.as_ref().filter(|_| target.infra.is_none() && !self.only_protects)
+        if let Some(key) = &target.infra_key
+            && target.infra.is_none()
+            && !self.only_protects
         {
             return Err(self.absent(key));
         }
@@ -47,10 +60,11 @@ impl Publisher {
             (Some(_), None, Some(key)) if providers::control_plane(&key.kind).is_some() => {
                 Err(self.absent(key))
             }
-            (Some((flag, _)), None, _) => {
-                Err(refusal!("{flag} needs a control plane of a known kind, and the cluster has none")
-                    .hint("leave it out, and make the setting in the control plane's own terms"))
-            }
+            (Some((flag, _)), None, _) => Err(refusal!(
+                "{flag} cannot be used, because the Cluster has no control plane of a kind that the \
+                 plugin supports"
+            )
+            .hint(format!("Remove {flag}, and edit that setting in the control plane yourself."))),
             _ => Ok(()),
         }
     }
@@ -63,42 +77,56 @@ impl Publisher {
             is_named(variable) && class.is_some_and(|class| !variable.is_allowed_by(class))
         };
         if let Some(variable) = self.variables.iter().chain(&self.request.variables).find(is_undeclared) {
-            return Err(refusal!("the ClusterClass declares no variable {variable}")
-                .hint("see its variables for the names, and give one with --variable NAME or NAME.FIELD"));
+            return Err(refusal!("the ClusterClass does not declare the variable {variable}").hint(
+                "Look up the variable's name in the ClusterClass, and pass it with --variable NAME or \
+                 --variable NAME.FIELD.",
+            ));
         }
         if !self.only_protects && self.variables.iter().all(|variable| variable.role == Role::Port) {
             let why = if class.is_some() {
-                "no patch of its ClusterClass shows"
+                "the patches of the ClusterClass do not show it"
             } else {
-                "its ClusterClass was not found, and no stock name shows"
+                "the ClusterClass was not found, and the Cluster has no variable with a well-known name"
             };
-            return Err(refusal!("{why} which variable takes the endpoint")
-                .hint("name it with --variable NAME, and the port's with --variable port=NAME"));
+            return Err(refusal!("cannot tell which topology variable sets the endpoint: {why}").hint(
+                "Name the variable for the host with --variable NAME, and the variable for the port with \
+                 --variable port=NAME.",
+            ));
         }
         let of_role = |role| self.variables.iter().find(|variable| variable.role == role);
         if let Some((name, variable)) = self.request.name.as_ref().zip(of_role(Role::Address)) {
             if of_role(Role::Host).is_none() {
-                return Err(refusal!("variable {variable} takes an IP address, which becomes the endpoint, so {name} would be written nowhere")
-                    .hint("give --address without --host, or name a variable for the host with --variable NAME"));
+                return Err(refusal!(
+                    "the ClusterClass has no variable for the DNS name {name}: it uses the IP address in \
+                     variable {variable} as the endpoint"
+                )
+                .hint(
+                    "Use --address without --host, or name the variable for the DNS name with --variable \
+                     NAME.",
+                ));
             } else if self.request.address.is_none() && self.request.pool.is_none() {
-                return Err(refusal!("variable {variable} takes an IP address, not a name")
-                    .hint("add --address or --pool"));
+                return Err(refusal!(
+                    "variable {variable} requires an IP address, but only a DNS name was given"
+                )
+                .hint("Add --address or --pool."));
             }
         }
         let has_port = of_role(Role::Port).is_some();
         if !self.only_protects && !has_port && self.request.port.is_some_and(|port| port != DEFAULT_PORT) {
-            return Err(
-                refusal!("no variable is known to take the port").hint("name it with --variable port=NAME")
-            );
+            return Err(refusal!("cannot tell which topology variable sets the endpoint's port")
+                .hint("Name the variable with --variable port=NAME."));
         }
         Ok(())
     }
 
     fn absent(&self, key: &Key) -> Failure {
         match self.target.cluster.is_from_file() {
-            true => refusal!("{key} must change too, but is not in the files").hint("add it with another -f"),
-            false => refusal!("{key} does not exist")
-                .hint("create it first, or pass the manifests through `byo-endpoint -f -`"),
+            true => refusal!("{key} must also be changed, but it is not in the files")
+                .hint("Add its manifest with another -f."),
+            false => refusal!("{key} does not exist").hint(
+                "Create the missing object first, or pipe the cluster's manifests through `byo-endpoint \
+                 -f -` before you apply them.",
+            ),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Searches what the edits leave behind for copies of the endpoint that they replace.
+//! Searches the edited objects for places that still contain the old endpoint.
 
 use serde_json::Value;
 
@@ -11,8 +11,8 @@ use crate::plan::{Job, Step};
 use crate::providers::endpoint::EndpointSpec;
 use crate::providers::{companions, control_plane, topology};
 
-/// Refuses a copy from which the control plane would be built. A copy that reaches the nodes in another
-/// way is a risk, and any other is a warning.
+/// Refuses the change if the old endpoint remains in an object from which the control plane is built. If it
+/// reaches the nodes in another way, that is a risk. Anywhere else, it is a warning.
 pub(super) fn search(
     job: &mut Job,
     inventory: &Inventory,
@@ -35,8 +35,10 @@ pub(super) fn search(
         let document = edited(object, edits)?;
         let is_class_part = class_parts.contains(key);
         let is_overridden = |field: &Field| {
-            let class = target.class.as_ref().filter(|_| is_class_part);
-            let source = class.map(|class| class.source_of(&field.pointer));
+            if !is_class_part {
+                return false;
+            }
+            let source = target.class.as_ref().map(|class| class.source_of(&field.pointer));
             let is_written =
                 |name: &&str| publisher.variables.iter().any(|variable| variable.name() == *name);
             matches!(source, Some(FieldSource::Variables(names)) if names.iter().any(is_written))
@@ -46,49 +48,75 @@ pub(super) fn search(
             else {
                 continue;
             };
-            let copy = format!("{key} still has {old} in {}", field.path);
+            let copy = format!("{key} still contains the old endpoint {old} in {}", field.path);
             let is_vital =
                 is_class_part || [&target.plane_key, &target.infra_key].contains(&&Some(key.clone()));
             if *key == target.cluster.key && topology::is_in_variables(&field.pointer) {
-                let hint =
-                    "name that variable with --variable NAME or NAME.FIELD, or change it yourself first";
+                let hint = "To update that variable too, name it with --variable NAME or --variable \
+                            NAME.FIELD. Or edit the variable yourself first.";
                 refusals.push(Failure::refused(copy).hint(hint));
             } else if is_vital && field.pointer.starts_with("/spec/") {
                 let hint = match wanted.address {
-                    _ if is_class_part => "other clusters may share the class: have it take that from a variable, or change it yourself".into(),
-                    None if old.address().is_some() => "give the address behind the name with --address, or remove it".into(),
-                    Some(new) if old.address().is_some() => format!("change it to {new} yourself, with any prefix length that follows it, or remove it, and run this again"),
-                    _ => format!("remove it, or change it to {} if that will do there, and run this again", wanted.host),
+                    _ if is_class_part => {
+                        "The plugin does not edit a ClusterClass or its templates, because other \
+                         Clusters may use them. Make the ClusterClass read this value from a variable, \
+                         or edit the value yourself."
+                            .into()
+                    }
+                    None if old.address().is_some() => {
+                        "Pass the IP address of the DNS name with --address, or remove the old address \
+                         from that field."
+                            .into()
+                    }
+                    Some(new) if old.address().is_some() => format!(
+                        "Change the old address to {new} yourself, and correct any prefix length after \
+                         it, or remove the old address. Then run the command again."
+                    ),
+                    _ => format!(
+                        "Remove the old endpoint from that field, or change it to {} if that value is \
+                         valid there. Then run the command again.",
+                        wanted.host
+                    ),
                 };
                 refusals.push(Failure::refused(copy).hint(hint));
             } else if used_by_nodes.contains(key)
                 && !field.pointer.starts_with("/metadata/")
                 && previous.is_endpoint_in(&document, field, old, wanted)
             {
-                let problem = format!("{copy}, and the nodes of {} use it", target.cluster.key);
+                let problem = format!("{copy}, and the nodes of {} use that object", target.cluster.key);
                 let cure = match wanted.address {
                     None if old.address().is_some() || old.is_unfilled() => {
-                        "Give the address behind the name with --address, or change the copy yourself first."
+                        "Pass the IP address of the DNS name with --address, or edit that field yourself \
+                         first."
                     }
                     _ => {
-                        "Change the copy to the new endpoint first. If other clusters share the object, give this cluster one of its own."
+                        "Change that field to the new endpoint first. If other Clusters use the same \
+                         object, create a separate object for this Cluster."
                     }
                 };
                 job.risk(Code::EndpointUnreachable, problem, cure);
             } else {
-                job.warn(format!("{copy}. Change it yourself if it means this endpoint."));
+                job.warn(format!(
+                    "{copy}. If that value refers to this cluster's endpoint, change it yourself."
+                ));
             }
         }
         let is_built_from = is_class_part || target.plane_key.as_ref() == Some(key);
-        for file in control_plane::opaque_files(&key.kind, &document).iter().filter(|_| is_built_from) {
+        if !is_built_from {
+            continue;
+        }
+        for file in control_plane::opaque_files(&key.kind, &document) {
             job.warn(format!(
-                "File {file} of {key} is compressed or in a Secret, so it was not searched for {sought}."
+                "File {file} of {key} is compressed or stored in a Secret, so it was not searched for \
+                 the old endpoint {sought}. Check the file yourself."
             ));
         }
     }
     if !target.unread.is_empty() {
         let unread = words::some_of(&target.unread, 6);
-        job.warn(format!("Not read, and so not searched for {sought}: {unread}."));
+        job.warn(format!(
+            "These could not be read, so they were not searched for the old endpoint {sought}: {unread}."
+        ));
     }
     Failure::unless_empty(refusals)
 }
@@ -109,7 +137,7 @@ fn replaced_hosts(
 ) -> Result<Vec<Host>> {
     let target = &publisher.target;
     let mut hosts = publisher.previous.hosts.clone();
-    // A VIP of two families keeps the one that is not asked for.
+    // A dual-stack control plane keeps its VIP of the other IP family.
     let plane = target
         .plane_after(edits)?
         .filter(|plane| plane.vips.iter().any(|vip| wanted.is_reached_by(&vip.host)));
@@ -117,7 +145,8 @@ fn replaced_hosts(
         plane.as_ref().is_none_or(|plane| !plane.announces(host) || host.may_share_family(wanted.address))
     });
     hosts.extend_from_slice(moved);
-    // Objects have these for other reasons.
+    // Local addresses and the cluster's name appear in objects for other reasons, so they are not searched
+    // for.
     let is_everywhere =
         |host: &Host| host.is_local() || ["", target.cluster.name()].contains(&&*host.to_string());
     let mut replaced = Vec::new();
@@ -130,7 +159,7 @@ fn replaced_hosts(
     Ok(replaced)
 }
 
-/// Status, bookkeeping and a schema's prose configure nothing.
+/// Whether a field configures anything. Status, most metadata and the descriptions in a schema do not.
 fn is_input(field: &Field) -> bool {
     let is_bookkeeping = ["/status/", "/metadata/"].iter().any(|part| field.pointer.starts_with(part))
         && (!field.pointer.starts_with("/metadata/annotations/") || field.path.ends_with(LAST_APPLIED));

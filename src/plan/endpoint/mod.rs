@@ -1,4 +1,5 @@
-//! Reserves a control-plane endpoint, and writes it wherever the cluster keeps a copy.
+//! Reserves a control-plane endpoint, and writes it to every object of the cluster that contains the
+//! endpoint.
 
 mod advice;
 mod flags;
@@ -23,7 +24,7 @@ use crate::providers::endpoint::{DEFAULT_PORT, EndpointMode};
 
 pub use self::record::Address;
 
-/// Takes the place of an address that another system has yet to choose, to try the plan with.
+/// A placeholder with which to try the plan while an external IPAM provider has yet to choose the address.
 const STAND_IN: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2, 1));
 
 /// What the flags or the prompts ask for.
@@ -65,19 +66,21 @@ impl EndpointRequest {
         }
     }
 
-    /// The address that was named, or else the cluster's present one, if that is the pool's or is
-    /// behind the same name.
+    /// The address from `--address`. Without that flag, the cluster's current address, if it belongs to the
+    /// requested pool or the DNS name stays the same.
     fn address_given(
         &self,
         ledger: &Ledger,
         cluster: &Key,
         present: Option<&Endpoint>,
     ) -> Result<Option<IpAddr>> {
+        if self.address.is_some() {
+            return Ok(self.address);
+        }
         let keeps_name = present.is_some_and(|present| Some(&present.host) == self.name.as_ref());
-        let behind = || ledger.inventory().clusters.get(cluster).filter(|_| keeps_name)?.intended_address;
-        let Some(pool) = self.pool.as_ref().filter(|_| self.address.is_none()) else {
-            return Ok(self.address.or_else(behind));
-        };
+        let behind =
+            || if keeps_name { ledger.inventory().clusters.get(cluster)?.intended_address } else { None };
+        let Some(pool) = &self.pool else { return Ok(behind()) };
         let pool = lookup::pool(ledger.inventory(), &cluster.namespace, pool)?;
         let is_the_pools =
             |address: &IpAddr| pool.can_allocate(*address) || ledger.recorded(pool).contains(*address);
@@ -90,8 +93,9 @@ pub fn reserve(allocator: &mut Allocator, cluster: &Key, request: &EndpointReque
     let present = allocator.inventory.clusters.get(cluster).and_then(|cluster| cluster.endpoint.as_ref());
     let given = request.address_given(allocator.ledger, cluster, present)?;
     let port = request.port.or(present.and_then(|present| present.port)).unwrap_or(DEFAULT_PORT);
-    let mut job = Job::new(cluster, format!("cluster {}", cluster.name), "");
-    // Files that were generated from an earlier reservation may be on their way to the cluster.
+    let mut job = Job::new(cluster, format!("Cluster {}", cluster.name), "");
+    // An earlier reservation is not freed, because manifests that were generated from it may still be
+    // applied.
     let recorded = Recorder::new(allocator, cluster, request).record(&mut job, given, false)?;
     // The endpoint of a Cluster that exists is known to be in use, with or without a pool.
     let existing = allocator.inventory.clusters.get(cluster);
@@ -99,8 +103,11 @@ pub fn reserve(allocator: &mut Allocator, cluster: &Key, request: &EndpointReque
     if let Some(address) = given.filter(|address| !recorded.is_in_pool && in_use != Some(*address)) {
         job.risk(
             Code::AddressNotReserved,
-            format!("{address} lies in no pool, so nothing reserves it, and another cluster can be given the same address"),
-            "Take the address from a pool with --pool. `create-pool` makes a pool for it.",
+            format!(
+                "{address} is not in any pool, so it cannot be reserved, and another cluster may get the \
+                 same address"
+            ),
+            "Get the address from a pool with --pool. To create a pool, use `create-pool`.",
         );
     }
     job.steps.extend(recorded.ownership);
@@ -120,27 +127,34 @@ pub fn plan(allocator: &mut Allocator, target: ClusterParts, request: &EndpointR
         fixed.admit(&key, publisher.wanted(given).map(|wanted| wanted.endpoint()))?;
     }
 
-    let mut job = Job::new(&key, format!("cluster {}", key.name), "");
+    let mut job = Job::new(&key, format!("Cluster {}", key.name), "");
     let is_filter = publisher.target.cluster.is_from_file();
     let exists = inventory.clusters.get_live(&key).is_some_and(|cluster| !cluster.object.is_from_file());
     let replaces_earlier = if is_filter { !exists } else { !publisher.only_protects };
     let recorded = Recorder::new(allocator, &key, request).record(&mut job, given, replaces_earlier)?;
     let address = recorded.address;
     if publisher.only_protects && matches!(address, Address::Pending { .. }) {
-        return Err(refusal!("{key} is running, so a new address from the pool would not be its endpoint's")
-            .hint("give the address behind its name with --address"));
+        return Err(refusal!(
+            "{key} is already running, so its endpoint cannot get a new address from the pool"
+        )
+        .hint("Pass the IP address that the endpoint's DNS name resolves to with --address."));
     }
     job.summary = request.summary(&publisher.name, &address, publisher.port);
 
     let is_unknown = matches!(address, Address::Pending { expected: None, .. });
     let expected = if is_unknown { Some(STAND_IN) } else { address.expected() };
     if is_unknown {
-        job.effect("The pool's provider chooses the address, so the edits that publish it cannot be shown.");
+        job.effect(
+            "The pool's IPAM provider chooses the address, so the changes that contain the address \
+             cannot be shown in advance.",
+        );
     } else {
         publisher.check(expected)?;
     }
     let edits = publisher.steps(expected)?;
-    if let Some(wanted) = publisher.wanted(expected).filter(|_| !publisher.only_protects) {
+    if let Some(wanted) = publisher.wanted(expected)
+        && !publisher.only_protects
+    {
         leftovers::search(&mut job, inventory, &publisher, &wanted, &edits)?;
     }
     advice::add(&mut job, inventory, &publisher, expected, &edits)?;
@@ -170,17 +184,17 @@ pub fn plan(allocator: &mut Allocator, target: ClusterParts, request: &EndpointR
     Ok(job)
 }
 
-/// An address that the pool chose after the preview has not been through the rules of `check`. In a rerun it has.
+/// Checks an address that the pool chose after the preview, because the rules of `check` have not seen it.
 fn check_unforeseen(address: IpAddr, internal_cidrs: &[(&str, IpNet)]) -> Result<()> {
     match internal_cidrs.iter().find(|(_, cidr)| cidr.contains(&address)) {
         Some((role, cidr)) => {
-            Err(refusal!("the pool gave {address}, which lies in the cluster's {role} CIDR {cidr}")
-                .hint("choose another pool, or change the cluster's network"))
+            Err(refusal!("the pool allocated {address}, which is inside the cluster's {role} CIDR {cidr}")
+                .hint("Use another pool, or change the Cluster's clusterNetwork."))
         }
         None => Ok(()),
     }
 }
 
 fn needs_address(flag: &str) -> Failure {
-    unusable!("{flag} needs an IP address").hint("add --address or --pool")
+    unusable!("{flag} requires an IP address").hint("Add --address or --pool.")
 }

@@ -22,12 +22,12 @@ pub(super) struct Publisher {
     pub provider: &'static dyn EndpointProvider,
     pub port: u16,
     pub variables: Vec<Variable>,
-    /// The cluster runs, so that its endpoint is only kept from being deleted.
+    /// The control plane has started, so the endpoint is not changed, only protected from deletion.
     pub only_protects: bool,
     mode: Option<EndpointMode>,
-    /// The endpoint's host, unless that is the address.
+    /// The endpoint's DNS name. Absent if the endpoint's host is an IP address.
     pub name: Option<Host>,
-    /// The host that the objects have in the contract's field now.
+    /// The current host in the `controlPlaneEndpoint` of the infrastructure cluster, or else of the Cluster.
     present_host: Option<Host>,
     pub previous: Previous,
     live_infra: Option<Value>,
@@ -50,14 +50,19 @@ impl Publisher {
             present.and_then(|present| present.port),
             endpoint::port(&infra),
             provider.own_port(&infra),
-            capi::api_server_port(&cluster).filter(|_| provider.uses_api_server_port()),
+            if provider.uses_api_server_port() { capi::api_server_port(&cluster) } else { None },
         ];
         let is_bare =
             present.is_some_and(|present| request.address.map(Host::Address).as_ref() == Some(&present.host));
-        let derived =
-            || provider.name_for_address(&infra, target.cluster.name(), request.mode).filter(|_| !is_bare);
-        let from_pool = || present.filter(|_| request.pool.is_some())?.host.address();
-        let bare_address = request.address.or_else(from_pool).filter(|_| request.name.is_none());
+        let derived = || {
+            if is_bare {
+                None
+            } else {
+                provider.name_for_address(&infra, target.cluster.name(), request.mode)
+            }
+        };
+        let from_pool = || if request.pool.is_some() { present?.host.address() } else { None };
+        let bare_address = if request.name.is_none() { request.address.or_else(from_pool) } else { None };
         let live_infra = target.infra_key.as_ref().and_then(|key| inventory.infra_clusters.get_live(key));
         let live_infra = live_infra.map(|infra| &infra.object).filter(|infra| !infra.is_from_file());
         let variables = if target.is_class_managed() { target.variables(request)? } else { Vec::new() };
@@ -75,14 +80,16 @@ impl Publisher {
             request: request.clone(),
             target,
         };
-        if let Some(infra) = publisher.target.own_infra().filter(|_| !only_protects) {
+        if let Some(infra) = publisher.target.own_infra()
+            && !only_protects
+        {
             providers::check_keeps_endpoint(&infra.key, &infra.document()?)?;
         }
         publisher.check_flags()?;
         Ok(publisher)
     }
 
-    /// Absent while there is neither a name nor an address.
+    /// The endpoint to set. Absent while there is neither a DNS name nor an address.
     pub fn wanted(&self, address: Option<IpAddr>) -> Option<EndpointSpec> {
         let host = self.name.clone().or(address.map(Host::Address))?;
         Some(EndpointSpec {
@@ -98,7 +105,10 @@ impl Publisher {
 
     /// Refuses an endpoint that the infrastructure provider would reject, or could not build.
     pub fn check(&self, address: Option<IpAddr>) -> Result<()> {
-        let Some(wanted) = self.wanted(address).filter(|_| !self.only_protects) else { return Ok(()) };
+        if self.only_protects {
+            return Ok(());
+        }
+        let Some(wanted) = self.wanted(address) else { return Ok(()) };
         match self.target.own_infra() {
             Some(infra) => self.provider.check(&infra.document()?, &wanted),
             None => Ok(()),
@@ -131,7 +141,7 @@ impl Publisher {
         Ok(template_step.into_iter().chain(edits).collect())
     }
 
-    /// What stood for the endpoint, with the VIPs that these steps replace.
+    /// The hosts of the old endpoint, including the VIPs that these edits replace.
     pub fn previous_across(&self, edits: &[Step], wanted: &EndpointSpec) -> Result<Previous> {
         let planes = self.target.plane_after(&[])?.zip(self.target.plane_after(edits)?);
         Ok(planes.map_or_else(
@@ -140,8 +150,9 @@ impl Publisher {
         ))
     }
 
-    /// The copies are separate objects, so two runs could each win one. A run therefore notes its
-    /// endpoint on the Cluster first, and makes each patch only while its note is the last.
+    /// Orders the edits so that two concurrent runs cannot each patch some of the objects. A run first
+    /// annotates the Cluster with its endpoint, and makes each patch only while that annotation is still its
+    /// own.
     fn in_turn(&self, copies: Vec<Edit>, cluster: Edit, wanted: &EndpointSpec) -> Result<Vec<Step>> {
         let (changed, current): (Vec<_>, Vec<_>) = copies.into_iter().partition(Edit::is_change);
         let pointer = json::annotation_pointer(marks::ENDPOINT_PENDING);
@@ -155,7 +166,8 @@ impl Publisher {
         let note = Some(own.clone());
         let announce =
             Edit::new(object, move |it| json::annotate(it, marks::ENDPOINT_PENDING, note.clone()))?;
-        let otherwise = "another run is setting the endpoint, or has set it";
+        let otherwise = "another byo-endpoint command is setting the endpoint of this Cluster, or has \
+                         just set it";
         let key = object.key.clone();
         let annotation = marks::ENDPOINT_PENDING;
         let is_own_turn = Precondition { key, annotation, value: own, otherwise };
@@ -163,45 +175,51 @@ impl Publisher {
         if !changed.is_empty() || is_takeover {
             steps.push(Step::Announce(announce.relying_on(&pointer)));
         }
-        steps.extend(current.into_iter().filter(|_| is_takeover).map(|copy| Step::Touch(copy.key)));
+        if is_takeover {
+            steps.extend(current.into_iter().map(|copy| Step::Touch(copy.key)));
+        }
         steps.extend(changed.into_iter().map(|it| Step::Edit(it.only_if(is_own_turn.clone()))));
         steps.push(Step::Edit(cluster));
         Ok(steps)
     }
 
     fn check_allowed(&self, wanted: &EndpointSpec) -> Result<()> {
-        let (Some(before), Some(key)) = (&self.live_infra, &self.target.infra_key) else { return Ok(()) };
+        let Some(before) = &self.live_infra else { return Ok(()) };
+        let Some(key) = &self.target.infra_key else { return Ok(()) };
         let mut after = before.clone();
         self.provider.write(&mut after, wanted);
         let Some(reason) = self.provider.forbids(before, &after) else { return Ok(()) };
-        Err(refusal!("{key} cannot take this endpoint: {reason}").hint(
-            "give the settings that it has; for others, create a new cluster through `byo-endpoint -f -`",
+        Err(refusal!("cannot set this endpoint on {key}: {reason}").hint(
+            "Use flags that match the current settings. For other settings, create a new cluster, and \
+             pipe its manifests through `byo-endpoint -f -`.",
         ))
     }
 
     fn protect(&self, wanted: &EndpointSpec) -> Result<Vec<Step>> {
         if let Some((key, plane)) = self.target.plane_key.as_ref().zip(self.target.plane_after(&[])?) {
             let vips = plane.vip_addresses();
-            let behind = wanted.address.filter(|_| {
-                wanted.host.address().is_none() && self.provider.served_by(wanted).may_be_nodes()
-            });
-            if let Some((address, (program, vip))) = behind.zip(vips.first())
+            if let Some(address) = wanted.address
+                && wanted.host.address().is_none()
+                && self.provider.served_by(wanted).may_be_nodes()
+                && let Some((program, vip)) = vips.first()
                 && vips.iter().all(|(_, vip)| *vip != address)
             {
                 return Err(refusal!(
-                    "the control plane has started, and {program} announces {vip}, not {address}"
+                    "the control plane has already started, and {program} announces {vip}, not {address}"
                 )
-                .hint(format!("give --address {vip}")));
+                .hint(format!("Use --address {vip}.")));
             }
-            let advertised = wanted.address.filter(|_| wanted.advertises).map(Host::Address);
+            let advertised = if wanted.advertises { wanted.address.map(Host::Address) } else { None };
             if wanted.sans.iter().any(|san| !plane.sans.contains(san))
                 || advertised.is_some() && advertised != plane.advertised
             {
                 return Err(refusal!(
-                    "the control plane has started, so --advertise and --san would replace its machines"
+                    "--advertise and --san cannot be used after the control plane has started, because \
+                     the change would replace its Machines"
                 )
                 .hint(format!(
-                    "leave them out to only record the endpoint; to roll the machines, edit {key} yourself"
+                    "Remove those flags to only reserve the endpoint's address. To make the change with \
+                     a rolling update, edit {key} yourself."
                 )));
             }
         }
@@ -214,7 +232,8 @@ impl Publisher {
         Ok(edits.filter_map(Step::edit).collect())
     }
 
-    /// Keeps the address on the Cluster where no field that the ledger reads would have it.
+    /// Stores the address in an annotation on the Cluster if no field has it, so that it is known to be in
+    /// use.
     fn address_note(&self, wanted: &EndpointSpec) -> impl Fn(&mut Value) + use<> {
         let address = wanted.address;
         let is_name = wanted.host.address().is_none();
@@ -231,8 +250,8 @@ impl Publisher {
         }
     }
 
-    /// The Cluster's own endpoint is left for Cluster API to copy, so that the control plane
-    /// cannot start before the class has passed the variables on.
+    /// Sets the topology variables. Cluster API fills in the Cluster's `controlPlaneEndpoint` later, so that
+    /// the control plane cannot start before the ClusterClass has applied the variables.
     fn topology_edit(&self, wanted: EndpointSpec) -> Result<Edit> {
         let class = self.target.class.clone();
         let variables = self.variables.clone();
@@ -253,8 +272,13 @@ impl Publisher {
         };
         let Some(template) = &self.target.template else {
             let sought = self.target.template_key.as_ref().map_or("machine template".into(), Key::to_string);
-            return Err(refusal!("the control plane's {sought} must allow the VIP, but was not found")
-                .hint("it must be among the files, or exist, with a control plane that names it"));
+            return Err(refusal!(
+                "the control plane's {sought} was not found, and must be edited to allow the VIP"
+            )
+            .hint(
+                "Make sure that the control plane refers to a machine template, and that the template \
+                 exists or is in the files.",
+            ));
         };
         let replaced = self.present_host.as_ref().and_then(Host::address);
         let edit = Edit::new(template, move |template| change(template, address, replaced))?;
@@ -277,9 +301,10 @@ impl Publisher {
     }
 
     fn infra_edit(&self, wanted: &EndpointSpec) -> Result<Option<Edit>> {
-        let Some(infra) = self.target.infra.as_ref().filter(|_| self.target.infra_takes_endpoint) else {
+        if !self.target.infra_takes_endpoint {
             return Ok(None);
-        };
+        }
+        let Some(infra) = &self.target.infra else { return Ok(None) };
         let provider = self.provider;
         let wanted = wanted.clone();
         // A new finalizer means that the provider has begun to build on the old settings.

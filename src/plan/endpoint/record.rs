@@ -1,4 +1,4 @@
-//! Checks an endpoint's address against the ledger, and records it in its pool.
+//! Checks that nothing else uses an endpoint's address, and allocates the address in its pool.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -16,9 +16,9 @@ use crate::providers::claims;
 
 #[derive(Clone)]
 pub enum Address {
-    /// Absent where only a name is given.
+    /// The address is known. It is absent if only a DNS name was given.
     Settled(Option<IpAddr>),
-    /// Known once the claim is allocated.
+    /// The address will be known once the claim has its IPAddress.
     Pending { claim: Key, expected: Option<IpAddr> },
 }
 
@@ -43,9 +43,9 @@ impl Address {
 pub(super) struct Recorded {
     pub address: Address,
     pub is_in_pool: bool,
-    /// Attaches the Cluster to earlier records, or detaches it.
+    /// Adds or removes the Cluster's ownerReference on the claims of earlier runs.
     pub ownership: Vec<Step>,
-    /// Gives back what an earlier run reserved for another intent.
+    /// Frees the addresses that earlier runs reserved for a different endpoint.
     pub releases: Vec<Step>,
 }
 
@@ -56,7 +56,7 @@ pub(super) struct Recorder<'r, 'a> {
     consumer: Consumer,
     /// The claims of earlier runs.
     earlier: BTreeSet<Key>,
-    /// Those of them that are deleted before anything is recorded.
+    /// The claims of earlier runs that are deleted before anything is allocated.
     cleared: BTreeSet<Key>,
     used: Vec<Key>,
     allocations: Vec<Allocation>,
@@ -109,7 +109,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
                     self.allocator.take(address, &self.consumer, None)?;
                 }
                 let pools = self.allocator.pools_containing(address, &self.consumer)?;
-                // One pool records it; `check` reports pools that overlap.
+                // The address is allocated in one pool only. `check` reports pools that overlap.
                 let recording = pools.iter().find(|pool| self.earlier_claim(pool, given).is_some());
                 match recording.or(pools.first()) {
                     Some(pool) => self.hold(pool, given)?,
@@ -122,25 +122,32 @@ impl<'r, 'a> Recorder<'r, 'a> {
             job.notes.extend(self.allocator.risks_of(address, &self.consumer, pool));
             let mut holdings = self.allocator.ledger.covering(address);
             let shared = holdings.find(|it| self.allocator.may_serve_endpoint(it, address, &self.consumer));
-            job.warn_of_all(
-                shared.map(|it| {
-                    format!("{address} is {it}. Be sure that this is what leads to the API servers.")
-                }),
-            );
+            job.warn_of_all(shared.map(|it| {
+                format!("{address} is {it}. Make sure that traffic to this address reaches the API servers.")
+            }));
         }
         if self.used.is_empty() && self.request.keep {
-            job.warn("No pool has the address, so there is no record for --keep to keep.");
+            job.warn("--keep has no effect, because the endpoint has no address from a pool.");
         }
         for allocation in &self.allocations {
             job.effect(match (&allocation.owner, self.is_kept(&allocation.claim)) {
-                (Some(_), _) => "The Cluster owns the record, which moves and is released with it.".into(),
-                (None, true) => "The record has no owner, and outlives the Cluster.".into(),
+                (Some(_), _) => "The Cluster will own the IPAddressClaim, so `clusterctl move` includes \
+                                 the claim, and deleting the Cluster frees the address."
+                    .into(),
+                (None, true) => {
+                    "The IPAddressClaim will have no owner, so the address stays allocated after the \
+                     Cluster is deleted."
+                        .into()
+                }
                 (None, false) => Hint::run(
-                    "The record has no owner yet, so it would outlive the Cluster. Once that exists, run",
+                    "The IPAddressClaim has no owner yet, so deleting the Cluster would not free the \
+                     address. After you create the Cluster, run",
                     attach_command(&namespace).option("-c", &self.consumer.key.name),
                 ),
             });
-            job.notes.extend(allocation.move_note().filter(|_| self.is_kept(&allocation.claim)));
+            if self.is_kept(&allocation.claim) {
+                job.notes.extend(allocation.move_note());
+            }
         }
         let mut ownership = Vec::new();
         for claim in &self.used {
@@ -182,10 +189,10 @@ impl<'r, 'a> Recorder<'r, 'a> {
         let claim = earlier.unwrap_or_else(|| self.new_claim());
         self.used.push(claim.clone());
         let is_kept = self.is_kept(&claim);
-        // The cluster label is seen to with the owner.
+        // `ownership` adds the cluster label together with the owner, so a missing label does not count here.
         let unlabelled = Consumer { cluster: None, ..self.consumer.clone() };
-        if let Some(address) =
-            recorded.filter(|_| !is_live || self.allocator.is_committed(&claim, &unlabelled))
+        if let Some(address) = recorded
+            && (!is_live || self.allocator.is_committed(&claim, &unlabelled))
         {
             if !self.is_announced(address) {
                 self.allocator.check(address, &self.consumer, Some(pool))?;
@@ -193,12 +200,19 @@ impl<'r, 'a> Recorder<'r, 'a> {
             return Ok(Address::Settled(Some(address)));
         }
         if is_live && claim.path().contains("${") {
-            return Err(refusal!("an address cannot be recorded for {}", self.consumer.key)
-                .hint("fill in the cluster's name and namespace first, or use --local"));
+            return Err(refusal!(
+                "cannot allocate an address for {}, because its name or namespace contains a variable",
+                self.consumer.key
+            )
+            .hint("Substitute the variables in the Cluster's name and namespace first, or use --local."));
         }
         if !is_live && pool.layout.is_none() {
-            return Err(refusal!("only the provider of {} can choose an address", pool.key())
-                .hint("leave --local out"));
+            return Err(refusal!(
+                "cannot allocate from {} with --local, because only its IPAM provider can choose an \
+                 address",
+                pool.key()
+            )
+            .hint("Run the command without --local."));
         }
         let mut allocation = match address.filter(|it| self.is_announced(*it) && pool.can_allocate(*it)) {
             Some(address) => self.allocator.allocate_held(
@@ -212,9 +226,13 @@ impl<'r, 'a> Recorder<'r, 'a> {
                 self.allocator.allocate(pool, claim.clone(), address, &self.consumer, Purpose::Endpoint)?
             }
         };
-        allocation.owner = allocation.owner.filter(|_| !is_kept);
-        // A pool's controller leaves alone a claim whose label names a missing Cluster.
-        allocation.cluster = allocation.cluster.filter(|_| allocation.owner.is_some());
+        if is_kept {
+            allocation.owner = None;
+        }
+        // The IPAM controller ignores a claim whose label names a Cluster that does not exist.
+        if allocation.owner.is_none() {
+            allocation.cluster = None;
+        }
         allocation.annotations.extend(is_kept.then(|| (KEEP.to_owned(), "true".to_owned())));
         let choice = allocation.choice;
         self.allocations.push(allocation);
@@ -224,21 +242,26 @@ impl<'r, 'a> Recorder<'r, 'a> {
         })
     }
 
-    /// Where it is a live cluster's endpoint already, a record is all that can protect it.
+    /// Refuses a pool that the infrastructure provider generates for Machines. The current endpoint of a live
+    /// cluster is accepted, because only an IPAddress can keep the pool from assigning it.
     fn check_not_generated(&self, pool: &Pool, address: Option<IpAddr>) -> Result<()> {
         let cluster =
             self.inventory.clusters.get_live(&self.consumer.key).filter(|it| !it.object.is_from_file());
         let is_present =
             address.is_some() && cluster.and_then(|it| self.inventory.endpoint_address(it)) == address;
-        let Some(generator) = pool.generator.as_ref().filter(|_| !is_present) else { return Ok(()) };
+        if is_present {
+            return Ok(());
+        }
+        let Some(generator) = &pool.generator else { return Ok(()) };
         let key = pool.key();
-        let what = address.map_or("an endpoint cannot come from".into(), |it| format!("{it} lies in"));
-        Err(refusal!("{what} {key}, which {} generates for its machines", generator.key)
-            .hint("give an --address outside its ranges, or another --pool"))
+        let what =
+            address.map_or("an endpoint cannot come from".into(), |it| format!("the endpoint {it} is in"));
+        Err(refusal!("{what} {key}, which {} generates for the addresses of its Machines", generator.key)
+            .hint("Use an --address outside that pool's ranges, or another --pool."))
     }
 
-    /// Whether the address is the cluster's endpoint, and nobody else has it but the control-plane
-    /// machines that announce it. The allocator would take those for rivals.
+    /// Whether the address is the cluster's endpoint, and is used only by the control-plane Machines that
+    /// announce it. The allocator would treat those Machines as a conflict.
     fn is_announced(&self, address: IpAddr) -> bool {
         let cluster = &self.consumer.key;
         let holdings = self.allocator.ledger.at(address);
@@ -260,7 +283,10 @@ impl<'r, 'a> Recorder<'r, 'a> {
     }
 
     fn ownership(&self, key: &Key) -> Result<Vec<Step>> {
-        let entry = self.allocator.entry(key).filter(|_| !self.cleared.contains(key));
+        if self.cleared.contains(key) {
+            return Ok(Vec::new());
+        }
+        let entry = self.allocator.entry(key);
         let Some((pool, entry)) = entry.and_then(|it| Some((self.inventory.pool(it.pool)?, it))) else {
             return Ok(Vec::new());
         };
@@ -273,8 +299,8 @@ impl<'r, 'a> Recorder<'r, 'a> {
         anchor.edits(self.allocator.ledger, key)
     }
 
-    /// Deletes first what an interrupted run has left and no rerun can finish: a record that was
-    /// being withdrawn, or an unconfirmed one whose address has since gone to another.
+    /// First deletes what an interrupted run left and no later run can finish: an IPAddress that was being
+    /// deleted, or an unconfirmed IPAddress whose address something else now uses.
     fn clear_unfinished(&mut self, job: &mut Job) {
         for claim in self.earlier.clone() {
             let Some(entry) = self.allocator.entry(&claim) else { continue };
@@ -317,7 +343,10 @@ impl<'r, 'a> Recorder<'r, 'a> {
                 }
             } else if let Some(address) = entry.address() {
                 let release = Command::new("release").live().target(address).namespace(&entry.key.namespace);
-                let warning = format!("{address} stays reserved for this cluster. Once nothing uses it");
+                let warning = format!(
+                    "The earlier address {address} stays reserved for this cluster. To free it when \
+                     nothing uses it any more, run"
+                );
                 job.suggest(warning, release);
             }
         }

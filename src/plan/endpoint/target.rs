@@ -1,4 +1,4 @@
-//! The objects of one cluster that hold its endpoint, and whether it can still change.
+//! The objects of one cluster that contain its endpoint, and whether the endpoint can still change.
 
 use super::EndpointRequest;
 use super::leftovers::edited;
@@ -12,12 +12,12 @@ use crate::providers::copies::Previous;
 use crate::providers::endpoint::{self, EndpointMode, EndpointProvider, Generic};
 use crate::providers::{self, capi, topology};
 
-/// The endpoint can no longer change.
+/// An endpoint that can no longer change.
 pub struct Fixed {
     pub endpoint: Option<Endpoint>,
-    /// Why the control plane counts as started. Otherwise it may start at any moment.
+    /// Why the control plane counts as started. If absent, it has not started, but may start at any moment.
     pub started: Option<String>,
-    /// The evidence is a live cluster, although files are being edited.
+    /// The command edits files, but their Cluster already exists in the management cluster.
     pub is_behind_files: bool,
 }
 
@@ -26,9 +26,9 @@ impl ClusterParts {
         self.infra_key.as_ref().and_then(|key| providers::endpoints(&key.kind)).unwrap_or(&Generic)
     }
 
-    /// Unless a class makes it.
+    /// The infrastructure cluster, unless a ClusterClass generates it.
     pub(super) fn own_infra(&self) -> Option<&Object> {
-        self.infra.as_ref().filter(|_| !self.is_class_managed())
+        if self.is_class_managed() { None } else { self.infra.as_ref() }
     }
 
     pub(super) fn objects(&self) -> impl Iterator<Item = &Object> {
@@ -53,7 +53,8 @@ impl ClusterParts {
         let behind = self.cluster.annotation(marks::ENDPOINT_ADDRESS).map(Host::read);
         let implied = self.provider().implied_hosts(&infra, self.cluster.name(), mode);
         let hosts = endpoints.into_iter().flatten().map(|endpoint| endpoint.host);
-        // A real host there may be a load balancer that only nodes use.
+        // Only a placeholder in the join address counts. A real host may be a load balancer that only nodes
+        // use.
         let joined = self.plane_after(&[])?.and_then(|plane| plane.join_host).map(|(_, host)| host);
         let placeholder = joined.filter(|host| host.address().is_some_and(|it| it.is_unspecified()));
         Ok(Previous::new(hosts.chain(behind).chain(implied).chain(placeholder).collect(), port))
@@ -66,14 +67,21 @@ impl ClusterParts {
     pub(super) fn check(&self, inventory: &Inventory) -> Result<()> {
         let key = &self.cluster.key;
         if self.live(inventory).is_some_and(|cluster| cluster.object.is_deleting()) {
-            return Err(refusal!("{key} is being deleted").hint("wait until it is gone, and create it anew"));
+            return Err(refusal!("{key} is being deleted")
+                .hint("Wait until the Cluster is gone, and then create it again."));
         }
-        let absent = [(&self.plane_key, &self.plane), (&self.infra_key, &self.infra)].into_iter();
-        for part in absent.filter_map(|(key, object)| key.as_ref().filter(|_| object.is_none())) {
+        for (part, object) in [(&self.plane_key, &self.plane), (&self.infra_key, &self.infra)] {
+            if object.is_some() {
+                continue;
+            }
+            let Some(part) = part else { continue };
             let is_namesake = |it: &&Object| (&it.key.kind, it.name()) == (&part.kind, &part.name);
             if let Some(other) = self.others.iter().find(is_namesake).filter(|it| it.key != *part) {
-                return Err(refusal!("{key} needs {part}, but the files have {}", other.key)
-                    .hint("give them one namespace; -n sets that of documents that name none"));
+                return Err(refusal!("{key} refers to {part}, but the files contain {} instead", other.key)
+                    .hint(
+                        "Put both objects in the same namespace. -n sets the namespace of manifests that \
+                         have none.",
+                    ));
             }
         }
         let mut parts = [&self.plane_key, &self.infra_key].into_iter().flatten();
@@ -82,7 +90,7 @@ impl ClusterParts {
             .map_or(Ok(()), |part| Err(providers::hosted_refusal(key, part)))
     }
 
-    /// The topology variables that take the endpoint.
+    /// The topology variables to which the endpoint is written.
     pub(super) fn variables(&self, request: &EndpointRequest) -> Result<Vec<Variable>> {
         let cluster = self.cluster.document()?;
         let class = self.class.as_ref();
@@ -96,7 +104,7 @@ impl ClusterParts {
         Ok(variables)
     }
 
-    /// The endpoint that the cluster has now; the live one's comes before that in the files.
+    /// The cluster's current endpoint. The live Cluster takes precedence over the files.
     pub(super) fn present(&self, inventory: &Inventory, request: &EndpointRequest) -> Option<Endpoint> {
         let live_infra = self.infra_key.as_ref().and_then(|key| inventory.infra_clusters.get_live(key));
         let documents = || {
@@ -129,11 +137,11 @@ impl ClusterParts {
         if let Some(machine) = machine {
             Some(format!("control-plane Machine {} exists", machine.object.name()))
         } else if cluster.has_started || plane.is_some_and(|plane| plane.has_started) {
-            Some("its control plane is initialised".into())
+            Some("its control plane is initialized".into())
         } else if self.has_kubeconfig {
             Some(format!("Secret {} exists", capi::kubeconfig_secret(key).name))
         } else if is_blind && !cluster.object.is_from_file() && complete_endpoint(cluster).is_some() {
-            Some("it has an endpoint, and its Machines cannot be read, so it may be running".into())
+            Some("the Cluster has an endpoint and its Machines cannot be read, so it may be running".into())
         } else {
             None
         }
@@ -152,7 +160,9 @@ impl ClusterParts {
                 || complete_endpoint(cluster) != endpoint.as_ref()
                 || was_paused && !cluster.is_paused;
             has_moved_on.then(|| {
-                "the Cluster was resumed or given an endpoint since the preview; run the command again".into()
+                "the Cluster was unpaused, got an endpoint or started its control plane after the \
+                 preview; run the command again"
+                    .into()
             })
         };
         vec![Step::Require(Check::new(&self.cluster.key, "the control plane has not started", objection))]
@@ -164,26 +174,39 @@ fn complete_endpoint(cluster: &Cluster) -> Option<&Endpoint> {
 }
 
 impl Fixed {
-    /// Refuses any endpoint but the present one. `wanted` is absent if a pool is yet to choose it.
+    /// Refuses any endpoint but the current one. `wanted` is absent if a pool has yet to choose the address.
     pub(super) fn admit(&self, cluster: &Key, wanted: Option<Endpoint>) -> Result<()> {
         if wanted.is_some() && wanted == self.endpoint {
             return Ok(());
         }
         let present = self.endpoint.as_ref().map_or(String::new(), |endpoint| format!(" from {endpoint}"));
-        let unpaused = "it is not paused, so its control plane may start at any moment";
+        let unpaused = "the Cluster is not paused, so its control plane may start at any moment";
         let why = self.started.as_deref().unwrap_or(unpaused);
         let mut failure = refusal!("it is too late to change the endpoint of {cluster}{present}: {why}");
         failure = match self.started {
             Some(_) => failure
-                .hint("its certificates and kubeconfigs name the present endpoint; to have another, create a new cluster through `byo-endpoint -f -`")
-                .hint("to reach this one by a second name or address, add that to the names in the control plane's certificate, which replaces its machines"),
-            None => failure.hint("pause the Cluster and run this again, which works if no control-plane Machine has appeared by then"),
+                .hint(
+                    "The cluster's certificates and kubeconfigs contain the current endpoint. For a \
+                     different endpoint, create a new cluster, and pipe its manifests through \
+                     `byo-endpoint -f -`.",
+                )
+                .hint(
+                    "To reach this cluster by a second name or address, add it to the certificate SANs \
+                     in the control plane. That replaces the control-plane Machines.",
+                ),
+            None => failure.hint(
+                "Pause the Cluster and run the command again. That works only if no control-plane \
+                 Machine has been created by then.",
+            ),
         };
         if let Some(address) =
             self.endpoint.as_ref().and_then(Endpoint::address).filter(|it| !it.is_unspecified())
         {
             let record = Command::on("byo-endpoint", cluster).live().option("--address", address);
-            failure = failure.suggest("to record and protect the present one", record);
+            failure = failure.suggest(
+                "To reserve the current endpoint's address and protect it from deletion, run",
+                record,
+            );
         }
         Err(failure)
     }

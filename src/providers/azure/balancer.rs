@@ -12,7 +12,7 @@ use crate::providers::endpoint::{self, EndpointMode, EndpointProvider, EndpointS
 
 const FINALIZER: &str = "azurecluster.infrastructure.cluster.x-k8s.io";
 pub(super) const OUTBOUND: &str = "/spec/networkSpec/controlPlaneOutboundLB";
-/// CAPZ refuses these beside a public load balancer.
+/// The fields that CAPZ rejects if the load balancer is public.
 const ONLY_INTERNAL: [&str; 3] =
     ["controlPlaneOutboundLB", "privateDNSZoneName", "privateDNSZoneResourceGroup"];
 
@@ -25,7 +25,8 @@ pub(super) fn private_name(infra: &Value, cluster: &str) -> Host {
     Host::read(&format!("apiserver.{}", zone.map_or_else(|| format!("{cluster}.capz.io"), str::to_owned)))
 }
 
-/// A public load balancer is also the control plane's way out, and an internal one is not.
+/// Whether the control plane has outbound connectivity. A public load balancer provides it, and an internal
+/// load balancer does not.
 pub(super) fn has_way_out(infra: &Value) -> bool {
     let is_routed = |subnet: &Value| {
         json::text(subnet, "/role") == Some("cluster")
@@ -61,18 +62,22 @@ impl EndpointProvider for Azure {
         }
     }
 
-    /// Unlike an address, a name can be pointed at the node itself.
+    /// An internal load balancer gets a DNS name, because a control-plane node can resolve a name to itself.
     fn name_for_address(&self, infra: &Value, cluster: &str, mode: Option<EndpointMode>) -> Option<Host> {
         will_be_internal(infra, mode).then(|| private_name(infra, cluster))
     }
 
-    /// A private frontend beside a public one, of the feature gate APIServerILB, stays with it.
+    /// A public load balancer keeps the additional private frontend of the feature gate APIServerILB.
     fn implied_hosts(&self, infra: &Value, cluster: &str, mode: Option<EndpointMode>) -> Vec<Host> {
         let frontends = json::items(infra, FRONTENDS).iter();
         let names = frontends.clone().filter_map(|it| json::text(it, "/publicIP/dnsName"));
         let is_replaced = is_internal(infra) || will_be_internal(infra, mode);
-        let private = frontends.filter_map(|it| json::text(it, "/privateIP")).filter(|_| is_replaced);
-        names.chain(private).map(Host::read).chain(self.name_for_address(infra, cluster, None)).collect()
+        let mut hosts = Vec::from_iter(names.map(Host::read));
+        if is_replaced {
+            hosts.extend(frontends.filter_map(|it| json::text(it, "/privateIP")).map(Host::read));
+        }
+        hosts.extend(self.name_for_address(infra, cluster, None));
+        hosts
     }
 
     fn uses_api_server_port(&self) -> bool {
@@ -81,22 +86,34 @@ impl EndpointProvider for Azure {
 
     fn check(&self, infra: &Value, wanted: &EndpointSpec) -> Result<()> {
         if infra.pointer("/spec/controlPlaneEnabled").is_some_and(|enabled| enabled == false) {
-            return Err(refusal!("controlPlaneEnabled is false, so CAPZ builds no load balancer")
-                .hint("set the endpoint through the provider that hosts the control plane"));
+            return Err(refusal!(
+                "the AzureCluster has controlPlaneEnabled: false, so CAPZ creates no load balancer for \
+                 the API servers"
+            )
+            .hint("Set the endpoint through the provider that hosts the control plane."));
         }
         match (wanted.mode, wanted.address, &wanted.public_ip_name) {
             (Some(EndpointMode::Internal), _, Some(_)) => {
-                Err(refusal!("an internal load balancer has no public IP").hint("leave --public-ip-name out, or use --mode public"))
+                Err(refusal!("--public-ip-name cannot be used with an internal load balancer")
+                    .hint("Remove --public-ip-name, or use --mode public."))
             }
-            (Some(EndpointMode::Internal), Some(address), None) => stray(infra, address).map_or(Ok(()), |it| Err(refusal!("{}", it.problem).hint(it.cure))),
-            (Some(EndpointMode::Internal), None, None) => Err(refusal!("--mode internal needs an address")
-                .hint("add --address, with one inside the control-plane subnet")),
-            (_, _, None) => Err(refusal!("CAPZ finds a public IP by its resource name, not by its address")
-                .hint("give --public-ip-name NAME with --host FQDN, or use --mode internal")),
-            _ if wanted.host.address().is_some() => {
-                Err(refusal!("--public-ip-name needs --host: without the IP's DNS name, CAPZ makes up one that never resolves")
-                    .hint("add --host with a name that resolves to the public IP"))
+            (Some(EndpointMode::Internal), Some(address), None) => {
+                stray(infra, address).map_or(Ok(()), |it| Err(refusal!("{}", it.problem).hint(it.cure)))
             }
+            (Some(EndpointMode::Internal), None, None) => {
+                Err(refusal!("--mode internal requires an IP address")
+                    .hint("Add --address with an address inside the control-plane subnet."))
+            }
+            (_, _, None) => Err(refusal!(
+                "a public load balancer requires --public-ip-name, because CAPZ finds a public IP by its \
+                 resource name, not by its address"
+            )
+            .hint("Use --public-ip-name NAME with --host FQDN, or use --mode internal.")),
+            _ if wanted.host.address().is_some() => Err(refusal!(
+                "--public-ip-name requires --host, because CAPZ otherwise generates a DNS name that \
+                 never resolves"
+            )
+            .hint("Add --host with a DNS name that resolves to the public IP.")),
             _ => Ok(()),
         }
     }
@@ -107,14 +124,15 @@ impl EndpointProvider for Azure {
         let kind = if is_internal { "Internal" } else { "Public" };
         let mut frontends = json::items(infra, FRONTENDS).to_vec();
         if is_internal {
-            // It may have only one.
+            // An internal load balancer may have only one frontend.
             frontends.sort_by_key(|frontend| frontend.get("privateIP").is_none());
             frontends.truncate(1);
         }
         if frontends.is_empty() {
             frontends.push(json!({"name": format!("{}-{}-lb-frontEnd", name(infra), kind.to_lowercase())}));
         }
-        // Only the first counts; another may be that of the feature gate APIServerILB.
+        // CAPZ uses only the first frontend for the endpoint. A second may belong to the feature gate
+        // APIServerILB.
         match (frontends.first_mut(), &wanted.public_ip_name, wanted.address) {
             (Some(frontend), Some(name), _) => {
                 json::remove(frontend, &["privateIP"]);
@@ -141,13 +159,17 @@ impl EndpointProvider for Azure {
         let endpoint = endpoint::read(before).filter(|old| Some(old) != endpoint::read(after).as_ref());
         let has_begun = json::items(before, "/metadata/finalizers").iter().any(|name| name == FINALIZER);
         if is_internal(before) != is_internal(after) {
-            Some("CAPZ forbids switching between a public and an internal load balancer".into())
+            Some("CAPZ does not allow switching between a public and an internal load balancer".into())
         } else if is_internal(before) && before.pointer(PRIVATE_IP) != after.pointer(PRIVATE_IP) {
-            Some("CAPZ forbids changing the address of an internal load balancer".into())
+            Some("CAPZ does not allow changing the address of an internal load balancer".into())
         } else if let Some(endpoint) = endpoint {
-            Some(format!("CAPZ forbids changing an endpoint once it is set, and it is {endpoint}"))
+            Some(format!("the endpoint is already set to {endpoint}, and CAPZ does not allow changing it"))
         } else if has_begun && before.pointer(FRONTENDS) != after.pointer(FRONTENDS) {
-            Some("CAPZ has begun to build the load balancer, which would keep its present public IP".into())
+            Some(
+                "CAPZ has already started to create the load balancer, which would keep its current \
+                 public IP"
+                    .into(),
+            )
         } else {
             None
         }

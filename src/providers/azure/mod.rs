@@ -18,16 +18,16 @@ use crate::object::{Body, Kind, Object, json};
 
 const CLUSTER: Kind = Kind::known(INFRASTRUCTURE, "AzureCluster");
 const RECONCILE_POLICY: &str = "serviceoperator.azure.com/reconcile-policy";
-/// While the cluster is paused, the policy is `skip`, and the real one is here.
+/// While the cluster is paused, the policy is `skip`, and this annotation has the real policy.
 const POLICY_BEFORE_PAUSE: &str = "sigs.k8s.io/cluster-api-provider-azure-pre-pause-reconcile-policy";
 const TYPE: &str = "/spec/networkSpec/apiServerLB/type";
 const FRONTENDS: &str = "/spec/networkSpec/apiServerLB/frontendIPs";
 const PUBLIC_IP_NAME: &str = "/spec/networkSpec/apiServerLB/frontendIPs/0/publicIP/name";
 const PRIVATE_IP: &str = "/spec/networkSpec/apiServerLB/frontendIPs/0/privateIP";
 const DEFAULT_SUBNET: IpNet = IpNet::new_assert(IpAddr::V4(Ipv4Addr::new(10, 0, 0, 0)), 16);
-/// CAPZ gives an internal load balancer this, whatever its subnet is.
+/// The default address that CAPZ gives an internal load balancer, whatever its subnet is.
 const DEFAULT_FRONTEND: IpAddr = IpAddr::V4(Ipv4Addr::new(10, 0, 0, 100));
-/// Azure keeps this many addresses at the start of each subnet, and the last one.
+/// Azure reserves this many addresses at the start of each subnet, and also the last address.
 const RESERVED: usize = 4;
 
 pub(super) static PROVIDER: Provider =
@@ -47,7 +47,8 @@ fn cluster(object: Object, body: Body) -> Decoded {
         let group = group_name(&infra);
         Exposure {
             problem: format!(
-                "public IP {name} is in resource group {group}, which CAPZ deletes whole with the cluster"
+                "public IP {name} will be deleted with the cluster, because CAPZ manages and deletes its \
+                 resource group {group}"
             ),
             advice: "To keep the IP, move it to another resource group before you delete the cluster.".into(),
             address: None,
@@ -74,7 +75,8 @@ fn resource_group(object: Object, body: Body) -> Decoded {
     let name = json::text(&body.spec()?, "/azureName").unwrap_or(object.name()).to_owned();
     let status: Conditions = body.status()?;
     let is_ready = status.all().iter().any(|it| it.r#type == "Ready" && it.status == "True");
-    // Each group begins as `skip`, and CAPZ takes it on if it turns out not to exist.
+    // Each resource group starts with the policy `skip`. CAPZ manages it if it turns out not to exist in
+    // Azure.
     let is_managed = match object.annotation(POLICY_BEFORE_PAUSE).or(object.annotation(RECONCILE_POLICY)) {
         Some("manage") => Some(true),
         _ if status.has_reason(|reason| reason == "AzureResourceNotFound") => Some(true),
@@ -95,7 +97,8 @@ fn is_internal(infra: &Value) -> bool {
     json::text(infra, TYPE) == Some("Internal")
 }
 
-/// The public IP, unless it has a name that CAPZ or its stock templates give one that it makes.
+/// The name of the user's own public IP. Absent if the name is one that CAPZ or its default templates
+/// generate.
 fn brought_ip(infra: &Value) -> Option<&str> {
     let stock = [format!("pip-{}-apiserver", name(infra)), format!("{}-api-lb", name(infra))];
     json::text(infra, PUBLIC_IP_NAME).filter(|ip| stock.iter().all(|it| it != ip))
@@ -117,10 +120,18 @@ fn stray(infra: &Value, address: IpAddr) -> Option<Stray> {
     let stray = |problem, cure| Stray { address, problem, cure, is_fatal: true };
     let Some(cidr) = cidrs.iter().find(|cidr| cidr.contains(&address)) else {
         let problem = format!("{address} is outside the control-plane subnet {}", words::join(cidrs, ", "));
-        return Some(stray(problem, "choose an address inside it, or set that subnet's cidrBlocks"));
+        return Some(stray(
+            problem,
+            "Choose an address inside that subnet, or change the subnet's cidrBlocks.",
+        ));
     };
     let mut kept = cidr.hosts().take(RESERVED - 1).chain([cidr.network(), cidr.broadcast()]);
-    let problem = format!("Azure keeps {address} for itself in subnet {cidr}");
-    kept.any(|kept| kept == address)
-        .then(|| stray(problem, "choose any but the first four addresses and the last"))
+    let problem = format!("Azure reserves {address} for its own use in subnet {cidr}");
+    kept.any(|kept| kept == address).then(|| {
+        stray(
+            problem,
+            "Choose another address. Azure reserves the first four addresses and the last address of \
+             each subnet.",
+        )
+    })
 }

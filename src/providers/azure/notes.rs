@@ -21,7 +21,7 @@ pub fn of(inventory: &Inventory, edit: &InfraEdit) -> Vec<Note> {
     warnings.into_iter().map(|text| Note::Warning(text.into())).chain(risks).collect()
 }
 
-/// What follows from the flags, and may not be expected.
+/// Warnings about effects of the flags that the user may not expect.
 fn changes(edit: &InfraEdit) -> Vec<String> {
     let kind = |infra| if is_internal(infra) { "an internal" } else { "a public" };
     let old = kind(edit.before);
@@ -29,16 +29,22 @@ fn changes(edit: &InfraEdit) -> Vec<String> {
     let mut warnings = Vec::new();
     if json::text(edit.before, TYPE).is_some() && old != new {
         warnings.push(format!(
-            "The cluster gets {new} load balancer in place of {old} one, and CAPZ forbids switching back."
+            "The cluster will get {new} load balancer instead of {old} one. CAPZ does not allow \
+             switching back later."
         ));
     }
     if edit.before.pointer(OUTBOUND).is_none() && edit.after.pointer(OUTBOUND).is_some() {
-        warnings.push("The control plane keeps its way out through an outbound load balancer, which has a public IP. Remove controlPlaneOutboundLB if your network gives it another.".into());
+        warnings.push(
+            "An outbound load balancer with a public IP is added, so that the control plane keeps its \
+             outbound connectivity. If your network provides that in another way, remove \
+             controlPlaneOutboundLB."
+                .into(),
+        );
     }
     if let Some(old_ip) = brought_ip(edit.before)
         && json::text(edit.after, PUBLIC_IP_NAME).is_some_and(|new_ip| new_ip != old_ip)
     {
-        warnings.push(format!("The cluster no longer uses public IP {old_ip}."));
+        warnings.push(format!("The cluster will no longer use public IP {old_ip}."));
     }
     warnings
 }
@@ -50,40 +56,49 @@ fn losses(edit: &InfraEdit) -> Vec<Note> {
     if let Some(public_ip) = brought_ip(edit.before)
         && json::text(edit.after, PUBLIC_IP_NAME).is_none()
     {
-        let problem =
-            format!("{key} no longer uses public IP {public_ip}, and gets no other public IP for its API");
+        let problem = format!(
+            "{key} will no longer use public IP {public_ip}, and its API servers will have no public IP"
+        );
         risks.push(Note::risk(
             Code::SettingLost,
             problem,
-            "Use --mode public, or remove the publicIP of the frontend.",
+            "To keep the public IP, use --mode public. Otherwise, first remove publicIP from \
+             apiServerLB.frontendIPs.",
         ));
     }
     if let Some(zone) = json::text(edit.before, PRIVATE_ZONE)
         && edit.after.pointer(PRIVATE_ZONE).is_none()
     {
         let problem = format!(
-            "{key} loses its private DNS zone {zone}, which CAPZ refuses beside a public load balancer"
+            "{key} will lose its private DNS zone {zone}, because CAPZ does not allow one with a public \
+             load balancer"
         );
         risks.push(Note::risk(
             Code::SettingLost,
             problem,
-            "Use --mode internal, or remove privateDNSZoneName.",
+            "To keep the zone, use --mode internal. Otherwise, first remove privateDNSZoneName.",
         ));
     }
     risks
 }
 
-/// A resource group that CAPZ is known to manage is the finding `endpoint-will-be-deleted`.
+/// Warnings about a public IP. If CAPZ is known to manage its resource group, the finding
+/// `endpoint-will-be-deleted` reports that instead.
 fn of_public_ip(inventory: &Inventory, edit: &InfraEdit, public_ip: &str) -> Vec<String> {
     let group = group_name(edit.after);
     let mut warnings = Vec::new();
     if inventory.resource_group(edit.key, group).is_none_or(|group| group.is_managed.is_none()) {
         warnings.push(format!(
-            "Public IP {public_ip} must be in resource group {group}. If CAPZ creates that group, or finds it tagged as owned, it deletes it with the cluster, and the IP with it."
+            "Public IP {public_ip} must be in resource group {group}. If CAPZ creates that resource \
+             group, or finds it tagged as owned, then deleting the cluster deletes the resource group \
+             and the public IP."
         ));
     }
     warnings.push(format!(
-        "Without Azure credentials it cannot be checked that {public_ip} exists, is Standard, static, unattached, in the cluster's region and not tagged as owned, or that the name resolves to it. If it is missing, CAPZ creates one and later deletes it."
+        "The plugin has no access to Azure, so check public IP {public_ip} yourself. It must exist in \
+         the cluster's region, have the Standard SKU, and be static, unattached and not tagged as owned. \
+         The DNS name must resolve to it. If the public IP does not exist, CAPZ creates one and deletes \
+         it with the cluster."
     ));
     warnings
 }
@@ -94,26 +109,36 @@ fn of_private_address(inventory: &Inventory, edit: &InfraEdit) -> Vec<String> {
     let cluster = inventory.cluster_on(edit.key).map_or(name(infra), |it| it.object.name());
     let has_zone = json::text(infra, "/spec/networkSpec/privateDNSZone") != Some("None");
     let mut warnings = vec![
-        "Without Azure credentials it cannot be checked whether the private address is free.".to_owned(),
+        "The plugin has no access to Azure, so check yourself that the private address is free.".to_owned(),
     ];
     if host.address().is_none() && (!has_zone || *host != private_name(infra, cluster)) {
-        let why = if has_zone { "" } else { ", since privateDNSZone is None" };
-        warnings.push(format!("CAPZ makes no DNS record for {host}{why}. Make it resolve to the private address, for the nodes and the management cluster."));
+        let why = if has_zone { "" } else { ", because privateDNSZone is None" };
+        warnings.push(format!(
+            "CAPZ creates no DNS record for {host}{why}. Make sure that the nodes and the management \
+             cluster resolve this name to the private address."
+        ));
     }
     if !has_way_out(infra) {
-        warnings.push("The control plane has no outbound load balancer, so it cannot pull images unless your network gives it a way out. spec.networkSpec.controlPlaneOutboundLB cannot be added once the cluster exists.".into());
+        warnings.push(
+            "The control plane has no outbound load balancer, so it cannot pull images unless your \
+             network provides outbound connectivity. If you need \
+             spec.networkSpec.controlPlaneOutboundLB, add it now: it cannot be added after the cluster \
+             is created."
+                .into(),
+        );
     }
     warnings
 }
 
 fn unreachable_from_backends(edit: &InfraEdit) -> Option<Note> {
     let cure = if edit.wanted.advertises {
-        "Leave --advertise out."
+        "Remove --advertise."
     } else if edit.wanted.host.address().is_some() {
-        "Give a name with --host."
+        "Use a DNS name as the endpoint, with --host."
     } else {
         return None;
     };
-    let problem = "an internal Azure load balancer does not serve its own backends, so the control-plane nodes cannot reach the API on its address";
+    let problem = "the control-plane nodes cannot reach the API servers at this address, because an \
+                   internal Azure load balancer does not accept connections from its own backends";
     Some(Note::risk(Code::EndpointUnreachable, problem, cure))
 }

@@ -14,9 +14,10 @@ use crate::providers::{Decoded, KindGroup, Provider, Reader, contract, endpoint}
 const KAMAJI: Kind = Kind::known(GROUP, "KamajiControlPlane");
 const K0SMOTRON: Kind = Kind::known(GROUP, "K0smotronControlPlane");
 const K0SMOTRON_PORT: u16 = 30443;
-/// The ends of the annotations with which a Service asks MetalLB, kube-vip or Cilium for addresses.
+/// The suffixes of the annotations with which a Service requests addresses from MetalLB, kube-vip or Cilium.
 const ADDRESS_REQUESTS: [&str; 2] = ["/loadbalancerips", "lbipam.cilium.io/ips"];
-/// Kamaji leaves another endpoint in these, and fails on all but the first. It overwrites any other kind's.
+/// The kinds in which Kamaji does not overwrite a different endpoint. It reports an error for all but the
+/// Cluster.
 const COMPARED_BY_KAMAJI: [&str; 6] = [
     "Cluster",
     "Metal3Cluster",
@@ -49,7 +50,7 @@ fn kamaji(object: Object, body: Body) -> Decoded {
     }))
 }
 
-/// With the port that the controller has noted for it.
+/// Adds the port that the Kamaji controller has written for this host.
 fn filled(given: Endpoint, plane: &Value) -> Endpoint {
     endpoint::read(plane).filter(|noted| noted.host == given.host).unwrap_or(given)
 }
@@ -90,20 +91,27 @@ pub fn overwrites(plane: &Kind, holder: &Kind) -> bool {
     is_hosted(plane) && !(*plane == KAMAJI && COMPARED_BY_KAMAJI.contains(&holder.name()))
 }
 
-/// Why a cluster that has this hosted part cannot be given an endpoint, and which fields give it one.
+/// The error for a cluster with a hosted control plane, which names the fields that do set its endpoint.
 pub fn refusal(cluster: &Key, part: &Key) -> Failure {
     let fields = if part.kind == KAMAJI {
-        "spec.network.serviceAddress, unless spec.network.ingress.hostname or gateway.hostname overrides it. The port is the Cluster's spec.clusterNetwork.apiServerPort"
+        "spec.network.serviceAddress. If spec.network.ingress.hostname or spec.network.gateway.hostname \
+         is set, it takes precedence. The port comes from the Cluster's \
+         spec.clusterNetwork.apiServerPort"
     } else if part.kind == K0SMOTRON {
-        "spec.externalAddress and spec.service.apiPort, unless spec.ingress.apiHost overrides them. That does not give its Service the address: ask your load balancer for it too"
+        "spec.externalAddress and spec.service.apiPort. If spec.ingress.apiHost is set, it takes \
+         precedence. These fields do not assign the address to the Service, so also request it from your \
+         load balancer"
     } else {
         return refusal!(
-            "{cluster} has a hosted control plane ({}), whose service chooses the endpoint",
+            "cannot set the endpoint of {cluster}, because it has a hosted control plane ({}), and the \
+             hosting service chooses the endpoint",
             part.kind
         )
-        .hint("use that service's own settings for private access or DNS names");
+        .hint("For private access or a custom DNS name, use the settings of the hosting service.");
     };
-    refusal!("{cluster} has a hosted control plane, which supplies the endpoint itself")
-        .hint(format!("in {part}, set {fields}"))
-        .hint("`byo-endpoint --reserve-only` checks and reserves an address for it")
+    refusal!(
+        "cannot set the endpoint of {cluster}, because its hosted control plane sets the endpoint itself"
+    )
+    .hint(format!("In {part}, set {fields}."))
+    .hint("To check and reserve an address first, use `byo-endpoint --reserve-only`.")
 }

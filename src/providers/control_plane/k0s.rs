@@ -14,7 +14,7 @@ use crate::providers::{KindGroup, Provider, Reader, capi, contract};
 const CONFIG: &str = "/spec/k0sConfigSpec/k0s";
 const API: &str = "/spec/k0sConfigSpec/k0s/spec/api";
 const BALANCING: &str = "/spec/k0sConfigSpec/k0s/spec/network/controlPlaneLoadBalancing";
-/// Each with the field of the configuration that changes it.
+/// The ports that nodes join through, each with the configuration field that changes it.
 const JOIN_PORTS: [(JoinPort, &str); 2] = [
     (JoinPort { name: "konnectivity", port: 8132 }, "konnectivity/agentPort"),
     (JoinPort { name: "k0s-api", port: 9443 }, "api/k0sApiPort"),
@@ -26,7 +26,7 @@ static READERS: [Reader; 1] =
 
 struct K0s;
 
-/// The JSON Pointer to a setting of the API, in a configuration that exists.
+/// The JSON Pointer to a setting of the API server. Creates the k0s configuration if it is missing.
 fn api_field(plane: &mut Value, field: &str) -> String {
     if plane.pointer(CONFIG).is_none_or(Value::is_null) {
         json::set_at(
@@ -65,7 +65,10 @@ impl ControlPlaneProvider for K0s {
 
     fn own_vips(&self, plane: &Value) -> Vec<Spot> {
         let is_off = plane.pointer(&format!("{BALANCING}/enabled")).is_some_and(|enabled| enabled == false);
-        let texts = fields::texts_below(plane, &[BALANCING]).into_iter().filter(|_| !is_off);
+        if is_off {
+            return Vec::new();
+        }
+        let texts = fields::texts_below(plane, &[BALANCING]).into_iter();
         let vips = texts.filter(|field| field.label.trim() == "virtualIPs");
         vips.map(|it| Spot::new("k0s", &it.pointer, &it.text, 0..it.text.find('/').unwrap_or(it.text.len())))
             .collect()
@@ -87,7 +90,8 @@ impl ControlPlaneProvider for K0s {
     }
 
     fn surge(&self, plane: &Value) -> Option<u32> {
-        // With fewer, deleting first would lose etcd's quorum, so the controller adds one after all.
+        // With fewer than three replicas, deleting first would lose etcd's quorum, so k0s adds a Machine
+        // first anyway.
         let has_quorum_to_spare = plane.pointer("/spec/replicas").and_then(Value::as_u64) >= Some(3);
         (json::text(plane, "/spec/updateStrategy") == Some("RecreateDeleteFirst") && has_quorum_to_spare)
             .then_some(0)

@@ -12,7 +12,7 @@ use crate::providers::{KindGroup, Provider, Reader, capi};
 
 const SANS: &str = "/spec/kthreesConfigSpec/serverConfig/tlsSan";
 const ADVERTISED: &str = "/spec/kthreesConfigSpec/serverConfig/advertiseAddress";
-/// Both ports are text.
+/// k3s stores this port and the advertised port as strings.
 const BIND_PORT: &str = "/spec/kthreesConfigSpec/serverConfig/httpsListenPort";
 const ADVERTISED_PORT: &str = "/spec/kthreesConfigSpec/serverConfig/advertisePort";
 

@@ -39,7 +39,8 @@ impl ControlPlaneProvider for Kubeadm {
         };
         let endpoint = json::text(plane, ENDPOINT).and_then(|text| text.parse().ok());
         ControlPlane {
-            endpoint: endpoint.map(|endpoint| ("kubeadm's clusterConfiguration", endpoint)),
+            endpoint: endpoint
+                .map(|endpoint| ("kubeadm's clusterConfiguration.controlPlaneEndpoint", endpoint)),
             is_endpoint_immutable: true,
             sans: hosts_at(plane, SANS),
             advertised: advertised.and_then(Value::as_str).map(Host::read),
@@ -79,7 +80,8 @@ impl ControlPlaneProvider for Kubeadm {
         }
     }
 
-    /// The first node needs that from the start. The others must join through the load balancer first.
+    /// The first node needs the `/etc/hosts` entry before kubeadm runs. The other nodes get it afterwards,
+    /// because they must join through the load balancer.
     fn resolve_locally(&self, plane: &mut Value, name: &str) {
         let entry = format!("127.0.0.1 {name}");
         let host = Host::read(name);

@@ -27,15 +27,15 @@ const CONTRACT_REFERENCES: [&str; 2] =
     ["/spec/machineTemplate/spec/infrastructureRef", "/spec/machineTemplate/infrastructureRef"];
 const ADVERTISE: &str = "advertise-address";
 
-/// `plane` is always the whole document.
+/// How one kind of control plane stores the endpoint. `plane` is always the control plane's whole document.
 pub trait ControlPlaneProvider: Sync {
-    /// What its own fields say. The VIPs are added from its texts.
+    /// The settings in the control plane's own fields. The caller adds the VIPs from its files and commands.
     fn settings(&self, plane: &Value) -> ControlPlane;
 
-    /// The JSON Pointers below which it keeps VIPs, and copies of the endpoint that may be rewritten.
+    /// The JSON Pointers to the texts that may contain VIPs or the endpoint, and that may be rewritten.
     fn texts(&self) -> &'static [&'static str];
 
-    /// The VIPs that its nodes hold without kube-vip or keepalived.
+    /// The VIPs that the nodes announce without kube-vip or keepalived.
     fn own_vips(&self, _plane: &Value) -> Vec<Spot> {
         Vec::new()
     }
@@ -44,23 +44,24 @@ pub trait ControlPlaneProvider: Sync {
 
     fn advertise(&self, plane: &mut Value, address: IpAddr);
 
-    /// Does nothing where the API servers' port is fixed.
+    /// Sets the API servers' bind port. Does nothing if that port is fixed.
     fn listen_on(&self, _plane: &mut Value, _port: u16) {}
 
-    /// Has each node reach a name on itself, if it would otherwise need the load balancer for that.
+    /// Makes each control-plane node resolve a DNS name to itself, so that it does not need the load
+    /// balancer.
     fn resolve_locally(&self, _plane: &mut Value, _name: &str) {}
 
-    /// The ConfigMap whose manifests its nodes apply.
+    /// The name of the ConfigMap whose manifests the nodes apply.
     fn manifests<'a>(&self, _plane: &'a Value) -> Option<&'a str> {
         None
     }
 
-    /// Where it may name its machine template.
+    /// The JSON Pointers at which the control plane may refer to its machine template.
     fn template_references(&self) -> &'static [&'static str] {
         &CONTRACT_REFERENCES
     }
 
-    /// How many machines a rollout adds, where no rolling-update strategy says so.
+    /// How many Machines a rolling update adds, for a strategy that has no `maxSurge`.
     fn surge(&self, _plane: &Value) -> Option<u32> {
         None
     }
@@ -84,7 +85,7 @@ fn read(provider: &dyn ControlPlaneProvider, plane: &Value) -> ControlPlane {
     }
 }
 
-/// Nothing for a kind that has no provider.
+/// Reads a control plane's settings. Absent for a kind that is not supported.
 pub fn read_control_plane(key: &Key, document: &Value) -> Option<ControlPlane> {
     Some(read(super::control_plane(&key.kind)?, document))
 }
@@ -93,7 +94,7 @@ fn hosts_at(plane: &Value, list: &str) -> Vec<Host> {
     json::items(plane, list).iter().filter_map(Value::as_str).map(Host::read).collect()
 }
 
-/// Writes every copy of the endpoint. Nothing for a kind that has no provider.
+/// The edit that writes the endpoint everywhere in a control plane. Absent for a kind that is not supported.
 pub fn set_endpoint(
     plane: &Object,
     to: &EndpointSpec,
@@ -115,25 +116,30 @@ pub fn set_endpoint(
         if is_frozen { before.endpoint } else { after.endpoint }.filter(|it| differs(&it.1))
     {
         let cure = if is_frozen {
-            "it is immutable: create the cluster again without it"
+            "That field is immutable. Create the cluster again without the field."
         } else {
-            "remove that field"
+            "Remove that field, and run the command again."
         };
-        return Err(refusal!("{key} has {own} in {field}, which {} would use instead", after.name).hint(cure));
+        return Err(refusal!(
+            "{key} has {own} in {field}, and {} would use that value instead of the new endpoint",
+            after.name
+        )
+        .hint(cure));
     }
     if after.bind_port != to.port && must_listen(provider, &document, served_by) {
         let name = after.name;
         let port = after.bind_port;
         return Err(refusal!(
-            "the API servers of {name} always listen on port {port}, so nothing would answer on {}",
+            "the API servers of {name} always listen on port {port}, so nothing would accept connections \
+             on port {}",
             to.port
         )
-        .hint(format!("give --port {port}, or put a load balancer of your own in front")));
+        .hint(format!("Use --port {port}, or put your own load balancer in front of the API servers.")));
     }
     Ok(Some(edit))
 }
 
-/// Whether the API servers themselves must answer on the endpoint's port.
+/// Whether the API servers themselves must listen on the endpoint's port.
 fn must_listen(provider: &dyn ControlPlaneProvider, plane: &Value, served_by: ServedBy) -> bool {
     served_by.is_provider() || served_by.may_be_nodes() && holders(provider, plane).passes_port_through()
 }
@@ -163,7 +169,9 @@ fn write(
     if let Some(address) = to.address.filter(|address| to.advertises && advertised != Some(*address)) {
         provider.advertise(plane, address);
     }
-    if let (ServedBy::ProviderForOthers, Host::Name(name)) = (served_by, &to.host) {
+    if served_by == ServedBy::ProviderForOthers
+        && let Host::Name(name) = &to.host
+    {
         provider.resolve_locally(plane, name);
     }
 }

@@ -26,7 +26,7 @@ impl ControlPlaneProvider for Rke2 {
         let method = json::text(plane, "/spec/registrationMethod");
         let joins_a_machine =
             matches!(method, Some("internal-first" | "internal-only-ips" | "external-only-ips"));
-        let registration = json::text(plane, REGISTRATION).filter(|_| method == Some("address"));
+        let registration = if method == Some("address") { json::text(plane, REGISTRATION) } else { None };
         ControlPlane {
             sans: hosts_at(plane, SANS),
             advertised: json::text(plane, ADVERTISED).map(Host::read),

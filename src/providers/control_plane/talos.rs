@@ -24,9 +24,9 @@ struct Talos;
 
 /// One value of the machine configuration.
 struct Leaf {
-    /// With dots, and without the indexes of lists. It begins with the kind, in a document that has one.
+    /// The dotted path, without list indexes. It begins with the document's kind, if the document has one.
     path: String,
-    /// Within the patch that sets it.
+    /// The JSON Pointer to the value, within the patch that sets it.
     pointer: String,
     value: Value,
 }
@@ -65,7 +65,8 @@ fn of_operations(operations: &[Value]) -> Vec<Leaf> {
     operations.iter().enumerate().filter_map(of_operation).flatten().collect()
 }
 
-/// A whole configuration, a part of one, other documents, or a JSON Patch.
+/// The values in a YAML text, which may be a whole or partial configuration, other documents, or a JSON
+/// Patch.
 fn of_text(text: &str) -> Vec<Leaf> {
     let of_document = |document: &Value| match document {
         Value::Array(operations) => of_operations(operations),
@@ -74,7 +75,7 @@ fn of_text(text: &str) -> Vec<Leaf> {
     serde_saphyr::from_multiple::<Value>(text).unwrap_or_default().iter().flat_map(of_document).collect()
 }
 
-/// In the order in which they are applied, each with its JSON Pointer.
+/// The control plane's patches in the order in which Talos applies them, each with its JSON Pointer.
 fn patches(plane: &Value) -> Vec<(String, &Value)> {
     let of_role = |role| {
         let count = json::items(plane, &format!("{role}/strategicPatches")).len();
@@ -84,7 +85,8 @@ fn patches(plane: &Value) -> Vec<(String, &Value)> {
     ROLES.into_iter().flat_map(of_role).filter_map(|it| Some((it.clone(), plane.pointer(&it)?))).collect()
 }
 
-/// Which of the places that spell a VIP is the VIP shows when each is changed in turn.
+/// Finds the VIPs in a YAML text. The same address may occur several times, so each occurrence is replaced in
+/// turn, and counts only if the parsed VIP changes.
 fn vips_in_text(pointer: &str, text: &str) -> Vec<Spot> {
     const PROBE: &str = "probe.invalid";
     let vips =
@@ -99,7 +101,7 @@ fn vips_in_text(pointer: &str, text: &str) -> Vec<Spot> {
     places.into_iter().map(|place| Spot::new(PROGRAM, pointer, text, place)).collect()
 }
 
-/// A strategic patch, since JSON Patches fail on the configurations of Talos 1.12 and later.
+/// Adds a strategic patch, because JSON Patches fail on the configurations of Talos 1.12 and later.
 fn add_patch(plane: &mut Value, cluster: Value) {
     let patch = serde_saphyr::to_string(&json!({"cluster": cluster})).unwrap_or_default();
     let has_init = json::text(plane, &format!("{}/generateType", ROLES[0])).is_some();
@@ -137,7 +139,10 @@ impl ControlPlaneProvider for Talos {
     fn own_vips(&self, plane: &Value) -> Vec<Spot> {
         let of_patch = |(pointer, patch): (String, &Value)| {
             let whole = |leaf: &Leaf| {
-                let text = leaf.value.as_str().filter(|_| leaf.is_vip())?;
+                if !leaf.is_vip() {
+                    return None;
+                }
+                let text = leaf.value.as_str()?;
                 Some(Spot::new(PROGRAM, &format!("{pointer}{}", leaf.pointer), text, 0..text.len()))
             };
             match patch.as_str() {

@@ -6,7 +6,7 @@ const OLD: &str = "192.0.2.5";
 const NEW: &str = "192.0.2.9";
 const KUBE_VIP: &str = r#"[{content: "image: kube-vip\nenv:\n- name: address\n  value: @\n"}]"#;
 
-/// Each kind's spec, with `@` for every copy of the endpoint's address.
+/// Each kind's spec, with `@` wherever it contains the endpoint's address.
 fn forms() -> Vec<(&'static str, String)> {
     let talos = |config| ("Talos", format!("{{controlPlaneConfig: {{controlplane: {config}}}}}"));
     vec![
@@ -41,7 +41,7 @@ fn settings(plane: &Value) -> ControlPlane {
 }
 
 #[test]
-fn every_copy_is_read_and_rewritten_and_all_else_is_kept() {
+fn every_occurrence_is_read_and_rewritten_and_all_else_is_kept() {
     for (kind, spec) in forms() {
         for old in [OLD, "0.0.0.0"] {
             let before = plane(kind, &spec, old);

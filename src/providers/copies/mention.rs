@@ -1,4 +1,4 @@
-//! What the words around an old host say about it.
+//! Decides from the surrounding words whether an occurrence of the old host means the endpoint.
 
 use std::ops::Range;
 
@@ -14,12 +14,13 @@ use crate::providers::vip::Change;
 /// After one of these words, `0.0.0.0` means "any address" and is no placeholder.
 const LISTENING: [&str; 4] = ["bind", "listen", "metrics", "healthz"];
 const OTHER_WILDCARDS: [&str; 6] = ["health", "cidr", "route", "prefix", "default via", "localapiendpoint"];
-/// As the value of such a key, it stands for the endpoint.
+/// As the value of a key with one of these words, `0.0.0.0` is a placeholder for the endpoint.
 const ENDPOINT_KEYS: [&str; 4] = ["vip", "endpoint", "servicehost", "service_host"];
-/// These must have the endpoint's own host, be it a name.
+/// The keys whose value must be the endpoint's own host, even if that is a DNS name.
 const HOST_KEYS: [&str; 2] = ["externaladdress", "registrationaddress"];
 const NAME_KEYS: [&str; 2] = ["aliases", "hostnames"];
-/// A router may be the load balancer too. As the value of such a key, its address is that of the router.
+/// The keys of other services. A router may also be the load balancer, so the endpoint's address under one of
+/// these keys means the router.
 const OTHER_SERVICES: [&str; 5] = ["gateway", "nameserver", "dns=", "dns:", "ntp"];
 const CERTIFICATE_KEYS: [&str; 3] = ["sans", "tlssan", "tls-san"];
 
@@ -33,7 +34,7 @@ pub enum Meaning {
 #[derive(PartialEq)]
 pub enum Port {
     Absent,
-    /// The endpoint's, at this place.
+    /// The old endpoint's port, at this position in the text.
     Own(Range<usize>),
     OfControlPlane,
     Other,
@@ -43,9 +44,9 @@ pub enum Port {
 pub struct Mention<'a> {
     pub text: &'a str,
     place: Range<usize>,
-    /// The word that it is the value of, in lower case.
+    /// The key or flag whose value the host is, in lower case.
     key: String,
-    /// All that leads up to it, in lower case.
+    /// The field's path and the text before the host, in lower case.
     lead: String,
     is_among_local_names: bool,
 }
@@ -69,8 +70,8 @@ pub fn mentions<'a>(
         };
         let list =
             field.pointer.rsplit_once('/').map_or(&[][..], |(parent, _)| json::items(document, parent));
-        let mut neighbours =
-            list.iter().filter_map(Value::as_str).filter(|_| place.len() == text.len()).chain([text]);
+        let siblings = if place.len() == text.len() { list } else { &[] };
+        let mut neighbours = siblings.iter().filter_map(Value::as_str).chain([text]);
         Mention {
             key: above.or(word).unwrap_or(&field.label).to_lowercase(),
             lead: format!("{} {} {} {command}", field.path, field.label, above.unwrap_or_default())
@@ -103,7 +104,7 @@ impl Mention<'_> {
         self.key == "via" || has_any(&self.key, &OTHER_SERVICES)
     }
 
-    /// Of time, of names, or of the API.
+    /// Whether the host is in a list of servers, which could be time servers, name servers or API servers.
     pub fn is_among_servers(&self) -> bool {
         self.key.contains("servers")
     }
@@ -116,7 +117,8 @@ impl Mention<'_> {
         (length > 0).then_some(start..start + length)
     }
 
-    /// Where the nearest `k8sServicePort` to a `k8sServiceHost`, or any such pair, has this port.
+    /// The position of this port in the nearest matching key, such as the `k8sServicePort` of a
+    /// `k8sServiceHost`.
     pub fn port_in_own_key(&self, port: String) -> Option<Range<usize>> {
         let is_in_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
         let key = self.key.split(|c| !is_in_word(c)).rfind(|word| word.ends_with("host"))?;
@@ -150,7 +152,8 @@ impl Mention<'_> {
         if is_any { Meaning::Unrelated } else { Meaning::Endpoint }
     }
 
-    /// A name follows a name, and an address an address, unless the other is known to do.
+    /// The host that replaces the old one. A name replaces a name and an address replaces an address, unless
+    /// the field is known to accept both.
     pub fn successor(&self, old: &Host, to: &EndpointSpec) -> Option<Host> {
         if has_any(&self.key, &HOST_KEYS) {
             Some(to.host.clone())
@@ -162,7 +165,10 @@ impl Mention<'_> {
             let has_prefix =
                 self.rest().strip_prefix('/').is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit()));
             let suits = !has_prefix || old.may_share_family(to.address);
-            to.address.filter(|_| suits).map(Host::Address).or_else(|| takes_name.then(|| to.host.clone()))
+            match to.address {
+                Some(address) if suits => Some(Host::Address(address)),
+                _ => takes_name.then(|| to.host.clone()),
+            }
         }
     }
 

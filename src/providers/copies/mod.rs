@@ -1,4 +1,4 @@
-//! Copies of an endpoint in free text: which can mean nothing else, and what takes their place.
+//! Finds the old endpoint in free text, and replaces it where it cannot mean anything else.
 
 mod mention;
 #[cfg(test)]
@@ -13,19 +13,19 @@ use crate::inventory::{ControlPlane, Host};
 use crate::object::fields::{self, Field};
 use crate::object::json;
 
-/// Metal3's examples use these, and clusterctl does not fill them in.
+/// The placeholders in Metal3's examples, which clusterctl does not substitute.
 const METAL3_HOST: &str = "{{ CLUSTER_APIENDPOINT_HOST }}";
 const METAL3_PORT: &str = "{{ CLUSTER_APIENDPOINT_PORT }}";
 
-/// What stands for the endpoint before it is changed.
+/// The hosts and port of the endpoint before it is changed.
 #[derive(Clone, Default)]
 pub struct Previous {
     pub hosts: Vec<Host>,
-    /// As it is written, which may be a variable.
+    /// The port as it is written, which may be a variable.
     pub port: Option<String>,
-    /// VIPs that nothing announces any more, so that all that was reached on them has moved.
+    /// The VIPs that are no longer announced. Every service on such a VIP moves to the new address.
     moved: Vec<Host>,
-    /// Further ports on which the control plane answers.
+    /// The other ports on which the control plane listens.
     other_ports: Vec<u16>,
 }
 
@@ -34,7 +34,8 @@ impl Previous {
         Self { hosts, port, ..Self::default() }
     }
 
-    /// What is still announced keeps its meaning, and what no longer is has moved.
+    /// Adjusts the old hosts to an edit of the control plane: a VIP that is still announced is left alone,
+    /// and a VIP that is no longer announced is replaced.
     pub fn across(&self, before: &ControlPlane, after: &ControlPlane, to: &EndpointSpec) -> Self {
         let hosts = self.hosts.iter().filter(|host| to.is_reached_by(host) || !after.announces(host));
         let moved = before.vips.iter().map(|vip| &vip.host).filter(|host| !after.announces(host));
@@ -47,7 +48,7 @@ impl Previous {
         }
     }
 
-    /// Replaces the copies at and below these JSON Pointers that can mean nothing but the endpoint.
+    /// Replaces the old endpoint at and below these JSON Pointers, wherever it cannot mean anything else.
     pub fn replace(&self, document: &mut Value, roots: &[&str], to: &EndpointSpec) {
         let stock = Host::read(METAL3_HOST);
         // A single word, or nothing at all, may be anything.
@@ -111,10 +112,10 @@ impl Previous {
     fn changes(&self, mention: &Mention, old: &Host, to: &EndpointSpec) -> Vec<Change> {
         let is_kept = mention.is_in_certificate() && to.sans.contains(old);
         let new = if to.is_reached_by(old) { Some(old.clone()) } else { mention.successor(old, to) };
-        let Some(new) = new.filter(|_| !is_kept && self.meaning(mention, old, to) == Meaning::Endpoint)
-        else {
+        let Some(new) = new else { return Vec::new() };
+        if is_kept || self.meaning(mention, old, to) != Meaning::Endpoint {
             return Vec::new();
-        };
+        }
         let mut changes = Vec::from_iter((new != *old).then(|| mention.replaced_by(&new)));
         let port = match self.port_of(mention, to) {
             Port::Own(place) => Some(place),

@@ -4,7 +4,7 @@ use serde_json::json;
 use super::*;
 use crate::fixture::endpoint_spec;
 
-/// The command afterwards, and whether a copy that may be the endpoint is left in it.
+/// The command after the replacement, and whether it still contains something that may be the old endpoint.
 fn replaced(command: &str, old: &str, new: &str) -> (String, bool) {
     let old = Host::read(old);
     let to = endpoint_spec(new);
@@ -40,7 +40,7 @@ fn what_can_only_be_the_endpoint_follows_it_with_its_port() {
 }
 
 #[test]
-fn what_means_something_else_is_left_in_peace() {
+fn what_means_something_else_is_not_changed() {
     for (old, command) in [
         ("0.0.0.0", "ip route add 0.0.0.0/0 dev eth0"),
         ("0.0.0.0", "serve --bind-address=0.0.0.0"),

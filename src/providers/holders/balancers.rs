@@ -1,4 +1,4 @@
-//! The addresses of Services, and the ranges from which MetalLB, kube-vip and Cilium give them.
+//! The addresses of Services, and the ranges from which MetalLB, kube-vip and Cilium assign them.
 
 use serde_json::Value;
 
@@ -21,7 +21,7 @@ pub const REQUESTS: [&str; 5] = [
 ];
 /// Words without which a text is not worth parsing.
 const SIGNS: [&str; 4] = ["IPAddressPool", "CiliumLoadBalancerIPPool", "address-pools", "kubevip"];
-/// A ConfigMap of add-ons may hold a ConfigMap, which holds MetalLB's old settings.
+/// How deeply manifests may nest: a ConfigMap of add-ons may contain a ConfigMap with MetalLB's old settings.
 pub const DEEPEST: usize = 2;
 
 pub fn service(object: Object, body: Body) -> Decoded {
@@ -34,7 +34,9 @@ pub fn service(object: Object, body: Body) -> Decoded {
         .iter()
         .filter_map(|name| object.annotation(name))
         .chain(json::text(&spec, "/loadBalancerIP"));
-    texts.extend(requests.filter(|_| is_balanced).flat_map(|list| list.split(',')));
+    if is_balanced {
+        texts.extend(requests.flat_map(|list| list.split(',')));
+    }
     Ok(Entry::nothing().with_holders(singles(&object, Source::Service, texts.into_iter())))
 }
 
@@ -46,12 +48,12 @@ pub fn decode(object: Object, body: Body) -> Decoded {
 
 pub fn holders(object: &Object, texts: Vec<String>) -> Vec<Holder> {
     let ranges = texts.iter().filter_map(|text| text.replace(' ', "").parse::<AddressRange>().ok());
-    // kube-vip takes 0.0.0.0/32 for DHCP.
+    // In kube-vip, 0.0.0.0/32 means DHCP.
     let ranges = ranges.filter(|range| !is_local_only(range.first()));
     ranges.map(|range| Holder::new(object, range, Source::Range, "")).collect()
 }
 
-/// Those of the manifests in a text, as a workload cluster's add-ons are written.
+/// The load balancer ranges in manifests that are embedded in a text, such as a workload cluster's add-ons.
 pub fn ranges_in_text(text: &str) -> Vec<String> {
     embedded(text, DEEPEST)
 }
@@ -95,7 +97,7 @@ fn texts_at(document: &Value, pointer: &str) -> Vec<String> {
     all.filter_map(Value::as_str).map(str::to_owned).collect()
 }
 
-/// From a `cidr`, or a `start` and its end.
+/// The range of a block, which has either a `cidr`, or a `start` and a `stop` or `end`.
 pub fn span(block: &Value) -> Option<String> {
     let between = || {
         let start = json::text(block, "/start")?;
@@ -104,7 +106,8 @@ pub fn span(block: &Value) -> Option<String> {
     json::text(block, "/cidr").map(str::to_owned).or_else(between)
 }
 
-/// Its ConfigMap can have any name. A range is not used where a CIDR applies.
+/// The ranges in kube-vip's ConfigMap, which can have any name. kube-vip ignores a range where a CIDR
+/// applies.
 fn of_kube_vip(config_map: &Value) -> Vec<String> {
     let Some(data) = config_map["data"].as_object() else { return Vec::new() };
     let is_its = json::text(config_map, "/metadata/name").is_some_and(|name| name.contains("vip"))

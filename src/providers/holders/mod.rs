@@ -1,4 +1,4 @@
-//! Kinds that are read only for the addresses that they show to be in use, and for the guests' systems.
+//! Kinds that are read only to learn which addresses are in use, and how a guest OS is configured.
 
 mod balancers;
 pub(super) mod servers;
@@ -13,7 +13,7 @@ use crate::net::parse_address;
 use crate::object::{Body, Key, Kind, Object, json};
 
 pub const CONFIG_MAP: Kind = Kind::known("", "ConfigMap");
-/// Only ever read in files.
+/// Secrets are read only from files, never from a cluster.
 const SECRET: Kind = Kind::known("", "Secret");
 
 pub(super) static PROVIDER: Provider = Provider::reading(&READERS);
@@ -35,7 +35,7 @@ static READERS: [Reader; 14] = [
     bootstrap::config_reader("RKE2Config"),
 ];
 
-/// Of all a cluster's ConfigMaps, the one that is read.
+/// The key of kube-vip's ConfigMap, the only ConfigMap that is read from a cluster for its ranges.
 pub fn kube_vip_settings() -> Key {
     Key::new(CONFIG_MAP, "kube-system", "kubevip")
 }
@@ -46,7 +46,7 @@ pub(super) fn address_texts(object: &Object, document: &Value) -> Vec<String> {
     requests.chain(balancers::ranges_in(&object.key.kind, document, balancers::DEEPEST)).collect()
 }
 
-/// Texts that are not addresses hold nothing.
+/// One use of an address for each text that is an address. Other texts are ignored.
 fn singles<'a>(object: &Object, source: Source, texts: impl Iterator<Item = &'a str>) -> Vec<Holder> {
     texts.filter_map(|text| Some(Holder::new(object, parse_address(text).ok()?, source, ""))).collect()
 }

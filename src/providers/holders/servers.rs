@@ -1,4 +1,5 @@
-//! The servers that a spec names by address: in a field that is for one, in a line of a file, or in a URL.
+//! Finds the servers, such as name servers and registries, whose addresses a spec has in a field, a file or a
+//! URL.
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -9,9 +10,10 @@ use crate::inventory::{Holder, IN_URL, Source};
 use crate::net::is_local_only;
 use crate::object::{Body, Object, json};
 
-/// A server on one of these is a control plane, which is in the ledger as an endpoint or a machine.
+/// A server on one of these ports is a control plane, whose address is already known as an endpoint or a
+/// Machine's.
 const CONTROL_PLANE_PORTS: [u16; 4] = [6443, 8132, 9345, 50000];
-/// By a part of the name of a field or its parent. The first that fits counts.
+/// The role of a server, by a part of the name of its field or of the field's parent. The first match counts.
 const ROLES: [(&str, &str); 11] = [
     ("nameserver", "name server"),
     ("dnsserver", "name server"),
@@ -64,7 +66,7 @@ impl Search<'_> {
         }
     }
 
-    /// Such as `nameserver 192.0.2.2`, `NTP=192.0.2.3` or `server: 192.0.2.4`.
+    /// Reads a line such as `nameserver 192.0.2.2`, `NTP=192.0.2.3` or `server: 192.0.2.4`.
     fn read_line(&mut self, line: &str) {
         let line = line.trim_start_matches([' ', '\t', '-', '[', '"']);
         let end = line.find(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).unwrap_or(line.len());
@@ -81,7 +83,10 @@ impl Search<'_> {
         let mut role = None;
         for word in text.split(|c: char| c.is_whitespace() || ",;\"'\\()<>=".contains(c)) {
             let (is_url, rest) = word.split_once("://").map_or((false, word), |(_, rest)| (true, rest));
-            let Some(address) = host(rest).filter(|_| is_url || !is_subnet(word)) else { continue };
+            let Some(address) = host(rest) else { continue };
+            if !is_url && is_subnet(word) {
+                continue;
+            }
             let role = role.get_or_insert_with(|| role_of(key, parent)).or(is_url.then_some(IN_URL));
             self.found.extend(role.map(|role| Holder::new(self.object, address, Source::Server, role)));
         }
@@ -107,10 +112,11 @@ fn role_of(key: &str, parent: &str) -> Option<&'static str> {
         "via" => Some("router"),
         "string" if parent == "gateway" => Some("router"),
         "dns" => Some("name server"),
-        _ => named(&key)
-            .or_else(|| named(&parent).filter(|_| is_generic))
-            .or((key.ends_with("server") || key.ends_with("servers") || key == "virtualcenter")
-                .then_some("server")),
+        _ => named(&key).or_else(|| if is_generic { named(&parent) } else { None }).or((key
+            .ends_with("server")
+            || key.ends_with("servers")
+            || key == "virtualcenter")
+            .then_some("server")),
     }
 }
 
@@ -118,11 +124,12 @@ fn is_subnet(word: &str) -> bool {
     word.parse::<ipnet::IpNet>().is_ok()
 }
 
-/// Of `[USER@]HOST[:PORT][/PATH]`, if it is an address.
+/// The host of `[USER@]HOST[:PORT][/PATH]`, if it is an IP address.
 fn host(text: &str) -> Option<IpAddr> {
     let authority = text.split(['/', '?']).next()?.rsplit('@').next()?;
     let address = match authority.parse::<SocketAddr>() {
-        Ok(socket) => Some(socket.ip()).filter(|_| !CONTROL_PLANE_PORTS.contains(&socket.port()))?,
+        Ok(socket) if CONTROL_PLANE_PORTS.contains(&socket.port()) => return None,
+        Ok(socket) => socket.ip(),
         Err(_) => {
             let bare = authority.trim_matches(['[', ']']);
             bare.parse().or_else(|_| bare.trim_end_matches(':').parse()).ok()?

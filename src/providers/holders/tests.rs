@@ -85,7 +85,7 @@ fn ranges_are_read_as_each_load_balancer_does() {
 }
 
 #[test]
-fn a_service_holds_what_it_has_or_asks_for() {
+fn a_service_uses_the_addresses_that_it_has_or_requests() {
     let asks = "metadata: {annotations: {metallb.io/loadBalancerIPs: '192.0.2.7, 192.0.2.8'}}";
     for (rest, expected) in [
         (format!("{{{asks}, spec: {{type: LoadBalancer}}}}"), "192.0.2.7 192.0.2.8"),

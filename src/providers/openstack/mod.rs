@@ -27,25 +27,40 @@ fn cluster(object: Object, body: Body) -> Decoded {
     let settings = Settings::of(&infra);
     let endpoint = endpoint::read(&infra);
     let is_untouched = !body.has_status() && object.finalizers.is_empty();
-    let exposure = unprotected(&infra).filter(|_| is_untouched || user_wrote_host(&infra)).map(|address| {
+    let is_from_user = is_untouched || user_wrote_host(&infra);
+    let at_risk = if is_from_user { unprotected(&infra) } else { None };
+    let exposure = at_risk.map(|address| {
         let field = fields(&infra).floating_ip;
         Exposure {
-            problem: format!("floating IP {address} was brought, but {field} does not name it, so CAPO will delete it"),
-            advice: format!("Set {field} in the manifest before the cluster is created. Afterwards, disassociate the floating IP before its machine or load balancer is deleted."),
-            address: Some(address), can_protect: settings.balancer_ip == Some(address), resource_group: None }
+            problem: format!(
+                "CAPO will delete your floating IP {address}, because it is set only as the endpoint and \
+                 not in {field}"
+            ),
+            advice: format!(
+                "If the cluster is not created yet, set {field} in its manifest. Otherwise, disassociate \
+                 the floating IP before its Machine or load balancer is deleted."
+            ),
+            address: Some(address),
+            can_protect: settings.balancer_ip == Some(address),
+            resource_group: None,
+        }
     });
     let other_addresses = settings.floating_ip.into_iter().chain(settings.fixed_ip).collect();
     let stray = subnets::stray(&infra);
     Ok(Entry::new(InfraCluster { other_addresses, exposure, stray, ..InfraCluster::new(object, endpoint) }))
 }
 
-/// The endpoint's address, if CAPO takes it for a floating IP of its own.
+/// The endpoint's address, if CAPO treats it as a floating IP that CAPO created and may delete.
 fn unprotected(infra: &Value) -> Option<IpAddr> {
     let settings = Settings::of(infra);
-    endpoint::read(infra)?.host.address().filter(|_| settings.floats && settings.floating_ip.is_none())
+    if !settings.floats || settings.floating_ip.is_some() {
+        return None;
+    }
+    endpoint::read(infra)?.host.address()
 }
 
-/// CAPO also fills in the host, with a floating IP that it has made. Only an apply shows a user's hand.
+/// Whether a user set the endpoint's host. CAPO also sets it, to a floating IP that it has created, so only
+/// the traces of kubectl or of an apply show that a user did.
 fn user_wrote_host(infra: &Value) -> bool {
     let applied =
         json::text(infra, "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration");

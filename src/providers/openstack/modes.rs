@@ -1,4 +1,4 @@
-//! Sets one of the four ways to the API servers.
+//! Sets an OpenStackCluster's endpoint in one of the four modes.
 
 use std::net::IpAddr;
 
@@ -54,28 +54,35 @@ impl EndpointProvider for OpenStack {
         let fields = fields(infra);
         self.write(&mut after, wanted);
         let floats = Settings::of(&after).floats;
-        let stray = subnets::stray(&after).filter(|_| self.served_by(wanted) != ServedBy::User);
+        let stray = if self.served_by(wanted) == ServedBy::User { None } else { subnets::stray(&after) };
         match wanted.mode {
             Some(mode @ (EndpointMode::FloatingIp | EndpointMode::Octavia))
                 if wanted.host.address().is_none() =>
             {
-                Err(refusal!("with --mode {mode}, CAPO needs the address itself as the endpoint")
-                    .hint(format!("give --address without --host, and the name as --san {}", wanted.host)))
+                Err(refusal!(
+                    "with --mode {mode}, CAPO requires an IP address as the endpoint, not a DNS name"
+                )
+                .hint(format!(
+                    "Use --address without --host, and add the name to the certificate with --san {}.",
+                    wanted.host
+                )))
             }
             Some(EndpointMode::Vip) if wanted.address.is_none() => {
-                Err(refusal!("--mode vip needs the address behind the name").hint("add --address or --pool"))
+                Err(refusal!("--mode vip requires the IP address that the DNS name resolves to")
+                    .hint("Add --address or --pool."))
             }
             _ if floats && get(infra, fields.external_switch).is_some_and(|it| it == fields.off) => {
                 Err(refusal!(
-                    "{} leaves the cluster no network to take a floating IP from",
+                    "the cluster cannot have a floating IP, because {} turns off its external network",
                     fields.external_switch
                 )
-                .hint("remove that field, or choose --mode vip or external-lb"))
+                .hint("Remove that field, or use --mode vip or --mode external-lb."))
             }
-            _ if floats && wanted.address.is_some_and(|address| address.is_ipv6()) => {
-                Err(refusal!("Neutron's floating IPs are IPv4")
-                    .hint("give an IPv4 address, or choose --mode vip or external-lb"))
-            }
+            _ if floats && wanted.address.is_some_and(|address| address.is_ipv6()) => Err(refusal!(
+                "a floating IP cannot be an IPv6 address, because Neutron supports only IPv4 floating \
+                 IPs"
+            )
+            .hint("Use an IPv4 address, or use --mode vip or --mode external-lb.")),
             _ => stray.map_or(Ok(()), |it| Err(refusal!("{}", it.problem).hint(it.cure))),
         }
     }
@@ -86,7 +93,13 @@ impl EndpointProvider for OpenStack {
         // An Octavia load balancer that is private stays so.
         let floats = wanted.mode == Some(EndpointMode::FloatingIp) || has_balancer && before.floats;
         let is_fixed = wanted.mode == Some(EndpointMode::Vip) || has_balancer && !floats;
-        let floating_ip = if floats { wanted.address } else { before.floating_ip.filter(|_| !before.floats) };
+        let floating_ip = if floats {
+            wanted.address
+        } else if before.floats {
+            None
+        } else {
+            before.floating_ip
+        };
         let fixed_ip = if is_fixed { wanted.address } else { before.fixed_ip };
         Settings { has_balancer, floats, floating_ip, fixed_ip, ..before }.write(infra);
         if get(infra, fields(infra).port).is_some() {
@@ -102,18 +115,19 @@ impl EndpointProvider for OpenStack {
         if (old.has_balancer, old.floats) != (new.has_balancer, new.floats) {
             let modes = old.modes();
             Some(format!(
-                "CAPO forbids switching the load balancer or the floating IP, and they are set for {modes}"
+                "CAPO does not allow turning the load balancer or the floating IP on or off, and the \
+                 current settings match {modes}"
             ))
         } else if let Some(endpoint) = endpoint {
-            Some(format!("CAPO forbids changing an endpoint once it is set, and it is {endpoint}"))
+            Some(format!("the endpoint is already set to {endpoint}, and CAPO does not allow changing it"))
         } else if old.floating_ip != new.floating_ip
             && (new.floating_ip != old.balancer_ip || old.floating_ip.is_some())
         {
-            Some(format!("CAPO forbids changing {}", fields(before).floating_ip))
+            Some(format!("CAPO does not allow changing {}", fields(before).floating_ip))
         } else if old.fixed_ip != new.fixed_ip && old.fixed_ip.is_some() {
-            Some(format!("CAPO forbids changing {} once it is set", fields(before).fixed_ip))
+            Some(format!("CAPO does not allow changing {} once it is set", fields(before).fixed_ip))
         } else if self.own_port(before) != self.own_port(after) {
-            Some(format!("CAPO forbids changing {} once it is set", fields(before).port))
+            Some(format!("CAPO does not allow changing {} once it is set", fields(before).port))
         } else {
             None
         }
@@ -135,7 +149,8 @@ impl EndpointProvider for OpenStack {
     }
 }
 
-/// Lets the machines' first port carry the VIP. A port that names no network is on the cluster's.
+/// Adds the VIP to the `allowedAddressPairs` of the Machines' first port, or of the port that had the old
+/// VIP. A port that names no network is on the cluster's network.
 fn allow_address(template: &mut Value, address: IpAddr, replaced: Option<IpAddr>) {
     let address_of = |pair: &Value| parse_address(json::text(pair, "/ipAddress")?).ok();
     let has = |port: &Value, address| {

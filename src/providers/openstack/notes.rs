@@ -16,26 +16,34 @@ pub fn of(edit: &InfraEdit, served_by: ServedBy) -> Vec<Note> {
     let mut notes = Vec::from_iter(of_balancer(edit).into_iter().chain(of_floating_ip(edit)));
     if let Some(address) = unprotected(infra) {
         let when =
-            if settings.has_balancer { "the cluster" } else { "the control-plane machine that has it" };
+            if settings.has_balancer { "the cluster" } else { "the control-plane Machine that has it" };
         let warning = format!(
-            "CAPO deletes floating IP {address} with {when}, and forbids setting {} now, which would prevent that.",
+            "CAPO will delete floating IP {address} when {when} is deleted. Setting {} would prevent \
+             that, but CAPO does not allow it now. To keep the floating IP, disassociate it before then.",
             fields(infra).floating_ip
         );
         notes.push(Note::Warning(warning.into()));
     }
-    if let Some(vip) = settings.fixed_ip.filter(|_| edit.wanted.mode == Some(EndpointMode::Vip)) {
+    if let Some(vip) = settings.fixed_ip
+        && edit.wanted.mode == Some(EndpointMode::Vip)
+    {
         notes.extend(subnets::how_to_reserve(infra, vip));
         if get(infra, SECURITY_GROUPS).is_some() {
-            let warning = "keepalived would need a security-group rule for VRRP (protocol 112).";
+            let warning = "If you use keepalived, add a security group rule that allows VRRP (protocol 112).";
             notes.push(Note::Warning(warning.into()));
         }
     }
     if settings.floats && !settings.has_balancer {
-        notes.push(Note::Warning("A floating IP on one node gives no failover.".into()));
+        notes.push(Note::Warning(
+            "The floating IP is attached to a single control-plane node, so the endpoint does not fail \
+             over if that node fails."
+                .into(),
+        ));
     }
     if served_by != ServedBy::User && is_port_closed(infra, edit.wanted) {
         let problem = format!(
-            "the managed security groups of {} open only IPv4 port {DEFAULT_PORT}, so nothing reaches the API servers on {}",
+            "the managed security groups of {} open only IPv4 port {DEFAULT_PORT}, so they will block \
+             connections to the endpoint {}",
             edit.key,
             edit.wanted.endpoint()
         );
@@ -46,23 +54,27 @@ pub fn of(edit: &InfraEdit, served_by: ServedBy) -> Vec<Note> {
     notes
 }
 
-/// The stock template only switches Octavia on, so another mode loses nothing that the user has set.
+/// Reports that Octavia or the floating IP is turned off. That is a risk only if the load balancer has
+/// settings besides `enabled`, which is all that the default template sets.
 fn of_balancer(edit: &InfraEdit) -> Option<Note> {
     let old = Settings::of(edit.before);
     let new = Settings::of(edit.after);
     if !old.has_balancer || new.has_balancer {
-        let warning = "This switches the API server's floating IP off, and CAPO forbids switching it on later. --mode floating-ip keeps it.";
+        let warning = "This turns off the API server's floating IP, and CAPO does not allow turning it \
+                       on later. To keep the floating IP, use --mode floating-ip.";
         return (old.floats && !new.floats).then(|| Note::Warning(warning.into()));
     }
     let path = fields(edit.before).balancer;
     let block = get(edit.before, path).and_then(Value::as_object);
     let lost = Vec::from_iter(block.into_iter().flat_map(|it| it.keys()).filter(|key| *key != "enabled"));
     if lost.is_empty() {
-        let warning = "This switches the Octavia load balancer off, and CAPO forbids switching it on later. --mode octavia keeps it.";
+        let warning = "This turns off the Octavia load balancer, and CAPO does not allow turning it on \
+                       later. To keep the load balancer, use --mode octavia.";
         return Some(Note::Warning(warning.into()));
     }
     let problem = format!(
-        "this switches the Octavia load balancer of {} off, so these settings in {path} no longer apply: {}",
+        "the Octavia load balancer of {} will be turned off, so these settings in {path} will no longer \
+         apply: {}",
         edit.key,
         words::join(lost, ", ")
     );
@@ -76,17 +88,22 @@ fn of_balancer(edit: &InfraEdit) -> Option<Note> {
 fn of_floating_ip(edit: &InfraEdit) -> Option<Note> {
     let old = Settings::of(edit.before);
     let new = Settings::of(edit.after);
-    let address = old.floating_ip.filter(|_| old.floating_ip != new.floating_ip)?;
-    if new.floating_ip.is_some() || address.is_unspecified() {
-        return Some(Note::Warning(format!("The cluster no longer uses floating IP {address}.").into()));
+    if old.floating_ip == new.floating_ip {
+        return None;
     }
-    let problem = format!("{} no longer uses floating IP {address}, and gets no other floating IP", edit.key);
+    let address = old.floating_ip?;
+    if new.floating_ip.is_some() || address.is_unspecified() {
+        return Some(Note::Warning(format!("The cluster will no longer use floating IP {address}.").into()));
+    }
+    let problem =
+        format!("{} will no longer use floating IP {address}, and will have no other floating IP", edit.key);
     let cure =
         format!("Keep a floating IP with {}, or remove {}.", old.modes(), fields(edit.before).floating_ip);
     Some(Note::risk(Code::SettingLost, problem, cure))
 }
 
-/// Whether CAPO manages the security groups, and neither its own rule nor one of the user's admits the endpoint.
+/// Whether CAPO manages the security groups, and no rule, from CAPO or the user, allows traffic to the
+/// endpoint.
 fn is_port_closed(infra: &Value, wanted: &EndpointSpec) -> bool {
     let Some(groups) = get(infra, SECURITY_GROUPS).and_then(Value::as_object) else { return false };
     let is_ipv6 = wanted.address.is_some_and(|address| address.is_ipv6());

@@ -1,4 +1,4 @@
-//! The settings that choose the way to the API servers, in each API version.
+//! The settings that decide how the API servers are reached, in each API version.
 
 use std::net::IpAddr;
 
@@ -18,7 +18,7 @@ pub struct Fields {
     pub fixed_ip: &'static str,
     pub balancer_ip: &'static str,
     pub port: &'static str,
-    /// It says "none" with the same value as the floating IP's.
+    /// The field that turns off the external network, with the value in `off`.
     pub external_switch: &'static str,
 }
 
@@ -88,7 +88,8 @@ impl Settings {
         }
     }
 
-    /// Writes only what differs, since the webhook takes an absent value and its default for two.
+    /// Writes only what differs, because the webhook treats writing a default value over an absent one as a
+    /// change.
     pub fn write(self, infra: &mut Value) {
         let fields = fields(infra);
         let before = Self::of(infra);

@@ -17,7 +17,7 @@ fn cidr(subnet: &Value) -> Option<IpNet> {
     json::text(subnet, "/cidr").or(json::text(subnet, "/filter/cidr"))?.parse().ok()
 }
 
-/// Nothing where they are not all known.
+/// The CIDRs of the cluster's subnets. Absent unless all of them are known.
 fn cidrs(infra: &Value) -> Option<Vec<IpNet>> {
     let lists = [MANAGED, "/status/network/subnets", "/spec/subnets"].map(|list| json::items(infra, list));
     lists.into_iter().find(|list| !list.is_empty())?.iter().map(cidr).collect()
@@ -27,28 +27,32 @@ fn cidrs(infra: &Value) -> Option<Vec<IpNet>> {
 pub fn stray(infra: &Value) -> Option<Stray> {
     let settings = Settings::of(infra);
     let has_own_network = get(infra, &format!("{}.network", fields(infra).balancer)).is_some();
-    let address =
-        settings.fixed_ip.filter(|_| !(settings.floats || settings.has_balancer && has_own_network))?;
+    if settings.floats || settings.has_balancer && has_own_network {
+        return None;
+    }
+    let address = settings.fixed_ip?;
     let cidrs = cidrs(infra)?;
     let is_managed = !json::items(infra, MANAGED).is_empty();
     let problem = match cidrs.iter().find(|cidr| cidr.contains(&address)) {
         None => format!("{address} is outside the cluster's subnet {}", words::join(cidrs, ", ")),
         Some(cidr) => {
-            let gateway = cidr.hosts().find(|host| *host != cidr.network()).filter(|_| is_managed);
+            let gateway = if is_managed { cidr.hosts().find(|host| *host != cidr.network()) } else { None };
             let is_kept = gateway == Some(address) || [cidr.network(), cidr.broadcast()].contains(&address);
-            is_kept.then(|| format!("Neutron keeps {address} for itself in subnet {cidr}"))?
+            is_kept.then(|| format!("Neutron reserves {address} for its own use in subnet {cidr}"))?
         }
     };
-    let cure =
-        "choose a free address inside the subnet, or --mode external-lb for one that is routed elsewhere";
+    let cure = "Choose a free address inside the subnet. For the address of a load balancer outside the \
+                subnet, use --mode external-lb.";
     Some(Stray { address, problem, cure, is_fatal: settings.has_balancer })
 }
 
-/// What keeps Neutron from giving a VIP to some port, unless that is seen to.
+/// Says how to keep Neutron from assigning the VIP to another port. Absent if the allocation pools exclude
+/// it.
 pub fn how_to_reserve(infra: &Value, vip: IpAddr) -> Option<Note> {
     let mut managed = json::items(infra, MANAGED).iter();
     let Some(subnet) = managed.find(|it| cidr(it).is_none_or(|cidr| cidr.contains(&vip))) else {
-        let warning = "CAPO does not reserve the VIP in Neutron: create an unbound port with that address.";
+        let warning = "CAPO does not reserve the VIP in Neutron. To keep other ports from getting the \
+                       address, create an unbound port with it.";
         return Some(Note::Warning(warning.into()));
     };
     let pools = json::items(subnet, "/allocationPools");
@@ -58,8 +62,9 @@ pub fn how_to_reserve(infra: &Value, vip: IpAddr) -> Option<Note> {
     (pools.is_empty() || pools.iter().any(has_vip)).then(|| {
         Note::risk(
             Code::AddressNotReserved,
-            format!("Neutron may give the VIP {vip} to any port of the subnet"),
-            "Before the cluster is created, set managedSubnets[].allocationPools to ranges that leave the VIP out.",
+            format!("Neutron may assign the VIP {vip} to any other port in the subnet"),
+            "Before you create the cluster, set managedSubnets[].allocationPools to ranges that do not \
+             include the VIP.",
         )
     })
 }

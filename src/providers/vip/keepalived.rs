@@ -14,7 +14,8 @@ pub(super) fn places(text: &str) -> Vec<Range<usize>> {
     for (start, line) in lines(text) {
         let mut rest = line.trim_start();
         if let Some(after) = rest.strip_prefix("virtual_ipaddress").filter(|after| !after.starts_with('_')) {
-            (is_inside, rest) = (true, after.trim_start());
+            is_inside = true;
+            rest = after.trim_start();
         }
         if !rest.starts_with("{{") {
             rest = rest.trim_start_matches('{').trim_start();

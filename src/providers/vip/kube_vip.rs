@@ -46,12 +46,12 @@ struct Setting {
 /// One kube-vip that serves the control plane.
 pub struct Config<'a> {
     text: &'a str,
-    /// Of its document within the whole text.
+    /// The offset of this YAML document within the whole text.
     offset: usize,
     settings: Vec<Setting>,
 }
 
-/// `is_named` says that what stands beside the text names kube-vip.
+/// The kube-vip configurations in a text. `is_named` says that a neighbouring field mentions kube-vip.
 pub fn configs(whole: &str, is_named: bool) -> Vec<Config<'_>> {
     let breaks = lines(whole).filter(|(_, line)| line.trim() == "---").map(|(start, _)| start);
     let starts = Vec::from_iter([0].into_iter().chain(breaks.filter(|start| *start > 0)));
@@ -139,7 +139,7 @@ fn in_flags(text: &str) -> Vec<Setting> {
                 words.get(index + 1).filter(|it| !it.1.starts_with('-')).map(|it| it.0..it.0 + it.1.len())?,
             ),
         };
-        // What the shell fills in is set elsewhere, and followed as any other copy is.
+        // A shell variable gets its value elsewhere, and that value is replaced like any other text.
         let is_the_shells = |value: &str| match Host::read(value).variable() {
             Some(variable) => text.contains(&format!("{variable}=")) && !value.contains('='),
             None => value.starts_with(['$', '`']) || value.contains("{{") && !value.contains("}}"),
@@ -177,7 +177,7 @@ impl Config<'_> {
         self.address().is_some_and(|address| self.is_on("cp_enable") || !is_doubtful(address))
     }
 
-    /// One for each family, with commas between them.
+    /// The VIPs. kube-vip accepts one for each IP family, separated by commas.
     fn addresses(&self) -> Vec<&str> {
         let list = self.address().and_then(|it| self.value(it.name)).unwrap_or_default();
         if list.contains("{{") { vec![list] } else { list.split(',').collect() }
@@ -192,10 +192,11 @@ impl Config<'_> {
     }
 
     pub fn balanced_port(&self) -> Option<u16> {
-        self.port("lb_port").filter(|_| self.is_on("lb_enable"))
+        if self.is_on("lb_enable") { self.port("lb_port") } else { None }
     }
 
-    /// IPVS changes a packet's port only when it masquerades. Ports that differ already are the user's affair.
+    /// Whether kube-vip's load balancer forwards to another port. IPVS does that only when it masquerades,
+    /// but ports that the user has already set to differ are trusted.
     pub fn maps_port(&self) -> bool {
         let differ = self.port("lb_port").zip(self.port("port")).is_some_and(|(front, back)| front != back);
         self.is_on("lb_enable") && (differ || self.value("lb_fwdmethod") == Some("masquerade"))
@@ -212,9 +213,12 @@ impl Config<'_> {
         for name in
             ["vip_cidr", "vip_subnet"].into_iter().filter(|it| matches!(self.value(it), Some("32" | "128")))
         {
-            let bits =
-                wanted.address.filter(|_| hosts.len() == 1).map(|it| Family::of(it).bits().to_string());
-            changes.extend(self.get(name).zip(bits).and_then(|(setting, bits)| self.set(setting, &bits)));
+            if hosts.len() == 1
+                && let Some(address) = wanted.address
+                && let Some(setting) = self.get(name)
+            {
+                changes.extend(self.set(setting, &Family::of(address).bits().to_string()));
+            }
         }
         let has_balancer = self.is_on("lb_enable") || self.get("lb_port").is_some();
         for (name, _) in
@@ -222,7 +226,8 @@ impl Config<'_> {
         {
             changes.extend(match self.get(name) {
                 Some(setting) => self.set(setting, &wanted.port.to_string()),
-                None => self.add(name, wanted.port).filter(|_| wanted.port != DEFAULT_PORT),
+                None if wanted.port == DEFAULT_PORT => None,
+                None => self.add(name, wanted.port),
             });
         }
         changes
@@ -241,7 +246,7 @@ impl Config<'_> {
         Some((place, format!("{space}{quote}{value}{quote}")))
     }
 
-    /// In the manner of the other settings, where that is plain to see.
+    /// Adds a port setting in the same style as the other settings, if their style can be copied.
     fn add(&self, name: &str, port: u16) -> Option<Change> {
         let line = |start: usize| {
             let rest = self.text[start..].trim_start_matches(' ');

@@ -39,7 +39,7 @@ impl Spot {
     }
 }
 
-/// The texts below some JSON Pointers of a document, with the VIPs that are its provider's own business.
+/// The texts below some JSON Pointers of a document, with the VIPs that they configure.
 pub struct Holders<'a> {
     document: &'a Value,
     texts: Vec<Field<'a>>,
@@ -86,12 +86,13 @@ impl<'a> Holders<'a> {
         self.texts.iter().any(|field| mentions(&field.text.to_lowercase()))
     }
 
-    /// Where a load balancer on the VIP listens.
+    /// The port on which kube-vip's own load balancer listens, if it is enabled.
     pub fn balanced_port(&self) -> Option<u16> {
         self.all_kube_vips().find_map(|config| config.balanced_port())
     }
 
-    /// Whether the API servers must listen on the endpoint's port. Beside keepalived, a proxy may.
+    /// Whether the API servers must listen on the endpoint's port. With keepalived, a proxy may listen there
+    /// instead.
     pub fn passes_port_through(&self) -> bool {
         self.all_kube_vips().any(|config| !config.maps_port())
             || self.spots.iter().any(|spot| spot.program != keepalived::PROGRAM)
@@ -129,13 +130,14 @@ pub fn may_serve_anything(program: &str) -> bool {
     program == keepalived::PROGRAM
 }
 
-/// What takes the place of a part of a text.
+/// A range of a text, and its replacement.
 pub type Change = (Range<usize>, String);
 
-/// Of changes that overlap, the last is made.
+/// Applies changes to a text. If two changes overlap, only the later one is applied.
 pub fn spliced(text: &str, mut changes: Vec<Change>) -> String {
     changes.sort_by_key(|(place, _)| (place.start, place.end));
-    let (mut text, mut limit) = (text.to_owned(), text.len());
+    let mut limit = text.len();
+    let mut text = text.to_owned();
     for (place, new) in changes.into_iter().rev() {
         if place.end <= limit {
             limit = place.start;
@@ -147,16 +149,18 @@ pub fn spliced(text: &str, mut changes: Vec<Change>) -> String {
 
 /// Which of a program's VIPs is the endpoint. The others are of another family, or for an ingress.
 fn replaced<'h>(hosts: &'h [Host], new: &Host, previous: &[Host]) -> Option<&'h Host> {
+    if hosts.contains(new) {
+        return None;
+    }
     let sole = |counts: &dyn Fn(&Host) -> bool| {
         let mut counted = hosts.iter().filter(|host| counts(host));
         counted.next().filter(|first| counted.all(|other| other == *first))
     };
     let is_alike = |host: &Host| host.may_share_family(new.address());
-    let chosen = sole(&|host| is_alike(host) && previous.contains(host))
+    sole(&|host| is_alike(host) && previous.contains(host))
         .or_else(|| sole(&is_alike))
         .or_else(|| sole(&|host| previous.contains(host)))
-        .or_else(|| sole(&|_| true));
-    chosen.filter(|_| !hosts.contains(new))
+        .or_else(|| sole(&|_| true))
 }
 
 /// Each line that is not a comment, with its offset.

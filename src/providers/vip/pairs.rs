@@ -1,4 +1,4 @@
-//! The keys and values of embedded YAML, found line by line: its templates' variables keep it from parsing.
+//! Finds the keys and values of embedded YAML line by line, because template variables keep it from parsing.
 
 use std::ops::Range;
 
@@ -7,10 +7,10 @@ use crate::net::template_length;
 
 pub struct Pair<'a> {
     pub key: &'a str,
-    /// Of the key, with its quote.
+    /// The offset of the key, including its opening quote.
     pub start: usize,
     pub line_start: usize,
-    /// Without quotes; empty where a map or a list follows.
+    /// The range of the value, without quotes. It is empty if a map or a list follows.
     pub value: Range<usize>,
 }
 
@@ -60,7 +60,7 @@ impl Pair<'_> {
         self.start - self.line_start
     }
 
-    /// Whether it is the first of a list's item or of a map in braces.
+    /// Whether this is the first pair of a list item or of a map in braces.
     pub fn opens_item(&self, text: &str) -> bool {
         text[..self.start].trim_end().ends_with(['-', '{'])
     }
