@@ -25,22 +25,26 @@ const OF_A_NIC: [&str; 12] = [
 
 type Words = Vec<OsString>;
 
-/// The command line with only the first NIC's flags, and the same for each further one.
+/// Splits a command line into one for the first `--nic` and one for each further `--nic`. Each has only its
+/// own NIC's flags, and all the flags that are not about a NIC.
 pub fn split(grammar: &Command, words: Words) -> Result<(Words, Vec<Words>)> {
     let line = Line::read(grammar, words.get(1..).unwrap_or_default());
     let count = line.values("nic").count();
     if count < 2 || !COMMANDS.contains(&line.command.get_name()) {
         return Ok((words, Vec::new()));
     }
-    // By word: the NIC that it is for, counted from 1.
+    // For each word, the NIC that it applies to, counted from 1.
     let mut owners = vec![None; words.len()];
     let mut nic = 0;
     for (flag, span) in line.spans.iter().filter(|(flag, _)| OF_A_NIC.contains(&flag.get_id().as_str())) {
         nic += usize::from(flag.get_id() == "nic");
         if nic == 0 {
             let name = flag.get_long().unwrap_or_default();
-            return Err(unusable!("--{name} comes before any --nic, and there are several")
-                .hint("put it after the --nic that it is for"));
+            return Err(unusable!(
+                "--{name} comes before the first of several --nic flags, so it is unclear which NIC it is \
+                 for"
+            )
+            .hint("Put each NIC's flags after its --nic, as in --nic 0 --pool nodes --nic 1 --no-ip."));
         }
         owners.iter_mut().skip(span.start + 1).take(span.len()).for_each(|owner| *owner = Some(nic));
     }
@@ -76,6 +80,9 @@ mod tests {
     #[test]
     fn a_flag_before_the_first_of_several_is_ambiguous() {
         let failure = lines("template md/w --pool a --nic 0 --pool b --nic 1").unwrap_err();
-        assert_eq!(failure.to_string(), "--pool comes before any --nic, and there are several");
+        assert_eq!(
+            failure.to_string(),
+            "--pool comes before the first of several --nic flags, so it is unclear which NIC it is for"
+        );
     }
 }

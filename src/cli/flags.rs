@@ -20,13 +20,13 @@ use crate::ui::{Format, Ui};
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Selection")]
 pub struct Selection {
-    /// Look in every namespace
+    /// Look in all namespaces
     #[arg(short = 'A', long)]
     pub all_namespaces: bool,
-    /// Only this Cluster API cluster
+    /// Select only the objects of the Cluster with this name
     #[arg(short, long, value_name = "NAME")]
     pub cluster_name: Option<String>,
-    /// Only objects with these labels
+    /// Select only the objects that match this label selector
     #[arg(short = 'l', long)]
     pub selector: Option<Selector>,
 }
@@ -34,22 +34,23 @@ pub struct Selection {
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Files")]
 pub struct Files {
-    /// Work on the objects in a file, a directory or - (repeatable); edits go to stdout
+    /// Use the manifests in a file or directory, or - for stdin (repeatable). Commands that edit manifests
+    /// print them to stdout
     #[arg(short, long = "filename", value_name = "FILE", group = "manifests")]
     pub files: Vec<PathBuf>,
-    /// Work on what `kubectl kustomize` builds from a directory
+    /// Use the manifests that `kubectl kustomize` builds from a directory
     #[arg(short, long, value_name = "DIR", group = "manifests")]
     pub kustomize: Option<PathBuf>,
-    /// With -f: also read subdirectories
+    /// With -f, also read subdirectories
     #[arg(short = 'R', long, requires = "files", conflicts_with = "kustomize")]
     pub recursive: bool,
-    /// With -f or -k: contact no cluster
+    /// With -f or -k, use only the manifests and do not contact a cluster
     #[arg(long, requires = "manifests")]
     pub local: bool,
 }
 
 impl Files {
-    /// The flags that make another command read the same.
+    /// The flags that make another command read the same manifests.
     pub fn words(&self) -> Vec<String> {
         let paths = self.files.iter().map(|it| ("-f", it)).chain(self.kustomize.iter().map(|it| ("-k", it)));
         let paths = paths.flat_map(|(flag, path)| [flag.to_owned(), path.display().to_string()]);
@@ -58,17 +59,17 @@ impl Files {
     }
 }
 
-/// Those of a command that writes.
+/// The file flags of a command that writes.
 #[derive(Args, Clone, Default)]
 pub struct EditedFiles {
     #[command(flatten)]
     pub read: Files,
-    /// With -f: rewrite the files that change, instead of printing them all
+    /// With -f, edit the files in place instead of printing the manifests
     #[arg(long, requires = "files", conflicts_with = "kustomize", help_heading = "Files")]
     pub in_place: bool,
 }
 
-/// Either of the two above.
+/// [`Files`] or [`EditedFiles`].
 pub trait FileFlags {
     fn read(&self) -> &Files;
 
@@ -105,7 +106,7 @@ pub struct Listing {
     /// The output format
     #[arg(short, long, value_name = "FORMAT", value_parser = formats(&[Format::Csv]), help_heading = "Output")]
     pub output: Option<Format>,
-    /// Print the table's rows alone
+    /// Do not print column headings
     #[arg(long, help_heading = "Output")]
     pub no_headers: bool,
 }
@@ -116,7 +117,7 @@ impl Listing {
     }
 }
 
-/// Those that every command takes, and `more`.
+/// Parses the output formats that every command accepts, and those in `more`.
 pub fn formats(more: &[Format]) -> impl TypedValueParser<Value = Format> + use<> {
     let names = [Format::Wide, Format::Json, Format::Yaml].iter().chain(more).map(<&str>::from);
     PossibleValuesParser::new(names).try_map(|name| name.parse::<Format>())
@@ -125,19 +126,21 @@ pub fn formats(more: &[Format]) -> impl TypedValueParser<Value = Format> + use<>
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Writing")]
 pub struct Writing {
-    /// Preview, and write nothing; `server` also has the API server check each step
+    /// Show the changes without making them. With --dry-run=server, the API server also validates them
     #[arg(long, value_name = "WHERE", num_args = 0..=1, require_equals = true, default_missing_value = "client")]
     pub dry_run: Option<DryRun>,
-    /// Do not ask for confirmation. This does not accept a risk
+    /// Do not ask for confirmation. A change that has a risk is still refused, unless you pass --allow
     #[arg(short, long)]
     pub yes: bool,
-    /// Accept the risks that have this code (repeatable, or separated by commas)
+    /// Make the change despite a risk (a predicted outage or loss) with this code. The error message gives
+    /// the code. Repeat the flag, or separate codes with commas
     #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = allowable(), hide_possible_values = true)]
     pub allow: Vec<Code>,
-    /// How long to wait for controllers [default: 15s for an answer, 30s for a step, 10m for --wait]
+    /// How long to wait for controllers [default: 15s for the IPAM controller to allocate an address, 30s for
+    /// other steps, 10m for --wait]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub timeout: Option<Duration>,
-    /// The format of the result, or with -f of the manifests; `wide` previews every diff
+    /// The output format of the result, or of the manifests with -f. `wide` shows every diff in the preview
     #[arg(short, long, value_name = "FORMAT", value_parser = formats(&[]))]
     pub output: Option<Format>,
 }
@@ -165,30 +168,32 @@ fn allowable() -> impl TypedValueParser<Value = Code> {
     })
 }
 
-/// For commands that record addresses in pools.
+/// The flags of commands that allocate addresses from pools.
 #[derive(Args)]
 pub struct Recording {
-    /// Answer claims although their pool's controller is silent; only safe if it is stopped
+    /// Allocate addresses without the IPAM controller. Use this only if that controller is stopped, or an
+    /// address may be assigned twice
     #[arg(long, help_heading = "Writing")]
     pub without_controller: bool,
 }
 
-/// Settings that go with any address source of a NIC.
+/// The flags for a NIC's settings other than its IP configuration.
 #[derive(Args)]
 pub struct NicOptions {
-    /// Name servers, separated by commas. They replace the NIC's present ones
+    /// Replace the NIC's name servers with these, separated by commas
     #[arg(long, value_name = "IP", value_delimiter = ',', value_parser = parse_address, action = ArgAction::Append)]
     dns: Vec<IpAddr>,
-    /// DNS search domains, separated by commas. They replace the NIC's present ones
+    /// Replace the NIC's DNS search domains with these, separated by commas
     #[arg(long, value_name = "DOMAIN", value_delimiter = ',')]
     search: Vec<DnsName>,
-    /// Add a static route, and keep the NIC's other routes (repeatable)
+    /// Add a static route to CIDR through the next hop VIA, and keep the NIC's routes to other destinations
+    /// (repeatable)
     #[arg(long, value_name = "CIDR,VIA[,METRIC]")]
     route: Vec<Route>,
-    /// Remove the NIC's static routes to a destination (repeatable)
+    /// Remove the NIC's static routes to CIDR, or only those through the next hop VIA (repeatable)
     #[arg(long, value_name = "CIDR[,VIA]")]
     remove_route: Vec<RouteSelector>,
-    /// The MTU, from 1280
+    /// Set the NIC's MTU, from 1280 to 65520
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1280..=65520))]
     pub mtu: Option<u32>,
 }
@@ -206,7 +211,7 @@ impl NicOptions {
     }
 }
 
-/// `30s`, `2m`, `1h30m`, or a bare number of seconds.
+/// Parses `30s`, `2m`, `1h30m`, or a bare number of seconds.
 pub fn duration(text: &str) -> Result<Duration, String> {
     let parsed = text.parse::<u32>().map(|seconds| Duration::from_secs(seconds.into())).ok();
     let parsed = parsed.or_else(|| text.parse::<jiff::SignedDuration>().ok()?.try_into().ok());

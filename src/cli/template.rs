@@ -1,4 +1,4 @@
-//! `template`: make a NIC setting last for a group's future machines.
+//! `template`: changes NICs in the machine template of a MachineDeployment or control plane.
 
 use super::Context;
 use super::flags::{EditedFiles, NicOptions, Selection, Writing};
@@ -13,22 +13,30 @@ use crate::plan::template::{self, TemplateRequest};
 use crate::plan::{Allocator, Job};
 use crate::providers::{self, KindGroup};
 
-/// Make a NIC setting last for a group's future machines; this rolls the group
+/// Change a NIC in a machine template, and replace its Machines
+///
+/// Machine templates are immutable, so this command creates an edited copy of the template and points the
+/// MachineDeployment or control plane at the copy. Cluster API then replaces all of its Machines in a rolling
+/// update. To fix only a Machine that is waiting for an IP address, use `claim`.
+///
+/// --dns and --search replace the NIC's present lists. --route adds to the NIC's routes. These flags also
+/// work alone, without --pool or --dhcp.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[arg(value_name = "KIND/NAME", help = group_help())]
     group: Name,
-    /// The NIC, by index, device name or network; on bare metal, the link (repeatable, each with its own flags)
+    /// The NIC to change, by index, device name or network; on bare metal, the link. To change several NICs,
+    /// repeat --nic and put each NIC's flags after it
     #[arg(long)]
     nic: Option<NicName>,
-    /// Draw from a pool, NAME or KIND/NAME (twice for dual stack)
+    /// Get addresses from this pool, given as NAME or KIND/NAME. For dual stack, pass the flag twice
     #[arg(long)]
     pool: Vec<Name>,
-    /// Use DHCP; beside --pool, for the other family
+    /// Use DHCP, for IPv4 by default. For dual stack, combine --dhcp=6 with an IPv4 --pool
     #[arg(long, value_name = "FAMILY", num_args = 0..=1, require_equals = true, default_missing_value = "4")]
     dhcp: Option<Dhcp>,
-    /// Attach the NIC without any address
+    /// Attach the NIC without an IP address, for example for Multus
     #[arg(long, conflicts_with_all = ["pool", "dhcp", "dns", "search", "route"])]
     no_ip: bool,
     /// Connect the NIC to another port group, or to another bridge as BRIDGE or BRIDGE.VLAN
@@ -36,16 +44,17 @@ pub struct Args {
     network: Option<String>,
     #[command(flatten)]
     options: NicOptions,
-    /// Copy the name servers, search domains, routes, MTU and network that the running machines agree on
+    /// Copy into the template the name servers, search domains, routes, MTU and network that all running
+    /// Machines have in common
     #[arg(long)]
     from_machines: bool,
-    /// The cluster, where several topologies have a group of that name
+    /// The Cluster, if the topologies of several Clusters have a MachineDeployment with the same name
     #[arg(short, long, value_name = "NAME")]
     cluster_name: Option<String>,
-    /// Change the group's ClusterClass itself, which rolls every cluster of it
+    /// Change the ClusterClass itself. This replaces Machines in every Cluster that uses the class
     #[arg(long)]
     whole_class: bool,
-    /// Follow the rollout until every machine is replaced
+    /// Wait until the rolling update has replaced every Machine
     #[arg(long, help_heading = "Writing")]
     wait: bool,
     #[command(flatten)]
@@ -56,29 +65,33 @@ pub struct Args {
 
 const EXAMPLES: &str = "\
 Examples:
+  # Make NIC 0 of new Machines get its address from the pool nodes
   kubectl netplan template md/workers --nic 0 --pool nodes -n prod
 
-  # Two NICs in one rollout, the first with two families
+  # Change two NICs in one rolling update, and wait until it has finished
   kubectl netplan template md/workers --nic 0 --pool nodes --dhcp=6 \\
     --nic 1 --no-ip --wait
 
-  # From static addresses to a pool, keeping the machines' other settings
+  # Switch from static addresses to a pool, and keep the other settings
   kubectl netplan template md/workers --pool nodes --from-machines
 
-  # Another port group and subnet, without a route of the old subnet
+  # Move to another port group and subnet, and remove an old route
   kubectl netplan template md/workers --network dmz --pool dmz \\
     --remove-route 10.0.0.0/8
 
-  # Jumbo frames, with the addresses as they are
+  # Replace only the name servers
+  kubectl netplan template md/workers --dns 192.0.2.53,192.0.2.54
+
+  # Enable jumbo frames on NIC 1, and keep its IP configuration
   kubectl netplan template md/workers --nic 1 --mtu 9000
 
-  # A group of a ClusterClass, by its name in the topology
+  # With a ClusterClass, use the name from the Cluster's topology
   kubectl netplan template md/md-0 -c edge --pool nodes
 
-  # On bare metal, a link of the data template
+  # On bare metal, change a link in the data template
   kubectl netplan template md/workers --nic bond0.120 --pool nodes -n prod
 
-  # In a manifest, for GitOps
+  # Print an edited manifest instead of changing the cluster, for GitOps
   kubectl netplan template kcp/edge --nic 1 --no-ip -f edge.yaml --local";
 
 fn group_help() -> String {
@@ -86,10 +99,10 @@ fn group_help() -> String {
         .filter(|it| matches!(it.kind_group, KindGroup::Deployments | KindGroup::ControlPlanes));
     let kinds =
         readers.map(|it| it.short_name.map_or(it.kind.to_string(), |short| format!("{} ({short})", it.kind)));
-    format!("A {}", words::join(kinds, " or "))
+    format!("The {} to change", words::join(kinds, " or "))
 }
 
-/// `more` has the flags of each further `--nic`.
+/// `more` has the flags of each `--nic` after the first.
 pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit> {
     let setting = |args: &Args| {
         let pools = (!args.pool.is_empty()).then(|| AddressSource::Pools(args.pool.clone(), Vec::new()));
@@ -100,8 +113,9 @@ pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit>
     };
     let settings = Vec::from_iter([&args].into_iter().chain(&more).map(setting));
     if !args.from_machines && settings.iter().any(|(_, intent)| *intent == AddressSource::Present.into()) {
-        return Err(unusable!("no change is named for the NIC").hint(
-            "add --pool, --dhcp, --no-ip, --network, --dns, --search, --route, --remove-route, --mtu or --from-machines",
+        return Err(unusable!("no flag says what to change on the NIC").hint(
+            "Add --pool, --dhcp, --no-ip, --network, --dns, --search, --route, --remove-route, --mtu or \
+             --from-machines.",
         ));
     }
     let selection = Selection { cluster_name: args.cluster_name.clone(), ..Selection::default() };

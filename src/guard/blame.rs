@@ -1,4 +1,5 @@
-//! Traces a finding to the jobs that cause it, so that a batch is evaluated once and only those are left out.
+//! Traces a finding to the jobs that cause it, so that a batch is evaluated once and only those jobs are
+//! skipped.
 
 use super::Numbered;
 use super::outcome::Outcome;
@@ -17,7 +18,8 @@ impl<'a> Blame<'a> {
         Self { outcome, after, everyone: jobs.iter().map(|(number, _)| *number).collect() }
     }
 
-    /// Goes by the most exact trace that leads to any job. A finding with no trace counts against all.
+    /// The jobs that cause a finding, by the most specific link that leads to any job. A finding without any
+    /// link counts against all jobs.
     pub fn jobs_behind(&self, finding: &Finding) -> Vec<usize> {
         let holdings = finding.address.iter().flat_map(|address| self.after.at(*address));
         let pools = self.after.inventory().pools_for(&finding.object.namespace);

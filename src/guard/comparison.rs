@@ -22,11 +22,12 @@ struct Identity {
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Subject {
     Object(Key, Option<IpAddr>),
-    /// Which of an address's users a finding is filed under can change with any of them.
+    /// Only the address counts, because a change can move such a finding from one user of the address to
+    /// another.
     Address(IpAddr),
 }
 
-/// All that was found of one problem before the change.
+/// The findings about one problem before the change.
 struct Earlier<'f> {
     count: usize,
     severity: Severity,
@@ -55,8 +56,8 @@ impl Identity {
     }
 }
 
-/// Each result's `affected` has only what the change adds, unless `is_exposed` says that the change
-/// exposes more machines to an old problem.
+/// Returns the findings that are new or worse. Their `affected` lists only the objects that the change adds,
+/// unless `is_exposed` says that the change exposes more Machines to an old problem.
 pub(super) fn new_or_worse(
     before: &[Finding],
     after: Vec<Finding>,
@@ -107,11 +108,13 @@ pub(super) fn new_or_worse(
     new
 }
 
-/// Whether a pool could hand out an address in use before the change too, which only made that certain.
+/// Whether a pool could already assign the used address before the change, so that the change only reveals
+/// the problem.
 pub(super) fn is_only_revealed(finding: &Finding, before: &Ledger, after: &Ledger) -> bool {
-    let Some(address) = finding.address.filter(|_| finding.code == Code::UnrecordedAddress) else {
+    if finding.code != Code::UnrecordedAddress {
         return false;
-    };
+    }
+    let Some(address) = finding.address else { return false };
     let state = |ledger: &Ledger| {
         let holdings = ledger.covering(address).map(|holding| (holding.source, holding.holder.clone()));
         let pools = ledger.inventory().pools.iter().filter(|pool| pool.can_allocate(address));
@@ -120,7 +123,7 @@ pub(super) fn is_only_revealed(finding: &Finding, before: &Ledger, after: &Ledge
     state(before) == state(after)
 }
 
-/// The causes for which a machine only waits, and goes on once they are gone.
+/// Whether the code is a cause that only delays a Machine, which continues once the cause is fixed.
 fn can_be_waited_out(code: Code) -> bool {
     matches!(
         code,
@@ -139,7 +142,8 @@ fn can_be_waited_out(code: Code) -> bool {
     )
 }
 
-/// These make a machine wait too, but a change that causes one sets two users against each other.
+/// Whether the code is a conflict between two users. A conflict delays a Machine too, but a change that
+/// causes one also harms the other user.
 fn is_conflict(code: Code) -> bool {
     matches!(
         code,

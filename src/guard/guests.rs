@@ -1,4 +1,5 @@
-//! Compares each guest's network before and after a change, for the preview and for the harms that no state shows.
+//! Compares each guest's network before and after a change, for the preview and to find harm that the
+//! resulting state alone does not show, such as a lost setting.
 
 mod rollout;
 
@@ -13,21 +14,22 @@ use crate::plan::Job;
 
 /// The network of a job's guest, or of the guests that it replaces.
 pub struct GuestChange {
-    /// Absent where it cannot be told.
+    /// Absent if the earlier network is not known.
     pub before: Option<GuestNetwork>,
     pub after: GuestNetwork,
-    /// The running machine that `before` is of, where it has more than its template.
+    /// The running Machine that `before` describes, if that Machine has settings that its template lacks.
     pub example: Option<String>,
 }
 
-/// Files what is found about one job.
+/// Adds the findings about one job to the forecast.
 struct Judge<'j> {
     number: usize,
     job: &'j Job,
     forecast: &'j mut Forecast,
 }
 
-/// In `after`, each MachineDeployment and control plane that rolls has its new template.
+/// Compares the guests of all jobs. In `after`, each changed MachineDeployment and control plane has its new
+/// template.
 pub(super) fn compare(before: &Fleet, after: &Fleet, jobs: &[Numbered], forecast: &mut Forecast) {
     for &(number, job) in jobs {
         let mut judge = Judge { number, job, forecast };
@@ -58,14 +60,14 @@ impl Judge<'_> {
         let new = GuestNetwork::of_machine(after, after.view(subject)?)?;
         if !self.job.intents.is_empty() {
             let change = Change { before: &old, after: &new, intents: &self.job.intents };
-            let who = format!("machine {}", view.name());
-            // A machine that has yet to boot loses nothing that it has, and each loss can be sound.
+            let who = format!("Machine {}", view.name());
+            // The Machine has not booted, so nothing that works is lost, and each loss may be intended.
             let losses = change.losses();
-            self.losses(change, &losses, false, None, |lost| format!("{who} no longer gets {lost}"));
+            self.losses(change, &losses, false, None, |lost| format!("{who} will no longer get {lost}"));
             self.consequences(change, &who);
             if losses.is_empty() && is_isolated(&new) {
-                let message = format!("{who} has no gateway or route, so it reaches only its own subnet");
-                let hint = "Set a gateway on the NIC or its pool, or use --route.";
+                let message = format!("{who} has no gateway or route, so it can reach only its own subnet");
+                let hint = "Set a gateway on the NIC or on its pool, or add a route with --route.";
                 self.file(self.finding(Code::NoDefaultRoute, message).hint(hint), false);
             }
         }
@@ -75,7 +77,8 @@ impl Judge<'_> {
         Some(())
     }
 
-    /// A gateway that stays in the object and no longer reaches the guest is a risk even where no machine runs.
+    /// Reports lost settings. A gateway that stays in the object but no longer reaches the guest is a risk
+    /// even if no Machine is running.
     fn losses(
         &mut self,
         change: Change,
@@ -95,30 +98,36 @@ impl Judge<'_> {
         let mut finding = self.finding(Code::SettingLost, message(settings)).hints(hint.map(Into::into));
         if let Some((link, gateway)) = hidden {
             finding = finding.hint(format!(
-                "The gateway {gateway} of {} would be overridden: a NIC with a pool gets only the pool's gateway, and the pool has none. Set it on the pool.",
+                "The gateway {gateway} of {} would be overridden: a NIC with a pool gets only the pool's \
+                 gateway, and the pool has none. Set the gateway on the pool.",
                 link.title()
             ));
         }
         finding = finding.hint(match flags.is_empty() {
-            true => "Choose another pool, give the setting a new value with its flag, or edit a copy of the template by hand.".into(),
-            false => format!("These flags give the guest those settings: {flags}"),
+            true => "No flag can keep these settings as they are. Choose another pool, set a new value \
+                     with the setting's flag, or edit a copy of the template by hand."
+                .into(),
+            false => format!("To keep these settings, add these flags: {flags}"),
         });
         self.file(finding, is_risk || hidden.is_some());
     }
 
-    /// What else follows from a change, which the user has not asked for.
+    /// Reports the side effects of a change that the user has not asked for.
     fn consequences(&mut self, change: Change, who: &str) {
         if let Some((winner, loser)) = change.taken_default_route() {
             let route = winner.route;
             let via = route.via.map(|via| via.to_string()).unwrap_or_default();
             let message = format!(
-                "{who} would send its {} traffic to the gateway {via} on {}, which takes the default route from {}",
+                "{who} would send its {} traffic to the gateway {via} on {}, because that gateway replaces \
+                 the default route on {}",
                 route.family(),
                 winner.link.title(),
                 loser.title()
             );
             let hint = format!(
-                "Use a pool without a gateway. If that NIC is meant to have the default route, add --route {},{via}",
+                "Use a pool without a gateway. If {} should have the default route, add --route {},{via} \
+                 to confirm that.",
+                winner.link.title(),
                 route.to
             );
             self.file(self.finding(Code::MultipleDefaultRoutes, message).hint(hint), true);
@@ -130,12 +139,13 @@ impl Judge<'_> {
             .filter(|link| change.is_made_bare(link) && change.after.may_get_slaac(link))
         {
             let delay = if link.nic.is_none() {
-                " Without them, the boot can wait two minutes for the link."
+                " If the network has none, booting can take two minutes longer."
             } else {
                 ""
             };
             self.forecast.estimates.push(format!(
-                "{} still takes an IPv6 address and a default route from router advertisements, if its network has them.{delay}",
+                "{} will still get an IPv6 address and a default route from router advertisements, if its \
+                 network has any.{delay}",
                 link.name
             ));
         }

@@ -16,7 +16,7 @@ pub use self::guests::GuestChange;
 use self::outcome::Outcome;
 pub use self::shortage::narrow_shortages;
 use self::usage::Usage;
-use crate::advice::{Consequence, Failure, Result, refusal, words};
+use crate::advice::{Code, Consequence, Failure, Result, refusal, words};
 use crate::diagnose::{Finding, Severity, audit, subjects};
 use crate::inventory::Ledger;
 use crate::model::{Clock, Pools};
@@ -26,13 +26,13 @@ use crate::plan::Job;
 /// What some jobs will cause, taken together.
 #[derive(Default)]
 pub struct Forecast {
-    /// The outages and losses.
+    /// The predicted outages and losses.
     pub risks: Vec<Predicted>,
     /// The other new findings.
     pub findings: Vec<Finding>,
     /// Figures that explain why there is no risk, such as a pool's room for a rollout.
     pub estimates: Vec<String>,
-    /// By the subject of the job that changes the guest's network.
+    /// Each guest network that changes, by the subject of the job that changes it.
     pub guests: BTreeMap<Key, GuestChange>,
 }
 
@@ -45,7 +45,8 @@ pub struct Predicted {
 /// A job, with the number by which a [`Forecast`] refers to it.
 pub type Numbered<'j> = (usize, &'j Job);
 
-/// `edits_files` says that, as with `-f`, only addresses are written to a cluster.
+/// Predicts the result of the jobs. If `edits_files` is set, as with `-f`, only address allocations are
+/// written to the cluster.
 pub fn forecast(before: &Ledger, jobs: &[Numbered], edits_files: bool) -> Result<Forecast> {
     let mut forecast = Forecast::default();
     for (number, job) in jobs {
@@ -84,7 +85,7 @@ pub fn forecast(before: &Ledger, jobs: &[Numbered], edits_files: bool) -> Result
     forecast.estimates = prospects.estimates;
     guests::compare(&before.fleet, &rolling.fleet, jobs, &mut forecast);
 
-    // Only a change of NICs can tell whether the user meant such a state, which `guests` has judged.
+    // Whether the user meant a state can be told only for a change of NICs, which `guests` has judged.
     let changes_nics = jobs.iter().any(|(_, job)| !job.intents.is_empty());
     let blame = Blame::new(&outcome, &after, jobs);
     for mut finding in comparison::without_repeats(new) {
@@ -93,7 +94,7 @@ pub fn forecast(before: &Ledger, jobs: &[Numbered], edits_files: bool) -> Result
         }
         let is_sound = finding.can_be_meant && changes_nics
             || finding.severity == Severity::Warning && finding.code.is_sound_as_warning();
-        // The risk of the change has said the same.
+        // The change already has a risk with this code.
         if finding.can_be_meant && forecast.risks.iter().any(|risk| risk.finding.code == finding.code) {
             continue;
         }
@@ -113,27 +114,33 @@ impl Predicted {
     }
 }
 
-/// The codes of some risks, as `--allow` takes them.
-pub fn codes<'a>(risks: impl IntoIterator<Item = &'a Predicted>) -> String {
-    words::join(BTreeSet::from_iter(risks.into_iter().map(|risk| risk.finding.code)), ",")
+/// The distinct codes of some risks.
+pub fn codes<'a>(risks: impl IntoIterator<Item = &'a Predicted>) -> BTreeSet<Code> {
+    risks.into_iter().map(|risk| risk.finding.code).collect()
 }
 
-/// Why a job with these risks is not carried out.
+/// The error for a job that is refused because of these risks.
 pub fn refusal(risks: &[&Predicted]) -> Failure {
     const MOST_SHOWN: usize = 5;
-    let mut failure =
-        refusal!("the change was not made, because it has {}", words::count(risks.len(), "risk"));
+    let mut failure = refusal!(
+        "the change was not made, because it has {} of an outage or a loss",
+        words::count(risks.len(), "risk")
+    );
     let mut shown_codes = BTreeSet::new();
     for (position, Predicted { finding, .. }) in risks.iter().enumerate() {
         if shown_codes.insert(finding.code) || position < MOST_SHOWN {
-            failure = failure.details([finding.sentence_with_code()]);
+            failure = failure.details([format!("Risk: {}", finding.sentence_with_code())]);
             let cures = Vec::from_iter(finding.cures().into_iter().filter(|it| !failure.hints.contains(it)));
             failure = failure.hints(cures);
         }
     }
     if risks.iter().all(|risk| risk.can_be_allowed()) {
-        failure.hint(format!("To make the change anyway, add --allow {}", codes(risks.iter().copied())))
+        let codes = words::join(codes(risks.iter().copied()), ",");
+        let risks = if risks.len() == 1 { "risk" } else { "risks" };
+        failure.hint(format!(
+            "To accept the {risks} and make the change anyway, add --allow {codes} to the command."
+        ))
     } else {
-        failure.hint("A known duplicate address can never be allowed.")
+        failure.hint("A known duplicate address can never be allowed, even with --allow.")
     }
 }

@@ -12,12 +12,13 @@ use crate::object::{Draft, ItemId, Key, Origin, Scope};
 use crate::plan::{Allocation, Assignments, Step};
 use crate::providers::{self, decode, manifests};
 
-/// Stands for the place of a manifest that is yet to be written.
+/// The origin of a manifest that has not been written yet.
 const NEW_MANIFEST: Origin = Origin::File(ItemId(usize::MAX));
 
 pub(super) struct Outcome {
     pub inventory: Inventory,
-    /// The objects that are written, and the pools that are drawn on, each with the jobs that do so.
+    /// The objects that are written and the pools that addresses come from, each with the numbers of its
+    /// jobs.
     pub touched: BTreeMap<Key, Vec<usize>>,
 }
 
@@ -102,7 +103,7 @@ impl Writes<'_> {
                 self.delete_claim(&release.claim);
                 self.in_cluster.extend(release.records.iter().map(|(key, _)| (key.clone(), None)));
             }
-            // These leave nothing behind, and a manifest cannot express a deletion.
+            // These steps leave nothing behind, and a manifest cannot express a deletion.
             Step::Release(_)
             | Step::Announce(_)
             | Step::Touch(_)
@@ -177,7 +178,7 @@ impl Writes<'_> {
     }
 }
 
-/// Decodes a document as the loader would, in the place of its earlier version.
+/// Decodes a document as the loader would, and replaces the object's earlier version in the inventory.
 pub(super) fn put_document(inventory: &mut Inventory, key: &Key, document: &Value, origin: Origin) {
     let Some(reader) = providers::reader(&key.kind) else { return };
     let text = document.to_string();
@@ -202,7 +203,8 @@ pub(super) fn put_document(inventory: &mut Inventory, key: &Key, document: &Valu
     entry.replace_in(inventory, key);
 }
 
-/// A machine's controller passes an edit on to its VM, and the job waits for that before it frees an address.
+/// The infrastructure provider copies a machine's NICs to its VM, and the job waits for that before it frees
+/// an address.
 fn copy_nics_to_vm(after: &mut Inventory, before: &Ledger, machine: &Key) {
     let Some((view, edited)) = before.fleet.view(machine).zip(after.infra_machines.get(machine)) else {
         return;

@@ -1,4 +1,4 @@
-//! Asks what stands in the way of the rollouts that some jobs start.
+//! Predicts whether the rolling updates that some jobs start can finish.
 
 use super::Numbered;
 use super::outcome::put_document;
@@ -32,7 +32,7 @@ pub(super) fn prospects<'a>(ledger: &'a Ledger<'a>, jobs: &[Numbered]) -> Prospe
         return Prospects::default();
     }
     let rolling = started.iter().filter_map(|rollout| {
-        // A group that Cluster API has yet to make is known only by its Cluster.
+        // A MachineDeployment or control plane that does not exist yet is reported on its Cluster.
         let subject = match &rollout.topology {
             Some(change) if change.member == rollout.group => &change.cluster,
             _ => &rollout.group,

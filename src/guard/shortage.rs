@@ -6,7 +6,8 @@ use super::{Numbered, Predicted, forecast};
 use crate::advice::{Code, Result};
 use crate::inventory::Ledger;
 
-/// The search for one risk: it does not arise with the first `fits` of its jobs, and does with `fails` of them.
+/// A binary search for one risk. The risk does not arise with the first `fits` of its jobs, and does arise
+/// with the first `fails`.
 struct Search<'r> {
     risk: &'r mut Predicted,
     fits: usize,
@@ -23,8 +24,8 @@ impl Search<'_> {
     }
 }
 
-/// Takes from each shortage of addresses the jobs that the pool still has room for. All the searches share
-/// each forecast, so the caller must judge what remains once more.
+/// Removes from each risk of too few addresses the jobs for which the pool still has enough. The searches
+/// share their forecasts, so the caller must judge the remaining jobs once more.
 pub fn narrow_shortages<'r>(
     before: &Ledger,
     jobs: &[Numbered],

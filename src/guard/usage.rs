@@ -18,15 +18,17 @@ use crate::plan::StartedRollout;
 pub(super) struct Usage<'a> {
     /// The addresses that nothing was known to use, each with its new user.
     given_out: Vec<(IpAddr, &'a Holding<'a>)>,
-    /// The addresses that each pool can hand out, and could not before.
+    /// The addresses that each pool can assign after the change, and could not before.
     gained: Vec<(&'a Pool, AddressSet)>,
-    /// The groups that roll, and the pools that a machine, template or endpoint did not use before.
+    /// The MachineDeployments and control planes whose Machines are replaced, and the pools that a Machine,
+    /// template or endpoint did not use before.
     exposed: HashSet<Key>,
-    /// The templates from which the groups that roll make their new machines.
+    /// The templates from which the rolling updates create new Machines.
     templates: HashSet<&'a Key>,
     /// The machines that each pool's controller will now choose an address for.
     left_to_controller: BTreeMap<&'a Key, Vec<&'a Key>>,
-    /// The pools whose controllers will choose addresses for a machine or group that did not use them before.
+    /// The pools whose controllers will choose addresses for a Machine, MachineDeployment or control plane
+    /// that did not use the pool before.
     new_users: Vec<NewUser>,
 }
 
@@ -70,7 +72,7 @@ impl<'a> Usage<'a> {
                 continue;
             }
             self.given_out.push((address, user));
-            // A reservation in one pool does not keep another from handing the address out.
+            // A reservation in one pool does not keep another pool from assigning the address.
             let is_in_two_pools =
                 || after.inventory().pools.iter().filter(|pool| pool.can_allocate(address)).count() > 1;
             let is_newly_used = |it: &Holding| match it.source {
@@ -107,7 +109,7 @@ impl<'a> Usage<'a> {
         for pool in &rollout.new_pools {
             self.new_users.push(NewUser { pool: pool.clone(), user: user.clone(), cluster: cluster.clone() });
         }
-        // A group that a ClusterClass manages still has its old template, whose problems it leaves behind.
+        // With a ClusterClass, the inventory still has the old template, whose problems no longer matter.
         if let Some(topology) = &rollout.topology {
             self.exposed.insert(topology.member.clone());
         } else if let Some(group) = after.groups.get(&rollout.group) {
@@ -117,14 +119,15 @@ impl<'a> Usage<'a> {
         }
     }
 
-    /// Whether the change puts more machines in the way of a problem that was there before it.
+    /// Whether the change makes an existing problem affect more Machines.
     pub fn exposes_more_to(&self, finding: &Finding) -> bool {
         finding.code.blocks()
             && (self.templates.contains(&finding.object)
                 || finding.affected.iter().any(|it| self.exposed.contains(it)))
     }
 
-    /// One finding for each pool whose controller could give a changed machine an address that is in use.
+    /// Returns a finding for each pool whose controller could assign a changed Machine an address that is in
+    /// use.
     pub fn next_addresses_in_use(&self, pools: &Pools) -> Vec<Finding> {
         let of_pool = |(key, machines): (&&Key, &Vec<&Key>)| {
             let pool = pools.inventory.pool(key)?;
@@ -135,7 +138,8 @@ impl<'a> Usage<'a> {
         self.left_to_controller.iter().filter_map(of_pool).collect()
     }
 
-    /// One risk for each new use of addresses that something unread could have already.
+    /// Returns a risk for each newly used address range that an object which could not be read may already
+    /// use.
     pub fn unverified_addresses(&self, pools: &Pools) -> Vec<Finding> {
         let blind_spots = pools.blind_spots();
         let finding = |wanted: &Wanted, spot: &BlindSpot| {
@@ -179,17 +183,21 @@ impl<'a> Usage<'a> {
     }
 }
 
-/// A gateway, a server or a guest's report only names an address that something else has given out.
+/// Whether this use assigns the address. A gateway, a name server or a guest's report only mentions an
+/// address that something else has assigned.
 fn is_given_out(holding: &Holding) -> bool {
     let is_only_named =
         matches!(holding.source, Source::Gateway | Source::Reported) || holding.source.is_outside();
     !is_only_named && holding.abroad.is_none()
 }
 
-/// The fix for an unrecorded address that only the change itself names, such as a new name server.
-/// `reserve --unrecorded` would not find it.
+/// The fix for an address that is in use but not allocated, and that only the change itself mentions, such as
+/// a new name server. `reserve --unrecorded` would not find that address.
 pub(super) fn reservation_first(finding: &Finding, before: &Ledger, jobs: &[Numbered]) -> Option<Command> {
-    let address = finding.address.filter(|_| finding.code == Code::UnrecordedAddress)?;
+    if finding.code != Code::UnrecordedAddress {
+        return None;
+    }
+    let address = finding.address?;
     if before.covering(address).next().is_some() {
         return None;
     }

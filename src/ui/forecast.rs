@@ -1,4 +1,4 @@
-//! Shows what the guard predicts of a change.
+//! Shows the findings and risks that the guard predicts for a change.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +10,7 @@ use crate::guard::Predicted;
 /// Of the findings that share a code, this many are shown unless all are asked for.
 const MOST_OF_A_CODE: usize = 3;
 
-/// The new findings that do not block.
+/// Shows the new findings that do not block the change.
 pub fn show_findings(ui: &Ui, findings: &[Finding], in_full: bool) {
     let (passing, lasting): (Vec<_>, Vec<_>) =
         findings.iter().partition(|finding| finding.code.consequence() == Consequence::Passing);
@@ -23,12 +23,12 @@ pub fn show_findings(ui: &Ui, findings: &[Finding], in_full: bool) {
     });
     if !passing.is_empty() {
         let codes = words::join(BTreeSet::from_iter(passing.iter().map(|finding| finding.code)), " and ");
-        let text = format!("Until the controllers have acted on this change, `check` reports {codes}.");
+        let text = format!("`check` will report {codes} until the controllers have processed this change.");
         ui.show(&ui.paragraph("Note: ", DIM, text));
     }
 }
 
-/// Risks that `--allow` has accepted.
+/// Shows the risks that `--allow` has accepted.
 pub fn show_allowed<'a>(ui: &Ui, risks: impl Iterator<Item = &'a Predicted>, in_full: bool) {
     let findings = risks.map(|risk| &risk.finding).collect();
     show_by_code(ui, findings, in_full, |finding| {
@@ -36,7 +36,7 @@ pub fn show_allowed<'a>(ui: &Ui, risks: impl Iterator<Item = &'a Predicted>, in_
     });
 }
 
-/// Risks that the user is about to be asked to accept.
+/// Shows the risks that the prompt is about to ask the user to accept.
 pub fn show_risks<'a>(ui: &Ui, risks: impl Iterator<Item = &'a Predicted>, in_full: bool) {
     show_by_code(ui, risks.map(|risk| &risk.finding).collect(), in_full, |finding| {
         let hints = finding.cures().into_iter().map(|hint| ui.paragraph("  ", CYAN, hint));
@@ -54,7 +54,11 @@ fn show_by_code(ui: &Ui, findings: Vec<&Finding>, in_full: bool, render: impl Fn
         findings.iter().take(shown).for_each(|finding| ui.show(&render(finding)));
         if findings.len() > shown {
             let rest = findings.len() - shown;
-            ui.show(&ui.paragraph("", DIM, format!("... and {rest} more {code} (-o wide lists them)")));
+            ui.show(&ui.paragraph(
+                "",
+                DIM,
+                format!("... and {rest} more with the code {code} (-o wide lists them)"),
+            ));
         }
     }
 }

@@ -38,7 +38,7 @@ pub const GREEN: Style = AnsiColor::Green.on_default();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub const CYAN: Style = AnsiColor::Cyan.on_default();
 
-/// Each command takes those that suit it.
+/// An output format. Each command accepts only some of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Format {
@@ -126,7 +126,7 @@ impl Ui {
         self.show(&self.paragraph("", Style::new(), text));
     }
 
-    /// Says each thing once.
+    /// Prints a warning, unless the same warning has been printed before.
     pub fn warn(&self, text: impl Into<Hint>) {
         let text = text.into();
         if self.warned.borrow_mut().insert(text.clone()) {
@@ -142,7 +142,7 @@ impl Ui {
         self.show(&text);
     }
 
-    /// With the flags that make it reach what this run reaches.
+    /// The command as text, with the connection and file flags of this run.
     pub fn command_line(&self, command: &Command) -> String {
         self.invocation.borrow().command_line(command)
     }
@@ -153,7 +153,7 @@ impl Ui {
         text::paragraph(label, style, &text.into(), &self.invocation.borrow(), width)
     }
 
-    /// The same for stdout.
+    /// A labelled paragraph for stdout.
     fn data_paragraph(&self, label: &str, style: Style, text: impl Into<Hint>) -> String {
         text::paragraph(label, style, &text.into(), &self.invocation.borrow(), self.width())
     }

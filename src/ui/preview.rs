@@ -17,18 +17,38 @@ use crate::plan::{AddressChoice, Allocation, Job, Step};
 
 /// A larger batch shows this many jobs in full, and one line for each of the others.
 const FULL_JOBS: usize = 5;
-/// What a small terminal shows beside the command and the question.
+/// How many lines fit on a small terminal, besides the command and the prompt.
 const SCREEN_LINES: usize = 22;
 
-/// `place` completes "Changes …". A long preview gives its summary, which is to come last.
+/// Where a command writes.
+#[derive(Clone, Copy)]
+pub enum Destination<'a> {
+    Cluster {
+        context: &'a str,
+    },
+    Files,
+    /// The manifests are edited, and their addresses are allocated in the cluster.
+    FilesAndCluster {
+        context: &'a str,
+    },
+}
+
+/// Prints the preview. Returns the summary of a long preview, which the caller prints last.
 pub fn show(
     ui: &Ui,
     jobs: &[&Job],
     forecast: &Forecast,
-    place: &str,
+    destination: Destination,
     in_full: bool,
 ) -> Result<Option<String>> {
-    let mut text = format!("{}\n", styled(BOLD, format!("Changes {place}:")));
+    let heading = match destination {
+        Destination::Cluster { context } => format!("Changes in context {context}:"),
+        Destination::Files => "Changes to the files:".to_owned(),
+        Destination::FilesAndCluster { context } => {
+            format!("Changes to the files, with addresses allocated in context {context}:")
+        }
+    };
+    let mut text = format!("{}\n", styled(BOLD, heading));
     for (position, job) in jobs.iter().enumerate() {
         let (steps, assignments) = job.expected_steps()?;
         if in_full || position < FULL_JOBS {
@@ -52,11 +72,12 @@ pub fn show(
     text.extend(forecast.estimates.iter().map(|estimate| ui.paragraph("", DIM, estimate)));
     text.push('\n');
     ui.show(&text);
-    let summary = (text.lines().count() > SCREEN_LINES).then(|| summary::of(jobs, place)).transpose()?;
-    Ok(summary.map(|summary| ui.paragraph("In all: ", BOLD, summary)))
+    let summary =
+        (text.lines().count() > SCREEN_LINES).then(|| summary::of(jobs, destination)).transpose()?;
+    Ok(summary.map(|summary| ui.paragraph("Summary: ", BOLD, summary)))
 }
 
-/// Each note once, with the jobs that it is about unless it is about all.
+/// Renders each note once. A note that applies to only some of the jobs begins with their names.
 fn notes(ui: &Ui, jobs: &[&Job]) -> String {
     let mut notes = Vec::<(&Note, Vec<&str>)>::new();
     let mut positions = HashMap::new();
@@ -75,7 +96,7 @@ fn notes(ui: &Ui, jobs: &[&Job]) -> String {
         let (label, style, hint) = match note {
             Note::Effect(hint) | Note::Estimate(hint) => ("", DIM, hint),
             Note::Warning(hint) => ("Warning: ", YELLOW, hint),
-            // Risks come last, with those that the guard has found.
+            // Risks are shown last, together with the risks that the guard predicts.
             Note::Risk(_) => return None,
         };
         Some(ui.paragraph(label, style, Hint { text: about + &hint.text, command: hint.command.clone() }))
@@ -90,16 +111,17 @@ fn describe(ui: &Ui, step: &Step) -> String {
         Step::Create(draft) => creation(ui, draft),
         Step::Edit(edit) => patch(ui, edit),
         Step::Allocate(allocations) => allocations.iter().map(|it| line(reservation(it))).collect(),
-        Step::HandOver(it) => {
-            line(format!("answer {} with {}", it.target.claim, address(&it.target).trim_end_matches(',')))
-        }
+        Step::HandOver(it) => line(format!("allocate {} for {}", address(&it.target), it.target.claim)),
         Step::Release(release) => {
             let records = release.records.iter().map(|(key, _)| key);
             let keys = release.uid.iter().map(|_| &release.claim).chain(records);
             let touches = release.publishers.iter().map(|publisher| line(touch(&publisher.key)));
             touches.chain(keys.map(|key| line(format!("delete {key}")))).collect()
         }
-        Step::Announce(edit) => line(format!("annotate {} meanwhile, to hold off other runs", edit.key)),
+        Step::Announce(edit) => line(format!(
+            "annotate {} temporarily, so that other runs of this plugin do not interfere",
+            edit.key
+        )),
         Step::Touch(key) => line(touch(key)),
         Step::Await(check) => line(format!("wait until {}", check.goal)),
         Step::Answered(..) | Step::Require(_) | Step::WithAssignments(_) => String::new(),
@@ -139,7 +161,7 @@ fn patch(ui: &Ui, edit: &Edit) -> String {
 }
 
 fn touch(key: &Key) -> String {
-    format!("touch {key}, to hold off other runs")
+    format!("touch {key}, so that a concurrent run of this plugin has to read it again")
 }
 
 fn address(allocation: &Allocation) -> String {
@@ -147,16 +169,17 @@ fn address(allocation: &Allocation) -> String {
         allocation.expected_assignment().map_or(String::new(), |assignment| assignment.host.to_string());
     match allocation.choice {
         AddressChoice::Exact(_) => host,
-        AddressChoice::Next(_) => format!("the next free, currently {host},"),
+        AddressChoice::Next(_) => format!("the next free address ({host} at the moment)"),
         AddressChoice::ProvidersChoice => "an address".into(),
     }
 }
 
 fn reservation(allocation: &Allocation) -> String {
     format!(
-        "reserve {} in {}, as claim {}",
+        "allocate {} from {}, with {} {}",
         address(allocation),
         allocation.pool.key(),
+        allocation.claim.kind,
         allocation.claim.name
     )
 }

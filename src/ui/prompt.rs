@@ -13,7 +13,7 @@ use crate::advice::{Failure, Result, refusal, unusable, words};
 const PAGE: usize = 12;
 
 impl Ui {
-    /// Prompts read the controlling terminal, so stdin may be a pipe, and draw on stderr.
+    /// Prompts read the controlling terminal and print to stderr, so stdin may be a pipe.
     pub fn can_prompt(&self) -> bool {
         std::io::stderr().is_terminal() && std::fs::File::open("/dev/tty").is_ok()
     }
@@ -45,12 +45,13 @@ impl Ui {
         self.begin_question();
         let (labels, values) = split(options);
         let at_least_one = |chosen: &[ListOption<&String>]| {
-            let none = Validation::Invalid("Mark at least one with Space.".into());
+            let none = Validation::Invalid("Press Space to select at least one item.".into());
             Ok(if chosen.is_empty() { none } else { Validation::Valid })
         };
         let question = plain(question);
         let prompt = MultiSelect::new(&question, labels).with_page_size(PAGE).with_validator(at_least_one);
-        let prompt = prompt.with_help_message("Space marks one, → marks all, type to filter, Enter goes on");
+        let prompt =
+            prompt.with_help_message("Space selects an item, → selects all, typing filters, Enter continues");
         let summary = |chosen: &[ListOption<&String>]| {
             words::some_of(chosen.iter().filter_map(|option| option.value.split("  ").next()), 3)
         };
@@ -59,7 +60,7 @@ impl Ui {
         Ok((0..).zip(values).filter_map(|(index, value)| chosen.contains(&index).then_some(value)).collect())
     }
 
-    /// Asks until `read` accepts the answer, saying after each key what is wrong with it.
+    /// Asks until `read` accepts the input, and shows after each key what is wrong with the input.
     pub fn input<T>(
         &self,
         question: &str,
@@ -73,7 +74,7 @@ impl Ui {
         let validator = |_: &str| {
             Ok(match problem() {
                 None => Validation::Valid,
-                Some(_) => Validation::Invalid("Enter takes an answer that is marked ✓; Esc leaves.".into()),
+                Some(_) => Validation::Invalid("Correct the value, or press Esc to cancel.".into()),
             })
         };
         Text::new(&plain(question))
@@ -87,10 +88,11 @@ impl Ui {
     }
 }
 
-/// The line under an answer. It poses as a suggestion, which alone is redrawn after each key.
+/// The line under the input. It is implemented as a suggestion, because only those are redrawn after each
+/// key.
 #[derive(Clone)]
 struct Feedback<'a> {
-    /// The answer is taken from here, since a highlighted suggestion would replace it.
+    /// The input is taken from here, because a highlighted suggestion would replace it.
     typed: &'a RefCell<String>,
     problem: &'a dyn Fn() -> Option<String>,
 }
@@ -122,9 +124,8 @@ impl From<InquireError> for Failure {
         match error {
             InquireError::OperationCanceled => declined(),
             InquireError::OperationInterrupted => Failure::interrupted(),
-            error => {
-                unusable!("cannot ask on this terminal: {error}").hint("give the answer with flags, and -y")
-            }
+            error => unusable!("cannot show a prompt on this terminal: {error}")
+                .hint("Pass the values as flags, and add -y to skip the confirmation."),
         }
     }
 }

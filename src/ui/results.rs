@@ -30,7 +30,7 @@ struct JobResult<'a> {
     name: &'a str,
     summary: &'a str,
     outcome: Outcome,
-    /// The addresses that pools record for it; in a dry run, those that are free now.
+    /// The addresses that are allocated for the object. In a dry run, the addresses that it would get now.
     addresses: Vec<std::net::IpAddr>,
     steps: Vec<Value>,
     done: &'a [String],
@@ -55,7 +55,7 @@ impl<'a> Report<'a> {
         }
     }
 
-    /// With the files that were rewritten.
+    /// The report as JSON, with the files that were rewritten.
     pub fn with_files(&self, files: &[&str]) -> Value {
         let mut report = json!(self);
         report["files"] = json!(files);
@@ -84,16 +84,20 @@ impl<'a> Report<'a> {
     }
 
     pub fn undo_lines(&self) -> String {
-        let commands = self.changes.iter().filter(|_| !self.dry_run).flat_map(|it| it.undo.iter().flatten());
+        if self.dry_run {
+            return String::new();
+        }
+        let commands = self.changes.iter().flat_map(|it| it.undo.iter().flatten());
         let lines: String = commands.map(|command| format!("  {}\n", plain(command))).collect();
-        if lines.is_empty() { lines } else { format!("To restore the previous setting:\n{lines}") }
+        if lines.is_empty() { lines } else { format!("To restore the previous setting, run:\n{lines}") }
     }
 
     pub fn explain_failures(&self, ui: &Ui) {
         let mut hints = Vec::new();
         for change in self.changes.iter().filter(|it| it.outcome == Outcome::Failed || !it.done.is_empty()) {
             let Some(failure) = change.failure else { continue };
-            let done = (!change.done.is_empty()).then(|| format!("done so far: {}", change.done.join("; ")));
+            let done = (!change.done.is_empty())
+                .then(|| format!("These steps were already done: {}.", change.done.join("; ")));
             let mut failure = failure.clone().about(change.name).details(done);
             failure.hints.retain(|hint| !hints.contains(hint));
             hints.extend(failure.hints.clone());
@@ -101,11 +105,11 @@ impl<'a> Report<'a> {
         }
     }
 
-    /// For a filter that stopped: its edits exist only in the output, so none of them counts.
+    /// Explains a failure with `-f`. The edits exist only in the output, so none of them has taken effect.
     pub fn explain_withheld(&self, ui: &Ui, outcome: &str) {
         self.explain_failures(ui);
-        let how = if self.count(Outcome::Interrupted) > 0 { "It was interrupted, so no" } else { "No" };
-        ui.say(format!("{how} {outcome}. To finish the job, run the same command again."));
+        let cause = if self.count(Outcome::Interrupted) > 0 { "The command was interrupted. " } else { "" };
+        ui.say(format!("{cause}{outcome} To finish the job, run the same command again."));
     }
 
     /// Says what went wrong, and what was and was not done.
@@ -133,8 +137,9 @@ impl<'a> JobResult<'a> {
         let (steps, expected) = run.job.expected_steps().unwrap_or_default();
         let outcome = run.outcome(dry_run);
         let is_undoable = !run.done.is_empty() || dry_run && run.failure.is_none();
-        let undo =
-            run.job.undo.as_ref().map(|all| all.iter().filter(|_| is_undoable).map(|it| ui.command_line(it)));
+        let undo = run.job.undo.as_ref().map(|commands| {
+            if is_undoable { commands.iter().map(|it| ui.command_line(it)).collect() } else { Vec::new() }
+        });
         let assignments = if dry_run { &expected } else { &run.assignments };
         let steps = if dry_run { steps } else { run.job.steps_given(assignments).unwrap_or(steps) };
         Self {
@@ -146,7 +151,7 @@ impl<'a> JobResult<'a> {
             steps: steps.iter().flat_map(step_as_json).collect(),
             done: &run.done,
             error: run.failure.as_ref().map(Failure::to_string),
-            undo: undo.map(Iterator::collect),
+            undo,
             failure: run.failure.as_ref(),
             is_unfulfilled: run.is_unfulfilled,
         }

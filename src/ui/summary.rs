@@ -1,27 +1,45 @@
-//! Sums up a preview whose beginning has scrolled away.
+//! Summarises a preview whose beginning has scrolled off the screen.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::preview::Destination;
 use crate::advice::{Result, words};
 use crate::plan::{Impact, Job, Step};
 
-/// `place` completes "Changes …".
-pub fn of(jobs: &[&Job], place: &str) -> Result<String> {
+/// The kinds of write, in the order in which the summary lists them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Write {
+    Create,
+    Delete,
+    Patch,
+    Allocate,
+}
+
+impl Write {
+    fn counted(self, count: usize) -> String {
+        match self {
+            Self::Create => format!("{} created", words::count(count, "object")),
+            Self::Delete => format!("{} deleted", words::count(count, "object")),
+            Self::Patch => format!("{} patched", words::count(count, "object")),
+            Self::Allocate => format!("{} allocated", words::count(count, "address")),
+        }
+    }
+}
+
+pub fn of(jobs: &[&Job], destination: Destination) -> Result<String> {
     let mut writes = BTreeMap::<_, BTreeSet<_>>::new();
     let mut impacts = BTreeMap::<_, usize>::new();
     for job in jobs {
         for step in job.expected_steps()?.0 {
             let (write, keys) = match step {
-                Step::Create(draft) => (("object", "created"), vec![draft.key]),
-                Step::Edit(edit) => (("object", "patched"), vec![edit.key]),
-                Step::HandOver(it) => (("object", "patched"), vec![it.target.claim]),
+                Step::Create(draft) => (Write::Create, vec![draft.key]),
+                Step::Edit(edit) => (Write::Patch, vec![edit.key]),
+                Step::HandOver(it) => (Write::Patch, vec![it.target.claim]),
                 Step::Release(it) => {
                     let records = it.records.into_iter().map(|(key, _)| key);
-                    (("object", "deleted"), records.chain(it.uid.map(|_| it.claim)).collect())
+                    (Write::Delete, records.chain(it.uid.map(|_| it.claim)).collect())
                 }
-                Step::Allocate(all) => {
-                    (("address", "reserved"), all.into_iter().map(|it| it.claim).collect())
-                }
+                Step::Allocate(all) => (Write::Allocate, all.into_iter().map(|it| it.claim).collect()),
                 _ => continue,
             };
             writes.entry(write).or_default().extend(keys);
@@ -30,19 +48,20 @@ pub fn of(jobs: &[&Job], place: &str) -> Result<String> {
             *impacts.entry(*impact).or_default() += count;
         }
     }
-    let mut writes = Vec::from_iter(writes);
-    writes.sort_by_key(|((noun, _), _)| *noun != "object");
-    let writes =
-        writes.iter().map(|((noun, verb), keys)| format!("{} {verb}", words::count(keys.len(), noun)));
+    let writes = writes.iter().map(|(write, keys)| write.counted(keys.len()));
     let impacts = impacts.into_iter().map(|(impact, count)| {
-        let (noun, fate) = match impact {
-            Impact::Boot => ("machine", "will boot"),
-            Impact::Replacement => ("machine", "will be replaced"),
+        let (noun, effect) = match impact {
+            Impact::Boot => ("Machine", "will boot"),
+            Impact::Replacement => ("Machine", "will be replaced"),
             Impact::ControlPlaneStart => ("control plane", "will start"),
             Impact::TrafficDrop => ("switch port", "may drop traffic"),
         };
-        format!(" {} {fate}.", words::count(count, noun))
+        format!(" {} {effect}.", words::count(count, noun))
     });
-    let place = place.strip_prefix("to ").map_or(place.to_owned(), |rest| format!("in {rest}"));
+    let place = match destination {
+        Destination::Cluster { context } => format!("in context {context}"),
+        Destination::Files => "in the files".to_owned(),
+        Destination::FilesAndCluster { context } => format!("in the files and in context {context}"),
+    };
     Ok(format!("{}, {place}.{}", words::join(writes, ", "), String::from_iter(impacts)))
 }

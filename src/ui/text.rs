@@ -22,7 +22,7 @@ pub fn styled(style: Style, text: impl Display) -> String {
     format!("{style}{}{style:#}", plain(text))
 }
 
-/// Wraps text under a label. Its command is never broken, so that it can be copied.
+/// Wraps a hint under a label. The hint's command is never broken, so that it can be copied.
 pub(super) fn paragraph(
     label: &str,
     style: Style,

@@ -1,5 +1,5 @@
-//! The way of every write: load, plan, dry run, judge the result, preview, ask, load and plan again, apply,
-//! wait, report.
+//! The pipeline of every writing command: load, plan, dry run, predict the result, preview, ask, load and
+//! plan again, apply, wait, report.
 
 mod review;
 mod risks;
@@ -36,10 +36,10 @@ pub trait WriteCommand {
 
     fn needs(&self) -> Vec<Need<'_>>;
 
-    /// Is asked again after any question, of the cluster as it is then.
+    /// Plans the jobs. After any prompt, it is called again with freshly loaded objects.
     fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>>;
 
-    /// Sees the first plan before anything else does, to refuse it whole or say why it is empty.
+    /// Inspects the first plan before the pipeline does, to refuse all of it or to say why it is empty.
     fn review(&self, _: &Session, _: &Inventory, _: &[Job]) -> Result<()> {
         Ok(())
     }
@@ -57,7 +57,7 @@ pub async fn load(session: &Session<'_>, command: &impl WriteCommand) -> Result<
     session.load(Access::Write, &[command.needs(), vec![Need::Rules]].concat()).await
 }
 
-/// For a command that has loaded already, to ask questions of its own.
+/// Like [`run`], for a command that has already loaded the inventory for its own prompts.
 pub async fn run_on(
     session: &Session<'_>,
     inventory: &Inventory,
@@ -68,8 +68,10 @@ pub async fn run_on(
     plan::check_unambiguous(&jobs, &inventory.files)?;
     command.review(session, inventory, &jobs)?;
     if waits && session.manifests.is_some() {
-        return Err(unusable!("--wait has nothing to follow with -f, which changes only manifests")
-            .hint("leave it out; once the manifests are applied, `status -w` follows them"));
+        return Err(unusable!(
+            "--wait cannot be used with -f or -k, because the manifests are only edited and not applied"
+        )
+        .hint("Remove --wait. After you apply the manifests, watch the Machines with `status -w`."));
     }
     let ui = session.ui;
 
@@ -133,7 +135,8 @@ pub async fn run_on(
     Ok(apply::exit(&runs))
 }
 
-/// Ends a command that writes nothing because of its risks. `answer` is how the question went, if there was one.
+/// Ends a command that writes nothing because of its risks. `answer` is the result of the prompt, if there
+/// was one.
 fn refuse(
     session: &Session,
     runs: &mut [Run],
@@ -154,13 +157,16 @@ fn refuse(
     Ok(Exit::Refused)
 }
 
-/// A filter's output is all or nothing.
+/// With `-f`, the output is all or nothing, so one failed job fails the command.
 fn check_whole(session: &Session, runs: &[Run]) -> Result<()> {
+    if session.manifests.is_none() {
+        return Ok(());
+    }
     let failures = runs.iter().filter_map(|run| Some(run.failure.clone()?.about(&run.job.name)));
-    Failure::unless_empty(failures.filter(|_| session.manifests.is_some()).collect())
+    Failure::unless_empty(failures.collect())
 }
 
-/// Puts in the place of each job that was shown its successor, if that does the same.
+/// Replaces each previewed job with the job that was planned again, and fails it if the two differ.
 fn renew(runs: &mut [Run], jobs: Vec<Job>, since: impl Fn(Failure) -> Failure) {
     let mut by_subject: HashMap<Key, Vec<Job>> = HashMap::new();
     jobs.into_iter().for_each(|job| by_subject.entry(job.subject.clone()).or_default().push(job));
@@ -168,8 +174,9 @@ fn renew(runs: &mut [Run], jobs: Vec<Job>, since: impl Fn(Failure) -> Failure) {
         let jobs = by_subject.entry(run.job.subject.clone()).or_default();
         let position = jobs.iter().position(|job| job.summary == run.job.summary).unwrap_or(0);
         let successor = (!jobs.is_empty()).then(|| jobs.remove(position));
-        let successor =
-            successor.ok_or_else(|| Failure::overtaken("it has changed, and is no longer selected"));
+        let successor = successor.ok_or_else(|| {
+            Failure::overtaken("the object has changed, and this command no longer selects it")
+        });
         match successor.and_then(|job| job.check_is_as(&run.job).map(|()| job)) {
             Ok(job) => *run = Run::new(job),
             Err(failure) => run.failure = Some(since(failure)),
@@ -184,7 +191,7 @@ fn report(session: &Session, runs: &[Run], forecast: &Forecast, writing: &Writin
         Some(_) if apply::exit(runs) != Exit::Done => {
             report.explain_withheld(
                 ui,
-                if session.is_in_place { "file was changed" } else { "manifest was printed" },
+                if session.is_in_place { "No file was changed." } else { "No manifest was printed." },
             );
             return Ok(());
         }
@@ -239,10 +246,13 @@ impl Observer for Terminal<'_> {
     fn may_answer(&self, pools: &[&Key]) -> Result<bool> {
         if self.without_controller || self.may_ask {
             self.ui.warn(format!(
-                "The controller of {} has not answered. Answering in its place is safe only if it is stopped; if it is merely slow, it could give out the same address.",
+                "The IPAM controller of {} has not responded. Allocating without the controller is safe \
+                 only if it is stopped. If it is only slow, it could assign the same address to something \
+                 else.",
                 words::some_of(pools, 3)
             ));
         }
-        Ok(self.without_controller || self.may_ask && self.ui.confirm("Answer in its place?")?)
+        Ok(self.without_controller
+            || self.may_ask && self.ui.confirm("Allocate the address without the IPAM controller?")?)
     }
 }

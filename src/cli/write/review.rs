@@ -1,4 +1,4 @@
-//! Shows a plan with what follows from it, and gets the user's consent to it and to its risks.
+//! Shows a plan and its predicted result, and asks the user to accept the plan and its risks.
 
 use super::risks::{self, Consent, is_due};
 use crate::advice::{Result, refusal, words};
@@ -8,7 +8,8 @@ use crate::cli::session::Session;
 use crate::guard::{self, Forecast, Predicted};
 use crate::inventory::Ledger;
 use crate::plan::Step;
-use crate::ui::{self, Format, preview, prompt};
+use crate::ui::preview::{self, Destination};
+use crate::ui::{self, Format, prompt};
 
 pub struct Review<'a> {
     pub session: &'a Session<'a>,
@@ -17,7 +18,8 @@ pub struct Review<'a> {
 }
 
 impl Review<'_> {
-    /// Afterwards, each run that is still due has been agreed to, with all its risks.
+    /// Shows the preview and asks. Afterwards, the user has accepted each run that is still due, with its
+    /// risks.
     pub fn show_and_ask(
         &self,
         runs: &mut [Run],
@@ -45,10 +47,16 @@ impl Review<'_> {
         let left_out =
             Vec::from_iter(runs.iter().filter(|run| run.failure.is_some()).map(|run| &run.job.name));
         if !left_out.is_empty() {
-            ui.warn(format!("Left out, for reasons given at the end: {}", words::some_of(left_out, 3)));
+            ui.warn(format!(
+                "The changes to {} will be skipped. The errors at the end say why.",
+                words::some_of(left_out, 3)
+            ));
         }
         if session.api.is_none() && allocates {
-            ui.warn("Nothing is reserved yet: the new records count only once they are applied, and nothing checks them then.");
+            ui.warn(
+                "Addresses are not reserved until you apply these manifests, and something else may take \
+                 them first. Nothing checks for that when you apply them.",
+            );
         }
         summary.iter().for_each(|summary| ui.show(summary));
 
@@ -57,8 +65,9 @@ impl Review<'_> {
             Vec::from_iter(forecast.risks.iter().filter(|it| !consent.covers(it) && is_of_due_run(it)));
         if !open.is_empty() {
             ui::forecast::show_risks(ui, open.iter().copied(), in_full);
-            let codes = guard::codes(open.iter().copied()).replace(',', " and ");
-            if ui.confirm(&format!("Apply these changes, and accept the risk of {codes}?"))? {
+            let codes = words::list(guard::codes(open.iter().copied()));
+            let risks = if open.len() == 1 { "risk" } else { "risks" };
+            if ui.confirm(&format!("Accept the {risks} above ({codes}) and apply these changes?"))? {
                 consent.accept(open);
                 return Ok(());
             }
@@ -75,26 +84,24 @@ impl Review<'_> {
         Ok(())
     }
 
-    /// Gives the summary of a long preview, which is to come last.
+    /// Shows the preview. Returns the summary of a long preview, which the caller prints last.
     fn preview(&self, runs: &[Run], allocates: bool, forecast: &Forecast) -> Result<Option<String>> {
         let session = self.session;
         let jobs = Vec::from_iter(runs.iter().filter(|run| run.has_work()).map(|run| &run.job));
-        let place = match (&session.api, &session.manifests) {
-            (Some(api), None) => format!("in context {}", api.context),
-            (Some(api), Some(_)) if allocates => {
-                format!("to the files, with records in context {}", api.context)
-            }
-            _ => "to the files".to_owned(),
+        let destination = match (&session.api, &session.manifests) {
+            (Some(api), None) => Destination::Cluster { context: &api.context },
+            (Some(api), Some(_)) if allocates => Destination::FilesAndCluster { context: &api.context },
+            _ => Destination::Files,
         };
         let in_full = self.writing.output == Some(Format::Wide);
-        preview::show(session.ui, &jobs, forecast, &place, in_full)
+        preview::show(session.ui, &jobs, forecast, destination, in_full)
     }
 
     fn ask(&self, question: &str) -> Result<()> {
         let ui = self.session.ui;
         if !ui.can_prompt() {
-            return Err(refusal!("there is no terminal to ask on, so nothing was written")
-                .hint("pass -y (--yes) to apply these changes"));
+            return Err(refusal!("there is no terminal to ask for confirmation, so nothing was written")
+                .hint("To apply these changes without confirmation, pass -y (--yes)."));
         }
         ui.confirm(question)?.then_some(()).ok_or_else(prompt::declined)
     }

@@ -12,9 +12,9 @@ use crate::object::Key;
 
 /// The risks that the user has accepted.
 pub struct Consent {
-    /// By `--allow`.
+    /// The codes given with `--allow`.
     codes: Vec<Code>,
-    /// At the prompt, which accepts only what was shown.
+    /// The risks accepted at the prompt, which covers only the risks that it showed.
     answered: HashSet<(Code, Key)>,
 }
 
@@ -43,7 +43,7 @@ fn due_jobs(runs: &[Run]) -> Vec<Numbered<'_>> {
     due.map(|(number, run)| (number, &run.job)).collect()
 }
 
-/// What the runs that are due will cause.
+/// Predicts the result of the runs that are due.
 pub fn forecast(session: &Session, ledger: &Ledger, runs: &[Run]) -> Result<Forecast> {
     let started = Instant::now();
     let forecast = guard::forecast(ledger, &due_jobs(runs), session.manifests.is_some());
@@ -51,7 +51,7 @@ pub fn forecast(session: &Session, ledger: &Ledger, runs: &[Run]) -> Result<Fore
     forecast
 }
 
-/// Spares `--wait` a rollout whose first new machine will never boot.
+/// Makes `--wait` give up at once on a rolling update whose first new Machine can never boot.
 pub fn note_obstacles(runs: &mut [Run], forecast: &Forecast) {
     for risk in forecast.risks.iter().filter(|risk| risk.finding.code == Code::TemplateUnaddressed) {
         for number in &risk.jobs {
@@ -62,8 +62,8 @@ pub fn note_obstacles(runs: &mut [Run], forecast: &Forecast) {
     }
 }
 
-/// Fails each run that has a risk which `is_accepted` rejects. The others are then judged without those,
-/// since one job's result may have relied on another's, and the forecast gains what is new about them.
+/// Fails each run that has a risk which `is_accepted` rejects. The remaining runs are then judged again,
+/// because one job's result may have relied on a job that is now left out. The forecast is updated.
 pub fn leave_out(
     session: &Session,
     ledger: &Ledger,

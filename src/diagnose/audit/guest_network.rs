@@ -13,9 +13,9 @@ use crate::providers::cluster_class::member::Member;
 
 struct Judge<'j, 'a> {
     audit: &'j Audit<'a>,
-    /// The problems that machines have and have joined with, by namespace and cluster.
+    /// The apparent problems of Machines that have joined their cluster anyway, by namespace and cluster.
     survived: HashMap<(&'a str, Option<&'a str>), HashSet<Problem>>,
-    /// The kinds of problem that machines of each template have joined with.
+    /// For each template, the kinds of apparent problem with which its Machines have joined their cluster.
     survived_kinds: HashSet<(&'a Key, ProblemKind)>,
     /// The problems that have been reported for each template.
     reported: HashSet<(Key, Problem)>,
@@ -37,7 +37,7 @@ pub(super) fn findings<'a>(audit: &Audit<'a>) -> Vec<Finding> {
     found
 }
 
-/// Whether a Node that has joined shows the problem to be none, whatever the objects say.
+/// Whether a Node that has joined proves that the problem is not real, whatever the objects say.
 fn is_disproved_by_joining(kind: ProblemKind) -> bool {
     !matches!(kind, ProblemKind::TiedDefaultRoutes | ProblemKind::DeadRoute | ProblemKind::NoNameServer)
 }
@@ -53,7 +53,8 @@ impl<'a> Judge<'_, 'a> {
         let cluster = (view.key().namespace.as_str(), view.cluster_name());
         let mut problems = guest.problems();
         if view.is_configured() {
-            // That can no longer be changed, and one warning for the template stands for a whole fleet.
+            // A running Machine's name servers cannot be changed, and the template's warning covers all its
+            // Machines.
             problems.retain(|problem| problem.kind != ProblemKind::NoNameServer);
         }
         if view.has_joined() {
@@ -72,20 +73,23 @@ impl<'a> Judge<'_, 'a> {
         if problems.is_empty() || view.is_deleting() || !view.is_in(self.audit.scope) {
             return Vec::new();
         }
-        let who = format!("machine {}", view.machine_or_infra().key.path());
+        let who = format!("Machine {}", view.machine_or_infra().key.path());
         let of_problem = |problem: &Problem| {
             let finding = finding(view.key(), &who, &guest, problem);
             let nic = finding.nic;
             let is_too_late = view.is_configured() && finding.severity == Severity::Error;
-            let advice =
-                is_too_late.then(|| "The guest has its configuration, so then delete the Machine.".into());
+            let advice = is_too_late.then(|| {
+                "The guest OS has already received this configuration. After you fix the cause, delete the \
+                 Machine to replace it."
+                    .into()
+            });
             finding.machine(view, nic).hints(advice)
         };
         problems.iter().map(of_problem).collect()
     }
 
     fn is_survived(&self, cluster: (&str, Option<&str>), problem: &Problem) -> bool {
-        // The keys of the map outlive the names that it is asked about.
+        // The map's keys have a longer lifetime than the names that are looked up, so this shortens it.
         let survived: &HashMap<(&str, Option<&str>), _> = &self.survived;
         survived.get(&cluster).is_some_and(|problems| problems.contains(problem))
     }
@@ -105,14 +109,14 @@ impl<'a> Judge<'_, 'a> {
         found
     }
 
-    /// For a MachineDeployment or control plane of a topology, from what its class's patches make.
+    /// The findings for an entry of a Cluster's topology, from the template that its class's patches produce.
     fn of_member(&mut self, member: &Member<'a>) -> Option<Vec<Finding>> {
         let inventory = self.audit.inventory;
         let (class_template, rendered) = templates::foreseen(self.audit, member)?;
         let template = rendered.templates.iter().next()?;
         let data_template = |template: &Template| template.placement.as_ref()?.data_template.clone();
         let generated = member.generated(inventory);
-        // A generated group has the same findings, until the topology is changed.
+        // The generated MachineDeployment or control plane has the same findings, until the topology changes.
         let present = generated.and_then(|group| inventory.templates.get(group.template.as_ref()?));
         if present.is_some_and(|it| it.nics == template.nics && data_template(it) == data_template(template))
         {
@@ -121,13 +125,14 @@ impl<'a> Judge<'_, 'a> {
         let future = member.foreseen();
         let group = generated.or(future.groups.iter().next())?;
         let key = data_template(template).unwrap_or_else(|| class_template.clone());
-        // Members share their class's template, and their variables give each its own problems.
+        // Topology entries share their class's template, but each has its own variables and so its own
+        // problems.
         self.reported.retain(|(template, _)| *template != key);
         let found = self.of_template(&key, template, group);
         Some(found.into_iter().map(|finding| finding.affecting([&member.key()])).collect())
     }
 
-    /// `key` is the object that the findings are filed under.
+    /// The findings for a machine template, reported on the object `key`.
     fn of_template(&mut self, key: &Key, template: &Template, group: &Group) -> Vec<Finding> {
         let cluster = (group.object.namespace(), group.cluster.as_deref());
         let inventory = self.audit.inventory;
@@ -140,7 +145,7 @@ impl<'a> Judge<'_, 'a> {
         for (guest, own_problems) in guests.iter().zip(&problems) {
             for problem in own_problems {
                 let which = if problems.iter().all(|others| others.contains(problem)) { "each" } else { "a" };
-                let who = format!("{which} machine of {key}");
+                let who = format!("{which} Machine created from {key}");
                 let survived_kinds: &HashSet<(&Key, _)> = &self.survived_kinds;
                 let is_survived =
                     self.is_survived(cluster, problem) || survived_kinds.contains(&(key, problem.kind));
@@ -152,8 +157,8 @@ impl<'a> Judge<'_, 'a> {
         found
     }
 
-    /// Templates in files that have nothing to use them. Beside a MachineDeployment or a class, an unused
-    /// template is an old one that a copy has replaced.
+    /// The findings for templates in files that nothing uses. If the files have a MachineDeployment or a
+    /// class, an unused template is an old one that a copy has replaced, and is skipped.
     fn of_lone_templates(&self) -> Vec<Finding> {
         let Audit { inventory, scope, fleet, .. } = *self.audit;
         if inventory.groups.iter().any(|group| group.object.is_from_file()) || !inventory.classes.is_empty() {
@@ -180,7 +185,7 @@ impl<'a> Judge<'_, 'a> {
         let mut found = Vec::new();
         for (key, guest) in guests {
             let Some(guest) = guest else { continue };
-            let who = format!("each machine of {key}");
+            let who = format!("each Machine created from {key}");
             found.extend(guest.problems().iter().map(|problem| finding(key, &who, &guest, problem)));
         }
         found
@@ -196,13 +201,15 @@ fn finding(key: &Key, who: &str, guest: &GuestNetwork, problem: &Problem) -> Fin
         ProblemKind::IgnoredSetting => Code::SettingIgnored,
         ProblemKind::NoNameServer => Code::NoNameServer,
     };
-    // While a NIC waits, no guest boots with the configuration. The change that lets one boot makes this an error.
+    // No guest boots while a NIC has no IP configuration. The change that lets the guest boot makes this an
+    // error.
     let is_certain = guest.system == GuestSystem::Netplan && !guest.is_waiting();
     let severity =
         if problem.kind == ProblemKind::Invalid && is_certain { Severity::Error } else { Severity::Warning };
     let link = problem.link.and_then(|position| guest.links.get(position));
     let is_assumed = problem.kind == ProblemKind::Invalid && guest.system == GuestSystem::Unknown;
-    let caveat = is_assumed.then(|| "It is not known whether the guest uses cloud-init and netplan.".into());
+    let caveat = is_assumed
+        .then(|| "This applies only if the guest OS uses cloud-init and netplan, which is not known.".into());
     Finding {
         nic: link.and_then(|link| link.nic),
         link: link.filter(|link| link.nic.is_none()).map(|link| link.name.clone()),

@@ -1,4 +1,5 @@
-//! Compares the guests that a rollout makes with those of the old template, and with the machines that run.
+//! Compares the guests that a rolling update creates with the guests of the old template, and with the
+//! running Machines.
 
 use super::{GuestChange, Judge};
 use crate::advice::{Code, words};
@@ -15,7 +16,7 @@ use crate::providers::capi;
 
 /// The guests before and after a rollout.
 struct Guests<'a> {
-    /// Of the old template. Absent where that leaves the network to the image.
+    /// The guest of the old template. Absent if that template leaves the network to the OS image.
     old: Option<GuestNetwork>,
     new: GuestNetwork,
     /// What the old template gives, and the new one does not.
@@ -27,7 +28,7 @@ struct Guests<'a> {
 struct Replaced<'a> {
     view: &'a MachineView<'a>,
     guest: GuestNetwork,
-    /// What its replacement, in the same failure domain, does not get.
+    /// The settings that the Machine's replacement, in the same failure domain, does not get.
     losses: Vec<Loss>,
 }
 
@@ -98,7 +99,7 @@ impl<'a> Guests<'a> {
 }
 
 impl Judge<'_> {
-    /// In `after`, the MachineDeployment or control plane has its new template.
+    /// Judges one rolling update. In `after`, the MachineDeployment or control plane has its new template.
     pub(super) fn rollout(
         &mut self,
         fleet: &Fleet,
@@ -113,7 +114,7 @@ impl Judge<'_> {
         if let Some(old) = &guests.old {
             let change = Change { before: old, after: &guests.new, intents };
             self.losses_of_rollout(change, &guests, may_run(fleet, group), name);
-            self.consequences(change, &format!("each new machine of {name}"));
+            self.consequences(change, &format!("each new Machine of {name}"));
             for moved in subnets::moves(fleet, group.object.namespace(), old, &guests.new) {
                 self.moved(&moved, name);
             }
@@ -121,9 +122,11 @@ impl Judge<'_> {
         let earlier = guests.old.iter().chain(guests.running.iter().map(|machine| &machine.guest));
         if let Some(vip) = subnets::abandoned_vip(after, group, earlier, &guests.new) {
             let message = format!(
-                "the new machines of {name} would not be on the subnet of {vip}, the VIP that they announce"
+                "the new Machines of {name} would not be on the subnet of {vip}, the control plane VIP \
+                 that they announce"
             );
-            let hint = "Keep the control plane on the VIP's subnet. The endpoint of a running cluster cannot move with it.";
+            let hint = "Keep the control plane on the VIP's subnet, because the endpoint of a running \
+                        cluster cannot be changed.";
             self.file(self.finding(Code::EndpointUnreachable, message).address(vip).hint(hint), true);
         }
         self.forecast.guests.entry(self.job.subject.clone()).or_insert(guests.into_change());
@@ -135,18 +138,18 @@ impl Judge<'_> {
         // The user has chosen the machines' settings over the template's.
         let mut losses = if self.job.copies_machines { Vec::new() } else { of_template.to_vec() };
         running.iter().for_each(|machine| add_new(&mut losses, &machine.losses));
-        // A bare-metal machine has nothing that its data template lacks.
+        // All settings of a bare-metal Machine come from its data template, so there is nothing to copy.
         let mut of_vms =
             running.iter().filter(|it| it.view.server.is_none()).flat_map(|machine| &machine.losses);
         let can_be_copied = !self.job.copies_machines && of_vms.any(|loss| loss.can_be_copied);
         let hint = can_be_copied
-            .then_some("To copy the running machines' settings into the template, add --from-machines.");
+            .then_some("To copy the running Machines' settings into the template, add --from-machines.");
         let is_shared =
             |loss: &Loss| of_template.contains(loss) || running.iter().all(|it| it.losses.contains(loss));
         let which = if losses.iter().all(is_shared) { "the" } else { "some" };
         self.losses(change, &losses, may_run, hint, |lost| match may_run {
-            true => format!("{which} machines of {name} get {lost}, and their replacements would not"),
-            false => format!("new machines of {name} no longer get {lost}"),
+            true => format!("{which} Machines of {name} have {lost}, but their replacements would not"),
+            false => format!("new Machines of {name} will no longer get {lost}"),
         });
     }
 
@@ -158,24 +161,38 @@ impl Judge<'_> {
         let finding = match doubt {
             Doubt::Contradicted(seen) => {
                 let seen = words::some_of(seen, 3);
-                let message = format!("{subject} would be in {subnets}, but the machines that run on {network} have {seen}");
-                self.finding(Code::SubnetChanged, message)
-                    .hint("Choose a pool of the subnet that the network carries, or the network of the new subnet with --network.")
+                let message = format!(
+                    "{subject} would get addresses in {subnets}, but the Machines that run on {network} \
+                     use {seen}"
+                );
+                self.finding(Code::SubnetChanged, message).hint(
+                    "Choose a pool in the subnet that this network carries, or use --network to select the \
+                     network of the new subnet.",
+                )
             }
             Doubt::LeavesSubnets(old) => {
                 let old = words::some_of(old, 3);
-                self.finding(Code::SubnetChanged, format!("{subject} moves from {old} to {subnets}, which {network} must carry"))
+                self.finding(
+                    Code::SubnetChanged,
+                    format!(
+                        "{subject} moves from {old} to {subnets}, which works only if {network} carries \
+                         the new subnet"
+                    ),
+                )
             }
             Doubt::UnusedNetwork => self.finding(
                 Code::SubnetChanged,
-                format!("{subject} is on {network}, where no machine is known to run, so its name and subnet are unverified"),
+                format!(
+                    "{subject} is on {network}, where no Machine is known to run, so the network's name \
+                     and subnet could not be verified"
+                ),
             ),
         };
         self.file(finding, matches!(doubt, Doubt::Contradicted(_)));
     }
 }
 
-/// A group may have machines that run unless all its Machines were read, and none does.
+/// Whether a MachineDeployment or control plane has running Machines, or may have some that were not read.
 fn may_run(fleet: &Fleet, group: &Group) -> bool {
     let coverage = &fleet.inventory.coverage;
     let has_running = hosts::members(fleet, group).any(MachineView::is_configured);

@@ -1,4 +1,4 @@
-//! What a change does to a guest's network without being asked to.
+//! The side effects of a change on a guest's network.
 
 mod losses;
 
@@ -38,8 +38,8 @@ impl LinkIntent {
 }
 
 impl<'a> Change<'a> {
-    /// A gateway that the change keeps on a NIC but hides behind a pool, with nothing in its place.
-    /// A NIC that still waits may never get a gateway, so it stands in for none.
+    /// A gateway that stays on the NIC but is overridden by a pool, so that the guest has no default route. A
+    /// NIC without an IP configuration does not count as a replacement, because it may never get a gateway.
     pub fn hidden_gateway(&self) -> Option<(&'a GuestLink, IpAddr)> {
         let is_hidden = |it: &LinkRoute| it.route.state == RouteState::ReplacedByPool;
         let is_routed = |family| {
@@ -55,7 +55,8 @@ impl<'a> Change<'a> {
         Some((found.link, found.route.via?))
     }
 
-    /// A default route that the change adds to a later link unasked, and the link that it is taken from.
+    /// A default route that the change adds to a later link without being asked, and the link that loses the
+    /// route.
     pub fn taken_default_route(&self) -> Option<(LinkRoute<'a>, &'a GuestLink)> {
         Family::BOTH.into_iter().find_map(|family| {
             let (winner, loser) = self.after.taken_default_route(family)?;

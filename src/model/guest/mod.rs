@@ -1,5 +1,6 @@
-//! The network that a guest gets: what its provider renders, as cloud-init, netplan and the kernel take it.
-//! It is the same for every provider, and for machines and templates. docs/guest-network.md has the rules.
+//! The network that a guest OS gets: the configuration that its provider renders, as cloud-init, netplan and
+//! the kernel apply it. The model is the same for every provider, and for Machines and templates.
+//! docs/guest-network.md has the rules.
 
 #[cfg(test)]
 mod agreement_tests;
@@ -92,7 +93,7 @@ impl GuestNetwork {
         self.links.iter().any(|link| link.is_waiting)
     }
 
-    /// Every route that is written down or follows from an address, whether or not the guest installs it.
+    /// Every route that is configured or follows from an address, whether or not the guest installs it.
     pub fn routes(&self) -> impl Iterator<Item = LinkRoute<'_>> {
         let links = self.links.iter().enumerate();
         links.flat_map(|(position, link)| {
@@ -118,7 +119,7 @@ impl GuestNetwork {
         self.links.iter().take(position).find(|link| !link.is_waiting && is_routed(link))
     }
 
-    /// The name servers that are written down, each once.
+    /// The configured name servers, each once.
     pub fn nameservers(&self) -> Vec<IpAddr> {
         without_repeats(self.links.iter().flat_map(|link| &link.nameservers).copied())
     }
@@ -127,7 +128,7 @@ impl GuestNetwork {
         without_repeats(self.links.iter().flat_map(|link| &link.search_domains).map(String::as_str))
     }
 
-    /// Whether the guest may get name servers that are not written down.
+    /// Whether the guest may get name servers besides the configured ones.
     pub fn may_gain_nameservers(&self) -> bool {
         self.links.iter().any(|link| {
             link.may_have_more(LinkPart::Nameservers)
@@ -140,7 +141,7 @@ impl GuestNetwork {
         self.system == GuestSystem::Netplan && link.takes_router_advertisements && link.has_no_ip()
     }
 
-    /// What the objects do not tell, each as the end of "It is not known …".
+    /// What the objects do not reveal about the network. Each item completes "It is not known …".
     pub fn unknowns(&self) -> Vec<String> {
         let mut unknowns = Vec::new();
         for link in &self.links {
@@ -177,12 +178,12 @@ fn netplan_rejections(position: usize, link: &GuestLink) -> Vec<ConfigError> {
         rejections.push(match &address.pool {
             Some(pool) => ConfigError::new(
                 position,
-                format!("pool {} gives {title} an address with the prefix length 0", pool.name),
+                format!("pool {} gives {title} an address with prefix length 0", pool.name),
                 format!("Set the prefix of {pool}."),
             ),
             None => ConfigError::new(
                 position,
-                format!("an address of {title} has the prefix length 0"),
+                format!("an address of {title} has prefix length 0"),
                 "Give the address the prefix length of its subnet.",
             ),
         });
@@ -192,7 +193,7 @@ fn netplan_rejections(position: usize, link: &GuestLink) -> Vec<ConfigError> {
             rejections.push(ConfigError::new(
                 position,
                 format!(
-                    "the {} route to {} of {} has the next hop {via}",
+                    "the {} route to {} of {} has the next hop {via}, which is of the other address family",
                     route.family(),
                     route.to,
                     link.title()

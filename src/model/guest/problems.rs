@@ -21,7 +21,7 @@ pub enum ProblemKind {
     DefaultRouteTaken,
     /// A route's next hop is on none of its link's subnets.
     DeadRoute,
-    /// A gateway, route or name server is written down, and does not reach the guest.
+    /// A gateway, route or name server is configured, but does not reach the guest.
     IgnoredSetting,
     NoNameServer,
 }
@@ -59,7 +59,7 @@ impl Problem {
         Self { link: link.into(), ..self }
     }
 
-    /// `who` is the machine, or the machines of a template.
+    /// The whole message. `who` names the Machine, or the Machines of a template, in the singular.
     pub fn message(&self, who: impl Display) -> String {
         format!("{}{who} {}", self.opening, self.ending)
     }
@@ -69,7 +69,7 @@ impl GuestNetwork {
     pub fn problems(&self) -> Vec<Problem> {
         let mut problems = Vec::from_iter(self.rejections.iter().map(rejected));
         for ConfigError { link, problem, cure } in &self.omissions {
-            let ending = format!("does not get a part of its configuration: {problem}");
+            let ending = format!("does not get part of its network configuration: {problem}");
             problems.push(Problem::new(ProblemKind::Invalid, ending, cure).on(*link));
         }
         // The other rules would only repeat the consequences.
@@ -90,12 +90,13 @@ impl GuestNetwork {
         problems
     }
 
-    /// Talos and Ignition can configure links by themselves.
+    /// Reports a guest without any address. Talos and Ignition are exempt, because they can configure links
+    /// themselves.
     fn no_address(&self) -> Option<Problem> {
         let may_have_slaac =
             self.endpoint.as_ref().is_some_and(|it| matches!(self.reach(it.address), Reach::Unknown));
         (self.system == GuestSystem::Netplan && !may_have_slaac && !self.links.is_empty()).then(|| {
-            let cure = "Give a NIC or link a pool, an address or DHCP.";
+            let cure = "Give a NIC or link a pool, a static address or DHCP.";
             Problem::new(ProblemKind::NoAddress, "gets no IP address on any link".into(), cure)
         })
     }
@@ -103,21 +104,31 @@ impl GuestNetwork {
     fn no_route_to_endpoint(&self) -> Option<Problem> {
         let endpoint = self.endpoint.as_ref()?;
         let family = Family::of(endpoint.address);
-        let goal = format!("{}, the endpoint of {}", endpoint.address, endpoint.cluster);
+        let goal = format!("{}, the control plane endpoint of {}", endpoint.address, endpoint.cluster);
         let (ending, cure) = match self.reach(endpoint.address) {
             Reach::By(_) | Reach::Unknown => return None,
             Reach::NoSource if endpoint.is_name || self.system != GuestSystem::Netplan => return None,
             Reach::NoSource => (
                 format!("has no {family} address, and so cannot reach {goal}"),
-                format!("Give a NIC or link an {family} address, pool or DHCP."),
+                format!(
+                    "Give a NIC or link an {family} address, from a pool, from DHCP or as a static address."
+                ),
             ),
             Reach::OnlyInLease(link) => (
-                format!("takes no routes from DHCP on {}, and has no gateway or route to {goal}", link.title()),
-                "Unless the endpoint is in the subnet that DHCP offers, add a route or let the NIC use DHCP's routes.".into(),
+                format!(
+                    "ignores the routes from DHCP on {}, and has no gateway or route to {goal}",
+                    link.title()
+                ),
+                "Add a route, or let the NIC use the routes from DHCP. Neither is needed if the endpoint \
+                 is in the subnet that DHCP offers."
+                    .into(),
             ),
             Reach::NoRoute | Reach::OnlyByStrayAdvertisements => {
                 let subnets = words::some_of(self.links.iter().flat_map(|link| link.subnets_of(family)), 3);
-                (format!("is on {subnets}, and has no gateway or route to {goal}"), self.cure_for_no_route(family))
+                (
+                    format!("is on {subnets}, and has no gateway or route to {goal}"),
+                    self.cure_for_no_route(family),
+                )
             }
         };
         Some(Problem {
@@ -130,23 +141,27 @@ impl GuestNetwork {
         let unused = self.routes().find(|it| it.route.is_default() && it.route.family() == family);
         match unused.and_then(|it| Some((it.route.state, it.route.via?))) {
             Some((RouteState::ReplacedByPool, gateway)) => format!(
-                "The gateway {gateway} is dropped, as a NIC with a pool gets only its pools' gateways. Set it on the pool, or add a route."
+                "The gateway {gateway} is ignored, because a NIC with a pool gets only the pool's gateway. \
+                 Set the gateway on the pool, or add a route."
             ),
             Some((RouteState::OffLink, gateway)) => {
                 format!(
-                    "The gateway {gateway} is not on the link's subnet. Correct the gateway or the prefix length."
+                    "The gateway {gateway} is not on the link's subnet. Correct the gateway or the prefix \
+                     length."
                 )
             }
             _ if self.links.iter().all(|link| link.nic.is_none()) => {
-                "Add a route with `template --route`. A pool's gateway is used only by a route that names it."
+                "Add a route with `template --route`. The pool's gateway is used only if a route in the \
+                 data template refers to it."
                     .into()
             }
-            _ => "Give a NIC or its pool a gateway, or add a route.".into(),
+            _ => "Set a gateway on a NIC or on its pool, or add a route.".into(),
         }
     }
 
     fn competing_routes(&self, family: Family) -> Option<Problem> {
-        const CURE: &str = "Keep the gateway on one NIC. Give the others a pool or address without one, and --route for their networks.";
+        const CURE: &str = "Keep the gateway on only one NIC. Give the other NICs a pool or address \
+                            without a gateway, and use --route for the networks behind them.";
         let describe = |LinkRoute { link, route, .. }: &LinkRoute| match route.via {
             Some(via) => format!("{via} on {}", link.title()),
             None => link.title(),
@@ -160,9 +175,9 @@ impl GuestNetwork {
             return Some(Problem::new(ProblemKind::TiedDefaultRoutes, ending, CURE).on(second.position));
         }
         let (winner, loser) = self.taken_default_route(family)?;
-        let source = if loser.dhcp_of(family).is_some() { "any that DHCP offers" } else { "the one" };
+        let source = if loser.dhcp_of(family).is_some() { "any route from DHCP" } else { "the route" };
         let ending = format!(
-            "has competing {family} default routes: {} wins over {source} on {}",
+            "has competing {family} default routes: {} takes precedence over {source} on {}",
             describe(&winner),
             loser.title()
         );
@@ -178,28 +193,34 @@ impl GuestNetwork {
             RouteState::OffLink => {
                 let ending = match words::some_of(link.subnets_of(route.family()), 1) {
                     subnet if subnet.is_empty() => {
-                        format!("is {}, and the link has no such address", route.family())
+                        format!(
+                            "is an {family} address, but the link has no {family} address",
+                            family = route.family()
+                        )
                     }
-                    subnet => format!("is outside its subnet {subnet}"),
+                    subnet => format!("is outside the subnet {subnet}"),
                 };
                 let cure = match route.source {
                     RouteSource::Route => format!(
-                        "The guest never installs that route. Correct it with --route, or drop it with --remove-route {}.",
+                        "The guest OS cannot install this route. Correct it with --route, or remove it \
+                         with --remove-route {}.",
                         route.to
                     ),
-                    _ => "Correct the gateway or the prefix length: a guest can send only to a router on its own subnet.".into(),
+                    _ => "Correct the gateway or the prefix length. The guest OS can use only a router in \
+                          its own subnet."
+                        .into(),
                 };
                 (ProblemKind::DeadRoute, ending, cure)
             }
             RouteState::NoRouter => (
                 ProblemKind::DeadRoute,
                 "is the link's own address or its broadcast address".into(),
-                "The guest never installs that route. Use the address of a router.".into(),
+                "The guest OS cannot install this route. Use the address of a router.".into(),
             ),
             RouteState::ReplacedByPool if self.may_have_default_route(route.family()) => return None,
             RouteState::ReplacedByPool => (
                 ProblemKind::IgnoredSetting,
-                "is dropped, because a NIC with a pool gets only its pools' gateways".into(),
+                "is ignored, because a NIC with a pool gets only the pool's gateway".into(),
                 format!("Set the gateway on the pool, or use --route {},{via}.", route.to),
             ),
             RouteState::OnDhcpNetwork => {
@@ -209,21 +230,23 @@ impl GuestNetwork {
         Some(Problem::of_next_hop(kind, at, via, ending, cure))
     }
 
-    /// Talos and Flatcar have name servers to fall back on.
+    /// Reports a guest without a name server. Talos and Flatcar are exempt, because they have fallback name
+    /// servers.
     fn no_name_server(&self) -> Option<Problem> {
         let has_none = self.system == GuestSystem::Netplan
             && self.nameservers().is_empty()
             && !self.may_gain_nameservers();
         has_none.then(|| {
             let cure =
-                "Unless the image or the bootstrap configuration sets one, give a name server with --dns.";
+                "Set a name server with --dns, unless the OS image or the bootstrap configuration already \
+                 sets one.";
             Problem::new(ProblemKind::NoNameServer, "gets no name server".into(), cure)
         })
     }
 }
 
-const ON_DHCP_NETWORK: &str = "ignored by an image with netplan, because the link uses DHCP";
-const FROM_DHCP: &str = "Have the DHCP server offer that, or give the link a pool.";
+const ON_DHCP_NETWORK: &str = "ignored if the OS image uses netplan, because the link uses DHCP";
+const FROM_DHCP: &str = "Configure this setting on the DHCP server, or give the link a pool instead of DHCP.";
 
 fn rejected(ConfigError { link, problem, cure }: &ConfigError) -> Problem {
     let ending = format!("gets no network at all, because netplan rejects its configuration: {problem}");
@@ -239,7 +262,8 @@ fn ignored_nameservers(position: usize, link: &GuestLink) -> Option<Problem> {
     })
 }
 
-/// A pool whose gateway is outside its own subnet is reported once, and not for each of its users.
+/// Whether the gateway is outside its pool's own subnet. That is reported once for the pool, not for each
+/// user.
 fn is_fault_of_pool(link: &GuestLink, route: &GuestRoute, via: IpAddr) -> bool {
     let mut addresses = link.addresses.iter();
     route.pool.is_some()

@@ -1,4 +1,4 @@
-//! Which routes a guest installs, and which of them it sends a packet by.
+//! Which routes a guest installs, and which route it uses for an address.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -14,19 +14,20 @@ use crate::net::{Family, is_local_only};
 #[derive(Clone, Copy)]
 pub enum Reach<'a> {
     By(LinkRoute<'a>),
-    /// That depends on DHCP, on router advertisements, or on a value that could not be read.
+    /// The route depends on DHCP, on router advertisements, or on a value that could not be read.
     Unknown,
     /// The guest takes no routes from DHCP, so the address must be in the subnet of the link's lease.
     OnlyInLease(&'a GuestLink),
-    /// The links with an IPv6 address take no router advertisements. Only those on another link could give a route.
+    /// The links with an IPv6 address ignore router advertisements, so only advertisements on another link
+    /// could provide a route.
     OnlyByStrayAdvertisements,
     NoRoute,
     /// The guest has no address of that family to send from.
     NoSource,
 }
 
-/// Whether no system can reach a router from these subnets. Some reach a link-local router, and a single
-/// address's router, by an on-link route.
+/// Whether a router is unreachable from these subnets on every guest OS. Some systems use an on-link route to
+/// reach a link-local router, or the router of a /32 or /128 address.
 pub fn is_off_link(router: IpAddr, subnets: &[IpNet]) -> bool {
     let mut own = subnets.iter().filter(|it| Family::of(it.addr()) == Family::of(router)).peekable();
     own.peek().is_some()
@@ -51,7 +52,10 @@ pub(super) fn install(link: &mut GuestLink, system: GuestSystem) {
 }
 
 fn state_of(link: &GuestLink, route: &GuestRoute, system: GuestSystem) -> RouteState {
-    let Some(via) = route.via.filter(|_| route.state == RouteState::Installed) else { return route.state };
+    if route.state != RouteState::Installed {
+        return route.state;
+    }
+    let Some(via) = route.via else { return route.state };
     let is_on_link_route = |other: &GuestRoute| other.via.is_none() && other.to.prefix_len() > 0;
     let is_on_link = link.subnets().any(|subnet| subnet.contains(&via))
         || link.routes.iter().any(|other| is_on_link_route(other) && other.to.contains(&via))

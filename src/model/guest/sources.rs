@@ -11,7 +11,7 @@ use crate::model::templates;
 use crate::object::Key;
 use crate::providers;
 
-/// Each of these gives nothing where the guest's network cannot be told, as on a provider that is not understood.
+/// Each constructor returns `None` if the guest's network is not known, as with an unsupported provider.
 impl GuestNetwork {
     pub fn of_machine(fleet: &Fleet, view: &MachineView) -> Option<Self> {
         Self::with_nics(fleet, view, &view.nics)
@@ -73,7 +73,8 @@ impl GuestNetwork {
         Self::of_template_given(inventory, template, group, overrides, &|_, pool| expected(inventory, pool))
     }
 
-    /// The same, once for each range of a pool whose ranges differ in their subnet, gateway or name servers.
+    /// Like [`Self::of_template`], once for each range of a pool whose ranges differ in their subnet, gateway
+    /// or name servers.
     pub fn of_template_by_range(
         inventory: &Inventory,
         template: &Template,
@@ -147,7 +148,10 @@ fn expected(inventory: &Inventory, pool: &Key) -> Option<Allotment> {
 }
 
 fn data_template<'a>(inventory: &'a Inventory, placement: &Placement) -> Option<&'a DataTemplate> {
-    inventory.data_templates.get(placement.data_template.as_ref().filter(|_| !placement.has_own_networks)?)
+    if placement.has_own_networks {
+        return None;
+    }
+    inventory.data_templates.get(placement.data_template.as_ref()?)
 }
 
 fn endpoint(inventory: &Inventory, cluster: Option<&Cluster>) -> Option<ClusterEndpoint> {

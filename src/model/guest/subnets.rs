@@ -18,7 +18,8 @@ pub struct Move<'a> {
 }
 
 pub enum Doubt {
-    /// The machines that run on the link's network have these subnets or addresses, and none is in the new subnet.
+    /// The Machines that run on the link's network have these subnets or addresses, and none is in the new
+    /// subnet.
     Contradicted(BTreeSet<IpNet>),
     /// The link stays on its network and leaves these subnets. No machine shows what the network carries.
     LeavesSubnets(Vec<IpNet>),
@@ -26,7 +27,7 @@ pub enum Doubt {
     UnusedNetwork,
 }
 
-/// `before` and `after` are the guests of a template in a namespace.
+/// Finds the doubtful moves between `before` and `after`, the guests of a template in `namespace`.
 pub fn moves<'a>(
     fleet: &Fleet,
     namespace: &str,

@@ -31,7 +31,8 @@ pub(super) fn of_group(inventory: &Inventory, group: &Group, cluster: Option<&Cl
     }
 }
 
-/// Where nothing says otherwise, a guest has cloud-init, which is Cluster API's default.
+/// The guest OS of a cluster. Unless an object says otherwise, it uses cloud-init, which is Cluster API's
+/// default.
 pub(super) fn of_cluster(inventory: &Inventory, cluster: Option<&Cluster>) -> GuestSystem {
     let Some(cluster) = cluster else { return GuestSystem::default() };
     if let Some(plane) = &cluster.control_plane {
@@ -58,7 +59,7 @@ pub(super) fn of_cluster(inventory: &Inventory, cluster: Option<&Cluster>) -> Gu
         .unwrap_or_default()
 }
 
-/// What a bootstrap configuration or its template says, or else what its kind does.
+/// The guest OS that a bootstrap configuration or its template states, or else that its kind implies.
 fn stated_by(inventory: &Inventory, key: &Key) -> Option<GuestSystem> {
     inventory
         .bootstraps

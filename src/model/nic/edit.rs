@@ -19,26 +19,26 @@ use crate::providers;
 /// from a pool is built again once that address is certain.
 #[derive(Clone)]
 pub struct NicEdit {
-    /// The machine or template.
+    /// The infrastructure machine or template that has the NIC.
     subject: Key,
     index: usize,
     before: Nic,
-    /// One for each of the NIC's present pools.
+    /// What is known about each of the NIC's present pools.
     references: Vec<PoolReference>,
     /// The failure domains that the NIC is used in.
     sites: Vec<Site>,
     infra_cluster: Option<Key>,
-    /// Claims are named after the positions of the NIC's pools.
+    /// Whether IPAddressClaims are named after the positions of the NIC's pools.
     has_numbered_claims: bool,
     /// For each pool that the NIC's cluster generates, the command that adds addresses to it.
     grow_commands: Vec<Command>,
     intent: Intent,
 }
 
-/// The pools or addresses that the intent's names and ranges have turned out to mean.
+/// The pools or addresses that the intent's names and ranges resolve to.
 #[derive(Clone, Copy)]
 pub enum Addressing<'a> {
-    /// None for DHCP, no IP, or the NIC's present source.
+    /// Empty for DHCP, for no IP, and if the NIC keeps its IP configuration.
     Pools(&'a [&'a Pool]),
     Static {
         hosts: &'a [IpNet],
@@ -49,7 +49,7 @@ pub enum Addressing<'a> {
 
 impl NicEdit {
     pub fn of_machine(pools: &Pools, view: &MachineView, index: usize, intent: &Intent) -> Result<Self> {
-        let before = view.nics.get(index).ok_or_else(|| refusal!("it has no NIC {index}"))?;
+        let before = view.nics.get(index).ok_or_else(|| refusal!("the Machine has no NIC {index}"))?;
         let reference = |slot: &Slot| {
             let hold = slot_hold(pools, view, slot);
             let facts = PoolFacts::of(pools.inventory, &slot.pool);
@@ -68,7 +68,7 @@ impl NicEdit {
         })
     }
 
-    /// `before` is the NIC as the group's template has it.
+    /// `before` is the NIC in the present machine template.
     pub fn of_template(
         pools: &Pools,
         group: &Group,
@@ -127,7 +127,10 @@ impl NicEdit {
             (_, AddressSource::NoIp) => settings::no_ip(before),
             (_, AddressSource::Present) => before.clone(),
             (_, AddressSource::Static(_)) => {
-                return Err(unusable!("a template cannot have a static address").hint("use --pool"));
+                return Err(unusable!(
+                    "a template cannot have a static address, because all of its Machines would share it"
+                )
+                .hint("Use --pool instead."));
             }
         };
         let pools = Vec::from_iter(nic.pools.iter().map(|key| self.facts(key, named)));
@@ -165,16 +168,18 @@ impl NicEdit {
                 let first = earlier.object.name();
                 let second = pool.object.name();
                 if earlier.key() == pool.key() {
-                    return Err(unusable!("pool {first} is named twice").hint("name each pool once"));
+                    return Err(unusable!("pool {first} is named twice for the same NIC")
+                        .hint("Pass each pool only once."));
                 }
                 let both_route = !gateways(earlier).is_empty() && !gateways(pool).is_empty();
                 let compete =
                     both_route && earlier.family() == pool.family() && gateways(earlier) != gateways(pool);
                 if has_one_gateway && compete {
                     return Err(refusal!(
-                        "pools {first} and {second} have different gateways, and a NIC has one for each address family"
+                        "pools {first} and {second} have different gateways, and a NIC can have only one \
+                         gateway for each address family"
                     )
-                    .hint("give each pool to its own NIC, with --nic"));
+                    .hint("Put each pool on its own NIC, with --nic."));
                 }
             }
         }
@@ -203,9 +208,10 @@ impl NicEdit {
             if let Some((field, _)) = fields.into_iter().find(|(_, is_overridden)| *is_overridden) {
                 let domain = site.failure_domain.as_deref().unwrap_or_default();
                 return Err(refusal!(
-                    "failure domain {domain} overrides the {field} of NIC {index}, so the change would have no effect"
+                    "failure domain {domain} overrides the {field} of NIC {index}, so the change would \
+                     have no effect"
                 )
-                .hint("change the network settings of the failure domain, or use another failure domain"));
+                .hint("Change the network settings of the failure domain, or use another failure domain."));
             }
         }
         Ok(())
@@ -216,15 +222,20 @@ impl NicEdit {
         let is_moved = |(place, pool): &(usize, &Key)| old.contains(pool) && old.get(*place) != Some(pool);
         match nic.pools.iter().enumerate().find(is_moved) {
             Some((_, pool)) if self.has_numbered_claims => Err(refusal!(
-                "NIC {} also draws on {pool}, whose claim would be renumbered and lost",
+                "NIC {} also gets an address from {pool}, whose IPAddressClaim is named after the pool's \
+                 position in the NIC's list; the change would move the pool, and the NIC would lose that \
+                 address",
                 self.index
             )
-            .hint("replace the other pool in its place with --pool, or change both families at once")),
+            .hint(
+                "Use --pool to replace the other pool instead of removing it, or change both address \
+                 families in one command.",
+            )),
             _ => Ok(()),
         }
     }
 
-    /// Refuses a pool on top of the generated one that serves its family already.
+    /// Refuses an added pool if the NIC already has a generated pool of the same address family.
     fn check_single_address(&self, nic: &Nic, pools: &[PoolFacts]) -> Result<()> {
         if nic.pools.len() <= self.before.pools.len() {
             return Ok(());
@@ -239,24 +250,28 @@ impl NicEdit {
             };
             let name = &key.name;
             return Err(refusal!(
-                "the NIC always draws on the generated pool {name}, so {} would give it a second address",
+                "the NIC always gets an address from the generated pool {name}, so pool {} would give it a \
+                 second address",
                 added.name
             )
-            .hint(format!("for a certain address, use --pool {name} --address IP"))
-            .hint("for another range in its place, give the infrastructure cluster a zone, and the machine that zone")
-            .suggest("for more room", grow.clone()));
+            .hint(format!("To choose a specific address, use --pool {name} --address IP."))
+            .hint(
+                "To use another range instead, define a zone with that range in the infrastructure \
+                 cluster, and put the Machine in that zone.",
+            )
+            .suggest("To add addresses to the generated pool, replace FIRST-LAST and run", grow.clone()));
         }
         Ok(())
     }
 }
 
-/// Refuses NICs of which none gets an address.
+/// Refuses a change after which no NIC has an address.
 pub fn check_has_address(nics: &[Nic]) -> Result<()> {
     if nics.iter().all(Nic::has_no_ip) {
         return Err(refusal!(
-            "no NIC would be left with an address, so a machine could never join its cluster"
+            "no NIC would be left with an IP address, so the Machine could never join its cluster"
         )
-        .hint("give one NIC a pool, an address or DHCP"));
+        .hint("Give at least one NIC a pool, a static address or DHCP."));
     }
     Ok(())
 }
@@ -266,7 +281,7 @@ pub fn unread_values(before: &[Nic], after: &[Nic]) -> Vec<String> {
     let changed = before.iter().zip(after).enumerate().filter(|(_, (old, new))| old != new);
     let unread = changed.filter(|(_, (_, nic))| !nic.unreadable.is_empty()).map(|(index, (_, nic))| {
         let values = words::join(nic.unreadable.iter().map(|(_, text)| format!("{text:?}")), " and ");
-        format!("NIC {index} keeps {values}, which could not be read.")
+        format!("NIC {index} has {values}, which this plugin cannot interpret and leaves unchanged.")
     });
     unread.collect()
 }

@@ -9,7 +9,7 @@ use crate::inventory::{Assignment, Fleet, MachineView, Nic, Pool};
 use crate::model::guest::GuestNetwork;
 use crate::net::Family;
 
-/// Where a machine's default routes are, as one of its NICs sees them.
+/// Which of a Machine's other NICs have its default routes.
 #[derive(Default)]
 pub struct GatewayChoice {
     /// The families whose default route an earlier NIC has, or may get from DHCP.
@@ -22,7 +22,7 @@ pub struct GatewayChoice {
 }
 
 impl GatewayChoice {
-    /// `nics` are the machine's, and `intent` is for the one at `index`.
+    /// `nics` are the Machine's NICs, and `intent` is for the NIC at `index`.
     pub fn new(fleet: &Fleet, view: &MachineView, nics: &[Nic], index: usize, intent: &Intent) -> Self {
         let mut choice = Self::default();
         let guest = (nics.len() > 1).then(|| GuestNetwork::with_nics(fleet, view, nics)).flatten();
@@ -52,16 +52,21 @@ impl GatewayChoice {
 
     /// The pool's gateway, if it would take the default route from an earlier NIC.
     pub fn withheld_from(&self, pool: &Pool) -> Option<IpAddr> {
-        pool.gateways().next().filter(|_| pool.subnets().all(|subnet| self.belongs_to_earlier_nic(subnet)))
+        let is_withheld = pool.subnets().all(|subnet| self.belongs_to_earlier_nic(subnet));
+        if is_withheld { pool.gateways().next() } else { None }
     }
 
     /// An address of a pool, without a gateway that would take the default route from an earlier NIC.
     pub fn applied_to(&self, assignment: Assignment) -> Assignment {
-        let is_withheld = self.belongs_to_earlier_nic(assignment.host);
-        Assignment { gateway: assignment.gateway.filter(|_| !is_withheld), ..assignment }
+        if self.belongs_to_earlier_nic(assignment.host) {
+            Assignment { gateway: None, ..assignment }
+        } else {
+            assignment
+        }
     }
 
-    /// A NIC on the endpoint's own subnet is the machine's main one, and need not yield to a NIC that waits.
+    /// Whether the default route for this subnet's family belongs to an earlier NIC. A NIC on the endpoint's
+    /// subnet is the Machine's main NIC, so it need not yield to a NIC that has no IP configuration yet.
     fn belongs_to_earlier_nic(&self, subnet: IpNet) -> bool {
         let family = Family::of(subnet.addr());
         let has_endpoint = self.endpoint.is_some_and(|endpoint| subnet.contains(&endpoint));

@@ -1,16 +1,17 @@
-//! How a NIC keeps its machine from booting.
+//! Why a NIC keeps its Machine waiting for an IP address.
 
 use crate::inventory::{MachineView, Slot};
 use crate::model::Pools;
 use crate::model::adoption::is_unadopted;
 
-/// The most pressing comes first.
+/// The reasons are ordered with the most urgent first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hold {
+    /// The NIC has no IP configuration.
     Unaddressed,
-    /// On a pool that cannot serve it.
+    /// The NIC's pool cannot allocate an address.
     Stuck,
-    /// On a pool that could.
+    /// The NIC's pool can allocate an address, but the NIC does not have it yet.
     Waiting,
 }
 

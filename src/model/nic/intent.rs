@@ -1,4 +1,4 @@
-//! What the user wants for a NIC. Flags, sheets and prompts all fill in this.
+//! What the user wants for a NIC. Flags, CSV files and prompts all produce an [`Intent`].
 
 use std::net::IpAddr;
 use std::str::FromStr;
@@ -14,13 +14,13 @@ use crate::object::Name;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Intent {
     pub source: AddressSource,
-    /// For the family that the source's pools or addresses are not of.
+    /// DHCP for the address family that the pools or static addresses do not cover.
     pub dhcp_beside: Option<Dhcp>,
     pub gateways: Vec<IpAddr>,
     pub nameservers: Vec<IpAddr>,
     pub search_domains: Vec<DnsName>,
     pub routes: Vec<Route>,
-    /// Removed before `routes` are added.
+    /// The routes to remove, before `routes` are added.
     pub removed_routes: Vec<RouteSelector>,
     /// The port group or bridge.
     pub network: Option<String>,
@@ -29,13 +29,13 @@ pub struct Intent {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum AddressSource {
-    /// Each address belongs to the pool that has it.
+    /// Pools, and any specific addresses. Each address comes from the pool that contains it.
     Pools(Vec<Name>, Vec<AddressSpec>),
     Static(Vec<AddressSpec>),
     Dhcp(Dhcp),
     #[default]
     NoIp,
-    /// Whichever the NIC has.
+    /// Keeps the NIC's present IP configuration.
     Present,
 }
 
@@ -69,7 +69,7 @@ impl From<AddressSource> for Intent {
 }
 
 impl Intent {
-    /// `fixed` is the source that has pools or addresses, if there is one.
+    /// Combines pools or static addresses (`fixed`) with DHCP. With neither, the NIC gets no IP.
     pub fn combined(fixed: Option<AddressSource>, dhcp: Option<Dhcp>) -> Self {
         match fixed {
             Some(source) => Self { dhcp_beside: dhcp, ..source.into() },
@@ -93,13 +93,14 @@ impl Intent {
         if let AddressSource::Dhcp(dhcp) = self.source { Some(dhcp) } else { self.dhcp_beside }
     }
 
-    /// A default route with a high metric is asked for only as a fallback.
+    /// Whether the user wants this NIC to have the default route. A route with a high metric is only a
+    /// fallback.
     pub fn asks_for_default_route(&self, family: Family) -> bool {
         self.gateways.iter().any(|gateway| Family::of(*gateway) == family)
             || self.routes.iter().any(|it| it.to == family.everywhere() && it.metric <= Route::DEFAULT_METRIC)
     }
 
-    /// Goes on from a summary of the source.
+    /// Such as " at MTU 9000", to follow a summary of the IP configuration.
     pub fn mtu_phrase(&self) -> String {
         self.mtu.map(|mtu| format!(" at MTU {mtu}")).unwrap_or_default()
     }
@@ -149,15 +150,15 @@ impl NicName {
         }
         match found[..] {
             [index] => Ok(index),
-            [] => Err(refusal!("it has no NIC {typed}; its NICs are {}", describe(nics, 0..nics.len()))
-                .hint("name one with --nic")),
-            _ => Err(ambiguous(&format!("NIC {typed} is ambiguous"), nics, found)),
+            [] => Err(refusal!("there is no NIC {typed}; the NICs are {}", describe(nics, 0..nics.len()))
+                .hint("Choose one of these NICs with --nic.")),
+            _ => Err(ambiguous(&format!("--nic {typed} matches several NICs"), nics, found)),
         }
     }
 }
 
 pub fn ambiguous(problem: &str, nics: &[Nic], indexes: impl IntoIterator<Item = usize>) -> Failure {
-    unusable!("{problem}: {}", describe(nics, indexes)).hint("choose one with --nic INDEX")
+    unusable!("{problem}: {}", describe(nics, indexes)).hint("Choose a NIC with --nic INDEX.")
 }
 
 fn describe(nics: &[Nic], indexes: impl IntoIterator<Item = usize>) -> String {

@@ -1,5 +1,5 @@
-//! Whether a change of a NIC is fit to be printed as a fix. A fix must run without `--allow`, so this asks
-//! the questions that the rules of `check` would ask of its result.
+//! Whether a change of a NIC can be printed as a fix. A fix must run without `--allow`, so this module makes
+//! the same checks on the result as the rules of `check`.
 
 use super::{AddressSource, Addressing, GatewayChoice, Intent, NicEdit};
 use crate::inventory::{Fault, MachineView, Network, Nic, Pool};
@@ -16,7 +16,7 @@ impl Pools<'_> {
         self.nics_with_pool(view, index, pool).is_some_and(|nics| !self.fails(view, &nics))
     }
 
-    /// Whether the machine would also have a working network, and harm no other.
+    /// Whether this pool on the NIC would give the Machine a working network, without harming other Machines.
     pub fn suits(&self, view: &MachineView, index: usize, pool: &Pool) -> bool {
         self.nics_with_pool(view, index, pool).is_some_and(|nics| self.is_sound(view, &nics))
             && self.is_safe_for(view, pool)
@@ -31,8 +31,8 @@ impl Pools<'_> {
             .is_some_and(|nics| self.is_sound(view, &nics))
     }
 
-    /// Whether the machine can be given an address of the pool: one that nothing unread may have, and that is
-    /// not in its cluster's pod or service CIDR.
+    /// Whether the pool's addresses are safe for the Machine: no object that could not be read may be using
+    /// them, and they are outside its cluster's pod and service CIDRs.
     pub fn is_safe_for(&self, view: &MachineView, pool: &Pool) -> bool {
         let addresses = &pool.reach();
         let wanted = Wanted {
@@ -45,12 +45,12 @@ impl Pools<'_> {
             && self.blind_spots().hiding(&wanted).is_none()
     }
 
-    /// How many machines like this one the pool can serve before a claim waits, or a rollout that can go
-    /// ahead now would stall. Absent where that is unknown.
+    /// How many Machines like this one the pool can serve before a claim stays pending, or before too few
+    /// addresses are left for a rolling update that is possible now. Absent if that is not known.
     pub fn room_for(&self, view: &MachineView, index: usize, pool: &Pool) -> Option<u128> {
         let free = self.free_count(pool)?;
         let Some(demand) = self.demands().get(pool.key()) else { return Some(free) };
-        // Such a NIC is counted among those that wait.
+        // The demand already includes a NIC that refers to the pool.
         if view.nics.get(index).is_some_and(|nic| nic.pools.contains(pool.key())) {
             return Some(free);
         }
@@ -66,7 +66,8 @@ impl Pools<'_> {
             && !view.nics.get(index)?.pools.contains(pool.key())
             && self.free_count(pool).is_some();
         let example = pool.layout.as_ref().and_then(|layout| pool.assignment(layout.preferred.highest()?));
-        let as_static = example.filter(|_| is_static).and_then(|example| {
+        let example = if is_static { example } else { None };
+        let as_static = example.and_then(|example| {
             let defaults = [gateways.applied_to(example.clone())];
             self.nics_with(
                 view,

@@ -1,5 +1,6 @@
-//! The settings that a NIC has after a change. A new source replaces the old ones of its family,
-//! and any pool that is stuck; the other family of a dual-stack NIC is left alone.
+//! The settings that a NIC has after a change. A new IP configuration replaces the NIC's configuration for
+//! the same address family, and removes any pool that cannot allocate. The other family of a dual-stack NIC
+//! stays.
 
 use std::net::IpAddr;
 
@@ -16,9 +17,9 @@ use crate::providers;
 /// What a pool gives a NIC.
 #[derive(Clone, Default)]
 pub struct PoolFacts {
-    /// Unknown for a pool that is missing, or another system's.
+    /// Not known for a pool that is missing, or that belongs to an external IPAM provider.
     pub family: Option<Family>,
-    /// Absent unless all of them are known.
+    /// Absent unless all of the pool's subnets are known.
     subnets: Option<Vec<IpNet>>,
     gateways: Vec<IpAddr>,
 }
@@ -94,7 +95,10 @@ pub fn statics(before: &Nic, references: &[PoolReference], hosts: &[IpNet], defa
 fn add_assignment(nic: &mut Nic, assignment: &Assignment) {
     let has_own = nic.has_unreadable(NicField::Gateway(Family::of(assignment.address())));
     // A NIC that has a pool gets only the gateways of its pools.
-    if let Some(gateway) = assignment.gateway.as_ref().filter(|_| !has_own && nic.pools.is_empty()) {
+    if !has_own
+        && nic.pools.is_empty()
+        && let Some(gateway) = &assignment.gateway
+    {
         set_gateway(nic, gateway.address);
     }
     if nic.nameservers.is_empty() && !nic.has_unreadable(NicField::Nameserver) {
@@ -102,7 +106,8 @@ fn add_assignment(nic: &mut Nic, assignment: &Assignment) {
     }
 }
 
-/// Each pool takes the place of the reference that it replaces, so that no other is renumbered.
+/// Sets the NIC's pools. Each pool takes the position of the reference that it replaces, because claims are
+/// named after those positions.
 pub fn pools(kind: &Kind, before: &Nic, references: &[PoolReference], pools: &[&Pool]) -> Nic {
     let mut nic =
         without_sources(before, &[], |family| pools.iter().any(|pool| pool.family() == Some(family)));
@@ -126,7 +131,10 @@ pub fn pools(kind: &Kind, before: &Nic, references: &[PoolReference], pools: &[&
         };
         let place = references.iter().enumerate().filter_map(rank).min().map(|(_, index)| index);
         match place.and_then(|index| nic.pools.get_mut(index).zip(is_placed.get_mut(index))) {
-            Some((old, is_placed)) => (*old, *is_placed) = (pool.key().clone(), true),
+            Some((old, is_placed)) => {
+                *old = pool.key().clone();
+                *is_placed = true;
+            }
             None => nic.pools.push(pool.key().clone()),
         }
     }
@@ -168,8 +176,10 @@ pub fn add_options(nic: &mut Nic, before: &Nic, pools: &[PoolFacts], intent: &In
         let family = Family::of(gateway);
         let mut earlier = intent.gateways.iter().take(position);
         if let Some(other) = earlier.find(|other| Family::of(**other) == family && **other != gateway) {
-            return Err(refusal!("a NIC has one {family} gateway, not both {other} and {gateway}")
-                .hint("give the second as a --route"));
+            return Err(refusal!(
+                "a NIC can have only one {family} gateway, but both {other} and {gateway} were given"
+            )
+            .hint("Pass one of them with --gateway, and add a route through the other with --route."));
         }
         if nic.pools.is_empty() {
             set_gateway(nic, gateway);
@@ -177,7 +187,7 @@ pub fn add_options(nic: &mut Nic, before: &Nic, pools: &[PoolFacts], intent: &In
             return Err(refusal!(
                 "gateway {gateway} would be overridden: a NIC with a pool gets only the pool's gateway"
             )
-            .hint("leave --gateway out, set it on the pool, or use --route"));
+            .hint("Remove --gateway. Set the gateway on the pool instead, or add a route with --route."));
         }
     }
     let is_static = |family| nic.addresses.iter().any(|host| Family::of(host.addr()) == family);
@@ -189,7 +199,7 @@ pub fn add_options(nic: &mut Nic, before: &Nic, pools: &[PoolFacts], intent: &In
             || is_static(family) && nic.addresses != before.addresses
         {
             check_gateway(gateway, &nic.addresses).map_err(|problem| {
-                Failure::refused(problem).hint("give the subnet's router with --gateway")
+                Failure::refused(problem).hint("Pass the address of the subnet's router with --gateway.")
             })?;
         }
     }
@@ -232,7 +242,8 @@ pub fn add_options(nic: &mut Nic, before: &Nic, pools: &[PoolFacts], intent: &In
 
 fn check_next_hop(nic: &Nic, pools: &[PoolFacts], route: &Route) -> Result<()> {
     let refusal = |problem| {
-        refusal!("route to {}: {problem}", route.to).hint("the next hop must be on the NIC's subnet")
+        refusal!("route to {}: {problem}", route.to)
+            .hint("Pass --route with a next hop that is in the NIC's subnet.")
     };
     if pools.is_empty() {
         return check_gateway(route.via, &nic.addresses).map_err(|problem| refusal(problem.to_string()));
@@ -255,11 +266,11 @@ pub fn check_families(nic: &Nic, pools: &[PoolFacts], intent: &Intent) -> Result
     let Some(family) = families.find(|it| intent.dhcp_beside.is_some_and(|dhcp| dhcp.covers(*it))) else {
         return Ok(());
     };
-    Err(unusable!("--dhcp cannot be used with a pool or address of the same family, {family}")
-        .hint("for dual stack, name the other family: --dhcp=4 or --dhcp=6"))
+    Err(unusable!("--dhcp cannot be used with a pool or address of the same family ({family})")
+        .hint("For dual stack, use DHCP only for the other family, with --dhcp=4 or --dhcp=6."))
 }
 
-/// Such as "192.0.2.10/24 and DHCPv6".
+/// Describes a NIC's IP configuration, such as "192.0.2.10/24 and DHCPv6".
 pub fn describe(nic: &Nic) -> String {
     let pools = nic.pools.iter().map(|pool| format!("pool {}", pool.name));
     let dhcp =

@@ -1,4 +1,4 @@
-//! `template` for a group that a ClusterClass manages: which group is meant, and what must change for it.
+//! Plans `template` for a MachineDeployment or control plane that a ClusterClass manages.
 
 use super::rollout::{self, Rollout};
 use super::{Edited, TemplateRequest, edit, route};
@@ -11,7 +11,8 @@ use crate::providers::cluster_class::member::Member;
 use crate::providers::cluster_class::patches::Inputs;
 use crate::providers::{self, KindGroup, capi};
 
-/// The member behind a group, or else the one of that name: files have no generated groups.
+/// Finds the topology entry from which `group` was generated. Without `group` it goes by the name, because
+/// manifests do not contain generated objects.
 pub(super) fn member<'a>(
     inventory: &'a Inventory,
     scope: &Scope,
@@ -31,7 +32,8 @@ pub(super) fn member<'a>(
     }
     match group.filter(|group| group.is_class_managed && found.is_empty()) {
         Some(group) => Err(refusal!(
-            "{} is managed by ClusterClass {}, which would undo the change, and no topology {} has it",
+            "{} is managed by ClusterClass {}, which would undo a direct change, and no Cluster {} has it \
+             in its topology",
             group.object.key,
             inventory
                 .cluster(group.object.namespace(), group.cluster.as_deref().unwrap_or_default())
@@ -39,7 +41,10 @@ pub(super) fn member<'a>(
                 .map_or("of its Cluster", |class| &class.name),
             scope.place()
         )
-        .hint("the change goes into its Cluster; with -f, add that to the files")),
+        .hint(
+            "The change must be made in the Cluster's topology. With -f, add the Cluster's manifest to the \
+             files.",
+        )),
         None => Ok(found.pop()),
     }
 }
@@ -90,11 +95,13 @@ pub(super) fn plan<'a>(
     route::whole_class(&mut job, inventory, &changed, source)?;
     let class = &changed.class.object.key;
     job.effect(format!(
-        "Every cluster of {class} gets the change, which rolls {}.",
-        words::count(rollouts.len(), "group")
+        "Every Cluster that uses {class} gets the change, which starts {}.",
+        words::count(rollouts.len(), "rolling update")
     ));
     if !inventory.coverage.is_live {
-        job.warn(format!("Clusters of {class} that are not in the files roll too."));
+        job.warn(format!(
+            "Clusters that use {class} but are not in the files will have their Machines replaced too."
+        ));
     }
     rollout::add(&mut job, allocator.fleet, &rollouts);
     Ok(job)
@@ -103,17 +110,22 @@ pub(super) fn plan<'a>(
 fn only_template(rendered: &Inventory) -> Result<&Template> {
     rendered.templates.iter().next().ok_or_else(|| {
         let problem = words::join(rendered.malformed.values().map(|it| &it.problem), "; ");
-        refusal!("its class and variables make a template that cannot be read: {problem}")
-            .hint("mend them first")
+        refusal!(
+            "the ClusterClass and the Cluster's variables produce an invalid machine template: {problem}"
+        )
+        .hint("Fix the ClusterClass or the variables first.")
     })
 }
 
 fn group_of<'g>(inventory: &'g Inventory, member: &Member, foreseen: &'g Inventory) -> Result<&'g Group> {
     let group = member.generated(inventory).or_else(|| foreseen.groups.iter().next());
-    group.ok_or_else(|| refusal!("{member} cannot be read").hint("mend its topology first"))
+    group.ok_or_else(|| {
+        refusal!("the topology entry for {member} is not valid").hint("Fix the Cluster's topology first.")
+    })
 }
 
-/// The inputs that make the edited template, shown by making it from them.
+/// Finds the class inputs that produce the edited template, and verifies them by rendering the template
+/// again.
 fn change<'a>(
     inputs: &Inputs<'a>,
     source: &Template,
@@ -123,7 +135,7 @@ fn change<'a>(
     let key: &Key = &source.object.key;
     let Some(provider) = providers::machines(&key.kind) else {
         let provider = providers::bare_metal(&key.kind)
-            .ok_or_else(|| refusal!("its template has no NIC that can be edited"))?;
+            .ok_or_else(|| refusal!("this plugin cannot edit the NICs of {key}"))?;
         return inputs.with_data_template_of(provider, &edited.document);
     };
     let wanted = providers::decode::single(key, Some(&edited.document));
@@ -132,31 +144,48 @@ fn change<'a>(
         if only_template(&templates::rendered(&changed, key)?)?.nics == only_template(&wanted)?.nics {
             return Ok(changed);
         }
-        Err(refusal!("the patches of {} would make something else of that change", inputs.class.object.key)
-            .hint("change the class, or its variables, by hand"))
+        Err(refusal!(
+            "the patches of {} would alter this change, so the new Machines would not get the requested \
+             settings",
+            inputs.class.object.key
+        )
+        .hint("Edit the ClusterClass or the Cluster's variables by hand."))
     };
-    let optional = inputs.through_optional_variable(provider).filter(|_| !whole_class);
-    optional.and_then(|seeded| attempt(&seeded).ok()).map_or_else(|| attempt(inputs), Ok)
+    if !whole_class
+        && let Some(seeded) = inputs.through_optional_variable(provider)
+        && let Ok(changed) = attempt(&seeded)
+    {
+        return Ok(changed);
+    }
+    attempt(inputs)
 }
 
 fn check_whole_class(inventory: &Inventory, changed: &Inputs, source: &Template) -> Result<()> {
     let class = &changed.class.object.key;
     if let Some(name) = changed.overrides.keys().next() {
         return Err(refusal!(
-            "{class} takes those settings from variable {name}, so changing the class would have no effect"
+            "{class} takes these settings from variable {name}, so changing the ClusterClass would have no \
+             effect"
         )
-        .hint("leave --whole-class out, and run this for each cluster"));
+        .hint("Remove --whole-class, and run the command once for each Cluster."));
     }
     if source.placement.is_some() {
         return Err(refusal!(
-            "a data template belongs to one cluster, so it cannot be changed for all of {class}"
+            "a bare-metal data template belongs to one Cluster, so it cannot be changed for all Clusters \
+             that use {class}"
         )
-        .hint("leave --whole-class out, and run this for each cluster"));
+        .hint("Remove --whole-class, and run the command once for each Cluster."));
     }
     let is_unread = |(key, _): (&Key, _)| key.kind == capi::CLUSTER;
     if inventory.coverage.is_unread(&capi::CLUSTER, "") || inventory.malformed.iter().any(is_unread) {
-        return Err(refusal!("not every Cluster could be read, so it is unknown which of them would roll")
-            .hint("that takes the role netplan-viewer in all namespaces"));
+        return Err(refusal!(
+            "not every Cluster could be read, so it is not known which Clusters would have their Machines \
+             replaced"
+        )
+        .hint(
+            "--whole-class requires the role netplan-viewer in all namespaces. If you have that role, look \
+             for a malformed Cluster with `check -A`.",
+        ));
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use crate::object::{Draft, Object, json, marks};
 use crate::plan::{Job, Step};
 use crate::providers::capi;
 
-/// Gives the copy's name.
+/// Adds the step that creates the copy, unless the files have it already. Returns the copy's name.
 pub(super) fn add_copy(job: &mut Job, inventory: &Inventory, copy: Draft) -> String {
     let key = &copy.key;
     let name = copy.key.name.clone();
@@ -19,16 +19,16 @@ pub(super) fn add_copy(job: &mut Job, inventory: &Inventory, copy: Draft) -> Str
     name
 }
 
-/// A copy that the group's Cluster owns too.
+/// A copy that is also owned by the Cluster of the MachineDeployment or control plane.
 pub(super) fn copy_for(inventory: &Inventory, group: &Group, original: &Object, edited: Value) -> Draft {
     let cluster = group.cluster.as_ref().and_then(|name| inventory.cluster(original.namespace(), name));
     copy_of(original, edited, cluster.map(|cluster| &cluster.object))
 }
 
-/// Named after its contents, so that a rerun finds the same copy.
+/// A copy whose name has a digest of its contents, so that a rerun finds the same copy.
 pub(in crate::plan) fn copy_of(object: &Object, edited: Value, cluster: Option<&Object>) -> Draft {
     let spec = edited.get("spec").cloned().unwrap_or_default();
-    let without_digest = object.name().rsplit_once('-').filter(|_| marks::is_ours(object));
+    let without_digest = if marks::is_ours(object) { object.name().rsplit_once('-') } else { None };
     let base = without_digest.map_or(object.name(), |(base, _)| base);
     let mut draft = named_copy(object, marks::derived_name(base, &marks::digest(&spec.to_string())), spec);
     if !object.is_from_file() && !cluster.is_some_and(Object::is_from_file) {

@@ -1,4 +1,4 @@
-//! `template --from-machines`: adds to a request the settings that the running machines agree on.
+//! `template --from-machines`: adds to a request the settings that all running Machines have in common.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -21,7 +21,8 @@ struct Comparison<'c> {
     differences: Vec<String>,
 }
 
-/// The job's own intents, with what the machines add to them. A flag wins over the machines.
+/// The job's own intents, plus the settings copied from the Machines. A flag takes precedence over the
+/// Machines.
 pub(super) fn settings(
     job: &mut Job,
     fleet: &Fleet,
@@ -33,10 +34,10 @@ pub(super) fn settings(
     let guests =
         Vec::from_iter(running.filter_map(|view| Some((view, GuestNetwork::of_machine(fleet, view)?))));
     let own = GuestNetwork::of_template(inventory, template, Some(group), &inventory.overrides_of(group));
-    let Some(own) = own.filter(|_| !guests.is_empty()) else {
-        return Err(refusal!("{} has no running machine whose settings can be read", job.name).hint(
-            "leave --from-machines out, and give the settings with --dns, --search, --route and --mtu",
-        ));
+    let own = if guests.is_empty() { None } else { own };
+    let Some(own) = own else {
+        return Err(refusal!("{} has no running Machine whose settings can be read", job.name)
+            .hint("Remove --from-machines, and pass the settings with --dns, --search, --route and --mtu."));
     };
     job.copies_machines = true;
 
@@ -59,17 +60,18 @@ pub(super) fn settings(
             && copied.source == AddressSource::Present
         {
             return Err(refusal!(
-                "{} has no IP configuration in the template, and the running machines have none that a template can take",
+                "{} has no IP configuration in the template, and the running Machines have none in common \
+                 that a template can use",
                 link.title()
             )
-            .hint("give that NIC --pool, --dhcp or --no-ip as well"));
+            .hint("Also pass --pool, --dhcp or --no-ip for that NIC."));
         }
         let unread =
             comparison.running.iter().filter(|(_, link)| link.nic.is_some() && !link.unread.is_empty());
         let unread = words::some_of(unread.map(|(view, _)| view.name()), 2);
         if !unread.is_empty() {
             job.warn(format!(
-                "{} of {unread} may have settings that cannot be read, which are not copied.",
+                "{} of {unread} may have settings that cannot be read. Those settings are not copied.",
                 link.title()
             ));
         }
@@ -78,19 +80,19 @@ pub(super) fn settings(
         let has_copies = copied != AddressSource::Present.into();
         if has_copies {
             let flags = copied.as_flags(Command::new("")).flags().join(" ");
-            job.effect(format!("{} gets from the running machines: {flags}", link.title()));
+            job.effect(format!("{} gets these settings from the running Machines: {flags}", link.title()));
         }
         if has_copies || typed.is_some() {
             let name = link.nic.map_or_else(|| NicName::Name(link.name.clone()), NicName::Index);
             settings.push((Some(name), merged(intent, copied)));
         }
     }
-    // Whatever names no link is refused where it would be without --from-machines.
+    // An intent that matches no link is passed on, so that it is refused as it is without --from-machines.
     settings.extend(asked.into_iter().map(|asked| (asked.link, asked.intent)));
     Ok(settings)
 }
 
-/// `copied` has only what `typed` leaves open.
+/// Merges the two intents. `copied` has only the settings that `typed` does not set.
 fn merged(mut typed: Intent, copied: Intent) -> Intent {
     if typed.source == AddressSource::Present {
         typed.source = copied.source;
@@ -105,7 +107,8 @@ fn merged(mut typed: Intent, copied: Intent) -> Intent {
 }
 
 impl Comparison<'_> {
-    /// What the machines agree on, and neither the template nor the intent gives. `pools` are the intent's.
+    /// The settings that the Machines have in common, and that neither the template nor the intent has.
+    /// `pools` are the pools that the intent names.
     fn missing_from(&mut self, intent: &Intent, pools: &[&Pool]) -> Intent {
         let mut copied = Intent::from(AddressSource::Present);
         if intent.source == AddressSource::Present && self.own.is_waiting {
@@ -192,12 +195,13 @@ impl Comparison<'_> {
         let described = words::join(described.take(MOST_VARIANTS), "; ");
         let title = self.own.title();
         self.differences.push(format!(
-            "The running machines differ in the {setting} of {title}, so that is not copied: {described}."
+            "The running Machines differ in the {setting} of {title}, so that setting is not copied: \
+             {described}."
         ));
         Vec::new()
     }
 
-    /// The routes that every machine has and the template lacks. Each destination is agreed on by itself.
+    /// The routes that every Machine has and the template lacks. Each destination is compared separately.
     fn routes(&mut self, pools: &[&Pool]) -> Vec<Route> {
         let all = self.running.iter().flat_map(|(_, link)| static_routes(link));
         let mut routes = Vec::new();
@@ -205,7 +209,8 @@ impl Comparison<'_> {
             let to_there = |link: &GuestLink| static_routes(link).filter(|route| route.to == to).collect();
             routes.extend(self.agreed(&format!("route to {to}"), to_there));
         }
-        // A route through the old pool's gateway goes with that pool, unless the new pool has a gateway too.
+        // A route through the old pool's gateway is lost with that pool, unless the new pool has a gateway
+        // too.
         let loses_gateway = |route: &Route| {
             let is_bare = |pool: &&Pool| {
                 pool.family() == Some(Family::of(route.via)) && pool.gateways().next().is_none()
@@ -240,7 +245,7 @@ impl Comparison<'_> {
         }
     }
 
-    /// The pools, DHCP or lack of an address that the machines were all given by hand.
+    /// The IP configuration (pools, DHCP or no IP) that all Machines have, if it is the same on each.
     fn source(&self) -> Option<Intent> {
         let index = self.own.nic?;
         let mut sources = self.running.iter().map(|(view, _)| source_of(view.nics.get(index)?));
@@ -252,7 +257,8 @@ impl Comparison<'_> {
 /// A warning names at most this many of the values that the machines have.
 const MOST_VARIANTS: usize = 4;
 
-/// Absent for a NIC with a static address, which no template can have, or with DHCP overrides, which no flag sets.
+/// The NIC's IP configuration as an intent. Absent for a static address, which no template can have, and for
+/// DHCP overrides, which no flag sets.
 fn source_of(nic: &Nic) -> Option<Intent> {
     if !nic.addresses.is_empty() || nic.is_unaddressed() || !nic.dhcp_overrides.is_empty() {
         return None;

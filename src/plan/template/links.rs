@@ -1,4 +1,5 @@
-//! `template` for a bare-metal group, whose networks are in a data template behind the machine template.
+//! Plans `template` on bare metal, where the networks are in a data template that the machine template refers
+//! to.
 
 mod first;
 
@@ -36,11 +37,14 @@ pub(super) fn edit<'a>(
     wanted: &[(Option<NicName>, Intent)],
 ) -> Result<Edited<'a>> {
     let inventory = allocator.inventory;
-    let data_key = placement.data_template.as_ref().filter(|_| !placement.has_own_networks);
+    let data_key = if placement.has_own_networks { None } else { placement.data_template.as_ref() };
     let (data_key, provider) =
         data_key.zip(providers::bare_metal(&template.object.key.kind)).ok_or_else(|| {
-            refusal!("{} does not take its networks from a data template", template.object.key)
-                .hint("copy it, and give the copy a dataTemplate and no networkData of its own")
+            refusal!(
+                "{} does not get its networks from a data template, so this plugin cannot change them",
+                template.object.key
+            )
+            .hint("Copy the machine template by hand. In the copy, set dataTemplate and remove networkData.")
         })?;
     let before: &DataTemplate = lookup::referred(inventory, data_key)?;
     let mut requests: Vec<LinkRequest> = Vec::new();
@@ -74,14 +78,15 @@ pub(super) fn edit<'a>(
     }
     let decoded = decode::single(data_key, Some(&changed.document));
     let after = decoded.data_templates.iter().next();
-    let after = after.ok_or_else(|| refusal!("the copy of {data_key} cannot be read"))?;
+    let after = after.ok_or_else(|| refusal!("the edited copy of {data_key} would not be valid"))?;
     for request in &requests {
         check_result(inventory, after, request).map_err(|failure| failure.about(data_key))?;
     }
     if before.links.is_empty() {
         let links = words::join(requests.iter().map(|request| &request.link), " and ");
         job.effect(format!(
-            "{data_key} has no links, so the image has chosen the network until now. New machines configure only {links}."
+            "{data_key} has no links, so until now the OS image has configured the network. New Machines \
+             will configure only {links}."
         ));
     }
     for effect in changed.effects {
@@ -107,8 +112,8 @@ impl LinkRequest<'_, '_> {
     }
 }
 
-/// A copy that goes from the cluster into the files gets an API version in which it can be applied.
-/// For a copy that stays in the cluster, the API server's answer decides that.
+/// A copy that goes from the cluster into the files gets an API version in which it can be applied. For a
+/// copy that stays in the cluster, the API server's response decides the version.
 fn copy_of_data_template(
     inventory: &Inventory,
     provider: &dyn BareMetalProvider,
@@ -132,17 +137,23 @@ fn copy_of_data_template(
 /// Refuses the settings that a data template has no field for.
 fn check_supported(intent: &Intent) -> Result<()> {
     if !intent.search_domains.is_empty() {
-        return Err(unusable!("a data template has no search domains").hint("leave --search out"));
+        return Err(
+            unusable!("a bare-metal data template has no field for search domains").hint("Remove --search.")
+        );
     }
     if intent.network.is_some() {
-        return Err(refusal!("--network names a port group or bridge, and a bare-metal link has neither")
-            .hint("change the VLAN of the hosts' switch ports with `switch-port set`"));
+        return Err(refusal!("--network selects a port group or bridge, and a bare-metal link has neither")
+            .hint(
+                "Remove --network. To change the VLAN on the switch ports of the BareMetalHosts, use \
+                 `switch-port set`.",
+            ));
     }
     match intent.routes.iter().find(|route| route.metric != Route::DEFAULT_METRIC) {
         Some(Route { to, via, metric }) => Err(refusal!(
-            "a data template has no route metrics, so the route to {to} cannot have metric {metric}"
+            "a bare-metal data template has no field for route metrics, so the route to {to} cannot have \
+             metric {metric}"
         )
-        .hint(format!("pass --route {to},{via}"))),
+        .hint(format!("Pass --route {to},{via} without a metric."))),
         None => Ok(()),
     }
 }
@@ -154,12 +165,17 @@ fn find_link(template: &DataTemplate, nic: Option<&NicName>, intent: &Intent) ->
     let only_nameservers =
         Intent { nameservers: intent.nameservers.clone(), ..AddressSource::Present.into() };
     match (nic.map(NicName::to_string), &ids[..]) {
-        (_, []) => Err(refusal!("a variable stands in for its links").hint("fill in the variable first")),
+        (_, []) => Err(refusal!("the template's links are a variable that has no value yet")
+            .hint("Replace the variable with its value first.")),
         (None, [only]) => Ok(only.to_string()),
         (None, [first, ..]) if *intent == only_nameservers => Ok(first.to_string()),
-        (None, _) => Err(unusable!("--nic is needed; {all}").hint("choose one with --nic LINK")),
+        (None, _) => Err(unusable!("--nic is required, because the template has several links; {all}")
+            .hint("Choose a link with --nic LINK.")),
         (Some(typed), _) if ids.contains(&&typed) => Ok(typed),
-        (Some(typed), _) => Err(refusal!("it has no link {typed}; {all}").hint("name one with --nic")),
+        (Some(typed), _) => {
+            Err(refusal!("the template has no link {typed}; {all}")
+                .hint("Choose one of these links with --nic."))
+        }
     }
 }
 
@@ -172,7 +188,8 @@ fn sources<'a>(
     let by_dhcp = |dhcp: Dhcp| {
         Family::BOTH.into_iter().filter(move |it| dhcp.covers(*it)).map(|it| (it, LinkSource::Dhcp))
     };
-    // Another system's pool does not tell its family, so it takes the place of what is there.
+    // The address family of an external IPAM provider's pool is not known, so the link's present family is
+    // assumed.
     let present = template.networks_on(link).map(|network| network.family).min().unwrap_or(Family::V4);
     let mut sources: Vec<_> = match &intent.source {
         AddressSource::Pools(..) => {
@@ -182,19 +199,22 @@ fn sources<'a>(
         AddressSource::NoIp => Family::BOTH.map(|family| (family, LinkSource::None)).into(),
         AddressSource::Present => return Ok(Vec::new()),
         AddressSource::Static(_) => {
-            return Err(unusable!("a template cannot have a static address").hint("use --pool"));
+            return Err(unusable!(
+                "a template cannot have a static address, because all of its Machines would share it"
+            )
+            .hint("Use --pool instead."));
         }
     };
     sources.extend(intent.dhcp_beside.into_iter().flat_map(by_dhcp));
     match sources[..] {
         [(one, _), (other, _)] if one != other => Ok(sources),
         [_] => Ok(sources),
-        _ => Err(unusable!("a link takes one pool of each family, or DHCP in its place")
-            .hint("for dual stack, give --pool twice, or --pool and --dhcp=6")),
+        _ => Err(unusable!("a link can have only one pool or DHCP for each address family")
+            .hint("For dual stack, pass an IPv4 --pool together with an IPv6 --pool or with --dhcp=6.")),
     }
 }
 
-/// Such as "link eno1 with pool nodes at MTU 9000".
+/// Describes a change, such as "link eno1 with pool nodes at MTU 9000".
 fn summary(change: &LinkChange) -> String {
     let mut settings = Vec::new();
     if !change.sources.is_empty() {
@@ -228,42 +248,46 @@ fn describe(sources: &[(Family, LinkSource)]) -> String {
 fn check_result(inventory: &Inventory, template: &DataTemplate, request: &LinkRequest) -> Result<()> {
     let LinkRequest { link, intent, pools } = request;
     if template.networks.is_empty() {
-        return Err(refusal!("no link would be left with an address, so its machines could never join")
-            .hint("use --pool or --dhcp"));
+        return Err(refusal!(
+            "no link would be left with an IP address, so new Machines could never join the cluster"
+        )
+        .hint("Give at least one link --pool or --dhcp."));
     }
     let mut bonds = template.links.iter().filter(
         |it| matches!(&it.kind, LinkKind::Bond { members, .. } if members.iter().any(|id| id == link)),
     );
-    if let Some(bond) =
-        bonds.next().filter(|_| !matches!(intent.source, AddressSource::NoIp | AddressSource::Present))
-    {
-        return Err(
-            refusal!("link {link} is a member of bond {}", bond.id).hint(format!("use --nic {}", bond.id))
-        );
+    let sets_address = !matches!(intent.source, AddressSource::NoIp | AddressSource::Present);
+    if sets_address && let Some(bond) = bonds.next() {
+        return Err(refusal!(
+            "link {link} is a member of bond {}, so it cannot have its own IP address",
+            bond.id
+        )
+        .hint(format!("Configure the bond instead, with --nic {}.", bond.id)));
     }
     for key in pools.iter().map(|pool| pool.key()) {
         let is_namesake = |source: &&PoolSource| source.key.name == key.name;
         let mut others = template.networks.iter().filter(|network| network.link != *link);
         if let Some(other) = others.find(|network| network.pool.iter().any(|it| is_namesake(&it))) {
             return Err(refusal!(
-                "link {} draws on pool {} too, and both links would get the same address",
+                "link {} already gets its address from pool {}, so both links would get the same address",
                 other.link,
                 key.name
             )
-            .hint("give each link its own pool"));
+            .hint("Give each link its own pool."));
         }
         if let Some(other) = template.pools.iter().filter(is_namesake).find(|it| it.key.kind != key.kind) {
-            return Err(refusal!("it also names {}, and pools are told apart by name alone", other.key)
-                .hint("choose another pool"));
+            return Err(refusal!(
+                "the template already refers to {}, and cannot use two pools that have the same name",
+                other.key
+            )
+            .hint("Choose a pool with another name."));
         }
     }
     let link_pools = template.networks_on(link).filter_map(|it| inventory.pool(it.pool.as_ref()?.fixed()?));
     let link_pools = Vec::from_iter(link_pools);
     match intent.routes.iter().find(|route| !may_reach(&link_pools, route.via)) {
-        Some(route) => {
-            Err(refusal!("the next hop {} is outside the pool's subnets", route.via)
-                .hint("correct the --route"))
-        }
+        Some(route) => Err(refusal!("the next hop {} is outside the pool's subnets", route.via)
+            .hint("Pass --route with a next hop that is in the pool's subnet.")),
         None => Ok(()),
     }
 }
@@ -276,7 +300,8 @@ fn may_reach(pools: &[&Pool], next_hop: IpAddr) -> bool {
         || matches!(next_hop, IpAddr::V6(address) if address.is_unicast_link_local())
 }
 
-/// Reports a pool that the copy still names on no link, and pins that the copy's machines do not get.
+/// Reports each pool that the copy still refers to although no link uses it, and preallocated addresses that
+/// the new Machines will not get.
 fn check_pools_that_stay(job: &mut Job, inventory: &Inventory, before: &DataTemplate, after: &DataTemplate) {
     let is_on_link = |template: &DataTemplate, pool: &Key| {
         template
@@ -287,7 +312,10 @@ fn check_pools_that_stay(job: &mut Job, inventory: &Inventory, before: &DataTemp
     for key in after.pools.iter().filter_map(PoolSource::fixed) {
         if is_on_link(before, key) && !is_on_link(after, key) {
             let name = &key.name;
-            job.warn(format!("The data template still names pool {name} elsewhere, so each machine claims an address of it that is on no link."));
+            job.warn(format!(
+                "No link uses pool {name} any more, but another field of the data template still refers to \
+                 it. Each Machine will get an address from that pool, and no link will have the address."
+            ));
         }
         let mut pins = inventory.pool(key).into_iter().flat_map(|pool| pool.pinned.keys());
         if let Some(pin) =
@@ -295,8 +323,11 @@ fn check_pools_that_stay(job: &mut Job, inventory: &Inventory, before: &DataTemp
         {
             job.risk(
                 Code::SettingLost,
-                format!("pins such as {pin} are named after the old data template, so the new machines do not get them"),
-                "Pin the addresses to the hosts first, with `claim host/NAME`.",
+                format!(
+                    "preallocations such as {pin} are named after the old data template, so the new \
+                     Machines will not get those addresses"
+                ),
+                "First preallocate each address to its BareMetalHost, with `claim host/NAME`.",
             );
         }
     }

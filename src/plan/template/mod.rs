@@ -1,5 +1,5 @@
-//! Plans `template`: makes NIC settings last for a group's future machines. Templates are
-//! immutable, so the group is pointed at an edited copy, and rolls.
+//! Plans `template`, which changes the NICs of the future Machines of a MachineDeployment or control plane.
+//! Templates are immutable, so the object is pointed at an edited copy, which starts a rolling update.
 
 mod class;
 mod copy;
@@ -29,16 +29,16 @@ pub struct TemplateRequest {
     pub group: Name,
     pub settings: Vec<(Option<NicName>, Intent)>,
     pub whole_class: bool,
-    /// Adds the settings that the running machines agree on.
+    /// Also copy the settings that all running Machines have in common.
     pub from_machines: bool,
 }
 
-/// A machine template with the settings in it.
+/// A machine template with the requested settings applied.
 struct Edited<'a> {
     document: Value,
-    /// Those that the settings name.
+    /// The pools that the settings name.
     pools: Vec<&'a Pool>,
-    /// Those of them that the template did not use.
+    /// The named pools that the template did not use before.
     new_pools: Vec<Key>,
 }
 
@@ -57,13 +57,14 @@ pub fn plan(allocator: &Allocator, scope: &Scope, request: &TemplateRequest) -> 
     let inventory = allocator.inventory;
     let group = lookup::group(inventory, scope, &request.group);
     if let Some(group) = group.as_ref().ok().filter(|it| !scope.has_cluster(it.cluster.as_deref())) {
-        return Err(refusal!("{} belongs to another cluster", group.object.key).hint("leave -c out"));
+        return Err(refusal!("{} does not belong to the Cluster given with -c", group.object.key)
+            .hint("Remove -c, or correct the Cluster's name."));
     }
     let mut job = match class::member(inventory, scope, &request.group, group.as_ref().ok().copied())? {
         Some(member) => class::plan(allocator, &member, request)?,
         None if request.whole_class => {
             return Err(
-                unusable!("no ClusterClass manages {}", group?.object.key).hint("leave --whole-class out")
+                unusable!("no ClusterClass manages {}", group?.object.key).hint("Remove --whole-class.")
             );
         }
         None => of_group(allocator, group?, request)?,
@@ -78,7 +79,8 @@ pub fn plan(allocator: &Allocator, scope: &Scope, request: &TemplateRequest) -> 
 fn of_group(allocator: &Allocator, group: &Group, request: &TemplateRequest) -> Result<Job> {
     let inventory = allocator.inventory;
     let key = &group.object.key;
-    let template = group.template.as_ref().ok_or_else(|| refusal!("{key} names no machine template"))?;
+    let template =
+        group.template.as_ref().ok_or_else(|| refusal!("{key} does not refer to a machine template"))?;
     let template = templates::editable(inventory, template)?;
     let mut job = Job::new(key, format!("{} {}", key.kind, key.name), "");
     let edited = edit(&mut job, allocator, group, template, request)?;
@@ -92,7 +94,8 @@ fn of_group(allocator: &Allocator, group: &Group, request: &TemplateRequest) -> 
     Ok(job)
 }
 
-/// Gives the job its summary, and whatever else the edited template needs.
+/// Applies the request to the template. Also sets the job's summary, and adds the steps that the edited
+/// template depends on.
 fn edit<'a>(
     job: &mut Job,
     allocator: &Allocator<'a>,
@@ -114,12 +117,12 @@ fn edit<'a>(
         None => nics::edit(job, allocator, group, template, &settings),
     }?;
     if settings.is_empty() {
-        job.summary = "has the settings that its machines agree on".into();
+        job.summary = "the template already has the settings that the running Machines have in common".into();
     }
     let key = &group.object.key;
     if edited.document != template.object.document()? {
         if group.object.is_deleting() {
-            return Err(refusal!("{key} is being deleted"));
+            return Err(refusal!("{key} is being deleted, so its template cannot be changed"));
         }
         edited
             .pools
@@ -130,15 +133,20 @@ fn edit<'a>(
 }
 
 fn given_twice(nic: impl std::fmt::Display) -> crate::advice::Failure {
-    unusable!("{nic} is given twice")
-        .hint("give both of its families after one --nic, such as --pool v4 --dhcp=6")
+    unusable!("{nic} is given twice with --nic")
+        .hint("Put all of its flags after one --nic. For dual stack, use for example --pool v4 --dhcp=6.")
 }
 
+/// A warning if a GitOps tool manages the object, and so will undo the change.
 fn undoing(inventory: &Inventory, key: &Key) -> Option<String> {
     let of_group = inventory.groups.get(key).map(Item::object);
     let object = of_group.or(inventory.classes.get(key).map(Item::object)).or(inventory.live_object(key))?;
-    let tool = gitops::manager(object).filter(|_| !object.is_from_file())?;
+    if object.is_from_file() {
+        return None;
+    }
+    let tool = gitops::manager(object)?;
     Some(format!(
-        "{tool} manages {key}. When it next applies, it undoes this change, and the machines roll back. Change the manifests instead, with -f."
+        "{tool} manages {key}. Its next sync will undo this change and replace the Machines again. Edit \
+         the manifests instead, by running this command with -f."
     ))
 }

@@ -1,4 +1,4 @@
-//! `template` for a group whose machine template has the NICs.
+//! Plans `template` where the NICs are in the machine template itself.
 
 use std::collections::BTreeSet;
 
@@ -23,7 +23,7 @@ pub(super) fn edit<'a>(
     let inventory = allocator.inventory;
     let key = &template.object.key;
     let provider = providers::machines(&key.kind)
-        .ok_or_else(|| refusal!("its template has no NIC that can be edited"))?;
+        .ok_or_else(|| refusal!("this plugin cannot edit the NICs of {key}"))?;
     let sites = Site::all(allocator.fleet, group);
     let setting = inventory.setting_of(group);
     let old = with_appended(&template.nics_in(&setting), &sites);
@@ -35,9 +35,10 @@ pub(super) fn edit<'a>(
     for (nic, intent) in wanted {
         let index = nic.as_ref().map_or_else(|| only_candidate(&old), |nic| nic.find(&old));
         let index = index.map_err(|failure| failure.about(key))?;
-        let Some(nic) = nics.get_mut(index).filter(|_| seen.insert(index)) else {
+        if !seen.insert(index) {
             return Err(given_twice(format!("NIC {index}")));
-        };
+        }
+        let nic = nics.get_mut(index).ok_or_else(|| refusal!("{key} has no NIC {index}"))?;
         let pools = lookup::pools(inventory, group.object.namespace(), intent.pools())?;
         let edit = NicEdit::of_template(&allocator.pools, group, key, index, nic, intent)?;
         let after = edit.build(Addressing::Pools(&pools))?;
@@ -46,12 +47,12 @@ pub(super) fn edit<'a>(
         let before = std::mem::replace(nic, after.clone());
         let networks = old.iter().map(|it| it.network.clone());
         if before == after {
-            job.warn_of_all(
-                intent
-                    .removed_routes
-                    .iter()
-                    .map(|route| format!("NIC {index} has no route to {route} of its own. A pool's gateway and DHCP's routes cannot be removed.")),
-            );
+            job.warn_of_all(intent.removed_routes.iter().map(|route| {
+                format!(
+                    "NIC {index} has no static route to {route}, so there is nothing to remove. \
+                     --remove-route cannot remove a pool's gateway or a route from DHCP."
+                )
+            }));
         }
         let change = NicChange { index, networks: networks.collect(), before, after };
         provider.set_nic(&mut edited.document, &change);
@@ -65,7 +66,8 @@ pub(super) fn edit<'a>(
     Ok(edited)
 }
 
-/// Adds the NICs that every failure domain of the group appends, which the template can then speak for.
+/// Adds the NICs that every failure domain in use appends, so that they can be configured in the template
+/// too.
 fn with_appended(nics: &[Nic], sites: &[Site]) -> Vec<Nic> {
     let fewest = sites.iter().map(|site| templates::effective(nics, &site.overrides)).min_by_key(Vec::len);
     let appended = fewest.into_iter().flatten().skip(nics.len());
@@ -73,6 +75,6 @@ fn with_appended(nics: &[Nic], sites: &[Site]) -> Vec<Nic> {
 }
 
 fn only_candidate(nics: &[Nic]) -> Result<usize> {
-    let problem = "--nic is needed to choose among its NICs";
+    let problem = "--nic is required to choose one of the template's NICs";
     if nics.len() == 1 { Ok(0) } else { Err(ambiguous(problem, nics, 0..nics.len())) }
 }

@@ -1,11 +1,12 @@
-//! Why a rollout would not start yet. Each of these ends without another change of the template, so none is a risk.
+//! Why a rolling update would not start yet. None of these reasons is a risk, because each can be resolved
+//! without changing the template again.
 
 use super::rollout::Rollout;
 use crate::advice::{Command, Hint, words};
 use crate::inventory::{self, Fleet, Machine};
 
 pub(super) struct Obstacle {
-    /// Completes "the rollout waits, because …".
+    /// Completes "The rolling update cannot start yet, because …".
     pub problem: String,
     cure: Hint,
 }
@@ -17,7 +18,10 @@ impl Obstacle {
 
     pub fn into_hint(self) -> Hint {
         Hint {
-            text: format!("The rollout cannot go ahead: {}. {}", self.problem, self.cure.text),
+            text: format!(
+                "The rolling update cannot start yet, because {}. {}",
+                self.problem, self.cure.text
+            ),
             ..self.cure
         }
     }
@@ -35,7 +39,8 @@ pub(super) fn all(fleet: &Fleet, rollout: &Rollout) -> Vec<Obstacle> {
         class.filter(|it| inventory::is_paused(&it.object)).map(|it| &it.object.key),
     ];
     let paused = paused.into_iter().flatten().map(|key| format!("{key} is paused"));
-    let mut found = Vec::from_iter(paused.map(|it| Obstacle::new(it, "It starts when that is resumed.")));
+    let mut found =
+        Vec::from_iter(paused.map(|it| Obstacle::new(it, "Unpause that object to start the update.")));
 
     let is_held = |machine: &&Machine| {
         let view = machine.infrastructure.as_ref().and_then(|infra| fleet.view(infra));
@@ -47,20 +52,26 @@ pub(super) fn all(fleet: &Fleet, rollout: &Rollout) -> Vec<Obstacle> {
             rollout.machines(inventory).into_iter().filter(is_held).map(|it| it.object.name()),
         );
         if !held.is_empty() {
-            let problem =
-                format!("a control plane replaces nothing while {} has no node", words::some_of(held, 3));
-            let cure = "Release the held machine first, with `claim`; it is then replaced. See what holds it";
+            let problem = format!(
+                "a control plane replaces no Machines while any of them has no Node ({})",
+                words::some_of(held, 3)
+            );
+            let cure = "If such a Machine is waiting for an IP address, run `claim` on it first, and the \
+                        control plane will then replace it. To see what it is waiting for, run";
             found.push(Obstacle::new(problem, Hint::run(cure, status)));
         }
     } else if cluster.is_some_and(|it| it.awaits_control_plane) {
-        let problem = "no worker boots before its control plane is up".to_owned();
-        found.push(Obstacle::new(problem, Hint::run("See what that waits for", status)));
+        let problem = "worker Machines do not boot until the control plane is up".to_owned();
+        found.push(Obstacle::new(
+            problem,
+            Hint::run("To see what the control plane is waiting for, run", status),
+        ));
     }
 
     let versions = rollout.member.and_then(|member| member.version()).zip(group.version.as_deref());
     if let Some((wanted, present)) = versions.filter(|(wanted, present)| wanted != present) {
-        let problem = format!("{} awaits its upgrade from {present} to {wanted}", rollout.name());
-        found.push(Obstacle::new(problem, "It gets the change with that."));
+        let problem = format!("{} is waiting to be upgraded from {present} to {wanted}", rollout.name());
+        found.push(Obstacle::new(problem, "The change will be rolled out together with that upgrade."));
     }
     found
 }

@@ -1,4 +1,5 @@
-//! Which groups a change rolls, and when that is over. The guard judges whether they have the room.
+//! The rolling updates that a change starts, and when they have finished. The guard judges whether there are
+//! enough free addresses for them.
 
 use std::collections::BTreeSet;
 
@@ -18,7 +19,7 @@ pub(super) struct Rollout<'a> {
     pub member: Option<&'a Member<'a>>,
     /// False if an earlier run has made the change.
     pub is_change: bool,
-    /// The template of the new machines, and its NICs.
+    /// The machine template before the change. `document` and `nics` have its contents after the change.
     template: Key,
     old_document: Value,
     document: Value,
@@ -79,13 +80,15 @@ impl<'a> Rollout<'a> {
         }
     }
 
-    /// Over once the machines from earlier templates are gone, and as many others are provisioned.
+    /// The check for `--wait`. The rolling update has finished when all Machines from earlier templates are
+    /// gone, and enough new Machines are provisioned.
     fn follow(&self, fleet: &Fleet) -> Check {
         let inventory = fleet.inventory;
         let key = self.group.object.key.clone();
         let replicas = self.group.replicas;
         let template = self.group.template.as_ref();
-        // A class's change reaches the group only when Cluster API makes its template anew.
+        // With a ClusterClass, the change takes effect only when Cluster API regenerates the machine
+        // template.
         let is_begun = !self.is_change
             && template
                 .and_then(|it| inventory.templates.get(it))
@@ -96,7 +99,7 @@ impl<'a> Rollout<'a> {
         };
         let old: BTreeSet<_> =
             self.machines(inventory).into_iter().filter(is_old).map(|it| it.object.key.clone()).collect();
-        let goal = format!("{} has rolled", self.name());
+        let goal = format!("the Machines of {} are replaced", self.name());
         Check::of_all(&capi::MACHINE, &key.namespace.clone(), goal, move |seen| {
             let (left, others): (Vec<_>, Vec<_>) =
                 seen.machines.iter().partition(|it| old.contains(&it.object.key));
@@ -107,8 +110,9 @@ impl<'a> Rollout<'a> {
             };
             let left = left.len();
             let new = others.iter().filter(is_new).count();
+            let remaining = words::count(left, "old Machine");
             (left > 0 || new < replicas as usize)
-                .then(|| format!("{new} of {replicas} new machines are provisioned, and {left} old remain"))
+                .then(|| format!("{new} of {replicas} new Machines provisioned, {remaining} left"))
         })
     }
 }
@@ -122,19 +126,22 @@ pub(super) fn add(job: &mut Job, fleet: &Fleet, rollouts: &[Rollout]) {
         let group = rollout.group;
         let obstacles = obstacles::all(fleet, rollout);
         job.follow.push(rollout.follow(fleet));
-        let by_hand = group
-            .rolls_on_delete
-            .then(|| format!("{} replaces machines only as you delete them", rollout.name()));
+        let by_hand = group.rolls_on_delete.then(|| {
+            format!(
+                "{} has the OnDelete strategy, so its Machines are replaced only when you delete them",
+                rollout.name()
+            )
+        });
         job.obstacle = job.obstacle.take().or(obstacles.first().map(|it| it.problem.clone())).or(by_hand);
         if !rollout.is_change {
             continue;
         }
         let how = match (group.rolls_on_delete, obstacles.is_empty()) {
-            (true, _) => ", each when you delete it",
+            (true, _) => ", each when you delete it (OnDelete strategy)",
             (false, true) => " in a rolling update",
-            (false, false) => ", but not before what follows is mended",
+            (false, false) => ", but only after the problem in the warning below is resolved",
         };
-        let machines = words::count(group.replicas, "machine");
+        let machines = words::count(group.replicas, "Machine");
         let whose = rollout.member.map(|member| format!(" of {member}")).unwrap_or_default();
         job.effect(format!("{machines}{whose} will be replaced{how}."));
         job.impacts.push((Impact::Replacement, group.replicas.try_into().unwrap_or(usize::MAX)));
@@ -145,6 +152,6 @@ pub(super) fn add(job: &mut Job, fleet: &Fleet, rollouts: &[Rollout]) {
     let mut nics =
         changed.flat_map(|rollout| hosts::members(fleet, rollout.group)).flat_map(|view| &view.nics);
     if nics.any(|nic| !nic.addresses.is_empty()) {
-        job.effect("The machines' static addresses do not carry over to their replacements.");
+        job.effect("The new Machines will not get the static addresses of the Machines that they replace.");
     }
 }

@@ -1,4 +1,5 @@
-//! The writes that give a member of a class its changed inputs, and no other group.
+//! The writes that change the inputs of one topology entry, without affecting other users of its
+//! ClusterClass.
 
 use serde_json::Value;
 
@@ -11,7 +12,7 @@ use crate::providers::cluster_class::member::{self, Member};
 use crate::providers::cluster_class::patches::Inputs;
 use crate::providers::cluster_class::slot;
 
-/// What the Cluster must name for the member to get the copied template.
+/// What the Cluster must refer to, so that the topology entry gets the copied template.
 enum Switch {
     Nothing,
     WorkerClass(String),
@@ -29,7 +30,8 @@ pub(super) fn narrowest(
     if !overrides.is_empty() {
         let names = words::join(overrides.keys(), " and ");
         job.effect(format!(
-            "The group gets its own value of variable {names}, and no longer follows the cluster's."
+            "The topology now overrides variable {names} for {member}, so later changes to the \
+             Cluster-wide value will not apply there."
         ));
     }
     let switch = match changed.template.get("spec") == source.object.document()?.get("spec") {
@@ -61,7 +63,7 @@ pub(super) fn whole_class(
     Ok(())
 }
 
-/// The members of all clusters that get their machine template from the same place in the class.
+/// The topology entries of all Clusters that get their machine template from the same place in the class.
 pub(super) fn users<'a>(inventory: &'a Inventory, inputs: &Inputs) -> Vec<Member<'a>> {
     let mut all = members_of(inventory, &inputs.class.object.key);
     all.retain(|other| other.worker_class() == inputs.member.worker_class());
@@ -72,7 +74,8 @@ fn members_of<'a>(inventory: &'a Inventory, class: &Key) -> Vec<Member<'a>> {
     inventory.clusters.iter().filter(|it| it.class.as_ref() == Some(class)).flat_map(Member::all).collect()
 }
 
-/// The class owns it, as it owns the original: other clusters may come to use it.
+/// Adds a copy of the machine template. The class owns the copy, as it owns the original, because other
+/// Clusters may come to use it.
 fn add_template(job: &mut Job, inventory: &Inventory, changed: &Inputs, source: &Template) -> String {
     let in_files = Some(&changed.member.cluster.object).filter(|it| it.is_from_file());
     add_copy(job, inventory, copy_of(&source.object, changed.template.clone(), in_files))
@@ -95,8 +98,11 @@ fn copy_template(
     let key = &class.object.key;
     let document = class.object.document()?;
     if source.placement.is_some() && key.namespace != cluster.namespace() {
-        return Err(refusal!("{key} is in another namespace than the data template")
-            .hint("copy the class and its templates by hand"));
+        return Err(refusal!(
+            "{key} is not in the namespace of the Cluster and its data template, so this plugin cannot \
+             copy the class"
+        )
+        .hint("Copy the ClusterClass and its templates by hand."));
     }
     let template = add_template(job, inventory, changed, source);
     let owner = match key.namespace == cluster.namespace() {
@@ -125,15 +131,23 @@ fn copy_template(
     }
     if users(inventory, changed).iter().filter(|other| other.cluster.object.key == cluster.key).count() > 1 {
         return Err(refusal!(
-            "{member} shares its worker class with another of its groups, and {key} cannot be given a second"
+            "{member} shares its worker class with another MachineDeployment of the same Cluster, and a \
+             separate worker class cannot be added to {key}"
         )
-        .hint("with -f, add the class to the files; or pass --whole-class"));
+        .hint(
+            "If you use -f, add the ClusterClass to the files. Or pass --whole-class to change every \
+             MachineDeployment that uses the worker class.",
+        ));
     }
     if let Some(patch) = slot::patch_reading_class_name(&document) {
         return Err(refusal!(
-            "{member} needs a copy of {key}, but patch {patch} uses the name of the class, so a copy would change the cluster's other machines too"
+            "{member} needs a copy of {key}, but patch {patch} uses the name of the class, so a copy would \
+             change the Cluster's other Machines too"
         )
-        .hint("have the patch use a variable in place of the class's name, or pass --whole-class"));
+        .hint(
+            "Make the patch use a variable instead of the class name. Or pass --whole-class to change \
+             every Cluster that uses the class.",
+        ));
     }
     let name = marks::derived_name(&key.name, &owner);
     copy_class(job, inventory, class, &name, repoint(member, template))?;
@@ -158,22 +172,24 @@ fn copy_worker_class(
     };
     let mut edit = Edit::new(&class.object, change)?;
     let is_new = slot::holder(&edit.before, Some(name)).is_none();
-    if let Some(pointer) = slot::holder(&edit.before, Some(original)).filter(|_| is_new) {
+    if is_new && let Some(pointer) = slot::holder(&edit.before, Some(original)) {
         edit = edit.copying_item(pointer, format!("worker class {name}, a copy of {original}"));
     }
     job.steps.extend(Step::edit(edit));
     job.steps.extend(reconciled(class, key));
     job.effect(format!(
-        "Only this group uses worker class {name}. Later edits of the original do not reach it."
+        "Only this MachineDeployment will use worker class {name}. Later edits of worker class {original} \
+         will not apply to it."
     ));
     job.effect(format!(
-        "Worker class {name} and its machine template stay when the Cluster is deleted. Remove them then."
+        "Worker class {name} and its machine template are not deleted with the Cluster. Remove them by \
+         hand after you delete the Cluster."
     ));
     if !class.object.is_from_file() {
         job.warn(format!(
-            "This blocks later updates of {key} from a manifest that lacks worker class {name}: `kubectl apply` \
-             fails with \"{}\". Copy the changes of the class into its manifest, or run this command with -f on \
-             the manifests instead.",
+            "This blocks later updates of {key} from a manifest that lacks worker class {name}: `kubectl \
+             apply` fails with \"{}\". Copy the changes of the class into its manifest, or run this \
+             command with -f on the manifests instead.",
             slot::REMOVAL_ERROR
         ));
     }
@@ -194,30 +210,39 @@ fn copy_class(
     let key = copy.key.clone();
     job.steps.extend(match inventory.classes.get(&key) {
         None => Some(Step::Create(copy)),
-        // An interrupted run has left it.
+        // An interrupted run has left this copy behind.
         Some(earlier) if marks::is_ours(&earlier.object) && members_of(inventory, &key).is_empty() => {
             Step::edit(Edit::new(&earlier.object, move |it| json::set(it, &["spec"], spec.clone()))?)
         }
         Some(_) => {
-            return Err(
-                refusal!("{key} exists, and is not this cluster's").hint("rename it, or pass --whole-class")
-            );
+            return Err(refusal!(
+                "the change needs a copy of the class, but {key} already exists and is not this Cluster's \
+                 own copy"
+            )
+            .hint(
+                "Give the existing ClusterClass another name. Or pass --whole-class to change every \
+                 Cluster that uses the original class.",
+            ));
         }
     });
     job.steps.extend(reconciled(class, &key));
     job.effect(format!(
-        "Only this cluster uses {key}. Later edits of {} do not reach it.",
+        "Only this Cluster will use {key}. Later edits of ClusterClass {} will not apply to it.",
         class.object.name()
     ));
-    job.effect(format!("{key} and its machine template stay when the Cluster is deleted. Delete them then."));
+    job.effect(format!(
+        "{key} and its machine template are not deleted with the Cluster. Delete them by hand after you \
+         delete the Cluster."
+    ));
     Ok(())
 }
 
-/// Cluster API's webhook judges a Cluster by what its controller has made of the class.
+/// Waits until the class is reconciled, because Cluster API's webhook validates a Cluster against the class's
+/// status.
 fn reconciled(original: &ClusterClass, key: &Key) -> Option<Step> {
     let objection = |seen: &Inventory| {
         let is_done = seen.classes.iter().any(|class| class.is_reconciled == Some(true));
-        (!is_done).then(|| "Cluster API has not looked at it".into())
+        (!is_done).then(|| "Cluster API has not processed the latest version of the ClusterClass".into())
     };
     original.is_reconciled.map(|_| Step::Await(Check::new(key, format!("{key} is reconciled"), objection)))
 }

@@ -1,4 +1,4 @@
-//! A group as its Cluster's topology states it.
+//! An entry of a Cluster's topology: a MachineDeployment or the control plane.
 
 use std::rc::Rc;
 
@@ -13,18 +13,18 @@ const WORKERS: &str = "/spec/topology/workers/machineDeployments";
 #[derive(Clone)]
 pub struct Member<'a> {
     pub cluster: &'a Cluster,
-    /// Its name in the topology. The control plane has none.
+    /// The MachineDeployment's name in the topology. Absent for the control plane.
     pub name: Option<String>,
     pub place: Place,
     document: Rc<Value>,
 }
 
-/// Where a member stands in its Cluster, for editing that.
+/// The JSON Pointer to a topology entry in its Cluster.
 #[derive(Clone)]
 pub struct Place(String);
 
 impl<'a> Member<'a> {
-    /// None for a Cluster that has no class, or was not read whole.
+    /// The entries of a Cluster's topology. Empty for a Cluster that has no class, or was not read in full.
     pub fn all(cluster: &'a Cluster) -> Vec<Self> {
         let document = cluster.class.as_ref().and_then(|_| cluster.object.document().ok());
         let Some(document) = document.map(Rc::new) else { return Vec::new() };
@@ -41,30 +41,30 @@ impl<'a> Member<'a> {
         self.document.pointer(&self.place.0)?.pointer(pointer)
     }
 
-    /// Absent for the control plane.
+    /// The MachineDeployment's worker class. Absent for the control plane.
     pub fn worker_class(&self) -> Option<&str> {
         self.name.as_ref().map(|_| self.field("/class").and_then(Value::as_str).unwrap_or_default())
     }
 
-    /// Its own Kubernetes version, or else the cluster's.
+    /// The entry's Kubernetes version, or else the Cluster's.
     pub fn version(&self) -> Option<&str> {
         let own = self.field("/version").and_then(Value::as_str);
         own.or_else(|| json::text(&self.document, "/spec/topology/version"))
     }
 
-    /// Its override, or else the cluster's value.
+    /// The entry's override of a variable, or else the Cluster's value.
     pub fn variable(&self, name: &str) -> Option<&Value> {
         let lists = [self.field("/variables/overrides"), self.document.pointer("/spec/topology/variables")];
         let mut all = lists.into_iter().flatten().filter_map(Value::as_array).flatten();
         all.find(|item| json::text(item, "/name") == Some(name))?.get("value")
     }
 
-    /// How `template` names it, beside `-c`.
+    /// The argument that names the entry for `template`, together with `-c`.
     pub fn argument(&self) -> String {
         self.name.as_ref().map_or(format!("kcp/{}", self.cluster.object.name()), |name| format!("md/{name}"))
     }
 
-    /// The group that Cluster API has made of it.
+    /// The MachineDeployment or control plane that Cluster API has generated from the entry.
     pub fn generated<'i>(&self, inventory: &'i Inventory) -> Option<&'i Group> {
         let key = &self.cluster.object.key;
         let Some(name) = &self.name else {
@@ -76,13 +76,14 @@ impl<'a> Member<'a> {
         })
     }
 
-    /// Stands for the member. No real object can have this name.
+    /// A key that identifies the entry. No real object can have this name.
     pub fn key(&self) -> Key {
         let cluster = &self.cluster.object.key;
         cluster.sibling(capi::MACHINE_DEPLOYMENT, format!("{}:{}", cluster.name, self.argument()))
     }
 
-    /// An inventory with just the group that will be made of it, as far as the topology tells.
+    /// An inventory with only the object that Cluster API will generate from the entry, as far as the
+    /// topology determines it.
     pub fn foreseen(&self) -> Inventory {
         let Key { namespace, name: cluster, .. } = &self.cluster.object.key;
         let mut spec = self.field("").cloned().unwrap_or_default();
@@ -99,7 +100,7 @@ impl<'a> Member<'a> {
 impl std::fmt::Display for Member<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match &self.name {
-            Some(name) => write!(f, "group {name} of {}", self.cluster.object.key),
+            Some(name) => write!(f, "MachineDeployment {name} of {}", self.cluster.object.key),
             None => write!(f, "the control plane of {}", self.cluster.object.key),
         }
     }

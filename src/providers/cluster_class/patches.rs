@@ -13,18 +13,19 @@ use crate::inventory::ClusterClass;
 use crate::object::json;
 use crate::providers::MachineProvider;
 
-/// All that the NICs of a member's machines are made from.
+/// Everything that determines the NICs of a topology entry's Machines.
 #[derive(Clone)]
 pub struct Inputs<'a> {
     pub member: Member<'a>,
     pub class: &'a ClusterClass,
     /// The class's machine template.
     pub template: Value,
-    /// Beside those that the member has.
+    /// Variable overrides, in addition to those that the topology entry already has.
     pub overrides: BTreeMap<String, Value>,
 }
 
-/// A JSON Pointer into the template or a variable, or the name of a patch that has the last word.
+/// Where a value comes from: a JSON Pointer into the template or into a variable, or a patch that sets the
+/// value itself.
 #[derive(Clone)]
 enum Origin {
     Template(String),
@@ -35,7 +36,7 @@ enum Origin {
 struct Operation {
     patch: String,
     path: String,
-    /// Absent if the patch is opaque.
+    /// Absent if the patch's value cannot be computed here.
     value: Option<Value>,
     origin: Origin,
 }
@@ -43,7 +44,7 @@ struct Operation {
 struct Device {
     value: Value,
     origin: Origin,
-    /// Those that a patch sets one by one.
+    /// The origins of the fields that patches set individually.
     fields: BTreeMap<String, Origin>,
 }
 
@@ -63,7 +64,7 @@ impl Inputs<'_> {
         self.overrides.get(name).or_else(|| self.member.variable(name)).or_else(default)
     }
 
-    /// Absent where that takes a Go template to tell.
+    /// Whether a patch is enabled. Absent if telling that requires evaluating a Go template.
     fn is_enabled(&self, patch: &Value) -> Option<bool> {
         let Some(condition) = json::text(patch, "/enabledIf") else { return Some(true) };
         let (name, pointer) = split_variable(&tested_variable(condition)?);
@@ -72,7 +73,7 @@ impl Inputs<'_> {
         (name != "builtin").then(|| value.is_some_and(|it| !falsehoods.contains(&it.to_string().as_str())))
     }
 
-    /// Those that write at, above or below a JSON Pointer of the template, in their order.
+    /// The patch operations that write at, above or below a JSON Pointer of the template, in their order.
     fn operations(&self, pointer: &str) -> Result<Vec<Operation>> {
         let class = self.class.object.document()?;
         let worker_class = self.member.worker_class();
@@ -99,7 +100,10 @@ impl Inputs<'_> {
                     definition.get("selector").and_then(|it| it.get(field))
                         == reference.and_then(|it| it.get(field))
                 };
-                for step in json::items(definition, "/jsonPatches").iter().filter(|_| agrees("kind")) {
+                if !agrees("kind") {
+                    continue;
+                }
+                for step in json::items(definition, "/jsonPatches") {
                     let mut operation = opaque(json::text(step, "/path").unwrap_or_default());
                     match json::text(step, "/valueFrom/variable").map(split_variable) {
                         _ if is_enabled.is_none() || !agrees("apiVersion") => {}
@@ -124,20 +128,23 @@ impl Inputs<'_> {
             self.class.object.key,
             self.member
         )
-        .hint("a patch beats any template: change the patch, or the variables that it reads, by hand")
+        .hint(
+            "A patch overrides the machine template. Edit the patch, or the variables that it reads, by \
+             hand.",
+        )
     }
 
     fn nic_list(&self, provider: &dyn MachineProvider) -> Result<&'static str> {
         provider.template_nics(&self.template).ok_or_else(|| {
             refusal!(
-                "what {} makes of a machine template of this version cannot be told",
+                "this plugin cannot predict how {} patches a machine template of this API version",
                 self.class.object.key
             )
-            .hint("change the class, or its variables, by hand")
+            .hint("Edit the ClusterClass or the Cluster's variables by hand.")
         })
     }
 
-    /// With the origin of the list itself.
+    /// The NICs after all patches, and the origin of the list itself.
     fn devices(&self, provider: &dyn MachineProvider) -> Result<(Vec<Device>, Origin)> {
         let list = self.nic_list(provider)?;
         let listed = |document: &Value, pointer: &str, origin: Origin| {
@@ -174,7 +181,7 @@ impl Inputs<'_> {
         state.map_err(|patch| self.obstacle(&patch))
     }
 
-    /// The template as the member's machines get it, as far as NICs go.
+    /// The template with the patches of its NICs applied.
     pub fn rendered(&self, provider: Option<&dyn MachineProvider>) -> Result<Value> {
         let mut template = self.template.clone();
         json::set(&mut template, &["metadata", "namespace"], self.member.cluster.object.namespace());
@@ -199,7 +206,7 @@ impl Inputs<'_> {
             let mut seen = BTreeSet::new();
             for field in names.filter(|it| seen.insert(*it) && after.get(it) != before.value.get(it)) {
                 match before.fields.get(field) {
-                    // The patch needs some value.
+                    // A field that the patch reads cannot be removed, so it is set to false.
                     Some(origin) => changed.write(origin, after.get(field).or(Some(&Value::Bool(false))))?,
                     None => changed.write(&before.origin.join(&format!("/{field}")), after.get(field))?,
                 }
@@ -221,16 +228,17 @@ impl Inputs<'_> {
         json::write(&mut whole, pointer, value);
         if let Some(misfit) = self.class.declaration(name).and_then(|it| misfit(&it.schema, &whole)) {
             return Err(refusal!(
-                "{} takes the network from variable {name}, whose schema has no place for {misfit}",
+                "{} takes the network from variable {name}, whose schema does not allow {misfit}",
                 self.class.object.key
             )
-            .hint("extend the variable's schema, or choose a source that it allows"));
+            .hint("Extend the variable's schema, or choose a setting that the schema allows."));
         }
         self.overrides.insert(name.clone(), whole);
         Ok(())
     }
 
-    /// The same NICs, but from a variable that is unset, and whose only effect is to replace them.
+    /// Inputs that produce the same NICs through a variable that is unset now, and whose only effect is to
+    /// replace the list of NICs.
     pub fn through_optional_variable(&self, provider: &dyn MachineProvider) -> Option<Self> {
         let list = self.nic_list(provider).ok()?;
         let nics = self.rendered(Some(provider)).ok()?.pointer(list)?.clone();
@@ -258,7 +266,7 @@ impl Inputs<'_> {
     }
 }
 
-/// The rest of `path`, if that is `top` or lies below it.
+/// The rest of `path` after `top`, if `path` is `top` or lies below it.
 fn below<'p>(top: &str, path: &'p str) -> Option<&'p str> {
     path.strip_prefix(top).filter(|rest| rest.is_empty() || rest.starts_with('/'))
 }
@@ -292,9 +300,9 @@ fn misfit(schema: &Value, value: &Value) -> Option<String> {
                 None => (!is_open).then(|| name.clone()),
             }
         }),
-        Value::Bool(_) => {
-            json::text(schema, "/type").filter(|it| *it != "boolean").map(|it| format!("no {it} at all"))
-        }
+        Value::Bool(_) => json::text(schema, "/type")
+            .filter(|it| *it != "boolean")
+            .map(|it| format!("a boolean in place of a value of type {it}")),
         Value::String(_) => {
             let allowed = schema.get("enum")?.as_array()?;
             (!allowed.contains(value)).then(|| format!("the value {value}"))

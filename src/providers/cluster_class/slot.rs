@@ -85,7 +85,7 @@ fn reads_class_name(patch: &str) -> bool {
     after_builtin.any(|rest| rest.contains("topology") && rest.contains("class"))
 }
 
-/// Adds the copy, or renews it, and has the original's patches select it too.
+/// Adds or updates a copy of a worker class, and makes the original's patches select the copy too.
 pub fn copy_worker_class(class: &mut Value, original: &str, copy: &str) {
     let mut entries = json::items(class, WORKERS).to_vec();
     let Some(mut entry) = position(class, original).and_then(|index| entries.get(index).cloned()) else {

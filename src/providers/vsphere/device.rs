@@ -23,8 +23,8 @@ pub const SHAPES: &[Shape] = &[
     ("network", "devices routes preferredAPIServerCidr"),
     (
         "network/devices/*",
-        "networkName deviceName dhcp4 dhcp6 dhcp4Overrides dhcp6Overrides skipIPAllocation ipAddrs addressesFromPools \
-         gateway4 gateway6 nameservers searchDomains routes mtu macAddr",
+        "networkName deviceName dhcp4 dhcp6 dhcp4Overrides dhcp6Overrides skipIPAllocation ipAddrs \
+         addressesFromPools gateway4 gateway6 nameservers searchDomains routes mtu macAddr",
     ),
     ("network/devices/*/addressesFromPools/*", "apiGroup kind name"),
     ("network/devices/*/routes/*", "to via metric"),
@@ -42,7 +42,7 @@ static HABITS: Habits = Habits {
 #[serde(default)]
 pub struct Network {
     devices: Vec<Device>,
-    /// For the whole machine.
+    /// The routes of the whole machine, as opposed to those of one device.
     routes: Vec<Value>,
 }
 
@@ -64,7 +64,7 @@ pub struct Device {
     nameservers: Vec<String>,
     search_domains: Vec<String>,
     routes: Vec<DeviceRoute>,
-    /// Text in a template whose variables are not filled in.
+    /// A number, or text in a template whose variables are not filled in.
     mtu: Value,
 }
 
@@ -168,7 +168,8 @@ impl Device {
     }
 }
 
-/// What a variable at this JSON Pointer of a device leaves unknown, where its text does not show that.
+/// The field that a variable at this JSON Pointer of a device leaves unknown, for the cases that parsing the
+/// field's text would not reveal.
 fn field_at(pointer: &str) -> Option<NicField> {
     Some(match pointer {
         "" | "/ipAddrs" | "/addressesFromPools" => NicField::Sources,
@@ -197,7 +198,7 @@ impl DeviceRoute {
     }
 }
 
-/// An address with a bad prefix, or none, is still meant for its machine, so nobody else may have it.
+/// Parses a static address. An address with a bad or missing prefix still counts as used by its Machine.
 fn host(text: &str) -> Option<IpNet> {
     match text.parse() {
         Ok(AddressSpec::Host(host)) => Some(host),
@@ -242,8 +243,10 @@ impl MachineProvider for Devices {
         let Some(long) = subnets.find(|subnet| subnet.to_string().len() > LONGEST_ADDRESS) else {
             return Ok(());
         };
-        Err(refusal!("CAPV takes at most {LONGEST_ADDRESS} characters for an address, and {long} is longer")
-            .hint("choose an address that is shorter when written out"))
+        Err(refusal!(
+            "CAPV accepts at most {LONGEST_ADDRESS} characters for an address, and {long} is longer"
+        )
+        .hint("Choose an address whose written form is shorter."))
     }
 
     /// netplan requires the same overrides for both families of DHCP.
@@ -262,7 +265,8 @@ impl MachineProvider for Devices {
         }
     }
 
-    /// CAPV stalls on a gateway that is not the pool's, letter for letter.
+    /// Drops the NIC's gateway unless it is spelled exactly as the pool's, because CAPV stalls on any
+    /// difference.
     fn suit_pools(&self, _: &Nic, nic: &mut Nic, pools: &[&Pool]) {
         for pool in pools {
             let segments = pool.layout.iter().flat_map(|layout| &layout.segments);
@@ -306,7 +310,9 @@ fn write_device(device: &mut Value, NicChange { before, after, .. }: &NicChange)
             None => {}
         }
     }
-    if let Some(mtu) = after.mtu.filter(|_| after.mtu != before.mtu) {
+    if after.mtu != before.mtu
+        && let Some(mtu) = after.mtu
+    {
         json::set(device, &["mtu"], mtu);
     }
     for (field, family) in [("dhcp4Overrides", Family::V4), ("dhcp6Overrides", Family::V6)] {

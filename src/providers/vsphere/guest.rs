@@ -38,7 +38,9 @@ pub(super) fn render(rendering: &Rendering) -> Option<GuestConfig> {
             }
             let is_overridable = *field == NicField::Nameserver && rendering.has_unread_overrides;
             let is_known = !has_variable(text) && !is_overridable;
-            config.rejections.extend(rejection(index, *field, text).filter(|_| is_known));
+            if is_known {
+                config.rejections.extend(rejection(index, *field, text));
+            }
             unread.extend(parts_of(*field));
         }
         link.unread.extend(unread);
@@ -52,8 +54,9 @@ pub(super) fn render(rendering: &Rendering) -> Option<GuestConfig> {
     if first.has_unreadable(NicField::MachineRoute) && !places_machine_routes(rendering.setting.inventory) {
         config.rejections.push(ConfigError::new(
             None,
-            "CAPV writes network.routes where netplan knows no such key".into(),
-            "Move those routes to a device's own routes. The field cannot be changed, so this needs a new template or Machine.",
+            "CAPV passes network.routes on as a key that netplan does not support".into(),
+            "Move the routes from network.routes to the routes of an entry in network.devices. The field \
+             is immutable, so this requires a new template or Machine.",
         ));
     }
     Some(config)
@@ -133,7 +136,7 @@ fn rejection_of_overrides(index: usize, nic: &Nic) -> Option<ConfigError> {
         if let Some(text) = use_routes.filter(|text| !is_boolean(text) && !has_variable(text)) {
             return Some(ConfigError::new(
                 index,
-                format!("{name}.useRoutes of NIC {index} is {text:?}"),
+                format!("{name}.useRoutes of NIC {index} is {text:?}, which is not a boolean"),
                 "Set useRoutes to \"true\" or \"false\".",
             ));
         }
@@ -165,11 +168,14 @@ fn is_dropped_for_pools(nic: &Nic, link: &GuestLink, family: Family) -> bool {
     !nic.pools.is_empty() && link.unread.is_empty() && !link.routes.iter().any(is_pools_gateway)
 }
 
-/// Whether only a prefix length is wrong in a route that is quoted as `TO via VIA`. netplan does not read those, so
-/// systemd-networkd gets the route, and leaves it out.
+/// Whether the only mistake in a route, quoted as `TO via VIA`, is a prefix length. netplan does not check
+/// prefix lengths, so systemd-networkd gets the route and skips it.
 fn is_skipped_by_networkd(route: &str) -> bool {
     let family_of = |text: &str| parse_address(text.split('/').next()?).ok().map(Family::of);
-    let Some((to, via)) = route.split_once(" via ").filter(|_| !has_variable(route)) else { return false };
+    if has_variable(route) {
+        return false;
+    }
+    let Some((to, via)) = route.split_once(" via ") else { return false };
     let is_of_one_family = family_of(via).is_some() && (to == "default" || family_of(to) == family_of(via));
     is_of_one_family && (via.contains('/') || to.contains('/') && to.parse::<IpNet>().is_err())
 }
@@ -185,7 +191,7 @@ fn parts_of(field: NicField) -> &'static [LinkPart] {
     }
 }
 
-/// CAPV passes every value on as it is written.
+/// Why netplan rejects an unreadable value. CAPV passes every value on as it is written.
 fn rejection(index: usize, field: NicField, text: &str) -> Option<ConfigError> {
     let (problem, cure) = match field {
         NicField::Address | NicField::Prefix => (
@@ -198,7 +204,9 @@ fn rejection(index: usize, field: NicField, text: &str) -> Option<ConfigError> {
         ),
         NicField::Nameserver => return Some(ConfigError::unreadable_nameserver(index, text)),
         NicField::Route => (format!("the route {text:?} of NIC {index} is not valid"), ROUTE_CURE),
-        NicField::Mtu => (format!("the MTU of NIC {index} is {text}"), "Set the MTU with --mtu."),
+        NicField::Mtu => {
+            (format!("the MTU of NIC {index} is {text}, which is negative"), "Set the MTU with --mtu.")
+        }
         NicField::MachineRoute | NicField::Dhcp(_) | NicField::NoIp | NicField::Sources => return None,
     };
     Some(ConfigError::new(index, problem, cure))

@@ -63,8 +63,8 @@ fn without_number(name: &str) -> Option<&str> {
 }
 
 fn explain_rejection(_: &Key, message: &str) -> Option<Failure> {
-    let advice =
-        "the installed CAPV has no skipIPAllocation, which --no-ip needs: upgrade to CAPV v1.10.0 or later";
+    let advice = "the installed CAPV has no skipIPAllocation field, which --no-ip requires; upgrade to \
+                  CAPV v1.10.0 or later";
     message.contains("skipIPAllocation").then(|| Failure::refused(advice))
 }
 
@@ -98,7 +98,7 @@ fn machine(object: Object, body: Body) -> Decoded {
 
 fn supervisor_machine(object: Object, body: Body) -> Decoded {
     let mut machine = contract::infra_machine(object, body)?;
-    // Nothing but a condition tells what VM Operator is doing.
+    // Only a condition shows what VM Operator is doing.
     let is_waiting = |it: Conditions| it.has_reason(|it| it.starts_with("WaitingForNetworkAddress"));
     machine.awaits_guest = !machine.is_provisioned && is_waiting(body.status()?);
     machine.has_booted |= machine.awaits_guest;
@@ -112,7 +112,8 @@ fn vm(object: Object, body: Body) -> Decoded {
         ready: bool,
         addresses: Vec<String>,
     }
-    let (spec, status): (CloneSpec, Status) = (body.spec()?, body.status()?);
+    let spec: CloneSpec = body.spec()?;
+    let status: Status = body.status()?;
     let is_powering_on =
         |it: Conditions| it.has_reason(|it| matches!(it, "PoweringOn" | "WaitingForIPAllocation"));
     Ok(Entry::new(Vm {

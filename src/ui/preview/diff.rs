@@ -88,7 +88,8 @@ fn depth(line: &str) -> usize {
 
 /// Lists are kept whole, because an item is known by its neighbours and its other keys.
 fn drop_equal_keys(before: &mut Value, after: &mut Value, is_nested: bool) {
-    let (Value::Object(before), Value::Object(after)) = (before, after) else { return };
+    let Value::Object(before) = before else { return };
+    let Value::Object(after) = after else { return };
     let equal = before.iter().filter(|(key, value)| after.get(*key) == Some(value));
     let mut equal: Vec<_> = equal.map(|(key, value)| (value.to_string().len(), key.clone())).collect();
     // `{}` would read as if the map were emptied, so its shortest entry stays.

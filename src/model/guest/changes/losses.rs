@@ -14,7 +14,7 @@ const STANDARD_MTU: u32 = 1500;
 
 #[derive(Clone, PartialEq)]
 pub struct Loss {
-    /// Completes "the guest no longer gets …".
+    /// Completes "the Machine will no longer get …".
     pub setting: String,
     /// Absent where no flag gives the setting back.
     flag: Option<Flag>,
@@ -30,8 +30,8 @@ struct Flag {
     value: String,
 }
 
-/// The flags that give back all that flags can. One that takes a single value is left out where the losses
-/// disagree on it.
+/// The flags that restore as many of the losses as possible. A flag that takes a single value is left out if
+/// the losses need different values.
 pub fn flags_to_keep(losses: &[Loss]) -> String {
     let flags = without_repeats(losses.iter().filter_map(|loss| loss.flag.as_ref()));
     let mut by_nic: BTreeMap<_, Vec<String>> = BTreeMap::new();
@@ -39,8 +39,8 @@ pub fn flags_to_keep(losses: &[Loss]) -> String {
         let is_rival =
             |other: &&Flag| other.nic == flag.nic && other.name == flag.name && other.value != flag.value;
         if flag.name == "--route" || !flags.iter().any(is_rival) {
-            let value = shlex::try_quote(&flag.value).ok().filter(|_| flag.name == "--network");
-            let value = value.as_deref().unwrap_or(&flag.value);
+            let quoted = if flag.name == "--network" { shlex::try_quote(&flag.value).ok() } else { None };
+            let value = quoted.as_deref().unwrap_or(&flag.value);
             by_nic.entry(&flag.nic).or_default().push(format!("{} {value}", flag.name));
         }
     }
@@ -84,7 +84,7 @@ impl<'a> Change<'a> {
         losses
     }
 
-    /// The gateways of a NIC's own that a pool's other gateway on the same subnet takes the place of.
+    /// The NICs' own gateways that are replaced by a pool's different gateway on the same subnet.
     pub fn replaced_gateways(&self) -> Vec<Loss> {
         let own = self.before.routes().filter(|old| {
             old.route.source == RouteSource::Gateway && old.route.pool.is_none() && old.route.is_used()
@@ -108,14 +108,14 @@ impl<'a> Change<'a> {
         self.after.links.iter().find(|new| is_same_link(old, new))
     }
 
-    /// A loss that a flag for the link makes good.
+    /// A loss that a flag for the link can restore.
     fn loss(&self, setting: String, link: &GuestLink, name: &'static str, value: impl ToString) -> Loss {
         let nic = link.nic.map_or_else(|| link.name.clone(), |index| index.to_string());
         let flag = Flag { nic: (self.after.links.len() > 1).then_some(nic), name, value: value.to_string() };
         Loss { setting, flag: Some(flag), can_be_copied: true }
     }
 
-    /// The same for a route, if the link can reach its next hop after the change.
+    /// The loss of a route. `--route` can restore it if the link can still reach the next hop.
     fn route_loss(&self, setting: String, old: &GuestLink, route: &GuestRoute) -> Loss {
         let family = route.family();
         // On bare metal, a link that uses DHCP gets no static routes.
@@ -124,7 +124,10 @@ impl<'a> Change<'a> {
             !subnets.is_empty() && route.via.is_some_and(|via| !routing::is_off_link(via, &subnets))
                 || new.nic.is_some() && new.dhcp_of(family).is_some()
         };
-        match self.successor(old).filter(takes_routes).zip(route.via).filter(|_| route.table == old.table) {
+        if route.table != old.table {
+            return Loss::without_flag(setting);
+        }
+        match self.successor(old).filter(takes_routes).zip(route.via) {
             Some((new, via)) => {
                 let metric = route.metric.map(|metric| format!(",{metric}")).unwrap_or_default();
                 self.loss(setting, new, "--route", format!("{},{via}{metric}", route.to))
@@ -143,7 +146,7 @@ impl<'a> Change<'a> {
         self.intents_for(link).any(|intent| intent.source == AddressSource::NoIp)
     }
 
-    /// The first link that asked the network for something before the change, as it is after the change.
+    /// The first link that used DHCP or router advertisements before the change, as it is after the change.
     fn former_client(&self, had_asked: impl Fn(&GuestLink) -> bool) -> Option<&'a GuestLink> {
         let old = self.before.links.iter().find(|link| had_asked(link))?;
         let has_address = |link: &&GuestLink| !link.addresses.is_empty();
@@ -163,7 +166,10 @@ impl<'a> Change<'a> {
         let was_offered =
             |link: &GuestLink| link.dhcp.iter().any(|client| routing::may_gain_routes(link, client.family));
         let has_none = !Family::BOTH.into_iter().any(|family| self.after.may_have_default_route(family));
-        if let Some(link) = self.former_client(was_offered).filter(|_| losses.is_empty() && has_none) {
+        if losses.is_empty()
+            && has_none
+            && let Some(link) = self.former_client(was_offered)
+        {
             let setting = format!("a default route from {}", self.source_of_offers());
             losses.push(self.loss(setting, link, "--route", "default,GATEWAY").not_copied());
         }
@@ -182,7 +188,7 @@ impl<'a> Change<'a> {
         let remaining = self.after.nameservers();
         let has_others = !remaining.is_empty() || self.after.may_gain_nameservers();
         let is_asked = self.intents.iter().any(|asked| !asked.intent.nameservers.is_empty());
-        // DHCP may offer what was written down, unless the link had DHCP before too.
+        // DHCP may offer the name servers that were configured, unless the link had DHCP before too.
         let gains_dhcp = |old: &GuestLink| {
             let mut clients = self.successor(old).into_iter().flat_map(|new| &new.dhcp);
             clients.any(|client| client.takes_nameservers && old.dhcp_of(client.family).is_none())

@@ -1,4 +1,4 @@
-//! Checks the name of a link for a data template that has none. The link is for the host's NIC of that name.
+//! Checks the name of the first link of a data template. The link uses the BareMetalHost's NIC of that name.
 
 use std::collections::BTreeSet;
 
@@ -15,7 +15,7 @@ struct InspectedHost<'a> {
     nics: BTreeSet<&'a str>,
 }
 
-/// The hosts that a group may take, as far as their NICs are known.
+/// The BareMetalHosts that a MachineDeployment or control plane can use, and whose NICs are known.
 pub(super) struct HostNics<'a>(Vec<InspectedHost<'a>>);
 
 impl<'a> HostNics<'a> {
@@ -30,25 +30,31 @@ impl<'a> HostNics<'a> {
     pub fn new_link(&self, job: &mut Job, nic: Option<&NicName>) -> Result<String> {
         let all = BTreeSet::from_iter(self.0.iter().flat_map(|host| &host.nics));
         let hint = if all.is_empty() {
-            "give the name of the hosts' NIC, such as --nic eno1".to_owned()
+            "Pass the name of the NIC on the BareMetalHosts, such as --nic eno1.".to_owned()
         } else {
-            format!("name one of the hosts' NICs with --nic: {}", words::some_of(all, 12))
+            format!("Pass --nic with one of the NICs of the BareMetalHosts: {}.", words::some_of(all, 12))
         };
         let Some(name) = nic.and_then(host_nic_name) else {
-            return Err(unusable!("it has no links, so --nic must name a NIC of the hosts").hint(hint));
+            return Err(unusable!(
+                "the template has no links yet, so --nic must name a NIC of the BareMetalHosts"
+            )
+            .hint(hint));
         };
         let lacking = self.0.iter().filter(|host| !host.nics.contains(name.as_str()));
         let lacking = Vec::from_iter(lacking.map(|host| host.name));
         if self.0.is_empty() {
             job.warn(format!(
-                "No inspected host of this group is known, so the NIC name {name} was not checked. \
-                 A host without that NIC cannot be provisioned."
+                "No inspected BareMetalHost matches the machine template, so the NIC name {name} was not \
+                 checked. A host without that NIC cannot be provisioned."
             ));
         } else if lacking.len() == self.0.len() {
-            return Err(refusal!("it has no links, and no host of the group has a NIC {name}").hint(hint));
+            return Err(refusal!(
+                "the template has no links yet, and no matching BareMetalHost has a NIC named {name}"
+            )
+            .hint(hint));
         } else if !lacking.is_empty() {
             job.warn(format!(
-                "These hosts have no NIC {name}, so a machine that takes one of them cannot be provisioned: {}.",
+                "These BareMetalHosts have no NIC {name}, so a Machine cannot be provisioned on them: {}.",
                 words::some_of(lacking, 6)
             ));
         }
@@ -56,7 +62,7 @@ impl<'a> HostNics<'a> {
     }
 }
 
-/// Absent for an index, a MAC address, or text that no NIC is named by.
+/// The name of a host's NIC. Absent for an index, a MAC address, or text that is not a valid NIC name.
 fn host_nic_name(nic: &NicName) -> Option<String> {
     let NicName::Name(typed) = nic else { return None };
     typed.parse::<NicId>().ok()?.name

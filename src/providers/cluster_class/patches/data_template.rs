@@ -11,12 +11,12 @@ use crate::providers::cluster_class::slot;
 /// A machine template after the patches of its networks.
 struct Patched {
     template: Value,
-    /// Where the name of its data template comes from.
+    /// Where the name of the data template comes from.
     name_origin: Origin,
 }
 
 impl Inputs<'_> {
-    /// The template as the member's machines get it, as far as their networks go.
+    /// The template with the patches of its networks applied.
     pub fn rendered_for_bare_metal(&self, provider: &dyn BareMetalProvider) -> Result<Value> {
         Ok(self.patched(provider)?.template)
     }
@@ -40,10 +40,13 @@ impl Inputs<'_> {
             && let Some(patch) = self.other_reader(variable, field, pointer)?
         {
             return Err(refusal!(
-                "{} takes the name of the data template from variable {variable}, which patch {patch} also uses for something else",
+                "{} takes the name of the Metal3DataTemplate from variable {variable}, which patch {patch} \
+                 also uses for something else",
                 self.class.object.key
             )
-            .hint("give the name of the data template a variable of its own"));
+            .hint(
+                "Change the ClusterClass to use a separate variable for the name of the Metal3DataTemplate.",
+            ));
         }
         let mut changed = self.clone();
         changed.write(&origin, Some(&name))?;
@@ -82,7 +85,7 @@ impl Inputs<'_> {
                 self.class.object.key,
                 self.member
             )
-            .hint("set the variable in the topology of the Cluster"),
+            .hint("Set the variable in the Cluster's topology."),
             _ => self.obstacle(&operation.patch),
         })
     }
