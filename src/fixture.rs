@@ -80,7 +80,7 @@ pub fn vsphere_machine(path: &str, nic: &str) -> [Value; 2] {
     machine("VSphereMachine", path, &format!("spec: {{network: {{devices: [{nic}]}}}}"))
 }
 
-/// From `HOST` or `HOST:PORT`.
+/// An endpoint from `HOST` or `HOST:PORT`.
 pub fn endpoint_spec(text: &str) -> EndpointSpec {
     let Endpoint { host, port } = text.parse().unwrap();
     EndpointSpec {
@@ -98,7 +98,7 @@ pub fn command_line(command: &Command) -> String {
     Invocation { program: "netplan", ..Invocation::default() }.command_line(command)
 }
 
-/// One line for each.
+/// The hints as text, one on each line.
 pub fn sentences<'a>(hints: impl IntoIterator<Item = &'a Hint>) -> String {
     let invocation = Invocation { program: "netplan", ..Invocation::default() };
     Vec::from_iter(hints.into_iter().map(|hint| invocation.sentence(hint))).join("\n")

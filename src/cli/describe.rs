@@ -16,11 +16,11 @@ use crate::object::Name;
 use crate::providers::{KindGroup, capi};
 use crate::ui::{Format, description};
 
-/// Draw the network of one machine, cluster or host, with its findings
+/// Show the network configuration and problems of a Machine, Cluster or BareMetalHost
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A machine's name, cluster/NAME or host/NAME
+    /// The object to describe: a Machine's name, cluster/NAME for a Cluster, or host/NAME for a BareMetalHost
     #[arg(value_name = "NAME")]
     described: Name,
 
@@ -34,12 +34,13 @@ pub struct Args {
 
 const EXAMPLES: &str = "\
 Examples:
+  # Show a Machine's NICs, addresses and routes
   kubectl netplan describe edge-0 -n prod
 
-  # The endpoint with each copy of it, and every machine
+  # Show a Cluster's control-plane endpoint, each place that repeats the endpoint, and every Machine
   kubectl netplan describe cluster/edge -n prod
 
-  # A server, from its switch ports to its addresses
+  # Show a BareMetalHost's switch ports and addresses, as JSON
   kubectl netplan describe host/r1-07 -n metal -o json";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
@@ -71,7 +72,9 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         ui.data(&description::tree(ui, &described, &findings));
         if !is_site_wide && inventory.coverage.gaps.is_empty() {
             let check = Command::new("check").scope(&session.scope);
-            ui.say(Hint::run("Other namespaces were not searched for the same addresses. To do so", check));
+            let text =
+                "Other namespaces were not searched for duplicates of these addresses. To search them, run";
+            ui.say(Hint::run(text, check));
         }
     }
     session.warn_of_blind_spots(&inventory);

@@ -1,9 +1,8 @@
-//! Says why what `--wait` waited for has not happened, as `status` would.
+//! Explains, as `status` would, why a command's `--wait` did not succeed.
 
 use std::collections::BTreeSet;
 
 use super::session::Session;
-use crate::advice::Hint;
 use crate::apply::Run;
 use crate::diagnose::{self, Finding};
 use crate::inventory::Ledger;
@@ -20,7 +19,11 @@ pub async fn add(session: &Session<'_>, runs: &mut [Run]) {
         let scope = Scope::of(&namespace);
         let inventory = match session.load_in(&scope, Access::Read, &[Need::Waiting]).await {
             Ok(inventory) => inventory,
-            Err(failure) => return session.ui.warn(format!("The cause could not be looked for: {failure}")),
+            Err(failure) => {
+                return session
+                    .ui
+                    .warn(format!("The plugin could not find out why the wait failed: {failure}."));
+            }
         };
         let ledger = Ledger::new(&inventory);
         let findings = diagnose::waiting::findings_at_any_age(&ledger, &scope);
@@ -38,15 +41,14 @@ pub async fn add(session: &Session<'_>, runs: &mut [Run]) {
                     || inventory.pools.get(subject).is_some() && finding.pool.as_ref() == Some(&subject.name)
             };
             let causes: Vec<_> = findings.iter().filter(concerns).take(MOST_CAUSES).collect();
-            let Some(failure) = run.failure.as_mut().filter(|_| !causes.is_empty()) else { continue };
+            if causes.is_empty() {
+                continue;
+            }
+            let Some(failure) = &mut run.failure else { continue };
             failure
                 .details
                 .extend(causes.iter().map(|cause| format!("{} [{}]", cause.message, cause.code).into()));
-            let advice = |cause: &&Finding| {
-                let fix = cause.fixes.first().map(|fix| Hint::run("to cure it", fix.clone()));
-                fix.into_iter().chain(cause.advice())
-            };
-            failure.hints = causes.iter().flat_map(advice).collect();
+            failure.hints = causes.iter().flat_map(|cause| cause.cures()).collect();
         }
     }
 }

@@ -28,9 +28,9 @@ pub struct Session<'a> {
     /// Edits go back to the files.
     pub is_in_place: bool,
     pub scope: Scope,
-    /// The namespace of whatever names none.
+    /// The namespace for names and manifests that do not give one.
     pub home: String,
-    /// Ages are counted from here, so that a plan made after a question words its notes as before.
+    /// A write counts ages from this moment, so that a plan that is made again after a prompt has the same notes.
     opened: Timestamp,
     context: &'a Context,
 }
@@ -56,13 +56,13 @@ impl<'a> Session<'a> {
         let program = context.program;
         let peers = global.peers.clone();
         if files.local && !peers.is_empty() {
-            return Err(unusable!("--local contacts no cluster, so it cannot read --with-context")
-                .hint("leave one out, or add an export of that cluster with -f"));
+            return Err(unusable!("--with-context cannot be used with --local, which contacts no cluster")
+                .hint("Remove one of the two flags. With --local, you can pass an export of the other cluster with -f."));
         }
         context.ui.invocation.replace(Invocation { program, connection_flags, file_flags, peers });
 
         let manifests = read(&context.ui, files)?;
-        if let Some(manifests) = manifests.as_ref().filter(|_| is_in_place) {
+        if is_in_place && let Some(manifests) = &manifests {
             manifests.check_are_files().map_err(Failure::unusable)?;
         }
         let api = if files.local { None } else { Some(connect(context, &global.connection()).await?) };
@@ -96,7 +96,7 @@ impl<'a> Session<'a> {
         inventory
     }
 
-    /// Shows no progress.
+    /// Loads an inventory for another scope than the session's, and shows no progress.
     pub async fn load_in(&self, scope: &Scope, access: Access, needs: &[Need<'_>]) -> Result<Inventory> {
         let api = self.api.as_ref();
         let manifests = self.manifests.as_ref();
@@ -105,16 +105,20 @@ impl<'a> Session<'a> {
         let inventory = Inventory { now, patience_seconds, ..Inventory::default() };
         let own = Loader { api, manifests, scope, home: &self.home, access, inventory }.load(needs);
         let has_ledger = needs.iter().any(|need| matches!(need, Need::Ledger | Need::NearbyLedger));
-        let contexts = BTreeSet::from_iter(self.context.global.peers.iter().filter(|_| has_ledger));
+        let contexts =
+            if has_ledger { BTreeSet::from_iter(&self.context.global.peers) } else { BTreeSet::new() };
         let (own, peers) =
             join(own, join_all(contexts.into_iter().map(|it| self.load_peer(it, access)))).await;
         let inventory = Inventory { peers, ..own? };
-        match inventory.peer_gap().filter(|_| access == Access::Write) {
-            Some(gap) => Err(unusable!("{gap}").hint(
-                "what it holds is unknown, so nothing was written; mend that, or leave out --with-context",
-            )),
-            None => Ok(inventory),
+        if access == Access::Write
+            && let Some(gap) = inventory.peer_gap()
+        {
+            return Err(unusable!("{gap}").hint(
+                "Nothing was written, because the addresses in use in that context are unknown. Fix the \
+                 problem, or leave out --with-context.",
+            ));
         }
+        Ok(inventory)
     }
 
     async fn load_peer(&self, context: &str, access: Access) -> Peer {
@@ -140,10 +144,10 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Refuses to find nothing to do in a namespace that is not there.
+    /// Fails if the namespace does not exist, so that a misspelled name does not look like "nothing to do".
     pub fn require_namespace(&self, inventory: &Inventory) -> Result<()> {
         inventory.coverage.missing_namespace.as_ref().map_or(Ok(()), |name| {
-            Err(refusal!("namespace {name} does not exist").hint("name another with -n"))
+            Err(refusal!("namespace {name} does not exist").hint("Choose an existing namespace with -n."))
         })
     }
 }
@@ -182,6 +186,6 @@ fn require_cluster_api(Api { catalog, context, .. }: &Api) -> Result<()> {
     {
         return Ok(());
     }
-    Err(unusable!("the cluster of context {context} has no Cluster API")
-        .hint("choose the management cluster with --context, or set one up with `clusterctl init`"))
+    Err(unusable!("Cluster API is not installed in the cluster of context {context}")
+        .hint("Choose the management cluster with --context, or install Cluster API with `clusterctl init`."))
 }

@@ -1,4 +1,4 @@
-//! `status`: what is waiting, why, and the command that cures it.
+//! `status`: what is waiting for an IP address, why, and the command that fixes it.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -14,15 +14,22 @@ use crate::object::Scope;
 use crate::providers::KindGroup;
 use crate::ui::{Format, findings, plain};
 
-/// A look at the other namespaces is given up after this long.
+/// How long to look for waiting machines in other namespaces before giving up.
 const GLANCE: Duration = Duration::from_secs(2);
 
-/// Show what is waiting, why, and the command that cures it (the default)
+/// Show which Machines are waiting for an IP address, why, and how to fix them
+///
+/// This is the default command. It also lists pending IPAddressClaims, Clusters that have no control-plane
+/// endpoint, and Machines that are still not provisioned after five minutes. It changes nothing.
+///
+/// Below the table, a line that starts with "run" is a command that fixes the problem. "or" marks an
+/// alternative, and "and" marks a further command of the same fix. The REMEDIATION column says when a
+/// MachineHealthCheck will replace the Machine.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 #[command(mut_arg("output", |output| output.value_parser(formats(&[Format::Csv, Format::Name]))))]
 pub struct Args {
-    /// Keep the table current
+    /// Keep running, and update the output whenever something changes
     #[arg(short, long, conflicts_with = "manifests")]
     watch: bool,
 
@@ -32,21 +39,21 @@ pub struct Args {
 
 const EXAMPLES: &str = "\
 Examples:
-  # Everything that waits, in every namespace
+  # Show everything that is waiting, in all namespaces
   kubectl netplan status -A
 
-  # Watch one cluster's machines clear
+  # Watch the waiting Machines of one Cluster
   kubectl netplan status -n prod -c edge -w
 
-  # Each held machine in full
+  # Describe each waiting Machine
   kubectl netplan status -o name | xargs -n 1 kubectl netplan describe
 
-  # From an export, with no cluster at hand
+  # Read exported objects from a file, without contacting a cluster
   kubectl netplan status -f export.yaml --local";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.listing.files, &args.listing.selection).await?;
-    // A watch goes on from lists, so it needs one of every kind that can change the picture.
+    // A watch continues from a list, so every kind that can change the output must be listed.
     let listed = if args.watch || session.manifests.is_some() { KindGroup::LEDGER } else { &[] };
     let needs = [Need::InScope(listed), Need::Waiting];
     let mut shown = None;
@@ -97,14 +104,18 @@ fn print(session: &Session, verdict: &Verdict, listing: &Listing, is_first: bool
     } else if !verdict.findings.is_empty() || layout.is_csv {
         session.ui.data(&findings::waiting(session.ui, verdict, &session.scope, layout));
     } else if !listing.no_headers {
-        let claim = format!("Nothing is waiting {}", session.scope.place());
-        session.ui.data(&format!("{}\n", plain(verdict.sentence(&claim, ", as far as could be read"))));
+        let summary = format!("Nothing is waiting for an IP address {}", session.scope.place());
+        let sentence = verdict.sentence(&summary, ", but some objects could not be read");
+        session.ui.data(&format!("{}\n", plain(sentence)));
     }
 }
 
-/// Says nothing unless the user may look, and the fleet is small.
+/// Says how many objects wait in other namespaces, if the user may read those and the fleet is small.
 async fn tell_of_other_namespaces(session: &Session<'_>) {
-    let Some(own) = session.scope.namespace.as_ref().filter(|_| session.manifests.is_none()) else { return };
+    if session.manifests.is_some() {
+        return;
+    }
+    let Some(own) = &session.scope.namespace else { return };
     let everywhere = Scope { namespace: None, ..session.scope.clone() };
     let load = session.load_in(&everywhere, Access::Read, &[Need::WaitingIfCheap]);
     let Ok(Ok(inventory)) = tokio::time::timeout(GLANCE, load).await else { return };
@@ -112,7 +123,12 @@ async fn tell_of_other_namespaces(session: &Session<'_>) {
     let others = found.iter().filter(|finding| finding.object.namespace != *own);
     let count = BTreeSet::from_iter(others.map(|it| (&it.object.namespace, findings::subject(it)))).len();
     if count > 0 && inventory.is_read_whole() {
-        let verb = if count == 1 { "waits in another namespace" } else { "wait in other namespaces" };
-        session.ui.say(Hint::run(format!("{count} {verb}"), Command::new("status").scope(&everywhere)));
+        let text = match count {
+            1 => "1 Machine or other object is waiting in another namespace. To see it, run".to_owned(),
+            _ => {
+                format!("{count} Machines or other objects are waiting in other namespaces. To see them, run")
+            }
+        };
+        session.ui.say(Hint::run(text, Command::new("status").scope(&everywhere)));
     }
 }

@@ -10,7 +10,7 @@ use crate::inventory::Coverage;
 use crate::store::timeouts;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(300);
-/// After an error, and where watching is not permitted.
+/// How often to read again after an error, and where watching is not permitted.
 const POLL_INTERVAL: Duration = Duration::from_secs(3);
 
 /// Runs `refresh`, which returns what it has read, until nobody reads the output. Only the
@@ -34,7 +34,9 @@ pub async fn repeat(
             .await;
         started = Instant::now();
         coverage = refresh().await.unwrap_or_else(|failure| {
-            session.ui.say(format!("Not current, and trying again: {failure}"));
+            session.ui.say(format!(
+                "The output is out of date, because the cluster could not be read: {failure}. Trying again."
+            ));
             Coverage::default()
         });
     }

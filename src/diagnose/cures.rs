@@ -1,4 +1,4 @@
-//! Findings by cause, each with the fewest commands that cure it.
+//! Groups findings by cause, and finds the fewest commands that fix each group.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,10 +6,10 @@ use super::{Code, Finding};
 use crate::advice::Command;
 use crate::object::Scope;
 
-/// For more machines than this, a cure selects them instead of naming them.
+/// For more machines than this, a fix selects them with `--all` instead of naming them.
 const MOST_NAMES: usize = 3;
 
-/// Findings with the same cause and the same cures.
+/// Findings with the same cause and the same fixes.
 pub struct SharedCause<'a> {
     pub first: &'a Finding,
     pub all: Vec<&'a Finding>,
@@ -26,7 +26,7 @@ pub fn by_cause(findings: &[Finding]) -> Vec<SharedCause<'_>> {
     groups.into_values().collect()
 }
 
-/// Whether the pool that an alternative draws on can serve the whole group.
+/// Whether the pool of one alternative fix has enough free addresses for all the findings.
 pub fn has_room(group: &SharedCause, alternative: usize) -> bool {
     let mut needed = BTreeMap::new();
     group.all.iter().filter_map(|finding| finding.commands().nth(alternative)).all(|fix| {
@@ -35,7 +35,7 @@ pub fn has_room(group: &SharedCause, alternative: usize) -> bool {
     })
 }
 
-/// The fewest commands that apply one alternative to a whole group, and to nothing else.
+/// The fewest commands that apply one alternative fix to all the findings of a cause, and to nothing else.
 pub fn commands(
     group: &SharedCause,
     alternative: usize,
@@ -64,7 +64,7 @@ pub fn commands(
                 == group.all.len()
     };
     let is_selectable = group.all.len() > MOST_NAMES && first.code != Code::AddressMissing;
-    if let Some(narrowed) = narrowings.iter().find(selects_group).filter(|_| is_selectable) {
+    if is_selectable && let Some(narrowed) = narrowings.iter().find(selects_group) {
         return vec![shape.target("--all").scope(narrowed).option("--cause", first.code)];
     }
     let mut by_namespace = BTreeMap::new();

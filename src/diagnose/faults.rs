@@ -4,13 +4,17 @@ use super::{Code, Finding, Severity};
 use crate::inventory::{Fault, FaultKind, Gravity, Inventory, MachineView};
 use crate::object::Key;
 
-/// `who` is the machine or template in words.
+/// `who` names the machine, or the machines of a template, as the subject of a sentence.
 pub(super) fn finding(subject: &Key, who: &str, fault: Fault) -> Finding {
     let (code, cause, consequence) = match fault.kind {
-        FaultKind::UnknownZone => (Code::ZoneUnknown, "its zone is unknown", "gets no address"),
-        FaultKind::Invalid => (Code::NetworkInvalid, "its network is invalid", "is rejected"),
-        FaultKind::CompetingRoutes => (Code::MultipleDefaultRoutes, "competing routes", "fails"),
-        FaultKind::NoDefaultRoute => (Code::NoDefaultRoute, "no default route", "fails"),
+        FaultKind::UnknownZone => (Code::ZoneUnknown, "zone has no addresses", "cannot get an IP address"),
+        FaultKind::Invalid => {
+            (Code::NetworkInvalid, "network settings are invalid", "has invalid network settings")
+        }
+        FaultKind::CompetingRoutes => {
+            (Code::MultipleDefaultRoutes, "routes conflict", "cannot be provisioned")
+        }
+        FaultKind::NoDefaultRoute => (Code::NoDefaultRoute, "no default route", "cannot be provisioned"),
         FaultKind::SecondAddress => (Code::SecondAddress, "", ""),
     };
     let (severity, message) = match fault.gravity {
@@ -23,7 +27,7 @@ pub(super) fn finding(subject: &Key, who: &str, fault: Fault) -> Finding {
     Finding { nic: fault.nic, cause: cause.into(), ..finding }
 }
 
-/// A machine that runs has had its routes already, and only they can still do harm.
+/// For a running machine only competing routes are reported, because no other fault can still do harm.
 pub(super) fn of_machine(inventory: &Inventory, view: &MachineView, who: &str) -> Vec<Finding> {
     let runs = view.infra.is_provisioned || view.machine.is_some_and(|machine| machine.has_booted);
     let faults =
@@ -32,8 +36,10 @@ pub(super) fn of_machine(inventory: &Inventory, view: &MachineView, who: &str) -
         let fault = Fault { gravity: if runs { Gravity::Surprising } else { fault.gravity }, ..fault };
         let nic = fault.nic;
         let is_final = fault.is_fatal() && view.has_booted();
-        let advice =
-            is_final.then(|| "Then delete the Machine: one that has failed is never tried again.".into());
+        let advice = is_final.then(|| {
+            "Then delete the Machine, because the infrastructure provider never retries a failed Machine."
+                .into()
+        });
         finding(view.key(), who, fault).machine(view, nic).hints(advice)
     };
     faults.map(finding).collect()

@@ -40,7 +40,7 @@ pub struct Finding {
     pub pool: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub address: Option<IpAddr>,
-    /// The other management cluster that it is about.
+    /// The kubeconfig context of the other management cluster that the finding is about.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context: Option<String>,
     /// When a MachineHealthCheck gives up on the machine.
@@ -49,13 +49,16 @@ pub struct Finding {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<Place>,
     pub message: String,
-    /// Alternatives, each of which runs as printed.
+    /// Alternative commands that fix the problem. Each runs as printed.
     #[serde(skip)]
     pub fixes: Vec<Command>,
-    /// Commands that would run too, but rest on a choice that nothing in the cluster bears out.
+    /// When it is safe to run the fixes, if that is not always. The fixes are then printed after the advice.
+    #[serde(skip)]
+    pub fix_condition: Option<&'static str>,
+    /// Commands that would run too, but nothing in the cluster shows that they suit the network.
     #[serde(skip)]
     pub guesses: Vec<Command>,
-    /// Advice where the cure needs a human's choice.
+    /// Advice for when the fix needs a person's choice.
     #[serde(skip)]
     pub hints: Vec<Hint>,
     /// A few words for a table, the same for every object with this cause.
@@ -66,10 +69,11 @@ pub struct Finding {
     pub detail: Option<String>,
     #[serde(skip)]
     pub since: Option<Timestamp>,
-    /// The machines, pools or groups that suffer from it. A change that adds one makes the finding worse.
+    /// The machines, pools, MachineDeployments or control planes that the problem affects. A change that adds one
+    /// makes the finding worse.
     #[serde(skip)]
     pub affected: Vec<Key>,
-    /// The state is sound if someone chose it, so a change of NICs is judged by what it asks for.
+    /// The state is sound if someone chose it, so a change of NICs is judged by what the user asked for.
     #[serde(skip)]
     pub can_be_meant: bool,
 }
@@ -93,6 +97,7 @@ impl Finding {
             replaced_at: None,
             location: None,
             fixes: Vec::new(),
+            fix_condition: None,
             guesses: Vec::new(),
             hints: Vec::new(),
             cause: String::new(),
@@ -170,10 +175,14 @@ impl Finding {
         self
     }
 
-    /// Each command with whether it is a guess.
+    /// Adds commands as fixes, or as guesses where the flag beside the command is true.
     pub fn offers(mut self, offers: impl IntoIterator<Item = (Command, bool)>) -> Self {
         for (command, is_guess) in offers {
-            if is_guess { &mut self.guesses } else { &mut self.fixes }.push(command);
+            if is_guess {
+                self.guesses.push(command);
+            } else {
+                self.fixes.push(command);
+            }
         }
         self
     }
@@ -183,10 +192,13 @@ impl Finding {
         self.fixes.iter().chain(&self.guesses)
     }
 
-    /// The guesses as hints, then the hints.
+    /// The guesses as hints, then the hints, then the condition of the fixes.
     pub fn advice(&self) -> Vec<Hint> {
-        let guesses = self.guesses.iter().map(|it| Hint::run("If it suits the network", it.clone()));
-        guesses.chain(self.hints.clone()).collect()
+        let guess = |command: &Command| {
+            Hint::run("If you know that this suits the NIC's network, run", command.clone())
+        };
+        let guesses = self.guesses.iter().map(guess);
+        guesses.chain(self.hints.clone()).chain(self.fix_condition.map(Hint::from)).collect()
     }
 
     pub fn hint(mut self, hint: impl Into<Hint>) -> Self {
@@ -203,16 +215,16 @@ impl Finding {
         self.hint(Hint::run(text, command))
     }
 
-    /// A text about it, after its `file:line` if it has one.
+    /// Puts the finding's `file:line` before a text, if the finding has a location.
     pub fn placed(&self, text: &str) -> String {
         self.location.as_ref().map_or_else(|| text.to_owned(), |place| format!("{place}: {text}"))
     }
 
-    /// The message, with its subject where it leaves that out.
+    /// The message, after the name of its Machine or object if the message leaves that out.
     pub fn sentence(&self) -> String {
         match &self.machine {
             _ if self.names_its_subject() => self.message.clone(),
-            Some(machine) => format!("machine {machine}: {}", self.message),
+            Some(machine) => format!("Machine {}/{machine}: {}", self.object.namespace, self.message),
             None => format!("{}: {}", self.object, self.message),
         }
     }
@@ -221,13 +233,17 @@ impl Finding {
         format!("{} [{}]", self.sentence(), self.code)
     }
 
-    /// The first fix, and then the advice.
+    /// The first fix and the advice, in the order in which they should be read.
     pub fn cures(&self) -> Vec<Hint> {
         let fix = self.fixes.first().map(|fix| Hint::run("To fix it, run", fix.clone()));
-        fix.into_iter().chain(self.advice()).collect()
+        if self.fix_condition.is_some() {
+            self.advice().into_iter().chain(fix).collect()
+        } else {
+            fix.into_iter().chain(self.advice()).collect()
+        }
     }
 
-    /// Those that `status` lists leave their subject to its table.
+    /// Whether the message names what it is about. The findings of `status` leave that to its table.
     pub fn names_its_subject(&self) -> bool {
         self.cause.is_empty() || self.code == Code::MalformedObject
     }

@@ -27,12 +27,15 @@ pub fn malformed(inventory: &Inventory, scope: &Scope) -> Vec<Finding> {
             && scope.has_cluster(object.cluster.as_deref())
     });
     let finding = |(key, object): (&Key, &Malformed)| {
-        let consequence = if object.is_unread { ", so whatever it holds is unknown" } else { "" };
+        let consequence = if object.is_unread { ", so any addresses that it uses are unknown" } else { "" };
         let message = format!("{key} is malformed{consequence}: {}", object.problem);
         Finding::new(Code::MalformedObject, key, message)
             .cause(format!("malformed {}", key.kind))
             .cluster(object.cluster.as_deref())
-            .suggest("Find the value and mend it", Command::kubectl("get", key).option("-o", "yaml"))
+            .suggest(
+                "Correct the value. To see the object, run",
+                Command::kubectl("get", key).option("-o", "yaml"),
+            )
     };
     in_scope.map(finding).collect()
 }

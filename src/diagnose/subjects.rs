@@ -1,4 +1,5 @@
-//! Ties findings to the objects that people write: where those stand, and what they ask to have left out.
+//! Ties findings to the objects that people write: the file and line of each, and the findings that its
+//! annotation hides.
 
 use strum::VariantArray;
 
@@ -9,11 +10,13 @@ use crate::object::marks::IGNORE;
 use crate::object::{Key, Scope};
 use crate::providers::capi;
 
-/// Its object, and what stands for that: a pool's generator, or a machine's Machine.
+/// The finding's object, and the objects that stand for it: a pool's generator, or an infrastructure machine's
+/// Machine.
 fn subjects(inventory: &Inventory, finding: &Finding) -> Vec<Key> {
     let own = &finding.object;
     let generator = inventory.pools.get(own).map(|pool| pool.defined_by().clone());
-    let machine = finding.machine.as_ref().filter(|_| inventory.infra_machines.get(own).is_some());
+    let is_infra_machine = inventory.infra_machines.get(own).is_some();
+    let machine = if is_infra_machine { finding.machine.as_ref() } else { None };
     [own.clone()]
         .into_iter()
         .chain(generator)
@@ -21,7 +24,8 @@ fn subjects(inventory: &Inventory, finding: &Finding) -> Vec<Key> {
         .collect()
 }
 
-/// One about a live object is put at the manifest of its pool or cluster, which brought it up.
+/// Sets the file and line of each finding. A finding about a live object gets those of its pool or Cluster, whose
+/// manifest caused the finding.
 pub fn locate(inventory: &Inventory, findings: &mut [Finding]) {
     let files = &inventory.files;
     for finding in findings.iter_mut().filter(|it| it.location.is_none() && !files.copies.is_empty()) {
@@ -41,7 +45,7 @@ fn words_in(annotation: &str) -> impl Iterator<Item = &str> {
     annotation.split(|c: char| c == ',' || c.is_whitespace()).filter(|word| !word.is_empty())
 }
 
-/// Takes out the findings whose objects ask for that, and says how many they were.
+/// Removes the findings whose code an annotation on their object names, and returns how many it removed.
 pub fn silence(inventory: &Inventory, findings: &mut Vec<Finding>) -> usize {
     let is_silenced = |finding: &mut Finding| {
         let annotations =
@@ -51,14 +55,18 @@ pub fn silence(inventory: &Inventory, findings: &mut Vec<Finding>) -> usize {
     findings.extract_if(.., is_silenced).count()
 }
 
-/// A slip in the annotation would otherwise look like a rule that cannot be silenced.
+/// Warnings for misspelled codes in the annotation, which would otherwise look like rules that cannot be
+/// silenced.
 pub fn unknown_codes(inventory: &Inventory, scope: &Scope) -> Vec<String> {
     let codes = Vec::from_iter(Code::VARIANTS.iter().map(Code::to_string));
     let annotated = inventory.ignored.iter().filter(|(key, _)| scope.has_namespace(&key.namespace));
     let named = annotated.flat_map(|(key, annotation)| words_in(annotation).map(move |word| (key, word)));
     let slip = |(key, word)| {
         let guess = words::did_you_mean(word, codes.iter().map(String::as_str));
-        format!("{IGNORE} of {key} names {word}, which is no code{guess}")
+        let period = if guess.is_empty() { "." } else { "" };
+        format!(
+            "The annotation {IGNORE} on {key} contains {word}, which is not a finding code{guess}{period}"
+        )
     };
     named.filter(|(_, word)| !codes.iter().any(|code| code == word)).map(slip).collect()
 }

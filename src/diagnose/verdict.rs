@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 use crate::advice::{Invocation, words};
 use crate::diagnose::Finding;
 use crate::inventory::{CLUSTER_LABEL, Inventory};
-use crate::object::{Key, Scope, json};
+use crate::object::{Key, Scope, json, marks};
 use crate::providers::{self, versions};
 
 pub struct Verdict<'a> {
     pub complete: bool,
     pub now: jiff::Timestamp,
     pub findings: &'a [Finding],
-    /// How many more there are, which annotations leave out.
+    /// How many more findings there are, which annotations hide.
     pub silenced: usize,
     not_understood: BTreeSet<String>,
     unfilled: &'a BTreeSet<Key>,
@@ -52,29 +52,35 @@ impl<'a> Verdict<'a> {
         object
     }
 
-    /// `claim` says what was found; `if_incomplete` goes on with it where something could not be read.
+    /// The summary line. `claim` says what was found. `if_incomplete` continues that sentence if something could
+    /// not be read.
     pub fn sentence(&self, claim: &str, if_incomplete: &str) -> String {
-        if let Some(namespace) = self.missing_namespace.filter(|_| self.findings.is_empty()) {
+        if self.findings.is_empty()
+            && let Some(namespace) = self.missing_namespace
+        {
             return format!("Namespace {namespace} does not exist.");
         }
         let caveat = match (self.complete, self.unfilled.is_empty() && self.encrypted.is_empty()) {
             (false, _) => if_incomplete,
-            (true, false) => ", as far as their values are known",
+            (true, false) => ", but values that are variables, patched or encrypted were not checked",
             (true, true) => "",
         };
         let silenced = match self.silenced {
             0 => String::new(),
-            count => format!(" Silenced by annotations: {count}."),
+            count => format!(" The annotation {} hides {}.", marks::IGNORE, words::count(count, "finding")),
         };
         let unchecked = match words::join(&self.not_understood, ", ") {
             kinds if kinds.is_empty() => kinds,
-            kinds => format!(" Not understood, and so not checked: {kinds}."),
+            kinds => format!(
+                " These kinds were not checked, because the plugin does not support them or their API version: {kinds}."
+            ),
         };
         format!("{claim}{caveat}.{silenced}{unchecked}")
     }
 }
 
-/// The kinds in scope of which little or nothing is checked, so that no all-clear speaks for them.
+/// The kinds in scope of which little or nothing is checked. The summary names them, so that it does not seem to
+/// cover them.
 fn not_understood(inventory: &Inventory, scope: &Scope) -> BTreeSet<String> {
     let of_clusters =
         inventory.clusters_in(scope).flat_map(|it| it.infrastructure.iter().chain(&it.control_plane));

@@ -1,4 +1,4 @@
-//! A question to ask again of one object, as it is just before or after a write.
+//! A condition on one object, which is checked on a fresh read just before or after a write.
 
 use std::rc::Rc;
 
@@ -17,7 +17,7 @@ pub struct Check {
 pub enum Progress {
     Done,
     Pending(String),
-    /// Pending, and its controller looks again only when the object changes.
+    /// Pending, and the controller does not try again until the object changes.
     Stale(String),
     /// Waiting longer is of no use.
     Failed(String),
@@ -34,7 +34,7 @@ impl Check {
         Self { key: key.clone(), goal: goal.into(), progress }
     }
 
-    /// One that gets an inventory of all objects of a kind in a namespace.
+    /// A check that gets an inventory of all objects of a kind in a namespace.
     pub fn of_all(
         kind: &Kind,
         namespace: &str,

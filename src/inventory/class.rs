@@ -15,7 +15,7 @@ pub struct ClusterClass {
     pub declarations: Vec<Declaration>,
     /// Each path that a patch writes, with the variables that it takes an endpoint from.
     pub patches: Vec<(String, Vec<Variable>)>,
-    /// Absent if no controller has ever looked at it.
+    /// Absent if the ClusterClass has no status from a controller.
     pub is_reconciled: Option<bool>,
 }
 item!(ClusterClass in classes);
@@ -23,7 +23,7 @@ item!(ClusterClass in classes);
 #[derive(Clone)]
 pub struct Declaration {
     pub name: String,
-    /// Where it stands in the class, with its default.
+    /// The JSON Pointer to the declaration in the ClusterClass, which includes the default.
     pub pointer: String,
     /// A JSON Schema.
     pub schema: Value,
@@ -31,7 +31,7 @@ pub struct Declaration {
 
 pub enum FieldSource<'a> {
     Template,
-    /// The Cluster's values of these.
+    /// The field is set from the Cluster's values of these variables.
     Variables(Vec<&'a str>),
     OpaquePatch,
 }
@@ -53,7 +53,7 @@ pub struct Variable {
 }
 
 impl ClusterClass {
-    /// For a JSON Pointer into the class or one of its templates.
+    /// Where a field gets its value. `pointer` is a JSON Pointer into the ClusterClass or one of its templates.
     pub fn source_of(&self, pointer: &str) -> FieldSource<'_> {
         let declared = self.declarations.iter().filter(|it| pointer.starts_with(&it.pointer));
         let patches: Vec<_> = self.patches.iter().filter(|(path, _)| pointer.starts_with(path)).collect();
@@ -79,7 +79,7 @@ impl Variable {
         self.path.split('.').next().unwrap_or_default()
     }
 
-    /// As `--variable` takes it.
+    /// The variable as a value of `--variable`.
     pub fn as_flag(&self) -> String {
         let role = match self.role {
             Role::Host => "",
@@ -103,9 +103,11 @@ impl FromStr for Variable {
         };
         let is_name =
             |part: &str| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
-        let variable = role.filter(|_| path.split('.').all(is_name)).map(|role| Self::new(role, path));
-        variable.ok_or_else(|| {
-            "write NAME, host=NAME, port=NAME or address=NAME; NAME.FIELD reaches into an object".into()
-        })
+        match role {
+            Some(role) if path.split('.').all(is_name) => Ok(Self::new(role, path)),
+            _ => Err("write NAME, host=NAME, port=NAME or address=NAME; for a field of an object variable, \
+                      use VARIABLE.FIELD as the NAME"
+                .into()),
+        }
     }
 }

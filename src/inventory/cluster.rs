@@ -12,31 +12,31 @@ use crate::object::{Key, Object, Selector};
 pub struct Cluster {
     pub object: Object,
     pub is_paused: bool,
-    /// Its control plane has been initialised.
+    /// The Cluster's control plane has been initialised.
     pub has_started: bool,
-    /// Its conditions say so.
+    /// The Cluster's conditions say that its infrastructure is not ready.
     pub awaits_infrastructure: bool,
     pub awaits_control_plane: bool,
-    /// When the last of those waits ended.
+    /// When the infrastructure or the control plane became ready, whichever was later.
     pub ready_since: Option<jiff::Timestamp>,
     pub resumed_at: Option<jiff::Timestamp>,
     pub endpoint: Option<Endpoint>,
     /// The address behind an endpoint that is a name, or that a ClusterClass has yet to pass on.
     pub intended_address: Option<IpAddr>,
-    /// An unspecified address that stands for the endpoint in its topology's variables.
+    /// An unspecified address, such as 0.0.0.0, that stands for the endpoint in the topology's variables.
     pub placeholder: Option<IpAddr>,
-    /// The addresses in its topology's variables, by their paths. Only the class knows what they are for.
+    /// The addresses in the topology's variables, by their paths. Only the ClusterClass knows what they are for.
     pub variable_addresses: Vec<(String, IpAddr)>,
     pub api_server_port: Option<u16>,
     pub infrastructure: Option<Key>,
     pub control_plane: Option<Key>,
-    /// A variable stands in for some of those two references.
+    /// A variable stands in for part of the reference to the infrastructure or the control plane.
     pub has_unfilled_parts: bool,
-    /// The ClusterClass that manages it.
+    /// The ClusterClass that manages the Cluster.
     pub class: Option<Key>,
-    /// Its provider gives it a private network of its own.
+    /// The Cluster runs in a cloud, where it has a private network of its own.
     pub is_in_cloud: bool,
-    /// Each with "pod" or "service".
+    /// The pod and service CIDRs, each with the word "pod" or "service".
     pub internal_cidrs: Vec<(&'static str, IpNet)>,
 }
 item!(Cluster in clusters);
@@ -45,15 +45,15 @@ item!(Cluster in clusters);
 pub struct InfraCluster {
     pub object: Object,
     pub endpoint: Option<Endpoint>,
-    /// Addresses that its other fields claim for the API server, such as a floating IP.
+    /// The API server addresses in the object's other fields, such as a floating IP.
     pub other_addresses: Vec<IpAddr>,
-    /// Its address is that of a node of the management cluster, which others use too.
+    /// The endpoint is the address of a node of the management cluster, which other clusters use too.
     pub borrows_address: bool,
     pub exposure: Option<Exposure>,
     pub stray: Option<Stray>,
-    /// Those that its controller generates, as it would.
+    /// The pools that the infrastructure provider generates, or will generate, from this object.
     pub pools: Vec<Pool>,
-    /// The name servers of NICs that have none of their own. Absent where they could not be read.
+    /// The name servers for NICs that have none of their own. Absent where they could not be read.
     pub nameservers: Option<Vec<IpAddr>>,
 }
 item!(InfraCluster in infra_clusters);
@@ -73,62 +73,64 @@ impl InfraCluster {
     }
 }
 
-/// A private frontend that its subnet cannot give.
+/// A private load-balancer frontend whose address its subnet cannot provide.
 pub struct Stray {
     pub address: IpAddr,
     pub problem: String,
     pub cure: &'static str,
-    /// The provider cannot build it. Otherwise routing of the user's might reach it.
+    /// The provider cannot create the frontend. If false, the user's own routing might still reach the address.
     pub is_fatal: bool,
 }
 
 /// A cloud's container for a cluster's resources, such as an Azure resource group.
 pub struct ResourceGroup {
     pub object: Object,
-    /// Its name in the cloud.
+    /// The resource group's name in the cloud.
     pub name: String,
-    /// The provider deletes it, and all that is in it, with the cluster. Absent until it has decided.
+    /// Whether the provider deletes the resource group and its contents with the cluster. Absent until the
+    /// provider has decided.
     pub is_managed: Option<bool>,
 }
 item!(ResourceGroup in resource_groups);
 
-/// How teardown could reach an address that the user brought.
+/// How deleting the cluster could also delete an address that the user brought.
 pub struct Exposure {
     pub problem: String,
     pub advice: String,
     pub address: Option<IpAddr>,
-    /// `byo-endpoint` can still prevent it.
+    /// `byo-endpoint` can still prevent the deletion.
     pub can_protect: bool,
-    /// It happens only if the provider manages this resource group.
+    /// The address is deleted only if the provider manages this resource group.
     pub resource_group: Option<String>,
 }
 
 /// What a control plane says about the API servers.
 #[derive(Clone, Default)]
 pub struct ControlPlane {
-    /// Of its distribution.
+    /// The name of the Kubernetes distribution.
     pub name: &'static str,
     pub has_started: bool,
     /// The port on which the API servers listen.
     pub bind_port: u16,
-    /// An endpoint that it uses in place of the Cluster's, and where that stands.
+    /// An endpoint that the control plane uses instead of the Cluster's, with the name of the setting.
     pub endpoint: Option<(&'static str, Endpoint)>,
     pub is_endpoint_immutable: bool,
-    /// A host that nodes join in place of the endpoint's, and where that stands.
+    /// A host that nodes join instead of the endpoint's host, with the name of the setting.
     pub join_host: Option<(&'static str, Host)>,
     pub join_ports: Vec<JoinPort>,
     pub vips: Vec<Vip>,
     /// The program for a VIP that any file or command names, even where its settings cannot be read.
     pub vip_program: Option<&'static str>,
-    /// Its texts speak of BGP or of routing tables, by which a VIP can be outside the nodes' subnet.
+    /// The control plane's files or commands mention BGP or routing tables, so a VIP may be outside the nodes'
+    /// subnet.
     pub may_route_vips: bool,
     /// The extra names in the API servers' certificate.
     pub sans: Vec<Host>,
     pub advertised: Option<Host>,
     pub has_replicas: bool,
-    /// Where whatever holds the VIP has a load balancer listening.
+    /// The port on which the program that announces the VIP also runs a load balancer.
     pub balanced_port: Option<u16>,
-    /// By default, its health can be asked for without credentials.
+    /// By default, the API server's health can be requested without credentials.
     pub admits_anonymous: bool,
 }
 
@@ -143,11 +145,11 @@ pub struct JoinPort {
 #[derive(Clone)]
 pub struct ServicePort {
     pub name: String,
-    /// Its own, and its target's.
+    /// The port's own number, and that of its target.
     pub numbers: Vec<u16>,
 }
 
-/// What a class makes its control planes from.
+/// The template from which a ClusterClass makes its control planes.
 pub struct PlaneTemplate {
     pub object: Object,
     pub vips: Vec<Vip>,
@@ -155,7 +157,7 @@ pub struct PlaneTemplate {
 }
 item!(PlaneTemplate in plane_templates);
 
-/// What the control-plane nodes announce.
+/// A virtual IP that the control-plane nodes announce.
 #[derive(Clone, PartialEq)]
 pub struct Vip {
     pub program: &'static str,
@@ -163,7 +165,7 @@ pub struct Vip {
 }
 
 impl Vip {
-    /// Its program and its address, unless it is a name or a variable.
+    /// The VIP's program and address. Absent if the VIP is a name or a variable.
     pub fn with_address(&self) -> Option<(&'static str, IpAddr)> {
         Some((self.program, self.host.address()?))
     }
@@ -178,13 +180,13 @@ impl ControlPlane {
         self.vips.iter().any(|vip| vip.host == *host)
     }
 
-    /// All that its nodes announce or are sent to.
+    /// Every address that the control plane's nodes announce or join through.
     pub fn addresses(&self) -> impl Iterator<Item = IpAddr> {
         let vips = self.vips.iter().map(|vip| &vip.host);
         vips.chain(self.join_host.iter().map(|(_, host)| host)).filter_map(Host::address)
     }
 
-    /// Each with the program that announces it.
+    /// The address of each VIP, with the program that announces it.
     pub fn vip_addresses(&self) -> Vec<(&'static str, IpAddr)> {
         self.vips.iter().filter_map(Vip::with_address).collect()
     }
@@ -197,7 +199,8 @@ pub struct Definition {
 }
 item!(Definition in definitions);
 
-/// The whole objects that hold a cluster's endpoint: with `-f` those in the files, else the live ones.
+/// The whole objects that contain a cluster's endpoint. With `-f` they come from the files, else from the
+/// cluster.
 #[derive(Clone)]
 pub struct ClusterParts {
     pub cluster: Object,
@@ -206,7 +209,7 @@ pub struct ClusterParts {
     /// Whether the infrastructure cluster's kind has the contract's endpoint field.
     pub infra_takes_endpoint: bool,
     pub plane_key: Option<Key>,
-    /// Only one that has a provider.
+    /// The control plane, if the plugin supports its kind.
     pub plane: Option<Object>,
     /// The control plane's machine template, if the mode edits it.
     pub template_key: Option<Key>,
@@ -214,9 +217,9 @@ pub struct ClusterParts {
     pub class_key: Option<Key>,
     pub class: Option<ClusterClass>,
     pub has_kubeconfig: bool,
-    /// Whatever else may repeat the endpoint.
+    /// The other objects that may repeat the endpoint.
     pub others: Vec<Object>,
-    /// What else may, but could not be read.
+    /// The names of further objects that may repeat the endpoint, but could not be read.
     pub unread: Vec<String>,
 }
 
@@ -226,22 +229,22 @@ pub struct Group {
     pub object: Object,
     pub cluster: Option<String>,
     pub template: Option<Key>,
-    /// The template of its machines' bootstrap configuration. A control plane has none.
+    /// The template of the machines' bootstrap configuration. A control plane has none.
     pub bootstrap: Option<Key>,
     /// Set for a control plane, which has its machines' bootstrap configuration in its own spec.
     pub guest_system: Option<GuestSystem>,
-    /// Where all of its machines are placed.
+    /// The failure domain in which all the machines are placed.
     pub failure_domain: Option<String>,
     pub replicas: u32,
     /// The cluster autoscaler's limits, if the object leaves `replicas` to them.
     pub default_replicas: Option<RangeInclusive<u32>>,
-    /// How far the cluster autoscaler may scale it.
+    /// The most replicas that the cluster autoscaler may set.
     pub most_replicas: Option<u32>,
-    /// Its replicas or its strategy are variables, and the numbers here are the defaults.
+    /// The replicas or the strategy are variables, and the numbers here are the defaults.
     pub is_unfilled: bool,
     /// How many machines above `replicas` a rollout creates.
     pub surge: u32,
-    /// Set where that is given as a share of `replicas`.
+    /// Set where `maxSurge` is a percentage of `replicas`.
     pub surge_percent: Option<u32>,
     /// Set where the machines that may be unavailable are given as a share of `replicas`.
     pub unavailable_percent: Option<u32>,
@@ -250,7 +253,7 @@ pub struct Group {
     /// A change of template replaces machines only as someone deletes them.
     pub rolls_on_delete: bool,
     pub is_paused: bool,
-    /// Of Kubernetes.
+    /// The Kubernetes version.
     pub version: Option<String>,
     pub is_class_managed: bool,
     pub control_plane: Option<ControlPlane>,
@@ -266,7 +269,7 @@ impl Group {
         }
     }
 
-    /// How many machines it has at the height of a rollout.
+    /// How many machines exist at the peak of a rolling update.
     pub fn peak(&self) -> u128 {
         u128::from(self.replicas) + u128::from(self.surge.min(self.replicas))
     }
@@ -311,7 +314,7 @@ impl ClusterParts {
         self.class_key.is_some()
     }
 
-    /// The class and its templates.
+    /// The ClusterClass and its templates.
     pub fn class_parts(&self) -> Vec<Key> {
         self.class.iter().flat_map(|class| &class.templates).chain(&self.class_key).cloned().collect()
     }

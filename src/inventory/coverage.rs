@@ -11,13 +11,14 @@ pub struct Coverage {
     pub is_live: bool,
     /// The API version of each kind that the cluster serves or the files contain.
     pub api_versions: BTreeMap<Kind, String>,
-    /// The namespaces in which each kind was listed, with the version from which a watch can go on.
-    /// An empty name stands for all.
+    /// The namespaces in which each kind was listed, with the resourceVersion from which a watch can continue. An
+    /// empty name stands for all namespaces.
     pub listed: BTreeMap<Kind, BTreeMap<String, String>>,
     /// API groups whose discovery failed, so that any kind may be in them.
     pub undiscovered: BTreeSet<String>,
     pub gaps: Vec<Gap>,
-    /// The kinds of load balancers and other holders that the user may not read. `check` is complete without them.
+    /// The optional kinds, such as those of load balancers, that the user may not read. `check` is complete
+    /// without them.
     pub passed_over: BTreeSet<Kind>,
     /// The objects that were not decoded because no reader is written for their `apiVersion`, with that version.
     pub unknown_versions: BTreeMap<Key, String>,

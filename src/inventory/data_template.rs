@@ -1,4 +1,4 @@
-//! What a group's bare-metal hosts are configured with: links, the networks on them, and their pools.
+//! The network configuration of bare-metal machines: links, the networks on them, and their pools.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -17,9 +17,10 @@ pub struct DataTemplate {
     /// A variable stands in for a VLAN's number, or for whole links.
     pub has_unfilled_links: bool,
     pub networks: Vec<DataNetwork>,
-    /// Each gets a claim, even if only its gateway or name servers are wanted.
+    /// Every pool that the template names. Each gets a claim, even if only its gateway or name servers are
+    /// wanted.
     pub pools: Vec<PoolSource>,
-    /// Those whose address goes into the metadata, where the guest may set it on any NIC.
+    /// The pools whose address goes into the metadata, from where the guest OS may set it on any NIC.
     pub metadata_pools: Vec<PoolSource>,
     /// The metadata has a pool's gateway or name servers, which the guest's own scripts may use.
     pub has_scripted_routing: bool,
@@ -30,7 +31,7 @@ item!(DataTemplate in data_templates);
 /// The name servers of a data template, or of one of its routes.
 pub struct Services {
     pub nameservers: Vec<IpAddr>,
-    /// The pool whose name servers are added to those.
+    /// The pool whose name servers are added to `nameservers`.
     pub pool: Option<PoolSource>,
 }
 
@@ -82,11 +83,12 @@ pub enum NextHop {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PoolSource {
-    /// It has no name where an annotation gives that.
+    /// The pool. The key's name is empty where an annotation gives the name.
     pub key: Key,
     pub annotation: Option<Annotation>,
     pub claim: Kind,
-    /// Its claims may be named after the host, and serve only the data that owns them.
+    /// The claims are of the provider's own kind. They may be named after the host, and only the data object that
+    /// owns one can use it.
     pub is_native: bool,
 }
 
@@ -137,7 +139,7 @@ impl DataTemplate {
         self.networks.iter().filter(move |network| network.link == link)
     }
 
-    /// A link with all that it rests on, and whether a VLAN is among the latter.
+    /// The ids of a link and of all the links below it, and whether any link below it is a VLAN.
     pub fn below<'a>(&'a self, top: &'a DataLink) -> (BTreeSet<&'a str>, bool) {
         let mut seen = BTreeSet::new();
         let mut pending = vec![top];
@@ -152,7 +154,7 @@ impl DataTemplate {
         (seen, crosses_vlan)
     }
 
-    /// The index in the name of one of its data, which is `<template>-<index>`.
+    /// The index in the name of a data object of this template, which is `<template>-<index>`.
     pub fn index_in(&self, data: &str) -> Option<u32> {
         data.strip_prefix(self.object.name())?.strip_prefix('-')?.parse().ok()
     }

@@ -11,7 +11,7 @@ pub struct Files {
     pub copies: BTreeMap<Key, Vec<(ItemId, Place)>>,
     /// The objects whose copies differ.
     pub conflicts: Vec<Key>,
-    /// Those with a variable in their name or namespace.
+    /// The objects that have a variable in their name or namespace.
     pub variably_named: Vec<Key>,
     pub unknown_fields: Vec<UnknownField>,
     /// The files that are not manifests.
@@ -20,7 +20,7 @@ pub struct Files {
     pub names_template: bool,
     /// The addresses in each skipped file that names a kind which the plugin reads.
     pub skipped_addresses: BTreeMap<String, AddressSet>,
-    /// Where there is a document of which even the kind is encrypted, and which may have an address.
+    /// The locations of documents in which even the kind is encrypted, and which may contain an address.
     pub encrypted: Vec<String>,
     pub hidden_addresses: BTreeMap<Key, HiddenAddress>,
     /// The objects that have an encrypted value anywhere in their spec.
@@ -36,12 +36,12 @@ pub struct HiddenAddress {
     pub variable: Option<String>,
 }
 
-/// One that no known release of its kind has.
+/// A field that no known release of the object's kind has.
 #[derive(Clone)]
 pub struct UnknownField {
     pub object: Key,
     pub pointer: String,
-    /// Those that may stand in its place.
+    /// The known fields that are allowed in the same place.
     pub known: Vec<&'static str>,
     pub place: Option<Place>,
 }

@@ -17,16 +17,16 @@ const LONGEST_CHAIN: usize = 5;
 
 pub struct Fleet<'a> {
     pub inventory: &'a Inventory,
-    /// In the order of their keys.
+    /// The machines, in the order of their keys.
     views: IndexMap<&'a Key, MachineView<'a>>,
     /// By the name of the Machine, and of the infrastructure machine.
     names: HashMap<&'a str, Vec<&'a Key>>,
     /// Positions in `views`, by namespace and the name of the machine's Cluster, if it has one.
     by_cluster: HashMap<(&'a str, Option<&'a str>), Vec<usize>>,
     vm_users: HashMap<&'a Key, &'a Key>,
-    /// The claims that machines wait on or use, by namespace and name.
+    /// The machine and NIC that each claim is for, by the claim's namespace and name.
     slots: HashMap<(&'a str, String), (&'a Key, usize)>,
-    /// The same for bare-metal machines, for when owner references are lost.
+    /// The bare-metal machine that each claim is for, in case ownerReferences are lost.
     drawn: HashMap<Key, &'a Key>,
     /// Every claim that leads to a machine, by that machine.
     claims: HashMap<&'a Key, Vec<&'a Key>>,
@@ -43,7 +43,7 @@ pub struct MachineView<'a> {
     /// The NICs as the VM gets them, with the failure domain's overrides and the cluster's pools.
     pub nics: Vec<Nic>,
     claim_names: Option<ClaimNames>,
-    /// Another machine of the namespace goes by its name, which is then a different kind's.
+    /// Another machine of the namespace has the same name, through an object of a different kind.
     has_namesake: bool,
 }
 
@@ -148,7 +148,7 @@ impl<'a> Fleet<'a> {
         self.views.get(infra)
     }
 
-    /// The machine that a claim, record or VM belongs to, and the NIC if that is known.
+    /// The machine that a claim, IPAddress or VM belongs to, and the NIC if that is known.
     pub fn user_of(&self, object: &'a Object) -> Option<(&MachineView<'a>, Option<usize>)> {
         if let Some((key, nic)) = self.slots.get(&(object.namespace(), object.name().to_owned())) {
             return Some((self.views.get(key)?, Some(*nic)));
@@ -171,8 +171,10 @@ impl<'a> Fleet<'a> {
     /// The machine after which an ownerless claim was named, perhaps by an earlier release of its provider.
     fn namesake(&self, object: &Object) -> Option<&MachineView<'a>> {
         let Key { namespace, name, .. } = &object.key;
-        let heads =
-            name.rmatch_indices('-').filter(|_| object.owners.is_empty()).map(|(end, _)| &name[..end]);
+        if !object.owners.is_empty() {
+            return None;
+        }
+        let heads = name.rmatch_indices('-').map(|(end, _)| &name[..end]);
         let is_its = |view: &&MachineView| {
             view.infra.capabilities.creates_ownerless_claims
                 && view.key().namespace == *namespace
@@ -181,7 +183,7 @@ impl<'a> Fleet<'a> {
         heads.flat_map(|head| self.named(head)).find(is_its)
     }
 
-    /// The machine that has a host.
+    /// The machine that runs on a host.
     pub fn on_host(&self, namespace: &str, host: &str) -> Option<&MachineView<'a>> {
         self.view(self.inventory.switching.hosts.named(namespace, host).next()?.consumer.as_ref()?)
     }
@@ -198,37 +200,41 @@ impl<'a> Fleet<'a> {
         link.object.owner_keys().chain(link.next.clone()).find_map(|next| self.follow(&next, hops_left))
     }
 
-    /// Every claim of the machine, even if no NIC refers to it or only its record is left.
+    /// Every claim of the machine, even if no NIC refers to the claim or only its IPAddress is left.
     pub fn claims_of(&self, view: &MachineView) -> &[&'a Key] {
         self.claims.get(view.key()).map_or(&[], Vec::as_slice)
     }
 
-    /// The records that name a claim, whether or not the claim exists.
+    /// The IPAddresses that refer to a claim, whether or not the claim exists.
     pub fn records_of(&self, claim: &Key) -> &[&'a Record] {
         self.records.get(claim).map_or(&[], Vec::as_slice)
     }
 
-    /// The address that a pool records for a claim.
+    /// The address that a pool has allocated for a claim.
     pub fn address_in(&self, claim: &Key, pool: &Key) -> Option<IpAddr> {
         self.records_of(claim).iter().find(|record| record.pool == *pool).map(|record| record.address)
     }
 
-    /// The same for any claim of a machine, even if the record is lost.
+    /// The address that a pool has allocated for any claim of a machine, even if the IPAddress is missing.
     pub fn address_of(&self, view: &MachineView, pool: &Key) -> Option<IpAddr> {
         let lost = |key| self.lost_address(self.inventory.claims.get(key).filter(|it| it.pool == *pool)?);
         self.claims_of(view).iter().find_map(|claim| self.address_in(claim, pool).or_else(|| lost(claim)))
     }
 
-    /// The address that a claim's answer spells, if the record is gone or has passed to another claim.
+    /// The address in the name of the IPAddress that a claim refers to, if that IPAddress is gone or now belongs
+    /// to another claim.
     pub fn lost_address(&self, claim: &Claim) -> Option<IpAddr> {
-        let answer = claim.answer.as_ref().filter(|_| !claim.object.is_deleting())?;
+        if claim.object.is_deleting() {
+            return None;
+        }
+        let answer = claim.answer.as_ref()?;
         if self.records_of(&claim.object.key).iter().any(|record| record.object.key == *answer) {
             return None;
         }
         self.inventory.pool(&claim.pool)?.address_named(&answer.name)
     }
 
-    /// The address that a claim without an IPAddress asks its pool for, if the ledger counts it as the claim's.
+    /// The address that a pending claim requests from its pool. That address counts as the claim's.
     pub fn requested_address(&self, claim: &Claim) -> Option<IpAddr> {
         let requested = claim.requested?;
         let is_waiting = claim.answer.is_none()
@@ -240,8 +246,11 @@ impl<'a> Fleet<'a> {
     /// The addresses that a running bare-metal machine probably has from DHCP, which often gives the guest
     /// what it gave the host during inspection.
     pub fn dhcp_leases(&self, view: &MachineView) -> Vec<IpAddr> {
-        let Some(server) = view.server.as_deref().filter(|_| view.is_configured()) else { return Vec::new() };
-        let template = server.template.filter(|_| !server.own.placement.has_own_networks);
+        let Some(server) = view.server.as_deref() else { return Vec::new() };
+        if !view.is_configured() {
+            return Vec::new();
+        }
+        let template = if server.own.placement.has_own_networks { None } else { server.template };
         match template.filter(|template| !template.networks.is_empty()) {
             Some(template) => {
                 let dynamic = template.networks.iter().filter(|network| network.pool.is_none());
@@ -253,21 +262,23 @@ impl<'a> Fleet<'a> {
         }
     }
 
-    /// Whether a claim goes by itself. A bare-metal machine's data, which owns it, outlives the machine a little.
+    /// Whether a claim is about to be garbage-collected. Its owner, a bare-metal machine's data object, is
+    /// deleted a little after the machine.
     pub fn is_leaving(&self, claim: &Key) -> bool {
         let mut owners = self.inventory.claims.get(claim).into_iter().flat_map(|it| it.object.owner_keys());
         owners.any(|owner| self.inventory.links.get(&owner).is_some_and(|link| link.object.is_deleting()))
     }
 
-    /// What carries a claim's marks: the claim, or failing that its record.
+    /// The object with a claim's labels and annotations: the claim, or its IPAddress if the claim is gone.
     pub fn claim_or_record(&self, claim: &Key) -> Option<&'a Object> {
         let record = || self.records_of(claim).first().map(|record| &record.object);
         self.inventory.claims.get(claim).map(|claim| &claim.object).or_else(record)
     }
 
-    /// The record that a claim has been answered with, if it still exists.
+    /// The IPAddress that a claim's status refers to, if it still exists and belongs to the claim.
     pub fn answer_of(&self, claim: &Claim) -> Option<&'a Record> {
-        self.inventory.records.get(claim.answer.as_ref()?).filter(|_| self.lost_address(claim).is_none())
+        let record = self.inventory.records.get(claim.answer.as_ref()?)?;
+        self.lost_address(claim).is_none().then_some(record)
     }
 
     pub fn slots(&self, view: &MachineView) -> Vec<Slot<'a>> {
@@ -288,10 +299,17 @@ impl<'a> MachineView<'a> {
         infra: &'a InfraMachine,
         vm: Option<&'a Vm>,
     ) -> Self {
-        let (server, cluster, overrides, nics, has_namesake) = Default::default();
-        let claim_names = infra.claim_names;
-        let mut view =
-            Self { machine, infra, vm, server, cluster, overrides, nics, claim_names, has_namesake };
+        let mut view = Self {
+            machine,
+            infra,
+            vm,
+            server: None,
+            cluster: None,
+            overrides: Vec::new(),
+            nics: Vec::new(),
+            claim_names: infra.claim_names,
+            has_namesake: false,
+        };
         view.cluster = view.cluster_name().and_then(|name| inventory.cluster(infra.object.namespace(), name));
         if let Some(rules) = &infra.rules {
             let Resolved { nics, claim_names } = rules.resolve(&view.setting(inventory));
@@ -320,7 +338,7 @@ impl<'a> MachineView<'a> {
         self.infra.rules.iter().flat_map(|rules| rules.faults(&self.setting(inventory), &self.nics)).collect()
     }
 
-    /// Those that it would gain with these NICs.
+    /// The faults that the machine would gain with these NICs.
     pub fn new_faults(&self, inventory: &Inventory, nics: &[Nic]) -> Vec<Fault> {
         let rules = self.infra.rules.iter();
         rules.flat_map(|rules| self.setting(inventory).new_faults(&**rules, &self.nics, nics)).collect()
@@ -378,7 +396,8 @@ impl<'a> MachineView<'a> {
 
     /// The object whose controller adopts a claim of this name.
     pub fn claim_owner(&self, claim: &str) -> &'a Object {
-        let vm = self.vm.filter(|_| self.slot_named(claim).is_some()).map(|vm| &vm.object);
+        let is_for_nic = self.slot_named(claim).is_some();
+        let vm = if is_for_nic { self.vm.map(|vm| &vm.object) } else { None };
         vm.or_else(|| Some(&self.server.as_ref()?.data?.object)).unwrap_or(&self.infra.object)
     }
 
@@ -426,12 +445,12 @@ impl<'a> MachineView<'a> {
             || self.machine.is_some_and(|machine| machine.has_booted)
     }
 
-    /// Whether it has a Node.
+    /// Whether the Machine has a Node.
     pub fn has_joined(&self) -> bool {
         self.machine.is_some_and(|machine| machine.has_node)
     }
 
-    /// Whether its addresses can no longer change.
+    /// Whether the machine's addresses can no longer change.
     pub fn is_configured(&self) -> bool {
         self.has_booted() || self.server.as_ref().is_some_and(|server| server.is_rendered)
     }

@@ -1,4 +1,5 @@
-//! The network configuration that a provider's controller hands to a guest, in terms that fit every provider.
+//! The network configuration that an infrastructure provider passes to a guest OS, in terms that fit every
+//! provider.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -35,7 +36,7 @@ item!(Bootstrap in bootstraps);
 /// The objects from which a provider renders the network of one guest.
 pub struct Rendering<'a> {
     pub setting: Setting<'a>,
-    /// With the failure domain's overrides and the cluster's pools.
+    /// The NICs, with the failure domain's overrides and the cluster's pools.
     pub nics: &'a [Nic],
     pub rules: Option<&'a dyn NicRules>,
     /// The machine is in a failure domain that could not be read.
@@ -129,7 +130,7 @@ impl LinkPart {
 
 #[derive(Clone)]
 pub struct GuestAddress {
-    /// Absent until the pool has allocated it.
+    /// Absent until the pool has allocated the address.
     pub host: Option<IpNet>,
     /// The subnet of the address, or each subnet that the pool may choose.
     pub subnets: Vec<IpNet>,
@@ -143,7 +144,7 @@ pub struct DhcpClient {
     pub is_slaac: bool,
     pub takes_routes: bool,
     pub takes_nameservers: bool,
-    /// The metric of the routes that it is offered.
+    /// The metric of the routes that the link is offered.
     pub metric: u32,
 }
 
@@ -152,7 +153,7 @@ pub struct GuestRoute {
     pub to: IpNet,
     /// Absent where the destination is on the link.
     pub via: Option<IpAddr>,
-    /// As it is written. Absent where nobody has chosen one.
+    /// The metric as it is written. Absent where nobody has chosen one.
     pub metric: Option<u32>,
     pub source: RouteSource,
     /// The pool whose gateway is the next hop.
@@ -165,7 +166,7 @@ pub struct GuestRoute {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum RouteSource {
-    /// The kernel adds it for an address.
+    /// The kernel adds the route for the subnet of an address.
     Subnet,
     /// The gateway of a NIC or a pool.
     Gateway,
@@ -175,7 +176,7 @@ pub enum RouteSource {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RouteState {
     Installed,
-    /// The guest may install it, as when an address that is not known puts the next hop on the link.
+    /// The guest may install the route, as when an address that is not known puts the next hop on the link.
     Uncertain,
     /// The next hop is on none of the link's subnets.
     OffLink,
@@ -183,7 +184,7 @@ pub enum RouteState {
     NoRouter,
     /// The provider passes on the gateways of the NIC's pools in its place.
     ReplacedByPool,
-    /// cloud-init leaves it out, because its network uses DHCP.
+    /// cloud-init leaves the route out, because the route's network uses DHCP.
     OnDhcpNetwork,
 }
 
@@ -200,7 +201,10 @@ impl Allotment {
 
     /// What any new claim on the pool gets. Absent unless the pool's ranges are all known.
     pub fn expected(pool: &Pool) -> Option<Self> {
-        let segments = &pool.layout.as_ref().filter(|_| pool.is_known())?.segments;
+        if !pool.is_known() {
+            return None;
+        }
+        let segments = &pool.layout.as_ref()?.segments;
         let nameservers = segments.first()?.nameservers.clone();
         let subnets = BTreeSet::from_iter(pool.subnets().map(|subnet| subnet.trunc()));
         Some(Self {
@@ -217,7 +221,10 @@ impl Allotment {
 
     /// What a new claim gets from each range of the pool, without repeats. Empty unless the ranges are all known.
     pub fn of_each_range(pool: &Pool) -> Vec<Self> {
-        let segments = pool.layout.iter().filter(|_| pool.is_known()).flat_map(|layout| &layout.segments);
+        if !pool.is_known() {
+            return Vec::new();
+        }
+        let segments = pool.layout.iter().flat_map(|layout| &layout.segments);
         let mut seen = BTreeSet::new();
         let mut allotments = Vec::new();
         for segment in segments {
@@ -254,7 +261,7 @@ impl ConfigError {
         Self::new(
             index,
             format!("the name server {text:?} of NIC {index} is not an IP address"),
-            "Give the name servers by address, with --dns.",
+            "Set the name servers as IP addresses, with --dns.",
         )
     }
 }
@@ -372,7 +379,7 @@ impl GuestRoute {
             RouteState::OffLink => Some("the next hop is not on the link's subnet"),
             RouteState::NoRouter => Some("the next hop is the link's own address or its broadcast address"),
             RouteState::ReplacedByPool => Some("a NIC with a pool gets only the pool's gateway"),
-            RouteState::OnDhcpNetwork => Some("cloud-init leaves out the routes of a DHCP network"),
+            RouteState::OnDhcpNetwork => Some("cloud-init ignores the routes of a network that uses DHCP"),
         }
     }
 

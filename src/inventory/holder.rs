@@ -1,4 +1,5 @@
-//! What has an address without being a machine, an endpoint or a record: servers, load balancers and hardware.
+//! Addresses that are used by something other than a machine, an endpoint or an IPAddress: name servers and the
+//! like, load balancers and hardware.
 
 use std::collections::BTreeMap;
 
@@ -8,23 +9,25 @@ use crate::object::{Key, Kind, Object, marks};
 
 #[derive(Clone)]
 pub struct Holder {
-    /// The one that says so.
+    /// The object that names the address.
     pub object: Object,
-    /// One address, unless its source is [`Source::Range`].
+    /// A single address, unless `source` is [`Source::Range`].
     pub range: AddressRange,
     pub source: Source,
-    /// For a server, such as "name server". For a range, what it is unless a load balancer's.
+    /// What the address is for, such as "name server". For a range, what the range is, or empty for a load
+    /// balancer's range.
     pub role: &'static str,
 }
 
-/// The role of a server of which nothing is known but that a URL names it.
+/// The role of an address of which nothing is known except that a URL contains it.
 pub const IN_URL: &str = "host in a URL";
 
 #[derive(Clone, Default)]
 pub struct Holders(BTreeMap<(AddressRange, Source, bool, Key), Holder>);
 
 impl Holder {
-    /// Keeps only what places the object, since every machine of a fleet names the same servers.
+    /// Keeps only the object's key, cluster and network, because every machine of a fleet names the same name
+    /// servers.
     pub fn new(object: &Object, range: impl Into<AddressRange>, source: Source, role: &'static str) -> Self {
         let mut light = object.offspring(object.key.clone());
         light.labels.extend(object.label(CLUSTER_LABEL).map(|it| (CLUSTER_LABEL.into(), it.into())));
@@ -36,7 +39,7 @@ impl Holder {
 }
 
 impl Holders {
-    /// One mention of a server stands for all of its cluster's.
+    /// A name server or the like is kept once for each cluster, however many of the cluster's objects name it.
     fn insert(&mut self, holder: Holder) {
         let object = &holder.object;
         let speaker = match holder.source {
@@ -51,7 +54,7 @@ impl Holders {
         }
     }
 
-    /// Forgets what the objects that pass the test have said.
+    /// Removes the addresses that come from the objects that pass the test.
     pub fn remove_of(&mut self, is_gone: impl Fn(&Object) -> bool) {
         self.0.retain(|_, holder| !is_gone(&holder.object));
     }

@@ -14,25 +14,25 @@ pub struct Machine {
     pub object: Object,
     pub cluster: String,
     pub infrastructure: Option<Key>,
-    /// Its bootstrap configuration, such as a KubeadmConfig.
+    /// The Machine's bootstrap configuration, such as a KubeadmConfig.
     pub bootstrap: Option<Key>,
     pub failure_domain: Option<String>,
     pub is_control_plane: bool,
     pub has_booted: bool,
     pub has_node: bool,
-    /// Its node has joined, and is not known to be unhealthy.
+    /// The Machine's Node has joined, and is not known to be unhealthy.
     pub is_ready: bool,
-    /// Its status repeats its host's inspection, so it reports nothing.
+    /// A bare-metal Machine's status only repeats its host's inspection, so `reported` is empty.
     pub is_bare_metal: bool,
     pub reported: Vec<IpAddr>,
-    /// Its InternalIPs, loopback included.
+    /// The Machine's InternalIPs, including loopback addresses.
     pub internal: Vec<IpAddr>,
     pub external: Vec<IpAddr>,
     pub complaint: Option<Complaint>,
 }
 item!(Machine in machines);
 
-/// What a controller says of an object that it has not finished with.
+/// The reason and message with which a controller explains why an object is not ready.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Complaint {
     pub reason: String,
@@ -51,32 +51,33 @@ item!(OtherMachine in other_machines);
 /// A provider's half of a machine, such as a VSphereMachine.
 pub struct InfraMachine {
     pub object: Object,
-    /// The name of the Machine that owns it.
+    /// The name of the Machine that owns this object.
     pub owner: Option<String>,
     /// Empty where the provider keeps NICs elsewhere.
     pub nics: Vec<Nic>,
     pub claim_names: Option<ClaimNames>,
-    /// Set where its cluster adds to its NICs, and so decides the names of their claims.
+    /// Set where the infrastructure cluster adds pools to the NICs, and so decides the names of their claims.
     pub rules: Option<Rc<dyn NicRules>>,
     pub capabilities: MachineCapabilities,
-    /// Its controller makes claims only at one stage, and has not come to it.
+    /// The provider creates claims only at one stage of provisioning, and the machine is not at that stage.
     pub defers_claims: bool,
     pub failure_domain: Option<String>,
     pub has_booted: bool,
     pub is_provisioned: bool,
     pub reported: Vec<IpAddr>,
-    /// The template that it was cloned from.
+    /// The template from which the machine was cloned.
     pub template: Option<Key>,
     pub bare_metal: Option<Box<BareMetal>>,
     /// Set where another operator runs the VM, so that it is reported but never changed.
     pub operator: Option<&'static str>,
-    /// That operator says that the guest has no address yet.
+    /// The `operator` reports that the guest has no address yet.
     pub awaits_guest: bool,
     pub complaint: Option<Complaint>,
 }
 item!(InfraMachine in infra_machines);
 
-/// How a provider names the claim of a NIC and a pool index. Either gives nothing until that can be told.
+/// How a provider names the claim for a NIC and a pool index, and the reverse. Both functions return nothing
+/// while the names are unknown.
 #[derive(Clone, Copy)]
 pub struct ClaimNames {
     pub name: fn(&MachineView, nic: usize, index: usize) -> Option<String>,
@@ -104,7 +105,7 @@ pub struct Template {
 item!(Template in templates);
 
 impl Template {
-    /// Its NICs with what the cluster adds.
+    /// The template's NICs, with the pools that its cluster adds.
     pub fn nics_in(&self, setting: &Setting) -> Vec<Nic> {
         self.rules.as_ref().map_or_else(|| self.nics.clone(), |rules| rules.resolve(setting).nics)
     }
@@ -141,9 +142,9 @@ item!(FailureDomain in failure_domains);
 pub struct Nic {
     pub network: String,
     pub device: Option<String>,
-    /// What else its provider calls it.
+    /// The provider's other names for the NIC.
     pub aliases: Vec<String>,
-    /// Its machine boots even if it has no source.
+    /// The machine boots even if this NIC has no IP configuration.
     pub may_be_bare: bool,
     pub dhcp4: bool,
     pub dhcp6: bool,
@@ -167,7 +168,7 @@ pub struct Nic {
 #[derive(Clone, Debug, PartialEq)]
 pub struct DhcpOverrides {
     pub family: Family,
-    /// As the provider has them. Only its own module reads them.
+    /// The fields in the provider's own format. Only the provider's module reads them.
     pub fields: serde_json::Value,
 }
 
@@ -185,12 +186,13 @@ pub enum NicField {
     MachineRoute,
     Dhcp(Family),
     NoIp,
-    /// All its addresses, all its pools, or the whole NIC.
+    /// All the NIC's addresses, all its pools, or the whole NIC.
     Sources,
 }
 
 impl NicField {
-    /// Whether it may keep the machine from being held, whatever it says.
+    /// Whether the field is part of the IP configuration, so that a NIC with an unreadable value may not be
+    /// waiting.
     pub fn is_source(self) -> bool {
         matches!(self, Self::Address | Self::Dhcp(_) | Self::NoIp | Self::Sources)
     }
@@ -210,7 +212,7 @@ pub struct NicOverride {
     pub dhcp4: Option<bool>,
     pub dhcp6: Option<bool>,
     pub pools: Vec<Key>,
-    /// Absent where the machine keeps its own. Those that are no addresses are left out.
+    /// Absent where the machine keeps its own name servers. Entries that are not IP addresses are left out.
     pub nameservers: Option<Vec<IpAddr>>,
     pub search_domains: Option<Vec<String>>,
     pub dhcp_overrides: Vec<DhcpOverrides>,
@@ -225,12 +227,12 @@ impl Nic {
             || !self.pools.is_empty()
     }
 
-    /// Whether it holds its machine until someone gives it an address source.
+    /// Whether the machine waits until someone gives this NIC an IP configuration.
     pub fn is_unaddressed(&self) -> bool {
         !self.no_ip && !self.may_be_bare && !self.gets_address()
     }
 
-    /// How many of its first pools no edit of the NIC can take away.
+    /// How many of the NIC's first pools are generated, so that no edit can remove them.
     pub fn fixed_pools(&self) -> usize {
         if let Generated::First(count) = self.generated { count } else { 0 }
     }

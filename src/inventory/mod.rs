@@ -68,9 +68,9 @@ pub struct Inventory {
     pub infra_clusters: Table<InfraCluster>,
     pub resource_groups: Table<ResourceGroup>,
     pub classes: Table<ClusterClass>,
-    /// Of the one Cluster whose endpoint is to be set.
+    /// The objects of the one Cluster whose endpoint is to be set.
     pub cluster_parts: Option<ClusterParts>,
-    /// Of the one Service for which slices are to be printed; none if it could not be read.
+    /// The ports of the one Service for which EndpointSlices are to be printed. Empty if it could not be read.
     pub service_ports: Vec<ServicePort>,
     pub definitions: Table<Definition>,
     pub groups: Table<Group>,
@@ -96,21 +96,21 @@ pub struct Inventory {
     pub private: anymap3::Map<dyn anymap3::CloneAny>,
     /// Objects that could not be understood, wholly or in part.
     pub malformed: BTreeMap<Key, Malformed>,
-    /// Objects in files of which a field that holds addresses is still a `${VARIABLE}`.
+    /// Objects in files that still have a `${VARIABLE}` in a field for addresses.
     pub unfilled: BTreeSet<Key>,
     /// What each object's [`crate::object::marks::IGNORE`] says.
     pub ignored: BTreeMap<Key, String>,
     pub files: Files,
-    /// The providers' objects in files that no reader is for.
+    /// The providers' objects in files whose kinds the plugin has no reader for.
     pub undecoded: Vec<Key>,
     pub coverage: Coverage,
-    /// Those of `--with-context`.
+    /// The other management clusters that `--with-context` names.
     pub peers: Vec<Peer>,
     /// For a write: the objects as they were read, before the providers derived others from them.
     pub as_read: Option<Rc<Inventory>>,
     /// The moment from which ages are counted.
     pub now: jiff::Timestamp,
-    /// For how long a claim may wait before its controller counts as silent.
+    /// How long a claim may be pending before the IPAM controller counts as silent.
     pub patience_seconds: i64,
 }
 
@@ -118,9 +118,9 @@ pub struct Inventory {
 pub struct Malformed {
     pub cluster: Option<String>,
     pub problem: String,
-    /// The object is in no table, so what it holds is unknown.
+    /// The object is in no table, so the addresses that it uses are unknown.
     pub is_unread: bool,
-    /// It has variables, or an API version that the plugin does not know, and may well be valid.
+    /// The object has variables, or an API version that the plugin does not know, and may well be valid.
     pub may_be_valid: bool,
 }
 
@@ -146,12 +146,13 @@ impl Inventory {
         self.groups.get(cluster.control_plane.as_ref()?)?.control_plane.as_ref()
     }
 
-    /// Whether its nodes put the endpoint on themselves.
+    /// Whether the cluster's own nodes announce the endpoint, as with kube-vip.
     pub fn nodes_announce_endpoint(&self, cluster: &Cluster) -> bool {
         self.control_plane(cluster).is_some_and(|plane| plane.vip_program.is_some())
     }
 
-    /// What its class takes from its variables for the endpoint, placeholders included.
+    /// The addresses, including placeholders, that the ClusterClass takes from the Cluster's variables for the
+    /// endpoint.
     pub fn addresses_for_class<'a>(&'a self, cluster: &'a Cluster) -> impl Iterator<Item = IpAddr> + 'a {
         let class = cluster.class.as_ref().and_then(|key| self.classes.get(key));
         let patched =
@@ -214,7 +215,7 @@ impl Inventory {
         Setting::of(self, group.object.namespace(), group.cluster.as_deref())
     }
 
-    /// What a group of bare-metal machines asks for.
+    /// What the template of a bare-metal MachineDeployment or control plane asks for.
     pub fn placement_of(&self, group: &Group) -> Option<&Placement> {
         self.templates.get(group.template.as_ref()?)?.placement.as_ref()
     }
@@ -223,18 +224,18 @@ impl Inventory {
         self.data_templates.get(self.placement_of(group)?.data_template.as_ref()?)
     }
 
-    /// The host that a pin is for.
+    /// The host that a preallocation under this claim name is for.
     pub fn pinned_host<'a>(&self, pool: &Pool, claim: &'a str) -> Option<&'a str> {
         let exists = |name: &&str| self.switching.hosts.named(pool.object.namespace(), name).next().is_some();
         claim_user(claim, pool.key()).filter(exists)
     }
 
-    /// The pools that claims in a namespace can draw on.
+    /// The pools from which claims in a namespace can get addresses.
     pub fn pools_for(&self, namespace: &str) -> impl Iterator<Item = &Pool> {
         self.pools.in_namespace(namespace).chain(self.pools.in_namespace(""))
     }
 
-    /// An object that can hold or own an address, as the cluster has it if it has.
+    /// An object that can use or own an address. The live object comes before a manifest of the same name.
     pub fn live_object(&self, key: &Key) -> Option<&Object> {
         fn find<'a, T: Item>(table: &'a Table<T>, key: &Key) -> Option<&'a Object> {
             table.get_live(key).map(T::object)
@@ -307,7 +308,7 @@ impl Inventory {
 
     /// Ends a sentence that says that nothing was found.
     pub fn caveat(&self) -> &'static str {
-        if self.is_complete() { "" } else { ", as far as could be read" }
+        if self.is_complete() { "" } else { ", but some objects could not be read in full" }
     }
 }
 

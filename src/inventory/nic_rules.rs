@@ -1,4 +1,4 @@
-//! NICs that are whole only together with their cluster, which generates pools for them.
+//! The rules of a provider whose infrastructure cluster generates pools and adds them to the machines' NICs.
 
 use super::{ClaimNames, GuestConfig, InfraCluster, Inventory, Nic, Rendering};
 use crate::object::Key;
@@ -7,38 +7,38 @@ use crate::object::Key;
 pub trait NicRules {
     fn resolve(&self, setting: &Setting) -> Resolved;
 
-    /// What it would fail on, or do unexpectedly, if those were the resolved NICs.
+    /// What the controller would fail on, or do unexpectedly, if `nics` were the resolved NICs.
     fn faults(&self, setting: &Setting, nics: &[Nic]) -> Vec<Fault>;
 
-    /// The network configuration that it hands to the guest.
+    /// The network configuration that the controller passes to the guest OS.
     fn render(&self, rendering: &Rendering) -> GuestConfig;
 }
 
-/// Where NICs are, or will be.
+/// The surroundings of a machine or template that decide what its NICs get.
 #[derive(Clone, Copy)]
 pub struct Setting<'a> {
     pub inventory: &'a Inventory,
-    /// Absent if it was not read.
+    /// The infrastructure cluster. Absent if it was not read.
     pub cluster: Option<&'a InfraCluster>,
 }
 
 pub struct Resolved {
-    /// With the generated pools among their own.
+    /// The NICs, each with the generated pools added to its own pools.
     pub nics: Vec<Nic>,
     /// Absent while the generated pools are unknown.
     pub claim_names: Option<ClaimNames>,
 }
 
-/// The part that generated pools play on a NIC.
+/// Which generated pools a NIC gets.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Generated {
     #[default]
     Nothing,
-    /// It gets some, but which cannot be told.
+    /// The NIC gets generated pools, but it is not known which.
     Unknown,
-    /// So many of its pools, whatever else it names.
+    /// The NIC's first N pools are generated, and no edit removes them.
     First(usize),
-    /// Each of these, unless it names another pool of that family.
+    /// The NIC gets each of these pools, unless it names another pool of the same family.
     UnlessReplaced(Vec<Key>),
 }
 
@@ -47,7 +47,9 @@ pub struct Fault {
     pub kind: FaultKind,
     pub gravity: Gravity,
     pub nic: Option<usize>,
+    /// A clause that makes sense by itself, without a final period.
     pub problem: String,
+    /// One or more full sentences.
     pub cure: String,
 }
 
@@ -64,7 +66,9 @@ pub enum FaultKind {
 pub enum Gravity {
     /// The machine is rejected, or never starts.
     Fatal,
+    /// The machine starts, with a network that its author probably did not intend.
     Surprising,
+    /// The machine starts, and the result may well be intended.
     Notable,
 }
 

@@ -1,4 +1,4 @@
-//! Another management cluster, which is only read, and only for the addresses that it holds.
+//! Another management cluster, from `--with-context`. It is only read, to learn which addresses are in use there.
 
 use super::{Cluster, Inventory};
 
@@ -6,12 +6,12 @@ use super::{Cluster, Inventory};
 pub struct Peer {
     pub context: String,
     pub inventory: Inventory,
-    /// Why nothing of it could be read.
+    /// Why nothing could be read from that cluster.
     pub failure: Option<String>,
 }
 
 impl Peer {
-    /// Why it may hold more than is known.
+    /// Why the other cluster may use more addresses than are known.
     pub fn gap(&self) -> Option<String> {
         let reason =
             self.failure.clone().or_else(|| self.unlisted_kind()).or_else(|| self.unread_object())?;
@@ -24,15 +24,16 @@ impl Peer {
             return Some(gap.reason.clone());
         }
         let kind = coverage.passed_over.first()?.qualified();
-        Some(format!("you may not read {kind} in every namespace, which the role netplan-viewer allows"))
+        Some(format!("you may not read {kind} in all namespaces (the role netplan-viewer allows it)"))
     }
 
     fn unread_object(&self) -> Option<String> {
         let (key, object) = self.inventory.malformed.iter().find(|(_, object)| object.is_unread)?;
-        Some(format!("{key} is not understood: {}", object.problem))
+        Some(format!("{key} could not be decoded: {}", object.problem))
     }
 
-    /// Its copy of a Cluster of the inventory `here`. A move changes UIDs, but neither names nor endpoints.
+    /// The other cluster's copy of a Cluster of the inventory `here`. A move changes UIDs, but neither names nor
+    /// endpoints.
     pub fn copy_of(&self, here: &Inventory, cluster: &Cluster) -> Option<&Cluster> {
         let copy = self.inventory.clusters.get(&cluster.object.key)?;
         // A manifest may leave out the endpoint that the live Cluster has.

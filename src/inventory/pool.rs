@@ -1,4 +1,4 @@
-//! Pools, the claims on them, and the records that answer those claims.
+//! Pools, the claims on them, and the IPAddresses that are allocated for those claims.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -18,45 +18,46 @@ pub struct Pool {
     pub object: Object,
     /// Absent where the addresses live in another system.
     pub layout: Option<Layout>,
-    /// Why its controller cannot serve from it.
+    /// Why the IPAM controller cannot allocate from the pool.
     pub invalid: Option<String>,
-    /// A variable stands in for some of its ranges or their settings, so its layout has only what is certain.
+    /// A variable stands in for some of the ranges or their settings, so the layout has only what is certain.
     pub is_unfilled: bool,
-    /// It gives each claim a whole subnet.
+    /// The pool gives each claim a whole subnet.
     pub delegates: bool,
     pub is_paused: bool,
-    /// The Cluster whose pause, or absence, halts it.
+    /// The Cluster whose pause, or absence, stops the pool from allocating.
     pub cluster: Option<String>,
-    /// A controller has left a finalizer or a status on it.
+    /// A controller has put a finalizer or a status on the pool.
     pub was_reconciled: bool,
-    /// Addresses set aside for claims, by claim name.
+    /// The preallocated addresses, by claim name.
     pub pinned: BTreeMap<String, IpAddr>,
-    /// For how long its controller keeps a deleted claim, so that the address is not reused at once.
+    /// How long the IPAM controller keeps a deleted claim, so that the address is not reused at once.
     pub reuse_grace_seconds: Option<i64>,
-    /// What the names of its records begin with, where they are computed.
+    /// The prefix of the names of the pool's IPAddresses, where those names are computed from the address.
     pub record_prefix: String,
     pub generator: Option<Box<Generator>>,
 }
 item!(Pool in pools);
 
-/// The infrastructure cluster whose controller makes a pool, and reverts every edit of it.
+/// The infrastructure cluster from which a provider generates a pool. The provider reverts every edit of that
+/// pool.
 #[derive(Clone)]
 pub struct Generator {
     pub key: Key,
-    /// Absent if it was not read.
+    /// Absent if the infrastructure cluster was not read.
     pub definer: Option<Definer>,
     /// The pool is in neither the cluster nor the files.
     pub is_foreseen: bool,
-    /// Its controller generates nothing until it has an endpoint.
+    /// The provider generates no pool until the infrastructure cluster has an endpoint.
     pub awaits_endpoint: bool,
-    /// What the pool's own object says, where the same source has both.
+    /// The layout in the pool's own object, where both objects are live or both are in the files.
     pub present: Option<Layout>,
 }
 
 /// The part of an infrastructure cluster that defines a pool.
 #[derive(Clone)]
 pub struct Definer {
-    /// The JSON Pointer to its list of ranges.
+    /// The JSON Pointer to the list of ranges in the infrastructure cluster.
     pub ranges: String,
     pub zone: Option<String>,
     pub family: Family,
@@ -65,13 +66,13 @@ pub struct Definer {
 
 #[derive(Clone, Default)]
 pub struct Layout {
-    /// In the order in which the controller draws on them.
+    /// The pool's ranges, in the order in which the IPAM controller allocates from them.
     pub segments: Vec<Segment>,
-    /// What the controller would hand out.
+    /// The addresses that the IPAM controller would assign.
     pub allocatable: AddressSet,
-    /// The part of that which a host can use.
+    /// The part of `allocatable` that a host can use.
     pub usable: AddressSet,
-    /// The part of that from which the next free address is chosen.
+    /// The part of `usable` from which the plugin chooses the next free address.
     pub preferred: AddressSet,
 }
 
@@ -95,41 +96,43 @@ pub struct Claim {
     pub object: Object,
     pub pool: Key,
     pub cluster: Option<String>,
-    /// The Cluster that it is marked as being for, or that owns it.
+    /// The Cluster that the claim is marked as being for, or that owns the claim.
     pub consumer_cluster: Option<String>,
-    /// It is labelled [`marks::NO_CLUSTER`].
+    /// The claim is labelled [`marks::NO_CLUSTER`].
     pub is_parked: bool,
-    /// The record that it has been answered with.
+    /// The IPAddress that the claim's status refers to.
     pub answer: Option<Key>,
-    /// The address that it asks its pool for, whether or not it has been answered since.
+    /// The address that the claim requests from its pool, whether or not it has been allocated since.
     pub requested: Option<IpAddr>,
-    /// What its controller says is wrong.
+    /// The error that the IPAM controller has put in the claim's status.
     pub error: Option<String>,
 }
 item!(Claim in claims);
 
-/// An address object.
+/// An IPAddress, of Cluster API or of Metal3.
 pub struct Record {
     pub object: Object,
     pub address: IpAddr,
-    /// Absent when it does not fit the address.
+    /// Absent when the prefix length is not valid for the address.
     pub prefix: Option<u8>,
     pub gateway: Option<Gateway>,
     pub pool: Key,
     pub claim: Key,
     pub consumer_cluster: Option<String>,
-    /// It mirrors the claim's real record in another API group.
+    /// This IPAddress only mirrors the claim's real IPAddress, which is in another API group.
     pub is_twin: bool,
 }
 item!(Record in records);
 
 impl Pool {
-    pub const NAME_CLASH_CURE: &str = "A namePrefix cannot be changed. Replace one pool with a pool that has a namePrefix of its own, or take the shared range out of one pool.";
+    pub const NAME_CLASH_CURE: &str = "A namePrefix cannot be changed. Remove the shared range from one of the \
+        pools, or replace one pool with a new pool that has a different namePrefix.";
 
-    /// Says what is wrong with a pool that `Ledger::name_rivals` gives.
+    /// Says what is wrong with a pool that `Ledger::name_rivals` returns.
     pub fn name_clash_with(&self, other: &Pool) -> String {
         format!(
-            "{} and {} have the same namePrefix, {}, and overlap, so each address that one pool allocates takes an object name that the other pool needs",
+            "{} and {} overlap and have the same namePrefix, {}, so their IPAddresses get the same names and \
+             one pool can block the other",
             self.key(),
             other.key(),
             self.record_prefix
@@ -140,7 +143,7 @@ impl Pool {
         Duration::from_secs(self.reuse_grace_seconds.and_then(|it| it.try_into().ok()).unwrap_or(0))
     }
 
-    /// One of which nothing is known but that it exists.
+    /// A pool of which nothing is known except that it exists.
     pub fn new(object: Object) -> Self {
         Self {
             layout: None,
@@ -158,13 +161,13 @@ impl Pool {
         }
     }
 
-    /// With the first of these problems that no variable explains.
+    /// Marks the pool invalid with the first of these problems that no variable explains.
     pub fn with_problems(self, mut problems: Vec<String>) -> Self {
         super::table::drop_variables(&self.object, &mut problems);
         Self { invalid: problems.into_iter().next(), ..self }
     }
 
-    /// Whether its layout has all its addresses, subnets and gateways.
+    /// Whether the layout has all the pool's addresses, subnets and gateways.
     pub fn is_known(&self) -> bool {
         self.layout.is_some() && self.invalid.is_none() && !self.is_unfilled
     }
@@ -183,7 +186,7 @@ impl Pool {
         &self.object.key
     }
 
-    /// The object on which its ranges are changed.
+    /// The object to edit in order to change the pool's ranges.
     pub fn defined_by(&self) -> &Key {
         self.generator.as_ref().map_or(self.key(), |generator| &generator.key)
     }
@@ -192,13 +195,13 @@ impl Pool {
         self.generator.as_ref()?.definer.as_ref()
     }
 
-    /// Its generator, if no claim can be served before that has made it.
+    /// The pool's generator, if claims must wait until the provider has generated the pool.
     pub fn awaited_generator(&self) -> Option<&Generator> {
         let is_due = |it: &&Generator| it.is_foreseen && (it.awaits_endpoint || !self.object.is_from_file());
         self.generator.as_deref().filter(is_due)
     }
 
-    /// What it can hand out, now or once its generator has passed its ranges on.
+    /// The addresses that the pool can assign, now or after the provider has copied the generator's ranges to it.
     pub fn reach(&self) -> AddressSet {
         let layouts = self.layout.iter().chain(self.definer().map(|definer| &definer.layout));
         layouts.flat_map(|layout| layout.allocatable.ranges()).collect()
@@ -226,7 +229,7 @@ impl Pool {
         })
     }
 
-    /// Those of its ranges.
+    /// The subnets of the pool's ranges.
     pub fn subnets(&self) -> impl Iterator<Item = IpNet> {
         self.layout.iter().flat_map(|layout| &layout.segments).filter_map(Segment::subnet)
     }
@@ -235,7 +238,7 @@ impl Pool {
         self.subnets().any(|subnet| subnet.contains(&address))
     }
 
-    /// The address that a record's name spells, where names are computed.
+    /// The address in the name of an IPAddress, where those names are computed from the address.
     pub fn address_named(&self, record: &str) -> Option<IpAddr> {
         let spelled = record.strip_prefix(&self.record_prefix)?.strip_prefix('-')?;
         // A name cannot end in a dash, so it loses a final `::`.
@@ -244,12 +247,12 @@ impl Pool {
         readings.iter().find_map(|text| text.parse().ok())
     }
 
-    /// What it sets aside for a host.
+    /// The address that the pool preallocates for a host.
     pub fn pin_of(&self, host: &str) -> Option<IpAddr> {
         self.pinned.get(&super::claim_name(host, self.key())).copied()
     }
 
-    /// Where its records can be: one namespace, or all.
+    /// The namespace of the pool's IPAddresses. Absent for a global pool.
     pub fn scope(&self) -> Option<&str> {
         Some(self.object.namespace()).filter(|namespace| !namespace.is_empty())
     }
@@ -275,7 +278,7 @@ impl Layout {
         Self { segments, allocatable, usable, preferred }
     }
 
-    /// Its ranges, with what is excluded or reserved.
+    /// All addresses of the ranges, including those that are excluded or reserved.
     pub fn listed(&self) -> AddressSet {
         self.segments.iter().map(|segment| segment.range).collect()
     }

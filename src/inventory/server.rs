@@ -11,9 +11,9 @@ use crate::object::{Key, Object, Selector};
 /// What a bare-metal machine, or its template, asks for.
 pub struct Placement {
     pub data_template: Option<Key>,
-    /// Absent when it is not understood.
+    /// The host selector. Absent when it is not understood.
     pub selector: Option<Selector>,
-    /// A Secret of the user's stands in for the data template's networks.
+    /// The user's own Secret replaces the networks of the data template.
     pub has_own_networks: bool,
 }
 
@@ -21,9 +21,9 @@ pub struct BareMetal {
     pub placement: Placement,
     pub host: Option<Key>,
     pub data: Option<Key>,
-    /// What DHCP gave its host during inspection. The guest may never have had them.
+    /// The addresses that DHCP gave the host during inspection. The guest OS may never have had them.
     pub leases: Vec<IpAddr>,
-    /// Its controller says that it found no host.
+    /// The infrastructure provider reports that it found no host for the machine.
     pub lacks_host: bool,
 }
 
@@ -34,18 +34,18 @@ pub struct Server<'a> {
     pub data: Option<&'a Link>,
     pub template_key: Option<&'a Key>,
     pub template: Option<&'a DataTemplate>,
-    /// Its addresses are written into its network data, for as long as it lives.
+    /// The network data has been rendered, so the machine's addresses can no longer change.
     pub is_rendered: bool,
-    /// One for each pool of its data template, as far as their names are known.
+    /// One entry for each pool of the data template, as far as the pools' names are known.
     pub draws: Vec<ServerDraw<'a>>,
-    /// What annotations are looked for on.
+    /// The host, the infrastructure machine and the Machine, whose annotations a data template can read.
     pub objects: Vec<&'a Object>,
 }
 
 pub struct ServerDraw<'a> {
     pub pool: Key,
     pub source: &'a PoolSource,
-    /// The claim that its controller looks at, whether or not that exists.
+    /// The claim that the infrastructure provider looks for, whether or not the claim exists.
     pub claim: Key,
     pub link: Option<&'a str>,
     /// The guest gets the address, and not only the pool's gateway or name servers.
@@ -131,7 +131,7 @@ impl<'a> Server<'a> {
         Some(source.key.sibling(source.key.kind.clone(), annotation.value(&self.objects)?))
     }
 
-    /// Its controller tells pools apart by name alone.
+    /// How the machine uses a pool. The infrastructure provider tells pools apart by name alone.
     pub fn draw_on(&self, pool: &Key) -> Option<&ServerDraw<'a>> {
         self.draws.iter().find(|draw| draw.pool.name == pool.name)
     }
@@ -166,7 +166,7 @@ impl<'a> Server<'a> {
         let template = self.template?;
         let data = self.data.map(|data| &data.object.key).or(self.own.data.as_ref())?;
         let claim = |user: &str| data.sibling(source.claim.clone(), claim_name(user, &pool));
-        let by_host = self.host_name().filter(|_| source.is_native).map(claim);
+        let by_host = if source.is_native { self.host_name().map(claim) } else { None };
         let by_data = claim(&data.name);
         let is_it = |other: &PoolSource| self.pool_of(other).is_some_and(|other| other.name == pool.name);
         let network = template.networks.iter().find(|network| network.pool.as_ref().is_some_and(is_it));

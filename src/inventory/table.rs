@@ -58,9 +58,9 @@ type Filing = dyn FnOnce(&mut Inventory, Arrival);
 /// How an entry relates to an earlier manifest of the same name.
 #[derive(Clone, Copy)]
 enum Arrival {
-    /// It is a second definition, and the addresses of the first still count.
+    /// The entry is a second definition, and the addresses of the first definition still count.
     Beside,
-    /// It is the same document, edited.
+    /// The entry is the same document, edited.
     Instead,
 }
 
@@ -98,7 +98,7 @@ impl Entry {
     pub fn unknown(object: &Object) -> Self {
         let key = object.key.clone();
         let cluster = object.label(CLUSTER_LABEL).map(str::to_owned);
-        let problem = "its variables are not filled in".to_owned();
+        let problem = "it contains variables that are not filled in".to_owned();
         Self(Box::new(move |inventory, _| {
             inventory.unfilled.insert(key.clone());
             inventory
@@ -137,16 +137,17 @@ impl Entry {
     }
 }
 
-/// A problem quotes its value, and one that is still a variable in a manifest is no problem.
+/// Removes the problems that are about a `${VARIABLE}` in a manifest. This relies on each problem quoting its
+/// value.
 pub fn drop_variables(object: &Object, problems: &mut Vec<String>) {
     problems.retain(|problem| object.variables.is_empty() || !has_variable(problem));
 }
 
 pub struct Table<T> {
     rows: BTreeMap<Key, Rc<T>>,
-    /// Live objects that a manifest of the same name stands in front of.
+    /// Live objects that are hidden by a manifest of the same name.
     shadowed: BTreeMap<Key, Rc<T>>,
-    /// Manifests that a later one of the same name stands in front of.
+    /// Manifests that are hidden by a later manifest of the same name.
     superseded: Vec<Rc<T>>,
 }
 
@@ -173,7 +174,9 @@ impl<T: Item> Table<T> {
         let is_live = !item.object().is_from_file();
         if is_live && self.rows.get(&key).is_some_and(|row| row.object().is_from_file()) {
             self.shadowed.insert(key, Rc::new(item));
-        } else if let Some(old) = self.rows.insert(key.clone(), Rc::new(item)).filter(|_| !is_live) {
+        } else if let Some(old) = self.rows.insert(key.clone(), Rc::new(item))
+            && !is_live
+        {
             match old.object().is_from_file() {
                 true => self.superseded.push(old),
                 false => drop(self.shadowed.insert(key, old)),
@@ -219,7 +222,7 @@ impl<T: Item> Table<T> {
         self.rows.values().map(Rc::as_ref)
     }
 
-    /// Also the objects behind manifests, which still hold their addresses.
+    /// Every object, including those that a manifest hides, because their addresses are still in use.
     pub fn iter_with_shadowed(&self) -> impl Iterator<Item = &T> {
         self.iter()
             .chain(self.shadowed.values().map(Rc::as_ref))

@@ -22,7 +22,7 @@ impl Loader<'_> {
         let plane_key = cluster.control_plane.clone();
         let group = plane_key.as_ref().and_then(|key| self.inventory.groups.get(key));
         let plane = plane_key.as_ref().filter(|key| providers::control_plane(&key.kind).is_some());
-        let template = group.and_then(|it| it.template.as_ref()).filter(|_| with_template);
+        let template = if with_template { group.and_then(|it| it.template.as_ref()) } else { None };
         let secret = capi::kubeconfig_secret(&cluster.object.key);
         let mut parts = ClusterParts {
             cluster: cluster.object.clone(),
@@ -60,8 +60,8 @@ impl Loader<'_> {
 
     /// Adds the objects that may repeat the present endpoint.
     async fn add_surroundings(&self, parts: &mut ClusterParts) -> Result<()> {
-        let plane_key =
-            parts.plane_key.clone().filter(|_| parts.plane.is_none() && !parts.is_class_managed());
+        let needs_plane = parts.plane.is_none() && !parts.is_class_managed();
+        let plane_key = if needs_plane { parts.plane_key.clone() } else { None };
         let mut found = vec![(self.edited(plane_key.as_ref()).await?, plane_key)];
         for key in parts.class_parts() {
             let object = match (self.in_files(&key)?, self.api) {
@@ -71,17 +71,20 @@ impl Loader<'_> {
             found.push((object, Some(key)));
         }
         for (object, key) in found {
-            parts.unread.extend(key.filter(|_| object.is_none()).map(|key| key.to_string()));
-            parts.others.extend(object);
+            match object {
+                Some(object) => parts.others.push(object),
+                None => parts.unread.extend(key.map(|key| key.to_string())),
+            }
         }
         let mut around = self.files()?;
-        if let Some(api) = self.api.filter(|_| self.manifests.is_none()) {
+        if let (Some(api), None) = (self.api, self.manifests) {
             let failed = api.catalog.failed_groups().filter(|it| it.ends_with(capi::CORE));
             parts.unread.extend(failed.cloned());
             for (kind, _) in api.catalog.iter().filter(|(kind, _)| capi::configures_clusters(kind)) {
                 let namespace = Some(parts.cluster.namespace());
                 let read = |text: &str| parse(text, Origin::Cluster);
-                // A copy in one of these would only be a warning.
+                // A failed list is not an error, because a copy of the endpoint in these objects only causes a
+                // warning.
                 let listing = api.list(kind, namespace, Freshness::Consistent, read).await;
                 parts.unread.extend(listing.as_ref().err().map(|error| format!("{kind}s ({error})")));
                 for object in listing.into_iter().flat_map(|listing| listing.items) {
@@ -92,7 +95,7 @@ impl Loader<'_> {
                 }
             }
         }
-        // Records of the old address are for the release to deal with.
+        // The IPAddresses and claims of the old address are handled when that address is freed.
         around.retain(|it| {
             !providers::is_of_ipam(&it.key.kind) && parts.others.iter().all(|other| other.key != it.key)
         });
@@ -113,23 +116,24 @@ impl Loader<'_> {
         Ok(())
     }
 
-    /// From the files if there are any, since only they are edited then.
+    /// Reads an object that may be edited. It comes from the files if there are any, because only files are
+    /// edited then.
     async fn edited(&self, key: Option<&Key>) -> Result<Option<Object>> {
         let Some(key) = key else { return Ok(None) };
-        let object = match self.api.filter(|_| self.manifests.is_none()) {
-            Some(api) => {
+        let object = match (self.api, self.manifests) {
+            (Some(api), None) => {
                 let found = get(api, key).await;
                 found
                     .map_err(|error| Failure::from(error).about(format!("cannot read {key}")))?
                     .transpose()?
             }
-            None => self.in_files(key)?,
+            _ => self.in_files(key)?,
         };
         if let Some(Object { api_version, .. }) = object.as_ref().filter(|object| !is_readable(object)) {
             return Err(refusal!(
-                "{key} has API version {api_version}, which this release of the plugin does not know"
+                "{key} has API version {api_version}, which this version of the plugin does not support"
             )
-            .hint("upgrade the plugin, or make the change by hand"));
+            .hint("Upgrade the plugin, or make the change with kubectl."));
         }
         Ok(object)
     }
@@ -176,13 +180,15 @@ async fn get(api: &Api, key: &Key) -> Result<Option<Result<Object>>, ApiError> {
 }
 
 fn parse(text: &str, origin: Origin) -> Result<Object> {
-    let (mut object, body) = Object::parse(text, origin)
-        .map_err(|error| unusable!("an object's metadata is malformed: {error}").hint("mend it first"))?;
+    let (mut object, body) = Object::parse(text, origin).map_err(|error| {
+        unusable!("an object's metadata is malformed: {error}")
+            .hint("Correct the metadata, then run the command again.")
+    })?;
     object.keep(body);
     Ok(object)
 }
 
-/// A document without usable metadata is still searched, under the name of its place in the files.
+/// Parses a document without usable metadata, so that it can still be searched. Its location becomes its name.
 fn nameless(text: &str, id: ItemId, location: String) -> Result<Object> {
     let mut document: Value = serde_json::from_str(text).map_err(Failure::unusable)?;
     json::set(&mut document, &["metadata"], serde_json::json!({"name": location}));

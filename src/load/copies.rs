@@ -1,4 +1,5 @@
-//! Spares `status` the list of a large fleet's Machines, which only repeat their infrastructure machines.
+//! Lets `status` skip the list of a large fleet's Machines, which only repeat what their infrastructure machines
+//! say.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -24,7 +25,7 @@ impl Loader<'_> {
         self.count_machines().await.is_some_and(|count| count <= SMALL_FLEET)
     }
 
-    /// Adds these kinds, and the Machines unless each has an infrastructure machine that speaks for it.
+    /// Adds these kinds, and also the Machines unless each Machine owns an infrastructure machine that was read.
     pub(super) async fn add_with_machines(
         &mut self,
         kind_groups: &[KindGroup],

@@ -29,8 +29,10 @@ impl Loader<'_> {
                     if !providers::is_ours(Some(kind.group()), kind.name()) && kind != providers::NAMESPACE {
                         continue;
                     }
-                    let failure = unusable!("its metadata cannot be read: {}", without_position(&error));
-                    return Err(failure.hint("mend the object, or leave it out").about(files.location(id)));
+                    let failure =
+                        unusable!("the object's metadata cannot be read: {}", without_position(&error));
+                    let hint = "Correct the object's metadata, or remove the object from the input.";
+                    return Err(failure.hint(hint).about(files.location(id)));
                 }
             };
             providers::check_spelling(&object.key.kind).map_err(|it| it.about(files.location(id)))?;
@@ -50,9 +52,10 @@ impl Loader<'_> {
         Ok(())
     }
 
-    /// The namespace of a manifest that names none. `-n` has the first say.
+    /// The namespace for a manifest that gives none. `-n` comes before a namespace that the files imply.
     pub(super) fn home_of(&self, files: &Manifests, id: ItemId) -> String {
-        files.namespace_of(id).filter(|_| self.scope.namespace.is_none()).unwrap_or(self.home).to_owned()
+        let implied = if self.scope.namespace.is_none() { files.namespace_of(id) } else { None };
+        implied.unwrap_or(self.home).to_owned()
     }
 
     /// Notes where an object is written, and says whether the copy before it is the same.
@@ -105,7 +108,8 @@ impl Loader<'_> {
             decode(object, location, |object| manifests::decode(reader, object, body, patched))
                 .add_to(inventory);
         };
-        // A report must not rest on a value that is replaced, and a write must keep off those that replace it.
+        // A report must not depend on a value that a patch replaces. A write must also avoid the addresses that
+        // patches set.
         if self.access == Access::Read {
             let patched = Vec::from_iter(patches.iter().flat_map(|it| &it.fields).map(String::as_str));
             return add(object, body, &patched);

@@ -63,7 +63,7 @@ impl Loader<'_> {
         Ok(())
     }
 
-    /// Lists what else shows addresses to be in use, and notes what the user may not read of it.
+    /// Lists the other kinds that show addresses to be in use, and notes which of them the user may not read.
     pub(super) async fn add_holders(&mut self) -> Result<()> {
         const LISTED: &[KindGroup] =
             &[KindGroup::Holders, KindGroup::BootstrapTemplates, KindGroup::Templates];
@@ -124,7 +124,7 @@ impl Loader<'_> {
         kinds.into_iter().cloned().collect()
     }
 
-    /// Makes, concurrently, those of the lists that have not been made or tried.
+    /// Makes these lists concurrently, except those that have already been made or tried.
     pub(super) async fn add_lists(
         &mut self,
         lists: impl IntoIterator<Item = (Reader, Option<String>)>,
@@ -134,7 +134,7 @@ impl Loader<'_> {
         let mut due = Vec::new();
         for (reader, namespace) in lists {
             let is_namespaced = api.catalog.resource(&reader.kind).is_some_and(|it| it.namespaced);
-            let namespace = namespace.filter(|_| is_namespaced);
+            let namespace = if is_namespaced { namespace } else { None };
             let is_unread = coverage.is_unread(&reader.kind, namespace.as_deref().unwrap_or_default());
             if is_unread && coverage.gap(&reader.kind).is_none() {
                 due.push((reader, namespace, is_namespaced));
@@ -174,14 +174,15 @@ impl Loader<'_> {
         self.inventory.coverage.mark_listed(&kind, namespace.as_deref(), listing.version);
     }
 
-    /// A gap is tolerated where waiting would not close it, or where nothing is written.
+    /// Notes that a kind could not be read. For a write, an error that may pass by itself ends the command
+    /// instead.
     pub(super) fn note_gap(
         &mut self,
         kind: &Kind,
         read_only_in: Option<String>,
         error: ApiError,
     ) -> Result<()> {
-        // No role can name every provider's machines, and their Machines say nearly as much.
+        // No role can name every provider's machine kind, and the Machines give nearly the same information.
         if error.is_forbidden() && is_of(kind, &[KindGroup::OtherMachines]) {
             return Ok(());
         }
@@ -218,9 +219,10 @@ async fn list(
 
 /// A consistent list of one kind, for verifying a write.
 pub async fn current(api: &Api, kind: &Kind, namespace: Option<&str>) -> Result<Vec<Entry>, ApiError> {
-    let Some(reader) = providers::reader(kind).filter(|_| api.catalog.may_serve(kind)) else {
+    let Some(reader) = providers::reader(kind) else { return Ok(Vec::new()) };
+    if !api.catalog.may_serve(kind) {
         return Ok(Vec::new());
-    };
+    }
     Ok(api
         .list(kind, namespace, Freshness::Consistent, |text| decode_live(&reader, text, false))
         .await?

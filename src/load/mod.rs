@@ -18,46 +18,52 @@ use crate::object::{Key, Kind, Name, Scope};
 use crate::providers::{self, KindGroup, NAMESPACE};
 use crate::store::{Api, unless_forbidden};
 
-/// Reads that are forbidden or fail leave a gap in the inventory's coverage, unless a need says otherwise.
+/// What a command needs to have read. A read that is forbidden or fails is noted in the inventory's coverage,
+/// unless the variant says otherwise.
 #[derive(Clone, Copy)]
 pub enum Need<'a> {
-    /// All that can hold an address, in every namespace, since an address clashes across them.
+    /// Every kind that can use an address, in every namespace, because addresses can conflict across namespaces.
     Ledger,
-    /// The ledger of a small fleet, and of a large one the part in the scope.
+    /// Every kind that can use an address: in every namespace for a small fleet, and only in the scope for a
+    /// large one.
     NearbyLedger,
     /// Only what can explain a wait in the scope.
     Waiting,
-    /// The same for a small fleet, and nothing for a large one.
+    /// The same as `Waiting` for a small fleet, and nothing for a large one.
     WaitingIfCheap,
     InScope(&'a [KindGroup]),
-    /// In the scope, or everywhere if a global pool is drawn on from everywhere.
+    /// These kinds in the scope, or in every namespace if there is a global pool.
     AroundPools(&'a [KindGroup]),
     Everywhere(&'a [KindGroup]),
-    /// Everywhere. It sharpens an answer, and a user need not be allowed to read it.
+    /// These kinds in every namespace. They only make a result more exact, so the user need not be allowed to
+    /// read them.
     Optional(KindGroup),
-    /// The pools whose kind only the user's name for them reveals.
+    /// The pools whose kind is known only from the name that the user typed.
     Pools(&'a [Name]),
-    /// Those of the Clusters in scope, and the templates beside them.
+    /// The ClusterClasses of the Clusters in scope, and the templates in the same namespaces.
     Classes,
-    /// What tells the addresses of bare-metal control-plane machines, if any were read.
+    /// The objects that give the addresses of bare-metal control-plane machines, if any such machines were read.
     Servers,
-    /// What tells in the scope whether guests have cloud-init. A user need not be allowed to read it.
+    /// The objects in the scope that show whether guests use cloud-init. The user need not be allowed to read
+    /// them.
     GuestSystems,
     /// Hosts, ports and limits of every namespace, because switches are shared.
     Fabric,
-    /// The same, if any host was read.
+    /// The same as `Fabric`, but only if any host was read.
     FabricOfHosts,
-    /// The ports that are configured on their own objects, and the hosts and limits that they go by.
+    /// The switch ports that are configured on their own objects, and the hosts and VLAN limits that apply to
+    /// them.
     SharedSwitches,
-    /// Namespaces carry VLAN limits, and need no permission where there is no VLAN to limit.
+    /// The Namespaces, which carry the VLAN limits. They are read only if there is a VLAN setting to limit.
     LimitsOfAttachments,
-    /// What the rules of `check` compare a write's result with. Those that the user may not read stay unknown.
+    /// The objects with which the rules of `check` judge a write's result. Those that the user may not read stay
+    /// unknown.
     Rules,
-    /// One Namespace and its limits, where not all may be listed.
+    /// One Namespace and its VLAN limits, for a user who may not list all Namespaces.
     Tenant(&'a str),
-    /// The ports of this one.
+    /// The ports of one Service.
     Service(&'a Key),
-    /// Those of the Cluster of this name, or of the only one in scope.
+    /// The whole objects of the Cluster with this name, or of the only Cluster in scope.
     ClusterParts {
         name: Option<&'a Name>,
         with_template: bool,
@@ -65,7 +71,7 @@ pub enum Need<'a> {
 }
 
 impl<'a> Need<'a> {
-    /// Adds to a ledger what else any command that gives out or frees an address needs.
+    /// This need, followed by what else every command that assigns or frees an address needs.
     pub fn for_addresses(self, pools: &'a [Name], in_scope: &'a [KindGroup]) -> Vec<Self> {
         vec![self, Need::Pools(pools), Need::InScope(in_scope), Need::Optional(KindGroup::Installed)]
     }
@@ -74,7 +80,7 @@ impl<'a> Need<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     Read,
-    /// Keeps whole objects for editing, and reads consistently what can hold an address.
+    /// Keeps whole objects for editing, and reads consistently the kinds that can use an address.
     Write,
 }
 
@@ -82,7 +88,7 @@ pub struct Loader<'a> {
     pub api: Option<&'a Api>,
     pub manifests: Option<&'a RefCell<Manifests>>,
     pub scope: &'a Scope,
-    /// The namespace of what names none, and where to look when a cluster-wide list is forbidden.
+    /// The namespace for objects that give none, and where to look when a cluster-wide list is forbidden.
     pub home: &'a str,
     pub access: Access,
     pub inventory: Inventory,
@@ -185,7 +191,8 @@ impl Loader<'_> {
         self.inventory.coverage.gaps.iter().map(|gap| gap.kind.clone()).collect()
     }
 
-    /// A kind that only sharpens an answer stays unknown if it is forbidden, but is no gap.
+    /// Forgets the forbidden lists of every kind except those in `needed`. Such a kind stays unknown, but the
+    /// result still counts as complete.
     fn excuse_forbidden_kinds(&mut self, needed: &[Kind]) {
         self.inventory.coverage.gaps.retain(|gap| !gap.is_forbidden || needed.contains(&gap.kind));
     }
@@ -245,7 +252,9 @@ impl Loader<'_> {
             self.add_if_permitted(&key).await?;
         }
         for reader in self.readers(&[KindGroup::Quotas]) {
-            if let Some(api) = self.api.filter(|_| self.inventory.coverage.is_unread(&reader.kind, name)) {
+            if let Some(api) = self.api
+                && self.inventory.coverage.is_unread(&reader.kind, name)
+            {
                 unless_forbidden(add_current(api, &reader.kind, Some(name), &mut self.inventory).await)?;
             }
         }

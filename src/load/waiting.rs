@@ -102,7 +102,8 @@ impl Loader<'_> {
         Ok(())
     }
 
-    /// Names are only a guess where owner references are missing or a naming template is used.
+    /// Lists the VMs of namespaces where a waiting machine has no VM yet. A VM's name is only a guess where
+    /// ownerReferences are missing or a naming template is used.
     async fn add_lists_for_unjoined(&mut self, namespace: Option<&str>) -> Result<()> {
         let with_vm: BTreeSet<_> = self.inventory.vms.iter().flat_map(|vm| vm.object.owner_keys()).collect();
         let keys = self.waiting_machines().map(|machine| &machine.object.key);
@@ -145,7 +146,7 @@ impl Loader<'_> {
                 .await?;
             self.excuse_forbidden_kinds(&needed);
         }
-        // A global pool's records are in every namespace.
+        // A global pool's IPAddresses are in every namespace.
         if self.inventory.has_global_pool() {
             self.add(&[KindGroup::Records], None).await?;
         }

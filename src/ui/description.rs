@@ -15,7 +15,7 @@ struct Painter<'a> {
     unplaced: Vec<&'a Finding>,
 }
 
-/// What a machine is drawn under.
+/// The node of the tree that a machine appears under.
 #[derive(Clone, Copy, PartialEq)]
 enum Parent {
     None,
@@ -41,7 +41,7 @@ fn list(name: &str, items: impl IntoIterator<Item: std::fmt::Display>) -> Option
     Some(words::join(items, ", ")).filter(|text| !text.is_empty()).map(|text| fact(name, text))
 }
 
-/// Such as "NIC 0 (eth0, on VM Network)".
+/// A bold title with details, such as "NIC 0 (eth0, network nodes)".
 fn titled(title: String, details: impl IntoIterator<Item = Option<String>>) -> Tree {
     let details = plain(words::join(details.into_iter().flatten(), ", "));
     Tree::new(styled(BOLD, title) + &if details.is_empty() { details } else { format!(" ({details})") })
@@ -55,8 +55,11 @@ impl Painter<'_> {
 
     fn cluster(&mut self, cluster: &ClusterNode) -> Tree {
         let copy = |EndpointCopy { place, endpoint, differs }: &EndpointCopy| {
-            let mut tree = fact(place, endpoint.as_ref().map_or("none known".into(), ToString::to_string));
-            tree.label.extend(differs.then(|| styled(RED, " (differs)")));
+            let mut tree = fact(
+                place,
+                endpoint.as_ref().map_or("not set, or could not be read".into(), ToString::to_string),
+            );
+            tree.label.extend(differs.then(|| styled(RED, " (differs from the Cluster's endpoint)")));
             tree
         };
         let endpoint = cluster.endpoint.map_or("not set".into(), ToString::to_string);
@@ -77,14 +80,18 @@ impl Painter<'_> {
         let mut tree = titled(host.key.to_string(), [state]).with(host.bmc.map(|it| fact("BMC", it)));
         for pin in &host.pins {
             let address = pin.address.map(|it| it.to_string()).unwrap_or_default();
-            let node = titled(format!("Pin {address}"), [pin.pool.as_ref().map(ToString::to_string)]);
+            let node = titled(
+                format!("Preallocated address {address}"),
+                [pin.pool.as_ref().map(ToString::to_string)],
+            );
             tree.children.push(node.with(self.findings(|it| pin.concerns(it))));
         }
         for port in host.ports.iter().filter(|port| !is_linked(port)) {
             let findings =
                 self.findings(|it| [port.switch_port, port.attachment].contains(&Some(&it.object)));
             let title = format!("NIC {}", port.nic.unwrap_or("without a name"));
-            let nic = titled(title, [port.mac.map(|mac| mac.to_string()), port.boot.then(|| "boot".into())]);
+            let nic =
+                titled(title, [port.mac.map(|mac| mac.to_string()), port.boot.then(|| "boot NIC".into())]);
             tree.children.push(nic.with(switch_port(port)).with(findings));
         }
         tree.with(machine)
@@ -92,31 +99,34 @@ impl Painter<'_> {
 
     fn machine(&mut self, machine: &MachineNode, parent: Parent) -> Tree {
         let is_root = parent == Parent::None;
-        // A cluster's tree has many machines, and would grow too long.
+        // A Cluster's tree has many machines, and would grow too long with the guest network of each.
         let shows_guest = parent != Parent::Cluster;
         let name = if is_root { machine.key.to_string() } else { format!("Machine {}", machine.key.name) };
-        let details = [
-            machine.cluster.filter(|_| is_root).map(|name| format!("cluster {name}")),
-            machine
-                .infrastructure
-                .filter(|key| is_root && *key != machine.key)
-                .map(|key| key.kind.to_string()),
-            machine.host.map(|name| format!("host {name}")),
+        let relatives = [
+            machine.cluster.map(|name| format!("Cluster {name}")),
+            machine.infrastructure.filter(|key| *key != machine.key).map(|key| key.kind.to_string()),
+        ];
+        let state = [
+            machine.host.map(|name| format!("BareMetalHost {name}")),
             Some(if machine.booted { "booted" } else { "not booted" }.into()),
         ];
         let nics = match &machine.nics {
             Some(nics) => nics.iter().map(|nic| self.nic(machine, nic)).collect(),
-            None => vec![fact("NICs", "unknown; their settings are not understood, or could not be read")],
+            None => {
+                vec![fact("NICs", "unknown, because their settings are not supported or could not be read")]
+            }
         };
         let findings = self.findings(|it| machine.concerns(it));
-        let guest = machine.guest_network.as_ref().filter(|_| shows_guest).map(|guest| Tree {
+        let guest_network = if shows_guest { machine.guest_network.as_ref() } else { None };
+        let guest = guest_network.map(|guest| Tree {
             commands: guest::lines(guest),
-            ..titled("Guest network".into(), [guest::system_note(guest).map(Into::into)])
+            ..titled("Guest OS network".into(), [guest::system_note(guest).map(Into::into)])
         });
+        let details = if is_root { [relatives, state].concat() } else { state.to_vec() };
         titled(name, details)
             .with(nics)
             .with(guest)
-            .with(list("guest reports", &machine.reported))
+            .with(list("reported addresses", &machine.reported))
             .with(findings)
     }
 
@@ -125,7 +135,7 @@ impl Painter<'_> {
         let below = nic.rests_on.join(" and ");
         let details = [
             nic.index.map(|_| nic.name.clone()),
-            nic.network.map(|name| format!("on {name}")),
+            nic.network.map(|name| format!("network {name}")),
             match nic.vlan {
                 Some(vlan) => Some(format!("VLAN {vlan} on {below}")),
                 None => (!below.is_empty()).then(|| format!("bond of {below}")),
@@ -135,9 +145,10 @@ impl Painter<'_> {
         ];
         let routes = nic.routes.iter().map(|route| format!("{} via {}", route.to, route.via));
         titled(title.unwrap_or(format!("Link {}", nic.name)), details)
-            .with((nic.sources.is_empty() && nic.index.is_some()).then(|| fact("source", "none")))
+            .with((nic.sources.is_empty() && nic.index.is_some()).then(|| fact("IP configuration", "none")))
             .with(nic.sources.iter().map(source))
             .with(list("name servers", &nic.nameservers))
+            .with(list("search domains", &nic.search_domains))
             .with(list("routes", routes))
             .with(nic.port.iter().flat_map(switch_port))
             .with(self.findings(|it| nic.concerns(it, machine.is_subject_of(it))))
@@ -158,9 +169,9 @@ fn source(node: &SourceNode) -> Tree {
     let prefix = node.prefix.map(|prefix| format!("/{prefix}")).unwrap_or_default();
     let address = node.address.map(|it| format!("{it}{prefix}"));
     let is_drawn = node.source == SourceKind::Pool;
-    fact("source", name)
+    fact("IP configuration", name)
         .with(is_drawn.then(|| fact("claim", node.claim.map_or("none found", |key| &key.name))))
-        .with(address.or(node.claim.map(|_| "none yet".into())).map(|it| fact("address", it)))
+        .with(address.or(node.claim.map(|_| "not allocated yet".into())).map(|it| fact("address", it)))
         .with(node.gateway.map(|gateway| fact("gateway", gateway)))
 }
 
@@ -173,7 +184,7 @@ fn switch_port(row: &PortRow) -> Vec<Tree> {
     );
     let vlans = match row.setting {
         Some(setting) => format!("{setting} ({state})"),
-        None if row.state == PortState::Unattached => "not set through Kubernetes".into(),
+        None if row.state == PortState::Unattached => "not managed through Kubernetes".into(),
         None => format!("unknown ({state})"),
     };
     vec![
@@ -195,5 +206,11 @@ fn finding(ui: &Ui, finding: &Finding) -> Tree {
         commands: command.iter().map(|command| line(command)).collect(),
         ..Tree::new(plain(text) + if command.is_some() { ":" } else { "" })
     });
-    Tree { label, commands: fixes.collect(), children: hints.collect() }
+    let mut tree = Tree { label, commands: Vec::new(), children: hints.collect() };
+    match tree.children.last_mut() {
+        // The condition is the last piece of advice, and must be read before the fixes.
+        Some(condition) if finding.fix_condition.is_some() => condition.commands.extend(fixes),
+        _ => tree.commands.extend(fixes),
+    }
+    tree
 }

@@ -1,4 +1,4 @@
-//! Findings as a table, with the cure for each cause said once underneath.
+//! Findings as a table, with the fix for each cause printed once below it.
 
 use std::collections::BTreeSet;
 
@@ -16,7 +16,7 @@ const SCREEN_ROWS: usize = 16;
 const ROWS_PER_CAUSE: usize = 3;
 const MOST_CAUSES: usize = 10;
 
-/// What waits: its machine, or else the object itself.
+/// The name of what is waiting: the finding's machine, or else its object.
 pub fn subject(finding: &Finding) -> String {
     finding.machine.clone().unwrap_or_else(|| {
         let kind = finding.object.kind.name().to_lowercase();
@@ -24,7 +24,7 @@ pub fn subject(finding: &Finding) -> String {
     })
 }
 
-/// Each machine once.
+/// The names of the waiting machines, each once, for `-o name`.
 pub fn names(findings: &[Finding]) -> String {
     let machines = findings.iter().filter_map(|it| Some((&it.object.namespace, it.machine.as_ref()?)));
     BTreeSet::from_iter(machines).into_iter().map(|(_, name)| plain(name) + "\n").collect()
@@ -39,10 +39,12 @@ pub fn waiting(ui: &Ui, verdict: &Verdict, scope: &Scope, layout: Layout) -> Str
     let namespaces = findings.iter().map(|it| &*it.object.namespace);
     let has_hosts = is_csv || findings.iter().any(|finding| finding.host.is_some());
     let has_deadlines = is_csv || findings.iter().any(|finding| finding.replaced_at.is_some());
+    // MachineHealthChecks call replacing a machine remediation. The CSV header is a contract.
+    let deadline_header = if is_csv { " REPLACED" } else { " REMEDIATION" };
     let headers = format!(
         "MACHINE{} CLUSTER NIC CAUSE AGE{}",
         if has_hosts { " HOST" } else { "" },
-        if has_deadlines { " REPLACED" } else { "" }
+        if has_deadlines { deadline_header } else { "" }
     );
     let mut table = Table::of_objects(&headers, "CODE MESSAGE", layout, scope, namespaces)
         .dispensing_with(&["CLUSTER", "AGE", "HOST"])
@@ -100,7 +102,7 @@ fn cure(ui: &Ui, group: &SharedCause, findings: &[Finding], scope: &Scope) -> St
         Some(detail) => format!("{who}: {}: {detail}", first.cause),
         None => format!("{who}: {}", first.cause),
     };
-    let mut text = format!("\n{BOLD}{}{BOLD:#}", ui.data_paragraph("", Style::new(), headline));
+    let headline = format!("\n{BOLD}{}{BOLD:#}", ui.data_paragraph("", Style::new(), headline));
     let (roomy, cramped): (Vec<_>, Vec<_>) =
         (0..first.commands().count()).partition(|alternative| has_room(group, *alternative));
     let (fixes, guesses) = roomy.split_at(roomy.partition_point(|it| *it < first.fixes.len()));
@@ -118,23 +120,35 @@ fn cure(ui: &Ui, group: &SharedCause, findings: &[Finding], scope: &Scope) -> St
         }
         text
     };
-    text += &lines(fixes, "run");
+    let mut command_text = lines(fixes, "run");
     if !guesses.is_empty() {
-        text += &ui.data_paragraph("  ", DIM, "If you know that it suits the network:");
-        text += &lines(guesses, "   ");
+        let condition =
+            "The plugin cannot tell whether the following suits the NIC's network. Check before you run it:";
+        command_text += &ui.data_paragraph("  ", DIM, condition);
+        command_text += &lines(guesses, "   ");
     }
     let partial = cramped.into_iter().filter_map(|alternative| {
         let fix = first.commands().nth(alternative)?;
         let room = fix.room?;
-        Some(Hint::run(format!("One pool has room for only {room} of them; for the first"), fix.clone()))
+        let advice = format!(
+            "The pool in this command has enough free addresses for only {room} of these {}. To fix the first \
+             one, run",
+            group.all.len()
+        );
+        Some(Hint::run(advice, fix.clone()))
     });
-    // Advice may name one machine's host or group.
+    // Hints can differ between the findings, because a hint may name one machine's host or MachineDeployment.
     let mut hints = first.hints.clone();
     for hint in group.all.iter().take(ROWS_PER_CAUSE).flat_map(|finding| &finding.hints) {
         if !hints.contains(hint) {
             hints.push(hint.clone());
         }
     }
-    text.extend(partial.chain(hints).map(|hint| ui.data_paragraph("  ", DIM, hint)));
-    text
+    hints.extend(first.fix_condition.map(Hint::from));
+    let advice: String = partial.chain(hints).map(|hint| ui.data_paragraph("  ", DIM, hint)).collect();
+    if first.fix_condition.is_some() {
+        headline + &advice + &command_text
+    } else {
+        headline + &command_text + &advice
+    }
 }

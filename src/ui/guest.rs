@@ -11,7 +11,7 @@ use crate::net::Family;
 pub(super) fn lines(guest: &GuestNetwork) -> Vec<String> {
     let mut lines = Vec::new();
     if guest.is_rejected() {
-        lines.push("no link comes up, because netplan rejects the configuration:".to_owned());
+        lines.push("no interface comes up, because netplan rejects the configuration:".to_owned());
         lines.extend(guest.rejections.iter().map(|rejection| format!("    {}", rejection.problem)));
     } else {
         lines.extend(guest.links.iter().flat_map(|link| link_lines(guest, link)));
@@ -26,9 +26,9 @@ pub(super) fn lines(guest: &GuestNetwork) -> Vec<String> {
 pub(super) fn system_note(guest: &GuestNetwork) -> Option<&'static str> {
     match guest.system {
         GuestSystem::Netplan => None,
-        GuestSystem::Ignition => Some("as given to Ignition, whose own configuration may change it"),
-        GuestSystem::Talos => Some("as given to Talos, whose machine configuration may change it"),
-        GuestSystem::Unknown => Some("as given to the guest; it is not known whether it uses netplan"),
+        GuestSystem::Ignition => Some("as passed to Ignition; the Ignition configuration may change it"),
+        GuestSystem::Talos => Some("as passed to Talos; the Talos machine configuration may change it"),
+        GuestSystem::Unknown => Some("as passed to the guest OS, which may or may not use netplan"),
     }
 }
 
@@ -51,7 +51,7 @@ fn link_lines(guest: &GuestNetwork, link: &GuestLink) -> Vec<String> {
     }
     for client in &link.dhcp {
         addresses.push(format!(
-            "{} unknown ({})",
+            "{} assigned by {}",
             inet(client.family),
             if client.is_slaac { "SLAAC" } else { "DHCP" }
         ));
@@ -62,7 +62,7 @@ fn link_lines(guest: &GuestNetwork, link: &GuestLink) -> Vec<String> {
         addresses.push(format!("{}addresses unknown", if addresses.is_empty() { "" } else { "other " }));
     } else if addresses.is_empty() && !link.carries_others {
         let exception =
-            if guest.may_get_slaac(link) { ", unless IPv6 router advertisements give one" } else { "" };
+            if guest.may_get_slaac(link) { ", unless IPv6 router advertisements assign one" } else { "" };
         addresses.push(format!("no address{exception}"));
     }
     let heading = format!("{}:{mtu}{network}", link.name);
@@ -76,7 +76,7 @@ fn route_lines(guest: &GuestNetwork) -> Vec<String> {
     for link in &guest.links {
         for client in link.dhcp.iter().filter(|client| client.takes_routes || client.family == Family::V6) {
             let source = if client.family == Family::V4 { "DHCP" } else { "router advertisements" };
-            lines.push(format!("unknown routes dev {} metric {} ({source})", link.name, client.metric));
+            lines.push(format!("routes from {source} dev {} metric {}", link.name, client.metric));
         }
         if link.unread.contains(&LinkPart::Routes) || link.unread.contains(&LinkPart::RoutingRules) {
             lines.push(format!("unknown routes dev {}", link.name));
@@ -98,7 +98,9 @@ fn route_line(LinkRoute { link, route, .. }: LinkRoute) -> String {
     let remark = match route.why_unused() {
         Some(reason) => format!(" (not installed: {reason})"),
         None if route.state == RouteState::Uncertain && route.via.is_none() => " (next hop unknown)".into(),
-        None if route.state == RouteState::Uncertain => " (if its next hop is on the link)".into(),
+        None if route.state == RouteState::Uncertain => {
+            " (only if the next hop is reachable on this interface)".into()
+        }
         None => String::new(),
     };
     format!("{to}{} dev {}{table}{metric}{remark}", via(route.via), link.name)
@@ -113,7 +115,7 @@ fn resolver_lines(guest: &GuestNetwork) -> Vec<String> {
     let clients = guest.links.iter().flat_map(|link| &link.dhcp).filter(|client| client.takes_nameservers);
     if let Some(client) = clients.min_by_key(|client| client.is_slaac) {
         let source = if client.is_slaac { "router advertisements" } else { "DHCP" };
-        lines.push(format!("nameserver unknown ({source})"));
+        lines.push(format!("nameserver from {source}"));
     } else if guest.links.iter().any(|link| link.unread.contains(&LinkPart::Nameservers)) {
         lines.push("nameserver unknown".into());
     } else if lines.is_empty() && !guest.is_waiting() {
@@ -127,7 +129,10 @@ fn resolver_lines(guest: &GuestNetwork) -> Vec<String> {
 }
 
 fn endpoint_line(guest: &GuestNetwork) -> Option<String> {
-    let address = guest.endpoint.as_ref().filter(|_| !guest.is_waiting())?.address;
+    if guest.is_waiting() {
+        return None;
+    }
+    let address = guest.endpoint.as_ref()?.address;
     let way = match guest.reach(address) {
         Reach::By(LinkRoute { link, route, .. }) => format!("{} dev {}", via(route.via), link.name),
         Reach::Unknown => ": route unknown".into(),
@@ -135,9 +140,9 @@ fn endpoint_line(guest: &GuestNetwork) -> Option<String> {
             format!(": no route, unless it is in the subnet that DHCP offers on {}", link.name)
         }
         Reach::OnlyByStrayAdvertisements => {
-            ": no route, unless router advertisements on another link give one".into()
+            ": no route, unless router advertisements on another interface provide one".into()
         }
         Reach::NoRoute | Reach::NoSource => ": no route".into(),
     };
-    Some(format!("endpoint {address}{way}"))
+    Some(format!("control-plane endpoint {address}{way}"))
 }

@@ -8,7 +8,7 @@ const NARROWEST: usize = 30;
 
 #[derive(Default)]
 pub struct Tree {
-    /// It has been through `plain` or `styled`.
+    /// The label has already been through `plain` or `styled`.
     pub label: String,
     /// Lines under the label, which are never broken, so that they can be copied.
     pub commands: Vec<String>,

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{Describer, MachineNode, SourceNode};
-use crate::diagnose::{Finding, endpoints};
+use crate::diagnose::{Code, Finding, endpoints};
 use crate::inventory::{Cluster, Endpoint, Host};
 use crate::object::Key;
 
@@ -13,7 +13,7 @@ pub struct ClusterNode<'a> {
     pub key: &'a Key,
     pub endpoint: Option<&'a Endpoint>,
     pub copies: Vec<EndpointCopy>,
-    /// Of the endpoint's address.
+    /// The IPAddresses that are allocated for the endpoint's address.
     pub records: Vec<SourceNode<'a>>,
     pub machines: Vec<MachineNode<'a>>,
 }
@@ -23,7 +23,7 @@ pub struct EndpointCopy {
     pub place: String,
     /// Null where the object has none, or could not be read.
     pub endpoint: Option<Endpoint>,
-    /// It is certainly not the Cluster's.
+    /// This copy is known to differ from the Cluster's endpoint.
     pub differs: bool,
 }
 
@@ -37,8 +37,18 @@ impl ClusterNode<'_> {
     }
 
     pub fn is_of_endpoint(&self, finding: &Finding) -> bool {
+        let is_about_endpoint = matches!(
+            finding.code,
+            Code::EndpointMissing
+                | Code::EndpointMismatch
+                | Code::EndpointOnMachine
+                | Code::EndpointOutsideSubnet
+                | Code::EndpointPlaceholder
+                | Code::EndpointWillBeDeleted
+                | Code::EndpointUnreachable
+        );
         finding.address.is_some() && finding.address == self.endpoint.and_then(Endpoint::address)
-            || finding.object == *self.key && finding.code.to_string().starts_with("endpoint")
+            || finding.object == *self.key && is_about_endpoint
             || self.records.iter().any(|record| record.concerns(finding))
     }
 }

@@ -12,10 +12,14 @@ impl<'a> Describer<'a> {
         server: &'a Server<'a>,
         guest: Option<&GuestNetwork>,
     ) -> Option<Vec<NicNode<'a>>> {
-        let template = server.template.filter(|_| !server.own.placement.has_own_networks)?;
+        if server.own.placement.has_own_networks {
+            return None;
+        }
+        let template = server.template?;
         let mut nodes = Vec::from_iter(template.links.iter().map(|link| self.link(server, template, link)));
         for (node, link) in nodes.iter_mut().zip(guest.into_iter().flat_map(|guest| &guest.links)) {
             node.nameservers.clone_from(&link.nameservers);
+            node.search_domains.clone_from(&link.search_domains);
         }
         Some(nodes)
     }

@@ -22,10 +22,10 @@ pub struct MachineNode<'a> {
     pub cluster: Option<&'a str>,
     pub host: Option<&'a str>,
     pub booted: bool,
-    /// Null where they are not understood, or could not be read.
+    /// Null where the NICs are not understood, or could not be read.
     pub nics: Option<Vec<NicNode<'a>>>,
     pub reported: BTreeSet<IpAddr>,
-    /// Null where it cannot be told.
+    /// Null where the guest's network cannot be worked out.
     #[serde(rename = "guestNetwork", serialize_with = "super::guest::serialize")]
     pub guest_network: Option<GuestNetwork>,
 }
@@ -44,6 +44,9 @@ pub struct NicNode<'a> {
     pub mtu: Option<u32>,
     pub sources: Vec<SourceNode<'a>>,
     pub nameservers: Vec<IpAddr>,
+    /// JSON has these in `guestNetwork`.
+    #[serde(skip)]
+    pub search_domains: Vec<String>,
     pub routes: &'a [Route],
     pub port: Option<PortRow<'a>>,
 }
@@ -56,7 +59,7 @@ pub enum SourceKind {
     Dhcp4,
     Dhcp6,
     NoIp,
-    /// Such as a variable that is not filled in.
+    /// The IP configuration cannot be read, as when it is a variable that is not filled in.
     Unknown,
 }
 
@@ -91,7 +94,7 @@ impl SourceNode<'_> {
         }
     }
 
-    /// What is wrong with its pool as a whole concerns it too.
+    /// Whether a finding is about this address, its claim, or its pool as a whole.
     pub fn concerns(&self, finding: &Finding) -> bool {
         let is_of_pool = self.pool.as_ref() == Some(&finding.object) && finding.machine.is_none();
         self.claim == Some(&finding.object)
@@ -162,8 +165,10 @@ impl<'a> Describer<'a> {
 
     fn nic(&self, view: &MachineView, index: usize, nic: &'a Nic) -> NicNode<'a> {
         // A NIC with a pool gets only its pools' gateways.
-        let gateway =
-            |family| nic.gateway(family).filter(|_| nic.pools.is_empty()).map(|gateway| gateway.address);
+        let gateway = |family| match nic.gateway(family) {
+            Some(gateway) if nic.pools.is_empty() => Some(gateway.address),
+            _ => None,
+        };
         let slots = self.ledger.fleet.slots(view).into_iter().filter(|slot| slot.nic == index);
         let drawn = slots.map(|slot| self.drawn(slot.pool, slot.claim.map(|claim| &claim.object.key)));
         let statics = nic.addresses.iter().map(|host| SourceNode {
@@ -188,12 +193,14 @@ impl<'a> Describer<'a> {
                 .chain(others.into_iter().flatten().map(Into::into))
                 .collect(),
             nameservers: nic.nameservers.clone(),
+            search_domains: nic.search_domains.clone(),
             routes: &nic.routes,
             ..NicNode::default()
         }
     }
 
-    /// What a claim has been answered with. It may not exist, and its record may be lost.
+    /// The address that a pool has allocated for a claim. The claim may not exist, and its IPAddress may be
+    /// missing.
     pub(super) fn drawn(&self, pool: Key, claim: Option<&Key>) -> SourceNode<'a> {
         let fleet = &self.ledger.fleet;
         let claim = claim.and_then(|key| fleet.inventory.claims.get(key));

@@ -32,7 +32,7 @@ pub struct HostNode<'a> {
     pub key: &'a Key,
     pub state: &'a str,
     pub bmc: Option<std::net::IpAddr>,
-    /// What pools set aside for it.
+    /// The addresses that pools preallocate for the host.
     pub pins: Vec<SourceNode<'a>>,
     pub ports: Vec<PortRow<'a>>,
     pub machine: Option<MachineNode<'a>>,
@@ -55,8 +55,8 @@ impl<'a> Description<'a> {
         }
         let mut kinds = providers::named_readers().map(|reader| &reader.kind).filter(|it| name.has_kind(it));
         if !kinds.any(|kind| is_of(kind, &[KindGroup::Machines, KindGroup::InfraMachines])) {
-            return Err(unusable!("{name} is no machine, cluster or host")
-                .hint("write MACHINE, cluster/NAME or host/NAME; for a pool, see `pools NAME`"));
+            return Err(unusable!("cannot describe {name}: describe supports only Machines, Clusters and BareMetalHosts")
+                .hint("Write the name as MACHINE, cluster/NAME or host/NAME. For a pool, use the command `pools NAME`."));
         }
         lookup::machine(&ledger.fleet, scope, name)
             .map(|view| describer.machine(view))
@@ -67,23 +67,22 @@ impl<'a> Description<'a> {
                     .filter(|it| name.matches(&it.object.key) && scope.reaches(&it.object));
                 match (all.next(), all.next()) {
                     (Some(machine), None) => Ok(MachineNode::without_nics(machine)),
-                    _ if inventory.clusters.iter().any(|it| it.object.name() == name.name) => {
-                        Err(failure.hint(format!("for the cluster, write cluster/{}", name.name)))
-                    }
+                    _ if inventory.clusters.iter().any(|it| it.object.name() == name.name) => Err(failure
+                        .hint(format!("To describe the Cluster of that name, write cluster/{}.", name.name))),
                     _ => Err(failure),
                 }
             })
             .map(Self::Machine)
     }
 
-    /// Those of `status` and of `check`, the gravest first.
+    /// The findings of `status` and `check` that concern the described object, the most severe first.
     pub fn findings(&self, ledger: &'a Ledger<'a>, clock: &Clock) -> Vec<Finding> {
         let (Self::Machine(MachineNode { key, .. })
         | Self::Cluster(ClusterNode { key, .. })
         | Self::Host(HostNode { key, .. })) = self;
         let scope = Scope::of(&key.namespace);
         let mut found = audit::findings(ledger, &scope, clock);
-        // The audit leaves out what passes by itself.
+        // The audit leaves out the waits that end by themselves.
         let waits = waiting::findings(ledger, &scope).into_iter();
         found.extend(waits.filter(|it| matches!(it.code, Code::GuestSilent | Code::ClaimPending)));
         found.retain(|finding| match self {

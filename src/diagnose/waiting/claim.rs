@@ -1,4 +1,4 @@
-//! Why a claim has no usable answer.
+//! Why an IPAddressClaim or IPClaim has no usable address.
 
 use super::machine::offered;
 use super::passing;
@@ -16,16 +16,16 @@ use crate::object::marks::Purpose;
 use crate::object::{Key, marks};
 use crate::providers::{self};
 
-/// Whoever waits on a pool: a claim, a NIC's pool reference, or both.
+/// What waits for an address from a pool: a claim, a NIC's reference to the pool, or both.
 pub(super) struct Waiter<'a> {
     pub subject: &'a Key,
     pub pool: &'a Key,
     pub claim: Option<&'a Claim>,
-    /// The NIC, if another source can be given to it.
+    /// The machine and the NIC's index, if the NIC can be given another IP configuration.
     pub nic: Option<(&'a MachineView<'a>, usize)>,
-    /// The machine, if its pools come from a data template.
+    /// The machine, if it is on bare metal. Its pools then come from a data template.
     server: Option<&'a MachineView<'a>>,
-    /// The command that answers it.
+    /// The command that allocates an address for the claim or NIC.
     pub answer: Command,
 }
 
@@ -43,12 +43,13 @@ impl<'a> Waiter<'a> {
         }
     }
 
+    /// `problem` completes "… is waiting for an address from POOL, …".
     pub fn finding(&self, code: Code, problem: impl std::fmt::Display, cause: String) -> Finding {
-        let who = self.claim.map_or("the NIC".into(), |claim| format!("claim {}", claim.object.name()));
+        let who = self.claim.map_or("the NIC".into(), |claim| claim.object.key.to_string());
         let error = self.claim.and_then(|claim| claim.error.as_ref());
-        let said = error.map_or(String::new(), |error| format!(" (its controller says: {error})"));
-        Finding::new(code, self.subject, format!("{who} waits on {}, {problem}{said}", self.pool))
-            .cause(cause)
+        let report = error.map_or(String::new(), |error| format!(" (the IPAM controller reports: {error})"));
+        let message = format!("{who} is waiting for an address from {}, {problem}{report}", self.pool);
+        Finding::new(code, self.subject, message).cause(cause)
     }
 
     pub fn pool_state<'p>(&self, pools: &Pools<'p>) -> PoolState<'p> {
@@ -73,13 +74,16 @@ impl<'a> Waiter<'a> {
         if self.claim.is_some() && offers.iter().any(is_unsafe) {
             offers.retain(|offer| !is_unsafe(offer));
             finding = finding.suggest(
-                "Another pool would suit, once it has recorded its addresses that are in use",
+                "Another pool would fit this NIC, but it could assign addresses that are already in use. \
+                 To allocate those addresses first, run",
                 record_command(&view.key().namespace),
             );
         }
-        let hint = match providers::takes_only_pools(&view.key().kind) {
-            true => "The NIC can also take another pool: --pool POOL.",
-            false => "The NIC can also take another source: --pool POOL, --address CIDR, --dhcp or --no-ip.",
+        let hint = if providers::takes_only_pools(&view.key().kind) {
+            "To move the NIC to another pool, run the `claim` command with --pool POOL."
+        } else {
+            "To give the NIC another IP configuration, run the `claim` command with --pool POOL, \
+             --address CIDR, --dhcp or --no-ip."
         };
         finding.offers(offers.into_iter().map(|offer| offered(all, view, nic, offer))).hint(hint)
     }
@@ -93,7 +97,7 @@ impl<'a> Waiter<'a> {
     }
 }
 
-/// For a claim that no held NIC accounts for.
+/// The finding for a claim that does not belong to a NIC of a waiting VM.
 pub(super) fn finding(
     pools: &Pools,
     claim: &Claim,
@@ -108,7 +112,7 @@ pub(super) fn finding(
         Some((view, _)) if matches!(loss, Some((_, Loss::Address(_)))) => lost(pools, view, claim),
         Some((view, _)) if is_stranded(view, &view.nics, claim) => stranded(view, claim),
         _ if claim.answer.is_some() => dangling(pools, &waiter, claim)?,
-        // An interrupted run left it, and the NIC's own finding leads to the rerun.
+        // An interrupted run of the plugin left the claim. The NIC's own finding says to run the command again.
         Some(_) if marks::is_ours(&claim.object) => return None,
         _ => unanswered(pools, &waiter),
     };
@@ -131,23 +135,26 @@ pub(super) fn claim_argument(pools: &Pools, claim: &Key) -> String {
 
 fn stranded(view: &MachineView, claim: &Claim) -> Finding {
     let message = format!(
-        "no NIC refers to claim {} any more, yet it would take an address and outlive the machine",
-        claim.object.name()
+        "no NIC refers to {} any more, but the claim can still get an address, which will not be freed when \
+         the Machine is deleted",
+        claim.object.key
     );
     Finding::new(Code::ClaimStranded, &claim.object.key, message)
         .warning()
-        .cause("an old claim was left behind")
+        .cause("unused claim was left behind")
         .fixes([claim_command(view)])
 }
 
 /// The machine runs already, so its claim must get the same address again and no other.
 fn lost(pools: &Pools, view: &MachineView, claim: &Claim) -> Finding {
-    let message = format!("claim {} has lost the address on which the machine runs", claim.object.name());
-    Finding::new(Code::AddressMissing, &claim.object.key, message)
-        .cause("its address object is gone")
+    let key = &claim.object.key;
+    let message = format!("{key} has lost the IPAddress for the address that the Machine is using");
+    Finding::new(Code::AddressMissing, key, message)
+        .cause("IPAddress is missing")
         .hints(servers::restore_hints(pools.inventory, view, &claim.pool))
 }
 
+/// The finding for a claim whose status names an IPAddress that is missing or malformed.
 pub(super) fn dangling(pools: &Pools, waiter: &Waiter, claim: &Claim) -> Option<Finding> {
     let inventory = pools.inventory;
     let record = claim.answer.as_ref().filter(|record| inventory.records.get(record).is_none())?;
@@ -155,26 +162,28 @@ pub(super) fn dangling(pools: &Pools, waiter: &Waiter, claim: &Claim) -> Option<
         if malformed.may_be_valid {
             return None;
         }
-        let message = format!("its address object {} is malformed: {}", record.name, malformed.problem);
+        let message = format!("{record} is malformed, so it cannot be used: {}", malformed.problem);
         let finding = Finding::new(Code::AddressUnusable, waiter.subject, message)
-            .cause("the pool's answer is unusable");
-        let finding = finding.hint(format!("Delete {record}, then answer the claim again."));
+            .cause("IPAddress is malformed")
+            .hint(format!("Delete {record}, then run the `claim` command to allocate an address again."));
         return Some(waiter.elsewhere(finding, pools, Vec::new()));
     }
     if !inventory.is_missing(record) {
         return None;
     }
-    let name = claim.object.name();
-    let gone = &record.name;
-    let message = format!("claim {name} was answered with the address object {gone}, which no longer exists");
+    let message = format!("{} refers to {record}, which no longer exists", claim.object.key);
     let fleet = &pools.ledger.fleet;
     let finding = Finding::new(Code::AddressMissing, waiter.subject, message);
-    let finding =
-        Finding { address: fleet.lost_address(claim), ..finding.cause("its address object is gone") };
+    let finding = Finding { address: fleet.lost_address(claim), ..finding.cause("IPAddress is missing") };
     let user = fleet.user_of(&claim.object).map(|(view, _)| view).filter(|view| view.is_configured());
     let pool = match pools.state(waiter.pool, Some(&claim.object.key)) {
         PoolState::Serving(pool) if pool.layout.is_some() => pool,
-        _ => return Some(finding.hint(format!("Restore it, or make {} serve again.", waiter.pool))),
+        _ => {
+            return Some(finding.hint(format!(
+                "Restore {record} from a backup, or fix {} so that it can allocate addresses again.",
+                waiter.pool
+            )));
+        }
     };
     let answer = waiter.answer.clone();
     let is_set_apart = matches!(Purpose::of(&claim.object), Some(Purpose::Reservation | Purpose::Endpoint));
@@ -182,7 +191,10 @@ pub(super) fn dangling(pools: &Pools, waiter: &Waiter, claim: &Claim) -> Option<
         && (is_set_apart
             || user.is_some_and(|view| !view.reported().any(|address| pool.can_allocate(address))))
     {
-        return Some(finding.suggest("Name the address that is in use", answer.option("--address", "IP")));
+        return Some(finding.suggest(
+            "To allocate the same address again, replace IP with the address that is in use and run",
+            answer.option("--address", "IP"),
+        ));
     }
     Some(finding.fixes([answer]))
 }
@@ -199,15 +211,15 @@ pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
     let (finding, substitutes) = match waiter.pool_state(pools) {
         PoolState::Serving(_) | PoolState::Unknown => return None,
         PoolState::NoApi => {
-            let advice = "Correct the reference's apiGroup and kind, or install the provider";
+            let advice =
+                "Correct the apiGroup and kind in the reference to the pool, or install the IPAM provider";
             let hint = match providers::ipam(&reference.kind) {
                 Some(ipam) => Hint::run(advice, ipam.install_command()),
                 None => format!("{advice}.").into(),
             };
-            let problem = format!("but the cluster has no API for {}", reference.kind.qualified());
-            let finding = waiter
-                .finding(Code::ProviderMissing, problem, format!("no API for {}", reference.kind))
-                .hint(hint);
+            let problem = format!("but the management cluster has no API for {}", reference.kind.qualified());
+            let cause = format!("{} API is not installed", reference.kind);
+            let finding = waiter.finding(Code::ProviderMissing, problem, cause).hint(hint);
             (finding, pools.named_like(namespace, reference))
         }
         PoolState::Missing => {
@@ -218,13 +230,14 @@ pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
             let problem = format!("which {absent}{guess}");
             let cause = format!("pool {name} {absent}");
             let needs_pool = providers::habits(&waiter.subject.kind).is_some_and(|it| it.claims_need_pool);
-            let hint = match needs_pool {
-                true => {
-                    format!("No claim is made until its pool exists, so creating {reference} also cures it")
-                }
-                false => format!("Creating {reference} also serves the claim"),
+            let reason = if needs_pool { "The claim is created only after its pool exists. " } else { "" };
+            let hint = match create_command(reference) {
+                Some(create) => Hint::run(
+                    format!("{reason}To create {reference}, replace FIRST-LAST, N and IP and run"),
+                    create,
+                ),
+                None => format!("{reason}Create {reference}, so that it can allocate the address.").into(),
             };
-            let hint = create_command(reference).map_or(format!("{hint}.").into(), |it| Hint::run(&hint, it));
             let finding = waiter.finding(Code::PoolMissing, problem, cause).hint(hint);
             (finding, pools.named_like(namespace, reference))
         }
@@ -232,20 +245,21 @@ pub(super) fn pool_problem(pools: &Pools, waiter: &Waiter) -> Option<Finding> {
             let edit = Command::kubectl("edit", pool.map_or(reference, Pool::defined_by));
             let cause = format!("pool {name} is invalid");
             let finding = waiter.finding(Code::PoolInvalid, format!("which is invalid: {problem}"), cause);
-            (finding.suggest(format!("Mend the pool ({problem})"), edit), Vec::new())
+            (finding.suggest(format!("To correct the pool's settings ({problem}), run"), edit), Vec::new())
         }
         PoolState::Exhausted(pool) => {
             let grow = grow_command(pools.inventory, namespace, pool.key());
-            let cause = format!("pool {name} is exhausted");
-            let finding = waiter.finding(Code::PoolExhausted, "which has no free address", cause);
+            let cause = format!("pool {name} has no free addresses");
+            let finding = waiter.finding(Code::PoolExhausted, "which has no free addresses", cause);
             let is_behind = pool.reach().size() > pool.layout.as_ref().map_or(0, |it| it.allocatable.size());
-            let lag = "has more addresses, which its controller has not passed on";
-            let finding = match is_behind {
-                true => finding.hint(format!(
-                    "{} {lag}: see that it runs, and that the cluster is not paused.",
+            let finding = if is_behind {
+                finding.hint(format!(
+                    "{} lists more addresses, but the infrastructure provider has not added them to the pool. \
+                     Check that the provider is running and that the Cluster is not paused.",
                     pool.defined_by()
-                )),
-                false => finding.suggest("The cure is to add addresses", grow),
+                ))
+            } else {
+                finding.suggest("To add addresses to the pool, replace FIRST-LAST with a range and run", grow)
             };
             (finding, waiter.substitutes(pools))
         }
@@ -257,19 +271,27 @@ fn not_generated(pools: &Pools, waiter: &Waiter, generator: &Generator) -> Findi
     let key = &generator.key;
     let name = &waiter.pool.name;
     if !generator.awaits_endpoint {
-        let problem = format!("which {key} has not generated");
+        let problem = format!("which {key} has not generated yet");
         let finding = waiter.finding(Code::PoolMissing, problem, format!("pool {name} is not generated yet"));
-        return finding
-            .suggest("If this lasts, see what its controller reports", Command::kubectl("describe", key));
+        return finding.suggest(
+            "If the pool does not appear soon, see what the infrastructure provider reports",
+            Command::kubectl("describe", key),
+        );
     }
-    let problem = format!("which {key} generates only once it has a control-plane endpoint");
-    let finding = waiter.finding(Code::EndpointMissing, problem, "no endpoint, and so no pools".into());
+    let problem = format!("but {key} generates that pool only after it has a control-plane endpoint");
+    let finding =
+        waiter.finding(Code::EndpointMissing, problem, "pool needs a control-plane endpoint".into());
     let cluster = pools.inventory.cluster_on(key);
     match cluster
         .filter(|it| it.control_plane.as_ref().is_none_or(|plane| !providers::is_hosted(&plane.kind)))
     {
-        Some(it) => finding
-            .suggest("Bring one", Command::on("byo-endpoint", &it.object.key).option("--address", "IP")),
-        None => finding.hint("Its control plane gives it one: see what that waits for."),
+        Some(it) => finding.suggest(
+            "To set the endpoint, replace IP and run",
+            Command::on("byo-endpoint", &it.object.key).option("--address", "IP"),
+        ),
+        None => finding.hint(
+            "The control-plane provider normally sets this endpoint. Check the conditions of the Cluster and \
+             its control plane.",
+        ),
     }
 }

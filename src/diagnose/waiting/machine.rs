@@ -1,4 +1,4 @@
-//! What holds one machine.
+//! Why one machine is waiting.
 
 use super::claim::{self, Waiter};
 use super::pause;
@@ -15,7 +15,7 @@ use crate::net::Family;
 use crate::object::Key;
 
 pub(super) fn findings(pools: &Pools, view: &MachineView) -> Vec<Finding> {
-    let mut findings = faults::of_machine(pools.inventory, view, "the machine");
+    let mut findings = faults::of_machine(pools.inventory, view, "the Machine");
     findings.retain(|finding| finding.severity == Severity::Error);
     if view.has_booted() {
         return findings.into_iter().chain(guest_silent(view)).collect();
@@ -25,7 +25,7 @@ pub(super) fn findings(pools: &Pools, view: &MachineView) -> Vec<Finding> {
     findings.extend(halt);
     let unaddressed = view.nics.iter().enumerate().filter(|(_, nic)| nic.is_unaddressed());
     findings.extend(unaddressed.map(|(index, nic)| nic_unaddressed(pools, view, index, nic)));
-    // No claim is created before there is a VM, or while anything above holds it.
+    // No claim is created before there is a VM, or while one of the findings above stops the machine.
     let slots = pools.ledger.fleet.slots(view);
     let is_stopped = view.infra.capabilities.stops_at_first_failed_claim
         && slots.iter().any(|slot| is_in_the_way(pools, slot));
@@ -58,21 +58,24 @@ fn is_in_the_way(pools: &Pools, slot: &Slot) -> bool {
 fn not_adopted(view: &MachineView, slot: &Slot, claim: &Claim) -> Finding {
     let key = &claim.object.key;
     let owner = claim.object.owner_keys().next();
-    let state = owner.as_ref().map_or("has no owner".into(), |owner| format!("belongs to {owner}"));
-    let message = format!(
-        "claim {} {state}, and the machine's controller uses only one that the machine owns",
-        key.name
-    );
-    let finding = Finding::new(Code::ClaimNotAdopted, key, message).cause("its claim is not its own");
+    let state = owner.as_ref().map_or("has no ownerReference".into(), |owner| format!("is owned by {owner}"));
+    let message =
+        format!("{key} {state}, but the infrastructure provider uses only a claim that {} owns", view.key());
+    let finding = Finding::new(Code::ClaimNotAdopted, key, message).cause("Machine does not own its claim");
     let adopt = claim_command(view).option("--nic", slot.nic);
     match owner {
-        Some(_) => finding.suggest("If that owner no longer needs it, free it", release_command(key)),
-        None if view.infra.object.is_from_file() => finding.suggest("On the cluster, run", adopt.live()),
+        Some(_) => finding.suggest(
+            "If that owner no longer needs the address, delete the claim and free the address",
+            release_command(key),
+        ),
+        None if view.infra.object.is_from_file() => {
+            finding.suggest("To add the ownerReference in the management cluster, run", adopt.live())
+        }
         None => finding.fixes([adopt]),
     }
 }
 
-/// Gives the NIC to a pool.
+/// The command that makes a NIC get its address from a pool.
 pub(super) fn draw_command(pools: &Pools, view: &MachineView, nic: usize, pool: &Key) -> Command {
     let pool = pool_argument(pools.inventory, &view.key().namespace, pool);
     claim_command(view).option("--nic", nic).option("--pool", pool)
@@ -97,15 +100,22 @@ fn halted(pools: &Pools, view: &MachineView) -> Option<Finding> {
 fn guest_silent(view: &MachineView) -> Option<Finding> {
     // A move drops every status, and nothing reports again until the Cluster is resumed.
     let is_waiting = (view.vm.is_some() || view.infra.awaits_guest) && !view.is_cluster_paused();
-    let runs_it = |operator| format!("; {operator} runs it, so it is never changed from here");
-    let runner = view.infra.operator.map(runs_it).unwrap_or_default();
-    (is_waiting && view.reported().next().is_none()).then(|| {
-        Finding::new(Code::GuestSilent, view.key(), format!("the VM is powered on, but its guest has reported no address{runner}"))
-            .severity(Severity::Info)
-            .cause("powered on; no address reported")
-            .machine(view, None)
-            .hint("This is normal for a few minutes. If it lasts, open the VM's console and check DHCP, cloud-init and VMware Tools.")
-    })
+    if !is_waiting || view.reported().next().is_some() {
+        return None;
+    }
+    let mut message = "the VM is powered on, but its guest OS has not reported an IP address".to_owned();
+    if let Some(operator) = view.infra.operator {
+        message += &format!("; {operator} manages this VM, so the plugin cannot change it");
+    }
+    let finding = Finding::new(Code::GuestSilent, view.key(), message)
+        .severity(Severity::Info)
+        .cause("VM is on, but reports no address")
+        .machine(view, None)
+        .hint(
+            "This is normal for a few minutes. If it takes longer, open the VM's console and check DHCP, \
+             cloud-init and VMware Tools.",
+        );
+    Some(finding)
 }
 
 fn nic_unaddressed(pools: &Pools, view: &MachineView, index: usize, nic: &Nic) -> Finding {
@@ -125,7 +135,7 @@ fn nic_unaddressed(pools: &Pools, view: &MachineView, index: usize, nic: &Nic) -
         let is_bare = !seen.has_fixed_addresses() && !seen.has_dhcp && !has_pool;
         let is_double = view.nics.iter().any(|other| other.gets_address() && other.network == nic.network);
         let is_likely = seen.has_no_ip || is_bare || is_double;
-        // On a network that has addresses, it is never the only command to run, nor one for the first NIC.
+        // On a network where machines have addresses, --no-ip is never the only fix, nor a fix for the first NIC.
         let is_guess = !is_likely && (!has_fix || index == 0);
         let no_ip = (claim().flag("--no-ip"), is_guess);
         commands.insert(if is_likely { 0 } else { commands.len() }, no_ip);
@@ -133,35 +143,44 @@ fn nic_unaddressed(pools: &Pools, view: &MachineView, index: usize, nic: &Nic) -
     let guest = GuestNetwork::of_machine(&pools.ledger.fleet, view);
     let rejections =
         guest.iter().flat_map(|guest| &guest.rejections).map(|ConfigError { problem, cure, .. }| {
-            format!("With any address, netplan would reject the guest's configuration: {problem}. {cure}")
-                .into()
+            format!(
+                "Even after the NIC has an address, netplan will reject the network configuration of the \
+                 guest OS: {problem}. {cure}"
+            )
+            .into()
         });
-    let dhcp =
-        if seen.has_dhcp { "" } else { " No machine uses DHCP on this network; if it has DHCP, use --dhcp." };
-    let message = format!("NIC {index} ({}) has no DHCP, address or pool", nic.network);
+    let mut other_choices =
+        "To set a static address, run the `claim` command with --address CIDR --gateway IP.".to_owned();
+    if !seen.has_dhcp {
+        other_choices += " If this network has a DHCP server, you can use --dhcp, but no other Machine does.";
+    }
+    let network = if nic.network.is_empty() { String::new() } else { format!(" (network {})", nic.network) };
+    let message = format!("NIC {index}{network} has no IP configuration: no DHCP, static address or pool");
     Finding::new(Code::NicUnaddressed, view.key(), message)
-        .cause("no DHCP, address or pool")
+        .cause("NIC has no IP configuration")
         .machine(view, Some(index))
         .offers(commands)
         .hints(rejections)
-        .hint(format!("For a static address, use --address CIDR --gateway IP.{dhcp}"))
+        .hint(other_choices)
 }
 
-/// The NIC names another pool than its claim does, and a claim cannot be changed.
+/// The NIC refers to a different pool than its claim does, and a claim's pool cannot be changed.
 fn repointed(pools: &Pools, view: &MachineView, slot: &Slot, claim: &Claim) -> Finding {
     let Slot { nic, pool, .. } = slot;
-    let name = claim.object.name();
-    let message = format!("NIC {nic} names {pool}, but its claim {name} is bound for good to {}", claim.pool);
+    let message = format!(
+        "NIC {nic} refers to {pool}, but {} still refers to {}, and the pool of a claim cannot be changed",
+        claim.object.key, claim.pool
+    );
     let finding = Finding::new(Code::AddressUnusable, view.key(), message)
-        .cause(format!("claim is on old pool {}", claim.pool.name));
+        .cause(format!("claim still refers to pool {}", claim.pool.name));
     let replace = draw_command(pools, view, *nic, pool);
     match view.infra.object.is_from_file() {
-        true => finding.suggest("Once the manifest is applied, replace the claim", replace.live()),
+        true => finding.suggest("To replace the claim, apply the manifest and then run", replace.live()),
         false => finding.fixes([replace]),
     }
 }
 
-/// The VM's controller rejects such an answer without setting any condition.
+/// An IPAddress that the infrastructure provider rejects. The provider sets no condition to say so.
 fn address_unusable(
     pools: &Pools,
     view: &MachineView,
@@ -175,18 +194,20 @@ fn address_unusable(
         Finding::new(Code::AddressUnusable, view.key(), message).address(record.address)
     };
     let mend_pool = |problem| {
-        finding(problem)
-            .cause("the pool's answer is unusable")
-            .hint(format!("Mend {}, then replace the machine, or give the NIC another source.", slot.pool))
+        finding(problem).cause("allocated address cannot be used").hint(format!(
+            "Correct {} and then replace the Machine, or give the NIC another IP configuration with the \
+             `claim` command.",
+            slot.pool
+        ))
     };
     if record.prefix.is_none() {
-        return Some(mend_pool("its prefix length does not fit".into()));
+        return Some(mend_pool("the prefix length in the IPAddress is not valid for that address".into()));
     }
     let capabilities = view.infra.capabilities;
     if capabilities.requires_address_of_named_pool && record.pool != slot.pool {
-        let stray = finding(format!("its record is of {}", record.pool));
+        let stray = finding(format!("the IPAddress belongs to another pool, {}", record.pool));
         let cure = draw_command(pools, view, slot.nic, &slot.pool);
-        return Some(stray.cause("its record is of another pool").fixes([cure]));
+        return Some(stray.cause("IPAddress is from another pool").fixes([cure]));
     }
     if capabilities.accepts_conflicting_pools {
         return None;
@@ -194,24 +215,26 @@ fn address_unusable(
     let earlier = slots.iter().filter(|other| other.nic == slot.nic && other.index < slot.index);
     let earlier: Vec<_> = earlier.filter_map(|other| pools.ledger.fleet.answer_of(other.claim?)).collect();
     if earlier.iter().any(|other| other.address == record.address) {
-        return Some(mend_pool("the NIC has that address twice".into()));
+        return Some(mend_pool("the NIC already has the same address from another claim".into()));
     }
     let gateway = record.gateway.as_ref()?;
     if Family::of(gateway.address) != family {
-        return Some(mend_pool(format!("its gateway {} is not {family}", gateway.spelling)));
+        return Some(mend_pool(format!("the gateway {} is not an {family} address", gateway.spelling)));
     }
     let mut other_gateways = earlier.iter().filter_map(|other| other.gateway.as_ref());
     if let Some(other) = other_gateways.find(|it| Family::of(it.address) == family && *it != gateway) {
         let problem = format!(
-            "its gateway {} differs from {} of the NIC's other pool",
+            "the pool's gateway {} differs from the gateway {} of the NIC's other pool",
             gateway.spelling, other.spelling
         );
         return Some(mend_pool(problem));
     }
     let own = view.nics.get(slot.nic)?.gateway(family).filter(|own| *own != gateway)?;
 
-    let problem =
-        format!("the pool's gateway {} conflicts with the NIC's {}", gateway.spelling, own.spelling);
+    let problem = format!(
+        "the pool's gateway {} differs from the NIC's own gateway {}",
+        gateway.spelling, own.spelling
+    );
     let fix = draw_command(pools, view, slot.nic, &slot.pool);
-    Some(finding(problem).cause("gateway conflicts with the pool's").fixes([fix]))
+    Some(finding(problem).cause("NIC and pool have different gateways").fixes([fix]))
 }

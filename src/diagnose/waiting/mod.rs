@@ -1,4 +1,4 @@
-//! Why machines and claims wait. Causes come from specs and records: conditions go stale.
+//! Why machines and claims wait. The causes come from specs and IPAddresses, because conditions go stale.
 
 mod claim;
 mod machine;
@@ -29,7 +29,7 @@ pub fn findings(ledger: &Ledger, scope: &Scope) -> Vec<Finding> {
     findings_after(ledger, scope, USUAL_PROVISIONING_SECONDS)
 }
 
-/// For machines that someone has already waited for.
+/// The same findings, including young machines. This is for a command whose `--wait` has already timed out.
 pub fn findings_at_any_age(ledger: &Ledger, scope: &Scope) -> Vec<Finding> {
     findings_after(ledger, scope, i64::MIN)
 }
@@ -79,7 +79,8 @@ fn add_deadline(inventory: &Inventory, finding: &mut Finding) {
         let key = &check.object.key;
         let limit = words::span(check.startup_timeout_seconds);
         finding.replaced_at = Some(deadline);
-        finding.hints.push(format!("{key} replaces a machine that has not joined within {limit}.").into());
+        let hint = format!("{key} replaces a Machine whose Node has not joined the cluster within {limit}.");
+        finding.hints.push(hint.into());
     }
 }
 
@@ -97,11 +98,11 @@ fn endpoint_missing(inventory: &Inventory, cluster: &Cluster) -> Option<Finding>
     let key = &cluster.object.key;
     let set = Command::on("byo-endpoint", key);
     let message = format!(
-        "cluster {} has no complete control-plane endpoint, so its control plane creates no machines",
-        key.name
+        "the control-plane endpoint of {key} has no host or no port, so the control plane creates no Machines"
     );
     let finding = Finding::new(Code::EndpointMissing, key, message).cause("no control-plane endpoint");
-    let advice = "Bring one, with --pool POOL or --host NAME in place of an address";
+    let advice =
+        "To set the endpoint, replace IP (or use --pool POOL or --host NAME instead of --address) and run";
     let finding = finding.cluster(Some(&key.name)).suggest(advice, set.option("--address", "IP"));
     Some(Finding { since: cluster.object.created, ..finding })
 }

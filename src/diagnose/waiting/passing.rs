@@ -8,7 +8,8 @@ use crate::inventory::{self, Claim, Vm};
 use crate::model::Pools;
 use crate::model::moves::{self, pausing_cluster};
 
-/// Whether a controller has had no time to make or answer the claim, or is still at the pool's others.
+/// Whether the controller has had no time yet to create the claim or allocate its address, or is still working on
+/// other claims of the pool.
 pub(super) fn is_pending(pools: &Pools, claim: Option<&Claim>, vm: Option<&Vm>) -> bool {
     let inventory = pools.inventory;
     let is_recent =
@@ -21,13 +22,14 @@ pub(super) fn is_pending(pools: &Pools, claim: Option<&Claim>, vm: Option<&Vm>) 
         && starts.into_iter().flatten().any(is_recent)
 }
 
-/// A move brings a claim without its status, and before its record or even its pool.
+/// Drops or softens a finding that `clusterctl move` explains. A move copies a claim without its status, and
+/// before its IPAddress or even its pool.
 pub(super) fn unless_moving(pools: &Pools, claim: &Claim, finding: Finding) -> Option<Finding> {
     let inventory = pools.inventory;
     let key = &claim.object.key;
     let is_recorded = !pools.ledger.fleet.records_of(key).is_empty();
     let has_booted = pools.ledger.fleet.user_of(&claim.object).is_some_and(|(view, _)| view.has_booted());
-    // Such a claim goes first and last, when the namespace has no Cluster to pause.
+    // A claim with the move label is copied first and deleted last, when the namespace has no Cluster to pause.
     let is_early = moves::is_labelled(&claim.object) || claim.is_parked;
     let is_early =
         is_early && inventory.clusters.in_namespace(&key.namespace).all(|cluster| cluster.is_paused);
@@ -39,7 +41,9 @@ pub(super) fn unless_moving(pools: &Pools, claim: &Claim, finding: Finding) -> O
         }
         (Code::AddressMissing | Code::PoolMissing | Code::ClusterMissing, None) if is_early => {
             let finding = Finding { fixes: Vec::new(), ..finding }.severity(Severity::Info);
-            Some(finding.hint("This passes if a `clusterctl move` is under way."))
+            Some(finding.hint(
+                "If `clusterctl move` is running, wait for it to finish. This is normal during a move.",
+            ))
         }
         _ => Some(finding),
     }

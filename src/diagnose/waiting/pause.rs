@@ -1,5 +1,5 @@
-//! Pauses, and clusters that are gone. Ending a pause is always left to the user: it may belong
-//! to a `clusterctl move` under way.
+//! Paused objects, and Clusters that are gone. Unpausing is always left to the user, because the pause may belong
+//! to a running `clusterctl move`.
 
 use crate::advice::Command;
 use crate::diagnose::{Code, Finding};
@@ -7,14 +7,14 @@ use crate::inventory::{self, Inventory, PAUSED_ANNOTATION};
 use crate::object::{Key, Object};
 use crate::providers::capi;
 
-/// Why nothing of a cluster is reconciled.
+/// Why no controller reconciles the objects of a Cluster: the Cluster is missing or paused.
 pub fn halted_cluster(inventory: &Inventory, subject: &Key, name: &str) -> Option<Finding> {
     let key = subject.sibling(capi::CLUSTER, name);
     let Some(cluster) = inventory.clusters.get(&key) else {
-        let message = format!("its Cluster {name} does not exist, so no controller acts on it");
+        let message = format!("{key} does not exist, so the controllers do not reconcile its objects");
         let finding = Finding::new(Code::ClusterMissing, subject, message)
-            .cause(format!("cluster {name} does not exist"))
-            .hint(format!("Create or restore Cluster {name}, or delete what it left behind."));
+            .cause(format!("Cluster {name} does not exist"))
+            .hint(format!("Create or restore {key}, or delete the objects that it left behind."));
         return inventory.is_missing(&key).then_some(finding);
     };
     let resume = if inventory::is_paused(&cluster.object) {
@@ -22,17 +22,17 @@ pub fn halted_cluster(inventory: &Inventory, subject: &Key, name: &str) -> Optio
     } else {
         Command::merge_patch(&key, capi::RESUME_PATCH)
     };
-    let message = format!("Cluster {name} is paused, so no controller acts on it");
+    let message = format!("{key} is paused, so the controllers do not reconcile its objects");
     let finding = Finding::new(Code::ClusterPaused, subject, message)
-        .cause(format!("cluster {name} is paused"))
-        .suggest("Unless a clusterctl move is under way, resume it", resume);
+        .cause(format!("Cluster {name} is paused"))
+        .suggest("Make sure that no `clusterctl move` is running, and then unpause the Cluster", resume);
     cluster.is_paused.then_some(finding)
 }
 
 pub fn paused_object(code: Code, subject: &Key, object: &Object) -> Finding {
     Finding::new(code, subject, format!("{} is paused by the annotation {PAUSED_ANNOTATION}", object.key))
         .cause(format!("{} is paused", object.key.kind))
-        .suggest("Once the reason for the pause has passed, end it", unpause(object))
+        .suggest("If the pause is no longer needed, remove the annotation", unpause(object))
 }
 
 pub fn unpause(object: &Object) -> Command {

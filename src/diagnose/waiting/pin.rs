@@ -1,4 +1,4 @@
-//! Claims that wait because of a pin.
+//! Claims that wait because of a preallocation in their pool.
 
 use crate::advice::Command;
 use crate::diagnose::{Code, Finding};
@@ -7,7 +7,7 @@ use crate::model::pins::{self, PinFault};
 use crate::model::{ClaimRecords, Pools};
 use crate::providers::{self, claims};
 
-/// `answer` is the command that answers the claim.
+/// `answer` is the command that allocates an address for the claim.
 pub(super) fn finding(pools: &Pools, pool: &Pool, claim: &Claim, answer: &Command) -> Option<Finding> {
     let key = &claim.object.key;
     let name = claim.object.name();
@@ -15,62 +15,79 @@ pub(super) fn finding(pools: &Pools, pool: &Pool, claim: &Claim, answer: &Comman
         return blocked(pools, pool, claim);
     };
     let finding = |code, problem: String| {
-        Finding::new(code, key, format!("claim {name} waits on {}, {problem}", pool.key())).address(address)
+        let message = format!("{key} is waiting for an address from {}, {problem}", pool.key());
+        Finding::new(code, key, message).address(address)
     };
     let repin = pins::repin_command(pools.inventory, pool, name);
     Some(match fault {
         PinFault::Outside => {
-            finding(Code::PinConflict, format!("which pins {address} for it, outside its own ranges"))
-                .cause("its pin is outside the pool")
-                .suggest("Add a range that has it with grow-pool, or pin another address", repin)
+            let problem =
+                format!("which preallocates {address} for the claim, but has no range with that address");
+            finding(Code::PinConflict, problem).cause("preallocated address is outside the pool").suggest(
+                format!(
+                    "Add a range that contains {address} with `grow-pool`, or preallocate another address"
+                ),
+                repin,
+            )
         }
         PinFault::Taken(holding) => {
-            let finding =
-                finding(Code::PinConflict, format!("which pins {address} for it, but that is {holding}"))
-                    .cause("its pinned address is taken");
+            let problem =
+                format!("which preallocates {address} for the claim, but that address is {holding}");
+            let finding = finding(Code::PinConflict, problem).cause("preallocated address is in use");
             if pools.ledger.is_leaving(holding) {
-                return Some(finding.hint("That claim goes with its machine's data, within about a minute."));
+                return Some(finding.hint(
+                    "Wait about a minute. The claim that has the address belongs to a deleted Machine, and \
+                     will be deleted too.",
+                ));
             }
-            let record = pools.ledger.record_of(holding).filter(|_| holding.source == Source::Reservation);
+            let is_reserved = holding.source == Source::Reservation;
+            let record = if is_reserved { pools.ledger.record_of(holding) } else { None };
             match record.and_then(|record| ClaimRecords::of(&pools.ledger.fleet, &record.claim)) {
-                Some(entry) => {
-                    finding.suggest("If it was reserved for this host", entry.release_command(pools.ledger))
-                }
+                Some(entry) => finding.suggest(
+                    "If the address was reserved for this BareMetalHost, free the reservation",
+                    entry.release_command(pools.ledger),
+                ),
                 None => finding,
             }
-            .suggest("To pin another address", repin)
+            .suggest("To preallocate another address, run", repin)
         }
-        // Left alone, the controller gives it some other address.
+        // Without an error, the IPAM controller will allocate some other address for the claim.
         PinFault::Ignored(_) if claim.error.is_none() => return None,
         PinFault::Ignored(host) => {
             let requirement = providers::ipam(&pool.key().kind)?.pinning()?.requirement;
             finding(
                 Code::PinIgnored,
                 format!(
-                    "which pins {address} for its host {host}, but the claim is not named after the host"
+                    "which preallocates {address} for BareMetalHost {host}, but that preallocation is ignored \
+                     because the claim is not named after the host"
                 ),
             )
-            .cause("its host's pin is not used")
+            .cause("preallocated address is ignored")
             .fixes([answer.clone()])
-            .hint(format!("That gives it the pinned address. For future machines, {requirement}."))
+            .hint(format!(
+                "The `claim` command allocates the preallocated address for this claim. For new Machines to \
+                 get their preallocated addresses, {requirement}."
+            ))
         }
     })
 }
 
+/// The finding for a claim that waits because the IPAM controller is stuck on another claim's preallocation.
 fn blocked(pools: &Pools, pool: &Pool, claim: &Claim) -> Option<Finding> {
     let key = &claim.object.key;
-    let other =
-        pins::blocking(pools.ledger, pool).filter(|_| key.kind == claims::CLAIM && claim.error.is_none())?;
-    let name = other.object.name();
+    if key.kind != claims::CLAIM || claim.error.is_some() {
+        return None;
+    }
+    let other = &pins::blocking(pools.ledger, pool)?.object.key;
     let message = format!(
-        "claim {} waits on {}, whose controller is stuck on the taken pin of claim {name}",
-        key.name,
+        "{key} is waiting for an address from {}, but the IPAM controller is stuck on {other}, whose \
+         preallocated address is already in use",
         pool.key()
     );
     let finding = Finding::new(Code::PinConflict, key, message)
-        .cause(format!("pool {} is stuck on a pin", pool.object.name()));
-    Some(
-        finding
-            .suggest("Pin another address for that claim", pins::repin_command(pools.inventory, pool, name)),
-    )
+        .cause(format!("a preallocation blocks pool {}", pool.object.name()));
+    Some(finding.suggest(
+        format!("To preallocate another address for {other}, run"),
+        pins::repin_command(pools.inventory, pool, &other.name),
+    ))
 }

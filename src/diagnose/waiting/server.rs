@@ -1,4 +1,4 @@
-//! What holds a bare-metal machine, besides a claim that has no answer.
+//! Why a bare-metal machine is waiting, apart from a pending claim.
 
 use crate::advice::{Command, Hint, words};
 use crate::diagnose::{Code, Finding};
@@ -14,41 +14,48 @@ pub(super) fn finding(fleet: &Fleet, view: &MachineView, hold: &ServerHold) -> F
             let kinds = providers::kinds_of(KindGroup::Hosts);
             let list =
                 kinds.map(|kind| Command::kubectl_list(kind, &view.key().namespace).flag("--show-labels"));
-            finding(Code::NoHost, "no matching host")
+            let advice = "Add a BareMetalHost, make one available, or label one to match. To list the hosts \
+                          and their labels, run";
+            finding(Code::NoHost, "no matching BareMetalHost is available")
                 .detail(why)
-                .hints(list.map(|list| Hint::run("Add a host, free one or label one. To see them", list)))
+                .hints(list.map(|list| Hint::run(advice, list)))
         }
         ServerHold::InvalidInterfaces(host, problem) => invalid_interfaces(
-            finding(Code::HostBlocked, "its host's attachment is invalid").detail(problem),
+            finding(Code::HostBlocked, "BareMetalHost has invalid interfaces").detail(problem),
             host,
             problem,
         ),
-        ServerHold::HostError(host, error) => finding(Code::HostBlocked, "its host has an error")
-            .detail(error)
-            .suggest("See what its controller reports", Command::kubectl("describe", &host.object.key)),
+        ServerHold::HostError(host, error) => {
+            finding(Code::HostBlocked, "BareMetalHost has an error").detail(error).suggest(
+                "To see the host's status and events, run",
+                Command::kubectl("describe", &host.object.key),
+            )
+        }
         ServerHold::TemplateMissing(key) => {
-            finding(Code::DataError, &format!("no data template {}", key.name))
-                .hint(format!("Create {key}, or replace the machine with one that names another."))
+            finding(Code::DataError, &format!("{} {} does not exist", key.kind, key.name)).hint(format!(
+                "Create {key}, or replace the Machine with one that refers to an existing {}.",
+                key.kind
+            ))
         }
         ServerHold::DataError(link, error) => {
-            let finding = finding(Code::DataError, "its data cannot be rendered");
+            let finding = finding(Code::DataError, "network data cannot be rendered");
             let explained = view.server.as_deref().and_then(|server| {
                 missing_annotation(&finding, server, error)
                     .or_else(|| missing_nic(&finding, fleet.inventory, server, error))
             });
             explained.unwrap_or_else(|| match error.split_once("failed calling webhook ") {
-                Some((_, webhook)) => finding
-                    .cause("a webhook is down")
-                    .detail(webhook)
-                    .hint("Start the manager behind that webhook. The data is then rendered by itself."),
+                Some((_, webhook)) => finding.cause("a webhook is down").detail(webhook).hint(
+                    "Start the controller that serves this webhook. The infrastructure provider then \
+                         renders the Machine's network data without further action.",
+                ),
                 None => finding.detail(error).suggest(
-                    "See what its controller reports",
+                    format!("To see the status and events of the {}, run", link.object.key.kind),
                     Command::kubectl("describe", &link.object.key),
                 ),
             })
         }
         ServerHold::StaleClaim(claim, _) => {
-            stale_claim(finding(Code::ClaimStale, "an old claim is in the way"), fleet, view, claim)
+            stale_claim(finding(Code::ClaimStale, "an old claim has the same name"), fleet, view, claim)
         }
     }
 }
@@ -56,11 +63,13 @@ pub(super) fn finding(fleet: &Fleet, view: &MachineView, hold: &ServerHold) -> F
 fn invalid_interfaces(finding: Finding, host: &BareMetalHost, problem: &str) -> Finding {
     let nics = host.interfaces.iter().map(|interface| interface.nic.to_string());
     let is_named = |nic: &String| problem.split([' ', '(', ')', ',', '"']).any(|word| word == nic);
-    let nic = nics.clone().find(is_named).or(nics.clone().next().filter(|_| nics.count() == 1));
+    let only_nic = if host.interfaces.len() == 1 { nics.clone().next() } else { None };
+    let nic = nics.clone().find(is_named).or(only_nic);
     let set =
         Command::on("switch-port set", &host.object.key).option("--nic", nic.as_deref().unwrap_or("NIC"));
     finding.link(nic.as_deref()).suggest(
-        "Create or mend the attachment, or give the port the VLANs of the machine's data template",
+        "Create or correct the HostNetworkAttachment that the host refers to. Or, to give the switch port the \
+         VLANs that the Machine's network data uses, replace the words in capitals and run",
         set.flag("--from-template").option("--native", "VLAN"),
     )
 }
@@ -73,8 +82,11 @@ fn missing_annotation(finding: &Finding, server: &Server, error: &str) -> Option
     let annotation = source.annotation.as_ref()?;
     let annotate = Command::kubectl("annotate", &annotation.bearer(&server.objects)?.key);
     let network = template.networks.iter().find(|network| network.pool.as_ref() == Some(source));
-    let finding = finding.clone().cause("no annotation names its pool").link(network.map(|it| &*it.link));
-    Some(finding.suggest("Name the pool", annotate.flag(format!("{}=POOL", annotation.annotation))))
+    let finding = finding.clone().cause("pool annotation is missing").link(network.map(|it| &*it.link));
+    Some(finding.suggest(
+        "To add the annotation that names the pool, replace POOL and run",
+        annotate.flag(format!("{}=POOL", annotation.annotation)),
+    ))
 }
 
 fn missing_nic(finding: &Finding, inventory: &Inventory, server: &Server, error: &str) -> Option<Finding> {
@@ -87,11 +99,15 @@ fn missing_nic(finding: &Finding, inventory: &Inventory, server: &Server, error:
     })?;
     let nics = server.host.iter().flat_map(|host| inventory.switching.nics_of(host));
     let names = std::collections::BTreeSet::from_iter(nics.filter_map(|nic| nic.id.name.as_ref()));
-    let has =
-        if names.is_empty() { String::new() } else { format!("The host has {}. ", words::some_of(names, 8)) };
-    let finding = finding.clone().cause(format!("its host has no NIC {name}")).link(Some(&link.id));
+    let has = if names.is_empty() {
+        String::new()
+    } else {
+        format!("The host has these NICs: {}. ", words::some_of(names, 8))
+    };
+    let finding = finding.clone().cause(format!("BareMetalHost has no NIC {name}")).link(Some(&link.id));
     Some(finding.hint(format!(
-        "{has}{} cannot be changed: copy it with the right name, and replace the machine with one that uses the copy.",
+        "{has}{} cannot be changed. Make a copy with the correct NIC name, and replace the Machine with one \
+         that uses the copy.",
         template.object.key
     )))
 }
@@ -101,18 +117,25 @@ fn stale_claim(finding: Finding, fleet: &Fleet, view: &MachineView, claim: &Clai
     let finding = finding.pool(&claim.pool).link(view.link_on(&claim.pool));
     if claim.object.is_deleting() {
         let names = words::join(&claim.object.finalizers, " and ");
-        return finding
-            .hint(format!("It goes once its finalizers do: {names}. See that their controllers run."));
+        return finding.hint(format!(
+            "The old claim is waiting for its finalizers to be removed: {names}. Check that the controllers \
+             that own those finalizers are running."
+        ));
     }
     if fleet.is_leaving(key) {
-        return finding.hint("It goes with the data that owns it, within about a minute.");
+        return finding
+            .hint("Wait about a minute. The old claim's owner is being deleted, and the claim will be too.");
     }
-    // The machine's controller then lets go of it, and makes its own.
+    // The infrastructure provider then removes its finalizer from the old claim, and creates a new claim.
     let delete = Command::kubectl("delete", key).flag("--wait=false");
-    // A host that waits for its data runs nothing, but an index has passed from host to host.
+    // A claim that is named after this host is unused, because a host that waits for its data runs nothing. A
+    // claim that is named after an index may have served another host.
     match claim.answer.is_none() || claim_user(&key.name, &claim.pool) == view.host_name() {
         true => finding.fixes([delete]),
-        false => finding.suggest("If no host still runs on its address, delete it", delete),
+        false => finding.suggest(
+            "Make sure that no host still uses the old claim's address, and then delete the claim",
+            delete,
+        ),
     }
-    .hint("The data is rendered within about a minute of that.")
+    .hint("The Machine's network data is rendered within about a minute after the old claim is deleted.")
 }

@@ -9,6 +9,10 @@ use crate::model::{ClaimRecords, PoolState, Pools, grow_command};
 use crate::object::Key;
 use crate::providers::{self, Controller, Outdated, claims};
 
+/// An IPAM controller that is alive does not see the plugin's allocation in time.
+const WITHOUT_CONTROLLER_CONDITION: &str = "Use --without-controller only if the IPAM controller is stopped. \
+    A controller that is only slow can assign the same address to another claim.";
+
 pub(super) fn unanswered(pools: &Pools, waiter: &Waiter) -> Finding {
     let inventory = pools.inventory;
     let pool = inventory.pool(waiter.pool);
@@ -38,13 +42,14 @@ pub(super) fn unanswered(pools: &Pools, waiter: &Waiter) -> Finding {
         if !finding.fixes.is_empty()
             && let Some(risk) = risk_of_allocating(pools, waiter, pool)
         {
-            return Finding { fixes: Vec::new(), ..finding }.hint(risk);
+            return Finding { fixes: Vec::new(), fix_condition: None, ..finding }.hint(risk);
         }
         return finding;
     }
     let cause = format!("pool {} cannot be read", waiter.pool.name);
-    let finding = waiter.finding(Code::CauseUnknown, "which could not be read in full", cause).warning();
-    finding.hint("Ask someone with the role netplan-viewer in all namespaces to run this command.")
+    let problem = "but the pool or its IPAddresses could not be read in full, so the cause is unknown";
+    let finding = waiter.finding(Code::CauseUnknown, problem, cause).warning();
+    finding.hint("Ask someone who has the role netplan-viewer in all namespaces to run this command.")
 }
 
 /// Why allocating an address for the waiter would be a risk, and so must not be printed as a fix.
@@ -52,20 +57,29 @@ fn risk_of_allocating(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Option<Hin
     let fleet = &pools.ledger.fleet;
     let view = fleet.view(waiter.subject).or_else(|| Some(fleet.user_of(&waiter.claim?.object)?.0));
     if pools.overlaps_another(pool) {
-        return Some(
-            format!("Pool {} overlaps another. Run `check`, and fix that first.", pool.object.name()).into(),
+        let hint = format!(
+            "{} overlaps another pool, so an address from it could be assigned twice. Run the `check` command, \
+             and fix the overlap first.",
+            pool.key()
         );
+        return Some(hint.into());
     }
     if view.is_some_and(|view| !pools.is_safe_for(view, pool)) {
-        let pool = pool.object.name();
-        let hint =
-            format!("An address of pool {pool} is not known to be safe for it. `claim --dry-run` says why.");
+        let hint = format!(
+            "An address from {} may conflict with one that is already in use. To see why, run the `claim` \
+             command with --dry-run.",
+            pool.key()
+        );
         return Some(hint.into());
     }
     let waiting = pools.demands().get(pool.key())?.waiting;
     (waiting > 1 && pools.free_count(pool) == Some(1)).then(|| {
         let grow = grow_command(pools.inventory, &waiter.subject.namespace, pool.key());
-        Hint::run(format!("{waiting} NICs wait for the pool's last address. Add addresses first"), grow)
+        let advice = format!(
+            "{waiting} NICs are waiting, but the pool has only one free address. To add addresses first, \
+             replace FIRST-LAST with a range and run"
+        );
+        Hint::run(advice, grow)
     })
 }
 
@@ -73,14 +87,19 @@ fn request_conflict(pools: &Pools, waiter: &Waiter, pool: &Pool, claim: &Claim) 
     let entry = ClaimRecords::of(&pools.ledger.fleet, &claim.object.key)?;
     let address = entry.binding_request(pools.ledger)?;
     let conflict = entry.request_conflict(pools.ledger, pool)?;
-    let message = format!("claim {} asks for {address}, but {conflict}", claim.object.name());
     let key = &claim.object.key;
+    let message = format!("{key} requests {address}, but {conflict}");
     let other = Command::new("claim").target(claim_argument(pools, key)).namespace(&key.namespace);
     let finding = Finding::new(Code::RequestConflict, waiter.subject, message)
-        .cause("its requested address is not available")
-        .detail(&format!("it asks for {address}, but {conflict}"))
+        .cause("requested address is not available")
+        .detail(&format!("the claim requests {address}, but {conflict}"))
         .address(address);
-    Some(finding.suggest("To give the claim another address", other.option("--address", "IP")))
+    Some(
+        finding.suggest(
+            "To give the claim another address, replace IP and run",
+            other.option("--address", "IP"),
+        ),
+    )
 }
 
 /// The controller stops at the address that it would allocate next, if another pool has that object name.
@@ -102,20 +121,23 @@ fn name_clash(waiter: &Waiter, pool: &Pool, rival: &Pool) -> Finding {
     waiter.finding(Code::NamePrefixShared, problem, cause).hint(Pool::NAME_CLASH_CURE)
 }
 
-/// The pool has room and nothing is paused.
+/// The finding for a claim that is pending although its pool has free addresses and nothing is paused.
 fn unserved(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Finding {
     let Key { name, kind, .. } = pool.key();
     let answer = waiter.answer.clone();
     let error = waiter.claim.and_then(|claim| claim.error.as_deref());
-    let silent =
-        |problem| waiter.finding(Code::ProviderSilent, problem, format!("no answer from pool {name}"));
+    let silent = |problem| {
+        waiter.finding(Code::ProviderSilent, problem, format!("pool {name} has not allocated an address"))
+    };
     let claim_kind = waiter.claim.map_or(claims::CLAIM, |claim| claim.object.key.kind.clone());
     let controller = Controller::of(pools.inventory, pool, &claim_kind);
     if controller == Controller::Expected
         && passing::is_pending(pools, waiter.claim, waiter.nic.and_then(|(view, _)| view.vm))
     {
-        let cause = format!("pool {name} is yet to answer");
-        return waiter.finding(Code::ClaimPending, "which is yet to answer", cause).severity(Severity::Info);
+        let cause = format!("allocation from pool {name} is in progress");
+        return waiter
+            .finding(Code::ClaimPending, "which normally takes a few seconds", cause)
+            .severity(Severity::Info);
     }
     // `claim` would choose the highest free address, and refuse it.
     let rivals = pools.ledger.name_rivals(pool);
@@ -127,9 +149,11 @@ fn unserved(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Finding {
         return name_clash(waiter, pool, rival);
     }
     let Some(ipam) = providers::ipam(kind) else {
-        let hint =
-            format!("Its addresses live in another system: read the log of the {kind} provider's manager.");
-        let finding = silent("whose provider has not answered").hint(hint);
+        let hint = format!(
+            "The pool's addresses are managed in an external system, so only its IPAM provider can allocate \
+             them. Read the log of the controller for {kind}."
+        );
+        let finding = silent("but the IPAM provider has not allocated one").hint(hint);
         return match error {
             Some(error) => finding.cause(format!("pool {name}: {error}")),
             None => finding,
@@ -137,44 +161,50 @@ fn unserved(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Finding {
     };
     match controller {
         Controller::TooOld(Outdated { installed, needed, upgrade }) => {
-            let problem = format!("but {installed} ignores Cluster API claims; {needed} serves them");
+            let problem = format!("but {installed} ignores IPAddressClaims, which require {needed} or later");
             let finding = waiter.finding(Code::ProviderTooOld, problem, format!("{installed} is too old"));
-            finding.fixes([answer]).suggest(format!("For future claims, move to {needed} or later"), upgrade)
+            let advice = format!("So that new claims get addresses, install {needed} or later");
+            finding.fixes([answer]).suggest(advice, upgrade)
         }
         _ if error.is_some() && ipam.errors_stick() => {
-            let problem = "which has room, but its controller never retries a claim that has failed";
-            waiter
-                .finding(Code::StaleError, problem, format!("old error; pool {name} has room"))
-                .fixes([answer])
+            let problem =
+                "which has free addresses now, but the IPAM controller never retries a failed claim";
+            let cause = format!("failed claim on pool {name} is not retried");
+            waiter.finding(Code::StaleError, problem, cause).fixes([answer])
         }
-        // Its API is served, so the provider is installed.
-        Controller::NeverSeen => silent("which no controller has ever touched")
-            .fixes([answer])
-            .hint("For future claims, see that the provider's manager runs, and watches this namespace."),
+        // The pool's API exists, so the provider is installed.
+        Controller::NeverSeen => {
+            silent("but no IPAM controller has ever reconciled that pool").fixes([answer]).hint(
+                "So that new claims get addresses, check that the IPAM controller is running and that it \
+                 watches this namespace.",
+            )
+        }
         Controller::Expected if waiter.claim.is_none() => {
-            silent("but the machine's controller has not created the claim")
-                .cause("its claim has not been created")
+            silent("but the infrastructure provider has not created the IPAddressClaim")
+                .cause("IPAddressClaim has not been created")
                 .fixes([answer])
-                .hint("If this lasts, read the log of the infrastructure provider's manager.")
+                .hint("If the claim does not appear soon, read the log of the infrastructure provider.")
         }
         Controller::Expected => {
-            let hint = match waiter.claim.filter(|claim| inventory::is_paused(&claim.object)) {
+            let first_step = match waiter.claim.filter(|claim| inventory::is_paused(&claim.object)) {
                 Some(claim) => Hint::run(
-                    "The claim itself is paused. Once the reason for the pause has passed, end it",
+                    "The claim itself is paused. If the pause is no longer needed, remove the annotation",
                     pause::unpause(&claim.object),
                 ),
                 None => {
-                    "Look at the provider's manager first: it may be down, or watch only other namespaces."
-                        .into()
+                    "Check the IPAM controller first: it may be down, or may not watch this namespace.".into()
                 }
             };
-            let finding = silent("which has room, but its controller has not answered");
+            let finding = silent("which has free addresses, but the IPAM controller has not allocated one")
+                .hint(first_step);
             let answer = answer.flag("--without-controller");
-            match ipam.admits_records(&claim_kind) {
-                true => {
-                    finding.hint(hint).suggest("While its webhook is up, you can answer in its place", answer)
-                }
-                false => finding.fixes([answer]).hint(hint),
+            if ipam.admits_records(&claim_kind) {
+                finding.hint(WITHOUT_CONTROLLER_CONDITION).suggest(
+                    "To allocate the address without the controller, which requires that its webhook is up, run",
+                    answer,
+                )
+            } else {
+                Finding { fix_condition: Some(WITHOUT_CONTROLLER_CONDITION), ..finding.fixes([answer]) }
             }
         }
     }

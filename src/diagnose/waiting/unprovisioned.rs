@@ -8,7 +8,7 @@ use crate::diagnose::{Code, Finding};
 use crate::inventory::{CLUSTER_LABEL, Complaint, Fleet, Inventory, Machine, MachineView};
 use crate::object::{Key, Object, Scope};
 
-/// A machine, with what each of its objects says, the nearest to the hardware first.
+/// An unprovisioned machine, with what each of its objects reports. The object nearest to the hardware is first.
 struct Laggard<'a> {
     machine_or_infra: &'a Object,
     infra: Option<&'a Key>,
@@ -17,7 +17,7 @@ struct Laggard<'a> {
     complaints: Vec<(&'a Key, &'a Complaint)>,
 }
 
-/// Those that are `seconds` old, and that none of the `known` findings explains.
+/// The findings for machines that are at least `seconds` old, and that no finding in `known` explains.
 pub(super) fn findings(fleet: &Fleet, scope: &Scope, seconds: i64, known: &[Finding]) -> Vec<Finding> {
     let inventory = fleet.inventory;
     let causes = known.iter().filter(|finding| finding.code != Code::ClaimStranded);
@@ -91,23 +91,32 @@ impl Laggard<'_> {
     }
 
     fn in_its_providers_words(&self, subject: &Key) -> Finding {
-        let wordy = self.complaints.iter().find(|(_, complaint)| !complaint.message.is_empty());
-        let (speaker, reason, account) = match wordy.or(self.complaints.first()) {
-            Some((speaker, Complaint { reason, message })) => {
+        let with_message = self.complaints.iter().find(|(_, complaint)| !complaint.message.is_empty());
+        let (reporter, cause, account) = match with_message.or(self.complaints.first()) {
+            Some((reporter, Complaint { reason, message })) => {
                 let message = message.split_whitespace().collect::<Vec<_>>().join(" ");
-                let words: Vec<_> =
+                let parts: Vec<_> =
                     [reason.as_str(), &message].into_iter().filter(|it| !it.is_empty()).collect();
-                (*speaker, reason.as_str(), format!("its {} says: {}", speaker.kind, words.join(": ")))
+                let colon = if reason.is_empty() { "" } else { ": " };
+                let account = format!("the {} reports: {}", reporter.kind, parts.join(": "));
+                (*reporter, format!("not provisioned{colon}{reason}"), account)
             }
-            None => (subject, "", format!("its {} does not say why", subject.kind)),
+            None => (subject, "not provisioned".into(), format!("the {} reports no reason", subject.kind)),
         };
-        let colon = if reason.is_empty() { "" } else { ": " };
-        let describe = Command::kubectl("describe", speaker);
-        Finding::new(Code::NotProvisioned, subject, format!("it is not provisioned; {account}"))
-            .warning()
-            .cause(format!("not provisioned{colon}{reason}"))
-            .detail(&account)
-            .suggest("The plugin knows no cause. See what its controller reports", describe)
+        let kind = &reporter.kind;
+        let mut finding =
+            Finding::new(Code::NotProvisioned, subject, format!("the Machine is not provisioned; {account}"))
+                .warning()
+                .cause(cause)
+                .detail(&account);
+        if with_message.is_some() {
+            finding = finding.hint(format!(
+                "Fix the problem that the {kind} reports. If a setting such as a network name is wrong, correct \
+                 it in the machine template too, or new Machines will fail in the same way."
+            ));
+        }
+        let describe = Command::kubectl("describe", reporter);
+        finding.suggest(format!("To see the conditions and events of the {kind}, run"), describe)
     }
 }
 
@@ -129,7 +138,8 @@ mod tests {
         let stuck =
             "status: {conditions: [{type: Ready, status: 'False', reason: CloneFailed, message: no space}]}";
         for kind in ["VSphereMachine", "Metal3Machine", "NutanixMachine"] {
-            let expected = format!("it is not provisioned; its {kind} says: CloneFailed: no space");
+            let expected =
+                format!("the Machine is not provisioned; the {kind} reports: CloneFailed: no space");
             assert_eq!(messages(&machine(kind, "t/m", stuck), 300), [expected]);
             assert_eq!(messages(&machine(kind, "t/m", stuck), 7200), [""; 0]);
             assert_eq!(messages(&machine(kind, "t/m", "status: {ready: true}"), 300), [""; 0]);
@@ -139,6 +149,27 @@ mod tests {
     #[test]
     fn a_machine_is_listed_although_its_providers_object_was_not_read() {
         let [_, core] = machine("NutanixMachine", "t/m", "spec: {}");
-        assert_eq!(messages(&[core], 300), ["it is not provisioned; its NutanixMachine does not say why"]);
+        assert_eq!(
+            messages(&[core], 300),
+            ["the Machine is not provisioned; the NutanixMachine reports no reason"]
+        );
+    }
+
+    #[test]
+    fn the_advice_points_at_the_providers_message_only_where_there_is_one() {
+        let advice = |status: &str| {
+            let inventory = inventory(
+                &[
+                    &machine("VSphereMachine", "t/m", status)[..],
+                    &[object(CAPI, "Cluster", "t/c", "spec: {}")],
+                ]
+                .concat(),
+            );
+            sentences(&findings(&Fleet::new(&inventory), &Scope::default(), 300, &[])[0].hints)
+        };
+        let failed =
+            "status: {conditions: [{type: Ready, status: 'False', message: unable to find network}]}";
+        assert!(advice(failed).starts_with("Fix the problem that the VSphereMachine reports."));
+        assert!(advice("spec: {}").starts_with("To see the conditions and events of the VSphereMachine"));
     }
 }

@@ -1,4 +1,4 @@
-//! Gathers the holdings from every place where an address can be written.
+//! Gathers the uses of addresses from every place where an address can be written.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::net::IpAddr;
@@ -82,7 +82,7 @@ impl<'f, 'a> Book<'f, 'a> {
         }
         let known = self.holdings.entry(address).or_insert_with(|| Vec::with_capacity(1));
         let repeats = |other: &Holding| match holding.source {
-            // One for each namespace, so that a listing of any of them shows it.
+            // A gateway is kept once for each namespace, so that a listing of any namespace shows it.
             Source::Gateway => {
                 other.source == Source::Gateway
                     && other.network == holding.network
@@ -99,7 +99,7 @@ impl<'f, 'a> Book<'f, 'a> {
         }
     }
 
-    /// A holding by a machine, or by the object itself if it has none.
+    /// A use of an address by a machine, or by `source_object` itself if there is no machine.
     fn holding(
         &self,
         source: Source,
@@ -241,7 +241,7 @@ impl<'f, 'a> Book<'f, 'a> {
         for holder in self.fleet.inventory.holders.iter().filter(|holder| holder.source != Source::Range) {
             let address = holder.range.first();
             let (holding, cluster) = self.of_holder(holder);
-            // A router that answers names too, or a URL of an endpoint, is no further holder.
+            // A router that is also a name server, or an endpoint in a URL, is not a second user of the address.
             let is_it = |other: &Holding| {
                 matches!(other.source, Source::Gateway | Source::Endpoint | Source::Bmc)
                     && other.network.meets(holding.network)

@@ -11,32 +11,32 @@ use crate::object::{Key, Object};
 #[strum(serialize_all = "lowercase")]
 pub enum Source {
     Record,
-    /// Held by hand, or set aside in the pool.
+    /// The address is reserved with `reserve`, or preallocated in the pool.
     Reservation,
-    /// A claim asks for it, or was answered with it and has lost its IPAddress.
+    /// A claim requests the address, or had it allocated and has lost its IPAddress.
     Claim,
     Static,
     Endpoint,
     Gateway,
     /// A host's management controller.
     Bmc,
-    /// A server's, in a bare-metal inventory that Cluster API does not keep.
+    /// The address of a physical machine, in a bare-metal inventory outside Cluster API.
     Hardware,
-    /// A Kubernetes Service has it, or asks for it.
+    /// A Kubernetes Service has the address, or requests it.
     Service,
-    /// A load balancer may give it to a Service: see [`super::Ledger::ranges`].
+    /// A load balancer may give the address to a Service: see [`super::Ledger::ranges`].
     Range,
-    /// Some object names it as a server to use.
+    /// An object names the address as a server to use, such as a name server.
     Server,
     Reported,
     /// The inspection lease of a link on which a running machine still uses DHCP.
     Dhcp,
-    /// Any other inspection lease. It is only ever shown: see [`super::Ledger::leases`].
+    /// Any other inspection lease. It is shown, and never counts as in use: see [`super::Ledger::leases`].
     Lease,
 }
 
 impl Source {
-    /// Whether its holder is no part of a cluster, so that only a reservation can stand for it in a pool.
+    /// Whether the address's user is outside every cluster, so that only a reservation can protect it in a pool.
     pub fn is_outside(self) -> bool {
         matches!(self, Self::Bmc | Self::Hardware | Self::Service | Self::Range | Self::Server)
     }
@@ -45,7 +45,7 @@ impl Source {
 #[derive(Clone)]
 pub struct Holding<'a> {
     pub source: Source,
-    /// The object that says so.
+    /// The object in which the address was found.
     pub source_object: &'a Object,
     /// Who uses the address: an infrastructure machine, Machine, Cluster, claim or pool.
     pub holder: &'a Key,
@@ -54,27 +54,28 @@ pub struct Holding<'a> {
     pub nic: Option<usize>,
     pub host: Option<&'a str>,
     pub link: Option<&'a str>,
-    /// The pool that records it, and the name of the claim that it is for.
+    /// The pool that has allocated or preallocated the address, and the name of the claim that it is for.
     pub entry: Option<(&'a Key, &'a str)>,
-    /// Its claim only asks for the address, and has no IPAddress yet.
+    /// The claim only requests the address, and has no IPAddress yet.
     pub is_request: bool,
-    /// Why it was reserved by hand.
+    /// The reason that the user gave for a reservation.
     pub reason: Option<&'a str>,
     /// What a server is for.
     pub role: &'static str,
     pub network: Network<'a>,
-    /// Its claim is deleted, and its pool keeps it from being reused at once.
+    /// The claim is deleted, and the pool keeps the address from being reused at once.
     pub is_resting: bool,
     pub abroad: Option<Abroad<'a>>,
 }
 
-/// What is known of a holding in another management cluster, whose keys mean nothing in this one.
+/// The details of a use in another management cluster, whose keys mean nothing in this cluster.
 #[derive(Clone, Copy)]
 pub struct Abroad<'a> {
     pub peer: &'a Peer,
-    /// In place of the holding's own, since no pool here records it.
+    /// The pool and claim in the other cluster. The use's own `entry` is empty, because no pool here allocated
+    /// it.
     pub entry: Option<(&'a Key, &'a str)>,
-    /// Its Cluster is here too.
+    /// This management cluster has a copy of the same Cluster.
     pub is_shared: bool,
 }
 
@@ -85,7 +86,7 @@ impl<'a> Holding<'a> {
         self.source_object.namespace()
     }
 
-    /// Whether the pool itself sets the address aside, as with Metal3's `preAllocations`.
+    /// Whether the pool itself preallocates the address, as with Metal3's `preAllocations`.
     pub fn is_pinned(&self) -> bool {
         self.entry.is_some_and(|(pool, _)| *pool == self.source_object.key)
     }
@@ -94,23 +95,25 @@ impl<'a> Holding<'a> {
         self.abroad.map(|abroad| abroad.peer.context.as_str())
     }
 
-    /// The context in which its names are unique.
+    /// The context in which the user's name is unique. Absent for this management cluster, and for a Cluster that
+    /// is in both.
     pub fn site(&self) -> Option<&'a str> {
-        self.context().filter(|_| self.abroad.is_some_and(|abroad| !abroad.is_shared))
+        if self.abroad?.is_shared { None } else { self.context() }
     }
 
-    /// Its pool and claim, in whichever management cluster.
+    /// The address's pool and claim, in whichever management cluster they are.
     pub fn entry_anywhere(&self) -> Option<(&'a Key, &'a str)> {
         self.abroad.map_or(self.entry, |abroad| abroad.entry)
     }
 
-    /// The namespace, name and site of its machine, or else of its holder. A machine's objects agree on
-    /// it even where some of them were not read.
+    /// The namespace, name and site of the machine or other user of the address. All objects of one machine give
+    /// the same result, even where some of them were not read.
     pub fn who(&self) -> Who<'a> {
         (self.namespace(), self.machine.unwrap_or(&self.holder.name), self.site())
     }
 
-    /// Whether this is a host's pin, and the other a reservation that was made in that host's name.
+    /// Whether this is a preallocation for a host, and `other` is a reservation with that host's name as its
+    /// reason.
     pub fn takes_over(&self, other: &Holding) -> bool {
         self.is_pinned()
             && self.host.is_some()
@@ -118,7 +121,7 @@ impl<'a> Holding<'a> {
             && (self.namespace(), self.site()) == (other.namespace(), other.site())
     }
 
-    /// Whether this is the pin of the claim or host that has the other.
+    /// Whether this is the preallocation for the claim or host that `other` belongs to.
     pub fn is_pin_for(&self, other: &Holding) -> bool {
         let is_same_host = self.host.is_some() && self.host == other.host;
         let is_same_claim = match other.source {
@@ -142,31 +145,34 @@ impl<'a> Holding<'a> {
 impl fmt::Display for Holding<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let mut holder = match self.machine {
-            Some(name) => format!("machine {}/{name}", self.holder.namespace),
+            Some(name) => format!("Machine {}/{name}", self.holder.namespace),
             None => self.holder.to_string(),
         };
         holder.extend(self.nic.map(|nic| format!(" (NIC {nic})")));
-        holder.extend(self.machine.and(self.host).map(|host| format!(" on host {host}")));
+        holder.extend(self.machine.and(self.host).map(|host| format!(" on BareMetalHost {host}")));
         holder.extend(self.link.map(|link| format!(" (link {link})")));
         match (self.source, self.entry_anywhere()) {
             (Source::Reservation, Some((pool, claim))) => match (self.host, self.reason) {
-                (Some(host), _) if self.is_pinned() => write!(f, "pinned to host {host} in {pool}"),
+                (Some(host), _) if self.is_pinned() => {
+                    write!(f, "preallocated for BareMetalHost {host} in {pool}")
+                }
                 (_, Some(reason)) => write!(f, "reserved in {pool} ({reason})"),
-                _ => write!(f, "reserved in {pool} for {claim}"),
+                _ if self.is_pinned() => write!(f, "preallocated for claim {claim} in {pool}"),
+                _ => write!(f, "reserved in {pool} for claim {claim}"),
             },
             (Source::Claim, Some((pool, _))) => write!(f, "requested from {pool} by {holder}"),
-            (Source::Claim, _) => write!(f, "the address of {holder}, whose record is lost"),
+            (Source::Claim, _) => write!(f, "the address of {holder}, whose IPAddress is missing"),
             (Source::Bmc, _) => write!(f, "the BMC address of {holder}"),
             (Source::Hardware | Source::Service, _) => write!(f, "the address of {holder}"),
             (Source::Range, _) if !self.role.is_empty() => write!(f, "in the {} of {holder}", self.role),
             (Source::Range, _) => write!(f, "in the load-balancer range of {holder}"),
             (Source::Server, _) => write!(f, "the {} of {holder}", self.role),
             (Source::Dhcp, _) => write!(f, "probably the DHCP lease of {holder}"),
-            (Source::Lease, _) => write!(f, "an old inspection lease of {holder}"),
-            (_, Some((pool, _))) => write!(f, "recorded in {pool} for {holder}"),
+            (Source::Lease, _) => write!(f, "an old DHCP lease from the hardware inspection of {holder}"),
+            (_, Some((pool, _))) => write!(f, "allocated from {pool} to {holder}"),
             (Source::Endpoint, _) => write!(f, "the control-plane endpoint of {holder}"),
             (Source::Gateway, _) => write!(f, "the gateway of {holder}"),
-            (Source::Reported, _) => write!(f, "reported by {holder}"),
+            (Source::Reported, _) => write!(f, "reported as in use by {holder}"),
             _ => write!(f, "the static address of {holder}"),
         }?;
         if self.is_resting {

@@ -1,4 +1,4 @@
-//! Who holds each address, across pools, static settings, endpoints and what guests report.
+//! All known addresses and their users, from pools, static settings, endpoints and what guests report.
 
 mod collect;
 mod holding;
@@ -18,10 +18,11 @@ pub use network::Network;
 pub struct Ledger<'a> {
     pub fleet: Fleet<'a>,
     holdings: BTreeMap<IpAddr, Vec<Holding<'a>>>,
-    /// What load balancers may give out. They are too large to be kept address by address.
+    /// The ranges from which load balancers may assign addresses. They are too large to keep address by address.
     pub ranges: Vec<(AddressRange, Holding<'a>)>,
     recorded: HashMap<&'a Key, AddressSet>,
-    /// By pool: the networks of the clusters that have drawn on it, which it may not declare itself.
+    /// For each pool, the isolated networks of the clusters that have its addresses. The pool itself may declare
+    /// none.
     served: HashMap<&'a Key, BTreeSet<&'a str>>,
     /// The pools that compute the names of their IPAddresses, by namespace and name prefix.
     by_name_prefix: HashMap<(&'a str, &'a str), Vec<&'a Pool>>,
@@ -55,18 +56,18 @@ impl<'a> Ledger<'a> {
         self.fleet.inventory
     }
 
-    /// The holdings of an address, on every network.
+    /// The uses of an address, on every network.
     pub fn at(&self, address: IpAddr) -> &[Holding<'a>] {
         self.holdings.get(&address).map_or(&[], Vec::as_slice)
     }
 
-    /// The same, and the ranges that it lies in.
+    /// The uses of an address, and the load-balancer ranges that contain it.
     pub fn covering(&self, address: IpAddr) -> impl Iterator<Item = &Holding<'a>> + Clone {
         let ranges = self.ranges.iter().filter(move |(range, _)| range.contains(address));
         self.at(address).iter().chain(ranges.map(|(_, holding)| holding))
     }
 
-    /// The parts of a set that lie in ranges, each with the range's holding.
+    /// The parts of a set that lie in load-balancer ranges, each with the range's user.
     pub fn ranges_within<'s>(
         &'s self,
         set: &'s AddressSet,
@@ -76,29 +77,30 @@ impl<'a> Ledger<'a> {
         shared.filter(|(shared, _)| !shared.is_empty())
     }
 
-    /// The inspection leases that no guest has any more. They are kept apart so that no judgement can rest on one.
+    /// The inspection leases that no guest has any more. They are kept apart so that no decision can depend on
+    /// one.
     pub fn leases(&self) -> BTreeMap<IpAddr, Vec<Holding<'a>>> {
         collect::leases(&self.fleet)
     }
 
-    /// Every held address, in ascending order.
+    /// Every address that is in use, in ascending order.
     pub fn iter(&self) -> impl Iterator<Item = (IpAddr, &[Holding<'a>])> {
         self.holdings.iter().map(|(address, all)| (*address, all.as_slice()))
     }
 
-    /// The holdings within a set of addresses, in ascending order.
+    /// The uses of the addresses in a set, in ascending order.
     pub fn within<'s>(&'s self, set: &'s AddressSet) -> impl Iterator<Item = (IpAddr, &'s Holding<'a>)> {
         set.ranges()
             .flat_map(|range| self.holdings.range(range.first()..=range.last()))
             .flat_map(|(address, all)| all.iter().map(|holding| (*address, holding)))
     }
 
-    /// The address object behind a holding, if it is one.
+    /// The IPAddress in which a use was found, if it was found in one.
     pub fn record_of(&self, holding: &Holding) -> Option<&'a Record> {
         holding.entry.and_then(|_| self.inventory().records.get(&holding.source_object.key))
     }
 
-    /// The claim that has the address of a holding, or asks for it.
+    /// The claim that has the address, or requests it.
     pub fn claim_of(&self, holding: &Holding<'a>) -> Option<&'a Key> {
         if holding.is_request && holding.abroad.is_none() {
             return Some(&holding.source_object.key);
@@ -106,7 +108,7 @@ impl<'a> Ledger<'a> {
         self.record_of(holding).map(|record| &record.claim)
     }
 
-    /// Whether it is the record of a machine that is gone, and about to follow it.
+    /// Whether the use is the IPAddress of a deleted machine, and is about to be deleted too.
     pub fn is_leaving(&self, holding: &Holding) -> bool {
         holding.machine.is_none()
             && self.record_of(holding).is_some_and(|it| self.fleet.is_leaving(&it.claim))
@@ -119,19 +121,19 @@ impl<'a> Ledger<'a> {
             .cluster(holding.namespace(), holding.cluster?)
     }
 
-    /// Whether the scope selects a holding's object, or its machine.
+    /// Whether the scope selects the object in which a use was found, or its machine.
     pub fn is_in(&self, holding: &Holding, scope: &Scope) -> bool {
         scope.admits(holding.source_object, holding.cluster)
             || holding.abroad.is_none()
                 && self.fleet.view(holding.holder).is_some_and(|view| view.is_in(scope))
     }
 
-    /// What a pool has given out or set aside, and what its claims ask for.
+    /// The addresses that a pool has allocated or preallocated, and those that its claims request.
     pub fn recorded(&self, pool: &Pool) -> AddressSet {
         self.recorded.get(pool.key()).cloned().unwrap_or_default()
     }
 
-    /// The other pools that can hand out some of a pool's addresses under the same object names, so that
+    /// The other pools that can assign some of a pool's addresses under the same object names, so that
     /// only one of the two can ever allocate each of those addresses.
     pub fn name_rivals(&self, pool: &Pool) -> Vec<&'a Pool> {
         let alike = self.by_name_prefix.get(&(pool.object.namespace(), pool.record_prefix.as_str()));
@@ -153,24 +155,25 @@ impl<'a> Ledger<'a> {
             .flat_map(|peer| peer.inventory.pools.iter().map(move |pool| (peer, pool)))
     }
 
-    /// Whether a pool gives addresses to a declared network, although it may declare none itself.
+    /// Whether a pool gives addresses to an isolated network, although the pool may declare none itself.
     pub fn serves(&self, pool: &Pool, network: Network) -> bool {
         network.declared().zip(self.served.get(pool.key())).is_some_and(|(name, names)| names.contains(name))
     }
 
-    /// Whether a holding stands in the way of a pool giving out the same address.
+    /// Whether a use of an address means that a pool must not assign the same address.
     pub fn blocks(&self, holding: &Holding, pool: &Pool) -> bool {
         holding.entry.is_some_and(|(key, _)| key == pool.key())
             || holding.network.meets(Network::of_pool(pool))
             || self.serves(pool, holding.network)
     }
 
-    /// Addresses in a pool's ranges that are held by anything but its own records.
+    /// The addresses in a pool's ranges that are used by anything other than the pool's own IPAddresses.
     pub fn held_otherwise(&self, pool: &Pool) -> AddressSet {
         self.held_in(pool, |holding| self.blocks(holding, pool))
     }
 
-    /// The same, counting only the holdings that pass a test.
+    /// The addresses in a pool's ranges that have a use which passes the test, apart from the pool's own
+    /// IPAddresses.
     pub fn held_in(&self, pool: &Pool, counts: impl Fn(&Holding) -> bool) -> AddressSet {
         let singles = || self.holdings.keys().copied().map(AddressRange::from);
         let anywhere = || singles().chain(self.ranges.iter().map(|(range, _)| *range)).collect();
@@ -188,13 +191,13 @@ impl<'a> Ledger<'a> {
         held
     }
 
-    /// What can safely be given out.
+    /// The addresses of a pool that can safely be assigned.
     pub fn free(&self, pool: &Pool) -> AddressSet {
         let Some(layout) = &pool.layout else { return AddressSet::default() };
         layout.usable.without(&self.recorded(pool)).without(&self.held_otherwise(pool))
     }
 
-    /// What the pool's controller believes to be free, but must not be given out.
+    /// The addresses that the IPAM controller believes to be free, but that must not be assigned.
     pub fn used_but_unrecorded(&self, pool: &Pool) -> AddressSet {
         let Some(layout) = &pool.layout else { return AddressSet::default() };
         layout.allocatable.without(&self.recorded(pool)).without(&self.free(pool))

@@ -1,4 +1,4 @@
-//! Separate networks, on which the same address may be used twice.
+//! Isolated networks, each of which may use the same addresses as another.
 
 use std::net::IpAddr;
 
@@ -8,7 +8,7 @@ use crate::object::{Key, marks};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Network<'a> {
-    /// Everything that is not declared separate.
+    /// Everything that is not declared to be on an isolated network.
     Default,
     Declared(&'a str),
     /// A private address of this cloud cluster.

@@ -1,4 +1,4 @@
-//! Adds what other management clusters hold.
+//! Adds the addresses that are in use in other management clusters.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -36,7 +36,8 @@ pub(super) fn add<'a>(
     }
 }
 
-/// A move copies objects, and leaves the records of a global pool on its source, without their machines.
+/// Whether two uses are the same object in two management clusters. A move copies objects, and leaves the
+/// IPAddresses of a global pool behind without their machines.
 fn is_copy(holding: &Holding, original: &Holding) -> bool {
     let is_left = holding.entry_anywhere().is_some() && holding.machine.is_none();
     let is_same_object = holding.source_object.uid == original.source_object.uid;

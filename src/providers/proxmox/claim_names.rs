@@ -1,4 +1,4 @@
-//! The names and marks of a ProxmoxMachine's claims.
+//! The names, labels and annotations of a ProxmoxMachine's IPAddressClaims.
 
 use super::pools::ZONE_LABEL;
 use crate::inventory::{ClaimNames, MachineView, Nic, Pool};
@@ -7,7 +7,7 @@ use crate::providers::ClaimMarks;
 
 pub const COUNTER: &str = "ipam.capmox.cluster.x-k8s.io/pool-ref-counter";
 const DEFAULT_GATEWAY: &str = "ipam.capmox.cluster.x-k8s.io/default-gateway";
-/// The place of a claim that no NIC of this release refers to.
+/// The pool index of a claim that no NIC refers to in this CAPMOX release.
 const NOWHERE: usize = usize::MAX;
 
 /// `<machine>-<net>-<NN>-inet`, from v0.8.
@@ -50,7 +50,7 @@ pub fn parse(claim: &str) -> Option<ClaimName<'_>> {
     net.starts_with("net").then_some(ClaimName { machine, net, number: numbered.map(|it| it.1), family })
 }
 
-/// The families of a NIC's pools, and then the one that it could gain.
+/// The family of each pool of a NIC, followed by the family for which the NIC could gain a pool.
 fn places(nic: &Nic) -> Vec<Family> {
     let present = nic.pool_families.clone().unwrap_or_default();
     let absent = Family::BOTH.into_iter().filter(|family| !present.is_empty() && !present.contains(family));

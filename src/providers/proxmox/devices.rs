@@ -54,36 +54,43 @@ impl MachineProvider for Devices {
         let is_default_of_v1alpha1 = before.pool_families.is_some() && net == FIRST_NET;
         if before.generated == Generated::Unknown && (after.no_ip || after.pools != before.pools) {
             return Err(refusal!(
-                "{net} draws on the pools that its ProxmoxCluster generates, which are unknown"
+                "NIC {net} gets addresses from pools that its ProxmoxCluster generates, but those pools are unknown"
             )
-            .hint("see that the ProxmoxCluster can be read and has the zone; with -f, add it to the files"));
+            .hint("Check that you can read the ProxmoxCluster and that it defines the Machine's zone. With -f, \
+                   include the ProxmoxCluster in the files."));
         }
         if let Some(pool) = after.pools.iter().find(|pool| !admits(pool) && !before.pools.contains(pool)) {
-            return Err(refusal!("Proxmox takes only in-cluster pools, and not {pool}")
-                .hint("choose an InClusterIPPool or a GlobalInClusterIPPool"));
+            return Err(refusal!("CAPMOX supports only in-cluster pools, so it cannot use {pool}")
+                .hint("Choose an InClusterIPPool or a GlobalInClusterIPPool."));
         }
         if after.no_ip && !before.no_ip && before.generated != Generated::Nothing {
-            return Err(refusal!("{net} is a default NIC, and so always gets an address")
-                .hint("only the other NICs can go without one"));
+            return Err(refusal!(
+                "{net} is a default NIC, so CAPMOX always gives it an address from a generated pool"
+            )
+            .hint("Use --no-ip only on a NIC that is not the default for IPv4 or IPv6."));
         }
         if after.no_ip && before.pool_families.is_some() {
-            return Err(refusal!("in v1alpha1, every NIC needs a pool")
-                .hint("give it one with --pool, or remove it from the machine template"));
+            return Err(refusal!("in CAPMOX's API version v1alpha1, every NIC requires a pool").hint(
+                "Give the NIC a pool with --pool, or remove the NIC from the ProxmoxMachineTemplate.",
+            ));
         }
         if let (bridge, Some(vlan)) = split_network(&after.network)
             && after.network != before.network
             && !has_variable(vlan)
             && (bridge.is_empty() || !vlan.parse().is_ok_and(|vlan: u16| (1..=4094).contains(&vlan)))
         {
-            return Err(refusal!("{} is not a bridge with a VLAN from 1 to 4094", after.network)
-                .hint("write the network like vmbr0 or vmbr0.20"));
+            return Err(refusal!("{} is not a bridge name with a VLAN from 1 to 4094", after.network)
+                .hint("Write the network as BRIDGE or BRIDGE.VLAN, such as vmbr0 or vmbr0.20."));
         }
         if is_default_of_v1alpha1 && after.routes != before.routes {
-            return Err(refusal!("in v1alpha1, {net} has no routes").hint("leave --route out"));
+            return Err(refusal!("in CAPMOX's API version v1alpha1, NIC {net} cannot have routes")
+                .hint("Run the command without --route."));
         }
         if is_default_of_v1alpha1 && before.network.is_empty() && after != before {
-            return Err(refusal!("{net} is not described, and its bridge is unknown")
-                .hint("add spec.network.default with its bridge first"));
+            return Err(refusal!(
+                "the bridge of NIC {net} is unknown, because spec.network.default does not set one"
+            )
+            .hint("Add spec.network.default with the NIC's bridge, then run the command again."));
         }
         Ok(())
     }
@@ -107,7 +114,9 @@ impl MachineProvider for Devices {
             };
             edit_list(device, "ipPoolRef", &own, read, Value::clone);
         }
-        if let Some(mtu) = after.mtu.filter(|_| after.mtu != before.mtu) {
+        if after.mtu != before.mtu
+            && let Some(mtu) = after.mtu
+        {
             // The VM's device has `mtu`, and the guest follows it unless `linkMtu` says otherwise.
             let fields = ["mtu"].into_iter().chain(device.get("linkMtu").map(|_| "linkMtu"));
             fields.for_each(|field| json::set(device, &[field], mtu));
@@ -140,7 +149,7 @@ impl MachineProvider for Devices {
         ["name", "ipPoolRef", "defaultIPv4", "defaultIPv6"].contains(&field)
     }
 
-    /// In v1alpha1 a pool can only take the place of its family.
+    /// In v1alpha1 a NIC has one pool reference for each family, so a new pool replaces the pool of its family.
     fn suit_pools(&self, before: &Nic, nic: &mut Nic, pools: &[&Pool]) {
         let Some(mut families) = before.pool_families.clone() else { return };
         let fixed = before.fixed_pools();
@@ -161,7 +170,7 @@ impl MachineProvider for Devices {
         nic.pool_families = Some(families);
     }
 
-    /// v0.7 looks at nothing but the address object's name.
+    /// CAPMOX v0.7 looks only at the name of the IPAddress, so its claims need no owner.
     fn requires_owner(&self, claim: &str) -> bool {
         claim_names::parse(claim).is_some_and(|name| name.number.is_some())
     }
@@ -178,7 +187,7 @@ fn write_by_family(device: &mut Value, before: &Nic, after: &Nic) {
             named.find(|(_, its)| **its == family).map(|(pool, _)| pool.clone())
         };
         match (of(after).filter(|pool| Some(pool) != of(before).as_ref()), &after.generated) {
-            // From v0.8, naming it would give the NIC two of its addresses.
+            // From v0.8, a NIC that names a generated pool would get two addresses from that pool.
             (Some(pool), Generated::UnlessReplaced(pools)) if pools.contains(&pool) => {
                 json::remove(device, &[field])
             }

@@ -60,7 +60,7 @@ fn is_v1alpha1(api_version: &str) -> bool {
     api_version.ends_with("/v1alpha1")
 }
 
-/// Its `providerID` is set at cloning, long before it has an address.
+/// Reads a ProxmoxMachine. CAPMOX sets `providerID` when it clones the VM, long before the VM has an address.
 fn machine(object: Object, body: Body) -> Decoded {
     let network = Network::read(&object, body, "spec.network")?;
     let taken: Value = body.field("status.ipAddresses")?;
@@ -73,7 +73,7 @@ fn machine(object: Object, body: Body) -> Decoded {
     machine.capabilities = CAPABILITIES;
     machine.defers_claims = !machine.is_provisioned && !is_waiting(body.status()?);
     machine.has_booted |= !taken.is_empty() || body.field("status.bootstrapDataProvided")?;
-    // `status.addresses` has only those of the generated pools.
+    // `status.addresses` has only the addresses from the generated pools.
     machine.reported.extend(contract::reported(taken.iter().map(|field| &*field.text)));
     machine.reported.sort();
     machine.reported.dedup();

@@ -13,7 +13,7 @@ use crate::object::{Body, Key, Object, json};
 use crate::providers::contract::{self, Reference};
 use crate::providers::manifests::Shape;
 
-/// On an object that a later release has converted to an earlier version.
+/// The annotation on an object that a later release has converted to an earlier API version.
 const CONVERTED: &str = "cluster.x-k8s.io/conversion-data";
 pub const FIRST_NET: &str = "net0";
 pub const POOL_FIELDS: [(Family, &str); 2] = [(Family::V4, "ipv4PoolRef"), (Family::V6, "ipv6PoolRef")];
@@ -37,14 +37,14 @@ pub struct Network {
     pub key: Key,
     pub is_v1alpha1: bool,
     was_converted: bool,
-    /// A variable could change which addresses or routes it gets.
+    /// A variable could change which addresses or routes the machine gets.
     pub is_unfilled: bool,
     pub zone: Option<String>,
     pub devices: Vec<Device>,
 }
 
 pub struct Device {
-    /// With only the pools that it names.
+    /// The NIC, with only the pools that it names itself.
     pub nic: Nic,
     /// `defaultIPv4` and `defaultIPv6`, where they are given.
     pub flags: Vec<(Family, bool)>,
@@ -63,7 +63,8 @@ struct Spec {
 
 impl Network {
     pub fn read(object: &Object, body: Body, path: &str) -> serde_json::Result<Self> {
-        let (spec, pointer): (Spec, _) = (body.field(path)?, format!("/{}", path.replace('.', "/")));
+        let spec: Spec = body.field(path)?;
+        let pointer = format!("/{}", path.replace('.', "/"));
         let variables = object.variables_below(&pointer);
         let is_incidental = |field: &str| field.split('/').any(|key| INCIDENTAL.contains(&key));
         let is_unfilled = object.is_unfilled_at(&pointer)
@@ -105,7 +106,8 @@ impl Network {
         self.devices.iter().map(|device| device.nic.clone()).collect()
     }
 
-    /// Whether v0.7 or earlier acts on it. A later release serves v1alpha1 too, but treats it as v1alpha2.
+    /// Whether CAPMOX v0.7 or earlier reconciles the object. A later release serves v1alpha1 too, but treats it
+    /// as v1alpha2.
     pub fn is_legacy(&self, inventory: &Inventory) -> bool {
         let coverage = &inventory.coverage;
         let is_newer_served =
@@ -117,12 +119,13 @@ impl Network {
             && !claims.any(|claim| claim.object.annotations.contains_key(claim_names::COUNTER))
     }
 
-    /// The NIC that the generated pool of a family serves. Admission flags the first if none is, even over `false`.
+    /// The NIC that gets the generated pool of a family. If no NIC is marked as the default, the webhook marks
+    /// the first NIC, even if its field says `false`.
     pub fn default_nic(&self, family: Family) -> usize {
         self.devices.iter().position(|device| device.flags.contains(&(family, true))).unwrap_or(0)
     }
 
-    /// Those of its zone; nothing if they cannot be told.
+    /// The generated pools of the machine's zone. Absent if they are unknown.
     pub fn generated<'a>(&self, setting: &Setting<'a>) -> Option<Vec<(Family, &'a Pool)>> {
         let cluster = setting.cluster.filter(|it| !setting.inventory.unfilled.contains(&it.object.key))?;
         let of_zone = |pool: &'a Pool| Some((pool.definer().filter(|it| it.zone == self.zone)?.family, pool));
@@ -216,7 +219,7 @@ fn read_nic(
         nameservers: servers.filter_map(|text| parse_address(text).ok()).collect(),
         unreadable: odd.map(|(field, text)| (field, text.to_owned())).collect(),
         routes: json::items(device, "/routes").iter().filter_map(routes::read).collect(),
-        // 1 stands for the bridge's.
+        // An MTU of 1 stands for the bridge's MTU.
         mtu: ["linkMtu", "mtu"]
             .into_iter()
             .find_map(|it| u32::deserialize(field(it)).ok())

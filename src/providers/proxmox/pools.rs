@@ -10,10 +10,10 @@ use crate::providers::manifests::Shape;
 use crate::providers::{Decoded, contract, endpoint, in_cluster};
 
 pub const METRIC: &str = "ipam.capmox.cluster.x-k8s.io/gateway-metric";
-/// All that v0.7 reads.
+/// The only metric annotation that CAPMOX v0.7 reads.
 pub const OLD_METRIC: &str = "metric";
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/proxmox-zone";
-/// What the cluster's own ranges are called.
+/// The name of the zone that has the ProxmoxCluster's top-level ranges.
 pub const DEFAULT_ZONE: &str = "default";
 const DEFAULT_METRIC: i64 = 100;
 const CONFIGS: [(Family, &str, &str); 2] =
@@ -29,7 +29,8 @@ pub const SHAPES: &[Shape] = &[
 ];
 
 pub fn cluster(object: Object, body: Body) -> Decoded {
-    let (spec, key): (Value, _) = (body.spec()?, object.key.clone());
+    let spec: Value = body.spec()?;
+    let key = object.key.clone();
     let mut infra = InfraCluster::new(object, contract::endpoint(body)?);
     if !infra.object.is_unfilled_at("/spec/dnsServers") {
         let written = json::items(&spec, "/dnsServers").iter();
@@ -52,11 +53,13 @@ pub fn cluster(object: Object, body: Body) -> Decoded {
             let is_checked =
                 zone.is_none() && spec.get("externalManagedControlPlane").is_none_or(|it| it != true);
             let layout = pool.layout.clone().unwrap_or_default();
-            let endpoint = infra.endpoint.as_ref().and_then(Endpoint::address).filter(|_| is_checked);
-            let clash = endpoint.filter(|it| layout.listed().contains(*it));
-            let clash = clash.map(|it| format!("{field} has the endpoint {it}, which the webhook refuses"));
+            let endpoint =
+                if is_checked { infra.endpoint.as_ref().and_then(Endpoint::address) } else { None };
+            let clash = endpoint.filter(|it| layout.listed().contains(*it)).map(|it| {
+                format!("{field} contains the control-plane endpoint {it}, which CAPMOX's webhook rejects")
+            });
             let misfit =
-                pool.family().filter(|it| *it != family).map(|it| format!("{field} has {it} addresses"));
+                pool.family().filter(|it| *it != family).map(|it| format!("{field} contains {it} addresses"));
             pool.invalid = pool.invalid.or(misfit).or(clash);
             let ranges = format!("/spec{pointer}/addresses");
             let zone = zone.map(Into::into);
@@ -79,7 +82,7 @@ fn foreseen(infra: &InfraCluster, name: String, config: &Value, pointer: &str) -
     object.variables = variables.map(|(field, text)| (format!("/spec{field}"), text.to_owned())).collect();
     let metric = config.get("metric").and_then(Value::as_i64).unwrap_or(DEFAULT_METRIC);
     object.annotations.insert(OLD_METRIC.into(), metric.to_string());
-    // Nothing else is passed on, not even exclusions.
+    // CAPMOX copies no other field to the pool, not even excluded addresses.
     let mut spec = serde_json::json!({});
     for field in ["addresses", "prefix", "gateway"] {
         config.get(field).filter(|it| !it.is_null()).into_iter().for_each(|it| spec[field] = it.clone());
@@ -111,7 +114,8 @@ fn of_unread(inventory: &Inventory, pool: &Pool) -> Option<Pool> {
     Some(Pool { generator: Some(Box::new(generator)), ..pool.clone() })
 }
 
-/// A live pool serves what it says itself. One in files will serve what its generator says.
+/// The versions of one generated pool. A live pool keeps its own ranges. A pool in files gets its generator's
+/// ranges.
 fn versions(inventory: &Inventory, infra: &InfraCluster, foreseen: &Pool) -> Vec<Pool> {
     let key = foreseen.key();
     let is_file = infra.object.is_from_file();
@@ -140,8 +144,13 @@ fn versions(inventory: &Inventory, infra: &InfraCluster, foreseen: &Pool) -> Vec
     };
     let mut pool = tied(own.unwrap_or(foreseen), own);
     if is_file {
-        (pool.layout, pool.invalid) = (foreseen.layout.clone(), foreseen.invalid.clone());
+        pool.layout = foreseen.layout.clone();
+        pool.invalid = foreseen.invalid.clone();
         pool.is_unfilled = foreseen.is_unfilled;
     }
-    [pool].into_iter().chain(in_files.filter(|_| !is_file).map(|it| tied(it, Some(it)))).collect()
+    let mut versions = vec![pool];
+    if !is_file && let Some(manifest) = in_files {
+        versions.push(tied(manifest, Some(manifest)));
+    }
+    versions
 }

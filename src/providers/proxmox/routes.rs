@@ -15,7 +15,7 @@ const MAIN_TABLE: i64 = 254;
 pub struct Routing {
     /// The table of the NIC's VRF. Absent for the main table.
     pub table: Option<i64>,
-    /// Its routes that [`read`] leaves out, and those of its VRF. Absent if one cannot be understood.
+    /// The NIC's routes that [`read`] leaves out, and the routes of its VRF. Absent if one cannot be understood.
     others: Option<Vec<GuestRoute>>,
     /// The NIC or its VRF has rules that choose among routing tables.
     pub has_policy: bool,
@@ -24,9 +24,9 @@ pub struct Routing {
 /// The routes that CAPMOX renders for one NIC.
 pub struct NicRoutes<'a> {
     pub routes: Vec<GuestRoute>,
-    /// Whether those are all of them.
+    /// Whether `routes` has all the NIC's routes.
     pub is_complete: bool,
-    /// The pools with a gateway whose metric is no number, each with that text.
+    /// The pools with a gateway whose metric annotation is not a number, each with the annotation's text.
     bad_metrics: Vec<(&'a Pool, &'a str)>,
 }
 
@@ -36,10 +36,13 @@ struct Rendered<'a> {
     pool: Option<&'a Pool>,
 }
 
-/// Only a route that an edit can write back as it is.
+/// Reads a route, but only one that an edit can write back unchanged.
 pub fn read(route: &Value) -> Option<Route> {
     let is_plain = route.as_object()?.keys().all(|field| ["to", "via", "metric"].contains(&field.as_str()));
-    let metric = route.get("metric").map_or(Some(0), Value::as_u64).filter(|_| is_plain)?;
+    if !is_plain {
+        return None;
+    }
+    let metric = route.get("metric").map_or(Some(0), Value::as_u64)?;
     format!("{},{},{metric}", json::text(route, "/to")?, json::text(route, "/via")?).parse().ok()
 }
 
@@ -78,7 +81,7 @@ impl Routing {
         let mut with_policies = [device].into_iter().chain(vrf);
         Self {
             table,
-            others: others.collect::<Option<_>>().filter(|_| !is_text),
+            others: if is_text { None } else { others.collect() },
             has_policy: with_policies.any(|place| !json::items(place, "/routingPolicy").is_empty()),
         }
     }
@@ -119,9 +122,10 @@ impl Routing {
     }
 }
 
-/// `Err` has the text of one that is no number.
+/// The metric of a pool's gateway. `Err` has the text of an annotation that is not a number.
 fn metric_of(pool: &Pool, is_legacy: bool) -> Result<Option<u32>, &str> {
-    let texts = [pool.object.annotation(METRIC).filter(|_| !is_legacy), pool.object.annotation(OLD_METRIC)];
+    let current = if is_legacy { None } else { pool.object.annotation(METRIC) };
+    let texts = [current, pool.object.annotation(OLD_METRIC)];
     texts.into_iter().flatten().find(|it| !it.is_empty()).map(|it| it.parse().map_err(|_| it)).transpose()
 }
 
@@ -141,13 +145,14 @@ pub fn faults(network: &Network, inventory: &Inventory, nics: &[Nic]) -> Vec<Fau
                 FaultKind::Invalid,
                 Some(index),
                 problem,
-                "Mend the pool's annotation.",
+                "Set the pool's metric annotation to a whole number.",
             ));
         }
         let pools = nic.pools.iter().filter_map(|key| inventory.pool(key));
         for pool in pools.filter(|pool| is_legacy && index == 0 && pool.is_known()) {
             if pool.gateways().next().is_none() {
-                let problem = format!("pool {} has no gateway, which NIC 0 must have", pool.object.name());
+                let problem =
+                    format!("pool {} has no gateway, but CAPMOX requires one for NIC 0", pool.object.name());
                 faults.push(Fault::fatal(
                     FaultKind::NoDefaultRoute,
                     Some(0),
@@ -162,12 +167,12 @@ pub fn faults(network: &Network, inventory: &Inventory, nics: &[Nic]) -> Vec<Fau
         }
     }
     if is_known && !is_legacy && routes.iter().all(|rendered| rendered.route.to.prefix_len() > 0) {
-        let problem = "none of its pools has a gateway, and it has no default route".into();
+        let problem = "no pool of any NIC has a gateway, and no NIC has a default route".into();
         faults.push(Fault::fatal(
             FaultKind::NoDefaultRoute,
             None,
             problem,
-            "Give one of its pools a gateway.",
+            "Set a gateway on one of the pools that the NICs use.",
         ));
     }
     for (position, later) in routes.iter().enumerate() {
@@ -202,21 +207,21 @@ fn competition(a: &Rendered, b: &Rendered, is_legacy: bool) -> Option<Fault> {
         0 => format!("an {} default route", Family::of(to.addr())),
         _ => format!("a route to {to}"),
     };
-    let outcome = if is_tie { "" } else { ", and the one without a metric of its own wins" };
+    let outcome = if is_tie { "" } else { ", and the route that has no metric set takes priority" };
     let cure = match [b, a].into_iter().filter(|it| !is_generated(it)).find_map(|it| it.pool) {
         Some(pool) => {
             let key = pool.key();
             let annotation = if is_legacy { OLD_METRIC } else { METRIC };
             let higher = metric(a).max(metric(b)).saturating_add(100);
-            format!("Annotate {key} {annotation}={higher}, or take its gateway away.")
+            format!("Add the annotation {annotation}={higher} to {key}, or remove that pool's gateway.")
         }
-        None => "Remove one of them, or give it another metric.".into(),
+        None => "Remove one of the two routes, or give it a different metric.".into(),
     };
     Some(Fault {
         kind: FaultKind::CompetingRoutes,
         gravity: if is_fatal { Gravity::Fatal } else { Gravity::Surprising },
         nic: Some(b.nic),
-        problem: format!("{} and {} both give it {what}{outcome}", describe(a), describe(b)),
+        problem: format!("{} and {} both provide {what}{outcome}", describe(a), describe(b)),
         cure,
     })
 }

@@ -1,4 +1,4 @@
-//! What holds a bare-metal machine. The controllers' messages are as the real ones wrote them.
+//! Why a bare-metal machine is waiting. The controllers' messages are as the real ones wrote them.
 
 use crate::diagnose::cures::by_cause;
 use crate::fixture::metal3::*;

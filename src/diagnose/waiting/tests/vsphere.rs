@@ -19,7 +19,7 @@ fn status(parts: &[Vec<Value>]) -> Vec<Finding> {
     waiting::findings(&Ledger::new(&inventory), &Scope::default())
 }
 
-/// The sources of machine `m`'s fixes, then after a bar those of its guesses.
+/// The pool or flag of each fix for machine `m`, then after a bar those of its guesses.
 fn offered(parts: &[Vec<Value>]) -> String {
     let found = status(parts).into_iter().find(|it| it.machine.as_deref() == Some("m")).unwrap();
     let source = |line: String| line.rsplit(' ').next().unwrap().to_owned();

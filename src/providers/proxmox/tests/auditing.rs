@@ -6,7 +6,7 @@ fn audit(objects: &[Value]) -> Vec<Finding> {
     check(&live(objects))
 }
 
-/// Of a group's template, beside these pools.
+/// The findings for a MachineDeployment's template, beside these pools.
 fn of_template(version: &str, network: &str, pools: &[Value]) -> Vec<String> {
     outline(&audit(&[&site("{}"), pools, &workers(version, network)].concat()))
 }

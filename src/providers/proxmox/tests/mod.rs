@@ -91,7 +91,7 @@ fn workers(version: &str, network: &str) -> Vec<Value> {
     ]
 }
 
-/// A claim that the machine owns, and its record.
+/// A claim that the machine owns, and its IPAddress.
 fn served(machine: &[Value], name: &str, pool: &Value, address: &str) -> Vec<Value> {
     let mut all = entry(&format!("t/{name}"), pool, address, "spec: {clusterName: c}");
     all[0] = owned_by(all[0].clone(), &machine[0]);
