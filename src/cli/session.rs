@@ -57,7 +57,10 @@ impl<'a> Session<'a> {
         let peers = global.peers.clone();
         if files.local && !peers.is_empty() {
             return Err(unusable!("--with-context cannot be used with --local, which contacts no cluster")
-                .hint("Remove one of the two flags. With --local, you can pass an export of the other cluster with -f."));
+                .hint(
+                    "Remove one of the two flags. With --local, you can pass an export \
+                       of the other cluster with -f.",
+                ));
         }
         context.ui.invocation.replace(Invocation { program, connection_flags, file_flags, peers });
 

@@ -72,7 +72,8 @@ impl<'a> Verdict<'a> {
         let unchecked = match words::join(&self.not_understood, ", ") {
             kinds if kinds.is_empty() => kinds,
             kinds => format!(
-                " These kinds were not checked, because the plugin does not support them or their API version: {kinds}."
+                " These kinds were not checked, because the plugin does not support them or \
+                 their API version: {kinds}."
             ),
         };
         format!("{claim}{caveat}.{silenced}{unchecked}")

@@ -39,14 +39,13 @@ pub fn waiting(ui: &Ui, verdict: &Verdict, scope: &Scope, layout: Layout) -> Str
     let namespaces = findings.iter().map(|it| &*it.object.namespace);
     let has_hosts = is_csv || findings.iter().any(|finding| finding.host.is_some());
     let has_deadlines = is_csv || findings.iter().any(|finding| finding.replaced_at.is_some());
-    // MachineHealthChecks call replacing a machine remediation. The CSV header is a contract.
-    let deadline_header = if is_csv { " REPLACED" } else { " REMEDIATION" };
     let headers = format!(
         "MACHINE{} CLUSTER NIC CAUSE AGE{}",
         if has_hosts { " HOST" } else { "" },
-        if has_deadlines { deadline_header } else { "" }
+        if has_deadlines { " REPLACED" } else { "" }
     );
     let mut table = Table::of_objects(&headers, "CODE MESSAGE", layout, scope, namespaces)
+        .with_headings(&[("REPLACED", "REMEDIATION")])
         .dispensing_with(&["CLUSTER", "AGE", "HOST"])
         .abridging("CAUSE");
 

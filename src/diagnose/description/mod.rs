@@ -55,8 +55,8 @@ impl<'a> Description<'a> {
         }
         let mut kinds = providers::named_readers().map(|reader| &reader.kind).filter(|it| name.has_kind(it));
         if !kinds.any(|kind| is_of(kind, &[KindGroup::Machines, KindGroup::InfraMachines])) {
-            return Err(unusable!("cannot describe {name}: describe supports only Machines, Clusters and BareMetalHosts")
-                .hint("Write the name as MACHINE, cluster/NAME or host/NAME. For a pool, use the command `pools NAME`."));
+            return Err(unusable!("describe supports only Machines, Clusters and BareMetalHosts, not {name}").hint(
+"Write the name as MACHINE, cluster/NAME or host/NAME. For a pool, use the command `pools NAME`."));
         }
         lookup::machine(&ledger.fleet, scope, name)
             .map(|view| describer.machine(view))
