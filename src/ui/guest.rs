@@ -37,7 +37,7 @@ fn inet(family: Family) -> &'static str {
 }
 
 fn link_lines(guest: &GuestNetwork, link: &GuestLink) -> Vec<String> {
-    let network = link.network.as_ref().map(|name| format!(" on {name}")).unwrap_or_default();
+    let network = link.network.as_ref().map(|name| format!(" on network {name}")).unwrap_or_default();
     let mtu = link.mtu.map(|mtu| format!(" mtu {mtu}")).unwrap_or_default();
     let mut addresses = Vec::new();
     for address in &link.addresses {

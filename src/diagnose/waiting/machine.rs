@@ -152,7 +152,8 @@ fn nic_unaddressed(pools: &Pools, view: &MachineView, index: usize, nic: &Nic) -
     let mut other_choices =
         "To set a static address, run the `claim` command with --address CIDR --gateway IP.".to_owned();
     if !seen.has_dhcp {
-        other_choices += " If this network has a DHCP server, you can use --dhcp, but no other Machine does.";
+        other_choices += " Use --dhcp only if you know that this network has a DHCP server: no other \
+                          Machine uses DHCP on it.";
     }
     let network = if nic.network.is_empty() { String::new() } else { format!(" (network {})", nic.network) };
     let message = format!("NIC {index}{network} has no IP configuration: no DHCP, static address or pool");

@@ -67,11 +67,13 @@ fn invalid_interfaces(finding: Finding, host: &BareMetalHost, problem: &str) -> 
     let nic = nics.clone().find(is_named).or(only_nic);
     let set =
         Command::on("switch-port set", &host.object.key).option("--nic", nic.as_deref().unwrap_or("NIC"));
-    finding.link(nic.as_deref()).suggest(
+    let placeholders =
+        if nic.is_some() { "VLAN with the native VLAN" } else { "NIC, and VLAN with the native VLAN," };
+    let advice = format!(
         "Create or correct the HostNetworkAttachment that the host refers to. Or, to give the switch port the \
-         VLANs that the Machine's network data uses, replace the words in capitals and run",
-        set.flag("--from-template").option("--native", "VLAN"),
-    )
+         VLANs that the Machine's network data uses, replace {placeholders} and run"
+    );
+    finding.link(nic.as_deref()).suggest(advice, set.flag("--from-template").option("--native", "VLAN"))
 }
 
 fn missing_annotation(finding: &Finding, server: &Server, error: &str) -> Option<Finding> {

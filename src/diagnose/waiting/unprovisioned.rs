@@ -111,8 +111,9 @@ impl Laggard<'_> {
                 .detail(&account);
         if with_message.is_some() {
             finding = finding.hint(format!(
-                "Fix the problem that the {kind} reports. If a setting such as a network name is wrong, correct \
-                 it in the machine template too, or new Machines will fail in the same way."
+                "Act on the {kind}'s message. If the Machine waits for something else, such as the control \
+                 plane, fix that first. If a setting such as a network name is wrong, correct it in the \
+                 machine template, or new Machines will fail in the same way."
             ));
         }
         let describe = Command::kubectl("describe", reporter);
@@ -169,7 +170,7 @@ mod tests {
         };
         let failed =
             "status: {conditions: [{type: Ready, status: 'False', message: unable to find network}]}";
-        assert!(advice(failed).starts_with("Fix the problem that the VSphereMachine reports."));
+        assert!(advice(failed).starts_with("Act on the VSphereMachine's message."));
         assert!(advice("spec: {}").starts_with("To see the conditions and events of the VSphereMachine"));
     }
 }
