@@ -1,5 +1,5 @@
 # A small vSphere site, cut down to the fields that matter here.
-# One machine runs, and three are held.
+# One Machine runs, and three are waiting for an IP address.
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: Cluster
 metadata: {name: edge, namespace: prod}

@@ -6,14 +6,6 @@ metadata: {name: shop, namespace: prod}
 spec:
   controlPlaneEndpoint: {host: 203.0.113.5, port: 6443}
 ---
-apiVersion: ipam.cluster.x-k8s.io/v1alpha2
-kind: InClusterIPPool
-metadata: {name: nodes, namespace: prod}
-spec:
-  addresses: [192.0.2.100-192.0.2.120]
-  prefix: 24
-  gateway: 192.0.2.1
----
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineDeployment
 metadata: {name: workers, namespace: prod}
