@@ -1,4 +1,4 @@
-//! `addresses`: who holds which address.
+//! `addresses`: what uses each address.
 
 use std::collections::BTreeSet;
 
@@ -15,11 +15,11 @@ use crate::net::{AddressRange, AddressSet};
 use crate::object::Scope;
 use crate::ui::usage::addresses;
 
-/// Show who holds which address
+/// Show what uses each IP address
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// One address, looked for in every namespace; or a CIDR or FIRST-LAST to list
+    /// An address to look up in all namespaces, or a range (CIDR or FIRST-LAST) to list
     #[arg(value_name = "IP|CIDR")]
     range: Option<AddressRange>,
 
@@ -29,11 +29,13 @@ pub struct Args {
 
 const EXAMPLES: &str = "\
 Examples:
-  # Who has this address, or which pool has it free?
+  # Show what uses an address, or in which pool it is free
   kubectl netplan addresses 192.0.2.11
 
-  # One subnet across all namespaces; one cluster
+  # List the addresses in use in one subnet, across all namespaces
   kubectl netplan addresses 192.0.2.0/24 -A
+
+  # List the addresses of one Cluster
   kubectl netplan addresses -n prod -c edge";
 
 #[derive(Serialize)]
@@ -50,7 +52,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let ledger = Ledger::new(&inventory);
     let ui = session.ui;
     let single = args.range.filter(|range| range.size() == 1).map(AddressRange::first);
-    // "Nobody has it" must hold for the whole site.
+    // To call one address unused, every namespace must be searched.
     let scope = if single.is_some() { Scope::default() } else { session.scope.clone() };
     let wanted: Option<AddressSet> = args.range.map(|range| [range].into_iter().collect());
     let leases = ledger.leases();
@@ -59,7 +61,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let leased = |address| leases.get(&address).map_or(&[][..], Vec::as_slice);
     let mut rows: Vec<_> =
         held.flat_map(|address| HeldAddress::all_at(&ledger, leased(address), &scope, address)).collect();
-    // Public name servers and the like are no part of a site's plan.
+    // Name servers and the like are listed only if they are inside a pool, which leaves out public ones.
     let is_near = |address| single.is_some() || inventory.pools.iter().any(|pool| pool.can_allocate(address));
     rows.retain(|row| row.source != Source::Server || is_near(row.address));
     rows.extend(HeldAddress::of_ranges(&ledger, &scope, args.range));
@@ -78,12 +80,14 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     let layout = args.listing.layout(ui);
-    match verdict.filter(|_| layout.has_headers && !layout.is_csv) {
-        Some(verdict) => ui.data(&addresses::story(ui, &verdict, &rows)),
-        None if rows.is_empty() && !layout.is_csv => {
-            ui.say(format!("No address is held {}{}.", scope.place(), inventory.caveat()));
+    match verdict {
+        Some(verdict) if layout.has_headers && !layout.is_csv => {
+            ui.data(&addresses::story(ui, &verdict, &rows))
         }
-        None => ui.data(&addresses::table(&rows, &scope, layout).print(layout)),
+        _ if rows.is_empty() && !layout.is_csv => {
+            ui.say(format!("No addresses are in use {}{}.", scope.place(), inventory.caveat()));
+        }
+        _ => ui.data(&addresses::table(&rows, &scope, layout).print(layout)),
     }
     Ok(Exit::Done)
 }

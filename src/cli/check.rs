@@ -17,21 +17,23 @@ use crate::model::Clock;
 use crate::providers::KindGroup;
 use crate::ui::{self, Format, pipelines};
 
-/// Audit for duplicates, leaks, drift and VLAN mismatches
+/// Check for duplicate and leaked addresses, VLAN mismatches and other problems
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 #[command(mut_arg("output", |output| output.value_parser(formats(&[Format::Csv, Format::Github, Format::Sarif]))))]
 pub struct Args {
-    /// Only whether `clusterctl move` would fail on a record, lose an address, or leave one unprotected
+    /// Check only whether `clusterctl move` would fail on an IPAddress, lose an address,
+    /// or let a pool assign an address twice
     #[arg(long = "move", conflicts_with_all = ["cluster_name", "selector"])]
     is_preflight: bool,
-    /// Nothing younger than this counts as leaked or stuck
+    /// Ignore objects newer than this when looking for leaks and stuck deletions
     #[arg(long, value_name = "DURATION", default_value = default_min_age(), value_parser = duration)]
     min_age: Duration,
-    /// Leave out the findings with this code (repeatable, or separated by commas)
+    /// Do not report findings with this code (repeatable, or separated by commas)
     #[arg(long, value_name = "CODE", value_delimiter = ',', hide_possible_values = true)]
     ignore: Vec<Code>,
-    /// Also fail on each `warning`, on each `info` too, or on this code (repeatable, or separated by commas)
+    /// Also exit 1 for findings of this severity (`warning`, `info`) or worse, or with this code
+    /// (repeatable, or separated by commas)
     #[arg(long, value_name = "SEVERITY|CODE", value_delimiter = ',', value_parser = grounds(), hide_possible_values = true)]
     fail_on: Vec<String>,
 
@@ -60,20 +62,21 @@ impl Args {
 
 const EXAMPLES: &str = "\
 Examples:
-  # The whole management cluster
+  # Check all namespaces of the management cluster
   kubectl netplan check -A
 
-  # Before a namespace goes to another management cluster
+  # Check that a namespace is ready for clusterctl move
   kubectl netplan check --move -n prod
 
-  # Manifests in a pipeline, alone and then against what the cluster holds
+  # Check manifests by themselves, and then against the live management cluster
   kubectl netplan check -R -f clusters/ --local
   kubectl netplan check -R -f clusters/
 
-  # A gate on one overlay, which annotates the pull request
+  # In GitHub Actions, check a kustomize overlay and annotate the pull request
   kubectl netplan check -k sites/east --local -o github --fail-on warning
 
-Exit status: 0 passed, 1 an error or a --fail-on finding, 2 not all was read.";
+Exit status: 0 if the check passed, 1 if it found an error or a finding that
+matches --fail-on, 2 if not everything could be read.";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = Session::open(context, &args.listing.files, &args.listing.selection).await?;
@@ -100,27 +103,27 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let complete = verdict.complete;
     session.warn_of_unread(&inventory);
     subjects::unknown_codes(&inventory, &session.scope).into_iter().for_each(|slip| session.ui.warn(slip));
-    // A slip in -n would otherwise look like a healthy namespace.
+    // A typo in -n would otherwise look like a healthy namespace.
     let is_empty = |namespace: &&str| complete && findings.is_empty() && inventory.is_empty_in(namespace);
     if let Some(namespace) = session.scope.namespace.as_deref().filter(is_empty) {
-        session
-            .ui
-            .warn(format!("Namespace {namespace} has no cluster, pool or host; -A checks all namespaces."));
+        session.ui.warn(format!(
+            "Namespace {namespace} has no Cluster, pool or BareMetalHost. Use -A to check all namespaces."
+        ));
     }
     let ui = session.ui;
-    let place = session.scope.place() + if args.is_preflight { " for a move" } else { "" };
+    let summary = ui::audit::summary(&verdict, &session.scope, args.is_preflight);
     let report = || verdict.to_json(&ui.invocation.borrow());
     match args.listing.output {
         Some(Format::Json | Format::Yaml) => _ = ui.structured(args.listing.output, &report()),
         Some(Format::Sarif) => _ = ui.structured(Some(Format::Json), &pipelines::sarif(ui, &verdict)),
         Some(Format::Github) => {
             ui.data(&pipelines::github(ui, &findings));
-            ui.say(ui::audit::summary(&verdict, &place));
+            ui.say(summary);
         }
         output if args.listing.no_headers || output == Some(Format::Csv) => {
             ui.data(&ui::audit::rows(&findings).print(args.listing.layout(ui)))
         }
-        output => ui.data(&ui::audit::report(ui, &verdict, &place, output == Some(Format::Wide))),
+        output => ui.data(&ui::audit::report(ui, &verdict, summary, output == Some(Format::Wide))),
     }
     Ok(match findings.iter().any(|finding| args.fails_on(finding)) {
         _ if !complete => Exit::Unusable,

@@ -1,30 +1,31 @@
-//! `pools`: the use and rollout headroom of every pool.
+//! `pools`: the usage of every pool, and whether it has enough free addresses for a rolling update.
 
 use serde_json::json;
 
 use super::Context;
 use super::flags::Listing;
 use super::session::Session;
-use crate::advice::{Exit, Result, refusal};
+use crate::advice::{Command, Exit, Result, refusal};
 use crate::inventory::{Ledger, Pool};
 use crate::load::{Access, Need};
 use crate::model::pool_map::PoolMap;
 use crate::model::pool_usage::{Usage, holders};
 use crate::model::scaling::Scaling;
-use crate::model::{Pools, demand, lookup};
+use crate::model::{Pools, demand, lookup, pool_argument};
 use crate::object::{Key, Name};
 use crate::providers::KindGroup;
 use crate::ui::usage::pools;
 
-/// Show how full each pool is, and whether its groups can roll
+/// Show pool usage, and whether a rolling update has enough free addresses
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// One pool, as NAME or KIND/NAME, with a map of its addresses and who draws on it
+    /// A pool to show in detail, as NAME or KIND/NAME, with a map of its addresses and its users
     #[arg(value_name = "NAME")]
     pool: Option<Name>,
-    /// Count as if a group had this many replicas, and say whether they fit (repeatable)
-    #[arg(long, value_name = "GROUP=N", value_parser = replicas, requires = "pool")]
+    /// Check whether the pool has enough addresses to scale a MachineDeployment or control plane to N
+    /// replicas. Changes nothing (repeatable)
+    #[arg(long, value_name = "[KIND/]NAME=N", value_parser = replicas, requires = "pool")]
     replicas: Vec<(Name, u32)>,
 
     #[command(flatten)]
@@ -33,17 +34,20 @@ pub struct Args {
 
 const EXAMPLES: &str = "\
 Examples:
+  # List the pools of all namespaces
   kubectl netplan pools -A
 
-  # One pool as a map, and who draws on it
+  # Show one pool, with a map of its addresses and its users
   kubectl netplan pools nodes -n prod
 
-  # Would 20 workers fit?
+  # Check whether the pool has enough addresses for 20 workers
   kubectl netplan pools nodes --replicas edge-workers=20 -n prod";
 
 fn replicas(text: &str) -> Result<(Name, u32), String> {
     let parsed = text.rsplit_once('=').and_then(|(group, count)| group.parse().ok().zip(count.parse().ok()));
-    parsed.ok_or_else(|| "write a group and a number, such as workers=20 or kcp/edge=5".into())
+    parsed.ok_or_else(|| {
+        "expected a MachineDeployment or control plane and a number, such as workers=20 or kcp/edge=5".into()
+    })
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
@@ -74,8 +78,11 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 
     let is_stranger = |key: &&Key| items.iter().flat_map(|it| &it.groups).all(|group| group.key != *key);
     if let Some((group, pool)) = scaled.iter().find(is_stranger).zip(items.first()) {
-        return Err(refusal!("{group} does not draw on {}{}", pool.key, inventory.caveat())
-            .hint("`pools NAME` lists the groups that do"));
+        let show = Command::new("pools")
+            .target(pool_argument(&inventory, &group.namespace, pool.key))
+            .namespace(&group.namespace);
+        return Err(refusal!("{group} does not get addresses from {}{}", pool.key, inventory.caveat())
+            .suggest("To see which MachineDeployments and control planes use the pool, run", show));
     }
     let scaling = Scaling::all(&states, &demand, &scaled);
 
@@ -89,7 +96,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     }
     let layout = args.listing.layout(ui);
     match &items[..] {
-        [] if !layout.is_csv => ui.say(format!("No pool was found {}.", scope.place())),
+        [] if !layout.is_csv => ui.say(format!("No pools were found {}.", scope.place())),
         [usage] if args.pool.is_some() && layout.has_headers && !layout.is_csv => {
             let map = inventory.pools.get(usage.key).and_then(|pool| PoolMap::new(&states, pool));
             ui.data(&(pools::detail(ui, usage, map.as_ref(), layout) + &pools::scaling(ui, &scaling)))

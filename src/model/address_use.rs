@@ -1,4 +1,4 @@
-//! Who holds an address, or where it is free.
+//! What uses an address, or in which pools it is free.
 
 use std::net::IpAddr;
 
@@ -10,14 +10,14 @@ use crate::inventory::{Holding, Ledger, Pool, Source};
 use crate::net::{AddressRange, AddressSet, is_local_only};
 use crate::object::{Key, Scope};
 
-/// All the evidence that one holder has one address.
+/// All the evidence that one user has one address.
 #[derive(Serialize)]
 pub struct HeldAddress<'a> {
     pub address: IpAddr,
-    /// For a load balancer's range. In a listing, `address` is then its first.
+    /// Set for a load balancer's range. In a listing, `address` is then the range's first address.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub range: Option<AddressRange>,
-    /// The firmest of `sources`.
+    /// The most reliable of `sources`.
     pub source: Source,
     pub sources: Vec<Source>,
     pub holder: &'a Key,
@@ -39,7 +39,7 @@ pub struct HeldAddress<'a> {
     pub reason: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub network: Option<&'a str>,
-    /// The other management cluster that it is in.
+    /// The context of the other management cluster that the user is in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context: Option<&'a str>,
     /// The objects from the pool to the Cluster.
@@ -58,11 +58,13 @@ impl<'a> HeldAddress<'a> {
     ) -> Vec<Self> {
         let all = ledger.at(address).iter().chain(leases);
         let mut holdings: Vec<_> = all.filter(|holding| ledger.is_in(holding, scope)).collect();
-        // A pool is the holder of all that it sets aside, each for another claim, until that has it.
+        // A preallocated address belongs to its pool until the claim gets it. Each preallocation has its
+        // own row.
         let holder = |holding: &Holding<'a>| match ledger.at(address).iter().find(|it| holding.is_pin_for(it))
         {
             Some(user) => (user.context(), user.holder, None),
-            None => (holding.context(), holding.holder, holding.entry.filter(|_| holding.is_pinned())),
+            None if holding.is_pinned() => (holding.context(), holding.holder, holding.entry),
+            None => (holding.context(), holding.holder, None),
         };
         holdings.sort_by_key(|holding| (holder(holding), holding.source));
         let groups = holdings.chunk_by(|a, b| holder(a) == holder(b));
@@ -71,12 +73,15 @@ impl<'a> HeldAddress<'a> {
         rows
     }
 
-    /// One for each load balancer's range that has a wanted address.
+    /// A row for each load balancer's range that contains a wanted address.
     pub fn of_ranges(ledger: &'a Ledger<'a>, scope: &Scope, wanted: Option<AddressRange>) -> Vec<Self> {
         let row = |(range, holding): &'a (AddressRange, Holding<'a>)| {
             let first = wanted.map_or(range.first(), |it| it.first().max(range.first()));
             let is_wanted = range.contains(first) && wanted.is_none_or(|it| it.contains(first));
-            let row = Self::new(first, &[holding]).filter(|_| is_wanted && ledger.is_in(holding, scope))?;
+            if !is_wanted || !ledger.is_in(holding, scope) {
+                return None;
+            }
+            let row = Self::new(first, &[holding])?;
             Some(Self { range: Some(*range), ..row })
         };
         ledger.ranges.iter().filter_map(row).collect()
@@ -119,12 +124,8 @@ impl<'a> HeldAddress<'a> {
                 next = object.owner_keys().find_map(|owner| Some(&inventory.links.get(&owner)?.object));
             }
         }
-        let of_machine = ledger
-            .fleet
-            .view(self.holder)
-            .filter(|_| self.context.is_none())
-            .into_iter()
-            .flat_map(|view| view.objects());
+        let view = if self.context.is_none() { ledger.fleet.view(self.holder) } else { None };
+        let of_machine = view.into_iter().flat_map(|view| view.objects());
         chain.extend(of_machine.map(|object| &object.key).collect::<Vec<_>>().into_iter().rev());
         chain.extend(self.holdings.iter().map(|holding| &holding.source_object.key));
         chain.extend(self.holdings.iter().find_map(|holding| Some(&ledger.cluster_of(holding)?.object.key)));
@@ -141,13 +142,13 @@ impl<'a> HeldAddress<'a> {
 #[serde(rename_all = "camelCase")]
 pub struct Availability<'a> {
     pub address: IpAddr,
-    /// Null when nothing that could be read holds it, but not everything could be read.
+    /// Null if no user was found, but not everything could be read.
     pub free: Option<bool>,
-    /// The pools that have it among their addresses.
+    /// The pools whose ranges contain the address.
     pub pools: Vec<&'a Key>,
-    /// Those in which it is free.
+    /// The pools in which the address is free.
     pub free_in: Vec<&'a Key>,
-    /// Those that could hand it out although it is held.
+    /// The pools that could assign the address although it is in use.
     pub unrecorded_in: Vec<&'a Key>,
     /// Why `free` is null. It completes "the address may be in use, because …".
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -168,7 +169,7 @@ impl<'a> Availability<'a> {
             pools: Vec::new(),
             free_in: Vec::new(),
             unrecorded_in: Vec::new(),
-            unverified: doubt.filter(|_| !is_held),
+            unverified: if is_held { None } else { doubt },
         };
         for pool in pools {
             verdict.pools.push(pool.key());
@@ -185,7 +186,7 @@ impl<'a> Availability<'a> {
     }
 }
 
-/// Why an address for which no user was found may have one. `pools` are those that have the address.
+/// Why an address may be in use although no user was found. `pools` are the pools that contain it.
 fn doubt(states: &Pools, pools: &[&Pool], address: IpAddr) -> Option<String> {
     let blind_spots = states.blind_spots();
     let addresses = &AddressSet::from_iter([address]);
@@ -196,7 +197,7 @@ fn doubt(states: &Pools, pools: &[&Pool], address: IpAddr) -> Option<String> {
         let hidden = blind_spots.hiding_user_of(&unused).or_else(of_machine).map(|spot| spot.reason.clone());
         hidden.or_else(|| {
             let machine = states.unrecorded_user(pool)?.key();
-            Some(format!("{machine} runs on an address of {} that no object tells", pool.key()))
+            Some(format!("{machine} uses an address from {}, and no IPAddress shows which one", pool.key()))
         })
     };
     let hidden = match pools {
@@ -207,6 +208,10 @@ fn doubt(states: &Pools, pools: &[&Pool], address: IpAddr) -> Option<String> {
     };
     // A pool with variables may turn out to have the address, or to have it as its gateway.
     let is_unfilled = |pool: &&Pool| pool.is_unfilled;
-    hidden
-        .or_else(|| Some(format!("{} has variables", states.inventory.pools.iter().find(is_unfilled)?.key())))
+    hidden.or_else(|| {
+        Some(format!(
+            "{} has unsubstituted variables",
+            states.inventory.pools.iter().find(is_unfilled)?.key()
+        ))
+    })
 }

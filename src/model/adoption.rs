@@ -7,7 +7,7 @@ use crate::inventory::{CLUSTER_LABEL, Claim, Inventory, MachineView};
 use crate::object::{Key, Owner, json};
 use crate::providers::{self, ClaimMarks};
 
-/// What such a claim must carry.
+/// The owner, labels and annotations that a claim needs before the machine's controller uses it.
 pub struct Adoption {
     /// Absent while the machine is only in files.
     pub owner: Option<Owner>,
@@ -24,7 +24,7 @@ impl Adoption {
         Some(Self { owner, marks, cluster: view.cluster_name().map(Into::into) })
     }
 
-    /// For a claim that has no owner.
+    /// Adds the owner, labels and annotations to a claim that has no owner.
     pub fn mark(&self, claim: &mut Value) {
         json::set_list(claim, &["metadata", "ownerReferences"], self.owner.iter().map(Owner::to_json));
         let cluster = self.cluster.iter().map(|name| (CLUSTER_LABEL, name));
@@ -45,7 +45,7 @@ pub fn is_unadopted(view: &MachineView, claim: &Claim) -> bool {
         && claim.object.owner_keys().all(|owner| owner != *view.key())
 }
 
-/// Frees the name of a claim that another owner has.
+/// The command that deletes a claim of another owner, so that its name can be used again.
 pub fn release_command(claim: &Key) -> Command {
     Command::new("release").live().target(claim.kind_and_name()).namespace(&claim.namespace)
 }

@@ -1,5 +1,5 @@
-//! What could use an address without the plugin being able to tell. Giving an address out, calling it free
-//! and freeing it all ask here.
+//! Things that could not be read, and that could therefore use an address unnoticed. A command checks here
+//! before it assigns an address, calls it free, or frees it.
 
 mod suspects;
 #[cfg(test)]
@@ -23,8 +23,8 @@ const MUST_BE_LISTED: [KindGroup; 5] = [
     KindGroup::Claims,
     KindGroup::Records,
 ];
-const BIND_VIEWER: &str =
-    "Ask an administrator to bind the role netplan-viewer to you cluster-wide, with a ClusterRoleBinding.";
+const BIND_VIEWER: &str = "Ask an administrator to bind the role netplan-viewer to you cluster-wide, with \
+                           a ClusterRoleBinding.";
 
 /// Addresses that are about to be put to use.
 pub struct Wanted<'a> {
@@ -59,11 +59,11 @@ pub struct BlindSpots {
     not_loaded: Option<BlindSpot>,
     /// The objects that may have any address.
     suspects: Vec<Suspect>,
-    /// The objects and files that may have only the addresses that stand in them.
+    /// The objects and files that can use only the addresses that appear in their text.
     mentions: Vec<(AddressSet, Suspect)>,
     /// All the addresses in `mentions`, so that most questions need no search.
     mentioned: AddressSet,
-    /// By namespace.
+    /// The Machines that report no address, by namespace.
     silent_machines: BTreeMap<String, Vec<SilentMachine>>,
     /// The only Cluster in the files. Such files are one cluster's template.
     template: Option<Key>,
@@ -94,12 +94,14 @@ impl BlindSpots {
 
     /// The first thing that could hide another user of addresses that are about to be put to use.
     pub fn hiding(&self, wanted: &Wanted) -> Option<&BlindSpot> {
-        let unread = self.unread.as_ref().filter(|_| !wanted.addresses.is_empty());
-        unread.or_else(|| self.object_hiding(wanted))
+        if wanted.addresses.is_empty() {
+            return None;
+        }
+        self.unread.as_ref().or_else(|| self.object_hiding(wanted))
     }
 
-    /// The same, but only among the objects that were listed. It is for addresses that a pool's controller
-    /// chooses, which is how a user who may read little gets an address at all.
+    /// Like [`Self::hiding`], but only among the objects that were listed. It is for addresses that the IPAM
+    /// controller chooses, which is the only way for a user with few permissions to get an address.
     pub fn object_hiding(&self, wanted: &Wanted) -> Option<&BlindSpot> {
         if wanted.addresses.is_empty() {
             return None;
@@ -119,7 +121,7 @@ impl BlindSpots {
         self.unread.as_ref().or_else(of_object).or(self.not_loaded.as_ref())
     }
 
-    /// The machines in a pool's scope that may use such addresses without reporting them.
+    /// The machines in a pool's scope that may use these addresses without reporting them.
     pub(super) fn silent_users_of(
         &self,
         unused: &Unused,
@@ -128,7 +130,7 @@ impl BlindSpots {
         self.silent_machines(scope).filter(|machine| may_still_use(&machine.suspect, unused))
     }
 
-    /// Those of one namespace or, for an empty name, of all.
+    /// The Machines that report no address, in one namespace or, for an empty name, in all.
     fn silent_machines(&self, namespace: &str) -> impl Iterator<Item = &SilentMachine> {
         let lists = match namespace {
             "" => Vec::from_iter(self.silent_machines.values()),
@@ -145,8 +147,9 @@ impl BlindSpots {
         Some(&suspects.find(|suspect| counts(suspect))?.spot)
     }
 
-    /// Whether it is a variable of the very cluster that is being set up. Whoever fills that variable in
-    /// sees the address beside it. A variable in a machine or claim stands for an address of that object alone.
+    /// Whether the suspect is a variable of the very cluster that is being set up. Whoever fills that
+    /// variable in sees the address beside it. A variable in a machine or claim stands for an address of
+    /// that object alone.
     fn is_own_variable(&self, suspect: &Suspect, wanted: &Wanted) -> bool {
         if suspect.hiding != Hiding::Variable
             || is_of(&suspect.key.kind, KindGroup::MACHINES)
@@ -196,7 +199,7 @@ fn unread_kind(coverage: &Coverage) -> Option<BlindSpot> {
     }
     let kind = coverage.passed_over.first()?;
     Some(BlindSpot {
-        reason: format!("you may not read {} in every namespace", kind.qualified()),
+        reason: format!("you do not have permission to read {} in every namespace", kind.qualified()),
         cure: BIND_VIEWER.into(),
     })
 }
@@ -206,7 +209,7 @@ fn kind_not_loaded(coverage: &Coverage) -> Option<BlindSpot> {
     let kind = served.find(|kind| coverage.is_unread(kind, ""))?;
     Some(BlindSpot {
         reason: format!("{} could not be listed in every namespace", kind.qualified()),
-        cure: "Run the command with -A.".into(),
+        cure: "Run the command again with -A.".into(),
     })
 }
 
@@ -214,7 +217,8 @@ fn failed_list(gap: &Gap) -> BlindSpot {
     let cure = if gap.is_forbidden {
         BIND_VIEWER
     } else {
-        "Start the provider's manager if it is down, or wait until the API server serves the kind again. Then run the command again."
+        "If the provider's controller is down, start it. Run the command again when the API server can \
+         list that kind."
     };
     BlindSpot {
         reason: format!("{} could not be listed in every namespace: {}", gap.kind.qualified(), gap.reason),
@@ -229,6 +233,6 @@ fn unread_peer(peer: &Peer) -> Option<BlindSpot> {
     };
     Some(BlindSpot {
         reason: peer.gap().or_else(of_object)?,
-        cure: format!("Fix that in context {}, and run the command again.", peer.context).into(),
+        cure: format!("Fix the problem in context {}, and run the command again.", peer.context).into(),
     })
 }

@@ -1,4 +1,4 @@
-//! A claim together with its records, either of which may be missing.
+//! A claim together with its IPAddresses, either of which may be missing.
 
 mod request;
 
@@ -12,12 +12,12 @@ use crate::object::{Key, Object, Scope};
 use crate::providers::{self, Keeper, capi};
 
 pub struct ClaimRecords<'a> {
-    /// The claim's, whether or not it exists.
+    /// The claim's key, whether or not the claim exists.
     pub key: &'a Key,
     pub claim: Option<&'a Claim>,
     pub records: &'a [&'a Record],
     pub pool: &'a Key,
-    /// The claim, or failing that its record.
+    /// The claim, or its IPAddress if there is no claim.
     pub claim_or_record: &'a Object,
 }
 
@@ -42,7 +42,7 @@ impl<'a> ClaimRecords<'a> {
         claims.chain(orphans.map(|record| &record.claim)).filter_map(|key| Self::of(fleet, key))
     }
 
-    /// The entries that record an address, on every network.
+    /// The entries that have an IPAddress for this address, on any network.
     pub fn at(ledger: &'a Ledger<'a>, address: IpAddr) -> Vec<Self> {
         let records = ledger.at(address).iter().filter_map(|holding| ledger.record_of(holding));
         let mut claims: Vec<_> = records.map(|record| &record.claim).collect();
@@ -51,7 +51,7 @@ impl<'a> ClaimRecords<'a> {
         claims.into_iter().filter_map(|key| Self::of(&ledger.fleet, key)).collect()
     }
 
-    /// The reservations of an address in a pool, also those that only ask for the address so far.
+    /// The reservations of an address in a pool, including those that have only requested it so far.
     pub fn reservations_at(ledger: &'a Ledger<'a>, address: IpAddr, pool: &Key) -> Vec<Self> {
         let claims = BTreeSet::from_iter(ledger.at(address).iter().filter_map(|it| ledger.claim_of(it)));
         let entries = claims.into_iter().filter_map(|key| Self::of(&ledger.fleet, key));
@@ -83,17 +83,17 @@ impl<'a> ClaimRecords<'a> {
         self.objects().any(|object| State::of(object) == Some(state))
     }
 
-    /// The plugin began to record or withdraw it, and has not finished.
+    /// Whether the plugin began to allocate or withdraw the address, and has not finished.
     pub fn is_unsettled(&self) -> bool {
         self.has_state(State::Tentative) || self.has_state(State::Withdrawn)
     }
 
-    /// The first of its objects that is being deleted.
+    /// The first of the entry's objects that is being deleted.
     pub fn deleting(&self) -> Option<&'a Object> {
         self.objects().find(|object| object.is_deleting())
     }
 
-    /// When the youngest of its objects was created.
+    /// When the newest of the entry's objects was created.
     pub fn created(&self) -> Option<jiff::Timestamp> {
         self.objects().filter_map(|object| object.created).max()
     }
@@ -110,34 +110,39 @@ impl<'a> ClaimRecords<'a> {
         inventory.cluster(&self.key.namespace, self.cluster()?)
     }
 
-    /// The Cluster of an endpoint that is not marked to outlive it, if that does not exist.
+    /// The key of an endpoint's Cluster, if that Cluster does not exist and the entry is not marked to be
+    /// kept.
     pub fn awaited_cluster(&self, inventory: &Inventory) -> Option<Key> {
         let key = self.key.sibling(capi::CLUSTER, self.cluster()?);
         let is_absent = inventory.clusters.get(&key).is_none() && inventory.is_missing(&key);
         (is_absent && self.purpose() == Some(Purpose::Endpoint) && !self.is_kept()).then_some(key)
     }
 
-    /// A record is also owned by its claim and its pool, which say nothing about who uses it.
+    /// The entry's owners, without its claim and its pool, which say nothing about what uses the address.
     pub fn owners(&self) -> Vec<Key> {
         let is_pool = |owner: &Key| owner.kind == self.pool.kind && owner.name == self.pool.name;
         self.claim_or_record.owner_keys().filter(|owner| owner != self.key && !is_pool(owner)).collect()
     }
 
-    /// For an entry that nothing in the cluster uses: why something that cannot be seen from there may rely
-    /// on it. Such an entry is freed only by name.
+    /// Why something outside the management cluster may rely on an entry that nothing inside uses.
+    /// Such an entry is freed only by name.
     pub fn unseen_user(&self, fleet: &'a Fleet<'a>) -> Option<String> {
         if self.is_unsettled() || self.deleting().is_some() || self.purpose() == Some(Purpose::Handover) {
             return None;
         }
         if let Some(user) = self.awaited_manifest(fleet) {
-            return Some(format!("it was allocated for {user}, whose manifest may yet be applied"));
+            return Some(format!(
+                "it was allocated for {user}, whose manifest may not have been applied yet"
+            ));
         }
         let is_unexplained = self.may_be_deliberate() && fleet.user_of(self.claim_or_record).is_none();
-        is_unexplained.then(|| "it has no owner, so it may be for something outside the cluster".into())
+        is_unexplained.then(|| {
+            "it has no ownerReference, so it may have been created for something outside Kubernetes".into()
+        })
     }
 
-    /// With `-f`, the plugin allocates an address in the cluster and publishes it only in a manifest. Gives the
-    /// machine or Cluster for which it did so, while that can still take the address.
+    /// With `-f`, the plugin allocates an address in the cluster and writes it only to a manifest. Returns
+    /// the Machine or Cluster for which it did so, as long as that object can still use the address.
     fn awaited_manifest(&self, fleet: &'a Fleet<'a>) -> Option<String> {
         let claim = &self.claim?.object;
         self.address()?;
@@ -152,11 +157,15 @@ impl<'a> ClaimRecords<'a> {
             }
             Purpose::Reservation | Purpose::Handover => false,
         };
-        let consumer = claim.annotation(marks::CONSUMER).filter(|_| can_take_it)?;
+        if !can_take_it {
+            return None;
+        }
+        let consumer = claim.annotation(marks::CONSUMER)?;
         Some(consumer.replacen('/', " ", 1))
     }
 
-    /// Nothing says what it was made for, so something outside the cluster may rely on it.
+    /// Whether nothing says what the entry was created for, so that something outside Kubernetes may rely
+    /// on it.
     fn may_be_deliberate(&self) -> bool {
         let mut keepers =
             self.claim_or_record.finalizers.iter().filter_map(|finalizer| providers::keeper(finalizer));
@@ -179,13 +188,13 @@ impl<'a> ClaimRecords<'a> {
                 && fleet.user_of(self.claim_or_record).is_some_and(|(view, _)| view.is_in(scope))
     }
 
-    /// Such as "192.0.2.7 (IPAddressClaim prod/edge-0-0)".
+    /// The entry as messages name it, such as "192.0.2.7 (IPAddressClaim prod/edge-0-0)".
     pub fn label(&self) -> String {
         let key = &self.claim_or_record.key;
         self.address().map_or_else(|| key.to_string(), |address| format!("{address} ({key})"))
     }
 
-    /// The command that releases this entry and no other.
+    /// The command that frees this entry and no other.
     pub fn release_command(&self, ledger: &Ledger) -> Command {
         let is_alone = |address: &IpAddr| {
             let mut holdings = ledger.at(*address).iter();

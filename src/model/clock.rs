@@ -1,4 +1,4 @@
-//! The ages of things.
+//! Decides whether an object is old enough to count as leaked or stuck.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use crate::object::Key;
 pub struct Clock {
     pub now: Timestamp,
     pub min_age: Duration,
-    /// In seconds, by pool.
+    /// Each pool's reuse grace period, in seconds.
     reuse_grace: HashMap<Key, i64>,
 }
 
@@ -26,7 +26,8 @@ impl Clock {
         Self { now: inventory.now, min_age, reuse_grace: graces.collect() }
     }
 
-    /// What has no timestamp is a manifest, and has not been applied yet.
+    /// Whether `min_age` has passed. An object without a timestamp is a manifest that has not been applied
+    /// yet.
     pub fn is_old(&self, since: Option<Timestamp>) -> bool {
         let seconds = i64::try_from(self.min_age.as_secs()).unwrap_or(i64::MAX);
         seconds == 0 || since.is_some_and(|since| self.seconds_since(since) >= seconds)
@@ -36,7 +37,7 @@ impl Clock {
         self.now.as_second() - since.as_second()
     }
 
-    /// When the entry's deletion was due to finish, which a pool can put off before it reuses an address.
+    /// When the entry's deletion was due to finish, allowing for its pool's reuse grace period.
     pub fn deletion_due(&self, entry: &ClaimRecords) -> Option<jiff::Timestamp> {
         let grace = self.reuse_grace.get(entry.pool).copied().unwrap_or_default().max(0);
         let since = entry.deleting()?.deleting_since?;

@@ -1,4 +1,4 @@
-//! What waiting claims and rollouts ask of each pool.
+//! How many addresses pending claims and rolling updates need from each pool.
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap};
@@ -12,18 +12,21 @@ use crate::object::Key;
 use crate::object::marks::Purpose;
 use crate::providers::{self, capi};
 
-/// What one group asks of one pool.
+/// What one MachineDeployment or control plane needs from one pool.
 pub struct Draw<'a> {
     pub group: &'a Group,
     pub per_machine: u128,
-    /// How many more addresses it has at the peak of a rollout than now.
+    /// How many more addresses it uses at the peak of a rolling update than now.
     pub needs: u128,
-    /// How many more it has once it has all its replicas.
+    /// How many more addresses it uses once it has all its replicas.
     pub growth: u128,
-    /// The same at its autoscaler's maximum, or 0.
+    /// How many more addresses it uses at its autoscaler's maximum. 0 if it is not autoscaled.
     pub at_most: u128,
-    /// One machine's worth of `needs` is only for a replacement that asks before its forerunner has let go.
+    /// Whether `needs` includes one Machine's addresses only because a new Machine may ask for its address
+    /// before the old Machine's address is freed.
     pub may_ask_early: bool,
+    /// The lowest maxSurge that saves addresses. `None` if preallocations decide how many are needed.
+    lowest_useful_surge: Option<u32>,
     pub hosts: Option<HostSupply>,
 }
 
@@ -32,22 +35,22 @@ pub struct Demand<'a> {
     /// Claims that have no address yet, and NICs that have no claim yet.
     pub waiting: u128,
     pub draws: Vec<Draw<'a>>,
-    /// The sum of the draws' growth.
+    /// The sum of `growth` over `draws`.
     pub growth: u128,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Headroom {
-    /// Every group can roll at once.
+    /// All MachineDeployments and control planes can have a rolling update at the same time.
     Ok,
     OneAtATime,
-    /// Some group cannot roll, or reach its autoscaler's maximum.
+    /// At least one cannot have a rolling update, or cannot reach its autoscaler's maximum.
     Short,
 }
 
 impl Draw<'_> {
-    /// How many of the addresses that it needs it gives back when the rollout is over.
+    /// How many of the needed addresses are freed again when the rolling update ends.
     pub fn surge(&self) -> u128 {
         self.needs - self.growth
     }
@@ -62,7 +65,7 @@ impl Demand<'_> {
         self.draws.iter().map(|draw| draw.needs).sum()
     }
 
-    /// What is left once the waiting claims have been served.
+    /// How many addresses are left once the pending claims have theirs.
     pub fn spare(&self, free: u128) -> u128 {
         free.saturating_sub(self.waiting)
     }
@@ -71,7 +74,7 @@ impl Demand<'_> {
         self.waiting.saturating_add(more) <= free
     }
 
-    /// What the other groups take for good, once they have all their replicas.
+    /// How many more addresses the pool's other users keep once they have all their replicas.
     pub fn growth_beside(&self, draw: &Draw) -> u128 {
         self.growth.saturating_sub(draw.growth)
     }
@@ -80,11 +83,18 @@ impl Demand<'_> {
         self.has_room_for(draw.needs + self.growth_beside(draw), free)
     }
 
+    /// The highest maxSurge, below the present one, for which the pool has enough free addresses.
+    pub fn surge_that_fits(&self, draw: &Draw, free: u128) -> Option<u32> {
+        let left = free.checked_sub(self.waiting.saturating_add(self.growth))?;
+        let surge = u32::try_from(left.checked_div(draw.per_machine)?).ok()?;
+        (draw.lowest_useful_surge?..draw.group.surge).contains(&surge).then_some(surge)
+    }
+
     pub fn can_scale(&self, draw: &Draw, free: u128) -> bool {
         draw.at_most == 0 || self.has_room_for(draw.at_most, free)
     }
 
-    /// Absent when no group draws on the pool.
+    /// `None` if no MachineDeployment or control plane gets addresses from the pool.
     pub fn headroom(&self, free: u128) -> Option<Headroom> {
         let is_short =
             |draw: &Draw| draw.lacks_hosts() || !self.can_scale(draw, free) || !self.can_roll(draw, free);
@@ -100,9 +110,10 @@ impl Demand<'_> {
     }
 }
 
-/// How many spare addresses the machine must leave for the other groups that could roll or scale now.
+/// How many free addresses the Machine must leave, so that every rolling update or scale-up of others that
+/// fits now still fits.
 pub fn kept_for_rollouts(demand: &Demand, pool: &Key, free: u128, machine: &MachineView) -> u128 {
-    // A member's first address of the pool is one of those that its group needs.
+    // A Machine's first address from the pool is already counted in what its own owner needs.
     let is_first = !machine.nics.iter().any(|nic| nic.pools.contains(pool));
     let is_own = |draw: &Draw| is_first && capi::is_member(machine.machine_or_infra(), draw.group);
     let others = demand.draws.iter().filter(|draw| !is_own(draw));
@@ -110,7 +121,7 @@ pub fn kept_for_rollouts(demand: &Demand, pool: &Key, free: u128, machine: &Mach
     needs.filter(|needs| demand.has_room_for(*needs, free)).max().unwrap_or(0)
 }
 
-/// By pool.
+/// The demand on each pool, by the pool's key.
 pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
     let inventory = ledger.inventory();
     let mut all: BTreeMap<&Key, Demand> = BTreeMap::new();
@@ -122,7 +133,8 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
             all.entry(&claim.pool).or_default().waiting += 1;
         }
     }
-    // Workers get their claims only once the control plane is up, and no NIC gets one while another is held.
+    // Workers get their claims only once the control plane is up, and no NIC gets a claim while another NIC
+    // has no IP configuration.
     for view in ledger.fleet.views().filter(|view| !view.has_booted() && !view.is_deleting()) {
         for slot in ledger.fleet.slots(view).into_iter().filter(|slot| slot.claim.is_none()) {
             let pool =
@@ -145,7 +157,7 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
             Completeness::Wholly => {
                 members.iter().filter(|it| draws_on(&ledger.fleet, it, pool)).count() as u128
             }
-            // The group cannot have more machines on the pool than the pool has served.
+            // No more Machines can be on the pool than the pool has allocated addresses for.
             Completeness::NotInFiles | Completeness::Unread => {
                 let served = addresses_of_machines.get_or_init(|| count_addresses_of_machines(ledger));
                 served.get(pool).copied().unwrap_or(0).min(group.replicas.into())
@@ -158,6 +170,7 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
             let most = group.most_replicas.filter(|most| *most > group.replicas).unwrap_or(0);
             let mut at_most = u128::from(most).saturating_sub(served(key)) * per_machine;
             let mut may_ask_early = false;
+            let mut lowest_useful_surge = Some(0);
             if let Some(pool) = inventory.pool(key) {
                 let idle = pins::idle_by_index(inventory, group, pool);
                 let pinned = pins::need(&ledger.fleet, group, pool);
@@ -169,6 +182,9 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
                 needs = pinned.unwrap_or(needs.saturating_sub(idle))
                     + if may_ask_early { per_machine } else { 0 };
                 at_most = if has_pins { 0 } else { at_most };
+                // Where a failed claim is never retried, a surge of 0 needs as many addresses as a surge of
+                // 1.
+                lowest_useful_surge = (!has_pins).then_some(u32::from(errors_stick));
             }
             let demand = all.entry(key).or_default();
             demand.growth += growth.min(needs);
@@ -179,6 +195,7 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
                 growth: growth.min(needs),
                 at_most,
                 may_ask_early,
+                lowest_useful_surge,
                 hosts,
             });
         }
@@ -186,7 +203,7 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
     all
 }
 
-/// By pool, the IPAddresses that may be those of a group's machines.
+/// Counts, for each pool, the IPAddresses that may belong to Machines.
 fn count_addresses_of_machines<'a>(ledger: &Ledger<'a>) -> HashMap<&'a Key, u128> {
     let mut counts = HashMap::new();
     for record in ledger.inventory().records.iter().filter(|record| !record.is_twin) {
@@ -202,7 +219,7 @@ fn is_pinned(fleet: &Fleet, machine: &Machine, pool: &Pool) -> bool {
     view.is_some_and(|view| fleet.claims_of(view).iter().any(|claim| pool.pinned.contains_key(&claim.name)))
 }
 
-/// Whether a machine has its address of the pool, or is counted among those that wait for one.
+/// Whether a Machine has its address from the pool, or is already counted as waiting for one.
 fn draws_on(fleet: &Fleet, machine: &Machine, pool: &Key) -> bool {
     let Some(view) = machine.infrastructure.as_ref().and_then(|infra| fleet.view(infra)) else {
         return machine.has_booted;
@@ -213,8 +230,8 @@ fn draws_on(fleet: &Fleet, machine: &Machine, pool: &Key) -> bool {
         || fleet.address_of(view, pool).is_some()
 }
 
-/// How many addresses a new member takes from each pool. Where the template does not tell, because
-/// a failure domain overrides it or an annotation names the pool, the members' claims do.
+/// How many addresses a new Machine gets from each pool. The existing Machines decide this where the
+/// template cannot, because a failure domain overrides it or an annotation names the pool.
 fn pools_of<'a>(ledger: &'a Ledger<'a>, group: &Group, members: &[&Machine]) -> BTreeMap<&'a Key, u128> {
     let fleet = &ledger.fleet;
     let inventory = ledger.inventory();

@@ -1,4 +1,4 @@
-//! What keeps an address for which no user was found from being proven unused.
+//! Reasons why an address may be in use although no user was found.
 
 use std::collections::HashSet;
 
@@ -27,8 +27,11 @@ impl<'a> Doubts<'a> {
         if let Some(why) = moves::left_by_move(self.inventory, entry) {
             return Some(RecordUse::Moved(why));
         }
-        // A leaver answers for its own cluster, paused or not.
-        let of_cluster = || self.namesake(entry).or_else(|| self.pause(entry)).filter(|_| leaver.is_none());
+        // If the user itself gives the address up, neither a similar name nor a pause is a reason for doubt.
+        let of_cluster = || match leaver {
+            Some(_) => None,
+            None => self.namesake(entry).or_else(|| self.pause(entry)),
+        };
         let doubt = self.partial_export().or_else(|| self.hidden_user(entry, leaver));
         doubt.or_else(of_cluster).map(RecordUse::Unproven)
     }
@@ -37,7 +40,8 @@ impl<'a> Doubts<'a> {
         let Inventory { coverage, infra_machines, .. } = self.inventory;
         let lacks_users =
             infra_machines.is_empty() || coverage.knows(&capi::CLUSTER, "") == Completeness::NotInFiles;
-        (!coverage.is_live && lacks_users).then(|| "the files are a partial export".into())
+        (!coverage.is_live && lacks_users)
+            .then(|| "the files do not contain all Clusters and Machines".into())
     }
 
     /// What could have the address without saying so.
@@ -57,13 +61,16 @@ impl<'a> Doubts<'a> {
         let mut heads = name.rmatch_indices('-').map(|(end, _)| &name[..end]);
         let machine = heads.find(|head| self.untraced.contains(&(namespace.as_str(), *head)))?;
         let is_traceable = !entry.owners().is_empty() || entry.purpose().is_some();
-        (!is_traceable)
-            .then(|| format!("it is named after machine {namespace}/{machine}, whose NICs cannot be read"))
+        (!is_traceable).then(|| {
+            format!(
+                "its claim is named after Machine {namespace}/{machine}, whose NICs the plugin cannot read"
+            )
+        })
     }
 
     fn pause(&self, entry: &ClaimRecords) -> Option<String> {
         let cluster = entry.cluster_in(self.inventory)?;
         let key = &cluster.object.key;
-        cluster.is_paused.then(|| format!("{key} is paused, as it is during a move"))
+        cluster.is_paused.then(|| format!("{key} is paused, so `clusterctl move` may be moving its objects"))
     }
 }

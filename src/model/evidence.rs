@@ -1,4 +1,4 @@
-//! What the machines of a namespace show about its networks, so that no source is offered on a guess.
+//! What the machines of a namespace show about its networks, so that no IP configuration is a blind guess.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
@@ -12,31 +12,31 @@ use crate::object::Key;
 use crate::object::marks::Purpose;
 use crate::providers::capi::CONTROL_PLANE_LABEL;
 
-/// That a pool serves a NIC's network, the strongest first.
+/// Evidence that a pool is for a NIC's network, the strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Evidence {
-    /// Machines of the same role, control plane or worker, draw on it there.
+    /// Machines of the same role, control plane or worker, get addresses from the pool there.
     Used,
     Named,
     SameSubnet,
     UsedByOtherRole,
     Nothing,
-    /// It belongs to another network.
+    /// The pool belongs to another network.
     Against,
 }
 
 /// The NICs on one network.
 #[derive(Default)]
 pub struct Neighbours<'a> {
-    /// Each with whether a control-plane machine draws on it.
+    /// The pools that the NICs use, each with whether the user is a control-plane Machine.
     pools: BTreeSet<(&'a Key, bool)>,
-    /// One of each subnet.
+    /// At least one address of each subnet on the network.
     addresses: BTreeSet<IpAddr>,
     pub has_dhcp: bool,
     pub has_no_ip: bool,
 }
 
-/// By namespace and name.
+/// The NICs on each network, by namespace and network name.
 pub struct Networks<'a>(HashMap<&'a str, BTreeMap<&'a str, Neighbours<'a>>>);
 
 impl Neighbours<'_> {
@@ -87,7 +87,7 @@ impl<'a> Networks<'a> {
         let role = view.infra.object.labels.contains_key(CONTROL_PLANE_LABEL);
         let name = short_network_name(&nic.network);
         // Nodes announce the endpoint on their first NIC.
-        let endpoint = view.cluster.and_then(|cluster| cluster.address()).filter(|_| index == 0);
+        let endpoint = if index == 0 { view.cluster.and_then(|cluster| cluster.address()) } else { None };
         match () {
             () if here.pools.contains(&(pool.key(), role)) => Evidence::Used,
             () if here.uses(pool) => Evidence::UsedByOtherRole,
@@ -104,7 +104,7 @@ impl<'a> Networks<'a> {
         }
     }
 
-    /// Whether all that it records are endpoints and reservations, and no NIC draws on it.
+    /// Whether the pool has allocated only endpoints and reservations, and no NIC refers to it.
     pub fn is_set_apart<'l>(&self, ledger: &'l Ledger<'l>, pool: &Pool) -> bool {
         let recorded = ledger.recorded(pool);
         let is_apart = |address| {

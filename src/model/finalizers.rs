@@ -1,19 +1,19 @@
-//! Which finalizers hold a claim or record, and whether anyone will remove them.
+//! The finalizers that block the deletion of a claim or IPAddress, and whether a controller will remove them.
 
 use super::ClaimRecords;
 use crate::inventory::{Inventory, Pool};
 use crate::object::Object;
 use crate::providers::{self, Controller, Keeper};
 
-/// One finalizer of a claim or record that nothing uses.
+/// One finalizer of a claim or IPAddress that nothing uses.
 pub struct Finalizer<'a> {
     pub object: &'a Object,
     pub finalizer: &'a str,
     /// Completes "the finalizer stays because …".
     pub why: String,
-    /// Nobody will remove it, and nothing is lost by doing so.
+    /// No controller will remove the finalizer, and removing it is safe.
     pub is_stale: bool,
-    /// The pool's controller would remove it, if it ran.
+    /// The IPAM controller would remove the finalizer if it were running.
     pub awaits_controller: bool,
 }
 
@@ -34,25 +34,32 @@ fn hold<'a>(
     let pool = inventory.pool(entry.pool);
     let is_unserved = |pool| Controller::of(inventory, pool, &entry.key.kind) != Controller::Expected;
     match (providers::keeper(finalizer), providers::ipam(&key.kind)) {
-        (None, _) => lasting("its controller, which this plugin does not know, has not removed it".into()),
+        (None, _) => lasting(
+            "it belongs to a controller that this plugin does not know, which has not removed it".into(),
+        ),
         (Some(Keeper::Consumer(kind)), _) => stale(format!("no {kind} refers to the claim any more")),
-        (_, None) => lasting(format!("the provider of {key} has not freed the address in its own system")),
-        (Some(Keeper::Ipam(name)), Some(ipam)) if *name != ipam.clusterctl_name() => {
-            stale(format!("the {name} provider put it on a claim of {key}, which it does not serve"))
+        (_, None) => {
+            lasting(format!("the IPAM controller of {key} has not freed the address in its external system"))
         }
-        // A record is deleted after its claim, by when its controller has done all that it will.
-        _ if object.key != *entry.key => stale("its controller frees a record only through its claim".into()),
-        // The controller may be stuck on the pin's claim, which waits for this very address.
-        _ if pool.is_some_and(|pool| is_pinned_for_another(pool, entry)) => {
-            stale(format!("{key} has pinned the address, and so keeps it aside"))
-        }
-        _ if pool.is_none() && inventory.is_missing(key) => stale(format!("{key} is gone")),
-        _ if pool.is_some_and(is_unserved) => stale(format!("no controller serves {key}")),
+        (Some(Keeper::Ipam(name)), Some(ipam)) if *name != ipam.clusterctl_name() => stale(format!(
+            "the {name} IPAM provider added it by mistake to a claim of {key}, a pool that it does not \
+             manage"
+        )),
+        // An IPAddress is deleted after its claim, and by then the IPAM controller has done all that it will.
+        _ if object.key != *entry.key => stale(
+            "the IPAM controller removes an IPAddress's finalizer only while it deletes the claim".into(),
+        ),
+        // The controller may be stuck on the preallocation's claim, which waits for this very address.
+        _ if pool.is_some_and(|pool| is_pinned_for_another(pool, entry)) => stale(format!(
+            "{key} preallocates the address for another claim, which can block the IPAM controller"
+        )),
+        _ if pool.is_none() && inventory.is_missing(key) => stale(format!("{key} no longer exists")),
+        _ if pool.is_some_and(is_unserved) => stale(format!("no IPAM controller manages {key}")),
         _ => match pool.and_then(|pool| pause(inventory, entry, pool)) {
             Some(paused) => lasting(format!("{paused} is paused")),
             None => Finalizer {
                 awaits_controller: true,
-                ..lasting(format!("the controller of {key} has not acted"))
+                ..lasting(format!("the IPAM controller of {key} has not processed the deletion"))
             },
         },
     }

@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use crate::inventory::{self, HealthCheck, Inventory, Machine};
 use crate::providers::capi::SKIP_REMEDIATION;
 
-/// The check that gives up first. Nothing while its time does not run.
+/// The MachineHealthCheck that times out first, and when. `None` while no startup timeout is running.
 pub fn deadline<'a>(inventory: &'a Inventory, machine: &Machine) -> Option<(&'a HealthCheck, Timestamp)> {
     let object = &machine.object;
     let cluster = inventory.cluster(object.namespace(), &machine.cluster)?;

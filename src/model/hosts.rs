@@ -1,11 +1,11 @@
-//! Which hosts a bare-metal machine may take, and whether a group has enough to roll.
+//! Which hosts a bare-metal Machine may use, and whether there are enough hosts for a rolling update.
 
 use crate::inventory::switching::{BareMetalHost, Phase};
 use crate::inventory::{Completeness, Fleet, Group, Inventory, MachineView, Placement};
 use crate::object::Key;
 use crate::providers::{self, KindGroup, capi};
 
-/// As text, it completes "2 are …".
+/// Whether a host is available, or why not. As text, it follows a count, as in "2 in use".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum Standing {
     #[strum(to_string = "available")]
@@ -14,9 +14,9 @@ pub enum Standing {
     Coming,
     #[strum(to_string = "in use")]
     Taken,
-    #[strum(to_string = "kept for another group")]
+    #[strum(to_string = "kept by nodeReuse for another MachineDeployment or control plane")]
     Kept,
-    #[strum(to_string = "in error")]
+    #[strum(to_string = "with an error")]
     Failing,
     #[strum(to_string = "paused, unhealthy, unmanaged or being deleted")]
     Withheld,
@@ -27,16 +27,16 @@ pub enum Standing {
 
 #[derive(Clone, Copy)]
 pub struct HostSupply {
-    /// Hosts that are available to the group, or will be.
+    /// Hosts that are available to the MachineDeployment or control plane, or will be.
     pub spare: u128,
-    /// How many more a rollout cannot do without.
+    /// The fewest additional hosts with which a rolling update can finish.
     pub needs: u128,
-    /// How many more it takes to have all replicas.
+    /// How many more hosts are needed to reach the replica count.
     pub growth: u128,
 }
 
 pub fn knows_hosts(inventory: &Inventory, namespace: &str) -> bool {
-    // Files may have the hosts of one site, and only the groups of another.
+    // Files may have the hosts of one site, and only the MachineDeployments of another.
     (inventory.coverage.is_live || inventory.switching.hosts.in_namespace(namespace).next().is_some())
         && providers::kinds_of(KindGroup::Hosts)
             .all(|it| inventory.coverage.knows(it, namespace) == Completeness::Wholly)
@@ -45,14 +45,17 @@ pub fn knows_hosts(inventory: &Inventory, namespace: &str) -> bool {
         })
 }
 
-/// The hosts that the selector matches. Absent if that cannot be told.
+/// The hosts that the selector matches. `None` if the hosts are not known.
 pub fn matching<'a>(
     inventory: &'a Inventory,
     namespace: &str,
     placement: &Placement,
     group: Option<&Key>,
 ) -> Option<Vec<(&'a BareMetalHost, Standing)>> {
-    let selector = placement.selector.as_ref().filter(|_| knows_hosts(inventory, namespace))?;
+    let selector = placement.selector.as_ref()?;
+    if !knows_hosts(inventory, namespace) {
+        return None;
+    }
     let hosts = &inventory.switching.hosts;
     let matched = hosts.in_namespace(namespace).filter(|host| selector.matches(&host.object.labels));
     Some(
@@ -96,7 +99,7 @@ impl Standing {
 }
 
 impl HostSupply {
-    /// Absent for a group that is not on bare metal, or whose hosts are not known.
+    /// `None` if the Machines are not on bare metal, or if their hosts are not known.
     pub fn of(fleet: &Fleet, group: &Group) -> Option<Self> {
         let hosts = of_group(fleet.inventory, group)?;
         if hosts.iter().any(|(_, standing)| *standing == Standing::Unapplied) {

@@ -12,6 +12,7 @@ use crate::object::{Key, Kind, Name, Object, Scope};
 use crate::providers::{self, KindGroup, capi, is_of};
 
 pub trait Named: Item {
+    /// What messages call such an object, and the kinds that it can have.
     const NOUN: (&str, &[KindGroup]);
 }
 
@@ -21,10 +22,16 @@ macro_rules! named {
     };
 }
 named!(
-    Claim: "claim" in Claims, Cluster: "cluster" in Clusters, Group: "group" in Deployments | ControlPlanes,
-    BareMetalHost: "host" in Hosts, Pool: "pool" in Pools, SwitchPort: "port" in Switching | SharedSwitches,
-    Template: "template" in Templates, DataTemplate: "data template" in DataTemplates,
-    ClusterClass: "ClusterClass" in Classes, Tenant: "namespace" in Namespaces
+    Claim: "IPAddressClaim or IPClaim" in Claims,
+    Cluster: "Cluster" in Clusters,
+    Group: "MachineDeployment or control plane" in Deployments | ControlPlanes,
+    BareMetalHost: "BareMetalHost" in Hosts,
+    Pool: "pool" in Pools,
+    SwitchPort: "switch port" in Switching | SharedSwitches,
+    Template: "machine template" in Templates,
+    DataTemplate: "data template" in DataTemplates,
+    ClusterClass: "ClusterClass" in Classes,
+    Tenant: "namespace" in Namespaces
 );
 
 /// The one object of a name, or a refusal that says what else there is.
@@ -40,20 +47,21 @@ pub fn one<'a, T: Named>(inventory: &'a Inventory, scope: &Scope, name: &Name) -
     }
 }
 
-/// With the kind that a short name such as `md` stands for.
+/// The name, with a short kind such as `md` replaced by the full kind.
 pub fn spelled_out(name: &Name) -> Name {
     let short = name.kind.as_ref().map(|kind| kind.to_lowercase());
     let meant = providers::named_readers().find(|it| short.is_some() && it.short_name == short.as_deref());
     Name { kind: meant.map(|it| it.kind.qualified()).or(name.kind.clone()), ..name.clone() }
 }
 
-/// By its own name, or failing that by the one that it has in its Cluster's topology.
+/// Finds a MachineDeployment or control plane by its own name, or else by its name in its Cluster's topology.
 pub fn group<'a>(inventory: &'a Inventory, scope: &Scope, name: &Name) -> Result<&'a Group> {
     one(inventory, scope, name).or_else(|failure| {
         let name = spelled_out(name);
         let is_meant = |group: &&Group| {
-            let of_plane =
-                group.cluster.as_deref().filter(|_| group.is_class_managed && group.control_plane.is_some());
+            // A topology's control plane is named after its Cluster.
+            let is_managed_plane = group.is_class_managed && group.control_plane.is_some();
+            let of_plane = if is_managed_plane { group.cluster.as_deref() } else { None };
             group.object.label(capi::TOPOLOGY_NAME_LABEL).or(of_plane) == Some(&name.name)
                 && name.has_kind(&group.object.key.kind)
                 && scope.reaches(&group.object)
@@ -70,8 +78,12 @@ pub fn group<'a>(inventory: &'a Inventory, scope: &Scope, name: &Name) -> Result
 }
 
 pub fn in_several_clusters(name: &Name, clusters: impl IntoIterator<Item: Display>) -> Failure {
-    unusable!("several clusters have a group {}: {}", name.name, words::some_of(clusters, 6))
-        .hint("choose one with -c")
+    unusable!(
+        "several Clusters have a MachineDeployment or control plane named {}: {}",
+        name.name,
+        words::some_of(clusters, 6)
+    )
+    .hint("Choose one of the Clusters with -c.")
 }
 
 /// The object that another refers to.
@@ -84,8 +96,8 @@ pub fn referred<'a, T: Named>(inventory: &'a Inventory, key: &Key) -> Result<&'a
 }
 
 fn ambiguous<'a>(name: &Name, keys: impl Iterator<Item = &'a Key>) -> Failure {
-    unusable!("{name} is ambiguous: {}", words::some_of(keys, 6))
-        .hint("write KIND/NAME, or give the namespace with -n")
+    unusable!("{name} is ambiguous, because it matches {}", words::some_of(keys, 6))
+        .hint("Write the name as KIND/NAME, or select a namespace with -n.")
 }
 
 fn not_found(
@@ -100,16 +112,19 @@ fn not_found(
         |key: &Key| name.matches(key) && scope.has_namespace(&key.namespace) && is_of_group(&key.kind);
     if let Some((key, malformed)) = inventory.malformed.iter().find(|(key, _)| is_meant(key)) {
         if malformed.may_be_valid {
-            return refusal!("{key} cannot be read: {}", malformed.problem)
-                .hint("fill in its variables, or upgrade the plugin if its API version is new");
+            return refusal!("{key} cannot be read: {}", malformed.problem).hint(
+                "If the object has variables, substitute them first. If its API version is new, upgrade \
+                 the plugin.",
+            );
         }
-        return refusal!("{key} is malformed: {}", malformed.problem).hint("mend it first");
+        return refusal!("{key} is malformed: {}", malformed.problem)
+            .hint("Correct the object, and run the command again.");
     }
     if let Some(namespace) =
         inventory.coverage.missing_namespace.as_ref().filter(|it| Some(*it) == scope.namespace.as_ref())
     {
-        return refusal!("there is no {noun} {name}: namespace {namespace} does not exist")
-            .hint("name another with -n");
+        return refusal!("there is no {noun} {name}, because namespace {namespace} does not exist")
+            .hint("Select another namespace with -n.");
     }
     let (near, far): (Vec<_>, Vec<_>) = all.into_iter().partition(|object| scope.reaches(object));
     let is_cluster_scoped = !near.is_empty() && near.iter().all(|object| object.namespace().is_empty());
@@ -122,23 +137,29 @@ fn not_found(
     let namesakes = far.iter().filter(|it| it.name() == name.name && !scope.has_namespace(it.namespace()));
     let elsewhere: BTreeSet<_> = namesakes.map(|object| object.namespace()).collect();
     if !elsewhere.is_empty() {
-        failure = failure.hint(format!("there is one in namespace {}", words::some_of(elsewhere, 3)));
+        failure = failure.hint(format!(
+            "The name {} exists in namespace {}. Select the namespace with -n.",
+            name.name,
+            words::some_of(elsewhere, 3)
+        ));
     }
     let mut gaps = inventory.coverage.gaps.iter().filter(|gap| is_of_group(&gap.kind));
     if let Some(gap) = gaps.find(|gap| gap.read_only_in.is_none() || gap.read_only_in != scope.namespace) {
         let hints = failure.hints;
         failure = refusal!("cannot find {noun} {name}{place}{guess}: {}", gap.reason);
         failure.hints = hints;
-        failure.hints.extend(gap.is_forbidden.then(|| "the role netplan-viewer allows that".into()));
+        failure.hints.extend(gap.is_forbidden.then(|| {
+            "Ask an administrator for the role netplan-viewer, which grants this permission.".into()
+        }));
     }
     if failure.hints.is_empty() && guess.is_empty() && !near.is_empty() {
         let names: BTreeSet<_> = near.iter().map(|object| object.name()).collect();
-        failure = failure.hint(format!("there are: {}", words::some_of(names, 8)));
+        failure = failure.hint(format!("These exist: {}.", words::some_of(names, 8)));
     }
     failure
 }
 
-/// By the Machine's name, or failing that the infrastructure machine's.
+/// Finds a machine by the name of its Machine, or else by the name of its infrastructure machine.
 pub fn machine<'f, 'a>(fleet: &'f Fleet<'a>, scope: &Scope, name: &Name) -> Result<&'f MachineView<'a>> {
     let inventory = fleet.inventory;
     let in_scope =
@@ -161,19 +182,24 @@ pub fn machine<'f, 'a>(fleet: &'f Fleet<'a>, scope: &Scope, name: &Name) -> Resu
         not_found(inventory, scope, (noun, &[KindGroup::InfraMachines]), name, all)
     };
     match core.and_then(|machine| Some((machine, machine.infrastructure.as_ref()?))) {
-        Some((machine, _)) if !scope.has_cluster(Some(&machine.cluster)) => {
-            Err(refusal!("machine {name} belongs to cluster {}", machine.cluster).hint("leave -c out"))
-        }
-        Some((_, infra)) if !providers::understands(&infra.kind) => {
-            Err(refusal!("machine {name} runs on {}, whose NICs this plugin does not manage", infra.kind)
-                .hint("change its machine template instead"))
-        }
+        Some((machine, _)) if !scope.has_cluster(Some(&machine.cluster)) => Err(refusal!(
+            "{} belongs to Cluster {}, not to the Cluster given with -c",
+            machine.object.key,
+            machine.cluster
+        )
+        .hint("Run the command again without -c.")),
+        Some((machine, infra)) if !providers::understands(&infra.kind) => Err(refusal!(
+            "{} is backed by the kind {}, whose NICs this plugin does not manage",
+            machine.object.key,
+            infra.kind
+        )
+        .hint("Change the NICs in its machine template by hand instead.")),
         Some((_, infra)) => Err(absent(infra.kind.name(), &Name::bare(&infra.name), Vec::new())),
-        None => Err(absent("machine", name, fleet.views().map(MachineView::machine_or_infra).collect())),
+        None => Err(absent("Machine", name, fleet.views().map(MachineView::machine_or_infra).collect())),
     }
 }
 
-/// A pool that claims in the namespace can draw on, as the cluster has it if it has.
+/// A pool that claims in the namespace can get addresses from. The live object is preferred to a manifest.
 pub fn pool<'a>(inventory: &'a Inventory, namespace: &str, name: &Name) -> Result<&'a Pool> {
     let pool = one::<Pool>(inventory, &Scope::of(namespace), name)?;
     check_gives_addresses(pool)?;
@@ -185,6 +211,10 @@ pub fn pools<'a>(inventory: &'a Inventory, namespace: &str, names: &[Name]) -> R
 }
 
 pub fn check_gives_addresses(pool: &Pool) -> Result<()> {
-    let refusal = || refusal!("{} gives out whole prefixes, not single addresses", pool.key());
-    if pool.delegates { Err(refusal().hint("choose another pool; `pools` lists them")) } else { Ok(()) }
+    let refusal = || refusal!("{} assigns whole prefixes, not single addresses", pool.key());
+    if pool.delegates {
+        Err(refusal().hint("Choose another pool. `kubectl netplan pools` lists them."))
+    } else {
+        Ok(())
+    }
 }

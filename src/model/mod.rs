@@ -1,4 +1,4 @@
-//! Judgements of an inventory, which findings, plans and listings share. Does no I/O.
+//! The rules about an inventory that findings, plans and listings share. This module does no I/O.
 
 pub mod address_use;
 pub mod adoption;

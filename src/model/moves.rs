@@ -1,5 +1,5 @@
 //! What `clusterctl move` takes: what a Cluster or an in-cluster pool owns, transitively, and what carries
-//! a move label. An object goes only once all its owners have gone, so a claim arrives before its record.
+//! a move label. An object goes only once all its owners have gone, so a claim arrives before its IPAddress.
 
 use super::{ClaimRecords, exists};
 use crate::advice::{Command, Hint};
@@ -8,15 +8,15 @@ use crate::object::{Key, Object, marks};
 use crate::providers::capi::{DELETED_FOR_MOVE, HIERARCHY_LABEL, MOVE_LABEL};
 use crate::providers::{self, capi};
 
-/// Why a record would not arrive as it is.
+/// Why an IPAddress would not arrive unchanged.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Hazard {
     LeftBehind,
-    /// The same, while it is on its way out.
+    /// Left behind, and also being deleted or without its owner.
     Going,
-    /// The same, because this owns its claim.
+    /// Left behind, because this object owns the claim and is never moved.
     ForeignOwner(Key),
-    /// Nothing pauses its claim, so the target's controller serves that before the record is there.
+    /// Nothing pauses the claim, so the target's IPAM controller allocates before the IPAddress arrives.
     Reallocated,
 }
 
@@ -29,19 +29,21 @@ pub fn follows_cluster(pool: &Key) -> Option<bool> {
     Some(providers::ipam(&pool.kind)?.cluster_field().is_some())
 }
 
-/// A global pool is copied, and a Metal3 pool that nothing takes along is not moved at all.
+/// Whether the pool remains in the source cluster. A global pool is copied, and a Metal3 pool that has no
+/// Cluster, owner or move label is not moved at all.
 pub fn stays_on_source(pool: &Pool) -> bool {
     let is_taken_along =
         pool.cluster.is_some() || is_labelled(&pool.object) || !pool.object.owners.is_empty();
     pool.scope().is_none() || follows_cluster(pool.key()) == Some(true) && !is_taken_along
 }
 
-/// Such a pool is deleted from the source, which its webhook refuses while it has a record.
+/// Whether a move deletes the pool from the source, which its webhook refuses while it has an IPAddress.
 pub fn must_be_emptied(pool: &Pool) -> bool {
     pool.scope().is_some() && follows_cluster(pool.key()) == Some(false)
 }
 
-/// Nothing for a manifest, a pool whose addresses live in another system, or one that no move concerns.
+/// What a move would do wrong to the entry. `None` also for a manifest, for a pool of an external IPAM
+/// system, and for a pool that no move affects.
 pub fn hazard(inventory: &Inventory, entry: &ClaimRecords) -> Option<Hazard> {
     let pool = inventory.pool(entry.pool)?;
     let object = entry.claim_or_record;
@@ -63,7 +65,7 @@ pub fn hazard(inventory: &Inventory, entry: &ClaimRecords) -> Option<Hazard> {
     }
     let has_lost_owner = owners.iter().any(|owner| exists(inventory, owner) == Some(false));
     let is_taken = |object: &Object| is_labelled(object) || !object.owners.is_empty();
-    // A controller's own records always have their claim and pool as owners.
+    // A controller's own IPAddresses always have their claim and pool as owners.
     let mut own_records = entry.records.iter().filter(|it| marks::is_ours(&it.object) && !it.is_twin);
     if has_lost_owner || !is_taken(object) || !own_records.all(|record| is_taken(&record.object)) {
         let is_going = has_lost_owner || entry.deleting().is_some();
@@ -78,7 +80,7 @@ pub fn hazard(inventory: &Inventory, entry: &ClaimRecords) -> Option<Hazard> {
 pub fn rightful_owner<'a>(fleet: &Fleet<'a>, entry: &ClaimRecords<'a>, user: &Key) -> Option<&'a Object> {
     let inventory = fleet.inventory;
     let owner = match fleet.view(user) {
-        // A server that is yet to get its addresses has only the claim's name in common with it.
+        // A bare-metal Machine that has no addresses yet is tied to the claim by nothing but a name.
         Some(view) if view.server.is_some() && !view.is_configured() => None,
         Some(view) => fleet.user_of(entry.claim_or_record).map(|_| view.claim_owner(&entry.key.name)),
         None => {
@@ -90,8 +92,8 @@ pub fn rightful_owner<'a>(fleet: &Fleet<'a>, entry: &ClaimRecords<'a>, user: &Ke
     })
 }
 
-/// The paused Cluster with which an object may be moving. What belongs to no cluster moves when all of its
-/// namespace's do.
+/// The paused Cluster with which an object may be moving. An object that belongs to no Cluster may be moving
+/// if all Clusters in its namespace are paused.
 pub fn pausing_cluster<'a>(
     inventory: &'a Inventory,
     namespace: &str,
@@ -99,7 +101,7 @@ pub fn pausing_cluster<'a>(
 ) -> Option<&'a Cluster> {
     let clusters = inventory.clusters.in_namespace(namespace);
     let own = Vec::from_iter(clusters.filter(|it| name.is_none_or(|name| name == it.object.name())));
-    own.first().copied().filter(|_| own.iter().all(|cluster| cluster.is_paused))
+    if own.iter().all(|cluster| cluster.is_paused) { own.first().copied() } else { None }
 }
 
 /// Whether another management cluster has the same pool, as one side of a move that is under way.
@@ -112,11 +114,15 @@ pub fn attach_command(namespace: &str) -> Command {
     Command::new("reserve").live().flag("--attach").namespace(namespace)
 }
 
-/// Why an entry looks like one whose user a move has taken to another management cluster. There it
-/// still has the address, and here only this record keeps the pool from giving it out.
+/// Why an entry looks like one whose user a move has taken to another management cluster. The user
+/// still has the address there, and only this IPAddress stops the pool here from assigning it again.
 pub fn left_by_move(inventory: &Inventory, entry: &ClaimRecords) -> Option<String> {
     if entry.objects().any(|object| object.annotations.contains_key(DELETED_FOR_MOVE)) {
-        return Some("it was probably moved: clusterctl has marked it so".into());
+        return Some(
+            "`clusterctl move` has marked it for deletion here, so it was probably moved to another \
+             management cluster"
+                .into(),
+        );
     }
     let cluster = entry.key.sibling(capi::CLUSTER, entry.cluster()?);
     let is_left = entry.claim.is_none()
@@ -125,18 +131,22 @@ pub fn left_by_move(inventory: &Inventory, entry: &ClaimRecords) -> Option<Strin
         && inventory.pool(entry.pool).is_some_and(stays_on_source)
         && inventory.clusters.get(&cluster).is_none();
     is_left.then(|| {
-        format!("{cluster} was probably moved: it is gone with the claim, and a move leaves the record")
+        format!(
+            "{cluster} and the claim no longer exist here, so `clusterctl move` probably took them to \
+             another management cluster and left this IPAddress behind"
+        )
     })
 }
 
 impl ClaimRecords<'_> {
-    /// Nothing for a record that does not look moved by itself.
+    /// How to remove the label or annotation that makes the entry look moved. `None` if it has neither.
     pub fn way_out_of_move(&self) -> Option<Hint> {
         let marks = |object: &Object| match object.annotations.contains_key(DELETED_FOR_MOVE) {
             true => Command::kubectl("annotate", &object.key).flag(format!("{DELETED_FOR_MOVE}-")),
             false => Command::kubectl("label", &object.key).flag(format!("{CLUSTER_LABEL}-")),
         };
-        let advice = "Once nothing has the address, wherever that cluster is managed, let `release` free it";
+        let advice = "When no management cluster uses the address any more, allow `kubectl netplan \
+                      release` to free it by running";
         let object = self.claim_or_record;
         (self.claim.is_none() || object.annotations.contains_key(DELETED_FOR_MOVE))
             .then(|| Hint::run(advice, marks(object)))

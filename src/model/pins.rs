@@ -1,4 +1,4 @@
-//! Addresses that a pool sets aside for hosts, and what keeps one from its host.
+//! Addresses that a pool preallocates for hosts, and what stops a host from getting its address.
 
 use std::net::IpAddr;
 
@@ -7,11 +7,11 @@ use crate::advice::Command;
 use crate::inventory::{Claim, Fleet, Group, Holding, Inventory, Ledger, Pool, claim_user};
 use crate::object::marks;
 
-/// Why a claim that waits does not get a pinned address.
+/// Why a pending claim does not get a preallocated address.
 pub enum PinFault<'a> {
     Outside,
     Taken(&'a Holding<'a>),
-    /// The claim is not named after this host, which has the pin.
+    /// The claim is not named after this host, which has the preallocation.
     Ignored(&'a str),
 }
 
@@ -20,10 +20,10 @@ pub fn fault<'a>(ledger: &'a Ledger<'a>, pool: &Pool, claim: &Claim) -> Option<(
         return None;
     }
     let Some(&address) = pool.pinned.get(claim.object.name()) else {
-        let (view, _) = ledger
-            .fleet
-            .user_of(&ledger.inventory().claims.get(&claim.object.key)?.object)
-            .filter(|_| !marks::is_ours(&claim.object))?;
+        if marks::is_ours(&claim.object) {
+            return None;
+        }
+        let (view, _) = ledger.fleet.user_of(&ledger.inventory().claims.get(&claim.object.key)?.object)?;
         let host = view.host_name()?;
         return Some((pool.pin_of(host)?, PinFault::Ignored(host)));
     };
@@ -36,7 +36,8 @@ pub fn fault<'a>(ledger: &'a Ledger<'a>, pool: &Pool, claim: &Claim) -> Option<(
     Some((address, PinFault::Taken(ledger.at(address).iter().find(is_rival)?)))
 }
 
-/// The claim whose pin is taken. The controller ends each pass there, before Cluster API's claims.
+/// The claim whose preallocated address is allocated to another claim. The IPAM controller stops each pass
+/// at that claim, before it reaches any IPAddressClaim.
 pub fn blocking<'a>(ledger: &'a Ledger<'a>, pool: &Pool) -> Option<&'a Claim> {
     let mut claims =
         pool.pinned.keys().flat_map(|name| ledger.inventory().claims.named(pool.object.namespace(), name));
@@ -47,8 +48,8 @@ pub fn blocking<'a>(ledger: &'a Ledger<'a>, pool: &Pool) -> Option<&'a Claim> {
     })
 }
 
-/// The newest claim that could have been named after its host, if it was not. The setting is one for
-/// the whole manager, and old claims keep their names.
+/// The newest claim that could have been named after its host, if it was not. The setting applies
+/// to the whole controller, and old claims keep their names.
 pub fn not_named_by_host<'a>(fleet: &Fleet<'a>) -> Option<&'a Claim> {
     let claims = fleet.views().filter_map(|view| view.server.as_deref()).flat_map(|server| {
         server.draws.iter().filter(|draw| draw.source.is_native).filter_map(|draw| {
@@ -60,7 +61,7 @@ pub fn not_named_by_host<'a>(fleet: &Fleet<'a>) -> Option<&'a Claim> {
     (!is_by_host).then_some(claim)
 }
 
-/// How many more free addresses a group can need in a rollout, if its hosts have pins.
+/// How many more free addresses a rolling update can need, if some of its hosts have preallocations.
 pub fn need(fleet: &Fleet, group: &Group, pool: &Pool) -> Option<u128> {
     if pool.pinned.is_empty() {
         return None;
@@ -73,14 +74,14 @@ pub fn need(fleet: &Fleet, group: &Group, pool: &Pool) -> Option<u128> {
     if unpinned == names.len() || not_named_by_host(fleet).is_some() {
         return None;
     }
-    // These give their addresses back as they go.
+    // These Machines free their addresses as they are replaced.
     let drawing = servers.iter().filter(|server| {
         server.draw_on(pool.key()).is_some() && server.host_name().is_some_and(|it| pool.pin_of(it).is_none())
     });
     Some(group.peak().min(unpinned as u128).saturating_sub(drawing.count() as u128))
 }
 
-/// The pins that wait for the next indexes of a group's data template.
+/// Counts the unused preallocations for the indexes that the data template will use next.
 pub fn idle_by_index(inventory: &Inventory, group: &Group, pool: &Pool) -> u128 {
     let Some(template) = inventory.data_template_of(group) else { return 0 };
     let is_idle = |claim: &&String| {
@@ -91,7 +92,7 @@ pub fn idle_by_index(inventory: &Inventory, group: &Group, pool: &Pool) -> u128 
     pool.pinned.keys().filter(is_idle).count() as u128
 }
 
-/// With a placeholder for the address, which a person must choose.
+/// The command that changes a preallocation, with a placeholder for the address.
 pub fn repin_command(inventory: &Inventory, pool: &Pool, claim: &str) -> Command {
     let key = pool.key();
     let namespace = pool.object.namespace();

@@ -1,4 +1,4 @@
-//! How full a pool is, and whether the groups that draw on it can roll.
+//! How full a pool is, and whether it has enough free addresses for rolling updates.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -9,10 +9,10 @@ use crate::inventory::{Ledger, Pool};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::{Key, Scope};
 
-/// A pool's recorded addresses, by namespace and cluster.
+/// A pool's allocated addresses, by namespace and cluster.
 pub type Holders<'a> = BTreeMap<(&'a str, Option<&'a str>), AddressSet>;
 
-/// A number of addresses. JSON has no integer for those of a /64, so they become a float.
+/// A number of addresses. A /64 has too many for a JSON integer, so a large count becomes a float.
 #[derive(Clone, Copy)]
 pub struct Count(pub u128);
 
@@ -25,8 +25,8 @@ impl Serialize for Count {
     }
 }
 
-/// A count is null where the addresses live in another system, the IPAddresses could not be read, or
-/// a machine runs on an address that no object tells.
+/// The usage of one pool. A count is null if an external IPAM system manages the addresses, if the
+/// IPAddresses could not be read, or if a Machine uses an address of the pool that no object shows.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Usage<'a> {
@@ -35,11 +35,11 @@ pub struct Usage<'a> {
     pub total: Option<Count>,
     pub used: Option<Count>,
     pub free: Option<Count>,
-    /// The part of `used` that is in use without a record.
+    /// The part of `used` that is in use but not allocated.
     pub unrecorded: Option<Count>,
     pub waiting: Count,
     pub headroom: Option<Headroom>,
-    /// What all its groups need to roll at once.
+    /// The addresses needed if all the pool's users have a rolling update at the same time.
     pub rollout_needs: Count,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub network: Option<&'a str>,
@@ -60,13 +60,13 @@ pub struct GroupRow<'a> {
     pub key: &'a Key,
     pub cluster: Option<&'a str>,
     pub replicas: u32,
-    /// The autoscaler's.
+    /// The autoscaler's maximum.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_replicas: Option<u32>,
     pub max_surge: u32,
     pub per_machine: Count,
     pub needs: Count,
-    /// On bare metal, the hosts that the group may take.
+    /// On bare metal, how many hosts are available to it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spare_hosts: Option<Count>,
     pub can_roll: Option<bool>,
@@ -101,7 +101,10 @@ impl<'a> Usage<'a> {
         let ledger = states.ledger;
         let nobody = Demand::default();
         let demand = demand.unwrap_or(&nobody);
-        let free = states.free_count(pool).filter(|_| states.unrecorded_user(pool).is_none());
+        let free = match states.unrecorded_user(pool) {
+            Some(_) => None,
+            None => states.free_count(pool),
+        };
         let usable = pool.layout.as_ref().map(|layout| &layout.usable);
         let free_set = free.map(|_| ledger.free(pool));
         let taken = usable.zip(free_set.as_ref()).map(|(usable, free)| usable.without(free));
@@ -140,7 +143,7 @@ impl<'a> Usage<'a> {
         }
     }
 
-    /// With `-c`, whether that cluster draws on the pool.
+    /// With `-c`, whether that Cluster gets addresses from the pool.
     pub fn serves(&self, scope: &Scope) -> bool {
         let groups = self.groups.iter().map(|group| (group.key.namespace.as_str(), group.cluster));
         let mut users = groups.chain(self.clusters.iter().map(|cluster| (cluster.namespace, cluster.name)));

@@ -1,4 +1,4 @@
-//! Whether a pool can serve, and which pools to suggest in place of one that cannot.
+//! Whether a pool can allocate addresses, and which pools to suggest in place of one that cannot.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap};
@@ -17,7 +17,7 @@ use crate::providers;
 
 const MOST_SUGGESTIONS: usize = 2;
 
-/// Answers questions about pools once, however many machines ask.
+/// Facts about pools, each computed once however many Machines need it.
 pub struct Pools<'a> {
     pub ledger: &'a Ledger<'a>,
     pub inventory: &'a Inventory,
@@ -31,10 +31,10 @@ pub struct Pools<'a> {
     overlapping: RefCell<HashMap<Key, bool>>,
 }
 
-/// An address in use that its pool's controller believes to be free.
+/// An address in use that the IPAM controller believes to be free.
 pub struct ExposedAddress {
     pub address: IpAddr,
-    /// How many addresses the controller hands out before it comes to this one.
+    /// How many addresses the controller assigns before it comes to this one.
     pub addresses_before: u128,
 }
 
@@ -48,7 +48,7 @@ pub struct Offer<'a> {
 pub enum PoolState<'a> {
     NoApi,
     Missing,
-    /// It, or its records, could not be read.
+    /// The pool or its IPAddresses could not be read.
     Unknown,
     Invalid(&'a str),
     Exhausted(&'a Pool),
@@ -56,7 +56,7 @@ pub enum PoolState<'a> {
 }
 
 impl PoolState<'_> {
-    /// Whether a claim on it would wait until someone acts.
+    /// Whether a claim on the pool would stay pending until someone acts.
     pub fn is_stuck(self) -> bool {
         !matches!(self, Self::Serving(_) | Self::Unknown)
     }
@@ -78,7 +78,7 @@ impl<'a> Pools<'a> {
         }
     }
 
-    /// What waiting claims and rollouts ask of each pool.
+    /// What pending claims and rolling updates need from each pool.
     pub fn demands(&self) -> &BTreeMap<&'a Key, Demand<'a>> {
         self.demands.get_or_init(|| demand(self.ledger))
     }
@@ -87,7 +87,7 @@ impl<'a> Pools<'a> {
         self.blind_spots.get_or_init(|| BlindSpots::new(self.inventory))
     }
 
-    /// Whether another pool, or a load balancer, on the same network can hand out some of the pool's addresses.
+    /// Whether another pool, or a load balancer, on the same network can assign some of the pool's addresses.
     pub fn overlaps_another(&self, pool: &Pool) -> bool {
         let overlaps = || {
             let reach = pool.reach();
@@ -99,8 +99,8 @@ impl<'a> Pools<'a> {
         *self.overlapping.borrow_mut().entry(pool.key().clone()).or_insert_with(overlaps)
     }
 
-    /// The first address in use that the pool's controller would hand out. It takes the lowest free one of
-    /// each range in turn.
+    /// The first address in use that the IPAM controller would assign. The controller takes the lowest free
+    /// address of each range in turn.
     pub fn exposed_address(&self, pool: &Pool) -> Option<ExposedAddress> {
         let layout = pool.layout.as_ref()?;
         let in_use = self.ledger.held_otherwise(pool);
@@ -121,14 +121,15 @@ impl<'a> Pools<'a> {
         None
     }
 
-    /// A machine that runs on some address of the pool, of which no object tells which.
+    /// A Machine that uses an address from the pool, although no object shows which address.
     pub fn unrecorded_user(&self, pool: &Pool) -> Option<&'a MachineView<'a>> {
         let fleet = &self.ledger.fleet;
         let lost = |view| servers::lost_claims(fleet, view).into_iter().map(move |draw| (&draw.pool, view));
         self.unrecorded_users.get_or_init(|| fleet.views().flat_map(lost).collect()).get(pool.key()).copied()
     }
 
-    /// Absent where the records are in another system or cannot all be read, or the pool has variables.
+    /// The number of free addresses. `None` if an external IPAM system manages them, if not all IPAddresses
+    /// could be read, or if the pool has variables.
     pub fn free_count(&self, pool: &Pool) -> Option<u128> {
         let coverage = &self.inventory.coverage;
         let kinds = providers::ipam(&pool.key().kind)?.record_kinds();
@@ -139,7 +140,7 @@ impl<'a> Pools<'a> {
         })
     }
 
-    /// The state of a pool for the claim of this name, which may have an address set aside.
+    /// The state of a pool for the claim of this name, which may have a preallocated address.
     pub fn state(&self, reference: &Key, claim: Option<&Key>) -> PoolState<'a> {
         let inventory = self.inventory;
         let Some(pool) = inventory.pool(reference) else {
@@ -172,7 +173,7 @@ impl<'a> Pools<'a> {
         }
     }
 
-    /// When a pool's controller last made a record.
+    /// When the IPAM controller last created an IPAddress in the pool.
     pub fn last_answer(&self, pool: &Key) -> Option<Timestamp> {
         let all = self.last_answers.get_or_init(|| {
             let mut all = HashMap::new();
@@ -212,7 +213,8 @@ impl<'a> Pools<'a> {
         ranked
     }
 
-    /// Those of them that may suit its network. Weak evidence counts only where no other pool has any.
+    /// The ranked pools that may suit the NIC's network. Weak evidence counts only where no other pool has
+    /// any.
     pub fn offers(&self, view: &MachineView, nic: usize) -> Vec<Offer<'a>> {
         let has_evidence = |pool: &&Pool| self.networks().evidence(view, nic, pool) < Evidence::Nothing;
         let rivals = self.for_machines(&view.key().namespace).filter(has_evidence).count();
@@ -226,7 +228,7 @@ impl<'a> Pools<'a> {
         offers.filter(|offer| self.suits(view, nic, offer.pool)).take(MOST_SUGGESTIONS).collect()
     }
 
-    /// Serving pools whose name could be what was meant.
+    /// The working pools whose name is similar to that of a missing pool.
     pub fn named_like(&self, namespace: &str, reference: &Key) -> Vec<Offer<'a>> {
         let serving = Vec::from_iter(self.for_machines(namespace).filter(|pool| self.serves_now(pool)));
         let near = words::near(&reference.name, serving.iter().map(|pool| pool.object.name()));
@@ -245,13 +247,13 @@ pub fn pool_argument(inventory: &Inventory, namespace: &str, pool: &Key) -> Stri
     }
 }
 
-/// With a placeholder for the addresses, which a person must choose.
+/// `grow-pool`, with a placeholder for the addresses, which a person must choose.
 pub fn grow_command(inventory: &Inventory, namespace: &str, pool: &Key) -> Command {
     let name = pool_argument(inventory, namespace, pool);
     Command::new("grow-pool").target(name).target("FIRST-LAST").namespace(namespace)
 }
 
-/// With placeholders for what a person must choose. Absent for a pool of another system.
+/// `create-pool`, with placeholders for what a person must choose. `None` for an external IPAM system's pool.
 pub fn create_command(pool: &Key) -> Option<Command> {
     let kind = providers::ipam(&pool.kind)?.pool_alias(&pool.kind);
     let command = Command::on("create-pool", pool).target("FIRST-LAST").option("--prefix", "N");

@@ -1,5 +1,5 @@
-//! Whether anything uses a claim or record. Every deletion rests on this judgement, so "unused" needs
-//! proof, and whatever could not be read leaves the question open.
+//! Whether anything uses a claim or IPAddress. Every deletion depends on this check, so "unused" needs
+//! proof, and anything that could not be read leaves the question open.
 
 use super::doubts::Doubts;
 use super::{ClaimRecords, servers};
@@ -8,10 +8,10 @@ use crate::object::marks::{self, Purpose, State};
 use crate::object::{Key, Kind, Object};
 use crate::providers::{self, Keeper, KindGroup, capi, is_of};
 
-/// As text, it completes "it stays, because …".
+/// Whether an address is in use. As text, it is a clause that gives the reason, in which "it" is the address.
 #[derive(Debug, derive_more::Display)]
 pub enum RecordUse {
-    /// By this object; `how` completes "it is …".
+    /// The object `by` uses the address. `how` completes "the address is …".
     #[display("it is {how}")]
     Used {
         by: Key,
@@ -19,10 +19,10 @@ pub enum RecordUse {
     },
     /// No user was found, but for this reason there may be one.
     Unproven(String),
-    /// Its user has probably gone to another management cluster.
+    /// The address's user has probably been moved to another management cluster.
     Moved(String),
-    /// Nothing here uses it, and it is marked to stay.
-    #[display("it is annotated {}", marks::KEEP)]
+    /// Nothing here uses the address, but it is marked to be kept.
+    #[display("it has the annotation {}", marks::KEEP)]
     Reserved,
 
     Unused(String),
@@ -42,7 +42,9 @@ impl<'a> UseChecker<'a> {
     /// Looks for users, then for what could hide one, and only then at marks. `leaver` is the
     /// machine, Cluster or claim that gives the address up, so its own settings do not count.
     pub fn use_of(&self, entry: &ClaimRecords<'a>, leaver: Option<&Key>) -> RecordUse {
-        if let Some(waiting) = self.awaited_handover(entry).filter(|_| leaver.is_none()) {
+        if leaver.is_none()
+            && let Some(waiting) = self.awaited_handover(entry)
+        {
             return waiting;
         }
         let by_reference = match self.ledger.fleet.user_of(entry.claim_or_record) {
@@ -53,15 +55,18 @@ impl<'a> UseChecker<'a> {
             return by_reference;
         }
         let is_spare = self.is_spare(entry, leaver);
-        if let Some(user) = self.user_of_address(entry, leaver).filter(|_| !is_spare) {
+        if !is_spare && let Some(user) = self.user_of_address(entry, leaver) {
             return match user.abroad {
                 Some(_) => RecordUse::Moved(format!("it is {user}")),
                 None => RecordUse::Used { by: user.holder.clone(), how: user.to_string() },
             };
         }
-        // Nobody out of sight can rely on a record that was never confirmed, or that has a double.
+        // No hidden user can rely on an IPAddress that was never confirmed, or on the lesser of two for one
+        // address.
         let frees_nothing = entry.records.is_empty() || entry.is_unsettled() || is_spare;
-        if let Some(doubt) = self.doubts.about(entry, leaver).filter(|_| leaver.is_none() || !frees_nothing) {
+        if (leaver.is_none() || !frees_nothing)
+            && let Some(doubt) = self.doubts.about(entry, leaver)
+        {
             return doubt;
         }
         let is_marked = if leaver.is_some() { entry.is_kept() } else { self.is_reserved(entry) };
@@ -71,7 +76,7 @@ impl<'a> UseChecker<'a> {
         }
     }
 
-    /// Whether it is meant to stay although nothing in the cluster uses it.
+    /// Whether the entry is meant to be kept although nothing in the cluster uses it.
     pub fn is_reserved(&self, entry: &ClaimRecords) -> bool {
         let is_deliberate = match entry.purpose() {
             Some(Purpose::Reservation) => true,
@@ -81,25 +86,26 @@ impl<'a> UseChecker<'a> {
         is_deliberate && !entry.is_unsettled() || entry.is_kept()
     }
 
-    /// Whether something relies on it, so that not even the run that made it may withdraw it.
+    /// Whether something relies on the entry, so that not even the command that created it may withdraw it.
     pub fn is_relied_on(&self, entry: &ClaimRecords<'a>) -> bool {
         matches!(self.use_of(entry, None), RecordUse::Used { .. })
             && entry.purpose() != Some(Purpose::Handover)
     }
 
-    /// Whether a run has begun to delete it. One that turned out to be in use got no further.
+    /// Whether a command has begun to delete the entry. A withdrawal stops if the entry turns out to be in
+    /// use.
     pub fn is_going(&self, entry: &ClaimRecords<'a>) -> bool {
         entry.deleting().is_some() || entry.has_state(State::Withdrawn) && !self.is_relied_on(entry)
     }
 
-    /// Whoever has the entry's address, by a setting or by its guest's word.
+    /// What uses the entry's address, according to its configuration or to what its guest OS reports.
     pub fn user_of_address(&self, entry: &ClaimRecords, leaver: Option<&Key>) -> Option<&'a Holding<'a>> {
         let is_leaving = |other: &Holding| {
             Some(other.holder) == leaver
                 && other.abroad.is_none()
                 && matches!(other.source, Source::Static | Source::Endpoint)
         };
-        // Another management cluster reserves an address to keep off it, which is no use of it.
+        // Another management cluster reserves an address only to avoid assigning it, which is not a use.
         let is_user = |other: &Holding| other.entry.is_none() && other.source != Source::Reservation;
         entry.records.iter().find_map(|record| {
             let all = self.ledger.at(record.address);
@@ -117,10 +123,10 @@ impl<'a> UseChecker<'a> {
         })
     }
 
-    /// Whether a better record in the same pool keeps the address from being handed out.
+    /// Whether a better IPAddress in the same pool stops the address from being assigned again.
     fn is_spare(&self, entry: &ClaimRecords, leaver: Option<&Key>) -> bool {
         let Some(address) = entry.address() else { return false };
-        // Two equal records must not each count as the other's spare.
+        // Two equal IPAddresses must not each count as the other's spare.
         let is_lesser = |entry: &ClaimRecords| {
             entry.purpose() == Some(Purpose::Handover)
                 || entry.is_unsettled()
@@ -136,7 +142,7 @@ impl<'a> UseChecker<'a> {
     }
 
     fn with_machine(&self, entry: &ClaimRecords, view: &MachineView, leaver: Option<&Key>) -> RecordUse {
-        let machine = format!("machine {}", view.machine_or_infra().key.path());
+        let machine = format!("Machine {}", view.machine_or_infra().key.path());
         let slot = view.slot_named(&entry.key.name);
         let refers = |nics: &[Nic]| {
             slot.is_some_and(|(nic, index)| nics.get(nic).is_some_and(|nic| index < nic.pools.len()))
@@ -152,33 +158,33 @@ impl<'a> UseChecker<'a> {
         let may_have_it = entry.purpose() != Some(Purpose::Handover)
             && !entry.has_state(State::Tentative)
             && !entry.records.is_empty()
-            // Only the user's word for the machine's true address makes a plan give up a replaced one.
+            // A plan gives up a replaced IPAddress only after the user has named the Machine's real address.
             && servers::loss_of_claim(&self.ledger.fleet, view, entry.key).is_none();
         if may_have_it && view.is_configured() && view.reported().next().is_none() {
-            return RecordUse::Unproven(format!("{machine} runs, and has not reported its addresses"));
+            return RecordUse::Unproven(format!("{machine} is running but has not reported its addresses"));
         }
-        RecordUse::Unused(format!("no NIC of {machine} has it"))
+        RecordUse::Unused(format!("no NIC of {machine} is configured with it"))
     }
 
-    /// A run may be about to copy a holder's address to the claim that waits for it.
+    /// A temporary claim is in use while a command may be about to copy its address to the pending claim.
     fn awaited_handover(&self, entry: &ClaimRecords) -> Option<RecordUse> {
         let name = entry.key.name.strip_suffix("-handover")?;
         let mut claims = self.inventory.claims.named(&entry.key.namespace, name);
         let claim = claims.find(|claim| self.ledger.fleet.records_of(&claim.object.key).is_empty())?;
         let by = claim.object.key.clone();
         (entry.purpose() == Some(Purpose::Handover) && !claim.object.is_deleting())
-            .then(|| RecordUse::Used { how: format!("on its way to {by}"), by })
+            .then(|| RecordUse::Used { how: format!("being allocated to {by}"), by })
     }
 
     fn without_machine(&self, entry: &ClaimRecords, leaver: Option<&Key>) -> RecordUse {
         let inventory = self.inventory;
         if entry.claim.is_none() && !inventory.is_missing(entry.key) && leaver.is_none() {
-            return RecordUse::Unproven(format!("{} was not read", entry.key));
+            return RecordUse::Unproven(format!("the plugin did not read {}", entry.key));
         }
 
         let mut owners = entry.owners();
         let mut namesakes = providers::namesakes(entry.key, entry.pool);
-        // The plugin's own records are owned for their lifetime's sake, which is no use of the address.
+        // The plugin's own entries have owners only so that they are deleted with them. That is not a use.
         let is_own =
             matches!(entry.purpose(), Some(Purpose::Handover | Purpose::Reservation | Purpose::Endpoint));
         if is_own {
@@ -198,23 +204,29 @@ impl<'a> UseChecker<'a> {
             return RecordUse::Used { by: user.clone(), how: format!("named after {user}") };
         }
         if let Some(user) = owners.iter().chain(&namesakes).find(|key| exists(inventory, key).is_none()) {
-            return RecordUse::Unproven(format!("it may belong to {user}, which was not read"));
+            return RecordUse::Unproven(format!("it may belong to {user}, which the plugin did not read"));
         }
         if entry.purpose() == Some(Purpose::Endpoint) {
             return self.as_endpoint(entry, leaver);
         }
         if is_own {
-            return RecordUse::Unused("an interrupted command left it".into());
+            return RecordUse::Unused("an interrupted command left it behind".into());
         }
         if inventory.pool(entry.pool).is_some_and(|pool| pool.pinned.contains_key(&entry.key.name)) {
             return RecordUse::Reserved;
         }
         match (owners.first(), entry.claim) {
-            (Some(owner), _) => RecordUse::Unused(format!("its {} {} is gone", owner.kind, owner.name)),
-            (None, None) => RecordUse::Unused("its claim is gone".into()),
+            (Some(owner), _) => {
+                RecordUse::Unused(format!("its owner, {} {}, no longer exists", owner.kind, owner.name))
+            }
+            (None, None) => RecordUse::Unused(format!("its {} no longer exists", entry.key.kind)),
             (None, Some(claim)) => match self.untraceable_consumer(&claim.object) {
-                Some(kind) => RecordUse::Unproven(format!("it has lost its owner, which is some {kind}")),
-                None => RecordUse::Unused("it has no owner, and no machine or cluster has it".into()),
+                Some(kind) => RecordUse::Unproven(format!(
+                    "it has no ownerReference, but its finalizer shows that a {kind} may use it"
+                )),
+                None => RecordUse::Unused(
+                    "it has no ownerReference, and no Machine or Cluster is configured with it".into(),
+                ),
             },
         }
     }
@@ -228,11 +240,13 @@ impl<'a> UseChecker<'a> {
         match (cluster.endpoint.as_ref().map(|endpoint| &endpoint.host), unread) {
             _ if leaver == Some(key) || entry.is_unsettled() => {}
             (Some(Host::Name(name)), _) => {
-                let how = format!("behind {name}, the endpoint of {key}");
+                let how = format!("reserved for {name}, the endpoint of {key}");
                 return RecordUse::Used { by: key.clone(), how };
             }
             (None, Some(infra)) => {
-                return RecordUse::Unproven(format!("{infra} may have it, and was not read"));
+                return RecordUse::Unproven(format!(
+                    "it may be the endpoint in {infra}, which the plugin did not read"
+                ));
             }
             _ => {}
         }
@@ -243,7 +257,7 @@ impl<'a> UseChecker<'a> {
     fn untraceable_consumer(&self, claim: &Object) -> Option<Kind> {
         claim.finalizers.iter().find_map(|finalizer| {
             let Keeper::Consumer(kind) = providers::keeper(finalizer)? else { return None };
-            // A link need not name its claim after itself: Metal3 can use the host's name.
+            // The claim need not be named after its consumer: Metal3 can use the host's name.
             let mut links = self.inventory.links.in_namespace(claim.namespace());
             let may_exist = self.inventory.coverage.knows(kind, claim.namespace()) != Completeness::Wholly
                 || links.any(|link| link.object.key.kind == *kind);

@@ -8,15 +8,17 @@ use super::guest::routing::is_off_link;
 use crate::inventory::{Cluster, Network, Pool};
 use crate::net::AddressSet;
 
-/// A pool's gateway that is outside the subnet that it is given out with.
+/// A pool's gateway that is outside the subnet of the addresses that it is assigned with.
 pub struct OffLinkGateway {
     pub gateway: IpAddr,
     pub subnet: IpNet,
 }
 
 pub fn off_link_gateway(pool: &Pool) -> Option<OffLinkGateway> {
-    let mut segments = pool.layout.iter().filter(|_| pool.invalid.is_none()).flat_map(|it| &it.segments);
-    segments.find_map(|segment| {
+    if pool.invalid.is_some() {
+        return None;
+    }
+    pool.layout.as_ref()?.segments.iter().find_map(|segment| {
         let gateway = segment.gateway.as_ref()?.address;
         let subnet = segment.subnet()?.trunc();
         is_off_link(gateway, &[subnet]).then_some(OffLinkGateway { gateway, subnet })

@@ -1,4 +1,4 @@
-//! Whether groups can be scaled to the replicas that they have been given in an inventory.
+//! Whether MachineDeployments and control planes can be scaled to the replica counts in an inventory.
 
 use std::collections::BTreeMap;
 
@@ -8,17 +8,17 @@ use super::pool_usage::Count;
 use super::{Demand, Pools};
 use crate::object::Key;
 
-/// For one of the pools that the groups draw on.
+/// The result for one of the pools that the scaled objects get addresses from.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Scaling<'a> {
     pub pool: &'a Key,
     pub needs: Count,
-    /// What is left once all that waits has been served. Null where that is unknown, and so are the verdicts.
+    /// The addresses left once pending claims have theirs. If this is unknown, it and the verdicts are null.
     pub spare: Option<Count>,
     pub lacks_hosts: bool,
     pub fits: Option<bool>,
-    /// Each group could still roll afterwards.
+    /// Whether each scaled object could still have a rolling update afterwards.
     pub can_roll: Option<bool>,
 }
 
@@ -28,7 +28,7 @@ impl<'a> Scaling<'a> {
             let draws =
                 Vec::from_iter(demand.draws.iter().filter(|it| groups.contains(&it.group.object.key)));
             let surge = draws.iter().map(|draw| draw.surge()).max()?;
-            // Other groups that are still short of replicas take theirs too.
+            // The pool's other users that are still short of replicas need their addresses too.
             let needs = demand.growth;
             let free = match pools.inventory.pool(pool) {
                 Some(pool) => {

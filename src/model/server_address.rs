@@ -44,7 +44,8 @@ impl ServerAddress {
     }
 }
 
-/// Nothing where the right network has no known address: another network's would be a wrong one.
+/// The Machine's address on the network that leads to the endpoint. `None` if that network has no known
+/// address, because an address on another network would be wrong.
 pub fn toward(
     fleet: &Fleet,
     view: &MachineView,

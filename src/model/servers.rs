@@ -1,4 +1,4 @@
-//! What holds a bare-metal machine besides its claims, and which of its addresses nothing records.
+//! What blocks a bare-metal Machine apart from pending claims, and which of its addresses have no IPAddress.
 
 mod loss;
 
@@ -15,24 +15,27 @@ use crate::object::Key;
 use crate::providers::capi;
 
 pub enum ServerHold<'a> {
-    /// With the reason.
+    /// No host is available, for this reason.
     NoHost(String),
     InvalidInterfaces(&'a BareMetalHost, &'a str),
     HostError(&'a BareMetalHost, &'a str),
     TemplateMissing(&'a Key),
     DataError(&'a Link, &'a str),
-    /// The claim has the name that this data needs, but belongs to an earlier one.
+    /// The claim has the name that this data needs, but belongs to an earlier data object.
     StaleClaim(&'a Claim, &'a Link),
 }
 
 pub fn holds<'a>(inventory: &'a Inventory, view: &MachineView<'a>) -> Vec<ServerHold<'a>> {
-    let Some(server) = view.server.as_deref().filter(|_| !view.has_booted() && !view.is_deleting()) else {
+    let Some(server) = view.server.as_deref() else { return Vec::new() };
+    if view.has_booted() || view.is_deleting() {
         return Vec::new();
-    };
+    }
     let mut holds = Vec::from_iter(no_host(inventory, view, server));
     if let Some(host) = server.host {
         let invalid = host.verdict.as_ref().and_then(|verdict| verdict.as_ref().err());
-        holds.extend(invalid.filter(|_| host.is_held()).map(|it| ServerHold::InvalidInterfaces(host, it)));
+        if host.is_held() {
+            holds.extend(invalid.map(|it| ServerHold::InvalidInterfaces(host, it)));
+        }
         holds.extend(host.error.as_deref().map(|error| ServerHold::HostError(host, error)));
     }
     if server.is_rendered {
@@ -63,7 +66,8 @@ pub fn holds<'a>(inventory: &'a Inventory, view: &MachineView<'a>) -> Vec<Server
     holds
 }
 
-/// The controller goes by UID, and a name is used again with its index or its host.
+/// Whether the claim is left from an earlier data object. The controller matches owners by UID, but a claim's
+/// name is used again for the same index or host.
 fn is_stale(draw: &ServerDraw, claim: &Claim, data: &Link) -> bool {
     let is_foreign =
         data.object.uid.as_ref().is_some_and(|uid| claim.object.owners.iter().all(|it| it.uid != *uid));
@@ -80,12 +84,12 @@ fn no_host<'a>(inventory: &Inventory, view: &MachineView, server: &Server) -> Op
     let placement = &server.own.placement;
     let group = capi::group_key(view.machine_or_infra());
     let wanted = placement.selector.as_ref().map(ToString::to_string).filter(|it| !it.is_empty());
-    let wanted = wanted.map_or("its host selector".into(), |labels| format!("the labels {labels}"));
+    let wanted = wanted.map_or("the Machine's hostSelector".into(), |labels| format!("the labels {labels}"));
     let Some(hosts) = hosts::matching(inventory, &view.key().namespace, placement, group.as_ref()) else {
         return server
             .own
             .lacks_host
-            .then(|| ServerHold::NoHost(format!("no available host matches {wanted}")));
+            .then(|| ServerHold::NoHost(format!("no available BareMetalHost matches {wanted}")));
     };
     let mut counts = BTreeMap::new();
     hosts.iter().for_each(|(_, standing)| *counts.entry(*standing).or_insert(0) += 1);
@@ -94,8 +98,10 @@ fn no_host<'a>(inventory: &Inventory, view: &MachineView, server: &Server) -> Op
     }
     let counts = counts.iter().map(|(standing, count)| format!("{count} {standing}"));
     Some(ServerHold::NoHost(match hosts.is_empty() {
-        true => format!("no host in its namespace matches {wanted}"),
-        false => format!("no host that matches {wanted} is available ({})", words::join(counts, ", ")),
+        true => format!("no BareMetalHost in the namespace matches {wanted}"),
+        false => {
+            format!("no BareMetalHost that matches {wanted} is available ({})", words::join(counts, ", "))
+        }
     }))
 }
 
@@ -106,21 +112,23 @@ impl fmt::Display for ServerHold<'_> {
             Self::InvalidInterfaces(host, problem) => {
                 write!(
                     f,
-                    "host {} is not provisioned until its interfaces are valid: {problem}",
+                    "BareMetalHost {} will not be provisioned until its network interfaces are valid: {problem}",
                     host.object.name()
                 )
             }
-            Self::HostError(host, error) => write!(f, "host {} has an error: {error}", host.object.name()),
-            Self::TemplateMissing(key) => write!(f, "its {key} does not exist"),
+            Self::HostError(host, error) => {
+                write!(f, "BareMetalHost {} has an error: {error}", host.object.name())
+            }
+            Self::TemplateMissing(key) => write!(f, "the Machine refers to {key}, which does not exist"),
             Self::DataError(link, error) => write!(f, "{} cannot be rendered: {error}", link.object.key),
             Self::StaleClaim(claim, data) => {
                 let Key { kind, name, .. } = &data.object.key;
                 let whose = match (claim.object.is_deleting(), claim.object.owners.is_empty()) {
                     (true, _) => "is still being deleted".to_owned(),
-                    (_, true) => "has no owner".to_owned(),
+                    (_, true) => "has no ownerReference".to_owned(),
                     _ => format!("belongs to an earlier {kind}"),
                 };
-                write!(f, "claim {} {whose}, so {kind} {name} never uses it", claim.object.name())
+                write!(f, "{} {whose}, so {kind} {name} cannot use it", claim.object.key)
             }
         }
     }
@@ -132,19 +140,26 @@ pub fn restore_hints(inventory: &Inventory, view: &MachineView, pool: &Key) -> V
     let read = secret.map(|secret| {
         let command =
             Command::kubectl("get", secret).option("-o", "go-template={{.data.networkData | base64decode}}");
-        Hint::run("The address is in the machine's network data", command)
+        Hint::run("To see which address the Machine uses, read its network data by running", command)
     });
     let pool = pool_argument(inventory, &view.key().namespace, pool);
     let restore = claim_command(view).option("--pool", pool).option("--address", "IP");
-    read.into_iter().chain([Hint::run("Allocate the address that the machine runs on", restore)]).collect()
+    read.into_iter()
+        .chain([Hint::run("To allocate that address again, replace IP with it and run", restore)])
+        .collect()
 }
 
-/// How a machine comes to draw on another pool: its data template cannot be changed.
+/// How to make a Machine get addresses from another pool, given that its data template is immutable.
 pub fn repoint_hint(view: &MachineView, link: Option<&str>, pool: &str) -> Hint {
     let Some(group) = capi::group_key(view.machine_or_infra()) else {
-        return "For another pool or DHCP, copy its data template with the change, and replace the machine with one that uses the copy.".into();
+        return "To use another pool or DHCP, make a changed copy of the Machine's data template, and \
+                replace the Machine with one that uses the copy."
+            .into();
     };
     let command = Command::new("template").target(group.kind_and_name()).namespace(&group.namespace);
-    let advice = "Its pools come from its data template. To copy that with a change, and roll the group";
+    let advice = format!(
+        "The Machine's pools are set in its data template. To switch {group} to a changed copy, which \
+         replaces its Machines, fill in any placeholders and run"
+    );
     Hint::run(advice, command.option("--nic", link.unwrap_or("LINK")).option("--pool", pool))
 }

@@ -1,4 +1,4 @@
-//! What the future machines of a group get: its template, its class's patches and its failure domains.
+//! The NICs that new Machines will get from their template, ClusterClass patches and failure domains.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use crate::providers::cluster_class::patches::Inputs;
 use crate::providers::cluster_class::slot;
 use crate::providers::{self, decode};
 
-/// One failure domain of a group, or the lack of one.
+/// One failure domain of a MachineDeployment or control plane, or the lack of one.
 #[derive(Clone)]
 pub struct Site {
     pub failure_domain: Option<String>,
@@ -19,7 +19,7 @@ pub struct Site {
 }
 
 impl Site {
-    /// Empty where a failure domain could not be read, or is yet to be chosen.
+    /// The sites of the Machines. Empty if a failure domain could not be read, or is yet to be chosen.
     pub fn all(fleet: &Fleet, group: &Group) -> Vec<Self> {
         let inventory = fleet.inventory;
         let of_members =
@@ -47,25 +47,27 @@ pub fn effective(nics: &[Nic], overrides: &[NicOverride]) -> Vec<Nic> {
     (0..nics.len().max(overrides.len())).map(nic).collect()
 }
 
-/// The NICs that would hold a new machine, with their networks.
+/// The NICs for which a new Machine would wait for an IP address, with their networks.
 pub fn unaddressed(nics: &[Nic], sites: &[Site]) -> BTreeMap<usize, String> {
     let all = sites.iter().flat_map(|site| effective(nics, &site.overrides).into_iter().enumerate());
     all.filter(|(_, nic)| nic.is_unaddressed()).map(|(index, nic)| (index, nic.network)).collect()
 }
 
-/// With the template that the class names for the member.
+/// The inputs of the ClusterClass's patches, and the template that the class names for the member.
 pub fn inputs<'a>(inventory: &'a Inventory, member: &Member<'a>) -> Result<(Inputs<'a>, &'a Template)> {
     let key = member.cluster.class.clone().unwrap_or_default();
     let class: &ClusterClass = lookup::referred(inventory, &key)?;
     let document = class.object.document()?;
     if slot::is_inline(&document, member.worker_class()) {
         return Err(refusal!(
-            "{key} has the machine template of {member} inline, and the plugin can change only a template that a class names with templateRef"
+            "{key} defines the machine template of {member} inline, but the plugin can change only a \
+             template that a ClusterClass refers to with templateRef"
         )
-        .hint("change the inline template, its patches or their variables by hand"));
+        .hint("Edit the inline template, its patches or their variables by hand."));
     }
     let template = slot::template(&document, &key.namespace, member.worker_class()).ok_or_else(|| {
-        refusal!("{key} has no machine template for {member}").hint("see that it has that class of machines")
+        refusal!("{key} has no machine template for {member}").hint("Check that the ClusterClass defines the class that the \
+                                                                     Cluster's topology names, and gives it a machine template.")
     })?;
     let template = editable(inventory, &template)?;
     let member = member.clone();
@@ -84,8 +86,11 @@ pub fn rendered(inputs: &Inputs, template: &Key) -> Result<Inventory> {
 
 pub fn editable<'a>(inventory: &'a Inventory, key: &Key) -> Result<&'a Template> {
     if providers::machines(&key.kind).is_none() && providers::bare_metal(&key.kind).is_none() {
-        return Err(refusal!("it uses a {}, whose NICs this plugin does not manage", key.kind.qualified())
-            .hint("copy and edit that template by hand"));
+        return Err(refusal!(
+            "the machine template has the kind {}, whose NICs this plugin does not manage",
+            key.kind.qualified()
+        )
+        .hint("Copy and edit that template by hand."));
     }
     lookup::referred(inventory, key)
 }

@@ -1,4 +1,4 @@
-//! Static addresses, endpoints, and addresses from outside the clusters, that a pool could still hand out.
+//! Static addresses, endpoints, and addresses from outside the clusters, that a pool could assign again.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -14,22 +14,24 @@ pub struct Unrecorded<'a> {
     pub address: IpAddr,
     pub pool: &'a Pool,
     pub holding: &'a Holding<'a>,
-    /// Where its record belongs.
+    /// The namespace in which its IPAddress belongs.
     pub namespace: String,
-    /// An interrupted run has recorded it, but not confirmed the record.
+    /// An interrupted command created the IPAddress, but did not confirm it.
     pub is_begun: bool,
 }
 
-/// Those whose user or pool is in scope. Where the pool's records could not be read, they may be recorded.
+/// The addresses that are in use but not allocated, and whose user or pool is in scope. If a pool's
+/// IPAddresses could not be read, its addresses are included although they may be allocated.
 pub fn find_unrecorded<'a>(ledger: &'a Ledger<'a>, scope: &Scope) -> Vec<Unrecorded<'a>> {
     let mut found = Vec::new();
     let mut seen = BTreeSet::new();
     for pool in ledger.inventory().pools.iter() {
-        let (Some(layout), network) = (&pool.layout, Network::of_pool(pool)) else { continue };
+        let Some(layout) = &pool.layout else { continue };
+        let network = Network::of_pool(pool);
         let is_pool_in_scope = pool.scope().is_some() && scope.admits(&pool.object, None);
         for (address, holding) in ledger.within(&layout.allocatable) {
             let is_due = match holding.abroad {
-                // A cluster on its way here brings its records.
+                // A Cluster that is being moved here brings its IPAddresses.
                 Some(abroad) => {
                     !abroad.is_shared
                         && holding.source != Source::Dhcp
@@ -43,7 +45,7 @@ pub fn find_unrecorded<'a>(ledger: &'a Ledger<'a>, scope: &Scope) -> Vec<Unrecor
                 }
             };
             let is_due = is_due && (holding.network == network || ledger.serves(pool, holding.network));
-            // A server that is a machine or an endpoint is recorded as that.
+            // If a name server or the like is also a Machine or an endpoint, it is allocated for that.
             let is_own = |it: &Holding| {
                 matches!(it.source, Source::Static | Source::Endpoint) && it.network == network
             };
@@ -51,7 +53,7 @@ pub fn find_unrecorded<'a>(ledger: &'a Ledger<'a>, scope: &Scope) -> Vec<Unrecor
             if !is_due || !seen.insert((address, network)) {
                 continue;
             }
-            // A record in an overlapping pool counts: the overlap is then the fault.
+            // An IPAddress in an overlapping pool counts: the overlap is then the fault.
             let mut records = ledger.at(address).iter().filter(|other| {
                 // A manifest can only ask for an address. A claim in a cluster must also have been given it.
                 let is_unanswered = other.is_request && other.source_object.uid.is_some();

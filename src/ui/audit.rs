@@ -1,23 +1,25 @@
-//! The findings of `check`, by code, with each cure said once.
+//! The findings of `check`, by code, with each fix printed once.
 
 use anstyle::Style;
 
 use super::{BOLD, CYAN, DIM, RED, Table, Ui, YELLOW, styled};
 use crate::advice::words;
 use crate::diagnose::{Finding, Severity, Verdict};
+use crate::object::Scope;
 
-/// More findings of one code than this are left to `-o wide`.
+/// Without `-o wide`, at most this many findings of one code are shown.
 const MOST_PER_CODE: usize = 5;
 
 /// The findings are sorted by severity and code.
-pub fn report(ui: &Ui, verdict: &Verdict, place: &str, is_wide: bool) -> String {
+pub fn report(ui: &Ui, verdict: &Verdict, summary: String, is_wide: bool) -> String {
     let findings = verdict.findings;
     let sections = findings.chunk_by(|a, b| (a.severity, a.code) == (b.severity, b.code));
     let sections: String = sections.map(|findings| section(ui, findings, is_wide)).collect();
-    sections + &ui.data_paragraph("", Style::new(), summary(verdict, place))
+    sections + &ui.data_paragraph("", Style::new(), summary)
 }
 
-pub fn summary(verdict: &Verdict, place: &str) -> String {
+/// The last line of `check`. `is_for_move` is set for `check --move`.
+pub fn summary(verdict: &Verdict, scope: &Scope, is_for_move: bool) -> String {
     let findings = verdict.findings;
     let count = |severity, noun| {
         let number = findings.iter().filter(|finding| finding.severity == severity).count();
@@ -27,7 +29,21 @@ pub fn summary(verdict: &Verdict, place: &str) -> String {
         [count(Severity::Error, "error"), count(Severity::Warning, "warning"), count(Severity::Info, "note")];
     let total =
         if findings.is_empty() { "No problems".into() } else { words::join(counts.iter().flatten(), ", ") };
-    verdict.sentence(&format!("{total} {place}"), ", but the audit is incomplete")
+    let is_everywhere = scope.namespace.is_none() && !scope.files_only;
+    let is_narrowed = scope.cluster.is_some() || scope.selector.is_some();
+    let place = if is_everywhere && !is_narrowed && !findings.is_empty() {
+        "across all namespaces".to_owned()
+    } else {
+        scope.place()
+    };
+    let is_ready = is_for_move && findings.is_empty() && verdict.complete && !scope.files_only;
+    let claim = match &scope.namespace {
+        Some(namespace) if is_ready => format!("Namespace {namespace} is ready for clusterctl move"),
+        None if is_ready => "All namespaces are ready for clusterctl move".to_owned(),
+        _ if is_for_move => format!("{total} for clusterctl move {place}"),
+        _ => format!("{total} {place}"),
+    };
+    verdict.sentence(&claim, ", but the check is incomplete because not everything could be read")
 }
 
 pub(super) fn heading(severity: Severity) -> String {
@@ -46,7 +62,7 @@ fn section(ui: &Ui, findings: &[Finding], is_wide: bool) -> String {
         findings.split_at(if is_wide { findings.len() } else { findings.len().min(MOST_PER_CODE) });
     for (position, finding) in shown.iter().enumerate() {
         text += &ui.data_paragraph("  - ", Style::new(), finding.placed(&sentence(finding)));
-        // A cure that the next finding shares is said after that one.
+        // A fix or hint that the next finding shares is printed only after that finding.
         let next = shown.get(position + 1);
         if next.is_none_or(|next| next.fixes != finding.fixes) {
             for (alternative, fix) in finding.fixes.iter().enumerate() {
@@ -59,7 +75,8 @@ fn section(ui: &Ui, findings: &[Finding], is_wide: bool) -> String {
         text.extend(hints.map(|hint| ui.data_paragraph("    ", DIM, hint)));
     }
     if !rest.is_empty() {
-        text += &format!("  {}\n", styled(DIM, format!("... and {} more (-o wide lists them)", rest.len())));
+        text +=
+            &format!("  {}\n", styled(DIM, format!("... and {} more (use -o wide to list all)", rest.len())));
     }
     text + "\n"
 }
@@ -67,7 +84,7 @@ fn section(ui: &Ui, findings: &[Finding], is_wide: bool) -> String {
 pub(super) fn sentence(finding: &Finding) -> String {
     match &finding.machine {
         _ if finding.names_its_subject() => finding.message.clone(),
-        Some(name) => format!("machine {}/{name}: {}", finding.object.namespace, finding.message),
+        Some(name) => format!("Machine {}/{name}: {}", finding.object.namespace, finding.message),
         None => format!("{}: {}", finding.object, finding.message),
     }
 }

@@ -14,7 +14,7 @@ use crate::object::Place;
 const TOOL: &str = env!("CARGO_PKG_NAME");
 const ESCAPED_IN_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
-/// What it says, and then each cure.
+/// The finding's message, and then each fix and hint.
 fn lines(ui: &Ui, finding: &Finding) -> Vec<String> {
     let run = ui.invocation.borrow();
     let fixes = finding.fixes.iter().map(|fix| format!("Run: {}", run.command_line(fix)));
@@ -22,7 +22,7 @@ fn lines(ui: &Ui, finding: &Finding) -> Vec<String> {
     [sentence(finding)].into_iter().chain(fixes).chain(hints).map(plain).collect()
 }
 
-/// Both want a path from the checkout's root, where a job runs.
+/// The finding's place. GitHub and SARIF both want a path from the checkout's root, where a job runs.
 fn file_and_line(finding: &Finding) -> Option<(String, usize)> {
     let Place { file, line } = finding.location.as_ref().filter(|place| place.file != "-")?;
     let path = Path::new(file);

@@ -1,4 +1,4 @@
-//! Load balancers' ranges that reach into a pool, or over an address in use.
+//! Load balancers' ranges that overlap a pool, or contain an address in use.
 
 use super::{Audit, duplicates};
 use crate::advice::words;
@@ -8,13 +8,16 @@ use crate::net::{AddressRange, AddressSet};
 use crate::object::marks::NETWORK;
 
 pub(super) fn findings<'a>(audit: &Audit<'a>) -> Vec<Finding> {
-    let pools = audit.inventory.pools.iter().filter(|_| !audit.ledger.ranges.is_empty());
-    let mut found = Vec::from_iter(pools.flat_map(|pool| overlaps(audit, pool)));
+    if audit.ledger.ranges.is_empty() {
+        return Vec::new();
+    }
+    let mut found = Vec::from_iter(audit.inventory.pools.iter().flat_map(|pool| overlaps(audit, pool)));
     found.extend(audit.ledger.ranges.iter().flat_map(|(range, balancer)| exposed(audit, *range, balancer)));
     found
 }
 
-/// What the pool has reserved is the load balancer's to use.
+/// The load balancers' ranges that overlap the pool. Addresses that are reserved in the pool do not count,
+/// because a reservation is how a pool leaves addresses to a load balancer.
 fn overlaps(audit: &Audit, pool: &Pool) -> Vec<Finding> {
     let ledger = audit.ledger;
     let reach = pool.reach();
@@ -25,7 +28,7 @@ fn overlaps(audit: &Audit, pool: &Pool) -> Vec<Finding> {
     let is_due = |it: &Holding| ledger.blocks(it, pool) && (audit.covers_pool(pool) || audit.covers(it));
     let finding = |(shared, balancer): (AddressSet, &Holding)| {
         let message = format!(
-            "{} can hand out {}, which is {balancer}",
+            "{} can assign {}, which is also {balancer}",
             pool.key(),
             words::some_of(shared.ranges(), 3)
         );
@@ -33,13 +36,15 @@ fn overlaps(audit: &Audit, pool: &Pool) -> Vec<Finding> {
             .pool(pool.key())
             .context(balancer.context())
             .hint(format!(
-                "Take the range out of one. If their networks are separate, annotate one {NETWORK}=NAME."
+                "Remove these addresses from the pool or from the load balancer's range. If the two are on \
+                 isolated networks, annotate one of them with {NETWORK}=NAME instead."
             ))
     };
     ledger.ranges_within(&open).filter(|(_, balancer)| is_due(balancer)).map(finding).collect()
 }
 
-/// A range of one address is how a node's own is lent to a Service.
+/// The addresses in use inside a load balancer's range. A range of one address does not count, because
+/// that is how a Service is given a node's own address.
 fn exposed<'a>(audit: &Audit<'a>, range: AddressRange, balancer: &Holding<'a>) -> Vec<Finding> {
     let is_exposed = |holding: &Holding<'a>| {
         (holding.source == Source::Static
@@ -51,9 +56,12 @@ fn exposed<'a>(audit: &Audit<'a>, range: AddressRange, balancer: &Holding<'a>) -
     let mut held = Vec::from_iter(audit.ledger.within(&set).filter(|(_, holding)| is_exposed(holding)));
     held.dedup_by_key(|(address, _)| *address);
     let finding = |(address, holding)| {
-        let message = format!("{address} is {holding}, and {} could give it out", balancer.holder);
+        let message =
+            format!("{address} is {holding}, but {} could also assign it to a Service", balancer.holder);
         let finding = Finding::of_holding(Code::UnrecordedAddress, holding, message).warning();
-        finding.address(address).hint(format!("Split the range {range} around it."))
+        finding
+            .address(address)
+            .hint(format!("Split the load balancer's range {range} so that it leaves out {address}."))
     };
     held.into_iter().map(finding).collect()
 }

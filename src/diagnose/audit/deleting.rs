@@ -1,4 +1,4 @@
-//! `stuck-deleting`: a claim or record that a finalizer holds.
+//! `stuck-deleting`: a claim or IPAddress whose deletion a finalizer blocks.
 
 use super::Audit;
 use crate::advice::words;
@@ -15,27 +15,34 @@ pub(super) fn finding(audit: &Audit, entry: &ClaimRecords, record_use: &RecordUs
     holds.retain(|hold| hold.object.key == object.key);
     let age = words::span(clock.seconds_since(object.deleting_since?));
     let finding = |why: String| {
-        let message = format!("{} was deleted {age} ago, but {why}", object.key);
+        let message = format!("{} has been stuck in deletion for {age}: {why}", object.key);
         Finding { object: object.key.clone(), ..Finding::of_entry(Code::StuckDeleting, entry, message) }
             .warning()
     };
     let names = words::join(holds.iter().map(|hold| hold.finalizer), " and ");
     let reasons =
-        holds.iter().map(|hold| format!("the finalizer {} stays because {}", hold.finalizer, hold.why));
+        holds.iter().map(|hold| format!("the finalizer {} remains because {}", hold.finalizer, hold.why));
     let reasons = words::join(reasons, "; ");
     Some(match record_use {
         _ if holds.is_empty() => return None,
-        RecordUse::Used { how, .. } => finding(format!("the finalizer {names} stays while it is {how}"))
-            .hint("Leave the finalizer, and replace the machine: the pool may give its address to another."),
+        RecordUse::Used { how, .. } => {
+            finding(format!("the finalizer {names} remains, and the address is still {how}")).hint(
+                "Do not remove the finalizer. Replace the Machine, because the pool may assign its address \
+                 to another Machine.",
+            )
+        }
         RecordUse::Unproven(doubt) | RecordUse::Moved(doubt) => {
-            finding(format!("the finalizer {names} stays; it may be in use, as {doubt}"))
+            finding(format!("the finalizer {names} remains, and the address may be in use because {doubt}"))
+                .hint("Do not remove the finalizer until you know that nothing uses the address.")
         }
-        _ if holds.iter().any(|hold| !hold.is_stale && !hold.awaits_controller) => {
-            finding(reasons).hint("End the pause, or see to the controller that owns the finalizer.")
-        }
+        _ if holds.iter().any(|hold| !hold.is_stale && !hold.awaits_controller) => finding(reasons).hint(
+            "If the Cluster or pool is paused, unpause it. Otherwise check the logs of the controller that \
+             owns the finalizer.",
+        ),
         _ if holds.iter().any(|hold| hold.is_stale) => audit.offer(finding(reasons), audit.release(entry)),
         _ => finding(reasons).suggest(
-            "Start the provider's manager. If it is gone for good, run",
+            "Start the IPAM controller. If it has been uninstalled, free the address without it by \
+             running",
             audit.release(entry).flag("--without-controller"),
         ),
     })

@@ -1,37 +1,38 @@
-//! `duplicate-address`: two holders of one address on one network.
+//! `duplicate-address`: two users of one address on one network.
 
 use std::collections::HashSet;
 use std::net::IpAddr;
 
 use super::Audit;
 use super::reports::ReportRole;
-use crate::advice::{Command, words};
+use crate::advice::{Command, Hint, words};
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{Cluster, Holding, IN_URL, InfraCluster, Source};
-use crate::model::ClaimRecords;
+use crate::model::{ClaimRecords, claim_command};
 use crate::object::marks::{NETWORK, Purpose};
 use crate::providers::capi;
 use crate::providers::endpoint::DEFAULT_PORT;
 
-/// Each holder is compared with this many, so that an address which thousands share costs no more.
+/// Each user is compared with at most this many others, so that an address with thousands of users is cheap.
 const MOST_COMPARISONS: usize = 16;
 const MOST_NAMED: usize = 3;
 
-/// The part that a holding plays.
+/// The kind of use of an address, which decides what other uses it conflicts with.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Party {
-    /// A machine's record or static address.
+    /// A Machine's IPAddress or static address.
     Machine,
     Endpoint,
-    /// A record that belongs to a Cluster.
+    /// An IPAddress that belongs to a Cluster.
     ClusterRecord,
-    /// A reservation, or a record whose user is not known. It may stand for any other holder.
+    /// A reservation, or an IPAddress whose user is not known. Either may exist to protect another user.
     Placeholder,
     Gateway,
-    /// Hosts may share one, behind a chassis manager or an emulator.
+    /// Hosts may share a BMC address, behind a chassis manager or an emulator.
     Bmc,
     Hardware,
-    /// A machine may be one on purpose, but not on an address that a pool happened to give it.
+    /// A name server or the like. A Machine may be that server on purpose, but not at an address that a
+    /// pool happened to assign.
     Server,
     Guest(ReportRole),
 }
@@ -50,7 +51,7 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
         let networks = holders.chunk_by(|(_, a), (_, b)| a.network == b.network);
         let known = found.len();
         found.extend(networks.filter_map(|holders| finding(audit, address, holders)));
-        // Whatever is declared, the nodes of one cluster must tell each other apart.
+        // The nodes of one cluster need different addresses even if they are on isolated networks.
         if found.len() == known
             && holders.windows(2).any(|pair| matches!(pair, [a, b] if a.1.network != b.1.network))
         {
@@ -64,7 +65,7 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     found
 }
 
-/// The usual case: a machine's record and its own report.
+/// Whether `b` is only the Machine's own report of the address that `a` gives it, which is the usual case.
 fn is_same_use(a: &Holding, b: &Holding) -> bool {
     a.holder == b.holder && a.site() == b.site() && b.source == Source::Reported
 }
@@ -113,31 +114,70 @@ fn finding<'a>(audit: &Audit<'a>, address: IpAddr, holders: &[Holder<'a>]) -> Op
     let severity = involved.iter().map(|(severity, _)| *severity).min()?;
     let in_scope = involved.iter().map(|(_, holding)| *holding).filter(|holding| audit.covers(holding));
     let subject = in_scope.min_by_key(|holding| holding.machine.is_none())?;
-    // A guest's report of its own setting adds nothing.
+    // A Machine's report of its own configured address is not worth a second mention.
     let mut named = HashSet::new();
     involved.retain(|(_, holding)| named.insert(holding.who()) || holding.source != Source::Reported);
     let shown = words::join(involved.iter().take(MOST_NAMED).map(|(_, holding)| holding), ", and also ");
     let rest = involved.len().saturating_sub(MOST_NAMED);
-    let rest = if rest > 0 { format!(", and has {rest} more holders") } else { String::new() };
+    let rest =
+        if rest > 0 { format!(", and has {}", words::count(rest, "more user")) } else { String::new() };
     let finding = Finding::of_holding(Code::DuplicateAddress, subject, format!("{address} is {shown}{rest}"));
     let show = Command::new("addresses").target(address);
     let users = involved.iter().filter(|(_, holding)| holding.source != Source::Reservation);
+    let advice =
+        advice(audit, address, severity, &Vec::from_iter(involved.iter().map(|(_, holding)| *holding)));
     let finding = finding
         .affecting(users.map(|(_, holding)| holding.holder))
         .severity(severity)
         .context(involved.iter().find_map(|(_, holding)| holding.context()))
         .address(address)
-        .suggest("Give one of them another address. To see their objects", show);
+        .hint(advice)
+        .suggest("To see every object that uses the address, run", show);
     Some(if involved.iter().all(|(_, it)| it.namespace() == subject.namespace() && it.abroad.is_none()) {
         finding
     } else {
         finding.hint(format!(
-            "If their networks are separate, annotate their Clusters and pools {NETWORK}=NAME."
+            "If the users are on isolated networks, annotate the Clusters and pools of each network with \
+             {NETWORK}=NAME instead."
         ))
     })
 }
 
-/// How bad it is that both have the address, if it is bad at all.
+/// How to end a duplicate. `claim` refuses a Machine that has booted, so such a Machine can only be replaced.
+fn advice<'a>(audit: &Audit<'a>, address: IpAddr, severity: Severity, users: &[&Holding<'a>]) -> Hint {
+    let mut machines = Vec::from_iter(users.iter().filter(|user| user.machine.is_some()));
+    if machines.is_empty() {
+        return "Change the address of all but one of these users.".into();
+    }
+    let in_general = "Change the address of all but one of these users. A Machine that has booted cannot \
+                      change its address, and must be replaced.";
+    // A Machine that has an IPAddress has the better right to the address.
+    machines
+        .retain(|machine| !users.iter().any(|it| it.entry_anywhere().is_some() && it.who() == machine.who()));
+    let [machine] = machines[..] else { return in_general.into() };
+    if machine.abroad.is_some() {
+        return in_general.into();
+    }
+    let Some(view) = audit.fleet.view(machine.holder) else { return in_general.into() };
+    let name = format!("Machine {}", view.machine_or_infra().key.path());
+    if !view.is_configured() && machine.source == Source::Static {
+        let text =
+            format!("{name} has not booted yet. To give it another address, replace IP/PREFIX and run");
+        return Hint::run(
+            text,
+            claim_command(view).options("--nic", machine.nic).option("--address", "IP/PREFIX"),
+        );
+    }
+    // Deleting is safe advice only for a worker that will be created again.
+    match capi::group_key(view.machine_or_infra()) {
+        Some(group) if severity == Severity::Error && !capi::is_control_plane(&group.kind) => {
+            format!("Delete {name}, which has no IPAddress for {address}. {group} will replace it.").into()
+        }
+        _ => in_general.into(),
+    }
+}
+
+/// How severe it is that both users have the address. `None` if they may share it.
 fn clash<'a>(audit: &Audit<'a>, address: IpAddr, one: Holder<'a>, other: Holder<'a>) -> Option<Severity> {
     // Sorted by source, so that each pair of parties needs one rule.
     let ((first, a), (second, b)) = if one.1.source <= other.1.source { (one, other) } else { (other, one) };
@@ -148,7 +188,7 @@ fn clash<'a>(audit: &Audit<'a>, address: IpAddr, one: Holder<'a>, other: Holder<
     if awaits(a, b) || awaits(b, a) || a.takes_over(b) || b.takes_over(a) {
         return None;
     }
-    // One management cluster reserves what another uses, to keep off it.
+    // One management cluster reserves an address that another uses, so that it does not assign it too.
     if a.context() != b.context() && [a.source, b.source].contains(&Source::Reservation) {
         return None;
     }
@@ -160,7 +200,7 @@ fn clash<'a>(audit: &Audit<'a>, address: IpAddr, one: Holder<'a>, other: Holder<
         let is_same_user = first == second && first != Party::Placeholder && is_same_machine;
         return error(!is_same_claim && !is_same_user);
     }
-    // A hosted control plane is reached on a node of the management cluster, or on a VIP that one holds.
+    // A hosted control plane is reached on a node of the management cluster, or on a VIP of such a node.
     match (first, second) {
         (Party::Machine, Party::Endpoint) if host_of(audit, b).is_some_and(|it| it.borrows_address) => None,
         (Party::Endpoint, Party::Guest(role))
@@ -174,7 +214,7 @@ fn clash<'a>(audit: &Audit<'a>, address: IpAddr, one: Holder<'a>, other: Holder<
         (Party::Gateway | Party::Bmc, Party::Hardware) => Some(Severity::Error),
         (Party::Hardware, Party::Hardware) => error(a.who() != b.who()),
         (Party::Endpoint, Party::Hardware) => error(is_announced(audit, a)),
-        // Its own machine is of a provider whose NICs are not read.
+        // A Machine whose NICs the plugin does not read may be the one that runs on this hardware.
         (Party::Hardware, Party::Guest(_)) => error(audit.fleet.view(b.holder).is_some()),
         (Party::Machine, Party::Server) => {
             (a.source == Source::Record && !is_static(audit, address, a)).then_some(Severity::Warning)
@@ -190,7 +230,7 @@ fn clash<'a>(audit: &Audit<'a>, address: IpAddr, one: Holder<'a>, other: Holder<
         (Party::ClusterRecord, Party::Machine | Party::Endpoint | Party::Guest(_)) => {
             error(!a.shares_cluster_with(b))
         }
-        // Set aside for something else; unless that was done to protect this very machine.
+        // The address is reserved for something else, unless the reservation protects this very Machine.
         (Party::Placeholder, Party::Machine) => {
             let is_for_another =
                 a.source == Source::Reservation && (a.is_pinned() || a.namespace() == b.namespace());
@@ -216,7 +256,8 @@ pub(super) fn is_control_plane(audit: &Audit, holding: &Holding) -> bool {
     objects.chain([holding.source_object]).any(|object| object.labels.contains_key(capi::CONTROL_PLANE_LABEL))
 }
 
-/// Whether a manifest that no Cluster was found for may be the other's, once variables and namespaces are filled in.
+/// Whether `part`, a manifest for which no Cluster was found, may belong to the Cluster of `other` once
+/// variables and namespaces are filled in.
 fn may_be_part<'a>(audit: &Audit<'a>, part: &Holding<'a>, other: &Holding<'a>) -> bool {
     let key = &part.source_object.key;
     let could_own = |cluster: &Cluster| {
@@ -233,7 +274,7 @@ fn may_be_part<'a>(audit: &Audit<'a>, part: &Holding<'a>, other: &Holding<'a>) -
         }
 }
 
-/// Whether the nodes of an endpoint's cluster put it on themselves.
+/// Whether the cluster's own nodes announce the endpoint, as they do with kube-vip.
 pub(super) fn is_announced<'a>(audit: &Audit<'a>, endpoint: &Holding<'a>) -> bool {
     audit.ledger.cluster_of(endpoint).is_some_and(|cluster| audit.inventory.nodes_announce_endpoint(cluster))
 }
@@ -242,7 +283,7 @@ fn is_static(audit: &Audit, address: IpAddr, record: &Holding) -> bool {
     audit.ledger.at(address).iter().any(|it| it.source == Source::Static && it.holder == record.holder)
 }
 
-/// The record's machine runs on another address of the pool, so only one guest has this one.
+/// Whether the IPAddress's Machine runs on another address of the pool, and so does not really use this one.
 fn has_drifted<'a>(audit: &Audit<'a>, address: IpAddr, record: &Holding<'a>) -> bool {
     let reported = audit.reports.of_guest(record);
     let pool = record.entry.and_then(|(pool, _)| audit.inventory.pool(pool));

@@ -1,4 +1,5 @@
-//! What guests report, against what they were given: `address-not-applied` and `address-reused`.
+//! Compares the addresses that each guest OS reports with those that it was given:
+//! `address-not-applied` and `address-reused`.
 
 use std::collections::{BTreeSet, HashSet};
 use std::net::IpAddr;
@@ -10,7 +11,7 @@ use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{Holding, MachineView, Source};
 use crate::net::Family;
 
-/// Leaves out what `known` has explained.
+/// Leaves out the Machines and addresses that the `known` findings already explain.
 pub(super) fn findings(audit: &Audit, known: &[Finding]) -> Vec<Finding> {
     let with_code = |code| known.iter().filter(move |it| it.code == code);
     let drifted: HashSet<_> = with_code(Code::AddressDrift).map(|it| &it.object).collect();
@@ -21,7 +22,8 @@ pub(super) fn findings(audit: &Audit, known: &[Finding]) -> Vec<Finding> {
     views.filter_map(|view| not_applied(audit, view)).chain(reused).collect()
 }
 
-/// A guest need not report every NIC, so only an address in the place of its own is proof.
+/// A guest need not report every NIC, so a missing address is only a note. It is a warning if the guest
+/// reports an unexplained address instead.
 fn not_applied(audit: &Audit, view: &MachineView) -> Option<Finding> {
     let reported = BTreeSet::from_iter(view.reported());
     if reported.is_empty()
@@ -57,15 +59,17 @@ fn not_applied(audit: &Audit, view: &MachineView) -> Option<Finding> {
     let name = view.machine_or_infra().key.path();
     let instead = words::some_of(&reported, 3);
     let message =
-        format!("machine {name} was given {lacking} on NIC {nic}, but its guest reports only {instead}");
+        format!("Machine {name} was given {lacking} on NIC {nic}, but its guest OS reports only {instead}");
     let finding =
         Finding::new(Code::AddressNotApplied, view.key(), message).machine(view, Some(nic)).address(lacking);
     Some(finding.severity(if has_stray { Severity::Warning } else { Severity::Info }).hint(
-        "A guest takes its addresses at its first boot. See that its image lets cloud-init set up the network, and replace the machine.",
+        "The guest OS applies its addresses only at first boot. Check that the image lets cloud-init \
+         configure the network, and then replace the Machine.",
     ))
 }
 
-/// Kubernetes then has two Nodes with one address, and the old one's removal can cut the new one off.
+/// An address that a new Machine has while the old Machine is still being deleted. Kubernetes then has two
+/// Nodes with one address, and removing the old Node can cut off the new one.
 fn reused<'a>(audit: &Audit<'a>, address: IpAddr, holdings: &[Holding<'a>]) -> Option<Finding> {
     let is_leaving = |it: &Holding| {
         it.source_object.is_deleting() || audit.fleet.view(it.holder).is_some_and(MachineView::is_deleting)
@@ -88,13 +92,17 @@ fn reused<'a>(audit: &Audit<'a>, address: IpAddr, holdings: &[Holding<'a>]) -> O
     };
     let new = holdings.iter().find(is_successor).filter(|new| audit.covers(new) || audit.covers(old))?;
     let message = format!(
-        "{address} is {new}, while {}, which is being deleted, still reports it",
+        "{address} is {new}, but {} still reports the same address while it is being deleted",
         old.source_object.key
     );
     let finding = Finding::of_holding(Code::AddressReused, new, message).warning().address(address);
-    let finding =
-        finding.suggest("See what keeps the old one", Command::kubectl("describe", &old.source_object.key));
-    Some(finding.hints(
-        new.entry.map(|_| "If its pool can let freed addresses rest for a while, turn that on.".into()),
-    ))
+    let finding = finding.suggest(
+        "To see what delays the deletion, run",
+        Command::kubectl("describe", &old.source_object.key),
+    );
+    Some(finding.hints(new.entry.map(|_| {
+        "If the pool supports a grace period before it reuses an address (addressReuseGracePeriodSeconds), \
+         set one."
+            .into()
+    })))
 }

@@ -1,15 +1,21 @@
-//! `no-headroom`: a group whose next rollout or scale-up will stall on its pool, or for want of a host.
+//! `no-headroom`: a MachineDeployment or control plane whose next rolling update or scale-up will stall,
+//! because its pool has too few free addresses or there are too few hosts.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use super::Audit;
-use crate::advice::words;
+use super::rollouts::Rolling;
+use crate::advice::{Hint, words};
 use crate::diagnose::{Code, Finding};
-use crate::inventory::{Group, Pool};
+use crate::inventory::Pool;
 use crate::model::hosts::HostSupply;
 use crate::model::{Demand, Draw, Pools, create_command, grow_command};
 use crate::object::Key;
+use crate::providers::capi;
+
+/// Webhooks refuse `maxSurge: 0` for a smaller control plane, which would lose etcd's quorum.
+const FEWEST_REPLICAS_WITHOUT_SURGE: u32 = 3;
 
 pub(super) fn findings(audit: &Audit, demands: &BTreeMap<&Key, Demand>) -> Vec<Finding> {
     let mut found = Vec::new();
@@ -17,9 +23,10 @@ pub(super) fn findings(audit: &Audit, demands: &BTreeMap<&Key, Demand>) -> Vec<F
         let in_scope = |draw: &&Draw| audit.scope.admits(&draw.group.object, draw.group.cluster.as_deref());
         for draw in demand.draws.iter().filter(in_scope) {
             let group = &draw.group.object.key;
+            let rolling = Rolling { group: draw.group, name: &group.to_string(), subject: group };
             found.extend(match audit.inventory.pool(key) {
                 Some(_) if draw.group.is_unfilled => None,
-                Some(pool) => stall(&audit.pools, pool, demand, draw, group)
+                Some(pool) => stall(&audit.pools, pool, demand, draw, &rolling)
                     .or_else(|| short_for_autoscaler(&audit.pools, pool, demand, draw)),
                 None => missing(audit, key, group, group)
                     .map(|finding| finding.cluster(draw.group.cluster.as_deref()).affecting([group])),
@@ -31,88 +38,143 @@ pub(super) fn findings(audit: &Audit, demands: &BTreeMap<&Key, Demand>) -> Vec<F
     let in_scope = groups.filter(|group| audit.scope.admits(&group.object, group.cluster.as_deref()));
     for group in in_scope {
         let supply = HostSupply::of(audit.fleet, group).filter(|supply| supply.is_short());
-        found.extend(supply.map(|supply| short_of_hosts(group, &group.object.key, supply)));
+        let key = &group.object.key;
+        found.extend(
+            supply.map(|supply| {
+                short_of_hosts(&Rolling { group, name: &key.to_string(), subject: key }, supply)
+            }),
+        );
     }
     found
 }
 
-pub(super) fn short_of_hosts(group: &Group, name: impl Display, supply: HostSupply) -> Finding {
-    let needs = words::count(supply.needs, "more host");
-    let message =
-        format!("the next rollout of {name} will stall: it needs {needs}, and may take {}", supply.spare);
+pub(super) fn short_of_hosts(rolling: &Rolling, supply: HostSupply) -> Finding {
+    let Rolling { group, name, .. } = *rolling;
+    let needs = words::count(supply.needs, "more BareMetalHost");
+    let message = format!(
+        "the next rolling update of {name} will stall: it needs {needs}, and has {} available",
+        supply.spare
+    );
+    let can_reuse_hosts = !group.may_shrink && supply.growth <= supply.spare;
+    let alternative = if can_reuse_hosts { lower_surge(rolling, 0) } else { None };
     Finding::new(Code::NoHeadroom, &group.object.key, message)
         .warning()
         .cluster(group.cluster.as_deref())
-        .hint("Add a host that its selector matches, or set its maxSurge to 0 so that it reuses its own.")
+        .hint("Add a BareMetalHost that matches the hostSelector of the machine template.")
+        .hints(alternative)
 }
 
-/// A rollout that the pool has too few addresses for. `name` is that of its group.
+/// A rolling update for which the pool has too few free addresses.
 pub(super) fn stall(
     pools: &Pools,
     pool: &Pool,
     demand: &Demand,
     draw: &Draw,
-    name: impl Display,
+    rolling: &Rolling,
 ) -> Option<Finding> {
+    let name = rolling.name;
     let makes_machines = draw.needs > 0 || draw.group.replicas > 0;
     let free = pools
         .free_count(pool)
         .filter(|free| pool.invalid.is_none() && makes_machines && !demand.can_roll(draw, *free))?;
     let mut needs = shortage(pool, demand, draw.needs, free);
     if demand.has_room_for(draw.needs, free) {
-        needs += &format!(", but the replicas of other groups need {}", demand.growth_beside(draw));
+        let others = demand.growth_beside(draw);
+        needs += &format!(
+            ", but other MachineDeployments or control planes need {others} to reach their replica counts"
+        );
     }
     let finding = if draw.may_ask_early {
-        let why =
-            "a replacement may ask before the old address is free, and a failed claim is never tried again";
-        let message = format!("a rollout of {name} can stall even without surge, as {why}: {needs}");
-        lack(pools, pool, draw, message, "Add addresses")
+        let message = format!(
+            "a rolling update of {name} can stall even without surge: {needs}. A new Machine may ask for \
+             an address before the old address is freed, and the IPAM controller never retries a failed \
+             claim"
+        );
+        lack(pools, pool, draw, message)
     } else {
-        let message = format!("the next rollout of {name} will stall: {needs}");
-        lack(pools, pool, draw, message, "Lower its maxSurge, or add addresses")
+        let message = format!("the next rolling update of {name} will stall: {needs}");
+        let alternative = demand.surge_that_fits(draw, free).and_then(|surge| lower_surge(rolling, surge));
+        lack(pools, pool, draw, message).hints(alternative)
     };
     Some(finding.affecting([&draw.group.object.key]))
+}
+
+/// Advice to lower maxSurge to `surge`, in a form that the webhooks accept. `None` if there is no such form.
+fn lower_surge(rolling: &Rolling, surge: u32) -> Option<Hint> {
+    let group = rolling.group;
+    let key = &group.object.key;
+    // Until Cluster API has generated the object from its topology, its kind and strategy are not known.
+    if rolling.subject != key {
+        return None;
+    }
+    let is_control_plane = capi::is_control_plane(&key.kind);
+    let place = match (group.is_class_managed, is_control_plane) {
+        (false, _) => format!("in {key}"),
+        (true, false) => format!("for {key} in its Cluster's topology"),
+        (true, true) => format!("for {key} in the control plane template of its ClusterClass"),
+    };
+    let effect = "Each Machine is then deleted before its replacement is created.";
+    let change = match (surge, is_control_plane) {
+        (1.., _) => format!("lower maxSurge to {surge} {place}."),
+        // A MachineDeployment cannot have both maxSurge and maxUnavailable at 0.
+        (0, false) => format!("set maxSurge to 0 and maxUnavailable to 1 {place}. {effect}"),
+        (0, true) if group.replicas < FEWEST_REPLICAS_WITHOUT_SURGE => return None,
+        (0, true) => format!("set maxSurge to 0 {place}, if its provider has that setting. {effect}"),
+    };
+    Some(format!("The rolling update can also finish if you {change}").into())
 }
 
 fn short_for_autoscaler(pools: &Pools, pool: &Pool, demand: &Demand, draw: &Draw) -> Option<Finding> {
     let free =
         pools.free_count(pool).filter(|free| pool.invalid.is_none() && !demand.can_scale(draw, *free))?;
+    let key = &draw.group.object.key;
     let message = format!(
-        "the autoscaler may grow {} to {} machines, for which {}",
-        draw.group.object.key,
-        draw.group.most_replicas?,
+        "the autoscaler cannot scale {key} to its maximum of {}: {}",
+        words::count(draw.group.most_replicas?, "Machine"),
         shortage(pool, demand, draw.at_most, free)
     );
-    Some(lack(pools, pool, draw, message, "Lower its maximum, or add addresses"))
+    Some(
+        lack(pools, pool, draw, message)
+            .hint(format!("If {key} need not grow that far, lower its autoscaler's maximum size.")),
+    )
 }
 
 fn shortage(pool: &Pool, demand: &Demand, needs: u128, free: u128) -> String {
-    let supply = match demand.waiting {
-        0 => format!("{free} to spare"),
-        waiting => format!("{free} free, and {waiting} already awaited"),
+    let mut supply = match free {
+        0 => "no free addresses".to_owned(),
+        _ => words::count(free, "free address"),
     };
-    format!("it needs {} of {}, which has {supply}", words::count(needs, "more address"), pool.key())
+    if demand.waiting > 0 {
+        supply += &format!(" and {}", words::count(demand.waiting, "pending claim"));
+    }
+    format!("it needs {} from {}, which has {supply}", words::count(needs, "more address"), pool.key())
 }
 
-fn lack(pools: &Pools, pool: &Pool, draw: &Draw, message: String, cure: &str) -> Finding {
+fn lack(pools: &Pools, pool: &Pool, draw: &Draw, message: String) -> Finding {
     let group = &draw.group.object.key;
     Finding::new(Code::NoHeadroom, group, message)
         .warning()
         .cluster(draw.group.cluster.as_deref())
         .pool(pool.key())
-        .suggest(cure, grow_command(pools.inventory, &group.namespace, pool.key()))
+        .suggest(
+            "To add addresses to the pool, replace FIRST-LAST and run",
+            grow_command(pools.inventory, &group.namespace, pool.key()),
+        )
 }
 
 pub(super) fn missing(audit: &Audit, pool: &Key, subject: &Key, group: impl Display) -> Option<Finding> {
     audit.inventory.is_missing(pool).then(|| {
         let absent = if audit.inventory.coverage.is_live { "does not exist" } else { "is not in the files" };
-        let message =
-            format!("the next rollout of {group} will stall: its template names {pool}, which {absent}");
+        let message = format!(
+            "the next rolling update of {group} will stall: its template refers to {pool}, which {absent}"
+        );
         let finding = Finding::new(Code::NoHeadroom, subject, message).warning().pool(pool);
-        let advice = "Name another pool with `template`, or create this one";
+        let advice = "Switch the template to another pool with `kubectl netplan template`, or create the \
+                      missing pool.";
         match create_command(pool) {
-            Some(create) => finding.suggest(advice, create),
-            None => finding.hint(format!("{advice}.")),
+            Some(create) => finding
+                .suggest(format!("{advice} To create it, replace FIRST-LAST, N and IP and run"), create),
+            None => finding.hint(advice),
         }
     })
 }

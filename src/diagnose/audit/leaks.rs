@@ -25,24 +25,38 @@ pub(super) fn finding<'a>(
     }
 }
 
-/// `release --leaked` keeps it, since the Cluster's manifests may yet be applied.
+/// An endpoint's address whose Cluster does not exist. `release --leaked` keeps it, because the Cluster's
+/// manifests may still be applied.
 pub(super) fn abandoned_endpoint(audit: &Audit, entry: &ClaimRecords) -> Option<Finding> {
-    let cluster = entry.awaited_cluster(audit.inventory).filter(|_| audit.clock.is_old(entry.created()))?;
+    if !audit.clock.is_old(entry.created()) {
+        return None;
+    }
+    let cluster = entry.awaited_cluster(audit.inventory)?;
     let age = words::span(audit.clock.seconds_since(entry.created()?));
     let label = entry.label();
-    let message =
-        format!("{label} has probably leaked: it was reserved {age} ago for {cluster}, which does not exist");
+    let message = format!(
+        "{label} has probably leaked: it was reserved {age} ago as the endpoint of {cluster}, which does \
+         not exist"
+    );
     let finding = Finding::of_entry(Code::LeakedAddress, entry, message).warning();
-    let finding =
-        finding.suggest("If that cluster is gone for good, free it", entry.release_command(audit.ledger));
-    Some(finding.suggest("If it is yet to come, keep it", keep_command(entry)))
+    let finding = finding.suggest(
+        "If that Cluster will not be created, free the address by running",
+        entry.release_command(audit.ledger),
+    );
+    Some(
+        finding.suggest(
+            "If the Cluster will be created later, keep the address by running",
+            keep_command(entry),
+        ),
+    )
 }
 
 fn keep_command(entry: &ClaimRecords) -> Command {
     Command::kubectl("annotate", &entry.claim_or_record.key).flag(format!("{KEEP}=true"))
 }
 
-/// A manifest cannot name an owner, and a claim that was not read may have one.
+/// Whether the entry is known to have no owner. A manifest cannot name an owner, and a claim that was not
+/// read may have one.
 fn is_ownerless(audit: &Audit, entry: &ClaimRecords) -> bool {
     let is_known = entry.claim.is_some() || audit.inventory.is_missing(entry.key);
     is_known && entry.claim_or_record.created.is_some() && entry.owners().is_empty()
@@ -54,7 +68,7 @@ impl Audit<'_> {
         if self.inventory.coverage.is_live {
             finding.fixes([command])
         } else {
-            finding.suggest("On the cluster, run", command)
+            finding.suggest("To fix this in the management cluster, run", command)
         }
     }
 
@@ -65,7 +79,7 @@ impl Audit<'_> {
         entry.release_command(self.ledger).options("--min-age", lowered)
     }
 
-    /// Files of one namespace leave out whoever uses the address from another.
+    /// Whether the input is files of one namespace, which cannot show users in other namespaces.
     fn sees_one_namespace(&self) -> bool {
         let mut clusters = self.inventory.clusters.iter().map(|cluster| cluster.object.namespace());
         !self.inventory.coverage.is_live
@@ -75,30 +89,40 @@ impl Audit<'_> {
 
 fn leaked<'a>(audit: &Audit<'a>, entry: &ClaimRecords<'a>, why: &str) -> Finding {
     let finding = if audit.sees_one_namespace() {
-        let message =
-            format!("{} looks unused, which files of one namespace cannot prove: {why}", entry.label());
+        let message = format!(
+            "{} may have leaked: {why}. The files cover only one namespace, so a user in another namespace \
+             cannot be ruled out",
+            entry.label()
+        );
         Finding::of_entry(Code::LeakedAddress, entry, message).severity(Severity::Info)
     } else {
-        let message = format!("nothing uses {}: {why}", entry.label());
+        let message = format!("{} is allocated, but nothing uses it: {why}", entry.label());
         Finding::of_entry(Code::LeakedAddress, entry, message).warning()
     };
     if entry.claim.is_none() && providers::ipam(&entry.pool.kind).is_none() {
-        return finding.hint(format!("Free it in the system behind {}, then delete the record.", entry.pool));
+        return finding.hint(format!(
+            "Free the address in the external IPAM system of {}, and then delete the IPAddress.",
+            entry.pool
+        ));
     }
     let Some(doubt) = entry.unseen_user(audit.fleet) else {
         return audit.offer(finding, audit.release(entry));
     };
-    let finding =
-        Finding { message: format!("nothing in the cluster uses {}, but {doubt}", entry.label()), ..finding };
+    let finding = Finding {
+        message: format!("nothing in the management cluster uses {}, but {doubt}", entry.label()),
+        ..finding
+    };
     finding
-        .suggest("If nothing needs the address, free it", audit.release(entry))
-        .suggest("If something needs it, keep it", keep_command(entry))
+        .suggest("If nothing needs the address, free it by running", audit.release(entry))
+        .suggest("If something needs the address, mark it to be kept by running", keep_command(entry))
 }
 
 fn ownerless<'a>(audit: &Audit<'a>, entry: &ClaimRecords<'a>, by: &Key, how: &str) -> Finding {
-    let lack = if entry.claim.is_some() { "owner" } else { "claim" };
-    let message =
-        format!("{} has no {lack}, but is {how}; it is no leak, yet it will outlive its user", entry.label());
+    let lack = if entry.claim.is_some() { "ownerReference" } else { "claim" };
+    let message = format!(
+        "{} is {how}, but has no {lack}, so it will not be freed when its user is deleted",
+        entry.label()
+    );
     let finding = Finding::of_entry(Code::OwnerlessInUse, entry, message).warning();
     let view = audit.fleet.view(by);
     let finding = match view {
@@ -109,9 +133,13 @@ fn ownerless<'a>(audit: &Audit<'a>, entry: &ClaimRecords<'a>, by: &Key, how: &st
     };
     let owner = rightful_owner(audit.fleet, entry, by).and_then(Object::as_owner);
     let adoption = view.and_then(|view| Adoption::of(audit.inventory, view, &entry.key.name, entry.pool));
-    if let Some((view, adoption)) = view.zip(adoption).filter(|_| owner.is_some()) {
+    if owner.is_some()
+        && let Some((view, adoption)) = view.zip(adoption)
+    {
         if entry.claim.is_some_and(|claim| is_unadopted(view, claim)) && !view.has_booted() {
-            return finding.fixes([claim_command(view)]).hint("Until it has one, it holds the machine.");
+            return finding
+                .fixes([claim_command(view)])
+                .hint("The Machine waits for its IP address until the claim has an ownerReference.");
         }
         let mut patch = json!({});
         adoption.mark(&mut patch);
@@ -126,6 +154,9 @@ fn ownerless<'a>(audit: &Audit<'a>, entry: &ClaimRecords<'a>, by: &Key, how: &st
             }
             finding.fixes([Command::merge_patch(&entry.claim_or_record.key, patch)])
         }
-        None => finding.hint("Leave it in place, and release it once its user is gone."),
+        None => finding.hint(
+            "Do not delete it while the address is in use. After its user is deleted, free the address \
+             with `kubectl netplan release`.",
+        ),
     }
 }

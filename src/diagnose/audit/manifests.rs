@@ -7,7 +7,7 @@ use crate::inventory::{Files, UnknownField};
 use crate::net::has_variable;
 use crate::object::Key;
 
-/// A field that is less like any known one may be a newer release's.
+/// A field that is less similar than this to every known field may come from a newer version of its API.
 const LIKENESS: f64 = 0.55;
 
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
@@ -19,13 +19,15 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
 
 fn conflict(files: &Files, key: &Key) -> Finding {
     let places = words::some_of(files.places(key), 4);
-    let message = format!(
-        "{key} is defined differently at {places}; the last hides the others, which were not checked"
-    );
+    let message =
+        format!("{key} has different definitions at {places}, and only the last definition was checked");
     // Names with variables may well differ once they are filled in.
     Finding::new(Code::ConflictingDefinition, key, message)
         .severity(if has_variable(&key.path()) { Severity::Info } else { Severity::Warning })
-        .hint("If they are for different sites, check each by itself, with -f or -k. Otherwise keep one.")
+        .hint(
+            "If the definitions are for different sites, check each site separately with -f or -k. \
+             Otherwise keep only one definition.",
+        )
 }
 
 fn unknown_field(field: &UnknownField) -> Option<Finding> {
@@ -36,21 +38,24 @@ fn unknown_field(field: &UnknownField) -> Option<Finding> {
     let parent = parent.trim_start_matches('/').replace('/', ".");
     let lead = format!("{parent} of {key} has no field {name}");
     let finding = match score >= LIKENESS {
-        true => Finding::new(Code::UnknownField, key, format!("{lead}; did you mean {nearest}?"))
-            .warning()
-            .hint("Mend it: the API server refuses or drops such a field, so its value has no effect."),
+        true => {
+            Finding::new(Code::UnknownField, key, format!("{lead}; did you mean {nearest}?")).warning().hint(
+                "Correct the field's name. The API server rejects or drops an unknown field, so its value \
+                 has no effect.",
+            )
+        }
         false => Finding::new(
             Code::UnknownField,
             key,
-            format!("{lead} in any release that this plugin knows; the nearest is {nearest}"),
+            format!("{lead} in any API version that this plugin knows; the most similar field is {nearest}"),
         )
         .severity(Severity::Info)
-        .hint("Unless your provider is newer and has it, mend it or take it out."),
+        .hint("Correct or remove the field, unless your version of the provider is newer and supports it."),
     };
     Some(Finding { location: field.place.clone(), ..finding })
 }
 
-/// From 0 to 1. A name that was cut short, as `exclude` is, counts as alike.
+/// How similar two field names are, from 0 to 1. A shortened name, such as `exclude`, counts as similar.
 fn likeness(typed: &str, known: &str) -> f64 {
     let typed = typed.to_lowercase().replace(['_', '-'], "");
     let known = known.to_lowercase();

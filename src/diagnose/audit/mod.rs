@@ -41,20 +41,21 @@ struct Audit<'a> {
     clock: &'a Clock,
     pools: Pools<'a>,
     reports: Reports<'a>,
-    /// The pools that claims in scope draw on.
+    /// The pools that claims in scope refer to.
     drawn_on: HashSet<&'a Key>,
     not_named_by_host: Option<&'a Claim>,
     /// The user is about to run `clusterctl move`.
     is_preflight: bool,
 }
 
-/// Every finding of `check`, the gravest first.
+/// Every finding of `check`, the most severe first.
 pub fn findings<'a>(ledger: &'a Ledger<'a>, scope: &'a Scope, clock: &'a Clock) -> Vec<Finding> {
     let audit = Audit::new(ledger, scope, clock);
     finish(&audit, all_rules(&audit))
 }
 
-/// The same, with those that `check` withholds for a paused Cluster: a change takes effect once the pause ends.
+/// Every finding, including those that `check` does not show for a paused Cluster. They matter for a write,
+/// because the change takes effect when the Cluster is unpaused.
 pub fn findings_despite_pauses<'a>(
     ledger: &'a Ledger<'a>,
     scope: &'a Scope,
@@ -87,7 +88,7 @@ fn all_rules<'a>(audit: &Audit<'a>) -> Vec<Finding> {
     found
 }
 
-/// Those of `check --move`.
+/// The findings of `check --move`.
 pub fn preflight<'a>(ledger: &'a Ledger<'a>, scope: &'a Scope, clock: &'a Clock) -> Vec<Finding> {
     let audit = Audit { is_preflight: true, ..Audit::new(ledger, scope, clock) };
     let mut found = protection(&audit);
@@ -96,7 +97,7 @@ pub fn preflight<'a>(ledger: &'a Ledger<'a>, scope: &'a Scope, clock: &'a Clock)
     finish(&audit, found)
 }
 
-/// Whether each address in use has a record, and each record a user that it moves with.
+/// Checks that each address in use has an IPAddress, and that each IPAddress has a user and would be moved.
 fn protection(audit: &Audit) -> Vec<Finding> {
     let mut found = unrecorded::findings(audit);
     found.extend(unrecorded::lost_claims(audit));
@@ -115,16 +116,17 @@ fn protection(audit: &Audit) -> Vec<Finding> {
             _ => leaks::finding(audit, &entry, &record_use),
         };
         match (fault, moves::of_entry(audit, &entry, &record_use)) {
-            // Either cure serves both.
+            // The fix for either finding fixes both, so they are reported as one.
             (Some(fault), Some(hazard)) if hazard.severity != Severity::Info && is_of_owner(&fault) => {
                 // Before a move, keeping an address is safer than freeing it.
                 let fault = match audit.is_preflight {
                     true => Finding { severity: hazard.severity, fixes: hazard.fixes, ..fault },
                     false => fault,
                 };
-                found.push(fault.hint("It also stands in the way of a `clusterctl move`."));
+                found.push(fault.hint("Until this is fixed, `clusterctl move` is not safe either."));
             }
-            (fault, hazard) => found.extend(fault.filter(|_| !audit.is_preflight).into_iter().chain(hazard)),
+            (_, hazard) if audit.is_preflight => found.extend(hazard),
+            (fault, hazard) => found.extend(fault.into_iter().chain(hazard)),
         }
     }
     found
@@ -160,11 +162,14 @@ fn add_waits(audit: &Audit, found: &mut Vec<Finding>) {
             Code::ProviderSilent if wait.since.is_none() => {}
             Code::AddressMissing if drifts.contains_key(&nic(&wait)) => {
                 let drift = drifts.get(&nic(&wait)).and_then(|position| found.get_mut(*position));
-                if let Some(drift) = drift.filter(|_| !wait.fixes.is_empty()) {
-                    (drift.fixes, drift.hints) = (wait.fixes, wait.hints);
+                if let Some(drift) = drift
+                    && !wait.fixes.is_empty()
+                {
+                    drift.fixes = wait.fixes;
+                    drift.hints = wait.hints;
                 }
             }
-            // The pool will hand out an address that is in use.
+            // The pool will assign an address that is in use.
             Code::AddressMissing if wait.address.is_some() => found.push(wait),
             _ => found.push(Finding { severity: wait.severity.max(Severity::Warning), ..wait }),
         }
@@ -202,7 +207,8 @@ impl<'a> Audit<'a> {
         }
     }
 
-    /// A global pool concerns one namespace only if that draws on it.
+    /// Whether the pool is in scope. With `-n`, a global pool is in scope only if that namespace has a
+    /// claim on it.
     fn covers_pool(&self, pool: &Pool) -> bool {
         let is_near = pool.scope().is_some() || self.scope.namespace.is_none() || self.scope.files_only;
         is_near && self.scope.admits(&pool.object, pool.cluster.as_deref())

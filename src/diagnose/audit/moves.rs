@@ -32,16 +32,20 @@ pub(super) fn of_pools(audit: &Audit) -> Vec<Finding> {
     users.into_iter().filter_map(finding).collect()
 }
 
-/// Only a Cluster pauses such a pool. With the move label alone, its claims are served afresh on the target.
+/// A pool that is paused and moved only with a Cluster, but names none. If it has only the move label, the
+/// target allocates new addresses for its claims.
 fn without_cluster(audit: &Audit, pool: &Pool) -> Option<Finding> {
     let key = pool.key();
-    let field = providers::ipam(&key.kind)?.cluster_field().filter(|_| pool.cluster.is_none())?;
+    if pool.cluster.is_some() {
+        return None;
+    }
+    let field = providers::ipam(&key.kind)?.cluster_field()?;
     let harm = match stays_on_source(pool) {
-        true => "a move would leave it and its records behind",
-        false => "the target of a move would give its claims other addresses",
+        true => "`clusterctl move` would leave the pool and its IPAddresses behind",
+        false => "its claims would get different addresses after `clusterctl move`",
     };
     let finding =
-        audit.hazard(Finding::new(Code::MoveUnsafe, key, format!("{key} names no Cluster, so {harm}")));
+        audit.hazard(Finding::new(Code::MoveUnsafe, key, format!("{key} has no {field}, so {harm}")));
     let claims = audit.inventory.claims.in_namespace(&key.namespace).filter(|claim| claim.pool == *key);
     let clusters = BTreeSet::from_iter(claims.filter_map(|claim| claim.cluster.as_deref()));
     let name = |cluster: &str| {
@@ -51,43 +55,54 @@ fn without_cluster(audit: &Audit, pool: &Pool) -> Option<Finding> {
     };
     let finding = match Vec::from_iter(clusters)[..] {
         [only] => audit.offer(finding, name(only)),
-        _ => finding.suggest("Name the one of its clusters that will last longest", name("CLUSTER")),
+        _ => finding.suggest(
+            "Several Clusters use the pool. Replace CLUSTER with the one that will exist longest, and run",
+            name("CLUSTER"),
+        ),
     };
-    Some(
-        finding.hint(format!(
-            "With {field}, the pool pauses and moves with that Cluster, and is deleted with it."
-        )),
-    )
+    Some(finding.hint(format!(
+        "Once {field} is set, the pool is paused and moved with that Cluster, and is also deleted with \
+         it."
+    )))
 }
 
-/// A global pool ends up on both sides.
+/// A move copies a global pool to the target. Sharing such a pool between namespaces is its purpose, so this
+/// is reported only to someone who is about to move.
 fn copied(audit: &Audit, pool: &Pool, namespaces: BTreeSet<&str>) -> Option<Finding> {
     let key = pool.key();
-    if pool.scope().is_some() || pool.is_paused {
+    if !audit.is_preflight || pool.scope().is_some() || pool.is_paused {
         return None;
     }
     if namespaces.len() == 1 {
-        let message = format!("a move copies {key}, and both copies can then hand out its free addresses");
+        let message = format!(
+            "`clusterctl move` copies {key}, so both management clusters can then assign the same free \
+             addresses"
+        );
         let finding = Finding::new(Code::MoveUnsafe, key, message).severity(Severity::Info);
-        return audit.is_preflight.then(|| finding.hint("Afterwards, draw on only one of them."));
+        return Some(finding.hint("After the move, use the pool in only one management cluster."));
     }
     let names = words::some_of(namespaces, 3);
     let message = format!(
-        "{key} serves the namespaces {names}; moving one leaves two copies, each blind to the other's records"
+        "the namespaces {names} share {key}. After moving only one namespace, both management clusters can \
+         assign the same address"
     );
-    let finding = audit.hazard(Finding::new(Code::MoveUnsafe, key, message));
-    // A pause stops every new machine, so it is a fix only for someone who is about to move.
-    if !audit.is_preflight {
-        return Some(finding.hint("Move those namespaces together, or give each a pool of its own first."));
-    }
+    let finding = Finding::new(Code::MoveUnsafe, key, message).hint(
+        "Pause the pool and move all of these namespaces, or first give each namespace its own \
+               pool.",
+    );
     let pause = Command::kubectl("annotate", key).flag(format!("{PAUSED_ANNOTATION}="));
-    let advice = "The pause moves too. End it on one side, once all those namespaces are there";
+    let advice = "A paused pool arrives paused, and Machines that use it are not Ready until you unpause \
+                  it. After moving all of these namespaces, unpause it in only one management cluster by \
+                  running";
     Some(audit.offer(finding, pause).suggest(advice, unpause(&pool.object)))
 }
 
 pub(super) fn already_moved(entry: &ClaimRecords, why: &str) -> Finding {
-    let finding =
-        Finding::of_entry(Code::AddressMoved, entry, format!("{} is kept, as {why}", entry.label()));
+    let finding = Finding::of_entry(
+        Code::AddressMoved,
+        entry,
+        format!("{} may still be in use, so it is not treated as leaked: {why}", entry.label()),
+    );
     finding.severity(Severity::Info).hints(entry.way_out_of_move())
 }
 
@@ -97,37 +112,51 @@ pub(super) fn of_entry(audit: &Audit, entry: &ClaimRecords, record_use: &RecordU
     let Some(hazard) = moves::hazard(audit.inventory, entry) else { return in_another_system(entry) };
     let is_unused = matches!(record_use, RecordUse::Unused(_));
     let harm = match &hazard {
-        Hazard::Reallocated => {
-            "its claim names no cluster, so the target would give it another address".into()
-        }
-        // It lasts moments, or `stuck-deleting` reports it.
+        Hazard::Reallocated => "the claim names no Cluster, so the target may allocate a new address for \
+                                it before its IPAddress is copied"
+            .into(),
+        // A deletion normally ends within moments. If it does not, `stuck-deleting` reports it.
         Hazard::Going if !audit.is_preflight => return None,
         _ if moves::must_be_emptied(pool) => {
-            format!("it would stay behind, and the move fail half-way, as {} cannot be deleted", pool.key())
+            format!(
+                "the IPAddress would be left behind, and the move would fail halfway because {} could not \
+                 be deleted",
+                pool.key()
+            )
         }
         _ if is_unused => return None,
-        _ => "it would stay behind, and be free on the target".into(),
+        _ => "the IPAddress would be left behind, so the target management cluster could assign the \
+              address again"
+            .into(),
     };
-    let finding =
-        Finding::of_entry(Code::MoveUnsafe, entry, format!("{label} is not fit for a move: {harm}"));
+    let finding = Finding::of_entry(
+        Code::MoveUnsafe,
+        entry,
+        format!("{label} is not ready for `clusterctl move`: {harm}"),
+    );
     let finding = audit.hazard(finding);
     Some(match hazard {
         Hazard::LeftBehind | Hazard::Reallocated => {
             audit.offer(finding, attach_command(&entry.key.namespace))
         }
         Hazard::ForeignOwner(owner) => finding.suggest(
-            format!("clusterctl moves nothing that a {} owns. Take that owner off the claim", owner.kind),
+            format!(
+                "clusterctl does not move objects that a {} owns. To remove that ownerReference, run",
+                owner.kind
+            ),
             Command::kubectl("edit", entry.key),
         ),
-        Hazard::Going if audit.clock.is_in_grace(entry) => {
-            finding.hint("It is inside its pool's reuse grace period. Wait until that has ended.")
-        }
+        Hazard::Going if audit.clock.is_in_grace(entry) => finding.hint(
+            "The address was freed, but the pool keeps it during its reuse grace period. Wait until that \
+             period has ended.",
+        ),
         Hazard::Going if is_unused => {
             audit.offer(finding, entry.release_command(audit.ledger).option("--min-age", "0s"))
         }
-        Hazard::Going => {
-            finding.hint("It is being deleted, or has lost its owner: see `check` without --move.")
-        }
+        Hazard::Going => finding.suggest(
+            "The claim or its IPAddress is being deleted, or its owner no longer exists. For details, run",
+            Command::new("check").namespace(&entry.key.namespace),
+        ),
     })
 }
 
@@ -136,14 +165,14 @@ fn in_another_system(entry: &ClaimRecords) -> Option<Finding> {
         entry.claim.filter(|it| it.object.created.is_some() && follows_cluster(entry.pool).is_none())?;
     let is_deliberate = entry.is_kept() || entry.purpose().is_some();
     (is_deliberate && entry.owners().is_empty() && !moves::is_labelled(&claim.object)).then(|| {
-        let message = format!("no Cluster owns {}, so a move leaves it behind", entry.label());
+        let message = format!("no Cluster owns {}, so `clusterctl move` will leave it behind", entry.label());
         let finding = Finding::of_entry(Code::MoveUnsafe, entry, message).severity(Severity::Info);
-        finding.hint(format!("The system behind {} goes on holding the address.", entry.pool))
+        finding.hint(format!("The address stays allocated in the external IPAM system of {}.", entry.pool))
     })
 }
 
 impl Audit<'_> {
-    /// An error only for someone who is about to move.
+    /// Makes the finding a warning, unless the user is about to move.
     fn hazard(&self, finding: Finding) -> Finding {
         if self.is_preflight { finding } else { finding.warning() }
     }

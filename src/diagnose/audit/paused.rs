@@ -1,5 +1,5 @@
-//! A move pauses its Clusters, then creates and deletes their objects one by one. Whatever rests on an
-//! object's absence is unknown meanwhile.
+//! A move pauses its Clusters, then creates and deletes their objects one by one. Until the move ends,
+//! a missing object proves nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,7 +22,7 @@ const FROM_ABSENCE: [Code; 10] = [
     Code::EndpointMissing,
 ];
 
-/// The paused Cluster for whose sake a finding is withheld.
+/// The paused Cluster because of which a finding is not reported.
 pub(super) fn pausing<'a>(audit: &Audit<'a>, finding: &Finding) -> Option<&'a Cluster> {
     if !FROM_ABSENCE.contains(&finding.code) {
         return None;
@@ -30,7 +30,7 @@ pub(super) fn pausing<'a>(audit: &Audit<'a>, finding: &Finding) -> Option<&'a Cl
     pausing_cluster(audit.inventory, &finding.object.namespace, finding.cluster.as_deref())
 }
 
-/// Puts one note for each paused Cluster in the place of such findings.
+/// Replaces the findings about missing objects with one note for each paused Cluster.
 pub(super) fn withhold(audit: &Audit, found: &mut Vec<Finding>) {
     let mut withheld: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
     found.retain(|finding| {
@@ -39,10 +39,13 @@ pub(super) fn withhold(audit: &Audit, found: &mut Vec<Finding>) {
     });
     found.extend(withheld.into_iter().map(|(key, codes)| {
         let codes = words::join(codes, ", ");
-        let message = format!("{key} is paused, as it is during a move, so these may be passing: {codes}");
+        let message = format!(
+            "{key} is paused, so these findings are not shown, because objects can be missing for a while \
+             during `clusterctl move`: {codes}"
+        );
         Finding::new(Code::ClusterPaused, key, message)
             .severity(if audit.is_preflight { Severity::Error } else { Severity::Info })
             .cluster(Some(&key.name))
-            .hint("Check again once it is resumed.")
+            .hint("Run the check again after the Cluster is unpaused.")
     }));
 }

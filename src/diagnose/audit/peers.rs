@@ -39,32 +39,35 @@ fn overlap(audit: &Audit, pool: &Pool, peer: &Peer, other: &Pool) -> Option<Find
     }
     let context = &peer.context;
     let ranges = words::some_of(shared.ranges(), 3);
-    let message = format!("{key}, and {} in context {context}, can both hand out {ranges}", other.key());
+    let message = format!("{key} can assign {ranges}, and so can {} in context {context}", other.key());
     let finding =
         Finding::new(Code::PoolOverlap, key, message).pool(key).affecting([key]).context(Some(context));
     Some(match pool.scope() {
-        None if is_copy => {
-            finding.warning().hint("A move copies a global pool. Draw on only one copy, and pause the other.")
-        }
+        None if is_copy => finding.warning().hint(
+            "`clusterctl move` copies a global pool. Get new addresses from the pool in only one \
+             management cluster, and pause it in the other.",
+        ),
         _ => finding.hint(format!(
-            "Take the range out of one. If their networks are separate, annotate the pools {NETWORK}=NAME."
+            "Remove these addresses from one of the pools. If the pools are on isolated networks, annotate \
+             each with its own {NETWORK}=NAME instead."
         )),
     })
 }
 
-/// A move keeps one side paused at all times.
+/// A Cluster that is active in two management clusters. During a move, one of them is always paused.
 fn managed_twice(audit: &Audit, cluster: &Cluster, peer: &Peer) -> Option<Finding> {
     let copy = peer.copy_of(audit.inventory, cluster)?;
     let key = &cluster.object.key;
     let is_other = cluster.object.uid != copy.object.uid && !cluster.object.is_from_file();
     (is_other && cluster.endpoint.is_some() && !cluster.is_paused && !copy.is_paused).then(|| {
         let message = format!(
-            "{key} is also in context {}, with the same endpoint, and neither is paused",
+            "{key} also exists in context {}, with the same endpoint, and neither copy is paused",
             peer.context
         );
         let finding = Finding::new(Code::MoveUnsafe, key, message).warning().cluster(Some(&key.name));
         finding.context(Some(&peer.context)).hint(
-            "They count as one cluster, whose machines two controllers would fight over. Pause one of them.",
+            "Both management clusters will try to manage the same Machines. Pause the Cluster in one of \
+             them.",
         )
     })
 }

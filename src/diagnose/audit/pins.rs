@@ -1,4 +1,5 @@
-//! Pins that do not do what they are for: `out-of-range`, `pin-unmatched`, `pin-follows-index` and `pin-ignored`.
+//! Preallocations that do not work as intended:
+//! `out-of-range`, `pin-unmatched`, `pin-follows-index` and `pin-ignored`.
 
 use std::net::IpAddr;
 
@@ -29,22 +30,35 @@ pub(super) fn findings(audit: &Audit, pool: &Pool) -> Vec<Finding> {
         let key = pool.key();
         let names = words::some_of(by_index, 3);
         let message = format!(
-            "the pins {names} of {key} follow an index, not a host, so hosts can swap addresses in a rollout"
+            "{key} has preallocations that are named after an index and not after a BareMetalHost \
+             ({names}), so hosts can swap addresses in a rolling update"
         );
         let pin =
             Command::new("claim").target("host/NAME").namespace(&key.namespace).option("--pool", &key.name);
         let finding = Finding::new(Code::PinFollowsIndex, key, message).severity(Severity::Info).pool(key);
-        found.push(finding.suggest("To keep an address with a host, remove its pin by index, then run", pin));
+        found.push(finding.suggest(
+            "To keep an address with one host, remove its index-based preallocation from the pool, then \
+             replace NAME and run",
+            pin,
+        ));
     }
     found
 }
 
 fn stray(audit: &Audit, pool: &Pool, claim: &str, address: IpAddr) -> Finding {
-    let message = format!("{} sets {address} aside for claim {claim}, outside its own ranges", pool.key());
+    let message = format!(
+        "{} preallocates {address} for the claim {claim}, but that address is outside the pool's ranges",
+        pool.key()
+    );
     let repin = pins::repin_command(audit.inventory, pool, claim);
-    Finding::new(Code::OutOfRange, pool.key(), message)
-        .warning()
-        .suggest("Add a range that has it, or change the pin", repin)
+    let advice = match audit.inventory.pinned_host(pool, claim) {
+        Some(_) => {
+            "Add a range that contains the address. Or, to preallocate another address, replace IP and \
+             run"
+        }
+        None => "To add a range that contains the address, or to change the preallocation, run",
+    };
+    Finding::new(Code::OutOfRange, pool.key(), message).warning().suggest(advice, repin)
 }
 
 fn follows_index(audit: &Audit, pool: &Pool, claim: &str) -> bool {
@@ -56,7 +70,8 @@ fn follows_index(audit: &Audit, pool: &Pool, claim: &str) -> bool {
     })
 }
 
-/// A pin may also be for a claim of any other name, or keep the pool from a gateway or an endpoint.
+/// A preallocation that matches no host. It is not reported if a claim of any other kind has its name, or if
+/// it stops the pool from assigning a gateway or an endpoint.
 fn unmatched(audit: &Audit, pool: &Pool, claim: &str, address: IpAddr) -> Option<Finding> {
     let inventory = audit.inventory;
     let key = pool.key();
@@ -70,21 +85,24 @@ fn unmatched(audit: &Audit, pool: &Pool, claim: &str, address: IpAddr) -> Option
     }
     let is_bare_host = names.contains(&claim);
     let guess = match is_bare_host {
-        true => format!("; that host's is {}", claim_name(claim, key)),
+        true => format!("; the claim of the host {claim} would be named {}", claim_name(claim, key)),
         false => words::did_you_mean(user.unwrap_or(claim), names),
     };
-    let message = format!("{key} pins {address} for {claim}, which is the claim of no host{guess}");
+    let message = format!(
+        "{key} preallocates {address} for the claim name {claim}, which matches no BareMetalHost{guess}"
+    );
     let severity = if user.is_some() || is_bare_host { Severity::Warning } else { Severity::Info };
     let release = Command::new("release").live().target(address).namespace(&key.namespace);
     let remove = user.map_or(release, |name| pins::unpin_command(&key.namespace, name));
     Some(
         Finding::new(Code::PinUnmatched, key, message)
             .severity(severity)
-            .suggest("Unless its host is yet to come, remove it", remove),
+            .suggest("Unless the host will be added later, remove the preallocation by running", remove),
     )
 }
 
-/// A pin that is newer than the host's machine looks the same, unless claims show the setting to be off.
+/// A preallocation that its host did not get. One that is merely newer than the host's Machine looks the
+/// same, so this is reported only if the names of claims show that naming by host is turned off.
 fn ignored(audit: &Audit, pool: &Pool, host: &str, pinned: IpAddr) -> Option<Finding> {
     let fleet = audit.fleet;
     let key = pool.key();
@@ -93,8 +111,11 @@ fn ignored(audit: &Audit, pool: &Pool, host: &str, pinned: IpAddr) -> Option<Fin
     audit.not_named_by_host?;
     let requirement = providers::ipam(&key.kind)?.pinning()?.requirement;
     let message = format!(
-        "{key} pins {pinned} for host {host}, but its machine has {address}, and claims are not named after hosts"
+        "{key} preallocates {pinned} for BareMetalHost {host}, but the host's Machine has {address}. The \
+         preallocation is ignored because claims are not named after hosts"
     );
     let finding = Finding::new(Code::PinIgnored, key, message).warning().machine(view, None);
-    Some(finding.hint(format!("{requirement}. The host then gets its pin when it is next provisioned.")))
+    Some(finding.hint(format!(
+        "{requirement}. The host then gets its preallocated address the next time it is provisioned."
+    )))
 }

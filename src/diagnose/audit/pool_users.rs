@@ -1,4 +1,5 @@
-//! Pools that do not suit a cluster which draws on them: `cidr-overlap` and `pool-of-another-cluster`.
+//! Pools that do not suit a Cluster which gets addresses from them: `cidr-overlap` and
+//! `pool-of-another-cluster`.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +15,7 @@ use crate::object::{Key, Object};
 use crate::providers::capi;
 use crate::providers::cluster_class::member::Member;
 
-/// Leaves out the clusters whose addresses `known` has found in those CIDRs already.
+/// Leaves out a CIDR overlap if the `known` findings already report an address of that pool in the CIDR.
 pub(super) fn findings<'a>(
     audit: &Audit<'a>,
     demands: &BTreeMap<&'a Key, Demand<'a>>,
@@ -26,13 +27,15 @@ pub(super) fn findings<'a>(
         let is_it = |it: &Finding| it.code == Code::CidrOverlap && it.object == cluster;
         let is_known =
             known.iter().filter(|it| is_it(it)).any(|it| it.address.is_some_and(|it| pool.can_allocate(it)));
-        let own = [of_another(audit, &cluster, pool), in_cidr(audit, &cluster, pool).filter(|_| !is_known)];
+        let overlap = if is_known { None } else { in_cidr(audit, &cluster, pool) };
+        let own = [of_another(audit, &cluster, pool), overlap];
         found.extend(own.into_iter().flatten().map(|it| it.warning().cluster(Some(name)).pool(pool.key())));
     }
     found
 }
 
-/// By the namespace and name of a cluster in scope: the pools that its machines draw on, or will.
+/// The pools that each Cluster in scope gets addresses from, now or later. The key is the Cluster's
+/// namespace and name, and the pool's key.
 fn users<'a>(
     audit: &Audit<'a>,
     demands: &BTreeMap<&'a Key, Demand<'a>>,
@@ -79,9 +82,13 @@ fn in_cidr(audit: &Audit, key: &Key, pool: &Pool) -> Option<Finding> {
     let CidrOverlap { role, cidr, addresses } =
         cidr_overlap(audit.inventory.clusters.get(key)?, &pool.reach())?;
     let ranges = words::some_of(addresses.ranges(), 3);
-    let message =
-        format!("{} gives the machines of {key} addresses in its {role} CIDR {cidr}: {ranges}", pool.key());
-    let cure = "Change the CIDR before the cluster is made, or give its machines another pool.";
+    let message = format!(
+        "{} can give the Machines of {key} addresses that are inside the Cluster's {role} CIDR {cidr}: \
+         {ranges}",
+        pool.key()
+    );
+    let cure = "Use another pool for these Machines, or change the CIDR if the Cluster has not been \
+                created yet.";
     Some(Finding::new(Code::CidrOverlap, key, message).affecting([pool.key()]).hint(cure))
 }
 
@@ -95,9 +102,13 @@ fn of_another(audit: &Audit, user: &Key, pool: &Pool) -> Option<Finding> {
     let owner = pool.cluster.clone().or_else(generating).or_else(owning)?;
     (owner != user.name && !has_variable(&owner) && !has_variable(&user.name)).then(|| {
         let message = format!(
-            "{user} draws on {key}, which belongs to cluster {owner}, and is moved and deleted with that"
+            "{user} gets addresses from {key}, but that pool belongs to Cluster {owner}, and will be moved \
+             or deleted with it"
         );
-        Finding::new(Code::PoolOfAnotherCluster, key, message)
-            .hint(format!("Give {} a pool of its own, and move its groups there with `template`.", user.name))
+        Finding::new(Code::PoolOfAnotherCluster, key, message).hint(format!(
+            "Create a pool for Cluster {}. Then switch its control plane and MachineDeployments to that \
+             pool with `kubectl netplan template`, which replaces their Machines.",
+            user.name
+        ))
     })
 }

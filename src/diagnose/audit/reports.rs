@@ -1,9 +1,10 @@
-//! Which of the addresses that guests report are their own, and `address-drift`.
+//! Decides which of the addresses that a guest OS reports are its own, and finds `address-drift`.
 
 use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 
 use super::Audit;
+use crate::advice::Command;
 use crate::diagnose::{Code, Finding};
 use crate::inventory::{Completeness, Holding, Ledger, Network, Pool, Source, Who};
 use crate::net::Family;
@@ -21,9 +22,9 @@ pub(super) struct Reports<'a> {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum ReportRole {
-    /// The guest has no other of that family, bridges and pod networks aside.
+    /// The guest has no other address of that family, apart from those of bridges and pod networks.
     Primary,
-    /// It may be a service's, which moves between the cluster's machines.
+    /// The guest has other addresses, so this may be a Service's, which moves between the cluster's Machines.
     Secondary,
 }
 
@@ -50,7 +51,7 @@ impl<'a> Reports<'a> {
         self.by_guest.get(&holding.who()).map_or(&[], Vec::as_slice)
     }
 
-    /// Absent for a report that says nothing about the site's network.
+    /// The role of a reported address. `None` if the report says nothing about the site's network.
     pub fn role(&self, address: IpAddr, report: &Holding<'a>) -> Option<ReportRole> {
         let counts = !self.is_borrowed(address, report) && !report.source_object.is_deleting();
         counts.then(|| self.role_among_others(address, report))?
@@ -62,7 +63,7 @@ impl<'a> Reports<'a> {
             || self.is_of_service(address, report)
     }
 
-    /// The part that it would play if it were the guest's own.
+    /// The role that a reported address would have if it were the guest's own.
     pub fn role_among_others(&self, address: IpAddr, report: &Holding<'a>) -> Option<ReportRole> {
         let is_common = |address: IpAddr| self.common.contains(&(address, report.network.declared()));
         let others = self.of_guest(report).iter().copied();
@@ -86,7 +87,8 @@ impl<'a> Reports<'a> {
                 || self.ledger.ranges.iter().any(|(range, _)| range.contains(address)))
     }
 
-    /// Endpoints come before reports in the ledger, which keeps this short for a bridge's address.
+    /// Whether the address is the endpoint of the reporting Machine's Cluster. Endpoints are sorted before
+    /// reports, so the search is short even for a bridge's address that many guests report.
     fn is_own_endpoint(&self, address: IpAddr, report: &Holding) -> bool {
         let mut settings =
             self.ledger.at(address).iter().take_while(|other| other.source != Source::Reported);
@@ -95,7 +97,7 @@ impl<'a> Reports<'a> {
 }
 
 pub(super) fn drift(audit: &Audit) -> Vec<Finding> {
-    // A record that the plugin has added to some files says nothing of those that their cluster has.
+    // IPAddresses that the plugin added to the files do not show which IPAddresses the cluster has.
     let is_added = |record: &Object| marks::is_ours(record) && record.uid.is_none();
     let mut records = audit.inventory.records.iter().peekable();
     let are_all_added = records.peek().is_some() && records.all(|record| is_added(&record.object));
@@ -134,21 +136,34 @@ fn drifted<'a>(audit: &Audit<'a>, pool: &Pool, address: IpAddr, report: &Holding
     };
     let mut others = ledger.at(address).iter().filter(is_setting);
     let other = others.clone().next();
-    // A reservation, or a record whose user cannot be traced, may well be for this machine.
+    // A reservation, or an IPAddress whose user cannot be traced, may well be for this Machine.
     let is_explained =
         others.any(|other| other.who() == report.who() || other.entry.is_some() && other.machine.is_none());
     let own = fleet.view(report.holder).and_then(|view| fleet.address_of(view, pool.key()));
-    // Taking another's address is a duplicate, and drift too only if the machine has one of its own.
+    // Using someone else's address is a duplicate. It is also drift only if the Machine has its own
+    // IPAddress.
     if is_explained || other.is_some() && own.is_none() || !audit.covers(report) {
         return None;
     }
-    let state = other.map_or_else(|| format!("{} counts as free", pool.key()), |other| format!("is {other}"));
-    let instead = own.map_or(String::new(), |own| format!("; its own record says {own}"));
+    let state = match other {
+        Some(other) => format!("it is {other}"),
+        None => format!("{} has no IPAddress for it and may assign it again", pool.key()),
+    };
+    let instead =
+        own.map_or(String::new(), |own| format!(". The address that is allocated for the Machine is {own}"));
     let message = format!("{address} is {report}, but {state}{instead}");
     let finding = Finding::of_holding(Code::AddressDrift, report, message).address(address).pool(pool.key());
+    if other.is_some() {
+        return Some(finding.hint(
+            "Replace the Machine that reports the address. Its replacement will use the address that the \
+             pool allocates for it.",
+        ));
+    }
     let namespace = pool.scope().unwrap_or(report.namespace());
     let reason = format!("used by {}", report.who().1);
     let reserve = audit.reserve(pool, namespace, address).flag("--in-use").option("--reason", reason);
-    let finding = finding.fixes(other.is_none().then_some(reserve));
-    Some(finding.hint("Replacing the machine brings it back in line with its record."))
+    let release = Command::new("release").live().target(address).namespace(namespace);
+    let advice = "Reserve the address first, and then replace the Machine. When the old Machine is gone, \
+                  free the reservation by running";
+    Some(finding.fixes([reserve]).suggest(advice, release))
 }

@@ -1,5 +1,5 @@
-//! What stands in the way of rollouts that are about to start, and of machines that are about to ask a pool
-//! for an address. `check` cannot know of either, so only the guard asks.
+//! Problems for rolling updates that are about to start, and for Machines that are about to get an address
+//! from a pool. `check` cannot know of either, so only the guard runs these rules.
 
 use std::collections::BTreeMap;
 
@@ -14,15 +14,16 @@ use crate::object::Key;
 /// A MachineDeployment or control plane that is about to replace its machines.
 pub struct Rolling<'a> {
     pub group: &'a Group,
-    /// How messages name it, and the object that findings about it are filed under.
+    /// How messages name it.
     pub name: &'a str,
+    /// The object that its findings are about: itself, or its Cluster if it is yet to be generated.
     pub subject: &'a Key,
 }
 
 #[derive(Default)]
 pub struct Prospects {
     pub findings: Vec<Finding>,
-    /// What there is enough of, or what cannot be told.
+    /// Sentences that say which resources are sufficient, or could not be counted.
     pub estimates: Vec<String>,
 }
 
@@ -35,7 +36,9 @@ pub fn prospects<'a>(ledger: &'a Ledger<'a>, rollouts: &[Rolling]) -> Prospects 
         let draws =
             demand.draws.iter().filter_map(|draw| Some((draw, *by_group.get(&draw.group.object.key)?)));
         let draws = Vec::from_iter(draws);
-        if let Some(pool) = ledger.inventory().pool(key).filter(|_| !draws.is_empty()) {
+        if !draws.is_empty()
+            && let Some(pool) = ledger.inventory().pool(key)
+        {
             prospects.add_pool(&pools, pool, demand, &draws);
         }
     }
@@ -45,17 +48,17 @@ pub fn prospects<'a>(ledger: &'a Ledger<'a>, rollouts: &[Rolling]) -> Prospects 
 impl Prospects {
     fn add_hosts(&mut self, ledger: &Ledger, rolling: &Rolling) {
         match HostSupply::of(&ledger.fleet, rolling.group) {
-            Some(supply) if supply.is_short() => self.findings.push(rolling.file(headroom::short_of_hosts(
-                rolling.group,
-                rolling.name,
-                supply,
-            ))),
-            Some(HostSupply { spare, needs, .. }) => self
-                .estimates
-                .push(format!("There are enough hosts: the rollout needs {needs} of {spare} spare.")),
-            None if ledger.inventory().placement_of(rolling.group).is_some() => {
-                self.estimates.push("Whether there are spare hosts for that cannot be seen from here.".into())
+            Some(supply) if supply.is_short() => {
+                self.findings.push(rolling.file(headroom::short_of_hosts(rolling, supply)))
             }
+            Some(HostSupply { spare, needs, .. }) => self.estimates.push(format!(
+                "There are enough BareMetalHosts: the rolling update needs {needs} of the {spare} \
+                 available."
+            )),
+            None if ledger.inventory().placement_of(rolling.group).is_some() => self.estimates.push(
+                "The plugin cannot tell whether there are enough BareMetalHosts for the rolling update."
+                    .into(),
+            ),
             None => {}
         }
     }
@@ -63,15 +66,19 @@ impl Prospects {
     fn add_pool(&mut self, pools: &Pools, pool: &Pool, demand: &Demand, draws: &[(&Draw, &Rolling)]) {
         let name = pool.object.name();
         let is_counted = draws.iter().all(|(draw, _)| !draw.group.is_unfilled);
-        let Some(free) = pools.free_count(pool).filter(|_| is_counted) else {
-            self.estimates.push(format!("Whether pool {name} has room for that cannot be seen from here."));
+        let free = if is_counted { pools.free_count(pool) } else { None };
+        let Some(free) = free else {
+            self.estimates.push(format!(
+                "The plugin cannot tell whether pool {name} has enough free addresses for the rolling \
+                 update."
+            ));
             return;
         };
         let stalls = draws.iter().filter_map(|(draw, rolling)| {
-            Some(rolling.file(headroom::stall(pools, pool, demand, draw, rolling.name)?))
+            Some(rolling.file(headroom::stall(pools, pool, demand, draw, rolling)?))
         });
         let stalls = Vec::from_iter(stalls);
-        // The groups can take turns with the addresses for their surge.
+        // The rolling updates can take turns with the extra addresses for their surge.
         let surge = draws.iter().map(|(draw, _)| draw.surge()).max().unwrap_or(0);
         let needs = draws.iter().map(|(draw, _)| draw.growth).sum::<u128>() + surge;
         let namespace = draws.first().map_or("", |(draw, _)| draw.group.object.namespace());
@@ -80,11 +87,12 @@ impl Prospects {
         } else if needs > 0 {
             let spare = words::amount(demand.spare(free));
             self.estimates.push(format!(
-                "Pool {name} has room: the rollout needs {needs} of its {spare} free addresses."
+                "Pool {name} has enough free addresses: the rolling update needs {needs} of the {spare} \
+                 available."
             ));
         }
 
-        // A pool may let a freed address rest, so every new machine may get one that no machine has had.
+        // A pool may delay the reuse of a freed address, so every new Machine may get a fresh address.
         let replacements = draws.iter().map(|(draw, _)| u128::from(draw.group.replicas) * draw.per_machine);
         let most_new = replacements
             .sum::<u128>()
@@ -99,16 +107,17 @@ impl Rolling<'_> {
     }
 }
 
-/// An address in use that the pool's controller believes to be free. It is a risk if it is among the next
-/// `count` that the controller hands out, and otherwise a note.
+/// An address in use that the IPAM controller believes to be free. It is a risk if it is among the next
+/// `count` that the controller assigns, and otherwise a note.
 pub fn next_address_in_use(pools: &Pools, pool: &Pool, count: u128, namespace: &str) -> Option<Finding> {
     let ledger = pools.ledger;
     pools.free_count(pool)?;
     let exposed = pools.exposed_address(pool)?;
     let holding = ledger.covering(exposed.address).min_by_key(|holding| holding.source)?;
     let is_next = exposed.addresses_before < count;
-    let outcome = if is_next { "will give it to a new machine" } else { "could hand it out later" };
-    let message = format!("{} is {holding}, and {} {outcome}", exposed.address, pool.key());
+    let outcome = if is_next { "will assign it to a new Machine" } else { "may assign it again later" };
+    let message =
+        format!("{} is {holding}, but {} has no IPAddress for it and {outcome}", exposed.address, pool.key());
     let finding = Finding::new(Code::UnrecordedAddress, pool.key(), message)
         .severity(if is_next { Severity::Error } else { Severity::Info })
         .address(exposed.address)
@@ -117,6 +126,6 @@ pub fn next_address_in_use(pools: &Pools, pool: &Pool, count: u128, namespace: &
         Source::Static | Source::Endpoint => {
             finding.fixes([record_command(pool.scope().unwrap_or(namespace))])
         }
-        _ => finding.hint("Run `check`, and fix what it reports about this address first."),
+        _ => finding.hint("Run `kubectl netplan check`, and first fix what it reports about this address."),
     })
 }

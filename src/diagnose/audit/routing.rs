@@ -1,4 +1,4 @@
-//! Addresses that are unique, yet break routing, and the faults that a provider's controller finds in routes.
+//! Addresses that break routing although they are unique, and routes that an infrastructure provider rejects.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -15,7 +15,7 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     let pools = audit.inventory.pools.iter().filter(|pool| audit.covers_pool(pool));
     found.extend(pools.filter_map(gateway_outside_subnet));
     for view in audit.fleet.views().filter(|it| !it.is_deleting() && it.is_in(audit.scope)) {
-        let who = format!("machine {}", view.machine_or_infra().key.path());
+        let who = format!("Machine {}", view.machine_or_infra().key.path());
         found.extend(faults::of_machine(audit.inventory, view, &who).into_iter().map(|it| it.cause("")));
     }
     found
@@ -41,15 +41,18 @@ fn cidr_overlaps(audit: &Audit) -> Vec<Finding> {
     let findings = inside.into_iter().map(|((cluster, (role, cidr)), (first, address, all))| {
         let others = match all.len() - 1 {
             0 => String::new(),
-            others => format!(", with {}", words::count(others, "more address")),
+            others => format!(" (along with {})", words::count(others, "more address")),
         };
         let message =
-            format!("{address} is {first}, and lies in the {role} CIDR {cidr} of {cluster}{others}");
+            format!("{address} is {first}, but is inside the {role} CIDR {cidr} of {cluster}{others}");
         Finding { object: cluster.clone(), ..Finding::of_holding(Code::CidrOverlap, first, message) }
             .warning()
             .address(address)
             .affecting(all.into_values())
-            .hint("Move the addresses out of that CIDR, or rebuild the cluster with another.")
+            .hint(
+                "Pods may be unable to reach such an address. Use addresses outside that CIDR, or recreate \
+                 the Cluster with another CIDR.",
+            )
     });
     findings.collect()
 }
@@ -60,7 +63,7 @@ fn is_node_address<'a>(audit: &Audit<'a>, cluster: &Cluster, address: IpAddr, ho
         _ if Network::of_cloud(cluster, address).is_some() => false,
         Source::Static | Source::Endpoint => true,
         Source::Record | Source::Claim => holding.machine.is_some(),
-        // Guests report their CNI's addresses too, but never those alone.
+        // A guest also reports its CNI's addresses, but never only those.
         Source::Reported => {
             audit.reports.of_guest(holding).iter().all(|other| cluster.internal_cidr(*other).is_some())
         }
@@ -74,6 +77,7 @@ fn gateway_outside_subnet(pool: &Pool) -> Option<Finding> {
     let message = format!("the gateway {gateway} of {key} is outside its subnet {subnet}");
     let finding = Finding::new(Code::GatewayOutsideSubnet, key, message).warning().address(gateway);
     Some(finding.pool(key).affecting([key]).hint(
-        "Correct the gateway or the prefix length: a guest can send only to a router on its own subnet.",
+        "Correct the pool's gateway or prefix length. A Machine can reach a gateway only in its own \
+         subnet.",
     ))
 }

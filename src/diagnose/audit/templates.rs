@@ -49,7 +49,7 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
                 &Setting::of(inventory, object.namespace(), object.label(CLUSTER_LABEL)),
             ));
             let anywhere = [Site { failure_domain: None, overrides: Vec::new() }];
-            found.extend(unaddressed(&object.key, &template.nics, &anywhere, ("its groups".into(), None)));
+            found.extend(unaddressed(&object.key, &template.nics, &anywhere, ("that template".into(), None)));
         }
     }
     found
@@ -59,11 +59,13 @@ fn faults(template: &Template, setting: &Setting) -> Vec<Finding> {
     let key = &template.object.key;
     let rules = template.rules.iter();
     let faults = rules.flat_map(|rules| rules.faults(setting, &template.nics_in(setting)));
-    faults.map(|fault| faults::finding(key, &format!("each machine of {key}"), fault).cause("")).collect()
+    faults
+        .map(|fault| faults::finding(key, &format!("each Machine created from {key}"), fault).cause(""))
+        .collect()
 }
 
-/// For a topology in files, of which no groups have been made: the class's template, and an inventory of what
-/// the patches make of it. Nothing where a patch is opaque.
+/// The ClusterClass's template for a topology member, and an inventory of that template after the patches.
+/// `None` if the files contain the generated object itself, or if the plugin cannot evaluate a patch.
 pub(super) fn foreseen<'a>(audit: &Audit<'a>, member: &Member<'a>) -> Option<(&'a Key, Inventory)> {
     if member.generated(audit.inventory).is_some_and(|it| it.object.is_from_file()) {
         return None;
@@ -97,7 +99,8 @@ fn unaddressed(
 ) -> Vec<Finding> {
     let finding = |(index, network)| {
         let message = format!(
-            "NIC {index} ({network}) of {template} has no address source, so each new machine of {user} will be held"
+            "NIC {index} ({network}) of {template} has no IP configuration, so every new Machine of {user} \
+             will wait for an IP address"
         );
         let finding = Finding {
             nic: Some(index),
@@ -105,10 +108,12 @@ fn unaddressed(
         };
         match &cure {
             Some(cure) => finding.suggest(
-                "Unless you give each its address by hand, add --pool, --dhcp or --no-ip to",
+                "Unless you assign each Machine's address by hand, fix the template, which replaces its \
+                 Machines. Add --pool POOL, --dhcp or --no-ip to this command",
                 cure.clone().option("--nic", index),
             ),
-            None => finding.hint("Give it DHCP or a pool, or mark it as having no IP."),
+            None => finding
+                .hint("Edit the template so that the NIC uses DHCP or a pool, or is marked as having no IP."),
         }
     };
     templates::unaddressed(nics, sites).into_iter().map(finding).collect()
@@ -119,11 +124,12 @@ fn static_address(template: &Template) -> Option<Finding> {
     let index = template.nics.iter().position(is_static)?;
     let key = &template.object.key;
     let message = format!(
-        "NIC {index} of {key} has a static address, which its provider refuses in a template: every machine would get it"
+        "NIC {index} of {key} has a static address. The infrastructure provider rejects that in a \
+         template, because every Machine would get the same address"
     );
     let finding = Finding::new(Code::TemplateStaticAddress, key, message);
-    Some(
-        Finding { nic: Some(index), ..finding }
-            .hint("Use a pool, or give each machine its address with `claim`."),
-    )
+    Some(Finding { nic: Some(index), ..finding }.hint(
+        "Remove the address from the template. Use a pool instead, or assign each Machine its address with \
+         `kubectl netplan claim`.",
+    ))
 }

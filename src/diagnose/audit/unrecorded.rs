@@ -1,5 +1,5 @@
-//! Addresses in use that a pool could still hand out: `unrecorded-address`, and what a bare-metal machine
-//! has lost.
+//! Addresses in use that a pool could assign again: `unrecorded-address`, and the claims and IPAddresses
+//! that a bare-metal Machine has lost.
 
 use super::Audit;
 use crate::diagnose::{Code, Finding, Severity};
@@ -9,11 +9,18 @@ use crate::model::{Unrecorded, find_unrecorded, record_command, servers};
 use crate::providers::{KindGroup, is_of};
 
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
-    // The cluster may have records that manifests know nothing of.
+    // The cluster may have IPAddresses that are not in the manifests.
     let is_certain = audit.inventory.coverage.is_live || !audit.inventory.records.is_empty();
     let finding = |Unrecorded { address, pool, holding, namespace, .. }: Unrecorded| {
-        let unless = if is_certain { "" } else { " unless the cluster has a record of it" };
-        let message = format!("{address} is {holding}, and {} could hand it out{unless}", pool.key());
+        let key = pool.key();
+        let message = if is_certain {
+            format!("{address} is {holding}, but {key} has no IPAddress for it and may assign it again")
+        } else {
+            format!(
+                "{address} is {holding}, and {key} may assign it again unless the management cluster has \
+                 an IPAddress for it"
+            )
+        };
         let reserve = record_command(
             if holding.abroad.is_some() || holding.source.is_outside() && pool.scope().is_some() {
                 &namespace
@@ -28,7 +35,7 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
             .fixes((pool.invalid.is_none() && !pool.is_unfilled).then_some(reserve))
     };
     let all = find_unrecorded(audit.ledger, audit.scope).into_iter();
-    // An IPAddress in an unknown API version may be the very record that seems to be missing.
+    // An IPAddress in an unknown API version may be the very one that seems to be missing.
     let mut undecoded = audit.inventory.coverage.unknown_versions.keys();
     let has_undecoded_record = undecoded.any(|key| is_of(&key.kind, &[KindGroup::Records]));
     let is_known =
@@ -43,7 +50,8 @@ pub(super) fn lost_claims(audit: &Audit) -> Vec<Finding> {
             let Some(loss) = servers::loss(audit.fleet, view, draw) else { continue };
             let machine = view.machine_or_infra().key.path();
             let message = format!(
-                "machine {machine} runs on an address of {}, but {loss}. The pool can give the machine's address to another",
+                "Machine {machine} uses an address from {}, but {loss}. The pool may assign the Machine's \
+                 address again",
                 draw.pool
             );
             let finding = match loss {

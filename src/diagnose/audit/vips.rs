@@ -9,7 +9,8 @@ use crate::diagnose::{Code, Finding};
 use crate::inventory::{Cluster, Holding, Nic, Source};
 use crate::model::server_address::{self, ServerAddress};
 
-const RISK: &str = "It cannot fail over, and is a duplicate once another machine announces it";
+const RISK: &str = "The VIP cannot fail over, and becomes a duplicate address when another Machine \
+                    announces it";
 
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
     let mut found = Vec::new();
@@ -20,7 +21,7 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
         vips.dedup_by_key(|(_, vip)| *vip);
         for (_, vip) in vips {
             let finding = held(audit, cluster, vip).or_else(|| leased_at_inspection(audit, cluster, vip));
-            found.extend(finding.map(|it| it.address(vip).cause("a machine has the VIP as its own address")));
+            found.extend(finding.map(|it| it.address(vip).cause("a Machine has the VIP as its own address")));
         }
     }
     found
@@ -32,24 +33,28 @@ fn held<'a>(audit: &Audit<'a>, cluster: &Cluster, vip: IpAddr) -> Option<Finding
             && it.abroad.is_none()
             && (it.namespace(), it.cluster) == (cluster.object.namespace(), Some(cluster.object.name()))
     };
-    // The ledger has settings before reports.
+    // Configured addresses are sorted before reported ones, so they are found first.
     let holding = audit.ledger.at(vip).iter().filter(is_member).find(|it| match it.source {
         Source::Record | Source::Claim | Source::Static => true,
         Source::Reported => is_leased(audit, it, vip),
         _ => false,
     })?;
     let (how, cure) = match holding.source {
-        Source::Reported => (", which has no other address", "Take it out of the DHCP server's range"),
-        // `duplicate-address` has a worker's.
+        Source::Reported => (
+            ", which has no other address",
+            "Remove the VIP from the DHCP server's range, and then replace the Machine",
+        ),
+        // `duplicate-address` reports a worker that has the VIP.
         _ if !is_control_plane(audit, holding) => return None,
-        Source::Static => ("", "Give the machine's template another address"),
-        _ => ("", "Keep it from the pool with `byo-endpoint` as soon as its record is free"),
+        Source::Static => ("", "Replace the Machine with one that has another static address"),
+        _ => (
+            "",
+            "Replace the Machine. As soon as its IPAddress is freed, run `kubectl netplan byo-endpoint` \
+             with the VIP, so that the pool does not assign the VIP again",
+        ),
     };
     let message = format!("the VIP {vip} of {} is {holding}{how}", cluster.object.key);
-    Some(
-        Finding::of_holding(Code::EndpointOnMachine, holding, message)
-            .hint(format!("{RISK}. Replace the machine. {cure}.")),
-    )
+    Some(Finding::of_holding(Code::EndpointOnMachine, holding, message).hint(format!("{RISK}. {cure}.")))
 }
 
 fn is_leased<'a>(audit: &Audit<'a>, report: &Holding<'a>, vip: IpAddr) -> bool {
@@ -59,7 +64,7 @@ fn is_leased<'a>(audit: &Audit<'a>, report: &Holding<'a>, vip: IpAddr) -> bool {
     is_only_address && !report.source_object.is_deleting() && (nics.is_empty() || nics.iter().any(has_dhcp))
 }
 
-/// Only a guess: DHCP often gives the guest what it gave the host during inspection.
+/// This finding is only a guess: DHCP often gives the guest what it gave the host during inspection.
 fn leased_at_inspection(audit: &Audit, cluster: &Cluster, vip: IpAddr) -> Option<Finding> {
     let machines = audit.inventory.machines.in_namespace(cluster.object.namespace());
     let machines = machines.filter(|it| it.is_bare_metal && it.cluster == cluster.object.name());
@@ -68,10 +73,13 @@ fn leased_at_inspection(audit: &Audit, cluster: &Cluster, vip: IpAddr) -> Option
         server_address::toward(audit.fleet, it, Some(vip), &[]) == Some(ServerAddress::Lease(vip))
     })?;
     let message = format!(
-        "machine {} uses DHCP, which gave its host the VIP {vip} of {} during inspection",
-        view.name(),
+        "Machine {} uses DHCP, and the DHCP server gave its BareMetalHost the VIP {vip} of {} during \
+         inspection",
+        view.machine_or_infra().key.path(),
         cluster.object.key
     );
     let finding = Finding::new(Code::EndpointOnMachine, view.key(), message).machine(view, None).warning();
-    Some(finding.hint(format!("{RISK}. Take it out of the DHCP server's range.")))
+    Some(finding.hint(format!(
+        "The Machine may get the same address. {RISK}. Remove the VIP from the DHCP server's range."
+    )))
 }

@@ -1,4 +1,4 @@
-//! The objects and files that were read, but that may have an address which was not.
+//! The objects and files that were read, but that may contain an address which could not be.
 
 use std::collections::{HashMap, HashSet};
 
@@ -8,14 +8,14 @@ use crate::net::{AddressSet, has_variable};
 use crate::object::{Key, Kind, marks};
 use crate::providers::{KindGroup, capi, is_of};
 
-const FILL_IN: &str = "Fill in the variables first, with `clusterctl generate` or `flux envsubst`.";
-const DECRYPT: &str = "Decrypt the file with `sops -d`, and give the result to -f instead.";
+const FILL_IN: &str = "Substitute the variables first, with `clusterctl generate` or `flux envsubst`.";
+const DECRYPT: &str = "Decrypt the file with `sops -d`, and pass the result to -f instead.";
 
 /// An object that may use an address without saying so.
 pub struct Suspect {
     /// Empty for a file.
     pub key: Key,
-    /// The name of its Cluster.
+    /// The name of the object's Cluster.
     pub cluster: Option<String>,
     /// The network that the object or its Cluster declares.
     pub network: Option<String>,
@@ -34,12 +34,12 @@ pub enum Hiding {
 /// A machine that reports no address, and whose NICs cannot be read.
 pub struct SilentMachine {
     pub suspect: Suspect,
-    /// It runs outside a cloud, on a provider without a module, so nothing else tells its address.
+    /// The Machine runs outside a cloud, on an unsupported provider, so nothing else shows its address.
     pub may_use_any_address: bool,
 }
 
 impl Suspect {
-    /// Whether it is this object, another object of the same machine, or a part of this Cluster.
+    /// Whether the suspect is this object, another object of the same machine, or a part of this Cluster.
     pub fn is(&self, other: &Key) -> bool {
         let Key { namespace, name, kind } = &self.key;
         if *namespace != other.namespace {
@@ -60,7 +60,7 @@ fn is_cluster_part(kind: &Kind) -> bool {
     )
 }
 
-/// Tells the Cluster and the network of an object.
+/// Finds the Cluster and the network of an object.
 struct Places<'a> {
     inventory: &'a Inventory,
     /// The names of the Clusters, by the keys of their infrastructure clusters and control planes.
@@ -84,9 +84,12 @@ impl<'a> Places<'a> {
             self.owners.get(key).copied().or(label)
         };
         let cluster = name.and_then(|name| self.inventory.cluster(&key.namespace, name));
-        let own = self.inventory.coverage.declared_networks.get(key).map(String::as_str);
         // A machine is on the network of its Cluster, whatever it declares itself.
-        let own = own.filter(|_| !is_of(&key.kind, KindGroup::MACHINES));
+        let own = if is_of(&key.kind, KindGroup::MACHINES) {
+            None
+        } else {
+            self.inventory.coverage.declared_networks.get(key).map(String::as_str)
+        };
         let network = own.or_else(|| cluster?.object.annotation(marks::NETWORK));
         Suspect {
             key: key.clone(),
@@ -105,14 +108,14 @@ impl<'a> Places<'a> {
         let mut hiding = Hiding::Unreadable;
         let (reason, cure) = if let Some(version) = self.inventory.coverage.unknown_versions.get(key) {
             (
-                format!("{key} has API version {version}, which this release of the plugin does not know"),
+                format!("{key} has API version {version}, which this version of the plugin does not support"),
                 "Upgrade the plugin, or correct the apiVersion if it is mistyped.",
             )
         } else if object.may_be_valid && self.inventory.files.has_encrypted_values.contains(key) {
             (format!("{key} is encrypted"), DECRYPT)
         } else if object.may_be_valid {
             hiding = Hiding::Variable;
-            (format!("{key} has variables"), FILL_IN)
+            (format!("{key} has unsubstituted variables"), FILL_IN)
         } else {
             (format!("{key} is malformed: {}", object.problem), "Correct that object, or delete it.")
         };
@@ -120,7 +123,7 @@ impl<'a> Places<'a> {
     }
 }
 
-/// What may have any address at all.
+/// The objects and files that could use any address at all.
 pub fn with_any_address(inventory: &Inventory) -> Vec<Suspect> {
     let places = Places::new(inventory);
     let mut suspects = Vec::new();
@@ -131,9 +134,11 @@ pub fn with_any_address(inventory: &Inventory) -> Vec<Suspect> {
     }
     for (key, hidden) in &inventory.files.hidden_addresses {
         let (hiding, reason, cure) = match &hidden.variable {
-            Some(text) => {
-                (Hiding::Variable, format!("{key} has the variable {text} for an address"), FILL_IN)
-            }
+            Some(text) => (
+                Hiding::Variable,
+                format!("{key} has the unsubstituted variable {text} in place of an address"),
+                FILL_IN,
+            ),
             None => (Hiding::Unreadable, format!("{key} has an encrypted address"), DECRYPT),
         };
         suspects.push(places.suspect(
@@ -148,45 +153,45 @@ pub fn with_any_address(inventory: &Inventory) -> Vec<Suspect> {
         of_machines.chain(inventory.vms.iter_with_shadowed().map(|it| (&it.object, &it.nics)))
     {
         let mut unreadable = nics.iter().flat_map(|nic| &nic.unreadable);
-        // A manifest's variables have been dealt with. In a cluster, nothing fills one in.
+        // A manifest's variables were handled above. In a live object, a variable is just a bad value.
         let is_garbled = |text: &str| !object.is_from_file() || !has_variable(text);
         if let Some((_, text)) =
             unreadable.find(|(field, text)| *field == NicField::Address && is_garbled(text))
         {
             let spot = BlindSpot {
                 reason: format!("{} is malformed: its address {text:?} cannot be read", object.key),
-                cure: "Correct that address, or delete the machine.".into(),
+                cure: "Correct that address, or delete the Machine.".into(),
             };
             suspects.push(places.suspect(&object.key, object.label(CLUSTER_LABEL), Hiding::Unreadable, spot));
         }
     }
     for place in &inventory.files.encrypted {
-        let reason = format!("a whole document is encrypted ({place})");
+        let reason = format!("a whole YAML document is encrypted ({place})");
         suspects.push(places.file(BlindSpot { reason, cure: DECRYPT.into() }));
     }
     suspects
 }
 
-/// What has addresses in it of which the plugin cannot tell what they are for.
+/// The objects and files that contain addresses whose purpose the plugin cannot tell.
 pub fn mentions(inventory: &Inventory) -> Vec<(AddressSet, Suspect)> {
     let places = Places::new(inventory);
     let mut mentions = Vec::new();
     for (file, addresses) in &inventory.files.skipped_addresses {
         let spot = BlindSpot {
-            reason: format!("it stands in {file}, which was skipped as a template"),
-            cure: "Choose another address, or render that file and give the result to -f.".into(),
+            reason: format!("it appears in {file}, which was skipped because it is a template"),
+            cure: "Choose another address, or render that file and pass the result to -f.".into(),
         };
         mentions.push((addresses.clone(), places.file(spot)));
     }
     for (key, addresses) in inventory.coverage.mentioned_addresses.iter().filter(|(_, it)| !it.is_empty()) {
         let spot = BlindSpot {
-            reason: format!("it stands in the spec of {key}, whose NICs cannot be read"),
-            cure: "Choose another address, or wait until that machine reports its addresses.".into(),
+            reason: format!("it appears in the spec of {key}, whose NICs the plugin cannot read"),
+            cure: "Choose another address, or wait until that Machine reports its addresses.".into(),
         };
         let label = inventory.other_machines.get(key).and_then(|machine| machine.object.label(CLUSTER_LABEL));
         mentions.push((addresses.clone(), places.suspect(key, label, Hiding::Unreadable, spot)));
     }
-    // Until a Cluster has its endpoint, only its class tells which variable that is.
+    // Until a Cluster has its endpoint, only its ClusterClass shows which variable becomes the endpoint.
     for cluster in inventory.clusters.iter().filter(|cluster| cluster.endpoint.is_none()) {
         let Some(class) = cluster.class.as_ref().filter(|key| inventory.classes.get(key).is_none()) else {
             continue;
@@ -194,7 +199,10 @@ pub fn mentions(inventory: &Inventory) -> Vec<(AddressSet, Suspect)> {
         let undecoded = inventory.malformed.get(class).map(|object| places.undecoded(class, object).spot);
         if let Some(spot) = undecoded.or_else(|| inventory.coverage.gap(&class.kind).map(failed_list)) {
             let key = &cluster.object.key;
-            let reason = format!("it may be the endpoint in the variables of {key}, and {}", spot.reason);
+            let reason = format!(
+                "it appears in the topology variables of {key}, where it may be the endpoint, and {}",
+                spot.reason
+            );
             let addresses = cluster.variable_addresses.iter().map(|(_, address)| *address).collect();
             mentions
                 .push((addresses, places.suspect(key, None, Hiding::Variable, BlindSpot { reason, ..spot })));
@@ -205,7 +213,7 @@ pub fn mentions(inventory: &Inventory) -> Vec<(AddressSet, Suspect)> {
 
 /// A machine whose NICs cannot be read, so that only what it reports is known.
 pub struct OpaqueMachine<'a> {
-    /// Of its Machine, or of its infrastructure machine where that stands alone.
+    /// The key of the Machine, or of the infrastructure machine if that has no Machine.
     pub key: &'a Key,
     pub infra: &'a Key,
     cluster: Option<&'a str>,
@@ -251,12 +259,13 @@ pub fn silent_machines(inventory: &Inventory) -> Vec<SilentMachine> {
         let OpaqueMachine { key, infra, .. } = machine;
         let spot = BlindSpot {
             reason: format!(
-                "machine {} reports no address, and the NICs of its {} cannot be read",
+                "Machine {} reports no address, and the plugin cannot read the NICs of its {}",
                 key.path(),
                 infra.kind
             ),
             cure: format!(
-                "Wait until that machine reports its addresses. If its cluster is on an isolated network, annotate the Cluster {}=NAME.",
+                "Wait until that Machine reports its addresses. If its Cluster is on an isolated network, \
+                 annotate the Cluster with {}=NAME.",
                 marks::NETWORK
             )
             .into(),

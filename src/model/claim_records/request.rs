@@ -7,9 +7,12 @@ use crate::inventory::{Holding, Ledger, Pool, Source};
 use crate::object::marks;
 
 impl<'a> ClaimRecords<'a> {
-    /// The address that the claim asks for. One that an unfinished run chose for its own claim does not bind.
+    /// The address that the claim asks for. An address that an interrupted command chose does not count.
     pub fn binding_request(&self, ledger: &Ledger) -> Option<IpAddr> {
-        ledger.fleet.requested_address(self.claim?).filter(|_| !self.is_unsettled())
+        if self.is_unsettled() {
+            return None;
+        }
+        ledger.fleet.requested_address(self.claim?)
     }
 
     /// Why the claim cannot have the address that it asks for. Completes "it asks for the address, but …".
@@ -17,13 +20,13 @@ impl<'a> ClaimRecords<'a> {
         let claim = self.claim?;
         let address = self.binding_request(ledger)?;
         if let Some(pinned) = pool.pinned.get(&self.key.name).filter(|pinned| **pinned != address) {
-            return Some(format!("{} pins {pinned} for the claim", pool.key()));
+            return Some(format!("{} preallocates {pinned} for the claim", pool.key()));
         }
         if pool.is_known() && !pool.can_allocate(address) {
             return Some(format!("that address is outside {}", pool.key()));
         }
         let own = ledger.at(address).iter().find(|holding| holding.source_object.key == *self.key)?;
-        // A claim may be there to keep the pool from handing out a static address or a gateway.
+        // A claim may exist to stop the pool from assigning a static address or a gateway.
         let may_protect_user =
             marks::is_ours(&claim.object) || own.machine.is_none() && claim.error.is_none();
         let is_rival = |other: &&Holding| match other.entry {

@@ -1,5 +1,5 @@
-//! A bare-metal machine keeps the address that was rendered into its network data. Once the IPAddress behind
-//! that is lost or replaced, only a Secret tells the address, and the plugin reads no Secrets.
+//! A bare-metal machine keeps the address that was rendered into its network data. Once the IPAddress for it
+//! is lost or replaced, only a Secret shows the address, and the plugin reads no Secrets.
 
 use std::fmt;
 
@@ -16,26 +16,27 @@ use crate::providers;
 /// How long a move or a restore may take to bring an IPAddress, once it has brought the machine.
 const LONGEST_ARRIVAL: SignedDuration = SignedDuration::from_hours(1);
 
-/// Why no object tells which address of a pool a machine runs on.
+/// Why no object shows which address of a pool a Machine uses.
 #[derive(Clone, Copy)]
 pub enum Loss<'a> {
     /// Both the claim and its IPAddress are gone.
     Claim,
-    /// This claim has no IPAddress, and does not spell the address that it had.
+    /// This claim has no IPAddress, and its status does not name the address that it had.
     Address(&'a Claim),
     /// This IPAddress was made after the host was provisioned.
     Replaced(&'a Record),
 }
 
-/// Completes "the machine runs on an address of the pool, but …".
+/// Completes "the Machine uses an address from the pool, but …".
 impl fmt::Display for Loss<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Claim => f.write_str("its claim is gone"),
-            Self::Address(claim) => write!(f, "claim {} has lost that address", claim.object.name()),
+            Self::Claim => f.write_str("its claim no longer exists"),
+            Self::Address(claim) => write!(f, "{} no longer has an IPAddress", claim.object.key),
             Self::Replaced(record) => write!(
                 f,
-                "{} was created after the host was provisioned, so {} may not be that address",
+                "{} was created after the host was provisioned, so {} may not be the address that the \
+                 Machine uses",
                 record.object.key, record.address
             ),
         }
@@ -81,7 +82,7 @@ pub fn loss<'a>(fleet: &Fleet<'a>, view: &MachineView<'a>, draw: &ServerDraw) ->
         return is_proven.then_some(Loss::Claim);
     }
 
-    // One claim that tells the address is enough.
+    // One claim that shows the address is enough.
     let mut first = None;
     for entry in entries {
         let loss = match fleet.records_of(entry.key).iter().find(|record| !record.is_twin) {
@@ -125,7 +126,7 @@ fn is_replacement(inventory: &Inventory, view: &MachineView, record: &Record) ->
     is_younger && !is_vouched_for(inventory, record)
 }
 
-/// Whether somebody has named the address since, rather than left the choice to the pool's controller.
+/// Whether somebody has named the address since, rather than left the choice to the IPAM controller.
 fn is_vouched_for(inventory: &Inventory, record: &Record) -> bool {
     let takes_requests = providers::ipam(&record.pool.kind).is_some_and(|ipam| ipam.names_by_address());
     let was_requested = inventory.claims.get(&record.claim).is_some_and(|claim| {

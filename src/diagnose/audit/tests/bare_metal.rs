@@ -11,21 +11,21 @@ fn healthy() -> Rack {
 
 #[test]
 fn no_inspection_lease_is_a_problem() {
-    // Each other's, a pool's free one, the other machine's record, and the endpoint.
+    // The other host's lease, a free address of the pool, the other Machine's address, and the endpoint.
     for lease in ["10.9.0.100", "10.1.0.18", "10.1.0.10", "10.1.0.5"] {
         assert_eq!(outline(&healthy().leased(1, lease).check()), NOTHING, "{lease}");
     }
 }
 
 #[test]
-fn a_lost_record_is_the_one_that_its_claim_spells() {
+fn a_lost_ip_address_is_the_one_that_its_claim_names() {
     let found = healthy().leased(1, "10.1.0.18").without("IPAddress/nodes-10-1-0-11").check();
     assert_eq!(outline(&found), ["error address-missing m1 h1 eno2"]);
     assert_eq!(found[0].address, "10.1.0.11".parse().ok());
 }
 
 #[test]
-fn a_lost_record_that_was_given_out_again_is_a_duplicate() {
+fn a_lost_ip_address_that_was_assigned_again_is_a_duplicate() {
     let answer = "status: {address: {name: nodes-10-1-0-10}}";
     let found = healthy().without("IPAddress/nodes-10-1-0-11").patch("IPClaim/w-1-nodes", answer).check();
     assert_has(outline(&found).join("\n"), "error duplicate-address");
@@ -40,7 +40,7 @@ fn a_provisioned_machine_whose_claim_is_gone_is_found() {
 }
 
 #[test]
-fn pins_that_cannot_work_are_reported() {
+fn preallocations_that_cannot_work_are_reported() {
     let by_host = Rack::of(3).running_as(0, "h0-nodes");
     for (rack, pins, expected) in [
         (&by_host, "h0-nodes: 10.1.0.10, h1-nodes: 10.1.0.11", &[][..]),
@@ -58,7 +58,7 @@ fn pins_that_cannot_work_are_reported() {
 }
 
 #[test]
-fn pinned_hosts_need_no_free_address_to_roll() {
+fn hosts_with_preallocations_need_no_free_address_for_a_rollout() {
     let rack = Rack::of(3).running_as(0, "h0-nodes").running_as(1, "h1-nodes");
     let rack = rack.patch("IPPool/nodes", "spec: {pools: [{start: 10.1.0.10, end: 10.1.0.12}]}");
     let rack = rack.pins("h0-nodes: 10.1.0.10, h1-nodes: 10.1.0.11, h2-nodes: 10.1.0.12");
@@ -81,7 +81,7 @@ fn a_rollout_needs_a_spare_host_unless_it_may_shrink() {
 }
 
 #[test]
-fn a_bmc_holds_its_address() {
+fn the_address_of_a_bmc_is_in_use() {
     let with_bmc =
         |address| healthy().patch("BareMetalHost/h2", &format!("spec: {{bmc: {{address: '{address}'}}}}"));
     for address in
@@ -106,7 +106,7 @@ fn only_a_cluster_makes_a_pool_fit_to_move() {
     }
 }
 
-/// Host h1 was provisioned at 00:10, and its claim was answered afresh at 00:30.
+/// Host h1 was provisioned at 00:10, and its claim got a new IPAddress at 00:30.
 fn replaced() -> Rack {
     let rack = healthy().provisioned(0, "00:10").provisioned(1, "00:10").without("IPAddress/nodes-10-1-0-11");
     rack.record("w-1-nodes", "10.1.0.12").created("IPAddress/nodes-10-1-0-12", "00:30")

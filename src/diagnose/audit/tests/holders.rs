@@ -66,3 +66,22 @@ fn sharing_is_a_fault_only_where_it_cannot_be_meant() {
         assert_eq!(all.len(), count, "{range}");
     }
 }
+
+#[test]
+fn the_advice_for_a_duplicate_can_be_followed_in_the_state_of_the_machine() {
+    const OF_WORKERS: &str = "metadata: {labels: {cluster.x-k8s.io/deployment-name: w}}";
+    let pool = pool("t/p", 1, 10);
+    let advice = |owner: &str, status: &str| {
+        let other =
+            held("db", "{ipAddrs: [10.1.0.10/24]}").into_iter().map(|it| with(with(it, owner), status));
+        let site = [vec![cluster("{}"), pool.clone()], running("m", &pool, "10.1.0.10"), other.collect()];
+        sentences(&found(Code::DuplicateAddress, &site)[0].hints)
+    };
+    assert_has(advice(OF_WORKERS, "{}"), "claim db -n t --nic 0 --address IP/PREFIX");
+    let booted = "status: {ready: true}";
+    assert_has(advice(OF_WORKERS, booted), "Delete Machine t/db, which has no IPAddress for 10.1.0.10");
+    // Nothing would create this Machine again.
+    let alone = advice("{}", booted);
+    assert_has(&alone, "must be replaced");
+    assert!(!alone.contains("Delete"), "{alone}");
+}

@@ -35,7 +35,7 @@ fn errors(objects: &[Value]) -> Vec<String> {
 }
 
 #[test]
-fn whatever_would_not_arrive_is_found_and_cured_in_one_go() {
+fn whatever_would_not_arrive_is_found_and_fixed_in_one_go() {
     for pool in [pool("t/p", 1, 10), pool("p", 1, 10)] {
         let reservation = |rest| ours("r", &pool, "10.1.0.15", "reservation", rest);
         let endpoint = ours("c-endpoint", &pool, "10.1.0.19", "endpoint", FOR_C);
@@ -126,13 +126,14 @@ fn what_no_label_can_move_gets_no_such_fix() {
 }
 
 #[test]
-fn a_global_pool_is_paused_only_for_someone_about_to_move() {
+fn a_shared_global_pool_is_reported_only_to_someone_about_to_move() {
     let pool = pool("p", 1, 10);
     let mut other = entry("u/lb", &pool, "10.1.0.15", "spec: {clusterName: d}");
     other[0] = owned_by(other[0].clone(), &object(CAPI, "Cluster", "u/d", "{}"));
     other.push(object(CAPI, "Cluster", "u/d", "{}"));
     let inventory = inventory(&site(&pool, other));
-    assert_eq!(Vec::from_iter(check(&inventory).iter().map(fixes)), [NOTHING]);
+    assert_eq!(outline(&check(&inventory)), NOTHING);
+    assert_eq!(outline(&preflight(&inventory)), ["error move-unsafe"]);
     assert_has(&fixes(&preflight(&inventory)[0])[0], "p cluster.x-k8s.io/paused=");
 }
 
@@ -180,7 +181,7 @@ fn no_moment_of_a_move_raises_an_alarm() {
 }
 
 #[test]
-fn a_record_in_its_grace_period_is_waited_for() {
+fn an_ip_address_in_its_grace_period_is_waited_for() {
     let pool = with(pool("t/p", 1, 10), "spec: {addressReuseGracePeriodSeconds: 7200}");
     let resting =
         entry("t/old-0-0", &pool, "10.1.0.15", "metadata: {deletionTimestamp: '2026-01-01T00:30:00Z'}");

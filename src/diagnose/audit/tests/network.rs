@@ -79,7 +79,7 @@ fn on_bare_metal_a_pools_gateway_is_no_route() {
 }
 
 #[test]
-fn a_pool_may_not_lie_in_the_cidrs_of_a_cluster_that_draws_on_it() {
+fn a_pool_may_not_lie_in_the_cidrs_of_a_cluster_that_uses_it() {
     let pool = pool("t/p", 1, 5);
     for (cidr, nic, count) in [
         ("10.1.0.0/16", nic_on(&pool), 1),

@@ -33,7 +33,7 @@ fn a_namesake_with_another_endpoint_is_another_cluster() {
 }
 
 #[test]
-fn what_another_cluster_holds_is_neither_free_nor_safe_in_a_pool() {
+fn what_another_cluster_uses_is_neither_free_nor_safe_in_a_pool() {
     let pool = pool("t/p", 1, 10);
     let theirs = vsphere_machine("u/db", "{ipAddrs: [10.1.0.19/24]}");
     let inventory = beside(&site(&pool, "{}"), &theirs);
@@ -49,7 +49,7 @@ fn what_another_cluster_holds_is_neither_free_nor_safe_in_a_pool() {
 }
 
 #[test]
-fn a_record_is_unused_only_if_every_context_is_known_not_to_use_it() {
+fn an_ip_address_is_unused_only_if_every_context_is_known_not_to_use_it() {
     let pool = pool("p", 1, 10);
     let left = [pool.clone(), owned_by(running("m", &pool, "10.1.0.10")[4].clone(), &pool)];
     let use_in = |inventory: Inventory| {

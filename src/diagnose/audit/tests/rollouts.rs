@@ -1,4 +1,4 @@
-//! Headroom, scaling, and what templates would make.
+//! Free addresses for rolling updates and scale-ups, and the Machines that templates would create.
 
 use super::*;
 use crate::inventory::Ledger;
@@ -30,8 +30,67 @@ fn machines_without_claims_count_against_their_pool() {
     }
 }
 
+/// The hints of the one `no-headroom` finding.
+fn stall_hints(findings: Vec<Finding>) -> String {
+    let found = only(Code::NoHeadroom, findings);
+    assert_eq!(found.len(), 1, "{found:?}");
+    sentences(&found[0].hints)
+}
+
+fn stall_hints_with(addresses: u8, replicas: u32, kind: &str, rest: &str) -> String {
+    let pool = pool("t/p", 1, addresses);
+    let mut objects = workers(replicas, &nic_on(&pool), rest);
+    if kind != "MachineDeployment" {
+        let reference = &objects[0]["spec"]["template"]["spec"]["infrastructureRef"];
+        let spec =
+            format!("spec: {{replicas: {replicas}, machineTemplate: {{infrastructureRef: {reference}}}}}");
+        objects[0] = with(object("controlplane.cluster.x-k8s.io/v1beta1", kind, "t/cp", &spec), rest);
+    }
+    stall_hints(check(&inventory(&site(&[vec![pool], objects]))))
+}
+
 #[test]
-fn a_scale_up_is_judged_in_every_pool_of_the_group() {
+fn a_lower_surge_is_advised_in_a_form_that_the_webhooks_accept() {
+    const SURGE_3: &str = "spec: {strategy: {rollingUpdate: {maxSurge: 3}}}";
+    const OF_TOPOLOGY: &str = "metadata: {labels: {topology.cluster.x-k8s.io/owned: ''}}";
+    for (addresses, replicas, kind, rest, advice) in [
+        (
+            4,
+            4,
+            "MachineDeployment",
+            "{}",
+            "set maxSurge to 0 and maxUnavailable to 1 in MachineDeployment t/",
+        ),
+        (6, 4, "MachineDeployment", SURGE_3, "lower maxSurge to 2 in MachineDeployment t/"),
+        (4, 4, "MachineDeployment", OF_TOPOLOGY, "in its Cluster's topology"),
+        (3, 3, "KubeadmControlPlane", "{}", "set maxSurge to 0 in KubeadmControlPlane t/cp"),
+        (3, 3, "KubeadmControlPlane", OF_TOPOLOGY, "in the control plane template of its ClusterClass"),
+    ] {
+        assert_has(stall_hints_with(addresses, replicas, kind, rest), advice);
+    }
+}
+
+#[test]
+fn a_lower_surge_is_not_advised_where_it_is_refused_or_does_not_help() {
+    let full_for_metal3 = "spec: {pools: [{start: 10.1.0.10, end: 10.1.0.11}]}";
+    for hints in [
+        stall_hints_with(1, 1, "KubeadmControlPlane", "{}"),
+        stall_hints_with(3, 4, "MachineDeployment", "{}"),
+        stall_hints(Rack::of(3).running(0).running(1).patch("IPPool/nodes", full_for_metal3).check()),
+    ] {
+        assert_has(&hints, "grow-pool");
+        assert!(!hints.contains("maxSurge"), "{hints}");
+    }
+}
+
+#[test]
+fn without_a_spare_host_a_machine_deployment_can_reuse_its_hosts() {
+    let rack = Rack::of(3).running(0).running(1).without("BareMetalHost/h2");
+    assert_has(stall_hints(rack.check()), "set maxSurge to 0 and maxUnavailable to 1");
+}
+
+#[test]
+fn a_scale_up_is_judged_in_every_pool_of_the_machine_deployment() {
     let large = pool("t/large", 1, 20);
     let small = pool("t/small", 2, 5);
     let nics = format!("{}, {}", nic_on(&large), nic_on(&small));
