@@ -4,6 +4,7 @@ pub(super) mod restore;
 
 use std::net::IpAddr;
 
+use super::boot::boot_check;
 use super::{Allocation, Allocator, Consumer, HandOver, Job, Step};
 use crate::advice::{Command, Failure, Note, Result, refusal, unusable};
 use crate::inventory::{Claim, MachineView, Pool, claim_name};
@@ -188,7 +189,7 @@ pub(super) fn job<'a>(
         return restore::job(allocator, view, draw, address)
             .map(|restored| Job { name: job.name, ..restored });
     }
-    job.follow.extend(user.map(|(view, _)| super::claim::boot_check(view)));
+    job.follow.extend(user.map(|(view, _)| boot_check(view)));
     let holder = holder_of(key);
     let leftover = allocator.give_up(&holder, key).map(|release| release.map(Step::Release));
     if let Some(record) = fleet.answer_of(claim) {

@@ -3,6 +3,7 @@
 mod allocation;
 mod allocator;
 mod answer;
+mod boot;
 pub mod claim;
 pub mod create_pool;
 pub mod endpoint;

@@ -1,73 +1,52 @@
-//! Plans `claim`: gives NICs and unresolved claims an address, DHCP, or none.
+//! Plans `claim`: gives a NIC an IP address, DHCP or no IP, and allocates IPAddresses for pending claims.
+//!
+//! Each file imports only from the files that are listed before it:
+//!
+//! 1. `request`: what the user asks for.
+//! 2. `select`: which NICs are waiting for an IP address.
+//! 3. `work`: the state of one Machine's job. All methods of `Work` are defined there.
+//! 4. `own_claims`: the claims that the plugin has created for a NIC.
+//! 5. `tidy`: deleting claims that the Machine no longer needs.
+//! 6. `range`: choosing an address from a range.
+//! 7. `claim_steps`: the steps for one claim.
+//! 8. `repoint`: switching a NIC to another pool.
+//! 9. `pooled`: a NIC that refers to pools.
+//! 10. `statics`: a NIC with static addresses.
+//! 11. `server`: a bare-metal Machine.
+//! 12. `consequences`: the effects that the preview lists.
+//! 13. `order`: the order of a job's steps.
+//! 14. `machine`: the whole job for one Machine.
 
+mod claim_steps;
 mod consequences;
 mod machine;
 mod order;
+mod own_claims;
 mod pooled;
+mod range;
 mod repoint;
+mod request;
 mod select;
 mod server;
 mod statics;
 mod tidy;
+mod work;
 
 use std::collections::{BTreeMap, HashSet};
 use std::net::IpAddr;
 
+use self::request::MachineRequest;
+use self::work::blank_job;
 use super::{Allocator, Job, answer};
 use crate::advice::{Result, refusal};
-use crate::inventory::{Fleet, MachineView};
-use crate::model::nic::limits;
+use crate::inventory::MachineView;
 pub use crate::model::nic::{AddressSource, Dhcp, Hold, Intent, NicName};
 use crate::net::AddressSpec;
-use crate::object::{Key, Name};
 
-pub(super) use consequences::boot_check;
 pub use consequences::{group_of, held_in_template};
-
+pub use request::{ClaimRequest, ClaimTarget};
 pub use select::{has_source, holds};
 pub use tidy::has_leftovers;
-
-#[derive(Clone)]
-pub struct ClaimRequest {
-    pub target: ClaimTarget,
-    /// The line of the sheet that it comes from.
-    pub line: Option<u64>,
-}
-
-#[derive(Clone)]
-#[expect(clippy::large_enum_variant, reason = "nearly every target is a machine")]
-pub enum ClaimTarget {
-    /// Without an intent, the claims that the machine waits on are answered.
-    Machine {
-        infra: Key,
-        nic: Option<NicName>,
-        intent: Option<Intent>,
-    },
-    /// Only what an interrupted run left behind is cleaned up.
-    Leftovers(Key),
-    Claim {
-        claim: Key,
-        address: Option<IpAddr>,
-    },
-}
-
-impl ClaimRequest {
-    pub fn machine<'f, 'a>(&self, fleet: &'f Fleet<'a>) -> Option<&'f MachineView<'a>> {
-        if let ClaimTarget::Machine { infra, .. } = &self.target { fleet.view(infra) } else { None }
-    }
-}
-
-/// What is asked of one machine. All of it goes in one patch, because the last NIC to get an
-/// address releases the VM at once.
-#[derive(Default)]
-struct MachineRequest {
-    changes: BTreeMap<usize, Intent>,
-    /// The NICs whose claims are to be answered.
-    answers: Vec<usize>,
-    /// For a bare-metal machine: the only pools whose claims are to be answered, and with what.
-    draws: Vec<(Name, Vec<IpAddr>)>,
-    lines: Vec<u64>,
-}
 
 /// A target that has been deleted since it was chosen gets no job.
 pub fn plan(allocator: &mut Allocator, requests: &[ClaimRequest]) -> Result<Vec<Job>> {
@@ -88,7 +67,7 @@ pub fn plan(allocator: &mut Allocator, requests: &[ClaimRequest]) -> Result<Vec<
                 let name = (&view.key().namespace, view.name(), view.key());
                 let (_, wanted) = machines.entry(name).or_insert_with(|| (view, MachineRequest::default()));
                 if let Err(failure) = add_request(allocator, view, wanted, request) {
-                    let blank = machine::blank_job(view, request.line.as_slice());
+                    let blank = blank_job(view, request.line.as_slice());
                     jobs.push(blank.refused(failure.at_line(request.line)));
                 }
             }
@@ -99,8 +78,7 @@ pub fn plan(allocator: &mut Allocator, requests: &[ClaimRequest]) -> Result<Vec<
     for (view, wanted) in machines.into_values() {
         if !refused_keys.contains(view.key()) {
             jobs.push(machine::job(allocator, view, &wanted).unwrap_or_else(|failure| {
-                machine::blank_job(view, &wanted.lines)
-                    .refused(failure.at_line(wanted.lines.first().copied()))
+                blank_job(view, &wanted.lines).refused(failure.at_line(wanted.lines.first().copied()))
             }));
         }
     }

@@ -2,17 +2,17 @@
 
 use std::net::IpAddr;
 
-use super::machine::Work;
-use super::{limits, repoint, statics, tidy};
+use super::claim_steps::{answer_exposed, leave_to_controller, record, replaced};
+use super::work::Work;
+use super::{own_claims, range, repoint, tidy};
 use crate::advice::{Result, refusal, unusable};
 use crate::inventory::{Nic, Pool};
 use crate::model::adoption::is_unadopted;
 use crate::model::claim_command;
+use crate::model::nic::limits;
 use crate::net::AddressSpec;
-use crate::object::Key;
-use crate::object::marks::{self, Purpose};
-use crate::plan::answer::Earlier;
-use crate::plan::{Step, answer, ownership};
+use crate::object::{Key, marks};
+use crate::plan::{answer, ownership};
 use crate::providers::{self, claims};
 
 /// A pool, and the address in it if one was named.
@@ -35,7 +35,7 @@ pub(super) fn draws<'a>(
                 unusable!("there are more addresses than pools").hint("give one --address for each --pool")
             );
         };
-        let chosen = statics::deal(work, nic, *spec, Some(pool), &[])?;
+        let chosen = range::deal(work, nic, *spec, Some(pool), &[])?;
         let prefix = pool.assignment(chosen).map(|it| it.host.prefix_len());
         if let Some((typed, actual)) = spec.prefix().zip(prefix).filter(|(typed, actual)| typed != actual) {
             return Err(refusal!("{} gives out /{actual} addresses, not /{typed}", pool.key())
@@ -140,7 +140,7 @@ pub(super) fn plan_slot<'a>(
     }
     let is_foreign = claim.is_some_and(|claim| !marks::is_ours(&claim.object));
     // Unpublished, so whatever is there and does not suit can go.
-    let mut consumer = work.consumer(nic);
+    let mut consumer = own_claims::consumer(work, nic);
     consumer.own_claims.push(key.name.clone());
     let is_unusable = present.is_some_and(|it| work.allocator.check(it, &consumer, Some(pool)).is_err());
     if is_in_the_way || is_other_address || is_unusable && !is_published || is_foreign && !is_published {
@@ -154,15 +154,7 @@ pub(super) fn plan_slot<'a>(
 /// Whether a claim made now would lack the owner without which it is never used.
 fn needs_later_owner(work: &Work, claim: &Key) -> bool {
     let provider = providers::machines(&work.view.key().kind);
-    provider.is_some_and(|it| it.requires_owner(&claim.name)) && work.consumer(0).owner.is_none()
-}
-
-/// Frees the name of a NIC's claim for a new one.
-pub(super) fn replaced(work: &Work, claim: &Key) -> Result<Option<Step>> {
-    tidy::release(work, claim, true).map_err(|kept| {
-        kept.about("its claim cannot be replaced")
-            .hint("a static --address or --dhcp leaves that claim alone")
-    })
+    provider.is_some_and(|it| it.requires_owner(&claim.name)) && own_claims::consumer(work, 0).owner.is_none()
 }
 
 /// Whether an earlier run's record has the name of the NIC's claim, and must stay for another user.
@@ -171,84 +163,4 @@ pub(super) fn is_blocked(work: &Work, nic: usize, before: &Nic) -> bool {
     let claim = work.view.key().sibling(claims::CLAIM, name);
     let entry = work.allocator.entry(&claim).filter(|_| tidy::release(work, &claim, true).is_err());
     entry.is_some_and(|entry| work.allocator.checker.user_of_address(&entry, Some(work.view.key())).is_some())
-}
-
-pub(super) fn record<'a>(
-    work: &mut Work<'_, 'a>,
-    nic: usize,
-    pool: &'a Pool,
-    claim: &Key,
-    address: Option<IpAddr>,
-) -> Result<()> {
-    if address.is_none() && work.allocator.is_blind_to(pool) {
-        return leave_to_controller(work, pool, claim, None);
-    }
-    if let Some(note) = work.allocator.overridden_request(claim, pool, address) {
-        // The manifest of a claim that nothing waits on is never rewritten.
-        if work.fleet.claim_or_record(claim).is_some_and(|claim| claim.is_from_file()) {
-            return Err(refusal!("the manifest of claim {} asks for another address", claim.name)
-                .hint("leave --address out, or remove that manifest first"));
-        }
-        work.job.notes.push(note);
-    }
-    let mut consumer = work.consumer(nic);
-    consumer.own_claims.push(claim.name.clone());
-    if let Some(named) = address {
-        work.job.notes.extend(work.allocator.risks_of(named, &consumer, Some(pool)));
-    }
-    work.allocations.push(work.allocator.allocate(pool, claim.clone(), address, &consumer, Purpose::Nic)?);
-    Ok(())
-}
-
-pub(super) fn answer_exposed<'a>(
-    work: &mut Work<'_, 'a>,
-    nic: usize,
-    pool: &'a Pool,
-    claim: &Key,
-    address: Option<IpAddr>,
-) -> Result<()> {
-    let step = answering(work, nic, pool, claim, address, Earlier::Kept)?;
-    work.last.extend(step);
-    Ok(())
-}
-
-/// The step that gives the claim its address, unless that is left to the pool's controller.
-pub(super) fn answering<'a>(
-    work: &mut Work<'_, 'a>,
-    nic: usize,
-    pool: &'a Pool,
-    claim: &Key,
-    address: Option<IpAddr>,
-    earlier: Earlier,
-) -> Result<Option<Step>> {
-    if address.is_none() && work.allocator.is_blind_to(pool) {
-        return leave_to_controller(work, pool, claim, None).map(|()| None);
-    }
-    let consumer = work.consumer(nic);
-    let answer = answer::answer(work.allocator, pool, claim, address, &consumer, earlier)?;
-
-    if answer.reuses_holder {
-        work.kept.insert(answer::holder_of(claim));
-    }
-    if let Step::Allocate(allocations) = &answer.step {
-        allocations.iter().for_each(|it| answer::note_old_controller(&mut work.job, it.controller.clone()));
-    }
-    work.allocations.extend(answer.holder);
-    work.job.notes.extend(answer.notes);
-    Ok(Some(answer.step))
-}
-
-/// Only refers to the pool, where no address can be recorded ahead of the reference.
-fn leave_to_controller(work: &mut Work, pool: &Pool, claim: &Key, address: Option<IpAddr>) -> Result<()> {
-    if let Some(address) = address {
-        return Err(refusal!("{address} cannot be reserved in {} from here", pool.key())
-            .hint("leave --address out, or run the command on the cluster without -f"));
-    }
-    work.allocator.check_serves(pool, &claim.sibling(claims::CLAIM, ""))?;
-    if work.allocator.pools.state(pool.key(), None).is_stuck() {
-        return Err(refusal!("{} is exhausted: it has no free address", pool.key())
-            .hint("choose another pool, or grow this one"));
-    }
-    work.job.effect(format!("The controller of pool {} chooses the address.", pool.object.name()));
-    Ok(())
 }

@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
-use super::machine::Work;
-use super::pooled::{answer_exposed, answering, record, replaced};
+use super::claim_steps::{answer_exposed, answering, record, replaced};
+use super::work::Work;
 use crate::advice::{Result, refusal};
 use crate::inventory::{Nic, Pool};
 use crate::model::record_command;

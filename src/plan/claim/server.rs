@@ -3,10 +3,10 @@
 
 use std::net::IpAddr;
 
-use super::machine::Work;
-use super::{AddressSource, Intent, NicName};
+use super::work::Work;
 use crate::advice::{Command, Failure, Result, refusal};
 use crate::inventory::{MachineView, Server, ServerDraw};
+use crate::model::nic::{AddressSource, Intent, NicName};
 use crate::model::servers::{self, Loss, ServerHold};
 use crate::net::AddressSpec;
 use crate::object::{Key, Name, marks};

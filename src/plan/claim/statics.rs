@@ -4,20 +4,17 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::machine::{NicBuilder, Work};
 use super::pooled::{self, PoolAddress};
-use super::{Intent, tidy};
+use super::work::{NicBuilder, Work};
+use super::{own_claims, range};
 use crate::advice::{Code, Failure, Result, unusable};
 use crate::inventory::{Assignment, Nic, Pool};
-use crate::model::nic::{Addressing, GatewayChoice, NicEdit};
+use crate::model::nic::{Addressing, GatewayChoice, Intent, NicEdit};
 use crate::net::{AddressSpec, Family, check_host};
 use crate::object::Key;
 use crate::object::marks::Purpose;
 use crate::plan::Consumer;
 use crate::providers::{self, claims};
-
-/// No real range has more held addresses than this before its first free one.
-const LONGEST_SEARCH: usize = 1 << 20;
 
 pub(super) fn named(
     work: &mut Work,
@@ -31,7 +28,7 @@ pub(super) fn named(
     let mut hosts: Vec<IpNet> = Vec::new();
     let mut defaults = Vec::new();
     for spec in specs {
-        let address = deal(work, index, *spec, None, &gateways)?;
+        let address = range::deal(work, index, *spec, None, &gateways)?;
         let host = spec.prefix().and_then(|prefix| IpNet::new(address, prefix).ok()).ok_or_else(|| {
             unusable!("{spec} has no prefix length")
                 .hint(format!("write {spec}/PREFIX, or name its pool with --pool"))
@@ -74,7 +71,7 @@ fn check_and_record(work: &mut Work, index: usize, before: &Nic, host: IpNet) ->
             .iter()
             .all(|holding| holding.holder == work.view.key() && holding.site().is_none());
         work.job.warn_of_all((!is_own).then(|| format!("{conflict}.")));
-        let holders: Vec<_> = tidy::static_holders(work, index).cloned().collect();
+        let holders: Vec<_> = own_claims::static_holders(work, index).cloned().collect();
         work.kept.extend(holders);
         return Ok(None);
     }
@@ -103,8 +100,8 @@ fn check_and_record(work: &mut Work, index: usize, before: &Nic, host: IpNet) ->
 }
 
 fn static_consumer(work: &Work, index: usize) -> Consumer {
-    let mut consumer = work.consumer(index);
-    consumer.own_claims.extend(tidy::static_holders(work, index).map(|key| key.name.clone()));
+    let mut consumer = own_claims::consumer(work, index);
+    consumer.own_claims.extend(own_claims::static_holders(work, index).map(|key| key.name.clone()));
     consumer
 }
 
@@ -119,8 +116,8 @@ pub(super) fn suits(work: &Work, index: usize, before: &Nic, draws: &[PoolAddres
     let is_blocked = pooled::is_blocked(work, index, before)
         || draws.iter().any(|(pool, _)| gateways.withheld_from(pool).is_some());
     draws.iter().all(|(pool, _)| {
-        let mut holders =
-            tidy::static_holders(work, index).filter_map(|holder| work.allocator.address_of(holder, pool));
+        let mut holders = own_claims::static_holders(work, index)
+            .filter_map(|holder| work.allocator.address_of(holder, pool));
         let was_published = holders.any(|address| before.addresses.iter().any(|host| host.addr() == address));
         was_published
             || (!work.view.names_claims() || is_blocked)
@@ -184,12 +181,12 @@ fn hold<'a>(work: &mut Work<'_, 'a>, index: usize, pool: &'a Pool, address: Opti
 
     let reuse = |holder: &Key| {
         let present = work.allocator.address_of(holder, pool)?;
-        let is_published = tidy::is_published(work, holder);
+        let is_published = own_claims::is_published(work, holder);
         let is_usable = is_published || work.allocator.check(present, &consumer, Some(pool)).is_ok();
         let fits = address.is_none_or(|address| address == present) && !work.allocator.is_going(holder);
         (is_usable && fits).then(|| (holder.clone(), is_published.then_some(present)))
     };
-    let reusable = tidy::static_holders(work, index).find_map(reuse);
+    let reusable = own_claims::static_holders(work, index).find_map(reuse);
     let (holder, published) = reusable.unwrap_or_else(|| {
         let is_free = |key: &Key| fleet.claim_or_record(key).is_none() && !work.kept.contains(key);
         (claims::numbered(work.view.key(), &format!("nic{index}"), is_free), None)
@@ -208,35 +205,4 @@ fn hold<'a>(work: &mut Work<'_, 'a>, index: usize, pool: &'a Pool, address: Opti
         work.job.held.extend(work.allocator.allocated(&holder));
     }
     Ok(holder)
-}
-
-/// The address that a NIC gets from what was typed: for a range, the one that it has or had
-/// allocated, and otherwise the lowest that nobody holds.
-pub(super) fn deal(
-    work: &Work,
-    index: usize,
-    spec: AddressSpec,
-    pool: Option<&Pool>,
-    gateways: &[IpAddr],
-) -> Result<IpAddr> {
-    let AddressSpec::Range(range, prefix) = spec else { return Ok(spec.range().first()) };
-    let view = work.view;
-    let allocator = &work.allocator;
-    let fleet = work.fleet;
-    let statics = view.nics.get(index).into_iter().flat_map(|nic| &nic.addresses).map(IpNet::addr);
-    let is_for_nic =
-        |claim: &&&Key| fleet.claim_or_record(claim).and_then(|it| fleet.user_of(it)?.1) == Some(index);
-    let own_claims = fleet.claims_of(view).iter().filter(is_for_nic);
-    let recorded = own_claims.flat_map(|claim| fleet.records_of(claim)).map(|record| record.address);
-    let consumer = work.consumer(index);
-    let is_free = |address: &IpAddr| {
-        let is_host = prefix
-            .is_none_or(|prefix| IpNet::new(*address, prefix).is_ok_and(|host| check_host(host).is_ok()));
-        let is_offered = pool
-            .is_none_or(|pool| pool.layout.as_ref().is_some_and(|layout| layout.usable.contains(*address)));
-        is_host && is_offered && !gateways.contains(address) && allocator.is_open(*address, &consumer, pool)
-    };
-    let mut candidates = (0..).map_while(|offset| range.nth(offset)).take(LONGEST_SEARCH);
-    let own = statics.chain(recorded).find(|address| range.contains(*address));
-    own.or_else(|| candidates.find(is_free)).ok_or_else(|| allocator.range_is_spent(range))
 }
