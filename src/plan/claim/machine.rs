@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::request::MachineRequest;
+use super::slot::plan_slot;
 use super::work::{NicBuilder, Work, blank_job, check_changeable};
 use super::{order, own_claims, pooled, select, server, statics, tidy};
 use crate::advice::{Result, refusal, unusable};
@@ -111,7 +112,7 @@ fn answer_claims(work: &mut Work, nics: &[usize]) -> Result<()> {
             if work.allocator.is_blind_to(pool) {
                 return Err(work.allocator.unreadable_records(pool));
             }
-            pooled::plan_slot(work, slot.nic, slot.index, pool, None)?;
+            plan_slot(work, slot.nic, slot.index, pool, None)?;
             pools.push(pool.object.name());
         }
     }

@@ -10,12 +10,13 @@
 //! 6. `range`: choosing an address from a range.
 //! 7. `claim_steps`: the steps for one claim.
 //! 8. `repoint`: switching a NIC to another pool.
-//! 9. `pooled`: a NIC that refers to pools.
-//! 10. `statics`: a NIC with static addresses.
-//! 11. `server`: a bare-metal Machine.
-//! 12. `consequences`: the effects that the preview lists.
-//! 13. `order`: the order of a job's steps.
-//! 14. `machine`: the whole job for one Machine.
+//! 9. `slot`: one pool reference of a NIC, and the two protocols that providers have for its claim.
+//! 10. `pooled`: a NIC that refers to pools.
+//! 11. `statics`: a NIC with static addresses.
+//! 12. `server`: a bare-metal Machine.
+//! 13. `consequences`: the effects that the preview lists.
+//! 14. `order`: the order of a job's steps.
+//! 15. `machine`: the whole job for one Machine.
 
 mod claim_steps;
 mod consequences;
@@ -28,6 +29,7 @@ mod repoint;
 mod request;
 mod select;
 mod server;
+mod slot;
 mod statics;
 mod tidy;
 mod work;
