@@ -1,4 +1,4 @@
-//! Has the API server check every step that it can before the first real one.
+//! Has the API server check every step that it can, as a dry run, before the first real write.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -14,8 +14,8 @@ use crate::plan::{Allocation, Step};
 use crate::providers::claims;
 use crate::store::Commit;
 
-/// The kinds of record that have been tried, by pool and namespace. A batch's records differ
-/// only in name and address, so one of each is enough.
+/// The kinds of claim and IPAddress that have been tried, by pool and namespace. In a batch they differ only
+/// in name and address, so one dry run of each kind is enough.
 type Tried = RefCell<HashMap<(Key, String, Kind), Rc<OnceCell<()>>>>;
 
 impl Runner<'_> {
@@ -24,13 +24,14 @@ impl Runner<'_> {
         let tried = Tried::default();
         let due = runs.iter_mut().filter(|run| run.has_work()).collect();
         let check = async |run: &mut Run| run.failure = self.dry_run_job(&writer, run, &tried).await.err();
-        each(self.observer, "Checking", due, check).await;
+        each(self.observer, "Checking the changes with a server-side dry run", due, check).await;
     }
 
     async fn dry_run_job(&self, writer: &Writer<'_>, run: &Run, tried: &Tried) -> Result<()> {
-        for draft in run.job.probes.iter().filter(|_| self.manifests.is_none()) {
+        let probes = if self.manifests.is_none() { run.job.probes.as_slice() } else { &[] };
+        for draft in probes {
             match writer.api.create(&draft.key, &draft.document, Commit::DryRun).await {
-                // Someone who may only reuse such objects cannot be told.
+                // A user who may not create such objects can still reuse them, so "forbidden" proves nothing.
                 Err(error) if !error.already_exists() && !error.is_forbidden() => {
                     return Err(rejection("tell whether a controller would act on", &draft.key, error));
                 }
@@ -38,7 +39,8 @@ impl Runner<'_> {
             }
         }
         let mut edits: HashMap<Key, Edit> = HashMap::new();
-        // Once a name is to be freed, a dry run would trip over its present holder.
+        // After a step that deletes a claim, a dry run that reuses the name would conflict with the existing
+        // claim.
         let mut frees_names = false;
         for step in run.job.expected_steps()?.0 {
             match step {
@@ -60,7 +62,7 @@ impl Runner<'_> {
                     writer.touch(&edit.key, Commit::DryRun, |_| None).await?;
                 }
                 Step::Edit(edit) => {
-                    // A later edit of the same object is tried together with the earlier ones.
+                    // A later edit of the same object is tried together with the earlier edits.
                     let so_far = match edits.remove(&edit.key) {
                         Some(earlier) => earlier.merged_with(edit),
                         None => edit,

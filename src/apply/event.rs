@@ -1,4 +1,4 @@
-//! Leaves a trace of a change where `kubectl describe` shows it.
+//! Creates an Event for a change, so that `kubectl describe` shows the change.
 
 use serde_json::json;
 

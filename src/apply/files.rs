@@ -53,11 +53,13 @@ impl Runner<'_> {
         Ok(())
     }
 
-    /// A record goes with its pool, unless that is global, and so applied apart from the record's namespace.
+    /// The manifest that a new object is placed next to. An IPAddress goes next to its pool, unless the pool
+    /// is global and so is applied separately from the IPAddress's namespace.
     fn neighbour(&self, pool: Option<&Pool>, user: &Key) -> Option<ItemId> {
         let item = |key| self.inventory.files.items(key).next();
         let of_pool = pool.and_then(|pool| item(pool.defined_by()));
-        of_pool.filter(|_| pool.is_some_and(|pool| pool.scope().is_some())).or(item(user)).or(of_pool)
+        let is_namespaced = pool.is_some_and(|pool| pool.scope().is_some());
+        if is_namespaced { of_pool.or(item(user)) } else { item(user).or(of_pool) }
     }
 
     fn append(&self, document: &Value, neighbour: Option<ItemId>) {
@@ -66,7 +68,7 @@ impl Runner<'_> {
             .for_each(|manifests| manifests.borrow_mut().append(document.clone(), neighbour));
     }
 
-    /// Copies that were the same stay so.
+    /// Replaces an object's manifest, and every identical copy of it in the files.
     fn replace(&self, origin: Origin, key: &Key, document: &Value) -> Result<()> {
         match (origin, self.manifests) {
             (Origin::File(id), Some(manifests)) => {
@@ -76,8 +78,8 @@ impl Runner<'_> {
                 let all = Vec::from_iter(copies.chain([id]));
                 all.into_iter().try_for_each(|id| manifests.replace(id, document)).map_err(Failure::unusable)
             }
-            _ => Err(refusal!("{key} must change too, but is not in the files")
-                .hint("add it with another -f, or leave -f out to change the cluster")),
+            _ => Err(refusal!("{key} must also be changed, but is not in the files")
+                .hint("Add its manifest with another -f, or omit -f to change the cluster.")),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Gives a allocated address to a claim that a consumer already waits on.
+//! Moves an allocated address from its temporary claim to a claim that a consumer is already waiting for.
 
 use std::time::Instant;
 
@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Run;
 use super::release::{release, set_state};
-use super::writer::{Writer, gone, uid};
+use super::writer::{RUN_AGAIN, Writer, gone, uid};
 use crate::advice::{Result, refusal};
 use crate::inventory::{Assignment, Coverage};
 use crate::object::marks::State;
@@ -22,7 +22,8 @@ pub async fn hand_over(
 ) -> Result<()> {
     let assignment = run.assignments.get(holder).cloned().or_else(|| target.expected_assignment());
     let Some((ipam, assignment)) = target.ipam().zip(assignment) else {
-        return Err(refusal!("{} has no address to give", target.pool.key()));
+        return Err(refusal!("no address of {} was allocated for {}", target.pool.key(), target.claim)
+            .hint(RUN_AGAIN));
     };
     let is_held = run.assignments.contains_key(holder);
     if is_held {
@@ -38,12 +39,12 @@ pub async fn hand_over(
         }
     };
     run.assignments.remove(holder);
-    run.done.push(format!("answered {} with {}", target.claim, given.address()));
+    run.done.push(format!("assigned {} to {}", given.address(), target.claim));
     let is_other = target.choice.named().is_some_and(|named| named != given.address());
     let address = given.address();
     run.assignments.insert(target.claim.clone(), given);
 
-    // Last, so that the address is recorded under one name or the other at every moment.
+    // The temporary claim is deleted last, so that the address has an IPAddress at every moment.
     let holders_record =
         ipam.record(&Allocation { claim: holder.clone(), ..target.clone() }.order(coverage), &assignment).key;
     let claim = writer.api.get(holder).await?;
@@ -52,13 +53,17 @@ pub async fn hand_over(
     let rest = target.pool.reuse_grace();
     release(writer, &Release { claim: holder.clone(), uid, records, rest, ..Release::default() }).await?;
     if is_other {
-        return Err(refusal!("the pool's controller answered first, with {address}, which is now published")
-            .hint("replace the machine if it must have the other address"));
+        return Err(refusal!(
+            "the IPAM controller was faster and assigned {address} instead of the requested address, and \
+             the Machine may already be using it"
+        )
+        .hint("If the Machine must have the address that you requested, replace the Machine."));
     }
     Ok(())
 }
 
-/// Returns what the claim has in the end: its controller may have been quicker.
+/// Returns the address that the claim ends up with. The IPAM controller may have assigned another address
+/// first.
 async fn give(
     writer: &Writer<'_>,
     coverage: &Coverage,
@@ -90,7 +95,8 @@ async fn give(
     Ok(given)
 }
 
-/// Deletes the claim if its consumer has made it again on a former pool, and it has no other address yet.
+/// Deletes the claim if its consumer has created it again on a former pool, and the claim has no other
+/// address yet.
 async fn evict(writer: &Writer<'_>, key: &Key, former_pools: &[Key], ours: &Assignment) -> Result<bool> {
     let seen = writer.look_at(key).await?;
     let Some(claim) = seen.claims.iter().find(|claim| former_pools.contains(&claim.pool)) else {
@@ -105,17 +111,23 @@ async fn evict(writer: &Writer<'_>, key: &Key, former_pools: &[Key], ours: &Assi
     Ok(true)
 }
 
-/// Refuses a claim that is not the one which the plan was made for.
+/// Refuses a claim that is not the claim that the plan was made for.
 pub fn check_claim(allocation: &Allocation, document: &Value) -> Result<()> {
     let seen = decode::single(&allocation.claim, Some(document));
     let is_named =
         |pool: &Key| pool.name == allocation.pool.key().name && pool.kind == allocation.pool.key().kind;
     match seen.claims.iter().next() {
         Some(claim) if claim.object.is_deleting() || State::of(&claim.object) == Some(State::Withdrawn) => {
-            Err(refusal!("{} is being deleted", allocation.claim))
+            Err(refusal!("{} is being deleted", allocation.claim)
+                .hint("Wait until the claim is gone, and run the command again."))
         }
         Some(claim) if is_named(&claim.pool) => Ok(()),
-        _ => Err(refusal!("{} exists, and does not name {}", allocation.claim, allocation.pool.key())),
+        _ => Err(refusal!(
+            "{} already exists, and does not refer to {}",
+            allocation.claim,
+            allocation.pool.key()
+        )
+        .hint(RUN_AGAIN)),
     }
 }
 
@@ -128,7 +140,7 @@ fn assignment_of(key: &Key, document: &Value, target: &Allocation) -> Result<Ass
     let record =
         seen.records.iter().find(|record| record.pool == *target.pool.key() && !record.object.is_deleting());
     record.and_then(|record| record.assignment()).ok_or_else(|| {
-        refusal!("{key} exists, but is another pool's or is being deleted")
-            .hint("delete it if nothing uses it")
+        refusal!("{key} already exists, but belongs to another pool or is being deleted")
+            .hint("If nothing uses that IPAddress, delete it and run the command again.")
     })
 }

@@ -40,7 +40,7 @@ impl Interrupt {
         shared
     }
 
-    /// Has this run if a signal ends the process.
+    /// Registers an action to run if a signal ends the process.
     pub fn before_exit(&self, action: fn()) {
         if let Ok(mut before_exit) = self.before_exit.lock() {
             *before_exit = Some(action);

@@ -28,36 +28,36 @@ use crate::store::{Api, CONCURRENCY, Commit};
 
 pub use self::interrupt::Interrupt;
 
-/// The user's side of a run.
+/// Shows progress to the user, and asks the user questions, while a plan is applied.
 pub trait Observer {
     fn begin(&self, activity: &str, total: usize);
     fn advance(&self);
     fn warn(&self, text: &str);
-    /// Whether claims on these pools may be answered although their controllers are silent.
+    /// Whether the plugin may allocate from these pools although their IPAM controllers do not respond.
     fn may_answer(&self, pools: &[&Key]) -> Result<bool>;
 }
 
 pub struct Runner<'a> {
     pub api: Option<&'a Api>,
     pub inventory: &'a Inventory,
-    /// With `-f`, edits and new objects go here, and only address records to the cluster.
+    /// With `-f`, edits and new objects go here, and only claims and IPAddresses are written to the cluster.
     pub manifests: Option<&'a RefCell<Manifests>>,
     pub observer: &'a dyn Observer,
     pub interrupt: &'a Interrupt,
     pub timeouts: Timeouts,
 }
 
-/// One job's way through its steps.
+/// One job's progress through its steps.
 pub struct Run {
     pub job: Job,
     pub failure: Option<Failure>,
-    /// Its changes are made, but what `--wait` waited for has not happened.
+    /// The job's changes are made, but what `--wait` waited for has not happened.
     pub is_unfulfilled: bool,
     pub assignments: Assignments,
     /// What has been written, in words.
     pub done: Vec<String>,
     remaining: VecDeque<Step>,
-    /// The object that a write is on its way to.
+    /// The object for which a write has been sent and no reply has arrived.
     in_flight: Option<Key>,
     /// The objects that this run has patched, as the server returned them.
     patched: HashMap<Key, Value>,
@@ -75,7 +75,7 @@ pub enum Outcome {
     Interrupted,
 }
 
-/// The exit status of a command whose jobs have ended so.
+/// The exit status of a command with these finished runs.
 pub fn exit(runs: &[Run]) -> Exit {
     let has = |outcome| runs.iter().any(|run| run.outcome(false) == outcome);
     match (has(Outcome::Interrupted), has(Outcome::Failed)) {
@@ -136,7 +136,9 @@ impl Runner<'_> {
         for run in runs.iter_mut().filter(|run| run.has_work()) {
             run.failure = Some(Failure::interrupted());
             run.done.extend(
-                run.in_flight.take().map(|key| format!("perhaps changed {key}: there was no reply yet")),
+                run.in_flight
+                    .take()
+                    .map(|key| format!("possibly changed {key} (the API server had not replied yet)")),
             );
         }
     }
@@ -146,21 +148,27 @@ impl Runner<'_> {
         while runs.iter().any(Run::has_work) && self.interrupt.check().is_ok() {
             let is_plain =
                 |run: &&mut Run| run.has_work() && !matches!(run.remaining.front(), Some(Step::Allocate(_)));
-            each(self.observer, "Applying", runs.iter_mut().filter(is_plain).collect(), async |run| {
-                run.failure = self.advance(run).await.err();
-            })
+            each(
+                self.observer,
+                "Applying the changes",
+                runs.iter_mut().filter(is_plain).collect(),
+                async |run| {
+                    run.failure = self.advance(run).await.err();
+                },
+            )
             .await;
             // Addresses are allocated for all jobs at once, so that one list verifies them all.
             allocating.allocate(runs.iter_mut().filter(|run| run.has_work()).collect()).await;
         }
     }
 
-    /// Takes a run to its end, or to its next addresses.
+    /// Runs steps until the job ends or reaches its next allocation.
     async fn advance(&self, run: &mut Run) -> Result<()> {
         while let Some(step) = run.remaining.front().cloned() {
             self.interrupt.check()?;
             let mut follow_ups = Vec::new();
-            match (&step, self.writer().filter(|_| self.manifests.is_none() || step.is_live())) {
+            let writer = if self.manifests.is_none() || step.is_live() { self.writer() } else { None };
+            match (&step, writer) {
                 (Step::Allocate(_), _) => return Ok(()),
                 (Step::WithAssignments(build), _) => follow_ups = build(&run.assignments)?,
                 (Step::Answered(claim, given), _) => {
@@ -177,7 +185,9 @@ impl Runner<'_> {
             run.remaining.pop_front();
             follow_ups.into_iter().rev().for_each(|step| run.remaining.push_front(step));
         }
-        if let Some(api) = self.api.filter(|_| self.manifests.is_none()) {
+        if self.manifests.is_none()
+            && let Some(api) = self.api
+        {
             event::leave(api, self.inventory, run).await;
         }
         Ok(())
@@ -202,29 +212,42 @@ impl Runner<'_> {
                 run.done.push(format!("deleted {}", release.claim));
             }
             Step::Require(check) => writer.require(check).await?,
-            Step::Await(check) => writer.wait(check, self.timeouts.step).await?,
+            Step::Await(check) => writer.wait(check, self.timeouts.step, |_| {}).await?,
             Step::Allocate(_) | Step::Answered(..) | Step::WithAssignments(_) => {}
         }
         Ok(())
     }
 
-    /// For `--wait`.
+    /// Waits for each job's conditions, for `--wait`.
     pub async fn follow(&self, runs: &mut [Run]) {
-        let Some(writer) = self.writer().filter(|_| self.manifests.is_none()) else { return };
+        if self.manifests.is_some() {
+            return;
+        }
+        let Some(writer) = self.writer() else { return };
         let started = std::time::Instant::now();
         for run in runs.iter_mut().filter(|run| run.failure.is_none()) {
-            run.failure =
-                run.job.obstacle.as_ref().map(|obstacle| refusal!("waiting is of no use: {obstacle}"));
+            run.failure = run
+                .job
+                .obstacle
+                .as_ref()
+                .map(|obstacle| refusal!("--wait cannot succeed, because {obstacle}"));
             run.is_unfulfilled = run.failure.is_some();
         }
         let followed: Vec<_> =
             runs.iter_mut().filter(|run| run.failure.is_none() && !run.job.follow.is_empty()).collect();
         let first = followed.first().and_then(|run| run.job.follow.first());
         let activity = first.map_or(String::new(), |check| format!("Waiting until {}", check.goal));
+        // Several jobs share a progress bar, which counts the jobs. A single job shows its present state.
+        let shows_state = followed.len() == 1;
         each(self.observer, &activity, followed, async |run| {
             for check in &run.job.follow {
                 let left = self.timeouts.follow.saturating_sub(started.elapsed());
-                if let Err(failure) = writer.wait(check, left).await {
+                let show = |state: &str| {
+                    if shows_state {
+                        self.observer.begin(&format!("Waiting until {}: {state}", check.goal), 1);
+                    }
+                };
+                if let Err(failure) = writer.wait(check, left, show).await {
                     run.is_unfulfilled = failure.kind != FailureKind::Interrupted;
                     run.failure = Some(failure);
                     break;
@@ -235,7 +258,7 @@ impl Runner<'_> {
     }
 }
 
-/// Works on a few items at a time, and shows how far it has come.
+/// Works on a few items at a time, and shows the progress.
 async fn each<T>(observer: &dyn Observer, activity: &str, items: Vec<T>, work: impl AsyncFn(T)) {
     if !items.is_empty() {
         observer.begin(activity, items.len());

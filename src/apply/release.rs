@@ -1,4 +1,4 @@
-//! Deletes a claim and its records, in the order that leaves no address unaccounted for.
+//! Deletes a claim and its IPAddresses, in an order that leaves no address unaccounted for.
 
 use std::cell::Cell;
 use std::time::Duration;
@@ -19,7 +19,7 @@ pub async fn release(writer: &Writer<'_>, release: &Release) -> Result<()> {
     let objects: Vec<_> =
         claim.into_iter().chain(release.records.iter().map(|(key, uid)| (key, uid.as_deref()))).collect();
     withdraw(writer, release, &objects).await?;
-    // The claim goes first: while it lives, its controller would replace a missing record.
+    // The claim is deleted first: while it exists, the IPAM controller would replace a missing IPAddress.
     for (key, uid) in objects {
         if release.is_parked {
             // Before v1.0.2, the in-cluster controller does not let go of a claim whose Cluster is missing.
@@ -40,18 +40,22 @@ pub async fn release(writer: &Writer<'_>, release: &Release) -> Result<()> {
             false => Duration::ZERO,
         };
         if let Some(finalizers) = await_deletion(writer, key, uid, timeout).await? {
-            let lingers = format!("{key} is deleted, but held by the finalizer {finalizers}");
+            let lingers =
+                format!("{key} is being deleted, but the finalizer {finalizers} blocks the deletion");
             let hint = match release.rest.is_zero() {
                 true => {
-                    "the controller that owns the finalizer must run; if it is gone for good, `check` names the cure"
+                    "Make sure that the controller that added the finalizer is running. If that controller \
+                     is gone for good, run `check` to see the fix."
                 }
-                false => "run this again once its pool's reuse grace period is over",
+                false => "Run the command again after the pool's reuse grace period has ended.",
             };
             if release.must_finish {
                 return Err(Failure::refused(lingers).hint(hint));
             }
             if release.rest.is_zero() {
-                writer.observer.warn(&format!("{lingers}; it goes when that controller next runs"));
+                writer.observer.warn(&format!(
+                    "{lingers}. The deletion finishes when the finalizer's controller next runs."
+                ));
             }
             break;
         }
@@ -59,9 +63,10 @@ pub async fn release(writer: &Writer<'_>, release: &Release) -> Result<()> {
     Ok(())
 }
 
-/// Publishing and releasing must not both win. A publisher reads its record before every attempt
-/// at a guarded patch. So once the record is marked and the target has a new version, each attempt
-/// has either landed, which shows here, or will conflict and then see the mark.
+/// Marks the objects as withdrawn, so that publishing and freeing an address cannot both succeed. A publisher
+/// reads its IPAddress before every attempt at a guarded patch. So once the IPAddress is marked and the
+/// target has a new resourceVersion, each attempt has either succeeded, which shows here, or will conflict
+/// and then see the mark.
 async fn withdraw(writer: &Writer<'_>, release: &Release, objects: &[(&Key, Option<&str>)]) -> Result<()> {
     let mut marked = Vec::new();
     let Some(objection) = mark_and_look(writer, release, objects, &mut marked).await? else { return Ok(()) };
@@ -73,7 +78,7 @@ async fn withdraw(writer: &Writer<'_>, release: &Release, objects: &[(&Key, Opti
     Err(Failure::refused(objection).of_kind(FailureKind::Overtaken))
 }
 
-/// Gives the reason to stop, if there is one. `marked` gets each object with its earlier state.
+/// Returns the reason to stop, if there is one. Adds each marked object to `marked`, with its earlier state.
 async fn mark_and_look<'a>(
     writer: &Writer<'_>,
     release: &Release,
@@ -96,7 +101,9 @@ async fn mark_and_look<'a>(
         })
         .await?;
         if earlier.get().is_some_and(has_finished) {
-            return Ok(Some(format!("another run has just committed {key}, so it stays")));
+            return Ok(Some(format!(
+                "another run of the plugin has just finished allocating {key}, so it was not deleted"
+            )));
         }
         marked.extend(earlier.get().filter(|state| is_due(*state)).map(|state| (key, uid, state)));
     }
@@ -123,7 +130,7 @@ async fn change_if_present(
     writer.try_modify(key, Part::Main, &document, Commit::Real, infallible(change)).await.map(drop)
 }
 
-/// The finalizers that still hold the object after the timeout.
+/// Waits until the object is gone. Returns the finalizers that still block the deletion after the timeout.
 async fn await_deletion(
     writer: &Writer<'_>,
     key: &Key,

@@ -1,4 +1,4 @@
-//! Single writes and waits that hold up under conflicts and lost replies.
+//! Single writes and waits that tolerate conflicts and lost replies.
 
 use std::time::{Duration, Instant};
 
@@ -16,6 +16,8 @@ use crate::store::timeouts::{self, Timeouts};
 use crate::store::{Api, ApiError, Commit};
 
 const CONFLICT_ATTEMPTS: u32 = 12;
+/// The hint for a failure that was caused by a concurrent change.
+pub const RUN_AGAIN: &str = "Run the command again to plan the change from the current state.";
 
 pub struct Writer<'a> {
     pub api: &'a Api,
@@ -45,7 +47,7 @@ impl Writer<'_> {
         }
     }
 
-    /// Creates an object, or returns the one that has its name.
+    /// Creates an object, or returns the existing object of that name.
     pub async fn ensure(&self, draft: &Draft) -> Result<Value> {
         for _ in 0..CONFLICT_ATTEMPTS {
             match self.send(draft, Commit::Real).await {
@@ -57,7 +59,8 @@ impl Writer<'_> {
                 created => return created.map_err(|error| rejection("create", &draft.key, error)),
             }
         }
-        Err(refusal!("cannot create {}: it keeps conflicting", draft.key))
+        Err(refusal!("cannot create {}: every attempt conflicted with another client", draft.key)
+            .hint(RUN_AGAIN))
     }
 
     pub async fn create(&self, draft: &Draft) -> Result<()> {
@@ -71,12 +74,12 @@ impl Writer<'_> {
         {
             return Ok(());
         }
-        Err(refusal!("{} exists with other contents, or is being deleted", draft.key)
-            .hint("delete it if nothing uses it"))
+        Err(refusal!("{} already exists with a different spec, or is being deleted", draft.key)
+            .hint("If nothing uses that object, delete it and run the command again."))
     }
 
-    /// Patches an object to what `change` makes of it, and on a conflict asks `change` again.
-    /// Returns nothing if the object has been deleted, or replaced by another of its name.
+    /// Patches an object to what `change` makes of it, and calls `change` again after a conflict. Returns
+    /// `None` if the object has been deleted, or replaced by another object of the same name.
     pub async fn try_modify(
         &self,
         key: &Key,
@@ -109,7 +112,7 @@ impl Writer<'_> {
             }
             return Err(rejection("patch", key, error));
         }
-        Err(refusal!("cannot patch {key}: every attempt conflicted with another writer"))
+        Err(refusal!("cannot patch {key}: every attempt conflicted with another client").hint(RUN_AGAIN))
     }
 
     pub async fn modify(
@@ -122,8 +125,8 @@ impl Writer<'_> {
         self.try_modify(key, part, known, Commit::Real, infallible(change)).await?.ok_or_else(|| gone(key))
     }
 
-    /// Applies a previewed edit, unless what the preview relied on differs from `base`, or one of
-    /// the job's addresses is no longer its own. That is asked anew after every conflict.
+    /// Applies a previewed edit, unless a field that the preview relied on differs from `base`, or one of the
+    /// job's addresses is no longer allocated for it. Both are checked again after every conflict.
     pub async fn edit(&self, edit: &Edit, base: &Value, assignments: &Assignments) -> Result<Value> {
         let change = async |current: &mut Value| {
             if !apply_edit(edit, base, current)? {
@@ -164,7 +167,11 @@ impl Writer<'_> {
         if is_settled && seen.records.iter().any(|record| record.address == assignment.address()) {
             return Ok(());
         }
-        Err(refusal!("{} was released in the meantime, so it was not given out", assignment.address()))
+        Err(refusal!(
+            "{} was freed while this command was running, so it was not assigned",
+            assignment.address()
+        )
+        .hint(RUN_AGAIN))
     }
 
     /// Gives the object a new version, so that a patch which another run has in flight conflicts.
@@ -192,7 +199,7 @@ impl Writer<'_> {
         Ok(objection(&marked))
     }
 
-    /// A key without a name stands for all of its kind and namespace.
+    /// Reads one object. A key without a name reads all objects of its kind and namespace.
     pub async fn look_at(&self, key: &Key) -> Result<Inventory> {
         if !key.name.is_empty() {
             return Ok(decode::single(key, self.api.get(key).await?.as_ref()));
@@ -207,7 +214,9 @@ impl Writer<'_> {
         objection.map_or(Ok(()), |objection| Err(Failure::refused(objection).of_kind(FailureKind::Overtaken)))
     }
 
-    pub async fn wait(&self, check: &Check, timeout: Duration) -> Result<()> {
+    /// Polls until the check passes. Calls `show` with the check's present state whenever that changes.
+    pub async fn wait(&self, check: &Check, timeout: Duration, show: impl Fn(&str)) -> Result<()> {
+        let mut shown = String::new();
         let mut poll = Poll::new(self);
         let mut nudged = Instant::now();
         loop {
@@ -221,10 +230,16 @@ impl Writer<'_> {
                 Progress::Pending(objection) | Progress::Stale(objection) => objection,
                 Progress::Failed(cause) => return Err(Failure::refused(cause)),
             };
+            if objection != shown {
+                show(&objection);
+                shown.clone_from(&objection);
+            }
             if !poll.again_within(timeout).await? {
                 let waited = words::span(poll.started.elapsed().as_secs().try_into().unwrap_or_default());
                 return Err(refusal!("timed out after {waited} waiting until {}: {objection}", check.goal)
-                    .hint("see whether its controller is running; --timeout waits longer"));
+                    .hint(
+                        "Check that the responsible controller is running, or wait longer with --timeout.",
+                    ));
             }
         }
     }
@@ -237,17 +252,20 @@ pub fn infallible(change: impl Fn(&mut Value)) -> impl AsyncFn(&mut Value) -> Re
     }
 }
 
-/// Whether it changes anything.
+/// Applies the edit to `current`, and returns whether that changed anything.
 fn apply_edit(edit: &Edit, base: &Value, current: &mut Value) -> Result<bool> {
     let before = std::mem::replace(current, edit.applied_to(current));
+    if before == *current {
+        return Ok(false);
+    }
     let moved = edit.basis.iter().find(|pointer| before.pointer(pointer) != base.pointer(pointer));
-    let Some(pointer) = moved.filter(|_| before != *current) else { return Ok(before != *current) };
+    let Some(pointer) = moved else { return Ok(true) };
     let key = &edit.key;
     let field = pointer.trim_start_matches('/').replace('/', ".").replace("~1", "/");
-    Err(Failure::overtaken(format!("{key} has changed since the preview ({field}), so it was left alone")))
+    Err(Failure::overtaken(format!("{key} has changed since the preview ({field}), so it was not patched")))
 }
 
-/// Paces repeated reads: quick at first, and then polite.
+/// Paces repeated reads: quickly at first, and then more slowly to spare the API server.
 pub struct Poll<'a> {
     interrupt: &'a Interrupt,
     started: Instant,
@@ -286,7 +304,7 @@ pub fn rejection(verb: &str, key: &Key, error: ApiError) -> Failure {
 }
 
 pub fn gone(key: &Key) -> Failure {
-    refusal!("{key} was deleted or re-created in the meantime")
+    refusal!("{key} was deleted or re-created while this command was running").hint(RUN_AGAIN)
 }
 
 pub fn uid(document: &Value) -> Option<&str> {

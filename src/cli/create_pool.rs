@@ -1,4 +1,4 @@
-//! `create-pool`: make a pool that leaves out what is in use.
+//! `create-pool`: create a pool that excludes the addresses that are in use.
 
 use std::net::IpAddr;
 
@@ -17,26 +17,27 @@ use crate::plan::Job;
 use crate::plan::create_pool::{self, PoolRequest};
 use crate::providers;
 
-/// Make a pool, leaving out the addresses that are in use
+/// Create a pool that excludes the addresses already in use
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The new pool's name
     #[arg(value_parser = name)]
     name: String,
-    /// Its addresses, all in one subnet: IP, FIRST-LAST or CIDR
+    /// The pool's addresses, all in one subnet: IP, FIRST-LAST or CIDR
     #[arg(value_name = "RANGE", required = true, value_parser = AddressRange::exact)]
     ranges: Vec<AddressRange>,
-    /// The prefix length of that subnet
+    /// The prefix length of the pool's subnet, such as 24
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=128))]
     prefix: u8,
-    /// The subnet's router
+    /// The default gateway for Machines that use the pool
     #[arg(long, value_name = "IP", value_parser = parse_address)]
     gateway: Option<IpAddr>,
-    /// The kind of pool [default: the one that claims wait for, or else the first that the cluster has]
+    /// The kind of pool [default: the kind that existing references to this name use, or else the first
+    /// installed kind]
     #[arg(long, value_parser = kinds(), ignore_case = true)]
     kind: Option<Kind>,
-    /// Follow the claims that wait for it until they are answered
+    /// Wait until the pool's pending claims have an IPAddress
     #[arg(long, help_heading = "Writing")]
     wait: bool,
     #[command(flatten)]
@@ -47,15 +48,16 @@ pub struct Args {
 
 const EXAMPLES: &str = "\
 Examples:
+  # Create a pool in namespace prod
   kubectl netplan create-pool nodes 192.0.2.10-192.0.2.99 -n prod \\
     --prefix 24 --gateway 192.0.2.1
 
-  # For every namespace, over a subnet in which machines have static addresses
+  # Create a pool for all namespaces, excluding the subnet's static addresses
   kubectl netplan create-pool site 192.0.2.0/24 --prefix 24 --kind global";
 
 fn name(text: &str) -> Result<String, &'static str> {
     let name = text.parse::<DnsName>().ok().map(|name| name.to_string()).filter(|name| name == text);
-    name.ok_or("write a name of lower-case letters, digits, hyphens and dots")
+    name.ok_or("a name may contain only lower-case letters, digits, hyphens and dots")
 }
 
 fn kinds() -> impl TypedValueParser<Value = Kind> {
@@ -65,7 +67,7 @@ fn kinds() -> impl TypedValueParser<Value = Kind> {
     let values = Vec::from_iter(values);
     PossibleValuesParser::new(values.iter().map(|(value, _)| value.clone())).try_map(move |typed| {
         let found = values.iter().find(|(value, _)| value.matches(&typed, true));
-        found.map(|(_, kind)| Kind::clone(kind)).ok_or("there is no such kind")
+        found.map(|(_, kind)| Kind::clone(kind)).ok_or("the plugin cannot create a pool of this kind")
     })
 }
 

@@ -12,7 +12,7 @@ use crate::net::AddressRange;
 use crate::object::Name;
 use crate::plan::{Job, grow};
 
-/// Add addresses to a pool, and revive the claims that were stuck on it
+/// Add a range to a pool, and retry its pending IPAddressClaims
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -20,7 +20,7 @@ pub struct Args {
     pool: Name,
     /// The addresses to add: IP, FIRST-LAST or CIDR
     range: AddressRange,
-    /// Follow the stuck claims until they are answered
+    /// Wait until the pool's pending claims have an IPAddress
     #[arg(long)]
     wait: bool,
     #[command(flatten)]
@@ -31,9 +31,10 @@ pub struct Args {
 
 const EXAMPLES: &str = "\
 Examples:
+  # Add a range to pool nodes
   kubectl netplan grow-pool nodes 192.0.2.100-192.0.2.150 -n prod
 
-  # In a manifest, checked against what the cluster holds
+  # Edit the pool's manifest, and check the range against the cluster
   kubectl netplan grow-pool nodes 192.0.2.128/26 -f pools.yaml > pools.new.yaml";
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {

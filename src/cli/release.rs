@@ -1,4 +1,4 @@
-//! `release`: give addresses back to their pools.
+//! `release`: free addresses, so that their pools can assign them again.
 
 use std::time::Duration;
 
@@ -15,20 +15,22 @@ use crate::object::Scope;
 use crate::plan::Job;
 use crate::plan::release::{ReleasePlanner, ReleaseTarget};
 
-/// Free a reservation, a pin, or addresses that nothing uses
+/// Free reserved, preallocated or leaked addresses
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// What to free: IP, FIRST-LAST or CIDR, claims as claim/NAME, or a host's pins as host/NAME
+    /// What to free: IP, FIRST-LAST, CIDR, claim/NAME, or host/NAME for a BareMetalHost's preallocated
+    /// addresses
     #[arg(value_name = "IP", required_unless_present = "leaked")]
     targets: Vec<ReleaseTarget>,
-    /// Free everything that is shown to have leaked; never a reservation, or what a manifest may be waiting for
+    /// Free all addresses that are proven to be unused. Keeps reservations, and addresses allocated for
+    /// manifests that may still be applied
     #[arg(long, conflicts_with = "targets")]
     leaked: bool,
-    /// Nothing younger than this counts as leaked
+    /// Ignore objects newer than this when looking for leaks
     #[arg(long, value_name = "DURATION", default_value = default_min_age(), value_parser = duration)]
     min_age: Duration,
-    /// Also remove the finalizer of the pool's controller; only for one that is stopped
+    /// Also remove the IPAM controller's finalizer. Use this only if that controller is stopped
     #[arg(long)]
     without_controller: bool,
     #[command(flatten)]
@@ -39,16 +41,16 @@ pub struct Args {
 
 const EXAMPLES: &str = "\
 Examples:
-  # Give back a reservation
+  # Free a reserved address
   kubectl netplan release 192.0.2.50 -n prod
 
-  # Or a block of them
+  # Free a block of reserved addresses
   kubectl netplan release 192.0.2.64/28 -n prod
 
-  # Let a host take any address again
+  # Remove the preallocated addresses of a BareMetalHost
   kubectl netplan release host/r1-07 -n prod
 
-  # See what has leaked anywhere, then free it
+  # List the leaked addresses in all namespaces, and then free them
   kubectl netplan release --leaked -A --dry-run
   kubectl netplan release --leaked -A";
 
@@ -84,15 +86,20 @@ impl WriteCommand for Args {
         session.warn_of_unknown_cluster(inventory);
         if jobs.is_empty() && !inventory.coverage.gaps.is_empty() {
             session.warn_of_gaps(inventory);
-            return Err(refusal!("not everything could be read, so nothing can be shown to have leaked")
-                .hint("ask someone with the role netplan-viewer in all namespaces to run this command"));
+            return Err(refusal!(
+                "cannot tell which addresses have leaked, because some objects could not be read"
+            )
+            .hint("Ask someone with the role netplan-viewer in all namespaces to run this command."));
         }
         let doubt =
             self.leaked.then(|| self.planner(&Ledger::new(inventory), &session.scope).leaked().1).flatten();
-        doubt.iter().for_each(|doubt| session.ui.warn(format!("Some were left alone. {doubt}.")));
+        doubt.iter().for_each(|doubt| {
+            session.ui.warn(format!("Some addresses were not freed. For example, {doubt}."))
+        });
         if jobs.is_empty() {
-            let verdict = if doubt.is_some() { "can be shown to have" } else { "has" };
-            session.ui.say(format!("Nothing {verdict} leaked {}.", session.scope.place()));
+            let verdict =
+                if doubt.is_some() { "No address is proven to have leaked" } else { "No address has leaked" };
+            session.ui.say(format!("{verdict} {}.", session.scope.place()));
         }
         Ok(())
     }

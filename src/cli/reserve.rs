@@ -1,4 +1,4 @@
-//! `reserve`: hold an address by hand, or record those that are in use without a record.
+//! `reserve`: reserve an address by hand, or allocate the addresses that are in use but not allocated.
 
 use super::Context;
 use super::flags::{EditedFiles, Recording, Selection, Writing};
@@ -15,26 +15,27 @@ use crate::plan::{Job, ownership};
 
 const LONGEST_REASON: usize = 256;
 
-/// Hold an address of a pool, so that no machine gets it
+/// Reserve addresses of a pool, so that no Machine gets them
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The pool, as NAME or KIND/NAME
     #[arg(long, required_unless_present = "sweep")]
     pool: Option<Name>,
-    /// What to hold: IP, FIRST-LAST or CIDR [default: the highest free address]
+    /// The addresses to reserve: IP, FIRST-LAST or CIDR [default: the highest free address]
     #[arg(long, value_name = "RANGE", value_parser = AddressRange::exact)]
     address: Option<AddressRange>,
-    /// What it is for; without --address, the same reason gets the same address
+    /// What the address is for. Without --address, repeating a reason returns the same address
     #[arg(long, value_name = "TEXT", value_parser = reason, required_unless_present = "sweep")]
     reason: Option<String>,
-    /// Hold the address although a machine reports it
+    /// Reserve the address even if a Machine reports that it is using the address
     #[arg(long, requires = "address")]
     in_use: bool,
-    /// Record every static address and endpoint that a pool could still hand out
+    /// Create IPAddresses for static addresses and endpoints that are in use, so that no pool assigns them
+    /// again
     #[arg(long, group = "sweep", conflicts_with_all = ["address", "reason", "in_use"])]
     unrecorded: bool,
-    /// Give each record the owner that it lacks, or else mark it to move with its pool
+    /// Add missing ownerReferences and labels to IPAddressClaims, so that `clusterctl move` includes them
     #[arg(long, group = "sweep", conflicts_with_all = ["address", "reason", "in_use", "manifests"])]
     attach: bool,
     #[command(flatten)]
@@ -49,31 +50,32 @@ pub struct Args {
 
 const EXAMPLES: &str = "\
 Examples:
+  # Reserve one address
   kubectl netplan reserve --pool nodes --address 192.0.2.50 --reason NFS
 
-  # A block, such as a load balancer's
+  # Reserve a block, for example for a load balancer
   kubectl netplan reserve --pool nodes --address 192.0.2.64/28 --reason ingress
 
-  # Any free address, which moves with cluster edge and is freed with it
+  # Reserve any free address, to be moved and freed together with Cluster edge
   kubectl netplan reserve --pool nodes --reason ingress -n prod -c edge
 
-  # Keep every pool from handing out static addresses and endpoints
+  # Keep all pools from assigning static addresses and endpoints that are in use
   kubectl netplan reserve --unrecorded -A
 
-  # Make every record of a namespace fit for clusterctl move
+  # Prepare the IPAddressClaims of a namespace for clusterctl move
   kubectl netplan reserve --attach -n prod";
 
 fn reason(text: &str) -> Result<String, String> {
     let text = text.trim();
     let fits = (1..=LONGEST_REASON).contains(&text.chars().count());
     fits.then(|| text.to_owned())
-        .ok_or_else(|| format!("say what it is for, in 1 to {LONGEST_REASON} characters"))
+        .ok_or_else(|| format!("the reason must have 1 to {LONGEST_REASON} characters"))
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     if args.reason.is_some() && (args.selection.all_namespaces || args.selection.selector.is_some()) {
-        return Err(unusable!("-A and -l go only with --unrecorded and --attach")
-            .hint("give the pool's namespace with -n"));
+        return Err(unusable!("-A and -l can be used only with --unrecorded or --attach")
+            .hint("Give the pool's namespace with -n."));
     }
     write::run(&Session::open(context, &args.files, &args.selection).await?, &args).await
 }
@@ -91,7 +93,7 @@ impl WriteCommand for Args {
     fn plan(&self, session: &Session, inventory: &Inventory) -> Result<Vec<Job>> {
         let ledger = Ledger::new(inventory);
         let mut planner = ReservePlanner::new(&ledger, self.recording.without_controller);
-        // The pool and the Cluster may be in the cluster rather than in the files.
+        // With `-f`, the pool and the Cluster may be in the management cluster and not in the files.
         let reach = Scope { files_only: false, ..session.scope.clone() };
         let pool = self.pool.as_ref().map(|name| lookup::one::<Pool>(inventory, &reach, name)).transpose()?;
         let pool = pool.and_then(|pool| inventory.pools.get_live(pool.key()));
@@ -119,8 +121,11 @@ impl WriteCommand for Args {
             session.require_namespace(inventory)?;
             session.warn_of_blind_spots(inventory);
             let caveat = inventory.caveat();
-            let nothing =
-                if self.attach { "No record is to be attached" } else { "No address is unrecorded" };
+            let nothing = if self.attach {
+                "No IPAddressClaim or IPAddress needs an ownerReference or a label"
+            } else {
+                "No address that is in use lacks an IPAddress"
+            };
             session.ui.say(format!("{nothing} {}{caveat}.", session.scope.place()));
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! One address to give out.
+//! One address to allocate.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -14,7 +14,7 @@ use crate::object::marks::{self, Purpose};
 use crate::object::{Draft, Key, Object, Owner};
 use crate::providers::{self, Controller, Ipam, Order, claims};
 
-/// Allocated addresses, by the claim that records each.
+/// Allocated addresses, by the key of their claim.
 pub type Assignments = BTreeMap<Key, Assignment>;
 
 #[derive(Clone)]
@@ -23,26 +23,27 @@ pub struct Allocation {
     pub claim: Key,
     pub choice: AddressChoice,
     pub owner: Option<Owner>,
-    /// Its label goes on last, so that a paused Cluster does not block the claim.
+    /// The Cluster's name. The cluster label is added last, so that a paused Cluster does not block the
+    /// claim.
     pub cluster: Option<String>,
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
-    /// A consumer already waits on the claim, so an answer is published at once and the claim
-    /// is never withdrawn.
+    /// A consumer is already waiting for the claim, so its IPAddress is used at once and the claim is never
+    /// withdrawn.
     pub is_exposed: bool,
-    /// An earlier run recorded the address, and something has it, so the record is never withdrawn.
+    /// An earlier run allocated the address and something uses it, so the IPAddress is never withdrawn.
     pub is_relied_on: bool,
     pub controller: Controller,
     pub needs_twin: bool,
-    /// The consumer's other claims, which may record the same address in an overlapping pool.
+    /// The consumer's other claims, which may have the same address in an overlapping pool.
     pub own_claims: Vec<String>,
-    /// Addresses that something other than the pool's records holds.
+    /// The addresses that are in use without an IPAddress of this pool.
     pub taken: Rc<AddressSet>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AddressChoice {
-    /// The user named it: no other will do.
+    /// The user named this address, so no other address is acceptable.
     Exact(IpAddr),
     /// The next free address, which is currently this one.
     Next(IpAddr),
@@ -69,7 +70,7 @@ impl Allocation {
         self
     }
 
-    /// Gives a machine's claim what its controller looks for.
+    /// Gives a Machine's claim the owner, labels and annotations that the infrastructure provider requires.
     pub fn for_adoption(mut self, fleet: &Fleet, machine: &Key) -> Self {
         let view = fleet.view(machine);
         if let Some(it) =
@@ -82,7 +83,8 @@ impl Allocation {
         self
     }
 
-    /// What makes a record without an owner move, once its controller has adopted it.
+    /// The marks that make `clusterctl move` include a claim without an owner, once the IPAM controller has
+    /// adopted the claim.
     pub fn anchor(&self) -> Option<Anchor> {
         let is_lasting =
             matches!(self.purpose()?, Purpose::Reservation | Purpose::Endpoint | Purpose::Static);
@@ -91,12 +93,18 @@ impl Allocation {
     }
 
     pub fn move_note(&self) -> Option<Note> {
-        self.anchor()
-            .filter(|_| self.pool.scope().is_none() || !stays_on_source(&self.pool))
-            .and(self.ipam())?;
+        let stays_behind = self.pool.scope().is_some() && stays_on_source(&self.pool);
+        if self.anchor().is_none() || stays_behind {
+            return None;
+        }
         Some(Note::Effect(match self.controller {
-            Controller::Expected if !self.pool.object.is_from_file() => "It moves with its pool.".into(),
-            _ => Hint::run("Before a `clusterctl move`, run", attach_command(&self.claim.namespace)),
+            Controller::Expected if !self.pool.object.is_from_file() => {
+                "`clusterctl move` will move the address together with its pool.".into()
+            }
+            _ => Hint::run(
+                "To include the address in a later `clusterctl move`, first run",
+                attach_command(&self.claim.namespace),
+            ),
         }))
     }
 
@@ -123,8 +131,8 @@ impl Allocation {
         self.annotations.get(marks::PURPOSE)?.parse().ok()
     }
 
-    /// The objects that stand for it in manifests, where no controller answers. Only the claim may be
-    /// in them already.
+    /// The objects that represent the allocation in manifests, where no IPAM controller acts. Only the claim
+    /// may already be in the manifests.
     pub fn manifests(&self, inventory: &Inventory, assignment: Option<&Assignment>) -> Result<Vec<Draft>> {
         let order = self.final_order(&inventory.coverage);
         let existing = inventory.claims.get(&self.claim).map(|claim| &claim.object);
@@ -169,7 +177,9 @@ impl Allocation {
         let record = ipam.record(&order, assignment);
         ipam.amend(&mut claim.document, &self.pool, assignment);
         ipam.answer(&mut claim.document, &record.key);
-        if let Some(anchor) = self.anchor().filter(|_| self.controller == Controller::Expected) {
+        if self.controller == Controller::Expected
+            && let Some(anchor) = self.anchor()
+        {
             anchor.mark(&mut claim.document);
         }
         Ok(vec![record, claim])
@@ -182,7 +192,7 @@ impl Allocation {
         })
     }
 
-    /// For objects that need no verifying once they exist, and so get the cluster label at once.
+    /// The order for objects that need no verification once they exist, and so get the cluster label at once.
     pub fn final_order<'a>(&'a self, coverage: &'a Coverage) -> Order<'a> {
         let mut order = self.order(coverage);
         order.labels.extend(self.cluster.clone().map(|cluster| (CLUSTER_LABEL.to_owned(), cluster)));
@@ -190,7 +200,7 @@ impl Allocation {
     }
 }
 
-/// What the allocations allocate if every address turns out to be the one that is free now.
+/// The addresses that the allocations get if each next free address is still free when the job runs.
 pub fn expected_assignments(allocations: &[Allocation]) -> Assignments {
     allocations
         .iter()

@@ -1,4 +1,4 @@
-//! Answering a claim that a consumer already waits on.
+//! Allocates an IPAddress for a pending claim that a consumer is already waiting for.
 
 pub(super) mod restore;
 
@@ -16,10 +16,11 @@ use crate::object::{Edit, Key};
 use crate::providers::{self, Controller, Outdated, claims};
 
 pub(super) struct Answer {
-    /// Allocates the address first, where the claim's own record would be published unverified.
+    /// The temporary claim that gets the address first. An IPAddress for the pending claim itself would be
+    /// used before it is verified.
     pub holder: Option<Allocation>,
     pub step: Step,
-    /// Whatever an earlier run has left under the holder's name can stay.
+    /// Whatever an earlier run has left under the temporary claim's name can stay.
     pub reuses_holder: bool,
     pub notes: Vec<Note>,
 }
@@ -28,11 +29,11 @@ pub(super) struct Answer {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Earlier {
     Kept,
-    /// The job deletes them before it answers.
+    /// The job deletes both before it allocates the new IPAddress.
     Deleted,
 }
 
-/// The temporary holder of the address that a claim is to get.
+/// The temporary claim that keeps an address until `claim` gets it.
 pub(super) fn holder_of(claim: &Key) -> Key {
     claim.sibling(claims::CLAIM, marks::derived_name(&claim.name, "handover"))
 }
@@ -52,20 +53,22 @@ pub(super) fn answer<'a>(
     if let Some(named) = address.or(allocator.request_of(claim, pool)) {
         notes.extend(allocator.risks_of(named, &consumer, Some(pool)));
     }
-    let existing = allocator.inventory.claims.get(claim).filter(|_| earlier == Earlier::Kept);
-    if let Some(existing) = existing
+    if earlier == Earlier::Kept
+        && let Some(existing) = allocator.inventory.claims.get(claim)
         && let Some(address) = destined(allocator, pool, existing, address, &mut consumer)?
     {
         let step = write_answer(allocator, pool, existing, address, &consumer)?;
         return Ok(Answer { holder: None, step, reuses_holder: true, notes });
     }
-    let recorded = allocator.fleet.address_in(claim, pool.key()).filter(|_| earlier == Earlier::Kept);
+    let recorded = match earlier {
+        Earlier::Kept => allocator.fleet.address_in(claim, pool.key()),
+        Earlier::Deleted => None,
+    };
     let uses_holder = providers::ipam(&pool.key().kind).is_some_and(|ipam| !ipam.names_by_address());
     if let Some((recorded, address)) = recorded.zip(address).filter(|(recorded, address)| recorded != address)
     {
-        let name = &claim.name;
-        return Err(refusal!("claim {name} already has a record of {recorded}, so it cannot have {address}")
-            .hint("leave --address out"));
+        return Err(refusal!("{claim} already has an IPAddress for {recorded}, so it cannot get {address}")
+            .hint(format!("Omit --address to keep {recorded}.")));
     }
     if !uses_holder || recorded.is_some() {
         let mut allocation =
@@ -81,15 +84,15 @@ pub(super) fn answer<'a>(
     let allocated = allocator.allocate(pool, holder.clone(), address, &consumer, Purpose::Handover)?;
     let target = Allocation { claim: claim.clone(), is_exposed: true, ..allocated.clone() };
     let target = target.marked(marks::PURPOSE, Purpose::Nic).for_adoption(allocator.fleet, &consumer.key);
-    // The holder never moves with its cluster, and a paused Cluster must not keep it from going.
+    // The temporary claim never moves with its Cluster, and a paused Cluster must not block its deletion.
     let allocated = Allocation { cluster: None, ..allocated };
     let reuses_holder = allocator.address_of(&holder, pool) == allocated.choice.address();
     let step = Step::HandOver(Box::new(HandOver::new(holder, target)));
     Ok(Answer { holder: Some(allocated), step, reuses_holder, notes })
 }
 
-/// The address that a claim must get, and for which its controller cannot be asked: that of its lost
-/// record, or its host's pin.
+/// The address that a claim must get, and that the IPAM controller cannot be asked for: the address of the
+/// claim's lost IPAddress, or the address that is preallocated for its host.
 fn destined(
     allocator: &Allocator,
     pool: &Pool,
@@ -107,15 +110,18 @@ fn destined(
     let may_be_served =
         Controller::of(allocator.inventory, pool, &claim.object.key.kind) == Controller::Expected;
     if claim.error.is_none() && may_be_served && !allocator.may_skip_controller {
-        return Err(refusal!("host {host} is pinned to {pinned}, but the pool's controller may give its claim another address at any moment")
-            .hint("pass --without-controller if you are sure that it is stopped"));
+        return Err(refusal!(
+            "{pinned} is preallocated for BareMetalHost {host}, but the IPAM controller may assign another \
+             address to the host's claim at any moment"
+        )
+        .hint("If you are sure that the IPAM controller is stopped, add --without-controller."));
     }
     consumer.own_claims.push(claim_name(host, pool.key()));
     Ok(Some(pinned))
 }
 
-/// Writes the record, whose name locks the address. The claim's status is never cleared, since it may
-/// be all that tells the address.
+/// Creates the IPAddress, whose name locks the address. The claim's status is never cleared, because it may
+/// be the only place that shows the address.
 fn write_answer<'a>(
     allocator: &mut Allocator<'a>,
     pool: &'a Pool,
@@ -125,13 +131,15 @@ fn write_answer<'a>(
 ) -> Result<Step> {
     let allocation =
         allocator.allocate(pool, claim.object.key.clone(), Some(address), consumer, Purpose::Nic)?;
-    let (ipam, assignment) = (allocation.ipam().zip(allocation.expected_assignment()))
-        .ok_or_else(|| refusal!("{} cannot record {address}", pool.key()))?;
+    let (ipam, assignment) = (allocation.ipam().zip(allocation.expected_assignment())).ok_or_else(|| {
+        refusal!("cannot allocate {address} from {}", pool.key())
+            .hint("Check that the pool's ranges include the address.")
+    })?;
     let mut order = allocation.final_order(&allocator.inventory.coverage);
     order.owner = claim.object.as_owner();
     let record = ipam.record(&order, &assignment);
     let key = record.key.clone();
-    let twin = ipam.twin(&order, &assignment).filter(|_| allocation.needs_twin);
+    let twin = if allocation.needs_twin { ipam.twin(&order, &assignment) } else { None };
     let drafts =
         [record].into_iter().chain(twin).filter(|it| allocator.inventory.records.get(&it.key).is_none());
     let answer = Edit::new(&claim.object, move |claim| ipam.answer(claim, &key))?.of_status();
@@ -140,7 +148,7 @@ fn write_answer<'a>(
     Ok(Step::with_assignments(move |_| Ok(steps.clone())))
 }
 
-/// The pool that a waiting claim names, if it can be drawn on.
+/// The pool that a pending claim refers to, or a refusal if that pool cannot be used.
 pub(super) fn pool_of<'a>(
     allocator: &Allocator<'a>,
     reference: &Key,
@@ -148,24 +156,31 @@ pub(super) fn pool_of<'a>(
 ) -> Result<&'a Pool> {
     let inventory = allocator.inventory;
     inventory.pool(reference).and_then(|pool| inventory.pools.get_live(pool.key())).ok_or_else(|| {
-        let problem = match allocator.pools.state(reference, None) {
-            PoolState::NoApi => "the cluster has no API for that kind".to_owned(),
-            PoolState::Invalid(problem) => format!("it is malformed: {problem}"),
-            PoolState::Unknown => "it cannot be read".to_owned(),
-            _ => "it does not exist".to_owned(),
+        let (problem, fix) = match allocator.pools.state(reference, None) {
+            PoolState::NoApi => (
+                "the CRD of that kind is not installed".to_owned(),
+                "Install the IPAM provider, and create the pool.",
+            ),
+            PoolState::Invalid(problem) => (format!("that pool is malformed: {problem}"), "Fix the pool."),
+            PoolState::Unknown => (
+                "that pool cannot be read".to_owned(),
+                "Check that the pool exists and that you may read it.",
+            ),
+            _ => ("that pool does not exist".to_owned(), "Create the pool."),
         };
-        let failure = refusal!("the claim names {reference}, but {problem}");
+        let failure = refusal!("the claim refers to {reference}, but {problem}");
+        let failure = failure.hint(fix);
         match user {
             Some(view) if view.server.is_some() => {
-                failure.hint("provide that pool").hint(servers::repoint_hint(view, view.link_on(reference), "POOL"))
+                failure.hint(servers::repoint_hint(view, view.link_on(reference), "POOL"))
             }
             Some(view) if providers::takes_only_pools(&view.key().kind) => {
-                failure.hint("provide that pool, or give the machine another with --pool")
+                failure.hint("Or switch the Machine to another pool with --pool.")
             }
             Some(_) => failure.hint(
-                "provide that pool, or give the machine another source with --pool, --address, --dhcp or --no-ip",
+                "Or give the Machine another IP configuration with --pool, --address, --dhcp or --no-ip.",
             ),
-            None => failure.hint("provide that pool"),
+            None => failure,
         }
     })
 }
@@ -179,7 +194,7 @@ pub(super) fn job<'a>(
     let fleet = allocator.fleet;
     let key = &claim.object.key;
     let mut job =
-        Job::new(key, format!("claim {}", key.name), format!("answered from pool {}", claim.pool.name));
+        Job::new(key, key.to_string(), format!("allocate an IPAddress from pool {}", claim.pool.name));
     let user = fleet.user_of(&claim.object);
     let loss = user.and_then(|(view, _)| servers::loss_of_claim(fleet, view, key));
     if let Some((view, _)) = user
@@ -196,11 +211,11 @@ pub(super) fn job<'a>(
         if let Some(address) = address.filter(|address| *address != record.address) {
             let present = record.address;
             return Err(refusal!(
-                "it already has {present}, which may be in use, so it cannot have {address}"
+                "the claim already has {present}, which may be in use, so it cannot get {address}"
             )
-            .hint("replace its machine to change the address"));
+            .hint("To change the address, the Machine that uses the claim must be replaced."));
         }
-        job.summary = format!("has {} from pool {}", record.address, claim.pool.name);
+        job.summary = format!("already has {} from pool {}", record.address, claim.pool.name);
         job.held.extend(allocator.allocated(key));
         match leftover {
             Ok(step) => job.steps.extend(step),
@@ -209,8 +224,10 @@ pub(super) fn job<'a>(
         return Ok(job);
     }
     if claim.object.is_deleting() {
-        return Err(refusal!("it is being deleted")
-            .suggest("if it stays, see why", Command::new("check").namespace(&key.namespace)));
+        return Err(refusal!("the claim is being deleted").suggest(
+            "If the claim does not go away, find out why with",
+            Command::new("check").namespace(&key.namespace),
+        ));
     }
     if claim.object.is_from_file() && allocator.inventory.coverage.is_live {
         return Err(not_from_files());
@@ -219,21 +236,26 @@ pub(super) fn job<'a>(
     let mut address = address;
     let had_address = claim.answer.is_some() || loss.is_some();
     if let Some((view, _)) = user.filter(|(view, _)| view.is_configured() && had_address) {
-        // A guest knows best, and may also have a VIP of the pool.
+        // The address that the guest OS reports is the most reliable, but the guest may also have a VIP from
+        // the pool.
         let spelled = fleet.lost_address(claim);
         let mut in_use = Vec::from_iter(view.reported().filter(|reported| pool.can_allocate(*reported)));
         if spelled.is_some_and(|spelled| in_use.is_empty() || in_use.contains(&spelled)) {
             in_use = Vec::from_iter(spelled);
         }
         let mut in_use = in_use.into_iter();
-        let name = view.name();
+        let machine = &view.machine_or_infra().key;
         address = match (address, in_use.next()) {
             (None, None) => {
-                return Err(refusal!("machine {name} has booted, and reports no address of the pool")
-                    .hint("name the address that it uses with --address"));
+                return Err(refusal!(
+                    "{machine} has already booted and reports no address from the pool, so its address is \
+                     unknown"
+                )
+                .hint("Find out which address the Machine uses, and pass it with --address."));
             }
             (Some(named), Some(used)) if named != used && !in_use.any(|other| other == named) => {
-                return Err(refusal!("machine {name} uses {used}, not {named}").hint("leave --address out"));
+                return Err(refusal!("{machine} uses {used}, not {named}")
+                    .hint(format!("Omit --address to allocate {used}.")));
             }
             (named, used) => named.or(used),
         };
@@ -253,19 +275,31 @@ pub(super) fn job<'a>(
     job.notes.extend(answer.notes);
     note_old_controller(&mut job, Controller::of(allocator.inventory, pool, &key.kind));
     match fleet.lost_address(claim).filter(|lost| address.is_none_or(|named| named == *lost)) {
-        Some(lost) => job.summary = format!("has {lost} from pool {} again", claim.pool.name),
-        None => job.effect("Whatever waits on the claim goes on with that address."),
+        Some(lost) => job.summary = format!("restore the IPAddress for {lost} in pool {}", claim.pool.name),
+        None => job.effect(
+            "The Machine or other object that is waiting for the claim will start to use this address.",
+        ),
     }
     Ok(job)
 }
 
 pub(super) fn not_from_files() -> Failure {
-    unusable!("answering a claim is a change to the cluster, which -f never makes")
-        .hint("leave -f out, or add --local")
+    unusable!(
+        "allocating an IPAddress for a pending claim changes the claim in the cluster, which the command \
+         does not do with -f"
+    )
+    .hint("Omit -f to change the cluster, or add --local to work only on the files.")
 }
 
 pub(super) fn note_old_controller(job: &mut Job, controller: Controller) {
     if let Controller::TooOld(Outdated { installed, needed, upgrade }) = controller {
-        job.suggest(format!("{installed} ignores Cluster API claims, so the plugin answers, and adds a native twin for it to count. {needed} serves them"), upgrade);
+        job.suggest(
+            format!(
+                "{installed} ignores IPAddressClaims, so the plugin allocates the address itself. It also \
+                 creates a matching IPAddress in the provider's own API group, so that the provider does \
+                 not assign the address again. {needed} supports IPAddressClaims. To upgrade, run"
+            ),
+            upgrade,
+        );
     }
 }

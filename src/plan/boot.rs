@@ -3,38 +3,45 @@
 use crate::inventory::{Check, MachineView, Nic};
 use crate::providers;
 
-/// What `claim --wait` waits for.
+/// The condition that `claim --wait` waits for.
 pub fn boot_check(view: &MachineView) -> Check {
-    if let Some(data) = view.server.as_ref().and_then(|server| server.data).filter(|_| !view.has_booted()) {
-        return Check::new(&data.object.key, "its network data is rendered", |seen| {
+    if !view.has_booted()
+        && let Some(data) = view.server.as_ref().and_then(|server| server.data)
+    {
+        return Check::new(&data.object.key, "the Machine's network data is rendered", |seen| {
             match seen.links.iter().next() {
                 Some(data) if data.is_ready => None,
                 Some(data) => {
-                    Some(data.error.clone().unwrap_or_else(|| "its controller has not rendered it".into()))
+                    Some(data.error.clone().unwrap_or_else(|| {
+                        "the infrastructure provider has not rendered the data yet".into()
+                    }))
                 }
-                None => Some("it has been deleted".into()),
+                None => Some("the network data has been deleted".into()),
             }
         });
     }
     let expected = || providers::habits(&view.key().kind)?.vm_of(&view.machine_or_infra().key);
     let vm = view.vm.map(|vm| vm.object.key.clone()).or_else(expected);
-    let Some(key) = vm.filter(|_| !view.infra.has_booted) else {
+    let vm = if view.infra.has_booted { None } else { vm };
+    let Some(key) = vm else {
         let goal = if view.infra.capabilities.fixes_addresses_before_boot {
-            "it has taken its addresses"
+            "the infrastructure provider has set the Machine's addresses"
         } else {
-            "the machine is provisioned"
+            "the Machine is provisioned"
         };
         return Check::new(view.key(), goal, |seen| match seen.infra_machines.iter().next() {
-            Some(machine) => (!machine.has_booted).then(|| "its provider has not finished".into()),
-            None => Some("it has been deleted".into()),
+            Some(machine) => {
+                (!machine.has_booted).then(|| "the infrastructure provider has not finished yet".into())
+            }
+            None => Some("the Machine has been deleted".into()),
         });
     };
     Check::new(&key, "the VM is powered on", |seen| match seen.vms.iter().next() {
         Some(vm) if vm.has_booted => None,
         Some(vm) if vm.nics.iter().any(Nic::is_unaddressed) => {
-            Some("its controller has not copied the change".into())
+            Some("the infrastructure provider has not copied the new NIC settings to the VM yet".into())
         }
-        Some(_) => Some("it has the change, and is still off".into()),
-        None => Some("it does not exist yet".into()),
+        Some(_) => Some("the VM has the new NIC settings, but is still powered off".into()),
+        None => Some("the VM does not exist yet".into()),
     })
 }

@@ -1,5 +1,5 @@
-//! Plans `create-pool`. What is in use is left out of the pool itself: a record would come too late,
-//! since the controller answers waiting claims as soon as the pool exists.
+//! Plans `create-pool`. Addresses that are in use are excluded in the pool itself. IPAddresses for them would
+//! come too late, because the IPAM controller serves pending claims as soon as the pool exists.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -10,9 +10,14 @@ use super::{Allocator, Consumer, Job, Step, grow};
 use crate::advice::{Failure, Result, refusal, unusable, words};
 use crate::inventory::{Holding, Inventory, Ledger, Pool, Source};
 use crate::model::{grow_command, pool_argument};
-use crate::net::{AddressSet, check_host, check_on_link};
+use crate::net::{AddressRange, AddressSet, check_host, check_on_link};
 use crate::object::{Draft, Key, Kind};
 use crate::providers::{self, Ipam, NewPool, decode};
+
+/// The preview lists this many excluded ranges, and this many of their users.
+const MOST_LISTED: usize = 8;
+/// An excluded IPv6 range can be too large to search for users address by address.
+const MOST_SEARCHED: usize = 1024;
 
 pub struct PoolRequest<'a> {
     pub namespace: &'a str,
@@ -37,23 +42,28 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, request: &PoolRequest) -> Result<Job> {
     let open = usable.without(&in_use);
     let in_use = usable.intersection(&in_use);
     let ranges = words::some_of(request.addresses.ranges(), 3);
-    let mut job = Job::new(&key, format!("pool {}", key.name), format!("has {ranges}"));
+    let mut job = Job::new(&key, format!("pool {}", key.name), format!("create the pool with {ranges}"));
     if let Some(present) = inventory.pools.get(&key) {
+        job.summary = format!("already exists with {ranges}");
         return check_is_as_wanted(inventory, present, &wanted, &open).map(|()| job);
     }
     if let Some(malformed) = inventory.malformed.get(&key) {
-        return Err(refusal!("{key} exists, and is malformed: {}", malformed.problem).hint("mend it instead"));
+        return Err(refusal!("{key} already exists, and is malformed: {}", malformed.problem)
+            .hint("Fix the existing pool, or choose another name."));
     }
     grow::check_no_overlap(ledger, &whole, &whole.reach())?;
     let mut of_pools =
         ledger.ranges_within(&usable).filter(|(_, it)| inventory.pools.get(it.holder).is_some());
     if let Some((shared, holding)) = of_pools.find(|(_, holding)| ledger.blocks(holding, &whole)) {
         return Err(
-            refusal!("{} is {holding}", words::some_of(shared.ranges(), 3)).hint("choose another range")
+            refusal!("{} is {holding}", words::some_of(shared.ranges(), 3)).hint("Choose another range.")
         );
     }
     if open.is_empty() {
-        return Err(refusal!("no address of {ranges} is both usable and unused").hint("give a larger range"));
+        return Err(refusal!(
+            "every address of {ranges} is in use, or is a gateway, network or broadcast address"
+        )
+        .hint("Give a larger range."));
     }
     if let Some(gateway) = gateway {
         Allocator::new(ledger, false).route_via(gateway, &Consumer::new(&key, None, None))?;
@@ -61,14 +71,16 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, request: &PoolRequest) -> Result<Job> {
     wanted.withheld = whole.reach().without(&open);
     job.steps.push(Step::Create(ipam.new_pool(&wanted)));
     job.effect(format!(
-        "The pool gives out {} addresses. Nothing outside Kubernetes was checked: be sure that they are unused.",
-        words::amount(open.size())
+        "The pool can assign {}. Make sure that nothing outside Kubernetes uses the range, because that \
+         was not checked.",
+        grow::address_count(open.size())
     ));
     add_notes(&mut job, ledger, request, &in_use);
     Ok(job)
 }
 
-/// IPAddresses that have outlived a pool of this name count again, and a claim may ask for an address of it.
+/// The addresses that the new pool must exclude. IPAddresses of a deleted pool with this name count for the
+/// new pool, and a claim may already request an address from it, so neither is excluded.
 fn used_by_others(ledger: &Ledger, pool: &Pool) -> AddressSet {
     let is_own = |holding: &Holding| holding.entry.is_some_and(|(key, _)| key == pool.key());
     let recorded = ledger.recorded(pool);
@@ -80,19 +92,24 @@ fn used_by_others(ledger: &Ledger, pool: &Pool) -> AddressSet {
 fn check_subnet(PoolRequest { addresses, prefix, gateway, .. }: &PoolRequest) -> Result<()> {
     let Some((lowest, highest)) = addresses.lowest().zip(addresses.highest()) else { return Ok(()) };
     let subnet = IpNet::new(lowest, *prefix).map(|it| it.trunc());
-    let subnet = subnet
-        .map_err(|_| unusable!("{prefix} is not a prefix length for {lowest}").hint("correct --prefix"))?;
+    let subnet = subnet.map_err(|_| {
+        unusable!("{prefix} is not a valid prefix length for {lowest}").hint("Correct --prefix.")
+    })?;
     if !subnet.contains(&highest) {
         return Err(unusable!("{highest} is outside the subnet {subnet}")
-            .hint("correct the range or --prefix; each subnet takes a pool of its own"));
+            .hint("Correct the range or --prefix. Each subnet requires its own pool."));
     }
     let middle = addresses.nth_highest(addresses.size() / 2).unwrap_or(lowest);
-    check_host(middle.into()).map_err(|problem| Failure::unusable(problem).hint("correct the range"))?;
+    check_host(middle.into()).map_err(|problem| Failure::unusable(problem).hint("Correct the range."))?;
     let check = |gateway: &IpAddr| check_on_link(*gateway, &[subnet]);
-    gateway.iter().try_for_each(check).map_err(|problem| Failure::unusable(problem).hint("correct --gateway"))
+    gateway
+        .iter()
+        .try_for_each(check)
+        .map_err(|problem| Failure::unusable(problem).hint("Correct --gateway."))
 }
 
-/// Unless one is named: that of the pool if it exists or is waited for, and else the first that the cluster has.
+/// Chooses the kind of pool. Without `--kind`, that is the kind of an existing or referenced pool with this
+/// name, and otherwise the first kind that is installed.
 fn choose_kind(inventory: &Inventory, request: &PoolRequest) -> Result<(Key, &'static dyn Ipam)> {
     let of_nics = inventory.infra_machines.iter().flat_map(|it| &it.nics);
     let of_nics = of_nics.chain(inventory.templates.iter().flat_map(|it| &it.nics)).flat_map(|it| &it.pools);
@@ -107,10 +124,11 @@ fn choose_kind(inventory: &Inventory, request: &PoolRequest) -> Result<(Key, &'s
         (Key::new(reader.kind.clone(), namespace, request.name), ipam)
     });
     let best = keys.min_by_key(|(key, _)| (!named.contains(key), inventory.coverage.lacks_api(&key.kind)));
-    let (key, ipam) = best.ok_or_else(|| unusable!("no such pool can be made").hint("leave --kind out"))?;
+    let (key, ipam) =
+        best.ok_or_else(|| unusable!("the plugin cannot create a pool of this kind").hint("Omit --kind."))?;
     if inventory.coverage.lacks_api(&key.kind) {
-        return Err(refusal!("the cluster does not serve {}", key.kind.qualified())
-            .suggest("choose another --kind, or install its provider", ipam.install_command()));
+        return Err(refusal!("the CRD {} is not installed in the management cluster", key.kind.qualified())
+            .suggest("Choose another --kind, or install the IPAM provider with", ipam.install_command()));
     }
     Ok((key, ipam))
 }
@@ -118,12 +136,13 @@ fn choose_kind(inventory: &Inventory, request: &PoolRequest) -> Result<(Key, &'s
 fn foreseen(draft: &Draft) -> Result<Pool> {
     let problem = match decode::single(&draft.key, Some(&draft.document)).pools.iter().next() {
         Some(pool) if pool.invalid.is_none() => return Ok(pool.clone()),
-        pool => pool.and_then(|pool| pool.invalid.clone()).unwrap_or("it cannot be read".into()),
+        pool => pool.and_then(|pool| pool.invalid.clone()).unwrap_or("its manifest cannot be parsed".into()),
     };
-    Err(refusal!("{} would be invalid: {problem}", draft.key).hint("correct the range"))
+    Err(refusal!("{} would be invalid: {problem}", draft.key).hint("Correct the range."))
 }
 
-/// The same command may be run again. `open` is what it would have the pool give out now.
+/// Accepts an existing pool that the same command has created. `open` is the addresses that the command would
+/// let the pool assign now.
 fn check_is_as_wanted(inventory: &Inventory, pool: &Pool, wanted: &NewPool, open: &AddressSet) -> Result<()> {
     let key = pool.key();
     let is_same = pool.layout.as_ref().is_some_and(|layout| {
@@ -136,34 +155,54 @@ fn check_is_as_wanted(inventory: &Inventory, pool: &Pool, wanted: &NewPool, open
     if is_same && !pool.object.is_deleting() {
         return Ok(());
     }
-    Err(refusal!("{key} exists with other settings, or is being deleted")
-        .suggest("choose another name, or add to it", grow_command(inventory, &key.namespace, key)))
+    Err(refusal!("{key} already exists with other settings, or is being deleted").suggest(
+        "Choose another name. Or, to add addresses to the existing pool, replace FIRST-LAST and run",
+        grow_command(inventory, &key.namespace, key),
+    ))
+}
+
+/// One sentence for each of the first users of the addresses. A user of adjacent addresses is named once.
+fn describe_users(ledger: &Ledger, in_use: &AddressSet) -> Vec<String> {
+    let user_of = |address| {
+        let holding = ledger.covering(address).min_by_key(|it| it.source == Source::Reported)?;
+        Some((address, holding.to_string()))
+    };
+    let addresses = in_use.ranges().flat_map(AddressRange::addresses).take(MOST_SEARCHED);
+    let mut users = Vec::from_iter(addresses.filter_map(user_of));
+    users.dedup_by(|(_, user), (_, previous)| user == previous);
+    users.iter().take(MOST_LISTED).map(|(address, user)| format!("{address} is {user}.")).collect()
 }
 
 fn add_notes(job: &mut Job, ledger: &Ledger, request: &PoolRequest, in_use: &AddressSet) {
     let inventory = ledger.inventory();
     let key = job.subject.clone();
     if !in_use.is_empty() {
-        let holder = |address| ledger.covering(address).min_by_key(|it| it.source == Source::Reported);
-        let first = in_use.lowest().and_then(|it| Some(format!(" The first is {}.", holder(it)?)));
         job.effect(format!(
-            "It leaves out what is in use, even once that is free again: {}.{}",
-            words::some_of(in_use.ranges(), 8),
-            first.unwrap_or_default()
+            "These addresses are in use, so the pool excludes them: {}. They stay excluded until you edit \
+             the pool.",
+            words::some_of(in_use.ranges(), MOST_LISTED)
         ));
+        describe_users(ledger, in_use).into_iter().for_each(|line| job.effect(line));
     }
     if request.gateway.is_none() {
-        job.warn("The pool has no gateway, so it gives its machines no default route. --gateway sets one.");
+        job.warn(
+            "The pool has no gateway, so Machines get no default route from it. To set a gateway, add \
+             --gateway.",
+        );
     }
     let matches_by_name =
         |pool: &Key| providers::ipam(&pool.kind).is_some_and(|it| it.matches_pools_by_name());
-    // `pool-name-shared` says more about these.
+    // The finding `pool-name-shared` reports these pools in more detail.
     let is_risk =
         |other: &Key| other.namespace == key.namespace && (matches_by_name(&key) || matches_by_name(other));
     let mut namesakes = inventory.pools_for(request.namespace).filter(|it| it.object.name() == key.name);
     if let Some(other) = namesakes.find(|other| !is_risk(other.key())) {
         let name = pool_argument(inventory, request.namespace, other.key());
-        job.warn(format!("{} has the same name, so `--pool {name}` will need its kind.", other.key()));
+        job.warn(format!(
+            "{} has the same name, so you will have to write `--pool KIND/{name}` to tell the two pools \
+             apart.",
+            other.key()
+        ));
     }
     let waiting = inventory
         .claims
@@ -171,7 +210,10 @@ fn add_notes(job: &mut Job, ledger: &Ledger, request: &PoolRequest, in_use: &Add
         .filter(|it| it.pool == key && it.answer.is_none() && !it.object.is_deleting());
     job.follow.extend(waiting.map(|claim| grow::answered(&claim.object.key)));
     if !job.follow.is_empty() {
-        let claims = words::count(job.follow.len(), "waiting claim");
-        job.estimate(format!("Its controller can now answer {claims}, whose machines then boot."));
+        let claims = words::count(job.follow.len(), "pending claim");
+        job.estimate(format!(
+            "The IPAM controller can then allocate addresses for {claims}, and the waiting Machines can \
+             boot."
+        ));
     }
 }

@@ -1,4 +1,4 @@
-//! Plans `grow-pool`: adds a range, and revives the claims that were stuck for want of it.
+//! Plans `grow-pool`: adds a range to a pool, and retries the claims that were pending for lack of addresses.
 
 use super::{Job, Step};
 use crate::advice::{Code, Command, Failure, Result, refusal, words};
@@ -9,7 +9,7 @@ use crate::net::{AddressRange, AddressSet};
 use crate::object::{Edit, Key};
 use crate::providers::{self, Controller, Ipam, claims, decode};
 
-const ANOTHER: &str = "choose another range";
+const ANOTHER: &str = "Choose another range.";
 const ALL_WITHHELD: &str = "the pool excludes or reserves every address of that range";
 
 pub fn plan<'a>(ledger: &'a Ledger<'a>, pool: &Pool, range: AddressRange) -> Result<Job> {
@@ -17,9 +17,11 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, pool: &Pool, range: AddressRange) -> Res
     let key = pool.key();
     let defined = pool.definer().map(|definer| &definer.layout).or(pool.layout.as_ref());
     let Some((ipam, layout)) = providers::ipam(&key.kind).zip(defined) else {
-        return Err(refusal!("{key} keeps its addresses in another system").hint("add them there"));
+        return Err(
+            refusal!("{key} is managed by an external IPAM system").hint("Add the addresses in that system.")
+        );
     };
-    let mut job = Job::new(key, format!("pool {}", key.name), format!("has {range}"));
+    let mut job = Job::new(key, format!("pool {}", key.name), format!("already has {range}"));
     let added = AddressSet::from_iter([range]).without(&layout.listed());
     let edit = ipam.grow(ledger.inventory(), pool, &added)?;
     let scratch = decode::single(&edit.key, Some(&edit.after()));
@@ -30,10 +32,13 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, pool: &Pool, range: AddressRange) -> Res
     let withheld = named.without(&layout.allocatable).without(&gained);
     if withheld.size() == named.size() && pool.invalid.is_none() && grown.invalid.is_none() {
         return Err(Failure::refused(ALL_WITHHELD)
-            .hint("choose another range, or take it out of the pool's exclusions"));
+            .hint("Choose another range, or remove this range from the pool's excluded addresses."));
     }
     if !withheld.is_empty() {
-        job.warn(format!("The pool excludes or reserves {}.", words::some_of(withheld.ranges(), 4)));
+        job.warn(format!(
+            "The pool will not assign {}, because it excludes or reserves those addresses.",
+            words::some_of(withheld.ranges(), 4)
+        ));
     }
     let is_lease = |holding: &Holding| holding.source == Source::Dhcp && ledger.blocks(holding, pool);
     let leases = Vec::from_iter(ledger.within(&gained).filter(|(_, holding)| is_lease(holding)));
@@ -42,35 +47,47 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, pool: &Pool, range: AddressRange) -> Res
         if let Some((address, lease)) = leases.first() {
             let more = match leases.len() - 1 {
                 0 => String::new(),
-                more => format!(", as well as {}", words::count(more, "other lease")),
+                more => format!("; the range also contains {}", words::count(more, "other DHCP lease")),
             };
-            let problem = format!("{address} is {lease}, and {key} could hand it out{more}");
+            let problem = format!("{address} is {lease}, and {key} could assign it to a Machine{more}");
             job.risk(Code::AddressLeased, problem, "Choose a range outside the DHCP server's range.");
         }
         if edit.key != *key {
-            job.effect(format!("{} generates the pool, and its controller passes the range on.", edit.key));
+            job.effect(format!(
+                "The pool is generated from {}, so the range is added there, and the infrastructure \
+                 provider copies it to the pool.",
+                edit.key
+            ));
         }
         job.steps.extend(Step::edit(edit));
+        let total = grown.layout.as_ref().map_or(0, |layout| layout.allocatable.size());
+        job.summary = format!("add {range}, for a total of {}", address_count(total));
         job.effect(format!(
-            "The pool gains {}. Nothing outside Kubernetes was checked: be sure that they are unused.",
-            words::count(gained.size(), "address")
+            "The pool gains {}. Make sure that nothing outside Kubernetes uses the range, because that was \
+             not checked.",
+            address_count(gained.size())
         ));
     }
     if !pool.object.is_from_file() {
         let mut room = ledger.free(pool);
         gained.without(&ledger.recorded(pool)).ranges().for_each(|range| room.insert(range));
         leases.iter().for_each(|(address, _)| room.remove(*address));
-        // One that was derived from its generator bears no trace of a controller.
+        // A pool that was derived from its generator shows no sign of a controller, so that is taken from the
+        // real pool.
         revive(&mut job, ledger, ipam, &Pool { was_reconciled: pool.was_reconciled, ..grown.clone() }, room)?;
     }
     Ok(job)
+}
+
+pub(super) fn address_count(number: u128) -> String {
+    words::count(words::amount(number), "address")
 }
 
 fn check_gain(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -> Result<()> {
     let present = pool.generator.as_ref().and_then(|it| it.present.as_ref());
     let by_hand = present.map(Layout::listed).unwrap_or_default();
     if let Some(problem) = &grown.invalid {
-        let hint = if pool.invalid.is_some() { "mend the pool first" } else { ANOTHER };
+        let hint = if pool.invalid.is_some() { "Fix the pool first." } else { ANOTHER };
         return Err(refusal!("{} would be invalid: {problem}", pool.key()).hint(hint));
     }
     if gained.is_empty() {
@@ -81,14 +98,14 @@ fn check_gain(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -
             && holding.source != Source::Dhcp
             && ledger.blocks(holding, pool)
     };
-    // A generated pool may have been given the range by hand already, and have served from it.
+    // A generated pool may already have been given the range by hand, and may have allocated from it.
     let unrecorded = gained.without(&ledger.recorded(pool).intersection(&by_hand));
     let mut held: Vec<_> = ledger.within(&unrecorded).filter(|(_, holding)| is_in_the_way(holding)).collect();
     held.sort_by_key(|(address, holding)| (*address, holding.source == Source::Reported));
     held.dedup_by_key(|(address, _)| *address);
     if !held.is_empty() {
-        let details = held.iter().take(10).map(|(address, holding)| format!("{address} is {holding}"));
-        let failure = refusal!("the range has {} in use", words::count(held.len(), "address"));
+        let details = held.iter().take(10).map(|(address, holding)| format!("{address} is {holding}."));
+        let failure = refusal!("the range contains {} already in use", words::count(held.len(), "address"));
         return Err(failure.details(details).hint(ANOTHER));
     }
     if let Some((shared, holding)) = ledger.ranges_within(gained).find(|(_, it)| is_in_the_way(it)) {
@@ -96,14 +113,14 @@ fn check_gain(ledger: &Ledger, pool: &Pool, grown: &Pool, gained: &AddressSet) -
     }
     if let Some(address) = grown.layout.as_ref().and_then(|layout| gained.without(&layout.usable).lowest()) {
         return Err(refusal!(
-            "{address} is a network or broadcast address, which the pool's controller would give out"
+            "{address} is a network or broadcast address, and the IPAM controller would assign it"
         )
-        .hint("leave it out of the range"));
+        .hint("Give a range without that address."));
     }
     check_no_overlap(ledger, pool, gained)
 }
 
-/// Refuses addresses that another pool on the same network has, here or in another management cluster.
+/// Refuses addresses of another pool on the same network, in this or another management cluster.
 pub(super) fn check_no_overlap(ledger: &Ledger, pool: &Pool, gained: &AddressSet) -> Result<()> {
     let here = ledger.inventory().pools.iter().filter(|it| it.key() != pool.key()).map(|it| (None, it));
     let abroad = ledger.pools_abroad().map(|(peer, it)| (Some(&peer.context), it));
@@ -112,7 +129,7 @@ pub(super) fn check_no_overlap(ledger: &Ledger, pool: &Pool, gained: &AddressSet
     {
         if let Some(shared) = other.reach().intersection(gained).ranges().next() {
             let place = context.map(|name| format!(" in context {name}")).unwrap_or_default();
-            return Err(refusal!("{shared} belongs to {}{place}", other.key()).hint(ANOTHER));
+            return Err(refusal!("{shared} already belongs to {}{place}", other.key()).hint(ANOTHER));
         }
     }
     Ok(())
@@ -133,9 +150,14 @@ fn revive<'a>(
     let (pinned, waiting): (Vec<_>, Vec<_>) = inventory.claims.iter().filter(is_waiting).partition(is_pinned);
     if let Some(claim) = pinned.first().map(|claim| &claim.object.key) {
         let answer = Command::new("claim").target(claim.kind_and_name()).namespace(&claim.namespace);
-        job.suggest("Claims whose host has a pin are not retried, as they would get another address. To give one its pin", answer);
+        job.suggest(
+            "Claims whose BareMetalHost has a preallocated address are not retried, because they would get \
+             a different address. To give the first of these claims its preallocated address, run",
+            answer,
+        );
     }
-    // A claim that asks for an address takes none of the room, and gains nothing from more of it.
+    // A claim that requests a specific address needs none of the free addresses, and gains nothing from more
+    // of them.
     let has_conflict = |claim: &Claim| {
         let entry = ClaimRecords::of(&ledger.fleet, &claim.object.key);
         entry.is_some_and(|entry| entry.request_conflict(ledger, pool).is_some())
@@ -150,11 +172,10 @@ fn revive<'a>(
     let mut needs_answering = false;
     for claim in answerable {
         if claim.error.is_some() && ipam.errors_stick() {
-            // Left to itself, the controller would take the lowest address, be it a gateway or a machine's.
+            // The IPAM controller would take the lowest address, even if a gateway or a Machine uses it.
             let needs_aim =
                 has_unrecorded && !pool.pinned.contains_key(claim.object.name()) && claim.requested.is_none();
-            if let Some(assignment) = room.highest().filter(|_| needs_aim).and_then(|it| pool.assignment(it))
-            {
+            if needs_aim && let Some(assignment) = room.highest().and_then(|it| pool.assignment(it)) {
                 room.remove(assignment.address());
                 let pool = pool.clone();
                 let aim = Edit::new(&claim.object, move |claim| ipam.amend(claim, &pool, &assignment))?;
@@ -166,36 +187,47 @@ fn revive<'a>(
     }
     job.follow.extend(waiting.iter().map(|claim| answered(&claim.object.key)));
     job.obstacle = if needs_answering {
-        Some("no controller serves the waiting claims".into())
+        Some("no IPAM controller handles the pending claims".into())
     } else {
-        (served < waiting.len())
-            .then(|| format!("the pool has room for {served} of {} waiting claims", waiting.len()))
+        (served < waiting.len()).then(|| {
+            format!("the pool has free addresses for only {served} of {} pending claims", waiting.len())
+        })
     };
     if job.steps.is_empty() || waiting.is_empty() {
         return Ok(());
     }
-    let waiting = words::count(waiting.len(), "waiting claim");
-    job.estimate(format!("{served} of {waiting} can now be answered, and their machines then boot."));
+    let waiting = words::count(waiting.len(), "pending claim");
+    job.estimate(format!(
+        "{served} of {waiting} can then get an address, which lets the waiting Machines boot."
+    ));
     if needs_answering {
         let answer = Command::new("claim").flag("--all").namespace(pool.object.namespace());
-        job.suggest("No controller serves those claims. Answer them with", answer);
+        job.suggest(
+            "No IPAM controller handles the pending claims. To allocate their addresses, run",
+            answer,
+        );
     } else if has_unrecorded && !ipam.errors_stick() {
-        let warning =
-            "The pool has unrecorded addresses in use, which its controller may give out again. Record them";
+        let warning = "Some addresses of the pool are in use but not allocated, so the IPAM controller may \
+             assign them again. To allocate them, run";
         job.suggest(warning, record_command(pool.object.namespace()));
     }
     Ok(())
 }
 
-/// Makes a controller whose errors stick look at a claim again.
+/// Clears a claim's status, for an IPAM controller that does not retry a claim with an error.
 pub(super) fn retry(claim: &Claim) -> Result<Option<Step>> {
     Ok(Step::edit(Edit::new(&claim.object, claims::clear_status)?.of_status().relying_on("/status")))
 }
 
 pub(super) fn answered(claim: &Key) -> Check {
-    Check::new(claim, format!("claim {} is answered", claim.name), |seen| match seen.claims.iter().next() {
+    Check::new(claim, format!("{claim} has an IPAddress"), |seen| match seen.claims.iter().next() {
         Some(claim) if claim.answer.is_some() => None,
-        Some(claim) => Some(claim.error.clone().unwrap_or_else(|| "its controller has not answered".into())),
-        None => Some("it has been deleted".into()),
+        Some(claim) => Some(
+            claim
+                .error
+                .clone()
+                .unwrap_or_else(|| "the IPAM controller has not allocated an address yet".into()),
+        ),
+        None => Some("the claim has been deleted".into()),
     })
 }

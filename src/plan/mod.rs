@@ -1,4 +1,4 @@
-//! From an intent and an inventory to ordered steps, or a refusal. Does no I/O.
+//! Turns a request and an inventory into ordered steps, or into a refusal. Does no I/O.
 
 mod allocation;
 mod allocator;
@@ -30,48 +30,50 @@ use crate::inventory::{Check, Files, Group};
 use crate::model::guest::changes::LinkIntent;
 use crate::object::{Draft, Key, json};
 
-/// Everything to do for one machine, claim, cluster or host. Jobs succeed or fail on their own.
+/// Everything to do for one Machine, claim, Cluster, pool or host. Each job succeeds or fails on its own.
 #[derive(Default)]
 pub struct Job {
-    /// Gets the Event.
+    /// The object that the job is about, and that gets the Event.
     pub subject: Key,
-    /// Such as "machine edge-0".
+    /// How messages name the job, such as "Machine prod/edge-0".
     pub name: String,
-    /// Such as "NIC 0 takes DHCP".
+    /// The change in a few words, such as "NIC 0 uses DHCP". Both the preview and the result show it.
     pub summary: String,
-    /// Ordered so that stopping anywhere is safe and a rerun finishes. Empty when it is already so.
+    /// The steps, in an order that makes it safe to stop anywhere and lets a rerun finish. Empty if there is
+    /// nothing to change.
     pub steps: Vec<Step>,
     pub notes: Vec<Note>,
-    /// For the summary of a long preview, each with how many it befalls.
+    /// The impacts for the summary of a long preview, each with the number of objects that it affects.
     pub impacts: Vec<(Impact, usize)>,
-    /// The addresses that earlier runs have allocated for it.
+    /// The addresses that earlier runs have allocated for the subject.
     pub held: Assignments,
-    /// What the user has asked for on the NICs or links that it changes.
+    /// What the user has asked for on the NICs or links that the job changes.
     pub intents: Vec<LinkIntent>,
-    /// The groups whose machines it replaces.
+    /// The MachineDeployments and control planes whose Machines the job replaces.
     pub rollouts: Vec<StartedRollout>,
-    /// It copies the settings of the running machines into their template.
+    /// Whether the job copies the settings of the running Machines into their template.
     pub copies_machines: bool,
     /// What `--wait` waits for.
     pub follow: Vec<Check>,
-    /// Why that cannot happen, however long it waits.
+    /// Why the conditions in `follow` cannot be met, however long `--wait` waits.
     pub obstacle: Option<String>,
-    /// Objects whose creation is only tried, to see whether their controller would act.
+    /// Objects that are created only as a dry run, to see whether their controller would act.
     pub probes: Vec<Draft>,
-    /// Together they restore what it replaces, for a command that offers that.
+    /// The commands that restore the previous setting, if the command offers an undo.
     pub undo: Option<Vec<Command>>,
-    /// Set for a member of a selection that cannot be changed, which does not stop the others.
+    /// Why this member of a selection cannot be changed. The other jobs still run.
     pub refusal: Option<Failure>,
 }
 
-/// A MachineDeployment or control plane that a job makes replace its machines.
+/// A rolling update of a MachineDeployment or control plane that a job starts.
 pub struct StartedRollout {
     pub group: Key,
-    /// How messages name the group, which a ClusterClass may have yet to make.
+    /// How messages name the MachineDeployment or control plane, which may not have been created from its
+    /// ClusterClass yet.
     pub name: String,
-    /// The pools that its template did not use before.
+    /// The pools that the machine template did not use before.
     pub new_pools: Vec<Key>,
-    /// The machine template that it has now, with the patches of its class.
+    /// The current machine template, with the patches of the ClusterClass applied.
     pub old_template: Draft,
     pub topology: Option<TopologyChange>,
 }
@@ -79,11 +81,11 @@ pub struct StartedRollout {
 /// What Cluster API will make of a change to a Cluster's topology or its ClusterClass.
 pub struct TopologyChange {
     pub cluster: Key,
-    /// Stands for the group in findings about the topology.
+    /// The key that stands for the MachineDeployment or control plane in findings about the topology.
     pub member: Key,
-    /// As it is now, or as it will first be made.
+    /// The MachineDeployment or control plane as it is now, or as it will first be created.
     pub group: Group,
-    /// The machine template that the group will be given.
+    /// The machine template that the MachineDeployment or control plane will get.
     pub template: Draft,
 }
 
@@ -120,8 +122,8 @@ impl Job {
         self.warn(Hint::run(text, command));
     }
 
-    /// Blocks the job until `--allow` names the code, also if the job has no steps. So a job that finds
-    /// everything already done must not raise one.
+    /// Blocks the job until `--allow` names the code, even if the job has no steps. So a job that has nothing
+    /// to change must not add a risk.
     pub fn risk(&mut self, code: Code, problem: impl Into<String>, cure: impl Into<Hint>) {
         self.notes.push(Note::risk(code, problem, cure));
     }
@@ -134,21 +136,26 @@ impl Job {
         self.notes.push(Note::Estimate(text.into()));
     }
 
-    /// Refuses an edit that would write over text which it has taken for an empty list or map.
+    /// Refuses an edit that would overwrite a string, such as a variable, that was read as an empty list or
+    /// map.
     pub fn check_lossless(&self) -> Result<()> {
         for step in self.expected_steps()?.0 {
             if let Step::Edit(edit) = step
                 && let Some(path) = json::overwritten_text(&edit.before, &edit.after())
             {
                 let field = path.trim_start_matches('.');
-                return Err(refusal!("{field} of {} is text, not a list or map", edit.key)
-                    .hint("fill in its variable first"));
+                return Err(refusal!(
+                    "{field} of {} is a string where a list or map is expected, and the change would \
+                     overwrite it",
+                    edit.key
+                )
+                .hint("If the string is a variable, replace it with its value first."));
             }
         }
         Ok(())
     }
 
-    /// The steps as they will be if every address turns out to be the one that is free now.
+    /// The steps as they will be if each next free address is still free when the job runs.
     pub fn expected_steps(&self) -> Result<(Vec<Step>, Assignments)> {
         self.expand(self.held.clone())
     }
@@ -179,24 +186,27 @@ impl Job {
     }
 }
 
-/// Refuses to edit, or draw on, an object that the files define in more than one way.
+/// Refuses to edit an object, or to allocate from a pool, that the files define in more than one way.
 pub fn check_unambiguous(jobs: &[Job], files: &Files) -> Result<()> {
     for job in jobs.iter().filter(|job| !files.conflicts.is_empty() && job.refusal.is_none()) {
         let (steps, _) = job.expected_steps()?;
         let touches = |key: &&Key| {
-            let draws = |step: &Step| matches!(step, Step::Allocate(all) if all.iter().any(|it| it.pool.key() == *key));
+            let draws = |step: &Step| match step {
+                Step::Allocate(all) => all.iter().any(|it| it.pool.key() == *key),
+                _ => false,
+            };
             job.subject == **key || steps.iter().any(|step| step.written_object() == Some(key) || draws(step))
         };
         if let Some(key) = files.conflicts.iter().find(touches) {
             let places = words::some_of(files.places(key), 3);
-            return Err(unusable!("{key} is defined differently at {places}")
-                .hint("name only the files of one site with -f"));
+            return Err(unusable!("{key} has conflicting definitions at {places}")
+                .hint("Use -f to select only the files of one management cluster."));
         }
     }
     Ok(())
 }
 
-/// Each with the name of its job.
+/// The refusals of the jobs, each prefixed with its job's name.
 pub fn refusals(jobs: &[Job]) -> Vec<Failure> {
     jobs.iter().filter_map(|job| Some(job.refusal.clone()?.about(&job.name))).collect()
 }

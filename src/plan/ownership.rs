@@ -1,4 +1,4 @@
-//! Ties a claim to its user, or marks it to move without one.
+//! Sets the owner of a claim, or marks a claim without an owner so that `clusterctl move` includes it.
 
 use serde_json::Value;
 
@@ -11,11 +11,12 @@ use crate::model::{ClaimRecords, RecordUse, UseChecker};
 use crate::object::{Edit, Key, Owner, Scope, json, marks};
 use crate::providers::{capi, claims};
 
-/// What decides whether a claim moves, is paused meanwhile, and is deleted with its user.
+/// The owner and labels that decide whether a claim is moved, is paused during the move, and is deleted with
+/// its user.
 #[derive(Clone, Default)]
 pub struct Anchor {
     owner: Option<Owner>,
-    /// Its present owners will do.
+    /// Whether the claim's current owners are left as they are.
     keeps_owners: bool,
     cluster: Option<String>,
     has_move_label: bool,
@@ -27,12 +28,12 @@ impl Anchor {
         Self { owner: Some(cluster.clone()), cluster: Some(cluster.name.clone()), ..Self::default() }
     }
 
-    /// For a claim that no user owns. The move label would delete it from the source, where a global pool
-    /// stays, so such a pool owns it instead.
+    /// The anchor of a claim that no user owns. With the move label, `clusterctl move` would delete the claim
+    /// from the old management cluster, where a global pool stays. So a global pool owns the claim instead.
     pub(super) fn alone(pool: &Pool, cluster: Option<&str>) -> Self {
         let Some(follows_cluster) = moves::follows_cluster(pool.key()) else { return Self::default() };
         Self {
-            owner: pool.object.as_owner().filter(|_| pool.scope().is_none()),
+            owner: if pool.scope().is_none() { pool.object.as_owner() } else { None },
             cluster: cluster.or((!follows_cluster).then_some(marks::NO_CLUSTER)).map(Into::into),
             has_move_label: pool.scope().is_some() && !moves::stays_on_source(pool),
             ..Self::default()
@@ -68,12 +69,12 @@ impl Anchor {
         };
         let cluster = self.owner.clone().filter(|owner| owner.kind == capi::CLUSTER.name());
         let is_detached = self.is_kept;
-        // Two clusters must not both take one claim.
+        // Two Clusters must not both take one claim.
         let mut edits =
             vec![Edit::new(&claim.object, move |it| self.mark(it))?.relying_on("/metadata/labels")];
         let records = ledger.fleet.records_of(key).iter().map(|record| &record.object);
         for record in records.filter(|record| record.is_from_file() == claim.object.is_from_file()) {
-            // A record that its controller has adopted goes wherever the claim goes.
+            // An IPAddress that the IPAM controller has adopted moves with its claim.
             let owner = match record.owner_keys().any(|owner| owner == *key) {
                 true if !is_detached => continue,
                 true => None,
@@ -85,33 +86,39 @@ impl Anchor {
     }
 }
 
-/// Puts an owner in the place of any Cluster, and of a claim's pool.
+/// Sets the owner, and removes any other ownerReference to a Cluster or to the claim's pool.
 fn set_owner(document: &mut Value, owner: Option<&Owner>) {
     let pool = claims::pool_kind_of_claim(document);
     let is_wanted = |other: &Value| owner.is_some_and(|owner| json::text(other, "/uid") == Some(&owner.uid));
     let is_replaced = |kind: &str| Some(kind) == pool || kind == capi::CLUSTER.name();
     let present = json::items(document, "/metadata/ownerReferences");
     let stays = |other: &&Value| is_wanted(other) || !json::text(other, "/kind").is_some_and(is_replaced);
-    let added = owner.filter(|_| !present.iter().any(is_wanted)).map(Owner::to_json);
+    let added = if present.iter().any(is_wanted) { None } else { owner.map(Owner::to_json) };
     let owners = Vec::from_iter(present.iter().filter(stays).cloned().chain(added));
     if owners != present {
         json::set_list(document, &["metadata", "ownerReferences"], owners);
     }
 }
 
-/// Gives an ownerless claim to a machine that must control it. A held machine then boots with its address.
+/// Makes a Machine the owner of an ownerless claim, for a provider that requires that. A waiting Machine then
+/// boots with the claim's address.
 pub(super) fn adopt(ledger: &Ledger, view: &MachineView, claim: &Claim) -> Result<Option<Step>> {
     let inventory = ledger.inventory();
+    let key = &claim.object.key;
     let name = claim.object.name();
     let Some(adoption) = Adoption::of(inventory, view, name, &claim.pool).filter(|it| it.owner.is_some())
     else {
         return Ok(None);
     };
     if let Some(owner) = claim.object.owner_keys().next() {
-        return Err(refusal!("claim {name} has the name that the machine needs, but belongs to {owner}")
-            .suggest("if that no longer needs it, free it", release_command(&claim.object.key)));
+        return Err(refusal!("{key} has the name that the Machine's claim needs, but belongs to {owner}")
+            .suggest(
+                "If that owner no longer needs the claim, free it with",
+                release_command(&claim.object.key),
+            ));
     }
-    for record in ledger.fleet.records_of(&claim.object.key).iter().filter(|_| !view.has_booted()) {
+    let unused_records = if view.has_booted() { &[] } else { ledger.fleet.records_of(key) };
+    for record in unused_records {
         let address = record.address;
         let pool = inventory.pool(&record.pool);
         let is_rival = |it: &&Holding| {
@@ -121,11 +128,11 @@ pub(super) fn adopt(ledger: &Ledger, view: &MachineView, claim: &Claim) -> Resul
         };
         if let Some(rival) = ledger.at(address).iter().find(is_rival) {
             return Err(refusal!(
-                "claim {name} would give machine {} {address}, which is {rival}",
-                view.name()
+                "{key} would give {address} to {}, but that address is {rival}",
+                view.machine_or_infra().key
             )
             .suggest(
-                "for another address, delete the claim",
+                "To get another address, delete the claim with",
                 Command::kubectl("delete", &claim.object.key),
             ));
         }
@@ -134,7 +141,8 @@ pub(super) fn adopt(ledger: &Ledger, view: &MachineView, claim: &Claim) -> Resul
     Ok(Step::edit(edit.relying_on("/metadata/ownerReferences").live(inventory.coverage.is_live)))
 }
 
-/// `reserve --attach`: one job for each record that lacks its owner, or that a move would not take as it is.
+/// Plans `reserve --attach`: one job for each claim or IPAddress that lacks its owner, or that `clusterctl
+/// move` would not move correctly.
 pub fn attach_all<'a>(ledger: &'a Ledger<'a>, scope: &Scope, only: Option<&Pool>) -> Result<Vec<Job>> {
     let fleet = &ledger.fleet;
     let checker = UseChecker::new(ledger);
@@ -166,19 +174,25 @@ fn attach<'a>(checker: &UseChecker<'a>, entry: &ClaimRecords<'a>) -> Result<Opti
     let Some(claim) = entry.claim else {
         let owner = pool.object.as_owner();
         let edit = Edit::new(entry.claim_or_record, move |record| set_owner(record, owner.as_ref()))?;
-        return job("moves with its pool".into(), Vec::from_iter(Step::edit(edit)));
+        return job(
+            "mark it so that `clusterctl move` moves it with its pool".into(),
+            Vec::from_iter(Step::edit(edit)),
+        );
     };
     let of_machine = user.as_ref().and_then(|user| fleet.view(user)?.cluster_name());
-    let of_owner = entry.cluster().filter(|_| !entry.owners().is_empty());
+    let of_owner = if entry.owners().is_empty() { None } else { entry.cluster() };
     let cluster = claim.cluster.as_deref().or(of_machine).or(of_owner);
-    // Whatever made another's claim may read its status, which returns only if a real Cluster resumes it.
+    // The creator of a claim that is not the plugin's may read the claim's status. After a move, the status
+    // returns only if a real Cluster unpauses the claim.
     let escort = inventory.clusters.in_namespace(&entry.key.namespace).map(|it| it.object.name()).next();
-    let escort = cluster.or(escort.filter(|_| !marks::is_ours(&claim.object)));
+    let escort = if marks::is_ours(&claim.object) { cluster } else { cluster.or(escort) };
     let named = Anchor { cluster: escort.or(Some(marks::NO_CLUSTER)).map(Into::into), ..Anchor::default() };
     let (summary, anchor) = match owner.and_then(|it| Some((&it.key, it.as_owner()?))) {
-        Some((key, owner)) if key.kind == capi::CLUSTER => (format!("belongs to {key}"), Anchor::to(&owner)),
+        Some((key, owner)) if key.kind == capi::CLUSTER => {
+            (format!("add an ownerReference to {key}"), Anchor::to(&owner))
+        }
         Some((key, owner)) => {
-            let summary = format!("belongs to {key}");
+            let summary = format!("add an ownerReference to {key}");
             if let Some(view) = fleet.view(key)
                 && let Some(edit) = adopt(ledger, view, claim)?
             {
@@ -187,11 +201,14 @@ fn attach<'a>(checker: &UseChecker<'a>, entry: &ClaimRecords<'a>) -> Result<Opti
             (summary, Anchor { owner: Some(owner), ..named })
         }
         None if entry.owners().is_empty() => {
-            // A pool that is yet to be made to move has a finding of its own.
+            // A pool that `clusterctl move` would leave behind has its own finding.
             let anchor = Anchor { has_move_label: pool.scope().is_some(), ..Anchor::alone(pool, escort) };
-            ("moves with its pool".into(), anchor)
+            ("mark it so that `clusterctl move` moves it with its pool".into(), anchor)
         }
-        None => ("moves with its owner".into(), Anchor { keeps_owners: true, ..named }),
+        None => (
+            "mark it so that `clusterctl move` moves it with its owner".into(),
+            Anchor { keeps_owners: true, ..named },
+        ),
     };
     job(summary, anchor.edits(ledger, entry.key)?)
 }

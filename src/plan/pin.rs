@@ -1,4 +1,5 @@
-//! Plans `claim host/NAME`: has a pool set an address aside for whichever machine runs on the host.
+//! Plans `claim host/NAME`: preallocates an address of a pool for whichever Machine runs on the
+//! BareMetalHost.
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
@@ -16,10 +17,10 @@ use crate::providers::{self, Ipam, KindGroup, Pinning};
 #[derive(Clone)]
 pub struct PinRequest {
     pub host: Key,
-    /// Absent where the address is to tell it.
+    /// `None` if the pool is to be found from the address.
     pub pool: Option<Name>,
     pub address: Option<AddressSpec>,
-    /// The line of the sheet that it comes from.
+    /// The line of the CSV file that the request comes from.
     pub line: Option<u64>,
 }
 
@@ -27,16 +28,17 @@ struct Pin<'a> {
     host: &'a str,
     address: IpAddr,
     line: Option<u64>,
-    /// The names of the claims that may have a record of the address.
+    /// The names of the claims that may already have an IPAddress for the address.
     own_claims: Vec<String>,
-    /// What the host's machine has from the pool.
+    /// The address that the host's Machine has from the pool now.
     present: Option<IpAddr>,
-    /// Those whose reason is the host's name, which the pin takes over.
+    /// The reservations whose reason is the host's name. The preallocation replaces them.
     reservations: Vec<ClaimRecords<'a>>,
     risks: Vec<Note>,
 }
 
-/// One job for each pool, so that any number of pins is one patch. A request that is refused gets its own.
+/// Plans one job for each pool, so that any number of preallocations is one patch. A refused request gets its
+/// own job.
 pub fn plan<'a>(allocator: &mut Allocator<'a>, requests: &[PinRequest]) -> Result<Vec<Job>> {
     requests.iter().filter_map(|it| it.address).for_each(|spec| allocator.set_aside(spec.range().first()));
     let mut by_pool: BTreeMap<&Key, (&Pool, BTreeMap<String, Pin>)> = BTreeMap::new();
@@ -49,16 +51,16 @@ pub fn plan<'a>(allocator: &mut Allocator<'a>, requests: &[PinRequest]) -> Resul
             match pins.get(&name) {
                 Some(earlier) if named.is_none_or(|it| it == earlier.address) => Ok(()),
                 Some(Pin { line, .. }) => {
-                    let first = line.map_or(String::new(), |line| format!(", first on line {line}"));
-                    Err(refusal!("it is given two addresses of {}{first}", pool.key())
-                        .hint("keep one for each pool"))
+                    let first = line.map_or(String::new(), |line| format!(" (the first on line {line})"));
+                    Err(refusal!("the host is given two addresses from {}{first}", pool.key())
+                        .hint("Give each host only one address from each pool."))
                 }
                 None => choose(allocator, pool, request).map(|pin| drop(pins.insert(name, pin))),
             }
         });
         if let Err(failure) = added {
             let origin = request.line.map_or(String::new(), |line| format!("line {line}: "));
-            let job = Job::new(&request.host, format!("{origin}host {}", request.host.name), "");
+            let job = Job::new(&request.host, format!("{origin}{}", request.host), "");
             jobs.push(job.refused(failure.at_line(request.line)));
         }
     }
@@ -72,27 +74,32 @@ pub fn plan<'a>(allocator: &mut Allocator<'a>, requests: &[PinRequest]) -> Resul
 fn pinning(pool: &Pool) -> Result<(&'static dyn Ipam, &'static Pinning)> {
     let ipam = providers::ipam(&pool.key().kind);
     ipam.and_then(|ipam| Some((ipam, ipam.pinning()?))).ok_or_else(|| {
-        refusal!("{} cannot set an address aside for a host", pool.key())
-            .hint("only a pool with preAllocations can")
+        refusal!("{} does not support preallocating an address for a BareMetalHost", pool.key())
+            .hint("Choose a pool of a kind that has preAllocations.")
     })
 }
 
-/// The pool as the files have it, if they do: that is the one to edit.
+/// The request's pool. If the files contain the pool, that version is returned, because it is the one to
+/// edit.
 fn pool_for<'a>(inventory: &'a Inventory, request: &PinRequest) -> Result<&'a Pool> {
     let namespace = &request.host.namespace;
     if let Some(name) = &request.pool {
         let pool = lookup::pool(inventory, namespace, name)?;
         return pinning(pool).map(|_| inventory.pools.get(pool.key()).unwrap_or(pool));
     }
-    let address = request.address.ok_or_else(|| unusable!("it has no pool").hint("name one with --pool"))?;
+    let address = request.address.ok_or_else(|| {
+        unusable!("neither a pool nor an address is given for the host").hint("Name the pool with --pool.")
+    })?;
     let address = address.range().first();
     let pools =
         inventory.pools.in_namespace(namespace).filter(|it| it.can_allocate(address) && pinning(it).is_ok());
     match Vec::from_iter(pools)[..] {
         [pool] => Ok(pool),
-        [] => Err(refusal!("{address} is in no pool of namespace {namespace} that can pin it")
-            .hint("add it to one with grow-pool")),
-        _ => Err(unusable!("{address} is in several pools").hint("name one with --pool")),
+        [] => {
+            Err(refusal!("{address} is not in any pool of namespace {namespace} that supports preallocation")
+                .hint("Choose another address, or add this address to a pool with `grow-pool`."))
+        }
+        _ => Err(unusable!("{address} is in several pools").hint("Name the pool with --pool.")),
     }
 }
 
@@ -100,8 +107,11 @@ fn choose<'a>(allocator: &mut Allocator<'a>, pool: &'a Pool, request: &PinReques
     let fleet = allocator.fleet;
     let ledger = allocator.ledger;
     let inventory = allocator.inventory;
-    let host =
-        inventory.switching.hosts.get_live(&request.host).ok_or_else(|| refusal!("it has been deleted"))?;
+    let host = inventory
+        .switching
+        .hosts
+        .get_live(&request.host)
+        .ok_or_else(|| refusal!("the BareMetalHost has been deleted"))?;
     let name = host.object.name();
     let view = fleet.on_host(&request.host.namespace, &request.host.name);
     let claim = request.host.sibling(pinning(pool)?.1.claim.clone(), claim_name(name, pool.key()));
@@ -110,7 +120,7 @@ fn choose<'a>(allocator: &mut Allocator<'a>, pool: &'a Pool, request: &PinReques
     }
     let is_known = view.is_none_or(|view| allocator.loss_in(view, pool).is_none());
     let of_machine = view.and_then(|view| fleet.address_of(view, pool.key()));
-    let present = of_machine.or(fleet.address_in(&claim, pool.key())).filter(|_| is_known);
+    let present = if is_known { of_machine.or(fleet.address_in(&claim, pool.key())) } else { None };
     let mut consumer =
         Consumer::new(view.map_or(&claim, MachineView::key), None, view.and_then(|it| it.cluster_name()));
     let of_machine = view.iter().flat_map(|view| fleet.claims_of(view)).filter(|claim| {
@@ -140,8 +150,8 @@ fn choose<'a>(allocator: &mut Allocator<'a>, pool: &'a Pool, request: &PinReques
     if let Some((prefix, given)) =
         request.address.and_then(|it| it.prefix()).zip(given).filter(|(a, b)| *a != b.prefix_len())
     {
-        return Err(refusal!("{} gives {given}, not /{prefix}", pool.key())
-            .hint("correct the prefix, or leave it out"));
+        return Err(refusal!("{} assigns this address as {given}, not with /{prefix}", pool.key())
+            .hint("Correct the prefix length, or omit it."));
     }
     let mut risks = Vec::new();
     if pool.pin_of(name) != Some(address) {
@@ -161,7 +171,8 @@ fn choose<'a>(allocator: &mut Allocator<'a>, pool: &'a Pool, request: &PinReques
     })
 }
 
-/// Refuses to choose for a host whose machine could not be read, and so may have an address.
+/// Refuses to choose an address for a host whose Machine could not be read, and so may already have an
+/// address.
 fn check_has_none(
     inventory: &Inventory,
     view: Option<&MachineView>,
@@ -171,11 +182,12 @@ fn check_has_none(
     let is_traceable = providers::kinds_of(KindGroup::Links)
         .chain([&pinning(pool)?.1.claim])
         .all(|kind| !inventory.coverage.is_unread(kind, pool.object.namespace()));
-    match consumer.filter(|_| view.is_none() || !is_traceable) {
-        Some(key) => {
-            Err(refusal!("cannot tell which address its {key} has").hint("name the address with --address"))
+    match consumer {
+        Some(key) if view.is_none() || !is_traceable => {
+            Err(refusal!("cannot tell which address {key}, which runs on the host, has now")
+                .hint("Find out the address, and pass it with --address."))
         }
-        None => Ok(()),
+        _ => Ok(()),
     }
 }
 
@@ -185,19 +197,22 @@ fn job<'a>(allocator: &Allocator<'a>, pool: &'a Pool, pins: &BTreeMap<String, Pi
     let mut job = match Vec::from_iter(pins.values())[..] {
         [pin] => Job::new(
             key,
-            format!("host {}", pin.host),
-            format!("pinned to {} in pool {}", pin.address, key.name),
+            format!("BareMetalHost {}/{}", key.namespace, pin.host),
+            format!("preallocate {} in pool {}", pin.address, key.name),
         ),
-        _ => {
-            Job::new(key, format!("pool {}", key.name), format!("pins {}", words::count(pins.len(), "host")))
-        }
+        _ => Job::new(
+            key,
+            format!("pool {}", key.name),
+            format!("preallocate addresses for {}", words::count(pins.len(), "BareMetalHost")),
+        ),
     };
     let entries = Vec::from_iter(pins.iter().map(|(claim, pin)| (claim.clone(), pin.address)));
     let write = move |pool: &mut _| {
         entries.iter().for_each(|(claim, address)| (pinning.write)(pool, claim, Some(*address)))
     };
     if let Some(edit) = Step::edit(Edit::new(&pool.object, write)?) {
-        // Each side writes before it reads, so a rival for an address is seen here, or sees the pin.
+        // Each side writes before it reads. So either this run sees another claim for the address, or the
+        // other run sees the preallocation.
         let checks = |after| {
             ipam.record_kinds().iter().map(move |kind| Step::Require(unrivalled(kind, pool, pins, after)))
         };
@@ -207,19 +222,22 @@ fn job<'a>(allocator: &Allocator<'a>, pool: &'a Pool, pins: &BTreeMap<String, Pi
     }
     for entry in pins.values().flat_map(|pin| &pin.reservations) {
         if pool.object.is_from_file() {
-            let advice =
-                format!("{} stays reserved. Once the manifest is applied, release it", entry.label());
+            let advice = format!(
+                "{} stays reserved. To delete the reservation after you apply the manifest, run",
+                entry.label()
+            );
             job.suggest(advice, entry.release_command(allocator.ledger));
             continue;
         }
-        // The pin now keeps the address, and the controller may be stuck on it until the reservation is gone.
+        // The preallocation now keeps the address, and the IPAM controller may be stuck until the reservation
+        // is gone.
         let release =
             Release::proven(&allocator.checker, entry, Ground::Request { without_controller: true });
-        job.steps.push(Step::Release(
-            release.map_err(|kept| refusal!("{} stays reserved, as {kept}", entry.label()))?,
-        ));
+        job.steps.push(Step::Release(release.map_err(|kept| {
+            refusal!("the reservation of {} cannot be deleted, because {kept}", entry.label())
+        })?));
         job.effect(format!(
-            "The pin takes over the reservation of {} ({}).",
+            "The preallocation replaces the reservation of {}, whose reason is {}.",
             entry.label(),
             entry.reason().unwrap_or_default()
         ));
@@ -243,11 +261,14 @@ fn unrivalled(kind: &Kind, pool: &Pool, pins: &BTreeMap<String, Pin>, is_written
             let (host, _) =
                 wanted.get(&record.address).filter(|(_, own)| !own.contains(&record.claim.name))?;
             let outcome = if is_written {
-                format!("pin another address for host {host}")
+                format!(
+                    "the preallocation is already written, so preallocate another address for \
+                     BareMetalHost {host}"
+                )
             } else {
                 "nothing was written".into()
             };
-            Some(format!("{} has just been given to claim {}; {outcome}", record.address, record.claim.name))
+            Some(format!("{} has just been allocated for {}; {outcome}", record.address, record.claim))
         })
     })
 }
@@ -258,16 +279,21 @@ fn explain(job: &mut Job, allocator: &Allocator, pinning: &Pinning, pins: &BTree
         Some(format!("{} keeps {present}", pin.host))
     });
     let moving = words::some_of(moving, 3);
-    job.effect("A host gets its pinned address whenever it is provisioned. No running machine changes.");
+    job.effect(
+        "A BareMetalHost gets its preallocated address each time it is provisioned. Running Machines do \
+         not change.",
+    );
     if !moving.is_empty() {
-        job.effect(format!("Until its machine is replaced, host {moving}."));
+        job.effect(format!("Until its Machine is replaced, BareMetalHost {moving}."));
     }
     let requirement = pinning.requirement;
     match pins::not_named_by_host(allocator.fleet) {
         Some(claim) => job.warn(format!(
-            "{requirement}, and did not when it made its newest claim, {}. Without that, hosts get other addresses and pins lie idle.",
+            "For preallocations to work, {requirement}. It did not run that way when it created its newest \
+             claim, {}. Without that setting, hosts get other addresses and the preallocations stay \
+             unused.",
             claim.object.key.path()
         )),
-        None => job.effect(format!("For that, {requirement}.")),
+        None => job.effect(format!("For preallocations to work, {requirement}.")),
     }
 }

@@ -1,26 +1,28 @@
-//! The only way from a plan to the deletion of a record, or the removal of a finalizer.
+//! The safety check that every plan must pass to delete an IPAddress or to remove a finalizer.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
+use std::time::Duration;
 
 use super::Release;
-use crate::inventory::{Check, Inventory, Ledger, Nic, Pool, Source};
+use crate::inventory::{Check, Inventory, Ledger, Nic, Source};
 use crate::model::{ClaimRecords, RecordUse, UseChecker, finalizers_of};
 use crate::object::Key;
 use crate::object::marks::{self, Purpose, State};
 use crate::providers::{self, Keeper, capi};
 
-/// On whose word an address is freed.
+/// Why an address is to be freed.
 #[derive(Clone, Copy)]
 pub enum Ground<'k> {
-    /// The user's, through `release`. The flag says that the pools' controllers are gone.
+    /// The user asked for it with `release`. The flag says that the IPAM controllers are stopped.
     Request { without_controller: bool },
-    /// That of the machine, Cluster or claim which gives it up in the same job.
+    /// This Machine, Cluster or claim stops using the address in the same job.
     GivenUpBy(&'k Key),
 }
 
 impl Release {
-    /// The deletion of an entry that nothing uses, or else the reason why it must stay.
+    /// The deletion of a claim and its IPAddresses if nothing uses them, or else the reason why they must
+    /// stay.
     pub fn proven<'a>(
         checker: &UseChecker<'a>,
         entry: &ClaimRecords<'a>,
@@ -38,14 +40,15 @@ impl Release {
                 Ground::Request { without_controller } => {
                     hold.is_stale || hold.awaits_controller && without_controller
                 }
-                // Nobody has asked for a pool's controller to be passed over.
+                // The user has not asked to bypass the IPAM controller.
                 Ground::GivenUpBy(_) => {
                     let is_consumers = matches!(providers::keeper(hold.finalizer), Some(Keeper::Consumer(_)));
                     hold.is_stale && (is_consumers || hold.object.key != *entry.key)
                 }
             });
         let rests = !lasting.is_empty() && lasting.iter().all(|hold| hold.awaits_controller || hold.is_stale);
-        // Only its provider can free an address in another system, and it deletes the record then.
+        // Only the IPAM provider can free an address in an external system, and the provider then deletes the
+        // IPAddress.
         let is_writable = providers::ipam(&entry.pool.kind).is_some();
         let records = entry.records.iter().map(|record| &record.object);
         let records = records.filter(|record| is_writable && !record.is_from_file());
@@ -58,14 +61,17 @@ impl Release {
             records: records.map(|record| (record.key.clone(), record.uid.clone())).collect(),
             stale_finalizers: stale.iter().map(|hold| hold.finalizer.to_owned()).collect(),
             must_finish: true,
-            rest: inventory.pool(entry.pool).filter(|_| rests).map(Pool::reuse_grace).unwrap_or_default(),
+            rest: match inventory.pool(entry.pool) {
+                Some(pool) if rests => pool.reuse_grace(),
+                _ => Duration::ZERO,
+            },
             unfinished: unfinished.map(|object| object.key.clone()).collect(),
             publishers: publishers(checker.ledger, entry),
         })
     }
 }
 
-/// The objects that `claim` or `byo-endpoint` would patch to publish one of their own records.
+/// The objects that `claim` or `byo-endpoint` would patch to publish an address that it has allocated.
 fn publishers<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Vec<Check> {
     let fleet = &ledger.fleet;
     let inventory = ledger.inventory();
@@ -84,12 +90,12 @@ fn publishers<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Vec<Check
         }
         _ => {}
     }
-    // A NIC that names the pool already is having its claim replaced.
+    // If the NIC already refers to the pool, its claim is being replaced.
     let slot = view.and_then(|view| {
         let (nic, index) = view.slot_named(&entry.key.name)?;
         let (reference, fixed) =
             view.nics.get(nic).map_or((None, 0), |it| (it.pools.get(index), it.fixed_pools()));
-        // The machine alone has none of its cluster's pools.
+        // An infrastructure machine that is read by itself has none of its cluster's pools.
         (reference != Some(entry.pool)).then_some((nic, index.checked_sub(fixed)?))
     });
     let addresses: Vec<_> = entry.records.iter().map(|record| record.address).collect();
@@ -97,7 +103,7 @@ fn publishers<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Vec<Check
         let subject = key.clone();
         let addresses = addresses.clone();
         let pool = entry.pool.clone();
-        Check::new(key, "no other run is giving it the address", move |seen| {
+        Check::new(key, "no other command is assigning the address", move |seen| {
             let machines = seen.infra_machines.iter().zip(slot);
             let mut nics =
                 machines.filter_map(|(machine, (nic, index))| Some((machine.nics.get(nic)?, index)));
@@ -106,7 +112,7 @@ fn publishers<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Vec<Check
                 None => nic.pools.get(index) == Some(&pool),
             };
             (nics.any(names_pool) || has_any(seen, &addresses))
-                .then(|| format!("{subject} has just been given the address, so it stays recorded"))
+                .then(|| format!("the address has just been assigned to {subject}, so it was not freed"))
         })
     };
     keys.iter().map(check).collect()
@@ -117,7 +123,8 @@ fn has_any(seen: &Inventory, addresses: &[IpAddr]) -> bool {
     addresses.iter().flat_map(|address| ledger.at(*address)).any(|holding| holding.source != Source::Gateway)
 }
 
-/// The objects that an entry's consumer mark can mean, which names no API group.
+/// The objects that a claim's consumer annotation can mean. There may be several, because the annotation has
+/// no API group.
 pub(super) fn consumers(inventory: &Inventory, entry: &ClaimRecords) -> Vec<Key> {
     let Some((kind, name)) =
         entry.claim_or_record.annotation(marks::CONSUMER).and_then(|mark| mark.split_once('/'))

@@ -1,4 +1,4 @@
-//! Plans `release`: deletes the claims and records that nothing uses, and removes pins.
+//! Plans `release`: deletes the claims and IPAddresses that nothing uses, and removes preallocations.
 
 mod guards;
 mod range;
@@ -12,7 +12,7 @@ use std::str::FromStr;
 use super::{Ground, Job, Release, Step};
 use crate::advice::{Command, Failure, Hint, Result, refusal, unusable, words};
 use crate::inventory::switching::BareMetalHost;
-use crate::inventory::{Holding, Ledger, Pool, Source, claim_name};
+use crate::inventory::{Holding, Ledger, MachineView, Pool, Source, claim_name};
 use crate::model::adoption::release_command;
 use crate::model::{ClaimRecords, Clock, RecordUse, UseChecker, finalizers_of, lookup, pins};
 use crate::net::AddressRange;
@@ -22,10 +22,10 @@ use crate::providers::{self, KindGroup, claims};
 #[derive(Clone)]
 pub enum ReleaseTarget {
     Address(IpAddr),
-    /// Its records, and never a pin.
+    /// The IPAddresses in the range. A range never removes a preallocation.
     Range(AddressRange),
     Claim(Name),
-    /// Its pins, even if the host itself is gone.
+    /// The host's preallocations, even if the BareMetalHost itself is gone.
     Host(Name),
 }
 
@@ -37,7 +37,7 @@ impl FromStr for ReleaseTarget {
             Ok(name) if name.is_claim() => Ok(Self::Claim(name)),
             Ok(name) if name.is_host() => Ok(Self::Host(name)),
             _ if !text.contains(['.', ':']) => {
-                Err("it is not an IP address; write IP, FIRST-LAST, CIDR, claim/NAME or host/NAME".into())
+                Err("expected an IP address, FIRST-LAST, a CIDR, claim/NAME or host/NAME".into())
             }
             _ => match AddressRange::exact(text).map_err(|problem| problem.0)? {
                 one if one.size() == 1 => Ok(Self::Address(one.first())),
@@ -52,24 +52,29 @@ pub struct ReleasePlanner<'a> {
     pub checker: UseChecker<'a>,
     pub scope: &'a Scope,
     pub clock: Clock,
-    /// The user says that the pools' controllers are gone, which makes their finalizers stale.
+    /// The user says that the IPAM controllers are stopped, which makes their finalizers stale.
     pub without_controller: bool,
 }
 
 impl<'a> ReleasePlanner<'a> {
-    /// The jobs, and why the first entry that could not be judged was left.
+    /// The jobs that free leaked addresses, and the reason why the first doubtful address was not freed.
     pub fn leaked(&self) -> (Vec<Job>, Option<String>) {
         let fleet = &self.ledger.fleet;
         let mut jobs = Vec::new();
         let mut doubt = None;
         for entry in ClaimRecords::all(fleet).filter(|entry| entry.is_in(fleet, self.scope)) {
             if self.checker.is_reserved(&entry) {
-                let awaited =
-                    entry.awaited_cluster(fleet.inventory).filter(|_| self.clock.is_old(entry.created()));
-                let label = entry.label();
-                doubt = doubt.or(awaited.map(|it| {
-                    format!("{label} is for {it}, which may yet be created; name it to release it")
-                }));
+                if self.clock.is_old(entry.created())
+                    && let Some(cluster) = entry.awaited_cluster(fleet.inventory)
+                {
+                    let label = entry.label();
+                    doubt.get_or_insert_with(|| {
+                        format!(
+                            "{label} is reserved for {cluster}, which may still be created. To free the \
+                             address anyway, pass it to `release`"
+                        )
+                    });
+                }
                 continue;
             }
             match self.checker.use_of(&entry, None) {
@@ -79,7 +84,10 @@ impl<'a> ReleasePlanner<'a> {
                     if let Some(user) = entry.unseen_user(fleet) {
                         let label = entry.label();
                         doubt.get_or_insert_with(|| {
-                            format!("{label} stays, because {user}; name it to release it")
+                            format!(
+                                "{label} is kept, because {user}. To free the address anyway, pass it to \
+                                 `release`"
+                            )
                         });
                         continue;
                     }
@@ -102,8 +110,10 @@ impl<'a> ReleasePlanner<'a> {
             let own_pins = self.pins_of(target);
             match target {
                 _ if own_pins.windows(2).any(|it| matches!(it, [a, b] if a.0.scope() != b.0.scope())) => {
-                    let failure = unusable!("there are such pins in several namespaces");
-                    plans.push(Err(failure.hint("give the namespace with -n")));
+                    let failure = unusable!(
+                        "pools in several namespaces have a preallocation for this host or address"
+                    );
+                    plans.push(Err(failure.hint("Choose the namespace with -n.")));
                 }
                 _ if !own_pins.is_empty() => pins.extend(own_pins),
                 ReleaseTarget::Host(name) => plans.push(self.no_pin(name)),
@@ -131,7 +141,8 @@ impl<'a> ReleasePlanner<'a> {
             .flat_map(|pool| pool.pinned.iter().map(move |(claim, address)| (pool, claim.as_str(), *address)))
     }
 
-    /// An address means its pin only where it has no record: a pin is never dropped in place of a record in use.
+    /// The preallocations that a target means. An address means its preallocation only if it has no
+    /// IPAddress, so that a preallocation is never removed in place of an IPAddress that is in use.
     fn pins_of(&self, target: &ReleaseTarget) -> Vec<(&'a Pool, &'a str)> {
         let is_meant = |(pool, claim, address): &(&Pool, &str, IpAddr)| match target {
             ReleaseTarget::Host(host) => *claim == claim_name(&host.name, pool.key()),
@@ -149,11 +160,15 @@ impl<'a> ReleasePlanner<'a> {
         if let Some(gap) =
             inventory.coverage.gaps.iter().find(|it| providers::is_of(&it.kind, &[KindGroup::Pools]))
         {
-            return Err(refusal!("cannot tell whether {host} has a pin: {}", gap.reason)
-                .hint("the role netplan-viewer allows that"));
+            return Err(refusal!("cannot tell whether {host} has a preallocated address: {}", gap.reason)
+                .hint("Ask for the role netplan-viewer, which can read these objects."));
         }
         let host = lookup::one::<BareMetalHost>(inventory, self.scope, &Name::bare(&host.name))?;
-        Ok(vec![Job::new(&host.object.key, format!("host {}", host.object.name()), "has no pin")])
+        Ok(vec![Job::new(
+            &host.object.key,
+            host.object.key.to_string(),
+            "has no preallocated address; nothing to do",
+        )])
     }
 
     fn by_name(&self, name: &Name) -> Result<Vec<Job>> {
@@ -162,7 +177,7 @@ impl<'a> ReleasePlanner<'a> {
         let all = ClaimRecords::all(fleet);
         let entries: Vec<_> = all.filter(|it| meant.matches(it.key) && it.is_in(fleet, self.scope)).collect();
         match &entries[..] {
-            [] => self.nothing_to_do(&name.name, name.to_string(), "does not exist"),
+            [] => self.nothing_to_do(&name.name, name.to_string(), "does not exist; nothing to do"),
             [entry] => Ok(vec![self.checked(entry)?]),
             _ => Err(ambiguous(name, &entries)),
         }
@@ -173,11 +188,15 @@ impl<'a> ReleasePlanner<'a> {
         let recorded = held.filter(|address| !ClaimRecords::at(self.ledger, *address).is_empty());
         let mut plans = Vec::from_iter(recorded.map(|address| self.by_address(address)));
         if plans.is_empty() {
-            return vec![self.nothing_to_do(&range.to_string(), format!("range {range}"), "has no record")];
+            return vec![self.nothing_to_do(
+                &range.to_string(),
+                format!("range {range}"),
+                "has no allocated addresses; nothing to do",
+            )];
         }
         let jobs = Vec::from_iter(plans.iter_mut().flatten().flatten());
         let entries = jobs.iter().filter_map(|job| ClaimRecords::of(&self.ledger.fleet, &job.subject));
-        // Every job has the risk, so that a range is freed whole or not at all.
+        // Every job has the risk, so that a range is freed completely or not at all.
         if let Some(risk) = range::risk(&self.checker, range, entries) {
             jobs.into_iter().for_each(|job| job.notes.push(risk.clone()));
         }
@@ -190,32 +209,42 @@ impl<'a> ReleasePlanner<'a> {
         let (entries, elsewhere): (Vec<_>, Vec<_>) =
             all.into_iter().partition(|entry| entry.is_in(&ledger.fleet, self.scope));
         if entries.is_empty() {
-            // The same address on a declared network elsewhere is another address.
+            // The same IP on an isolated network outside the scope is a different address.
             let holdings = ledger.at(address).iter();
             let near = holdings
                 .filter(|other| other.network.declared().is_none() || ledger.is_in(other, self.scope));
             let Some(holding) = near.min_by_key(|holding| holding.source) else {
-                return self.nothing_to_do(&address.to_string(), format!("address {address}"), "is not held");
+                return self.nothing_to_do(
+                    &address.to_string(),
+                    format!("address {address}"),
+                    "is not allocated; nothing to do",
+                );
             };
             let unpin = holding
                 .is_pinned()
                 .then(|| Command::new("release").target(address).namespace(holding.namespace()));
-            let request = ledger.claim_of(holding).filter(|_| holding.is_request);
+            let request = if holding.is_request { ledger.claim_of(holding) } else { None };
             let hint = match (elsewhere.first().map(|entry| entry.release_command(ledger)).or(unpin), request)
             {
-                (Some(release), _) => {
-                    Hint::run(format!("it is not {}; to release it there", self.scope.place()), release)
-                }
+                (Some(release), _) => Hint::run(
+                    format!(
+                        "The address is not allocated {}. To free it where it is allocated, run",
+                        self.scope.place()
+                    ),
+                    release,
+                ),
                 (None, Some(claim)) => {
-                    Hint::run("to delete the claim that asks for it", release_command(claim))
+                    Hint::run("To delete the claim that requests the address, run", release_command(claim))
                 }
-                (None, None) => "no pool records it, so there is nothing to release".into(),
+                (None, None) => {
+                    "No pool has an IPAddress for this address, so there is nothing to free.".into()
+                }
             };
             return Err(refusal!("{address} is {holding}").hint(hint));
         }
         for entry in &entries {
             if let Some(user) = self.checker.user_of_address(entry, None) {
-                return Err(held(address, user, entry));
+                return Err(self.held(address, user, entry));
             }
         }
         if entries.windows(2).any(|pair| matches!(pair, [a, b] if a.pool != b.pool)) {
@@ -225,10 +254,14 @@ impl<'a> ReleasePlanner<'a> {
         let jobs: Result<Vec<_>> = entries.iter().map(|entry| self.checked(entry)).collect();
         let Some(pin) = pin else { return jobs };
         let unpin = pin.host.map(|host| pins::unpin_command(pin.namespace(), host));
-        let advice = unpin.map(|command| Hint::run("to remove only its pin", command));
+        let advice = unpin.map(|command| Hint::run("To remove only the preallocation, run", command));
         let mut jobs = jobs.map_err(|failure| failure.hints(advice))?;
-        jobs.iter_mut()
-            .for_each(|job| job.warn(format!("It stays {pin}. Releasing {address} once more removes that.")));
+        jobs.iter_mut().for_each(|job| {
+            job.warn(format!(
+                "{address} is still {pin} afterwards. To remove the preallocation too, run `release \
+                 {address}` again."
+            ))
+        });
         Ok(jobs)
     }
 
@@ -239,36 +272,44 @@ impl<'a> ReleasePlanner<'a> {
             |kind| providers::reader(kind).is_some_and(|it| it.kind_group != KindGroup::Pools);
         let mut gaps = coverage.gaps.iter().filter(|gap| holds_addresses(&gap.kind));
         if let Some(gap) = gaps.find(|gap| coverage.is_unread(&gap.kind, namespace)) {
-            let failure = refusal!("cannot tell whether it is in use: {}", gap.reason);
-            return Err(failure.about(title).hint("the role netplan-viewer allows that"));
+            let failure = refusal!("cannot tell whether anything is allocated or in use: {}", gap.reason);
+            return Err(failure
+                .about(title)
+                .hint("Ask for the role netplan-viewer, which can read these objects."));
         }
         Ok(vec![Job::new(&Key::new(claims::ADDRESS, namespace, name), title, summary)])
     }
 
-    /// The job for an entry that the user named, or the reason to keep it.
+    /// The job for a claim that the user named, or the reason to keep the claim.
     fn checked(&self, entry: &ClaimRecords<'a>) -> Result<Job> {
         let label = entry.label();
         if self.clock.is_in_grace(entry) {
-            return Err(refusal!("{label} is inside its pool's reuse grace period")
-                .hint("its controller frees it when that ends"));
+            return Err(refusal!("{label} is still in its pool's reuse grace period")
+                .hint("Wait. The IPAM controller frees the address when the grace period ends."));
         }
-        // No user is on its way to what an interrupted release has begun to delete.
+        // Nothing can be about to use a claim that an interrupted `release` has begun to delete.
         let is_begun = self.checker.is_going(entry) || entry.has_lost_claim();
         match self.checker.use_of(entry, None) {
             RecordUse::Reserved => {
                 let reason = entry.reason();
-                let why = reason.map_or("it was a reservation".into(), |text| format!("it was for {text}"));
+                let why =
+                    reason.map_or("it was reserved".into(), |text| format!("it was reserved for {text}"));
                 let mut job = self.job(entry, &why)?;
                 job.effect(
-                    "Nothing outside Kubernetes was checked: be sure that the address is unused there.",
+                    "Make sure that nothing outside Kubernetes uses the address, because that was not \
+                     checked.",
                 );
                 Ok(job)
             }
             RecordUse::Unused(_) if !is_begun && !self.clock.is_old(entry.created()) => {
                 let age = words::span(entry.created().map_or(0, |created| self.clock.seconds_since(created)));
                 let force = entry.release_command(self.ledger).option("--min-age", "0s");
-                Err(refusal!("{label} is only {age} old, so its user may be on its way")
-                    .suggest("wait for --min-age to pass, or if you are sure, run", force))
+                Err(refusal!("{label} is only {age} old, so a Machine or Cluster may be about to use it")
+                    .suggest(
+                        "Wait until it is older than --min-age. If you are sure that nothing will use the \
+                         address, run",
+                        force,
+                    ))
             }
             RecordUse::Unused(why) => self.job(entry, &why),
             kept => Err(self.refusal(entry, &kept)),
@@ -278,15 +319,30 @@ impl<'a> ReleasePlanner<'a> {
     fn refusal(&self, entry: &ClaimRecords<'a>, kept: &RecordUse) -> Failure {
         let label = entry.label();
         match (kept, self.checker.user_of_address(entry, None)) {
-            (RecordUse::Used { .. }, Some(user)) if user.source == Source::Gateway => held(label, user, entry),
-            (RecordUse::Used { how, .. }, _) => in_use(label, how),
+            (RecordUse::Used { .. }, Some(user)) if user.source == Source::Gateway => {
+                self.held(label, user, entry)
+            }
+            (RecordUse::Used { how, .. }, Some(user)) if user.site().is_some() => in_use(label, how, None),
+            (RecordUse::Used { by, how }, _) => in_use(label, how, self.ledger.fleet.view(by)),
             (RecordUse::Moved(why), _) => {
                 refusal!("{label} may be in use: {why}").hints(entry.way_out_of_move())
             }
             _ => refusal!("{label} may be in use: {kept}").hint(
-                "only what can be shown to be unused is released, which takes the role netplan-viewer in all namespaces",
+                "`release` frees an address only if it can verify that nothing uses the address. That \
+                 requires the role netplan-viewer in all namespaces.",
             ),
         }
+    }
+
+    fn held(&self, what: impl Display, user: &Holding, entry: &ClaimRecords) -> Failure {
+        if user.source == Source::Gateway {
+            let advice = "The IPAddress keeps the pool from assigning the gateway. Remove the address \
+                          from the pool's ranges first, and then run";
+            return Failure::refused(in_use(what, user, None))
+                .suggest(advice, Command::kubectl("delete", entry.key));
+        }
+        let machine = if user.site().is_none() { self.ledger.fleet.view(user.holder) } else { None };
+        in_use(what, user, machine)
     }
 
     fn job(&self, entry: &ClaimRecords<'a>, why: &str) -> Result<Job> {
@@ -296,29 +352,39 @@ impl<'a> ReleasePlanner<'a> {
         let release =
             Release::proven(&self.checker, entry, ground).map_err(|kept| self.refusal(entry, &kept))?;
         if entry.claim.is_none() && providers::ipam(&entry.pool.kind).is_none() {
-            return Err(refusal!("{} keeps its addresses in another system", entry.pool).suggest(
-                "free it there, then delete the record",
+            return Err(refusal!(
+                "{} is managed by an external IPAM system, so the plugin cannot free the address",
+                entry.pool
+            )
+            .suggest(
+                "Free the address in that system, and then delete the IPAddress with",
                 Command::kubectl("delete", &entry.claim_or_record.key),
             ));
         }
         for hold in finalizers_of(inventory, entry) {
             let finalizer = hold.finalizer;
-            // A controller that runs removes the record's by itself.
+            // A running IPAM controller removes the IPAddress's finalizer by itself.
             let is_first = hold.object.key == *entry.key || entry.claim.is_none();
             if is_first && release.stale_finalizers.iter().any(|stale| stale == finalizer) {
-                job.effect(format!("The finalizer {finalizer} is removed: {}.", hold.why));
+                job.effect(format!("The finalizer {finalizer} will be removed, because {}.", hold.why));
             } else if providers::keeper(finalizer).is_none() {
-                job.warn(format!("Only its own controller can remove the finalizer {finalizer}."));
+                job.warn(format!(
+                    "The plugin does not remove the finalizer {finalizer}. The deletion finishes only when \
+                     the controller that added the finalizer removes it."
+                ));
             }
         }
-        if let Some(user) = entry.unseen_user(&self.ledger.fleet).filter(|_| entry.reason().is_none()) {
-            job.warn(format!("Be sure that nothing needs the address: {user}."));
+        if entry.reason().is_none()
+            && let Some(user) = entry.unseen_user(&self.ledger.fleet)
+        {
+            job.warn(format!("Make sure that nothing needs the address: {user}."));
         }
         job.steps.extend(guards::guards(self.ledger, entry).into_iter().map(Step::Require));
         if !release.rest.is_zero() {
             let rest = words::span(release.rest.as_secs().try_into().unwrap_or(i64::MAX));
             job.effect(format!(
-                "Its pool lets a freed address rest for {rest}, and keeps the records until then."
+                "The pool has a reuse grace period of {rest}, so the claim and its IPAddress remain until \
+                 that has passed."
             ));
         }
         job.steps.push(Step::Release(Release { must_finish: release.rest.is_zero(), ..release }));
@@ -327,26 +393,24 @@ impl<'a> ReleasePlanner<'a> {
 }
 
 fn titled(entry: &ClaimRecords, why: &str) -> Job {
-    let name = entry.address().map_or(format!("claim {}", entry.key.name), |it| format!("address {it}"));
-    Job::new(entry.key, name, format!("released; {why}"))
+    let name = entry.address().map_or(entry.key.to_string(), |it| format!("address {it}"));
+    Job::new(entry.key, name, format!("free it; {why}"))
 }
 
-fn in_use(what: impl Display, how: impl Display) -> Failure {
-    refusal!("{what} is in use: it is {how}").hint("delete its user, or give that another address first")
-}
-
-fn held(what: impl Display, user: &Holding, entry: &ClaimRecords) -> Failure {
-    let failure = in_use(what, user);
-    if user.source != Source::Gateway {
-        return failure;
-    }
-
-    let advice = "the record keeps the pool from giving it out; take it out of the pool's ranges, then run";
-    Failure::refused(failure).suggest(advice, Command::kubectl("delete", entry.key))
+/// `machine` is the address's user, if that is a Machine of this management cluster.
+fn in_use(what: impl Display, how: impl Display, machine: Option<&MachineView>) -> Failure {
+    let hint = match machine {
+        Some(view) => format!("To free the address, delete {} first.", view.machine_or_infra().key),
+        None => {
+            "The address can be freed only after its user has another address or has been deleted.".into()
+        }
+    };
+    refusal!("{what} is in use: it is {how}").hint(hint)
 }
 
 fn ambiguous(target: impl Display, entries: &[ClaimRecords]) -> Failure {
     let keys = words::some_of(entries.iter().map(|entry| entry.key), 4);
     let example = Command::new("release").target("KIND/NAME").namespace("NAMESPACE");
-    unusable!("{target} is ambiguous: {keys}").suggest("name one claim", example)
+    unusable!("{target} matches several claims: {keys}")
+        .suggest("To choose one claim, replace KIND/NAME and NAMESPACE and run", example)
 }

@@ -1,4 +1,4 @@
-//! Plans `reserve`: records an address that no claim of a machine asks for.
+//! Plans `reserve`: allocates an address that no Machine's claim requests.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -13,7 +13,7 @@ use crate::object::marks::{self, Purpose};
 use crate::object::{Key, Scope};
 use crate::providers::claims;
 
-/// Each address takes a claim and a record.
+/// The limit exists because each address requires a claim and an IPAddress.
 const LONGEST_RANGE: u128 = 1024;
 
 pub struct Reservation<'a> {
@@ -21,14 +21,15 @@ pub struct Reservation<'a> {
     pub namespace: &'a str,
     pub address: Option<IpAddr>,
     pub reason: &'a str,
-    /// Owns the reservation, which then moves and goes with it.
+    /// The Cluster that owns the reservation, which is then moved and deleted with the Cluster.
     pub cluster: Option<&'a Cluster>,
-    /// A guest may report the address.
+    /// Whether the address may be reserved although a guest OS reports it.
     pub is_in_use: bool,
 }
 
 impl Reservation<'_> {
-    /// One that no Cluster has yet can be given to any in its namespace.
+    /// Whether an existing reservation satisfies this request. A reservation that has no Cluster yet can be
+    /// given to any Cluster in its namespace.
     fn is_met_by(&self, entry: &ClaimRecords) -> bool {
         let is_for_reason = entry.reason().is_none_or(|reason| reason == self.reason);
         let is_for_cluster = match (self.cluster, entry.cluster()) {
@@ -44,9 +45,12 @@ impl Reservation<'_> {
     fn lifetime(&self) -> String {
         match self.cluster {
             Some(cluster) => {
-                format!("It is held until `release` frees it, or {} is deleted.", cluster.object.key)
+                format!(
+                    "The address stays reserved until you free it with `release`, or until {} is deleted.",
+                    cluster.object.key
+                )
             }
-            None => "It is held until `release` frees it.".into(),
+            None => "The address stays reserved until you free it with `release`.".into(),
         }
     }
 }
@@ -63,24 +67,29 @@ impl<'a> ReservePlanner<'a> {
         Self { allocator: Allocator::new(ledger, without_controller), ledger, named: BTreeSet::new() }
     }
 
-    /// One job for each address of the range that the pool could give out, or a refusal of them all.
+    /// Plans one job for each address of the range that the pool could assign, or refuses the whole range.
     pub fn range(&mut self, wanted: &Reservation<'a>, range: AddressRange) -> Result<Vec<Job>> {
         let key = wanted.pool.key();
         let named = AddressSet::from_iter([range]);
         self.allocator.check_serves(wanted.pool, &self.claim_for(wanted))?;
         let Some(layout) = &wanted.pool.layout else {
-            return Err(refusal!("{key} keeps its addresses in another system").hint("reserve them there"));
+            return Err(refusal!(
+                "{key} is managed by an external IPAM system, so the plugin cannot reserve a range"
+            )
+            .hint("Reserve the addresses in that system."));
         };
         let within = named.intersection(&layout.usable);
         if within.is_empty() {
-            return Err(
-                refusal!("{key} gives out no address of {range}").hint("`pools NAME` shows its ranges")
-            );
+            return Err(refusal!("{range} contains no address that {key} can assign")
+                .hint("To see the pool's ranges, run `pools NAME`."));
         }
         if within.size() > LONGEST_RANGE {
             let size = words::amount(within.size());
-            return Err(refusal!("{range} has {size} addresses of the pool, and at most {LONGEST_RANGE} can be reserved at once")
-                .hint("take a block of that size out of the pool's ranges instead"));
+            return Err(refusal!(
+                "{range} contains {size} addresses of the pool, but at most {LONGEST_RANGE} can be \
+                 reserved at once"
+            )
+            .hint("For a block of that size, edit the pool and remove the block from its ranges instead."));
         }
         let mut jobs = Vec::new();
         let mut failures = Vec::new();
@@ -95,7 +104,9 @@ impl<'a> ReservePlanner<'a> {
         if !rest.is_empty() {
             let rest = words::some_of(rest.ranges(), 4);
             jobs.iter_mut().for_each(|job| {
-                job.warn(format!("Not reserved, as the pool does not give them out: {rest}."))
+                job.warn(format!(
+                    "These addresses are not reserved, because the pool never assigns them: {rest}."
+                ))
             });
         }
         Ok(jobs)
@@ -110,15 +121,16 @@ impl<'a> ReservePlanner<'a> {
         let consumer = Consumer::new(&claim, owner, wanted.cluster.map(|cluster| cluster.object.name()));
         let held = self.allocator.address_of(&claim, pool);
         let summary = match wanted.address.or(held) {
-            Some(address) => format!("reserves {address} for {}", wanted.reason),
-            None => format!("reserves an address for {}", wanted.reason),
+            Some(address) => format!("reserve {address} for {}", wanted.reason),
+            None => format!("reserve an address for {}", wanted.reason),
         };
         let mut job = Job::new(&claim, format!("pool {}", pool.object.name()), summary);
         match &earlier {
             Some(entry) if entry.purpose() != Some(Purpose::Reservation) || entry.pool != pool.key() => {
-                return Err(
-                    refusal!("{claim} exists, and is for something else").hint("word the reason differently")
-                );
+                return Err(refusal!(
+                    "the reservation needs the name of {claim}, which already exists for another purpose"
+                )
+                .hint("Use a different --reason."));
             }
             Some(entry) if self.allocator.checker.is_going(entry) => {
                 job.steps.extend(self.allocator.give_up(&claim, &claim)?.map(Step::Release));
@@ -127,14 +139,14 @@ impl<'a> ReservePlanner<'a> {
                 // Two people who each want the address must not both be told that it is theirs.
                 if !wanted.is_met_by(entry) {
                     let reason = entry.reason().unwrap_or(wanted.reason);
-                    let of_cluster = |name| format!(", for cluster {}/{name}", entry.key.namespace);
+                    let of_cluster = |name| format!(", for Cluster {}/{name}", entry.key.namespace);
                     let cluster = entry.cluster().map(of_cluster).unwrap_or_default();
                     return Err(refusal!("{} is already reserved ({reason}){cluster}", entry.label())
-                        .hint("choose another address, or release this one first"));
+                        .hint("Choose another address, or free this address with `release` first."));
                 }
                 job.held.extend(self.allocator.allocated(&claim));
                 if !job.held.is_empty() || entry.claim_or_record.is_from_file() {
-                    // The Cluster that `-c` names takes it, if that does not own it yet.
+                    // The Cluster that `-c` names becomes the owner, if it is not the owner yet.
                     if let Some(owner) = &consumer.owner {
                         job.steps.extend(Anchor::to(owner).edits(ledger, entry.key)?);
                         job.effect(wanted.lifetime());
@@ -145,8 +157,11 @@ impl<'a> ReservePlanner<'a> {
             None => {}
         }
         let protected = wanted.address.filter(|address| self.is_protective(wanted, &claim, *address));
-        // With --in-use, the user says that a guest has the address, and means to protect it.
-        if let Some(address) = wanted.address.filter(|_| protected.is_none() && !wanted.is_in_use) {
+        // With --in-use, the user says that a guest OS has the address and wants to protect it.
+        if protected.is_none()
+            && !wanted.is_in_use
+            && let Some(address) = wanted.address
+        {
             let consumer = Consumer { own_claims: vec![claim.name.clone()], ..consumer.clone() };
             job.notes.extend(self.allocator.risks_of(address, &consumer, Some(pool)));
         }
@@ -161,17 +176,21 @@ impl<'a> ReservePlanner<'a> {
         allocation.annotations.extend(cluster.map(|mark| (marks::CONSUMER.into(), mark)));
         job.effect(wanted.lifetime());
         job.notes.extend(allocation.move_note());
-        if let Some(generator) = pool.generator.as_ref().filter(|_| wanted.cluster.is_none()) {
+        if wanted.cluster.is_none()
+            && let Some(generator) = &pool.generator
+        {
             let key = &generator.key;
             job.warn(format!(
-                "The pool goes with {key}, and cannot while this stays. With -c, it goes with its cluster."
+                "The pool is deleted together with {key}, and this reservation would block that deletion. \
+                 To have the reservation deleted with its Cluster, add -c CLUSTER."
             ));
         }
         job.steps.push(Step::Allocate(vec![allocation]));
         Ok(job)
     }
 
-    /// The reservation that an earlier run made, or else a name that the next run will find again.
+    /// The claim of the reservation that an earlier run made, or else a new name that the next run will find
+    /// again.
     fn claim_for(&self, wanted: &Reservation) -> Key {
         let key = |subject: &str| reservation_key(wanted.pool, wanted.namespace, subject);
         if let Some(address) = wanted.address {
@@ -179,7 +198,8 @@ impl<'a> ReservePlanner<'a> {
                 ClaimRecords::reservations_at(self.ledger, address, wanted.pool.key()).into_iter().next();
             return existing.map_or_else(|| key(&address.to_string()), |entry| entry.key.clone());
         }
-        // The first to give a reason gets its plain name, and each further cluster one of its own.
+        // The first reservation with a reason is named after the reason alone. Each further Cluster gets its
+        // own name.
         let cluster = wanted.cluster.map_or("", |cluster| cluster.object.name());
         let plain = key(wanted.reason);
         let own = key(&format!("{}\n{cluster}", wanted.reason));
@@ -187,7 +207,8 @@ impl<'a> ReservePlanner<'a> {
         if is_anothers || self.allocator.entry(&own).is_some() { own } else { plain }
     }
 
-    /// Whether the reservation keeps the pool from handing out a gateway, an outside holder's address or a guest's.
+    /// Whether the reservation keeps the pool from assigning an address that a gateway, an external device or
+    /// a guest OS uses.
     fn is_protective(&self, wanted: &Reservation, claim: &Key, address: IpAddr) -> bool {
         let is_own = |holding: &Holding<'a>| self.ledger.claim_of(holding) == Some(claim);
         let mut others = self
@@ -205,7 +226,8 @@ impl<'a> ReservePlanner<'a> {
             })
     }
 
-    /// One job for each static address and endpoint that a pool, or just `only`, could hand out.
+    /// Plans one job for each static address and endpoint that a pool, or just the pool `only`, could still
+    /// assign.
     pub fn unrecorded(&mut self, scope: &Scope, only: Option<&Pool>) -> Vec<Job> {
         let mut all = find_unrecorded(self.ledger, scope);
         all.retain(|one| only.is_none_or(|pool| pool.key() == one.pool.key()));
@@ -216,23 +238,28 @@ impl<'a> ReservePlanner<'a> {
         let &Unrecorded { address, pool, holding, .. } = one;
         let name = match holding.source {
             _ if holding.abroad.is_some() => format!("address {address}"),
-            Source::Endpoint => format!("cluster {}", holding.cluster.unwrap_or(&holding.holder.name)),
-            Source::Bmc => format!("host {}", holding.holder.name),
+            Source::Endpoint => {
+                format!("Cluster {}/{}", holding.namespace(), holding.cluster.unwrap_or(&holding.holder.name))
+            }
+            Source::Bmc => holding.holder.to_string(),
             source if source.is_outside() => format!("address {address}"),
-            _ => format!("machine {}", holding.who().1),
+            _ => format!("Machine {}/{}", holding.namespace(), holding.who().1),
         };
         let namespace = one.namespace.as_str();
         let claim = reservation_key(pool, namespace, &address.to_string());
         let subject = if holding.abroad.is_some() { &claim } else { holding.holder };
-        let mut job =
-            Job::new(subject, name, format!("{address} is recorded in pool {}", pool.object.name()));
+        let mut job = Job::new(subject, name, format!("allocate {address} in pool {}", pool.object.name()));
         let is_own =
             namespace == holding.namespace() && !holding.source.is_outside() && holding.abroad.is_none();
         let allocation = match is_own {
             true => self.record_for_user(one),
-            // No owner can be named across namespaces, and a server keeps its address when its object is deleted.
+            // An ownerReference cannot cross namespaces, and a device keeps its address when its object is
+            // deleted.
             false => {
-                job.warn("The address gets a reservation, which stays until it is released.");
+                job.warn(
+                    "The address is allocated as a reservation, which stays until you free it with \
+                     `release`.",
+                );
                 let consumer = Consumer::new(&claim, None, None);
                 let held =
                     self.allocator.allocate_held(pool, claim, address, &consumer, Purpose::Reservation);
@@ -246,7 +273,7 @@ impl<'a> ReservePlanner<'a> {
         job
     }
 
-    /// The records that `claim` and `byo-endpoint` would have made.
+    /// The allocation that `claim` or `byo-endpoint` would have made for the address's user.
     fn record_for_user(&mut self, one: &Unrecorded<'a>) -> Result<Allocation> {
         let &Unrecorded { address, pool, holding, .. } = one;
         let inventory = self.ledger.inventory();

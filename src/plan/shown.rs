@@ -1,4 +1,4 @@
-//! Holds the plan that was made after a question against the one that the user was shown.
+//! Compares the plan that is made after a prompt with the plan that the user was shown.
 
 use serde_json::{Value, json};
 
@@ -6,8 +6,8 @@ use super::{AddressChoice, Allocation, Assignments, Job, Step};
 use crate::advice::{Failure, Note, Result};
 
 impl Job {
-    /// Refuses unless it makes the writes that `shown` made, with nothing new following from them.
-    /// Only the next free address may differ.
+    /// Refuses unless this job makes the same writes as `shown`, and has no new effects or warnings. Only the
+    /// next free address may differ.
     pub fn check_is_as(&self, shown: &Job) -> Result<()> {
         self.refusal.clone().map_or(Ok(()), Err)?;
         if self.steps.is_empty() {
@@ -20,17 +20,19 @@ impl Job {
         let mut others = now.iter().chain(&before).filter(|it| !before.contains(it) || !now.contains(it));
         if before != now {
             let subject = others.next().map_or("the order of the steps", |(subject, _)| subject);
-            return Err(Failure::overtaken(format!("{subject} has changed, so nothing was written")));
+            return Err(Failure::overtaken(format!(
+                "{subject} has changed since the preview, so nothing was written"
+            )));
         }
         match self
             .notes
             .iter()
             .find(|note| matches!(note, Note::Effect(_) | Note::Warning(_)) && !shown.notes.contains(note))
         {
-            Some(Note::Effect(text) | Note::Warning(text)) => {
-                Err(Failure::overtaken("something else would follow from the change, so nothing was written")
-                    .details([text.clone()]))
-            }
+            Some(Note::Effect(text) | Note::Warning(text)) => Err(Failure::overtaken(
+                "the change now has an effect that the preview did not show, so nothing was written",
+            )
+            .details([text.clone()])),
             _ => Ok(()),
         }
     }
@@ -50,7 +52,7 @@ impl Job {
     }
 }
 
-/// Each write as its subject and all that the preview says of it, or relies on.
+/// Each write as its subject, with everything that the preview shows about the write or relies on.
 fn writes(steps: &[Step], assignments: &Assignments) -> Vec<(String, Value)> {
     let of_allocation = |allocation: &Allocation| {
         let assignment = assignments.get(&allocation.claim).map(|assignment| {
@@ -70,7 +72,7 @@ fn writes(steps: &[Step], assignments: &Assignments) -> Vec<(String, Value)> {
             allocation.cluster,
             allocation.annotations
         ]);
-        (format!("the address for claim {}", allocation.claim.name), terms)
+        (format!("the address for {}", allocation.claim), terms)
     };
     let of_step = |step: &Step| match step {
         Step::Create(draft) => vec![(draft.key.to_string(), draft.document.clone())],

@@ -12,14 +12,15 @@ type Build = dyn Fn(&Assignments) -> Result<Vec<Step>>;
 
 #[derive(Clone)]
 pub enum Step {
-    /// An object of that name whose spec has what the draft's has is as good.
+    /// Creates an object. An existing object of that name is accepted if its spec includes the draft's spec.
     Create(Draft),
     Edit(Edit),
-    /// Notes on an object what the job is about to do, so that two runs cannot interleave.
+    /// Annotates an object with what the job is about to do, so that two runs cannot interleave.
     Announce(Edit),
-    /// Makes any patch of the object that another run has in flight conflict, and so look again.
+    /// Changes the object's resourceVersion, so that another run's patch in flight conflicts and that run
+    /// reads the object again.
     Touch(Key),
-    /// Gives out addresses by the protocol: record, wait, verify, commit.
+    /// Allocates addresses: creates the objects, waits for the IPAM controller, verifies, and commits.
     Allocate(Vec<Allocation>),
     HandOver(Box<HandOver>),
     /// Writes nothing: the steps before it have given this claim its address.
@@ -33,32 +34,35 @@ pub enum Step {
     WithAssignments(Rc<Build>),
 }
 
-/// Moves a allocated address from its temporary holder to a claim that a consumer waits on.
+/// Moves an allocated address from its temporary claim to a claim that a consumer is waiting for.
 #[derive(Clone)]
 pub struct HandOver {
-    /// Allocated earlier in the job, unless the claim has a record and lacks only the reference.
+    /// The temporary claim. It is allocated earlier in the job, unless the target claim has an IPAddress and
+    /// lacks only the reference to it.
     pub holder: Key,
     pub target: Allocation,
-    /// Pools that the consumer still names, and on which it may therefore make the claim again.
+    /// The pools that the consumer still refers to, and on which it may therefore create the claim again.
     pub former_pools: Vec<Key>,
 }
 
-/// Deletes a claim and then its records. A plan gets one only from [`Release::proven`].
+/// Deletes a claim and then its IPAddresses. A plan gets a `Release` only from [`Release::proven`].
 #[derive(Clone, Default)]
 pub struct Release {
     pub claim: Key,
     /// The UID of the claim, if it exists.
     pub uid: Option<String>,
     pub is_parked: bool,
-    /// With their UIDs.
+    /// The claim's IPAddresses, with their UIDs.
     pub records: Vec<(Key, Option<String>)>,
-    /// Finalizers that nobody else will remove, from the claim and the records.
+    /// The finalizers to remove from the claim and the IPAddresses, because no controller will remove them.
     pub stale_finalizers: Vec<String>,
-    /// Whether the job needs them gone, rather than left for their controller to finish.
+    /// Whether the job must wait until the objects are gone, and cannot leave them for their controller to
+    /// finish.
     pub must_finish: bool,
-    /// For how long its pool's controller will keep the claim on purpose.
+    /// How long the IPAM controller will keep the claim on purpose: the pool's reuse grace period.
     pub rest: Duration,
-    /// Those that were judged as unfinished, which no longer holds once another run commits them.
+    /// The objects that were judged to be left by an unfinished run. The deletion stops if another run
+    /// commits one of them.
     pub unfinished: Vec<Key>,
     /// The objects on which another run could be publishing the address.
     pub publishers: Vec<Check>,
@@ -71,7 +75,7 @@ impl HandOver {
 }
 
 impl Step {
-    /// Nothing if it is already so.
+    /// The step for an edit, or `None` if the edit changes nothing.
     pub fn edit(edit: Edit) -> Option<Self> {
         edit.is_change().then_some(Self::Edit(edit))
     }
@@ -95,7 +99,7 @@ impl Step {
         }
     }
 
-    /// Whether it changes the cluster even with `-f`.
+    /// Whether the step changes the cluster even with `-f`.
     pub fn is_live(&self) -> bool {
         matches!(self, Self::Allocate(_) | Self::Release(_) | Self::Edit(Edit { is_live: true, .. }))
     }

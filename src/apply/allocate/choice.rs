@@ -1,4 +1,4 @@
-//! Who else has an address, and which to try after a collision.
+//! Finds other IPAddresses for an address, and chooses the address to try after a collision.
 
 use std::collections::HashMap;
 use std::net::IpAddr;
@@ -14,7 +14,7 @@ use crate::plan::Allocation;
 /// Contenders spread over this many of the highest addresses for each one that they need.
 const SPREAD: u128 = 32;
 
-/// One consistent reading of pools and their records.
+/// One consistent read of pools and their IPAddresses.
 pub struct CurrentRecords<'a> {
     current: &'a Inventory,
     planned: &'a Inventory,
@@ -32,7 +32,7 @@ impl<'a> CurrentRecords<'a> {
         self.current.records.get(key)
     }
 
-    /// As it is now, or as it was planned if the cluster does not have it.
+    /// The allocation's pool as it is now, or as it was planned if the cluster does not have the pool.
     pub fn pool<'g>(&'g self, allocation: &'g Allocation) -> &'g Pool {
         self.current.pools.get(allocation.pool.key()).unwrap_or(&allocation.pool)
     }
@@ -42,7 +42,7 @@ impl<'a> CurrentRecords<'a> {
             || self.planned.pool(&record.pool).and_then(Pool::network) == pool.network()
     }
 
-    /// The records of an address that are for other claims.
+    /// The IPAddresses that other claims have for an address.
     pub fn rivals(&self, address: IpAddr, allocation: &Allocation) -> Vec<&'a Record> {
         let all = self.by_address.get(&address).into_iter().flatten().copied();
         let is_ally = |record: &Record| {
@@ -69,13 +69,13 @@ impl<'a> CurrentRecords<'a> {
     }
 }
 
-/// Whether a record may yet give way.
+/// Whether an IPAddress may still be withdrawn.
 pub fn is_unsettled(record: &Record) -> bool {
     record.object.is_deleting()
         || matches!(State::of(&record.object), Some(State::Tentative | State::Withdrawn))
 }
 
-/// Gives the attempts that have yielded their next address.
+/// Chooses the next address for each attempt that has withdrawn after a collision.
 pub fn choose_again(attempts: &mut [Attempt], records: &CurrentRecords) {
     let open = attempts.iter().filter(|attempt| matches!(attempt.stage, Stage::Open)).count();
     let named: AddressSet = attempts.iter().filter_map(|attempt| attempt.allocation.choice.named()).collect();
@@ -91,14 +91,20 @@ pub fn choose_again(attempts: &mut [Attempt], records: &CurrentRecords) {
             attempt.assignment = Some(assignment);
             attempt.stage = Stage::Chosen;
         } else if !records.current.records.iter().any(may_give_way) {
-            let failure = refusal!("{} is exhausted: others took its last addresses", pool.key());
-            attempt.stage = Stage::Failed(failure.hint("choose another pool, or grow this one"));
+            let failure = refusal!(
+                "{} has no free addresses, because other claims took the last ones while this command was \
+                 running",
+                pool.key()
+            );
+            attempt.stage = Stage::Failed(
+                failure.hint("Choose another pool, or add addresses to this pool with `grow-pool`."),
+            );
         }
     }
 }
 
-/// Takes one of the highest free addresses at random: controllers take the lowest, and other
-/// runs that have just collided are drawing too.
+/// Takes one of the highest free addresses at random. IPAM controllers take the lowest, and other runs that
+/// have just collided are choosing too.
 fn draw(free: &mut AddressSet, needed: usize, random: &mut fastrand::Rng) -> Option<IpAddr> {
     let window = free.size().min(SPREAD.saturating_mul(needed.max(1) as u128));
     let address = free.nth_highest(random.u128(..window.max(1)))?;
@@ -116,27 +122,27 @@ mod tests {
     use crate::net::AddressRange;
 
     proptest! {
-            #![proptest_config(crate::seeded(256))]
+        #![proptest_config(crate::seeded(256))]
 
-            #[test]
-            fn draws_high_free_addresses_and_none_twice(
-                subnet in prop::sample::select(vec!["192.0.2.0/28", "10.0.0.0/8", "2001:db8::/64", "2001:db8::/48"]),
-                held in prop::collection::btree_set(0..64u128, 0..40),
-                needed in 1..40usize,
-                seed: u64,
-            ) {
-                let range: AddressRange = subnet.parse().unwrap();
-                let all: AddressSet = [range].into_iter().collect();
-                let held: AddressSet = held.into_iter().filter_map(|rank| all.nth_highest(rank)).collect();
-                let before = all.without(&held);
-                let mut free = before.clone();
-    let mut random = fastrand::Rng::with_seed(seed);
-                let drawn: BTreeSet<_> = (0..needed).filter_map(|_| draw(&mut free, needed, &mut random)).collect();
+        #[test]
+        fn chooses_high_free_addresses_and_none_twice(
+            subnet in prop::sample::select(vec!["192.0.2.0/28", "10.0.0.0/8", "2001:db8::/64", "2001:db8::/48"]),
+            held in prop::collection::btree_set(0..64u128, 0..40),
+            needed in 1..40usize,
+            seed: u64,
+        ) {
+            let range: AddressRange = subnet.parse().unwrap();
+            let all: AddressSet = [range].into_iter().collect();
+            let held: AddressSet = held.into_iter().filter_map(|rank| all.nth_highest(rank)).collect();
+            let before = all.without(&held);
+            let mut free = before.clone();
+            let mut random = fastrand::Rng::with_seed(seed);
+            let drawn: BTreeSet<_> = (0..needed).filter_map(|_| draw(&mut free, needed, &mut random)).collect();
 
-                prop_assert_eq!(drawn.len() as u128, before.size().min(needed as u128));
-                let floor = before.nth_highest((SPREAD + 1) * needed as u128).unwrap_or(range.first());
-                prop_assert!(drawn.iter().all(|address| before.contains(*address) && *address >= floor));
-                prop_assert!(free.ranges().count() <= held.ranges().count() + needed + 1);
-            }
+            prop_assert_eq!(drawn.len() as u128, before.size().min(needed as u128));
+            let floor = before.nth_highest((SPREAD + 1) * needed as u128).unwrap_or(range.first());
+            prop_assert!(drawn.iter().all(|address| before.contains(*address) && *address >= floor));
+            prop_assert!(free.ranges().count() <= held.ranges().count() + needed + 1);
         }
+    }
 }

@@ -1,9 +1,10 @@
-//! Gives out addresses: record, wait, verify, commit. A batch takes each step together.
+//! Allocates addresses: creates the claim and the IPAddress, waits for the IPAM controller, verifies, and
+//! commits. All jobs of a batch take each step together.
 //!
-//! It is safe because every contender records before it lists, and yields to any other record
-//! that it sees: of two records of one address, at most one can be committed. Waiting for the
-//! pool's controller to answer proves that its cache has the record, and that whatever it
-//! allocated before is in the list.
+//! This is safe because every contender creates its IPAddress before it lists, and withdraws if it sees
+//! another IPAddress for the address. So at most one of two such IPAddresses can be committed. The IPAM
+//! controller's response proves that its cache has the IPAddress, and that whatever it allocated earlier is
+//! in the list.
 
 mod attempt;
 mod choice;
@@ -27,15 +28,15 @@ use crate::providers::{Controller, decode};
 use crate::store::CONCURRENCY;
 
 const MOST_ROUNDS: u32 = 60;
-/// A controller may not have got to a pool this young yet.
+/// The IPAM controller may not have reconciled a pool this young yet.
 const YOUNG_POOL_SECONDS: i64 = 60;
 
 pub struct Allocating<'a> {
     runner: &'a Runner<'a>,
     has_looked_again: bool,
-    /// Pools that a controller has reached since they were read.
+    /// The pools that an IPAM controller has first reconciled since they were read.
     awakened: HashSet<Key>,
-    /// Pools whose silent controller the user has agreed to bypass.
+    /// The pools whose unresponsive IPAM controller the user has agreed to bypass.
     bypassed: HashSet<Key>,
 }
 
@@ -44,7 +45,7 @@ impl<'a> Allocating<'a> {
         Self { runner, has_looked_again: false, awakened: HashSet::new(), bypassed: HashSet::new() }
     }
 
-    /// Allocates the addresses of those runs whose next step asks for some.
+    /// Allocates the addresses of the runs whose next step is an allocation.
     pub async fn allocate(&mut self, mut runs: Vec<&mut Run>) {
         runs.retain(|run| matches!(run.remaining.front(), Some(Step::Allocate(_))));
         let mut attempts = Vec::new();
@@ -76,10 +77,12 @@ impl<'a> Allocating<'a> {
             let Some(run) = runs.get_mut(attempt.owner) else { continue };
             let claim = &attempt.allocation.claim;
             let assignment = attempt.assignment.as_ref();
-            let recorded = assignment.map(|it| format!("recorded {} as {claim}", it.address()));
+            let recorded = assignment.map(|it| format!("allocated {} for {claim}", it.address()));
             match attempt.stage {
                 Stage::Failed(failure) => {
-                    let left = || format!("created {}, which is not confirmed yet", attempt.allocation.claim);
+                    let left = || {
+                        format!("created {}, whose address is not confirmed yet", attempt.allocation.claim)
+                    };
                     run.done.extend(attempt.has_written.then(left));
                     run.failure = Some(failure);
                 }
@@ -104,19 +107,21 @@ impl<'a> Allocating<'a> {
                     || *controller != Controller::Expected && !self.awakened.contains(pool);
             }
             let chosen = at(attempts, Stage::Chosen);
-            advance(writer, "Recording addresses", chosen, async |it| it.record(writer, coverage).await)
+            advance(writer, "Allocating addresses", chosen, async |it| it.record(writer, coverage).await)
                 .await;
             self.await_answers(writer, attempts).await?;
             let complete = async |it: &mut Attempt| it.complete_records(writer, coverage).await;
-            advance(writer, "Recording addresses", at(attempts, Stage::Answered), complete).await;
+            advance(writer, "Allocating addresses", at(attempts, Stage::Answered), complete).await;
             writer.interrupt.check()?;
             let current = read_pools(writer, at(attempts, Stage::Complete)).await?;
             let records = choice::CurrentRecords::new(&current, inventory);
             let verify = async |it: &mut Attempt| it.verify_and_commit(writer, &records).await;
             advance(writer, "Verifying addresses", at(attempts, Stage::Complete), verify).await;
             let collided = attempts.iter_mut().filter(|it| matches!(it.stage, Stage::Collided(_))).collect();
-            advance(writer, "Yielding to others", collided, async |it| it.give_way(writer, round).await)
-                .await;
+            advance(writer, "Resolving address conflicts", collided, async |it| {
+                it.give_way(writer, round).await
+            })
+            .await;
             if attempts.iter().all(Attempt::is_over) {
                 return Ok(());
             }
@@ -126,8 +131,8 @@ impl<'a> Allocating<'a> {
             let current = read_pools(writer, at(attempts, Stage::Open)).await?;
             choice::choose_again(attempts, &choice::CurrentRecords::new(&current, inventory));
         }
-        Err(refusal!("others kept taking the same addresses")
-            .hint("try again when fewer are allocating from the pool"))
+        Err(refusal!("could not allocate an address, because other clients kept taking the same addresses")
+            .hint("Try again when fewer clients are allocating from the pool."))
     }
 
     async fn look_again(&mut self, writer: &Writer<'_>, attempts: &[Attempt]) -> Result<()> {
@@ -138,7 +143,7 @@ impl<'a> Allocating<'a> {
             |pool: &&Pool| pool.object.age_seconds(now).is_some_and(|age| age < YOUNG_POOL_SECONDS);
         let young: BTreeSet<_> = unseen.map(|it| &*it.pool).filter(is_young).map(Pool::key).collect();
         if !young.is_empty() && !std::mem::replace(&mut self.has_looked_again, true) {
-            self.runner.observer.begin("Looking for the new pool's controller", 1);
+            self.runner.observer.begin("Checking whether an IPAM controller handles the new pool", 1);
             tokio::time::sleep(writer.timeouts.second_look).await;
         }
         for key in young {
@@ -150,7 +155,7 @@ impl<'a> Allocating<'a> {
     }
 
     async fn await_answers(&mut self, writer: &Writer<'_>, attempts: &mut [Attempt]) -> Result<()> {
-        // A long queue is no silence: the timeout starts afresh with every answer.
+        // A controller with a long queue is still running, so the timeout restarts with every response.
         let last_answer = Cell::new(Instant::now());
         let wait = async |attempt: &mut Attempt| {
             let mut poll = Poll::new(writer);
@@ -165,7 +170,7 @@ impl<'a> Allocating<'a> {
                 poll.pause().await?;
             }
         };
-        advance(writer, "Waiting for the pool's controller", at(attempts, Stage::Recorded), wait).await;
+        advance(writer, "Waiting for the IPAM controller", at(attempts, Stage::Recorded), wait).await;
 
         let silent = at(attempts, Stage::Recorded);
         let pools: BTreeSet<Key> =
@@ -177,13 +182,17 @@ impl<'a> Allocating<'a> {
         for attempt in silent {
             attempt.answers_itself = may_answer;
             let pool = attempt.allocation.pool.key();
-            let failure = refusal!(
-                "the controller of {pool} has not answered, so the address is not confirmed"
-            )
-            .hint("start its manager, or pass --without-controller if you are sure that it is stopped");
+            let failure =
+                refusal!("the IPAM controller of {pool} has not responded, so the address is not confirmed")
+                    .hint(
+                        "Start the IPAM controller. Or add --without-controller if you are sure that it is \
+                         stopped.",
+                    );
             attempt.stage = if may_answer { Stage::Answered } else { Stage::Failed(failure) };
         }
-        self.bypassed.extend(pools.into_iter().filter(|_| may_answer));
+        if may_answer {
+            self.bypassed.extend(pools);
+        }
         Ok(())
     }
 }
@@ -202,7 +211,7 @@ fn at(attempts: &mut [Attempt], stage: Stage) -> Vec<&mut Attempt> {
     attempts.iter_mut().filter(|attempt| discriminant(&attempt.stage) == discriminant(&stage)).collect()
 }
 
-/// The attempts' pools and their records, read consistently.
+/// The attempts' pools and their IPAddresses, from a consistent read.
 async fn read_pools(writer: &Writer<'_>, attempts: Vec<&mut Attempt>) -> Result<Inventory> {
     let mut lists = BTreeSet::new();
     let mut pools = BTreeSet::new();

@@ -1,4 +1,4 @@
-//! `claim --all`: the machines and claims that `status` lists.
+//! `claim --all`: the Machines and claims that `status` lists.
 
 use std::collections::HashSet;
 
@@ -32,7 +32,7 @@ pub fn everything_held<'a>(
         let is_wanted = |index: usize| match (cause, holds.iter().find(|(held, _)| *held == index), intent) {
             (Some(_), _, _) => has_finding(index) && !view.has_booted(),
             (None, None, _) | (None, Some((_, Hold::Unaddressed)), None) => false,
-            // A NIC whose pool may answer any moment is not taken off it unasked.
+            // `--all` does not switch a NIC away from a pool that may allocate its address at any moment.
             (None, Some((_, Hold::Waiting)), Some(intent)) => {
                 has_source(allocator, view, index, &intent.source)
             }

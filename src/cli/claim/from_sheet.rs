@@ -13,10 +13,11 @@ use crate::plan::Allocator;
 use crate::plan::claim::{AddressSource, ClaimRequest, ClaimTarget, Dhcp, Intent};
 use crate::sheet::{AddressCell, Row, Sheet};
 
-/// Explaining an unknown name compares it with every machine, so only this many are explained.
+/// Explaining an unknown name compares it with every Machine, so only this many names are explained.
 const MOST_EXPLAINED: usize = 20;
 
-/// The rows' requests, and why the other rows make none. `request` is told whether to explain an unknown name.
+/// The requests of the valid rows, and the failures of the other rows. `request` is told whether to explain
+/// an unknown name.
 pub(super) fn requests<T>(
     sheet: &Sheet,
     scope: &Scope,
@@ -40,9 +41,9 @@ pub(super) fn requests<T>(
 pub(super) fn refuse(sheet: &Sheet, mut failures: Vec<Failure>) -> Result<()> {
     failures.sort_by_key(|failure| failure.line);
     Failure::unless_empty(failures).map_err(|failure| match sheet.bad_rows.is_empty() {
-        // The sheet was read; it is its contents that are refused.
+        // The file could be parsed, so it is the requests in it that are refused.
         true => failure.of_kind(FailureKind::Refused),
-        false => failure.hint("mend the sheet; nothing was written"),
+        false => failure.hint("Fix the CSV file and run the command again. Nothing was written."),
     })
 }
 
@@ -56,7 +57,7 @@ pub(super) fn of_machine<'a>(
     let fleet = allocator.fleet;
     let name = Name::bare(&row.name);
     if !explains && fleet.named(&name.name).next().is_none() {
-        return Err(refusal!("there is no machine {name} whose NICs can be edited"));
+        return Err(refusal!("there is no Machine {name} whose NICs the plugin can edit"));
     }
     let view = lookup::machine(fleet, scope, &name)?;
     let pools = Vec::from_iter(pool_of(row)?);
@@ -69,7 +70,8 @@ pub(super) fn of_machine<'a>(
             if pools.is_empty() { AddressSource::Static(specs) } else { AddressSource::Pools(pools, specs) }
         }
     };
-    // Flags fill in what a row leaves empty. Sheets repeat the gateway on rows that cannot use it.
+    // Flags fill in what a row leaves empty. Spreadsheets often repeat the gateway on rows that cannot use
+    // it.
     let mut intent = if source == AddressSource::NoIp {
         Intent { mtu: args.options.mtu, ..source.into() }
     } else {

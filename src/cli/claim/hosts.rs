@@ -1,4 +1,4 @@
-//! `claim host/NAME`, and sheets of hosts: turns them into requests for pins.
+//! Turns `claim host/NAME`, and CSV files of hosts, into requests for preallocations.
 
 use super::{Args, from_sheet};
 use crate::advice::{Failure, Result, unusable};
@@ -13,27 +13,34 @@ use crate::sheet::{AddressCell, Row};
 /// Rejects what cannot work before any connection is made.
 pub(super) fn check(args: &Args) -> Result<()> {
     if !args.targets.iter().all(Name::is_host) {
-        return Err(unusable!("hosts cannot be named together with machines or claims")
-            .hint("run one command for each"));
+        return Err(unusable!("BareMetalHosts cannot be named in the same command as Machines or claims")
+            .hint("Run a separate command for the BareMetalHosts."));
     }
     if args.has_options() || args.dhcp.is_some() || args.no_ip || args.nic.is_some() {
-        return Err(unusable!("a host takes only --pool and --address")
-            .hint("its links, routes and name servers are those of its group: see `template`"));
+        return Err(unusable!("only --pool and --address can be used with a BareMetalHost").hint(
+            "A host's links, routes and name servers come from its MachineDeployment or control plane. \
+             Change them with `template`.",
+        ));
     }
     if args.from_csv.is_some() && args.pool.len() > 1 {
-        return Err(unusable!("a sheet takes one --pool").hint("give the sheet a pool column"));
+        return Err(unusable!("only one --pool can be used with --from-csv")
+            .hint("To use several pools, add a pool column to the CSV file."));
     }
     if args.from_csv.is_none() && args.pool.is_empty() && args.address.is_empty() {
-        return Err(unusable!("a host's address comes from a pool").hint("name it with --pool"));
+        return Err(unusable!("a pool is required to preallocate an address for a BareMetalHost")
+            .hint("Name the pool with --pool."));
     }
     let is_range = |spec: &AddressSpec| matches!(spec, AddressSpec::Range(..));
     if args.address.iter().any(is_range) || !args.address.is_empty() && args.targets.len() > 1 {
-        return Err(unusable!("--address gives one host one address")
-            .hint("for many, use --from-csv with a host column"));
+        return Err(unusable!(
+            "with BareMetalHosts, --address accepts only a single address for a single host"
+        )
+        .hint("To give addresses to several hosts, use --from-csv with a host column."));
     }
     if !args.address.is_empty() && args.pool.len() > 1 && args.pool.len() != args.address.len() {
-        return Err(unusable!("each --pool needs its --address")
-            .hint("give both, in the same order, or run one command for each"));
+        return Err(unusable!("the numbers of --pool and --address values differ").hint(
+            "Give one --address for each --pool, in the same order, or run one command for each pool.",
+        ));
     }
     Ok(())
 }
@@ -66,7 +73,7 @@ pub(super) fn of_row(inventory: &Inventory, scope: &Scope, row: &Row, args: &Arg
     Ok(PinRequest { host: find(inventory, scope, &row.name)?, pool, address, line: Some(row.line) })
 }
 
-/// With `-f` it is the pool that is edited, so the host may be a live one.
+/// With `-f`, only the pool is edited, so the BareMetalHost may be in the cluster and not in the files.
 fn find(inventory: &Inventory, scope: &Scope, name: &str) -> Result<Key> {
     let scope = Scope { files_only: !inventory.coverage.is_live, ..scope.clone() };
     Ok(lookup::one::<BareMetalHost>(inventory, &scope, &Name::bare(name))?.object.key.clone())

@@ -1,4 +1,4 @@
-//! `claim`: give NICs and unresolved claims an address, DHCP, or none.
+//! `claim`: assign an IP address, DHCP or no IP to a Machine that is waiting for one.
 
 mod all;
 mod from_sheet;
@@ -25,47 +25,52 @@ use crate::plan::{Allocator, Job, refusals};
 use crate::providers::{self, KindGroup};
 use crate::sheet::{self, Sheet};
 
-/// Give held NICs and unresolved claims an address, DHCP, or none
+/// Assign an IP address, DHCP or no IP to a waiting Machine
 ///
-/// With no source on a terminal, it walks through what waits. With no source for a machine or
-/// claim that waits on a pool, it answers the claim from that pool. For a bare-metal host, it pins an
-/// address of the pool: by default the one that the host has now.
+/// Without --pool, --address, --dhcp or --no-ip, the command prompts for each Machine that is waiting for an
+/// IP address. If you name a Machine that already has a pending IPAddressClaim, or name the claim itself, the
+/// command allocates an address from the claim's pool.
+///
+/// For host/NAME, the command preallocates an address of the pool for that BareMetalHost. By default, that is
+/// the address that the host has now.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Machines, claims as claim/NAME, or hosts as host/NAME
+    /// Machine names, claim/NAME for an IPAddressClaim, or host/NAME for a BareMetalHost
     #[arg(value_name = "MACHINE")]
     targets: Vec<Name>,
-    /// Every held machine in the selection
+    /// Select every Machine that is waiting for an IP address
     #[arg(long, conflicts_with = "targets")]
     all: bool,
-    /// With --all: only what `status` gives this code
+    /// With --all, select only what `status` reports with this finding code
     #[arg(long, value_name = "CODE", requires = "all", hide_possible_values = true)]
     cause: Option<Code>,
-    /// The NIC, by index, device name or network (repeatable, each with its own flags) [default: the one that is held]
+    /// The NIC to configure, by index, device name or network. Repeat --nic with its own flags for each NIC
+    /// [default: the NIC that is waiting]
     #[arg(long)]
     nic: Option<NicName>,
-    /// Draw from a pool, NAME or KIND/NAME (twice for dual stack)
+    /// Get the address from this pool, as NAME or KIND/NAME. Give two pools for dual stack
     #[arg(long)]
     pool: Vec<Name>,
-    /// A static CIDR, an IP of the --pool, or FIRST-LAST/PREFIX to deal out (repeatable)
+    /// A static address such as 192.0.2.10/24, a specific address from --pool, or a range FIRST-LAST/PREFIX
+    /// to assign one address per Machine (repeatable)
     #[arg(long)]
     address: Vec<AddressSpec>,
-    /// Use DHCP; beside --pool or --address, for the other family
+    /// Use DHCP. For dual stack, combine --dhcp=6 with an IPv4 --pool or --address
     #[arg(long, value_name = "FAMILY", num_args = 0..=1, require_equals = true, default_missing_value = "4")]
     dhcp: Option<Dhcp>,
-    /// Attach the NIC without any address
+    /// Attach the NIC without an IP address
     #[arg(long, conflicts_with_all = ["pool", "address", "dhcp", "gateway", "dns", "search", "route"])]
     no_ip: bool,
-    /// Take machines or hosts, and addresses, from a spreadsheet's CSV, or - for stdin
+    /// Read Machines or BareMetalHosts and their addresses from a CSV file, or from stdin with -
     #[arg(long, value_name = "FILE", conflicts_with_all = ["targets", "all", "address", "dhcp", "no_ip"])]
     from_csv: Option<PathBuf>,
-    /// The default gateway (one for each family)
+    /// The default gateway (one for each address family)
     #[arg(long, value_name = "IP", value_delimiter = ',', value_parser = parse_address)]
     gateway: Vec<IpAddr>,
     #[command(flatten)]
     options: NicOptions,
-    /// Follow each machine until its VM is powered on, or its network data is rendered
+    /// Wait until each Machine's VM is powered on or, on bare metal, its network data is rendered
     #[arg(long, help_heading = "Writing")]
     wait: bool,
     #[command(flatten)]
@@ -80,33 +85,36 @@ pub struct Args {
 
 const EXAMPLES: &str = "\
 Examples:
-  # Walk through what waits
+  # Choose interactively for each Machine that is waiting
   kubectl netplan claim -n prod
 
-  # The next free address of a pool, or exactly this one
+  # Assign the next free address of a pool, or a specific address of the pool
   kubectl netplan claim edge-0 --pool nodes
   kubectl netplan claim edge-0 --pool nodes --address 192.0.2.40
 
-  # A static address; a second NIC for Multus, with none
+  # Assign a static address
   kubectl netplan claim edge-1 --address 192.0.2.41/24 --gateway 192.0.2.1
+
+  # Attach a second NIC without an IP address, for Multus
   kubectl netplan claim edge-2 --nic 1 --no-ip
 
-  # Two NICs before the VM boots, the first with two families
+  # Configure two NICs before the VM boots, the first with dual stack
   kubectl netplan claim edge-3 --nic 0 --pool nodes --dhcp=6 --nic 1 --no-ip
 
-  # An address that stays with a bare-metal host
+  # Preallocate an address for a BareMetalHost
   kubectl netplan claim host/r1-07 --pool nodes --address 192.0.2.47
 
-  # Many at once
+  # Fix all waiting Machines of a Cluster, or the Machines in a CSV file
   kubectl netplan claim --all -c edge --pool nodes
   kubectl netplan claim --from-csv addresses.csv";
 
-/// Beyond the ledger: what explains a hold, and what follows from releasing it.
+/// The kinds to load besides those with addresses. They explain why a Machine is waiting, and what follows
+/// when it boots.
 const KIND_GROUPS: [KindGroup; 4] =
     [KindGroup::FailureDomains, KindGroup::Deployments, KindGroup::Templates, KindGroup::HealthChecks];
 
 impl Args {
-    /// Absent if no source is given.
+    /// The requested IP configuration, or `None` if the flags give none.
     fn intent(&self) -> Option<Intent> {
         let fixed = match self.pool.is_empty() {
             true => (!self.address.is_empty()).then(|| AddressSource::Static(self.address.clone())),
@@ -116,7 +124,7 @@ impl Args {
             .then(|| self.with_options(Intent::combined(fixed, self.dhcp)))
     }
 
-    /// Adds the flags that go with any source.
+    /// Adds the flags that can be combined with any IP configuration.
     fn with_options(&self, intent: Intent) -> Intent {
         Intent { gateways: self.gateway.clone(), ..self.options.added_to(intent) }
     }
@@ -133,40 +141,49 @@ impl Args {
         let names_claims = self.targets.iter().any(Name::is_claim);
         let changes_nic = !self.pool.is_empty() || self.dhcp.is_some() || self.no_ip || self.nic.is_some();
         if !has_targets && (self.intent().is_some() || !can_prompt) {
-            return Err(unusable!("no machine is named")
-                .hint("name machines or claim/NAME, or pass --all; on a terminal, `claim` alone asks"));
+            return Err(unusable!("no Machine is named").hint(
+                "Name a Machine or claim/NAME, or add --all. On a terminal, `claim` without an IP \
+                 configuration prompts for the Machines.",
+            ));
         }
         if self.from_csv.is_some() && !self.pool.is_empty() {
-            return Err(
-                unusable!("--pool goes only with a sheet of hosts").hint("give the sheet a pool column")
-            );
+            return Err(unusable!(
+                "--pool can be used with --from-csv only if the CSV file lists BareMetalHosts"
+            )
+            .hint("Add a pool column to the CSV file instead."));
         }
         if names_claims && (changes_nic || has_options) {
             return Err(unusable!(
-                "a claim is answered from the pool that it names, and takes only --address"
+                "only --address can be used with claim/NAME, because a claim always gets its address from \
+                 the pool that it refers to"
             )
-            .hint("to change a NIC's source, name its machine"));
+            .hint("To change a NIC's IP configuration, name the Machine instead of the claim."));
         }
         if names_claims && (self.address.len() > 1 || !self.address.iter().all(is_single)) {
-            return Err(unusable!("a claim takes one address").hint("give one IP with --address"));
+            return Err(unusable!("a claim can get only one address")
+                .hint("Give a single IP address with --address."));
         }
         if has_options && self.intent().is_none() && self.from_csv.is_none() {
             return Err(unusable!(
-                "--gateway, --dns, --search, --route, --remove-route and --mtu need an address source"
+                "--gateway, --dns, --search, --route, --remove-route and --mtu require an IP configuration \
+                 in the same command"
             )
-            .hint("add --pool, --address or --dhcp, which may repeat what the NIC has"));
+            .hint(
+                "Add --pool, --address or --dhcp. You can repeat the configuration that the NIC already \
+                 has.",
+            ));
         }
         if !names_claims && self.pool.is_empty() && self.address.iter().any(|it| it.prefix().is_none()) {
-            return Err(unusable!("a static address needs its prefix length")
-                .hint("write it like 192.0.2.10/24, or name its pool with --pool"));
+            return Err(unusable!("a static address requires a prefix length")
+                .hint("Write the address like 192.0.2.10/24, or name its pool with --pool."));
         }
         self.check_addresses_go_round(self.targets.len())
     }
 
     fn check_addresses_go_round(&self, targets: usize) -> Result<()> {
         if targets > 1 && self.address.iter().any(|spec| !matches!(spec, AddressSpec::Range(..))) {
-            return Err(unusable!("one address cannot go to several")
-                .hint("deal out a range with --address FIRST-LAST/PREFIX, or use --from-csv"));
+            return Err(unusable!("one address cannot be given to several Machines or claims")
+                .hint("To assign one address per Machine, use --address FIRST-LAST/PREFIX or --from-csv."));
         }
         Ok(())
     }
@@ -176,8 +193,8 @@ impl Args {
 pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit> {
     let nics = Vec::from_iter([&args].into_iter().chain(&more));
     if !more.is_empty() && nics.iter().any(|args| args.intent().is_none()) {
-        return Err(unusable!("each --nic needs a source")
-            .hint("follow it with --pool, --address, --dhcp or --no-ip"));
+        return Err(unusable!("each --nic requires an IP configuration")
+            .hint("Follow each --nic with --pool, --address, --dhcp or --no-ip."));
     }
     let can_prompt = context.ui.can_prompt();
     let sheet = args.from_csv.as_deref().map(sheet::read).transpose().map_err(Failure::unusable)?;
@@ -193,7 +210,9 @@ pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit>
             false => "machine, namespace, nic, address, prefix, netmask, gateway, dns and pool",
         };
         let ignored = words::some_of(sheet.ignored_names(), 20);
-        context.ui.warn(format!("Ignored in the sheet: {ignored}. It reads {known}."));
+        context.ui.warn(format!(
+            "These columns of the CSV file are ignored: {ignored}. The supported columns are {known}."
+        ));
     }
     let session = Session::open(context, &args.files, &args.selection).await?;
     let rows = sheet.iter().flat_map(|sheet| &sheet.rows);
@@ -247,14 +266,14 @@ pub async fn run(context: &Context, args: Args, more: Vec<Args>) -> Result<Exit>
     write::run_on(&session, &inventory, &command).await
 }
 
-/// The targets are chosen once, so that none joins after the preview.
+/// The `claim` command. Its targets are chosen once, so that no target is added after the preview.
 struct Claims<'a> {
     args: &'a Args,
     pools: Vec<Name>,
     requests: Vec<ClaimRequest>,
-    /// In place of the requests, where the targets are hosts.
+    /// The preallocations to make if the targets are BareMetalHosts. `requests` is then empty.
     pins: Vec<PinRequest>,
-    /// With the problems of the rows that make no request.
+    /// The CSV file, with the failures of its invalid rows.
     sheet: Option<(&'a Sheet, Vec<Failure>)>,
 }
 
@@ -284,7 +303,7 @@ impl WriteCommand for Claims<'_> {
         }
     }
 
-    /// A slip in one of the targets that the user named casts doubt on the rest.
+    /// A mistake in one of the targets that the user named casts doubt on the rest, so all are refused.
     fn review(&self, _: &Session, _: &Inventory, jobs: &[Job]) -> Result<()> {
         match &self.sheet {
             Some((sheet, failures)) => from_sheet::refuse(sheet, [failures.clone(), refusals(jobs)].concat()),
@@ -324,7 +343,8 @@ fn named_requests<'a>(
     Failure::unless_empty(failures).map(|()| requests)
 }
 
-/// An empty selection is good news only if the machines could be read, and none needs a source.
+/// An empty selection is good news only if the Machines could be read, and none of them lacks an IP
+/// configuration.
 fn check_empty_selection(session: &Session, allocator: &Allocator, args: &Args) -> Result<()> {
     let inventory = allocator.inventory;
     let scope = &session.scope;
@@ -334,18 +354,22 @@ fn check_empty_selection(session: &Session, allocator: &Allocator, args: &Args) 
         is_of_machines(&gap.kind) && (gap.read_only_in.is_none() || gap.read_only_in != scope.namespace)
     });
     if let Some(gap) = gap {
-        return Err(refusal!("cannot tell which machines are held: {}", gap.reason)
-            .hint("the role netplan-viewer allows that"));
+        return Err(refusal!("cannot tell which Machines are waiting for an IP address: {}", gap.reason)
+            .hint("Ask for the role netplan-viewer, which can read these objects."));
     }
     let views = allocator.fleet.views().filter(|view| view.is_in(scope));
     let unaddressed = views
         .filter(|view| claim::holds(allocator, view).iter().any(|(_, hold)| *hold == Hold::Unaddressed))
         .count();
     if unaddressed > 0 && args.intent().is_none() && args.cause.is_none() {
-        let machines = words::count(unaddressed, "machine");
-        return Err(unusable!("no claim waits, and no source was given for {machines} without one")
-            .hint("pass --pool POOL, --address FIRST-LAST/PREFIX, --dhcp or --no-ip"));
+        let machines = words::count(unaddressed, "Machine");
+        return Err(unusable!(
+            "found {machines} with a NIC that has no IP configuration, but the command does not specify one"
+        )
+        .hint("Add --pool POOL, --address FIRST-LAST/PREFIX, --dhcp or --no-ip."));
     }
-    session.ui.say(format!("Nothing to do: no such machine is held {}.", scope.place()));
+    session
+        .ui
+        .say(format!("Nothing to do: no matching Machine is waiting for an IP address {}.", scope.place()));
     Ok(())
 }

@@ -25,11 +25,11 @@ use crate::providers;
 use crate::ui::table::cell;
 use crate::ui::{CYAN, Table, styled};
 
-/// Machines whose NIC of one index is held in the same way, and so gets one question.
+/// Machines whose NIC at one index is waiting in the same way. They share one prompt.
 struct Batch<'a> {
     views: Vec<&'a MachineView<'a>>,
     nic: usize,
-    /// Absent when the NIC's claims are only to be answered.
+    /// `None` if the NIC keeps its pools, and only its pending claims get an IPAddress.
     intent: Option<Intent>,
 }
 
@@ -42,7 +42,7 @@ enum Choice {
 }
 
 impl Choice {
-    /// Absent where the source stays, or takes more questions.
+    /// `None` if the IP configuration stays as it is, or requires more prompts.
     fn intent(&self) -> Option<Intent> {
         match self {
             Self::Answer | Self::Static => None,
@@ -66,7 +66,10 @@ pub(super) async fn run(
     if picked.is_empty() {
         session.require_namespace(allocator.inventory)?;
         session.warn_of_gaps(allocator.inventory);
-        ui.say(format!("Nothing that `claim` can cure is waiting {}.", session.scope.place()));
+        ui.say(format!(
+            "Nothing that `claim` can fix is waiting for an IP address {}.",
+            session.scope.place()
+        ));
         return Ok(Exit::Done);
     }
     let (mut batches, mut requests) = group(allocator, picked, args.nic.as_ref());
@@ -90,7 +93,7 @@ pub(super) async fn run(
     command.pools.extend(batches.iter().flat_map(|batch| &batch.intent).flat_map(Intent::pools).cloned());
     ui.show("\n");
     let exit = write::run_on(session, allocator.inventory, &command).await?;
-    ui.show("\nThe same without prompts:\n");
+    ui.show("\nTo do the same without prompts, run:\n");
     commands.iter().for_each(|command| ui.show(&format!("  {}\n", styled(CYAN, ui.command_line(command)))));
     if exit != Exit::Done || args.writing.is_dry_run() || session.manifests.is_some() {
         return Ok(exit);
@@ -124,7 +127,7 @@ fn pick<'a>(session: &Session, allocator: &Allocator<'a>, findings: &[Finding]) 
     }
     if targets.len() > 1 {
         let options = table.render(false).lines().map(str::to_owned).zip(targets).collect();
-        targets = session.ui.select_many("Which machines?", options)?;
+        targets = session.ui.select_many("Which Machines or claims do you want to fix?", options)?;
     }
     Ok(targets.into_iter().map(|target| ClaimRequest { target, line: None }).collect())
 }
@@ -146,7 +149,7 @@ fn group<'a>(
         holds.retain(|(index, _)| {
             only.is_none_or(|only| only.find(&view.nics).is_ok_and(|named| named == *index))
         });
-        // A NIC that only waits for its neighbour needs no question.
+        // A NIC that waits only because another NIC is stuck needs no prompt.
         if holds.iter().any(|(_, hold)| *hold != Hold::Waiting) {
             holds.retain(|(_, hold)| *hold != Hold::Waiting);
         }
@@ -181,8 +184,10 @@ fn ask(
     let namespace = &view.key().namespace;
     let is_waiting = claim::holds(allocator, view).contains(&(batch.nic, Hold::Waiting));
     let own = words::join(nic.pools.iter().map(|pool| &pool.name), " and ");
-    let mut options =
-        Vec::from_iter(is_waiting.then(|| (format!("Answer its claim from {own}"), Choice::Answer)));
+    let mut options = Vec::from_iter(
+        is_waiting
+            .then(|| (format!("Allocate an address for the pending claim from pool {own}"), Choice::Answer)),
+    );
     let pools = allocator.pools.ranked(view, batch.nic).into_iter().map(|(pool, _)| pool);
     for pool in pools.filter(|pool| !is_waiting || !nic.pools.contains(pool.key())) {
         let argument = pool_argument(allocator.inventory, namespace, pool.key());
@@ -191,7 +196,8 @@ fn ask(
     }
     let provider = providers::machines(&view.key().kind);
     if !providers::takes_only_pools(&view.key().kind) {
-        let typed = if batch.views.len() == 1 { "Type an address" } else { "Type a range of addresses" };
+        let typed =
+            if batch.views.len() == 1 { "Type a static address" } else { "Type a range of static addresses" };
         options.extend([(typed.into(), Choice::Static), ("DHCP".into(), Choice::Dhcp)]);
     }
     if view.nics.iter().enumerate().any(|(index, other)| index != batch.nic && !other.has_no_ip())
@@ -202,7 +208,7 @@ fn ask(
     if options.is_empty() {
         return Ok(None);
     }
-    // What `status` prints first is the default.
+    // The default is the fix that `status` prints first.
     let own = findings.iter().filter(|finding| finding.is_of(view) && finding.nic == Some(batch.nic));
     let mut cures = own.flat_map(Finding::commands);
     let first =
@@ -212,10 +218,15 @@ fn ask(
         first.is_none() || choice.intent().map(|it| it.as_flags(claim())) != first
     });
     let who = words::some_of(batch.views.iter().map(|view| view.name()), 2);
-    Ok(match session.ui.select(&format!("{who}, NIC {} ({}):", batch.nic, nic.network), options)? {
-        Choice::Static => Some(ask_static(session, allocator, batch, view, nic)?),
-        choice => choice.intent(),
-    })
+    Ok(
+        match session
+            .ui
+            .select(&format!("IP configuration for {who}, NIC {} ({}):", batch.nic, nic.network), options)?
+        {
+            Choice::Static => Some(ask_static(session, allocator, batch, view, nic)?),
+            choice => choice.intent(),
+        },
+    )
 }
 
 fn describe(allocator: &Allocator, pool: &Pool) -> String {
@@ -242,7 +253,9 @@ fn ask_static(
         let host = host.ok_or("add the prefix length, such as /24")?;
         match spec {
             AddressSpec::Range(..) => {}
-            _ if !is_single => return Err("several machines need a range".to_owned()),
+            _ if !is_single => {
+                return Err("several Machines require a range, such as 192.0.2.10-192.0.2.50/24".to_owned());
+            }
             _ => {
                 check_host(host)?;
                 allocator.check(host.addr(), &consumer, None).map_err(|failure| failure.to_string())?;
@@ -253,7 +266,7 @@ fn ask_static(
     let (question, help) = if is_single {
         ("Address:", "such as 192.0.2.10/24")
     } else {
-        ("Range:", "such as 192.0.2.10-192.0.2.50/24; held addresses are skipped")
+        ("Range:", "such as 192.0.2.10-192.0.2.50/24; addresses that are in use are skipped")
     };
     let (spec, host) = session.ui.input(question, help, "", read)?;
 
@@ -265,7 +278,7 @@ fn ask_static(
         gateways.iter().try_for_each(|gateway| check(*gateway, &[host]))?;
         Ok(gateways)
     })?;
-    let help = "separated by commas; leave empty to keep the NIC's";
+    let help = "separated by commas; leave empty to keep the NIC's current name servers";
     let nameservers = session.ui.input("Name servers:", help, "", addresses)?;
     Ok(Intent { gateways, nameservers, ..AddressSource::Static(vec![spec]).into() })
 }
@@ -274,7 +287,7 @@ fn addresses(text: &str) -> Result<Vec<IpAddr>, String> {
     text.split([',', ' ']).filter(|word| !word.is_empty()).map(|word| Ok(parse_address(word)?)).collect()
 }
 
-/// Offers to make each setting last where the group's next machine would be held again.
+/// Offers to put each setting in the machine template, if new Machines would otherwise wait too.
 async fn offer_templates(
     session: &Session<'_>,
     ledger: &Ledger<'_>,
@@ -295,8 +308,11 @@ async fn offer_templates(
         let keys: BTreeSet<_> = groups.map(|it| &it.object.key).collect();
         for key in keys {
             session.ui.show("\n");
-            // The machines are cured; Esc here only means "no".
-            let question = format!("Also preview this for future machines of {} {}?", key.kind, key.name);
+            // The Machines are already fixed, so Esc here only means "no".
+            let question = format!(
+                "New Machines of {} {} will wait too. Preview the same fix for its template?",
+                key.kind, key.name
+            );
             match session.ui.confirm(&question) {
                 Ok(true) => {}
                 Err(failure) if failure.kind != FailureKind::Refused => return Err(failure),
@@ -308,7 +324,7 @@ async fn offer_templates(
                 whole_class: false,
                 from_machines: false,
             };
-            // Rolling a group is asked about even after -y.
+            // A rolling update is confirmed even after -y.
             let writing = Writing { yes: false, ..args.writing.clone() };
             let command = SetTemplate::new(Scope::of(&key.namespace), request, writing, false);
             let exit = write::run(session, &command).await?;

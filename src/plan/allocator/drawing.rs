@@ -1,4 +1,4 @@
-//! Draws on pools: which address a claim gets, and what its records are marked with.
+//! Allocates from pools: which address a claim gets, and how the claim and its IPAddress are annotated.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -15,17 +15,17 @@ use crate::providers::capi::WATCH_FILTER_LABEL;
 use crate::providers::{self, Controller, claims};
 
 impl<'a> Allocator<'a> {
-    /// Whether the pool's records could be read everywhere that they can be.
+    /// Whether the pool's IPAddresses could be read in every namespace where they can exist.
     pub fn can_choose_from(&self, pool: &Pool) -> bool {
         self.pools.free_count(pool).is_some()
     }
 
-    /// Whether the plugin could choose from the pool, but for its records being unreadable.
+    /// Whether the plugin could choose an address from the pool if the pool's IPAddresses were readable.
     pub fn is_blind_to(&self, pool: &Pool) -> bool {
         pool.layout.is_some() && !self.can_choose_from(pool)
     }
 
-    /// Plans to record `address`, or else the next free one.
+    /// Plans to allocate `address`, or else the next free address.
     pub fn allocate(
         &mut self,
         pool: &'a Pool,
@@ -45,8 +45,8 @@ impl<'a> Allocator<'a> {
         Ok(self.assemble(pool, claim, choice, consumer, purpose))
     }
 
-    /// For an address that is in use already, which [`Self::allocate`] refuses: a VIP is also reported
-    /// by machines, and a duplicate should at least not get a third holder.
+    /// Plans to allocate an address that is already in use, which [`Self::allocate`] refuses. Machines also
+    /// report a VIP, and a duplicate address should at least not get a third user.
     pub fn allocate_held(
         &mut self,
         pool: &'a Pool,
@@ -104,31 +104,39 @@ impl<'a> Allocator<'a> {
         .for_adoption(self.fleet, &consumer.key)
     }
 
-    /// Refuses a pool that cannot answer a claim now.
+    /// Refuses a pool that cannot allocate an address for a claim now.
     pub fn check_serves(&self, pool: &Pool, claim: &Key) -> Result<()> {
         let inventory = self.inventory;
         let key = pool.key();
         if let Some(problem) = &pool.invalid {
-            return Err(refusal!("{key} is invalid: {problem}").hint("mend the pool, or choose another"));
+            return Err(refusal!("{key} is invalid: {problem}").hint("Fix the pool, or choose another pool."));
         }
         if pool.object.is_deleting() {
-            return Err(refusal!("{key} is being deleted").hint("choose another pool"));
+            return Err(refusal!("{key} is being deleted").hint("Choose another pool."));
         }
         if inventory.coverage.lacks_api(&claim.kind) {
-            return Err(refusal!("the cluster does not serve {}", claim.kind.qualified())
-                .hint("install Cluster API v1.2 or later"));
+            return Err(refusal!(
+                "the CRD {} is not installed in the management cluster",
+                claim.kind.qualified()
+            )
+            .hint("Install Cluster API v1.2 or later."));
         }
         let cluster = pool.cluster.as_ref().and_then(|name| inventory.cluster(&key.namespace, name));
         let is_halted = pool.is_paused || cluster.is_some_and(|cluster| cluster.is_paused);
         if is_halted && pool.was_reconciled && inventory.coverage.is_live && !self.may_skip_controller {
-            return Err(refusal!("{key} is paused, so its controller cannot confirm an address")
-                .hint("resume it, or pass --without-controller if you are sure that nothing else allocates from it now"));
+            return Err(refusal!(
+                "{key} or its Cluster is paused, so the IPAM controller cannot confirm an address"
+            )
+            .hint(
+                "Unpause it. Or add --without-controller if you are sure that nothing else is allocating \
+                 from the pool now.",
+            ));
         }
         Ok(())
     }
 
-    /// Refuses an address whose object name another pool has taken, or will need. An address that `is_in_use`
-    /// is still worth protecting while the name is free.
+    /// Refuses an address if another pool has taken, or will need, the name of its IPAddress. An address that
+    /// `is_in_use` is still worth allocating while the name is free.
     pub fn check_name_is_free(&self, pool: &Pool, address: IpAddr, is_in_use: bool) -> Result<()> {
         let needs_name = |rival: &&Pool| {
             self.ledger.has_allocated(rival, address) || !is_in_use && rival.can_allocate(address)
@@ -146,9 +154,12 @@ impl<'a> Allocator<'a> {
             return Ok(());
         };
         let key = pool.key();
-        let name = other.object.name();
-        Err(refusal!("the controller of {key} is stuck on claim {name}, whose pinned address is taken")
-            .suggest("cure that first; see", Command::new("status").namespace(&key.namespace)))
+        let other = &other.object.key;
+        Err(refusal!(
+            "the IPAM controller cannot allocate from {key}, because it is stuck on {other}, whose \
+             preallocated address is already in use"
+        )
+        .suggest("Fix that claim first. To see how, run", Command::new("status").namespace(&key.namespace)))
     }
 
     fn choice(
@@ -161,8 +172,10 @@ impl<'a> Allocator<'a> {
         let key = pool.key();
         if pool.layout.is_none() {
             return match address {
-                Some(_) => Err(refusal!("{key} keeps its addresses in another system, so none can be named")
-                    .hint("leave --address out")),
+                Some(_) => Err(refusal!(
+                    "{key} is managed by an external IPAM system, so you cannot choose the address"
+                )
+                .hint("Omit --address.")),
                 None => Ok(AddressChoice::ProvidersChoice),
             };
         }
@@ -172,16 +185,22 @@ impl<'a> Allocator<'a> {
         let pinned = pool.pinned.get(&claim.name).copied();
         if let Some((pinned, address)) = pinned.zip(address).filter(|(pinned, address)| pinned != address) {
             let name = &claim.name;
-            return Err(refusal!("{key} sets {pinned} aside for claim {name}, so it cannot have {address}")
-                .hint("leave --address out, or change what the pool sets aside"));
+            return Err(refusal!(
+                "{key} preallocates {pinned} for claim {name}, so the claim cannot get {address}"
+            )
+            .hint("Omit --address, or change the pool's preAllocations."));
         }
-        if let Some(requested) = self.request_of(claim, pool).filter(|_| address.is_none()) {
+        if address.is_none()
+            && let Some(requested) = self.request_of(claim, pool)
+        {
             self.take_requested(pool, claim, requested, consumer)?;
             return Ok(AddressChoice::Exact(requested));
         }
         if address.is_none() && self.inventory.files.hidden_addresses.contains_key(claim) {
-            return Err(refusal!("claim {} asks for an address that is encrypted or a variable", claim.name)
-                .hint("decrypt it or fill it in, or name the address with --address"));
+            return Err(refusal!("the address that {claim} requests is encrypted or is a variable").hint(
+                "Decrypt the manifest or replace the variable with its value, or pass the address with \
+                 --address.",
+            ));
         }
         match address.or(pinned) {
             Some(address) => self.take_from(pool, address, consumer).map(|()| AddressChoice::Exact(address)),
@@ -200,11 +219,13 @@ impl<'a> Allocator<'a> {
         let conflict = conflict.or_else(|| Some(self.take_from(pool, address, consumer).err()?.to_string()));
         let Some(conflict) = conflict else { return Ok(()) };
         let other = Command::new("claim").target(claim.kind_and_name()).namespace(&claim.namespace);
-        Err(refusal!("claim {} asks for {address}, but {conflict} [{}]", claim.name, Code::RequestConflict)
-            .suggest("to give the claim another address", other.option("--address", "IP")))
+        Err(refusal!("{claim} requests {address}, but {conflict} [{}]", Code::RequestConflict).suggest(
+            "To give the claim another address, replace IP and run",
+            other.option("--address", "IP"),
+        ))
     }
 
-    /// Refuses an address that is held, or that the pool cannot give.
+    /// Refuses an address that is in use, or that the pool cannot assign.
     pub fn take_from(&mut self, pool: &Pool, address: IpAddr, consumer: &Consumer) -> Result<()> {
         self.take(address, consumer, Some(pool))?;
         let Some(layout) = pool.layout.as_ref().filter(|it| !it.usable.contains(address)) else {
@@ -212,11 +233,12 @@ impl<'a> Allocator<'a> {
         };
         let ranges = words::some_of(layout.usable.ranges(), 4);
         let is_listed = pool.assignment(address).is_some();
-        let why = if is_listed { "is a reserved or excluded address of" } else { "is outside" };
-        Err(refusal!("{address} {why} {}", pool.key()).hint(format!("its addresses are {ranges}")))
+        let why = if is_listed { "is a reserved or excluded address of" } else { "is outside the ranges of" };
+        Err(refusal!("{address} {why} {}", pool.key())
+            .hint(format!("Choose one of the pool's addresses: {ranges}.")))
     }
 
-    /// The highest free address, unless the one that an earlier run chose will still do.
+    /// Chooses the highest free address, unless the address that an earlier run chose is still usable.
     pub fn take_next(
         &mut self,
         pool: &'a Pool,
@@ -228,18 +250,20 @@ impl<'a> Allocator<'a> {
         let earlier = earlier.filter(|address| {
             layout.usable.contains(*address) && self.check(*address, consumer, Some(pool)).is_ok()
         });
-        if let Some(view) = self.pools.unrecorded_user(pool).filter(|_| earlier.is_none()) {
+        if earlier.is_none()
+            && let Some(view) = self.pools.unrecorded_user(pool)
+        {
             return Err(self.cannot_choose(view, pool));
         }
         let stock = self.stock(pool, consumer);
-        // Controllers take the lowest.
+        // IPAM controllers take the lowest free address, so the highest is the least likely to collide.
         let Some(address) = earlier.or_else(|| stock.free.intersection(&layout.preferred).highest()) else {
             stock.unserved += 1;
             // Another pool's IPAddresses may be what fills this pool.
             if let Some(rival) = self.ledger.name_rivals(pool).first() {
                 return Err(name_clash(pool, rival));
             }
-            return Err(self.exhausted(pool, "has no free address"));
+            return Err(self.exhausted(pool, "has no free addresses"));
         };
         stock.served += 1;
         self.note_given(address, consumer);
@@ -248,28 +272,43 @@ impl<'a> Allocator<'a> {
 
     fn exhausted(&self, pool: &Pool, how: &str) -> Failure {
         let grow = grow_command(self.inventory, pool.object.namespace(), pool.key());
-        refusal!("{} is exhausted: it {how}", pool.key())
-            .suggest("choose another pool, or add addresses", grow)
+        refusal!("{} {how}", pool.key()).suggest(
+            "Choose another pool. Or, to add addresses to this pool, replace FIRST-LAST and run",
+            grow,
+        )
     }
 
     pub fn unreadable_records(&self, pool: &Pool) -> Failure {
         if pool.is_unfilled {
-            return refusal!("the addresses of {} are unknown until its variables are filled in", pool.key())
-                .hint("fill them in first, or only name the pool, as `template --pool` does");
+            return refusal!(
+                "the addresses of {} are unknown, because its manifest contains variables",
+                pool.key()
+            )
+            .hint(
+                "Replace the variables with their values first. Or only refer to the pool without \
+                 allocating an address, as `template --pool` does.",
+            );
         }
         let coverage = &self.inventory.coverage;
         let kinds = providers::ipam(&pool.key().kind).map_or(&[][..], |ipam| ipam.record_kinds());
         let unread = kinds.iter().filter(|kind| coverage.is_unread(kind, pool.object.namespace()));
         let gap = unread.filter_map(|kind| coverage.gap(kind)).next();
         let reason = gap.map_or("they were not listed", |gap| &gap.reason);
-        refusal!("cannot tell which addresses of {} are free, because its records cannot be read: {reason}", pool.key())
-            .hint("ask for the role netplan-viewer wherever the pool is used; without it, `claim --pool` alone still works")
+        refusal!(
+            "cannot tell which addresses of {} are free, because its IPAddresses cannot be read: {reason}",
+            pool.key()
+        )
+        .hint(
+            "Ask for the role netplan-viewer in every namespace that uses the pool. Without that role, \
+             `claim --pool` still works if you omit --address.",
+        )
     }
 
     /// The refusal for a range that has run out, which [`Self::check_supply`] repeats.
     pub fn range_is_spent(&self, range: AddressRange) -> Failure {
         self.spent_range.set(Some(range));
-        refusal!("the range {range} has no free address left; nothing was written").hint("widen the range")
+        refusal!("the range {range} does not have enough free addresses; nothing was written")
+            .hint("Give a larger range with --address.")
     }
 
     /// Refuses a batch that a pool or a range could serve only in part.
@@ -282,7 +321,10 @@ impl<'a> Allocator<'a> {
         let Some(stock) = short.min_by_key(|stock| stock.pool.key()) else { return Ok(()) };
         let free = stock.served;
         let needed = stock.served + stock.unserved;
-        let how = format!("has {free} free, and the batch needs {needed}; nothing was written");
+        let how = format!(
+            "has {}, but this command needs {needed}; nothing was written",
+            words::count(free, "free address")
+        );
         Err(self.exhausted(&stock.pool, &how))
     }
 }

@@ -1,4 +1,4 @@
-//! What earlier runs have left: records to build on, and records to give up.
+//! The claims and IPAddresses that earlier runs have left, to reuse or to delete.
 
 use std::net::IpAddr;
 
@@ -15,40 +15,40 @@ impl<'a> Allocator<'a> {
         ClaimRecords::of(self.fleet, claim)
     }
 
-    /// The address that a claim's record or request already has in this pool.
+    /// The address of this pool that a claim already has or requests.
     pub fn address_of(&self, claim: &Key, pool: &Pool) -> Option<IpAddr> {
         let requested = || self.inventory.claims.get(claim).filter(|it| it.pool == *pool.key())?.requested;
         self.fleet.address_in(claim, pool.key()).or_else(requested)
     }
 
-    /// The address that a claim asks this pool for, and that only a user's `--address` may change.
+    /// The address that a claim requests from this pool. Only `--address` may change it.
     pub fn request_of(&self, claim: &Key, pool: &Pool) -> Option<IpAddr> {
         self.entry(claim).filter(|entry| entry.pool == pool.key())?.binding_request(self.ledger)
     }
 
-    /// For the preview, where the user names another address than the claim asks for.
+    /// The warning for the preview if the user names another address than the claim requests.
     pub fn overridden_request(&self, claim: &Key, pool: &Pool, named: Option<IpAddr>) -> Option<Note> {
         let named = named?;
         let requested = self.request_of(claim, pool).filter(|requested| *requested != named)?;
-        let text = format!("Claim {} asks for {requested}. That request is changed to {named}.", claim.name);
+        let text = format!("{claim} requests {requested}. The request will be changed to {named}.");
         Some(Note::Warning(text.into()))
     }
 
-    /// The claim with its address, if an earlier run has finished recording it.
+    /// The claim with its address, if an earlier run has finished allocating the address.
     pub fn allocated(&self, claim: &Key) -> Option<(Key, Assignment)> {
         let found = self.inventory.claims.get(claim)?;
-        // A manifest has no status, so one that an earlier run printed is never answered.
+        // A manifest has no status, so a claim that an earlier run printed never refers to its IPAddress.
         let is_printed =
             !self.inventory.coverage.is_live && found.object.uid.is_none() && marks::is_ours(&found.object);
-        let printed = self.fleet.records_of(claim).first().copied().filter(|_| is_printed);
+        let printed = if is_printed { self.fleet.records_of(claim).first().copied() } else { None };
         let record = self.fleet.answer_of(found).or(printed)?;
         let is_settled = [&found.object, &record.object].iter().all(|object| {
             !object.is_deleting() && State::of(object).is_none_or(|state| state == State::Committed)
         });
-        Some((claim.clone(), record.assignment()?)).filter(|_| is_settled)
+        if is_settled { Some((claim.clone(), record.assignment()?)) } else { None }
     }
 
-    /// Whether it is allocated, and has the cluster label that its consumer needs.
+    /// Whether the claim has its address, and has the cluster label that its consumer needs.
     pub fn is_committed(&self, claim: &Key, consumer: &Consumer) -> bool {
         let label = self.inventory.claims.get(claim).and_then(|claim| claim.object.label(CLUSTER_LABEL));
         self.allocated(claim).is_some() && (consumer.cluster.is_none() || label.is_some())
@@ -58,10 +58,10 @@ impl<'a> Allocator<'a> {
         self.entry(claim).is_some_and(|entry| self.checker.is_going(&entry))
     }
 
-    /// The deletion of a claim that `leaver` no longer needs. Nothing if there is no such claim.
+    /// The deletion of a claim that `leaver` no longer needs, or `None` if there is no such claim.
     pub fn give_up(&self, claim: &Key, leaver: &Key) -> Result<Option<Release>> {
         let Some(entry) = self.entry(claim) else { return Ok(None) };
         let release = Release::proven(&self.checker, &entry, Ground::GivenUpBy(leaver));
-        release.map(Some).map_err(|kept| refusal!("{} stays recorded, as {kept}", entry.label()))
+        release.map(Some).map_err(|kept| refusal!("{} stays allocated, because {kept}", entry.label()))
     }
 }

@@ -1,4 +1,4 @@
-//! Chooses and checks the addresses of one plan, so that no two of its jobs get the same.
+//! Chooses and checks the addresses of one plan, so that no two of its jobs get the same address.
 
 mod drawing;
 mod earlier;
@@ -16,15 +16,16 @@ use crate::net::{AddressRange, AddressSet};
 use crate::object::{Key, Kind, Object, Owner, marks};
 use crate::providers::capi;
 
-/// Who an address is for.
+/// The object that an address is for.
 #[derive(Clone)]
 pub struct Consumer {
-    /// As the ledger names the holder: an infrastructure machine, a Cluster, or a claim.
+    /// The key under which the address's user is known: an infrastructure machine, a Cluster, or a claim.
     pub key: Key,
     pub owner: Option<Owner>,
     pub cluster: Option<String>,
     pub nic: Option<usize>,
-    /// The names of its claims whose addresses it may have: they are reused, or released first.
+    /// The names of the consumer's own claims. Their addresses are no conflict, because the claims are reused
+    /// or deleted first.
     pub own_claims: Vec<String>,
 }
 
@@ -36,9 +37,9 @@ pub struct Allocator<'a> {
     pub checker: UseChecker<'a>,
     pub may_skip_controller: bool,
     stocks: HashMap<&'a Key, Stock>,
-    /// Named somewhere in the plan, so never chosen as the next free.
+    /// The addresses that the plan names anywhere. They are never chosen as the next free address.
     named: AddressSet,
-    /// A range that ran out while it was dealt.
+    /// A range from `--address` that ran out of free addresses.
     spent_range: Cell<Option<AddressRange>>,
     given: HashMap<IpAddr, Vec<(Network<'a>, Key, Option<usize>)>>,
     /// The gateways that the plan sets.
@@ -49,7 +50,7 @@ struct Stock {
     pool: Rc<Pool>,
     taken: Rc<AddressSet>,
     free: AddressSet,
-    /// The declared networks whose addresses `taken` and `free` allow for.
+    /// The isolated networks whose addresses `taken` and `free` already take into account.
     networks: BTreeSet<String>,
     served: u128,
     unserved: u128,
@@ -102,7 +103,7 @@ impl<'a> Allocator<'a> {
         }
     }
 
-    /// Keeps an address that a later job names from being chosen for an earlier one.
+    /// Keeps an address that a later job names from being chosen for an earlier job.
     pub fn set_aside(&mut self, address: IpAddr) {
         self.named.insert(address);
         self.stocks.values_mut().for_each(|stock| stock.free.remove(address));
@@ -136,12 +137,12 @@ impl<'a> Allocator<'a> {
         Network::of_use(self.inventory, &consumer.key.namespace, self.cluster(consumer), address)
     }
 
-    /// Whether the consumer has the address already, and does not merely ask for it.
+    /// Whether the consumer already has the address, and does not merely request it.
     fn has_already(&self, address: IpAddr, consumer: &Consumer) -> bool {
         self.ledger.at(address).iter().any(|holding| consumer.owns(holding) && !holding.is_request)
     }
 
-    /// The holdings of others that would clash with the consumer's use of an address.
+    /// The uses of an address by other objects that would conflict with the consumer's use.
     fn rivals(&self, address: IpAddr, consumer: &Consumer, pool: Option<&Pool>) -> Vec<&'a Holding<'a>> {
         let network = self.network(consumer, address);
         let is_in_the_way = |holding: &&Holding| {
@@ -160,7 +161,8 @@ impl<'a> Allocator<'a> {
         self.ledger.covering(address).filter(is_in_the_way).filter(is_rival).collect()
     }
 
-    /// Refuses an address that anyone else holds, and says who. A DHCP lease is only a risk: see [`Self::risks_of`].
+    /// Refuses an address that something else uses, and names that user. A DHCP lease is only a risk: see
+    /// [`Self::risks_of`].
     pub fn check(&self, address: IpAddr, consumer: &Consumer, pool: Option<&Pool>) -> Result<()> {
         let network = self.network(consumer, address);
         let holdings =
@@ -168,20 +170,22 @@ impl<'a> Allocator<'a> {
         if let Some(holding) = holdings.min_by_key(|holding| holding.source) {
             let failure = refusal!("{address} is {holding}");
             let show = Command::new("addresses").target(address).flag("-A");
-            return Err(failure.suggest("choose another address; to see all that holds this one", show));
+            return Err(failure
+                .suggest("Choose another address. To see everything that uses this address, run", show));
         }
         if let Some(key) = self.gateways.get(&(address, network)) {
-            return Err(refusal!("{address} is also given to {key} as its gateway")
-                .hint("correct the address or the gateway"));
+            return Err(refusal!("this command also sets {address} as the gateway of {key}")
+                .hint("Correct the address or the gateway."));
         }
         let mut earlier = self.given.get(&address).into_iter().flatten();
         let rival =
             earlier.find(|(it, key, nic)| it.meets(network) && (key, *nic) != (&consumer.key, consumer.nic));
         let Some((_, key, _)) = rival else { return Ok(()) };
-        Err(refusal!("{address} is also given to {key}").hint("give each NIC its own address"))
+        Err(refusal!("this command also assigns {address} to {key}").hint("Give each NIC its own address."))
     }
 
-    /// A load balancer or a server may be the very thing that answers on an endpoint, unless the nodes are to announce that.
+    /// Whether an address's user may be what serves the control-plane endpoint, such as an external load
+    /// balancer. That is ruled out if the nodes are to announce the endpoint themselves.
     pub fn may_serve_endpoint(&self, holding: &Holding, address: IpAddr, consumer: &Consumer) -> bool {
         let is_announced = |cluster: &Cluster| {
             self.inventory.nodes_announce_endpoint(cluster)
@@ -194,7 +198,7 @@ impl<'a> Allocator<'a> {
             && (may_be_copy || !self.cluster(consumer).is_some_and(is_announced))
     }
 
-    /// Whether an address can be dealt out: nobody holds it, and no job names it.
+    /// Whether an address of a range can be assigned: nothing uses it, and no job names it.
     pub fn is_open(&self, address: IpAddr, consumer: &Consumer, pool: Option<&Pool>) -> bool {
         !self.named.contains(address)
             && self.check(address, consumer, pool).is_ok()
@@ -208,7 +212,8 @@ impl<'a> Allocator<'a> {
         Ok(())
     }
 
-    /// Refuses a gateway that is a machine's address, and keeps the rest of the plan from taking it.
+    /// Refuses a gateway that is a Machine's address, and keeps the rest of the plan from assigning the
+    /// gateway's address.
     pub fn route_via(&mut self, gateway: IpAddr, consumer: &Consumer) -> Result<()> {
         let network = self.network(consumer, gateway);
         let held = self.ledger.at(gateway).iter().find(|holding| {
@@ -217,10 +222,12 @@ impl<'a> Allocator<'a> {
             is_machines && holding.network == network && !consumer.owns(holding)
         });
         let given = self.given.get(&gateway).into_iter().flatten().find(|(other, ..)| *other == network);
-        let clash = held.map(Holding::to_string).or(given.map(|(_, key, _)| format!("also given to {key}")));
+        let clash = held
+            .map(Holding::to_string)
+            .or(given.map(|(_, key, _)| format!("also the address that this command assigns to {key}")));
         if let Some(clash) = clash {
             return Err(refusal!("gateway {gateway} is {clash}")
-                .hint("correct the gateway; to route through a machine on purpose, use --route"));
+                .hint("Correct the gateway. To route through a Machine on purpose, use --route."));
         }
         self.gateways.insert((gateway, network), consumer.key.clone());
         Ok(())
@@ -232,7 +239,7 @@ impl<'a> Allocator<'a> {
         self.set_aside(address);
     }
 
-    /// The pools that could hand out an address which is about to be used without them.
+    /// The pools that could assign an address that is about to be used as a static address or an endpoint.
     pub fn pools_containing(&self, address: IpAddr, consumer: &Consumer) -> Result<Vec<&'a Pool>> {
         let inventory = self.inventory;
         let network = self.network(consumer, address);
@@ -246,19 +253,28 @@ impl<'a> Allocator<'a> {
         let is_exposed = own.is_empty() && !matches!(network, Network::Cloud(_));
         let is_open = |pool: &Pool| pool.can_allocate(address) && Network::of_pool(pool).meets(network);
         let abroad = self.ledger.pools_abroad().find(|(_, pool)| is_open(pool));
-        if let Some((peer, pool)) = abroad.filter(|_| is_exposed) {
+        if is_exposed && let Some((peer, pool)) = abroad {
             return Err(refusal!(
-                "{address} lies in {} of context {}, which could hand it out",
+                "{address} is in {} of another management cluster (context {}), which could assign the \
+                 address to something else",
                 pool.key(),
                 peer.context
             )
-            .hint("choose an address outside that pool"));
+            .hint("Choose an address outside that pool."));
         }
-        let Some(pool) = foreign.first().filter(|_| is_exposed).map(|pool| pool.key()) else {
-            return Ok(own);
+        let pool = match foreign.first() {
+            Some(pool) if is_exposed => pool.key(),
+            _ => return Ok(own),
         };
         let namespace = &consumer.key.namespace;
-        Err(refusal!("{address} lies in {pool}, which could hand it out, and cannot record it from namespace {namespace}")
-.hint(format!("choose an address outside that pool; if it is on another network, annotate it {}=NAME", marks::NETWORK)))
+        Err(refusal!(
+            "{address} is in {pool}, which could assign the address to something else, and a claim in \
+             namespace {namespace} cannot reserve it there"
+        )
+        .hint(format!(
+            "Choose an address outside that pool. If the pool is on an isolated network, annotate the pool \
+             with {}=NAME.",
+            marks::NETWORK
+        )))
     }
 }

@@ -1,4 +1,4 @@
-//! Addresses that the plugin never chooses, and that a user may name at a risk.
+//! Addresses that the plugin never chooses by itself, and that are a risk if the user names them.
 
 use std::net::IpAddr;
 
@@ -24,13 +24,12 @@ impl<'a> Allocator<'a> {
         let containing = || self.pools_containing(address, consumer).unwrap_or_default();
         for pool in pool.map_or_else(containing, |pool| vec![pool]) {
             let Some(view) = self.pools.unrecorded_user(pool) else { continue };
-            // Naming its address is how such a machine is put right.
+            // Naming the address is how the Machine's own lost allocation is restored, so that is no risk.
             let is_restoring =
                 self.fleet.view(&consumer.key).is_some_and(|own| self.loss_in(own, pool).is_some());
             if !is_restoring {
-                let problem =
-                    format!("{address} may be in use already, because {}", self.unknown_use(view, pool));
-                let cure = "Restore that machine's address first. `check` says how.";
+                let problem = format!("{address} may already be in use: {}", self.unknown_use(view, pool));
+                let cure = "Restore the allocation of that Machine's address first. Run `check` to see how.";
                 risks.push(Note::risk(Code::AddressUnverified, problem, cure));
             }
         }
@@ -46,7 +45,7 @@ impl<'a> Allocator<'a> {
         self.rivals(address, consumer, pool).into_iter().find(|holding| holding.source == Source::Dhcp)
     }
 
-    /// The refusal to choose from a pool while a machine runs on an address of it that no object tells.
+    /// The refusal to choose from a pool while a Machine uses an unknown address of that pool.
     pub(super) fn cannot_choose(&self, view: &MachineView<'a>, pool: &Pool) -> Failure {
         refusal!("cannot tell which addresses are free: {}", self.unknown_use(view, pool))
             .hints(servers::restore_hints(self.inventory, view, pool.key()))
@@ -57,7 +56,7 @@ impl<'a> Allocator<'a> {
     }
 
     fn unknown_use(&self, view: &MachineView<'a>, pool: &Pool) -> String {
-        let loss = self.loss_in(view, pool).map(|loss| format!(", but {loss}")).unwrap_or_default();
-        format!("machine {} runs on an address of {}{loss}", view.name(), pool.key())
+        let loss = self.loss_in(view, pool).map(|loss| format!(" ({loss})")).unwrap_or_default();
+        format!("{} is using an unknown address of {}{loss}", view.machine_or_infra().key, pool.key())
     }
 }

@@ -1,5 +1,5 @@
-//! Allocates again the address on which a bare-metal machine runs, after its claim or IPAddress was lost or
-//! replaced.
+//! Restores the allocation of the address that a bare-metal Machine is using, after its claim or IPAddress
+//! was lost or replaced.
 
 use std::net::IpAddr;
 
@@ -12,10 +12,10 @@ use crate::object::marks::{self, Purpose, State};
 use crate::object::{Edit, Key, json};
 use crate::plan::{Allocation, Allocator, Consumer, Job, Step};
 
-const UNCHECKED: &str =
-    "The machine's network data is not changed, or checked: be sure that it has this address.";
+const UNCHECKED: &str = "This does not change or check the Machine's network data. Make sure that the \
+                         Machine really uses this address.";
 
-/// Makes the claim again, under a name and an owner with which it goes when the machine does.
+/// Creates the claim again, with a name and an owner that get it deleted together with the Machine.
 pub fn job<'a>(
     allocator: &mut Allocator<'a>,
     view: &'a MachineView<'a>,
@@ -30,18 +30,21 @@ pub fn job<'a>(
         Some(Loss::Address(claim)) if claim.object.is_deleting() => allocator.entry(&claim.object.key),
         _ => None,
     };
-    let earlier = allocator.address_of(&draw.claim, pool).filter(|_| obsolete.is_none());
+    let earlier = if obsolete.is_none() { allocator.address_of(&draw.claim, pool) } else { None };
     let Some(address) = named.or(earlier) else {
         let why = loss.unwrap_or(Loss::Claim);
-        return Err(refusal!("no object tells which address of {} it runs on: {why}", draw.pool)
+        return Err(refusal!("cannot tell which address of {} the Machine is using: {why}", draw.pool)
             .hints(servers::restore_hints(inventory, view, &draw.pool)));
     };
     if let Some(earlier) = earlier.filter(|earlier| *earlier != address) {
-        return Err(refusal!("it already has a claim for {earlier}, so it cannot have {address}")
-            .suggest("if that was a mistake, delete the claim", Command::kubectl("delete", &draw.claim)));
+        return Err(refusal!("the Machine already has a claim for {earlier}, so it cannot get {address}")
+            .suggest(
+                "If that claim was created by mistake, delete it with",
+                Command::kubectl("delete", &draw.claim),
+            ));
     }
-    let summary = format!("has {address} from pool {}", draw.pool.name);
-    let mut job = Job::new(view.key(), format!("machine {}", view.name()), summary);
+    let summary = format!("{address} is allocated for it in pool {}", draw.pool.name);
+    let mut job = Job::new(view.key(), view.machine_or_infra().key.to_string(), summary);
     if let Some(Loss::Replaced(record)) = loss
         && record.address == address
         && obsolete.as_ref().is_some_and(|entry| entry.deleting().is_none())
@@ -66,16 +69,18 @@ pub fn job<'a>(
         job.steps.extend(deletion(allocator, entry, view)?);
         consumer.own_claims.push(entry.key.name.clone());
         if let Some(wrong) = entry.address().filter(|wrong| *wrong != address) {
-            job.effect(format!("The claim is made again with {address}, and {wrong} goes back to the pool."));
+            job.effect(format!("The claim will be created again with {address}, and {wrong} will be freed."));
         }
     }
-    // A controller that answers several lost claims afresh can swap their machines' addresses.
+    // An IPAM controller that allocates new addresses for several lost claims can swap the addresses of their
+    // Machines.
     for (entry, other) in replaced_at(allocator, pool, address, view) {
         job.steps.extend(deletion(allocator, &entry, other)?);
         consumer.own_claims.push(entry.key.name.clone());
         job.effect(format!(
-            "Machine {} was given {address} after its host was provisioned. Its claim is deleted, so restore its address next.",
-            other.name()
+            "{address} was allocated for {} after its BareMetalHost was provisioned. That Machine's claim \
+             will be deleted, so restore that Machine's address next.",
+            other.machine_or_infra().key
         ));
     }
     let allocation = allocator.allocate(pool, claim, Some(address), &consumer, Purpose::Nic)?;
@@ -85,13 +90,13 @@ pub fn job<'a>(
     Ok(job)
 }
 
-/// Marks an IPAddress that has the right address after all.
+/// Marks an IPAddress as committed when it turns out to have the right address.
 fn confirmation(record: &Record) -> Result<Option<Step>> {
     let commit = |record: &mut _| json::annotate(record, marks::STATE, Some(State::Committed.to_string()));
     Ok(Step::edit(Edit::new(&record.object, commit)?))
 }
 
-/// The claims of other machines whose IPAddress was replaced by one for this address.
+/// The claims of other Machines whose original IPAddress was replaced by an IPAddress for this address.
 fn replaced_at<'a>(
     allocator: &Allocator<'a>,
     pool: &Pool,
@@ -107,15 +112,18 @@ fn replaced_at<'a>(
     ClaimRecords::at(allocator.ledger, address).into_iter().filter_map(with_user).collect()
 }
 
-/// Neither a claim nor an IPAddress can be changed, so both must go before the true address is allocated.
+/// Claims and IPAddresses are immutable, so both must be deleted before the true address is allocated.
 fn deletion<'a>(
     allocator: &Allocator<'a>,
     entry: &ClaimRecords<'a>,
     user: &MachineView,
 ) -> Result<Option<Step>> {
     if entry.claim_or_record.is_from_file() {
-        return Err(unusable!("{} must be deleted first, which a manifest cannot express", entry.label())
-            .hint("run the command on the cluster, without -f"));
+        return Err(unusable!(
+            "{} must be deleted first, which cannot be done by editing manifests",
+            entry.label()
+        )
+        .hint("Run the command against the cluster, without -f."));
     }
     let Some(mut release) = allocator.give_up(entry.key, user.key())? else { return Ok(None) };
     if allocator.may_skip_controller {

@@ -12,14 +12,15 @@ use crate::plan::Step;
 use crate::plan::answer::{self, Earlier};
 use crate::providers::claims;
 
-/// Frees the name of a NIC's claim for a new one.
+/// The step that deletes a NIC's claim, so that a new claim can have its name.
 pub(super) fn replaced(work: &Work, claim: &Key) -> Result<Option<Step>> {
     tidy::release(work, claim, true).map_err(|kept| {
-        kept.about("its claim cannot be replaced")
-            .hint("a static --address or --dhcp leaves that claim alone")
+        kept.about("cannot replace the NIC's IPAddressClaim")
+            .hint("Use a static --address or --dhcp instead. Neither needs to replace the claim.")
     })
 }
 
+/// Allocates an address under the claim's name, before the NIC refers to the claim.
 pub(super) fn record<'a>(
     work: &mut Work<'_, 'a>,
     nic: usize,
@@ -31,10 +32,10 @@ pub(super) fn record<'a>(
         return leave_to_controller(work, pool, claim, None);
     }
     if let Some(note) = work.allocator.overridden_request(claim, pool, address) {
-        // The manifest of a claim that nothing waits on is never rewritten.
+        // The plugin never rewrites the manifest of a claim that nothing is waiting for.
         if work.fleet.claim_or_record(claim).is_some_and(|claim| claim.is_from_file()) {
-            return Err(refusal!("the manifest of claim {} asks for another address", claim.name)
-                .hint("leave --address out, or remove that manifest first"));
+            return Err(refusal!("the manifest of {claim} requests a different address than --address")
+                .hint("Omit --address, or remove the claim's manifest first."));
         }
         work.job.notes.push(note);
     }
@@ -47,6 +48,7 @@ pub(super) fn record<'a>(
     Ok(())
 }
 
+/// Allocates an address, after the patch, for a claim that the infrastructure provider is waiting for.
 pub(super) fn answer_exposed<'a>(
     work: &mut Work<'_, 'a>,
     nic: usize,
@@ -59,7 +61,7 @@ pub(super) fn answer_exposed<'a>(
     Ok(())
 }
 
-/// The step that gives the claim its address, unless that is left to the pool's controller.
+/// The step that gives the claim its address, unless the choice is left to the IPAM controller.
 pub(super) fn answering<'a>(
     work: &mut Work<'_, 'a>,
     nic: usize,
@@ -85,7 +87,8 @@ pub(super) fn answering<'a>(
     Ok(Some(answer.step))
 }
 
-/// Only refers to the pool, where no address can be recorded ahead of the reference.
+/// Lets the IPAM controller choose the address, where the plugin cannot allocate one before the NIC refers to
+/// the pool.
 pub(super) fn leave_to_controller(
     work: &mut Work,
     pool: &Pool,
@@ -93,14 +96,18 @@ pub(super) fn leave_to_controller(
     address: Option<IpAddr>,
 ) -> Result<()> {
     if let Some(address) = address {
-        return Err(refusal!("{address} cannot be reserved in {} from here", pool.key())
-            .hint("leave --address out, or run the command on the cluster without -f"));
+        return Err(refusal!(
+            "this command cannot allocate {address} from {} in advance, so the IPAM controller must choose \
+             the address",
+            pool.key()
+        )
+        .hint("Omit --address, or run the command against the cluster without -f."));
     }
     work.allocator.check_serves(pool, &claim.sibling(claims::CLAIM, ""))?;
     if work.allocator.pools.state(pool.key(), None).is_stuck() {
-        return Err(refusal!("{} is exhausted: it has no free address", pool.key())
-            .hint("choose another pool, or grow this one"));
+        return Err(refusal!("{} has no free addresses", pool.key())
+            .hint("Choose another pool, or add addresses to this pool with `grow-pool`."));
     }
-    work.job.effect(format!("The controller of pool {} chooses the address.", pool.object.name()));
+    work.job.effect(format!("The IPAM controller will choose the address from pool {}.", pool.object.name()));
     Ok(())
 }

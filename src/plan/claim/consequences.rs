@@ -1,4 +1,4 @@
-//! What follows from changing a machine, for the preview and for `--wait`.
+//! The effects of changing a Machine, for the preview and for `--wait`.
 
 use super::select;
 use super::work::Work;
@@ -12,7 +12,7 @@ use crate::plan::Impact;
 use crate::plan::boot::boot_check;
 use crate::providers::capi;
 
-/// A health check is mentioned once it is this close to firing.
+/// A MachineHealthCheck is mentioned once it is this close to replacing the Machine.
 const SOON_SECONDS: i64 = 600;
 
 pub(super) fn add(work: &mut Work, nics: &[Nic]) {
@@ -29,7 +29,7 @@ pub(super) fn add(work: &mut Work, nics: &[Nic]) {
     work.job.obstacle = match (paused, still_held.first()) {
         _ if view.has_booted() => None,
         (Some(paused), _) => Some(format!("{} is paused", paused.key)),
-        (None, nic) => nic.map(|nic| format!("NIC {nic} still holds it")),
+        (None, nic) => nic.map(|nic| format!("NIC {nic} is still waiting for an IP address")),
     };
     if work.job.steps.is_empty() || view.has_booted() || nics.is_empty() {
         return;
@@ -37,25 +37,31 @@ pub(super) fn add(work: &mut Work, nics: &[Nic]) {
     let is_from_file = work.is_from_file();
     let job = &mut work.job;
     match paused {
-        _ if !still_held.is_empty() => {
-            job.effect(format!("The machine stays held by NIC {}.", words::join(still_held, " and ")))
+        _ if !still_held.is_empty() => job.effect(format!(
+            "The Machine will still wait for an IP address for NIC {}.",
+            words::join(still_held, " and ")
+        )),
+        _ if is_from_file => {
+            job.effect("After you apply the manifests, the VM will boot with these settings.")
         }
-        _ if is_from_file => job.effect("Once this is applied, the VM boots with these settings."),
         None => {
-            job.effect("The VM boots with these settings, which cannot be changed afterwards.");
+            job.effect("The VM will boot with these settings, and they cannot be changed afterwards.");
             job.impacts.push((Impact::Boot, 1));
         }
         Some(_) => {}
     }
     if let Some(paused) = paused {
-        job.effect(format!("{} is paused: the change takes effect when it is resumed.", paused.key));
+        job.effect(format!(
+            "{} is paused, so the change takes effect only after you unpause it.",
+            paused.key
+        ));
     }
     job.warn_of_all(unread_values(&view.nics, nics));
     job.warn_of_all(health_check_warning(inventory, view));
     job.warn_of_all(replacement_warning(inventory, view));
 }
 
-/// The startup timeout runs during a hold.
+/// A MachineHealthCheck's startup timeout keeps running while the Machine waits for an IP address.
 fn health_check_warning(inventory: &Inventory, view: &MachineView) -> Option<String> {
     let (check, deadline) = health::deadline(inventory, view.machine?)?;
     if deadline.as_second() - inventory.now.as_second() > SOON_SECONDS {
@@ -64,11 +70,12 @@ fn health_check_warning(inventory: &Inventory, view: &MachineView) -> Option<Str
     let when = words::due(deadline, inventory.now);
     let Key { kind, name, .. } = &check.object.key;
     Some(format!(
-        "{kind} {name} may replace the machine {when} unless it joins first, which discards this change."
+        "{kind} {name} may replace the Machine {when}, unless its Node joins the cluster first. The new \
+         Machine would not have this change."
     ))
 }
 
-/// The group that would replace the machine.
+/// The MachineDeployment or control plane that would replace the Machine.
 pub fn group_of<'a>(inventory: &'a Inventory, view: &MachineView) -> Option<&'a Group> {
     inventory
         .groups
@@ -76,7 +83,7 @@ pub fn group_of<'a>(inventory: &'a Inventory, view: &MachineView) -> Option<&'a 
         .find(|group| capi::is_member(view.machine_or_infra(), group))
 }
 
-/// The template of the machine's replacement, and those of its NICs that would hold it.
+/// The template of the Machine's replacement, and the template's NICs that would wait for an IP address.
 pub fn held_in_template<'a>(
     inventory: &'a Inventory,
     view: &MachineView,
@@ -99,12 +106,24 @@ fn replacement_warning(inventory: &Inventory, view: &MachineView) -> Option<Hint
         Some(class) if group.is_some_and(|group| group.is_class_managed) => {
             format!("{} {}", class.kind, class.name)
         }
-        _ => format!("template {}", template.object.name()),
+        _ => format!("{} {}", template.object.key.kind, template.object.name()),
     };
-    let warning = format!("A replacement will be held again, by NIC {index} of {source}.");
+    let nics = templates::effective(&template.nics, &view.overrides);
+    let problem = if nics.get(*index).is_some_and(Nic::is_unaddressed) {
+        "has no IP configuration"
+    } else {
+        "refers to a pool that does not exist"
+    };
+    let warning = format!(
+        "This fixes only this Machine. New Machines will wait too, because NIC {index} of {source} \
+         {problem}."
+    );
     let Some(cure) = group.map(|group| templates::template_command(&group.object.key)) else {
         return Some(warning.into());
     };
-    let advice = format!("{warning} To prevent that, add {} to", source_flags(&template.object.key.kind));
+    let advice = format!(
+        "{warning} To fix the template, add {} to this command and run it",
+        source_flags(&template.object.key.kind)
+    );
     Some(Hint::run(advice, cure.option("--nic", index)))
 }

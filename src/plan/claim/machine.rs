@@ -1,4 +1,4 @@
-//! Decides what one machine's NICs become, and refuses what could not work.
+//! Decides the new settings of one Machine's NICs, and refuses settings that could not work.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -34,7 +34,7 @@ pub(super) fn job<'a>(
         last: Vec::new(),
     };
     let planned = plan_changes(&mut work, wanted);
-    // What is already so needs no refusing, whatever state the machine is in.
+    // A request that changes nothing is never refused, whatever state the Machine is in.
     let is_change = planned.as_ref().map_or(true, |(_, nics)| *nics != view.nics || !work.emptied.is_empty());
     if is_change && !wanted.changes.is_empty() {
         check_changeable(work.allocator, view)?;
@@ -49,7 +49,7 @@ pub(super) fn job<'a>(
     order::finish(work, wanted, outcomes, &nics)
 }
 
-/// Each changed NIC's outcome, and all NICs as they are expected to end up.
+/// Returns a builder for each changed NIC, and all NICs as they are expected to be after the job.
 fn plan_changes(work: &mut Work, wanted: &MachineRequest) -> Result<(Vec<NicBuilder>, Vec<Nic>)> {
     let view = work.view;
     let mut outcomes = Vec::new();
@@ -91,7 +91,7 @@ fn plan_nic(work: &mut Work, index: usize, intent: &Intent) -> Result<NicBuilder
     Ok(Box::new(move |_| Ok(nic.clone())))
 }
 
-/// For `claim MACHINE` with no action.
+/// Allocates IPAddresses for the pending claims of these NICs, for `claim MACHINE` without IP configuration.
 fn answer_claims(work: &mut Work, nics: &[usize]) -> Result<()> {
     let view = work.view;
     let fleet = work.fleet;
@@ -99,7 +99,8 @@ fn answer_claims(work: &mut Work, nics: &[usize]) -> Result<()> {
     if let Some(fault) =
         view.faults(fleet.inventory).into_iter().find(|it| it.is_fatal() && !view.has_booted())
     {
-        return Err(refusal!("no address would let it boot: {}", fault.problem).hint(fault.cure));
+        return Err(refusal!("allocating an address would not let the Machine boot: {}", fault.problem)
+            .hint(fault.cure));
     }
     let mut pools = Vec::new();
     let has_claims = view.names_claims() && !holds.is_empty();
@@ -118,10 +119,12 @@ fn answer_claims(work: &mut Work, nics: &[usize]) -> Result<()> {
     }
     let unaddressed = holds.iter().find(|(index, hold)| *hold == Hold::Unaddressed && nics.contains(index));
     if !pools.is_empty() {
-        work.job.summary = format!("answered from pool {}", pools.join(", "));
-    } else if let Some((index, _)) = unaddressed.filter(|_| !tidy::has_leftovers(work.allocator, view)) {
-        return Err(unusable!("NIC {index} has no address source, and none was given")
-            .hint("pass --pool POOL, --address CIDR, --dhcp or --no-ip"));
+        work.job.summary = format!("allocate an IPAddress from pool {}", pools.join(", "));
+    } else if let Some((index, _)) = unaddressed
+        && !tidy::has_leftovers(work.allocator, view)
+    {
+        return Err(unusable!("NIC {index} has no IP configuration, and the command does not specify one")
+            .hint("Add --pool POOL, --address IP/PREFIX, --dhcp or --no-ip."));
     }
     Ok(())
 }

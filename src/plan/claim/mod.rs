@@ -50,7 +50,7 @@ pub use request::{ClaimRequest, ClaimTarget};
 pub use select::{has_source, holds};
 pub use tidy::has_leftovers;
 
-/// A target that has been deleted since it was chosen gets no job.
+/// Plans one job for each Machine or claim. A target that has been deleted since it was chosen gets no job.
 pub fn plan(allocator: &mut Allocator, requests: &[ClaimRequest]) -> Result<Vec<Job>> {
     let fleet = allocator.fleet;
     requests.iter().flat_map(named_addresses).for_each(|address| allocator.set_aside(address));
@@ -60,12 +60,13 @@ pub fn plan(allocator: &mut Allocator, requests: &[ClaimRequest]) -> Result<Vec<
         match &request.target {
             ClaimTarget::Claim { claim: key, address } => {
                 let Some(claim) = fleet.inventory.claims.get(key) else { continue };
-                let blank = Job::new(key, format!("claim {}", key.name), "");
+                let blank = Job::new(key, key.to_string(), "");
                 jobs.push(answer::job(allocator, claim, *address).unwrap_or_else(|it| blank.refused(it)));
             }
             ClaimTarget::Machine { infra, .. } | ClaimTarget::Leftovers(infra) => {
                 let Some(view) = fleet.view(infra) else { continue };
-                // Ranges are dealt out in name order. A Machine may share its name with an unrelated infrastructure machine.
+                // Addresses of a range are assigned in name order. A Machine may share its name with an
+                // unrelated infrastructure machine, so the key is included.
                 let name = (&view.key().namespace, view.name(), view.key());
                 let (_, wanted) = machines.entry(name).or_insert_with(|| (view, MachineRequest::default()));
                 if let Err(failure) = add_request(allocator, view, wanted, request) {
@@ -108,8 +109,10 @@ fn add_request(
 ) -> Result<()> {
     let ClaimTarget::Machine { nic, intent, .. } = &request.target else { return Ok(()) };
     if let Some(operator) = view.infra.operator {
-        return Err(refusal!("{operator} runs it, and its network cannot be changed")
-            .hint("change the network in its machine template, and roll the group"));
+        return Err(refusal!("{operator} manages this Machine, so `claim` cannot change its network").hint(
+            "Change the network in the machine template of its MachineDeployment or control plane, which \
+             replaces the Machines.",
+        ));
     }
     let named = nic.as_ref().map(|nic| nic.find(&view.nics));
     match intent {
@@ -122,7 +125,7 @@ fn add_request(
         }
         Some(_) if view.nics.is_empty() => {
             return Err(
-                refusal!("its {} has no NIC", view.key().kind).hint("give it one in its machine template")
+                refusal!("the {} has no NIC", view.key().kind).hint("Add a NIC to the machine template.")
             );
         }
         Some(intent) => {
@@ -130,9 +133,11 @@ fn add_request(
             match wanted.changes.get_mut(&index) {
                 Some(earlier) => merge(earlier, intent).ok_or_else(|| {
                     let earlier =
-                        wanted.lines.last().map_or(String::new(), |line| format!(", first on line {line}"));
-                    refusal!("NIC {index} is given twice{earlier}")
-                        .hint("keep one row for each NIC and address family")
+                        wanted.lines.last().map_or(String::new(), |line| format!(" (first on line {line})"));
+                    refusal!("NIC {index} is configured twice{earlier}").hint(
+                        "Configure each NIC only once. In a CSV file, keep one row for each NIC and \
+                         address family.",
+                    )
                 })?,
                 None => drop(wanted.changes.insert(index, intent.clone())),
             }
@@ -142,7 +147,8 @@ fn add_request(
     Ok(())
 }
 
-/// A sheet gives a dual-stack NIC one row for each family.
+/// Merges two intents for one NIC, because a CSV file has one row for each family of a dual-stack NIC.
+/// Returns `None` if the intents conflict.
 fn merge(earlier: &mut Intent, later: &Intent) -> Option<()> {
     if earlier == later {
         return Some(());

@@ -1,4 +1,5 @@
-//! Puts a machine's steps in order: clearing, recording, the one patch, and what follows it.
+//! Puts a Machine's steps in order: deleting old claims, allocating addresses, the one patch, and the steps
+//! that follow the patch.
 
 use serde_json::Value;
 
@@ -29,7 +30,9 @@ pub(super) fn finish(
             let Some(before) = view.nics.get(index).cloned() else { continue };
             let mut after = before.clone();
             let networks = networks.clone();
-            after.pools.retain(|_| !work.emptied.contains(&index));
+            if work.emptied.contains(&index) {
+                after.pools.clear();
+            }
             changes.push(NicChange { index, networks, before, after });
             work.job.intents.push(LinkIntent { link: Some(NicName::Index(index)), intent: intent.clone() });
         }
@@ -38,7 +41,7 @@ pub(super) fn finish(
         let emptying = Edit::new(&view.infra.object, writer(view.key(), emptying))?;
         let boot_fields = providers::habits(&view.key().kind).into_iter().flat_map(|it| it.boot_fields);
         let emptying = boot_fields.fold(emptying, |edit, field| edit.relying_on(field));
-        let guard = work.require_unbooted("it was not changed");
+        let guard = work.require_unbooted("its NICs were not changed");
         if let Some(step) = Step::edit(emptying.clone()) {
             steps.extend(guard.clone().into_iter().chain([step]));
         }
@@ -61,9 +64,12 @@ pub(super) fn finish(
         }
         let describe = |(index, intent): (&usize, &Intent)| match (&intent.source, nics.get(*index)) {
             (AddressSource::Pools(pools, _), _) => {
-                format!("NIC {index} from pool {}", words::join(pools.iter().map(|pool| &pool.name), " and "))
+                format!(
+                    "NIC {index} gets its address from pool {}",
+                    words::join(pools.iter().map(|pool| &pool.name), " and ")
+                )
             }
-            (_, nic) => format!("NIC {index} with {}", nic.map(nic::describe).unwrap_or_default()),
+            (_, nic) => format!("NIC {index} uses {}", nic.map(nic::describe).unwrap_or_default()),
         };
         let phrases = wanted.changes.iter().map(|change| describe(change) + &change.1.mtu_phrase());
         work.job.summary = words::join(phrases, ", ");
@@ -80,7 +86,12 @@ pub(super) fn finish(
     if work.job.summary.is_empty() {
         let was_asked = !wanted.answers.is_empty() || view.nics.is_empty();
         let is_idle = was_asked && steps.is_empty();
-        work.job.summary = if is_idle { "waits on no claim" } else { "old claims released" }.into();
+        work.job.summary = if is_idle {
+            "has no pending IPAddressClaim; nothing to do"
+        } else {
+            "delete the claims that it no longer uses"
+        }
+        .into();
     }
     work.job.steps = steps;
     consequences::add(&mut work, nics);

@@ -18,7 +18,7 @@ pub(super) fn consumer(work: &Work, nic: usize) -> Consumer {
     }
 }
 
-/// The plugin's own claims for a NIC, with what each is for.
+/// The claims that the plugin has created for a NIC, each with its purpose.
 pub(super) fn own<'a>(work: &Work<'_, 'a>, nic: usize) -> impl Iterator<Item = (&'a Key, Purpose)> + use<'a> {
     let fleet = work.fleet;
     fleet.claims_of(work.view).iter().filter_map(move |key| {
@@ -32,7 +32,7 @@ pub(super) fn static_holders<'a>(work: &Work<'_, 'a>, nic: usize) -> impl Iterat
     own(work, nic).filter(|(_, purpose)| *purpose == Purpose::Static).map(|(key, _)| key)
 }
 
-/// The names of the NIC's own claims that nothing refers to, which a change reuses or releases.
+/// The names of the NIC's own claims that nothing refers to. A change reuses or deletes them.
 fn unpublished(work: &Work, nic: usize) -> Vec<String> {
     own(work, nic).filter(|(key, _)| !is_published(work, key)).map(|(key, _)| key.name.clone()).collect()
 }
@@ -41,7 +41,7 @@ pub(super) fn addresses(fleet: &Fleet, claim: &Key) -> Vec<IpAddr> {
     fleet.records_of(claim).iter().map(|record| record.address).collect()
 }
 
-/// Whether the machine or its VM refers to the claim, or has its address.
+/// Whether the Machine or its VM refers to the claim, or has the claim's address.
 pub(super) fn is_published(work: &Work, claim: &Key) -> bool {
     let view = work.view;
     let fleet = work.fleet;

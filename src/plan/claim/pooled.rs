@@ -1,4 +1,5 @@
-//! A NIC that refers to pools. Its claims are made under the names that the VM's controller adopts.
+//! A NIC that refers to pools. Its claims are created with the names that the infrastructure provider
+//! expects.
 
 use std::net::IpAddr;
 
@@ -25,15 +26,17 @@ pub(super) fn draws<'a>(
         let open = draws.iter_mut().filter(|(_, address)| address.is_none());
         let misfit = |pool: &Pool| (!pool.can_allocate(range.first()), pool.family() != Some(range.family()));
         let Some((pool, address)) = open.min_by_key(|(pool, _)| misfit(pool)) else {
-            return Err(
-                unusable!("there are more addresses than pools").hint("give one --address for each --pool")
-            );
+            return Err(unusable!("there are more --address values than --pool values")
+                .hint("Give at most one --address for each --pool."));
         };
         let chosen = range::deal(work, nic, *spec, Some(pool), &[])?;
         let prefix = pool.assignment(chosen).map(|it| it.host.prefix_len());
         if let Some((typed, actual)) = spec.prefix().zip(prefix).filter(|(typed, actual)| typed != actual) {
-            return Err(refusal!("{} gives out /{actual} addresses, not /{typed}", pool.key())
-                .hint("leave the prefix length out"));
+            return Err(refusal!(
+                "the addresses of {} have the prefix length /{actual}, not /{typed}",
+                pool.key()
+            )
+            .hint("Omit the prefix length from --address."));
         }
         *address = Some(chosen);
     }
@@ -54,10 +57,17 @@ pub(super) fn plan<'a>(
     Ok(())
 }
 
-/// Whether an earlier run's record has the name of the NIC's claim, and must stay for another user.
+/// Whether an IPAddress from an earlier run has the name of the NIC's claim, and must stay because something
+/// else uses the address.
 pub(super) fn is_blocked(work: &Work, nic: usize, before: &Nic) -> bool {
-    let Some(name) = work.view.claim_name(nic, 0).filter(|_| before.pools.is_empty()) else { return false };
+    if !before.pools.is_empty() {
+        return false;
+    }
+    let Some(name) = work.view.claim_name(nic, 0) else { return false };
     let claim = work.view.key().sibling(claims::CLAIM, name);
-    let entry = work.allocator.entry(&claim).filter(|_| tidy::release(work, &claim, true).is_err());
+    if tidy::release(work, &claim, true).is_ok() {
+        return false;
+    }
+    let entry = work.allocator.entry(&claim);
     entry.is_some_and(|entry| work.allocator.checker.user_of_address(&entry, Some(work.view.key())).is_some())
 }

@@ -11,11 +11,11 @@ use crate::inventory::Pool;
 use crate::net::{AddressSpec, check_host};
 use crate::object::Key;
 
-/// No real range has more held addresses than this before its first free one.
+/// No real range has more used addresses than this before its first free address.
 const LONGEST_SEARCH: usize = 1 << 20;
 
-/// The address that a NIC gets from what was typed: for a range, the one that it has or had
-/// allocated, and otherwise the lowest that nobody holds.
+/// The address that a NIC gets from `--address`. From a range, that is the address that the NIC already has
+/// or that was allocated for it, and otherwise the lowest unused address.
 pub(super) fn deal(
     work: &Work,
     index: usize,

@@ -1,4 +1,5 @@
-//! Moves a NIC's pool reference to another pool. Its claim keeps its name, and so must be replaced.
+//! Switches a NIC to another pool. The new claim needs the old claim's name, so the old claim must be
+//! replaced.
 
 use std::net::IpAddr;
 
@@ -11,8 +12,8 @@ use crate::object::Key;
 use crate::plan::Step;
 use crate::plan::answer::{self, Earlier};
 
-/// The old claim has the name that the new one needs, and cannot be changed. It is deleted only
-/// once the VM no longer names its pool, or the VM's controller would make it again.
+/// Replaces the claim, which is immutable. The old claim is deleted only after the VM has stopped referring
+/// to the old pool, because the infrastructure provider would otherwise create it again.
 pub(super) fn plan<'a>(
     work: &mut Work<'_, 'a>,
     nic: usize,
@@ -21,22 +22,22 @@ pub(super) fn plan<'a>(
     claim: &Key,
     address: Option<IpAddr>,
 ) -> Result<()> {
-    let name = &claim.name;
     if work.is_paused() {
         return Err(refusal!(
-            "claim {name} must be replaced, which is not safe while the machine or its cluster is paused"
+            "{claim} must be replaced, which is not safe while the Machine or its Cluster is paused"
         )
-        .hint("resume it first, or give a static --address"));
+        .hint("Unpause the Machine or Cluster first, or use a static --address."));
     }
     let unrecorded = work.allocator.ledger.used_but_unrecorded(pool);
     if work.has_no_vm() && (address.is_some() || !unrecorded.is_empty()) {
         return before_patch(work, nic, pool, claim, address);
     }
     let has_address = !work.fleet.records_of(claim).is_empty();
-    let guard = work.require_unbooted("its old claim was kept").filter(|_| has_address);
+    let guard = if has_address { work.require_unbooted("its old claim was not deleted") } else { None };
     let release = guard.into_iter().chain(replaced(work, claim)?);
-    // From the moment the old claim is gone, the pool's controller may answer the new one with
-    // an address of its own choice. Where that matters, the NIC is held without a pool meanwhile.
+    // As soon as the old claim is gone, the IPAM controller may allocate an address of its own choice for the
+    // new claim. Where that matters, the NIC is left without a pool in between, which keeps the VM from
+    // booting.
     let ledger = work.allocator.ledger;
     let before = work.view.nics.get(nic);
     let can_empty = before
@@ -52,13 +53,18 @@ pub(super) fn plan<'a>(
     let next =
         pool.layout.as_ref().and_then(|layout| layout.allocatable.without(&ledger.recorded(pool)).lowest());
     if let Some(address) = address {
-        return Err(refusal!("{address} cannot be guaranteed while NIC {nic} keeps its other sources and claim {name} is replaced").hint("leave --address out"));
+        return Err(refusal!(
+            "cannot guarantee that NIC {nic} gets {address}: {claim} must be replaced, and because the NIC \
+             has other IP configuration, the IPAM controller could assign another address first"
+        )
+        .hint("Omit --address to accept any free address of the pool."));
     }
     if let Some(next) = next.filter(|next| unrecorded.contains(*next)) {
         return Err(refusal!(
-            "the controller of {reference} could answer first, with {next}, which is not free"
+            "the IPAM controller could assign {next} from {reference} to the NIC, and that address is in \
+             use but not allocated"
         )
-        .suggest("record what is in use", record_command(&claim.namespace)));
+        .suggest("To allocate the addresses that are in use first, run", record_command(&claim.namespace)));
     }
 
     let is_shown = work.await_vm(nic, move |nic| nic.pools.get(index) == Some(&reference));
@@ -66,8 +72,9 @@ pub(super) fn plan<'a>(
     answer_exposed(work, nic, pool, claim, None)
 }
 
-/// For a NIC that would boot without a pool. As long as it names the old one, the controller can make no claim
-/// on the new, so the claim is swapped first: it gets exactly the verified address, or the job fails.
+/// Replaces the claim before the patch, for a NIC that would boot if it had no pool. While the NIC refers to
+/// the old pool, the provider cannot create a claim on the new pool. So the claim gets exactly the verified
+/// address, or the job fails.
 pub(super) fn before_patch<'a>(
     work: &mut Work<'_, 'a>,
     nic: usize,
@@ -75,7 +82,7 @@ pub(super) fn before_patch<'a>(
     claim: &Key,
     address: Option<IpAddr>,
 ) -> Result<()> {
-    let guard = work.require_unbooted("its claim was left as it was");
+    let guard = work.require_unbooted("its claim was not changed");
     let deletion = guard.into_iter().chain(replaced(work, claim)?);
     // A new temporary claim cannot get an address that the old IPAddress still has.
     let is_in_the_way = address.is_some()

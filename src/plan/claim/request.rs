@@ -10,14 +10,14 @@ use crate::object::{Key, Name};
 #[derive(Clone)]
 pub struct ClaimRequest {
     pub target: ClaimTarget,
-    /// The line of the sheet that it comes from.
+    /// The line of the CSV file that the request comes from.
     pub line: Option<u64>,
 }
 
 #[derive(Clone)]
 #[expect(clippy::large_enum_variant, reason = "nearly every target is a machine")]
 pub enum ClaimTarget {
-    /// Without an intent, the claims that the machine waits on are answered.
+    /// Without an intent, IPAddresses are allocated for the Machine's pending claims.
     Machine {
         infra: Key,
         nic: Option<NicName>,
@@ -37,14 +37,15 @@ impl ClaimRequest {
     }
 }
 
-/// What is asked of one machine. All of it goes in one patch, because the last NIC to get an
-/// address releases the VM at once.
+/// All requests for one Machine. They go in one patch, because the VM boots as soon as its last NIC has an
+/// address.
 #[derive(Default)]
 pub(super) struct MachineRequest {
     pub changes: BTreeMap<usize, Intent>,
-    /// The NICs whose claims are to be answered.
+    /// The NICs whose pending claims are to get an IPAddress.
     pub answers: Vec<usize>,
-    /// For a bare-metal machine: the only pools whose claims are to be answered, and with what.
+    /// For a bare-metal Machine: the pools that the user named, each with the addresses that may be meant for
+    /// it.
     pub draws: Vec<(Name, Vec<IpAddr>)>,
     pub lines: Vec<u64>,
 }

@@ -1,4 +1,4 @@
-//! Which NICs hold a machine, and which one a command means when it names none.
+//! Which NICs of a Machine are waiting for an IP address, and which NIC a command means without `--nic`.
 
 use crate::advice::Result;
 use crate::inventory::{MachineView, Nic};
@@ -6,7 +6,7 @@ use crate::model::nic::{AddressSource, Hold, Intent, ambiguous, slot_hold};
 use crate::net::Family;
 use crate::plan::Allocator;
 
-/// The NICs that hold a machine, by index.
+/// The indexes of the NICs that keep a Machine from booting, each with the reason.
 pub fn holds(allocator: &Allocator, view: &MachineView) -> Vec<(usize, Hold)> {
     if view.has_booted() || view.is_deleting() {
         return Vec::new();
@@ -23,8 +23,8 @@ pub fn holds(allocator: &Allocator, view: &MachineView) -> Vec<(usize, Hold)> {
     view.nics.iter().enumerate().filter_map(hold).collect()
 }
 
-/// The NIC that is held. Once a command has cured it, the same command must find it again
-/// rather than move on to a NIC that is merely waiting its turn.
+/// The NIC that is waiting for an IP address. After a command has fixed that NIC, the same command must find
+/// it again, and must not move on to a NIC whose claim is merely pending.
 pub(super) fn default_nic(allocator: &Allocator, view: &MachineView, intent: &Intent) -> Result<usize> {
     let holds = holds(allocator, view);
     let with = |wanted: fn(Hold) -> bool| {
@@ -33,7 +33,7 @@ pub(super) fn default_nic(allocator: &Allocator, view: &MachineView, intent: &In
     let only = |indexes: Vec<usize>| match indexes[..] {
         [] => None,
         [index] => Some(Ok(index)),
-        _ => Some(Err(ambiguous("several NICs are held", &view.nics, indexes))),
+        _ => Some(Err(ambiguous("several NICs are waiting for an IP address", &view.nics, indexes))),
     };
     let already = || {
         (0..view.nics.len()).rev().find(|index| has_source(allocator, view, *index, &intent.source)).map(Ok)
@@ -46,9 +46,14 @@ pub(super) fn default_nic(allocator: &Allocator, view: &MachineView, intent: &In
     if all.len() == 1 || view.has_booted() {
         return Ok(0);
     }
-    Err(ambiguous("no NIC is held, and there are several", &view.nics, all))
+    Err(ambiguous(
+        "the Machine has several NICs, and none of them is waiting for an IP address",
+        &view.nics,
+        all,
+    ))
 }
 
+/// Whether the NIC already has this IP configuration.
 pub fn has_source(allocator: &Allocator, view: &MachineView, index: usize, source: &AddressSource) -> bool {
     let Some(nic) = view.nics.get(index) else { return false };
     match source {

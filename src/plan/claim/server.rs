@@ -1,5 +1,5 @@
-//! `claim` for a bare-metal machine. Its networks are in a data template that cannot be changed, so its
-//! claims can only be answered, or restored.
+//! `claim` for a bare-metal Machine. Its networks are defined in an immutable data template, so `claim` can
+//! only allocate IPAddresses for its pending claims, or restore lost claims.
 
 use std::net::IpAddr;
 
@@ -26,7 +26,13 @@ pub(super) fn draws(
             let addresses = Vec::from_iter(specs.iter().map(|spec| spec.range().first()));
             Ok(pools.iter().map(|pool| (pool.clone(), addresses.clone())).collect())
         }
-        _ => Err(unchangeable(view, refusal!("its networks come from its data template"), nic, "POOL")),
+        _ => {
+            let failure = refusal!(
+                "`claim` cannot change the network settings of a bare-metal Machine, because they come \
+                 from an immutable data template"
+            );
+            Err(unchangeable(view, failure, nic, "POOL"))
+        }
     }
 }
 
@@ -36,8 +42,10 @@ fn unchangeable(view: &MachineView, failure: Failure, nic: Option<&NicName>, poo
     let failure = failure.hint(servers::repoint_hint(view, link.as_deref(), pool));
     let Some(host) = view.host_name() else { return failure };
     let pin = Command::new("claim").target(format!("host/{host}")).namespace(&view.key().namespace);
-    failure
-        .suggest("To keep one address with its host", pin.option("--pool", "POOL").option("--address", "IP"))
+    failure.suggest(
+        "To give the BareMetalHost a fixed address, replace POOL and IP and run",
+        pin.option("--pool", "POOL").option("--address", "IP"),
+    )
 }
 
 pub(super) fn answer_claims<'a>(
@@ -52,16 +60,20 @@ pub(super) fn answer_claims<'a>(
     let own_pools =
         Vec::from_iter(claims.iter().map(|it| &it.pool).chain(server.draws.iter().map(|it| &it.pool)));
     if let Some((name, _)) = named.iter().find(|(name, _)| !own_pools.iter().any(|pool| name.matches(pool))) {
-        let failure = refusal!("it does not draw on pool {name}, and its data template cannot be changed");
+        let failure = refusal!(
+            "the Machine does not get addresses from pool {name}, and the data template that names its \
+             pools is immutable"
+        );
         return Err(unchangeable(view, failure, None, &name.to_string()));
     }
-    // With one pool, an address that lies outside it must be refused rather than left out.
+    // With one pool, an address outside the pool must be refused and not ignored.
     let wish = |pool: &Key| match named.iter().find(|(name, _)| name.matches(pool)) {
         None => named.is_empty().then_some(None),
         Some((_, addresses)) => {
             let inside =
                 addresses.iter().find(|it| inventory.pool(pool).is_some_and(|pool| pool.can_allocate(**it)));
-            Some(inside.or(addresses.first().filter(|_| named.len() <= addresses.len())).copied())
+            let fallback = if named.len() <= addresses.len() { addresses.first() } else { None };
+            Some(inside.or(fallback).copied())
         }
     };
     let holds = servers::holds(inventory, view);
@@ -82,11 +94,10 @@ pub(super) fn answer_claims<'a>(
         let is_stale =
             holds.iter().any(|it| matches!(it, ServerHold::StaleClaim(old, _) if std::ptr::eq(*old, *claim)));
         let is_due = fleet.answer_of(claim).is_none() || !named.is_empty();
-        let Some(address) =
-            wish(&claim.pool).filter(|_| is_due && !is_stale && !marks::is_ours(&claim.object))
-        else {
+        if !is_due || is_stale || marks::is_ours(&claim.object) {
             continue;
-        };
+        }
+        let Some(address) = wish(&claim.pool) else { continue };
         jobs.push(answer::job(work.allocator, claim, address)?);
         work.kept.insert(answer::holder_of(&claim.object.key));
     }
@@ -102,9 +113,13 @@ pub(super) fn answer_claims<'a>(
         work.job.held.extend(job.held);
         summaries.push(job.summary);
     }
-    if let Some(hold) = holds.first().filter(|_| work.last.is_empty() && named.is_empty()) {
+    if work.last.is_empty()
+        && named.is_empty()
+        && let Some(hold) = holds.first()
+    {
         let status = Command::new("status").namespace(&view.key().namespace);
-        return Err(refusal!("no address can release it: {hold}").suggest("for the cure, see", status));
+        return Err(refusal!("allocating an address would not let the Machine boot: {hold}")
+            .suggest("To see how to fix that, run", status));
     }
     work.job.summary = summaries.join(", ");
     Ok(())

@@ -135,7 +135,9 @@ fn plan_without_vm_object<'a>(work: &mut Work<'_, 'a>, slot: &SlotState<'a>) -> 
             }
             return leave_to_controller(work, slot.pool, &slot.key, None);
         }
-        let warning = "Its controller uses only a claim that the machine owns, which no manifest can say. So it is held until you run";
+        let warning = "The infrastructure provider uses a claim only if the claim has an ownerReference to \
+             the machine, which a manifest cannot contain. After you apply the manifests, the \
+             Machine will wait for an IP address until you run";
         work.job.suggest(warning, claim_command(view).live());
     }
     if slot.keeps_reference() {
@@ -176,7 +178,7 @@ fn keep_reference<'a>(work: &mut Work<'_, 'a>, slot: &SlotState<'a>) -> Result<(
             "NIC {nic} already has {present} from pool {}, and the VM may boot with it at any moment",
             slot.pool.object.name()
         )
-        .hint("replace the machine to change the address")),
+        .hint("To change the address, the Machine must be replaced.")),
         Some(_) => {
             work.job.held.extend(work.allocator.allocated(&slot.key));
             Ok(())
@@ -188,9 +190,10 @@ fn keep_reference<'a>(work: &mut Work<'_, 'a>, slot: &SlotState<'a>) -> Result<(
 
 fn replace_published_claim<'a>(work: &mut Work<'_, 'a>, slot: &SlotState<'a>) -> Result<()> {
     if work.is_from_file() && slot.is_in_the_way {
-        let name = &slot.key.name;
-        let warning =
-            format!("Claim {name} is bound to its old pool. Once the manifest is applied, replace the claim");
+        let warning = format!(
+            "{} still refers to the old pool. To replace the claim after you apply the manifest, run",
+            slot.key
+        );
         work.job.suggest(warning, claim_command(work.view).live());
         return leave_to_controller(work, slot.pool, &slot.key, slot.address);
     }

@@ -1,4 +1,4 @@
-//! A NIC with static addresses. One that a pool could hand out is recorded there first.
+//! A NIC with static addresses. An address that a pool could assign is first allocated in that pool.
 
 use std::net::IpAddr;
 
@@ -31,10 +31,10 @@ pub(super) fn named(
         let address = range::deal(work, index, *spec, None, &gateways)?;
         let host = spec.prefix().and_then(|prefix| IpNet::new(address, prefix).ok()).ok_or_else(|| {
             unusable!("{spec} has no prefix length")
-                .hint(format!("write {spec}/PREFIX, or name its pool with --pool"))
+                .hint(format!("Write it as {spec}/PREFIX, or name its pool with --pool."))
         })?;
         if hosts.iter().any(|other| other.addr() == address) {
-            return Err(unusable!("{address} is named twice").hint("name each address once"));
+            return Err(unusable!("{address} is given twice").hint("Give each address only once."));
         }
         defaults.extend(check_and_record(work, index, before, host)?);
         hosts.push(host);
@@ -53,17 +53,19 @@ fn withheld_gateways(work: &Work, index: usize, intent: &Intent) -> GatewayChoic
     GatewayChoice::new(work.fleet, work.view, &work.nics, index, intent)
 }
 
-/// Checks a static address and records it where needed. Returns the pool's settings for it.
+/// Checks a static address, and allocates it in each pool that could assign it. Returns the pool's settings
+/// for the address.
 fn check_and_record(work: &mut Work, index: usize, before: &Nic, host: IpNet) -> Result<Option<Assignment>> {
     let address = host.addr();
     let consumer = static_consumer(work, index);
 
     if !before.addresses.contains(&host) {
-        check_host(host).map_err(|problem| Failure::refused(problem).hint("choose a host address"))?;
+        check_host(host)
+            .map_err(|problem| Failure::refused(problem).hint("Choose another address of the subnet."))?;
         work.allocator.take(address, &consumer, None)?;
         work.job.notes.extend(work.allocator.risks_of(address, &consumer, None));
     } else if let Err(conflict) = work.allocator.check(address, &consumer, None) {
-        // It is already so, and nothing here can mend the clash.
+        // The NIC already has the address, and this command cannot fix the conflict.
         let is_own = work
             .allocator
             .ledger
@@ -86,8 +88,8 @@ fn check_and_record(work: &mut Work, index: usize, before: &Nic, host: IpNet) ->
                 work.job.risk(
                     Code::PrefixMismatch,
                     format!(
-                        "machine {} would get {host}, but {} uses /{prefix} for that subnet",
-                        work.view.name(),
+                        "{} would get {host}, but {} uses /{prefix} for that subnet",
+                        work.view.machine_or_infra().key,
                         pool.key()
                     ),
                     format!("Use --address {address}/{prefix}."),
@@ -105,9 +107,9 @@ fn static_consumer(work: &Work, index: usize) -> Consumer {
     consumer
 }
 
-/// Whether addresses from pools must be published as static ones: without a VM, the name that its
-/// controller will give the claims is unknown, and a pool reference always brings the pool's gateway along.
-/// An earlier run may have done just that.
+/// Whether addresses from pools must be set on the NIC as static addresses. That is so if there is no VM yet,
+/// because the names of its claims are then unknown, or if the NIC must not get the pool's gateway, which a
+/// pool reference always brings. It is also so if an earlier run has set them that way.
 pub(super) fn suits(work: &Work, index: usize, before: &Nic, draws: &[PoolAddress], intent: &Intent) -> bool {
     if providers::takes_only_pools(&work.view.key().kind) {
         return false;
@@ -128,7 +130,8 @@ pub(super) fn suits(work: &Work, index: usize, before: &Nic, draws: &[PoolAddres
         && draws.iter().all(|(pool, address)| address.is_some() && pool.layout.is_some())
 }
 
-/// Whether the provider takes the pool's next address as a static one. A record holds longer ones.
+/// Whether the provider accepts the pool's next address as a static address. An IPAddress can contain longer
+/// addresses than the provider's field does.
 fn fits_nic(work: &Work, pool: &Pool) -> bool {
     let assignment = pool.layout.as_ref().and_then(|layout| pool.assignment(layout.preferred.highest()?));
     let nic = Nic { addresses: assignment.iter().map(|it| it.host).collect(), ..Nic::default() };
@@ -155,15 +158,8 @@ pub(super) fn from_pools<'a>(
     }
     let gateways = withheld_gateways(work, index, intent);
     let withheld = Vec::from_iter(draws.iter().filter_map(|(pool, _)| gateways.withheld_from(pool)));
-    for gateway in withheld.iter().filter(|_| !work.allocations.is_empty()) {
-        work.job.effect(format!(
-            "The default route is left to an earlier NIC, so NIC {index} gets its address from the pool as a static one, without the pool's gateway. To give NIC {index} the default route, add --gateway {gateway}."
-        ));
-    }
-    if !work.allocations.is_empty() && withheld.is_empty() {
-        let why =
-            if !work.view.names_claims() { "There is no VM yet" } else { "The name of its claim is taken" };
-        work.job.effect(format!("{why}, so the address is recorded in the pool and set as a static one."));
+    if !work.allocations.is_empty() {
+        explain_static(work, index, &withheld);
     }
     Ok(Box::new(move |allocated| {
         let assignments =
@@ -174,7 +170,28 @@ pub(super) fn from_pools<'a>(
     }))
 }
 
-/// Records an address of a NIC in a pool, reusing the holder of an earlier run.
+/// Says in the preview why an address from a pool is set as a static address.
+fn explain_static(work: &mut Work, index: usize, withheld_gateways: &[IpAddr]) {
+    for gateway in withheld_gateways {
+        work.job.effect(format!(
+            "An earlier NIC provides the default route, so NIC {index} gets the pool's address as a static \
+             address, without the pool's gateway. To give NIC {index} the default route, add --gateway \
+             {gateway}."
+        ));
+    }
+    if withheld_gateways.is_empty() {
+        let why = if work.view.names_claims() {
+            "The name that the NIC's IPAddressClaim needs is already taken"
+        } else {
+            "The Machine has no VM yet"
+        };
+        work.job.effect(format!(
+            "{why}, so the address is allocated from the pool and set on the NIC as a static address."
+        ));
+    }
+}
+
+/// Allocates a NIC's static address in a pool, and returns the claim. Reuses the claim of an earlier run.
 fn hold<'a>(work: &mut Work<'_, 'a>, index: usize, pool: &'a Pool, address: Option<IpAddr>) -> Result<Key> {
     let consumer = static_consumer(work, index);
     let fleet = work.fleet;

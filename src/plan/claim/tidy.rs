@@ -1,4 +1,4 @@
-//! Claims and records that a machine no longer needs.
+//! Deletes the claims and IPAddresses that a Machine no longer needs.
 
 use super::own_claims::{addresses, is_published, is_used, own};
 use super::request::MachineRequest;
@@ -16,8 +16,8 @@ fn claim_finalizer(view: &MachineView) -> Option<&'static str> {
     providers::habits(&view.key().kind)?.claim_finalizer
 }
 
-/// Also removes the finalizer of the machine's provider, which may adopt the claim at any moment,
-/// and forgets one that no NIC names.
+/// The step that deletes a claim. It also removes the infrastructure provider's finalizer, because the
+/// provider may adopt the claim at any moment, and never cleans up a claim that no NIC refers to.
 pub(super) fn release(work: &Work, claim: &Key, must_finish: bool) -> Result<Option<Step>> {
     let Some(mut release) = work.allocator.give_up(claim, work.view.key())? else { return Ok(None) };
     let finalizer = claim_finalizer(work.view).map(str::to_owned);
@@ -30,7 +30,7 @@ pub(super) fn release(work: &Work, claim: &Key, must_finish: bool) -> Result<Opt
 fn is_leftover(fleet: &Fleet, view: &MachineView, nics: &[Nic], key: &Key) -> bool {
     let finalizer = claim_finalizer(view);
     let is_stranded = fleet.inventory.claims.get(key).is_some_and(|claim| {
-        // One that is on its way out needs no help unless that finalizer holds it.
+        // A claim that is being deleted needs no help unless the provider's finalizer blocks the deletion.
         let is_leaving = claim.object.is_deleting()
             && !finalizer.is_some_and(|finalizer| claim.object.has_finalizer(finalizer));
         is_stranded(view, nics, claim) && !is_leaving
@@ -43,8 +43,8 @@ pub fn has_leftovers(allocator: &Allocator, view: &MachineView) -> bool {
     !view.is_deleting() && fleet.claims_of(view).iter().any(|key| is_leftover(fleet, view, &view.nics, key))
 }
 
-/// Releases what the machine will not need once it has `nics`: at once what was never
-/// published, and the rest when the VM has let go of it.
+/// Frees the addresses that the Machine will not need once it has `nics`. An address that was never published
+/// is freed at once, and any other after the VM has stopped referring to it.
 pub(super) fn release_leftovers(work: &mut Work, wanted: &MachineRequest, nics: &[Nic]) {
     let view = work.view;
     let fleet = work.fleet;
@@ -55,7 +55,7 @@ pub(super) fn release_leftovers(work: &mut Work, wanted: &MachineRequest, nics: 
     for &key in fleet.claims_of(view).iter().filter(|key| !work.kept.contains(key)) {
         let addresses = addresses(fleet, key);
         let is_handover = fleet.claim_or_record(key).and_then(Purpose::of) == Some(Purpose::Handover);
-        // A release that was interrupted is finished first, even if the NIC now gets the same address.
+        // An interrupted deletion is finished first, even if the NIC now gets the same address.
         let is_withdrawn = work.allocator.is_going(key) && !is_published(work, key);
         let is_needed = !is_handover
             && !is_withdrawn
@@ -64,7 +64,7 @@ pub(super) fn release_leftovers(work: &mut Work, wanted: &MachineRequest, nics: 
             continue;
         }
         let is_published = !is_handover && is_published(work, key);
-        // An earlier output of `-f` may be waiting to be applied, so nothing is released for it.
+        // The output of an earlier run with `-f` may still be waiting to be applied, so `-f` frees nothing.
         if work.is_from_file() || is_published && work.is_paused() {
             is_deferred |= is_published;
             continue;
@@ -80,9 +80,10 @@ pub(super) fn release_leftovers(work: &mut Work, wanted: &MachineRequest, nics: 
             let slot = view.slot_named(&key.name);
             let of_claim = || fleet.user_of(fleet.claim_or_record(key)?)?.1;
             let nic = slot.map(|(nic, _)| nic).or_else(of_claim).unwrap_or_default();
-            // A VM that nothing held may have booted with the old address just before the patch.
+            // A VM that was not waiting may have booted with the old address just before the patch.
             let may_have_booted = !was_held && !addresses.is_empty();
-            let guard = work.require_unbooted("its old address stays recorded").filter(|_| may_have_booted);
+            let guard =
+                if may_have_booted { work.require_unbooted("its old address stays allocated") } else { None };
             let let_go = work.await_vm(nic, move |nic| match slot {
                 Some((_, index)) => nic.pools.len() <= index,
                 None => nic.addresses.iter().all(|host| !addresses.contains(&host.addr())),
@@ -94,6 +95,10 @@ pub(super) fn release_leftovers(work: &mut Work, wanted: &MachineRequest, nics: 
     }
     if is_deferred {
         let finish = claim_command(view).live();
-        work.job.suggest("An old claim stays until the VM has the change. After that, release it", finish);
+        work.job.suggest(
+            "An old IPAddressClaim is kept until the VM has the new settings. To delete the old claim \
+             after that, run",
+            finish,
+        );
     }
 }

@@ -14,19 +14,19 @@ pub(super) struct Work<'w, 'a> {
     pub fleet: &'a Fleet<'a>,
     pub view: &'a MachineView<'a>,
     pub job: Job,
-    /// The machine's NICs, with the changes that have been planned so far.
+    /// The Machine's NICs, with the changes that have been planned so far.
     pub nics: Vec<Nic>,
-    /// The claims that the result relies on. The machine's others are leftovers.
+    /// The claims that the result relies on. The Machine's other claims are leftovers.
     pub kept: BTreeSet<Key>,
-    /// Before anything else.
+    /// The steps that come before all others.
     pub first: Vec<Step>,
-    /// NICs that must let go of their pools before their new claims can be recorded.
+    /// The NICs whose pool references must be removed before their new claims can be created.
     pub emptied: Vec<usize>,
     pub after_emptying: Vec<Step>,
     pub allocations: Vec<Allocation>,
-    /// Once those are allocated.
+    /// The steps between the allocations and the patch.
     pub before_patch: Vec<Step>,
-    /// After the patch.
+    /// The steps that follow the patch.
     pub last: Vec<Step>,
 }
 
@@ -36,18 +36,19 @@ pub(super) type NicBuilder = Box<dyn Fn(&Assignments) -> Result<Nic>>;
 pub(super) fn blank_job(view: &MachineView, lines: &[u64]) -> Job {
     let lines = words::join(lines.iter().map(|line| format!("line {line}")), ", ");
     let origin = if lines.is_empty() { lines } else { lines + ": " };
-    Job::new(view.key(), format!("{origin}machine {}", view.name()), "")
+    Job::new(view.key(), format!("{origin}{}", view.machine_or_infra().key), "")
 }
 
 pub(super) fn check_changeable(allocator: &Allocator, view: &MachineView) -> Result<()> {
     let live = allocator.inventory.infra_machines.get_live(view.key());
     if view.is_deleting() {
-        Err(refusal!("it is being deleted").hint("wait for its replacement"))
+        Err(refusal!("the Machine is being deleted").hint("Wait for the Machine that replaces it."))
     } else if view.has_booted() || live.is_some_and(|live| live.has_booted) {
         let is_early = view.infra.capabilities.fixes_addresses_before_boot && !view.infra.is_provisioned;
-        let stage = if is_early { "begun to boot" } else { "booted" };
-        Err(refusal!("it has {stage}, and its guest would keep its present addresses").suggest(
-            "replace the machine; for a whole group, see",
+        let stage = if is_early { "started to boot" } else { "already booted" };
+        Err(refusal!("the Machine has {stage}, so its guest OS would keep its current addresses").suggest(
+            "To change its addresses, the Machine must be replaced. To do that for a whole \
+             MachineDeployment or control plane, see",
             Command::new("template").live().flag("--help"),
         ))
     } else {
@@ -68,26 +69,30 @@ impl Work<'_, '_> {
     /// Waits until the VM's copy of a NIC passes a test.
     pub fn await_vm(&self, nic: usize, shows: impl Fn(&Nic) -> bool + 'static) -> Option<Step> {
         let key = &self.view.vm?.object.key;
-        Some(Step::Await(Check::new(key, format!("{key} shows the change"), move |seen| {
+        Some(Step::Await(Check::new(key, format!("{key} has the new NIC settings"), move |seen| {
             let is_stale = seen.vms.iter().filter_map(|vm| vm.nics.get(nic)).any(|nic| !shows(nic));
             is_stale.then(|| {
-                "its controller has not copied the change, so the old claim was left in place".into()
+                "the infrastructure provider has not copied the settings to the VM, so the old claim was \
+                 not deleted"
+                    .into()
             })
         })))
     }
 
-    /// Whether its controller acts on the machine itself, with no copy in between.
+    /// Whether the infrastructure provider acts on the infrastructure machine directly, with no separate VM
+    /// object.
     pub fn has_no_vm(&self) -> bool {
         providers::habits(&self.view.key().kind).is_some_and(|habits| habits.vm.is_none())
     }
 
+    /// A step that stops the job if the VM has booted. `consequence` completes "the VM has booted, so …".
     pub fn require_unbooted(&self, consequence: &'static str) -> Option<Step> {
         let own = self.has_no_vm().then(|| self.view.key());
         let key = self.view.vm.map(|vm| &vm.object.key).or(own)?;
         Some(Step::Require(Check::new(key, "the VM has not booted", move |seen| {
             let has_booted =
                 seen.vms.iter().any(|it| it.has_booted) || seen.infra_machines.iter().any(|it| it.has_booted);
-            has_booted.then(|| format!("the VM has booted in the meantime, so {consequence}"))
+            has_booted.then(|| format!("the VM booted while this command was running, so {consequence}"))
         })))
     }
 }

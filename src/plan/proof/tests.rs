@@ -8,10 +8,11 @@ use crate::model::{ClaimRecords, RecordUse, UseChecker};
 const LOCAL: &str = "InClusterIPPool";
 const GLOBAL: &str = "GlobalInClusterIPPool";
 const KEEP: &str = "metadata: {annotations: {kubectl-netplan/keep: 'true'}}";
-const RESERVATION: &str = "metadata: {annotations: {kubectl-netplan/purpose: reservation}, labels: {app.kubernetes.io/managed-by: kubectl-netplan}}";
+const RESERVATION: &str = "metadata: {annotations: {kubectl-netplan/purpose: reservation}, labels: \
+     {app.kubernetes.io/managed-by: kubectl-netplan}}";
 const STATIC: &str = "{ipAddrs: [10.1.0.15/24]}";
 
-/// Cluster `t/c`, and an ownerless claim with its record of 10.1.0.15.
+/// Cluster `t/c`, and an ownerless claim with its IPAddress for 10.1.0.15.
 struct Case {
     cluster: Value,
     pool: Value,
@@ -91,8 +92,9 @@ fn a_true_leak_is_freed() {
 }
 
 #[test]
-fn users_come_before_marks() {
-    let nic = "{addressesFromPools: [{apiGroup: ipam.cluster.x-k8s.io, kind: InClusterIPPool, name: p}]}";
+fn an_address_in_use_is_kept_whatever_its_annotations_say() {
+    let nic = "{addressesFromPools: [{apiGroup: ipam.cluster.x-k8s.io, kind: InClusterIPPool, name: \
+         p}]}";
     let vsphere = vsphere_machine("t/m", nic);
     let vm = part(INFRA, "VSphereVM", "t/m", &format!("spec: {{network: {{devices: [{nic}]}}}}"));
     let vm = owned_by(vm, &vsphere[0]);
@@ -109,7 +111,7 @@ fn users_come_before_marks() {
 }
 
 #[test]
-fn a_machine_of_another_provider_is_a_user_or_a_doubt() {
+fn a_machine_of_another_provider_uses_the_address_or_may_use_it() {
     let reporting = machine("NutanixMachine", "t/w", "status: {addresses: [{address: 10.1.0.15}]}");
     assert_eq!(Case::new(LOCAL, "x").beside(reporting).verdict(), "used");
     let silent = |path| machine("NutanixMachine", path, "spec: {}");
@@ -131,7 +133,7 @@ fn an_object_that_cannot_be_parsed_protects_the_pools_that_it_can_reach() {
 }
 
 #[test]
-fn nothing_is_freed_past_a_list_that_failed() {
+fn nothing_is_freed_when_a_list_has_failed() {
     let case = Case::new(LOCAL, "x").marked(RESERVATION);
     let mut inventory = case.inventory();
     let kind = key(&vsphere_machine("u/db", STATIC)[0]).kind;
@@ -157,7 +159,8 @@ fn a_move_frees_nothing() {
 #[test]
 fn whoever_gives_an_address_up_frees_it_only_if_nobody_else_has_it() {
     let leaver = vsphere_machine("t/m", STATIC);
-    let marks = "metadata: {annotations: {kubectl-netplan/purpose: static, kubectl-netplan/consumer: VSphereMachine/m}}";
+    let marks = "metadata: {annotations: {kubectl-netplan/purpose: static, kubectl-netplan/consumer: \
+         VSphereMachine/m}}";
     let case = || {
         Case::new(LOCAL, "m-nic0")
             .marked(RESERVATION)

@@ -1,15 +1,15 @@
-//! Re-reads, just before a deletion, what the judgement "unused" rests on.
+//! Just before a deletion, re-reads the objects that showed the address to be unused.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use crate::inventory::{Check, Endpoint, InfraMachine, Inventory, Ledger, Nic, Vm};
+use crate::inventory::{Check, Endpoint, Inventory, Ledger, Nic};
 use crate::model::{ClaimRecords, exists};
 use crate::object::{Key, Object, marks};
 use crate::plan::proof::consumers;
 use crate::providers::{self, capi};
 
-/// For the entry itself, and for whoever could have begun to use it.
+/// One check for the claim itself, and one for each object that could have started to use the address.
 pub(super) fn guards<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Vec<Check> {
     let inventory = ledger.inventory();
     let mut keys = BTreeSet::from([entry.key.clone(), entry.claim_or_record.key.clone()]);
@@ -32,16 +32,20 @@ pub(super) fn guards<'a>(ledger: &'a Ledger<'a>, entry: &ClaimRecords<'a>) -> Ve
 fn unchanged(inventory: &Inventory, key: &Key) -> Check {
     let before = Bearing::of(inventory, key);
     let own_key = key.clone();
-    Check::new(key, format!("{key} is as previewed"), move |now| {
-        // What has gone since uses nothing.
+    Check::new(key, format!("{key} is unchanged since the preview"), move |now| {
+        // An object that has been deleted since then uses nothing.
         let now = Bearing::of(now, &own_key)?;
-        let change = if before.is_some() { "changed" } else { "appeared" };
-        (before.as_ref() != Some(&now))
-            .then(|| format!("{own_key} has {change} since it was read, so the address may be in use"))
+        let change = if before.is_some() { "changed" } else { "been created" };
+        (before.as_ref() != Some(&now)).then(|| {
+            format!(
+                "{own_key} has {change} since the safety check, so the address may be in use and was not \
+                 freed"
+            )
+        })
     })
 }
 
-/// All of an object that bears on whether an address is used.
+/// The parts of an object that decide whether it uses an address.
 #[derive(Default, PartialEq)]
 struct Bearing {
     uid: Option<String>,
@@ -71,19 +75,25 @@ impl Bearing {
         };
         let mut it = plain(object);
         if let Some(other) = inventory.other_machines.get(key) {
-            (it.addresses, it.is_running_or_paused) = (other.reported.clone(), other.is_provisioned);
+            it.addresses = other.reported.clone();
+            it.is_running_or_paused = other.is_provisioned;
         } else if let Some(machine) = inventory.machines.get(key) {
-            (it.addresses, it.is_running_or_paused) = (machine.reported.clone(), machine.has_booted);
-        } else if let Some(InfraMachine { nics, reported, has_booted, .. }) =
-            inventory.infra_machines.get(key)
-        {
-            (it.nics, it.addresses, it.is_running_or_paused) = (nics.clone(), reported.clone(), *has_booted);
-        } else if let Some(Vm { nics, reported, has_booted, .. }) = inventory.vms.get(key) {
-            (it.nics, it.addresses, it.is_running_or_paused) = (nics.clone(), reported.clone(), *has_booted);
+            it.addresses = machine.reported.clone();
+            it.is_running_or_paused = machine.has_booted;
+        } else if let Some(machine) = inventory.infra_machines.get(key) {
+            it.nics = machine.nics.clone();
+            it.addresses = machine.reported.clone();
+            it.is_running_or_paused = machine.has_booted;
+        } else if let Some(vm) = inventory.vms.get(key) {
+            it.nics = vm.nics.clone();
+            it.addresses = vm.reported.clone();
+            it.is_running_or_paused = vm.has_booted;
         } else if let Some(cluster) = inventory.clusters.get(key) {
-            (it.endpoint, it.is_running_or_paused) = (cluster.endpoint.clone(), cluster.is_paused);
+            it.endpoint = cluster.endpoint.clone();
+            it.is_running_or_paused = cluster.is_paused;
         } else if let Some(infra) = inventory.infra_clusters.get(key) {
-            (it.endpoint, it.addresses) = (infra.endpoint.clone(), infra.other_addresses.clone());
+            it.endpoint = infra.endpoint.clone();
+            it.addresses = infra.other_addresses.clone();
         }
         Some(it)
     }

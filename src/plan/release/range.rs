@@ -1,4 +1,4 @@
-//! What a range frees without the user having named it.
+//! The risk that a range frees more than the user meant.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,8 @@ use crate::model::{ClaimRecords, UseChecker};
 use crate::net::AddressRange;
 use crate::object::marks::{self, Purpose};
 
-/// A range may take leaks, and one block of reservations: those with one reason, for one cluster or none.
+/// A range may free leaked addresses and one block of reservations without a risk. A block is the
+/// reservations with the same reason and the same Cluster, or with no Cluster.
 pub(super) fn risk<'a>(
     checker: &UseChecker<'a>,
     range: AddressRange,
@@ -17,7 +18,7 @@ pub(super) fn risk<'a>(
     let mut others = Vec::new();
     for entry in entries.filter(|entry| !checker.is_going(entry)) {
         let label = entry.address().map_or_else(|| entry.label(), |address| address.to_string());
-        let cluster = entry.cluster().map(|name| format!(" of cluster {name}")).unwrap_or_default();
+        let cluster = entry.cluster().map(|name| format!(" of Cluster {name}")).unwrap_or_default();
         match entry.purpose() {
             _ if entry.is_kept() => others.push(format!("{label} (annotated {})", marks::KEEP)),
             _ if entry.is_unsettled() => {}
@@ -35,10 +36,13 @@ pub(super) fn risk<'a>(
     if blocks.len() <= 1 && others.is_empty() {
         return None;
     }
-    let problem = format!("the range {range} frees {}", words::some_of(others.into_iter().chain(blocks), 5));
+    let problem = format!(
+        "releasing the range {range} would free {}",
+        words::some_of(others.into_iter().chain(blocks), 5)
+    );
     Some(Note::risk(
         Code::ReservationLost,
         problem,
-        "Narrow the range to one reason's addresses, or name each address.",
+        "Narrow the range to reservations that have the same reason, or list each address separately.",
     ))
 }

@@ -1,4 +1,4 @@
-//! Removes pins from their pools.
+//! Removes preallocations from their pools.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -10,7 +10,8 @@ use crate::object::Edit;
 use crate::plan::{Job, Step};
 use crate::providers;
 
-/// One job for each pool, since two patches of one would conflict. A pin is its pool and its claim's name.
+/// Plans one job for each pool, because two patches of one pool would conflict. Each preallocation is given
+/// as its pool and its claim's name.
 pub(super) fn jobs<'a>(ledger: &'a Ledger<'a>, pins: Vec<(&'a Pool, &'a str)>) -> Result<Vec<Job>> {
     let mut by_pool: BTreeMap<_, (_, BTreeMap<_, _>)> = BTreeMap::new();
     for (pool, claim) in pins {
@@ -24,9 +25,17 @@ fn job<'a>(ledger: &'a Ledger<'a>, pool: &Pool, pins: &BTreeMap<&str, IpAddr>) -
     let inventory = ledger.inventory();
     let key = pool.key();
     let pinning = providers::ipam(&key.kind).and_then(|ipam| ipam.pinning());
-    let pinning = pinning.filter(|_| Pools::new(ledger).free_count(pool).is_some()).ok_or_else(|| {
-        refusal!("the records of {key} cannot be read").hint("the role netplan-viewer allows that")
-    })?;
+    let is_readable = Pools::new(ledger).free_count(pool).is_some();
+    let pinning = match pinning {
+        Some(pinning) if is_readable => pinning,
+        _ => {
+            return Err(refusal!(
+                "cannot tell whether the preallocation is still needed, because the IPAddresses of {key} \
+                 cannot be read"
+            )
+            .hint("Ask for the role netplan-viewer, which can read these objects."));
+        }
+    };
     let mut job = Job::new(key, format!("pool {}", key.name), "");
     let mut described = Vec::new();
     for (claim, &address) in pins {
@@ -39,16 +48,18 @@ fn job<'a>(ledger: &'a Ledger<'a>, pool: &Pool, pins: &BTreeMap<&str, IpAddr>) -
         )?;
         described.push(format!(
             "{address} for {}",
-            host.map_or(format!("claim {claim}"), |it| format!("host {it}"))
+            host.map_or(format!("claim {claim}"), |it| format!("BareMetalHost {it}"))
         ));
         job.effect(match ledger.at(address).iter().find(|holding| ledger.record_of(holding).is_some()) {
-            Some(record) => format!("{address} stays {record}, and is free once that is gone."),
-            None => {
-                "The pool may give the address to any machine. Nothing outside Kubernetes was checked.".into()
+            Some(record) => {
+                format!("{address} is still {record}, and becomes free only when that IPAddress is deleted.")
             }
+            None => "The pool may then assign the address to any Machine. Whether anything outside \
+                 Kubernetes uses the address was not checked."
+                .into(),
         });
     }
-    job.summary = format!("no longer pins {}", words::some_of(described, 3));
+    job.summary = format!("remove the preallocation of {}", words::some_of(described, 3));
     let claims = Vec::from_iter(pins.keys().map(|claim| claim.to_string()));
     let edit = Edit::new(&pool.object, move |pool| {
         claims.iter().for_each(|claim| (pinning.write)(pool, claim, None))
@@ -57,7 +68,7 @@ fn job<'a>(ledger: &'a Ledger<'a>, pool: &Pool, pins: &BTreeMap<&str, IpAddr>) -
     Ok(job)
 }
 
-/// Refuses to drop a pin that is all that keeps the pool from handing out an address in use.
+/// Refuses to remove a preallocation if nothing else keeps the pool from assigning an address that is in use.
 pub fn check_unneeded(
     ledger: &Ledger,
     pool: &Pool,
@@ -72,15 +83,18 @@ pub fn check_unneeded(
     }
     if let Some(user) = holdings.iter().find(|it| it.entry.is_none() && ledger.blocks(it, pool)) {
         return Err(refusal!(
-            "{address} is {user}, and only its pin keeps {} from handing it out",
+            "{address} is {user}, and only the preallocation keeps {} from assigning the address again",
             pool.key()
         )
-        .hint("give that another address, or restore its record, first"));
+        .hint("First give the address's user another address, or restore its IPAddress."));
     }
     let is_lost = |view: &&MachineView| {
         servers::lost_claims(&ledger.fleet, view).iter().any(|it| it.pool == *pool.key())
     };
     let Some(view) = user.filter(is_lost) else { return Ok(()) };
-    Err(refusal!("machine {} may run on {address}, and its claim is gone", view.name())
-        .hints(servers::restore_hints(ledger.inventory(), view, pool.key())))
+    Err(refusal!(
+        "{} may be using {address}, and its claim is gone, so the preallocation is still needed",
+        view.machine_or_infra().key
+    )
+    .hints(servers::restore_hints(ledger.inventory(), view, pool.key())))
 }

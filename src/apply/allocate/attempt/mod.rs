@@ -1,4 +1,4 @@
-//! One address on its way through the protocol.
+//! The state of one address while it is being allocated.
 
 mod record;
 mod verify;
@@ -15,9 +15,9 @@ pub enum Stage {
     Open,
     Chosen,
     Recorded,
-    /// The controller has answered, or is not waited for.
+    /// The IPAM controller has set the claim's status, or the plugin does not wait for it.
     Answered,
-    /// Every record exists.
+    /// Every IPAddress exists.
     Complete,
     Collided(Collision),
     Allocated,
@@ -26,23 +26,23 @@ pub enum Stage {
 
 pub struct Collision {
     reason: String,
-    /// The rival may give way too.
+    /// The competing IPAddress is not committed, so it may be withdrawn too.
     may_pass: bool,
 }
 
 pub struct Attempt {
-    /// The position of its run in the batch.
+    /// The position of the attempt's run in the batch.
     pub owner: usize,
     pub allocation: Allocation,
     pub assignment: Option<Assignment>,
     pub stage: Stage,
     pub answers_itself: bool,
-    /// Something of it is in the cluster.
+    /// Whether the attempt has created anything in the cluster.
     pub has_written: bool,
     claim: Option<Value>,
-    /// Its record first, then any twin.
+    /// The attempt's IPAddress, followed by any matching IPAddress in the provider's other API group.
     records: Vec<(Key, Value)>,
-    /// The record that the claim's status names.
+    /// The IPAddress that the claim's status refers to.
     answer: Option<Key>,
     complaint: Option<String>,
 }
@@ -68,7 +68,8 @@ impl Attempt {
         matches!(self.stage, Stage::Allocated | Stage::Failed(_))
     }
 
-    /// The first object to be created and the last to be deleted carries the state.
+    /// Whether the state annotation is on the claim. It is on the object that is created first and deleted
+    /// last.
     fn is_marked_on_claim(&self) -> bool {
         self.allocation.ipam().is_none_or(|ipam| ipam.names_by_address())
     }

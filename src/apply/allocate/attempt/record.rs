@@ -1,4 +1,4 @@
-//! Writes an attempt's claim and records, and reads the controller's answer.
+//! Creates an attempt's claim and IPAddresses, and reads the IPAM controller's response.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use super::{Attempt, Collision, Stage};
 use crate::advice::{Failure, Result, refusal};
 use crate::apply::handover::{check_claim, owner_for};
 use crate::apply::release::{set_state, state_of};
-use crate::apply::writer::{Writer, gone, rejection, uid};
+use crate::apply::writer::{RUN_AGAIN, Writer, gone, rejection, uid};
 use crate::inventory::{Assignment, Coverage};
 use crate::object::marks::{self, State};
 use crate::object::{Draft, Key, Part, json};
@@ -59,23 +59,30 @@ impl Attempt {
         Ok(if self.answers_itself { Stage::Answered } else { Stage::Recorded })
     }
 
-    /// Creates an object, or returns the one that has its name, unless that is for another holder.
+    /// Creates an object, or returns the existing object of that name, unless that object is for another
+    /// user.
     async fn ensure(&self, writer: &Writer<'_>, draft: &Draft) -> Result<Value> {
         let document = writer.ensure(draft).await?;
-        // A record that is named after its address is another's by its claim, and only a collision.
+        // If an IPAddress is named after its address, its claimRef shows whose it is, and another claim is
+        // only a collision.
         let is_named_after_claim =
             draft.key.name == self.allocation.claim.name && !self.allocation.is_exposed;
-        for mark in [marks::REASON, marks::CONSUMER].into_iter().filter(|_| is_named_after_claim) {
-            let own = self.allocation.annotations.get(mark).map(String::as_str);
-            if let Some(other) = json::annotation(&document, mark).filter(|other| Some(*other) != own) {
-                let key = &draft.key;
-                return Err(Failure::overtaken(format!("another run was quicker: {key} is for {other}")));
+        if is_named_after_claim {
+            for mark in [marks::REASON, marks::CONSUMER] {
+                let own = self.allocation.annotations.get(mark).map(String::as_str);
+                if let Some(other) = json::annotation(&document, mark).filter(|other| Some(*other) != own) {
+                    let key = &draft.key;
+                    return Err(Failure::overtaken(format!(
+                        "another run of the plugin has just created {key} for {other}"
+                    )));
+                }
             }
         }
         self.reinstate(writer, &draft.key, document).await
     }
 
-    /// Takes up again what a release has marked, and could not delete because it is in use.
+    /// Removes the withdrawn mark from an object that an earlier run marked, and then could not delete
+    /// because the address is in use.
     async fn reinstate(&self, writer: &Writer<'_>, key: &Key, document: Value) -> Result<Value> {
         let reinstate = |document: &mut Value| {
             if self.allocation.is_relied_on && state_of(document) == Some(State::Withdrawn) {
@@ -90,9 +97,10 @@ impl Attempt {
         check_claim(&self.allocation, &claim)?;
         let seen = decode::single(&self.allocation.claim, Some(&claim));
         if let Some(found) = seen.claims.iter().next() {
-            // Somebody else made it, so somebody waits on it.
+            // Something else created the claim, so something is waiting for it.
             self.allocation.is_exposed |= !marks::is_ours(&found.object);
-            (self.answer, self.complaint) = (found.answer.clone(), found.error.clone());
+            self.answer = found.answer.clone();
+            self.complaint = found.error.clone();
         }
         self.has_written |= !self.allocation.is_exposed;
         self.claim = Some(claim);
@@ -104,25 +112,32 @@ impl Attempt {
         self.keep_record(&draft.key, document)
     }
 
-    /// Takes a record as the attempt's own if it is: an earlier run or the controller may have made it.
+    /// Accepts an IPAddress if it belongs to the attempt's claim. An earlier run or the IPAM controller may
+    /// have created it.
     fn keep_record(&mut self, key: &Key, document: Value) -> Result<Option<Stage>> {
         let seen = decode::single(key, Some(&document));
-        let record = seen.records.iter().next().ok_or_else(|| refusal!("{key} exists, and is malformed"))?;
+        let record = seen.records.iter().next().ok_or_else(|| {
+            refusal!("{key} already exists, and is malformed")
+                .hint("Run `check` to see what is wrong with it.")
+        })?;
         let is_own =
             record.claim == self.allocation.claim && record.pool.name == self.allocation.pool.key().name;
         let is_going = record.object.is_deleting() || State::of(&record.object) == Some(State::Withdrawn);
         if !is_own && self.is_marked_on_claim() {
-            let reason = format!("{} is recorded for claim {}", record.address, record.claim.name);
+            let reason = format!("{} is allocated for {}", record.address, record.claim);
             return Ok(Some(Stage::Collided(Collision { reason, may_pass: false })));
         }
         if !is_own || is_going {
-            return Err(refusal!("{key} exists, but is for something else or is being deleted"));
+            return Err(refusal!(
+                "{key} already exists, but belongs to another claim or pool, or is being deleted"
+            )
+            .hint(RUN_AGAIN));
         }
         if self.assignment.as_ref().is_none_or(|it| it.address() != record.address) {
             if let AddressChoice::Exact(wanted) = self.allocation.choice {
-                let name = &self.allocation.claim.name;
+                let claim = &self.allocation.claim;
                 let given = record.address;
-                return Err(refusal!("claim {name} has been given {given}, not {wanted}"));
+                return Err(refusal!("{claim} has been assigned {given} instead of {wanted}").hint(RUN_AGAIN));
             }
             self.assignment = self.allocation.pool.assignment(record.address).or_else(|| record.assignment());
         }
@@ -132,16 +147,18 @@ impl Attempt {
         Ok(None)
     }
 
-    /// Makes a claim that existed ask for the address, and be looked at afresh.
+    /// Makes an existing claim request the address, and clears its status so that the IPAM controller retries
+    /// it.
     async fn aim(&mut self, writer: &Writer<'_>, ipam: &dyn Ipam, assignment: &Assignment) -> Result<()> {
         let is_served = match &self.answer {
             Some(record) => writer.api.get(record).await?.is_some(),
             None => false,
         };
-        let (key, Some(claim)) = (self.allocation.claim.clone(), self.claim.as_ref().filter(|_| !is_served))
-        else {
+        if is_served {
             return Ok(());
-        };
+        }
+        let Some(claim) = &self.claim else { return Ok(()) };
+        let key = self.allocation.claim.clone();
         let mut claim = writer
             .modify(&key, Part::Main, claim, |claim| ipam.amend(claim, &self.allocation.pool, assignment))
             .await?;
@@ -161,7 +178,7 @@ impl Attempt {
         if self.allocation.ipam().is_some() { writer.timeouts.answer } else { writer.timeouts.step }
     }
 
-    /// The next stage, once the controller has spoken.
+    /// The next stage, or `None` while the IPAM controller has not responded.
     pub async fn read_answer(&mut self, writer: &Writer<'_>) -> Result<Option<Stage>> {
         writer.interrupt.check()?;
         self.keep_claim(
@@ -172,9 +189,11 @@ impl Attempt {
         }
         let ipam = self.allocation.ipam().filter(|ipam| ipam.errors_stick());
         let Some((error, ipam)) = self.complaint.as_ref().zip(ipam) else { return Ok(None) };
-        let reason = format!("the controller of {} says: {error}", self.allocation.pool.key());
+        let reason = format!("the IPAM controller of {} reports: {error}", self.allocation.pool.key());
         if !ipam.is_collision(error) {
-            return Ok(Some(Stage::Failed(Failure::refused(reason))));
+            return Ok(Some(Stage::Failed(
+                Failure::refused(reason).hint("Run `status` to see the cause and the fix."),
+            )));
         }
         Ok(Some(Stage::Collided(Collision { reason, may_pass: false })))
     }
@@ -184,24 +203,27 @@ impl Attempt {
             return Ok(Stage::Recorded);
         }
         let said =
-            self.complaint.as_ref().map_or(String::new(), |complaint| format!("; it says: {complaint}"));
+            self.complaint.as_ref().map_or(String::new(), |complaint| format!("; it reports: {complaint}"));
         let pool = self.allocation.pool.key();
-        let name = &self.allocation.claim.name;
-        Err(refusal!("the provider of {pool} has not answered claim {name}{said}").hint(
-            "its addresses live in another system, so only its manager can answer; --timeout waits longer",
+        let claim = &self.allocation.claim;
+        Err(refusal!("the IPAM provider of {pool} has not allocated an address for {claim}{said}").hint(
+            "The pool is managed by an external IPAM system, so only its provider can allocate addresses. \
+             Check that the provider is running, or wait longer with --timeout.",
         ))
     }
 
-    /// Reads the record that the controller made or writes it instead, and adds the twin.
+    /// Reads the IPAddress that the IPAM controller created, or creates it instead. Also creates the matching
+    /// IPAddress in the provider's other API group.
     pub async fn complete_records(&mut self, writer: &Writer<'_>, coverage: &Coverage) -> Result<Stage> {
         writer.interrupt.check()?;
         if !self.is_marked_on_claim() {
             let is_foreign = |answer: &&Key| self.records.iter().all(|(own, _)| own != *answer);
             let Some(other) = self.answer.as_ref().filter(is_foreign) else { return Ok(Stage::Complete) };
-            let hint = "a controller may serve claims by pool name alone: give pools of different kinds different names";
+            let hint = "An IPAM controller may match claims by pool name alone. Give pools of different \
+                        kinds different names.";
             return Err(refusal!(
-                "another controller answered claim {} with {other}",
-                self.allocation.claim.name
+                "a different IPAM controller has set {} to use {other}",
+                self.allocation.claim
             )
             .hint(hint));
         }
@@ -219,13 +241,17 @@ impl Attempt {
             }
             (None, None) => None,
         };
-        let provider = allocation.ipam().filter(|_| allocation.needs_twin);
+        let provider = if allocation.needs_twin { allocation.ipam() } else { None };
         let twin = provider
             .zip(self.assignment.as_ref())
             .and_then(|(ipam, assignment)| ipam.twin(&order, assignment));
-        let (None, Some(twin)) = (&collision, twin) else { return Ok(collision.unwrap_or(Stage::Complete)) };
+        if let Some(collision) = collision {
+            return Ok(collision);
+        }
+        let Some(twin) = twin else { return Ok(Stage::Complete) };
         match writer.api.create(&twin.key, &twin.document, Commit::DryRun).await {
-            // A controller that is down allocates nothing, and on its return counts both groups, unless it is too old.
+            // A stopped IPAM controller allocates nothing. When it returns, it counts the IPAddresses of both
+            // API groups, unless it is too old.
             Err(error)
                 if error.is_webhook_down() && !matches!(allocation.controller, Controller::TooOld(_)) =>
             {
