@@ -22,7 +22,7 @@ metadata:
 spec:
   server: ${VSPHERE_SERVER}
   controlPlaneEndpoint:
-    host: ${CONTROL_PLANE_ENDPOINT_IP} # held by kube-vip
+    host: ${CONTROL_PLANE_ENDPOINT_IP} # announced by kube-vip
     port: ${CONTROL_PLANE_ENDPOINT_PORT:=6443}
 ---
 apiVersion: controlplane.cluster.x-k8s.io/v1beta2
