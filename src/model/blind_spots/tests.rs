@@ -81,7 +81,7 @@ fn a_failed_list_counts_only_if_its_kind_can_show_an_address() {
     }
     let mut forbidden = site(&[]);
     forbidden.coverage.passed_over.insert(providers::SERVICE);
-    assert_blind(&forbidden, "you may not read service");
+    assert_blind(&forbidden, "you do not have permission to read service");
 }
 
 #[test]
@@ -130,7 +130,7 @@ fn an_object_on_another_declared_network_does_not_count() {
 fn a_machine_of_another_provider_counts_only_while_it_reports_nothing() {
     let other = |rest| site(&machine("HarvesterMachine", "t/w", rest));
     assert_clear(&other("status: {ready: true, addresses: [{address: 10.1.0.12}]}"));
-    assert_blind(&other("status: {ready: true}"), "machine t/w reports no address");
+    assert_blind(&other("status: {ready: true}"), "Machine t/w reports no address");
     assert_blind(&other("spec: {networkConfig: {address: 10.1.0.15}}"), "the spec of HarvesterMachine t/w");
     assert_eq!(reason_on(&other("spec: {networkConfig: {address: 10.1.0.12}}"), Network::Default), None);
 }

@@ -1,4 +1,4 @@
-//! A group that leaves `replicas` to the cluster autoscaler.
+//! A MachineDeployment that leaves `replicas` to the cluster autoscaler.
 
 use super::*;
 

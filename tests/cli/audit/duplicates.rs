@@ -7,7 +7,7 @@ fn fixed(site: &Site, cluster: &str, name: &str, cidr: &str) {
 }
 
 #[test]
-fn a_static_address_clashes_with_a_record_in_another_namespace() {
+fn a_static_address_clashes_with_an_ip_address_in_another_namespace() {
     let (site, pool) = site_with_pool();
     let other = Site::new();
     let ip = site.ip(0, 10);
@@ -38,7 +38,7 @@ fn ipv6_addresses_are_compared_by_value() {
 }
 
 #[test]
-fn two_nics_of_one_machine_are_two_holders() {
+fn two_nics_of_one_machine_are_two_users() {
     let (site, _) = site_with_pool();
     site.machine("edge", "m", &[routed_nic(&site.cidr(1, 5)), static_nic(&site.cidr(1, 5))]).create();
     only(&site, "duplicate-address");
@@ -118,7 +118,7 @@ fn private_addresses_of_cloud_clusters_are_their_own() {
 }
 
 #[test]
-fn a_twin_and_a_handover_holder_are_no_duplicates() {
+fn a_matching_metal3_address_and_a_temporary_claim_are_no_duplicates() {
     let (site, pool) = site_with_pool();
     let metal = site.metal3_pool("metal", 1, 10, 20).spec(json!({"clusterName": "edge"})).create();
     pooled(&site, "twinned", &metal, &site.ip(1, 10), &[&site.ip(1, 10)]);

@@ -22,7 +22,7 @@ fn a_waiting_machine_is_a_warning_and_a_silent_guest_is_nothing() {
 }
 
 #[test]
-fn drift_is_cured_by_its_fix() {
+fn drift_is_fixed_by_its_fix() {
     let (site, pool) = site_with_pool();
     let _ipam = site.in_cluster_stand_in();
     site.machine("edge", "m", &[dhcp_nic()]).booted(&[&site.ip(0, 15)]).create();
@@ -33,7 +33,7 @@ fn drift_is_cured_by_its_fix() {
 }
 
 #[test]
-fn machines_whose_records_were_swapped_have_drifted_but_do_not_clash() {
+fn machines_whose_ip_addresses_were_swapped_have_drifted_but_do_not_clash() {
     let (site, pool) = site_with_pool();
     pooled(&site, "a", &pool, &site.ip(0, 10), &[&site.ip(0, 11)]);
     pooled(&site, "b", &pool, &site.ip(0, 11), &[&site.ip(0, 10)]);
@@ -41,7 +41,7 @@ fn machines_whose_records_were_swapped_have_drifted_but_do_not_clash() {
 }
 
 #[test]
-fn a_lost_record_is_one_fault() {
+fn a_lost_ip_address_is_one_fault() {
     let (site, pool) = site_with_pool();
     pooled(&site, "m", &pool, &site.ip(0, 12), &[&site.ip(0, 12)]);
     site.patch("IPAddress", "m-0-0", json!({"metadata": {"finalizers": null}}));
@@ -50,7 +50,7 @@ fn a_lost_record_is_one_fault() {
 }
 
 #[test]
-fn pools_overlap_unless_they_are_on_separate_networks() {
+fn pools_overlap_unless_they_are_on_isolated_networks() {
     let (site, _) = site_with_pool();
     site.pool("next", 0, 21, 30).create();
     site.pool6("six", 0, 10, 20).spec(json!({"gateway": null})).create();
@@ -71,7 +71,7 @@ fn a_reversed_range_is_reported_once_however_many_wait_on_it() {
 }
 
 #[test]
-fn an_allocatable_gateway_is_cured_by_its_fix() {
+fn an_allocatable_gateway_is_fixed_by_its_fix() {
     let site = Site::new();
     site.pool("nodes", 1, 1, 20).create();
     site.metal3_pool("metal", 0, 1, 20).touched().create();
@@ -81,7 +81,7 @@ fn an_allocatable_gateway_is_cured_by_its_fix() {
 }
 
 #[test]
-fn a_record_outside_its_pool_is_out_of_range() {
+fn an_ip_address_outside_its_pool_is_out_of_range() {
     let (site, pool) = site_with_pool();
     pooled(&site, "inside", &pool, &site.ip(0, 20), &[&site.ip(0, 20)]);
     pooled(&site, "outside", &pool, &site.ip(0, 21), &[&site.ip(0, 21)]);
@@ -109,7 +109,7 @@ fn a_rollout_needs_room_for_its_surge() {
 }
 
 #[test]
-fn what_a_move_would_leave_or_reallocate_is_cured_by_its_fix() {
+fn what_a_move_would_leave_or_reallocate_is_fixed_by_its_fix() {
     let (site, pool) = site_with_pool();
     let metal = site.metal3_pool("metal", 1, 10, 20).create();
     pooled(&site, "a", &metal, &site.ip(1, 10), &[&site.ip(1, 10)]);
@@ -121,14 +121,17 @@ fn what_a_move_would_leave_or_reallocate_is_cured_by_its_fix() {
 }
 
 #[test]
-fn a_move_splits_a_global_pool_that_two_namespaces_use() {
+fn a_global_pool_that_two_namespaces_use_is_a_problem_only_for_a_move() {
     let (site, _) = site_with_pool();
     let (other, _) = site_with_pool();
     let pool = site.global_pool("wide", 1, 10, 20).create();
     pooled(&site, "m", &pool, &site.ip(1, 10), &[&site.ip(1, 10)]);
     assert_healthy(&site);
     pooled(&other, "m", &pool, &site.ip(1, 11), &[&site.ip(1, 11)]);
-    assert_eq!(only(&site, "move-unsafe")["object"]["kind"], "GlobalInClusterIPPool");
+    assert_codes(&check(&site), &[]);
+    let findings = site.netplan(&["check", "--move", "-o", "json"]).code(1).json()["findings"].take();
+    assert_codes(items(&findings), &["move-unsafe"]);
+    assert_eq!(findings[0]["object"]["kind"], "GlobalInClusterIPPool");
 }
 
 #[test]
@@ -141,7 +144,7 @@ fn nodes_may_not_lie_in_the_pod_cidr_but_their_cni_may() {
     assert_healthy(&site);
     site.machine("edge", "a", &[routed_nic(&site.cidr(7, 5))]).create();
     site.machine("edge", "b", &[dhcp_nic()]).booted(&[&site.ip(7, 6)]).create();
-    assert!(text(&only(&site, "cidr-overlap")["message"]).ends_with("with 1 more address"));
+    assert!(text(&only(&site, "cidr-overlap")["message"]).ends_with("(along with 1 more address)"));
 }
 
 #[test]

@@ -12,7 +12,7 @@ fn subdirectories_are_read_on_request_and_never_skipped_silently() {
     }
     std::fs::write(directory.path().join(".git/broken.yaml"), "{").unwrap();
     let flags = ["check", "--local", "-f", directory.path().to_str().unwrap()];
-    netplan(&flags).success().stderr_has("-R reads them");
+    netplan(&flags).success().stderr_has("Use -R to read them");
     netplan(&[&flags[..], &["-R"]].concat())
         .code(1)
         .stdout_has("duplicate-address")
@@ -21,7 +21,7 @@ fn subdirectories_are_read_on_request_and_never_skipped_silently() {
 }
 
 #[test]
-fn a_manifest_that_shrinks_a_pool_is_held_against_the_live_records() {
+fn a_manifest_that_shrinks_a_pool_is_compared_with_the_live_ip_addresses() {
     let (site, mut pool) = site_with_pool();
     pooled(&site, "m", &pool, &site.ip(0, 20), &[&site.ip(0, 20)]);
     let check = |pool: &Value| site.netplan(&["check", "-f", &site.file("pool.json", pool.to_string())]);
@@ -32,6 +32,6 @@ fn a_manifest_that_shrinks_a_pool_is_held_against_the_live_records() {
 
 #[test]
 fn a_namespace_with_nothing_to_check_is_pointed_out() {
-    netplan(&[&["check", "-n", "prdo"], &EXAMPLE[..]].concat()).success().stderr_has("prdo has no cluster");
-    on_example(&["check", "-n", "prod"]).stderr_lacks("has no cluster");
+    netplan(&[&["check", "-n", "prdo"], &EXAMPLE[..]].concat()).success().stderr_has("prdo has no Cluster");
+    on_example(&["check", "-n", "prod"]).stderr_lacks("has no Cluster");
 }

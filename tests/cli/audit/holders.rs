@@ -1,4 +1,4 @@
-//! One address has one holder, and publishing and releasing never both win.
+//! One address has one user. If one command writes an address to a Machine while another frees it, one fails.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -92,7 +92,7 @@ fn a_reservation_that_is_committed_during_a_release_stays() {
 }
 
 #[test]
-fn a_change_of_address_keeps_the_record_that_another_user_needs() {
+fn a_change_of_address_keeps_the_ip_address_that_another_user_needs() {
     let site = edge_on(Lab::tidy());
     site.pool("nodes", 0, 10, 20).create();
     site.machine("edge", "m", &[held_nic()]).without_vm().create();

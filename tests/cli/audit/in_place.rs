@@ -63,7 +63,7 @@ fn a_link_stays_a_link_and_copies_stay_copies() {
 }
 
 #[test]
-fn a_json_file_stays_one_document_and_records_of_a_global_pool_go_to_their_user() {
+fn a_json_file_stays_one_document_and_ip_addresses_of_a_global_pool_go_to_their_user() {
     let repository = site();
     let machine: Value = serde_saphyr::from_str(&repository.read("b/m.yaml")).unwrap();
     fs::remove_file(repository.path("b/m.yaml")).unwrap();
@@ -76,7 +76,7 @@ fn a_json_file_stays_one_document_and_records_of_a_global_pool_go_to_their_user(
 }
 
 #[test]
-fn with_a_cluster_the_record_goes_there_and_the_edit_to_the_file() {
+fn with_a_cluster_the_ip_address_goes_there_and_the_edit_to_the_file() {
     let (site, _) = site_with_pool();
     let file =
         site.file("m.yaml", machine_manifest("m", &["networkName: nodes"]).replace(", namespace: prod", ""));

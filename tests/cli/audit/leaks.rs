@@ -17,7 +17,7 @@ const WHOLE: [&str; 7] =
     ["Cluster", "Machine", "VSphereMachine", "VSphereVM", "InClusterIPPool", "IPAddressClaim", "IPAddress"];
 
 #[test]
-fn a_leak_needs_its_age_and_is_cured_by_its_fix() {
+fn a_leak_needs_its_age_and_is_fixed_by_its_fix() {
     let (site, pool) = site_with_pool();
     leak(&site, "gone", &pool, &site.ip(0, 10));
     assert_eq!(site.netplan(&["check", "-o", "json"]).json()["findings"], json!([]));
@@ -48,7 +48,7 @@ fn what_is_deliberate_or_untraceable_is_not_released_as_a_leak() {
 }
 
 #[test]
-fn records_that_were_never_published_are_leaks() {
+fn ip_addresses_that_were_never_written_to_a_machine_are_leaks() {
     let (site, pool) = site_with_pool();
     let machine = site.machine("edge", "m", &[dhcp_nic()]).create();
     let unused = site.address("m-nic0", &pool, &site.ip(0, 20)).owner(&machine.vsphere_machine);
@@ -134,7 +134,8 @@ fn the_other_providers_finalizer_is_named_and_removed() {
     let _ipam = site.metal3_stand_in();
     let finding = only(&site, "stuck-deleting");
     assert!(
-        text(&finding["message"]).contains("ReleaseAddress stays because the in-cluster provider put it")
+        text(&finding["message"])
+            .contains("ReleaseAddress remains because the in-cluster IPAM provider added it")
     );
     run_fix(&site, &finding);
     assert!(site.list("IPAddressClaim").is_empty() && site.list("IPAddress").is_empty());

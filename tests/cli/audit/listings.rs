@@ -3,7 +3,7 @@
 use super::*;
 
 #[test]
-fn every_source_is_listed_with_its_holder() {
+fn every_type_of_use_is_listed_with_its_user() {
     let (site, pool) = site_with_pool();
     pooled(&site, "pooled", &pool, &site.ip(0, 10), &[&site.ip(0, 10)]);
     site.machine("edge", "fixed", &[dhcp_nic(), static_nic(&site.cidr(1, 5))])
@@ -50,21 +50,21 @@ fn a_gateway_that_two_namespaces_share_is_listed_in_both() {
 }
 
 #[test]
-fn one_address_is_free_held_or_in_no_pool() {
+fn one_address_is_free_in_use_or_in_no_pool() {
     on_example(&["addresses", "192.0.2.13"])
         .success()
         .stdout_is("192.0.2.13 is free in InClusterIPPool prod/nodes.\n");
     on_example(&["addresses", "192.0.2.12"])
         .success()
         .stdout_has("endpoint of Cluster prod/edge")
-        .stdout_has("not recorded");
-    on_example(&["addresses", "192.0.2.99"]).success().stdout_has("no pool hands it out");
+        .stdout_has("is not allocated in");
+    on_example(&["addresses", "192.0.2.99"]).success().stdout_has("no pool can assign it");
     assert_eq!(on_example(&["addresses", "::ffff:192.0.2.10", "-o", "json"]).json()["free"], false);
     on_example(&["addresses", "192.0.2.256"]).code(2).stderr_has("is not an IP address");
 }
 
 #[test]
-fn pools_are_counted_from_records_and_groups_roll_one_at_a_time() {
+fn pools_are_counted_from_ip_addresses_and_rollouts_may_have_to_take_turns() {
     let site = Site::new();
     site.cluster("edge").create();
     // Its status says that all are free.
@@ -80,7 +80,7 @@ fn pools_are_counted_from_records_and_groups_roll_one_at_a_time() {
     assert_eq!(counts, [5, 2, 3, 1, 1, 4]);
     assert_eq!(usage["headroom"], "short");
     assert_eq!(usage["freeRanges"], json!([site.ip(0, 10), site.range(0, 12, 13)]));
-    // There is now room for both groups' replicas, and for the surge of one.
+    // There is now room for the replicas of both, and for the surge of one.
     site.patch("InClusterIPPool", "nodes", json!({"spec": {"addresses": [site.range(0, 10, 15)]}}));
     let report = site.netplan(&["pools", "nodes", "-o", "json"]).success().json();
     assert_eq!(report["items"][0]["headroom"], "one-at-a-time");

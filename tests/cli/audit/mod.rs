@@ -95,7 +95,7 @@ fn routed_nic(cidr: &str) -> Value {
     merged(static_nic(cidr), json!({if cidr.contains(':') { "gateway6" } else { "gateway4" }: gateway}))
 }
 
-/// The claim `<name>-0-0` and its record, of a machine that is gone.
+/// The claim `<name>-0-0` and its IPAddress, of a machine that is gone.
 pub fn leak(site: &Site, name: &str, pool: &Value, ip: &str) {
     pooled(site, name, pool, ip, &[ip]);
     for kind in ["VSphereVM", "VSphereMachine", "Machine"] {

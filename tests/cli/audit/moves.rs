@@ -11,7 +11,9 @@ fn the_preflight_fails_until_its_fix_has_run() {
         .stderr_has("--attach");
     let report = site.netplan(&["check", "--move", "-o", "json"]).code(1).json();
     run_fix(&site, &report["findings"][0]);
-    site.netplan(&["check", "--move"]).success().stdout_has("No problems");
+    site.netplan(&["check", "--move"])
+        .success()
+        .stdout_is(&format!("Namespace {} is ready for clusterctl move.\n", site.namespace));
     site.netplan(&["reserve", "--attach"]).success().stderr_has("No record is to be attached");
 
     let reserve = ["reserve", "--pool", name(&pool), "--reason", "NFS", "-y"];
@@ -23,7 +25,7 @@ fn the_preflight_fails_until_its_fix_has_run() {
 }
 
 #[test]
-fn another_context_is_read_and_one_that_is_not_there_is_a_gap() {
+fn another_context_is_read_and_one_that_is_not_there_is_reported_as_unread() {
     let site = Site::new();
     site.cluster("edge").create();
     site.pool("nodes", 0, 10, 20).create();

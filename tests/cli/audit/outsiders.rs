@@ -20,7 +20,9 @@ fn what_others_use_is_never_chosen_and_can_be_reserved() {
         site.netplan(&["claim", "m", "--pool", "nodes", "--address", &site.ip(0, host), "-y"])
             .code(1)
             .stderr_has(holder);
-        site.netplan(&["addresses", &site.ip(0, host)]).stdout_has(holder).stdout_has("could hand it out");
+        site.netplan(&["addresses", &site.ip(0, host)])
+            .stdout_has(holder)
+            .stdout_has("may be assigned again");
     }
     site.netplan(&["grow-pool", "nodes", &site.ip(0, 25), "-y"]).code(1).stderr_has("load-balancer range");
     site.netplan(&["claim", "m", "--pool", "nodes", "-y", "--without-controller"]).success();
@@ -58,7 +60,7 @@ fn a_role_that_may_not_read_them_is_told_so() {
         site.user("old").allow_everywhere(&["list"], &Vec::from_iter(resources.iter().map(String::as_str)));
     let user = user.allow(&["create", "patch"], &["ipaddresses", "ipaddressclaims"]);
     let run = |words: &[&str]| site.command(words).kubeconfig(&user.kubeconfig).run();
-    run(&["check"]).success().stderr_has("you may not read those everywhere");
+    run(&["check"]).success().stderr_has("in every namespace, so the addresses that they use are unknown");
     assert_eq!(run(&["addresses", &site.ip(0, 15), "-o", "json"]).json()["free"], Value::Null);
     run(&["reserve", "--pool", "nodes", "--reason", "printer", "-y"])
         .code(1)

@@ -66,7 +66,7 @@ fn a_wholly_encrypted_document_may_be_any_object_that_has_such_keys() {
     };
     let as_binary = json!({"data": ENCRYPTED, "sops": {"mac": ENCRYPTED}}).to_string();
     for other in [whole("spec"), as_binary] {
-        assert_blocks(&other, "a whole document is encrypted");
+        assert_blocks(&other, "a whole YAML document is encrypted");
         let report = beside(&other).run("check -f . -o json").success().stderr_has("sops -d").json();
         assert!(text(&report["encrypted"][0]).contains("other.yaml"), "{report}");
     }
@@ -75,18 +75,24 @@ fn a_wholly_encrypted_document_may_be_any_object_that_has_such_keys() {
 
 #[test]
 fn a_variable_counts_unless_it_is_the_clusters_own() {
-    assert_blocks(&machine_manifest("db", &["ipAddrs: ['${DB}']"]), "prod/db has the variable ${DB}");
-    assert_blocks(&(cluster("a", "${A}") + &cluster("b", "192.0.2.5")), "prod/a has the variable ${A}");
+    assert_blocks(
+        &machine_manifest("db", &["ipAddrs: ['${DB}']"]),
+        "prod/db has the unsubstituted variable ${DB}",
+    );
+    assert_blocks(
+        &(cluster("a", "${A}") + &cluster("b", "192.0.2.5")),
+        "prod/a has the unsubstituted variable ${A}",
+    );
     assert_passes(&cluster("edge", "${ENDPOINT}"));
     assert_passes(&(cluster("a", "api.${DOMAIN}") + &cluster("b", "192.0.2.5")));
     assert_passes(&machine_manifest("db", &["dhcp4: ${DHCP}\nnameservers: ['${DNS}']"]));
 }
 
 #[test]
-fn a_skipped_template_counts_for_the_addresses_that_stand_in_it() {
+fn a_skipped_template_counts_for_the_addresses_that_appear_in_it() {
     let template = machine_manifest("db", &["ipAddrs: [192.0.2.20/24]"]) + "  folder: {{ folder }}\n";
     let repository = beside(&template);
-    repository.run("claim new --pool nodes -f .").code(1).stderr_has("skipped as a template");
+    repository.run("claim new --pool nodes -f .").code(1).stderr_has("skipped because it is a template");
     repository.run("claim new --pool nodes --address 192.0.2.19 -f .").success();
     assert_eq!(repository.run("addresses 192.0.2.20 -f . -o json").json()["free"], Value::Null);
 }

@@ -76,7 +76,7 @@ fn a_variable_is_no_bar_to_editing_another_field() {
 fn nothing_is_free_in_a_pool_with_variables_but_what_is_certain_is_checked() {
     let pool = pool_manifest("red").replace("prefix: 24", "prefix: '${PREFIX}'");
     let repository = Repository::of(&[("a.yaml", &pool)]);
-    let report = repository.run("check -f . -o json").success().stderr_has("still variables").json();
+    let report = repository.run("check -f . -o json").success().stderr_has("unsubstituted variables").json();
     assert_eq!(report["unfilled"][0]["name"], "red");
     repository
         .run("reserve --pool red --reason x -f .")

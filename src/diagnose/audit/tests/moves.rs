@@ -122,7 +122,7 @@ fn what_no_label_can_move_gets_no_such_fix() {
     entries[0] = owned_by(entries[0].clone(), &object("v1", "Service", "t/lb", "{}"));
     let found = preflight(&inventory(&site(&pool, entries)));
     assert_eq!((outline(&found), fixes(&found[0])), (vec!["error move-unsafe".into()], vec![]));
-    assert_has(sentences(&found[0].hints), "nothing that a Service owns");
+    assert_has(sentences(&found[0].hints), "does not move objects that a Service owns");
 }
 
 #[test]
@@ -187,6 +187,6 @@ fn an_ip_address_in_its_grace_period_is_waited_for() {
         entry("t/old-0-0", &pool, "10.1.0.15", "metadata: {deletionTimestamp: '2026-01-01T00:30:00Z'}");
     let inventory = inventory(&site(&pool, resting));
     assert_eq!(outline(&check(&inventory)), NOTHING);
-    assert_has(sentences(&preflight(&inventory)[0].hints), "Wait until that has ended");
+    assert_has(sentences(&preflight(&inventory)[0].hints), "Wait until that period has ended");
     assert_has(&Ledger::new(&inventory).at("10.1.0.15".parse().unwrap())[0], "reuse grace period");
 }
