@@ -27,8 +27,8 @@ pub(super) fn finding(audit: &Audit, entry: &ClaimRecords, record_use: &RecordUs
         _ if holds.is_empty() => return None,
         RecordUse::Used { how, .. } => {
             finding(format!("the finalizer {names} remains, and the address is still {how}")).hint(
-                "Do not remove the finalizer. Replace the Machine, because the pool may assign its address \
-                 to another Machine.",
+                "Do not remove the finalizer. Unless the Machine is already being deleted, replace it, \
+                 because the pool may assign its address to another Machine.",
             )
         }
         RecordUse::Unproven(doubt) | RecordUse::Moved(doubt) => {

@@ -99,8 +99,8 @@ fn unaddressed(
 ) -> Vec<Finding> {
     let finding = |(index, network)| {
         let message = format!(
-            "NIC {index} ({network}) of {template} has no IP configuration, so every new Machine of {user} \
-             will wait for an IP address"
+            "NIC {index} (network {network}) of {template} has no IP configuration, so every new Machine \
+             of {user} will wait for an IP address"
         );
         let finding = Finding {
             nic: Some(index),

@@ -142,7 +142,9 @@ fn one_cluster_never_has_an_address_twice_whatever_is_declared() {
     let pool = site.pool("nodes", 0, 10, 20).annotate(NETWORK, "two").touched().create();
     pooled(&site, "m", &pool, &site.ip(0, 10), &[]);
     site.machine("edge", "held", &[held_nic()]).create();
-    site.netplan(&["claim", "held", "--address", &site.cidr(0, 10), "-y"]).code(1).stderr_has("recorded in");
+    site.netplan(&["claim", "held", "--address", &site.cidr(0, 10), "-y"])
+        .code(1)
+        .stderr_has("is allocated from");
 
     site.cluster("plain").create();
     site.machine("plain", "other", &[held_nic()]).create();

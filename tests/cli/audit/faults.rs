@@ -14,6 +14,13 @@ fn only_an_error_fails_a_pipeline() {
 }
 
 #[test]
+fn the_example_is_explained_in_full() {
+    on_example(&["check"]).matches_snapshot("audit_check");
+    on_example(&["check", "--move"]).matches_snapshot("audit_check_for_a_move");
+    on_example(&["pools", "nodes", "--replicas", "workers=5"]).matches_snapshot("audit_pool_in_detail");
+}
+
+#[test]
 fn a_waiting_machine_is_a_warning_and_a_silent_guest_is_nothing() {
     let (site, _) = site_with_pool();
     site.machine("edge", "booting", &[dhcp_nic()]).powered_on().create();

@@ -72,7 +72,9 @@ fn an_idle_namespace_tells_of_the_others_only_to_a_person_who_may_look() {
     let other = edge_on(&lab);
     run(&site, "status").success().stderr_lacks("other namespace");
     other.machines("edge", "m", 2, &[held_nic(), held_nic()]);
-    run(&site, "status").success().stderr_has("2 wait in other namespaces: kubectl netplan status -A");
+    let pointer = "2 Machines or other objects are waiting in other namespaces. To see them, run: \
+                   kubectl netplan status -A";
+    run(&site, "status").success().stderr_has(pointer);
     assert_eq!(run(&site, "status -o name").success().stdout_is("").stderr, "");
     let tenant = site.user("tenant").allow(&["get", "list"], &["*"]);
     assert_eq!(line(&site, "status").kubeconfig(&tenant.kubeconfig).run().success().stderr, "");

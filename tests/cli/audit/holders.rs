@@ -49,7 +49,10 @@ fn a_release_during_a_publication_makes_that_fail() {
     site.pool("nodes", 0, 10, 20).create();
     let [first, _] = ["m0", "m1"].map(|name| site.machine("edge", name, &[held_nic()]).without_vm().create());
     let proxy = meddling(&site, &first.vsphere_machine, |site, _| {
-        run(site, "release claim/m0-nic0 --min-age 0s -y").success().stdout_has("released");
+        run(site, "release claim/m0-nic0 --min-age 0s -y")
+            .success()
+            .stdout_has("free it")
+            .stdout_has("(done)");
         run(site, "claim m1 --pool nodes -y").success();
     });
     line(&site, "claim m0 --pool nodes -y").kubeconfig(&proxy.kubeconfig).run().code(1);
@@ -87,7 +90,7 @@ fn a_reservation_that_is_committed_during_a_release_stays() {
         .kubeconfig(&proxy.kubeconfig)
         .run()
         .code(1)
-        .stderr_has("just committed");
+        .stderr_has("has just finished allocating");
     run(&site, reserve).success().stdout_has("unchanged");
 }
 

@@ -45,7 +45,10 @@ fn one_refusal_leaves_every_file_as_it_was() {
     let repository = site();
     repository.write("c/pool.yaml", pool_manifest("nodes").replace("-192.0.2.20", ""));
     let before = ["a/k.yaml", "b/m.yaml", "c/pool.yaml"].map(|name| repository.read(name));
-    repository.run("claim m k --pool nodes -R -f . --in-place").code(1).stderr_has("exhausted");
+    repository
+        .run("claim m k --pool nodes -R -f . --in-place")
+        .code(1)
+        .stderr_has("has 1 free address, but this command needs 2");
     assert_eq!(["a/k.yaml", "b/m.yaml", "c/pool.yaml"].map(|name| repository.read(name)), before);
     let piped =
         command(&["claim", "m", "--dhcp", "--local", "-f", "-", "--in-place"]).stdin(&before[1]).run();

@@ -43,7 +43,7 @@ fn what_is_deliberate_or_untraceable_is_not_released_as_a_leak() {
     }
     assert_codes(&check(&site), &[&["leaked-address"][..], &["move-unsafe"; 4]].concat());
     let outcome = site.netplan(&["release", "--leaked", "--min-age", "0", "-y"]);
-    outcome.success().stderr_has("Nothing can be shown to have leaked");
+    outcome.success().stderr_has("No address is proven to have leaked");
     assert_eq!(site.list("IPAddress").len(), 4);
 }
 
@@ -88,7 +88,9 @@ fn claims_restored_without_owners_are_no_leaks_and_get_them_back() {
     }
     let findings = check(&site);
     assert_codes(&findings, &["ownerless-in-use"; 2]);
-    site.netplan(&["release", "--leaked", "--min-age", "0", "-y"]).success().stderr_has("Nothing has leaked");
+    site.netplan(&["release", "--leaked", "--min-age", "0", "-y"])
+        .success()
+        .stderr_has("No address has leaked");
     findings.iter().for_each(|finding| run_fix(&site, finding));
     assert_healthy(&site);
 }
@@ -175,7 +177,7 @@ fn an_address_that_is_released_into_its_grace_period_is_done_and_raises_nothing(
     site.bind(&site.claim("old", &pool).create(), &pool, &site.ip(0, 10));
     site.netplan(&["release", "claim/old", "--min-age=0s", "-y"])
         .success()
-        .stderr_has("rest for 365d")
+        .stderr_has("reuse grace period of 365d")
         .stderr_lacks("finalizer");
     assert!(is_deleting(&site.get("IPAddressClaim", "old")));
     assert!(!is_deleting(&site.get("IPAddress", "old")));

@@ -14,7 +14,9 @@ fn the_preflight_fails_until_its_fix_has_run() {
     site.netplan(&["check", "--move"])
         .success()
         .stdout_is(&format!("Namespace {} is ready for clusterctl move.\n", site.namespace));
-    site.netplan(&["reserve", "--attach"]).success().stderr_has("No record is to be attached");
+    site.netplan(&["reserve", "--attach"])
+        .success()
+        .stderr_has("No IPAddressClaim or IPAddress needs an ownerReference");
 
     let reserve = ["reserve", "--pool", name(&pool), "--reason", "NFS", "-y"];
     site.netplan(&reserve).success().stdout_has("unchanged");
@@ -49,6 +51,6 @@ fn another_context_is_read_and_one_that_is_not_there_is_reported_as_unread() {
     assert_eq!((&row["free"], &row["items"][0]["context"]), (&json!(false), &json!("dr")));
     run("pools --with-context gone -o json").success().stdout_has(r#""complete": false"#);
     run("check --with-context gone").code(2).stderr_has("context gone could not be read");
-    run("reserve --pool nodes --reason NFS -y --with-context gone").code(2).stderr_has("nothing was written");
+    run("reserve --pool nodes --reason NFS -y --with-context gone").code(2).stderr_has("Nothing was written");
     assert!(site.list("IPAddress").is_empty() && proxy.writes().is_empty() && !proxy.requests().is_empty());
 }

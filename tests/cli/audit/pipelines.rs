@@ -68,6 +68,9 @@ fn an_annotation_silences_a_code_for_its_object_alone() {
     let red = stray("red", "no-headroom, gateway-outside-subnet");
     let blue = stray("blue", "gateway-outside-subent");
     let outcome = Repository::of(&[("a.yaml", &red), ("b.yaml", &blue)]).run("check -f .");
-    outcome.stdout_has("prod/blue").stdout_lacks("prod/red").stdout_has("Silenced by annotations: 1");
+    outcome
+        .stdout_has("prod/blue")
+        .stdout_lacks("prod/red")
+        .stdout_has("kubectl-netplan/ignore hides 1 finding");
     outcome.stderr_has("did you mean gateway-outside-subnet?");
 }

@@ -11,9 +11,9 @@ fn a_range_is_reserved_whole_or_not_at_all() {
     let reserve = |range: String| format!("reserve --pool nodes --reason ingress -y --address {range}");
     without_writes(&site, &reserve(site.range(0, 16, 19))).code(1).stderr_has("static address");
     without_writes(&site, &reserve(site.cidr(0, 12))).code(2).stderr_has("for the whole subnet");
-    without_writes(&site, &reserve(site.range(0, 30, 40))).code(1).stderr_has("gives out no address");
+    without_writes(&site, &reserve(site.range(0, 30, 40))).code(1).stderr_has("contains no address that");
     let block = reserve(format!("{}/29", site.ip(0, 8)));
-    run(&site, &block).success().stderr_has(&format!("does not give them out: {}", site.range(0, 8, 9)));
+    run(&site, &block).success().stderr_has(&format!("the pool never assigns them: {}", site.range(0, 8, 9)));
     assert_eq!(recorded(&site), [10, 11, 12, 13, 14, 15].map(|host| site.ip(0, host)));
     without_writes(&site, &block).success().stdout_lacks("done");
     site.pool6("six", 1, 0, 0xffff).create();
@@ -34,7 +34,7 @@ fn a_range_is_released_whole_or_not_at_all() {
     let block = release(format!("{}/29", site.ip(0, 8)));
     run(&site, &block).success();
     assert_eq!(recorded(&site), [16, 17].map(|host| site.ip(0, host)));
-    without_writes(&site, &block).success().stdout_has("has no record");
+    without_writes(&site, &block).success().stdout_has("has no allocated addresses");
     site.machine("edge", "other", &[static_nic(&site.cidr(0, 16))]).create();
     let mixed = release(format!("{} {}", site.range(0, 16, 17), site.ip(0, 17)));
     without_writes(&site, &mixed).code(1).stderr_has(&format!("{} is in use", site.ip(0, 16)));
@@ -52,7 +52,7 @@ fn a_range_that_takes_more_than_one_block_of_reservations_is_a_risk() {
     site.bind(&kept, &pool, &site.ip(0, 18));
     let release = |first, last| format!("release {} -y", site.range(0, first, last));
     for (first, last, lost) in
-        [(12, 14, "printer"), (15, 16, "the endpoint of cluster soon"), (17, 18, "keep")]
+        [(12, 14, "printer"), (15, 16, "the endpoint of Cluster soon"), (17, 18, "keep")]
     {
         without_writes(&site, &release(first, last))
             .code(1)

@@ -98,7 +98,7 @@ fn two_definitions_of_one_object_are_never_merged_in_silence() {
         .stdout_has("conflicting-definition")
         .stdout_has("./east.yaml:1, ./west.yaml:1");
     repository.run("pools -f .").stderr_has("conflicting definitions of");
-    repository.run("claim m --nic 0 --dhcp=6 -f .").code(2).stderr_has("defined differently");
+    repository.run("claim m --nic 0 --dhcp=6 -f .").code(2).stderr_has("has conflicting definitions at");
     repository.run("reserve --pool nodes --reason x -f .").success().stderr_has("192.0.2.19");
 }
 

@@ -120,7 +120,7 @@ fn a_machine_of_another_provider_with_a_known_kind_is_not_understood() {
     let spec = json!({"network": {"ipConfig": {"ip": "192.0.2.20/24"}}});
     let repository =
         beside(&manifest("infrastructure.cluster.x-k8s.io/v1beta1", "ProxmoxMachine", "x", spec));
-    repository.run("check -f .").stdout_has("Not understood, and so not checked: ProxmoxMachine");
+    repository.run("check -f .").stdout_has("does not support them or their API version: ProxmoxMachine");
     repository.run("claim new --pool nodes -f .").code(1).stderr_has("ProxmoxMachine prod/x");
     assert_eq!(repository.run("addresses 192.0.2.20 -f . -o json").json()["free"], Value::Null);
 }
@@ -140,7 +140,7 @@ fn no_write_edits_an_object_in_an_unknown_version() {
         (list, "byo-endpoint --address 192.0.2.9"),
     ] {
         let refused = Repository::of(&[("a.yaml", &file)]).run(&format!("{words} -f . {UNVERIFIED}"));
-        refused.code(1).stdout_is("").stderr_has("does not know");
+        refused.code(1).stdout_is("").stderr_has("does not support");
     }
 }
 
@@ -169,7 +169,7 @@ fn a_cluster_is_read_in_a_known_version_if_it_serves_one() {
     assert_eq!(run("check -o json").json()["notUnderstood"], Value::Null);
 
     let create = format!("create-pool metal {} --prefix 24 --kind metal3 -y", site.range(1, 10, 20));
-    run(&create).code(1).stderr_has("does not know");
+    run(&create).code(1).stderr_has("ipam.metal3.io/v9").stderr_has("of the plugin does not");
     assert!(site.list("IPPool").is_empty());
 
     leak(&site, "old", &site.get("InClusterIPPool", "nodes"), &site.ip(0, 12));

@@ -81,7 +81,7 @@ fn nothing_is_free_in_a_pool_with_variables_but_what_is_certain_is_checked() {
     repository
         .run("reserve --pool red --reason x -f .")
         .code(1)
-        .stderr_has("until its variables are filled in");
+        .stderr_has("are unknown, because its manifest contains variables");
     assert_eq!(repository.run("addresses 192.0.2.15 -f . -o json").json()["free"], Value::Null);
     repository.write("b.yaml", pool_manifest("blue"));
     assert_codes(&repository.findings(), &["pool-overlap"]);

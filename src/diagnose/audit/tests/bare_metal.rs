@@ -142,8 +142,8 @@ fn a_running_machines_claim_that_has_lost_its_address_and_status_is_an_error() {
 fn a_request_that_cannot_be_met_is_explained() {
     const REFUSED: &str = "status: {errorMessage: Requested IP not available}";
     for (address, why) in [
-        ("10.1.0.10", "machine t/m0"),
-        ("10.1.0.15", "pinned to host h2"),
+        ("10.1.0.10", "Machine t/m0"),
+        ("10.1.0.15", "preallocated for BareMetalHost h2"),
         ("10.1.0.99", "outside IPPool t/nodes"),
     ] {
         let rack = healthy().pins("h2-nodes: 10.1.0.15").requesting("b", address).patch("IPClaim/b", REFUSED);

@@ -70,6 +70,7 @@ fn sharing_is_a_fault_only_where_it_cannot_be_meant() {
 #[test]
 fn the_advice_for_a_duplicate_can_be_followed_in_the_state_of_the_machine() {
     const OF_WORKERS: &str = "metadata: {labels: {cluster.x-k8s.io/deployment-name: w}}";
+    const STANDALONE: &str = "metadata: {labels: {cluster.x-k8s.io/deployment-name: null}}";
     let pool = pool("t/p", 1, 10);
     let advice = |owner: &str, status: &str| {
         let other =
@@ -81,7 +82,7 @@ fn the_advice_for_a_duplicate_can_be_followed_in_the_state_of_the_machine() {
     let booted = "status: {ready: true}";
     assert_has(advice(OF_WORKERS, booted), "Delete Machine t/db, which has no IPAddress for 10.1.0.10");
     // Nothing would create this Machine again.
-    let alone = advice("{}", booted);
+    let alone = advice(STANDALONE, booted);
     assert_has(&alone, "must be replaced");
     assert!(!alone.contains("Delete"), "{alone}");
 }

@@ -64,7 +64,7 @@ fn a_vm_needs_a_way_to_its_endpoint() {
     }
     let site = vec![cluster("{}"), bare.clone()];
     let dropped = found(Code::NoRouteToEndpoint, &[site.clone(), held("m", &beside_pool)]);
-    assert_has(sentences(&dropped[0].hints), "10.1.0.1 is dropped");
+    assert_has(sentences(&dropped[0].hints), "10.1.0.1 is ignored");
     assert!(found(Code::NoRouteToEndpoint, &[site, running("joined", &bare, "10.1.0.10")]).is_empty());
 }
 
@@ -74,7 +74,7 @@ fn on_bare_metal_a_pools_gateway_is_no_route() {
     let routeless = rack.clone().networks("{ipv4: [{link: eno2, ipAddressFromIPPool: nodes}]}");
     let all = |rack: &Rack| only(Code::NoRouteToEndpoint, rack.check());
     assert!(all(&rack).is_empty());
-    assert_has(sentences(&all(&routeless)[0].hints), "gateway is used only by a route");
+    assert_has(sentences(&all(&routeless)[0].hints), "gateway is used only if a route");
     assert!(all(&routeless.networks("{ipv4DHCP: [{link: eno1}]}")).is_empty());
 }
 

@@ -57,7 +57,7 @@ fn an_ip_address_is_unused_only_if_every_context_is_known_not_to_use_it() {
         UseChecker::new(&ledger).use_of(&ClaimRecords::all(&ledger.fleet).next().unwrap(), None)
     };
     assert!(matches!(use_in(beside(&left, &[])), RecordUse::Unused(_)));
-    assert_has(use_in(beside(&left, &site(&pool, "{}"))), "machine t/m (NIC 0) in context dr");
+    assert_has(use_in(beside(&left, &site(&pool, "{}"))), "Machine t/m (NIC 0) in context dr");
     let mut blind = beside(&left, &[]);
     blind.peers[0].failure = Some("no route".into());
     assert!(!blind.is_complete());
