@@ -88,7 +88,8 @@ Examples:
   # Set the endpoint of an existing Cluster that is waiting for one
   kubectl netplan byo-endpoint edge --address 192.0.2.10
 
-  # Choose the endpoint at a prompt  kubectl netplan byo-endpoint edge
+  # Choose the endpoint at a prompt
+  kubectl netplan byo-endpoint edge
 
   # Azure: use your own public IP, and advertise it to nodes outside Azure
   kubectl netplan byo-endpoint -f azure.yaml --public-ip-name edge-api \\

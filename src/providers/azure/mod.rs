@@ -70,7 +70,7 @@ fn cluster(object: Object, body: Body) -> Decoded {
     }))
 }
 
-/// Azure Service Operator's object, through which CAPZ manages the group or merely uses it.
+/// Azure Service Operator's object, through which CAPZ manages the resource group or only uses it.
 fn resource_group(object: Object, body: Body) -> Decoded {
     let name = json::text(&body.spec()?, "/azureName").unwrap_or(object.name()).to_owned();
     let status: Conditions = body.status()?;

@@ -12,7 +12,7 @@ fn filtered(name: &str, flags: &str) -> String {
 }
 
 #[test]
-fn copies_that_disagree_are_a_mismatch() {
+fn objects_with_different_endpoints_are_a_mismatch() {
     let agreed = filtered("vsphere", "--address 192.0.2.10");
     assert!(codes(&agreed).is_empty());
     assert!(codes(&filtered("vsphere", "--host api.example.com --address 192.0.2.10")).is_empty());

@@ -143,7 +143,7 @@ fn slices_name_their_port_as_the_users_service_does() {
     control_plane_machine(&site, "a", &[&site.ip(1, 1)]).create();
     let slices = |flags| backends(&site, &format!("-o endpointslice --service front {flags}"));
     let port_name = |flags| slices(flags).success().yaml()[0]["ports"][0]["name"].clone();
-    slices("").success().stderr_has("only for ports named https");
+    slices("").success().stderr_has("has ports named https");
     assert_eq!(port_name("--port-name k8s"), "k8s");
     site.draft("Service", "front").spec(json!({"ports": [{"name": "api", "port": 6443}]})).create();
     assert_eq!(port_name(""), "api");
@@ -166,8 +166,8 @@ fn a_watched_file_follows_a_rollout_and_is_never_emptied() {
     site.delete("Machine", "old");
     reloads("0\n1\n2\n1\n");
     site.delete("Machine", "new");
-    watch.expect("left as it is");
-    backends(&site, &format!("--write {file}")).code(1).stderr_has("left as it is");
+    watch.expect("was not changed");
+    backends(&site, &format!("--write {file}")).code(1).stderr_has("was not changed");
     assert!(fs::read_to_string(&file).unwrap().contains("server new"));
     reloads("0\n1\n2\n1\n");
 }
@@ -191,6 +191,6 @@ fn a_failed_command_fails_the_run_and_names_stay_words() {
     let file = folder.path().join("stack.cfg");
     let input = example("site/running").replace("stack-a", "\"a\\n  b\"");
     let flags = format!("backends stack -f - --local --write {} --exec false", file.display());
-    command(&words(&flags)).stdin(input).run().code(1).stderr_has("--exec failed");
+    command(&words(&flags)).stdin(input).run().code(1).stderr_has("the --exec command failed");
     assert!(fs::read_to_string(file).unwrap().contains("server a---b 10.6.0.11:6443"));
 }

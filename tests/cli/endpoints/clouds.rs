@@ -18,7 +18,7 @@ fn azure_takes_a_public_ip_that_edge_nodes_can_reach() {
         spec_of(&outcome, PLANE)["kubeadmConfigSpec"]["clusterConfiguration"]["apiServer"]["extraArgs"],
         json!([{"name": "profiling", "value": "false"}, {"name": "advertise-address", "value": "203.0.113.7"}])
     );
-    outcome.stderr_has("resource group hub").stderr_has("Without Azure credentials");
+    outcome.matches_snapshot("endpoint_azure_public_ip");
     offline(&outcome.stdout, &flags).success().stdout_is(&outcome.stdout);
 
     offline(&example("azure"), &format!("{PUBLIC} --pool vips")).code(2).stderr_has("a pool cannot choose");
@@ -44,9 +44,9 @@ fn azure_takes_an_internal_address_only_from_its_subnet() {
     assert_eq!(spec["controlPlaneEndpoint"]["host"], "apiserver.hub.capz.io");
     for (flags, problem) in [
         ("--mode internal --address 10.0.1.50", "outside the control-plane subnet 10.0.0.0/24"),
-        ("--mode internal --address 10.0.0.3", "Azure keeps"),
+        ("--mode internal --address 10.0.0.3", "Azure reserves"),
         ("--address 203.0.113.7", "--public-ip-name"),
-        ("--address 203.0.113.7 --public-ip-name edge-api", "needs --host"),
+        ("--address 203.0.113.7 --public-ip-name edge-api", "requires --host"),
     ] {
         offline(&example("azure"), flags).code(1).stderr_has(problem).stdout_is("");
     }
@@ -62,7 +62,7 @@ fn behind_an_internal_load_balancer_nodes_reach_themselves_and_the_outside() {
         }
         let network = &spec_of(&outcome, "AzureCluster")["networkSpec"];
         assert_eq!(network["controlPlaneOutboundLB"], json!({"frontendIPsCount": 1}));
-        assert_eq!(outcome.stderr.contains("CAPZ makes no DNS record"), !flags.is_empty());
+        assert_eq!(outcome.stderr.contains("CAPZ creates no DNS record"), !flags.is_empty());
 
         let renamed = offline(&outcome.stdout, "--host k8s.example.com --address 10.0.0.50");
         renamed.success().stdout_lacks(name).stdout_has("127.0.0.1 k8s.example.com");
@@ -120,7 +120,7 @@ fn a_live_azure_cluster_changes_only_before_capz_has_begun() {
         site.patch("AzureCluster", "edge", json!({"metadata": {"finalizers": finalizers}}));
         byo(&site, &format!("edge -y --mode internal --address 10.0.200.{}", 9 + status))
             .code(1)
-            .stderr_has("CAPZ forbids switching");
+            .stderr_has("CAPZ does not allow switching");
         let host = format!("{}.example.com", site.namespace);
         byo(&site, &format!("edge -y --public-ip-name edge-api --host {host}")).code(status);
         assert_eq!(host_of(&site, "Cluster") == host, status == 0);
@@ -192,7 +192,10 @@ fn a_live_openstack_cluster_keeps_its_mode() {
     let site = Site::new();
     with_octavia(&site);
     site.pool("vips", 0, 10, 20).create();
-    byo(&site, "edge -y --pool vips").code(1).stderr_has("CAPO forbids").stderr_has("byo-endpoint -f -");
+    byo(&site, "edge -y --pool vips")
+        .code(1)
+        .stderr_has("CAPO does not allow")
+        .stderr_has("byo-endpoint -f -");
     assert!(site.list("IPAddressClaim").is_empty() && host_of(&site, "Cluster").is_null());
 }
 
@@ -233,15 +236,15 @@ fn a_running_octavia_cluster_has_its_floating_ip_protected() {
         true => ("apiServerLoadBalancer", "/spec/apiServerFloatingIP"),
         false => ("apiServerManagedLoadBalancer", "/spec/apiServer/floatingIP"),
     };
-    byo(&site, &format!("edge -y --address {address}")).success().stderr_has("CAPO deletes floating IP");
+    byo(&site, &format!("edge -y --address {address}")).success().stderr_has("CAPO will delete floating IP");
     let status = json!({balancer: {"id": "1", "name": "lb", "internalIP": site.ip(1, 9), "ip": address}});
     site.patch_status("OpenStackCluster", "edge", status);
-    byo(&site, &format!("edge -y --address {address}")).success().stderr_lacks("CAPO deletes");
+    byo(&site, &format!("edge -y --address {address}")).success().stderr_lacks("CAPO will delete");
     assert_eq!(site.get("OpenStackCluster", "edge").pointer(field), Some(&json!(address)));
 }
 
 #[test]
-fn a_second_pass_without_a_mode_keeps_a_brought_floating_ip() {
+fn a_second_pass_without_a_mode_keeps_the_users_floating_ip() {
     for mode in ["octavia", "floating-ip"] {
         let first = offline(&example("openstack"), &format!("--mode {mode} --address 203.0.113.9"));
         offline(&first.success().stdout, "--address 203.0.113.9").success().stdout_is(&first.stdout);

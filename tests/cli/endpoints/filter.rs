@@ -3,7 +3,7 @@
 use super::*;
 
 #[test]
-fn every_copy_changes_and_all_else_stays_byte_for_byte() {
+fn every_occurrence_of_the_endpoint_changes_and_all_else_stays_byte_for_byte() {
     let other = "---\n# odd   layout\nkind:   Secret\napiVersion: v1\nmetadata: {name: '${NAME}'}\n";
     let input = example("vsphere") + other;
     let expected = input
@@ -34,9 +34,11 @@ fn keepalived_and_its_health_check_follow() {
 }
 
 #[test]
-fn warns_when_nothing_will_hold_the_vip() {
+fn warns_when_nothing_will_announce_the_vip() {
     let bare = example("metal3").replace("keepalived", "other").replace("virtual_ipaddress", "other");
-    offline(&bare, "--address 192.0.2.10").success().stderr_has("Nothing will hold the VIP");
+    offline(&bare, "--address 192.0.2.10")
+        .success()
+        .stderr_has("Nothing will announce the endpoint's address");
 }
 
 #[test]
@@ -65,7 +67,7 @@ fn a_name_is_the_endpoint_and_its_address_goes_in_the_certificate() {
             spec_of(&outcome, PLANE)["kubeadmConfigSpec"]["clusterConfiguration"]["apiServer"],
             json!({"certSANs": ["192.0.2.10", "k8s.example.com"], "extraArgs": arguments})
         );
-        outcome.stdout_has("value: 192.0.2.10").stderr_has("All replicas advertise one address");
+        outcome.stdout_has("value: 192.0.2.10").stderr_has("All API servers advertise the same address");
     }
 }
 
@@ -73,13 +75,13 @@ fn a_name_is_the_endpoint_and_its_address_goes_in_the_certificate() {
 fn bad_input_is_named_and_nothing_reaches_stdout() {
     for (flags, status, problem) in [
         ("", 2, "--address IP"),
-        ("--address api.example.com", 2, "give it as --host"),
+        ("--address api.example.com", 2, "pass it with --host"),
         ("--address 192.0.2.10/24", 2, "prefix length"),
         ("--address 127.0.0.1", 2, "cannot be an endpoint"),
         ("--address 192.0.2.10 --port 70000", 2, "1 to 65535"),
         ("--address 192.0.2.10:443 --port 6443", 2, "both 443 and 6443"),
         ("--host https://example.com/api", 2, "more than a host"),
-        ("--host api.example.com --advertise", 2, "needs an IP address"),
+        ("--host api.example.com --advertise", 2, "requires an IP address"),
         ("--address 192.0.2.10 --mode vip", 2, "does not apply to VSphereCluster"),
         ("--address 172.20.0.9", 1, "pod CIDR 172.20.0.0/16"),
         ("--pool vips", 1, "no pool vips"),
@@ -96,7 +98,7 @@ fn bad_input_is_named_and_nothing_reaches_stdout() {
     offline(&hosted, "--address 192.0.2.10").code(1).stderr_has("hosted control plane");
     let overridden =
         example("metal3") + "    clusterConfiguration: {controlPlaneEndpoint: 'old.example.com:6443'}\n";
-    offline(&overridden, "--address 192.0.2.10").code(1).stderr_has("kubeadm would use instead");
+    offline(&overridden, "--address 192.0.2.10").code(1).stderr_has("kubeadm would use that value instead");
 }
 
 #[test]
@@ -135,5 +137,5 @@ fn topology_variables_are_found_in_the_class_or_named() {
     offline(&cluster.to_string(), "--address 192.0.2.10").code(1).stderr_has("--variable NAME");
     offline(&with_class(json!({"variable": "api"})), "--address 192.0.2.10 --variable typo")
         .code(1)
-        .stderr_has("declares no variable typo");
+        .stderr_has("does not declare the variable typo");
 }

@@ -20,7 +20,7 @@ fn planes(address: &str) -> [(&'static str, Value, &'static str); 2] {
 }
 
 #[test]
-fn byo_endpoint_names_the_field_and_the_address_is_in_the_ledger() {
+fn byo_endpoint_names_the_field_and_the_address_counts_as_in_use() {
     for (kind, spec, field) in planes("192.0.2.5") {
         let input = cluster("", kind, spec);
         offline(&input, "--address 192.0.2.9").code(1).stderr_has("hosted control plane").stderr_has(field);
@@ -39,7 +39,7 @@ fn another_endpoint_matters_only_where_it_is_not_overwritten() {
 }
 
 #[test]
-fn one_without_an_address_is_refused_and_needs_no_endpoint() {
+fn a_hosted_control_plane_without_an_address_is_refused_and_needs_no_endpoint() {
     for (kind, ..) in planes("") {
         let input = cluster("", kind, json!({}));
         offline(&input, "--address 192.0.2.9").code(1).stderr_has("hosted control plane");

@@ -1,4 +1,4 @@
-//! No copy of the old endpoint is left without a word, and nothing is lost without one.
+//! Every place that still contains the old endpoint is reported, and so is every setting that is lost.
 
 use super::*;
 
@@ -18,7 +18,7 @@ fn with_class(value: Value, class: Option<Value>) -> String {
 }
 
 #[test]
-fn a_copy_in_any_control_plane_is_a_refusal() {
+fn the_old_endpoint_in_any_control_plane_is_a_refusal() {
     let encoded =
         json!({"kubeadmConfigSpec": {"files": [{"encoding": "base64", "content": "aXA9MTkyLjAuMi41Cg=="}]}});
     for (old, kind, spec, field) in [
@@ -29,20 +29,20 @@ fn a_copy_in_any_control_plane_is_a_refusal() {
         ("192.0.2.5", "RKE2ControlPlane", json!({"nodeLabels": ["api=192.0.2.5"]}), "spec.nodeLabels[0]"),
         ("192.0.2.5", "ExampleControlPlane", json!({"joinThrough": "192.0.2.5"}), "spec.joinThrough"),
     ] {
-        let refusal = format!("error: {kind} default/edge still has {old} in ");
+        let refusal = format!("error: {kind} default/edge still contains the old endpoint {old} in ");
         offline(&cluster(old, kind, spec), NEW).code(1).stdout_is("").stderr_has(&refusal).stderr_has(field);
     }
 }
 
 #[test]
-fn what_only_resembles_the_old_endpoint_is_left_in_peace() {
+fn what_only_resembles_the_old_endpoint_is_not_changed() {
     for (old, command) in [
         ("192.0.2.5", "ping 192.0.2.50 192.0.2.5.1"),
         ("0.0.0.0", "ip route add 0.0.0.0/0 dev eth0; etcd --listen-metrics-urls http://0.0.0.0:2381"),
         ("api.example.com", "ping old-api.example.com"),
     ] {
         let outcome = offline(&cluster(old, PLANE, running(command)), NEW);
-        outcome.success().stdout_has(command).stderr_lacks("still has");
+        outcome.success().stdout_has(command).stderr_lacks("still contains the old endpoint");
     }
 }
 
@@ -61,13 +61,13 @@ fn an_address_a_placeholder_and_a_certificate_name_are_rewritten() {
 }
 
 #[test]
-fn a_copy_elsewhere_in_the_files_is_a_warning() {
+fn the_old_endpoint_elsewhere_in_the_files_is_a_warning() {
     let settings = document("v1", "ConfigMap", "cni", json!({"data": {"host": "192.0.2.5"}}));
     let secret = document("v1", "Secret", "addons", json!({"data": {"env": "aXA9MTkyLjAuMi41Cg=="}}));
     offline(&(cluster("192.0.2.5", PLANE, kube_vip("192.0.2.5")) + &settings + &secret), NEW)
         .success()
-        .stderr_has("Warning: ConfigMap default/cni still has 192.0.2.5 in data.host")
-        .stderr_has("Warning: Secret default/addons still has 192.0.2.5 in data.env");
+        .stderr_has("Warning: ConfigMap default/cni still contains the old endpoint 192.0.2.5 in data.host")
+        .stderr_has("Warning: Secret default/addons still contains the old endpoint 192.0.2.5 in data.env");
 }
 
 #[test]
@@ -82,7 +82,9 @@ fn live_objects_are_searched_too() {
     assert_eq!(host_of(&site, "VSphereCluster"), old);
 
     site.patch(PLANE, "edge", json!({"spec": running("true")}));
-    byo(&site, &words).success().stderr_has(&format!("ConfigMap {}/cni still has", site.namespace));
+    byo(&site, &words)
+        .success()
+        .stderr_has(&format!("ConfigMap {}/cni still contains the old endpoint", site.namespace));
 }
 
 #[test]
@@ -97,24 +99,26 @@ fn no_class_variable_is_invented() {
 }
 
 #[test]
-fn a_copy_in_the_class_or_its_templates_is_a_refusal() {
+fn the_old_endpoint_in_the_class_or_its_templates_is_a_refusal() {
     let schema = json!({"openAPIV3Schema": {"type": "object", "description": "such as 192.0.2.5"}});
     let reference = json!({"apiVersion": "controlplane.cluster.x-k8s.io/v1beta2", "kind": "KubeadmControlPlaneTemplate", "name": "t"});
     let class = json!({"variables": [{"name": "controlPlaneEndpoint", "schema": schema}], "controlPlane": {"templateRef": reference}});
     let input = with_class(json!({"host": "192.0.2.5", "port": 6443}), Some(class));
     offline(&input, NEW)
         .success()
-        .stderr_has("not searched for 192.0.2.5: KubeadmControlPlaneTemplate default/t");
+        .stderr_has("not searched for the old endpoint 192.0.2.5: KubeadmControlPlaneTemplate default/t");
 
     let spec = json!({"spec": {"template": {"spec": running("announce 192.0.2.5")}}});
     let template = document(text(&reference["apiVersion"]), text(&reference["kind"]), "t", spec);
-    offline(&(input + &template), NEW).code(1).stderr_has("KubeadmControlPlaneTemplate default/t still has");
+    offline(&(input + &template), NEW)
+        .code(1)
+        .stderr_has("KubeadmControlPlaneTemplate default/t still contains the old endpoint");
 }
 
 #[test]
 fn losing_octavia_has_a_warning_of_its_own() {
     offline(&example("openstack"), NEW)
         .success()
-        .stderr_has("Warning: This switches the Octavia load balancer off");
-    offline(&example("openstack"), &format!("{NEW} --mode octavia")).success().stderr_lacks("switches");
+        .stderr_has("Warning: This turns off the Octavia load balancer");
+    offline(&example("openstack"), &format!("{NEW} --mode octavia")).success().stderr_lacks("turns off");
 }

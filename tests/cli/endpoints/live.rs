@@ -26,7 +26,7 @@ fn writes_the_control_plane_first_and_the_cluster_last() {
     byo(&site, &flags).success().stdout_has("unchanged");
     byo(&site, &format!("{flags} --san other.example.com -y"))
         .code(1)
-        .stderr_has("would replace its machines");
+        .stderr_has("would replace its Machines");
 }
 
 #[test]
@@ -38,8 +38,8 @@ fn each_sign_of_a_started_control_plane_is_too_late() {
     type Sign = fn(&Site);
     let signs: [(&str, Sign); 5] = [
         ("Machine first exists", |site| drop(control_plane_machine(site, "first", &[]).create())),
-        ("is initialised", |site| initialise(site, PLANE, json!({"initialized": true}))),
-        ("is initialised", |site| initialise(site, "Cluster", json!({"controlPlaneReady": true}))),
+        ("is initialized", |site| initialise(site, PLANE, json!({"initialized": true}))),
+        ("is initialized", |site| initialise(site, "Cluster", json!({"controlPlaneReady": true}))),
         ("Secret edge-kubeconfig exists", |site| drop(site.draft("Secret", "edge-kubeconfig").create())),
         ("not paused", |site| {
             site.patch(
@@ -90,7 +90,7 @@ fn a_cluster_resumed_after_the_listing_is_left_alone() {
         Fault::Pass
     });
     let byo = site.command(&["byo-endpoint", "edge", "--address", &site.ip(0, 8), "-y"]);
-    byo.kubeconfig(&proxy.kubeconfig).run().code(1).stderr_has("resumed");
+    byo.kubeconfig(&proxy.kubeconfig).run().code(1).stderr_has("was unpaused");
     assert_eq!(host_of(&site, "VSphereCluster"), site.ip(0, 9));
 }
 
@@ -101,7 +101,12 @@ fn the_questions_lead_to_the_same_change() {
     site.pool("vips", 0, 10, 20).create();
     let mut terminal = site.command(&["byo-endpoint"]).pty();
     terminal.expect("edge (no endpoint)").line("").expect("Pool vips (11 free)").line("");
-    terminal.expect("Enter keeps").line("").expect("--pool vips").expect("Apply these changes?").line("y");
+    terminal
+        .expect("Press Enter to keep")
+        .line("")
+        .expect("--pool vips")
+        .expect("Apply these changes?")
+        .line("y");
     terminal.wait().success();
     assert_eq!(host_of(&site, "Cluster"), site.ip(0, 20));
 }
@@ -113,7 +118,9 @@ fn an_unknown_provider_gets_the_fields_that_it_declares() {
         site.draft(kind, "edge").spec(json!({"region": "north"})).create();
         let reference = json!({"spec": {"infrastructureRef": site.reference(kind, "edge")}});
         site.cluster("edge").no_endpoint().no_infrastructure().merge(reference).create();
-        byo(&site, &format!("edge -y --address {}", site.ip(0, 9))).success().stderr_has("unverified");
+        byo(&site, &format!("edge -y --address {}", site.ip(0, 9)))
+            .success()
+            .stderr_has("no specific support");
         assert_eq!(host_of(&site, "Cluster"), site.ip(0, 9));
         assert_eq!(host_of(&site, kind) == site.ip(0, 9), is_declared);
     }

@@ -20,14 +20,14 @@ fn nutanix_s_cloud_controller_ignores_the_new_vip() {
         let input = on("NutanixCluster", "0.0.0.0")
             + &document("v1", "ConfigMap", "nutanix-ccm", cloud_config(before));
         let outcome = offline(&input, "--address 192.0.2.9");
-        outcome.success().stdout_lacks("0.0.0.0").stderr_lacks("unverified");
+        outcome.success().stdout_lacks("0.0.0.0").stderr_lacks("no specific support");
         assert_eq!(outcome.yaml()[3]["data"], cloud_config(after)["data"]);
         offline(&outcome.stdout, "--address 192.0.2.9").success().stdout_is(&outcome.stdout);
     }
 }
 
 #[test]
-fn a_live_nutanix_cluster_gets_every_copy_and_keeps_its_address_from_others() {
+fn a_live_nutanix_cluster_gets_the_endpoint_in_every_object() {
     let site = Site::new();
     let central = json!({"prismCentral": {"address": "prism.example.com", "port": 9440}});
     site.cluster("edge").no_endpoint().infrastructure("NutanixCluster", central).create();
@@ -78,7 +78,7 @@ fn with_patch(kind: &str, field: &str, vip: &str) -> String {
 }
 
 #[test]
-fn a_class_variable_of_any_name_is_in_the_ledger_and_is_written() {
+fn a_class_variable_of_any_name_counts_as_in_use_and_is_written() {
     let input = with_patch("NutanixCluster", "controlPlaneEndpoint/host", "unset");
     command(&words("addresses -f - --local")).stdin(&input).run().success().stdout_has("192.0.2.5");
     let topology = &spec_of(&offline(&input, "--address 192.0.2.9"), "Cluster")["topology"];
@@ -88,7 +88,9 @@ fn a_class_variable_of_any_name_is_in_the_ledger_and_is_written() {
 #[test]
 fn a_vip_that_stands_in_a_class_s_template_is_not_left_behind() {
     let input = |vip| with_patch("Metal3Cluster", "controlPlaneEndpoint/host", vip);
-    offline(&input("192.0.2.5"), "--address 192.0.2.9").code(1).stderr_has("still has 192.0.2.5");
+    offline(&input("192.0.2.5"), "--address 192.0.2.9")
+        .code(1)
+        .stderr_has("still contains the old endpoint 192.0.2.5");
     assert_eq!(endpoint_findings(&input("192.0.2.5")), []);
     assert_finding(&input("192.0.2.6"), "endpoint-mismatch", "kube-vip announces 192.0.2.6");
 }

@@ -9,7 +9,7 @@ fn joining(address: &str) -> Value {
     json!({"files": files, "registrationMethod": "address", "registrationAddress": address})
 }
 
-/// A cluster `edge` whose three RKE2 servers are made from this NIC.
+/// A cluster `edge` whose three RKE2 control-plane Machines are made from this NIC.
 pub fn rke2_cluster(site: &Site, nic: Value) {
     let reference = json!({"spec": {"controlPlaneRef": site.reference(RKE2, "edge")}});
     site.cluster("edge").no_endpoint().merge(reference).create();
@@ -23,7 +23,7 @@ pub fn rke2_cluster(site: &Site, nic: Value) {
 }
 
 #[test]
-fn a_live_control_plane_gets_every_copy_until_it_has_started() {
+fn a_live_control_plane_gets_the_endpoint_everywhere_until_it_has_started() {
     let site = Site::new();
     rke2_cluster(&site, dhcp_nic());
     let address = site.ip(0, 9);
@@ -38,7 +38,7 @@ fn a_live_control_plane_gets_every_copy_until_it_has_started() {
 }
 
 #[test]
-fn template_moves_it_to_a_pool_that_check_finds_too_small() {
+fn template_moves_the_control_plane_to_a_pool_that_check_finds_too_small() {
     let site = Site::new();
     rke2_cluster(&site, held_nic());
     site.pool("nodes", 0, 10, 19).create();
@@ -52,7 +52,7 @@ fn template_moves_it_to_a_pool_that_check_finds_too_small() {
 }
 
 #[test]
-fn a_stale_copy_in_any_of_them_is_a_mismatch_that_byo_endpoint_cures() {
+fn an_outdated_vip_in_any_control_plane_is_a_mismatch_that_byo_endpoint_fixes() {
     let vips = json!({"enabled": true, "keepalived": {"vrrpInstances": [{"virtualIPs": ["192.0.2.6/24"]}]}});
     let patches = json!({"strategicPatches": ["kind: Layer2VIPConfig\nname: 192.0.2.6\n"]});
     for (kind, spec, what) in [
@@ -75,9 +75,11 @@ fn a_stale_copy_in_any_of_them_is_a_mismatch_that_byo_endpoint_cures() {
     ] {
         let input = cluster("192.0.2.5", kind, spec);
         assert_finding(&input, "endpoint-mismatch", what);
-        let cured = offline(&input, "--address 192.0.2.5");
-        cured.stderr_has("no longer announces 192.0.2.6, which was not the endpoint");
-        assert_eq!(endpoint_findings(&cured.success().stdout_lacks("192.0.2.6").stdout), []);
+        let fixed = offline(&input, "--address 192.0.2.5");
+        fixed.stderr_has(
+            "will stop announcing the VIP 192.0.2.6, which is not the cluster's current endpoint",
+        );
+        assert_eq!(endpoint_findings(&fixed.success().stdout_lacks("192.0.2.6").stdout), []);
     }
 }
 
@@ -100,7 +102,7 @@ fn the_workers_own_bootstrap_template_follows() {
         &shared,
         "--address 192.0.2.9",
         "endpoint-unreachable",
-        "RKE2ConfigTemplate default/w still has",
+        "RKE2ConfigTemplate default/w still contains the old endpoint",
     );
 }
 
@@ -121,6 +123,8 @@ fn a_vip_whose_prefix_suits_only_its_family_is_not_half_rewritten() {
 fn a_control_plane_in_another_namespace_is_not_left_behind() {
     let input = cluster("192.0.2.5", RKE2, joining("192.0.2.5"));
     let input = input.replacen(r#""metadata":{"#, r#""metadata":{"namespace":"prod","#, 2);
-    offline(&input, "--address 192.0.2.9").code(1).stderr_has("the files have RKE2ControlPlane default/edge");
+    offline(&input, "--address 192.0.2.9")
+        .code(1)
+        .stderr_has("the files contain RKE2ControlPlane default/edge");
     offline(&input, "--address 192.0.2.9 -n prod").success().stdout_lacks("192.0.2.5");
 }

@@ -1,11 +1,11 @@
-//! The record that backs an endpoint.
+//! The IPAddress that reserves an endpoint's address.
 
 use super::*;
 
 const CLAIM: &str = "IPAddressClaim";
 
 #[test]
-fn the_cluster_owns_the_record_until_it_is_kept() {
+fn the_cluster_owns_the_claim_until_it_is_kept() {
     let site = Site::new();
     let cluster = waiting_cluster(&site);
     site.pool("vips", 0, 10, 20).touched().create();
@@ -69,7 +69,7 @@ fn reserve_only_prints_the_same_variables_every_time() {
 }
 
 #[test]
-fn a_running_cluster_is_recorded_although_its_own_machine_reports_the_vip() {
+fn a_running_clusters_endpoint_is_allocated_although_its_own_machine_reports_the_vip() {
     let site = Site::new();
     let vip = site.ip(0, 10);
     site.pool("vips", 0, 10, 10).create();
@@ -95,7 +95,7 @@ fn an_address_that_a_machine_has_is_refused() {
 }
 
 #[test]
-fn a_changed_mind_gives_the_first_address_back() {
+fn choosing_another_address_frees_the_first() {
     let site = Site::new();
     site.cluster("edge").no_endpoint().paused().create();
     site.pool("vips", 0, 10, 20).touched().create();
@@ -121,7 +121,7 @@ fn another_systems_pool_chooses_the_address() {
 }
 
 #[test]
-fn the_address_behind_a_name_is_held_although_no_pool_has_it() {
+fn the_address_behind_a_name_is_in_use_although_no_pool_has_it() {
     let site = Site::new();
     site.cluster("edge").no_endpoint().paused().create();
     site.cluster("by-hand").endpoint("by-hand.example.com", 6443).create();
@@ -142,15 +142,15 @@ fn the_address_behind_a_name_is_held_although_no_pool_has_it() {
 }
 
 #[test]
-fn an_address_in_topology_variables_is_held_before_the_class_passes_it_on() {
-    let holder = |outcome: &Outcome| {
+fn an_address_in_topology_variables_is_in_use_before_the_class_passes_it_on() {
+    let assert_in_use = |outcome: &Outcome| {
         let listed =
             command(&words("addresses 192.0.2.10 -f - --local")).stdin(&outcome.success().stdout).run();
         listed.success().stdout_has("endpoint");
     };
-    holder(&offline(&example("topology"), "--address 192.0.2.10"));
+    assert_in_use(&offline(&example("topology"), "--address 192.0.2.10"));
     let own = example("topology").replace("controlPlaneIpAddr", "vip");
-    holder(&offline(&own, "--address 192.0.2.10 --variable vip"));
+    assert_in_use(&offline(&own, "--address 192.0.2.10 --variable vip"));
 }
 
 #[test]

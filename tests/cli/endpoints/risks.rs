@@ -1,4 +1,4 @@
-//! What `byo-endpoint` does only with `--allow`, beside what is like it and sound.
+//! What `byo-endpoint` does only with `--allow`, and the similar changes that are safe without it.
 
 use super::clouds::openstack_with;
 use super::*;
@@ -31,8 +31,13 @@ fn another_clusters_name_and_port_is_a_risk_and_a_finding() {
 
 #[test]
 fn replacing_a_vip_that_may_be_an_ingress_is_a_risk() {
-    assert_risk(&cluster(OLD, PLANE, keepalived("192.0.2.80")), NEW, "setting-lost", "announces 192.0.2.80");
-    // The cure that the risk names.
+    assert_risk(
+        &cluster(OLD, PLANE, keepalived("192.0.2.80")),
+        NEW,
+        "setting-lost",
+        "will stop announcing the VIP 192.0.2.80",
+    );
+    // The fix that the risk suggests.
     let both = cluster(OLD, PLANE, keepalived("192.0.2.80\n192.0.2.9"));
     offline(&both, NEW).success().stdout_has("192.0.2.80");
 }
@@ -62,7 +67,7 @@ fn an_old_endpoint_that_reaches_the_nodes_is_a_risk() {
             &format!("{edge}{add_on}"),
             NEW,
             "endpoint-unreachable",
-            "default/cni still has 192.0.2.5",
+            "default/cni still contains the old endpoint 192.0.2.5",
         );
     }
     let of_another_cluster = edge + &chart(json!({"site": "other"}), &values);
@@ -75,7 +80,12 @@ fn an_old_endpoint_that_reaches_the_nodes_is_a_risk() {
     let file = json!({"path": "/etc/vip.yaml", "contentFrom": {"secret": {"name": "vip", "key": "pod"}}});
     let secret = document("v1", "Secret", "vip", json!({"stringData": {"pod": format!("address: {OLD}")}}));
     let input = cluster(OLD, PLANE, json!({"kubeadmConfigSpec": {"files": [file]}})) + &secret;
-    assert_risk(&input, NEW, "endpoint-unreachable", "Secret default/vip still has 192.0.2.5");
+    assert_risk(
+        &input,
+        NEW,
+        "endpoint-unreachable",
+        "Secret default/vip still contains the old endpoint 192.0.2.5",
+    );
 }
 
 #[test]
@@ -87,7 +97,10 @@ fn live_manifests_that_the_nodes_apply_may_not_keep_the_old_endpoint() {
     site.patch("RKE2ControlPlane", "edge", json!({"spec": reference}));
     site.draft("ConfigMap", "cni").merge(json!({"data": {"values": "k8sServiceHost: 0.0.0.0"}})).create();
     let flags = format!("edge -y --address {}", site.ip(0, 9));
-    byo(&site, &flags).code(1).stderr_has("/cni still has").stderr_has("--allow endpoint-unreachable");
+    byo(&site, &flags)
+        .code(1)
+        .stderr_has("/cni still contains the old endpoint")
+        .stderr_has("--allow endpoint-unreachable");
     assert!(host_of(&site, "Cluster").is_null());
 }
 

@@ -5,7 +5,7 @@ use crate::faults::meddling;
 use crate::machines::{line, recorded};
 
 #[test]
-fn of_two_runs_only_one_sets_the_endpoint_and_it_sets_every_copy() {
+fn of_two_runs_only_one_sets_the_endpoint_and_it_sets_it_in_every_object() {
     for kind in [PLANE, "VSphereCluster", "Cluster"] {
         let site = Site::new();
         waiting_cluster(&site);
@@ -42,7 +42,7 @@ fn a_rerun_finishes_after_a_kill_at_any_write() {
 }
 
 #[test]
-fn a_record_that_was_being_withdrawn_does_not_block_the_rerun() {
+fn an_ip_address_that_was_being_withdrawn_does_not_block_the_rerun() {
     let site = Site::new();
     site.pool("vips", 0, 10, 20).create();
     waiting_cluster(&site);

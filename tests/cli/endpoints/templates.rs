@@ -51,7 +51,7 @@ pub fn filled(template: &str, site: &Site) -> String {
     text
 }
 
-/// Nothing if the server does not serve the document's kind in its version.
+/// Creates a document in a dry run. Absent if the server does not serve the document's kind in its version.
 fn try_strictly(site: &Site, document: &Value) -> Option<Result<Value, ApiError>> {
     let version = text(&document["apiVersion"]);
     let root = format!("/{}/{version}", if version == "v1" { "api" } else { "apis" });
@@ -100,7 +100,7 @@ fn the_api_server_accepts_every_filtered_template() {
         let ways = if input.contains("kind: AzureCluster") {
             vec![format!("{full} --public-ip-name api"), "--mode internal --address 10.0.0.77".into()]
         } else if input.contains("kind: OpenStackCluster") {
-            // The stock templates have no kube-vip, and let Neutron give out their whole subnet.
+            // The stock templates have no kube-vip, and let Neutron assign their whole subnet.
             let vip = "vip --allow endpoint-unreachable,address-not-reserved";
             let modes =
                 [vip, "floating-ip", "octavia"].map(|mode| format!("--mode {mode} --address 10.6.0.77"));
@@ -115,7 +115,7 @@ fn the_api_server_accepts_every_filtered_template() {
             let outcome = offline(&input, &flags);
             offline(&outcome.success().stdout, &flags).success().stdout_is(&outcome.stdout);
             assert_ne!(outcome.stdout_lacks(OLD).stdout, input);
-            // What was not edited is the template's own affair.
+            // Only edited documents are checked, because the plugin is not responsible for the others.
             for document in outcome.yaml().into_iter().filter(|it| !originals.contains(it)) {
                 let about = format!("{} in {} after {flags}", document["kind"], file.display());
                 match try_strictly(&site, &document) {
