@@ -115,7 +115,8 @@ pub(super) fn search(
     if !target.unread.is_empty() {
         let unread = words::some_of(&target.unread, 6);
         job.warn(format!(
-            "These could not be read, so they were not searched for the old endpoint {sought}: {unread}."
+            "The old endpoint {sought} may also be in objects that could not be read: {unread}. Check \
+             those objects yourself."
         ));
     }
     Failure::unless_empty(refusals)

@@ -83,5 +83,5 @@ fn a_vip_may_stand_beside_a_machines_address_but_not_be_it() {
     site.delete("Machine", "leased");
     site.machine("edge", "fixed", &[json!({"networkName": "nodes", "ipAddrs": [site.cidr(0, 9)]})]).create();
     site.patch("Machine", "fixed", json!({"metadata": {"labels": {CONTROL_PLANE_LABEL: ""}}}));
-    check().code(1).stdout_has("endpoint-on-machine").stdout_has("template another address");
+    check().code(1).stdout_has("endpoint-on-machine").stdout_has("one that has another static address");
 }

@@ -120,8 +120,8 @@ fn one_haproxy_keeps_two_clusters_on_one_port_apart() {
 #[test]
 fn an_unknown_address_is_bound_with_a_warning() {
     let site = Site::new();
-    site.cluster("edge").endpoint("api.example.com", 6443).create();
-    backends(&site, "").success().stdout_has("bind :6443").stderr_has("mix their traffic");
+    site.cluster("edge").endpoint(&format!("{}.example.com", site.namespace), 6443).create();
+    backends(&site, "").success().stdout_has("bind :6443").stderr_has("mix the traffic of both clusters");
 }
 
 #[test]

@@ -60,7 +60,7 @@ fn reserve_only_prints_the_same_variables_every_time() {
     );
     byo(&site, &format!("other --address {address} --reserve-only -y"))
         .code(1)
-        .stderr_has("recorded in")
+        .stderr_has("is allocated from InClusterIPPool")
         .stdout_lacks("export");
 
     let cluster = waiting_cluster(&site);
@@ -90,7 +90,7 @@ fn an_address_that_a_machine_has_is_refused() {
     other.machine("far", "m", &[static_nic(&site.cidr(0, 9))]).create();
     byo(&site, &format!("edge -y --address {}", site.ip(0, 9)))
         .code(1)
-        .stderr_has("static address of machine");
+        .stderr_has("static address of Machine");
     assert!(host_of(&site, "VSphereCluster").is_null());
 }
 
@@ -129,15 +129,17 @@ fn the_address_behind_a_name_is_in_use_although_no_pool_has_it() {
     site.machine("edge", "m", &[held_nic()]).create();
     let claim = |host| site.netplan(&["claim", "m", "--address", &site.cidr(0, host), "--dry-run"]);
 
-    let flags = format!("edge --host api.example.com --address {}", site.ip(0, 9));
+    // Tests share an API server, and another test's Cluster with the same name would be a duplicate endpoint.
+    let name_only = format!("edge --host {}.example.com", site.namespace);
+    let flags = format!("{name_only} --address {}", site.ip(0, 9));
     byo(&site, &format!("{flags} -y")).success();
-    for again in [&flags, "edge --host api.example.com"] {
+    for again in [&flags, &name_only] {
         byo(&site, again).success().stdout_has("unchanged");
     }
     claim(9).code(1).stderr_has(&format!("endpoint of Cluster {}/edge", site.namespace));
     claim(8).code(1).stderr_has(&format!("endpoint of Cluster {}/by-hand", site.namespace));
 
-    byo(&site, "edge --host other.example.com -y").success();
+    byo(&site, &format!("edge --host other.{}.example.com -y", site.namespace)).success();
     claim(9).success();
 }
 
