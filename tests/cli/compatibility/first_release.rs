@@ -39,7 +39,7 @@ fn site() -> Rack {
     let nodes = rack.pool("nodes", 0, 10, 30).spec(spec).create();
     let spec = json!({"pools": [{"start": "203.0.113.10", "end": "203.0.113.30"}], "gateway": "203.0.113.1"});
     let metal = rack.metal3_pool("metal", 0, 10, 30).spec(spec).create();
-    // With claims of both kinds on the pool, each record gets a twin.
+    // With claims of both kinds on the pool, each IPAddress gets a matching one in the other API group.
     rack.bind(&rack.ip_claim("native", &metal).create(), &metal, "203.0.113.10");
     rack.claim("waiting", &nodes).create();
     for (pool, _) in POOLS {

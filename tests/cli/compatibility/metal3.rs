@@ -1,10 +1,10 @@
-//! A host's pin, restored claims, and the copies of a MachineDeployment's two Metal3 templates.
+//! A host's preallocation, restored claims, and the copies of a MachineDeployment's two Metal3 templates.
 
 use super::*;
 use crate::machines::names;
 use crate::switch_ports::rack::{HOST, Rack};
 
-/// Two Machines have lost their claims. The Machine `pinned` runs on the pin of host `h2`.
+/// Two Machines have lost their claims. The Machine `pinned` runs on the preallocated address of host `h2`.
 fn site() -> Rack {
     let rack = Rack::on(Lab::tidy());
     rack.cluster("edge").create();
@@ -52,7 +52,7 @@ fn commands(site: &Site) -> Vec<String> {
 }
 
 #[test]
-fn pins_restored_claims_and_template_copies_are_listed_left_unchanged_and_released() {
+fn preallocations_restored_claims_and_template_copies_are_listed_left_unchanged_and_released() {
     let rack = site();
     load(&rack, include_str!("../../stored/1-c2c0b55/metal3.yaml"));
     assert_listed(&rack, &rack.ip(0, 21), json!({"pool": "metal", "host": "h1"}));

@@ -30,7 +30,7 @@ fn each_failure_to_connect_has_its_own_message() {
     // The port of a proxy that has stopped.
     let closed = site.proxy(|_| Fault::Pass).kubeconfig.clone();
     one_message(&line(&site, "status").kubeconfig(closed).run(), "cannot reach");
-    one_message(&run(&Site::on(&Lab::private(Crds::none())), "status"), "has no Cluster API");
+    one_message(&run(&Site::on(&Lab::private(Crds::none())), "status"), "Cluster API is not installed");
 }
 
 #[test]

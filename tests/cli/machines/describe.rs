@@ -8,7 +8,7 @@ fn codes(report: &Value) -> Vec<&str> {
 }
 
 #[test]
-fn a_machine_has_each_source_and_only_its_own_findings_in_their_places() {
+fn a_machine_has_each_ip_configuration_and_only_its_own_findings_in_their_places() {
     let site = edge_on(Lab::tidy());
     let far = edge_on(Lab::tidy());
     let pool = site.pool("nodes", 0, 10, 20).touched().create();
@@ -46,18 +46,35 @@ fn a_cluster_has_each_copy_of_its_endpoint_and_machines_of_any_provider() {
     run(&site, "describe cluster/edge")
         .success()
         .stdout_has(&format!("Endpoint {}:6443", site.ip(3, 8)))
-        .stdout_has(&format!("VSphereCluster edge: {}:6443 (differs)", site.ip(3, 9)))
+        .stdout_has(&format!(
+            "VSphereCluster edge: {}:6443 (differs from the Cluster's endpoint)",
+            site.ip(3, 9)
+        ))
         .stdout_has("│  └─ error: its endpoint is")
-        .stdout_has(&format!("guest reports: {}", site.ip(0, 7)))
+        .stdout_has(&format!("reported addresses: {}", site.ip(0, 7)))
         .stdout_lacks("stranger");
     let report = run(&site, "describe cloudy -o json").success().json();
     assert_eq!((&report["machine"]["name"], &report["machine"]["nics"]), (&json!("cloudy"), &Value::Null));
     run(&site, "describe edge").code(1).stderr_has("write cluster/edge");
-    run(&site, "describe pool/nodes").code(2).stderr_has("no machine, cluster or host");
+    run(&site, "describe pool/nodes")
+        .code(2)
+        .stderr_has("supports only Machines, Clusters and BareMetalHosts");
 }
 
 #[test]
-fn a_server_is_traced_from_its_switch_port_to_its_address() {
+fn search_domains_are_shown_on_their_nic() {
+    let site = edge();
+    let nic = merged(dhcp_nic(), json!({"searchDomains": ["a.example", "b.example"]}));
+    site.machine("edge", "m", &[nic]).create();
+    for name in ["m", "cluster/edge"] {
+        run(&site, &format!("describe {name}")).success().stdout_has("search domains: a.example, b.example");
+    }
+    let report = run(&site, "describe m -o json").success().json();
+    assert_eq!(report["machine"]["guestNetwork"]["searchDomains"], json!(["a.example", "b.example"]));
+}
+
+#[test]
+fn a_bare_metal_machine_is_traced_from_its_switch_port_to_its_address() {
     let rack = Rack::new();
     rack.cluster("edge").create();
     rack.host(1, "available").create();

@@ -22,7 +22,7 @@ fn a_local_edit_keeps_everything_else_byte_for_byte() {
 }
 
 #[test]
-fn local_records_are_printed_and_count_on_the_next_pass() {
+fn local_ip_addresses_are_printed_and_count_on_the_next_pass() {
     let site = "docs/examples/site.yaml";
     let first = command(&["claim", "edge-worker-0", "--pool", "nodes", "-f", site, "--local"])
         .cwd(env!("CARGO_MANIFEST_DIR"))
@@ -43,7 +43,7 @@ fn local_records_are_printed_and_count_on_the_next_pass() {
 }
 
 #[test]
-fn with_a_cluster_only_the_record_is_written_to_it() {
+fn with_a_cluster_only_the_ip_address_is_written_to_it() {
     let site = edge();
     site.pool("nodes", 0, 10, 20).create();
     site.machine("edge", "m", &[held_nic()]).without_vm().create();
@@ -58,12 +58,12 @@ fn with_a_cluster_only_the_record_is_written_to_it() {
 }
 
 #[test]
-fn a_manifest_never_hides_a_live_holder() {
+fn a_manifest_never_hides_a_live_use_of_an_address() {
     let site = edge();
     site.machine("edge", "m", &[static_nic(&site.cidr(0, 5))]).create();
     let both = format!("{}---\n{}", manifest(""), manifest("").replace("name: m\n", "name: new\n"));
     let words = format!("claim new --address {} -f {}", site.cidr(0, 5), site.file("both.yaml", both));
-    without_writes(&site, &words).code(1).stderr_has("static address of machine").stdout_is("");
+    without_writes(&site, &words).code(1).stderr_has("static address of Machine").stdout_is("");
 }
 
 #[test]

@@ -1,10 +1,10 @@
-//! Every printed fix runs as printed, and cures its finding.
+//! Every printed fix runs as printed, and makes its finding go away.
 
 use super::*;
 
 /// Builds the fault afresh for each alternative.
 #[track_caller]
-fn every_fix_cures(code: &str, has_controllers: bool, build: impl Fn(&Site)) {
+fn every_fix_works(code: &str, has_controllers: bool, build: impl Fn(&Site)) {
     for alternative in 0.. {
         let site = edge_on(Lab::tidy());
         build(&site);
@@ -28,7 +28,7 @@ fn every_fix_cures(code: &str, has_controllers: bool, build: impl Fn(&Site)) {
 
 #[test]
 fn nic_unaddressed() {
-    every_fix_cures("nic-unaddressed", true, |site| {
+    every_fix_works("nic-unaddressed", true, |site| {
         site.pool("nodes", 0, 10, 20).touched().create();
         site.metal3_pool("metal", 1, 10, 20).touched().create();
         site.machine("edge", "m", &[dhcp_nic(), held_nic()]).create();
@@ -37,7 +37,7 @@ fn nic_unaddressed() {
 
 #[test]
 fn pool_missing() {
-    every_fix_cures("pool-missing", true, |site| {
+    every_fix_works("pool-missing", true, |site| {
         site.metal3_pool("nodes", 0, 10, 20).touched().create();
         waiting_on(site, "m", &site.pool("nodez", 0, 10, 20).object);
     });
@@ -45,7 +45,7 @@ fn pool_missing() {
 
 #[test]
 fn pool_exhausted() {
-    every_fix_cures("pool-exhausted", false, |site| {
+    every_fix_works("pool-exhausted", false, |site| {
         let nodes = site.pool("nodes", 0, 10, 20).create();
         let up = site.machine("edge", "up", &[pool_nic(&nodes)]).booted(&[&site.ip(0, 10)]).create();
         site.bind(&site.vm_claim(&up.vm, 0, 0).create(), &nodes, &site.ip(0, 10));
@@ -55,7 +55,7 @@ fn pool_exhausted() {
 
 #[test]
 fn provider_missing() {
-    every_fix_cures("provider-missing", false, |site| {
+    every_fix_works("provider-missing", false, |site| {
         let pool = site.pool("nodes", 0, 10, 20).create();
         waiting_on(site, "m", &merged(pool, json!({"apiVersion": "ipam.cluster.k8s.io/v1"})));
     });
@@ -63,20 +63,20 @@ fn provider_missing() {
 
 #[test]
 fn provider_silent() {
-    every_fix_cures("provider-silent", false, |site| {
+    every_fix_works("provider-silent", false, |site| {
         drop(waiting_on(site, "m", &site.pool("nodes", 0, 10, 20).create()))
     });
-    every_fix_cures("provider-silent", false, |site| {
+    every_fix_works("provider-silent", false, |site| {
         drop(site.claim("c", &site.pool("nodes", 0, 10, 20).touched().create()).create())
     });
-    every_fix_cures("provider-silent", false, |site| {
+    every_fix_works("provider-silent", false, |site| {
         drop(waiting_on(site, "m", &site.metal3_pool("metal", 0, 10, 20).touched().create()))
     });
 }
 
 #[test]
 fn stale_error() {
-    every_fix_cures("stale-error", true, |site| {
+    every_fix_works("stale-error", true, |site| {
         let machine = site
             .machine("edge", "m", &[pool_nic(&site.metal3_pool("metal", 0, 10, 20).touched().create())])
             .create();
@@ -87,7 +87,7 @@ fn stale_error() {
 #[test]
 fn address_missing() {
     for is_metal3 in [false, true] {
-        every_fix_cures("address-missing", false, |site| {
+        every_fix_works("address-missing", false, |site| {
             let pool =
                 if is_metal3 { site.metal3_pool("nodes", 0, 10, 20) } else { site.pool("nodes", 0, 10, 20) };
             site.claim("c", &pool.create()).status(json!({"addressRef": {"name": "gone"}})).create();
@@ -97,7 +97,7 @@ fn address_missing() {
 
 #[test]
 fn address_unusable() {
-    every_fix_cures("address-unusable", true, |site| {
+    every_fix_works("address-unusable", true, |site| {
         let pool = site.pool("nodes", 0, 10, 20).touched().create();
         let machine = site
             .machine("edge", "m", &[merged(pool_nic(&pool), json!({"gateway4": site.ip(0, 254)}))])
@@ -108,7 +108,7 @@ fn address_unusable() {
 
 #[test]
 fn claim_stranded() {
-    every_fix_cures("claim-stranded", true, |site| {
+    every_fix_works("claim-stranded", true, |site| {
         waiting_on(site, "m", &site.pool("nodez", 0, 10, 20).object);
         site.patch("VSphereMachine", "m", json!({"spec": {"network": {"devices": [dhcp_nic()]}}}));
     });

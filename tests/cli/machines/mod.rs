@@ -69,7 +69,7 @@ pub fn names(site: &Site, kind: &str) -> Vec<String> {
     site.list(kind).iter().map(|object| name(object).to_owned()).collect()
 }
 
-/// The addresses of all Cluster API records, sorted as text.
+/// The addresses of all Cluster API IPAddresses, sorted as text.
 pub fn recorded(site: &Site) -> Vec<String> {
     let mut addresses: Vec<_> =
         site.list("IPAddress").iter().map(|record| text(&record["spec"]["address"]).to_owned()).collect();

@@ -26,12 +26,12 @@ fn taken(site: &Site, nic: usize) -> Value {
 }
 
 #[test]
-fn the_printed_fix_for_a_missing_pool_cures_it() {
+fn the_printed_fix_for_a_missing_pool_works() {
     let site = proxmox();
     storage(&site);
     site.proxmox_machine("m", &misspelt(&site));
     let _controllers = (site.capmox_stand_in(), site.in_cluster_stand_in());
-    eventually("the first NIC is served", || site.claimed_ip("m-net0-00-inet").is_some());
+    eventually("the first NIC has its address", || site.claimed_ip("m-net0-00-inet").is_some());
     assert_eq!(causes(&site), ["m pool-missing"]);
     for (flags, way) in [("--nic net1 --dhcp", "--pool"), ("--nic vmbr0 --pool storage", "second address")] {
         without_writes(&site, &format!("claim m {flags} -y")).code(1).stderr_has(way);
@@ -65,7 +65,7 @@ fn a_killed_claim_is_finished_by_one_rerun() {
             let old = if is_missing { misspelt(&site) } else { exhausted_pool(&site, "tiny", 2) };
             site.proxmox_machine("m", &old);
             let _controllers = (site.capmox_stand_in(), site.in_cluster_stand_in());
-            eventually("the first NIC is served", || site.claimed_ip("m-net0-00-inet").is_some());
+            eventually("the first NIC has its address", || site.claimed_ip("m-net0-00-inet").is_some());
             eventually("it has its claim", || {
                 is_missing || site.find("IPAddressClaim", "m-net1-00-inet").is_some()
             });
@@ -91,7 +91,7 @@ fn a_killed_claim_is_finished_by_one_rerun() {
 
 #[test]
 fn an_old_claim_that_is_made_again_is_deleted_again_unless_it_has_an_address() {
-    for is_answered in [false, true] {
+    for is_allocated in [false, true] {
         let site = proxmox();
         storage(&site);
         let tiny = exhausted_pool(&site, "tiny", 2);
@@ -106,7 +106,7 @@ fn an_old_claim_that_is_made_again_is_deleted_again_unless_it_has_an_address() {
                 && request.path.contains("ipaddressclaims/m-net1-00-inet-handover")
                 && rival.find("IPAddressClaim", "m-net1-00-inet").is_none();
             if is_gap && !has_struck.swap(true, Ordering::SeqCst) {
-                if is_answered {
+                if is_allocated {
                     rival.address("m-net1-00-inet", &tiny, &rival.ip(2, 11)).create();
                 }
                 rival.create(old.clone());
@@ -117,9 +117,9 @@ fn an_old_claim_that_is_made_again_is_deleted_again_unless_it_has_an_address() {
         let outcome = line(&site, &words).kubeconfig(&proxy.kubeconfig).run();
         let deletions =
             proxy.writes().into_iter().filter(|it| it.method == "DELETE" && !it.path.contains("handover"));
-        assert_eq!(deletions.count(), if is_answered { 1 } else { 2 }, "{outcome}");
-        outcome.code(i32::from(is_answered));
-        let address = if is_answered { site.ip(2, 11) } else { site.ip(1, 17) };
+        assert_eq!(deletions.count(), if is_allocated { 1 } else { 2 }, "{outcome}");
+        outcome.code(i32::from(is_allocated));
+        let address = if is_allocated { site.ip(2, 11) } else { site.ip(1, 17) };
         assert_eq!(site.get("IPAddress", "m-net1-00-inet")["spec"]["address"], address);
     }
 }

@@ -10,7 +10,9 @@ fn a_healthy_site_gets_one_line() {
     site.bind(&site.vm_claim(&up.vm, 0, 0).create(), &pool, &site.ip(0, 10));
     site.machine("edge", "cloning", &[dhcp_nic(), merged(held_nic(), json!({"skipIPAllocation": true}))])
         .create();
-    site.netplan(&[]).success().stdout_is(&format!("Nothing is waiting in namespace {}.\n", site.namespace));
+    site.netplan(&[])
+        .success()
+        .stdout_is(&format!("Nothing is waiting for an IP address in namespace {}.\n", site.namespace));
 }
 
 #[test]
@@ -64,6 +66,44 @@ fn pool_faults_are_told_apart() {
 }
 
 #[test]
+fn the_advice_to_check_a_silent_controller_comes_before_the_command_that_bypasses_it() {
+    let site = edge();
+    waiting_on(&site, "m", &site.pool("nodes", 0, 10, 20).touched().create());
+    let order = ["Check the IPAM controller first", "only if the IPAM controller is stopped", "claim m -n"];
+    for words in ["status", "describe m"] {
+        let text = run(&site, words).success().stdout.clone();
+        let places = order.map(|part| text.find(part).unwrap_or_else(|| panic!("no {part} in\n{text}")));
+        assert!(places.is_sorted(), "{text}");
+    }
+    let finding = findings(&site).remove(0);
+    let fix = format!("kubectl netplan claim m -n {} --nic 0 --without-controller", site.namespace);
+    assert_eq!(finding["fixes"], json!([fix]));
+    assert!(text(&finding["hints"][1]).contains(order[1]), "{finding}");
+}
+
+#[test]
+fn a_health_checks_deadline_has_a_heading_for_people_and_a_header_for_csv() {
+    let created = "creationTimestamp: '2020-01-01T00:00:00Z'";
+    let input = format!(
+        "apiVersion: v1
+kind: List
+items:
+- {{apiVersion: cluster.x-k8s.io/v1beta1, kind: Cluster, metadata: {{name: c}}, spec: {{}}}}
+- {{apiVersion: cluster.x-k8s.io/v1beta1, kind: Machine, spec: {{clusterName: c}},
+   metadata: {{name: m, labels: {{rack: a}}, {created}}}}}
+- {{apiVersion: cluster.x-k8s.io/v1beta1, kind: MachineHealthCheck, metadata: {{name: h}},
+   spec: {{clusterName: c, selector: {{matchLabels: {{rack: a}}}}, nodeStartupTimeout: 20m}}}}
+"
+    );
+    let status =
+        |flags: &[&str]| command(&[&["status", "-f", "-", "--local"], flags].concat()).stdin(&*input).run();
+    status(&[]).success().stdout_has("AGE").stdout_has("REMEDIATION").stdout_has("at any moment");
+    status(&["-o", "csv"])
+        .success()
+        .stdout_has("NAMESPACE,MACHINE,HOST,CLUSTER,NIC,CAUSE,AGE,REPLACED,CODE,MESSAGE\n");
+}
+
+#[test]
 fn pauses_and_missing_clusters_are_named() {
     let site = edge();
     site.cluster("frozen").paused().create();
@@ -78,7 +118,7 @@ fn pauses_and_missing_clusters_are_named() {
 }
 
 #[test]
-fn answers_that_cannot_be_used_are_found() {
+fn ip_addresses_that_cannot_be_used_are_found() {
     let site = edge();
     let pool = site.pool("nodes", 0, 10, 20).touched().create();
     waiting_on(&site, "dangling", &pool);
@@ -98,8 +138,8 @@ fn answers_that_cannot_be_used_are_found() {
 #[test]
 fn a_stale_condition_is_not_believed() {
     let site = edge();
-    site.machine("edge", "cured", &[static_nic(&site.cidr(0, 5))]).create();
-    site.patch_status("VSphereVM", "cured", site.waiting_status("VSphereVM", "WaitingForStaticIPAllocation"));
+    site.machine("edge", "fixed", &[static_nic(&site.cidr(0, 5))]).create();
+    site.patch_status("VSphereVM", "fixed", site.waiting_status("VSphereVM", "WaitingForStaticIPAllocation"));
     site.machine("edge", "on", &[dhcp_nic()]).powered_on().create();
     site.supervisor_machine("edge", "supervised");
     let found: Vec<_> = findings(&site)
@@ -110,7 +150,7 @@ fn a_stale_condition_is_not_believed() {
 }
 
 #[test]
-fn a_failure_domain_can_cure_a_nic_and_add_a_held_one() {
+fn a_failure_domain_can_configure_a_nic_and_add_an_unconfigured_one() {
     let site = edge();
     let nics = json!([{"networkName": "front", "dhcp4": true}, {"networkName": "storage"}]);
     let zone = site.failure_domain("a", json!({"networkConfigurations": nics}));
@@ -156,7 +196,7 @@ fn selectors_narrow_the_view() {
 }
 
 #[test]
-fn two_hundred_held_machines_fit_a_screen_and_one_command_cures_them() {
+fn two_hundred_waiting_machines_fit_a_screen_and_one_command_fixes_them() {
     let site = edge_on(&Lab::private(Crds::all()));
     site.machines("edge", "m", 200, &[dhcp_nic(), held_nic()]);
     site.machine("edge", "other", &[held_nic()]).create();
@@ -170,7 +210,7 @@ fn two_hundred_held_machines_fit_a_screen_and_one_command_cures_them() {
 }
 
 #[test]
-fn a_watch_sees_holds_clear_and_outlives_its_connections() {
+fn a_watch_sees_a_wait_end_and_outlives_its_connections() {
     let site = edge();
     site.machine("edge", "m", &[held_nic()]).create();
     let watches = std::sync::atomic::AtomicUsize::new(0);
@@ -183,7 +223,7 @@ fn a_watch_sees_holds_clear_and_outlives_its_connections() {
         }
     });
     let watch = line(&site, "status -w").kubeconfig(&proxy.kubeconfig).spawn();
-    watch.expect("no DHCP, address or pool");
+    watch.expect("NIC has no IP configuration");
     eventually("the watch is renewed twice", || {
         proxy.requests().iter().filter(|request| request.path.contains("vspheremachines?watch")).count() > 2
     });

@@ -17,7 +17,7 @@ fn a_data_error_is_traced_to_its_link() {
         "spec: {networkData: {links: {ethernets: [{id: eno2, macAddress: {fromHostInterface: ens9}}]}}}";
     let found = failing(Rack::of(1).patch(DATA_TEMPLATE, links), 0, "NIC name not found ens9").status();
     assert_eq!(outline(&found), ["error data-error m0 h0 eno2"]);
-    assert_has(sentences(&found[0].hints), "The host has eno1");
+    assert_has(sentences(&found[0].hints), "The host has these NICs: eno1");
 
     let annotated = "{ipv4: [{link: eno2, fromPoolAnnotation: {object: baremetalhost, annotation: x/pool}}]}";
     let error = "annotation x/pool not found or empty on baremetalhost";
@@ -50,7 +50,7 @@ fn a_claims_error_is_not_repeated_for_its_data() {
 }
 
 #[test]
-fn a_missing_pool_is_cured_by_a_template_and_never_by_claim() {
+fn a_missing_pool_is_fixed_by_a_template_and_never_by_claim() {
     let found =
         Rack::of(1).waiting(0).claim("w-0-nodes", "w-0").without("IPPool/nodes").pool("node", 1).status();
     assert_eq!((outline(&found), fixes(&found[0])), (vec!["error pool-missing m0 h0 eno2".into()], vec![]));
@@ -68,7 +68,7 @@ fn a_machine_without_a_host_is_told_where_the_matching_ones_are() {
 }
 
 #[test]
-fn a_bad_attachment_holds_a_machine_whose_data_is_rendered() {
+fn a_bad_attachment_blocks_a_machine_whose_data_is_rendered() {
     let host = "
         spec: {networkInterfaces: [{name: eno2, hostNetworkAttachment: {name: gone}}]}
         status: {conditions: [{type: NetworkInterfacesValid, status: 'False', message: gone not found}]}";
@@ -95,7 +95,7 @@ fn an_earlier_datas_claim_is_deleted_only_where_no_host_can_run_on_it() {
 
     let leaving = behind("h0-nodes").patch("Metal3Data/w-9", DELETING).status();
     assert_eq!((outline(&leaving), fixes(&leaving[0])), (outline(&of_host), vec![]));
-    assert_has(sentences(&leaving[0].hints), "It goes with the data");
+    assert_has(sentences(&leaving[0].hints), "The old claim's owner is being deleted");
 }
 
 #[test]
@@ -109,14 +109,14 @@ fn an_ownerless_claim_is_not_given_to_a_machine_that_only_shares_its_name() {
 }
 
 #[test]
-fn a_pin_that_cannot_be_served_is_the_cause() {
+fn a_preallocation_that_cannot_be_served_is_the_cause() {
     let pinned = |address| {
         Rack::of(2).running(0).waiting(1).claim("h1-nodes", "w-1").pins(&format!("h1-nodes: {address}"))
     };
     let out_of_bounds = "status: {errorMessage: Pre-allocated IP out of bond}";
     for (rack, why) in [
-        (pinned("10.1.0.10"), "for machine t/m0 on host h0"),
-        (pinned("10.1.0.99").patch("IPClaim/h1-nodes", out_of_bounds), "outside its own ranges"),
+        (pinned("10.1.0.10"), "to Machine t/m0 on BareMetalHost h0"),
+        (pinned("10.1.0.99").patch("IPClaim/h1-nodes", out_of_bounds), "has no range with that address"),
         (pinned("10.1.0.15").reserved("10.1.0.15", "h1"), "reserved in IPPool t/nodes (h1)"),
     ] {
         let found = rack.status();
@@ -130,7 +130,7 @@ fn a_pin_that_cannot_be_served_is_the_cause() {
 }
 
 #[test]
-fn a_pin_waits_for_the_claim_of_a_machine_that_has_just_gone() {
+fn a_preallocation_waits_for_the_claim_of_a_machine_that_has_just_gone() {
     let rack = behind("w-9-nodes").claim("h0-nodes", "w-0").pins("h0-nodes: 10.1.0.19");
     let is_duplicate = |rack: &Rack| outline(&rack.check()).iter().any(|it| it.contains("duplicate-address"));
     assert!(is_duplicate(&rack));
@@ -138,12 +138,13 @@ fn a_pin_waits_for_the_claim_of_a_machine_that_has_just_gone() {
     assert!(!is_duplicate(&rack));
     assert_eq!(
         sentences(&rack.status()[0].hints),
-        "That claim goes with its machine's data, within about a minute."
+        "Wait about a minute. The claim that has the address belongs to a deleted Machine, and will be \
+         deleted too."
     );
 }
 
 #[test]
-fn a_pool_is_not_called_exhausted_while_the_hosts_own_pin_is_idle() {
+fn a_pool_is_not_called_exhausted_while_the_hosts_own_preallocation_is_unused() {
     let rack = Rack::of(1).waiting(0).claim("w-0-nodes", "w-0").patch("IPClaim/w-0-nodes", EXHAUSTED);
     let found = rack.patch("IPPool/nodes", ONE_ADDRESS).pins("h0-nodes: 10.1.0.10").status();
     assert_eq!(outline(&found), ["error pin-ignored m0 h0 eno2"]);
@@ -152,7 +153,7 @@ fn a_pool_is_not_called_exhausted_while_the_hosts_own_pin_is_idle() {
 }
 
 #[test]
-fn answering_for_a_silent_controller_is_no_fix_where_its_webhook_must_admit_the_record() {
+fn allocating_without_the_controller_is_no_fix_where_its_webhook_must_admit_the_ip_address() {
     let found = Rack::of(1).waiting(0).claim("w-0-nodes", "w-0").status();
     assert_eq!(
         (outline(&found), fixes(&found[0])),

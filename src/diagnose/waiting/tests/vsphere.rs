@@ -61,7 +61,7 @@ fn workers_are_not_sent_to_the_control_planes_pool_first() {
 }
 
 #[test]
-fn a_full_pool_is_not_cured_with_the_pool_of_endpoints() {
+fn a_full_pool_is_not_fixed_with_the_pool_of_endpoints() {
     let nodes = pool("t/nodes", 1, 1);
     let vips = with(pool("t/vips", 1, 5), "spec: {addresses: [10.1.0.200/30]}");
     let waiter = [held("m", &nic_on(&nodes)), vec![waiting_claim("t/m-0-0", &nodes)]].concat();

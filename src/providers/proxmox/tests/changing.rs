@@ -73,7 +73,7 @@ fn what_proxmox_lacks_is_refused_with_the_way_forward() {
         "risk multiple-default-routes",
     );
     assert_refused(give(&all, 0, from("storage", &[])), "second address");
-    assert_refused(give(&all, 0, Some(AddressSource::NoIp)), "always gets an address");
+    assert_refused(give(&all, 0, Some(AddressSource::NoIp)), "always gives it an address");
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn only_v1alpha2_has_a_nic_without_an_address() {
     let nic = &last_of(&jobs, "ProxmoxMachine")["spec"]["network"]["networkDevices"][1];
     assert_eq!(*nic, json!({"name": "net1", "bridge": "vmbr1"}));
     let old = [site("{}"), held(OLD, &old_devices("gone"))].concat();
-    assert_refused(give(&old, 1, Some(AddressSource::NoIp)), "every NIC needs a pool");
+    assert_refused(give(&old, 1, Some(AddressSource::NoIp)), "every NIC requires a pool");
 }
 
 #[test]

@@ -14,7 +14,7 @@ fn only(objects: &[Value], code: &str) -> Finding {
 fn a_missing_pool_is_named_though_it_has_no_claim_and_the_machine_has_a_provider_id() {
     let found = only(&addressed(&devices(&[&[], &["storaeg"]]), &[storage()]), "pool-missing");
     assert_eq!(found.nic, Some(1));
-    assert_has(said(&found), "No claim is made until its pool exists");
+    assert_has(said(&found), "The claim is created only after its pool exists");
     assert_eq!(fixes(&found), ["netplan claim m -n t --nic 1 --pool storage"]);
     assert!(!said(&found).contains("--dhcp"));
 }
@@ -37,7 +37,7 @@ fn an_exhausted_generated_pool_can_only_grow() {
     assert!(found.fixes.is_empty() && found.guesses.is_empty());
 
     all[0] = with(all[0].clone(), "spec: {ipv4Config: {addresses: [10.0.0.10, 10.0.0.30]}}");
-    assert_has(said(&only(&all, "pool-exhausted")), "has not passed on");
+    assert_has(said(&only(&all, "pool-exhausted")), "has not added them to the pool");
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn a_claim_of_another_owner_is_never_taken_over() {
     let other = machine("ProxmoxMachine", "t/other", "{}");
     let pair = served(&other, "m-net0-00-inet", &generated(), "10.0.0.10");
     let found = only(&[site("{}"), held(NEW, &devices(&[&[]])), pair].concat(), "claim-not-adopted");
-    assert_has(said(&found), "belongs to ProxmoxMachine");
+    assert_has(said(&found), "is owned by ProxmoxMachine");
     assert!(found.fixes.is_empty());
 }
 
@@ -73,7 +73,7 @@ fn a_cluster_without_an_endpoint_has_no_pools() {
     let found = status(&[cluster, held(NEW, &devices(&[&[]]))].concat());
     let found = found.iter().find(|it| it.machine.is_some()).unwrap();
     assert_eq!(found.code.to_string(), "endpoint-missing");
-    assert_has(said(found), "generates only once it has a control-plane endpoint");
+    assert_has(said(found), "generates that pool only after it has a control-plane endpoint");
 }
 
 #[test]
