@@ -192,7 +192,7 @@ fn unserved(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Finding {
                     pause::unpause(&claim.object),
                 ),
                 None => {
-                    "Check the IPAM controller first: it may be down, or may not watch this namespace.".into()
+                    "Check the IPAM controller first: it may be down, or watch only other namespaces.".into()
                 }
             };
             let finding = silent("which has free addresses, but the IPAM controller has not allocated one")

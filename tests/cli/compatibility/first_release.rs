@@ -99,7 +99,7 @@ fn is_listed(rack: &Rack) {
     let typed = rack.row("h1", "eno4");
     assert_eq!(json!([trunk["native"], trunk["tagged"], trunk["mtu"]]), json!([3900, "3901-3903", 9000]));
     assert_eq!(json!([typed["wiring"], typed["port"]]), json!(["typed", "Eth1/4"]));
-    rack.run("set h1 --nic eno2 --vlan 3910 -y").code(1).stderr_has("may use VLANs 3900-3909");
+    rack.run("set h1 --nic eno2 --vlan 3910 -y").code(1).stderr_has("allows only VLANs 3900-3909");
     // The host is marked as prepared, so its ports are not left over from a tenant.
     without_writes(rack, "switch-port clear --unclaimed -y").success();
     run(rack, "check -o json").stdout_lacks("duplicate-address").stdout_lacks("unrecorded-address");

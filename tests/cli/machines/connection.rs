@@ -155,6 +155,6 @@ fn flags_alone_make_a_connection_and_no_printed_command_has_the_token() {
     line(&site, "status --as someone --as-uid 7")
         .kubeconfig(&proxy.kubeconfig)
         .run()
-        .stderr_has("you may not");
+        .stderr_has("you do not have permission");
     assert_eq!(proxy.requests()[0].header("impersonate-uid"), Some("7"));
 }

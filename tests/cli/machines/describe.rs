@@ -50,7 +50,7 @@ fn a_cluster_has_each_copy_of_its_endpoint_and_machines_of_any_provider() {
             "VSphereCluster edge: {}:6443 (differs from the Cluster's endpoint)",
             site.ip(3, 9)
         ))
-        .stdout_has("│  └─ error: its endpoint is")
+        .stdout_has("│  └─ error: the endpoint of Cluster")
         .stdout_has(&format!("reported addresses: {}", site.ip(0, 7)))
         .stdout_lacks("stranger");
     let report = run(&site, "describe cloudy -o json").success().json();
@@ -101,7 +101,7 @@ fn a_bare_metal_machine_is_traced_from_its_switch_port_to_its_address() {
         run(&rack, &format!("describe {name}"))
             .success()
             .stdout_has("Eth1/2")
-            .stdout_has("VLANs: native 100, tagged 120")
+            .stdout_has("VLANs: native VLAN 100, tagged VLAN 120")
             .stdout_has("Link nodes (VLAN 120 on eno2")
             .stdout_has(&format!("address: {}", rack.cidr(3, 5)))
             .stdout_has(&format!("gateway: {}", rack.ip(3, 1)))

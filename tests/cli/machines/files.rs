@@ -29,7 +29,7 @@ fn local_ip_addresses_are_printed_and_count_on_the_next_pass() {
         .run();
     let kinds: Vec<_> = first
         .success()
-        .stderr_has("Nothing is reserved yet")
+        .stderr_has("not reserved until you apply these manifests")
         .yaml()
         .iter()
         .map(|object| object["kind"].clone())
@@ -113,10 +113,15 @@ fn a_mistyped_kind_is_refused_and_a_foreign_one_is_passed_over() {
         command(&["addresses", "-f", "-", "--local"]).stdin(object.to_string()).run()
     };
     for kind in ["CLUSTER", "cluster", "Cluster.", "Cluster ", "Ｃluster"] {
-        addresses("cluster.x-k8s.io/v1beta2", kind).code(2).stderr_has("document 1").stderr_has("mistyped");
+        addresses("cluster.x-k8s.io/v1beta2", kind)
+            .code(2)
+            .stderr_has("document 1")
+            .stderr_has("is misspelled");
     }
-    addresses("Cluster.x-k8s.io/v1beta2", "Cluster").code(2).stderr_has("mistyped");
-    addresses("infrastructure.cluster.x-k8s.io/v1beta2", "VsphereMachine").code(2).stderr_has("mistyped");
+    addresses("Cluster.x-k8s.io/v1beta2", "Cluster").code(2).stderr_has("is misspelled");
+    addresses("infrastructure.cluster.x-k8s.io/v1beta2", "VsphereMachine")
+        .code(2)
+        .stderr_has("is misspelled");
     addresses("postgresql.cnpg.io/v1", "Cluster").success();
     addresses("infrastructure.cluster.x-k8s.io/v1alpha3", "MetalCluster").success();
 }

@@ -254,6 +254,6 @@ fn what_cannot_be_read_is_unknown_and_not_missing() {
         false => Fault::Pass,
     });
     let outcome = line(&site, "status -o json").kubeconfig(&proxy.kubeconfig).run();
-    let report = outcome.success().stderr_has("may not list inclusterippools").json();
+    let report = outcome.success().stderr_has("do not have permission to list inclusterippools").json();
     assert_eq!(json!([report["complete"], report["findings"][0]["code"]]), json!([false, "cause-unknown"]));
 }

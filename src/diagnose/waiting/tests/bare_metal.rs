@@ -62,8 +62,11 @@ fn a_machine_without_a_host_is_told_where_the_matching_ones_are() {
     let kept = "metadata: {labels: {infrastructure.cluster.x-k8s.io/node-reuse: md-other}}";
     let found = Rack::of(2).running(0).patch("BareMetalHost/h1", kept).homeless(1).status();
     assert_eq!(outline(&found), ["error no-host m1"]);
-    assert_has(&found[0].message, "role=w is available (1 in use, 1 kept for another group)");
-    assert_has(&Rack::of(0).homeless(0).status()[0].message, "no host in its namespace matches");
+    assert_has(
+        &found[0].message,
+        "role=w is available (1 in use, 1 kept by nodeReuse for another MachineDeployment or control plane)",
+    );
+    assert_has(&Rack::of(0).homeless(0).status()[0].message, "no BareMetalHost in the namespace matches");
     assert_eq!(outline(&Rack::of(1).homeless(0).status()), ["warning not-provisioned m0"]);
 }
 

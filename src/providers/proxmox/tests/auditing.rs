@@ -45,16 +45,16 @@ fn clusters_overlap_before_their_pools_exist_and_so_do_zones() {
 
 #[test]
 fn an_edit_of_a_generated_pool_will_be_reverted() {
-    for (edit, cure) in [
+    for (edit, fix) in [
         ("spec: {addresses: [10.0.0.10-10.0.0.29]}", "grow-pool c-v4-icip 10.0.0.20-10.0.0.29"),
-        ("spec: {excludedAddresses: [10.0.0.12]}", "`reserve` them"),
+        ("spec: {excludedAddresses: [10.0.0.12]}", "reserve them with `kubectl netplan reserve`"),
         ("spec: {gateway: 10.0.0.2}", "kubectl edit proxmoxcluster"),
     ] {
         let mut site = site("{}");
         site[2] = with(site[2].clone(), edit);
         let found = audit(&site);
         assert_eq!(outline(&found), ["warning pool-edit-reverted"]);
-        assert_has(said(&found[0]), cure);
+        assert_has(said(&found[0]), fix);
     }
 }
 

@@ -64,7 +64,7 @@ fn what_proxmox_lacks_is_refused_with_the_way_forward() {
     );
     let all = addressed(&devices(&[&[], &["gone"]]), &[storage(), routed("metric: '100'"), metal]);
     let fixed = |address: &str| Some(AddressSource::Static(vec![address.parse().unwrap()]));
-    assert_refused(give(&all, 1, Some(AddressSource::Dhcp(Dhcp::V4))), "give the NIC a pool with --pool");
+    assert_refused(give(&all, 1, Some(AddressSource::Dhcp(Dhcp::V4))), "Give the NIC a pool with --pool");
     assert_refused(give(&all, 1, fixed("10.1.0.12/24")), "--pool storage --address 10.1.0.12");
     assert_refused(give(&all, 1, fixed("10.5.0.12/24")), "grow-pool");
     assert_refused(give(&all, 1, from("metal", &[])), "only in-cluster pools");
@@ -92,7 +92,7 @@ fn a_machine_that_has_taken_its_addresses_is_past_change() {
     {
         let mut all = addressed(&devices(&[&[], &[]]), &[storage()]);
         all[3] = with(all[3].clone(), status);
-        assert_refused(give(&all, 1, from("storage", &[])), "begun to boot");
+        assert_refused(give(&all, 1, from("storage", &[])), "started to boot");
     }
 }
 
@@ -101,7 +101,7 @@ fn another_clusters_generated_pool_is_refused() {
     let mut other = cluster("d", "spec: {ipv4Config: {addresses: [10.4.0.10-10.4.0.14], gateway: null}}");
     other.push(owned_by(pool("t/d-v4-icip", 4, 5), &other[0]));
     let all = addressed(&devices(&[&[], &["gone"]]), &other);
-    assert_refused(give(&all, 1, from("d-v4-icip", &[])), "goes with it");
+    assert_refused(give(&all, 1, from("d-v4-icip", &[])), "is deleted with that cluster");
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn a_generated_pool_grows_in_its_cluster_and_its_controller_is_waited_for() {
     assert_eq!(written(&jobs).len(), 1);
     let ranges = &last_of(&jobs, "ProxmoxCluster")["spec"]["ipv4Config"]["addresses"];
     assert_eq!(*ranges, json!(["10.0.0.10-10.0.0.19", "10.0.0.20-10.0.0.29"]));
-    assert_has(notes(&jobs), "1 of 1 waiting claim");
+    assert_has(notes(&jobs), "1 of 1 pending claim");
     assert_eq!(jobs[0].obstacle, None);
 
     let zone = last_of(&grown(&all, "c-west-v4-icip", "10.7.0.30").unwrap(), "ProxmoxCluster");
@@ -151,7 +151,7 @@ fn a_template_is_copied_within_the_same_limits() {
         copy["spec"]["template"]["spec"]["network"]["networkDevices"][1]["ipPoolRef"][0]["name"],
         "storage"
     );
-    assert_refused(set(1, "dhcp"), "no DHCP");
+    assert_refused(set(1, "dhcp"), "does not support DHCP");
     assert_refused(set(0, "storage"), "second address");
     assert_has(foretold(&inventory(&all), &set(1, "routed").unwrap()), "risk multiple-default-routes");
 }
