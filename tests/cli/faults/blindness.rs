@@ -7,7 +7,7 @@ use crate::switch_ports::rack::Rack;
 const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io";
 
 #[test]
-fn a_group_whose_discovery_fails_is_a_gap() {
+fn an_api_group_whose_discovery_fails_counts_as_unread() {
     let site = edge_on(Lab::tidy());
     let pool = site.pool("nodes", 0, 10, 20).create();
     site.bind(&site.claim("ownerless", &pool).create(), &pool, &site.ip(0, 20));

@@ -32,7 +32,7 @@ fn for_every_command(test: impl Fn(&Site, &Scenario, &str) + Sync) {
 fn assert_finished(site: &Site, scenario: &Scenario, words: &str) {
     assert!((scenario.is_done)(site), "{words} did not finish");
     let addresses = recorded(site);
-    assert!(addresses.windows(2).all(|pair| pair[0] != pair[1]), "{words} recorded {addresses:?}");
+    assert!(addresses.windows(2).all(|pair| pair[0] != pair[1]), "{words} allocated {addresses:?}");
     without_writes(site, words).success();
 }
 

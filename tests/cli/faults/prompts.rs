@@ -1,8 +1,8 @@
-//! What was shown is what runs, whatever changes while the question is open.
+//! A command runs exactly what its preview showed, whatever changes while the prompt is open.
 
 use super::*;
 
-/// Answers yes once `meanwhile` has run, and gives the outcome with the writes that followed.
+/// Confirms the prompt once `meanwhile` has run, and returns the outcome with the writes that followed.
 fn confirm_after(site: &Site, words: &str, meanwhile: impl Fn(&Site)) -> (Outcome, Vec<Request>) {
     let proxy = site.proxy(|_| Fault::Pass);
     let mut terminal = line(site, words.trim_end_matches(" -y")).kubeconfig(&proxy.kubeconfig).pty();
@@ -35,7 +35,7 @@ fn every_command_goes_on_after_a_change_that_does_not_bear_on_it() {
 }
 
 #[test]
-fn a_static_address_over_which_a_pool_has_grown_is_not_left_unrecorded() {
+fn a_static_address_over_which_a_pool_has_grown_is_not_left_unallocated() {
     let site = edge_on(Lab::tidy());
     site.pool("nodes", 0, 10, 20).create();
     site.machine("edge", "m", &[held_nic()]).create();

@@ -9,9 +9,9 @@ pub struct Scenario {
     /// Creates what the command needs, and gives its words.
     pub prepare: fn(&Site) -> String,
     pub is_done: fn(&Site) -> bool,
-    /// The kind and name of an object that it patches, if it does.
+    /// The kind and name of an object that the command patches, if there is one.
     pub patches: Option<(&'static str, &'static str)>,
-    /// Changes the cluster so that the command's preview no longer holds.
+    /// Changes the cluster so that the command's preview is out of date.
     pub overtake: fn(&Site),
 }
 

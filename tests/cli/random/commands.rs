@@ -21,7 +21,7 @@ impl Command {
         Self { words, ..Self::default() }
     }
 
-    /// `None` if it was killed.
+    /// Runs the command. Returns `None` if the command was killed.
     pub fn run(&self, site: &Site) -> Option<Outcome> {
         let run = line(site, &format!("{} --timeout 5s -o json -y", self.words));
         match self.writes_before_kill {
@@ -34,12 +34,14 @@ impl Command {
 pub fn choose(world: &mut World, random: &mut Rng) -> Vec<Command> {
     let mut held = world.held_machines();
     random.shuffle(&mut held);
-    // Those that name an address all want the same one.
+    // All commands that name an address ask for the same one.
     let site = world.site.clone();
     let contested = world.address_in_pool(random);
     let mut commands = std::mem::take(&mut world.rerun);
     commands.retain(|_| random.bool());
-    if let Some(machine) = held.last().filter(|_| random.bool()) {
+    if let Some(machine) = held.last()
+        && random.bool()
+    {
         let flags =
             if random.bool() { format!("{contested}/24") } else { format!("{contested} --pool nodes") };
         commands.push(Command::new(format!("claim {machine} --address {flags}")));

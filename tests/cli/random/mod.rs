@@ -18,7 +18,7 @@ use self::users::Users;
 use self::world::World;
 use crate::support::*;
 
-/// After these a new site begins, so that its pool is small and fought over again.
+/// After this many rounds a new site begins, so that the commands compete for a small pool again.
 const ROUNDS_PER_SITE: usize = 25;
 
 #[derive(Debug, Default)]
@@ -28,7 +28,7 @@ struct Tally {
     kills: usize,
     /// Addresses that a command gave to a machine, a cluster or a reservation.
     allocations: usize,
-    /// Of those, the ones that an earlier user had had.
+    /// The allocations of an address that had an earlier user.
     reused: usize,
     releases: usize,
 }
@@ -94,7 +94,7 @@ fn play_on_a_site(random: &mut Rng, total: &Mutex<Tally>, is_over: impl Fn() -> 
     if own.allocations * own.releases == 0 { Err(format!("too little happened: {own:?}")) } else { Ok(()) }
 }
 
-/// Gives what the commands printed.
+/// Plays one round, and returns what the commands printed.
 fn round(world: &mut World, users: &mut Users, random: &mut Rng, tally: &mut Tally) -> String {
     world.populate(random);
     let commands = commands::choose(world, random);
@@ -116,7 +116,9 @@ fn round(world: &mut World, users: &mut Users, random: &mut Rng, tally: &mut Tal
             users.note_reservation(command, outcome);
             let report: Value = serde_json::from_str(&outcome.stdout).unwrap_or_default();
             let done = items(&report["changes"]).iter().filter(|change| change["outcome"] == "changed");
-            tally.releases += done.filter(|_| command.words.starts_with("release")).count();
+            if command.words.starts_with("release") {
+                tally.releases += done.count();
+            }
         }
     }
     users.forget_reservations(commands.iter().filter_map(|command| command.released.as_deref()));

@@ -18,7 +18,9 @@ pub struct Users {
 
 impl Users {
     pub fn note_reservation(&mut self, command: &Command, outcome: &Outcome) {
-        if let Some(reason) = command.reason.as_ref().filter(|_| outcome.status == 0) {
+        if outcome.status == 0
+            && let Some(reason) = &command.reason
+        {
             let report = outcome.json();
             let address = text(&report["changes"][0]["addresses"][0]).to_owned();
             assert!(!address.is_empty(), "{outcome}");
@@ -26,7 +28,7 @@ impl Users {
         }
     }
 
-    /// Whoever asks for a reservation's release vouches that its device is gone.
+    /// Forgets released reservations. A user who releases a reservation vouches that its device is gone.
     pub fn forget_reservations<'a>(&mut self, released: impl Iterator<Item = &'a str>) {
         released.for_each(|released| self.reservations.retain(|_, address| address != released));
     }
@@ -55,8 +57,10 @@ impl Users {
     fn uses(&mut self, site: &Site) -> BTreeSet<(String, String)> {
         let mut uses: BTreeSet<_> = self.reservations.clone().into_iter().collect();
         for cluster in ["Cluster", "VSphereCluster"].into_iter().flat_map(|kind| site.list(kind)) {
-            let host =
-                cluster["spec"]["controlPlaneEndpoint"]["host"].as_str().filter(|_| name(&cluster) != "edge");
+            if name(&cluster) == "edge" {
+                continue;
+            }
+            let host = cluster["spec"]["controlPlaneEndpoint"]["host"].as_str();
             uses.extend(host.map(|host| (name(&cluster).into(), host.into())));
         }
         for machine in site.list("VSphereMachine") {

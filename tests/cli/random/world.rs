@@ -1,4 +1,4 @@
-//! The machines and clusters of one site, and the things that befall them.
+//! The Machines and Clusters of one site, and the random events that happen to them.
 
 use fastrand::Rng;
 
@@ -16,7 +16,8 @@ pub struct World {
     pub rerun: Vec<Command>,
     pool: Value,
     names: usize,
-    /// What the commands of this round may name, so that they meet deletions only halfway.
+    /// The Machines that are waiting for an IP address, which this round's commands may name. The list is
+    /// made before the round, so a command meets a deletion only while it runs.
     held: Vec<String>,
 }
 
@@ -50,14 +51,18 @@ impl World {
     /// A paused cluster, whose endpoint can therefore change.
     pub fn cluster(&mut self, random: &mut Rng) -> String {
         let others = names(&self.site, "Cluster").into_iter().filter(|name| name != "edge");
-        random.choice(others.collect::<Vec<_>>()).filter(|_| random.bool()).unwrap_or_else(|| {
-            let name = self.new_name("c");
-            self.site.cluster(&name).no_endpoint().paused().create();
-            name
-        })
+        if let Some(existing) = random.choice(others.collect::<Vec<_>>())
+            && random.bool()
+        {
+            return existing;
+        }
+        let name = self.new_name("c");
+        self.site.cluster(&name).no_endpoint().paused().create();
+        name
     }
 
-    /// Adds held machines, with and without a VM, and now and then one that the pool's stand-in serves.
+    /// Adds Machines that wait for an IP address, with and without a VM, and sometimes a Machine that gets
+    /// its address from the pool's stand-in.
     pub fn populate(&mut self, random: &mut Rng) {
         let is_held = |machine: &&Value| machine["spec"]["network"]["devices"] == json!([held_nic()]);
         self.held =
@@ -85,7 +90,9 @@ impl World {
             self.delete(&["Machine", "VSphereMachine", "VSphereVM"], name, random.u8(..8) > 0);
         }
         let clusters = names(&self.site, "Cluster").into_iter().filter(|name| name != "edge");
-        if let Some(name) = random.choice(clusters.collect::<Vec<_>>()).filter(|_| random.u8(..4) == 0) {
+        if let Some(name) = random.choice(clusters.collect::<Vec<_>>())
+            && random.u8(..4) == 0
+        {
             self.delete(&["Cluster", "VSphereCluster"], &name, random.bool());
         }
         if random.u8(..4) == 0 {

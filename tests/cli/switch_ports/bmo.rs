@@ -16,7 +16,7 @@ fn a_trunk_is_created_once_and_other_entries_stay() {
         "set h1 --nic eno2 --nic {} --native 100 --tagged 200,105-110,101-105 --mtu 9000",
         rack.mac(1, 3)
     );
-    rack.run(&set).code(1).stderr_has("no terminal").stderr_has("Eth1/2 (by LLDP)");
+    rack.run(&set).code(1).stderr_has("no terminal").stderr_has("Eth1/2 (according to LLDP)");
     rack.run(&format!("{set} --dry-run=server")).success().stdout_has("(dry run)");
     assert!(rack.list(ATTACHMENT).is_empty());
 
@@ -63,11 +63,9 @@ fn the_printed_commands_restore_the_previous_settings() {
 }
 
 #[test]
-fn typed_wiring_outlasts_a_clear() {
+fn entered_cabling_outlasts_a_clear() {
     let rack = Rack::new();
-    let spec =
-        json!({"address": "192.0.2.1", "deviceType": "netmiko_ovs_linux", "macAddress": rack.mac(0, 0)});
-    rack.draft("BareMetalSwitch", "leaf").spec(spec).create();
+    rack.bare_metal_switch();
     rack.host(1, "available").create();
     rack.run("set h1 --nic eno4 --vlan 100 -y").code(1).stderr_has("--switch and --port");
     rack.run("set h1 --nic eno4 --vlan 100 --switch leef --port Eth9 -y")
@@ -89,7 +87,7 @@ fn each_nic_may_be_on_a_switch_of_its_own() {
     let first = rack.mac(0, 1);
     let second = rack.mac(0, 2);
     let set = format!("set h1 --nic eno3,eno4 --vlan 100 -y --port e1 --port e1 --switch {first}");
-    rack.run(&set).code(1).stderr_has("two NICs cannot both be on");
+    rack.run(&set).code(1).stderr_has("two NICs cannot both be cabled to switch port");
     rack.run(&format!("{set} --switch {second}")).success();
     assert_eq!(
         [&rack.row("h1", "eno3")["switch"], &rack.row("h1", "eno4")["switch"]],
@@ -116,11 +114,11 @@ fn a_selection_goes_on_past_a_refused_host() {
     rack.run("list --by-switch")
         .success()
         .stdout_has("  VLAN 100\n    Eth1/2 h1")
-        .stdout_has("Wiring unknown: 4 NICs");
+        .stdout_has("Switch port unknown: 4 NICs");
 }
 
 #[test]
-fn only_handed_back_hosts_are_swept() {
+fn only_unclaimed_hosts_that_were_not_prepared_are_cleared() {
     let rack = Rack::new();
     rack.draft(ATTACHMENT, "old").spec(access(100)).create();
     let both = json!([attached("eno1", "old"), attached("eno2", "old")]);
@@ -139,16 +137,16 @@ fn only_handed_back_hosts_are_swept() {
     rack.run("set h5 --nic eno2 --vlan 100 -y").success();
     rack.run("list")
         .success()
-        .stderr_has("h1 is unclaimed")
+        .stderr_has("h1 is not in use, but")
         .stderr_has("[port-left-attached]")
-        .stderr_lacks("h5 is unclaimed");
+        .stderr_lacks("h5 is not in use, but");
     rack.run("clear --unclaimed -y").success();
     assert_eq!(rack.interfaces("h1"), json!([attached("eno1", "old")]));
     for host in ["h2", "h3", "h4", "h5", "h6"] {
         assert_eq!(rack.interfaces(host), both, "{host}");
     }
     rack.hand_back("h5");
-    rack.run("clear --unclaimed -y").success().stdout_has("host h5: eno2 detached");
+    rack.run("clear --unclaimed -y").success().stdout_has("BareMetalHost h5: eno2 cleared");
     rack.run("clear --unclaimed").success().stdout_is("");
 }
 
@@ -165,7 +163,7 @@ fn the_state_is_what_the_controller_reports() {
     assert_eq!(rack.row("h1", "eno2")["state"], "applied");
 
     rack.run("set h1 --nic eno2 --vlan 101 -y --wait --timeout 1s").code(1).stderr_has("timed out");
-    rack.run("list h1").success().stdout_has("staged").stderr_has("until then it has VLAN 100");
+    rack.run("list h1").success().stdout_has("pending").stderr_has("until then the port has VLAN 100");
     let waiting = rack.prepare("set h1 --nic eno2 --vlan 102 -y --wait").spawn();
     eventually("the host is patched", || rack.interfaces("h1") == json!([attached("eno2", "vlan-102")]));
     rack.patch_status(HOST, "h1", json!({"conditions": verdict("False", "no such \u{1b}[2J interface")}));

@@ -84,7 +84,10 @@ fn a_hosts_port_is_set_followed_restored_and_cleared() {
             .map(|field| text(&row[field])),
         ["ironcore", "leaf", "Ethernet1/2", "5-7", "applied", "up", "down"]
     );
-    rack.run("list --by-switch").success().stdout_has("leaf (3 ports)").stdout_has("native 100, tagged 5-7");
+    rack.run("list --by-switch")
+        .success()
+        .stdout_has("leaf (3 ports)")
+        .stdout_has("native VLAN 100, tagged VLANs 5-7");
     rack.run("set port/p2 --tagged 5-7 -y").success().stdout_has("(unchanged)");
 
     rack.undo(&changed);
@@ -107,7 +110,7 @@ fn a_port_is_down_only_once_its_link_is() {
     let down = "set h1 --nic eno2 --down";
     rack.prepare(down)
         .pty()
-        .expect("eno2 is shut down")
+        .expect("eno2 would be shut down")
         .expect("accept the risk of traffic-cut?")
         .line("n")
         .wait()
@@ -140,7 +143,7 @@ fn a_running_host_gains_a_vlan_freely_and_loses_one_only_if_allowed() {
     let (rack, fabric) = tenant_and_fabric("provisioned");
     let before = spec(&fabric, "p2");
     rack.undo(&rack.run("set h1 --nic eno2 --tagged 110 -y -o json"));
-    rack.run("set h1 --nic eno2 --vlan 120 -y").code(1).stderr_has("eno2 loses VLAN 100");
+    rack.run("set h1 --nic eno2 --vlan 120 -y").code(1).stderr_has("eno2 would lose VLAN 100");
     assert_eq!(spec(&fabric, "p2"), before);
     rack.undo(&rack.run("clear h1 --nic eno2 --ignore-network-data -y -o json"));
     assert_eq!(spec(&fabric, "p2"), before);
@@ -152,7 +155,10 @@ fn a_bond_changes_on_both_switches_and_gets_its_segment_on_each() {
     bond(&fabric, &rack);
     let vlans =
         || ["leaf-po7", "p2", "peer-po7", "q"].map(|it| spec(&fabric, it)["switchport"]["accessVlan"].take());
-    rack.run("set h1 --nic eno2 --vlan 120 -y").code(1).stderr_has("half a bond").stderr_has("port/leaf-po7");
+    rack.run("set h1 --nic eno2 --vlan 120 -y")
+        .code(1)
+        .stderr_has("only part of a bond")
+        .stderr_has("port/leaf-po7");
     assert_eq!(vlans(), [100; 4]);
 
     let wiring = "--switch leaf --port eth1/2 --switch peer --port Eth1/2";
@@ -172,7 +178,9 @@ fn a_bond_changes_on_both_switches_and_gets_its_segment_on_each() {
     rack.run("set port/peer-po7 --vni 10121 -y").code(1).stderr_has("maps VLAN 120 to VNI 10120");
     report(&fabric, "EVPNInstance", "leaf-vni-10120", &[("Ready", "False", "NotImplemented")]);
     ["leaf-po7", "p2", "peer-po7", "q"].iter().for_each(|it| report(&fabric, "Interface", it, &[CONFIGURED]));
-    rack.run("set port/peer-po7 --vni 10120 -y --wait").code(1).stderr_has("only stored");
+    rack.run("set port/peer-po7 --vni 10120 -y --wait")
+        .code(1)
+        .stderr_has("is stored but will never reach the switch");
     rack.undo(&changed);
     assert_eq!((vlans(), fabric.list("EVPNInstance").len()), ([100; 4].map(Value::from), 2));
 }
@@ -187,7 +195,7 @@ fn the_questions_take_in_the_whole_bond() {
     rack.limit("100-199");
     let mut terminal = rack.prepare("set h1").pty();
     terminal.expect("Which NICs?").expect("bond po1").key(Key::Down).send(" ").line("");
-    terminal.expect("for eno3 too").expect("Permitted: 100-199").line("");
+    terminal.expect("also applies to eno3").expect("Allowed VLANs: 100-199").line("");
     terminal.expect("Tagged VLANs").line("110").expect("Apply these changes?").line("y").wait().success();
     for name in ["po1", "p2", "p3"] {
         assert_eq!(spec(&fabric, name)["switchport"]["allowedVlans"], json!([100, 110]));
@@ -208,7 +216,7 @@ fn a_tenants_audit_reaches_its_ports_and_its_fixes_run() {
     assert_eq!(spec(&fabric, "p3")["switchport"]["allowedVlans"], json!([100, 110, 111]));
 
     rack.limit("100-110");
-    rack.netplan(&["check"]).stdout_has("vlan-outside-limit").stdout_has("not 111");
+    rack.netplan(&["check"]).stdout_has("vlan-outside-limit").stdout_has("may not use VLAN 111");
     rack.run(&format!("limit {}", rack.namespace)).success().stdout_has("100,110-111");
     rack.patch(HOST, "h1", json!({"spec": {"consumerRef": null}}));
     rack.hand_back("h1");
@@ -224,11 +232,11 @@ fn who_cannot_read_the_fabric_changes_and_learns_nothing() {
     let half_blind = rack.user("half-blind").allow_everywhere(&["*"], &resources);
     let run = |user: &User, line: &str| rack.prepare(line).kubeconfig(&user.kubeconfig).run();
     run(&tenant, "set h1 --nic eno2 --vlan 5 -y").code(2).stderr_has("--api ironcore");
-    run(&tenant, "clear h1 -y").code(1).stderr_has("is unknown");
+    run(&tenant, "clear h1 -y").code(1).stderr_has("cannot check whether the port is safe to change");
     run(&tenant, "list").success().stdout_has("unverified");
     run(&half_blind, "set h1 --nic eno2 --vlan 5 -y")
         .code(1)
-        .stderr_has("is unknown")
+        .stderr_has("cannot check whether the port is safe to change")
         .stderr_has("netplan-viewer");
     assert_eq!(spec(&fabric, "p2")["switchport"]["accessVlan"], 100);
     assert_eq!(rack.interfaces("h1"), Value::Null);

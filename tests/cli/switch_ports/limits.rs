@@ -3,7 +3,7 @@
 use super::rack::*;
 
 #[test]
-fn a_limit_is_set_shown_and_lifted_and_overlaps_need_shared() {
+fn a_limit_is_set_shown_and_removed_and_overlaps_need_shared() {
     let rack = Rack::new();
     let other = rack.neighbour();
     let own = &rack.namespace;
@@ -27,7 +27,7 @@ fn a_limit_is_set_shown_and_lifted_and_overlaps_need_shared() {
 }
 
 #[test]
-fn a_tenant_who_cannot_list_namespaces_is_still_held_to_its_own() {
+fn a_tenant_who_cannot_list_namespaces_must_still_obey_its_own_limit() {
     let rack = Rack::new();
     rack.limit("3600-3609");
     rack.host(1, "available").create();
@@ -36,5 +36,7 @@ fn a_tenant_who_cannot_list_namespaces_is_still_held_to_its_own() {
     run("set h1 --nic eno2 --vlan 5 --api bmo -y").code(1).stderr_has("3600-3609");
     run("set h1 --nic eno2 --vlan 3600 --api bmo -y").success();
     run(&format!("limit {}", rack.namespace)).success().stdout_has("3600-3609");
-    run(&format!("limit {} 3600-3700 -y", rack.namespace)).code(1).stderr_has("cannot be ruled out");
+    run(&format!("limit {} 3600-3700 -y", rack.namespace))
+        .code(1)
+        .stderr_has("could not be read, so the new limit might overlap");
 }

@@ -2,6 +2,7 @@
 
 mod audit;
 mod bmo;
+mod explanations;
 mod guards;
 pub mod ironcore;
 mod limits;

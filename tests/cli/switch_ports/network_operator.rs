@@ -30,7 +30,7 @@ fn a_port_is_set_followed_restored_and_cleared() {
         .stderr_has("[port-setting-ignored]");
 
     let changed = rack.run("set port/p1 --native 100 --tagged 7,5-6 -y -o json");
-    rack.run("list port/p1").success().stdout_has("5-7").stdout_has("staged");
+    rack.run("list port/p1").success().stdout_has("5-7").stdout_has("pending");
     rack.undo(&changed);
     assert_eq!(reference(&rack, "p1")["name"], "vlan-100");
     rack.patch_status("SwitchPort", "p1", json!({"error": "switch unreachable"}));
@@ -56,10 +56,10 @@ fn port_and_tenant_limits_are_checked_before_the_port_is_touched() {
         .create();
     for (line, problem) in [
         ("p1 --vlan 2000", "is disabled"),
-        ("p2 --native 2000 --tagged 2001", "forbids tagged"),
-        ("p3 --vlan 2051", "permits VLANs 2000-2050"),
+        ("p2 --native 2000 --tagged 2001", "does not allow tagged VLANs"),
+        ("p3 --vlan 2051", "does not allow VLAN 2051 (it allows only VLANs 2000-2050)"),
         ("p4 --vlan 2100", "user-limit"),
-        ("p4 --vlan 2095", "may use VLANs 2000-2089"),
+        ("p4 --vlan 2095", "allows only VLANs 2000-2089"),
         ("p4 --vlan 2000 --mtu 9000", "cannot set an MTU"),
     ] {
         rack.run(&format!("set port/{line} -y")).code(1).stderr_has(problem);
@@ -84,10 +84,11 @@ fn port_and_tenant_limits_are_checked_before_the_port_is_touched() {
 }
 
 #[test]
-fn a_host_reaches_its_ports_by_lldp_or_by_remembered_wiring() {
+fn a_host_reaches_its_ports_by_lldp_or_by_stored_cabling() {
     let rack = Rack::new();
     rack.operator_switch(&[json!({}), json!({}), json!({}), json!({})]);
     rack.host(1, "available").create();
+    rack.bare_metal_switch();
     rack.run("set h1 --nic eno2 --vlan 100 -y").code(2).stderr_has("--api");
     rack.run("set h1 --nic eno2 --vlan 100 -y --api network-operator").success().stderr_has("LLDP");
     rack.run("set h1 --nic eno2 --vlan 100 -y --api bmo").code(1).stderr_has("two controllers");
@@ -111,7 +112,10 @@ fn a_running_host_loses_its_links_only_if_allowed_and_one_at_a_time() {
     rack.host(1, "provisioned").create();
     rack.claim_host("h1");
     let set = "set h1 --from-template --native 100 --api network-operator";
-    rack.run(&format!("{set} -y")).code(1).stderr_has("loses its link").stderr_has("--allow traffic-cut");
+    rack.run(&format!("{set} -y"))
+        .code(1)
+        .stderr_has("would lose its link")
+        .stderr_has("--allow traffic-cut");
     assert_eq!(reference(&rack, "p2"), Value::Null);
     let set = format!("{set} --allow traffic-cut");
 

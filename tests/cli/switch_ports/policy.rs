@@ -40,7 +40,7 @@ fn apply(rack: &Rack, user: &User, object: &Value, is_trial: bool) -> Outcome {
 }
 
 #[test]
-fn both_kinds_are_held_to_their_namespace() {
+fn both_kinds_must_obey_the_limit_of_their_namespace() {
     let (rack, tenant) = guarded();
     let early = rack.draft(ATTACHMENT, "early").spec(access(7)).object;
     apply(&rack, &tenant, &early, false).success();
@@ -79,7 +79,7 @@ fn both_kinds_are_held_to_their_namespace() {
 }
 
 #[test]
-fn a_new_reference_into_another_namespace_needs_the_right_to_create_there() {
+fn a_new_reference_into_another_namespace_needs_permission_to_create_there() {
     let (rack, tenant) = guarded();
     let other = rack.neighbour();
     let foreign = json!({"name": "blue", "namespace": other.namespace});
@@ -93,10 +93,12 @@ fn a_new_reference_into_another_namespace_needs_the_right_to_create_there() {
         |reference: &Value| rack.draft("SwitchPort", "p").spec(json!({"configuration": reference})).object;
     apply(&rack, &tenant, &host(&[]), false).success();
     apply(&rack, &tenant, &port(&json!({"name": "mine", "namespace": rack.namespace})), false).success();
-    apply(&rack, &tenant, &host(&["a"]), false).code(1).stderr_has("right to create hostnetworkattachments");
+    apply(&rack, &tenant, &host(&["a"]), false)
+        .code(1)
+        .stderr_has("permission to create hostnetworkattachments");
     apply(&rack, &tenant, &port(&foreign), false)
         .code(1)
-        .stderr_has("right to create switchportconfigurations");
+        .stderr_has("permission to create switchportconfigurations");
 
     // What an administrator has attached does not stand in the way of other changes.
     rack.patch(HOST, "h", host(&["a"]));

@@ -38,7 +38,7 @@ impl Rack {
         Self::on(LAB.get_or_init(|| Self::lab_with("networkInterfaces")))
     }
 
-    /// On a release whose controller reports what it has applied.
+    /// A rack on a release of baremetal-operator that reports what it has applied.
     pub fn reconciling() -> Self {
         static LAB: OnceLock<Lab> = OnceLock::new();
         Self::on(LAB.get_or_init(|| Self::lab_with(APPLIED)))
@@ -103,7 +103,7 @@ impl Rack {
             .status(status)
     }
 
-    /// Gives a host to machine `worker`, which bonds `eno2` and `eno3` and tags VLANs 110 and 111.
+    /// Gives a host to Machine `worker`, which bonds `eno2` and `eno3` and tags VLANs 110 and 111.
     pub fn claim_host(&self, host: &str) {
         let mac = |nic| json!({"fromHostInterface": nic});
         let ethernet = |nic| json!({"id": nic, "type": "phy", "mtu": 9000, "macAddress": mac(nic)});
@@ -146,6 +146,13 @@ impl Rack {
                 .status(json!({"state": "Idle"}))
                 .create();
         }
+    }
+
+    /// Registers the rack's switch with baremetal-operator, under the name `leaf`.
+    pub fn bare_metal_switch(&self) {
+        let spec =
+            json!({"address": "192.0.2.1", "deviceType": "netmiko_ovs_linux", "macAddress": self.mac(0, 0)});
+        self.draft("BareMetalSwitch", "leaf").spec(spec).create();
     }
 
     pub fn limit(&self, range: &str) {

@@ -44,7 +44,7 @@ fn a_bond_changes_whole_or_not_at_all() {
         assert_refused(plan(&bonded(), "h0 eno3", wanted.clone()), "--nic eno3,eno2");
         assert_refused(plan(&bonded(), "port/a2", wanted), "port/a-po -n fabric");
     }
-    assert_refused(set(&limited(bonded(), "100"), "port/a-po", vlan(5)), "namespace t may use");
+    assert_refused(set(&limited(bonded(), "100"), "port/a-po", vlan(5)), "namespace t may not use VLAN 5");
 }
 
 #[test]
@@ -52,8 +52,8 @@ fn a_run_that_stopped_halfway_is_found_and_finished() {
     let five = "spec: {switchport: {accessVlan: 5}}";
     let half = bonded().patch("Interface/a-po", five).patch(PORT, five);
     assert_eq!(outline(&findings(&half)), ["error vlan-mismatch h0"]);
-    assert_refused(set(&half, "h0 eno2", vlan(5)), "half a bond");
-    assert_refused(set(&half, "h0 eno2 eno3", tagged("6")), "would differ");
+    assert_refused(set(&half, "h0 eno2", vlan(5)), "only part of a bond");
+    assert_refused(set(&half, "h0 eno2 eno3", tagged("6")), "would have different VLANs");
     let jobs = set(&half, "h0 eno2 eno3", vlan(5)).unwrap();
     assert_eq!((names(&jobs), undo(&jobs)), (vec!["b-po".into(), "b2".into()], vec![]));
 }
@@ -62,14 +62,17 @@ fn a_run_that_stopped_halfway_is_found_and_finished() {
 fn a_bond_that_is_not_understood_is_left_alone() {
     let members = |list| format!("spec: {{aggregation: {{memberInterfaceRefs: [{list}]}}}}");
     for (rack, why) in [
-        (bonded().without("Interface/b-po"), "twin (multichassis ID 7) was not found"),
+        (bonded().without("Interface/b-po"), "on the other switch (multichassis ID 7) was not found"),
         (bonded().without("Interface/b2"), "does not exist"),
         (
             bonded().patch("Interface/b-po", &members("{name: b2}, {name: a3}")),
-            "not a physical port of its switch",
+            "not a physical port of the same switch",
         ),
         (bonded().patch("Interface/b-po", &members("{name: b3}")), "cabled to several hosts"),
-        (bonded().patch("Interface/b-po", "spec: {switchport: null, vrfRef: {name: red}}"), "is routed"),
+        (
+            bonded().patch("Interface/b-po", "spec: {switchport: null, vrfRef: {name: red}}"),
+            "is a routed port",
+        ),
         (bonded().add(on("b", "VPCDomain", "d", "peer: {interfaceRef: {name: b-po}}")), "peer link"),
         (bonded().patch("Device/b", "spec: {paused: true}"), "is paused"),
     ] {
@@ -79,7 +82,7 @@ fn a_bond_that_is_not_understood_is_left_alone() {
 }
 
 #[test]
-fn the_twin_is_told_from_another_pairs_by_the_cables_or_the_pairing() {
+fn the_other_half_of_a_bond_is_found_by_the_cables_or_the_vpc_domains() {
     let crowded = bonded().add(device("c")).add(port("c", 2)).add(aggregate("c", "c2"));
     assert_eq!(names(&set(&crowded, "port/a-po", vlan(5)).unwrap()), WHOLE);
     let hostless = crowded.without("BareMetalHost/h0");

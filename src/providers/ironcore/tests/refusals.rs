@@ -19,27 +19,27 @@ fn hearing(neighbour: &str) -> Rack {
 }
 
 #[test]
-fn what_an_interface_says_of_itself_can_bar_it() {
+fn an_interface_can_be_refused_for_its_own_fields() {
     let trunk = |rest: &str| format!("spec: {{switchport: {{mode: Trunk, accessVlan: null, {rest}}}}}");
     for (patch, why) in [
-        ("spec: {switchport: null, ipv4: {addresses: [192.0.2.0/31]}}".into(), "routed: it has ipv4"),
-        ("spec: {switchport: null, ipv6: {}}".into(), "routed: it has ipv6"),
-        ("spec: {switchport: null, vrfRef: {name: red}}".into(), "routed: it has vrfRef"),
-        ("spec: {switchport: null, bfd: {enabled: false}}".into(), "routed: it has bfd"),
+        ("spec: {switchport: null, ipv4: {addresses: [192.0.2.0/31]}}".into(), "routed port: it has ipv4"),
+        ("spec: {switchport: null, ipv6: {}}".into(), "routed port: it has ipv6"),
+        ("spec: {switchport: null, vrfRef: {name: red}}".into(), "routed port: it has vrfRef"),
+        ("spec: {switchport: null, bfd: {enabled: false}}".into(), "routed port: it has bfd"),
         (format!("metadata: {{labels: {{{PREFIX}/interface-neighbor: spine}}}}"), "between switches"),
         (
             format!("metadata: {{annotations: {{{PREFIX}/interface-neighbor-raw: 'leaf-b::Eth1/9'}}}}"),
-            "its neighbour is Device fabric/b",
+            "its LLDP neighbour is Device fabric/b",
         ),
         (format!("metadata: {{annotations: {{{PREFIX}/paused: 'false'}}}}"), "is paused"),
         ("status: {conditions: [{type: Paused, status: 'True', message: why}]}".into(), "is paused: why"),
         (trunk("nativeVlan: 1"), "carries every VLAN"),
         (trunk("allowedVlans: ['1..4094']"), "carries every VLAN"),
         (trunk("allowedVlansMode: Unmanaged"), "managed elsewhere"),
-        ("spec: {switchport: {mode: Tunnel}}".into(), "unknown mode"),
+        ("spec: {switchport: {mode: Tunnel}}".into(), "unknown switchport mode"),
         (
             "metadata: {ownerReferences: [{apiVersion: example.com/v1, kind: Rack, name: r}]}".into(),
-            "belongs to Rack",
+            "is owned by Rack",
         ),
         (
             format!(
@@ -56,7 +56,7 @@ fn what_an_interface_says_of_itself_can_bar_it() {
 }
 
 #[test]
-fn so_can_the_objects_around_it() {
+fn an_interface_can_be_refused_for_the_objects_around_it() {
     let profiled = |spec| {
         let reference =
             format!("spec: {{providerConfigRef: {{apiVersion: {NX_API}, kind: InterfaceConfig, name: c}}}}");
@@ -85,11 +85,14 @@ fn so_can_the_objects_around_it() {
         (fabric().patch(LEAF, "status: {phase: Provisioning}"), "not Running"),
         (fabric().patch(LEAF, "status: {conditions: [{type: Reachable, status: 'False'}]}"), "unreachable"),
         (fabric().patch("Interface/b3", "spec: {switchport: {allowedVlans: [x]}}"), "cannot be read"),
-        (hearing("systemName: Leaf-B.example.com"), "its neighbour is Device"),
-        (hearing("chassisId: '02:00:00:00:01:02'"), "is host t/h1, where host t/h0 was expected"),
-        (hearing("systemName: h0, portId: '0200.0000.0103'"), "is host t/h1"),
-        (hearing("systemName: h1.example.com"), "is host t/h1"),
-        (hearing("systemName: stranger"), "is stranger"),
+        (hearing("systemName: Leaf-B.example.com"), "its LLDP neighbour is Device"),
+        (
+            hearing("chassisId: '02:00:00:00:01:02'"),
+            "has BareMetalHost t/h1 as the neighbour on port a Ethernet1/2, but BareMetalHost t/h0 was expected",
+        ),
+        (hearing("systemName: h0, portId: '0200.0000.0103'"), "has BareMetalHost t/h1 as the neighbour"),
+        (hearing("systemName: h1.example.com"), "has BareMetalHost t/h1 as the neighbour"),
+        (hearing("systemName: stranger"), "has stranger as the neighbour"),
         (hearing("systemName: h0, validation: PortMismatch"), "PortMismatch"),
     ] {
         assert_untouchable(&rack, why);
@@ -103,7 +106,7 @@ fn so_can_the_objects_around_it() {
 }
 
 #[test]
-fn so_can_its_name_and_type() {
+fn an_interface_can_be_refused_for_its_name_or_type() {
     for (spec, why) in [
         ("type: Physical, name: MGMT0", "management port"),
         ("type: Physical, name: Management1", "management port"),
@@ -116,10 +119,13 @@ fn so_can_its_name_and_type() {
 }
 
 #[test]
-fn wiring_must_lead_to_one_interface() {
+fn cabling_must_lead_to_one_interface() {
     assert_refused(set(&fabric().without(PORT), "h0 eno2", vlan(5)), "has no Interface for port eth1/2");
     assert_refused(set(&fabric().without(LEAF), "port/a2", vlan(5)), "cannot find Device fabric/a");
-    assert_refused(set(&fabric(), "h0 eno2@a:Ethernet1/3", vlan(5)), "is claimed by eno2 of host t/h1");
+    assert_refused(
+        set(&fabric(), "h0 eno2@a:Ethernet1/3", vlan(5)),
+        "is already cabled to eno2 of BareMetalHost t/h1",
+    );
     let namesakes = fabric().add(with(device("a"), "metadata: {namespace: other}"));
     for wanted in [Some(vlan(5)), None] {
         assert_refused(plan(&namesakes, "h0 eno2", wanted), "several switches");
@@ -130,10 +136,13 @@ fn wiring_must_lead_to_one_interface() {
 }
 
 #[test]
-fn typed_wiring_outweighs_a_stranger_but_not_a_host_that_is_still_heard() {
+fn entered_cabling_overrides_an_unknown_neighbour_but_not_a_host_that_is_still_seen() {
     let jobs = set(&hearing("systemName: stranger"), "h0 eno2@leaf-a:Eth1/2", vlan(5)).unwrap();
-    assert_has(notes(&jobs), "Be sure that this is the right port");
-    assert_refused(set(&hearing("systemName: h1"), "h0 eno2@a:Eth1/2", vlan(5)), "is host t/h1");
+    assert_has(notes(&jobs), "Check that this is the right port");
+    assert_refused(
+        set(&hearing("systemName: h1"), "h0 eno2@a:Eth1/2", vlan(5)),
+        "has BareMetalHost t/h1 as the neighbour",
+    );
 }
 
 #[test]
@@ -144,13 +153,13 @@ fn what_is_so_already_is_never_refused() {
 
 #[test]
 fn a_vlan_must_be_on_a_switch_that_has_objects_for_them() {
-    assert_has(notes(&set(&fabric(), "h0 eno2", vlan(5)).unwrap()), "Be sure that a has VLAN 5");
+    assert_has(notes(&set(&fabric(), "h0 eno2", vlan(5)).unwrap()), "Check that switch a has VLAN 5");
     let rack =
         fabric().add(on("a", "VLAN", "v5", "id: 5")).add(on("a", "VLAN", "v6", "id: 6, adminState: Down"));
     assert_eq!(names(&set(&rack, "h0 eno2", tagged("5")).unwrap()), ["a2"]);
     assert_eq!(names(&plan(&rack, "h0 eno2", None).unwrap()), ["a2"]);
     assert_refused(set(&rack, "h0 eno2", vlan(6)), "VLAN 6 is Down");
-    assert_refused(set(&rack, "h0 eno2", tagged("5,7-8")), "lacks VLANs 7-8");
+    assert_refused(set(&rack, "h0 eno2", tagged("5,7-8")), "has no VLAN object for VLANs 7-8");
     let stored =
         with(on("a", "VLAN", "v5", "id: 5"), "status: {conditions: [{type: Ready, reason: NotImplemented}]}");
     assert_eq!(names(&set(&fabric().add(stored), "h0 eno2", vlan(7)).unwrap()), ["a2"]);

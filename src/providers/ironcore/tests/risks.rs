@@ -18,10 +18,10 @@ fn a_running_host_is_cut_off_by_whatever_its_port_loses() {
     let trunk = running().patch(PORT, TRUNK);
     let native_becomes_tagged = PortSpec { native: Some(Some(Vlan(130))), ..tagged("100") };
     for (wanted, loss) in [
-        (Some(admin(UpDown::Down)), "is shut down"),
-        (Some(vlan(100)), "loses VLAN 130"),
-        (Some(native_becomes_tagged), "loses VLANs 100,130"),
-        (None, "loses VLANs 100,130"),
+        (Some(admin(UpDown::Down)), "would be shut down"),
+        (Some(vlan(100)), "would lose VLAN 130"),
+        (Some(native_becomes_tagged), "would lose VLANs 100,130"),
+        (None, "would lose VLANs 100,130"),
     ] {
         assert_has(risks(&trunk, wanted.clone()), &format!("eno2 {loss} [traffic-cut]"));
         assert_eq!(risks(&fabric().patch(PORT, TRUNK), wanted), "");
@@ -42,7 +42,7 @@ fn an_mtu_below_the_hosts_own_cuts_its_large_frames() {
     let jumbo = "spec: {networkData: {links: {ethernets: [{id: eno2, mtu: 9000, macAddress: {fromHostInterface: eno2}}]}}}";
     let rack = running().patch(DATA_TEMPLATE, jumbo);
     let mtu = |mtu| Some(PortSpec { mtu: Some(Some(mtu)), ..PortSpec::default() });
-    assert_has(risks(&rack, mtu(1500)), "above MTU 1500 [traffic-cut]");
+    assert_has(risks(&rack, mtu(1500)), "larger than MTU 1500 [traffic-cut]");
     assert_eq!(risks(&rack, mtu(9000)), "");
 }
 
@@ -56,7 +56,10 @@ fn an_undo_names_its_own_risks_and_is_left_out_if_it_would_be_refused() {
 
     let jobs = set(&limited(fabric(), "200-299"), "h0 eno2", vlan(200)).unwrap();
     assert_eq!(undo(&jobs), [""; 0]);
-    assert_has(notes(&jobs), "No command undoes this on eno2: namespace t may use");
+    assert_has(
+        notes(&jobs),
+        "No command can undo this change on eno2, because the previous setting would be refused: namespace t may not use VLAN 100",
+    );
 }
 
 #[test]
@@ -66,12 +69,12 @@ fn a_fix_that_would_cut_a_running_host_off_is_a_hint() {
     assert_eq!(fixes(&found[0]), [""; 0]);
     assert_has(
         sentences(&found[0].hints),
-        "eno2 loses VLAN 130. Drain its node, then add --allow traffic-cut",
+        "eno2 would lose VLAN 130. Drain the host's Node first. Then accept the interruption by adding --allow traffic-cut",
     );
 }
 
 #[test]
-fn clearing_a_spare_host_is_no_risk_although_a_group_may_take_it() {
+fn clearing_a_spare_host_is_no_risk_although_a_deployment_can_select_it() {
     let needs = "spec: {networkData: {links: {vlans: [{id: v, vlanID: 130, vlanLink: eno2}]}}}";
     let rack = fabric().patch(PORT, TRUNK).patch(DATA_TEMPLATE, needs);
     let jobs = plan(&rack, "h0 eno2", None).unwrap();

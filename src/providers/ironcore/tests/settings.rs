@@ -41,19 +41,22 @@ fn shutting_keeps_the_vlans_whatever_the_limit_says() {
     assert_eq!(changed(&jobs)[0]["spec"]["adminState"], "Down");
     assert_eq!(switchport(&jobs)["allowedVlans"], json!([7, 100, 101, 102]));
     assert_eq!((written(&jobs).len(), undo(&jobs)), (1, vec![]));
-    assert_has(notes(&jobs), "No command undoes this");
+    assert_has(notes(&jobs), "No command can undo this change");
     assert_has(notes(&jobs), "On NX-OS");
 
     let shut = rack.patch(PORT, "spec: {adminState: Down}");
-    assert_refused(set(&shut, "h0 eno2", admin(UpDown::Up)), "namespace t may use");
-    assert_has(notes(&set(&shut, "h0 eno2", vlan(200)).unwrap()), "stays so without --up");
+    assert_refused(set(&shut, "h0 eno2", admin(UpDown::Up)), "namespace t may not use");
+    assert_has(notes(&set(&shut, "h0 eno2", vlan(200)).unwrap()), "stays down. To bring it up, add --up");
 }
 
 #[test]
-fn the_hosts_limit_holds_however_the_port_is_named() {
+fn the_hosts_limit_applies_however_the_port_is_named() {
     let rack = limited(fabric(), "100-199");
     for target in ["h0 eno2", "port/a2", "interface/a2"] {
-        assert_refused(set(&rack, target, vlan(200)), "namespace t may use VLANs 100-199, not 200");
+        assert_refused(
+            set(&rack, target, vlan(200)),
+            "namespace t may not use VLAN 200, because its VLAN limit allows only VLANs 100-199",
+        );
     }
     assert_eq!(outline(&findings(&rack.clone().patch(PORT, IDLE))), [""; 0]);
     assert_eq!(outline(&findings(&rack.patch(PORT, RANGES))), ["error vlan-outside-limit h0"]);
@@ -65,7 +68,7 @@ fn clearing_needs_an_idle_vlan() {
     assert_eq!(switchport(&jobs), json!({"mode": "Access", "accessVlan": 999}));
     assert_eq!(names(&plan(&fabric().patch(PORT, IDLE), "h0", None).unwrap()), ["b2"]);
     for (value, problem) in
-        [("null", "has no idle VLAN"), ("ten", "cannot be read"), ("'4095'", "cannot be read")]
+        [("null", "has no idle VLAN"), ("ten", "is not valid"), ("'4095'", "is not valid")]
     {
         let rack = fabric()
             .patch(LEAF, &format!("metadata: {{annotations: {{kubectl-netplan/idle-vlan: {value}}}}}"));
@@ -89,7 +92,7 @@ fn undoing_takes_away_what_was_not_there() {
     let bare = fabric().patch(PORT, "spec: {switchport: null}").patch(LEAF, "metadata: {annotations: null}");
     let jobs = set(&bare, "h0 eno2", vlan(5)).unwrap();
     assert_eq!(undo(&jobs), [""; 0]);
-    assert_has(notes(&jobs), "No command undoes this");
+    assert_has(notes(&jobs), "No command can undo this change");
 }
 
 #[test]
@@ -117,6 +120,26 @@ fn a_fix_is_printed_only_if_it_would_run() {
     {
         let found = findings(&hindered);
         assert_eq!((outline(&found), fixes(&found[0])), (vec!["error vlan-mismatch m0 h0".into()], vec![]));
-        assert_has(sentences(&found[0].hints), "cannot mend it yet");
+        assert_has(sentences(&found[0].hints), "cannot fix this yet");
     }
+}
+
+#[test]
+fn a_native_vlan_alone_replaces_the_old_one_and_keeps_the_tagged_vlans() {
+    let native = |vlan: Option<u16>| PortSpec { native: Some(vlan.map(Vlan)), ..PortSpec::default() };
+    let trunk = fabric().patch(PORT, RANGES);
+    assert_eq!(
+        switchport(&set(&trunk, "h0 eno2", native(Some(5))).unwrap()),
+        json!({"mode": "Trunk", "nativeVlan": 5, "allowedVlans": [5, 7, 101, 102]})
+    );
+    assert_eq!(
+        switchport(&set(&trunk, "h0 eno2", native(None)).unwrap()),
+        json!({"mode": "Trunk", "allowedVlans": [7, 101, 102]})
+    );
+    assert_refused(set(&fabric(), "h0 eno2", native(Some(5))), "use --vlan 5 instead");
+    assert_refused(set(&fabric(), "h0 eno2", native(None)), "must have a native VLAN");
+
+    let running = trunk.running(0).without("BareMetalHost/h1");
+    let jobs = set(&running, "h0 eno2", native(Some(5))).unwrap();
+    assert_has(String::from_iter(jobs[0].risks().map(|risk| risk.problem.as_str())), "would lose VLAN 100");
 }

@@ -26,7 +26,7 @@ fn what_is_missing_is_created_before_the_port_moves() {
 }
 
 #[test]
-fn a_segment_that_other_switches_have_is_joined_on_their_terms() {
+fn a_segment_that_other_switches_have_is_joined_with_their_settings() {
     let terms = "spec: {multicastGroupAddress: 239.1.1.1, routeDistinguisher: '192.0.2.2:5'}";
     let rack = mapped(fabric(), "b", 5, 50).patch("EVPNInstance/b-e", terms);
     let spec = changed(&set(&rack, "h0 eno2", stretched(5, 50)).unwrap())[1]["spec"].take();
@@ -57,7 +57,7 @@ fn a_vlan_or_vni_that_is_mapped_otherwise_is_refused() {
                 on("a", "VLAN", "v", "id: 9"),
                 "status: {conditions: [{type: Ready, reason: NotImplemented}]}",
             ),
-            "would never get",
+            "would never reach",
         ),
     ] {
         assert_refused(set(&fabric().add(object), "h0 eno2", stretched(5, 50)), why);
@@ -72,8 +72,11 @@ fn a_vni_is_for_one_vlan_of_the_port() {
     assert_eq!(names(&set(&fabric(), "h0 eno2", with_vni(Some(5), tagged("5"))).unwrap())[0], "a-vlan-5");
     let alone = || with_vni(None, PortSpec::default());
     assert_eq!(names(&set(&fabric(), "h0 eno2", alone()).unwrap()), ["a-vlan-100", "a-vni-50"]);
-    assert_refused(set(&limited(fabric(), "7"), "h0 eno2", alone()), "namespace t may use");
+    assert_refused(set(&limited(fabric(), "7"), "h0 eno2", alone()), "namespace t may not use VLAN 100");
     let moved = |vlan: u16| fabric().patch(PORT, &format!("spec: {{switchport: {{accessVlan: {vlan}}}}}"));
-    assert_refused(set(&moved(5), "h0 eno2 eno3", alone()), "both 5=50 and 100=50");
+    assert_refused(
+        set(&moved(5), "h0 eno2 eno3", alone()),
+        "VLAN 5 would be mapped to VNI 50 and VLAN 100 to VNI 50",
+    );
     assert_refused(set(&moved(999), "h0 eno2", alone()), "idle VLAN");
 }
