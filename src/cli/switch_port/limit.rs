@@ -52,7 +52,7 @@ Examples:
   kubectl netplan switch-port limit
 
   # Allow namespace team-a to use VLANs 100 to 199 and 300
-   kubectl netplan switch-port limit team-a 100-199,300
+  kubectl netplan switch-port limit team-a 100-199,300
 
   # Let team-b use VLAN 300 too, for a shared storage network
   kubectl netplan switch-port limit team-b 200-300 --shared";

@@ -40,7 +40,7 @@ pub struct Args {
 const EXAMPLES: &str = "\
 Examples:
   # List the NICs of all hosts in a namespace
-   kubectl netplan switch-port list -n metal
+  kubectl netplan switch-port list -n metal
 
   # Show one host with its MTUs, VNIs, bonds and link states
   kubectl netplan switch-port list r1-07 -o wide

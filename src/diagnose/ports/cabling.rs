@@ -44,7 +44,7 @@ fn finding(one: &End, other: &End, scope: &Scope) -> Finding {
     let finding = Finding::new(Code::PortShared, &subject.host.object.key, message).warning();
     finding.cluster(subject.cluster()).host(Some(subject.host.object.name())).hint(
         "Changing the port for one host also changes it for the other. Check the cables. Then \
-         correct the wrong host with `switch-port set HOST --nic NIC --vlan VLAN --switch SWITCH \
-         --port PORT`, or inspect that host again to refresh its LLDP data.",
+         correct the wrong host by running `switch-port set` with --switch, --port and the port's \
+         VLANs, or inspect that host again to refresh its LLDP data.",
     )
 }

@@ -133,12 +133,13 @@ fn vlans(
         };
         return Err(unusable!("the switch port of {} {lack}", port.name()).hint(hint));
     }
-    if let Some(Some(vlan)) = wanted.native
-        && wanted.tagged.is_none()
-        && need.is_none()
+    let is_native_alone = wanted.native.is_some() && wanted.tagged.is_none() && need.is_none();
+    if is_native_alone
         && present.mode == PortMode::Access
+        && let Some(vlan) = native
     {
-        // The port may be a trunk whose attachment could not be read, so its tagged VLANs must not be taken as none.
+        // The port may also be a trunk whose attachment could not be read, and whose tagged VLANs would be
+        // lost.
         return Err(unusable!(
             "--native alone changes the native VLAN of a trunk, but the switch port of {} is not \
              known to be a trunk",
@@ -149,7 +150,7 @@ fn vlans(
              tagged VLANs."
         )));
     }
-    if wanted.native.is_some() && wanted.tagged.is_none() && need.is_none() {
+    if is_native_alone {
         return Ok(Setting { native, ..present.clone() });
     }
     Ok(Setting::new(native, tagged.clone(), None))

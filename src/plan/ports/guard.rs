@@ -65,9 +65,11 @@ impl PortPlanner<'_, '_> {
     }
 
     fn check_rivals(&self, port: &PortView) -> Result<()> {
-        let (Some(wiring), Some(host)) = (&port.wiring, port.host) else { return Ok(()) };
+        let Some(wiring) = &port.wiring else { return Ok(()) };
+        let Some(host) = port.host else { return Ok(()) };
         for other in self.fabric.ports() {
-            let (Some(theirs), Some(rival)) = (&other.wiring, other.host) else { continue };
+            let Some(theirs) = &other.wiring else { continue };
+            let Some(rival) = other.host else { continue };
             // All partitions of one network card see the same port over LLDP.
             let is_own = || {
                 rival.object.key == host.object.key

@@ -17,7 +17,7 @@ pub fn plan(inventory: &Inventory, tenant: &Tenant, range: Option<VlanSet>, is_s
     let summary = range
         .as_ref()
         .map_or("VLAN limit annotation removed".into(), |it| format!("may use {}", it.phrase()));
-    let mut job = Job::new(&object.key, format!("namespace {name}"), summary);
+    let mut job = Job::new(&object.key, format!("Namespace {name}"), summary);
     let present = object.annotation(VLANS_ANNOTATION).map(VlanSet::read);
     if present == range.clone().map(Ok) {
         return Ok(job);
@@ -37,7 +37,7 @@ pub fn plan(inventory: &Inventory, tenant: &Tenant, range: Option<VlanSet>, is_s
         }
     }
     job.effect(
-        "No switch port changes. Tools other than this plugin must obey the limit only if the \
+        "This does not change any switch port. Other tools must obey VLAN limits only if the \
          admission policy vlan-policy.yaml is installed.",
     );
     let edit = Edit::new(object, move |namespace| switching::set_limit(namespace, range.as_ref()))?;

@@ -17,8 +17,8 @@ use crate::providers::definition_key;
 pub const NAME: ApiName = ApiName("bmo");
 const DEFINITION: &str = "baremetalhosts.metal3.io";
 const MOST_TAGGED: usize = 100;
-const INERT: &str = "the installed baremetal-operator stores port settings but never applies them, which \
-    requires v0.15 or later";
+const INERT: &str = "the installed baremetal-operator stores port settings but never applies them (v0.15 is the \
+    first release that does)";
 
 static TERMS: Terms = Terms {
     name: NAME,

@@ -76,9 +76,8 @@ impl SwitchApi for NetworkOperator {
     }
 
     fn progress(&self, fabric: &Fabric, view: &PortView) -> (PortState, Option<String>) {
-        let (Some(port), wanted) = (view.switch_port(), fabric.setting(view)) else {
-            return (PortState::Unattached, None);
-        };
+        let Some(port) = view.switch_port() else { return (PortState::Unattached, None) };
+        let wanted = fabric.setting(view);
         match &port.error {
             Some(message) => (PortState::Failed, Some(message.clone())),
             None if port.attachment.is_none() && port.is_idle => (PortState::Unattached, None),

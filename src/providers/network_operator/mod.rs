@@ -49,7 +49,9 @@ fn switch(object: Object, body: Body) -> Decoded {
         let rules = ports.entry(name).or_insert(PortRules::open(port.physical_port_name));
         rules.is_disabled |= port.disabled;
         rules.forbids_tags |= port.trunk_disable;
-        if let (Ok(range), Some(text)) = (&rules.range, non_empty(port.vlan_range)) {
+        if let Ok(range) = &rules.range
+            && let Some(text) = non_empty(port.vlan_range)
+        {
             rules.range = VlanSet::read(&text).map(|own| own.intersection(range)).map_err(|error| error.0);
         }
     }

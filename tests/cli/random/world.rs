@@ -127,7 +127,10 @@ impl World {
     fn restore(&self, random: &mut Rng) {
         let site = &self.site;
         for kind in ["IPAddressClaim", "IPAddress", "VSphereMachine", "VSphereVM", "Machine"] {
-            for object in site.list(kind).iter().filter(|_| random.u8(..3) == 0) {
+            for object in &site.list(kind) {
+                if random.u8(..3) != 0 {
+                    continue;
+                }
                 // Whatever has been deleted meanwhile is not restored.
                 drop(site.try_patch(kind, name(object), json!({"metadata": {"ownerReferences": null}})));
                 if object["status"].is_object() {
