@@ -24,7 +24,7 @@ fn ctrl_c_during_a_batch_says_what_was_done() {
     for change in items(&report["changes"]) {
         let is_patched = site.devices(text(&change["object"]["name"])) != json!([held_nic()]);
         let done = change["done"].to_string();
-        if !done.contains("perhaps") {
+        if !done.contains("possibly changed") {
             assert_eq!(
                 [done.contains("patched"), change["outcome"] == "changed"],
                 [is_patched; 2],
@@ -80,7 +80,12 @@ fn a_machine_that_changes_or_boots_after_the_preview_is_left_alone() {
         line(&site, &format!("claim quick --address {} --gateway {}", site.cidr(0, 5), site.ip(0, 1))).pty();
     terminal.expect("Apply these changes?");
     site.patch("VSphereVM", "quick", json!({"spec": {"biosUUID": "4217a0c2-5f0e-4b0c-9d61-0e2f6a1b7c33"}}));
-    terminal.line("y").wait().code(1).stderr_has("since the preview").stderr_has("has booted");
+    terminal
+        .line("y")
+        .wait()
+        .code(1)
+        .stderr_has("since the preview")
+        .stderr_has("booted, so its guest OS would keep");
     assert_eq!(site.devices("quick"), json!([dhcp_nic()]));
 }
 

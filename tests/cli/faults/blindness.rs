@@ -78,7 +78,7 @@ fn an_empty_namespace_in_the_context_means_default() {
 }
 
 #[test]
-fn an_all_clear_names_the_kinds_that_were_not_understood() {
+fn an_all_clear_names_the_kinds_that_are_not_supported() {
     let site = Site::on(Lab::tidy());
     let reference = json!({"kind": "OpenNebulaCluster", "name": "edge"});
     let reference = merged(site.reference("VSphereCluster", "edge"), reference);
@@ -87,7 +87,9 @@ fn an_all_clear_names_the_kinds_that_were_not_understood() {
         .merge(json!({"spec": {"infrastructureRef": reference}}))
         .create();
     for command in ["status", "check"] {
-        run(&site, command).success().stdout_has("Not understood, and so not checked: OpenNebulaCluster");
+        run(&site, command).success().stdout_has(
+            "not checked, because the plugin does not support them or their API version: OpenNebulaCluster",
+        );
         assert_eq!(
             run(&site, &format!("{command} -o json")).json()["notUnderstood"],
             json!(["OpenNebulaCluster"])

@@ -95,7 +95,7 @@ fn a_lasting_fault_ends_in_a_message_and_a_rerun_finishes() {
     let webhook: fn() -> Fault =
         || Fault::status(500, "failed calling webhook \"validation\": connection refused");
     for (fault, message) in
-        [(webhook, "webhook is down"), (|| Fault::Cut, "connection to the API server broke")]
+        [(webhook, "webhook is not responding"), (|| Fault::Cut, "connection to the API server was lost")]
     {
         for_every_command(|site, scenario, words| {
             let proxy = site.proxy(move |request| if request.is_write() { fault() } else { Fault::Pass });

@@ -177,7 +177,7 @@ fn a_release_without_the_controller_is_called_inert_and_needs_no_cluster_api() {
     let rack = Rack::on(&Lab::private(crds.without_field(APPLIED)));
     rack.host(1, "available").create();
     rack.run("set h1 --nic eno2 --vlan 100 -y").success().stderr_has("No switch will change");
-    rack.run("set h1 --nic eno2 --vlan 101 -y --wait").code(1).stderr_has("waiting is of no use");
+    rack.run("set h1 --nic eno2 --vlan 101 -y --wait").code(1).stderr_has("--wait cannot succeed");
     assert_eq!(rack.row("h1", "eno2")["state"], "inert");
     let tenant = rack.user("tenant").allow(&["list"], &["*"]);
     rack.prepare("list").kubeconfig(&tenant.kubeconfig).run().success().stdout_has("unverified");

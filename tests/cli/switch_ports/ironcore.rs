@@ -111,7 +111,7 @@ fn a_port_is_down_only_once_its_link_is() {
     rack.prepare(down)
         .pty()
         .expect("eno2 would be shut down")
-        .expect("accept the risk of traffic-cut?")
+        .expect("Accept the risk above (traffic-cut)")
         .line("n")
         .wait()
         .code(1);
