@@ -103,12 +103,16 @@ impl Judge<'_> {
                 link.title()
             ));
         }
-        finding = finding.hint(match flags.is_empty() {
-            true => "No flag can keep these settings as they are. Choose another pool, set a new value \
-                     with the setting's flag, or edit a copy of the template by hand."
-                .into(),
-            false => format!("To keep these settings, add these flags: {flags}"),
-        });
+        let hint = if flags.is_empty() {
+            "No flag can keep the settings that would be lost. Choose another pool, set a new value with the \
+             setting's flag, or edit a copy of the template by hand."
+                .to_owned()
+        } else if losses.iter().any(Loss::has_placeholder) {
+            format!("To keep the settings that would be lost, fill in and add these flags: {flags}")
+        } else {
+            format!("To keep the settings that would be lost, add these flags: {flags}")
+        };
+        finding = finding.hint(hint);
         self.file(finding, is_risk || hidden.is_some());
     }
 

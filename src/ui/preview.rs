@@ -33,14 +33,14 @@ pub enum Destination<'a> {
     },
 }
 
-/// Prints the preview. Returns the summary of a long preview, which the caller prints last.
+/// Prints the preview. Returns whether it is so long that the caller should print its [`summary`] last.
 pub fn show(
     ui: &Ui,
     jobs: &[&Job],
     forecast: &Forecast,
     destination: Destination,
     in_full: bool,
-) -> Result<Option<String>> {
+) -> Result<bool> {
     let heading = match destination {
         Destination::Cluster { context } => format!("Changes in context {context}:"),
         Destination::Files => "Changes to the files:".to_owned(),
@@ -72,9 +72,13 @@ pub fn show(
     text.extend(forecast.estimates.iter().map(|estimate| ui.paragraph("", DIM, estimate)));
     text.push('\n');
     ui.show(&text);
-    let summary =
-        (text.lines().count() > SCREEN_LINES).then(|| summary::of(jobs, destination)).transpose()?;
-    Ok(summary.map(|summary| ui.paragraph("Summary: ", BOLD, summary)))
+    Ok(text.lines().count() > SCREEN_LINES)
+}
+
+/// Prints what the jobs do in total.
+pub fn summary(ui: &Ui, jobs: &[&Job], destination: Destination) -> Result<()> {
+    ui.show(&ui.paragraph("Summary: ", BOLD, summary::of(jobs, destination)?));
+    Ok(())
 }
 
 /// Renders each note once. A note that applies to only some of the jobs begins with their names.

@@ -7,7 +7,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 impl super::Ui {
     pub fn begin(&self, activity: &str, total: usize) {
         self.end();
-        let template = if total > 1 { "{msg} [{bar:24}] {pos}/{len}" } else { "{spinner} {wide_msg}" };
+        // A long message wraps instead of being cut off, because its end has the present state.
+        let template = if total > 1 { "{msg} [{bar:24}] {pos}/{len}" } else { "{spinner} {msg}" };
         let style =
             ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
         let bar = ProgressBar::new(total as u64).with_style(style.progress_chars("=> ").tick_chars("|/-\\ "));

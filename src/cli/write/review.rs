@@ -7,7 +7,7 @@ use crate::cli::flags::Writing;
 use crate::cli::session::Session;
 use crate::guard::{self, Forecast, Predicted};
 use crate::inventory::Ledger;
-use crate::plan::Step;
+use crate::plan::{Job, Step};
 use crate::ui::preview::{self, Destination};
 use crate::ui::{self, Format, prompt};
 
@@ -35,7 +35,8 @@ impl Review<'_> {
         let writes_live = has_steps && session.api.is_some() && (session.manifests.is_none() || allocates);
         let may_ask = session.api.is_some() && !writing.yes && !writing.is_dry_run() && ui.can_prompt();
 
-        let summary = if has_steps { self.preview(runs, allocates, forecast)? } else { None };
+        let destination = self.destination(allocates);
+        let is_long = has_steps && preview::show(ui, &jobs_with_work(runs), forecast, destination, in_full)?;
         let is_open = |risk: &Predicted| may_ask && risk.can_be_allowed();
         risks::leave_out(session, ledger, runs, forecast, |risk| consent.covers(risk) || is_open(risk))?;
         ui::forecast::show_findings(ui, &forecast.findings, in_full);
@@ -58,7 +59,10 @@ impl Review<'_> {
                  them first. Nothing checks for that when you apply them.",
             );
         }
-        summary.iter().for_each(|summary| ui.show(summary));
+        let remaining = jobs_with_work(runs);
+        if is_long && !remaining.is_empty() {
+            preview::summary(ui, &remaining, destination)?;
+        }
 
         let is_of_due_run = |risk: &Predicted| risk.jobs.iter().any(|it| runs.get(*it).is_some_and(is_due));
         let open =
@@ -84,17 +88,12 @@ impl Review<'_> {
         Ok(())
     }
 
-    /// Shows the preview. Returns the summary of a long preview, which the caller prints last.
-    fn preview(&self, runs: &[Run], allocates: bool, forecast: &Forecast) -> Result<Option<String>> {
-        let session = self.session;
-        let jobs = Vec::from_iter(runs.iter().filter(|run| run.has_work()).map(|run| &run.job));
-        let destination = match (&session.api, &session.manifests) {
+    fn destination(&self, allocates: bool) -> Destination<'_> {
+        match (&self.session.api, &self.session.manifests) {
             (Some(api), None) => Destination::Cluster { context: &api.context },
             (Some(api), Some(_)) if allocates => Destination::FilesAndCluster { context: &api.context },
             _ => Destination::Files,
-        };
-        let in_full = self.writing.output == Some(Format::Wide);
-        preview::show(session.ui, &jobs, forecast, destination, in_full)
+        }
     }
 
     fn ask(&self, question: &str) -> Result<()> {
@@ -105,4 +104,8 @@ impl Review<'_> {
         }
         ui.confirm(question)?.then_some(()).ok_or_else(prompt::declined)
     }
+}
+
+fn jobs_with_work(runs: &[Run]) -> Vec<&Job> {
+    runs.iter().filter(|run| run.has_work()).map(|run| &run.job).collect()
 }

@@ -214,7 +214,7 @@ fn sources<'a>(
     }
 }
 
-/// Describes a change, such as "link eno1 with pool nodes at MTU 9000".
+/// Describes a change, such as "link eno1 uses pool nodes at MTU 9000".
 fn summary(change: &LinkChange) -> String {
     let mut settings = Vec::new();
     if !change.sources.is_empty() {
@@ -230,9 +230,15 @@ fn summary(change: &LinkChange) -> String {
             settings.push(servers);
         }
     }
-    let with = if settings.is_empty() { "" } else { " with " };
+    let verb = if settings.is_empty() {
+        ""
+    } else if change.sources.is_empty() {
+        " has "
+    } else {
+        " uses "
+    };
     let mtu = change.mtu.map(|mtu| format!(" at MTU {mtu}")).unwrap_or_default();
-    format!("link {}{with}{}{mtu}", change.link, settings.join(" and "))
+    format!("link {}{verb}{}{mtu}", change.link, settings.join(" and "))
 }
 
 fn describe(sources: &[(Family, LinkSource)]) -> String {

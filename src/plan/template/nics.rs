@@ -43,7 +43,7 @@ pub(super) fn edit<'a>(
         let edit = NicEdit::of_template(&allocator.pools, group, key, index, nic, intent)?;
         let after = edit.build(Addressing::Pools(&pools))?;
         let network = intent.network.as_ref().map(|_| format!(" on {}", after.network)).unwrap_or_default();
-        summaries.push(format!("NIC {index}{network} with {}{}", nic::describe(&after), intent.mtu_phrase()));
+        summaries.push(format!("NIC {index}{network} uses {}{}", nic::describe(&after), intent.mtu_phrase()));
         let before = std::mem::replace(nic, after.clone());
         let networks = old.iter().map(|it| it.network.clone());
         if before == after {

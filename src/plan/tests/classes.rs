@@ -21,7 +21,7 @@ fn when(condition: &str, patch: &str) -> String {
     format!("{{enabledIf: '{condition}', {}", &patch[1..])
 }
 
-/// Clusters `c` and `d` of class `k`, each with the groups `a` and `b`.
+/// Clusters `c` and `d` of class `k`, each with the MachineDeployments `a` and `b`.
 fn fleet(patches: &[String], variables: &str) -> Vec<Value> {
     let reference =
         format!("{{templateRef: {{apiVersion: {INFRA}, kind: VSphereMachineTemplate, name: k}}}}");
@@ -47,7 +47,7 @@ fn kinds(jobs: &[Job]) -> String {
     Vec::from_iter(written(jobs).iter().map(|it| key(it).kind.to_string())).join(" ")
 }
 
-/// The groups in which `check` finds no held NIC, as `cluster/group`.
+/// The topology entries in which `check` finds no NIC without an IP configuration, as `CLUSTER:ENTRY`.
 fn cured(objects: &[Value]) -> String {
     let held = Vec::from_iter(check(&inventory(objects)).iter().map(|it| sentences(&it.hints)));
     let groups = ["c", "d"]
@@ -60,7 +60,7 @@ fn cured(objects: &[Value]) -> String {
 }
 
 #[test]
-fn each_route_reaches_one_group_and_a_rerun_changes_nothing() {
+fn each_method_changes_one_topology_entry_and_a_rerun_changes_nothing() {
     let from = |path, variable: &str| patch("nics", path, &format!("valueFrom: {{variable: '{variable}'}}"));
     let size = patch("size", "/spec/template/spec/numCPUs", "value: 4");
     let optional = when("{{- if .nics }}true{{ end -}}", &from(DEVICES, "nics"));
@@ -117,7 +117,7 @@ fn a_run_that_stopped_before_the_cluster_is_finished_by_the_next() {
 }
 
 #[test]
-fn a_patch_that_has_the_last_word_is_named() {
+fn a_patch_that_overrides_the_template_is_named() {
     let plain = patch("x", DEVICES, "valueFrom: {variable: nics}");
     for opaque in [
         patch("x", DEVICES, "valueFrom: {template: y}"),
@@ -143,20 +143,22 @@ fn a_variable_is_given_only_what_its_schema_admits() {
         objects[0].clone(),
         &format!("spec: {{variables: [{{name: nics, schema: {{openAPIV3Schema: {schema}}}}}]}}"),
     );
-    assert_refused(set_template(&objects, "md/a", &[(0, "p")], false), "no place for addressesFromPools");
+    assert_refused(set_template(&objects, "md/a", &[(0, "p")], false), "does not allow addressesFromPools");
     assert_eq!(kinds(&set_template(&objects, "md/a", &[(0, "dhcp")], false).unwrap()), "Cluster");
     assert_refused(
         set_template(&objects, "md/a", &[(0, "dhcp")], true),
-        "changing the class would have no effect",
+        "changing the ClusterClass would have no effect",
     );
 }
 
 #[test]
-fn the_whole_class_is_changed_after_listing_all_that_rolls() {
+fn the_whole_class_is_changed_after_listing_every_rolling_update() {
     let mut before = fleet(&[], "");
     let jobs = set_template(&before, "md/a", &[(0, "p")], true).unwrap();
     assert_eq!(cured(&applied(&before, &jobs)), "c:md/a c:md/b d:md/a d:md/b");
-    for part in ["rolls 4 groups", "2 machines of group a of Cluster t/d", "needs 7 of its 50"] {
+    for part in
+        ["starts 4 rolling updates", "2 Machines of MachineDeployment a of Cluster t/d", "needs 7 of the 50"]
+    {
         assert_has(notes(&jobs) + &foretold(&inventory(&before), &jobs), part);
     }
     before.push(with(
@@ -172,11 +174,11 @@ fn the_preview_says_what_a_copy_means_for_the_shared_class() {
     let jobs = set_template(&fleet(&[], ""), "md/a", &[(0, "p")], false).unwrap();
     assert_has(warnings(&jobs), "from a manifest that lacks worker class worker-c-a");
     assert_has(warnings(&jobs), "MachineDeploymentClass ... cannot be deleted");
-    assert_has(notes(&jobs), "stay when the Cluster is deleted");
+    assert_has(notes(&jobs), "are not deleted with the Cluster");
 
     let jobs = set_template(&fleet(&[], ""), "kcp/c", &[(0, "p")], false).unwrap();
     assert_eq!(warnings(&jobs), "");
-    assert_has(notes(&jobs), "ClusterClass t/k-c and its machine template stay when the Cluster is deleted");
+    assert_has(notes(&jobs), "ClusterClass t/k-c and its machine template are not deleted with the Cluster");
 }
 
 #[test]
@@ -204,7 +206,7 @@ fn a_workers_own_version_is_no_pending_upgrade() {
     objects[2]["spec"]["topology"]["version"] = "v1.36.0".into();
     let warnings_for =
         |objects: &[Value]| warnings(&set_template(objects, "md/a", &[(0, "p")], false).unwrap());
-    assert_has(warnings_for(&objects), "awaits its upgrade");
+    assert_has(warnings_for(&objects), "is waiting to be upgraded");
     objects[2]["spec"]["topology"]["workers"]["machineDeployments"][0]["version"] = "v1.35.0".into();
     assert!(!warnings_for(&objects).contains("upgrade"));
 }

@@ -1,4 +1,4 @@
-//! `template` for a bare-metal group.
+//! `template` on bare metal.
 
 mod first;
 mod nameservers;
@@ -59,7 +59,7 @@ fn rack() -> Rack {
     Rack::of(2).running(0).pool("other", 2)
 }
 
-/// The same with the IPv6 pool `nodes6`.
+/// [`rack`] with the IPv6 pool `nodes6`.
 fn rack6() -> Rack {
     let spec = "spec: {prefix: 64, gateway: '2001:db8:1::1', dnsServers: ['2001:db8::53'],
         pools: [{start: '2001:db8:1::10', end: '2001:db8:1::20'}]}";
@@ -116,14 +116,17 @@ fn a_change_that_would_break_the_hosts_is_refused() {
     assert_refused(run(&rack(), "--nic eno2 --no-ip"), "no link would be left");
     assert_refused(run(&rack(), "--nic eno1 --pool nodes"), "the same address");
     assert_refused(run(&rack(), "--nic ens9 --pool other"), "its links are eno1");
-    assert_refused(run(&bonded, "--nic eno1 --pool other"), "use --nic b");
+    assert_refused(run(&bonded, "--nic eno1 --pool other"), "with --nic b.");
     assert_refused(run(&routed, "--nic eno2 --pool other"), "route to 10.5.0.0/16");
 }
 
 #[test]
 fn a_rollout_without_a_spare_host_is_a_risk() {
     let jobs = run(&rack().running(1), "--nic eno2 --pool other").unwrap();
-    assert_has(foretold(&rack().running(1).inventory(), &jobs), "needs 1 more host, and may take 0");
+    assert_has(
+        foretold(&rack().running(1).inventory(), &jobs),
+        "needs 1 more BareMetalHost, and has 0 available",
+    );
 }
 
 #[test]

@@ -48,7 +48,7 @@ fn warnings(jobs: &[Job]) -> String {
     sentences(notes.filter_map(|note| if let Note::Warning(hint) = note { Some(hint) } else { None }))
 }
 
-/// `template GROUP` in namespace `t`, with a pool or else DHCP for each NIC.
+/// `template KIND/NAME` in namespace `t`, with a pool or else DHCP for each NIC.
 pub fn set_template(
     objects: &[Value],
     group: &str,

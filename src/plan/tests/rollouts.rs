@@ -20,10 +20,10 @@ fn a_rollout_that_cannot_start_is_not_promised() {
         .map(|it| with(it, "metadata: {labels: {cluster.x-k8s.io/control-plane: ''}}"));
     let not_up = "status: {conditions: [{type: ControlPlaneInitialized, status: 'False'}]}";
     for (objects, why) in [
-        (site(workers(1, HELD, plane), first.collect()), "Release the held machine first"),
+        (site(workers(1, HELD, plane), first.collect()), "run `claim` on it first"),
         (site(workers(1, HELD, "spec: {paused: true}"), vec![]), "MachineDeployment t/w is paused"),
         (site(workers(1, HELD, "{}"), vec![cluster("spec: {paused: true}")]), "Cluster t/c is paused"),
-        (site(workers(1, HELD, "{}"), vec![cluster(not_up)]), "before its control plane is up"),
+        (site(workers(1, HELD, "{}"), vec![cluster(not_up)]), "until the control plane is up"),
     ] {
         let (notes, obstacle) = said(&objects);
         assert_has(&notes, why);
@@ -34,7 +34,7 @@ fn a_rollout_that_cannot_start_is_not_promised() {
 }
 
 #[test]
-fn another_nic_that_would_hold_the_new_machines_is_a_risk() {
+fn another_nic_that_would_keep_the_new_machines_waiting_is_a_risk() {
     let with_second = |nic: &str| said(&site(workers(1, &format!("{HELD}, {nic}"), "{}"), vec![])).0;
     assert_has(with_second(HELD), "risk template-unaddressed");
     assert_has(with_second(&nic_on(&pool("t/gone", 2, 1))), "t/gone, which does not exist");
@@ -49,7 +49,7 @@ fn a_pool_must_have_room_for_the_whole_rollout() {
 }
 
 #[test]
-fn the_tool_that_would_undo_it_is_named() {
+fn the_tool_that_would_undo_the_change_is_named() {
     let flux = "labels: {kustomize.toolkit.fluxcd.io/name: fleet}";
     let said = |marks: &str| said(&site(workers(1, HELD, &format!("metadata: {{{marks}}}")), vec![])).0;
     assert_has(said(flux), "Flux (Kustomization fleet) manages MachineDeployment t/w");
@@ -68,7 +68,7 @@ fn the_tool_that_would_undo_it_is_named() {
 fn several_nics_make_one_copy() {
     let objects = site(workers(1, &format!("{HELD}, {HELD}"), "{}"), vec![]);
     let jobs = set_template(&objects, "w", &[(0, "p"), (1, "dhcp")], false).unwrap();
-    assert_eq!((written(&jobs).len(), jobs[0].summary.as_str()), (2, "NIC 0 with pool p, NIC 1 with DHCP"));
+    assert_eq!((written(&jobs).len(), jobs[0].summary.as_str()), (2, "NIC 0 uses pool p, NIC 1 uses DHCP"));
     assert_refused(set_template(&objects, "w", &[(0, "p"), (0, "dhcp")], false), "NIC 0 is given twice");
 }
 
@@ -98,4 +98,13 @@ fn waiting_ends_when_the_old_machines_are_gone_and_the_new_provisioned() {
             && !is_over(&[machine("new", "{}")])
     );
     assert!(is_over(&[new]));
+}
+
+#[test]
+fn waiting_counts_the_new_and_the_old_machines() {
+    let jobs =
+        set_template(&site(workers(2, HELD, "{}"), held("old", HELD)), "w", &[(0, "p")], false).unwrap();
+    let booted = |name| with(held(name, HELD)[1].clone(), "spec: {providerID: a}");
+    let progress = jobs[0].follow[0].objection(&inventory(&[booted("old"), booted("new")]));
+    assert_eq!(progress.as_deref(), Some("1 of 2 new Machines provisioned, 1 old Machine left"));
 }

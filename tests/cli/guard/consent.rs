@@ -63,7 +63,7 @@ fn there_is_no_way_to_allow_a_duplicate_or_everything() {
 #[test]
 fn the_prompt_names_the_risk_and_its_default_is_no() {
     let (site, words) = risky();
-    let question = format!("accept the risk of {RISK}?");
+    let question = format!("Accept the risk above ({RISK}) and apply these changes?");
     let mut terminal = line(&site, &words).pty();
     terminal.expect("Risk: ").expect(&question).line("").wait().code(1);
     assert!(!has_address(&site, "m"));
@@ -96,11 +96,14 @@ fn batch() -> Site {
 }
 
 #[test]
-fn a_batch_leaves_out_the_machine_with_a_risk() {
+fn a_batch_skips_the_machine_with_a_risk() {
     let site = batch();
     let outcome = run(&site, "claim --all --pool nodes -y -o json");
     assert_eq!(risk_codes(outcome.code(1)), ["multiple-default-routes"]);
-    outcome.stderr_has("Left out").stderr_has("machine bad: the change was not made");
+    outcome
+        .stderr_has(&format!("The changes to Machine {}/bad will be skipped", site.namespace))
+        .stderr_has("Summary: 1 object patched, 1 address allocated, in context lab. 1 Machine will boot.")
+        .stderr_has("/bad: the change was not made");
     assert!(site.claimed_ip("good-0-0").is_some());
     assert!(site.find("IPAddressClaim", "bad-0-0").is_none());
     assert_eq!(site.devices("bad")[0], held_nic());
@@ -110,7 +113,7 @@ fn a_batch_leaves_out_the_machine_with_a_risk() {
 fn declining_the_risks_of_a_batch_offers_the_rest() {
     let site = batch();
     let mut terminal = line(&site, "claim --all --pool nodes").pty();
-    terminal.expect("accept the risk of multiple-default-routes?").line("n");
+    terminal.expect("Accept the risk above (multiple-default-routes) and apply these changes?").line("n");
     terminal.expect("Apply only the 1 change without a risk?").line("y").wait().code(1);
     assert!(site.claimed_ip("good-0-0").is_some());
     assert_eq!(site.devices("bad")[0], held_nic());

@@ -70,10 +70,10 @@ fn settings_on_which_the_machines_differ_are_named_and_not_copied() {
     );
     let command = "template md/w --pool nodes --from-machines";
     site.refusal_for_risk(command, "setting-lost")
-        .stderr_has("differ in the MTU of NIC 0, so that is not copied: 9000 on m100; 1450 on m101")
+        .stderr_has("differ in the MTU of NIC 0, so that setting is not copied: 9000 on m100; 1450 on m101")
         .stderr_has("differ in the route to 10.8.0.0/16")
-        .stderr_has("some machines of")
-        .stderr_has("those settings: --route 10.8.0.0/16,10.0.0.3,50\n");
+        .stderr_has("some Machines of")
+        .stderr_has("add these flags: --route 10.8.0.0/16,10.0.0.3,50\n");
     let nic = &site.after(&format!("{command} --mtu 9000 --remove-route 10.8.0.0/16")).worker_nics()[0];
     assert_eq!(nic["mtu"], 9000);
     assert_eq!(nic["nameservers"], json!(["10.9.0.53", "10.9.0.54"]));
@@ -116,14 +116,14 @@ fn what_no_template_flag_can_copy_stays_a_risk() {
     let mut site = fleet(nodes(), &[vec![json!({}), json!({"ipAddrs": ["10.0.2.7/24"]})]]);
     let network = json!({"network": {"devices": [{"networkName": "lan"}]}});
     site.patch("VSphereMachineTemplate", "w", json!({"spec": {"template": {"spec": network}}}));
-    site.refusal_for_risk(command, "setting-lost").stderr_has("get NIC 1 on trunk");
+    site.refusal_for_risk(command, "setting-lost").stderr_has("have NIC 1 on trunk");
 }
 
 #[test]
 fn without_a_running_machine_there_is_nothing_to_copy() {
     let mut site = Manifests::new(Provider::VSphere);
     site.pool(&nodes()).vsphere_group("w", 2, &[json!({"networkName": "lan"})]);
-    site.run("template md/w --pool nodes --from-machines").code(1).stderr_has("has no running machine");
+    site.run("template md/w --pool nodes --from-machines").code(1).stderr_has("has no running Machine");
 }
 
 #[test]
@@ -147,7 +147,9 @@ fn name_servers_and_search_domains_replace_and_routes_add_without_an_address_fla
         json_patch::merge(&mut wanted, &json!({field: expected}));
         assert_eq!(site.after(&format!("template md/w {flag}")).worker_nics(), json!([wanted]), "{flag}");
     }
-    site.run("template md/w --remove-route 10.7.0.0/16,10.0.0.9").success().stderr_has("has no route to");
+    site.run("template md/w --remove-route 10.7.0.0/16,10.0.0.9")
+        .success()
+        .stderr_has("has no static route to");
 }
 
 #[test]

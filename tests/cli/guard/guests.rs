@@ -86,7 +86,9 @@ fn a_second_nic_takes_the_default_route_when_asked_to() {
     let site = with_storage_nic(dhcp);
     site.run("claim m --nic 1 --pool storage").success().stderr_has("add --gateway 10.0.2.1");
     let asked = "claim m --nic 1 --address 10.0.2.15/24 --gateway 10.0.2.1";
-    site.run(asked).success().stderr_has("wins over any that DHCP offers on NIC 0 [multiple-default-routes]");
+    site.run(asked)
+        .success()
+        .stderr_has("takes precedence over any route from DHCP on NIC 0 [multiple-default-routes]");
     assert_eq!(links_with_default_route(&site.after(asked).guest("m")), ["eth1"]);
 }
 
@@ -95,12 +97,12 @@ fn a_template_cannot_leave_a_pools_gateway_out_so_taking_the_route_is_a_risk() {
     let [dhcp, ..] = first_nics();
     let site = with_storage_nic(dhcp);
     site.refusal_for_risk("template md/w --nic 1 --pool storage", "multiple-default-routes")
-        .stderr_has("takes the default route from NIC 0");
+        .stderr_has("replaces the default route on NIC 0");
     site.assert_risk(
         "template md/w --nic 1 --pool storage --route default,10.0.2.1,500",
         "multiple-default-routes",
     );
-    // Once it is so, it stands in the way of no other change.
+    // Once the NIC has the default route, that blocks no later change.
     let taken = site.after("template md/w --nic 1 --pool storage --route default,10.0.2.1");
     taken.run("template md/w --nic 1 --mtu 9000").success();
 }
@@ -131,7 +133,7 @@ fn dhcp_for_both_families_gets_the_same_overrides() {
 }
 
 #[test]
-fn a_machine_is_not_let_boot_into_a_configuration_that_netplan_rejects() {
+fn booting_into_a_configuration_that_netplan_rejects_is_a_risk() {
     let mut site = Manifests::new(Provider::VSphere);
     let nodes = Pool::new("lan", 0, 10, 20);
     let bad_route = json!([{"to": "10.7.0.0/16", "via": "fd00::1", "metric": 1}]);
@@ -139,7 +141,7 @@ fn a_machine_is_not_let_boot_into_a_configuration_that_netplan_rejects() {
     site.pool(&nodes).vsphere_machine("m", &[nic]);
     let status = site.run("status -o json").json();
     assert_eq!(status["findings"][0]["fixes"], json!([]));
-    assert!(status["findings"][0]["hints"].to_string().contains("netplan would reject"));
+    assert!(status["findings"][0]["hints"].to_string().contains("netplan will reject"));
 
     site.assert_risk("claim m --pool lan", "network-invalid");
     site.assert_risk("claim m --pool lan --dns 10.9.0.53", "network-invalid");
@@ -153,7 +155,7 @@ fn a_pool_without_a_gateway_is_not_created_for_a_route_that_needs_one() {
     let mut site = Manifests::new(Provider::Metal3);
     site.metal3_group("w", 1, [Some(&nodes), None]);
     let create = format!("create-pool nodes {} --prefix 24 --kind metal3", nodes.range());
-    site.refusal_for_risk(&create, "network-invalid").stderr_has("from pool nodes, which has none");
+    site.refusal_for_risk(&create, "network-invalid").stderr_has("from pool nodes, which has no gateway");
     site.run(&format!("{create} --gateway 10.0.0.1")).success();
 }
 
@@ -180,15 +182,15 @@ fn a_preview_begins_with_the_guest_and_a_missing_name_server_only_warns() {
     let mut site = Manifests::new(Provider::VSphere);
     site.pool(&Pool::new("lan", 1, 10, 20)).vsphere_machine("m", &[json!({"networkName": "lan"})]);
     let expected = "\
-machine m: NIC 0 from pool lan
-  the guest's network before (-) and after (+)
-    eth0: on lan
+Machine site/m: NIC 0 gets its address from pool lan
+  network of the guest OS before (-) and after (+)
+    eth0: on network lan
   -     no IP configuration yet
   +     inet 10.0.1.20/24
   + default via 10.0.1.1 dev eth0
   + 10.0.1.0/24 dev eth0
   + no name server
-  + endpoint 10.0.0.5 via 10.0.1.1 dev eth0
+  + control-plane endpoint 10.0.0.5 via 10.0.1.1 dev eth0
 ";
     site.run("claim m --pool lan").success().stderr_has(expected).stderr_has("[no-name-server]");
     site.after("claim m --pool lan").run("check").success().stdout_has("no-name-server");
@@ -253,8 +255,8 @@ fn each_range_of_a_pool_is_judged_by_itself() {
     site.patch("IPPool", "nodes", json!({"spec": {"pools": [range(1), range(2)]}}));
     site.run("template md/w --nic eno1 --mtu 9000").success();
     site.refusal_for_risk("template md/w --nic eno1 --route 10.7.0.0/16,10.0.1.2", "gateway-outside-subnet")
-        .stderr_has("of a machine of")
-        .stderr_has("outside its subnet 10.0.2.0/24");
+        .stderr_has("of a Machine created from")
+        .stderr_has("outside the subnet 10.0.2.0/24");
 }
 
 #[test]

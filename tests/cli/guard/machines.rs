@@ -38,11 +38,11 @@ fn a_machine_that_could_not_reach_its_endpoint_is_a_risk() {
 fn a_machine_on_its_endpoints_subnet_needs_no_gateway_or_name_server() {
     let site = site(&[], &[json!({"networkName": "lan", "dhcp4": true})]);
     let outcome = site.run("claim m --nic 0 --address 10.0.0.50/24");
-    outcome.success().stderr_has("no longer gets a default route from DHCP and name servers from DHCP");
+    outcome.success().stderr_has("will no longer get a default route from DHCP and name servers from DHCP");
     self::site(&[], &[waiting()])
         .run("claim m --address 10.0.0.50/24")
         .success()
-        .stderr_has("reaches only its own subnet");
+        .stderr_has("can reach only its own subnet");
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn another_prefix_than_the_pools_is_a_risk() {
 }
 
 #[test]
-fn drawing_on_a_pool_that_overlaps_another_is_a_risk_and_the_overlap_alone_is_none() {
+fn using_a_pool_that_overlaps_another_is_a_risk_and_the_overlap_alone_is_none() {
     let pools = [Pool::new("lan", 0, 10, 20), Pool::new("twin", 0, 15, 25), Pool::new("apart", 0, 30, 40)];
     let site = site(&pools, &[waiting()]);
     site.assert_risk("claim m --pool lan", "pool-overlap");
@@ -167,7 +167,7 @@ fn the_address_that_one_nic_waits_for_is_no_fix_for_another() {
 }
 
 #[test]
-fn a_reservation_is_a_risk_only_where_another_pool_could_hand_the_address_out() {
+fn a_reservation_is_a_risk_only_where_another_pool_could_assign_the_address() {
     let site = site(&[Pool::new("lan", 0, 10, 20), Pool::new("twin", 0, 15, 25)], &[waiting()]);
     site.assert_risk("reserve --pool lan --reason printer", "pool-overlap");
     site.run("reserve --pool lan --address 10.0.0.12 --reason printer").success();
@@ -182,7 +182,7 @@ fn a_hidden_request_or_range_is_not_taken_for_empty() {
         site.claim("db", ("VSphereVM", "db"), &metal, None);
         site.patch("IPAddressClaim", "db", json!({"metadata": {"annotations": {"ipAddress": request}}}));
         site.assert_risk("reserve --pool metal --reason printer", "address-unverified");
-        site.run("claim claim/db").code(1).stderr_has("encrypted or a variable");
+        site.run("claim claim/db").code(1).stderr_has("is encrypted or is a variable");
     }
     let mut site = site(&[Pool::new("lan", 0, 10, 20), Pool::new("secret", 1, 10, 20)], &[waiting()]);
     site.patch("InClusterIPPool", "secret", json!({"spec": {"addresses": [encrypted]}}));
@@ -201,7 +201,7 @@ fn a_pool_whose_controller_could_choose_an_address_in_use_is_no_fix_in_files() {
 }
 
 #[test]
-fn a_pin_takes_over_its_own_hosts_reservation_in_files() {
+fn a_preallocation_takes_over_its_own_hosts_reservation_in_files() {
     let mut site = Manifests::new(Provider::Metal3);
     site.pool(&Pool::new("metal", 0, 10, 20).of_metal3()).host("r1-07");
     let reserved = site.after("reserve --pool metal --address 10.0.0.15 --reason r1-07");
@@ -218,7 +218,7 @@ fn allocating_from_a_pool_that_overlaps_another_is_no_fix() {
 }
 
 #[test]
-fn a_members_second_address_of_a_pool_must_leave_room_for_its_own_group() {
+fn a_machines_second_address_from_a_pool_must_leave_enough_for_its_own_rollout() {
     let fixes_with = |last: u8| {
         let pool = Pool::new("lan", 0, 10, last).without_gateway();
         let mut site = site(std::slice::from_ref(&pool), &[waiting(), pool.nic()]);

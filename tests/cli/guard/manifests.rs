@@ -125,7 +125,7 @@ impl Manifests {
         json!([{"apiVersion": Self::api_version(kind), "kind": kind, "name": name, "uid": format!("{kind}-{name}")}])
     }
 
-    /// Makes them look like an export of objects that were created long ago.
+    /// Makes the objects look like an export of objects that were created long ago.
     pub fn export(&mut self) {
         for object in &mut self.objects {
             object["metadata"]["uid"] = format!("{}-{}", text(&object["kind"]), name(object)).into();
@@ -235,7 +235,7 @@ impl Manifests {
         self.group(group, replicas, json!({"network": {"devices": nics}}))
     }
 
-    /// Places a group in a failure domain that imposes these settings on its first NIC.
+    /// Places a MachineDeployment in a failure domain that imposes these settings on its first NIC.
     pub fn failure_domain(&mut self, group: &str, mut settings: Value) -> &mut Self {
         settings["networkName"] = "lan".into();
         self.add("VSphereDeploymentZone", "east", json!({"spec": {"failureDomain": "east"}}));
@@ -251,7 +251,7 @@ impl Manifests {
         )
     }
 
-    /// Makes the cluster one of a ClusterClass, with the worker group `md-0` and the same template for all machines.
+    /// Makes the cluster one of a ClusterClass, with the MachineDeployment `md-0` and one template for all.
     pub fn topology(&mut self, replicas: u8, nics: &[Value]) -> &mut Self {
         let kind = "VSphereMachineTemplate";
         let reference =
@@ -269,7 +269,7 @@ impl Manifests {
         self.patch("Cluster", "edge", json!({"spec": {"topology": topology}}))
     }
 
-    /// A Metal3 group whose links `eno1` and `eno2` each have the pool that is given, and else DHCP or nothing.
+    /// A Metal3 MachineDeployment whose links `eno1` and `eno2` have the given pools, or else DHCP and no IP.
     pub fn metal3_group(&mut self, group: &str, replicas: u8, pools: [Option<&Pool>; 2]) -> &mut Self {
         let mut networks = json!({"ipv4": [], "ipv4DHCP": []});
         for (position, (link, pool)) in ["eno1", "eno2"].into_iter().zip(pools).enumerate() {
@@ -295,8 +295,8 @@ impl Manifests {
         self.add("BareMetalHost", host, json!({"status": {"provisioning": {"state": "available"}}}))
     }
 
-    /// A machine of a Metal3 group on a host of its own name. Each pool gets a claim, and the IPAddress of `host`
-    /// if that is given.
+    /// A Machine of a Metal3 MachineDeployment, on a BareMetalHost of the same name. Each pool gets a claim,
+    /// and an IPAddress if a host number is given.
     pub fn metal3_machine(&mut self, machine: &str, group: &str, draws: &[(&Pool, Option<u8>)]) -> &mut Self {
         let data = format!("{group}-{}", self.objects.len());
         let runs = draws.iter().all(|(_, host)| host.is_some());

@@ -25,10 +25,14 @@ fn risk_codes(outcome: &Outcome) -> Vec<String> {
     codes
 }
 
-/// Each code with the column "In a write" of the manual's index, which a unit test holds against the source.
+/// Each finding code, with what the manual says about it after "In a write:".
 fn documented_consequences() -> BTreeMap<&'static str, &'static str> {
-    let rows = include_str!("../../../docs/findings.md").lines().filter_map(|line| line.strip_prefix("| [`"));
-    rows.map(|row| (row.split('`').next().unwrap(), row.split(" | ").nth(2).unwrap())).collect()
+    let sections = include_str!("../../../docs/findings.md").split("\n## ").skip(1);
+    let entry = |section: &'static str| {
+        let (_, rest) = section.split_once("In a write: ").unwrap();
+        (section.lines().next().unwrap(), rest.split('.').next().unwrap())
+    };
+    sections.map(entry).collect()
 }
 
 impl Manifests {
@@ -38,7 +42,7 @@ impl Manifests {
         self.refusal_for_risk(words, code).stderr_has("the change was not made");
     }
 
-    /// The same, for a test that reads the refusal.
+    /// Like `assert_risk`, and returns the refusal.
     #[track_caller]
     fn refusal_for_risk(&self, words: &str, code: &str) -> Outcome {
         let refused = self.run(&format!("{words} -y"));

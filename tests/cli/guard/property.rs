@@ -1,4 +1,4 @@
-//! Holds every writing command against `check`, on random manifests and without a server.
+//! Compares every writing command with `check`, on random manifests and without a server.
 //!
 //! `NETPLAN_TEST_CASES` and `NETPLAN_TEST_SEED` lengthen and vary it. The seed fixes every case.
 
@@ -49,7 +49,7 @@ fn a_command_that_succeeds_causes_no_blocking_finding_and_previews_every_new_one
     }
 }
 
-/// Gives how each case ended. The site of a violation stays in the temporary folder.
+/// Returns how each case ended. The site of a violation stays in the temporary folder.
 fn try_site(seed: u64) -> Result<Vec<String>, String> {
     let mut rng = Rng::with_seed(seed);
     let site = RandomSite::new(&mut rng);
@@ -105,9 +105,9 @@ fn try_command(
     let consequences = documented_consequences();
     for finding in findings.iter().filter(|finding| !known.contains(&identity(finding))) {
         let code = text(&finding["code"]);
-        let blocks = ["Risk", "Never allowed"].contains(&consequences[code]) && finding["severity"] != "info";
+        let blocks = ["risk", "never allowed"].contains(&consequences[code]) && finding["severity"] != "info";
         // `guests.rs` tests when a later NIC may take the default route.
-        let can_be_meant = text(&finding["message"]).contains(" wins over ")
+        let can_be_meant = text(&finding["message"]).contains(" takes precedence over ")
             && (words.starts_with("claim") || words.starts_with("template"));
         if blocks && !can_be_meant && !before.iter().any(|earlier| waited_already(earlier, finding)) {
             return Err(format!("it succeeded, and caused {code}: {}", finding["message"]));
@@ -119,7 +119,7 @@ fn try_command(
     Ok("changed")
 }
 
-/// Which of its users a finding about an address is filed under depends on their order.
+/// A finding about an address may be reported on any of the address's users, depending on their order.
 fn identity(finding: &Value) -> String {
     let fields: &[&str] = match text(&finding["code"]) {
         "duplicate-address" | "unrecorded-address" => &["code", "address"],

@@ -10,7 +10,7 @@ pub struct RandomSite {
     pub manifests: Manifests,
     pub pools: Vec<Pool>,
     pub machines: Vec<String>,
-    /// As `template` takes them.
+    /// The MachineDeployments and control planes, as arguments of `template`.
     pub groups: Vec<String>,
     pub hosts: Vec<String>,
 }
@@ -23,12 +23,12 @@ pub fn pick<'a, T>(rng: &mut Rng, all: &'a [T]) -> &'a T {
     &all[rng.usize(..all.len())]
 }
 
-/// Most are in the endpoint's subnet.
+/// A random subnet, usually the endpoint's.
 pub fn subnet(rng: &mut Rng) -> u8 {
     *pick(rng, &[0, 0, 0, 1, 1, 2])
 }
 
-/// In or near the pools' ranges.
+/// A random host number in or near the pools' ranges.
 pub fn host(rng: &mut Rng) -> u8 {
     rng.u8(8..26)
 }

@@ -37,7 +37,7 @@ fn another_network_must_carry_the_subnet() {
     let mut site = site(old().nic());
     site.run("template md/w --network dmz --pool new")
         .success()
-        .stderr_has("where no machine is known to run");
+        .stderr_has("where no Machine is known to run");
     add_neighbour(&mut site, "other", "dmz", 1);
     site.assert_risk("template md/w --network dmz", "subnet-changed");
     assert_eq!(site.after("template md/w --network dmz --pool new").worker_nics()[0]["networkName"], "dmz");

@@ -26,8 +26,15 @@ fn a_rollout_is_blocked_exactly_when_check_would_say_that_it_stalls() {
             site.after(&format!("{words} --allow no-headroom")).codes().contains(&"no-headroom".into());
         assert_eq!(stalls, size < 4);
         match stalls {
-            true => _ = site.refusal_for_risk(&words, "no-headroom").stderr_lacks("has room"),
-            false => _ = site.run(&words).success().stderr_has("Pool lan has room: the rollout needs 4"),
+            true => {
+                _ = site.refusal_for_risk(&words, "no-headroom").stderr_lacks("has enough free addresses")
+            }
+            false => {
+                _ = site
+                    .run(&words)
+                    .success()
+                    .stderr_has("Pool lan has enough free addresses: the rolling update needs 4")
+            }
         }
     }
 }
@@ -82,7 +89,7 @@ fn an_address_in_use_blocks_a_rollout_only_if_the_rollout_can_come_to_it() {
     let words = format!("template md/workers --pool lan {DNS}");
     with_static(13).refusal_for_risk(&words, "unrecorded-address").stderr_has("reserve -n site --unrecorded");
     with_static(13).after("reserve --unrecorded").run(&words).success();
-    with_static(30).run(&words).success().stderr_has("could hand it out later");
+    with_static(30).run(&words).success().stderr_has("may assign it again later");
 }
 
 #[test]
@@ -103,6 +110,12 @@ fn replacements_that_lose_their_name_servers_or_default_route_are_a_risk() {
 }
 
 #[test]
+fn a_refusal_names_each_risk_with_its_fix_and_the_flag_that_accepts_it() {
+    let site = workers(&[Pool::new("lan", 0, 10, 11)], &[dhcp()]);
+    site.run("template md/workers --pool lan -y").code(1).matches_snapshot("template_refused_for_two_risks");
+}
+
+#[test]
 fn a_second_gateway_in_a_template_is_a_risk() {
     let pools = [Pool::new("lan", 0, 10, 40), Pool::new("storage", 1, 10, 40)];
     let site = workers(&pools, &[pools[0].nic(), json!({"networkName": "storage"})]);
@@ -116,9 +129,9 @@ fn a_topology_is_judged_by_what_cluster_api_will_make_of_it() {
     site.pool(&Pool::new("far", 1, 10, 40).without_gateway())
         .topology(3, &[Pool::new("roomy", 0, 20, 40).nic()]);
     site.refusal_for_risk("template md/md-0 --pool small", "no-headroom")
-        .stderr_has("group md-0 of Cluster site/edge");
+        .stderr_has("MachineDeployment md-0 of Cluster site/edge");
     site.run("template md/md-0 --pool far").code(1).stderr_has("[no-route-to-endpoint]");
-    site.run("template md/md-0 --mtu 9000").success().stderr_has("Pool roomy has room");
+    site.run("template md/md-0 --mtu 9000").success().stderr_has("Pool roomy has enough free addresses");
 }
 
 #[test]
@@ -167,7 +180,7 @@ fn a_rollout_onto_a_pool_is_a_risk_beside_an_encrypted_address() {
 }
 
 #[test]
-fn the_replicas_of_another_group_count_against_the_pool() {
+fn the_replicas_of_another_machine_deployment_count_against_the_pool() {
     let pool = Pool::new("lan", 0, 10, 15);
     let mut site = Manifests::new(Provider::VSphere);
     site.pool(&pool).vsphere_group("a", 4, &[pool.nic()]).vsphere_group(
@@ -175,7 +188,8 @@ fn the_replicas_of_another_group_count_against_the_pool() {
         4,
         &[json!({"networkName": "lan"})],
     );
-    site.refusal_for_risk("template md/b --pool lan", "no-headroom").stderr_has("other groups need 4");
+    site.refusal_for_risk("template md/b --pool lan", "no-headroom")
+        .stderr_has("other MachineDeployments or control planes need 4");
 }
 
 #[test]
@@ -183,7 +197,9 @@ fn a_shortage_that_grows_is_shown() {
     let pool = Pool::new("lan", 0, 10, 12);
     let mut site = Manifests::new(Provider::VSphere);
     site.pool(&pool).vsphere_group("workers", 3, &[pool.nic()]);
-    site.run("reserve --pool lan --reason printer").success().stderr_has("has 2 to spare [no-headroom]");
+    site.run("reserve --pool lan --reason printer")
+        .success()
+        .stderr_has("has 2 free addresses [no-headroom]");
 }
 
 #[test]

@@ -14,7 +14,7 @@ fn template_of(site: &Site, kind: &str, group: &str) -> Value {
 }
 
 #[test]
-fn both_kinds_of_group_are_pointed_at_an_edited_copy() {
+fn machine_deployments_and_control_planes_are_pointed_at_an_edited_copy() {
     let site = edge();
     let pool = site.pool("nodes", 0, 10, 12).create();
     site.machine_deployment("edge", "workers", 5, &[held_nic()]).create();
@@ -24,10 +24,10 @@ fn both_kinds_of_group_are_pointed_at_an_edited_copy() {
     run(&site, &format!("grow-pool nodes {} -y", site.range(0, 13, 20))).success();
     run(&site, "template md/workers --nic 0 --pool nodes -y")
         .success()
-        .stderr_has("5 machines will be replaced");
+        .stderr_has("5 Machines will be replaced");
     run(&site, "template KubeadmControlPlane/control --nic 1 --pool nodes -y")
         .success()
-        .stderr_has("has room");
+        .stderr_has("has enough free addresses");
 
     let devices = |template: Value| template["spec"]["template"]["spec"]["network"]["devices"].clone();
     assert_eq!(devices(template_of(&site, "MachineDeployment", "workers")), json!([pool_nic(&pool)]));
@@ -43,7 +43,7 @@ fn both_kinds_of_group_are_pointed_at_an_edited_copy() {
 }
 
 #[test]
-fn a_group_of_a_class_gets_a_worker_class_of_its_own() {
+fn a_machine_deployment_of_a_class_gets_a_worker_class_of_its_own() {
     let site = Site::new();
     let template = site.machine_template("standard", &[held_nic()]).create();
     let reference =
@@ -72,7 +72,21 @@ fn a_group_of_a_class_gets_a_worker_class_of_its_own() {
     assert_eq!(group["class"], "worker-edge-md-0");
     assert_eq!(name(&template_of(&site, "MachineDeployment", "edge-md-0-x")), "edge-md-0-x");
     without_writes(&site, "template md/md-0 -c edge --dhcp -y").success().stdout_has("unchanged");
-    run(&site, "template md/md-0 --dhcp --wait --timeout 1s").code(1).stderr_has("0 of 1 new machines");
+    run(&site, "template md/md-0 --dhcp --wait --timeout 1s").code(1).stderr_has("0 of 1 new Machines");
+}
+
+#[test]
+fn waiting_shows_how_many_machines_are_replaced() {
+    let site = edge();
+    let name = "workers-with-a-name-that-is-so-long-that-the-line-has-to-wrap";
+    site.machine_deployment("edge", name, 2, &[held_nic()]).create();
+    line(&site, &format!("template md/{name} --dhcp -y --wait --timeout 2s"))
+        .pty()
+        .expect("Waiting until the Machines of")
+        .expect("0 of 2 new Machines provisioned")
+        .expect("timed out")
+        .wait()
+        .code(1);
 }
 
 #[test]
@@ -108,7 +122,7 @@ fn the_last_nic_keeps_an_address() {
 }
 
 #[test]
-fn a_groups_failure_domain_counts_before_it_has_machines() {
+fn a_machine_deployments_failure_domain_counts_before_it_has_machines() {
     let site = edge();
     let zoned = site.pool("zoned", 0, 10, 10).create();
     let plain = site.pool("plain", 1, 10, 10).create();

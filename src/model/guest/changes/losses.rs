@@ -56,6 +56,11 @@ impl Loss {
         Self { setting, flag: None, can_be_copied: false }
     }
 
+    /// Whether the flag has a placeholder such as `GATEWAY`, because the Machines have no value to copy.
+    pub fn has_placeholder(&self) -> bool {
+        self.flag.is_some() && !self.can_be_copied
+    }
+
     fn not_copied(self) -> Self {
         Self { can_be_copied: false, ..self }
     }

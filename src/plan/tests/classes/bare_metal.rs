@@ -33,7 +33,7 @@ fn site(patches: &[String], variables: &str, named: &str) -> Vec<Value> {
 }
 
 #[test]
-fn one_group_gets_a_copy_of_the_data_template_and_a_rerun_changes_nothing() {
+fn one_topology_entry_gets_a_copy_of_the_data_template_and_a_rerun_changes_nothing() {
     let optional = when("{{ if .data }}true{{ end }}", &from_variable(NAME, "data"));
     let image =
         metal3_patch("image", "/spec/template/spec/image", "valueFrom: {template: '{{ .data.image }}'}");
@@ -94,5 +94,5 @@ fn a_name_that_no_override_can_change_is_refused_for_its_real_cause() {
     let schema = "spec: {variables: [{name: data, schema: {openAPIV3Schema: {type: string, enum: [w]}}}]}";
     let class = with(objects.pop().unwrap(), schema);
     objects.push(class);
-    assert_refused(plan_template(&objects, "md/a", FLAGS), "has no place for the value");
+    assert_refused(plan_template(&objects, "md/a", FLAGS), "does not allow the value");
 }

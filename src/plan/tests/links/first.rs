@@ -26,7 +26,7 @@ fn the_first_link_is_for_the_hosts_nic_and_gets_all_of_its_pool() {
         })
     );
     assert_eq!(written(&jobs)[0]["spec"]["metaData"], rack.get(DATA_TEMPLATE)["spec"]["metaData"]);
-    assert_has(notes(&jobs), "New machines configure only eno2");
+    assert_has(notes(&jobs), "New Machines will configure only eno2");
     assert!(steps(&run_on(&applied(rack.objects(), &jobs), flags).unwrap()).is_empty());
 }
 
@@ -42,14 +42,14 @@ fn one_command_adds_several_links() {
 fn a_nic_that_no_host_has_is_refused_with_the_hosts_nics() {
     let rack = without_links(Rack::of(2));
     for flags in ["--nic ens9 --dhcp", "--nic 0 --dhcp", "--dhcp"] {
-        assert_refused(run(&rack, flags), "--nic: eno1, eno2");
+        assert_refused(run(&rack, flags), "BareMetalHosts: eno1, eno2");
     }
-    assert_refused(run(&rack, "--nic eno1 --mtu 9000"), "no link would be left with an address");
+    assert_refused(run(&rack, "--nic eno1 --mtu 9000"), "no link would be left with an IP address");
 }
 
 #[test]
 fn a_nic_that_a_host_may_lack_is_a_warning() {
     let odd = Rack::of(2).patch("BareMetalHost/h1", "status: {hardware: {nics: [{name: ens9}]}}");
-    assert_has(warnings(&run(&without_links(odd), "--nic eno1 --dhcp").unwrap()), "provisioned: h1.");
+    assert_has(warnings(&run(&without_links(odd), "--nic eno1 --dhcp").unwrap()), "provisioned on them: h1.");
     assert_has(warnings(&run(&without_links(Rack::of(0)), "--nic eno1 --dhcp").unwrap()), "was not checked");
 }

@@ -67,7 +67,7 @@ fn the_first_dhcp_link_keeps_the_default_route_in_any_order_of_the_flags() {
 }
 
 #[test]
-fn a_default_route_that_the_user_gives_or_removes_has_the_say() {
+fn a_default_route_that_the_user_gives_or_removes_takes_precedence() {
     let flags = "--nic eno2 --pool nodes --nic eno1 --pool other --route 0.0.0.0/0,10.2.0.1";
     assert_eq!(routes(&run(&on_dhcp(), flags).unwrap()), ["eno1 0.0.0.0/0 10.2.0.1"]);
     let flags = "--nic eno2 --pool nodes --remove-route 0.0.0.0/0";
@@ -111,7 +111,7 @@ fn removing_a_route_that_is_not_there_lists_the_routes() {
     assert_eq!(
         warnings(&jobs),
         "Link eno2 has no route 10.5.0.0/16,10.1.0.9 to remove. \
-         Its routes are 0.0.0.0/0 via 10.1.0.1; 10.5.0.0/16 via 10.1.0.2; 10.6.0.0/16 via 10.1.0.1."
+         The link's routes are 0.0.0.0/0 via 10.1.0.1; 10.5.0.0/16 via 10.1.0.2; 10.6.0.0/16 via 10.1.0.1."
     );
 }
 
@@ -126,7 +126,10 @@ fn a_route_through_the_old_subnet_is_removed_or_replaced_together_with_the_pool(
 
 #[test]
 fn a_route_that_the_guest_would_not_get_is_refused() {
-    assert_refused(run(&rack(), "--nic eno2 --route 10.5.0.0/16,10.1.0.2,500"), "has no route metrics");
+    assert_refused(
+        run(&rack(), "--nic eno2 --route 10.5.0.0/16,10.1.0.2,500"),
+        "has no field for route metrics",
+    );
     assert_refused(run(&rack(), "--nic eno2 --route 10.5.0.0/16,10.2.0.2"), "outside the pool's subnets");
     assert_refused(run(&rack(), "--nic eno1 --route 10.5.0.0/16,10.1.0.2"), "has no IPv4 network");
     let jobs = run(&rack6(), "--nic eno2 --pool nodes6 --route ::/0,fe80::1").unwrap();

@@ -20,7 +20,7 @@ fn version(name: &str, required_of_bonds: &str) -> Value {
     json!({"name": name, "served": true, "storage": name == "v1beta2", "schema": {"openAPIV3Schema": schema}})
 }
 
-/// The group `workers`, whose data template was created as v1beta1.
+/// The MachineDeployment `workers`, whose data template was created as v1beta1.
 fn site() -> Site {
     let versions = json!([version("v1beta2", "parameters"), version("v1beta1", "id")]);
     let lab = Lab::private(Crds::all().tweak(KIND, |crd| crd["spec"]["versions"] = versions.clone()));
