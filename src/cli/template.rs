@@ -99,7 +99,7 @@ fn group_help() -> String {
         .filter(|it| matches!(it.kind_group, KindGroup::Deployments | KindGroup::ControlPlanes));
     let kinds =
         readers.map(|it| it.short_name.map_or(it.kind.to_string(), |short| format!("{} ({short})", it.kind)));
-    format!("The {} to change", words::join(kinds, " or "))
+    format!("The object whose machine template to change. Supported kinds: {}", words::join(kinds, ", "))
 }
 
 /// `more` has the flags of each `--nic` after the first.

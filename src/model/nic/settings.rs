@@ -278,6 +278,8 @@ pub fn describe(nic: &Nic) -> String {
     let sources: Vec<_> = nic.addresses.iter().map(IpNet::to_string).chain(pools).chain(dhcp).collect();
     if !sources.is_empty() {
         sources.join(" and ")
+    } else if nic.is_unaddressed() {
+        "no IP configuration".into()
     } else if nic.generated == Generated::Nothing {
         "no IP".into()
     } else {

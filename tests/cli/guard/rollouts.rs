@@ -96,6 +96,7 @@ fn an_address_in_use_blocks_a_rollout_only_if_the_rollout_can_come_to_it() {
 fn new_machines_that_would_wait_for_an_address_are_a_risk() {
     let site = workers(&[], &[dhcp(), json!({"networkName": "trunk"})]);
     site.assert_risk("template md/workers --nic 0 --mtu 9000", "template-unaddressed");
+    site.run("template md/workers --nic 1 --mtu 9000").code(1).stderr_has("NIC 1 uses no IP configuration");
     site.run("template md/workers --nic 0 --mtu 9000 --nic 1 --no-ip").success();
 }
 
