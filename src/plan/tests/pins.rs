@@ -52,8 +52,8 @@ fn an_address_that_is_not_free_in_the_pool_is_refused() {
     let rack = Rack::of(4).running(0).pins("h2-nodes: 10.1.0.12");
     let rack = rack.patch("BareMetalHost/h3", "spec: {bmc: {address: 'ipmi://10.1.0.13'}}");
     for (requests, why) in [
-        (&["h1 10.1.0.10"][..], "machine t/m0 on host h0"),
-        (&["h1 10.1.0.12"], "pinned to host h2"),
+        (&["h1 10.1.0.10"][..], "Machine t/m0 on BareMetalHost h0"),
+        (&["h1 10.1.0.12"], "preallocated for BareMetalHost h2"),
         (&["h1 10.1.0.13"], "the BMC address of BareMetalHost t/h3"),
         (&["h1 10.1.0.99"], "outside"),
         (&["h1 10.1.0.15/16"], "not /16"),
@@ -65,7 +65,7 @@ fn an_address_that_is_not_free_in_the_pool_is_refused() {
 }
 
 #[test]
-fn a_reservation_goes_only_after_the_pin_is_there() {
+fn a_reservation_goes_only_after_the_preallocation_is_there() {
     let rack = Rack::of(2).reserved("10.1.0.15", "h0");
     for request in ["h0", "h0 10.1.0.15"] {
         let jobs = pin(&rack, &[request]).unwrap();
@@ -86,22 +86,25 @@ fn the_managers_flag_is_a_warning_only_where_claims_show_it_to_be_off() {
 }
 
 #[test]
-fn release_removes_a_pin_unless_that_frees_an_address_in_use() {
+fn release_removes_a_preallocation_unless_that_frees_an_address_in_use() {
     let rack = Rack::of(2).running_as(0, "h0-nodes").pins("h0-nodes: 10.1.0.10, gone-nodes: 10.1.0.15");
     for target in ["host/gone", "10.1.0.15"] {
         assert_eq!(pins_after(&release(&rack, target).unwrap()), json!({"h0-nodes": "10.1.0.10"}));
     }
     assert_eq!(pins_after(&release(&rack, "host/h0").unwrap()), json!({"gone-nodes": "10.1.0.15"}));
     assert!(steps(&release(&rack, "host/h1").unwrap()).is_empty());
-    assert_refused(release(&rack, "10.1.0.10"), "to remove only its pin: netplan release host/h0");
+    assert_refused(
+        release(&rack, "10.1.0.10"),
+        "To remove only the preallocation, run: netplan release host/h0",
+    );
 
     let unrecorded = rack.without("IPAddress/nodes-10-1-0-10");
-    assert_refused(release(&unrecorded, "host/h0"), "only its pin keeps");
+    assert_refused(release(&unrecorded, "host/h0"), "only the preallocation keeps");
     assert_refused(release(&unrecorded.without("IPClaim/h0-nodes"), "host/h0"), "its claim is gone");
 }
 
 #[test]
-fn a_pin_takes_over_no_reservation_but_its_own_hosts() {
+fn a_preallocation_replaces_only_a_reservation_for_its_own_host() {
     for reason in ["NFS server", "h1"] {
         let rack = Rack::of(2).reserved("10.1.0.15", reason);
         assert_refused(pin(&rack, &["h0 10.1.0.15"]), &format!("reserved in IPPool t/nodes ({reason})"));
@@ -109,7 +112,7 @@ fn a_pin_takes_over_no_reservation_but_its_own_hosts() {
 }
 
 #[test]
-fn only_its_own_host_is_pinned_to_a_lease_without_a_risk() {
+fn preallocating_a_lease_is_a_risk_except_for_the_host_that_has_it() {
     let rack = Rack::of(2).running(0).on_dhcp(0, "10.1.0.17");
     let risks = |request| Vec::from_iter(pin(&rack, &[request]).unwrap()[0].risks().map(|risk| risk.code));
     assert_eq!(risks("h1 10.1.0.17"), [Code::AddressLeased]);

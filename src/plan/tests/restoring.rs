@@ -18,7 +18,7 @@ fn allocated(jobs: Result<Vec<Job>>) -> Vec<String> {
 }
 
 #[test]
-fn a_lost_record_comes_back_with_the_spelled_address_and_never_the_lease() {
+fn a_lost_ip_address_is_restored_with_the_address_in_the_claims_status_and_never_the_lease() {
     let rack = Rack::of(1).running(0).leased(0, "10.1.0.16").without("IPAddress/nodes-10-1-0-10");
     assert_eq!(allocated(claim(&rack, "m0", None)), ["10.1.0.10"]);
     assert_refused(claim(&rack, "m0", at("10.1.0.16")), "10.1.0.10");
@@ -34,7 +34,7 @@ fn a_lost_claim_needs_its_address_named_and_stops_the_choice_of_any_other() {
 }
 
 #[test]
-fn what_claim_cannot_cure_is_refused_with_what_can() {
+fn what_claim_cannot_fix_is_refused_with_what_can() {
     let rack =
         Rack::of(1).waiting(0).patch("Metal3Data/w-0", "status: {errorMessage: NIC name not found ens9}");
     assert_refused(claim(&rack, "m0", None), "NIC name not found ens9");
@@ -61,11 +61,11 @@ fn a_request_is_met_or_refused_and_changed_only_by_naming_another_address() {
     let rack = Rack::of(1).running(0);
     assert_eq!(allocated(answer_b(&rack.clone().requesting("b", "10.1.0.14"), None)), ["10.1.0.14"]);
     let taken = rack.requesting("b", "10.1.0.10");
-    assert_refused(answer_b(&taken, None), "asks for 10.1.0.10, but that address is recorded");
+    assert_refused(answer_b(&taken, None), "requests 10.1.0.10, but that address is allocated");
     let changed = answer_b(&taken, Some("10.1.0.15"));
     assert_has(
         warnings(changed.as_ref().unwrap()),
-        "asks for 10.1.0.10. That request is changed to 10.1.0.15",
+        "requests 10.1.0.10. The request will be changed to 10.1.0.15",
     );
     assert_eq!(allocated(changed), ["10.1.0.15"]);
 }
@@ -156,7 +156,7 @@ fn a_replaced_address_stops_any_choice_until_the_true_one_is_named() {
 #[test]
 fn swapped_addresses_can_be_put_right() {
     let rack = Rack::of(2).running(0).running(1).without("IPAddress/nodes-10-1-0-10");
-    assert_refused(claim(&answered_afresh(rack.clone(), 0, 12), "m0", at("10.1.0.11")), "machine t/m1");
+    assert_refused(claim(&answered_afresh(rack.clone(), 0, 12), "m0", at("10.1.0.11")), "Machine t/m1");
     let swapped = answered_afresh(answered_afresh(rack.without("IPAddress/nodes-10-1-0-11"), 0, 11), 1, 10);
     assert_eq!(deleted(&claim(&swapped, "m0", at("10.1.0.10")).unwrap()), ["w-0-nodes", "w-1-nodes"]);
 }

@@ -12,7 +12,7 @@ fn only_leaks_are_freed() {
     let _ipam = site.in_cluster_stand_in();
     let names = || site.list("IPAddress").iter().map(|record| name(record).to_owned()).collect::<Vec<_>>();
 
-    site.netplan(&["release", "--leaked", "-y"]).success().stderr_has("Nothing has leaked");
+    site.netplan(&["release", "--leaked", "-y"]).success().stderr_has("No address has leaked");
     site.netplan(&["release", "--leaked", "--min-age", "0"]).code(1).stderr_has("pass -y");
     site.netplan(&["release", "--leaked", "--min-age", "0", "--dry-run=server"])
         .success()
@@ -33,14 +33,17 @@ fn what_is_used_young_or_elsewhere_is_refused() {
     site.bind(&site.claim("vip", &pool).annotate(PURPOSE, "reservation").create(), &pool, &site.ip(0, 12));
     site.cluster("new").endpoint(&site.ip(0, 12), 6443).create();
     let release = |host| site.netplan(&["release", &site.ip(0, host), "-y"]);
-    release(10).code(1).stderr_has("is in use");
+    release(10)
+        .code(1)
+        .stderr_has("is in use")
+        .stderr_has(&format!("delete Machine {}/m first", site.namespace));
     release(11).code(1).stderr_has("--min-age 0s");
     release(12).code(1).stderr_has("control-plane endpoint");
     release(1).code(1).stderr_has("gateway");
     release(13).success().stdout_has("unchanged");
     other.netplan(&["release", &site.ip(0, 11), "--min-age", "0", "-y"]).code(1).stderr_has(&site.namespace);
     site.netplan(&["release", "claim/m-0-0", "-y"]).code(1).stderr_has("is in use");
-    site.netplan(&["release", "nodes"]).code(2).stderr_has("is not an IP address");
+    site.netplan(&["release", "nodes"]).code(2).stderr_has("expected an IP address");
     assert!(!site.list("IPAddressClaim").iter().any(is_deleting));
 }
 
@@ -68,7 +71,7 @@ fn an_owner_that_returns_after_the_listing_keeps_its_address() {
         Fault::Pass
     });
     let release = site.command(&["release", "--leaked", "--min-age", "0", "-y"]);
-    release.kubeconfig(&proxy.kubeconfig).run().code(1).stderr_has("has appeared");
+    release.kubeconfig(&proxy.kubeconfig).run().code(1).stderr_has("has been created since the safety check");
     assert!(!is_deleting(&site.get("IPAddressClaim", "m-0-0")));
 }
 
@@ -92,7 +95,7 @@ fn a_controllers_own_finalizer_goes_only_on_request_and_an_unknown_one_never() {
 }
 
 #[test]
-fn another_systems_record_is_left_to_its_provider() {
+fn an_external_systems_ip_address_is_left_to_its_provider() {
     let site = Site::new();
     site.cluster("edge").create();
     leak(&site, "gone", &site.infoblox_pool("blox", 0).create(), &site.ip(0, 10));
@@ -137,7 +140,7 @@ fn the_address_of_a_manifest_in_review_is_freed_only_by_name() {
         assert_eq!(leak["fixes"], json!([]));
         site.netplan(&["release", "--leaked", "--min-age", "0", "-y"])
             .success()
-            .stderr_has("name it to release it");
+            .stderr_has("pass it to `release`");
         assert_eq!(site.list("IPAddress").len(), 1);
         site.netplan(&["release", &site.ip(0, 20), "--min-age", "0", "-y"]).success().stderr_has("manifest");
         assert!(site.list("IPAddress").is_empty());

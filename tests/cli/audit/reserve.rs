@@ -44,7 +44,7 @@ fn a_cluster_can_own_a_reservation() {
 }
 
 #[test]
-fn what_is_held_or_outside_the_pool_is_refused() {
+fn what_is_in_use_or_outside_the_pool_is_refused() {
     let (site, _) = site_with_pool();
     site.machine("edge", "fixed", &[static_nic(&site.cidr(0, 10))]).create();
     site.machine("edge", "leased", &[dhcp_nic()]).booted(&[&site.ip(0, 11)]).create();
@@ -60,7 +60,7 @@ fn what_is_held_or_outside_the_pool_is_refused() {
 }
 
 #[test]
-fn unrecorded_addresses_get_the_records_that_claim_would_make() {
+fn unallocated_addresses_in_use_get_the_claims_that_claim_would_create() {
     let (site, _) = site_with_pool();
     let vip = site.ip(0, 11);
     let cluster = site.cluster("new").endpoint(&vip, 6443).create();
@@ -87,7 +87,7 @@ fn unrecorded_addresses_get_the_records_that_claim_would_make() {
         assert_eq!(claim["metadata"]["labels"][CLUSTER_LABEL], "new");
     }
     assert_codes(&check(&site), &[]);
-    reserve(&site, &["--unrecorded"]).success().stderr_has("No address is unrecorded");
+    reserve(&site, &["--unrecorded"]).success().stderr_has("No address that is in use lacks an IPAddress");
 }
 
 #[test]
@@ -109,7 +109,7 @@ fn a_rerun_finishes_what_a_silent_controller_interrupted() {
     site.machine("edge", "m", &[static_nic(&site.cidr(0, 10))]).create();
     let commands = [&["--unrecorded"][..], &["--pool", "nodes", "--reason", "NFS"]];
     for args in commands {
-        reserve(&site, &[args, &["--timeout", "1s"]].concat()).code(1).stderr_has("has not answered");
+        reserve(&site, &[args, &["--timeout", "1s"]].concat()).code(1).stderr_has("has not responded");
     }
     let _ipam = site.in_cluster_stand_in();
     for args in commands {
@@ -121,9 +121,12 @@ fn a_rerun_finishes_what_a_silent_controller_interrupted() {
 }
 
 #[test]
-fn files_get_the_records_appended() {
+fn files_get_the_new_objects_appended() {
     let recorded = on_example(&["reserve", "--unrecorded"]);
-    recorded.success().stderr_has("Nothing is reserved yet").stdout_has("name: edge-endpoint");
+    recorded
+        .success()
+        .stderr_has("not reserved until you apply these manifests")
+        .stdout_has("name: edge-endpoint");
     let again =
         |args: &[&str]| command(&[args, &["-f", "-", "--local"]].concat()).stdin(&recorded.stdout).run();
     again(&["check"])

@@ -1,9 +1,9 @@
-//! Claims that exist already, and controllers that do not answer.
+//! Pending claims, and IPAM controllers that do not respond.
 
 use super::*;
 
 #[test]
-fn a_claim_is_answered_where_no_controller_exists() {
+fn a_claim_gets_an_address_where_no_controller_exists() {
     let site = edge();
     let pool = site.pool("nodes", 0, 10, 20).create();
     let claim = waiting_on(&site, "m", &pool);
@@ -30,18 +30,18 @@ fn a_silent_controller_is_bypassed_only_on_request() {
     site.machine("edge", "m", &[held_nic()]).create();
     run(&site, "claim m --pool nodes --timeout 1s -y")
         .code(1)
-        .stderr_has("has not answered")
+        .stderr_has("has not responded")
         .stderr_has("--without-controller");
     assert_eq!((site.devices("m"), site.claimed_ip("m-0-0")), (json!([held_nic()]), None));
 
-    // The intent changes, so the unconfirmed record is withdrawn.
+    // The request changes, so the unconfirmed IPAddress is withdrawn.
     run(&site, &format!("claim m --pool nodes --address {} --without-controller -y", site.ip(0, 12)))
         .success();
     assert_eq!((recorded(&site), site.claimed_ip("m-0-0")), (vec![site.ip(0, 12)], Some(site.ip(0, 12))));
 }
 
 #[test]
-fn an_unconfirmed_record_goes_when_the_nic_takes_another_source() {
+fn an_unconfirmed_address_is_freed_when_the_nic_gets_another_ip_configuration() {
     let site = edge();
     site.pool("nodes", 0, 10, 20).touched().create();
     site.machine("edge", "m", &[held_nic()]).create();
@@ -75,20 +75,20 @@ fn a_paused_clusters_claim_gets_an_exact_address_past_a_running_controller() {
 }
 
 #[test]
-fn a_lost_record_is_restored_with_the_address_in_use() {
+fn a_lost_ip_address_object_is_restored_with_the_address_in_use() {
     let site = edge();
     let pool = site.pool("nodes", 0, 10, 20).create();
     let up = site.machine("edge", "up", &[pool_nic(&pool)]).booted(&[&site.ip(0, 14)]).create();
     site.vm_claim(&up.vm, 0, 0).status(json!({"addressRef": {"name": "up-0-0"}})).create();
     without_writes(&site, &format!("claim claim/up-0-0 --address {} -y", site.ip(0, 15)))
         .code(1)
-        .stderr_has("machine up uses");
+        .stderr_has(&format!("Machine {}/up uses {}", site.namespace, site.ip(0, 14)));
     run(&site, "claim claim/up-0-0 -y").success();
     assert_eq!(site.claimed_ip("up-0-0"), Some(site.ip(0, 14)));
 }
 
 #[test]
-fn a_moved_claim_is_linked_to_the_record_that_came_with_it() {
+fn a_moved_claim_is_linked_to_the_ip_address_that_came_with_it() {
     let site = edge();
     let pool = site.pool("nodes", 0, 10, 10).create();
     waiting_on(&site, "m", &pool);

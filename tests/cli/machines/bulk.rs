@@ -7,7 +7,7 @@ fn address(site: &Site, machine: &str) -> String {
 }
 
 #[test]
-fn a_range_is_dealt_in_name_order_around_what_is_held() {
+fn a_range_is_assigned_in_name_order_and_skips_addresses_in_use() {
     let site = edge();
     site.cluster("lab").create();
     site.machines("edge", "m", 3, &[held_nic()]);
@@ -34,10 +34,10 @@ fn a_pool_or_range_too_small_for_the_batch_is_refused_whole() {
         .stdout_lacks(&format!("m-002 -n {} --nic 0 --pool nodes", site.namespace));
     without_writes(&site, "claim --all --pool nodes -y")
         .code(1)
-        .stderr_has("has 2 free, and the batch needs 3");
+        .stderr_has("has 2 free addresses, but this command needs 3");
     without_writes(&site, &format!("claim --all --address {}/24 -y", site.range(1, 10, 11)))
         .code(1)
-        .stderr_has("no free address left");
+        .stderr_has("does not have enough free addresses");
 }
 
 #[test]
@@ -56,7 +56,7 @@ fn one_failure_does_not_stop_the_others() {
 }
 
 #[test]
-fn all_namespaces_draw_on_their_own_pools() {
+fn all_namespaces_get_addresses_from_their_own_pools() {
     let lab = Lab::private(Crds::all());
     let sites = [edge_on(&lab), edge_on(&lab)];
     for site in &sites {
@@ -116,8 +116,8 @@ fn every_bad_row_is_reported_by_line_and_nothing_is_written() {
     let outcome = without_writes(&site, &format!("claim --from-csv {} -y", site.file("bad.csv", sheet)));
     outcome
         .code(2)
-        .stderr_has("line 3: machine m-001")
-        .stderr_has("line 4: there is no machine")
+        .stderr_has(&format!("line 3: Machine {}/m-001", site.namespace))
+        .stderr_has("line 4: there is no Machine")
         .stderr_has("line 5")
-        .stderr_has("line 7: machine m-003: NIC 0 is given twice");
+        .stderr_has(&format!("line 7: Machine {}/m-003: NIC 0 is configured twice", site.namespace));
 }

@@ -1,4 +1,4 @@
-//! What `claim` writes for each source.
+//! What `claim` writes for each kind of IP configuration.
 
 use super::*;
 
@@ -17,7 +17,7 @@ fn a_static_address_goes_in_one_guarded_patch() {
         .run()
         .success()
         .stderr_has("+       ipAddrs:")
-        .stderr_has("The VM boots");
+        .stderr_has("The VM will boot");
 
     let expected = json!({
         "ipAddrs": [address], "gateway4": gateway, "nameservers": ["192.0.2.53", "192.0.2.54"], "searchDomains": ["example.com"],
@@ -40,12 +40,14 @@ fn a_static_address_goes_in_one_guarded_patch() {
 }
 
 #[test]
-fn no_ip_clears_every_source_and_keeps_the_rest() {
+fn no_ip_clears_all_ip_configuration_and_keeps_the_rest() {
     let site = edge();
     let busy = json!({"dhcp6": true, "ipAddrs": [site.cidr(0, 5)], "gateway4": site.ip(0, 1), "mtu": 9000, "deviceName": "net1",
         "routes": [{"to": "172.16.0.0/12", "via": site.ip(0, 1), "metric": 1}]});
     site.machine("edge", "m", &[held_nic(), merged(held_nic(), busy)]).create();
-    run(&site, "claim m --nic net1 --no-ip -y").success().stderr_has("stays held by NIC 0");
+    run(&site, "claim m --nic net1 --no-ip -y")
+        .success()
+        .stderr_has("will still wait for an IP address for NIC 0");
     assert_eq!(
         site.devices("m")[1],
         merged(held_nic(), json!({"mtu": 9000, "deviceName": "net1", "skipIPAllocation": true}))
@@ -100,7 +102,7 @@ fn a_pool_gives_its_highest_free_address_and_the_machine_boots() {
 }
 
 #[test]
-fn the_record_is_verified_before_the_machine_refers_to_it() {
+fn the_address_is_verified_before_the_machine_refers_to_it() {
     let site = edge();
     site.pool("nodes", 0, 10, 20).create();
     site.machine("edge", "m", &[held_nic()]).create();
@@ -164,7 +166,7 @@ fn dual_stack_takes_two_pools_or_two_addresses() {
 }
 
 #[test]
-fn a_static_address_inside_a_pool_is_recorded_and_one_outside_is_not() {
+fn a_static_address_inside_a_pool_is_allocated_and_one_outside_is_not() {
     let site = edge();
     site.pool("nodes", 0, 10, 20).touched().create();
     site.machine("edge", "m", &[held_nic(), held_nic()]).create();
@@ -179,9 +181,9 @@ fn a_static_address_inside_a_pool_is_recorded_and_one_outside_is_not() {
     assert_eq!(site.devices("m")[0]["gateway4"], site.ip(0, 1));
     assign(13).success();
     // The plugin waits only briefly for the controller to finish a deletion that nothing depends on.
-    eventually("only the new address is recorded", || recorded(&site) == [site.ip(0, 13)]);
+    eventually("only the new address is allocated", || recorded(&site) == [site.ip(0, 13)]);
     assign(99).success();
-    eventually("nothing is recorded", || {
+    eventually("nothing is allocated", || {
         recorded(&site).is_empty() && names(&site, "IPAddressClaim").is_empty()
     });
 }
@@ -193,7 +195,7 @@ fn without_a_vm_a_pool_address_is_static_and_a_pause_does_not_block_it() {
     site.pool("nodes", 0, 10, 20).touched().create();
     site.machine("frozen", "m", &[held_nic()]).without_vm().create();
     let _ipam = site.in_cluster_stand_in();
-    run(&site, "claim m --pool nodes -y").success().stderr_has("takes effect when it is resumed");
+    run(&site, "claim m --pool nodes -y").success().stderr_has("takes effect only after you unpause it");
     assert_eq!(
         site.devices("m"),
         json!([merged(static_nic(&site.cidr(0, 20)), json!({"gateway4": site.ip(0, 1)}))])
@@ -222,8 +224,8 @@ fn the_preview_warns_of_a_health_check_and_of_the_replacement() {
     without_writes(&site, "claim m --dhcp --dry-run")
         .success()
         .stdout_has("(dry run)")
-        .stderr_has("MachineHealthCheck health may replace the machine in")
-        .stderr_has("will be held again")
+        .stderr_has("MachineHealthCheck health may replace the Machine in")
+        .stderr_has("New Machines will wait too, because NIC 0 of VSphereMachineTemplate workers has no IP configuration")
         .stderr_has("template machinedeployment/workers");
 }
 
@@ -235,7 +237,7 @@ fn nothing_is_written_without_a_terminal_or_consent() {
     without_writes(&site, "claim m --pool nodes")
         .code(1)
         .stderr_has("pass -y")
-        .stderr_has("next free, currently");
+        .stderr_has("the next free address (");
     let report = without_writes(&site, "claim m --pool nodes --dry-run=server -o json").success().json();
     assert_eq!(json!([report["dryRun"], report["changes"][0]["outcome"]]), json!([true, "planned"]));
 }
@@ -247,20 +249,30 @@ fn waiting_times_out_and_says_what_was_done() {
     run(&site, "claim m --dhcp --wait --timeout 1s -y")
         .code(1)
         .stderr_has("timed out")
-        .stderr_has("done so far: patched VSphereMachine");
+        .stderr_has("already done: patched VSphereMachine");
     assert_eq!(site.devices("m"), json!([dhcp_nic()]));
 }
 
 #[test]
-fn another_providers_pool_gets_a_claim_and_never_a_record() {
+fn waiting_on_a_terminal_shows_the_present_state() {
+    let site = edge();
+    site.machine("edge", "m", &[held_nic()]).create();
+    let mut terminal = line(&site, "claim m --dhcp --wait -y").pty();
+    terminal.expect("Waiting until the VM is powered on: the infrastructure provider");
+    let _capv = site.capv_stand_in();
+    terminal.wait().success();
+}
+
+#[test]
+fn another_providers_pool_gets_a_claim_and_never_an_ip_address_object() {
     let site = edge();
     let pool = site.infoblox_pool("blox", 0).create();
     site.machine("edge", "m", &[held_nic()]).create();
     without_writes(&site, &format!("claim m --pool blox --address {} -y", site.ip(0, 5)))
         .code(1)
-        .stderr_has("another system");
+        .stderr_has("external IPAM system");
 
-    run(&site, "claim m --pool blox --timeout 1s -y").code(1).stderr_has("has not answered");
+    run(&site, "claim m --pool blox --timeout 1s -y").code(1).stderr_has("has not allocated an address");
     assert_eq!((site.devices("m"), recorded(&site).len()), (json!([held_nic()]), 0));
     site.address("m-0-0", &pool, &site.ip(0, 5)).merge(json!({"spec": {"gateway": site.ip(0, 1)}})).create();
     site.patch_status("IPAddressClaim", "m-0-0", json!({"addressRef": {"name": "m-0-0"}}));
@@ -274,7 +286,7 @@ fn another_providers_pool_gets_a_claim_and_never_a_record() {
 }
 
 #[test]
-fn unreadable_records_leave_the_choice_to_the_controller() {
+fn unreadable_ip_addresses_leave_the_choice_to_the_controller() {
     let site = edge();
     let pool = site.pool("nodes", 0, 10, 20).touched().create();
     site.machine("edge", "m", &[held_nic()]).create();
@@ -283,14 +295,16 @@ fn unreadable_records_leave_the_choice_to_the_controller() {
         false => Fault::Pass,
     });
     let claim = |flags: &str| line(&site, &format!("claim m {flags} -y")).kubeconfig(&proxy.kubeconfig).run();
-    claim(&format!("--pool nodes --address {}", site.ip(0, 12))).code(1).stderr_has("records cannot be read");
-    claim(&format!("--address {}", site.cidr(0, 12))).code(1).stderr_has("records cannot be read");
-    claim("--pool nodes").success().stderr_has("chooses the address");
+    claim(&format!("--pool nodes --address {}", site.ip(0, 12)))
+        .code(1)
+        .stderr_has("IPAddresses cannot be read");
+    claim(&format!("--address {}", site.cidr(0, 12))).code(1).stderr_has("IPAddresses cannot be read");
+    claim("--pool nodes").success().stderr_has("IPAM controller will choose the address");
     assert_eq!((site.devices("m"), recorded(&site).len()), (json!([pool_nic(&pool)]), 0));
 }
 
 #[test]
-fn a_static_address_is_recorded_in_every_pool_that_has_it() {
+fn a_static_address_is_allocated_in_every_pool_that_has_it() {
     let site = edge();
     site.pool("nodes", 0, 10, 20).create();
     site.metal3_pool("metal", 0, 15, 25).create();

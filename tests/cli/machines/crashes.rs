@@ -18,7 +18,7 @@ fn survives_every_stop(
 
         run(&site, &words(&site)).success();
         eventually(&format!("the VM is on after stop {stop}"), || site.is_powered_on("m"));
-        eventually(&format!("one record is left after stop {stop}"), || {
+        eventually(&format!("one IPAddress is left after stop {stop}"), || {
             names(&site, "IPAddressClaim") == [expected] && recorded(&site).len() == 1
         });
         let address = site.claimed_ip(expected).unwrap();
@@ -36,7 +36,7 @@ fn survives_every_stop(
 }
 
 #[test]
-fn drawing_from_an_in_cluster_pool() {
+fn allocating_from_an_in_cluster_pool() {
     for has_controllers in [false, true] {
         let build = |site: &Site| {
             site.pool("nodes", 0, 10, 20).create();
@@ -48,7 +48,7 @@ fn drawing_from_an_in_cluster_pool() {
 }
 
 #[test]
-fn drawing_from_a_metal3_pool() {
+fn allocating_from_a_metal3_pool() {
     for has_controllers in [false, true] {
         let build = |site: &Site| {
             site.metal3_pool("nodes", 0, 10, 20).create();
@@ -60,7 +60,7 @@ fn drawing_from_a_metal3_pool() {
 }
 
 #[test]
-fn recording_a_static_address() {
+fn allocating_a_static_address() {
     let build = |site: &Site| {
         site.pool("nodes", 0, 10, 20).touched().create();
         site.machine("edge", "m", &[held_nic()]).create();
@@ -70,7 +70,7 @@ fn recording_a_static_address() {
 }
 
 #[test]
-fn answering_a_claim() {
+fn allocating_for_a_pending_claim() {
     let build = |site: &Site| {
         waiting_on(site, "m", &site.pool("nodes", 0, 10, 20).create());
         false

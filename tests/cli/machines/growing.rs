@@ -9,7 +9,11 @@ fn an_in_cluster_pool_grows_and_serves_its_waiting_claim() {
     let ipam = site.in_cluster_stand_in();
     ipam.settle();
     let words = format!("grow-pool tiny {} --wait -y", site.range(0, 10, 15));
-    run(&site, &words).success().stderr_has("gains 5 addresses").stderr_has("1 of 1 waiting claim");
+    run(&site, &words)
+        .success()
+        .stderr_has("gains 5 addresses")
+        .stderr_has("1 of 1 pending claim")
+        .stdout_has("for a total of 6 addresses");
     assert_eq!(
         site.get("InClusterIPPool", "tiny")["spec"]["addresses"],
         json!([site.range(0, 10, 10), site.range(0, 11, 15)])
@@ -19,7 +23,7 @@ fn an_in_cluster_pool_grows_and_serves_its_waiting_claim() {
 }
 
 #[test]
-fn a_metal3_pool_grows_and_its_failed_claims_are_revived() {
+fn a_metal3_pool_grows_and_its_failed_claims_are_retried() {
     let site = edge();
     let range = json!({"start": site.ip(1, 10), "end": site.ip(1, 10), "gateway": site.ip(1, 1)});
     let pool = site.metal3_pool("metal", 0, 10, 10).spec(json!({"pools": [range]})).touched().create();
@@ -36,7 +40,7 @@ fn a_metal3_pool_grows_and_its_failed_claims_are_revived() {
 }
 
 #[test]
-fn a_range_that_anyone_holds_is_refused() {
+fn a_range_with_an_address_in_use_is_refused() {
     let site = edge();
     site.pool("nodes", 0, 10, 20).spec(json!({"excludedAddresses": [site.ip(0, 15)]})).create();
     site.metal3_pool("metal", 0, 50, 60).create();
@@ -49,7 +53,7 @@ fn a_range_that_anyone_holds_is_refused() {
         ("nodes", site.range(1, 10, 20), "outside its subnet"),
         ("metal", site.range(0, 1, 5), "gateway"),
         ("metal", site.range(0, 250, 255), "broadcast"),
-        ("blox", site.range(2, 10, 20), "another system"),
+        ("blox", site.range(2, 10, 20), "external IPAM system"),
     ] {
         without_writes(&site, &format!("grow-pool {pool} {range} -y")).code(1).stderr_has(reason);
     }

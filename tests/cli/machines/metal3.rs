@@ -6,7 +6,7 @@ mod requests;
 use super::*;
 
 #[test]
-fn a_held_host_is_found_through_its_data_and_answered() {
+fn a_waiting_host_is_found_through_its_data_and_gets_an_address() {
     let site = edge();
     let range = json!({"start": site.ip(1, 10), "end": site.ip(1, 20), "prefix": 25, "gateway": site.ip(1, 2), "dnsServers": [site.ip(1, 3)]});
     let pool = site.metal3_pool("metal", 0, 10, 20).spec(json!({"pools": [range]})).create();
@@ -23,7 +23,7 @@ fn a_held_host_is_found_through_its_data_and_answered() {
 }
 
 #[test]
-fn gateways_broadcasts_pins_and_both_groups_are_never_given_out() {
+fn gateways_broadcasts_preallocations_and_addresses_of_both_api_groups_are_never_assigned() {
     let site = edge();
     let spec = json!({"gateway": site.ip(0, 254), "preAllocations": {"future": site.ip(0, 253), "pinned-0-0": site.ip(0, 249)}});
     let pool = site.metal3_pool("metal", 0, 249, 255).spec(spec).touched().create();
@@ -41,9 +41,9 @@ fn gateways_broadcasts_pins_and_both_groups_are_never_given_out() {
         [site.claimed_ip("m-0-0"), site.claimed_ip("pinned-0-0")],
         [Some(site.ip(0, 250)), Some(site.ip(0, 249))]
     );
-    without_writes(&site, "claim late --pool metal -y").code(1).stderr_has("exhausted");
+    without_writes(&site, "claim late --pool metal -y").code(1).stderr_has("has no free addresses");
 
-    // The pool serves both kinds of claim, so the name is locked in both groups.
+    // The pool serves both kinds of claim, so the name is locked in both API groups.
     let twin = site.get(METAL3_ADDRESS, &metal3_address_name(&pool, &site.ip(0, 250)));
     assert!(is_owned_by(&twin, &site.get("IPAddressClaim", "m-0-0")));
 }
@@ -72,7 +72,7 @@ fn an_error_is_stale_once_the_pool_has_room() {
 }
 
 #[test]
-fn an_old_controller_gets_a_twin_to_count() {
+fn an_old_controller_gets_a_matching_ip_address_in_its_own_api_group() {
     let site = edge_on(&Lab::private(Crds::all()));
     site.ipam_provider("metal3", "v1.9.6").create();
     let pool = site.metal3_pool("metal", 0, 10, 11).touched().create();

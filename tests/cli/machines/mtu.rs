@@ -28,7 +28,7 @@ fn a_template_may_change_in_nothing_else() {
 }
 
 #[test]
-fn a_proxmox_device_takes_it() {
+fn a_proxmox_device_gets_an_mtu() {
     let site = Site::new();
     site.proxmox_cluster(19);
     site.proxmox_machine("p", &site.pool("gone", 1, 10, 20).object);
@@ -37,7 +37,7 @@ fn a_proxmox_device_takes_it() {
 }
 
 #[test]
-fn a_link_carries_no_more_than_those_that_it_rests_on() {
+fn a_links_mtu_is_never_above_that_of_its_parent_interfaces() {
     let site = edge();
     site.metal3_group("edge", "workers");
     site.patch("MachineDeployment", "workers", json!({"spec": {"replicas": 0}}));

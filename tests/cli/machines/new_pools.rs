@@ -21,7 +21,12 @@ fn a_waiting_claim_gets_no_address_of_the_static_fleet() {
 
     let _ipam = site.in_cluster_stand_in();
     let words = create(&site, "nodes", 10, 20) + " --wait";
-    run(&site, &words).success().stderr_has("gives out 9 addresses").stderr_has("1 waiting claim");
+    run(&site, &words)
+        .success()
+        .stderr_has("can assign 9 addresses")
+        .stderr_has("1 pending claim")
+        .stderr_has(&format!("{} is the static address of Machine {}/static", site.ip(0, 10), site.namespace))
+        .stderr_has(&format!("{} is reported by Machine {}/far", site.ip(0, 11), far.namespace));
     assert_eq!(site.claimed_ip("m-0-0"), Some(site.ip(0, 12)));
     run(&site, "check").success();
     without_writes(&site, &words).success().stdout_has("unchanged");
@@ -63,7 +68,7 @@ fn the_first_address_of_an_ipv6_subnet_may_be_its_gateway() {
 }
 
 #[test]
-fn an_overlap_or_a_slip_is_refused() {
+fn an_overlap_or_a_mistake_is_refused() {
     let site = edge();
     let far = Site::new();
     far.pool("theirs", 0, 0, 0)
@@ -74,7 +79,7 @@ fn an_overlap_or_a_slip_is_refused() {
     let far = site.ip(1, 1);
     for (words, status, reason) in [
         (create(&site, "p", 30, 45), 1, "belongs to InClusterIPPool"),
-        (create(&site, "p", 10, 10), 1, "both usable and unused"),
+        (create(&site, "p", 10, 10), 1, "is in use, or is a gateway"),
         (create(&site, "P_", 20, 30), 2, "lower-case"),
         (format!("create-pool p {range} --prefix 24 --gateway {far}"), 2, "outside the subnet"),
         (format!("create-pool p {range} --prefix 24 --gateway {}", site.ip(0, 10)), 1, "static address"),
@@ -82,16 +87,16 @@ fn an_overlap_or_a_slip_is_refused() {
         (format!("create-pool p {range} --prefix 24 --gateway fe80::1"), 2, "the addresses are not"),
         (format!("create-pool p {range} {far} --prefix 24"), 2, "outside the subnet"),
         (format!("create-pool p {range} 2001:db8::1 --prefix 24"), 2, "outside the subnet"),
-        (format!("create-pool p {range} --prefix 33"), 2, "not a prefix length"),
+        (format!("create-pool p {range} --prefix 33"), 2, "not a valid prefix length"),
         (format!("create-pool p {} --prefix 24", site.cidr(0, 20)), 2, "for the whole subnet"),
-        ("create-pool p 127.0.0.0/24 --prefix 24".into(), 2, "correct the range"),
+        ("create-pool p 127.0.0.0/24 --prefix 24".into(), 2, "Correct the range"),
     ] {
         without_writes(&site, &words).code(status).stderr_has(reason);
     }
 }
 
 #[test]
-fn a_pool_of_prefixes_holds_them_whole_and_gives_no_address() {
+fn a_pool_of_prefixes_uses_them_whole_and_gives_no_address() {
     let site = Site::new();
     let file = site.file(
         "prefixes.yaml",

@@ -9,11 +9,11 @@ fn the_walk_through_ends_with_a_command_that_does_the_same() {
     site.machine("edge", "first", &[held_nic()]).create();
     site.machine("edge", "second", &[held_nic()]).create();
     let mut terminal = line(&site, "claim").pty();
-    terminal.expect("Which machines?").key(Key::Down).key(Key::Space).key(Key::Enter);
+    terminal.expect("Which Machines or claims").key(Key::Down).key(Key::Space).key(Key::Enter);
     terminal
         .expect("11 free")
         .key(Key::Enter)
-        .expect("next free, currently")
+        .expect("the next free address (")
         .expect("Apply these changes?")
         .line("y");
     let command = format!("claim second -n {} --nic 0 --pool nodes", site.namespace);
@@ -32,12 +32,12 @@ fn an_address_is_checked_as_it_is_typed() {
     site.machine("edge", "m", &[held_nic()]).create();
     let mut terminal = line(&site, "claim m").pty();
     terminal
-        .expect("Type an address")
+        .expect("Type a static address")
         .line("Type")
         .expect("Address:")
         .send(&site.ip(0, 5))
         .expect("add the prefix length");
-    terminal.send("/24").expect("static address of machine").key(Key::Enter).expect("Esc leaves");
+    terminal.send("/24").expect("static address of Machine").key(Key::Enter).expect("press Esc to cancel");
     // Down highlights the verdict, which must not become the answer.
     terminal.send("\x7f\x7f\x7f\x7f6/24").expect(" ✓").key(Key::Down).key(Key::Enter);
     terminal
@@ -59,7 +59,7 @@ fn leaving_before_the_confirmation_writes_nothing() {
     let site = edge();
     site.machine("edge", "m", &[held_nic()]).create();
     let proxy = site.proxy(|_| Fault::Pass);
-    for (words, prompt) in [("claim", "Type an address"), ("claim m --dhcp", "Apply these changes?")] {
+    for (words, prompt) in [("claim", "Type a static address"), ("claim m --dhcp", "Apply these changes?")] {
         for (key, status) in [(Key::Esc, 1), (Key::CtrlC, 130)] {
             line(&site, words)
                 .kubeconfig(&proxy.kubeconfig)
@@ -88,9 +88,9 @@ fn the_template_is_offered_afterwards() {
     let mut terminal = line(&site, "claim").pty();
     terminal.expect("No IP").line("No IP").expect("Apply these changes?").line("y");
     terminal
-        .expect("future machines")
+        .expect("Preview the same fix for its template?")
         .line("y")
-        .expect("1 machine will be replaced")
+        .expect("1 Machine will be replaced")
         .expect("Apply these changes?")
         .line("y");
     terminal.wait().success();
@@ -107,7 +107,7 @@ fn a_silent_controller_is_asked_about_while_stdin_is_a_pipe() {
     terminal
         .expect("Apply these changes?")
         .line("y")
-        .expect("Answer in its place?")
+        .expect("Allocate the address without the IPAM controller?")
         .line("y")
         .wait()
         .success();
@@ -127,7 +127,7 @@ fn an_address_that_is_taken_while_the_question_is_open_is_not_given() {
 }
 
 #[test]
-fn the_default_is_the_first_cure_of_status() {
+fn the_default_is_the_first_fix_of_status() {
     let site = edge();
     site.pool("nodes", 0, 10, 20).create();
     site.machine("edge", "peer", &[dhcp_nic()]).booted(&[&site.ip(4, 7)]).create();
@@ -135,7 +135,7 @@ fn the_default_is_the_first_cure_of_status() {
     let first = findings(&site)[0]["fixes"][0].clone();
     assert!(text(&first).ends_with("--dhcp"), "{first}");
     let mut terminal = line(&site, "claim m").pty();
-    terminal.expect("Type an address").key(Key::Enter).expect("Apply these changes?").line("y");
+    terminal.expect("Type a static address").key(Key::Enter).expect("Apply these changes?").line("y");
     terminal.wait().success().stderr_has(text(&first));
 }
 
@@ -145,9 +145,9 @@ fn a_long_preview_is_summed_up_above_the_question() {
     site.pool("nodes", 0, 10, 20).create();
     site.machines("edge", "m", 6, &[held_nic()]);
     let outcome = run(&site, "claim m-000 --dhcp");
-    outcome.code(1).stderr_lacks("In all");
+    outcome.code(1).stderr_lacks("Summary:");
     let outcome = run(&site, "claim --all --pool nodes");
     let last = outcome.stderr.lines().take_while(|line| !line.starts_with("error")).last().unwrap();
-    assert!(last.starts_with("In all: 6 objects patched, 6 addresses reserved, in context "), "{outcome}");
-    assert!(last.ends_with(". 6 machines will boot."), "{outcome}");
+    assert!(last.starts_with("Summary: 6 objects patched, 6 addresses allocated, in context "), "{outcome}");
+    assert!(last.ends_with(". 6 Machines will boot."), "{outcome}");
 }

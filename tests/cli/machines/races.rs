@@ -1,4 +1,4 @@
-//! No address is given out twice, whoever else is allocating.
+//! No address is assigned twice, whoever else is allocating.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -81,7 +81,7 @@ fn processes_and_a_stand_in_controller_share_a_pool() {
     }
 }
 
-/// A proxy that lets a rival record `address` just before the plugin's first write.
+/// A proxy that lets another claim get `address` just before the plugin's first write.
 fn overtaken(site: &Site, pool: &Value, address: String) -> Proxy {
     let rival = site.clone();
     let pool = pool.clone();

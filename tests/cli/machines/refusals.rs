@@ -8,7 +8,7 @@ fn refused(site: &Site, flags: &str, reason: &str) {
 }
 
 #[test]
-fn an_address_that_anyone_holds_is_refused_with_its_holder() {
+fn an_address_in_use_is_refused_with_its_user() {
     let site = edge();
     let elsewhere = edge();
     let pool = site.pool("nodes", 0, 10, 20).create();
@@ -23,7 +23,7 @@ fn an_address_that_anyone_holds_is_refused_with_its_holder() {
         (10, "taken"),
         (11, "endpoint of Cluster"),
         (12, "/far (NIC 0)"),
-        (13, "reported by machine"),
+        (13, "reported by Machine"),
         (1, "gateway of"),
     ] {
         refused(&site, &format!("m -c edge --address {}", site.cidr(0, host)), holder);
@@ -33,7 +33,7 @@ fn an_address_that_anyone_holds_is_refused_with_its_holder() {
 }
 
 #[test]
-fn declared_networks_may_reuse_an_address() {
+fn isolated_networks_may_reuse_an_address() {
     let site = edge();
     site.machine("edge", "first", &[static_nic(&site.cidr(0, 5))]).create();
     site.cluster("island")
@@ -69,10 +69,13 @@ fn a_gateway_is_never_a_machines_address() {
     site.machine("edge", "by-hand", &[static_nic(&site.cidr(0, 5))]).create();
     site.machines("edge", "m", 2, &[held_nic()]);
     refused(&site, &format!("m-000 --address {} --gateway {}", site.cidr(0, 6), site.ip(0, 5)), "/by-hand");
-    for (routed, other) in [("m-000", "m-001"), ("m-001", "m-000")] {
+    for (routed, other, reason) in [
+        ("m-000", "m-001", "as the gateway of"),
+        ("m-001", "m-000", "also the address that this command assigns to"),
+    ] {
         let rows = format!("{routed},{},{}\n{other},{},", site.cidr(0, 6), site.ip(0, 7), site.cidr(0, 7));
         let sheet = site.file("sheet.csv", format!("machine,address,gateway\n{rows}\n"));
-        refused(&site, &format!("--from-csv {sheet}"), "also given to");
+        refused(&site, &format!("--from-csv {sheet}"), reason);
     }
 }
 
@@ -95,14 +98,14 @@ fn addresses_and_gateways_that_cannot_work_are_refused() {
         (format!("routed --address {host}"), "outside the subnet"),
         (format!("m --pool nodes --gateway {}", site.ip(0, 2)), "would be overridden"),
         (format!("m --pool nodes --address {}", site.ip(0, 99)), "is outside"),
-        (format!("m --address {}", elsewhere.cidr(0, 12)), "could hand it out"),
+        (format!("m --address {}", elsewhere.cidr(0, 12)), "could assign the address to something else"),
         ("m --address fd00:aaaa:bbbb:cccc:dddd:eeee:ffff:1234/64".into(), "39 characters"),
-        ("m --pool tiny".into(), "exhausted"),
+        ("m --pool tiny".into(), "has no free addresses"),
         ("m --pool nodes --pool tiny".into(), "different gateways"),
         ("m --pool nodez".into(), "did you mean nodes?"),
         ("m --no-ip".into(), "no NIC would be left"),
         ("m --nic 3 --dhcp".into(), "its NICs are 0 (eth0, VM Network)"),
-        ("m nobody --dhcp".into(), "there is no machine nobody"),
+        ("m nobody --dhcp".into(), "there is no Machine nobody"),
     ] {
         refused(&site, &flags, reason);
     }
@@ -113,8 +116,8 @@ fn a_booted_machine_is_refused_unless_it_is_already_so() {
     let site = edge();
     site.machine("edge", "on", &[dhcp_nic()]).powered_on().create();
     site.supervisor_machine("edge", "supervised");
-    refused(&site, &format!("on --address {}", site.cidr(0, 5)), "has booted");
-    refused(&site, "on --dhcp --search example.com", "has booted");
+    refused(&site, &format!("on --address {}", site.cidr(0, 5)), "has already booted");
+    refused(&site, "on --dhcp --search example.com", "has already booted");
     refused(&site, "supervised --dhcp", "supervisor mode");
     without_writes(&site, "claim on --dhcp -y").success().stdout_has("unchanged");
 }
@@ -137,15 +140,15 @@ fn ambiguity_is_an_error_that_lists_the_choices() {
 #[test]
 fn wrong_usage_needs_no_cluster_to_be_named() {
     for (words, reason) in [
-        ("claim", "no machine is named"),
+        ("claim", "no Machine is named"),
         ("claim m --dhcp --no-ip", "cannot be used with"),
         ("claim m --address 192.0.2.5", "prefix length"),
         ("claim m --address 192.0.2.005/24", "leading zeros"),
         ("claim m --address 192.0.2.9-192.0.2.5/24", "reversed"),
-        ("claim a b --address 192.0.2.5/24", "cannot go to several"),
+        ("claim a b --address 192.0.2.5/24", "cannot be given to several"),
         ("claim m --dhcp --search $(reboot)", "not a DNS name"),
-        ("claim m --gateway 192.0.2.1", "need an address source"),
-        ("claim claim/c --dhcp", "name its machine"),
+        ("claim m --gateway 192.0.2.1", "require an IP configuration"),
+        ("claim claim/c --dhcp", "name the Machine instead of the claim"),
         ("status --local", "--filename"),
     ] {
         netplan(&words.split(' ').collect::<Vec<_>>()).code(2).stderr_has(reason);

@@ -12,7 +12,7 @@ fn stuck() -> Site {
 #[test]
 fn the_old_claim_goes_only_after_the_vm_has_let_go() {
     let site = stuck();
-    run(&site, "claim m --dhcp --timeout 1s -y").code(1).stderr_has("has not copied the change");
+    run(&site, "claim m --dhcp --timeout 1s -y").code(1).stderr_has("has not copied the settings to the VM");
     assert!(!is_deleting(&site.get("IPAddressClaim", "m-0-0")));
     assert_eq!(causes(&site), ["m claim-stranded"]);
 
@@ -32,7 +32,7 @@ fn only_capvs_finalizer_is_removed() {
     let _capv = site.capv_stand_in();
     run(&site, &format!("claim m --address {} --gateway {} -y", site.cidr(1, 5), site.ip(1, 1)))
         .success()
-        .stderr_has("held by the finalizer");
+        .stderr_has("blocks the deletion");
     let claim = site.get("IPAddressClaim", "m-0-0");
     assert!(is_deleting(&claim) && finalizers(&claim) == [RELEASE_ADDRESS]);
 }
@@ -43,7 +43,7 @@ fn another_pool_replaces_the_claim() {
     let _stand_ins = (site.capv_stand_in(), site.in_cluster_stand_in());
     run(&site, "claim m --pool nodes --wait -y").success();
     assert_eq!(site.get("IPAddressClaim", "m-0-0")["spec"]["poolRef"]["name"], "nodes");
-    eventually("the stand-in has finished deleting the holder", || {
+    eventually("the stand-in has finished deleting the temporary claim", || {
         [names(&site, "IPAddress"), names(&site, "IPAddressClaim")] == [["m-0-0"]; 2]
     });
 }
@@ -52,7 +52,7 @@ fn another_pool_replaces_the_claim() {
 fn the_controller_gets_no_chance_to_choose_where_that_matters() {
     for is_named in [true, false] {
         let site = stuck();
-        // The controller's next choice is in use without a record.
+        // The IPAM controller's next choice is in use but not allocated.
         site.machine("edge", "by-hand", &[static_nic(&site.cidr(0, 10))]).powered_on().create();
         let _stand_ins = (site.capv_stand_in(), site.in_cluster_stand_in());
         let flags = if is_named { format!("--address {}", site.ip(0, 15)) } else { String::new() };
@@ -84,7 +84,9 @@ fn a_neighbours_claim_is_never_renumbered() {
 fn a_paused_cluster_keeps_its_old_claim_for_now() {
     let site = stuck();
     site.patch("Cluster", "edge", json!({"spec": {"paused": true}}));
-    without_writes(&site, "claim m --pool nodes -y").code(1).stderr_has("resume it first");
-    run(&site, "claim m --dhcp -y").success().stderr_has("An old claim stays");
+    without_writes(&site, "claim m --pool nodes -y")
+        .code(1)
+        .stderr_has("Unpause the Machine or Cluster first");
+    run(&site, "claim m --dhcp -y").success().stderr_has("An old IPAddressClaim is kept");
     assert!(!is_deleting(&site.get("IPAddressClaim", "m-0-0")));
 }

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::*;
 
-/// Machine `m` runs on host 15 of the pool, and its host has just been provisioned. Gives its claim's name.
+/// Creates Machine `m`, which uses address 15 of the pool and whose host has just been provisioned. Returns
+/// the name of its claim.
 fn running(site: &Site, pool: &Value) -> String {
     let data = site.metal3_machine("edge", "m");
     let link = json!({"id": "eno1", "type": "phy", "macAddress": {"fromHostInterface": "eno1"}});
@@ -38,7 +39,7 @@ fn remove(site: &Site, kind: &str, name: &str) {
     site.delete(kind, name);
 }
 
-/// Gives the claim host 10 instead, as a controller that finds no IPAddress does.
+/// Gives the claim address 10 instead, as an IPAM controller does that finds no IPAddress.
 fn replace(site: &Site, pool: &Value, claim: &str) {
     // Creation times count whole seconds.
     std::thread::sleep(Duration::from_millis(1100));

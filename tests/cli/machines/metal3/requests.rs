@@ -21,7 +21,7 @@ fn in_manifests_each_reservation_gets_another_address_until_the_pool_is_full() {
         local(&reserve, &manifests).success().stdout_is(&manifests);
         assert_eq!(local(&format!("addresses {address} -o json"), &manifests).json()["free"], false);
     }
-    local("reserve --pool nodes --reason more", &manifests).code(1).stderr_has("exhausted");
+    local("reserve --pool nodes --reason more", &manifests).code(1).stderr_has("has no free addresses");
     local("reserve --pool nodes --reason more --address 192.0.2.11", &manifests)
         .code(1)
         .stderr_has("printer");
@@ -34,7 +34,7 @@ fn in_manifests_each_reservation_gets_another_address_until_the_pool_is_full() {
 }
 
 #[test]
-fn a_request_for_a_taken_address_is_changed_only_on_the_users_word() {
+fn a_request_for_a_taken_address_is_changed_only_when_the_user_names_another() {
     let site = edge();
     let pool = site.metal3_pool("metal", 0, 10, 20).touched().create();
     site.bind(&site.ip_claim("first", &pool).create(), &pool, &site.ip(0, 10));
@@ -45,14 +45,17 @@ fn a_request_for_a_taken_address_is_changed_only_on_the_users_word() {
     run(&site, "status").stdout_has("first");
     without_writes(&site, "claim claim/second -y").code(1).stderr_has("request-conflict");
     let other = format!("claim claim/second --address {} -y", site.ip(0, 15));
-    run(&site, &other).success().stderr_has("That request is changed");
+    run(&site, &other).success().stderr_has("The request will be changed");
     assert_eq!(site.claimed_ip("second"), Some(site.ip(0, 15)));
 }
 
 #[test]
 fn no_pool_is_created_beside_an_ip_pool_of_the_same_name() {
     let create = "create-pool nodes 198.51.100.10-198.51.100.20 --prefix 24 --kind in-cluster -n prod";
-    local(create, POOL).code(1).stderr_has("--allow pool-name-shared").stderr_lacks("will need its kind");
+    local(create, POOL)
+        .code(1)
+        .stderr_has("--allow pool-name-shared")
+        .stderr_lacks("to tell the two pools apart");
     let both = local(&format!("{create} --allow pool-name-shared"), POOL).success().stdout.clone();
     local("check", &both).code(1).stdout_has("error: pool-name-shared");
 }
