@@ -56,7 +56,7 @@ fn an_address_that_is_not_free_in_the_pool_is_refused() {
         (&["h1 10.1.0.12"], "preallocated for BareMetalHost h2"),
         (&["h1 10.1.0.13"], "the BMC address of BareMetalHost t/h3"),
         (&["h1 10.1.0.99"], "outside"),
-        (&["h1 10.1.0.15/16"], "not /16"),
+        (&["h1 10.1.0.15/16"], "not with /16"),
         (&["h1 10.1.0.15", "h3 10.1.0.15"], "10.1.0.15"),
         (&["h1 10.1.0.15", "h1 10.1.0.16"], "two addresses"),
     ] {

@@ -25,7 +25,7 @@ fn a_reservation_is_made_once_shown_and_released() {
             .stderr_has("already reserved (NFS)");
         let row = site.netplan(&["addresses", &ip, "-o", "json"]).json()["items"][0].take();
         assert_eq!((&row["source"], &row["reason"]), (&json!("reservation"), &json!("NFS")));
-        site.netplan(&["check", "--move"]).success().stdout_has("No problems");
+        site.netplan(&["check", "--move"]).success().stdout_has("is ready for clusterctl move");
         site.netplan(&["release", &ip, "-y"]).success().stdout_has("done");
         assert!(site.list("IPAddressClaim").is_empty() && site.list("IPAddress").is_empty());
     }
@@ -48,7 +48,9 @@ fn what_is_in_use_or_outside_the_pool_is_refused() {
     let (site, _) = site_with_pool();
     site.machine("edge", "fixed", &[static_nic(&site.cidr(0, 10))]).create();
     site.machine("edge", "leased", &[dhcp_nic()]).booted(&[&site.ip(0, 11)]).create();
-    for (host, why) in [(10, "static address"), (11, "reported by"), (21, "is outside"), (1, "gateway")] {
+    for (host, why) in
+        [(10, "static address"), (11, "reported as in use by"), (21, "is outside"), (1, "gateway")]
+    {
         reserve(&site, &["--pool", "nodes", "--reason", "x", "--address", &site.ip(0, host)])
             .code(1)
             .stderr_has(why);

@@ -30,7 +30,7 @@ fn a_pool_or_range_too_small_for_the_batch_is_refused_whole() {
     site.machines("edge", "m", 3, &[held_nic()]);
     run(&site, "status")
         .success()
-        .stdout_has("room for only 2")
+        .stdout_has("enough free addresses for only 2")
         .stdout_lacks(&format!("m-002 -n {} --nic 0 --pool nodes", site.namespace));
     without_writes(&site, "claim --all --pool nodes -y")
         .code(1)

@@ -50,7 +50,7 @@ fn a_range_with_an_address_in_use_is_refused() {
         ("nodes", site.range(0, 21, 40), "by-hand"),
         ("nodes", site.ip(0, 15), "excludes"),
         ("nodes", site.range(0, 45, 55), "belongs to IPPool"),
-        ("nodes", site.range(1, 10, 20), "outside its subnet"),
+        ("nodes", site.range(1, 10, 20), "outside the pool's subnet"),
         ("metal", site.range(0, 1, 5), "gateway"),
         ("metal", site.range(0, 250, 255), "broadcast"),
         ("blox", site.range(2, 10, 20), "external IPAM system"),

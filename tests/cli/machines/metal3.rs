@@ -104,7 +104,7 @@ fn a_native_claim_cannot_be_served_while_the_webhook_is_down() {
             .kubeconfig(&proxy.kubeconfig)
             .run()
     };
-    answer("native").code(1).stderr_has("webhook is down");
+    answer("native").code(1).stderr_has("webhook is not responding");
     answer("core").success();
     assert_eq!([site.claimed_ip("native"), site.claimed_ip("core")], [None, Some(site.ip(0, 20))]);
 }

@@ -50,9 +50,13 @@ fn a_links_mtu_is_never_above_that_of_its_parent_interfaces() {
     );
     without_writes(&site, "template md/workers --nic eno2 --mtu 1400 -y")
         .code(1)
-        .stderr_has("v rests on eno2");
-    without_writes(&site, "template md/workers --nic v --mtu 9216 -y").code(1).stderr_has("at most 9000");
-    run(&site, "template md/workers --nic v --mtu 9000 -y").success().stderr_has("switch ports must carry");
+        .stderr_has("link v is built on link eno2");
+    without_writes(&site, "template md/workers --nic v --mtu 9216 -y")
+        .code(1)
+        .stderr_has("cannot be larger than 9000");
+    run(&site, "template md/workers --nic v --mtu 9000 -y")
+        .success()
+        .stderr_has("switch ports must also allow MTU 9000");
     let links = &site.list("Metal3DataTemplate")[1]["spec"]["networkData"]["links"];
     assert_eq!([&links["ethernets"][0]["mtu"], &links["vlans"][0]["mtu"]], [9000, 9000]);
 }

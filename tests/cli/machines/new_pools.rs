@@ -26,7 +26,7 @@ fn a_waiting_claim_gets_no_address_of_the_static_fleet() {
         .stderr_has("can assign 9 addresses")
         .stderr_has("1 pending claim")
         .stderr_has(&format!("{} is the static address of Machine {}/static", site.ip(0, 10), site.namespace))
-        .stderr_has(&format!("{} is reported by Machine {}/far", site.ip(0, 11), far.namespace));
+        .stderr_has(&format!("{} is reported as in use by Machine {}/far", site.ip(0, 11), far.namespace));
     assert_eq!(site.claimed_ip("m-0-0"), Some(site.ip(0, 12)));
     run(&site, "check").success();
     without_writes(&site, &words).success().stdout_has("unchanged");
@@ -47,6 +47,13 @@ fn a_metal3_pool_goes_round_its_gateway_and_what_is_in_use_and_is_chosen_by_its_
         (&json!([range(2, 9), range(11, 254)]), &json!("metal"))
     );
     without_writes(&site, &words).success().stdout_has("unchanged");
+}
+
+#[test]
+fn the_preview_names_the_user_of_each_excluded_address() {
+    let pool = "create-pool low 192.0.2.2-192.0.2.9 --prefix 24 --gateway 192.0.2.1 -n prod";
+    let words = format!("{pool} -f docs/examples/site.yaml --local --dry-run");
+    netplan(&Vec::from_iter(words.split(' '))).success().matches_snapshot("create_pool_with_exclusions");
 }
 
 #[test]
@@ -84,7 +91,11 @@ fn an_overlap_or_a_mistake_is_refused() {
         (format!("create-pool p {range} --prefix 24 --gateway {far}"), 2, "outside the subnet"),
         (format!("create-pool p {range} --prefix 24 --gateway {}", site.ip(0, 10)), 1, "static address"),
         (format!("create-pool p {range} --prefix 24 --gateway {}", site.ip(0, 0)), 2, "network address"),
-        (format!("create-pool p {range} --prefix 24 --gateway fe80::1"), 2, "the addresses are not"),
+        (
+            format!("create-pool p {range} --prefix 24 --gateway fe80::1"),
+            2,
+            "none of the addresses that it is for are IPv6",
+        ),
         (format!("create-pool p {range} {far} --prefix 24"), 2, "outside the subnet"),
         (format!("create-pool p {range} 2001:db8::1 --prefix 24"), 2, "outside the subnet"),
         (format!("create-pool p {range} --prefix 33"), 2, "not a valid prefix length"),

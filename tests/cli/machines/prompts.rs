@@ -88,7 +88,7 @@ fn the_template_is_offered_afterwards() {
     let mut terminal = line(&site, "claim").pty();
     terminal.expect("No IP").line("No IP").expect("Apply these changes?").line("y");
     terminal
-        .expect("Preview the same fix for its template?")
+        .expect("New Machines of MachineDeployment workers will wait too")
         .line("y")
         .expect("1 Machine will be replaced")
         .expect("Apply these changes?")

@@ -23,7 +23,7 @@ fn an_address_in_use_is_refused_with_its_user() {
         (10, "taken"),
         (11, "endpoint of Cluster"),
         (12, "/far (NIC 0)"),
-        (13, "reported by Machine"),
+        (13, "reported as in use by Machine"),
         (1, "gateway of"),
     ] {
         refused(&site, &format!("m -c edge --address {}", site.cidr(0, host)), holder);
@@ -92,9 +92,9 @@ fn addresses_and_gateways_that_cannot_work_are_refused() {
     for (flags, reason) in [
         (format!("m --address {}", site.cidr(1, 0)), "network address"),
         (format!("m --address {}", site.cidr(1, 255)), "broadcast address"),
-        (format!("m --address {host} --gateway {}", site.ip(1, 5)), "both the address and the gateway"),
+        (format!("m --address {host} --gateway {}", site.ip(1, 5)), "both the NIC's address and its gateway"),
         (format!("m --address {host} --gateway {}", site.ip(3, 1)), "outside the subnet"),
-        (format!("m --address {host} --gateway fe80::1"), "is IPv6"),
+        (format!("m --address {host} --gateway fe80::1"), "is an IPv6 address"),
         (format!("routed --address {host}"), "outside the subnet"),
         (format!("m --pool nodes --gateway {}", site.ip(0, 2)), "would be overridden"),
         (format!("m --pool nodes --address {}", site.ip(0, 99)), "is outside"),
@@ -104,7 +104,7 @@ fn addresses_and_gateways_that_cannot_work_are_refused() {
         ("m --pool nodes --pool tiny".into(), "different gateways"),
         ("m --pool nodez".into(), "did you mean nodes?"),
         ("m --no-ip".into(), "no NIC would be left"),
-        ("m --nic 3 --dhcp".into(), "its NICs are 0 (eth0, VM Network)"),
+        ("m --nic 3 --dhcp".into(), "the NICs are 0 (eth0, VM Network)"),
         ("m nobody --dhcp".into(), "there is no Machine nobody"),
     ] {
         refused(&site, &flags, reason);

@@ -72,7 +72,7 @@ fn a_neighbours_claim_is_never_renumbered() {
     site.vm_claim(&machine.vm, 0, 0).create();
     let neighbour = site.vm_claim(&machine.vm, 0, 1).create();
     site.bind(&neighbour, &six, &site.ip6(0, 10));
-    without_writes(&site, "claim m --dhcp -y").code(1).stderr_has("renumbered");
+    without_writes(&site, "claim m --dhcp -y").code(1).stderr_has("the change would move the pool");
 
     let _stand_ins = (site.capv_stand_in(), site.in_cluster_stand_in());
     run(&site, "claim m --pool nodes --wait -y").success();
