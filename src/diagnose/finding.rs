@@ -64,6 +64,9 @@ pub struct Finding {
     /// A few words for a table, the same for every object with this cause.
     #[serde(skip)]
     pub cause: String,
+    /// Whether the message names `object`, although the finding has a cause for the table.
+    #[serde(skip)]
+    pub message_names_object: bool,
     /// What the cause leaves out and a reader needs, such as a controller's own words.
     #[serde(skip)]
     pub detail: Option<String>,
@@ -101,6 +104,7 @@ impl Finding {
             guesses: Vec::new(),
             hints: Vec::new(),
             cause: String::new(),
+message_names_object: false,
             detail: None,
             since: None,
             affected: Vec::new(),
@@ -244,7 +248,7 @@ impl Finding {
     }
 
     /// Whether the message names what it is about. The findings of `status` leave that to its table.
-    pub fn names_its_subject(&self) -> bool {
-        self.cause.is_empty() || self.code == Code::MalformedObject
+    fn names_its_subject(&self) -> bool {
+        self.cause.is_empty() || self.code == Code::MalformedObject || (self.message_names_object && self.machine.is_none())
     }
 }

@@ -10,7 +10,7 @@ pub enum ApiError {
     #[error("{message}")]
     Status { code: u16, reason: String, message: String, retry_after: Option<Duration> },
     /// RBAC does not allow the request.
-    #[error("you are not allowed to {} {}{}", .0.verb, .0.resource, .0.place())]
+    #[error("you do not have permission to {} {}{}", .0.verb, .0.resource, .0.place())]
     Forbidden(RbacRequest),
     #[error("{0}")]
     Unreachable(String),
@@ -30,7 +30,7 @@ pub enum ApiError {
     NotServed(Kind),
     #[error("the kinds of API group {group} could not be discovered: {cause}")]
     Undiscovered { group: String, cause: String },
-    #[error("the cluster serves {kind} as {api_version}, which this release of the plugin does not know")]
+    #[error("the cluster serves {kind} as {api_version}, which this version of the plugin does not support")]
     UnknownVersion { kind: Kind, api_version: String },
     #[error("{0:?} is not a valid Kubernetes name")]
     BadName(String),

@@ -15,7 +15,8 @@ pub fn report(ui: &Ui, verdict: &Verdict, summary: String, is_wide: bool) -> Str
     let findings = verdict.findings;
     let sections = findings.chunk_by(|a, b| (a.severity, a.code) == (b.severity, b.code));
     let sections: String = sections.map(|findings| section(ui, findings, is_wide)).collect();
-    sections + &ui.data_paragraph("", Style::new(), summary)
+    let pointer = findings.first().map(|finding| super::explanation::pointer(ui, finding.code));
+    sections + &pointer.unwrap_or_default() + &ui.data_paragraph("", Style::new(), summary)
 }
 
 /// The last line of `check`. `is_for_move` is set for `check --move`.
@@ -36,7 +37,7 @@ pub fn summary(verdict: &Verdict, scope: &Scope, is_for_move: bool) -> String {
     } else {
         scope.place()
     };
-    let is_ready = is_for_move && findings.is_empty() && verdict.complete && !scope.files_only;
+    let is_ready = is_for_move && findings.is_empty() && verdict.complete && !scope.files_only && !is_narrowed;
     let claim = match &scope.namespace {
         Some(namespace) if is_ready => format!("Namespace {namespace} is ready for clusterctl move"),
         None if is_ready => "All namespaces are ready for clusterctl move".to_owned(),
@@ -61,32 +62,30 @@ fn section(ui: &Ui, findings: &[Finding], is_wide: bool) -> String {
     let (shown, rest) =
         findings.split_at(if is_wide { findings.len() } else { findings.len().min(MOST_PER_CODE) });
     for (position, finding) in shown.iter().enumerate() {
-        text += &ui.data_paragraph("  - ", Style::new(), finding.placed(&sentence(finding)));
+        text += &ui.data_paragraph("  - ", Style::new(), finding.placed(&finding.sentence()));
         // A fix or hint that the next finding shares is printed only after that finding.
         let next = shown.get(position + 1);
+        let mut fixes = String::new();
         if next.is_none_or(|next| next.fixes != finding.fixes) {
             for (alternative, fix) in finding.fixes.iter().enumerate() {
                 let label = if alternative == 0 { "run" } else { " or" };
-                text += &format!("    {} {}\n", styled(DIM, label), styled(CYAN, ui.command_line(fix)));
+                fixes += &format!("    {} {}\n", styled(DIM, label), styled(CYAN, ui.command_line(fix)));
             }
         }
-        let later = next.map(Finding::advice).unwrap_or_default();
-        let hints = finding.advice().into_iter().filter(|hint| !later.contains(hint));
-        text.extend(hints.map(|hint| ui.data_paragraph("    ", DIM, hint)));
+        let mut hints = finding.advice();
+        let must_advise_first = finding.fix_condition.is_some() && !fixes.is_empty();
+        if !must_advise_first {
+            let later = next.map(Finding::advice).unwrap_or_default();
+            hints.retain(|hint| !later.contains(hint));
+        }
+        let advice: String = hints.into_iter().map(|hint| ui.data_paragraph("    ", DIM, hint)).collect();
+        text += &if must_advise_first { advice + &fixes } else { fixes + &advice };
     }
     if !rest.is_empty() {
         text +=
             &format!("  {}\n", styled(DIM, format!("... and {} more (use -o wide to list all)", rest.len())));
     }
     text + "\n"
-}
-
-pub(super) fn sentence(finding: &Finding) -> String {
-    match &finding.machine {
-        _ if finding.names_its_subject() => finding.message.clone(),
-        Some(name) => format!("Machine {}/{name}: {}", finding.object.namespace, finding.message),
-        None => format!("{}: {}", finding.object, finding.message),
-    }
 }
 
 /// One line for each finding, for `--no-headers` and CSV.

@@ -101,6 +101,7 @@ fn cure(ui: &Ui, group: &SharedCause, findings: &[Finding], scope: &Scope) -> St
         Some(detail) => format!("{who}: {}: {detail}", first.cause),
         None => format!("{who}: {}", first.cause),
     };
+    let headline = format!("{headline} [{}]", first.code);
     let headline = format!("\n{BOLD}{}{BOLD:#}", ui.data_paragraph("", Style::new(), headline));
     let (roomy, cramped): (Vec<_>, Vec<_>) =
         (0..first.commands().count()).partition(|alternative| has_room(group, *alternative));

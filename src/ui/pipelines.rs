@@ -6,7 +6,6 @@ use std::path::{Component, Path};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::audit::sentence;
 use super::{Ui, plain};
 use crate::diagnose::{Finding, Severity, Verdict};
 use crate::object::Place;
@@ -19,7 +18,7 @@ fn lines(ui: &Ui, finding: &Finding) -> Vec<String> {
     let run = ui.invocation.borrow();
     let fixes = finding.fixes.iter().map(|fix| format!("Run: {}", run.command_line(fix)));
     let hints = finding.advice().into_iter().map(|hint| run.sentence(&hint));
-    [sentence(finding)].into_iter().chain(fixes).chain(hints).map(plain).collect()
+    [finding.sentence()].into_iter().chain(fixes).chain(hints).map(plain).collect()
 }
 
 /// The finding's place. GitHub and SARIF both want a path from the checkout's root, where a job runs.

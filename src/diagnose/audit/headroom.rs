@@ -50,7 +50,7 @@ pub(super) fn findings(audit: &Audit, demands: &BTreeMap<&Key, Demand>) -> Vec<F
 
 pub(super) fn short_of_hosts(rolling: &Rolling, supply: HostSupply) -> Finding {
     let Rolling { group, name, .. } = *rolling;
-    let needs = words::count(supply.needs, "more BareMetalHost");
+    let needs = words::count(supply.needs, "spare BareMetalHost");
     let message = format!(
         "the next rolling update of {name} will stall: it needs {needs}, and has {} available",
         supply.spare
@@ -147,7 +147,7 @@ fn shortage(pool: &Pool, demand: &Demand, needs: u128, free: u128) -> String {
     if demand.waiting > 0 {
         supply += &format!(" and {}", words::count(demand.waiting, "pending claim"));
     }
-    format!("it needs {} from {}, which has {supply}", words::count(needs, "more address"), pool.key())
+    format!("it needs {} from {}, which has {supply}", words::count(needs, "free address"), pool.key())
 }
 
 fn lack(pools: &Pools, pool: &Pool, draw: &Draw, message: String) -> Finding {

@@ -5,7 +5,7 @@ use super::passing;
 use super::unanswered::unanswered;
 use crate::advice::{Command, Hint, words};
 use crate::diagnose::{Code, Finding};
-use crate::inventory::{Claim, Generator, MachineView, Pool, Slot};
+use crate::inventory::{Record, Claim, Generator, MachineView, Pool, Slot};
 use crate::model::evidence::Evidence;
 use crate::model::servers::Loss;
 use crate::model::{
@@ -13,7 +13,7 @@ use crate::model::{
     record_command, servers,
 };
 use crate::object::marks::Purpose;
-use crate::object::{Key, marks};
+use crate::object::{Object, Key, marks};
 use crate::providers::{self};
 
 /// What waits for an address from a pool: a claim, a NIC's reference to the pool, or both.
@@ -49,7 +49,8 @@ impl<'a> Waiter<'a> {
         let error = self.claim.and_then(|claim| claim.error.as_ref());
         let report = error.map_or(String::new(), |error| format!(" (the IPAM controller reports: {error})"));
         let message = format!("{who} is waiting for an address from {}, {problem}{report}", self.pool);
-        Finding::new(code, self.subject, message).cause(cause)
+        let finding = Finding::new(code, self.subject, message).cause(cause);
+        Finding { message_names_object: self.claim.is_some(), ..finding }
     }
 
     pub fn pool_state<'p>(&self, pools: &Pools<'p>) -> PoolState<'p> {
@@ -116,6 +117,10 @@ pub(super) fn finding(
         Some(_) if marks::is_ours(&claim.object) => return None,
         _ => unanswered(pools, &waiter),
     };
+    let only_awaits_controller = matches!(finding.code, Code::ProviderSilent | Code::ClaimPending);
+    if only_awaits_controller && is_written_with_its_ip_address(pools, claim) {
+        return None;
+    }
     let finding = passing::unless_moving(pools, claim, finding)?;
     let mut finding = finding.cluster(claim.cluster.as_deref()).pool(&claim.pool);
     finding.since = claim.object.created;
@@ -123,6 +128,14 @@ pub(super) fn finding(
         Some((view, nic)) => finding.machine(view, nic).link(view.link_on(&claim.pool)),
         None => finding,
     })
+}
+
+/// Whether the claim is a manifest that has not been applied yet, and comes with its IPAddress. Such a claim has
+/// no status, so it only seems to be pending.
+fn is_written_with_its_ip_address(pools: &Pools, claim: &Claim) -> bool {
+    let is_unapplied = |object: &Object| object.is_from_file() && object.created.is_none();
+    let is_for_claim = |record: &&Record| record.pool == claim.pool && is_unapplied(&record.object);
+    is_unapplied(&claim.object) && pools.ledger.fleet.records_of(&claim.object.key).iter().any(is_for_claim)
 }
 
 /// `claim/NAME`, or the kind where two kinds of claim share the name.

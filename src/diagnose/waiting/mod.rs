@@ -104,5 +104,5 @@ fn endpoint_missing(inventory: &Inventory, cluster: &Cluster) -> Option<Finding>
     let advice =
         "To set the endpoint, replace IP (or use --pool POOL or --host NAME instead of --address) and run";
     let finding = finding.cluster(Some(&key.name)).suggest(advice, set.option("--address", "IP"));
-    Some(Finding { since: cluster.object.created, ..finding })
+    Some(Finding { since: cluster.object.created, message_names_object: true, ..finding })
 }
