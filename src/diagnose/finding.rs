@@ -104,7 +104,7 @@ impl Finding {
             guesses: Vec::new(),
             hints: Vec::new(),
             cause: String::new(),
-message_names_object: false,
+            message_names_object: false,
             detail: None,
             since: None,
             affected: Vec::new(),
@@ -249,6 +249,8 @@ message_names_object: false,
 
     /// Whether the message names what it is about. The findings of `status` leave that to its table.
     fn names_its_subject(&self) -> bool {
-        self.cause.is_empty() || self.code == Code::MalformedObject || (self.message_names_object && self.machine.is_none())
+        self.cause.is_empty()
+            || self.code == Code::MalformedObject
+            || (self.message_names_object && self.machine.is_none())
     }
 }

@@ -16,11 +16,19 @@ pub struct Holder {
     pub source: Source,
     /// What the address is for, such as "name server". For a range, what the range is, or empty for a load
     /// balancer's range.
-    pub role: &'static str,
+    pub role: Option<ExternalRole>,
 }
 
-/// The role of an address of which nothing is known except that a URL contains it.
-pub const IN_URL: &str = "host in a URL";
+/// What an external address or range is for.
+#[derive(Clone, Copy, PartialEq, derive_more::Display)]
+pub enum ExternalRole {
+    /// The object says what it is, such as a "name server".
+    #[display("{_0}")]
+    Named(&'static str),
+    /// Nothing is known except that a URL names the address, so it may be a Cluster's own endpoint.
+    #[display("host in a URL")]
+    InUrl,
+}
 
 #[derive(Clone, Default)]
 pub struct Holders(BTreeMap<(AddressRange, Source, bool, Key), Holder>);
@@ -28,7 +36,12 @@ pub struct Holders(BTreeMap<(AddressRange, Source, bool, Key), Holder>);
 impl Holder {
     /// Keeps only the object's key, cluster and network, because every machine of a fleet names the same name
     /// servers.
-    pub fn new(object: &Object, range: impl Into<AddressRange>, source: Source, role: &'static str) -> Self {
+    pub fn new(
+        object: &Object,
+        range: impl Into<AddressRange>,
+        source: Source,
+        role: Option<ExternalRole>,
+    ) -> Self {
         let mut light = object.offspring(object.key.clone());
         light.labels.extend(object.label(CLUSTER_LABEL).map(|it| (CLUSTER_LABEL.into(), it.into())));
         light

@@ -7,6 +7,7 @@ mod cluster;
 mod coverage;
 mod data_template;
 mod files;
+mod flaws;
 mod fleet;
 mod guest;
 mod holder;
@@ -36,12 +37,13 @@ pub use data_template::{
     Services,
 };
 pub use files::{Files, UnknownField};
+pub use flaws::Flaws;
 pub use fleet::{Fleet, MachineView, Slot};
 pub use guest::{
     Allotment, Bootstrap, ConfigError, DhcpClient, GuestConfig, GuestLink, GuestRoute, GuestSystem, LinkPart,
     Rendering, RouteSource, RouteState,
 };
-pub use holder::{Holder, Holders, IN_URL};
+pub use holder::{ExternalRole, Holder, Holders};
 pub use ledger::{Holding, Ledger, Network, Source, Who};
 pub use machine::{
     ClaimNames, Complaint, DhcpOverrides, FailureDomain, Gateway, InfraMachine, Link, Machine, Nic, NicField,

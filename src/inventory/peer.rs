@@ -24,7 +24,9 @@ impl Peer {
             return Some(gap.reason.clone());
         }
         let kind = coverage.passed_over.first()?.qualified();
-        Some(format!("you do not have permission to read {kind} in all namespaces (the role netplan-viewer allows it)"))
+        Some(format!(
+            "you do not have permission to read {kind} in all namespaces (the role netplan-viewer allows it)"
+        ))
     }
 
     fn unread_object(&self) -> Option<String> {

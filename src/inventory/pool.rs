@@ -161,10 +161,9 @@ impl Pool {
         }
     }
 
-    /// Marks the pool invalid with the first of these problems that no variable explains.
-    pub fn with_problems(self, mut problems: Vec<String>) -> Self {
-        super::table::drop_variables(&self.object, &mut problems);
-        Self { invalid: problems.into_iter().next(), ..self }
+    /// Marks the pool invalid with the first of these flaws, if there are any.
+    pub fn with_flaws(self, flaws: super::Flaws) -> Self {
+        Self { invalid: flaws.into_problems().into_iter().next(), ..self }
     }
 
     /// Whether the layout has all the pool's addresses, subnets and gateways.

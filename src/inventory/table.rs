@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::{CLUSTER_LABEL, Inventory, Malformed};
-use crate::net::has_variable;
+use super::{CLUSTER_LABEL, Flaws, Inventory, Malformed};
 use crate::object::{Key, Kind, Object};
 
 /// A decoded object, and the table that it goes in.
@@ -66,12 +65,12 @@ enum Arrival {
 
 impl Entry {
     pub fn new<T: Item>(item: T) -> Self {
-        Self::with_flaws(item, Vec::new())
+        Self::with_flaws(item, Flaws::default())
     }
 
     /// An item of which some values could not be read.
-    pub fn with_flaws<T: Item>(item: T, mut flaws: Vec<String>) -> Self {
-        drop_variables(item.object(), &mut flaws);
+    pub fn with_flaws<T: Item>(item: T, flaws: Flaws) -> Self {
+        let flaws = flaws.into_problems();
         Self(Box::new(move |inventory, arrival| {
             if !flaws.is_empty() {
                 let cluster = item.object().label(CLUSTER_LABEL).map(str::to_owned);
@@ -135,12 +134,6 @@ impl Entry {
         inventory.files.hidden_addresses.remove(key);
         (self.0)(inventory, Arrival::Instead);
     }
-}
-
-/// Removes the problems that are about a `${VARIABLE}` in a manifest. This relies on each problem quoting its
-/// value.
-pub fn drop_variables(object: &Object, problems: &mut Vec<String>) {
-    problems.retain(|problem| object.variables.is_empty() || !has_variable(problem));
 }
 
 pub struct Table<T> {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::contract::{self, Conditions, Reference, non_empty};
 use super::{Decoded, KindGroup, Order, Provider, Reader, capi};
-use crate::inventory::{Assignment, CLUSTER_LABEL, Claim, Coverage, Entry, Record};
+use crate::inventory::{Assignment, CLUSTER_LABEL, Claim, Coverage, Entry, Flaws, Record};
 use crate::net::parse_address;
 use crate::object::{Body, Draft, Key, Kind, Object, json, marks};
 
@@ -87,11 +87,11 @@ pub(super) fn record(object: Object, spec: RecordSpec, pool: Key, claim: Kind) -
     let prefix = spec.prefix;
     let claim = object.key.sibling(claim, spec.claim_ref.name);
     let address = parse_address(&spec.address).map_err(serde::de::Error::custom)?;
-    let mut flaws = Vec::new();
+    let mut flaws = Flaws::of(&object);
     let gateway = contract::gateway(&spec.gateway, &mut flaws);
     let length = u8::try_from(prefix).ok().filter(|length| IpNet::new(address, *length).is_ok());
     if length.is_none() {
-        flaws.push(format!("{prefix} is not a valid prefix length for {address}"));
+        flaws.add(format!("{prefix} is not a valid prefix length for {address}"));
     }
     let twin_of = match Vec::from_iter(object.annotation(marks::TWIN_OF).unwrap_or("").split('/'))[..] {
         [group, kind, name] => Some(object.key.sibling(Kind::new(group, kind), name)),

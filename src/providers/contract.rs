@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Decoded, capi};
-use crate::inventory::{Complaint, Endpoint, Entry, Gateway, Host, InfraCluster, InfraMachine};
+use crate::inventory::{Complaint, Endpoint, Entry, Flaws, Gateway, Host, InfraCluster, InfraMachine};
 use crate::net::{is_local_only, parse_address};
 use crate::object::{Body, Key, Kind, Object, json};
 
@@ -231,12 +231,14 @@ pub fn complaint(body: Body, is_provisioned: bool) -> Option<Complaint> {
 }
 
 /// Reads an optional gateway, noting one that is not an address.
-pub fn gateway(text: &str, flaws: &mut Vec<String>) -> Option<Gateway> {
+pub fn gateway(text: &str, flaws: &mut Flaws) -> Option<Gateway> {
     if text.is_empty() {
         return None;
     }
-    let address =
-        parse_address(text).map_err(|_| flaws.push(format!("gateway {text:?} is not an IP address"))).ok()?;
+    let Ok(address) = parse_address(text) else {
+        flaws.add_for_value(text, format!("gateway {text:?} is not an IP address"));
+        return None;
+    };
     Some(Gateway { address, spelling: text.to_owned() })
 }
 

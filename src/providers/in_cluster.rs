@@ -8,7 +8,7 @@ use super::ipam::cannot_grow;
 use super::manifests::Shape;
 use super::{Decoded, Ipam, Keeper, KindGroup, NewPool, Order, Provider, Reader, capi, claims, contract};
 use crate::advice::{Result, refusal};
-use crate::inventory::{Assignment, Inventory, Layout, Pool, Segment};
+use crate::inventory::{Assignment, Flaws, Inventory, Layout, Pool, Segment};
 use crate::net::{AddressRange, AddressSet, Family, has_variable};
 use crate::object::{Body, Draft, Edit, Key, Kind, Object, json};
 
@@ -63,7 +63,7 @@ pub(super) fn foreseen(object: Object, spec: &Value) -> serde_json::Result<Pool>
 }
 
 fn with_spec(object: Object, mut spec: Spec) -> Pool {
-    let mut problems = Vec::new();
+    let mut flaws = Flaws::of(&object);
     let reuse_grace_seconds = spec.address_reuse_grace_period_seconds;
     let is_open = |fields: &[&str]| fields.iter().any(|it| object.is_unfilled_at(&format!("/spec/{it}")));
     let has_unknown_ranges = is_open(&["addresses", "subnet", "start", "end", "excludedAddresses"]);
@@ -71,36 +71,39 @@ fn with_spec(object: Object, mut spec: Spec) -> Pool {
     // If the exclusions are a variable, any listed address may turn out to be excluded.
     spec.addresses.retain(|it| !has_unknown_ranges || !has_variable(it) && !is_open(&["excludedAddresses"]));
     let is_unknown = has_unknown_ranges && spec.addresses.is_empty();
-    let layout = Some(if is_unknown { Layout::default() } else { layout(spec, &mut problems) });
-    Pool { layout, is_unfilled, reuse_grace_seconds, ..Pool::new(object) }.with_problems(problems)
+    let layout = Some(if is_unknown { Layout::default() } else { layout(spec, &mut flaws) });
+    Pool { layout, is_unfilled, reuse_grace_seconds, ..Pool::new(object) }.with_flaws(flaws)
 }
 
-fn layout(mut spec: Spec, problems: &mut Vec<String>) -> Layout {
+fn layout(mut spec: Spec, flaws: &mut Flaws) -> Layout {
     if spec.addresses.is_empty() {
         let legacy = if spec.start.is_empty() { spec.subnet } else { format!("{}-{}", spec.start, spec.end) };
         spec.addresses.extend(contract::non_empty(legacy));
     }
     let mut read = |entries: &[String]| -> AddressSet {
-        let ranges = entries.iter().map(|entry| entry.parse::<AddressRange>());
-        ranges.filter_map(|range| range.map_err(|problem| problems.push(problem.0)).ok()).collect()
+        let parse = |entry: &String| {
+            let range = entry.parse::<AddressRange>();
+            range.map_err(|problem| flaws.add_for_value(entry, problem)).ok()
+        };
+        entries.iter().filter_map(parse).collect()
     };
     let listed = read(&spec.addresses);
     let excluded = read(&spec.excluded_addresses);
-    let gateway = contract::gateway(&spec.gateway, problems);
+    let gateway = contract::gateway(&spec.gateway, flaws);
     let Some((lowest, highest)) = listed.lowest().zip(listed.highest()) else {
-        problems.push("spec.addresses has no valid addresses".into());
+        flaws.add("spec.addresses has no valid addresses");
         return Layout::default();
     };
     let Some(subnet) = u8::try_from(spec.prefix).ok().and_then(|prefix| IpNet::new(lowest, prefix).ok())
     else {
-        problems.push(format!("{} is not a valid prefix length for {lowest}", spec.prefix));
+        flaws.add(format!("{} is not a valid prefix length for {lowest}", spec.prefix));
         return Layout::default();
     };
     let family = Family::of(lowest);
     if Family::of(highest) != family || gateway.iter().any(|gateway| Family::of(gateway.address) != family) {
-        problems.push("the pool mixes IPv4 and IPv6".into());
+        flaws.add("the pool mixes IPv4 and IPv6");
     } else if !subnet.contains(&highest) {
-        problems.push(format!("{highest} is outside the pool's subnet {}", subnet.trunc()));
+        flaws.add(format!("{highest} is outside the pool's subnet {}", subnet.trunc()));
     }
 
     let mut allocatable = listed.without(&excluded);

@@ -37,7 +37,8 @@ pub fn summary(verdict: &Verdict, scope: &Scope, is_for_move: bool) -> String {
     } else {
         scope.place()
     };
-    let is_ready = is_for_move && findings.is_empty() && verdict.complete && !scope.files_only && !is_narrowed;
+    let is_ready =
+        is_for_move && findings.is_empty() && verdict.complete && !scope.files_only && !is_narrowed;
     let claim = match &scope.namespace {
         Some(namespace) if is_ready => format!("Namespace {namespace} is ready for clusterctl move"),
         None if is_ready => "All namespaces are ready for clusterctl move".to_owned(),

@@ -172,7 +172,9 @@ fn renew(runs: &mut [Run], jobs: Vec<Job>, since: impl Fn(Failure) -> Failure) {
     jobs.into_iter().for_each(|job| by_subject.entry(job.subject.clone()).or_default().push(job));
     for run in runs.iter_mut().filter(|run| run.has_work()) {
         let jobs = by_subject.entry(run.job.subject.clone()).or_default();
-        let position = jobs.iter().position(|job| job.summary == run.job.summary).unwrap_or(0);
+        // Several jobs can have one subject. Their writes tell them apart, and otherwise their order does.
+        let makes_same_writes = |job: &Job| !job.steps.is_empty() && job.check_is_as(&run.job).is_ok();
+        let position = if jobs.len() > 1 { jobs.iter().position(makes_same_writes).unwrap_or(0) } else { 0 };
         let successor = (!jobs.is_empty()).then(|| jobs.remove(position));
         let successor = successor.ok_or_else(|| {
             Failure::overtaken("the object has changed, and this command no longer selects it")

@@ -7,7 +7,7 @@ use super::Audit;
 use super::reports::ReportRole;
 use crate::advice::{Command, Hint, words};
 use crate::diagnose::{Code, Finding, Severity};
-use crate::inventory::{Cluster, Holding, IN_URL, InfraCluster, Source};
+use crate::inventory::{Cluster, ExternalRole, Holding, InfraCluster, Source};
 use crate::model::{ClaimRecords, claim_command};
 use crate::object::marks::{NETWORK, Purpose};
 use crate::providers::capi;
@@ -90,7 +90,7 @@ fn party<'a>(audit: &Audit<'a>, address: IpAddr, holding: &Holding<'a>) -> Optio
         Source::Gateway => Party::Gateway,
         Source::Bmc => Party::Bmc,
         Source::Hardware => Party::Hardware,
-        Source::Server if holding.role != IN_URL => Party::Server,
+        Source::Server if holding.role != Some(ExternalRole::InUrl) => Party::Server,
         // Services share addresses with each other, with nodes and with endpoints.
         Source::Server | Source::Service | Source::Range => return None,
         // No guest has confirmed a lease.

@@ -5,7 +5,7 @@ use super::passing;
 use super::unanswered::unanswered;
 use crate::advice::{Command, Hint, words};
 use crate::diagnose::{Code, Finding};
-use crate::inventory::{Record, Claim, Generator, MachineView, Pool, Slot};
+use crate::inventory::{Claim, Generator, MachineView, Pool, Record, Slot};
 use crate::model::evidence::Evidence;
 use crate::model::servers::Loss;
 use crate::model::{
@@ -13,7 +13,7 @@ use crate::model::{
     record_command, servers,
 };
 use crate::object::marks::Purpose;
-use crate::object::{Object, Key, marks};
+use crate::object::{Key, Object, marks};
 use crate::providers::{self};
 
 /// What waits for an address from a pool: a claim, a NIC's reference to the pool, or both.

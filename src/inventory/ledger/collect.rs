@@ -123,7 +123,7 @@ impl<'f, 'a> Book<'f, 'a> {
             entry: None,
             is_request: false,
             reason: source_object.annotation(marks::REASON),
-            role: "",
+            role: None,
             network: Network::of_use(inventory, namespace, found, address),
             is_resting: false,
             abroad: None,

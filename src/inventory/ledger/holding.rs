@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Network;
-use crate::inventory::Peer;
+use crate::inventory::{ExternalRole, Peer};
 use crate::object::{Key, Object};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, strum::Display)]
@@ -61,7 +61,7 @@ pub struct Holding<'a> {
     /// The reason that the user gave for a reservation.
     pub reason: Option<&'a str>,
     /// What a server is for.
-    pub role: &'static str,
+    pub role: Option<ExternalRole>,
     pub network: Network<'a>,
     /// The claim is deleted, and the pool keeps the address from being reused at once.
     pub is_resting: bool,
@@ -164,9 +164,11 @@ impl fmt::Display for Holding<'_> {
             (Source::Claim, _) => write!(f, "the address of {holder}, whose IPAddress is missing"),
             (Source::Bmc, _) => write!(f, "the BMC address of {holder}"),
             (Source::Hardware | Source::Service, _) => write!(f, "the address of {holder}"),
-            (Source::Range, _) if !self.role.is_empty() => write!(f, "in the {} of {holder}", self.role),
+            (Source::Range, _) if let Some(role) = self.role => write!(f, "in the {role} of {holder}"),
             (Source::Range, _) => write!(f, "in the load-balancer range of {holder}"),
-            (Source::Server, _) => write!(f, "the {} of {holder}", self.role),
+            (Source::Server, _) => {
+                write!(f, "the {} of {holder}", self.role.unwrap_or(ExternalRole::Named("server")))
+            }
             (Source::Dhcp, _) => write!(f, "probably the DHCP lease of {holder}"),
             (Source::Lease, _) => write!(f, "an old DHCP lease from the hardware inspection of {holder}"),
             (_, Some((pool, _))) => write!(f, "allocated from {pool} to {holder}"),

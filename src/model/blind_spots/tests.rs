@@ -156,7 +156,10 @@ fn what_another_context_could_not_read_counts() {
     let mut forbidden = inventory(&[]);
     forbidden.coverage.passed_over.insert(providers::SERVICE);
     let forbidden = beside(forbidden);
-    assert_blind(&forbidden, "context dr could not be read in full: you do not have permission to read service");
+    assert_blind(
+        &forbidden,
+        "context dr could not be read in full: you do not have permission to read service",
+    );
     assert!(!forbidden.is_complete());
     assert_blind(&beside(inventory(&vsphere_machine("u/db", "{ipAddrs: [ten]}"))), "in context dr");
 }

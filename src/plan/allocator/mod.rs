@@ -10,7 +10,7 @@ use std::net::IpAddr;
 use std::rc::Rc;
 
 use crate::advice::{Command, Result, refusal};
-use crate::inventory::{Cluster, Fleet, Holding, IN_URL, Inventory, Ledger, Network, Pool, Source};
+use crate::inventory::{Cluster, ExternalRole, Fleet, Holding, Inventory, Ledger, Network, Pool, Source};
 use crate::model::{Pools, UseChecker};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::{Key, Kind, Object, Owner, marks};
@@ -191,7 +191,7 @@ impl<'a> Allocator<'a> {
             self.inventory.nodes_announce_endpoint(cluster)
                 && self.inventory.endpoint_address(cluster) != Some(address)
         };
-        let may_be_copy = holding.role == IN_URL;
+        let may_be_copy = holding.role == Some(ExternalRole::InUrl);
         holding.source.is_outside()
             && holding.source != Source::Bmc
             && consumer.key.kind == capi::CLUSTER

@@ -8,6 +8,7 @@ use serde::de::IgnoredAny;
 use super::edit::{NEVER, PREPARED, WIRING};
 use super::{ATTACHMENT, PortConfig};
 use crate::inventory::Entry;
+use crate::inventory::Flaws;
 use crate::inventory::switching::{
     BareMetalHost, Hardware, Interface, KeptFor, Neighbour, NicId, Phase, PhysicalNic, Typed,
 };
@@ -158,9 +159,9 @@ pub fn host(object: Object, body: Body) -> Decoded {
         }
         _ => None,
     });
-    let mut flaws = Vec::new();
+    let mut flaws = Flaws::of(&object);
     let remembered = object.annotation(WIRING).and_then(|text| {
-        let flaw = |_| flaws.push(format!("the annotation {WIRING} is not a JSON map of NICs to ports"));
+        let flaw = |_| flaws.add(format!("the annotation {WIRING} is not a JSON map of NICs to ports"));
         serde_json::from_str(text).map_err(flaw).ok()
     });
     let last_use: Option<String> = body.field("status.operationHistory.provision.start")?;

@@ -50,7 +50,7 @@ pub fn holders(object: &Object, texts: Vec<String>) -> Vec<Holder> {
     let ranges = texts.iter().filter_map(|text| text.replace(' ', "").parse::<AddressRange>().ok());
     // In kube-vip, 0.0.0.0/32 means DHCP.
     let ranges = ranges.filter(|range| !is_local_only(range.first()));
-    ranges.map(|range| Holder::new(object, range, Source::Range, "")).collect()
+    ranges.map(|range| Holder::new(object, range, Source::Range, None)).collect()
 }
 
 /// The load balancer ranges in manifests that are embedded in a text, such as a workload cluster's add-ons.

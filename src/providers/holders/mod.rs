@@ -48,7 +48,7 @@ pub(super) fn address_texts(object: &Object, document: &Value) -> Vec<String> {
 
 /// One use of an address for each text that is an address. Other texts are ignored.
 fn singles<'a>(object: &Object, source: Source, texts: impl Iterator<Item = &'a str>) -> Vec<Holder> {
-    texts.filter_map(|text| Some(Holder::new(object, parse_address(text).ok()?, source, ""))).collect()
+    texts.filter_map(|text| Some(Holder::new(object, parse_address(text).ok()?, source, None))).collect()
 }
 
 fn hardware(object: Object, body: Body) -> Decoded {

@@ -6,7 +6,7 @@ use std::net::{IpAddr, SocketAddr};
 use serde_json::Value;
 
 use super::balancers;
-use crate::inventory::{Holder, IN_URL, Source};
+use crate::inventory::{ExternalRole, Holder, Source};
 use crate::net::is_local_only;
 use crate::object::{Body, Object, json};
 
@@ -87,8 +87,12 @@ impl Search<'_> {
             if !is_url && is_subnet(word) {
                 continue;
             }
-            let role = role.get_or_insert_with(|| role_of(key, parent)).or(is_url.then_some(IN_URL));
-            self.found.extend(role.map(|role| Holder::new(self.object, address, Source::Server, role)));
+            let role = match role.get_or_insert_with(|| role_of(key, parent)) {
+                Some(name) => ExternalRole::Named(name),
+                None if is_url => ExternalRole::InUrl,
+                None => continue,
+            };
+            self.found.push(Holder::new(self.object, address, Source::Server, Some(role)));
         }
     }
 }

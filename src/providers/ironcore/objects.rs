@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::interface::device_of;
 use super::report::Report;
 use super::{INTERFACE, PAUSED, VLAN};
-use crate::inventory::{Entry, item};
+use crate::inventory::{Entry, Flaws, item};
 use crate::net::vlan::{Vlan, Vni};
 use crate::net::{Invalid, parse_address};
 use crate::object::{Body, Key, Object, marks};
@@ -94,9 +94,12 @@ pub fn device(object: Object, body: Body) -> Decoded {
         is_unreachable: Report::read(body)?.condition("Reachable").is_some_and(|it| it.status == "False"),
         object,
     };
-    let flaw =
-        device.idle_vlan().err().map(|problem| format!("in the annotation {}, {problem}", marks::IDLE_VLAN));
-    Ok(Entry::with_flaws(device, flaw.into_iter().collect()))
+    let mut flaws = Flaws::of(&device.object);
+    if let Err(problem) = device.idle_vlan() {
+        let value = device.object.annotation(marks::IDLE_VLAN).unwrap_or_default();
+        flaws.add_for_value(value, format!("in the annotation {}, {problem}", marks::IDLE_VLAN));
+    }
+    Ok(Entry::with_flaws(device, flaws))
 }
 
 pub fn vlan(object: Object, body: Body) -> Decoded {

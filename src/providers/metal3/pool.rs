@@ -7,7 +7,7 @@ use ipnet::IpNet;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::inventory::{self, Layout, Pool, Segment};
+use crate::inventory::{self, Flaws, Layout, Pool, Segment};
 use crate::net::{AddressRange, AddressSet, Family, Invalid, parse_address};
 use crate::object::{Body, Object, json};
 use crate::providers::manifests::Shape;
@@ -54,12 +54,12 @@ struct Settings {
 
 pub fn decode(object: Object, body: Body) -> Decoded {
     let spec: Spec = body.spec()?;
-    let mut problems = Vec::new();
+    let mut flaws = Flaws::of(&object);
     let is_open = |pointer: &str| object.is_unfilled_at(&format!("/spec/{pointer}"));
     let read = |(index, range)| {
         let is_open = |field| is_open(&format!("pools/{index}/{field}"));
         let is_known = !["start", "end", "subnet"].into_iter().any(is_open);
-        let segment = is_known.then(|| segment(range, &spec.settings, &mut problems))??;
+        let segment = is_known.then(|| segment(range, &spec.settings, &mut flaws))??;
         Some(if is_open("prefix") { Segment { prefix: 0, ..segment } } else { segment })
     };
     let segments: Vec<_> = spec.pools.iter().enumerate().filter_map(read).collect();
@@ -68,10 +68,13 @@ pub fn decode(object: Object, body: Body) -> Decoded {
         || is_open("preAllocations")
         || object.variables_below("/spec/pools").iter().any(|(field, _)| !field.contains("dnsServers"));
     if spec.pools.is_empty() && spec.pre_allocations.is_empty() && !is_unfilled {
-        problems.push("the pool lists no addresses".into());
+        flaws.add("the pool lists no addresses");
     }
     let pinned = spec.pre_allocations.iter().filter_map(|(claim, address)| {
-        Some((claim.clone(), parse_address(address).map_err(|problem| problems.push(problem.0)).ok()?))
+        Some((
+            claim.clone(),
+            parse_address(address).map_err(|problem| flaws.add_for_value(address, problem)).ok()?,
+        ))
     });
     let pinned = pinned.collect();
     let allocatable = segments.iter().map(|segment| segment.range).collect();
@@ -89,7 +92,7 @@ pub fn decode(object: Object, body: Body) -> Decoded {
         record_prefix: spec.name_prefix,
         ..Pool::new(object)
     };
-    Ok(pool.with_problems(problems).into_entry())
+    Ok(pool.with_flaws(flaws).into_entry())
 }
 
 /// The addresses that the controller reaches within [`LONGEST_WALK`] steps.
@@ -103,16 +106,16 @@ pub fn within_reach(layout: &Layout) -> AddressSet {
     heads.collect()
 }
 
-fn segment(entry: &Range, defaults: &Settings, problems: &mut Vec<String>) -> Option<Segment> {
-    let range = extent(entry).map_err(|problem| problems.push(problem.0)).ok()?;
+fn segment(entry: &Range, defaults: &Settings, flaws: &mut Flaws) -> Option<Segment> {
+    let range = extent(entry).map_err(|problem| flaws.add(problem)).ok()?;
     let own = &entry.settings;
     let prefix = if own.prefix == 0 { defaults.prefix } else { own.prefix };
     if prefix > range.family().bits() {
-        problems.push(format!("{prefix} is not a prefix length for {range}"));
+        flaws.add(format!("{prefix} is not a prefix length for {range}"));
         return None;
     }
     let gateway =
-        contract::gateway(if own.gateway.is_empty() { &defaults.gateway } else { &own.gateway }, problems);
+        contract::gateway(if own.gateway.is_empty() { &defaults.gateway } else { &own.gateway }, flaws);
     let servers = if own.dns_servers.is_empty() { &defaults.dns_servers } else { &own.dns_servers };
     Some(Segment { range, prefix, gateway, nameservers: contract::addresses(servers) })
 }
@@ -154,7 +157,8 @@ pub fn grow(document: &mut Value, range: AddressRange) -> Result<(), String> {
     let spec = Spec::deserialize(document.get("spec").unwrap_or(&json!({}))).map_err(|it| it.to_string())?;
     let mut entries = json::items(document, "/spec/pools").to_vec();
     let shares_subnet = |entry: &Range| {
-        let subnet = segment(entry, &spec.settings, &mut Vec::new()).and_then(|segment| segment.subnet());
+        let subnet =
+            segment(entry, &spec.settings, &mut Flaws::default()).and_then(|segment| segment.subnet());
         subnet.is_some_and(|subnet| subnet.contains(&range.first()) && subnet.contains(&range.last()))
     };
     let mut added = json!({"start": range.first(), "end": range.last()});

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{MACHINE, TEMPLATE, VM, guest};
 use crate::advice::{Result, refusal};
-use crate::inventory::{DhcpOverrides, Nic, NicField, NicOverride, Pool};
+use crate::inventory::{DhcpOverrides, Flaws, Nic, NicField, NicOverride, Pool};
 use crate::net::{AddressSpec, Family, Route, parse_address};
 use crate::object::{Kind, Object, json};
 use crate::providers::contract::{self, Reference, non_empty};
@@ -78,15 +78,15 @@ struct DeviceRoute {
 
 impl Network {
     /// The NICs at a JSON Pointer of an object, and what is wrong with them.
-    pub fn read(self, object: &Object, list: &str) -> (Vec<Nic>, Vec<String>) {
-        let mut all_flaws = Vec::new();
+    pub fn read(self, object: &Object, list: &str) -> (Vec<Nic>, Flaws) {
+        let mut all_flaws = Flaws::of(object);
         let nics = self.devices.into_iter().enumerate().map(|(index, device)| {
-            let mut flaws = Vec::new();
+            let mut flaws = Flaws::of(object);
             let variables = object.variables_below(&format!("{list}/{index}"));
             let mut nic = device.into_nic(object.namespace(), &variables, &mut flaws);
             let machine_route = self.routes.first().map(|route| (NicField::MachineRoute, route.to_string()));
             nic.unreadable.extend(machine_route);
-            all_flaws.extend(flaws.into_iter().map(|flaw| format!("NIC {index}: {flaw}")));
+            all_flaws.add_part(&format!("NIC {index}"), flaws);
             nic
         });
         (nics.collect(), all_flaws)
@@ -94,7 +94,7 @@ impl Network {
 }
 
 impl Device {
-    fn into_nic(self, namespace: &str, variables: &[(&str, &str)], flaws: &mut Vec<String>) -> Nic {
+    fn into_nic(self, namespace: &str, variables: &[(&str, &str)], flaws: &mut Flaws) -> Nic {
         let unknown =
             variables.iter().filter_map(|(pointer, text)| Some((field_at(pointer)?, text.to_string())));
         let mut unreadable = Vec::from_iter(unknown);
@@ -109,7 +109,7 @@ impl Device {
             }
         }
         for text in self.ip_addrs.iter().filter(|text| !matches!(text.parse(), Ok(AddressSpec::Host(_)))) {
-            flaws.push(format!("address {text:?} is not in CIDR form"));
+            flaws.add_for_value(text, format!("address {text:?} is not in CIDR form"));
             let field = if host(text).is_some() { NicField::Prefix } else { NicField::Address };
             unreadable.push((field, text.clone()));
         }
