@@ -30,7 +30,7 @@ impl<'f, 'a> PortPlanner<'f, 'a> {
                 .hint("You can still remove the ports' VLANs with `switch-port clear`."));
         }
         if let Some(terms) =
-            changed.iter().map(|it| it.api.terms()).find(|it| request.stage && !it.has_attachments())
+            changed.iter().map(|it| it.api.terms()).find(|it| request.stage && it.is_immediate)
         {
             return Err(refusal!(
                 "--stage cannot be used, because {} changes a port immediately",

@@ -40,6 +40,18 @@ fn a_port_is_set_followed_restored_and_cleared() {
 }
 
 #[test]
+fn staging_is_refused_because_the_port_would_change_at_once() {
+    let rack = Rack::new();
+    rack.operator_switch(&[json!({})]);
+    rack.run("set port/p1 --vlan 100 --stage -y").code(1).stderr_has("changes a port immediately");
+    assert_eq!(reference(&rack, "p1"), Value::Null);
+
+    rack.run("set port/p1 --vlan 100 -y").success();
+    rack.run("clear port/p1 --stage -y").code(1).stderr_has("changes a port immediately");
+    assert_eq!(reference(&rack, "p1")["name"], "vlan-100");
+}
+
+#[test]
 fn port_and_tenant_limits_are_checked_before_the_port_is_touched() {
     let rack = Rack::new();
     rack.operator_switch(&[
