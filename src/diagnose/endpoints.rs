@@ -56,7 +56,7 @@ fn placeholder(inventory: &Inventory, cluster: &Cluster, infra: Option<&InfraClu
             "The placeholder is already in the cluster's certificates. Create the cluster again, and \
              pipe its manifests through `byo-endpoint -f -`.",
         ),
-        false => finding.suggest(
+        false => finding.hints(pause_first(cluster)).suggest(
             "To set a real endpoint, replace IP (or use --pool POOL or --host NAME instead of --address) \
              and run",
             Command::on("byo-endpoint", key).option("--address", "IP"),
@@ -129,6 +129,7 @@ fn mismatch(inventory: &Inventory, cluster: &Cluster, infra: Option<&InfraCluste
         others.extend(joined.map(|(field, joined)| (Severity::Warning, format!("{field} is {joined}"))));
     }
     let severity = others.iter().map(|(severity, _)| *severity).min()?;
+    let mut precondition = None;
     let hint = if cluster.has_started || plane.is_some_and(|plane| plane.has_started) {
         "The endpoint in the cluster's kubeconfig is the correct one, because the certificates contain \
          it. Change the other objects to match it. Editing the control plane replaces its Machines."
@@ -140,6 +141,7 @@ fn mismatch(inventory: &Inventory, cluster: &Cluster, infra: Option<&InfraCluste
          control plane template."
             .into()
     } else {
+        precondition = pause_first(cluster);
         let set = Command::on("byo-endpoint", &cluster.object.key).option("--address", "IP");
         Hint::run(
             "To write the same endpoint to all of these objects, replace IP with the correct address and \
@@ -155,8 +157,17 @@ fn mismatch(inventory: &Inventory, cluster: &Cluster, infra: Option<&InfraCluste
     )
     .severity(severity)
     .cause("the endpoint differs between objects")
+    .hints(precondition)
     .hint(hint);
     Some(Finding { address: endpoint.host.address(), ..finding })
+}
+
+/// `byo-endpoint` changes a complete endpoint in a management cluster only while the Cluster is paused.
+fn pause_first(cluster: &Cluster) -> Option<Hint> {
+    cluster.may_start_control_plane().then(|| {
+        "If you change the Cluster's endpoint, pause the Cluster first, so that its control plane cannot start \
+         meanwhile.".into()
+    })
 }
 
 fn outside_subnet(cluster: &Cluster, infra: &InfraCluster) -> Option<Finding> {

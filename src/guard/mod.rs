@@ -123,7 +123,7 @@ pub fn codes<'a>(risks: impl IntoIterator<Item = &'a Predicted>) -> BTreeSet<Cod
 pub fn refusal(risks: &[&Predicted]) -> Failure {
     const MOST_SHOWN: usize = 5;
     let mut failure = refusal!(
-        "the change was not made, because it has {} of an outage or a loss",
+        "the change was not made, because it could cause an outage or a loss ({})",
         words::count(risks.len(), "risk")
     );
     let mut shown_codes = BTreeSet::new();

@@ -292,6 +292,13 @@ pub struct Installed {
 item!(Installed in installed);
 
 impl Cluster {
+    /// Whether Cluster API may create the first control-plane Machine at any moment: the Cluster is in the
+    /// management cluster, is not paused, and has a complete endpoint.
+    pub fn may_start_control_plane(&self) -> bool {
+        let has_endpoint = self.endpoint.as_ref().is_some_and(|endpoint| endpoint.port.is_some());
+        !self.object.is_from_file() && !self.is_paused && has_endpoint
+    }
+
     /// The pod or service CIDR that contains the address.
     pub fn internal_cidr(&self, address: IpAddr) -> Option<(&'static str, IpNet)> {
         self.internal_cidrs.iter().copied().find(|(_, cidr)| cidr.contains(&address))

@@ -42,7 +42,7 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, request: &PoolRequest) -> Result<Job> {
     let open = usable.without(&in_use);
     let in_use = usable.intersection(&in_use);
     let ranges = words::some_of(request.addresses.ranges(), 3);
-    let mut job = Job::new(&key, format!("pool {}", key.name), format!("create the pool with {ranges}"));
+    let mut job = Job::new(&key, key.to_string(), format!("create the pool with {ranges}"));
     if let Some(present) = inventory.pools.get(&key) {
         job.summary = format!("already exists with {ranges}");
         return check_is_as_wanted(inventory, present, &wanted, &open).map(|()| job);

@@ -21,7 +21,7 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, pool: &Pool, range: AddressRange) -> Res
             refusal!("{key} is managed by an external IPAM system").hint("Add the addresses in that system.")
         );
     };
-    let mut job = Job::new(key, format!("pool {}", key.name), format!("already has {range}"));
+    let mut job = Job::new(key, key.to_string(), format!("already has {range}"));
     let added = AddressSet::from_iter([range]).without(&layout.listed());
     let edit = ipam.grow(ledger.inventory(), pool, &added)?;
     let scratch = decode::single(&edit.key, Some(&edit.after()));

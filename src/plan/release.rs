@@ -394,7 +394,7 @@ impl<'a> ReleasePlanner<'a> {
 
 fn titled(entry: &ClaimRecords, why: &str) -> Job {
     let name = entry.address().map_or(entry.key.to_string(), |it| format!("address {it}"));
-    Job::new(entry.key, name, format!("free it; {why}"))
+    Job::new(entry.key, name, format!("free the address; {why}"))
 }
 
 /// `machine` is the address's user, if that is a Machine of this management cluster.

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use super::ownership::Anchor;
 use super::{Allocation, Allocator, Consumer, Job, Step};
-use crate::advice::{Failure, Result, refusal, words};
+use crate::advice::{Command, Failure, Result, refusal, words};
 use crate::inventory::{Cluster, Holding, Ledger, Pool, Source};
 use crate::model::{ClaimRecords, Unrecorded, find_unrecorded};
 use crate::net::{AddressRange, AddressSet};
@@ -81,7 +81,7 @@ impl<'a> ReservePlanner<'a> {
         let within = named.intersection(&layout.usable);
         if within.is_empty() {
             return Err(refusal!("{range} contains no address that {key} can assign")
-                .hint("To see the pool's ranges, run `pools NAME`."));
+                .suggest("To see the pool's ranges, run", Command::on("pools", key)));
         }
         if within.size() > LONGEST_RANGE {
             let size = words::amount(within.size());
@@ -124,7 +124,7 @@ impl<'a> ReservePlanner<'a> {
             Some(address) => format!("reserve {address} for {}", wanted.reason),
             None => format!("reserve an address for {}", wanted.reason),
         };
-        let mut job = Job::new(&claim, format!("pool {}", pool.object.name()), summary);
+        let mut job = Job::new(&claim, pool.key().to_string(), summary);
         match &earlier {
             Some(entry) if entry.purpose() != Some(Purpose::Reservation) || entry.pool != pool.key() => {
                 return Err(refusal!(

@@ -44,7 +44,7 @@ fn link_lines(guest: &GuestNetwork, link: &GuestLink) -> Vec<String> {
         let family = address.subnets.first().map_or(Family::V4, |subnet| Family::of(subnet.addr()));
         let host = match address.host {
             Some(host) => host.to_string(),
-            None => format!("an address in {}", words::some_of(&address.subnets, 2)),
+            None => format!("to be assigned from {}", words::some_of(&address.subnets, 2)),
         };
         let pool = address.pool.as_ref().map(|pool| format!(" (pool {})", pool.name)).unwrap_or_default();
         addresses.push(format!("{} {host}{pool}", inet(family)));

@@ -164,5 +164,5 @@ pub fn limits(rows: &[LimitRow], layout: Layout) -> String {
         };
         table.row([row.namespace.to_owned(), vlans, used, words::join(sources, ",")]);
     }
-    table.dispensing_with(&["SET BY"]).print(layout)
+    table.with_headings(&[("SET BY", "SET-BY")]).dispensing_with(&["SET BY"]).print(layout)
 }

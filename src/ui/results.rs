@@ -118,7 +118,8 @@ impl<'a> Report<'a> {
         let counts = Outcome::VARIANTS.iter().map(|outcome| (self.count(*outcome), outcome));
         if self.changes.len() > 1 || self.count(Outcome::Interrupted) > 0 {
             let counts = counts.filter(|(count, _)| *count > 0);
-            ui.say(words::join(counts.map(|(count, word)| format!("{count} {word}")), ", ") + ".");
+            let counts = words::join(counts.map(|(count, word)| format!("{count} {word}")), ", ");
+            ui.say(format!("Result: {counts}."));
         }
         let is_unfinished = |change: &JobResult| {
             change.outcome == Outcome::Interrupted

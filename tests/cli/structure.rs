@@ -154,6 +154,36 @@ fn no_rule_infers_the_provider_from_its_having_nic_rules() {
 }
 
 #[test]
+fn the_files_of_plan_claim_import_only_those_listed_before_them() {
+    let list =
+        fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("src/plan/claim/mod.rs")).unwrap();
+    let numbered = list.lines().filter_map(|line| line.strip_prefix("//! ")?.split_once(". `"));
+    let order = Vec::from_iter(numbered.filter_map(|(_, rest)| rest.split('`').next()));
+    let mut checked = 0;
+    for Source { path, code, .. } in sources() {
+        let Some(name) = path.strip_prefix("plan/claim/").and_then(|file| file.strip_suffix(".rs")) else {
+            continue;
+        };
+        if name == "mod" {
+            continue;
+        }
+        let position = order.iter().position(|listed| *listed == name);
+        let earlier = &order[..position.unwrap_or_else(|| panic!("{name} is not listed in mod.rs"))];
+        for import in code.split("super::").skip(1) {
+            let names = match import.strip_prefix('{') {
+                Some(several) => several.split('}').next().unwrap(),
+                None => import.split([':', ';']).next().unwrap(),
+            };
+            for imported in names.split(',').map(str::trim).filter(|name| !name.is_empty()) {
+                assert!(earlier.contains(&imported), "{path} imports {imported}");
+                checked += 1;
+            }
+        }
+    }
+    assert!(checked > order.len(), "only {checked} imports were found");
+}
+
+#[test]
 fn there_is_no_global_state() {
     forbid(&["static mut", "thread_local", "OnceLock", "LazyLock"], |_| true);
     for Source { path, code, .. } in sources() {

@@ -55,8 +55,8 @@ impl Review<'_> {
         }
         if session.api.is_none() && allocates {
             ui.warn(
-                "Addresses are not reserved until you apply these manifests, and something else may take \
-                 them first. Nothing checks for that when you apply them.",
+                "The addresses are allocated only in these files. Until you apply the files, the cluster can \
+                 assign the same addresses to something else, and `kubectl apply` does not detect that.",
             );
         }
         let remaining = jobs_with_work(runs);

@@ -99,7 +99,7 @@ fn finding(cluster: &Cluster, endpoint: &NamedEndpoint, others: &[&User]) -> Fin
         .context(others.iter().find_map(|user| user.context))
         .hint(
             "Use `byo-endpoint --host` to set another DNS name or port on the Cluster whose control \
-             plane has not started.",
+             plane has not started. Pause that Cluster first.",
         )
         .hint(format!(
             "If the Clusters are on isolated networks where the name resolves differently, annotate each \

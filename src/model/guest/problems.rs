@@ -104,7 +104,7 @@ impl GuestNetwork {
     fn no_route_to_endpoint(&self) -> Option<Problem> {
         let endpoint = self.endpoint.as_ref()?;
         let family = Family::of(endpoint.address);
-        let goal = format!("{}, the control plane endpoint of {}", endpoint.address, endpoint.cluster);
+        let goal = format!("{}, the control-plane endpoint of {}", endpoint.address, endpoint.cluster);
         let (ending, cure) = match self.reach(endpoint.address) {
             Reach::By(_) | Reach::Unknown => return None,
             Reach::NoSource if endpoint.is_name || self.system != GuestSystem::Netplan => return None,

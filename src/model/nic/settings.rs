@@ -242,8 +242,9 @@ pub fn add_options(nic: &mut Nic, before: &Nic, pools: &[PoolFacts], intent: &In
 
 fn check_next_hop(nic: &Nic, pools: &[PoolFacts], route: &Route) -> Result<()> {
     let refusal = |problem| {
-        refusal!("route to {}: {problem}", route.to)
-            .hint("Pass --route with a next hop that is in the NIC's subnet.")
+        refusal!("the NIC cannot use the route to {}: {problem}", route.to).hint(format!(
+            "Pass --route {0},NEXT-HOP with a next hop that is in the NIC's subnet. If --from-machines copied \
+             the route and it is not needed, pass --remove-route {0}.", route.to))
     };
     if pools.is_empty() {
         return check_gateway(route.via, &nic.addresses).map_err(|problem| refusal(problem.to_string()));
@@ -254,7 +255,7 @@ fn check_next_hop(nic: &Nic, pools: &[PoolFacts], route: &Route) -> Result<()> {
     let subnets = [of_pools.concat(), nic.addresses.clone()].concat();
     if is_off_link(route.via, &subnets) {
         let subnets = words::some_of(subnets.iter().map(IpNet::trunc), 3);
-        return Err(refusal(format!("the next hop {} is outside {subnets}", route.via)));
+        return Err(refusal(format!("the next hop {} is outside the NIC's subnet {subnets}", route.via)));
     }
     Ok(())
 }

@@ -93,7 +93,7 @@ pub fn reserve(allocator: &mut Allocator, cluster: &Key, request: &EndpointReque
     let present = allocator.inventory.clusters.get(cluster).and_then(|cluster| cluster.endpoint.as_ref());
     let given = request.address_given(allocator.ledger, cluster, present)?;
     let port = request.port.or(present.and_then(|present| present.port)).unwrap_or(DEFAULT_PORT);
-    let mut job = Job::new(cluster, format!("Cluster {}", cluster.name), "");
+    let mut job = Job::new(cluster, cluster.to_string(), "");
     // An earlier reservation is not freed, because manifests that were generated from it may still be
     // applied.
     let recorded = Recorder::new(allocator, cluster, request).record(&mut job, given, false)?;
@@ -127,7 +127,7 @@ pub fn plan(allocator: &mut Allocator, target: ClusterParts, request: &EndpointR
         fixed.admit(&key, publisher.wanted(given).map(|wanted| wanted.endpoint()))?;
     }
 
-    let mut job = Job::new(&key, format!("Cluster {}", key.name), "");
+    let mut job = Job::new(&key, key.to_string(), "");
     let is_filter = publisher.target.cluster.is_from_file();
     let exists = inventory.clusters.get_live(&key).is_some_and(|cluster| !cluster.object.is_from_file());
     let replaces_earlier = if is_filter { !exists } else { !publisher.only_protects };

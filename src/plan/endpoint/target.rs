@@ -120,8 +120,7 @@ impl ClusterParts {
         let cluster = self.live(inventory)?;
         let is_live = !cluster.object.is_from_file();
         let started = self.started(inventory, cluster);
-        let may_start = is_live && !cluster.is_paused && complete_endpoint(cluster).is_some();
-        (started.is_some() || may_start).then(|| Fixed {
+        (started.is_some() || cluster.may_start_control_plane()).then(|| Fixed {
             endpoint: self.present(inventory, &EndpointRequest::default()),
             started,
             is_behind_files: is_live && self.cluster.is_from_file(),

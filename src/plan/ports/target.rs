@@ -23,8 +23,7 @@ impl<'f, 'a> PortTarget<'f, 'a> {
     }
 
     pub fn job(&self, summary: impl Into<String>) -> Job {
-        let noun = if self.port.is_some() { "port" } else { "BareMetalHost" };
-        Job { undo: Some(Vec::new()), ..Job::new(self.key, format!("{noun} {}", self.key.name), summary) }
+        Job { undo: Some(Vec::new()), ..Job::new(self.key, self.key.to_string(), summary) }
     }
 
     /// The API of a port that was named.

@@ -36,7 +36,7 @@ fn job<'a>(ledger: &'a Ledger<'a>, pool: &Pool, pins: &BTreeMap<&str, IpAddr>) -
             .hint("Ask for the role netplan-viewer, which can read these objects."));
         }
     };
-    let mut job = Job::new(key, format!("pool {}", key.name), "");
+    let mut job = Job::new(key, key.to_string(), "");
     let mut described = Vec::new();
     for (claim, &address) in pins {
         let host = inventory.pinned_host(pool, claim);

@@ -82,7 +82,7 @@ fn of_group(allocator: &Allocator, group: &Group, request: &TemplateRequest) -> 
     let template =
         group.template.as_ref().ok_or_else(|| refusal!("{key} does not refer to a machine template"))?;
     let template = templates::editable(inventory, template)?;
-    let mut job = Job::new(key, format!("{} {}", key.kind, key.name), "");
+    let mut job = Job::new(key, key.to_string(), "");
     let edited = edit(&mut job, allocator, group, template, request)?;
     let rollout = Rollout::new(group, None, template, &edited)?;
     if rollout.is_change {
