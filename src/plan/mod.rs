@@ -16,6 +16,7 @@ pub mod release;
 pub mod reserve;
 mod shown;
 mod step;
+mod stored_reason;
 pub mod template;
 #[cfg(test)]
 pub mod tests;

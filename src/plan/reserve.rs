@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::ownership::Anchor;
+use super::stored_reason::stored_reason;
 use super::{Allocation, Allocator, Consumer, Job, Step};
 use crate::advice::{Command, Failure, Result, refusal, words};
 use crate::inventory::{Cluster, Holding, Ledger, Pool, Source};
@@ -263,7 +264,7 @@ impl<'a> ReservePlanner<'a> {
                 let consumer = Consumer::new(&claim, None, None);
                 let held =
                     self.allocator.allocate_held(pool, claim, address, &consumer, Purpose::Reservation);
-                held.map(|it| it.marked(marks::REASON, holding))
+                held.map(|it| it.marked(marks::REASON, stored_reason(holding)))
             }
         };
         match allocation {

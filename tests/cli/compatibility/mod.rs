@@ -13,6 +13,7 @@ mod metal3;
 mod network_operator;
 mod pools;
 mod proxmox;
+mod wording;
 
 use crate::machines::{run, without_writes};
 use crate::support::*;
