@@ -37,7 +37,7 @@ Examples:
   # Show a Machine's NICs, addresses and routes
   kubectl netplan describe edge-0 -n prod
 
-  # Show a Cluster's control-plane endpoint, each place that repeats the endpoint, and every Machine
+  # Show a Cluster's control-plane endpoint and all of its Machines
   kubectl netplan describe cluster/edge -n prod
 
   # Show a BareMetalHost's switch ports and addresses, as JSON

@@ -137,7 +137,7 @@ mod tests {
     #[test]
     fn names_what_is_wrong() {
         for (typed, problem) in [
-            ("http://api.example.com", "not an https one"),
+            ("http://api.example.com", "does not use https"),
             ("https://api.example.com/k8s", "more than a host"),
             ("api.example.com:65536", "1 to 65535"),
             ("192.0.2.1:0", "1 to 65535"),

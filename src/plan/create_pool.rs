@@ -71,8 +71,8 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, request: &PoolRequest) -> Result<Job> {
     wanted.withheld = whole.reach().without(&open);
     job.steps.push(Step::Create(ipam.new_pool(&wanted)));
     job.effect(format!(
-        "The pool can assign {}. Make sure that nothing outside Kubernetes uses the range, because that \
-         was not checked.",
+        "The pool can assign {}. Make sure that nothing outside Kubernetes uses the range, because the \
+         plugin cannot see that.",
         grow::address_count(open.size())
     ));
     add_notes(&mut job, ledger, request, &in_use);

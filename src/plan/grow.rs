@@ -63,8 +63,8 @@ pub fn plan<'a>(ledger: &'a Ledger<'a>, pool: &Pool, range: AddressRange) -> Res
         let total = grown.layout.as_ref().map_or(0, |layout| layout.allocatable.size());
         job.summary = format!("add {range}, for a total of {}", address_count(total));
         job.effect(format!(
-            "The pool gains {}. Make sure that nothing outside Kubernetes uses the range, because that was \
-             not checked.",
+            "The pool gains {}. Make sure that nothing outside Kubernetes uses the range, because the plugin \
+             cannot see that.",
             address_count(gained.size())
         ));
     }

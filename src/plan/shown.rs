@@ -30,7 +30,7 @@ impl Job {
             .find(|note| matches!(note, Note::Effect(_) | Note::Warning(_)) && !shown.notes.contains(note))
         {
             Some(Note::Effect(text) | Note::Warning(text)) => Err(Failure::overtaken(
-                "the change now has an effect that the preview did not show, so nothing was written",
+                "the change has gained a new effect since the preview, so nothing was written",
             )
             .details([text.clone()])),
             _ => Ok(()),

@@ -49,16 +49,16 @@ fn doubtful_rows_are_named() {
     for (row, problem) in [
         ("a,10.0.0.010,24", "leading zeros"),
         ("a,1.92168E+11,24", "is a number"),
-        ("a,10.0.0.5/24,25", "both /24 and /25"),
+        ("a,10.0.0.5/24,25", "two prefix lengths for 10.0.0.5, /24 and /25"),
         ("a,10.0.0.5", "no prefix"),
         ("a,10.0.0.5,255.0.255.0", "not a netmask"),
         ("a,10.0.0.5,33", "out of range"),
         ("a,,24", "address cell is empty"),
         (",10.0.0.5,24", "machine cell is empty"),
-        ("a,dhcp,,p", "contradicts the pool"),
+        ("a,dhcp,,p", "also names a pool"),
         ("a,10.0.0.5,24,,x,y", "beyond the header"),
-        ("a,10.0.0.5,24,,\"rack\nb,10.0.0.6,24,,", "not closed"),
-        ("a,10.0.0.5,24,,\"rack\nb,10.0.0.6,24,,19\"", "not closed"),
+        ("a,10.0.0.5,24,,\"rack\nb,10.0.0.6,24,,", "never closed"),
+        ("a,10.0.0.5,24,,\"rack\nb,10.0.0.6,24,,19\"", "never closed"),
     ] {
         let sheet = sheet(&format!("machine,address,prefix,pool,notes\n{row}\n"));
         assert_eq!(sheet.rows, [], "{row}");
@@ -80,7 +80,7 @@ fn unusable_sheets_are_refused() {
 fn ignored_columns_are_named_and_those_with_addresses_come_first() {
     let names =
         sheet("machine,Adapter,address,Default GW,Empty\na,0,10.0.0.5/24,10.0.0.1,\n").ignored_names();
-    assert_eq!(names, [r#""Default GW" (holds addresses)"#, r#""Adapter""#]);
+    assert_eq!(names, [r#""Default GW" (contains addresses)"#, r#""Adapter""#]);
     assert_eq!(sheet("machine,address\na,dhcp\n").ignored_names(), [""; 0]);
 }
 

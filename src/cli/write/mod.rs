@@ -10,7 +10,7 @@ use self::review::Review;
 use self::risks::{Consent, is_due};
 use super::flags::{DryRun, Writing};
 use super::session::Session;
-use crate::advice::{Code, Exit, Failure, Note, Result, unusable, words};
+use crate::advice::{Code, Exit, Failure, FailureKind, Note, Result, unusable, words};
 use crate::apply::{self, Observer, Run, Runner};
 use crate::guard::Forecast;
 use crate::inventory::{Inventory, Ledger};
@@ -109,8 +109,13 @@ pub async fn run_on(
         answer?;
         // A question may stay open for minutes, in which anything can change.
         if ui.has_asked() && session.api.is_some() && !writing.is_dry_run() {
-            let since = |failure: Failure| failure.about("since the preview");
-            let current = load(session, command).await.map_err(since)?;
+            let since = |failure: Failure| match failure.kind {
+                FailureKind::Overtaken => failure,
+                _ => failure.about("the change has become impossible since the preview"),
+            };
+            let current = load(session, command)
+                .await
+                .map_err(|failure| failure.about("cannot read the cluster again after the prompt"))?;
             renew(&mut runs, command.plan(session, &current).map_err(since)?, since);
             let ledger = Ledger::new(&current);
             let mut renewed = risks::forecast(session, &ledger, &runs)?;
@@ -177,7 +182,9 @@ fn renew(runs: &mut [Run], jobs: Vec<Job>, since: impl Fn(Failure) -> Failure) {
         let position = if jobs.len() > 1 { jobs.iter().position(makes_same_writes).unwrap_or(0) } else { 0 };
         let successor = (!jobs.is_empty()).then(|| jobs.remove(position));
         let successor = successor.ok_or_else(|| {
-            Failure::overtaken("the object has changed, and this command no longer selects it")
+            Failure::overtaken(
+                "the object has changed since the preview, and this command no longer selects it",
+            )
         });
         match successor.and_then(|job| job.check_is_as(&run.job).map(|()| job)) {
             Ok(job) => *run = Run::new(job),

@@ -60,7 +60,7 @@ fn errors_name_the_place_and_the_cause() {
         ("kind: A\nmetadata: {}\n".to_owned(), "has no apiVersion"),
         ("a: {{ .Values.a }}\n".to_owned(), "render it first"),
         ("a:\u{a0}1\nb: 2\n".to_owned(), "line 1: invalid YAML near a non-breaking space"),
-        ("a: &a [*a]\n".to_owned(), "contains it"),
+        ("a: &a [*a]\n".to_owned(), "contains the alias"),
         (format!("k0: &a0 x\n{bomb}"), "aliases expand"),
         (format!("a: {}", "[".repeat(100_000)), "nested more than"),
         ("[".repeat(200) + &"]".repeat(200), "nested more than"),

@@ -54,8 +54,8 @@ fn job<'a>(ledger: &'a Ledger<'a>, pool: &Pool, pins: &BTreeMap<&str, IpAddr>) -
             Some(record) => {
                 format!("{address} is still {record}, and becomes free only when that IPAddress is deleted.")
             }
-            None => "The pool may then assign the address to any Machine. Whether anything outside \
-                 Kubernetes uses the address was not checked."
+            None => "The pool may then assign the address to any Machine. Make sure that nothing \
+                 outside Kubernetes uses the address, because the plugin cannot see that."
                 .into(),
         });
     }

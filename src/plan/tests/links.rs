@@ -125,7 +125,7 @@ fn a_rollout_without_a_spare_host_is_a_risk() {
     let jobs = run(&rack().running(1), "--nic eno2 --pool other").unwrap();
     assert_has(
         foretold(&rack().running(1).inventory(), &jobs),
-        "needs 1 more BareMetalHost, and has 0 available",
+        "needs 1 spare BareMetalHost, and has 0 available",
     );
 }
 

@@ -51,7 +51,7 @@ fn a_release_during_a_publication_makes_that_fail() {
     let proxy = meddling(&site, &first.vsphere_machine, |site, _| {
         run(site, "release claim/m0-nic0 --min-age 0s -y")
             .success()
-            .stdout_has("free it")
+            .stdout_has("free the address")
             .stdout_has("(done)");
         run(site, "claim m1 --pool nodes -y").success();
     });

@@ -127,7 +127,7 @@ fn files_get_the_new_objects_appended() {
     let recorded = on_example(&["reserve", "--unrecorded"]);
     recorded
         .success()
-        .stderr_has("not reserved until you apply these manifests")
+        .stderr_has("The addresses are allocated only in these files")
         .stdout_has("name: edge-endpoint");
     let again =
         |args: &[&str]| command(&[args, &["-f", "-", "--local"]].concat()).stdin(&recorded.stdout).run();

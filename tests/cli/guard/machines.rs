@@ -90,7 +90,7 @@ fn a_next_hop_outside_the_pools_subnet_is_refused_for_machines_and_templates() {
     site.vsphere_group("workers", 1, &[waiting()]);
     for target in ["claim m", "template md/workers"] {
         let outcome = site.run(&format!("{target} --pool lan --route 10.8.0.0/16,10.0.1.1"));
-        outcome.code(1).stderr_has("the next hop 10.0.1.1 is outside 10.0.0.0/24");
+        outcome.code(1).stderr_has("the next hop 10.0.1.1 is outside the NIC's subnet 10.0.0.0/24");
         site.run(&format!("{target} --pool lan --route 10.8.0.0/16,10.0.0.2")).success();
     }
 }

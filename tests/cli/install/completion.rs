@@ -101,7 +101,7 @@ fn live_names_are_offered() {
     );
     after_setup(&site, &format!("kubectl __complete netplan {PATIENT} claim held-b"))
         .run()
-        .stdout_has("held-b\tno DHCP");
+        .stdout_has("held-b\tNIC has no IP configuration");
 }
 
 #[test]

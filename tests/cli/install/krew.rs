@@ -141,5 +141,5 @@ fn a_release_manifest_lists_each_platform_with_its_own_checksum() {
     assert!(text(&mac["sha256"]).starts_with("e3b0c442") && text(&linux["sha256"]).starts_with("ba7816bf"));
 
     manifest(&[".", "v9.9.9"]).code(2).stderr_has("no archive of v9.9.9");
-    manifest(&[".", "v1.2.3", "example.com"]).code(2).stderr_has("http and https");
+    manifest(&[".", "v1.2.3", "example.com"]).code(2).stderr_has("must be an http or https URL");
 }

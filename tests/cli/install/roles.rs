@@ -366,7 +366,11 @@ fn run_every_case(role: Role) {
         if role >= case.needs {
             outcome.success();
         } else {
-            outcome.code(1).stderr_has("you may not").stderr_has(case.lacks).stderr_has(&case.needs.name());
+            outcome
+                .code(1)
+                .stderr_has("you do not have permission")
+                .stderr_has(case.lacks)
+                .stderr_has(&case.needs.name());
         }
         assert_eq!((case.is_done)(&site, &outcome), role >= case.needs, "{outcome}");
         // A kind that the plugin reads and the role lacks would show here.
@@ -412,7 +416,7 @@ fn an_operator_who_sees_one_namespace_gives_out_an_address_only_by_accepting_the
 
     run_as(&site, &user, "claim m --pool nodes -y --allow address-unverified")
         .success()
-        .stderr_has(&format!("Other namespaces than {} were not checked", site.namespace))
+        .stderr_has(&format!("Namespaces other than {} were not checked", site.namespace))
         .stderr_has("globalinclusterippools.ipam.cluster.x-k8s.io")
         .stderr_has("netplan-viewer");
     assert_eq!(site.claimed_ip("m-0-0"), Some(site.ip(0, 20)));
@@ -424,7 +428,7 @@ fn an_operator_changes_nothing_in_another_namespace() {
     let line = format!("claim m --dhcp -y -n {}", other.namespace);
     run_as(&site, &user_with(&site, Role::Operator), &line)
         .code(1)
-        .stderr_has("you may not")
+        .stderr_has("you do not have permission")
         .stderr_has("netplan-");
     assert_eq!(other.devices("m"), json!([held_nic()]));
 }

@@ -29,7 +29,7 @@ fn local_ip_addresses_are_printed_and_count_on_the_next_pass() {
         .run();
     let kinds: Vec<_> = first
         .success()
-        .stderr_has("not reserved until you apply these manifests")
+        .stderr_has("The addresses are allocated only in these files")
         .yaml()
         .iter()
         .map(|object| object["kind"].clone())

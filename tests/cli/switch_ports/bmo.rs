@@ -146,7 +146,9 @@ fn only_unclaimed_hosts_that_were_not_prepared_are_cleared() {
         assert_eq!(rack.interfaces(host), both, "{host}");
     }
     rack.hand_back("h5");
-    rack.run("clear --unclaimed -y").success().stdout_has("BareMetalHost h5: eno2 cleared");
+    rack.run("clear --unclaimed -y")
+        .success()
+        .stdout_has(&format!("BareMetalHost {}/h5: eno2 cleared", rack.namespace));
     rack.run("clear --unclaimed").success().stdout_is("");
 }
 
