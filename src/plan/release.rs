@@ -296,8 +296,8 @@ impl<'a> ReleasePlanner<'a> {
                     reason.map_or("it was reserved".into(), |text| format!("it was reserved for {text}"));
                 let mut job = self.job(entry, &why)?;
                 job.effect(
-                    "Make sure that nothing outside Kubernetes uses the address, because that was not \
-                     checked.",
+                    "Make sure that nothing outside Kubernetes uses the address, because the plugin \
+                     cannot see that.",
                 );
                 Ok(job)
             }

@@ -46,13 +46,15 @@ impl Outcome {
 
     #[track_caller]
     pub fn stderr_has(&self, text: &str) -> &Self {
-        assert!(has_whole(&self.stderr, text), "expected {text:?} on stderr\n{self}");
+        let is_found = has_whole(&self.stderr, text) || has_whole(&unwrapped(&self.stderr), text);
+        assert!(is_found, "expected {text:?} on stderr\n{self}");
         self
     }
 
     #[track_caller]
     pub fn stderr_lacks(&self, text: &str) -> &Self {
-        assert!(!self.stderr.contains(text), "did not expect {text:?} on stderr\n{self}");
+        let is_found = self.stderr.contains(text) || unwrapped(&self.stderr).contains(text);
+        assert!(!is_found, "did not expect {text:?} on stderr\n{self}");
         self
     }
 
@@ -90,6 +92,11 @@ impl Outcome {
             Err(error) => panic!("stdout is not YAML: {error}\n{self}"),
         }
     }
+}
+
+/// Joins the lines into which a terminal has wrapped an error, a warning or a hint.
+fn unwrapped(output: &str) -> String {
+    output.replace("\n    ", " ")
 }
 
 /// A number at either end of `text` must not be part of a longer one: 192.0.2.1 is not in 192.0.2.10.
