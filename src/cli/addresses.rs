@@ -10,7 +10,7 @@ use super::session::Session;
 use crate::advice::{Exit, Result};
 use crate::inventory::{Ledger, Source};
 use crate::load::{Access, Need};
-use crate::model::address_use::{Availability, HeldAddress};
+use crate::model::addresses_in_use::{Availability, HeldAddress};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::Scope;
 use crate::ui::usage::addresses;

@@ -1,19 +1,19 @@
 //! From an inventory to findings. Does no I/O.
 
 pub mod audit;
-pub mod cures;
 pub mod description;
 mod endpoints;
 mod faults;
 mod finding;
+pub mod fixes;
 pub mod ports;
+mod report;
 pub mod subjects;
-mod verdict;
 pub mod waiting;
 
 pub use crate::advice::Code;
 pub use finding::{Finding, Severity};
-pub use verdict::Verdict;
+pub use report::Verdict;
 
 use crate::advice::Command;
 use crate::inventory::{Inventory, Malformed};

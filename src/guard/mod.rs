@@ -1,9 +1,9 @@
 //! Judges a write by its result: applies the plan to a copy of the inventory, runs the rules of `check` and
 //! `status` on both, and reports what is new or worse. Does no I/O, and has no rule of its own about a state.
 
-mod blame;
 mod comparison;
 mod guests;
+mod job_tracer;
 mod outcome;
 mod rollouts;
 mod shortage;
@@ -11,8 +11,8 @@ mod usage;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use self::blame::Blame;
 pub use self::guests::GuestChange;
+use self::job_tracer::Blame;
 use self::outcome::Outcome;
 pub use self::shortage::narrow_shortages;
 use self::usage::Usage;

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use indexmap::IndexMap;
 
-use super::server::Joins;
+use super::bare_metal::Joins;
 use super::{
     CLUSTER_LABEL, Claim, ClaimNames, Cluster, Fault, InfraMachine, Inventory, Machine, Nic, NicOverride,
     Record, Resolved, Server, Setting, Vm,

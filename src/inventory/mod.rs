@@ -1,22 +1,22 @@
 //! The provider-neutral picture of a management cluster. Knows no field paths and does no I/O.
 
+mod bare_metal;
 mod capabilities;
 mod check;
 mod class;
 mod cluster;
 mod coverage;
 mod data_template;
+mod external_use;
 mod files;
 mod flaws;
 mod fleet;
 mod guest;
-mod holder;
-mod ledger;
+mod known_addresses;
 mod machine;
 mod nic_rules;
 mod peer;
 mod pool;
-mod server;
 pub mod switching;
 mod table;
 
@@ -24,6 +24,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
 use std::rc::Rc;
 
+pub use bare_metal::{BareMetal, Placement, Server, ServerDraw, claim_name, claim_user};
 pub use capabilities::MachineCapabilities;
 pub use check::{Check, Progress};
 pub use class::{ClusterClass, Declaration, FieldSource, Role, Variable};
@@ -36,6 +37,7 @@ pub use data_template::{
     Annotation, DataLink, DataNetwork, DataRoute, DataTemplate, LinkKind, MacSource, NextHop, PoolSource,
     Services,
 };
+pub use external_use::{ExternalRole, Holder, Holders};
 pub use files::{Files, UnknownField};
 pub use flaws::Flaws;
 pub use fleet::{Fleet, MachineView, Slot};
@@ -43,8 +45,7 @@ pub use guest::{
     Allotment, Bootstrap, ConfigError, DhcpClient, GuestConfig, GuestLink, GuestRoute, GuestSystem, LinkPart,
     Rendering, RouteSource, RouteState,
 };
-pub use holder::{ExternalRole, Holder, Holders};
-pub use ledger::{Holding, Ledger, Network, Source, Who};
+pub use known_addresses::{Holding, Ledger, Network, Source, Who};
 pub use machine::{
     ClaimNames, Complaint, DhcpOverrides, FailureDomain, Gateway, InfraMachine, Link, Machine, Nic, NicField,
     NicOverride, OtherMachine, Template, Vm, Zone,
@@ -52,7 +53,6 @@ pub use machine::{
 pub use nic_rules::{Fault, FaultKind, Generated, Gravity, NicRules, Resolved, Setting};
 pub use peer::Peer;
 pub use pool::{Assignment, Claim, Definer, Generator, Layout, Pool, Record, Segment};
-pub use server::{BareMetal, Placement, Server, ServerDraw, claim_name, claim_user};
 
 pub(crate) use table::item;
 pub use table::{Entry, Item, Table};

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde::Serialize;
 
-use super::server_address::{self, ServerAddress};
+use super::bare_metal_address::{self, ServerAddress};
 use crate::inventory::{Cluster, Endpoint, Fleet, Inventory, JoinPort, Machine, ServicePort};
 use crate::net::is_local_only;
 use crate::providers::endpoint::DEFAULT_PORT;
@@ -87,7 +87,7 @@ pub fn choose(inventory: &Inventory, cluster: &Cluster, filter: &BackendFilter) 
         let view = machine.infrastructure.as_ref().and_then(|infra| fleet.view(infra));
         let view = if filter.address_type == AddressType::Internal { view } else { None };
         let of_server =
-            view.and_then(|it| server_address::toward(&fleet, it, endpoint_address, filter.subnets));
+            view.and_then(|it| bare_metal_address::toward(&fleet, it, endpoint_address, filter.subnets));
         leased.extend(matches!(of_server, Some(ServerAddress::Lease(_))).then(|| name.clone()));
         match of_server
             .map(ServerAddress::address)

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Serialize;
 
 use super::hosts::HostSupply;
-use super::pins;
+use super::preallocations;
 use crate::inventory::{Completeness, Fleet, Group, Ledger, Machine, MachineView, Nic, Pool, PoolSource};
 use crate::object::Key;
 use crate::object::marks::Purpose;
@@ -172,8 +172,8 @@ pub fn demand<'a>(ledger: &'a Ledger<'a>) -> BTreeMap<&'a Key, Demand<'a>> {
             let mut may_ask_early = false;
             let mut lowest_useful_surge = Some(0);
             if let Some(pool) = inventory.pool(key) {
-                let idle = pins::idle_by_index(inventory, group, pool);
-                let pinned = pins::need(&ledger.fleet, group, pool);
+                let idle = preallocations::idle_by_index(inventory, group, pool);
+                let pinned = preallocations::need(&ledger.fleet, group, pool);
                 let has_pins = idle > 0
                     || pinned.is_some()
                     || members.iter().any(|it| is_pinned(&ledger.fleet, it, pool));

@@ -1,13 +1,15 @@
 //! The rules about an inventory that findings, plans and listings share. This module does no I/O.
 
-pub mod address_use;
+pub mod addresses_in_use;
 pub mod adoption;
 pub mod backends;
+pub mod bare_metal;
+pub mod bare_metal_address;
 pub mod blind_spots;
-mod claim_records;
+mod claim_entry;
+mod claim_use;
 mod clock;
 pub mod demand;
-mod doubts;
 pub mod evidence;
 mod finalizers;
 pub mod guest;
@@ -16,23 +18,21 @@ pub mod hosts;
 pub mod lookup;
 pub mod moves;
 pub mod nic;
-pub mod pins;
 pub mod pool_map;
 pub mod pool_usage;
 mod pools;
 pub mod port_list;
-mod record_use;
+mod possible_users;
+pub mod preallocations;
 pub mod routes;
 pub mod scaling;
-pub mod server_address;
-pub mod servers;
 pub mod templates;
-mod unrecorded;
+mod unallocated;
 
-pub use claim_records::ClaimRecords;
+pub use claim_entry::ClaimRecords;
+pub use claim_use::{RecordUse, UseChecker, exists, is_stranded};
 pub use clock::Clock;
 pub use demand::{Demand, Draw, Headroom, demand};
 pub use finalizers::finalizers_of;
 pub use pools::{Offer, PoolState, Pools, claim_command, create_command, grow_command, pool_argument};
-pub use record_use::{RecordUse, UseChecker, exists, is_stranded};
-pub use unrecorded::{Unrecorded, find_unrecorded, record_command, reserve_command};
+pub use unallocated::{Unrecorded, find_unrecorded, record_command, reserve_command};

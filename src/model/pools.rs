@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::blind_spots::BlindSpots;
 use super::evidence::{Evidence, Networks};
-use super::{Demand, demand, servers};
+use super::{Demand, bare_metal, demand};
 use crate::advice::{Command, words};
 use crate::inventory::{Completeness, Inventory, Ledger, MachineView, Network, Pool};
 use crate::net::AddressSet;
@@ -124,7 +124,8 @@ impl<'a> Pools<'a> {
     /// A Machine that uses an address from the pool, although no object shows which address.
     pub fn unrecorded_user(&self, pool: &Pool) -> Option<&'a MachineView<'a>> {
         let fleet = &self.ledger.fleet;
-        let lost = |view| servers::lost_claims(fleet, view).into_iter().map(move |draw| (&draw.pool, view));
+        let lost =
+            |view| bare_metal::lost_claims(fleet, view).into_iter().map(move |draw| (&draw.pool, view));
         self.unrecorded_users.get_or_init(|| fleet.views().flat_map(lost).collect()).get(pool.key()).copied()
     }
 

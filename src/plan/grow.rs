@@ -3,7 +3,7 @@
 use super::{Job, Step};
 use crate::advice::{Code, Command, Failure, Result, refusal, words};
 use crate::inventory::{Check, Claim, Holding, Layout, Ledger, Network, Pool, Source};
-use crate::model::pins::{self, PinFault};
+use crate::model::preallocations::{self, PinFault};
 use crate::model::{ClaimRecords, lookup, record_command};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::{Edit, Key};
@@ -145,8 +145,9 @@ fn revive<'a>(
     let inventory = ledger.inventory();
     let is_waiting =
         |claim: &&Claim| claim.pool == *pool.key() && claim.answer.is_none() && !claim.object.is_deleting();
-    let is_pinned =
-        |claim: &&Claim| matches!(pins::fault(ledger, pool, claim), Some((_, PinFault::Ignored(_))));
+    let is_pinned = |claim: &&Claim| {
+        matches!(preallocations::fault(ledger, pool, claim), Some((_, PinFault::Ignored(_))))
+    };
     let (pinned, waiting): (Vec<_>, Vec<_>) = inventory.claims.iter().filter(is_waiting).partition(is_pinned);
     if let Some(claim) = pinned.first().map(|claim| &claim.object.key) {
         let answer = Command::new("claim").target(claim.kind_and_name()).namespace(&claim.namespace);

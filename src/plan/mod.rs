@@ -2,19 +2,19 @@
 
 mod allocation;
 mod allocator;
-mod answer;
 mod boot;
 pub mod claim;
 pub mod create_pool;
 pub mod endpoint;
+mod fulfil;
 pub mod grow;
 pub mod ownership;
-pub mod pin;
 pub mod ports;
+pub mod preallocation;
 mod proof;
 pub mod release;
+mod replan;
 pub mod reserve;
-mod shown;
 mod step;
 mod stored_reason;
 pub mod template;

@@ -1,8 +1,8 @@
 //! Plans `release`: deletes the claims and IPAddresses that nothing uses, and removes preallocations.
 
 mod guards;
+pub(super) mod preallocated;
 mod range;
-pub(super) mod unpin;
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -14,7 +14,7 @@ use crate::advice::{Command, Failure, Hint, Result, refusal, unusable, words};
 use crate::inventory::switching::BareMetalHost;
 use crate::inventory::{Holding, Ledger, MachineView, Pool, Source, claim_name};
 use crate::model::adoption::release_command;
-use crate::model::{ClaimRecords, Clock, RecordUse, UseChecker, finalizers_of, lookup, pins};
+use crate::model::{ClaimRecords, Clock, RecordUse, UseChecker, finalizers_of, lookup, preallocations};
 use crate::net::AddressRange;
 use crate::object::{Key, Name, Scope};
 use crate::providers::{self, KindGroup, claims};
@@ -128,7 +128,7 @@ impl<'a> ReleasePlanner<'a> {
             planned.map(|planned| jobs.extend(planned)).unwrap_or_else(|failure| failures.push(failure));
         }
         Failure::unless_empty(failures)?;
-        jobs.extend(unpin::jobs(self.ledger, pins)?);
+        jobs.extend(preallocated::jobs(self.ledger, pins)?);
         let mut seen = BTreeSet::new();
         jobs.retain(|job| seen.insert(job.subject.clone()));
         Ok(jobs)
@@ -253,7 +253,7 @@ impl<'a> ReleasePlanner<'a> {
         let pin = ledger.at(address).iter().find(|it| it.is_pinned() && ledger.is_in(it, self.scope));
         let jobs: Result<Vec<_>> = entries.iter().map(|entry| self.checked(entry)).collect();
         let Some(pin) = pin else { return jobs };
-        let unpin = pin.host.map(|host| pins::unpin_command(pin.namespace(), host));
+        let unpin = pin.host.map(|host| preallocations::unpin_command(pin.namespace(), host));
         let advice = unpin.map(|command| Hint::run("To remove only the preallocation, run", command));
         let mut jobs = jobs.map_err(|failure| failure.hints(advice))?;
         jobs.iter_mut().for_each(|job| {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::holders::servers;
+use super::external_uses::servers;
 use super::{Decoded, KindGroup, Reader};
 use crate::inventory::{Bootstrap, Entry, GuestSystem};
 use crate::object::{Body, Kind, Object, json};

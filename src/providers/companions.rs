@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::copies::Previous;
 use super::endpoint::EndpointSpec;
-use super::holders::CONFIG_MAP;
+use super::external_uses::CONFIG_MAP;
 use super::{PROVIDERS, capi};
 use crate::advice::Result;
 use crate::inventory::{ClusterParts, Inventory};

@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use serde_json::Value;
 
-use super::{KindGroup, Reader, holders, topology};
+use super::{KindGroup, Reader, external_uses, topology};
 use crate::inventory::{CLUSTER_LABEL, Entry, Host};
 use crate::net::{AddressSet, has_variable, is_local_only, template_length};
 use crate::object::{Object, fields};
@@ -100,7 +100,7 @@ fn hidden_address(reader: &Reader, object: &Object, document: &Value) -> Option<
     let fields = fields::texts_below(document, &["/spec", "/status"]).into_iter();
     let of_addresses = fields.filter(|field| patterns.iter().any(|it| overlaps(it, &field.pointer)));
     let mut texts = Vec::from_iter(of_addresses.map(|field| field.text.into_owned()));
-    texts.extend(holders::address_texts(object, document));
+    texts.extend(external_uses::address_texts(object, document));
     if reader.kind_group == KindGroup::Claims {
         let ipams = super::PROVIDERS.iter().filter_map(|provider| provider.ipam);
         texts.extend(ipams.filter_map(|ipam| ipam.request_text(object)).map(str::to_owned));

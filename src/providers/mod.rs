@@ -14,9 +14,9 @@ pub mod control_plane;
 pub mod copies;
 pub mod decode;
 pub mod endpoint;
+mod external_uses;
 pub mod gitops;
 pub mod hidden;
-mod holders;
 mod in_cluster;
 mod ipam;
 mod ironcore;
@@ -42,7 +42,7 @@ mod vsphere;
 pub use bare_metal::{BareMetalProvider, LinkChange, LinkSource};
 pub use control_plane::hosted::{is_hosted, overwrites as overwrites_endpoint, refusal as hosted_refusal};
 pub use control_plane::{ControlPlaneProvider, read_control_plane};
-pub use holders::kube_vip_settings;
+pub use external_uses::kube_vip_settings;
 pub use ipam::{Controller, Ipam, Keeper, NewPool, Order, Outdated, Pinning};
 pub use kind_group::KindGroup;
 pub use kubernetes::{NAMESPACE, SERVICE, definition_key, service_ports};
@@ -78,7 +78,7 @@ static PROVIDERS: &[&Provider] = &[
     &bmo::PROVIDER,
     &network_operator::PROVIDER,
     &ironcore::PROVIDER,
-    &holders::PROVIDER,
+    &external_uses::PROVIDER,
 ];
 
 pub struct Provider {
@@ -164,7 +164,8 @@ impl Reader {
 
     pub fn read(&self, object: Object, body: Body) -> Decoded {
         let names_servers = KindGroup::NAMING_SERVERS.contains(&self.kind_group);
-        let servers = if names_servers { holders::servers::named_by(&object, body) } else { Vec::new() };
+        let servers =
+            if names_servers { external_uses::servers::named_by(&object, body) } else { Vec::new() };
         let entry = if versions::is_known(&self.kind, &object.api_version) {
             (self.decode)(object, body)?
         } else if !self.is_namesake(&object.api_version) {
@@ -238,7 +239,7 @@ pub fn check_spelling(kind: &Kind) -> Result<()> {
 /// Whether the plugin has specific support for a kind, beyond what Cluster API's contract or the kind's name
 /// says.
 pub fn understands(kind: &Kind) -> bool {
-    provider_of(kind).is_some_and(|provider| !std::ptr::eq(provider, &holders::PROVIDER))
+    provider_of(kind).is_some_and(|provider| !std::ptr::eq(provider, &external_uses::PROVIDER))
 }
 
 /// Reads any kind as a pool, because a claim or a user says that it is one.

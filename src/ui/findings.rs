@@ -7,7 +7,7 @@ use anstyle::Style;
 use super::table::{Layout, cell};
 use super::{BOLD, CYAN, DIM, Table, Ui, plain, styled};
 use crate::advice::{Hint, words};
-use crate::diagnose::cures::{SharedCause, by_cause, commands, has_room};
+use crate::diagnose::fixes::{SharedCause, by_cause, commands, has_room};
 use crate::diagnose::{Finding, Verdict};
 use crate::object::Scope;
 

@@ -7,7 +7,7 @@ use crate::inventory::switching::BareMetalHost;
 use crate::model::lookup;
 use crate::net::AddressSpec;
 use crate::object::{Key, Name, Scope};
-use crate::plan::pin::PinRequest;
+use crate::plan::preallocation::PinRequest;
 use crate::sheet::{AddressCell, Row};
 
 /// Rejects what cannot work before any connection is made.

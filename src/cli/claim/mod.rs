@@ -20,7 +20,7 @@ use crate::model::lookup;
 use crate::net::{AddressSpec, parse_address};
 use crate::object::Name;
 use crate::plan::claim::{self, AddressSource, ClaimRequest, ClaimTarget, Dhcp, Hold, Intent, NicName};
-use crate::plan::pin::{self, PinRequest};
+use crate::plan::preallocation::{self, PinRequest};
 use crate::plan::{Allocator, Job, refusals};
 use crate::providers::{self, KindGroup};
 use crate::sheet::{self, Sheet};
@@ -293,7 +293,7 @@ impl WriteCommand for Claims<'_> {
         let planned = if self.pins.is_empty() {
             claim::plan(allocator, &self.requests)
         } else {
-            pin::plan(allocator, &self.pins)
+            preallocation::plan(allocator, &self.pins)
         };
         match (planned, &self.sheet) {
             (Err(failure), Some((sheet, failures))) => {

@@ -11,16 +11,16 @@ mod manifests;
 mod moves;
 mod paused;
 mod peers;
-mod pins;
 mod pool_users;
 mod pools;
+mod preallocations;
 mod reports;
 pub mod rollouts;
 mod routing;
 mod templates;
 #[cfg(test)]
 mod tests;
-mod unrecorded;
+mod unallocated;
 mod vips;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -99,8 +99,8 @@ pub fn preflight<'a>(ledger: &'a Ledger<'a>, scope: &'a Scope, clock: &'a Clock)
 
 /// Checks that each address in use has an IPAddress, and that each IPAddress has a user and would be moved.
 fn protection(audit: &Audit) -> Vec<Finding> {
-    let mut found = unrecorded::findings(audit);
-    found.extend(unrecorded::lost_claims(audit));
+    let mut found = unallocated::findings(audit);
+    found.extend(unallocated::lost_claims(audit));
     found.extend(reports::drift(audit));
     found.extend(moves::of_pools(audit));
     let checker = UseChecker::new(audit.ledger);
@@ -190,7 +190,7 @@ impl<'a> Audit<'a> {
             pools: Pools::new(ledger),
             reports: Reports::new(ledger),
             drawn_on: claims.map(|claim| &claim.pool).collect(),
-            not_named_by_host: crate::model::pins::not_named_by_host(&ledger.fleet),
+            not_named_by_host: crate::model::preallocations::not_named_by_host(&ledger.fleet),
             is_preflight: false,
         }
     }

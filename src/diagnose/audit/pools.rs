@@ -20,7 +20,7 @@ pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
         found.extend(shared_names(audit, pool));
         found.extend(reverted(audit, pool));
         found.extend(open_gateways(audit, pool));
-        found.extend(super::pins::findings(audit, pool));
+        found.extend(super::preallocations::findings(audit, pool));
         found.extend(stuck(audit, pool));
     }
     found.extend(audit.inventory.records.iter().filter_map(|record| out_of_range(audit, record)));

@@ -7,7 +7,7 @@ use super::duplicates::is_control_plane;
 use super::reports::ReportRole;
 use crate::diagnose::{Code, Finding};
 use crate::inventory::{Cluster, Holding, Nic, Source};
-use crate::model::server_address::{self, ServerAddress};
+use crate::model::bare_metal_address::{self, ServerAddress};
 
 const RISK: &str = "The VIP cannot fail over, and becomes a duplicate address when another Machine \
                     announces it";
@@ -70,7 +70,7 @@ fn leased_at_inspection(audit: &Audit, cluster: &Cluster, vip: IpAddr) -> Option
     let machines = machines.filter(|it| it.is_bare_metal && it.cluster == cluster.object.name());
     let mut views = machines.filter_map(|it| audit.fleet.view(it.infrastructure.as_ref()?));
     let view = views.find(|it| {
-        server_address::toward(audit.fleet, it, Some(vip), &[]) == Some(ServerAddress::Lease(vip))
+        bare_metal_address::toward(audit.fleet, it, Some(vip), &[]) == Some(ServerAddress::Lease(vip))
     })?;
     let message = format!(
         "Machine {} uses DHCP, and the DHCP server gave its BareMetalHost the VIP {vip} of {} during \

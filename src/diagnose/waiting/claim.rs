@@ -1,16 +1,16 @@
 //! Why an IPAddressClaim or IPClaim has no usable address.
 
 use super::machine::offered;
-use super::passing;
-use super::unanswered::unanswered;
+use super::pending_claim::unanswered;
+use super::transient;
 use crate::advice::{Command, Hint, words};
 use crate::diagnose::{Code, Finding};
 use crate::inventory::{Claim, Generator, MachineView, Pool, Record, Slot};
+use crate::model::bare_metal::Loss;
 use crate::model::evidence::Evidence;
-use crate::model::servers::Loss;
 use crate::model::{
-    Offer, PoolState, Pools, claim_command, create_command, grow_command, is_stranded, pool_argument,
-    record_command, servers,
+    Offer, PoolState, Pools, bare_metal, claim_command, create_command, grow_command, is_stranded,
+    pool_argument, record_command,
 };
 use crate::object::marks::Purpose;
 use crate::object::{Key, Object, marks};
@@ -63,7 +63,7 @@ impl<'a> Waiter<'a> {
             let guess =
                 offers.first().map(|it| pool_argument(all.inventory, &view.key().namespace, it.pool.key()));
             let link = view.link_on(self.pool);
-            return finding.hint(servers::repoint_hint(view, link, guess.as_deref().unwrap_or("POOL")));
+            return finding.hint(bare_metal::repoint_hint(view, link, guess.as_deref().unwrap_or("POOL")));
         }
         let Some((view, nic)) = self.nic else { return finding };
         offers.retain(|offer| all.networks().evidence(view, nic, offer.pool) != Evidence::Against);
@@ -108,7 +108,7 @@ pub(super) fn finding(
     let answer = Command::new("claim").target(claim_argument(pools, key)).namespace(&key.namespace);
     let server = user.map(|(view, _)| view).filter(|view| view.server.is_some());
     let waiter = Waiter { subject: key, pool: &claim.pool, claim: Some(claim), nic: None, server, answer };
-    let loss = server.and_then(|view| servers::loss_of_claim(&pools.ledger.fleet, view, key));
+    let loss = server.and_then(|view| bare_metal::loss_of_claim(&pools.ledger.fleet, view, key));
     let finding = match user {
         Some((view, _)) if matches!(loss, Some((_, Loss::Address(_)))) => lost(pools, view, claim),
         Some((view, _)) if is_stranded(view, &view.nics, claim) => stranded(view, claim),
@@ -121,7 +121,7 @@ pub(super) fn finding(
     if only_awaits_controller && is_written_with_its_ip_address(pools, claim) {
         return None;
     }
-    let finding = passing::unless_moving(pools, claim, finding)?;
+    let finding = transient::unless_moving(pools, claim, finding)?;
     let mut finding = finding.cluster(claim.cluster.as_deref()).pool(&claim.pool);
     finding.since = claim.object.created;
     Some(match user {
@@ -164,7 +164,7 @@ fn lost(pools: &Pools, view: &MachineView, claim: &Claim) -> Finding {
     let message = format!("{key} has lost the IPAddress for the address that the Machine is using");
     Finding::new(Code::AddressMissing, key, message)
         .cause("IPAddress is missing")
-        .hints(servers::restore_hints(pools.inventory, view, &claim.pool))
+        .hints(bare_metal::restore_hints(pools.inventory, view, &claim.pool))
 }
 
 /// The finding for a claim whose status names an IPAddress that is missing or malformed.

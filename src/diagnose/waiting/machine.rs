@@ -2,7 +2,7 @@
 
 use super::claim::{self, Waiter};
 use super::pause;
-use super::unanswered::unanswered;
+use super::pending_claim::unanswered;
 use crate::advice::Command;
 use crate::diagnose::{Code, Finding, Severity, faults};
 use crate::inventory::{self, Claim, ConfigError, MachineView, Nic, Record, Slot};

@@ -1,14 +1,14 @@
 //! Why machines and claims wait. The causes come from specs and IPAddresses, because conditions go stale.
 
 mod claim;
+mod host_problems;
 mod machine;
-mod passing;
 mod pause;
-mod pin;
-mod server;
+mod pending_claim;
+mod preallocation;
 #[cfg(test)]
 mod tests;
-mod unanswered;
+mod transient;
 mod unprovisioned;
 
 use std::collections::BTreeSet;
@@ -17,7 +17,7 @@ pub(super) use self::pause::unpause;
 use super::{Code, Finding};
 use crate::advice::{Command, words};
 use crate::inventory::{Claim, Cluster, Inventory, Ledger};
-use crate::model::servers::{self, ServerHold};
+use crate::model::bare_metal::{self, ServerHold};
 use crate::model::{Pools, health};
 use crate::object::Scope;
 use crate::providers;
@@ -46,11 +46,11 @@ fn findings_after(ledger: &Ledger, scope: &Scope, seconds: i64) -> Vec<Finding> 
         }
         if view.is_in(scope) && !view.is_deleting() {
             findings.extend(machine::findings(&pools, view));
-            for hold in servers::holds(inventory, view) {
+            for hold in bare_metal::holds(inventory, view) {
                 if let ServerHold::StaleClaim(claim, _) = hold {
                     explained.insert(&claim.object.key);
                 }
-                findings.push(server::finding(fleet, view, &hold));
+                findings.push(host_problems::finding(fleet, view, &hold));
             }
         }
     }

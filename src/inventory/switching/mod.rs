@@ -7,7 +7,7 @@ mod limits;
 mod network_data;
 mod port;
 
-mod wiring;
+mod cabling;
 
 pub use config::{PortConfig, UpDown};
 pub use fabric::{Fabric, HostView, PortView};
@@ -16,7 +16,7 @@ pub use limits::{Quota, QuotaSource, Tenant, VLANS_ANNOTATION};
 pub use network_data::{Bond, HostNeeds, NicNeeds};
 pub use port::{ApiName, Attachment, Chassis, PortMode, PortRules, PortState, Setting, Switch, SwitchPort};
 
-pub use wiring::{Wiring, WiringSource};
+pub use cabling::{Wiring, WiringSource};
 
 use super::Table;
 

@@ -4,7 +4,7 @@ use super::*;
 use crate::fixture::vsphere::{cluster, ours, pool};
 use crate::fixture::*;
 use crate::inventory::Ledger;
-use crate::model::address_use::Availability;
+use crate::model::addresses_in_use::Availability;
 use crate::model::{ClaimRecords, RecordUse, UseChecker};
 
 const ADDRESS: &str = "10.1.0.15";

@@ -3,14 +3,14 @@
 
 mod edit;
 mod gateway;
-mod hold;
 mod intent;
 pub mod limits;
 mod offers;
 mod settings;
+mod wait_reason;
 
 pub use edit::{Addressing, NicEdit, check_has_address, unread_values};
 pub use gateway::GatewayChoice;
-pub use hold::{Hold, slot_hold};
 pub use intent::{AddressSource, Dhcp, Intent, NicName, ambiguous};
 pub use settings::{describe, no_ip};
+pub use wait_reason::{Hold, slot_hold};

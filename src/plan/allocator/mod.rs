@@ -1,7 +1,7 @@
 //! Chooses and checks the addresses of one plan, so that no two of its jobs get the same address.
 
-mod drawing;
 mod earlier;
+mod from_pool;
 mod risks;
 
 use std::cell::Cell;

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::{Allocator, Consumer};
 use crate::advice::{Code, Failure, Note, refusal};
 use crate::inventory::{Holding, MachineView, Pool, Source};
-use crate::model::servers;
+use crate::model::bare_metal;
 
 impl<'a> Allocator<'a> {
     /// The risks of giving the consumer an address that the user has named.
@@ -48,11 +48,11 @@ impl<'a> Allocator<'a> {
     /// The refusal to choose from a pool while a Machine uses an unknown address of that pool.
     pub(super) fn cannot_choose(&self, view: &MachineView<'a>, pool: &Pool) -> Failure {
         refusal!("cannot tell which addresses are free: {}", self.unknown_use(view, pool))
-            .hints(servers::restore_hints(self.inventory, view, pool.key()))
+            .hints(bare_metal::restore_hints(self.inventory, view, pool.key()))
     }
 
-    pub fn loss_in(&self, view: &MachineView<'a>, pool: &Pool) -> Option<servers::Loss<'a>> {
-        servers::loss(self.fleet, view, view.server.as_ref()?.draw_on(pool.key())?)
+    pub fn loss_in(&self, view: &MachineView<'a>, pool: &Pool) -> Option<bare_metal::Loss<'a>> {
+        bare_metal::loss(self.fleet, view, view.server.as_ref()?.draw_on(pool.key())?)
     }
 
     fn unknown_use(&self, view: &MachineView<'a>, pool: &Pool) -> String {

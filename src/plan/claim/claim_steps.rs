@@ -3,18 +3,18 @@
 use std::net::IpAddr;
 
 use super::work::Work;
-use super::{own_claims, tidy};
+use super::{leftovers, own_claims};
 use crate::advice::{Result, refusal};
 use crate::inventory::Pool;
 use crate::object::Key;
 use crate::object::marks::Purpose;
 use crate::plan::Step;
-use crate::plan::answer::{self, Earlier};
+use crate::plan::fulfil::{self, Earlier};
 use crate::providers::claims;
 
 /// The step that deletes a NIC's claim, so that a new claim can have its name.
 pub(super) fn replaced(work: &Work, claim: &Key) -> Result<Option<Step>> {
-    tidy::release(work, claim, true).map_err(|kept| {
+    leftovers::release(work, claim, true).map_err(|kept| {
         kept.about("cannot replace the NIC's IPAddressClaim")
             .hint("Use a static --address or --dhcp instead. Neither needs to replace the claim.")
     })
@@ -74,13 +74,13 @@ pub(super) fn answering<'a>(
         return leave_to_controller(work, pool, claim, None).map(|()| None);
     }
     let consumer = own_claims::consumer(work, nic);
-    let answer = answer::answer(work.allocator, pool, claim, address, &consumer, earlier)?;
+    let answer = fulfil::answer(work.allocator, pool, claim, address, &consumer, earlier)?;
 
     if answer.reuses_holder {
-        work.kept.insert(answer::holder_of(claim));
+        work.kept.insert(fulfil::holder_of(claim));
     }
     if let Step::Allocate(allocations) = &answer.step {
-        allocations.iter().for_each(|it| answer::note_old_controller(&mut work.job, it.controller.clone()));
+        allocations.iter().for_each(|it| fulfil::note_old_controller(&mut work.job, it.controller.clone()));
     }
     work.allocations.extend(answer.holder);
     work.job.notes.extend(answer.notes);

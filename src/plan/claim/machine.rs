@@ -6,13 +6,13 @@ use std::net::IpAddr;
 use super::request::MachineRequest;
 use super::slot::plan_slot;
 use super::work::{NicBuilder, Work, blank_job, check_changeable};
-use super::{order, own_claims, pooled, select, server, statics, tidy};
+use super::{bare_metal, leftovers, order, own_claims, pooled, select, statics};
 use crate::advice::{Result, refusal, unusable};
 use crate::inventory::{MachineView, Nic};
 use crate::model::lookup;
 use crate::model::nic::{AddressSource, Addressing, Hold, Intent, NicEdit, check_has_address, slot_hold};
 use crate::net::is_local_only;
-use crate::plan::{Allocator, Job, answer, expected_assignments};
+use crate::plan::{Allocator, Job, expected_assignments, fulfil};
 
 pub(super) fn job<'a>(
     allocator: &mut Allocator<'a>,
@@ -41,11 +41,11 @@ pub(super) fn job<'a>(
     }
     let (outcomes, nics) = planned?;
     if let Some(server) = &view.server {
-        server::answer_claims(&mut work, server, &wanted.draws)?;
+        bare_metal::answer_claims(&mut work, server, &wanted.draws)?;
     } else if !wanted.answers.is_empty() {
         answer_claims(&mut work, &wanted.answers)?;
     }
-    tidy::release_leftovers(&mut work, wanted, &nics);
+    leftovers::release_leftovers(&mut work, wanted, &nics);
     order::finish(work, wanted, outcomes, &nics)
 }
 
@@ -106,9 +106,9 @@ fn answer_claims(work: &mut Work, nics: &[usize]) -> Result<()> {
     let has_claims = view.names_claims() && !holds.is_empty();
     for slot in fleet.slots(view).iter().filter(|slot| has_claims && nics.contains(&slot.nic)) {
         if slot_hold(&work.allocator.pools, view, slot).is_some() {
-            let pool = answer::pool_of(work.allocator, &slot.pool, Some(view))?;
+            let pool = fulfil::pool_of(work.allocator, &slot.pool, Some(view))?;
             if work.is_from_file() && fleet.inventory.coverage.is_live {
-                return Err(answer::not_from_files());
+                return Err(fulfil::not_from_files());
             }
             if work.allocator.is_blind_to(pool) {
                 return Err(work.allocator.unreadable_records(pool));
@@ -121,7 +121,7 @@ fn answer_claims(work: &mut Work, nics: &[usize]) -> Result<()> {
     if !pools.is_empty() {
         work.job.summary = format!("allocate an IPAddress from pool {}", pools.join(", "));
     } else if let Some((index, _)) = unaddressed
-        && !tidy::has_leftovers(work.allocator, view)
+        && !leftovers::has_leftovers(work.allocator, view)
     {
         return Err(unusable!("NIC {index} has no IP configuration, and the command does not specify one")
             .hint("Add --pool POOL, --address IP/PREFIX, --dhcp or --no-ip."));

@@ -6,20 +6,22 @@
 //! 2. `select`: which NICs are waiting for an IP address.
 //! 3. `work`: the state of one Machine's job. All methods of `Work` are defined there.
 //! 4. `own_claims`: the claims that the plugin has created for a NIC.
-//! 5. `tidy`: deleting claims that the Machine no longer needs.
+//! 5. `leftovers`: deleting claims that the Machine no longer needs.
 //! 6. `range`: choosing an address from a range.
 //! 7. `claim_steps`: the steps for one claim.
 //! 8. `repoint`: switching a NIC to another pool.
 //! 9. `slot`: one pool reference of a NIC, and the two protocols that providers have for its claim.
 //! 10. `pooled`: a NIC that refers to pools.
 //! 11. `statics`: a NIC with static addresses.
-//! 12. `server`: a bare-metal Machine.
+//! 12. `bare_metal`: a bare-metal Machine.
 //! 13. `consequences`: the effects that the preview lists.
 //! 14. `order`: the order of a job's steps.
 //! 15. `machine`: the whole job for one Machine.
 
+mod bare_metal;
 mod claim_steps;
 mod consequences;
+mod leftovers;
 mod machine;
 mod order;
 mod own_claims;
@@ -28,10 +30,8 @@ mod range;
 mod repoint;
 mod request;
 mod select;
-mod server;
 mod slot;
 mod statics;
-mod tidy;
 mod work;
 
 use std::collections::{BTreeMap, HashSet};
@@ -39,16 +39,16 @@ use std::net::IpAddr;
 
 use self::request::MachineRequest;
 use self::work::blank_job;
-use super::{Allocator, Job, answer};
+use super::{Allocator, Job, fulfil};
 use crate::advice::{Result, refusal};
 use crate::inventory::MachineView;
 pub use crate::model::nic::{AddressSource, Dhcp, Hold, Intent, NicName};
 use crate::net::AddressSpec;
 
 pub use consequences::{group_of, held_in_template};
+pub use leftovers::has_leftovers;
 pub use request::{ClaimRequest, ClaimTarget};
 pub use select::{has_source, holds};
-pub use tidy::has_leftovers;
 
 /// Plans one job for each Machine or claim. A target that has been deleted since it was chosen gets no job.
 pub fn plan(allocator: &mut Allocator, requests: &[ClaimRequest]) -> Result<Vec<Job>> {
@@ -61,7 +61,7 @@ pub fn plan(allocator: &mut Allocator, requests: &[ClaimRequest]) -> Result<Vec<
             ClaimTarget::Claim { claim: key, address } => {
                 let Some(claim) = fleet.inventory.claims.get(key) else { continue };
                 let blank = Job::new(key, key.to_string(), "");
-                jobs.push(answer::job(allocator, claim, *address).unwrap_or_else(|it| blank.refused(it)));
+                jobs.push(fulfil::job(allocator, claim, *address).unwrap_or_else(|it| blank.refused(it)));
             }
             ClaimTarget::Machine { infra, .. } | ClaimTarget::Leftovers(infra) => {
                 let Some(view) = fleet.view(infra) else { continue };
@@ -117,7 +117,7 @@ fn add_request(
     let named = nic.as_ref().map(|nic| nic.find(&view.nics));
     match intent {
         Some(intent) if view.server.is_some() => {
-            wanted.draws.extend(server::draws(view, nic.as_ref(), intent)?)
+            wanted.draws.extend(bare_metal::draws(view, nic.as_ref(), intent)?)
         }
         None if view.server.is_some() => {}
         None => {

@@ -11,7 +11,7 @@ use crate::inventory::Nic;
 use crate::model::guest::changes::LinkIntent;
 use crate::model::nic::{self, AddressSource, Intent, NicName};
 use crate::object::{Edit, Key};
-use crate::plan::{Assignments, Job, Step, answer, expected_assignments};
+use crate::plan::{Assignments, Job, Step, expected_assignments, fulfil};
 use crate::providers::{self, NicChange};
 
 pub(super) fn finish(
@@ -76,7 +76,7 @@ pub(super) fn finish(
     }
     steps.append(&mut work.after_emptying);
     let controller = work.allocations.first().map(|it| it.controller.clone());
-    controller.into_iter().for_each(|controller| answer::note_old_controller(&mut work.job, controller));
+    controller.into_iter().for_each(|controller| fulfil::note_old_controller(&mut work.job, controller));
     steps.extend(
         (!work.allocations.is_empty()).then(|| Step::Allocate(std::mem::take(&mut work.allocations))),
     );

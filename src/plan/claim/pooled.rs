@@ -4,7 +4,7 @@
 use std::net::IpAddr;
 
 use super::work::Work;
-use super::{range, slot, tidy};
+use super::{leftovers, range, slot};
 use crate::advice::{Result, refusal, unusable};
 use crate::inventory::{Nic, Pool};
 use crate::net::AddressSpec;
@@ -65,7 +65,7 @@ pub(super) fn is_blocked(work: &Work, nic: usize, before: &Nic) -> bool {
     }
     let Some(name) = work.view.claim_name(nic, 0) else { return false };
     let claim = work.view.key().sibling(claims::CLAIM, name);
-    if tidy::release(work, &claim, true).is_ok() {
+    if leftovers::release(work, &claim, true).is_ok() {
         return false;
     }
     let entry = work.allocator.entry(&claim);

@@ -10,7 +10,7 @@ use crate::inventory::{Nic, Pool};
 use crate::model::record_command;
 use crate::object::Key;
 use crate::plan::Step;
-use crate::plan::answer::{self, Earlier};
+use crate::plan::fulfil::{self, Earlier};
 
 /// Replaces the claim, which is immutable. The old claim is deleted only after the VM has stopped referring
 /// to the old pool, because the infrastructure provider would otherwise create it again.
@@ -87,7 +87,7 @@ pub(super) fn before_patch<'a>(
     // A new temporary claim cannot get an address that the old IPAddress still has.
     let is_in_the_way = address.is_some()
         && work.fleet.address_in(claim, pool.key()) == address
-        && work.allocator.allocated(&answer::holder_of(claim)).is_none();
+        && work.allocator.allocated(&fulfil::holder_of(claim)).is_none();
     if is_in_the_way {
         work.first.extend(deletion);
     } else {

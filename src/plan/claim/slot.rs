@@ -18,7 +18,7 @@ use crate::model::adoption::is_unadopted;
 use crate::model::claim_command;
 use crate::model::nic::limits;
 use crate::object::{Key, marks};
-use crate::plan::{answer, ownership};
+use crate::plan::{fulfil, ownership};
 use crate::providers::{self, claims};
 
 /// A pool reference that a NIC is to have, and the present state of the claim behind it.
@@ -150,7 +150,7 @@ fn plan_without_vm_object<'a>(work: &mut Work<'_, 'a>, slot: &SlotState<'a>) -> 
                 return record(work, slot.nic, slot.pool, &slot.key, slot.address);
             }
             if work.fleet.inventory.coverage.is_live {
-                return Err(answer::not_from_files());
+                return Err(fulfil::not_from_files());
             }
         }
         keep_reference(work, slot)

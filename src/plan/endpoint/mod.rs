@@ -2,10 +2,10 @@
 //! endpoint.
 
 mod advice;
+mod allocate;
 mod flags;
 mod leftovers;
 mod publish;
-mod record;
 mod target;
 
 use std::net::{IpAddr, Ipv4Addr};
@@ -13,8 +13,8 @@ use std::rc::Rc;
 
 use ipnet::IpNet;
 
+use self::allocate::Recorder;
 use self::publish::Publisher;
-use self::record::Recorder;
 use super::{Allocator, Job, Step};
 use crate::advice::{Code, Failure, Result, refusal, unusable, words};
 use crate::inventory::{ClusterParts, Endpoint, Host, Ledger, Variable};
@@ -22,7 +22,7 @@ use crate::model::lookup;
 use crate::object::{Key, Name};
 use crate::providers::endpoint::{DEFAULT_PORT, EndpointMode};
 
-pub use self::record::Address;
+pub use self::allocate::Address;
 
 /// A placeholder with which to try the plan while an external IPAM provider has yet to choose the address.
 const STAND_IN: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2, 1));

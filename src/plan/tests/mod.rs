@@ -3,7 +3,7 @@
 mod classes;
 mod consequences;
 mod links;
-mod pins;
+mod preallocations;
 mod restoring;
 mod rollouts;
 

@@ -1,9 +1,9 @@
 //! Finds the Interface of a port, and refuses one that must not or would not change.
 
 use super::api::NAME;
-use super::bars::profile_key;
 use super::interface::Interface;
 use super::objects::{Device, Profile};
+use super::restrictions::profile_key;
 use super::{DEVICE, INTERFACE, PAUSED, READERS};
 use crate::advice::{Failure, Result, refusal, words};
 use crate::inventory::switching::Fabric;

@@ -1,7 +1,6 @@
 //! IronCore's network-operator, which writes Interfaces, VLANs and VXLAN segments to real switches.
 
 mod api;
-mod bars;
 mod bond;
 mod cabling;
 mod checks;
@@ -11,6 +10,7 @@ mod interface;
 mod objects;
 mod ports;
 mod report;
+mod restrictions;
 #[cfg(test)]
 mod tests;
 mod vlans;

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use super::api::NAME;
-use super::bars::Bars;
 use super::interface::{Interface, spelling};
 use super::objects::{Device, Segment};
 use super::report::{UNIMPLEMENTED, Verdict};
+use super::restrictions::Bars;
 use super::vlans::mapping_of;
 use crate::inventory::switching::{PortConfig, PortRules, PortState, Switch, SwitchPort, UpDown};
 use crate::inventory::{Entry, Inventory, Item};

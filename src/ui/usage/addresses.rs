@@ -4,7 +4,7 @@ use anstyle::Style;
 
 use crate::advice::words;
 use crate::inventory::Source;
-use crate::model::address_use::{Availability, HeldAddress};
+use crate::model::addresses_in_use::{Availability, HeldAddress};
 use crate::net::is_local_only;
 use crate::object::{Key, Scope};
 use crate::ui::table::{Layout, cell};

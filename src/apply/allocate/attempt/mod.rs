@@ -1,6 +1,6 @@
 //! The state of one address while it is being allocated.
 
-mod record;
+mod create;
 mod verify;
 
 use serde_json::Value;

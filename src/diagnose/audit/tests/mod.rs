@@ -1,5 +1,5 @@
 mod bare_metal;
-mod holders;
+mod external_uses;
 mod moves;
 mod network;
 mod peers;

@@ -1,6 +1,6 @@
 //! Why a bare-metal machine is waiting. The controllers' messages are as the real ones wrote them.
 
-use crate::diagnose::cures::by_cause;
+use crate::diagnose::fixes::by_cause;
 use crate::fixture::metal3::*;
 use crate::fixture::*;
 

@@ -1,7 +1,7 @@
 use super::*;
 use crate::model::{Clock, UseChecker};
 use crate::object::Scope;
-use crate::plan::pin::PinRequest;
+use crate::plan::preallocation::PinRequest;
 use crate::plan::release::ReleasePlanner;
 
 /// Each request is a host, and perhaps an address after a space.
@@ -15,7 +15,7 @@ fn pin(rack: &Rack, requests: &[&str]) -> Result<Vec<Job>> {
             line: None,
         }
     };
-    jobs(rack, |allocator| pin::plan(allocator, &Vec::from_iter(requests.iter().map(request))))
+    jobs(rack, |allocator| preallocation::plan(allocator, &Vec::from_iter(requests.iter().map(request))))
 }
 
 fn release(rack: &Rack, target: &str) -> Result<Vec<Job>> {

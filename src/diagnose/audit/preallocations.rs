@@ -7,7 +7,7 @@ use super::Audit;
 use crate::advice::{Command, words};
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{Pool, claim_name, claim_user};
-use crate::model::{hosts, pins};
+use crate::model::{hosts, preallocations};
 use crate::providers;
 
 pub(super) fn findings(audit: &Audit, pool: &Pool) -> Vec<Finding> {
@@ -50,7 +50,7 @@ fn stray(audit: &Audit, pool: &Pool, claim: &str, address: IpAddr) -> Finding {
         "{} preallocates {address} for the claim {claim}, but that address is outside the pool's ranges",
         pool.key()
     );
-    let repin = pins::repin_command(audit.inventory, pool, claim);
+    let repin = preallocations::repin_command(audit.inventory, pool, claim);
     let advice = match audit.inventory.pinned_host(pool, claim) {
         Some(_) => {
             "Add a range that contains the address. Or, to preallocate another address, replace IP and \
@@ -93,7 +93,7 @@ fn unmatched(audit: &Audit, pool: &Pool, claim: &str, address: IpAddr) -> Option
     );
     let severity = if user.is_some() || is_bare_host { Severity::Warning } else { Severity::Info };
     let release = Command::new("release").live().target(address).namespace(&key.namespace);
-    let remove = user.map_or(release, |name| pins::unpin_command(&key.namespace, name));
+    let remove = user.map_or(release, |name| preallocations::unpin_command(&key.namespace, name));
     Some(
         Finding::new(Code::PinUnmatched, key, message)
             .severity(severity)

@@ -8,9 +8,9 @@ use super::boot::boot_check;
 use super::{Allocation, Allocator, Consumer, HandOver, Job, Step};
 use crate::advice::{Command, Failure, Note, Result, refusal, unusable};
 use crate::inventory::{Claim, MachineView, Pool, claim_name};
-use crate::model::pins::{self, PinFault};
-use crate::model::servers::Loss;
-use crate::model::{PoolState, servers};
+use crate::model::bare_metal::Loss;
+use crate::model::preallocations::{self, PinFault};
+use crate::model::{PoolState, bare_metal};
 use crate::object::marks::{self, Purpose};
 use crate::object::{Edit, Key};
 use crate::providers::{self, Controller, Outdated, claims};
@@ -103,7 +103,7 @@ fn destined(
     let named = named.or(allocator.request_of(&claim.object.key, pool));
     let is_meant = |address: &IpAddr| named.is_none_or(|named| named == *address);
     let Some((pinned, PinFault::Ignored(host))) =
-        pins::fault(allocator.ledger, pool, claim).filter(|it| is_meant(&it.0))
+        preallocations::fault(allocator.ledger, pool, claim).filter(|it| is_meant(&it.0))
     else {
         return Ok(allocator.fleet.lost_address(claim).filter(is_meant));
     };
@@ -172,7 +172,7 @@ pub(super) fn pool_of<'a>(
         let failure = failure.hint(fix);
         match user {
             Some(view) if view.server.is_some() => {
-                failure.hint(servers::repoint_hint(view, view.link_on(reference), "POOL"))
+                failure.hint(bare_metal::repoint_hint(view, view.link_on(reference), "POOL"))
             }
             Some(view) if providers::takes_only_pools(&view.key().kind) => {
                 failure.hint("Or switch the Machine to another pool with --pool.")
@@ -196,7 +196,7 @@ pub(super) fn job<'a>(
     let mut job =
         Job::new(key, key.to_string(), format!("allocate an IPAddress from pool {}", claim.pool.name));
     let user = fleet.user_of(&claim.object);
-    let loss = user.and_then(|(view, _)| servers::loss_of_claim(fleet, view, key));
+    let loss = user.and_then(|(view, _)| bare_metal::loss_of_claim(fleet, view, key));
     if let Some((view, _)) = user
         && let Some((draw, loss)) = loss
         && (matches!(loss, Loss::Replaced(_)) || claim.object.is_deleting())

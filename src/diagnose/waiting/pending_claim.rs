@@ -1,7 +1,7 @@
 //! Why the controller of a pool has not allocated an address for a claim.
 
 use super::claim::{Waiter, claim_argument, pool_problem};
-use super::{passing, pause, pin};
+use super::{pause, preallocation, transient};
 use crate::advice::{Command, Hint};
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::{self, Claim, Pool};
@@ -30,7 +30,7 @@ pub(super) fn unanswered(pools: &Pools, waiter: &Waiter) -> Finding {
     };
     let of_claim = pool.zip(waiter.claim).and_then(|(pool, claim)| {
         request_conflict(pools, waiter, pool, claim)
-            .or_else(|| pin::finding(pools, pool, claim, &waiter.answer))
+            .or_else(|| preallocation::finding(pools, pool, claim, &waiter.answer))
             .or_else(|| name_taken(pools, waiter, pool, claim))
     });
     if let Some(finding) = of_claim.or_else(|| pool_problem(pools, waiter)).or_else(halt).or_else(pool_pause)
@@ -132,7 +132,7 @@ fn unserved(pools: &Pools, waiter: &Waiter, pool: &Pool) -> Finding {
     let claim_kind = waiter.claim.map_or(claims::CLAIM, |claim| claim.object.key.kind.clone());
     let controller = Controller::of(pools.inventory, pool, &claim_kind);
     if controller == Controller::Expected
-        && passing::is_pending(pools, waiter.claim, waiter.nic.and_then(|(view, _)| view.vm))
+        && transient::is_pending(pools, waiter.claim, waiter.nic.and_then(|(view, _)| view.vm))
     {
         let cause = format!("allocation from pool {name} is in progress");
         return waiter

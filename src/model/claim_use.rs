@@ -1,8 +1,8 @@
 //! Whether anything uses a claim or IPAddress. Every deletion depends on this check, so "unused" needs
 //! proof, and anything that could not be read leaves the question open.
 
-use super::doubts::Doubts;
-use super::{ClaimRecords, servers};
+use super::possible_users::Doubts;
+use super::{ClaimRecords, bare_metal};
 use crate::inventory::{Claim, Completeness, Holding, Host, Inventory, Ledger, MachineView, Nic, Source};
 use crate::object::marks::{self, Purpose, State};
 use crate::object::{Key, Kind, Object};
@@ -159,7 +159,7 @@ impl<'a> UseChecker<'a> {
             && !entry.has_state(State::Tentative)
             && !entry.records.is_empty()
             // A plan gives up a replaced IPAddress only after the user has named the Machine's real address.
-            && servers::loss_of_claim(&self.ledger.fleet, view, entry.key).is_none();
+            && bare_metal::loss_of_claim(&self.ledger.fleet, view, entry.key).is_none();
         if may_have_it && view.is_configured() && view.reported().next().is_none() {
             return RecordUse::Unproven(format!("{machine} is running but has not reported its addresses"));
         }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use crate::advice::{Result, refusal, words};
 use crate::inventory::{Ledger, MachineView, Pool};
-use crate::model::{Pools, servers};
+use crate::model::{Pools, bare_metal};
 use crate::object::Edit;
 use crate::plan::{Job, Step};
 use crate::providers;
@@ -89,12 +89,12 @@ pub fn check_unneeded(
         .hint("First give the address's user another address, or restore its IPAddress."));
     }
     let is_lost = |view: &&MachineView| {
-        servers::lost_claims(&ledger.fleet, view).iter().any(|it| it.pool == *pool.key())
+        bare_metal::lost_claims(&ledger.fleet, view).iter().any(|it| it.pool == *pool.key())
     };
     let Some(view) = user.filter(is_lost) else { return Ok(()) };
     Err(refusal!(
         "{} may be using {address}, and its claim is gone, so the preallocation is still needed",
         view.machine_or_infra().key
     )
-    .hints(servers::restore_hints(ledger.inventory(), view, pool.key())))
+    .hints(bare_metal::restore_hints(ledger.inventory(), view, pool.key())))
 }

@@ -3,7 +3,7 @@
 use crate::advice::Command;
 use crate::diagnose::{Code, Finding};
 use crate::inventory::{Claim, Pool, Source};
-use crate::model::pins::{self, PinFault};
+use crate::model::preallocations::{self, PinFault};
 use crate::model::{ClaimRecords, Pools};
 use crate::providers::{self, claims};
 
@@ -11,14 +11,14 @@ use crate::providers::{self, claims};
 pub(super) fn finding(pools: &Pools, pool: &Pool, claim: &Claim, answer: &Command) -> Option<Finding> {
     let key = &claim.object.key;
     let name = claim.object.name();
-    let Some((address, fault)) = pins::fault(pools.ledger, pool, claim) else {
+    let Some((address, fault)) = preallocations::fault(pools.ledger, pool, claim) else {
         return blocked(pools, pool, claim);
     };
     let finding = |code, problem: String| {
         let message = format!("{key} is waiting for an address from {}, {problem}", pool.key());
         Finding::new(code, key, message).address(address)
     };
-    let repin = pins::repin_command(pools.inventory, pool, name);
+    let repin = preallocations::repin_command(pools.inventory, pool, name);
     Some(match fault {
         PinFault::Outside => {
             let problem =
@@ -78,7 +78,7 @@ fn blocked(pools: &Pools, pool: &Pool, claim: &Claim) -> Option<Finding> {
     if key.kind != claims::CLAIM || claim.error.is_some() {
         return None;
     }
-    let other = &pins::blocking(pools.ledger, pool)?.object.key;
+    let other = &preallocations::blocking(pools.ledger, pool)?.object.key;
     let message = format!(
         "{key} is waiting for an address from {}, but the IPAM controller is stuck on {other}, whose \
          preallocated address is already in use",
@@ -88,6 +88,6 @@ fn blocked(pools: &Pools, pool: &Pool, claim: &Claim) -> Option<Finding> {
         .cause(format!("a preallocation blocks pool {}", pool.object.name()));
     Some(finding.suggest(
         format!("To preallocate another address for {other}, run"),
-        pins::repin_command(pools.inventory, pool, &other.name),
+        preallocations::repin_command(pools.inventory, pool, &other.name),
     ))
 }

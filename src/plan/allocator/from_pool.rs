@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use super::{Allocator, Consumer};
 use crate::advice::{Code, Command, Failure, Result, refusal, words};
 use crate::inventory::{Layout, Pool};
-use crate::model::{grow_command, pins};
+use crate::model::{grow_command, preallocations};
 use crate::net::AddressRange;
 use crate::object::Key;
 use crate::object::marks::{self, Purpose};
@@ -150,7 +150,8 @@ impl<'a> Allocator<'a> {
     fn check_not_blocked(&self, pool: &Pool, claim: &Key) -> Result<()> {
         let awaits_controller =
             claim.kind == claims::CLAIM && pool.was_reconciled && !self.may_skip_controller;
-        let Some(other) = awaits_controller.then(|| pins::blocking(self.ledger, pool)).flatten() else {
+        let Some(other) = awaits_controller.then(|| preallocations::blocking(self.ledger, pool)).flatten()
+        else {
             return Ok(());
         };
         let key = pool.key();

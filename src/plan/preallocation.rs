@@ -4,11 +4,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
 
-use super::release::unpin;
+use super::release::preallocated;
 use super::{Allocator, Consumer, Ground, Job, Release, Step, grow};
 use crate::advice::{Note, Result, refusal, unusable, words};
 use crate::inventory::{Check, Inventory, MachineView, Pool, Source, claim_name};
-use crate::model::{ClaimRecords, lookup, pins};
+use crate::model::{ClaimRecords, lookup, preallocations};
 use crate::net::AddressSpec;
 use crate::object::marks::Purpose;
 use crate::object::{Edit, Key, Kind, Name};
@@ -158,7 +158,7 @@ fn choose<'a>(allocator: &mut Allocator<'a>, pool: &'a Pool, request: &PinReques
         risks = allocator.risks_of(address, &consumer, Some(pool));
         allocator.check_name_is_free(pool, address, present == Some(address))?;
         allocator.check_serves(pool, &claim)?;
-        pool.pin_of(name).map_or(Ok(()), |old| unpin::check_unneeded(ledger, pool, old, view))?;
+        pool.pin_of(name).map_or(Ok(()), |old| preallocated::check_unneeded(ledger, pool, old, view))?;
     }
     Ok(Pin {
         host: name,
@@ -287,7 +287,7 @@ fn explain(job: &mut Job, allocator: &Allocator, pinning: &Pinning, pins: &BTree
         job.effect(format!("Until its Machine is replaced, BareMetalHost {moving}."));
     }
     let requirement = pinning.requirement;
-    match pins::not_named_by_host(allocator.fleet) {
+    match preallocations::not_named_by_host(allocator.fleet) {
         Some(claim) => job.warn(format!(
             "For preallocations to work, {requirement}. It did not run that way when it created its newest \
              claim, {}. Without that setting, hosts get other addresses and the preallocations stay \

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use super::pool_of;
 use crate::advice::{Command, Result, refusal, unusable};
 use crate::inventory::{MachineView, Pool, Record, ServerDraw, claim_name};
-use crate::model::servers::{self, Loss};
+use crate::model::bare_metal::{self, Loss};
 use crate::model::{ClaimRecords, finalizers_of};
 use crate::object::marks::{self, Purpose, State};
 use crate::object::{Edit, Key, json};
@@ -24,7 +24,7 @@ pub fn job<'a>(
 ) -> Result<Job> {
     let inventory = allocator.inventory;
     let pool = pool_of(allocator, &draw.pool, None)?;
-    let loss = servers::loss(allocator.fleet, view, draw);
+    let loss = bare_metal::loss(allocator.fleet, view, draw);
     let obsolete = match loss {
         Some(Loss::Replaced(record)) => allocator.entry(&record.claim),
         Some(Loss::Address(claim)) if claim.object.is_deleting() => allocator.entry(&claim.object.key),
@@ -34,7 +34,7 @@ pub fn job<'a>(
     let Some(address) = named.or(earlier) else {
         let why = loss.unwrap_or(Loss::Claim);
         return Err(refusal!("cannot tell which address of {} the Machine is using: {why}", draw.pool)
-            .hints(servers::restore_hints(inventory, view, &draw.pool)));
+            .hints(bare_metal::restore_hints(inventory, view, &draw.pool)));
     };
     if let Some(earlier) = earlier.filter(|earlier| *earlier != address) {
         return Err(refusal!("the Machine already has a claim for {earlier}, so it cannot get {address}")
@@ -106,7 +106,7 @@ fn replaced_at<'a>(
     let fleet = allocator.fleet;
     let with_user = |entry: ClaimRecords<'a>| {
         let (view, _) = fleet.user_of(entry.claim_or_record)?;
-        servers::loss_of_claim(fleet, view, entry.key)?;
+        bare_metal::loss_of_claim(fleet, view, entry.key)?;
         (entry.pool == pool.key() && view.key() != own.key()).then_some((entry, view))
     };
     ClaimRecords::at(allocator.ledger, address).into_iter().filter_map(with_user).collect()

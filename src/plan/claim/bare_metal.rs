@@ -6,11 +6,11 @@ use std::net::IpAddr;
 use super::work::Work;
 use crate::advice::{Command, Failure, Result, refusal};
 use crate::inventory::{MachineView, Server, ServerDraw};
+use crate::model::bare_metal::{self, Loss, ServerHold};
 use crate::model::nic::{AddressSource, Intent, NicName};
-use crate::model::servers::{self, Loss, ServerHold};
 use crate::net::AddressSpec;
 use crate::object::{Key, Name, marks};
-use crate::plan::answer;
+use crate::plan::fulfil;
 
 /// The pools that an intent names, each with the addresses that may be meant for it.
 pub(super) fn draws(
@@ -39,7 +39,7 @@ pub(super) fn draws(
 fn unchangeable(view: &MachineView, failure: Failure, nic: Option<&NicName>, pool: &str) -> Failure {
     let links = Vec::from_iter(view.server.iter().flat_map(|it| &it.draws).filter_map(|draw| draw.link));
     let link = nic.map(NicName::to_string).or(if let [link] = links[..] { Some(link.into()) } else { None });
-    let failure = failure.hint(servers::repoint_hint(view, link.as_deref(), pool));
+    let failure = failure.hint(bare_metal::repoint_hint(view, link.as_deref(), pool));
     let Some(host) = view.host_name() else { return failure };
     let pin = Command::new("claim").target(format!("host/{host}")).namespace(&view.key().namespace);
     failure.suggest(
@@ -76,13 +76,13 @@ pub(super) fn answer_claims<'a>(
             Some(inside.or(fallback).copied())
         }
     };
-    let holds = servers::holds(inventory, view);
+    let holds = bare_metal::holds(inventory, view);
     let needs_restoring = |draw: &&ServerDraw| {
         let was_restored = match inventory.claims.get(&draw.claim) {
             Some(claim) => marks::is_ours(&claim.object),
             None => fleet.claim_or_record(&draw.claim).is_some_and(marks::is_ours),
         };
-        match servers::loss(fleet, view, draw) {
+        match bare_metal::loss(fleet, view, draw) {
             Some(Loss::Claim | Loss::Replaced(_)) => true,
             Some(Loss::Address(claim)) => was_restored || claim.object.is_deleting(),
             None => was_restored,
@@ -98,12 +98,12 @@ pub(super) fn answer_claims<'a>(
             continue;
         }
         let Some(address) = wish(&claim.pool) else { continue };
-        jobs.push(answer::job(work.allocator, claim, address)?);
-        work.kept.insert(answer::holder_of(&claim.object.key));
+        jobs.push(fulfil::job(work.allocator, claim, address)?);
+        work.kept.insert(fulfil::holder_of(&claim.object.key));
     }
     for draw in restored {
         if let Some(address) = wish(&draw.pool) {
-            jobs.push(answer::restore::job(work.allocator, view, draw, address)?);
+            jobs.push(fulfil::restore::job(work.allocator, view, draw, address)?);
         }
     }
     let mut summaries = Vec::new();

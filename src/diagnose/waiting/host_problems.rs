@@ -4,7 +4,7 @@ use crate::advice::{Command, Hint, words};
 use crate::diagnose::{Code, Finding};
 use crate::inventory::switching::BareMetalHost;
 use crate::inventory::{Claim, Fleet, Inventory, LinkKind, MacSource, MachineView, Server, claim_user};
-use crate::model::servers::ServerHold;
+use crate::model::bare_metal::ServerHold;
 use crate::providers::{self, KindGroup};
 
 pub(super) fn finding(fleet: &Fleet, view: &MachineView, hold: &ServerHold) -> Finding {

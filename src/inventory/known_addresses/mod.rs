@@ -1,7 +1,7 @@
 //! All known addresses and their users, from pools, static settings, endpoints and what guests report.
 
+mod address_use;
 mod collect;
-mod holding;
 mod network;
 mod peers;
 
@@ -12,7 +12,7 @@ use super::{Cluster, Fleet, Inventory, Peer, Pool, Record};
 use crate::net::{AddressRange, AddressSet};
 use crate::object::{Key, Scope};
 
-pub use holding::{Holding, Source, Who};
+pub use address_use::{Holding, Source, Who};
 pub use network::Network;
 
 pub struct Ledger<'a> {
@@ -161,15 +161,15 @@ impl<'a> Ledger<'a> {
     }
 
     /// Whether a use of an address means that a pool must not assign the same address.
-    pub fn blocks(&self, holding: &Holding, pool: &Pool) -> bool {
-        holding.entry.is_some_and(|(key, _)| key == pool.key())
-            || holding.network.meets(Network::of_pool(pool))
-            || self.serves(pool, holding.network)
+    pub fn blocks(&self, address_use: &Holding, pool: &Pool) -> bool {
+        address_use.entry.is_some_and(|(key, _)| key == pool.key())
+            || address_use.network.meets(Network::of_pool(pool))
+            || self.serves(pool, address_use.network)
     }
 
     /// The addresses in a pool's ranges that are used by anything other than the pool's own IPAddresses.
     pub fn held_otherwise(&self, pool: &Pool) -> AddressSet {
-        self.held_in(pool, |holding| self.blocks(holding, pool))
+        self.held_in(pool, |address_use| self.blocks(address_use, pool))
     }
 
     /// The addresses in a pool's ranges that have a use which passes the test, apart from the pool's own

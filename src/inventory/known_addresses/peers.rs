@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use super::holding::Abroad;
+use super::address_use::Abroad;
 use super::{Holding, Source, collect};
 use crate::inventory::{Fleet, Inventory};
 use crate::net::AddressRange;

@@ -4,8 +4,8 @@
 use super::Audit;
 use crate::diagnose::{Code, Finding, Severity};
 use crate::inventory::Pool;
-use crate::model::servers::Loss;
-use crate::model::{Unrecorded, find_unrecorded, record_command, servers};
+use crate::model::bare_metal::Loss;
+use crate::model::{Unrecorded, bare_metal, find_unrecorded, record_command};
 use crate::providers::{KindGroup, is_of};
 
 pub(super) fn findings(audit: &Audit) -> Vec<Finding> {
@@ -47,7 +47,7 @@ pub(super) fn lost_claims(audit: &Audit) -> Vec<Finding> {
     let mut found = Vec::new();
     for view in audit.fleet.views().filter(|view| view.is_in(audit.scope)) {
         for draw in view.server.iter().flat_map(|server| &server.draws) {
-            let Some(loss) = servers::loss(audit.fleet, view, draw) else { continue };
+            let Some(loss) = bare_metal::loss(audit.fleet, view, draw) else { continue };
             let machine = view.machine_or_infra().key.path();
             let message = format!(
                 "Machine {machine} uses an address from {}, but {loss}. The pool may assign the Machine's \
@@ -61,7 +61,7 @@ pub(super) fn lost_claims(audit: &Audit) -> Vec<Finding> {
                     Finding::new(Code::AddressDrift, view.key(), message).address(record.address)
                 }
             };
-            let hints = servers::restore_hints(audit.inventory, view, &draw.pool);
+            let hints = bare_metal::restore_hints(audit.inventory, view, &draw.pool);
             found.push(finding.machine(view, None).pool(&draw.pool).link(draw.link).hints(hints));
         }
     }
